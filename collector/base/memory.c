@@ -1,0 +1,130 @@
+#include "base/memory.h"
+
+#include <malloc.h>
+#include <stdatomic.h>
+#include <stdint.h>
+#include <stdlib.h>
+#include <string.h>
+
+static atomic_size_t limit_bytes;
+static atomic_size_t bytes_in_use;
+static atomic_long successes_before_failure = -1;
+static atomic_bool failure_injected;
+
+static _Thread_local bool may_use_reserve;
+static _Thread_local int64_t request_bytes;
+static _Thread_local bool request_too_large;
+
+static bool injects_failure(void)
+{
+    if (atomic_load_explicit(&successes_before_failure, memory_order_relaxed) < 0 || successes_before_failure-- != 0)
+        return false;
+    failure_injected = true;
+    return true;
+}
+
+static bool may_grow_by(size_t bytes)
+{
+    if (injects_failure())
+        return false;
+    size_t limit = may_use_reserve ? sw_memory_limit() : sw_memory_request_limit();
+    if (limit == 0 || (bytes <= limit && sw_memory_in_use() <= limit - bytes))
+        return true;
+    request_too_large = bytes > limit || request_bytes > (int64_t)(limit - bytes);
+    return false;
+}
+
+static void account(size_t freed, size_t taken)
+{
+    atomic_fetch_add_explicit(&bytes_in_use, taken - freed, memory_order_relaxed);
+    request_bytes += (int64_t)taken - (int64_t)freed;
+}
+
+/* At least 1, so that NULL always means failure; 0 on overflow. */
+static size_t block_size(size_t count, size_t item_size)
+{
+    size_t bytes = 0;
+    if (__builtin_mul_overflow(count, item_size, &bytes) || bytes > PTRDIFF_MAX)
+        return 0;
+    return bytes ? bytes : 1;
+}
+
+void *sw_alloc(size_t count, size_t item_size)
+{
+    size_t bytes = block_size(count, item_size);
+    void *block = bytes && may_grow_by(bytes) ? calloc(1, bytes) : NULL;
+    if (block)
+        account(0, malloc_usable_size(block));
+    return block;
+}
+
+void *sw_resize(void *block, size_t count, size_t item_size)
+{
+    size_t held = malloc_usable_size(block);
+    size_t bytes = block_size(count, item_size);
+    if (bytes == 0 || (bytes > held && !may_grow_by(bytes - held)))
+        return NULL;
+    void *resized = realloc(block, bytes);
+    if (resized)
+        account(held, malloc_usable_size(resized));
+    return resized;
+}
+
+void sw_free(void *block)
+{
+    if (!block)
+        return;
+    account(malloc_usable_size(block), 0);
+    free(block);
+}
+
+char *sw_copy_text(const char *text)
+{
+    size_t size = strlen(text) + 1;
+    char *copy = sw_resize(NULL, size, 1);
+    return copy ? memcpy(copy, text, size) : NULL;
+}
+
+void sw_memory_set_limit(size_t bytes)
+{
+    limit_bytes = bytes;
+}
+
+size_t sw_memory_limit(void)
+{
+    return atomic_load_explicit(&limit_bytes, memory_order_relaxed);
+}
+
+size_t sw_memory_in_use(void)
+{
+    return atomic_load_explicit(&bytes_in_use, memory_order_relaxed);
+}
+
+size_t sw_memory_request_limit(void)
+{
+    return sw_memory_limit() - sw_memory_limit() / 4;
+}
+
+bool sw_memory_use_reserve(bool allowed)
+{
+    bool previous = may_use_reserve;
+    may_use_reserve = allowed;
+    return previous;
+}
+
+void sw_memory_begin_request(void)
+{
+    request_bytes = 0;
+    request_too_large = false;
+}
+
+bool sw_memory_request_can_never_fit(void)
+{
+    return request_too_large;
+}
+
+bool sw_memory_fail_after(long successes)
+{
+    successes_before_failure = successes;
+    return atomic_exchange(&failure_injected, false);
+}

@@ -1,0 +1,36 @@
+/* The collector's one allocator, and its account of memory in use. Any allocation may fail. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+
+/* Zeroed. A count of 0 still gives a pointer. */
+void *sw_alloc(size_t count, size_t item_size);
+
+/* Like realloc: new bytes are not zeroed, and `block` is untouched on failure. */
+void *sw_resize(void *block, size_t count, size_t item_size);
+
+void sw_free(void *block);
+
+char *sw_copy_text(const char *text);
+
+/* 0, the default, means no limit. */
+void sw_memory_set_limit(size_t bytes);
+size_t sw_memory_limit(void);
+size_t sw_memory_in_use(void);
+
+/* Requests may fill the account only up to this, so that the work that frees memory always has some. */
+size_t sw_memory_request_limit(void);
+
+/* Lets the calling thread use the whole limit. For sealing, recovery and the like. Returns the previous setting. */
+bool sw_memory_use_reserve(bool allowed);
+
+/* Starts measuring one request's allocations on the calling thread. */
+void sw_memory_begin_request(void);
+
+/* After a failure: true if the request alone asked for more than requests may use, so that a retry cannot succeed. */
+bool sw_memory_request_can_never_fit(void);
+
+/* A seam for tests: the allocation that follows `successes` more successful ones fails. Negative turns it off.
+ * Returns whether the failure set by the previous call happened. */
+bool sw_memory_fail_after(long successes);

@@ -1,0 +1,30 @@
+# The collector: everything but main() goes into an archive that the unit tests link too.
+
+COLLECTOR_PACKAGES := libmicrohttpd rdkafka libprotobuf-c libcurl libdeflate libzstd yajl libpcre2-8
+COLLECTOR_FLAGS = $(LANGUAGE) -Icollector -isystem $(GENERATED)
+COLLECTOR_LIBS = $(shell pkg-config --libs $(COLLECTOR_PACKAGES)) -lunistring -lm -pthread
+
+COLLECTOR_SOURCES := $(filter-out collector/cli/main.c,$(wildcard collector/*/*.c collector/*/*/*.c))
+COLLECTOR_OBJECTS := $(COLLECTOR_SOURCES:%.c=$(OUT)/obj/%.o) $(SCHEMA_SOURCES:$(GENERATED)/%.c=$(OUT)/obj/schema/%.o)
+COLLECTOR_ARCHIVE := $(OUT)/obj/collector.a
+
+$(OUT)/obj/collector/%.o: collector/%.c | $(SCHEMA_HEADERS)
+	@mkdir -p $(@D)
+	@echo "  CC  $<"
+	@$(CC) $(COLLECTOR_FLAGS) $(WARNINGS) $(CFLAGS) -MD -MP -c $< -o $@
+
+$(OUT)/obj/schema/%.o: $(GENERATED)/%.c | $(SCHEMA_HEADERS)
+	@mkdir -p $(@D)
+	@$(CC) $(COLLECTOR_FLAGS) $(CFLAGS) -c $< -o $@
+
+$(COLLECTOR_ARCHIVE): $(COLLECTOR_OBJECTS)
+	@rm -f $@
+	@$(AR) qcs $@ $^
+
+$(OUT)/bin/stackwell: $(OUT)/obj/collector/cli/main.o $(COLLECTOR_ARCHIVE)
+	@mkdir -p $(@D)
+	@echo "  LD  $@"
+	@$(CC) $(CFLAGS) $(LDFLAGS) $^ $(COLLECTOR_LIBS) -o $@
+
+-include $(COLLECTOR_OBJECTS:.o=.d) $(OUT)/obj/collector/cli/main.d
+$(OUT)/obj/collector/formats/format_table.o: $(wildcard collector/formats/*.h)

@@ -1,0 +1,24 @@
+# Unit tests: each tests/unit/test_NAME.c is one cmocka program. The other files there are shared by all.
+
+UNIT_PROGRAMS := $(patsubst tests/unit/%.c,$(OUT)/tests/%,$(wildcard tests/unit/test_*.c))
+UNIT_SUPPORT := $(patsubst %.c,$(OUT)/obj/%.o,$(filter-out tests/unit/test_%,$(wildcard tests/unit/*.c)))
+
+$(OUT)/obj/tests/unit/%.o: tests/unit/%.c | $(SCHEMA_HEADERS)
+	@mkdir -p $(@D)
+	@echo "  CC  $<"
+	@$(CC) $(COLLECTOR_FLAGS) $(WARNINGS) $(CFLAGS) -MD -MP -c $< -o $@
+
+$(OUT)/obj/tests/support.a: $(UNIT_SUPPORT)
+	@mkdir -p $(@D)
+	@rm -f $@
+	@$(AR) qcs $@ $^
+
+$(OUT)/tests/test_%: $(OUT)/obj/tests/unit/test_%.o $(OUT)/obj/tests/support.a $(COLLECTOR_ARCHIVE)
+	@mkdir -p $(@D)
+	@$(CC) $(CFLAGS) $(LDFLAGS) $^ $(COLLECTOR_LIBS) -lcmocka -ljansson -o $@
+
+.PHONY: test-unit
+test-unit: $(UNIT_PROGRAMS)
+	@set -e; for program in $^; do $$program; done
+
+-include $(wildcard $(OUT)/obj/tests/unit/*.d)
