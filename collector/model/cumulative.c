@@ -1,0 +1,227 @@
+/* A baseline is: the upload's time (signed varint); the number of entries (varint); then, in order of their keys, each
+ * entry's key (8 bytes) and one value per cumulative type (signed varints). A key is a hash of a stack's and its
+ * attributes' content, so that it means the same after the symbols that it came from are sealed away. */
+#include "model/cumulative.h"
+
+#include "base/clock.h"
+#include "base/sum.h"
+
+#define BASELINE_LIFETIME SW_DAY
+
+typedef struct {
+    uint64_t key;
+    size_t row;
+} keyed_row;
+
+typedef struct {
+    sw_table *samples;
+    size_t width;                          /* how many types are cumulative */
+    int64_t *columns[SW_SAMPLE_TYPES_MAX]; /* their values */
+    SW_VEC(keyed_row) entries;             /* one row for each distinct key, in order of keys */
+} counters;
+
+static uint64_t mix(uint64_t a, uint64_t b)
+{
+    uint64_t words[] = {htole64(a), htole64(b)};
+    return sw_checksum(sw_slice_of(words, sizeof words));
+}
+
+static uint64_t mix_string(uint64_t hash, const sw_symbols *symbols, int64_t string)
+{
+    return mix(hash, sw_checksum(sw_symbols_string(symbols, string)));
+}
+
+static uint64_t hash_code_frame(const sw_symbols *symbols, const sw_code_frame *frame)
+{
+    const sw_function *function = &symbols->functions.items[frame->function];
+    uint64_t hash = mix(mix(frame->offset, frame->line), (uint64_t)frame->column << 32 | frame->flags);
+    hash = mix_string(mix_string(hash, symbols, function->name), symbols, function->file);
+    return mix_string(hash, symbols, symbols->modules.items[frame->module].name);
+}
+
+static uint64_t hash_attributes(const sw_symbols *symbols, sw_id list)
+{
+    /* A sum, because a producer may list the same attributes in another order next time. */
+    uint64_t sum = 0;
+    for (; list; list = symbols->attributes.items[list].previous) {
+        const sw_attribute *attribute = &symbols->attributes.items[list];
+        uint64_t hash = mix_string(attribute->kind, symbols, attribute->key);
+        sum += attribute->kind == SW_ATTRIBUTE_TEXT ? mix_string(hash, symbols, attribute->value)
+                                                    : mix(hash, (uint64_t)attribute->value);
+    }
+    return sum;
+}
+
+static int by_key(const void *a, const void *b)
+{
+    const keyed_row *left = a;
+    const keyed_row *right = b;
+    return left->key != right->key ? SW_ORDER(left->key, right->key) : SW_ORDER(left->row, right->row);
+}
+
+static bool key_rows(counters *current, const sw_symbols *symbols)
+{
+    uint64_t *frames = sw_alloc(symbols->code_frames.count + symbols->stacks.count, sizeof *frames);
+    if (!frames || !SW_VEC_RESERVE(&current->entries, current->samples->rows)) {
+        sw_free(frames);
+        return false;
+    }
+    uint64_t *stacks = frames + symbols->code_frames.count;
+    for (size_t id = 1; id < symbols->code_frames.count; id++)
+        frames[id] = hash_code_frame(symbols, &symbols->code_frames.items[id]);
+    for (size_t id = 1; id < symbols->stacks.count; id++)
+        stacks[id] = mix(stacks[symbols->stacks.items[id].parent], frames[symbols->stacks.items[id].code_frame]);
+    for (size_t row = 0; row < current->samples->rows; row++) {
+        uint64_t key = mix(stacks[sw_table_ref(current->samples, SW_SAMPLE_STACK, row)],
+                           hash_attributes(symbols, sw_table_ref(current->samples, SW_ATTRIBUTES, row)));
+        current->entries.items[current->entries.count++] = (keyed_row){.key = key, .row = row};
+    }
+    sw_free(frames);
+    SW_VEC_SORT(&current->entries, by_key);
+    return true;
+}
+
+/* Moves the values of rows with one key into the first of them. */
+static sw_status merge_rows(counters *current, sw_error *error)
+{
+    keyed_row *entries = current->entries.items;
+    size_t kept = 0;
+    for (size_t i = 0; i < current->entries.count; i++) {
+        if (kept == 0 || entries[kept - 1].key != entries[i].key)
+            entries[kept++] = entries[i];
+        for (size_t type = 0; type < current->width; type++) {
+            int64_t *values = current->columns[type];
+            int64_t value = sw_or_zero(values[entries[i].row]);
+            values[entries[i].row] = 0;
+            int64_t *merged = &values[entries[kept - 1].row];
+            if (value < 0 || __builtin_add_overflow(*merged, value, merged))
+                return SW_FAIL(error, SW_ERR_MALFORMED,
+                               "sample %zu: a cumulative counter is negative or does not fit in 64 bits; "
+                               "a profile of differences is sent without cumulative=true",
+                               entries[i].row + 1);
+        }
+    }
+    current->entries.count = kept;
+    return SW_OK;
+}
+
+static void write_baseline(const counters *current, int64_t time_ns, sw_buffer *out)
+{
+    sw_buffer_put_signed(out, time_ns);
+    sw_buffer_put_varint(out, current->entries.count);
+    for (size_t i = 0; i < current->entries.count; i++) {
+        sw_buffer_put_fixed64(out, current->entries.items[i].key);
+        for (size_t type = 0; type < current->width; type++)
+            sw_buffer_put_signed(out, current->columns[type][current->entries.items[i].row]);
+    }
+}
+
+static bool total_fell(const counters *current, sw_cursor baseline)
+{
+    sw_sum growth[SW_SAMPLE_TYPES_MAX] = {0};
+    for (size_t left = sw_cursor_count(&baseline); left > 0; left--) {
+        sw_cursor_fixed64(&baseline);
+        for (size_t type = 0; type < current->width; type++)
+            growth[type] -= sw_cursor_signed(&baseline);
+    }
+    bool fell = false;
+    for (size_t type = 0; type < current->width; type++) {
+        for (size_t row = 0; row < current->samples->rows; row++)
+            growth[type] += current->columns[type][row];
+        fell |= growth[type] < 0;
+    }
+    return fell;
+}
+
+static void subtract(counters *current, sw_cursor baseline)
+{
+    const keyed_row *entries = current->entries.items;
+    size_t next = 0;
+    for (size_t left = sw_cursor_count(&baseline); left > 0; left--) {
+        uint64_t key = sw_cursor_fixed64(&baseline);
+        while (next < current->entries.count && entries[next].key < key)
+            next++;
+        for (size_t type = 0; type < current->width; type++) {
+            int64_t before = sw_cursor_signed(&baseline);
+            if (next < current->entries.count && entries[next].key == key && before > 0) {
+                int64_t *value = &current->columns[type][entries[next].row];
+                *value = *value > before ? *value - before : 0;
+            }
+        }
+    }
+}
+
+static void clear_amounts(counters *current)
+{
+    for (size_t type = 0; type < current->width; type++)
+        memset(current->columns[type], 0, current->samples->rows * sizeof(int64_t));
+}
+
+static sw_status make_amounts(sw_recording *recording, counters *current, sw_slice previous, sw_buffer *next,
+                              sw_error *error)
+{
+    for (size_t type = 0; type < recording->layout.type_count; type++) {
+        if (recording->layout.types[type].kind != SW_KIND_CUMULATIVE)
+            continue;
+        recording->layout.types[type].kind = SW_KIND_AMOUNT;
+        current->columns[current->width] = sw_table_column(current->samples, SW_TABLE_SAMPLES, SW_SAMPLE_VALUES + type);
+        if (!current->columns[current->width++])
+            return SW_FAIL_MEMORY(error);
+    }
+    if (!key_rows(current, &recording->interner.symbols))
+        return SW_FAIL_MEMORY(error);
+    SW_TRY(merge_rows(current, error));
+
+    sw_cursor baseline = sw_cursor_over(previous);
+    int64_t baseline_ns = sw_cursor_signed(&baseline);
+    if (recording->start_ns < baseline_ns) {
+        char times[2][SW_TIME_TEXT_SIZE];
+        sw_recording_warn(recording,
+                          "its time %s is older than the series' baseline of %s, so its counters add nothing",
+                          sw_time_format(recording->start_ns, times[0]), sw_time_format(baseline_ns, times[1]));
+        clear_amounts(current);
+        return SW_OK;
+    }
+
+    write_baseline(current, recording->start_ns, next);
+    if (previous.size == 0) {
+        sw_recording_warn(recording, "this is the first cumulative upload of its series: it sets the baseline, "
+                                     "and its counters add nothing");
+        clear_amounts(current);
+        return SW_OK;
+    }
+    recording->accrued_ns = SW_MIN(recording->start_ns - baseline_ns, SW_OFFSET_MAX);
+    /* After a restart, all that the counters hold is new. */
+    if (!total_fell(current, baseline))
+        subtract(current, baseline);
+    return SW_OK;
+}
+
+static sw_status run_step(sw_recording *recording, sw_slice previous, sw_buffer *next, sw_error *error)
+{
+    counters current = {.samples = &recording->tables[SW_TABLE_SAMPLES]};
+    sw_status status = make_amounts(recording, &current, previous, next, error);
+    SW_VEC_FREE(&current.entries);
+    return status;
+}
+
+sw_status sw_cumulative_plan(sw_recording *recording, bool all_amounts, sw_error *error)
+{
+    sw_layout *layout = &recording->layout;
+    sw_identity key = {0};
+    for (size_t i = 0; i < layout->type_count; i++) {
+        sw_sample_type *type = &layout->types[i];
+        if (all_amounts && type->kind == SW_KIND_AMOUNT)
+            type->kind = SW_KIND_CUMULATIVE;
+        if (type->kind == SW_KIND_CUMULATIVE)
+            key = sw_identity_add(sw_identity_add(key, type->name), type->unit);
+    }
+    if (!sw_identity_is_set(key))
+        return SW_OK;
+    if (recording->step.run)
+        return SW_FAIL(error, SW_ERR_MALFORMED, "a page of a capture cannot be cumulative: leave out cumulative=true");
+
+    key = sw_identity_add(sw_identity_add(key, layout->profile), recording->series);
+    recording->step = (sw_step){.run = run_step, .key = key, .lifetime_ns = BASELINE_LIFETIME};
+    return SW_OK;
+}

@@ -1,0 +1,36 @@
+/* What a sender says about an upload besides its bytes. An empty slice means "not given". Nothing here is trusted. */
+#pragma once
+
+#include "model/labels.h"
+#include "model/tables.h"
+
+typedef struct {
+    sw_slice tenant;
+    int64_t arrival_ns;
+
+    sw_slice service;
+    const sw_label *labels; /* these and the service override the recording's own */
+    size_t label_count;
+    int64_t start_ns;    /* or SW_ABSENT */
+    int64_t duration_ns; /* or SW_ABSENT */
+    sw_slice idempotency_key;
+
+    sw_slice format;
+    sw_slice profile;
+    bool cumulative;
+    bool sources; /* keep embedded source text */
+
+    sw_slice type;  /* what a folded file counts */
+    double rate_hz; /* and how often it sampled; or 0 */
+
+    int64_t stack_after; /* the cursor of a page of a Field capture; or SW_ABSENT */
+} sw_upload_options;
+
+static inline sw_upload_options sw_upload_options_default(sw_slice tenant, int64_t arrival_ns)
+{
+    return (sw_upload_options){.tenant = tenant,
+                               .arrival_ns = arrival_ns,
+                               .start_ns = SW_ABSENT,
+                               .duration_ns = SW_ABSENT,
+                               .stack_after = SW_ABSENT};
+}
