@@ -1,0 +1,24 @@
+/* From an upload's bytes to a valid recording. A new format is one new file, and one row in format_table.c. */
+#pragma once
+
+#include "model/recording.h"
+#include "model/upload_options.h"
+
+struct sw_json_outline;
+
+/* Fills in an empty recording from bytes that are no longer compressed. It keeps no state and does no I/O. A failure
+ * names the cause and the place. It need not check its own references: sw_recording_finish follows. */
+typedef sw_status sw_format_reader(sw_slice input, const sw_upload_options *options, sw_recording *recording,
+                                   sw_error *error);
+
+typedef struct {
+    const char *name; /* for `format=` and the reply */
+    /* Exactly one of these is set. JSON formats are told apart by their top-level shape, which is found once. */
+    bool (*recognises)(sw_slice input);
+    bool (*recognises_json)(const struct sw_json_outline *outline);
+    sw_format_reader *read;
+} sw_format;
+
+/* In the order in which they are tried. */
+extern const sw_format *const sw_formats[];
+extern const size_t sw_format_count;

@@ -1,0 +1,41 @@
+/* A bounded reader of protobuf's wire format, for bulk input where limits must apply while reading. */
+#pragma once
+
+#include "base/cursor.h"
+
+typedef enum {
+    SW_WIRE_VARINT = 0,
+    SW_WIRE_FIXED64 = 1,
+    SW_WIRE_BYTES = 2,
+    SW_WIRE_FIXED32 = 5,
+} sw_wire_type;
+
+typedef struct {
+    uint64_t number;
+    sw_wire_type type;
+    uint64_t value; /* of a varint or fixed64 */
+    sw_slice bytes; /* of the other types */
+} sw_wire_field;
+
+/* Takes the next field. False at the end of the message, or with the cursor's `failed` set if the field is cut short,
+ * numbered 0, or of a type that is not listed above. */
+static inline __attribute__((always_inline)) bool sw_wire_next(sw_cursor *message, sw_wire_field *field)
+{
+    if (message->next == message->end)
+        return false;
+    uint64_t tag = sw_cursor_varint(message);
+    *field = (sw_wire_field){.number = tag >> 3, .type = (sw_wire_type)(tag & 7)};
+    if (field->type == SW_WIRE_VARINT)
+        field->value = sw_cursor_varint(message);
+    else if (field->type == SW_WIRE_BYTES)
+        field->bytes = sw_cursor_sized(message);
+    else if (field->type == SW_WIRE_FIXED64)
+        field->value = sw_cursor_fixed64(message);
+    else if (field->type == SW_WIRE_FIXED32)
+        field->bytes = sw_cursor_bytes(message, 4);
+    else
+        sw_cursor_fail(message);
+    if (field->number == 0)
+        sw_cursor_fail(message);
+    return !message->failed;
+}

@@ -1,0 +1,40 @@
+/* Sends windowed aggregates of stored uploads to Kafka, on a thread of its own. It never blocks or fails an upload. */
+#pragma once
+
+#include "store/store.h"
+
+typedef struct sw_forwarder sw_forwarder;
+
+typedef struct {
+    const char *directory; /* its own, for the outbox and the cursor */
+    const sw_files *files;
+    const char *brokers;
+    const char *topic;
+    const char *const *properties; /* "NAME=VALUE", passed to librdkafka; they may hold secrets */
+    size_t property_count;
+    bool protobuf;             /* instead of JSON */
+    int64_t window_ns;         /* whole seconds */
+    const char *const *labels; /* the labels that messages keep; "*" keeps all */
+    size_t label_count;
+    size_t top_functions; /* in each message */
+    uint64_t outbox_bytes_max;
+} sw_forwarder_options;
+
+/* The store must outlive it. An option or property that is wrong fails here; a broker that is down does not. */
+sw_status sw_forwarder_start(const sw_forwarder_options *options, sw_store *store, sw_forwarder **forwarder,
+                             sw_error *error);
+
+/* Aggregates what is stored, tries for a few seconds to deliver it, and frees the forwarder. The rest is sent after
+ * the next start. */
+void sw_forwarder_stop(sw_forwarder *forwarder);
+
+typedef struct {
+    uint64_t uploads_waiting; /* stored, and not yet aggregated */
+    uint64_t outbox_messages; /* aggregated, and not yet delivered */
+    uint64_t outbox_bytes;
+    /* These only rise. */
+    uint64_t messages_delivered;
+    uint64_t delivery_failures;
+} sw_forwarder_stats;
+
+sw_forwarder_stats sw_forwarder_get_stats(sw_forwarder *forwarder);
