@@ -19,9 +19,36 @@ WARNINGS := -Wall -Wextra -Wshadow -Wformat=2 -Wstrict-prototypes -Wmissing-prot
 include schema/build.mk
 include collector/build.mk
 include tests/build.mk
+include tests/lint.mk
 
-.PHONY: all clean
-all: $(OUT)/bin/stackwell
+# The targets for people. Each installs what it lacks, and only then builds, in a second make that uses every core.
+.PHONY: all test lint clean programs test-programs
+
+ifneq ($(filter all demo test lint clean,$(MAKECMDGOALS)),)
+.NOTPARALLEL:
+endif
+ON_ALL_CORES = --no-print-directory $(if $(filter -j%,$(MAKEFLAGS)),,-j$(shell nproc))
+
+all:
+	@deploy/install-packages build
+	@$(MAKE) $(ON_ALL_CORES) programs
+
+test:
+	@deploy/install-packages build unit test
+	@$(MAKE) $(ON_ALL_CORES) SANITIZE=0 programs
+	@$(MAKE) $(ON_ALL_CORES) SANITIZE=1 test-programs
+	@$(MAKE) $(ON_ALL_CORES) SANITIZE=1 --output-sync=target test-unit
+	/usr/bin/python3 -m pytest tests/system
+
+lint:
+	@deploy/install-packages build unit lint
+	@$(MAKE) $(ON_ALL_CORES) --keep-going --output-sync=target lint-all
 
 clean:
 	rm -rf build
+
+programs: $(OUT)/bin/stackwell
+	@:
+
+test-programs: programs $(UNIT_PROGRAMS)
+	@:

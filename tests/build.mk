@@ -18,7 +18,13 @@ $(OUT)/tests/test_%: $(OUT)/obj/tests/unit/test_%.o $(OUT)/obj/tests/support.a $
 	@$(CC) $(CFLAGS) $(LDFLAGS) $^ $(COLLECTOR_LIBS) -lcmocka -ljansson -o $@
 
 .PHONY: test-unit
-test-unit: $(UNIT_PROGRAMS)
-	@set -e; for program in $^; do $$program; done
+test-unit: $(UNIT_PROGRAMS:=.run)
+
+# Never a file, so the program runs each time. One that hangs is killed.
+$(OUT)/tests/%.run: $(OUT)/tests/% FORCE
+	@timeout --verbose --signal=KILL 300 $<
+
+.PHONY: FORCE
+FORCE:
 
 -include $(wildcard $(OUT)/obj/tests/unit/*.d)

@@ -1,0 +1,31 @@
+# Linters. clang-tidy leaves a stamp for each file, and looks again when it or a header that it includes changes.
+
+C_FILES := $(sort $(shell find collector client tests -name '*.[ch]' -not -path '*/node_modules/*' 2>/dev/null))
+SHELL_SCRIPTS = $(shell grep -rlE -m1 --exclude-dir=node_modules '^.!/.*\b(ba)?sh$$' .ci deploy tests)
+TIDY_STAMPS := $(patsubst %.c,build/lint/%.tidy,$(filter %.c,$(C_FILES)))
+
+TIDY_FLAGS = $(COLLECTOR_FLAGS)
+build/lint/client/%.tidy: TIDY_FLAGS = $(CLIENT_FLAGS)
+
+build/lint/%.tidy: %.c .clang-tidy | $(SCHEMA_HEADERS)
+	@mkdir -p $(@D)
+	@echo "  TIDY  $<"
+	@$(CC) $(TIDY_FLAGS) -M -MP -MT $@ -MF $(@:.tidy=.d) $<
+	@clang-tidy --quiet $< -- $(TIDY_FLAGS) -fno-caret-diagnostics
+	@touch $@
+
+.PHONY: lint-all lint-format lint-python lint-shell lint-tidy
+lint-all: lint-format lint-python lint-shell lint-tidy
+
+lint-format:
+	@clang-format --dry-run --Werror $(C_FILES)
+
+lint-python:
+	@/usr/bin/python3 -m flake8
+
+lint-shell:
+	@shellcheck $(SHELL_SCRIPTS)
+
+lint-tidy: $(TIDY_STAMPS)
+
+-include $(wildcard $(TIDY_STAMPS:.tidy=.d))
