@@ -57,12 +57,16 @@ sw_status sw_files_read_all(const sw_files *files, const char *path, sw_buffer *
 /* Syncs and closes `file`, open at `path` + SW_UNFINISHED_SUFFIX, and durably gives it the name `path`. */
 sw_status sw_files_publish(const sw_files *files, int file, const char *path, sw_error *error);
 
-/* A small file that is replaced whole: an 8-byte magic, a version, the content and a checksum. After a crash it holds
- * either the old content or the new. */
+/* An envelope is an 8-byte magic, a version, the content and a checksum of those. `out` must be empty. */
+void sw_envelope_wrap(const char magic[8], uint64_t version, sw_slice content, sw_buffer *out);
+
+/* SW_ERR_CORRUPT if it is damaged, SW_ERR_UNSUPPORTED if its version is newer than `version`. */
+sw_status sw_envelope_unwrap(sw_slice bytes, const char magic[8], uint64_t version, sw_slice *content, sw_error *error);
+
+/* Replaces a small file with an envelope. After a crash it holds either the old content or the new. */
 sw_status sw_files_save(const sw_files *files, const char *path, const char magic[8], uint64_t version,
                         sw_slice content, sw_error *error);
 
-/* Reads what sw_files_save wrote into an empty buffer. SW_ERR_NOT_FOUND if there is no such file, SW_ERR_CORRUPT if it
- * is damaged, SW_ERR_UNSUPPORTED if its version is newer than `version`. */
+/* Reads what sw_files_save wrote into an empty buffer. SW_ERR_NOT_FOUND if there is no such file. */
 sw_status sw_files_load(const sw_files *files, const char *path, const char magic[8], uint64_t version,
                         sw_buffer *content, sw_error *error);
