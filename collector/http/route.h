@@ -1,0 +1,97 @@
+/* What a route is written against: a request in, a response or an error out. Nothing here knows the HTTP library.
+ *
+ *     static sw_status get_values(const sw_request *request, sw_response *response, sw_error *error) ...
+ *     static const sw_route routes[] = {
+ *         {.method = "GET", .path = "/v1/labels/{}/values", .parameters = "selector from until", .handle = get_values},
+ *     };
+ *     const sw_route_group sw_label_routes = {routes, SW_COUNT(routes)};
+ *
+ * The group then gets a row in route_table.c. */
+#pragma once
+
+#include <stdatomic.h>
+
+#include "base/buffer.h"
+#include "store/store.h"
+
+/* Both are percent-decoded, hold no NUL and are followed by one. A query parameter is valid UTF-8, except in an
+ * upload, whose text is repaired later. */
+typedef struct {
+    sw_slice name;
+    sw_slice value;
+} sw_parameter;
+
+/* All that it points at lives until the response has been sent. */
+typedef struct {
+    const char *method;
+    sw_slice path_part; /* what "{}" in the route's path matched; decoded like a parameter */
+    const sw_parameter *parameters;
+    size_t parameter_count;
+    const sw_parameter *headers; /* as they were sent */
+    size_t header_count;
+
+    sw_slice tenant;
+    sw_store *store;
+    int64_t now_ns; /* its arrival: what "now" means in all its parameters */
+
+    int64_t deadline_ns;          /* on sw_clock_monotonic; 0 for none */
+    const atomic_bool *cancelled; /* may be NULL */
+    struct sw_collector *collector;
+} sw_request;
+
+typedef struct {
+    unsigned status;          /* 200 unless changed */
+    const char *content_type; /* application/json unless changed; a string that is never freed */
+    sw_buffer body;           /* the server checks `failed`, and frees it */
+    char download_name[128];  /* if set, browsers save the body under it; unsafe characters are replaced */
+} sw_response;
+
+/* Runs on a worker thread, and may block. On failure the response is discarded, and the error is sent as
+ * application/problem+json: MALFORMED 400, NOT_FOUND 404, CONFLICT 409, LIMIT 413, UNSUPPORTED 415, CORRUPT 500, and
+ * MEMORY, BUSY and IO 503. */
+typedef sw_status sw_route_handler(const sw_request *request, sw_response *response, sw_error *error);
+
+typedef enum {
+    SW_ROUTE_QUERY,  /* on the query workers */
+    SW_ROUTE_QUICK,  /* on the connection's thread, so it never blocks, and answers under any load */
+    SW_ROUTE_UPLOAD, /* has a body: see upload.h */
+    SW_ROUTE_EVENTS, /* a stream of server-sent events: see events.h */
+} sw_route_kind;
+
+typedef struct {
+    const char *method; /* a GET route also answers HEAD */
+    const char *path;   /* one segment may be "{}". A path without one wins over a path with one */
+    /* The names that it takes, with spaces between. "label*" may be repeated; "*" alone allows anything. Any other
+     * parameter, or a second of one name, gets a 400 before the handler runs. NULL for none. */
+    const char *parameters;
+    sw_route_handler *handle;
+    sw_route_kind kind;
+    const struct sw_upload_protocol *upload; /* in place of `handle`, for SW_ROUTE_UPLOAD */
+} sw_route;
+
+typedef struct {
+    const sw_route *routes;
+    size_t count;
+} sw_route_group;
+
+/* The first value of this name. Empty if there is none: "limit=" means the same as no limit parameter. */
+sw_slice sw_request_parameter(const sw_request *request, const char *name);
+
+/* Steps through a repeated one: `for (size_t at = 0; sw_request_next_parameter(request, "label", &at, &value);)`. */
+bool sw_request_next_parameter(const sw_request *request, const char *name, size_t *at, sw_slice *value);
+
+/* The first header of this name, in any case; or empty. */
+sw_slice sw_request_header(const sw_request *request, const char *name);
+
+/* These parse a parameter as base/quantity.h does, and name it in the error. One that is missing or empty leaves the
+ * value as it was, so set the default first. */
+sw_status sw_request_integer(const sw_request *request, const char *name, int64_t least, int64_t most, int64_t *value,
+                             sw_error *error);
+sw_status sw_request_real(const sw_request *request, const char *name, double *value, sw_error *error);
+sw_status sw_request_flag(const sw_request *request, const char *name, bool *value, sw_error *error);
+sw_status sw_request_duration(const sw_request *request, const char *name, int64_t *duration_ns, sw_error *error);
+sw_status sw_request_time(const sw_request *request, const char *name, int64_t *time_ns, sw_error *error);
+
+/* SW_ERR_BUSY once the request is past its deadline or the collector is stopping. A long query calls it now and then,
+ * and returns what it gives. It takes the request as a plain pointer, to serve as a callback for code below http/. */
+sw_status sw_request_check(const void *request, sw_error *error);
