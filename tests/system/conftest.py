@@ -1,0 +1,48 @@
+"""Fixtures for the system tests. harness.py, pprof_builder.py and native_builder.py hold the rest."""
+
+import contextlib
+
+import pytest
+
+pytest.register_assert_rewrite("harness")
+
+from harness import CORPUS, Collector  # noqa: E402
+
+
+def collectors(tmp_path_factory):
+    def stop_if_running(collector):
+        if collector.process:
+            collector.stop()
+
+    with contextlib.ExitStack() as cleanup:
+        def start(*flags, env=None):
+            collector = Collector(tmp_path_factory.mktemp("collector"), *flags, env=env)
+            cleanup.callback(stop_if_running, collector)
+            return collector.start()
+
+        yield start
+
+
+@pytest.fixture
+def start_collector(tmp_path_factory):
+    """`start_collector(*flags)` gives a running collector with no data. It must stop cleanly after the test."""
+    yield from collectors(tmp_path_factory)
+
+
+@pytest.fixture(scope="module")
+def start_module_collector(tmp_path_factory):
+    """The same, for collectors that last until the end of the test file."""
+    yield from collectors(tmp_path_factory)
+
+
+@pytest.fixture
+def collector(start_collector):
+    return start_collector()
+
+
+@pytest.fixture(scope="session")
+def corpus():
+    """The folder of other programs' sample files, which is not part of the project."""
+    if not CORPUS.is_dir():
+        pytest.skip("the sample files in ../shared/corpus are not here")
+    return CORPUS
