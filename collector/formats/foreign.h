@@ -1,0 +1,7 @@
+/* Says what an upload seems to be when it is none of our formats. */
+#pragma once
+
+#include "base/buffer.h"
+
+/* Appends a phrase such as "a zip archive (upload the files inside it)". The input is not empty, and not JSON. */
+void sw_foreign_describe(sw_slice input, sw_buffer *out);
