@@ -1,0 +1,76 @@
+/* A profile: stacks merged from any number of segments, each with an exact sum.
+ *
+ * Values are first added up by stack id in a tally, which touches no names. Flushing the tally then merges the stacks
+ * that it saw into the profile, at a cost that follows their number and not the size of the segment. */
+#pragma once
+
+#include "base/status.h"
+#include "base/sum.h"
+#include "model/interner.h"
+
+/* What tells two code frames apart. Except with SW_DETAIL_EVERYTHING, each merged code frame has a function that bears
+ * the shown name (sw_code_frame_name), and is blank in what the detail leaves out. */
+typedef enum {
+    SW_DETAIL_FUNCTIONS, /* the name; and the function's file, line and column if it has SW_FUNCTION_LOCAL_NAME */
+    SW_DETAIL_LINES,     /* those, the function's file, and the code frame's line */
+    SW_DETAIL_ADDRESSES, /* those, the module and the offset */
+    SW_DETAIL_EVERYTHING,
+} sw_detail;
+
+typedef struct {
+    sw_detail detail;
+    bool script_leaves; /* each stack ends at its innermost named script function, if it has one */
+    sw_interner interner;
+    SW_VEC(sw_sum) values; /* by stack: the sum of the samples that end there. As long as the table of stacks */
+    sw_sum total;
+    sw_sum truncated;    /* the part of the total in stacks that were cut short */
+    sw_sum unsymbolized; /* and in stacks whose innermost code frame has no function name */
+    sw_sum divisor;      /* 1 for amounts. For levels every sum is value times nanoseconds, over this many */
+} sw_profile;
+
+/* False when memory runs out; it must still be freed. */
+bool sw_profile_init(sw_profile *profile, sw_detail detail);
+void sw_profile_free(sw_profile *profile);
+
+/* One of the profile's sums, in the unit of the answer. */
+static inline sw_sum sw_profile_scale(const sw_profile *profile, sw_sum sum)
+{
+    return sw_sum_divide(sum, profile->divisor);
+}
+
+/* For stacks made by hand in the profile's own interner. False when memory runs out, or the interner has failed. */
+bool sw_profile_add(sw_profile *profile, sw_id stack, sw_sum value);
+
+/* Orders two code frames of one set of symbols by what they say, whatever their ids: first by function name. */
+int sw_code_frame_compare(const sw_symbols *symbols, sw_id a, sw_id b);
+
+typedef struct {
+    sw_sum value;
+    sw_id stack;
+} sw_tally_entry;
+
+/* Sums by stack id, for one set of symbols at a time. A zeroed tally is empty; keep one for a whole query.
+ * Running out of memory is sticky, and is reported by sw_tally_flush. */
+typedef struct {
+    SW_VEC(int64_t) sums;         /* by stack */
+    SW_VEC(sw_id) touched;        /* the stacks whose sums may not be 0 */
+    SW_VEC(sw_tally_entry) spill; /* what did not fit in `sums` */
+    SW_VEC(sw_sum) wide_sums;     /* by stack, for weighted values */
+    struct sw_merger *merger;
+    bool failed;
+} sw_tally;
+
+/* Makes room for the stacks of `symbols`. Call it before adding any of them. False when memory runs out. */
+bool sw_tally_prepare(sw_tally *tally, const sw_symbols *symbols);
+
+void sw_tally_add(sw_tally *tally, sw_id stack, sw_sum value);
+
+/* Adds `count` rows of two columns, each times `weight`: the rows listed in `picked`, or the first ones if it is NULL.
+ * Either column may be NULL, and a value may be SW_ABSENT. */
+void sw_tally_add_rows(sw_tally *tally, const int64_t *stacks, const int64_t *values, const uint32_t *picked,
+                       size_t count, int64_t weight);
+
+/* Merges the sums into the profile and empties the tally, also on failure. SW_SYMBOLS_CODE is scope enough. */
+sw_status sw_tally_flush(sw_tally *tally, const sw_symbols *symbols, sw_profile *profile, sw_error *error);
+
+void sw_tally_free(sw_tally *tally);
