@@ -19,7 +19,7 @@ typedef enum {
 
 typedef struct {
     sw_detail detail;
-    bool script_leaves; /* each stack ends at its innermost named script function, if it has one */
+    bool script_leaves; /* each stack ends at its innermost named script function, or is empty if it has none */
     sw_interner interner;
     SW_VEC(sw_sum) values; /* by stack: the sum of the samples that end there. As long as the table of stacks */
     sw_sum total;

@@ -39,8 +39,9 @@ typedef struct {
     int64_t first_number;
     int64_t last_number;
 
-    bool (*cancelled)(void *context); /* optional; polled, and true ends the pass with SW_ERR_BUSY */
-    void *cancel_context;
+    /* Optional, and polled: any status but SW_OK ends the pass with it. */
+    sw_status (*check)(const void *context, sw_error *error);
+    const void *check_context;
 } sw_selection;
 
 typedef struct sw_scan sw_scan;
