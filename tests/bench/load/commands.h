@@ -1,0 +1,34 @@
+/* The load generator's commands. Each adds its findings to the reply. docs/performance.md defines the loads. */
+#pragma once
+
+#include "population.h"
+
+/* Each instance uploads this often. */
+#define UPLOAD_INTERVAL_NS INT64_C(10000000000)
+
+typedef struct {
+    const char *pack_path;
+    const population *services;
+    size_t count; /* uploads for the fleet load, records for the timeline load */
+    size_t instance_count;
+    int64_t start_ns; /* also the seed */
+} load_plan;
+
+void make_real_load(const load_plan *plan, sw_json_writer *reply);
+void make_fleet_load(const load_plan *plan, sw_json_writer *reply);
+void make_timeline_load(const load_plan *plan, sw_json_writer *reply);
+
+typedef struct {
+    const char *pack_path;
+    const char *host;
+    const char *port;
+    size_t connection_count;
+    /* Uploads a second, each timed from when it was due. With 0, each connection sends as soon as it is answered. */
+    size_t rate;
+} send_plan;
+
+/* Ends the process if any upload gets an answer other than 200. */
+void send_load(const send_plan *plan, sw_json_writer *reply);
+
+/* The CPU time that libdeflate takes for a body, over up to `count_max` of them, spread evenly. */
+void time_inflating(const char *pack_path, size_t count_max, sw_json_writer *reply);

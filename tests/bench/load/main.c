@@ -1,0 +1,60 @@
+/* stackwell-load makes and sends the benchmark's loads. tests/bench/run.py drives it. */
+#include <errno.h>
+#include <stdlib.h>
+
+#include "commands.h"
+
+static const char usage[] = "usage: stackwell-load real     PACK SERVICE=FILE...\n"
+                            "       stackwell-load fleet    PACK UPLOADS INSTANCES START_UNIX_NS SERVICE=FILE...\n"
+                            "       stackwell-load timeline PACK RECORDS INSTANCES START_UNIX_NS SERVICE=FILE...\n"
+                            "       stackwell-load send     PACK HOST PORT CONNECTIONS UPLOADS_PER_SECOND\n"
+                            "       stackwell-load inflate  PACK BODIES";
+
+static int64_t parse_number(const char *text, int64_t least)
+{
+    char *end;
+    errno = 0;
+    int64_t number = strtoll(text, &end, 10);
+    if (errno || end == text || *end || number < least)
+        die("expected a whole number from %d up, not %s", (int)least, text);
+    return number;
+}
+
+static void make_load(void (*make)(const load_plan *, sw_json_writer *), load_plan plan, char **files, int file_count,
+                      sw_json_writer *reply)
+{
+    population services = {0};
+    population_read(&services, files, (size_t)file_count);
+    plan.services = &services;
+    make(&plan, reply);
+    population_write_sums(&services, reply);
+    population_free(&services);
+}
+
+int main(int argc, char **argv)
+{
+    if (argc < 4)
+        die("%s", usage);
+    sw_slice command = sw_text(argv[1]);
+    bool fleet = sw_slice_is(command, "fleet");
+    sw_json_writer *reply = reply_begin();
+    if (sw_slice_is(command, "real")) {
+        make_load(make_real_load, (load_plan){.pack_path = argv[2]}, argv + 3, argc - 3, reply);
+    } else if ((fleet || sw_slice_is(command, "timeline")) && argc > 6) {
+        load_plan plan = {.pack_path = argv[2],
+                          .count = (size_t)parse_number(argv[3], 1),
+                          .instance_count = (size_t)parse_number(argv[4], 1),
+                          .start_ns = parse_number(argv[5], 0)};
+        make_load(fleet ? make_fleet_load : make_timeline_load, plan, argv + 6, argc - 6, reply);
+    } else if (sw_slice_is(command, "send") && argc == 7) {
+        send_plan plan = {argv[2], argv[3], argv[4], (size_t)parse_number(argv[5], 1),
+                          (size_t)parse_number(argv[6], 0)};
+        send_load(&plan, reply);
+    } else if (sw_slice_is(command, "inflate") && argc == 4) {
+        time_inflating(argv[2], (size_t)parse_number(argv[3], 1), reply);
+    } else {
+        die("%s", usage);
+    }
+    reply_end();
+    return 0;
+}

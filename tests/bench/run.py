@@ -1,0 +1,84 @@
+#!/usr/bin/python3
+"""Stackwell's benchmark. It fails on a wrong answer or a refused upload; a missed target only shows in the table."""
+
+import argparse
+import os
+import shlex
+import sys
+import tempfile
+from pathlib import Path
+
+from expected import Failure
+from loads import Generator
+from measures import Benchmark, Settings
+from servers import Pyroscope
+
+ROOT = Path(__file__).resolve().parents[2]
+FULL_UPLOADS = 100_000
+FULL_RECORDS = 10_000_000
+PARTS = {"real": Benchmark.real, "timeline": Benchmark.timeline, "fleet": Benchmark.fleet, "growth": Benchmark.growth,
+         "latency": Benchmark.latency, "stall": Benchmark.stall, "peer": Benchmark.compare}
+
+
+def parse_options() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.ArgumentDefaultsHelpFormatter)
+    add = parser.add_argument
+    add("parts", nargs="*", metavar="PART", default=list(PARTS), help="the last four also run fleet")
+    add("--profiles", type=Path, default=ROOT.parent / "shared/corpus/fleet", metavar="FOLDER",
+        help="pprof CPU profiles, with a folder for each service")
+    add("--scale", type=float, default=1, help="the share of the fleet's uploads and the timeline's records to send")
+    add("--instances", type=int, default=1000, help="in the fleet: a multiple of 10")
+    add("--connections", type=int, default=256, help="that send the fleet load at once")
+    add("--repeats", type=int, default=15, help="of each timed query")
+    add("--seconds", type=float, default=6, help="that latency and stall each send for")
+    add("--peer-url", default=os.environ.get("PEER_URL"), help="of a fresh Pyroscope; also PEER_URL")
+    add("--peer-pid", type=int, default=os.environ.get("PEER_PID") or None, help="its process; also PEER_PID")
+    add("--peer-quiet-seconds", type=float, default=45, help="without compaction, after which it counts as done")
+    add("--directory", type=Path, default=ROOT / "build", help="for temporary data, on the disk to measure")
+    add("--serve-flags", type=shlex.split, default="", metavar="FLAGS", help="more options for stackwell serve")
+    add("--binary", type=Path, default=ROOT / "build/bin/stackwell", help="the collector")
+    add("--generator", type=Path, default=ROOT / "build/tests/stackwell-load", help="the load generator")
+    options = parser.parse_args()
+    if unknown := set(options.parts) - set(PARTS):
+        parser.error(f"there is no part {unknown.pop()}: choose from {', '.join(PARTS)}")
+    if min(options.scale, options.instances, options.connections, options.repeats, options.seconds) <= 0:
+        parser.error("--scale, --instances, --connections, --repeats and --seconds must be above 0")
+    if options.instances % 10:
+        parser.error("--instances must be a multiple of 10")
+    if bool(options.peer_url) != bool(options.peer_pid):
+        parser.error("the comparison needs both PEER_URL and PEER_PID")
+    return options
+
+
+def run(options: argparse.Namespace, directory: Path) -> None:
+    rounds = max(round(FULL_UPLOADS * options.scale / options.instances), 1)
+    settings = Settings(binary=options.binary, serve_flags=options.serve_flags, directory=directory,
+                        instances=options.instances, uploads=rounds * options.instances,
+                        records=max(round(FULL_RECORDS * options.scale), 1), connections=options.connections,
+                        repeats=options.repeats, seconds=options.seconds, peer_quiet_seconds=options.peer_quiet_seconds)
+    peer = Pyroscope(options.peer_url, options.peer_pid) if options.peer_url else None
+    benchmark = Benchmark(settings, Generator(options.generator, options.profiles), peer)
+    try:
+        for name, measure in PARTS.items():
+            if name in options.parts:
+                measure(benchmark)
+    finally:
+        if benchmark.report.figures:
+            print(f"\n{benchmark.report}\n", flush=True)
+    if options.scale != 1 or options.instances != 1000:
+        print(f"Not the standard loads: each server got {settings.uploads:,} uploads from {settings.instances:,}"
+              f" instances, and the timeline has {settings.records:,} records.")
+    print(f"Every upload was acknowledged and every answer was right. Cores: {len(os.sched_getaffinity(0))}.")
+
+
+def main() -> None:
+    options = parse_options()
+    try:
+        with tempfile.TemporaryDirectory(prefix="bench-", dir=options.directory) as directory:
+            run(options, Path(directory))
+    except (Failure, OSError) as failure:
+        sys.exit(f"The benchmark FAILED: {failure}")
+
+
+if __name__ == "__main__":
+    main()
