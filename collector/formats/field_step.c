@@ -1,0 +1,112 @@
+/* After the state of model/paging.c comes Field's own, in varints: a version; a count of lanes that own render frames,
+ * and for each its id and its thread's id; and, with its size, the packed code frames, until all samples have come. */
+#include "formats/field_step.h"
+
+#include "formats/field_code_frames.h"
+#include "formats/field_threads.h"
+
+#define STATE_VERSION 1
+#define RENDER_LANES_MAX 1024
+
+typedef struct {
+    int64_t lane_id;
+    int64_t thread_id;
+} render_lane;
+
+typedef struct {
+    SW_VEC(render_lane) lanes;
+    sw_id_map positions; /* from lane ids into `lanes`, from 1 */
+    sw_id_map threads;   /* from thread ids to the page's tracks */
+} render_threads;
+
+static bool remember(render_threads *known, render_lane lane)
+{
+    return known->lanes.count == RENDER_LANES_MAX ||
+           (SW_VEC_PUSH(&known->lanes, lane) &&
+            sw_id_map_set(&known->positions, (uint64_t)lane.lane_id, (uint32_t)known->lanes.count));
+}
+
+/* Render frames are paged apart from spans, so a page may have render frames and no span to tell their thread. */
+static bool share_threads(sw_recording *recording, const sw_field_page *input, render_threads *known)
+{
+    const sw_table *tracks = &recording->tables[SW_TABLE_TRACKS];
+    for (size_t row = 0; row < tracks->rows; row++) {
+        int64_t thread_id = sw_table_number(tracks, SW_TRACK_THREAD_ID, row);
+        if (thread_id != SW_ABSENT && !sw_id_map_set(&known->threads, (uint64_t)thread_id, (sw_id)row + 1))
+            return false;
+    }
+    const sw_table *frames = &recording->tables[SW_TABLE_RENDER_FRAMES];
+    for (size_t row = 0; row < frames->rows; row++) {
+        int64_t lane_id = input->lane_ids[sw_table_ref(frames, SW_RENDER_FRAME_LANE, row) - 1];
+        uint32_t position = sw_id_map_get(&known->positions, (uint64_t)lane_id);
+        sw_id thread = sw_table_ref(frames, SW_TRACK, row);
+        if (!thread && position) {
+            thread = sw_field_thread(recording, &known->threads, known->lanes.items[position - 1].thread_id);
+            sw_field_place_render_frame(recording, row, thread);
+        } else if (thread && !position) {
+            if (!remember(known, (render_lane){lane_id, sw_table_number(tracks, SW_TRACK_THREAD_ID, thread - 1)}))
+                return false;
+        }
+    }
+    return true;
+}
+
+static bool join_render_threads(sw_recording *recording, sw_cursor *previous, sw_buffer *next)
+{
+    render_threads known = {0};
+    bool fits = true;
+    for (size_t left = sw_cursor_count(previous); left > 0; left--) {
+        int64_t lane_id = sw_cursor_signed(previous);
+        fits = remember(&known, (render_lane){lane_id, sw_cursor_signed(previous)}) && fits;
+    }
+    fits = fits && share_threads(recording, recording->step.input, &known);
+    sw_buffer_put_varint(next, known.lanes.count);
+    for (size_t i = 0; i < known.lanes.count; i++) {
+        sw_buffer_put_signed(next, known.lanes.items[i].lane_id);
+        sw_buffer_put_signed(next, known.lanes.items[i].thread_id);
+    }
+    SW_VEC_FREE(&known.lanes);
+    sw_id_map_free(&known.positions);
+    sw_id_map_free(&known.threads);
+    return fits;
+}
+
+static sw_status borrow_code_frames(sw_recording *recording, sw_slice code_frames, sw_error *error)
+{
+    if (code_frames.size == 0)
+        return SW_FAIL(error, SW_ERR_CONFLICT,
+                       "this page has samples, but their code frames have not arrived: send the capture's page with "
+                       "stackFrames (its reply to stackAfter -1), then this one again");
+    sw_status status = sw_field_fill_code_frames(recording, code_frames, error);
+    return status == SW_ERR_NOT_FOUND ? SW_ERR_CONFLICT : status;
+}
+
+sw_status sw_field_run_step(sw_recording *recording, sw_slice previous, sw_buffer *next, sw_error *error)
+{
+    static const uint8_t no_state[] = {STATE_VERSION, 0, 0};
+    const sw_field_page *input = recording->step.input;
+    sw_cursor state = sw_cursor_over(previous);
+    bool has_all_samples = false;
+    SW_TRY(sw_paging_join(recording, &input->page, &state, next, &has_all_samples, error));
+
+    if (previous.size == 0)
+        state = sw_cursor_over(sw_slice_of(no_state, sizeof no_state));
+    if (sw_cursor_byte(&state) != STATE_VERSION)
+        return sw_paging_refuse_state(error);
+    sw_buffer_put_byte(next, STATE_VERSION);
+    bool fits = join_render_threads(recording, &state, next);
+    sw_slice code_frames = sw_cursor_sized(&state);
+    if (state.failed)
+        return sw_paging_refuse_state(error);
+
+    if (input->code_frames.size)
+        code_frames = input->code_frames;
+    else if (recording->tables[SW_TABLE_SAMPLES].rows)
+        SW_TRY(borrow_code_frames(recording, code_frames, error));
+    sw_buffer_put_sized(next, has_all_samples ? (sw_slice){0} : code_frames);
+    if (!fits || next->failed || sw_recording_failed(recording))
+        return SW_FAIL_MEMORY(error);
+    if (sw_slice_equal(sw_buffer_slice(next), previous))
+        sw_buffer_clear(next);
+    return SW_OK;
+}

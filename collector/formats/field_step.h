@@ -1,0 +1,13 @@
+/* The step that joins a page of a Field capture to the pages before it. */
+#pragma once
+
+#include "model/paging.h"
+
+/* The step's input. */
+typedef struct {
+    sw_page page;
+    sw_slice code_frames; /* the page's own packed table, if it has one; then its placeholders are filled in already */
+    const int64_t *lane_ids; /* Field's ids of the lanes, which are the first tracks */
+} sw_field_page;
+
+sw_status sw_field_run_step(sw_recording *recording, sw_slice previous, sw_buffer *next, sw_error *error);
