@@ -18,13 +18,15 @@ WARNINGS := -Wall -Wextra -Wshadow -Wformat=2 -Wstrict-prototypes -Wmissing-prot
 
 include schema/build.mk
 include collector/build.mk
+include client/c/build.mk
 include tests/build.mk
+-include tests/bench/build.mk
 include tests/lint.mk
 
 # The targets for people. Each installs what it lacks, and only then builds, in a second make that uses every core.
 .PHONY: all test lint clean programs test-programs
 
-ifneq ($(filter all demo test lint clean,$(MAKECMDGOALS)),)
+ifneq ($(filter all demo test lint bench clean,$(MAKECMDGOALS)),)
 .NOTPARALLEL:
 endif
 ON_ALL_CORES = --no-print-directory $(if $(filter -j%,$(MAKEFLAGS)),,-j$(shell nproc))
@@ -47,7 +49,7 @@ lint:
 clean:
 	rm -rf build
 
-programs: $(OUT)/bin/stackwell
+programs: $(OUT)/bin/stackwell $(CLIENT_FILES) $(CLIENT_EXAMPLES)
 	@:
 
 test-programs: programs $(UNIT_PROGRAMS)

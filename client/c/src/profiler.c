@@ -1,0 +1,294 @@
+/* The public calls, and the thread that drives the recorder.
+ *
+ *     SIGPROF handler -> ring -> recording thread (names, batch, zstd) -> queue -> upload thread -> collector
+ *
+ * The host's threads never wait for either of ours, except in flush and stop, and there with a deadline. */
+#include "stackwell.h"
+
+#include <errno.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "base/fork_gate.h"
+#include "base/system.h"
+#include "record/recorder.h"
+#include "upload/http.h"
+
+/* Programs start their threads right after the profiler, so the first collections come sooner. */
+#define COLLECT_PAUSE_FIRST_NS (2 * SW_MILLISECOND)
+#define COLLECT_PAUSE_NS (100 * SW_MILLISECOND)
+
+#define EXIT_TIMEOUT_NS (2 * SW_SECOND)
+#define JOIN_GRACE_NS (400 * SW_MILLISECOND)
+
+struct sw_profiler {
+    pid_t process_id;
+    sw_options *options;
+    sw_recorder recorder;
+    sw_worker worker;
+
+    /* The worker's lock guards these. */
+    uint64_t flushes_asked;
+    uint64_t flushes_done;
+    int64_t stop_deadline_ns; /* SW_NEVER until it is to stop */
+
+    /* Set by the recording thread before it finishes. */
+    sw_result last_result;
+    char last_detail[SW_DETAIL_SIZE];
+};
+
+/* Whoever takes the profiler out of here stops it: the host, or the exit handler. */
+static _Atomic(sw_profiler *) running;
+
+const char *sw_version(void)
+{
+    return SW_VERSION;
+}
+
+/* Returns the deadline for the last uploads. */
+static int64_t record_until_stopped(sw_profiler *profiler)
+{
+    sw_recorder *recorder = &profiler->recorder;
+    int64_t interval_ns = profiler->options->numbers[SW_OPTION_UPLOAD_INTERVAL];
+    for (int64_t pause_ns = COLLECT_PAUSE_FIRST_NS;; pause_ns = sw_earlier(2 * pause_ns, COLLECT_PAUSE_NS)) {
+        int64_t wake_ns = sw_earlier(sw_now() + pause_ns, recorder->batch_start_ns + interval_ns);
+        sw_worker_lock(&profiler->worker);
+        while (profiler->stop_deadline_ns == SW_NEVER && profiler->flushes_asked == profiler->flushes_done &&
+               sw_worker_wait(&profiler->worker, wake_ns))
+            continue;
+        int64_t stop_deadline_ns = profiler->stop_deadline_ns;
+        uint64_t flushes_asked = profiler->flushes_asked;
+        sw_worker_unlock(&profiler->worker);
+
+        if (stop_deadline_ns != SW_NEVER)
+            return stop_deadline_ns;
+        if (!sw_recorder_collect(recorder))
+            return sw_now() + EXIT_TIMEOUT_NS;
+        if (sw_now() >= recorder->batch_start_ns + interval_ns)
+            sw_recorder_send(recorder, true);
+        if (flushes_asked > profiler->flushes_done) {
+            sw_recorder_send(recorder, false);
+            sw_worker_lock(&profiler->worker);
+            profiler->flushes_done = flushes_asked;
+            sw_worker_notify(&profiler->worker);
+            sw_worker_unlock(&profiler->worker);
+        }
+    }
+}
+
+/* Outlives the upload thread. If the host has no threads left, exit() runs on this one, with the host's descriptors. */
+static void *run(void *argument)
+{
+    sw_profiler *profiler = argument;
+    int64_t deadline_ns = record_until_stopped(profiler);
+    sw_uploader *uploader = profiler->recorder.uploader;
+    uint64_t lost_batches = sw_uploader_totals(uploader).lost_batches;
+    sw_recorder_finish(&profiler->recorder);
+    profiler->last_result = sw_uploader_stop(uploader, lost_batches, deadline_ns);
+    snprintf(profiler->last_detail, sizeof profiler->last_detail, "%s", sw_result_detail());
+    sw_worker_finish(&profiler->worker);
+    return NULL;
+}
+
+/* False if the recording thread has not ended in time. */
+static bool halt(sw_profiler *profiler, int64_t timeout_ns)
+{
+    int64_t deadline_ns = sw_now() + timeout_ns;
+    sw_worker_lock(&profiler->worker);
+    profiler->stop_deadline_ns = deadline_ns;
+    sw_worker_notify(&profiler->worker);
+    sw_worker_unlock(&profiler->worker);
+    return sw_worker_join(&profiler->worker, deadline_ns + JOIN_GRACE_NS);
+}
+
+static bool is_inherited(const sw_profiler *profiler)
+{
+    return profiler->process_id != getpid();
+}
+
+/* Frees nothing: other threads, and later exit handlers, may still use the handle. */
+static void stop_at_exit(void)
+{
+    static _Atomic(sw_profiler *) stopped;
+    sw_profiler *profiler = running;
+    if (profiler && atomic_compare_exchange_strong(&running, &profiler, NULL) && !is_inherited(profiler)) {
+        stopped = profiler;
+        halt(stopped, EXIT_TIMEOUT_NS);
+    }
+}
+
+/* The parent's profiler is abandoned, not freed: its threads may have been in the middle of anything. */
+static void forget_in_child(void)
+{
+    static _Atomic(sw_profiler *) abandoned;
+    if (running)
+        atomic_store(&abandoned, atomic_exchange(&running, NULL));
+    sw_sampler_forget();
+    sw_fork_gate_in_child();
+}
+
+static bool hooks_installed;
+
+/* Comes after libcurl has started, so that at exit the uploads end before the TLS library cleans up. */
+static void install_hooks(void)
+{
+    hooks_installed = pthread_atfork(sw_fork_gate_before_fork, sw_fork_gate_in_parent, forget_in_child) == 0 &&
+                      atexit(stop_at_exit) == 0;
+}
+
+static sw_result start_threads(sw_profiler *profiler, sw_transport *transport)
+{
+    sw_recorder *recorder = &profiler->recorder;
+    sw_result result = sw_uploader_start(transport, &recorder->uploader);
+    if (result != SW_RESULT_OK || sw_worker_start(&profiler->worker, "sw-record", run, profiler))
+        return result;
+    sw_uploader_stop(recorder->uploader, 0, sw_now());
+    return SW_FAILURE(SW_RESULT_NO_RESOURCES, "cannot start the recording thread");
+}
+
+static void destroy(sw_profiler *profiler)
+{
+    sw_uploader_destroy(profiler->recorder.uploader);
+    sw_options_destroy(profiler->options);
+    if (sw_recorder_free(&profiler->recorder))
+        free(profiler);
+}
+
+static sw_result start(sw_profiler *profiler, const sw_options *options)
+{
+    profiler->process_id = getpid();
+    profiler->stop_deadline_ns = SW_NEVER;
+    sw_transport *transport = NULL;
+    sw_result result = sw_options_settle(options, &profiler->options);
+    if (result == SW_RESULT_OK)
+        result = sw_http_transport_create(profiler->options, &transport);
+    if (result != SW_RESULT_OK)
+        return result;
+
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, install_hooks);
+    result = hooks_installed ? sw_recorder_start(&profiler->recorder, profiler->options) : SW_FAILURE_MEMORY();
+    if (result == SW_RESULT_OK)
+        return start_threads(profiler, transport);
+    transport->destroy(transport);
+    return result;
+}
+
+/* What a public call leaves as it found it. Cancelling the caller midway would leave our locks held. */
+typedef struct {
+    int error_number;
+    int cancel_state;
+} host_state;
+
+static host_state enter_library(void)
+{
+    host_state state = {.error_number = errno};
+    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &state.cancel_state);
+    return state;
+}
+
+static sw_result leave_library(host_state state, sw_result result)
+{
+    pthread_setcancelstate(state.cancel_state, NULL);
+    errno = state.error_number;
+    return result;
+}
+
+sw_result sw_profiler_start(const sw_options *options, sw_profiler **profiler)
+{
+    if (!profiler)
+        return SW_FAILURE(SW_RESULT_INVALID, "sw_profiler_start was given no place for the handle");
+    *profiler = NULL;
+    host_state state = enter_library();
+    sw_profiler *created = calloc(1, sizeof *created);
+    sw_result result = created ? start(created, options) : SW_FAILURE_MEMORY();
+    if (result == SW_RESULT_OK)
+        running = *profiler = created;
+    else if (created)
+        destroy(created);
+    return leave_library(state, result);
+}
+
+static sw_result not_running(void)
+{
+    return SW_FAILURE(SW_RESULT_NOT_RUNNING, "this profiler belongs to the parent process, or was stopped by exit()");
+}
+
+static sw_result check_signal(const sw_profiler *profiler, sw_result result)
+{
+    if (result == SW_RESULT_OK && profiler->recorder.signal_lost)
+        return SW_FAILURE(SW_RESULT_SIGNAL_IN_USE, "sampling ended when the program took SIGPROF for itself");
+    return result;
+}
+
+static sw_result flush(sw_profiler *profiler, int64_t deadline_ns)
+{
+    sw_uploader *uploader = profiler->recorder.uploader;
+    uint64_t lost_batches = sw_uploader_totals(uploader).lost_batches;
+    sw_worker *worker = &profiler->worker;
+    sw_worker_lock(worker);
+    uint64_t flush_number = ++profiler->flushes_asked;
+    sw_worker_notify(worker);
+    while (profiler->flushes_done < flush_number && !worker->finished && sw_worker_wait(worker, deadline_ns))
+        continue;
+    bool queued = profiler->flushes_done >= flush_number;
+    sw_worker_unlock(worker);
+    if (!queued)
+        return SW_FAILURE(SW_RESULT_UNDELIVERED, "the time ran out before the upload began");
+    return check_signal(profiler, sw_uploader_flush(uploader, lost_batches, deadline_ns));
+}
+
+sw_result sw_profiler_flush(sw_profiler *profiler, uint32_t timeout_ms)
+{
+    if (!profiler)
+        return SW_RESULT_OK;
+    if (profiler != running || is_inherited(profiler))
+        return not_running();
+    host_state state = enter_library();
+    return leave_library(state, flush(profiler, sw_now() + timeout_ms * SW_MILLISECOND));
+}
+
+static sw_result stop(sw_profiler *profiler, int64_t timeout_ns)
+{
+    if (!halt(profiler, timeout_ns))
+        return SW_FAILURE(SW_RESULT_UNDELIVERED, "the time ran out before the last upload began");
+    sw_result result = profiler->last_result;
+    if (result != SW_RESULT_OK)
+        sw_result_set_detail("%s", profiler->last_detail);
+    result = check_signal(profiler, result);
+    destroy(profiler);
+    return result;
+}
+
+sw_result sw_profiler_stop(sw_profiler *profiler, uint32_t timeout_ms)
+{
+    if (!profiler)
+        return SW_RESULT_OK;
+    sw_profiler *expected = profiler;
+    if (is_inherited(profiler) || !atomic_compare_exchange_strong(&running, &expected, NULL))
+        return not_running();
+    host_state state = enter_library();
+    return leave_library(state, stop(profiler, timeout_ms * SW_MILLISECOND));
+}
+
+uint64_t sw_profiler_statistic(const sw_profiler *profiler, sw_statistic statistic)
+{
+    if (!profiler || is_inherited(profiler))
+        return 0;
+    const sw_recorder *recorder = &profiler->recorder;
+    sw_upload_totals uploads = sw_uploader_totals(recorder->uploader);
+    switch (statistic) {
+    case SW_STATISTIC_SAMPLES_RECORDED:
+        return recorder->recorded_samples;
+    case SW_STATISTIC_SAMPLES_DELIVERED:
+        return uploads.delivered_samples;
+    case SW_STATISTIC_SAMPLES_DROPPED:
+        return recorder->sampler.dropped_weight + recorder->missed_samples + uploads.lost_samples;
+    case SW_STATISTIC_FAILED_UPLOADS:
+        return uploads.failed_attempts;
+    case SW_STATISTIC_OVERHEAD_NS:
+        return (uint64_t)recorder->overhead_ns;
+    }
+    return 0;
+}

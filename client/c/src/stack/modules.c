@@ -1,0 +1,198 @@
+#include "stack/modules.h"
+
+#include <errno.h>
+#include <link.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/fork_gate.h"
+
+/* Still the running program after its file has been replaced or deleted. */
+#define PROGRAM_FILE "/proc/thread-self/exe"
+
+typedef ElfW(Phdr) segment_header;
+
+typedef struct {
+    uintptr_t start;
+    sw_module *module;
+} map_entry;
+
+typedef struct {
+    const sw_module_map *previous;
+    sw_module_map *map;
+    bool abandoned;
+} map_builder;
+
+static const uint8_t *segment_memory(const struct dl_phdr_info *file, const segment_header *segment)
+{
+    /* NOLINTNEXTLINE(performance-no-int-to-ptr): the loader gives addresses as integers. */
+    return (const uint8_t *)(file->dlpi_addr + segment->p_vaddr);
+}
+
+/* The loaded, readable segment that holds all of `part`, or NULL. */
+static const segment_header *find_container(const struct dl_phdr_info *file, const segment_header *part)
+{
+    for (const segment_header *load = file->dlpi_phdr; load < file->dlpi_phdr + file->dlpi_phnum; load++) {
+        if (load->p_type == PT_LOAD && (load->p_flags & PF_R) && part->p_vaddr >= load->p_vaddr &&
+            part->p_vaddr + part->p_filesz <= load->p_vaddr + load->p_filesz)
+            return load;
+    }
+    return NULL;
+}
+
+static void read_build_id(const struct dl_phdr_info *file, char build_id[SW_BUILD_ID_TEXT_SIZE])
+{
+    for (const segment_header *part = file->dlpi_phdr; part < file->dlpi_phdr + file->dlpi_phnum; part++) {
+        if (part->p_type == PT_NOTE && find_container(file, part))
+            sw_elf_find_build_id(segment_memory(file, part), part->p_filesz, part->p_align, build_id);
+    }
+}
+
+static sw_unwind_table read_unwind_table(const struct dl_phdr_info *file, uintptr_t origin)
+{
+    for (const segment_header *part = file->dlpi_phdr; part < file->dlpi_phdr + file->dlpi_phnum; part++) {
+        const segment_header *load = part->p_type == PT_GNU_EH_FRAME ? find_container(file, part) : NULL;
+        if (load && SW_UNWIND_TABLES_SUPPORTED)
+            return sw_unwind_table_build(segment_memory(file, part), segment_memory(file, load), load->p_filesz,
+                                         origin);
+    }
+    return (sw_unwind_table){0};
+}
+
+/* A path that still holds after the host changes directory. */
+static char *find_path(const char *loader_name)
+{
+    if (loader_name[0] == '/')
+        return strdup(loader_name);
+    char *path = realpath(*loader_name ? loader_name : PROGRAM_FILE, NULL);
+    return path ? path : strdup(*loader_name ? loader_name : program_invocation_name);
+}
+
+static bool is_same_module(const sw_module *left, const sw_module *right)
+{
+    return left->start == right->start && left->end == right->end && strcmp(left->build_id, right->build_id) == 0 &&
+           (*left->build_id || strcmp(left->path, right->path) == 0);
+}
+
+static sw_module *find_or_create_module(const sw_module_map *previous, const struct dl_phdr_info *file,
+                                        const segment_header *code)
+{
+    const char *name = file->dlpi_name ? file->dlpi_name : "";
+    sw_module *module = malloc(sizeof *module);
+    char *path = find_path(name);
+    sw_module *known = NULL;
+    if (module && path) {
+        uintptr_t start = file->dlpi_addr + code->p_vaddr;
+        *module = (sw_module){.start = start,
+                              .end = start + code->p_memsz,
+                              .load_bias = file->dlpi_addr,
+                              .file_offset = code->p_offset,
+                              .path = path,
+                              .is_program = !*name};
+        read_build_id(file, module->build_id);
+        known = sw_module_map_find(previous, start);
+        if (!known || !is_same_module(known, module)) {
+            module->unwind = read_unwind_table(file, start);
+            return module;
+        }
+    }
+    free(module);
+    free(path);
+    return known;
+}
+
+static void release_module(sw_module *module)
+{
+    if (--module->map_count)
+        return;
+    sw_unwind_table_free(&module->unwind);
+    sw_elf_names_free(&module->names);
+    free(module->path);
+    free(module);
+}
+
+/* Runs under the loader's lock, which keeps dlclose from unmapping the file while it is read. */
+static int add_file(struct dl_phdr_info *file, size_t size, void *context)
+{
+    (void)size;
+    map_builder *builder = context;
+    builder->map->loader_changes = file->dlpi_adds + file->dlpi_subs;
+    builder->abandoned = builder->previous && builder->previous->loader_changes == builder->map->loader_changes;
+
+    for (size_t at = 0; at < file->dlpi_phnum && !builder->abandoned; at++) {
+        const segment_header *code = &file->dlpi_phdr[at];
+        if (code->p_type != PT_LOAD || !(code->p_flags & PF_X))
+            continue;
+        sw_module *module = find_or_create_module(builder->previous, file, code);
+        builder->abandoned = !module;
+        if (!module)
+            break;
+        module->map_count++;
+        builder->abandoned =
+            !sw_bytes_append(&builder->map->entries, &(map_entry){module->start, module}, sizeof(map_entry));
+        if (builder->abandoned)
+            release_module(module);
+    }
+    return builder->abandoned;
+}
+
+static int compare_entries(const void *left_pointer, const void *right_pointer)
+{
+    const map_entry *left = left_pointer;
+    const map_entry *right = right_pointer;
+    return (left->start > right->start) - (left->start < right->start);
+}
+
+sw_module_map *sw_module_map_create(const sw_module_map *previous)
+{
+    sw_module_map *map = calloc(1, sizeof *map);
+    if (!map)
+        return NULL;
+    map_builder builder = {.previous = previous, .map = map};
+    sw_fork_gate_enter();
+    dl_iterate_phdr(add_file, &builder);
+    sw_fork_gate_leave();
+    if (builder.abandoned || !map->entries.size) {
+        sw_module_map_destroy(map);
+        return NULL;
+    }
+    qsort(map->entries.data, map->entries.size / sizeof(map_entry), sizeof(map_entry), compare_entries);
+    return map;
+}
+
+void sw_module_map_destroy(sw_module_map *map)
+{
+    if (!map)
+        return;
+    const map_entry *entries = map->entries.data;
+    for (size_t at = 0; at < map->entries.size / sizeof *entries; at++)
+        release_module(entries[at].module);
+    sw_bytes_free(&map->entries);
+    free(map);
+}
+
+sw_module *sw_module_map_find(const sw_module_map *map, uintptr_t address)
+{
+    if (!map)
+        return NULL;
+    const map_entry *entries = map->entries.data;
+    size_t low = 0;
+    size_t high = map->entries.size / sizeof *entries;
+    while (low < high) {
+        size_t middle = low + (high - low) / 2;
+        if (entries[middle].start <= address)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low && address < entries[low - 1].module->end ? entries[low - 1].module : NULL;
+}
+
+const char *sw_module_function_name(sw_module *module, uintptr_t address)
+{
+    const char *path = module->is_program ? PROGRAM_FILE : module->path;
+    if (!module->names_loaded)
+        module->names = sw_elf_names_load(path, module->build_id);
+    module->names_loaded = true;
+    return sw_elf_names_find(&module->names, path, address - module->load_bias);
+}

@@ -1,0 +1,164 @@
+#include "stack/unwind_table.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/intern.h"
+#include "stack/call_frame.h"
+
+/* The one form of search table that linkers write: signed 32-bit offsets from the header. */
+#define SEARCH_TABLE_ENCODING 0x3b
+
+typedef struct {
+    sw_dwarf_reader segment;
+    uintptr_t origin;
+    sw_bytes rows;
+    sw_intern_table rules;
+} table_builder;
+
+static sw_dwarf_reader reader_at(const sw_dwarf_reader *segment, uint64_t address)
+{
+    sw_dwarf_reader reader = *segment;
+    sw_dwarf_take(&reader, address - (uintptr_t)segment->at);
+    return reader;
+}
+
+/* The contents of the length-prefixed entry at `address`. */
+static sw_dwarf_reader entry_at(const sw_dwarf_reader *segment, uint64_t address)
+{
+    sw_dwarf_reader reader = reader_at(segment, address);
+    return sw_dwarf_take(&reader, sw_dwarf_fixed(&reader, 4));
+}
+
+/* Each letter announces a field of `data`. */
+static bool read_augmentation(sw_dwarf_reader letters, sw_dwarf_reader data, sw_call_frame_common *common)
+{
+    while (sw_dwarf_has_more(&letters)) {
+        switch (sw_dwarf_byte(&letters)) {
+        case 'R':
+            common->address_encoding = sw_dwarf_byte(&data);
+            break;
+        case 'P':
+            sw_dwarf_number(&data, sw_dwarf_byte(&data));
+            break;
+        case 'L':
+            sw_dwarf_byte(&data);
+            break;
+        case 'S':
+            common->is_signal_return = true;
+            break;
+        default:
+            return false;
+        }
+    }
+    return !data.failed;
+}
+
+static bool read_common(sw_dwarf_reader entry, sw_call_frame_common *common)
+{
+    *common = (sw_call_frame_common){0};
+    if (sw_dwarf_fixed(&entry, 4) != 0)
+        return false;
+    uint8_t version = sw_dwarf_byte(&entry);
+    sw_dwarf_reader letters = sw_dwarf_take(&entry, strnlen((const char *)entry.at, (size_t)(entry.end - entry.at)));
+    sw_dwarf_byte(&entry);
+    common->code_alignment = sw_dwarf_unsigned(&entry);
+    common->data_alignment = sw_dwarf_signed(&entry);
+    common->return_register = version == 1 ? sw_dwarf_byte(&entry) : sw_dwarf_unsigned(&entry);
+    common->has_augmentation = sw_dwarf_has_more(&letters);
+    if (common->has_augmentation &&
+        (sw_dwarf_byte(&letters) != 'z' ||
+         !read_augmentation(letters, sw_dwarf_take(&entry, sw_dwarf_unsigned(&entry)), common)))
+        return false;
+    common->instructions = entry;
+    return !entry.failed && (version == 1 || version == 3);
+}
+
+/* Rows stay sorted whatever the input says: one that would go backwards is left out. */
+static void add_row(table_builder *builder, uint64_t address, sw_unwind_rule rule)
+{
+    uint64_t start = address - builder->origin;
+    uint32_t number = sw_intern(&builder->rules, &rule, sizeof rule);
+    if (start > UINT32_MAX || !number)
+        return;
+    sw_unwind_row row = {(uint32_t)start, number - 1};
+    size_t count = builder->rows.size / sizeof row;
+    sw_unwind_row *last = count ? (sw_unwind_row *)builder->rows.data + count - 1 : NULL;
+    if (last && last->start == row.start)
+        *last = row;
+    else if (!last || (last->start < row.start && last->rule != row.rule))
+        sw_bytes_append(&builder->rows, &row, sizeof row);
+}
+
+static void add_function(table_builder *builder, sw_dwarf_reader entry)
+{
+    uint64_t common_address = (uintptr_t)entry.at;
+    common_address -= sw_dwarf_fixed(&entry, 4);
+    sw_call_frame_common common;
+    if (!read_common(entry_at(&builder->segment, common_address), &common))
+        return;
+    uint64_t start = sw_dwarf_address(&entry, common.address_encoding);
+    uint64_t end = start + sw_dwarf_number(&entry, common.address_encoding);
+    if (common.has_augmentation)
+        sw_dwarf_take(&entry, sw_dwarf_unsigned(&entry));
+    if (entry.failed || end <= start)
+        return;
+
+    sw_call_frame_machine machine;
+    sw_call_frame_begin(&machine, &common, entry, start);
+    uint64_t address;
+    sw_unwind_rule rule;
+    while (sw_call_frame_next(&machine, &address, &rule) && address < end)
+        add_row(builder, address, rule);
+    add_row(builder, end, (sw_unwind_rule){.cfa = SW_CFA_NO_RULE});
+}
+
+sw_unwind_table sw_unwind_table_build(const uint8_t *header, const uint8_t *segment, size_t segment_size,
+                                      uintptr_t origin)
+{
+    table_builder builder = {.segment = {segment, segment + segment_size, false}, .origin = origin};
+    sw_unwind_table table = {.origin = origin};
+    sw_dwarf_reader index = reader_at(&builder.segment, (uintptr_t)header);
+    uint8_t version = sw_dwarf_byte(&index);
+    uint8_t pointer_encoding = sw_dwarf_byte(&index);
+    uint8_t count_encoding = sw_dwarf_byte(&index);
+    if (version != 1 || sw_dwarf_byte(&index) != SEARCH_TABLE_ENCODING)
+        return table;
+    sw_dwarf_number(&index, pointer_encoding);
+
+    /* The index lists each function's address and entry, in order of address. */
+    for (uint64_t left = sw_dwarf_number(&index, count_encoding); left && sw_dwarf_has_more(&index); left--) {
+        sw_dwarf_number(&index, SEARCH_TABLE_ENCODING);
+        uint64_t entry_address = (uintptr_t)header + sw_dwarf_number(&index, SEARCH_TABLE_ENCODING);
+        add_function(&builder, entry_at(&builder.segment, entry_address));
+    }
+    if (!builder.rows.failed && !builder.rules.failed) {
+        table.row_count = builder.rows.size / sizeof *table.rows;
+        table.rows = sw_bytes_take(&builder.rows);
+        table.rules = sw_bytes_take(&builder.rules.keys);
+    }
+    sw_bytes_free(&builder.rows);
+    sw_intern_free(&builder.rules);
+    return table;
+}
+
+sw_unwind_rule sw_unwind_table_find(const sw_unwind_table *table, uintptr_t address)
+{
+    size_t low = 0;
+    size_t high = table->row_count;
+    while (low < high) {
+        size_t middle = low + (high - low) / 2;
+        if (table->rows[middle].start <= address - table->origin)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low ? table->rules[table->rows[low - 1].rule] : (sw_unwind_rule){.cfa = SW_CFA_NO_RULE};
+}
+
+void sw_unwind_table_free(sw_unwind_table *table)
+{
+    free(table->rows);
+    free(table->rules);
+    *table = (sw_unwind_table){0};
+}

@@ -1,0 +1,71 @@
+/* A module's .eh_frame, worked out ahead of time into sorted rows, so that a signal handler needs only a search.
+ *
+ * Each row gives the rule for finding the caller from the instructions that it covers. The CFA (canonical frame
+ * address) is the stack pointer before the call; on x86-64 the return address lies just below it. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+/* Elsewhere only frame pointers are followed. */
+#ifdef __x86_64__
+#define SW_UNWIND_TABLES_SUPPORTED true
+#else
+#define SW_UNWIND_TABLES_SUPPORTED false
+#endif
+
+/* DWARF's numbers for x86-64. */
+enum {
+    SW_REGISTER_FP = 6,
+    SW_REGISTER_SP = 7,
+    SW_REGISTER_COUNT = 16
+};
+
+typedef enum {
+    SW_CFA_NO_RULE,  /* no entry covers the address, or it says what we cannot follow: try the frame pointer */
+    SW_CFA_ROOT,     /* a thread's first function */
+    SW_CFA_REGISTER, /* base + offset */
+    SW_CFA_STORED,   /* the word at base + offset, plus addend: the function has realigned its stack */
+    SW_CFA_PLT,      /* sp + 8, and 8 more from byte `offset` of each 16-byte entry */
+    SW_CFA_SIGNAL,   /* the return path of a signal handler: sp points at the interrupted context */
+} sw_cfa_kind;
+
+/* Where the caller's frame pointer is. */
+typedef enum {
+    SW_FP_UNCHANGED,
+    SW_FP_AT_CFA, /* stored at the CFA + fp_offset */
+    SW_FP_AT_FP,  /* stored at the frame pointer + fp_offset */
+    SW_FP_LOST,
+} sw_fp_kind;
+
+typedef struct {
+    int32_t offset;
+    int32_t fp_offset;
+    uint8_t cfa; /* sw_cfa_kind */
+    uint8_t base;
+    uint8_t addend;
+    uint8_t fp; /* sw_fp_kind */
+} sw_unwind_rule;
+
+typedef struct {
+    uint32_t start; /* bytes after the table's origin. The row reaches to the next one */
+    uint32_t rule;
+} sw_unwind_row;
+
+typedef struct {
+    uintptr_t origin;
+    sw_unwind_row *rows;
+    size_t row_count;
+    sw_unwind_rule *rules;
+} sw_unwind_table;
+
+/* `header` is the module's .eh_frame_hdr, inside the readable `segment`; nothing outside that is read. `origin` is the
+ * module's lowest code address. Damaged entries are left out. The table is empty if memory runs out. */
+sw_unwind_table sw_unwind_table_build(const uint8_t *header, const uint8_t *segment, size_t segment_size,
+                                      uintptr_t origin);
+
+/* Safe in a signal handler. */
+sw_unwind_rule sw_unwind_table_find(const sw_unwind_table *table, uintptr_t address);
+
+void sw_unwind_table_free(sw_unwind_table *table);

@@ -1,0 +1,34 @@
+/* Walks the calling thread's stack from an interrupted context, innermost code frame first. Everything here is safe in
+ * a signal handler, and may change errno.
+ *
+ * Neither registers nor tables are trusted. A word is read only if it lies between the stack pointer and the top of the
+ * stack, on a page that the kernel has just confirmed to be readable; the second test is for stacks whose top is not
+ * known, such as a coroutine's. */
+#pragma once
+
+#include <ucontext.h>
+
+#include "stack/modules.h"
+
+typedef struct {
+    /* An address inside the current instruction: for a caller, the last byte of its call. */
+    uintptr_t address;
+    /* After the last step: true at the thread's first function, false if the stack is cut short. */
+    bool reached_root;
+
+    const sw_module_map *modules;
+    const ucontext_t *context; /* all registers are known, until the first step */
+    uintptr_t sp;
+    uintptr_t fp;
+    uintptr_t stack_low;
+    uintptr_t stack_high;
+    uintptr_t readable_page;
+} sw_walk;
+
+/* Call once before the first walk, outside a handler. False if stacks cannot be walked safely on this system. */
+bool sw_walk_prepare(void);
+
+sw_walk sw_walk_begin(const sw_module_map *modules, const ucontext_t *context);
+
+/* Moves to the caller. False if there is none, or it cannot be found. The caller bounds the number of steps. */
+bool sw_walk_step(sw_walk *walk);
