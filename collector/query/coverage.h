@@ -14,7 +14,8 @@ typedef struct {
     sw_sum paused_ns;
     sw_sum overhead_ns;
     sw_sum repairs;
-    /* In the unit of the answer. */
+    /* In the unit of the answer, and only if that was made from stacks: otherwise they are written as null. */
+    bool has_stacks;
     sw_sum truncated_value;    /* in stacks that were cut short */
     sw_sum unsymbolized_value; /* in stacks whose innermost code frame has no function name */
     sw_key_set unreadable;     /* chunks and journal records that the answer may lack */

@@ -23,9 +23,10 @@ typedef struct {
     sw_record_key keys[SW_GROUP_NAMES_MAX];
     sw_key_set groups; /* each group's packed labels, without the empty ones; `groups.keys.count` is their number */
     sw_buffer packed;
-    /* The last lookup, which the next record usually repeats. */
-    uint64_t last_segment_serial;
-    int64_t last_upload_number;
+    /* The current upload, and its last lookup, which the next record usually repeats. */
+    uint64_t segment_serial;
+    int64_t upload_number;
+    sw_slice label_values[SW_GROUP_NAMES_MAX];
     sw_origin last_origins[SW_GROUP_NAMES_MAX];
     size_t last_group;
 } sw_grouping;
@@ -37,7 +38,10 @@ void sw_grouping_free(sw_grouping *grouping);
 /* The columns of the table that sw_grouping_find reads. */
 uint32_t sw_grouping_columns(const sw_grouping *grouping, sw_table_id id);
 
-/* False if all the records of the visit's upload are in one group. */
+/* True if every name is a label of the visit's upload, so that it has a group even when it has no records. */
+bool sw_grouping_is_by_labels(sw_grouping *grouping, const sw_visit *visit);
+
+/* False only if all the records of the visit's upload are in one group. This is a hint, and depends on the segment. */
 bool sw_grouping_varies(sw_grouping *grouping, const sw_visit *visit);
 
 /* The group of a row of `rows->table`; or, if `rows` is NULL, the group that the upload's labels alone give.

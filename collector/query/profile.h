@@ -44,19 +44,13 @@ bool sw_profile_add(sw_profile *profile, sw_id stack, sw_sum value);
 /* Orders two code frames of one set of symbols by what they say, whatever their ids: first by function name. */
 int sw_code_frame_compare(const sw_symbols *symbols, sw_id a, sw_id b);
 
-typedef struct {
-    sw_sum value;
-    sw_id stack;
-} sw_tally_entry;
-
 /* Sums by stack id, for one set of symbols at a time. A zeroed tally is empty; keep one for a whole query.
  * Running out of memory is sticky, and is reported by sw_tally_flush. */
 typedef struct {
-    SW_VEC(int64_t) sums;         /* by stack */
-    SW_VEC(sw_id) touched;        /* the stacks whose sums may not be 0 */
-    SW_VEC(sw_tally_entry) spill; /* what did not fit in `sums` */
-    SW_VEC(sw_sum) wide_sums;     /* by stack, for weighted values */
-    struct sw_merger *merger;
+    SW_VEC(int64_t) sums;     /* by stack */
+    SW_VEC(sw_id) touched;    /* the stacks whose sums may not be 0 */
+    SW_VEC(sw_sum) spill;     /* by stack: what did not fit in `sums`. Empty until something does not */
+    struct sw_merger *merger; /* for flushing */
     bool failed;
 } sw_tally;
 

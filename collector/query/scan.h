@@ -92,7 +92,8 @@ typedef struct {
     /* Called for each selected upload that touches the range, from sw_upload_first_ns to sw_upload_last_ns. */
     sw_status (*upload)(void *context, sw_visit *visit, sw_error *error);
 
-    /* If set, called with a part of a rollup in place of its uploads, wherever all their samples are selected. */
+    /* If set, called with a part of a rollup in place of its uploads, wherever all their samples are selected.
+     * Not for a pass with `tables`. */
     sw_status (*rollup)(void *context, sw_visit *visit, size_t rollup, size_t part, sw_error *error);
 } sw_pass;
 
@@ -131,6 +132,9 @@ static inline size_t sw_rows_at(const sw_rows *rows, size_t index)
 {
     return rows->picked ? rows->picked[index] : index;
 }
+
+/* True if every record of the upload is selected, which its header alone tells. */
+bool sw_visit_selects_all(const sw_visit *visit);
 
 /* Like sw_visit_read, with SW_TIME too, but gives the rows that count in the range and pass the residual matchers. */
 sw_status sw_visit_select(sw_visit *visit, sw_table_id id, uint32_t columns, sw_rows *rows, sw_error *error);

@@ -1,0 +1,263 @@
+/* Adds samples up by stack id, and merges the stacks that have a sum into a profile. */
+#include "model/tables.h"
+#include "query/profile.h"
+
+/* What the source's ids became. All are 0 between flushes: each flush lists what it sets, and clears only that. */
+typedef struct {
+    SW_VEC(sw_id) targets;
+    SW_VEC(sw_id) filled;
+} id_memo;
+
+/* In a stack's memo, beside the merged stack's id. */
+#define KNOWN (UINT32_C(1) << 31)
+#define CUT_SHORT (UINT32_C(1) << 30)
+#define STACK_BITS (CUT_SHORT - 1)
+
+struct sw_merger {
+    const sw_symbols *source;
+    sw_profile *profile;
+    id_memo stacks;
+    id_memo code_frames;
+    id_memo functions;
+    SW_VEC(sw_id) path;
+    sw_buffer name;
+};
+
+bool sw_tally_prepare(sw_tally *tally, const sw_symbols *symbols)
+{
+    tally->failed |= !SW_VEC_EXTEND(&tally->sums, symbols->stacks.count);
+    return !tally->failed;
+}
+
+/* A stack that has spilled is always among the touched ones. */
+void sw_tally_add(sw_tally *tally, sw_id stack, sw_sum value)
+{
+    if (tally->failed || value == 0)
+        return;
+    int64_t *sum = &tally->sums.items[stack];
+    if (*sum == 0 && !SW_VEC_PUSH(&tally->touched, stack)) {
+        tally->failed = true;
+        return;
+    }
+    sw_sum wide = *sum + value;
+    if (wide >= INT64_MIN && wide <= INT64_MAX) {
+        *sum = (int64_t)wide;
+    } else if (SW_VEC_EXTEND(&tally->spill, (size_t)stack + 1)) {
+        tally->spill.items[stack] += wide - 1;
+        *sum = 1; /* not 0, so that it is not listed again */
+    } else {
+        tally->failed = true;
+    }
+}
+
+void sw_tally_add_rows(sw_tally *tally, const int64_t *stacks, const int64_t *values, const uint32_t *picked,
+                       size_t count, int64_t weight)
+{
+    if (!values || tally->failed)
+        return;
+    if (picked || !stacks || weight != 1) {
+        for (size_t i = 0; i < count; i++) {
+            size_t row = picked ? picked[i] : i;
+            sw_tally_add(tally, stacks ? (sw_id)stacks[row] : 0, (sw_sum)sw_or_zero(values[row]) * weight);
+        }
+        return;
+    }
+
+    int64_t *sums = tally->sums.items;
+    for (size_t row = 0; row < count; row++) {
+        int64_t before = sums[stacks[row]];
+        int64_t value = sw_or_zero(values[row]);
+        int64_t after = 0;
+        if (__builtin_expect(before == 0 || __builtin_add_overflow(before, value, &after), 0))
+            sw_tally_add(tally, (sw_id)stacks[row], value);
+        else
+            sums[stacks[row]] = after;
+    }
+}
+
+static sw_id remember(struct sw_merger *merger, id_memo *memo, sw_id source, sw_id target)
+{
+    if (SW_VEC_PUSH(&memo->filled, source))
+        memo->targets.items[source] = target;
+    else
+        merger->profile->interner.failed = true;
+    return target;
+}
+
+static void forget(id_memo *memo)
+{
+    for (size_t i = 0; i < memo->filled.count; i++)
+        memo->targets.items[memo->filled.items[i]] = 0;
+    memo->filled.count = 0;
+}
+
+static sw_id merge_string(struct sw_merger *merger, sw_id string)
+{
+    return sw_intern_string(&merger->profile->interner, sw_symbols_string(merger->source, string));
+}
+
+static sw_id merge_function(struct sw_merger *merger, sw_id code_frame)
+{
+    const sw_code_frame *frame = &merger->source->code_frames.items[code_frame];
+    const sw_function *function = &merger->source->functions.items[frame->function];
+    sw_interner *interner = &merger->profile->interner;
+    sw_detail detail = merger->profile->detail;
+    /* Otherwise the name that is shown comes from the code frame. */
+    bool by_function = detail == SW_DETAIL_EVERYTHING || (function->name && !(frame->flags & SW_CODE_FRAME_CUT));
+    if (by_function && merger->functions.targets.items[frame->function])
+        return merger->functions.targets.items[frame->function];
+
+    sw_function merged = {0};
+    if (detail == SW_DETAIL_EVERYTHING) {
+        merged = *function;
+        merged.name = merge_string(merger, function->name);
+        merged.system_name = merge_string(merger, function->system_name);
+    } else {
+        sw_slice name = sw_code_frame_name(merger->source, code_frame, &merger->name);
+        interner->failed |= merger->name.failed;
+        merged.name = sw_intern_string(interner, name);
+        if (function->flags & SW_FUNCTION_LOCAL_NAME) {
+            merged.flags = SW_FUNCTION_LOCAL_NAME;
+            merged.start_line = function->start_line;
+            merged.start_column = function->start_column;
+        }
+    }
+    if (detail != SW_DETAIL_FUNCTIONS || merged.flags)
+        merged.file = merge_string(merger, function->file);
+    sw_id id = sw_intern_function(interner, merged);
+    return by_function && id ? remember(merger, &merger->functions, frame->function, id) : id;
+}
+
+static sw_id merge_code_frame(struct sw_merger *merger, sw_id id)
+{
+    if (merger->code_frames.targets.items[id])
+        return merger->code_frames.targets.items[id];
+    const sw_code_frame *frame = &merger->source->code_frames.items[id];
+    sw_interner *interner = &merger->profile->interner;
+    sw_detail detail = merger->profile->detail;
+
+    sw_code_frame merged = {.function = merge_function(merger, id)};
+    if (detail >= SW_DETAIL_LINES)
+        merged.line = frame->line;
+    if (detail >= SW_DETAIL_ADDRESSES) {
+        const sw_module *module = &merger->source->modules.items[frame->module];
+        sw_id name = merge_string(merger, module->name);
+        merged.module = sw_intern_module(interner, (sw_module){name, merge_string(merger, module->build_id)});
+        merged.offset = frame->offset;
+    }
+    if (detail == SW_DETAIL_EVERYTHING) {
+        merged.category = merge_string(merger, frame->category);
+        merged.column = frame->column;
+        merged.flags = frame->flags;
+    }
+    return remember(merger, &merger->code_frames, id, sw_intern_code_frame(interner, merged));
+}
+
+static bool is_named_script(const sw_symbols *symbols, const sw_code_frame *frame)
+{
+    const sw_function *function = &symbols->functions.items[frame->function];
+    return (function->flags & SW_FUNCTION_SCRIPT) && function->name &&
+           !sw_slice_starts_with(sw_symbols_string(symbols, function->name), "(anonymous");
+}
+
+/* The stack's memo; meaningless once the interner has failed. */
+static sw_id merge_stack(struct sw_merger *merger, sw_id leaf)
+{
+    const sw_symbols *source = merger->source;
+    const sw_stack *stacks = source->stacks.items;
+    const sw_id *known = merger->stacks.targets.items;
+    sw_interner *interner = &merger->profile->interner;
+
+    merger->path.count = 0;
+    sw_id stack = leaf;
+    for (; stack && !known[stack] && !interner->failed; stack = stacks[stack].parent)
+        interner->failed |= !SW_VEC_PUSH(&merger->path, stack);
+    sw_id memo = known[stack];
+    while (merger->path.count > 0 && !interner->failed) {
+        stack = merger->path.items[--merger->path.count];
+        sw_id code_frame = stacks[stack].code_frame;
+        sw_id merged = sw_intern_stack(interner, memo & STACK_BITS, merge_code_frame(merger, code_frame));
+        interner->failed |= merged > STACK_BITS;
+        bool cut = (memo & CUT_SHORT) || (source->code_frames.items[code_frame].flags & SW_CODE_FRAME_CUT);
+        memo = remember(merger, &merger->stacks, stack, KNOWN | (cut ? CUT_SHORT : 0) | merged);
+    }
+    return memo;
+}
+
+static bool merge_sum(struct sw_merger *merger, sw_id stack, sw_sum value)
+{
+    const sw_symbols *source = merger->source;
+    const sw_stack *stacks = source->stacks.items;
+    sw_profile *profile = merger->profile;
+    while (profile->script_leaves && stack &&
+           !is_named_script(source, &source->code_frames.items[stacks[stack].code_frame]))
+        stack = stacks[stack].parent;
+
+    sw_id memo = merge_stack(merger, stack);
+    const sw_code_frame *leaf = &source->code_frames.items[stacks[stack].code_frame];
+    if (memo & CUT_SHORT)
+        profile->truncated += value;
+    if (stack && !source->functions.items[leaf->function].name && !(leaf->flags & SW_CODE_FRAME_CUT))
+        profile->unsymbolized += value;
+    return sw_profile_add(profile, memo & STACK_BITS, value);
+}
+
+static bool prepare_merger(sw_tally *tally, const sw_symbols *symbols, sw_profile *profile)
+{
+    if (!tally->merger)
+        tally->merger = sw_alloc(1, sizeof *tally->merger);
+    struct sw_merger *merger = tally->merger;
+    if (!merger)
+        return false;
+    merger->source = symbols;
+    merger->profile = profile;
+    sw_buffer_clear(&merger->name);
+    return SW_VEC_EXTEND(&merger->stacks.targets, symbols->stacks.count) &&
+           SW_VEC_EXTEND(&merger->code_frames.targets, symbols->code_frames.count) &&
+           SW_VEC_EXTEND(&merger->functions.targets, symbols->functions.count);
+}
+
+sw_status sw_tally_flush(sw_tally *tally, const sw_symbols *symbols, sw_profile *profile, sw_error *error)
+{
+    bool good = !tally->failed && prepare_merger(tally, symbols, profile);
+    for (size_t i = 0; i < tally->touched.count; i++) {
+        sw_id stack = tally->touched.items[i];
+        sw_sum value = tally->sums.items[stack];
+        tally->sums.items[stack] = 0;
+        if (stack < tally->spill.count) {
+            value += tally->spill.items[stack];
+            tally->spill.items[stack] = 0;
+        }
+        good = good && (value == 0 || merge_sum(tally->merger, stack, value));
+    }
+    tally->touched.count = 0;
+    tally->failed = false;
+    if (tally->merger) {
+        forget(&tally->merger->stacks);
+        forget(&tally->merger->code_frames);
+        forget(&tally->merger->functions);
+    }
+    return good ? SW_OK : SW_FAIL_MEMORY(error);
+}
+
+static void free_memo(id_memo *memo)
+{
+    SW_VEC_FREE(&memo->targets);
+    SW_VEC_FREE(&memo->filled);
+}
+
+void sw_tally_free(sw_tally *tally)
+{
+    if (tally->merger) {
+        free_memo(&tally->merger->stacks);
+        free_memo(&tally->merger->code_frames);
+        free_memo(&tally->merger->functions);
+        SW_VEC_FREE(&tally->merger->path);
+        sw_buffer_free(&tally->merger->name);
+        sw_free(tally->merger);
+    }
+    SW_VEC_FREE(&tally->sums);
+    SW_VEC_FREE(&tally->touched);
+    SW_VEC_FREE(&tally->spill);
+    *tally = (sw_tally){0};
+}
