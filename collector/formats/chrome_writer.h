@@ -1,0 +1,11 @@
+/* Writes Chrome's trace-event JSON, for Perfetto, chrome://tracing and speedscope.
+ *
+ * A track's spans are the slices of one thread. Its render frames, pauses, waits and marks each get a thread
+ * beside it, since slices on one thread must nest; those that still do not nest become asynchronous events. Samples
+ * are drawn as flame charts in a process of their own, which every viewer shows, and speedscope shows first. */
+#pragma once
+
+#include "formats/export_view.h"
+
+/* Marks `out` as failed when memory runs out. */
+void sw_chrome_write(sw_export_view *view, sw_buffer *out);
