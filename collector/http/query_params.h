@@ -14,7 +14,7 @@ typedef struct {
     sw_scan *scan;
 } sw_query;
 
-/* Reads `selector`, `from` (default: an hour before `until`) and `until` (default: now, included), and takes the
+/* Reads `selector`, `from` (default: now-1h) and `until` (default: now, included), and takes the
  * snapshots. Close the query whatever the result. */
 sw_status sw_query_open(sw_query *query, const sw_request *request, sw_error *error);
 void sw_query_close(sw_query *query);

@@ -286,10 +286,9 @@ static sw_status begin_samples(void *context, sw_visit *visit, bool *any, sw_err
     return place_tracks(context, visit, false, &tracks, error);
 }
 
-static bool keep_sample(void *context, const sw_visit *visit, const sw_table *samples, size_t row)
+static bool keep_sample(void *context, const sw_visit *visit, const sw_table *samples, size_t row, int64_t value)
 {
     sw_cohort *cohort = context;
-    int64_t value = SW_ABSENT;
     cohort->selected_value += sw_or_zero(value);
     if (sw_table_number(samples, SW_TIME, row) == SW_ABSENT) {
         cohort->untimed_value += sw_or_zero(value);

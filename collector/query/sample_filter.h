@@ -11,5 +11,6 @@ typedef struct {
      * no sample of the upload can be kept. */
     sw_status (*begin_upload)(void *context, sw_visit *visit, bool *any, sw_error *error);
 
-    bool (*keep)(void *context, const sw_visit *visit, const sw_table *samples, size_t row);
+    /* Called once for each selected sample that has a `value` of the query's type. */
+    bool (*keep)(void *context, const sw_visit *visit, const sw_table *samples, size_t row, int64_t value);
 } sw_sample_filter;

@@ -117,11 +117,7 @@ size_t sw_scan_rollups_used(const sw_scan *scan)
 /* Whether any of the uploads that these bounds describe may be visited. */
 static bool may_hold(const sw_visit *visit, const sw_summary *bounds)
 {
-    const sw_selection *selection = &visit->scan->selection;
     uint32_t tables = visit->scan->pass->tables;
-    if (selection->last_number &&
-        (bounds->last_number < selection->first_number || bounds->first_number > selection->last_number))
-        return false;
     return bounds->first_ns < visit->range.until_ns && bounds->last_ns >= visit->range.from_ns &&
            (!tables || (bounds->tables & tables));
 }
@@ -234,7 +230,7 @@ static sw_status visit_rollups(sw_visit *visit, sw_error *error)
 {
     sw_scan *scan = visit->scan;
     const sw_directory *directory = visit->directory;
-    if (!scan->pass->rollup || scan->pass->tables || scan->selection.last_number || !selects_every_record(visit))
+    if (!scan->pass->rollup || scan->pass->tables || !selects_every_record(visit))
         return SW_OK;
 
     int64_t held = 0;
@@ -282,13 +278,10 @@ static bool is_selected(const sw_visit *visit, const sw_upload *upload)
     const sw_scan *scan = visit->scan;
     if (!scan->series.items[upload->series].selected || !scan->wanted_layouts.items[upload->layout])
         return false;
-    sw_summary bounds = {.first_number = upload->number,
-                         .last_number = upload->number,
-                         .first_ns = sw_upload_first_ns(upload),
-                         .last_ns = sw_upload_last_ns(upload),
-                         .tables = upload->tables};
+    sw_summary bounds = {
+        .first_ns = sw_upload_first_ns(upload), .last_ns = sw_upload_last_ns(upload), .tables = upload->tables};
     return may_hold(visit, &bounds) && !is_rolled_up(visit, upload->start_ns, upload->start_ns) &&
-           (scan->selection.last_number || !sw_segment_is_deleted(visit->segment, upload->number));
+           !sw_segment_is_deleted(visit->segment, upload->number);
 }
 
 static sw_status visit_upload(sw_visit *visit, size_t position, sw_error *error)

@@ -35,9 +35,6 @@ typedef struct {
     sw_range range;
 
     sw_slice service; /* if not empty, only this partition */
-    /* If `last_number` is not 0: only the uploads with these arrival numbers, both included, even deleted ones. */
-    int64_t first_number;
-    int64_t last_number;
 
     /* Optional, and polled: any status but SW_OK ends the pass with it. */
     sw_status (*check)(const void *context, sw_error *error);

@@ -1,0 +1,41 @@
+/* The points of a series query: for each group, only the steps that have data. */
+#pragma once
+
+#include "query/grouping.h"
+#include "query/intervals.h"
+
+#define SW_SERIES_POINTS_MAX 500000
+
+typedef struct {
+    sw_sum value;       /* amounts that count in the step; for levels, value times nanoseconds */
+    sw_sum instant;     /* the part of `value` that is not spread */
+    long double spread; /* the step's share of the amounts that are. Added in the fixed order of uploads */
+    int64_t covered_ns; /* of levels */
+    int64_t start_ns;
+    size_t group;
+    bool present; /* an upload starts here, so the point is shown even if it is 0 */
+} sw_series_point;
+
+/* Start with `range` and `step_ns`. Everything else is zeroed. */
+typedef struct {
+    sw_range range;
+    int64_t step_ns;
+    SW_VEC(sw_series_point) points;
+    sw_hash_index index;
+    size_t last; /* the point that was last asked for */
+} sw_series_points;
+
+/* The group's point for the step that holds this time; valid until the next call. SW_ERR_LIMIT past the limit. */
+sw_status sw_series_points_at(sw_series_points *points, size_t group, int64_t time_ns, sw_series_point **point,
+                              sw_error *error);
+
+/* Takes the first step off `rest`, which is not empty: gives its point, and how much of `rest` lay in it. */
+sw_status sw_series_points_next(sw_series_points *points, size_t group, sw_range *rest, sw_series_point **point,
+                                int64_t *overlap_ns, sw_error *error);
+
+/* Writes the members "series_count" and "series": the `limit` largest, ties in the order of their labels.
+ * No points may be added afterwards. */
+sw_status sw_series_points_write(sw_series_points *points, const sw_grouping *grouping, sw_type_kind kind, size_t limit,
+                                 sw_json_writer *json, sw_error *error);
+
+void sw_series_points_free(sw_series_points *points);
