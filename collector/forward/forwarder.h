@@ -1,4 +1,4 @@
-/* Sends windowed aggregates of stored uploads to Kafka, on a thread of its own. It never blocks or fails an upload. */
+/* Sends windowed aggregates of stored uploads to Kafka, on threads of its own. It never blocks or fails an upload. */
 #pragma once
 
 #include "store/store.h"
@@ -20,7 +20,8 @@ typedef struct {
     uint64_t outbox_bytes_max;
 } sw_forwarder_options;
 
-/* The store must outlive it. An option or property that is wrong fails here; a broker that is down does not. */
+/* The store must outlive it, and must not have taken uploads since it was opened. The options are copied. One that is
+ * wrong fails here; a broker that is down does not. */
 sw_status sw_forwarder_start(const sw_forwarder_options *options, sw_store *store, sw_forwarder **forwarder,
                              sw_error *error);
 
@@ -35,6 +36,8 @@ typedef struct {
     /* These only rise. */
     uint64_t messages_delivered;
     uint64_t delivery_failures;
+    uint64_t messages_refused; /* by the broker, for good, and set aside */
+    uint64_t uploads_missed;   /* expired or unreadable before they were aggregated */
 } sw_forwarder_stats;
 
 sw_forwarder_stats sw_forwarder_get_stats(sw_forwarder *forwarder);

@@ -1,0 +1,15 @@
+/* The kinds of message that are made from timelines. A new one is a body in schema/aggregate.proto and a row here. */
+#pragma once
+
+#include "forward/draft.h"
+#include "query/aggregator.h"
+
+typedef struct {
+    const sw_aggregator *aggregator;
+    /* Gives the draft its body, from finished statistics; or leaves it without one if they are empty. */
+    void (*describe)(const void *stats, sw_draft *draft);
+} sw_timeline_kind;
+
+#define SW_TIMELINE_KINDS 6
+
+extern const sw_timeline_kind sw_timeline_kinds[SW_TIMELINE_KINDS];

@@ -1,0 +1,433 @@
+"""The forwarder, against a real broker and a real consumer."""
+
+import json
+import random
+import secrets
+import shutil
+import threading
+from collections import Counter
+
+import pytest
+
+from harness import run_command, wait_for
+from kafka_broker import Broker
+from native_builder import Batch, load_schema, pb
+from pprof_builder import pprof
+
+Aggregate = load_schema("aggregate").Aggregate
+SECOND = 10**9
+START = 1_700_000_000
+WAITING = "stackwell_kafka_uploads_waiting"
+OUTBOX_MESSAGES = "stackwell_kafka_outbox_messages"
+OUTBOX_BYTES = "stackwell_kafka_outbox_bytes"
+DELIVERED = "stackwell_kafka_messages_delivered_total"
+REFUSED = "stackwell_kafka_messages_refused_total"
+ENVELOPE = {"id", "tenant", "service_name", "labels", "window_start", "window_seconds", "kind"}
+
+
+@pytest.fixture(scope="session")
+def session_broker(tmp_path_factory):
+    broker = Broker(tmp_path_factory.mktemp("broker"))
+    yield broker
+    broker.kill()
+
+
+@pytest.fixture
+def broker(session_broker):
+    if not session_broker.process:
+        session_broker.start()
+    return session_broker
+
+
+def from_protobuf(message):
+    """What docs/kafka.md says that the JSON form of this message is."""
+    if isinstance(message, Aggregate.Sum):
+        return (message.high << 64) + message.low
+    if not hasattr(message, "DESCRIPTOR"):
+        return message
+    fields = {}
+    for field in message.DESCRIPTOR.fields:
+        value = getattr(message, field.name)
+        if field.name == "labels":
+            fields["labels"] = dict(value)
+        elif field.label == field.LABEL_REPEATED:
+            fields[field.name] = [from_protobuf(item) for item in value]
+        elif not field.message_type or message.HasField(field.name):
+            fields.update(from_protobuf(value) if field.containing_oneof else {field.name: from_protobuf(value)})
+    return fields
+
+
+class Topic:
+    """A new topic, and a consumer of it that does what docs/kafka.md tells one to."""
+
+    def __init__(self, broker):
+        self.broker = broker
+        self.name = "test." + secrets.token_hex(6)
+        self.records = []
+
+    def flags(self, *more, address=None, window="1s"):
+        return ["--kafka-brokers", address or self.broker.address, "--kafka-topic", self.name,
+                "--aggregate-window", window, *more]
+
+    def read(self, *collectors):
+        """Waits until the collectors have delivered everything, and returns each message once."""
+        for collector in collectors:
+            wait_for(lambda: not any(map(collector.metrics().__getitem__, (WAITING, OUTBOX_MESSAGES))), "delivery")
+        self.records = self.broker.consume(self.name)
+        seen, messages = {}, []
+        for key, value in self.records:
+            message = json.loads(value) if value[:1] == b"{" else from_protobuf(Aggregate.FromString(value))
+            assert key.decode() == f"{message['tenant']}/{message['service_name']}"
+            if message["id"] not in seen:
+                messages.append(message)
+            assert seen.setdefault(message["id"], value) == value
+        return messages
+
+
+@pytest.fixture
+def topic(broker):
+    return Topic(broker)
+
+
+def having(messages, **fields):
+    return [message for message in messages if all(message.get(name) == value for name, value in fields.items())]
+
+
+def total(messages, **fields):
+    return sum(message["total"] for message in having(messages, kind="profile", **fields))
+
+
+def add_up(entries):
+    """The sums of the integers in some messages or entries. Lists become dictionaries by name."""
+    sums, lists = Counter(), {}
+    for entry in entries:
+        for field, value in entry.items():
+            if isinstance(value, list):
+                for item in value:
+                    lists.setdefault(field, {}).setdefault((item["name"], item.get("held")), []).append(item)
+            elif isinstance(value, int) and field not in ENVELOPE:
+                sums[field] += value
+    return {**sums, **{field: {key: add_up(items) for key, items in named.items()} for field, named in lists.items()}}
+
+
+def assert_agrees(added, reply):
+    """Every sum is the reply's field of the same name, and every list has the same names."""
+    for field, value in added.items():
+        if isinstance(value, dict):
+            entries = {(entry["name"], entry.get("held")): entry for entry in reply[field]}
+            assert value.keys() == entries.keys(), field
+            for key, entry in entries.items():
+                assert_agrees(value[key], entry)
+        else:
+            assert value == reply[field], field
+
+
+def assert_profile_agrees(messages, collector, type, **query):
+    added = add_up(having(messages, kind="profile", type=type))
+    assert added.pop("other") + sum(function["self"] for function in added["functions"].values()) == added["total"]
+    assert_agrees(added, collector.query("/v1/top", type=type, limit=10000, **query))
+
+
+def bucket_of(value):
+    shift = max(0, value.bit_length() - 7)
+    return 64 * shift + (value >> shift)
+
+
+def assert_histograms_hold(histograms, values):
+    merged = Counter()
+    for histogram in histograms:
+        merged.update(dict(zip(histogram["buckets"], histogram["counts"], strict=True)))
+    assert merged == Counter(map(bucket_of, values))
+    assert sum(each["count"] for each in histograms) == len(values)
+    assert sum(each["sum"] for each in histograms) == sum(values)
+    assert (min(each["min"] for each in histograms), max(each["max"] for each in histograms)) == (
+        min(values), max(values))
+
+
+def busy_recording(draw, instance):
+    """Records of every kind, in no order of time, from a second before its start to four after."""
+    batch = Batch("app", START * SECOND, 4 * SECOND, instance=instance)
+    message, main = batch.message, batch.track("main", main=True)
+
+    def time():
+        return draw.randrange(-SECOND, 4 * SECOND)
+
+    def duration():
+        return draw.randrange(1, 40_000_000)
+
+    def name(*choices):
+        return batch.string(draw.choice(choices))
+
+    stacks = ["main;draw", "main;load;parse", "main;load;load", "main", ""]
+    batch.add_samples([(draw.choice(stacks), duration(), time()) for _ in range(200)], "cpu", "nanoseconds", track=main)
+    for _ in range(60):
+        message.render_frames.add(time_ns=time(), duration_ns=duration(), budget_ns=16_000_000, track=main,
+                                  cpu_ns=duration(), gap_ns=duration(), allocated_bytes=draw.randrange(200),
+                                  allocation_budget_bytes=100, unchanged=draw.random() < 0.2,
+                                  causes=batch.attributes({draw.choice(["input", "timer"]): True}),
+                                  holders=batch.attributes({"animation": draw.choice(["menu", "cursor"])}))
+        wall_ns = duration()
+        message.spans.add(time_ns=time(), wall_ns=wall_ns, self_wall_ns=wall_ns // 2, cpu_ns=wall_ns // 3, track=main,
+                          name=name("layout", "paint", '"quoted"\n☃'), cut=draw.random() < 0.1)
+        message.pauses.add(time_ns=time(), duration_ns=duration(), name=name("gc", "safepoint"))
+        wait = message.waits.add(time_ns=time(), duration_ns=duration(), lock=name("cache", "queue"))
+        wait.waiter.method, wait.waiter.track = name("get", "put"), draw.choice([main, batch.track("worker")])
+        wait.holder.method = name("flush", "evict")
+        message.points.add(time_ns=time(), kind=pb.Point.KIND_COUNTER, name=name("hits", "misses"),
+                           amount=draw.randrange(-5, 50))
+        message.points.add(time_ns=time(), kind=pb.Point.KIND_GAUGE, name=name("depth"), level=draw.randrange(99) / 4)
+    message.render_frames.add(time_ns=time(), track=main)
+    message.pauses.add(duration_ns=7, name=name("untimed"))
+    return batch
+
+
+@pytest.mark.parametrize("encoding", ["json", "protobuf"])
+def test_every_kind_adds_up_to_the_query(start_collector, topic, encoding):
+    collector = start_collector(*topic.flags("--kafka-format", encoding))
+    draw = random.Random(1)
+    batches = [busy_recording(draw, f"pod-{number}") for number in range(4)]
+    collector.ingest(batches[0], None)
+    collector.ingest(batches[1], None)
+    topic.read(collector)
+    collector.restart()
+    for batch in batches:
+        collector.ingest(batch, None)
+    messages = topic.read(collector)
+    assert all(value.startswith(b"{") == (encoding == "json") for _, value in topic.records)
+    assert having(messages, tenant="default", service_name="app", labels={}, window_seconds=1) == messages
+    assert {message["window_start"] for message in messages} == set(range(START - 1, START + 4))
+
+    ranges = [(START - 1, START + 4)] + [(second, second + 1) for second in range(START - 1, START + 4)]
+    for first, until in ranges:
+        inside = [message for message in messages if first <= message["window_start"] < until]
+        assert_profile_agrees(inside, collector, "cpu", from_=first, until=until)
+        for kind in ["frames", "spans", "pauses", "contention", "counters"]:
+            added = add_up(having(inside, kind=kind))
+            assert added["count"] > 0 and any(isinstance(value, dict) for value in added.values())
+            assert_agrees(added, collector.query(f"/v1/{kind}", from_=first, until=until))
+
+    def records(table):
+        return [record for batch in batches for record in getattr(batch.message, table)]
+
+    def entries(kind):
+        return [entry for message in having(messages, kind=kind) for entry in message[kind]]
+
+    assert_histograms_hold([message["work"] for message in having(messages, kind="frames")],
+                           [frame.duration_ns for frame in records("render_frames") if frame.duration_ns])
+    assert_histograms_hold([entry["wall"] for entry in entries("spans")], [span.wall_ns for span in records("spans")])
+    assert_histograms_hold([entry["duration"] for entry in entries("pauses")],
+                           [pause.duration_ns for pause in records("pauses")])
+    assert_histograms_hold([message["blocked"] for message in having(messages, kind="contention")],
+                           [wait.duration_ns for wait in records("waits")])
+    assert not any("allocated_bytes" in entry for entry in entries("spans"))
+
+    levels = [point.level for point in records("points") if point.kind == pb.Point.KIND_GAUGE]
+    gauges = entries("gauges")
+    assert (sum(each["count"] for each in gauges), sum(each["sum"] for each in gauges)) == (len(levels), sum(levels))
+    assert (min(each["min"] for each in gauges), max(each["max"] for each in gauges)) == (min(levels), max(levels))
+    assert collector.query("/v1/gauges")["gauges"][0]["mean"] == pytest.approx(sum(levels) / len(levels))
+
+
+@pytest.mark.parametrize("encoding", ["json", "protobuf"])
+def test_what_a_profile_message_holds(start_collector, topic, encoding):
+    """With a long window, the uploads go together in the round that a stop makes."""
+    collector = start_collector(*topic.flags("--kafka-format", encoding, "--kafka-top-functions", 3,
+                                             "--kafka-labels", "zone", window="1h"))
+    hour = START // 3600 * 3600
+    collector.ingest("f;g;f;h 7\n", "c9", time=START, labels={"zone": "eu", "pod": "a"})
+    collector.ingest(pprof([("a", 50), ("a;b", 40), ("c", 30), ("d", 20), ("", 1)]), "folded", time=START)
+    for number in range(5):
+        collector.ingest(pprof([("a", 2**63 - 1), ("b", -2**62)]), "wide", time=START + number)
+    for pod, offset, value in [("a", 0, 100), ("a", 10, 100), ("b", 0, 400), ("b", 10, None)]:
+        heap = pprof([("cache", value)] if value else [], types=[("inuse_space", "bytes")])
+        collector.ingest(heap, "heap", time=START + offset, labels={"pod": pod})
+    script = Batch("script", START * SECOND)
+    for line in (1, 2):
+        script.message.functions.add(name=script.string("run"), file=script.string("a.js"), start_line=line,
+                                     local_name=True)
+        script.message.code_frames.add(function=line)
+    collector.ingest(script.add_samples([([1], 5), ([2], 3)]), None)
+    collector.stop()
+    messages = topic.read()
+
+    def only(service):
+        [message] = having(messages, service_name=service)
+        return message
+
+    assert only("c9") == {
+        "id": only("c9")["id"], "tenant": "default", "service_name": "c9", "labels": {"zone": "eu"},
+        "window_start": hour, "window_seconds": 3600, "kind": "profile", "type": "samples", "unit": "count",
+        "profile": "", "value_kind": "amount", "total": 7, "other": 0,
+        "functions": [{"name": "h", "self": 7, "total": 7}, {"name": "f", "self": 0, "total": 7},
+                      {"name": "g", "self": 0, "total": 7}]}
+    assert [tuple(each.values()) for each in only("folded")["functions"]] == [
+        ("a", 50, 90), ("b", 40, 40), ("c", 30, 30)]
+    assert (only("folded")["total"], only("folded")["other"]) == (141, 21)
+    assert [each["self"] for each in only("wide")["functions"]] == [5 * (2**63 - 1), -5 * 2**62]
+    assert only("wide")["total"] == 5 * (2**62 - 1)
+    assert (only("heap")["value_kind"], only("heap")["total"]) == ("level", 600)
+    assert only("heap")["level"] == {"count": 4, "series_count": 2}
+    assert [(each["self"], each["definition"]["line"]) for each in only("script")["functions"]] == [(5, 1), (3, 2)]
+
+
+def test_late_data_adds_a_message_for_its_old_window(start_collector, topic):
+    collector = start_collector(*topic.flags("--kafka-labels", "*"))
+    collector.ingest("a 1\n", time=START, labels={"a b": "x"}, key="first")
+    collector.ingest("a 20\n", time=START + 500)
+    before = topic.read(collector)
+    assert collector.ingest("a 1\n", time=START, labels={"a b": "x"}, key="first")["duplicate"]
+    collector.ingest("a 300\n", time=START, labels={"a b": "x"})
+    late = [message for message in topic.read(collector) if message not in before]
+    assert [(each["window_start"], each["labels"], each["total"]) for each in late] == [(START, {"a b": "x"}, 300)]
+    assert total(before) == 21
+
+
+def test_deletion_retracts_nothing(start_collector, topic):
+    collector = start_collector(*topic.flags(window="1h"))
+    sent = collector.ingest("a 1\n", time=START)["id"]
+    collector.restart()
+    unsent = collector.ingest("a 20\n", time=START)["id"]
+    for recording in (sent, unsent):
+        assert collector.request("DELETE", f"/v1/recordings/{recording}").status in (200, 204)
+    collector.kill()
+    collector.start()
+    assert collector.total() == 0
+    assert total(topic.read(collector)) == 21
+
+
+def test_ids_differ_between_collectors_and_data_directories(start_collector, topic):
+    first, second = start_collector(*topic.flags()), start_collector(*topic.flags())
+    for collector in (first, second):
+        collector.ingest("a 1\n", time=START)
+    first.stop()
+    shutil.rmtree(first.data)
+    first.start().ingest("a 1\n", time=START)
+    assert total(topic.read(first, second)) == 3
+
+
+def test_a_resend_is_the_same_bytes(start_collector, topic, tmp_path):
+    """Puts an outbox back after its delivery, as if a crash had come before the broker's answer."""
+    collector = start_collector(*topic.flags("--kafka-property", "linger.ms=20000"))
+    collector.ingest("a 5\n", time=START)
+    wait_for(lambda: collector.metrics()[OUTBOX_MESSAGES], "aggregation")
+    collector.kill()
+    shutil.copytree(collector.data, tmp_path / "copy")
+    topic.read(collector.start(*topic.flags()))
+    collector.stop()
+    shutil.rmtree(collector.data)
+    shutil.copytree(tmp_path / "copy", collector.data)
+    assert total(topic.read(collector.start(*topic.flags("--kafka-format", "protobuf", window="1m")))) == 5
+    assert len(topic.records) >= 2 and len(set(topic.records)) == 1
+
+
+def test_a_tiny_outbox_and_small_messages_lose_nothing(start_collector, topic):
+    collector = start_collector(*topic.flags("--kafka-outbox", "16KiB", "--kafka-property", "message.max.bytes=2000"))
+    long = Batch("app", START * SECOND).add_samples([("main;tick", 1, n * SECOND // 2) for n in range(400)])
+    for number in range(200):
+        long.message.spans.add(time_ns=0, wall_ns=number + 1, name=long.string(f"span {number}"))
+    collector.ingest(long, None)
+    for number in range(20):
+        collector.ingest("".join(f"main;{'function' * 5}{n} {n + 1}\n" for n in range(90)), "app", time=START + number)
+    messages = topic.read(collector)
+    assert max(len(key) + len(value) for key, value in topic.records) <= 2000
+    assert total(messages) == collector.total() == 400 + 20 * 4095
+    assert any(message["other"] for message in having(messages, kind="profile"))
+    for message in having(messages, kind="profile"):
+        assert message["other"] + sum(function["self"] for function in message["functions"]) == message["total"]
+    assert len(having(messages, kind="spans")) > 1
+    assert_agrees(add_up(having(messages, kind="spans")), collector.query("/v1/spans", limit=1000))
+
+
+def test_a_message_that_the_broker_refuses_is_kept_and_blocks_nothing(start_collector, topic):
+    """This broker takes 100 kB after compression, which is less than the collector assumes."""
+    collector = start_collector(*topic.flags("--kafka-property", "compression.type=none"))
+    collector.ingest("small 1\n", time=START)
+    collector.ingest("".join(f"{'x' * 4000}{n} 10\n" for n in range(50)), time=START + 1)
+    collector.ingest("small 2\n", time=START + 2)
+    assert total(topic.read(collector)) == 3
+    assert collector.metrics()[REFUSED] == 1
+    assert "was refused: Broker: Message size too large" in collector.log()
+    assert total(topic.read(collector.restart(*topic.flags()))) == 503
+
+
+def test_properties_reach_sasl_and_tls_and_never_the_log(start_collector, topic, broker):
+    def flags(password):
+        properties = {"security.protocol": "sasl_ssl", "ssl.ca.location": broker.data / "certificate.pem",
+                      "sasl.mechanism": "PLAIN", "sasl.username": "stackwell", "sasl.password": password,
+                      "debug": "security,conf"}
+        more = [part for name, value in properties.items() for part in ("--kafka-property", f"{name}={value}")]
+        return topic.flags(*more, "--log-level", "debug", address=broker.sasl_address)
+
+    collector = start_collector(*flags("not-the-password"))
+    collector.ingest("a 5\n", time=START)
+    wait_for(lambda: "Authentication failed" in collector.log(), "the broker to refuse the password")
+    assert collector.metrics()[DELIVERED] == 0
+    collector.kill()
+    assert total(topic.read(collector.start(*flags(broker.password)))) == 5
+    for value in ("not-the-password", broker.password, "certificate.pem"):
+        assert value not in collector.log()
+
+
+@pytest.mark.parametrize("flags, complaint", [
+    (["--kafka-property", "sasl.pasword=hunter2"], 'no property "sasl.pasword"'),
+    (["--kafka-topic", "two words"], "cannot be a Kafka topic"),
+    (["--aggregate-window", "1500ms"], "whole"),
+])
+def test_a_wrong_option_stops_the_start(broker, tmp_path, flags, complaint):
+    result = run_command("serve", "--listen", "127.0.0.1:0", "--data", tmp_path, "--kafka-brokers", broker.address,
+                         *flags, check=False)
+    assert result.returncode != 0 and complaint in result.stderr and "hunter2" not in result.stderr
+
+
+def test_the_fleet_adds_up_to_the_query(start_collector, topic, corpus):
+    collector = start_collector(*topic.flags("--kafka-top-functions", 10000, "--kafka-property",
+                                             "compression.type=zstd", window="10m"))
+    for path in sorted((corpus / "fleet").glob("*/cpu-*.pb.gz"))[::20]:
+        collector.ingest(path, "fleet")
+    collector.restart()
+    assert_profile_agrees(topic.read(collector), collector, "cpu")
+
+
+def test_totals_survive_an_outage_and_kills(start_collector, topic, broker):
+    outbox_bytes = 32 * 1024
+    collector = start_collector(*topic.flags("--kafka-outbox", outbox_bytes))
+    draw = random.Random(2)
+    sent = Counter()
+
+    def upload_some(count):
+        for _ in range(count):
+            service, value = draw.choice(["api", "web", "db"]), draw.randrange(1, 1000)
+            body = f"main;f{draw.randrange(9)} {value}\nmain;g;g 1\n"
+            collector.ingest(body, service, time=START + draw.randrange(600), key=secrets.token_hex(8))
+            sent[service] += value + 1
+
+    upload_some(30)
+    wait_for(lambda: collector.metrics()[DELIVERED], "a first delivery")
+    killer = threading.Thread(target=broker.kill)
+    killer.start()
+    upload_some(30)
+    killer.join()
+
+    for _ in range(2):
+        upload_some(80)
+        wait_for(lambda: collector.metrics()[OUTBOX_MESSAGES], "aggregation")
+        collector.kill()
+        collector.start()
+    wait_for(lambda: "the outbox is full" in collector.log(), "the outbox to fill")
+    upload_some(20)
+    metrics = collector.metrics()
+    assert metrics[WAITING] >= 20 and outbox_bytes / 2 < metrics[OUTBOX_BYTES] <= outbox_bytes
+    assert collector.log().count("Connection refused") in range(1, 20)
+
+    broker.start()
+    wait_for(lambda: collector.metrics()[DELIVERED], "deliveries to resume")
+    for _ in range(3):
+        upload_some(20)
+        collector.kill()
+        collector.start()
+    messages = topic.read(collector)
+    for service, expected in sent.items():
+        assert total(messages, service_name=service) == expected
+        assert_profile_agrees(having(messages, service_name=service), collector, "samples",
+                              selector=f'{{service_name="{service}"}}')
+    assert "fall short" not in collector.log()
