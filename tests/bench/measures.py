@@ -315,7 +315,9 @@ class Benchmark:
     def run_peer(self, peer: Pyroscope, load: Load) -> FleetRun:
         def time_flame(service: str) -> float:
             total, elapsed_ns = peer.flame(service, *self.fresh_range(load), MAX_NODES)
-            check_equal(f"Pyroscope's total for {service}", total, load.expected[service].total)
+            expected = load.expected[service]
+            # It leaves out samples that have no stack.
+            check_equal(f"Pyroscope's total for {service}", total, expected.total - expected.stacks[()])
             return elapsed_ns
 
         for service in load.expected:
@@ -325,10 +327,11 @@ class Benchmark:
         say(f"Pyroscope: sending the same {load.uploads:,} uploads")
         sent = load.send(peer.host, peer.port, self.settings.connections)
         say(f"  {sent.per_second:,.0f} uploads a second; waiting for its compaction")
-        cpu_ns = peer.settle(self.settings.peer_quiet_seconds) - before_ns
-        flame_ns = {service: self.warm_median(lambda: time_flame(service), min(self.settings.repeats, 5))
+        after_ns, jobs = peer.settle(self.settings.peer_quiet_seconds)
+        say(f"  {jobs} compaction jobs done")
+        flame_ns = {service: self.warm_median(lambda: time_flame(service), min(self.settings.repeats, 3))
                     for service in load.expected}
-        return FleetRun(sent, cpu_ns / load.uploads, idle_bytes, peer.memory_bytes("VmHWM"), flame_ns)
+        return FleetRun(sent, (after_ns - before_ns) / load.uploads, idle_bytes, peer.memory_bytes("VmHWM"), flame_ns)
 
     def compare(self) -> None:
         if not self.peer:

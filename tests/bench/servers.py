@@ -147,11 +147,9 @@ class Pyroscope(Server):
             raise Failure("PEER_URL must be like http://127.0.0.1:4040, and PEER_PID a process on this machine")
         self.host, self.port, self.pid = address.hostname, address.port or 80, pid
         self.request("/ready")
-        if "pyroscope_compaction_worker_blocks_deleted_total" not in self.metrics():
-            print("The peer shows no compaction worker, so its background work may not be waited for.")
 
-    def settle(self, quiet_seconds: float) -> float:
-        """Waits until no compaction has been seen for that long, and returns its CPU time at the end of the last."""
+    def settle(self, quiet_seconds: float) -> tuple[float, int]:
+        """Waits that long past its last compaction job. Returns its CPU time as that ended, and the count of jobs."""
         busy_at, cpu_ns, completed = time.monotonic(), self.cpu_ns(), 0.0
 
         def is_quiet() -> bool:
@@ -164,7 +162,7 @@ class Pyroscope(Server):
             return time.monotonic() - busy_at >= quiet_seconds
 
         wait_until(is_quiet, "Pyroscope's compaction", 2)
-        return cpu_ns
+        return cpu_ns, int(completed)
 
     def flame(self, service: str, from_seconds: int, until_seconds: int, max_nodes: int) -> tuple[int, float]:
         """The flame graph's total, and the time taken."""

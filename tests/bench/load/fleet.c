@@ -1,4 +1,5 @@
 /* The fleet load: pprof CPU profiles drawn from the real stacks, laid out and compressed as Go's runtime does it. */
+#include <assert.h>
 #include <inttypes.h>
 #include <libdeflate.h>
 
@@ -205,6 +206,7 @@ static void *make_uploads(void *context)
     fleet_job *job = context;
     const load_plan *plan = job->plan;
     size_t service_count = plan->services->count;
+    assert(service_count > 0);
     profile_writer *writers = allocate(service_count, sizeof *writers);
     for (size_t i = 0; i < service_count; i++)
         writers[i] = writer_create(&plan->services->items[i]);
