@@ -252,7 +252,7 @@ static void write_events(writer *out, const sw_view_event *events, size_t count)
     }
 }
 
-void sw_chrome_write(sw_export_view *view, sw_buffer *out)
+static void write_view(sw_export_view *view, sw_buffer *out)
 {
     writer trace = {.view = view, .next_id = FIRST_MADE_UP_ID};
     char origin[SW_TIME_TEXT_SIZE];
@@ -275,11 +275,15 @@ void sw_chrome_write(sw_export_view *view, sw_buffer *out)
     sw_json_close_object(&trace.json);
     sw_json_end(&trace.json);
 
-    out->failed |= view->scratch.failed;
     sw_key_set_free(&trace.process_keys);
     SW_VEC_FREE(&trace.process_ids);
     sw_key_set_free(&trace.thread_ids);
     SW_VEC_FREE(&trace.open_ends);
     SW_VEC_FREE(&trace.path);
     sw_buffer_free(&trace.text);
+}
+
+sw_status sw_chrome_write(const sw_recording *recording, size_t type, sw_buffer *out, sw_error *error)
+{
+    return sw_export_view_write(recording, type, write_view, out, error);
 }

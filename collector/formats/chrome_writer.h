@@ -7,5 +7,5 @@
 
 #include "formats/export_view.h"
 
-/* Marks `out` as failed when memory runs out. */
-void sw_chrome_write(sw_export_view *view, sw_buffer *out);
+/* `type` is the position of the samples' type in the recording's layout, or SW_NO_TYPE. */
+sw_status sw_chrome_write(const sw_recording *recording, size_t type, sw_buffer *out, sw_error *error);

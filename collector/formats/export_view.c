@@ -111,7 +111,7 @@ static bool gather_events(sw_export_view *view, sw_table_id id, int64_t first_ns
     return true;
 }
 
-bool sw_export_view_build(sw_export_view *view, const sw_recording *recording, size_t type)
+static bool build(sw_export_view *view, const sw_recording *recording, size_t type)
 {
     int64_t first_ns;
     int64_t last_ns;
@@ -129,13 +129,20 @@ bool sw_export_view_build(sw_export_view *view, const sw_recording *recording, s
     return built;
 }
 
-void sw_export_view_free(sw_export_view *view)
+sw_status sw_export_view_write(const sw_recording *recording, size_t type, void (*write)(sw_export_view *, sw_buffer *),
+                               sw_buffer *out, sw_error *error)
 {
-    sw_function_tree_free(&view->tree);
-    SW_VEC_FREE(&view->samples);
-    SW_VEC_FREE(&view->threads);
-    SW_VEC_FREE(&view->events);
-    sw_buffer_free(&view->scratch);
+    sw_export_view view;
+    bool built = build(&view, recording, type);
+    if (built)
+        write(&view, out);
+    bool failed = !built || view.scratch.failed || out->failed;
+    sw_function_tree_free(&view.tree);
+    SW_VEC_FREE(&view.samples);
+    SW_VEC_FREE(&view.threads);
+    SW_VEC_FREE(&view.events);
+    sw_buffer_free(&view.scratch);
+    return failed ? SW_FAIL_MEMORY(error) : SW_OK;
 }
 
 static sw_slice text_cell(const sw_export_view *view, sw_table_id id, size_t column, size_t row)

@@ -44,9 +44,10 @@ typedef struct {
     sw_buffer scratch;              /* its `failed` is sticky */
 } sw_export_view;
 
-/* `type` is a position in the recording's layout. False when memory runs out; the view must still be freed. */
-bool sw_export_view_build(sw_export_view *view, const sw_recording *recording, size_t type);
-void sw_export_view_free(sw_export_view *view);
+/* Builds the view and hands it to `write`, which marks `out` as failed when memory runs out. `type` is a position in
+ * the recording's layout, or SW_NO_TYPE. */
+sw_status sw_export_view_write(const sw_recording *recording, size_t type, void (*write)(sw_export_view *, sw_buffer *),
+                               sw_buffer *out, sw_error *error);
 
 /* These names are never empty, and last until the next call. Track 0 stands for the whole recording. */
 sw_slice sw_view_track_name(sw_export_view *view, sw_id track);

@@ -438,7 +438,7 @@ static void write_resources(writer *out)
     sw_json_close_object(&out->json);
 }
 
-void sw_firefox_write(sw_export_view *view, sw_buffer *out)
+static void write_view(sw_export_view *view, sw_buffer *out)
 {
     const sw_recording *recording = view->recording;
     bool has_period = recording->period > 0 && sw_unit_nanoseconds(recording->layout.period_unit);
@@ -460,7 +460,11 @@ void sw_firefox_write(sw_export_view *view, sw_buffer *out)
     sw_json_close_object(&profile.json);
     sw_json_end(&profile.json);
 
-    out->failed |= view->scratch.failed;
     sw_key_set_free(&profile.strings);
     sw_key_set_free(&profile.files);
+}
+
+sw_status sw_firefox_write(const sw_recording *recording, size_t type, sw_buffer *out, sw_error *error)
+{
+    return sw_export_view_write(recording, type, write_view, out, error);
 }

@@ -245,7 +245,7 @@ static void write_tracks(writer *out, sw_export_view *view, sw_table_id table)
     }
 }
 
-void sw_speedscope_write(sw_export_view *view, sw_buffer *out)
+static void write_view(sw_export_view *view, sw_buffer *out)
 {
     static const sw_table_id tables[] = {SW_TABLE_SPANS, SW_TABLE_RENDER_FRAMES, SW_TABLE_PAUSES, SW_TABLE_WAITS};
     writer file = {.symbols = view->symbols, .tree = &view->tree, .unit = view->type.unit};
@@ -255,6 +255,10 @@ void sw_speedscope_write(sw_export_view *view, sw_buffer *out)
         write_tracks(&file, view, tables[i]);
     if (file.profile_count == 0)
         write_sampled(&file, sw_view_track_name(view, 0));
-    out->failed |= view->scratch.failed;
     end_file(&file);
+}
+
+sw_status sw_speedscope_write(const sw_recording *recording, size_t type, sw_buffer *out, sw_error *error)
+{
+    return sw_export_view_write(recording, type, write_view, out, error);
 }

@@ -1,12 +1,11 @@
 #include "http/timeline_routes.h"
 
+#include "http/profile_routes.h"
 #include "http/query_params.h"
 #include "query/contention_flame.h"
-#include "query/flame.h"
 #include "query/timeline_json.h"
 
 #define USUAL_LIMIT 100
-#define ZOOM_DEPTH_MAX 1024
 
 static sw_status read_span_order(const sw_request *request, sw_span_order *order, sw_error *error)
 {
@@ -67,19 +66,8 @@ TIMELINE_HANDLER(marks)
 static sw_status write_contention_flame(const sw_request *request, sw_query *query, sw_json_writer *json,
                                         sw_error *error)
 {
-    int64_t nodes_max = SW_FLAME_NODES_DEFAULT;
     bool main_thread_only = false;
-    SW_TRY(sw_request_integer(request, "max_nodes", 0, INT32_MAX, &nodes_max, error));
     SW_TRY(sw_request_flag(request, "main_thread", &main_thread_only, error));
-    sw_slice root[ZOOM_DEPTH_MAX];
-    sw_flame_options options = {.nodes_max = (size_t)nodes_max, .root = root};
-    sw_slice name;
-    for (size_t at = 0; sw_request_next_parameter(request, "root", &at, &name);) {
-        if (options.root_depth == ZOOM_DEPTH_MAX)
-            return SW_FAIL(error, SW_ERR_LIMIT, "root is given more than %d times", ZOOM_DEPTH_MAX);
-        root[options.root_depth++] = name;
-    }
-
     sw_profile profile;
     sw_status status = sw_profile_init(&profile, SW_DETAIL_FUNCTIONS)
                            ? sw_contention_profile(query->scan, main_thread_only, &profile, error)
@@ -87,7 +75,7 @@ static sw_status write_contention_flame(const sw_request *request, sw_query *que
     sw_json_put_text(json, "type", "blocked");
     sw_json_put_text(json, "unit", "nanoseconds");
     if (status == SW_OK)
-        status = sw_flame_write(&profile, &options, json, error);
+        status = sw_flame_answer(request, &profile, json, error);
     sw_profile_free(&profile);
     return status;
 }
@@ -106,7 +94,7 @@ static const sw_route routes[] = {
     {.method = "GET", .path = "/v1/contention", .parameters = SHARED, .handle = get_contention},
     {.method = "GET",
      .path = "/v1/contention/flame",
-     .parameters = SW_SELECTION_PARAMETERS " max_nodes root* main_thread",
+     .parameters = SW_SELECTION_PARAMETERS " " SW_FLAME_PARAMETERS " main_thread",
      .handle = get_contention_flame},
     {.method = "GET", .path = "/v1/counters", .parameters = SHARED " name", .handle = get_counters},
     {.method = "GET", .path = "/v1/gauges", .parameters = SHARED " name", .handle = get_gauges},

@@ -107,9 +107,8 @@ static void write_groups(const reply *out)
 
 static void write_point(const reply *out, const series_point *point)
 {
-    char time[SW_TIME_TEXT_SIZE];
     sw_json_open_object(out->json, NULL);
-    sw_json_put_text(out->json, "time", sw_time_format(point->step->time_ns, time));
+    sw_json_put_real(out->json, "time", (double)((long double)point->step->time_ns / SW_SECOND));
     if (out->view->write_point)
         out->view->write_point(point->step->stats, point->position, out->json);
     else
