@@ -24,7 +24,7 @@ include tests/build.mk
 include tests/lint.mk
 
 # The targets for people. Each installs what it lacks, and only then builds, in a second make that uses every core.
-.PHONY: all test lint clean programs test-programs
+.PHONY: all demo test lint clean programs test-hosts test-programs
 
 ifneq ($(filter all demo test lint bench clean,$(MAKECMDGOALS)),)
 .NOTPARALLEL:
@@ -35,9 +35,12 @@ all:
 	@deploy/install-packages build
 	@$(MAKE) $(ON_ALL_CORES) programs
 
+demo: all
+	@deploy/demo
+
 test:
 	@deploy/install-packages build unit test
-	@$(MAKE) $(ON_ALL_CORES) SANITIZE=0 programs
+	@$(MAKE) $(ON_ALL_CORES) SANITIZE=0 programs test-hosts
 	@$(MAKE) $(ON_ALL_CORES) SANITIZE=1 test-programs
 	@$(MAKE) $(ON_ALL_CORES) SANITIZE=1 --output-sync=target test-unit
 	/usr/bin/python3 -m pytest tests/system
@@ -52,5 +55,8 @@ clean:
 programs: $(OUT)/bin/stackwell $(CLIENT_FILES) $(CLIENT_EXAMPLES)
 	@:
 
-test-programs: programs $(UNIT_PROGRAMS)
+test-hosts: $(CLIENT_TEST_HOSTS)
+	@:
+
+test-programs: programs test-hosts $(UNIT_PROGRAMS) $(CLIENT_UNIT_PROGRAMS)
 	@:

@@ -52,10 +52,11 @@ $(OUT)/examples/%: client/c/examples/%.c $(OUT)/lib/libstackwell.a $(OUT)/includ
 	@echo "  CC  $<"
 	@$(CC) $(LANGUAGE) -I$(OUT)/include $(WARNINGS) $(CFLAGS) $(LDFLAGS) $< $(OUT)/lib/libstackwell.a $(CLIENT_LIBS) -o $@
 
-# Each client/c/tests/test_NAME.c is one cmocka program, linked with the library's insides. host.c is a program that
-# the system tests profile, and plugin.c a library that it loads.
+# Each client/c/tests/test_NAME.c is one cmocka program, linked with the library's insides. Each host_NAME.c is a
+# program that the system tests profile, and plugin.c a library that they load.
 CLIENT_UNIT_PROGRAMS := $(patsubst client/c/tests/%.c,$(OUT)/tests/client/%,$(wildcard client/c/tests/test_*.c))
-CLIENT_TEST_HOSTS := $(OUT)/tests/client/host $(OUT)/tests/client/plugin.so
+CLIENT_TEST_HOSTS := $(patsubst client/c/tests/%.c,$(OUT)/tests/client/%,$(wildcard client/c/tests/host_*.c)) \
+	$(OUT)/tests/client/plugin.so
 
 $(OUT)/obj/client/c/tests/%.o: CLIENT_CODE := -fPIC -fomit-frame-pointer
 
@@ -63,7 +64,7 @@ $(OUT)/tests/client/test_%: $(OUT)/obj/client/c/tests/test_%.o $(CLIENT_OBJECTS)
 	@mkdir -p $(@D)
 	@$(CC) $(CFLAGS) $(LDFLAGS) $^ $(CLIENT_LIBS) -lcmocka -o $@
 
-$(OUT)/tests/client/host: $(OUT)/obj/client/c/tests/host.o $(OUT)/lib/libstackwell.so
+$(OUT)/tests/client/host_%: $(OUT)/obj/client/c/tests/host_%.o $(OUT)/lib/libstackwell.so
 	@mkdir -p $(@D)
 	@$(CC) $(CFLAGS) $(LDFLAGS) $< -L$(OUT)/lib -Wl,-rpath,'$$ORIGIN/../../lib' -lstackwell -pthread -o $@
 

@@ -177,6 +177,9 @@ static bool step_by_rule(sw_walk *walk, sw_unwind_rule rule)
     uintptr_t cfa;
     if (!find_cfa(walk, rule, &cfa))
         return false;
+    /* GCC's rules go on saying "at the frame pointer" after an epilogue has put the caller's back. */
+    if (rule.fp == SW_FP_AT_FP && (walk->fp < walk->stack_low || walk->fp >= cfa))
+        rule.fp = SW_FP_UNCHANGED;
     /* Losing the frame pointer matters only if a caller's rule needs it, and then that step fails. */
     uintptr_t caller_fp = rule.fp == SW_FP_UNCHANGED ? walk->fp : 0;
     if (rule.fp == SW_FP_AT_CFA || rule.fp == SW_FP_AT_FP)

@@ -1,0 +1,9 @@
+/* A library for the hosts to load while they are sampled. */
+#include "host.h"
+
+void burn_in_plugin(long duration_ms);
+
+void burn_in_plugin(long duration_ms)
+{
+    burn(duration_ms);
+}

@@ -1,0 +1,107 @@
+#include "unit.h"
+
+#include <pthread.h>
+#include <sched.h>
+
+#include "record/ring.h"
+
+#define WRITERS 4
+#define RECORDS_EACH 20000
+
+static bool write_record(sw_ring *ring, size_t count, uint64_t word)
+{
+    size_t position;
+    if (!sw_ring_reserve(ring, count, &position))
+        return false;
+    for (size_t at = 0; at < count; at++)
+        sw_ring_put(ring, position + at, word);
+    sw_ring_commit(ring, position, count);
+    return true;
+}
+
+static void a_full_ring_refuses_until_it_is_read(void **state)
+{
+    (void)state;
+    sw_ring ring;
+    uint64_t out[16];
+    assert_true(sw_ring_init(&ring, 16));
+    assert_true(write_record(&ring, 9, 1));
+    assert_false(write_record(&ring, 6, 2));
+    assert_true(write_record(&ring, 5, 3));
+    assert_false(write_record(&ring, 1, 4));
+
+    assert_int_equal(sw_ring_take(&ring, out), 9);
+    assert_true(write_record(&ring, 9, 5));
+    assert_int_equal(sw_ring_take(&ring, out), 5);
+    assert_int_equal(out[4], 3);
+    assert_int_equal(sw_ring_take(&ring, out), 9);
+    assert_int_equal(out[8], 5);
+    assert_int_equal(sw_ring_take(&ring, out), 0);
+    sw_ring_free(&ring);
+}
+
+static void the_reader_waits_for_an_unfinished_record(void **state)
+{
+    (void)state;
+    sw_ring ring;
+    uint64_t out[16];
+    size_t position;
+    assert_true(sw_ring_init(&ring, 16));
+    assert_true(sw_ring_reserve(&ring, 1, &position));
+    assert_true(write_record(&ring, 2, 8));
+    assert_int_equal(sw_ring_take(&ring, out), 0);
+
+    sw_ring_put(&ring, position, 7);
+    sw_ring_commit(&ring, position, 1);
+    assert_int_equal(sw_ring_take(&ring, out), 1);
+    assert_int_equal(out[0], 7);
+    assert_int_equal(sw_ring_take(&ring, out), 2);
+    sw_ring_free(&ring);
+}
+
+static sw_ring shared_ring;
+
+static void *write_many(void *writer)
+{
+    for (uint64_t number = 0; number < RECORDS_EACH; number++) {
+        while (!write_record(&shared_ring, 1 + number % 7, number * WRITERS + *(uint64_t *)writer))
+            sched_yield();
+    }
+    return NULL;
+}
+
+static void concurrent_records_arrive_whole_and_in_order(void **state)
+{
+    (void)state;
+    assert_true(sw_ring_init(&shared_ring, 8192));
+    pthread_t threads[WRITERS];
+    uint64_t writers[WRITERS];
+    for (size_t writer = 0; writer < WRITERS; writer++) {
+        writers[writer] = writer;
+        assert_int_equal(pthread_create(&threads[writer], NULL, write_many, &writers[writer]), 0);
+    }
+    uint64_t expected[WRITERS] = {0};
+    for (int taken = 0; taken < WRITERS * RECORDS_EACH; taken++) {
+        uint64_t out[8];
+        size_t count;
+        while (!(count = sw_ring_take(&shared_ring, out)))
+            sched_yield();
+        uint64_t number = expected[out[0] % WRITERS]++;
+        assert_int_equal(out[0] / WRITERS, number);
+        assert_int_equal(count, 1 + number % 7);
+        assert_int_equal(out[count - 1], out[0]);
+    }
+    for (size_t writer = 0; writer < WRITERS; writer++)
+        pthread_join(threads[writer], NULL);
+    sw_ring_free(&shared_ring);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(a_full_ring_refuses_until_it_is_read),
+        cmocka_unit_test(the_reader_waits_for_an_unfinished_record),
+        cmocka_unit_test(concurrent_records_arrive_whole_and_in_order),
+    };
+    return cmocka_run_group_tests_name("client ring", tests, NULL, NULL);
+}
