@@ -14,16 +14,18 @@ typedef struct {
 } render_lane;
 
 typedef struct {
-    SW_VEC(render_lane) lanes;
+    render_lane lanes[RENDER_LANES_MAX];
+    size_t lane_count;
     sw_id_map positions; /* from lane ids into `lanes`, from 1 */
     sw_id_map threads;   /* from thread ids to the page's tracks */
 } render_threads;
 
 static bool remember(render_threads *known, render_lane lane)
 {
-    return known->lanes.count == RENDER_LANES_MAX ||
-           (SW_VEC_PUSH(&known->lanes, lane) &&
-            sw_id_map_set(&known->positions, (uint64_t)lane.lane_id, (uint32_t)known->lanes.count));
+    if (known->lane_count == RENDER_LANES_MAX)
+        return true;
+    known->lanes[known->lane_count++] = lane;
+    return sw_id_map_set(&known->positions, (uint64_t)lane.lane_id, (uint32_t)known->lane_count);
 }
 
 /* Render frames are paged apart from spans, so a page may have render frames and no span to tell their thread. */
@@ -41,7 +43,7 @@ static bool share_threads(sw_recording *recording, const sw_field_page *input, r
         uint32_t position = sw_id_map_get(&known->positions, (uint64_t)lane_id);
         sw_id thread = sw_table_ref(frames, SW_TRACK, row);
         if (!thread && position) {
-            thread = sw_field_thread(recording, &known->threads, known->lanes.items[position - 1].thread_id);
+            thread = sw_field_thread(recording, &known->threads, known->lanes[position - 1].thread_id);
             sw_field_place_render_frame(recording, row, thread);
         } else if (thread && !position) {
             if (!remember(known, (render_lane){lane_id, sw_table_number(tracks, SW_TRACK_THREAD_ID, thread - 1)}))
@@ -60,12 +62,11 @@ static bool join_render_threads(sw_recording *recording, sw_cursor *previous, sw
         fits = remember(&known, (render_lane){lane_id, sw_cursor_signed(previous)}) && fits;
     }
     fits = fits && share_threads(recording, recording->step.input, &known);
-    sw_buffer_put_varint(next, known.lanes.count);
-    for (size_t i = 0; i < known.lanes.count; i++) {
-        sw_buffer_put_signed(next, known.lanes.items[i].lane_id);
-        sw_buffer_put_signed(next, known.lanes.items[i].thread_id);
+    sw_buffer_put_varint(next, known.lane_count);
+    for (size_t i = 0; i < known.lane_count; i++) {
+        sw_buffer_put_signed(next, known.lanes[i].lane_id);
+        sw_buffer_put_signed(next, known.lanes[i].thread_id);
     }
-    SW_VEC_FREE(&known.lanes);
     sw_id_map_free(&known.positions);
     sw_id_map_free(&known.threads);
     return fits;

@@ -7,7 +7,10 @@ typedef struct {
     int64_t value;
 } fact;
 
-typedef SW_VEC(fact) fact_list;
+typedef struct {
+    fact *items;
+    size_t count;
+} fact_list;
 
 static int by_owner_and_order(const void *a, const void *b)
 {
@@ -141,10 +144,10 @@ void sw_field_find_render_threads(sw_recording *recording, const sw_id *boxes)
     const sw_table *spans = &recording->tables[SW_TABLE_SPANS];
     if (frames->rows == 0 || spans->rows == 0)
         return;
-    fact_list boundaries = {0};
-    fact_list votes = {0};
+    fact_list boundaries = {.items = sw_alloc(2 * frames->rows, sizeof(fact))};
+    fact_list votes = {.items = sw_alloc(spans->rows, sizeof(fact))};
     sw_id_map winners = {0};
-    bool fits = SW_VEC_RESERVE(&boundaries, 2 * frames->rows) && SW_VEC_RESERVE(&votes, spans->rows);
+    bool fits = boundaries.items && votes.items;
     if (fits) {
         list_boundaries(frames, boxes, &boundaries);
         list_votes(spans, boxes, &boundaries, &votes);
@@ -155,7 +158,7 @@ void sw_field_find_render_threads(sw_recording *recording, const sw_id *boxes)
         sw_id box = boxes[sw_table_ref(frames, SW_RENDER_FRAME_LANE, row) - 1];
         sw_field_place_render_frame(recording, row, sw_id_map_get(&winners, box));
     }
-    SW_VEC_FREE(&boundaries);
-    SW_VEC_FREE(&votes);
+    sw_free(boundaries.items);
+    sw_free(votes.items);
     sw_id_map_free(&winners);
 }

@@ -26,11 +26,12 @@ typedef struct {
 /* 0 when memory runs out. */
 static uint32_t find_group(known_samples *known, uint64_t fingerprint)
 {
+    if (!SW_VEC_RESERVE(&known->groups, 1))
+        return 0;
     uint32_t group = sw_id_map_get(&known->by_fingerprint, fingerprint);
     if (group)
         return group;
-    if (!SW_VEC_PUSH(&known->groups, (sample_group){.fingerprint = fingerprint}))
-        return 0;
+    known->groups.items[known->groups.count++] = (sample_group){.fingerprint = fingerprint};
     group = (uint32_t)known->groups.count;
     return sw_id_map_set(&known->by_fingerprint, fingerprint, group) ? group : 0;
 }

@@ -194,7 +194,7 @@ void reading_survives_damage(const sw_format *format, sw_slice input)
         assert_read_or_refused(format, sw_slice_of(input.data, size));
 
     unsigned short seed[3] = {1, 2, 3};
-    for (int round = 0; round < MUTATIONS; round++) {
+    for (int round = 0; input.size > 0 && round < MUTATIONS; round++) {
         uint8_t *changed = exact_copy(input);
         for (long changes = 1 + nrand48(seed) % 3; changes > 0; changes--) {
             size_t at = (size_t)nrand48(seed) % input.size;
