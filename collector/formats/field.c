@@ -431,7 +431,12 @@ static void read_progress(reader *in)
     if (planned_ns <= 0)
         planned_ns = SW_MAX(CAPTURE_LENGTH_MAX, elapsed_ns);
     recording->duration_ns = elapsed_ns;
-    in->page->page.longest_ns = sw_json_flag(member(in, "recording")) ? planned_ns : 0;
+    if (sw_json_flag(member(in, "recording")))
+        in->page->page.longest_ns = planned_ns;
+    else if (sw_json_is(member(in, "stackState"), "processing"))
+        in->page->stage = SW_FIELD_PROCESSING;
+    else
+        in->page->stage = in->is_saved_file ? SW_FIELD_SAVED : SW_FIELD_FINISHED;
 
     /* A capture stops a little after its planned end, which may already be the present. */
     int64_t counted_ns = SW_MIN(sw_or_zero(elapsed_ns), planned_ns);

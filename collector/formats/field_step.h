@@ -3,9 +3,18 @@
 
 #include "model/paging.h"
 
+/* How far a capture had come when a page was written. The values are stored. */
+typedef enum {
+    SW_FIELD_RECORDING,
+    SW_FIELD_PROCESSING,
+    SW_FIELD_FINISHED,
+    SW_FIELD_SAVED,
+} sw_field_stage;
+
 /* The step's input. */
 typedef struct {
     sw_page page;
+    sw_field_stage stage;
     sw_slice code_frames; /* the page's own packed table, if it has one; then its placeholders are filled in already */
     const int64_t *lane_ids; /* Field's ids of the lanes, which are the first tracks */
 } sw_field_page;
