@@ -86,6 +86,8 @@ void sw_firefox_read_samples(sw_firefox_profile *profile, sw_id thread, sw_json 
     sw_firefox_table rows;
     sw_firefox_table_open(&rows, table, names, SW_COUNT(names));
     while (sw_firefox_table_next(&rows)) {
+        if (!rows.by_rows && !rows.cells[STACK].at)
+            sw_firefox_table_require(&rows, STACK, names[STACK]);
         sw_row sample = blank;
         sample.cells[SW_TIME] = time_ns = time_of(profile, &rows, time_ns);
         sample.cells[SW_SAMPLE_STACK] = sw_firefox_id_at(&profile->stacks, rows.cells[STACK], "stackTable");

@@ -2,6 +2,9 @@
 
 void sw_intervals_add(sw_trace *trace, sw_intervals *intervals, sw_row *span, sw_interval interval)
 {
+    /* After a failure its times may be absent. */
+    if (sw_trace_failed(trace))
+        return;
     /* A negative duration is left for sw_recording_finish to repair and report. */
     span->cells[SW_TIME] = interval.start_ns;
     span->cells[SW_DURATION] = interval.end_ns - interval.start_ns;
@@ -24,6 +27,8 @@ static int compare_outermost_first(const void *left, const void *right)
         return SW_ORDER(a->group, b->group);
     if (a->start_ns != b->start_ns)
         return SW_ORDER(a->start_ns, b->start_ns);
+    if (a->level != b->level)
+        return SW_ORDER(a->level, b->level);
     if (a->end_ns != b->end_ns)
         return SW_ORDER(b->end_ns, a->end_ns);
     return a->order != b->order ? SW_ORDER(a->order, b->order) : SW_ORDER(a->row, b->row);

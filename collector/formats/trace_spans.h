@@ -12,7 +12,8 @@ typedef struct {
     uint32_t group; /* a thread, or one asynchronous operation; 0 for an interval that never nests */
     uint32_t order; /* of two equal intervals, the lower is the parent */
     sw_id row;
-    bool pause; /* it also stops its thread. Pauses within pauses count once */
+    uint16_t level; /* its depth, where the format states it: this decides between intervals that start together */
+    bool pause;     /* it also stops its thread. Pauses within pauses count once */
 } sw_interval;
 
 typedef SW_VEC(sw_interval) sw_intervals;

@@ -54,7 +54,10 @@ static void read_calls(webkit_reader *reader, sw_json calls, sw_id name, level *
     SW_JSON_EACH (call, calls) {
         int64_t start_ns = sw_or_zero(sw_json_time(sw_json_require(call, "startTime"), SW_SECOND));
         int64_t total_ns = total_time(reader, call);
-        sw_interval interval = {.start_ns = start_ns, .end_ns = sw_trace_time_add(start_ns, total_ns), .group = 1};
+        sw_interval interval = {.start_ns = start_ns,
+                                .end_ns = sw_trace_time_add(start_ns, total_ns),
+                                .group = 1,
+                                .level = (uint16_t)reader->levels.count};
         sw_intervals_add(&reader->trace, &reader->intervals, &span, interval);
         extend(reader, interval.start_ns, interval.end_ns);
         node->self_ns += total_ns;
