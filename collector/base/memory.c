@@ -118,6 +118,11 @@ void sw_memory_begin_request(void)
     request_too_large = false;
 }
 
+void sw_memory_adopt(size_t bytes)
+{
+    request_bytes += (int64_t)bytes;
+}
+
 bool sw_memory_request_can_never_fit(void)
 {
     return request_too_large;

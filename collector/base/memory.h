@@ -28,6 +28,9 @@ bool sw_memory_use_reserve(bool allowed);
 /* Starts measuring one request's allocations on the calling thread. */
 void sw_memory_begin_request(void);
 
+/* Counts towards that request memory that it took on another thread, such as its body. */
+void sw_memory_adopt(size_t bytes);
+
 /* After a failure: true if the request alone asked for more than requests may use, so that a retry cannot succeed. */
 bool sw_memory_request_can_never_fit(void);
 

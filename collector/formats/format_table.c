@@ -79,6 +79,7 @@ const sw_format *const sw_formats[] = {
 #endif
 #if __has_include("formats/folded.h")
     &sw_format_folded,
+    &sw_format_lines,
 #endif
 };
 const size_t sw_format_count = SW_COUNT(sw_formats);

@@ -1,0 +1,78 @@
+#include "store/catalog.h"
+
+void sw_catalog_init(sw_catalog *catalog, const sw_store_options *options)
+{
+    *catalog =
+        (sw_catalog){.shared = {.options = *options,
+                                .cache = {.lock = PTHREAD_MUTEX_INITIALIZER, .bytes_max = options->cache_bytes_max}},
+                     .lock = PTHREAD_RWLOCK_WRITER_NONRECURSIVE_INITIALIZER_NP};
+}
+
+void sw_catalog_free(sw_catalog *catalog)
+{
+    for (size_t i = 0; i < catalog->partitions.count; i++)
+        sw_partition_destroy(catalog->partitions.items[i]);
+    SW_VEC_FREE(&catalog->partitions);
+    sw_key_set_free(&catalog->keys);
+    sw_damage_list_free(&catalog->damaged);
+    if (catalog->shared.objects)
+        catalog->shared.objects->close(catalog->shared.objects);
+}
+
+static sw_identity key_of(sw_slice tenant, sw_slice service)
+{
+    return sw_identity_add(sw_identity_add((sw_identity){0}, tenant), service);
+}
+
+static sw_partition *find_locked(const sw_catalog *catalog, const sw_identity *key)
+{
+    size_t position = sw_key_set_find(&catalog->keys, sw_slice_of(key, sizeof *key));
+    return position == SW_NO_KEY ? NULL : catalog->partitions.items[position];
+}
+
+sw_partition *sw_catalog_find(sw_catalog *catalog, sw_slice tenant, sw_slice service)
+{
+    sw_identity key = key_of(tenant, service);
+    pthread_rwlock_rdlock(&catalog->lock);
+    sw_partition *partition = find_locked(catalog, &key);
+    pthread_rwlock_unlock(&catalog->lock);
+    return partition;
+}
+
+sw_partition *sw_catalog_find_or_add(sw_catalog *catalog, sw_slice tenant, sw_slice service)
+{
+    sw_partition *partition = sw_catalog_find(catalog, tenant, service);
+    if (partition)
+        return partition;
+    sw_identity key = key_of(tenant, service);
+    pthread_rwlock_wrlock(&catalog->lock);
+    partition = find_locked(catalog, &key);
+    if (!partition && SW_VEC_RESERVE(&catalog->partitions, 1) &&
+        (partition = sw_partition_create(&catalog->shared, tenant, service))) {
+        if (sw_key_set_add(&catalog->keys, sw_slice_of(&key, sizeof key)) != SW_NO_KEY) {
+            catalog->partitions.items[catalog->partitions.count++] = partition;
+        } else {
+            sw_partition_destroy(partition);
+            partition = NULL;
+        }
+    }
+    pthread_rwlock_unlock(&catalog->lock);
+    return partition;
+}
+
+sw_partition *sw_catalog_at(sw_catalog *catalog, size_t position)
+{
+    pthread_rwlock_rdlock(&catalog->lock);
+    sw_partition *partition = position < catalog->partitions.count ? catalog->partitions.items[position] : NULL;
+    pthread_rwlock_unlock(&catalog->lock);
+    return partition;
+}
+
+sw_snapshot *sw_catalog_snapshot(sw_catalog *catalog, sw_partition *partition)
+{
+    sw_partition_lock(partition);
+    sw_snapshot *snapshot = sw_partition_snapshot(partition, 0, partition->chunks.count,
+                                                  sw_partition_head_count(partition), &catalog->damaged);
+    sw_partition_unlock(partition);
+    return snapshot;
+}

@@ -1,0 +1,28 @@
+/* Every partition of a store. Partitions are added and never removed, so a pointer to one lasts as long as this. */
+#pragma once
+
+#include "store/partition.h"
+
+typedef struct {
+    sw_shared shared;
+    sw_damage_list damaged; /* what could not be traced to one partition; fixed once the store is open */
+    pthread_rwlock_t lock;
+    sw_key_set keys; /* an identity made from each partition's names */
+    SW_VEC(sw_partition *) partitions;
+} sw_catalog;
+
+/* Zeroes it first. */
+void sw_catalog_init(sw_catalog *catalog, const sw_store_options *options);
+/* Also closes the chunk store. */
+void sw_catalog_free(sw_catalog *catalog);
+
+/* NULL if there is none. */
+sw_partition *sw_catalog_find(sw_catalog *catalog, sw_slice tenant, sw_slice service);
+/* NULL when memory runs out. */
+sw_partition *sw_catalog_find_or_add(sw_catalog *catalog, sw_slice tenant, sw_slice service);
+
+/* In order of creation; NULL past the last. */
+sw_partition *sw_catalog_at(sw_catalog *catalog, size_t position);
+
+/* NULL when memory runs out. */
+sw_snapshot *sw_catalog_snapshot(sw_catalog *catalog, sw_partition *partition);

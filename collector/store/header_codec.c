@@ -1,0 +1,95 @@
+#include "store/header_codec.h"
+
+_Static_assert(SW_FIELDS(sw_upload) == 24 && SW_FIELDS(sw_summary) == 10, "these are stored: change the version too");
+
+static int64_t get_field(const void *fields, size_t index)
+{
+    int64_t value;
+    memcpy(&value, (const uint8_t *)fields + index * sizeof value, sizeof value);
+    return value;
+}
+
+static void set_field(void *fields, size_t index, int64_t value)
+{
+    memcpy((uint8_t *)fields + index * sizeof value, &value, sizeof value);
+}
+
+void sw_fields_write(const void *fields, size_t count, sw_buffer *out)
+{
+    for (size_t i = 0; i < count; i++)
+        sw_buffer_put_signed(out, get_field(fields, i));
+}
+
+void sw_fields_read(sw_cursor *in, void *fields, size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        set_field(fields, i, sw_cursor_signed(in));
+}
+
+void sw_headers_pack(const sw_upload *uploads, size_t count, sw_buffer *out)
+{
+    int64_t *cells = sw_alloc(count * SW_FIELDS(sw_upload), sizeof *cells);
+    if (!cells) {
+        out->failed = true;
+        return;
+    }
+    sw_table table = {.rows = count};
+    for (size_t field = 0; field < SW_FIELDS(sw_upload); field++) {
+        table.columns[field] = cells + field * count;
+        for (size_t row = 0; row < count; row++)
+            table.columns[field][row] = get_field(&uploads[row], field);
+    }
+    sw_table_pack(&table, SW_PLAIN_NUMBERS, out);
+    sw_free(cells);
+}
+
+bool sw_headers_from_table(const sw_table *table, sw_upload *uploads)
+{
+    for (size_t field = 0; field < SW_FIELDS(sw_upload); field++) {
+        if (!table->columns[field])
+            return false;
+        for (size_t row = 0; row < table->rows; row++)
+            set_field(&uploads[row], field, table->columns[field][row]);
+    }
+    return true;
+}
+
+static bool within(int64_t value, int64_t most)
+{
+    return value >= 0 && value <= most;
+}
+
+bool sw_header_is_sane(const sw_upload *upload)
+{
+    return upload->number > 0 && within(upload->start_ns, SW_START_MAX) && within(upload->duration_ns, SW_OFFSET_MAX) &&
+           within(upload->lead_ns, SW_OFFSET_MAX) && within(upload->tail_ns, 2 * SW_OFFSET_MAX) &&
+           within(upload->accrued_ns, SW_OFFSET_MAX) && within(upload->tables, SW_BIT(SW_TABLES) - 1) &&
+           within(upload->arrival_ms, SW_START_MAX / 1000000);
+}
+
+void sw_summary_add(sw_summary *summary, const sw_upload *upload)
+{
+    if (summary->upload_count++ == 0) {
+        summary->first_number = upload->number;
+        summary->first_start_ns = summary->first_ns = summary->first_arrival_ms = INT64_MAX;
+    }
+    summary->last_number = upload->number;
+    summary->first_start_ns = SW_MIN(summary->first_start_ns, upload->start_ns);
+    summary->last_start_ns = SW_MAX(summary->last_start_ns, upload->start_ns);
+    summary->first_ns = SW_MIN(summary->first_ns, sw_upload_first_ns(upload));
+    summary->last_ns = SW_MAX(summary->last_ns, sw_upload_last_ns(upload));
+    summary->first_arrival_ms = SW_MIN(summary->first_arrival_ms, upload->arrival_ms);
+    summary->last_arrival_ms = SW_MAX(summary->last_arrival_ms, upload->arrival_ms);
+    summary->tables |= upload->tables;
+}
+
+bool sw_losses_add(sw_losses *total, const sw_losses *losses)
+{
+    for (size_t i = 0; i < SW_FIELDS(sw_losses); i++) {
+        int64_t sum = 0;
+        if (__builtin_add_overflow(get_field(total, i), get_field(losses, i), &sum))
+            return false;
+        set_field(total, i, sum);
+    }
+    return true;
+}

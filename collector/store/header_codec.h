@@ -1,0 +1,25 @@
+/* Stored forms of upload headers and of summaries. Both are structs of 64-bit fields, stored in the order declared. */
+#pragma once
+
+#include "store/segment.h"
+#include "store/table_codec.h"
+
+#define SW_FIELDS(type) (sizeof(type) / sizeof(int64_t))
+
+/* `count` fields from `fields`, each as a signed varint. */
+void sw_fields_write(const void *fields, size_t count, sw_buffer *out);
+void sw_fields_read(sw_cursor *in, void *fields, size_t count);
+
+/* The headers as a packed table with one column for each field. */
+void sw_headers_pack(const sw_upload *uploads, size_t count, sw_buffer *out);
+/* `table` is such a table, unpacked. False if it is not. */
+bool sw_headers_from_table(const sw_table *table, sw_upload *uploads);
+
+/* Whether its times and counts are ones that an upload can have. */
+bool sw_header_is_sane(const sw_upload *upload);
+
+/* A zeroed summary is empty. */
+void sw_summary_add(sw_summary *summary, const sw_upload *upload);
+
+/* False, with `total` no longer of use, if a sum does not fit. */
+bool sw_losses_add(sw_losses *total, const sw_losses *losses);

@@ -1,0 +1,237 @@
+#include "store/partition.h"
+
+#include <ctype.h>
+
+#include "base/log.h"
+#include "store/segment_source.h"
+
+#define FOLDER_NAME_PART_MAX 40
+
+static void copy_readably(sw_slice name, char out[FOLDER_NAME_PART_MAX + 1])
+{
+    size_t size = SW_MIN(name.size, FOLDER_NAME_PART_MAX);
+    for (size_t i = 0; i < size; i++)
+        out[i] = (char)(name.data[i] < 0x80 && isalnum(name.data[i]) ? name.data[i] : '_');
+    out[size] = '\0';
+}
+
+sw_path sw_partition_folder(sw_slice tenant, sw_slice service)
+{
+    char names[2][FOLDER_NAME_PART_MAX + 1];
+    char hash[SW_IDENTITY_TEXT_SIZE];
+    copy_readably(tenant, names[0]);
+    copy_readably(service, names[1]);
+    sw_identity_format(sw_identity_add(sw_identity_add((sw_identity){0}, tenant), service), hash);
+    return sw_path_make("%s-%s-%s", names[0], names[1], hash);
+}
+
+static sw_slice place_text(uint8_t **next, sw_slice text)
+{
+    sw_slice placed = sw_slice_of(*next, text.size);
+    if (text.size)
+        memcpy(*next, text.data, text.size);
+    *next += text.size + 1;
+    return placed;
+}
+
+sw_partition *sw_partition_create(sw_shared *shared, sw_slice tenant, sw_slice service)
+{
+    sw_path folder = sw_partition_folder(tenant, service);
+    sw_partition *partition = sw_alloc(1, sizeof *partition + tenant.size + service.size + strlen(folder.text) + 3);
+    if (!partition)
+        return NULL;
+    uint8_t *names = (uint8_t *)(partition + 1);
+    partition->tenant = place_text(&names, tenant);
+    partition->service = place_text(&names, service);
+    partition->folder = (const char *)place_text(&names, sw_text(folder.text)).data;
+    partition->shared = shared;
+    partition->waiting_end = &partition->waiting;
+    partition->next_number = 1;
+    pthread_mutex_init(&partition->lock, NULL);
+    pthread_mutex_init(&partition->ledger_lock, NULL);
+    return partition;
+}
+
+void sw_partition_destroy(sw_partition *partition)
+{
+    sw_partition_lock(partition);
+    sw_partition_unlock(partition);
+    while (partition->oldest_head) {
+        sw_head *head = partition->oldest_head;
+        partition->oldest_head = head->newer;
+        sw_head_release(head);
+    }
+    for (size_t i = 0; i < partition->chunks.count; i++)
+        sw_chunk_release(partition->chunks.items[i]);
+    SW_VEC_FREE(&partition->chunks);
+    SW_VEC_FREE(&partition->deleted);
+    sw_identities_free(&partition->identities);
+    sw_step_states_free(&partition->states);
+    sw_damage_list_free(&partition->damaged);
+    pthread_mutex_destroy(&partition->lock);
+    pthread_mutex_destroy(&partition->ledger_lock);
+    sw_free(partition);
+}
+
+static sw_waiting_upload *take_oldest_waiting(sw_partition *partition)
+{
+    sw_waiting_upload *oldest = partition->waiting;
+    partition->waiting = oldest->next;
+    if (!partition->waiting)
+        partition->waiting_end = &partition->waiting;
+    return oldest;
+}
+
+void sw_partition_lock(sw_partition *partition)
+{
+    pthread_mutex_lock(&partition->lock);
+    while (partition->waiting && partition->waiting->durable) {
+        sw_waiting_upload *done = take_oldest_waiting(partition);
+        partition->visible_number = done->upload->header.number;
+        memcpy(done->head->durable, done->symbol_counts, sizeof done->symbol_counts);
+        sw_head_add(done->head, done->upload);
+        if (done->state)
+            sw_step_states_put(&partition->states, done->state);
+        sw_free(done);
+    }
+}
+
+void sw_partition_unlock(sw_partition *partition)
+{
+    size_t bytes = 0;
+    for (const sw_head *head = partition->oldest_head; head; head = head->newer)
+        bytes += sw_head_bytes(head);
+    atomic_store_explicit(&partition->head_bytes, bytes, memory_order_relaxed);
+    pthread_mutex_unlock(&partition->lock);
+}
+
+sw_head *sw_partition_add_head(sw_partition *partition, int64_t first_number, sw_journal_mark mark)
+{
+    sw_head **link = &partition->oldest_head;
+    while (*link)
+        link = &(*link)->newer;
+    return partition->open_head = *link = sw_head_create(first_number, mark);
+}
+
+void sw_partition_drop_waiting(sw_partition *partition)
+{
+    while (partition->waiting) {
+        sw_waiting_upload *failed = take_oldest_waiting(partition);
+        sw_identities_forget(&partition->identities, &failed->upload->header);
+        partition->next_number = SW_MIN(partition->next_number, failed->upload->header.number);
+        /* Its symbols stay in the head, and the next record carries them again. */
+        memcpy(failed->head->journaled, failed->head->durable, sizeof failed->head->durable);
+        failed->head->waiting--;
+        sw_free(failed->upload);
+        sw_free(failed->state);
+        sw_free(failed);
+    }
+    /* A head's first number is its first upload's. */
+    if (partition->open_head && partition->open_head->uploads.count == 0)
+        partition->open_head->first_number = partition->next_number;
+}
+
+void sw_partition_replace_chunks(sw_partition *partition, size_t position, size_t count, sw_chunk *chunk)
+{
+    sw_chunk **place = partition->chunks.items + position;
+    for (size_t i = 0; i < count; i++) {
+        partition->chunk_bytes -= place[i]->size;
+        place[i]->retired = true;
+        sw_chunk_release(place[i]);
+    }
+    size_t added = chunk != NULL;
+    memmove((void *)(place + added), (void *)(place + count),
+            (partition->chunks.count - position - count) * sizeof(sw_chunk *));
+    partition->chunk_count = partition->chunks.count = partition->chunks.count - count + added;
+    if (chunk) {
+        *place = chunk;
+        partition->chunk_bytes += chunk->size;
+    }
+}
+
+size_t sw_partition_head_count(const sw_partition *partition)
+{
+    size_t count = 0;
+    for (const sw_head *head = partition->oldest_head; head; head = head->newer)
+        count++;
+    return count;
+}
+
+typedef struct {
+    sw_snapshot visible;
+    sw_number_set deleted;
+} whole_snapshot;
+
+static bool add_segment(sw_snapshot *snapshot, sw_segment *segment)
+{
+    if (segment)
+        snapshot->segments[snapshot->segment_count++] = segment;
+    return segment != NULL;
+}
+
+static bool list_damage(sw_snapshot *snapshot, const sw_damage_list *own, const sw_damage_list *shared)
+{
+    const char **names = sw_alloc(own->count + shared->count, sizeof(const char *));
+    snapshot->damaged = names;
+    for (size_t i = 0; names && i < own->count + shared->count; i++)
+        names[snapshot->damaged_count++] = i < own->count ? own->items[i] : shared->items[i - own->count];
+    return names != NULL;
+}
+
+sw_snapshot *sw_partition_snapshot(sw_partition *partition, size_t first_chunk, size_t chunk_count, size_t head_count,
+                                   const sw_damage_list *damaged)
+{
+    whole_snapshot *whole = sw_alloc(1, sizeof *whole);
+    if (!whole)
+        return NULL;
+    sw_snapshot *snapshot = &whole->visible;
+    *snapshot = (sw_snapshot){.tenant = partition->tenant,
+                              .service = partition->service,
+                              .last_number = partition->visible_number,
+                              .segments = sw_alloc(chunk_count + head_count, sizeof(sw_segment *))};
+    bool fits = snapshot->segments && list_damage(snapshot, &partition->damaged, damaged) &&
+                sw_number_set_append(&whole->deleted, partition->deleted.items, partition->deleted.count);
+    for (size_t i = 0; fits && i < chunk_count; i++)
+        fits = add_segment(snapshot, sw_segment_of_chunk(partition->chunks.items[first_chunk + i], &whole->deleted));
+    for (sw_head *head = partition->oldest_head; fits && head_count > 0; head = head->newer, head_count--) {
+        if (head->uploads.count > 0)
+            fits = add_segment(snapshot, sw_segment_of_head(head, &whole->deleted));
+    }
+    if (fits)
+        return snapshot;
+    sw_snapshot_release(snapshot);
+    return NULL;
+}
+
+const sw_number_set *sw_snapshot_deleted(const sw_snapshot *snapshot)
+{
+    return &((const whole_snapshot *)snapshot)->deleted;
+}
+
+void sw_snapshot_release(sw_snapshot *snapshot)
+{
+    if (!snapshot)
+        return;
+    for (size_t i = 0; i < snapshot->segment_count; i++)
+        sw_segment_destroy(snapshot->segments[i]);
+    sw_free((void *)snapshot->segments);
+    sw_free((void *)snapshot->damaged);
+    SW_VEC_FREE(&((whole_snapshot *)snapshot)->deleted);
+    sw_free(snapshot);
+}
+
+bool sw_damage_note(sw_damage_list *damaged, const char *file, const char *problem)
+{
+    sw_error note;
+    sw_error_set(&note, "%s: %s", file, problem);
+    sw_log(SW_LOG_ERROR, "stored data is damaged: %s", note.detail);
+    char *copy = SW_VEC_RESERVE(damaged, 1) ? sw_copy_text(note.detail) : NULL;
+    return copy && SW_VEC_PUSH(damaged, copy);
+}
+
+void sw_damage_list_free(sw_damage_list *damaged)
+{
+    for (size_t i = 0; i < damaged->count; i++)
+        sw_free(damaged->items[i]);
+    SW_VEC_FREE(damaged);
+}

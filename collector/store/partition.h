@@ -1,0 +1,98 @@
+/* One tenant's service: its chunks, its heads, and what it remembers about earlier uploads.
+ *
+ * An upload is "waiting" from when its record is appended to the journal until that is durable. Nothing of a waiting
+ * upload is visible, and all that a later upload builds on it is waiting too, so a failed write is undone by dropping
+ * them all. The journal's thread only sets a flag on success; the next holder of the lock makes the upload visible. */
+#pragma once
+
+#include "store/chunk.h"
+#include "store/head.h"
+#include "store/identities.h"
+#include "store/number_set.h"
+#include "store/step_states.h"
+#include "store/store.h"
+
+/* What all partitions share. */
+typedef struct {
+    sw_store_options options;
+    sw_chunk_store *objects;
+    sw_journal *journal;
+    sw_cache cache;
+} sw_shared;
+
+typedef struct sw_waiting_upload {
+    struct sw_waiting_upload *next;
+    atomic_bool durable;
+    sw_head *head;
+    sw_head_upload *upload;
+    sw_step_state *state; /* or NULL */
+    size_t symbol_counts[SW_SYMBOL_KINDS];
+} sw_waiting_upload;
+
+typedef SW_VEC(char *) sw_damage_list; /* "FILE: problem" */
+
+typedef struct {
+    /* These do not change once the store is open. */
+    sw_shared *shared;
+    sw_slice tenant;
+    sw_slice service;
+    const char *folder;
+    sw_damage_list damaged;
+
+    /* These may be read without the lock. */
+    _Atomic int64_t durable_number;
+    _Atomic int64_t forwarded_number;
+    atomic_size_t head_bytes;
+    atomic_size_t chunk_count;
+    _Atomic uint64_t chunk_bytes;
+
+    pthread_mutex_t ledger_lock; /* held while the ledger is saved; taken before `lock` */
+    pthread_mutex_t lock;
+    SW_VEC(sw_chunk *) chunks; /* in order of numbers */
+    sw_head *oldest_head;
+    sw_head *open_head;         /* the newest, or NULL if that too is frozen and takes no more uploads */
+    sw_waiting_upload *waiting; /* oldest first */
+    sw_waiting_upload **waiting_end;
+    int64_t next_number;
+    int64_t visible_number; /* the newest that is in a head or chunk */
+    int64_t sealed_number;  /* the newest that is, or was, in a chunk */
+    int64_t states_number;  /* while recovering: the newest whose step's state is in the ledger */
+    int64_t next_generation;
+    bool ledger_outdated; /* it lacks states that only the journal has, although their uploads are sealed */
+    sw_identities identities;
+    sw_step_states states;
+    sw_number_set deleted;
+} sw_partition;
+
+/* The name of a partition's folder in the chunk store: readable, and distinct by a hash. */
+sw_path sw_partition_folder(sw_slice tenant, sw_slice service);
+
+/* NULL when memory runs out. */
+sw_partition *sw_partition_create(sw_shared *shared, sw_slice tenant, sw_slice service);
+void sw_partition_destroy(sw_partition *partition);
+
+/* Locking also makes every durable upload visible, and unlocking brings the figures up to date. */
+void sw_partition_lock(sw_partition *partition);
+void sw_partition_unlock(sw_partition *partition);
+
+/* The calls below need the lock. */
+
+/* Adds a head after the others, as the open one. NULL when memory runs out. */
+sw_head *sw_partition_add_head(sw_partition *partition, int64_t first_number, sw_journal_mark mark);
+
+/* Drops every waiting upload, after the journal has failed them. */
+void sw_partition_drop_waiting(sw_partition *partition);
+
+/* Puts `chunk`, or nothing if it is NULL, in place of `count` chunks, which are retired. There must be room for it. */
+void sw_partition_replace_chunks(sw_partition *partition, size_t position, size_t count, sw_chunk *chunk);
+
+/* Snapshots some consecutive chunks and the oldest heads. `damaged` is the whole store's. NULL when memory runs out. */
+sw_snapshot *sw_partition_snapshot(sw_partition *partition, size_t first_chunk, size_t chunk_count, size_t head_count,
+                                   const sw_damage_list *damaged);
+const sw_number_set *sw_snapshot_deleted(const sw_snapshot *snapshot);
+
+size_t sw_partition_head_count(const sw_partition *partition);
+
+/* Logs the problem as well. False when memory runs out. */
+bool sw_damage_note(sw_damage_list *damaged, const char *file, const char *problem);
+void sw_damage_list_free(sw_damage_list *damaged);

@@ -1,0 +1,300 @@
+#include "store/recovery.h"
+
+#include <errno.h>
+
+#include "base/clock.h"
+#include "store/journal_record.h"
+#include "store/ledger.h"
+
+#define FORMAT_MAGIC "STACKWEL"
+#define FORMAT_VERSION 1
+
+static sw_status check_format(const sw_files *files, const char *directory, bool read_only, sw_error *error)
+{
+    sw_path path = sw_path_make("%s/format", directory);
+    sw_buffer content = {0};
+    sw_status status = sw_files_load(files, path.text, FORMAT_MAGIC, FORMAT_VERSION, &content, error);
+    sw_buffer_free(&content);
+    /* Every other file states its own version too, so nothing is misread without this one. */
+    if (status != SW_ERR_NOT_FOUND && status != SW_ERR_CORRUPT)
+        return status;
+    return read_only ? SW_OK : sw_files_save(files, path.text, FORMAT_MAGIC, FORMAT_VERSION, (sw_slice){0}, error);
+}
+
+sw_status sw_data_directory_claim(const sw_files *files, const char *directory, bool read_only, int *lock_file,
+                                  sw_error *error)
+{
+    if (!read_only)
+        SW_TRY(sw_files_make_directories(files, directory, error));
+    sw_path path = sw_path_make("%s/lock", directory);
+    int code = files->open(files, path.text, read_only ? SW_OPEN_READ : SW_OPEN_UPDATE, lock_file);
+    if (code == ENOENT && read_only)
+        return SW_FAIL(error, SW_ERR_NOT_FOUND, "%s is not a Stackwell data directory: it has no file called lock",
+                       directory);
+    SW_TRY(sw_files_check(code, "open", path.text, error));
+
+    code = files->lock(files, *lock_file);
+    sw_status status = code == EWOULDBLOCK
+                           ? SW_FAIL(error, SW_ERR_CONFLICT,
+                                     "the data directory %s is locked: it is in use by another process", directory)
+                           : sw_files_check(code, "lock", path.text, error);
+    if (status == SW_OK)
+        status = check_format(files, directory, read_only, error);
+    if (status != SW_OK)
+        files->close(files, *lock_file);
+    return status;
+}
+
+/* One folder of the chunk store, being read. */
+typedef struct {
+    sw_catalog *catalog;
+    const char *name;
+    bool read_only;
+    sw_partition *partition; /* NULL until a ledger or chunk names it */
+    SW_VEC(sw_chunk *) chunks;
+    sw_damage_list damaged;
+    int64_t last_number; /* that any chunk's name states, readable or not */
+    int64_t last_generation;
+} folder;
+
+static sw_status identify(folder *found, sw_slice tenant, sw_slice service, sw_error *error)
+{
+    if (strcmp(sw_partition_folder(tenant, service).text, found->name) != 0)
+        return SW_FAIL(error, SW_ERR_CORRUPT, "it belongs in another folder");
+    found->partition = sw_catalog_find_or_add(found->catalog, tenant, service);
+    return found->partition ? SW_OK : SW_FAIL_MEMORY(error);
+}
+
+static sw_status read_ledger(folder *found, sw_error *error)
+{
+    sw_buffer bytes = {0};
+    sw_slice tenant;
+    sw_slice service;
+    sw_cursor rest;
+    sw_status status =
+        sw_ledger_read(found->catalog->shared.objects, found->name, &bytes, &tenant, &service, &rest, error);
+    if (status == SW_OK)
+        status = identify(found, tenant, service, error);
+    if (status == SW_OK)
+        status = sw_ledger_restore(rest, found->partition, error);
+    sw_buffer_free(&bytes);
+    return status;
+}
+
+static sw_status read_chunk(folder *found, const char *key, const sw_chunk_facts *named, sw_error *error)
+{
+    sw_shared *shared = &found->catalog->shared;
+    sw_chunk *chunk = NULL;
+    found->last_number = SW_MAX(found->last_number, named->last_number);
+    found->last_generation = SW_MAX(found->last_generation, named->generation);
+    SW_TRY(sw_chunk_open(shared->objects, &shared->cache, key, &chunk, error));
+    sw_status status = identify(found, chunk->footer.tenant, chunk->footer.service, error);
+    if (status == SW_OK && strcmp(sw_chunk_key(found->name, &chunk->footer.facts).text, key) != 0)
+        status = SW_FAIL(error, SW_ERR_CORRUPT, "its name does not match its content");
+    if (status == SW_OK && !SW_VEC_PUSH(&found->chunks, chunk))
+        status = SW_FAIL_MEMORY(error);
+    if (status != SW_OK)
+        sw_chunk_release(chunk);
+    return status;
+}
+
+static sw_status read_object(folder *found, const char *name, sw_error *error)
+{
+    sw_path key = sw_path_make("%s/%s", found->name, name);
+    sw_chunk_facts named = {0};
+    sw_status status = SW_OK;
+    if (strcmp(name, SW_LEDGER_NAME) == 0)
+        status = read_ledger(found, error);
+    else if (sw_chunk_parse_name(name, &named))
+        status = read_chunk(found, key.text, &named, error);
+
+    sw_path file = sw_path_make(SW_CHUNK_DIRECTORY "/%s", key.text);
+    if (status == SW_ERR_CORRUPT)
+        return sw_damage_note(&found->damaged, file.text, error->detail) ? SW_OK : SW_FAIL_MEMORY(error);
+    if (status == SW_ERR_UNSUPPORTED)
+        sw_error_locate(error, "%s", file.text);
+    return status;
+}
+
+static int newest_first(const void *a, const void *b)
+{
+    return SW_ORDER((*(sw_chunk *const *)b)->footer.facts.generation, (*(sw_chunk *const *)a)->footer.facts.generation);
+}
+
+/* A crash can leave a compacted chunk beside those that it replaces. The later one counts. */
+static bool adopt_chunks(folder *found)
+{
+    sw_partition *partition = found->partition;
+    if (!SW_VEC_RESERVE(&partition->chunks, found->chunks.count))
+        return false;
+    SW_VEC_SORT(&found->chunks, newest_first);
+    for (size_t i = 0; i < found->chunks.count; i++) {
+        sw_chunk *chunk = found->chunks.items[i];
+        sw_chunk **adopted = partition->chunks.items;
+        size_t position = 0;
+        while (position < partition->chunks.count &&
+               adopted[position]->footer.facts.last_number < chunk->footer.facts.first_number)
+            position++;
+        if (position == partition->chunks.count ||
+            adopted[position]->footer.facts.first_number > chunk->footer.facts.last_number) {
+            sw_partition_replace_chunks(partition, position, 0, chunk);
+            partition->ledger_outdated |= chunk->footer.facts.last_number > partition->sealed_number;
+        } else {
+            chunk->retired = !found->read_only;
+            sw_chunk_release(chunk);
+        }
+    }
+    found->chunks.count = 0;
+    partition->sealed_number = SW_MAX(partition->sealed_number, found->last_number);
+    partition->next_generation = found->last_generation + 1;
+    return true;
+}
+
+static sw_status recover_folder(sw_catalog *catalog, const char *name, bool read_only, sw_error *error)
+{
+    folder found = {.catalog = catalog, .name = name, .read_only = read_only};
+    sw_key_set names = {0};
+    sw_status status = catalog->shared.objects->list(catalog->shared.objects, name, &names, error);
+    for (size_t i = 0; status == SW_OK && i < names.keys.count; i++)
+        status = read_object(&found, (const char *)names.keys.items[i].data, error);
+    if (status == SW_OK && found.partition && !adopt_chunks(&found))
+        status = SW_FAIL_MEMORY(error);
+
+    sw_damage_list *damaged = found.partition ? &found.partition->damaged : &catalog->damaged;
+    if (!SW_VEC_RESERVE(damaged, found.damaged.count))
+        status = SW_FAIL_MEMORY(error);
+    for (size_t i = 0; status == SW_OK && i < found.damaged.count; i++) {
+        damaged->items[damaged->count++] = found.damaged.items[i];
+        found.damaged.items[i] = NULL;
+    }
+    for (size_t i = 0; i < found.chunks.count; i++)
+        sw_chunk_release(found.chunks.items[i]);
+    SW_VEC_FREE(&found.chunks);
+    sw_damage_list_free(&found.damaged);
+    sw_key_set_free(&names);
+    return status;
+}
+
+static sw_status restore_state(sw_partition *partition, const sw_record_label *label, sw_error *error)
+{
+    if (label->state.size == 0 || label->header.number <= partition->states_number)
+        return SW_OK;
+    sw_cursor in = sw_cursor_over(label->state);
+    sw_step_state *state = sw_step_states_prepare(&partition->states) ? sw_step_state_read(&in) : NULL;
+    if (!state)
+        return SW_FAIL_MEMORY(error);
+    sw_step_states_put(&partition->states, state);
+    return SW_OK;
+}
+
+typedef struct {
+    sw_catalog *catalog;
+    bool out_of_memory;
+} replayer;
+
+static sw_status replay_record(void *context, sw_slice record, sw_error *error)
+{
+    sw_cursor in = sw_cursor_over(record);
+    sw_record_label label;
+    if (!sw_record_read_label(&in, &label))
+        return SW_FAIL(error, SW_ERR_CORRUPT, "an upload's record does not decode");
+    sw_partition *partition = sw_catalog_find_or_add(((replayer *)context)->catalog, label.tenant, label.service);
+    if (!partition)
+        return SW_FAIL_MEMORY(error);
+    if (label.header.number <= partition->sealed_number)
+        return restore_state(partition, &label, error);
+    /* Its head was sealed without it, so its write had failed, and it was refused. */
+    if (label.head_number <= partition->sealed_number)
+        return SW_OK;
+    if (label.header.number <= partition->visible_number)
+        return SW_FAIL(error, SW_ERR_CORRUPT, "an upload's record is out of order");
+
+    if ((!partition->open_head || partition->open_head->first_number != label.head_number) &&
+        !sw_partition_add_head(partition, label.head_number, 0))
+        return SW_FAIL_MEMORY(error);
+    SW_TRY(sw_record_restore(&in, &label, partition->open_head, error));
+    partition->visible_number = label.header.number;
+    return restore_state(partition, &label, error);
+}
+
+static void note_journal_damage(void *context, const char *file, const char *problem)
+{
+    replayer *state = context;
+    state->out_of_memory |= !sw_damage_note(&state->catalog->damaged, file, problem);
+}
+
+static sw_status recall_segment(sw_partition *partition, sw_segment *segment, int64_t since_ms, sw_error *error)
+{
+    const sw_directory *directory = NULL;
+    if (sw_segment_summary(segment)->last_arrival_ms < since_ms)
+        return SW_OK;
+    SW_TRY(sw_segment_directory(segment, &directory, error));
+    for (size_t index = 0; index < directory->block_count; index++) {
+        const sw_block *block = NULL;
+        if (directory->blocks[index].last_arrival_ms < since_ms)
+            continue;
+        sw_status status = sw_segment_open_block(segment, index, &block, error);
+        if (status != SW_OK && status != SW_ERR_CORRUPT)
+            return status;
+        for (size_t i = 0; status == SW_OK && i < block->count; i++) {
+            const sw_upload *upload = &block->uploads[i];
+            if (!sw_segment_is_deleted(segment, upload->number) && !sw_identities_add(&partition->identities, upload))
+                return SW_FAIL_MEMORY(error);
+        }
+    }
+    return SW_OK;
+}
+
+static sw_status recall_identities(sw_catalog *catalog, sw_partition *partition, sw_error *error)
+{
+    int64_t since_ms = (sw_clock_now() - catalog->shared.options.retry_window_ns) / SW_MILLISECOND;
+    sw_snapshot *snapshot = sw_catalog_snapshot(catalog, partition);
+    sw_status status = snapshot ? SW_OK : SW_FAIL_MEMORY(error);
+    for (size_t i = 0; status == SW_OK && i < snapshot->segment_count; i++) {
+        status = recall_segment(partition, snapshot->segments[i], since_ms, error);
+        sw_segment_unload(snapshot->segments[i]);
+        /* Queries report it. An upload that cannot be read may as well be sent again. */
+        if (status == SW_ERR_CORRUPT)
+            status = SW_OK;
+    }
+    sw_snapshot_release(snapshot);
+    return status;
+}
+
+/* Replayed heads have no indexes, so they take no more uploads, and are sealed as they are. */
+static void resume(sw_partition *partition)
+{
+    partition->open_head = NULL;
+    /* A number that the ledger knows of is not given out again, even if damage took its record. */
+    partition->visible_number =
+        SW_MAX(SW_MAX(partition->visible_number, partition->sealed_number), partition->states_number);
+    partition->durable_number = partition->visible_number;
+    partition->next_number = partition->visible_number + 1;
+}
+
+sw_status sw_catalog_recover(sw_catalog *catalog, bool read_only, sw_journal_replay *replay, sw_error *error)
+{
+    sw_shared *shared = &catalog->shared;
+    const sw_store_options *options = &shared->options;
+    SW_TRY(sw_chunk_directory_open(options->files, options->directory, read_only, &shared->objects, error));
+    sw_key_set folders = {0};
+    sw_status status = shared->objects->list(shared->objects, "", &folders, error);
+    for (size_t i = 0; status == SW_OK && i < folders.keys.count; i++)
+        status = recover_folder(catalog, (const char *)folders.keys.items[i].data, read_only, error);
+    sw_key_set_free(&folders);
+    SW_TRY(status);
+
+    replayer state = {.catalog = catalog};
+    *replay = (sw_journal_replay){.record = replay_record, .damage = note_journal_damage, .context = &state};
+    status =
+        sw_file_journal_open(options->files, options->directory, replay, read_only ? NULL : &shared->journal, error);
+    replay->context = NULL;
+    if (status == SW_OK && state.out_of_memory)
+        status = SW_FAIL_MEMORY(error);
+    for (size_t i = 0; status == SW_OK && i < catalog->partitions.count; i++) {
+        resume(catalog->partitions.items[i]);
+        if (!read_only)
+            status = recall_identities(catalog, catalog->partitions.items[i], error);
+    }
+    return status;
+}

@@ -1,0 +1,7 @@
+/* Removes whole chunks, oldest arrival first, that retention or the disk cap no longer keeps. */
+#pragma once
+
+#include "store/catalog.h"
+
+/* Adds to `*expired` for each chunk that it removes. Never runs beside compaction. */
+sw_status sw_expire_chunks(sw_catalog *catalog, _Atomic uint64_t *expired, sw_error *error);

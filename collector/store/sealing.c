@@ -1,0 +1,197 @@
+#include "store/sealing.h"
+
+#include "base/clock.h"
+#include "store/chunk_writer.h"
+#include "store/ledger.h"
+
+#define JOURNAL_BYTES_MAX ((uint64_t)256 << 20)
+
+sw_status sw_partition_write_chunk(sw_partition *partition, sw_chunk_sources *sources, sw_chunk_facts facts,
+                                   sw_chunk **chunk, sw_error *error)
+{
+    sw_shared *shared = partition->shared;
+    sw_chunk_footer footer = {.tenant = partition->tenant, .service = partition->service, .facts = facts};
+    sw_path key = sw_chunk_key(partition->folder, &facts);
+    sw_status status = sw_chunk_write(sources, &footer, shared->objects, key.text, error);
+    if (status == SW_OK)
+        status = sw_chunk_open(shared->objects, &shared->cache, key.text, chunk, error);
+    /* What is left after a failure is a faithful copy, which recovery would sort out; it only wastes room. */
+    if (status != SW_OK)
+        shared->objects->remove(shared->objects, key.text, &(sw_error){0});
+    return status;
+}
+
+static size_t count_frozen_heads(const sw_partition *partition, bool *waiting)
+{
+    size_t count = 0;
+    *waiting = false;
+    for (const sw_head *head = partition->oldest_head; head && head != partition->open_head; head = head->newer) {
+        *waiting |= head->waiting > 0;
+        count += !*waiting;
+    }
+    return count;
+}
+
+/* Locks the partition, once the uploads in its frozen heads are durable or have failed. That takes one sync. */
+static size_t lock_with_frozen_heads(sw_partition *partition)
+{
+    size_t wanted = SIZE_MAX;
+    for (;;) {
+        bool waiting = false;
+        sw_partition_lock(partition);
+        size_t count = count_frozen_heads(partition, &waiting);
+        /* Heads that are frozen meanwhile are left for the next round. */
+        wanted = SW_MIN(wanted, sw_partition_head_count(partition) - (partition->open_head != NULL));
+        if (!waiting || count >= wanted)
+            return count;
+        sw_partition_unlock(partition);
+        nanosleep(&(struct timespec){.tv_nsec = SW_MILLISECOND}, NULL);
+    }
+}
+
+static sw_status write_heads(sw_partition *partition, const sw_snapshot *heads, sw_chunk_facts facts, sw_chunk **chunk,
+                             sw_error *error)
+{
+    for (size_t i = 0; i < heads->segment_count; i++) {
+        const sw_summary *summary = sw_segment_summary(heads->segments[i]);
+        facts.last_number = summary->last_number;
+        facts.last_arrival_ms = SW_MAX(facts.last_arrival_ms, summary->last_arrival_ms);
+    }
+    sw_chunk_sources sources = {.segments = heads->segments, .segment_count = heads->segment_count};
+    return heads->segment_count ? sw_partition_write_chunk(partition, &sources, facts, chunk, error) : SW_OK;
+}
+
+static sw_status seal_frozen_heads(sw_partition *partition, _Atomic uint64_t *sealed, sw_error *error)
+{
+    size_t count = lock_with_frozen_heads(partition);
+    if (count == 0) {
+        sw_partition_unlock(partition);
+        return SW_OK;
+    }
+    /* Compaction never adds to the number of chunks, so the room made here stays. */
+    sw_snapshot *heads = SW_VEC_RESERVE(&partition->chunks, 1)
+                             ? sw_partition_snapshot(partition, 0, 0, count, &(sw_damage_list){0})
+                             : NULL;
+    sw_chunk_facts facts = {.first_number = partition->sealed_number + 1, .generation = partition->next_generation++};
+    sw_partition_unlock(partition);
+
+    sw_chunk *chunk = NULL;
+    sw_status status = heads ? write_heads(partition, heads, facts, &chunk, error) : SW_FAIL_MEMORY(error);
+    if (status == SW_OK) {
+        sw_partition_lock(partition);
+        for (; count > 0; count--) {
+            sw_head *head = partition->oldest_head;
+            partition->oldest_head = head->newer;
+            sw_head_release(head);
+        }
+        if (chunk) {
+            sw_partition_replace_chunks(partition, partition->chunks.count, 0, chunk);
+            partition->sealed_number = chunk->footer.facts.last_number;
+            partition->ledger_outdated = true;
+            ++*sealed;
+        }
+        sw_partition_unlock(partition);
+    }
+    sw_snapshot_release(heads); /* which frees the heads, outside the lock */
+    return status;
+}
+
+static bool has_expired(const sw_step_state *state, const void *now_ns)
+{
+    return state->expiry_ns <= *(const int64_t *)now_ns;
+}
+
+/* When an open head is due, besides when it is full. */
+typedef struct {
+    int64_t created_before_ns;
+    sw_journal_mark marked_before; /* it holds on to a journal that has grown too large */
+    const sw_partition *largest;   /* when all heads together take too much memory */
+} due_rule;
+
+static sw_status tend_partition(sw_partition *partition, const due_rule *due, _Atomic uint64_t *sealed, sw_error *error)
+{
+    int64_t now_ns = sw_clock_now();
+    sw_partition_lock(partition);
+    const sw_head *open = partition->open_head;
+    if (open && (open->created_ns <= due->created_before_ns || open->journal_mark < due->marked_before ||
+                 partition == due->largest))
+        partition->open_head = NULL;
+    sw_identities_expire(&partition->identities,
+                         (now_ns - partition->shared->options.retry_window_ns) / SW_MILLISECOND);
+    sw_step_states_remove_if(&partition->states, has_expired, &now_ns);
+    sw_partition_unlock(partition);
+
+    SW_TRY(seal_frozen_heads(partition, sealed, error));
+    sw_partition_lock(partition);
+    bool outdated = partition->ledger_outdated;
+    sw_partition_unlock(partition);
+    return outdated ? sw_ledger_save(partition, error) : SW_OK;
+}
+
+/* The oldest mark that is still needed. `*any_needed` is false if no record is. */
+static sw_journal_mark oldest_needed_mark(sw_catalog *catalog, bool *any_needed)
+{
+    /* Read first: a head that is created after its partition was looked at has this mark or a later one. */
+    sw_journal_mark oldest = catalog->shared.journal->mark(catalog->shared.journal);
+    *any_needed = false;
+    sw_partition *partition = NULL;
+    for (size_t i = 0; (partition = sw_catalog_at(catalog, i)); i++) {
+        sw_partition_lock(partition);
+        if (partition->oldest_head || partition->ledger_outdated) {
+            oldest = partition->ledger_outdated ? 0 : SW_MIN(oldest, partition->oldest_head->journal_mark);
+            *any_needed = true;
+        }
+        sw_partition_unlock(partition);
+    }
+    return oldest;
+}
+
+static const sw_partition *find_memory_hog(sw_catalog *catalog)
+{
+    const sw_partition *largest = NULL;
+    const sw_partition *partition = NULL;
+    size_t total = 0;
+    for (size_t i = 0; (partition = sw_catalog_at(catalog, i)); i++) {
+        total += partition->head_bytes;
+        if (!largest || partition->head_bytes > largest->head_bytes)
+            largest = partition;
+    }
+    return sw_memory_limit() && total > sw_memory_limit() / 4 ? largest : NULL;
+}
+
+static due_rule what_is_due(sw_catalog *catalog, bool everything)
+{
+    const sw_store_options *options = &catalog->shared.options;
+    sw_journal *journal = catalog->shared.journal;
+    /* Only chunks expire, so a head must not outlast the retention. */
+    int64_t age_max = SW_MIN(options->head_age_max_ns, options->retention_ns ? options->retention_ns / 4 : INT64_MAX);
+    due_rule due = {.created_before_ns = everything ? INT64_MAX : sw_clock_monotonic() - age_max,
+                    .largest = find_memory_hog(catalog)};
+    bool any_needed = false;
+    if (journal->stats(journal).bytes >
+        SW_MIN(JOURNAL_BYTES_MAX, options->disk_bytes_max ? options->disk_bytes_max / 4 : UINT64_MAX)) {
+        journal->advance(journal);
+        due.marked_before = oldest_needed_mark(catalog, &any_needed) + 1;
+    }
+    return due;
+}
+
+sw_status sw_seal_heads(sw_catalog *catalog, bool everything, _Atomic uint64_t *sealed, sw_error *error)
+{
+    sw_status status = SW_OK;
+    due_rule due = what_is_due(catalog, everything);
+    sw_partition *partition = NULL;
+    for (size_t i = 0; (partition = sw_catalog_at(catalog, i)); i++) {
+        sw_error cause;
+        sw_status outcome = tend_partition(partition, &due, sealed, &cause);
+        if (outcome != SW_OK)
+            status = SW_FAIL(error, outcome, "sealing %.*s: %s", SW_QUOTE(partition->service), cause.detail);
+    }
+
+    sw_journal *journal = catalog->shared.journal;
+    bool any_needed = false;
+    journal->release(journal, oldest_needed_mark(catalog, &any_needed));
+    if (!any_needed && journal->stats(journal).bytes > 0)
+        journal->advance(journal);
+    return status;
+}

@@ -1,0 +1,182 @@
+#include "store/segment_source.h"
+
+#include "store/chunk_reader.h"
+#include "store/table_codec.h"
+
+/* A head's block, laid out as a chunk's is. */
+typedef struct {
+    sw_upload uploads[SW_HEAD_BLOCK_UPLOADS];
+    int64_t totals[SW_SAMPLE_TYPES_MAX][SW_HEAD_BLOCK_UPLOADS];
+    size_t first; /* its first upload's position in the head */
+} head_block;
+
+/* What reading needs. A snapshot may hold thousands of segments, of which a query loads few. */
+typedef struct {
+    sw_chunk_reader *reader;
+    head_block *head_block;
+    sw_block block;
+    sw_decoded_table tables[SW_TABLES];
+} loaded_parts;
+
+struct sw_segment {
+    sw_chunk *chunk; /* NULL for a head */
+    sw_head_view view;
+    const sw_number_set *deleted;
+    loaded_parts *loaded;
+};
+
+sw_segment *sw_segment_of_chunk(sw_chunk *chunk, const sw_number_set *deleted)
+{
+    sw_segment *segment = sw_alloc(1, sizeof *segment);
+    if (segment) {
+        atomic_fetch_add(&chunk->users, 1);
+        *segment = (sw_segment){.chunk = chunk, .deleted = deleted};
+    }
+    return segment;
+}
+
+sw_segment *sw_segment_of_head(sw_head *head, const sw_number_set *deleted)
+{
+    sw_segment *segment = sw_alloc(1, sizeof *segment);
+    if (segment && !sw_head_take_view(head, &segment->view)) {
+        sw_segment_destroy(segment);
+        return NULL;
+    }
+    if (segment)
+        segment->deleted = deleted;
+    return segment;
+}
+
+void sw_segment_unload(sw_segment *segment)
+{
+    if (!segment->loaded)
+        return;
+    sw_chunk_reader_destroy(segment->loaded->reader);
+    sw_free(segment->loaded->head_block);
+    for (size_t table = 0; table < SW_TABLES; table++)
+        sw_decoded_table_free(&segment->loaded->tables[table]);
+    sw_free(segment->loaded);
+    segment->loaded = NULL;
+}
+
+void sw_segment_destroy(sw_segment *segment)
+{
+    sw_segment_unload(segment);
+    if (segment->chunk)
+        sw_chunk_release(segment->chunk);
+    sw_head_view_release(&segment->view);
+    sw_free(segment);
+}
+
+static sw_status load(sw_segment *segment, sw_error *error)
+{
+    if (segment->loaded)
+        return SW_OK;
+    loaded_parts *loaded = segment->loaded = sw_alloc(1, sizeof *loaded);
+    if (loaded && segment->chunk)
+        loaded->reader = sw_chunk_reader_create(segment->chunk);
+    else if (loaded)
+        loaded->head_block = sw_resize(NULL, 1, sizeof *loaded->head_block);
+    if (loaded && (loaded->reader || loaded->head_block))
+        return SW_OK;
+    sw_segment_unload(segment);
+    return SW_FAIL_MEMORY(error);
+}
+
+const char *sw_segment_name(const sw_segment *segment)
+{
+    return segment->chunk ? segment->chunk->name : "head";
+}
+
+const sw_summary *sw_segment_summary(const sw_segment *segment)
+{
+    return segment->chunk ? &segment->chunk->footer.facts.summary : &segment->view.summary;
+}
+
+bool sw_segment_has_deleted(const sw_segment *segment, int64_t first_number, int64_t last_number)
+{
+    return sw_number_set_overlaps(segment->deleted, first_number, last_number);
+}
+
+bool sw_segment_is_deleted(const sw_segment *segment, int64_t number)
+{
+    return sw_segment_has_deleted(segment, number, number);
+}
+
+sw_status sw_segment_directory(sw_segment *segment, const sw_directory **directory, sw_error *error)
+{
+    *directory = &segment->view.directory;
+    if (!segment->chunk)
+        return SW_OK;
+    SW_TRY(load(segment, error));
+    return sw_chunk_reader_directory(segment->loaded->reader, directory, error);
+}
+
+sw_status sw_segment_symbols(sw_segment *segment, sw_symbols_scope scope, const sw_symbols **symbols, sw_error *error)
+{
+    *symbols = &segment->view.symbols;
+    if (!segment->chunk)
+        return SW_OK;
+    SW_TRY(load(segment, error));
+    return sw_chunk_reader_symbols(segment->loaded->reader, scope, symbols, error);
+}
+
+static void open_head_block(const sw_head_view *view, size_t index, head_block *copy, sw_block *block)
+{
+    copy->first = index * SW_HEAD_BLOCK_UPLOADS;
+    *block = (sw_block){.count = (size_t)view->directory.blocks[index].upload_count, .uploads = copy->uploads};
+    for (size_t i = 0; i < block->count; i++) {
+        const sw_head_upload *upload = view->uploads[copy->first + i];
+        copy->uploads[i] = upload->header;
+        for (size_t type = 0; type < SW_SAMPLE_TYPES_MAX; type++)
+            copy->totals[type][i] = type < upload->total_count ? upload->totals[type] : SW_ABSENT;
+        for (size_t type = 0; type < upload->total_count; type++)
+            block->totals[type] = copy->totals[type];
+    }
+}
+
+sw_status sw_segment_open_block(sw_segment *segment, size_t index, const sw_block **block, sw_error *error)
+{
+    SW_TRY(load(segment, error));
+    loaded_parts *loaded = segment->loaded;
+    *block = &loaded->block;
+    if (segment->chunk)
+        return sw_chunk_reader_open_block(loaded->reader, index, &loaded->block, error);
+    open_head_block(&segment->view, index, loaded->head_block, &loaded->block);
+    return SW_OK;
+}
+
+static sw_status read_from_head(const sw_head_upload *upload, sw_table_id table, uint32_t columns,
+                                sw_decoded_table *out, sw_error *error)
+{
+    sw_cursor in = sw_cursor_over(upload->tables);
+    for (int before = __builtin_popcount((uint32_t)upload->header.tables & (SW_BIT(table) - 1)); before > 0; before--) {
+        sw_table_shape passed;
+        sw_table_skip(&in, &passed);
+    }
+    return sw_table_unpack(&in, columns, out, error);
+}
+
+sw_status sw_segment_read(sw_segment *segment, size_t position, sw_table_id table, uint32_t columns,
+                          const sw_table **rows, sw_error *error)
+{
+    loaded_parts *loaded = segment->loaded;
+    sw_decoded_table *out = &loaded->tables[table];
+    *rows = &out->table;
+    if (!(loaded->block.uploads[position].tables & SW_BIT(table))) {
+        out->table = (sw_table){0};
+        return SW_OK;
+    }
+    if (segment->chunk)
+        return sw_chunk_reader_read(loaded->reader, position, table, columns, out, error);
+    return read_from_head(segment->view.uploads[loaded->head_block->first + position], table, columns, out, error);
+}
+
+sw_status sw_segment_read_rollup(sw_segment *segment, size_t rollup, size_t part, uint32_t columns,
+                                 const sw_table **rows, sw_error *error)
+{
+    SW_TRY(load(segment, error));
+    sw_decoded_table *out = &segment->loaded->tables[SW_TABLE_SAMPLES];
+    *rows = &out->table;
+    return sw_chunk_reader_read_rollup(segment->loaded->reader, rollup, part, columns, out, error);
+}
