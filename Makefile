@@ -20,7 +20,7 @@ include schema/build.mk
 include collector/build.mk
 include client/c/build.mk
 include tests/build.mk
--include tests/bench/build.mk
+include tests/bench/build.mk
 include tests/lint.mk
 
 # The targets for people. Each installs what it lacks, and only then builds, in a second make that uses every core.

@@ -2,7 +2,7 @@
  *
  *     SIGPROF handler -> ring -> recording thread (names, batch, zstd) -> queue -> upload thread -> collector
  *
- * The host's threads never wait for either of ours, except in flush and stop, and there with a deadline. */
+ * The host's threads never wait for ours, except in flush and stop, and there with a deadline. */
 #include "stackwell.h"
 
 #include <errno.h>
@@ -27,6 +27,8 @@ struct sw_profiler {
     sw_options *options;
     sw_recorder recorder;
     sw_worker worker;
+    sw_worker keeper;
+    bool thread_is_stuck; /* after a failed start: nothing may be freed */
 
     /* The worker's lock guards these. */
     uint64_t flushes_asked;
@@ -77,10 +79,10 @@ static int64_t record_until_stopped(sw_profiler *profiler)
     }
 }
 
-/* Outlives the upload thread. If the host has no threads left, exit() runs on this one, with the host's descriptors. */
 static void *run(void *argument)
 {
     sw_profiler *profiler = argument;
+    sw_isolate_descriptors();
     int64_t deadline_ns = record_until_stopped(profiler);
     sw_uploader *uploader = profiler->recorder.uploader;
     uint64_t lost_batches = sw_uploader_totals(uploader).lost_batches;
@@ -91,15 +93,31 @@ static void *run(void *argument)
     return NULL;
 }
 
-/* False if the recording thread has not ended in time. */
-static bool halt(sw_profiler *profiler, int64_t timeout_ns)
+/* Only waits, so as to be the last of our threads to end. If the host has none left, exit() runs on this one, which
+ * still shares the descriptors that the host's buffered output must go to. */
+static void *keep_descriptors(void *argument)
 {
-    int64_t deadline_ns = sw_now() + timeout_ns;
+    sw_profiler *profiler = argument;
+    profiler->recorder.keeper_id = gettid();
+    sw_worker_join(&profiler->worker, SW_NEVER);
+    sw_worker_finish(&profiler->keeper);
+    return NULL;
+}
+
+static void ask_to_stop(sw_profiler *profiler, int64_t deadline_ns)
+{
     sw_worker_lock(&profiler->worker);
     profiler->stop_deadline_ns = deadline_ns;
     sw_worker_notify(&profiler->worker);
     sw_worker_unlock(&profiler->worker);
-    return sw_worker_join(&profiler->worker, deadline_ns + JOIN_GRACE_NS);
+}
+
+/* False if the threads have not ended in time. */
+static bool halt(sw_profiler *profiler, int64_t timeout_ns)
+{
+    int64_t deadline_ns = sw_now() + timeout_ns;
+    ask_to_stop(profiler, deadline_ns);
+    return sw_worker_join(&profiler->keeper, deadline_ns + JOIN_GRACE_NS);
 }
 
 static bool is_inherited(const sw_profiler *profiler)
@@ -141,10 +159,17 @@ static sw_result start_threads(sw_profiler *profiler, sw_transport *transport)
 {
     sw_recorder *recorder = &profiler->recorder;
     sw_result result = sw_uploader_start(transport, &recorder->uploader);
-    if (result != SW_RESULT_OK || sw_worker_start(&profiler->worker, "sw-record", run, profiler))
+    if (result != SW_RESULT_OK)
         return result;
-    sw_uploader_stop(recorder->uploader, 0, sw_now());
-    return SW_FAILURE(SW_RESULT_NO_RESOURCES, "cannot start the recording thread");
+    if (!sw_worker_start(&profiler->worker, "sw-record", run, profiler)) {
+        sw_uploader_stop(recorder->uploader, 0, sw_now());
+    } else if (!sw_worker_start(&profiler->keeper, "sw-keep", keep_descriptors, profiler)) {
+        ask_to_stop(profiler, sw_now());
+        profiler->thread_is_stuck = !sw_worker_join(&profiler->worker, sw_now() + JOIN_GRACE_NS);
+    } else {
+        return SW_RESULT_OK;
+    }
+    return SW_FAILURE(SW_RESULT_NO_RESOURCES, "cannot start a thread");
 }
 
 static void destroy(sw_profiler *profiler)
@@ -205,7 +230,7 @@ sw_result sw_profiler_start(const sw_options *options, sw_profiler **profiler)
     sw_result result = created ? start(created, options) : SW_FAILURE_MEMORY();
     if (result == SW_RESULT_OK)
         running = *profiler = created;
-    else if (created)
+    else if (created && !created->thread_is_stuck)
         destroy(created);
     return leave_library(state, result);
 }

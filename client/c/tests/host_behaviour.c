@@ -183,7 +183,8 @@ static void restart_then_exec(void)
     REQUIRE(false);
 }
 
-/* The library's connection is open when the host closes everything, and takes the same numbers for its own sockets. */
+/* The library's connection is open when the host closes everything, and takes the same numbers for its own sockets.
+ * From then on the library must neither write to those nor take a number. */
 static void close_descriptors(void)
 {
     sw_profiler *profiler = start_profiler();
@@ -193,7 +194,11 @@ static void close_descriptors(void)
     int ends[8][2];
     for (size_t pair = 0; pair < 8; pair++)
         REQUIRE(socketpair(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK, 0, ends[pair]) == 0);
-    burn(50);
+    for (long end = cpu_ms() + 300; cpu_ms() < end;) {
+        int lowest = dup(STDIN_FILENO);
+        REQUIRE(lowest == ends[7][1] + 1);
+        close(lowest);
+    }
     stop_profiler(profiler);
     for (size_t end = 0; end < 16; end++) {
         char byte;

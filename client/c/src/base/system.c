@@ -1,8 +1,20 @@
 #include "base/system.h"
 
+#include <fcntl.h>
 #include <signal.h>
 #include <sys/random.h>
+#include <sys/syscall.h>
 #include <unistd.h>
+
+/* CLOSE_RANGE_UNSHARE, which older headers lack. */
+#define UNSHARE_DESCRIPTORS 2U
+
+/* A sanitizer needs standard error for its reports. */
+#if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
+#define LAST_REPLACED STDOUT_FILENO
+#else
+#define LAST_REPLACED STDERR_FILENO
+#endif
 
 uint64_t sw_random(void)
 {
@@ -12,6 +24,22 @@ uint64_t sw_random(void)
     /* Early in boot, or in a sandbox. Distinct is enough: nothing secret is made from these. */
     value = ((uint64_t)sw_clock_read(CLOCK_REALTIME) ^ (uint64_t)gettid() << 40) * UINT64_C(0x9e3779b97f4a7c15);
     return value ^ value >> 32;
+}
+
+void sw_isolate_descriptors(void)
+{
+#ifdef SYS_close_range
+    if (syscall(SYS_close_range, STDERR_FILENO + 1, ~0U, UNSHARE_DESCRIPTORS) != 0)
+        return;
+    /* Our copies would keep the host's pipes open, and left free, a socket could become standard error. */
+    int nothing = open("/dev/null", O_RDWR | O_CLOEXEC);
+    for (int standard = STDIN_FILENO; standard <= LAST_REPLACED; standard++) {
+        if (nothing < 0)
+            close(standard);
+        else
+            dup2(nothing, standard);
+    }
+#endif
 }
 
 bool sw_worker_start(sw_worker *worker, const char *name, void *(*run)(void *), void *argument)

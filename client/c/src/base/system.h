@@ -37,6 +37,11 @@ static inline int64_t sw_earlier(int64_t left, int64_t right)
 /* Keeps no state, so a forked child does not repeat its parent's numbers. */
 uint64_t sw_random(void);
 
+/* Gives the calling thread a descriptor table of its own, with none of the host's files in it. Then the host may close
+ * all its descriptors, or count on getting the lowest free one, and its children inherit none of ours.
+ * Needs Linux 5.9; before that, the table stays shared. */
+void sw_isolate_descriptors(void);
+
 /* A thread of the library, with the lock that guards what it shares. It has every signal blocked, so it takes none
  * that is meant for the host, and is never sampled. */
 typedef struct {

@@ -103,6 +103,7 @@ static void scan_threads(sw_recorder *recorder)
     sw_threads *threads = &recorder->threads;
     threads->own_ids[0] = gettid();
     threads->own_ids[1] = sw_uploader_totals(recorder->uploader).thread_id;
+    threads->own_ids[2] = recorder->keeper_id;
     int64_t cpu_before_ns = sw_clock_read(CLOCK_THREAD_CPUTIME_ID);
     sw_threads_scan(threads);
     int64_t cost_ns = sw_clock_read(CLOCK_THREAD_CPUTIME_ID) - cpu_before_ns;

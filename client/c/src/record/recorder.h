@@ -10,6 +10,7 @@
 typedef struct {
     const sw_options *options;
     sw_uploader *uploader;
+    _Atomic pid_t keeper_id; /* one more thread of the library, which is not to be taken for the host's */
     sw_sampler sampler;
     sw_threads threads;
     int64_t next_scan_ns;

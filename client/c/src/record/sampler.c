@@ -59,8 +59,9 @@ static void handle_signal(int number, siginfo_t *signal, void *context)
     int host_errno = errno;
     handlers_running++;
     sw_sampler *sampler = active;
+    int ticket = sampler ? sampler->ticket : 0;
     /* CPU timers fire on the kernel's tick, which may find that several periods have passed. */
-    if (sampler && signal->si_code == SI_TIMER && signal->si_value.sival_int == sampler->ticket)
+    if (ticket && signal->si_code == SI_TIMER && signal->si_value.sival_int == ticket)
         record_sample(sampler, context, 1 + (uint32_t)signal->si_overrun);
     handlers_running--;
     errno = host_errno;
@@ -114,19 +115,19 @@ sw_result sw_sampler_start(sw_sampler *sampler, int64_t rate_hz)
 {
     if (!sw_walk_prepare())
         return SW_FAILURE(SW_RESULT_UNSUPPORTED, "stacks can be walked only on Linux for x86-64 and AArch64");
-    sampler->ticket = (int)(sw_random() & INT32_MAX);
     sw_sampler *none = NULL;
     if (!atomic_compare_exchange_strong(&active, &none, sampler))
         return SW_FAILURE(SW_RESULT_RUNNING, "this process already has a profiler");
 
-    /* No timer carries the ticket yet, so the handler does not look at the rest. */
     sw_result result = install_handler();
     if (result == SW_RESULT_OK) {
         sampler->modules = sw_module_map_create(NULL);
         if (!sampler->modules || !sw_ring_init(&sampler->ring, ring_capacity(rate_hz)))
             result = SW_FAILURE_MEMORY();
     }
-    if (result != SW_RESULT_OK) {
+    if (result == SW_RESULT_OK) {
+        sampler->ticket = (int)(sw_random() & INT32_MAX) | 1;
+    } else {
         sw_sampler_stop(sampler);
         sw_sampler_free(sampler);
     }

@@ -27,7 +27,7 @@ typedef struct {
 typedef struct {
     sw_ring ring;
     _Atomic(sw_module_map *) modules;
-    int ticket; /* a timer's signal counts only if it carries this value */
+    atomic_int ticket; /* a timer's signal counts only if it carries this value; 0 until all is ready */
     _Atomic uint64_t dropped_weight;
     _Atomic int64_t handler_ns;
     uint64_t taken[SW_SAMPLE_HEADER_WORDS + SW_SAMPLE_DEPTH_MAX];

@@ -119,7 +119,7 @@ static void remove_ended_and_repeated(sw_threads *threads)
 
 static bool is_own(const sw_threads *threads, pid_t id)
 {
-    return id == threads->own_ids[0] || id == threads->own_ids[1];
+    return id == threads->own_ids[0] || id == threads->own_ids[1] || id == threads->own_ids[2];
 }
 
 sw_result sw_threads_scan(sw_threads *threads)

@@ -15,7 +15,7 @@
 typedef struct {
     int64_t period_ns;
     int ticket;       /* the value that the signals carry */
-    pid_t own_ids[2]; /* the library's threads, which are left out */
+    pid_t own_ids[3]; /* the library's threads, which are left out */
     size_t count;     /* of the threads that the latest scan found */
     bool disarmed;
     sw_bytes threads; /* in order of id */

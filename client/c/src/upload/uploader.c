@@ -1,9 +1,7 @@
 #include "upload/uploader.h"
 
-#include <fcntl.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "base/system.h"
@@ -20,9 +18,6 @@
 #define FAILURES_WHILE_STOPPING_MAX 3
 #define BACK_OFF_WHILE_STOPPING_NS (50 * SW_MILLISECOND)
 #define JOIN_GRACE_NS (250 * SW_MILLISECOND)
-
-/* CLOSE_RANGE_UNSHARE, which older headers lack. */
-#define UNSHARE_DESCRIPTORS 2U
 
 typedef struct queued_batch {
     struct queued_batch *next;
@@ -53,24 +48,6 @@ struct sw_uploader {
     sw_upload_totals totals;
     char problem[SW_DETAIL_SIZE]; /* of the latest attempt that failed */
 };
-
-/* Gives the thread a descriptor table of its own. Then a host that closes all its descriptors cannot make us write to
- * one that it has opened since, and its children inherit no connection. Needs Linux 5.9; before that, it is shared. */
-static void isolate_descriptors(void)
-{
-#ifdef SYS_close_range
-    if (syscall(SYS_close_range, 3U, ~0U, UNSHARE_DESCRIPTORS) != 0)
-        return;
-    /* Our copies would keep the host's pipes open, and left free, a socket could become standard error. */
-    int nothing = open("/dev/null", O_RDWR | O_CLOEXEC);
-    for (int standard = STDIN_FILENO; standard <= STDERR_FILENO; standard++) {
-        if (nothing < 0)
-            close(standard);
-        else
-            dup2(nothing, standard);
-    }
-#endif
-}
 
 static void count_lost(sw_uploader *uploader, uint64_t samples, uint64_t reported_drops)
 {
@@ -155,7 +132,7 @@ static bool should_end(const sw_uploader *uploader)
 static void *run(void *argument)
 {
     sw_uploader *uploader = argument;
-    isolate_descriptors();
+    sw_isolate_descriptors();
     sw_worker_lock(&uploader->worker);
     uploader->totals.thread_id = gettid();
     while (!should_end(uploader)) {
