@@ -1,0 +1,12 @@
+/* The commands, each in a file of its own. */
+#pragma once
+
+#include "cli/options.h"
+
+extern const sw_command sw_command_serve;
+extern const sw_command sw_command_push;
+extern const sw_command sw_command_top;
+extern const sw_command sw_command_export;
+extern const sw_command sw_command_verify;
+
+#define SW_DEFAULT_DATA "./stackwell-data"

@@ -1,0 +1,272 @@
+#include "cli/options.h"
+
+#include <ctype.h>
+#include <stdlib.h>
+
+#include "base/quantity.h"
+#include "cli/input.h"
+
+#define CONFIG_BYTES_MAX ((size_t)1 << 20)
+#define HELP_COLUMN 32
+#define HELP_WIDTH 110
+
+typedef struct {
+    sw_invocation *invocation;
+    const char *config;
+    uint64_t settled; /* a bit for each option that a stronger source has set */
+    uint64_t set;     /* and for each that any has */
+    sw_error *error;
+} parser;
+
+static void *member_of(const sw_invocation *invocation, const sw_option *option)
+{
+    return (char *)invocation->settings + option->offset;
+}
+
+static bool names_match(sw_slice given, const char *name)
+{
+    size_t same = 0;
+    while (same < given.size && name[same] && (given.data[same] == '_' ? '-' : given.data[same]) == name[same])
+        same++;
+    return same == given.size && !name[same];
+}
+
+static const sw_option *find_option(const sw_command *command, sw_slice name)
+{
+    for (size_t i = 0; i < command->option_count; i++) {
+        if (names_match(name, command->options[i].name))
+            return &command->options[i];
+    }
+    return NULL;
+}
+
+static sw_status assign(parser *in, const sw_option *option, sw_slice value)
+{
+    uint64_t bit = UINT64_C(1) << (option - in->invocation->command->options);
+    if (in->settled & bit)
+        return SW_OK;
+    in->set |= bit;
+    void *member = member_of(in->invocation, option);
+    switch (option->kind) {
+    case SW_OPTION_FLAG:
+        return sw_parse_flag(value, member, in->error);
+    case SW_OPTION_COUNT:
+        return sw_parse_integer(value, 0, INT64_MAX, member, in->error);
+    case SW_OPTION_DURATION:
+        return sw_parse_duration(value, member, in->error);
+    case SW_OPTION_SIZE:
+        return sw_parse_size(value, member, in->error);
+    default:
+        break;
+    }
+    const char *copy = (const char *)sw_arena_copy(&in->invocation->arena, value).data;
+    if (!copy || (option->kind == SW_OPTION_LIST && !SW_VEC_PUSH((sw_text_list *)member, copy)))
+        return SW_FAIL_MEMORY(in->error);
+    if (option->kind == SW_OPTION_TEXT)
+        *(const char **)member = *copy ? copy : NULL;
+    return SW_OK;
+}
+
+/* Takes "--name", "--name=value" or "--name value", and leaves `*arguments` at the last word that it used. */
+static sw_status take_option(parser *in, char *const **arguments)
+{
+    const char *word = **arguments;
+    const char *equals = strchrnul(word, '=');
+    sw_slice name = sw_slice_after(sw_slice_of(word, (size_t)(equals - word)), word[1] == '-' ? 2 : 0);
+    const sw_option *option = find_option(in->invocation->command, name);
+    if (!option && !sw_slice_is(name, "config"))
+        return SW_FAIL(in->error, SW_ERR_MALFORMED, "there is no option %.*s", (int)(equals - word), word);
+
+    const char *value = "true";
+    if (*equals)
+        value = equals + 1;
+    else if (!option || option->kind != SW_OPTION_FLAG)
+        value = (*arguments)[1] && strncmp((*arguments)[1], "--", 2) != 0 ? *++*arguments : NULL;
+    if (!value)
+        return SW_FAIL(in->error, SW_ERR_MALFORMED, "%s needs a value", word);
+    if (!option) {
+        in->config = value;
+        return SW_OK;
+    }
+    sw_status status = assign(in, option, sw_text(value));
+    if (status != SW_OK)
+        sw_error_locate(in->error, "--%s", option->name);
+    return status;
+}
+
+static sw_status read_arguments(parser *in, char *const *arguments)
+{
+    sw_invocation *invocation = in->invocation;
+    for (bool only_operands = false; *arguments && !invocation->wants_help; arguments++) {
+        const char *word = *arguments;
+        if (only_operands || word[0] != '-' || word[1] == '\0') {
+            if (!invocation->command->operands)
+                return SW_FAIL(in->error, SW_ERR_MALFORMED, "\"%.*s\" is not an option, and only options are taken",
+                               (int)strcspn(word, "="), word);
+            if (!SW_VEC_PUSH(&invocation->operands, word))
+                return SW_FAIL_MEMORY(in->error);
+        } else if (strcmp(word, "--") == 0) {
+            only_operands = true;
+        } else if (strcmp(word, "--help") == 0 || strcmp(word, "-h") == 0) {
+            invocation->wants_help = true;
+        } else {
+            SW_TRY(take_option(in, &arguments));
+        }
+    }
+    return SW_OK;
+}
+
+static sw_status read_variable(parser *in, const sw_option *option)
+{
+    char variable[64];
+    snprintf(variable, sizeof variable, "STACKWELL_%s", option->name);
+    for (char *at = variable; *at; at++)
+        *at = (char)(*at == '-' ? '_' : toupper((unsigned char)*at));
+    for (const char *text = getenv(variable); text && *(text += strspn(text, "\r\n"));) {
+        size_t size = strcspn(text, "\r\n");
+        sw_status status = assign(in, option, sw_slice_of(text, size));
+        if (status != SW_OK) {
+            sw_error_locate(in->error, "%s", variable);
+            return status;
+        }
+        text += size;
+    }
+    return SW_OK;
+}
+
+static sw_slice trimmed(const char *start, const char *end)
+{
+    while (start < end && isspace((unsigned char)*start))
+        start++;
+    while (start < end && isspace((unsigned char)end[-1]))
+        end--;
+    return sw_slice_of(start, (size_t)(end - start));
+}
+
+static sw_status read_config_line(parser *in, sw_slice line)
+{
+    if (line.size == 0 || line.data[0] == '#')
+        return SW_OK;
+    const char *start = (const char *)line.data;
+    const char *equals = memchr(start, '=', line.size);
+    if (!equals)
+        return SW_FAIL(in->error, SW_ERR_MALFORMED, "it is not NAME = VALUE");
+    sw_slice name = trimmed(start + strspn(start, "-"), equals);
+    sw_slice value = trimmed(equals + 1, start + line.size);
+    if (value.size >= 2 && (value.data[0] == '"' || value.data[0] == '\'') &&
+        value.data[value.size - 1] == value.data[0])
+        value = sw_slice_of(value.data + 1, value.size - 2);
+
+    const sw_command *command = in->invocation->command;
+    const sw_option *option = find_option(command, name);
+    if (!option)
+        return SW_FAIL(in->error, SW_ERR_MALFORMED, "%s has no option \"%.*s\"", command->name, SW_QUOTE(name));
+    sw_status status = assign(in, option, value);
+    if (status != SW_OK)
+        sw_error_locate(in->error, "%s", option->name);
+    return status;
+}
+
+static sw_status read_config_text(parser *in, sw_buffer *content)
+{
+    const char *text = sw_buffer_text(content);
+    if (!text)
+        return SW_FAIL_MEMORY(in->error);
+    if (strlen(text) != content->size)
+        return SW_FAIL(in->error, SW_ERR_MALFORMED, "it is not UTF-8 text");
+    if (sw_slice_starts_with(sw_text(text), "\xEF\xBB\xBF"))
+        text += 3;
+    for (size_t number = 1; *text; number++) {
+        const char *end = text + strcspn(text, "\r\n");
+        sw_status status = read_config_line(in, trimmed(text, end));
+        if (status != SW_OK) {
+            sw_error_locate(in->error, "line %zu", number);
+            return status;
+        }
+        text = end + (*end != '\0') + (end[0] == '\r' && end[1] == '\n');
+    }
+    return SW_OK;
+}
+
+static sw_status read_config(parser *in)
+{
+    const char *path = in->config ? in->config : getenv("STACKWELL_CONFIG");
+    if (!path || !*path)
+        return SW_OK;
+    sw_buffer content = {0};
+    sw_status status = sw_input_read(path, CONFIG_BYTES_MAX, &content, in->error);
+    if (status == SW_OK)
+        status = read_config_text(in, &content);
+    if (status != SW_OK)
+        sw_error_locate(in->error, "%s", path);
+    sw_buffer_free(&content);
+    return status;
+}
+
+sw_status sw_invocation_parse(sw_invocation *invocation, const sw_command *command, char *const *arguments,
+                              sw_error *error)
+{
+    *invocation = (sw_invocation){.command = command, .settings = sw_alloc(1, command->settings_size)};
+    if (!invocation->settings)
+        return SW_FAIL_MEMORY(error);
+    parser in = {.invocation = invocation, .error = error};
+    SW_TRY(read_arguments(&in, arguments));
+    if (invocation->wants_help)
+        return SW_OK;
+    in.settled = in.set;
+    for (size_t i = 0; i < command->option_count; i++)
+        SW_TRY(read_variable(&in, &command->options[i]));
+    in.settled = in.set;
+    SW_TRY(read_config(&in));
+    in.settled = in.set;
+    for (size_t i = 0; i < command->option_count; i++) {
+        if (command->options[i].fallback)
+            SW_TRY(assign(&in, &command->options[i], sw_text(command->options[i].fallback)));
+    }
+    return SW_OK;
+}
+
+void sw_invocation_free(sw_invocation *invocation)
+{
+    for (size_t i = 0; invocation->settings && i < invocation->command->option_count; i++) {
+        const sw_option *option = &invocation->command->options[i];
+        if (option->kind == SW_OPTION_LIST)
+            SW_VEC_FREE((sw_text_list *)member_of(invocation, option));
+    }
+    sw_free(invocation->settings);
+    SW_VEC_FREE(&invocation->operands);
+    sw_arena_free(&invocation->arena);
+}
+
+static void print_option(const sw_option *option, FILE *out)
+{
+    char text[512];
+    snprintf(text, sizeof text, "%s%s%s%s%s", option->help, option->kind == SW_OPTION_LIST ? "; repeatable" : "",
+             option->fallback ? " (default " : "", option->fallback ? option->fallback : "",
+             option->fallback ? ")" : "");
+    int column = fprintf(out, "  --%s %s", option->name, option->placeholder ? option->placeholder : "");
+    for (const char *word = text; *word; word += strspn(word, " ")) {
+        int size = (int)strcspn(word, " ");
+        if (column + 1 + size > HELP_WIDTH) {
+            fputc('\n', out);
+            column = 0;
+        }
+        column += fprintf(out, "%*s%.*s", SW_MAX(HELP_COLUMN - column, 1), "", size, word);
+        word += size;
+    }
+    fputc('\n', out);
+}
+
+void sw_command_print_help(const sw_command *command, FILE *out)
+{
+    fprintf(out, "Usage: stackwell %s [OPTION...]%s%s\n\n%s\nOptions:\n", command->name, command->operands ? " " : "",
+            command->operands ? command->operands : "", command->description);
+    for (size_t i = 0; i < command->option_count; i++) {
+        if (command->options[i].help)
+            print_option(&command->options[i], out);
+    }
+    print_option(&(sw_option){.name = "config", .placeholder = "FILE", .help = "read NAME = VALUE lines of options"},
+                 out);
+    fprintf(out, "\nEach option is also an environment variable: --some-name is STACKWELL_SOME_NAME.\n\nExamples:\n%s",
+            command->examples);
+}

@@ -1,0 +1,32 @@
+/* What the parts of a running server share. */
+#pragma once
+
+#include <stdatomic.h>
+
+#include "forward/forwarder.h"
+#include "http/metrics.h"
+
+typedef struct {
+    size_t body_bytes_max;
+    size_t inflated_bytes_max;
+    int64_t idle_timeout_ns;    /* without a byte in either direction */
+    int64_t request_timeout_ns; /* to receive one request, and again to send its reply */
+    int64_t query_timeout_ns;   /* from its arrival, time in the queue included; 0 for none */
+} sw_server_limits;
+
+typedef struct sw_collector {
+    sw_store *store;
+    sw_forwarder *forwarder; /* NULL if nothing is forwarded */
+    sw_server_limits limits;
+
+    struct sw_workers *upload_workers;
+    struct sw_workers *query_workers;
+    struct sw_connections *connections;
+    struct sw_events *events;
+    sw_metrics metrics;
+
+    atomic_size_t open_requests; /* not counting those that came after `stopping` */
+    atomic_size_t suspended;     /* connections that a worker or the journal will resume */
+    atomic_bool stopping;        /* new requests are refused */
+    atomic_bool cancelled;       /* open ones are too, and no connection is suspended any more */
+} sw_collector;

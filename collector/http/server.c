@@ -1,0 +1,162 @@
+#include "http/server.h"
+
+#include <sched.h>
+#include <stdio.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "base/log.h"
+#include "http/connections.h"
+#include "http/events.h"
+#include "http/exchange.h"
+#include "http/listener.h"
+#include "http/request_head.h"
+#include "http/workers.h"
+
+#define CONNECTIONS_MAX 4096
+#define UPLOADS_QUEUED_MAX 2048
+#define QUERIES_QUEUED_MAX 256
+#define KEEP_ALIVE_INTERVAL (15 * SW_SECOND)
+#define STOP_GRACE (10 * SW_SECOND)
+#define LAST_REPLIES_GRACE SW_SECOND
+
+struct sw_server {
+    sw_collector collector;
+    sw_listener listener;
+    struct MHD_Daemon *daemon;
+    int64_t keep_alive_due_ns;
+};
+
+static size_t count_cores(void)
+{
+    cpu_set_t cores;
+    return sched_getaffinity(0, sizeof cores, &cores) == 0 ? (size_t)CPU_COUNT(&cores) : 1;
+}
+
+/* Raises the limit on open files as far as allowed, and leaves the store half of them. */
+static unsigned count_connections_allowed(void)
+{
+    struct rlimit files = {0};
+    getrlimit(RLIMIT_NOFILE, &files);
+    struct rlimit raised = {files.rlim_max, files.rlim_max};
+    if (setrlimit(RLIMIT_NOFILE, &raised) == 0)
+        files = raised;
+    return (unsigned)SW_MIN(files.rlim_cur / 2, CONNECTIONS_MAX);
+}
+
+__attribute__((format(printf, 2, 0))) static void log_library_message(void *context, const char *format,
+                                                                      va_list arguments)
+{
+    (void)context;
+    char text[256];
+    vsnprintf(text, sizeof text, format, arguments);
+    sw_log(SW_LOG_DEBUG, "http: %.*s", (int)strcspn(text, "\n"), text);
+}
+
+static struct MHD_Daemon *start_daemon(sw_server *server, size_t cores)
+{
+    sw_collector *collector = &server->collector;
+    size_t thread_count = SW_MIN((cores + 3) / 4, 8);
+    struct MHD_OptionItem options[] = {
+        {MHD_OPTION_EXTERNAL_LOGGER, (intptr_t)log_library_message, NULL},
+        {MHD_OPTION_LISTEN_SOCKET, server->listener.socket, NULL},
+        {MHD_OPTION_CONNECTION_LIMIT, count_connections_allowed(), NULL},
+        {MHD_OPTION_CONNECTION_TIMEOUT, (collector->limits.idle_timeout_ns + SW_SECOND - 1) / SW_SECOND, NULL},
+        {MHD_OPTION_NOTIFY_COMPLETED, (intptr_t)sw_exchange_end, collector},
+        {MHD_OPTION_NOTIFY_CONNECTION, (intptr_t)sw_connections_notify, collector->connections},
+        {MHD_OPTION_UNESCAPE_CALLBACK, (intptr_t)sw_request_keep_escapes, NULL},
+        /* The library has no pool of one. */
+        {thread_count > 1 ? MHD_OPTION_THREAD_POOL_SIZE : MHD_OPTION_END, (intptr_t)thread_count, NULL},
+        {MHD_OPTION_END, 0, NULL},
+    };
+    return MHD_start_daemon(MHD_USE_EPOLL_INTERNAL_THREAD | MHD_ALLOW_SUSPEND_RESUME | MHD_USE_ERROR_LOG, 0, NULL, NULL,
+                            sw_exchange_advance, collector, MHD_OPTION_ARRAY, options, MHD_OPTION_END);
+}
+
+static void destroy(sw_server *server)
+{
+    sw_collector *collector = &server->collector;
+    sw_workers_stop(collector->upload_workers);
+    sw_workers_stop(collector->query_workers);
+    sw_events_destroy(collector->events);
+    sw_connections_destroy(collector->connections);
+    sw_free(server);
+}
+
+static sw_status start(sw_server *server, const char *address, sw_error *error)
+{
+    sw_collector *collector = &server->collector;
+    const sw_server_limits *limits = &collector->limits;
+    size_t cores = count_cores();
+    /* Two at least, so that one long job does not hold up all the others. */
+    size_t worker_count = SW_MAX(cores, 2);
+    collector->upload_workers = sw_workers_start("upload", worker_count, UPLOADS_QUEUED_MAX);
+    collector->query_workers = sw_workers_start("query", worker_count, QUERIES_QUEUED_MAX);
+    collector->events = sw_events_create();
+    /* A kept connection may first stand idle for almost the whole timeout. */
+    collector->connections =
+        sw_connections_create(limits->idle_timeout_ns + SW_MIN(limits->idle_timeout_ns, limits->request_timeout_ns));
+    if (!collector->upload_workers || !collector->query_workers || !collector->events || !collector->connections)
+        return SW_FAIL(error, SW_ERR_MEMORY, "cannot start the server's threads");
+
+    SW_TRY(sw_listener_open(address, &server->listener, error));
+    server->daemon = start_daemon(server, cores);
+    return server->daemon ? SW_OK : SW_FAIL(error, SW_ERR_IO, "cannot start the HTTP server on %s", address);
+}
+
+sw_status sw_server_start(const sw_server_options *options, sw_server **server, sw_error *error)
+{
+    *server = sw_alloc(1, sizeof **server);
+    if (!*server)
+        return SW_FAIL_MEMORY(error);
+    (*server)->collector.store = options->store;
+    (*server)->collector.forwarder = options->forwarder;
+    (*server)->collector.limits = options->limits;
+    sw_status status = start(*server, options->listen, error);
+    if (status != SW_OK) {
+        destroy(*server);
+        *server = NULL;
+    }
+    return status;
+}
+
+const char *sw_server_address(const sw_server *server)
+{
+    return server->listener.address;
+}
+
+void sw_server_tick(sw_server *server)
+{
+    sw_collector *collector = &server->collector;
+    sw_metric_add(&collector->metrics.connections_timed_out, sw_connections_sweep(collector->connections));
+    int64_t now_ns = sw_clock_monotonic();
+    if (now_ns >= server->keep_alive_due_ns) {
+        server->keep_alive_due_ns = now_ns + KEEP_ALIVE_INTERVAL;
+        sw_events_keep_alive(collector->events);
+    }
+}
+
+static void wait_for_zero(const atomic_size_t *count, int64_t patience_ns)
+{
+    for (int64_t began_ns = sw_clock_monotonic(); *count && sw_clock_monotonic() - began_ns < patience_ns;)
+        usleep(2000);
+}
+
+/* The daemon goes on accepting until its end, so that a newcomer gets a 503 at once rather than hang in the backlog.
+ * It aborts the process if it is stopped with a connection suspended. */
+void sw_server_stop(sw_server *server)
+{
+    sw_collector *collector = &server->collector;
+    collector->stopping = true;
+    sw_events_close(collector->events);
+    wait_for_zero(&collector->open_requests, STOP_GRACE);
+
+    collector->cancelled = true;
+    wait_for_zero(&collector->suspended, INT64_MAX);
+    wait_for_zero(&collector->open_requests, LAST_REPLIES_GRACE);
+    if (collector->open_requests)
+        sw_log(SW_LOG_WARN, "closing %zu requests that did not finish in time", (size_t)collector->open_requests);
+    MHD_stop_daemon(server->daemon);
+    destroy(server);
+}

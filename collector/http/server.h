@@ -1,0 +1,25 @@
+/* The HTTP server. A few threads move bytes; uploads and queries each have workers of their own, so that a heavy query
+ * never holds up an upload. */
+#pragma once
+
+#include "http/collector.h"
+
+typedef struct sw_server sw_server;
+
+typedef struct {
+    const char *listen;      /* as http/listener.h has it */
+    sw_store *store;         /* both outlive the server */
+    sw_forwarder *forwarder; /* or NULL */
+    sw_server_limits limits;
+} sw_server_options;
+
+sw_status sw_server_start(const sw_server_options *options, sw_server **server, sw_error *error);
+
+/* HOST:PORT, as it was bound. */
+const char *sw_server_address(const sw_server *server);
+
+/* Enforces deadlines and keeps streams alive. The server's owner calls it about once a second. */
+void sw_server_tick(sw_server *server);
+
+/* Refuses new requests, gives open ones some seconds to finish, cancels the rest, and frees the server. */
+void sw_server_stop(sw_server *server);

@@ -1,0 +1,6 @@
+/* /healthz, /readyz, /metrics and the front page. */
+#pragma once
+
+#include "http/route.h"
+
+extern const sw_route_group sw_status_routes;

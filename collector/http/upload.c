@@ -1,0 +1,127 @@
+#include "http/upload.h"
+
+#include <inttypes.h>
+#include <strings.h>
+
+#include "base/clock.h"
+#include "http/collector.h"
+#include "http/events.h"
+
+/* Memory is taken as bytes arrive, since a sender may declare a body and never send it. This much is taken on trust,
+ * so that a usual body needs one allocation. */
+#define FIRST_ROOM_BYTES ((size_t)64 << 10)
+
+/* The body's first bytes decide how it is inflated. This only spares a sender a puzzling message about them. */
+static sw_status check_encoding(const sw_request *request, sw_error *error)
+{
+    static const char *const known[] = {"identity", "gzip", "x-gzip", "zstd"};
+    const char *list = (const char *)sw_request_header(request, "Content-Encoding").data;
+    for (size_t size = 0; *(list += strspn(list, ", \t")); list += size) {
+        size = strcspn(list, ", \t");
+        size_t i = 0;
+        while (i < SW_COUNT(known) && !(strlen(known[i]) == size && strncasecmp(list, known[i], size) == 0))
+            i++;
+        if (i == SW_COUNT(known))
+            return SW_FAIL(error, SW_ERR_UNSUPPORTED,
+                           "the Content-Encoding \"%.*s\" is not supported; use gzip or zstd",
+                           SW_QUOTE(sw_slice_of(list, size)));
+    }
+    return SW_OK;
+}
+
+static sw_status check_size(const sw_request *request, uint64_t size, sw_error *error)
+{
+    size_t limit = request->collector->limits.body_bytes_max;
+    if (size > limit)
+        return SW_FAIL(error, SW_ERR_LIMIT, "the body is larger than the limit of %zu bytes (--max-body)", limit);
+    if (sw_memory_limit() && size > sw_memory_request_limit())
+        return SW_FAIL(error, SW_ERR_LIMIT, "the body is larger than the %zu MiB that --max-memory leaves for requests",
+                       sw_memory_request_limit() >> 20);
+    return SW_OK;
+}
+
+sw_status sw_incoming_begin(sw_incoming *upload, const sw_upload_protocol *protocol, const sw_request *request,
+                            int64_t body_size, sw_error *error)
+{
+    upload->options = sw_upload_options_default(request->tenant, request->now_ns);
+    upload->options.idempotency_key = sw_request_header(request, "Idempotency-Key");
+    upload->fallback_time = (sw_fallback_time){SW_ABSENT, SW_ABSENT};
+    upload->body_size = body_size;
+    SW_TRY(protocol->prepare(request, upload, error));
+    upload->options.labels = upload->labels.items;
+    upload->options.label_count = upload->labels.count;
+    SW_TRY(check_encoding(request, error));
+    return check_size(request, (uint64_t)SW_MAX(body_size, 0), error);
+}
+
+static bool make_room(sw_incoming *upload, size_t needed)
+{
+    size_t capacity = SW_MAX(needed + needed / 2, FIRST_ROOM_BYTES);
+    if (upload->body_size >= 0)
+        capacity = SW_MAX(SW_MIN(capacity, (size_t)upload->body_size), needed);
+    else if (sw_memory_limit())
+        capacity = SW_MAX(SW_MIN(capacity, sw_memory_request_limit() / 2), needed);
+
+    bool used_reserve = sw_memory_use_reserve(false);
+    sw_memory_begin_request();
+    uint8_t *data = sw_resize(upload->body.data, capacity, 1);
+    sw_memory_use_reserve(used_reserve);
+    if (data) {
+        upload->body.data = data;
+        upload->body.capacity = capacity;
+    }
+    return data != NULL;
+}
+
+sw_status sw_incoming_receive(sw_incoming *upload, const sw_request *request, sw_slice bytes, sw_error *error)
+{
+    size_t needed = upload->body.size + bytes.size;
+    SW_TRY(check_size(request, needed, error));
+    if (needed > upload->body.capacity && !make_room(upload, needed))
+        return SW_FAIL_MEMORY(error);
+    sw_buffer_put(&upload->body, bytes);
+    return SW_OK;
+}
+
+static void warn_of_time_unit(const sw_incoming *upload, const sw_request *request)
+{
+    char used[SW_TIME_TEXT_SIZE];
+    sw_recording_warn(upload->decoded.recording, "the time %.*s is too large for seconds; it was read as %s, giving %s",
+                      SW_QUOTE(sw_request_parameter(request, "time")), upload->time_unit,
+                      sw_time_format(upload->options.start_ns, used));
+}
+
+void sw_incoming_store(sw_incoming *upload, const sw_request *request, sw_upload_done *done, void *context)
+{
+    sw_upload_outcome outcome = {0};
+    sw_memory_begin_request();
+    sw_memory_adopt(upload->body.capacity);
+    outcome.status = sw_request_check(request, &outcome.error);
+    if (outcome.status == SW_OK)
+        outcome.status =
+            sw_decode_upload_during(&upload->body, &upload->options, upload->fallback_time,
+                                    request->collector->limits.inflated_bytes_max, &upload->decoded, &outcome.error);
+    if (outcome.status != SW_OK || upload->decoded.recording->holds_nothing) {
+        done(context, &outcome);
+        return;
+    }
+    if (upload->time_unit)
+        warn_of_time_unit(upload, request);
+    sw_store_apply(request->store, upload->decoded.recording, done, context);
+}
+
+void sw_incoming_answer(const sw_incoming *upload, const sw_upload_protocol *protocol, const sw_request *request,
+                        sw_response *response)
+{
+    const sw_recording *recording = upload->decoded.recording;
+    if (!upload->duplicate && !recording->holds_nothing)
+        sw_events_announce(request->collector->events, recording);
+    protocol->answer(request, upload, response);
+}
+
+void sw_incoming_free(sw_incoming *upload)
+{
+    SW_VEC_FREE(&upload->labels);
+    sw_buffer_free(&upload->body);
+    sw_decoded_free(&upload->decoded);
+}

@@ -1,0 +1,53 @@
+/* The way of one upload, whatever protocol brought it:
+ *
+ *   the connection's thread   sw_incoming_begin, then sw_incoming_receive for each piece of the body
+ *   an upload worker          sw_incoming_store decodes it and hands it to the store
+ *   the journal's thread      calls `done`, after a sync that it shares with other uploads
+ *   the connection's thread   sw_incoming_answer
+ */
+#pragma once
+
+#include "formats/decode.h"
+#include "http/route.h"
+
+typedef struct {
+    /* Set by the protocol. */
+    sw_upload_options options;
+    SW_VEC(sw_label) labels;
+    sw_fallback_time fallback_time;
+    const char *time_unit; /* what the stated time was read as, if not seconds */
+
+    int64_t body_size; /* as declared; negative if unknown */
+    sw_buffer body;
+    sw_decoded decoded;
+    bool duplicate;
+} sw_incoming;
+
+typedef struct sw_upload_protocol {
+    /* Reads the parameters, before any of the body has come. */
+    sw_status (*prepare)(const sw_request *request, sw_incoming *upload, sw_error *error);
+    /* Writes the reply to an upload that was stored. */
+    void (*answer)(const sw_request *request, const sw_incoming *upload, sw_response *response);
+} sw_upload_protocol;
+
+/* `upload` is zeroed, and must be freed whatever the result. */
+sw_status sw_incoming_begin(sw_incoming *upload, const sw_upload_protocol *protocol, const sw_request *request,
+                            int64_t body_size, sw_error *error);
+
+sw_status sw_incoming_receive(sw_incoming *upload, const sw_request *request, sw_slice bytes, sw_error *error);
+
+/* `done` is called exactly once, as by sw_store_apply. After that call this function touches neither argument. */
+void sw_incoming_store(sw_incoming *upload, const sw_request *request, sw_upload_done *done, void *context);
+
+/* After an outcome of SW_OK: announces the recording, and writes the reply. */
+void sw_incoming_answer(const sw_incoming *upload, const sw_upload_protocol *protocol, const sw_request *request,
+                        sw_response *response);
+
+/* It may be freed again. */
+void sw_incoming_free(sw_incoming *upload);
+
+/* The id by which replies, events and /v1/recordings know it. */
+static inline sw_identity sw_recording_id(const sw_recording *recording)
+{
+    return sw_identity_is_set(recording->capture) ? recording->capture : recording->identity;
+}
