@@ -1,0 +1,228 @@
+#include "base/clock.h"
+#include "base/hash.h"
+#include "base/quantity.h"
+#include "cli/commands.h"
+#include "cli/push_plan.h"
+#include "cli/remote.h"
+#include "cli/terminal.h"
+#include "formats/json_reader.h"
+#include "store/store.h"
+
+#define FILES_WORTH_ANNOUNCING 50
+
+typedef struct {
+    sw_remote_settings remote;
+    const char *service;
+    sw_text_list labels;
+    const char *time;
+    const char *duration;
+    const char *format;
+    const char *type;
+    const char *rate;
+    const char *profile;
+    bool cumulative;
+    bool sources;
+    int64_t patience_ns;
+} push_settings;
+
+#define AT(member) offsetof(push_settings, member)
+
+static const sw_option options[] = {
+    {"service", SW_OPTION_TEXT, AT(service), "NAME", NULL, "whose they are; needed unless the files say"},
+    {"label", SW_OPTION_LIST, AT(labels), "NAME=VALUE", NULL, "a label for them, such as instance=web-1"},
+    {"time", SW_OPTION_TEXT, AT(time), "TIME", NULL,
+     "when they began, as now-1h, Unix seconds or RFC 3339 (default their own time, or else they end now)"},
+    {"duration", SW_OPTION_TEXT, AT(duration), "DURATION", NULL, "how long each lasted, if they do not say"},
+    {"format", SW_OPTION_TEXT, AT(format), "FORMAT", NULL, "needed only where the content is ambiguous"},
+    {"type", SW_OPTION_TEXT, AT(type), "TYPE", NULL,
+     "what folded stacks count: samples (the default), cpu, wall, alloc_space... or NAME:UNIT"},
+    {"rate", SW_OPTION_TEXT, AT(rate), "HZ", NULL, "how often folded stacks were sampled, which gives them CPU time"},
+    {"cumulative", SW_OPTION_FLAG, AT(cumulative), NULL, NULL,
+     "their counters run from process start, as in scraped Go heap, mutex and block profiles"},
+    {"profile", SW_OPTION_TEXT, AT(profile), "NAME", NULL,
+     "tells apart profiles with the same sample types, such as mutex and block"},
+    {"sources", SW_OPTION_FLAG, AT(sources), NULL, NULL, "keep source text that the files embed"},
+    {"retry-for", SW_OPTION_DURATION, AT(patience_ns), "DURATION", "60s",
+     "how long to keep trying a file while the collector is busy or away"},
+    SW_REMOTE_OPTIONS(push_settings),
+};
+
+typedef struct {
+    sw_upload_options options; /* for reading the files here */
+    sw_buffer target;
+    sw_push_plan plan;
+    sw_remote remote;
+    size_t stored;
+    size_t duplicates;
+    size_t skipped;
+    size_t failed;
+} pusher;
+
+static sw_slice slice_or_empty(const char *text)
+{
+    return sw_text(text ? text : "");
+}
+
+/* "now-1h" is fixed here, so that a retry states the same time. Any other goes as it was written. */
+static sw_status add_time(pusher *push, const char *time, sw_error *error)
+{
+    if (sw_parse_time(sw_text(time), push->options.arrival_ns, &push->options.start_ns, NULL, error) != SW_OK) {
+        sw_error_locate(error, "--time");
+        return SW_ERR_MALFORMED;
+    }
+    char fixed[SW_TIME_TEXT_SIZE];
+    bool relative = sw_slice_starts_with(sw_text(time), "now");
+    sw_target_add(&push->target, "time", relative ? sw_time_format(push->options.start_ns, fixed) : time);
+    return SW_OK;
+}
+
+static sw_status read_settings(pusher *push, const push_settings *settings, sw_error *error)
+{
+    sw_upload_options *local = &push->options;
+    *local = sw_upload_options_default(sw_text(SW_DEFAULT_TENANT), sw_clock_now());
+    local->service = sw_text("any");
+    local->format = slice_or_empty(settings->format);
+    if (settings->rate && (sw_parse_real(sw_text(settings->rate), &local->rate_hz, error) != SW_OK || local->rate_hz <= 0))
+        return SW_FAIL(error, SW_ERR_MALFORMED, "--rate: \"%s\" is not a number above 0, such as 100", settings->rate);
+    local->type = slice_or_empty(settings->type);
+    if (settings->duration && sw_parse_duration(sw_text(settings->duration), &local->duration_ns, error) != SW_OK) {
+        sw_error_locate(error, "--duration");
+        return SW_ERR_MALFORMED;
+    }
+
+    sw_buffer *target = &push->target;
+    sw_buffer_printf(target, "/v1/ingest");
+    sw_target_add(target, "service", settings->service);
+    for (size_t i = 0; i < settings->labels.count; i++) {
+        const char *label = settings->labels.items[i];
+        if (!strchr(label, '=') || label[0] == '=')
+            return SW_FAIL(error, SW_ERR_MALFORMED, "--label: \"%s\" is not NAME=VALUE", label);
+        sw_target_add(target, "label", label);
+    }
+    sw_target_add(target, "duration", settings->duration);
+    sw_target_add(target, "format", settings->format);
+    sw_target_add(target, "type", settings->type);
+    sw_target_add(target, "rate", settings->rate);
+    sw_target_add(target, "profile", settings->profile);
+    sw_target_add(target, "cumulative", settings->cumulative ? "true" : NULL);
+    sw_target_add(target, "sources", settings->sources ? "true" : NULL);
+    return settings->time ? add_time(push, settings->time, error) : SW_OK;
+}
+
+/* `heading` is the progress and the path. */
+static sw_status report_reply(pusher *push, const char *heading, sw_error *error)
+{
+    sw_json_document document;
+    sw_json reply = sw_json_open(&document, sw_buffer_slice(&push->remote.reply), 0, error);
+    sw_slice format = sw_json_text(sw_json_require(reply, "format"));
+    sw_slice id = sw_json_text(sw_json_get(reply, "id"));
+    bool duplicate = sw_json_flag(sw_json_get(reply, "duplicate"));
+    if (document.status == SW_OK && id.size) {
+        sw_print_line(stdout, "%s: %.*s%s  %s/?recording=%.*s", heading, SW_QUOTE(format),
+                      duplicate ? ", already stored" : "", (const char *)push->remote.shown_address.data, SW_QUOTE(id));
+        ++*(duplicate ? &push->duplicates : &push->stored);
+    } else if (document.status == SW_OK) {
+        sw_print_line(stdout, "%s: %.*s, with nothing to store", heading, SW_QUOTE(format));
+        push->skipped++;
+    }
+    SW_JSON_EACH(warning, sw_json_get(reply, "warnings")) {
+        sw_slice text = sw_json_text(warning);
+        sw_print_line(stderr, "%s: warning: %.*s", heading, (int)SW_MIN(text.size, 1024), (const char *)text.data);
+    }
+    sw_status status = sw_json_close(&document);
+    if (status != SW_OK)
+        sw_error_locate(error, "the reply is not a collector's");
+    return status;
+}
+
+static sw_status send_file(pusher *push, sw_push_file *file, const char *heading, sw_error *error)
+{
+    /* A key on a file that has an identity would hide it, and pushing the file again would then count it twice. */
+    char key[SW_IDENTITY_TEXT_SIZE];
+    sw_identity_format(sw_identity_random(), key);
+    sw_buffer content = {0};
+    sw_status status = sw_push_file_read(file, &content, error);
+    if (status == SW_OK)
+        status =
+            sw_remote_post(&push->remote, &push->target, sw_buffer_slice(&content), file->repeatable ? NULL : key, error);
+    sw_buffer_free(&content);
+    return status == SW_OK ? report_reply(push, heading, error) : status;
+}
+
+static void push_file(pusher *push, size_t index)
+{
+    sw_push_file *file = &push->plan.files.items[index];
+    char heading[1024];
+    if (push->plan.files.count > 1)
+        snprintf(heading, sizeof heading, "[%zu/%zu] %s", index + 1, push->plan.files.count, file->path);
+    else
+        snprintf(heading, sizeof heading, "%s", file->path);
+
+    sw_error error;
+    if (file->skip_reason) {
+        sw_print_line(stderr, "%s: skipped: %s", heading, file->skip_reason);
+        push->skipped++;
+    } else if (send_file(push, file, heading, &error) != SW_OK) {
+        bool lacks_service = strstr(error.detail, "names no service");
+        sw_print_line(stderr, "%s: error: %s", heading,
+                      lacks_service ? "the file names no service: add --service NAME" : error.detail);
+        push->failed++;
+    }
+}
+
+static sw_status push_all(pusher *push, const sw_text_list *paths, sw_error *error)
+{
+    for (size_t i = 0; i < paths->count; i++)
+        SW_TRY(sw_push_plan_add(&push->plan, paths->items[i], error));
+    size_t count = push->plan.files.count;
+    if (count >= FILES_WORTH_ANNOUNCING)
+        fprintf(stderr, "reading %zu files, to send them in order of time\n", count);
+    SW_TRY(sw_push_plan_order(&push->plan, &push->options, error));
+
+    size_t tried = 0;
+    while (tried < count && !push->remote.gave_up)
+        push_file(push, tried++);
+    if (count > 1)
+        fprintf(stderr, "%zu files: %zu stored, %zu already stored, %zu skipped, %zu failed\n", count, push->stored,
+                push->duplicates, push->skipped, push->failed);
+    error->detail[0] = '\0';
+    if (tried < count)
+        return SW_FAIL(error, SW_ERR_IO, "gave up with %zu of the files not tried", count - tried);
+    if (push->stored + push->duplicates + push->failed == 0 && !push->remote.reached)
+        return SW_FAIL(error, SW_ERR_NOT_FOUND, "no profiles were found");
+    return push->failed ? SW_ERR_MALFORMED : SW_OK;
+}
+
+static int run(const void *context, const sw_text_list *operands, sw_error *error)
+{
+    const push_settings *settings = context;
+    if (operands->count == 0)
+        return SW_FAIL(error, SW_EXIT_USAGE, "name the files or directories to push");
+    pusher push = {0};
+    int status = SW_EXIT_USAGE;
+    if (sw_remote_open(&push.remote, &settings->remote, error) == SW_OK &&
+        read_settings(&push, settings, error) == SW_OK) {
+        push.remote.patience_ns = settings->patience_ns;
+        status = push_all(&push, operands, error) == SW_OK ? 0 : SW_EXIT_FAILURE;
+    }
+    sw_remote_close(&push.remote);
+    sw_push_plan_free(&push.plan);
+    sw_buffer_free(&push.target);
+    return status;
+}
+
+const sw_command sw_command_push = {
+    .name = "push",
+    .summary = "Upload profiles and timelines",
+    .operands = "FILE...",
+    .description = "Uploads files of any supported format, plain or compressed, in order of their times, and prints a\n"
+                   "link to each. A FILE may be a directory, or - for standard input. It goes on past a file that is\n"
+                   "refused, and then exits with 1.\n",
+    .examples = "  stackwell push cpu.pb.gz --service api\n"
+                "  stackwell push heap/ --service api --label instance=web-1 --cumulative\n"
+                "  stackwell push perf.folded --service indexer --rate 99\n",
+    .options = options,
+    .option_count = SW_COUNT(options),
+    .settings_size = sizeof(push_settings),
+    .run = run,
+};

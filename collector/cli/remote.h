@@ -1,0 +1,43 @@
+/* A collector that a command talks to, over one connection that is kept open. */
+#pragma once
+
+#include <curl/curl.h>
+
+#include "base/buffer.h"
+#include "cli/options.h"
+
+typedef struct {
+    const char *server;
+    const char *token;
+} sw_remote_settings;
+
+/* Rows for a table of options whose settings `type` has a member `remote`. */
+/* clang-format off */
+#define SW_REMOTE_OPTIONS(type) \
+    {"server", SW_OPTION_TEXT, offsetof(type, remote.server), "URL", "http://127.0.0.1:4040", "the collector"}, \
+    {"token", SW_OPTION_TEXT, offsetof(type, remote.token), "TOKEN", NULL, "sent as a bearer token"}
+/* clang-format on */
+
+typedef struct {
+    CURL *curl;
+    sw_buffer address;       /* the server's URL, without a last slash */
+    sw_buffer shown_address; /* the same without a user name or password; a C string */
+    int64_t patience_ns;     /* how long one call goes on retrying */
+    bool reached;            /* it has answered at least once */
+    bool gave_up;            /* the last call ran out of patience */
+    sw_buffer reply;         /* the last call's body */
+} sw_remote;
+
+/* It must be closed whatever the result. */
+sw_status sw_remote_open(sw_remote *remote, const sw_remote_settings *settings, sw_error *error);
+void sw_remote_close(sw_remote *remote);
+
+/* Appends percent-encoded text to a path, such as one of its segments. */
+void sw_target_put(sw_buffer *target, const char *text);
+/* Appends a query parameter, unless the value is NULL. */
+void sw_target_add(sw_buffer *target, const char *name, const char *value);
+
+/* Both succeed only on a 200, and otherwise give the collector's own words. `target` is a path and query. They retry
+ * when the connection fails or the collector asks for it; `key`, if not NULL, is the Idempotency-Key. */
+sw_status sw_remote_get(sw_remote *remote, sw_buffer *target, sw_error *error);
+sw_status sw_remote_post(sw_remote *remote, sw_buffer *target, sw_slice body, const char *key, sw_error *error);

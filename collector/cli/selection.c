@@ -1,0 +1,42 @@
+#include "cli/selection.h"
+
+#include "cli/remote.h"
+#include "model/labels.h"
+
+/* A selector for the service, with the other selector's matchers after it. */
+static void write_selector(const char *service, const char *selector, sw_buffer *out)
+{
+    sw_buffer_printf(out, "{" SW_SERVICE_LABEL "=\"");
+    for (const char *at = service; *at; at++) {
+        if (*at == '"' || *at == '\\' || *at == '\n')
+            sw_buffer_put_byte(out, '\\');
+        sw_buffer_put_byte(out, *at == '\n' ? 'n' : (uint8_t)*at);
+    }
+    const char *matchers = selector ? selector + strspn(selector, " \t") : "";
+    bool braced = *matchers == '{';
+    matchers += braced;
+    matchers += strspn(matchers, " \t");
+    sw_buffer_printf(out, "\"%s%s%s", *matchers && *matchers != '}' ? "," : "", matchers, braced ? "" : "}");
+}
+
+void sw_selection_add_scope(const sw_selection_settings *selection, sw_buffer *target)
+{
+    sw_buffer selector = {0};
+    if (selection->service)
+        write_selector(selection->service, selection->selector, &selector);
+    sw_target_add(target, "selector", selection->service ? sw_buffer_text(&selector) : selection->selector);
+    target->failed |= selector.failed;
+    sw_buffer_free(&selector);
+    sw_target_add(target, "from", selection->from ? selection->from : "0");
+    sw_target_add(target, "until", selection->until);
+}
+
+void sw_selection_add_samples(const sw_selection_settings *selection, sw_buffer *target)
+{
+    sw_target_add(target, "type", selection->type ? selection->type : SW_DEFAULT_TYPE);
+    sw_target_add(target, "cohort", selection->cohort);
+    sw_target_add(target, "span", selection->span);
+    sw_target_add(target, "span_min", selection->span_min);
+    sw_target_add(target, "span_max", selection->span_max);
+    sw_target_add(target, "outside", selection->outside ? "true" : NULL);
+}
