@@ -5,8 +5,7 @@
 #include "cli/terminal.h"
 
 static const sw_command *const commands[] = {
-    &sw_command_serve, &sw_command_push, &sw_command_top, &sw_command_export,
-    &sw_command_verify,
+    &sw_command_serve, &sw_command_push, &sw_command_top, &sw_command_export, &sw_command_verify,
 };
 
 static void print_overview(FILE *out)

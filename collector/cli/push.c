@@ -82,7 +82,8 @@ static sw_status read_settings(pusher *push, const push_settings *settings, sw_e
     *local = sw_upload_options_default(sw_text(SW_DEFAULT_TENANT), sw_clock_now());
     local->service = sw_text("any");
     local->format = slice_or_empty(settings->format);
-    if (settings->rate && (sw_parse_real(sw_text(settings->rate), &local->rate_hz, error) != SW_OK || local->rate_hz <= 0))
+    if (settings->rate &&
+        (sw_parse_real(sw_text(settings->rate), &local->rate_hz, error) != SW_OK || local->rate_hz <= 0))
         return SW_FAIL(error, SW_ERR_MALFORMED, "--rate: \"%s\" is not a number above 0, such as 100", settings->rate);
     local->type = slice_or_empty(settings->type);
     if (settings->duration && sw_parse_duration(sw_text(settings->duration), &local->duration_ns, error) != SW_OK) {
@@ -125,7 +126,7 @@ static sw_status report_reply(pusher *push, const char *heading, sw_error *error
         sw_print_line(stdout, "%s: %.*s, with nothing to store", heading, SW_QUOTE(format));
         push->skipped++;
     }
-    SW_JSON_EACH(warning, sw_json_get(reply, "warnings")) {
+    SW_JSON_EACH (warning, sw_json_get(reply, "warnings")) {
         sw_slice text = sw_json_text(warning);
         sw_print_line(stderr, "%s: warning: %.*s", heading, (int)SW_MIN(text.size, 1024), (const char *)text.data);
     }
@@ -143,8 +144,8 @@ static sw_status send_file(pusher *push, sw_push_file *file, const char *heading
     sw_buffer content = {0};
     sw_status status = sw_push_file_read(file, &content, error);
     if (status == SW_OK)
-        status =
-            sw_remote_post(&push->remote, &push->target, sw_buffer_slice(&content), file->repeatable ? NULL : key, error);
+        status = sw_remote_post(&push->remote, &push->target, sw_buffer_slice(&content), file->repeatable ? NULL : key,
+                                error);
     sw_buffer_free(&content);
     return status == SW_OK ? report_reply(push, heading, error) : status;
 }

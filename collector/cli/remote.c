@@ -118,7 +118,8 @@ void sw_target_add(sw_buffer *target, const char *name, const char *value)
 static void explain_refusal(const sw_remote *remote, long status, sw_error *error)
 {
     sw_json_document document;
-    sw_slice detail = sw_json_text(sw_json_get(sw_json_open(&document, sw_buffer_slice(&remote->reply), 0, error), "detail"));
+    sw_slice detail =
+        sw_json_text(sw_json_get(sw_json_open(&document, sw_buffer_slice(&remote->reply), 0, error), "detail"));
     if (detail.size)
         sw_error_set(error, "%.*s (HTTP %ld)", (int)SW_MIN(detail.size, 480), (const char *)detail.data, status);
     else

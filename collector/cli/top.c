@@ -16,7 +16,8 @@ static const sw_option options[] = {
     SW_SELECTION_OPTIONS(top_settings),
     {"limit", SW_OPTION_TEXT, offsetof(top_settings, limit), "N", "20", "how many functions; 0 for all"},
     {"sort", SW_OPTION_TEXT, offsetof(top_settings, sort), "COLUMN", "self", "self or total"},
-    {"json", SW_OPTION_FLAG, offsetof(top_settings, json), NULL, NULL, "print the collector's reply, with exact values"},
+    {"json", SW_OPTION_FLAG, offsetof(top_settings, json), NULL, NULL,
+     "print the collector's reply, with exact values"},
     SW_REMOTE_OPTIONS(top_settings),
 };
 
@@ -73,7 +74,7 @@ static void print_coverage(sw_json coverage, sw_slice type_unit)
             printf("Note: %s %s.\n", sw_amount_format(value, gaps[i].unit ? sw_text(gaps[i].unit) : type_unit, amount),
                    gaps[i].meaning);
     }
-    SW_JSON_EACH(name, sw_json_get(coverage, "unreadable"))
+    SW_JSON_EACH (name, sw_json_get(coverage, "unreadable"))
         sw_print_line(stdout, "Note: %.*s cannot be read, and is left out.", SW_QUOTE(sw_json_text(name)));
 }
 
@@ -90,7 +91,7 @@ static void print_table(sw_json reply)
                   sw_amount_format(uploads, sw_text(""), count), uploads == 1 ? "" : "s");
     printf("%12s %7s %12s %7s  %s\n", "SELF", "SELF%", "TOTAL", "TOTAL%", "FUNCTION");
     size_t shown = 0;
-    SW_JSON_EACH(function, sw_json_get(reply, "functions")) {
+    SW_JSON_EACH (function, sw_json_get(reply, "functions")) {
         /* Only functions whose names do not identify them, as in JavaScript, have a column. */
         print_function(function, total, unit, sw_json_is_set(sw_json_get(function, "column")));
         shown++;
@@ -112,9 +113,9 @@ static void explain_emptiness(sw_remote *remote, const sw_selection_settings *se
         sw_json_document document;
         sw_json types = sw_json_get(sw_json_open(&document, sw_buffer_slice(&remote->reply), 0, &ignored), "types");
         const char *separator = "The selection has these types, for --type: ";
-        SW_JSON_EACH(type, types) {
+        SW_JSON_EACH (type, types) {
             fputs(separator, stdout);
-            sw_print_escaped(sw_json_text(sw_json_get(type, "name")), stdout);
+            sw_print_escaped(sw_json_text(sw_json_get(type, "type")), stdout);
             separator = ", ";
         }
         puts(sw_json_first(types).at ? "." : "The selection has no samples of any type.");
@@ -172,7 +173,8 @@ static int run(const void *context, const sw_text_list *operands, sw_error *erro
 const sw_command sw_command_top = {
     .name = "top",
     .summary = "Show the hottest functions",
-    .description = "Shows the functions that use the most. SELF is a function's own share; TOTAL includes what it calls.\n",
+    .description =
+        "Shows the functions that use the most. SELF is a function's own share; TOTAL includes what it calls.\n",
     .examples = "  stackwell top --service api\n"
                 "  stackwell top --type inuse_space --selector '{zone=~\"eu.*\"}' --from now-1h\n"
                 "  stackwell top --service editor --type samples --cohort over_budget\n",
