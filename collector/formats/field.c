@@ -402,7 +402,8 @@ static void read_samples(reader *in)
 
 static void read_code_frames(reader *in)
 {
-    if (!sw_json_first(member(in, "stackFrames")).at)
+    in->page->code_frame_count = sw_json_count(member(in, "stackFrames"));
+    if (in->page->code_frame_count == 0)
         return;
     sw_buffer packed = {0};
     sw_field_pack_code_frames(in->recording, member(in, "stackFrames"), member(in, "stackSources"), &packed);

@@ -1,6 +1,6 @@
-/* After the state of model/paging.c comes Field's own, in varints: a version; the furthest stage; a count of lanes that
- * own render frames, and for each its id and its thread's id; and, with its size, the packed code frames, until all
- * samples have come. */
+/* After the state of model/paging.c comes Field's own, in varints: a version; the furthest stage; how many code frames
+ * there are; a count of lanes that own render frames, and for each its id and its thread's id; and, with its size, the
+ * packed code frames, until all samples have come. */
 #include "formats/field_step.h"
 
 #include "formats/field_code_frames.h"
@@ -73,6 +73,22 @@ static bool join_render_threads(sw_recording *recording, sw_cursor *previous, sw
     return fits;
 }
 
+/* A page's attributes describe the whole capture, so those of a page that comes late are out of date. */
+static void join_attributes(sw_recording *recording, sw_cursor *previous, sw_buffer *next)
+{
+    const sw_field_page *input = recording->step.input;
+    uint8_t stage = sw_cursor_byte(previous);
+    uint64_t code_frames = sw_cursor_below(previous, INT64_MAX);
+    code_frames = SW_MAX(code_frames, input->code_frame_count);
+    sw_buffer_put_byte(next, SW_MAX(stage, (uint8_t)input->stage));
+    sw_buffer_put_varint(next, code_frames);
+
+    sw_id key = sw_recording_string(recording, sw_text("code_frames_recorded"));
+    recording->attributes = input->stage < stage ? 0
+                                                 : sw_recording_integer_attribute(recording, recording->attributes, key,
+                                                                                  (int64_t)code_frames);
+}
+
 static sw_status borrow_code_frames(sw_recording *recording, sw_slice code_frames, sw_error *error)
 {
     if (code_frames.size == 0)
@@ -85,7 +101,7 @@ static sw_status borrow_code_frames(sw_recording *recording, sw_slice code_frame
 
 sw_status sw_field_run_step(sw_recording *recording, sw_slice previous, sw_buffer *next, sw_error *error)
 {
-    static const uint8_t no_state[] = {STATE_VERSION, SW_FIELD_RECORDING, 0, 0};
+    static const uint8_t no_state[] = {STATE_VERSION, SW_FIELD_RECORDING, 0, 0, 0};
     const sw_field_page *input = recording->step.input;
     sw_cursor state = sw_cursor_over(previous);
     bool has_all_samples = false;
@@ -96,13 +112,7 @@ sw_status sw_field_run_step(sw_recording *recording, sw_slice previous, sw_buffe
     if (sw_cursor_byte(&state) != STATE_VERSION)
         return sw_paging_refuse_state(error);
     sw_buffer_put_byte(next, STATE_VERSION);
-
-    /* What a late page says about the whole capture is out of date. */
-    uint8_t stage = sw_cursor_byte(&state);
-    if (input->stage < stage)
-        recording->attributes = 0;
-    sw_buffer_put_byte(next, SW_MAX(stage, (uint8_t)input->stage));
-
+    join_attributes(recording, &state, next);
     bool fits = join_render_threads(recording, &state, next);
     sw_slice code_frames = sw_cursor_sized(&state);
     if (state.failed)

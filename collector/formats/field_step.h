@@ -15,6 +15,7 @@ typedef enum {
 typedef struct {
     sw_page page;
     sw_field_stage stage;
+    size_t code_frame_count;
     sw_slice code_frames; /* the page's own packed table, if it has one; then its placeholders are filled in already */
     const int64_t *lane_ids; /* Field's ids of the lanes, which are the first tracks */
 } sw_field_page;
