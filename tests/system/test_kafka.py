@@ -232,7 +232,7 @@ def test_every_kind_adds_up_to_the_query(start_collector, topic, encoding):
 def test_what_a_profile_message_holds(start_collector, topic, encoding):
     """With a long window, the uploads go together in the round that a stop makes."""
     collector = start_collector(*topic.flags("--kafka-format", encoding, "--kafka-top-functions", 3,
-                                             "--kafka-labels", "zone", window="1h"))
+                                             "--kafka-label", "zone", window="1h"))
     hour = START // 3600 * 3600
     collector.ingest("f;g;f;h 7\n", "c9", time=START, labels={"zone": "eu", "pod": "a"})
     collector.ingest(pprof([("a", 50), ("a;b", 40), ("c", 30), ("d", 20), ("", 1)]), "folded", time=START)
@@ -271,7 +271,7 @@ def test_what_a_profile_message_holds(start_collector, topic, encoding):
 
 
 def test_late_data_adds_a_message_for_its_old_window(start_collector, topic):
-    collector = start_collector(*topic.flags("--kafka-labels", "*"))
+    collector = start_collector(*topic.flags("--kafka-label", "*"))
     collector.ingest("a 1\n", time=START, labels={"a b": "x"}, key="first")
     collector.ingest("a 20\n", time=START + 500)
     before = topic.read(collector)
@@ -321,7 +321,7 @@ def test_a_resend_is_the_same_bytes(start_collector, topic, tmp_path):
 
 
 def test_a_tiny_outbox_and_small_messages_lose_nothing(start_collector, topic):
-    collector = start_collector(*topic.flags("--kafka-outbox", "16KiB", "--kafka-property", "message.max.bytes=2000"))
+    collector = start_collector(*topic.flags("--kafka-outbox-size", "16KiB", "--kafka-property", "message.max.bytes=2000"))
     long = Batch("app", START * SECOND).add_samples([("main;tick", 1, n * SECOND // 2) for n in range(400)])
     for number in range(200):
         long.message.spans.add(time_ns=0, wall_ns=number + 1, name=long.string(f"span {number}"))
@@ -390,7 +390,7 @@ def test_the_fleet_adds_up_to_the_query(start_collector, topic, corpus):
 
 def test_totals_survive_an_outage_and_kills(start_collector, topic, broker):
     outbox_bytes = 32 * 1024
-    collector = start_collector(*topic.flags("--kafka-outbox", outbox_bytes))
+    collector = start_collector(*topic.flags("--kafka-outbox-size", outbox_bytes))
     draw = random.Random(2)
     sent = Counter()
 
