@@ -307,8 +307,9 @@ class Benchmark:
             self.check_tops(collector, load)
         for reply, _ in answers:
             heavy.check_flame(reply, MAX_NODES)
+        caveat = "" if seals and compactions else "TOO SHORT to see both kinds of maintenance, so raise --seconds: "
         self.report.add("stall", p99(latency_ns) / 1e6,
-                        f"median {milliseconds(median(latency_ns))}, most {milliseconds(max(latency_ns))};"
+                        f"{caveat}median {milliseconds(median(latency_ns))}, most {milliseconds(max(latency_ns))};"
                         f" {seals} seals, {compactions} compactions, {len(answers)} queries of"
                         f" {milliseconds(median(ns for _, ns in answers))}")
 

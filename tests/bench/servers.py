@@ -122,10 +122,10 @@ class Collector(Server):
     def maintenance(self) -> tuple[bool, int, int]:
         """Whether any is running or due, then the seals and compactions so far."""
         metrics = self.metrics()
-        if metrics["stackwell_maintenance_failures_total"]:
+        if metrics["stackwell_store_maintenance_failures_total"]:
             raise Failure(f"sealing or compaction failed:\n{self.log.read_text()[-4000:]}")
-        return (bool(metrics["stackwell_maintenance_due"]), int(metrics["stackwell_seals_total"]),
-                int(metrics["stackwell_compactions_total"]))
+        return (bool(metrics["stackwell_store_maintenance_due"]), int(metrics["stackwell_store_seals_total"]),
+                int(metrics["stackwell_store_compactions_total"]))
 
     def settle(self) -> None:
         wait_until(lambda: not self.maintenance()[0], "sealing and compaction", 0.05)
