@@ -136,6 +136,12 @@ static sw_id key(sw_contention_builder *builder, const char *text)
     return sw_recording_string(builder->recording, sw_text(text));
 }
 
+/* Perfetto writes -1 for what had not ended when the trace did. */
+static int64_t duration_of(int64_t printed)
+{
+    return printed == -1 ? SW_ABSENT : printed;
+}
+
 /* Early files have no thread or process ids, so names tell tracks apart too. */
 static sw_id find_track(sw_contention_builder *builder, const sw_row *track)
 {
@@ -197,7 +203,7 @@ static sw_id add_wait(sw_contention_builder *builder)
     sw_id process = process_track(builder);
     sw_row row = sw_row_blank(SW_TABLE_WAITS);
     row.cells[SW_TIME] = node[START];
-    row.cells[SW_DURATION] = node[DURATION];
+    row.cells[SW_DURATION] = duration_of(node[DURATION]);
     row.cells[SW_ATTRIBUTES] = attributes;
     row.cells[SW_TRACK] = thread_track(builder, process, WAITER_THREAD_NAME, WAITER_THREAD_ID, WAITER_IS_MAIN);
     row.cells[SW_WAIT_HOLDER_TRACK] =
@@ -210,7 +216,7 @@ static sw_id add_wait(sw_contention_builder *builder)
     row.cells[SW_WAIT_HOLDER_SIGNATURE] = sw_or_zero(node[HOLDER_SIGNATURE]);
     row.cells[SW_WAIT_HOLDER_SOURCE] = sw_or_zero(node[HOLDER_SOURCE]);
     row.cells[SW_WAIT_EARLIER_WAITERS] = node[EARLIER_WAITERS];
-    row.cells[SW_WAIT_AWAKE] = node[AWAKE];
+    row.cells[SW_WAIT_AWAKE] = duration_of(node[AWAKE]);
     return sw_recording_add(builder->recording, &row);
 }
 
@@ -221,7 +227,7 @@ static sw_id find_repeated(sw_contention_builder *builder)
     const sw_table *waits = &builder->recording->tables[SW_TABLE_WAITS];
     sw_id wait = node[NODE_ID] == SW_ABSENT ? 0 : sw_id_map_get(&builder->waits, (uint64_t)node[NODE_ID]);
     if (!wait || (sw_table_number(waits, SW_TIME, wait - 1) == node[START] &&
-                  sw_table_number(waits, SW_DURATION, wait - 1) == node[DURATION]))
+                  sw_table_number(waits, SW_DURATION, wait - 1) == duration_of(node[DURATION])))
         return wait;
     SW_RECORDING_REPAIRED(builder->recording,
                           "waits with different times share a node_id, first %" PRId64 ": all were kept, and edges "
@@ -265,7 +271,7 @@ void sw_contention_close(sw_contention_builder *builder, sw_contention_message m
     }
     sw_row row = sw_row_blank(SW_TABLE_HOLDER_STATES);
     row.cells[SW_NAME] = sw_or_zero(builder->state[STATE_NAME]);
-    row.cells[SW_DURATION] = builder->state[STATE_DURATION];
+    row.cells[SW_DURATION] = duration_of(builder->state[STATE_DURATION]);
     row.cells[SW_HOLDER_STATE_COUNT] = builder->state[STATE_COUNT];
     row.cells[SW_HOLDER_STATE_WAIT] = (int64_t)builder->recording->tables[SW_TABLE_WAITS].rows + 1;
     row.cells[SW_HOLDER_STATE_KIND] =

@@ -221,6 +221,17 @@ static void a_repeated_node_counts_once(void **state)
     sw_recording_destroy(recording);
 }
 
+static void minus_one_is_not_a_duration(void **state)
+{
+    (void)state;
+    sw_recording *recording =
+        reading_accept(TEXT_FORMAT, METRIC("node { ts: 1 dur: -1 thread_states { thread_state_dur: -1 } }"));
+    assert_int_equal(reading_cell(recording, SW_TABLE_WAITS, 0, SW_DURATION), SW_ABSENT);
+    assert_int_equal(reading_cell(recording, SW_TABLE_HOLDER_STATES, 0, SW_DURATION), SW_ABSENT);
+    assert_int_equal(recording->losses.repairs, 0);
+    sw_recording_destroy(recording);
+}
+
 static void a_trace_without_contention_is_accepted(void **state)
 {
     (void)state;
@@ -308,6 +319,7 @@ int main(void)
         cmocka_unit_test(every_encoding_gives_every_field),
         cmocka_unit_test(edges_point_one_way_whatever_the_version),
         cmocka_unit_test(a_repeated_node_counts_once),
+        cmocka_unit_test(minus_one_is_not_a_duration),
         cmocka_unit_test(a_trace_without_contention_is_accepted),
         cmocka_unit_test(other_files_are_not_claimed),
         cmocka_unit_test(refusals_name_the_cause_and_place),
