@@ -75,7 +75,7 @@ static void put_string(writer *out, sw_slice text)
 
 static double milliseconds(int64_t time_ns)
 {
-    return (double)time_ns / SW_MILLISECOND;
+    return (double)((long double)time_ns / SW_MILLISECOND);
 }
 
 static void open_table(writer *out, const char *name, size_t length)
