@@ -35,7 +35,10 @@ static uint64_t hash_code_frame(const sw_symbols *symbols, const sw_code_frame *
 {
     const sw_function *function = &symbols->functions.items[frame->function];
     uint64_t hash = mix(mix(frame->offset, frame->line), (uint64_t)frame->column << 32 | frame->flags);
-    hash = mix_string(mix_string(hash, symbols, function->name), symbols, function->file);
+    hash = mix_string(hash, symbols, function->name);
+    /* Go gives a function the file of whichever of its lines it met first, which changes between profiles. */
+    if (frame->offset == 0)
+        hash = mix_string(hash, symbols, function->file);
     return mix_string(hash, symbols, symbols->modules.items[frame->module].name);
 }
 

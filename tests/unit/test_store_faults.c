@@ -14,6 +14,7 @@
 #include "base/log.h"
 #include "model/finish.h"
 #include "simulated_disk.h"
+#include "store/partition.h"
 #include "store/verify.h"
 #include "stored_recordings.h"
 
@@ -216,7 +217,8 @@ static void a_flipped_bit_in_a_chunk_is_reported(void **state)
     life run = begin_life();
     live(&run);
     size_t size = 0;
-    uint8_t *bytes = disk_file(run.disk, "-odd-", 0, &size);
+    sw_path folder = sw_partition_folder(sw_text(SW_DEFAULT_TENANT), sw_text("odd"));
+    uint8_t *bytes = disk_file(run.disk, sw_path_make("%s/0", folder.text).text, 0, &size);
     assert_memory_equal(bytes, "SWCHUNK", 7);
     for (size_t offset = 0; offset < size; offset += 11) {
         bytes[offset] ^= 1 << offset % 8;
