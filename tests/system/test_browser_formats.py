@@ -1,0 +1,74 @@
+"""The browsers' formats through /v1/ingest, with files that the tests make."""
+
+import json
+import random
+import re
+from pathlib import Path
+
+import pytest
+
+import harness
+from browser_files import SMALL, START_MS, large_gecko
+
+
+@pytest.fixture(scope="module")
+def shared_collector(start_module_collector):
+    return start_module_collector()
+
+
+def reordered(value, arrange):
+    if isinstance(value, dict):
+        return {key: reordered(value[key], arrange) for key in arrange(list(value))}
+    return [reordered(item, arrange) for item in value] if isinstance(value, list) else value
+
+
+@pytest.mark.parametrize("format", SMALL)
+def test_the_way_a_file_was_saved_makes_no_difference(shared_collector, format):
+    value = SMALL[format]
+    chance = random.Random(1)
+    saved = [json.dumps(value, separators=(",", ":"), ensure_ascii=False),
+             json.dumps(value, indent="\t"),
+             "\ufeff" + json.dumps(value),
+             "\r\n" + json.dumps(value, indent=2).replace("\n", "\r\n").replace("/", "\\/") + "\r\n\r\n",
+             json.dumps(reordered(value, reversed)),
+             *(json.dumps(reordered(value, lambda keys: chance.sample(keys, len(keys)))) for _ in range(3))]
+    results = []
+    for number, text in enumerate(saved):
+        reply = shared_collector.ingest(text, service=f"{format}-{number}", time=START_MS // 1000)
+        recording = shared_collector.get(f"/v1/recordings/{reply['id']}").ok()
+        assert (reply["format"], reply["warnings"]) == (format, [])
+        results.append({key: recording[key] for key in ["types", "duration_ns", "attributes", "tracks", "timeline"]})
+    assert results[0]["types"][0]["total"] > 0
+    assert all(result == results[0] for result in results)
+
+
+@pytest.mark.parametrize("format", SMALL)
+def test_a_file_that_is_cut_short_is_refused(shared_collector, format):
+    text = json.dumps(SMALL[format], indent=1)[:-20]
+    detail = shared_collector.upload(text, service="cut").problem(400)
+    assert f"line {len(text.splitlines())}" in detail and "cut short" in detail
+    assert shared_collector.query("/v1/recordings", selector='{service_name="cut"}')["recordings"] == []
+
+
+@pytest.mark.parametrize("value, seems", [
+    ({"name": "app", "version": "1.0.0"}, 'a JSON object with the keys "name", "version"'),
+    ({"snapshot": {"meta": {}}, "nodes": [1, 2], "edges": [], "samples": []}, 'the keys "snapshot", "nodes"'),
+    ({"meta": {"version": 2}, "data": []}, 'the keys "meta", "data"'),
+    ([{"id": 1}], 'a JSON array that starts with an object with the keys "id"'),
+    ({**SMALL["gecko"], "meta": {"version": 3}}, "a Gecko profile of version 3"),
+])
+def test_other_json_is_refused_with_what_it_seemed_to_be(shared_collector, value, seems):
+    assert seems in shared_collector.upload(json.dumps(value)).problem(415)
+
+
+@pytest.mark.parametrize("samples, markers", [(20_000, 0), (0, 10_000)], ids=["samples", "markers"])
+def test_a_large_gecko_profile_needs_under_four_times_its_size(start_collector, monkeypatch, samples, markers):
+    # The sanitizers' own memory would swamp the figure.
+    monkeypatch.setattr(harness, "BINARY", harness.ROOT / "build/bin/stackwell")
+    collector = start_collector()
+    body, threads = large_gecko(100_000_000, samples, markers)
+    collector.ingest(body)
+    peak_kib = re.search(r"VmHWM:\s*(\d+) kB", Path(f"/proc/{collector.process.pid}/status").read_text())[1]
+    assert int(peak_kib) * 1024 < 4 * len(body)
+    assert collector.total("samples") == threads * samples
+    assert collector.query("/v1/spans")["count"] + collector.query("/v1/marks")["count"] == threads * markers
