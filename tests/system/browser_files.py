@@ -21,7 +21,8 @@ def gecko_thread(samples, markers, functions=200, seed=1):
         "stackTable": table("prefix frame", stacks),
         "samples": table("stack time eventDelay argumentValues threadCPUDelta", [
             [chance.randrange(len(stacks)), round(n + chance.random() / 10, 6),
-             round(chance.random() * 20, 6) if n % 2 else 0, None, chance.randrange(1_000_000)] for n in range(samples)]),
+             round(chance.random() * 20, 6) if n % 2 else 0, None, chance.randrange(1_000_000)]
+            for n in range(samples)]),
         "markers": table("name startTime endTime phase category data", [
             [1 + n % 2, round(n + chance.random() / 10, 6), round(n + 0.5 + chance.random() / 10, 6), n % 2, 0,
              {"type": "DOMEvent", "eventType": "click", "latency": round(chance.random(), 6),

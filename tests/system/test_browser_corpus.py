@@ -168,7 +168,8 @@ def test_firefox(stored, name, expected):
     records = file.query("/v1/spans")["count"] + file.query("/v1/marks")["count"]
     assert records + paired_rows(profile) == expected["marker_rows"]
     sums = Counter({counter["name"]: counter["total"] for counter in file.query("/v1/counters")["counters"]})
-    for (gauge, _), level in {(point["name"], point["track"]): point["level"] for point in file.points("gauge")}.items():
+    last_levels = {(point["name"], point["track"]): point["level"] for point in file.points("gauge")}
+    for (gauge, _), level in last_levels.items():
         sums[gauge] += level
     assert {counter: sums[counter] for counter in expected["counter_sums"]} == expected["counter_sums"]
     if "paused_ranges" in expected:

@@ -151,18 +151,18 @@ static void locations_are_taken_apart(void **state)
     static const struct {
         const char *text;
         sw_gecko_location_kind kind;
+        uint32_t line;
         const char *name;
         const char *file;
-        uint32_t line;
     } cases[] = {
-        {"get url (http://h:80/a.js:12:3)[7]", SW_GECKO_SCRIPT, "get url", "http://h:80/a.js", 12},
-        {"f (file:///a (1).js:2:3)", SW_GECKO_SCRIPT, "f", "file:///a (1).js", 2},
-        {"g (loader.js -> real.js:107)", SW_GECKO_SCRIPT, "g", "real.js", 107},
-        {"http://h/a.js:30:11[4]", SW_GECKO_SCRIPT, "", "http://h/a.js", 30},
-        {"run(int) const (in libxul.so) + 12", SW_GECKO_SYMBOL, "run(int) const", "libxul.so", 0},
-        {"PresShell::Paint http://localhost:1234", SW_GECKO_LABEL, "PresShell::Paint http://localhost:1234", "", 0},
-        {"XRE_main (around the profiler)", SW_GECKO_LABEL, "XRE_main (around the profiler)", "", 0},
-        {"(root)", SW_GECKO_LABEL, "(root)", "", 0},
+        {"get url (http://h:80/a.js:12:3)[7]", SW_GECKO_SCRIPT, 12, "get url", "http://h:80/a.js"},
+        {"f (file:///a (1).js:2:3)", SW_GECKO_SCRIPT, 2, "f", "file:///a (1).js"},
+        {"g (loader.js -> real.js:107)", SW_GECKO_SCRIPT, 107, "g", "real.js"},
+        {"http://h/a.js:30:11[4]", SW_GECKO_SCRIPT, 30, "", "http://h/a.js"},
+        {"run(int) const (in libxul.so) + 12", SW_GECKO_SYMBOL, 0, "run(int) const", "libxul.so"},
+        {"PresShell::Paint http://localhost:1234", SW_GECKO_LABEL, 0, "PresShell::Paint http://localhost:1234", ""},
+        {"XRE_main (around the profiler)", SW_GECKO_LABEL, 0, "XRE_main (around the profiler)", ""},
+        {"(root)", SW_GECKO_LABEL, 0, "(root)", ""},
     };
     for (size_t i = 0; i < SW_COUNT(cases); i++) {
         sw_gecko_location found = sw_gecko_location_parse(sw_text(cases[i].text));
