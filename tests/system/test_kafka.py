@@ -321,7 +321,8 @@ def test_a_resend_is_the_same_bytes(start_collector, topic, tmp_path):
 
 
 def test_a_tiny_outbox_and_small_messages_lose_nothing(start_collector, topic):
-    collector = start_collector(*topic.flags("--kafka-outbox-size", "16KiB", "--kafka-property", "message.max.bytes=2000"))
+    collector = start_collector(*topic.flags("--kafka-outbox-size", "16KiB",
+                                             "--kafka-property", "message.max.bytes=2000"))
     long = Batch("app", START * SECOND).add_samples([("main;tick", 1, n * SECOND // 2) for n in range(400)])
     for number in range(200):
         long.message.spans.add(time_ns=0, wall_ns=number + 1, name=long.string(f"span {number}"))

@@ -1,0 +1,1758 @@
+openapi: 3.1.0
+info:
+  title: Stackwell
+  version: "1"
+  description: |
+    The collector's HTTP interface. The pages under docs/ explain the answers.
+
+    - Durations are integer nanoseconds. Integers are written with every digit, and sums may pass 64 bits.
+    - A later release may add members to any object.
+    - A parameter that a /v1 route does not take gets a 400. An empty parameter is the same as a missing one.
+    - Every GET also answers HEAD.
+servers:
+  - url: http://127.0.0.1:4040
+security: []
+
+paths:
+  /v1/ingest:
+    post:
+      operationId: ingest
+      summary: Store a recording
+      parameters:
+        - name: service
+          in: query
+          description: Becomes the label service_name. Needed unless the recording names it
+          schema: {type: string}
+        - name: label
+          in: query
+          description: "NAME=VALUE. Overrides the recording's own"
+          schema: {type: array, items: {type: string}}
+        - name: time
+          in: query
+          description: When the recording began. By default its own time; one that has none ends at its arrival
+          schema: {type: string}
+        - name: duration
+          in: query
+          description: "How long it lasted, such as 10s. By default its own duration"
+          schema: {type: string}
+        - name: format
+          in: query
+          description: As replies name it. Needed only where the content is ambiguous
+          schema: {type: string}
+        - name: type
+          in: query
+          description: What a folded file counts
+          schema: {type: string, default: samples}
+        - name: rate
+          in: query
+          description: At how many Hz a folded file was sampled
+          schema: {type: number}
+        - name: cumulative
+          in: query
+          description: Its counters run from the start of the process
+          schema: {type: boolean, default: false}
+        - name: profile
+          in: query
+          description: "Tells apart recordings whose types are spelled alike, such as mutex and block"
+          schema: {type: string}
+        - name: sources
+          in: query
+          description: Keep embedded source text
+          schema: {type: boolean, default: false}
+        - name: stack_after
+          in: query
+          description: The cursor with which a page of a Field capture was asked for
+          schema: {type: integer, minimum: -1}
+        - $ref: "#/components/parameters/idempotencyKey"
+        - $ref: "#/components/parameters/contentEncoding"
+      requestBody:
+        description: "Any supported format, plain or compressed with gzip or zstd"
+        required: true
+        content: {application/octet-stream: {}}
+      responses:
+        "200":
+          description: "It is durable, and the next query sees it"
+          content: {application/json: {schema: {$ref: "#/components/schemas/Receipt"}}}
+        default: {$ref: "#/components/responses/Problem"}
+
+  /ingest:
+    post:
+      operationId: ingestAsPyroscope
+      summary: "Store a pprof profile, sent as to Pyroscope"
+      description: Other parameters are ignored.
+      parameters:
+        - name: name
+          in: query
+          required: true
+          description: "SERVICE or SERVICE{NAME=VALUE,...}"
+          schema: {type: string}
+        - name: format
+          in: query
+          required: true
+          description: Only pprof is taken
+          schema: {type: string, const: pprof}
+        - name: from
+          in: query
+          description: "When it began, if the profile does not say"
+          schema: {type: string}
+        - name: until
+          in: query
+          description: "When it ended, if the profile does not say"
+          schema: {type: string}
+        - name: spyName
+          in: query
+          description: Becomes the label pyroscope_spy
+          schema: {type: string}
+        - $ref: "#/components/parameters/idempotencyKey"
+        - $ref: "#/components/parameters/contentEncoding"
+      requestBody:
+        description: "The profile itself, not a multipart form"
+        required: true
+        content: {application/octet-stream: {}}
+      responses:
+        "200":
+          description: It is durable. The body is empty
+          content: {text/plain: {}}
+        default: {$ref: "#/components/responses/Problem"}
+
+  /v1/top:
+    get:
+      operationId: getTop
+      summary: The functions that cost the most
+      parameters:
+        - $ref: "#/components/parameters/selector"
+        - $ref: "#/components/parameters/from"
+        - $ref: "#/components/parameters/until"
+        - $ref: "#/components/parameters/type"
+        - $ref: "#/components/parameters/cohort"
+        - $ref: "#/components/parameters/span"
+        - $ref: "#/components/parameters/spanMin"
+        - $ref: "#/components/parameters/spanMax"
+        - $ref: "#/components/parameters/outside"
+        - $ref: "#/components/parameters/limit"
+        - name: sort
+          in: query
+          description: "Largest first, ties by name"
+          schema: {type: string, enum: [self, total], default: self}
+        - $ref: "#/components/parameters/granularity"
+        - $ref: "#/components/parameters/leaf"
+      responses:
+        "200":
+          description: The answer
+          content: {application/json: {schema: {$ref: "#/components/schemas/Top"}}}
+        default: {$ref: "#/components/responses/Problem"}
+
+  /v1/flame:
+    get:
+      operationId: getFlame
+      summary: The merged call tree
+      parameters:
+        - $ref: "#/components/parameters/selector"
+        - $ref: "#/components/parameters/from"
+        - $ref: "#/components/parameters/until"
+        - $ref: "#/components/parameters/type"
+        - $ref: "#/components/parameters/cohort"
+        - $ref: "#/components/parameters/span"
+        - $ref: "#/components/parameters/spanMin"
+        - $ref: "#/components/parameters/spanMax"
+        - $ref: "#/components/parameters/outside"
+        - $ref: "#/components/parameters/maxNodes"
+        - $ref: "#/components/parameters/root"
+        - $ref: "#/components/parameters/granularity"
+        - $ref: "#/components/parameters/leaf"
+      responses:
+        "200":
+          description: The answer
+          content: {application/json: {schema: {$ref: "#/components/schemas/Flame"}}}
+        default: {$ref: "#/components/responses/Problem"}
+
+  /v1/lines:
+    get:
+      operationId: getLines
+      summary: One function by source line
+      parameters:
+        - $ref: "#/components/parameters/selector"
+        - $ref: "#/components/parameters/from"
+        - $ref: "#/components/parameters/until"
+        - $ref: "#/components/parameters/type"
+        - $ref: "#/components/parameters/cohort"
+        - $ref: "#/components/parameters/span"
+        - $ref: "#/components/parameters/spanMin"
+        - $ref: "#/components/parameters/spanMax"
+        - $ref: "#/components/parameters/outside"
+        - name: function
+          in: query
+          required: true
+          description: A name as /v1/top shows it
+          schema: {type: string}
+        - name: file
+          in: query
+          description: Only the function in this file
+          schema: {type: string}
+        - $ref: "#/components/parameters/leaf"
+      responses:
+        "200":
+          description: The answer
+          content: {application/json: {schema: {$ref: "#/components/schemas/Lines"}}}
+        default: {$ref: "#/components/responses/Problem"}
+
+  /v1/series:
+    get:
+      operationId: getSeries
+      summary: A sample type over time
+      parameters:
+        - $ref: "#/components/parameters/selector"
+        - $ref: "#/components/parameters/from"
+        - $ref: "#/components/parameters/until"
+        - $ref: "#/components/parameters/type"
+        - $ref: "#/components/parameters/cohort"
+        - $ref: "#/components/parameters/span"
+        - $ref: "#/components/parameters/spanMin"
+        - $ref: "#/components/parameters/spanMax"
+        - $ref: "#/components/parameters/outside"
+        - $ref: "#/components/parameters/step"
+        - $ref: "#/components/parameters/groupBy"
+        - name: function
+          in: query
+          description: Only the samples whose stacks pass through this function
+          schema: {type: string}
+        - name: measure
+          in: query
+          description: "With self, only those that end in it"
+          schema: {type: string, enum: [total, self], default: total}
+        - name: limit
+          in: query
+          description: Only the largest series. 0 lists all
+          schema: {type: integer, minimum: 0, default: 0}
+      responses:
+        "200":
+          description: The answer
+          content: {application/json: {schema: {$ref: "#/components/schemas/Series"}}}
+        default: {$ref: "#/components/responses/Problem"}
+
+  /v1/export:
+    get:
+      operationId: exportProfile
+      summary: "The merged profile, as a file"
+      parameters:
+        - $ref: "#/components/parameters/selector"
+        - $ref: "#/components/parameters/from"
+        - $ref: "#/components/parameters/until"
+        - $ref: "#/components/parameters/type"
+        - $ref: "#/components/parameters/cohort"
+        - $ref: "#/components/parameters/span"
+        - $ref: "#/components/parameters/spanMin"
+        - $ref: "#/components/parameters/spanMax"
+        - $ref: "#/components/parameters/outside"
+        - name: format
+          in: query
+          description: "The file's format"
+          schema: {type: string, enum: [pprof, folded, speedscope], default: pprof}
+        - $ref: "#/components/parameters/leaf"
+        - $ref: "#/components/parameters/partial"
+      responses:
+        "200":
+          description: The file
+          content: {application/octet-stream: {}, application/json: {}, text/plain: {}}
+        default: {$ref: "#/components/responses/Problem"}
+
+  /v1/types:
+    get:
+      operationId: listTypes
+      summary: The sample types in a selection
+      parameters:
+        - $ref: "#/components/parameters/selector"
+        - $ref: "#/components/parameters/from"
+        - $ref: "#/components/parameters/until"
+        - $ref: "#/components/parameters/listingLimit"
+      responses:
+        "200":
+          description: The answer
+          content: {application/json: {schema: {$ref: "#/components/schemas/Types"}}}
+        default: {$ref: "#/components/responses/Problem"}
+
+  /v1/labels:
+    get:
+      operationId: listLabels
+      summary: The names of its labels and attributes
+      parameters:
+        - $ref: "#/components/parameters/selector"
+        - $ref: "#/components/parameters/from"
+        - $ref: "#/components/parameters/until"
+        - $ref: "#/components/parameters/listingLimit"
+      responses:
+        "200":
+          description: The answer
+          content: {application/json: {schema: {$ref: "#/components/schemas/LabelNames"}}}
+        default: {$ref: "#/components/responses/Problem"}
+
+  /v1/labels/{name}/values:
+    get:
+      operationId: listLabelValues
+      summary: The values of one of them
+      parameters:
+        - name: name
+          in: path
+          required: true
+          description: A label or attribute
+          schema: {type: string}
+        - $ref: "#/components/parameters/selector"
+        - $ref: "#/components/parameters/from"
+        - $ref: "#/components/parameters/until"
+        - $ref: "#/components/parameters/listingLimit"
+      responses:
+        "200":
+          description: The answer
+          content: {application/json: {schema: {$ref: "#/components/schemas/LabelValues"}}}
+        default: {$ref: "#/components/responses/Problem"}
+
+  /v1/frames:
+    get:
+      operationId: getFrames
+      summary: Render frames
+      parameters:
+        - $ref: "#/components/parameters/selector"
+        - $ref: "#/components/parameters/from"
+        - $ref: "#/components/parameters/until"
+        - $ref: "#/components/parameters/groupBy"
+        - $ref: "#/components/parameters/step"
+        - $ref: "#/components/parameters/limit"
+      responses:
+        "200":
+          description: The answer
+          content: {application/json: {schema: {$ref: "#/components/schemas/Frames"}}}
+        default: {$ref: "#/components/responses/Problem"}
+
+  /v1/spans:
+    get:
+      operationId: getSpans
+      summary: Spans
+      parameters:
+        - $ref: "#/components/parameters/selector"
+        - $ref: "#/components/parameters/from"
+        - $ref: "#/components/parameters/until"
+        - $ref: "#/components/parameters/groupBy"
+        - $ref: "#/components/parameters/step"
+        - $ref: "#/components/parameters/limit"
+        - $ref: "#/components/parameters/name"
+        - name: sort
+          in: query
+          description: Orders the names and the groups
+          schema:
+            type: string
+            enum: [self_wall, wall, self_cpu, cpu, self_allocated, allocated, count, max_wall]
+            default: self_wall
+      responses:
+        "200":
+          description: The answer
+          content: {application/json: {schema: {$ref: "#/components/schemas/Spans"}}}
+        default: {$ref: "#/components/responses/Problem"}
+
+  /v1/pauses:
+    get:
+      operationId: getPauses
+      summary: Pauses
+      parameters:
+        - $ref: "#/components/parameters/selector"
+        - $ref: "#/components/parameters/from"
+        - $ref: "#/components/parameters/until"
+        - $ref: "#/components/parameters/groupBy"
+        - $ref: "#/components/parameters/step"
+        - $ref: "#/components/parameters/limit"
+        - $ref: "#/components/parameters/name"
+      responses:
+        "200":
+          description: The answer
+          content: {application/json: {schema: {$ref: "#/components/schemas/Pauses"}}}
+        default: {$ref: "#/components/responses/Problem"}
+
+  /v1/contention:
+    get:
+      operationId: getContention
+      summary: Waits for locks
+      parameters:
+        - $ref: "#/components/parameters/selector"
+        - $ref: "#/components/parameters/from"
+        - $ref: "#/components/parameters/until"
+        - $ref: "#/components/parameters/groupBy"
+        - $ref: "#/components/parameters/step"
+        - $ref: "#/components/parameters/limit"
+      responses:
+        "200":
+          description: The answer
+          content: {application/json: {schema: {$ref: "#/components/schemas/Contention"}}}
+        default: {$ref: "#/components/responses/Problem"}
+
+  /v1/contention/flame:
+    get:
+      operationId: getContentionFlame
+      summary: "Time blocked, as a tree from root holders to waiters"
+      parameters:
+        - $ref: "#/components/parameters/selector"
+        - $ref: "#/components/parameters/from"
+        - $ref: "#/components/parameters/until"
+        - $ref: "#/components/parameters/maxNodes"
+        - $ref: "#/components/parameters/root"
+        - name: main_thread
+          in: query
+          description: Only the waits of main threads
+          schema: {type: boolean, default: false}
+      responses:
+        "200":
+          description: The answer
+          content: {application/json: {schema: {$ref: "#/components/schemas/ContentionFlame"}}}
+        default: {$ref: "#/components/responses/Problem"}
+
+  /v1/counters:
+    get:
+      operationId: getCounters
+      summary: Counters
+      parameters:
+        - $ref: "#/components/parameters/selector"
+        - $ref: "#/components/parameters/from"
+        - $ref: "#/components/parameters/until"
+        - $ref: "#/components/parameters/groupBy"
+        - $ref: "#/components/parameters/step"
+        - $ref: "#/components/parameters/limit"
+        - $ref: "#/components/parameters/name"
+      responses:
+        "200":
+          description: The answer
+          content: {application/json: {schema: {$ref: "#/components/schemas/Counters"}}}
+        default: {$ref: "#/components/responses/Problem"}
+
+  /v1/gauges:
+    get:
+      operationId: getGauges
+      summary: Gauges
+      parameters:
+        - $ref: "#/components/parameters/selector"
+        - $ref: "#/components/parameters/from"
+        - $ref: "#/components/parameters/until"
+        - $ref: "#/components/parameters/groupBy"
+        - $ref: "#/components/parameters/step"
+        - $ref: "#/components/parameters/limit"
+        - $ref: "#/components/parameters/name"
+      responses:
+        "200":
+          description: The answer
+          content: {application/json: {schema: {$ref: "#/components/schemas/Gauges"}}}
+        default: {$ref: "#/components/responses/Problem"}
+
+  /v1/marks:
+    get:
+      operationId: getMarks
+      summary: "Marks, inputs and notes"
+      parameters:
+        - $ref: "#/components/parameters/selector"
+        - $ref: "#/components/parameters/from"
+        - $ref: "#/components/parameters/until"
+        - $ref: "#/components/parameters/groupBy"
+        - $ref: "#/components/parameters/step"
+        - $ref: "#/components/parameters/limit"
+        - $ref: "#/components/parameters/name"
+      responses:
+        "200":
+          description: The answer
+          content: {application/json: {schema: {$ref: "#/components/schemas/Marks"}}}
+        default: {$ref: "#/components/responses/Problem"}
+
+  /v1/recordings:
+    get:
+      operationId: listRecordings
+      summary: "The recordings that start in a range, latest first"
+      parameters:
+        - $ref: "#/components/parameters/selector"
+        - $ref: "#/components/parameters/from"
+        - $ref: "#/components/parameters/until"
+        - $ref: "#/components/parameters/limit"
+        - name: cursor
+          in: query
+          description: The next_cursor of the previous page
+          schema: {type: string}
+      responses:
+        "200":
+          description: The answer
+          content: {application/json: {schema: {$ref: "#/components/schemas/Recordings"}}}
+        default: {$ref: "#/components/responses/Problem"}
+    delete:
+      operationId: deleteRecordings
+      summary: Delete the recordings that match
+      parameters:
+        - name: selector
+          in: query
+          required: true
+          description: "It must require some label, and may not choose among records"
+          schema: {type: string}
+        - $ref: "#/components/parameters/openFrom"
+        - $ref: "#/components/parameters/openUntil"
+      responses:
+        "200":
+          description: The deletion is durable
+          content: {application/json: {schema: {$ref: "#/components/schemas/Deletion"}}}
+        default: {$ref: "#/components/responses/Problem"}
+
+  /v1/recordings/stream:
+    get:
+      operationId: streamRecordings
+      summary: "New recordings, as server-sent events"
+      description: >-
+        The data of a "recording" event is a RecordingEvent. A "dropped" event gives the "count" of those that a slow
+        reader missed.
+      parameters:
+        - $ref: "#/components/parameters/selector"
+      responses:
+        "200":
+          description: A stream that lasts until either side ends it
+          content: {text/event-stream: {}}
+        default: {$ref: "#/components/responses/Problem"}
+
+  /v1/recordings/{id}:
+    get:
+      operationId: getRecording
+      summary: "One recording, with its timeline"
+      parameters:
+        - $ref: "#/components/parameters/recording"
+        - $ref: "#/components/parameters/recordingService"
+        - $ref: "#/components/parameters/openFrom"
+        - $ref: "#/components/parameters/openUntil"
+        - $ref: "#/components/parameters/tables"
+      responses:
+        "200":
+          description: The answer
+          content: {application/json: {schema: {$ref: "#/components/schemas/Recording"}}}
+        default: {$ref: "#/components/responses/Problem"}
+    delete:
+      operationId: deleteRecording
+      summary: Delete one recording
+      parameters:
+        - $ref: "#/components/parameters/recording"
+        - $ref: "#/components/parameters/recordingService"
+      responses:
+        "200":
+          description: The deletion is durable
+          content: {application/json: {schema: {$ref: "#/components/schemas/Deletion"}}}
+        default: {$ref: "#/components/responses/Problem"}
+
+  /v1/recordings/{id}/export:
+    get:
+      operationId: exportRecording
+      summary: "One recording, as a file"
+      parameters:
+        - $ref: "#/components/parameters/recording"
+        - $ref: "#/components/parameters/recordingService"
+        - $ref: "#/components/parameters/openFrom"
+        - $ref: "#/components/parameters/openUntil"
+        - $ref: "#/components/parameters/tables"
+        - name: format
+          in: query
+          description: "The file's format"
+          schema: {type: string, enum: [chrome, speedscope, firefox, pprof, folded], default: chrome}
+        - name: type
+          in: query
+          description: One of its sample types. By default the most usual that it has
+          schema: {type: string}
+        - $ref: "#/components/parameters/partial"
+      responses:
+        "200":
+          description: The file
+          content: {application/octet-stream: {}, application/json: {}, text/plain: {}}
+        default: {$ref: "#/components/responses/Problem"}
+
+  /healthz:
+    get:
+      operationId: getHealth
+      summary: Whether it is alive
+      responses:
+        "200":
+          description: It is
+          content: {text/plain: {}}
+        default: {$ref: "#/components/responses/Problem"}
+
+  /readyz:
+    get:
+      operationId: getReadiness
+      summary: Whether it can take uploads
+      responses:
+        "200":
+          description: It can
+          content: {text/plain: {}}
+        default: {$ref: "#/components/responses/Problem"}
+
+  /metrics:
+    get:
+      operationId: getMetrics
+      summary: "Its own metrics, for Prometheus"
+      responses:
+        "200":
+          description: The text exposition format
+          content: {text/plain: {}}
+        default: {$ref: "#/components/responses/Problem"}
+
+  /:
+    get:
+      operationId: getPage
+      summary: A page for browsers
+      parameters:
+        - name: recording
+          in: query
+          description: A recording to link to
+          schema: {$ref: "#/components/schemas/Id"}
+      responses:
+        "200":
+          description: The page
+          content: {text/html: {}}
+        default: {$ref: "#/components/responses/Problem"}
+
+components:
+  parameters:
+    selector:
+      name: selector
+      in: query
+      description: "In the style of Prometheus, as in {service_name=\"api\",zone=~\"eu.*\"}. Everything if missing"
+      schema: {type: string}
+    from:
+      name: from
+      in: query
+      description: "RFC 3339, Unix seconds, or a time such as now-30m. 0 is all time"
+      schema: {type: string, default: now-1h}
+    until:
+      name: until
+      in: query
+      description: The same forms as from. The range does not include it
+      schema: {type: string, default: now}
+    openFrom:
+      name: from
+      in: query
+      description: "RFC 3339, Unix seconds, or a time such as now-30m. All time if missing"
+      schema: {type: string}
+    openUntil:
+      name: until
+      in: query
+      description: The same forms as from. All time if missing
+      schema: {type: string}
+    type:
+      name: type
+      in: query
+      required: true
+      description: "A sample type, such as cpu; or [profile:]name:unit[:kind] where the name is ambiguous"
+      schema: {type: string}
+    cohort:
+      name: cohort
+      in: query
+      description: "Only the samples inside such render frames, on the same thread"
+      schema: {type: string, enum: [over_budget, within_budget]}
+    span:
+      name: span
+      in: query
+      description: "Only the samples inside spans of this name, on the same thread"
+      schema: {type: string}
+    spanMin:
+      name: span_min
+      in: query
+      description: "Only the samples inside spans that lasted at least this long, such as 50ms"
+      schema: {type: string}
+    spanMax:
+      name: span_max
+      in: query
+      description: Only the samples inside spans that lasted at most this long
+      schema: {type: string}
+    outside:
+      name: outside
+      in: query
+      description: The timed samples that are not in the cohort
+      schema: {type: boolean, default: false}
+    limit:
+      name: limit
+      in: query
+      description: The length of each list. 0 lists all
+      schema: {type: integer, minimum: 0, default: 100}
+    listingLimit:
+      name: limit
+      in: query
+      description: The length of each list. 0 lists all
+      schema: {type: integer, minimum: 0, default: 1000}
+    granularity:
+      name: granularity
+      in: query
+      description: What tells code frames apart
+      schema: {type: string, enum: [functions, lines, addresses], default: functions}
+    leaf:
+      name: leaf
+      in: query
+      description: "With script, each stack ends at its innermost named script function"
+      schema: {type: string, enum: [any, script], default: any}
+    maxNodes:
+      name: max_nodes
+      in: query
+      description: The widest nodes are kept. 0 keeps all
+      schema: {type: integer, minimum: 0, default: 2048}
+    root:
+      name: root
+      in: query
+      description: Zooms in. One for each name on the way down
+      schema: {type: array, items: {type: string}}
+    step:
+      name: step
+      in: query
+      description: "The length of a series' steps, such as 10s; at least 1ms"
+      schema: {type: string}
+    groupBy:
+      name: group_by
+      in: query
+      description: "Up to 16 labels, attributes or names such as thread_name. Commas also separate them"
+      schema: {type: array, items: {type: string}}
+    name:
+      name: name
+      in: query
+      description: Only the records with exactly this name
+      schema: {type: string}
+    partial:
+      name: partial
+      in: query
+      description: "Export what can be read, instead of failing when a chunk cannot"
+      schema: {type: boolean, default: false}
+    recording:
+      name: id
+      in: path
+      required: true
+      description: From the reply to the upload
+      schema: {$ref: "#/components/schemas/Id"}
+    recordingService:
+      name: service
+      in: query
+      description: "Search only this service, which is quicker"
+      schema: {type: string}
+    tables:
+      name: tables
+      in: query
+      description: "Only these tables, separated by commas"
+      schema: {type: string}
+    idempotencyKey:
+      name: Idempotency-Key
+      in: header
+      description: Makes a retry count once. The same key with other content gets a 409
+      schema: {type: string}
+    contentEncoding:
+      name: Content-Encoding
+      in: header
+      description: "Optional, since gzip and zstd are recognised by content"
+      schema: {type: string}
+
+  responses:
+    Problem:
+      description: >-
+        400 malformed, 404 no such route or recording, 405 wrong method, 409 conflict, 413 past a limit, 415 unknown
+        format, 429 and 503 try again, 500 stored data is damaged. An upload that gets a 4xx has stored nothing.
+      headers:
+        Retry-After: {schema: {type: integer}, description: "In seconds, with 429 and 503"}
+      content: {application/problem+json: {schema: {$ref: "#/components/schemas/Problem"}}}
+
+  schemas:
+    Id: {type: string, pattern: "^[0-9a-f]{32}$"}
+    Address: {type: string, pattern: "^0x[0-9a-f]+$"}
+    Labels: {type: object, additionalProperties: {type: string}}
+    Problem:
+      type: object
+      required: [title, status, detail]
+      properties:
+        title: {type: string}
+        status: {type: integer}
+        detail: {type: string, description: "The cause, and where it is"}
+    Receipt:
+      type: object
+      required: [id, format, duplicate, warnings]
+      properties:
+        id: {type: [string, "null"], description: "The recording's id; null if the upload held nothing"}
+        format: {type: string}
+        duplicate: {type: boolean, description: "It was stored before, and counts once"}
+        warnings: {type: array, items: {type: string}, description: What was repaired or assumed}
+    Losses:
+      description: What recordings lack.
+      type: object
+      required: [dropped_samples, dropped_spans, dropped_other, paused_ns, overhead_ns, repairs]
+      properties:
+        dropped_samples: {type: integer}
+        dropped_spans: {type: integer}
+        dropped_other: {type: integer}
+        paused_ns: {type: integer, description: The recorder was paused}
+        overhead_ns: {type: integer, description: What the recorder cost its host}
+        repairs: {type: integer}
+    Coverage:
+      description: How complete an answer is.
+      type: object
+      allOf:
+        - $ref: "#/components/schemas/Losses"
+      required: [complete, uploads, truncated_value, unsymbolized_value, unreadable]
+      properties:
+        complete: {type: boolean, description: "Nothing was dropped, paused, cut short or unreadable"}
+        uploads: {type: integer}
+        truncated_value:
+          type: [integer, "null"]
+          description: In stacks that were cut short; null in an answer without stacks
+        unsymbolized_value:
+          type: [integer, "null"]
+          description: In stacks whose innermost code frame has no function name
+        unreadable:
+          type: array
+          items: {type: string}
+          description: Chunks and journal records that the answer may lack
+    Answer:
+      description: "What every query's reply has."
+      type: object
+      required: [from, until, coverage]
+      properties:
+        from: {type: string, format: date-time}
+        until: {type: string, format: date-time}
+        coverage: {$ref: "#/components/schemas/Coverage"}
+
+    # Samples
+    Cohort:
+      type: object
+      required: [intervals, render_frames, spans, selected_value, untimed_value]
+      properties:
+        intervals: {type: integer, description: That matched}
+        render_frames: {type: integer}
+        spans: {type: integer}
+        selected_value: {type: integer, description: The total without the cohort}
+        untimed_value: {type: integer, description: "The part of that which has no time, and is never in a cohort"}
+    SampleAnswer:
+      type: object
+      allOf:
+        - $ref: "#/components/schemas/Answer"
+      required: [type, unit, kind]
+      properties:
+        type: {type: string}
+        unit: {type: string}
+        kind: {type: string, enum: [amount, level]}
+        cohort: {$ref: "#/components/schemas/Cohort"}
+    Code:
+      description: "A function, with whatever else tells it apart at the granularity asked for."
+      type: object
+      required: [name]
+      properties:
+        name: {type: string}
+        file: {type: string}
+        line: {type: integer}
+        column: {type: integer}
+        function_line: {type: integer}
+        function_column: {type: integer}
+        module: {type: string}
+        build_id: {type: string}
+        offset: {$ref: "#/components/schemas/Address"}
+    Function:
+      type: object
+      allOf:
+        - $ref: "#/components/schemas/Code"
+      required: [self, total]
+      properties:
+        self: {type: integer}
+        total: {type: integer, description: "A stack counts once, however often it passes through"}
+    Top:
+      type: object
+      allOf:
+        - $ref: "#/components/schemas/SampleAnswer"
+      required: [total, function_count, functions]
+      properties:
+        total: {type: integer}
+        function_count: {type: integer, description: Before the limit}
+        functions: {type: array, items: {$ref: "#/components/schemas/Function"}}
+    Node:
+      type: object
+      allOf:
+        - $ref: "#/components/schemas/Code"
+      required: [parent, depth, self, total, cut_value, cut_nodes]
+      properties:
+        parent: {type: [integer, "null"], description: A position in the list of nodes; null for the root}
+        depth: {type: integer}
+        self: {type: integer}
+        total: {type: integer}
+        cut_value: {type: integer, description: The total of the children that were left out}
+        cut_nodes: {type: integer}
+    Cut:
+      description: What a drawing left out.
+      type: object
+      required: [nodes, value]
+      properties:
+        nodes: {type: integer}
+        value: {type: integer}
+    Tree:
+      type: object
+      required: [total, nodes, cut]
+      properties:
+        total: {type: integer, description: "Of the whole selection, also when zoomed"}
+        nodes: {type: array, items: {$ref: "#/components/schemas/Node"}, description: In preorder}
+        cut: {$ref: "#/components/schemas/Cut"}
+    Flame:
+      type: object
+      allOf:
+        - $ref: "#/components/schemas/SampleAnswer"
+        - $ref: "#/components/schemas/Tree"
+    Line:
+      type: object
+      required: [file, line, self, total]
+      properties:
+        file: {type: string}
+        line: {type: [integer, "null"], description: Null if unknown}
+        function_line: {type: integer}
+        function_column: {type: integer}
+        self: {type: integer}
+        total: {type: integer}
+    Lines:
+      type: object
+      allOf:
+        - $ref: "#/components/schemas/SampleAnswer"
+      required: [function, self, total, lines]
+      properties:
+        function: {type: string}
+        self: {type: integer}
+        total: {type: integer}
+        lines: {type: array, items: {$ref: "#/components/schemas/Line"}}
+    Point:
+      type: object
+      required: [time, value, rate]
+      properties:
+        time: {type: number, description: "The step's start in Unix seconds"}
+        value: {type: integer, description: "An amount's sum, or a level's average"}
+        rate: {type: [number, "null"], description: For each second; null for a level}
+    SampleSeries:
+      type: object
+      required: [labels, total, points]
+      properties:
+        labels: {$ref: "#/components/schemas/Labels"}
+        total: {type: integer}
+        points: {type: array, items: {$ref: "#/components/schemas/Point"}}
+    Series:
+      type: object
+      allOf:
+        - $ref: "#/components/schemas/SampleAnswer"
+      required: [step_ns, series_count, series]
+      properties:
+        step_ns: {type: integer}
+        series_count: {type: integer, description: Before the limit}
+        series: {type: array, items: {$ref: "#/components/schemas/SampleSeries"}}
+    TypeChoice:
+      type: object
+      required: [type, name, unit, kind, profile, uploads]
+      properties:
+        type: {type: string, description: What to pass as the parameter}
+        name: {type: string}
+        unit: {type: string}
+        kind: {type: string, enum: [amount, level]}
+        profile: {type: string}
+        uploads: {type: integer}
+    Types:
+      type: object
+      allOf:
+        - $ref: "#/components/schemas/Answer"
+      required: [count, types]
+      properties:
+        count: {type: integer}
+        types: {type: array, items: {$ref: "#/components/schemas/TypeChoice"}}
+    LabelNames:
+      type: object
+      allOf:
+        - $ref: "#/components/schemas/Answer"
+      required: [labels, label_count, attributes, attribute_count]
+      properties:
+        labels: {type: array, items: {type: string}}
+        label_count: {type: integer}
+        attributes: {type: array, items: {type: string}, description: The names that records have}
+        attribute_count: {type: integer}
+    LabelValues:
+      type: object
+      allOf:
+        - $ref: "#/components/schemas/Answer"
+      required: [values, count]
+      properties:
+        values: {type: array, items: {type: string}}
+        count: {type: integer}
+
+    # Timelines. Each kind has Totals; Details add its lists by name. A measure that no record has is null, and a
+    # with_ member counts the records that have it.
+    Durations:
+      description: "The least and greatest are exact, and the others are within 0.8%."
+      type: object
+      required: [min_ns, p50_ns, p90_ns, p95_ns, p99_ns, max_ns]
+      properties:
+        min_ns: {type: [integer, "null"]}
+        p50_ns: {type: [integer, "null"]}
+        p90_ns: {type: [integer, "null"]}
+        p95_ns: {type: [integer, "null"]}
+        p99_ns: {type: [integer, "null"]}
+        max_ns: {type: [integer, "null"]}
+    Sizes:
+      description: "The least and greatest are exact, and the others are within 0.8%."
+      type: object
+      required: [min_bytes, p50_bytes, p90_bytes, p95_bytes, p99_bytes, max_bytes]
+      properties:
+        min_bytes: {type: [integer, "null"]}
+        p50_bytes: {type: [integer, "null"]}
+        p90_bytes: {type: [integer, "null"]}
+        p95_bytes: {type: [integer, "null"]}
+        p99_bytes: {type: [integer, "null"]}
+        max_bytes: {type: [integer, "null"]}
+    Step:
+      type: object
+      required: [time]
+      properties:
+        time: {type: number, description: "The step's start in Unix seconds"}
+    FramePercentiles:
+      type: object
+      required: [work, gap, cpu, allocated]
+      properties:
+        work: {$ref: "#/components/schemas/Durations"}
+        gap: {$ref: "#/components/schemas/Durations"}
+        cpu: {$ref: "#/components/schemas/Durations"}
+        allocated: {$ref: "#/components/schemas/Sizes"}
+    FrameTotals:
+      type: object
+      required: [count, unfinished, over_budget, with_budget, over_allocation_budget, with_allocation_budget, unchanged,
+                 work_ns, duration_ns, gap_ns, cpu_ns, allocated_bytes, render_ns, vsync_wait_ns, with_gap, with_cpu,
+                 with_allocated, with_render, with_vsync_wait, percentiles]
+      properties:
+        count: {type: integer, description: Render frames that finished}
+        unfinished: {type: integer}
+        over_budget: {type: integer, description: Whose work was strictly more than their budget}
+        with_budget: {type: integer}
+        over_allocation_budget: {type: integer}
+        with_allocation_budget: {type: integer}
+        unchanged: {type: integer, description: That drew what the previous one drew}
+        work_ns: {type: integer}
+        duration_ns: {type: integer}
+        gap_ns: {type: [integer, "null"]}
+        cpu_ns: {type: [integer, "null"]}
+        allocated_bytes: {type: [integer, "null"]}
+        render_ns: {type: [integer, "null"]}
+        vsync_wait_ns: {type: [integer, "null"]}
+        with_gap: {type: integer}
+        with_cpu: {type: integer}
+        with_allocated: {type: integer}
+        with_render: {type: integer}
+        with_vsync_wait: {type: integer}
+        percentiles: {$ref: "#/components/schemas/FramePercentiles"}
+    FrameCause:
+      type: object
+      required: [name, count, over_budget, work_ns]
+      properties:
+        name: {type: string}
+        count: {type: integer}
+        over_budget: {type: integer}
+        work_ns: {type: integer}
+    FrameHolder:
+      type: object
+      allOf:
+        - $ref: "#/components/schemas/FrameCause"
+      required: [held]
+      properties:
+        held: {type: string}
+    SlowFrame:
+      type: object
+      required: [recording, time, id, work_ns, budget_ns]
+      properties:
+        recording: {$ref: "#/components/schemas/Id"}
+        time: {type: string, format: date-time}
+        id: {type: [integer, "null"]}
+        work_ns: {type: integer}
+        budget_ns: {type: [integer, "null"]}
+    FrameDetails:
+      type: object
+      allOf:
+        - $ref: "#/components/schemas/FrameTotals"
+      required: [causes, holders, slowest]
+      properties:
+        causes: {type: array, items: {$ref: "#/components/schemas/FrameCause"}}
+        holders: {type: array, items: {$ref: "#/components/schemas/FrameHolder"}}
+        slowest: {type: array, items: {$ref: "#/components/schemas/SlowFrame"}}
+    FrameGroup:
+      type: object
+      allOf:
+        - $ref: "#/components/schemas/FrameDetails"
+      required: [labels]
+      properties:
+        labels: {$ref: "#/components/schemas/Labels"}
+    FramePoint:
+      type: object
+      allOf:
+        - $ref: "#/components/schemas/Step"
+        - $ref: "#/components/schemas/FrameTotals"
+    FrameSeries:
+      type: object
+      required: [labels, points]
+      properties:
+        labels: {$ref: "#/components/schemas/Labels"}
+        points: {type: array, items: {$ref: "#/components/schemas/FramePoint"}}
+    Frames:
+      type: object
+      allOf:
+        - $ref: "#/components/schemas/Answer"
+        - $ref: "#/components/schemas/FrameDetails"
+      properties:
+        groups: {type: array, items: {$ref: "#/components/schemas/FrameGroup"}, description: With group_by}
+        step_ns: {type: integer}
+        series: {type: array, items: {$ref: "#/components/schemas/FrameSeries"}, description: With step}
+    SpanPercentiles:
+      type: object
+      required: [wall, self_wall]
+      properties:
+        wall: {$ref: "#/components/schemas/Durations"}
+        self_wall: {$ref: "#/components/schemas/Durations"}
+    SpanTotals:
+      type: object
+      required: [count, cut, self_wall_ns, wall_ns, self_cpu_ns, cpu_ns, self_allocated_bytes, allocated_bytes,
+                 with_wall, with_cpu, with_allocated, max_depth, percentiles]
+      properties:
+        count: {type: integer}
+        cut: {type: integer, description: Closed by force}
+        self_wall_ns: {type: [integer, "null"]}
+        wall_ns: {type: [integer, "null"]}
+        self_cpu_ns: {type: [integer, "null"]}
+        cpu_ns: {type: [integer, "null"]}
+        self_allocated_bytes: {type: [integer, "null"]}
+        allocated_bytes: {type: [integer, "null"]}
+        with_wall: {type: integer}
+        with_cpu: {type: integer}
+        with_allocated: {type: integer}
+        max_depth: {type: [integer, "null"]}
+        percentiles: {$ref: "#/components/schemas/SpanPercentiles"}
+    NamedSpans:
+      type: object
+      allOf:
+        - $ref: "#/components/schemas/SpanTotals"
+      required: [name]
+      properties:
+        name: {type: string}
+    SpanDetails:
+      type: object
+      allOf:
+        - $ref: "#/components/schemas/SpanTotals"
+      required: [name_count, spans]
+      properties:
+        name_count: {type: integer}
+        spans: {type: array, items: {$ref: "#/components/schemas/NamedSpans"}}
+    SpanGroup:
+      type: object
+      allOf:
+        - $ref: "#/components/schemas/SpanDetails"
+      required: [labels]
+      properties:
+        labels: {$ref: "#/components/schemas/Labels"}
+    SpanPoint:
+      type: object
+      allOf:
+        - $ref: "#/components/schemas/Step"
+        - $ref: "#/components/schemas/SpanTotals"
+    SpanSeries:
+      type: object
+      required: [labels, points]
+      properties:
+        labels: {$ref: "#/components/schemas/Labels"}
+        points: {type: array, items: {$ref: "#/components/schemas/SpanPoint"}}
+    Spans:
+      type: object
+      allOf:
+        - $ref: "#/components/schemas/Answer"
+        - $ref: "#/components/schemas/SpanDetails"
+      properties:
+        groups: {type: array, items: {$ref: "#/components/schemas/SpanGroup"}, description: With group_by}
+        step_ns: {type: integer}
+        series: {type: array, items: {$ref: "#/components/schemas/SpanSeries"}, description: With step}
+    PausePercentiles:
+      type: object
+      required: [duration]
+      properties:
+        duration: {$ref: "#/components/schemas/Durations"}
+    PauseTotals:
+      type: object
+      required: [count, total_ns, with_duration, percentiles]
+      properties:
+        count: {type: integer}
+        total_ns: {type: [integer, "null"]}
+        with_duration: {type: integer}
+        percentiles: {$ref: "#/components/schemas/PausePercentiles"}
+    NamedPauses:
+      type: object
+      allOf:
+        - $ref: "#/components/schemas/PauseTotals"
+      required: [name]
+      properties:
+        name: {type: string}
+    PauseDetails:
+      type: object
+      allOf:
+        - $ref: "#/components/schemas/PauseTotals"
+      required: [name_count, pauses]
+      properties:
+        name_count: {type: integer}
+        pauses: {type: array, items: {$ref: "#/components/schemas/NamedPauses"}}
+    PauseGroup:
+      type: object
+      allOf:
+        - $ref: "#/components/schemas/PauseDetails"
+      required: [labels]
+      properties:
+        labels: {$ref: "#/components/schemas/Labels"}
+    PausePoint:
+      type: object
+      allOf:
+        - $ref: "#/components/schemas/Step"
+        - $ref: "#/components/schemas/PauseTotals"
+    PauseSeries:
+      type: object
+      required: [labels, points]
+      properties:
+        labels: {$ref: "#/components/schemas/Labels"}
+        points: {type: array, items: {$ref: "#/components/schemas/PausePoint"}}
+    Pauses:
+      type: object
+      allOf:
+        - $ref: "#/components/schemas/Answer"
+        - $ref: "#/components/schemas/PauseDetails"
+      properties:
+        groups: {type: array, items: {$ref: "#/components/schemas/PauseGroup"}, description: With group_by}
+        step_ns: {type: integer}
+        series: {type: array, items: {$ref: "#/components/schemas/PauseSeries"}, description: With step}
+    Waits:
+      description: "Thread time: two threads that wait for a second are two seconds."
+      type: object
+      required: [count, blocked_ns, main_thread_count, main_thread_blocked_ns]
+      properties:
+        count: {type: integer}
+        blocked_ns: {type: [integer, "null"]}
+        main_thread_count: {type: integer}
+        main_thread_blocked_ns: {type: integer}
+    WaitPercentiles:
+      type: object
+      required: [blocked]
+      properties:
+        blocked: {$ref: "#/components/schemas/Durations"}
+    WaitTotals:
+      type: object
+      allOf:
+        - $ref: "#/components/schemas/Waits"
+      required: [with_duration, chained, max_earlier_waiters, percentiles]
+      properties:
+        with_duration: {type: integer}
+        chained: {type: integer, description: Whose holder was itself waiting}
+        max_earlier_waiters: {type: [integer, "null"]}
+        percentiles: {$ref: "#/components/schemas/WaitPercentiles"}
+    NamedWaits:
+      type: object
+      allOf:
+        - $ref: "#/components/schemas/Waits"
+      required: [name]
+      properties:
+        name: {type: string}
+    Chain:
+      type: object
+      allOf:
+        - $ref: "#/components/schemas/Waits"
+      required: [waiter, holders]
+      properties:
+        waiter: {type: string}
+        holders: {type: array, items: {type: string}, description: From the nearest to the root}
+    HolderActivity:
+      type: object
+      required: [name, count, duration_ns]
+      properties:
+        name: {type: string}
+        count: {type: [integer, "null"]}
+        duration_ns: {type: [integer, "null"]}
+    WaitDetails:
+      type: object
+      allOf:
+        - $ref: "#/components/schemas/WaitTotals"
+      required: [holders, waiters, root_holders, locks, chains, holder_states, kernel_functions]
+      properties:
+        holders: {type: array, items: {$ref: "#/components/schemas/NamedWaits"}}
+        waiters: {type: array, items: {$ref: "#/components/schemas/NamedWaits"}}
+        root_holders: {type: array, items: {$ref: "#/components/schemas/NamedWaits"}}
+        locks: {type: array, items: {$ref: "#/components/schemas/NamedWaits"}}
+        chains: {type: array, items: {$ref: "#/components/schemas/Chain"}}
+        holder_states: {type: array, items: {$ref: "#/components/schemas/HolderActivity"}}
+        kernel_functions: {type: array, items: {$ref: "#/components/schemas/HolderActivity"}}
+    WaitGroup:
+      type: object
+      allOf:
+        - $ref: "#/components/schemas/WaitDetails"
+      required: [labels]
+      properties:
+        labels: {$ref: "#/components/schemas/Labels"}
+    WaitPoint:
+      type: object
+      allOf:
+        - $ref: "#/components/schemas/Step"
+        - $ref: "#/components/schemas/WaitTotals"
+    WaitSeries:
+      type: object
+      required: [labels, points]
+      properties:
+        labels: {$ref: "#/components/schemas/Labels"}
+        points: {type: array, items: {$ref: "#/components/schemas/WaitPoint"}}
+    Contention:
+      type: object
+      allOf:
+        - $ref: "#/components/schemas/Answer"
+        - $ref: "#/components/schemas/WaitDetails"
+      properties:
+        groups: {type: array, items: {$ref: "#/components/schemas/WaitGroup"}, description: With group_by}
+        step_ns: {type: integer}
+        series: {type: array, items: {$ref: "#/components/schemas/WaitSeries"}, description: With step}
+    ContentionFlame:
+      type: object
+      allOf:
+        - $ref: "#/components/schemas/Answer"
+        - $ref: "#/components/schemas/Tree"
+      required: [type, unit]
+      properties:
+        type: {type: string}
+        unit: {type: string}
+    CounterTotals:
+      type: object
+      required: [count, name_count]
+      properties:
+        count: {type: integer}
+        name_count: {type: integer}
+    Counter:
+      type: object
+      required: [name, count, total]
+      properties:
+        name: {type: string}
+        count: {type: integer}
+        total: {type: integer}
+    CounterDetails:
+      type: object
+      allOf:
+        - $ref: "#/components/schemas/CounterTotals"
+      required: [counters]
+      properties:
+        counters: {type: array, items: {$ref: "#/components/schemas/Counter"}}
+    CounterGroup:
+      type: object
+      allOf:
+        - $ref: "#/components/schemas/CounterDetails"
+      required: [labels]
+      properties:
+        labels: {$ref: "#/components/schemas/Labels"}
+    CounterPoint:
+      type: object
+      allOf:
+        - $ref: "#/components/schemas/Step"
+      required: [value, count]
+      properties:
+        value: {type: integer, description: The increments added up}
+        count: {type: integer}
+    CounterSeries:
+      type: object
+      required: [name, labels, points]
+      properties:
+        name: {type: string}
+        labels: {$ref: "#/components/schemas/Labels"}
+        points: {type: array, items: {$ref: "#/components/schemas/CounterPoint"}}
+    Counters:
+      type: object
+      allOf:
+        - $ref: "#/components/schemas/Answer"
+        - $ref: "#/components/schemas/CounterDetails"
+      required: [step_ns, series]
+      properties:
+        groups: {type: array, items: {$ref: "#/components/schemas/CounterGroup"}, description: With group_by}
+        step_ns: {type: integer}
+        series: {type: array, items: {$ref: "#/components/schemas/CounterSeries"}}
+    GaugeTotals:
+      type: object
+      required: [count, name_count]
+      properties:
+        count: {type: integer}
+        name_count: {type: integer}
+    Readings:
+      type: object
+      required: [count, series_count, mean, min, max]
+      properties:
+        count: {type: integer}
+        series_count: {type: integer}
+        mean: {type: number}
+        min: {type: number}
+        max: {type: number}
+    Gauge:
+      type: object
+      allOf:
+        - $ref: "#/components/schemas/Readings"
+      required: [name]
+      properties:
+        name: {type: string}
+    GaugeDetails:
+      type: object
+      allOf:
+        - $ref: "#/components/schemas/GaugeTotals"
+      required: [gauges]
+      properties:
+        gauges: {type: array, items: {$ref: "#/components/schemas/Gauge"}}
+    GaugeGroup:
+      type: object
+      allOf:
+        - $ref: "#/components/schemas/GaugeDetails"
+      required: [labels]
+      properties:
+        labels: {$ref: "#/components/schemas/Labels"}
+    GaugePoint:
+      type: object
+      allOf:
+        - $ref: "#/components/schemas/Step"
+        - $ref: "#/components/schemas/Readings"
+      required: [value]
+      properties:
+        value:
+          type: [number, "null"]
+          description: "Each series' mean over the step, added up; null past the range of a double"
+    GaugeSeries:
+      type: object
+      required: [name, labels, points]
+      properties:
+        name: {type: string}
+        labels: {$ref: "#/components/schemas/Labels"}
+        points: {type: array, items: {$ref: "#/components/schemas/GaugePoint"}}
+    Gauges:
+      type: object
+      allOf:
+        - $ref: "#/components/schemas/Answer"
+        - $ref: "#/components/schemas/GaugeDetails"
+      required: [step_ns, series]
+      properties:
+        groups: {type: array, items: {$ref: "#/components/schemas/GaugeGroup"}, description: With group_by}
+        step_ns: {type: integer}
+        series: {type: array, items: {$ref: "#/components/schemas/GaugeSeries"}}
+    MarkTotals:
+      type: object
+      required: [count]
+      properties:
+        count: {type: integer}
+    Mark:
+      type: object
+      required: [name, kind, count, amount, duration_ns]
+      properties:
+        name: {type: string}
+        kind: {type: string, enum: [mark, input, note]}
+        count: {type: integer}
+        amount: {type: integer}
+        duration_ns: {type: [integer, "null"]}
+    MarkDetails:
+      type: object
+      allOf:
+        - $ref: "#/components/schemas/MarkTotals"
+      required: [name_count, marks]
+      properties:
+        name_count: {type: integer}
+        marks: {type: array, items: {$ref: "#/components/schemas/Mark"}}
+    MarkGroup:
+      type: object
+      allOf:
+        - $ref: "#/components/schemas/MarkDetails"
+      required: [labels]
+      properties:
+        labels: {$ref: "#/components/schemas/Labels"}
+    MarkPoint:
+      type: object
+      allOf:
+        - $ref: "#/components/schemas/Step"
+        - $ref: "#/components/schemas/MarkTotals"
+    MarkSeries:
+      type: object
+      required: [labels, points]
+      properties:
+        labels: {$ref: "#/components/schemas/Labels"}
+        points: {type: array, items: {$ref: "#/components/schemas/MarkPoint"}}
+    Marks:
+      type: object
+      allOf:
+        - $ref: "#/components/schemas/Answer"
+        - $ref: "#/components/schemas/MarkDetails"
+      properties:
+        groups: {type: array, items: {$ref: "#/components/schemas/MarkGroup"}, description: With group_by}
+        step_ns: {type: integer}
+        series: {type: array, items: {$ref: "#/components/schemas/MarkSeries"}, description: With step}
+
+    # Recordings. What was not measured is left out, and so is a flag that is false. An integer that is named after a
+    # track, lane, wait, crash, stack, code frame or module is the `number` of one; numbers count from 1.
+    Table:
+      type: string
+      enum: [tracks, samples, spans, render_frames, pauses, waits, holder_states, wait_edges, points, crashes,
+             crash_threads, crash_modules, blind_spots, sources]
+    RecordedType:
+      type: object
+      required: [name, unit, kind]
+      properties:
+        name: {type: string}
+        unit: {type: string}
+        kind: {type: string, enum: [amount, level]}
+        total: {type: integer, description: Not in lists of recordings}
+    Period:
+      description: What one sample stands for.
+      type: object
+      required: [type, unit, value]
+      properties:
+        type: {type: string}
+        unit: {type: string}
+        value: {type: integer}
+    RecordingEvent:
+      type: object
+      required: [id, labels, format, start, duration_ns]
+      properties:
+        id: {$ref: "#/components/schemas/Id"}
+        labels: {$ref: "#/components/schemas/Labels"}
+        format: {type: string}
+        start: {type: string, format: date-time}
+        duration_ns: {type: integer}
+    Header:
+      type: object
+      allOf:
+        - $ref: "#/components/schemas/RecordingEvent"
+      required: [service_name, arrival, uploads, types, tables, losses]
+      properties:
+        service_name: {type: string}
+        profile: {type: string}
+        arrival: {type: string, format: date-time, description: Of its last page}
+        uploads: {type: integer, description: Its pages}
+        types: {type: array, items: {$ref: "#/components/schemas/RecordedType"}}
+        period: {$ref: "#/components/schemas/Period"}
+        tables: {type: array, items: {$ref: "#/components/schemas/Table"}}
+        losses: {$ref: "#/components/schemas/Losses"}
+    Recordings:
+      type: object
+      allOf:
+        - $ref: "#/components/schemas/Answer"
+      required: [recordings, next_cursor]
+      properties:
+        recordings: {type: array, items: {$ref: "#/components/schemas/Header"}}
+        next_cursor: {type: [string, "null"], description: Null on the last page}
+    Deletion:
+      type: object
+      required: [deleted, uploads, coverage]
+      properties:
+        deleted: {type: integer, description: Recordings}
+        uploads: {type: integer}
+        coverage: {$ref: "#/components/schemas/Coverage"}
+    Attribute:
+      description: Keys may repeat within a list.
+      type: object
+      required: [key, value]
+      properties:
+        key: {type: string}
+        value: {type: [string, number, boolean, "null"]}
+        unit: {type: string}
+    Row:
+      type: object
+      properties:
+        time_ns: {type: integer, description: "After the recording's start; may be negative"}
+        duration_ns: {type: integer}
+        track: {type: integer}
+        name: {type: string}
+        attributes: {type: array, items: {$ref: "#/components/schemas/Attribute"}}
+    Track:
+      type: object
+      allOf:
+        - $ref: "#/components/schemas/Row"
+      required: [number, kind]
+      properties:
+        number: {type: integer}
+        kind: {type: string, enum: [thread, process, lane]}
+        parent: {type: integer}
+        process_id: {type: integer}
+        thread_id: {type: integer}
+        main: {type: boolean}
+    SampleValues: {type: object, additionalProperties: {type: integer}, description: By the name of the type}
+    SampleRow:
+      type: object
+      allOf:
+        - $ref: "#/components/schemas/Row"
+      required: [values]
+      properties:
+        stack: {type: integer}
+        span_id: {type: integer}
+        values: {$ref: "#/components/schemas/SampleValues"}
+    SpanRow:
+      type: object
+      allOf:
+        - $ref: "#/components/schemas/Row"
+      properties:
+        lane: {type: integer}
+        id: {type: integer}
+        parent_id: {type: integer}
+        depth: {type: integer}
+        cpu_ns: {type: integer}
+        allocated_bytes: {type: integer}
+        self_wall_ns: {type: integer}
+        self_cpu_ns: {type: integer}
+        self_allocated_bytes: {type: integer}
+        category: {type: string}
+        cut: {type: boolean}
+    RenderFrameRow:
+      type: object
+      allOf:
+        - $ref: "#/components/schemas/Row"
+      properties:
+        lane: {type: integer}
+        id: {type: integer}
+        work_ns: {type: integer}
+        budget_ns: {type: integer}
+        gap_ns: {type: integer}
+        cpu_ns: {type: integer}
+        allocated_bytes: {type: integer}
+        allocation_budget_bytes: {type: integer}
+        render_ns: {type: integer}
+        vsync_wait_ns: {type: integer}
+        causes: {type: array, items: {$ref: "#/components/schemas/Attribute"}}
+        holders: {type: array, items: {$ref: "#/components/schemas/Attribute"}}
+        unchanged: {type: boolean}
+    WaitRow:
+      type: object
+      allOf:
+        - $ref: "#/components/schemas/Row"
+      required: [number]
+      properties:
+        number: {type: integer}
+        id: {type: integer}
+        waiter_method: {type: string}
+        waiter_signature: {type: string}
+        waiter_source: {type: string}
+        waiter_stack: {type: integer}
+        holder_track: {type: integer}
+        holder_method: {type: string}
+        holder_signature: {type: string}
+        holder_source: {type: string}
+        holder_stack: {type: integer}
+        earlier_waiters: {type: integer}
+        awake_ns: {type: integer}
+    HolderStateRow:
+      type: object
+      allOf:
+        - $ref: "#/components/schemas/Row"
+      required: [kind]
+      properties:
+        wait: {type: integer}
+        kind: {type: string, enum: [scheduler_state, kernel_function]}
+        count: {type: integer}
+    WaitEdgeRow:
+      type: object
+      allOf:
+        - $ref: "#/components/schemas/Row"
+      properties:
+        wait: {type: integer}
+        held_up_by: {type: integer, description: The wait in which its holder was stuck}
+    PointRow:
+      type: object
+      allOf:
+        - $ref: "#/components/schemas/Row"
+      required: [kind]
+      properties:
+        kind: {type: string, enum: [mark, counter, gauge, input, note]}
+        amount: {type: integer}
+        level: {type: [number, "null"]}
+        category: {type: string}
+        stack: {type: integer}
+    CrashRow:
+      type: object
+      allOf:
+        - $ref: "#/components/schemas/Row"
+      required: [number]
+      properties:
+        number: {type: integer}
+        id: {type: integer}
+        message: {type: string}
+        code: {type: integer}
+        address: {$ref: "#/components/schemas/Address"}
+        stack: {type: integer}
+        handled: {type: boolean}
+    CrashThreadRow:
+      type: object
+      allOf:
+        - $ref: "#/components/schemas/Row"
+      properties:
+        crash: {type: integer}
+        stack: {type: integer}
+    CrashModuleRow:
+      type: object
+      allOf:
+        - $ref: "#/components/schemas/Row"
+      properties:
+        crash: {type: integer}
+        module: {type: integer}
+        load_address: {$ref: "#/components/schemas/Address"}
+        size: {$ref: "#/components/schemas/Address"}
+    SourceRow:
+      type: object
+      allOf:
+        - $ref: "#/components/schemas/Row"
+      properties:
+        text: {type: string}
+    Stack:
+      type: object
+      required: [number, code_frame]
+      properties:
+        number: {type: integer}
+        parent: {type: integer, description: "The caller's stack"}
+        code_frame: {type: integer, description: The innermost}
+    CodeFrame:
+      type: object
+      required: [number, name]
+      properties:
+        number: {type: integer}
+        name: {type: string, description: As queries show it}
+        function: {type: string}
+        system_name: {type: string}
+        file: {type: string}
+        start_line: {type: integer}
+        start_column: {type: integer}
+        line: {type: integer}
+        column: {type: integer}
+        module: {type: integer}
+        offset: {$ref: "#/components/schemas/Address"}
+        category: {type: string}
+        local_name: {type: boolean}
+        script: {type: boolean}
+        inlined: {type: boolean}
+        cut: {type: boolean}
+        trust: {type: string, enum: [context, unwind_table, frame_pointer, scan]}
+    Module:
+      type: object
+      required: [number]
+      properties:
+        number: {type: integer}
+        name: {type: string}
+        build_id: {type: string}
+    Timeline:
+      description: "The tables that were asked for, and what they refer to."
+      type: object
+      required: [stacks, code_frames, modules]
+      properties:
+        samples: {type: array, items: {$ref: "#/components/schemas/SampleRow"}}
+        spans: {type: array, items: {$ref: "#/components/schemas/SpanRow"}}
+        render_frames: {type: array, items: {$ref: "#/components/schemas/RenderFrameRow"}}
+        pauses: {type: array, items: {$ref: "#/components/schemas/Row"}}
+        waits: {type: array, items: {$ref: "#/components/schemas/WaitRow"}}
+        holder_states: {type: array, items: {$ref: "#/components/schemas/HolderStateRow"}}
+        wait_edges: {type: array, items: {$ref: "#/components/schemas/WaitEdgeRow"}}
+        points: {type: array, items: {$ref: "#/components/schemas/PointRow"}}
+        crashes: {type: array, items: {$ref: "#/components/schemas/CrashRow"}}
+        crash_threads: {type: array, items: {$ref: "#/components/schemas/CrashThreadRow"}}
+        crash_modules: {type: array, items: {$ref: "#/components/schemas/CrashModuleRow"}}
+        blind_spots: {type: array, items: {$ref: "#/components/schemas/Row"}}
+        sources: {type: array, items: {$ref: "#/components/schemas/SourceRow"}}
+        stacks: {type: array, items: {$ref: "#/components/schemas/Stack"}}
+        code_frames: {type: array, items: {$ref: "#/components/schemas/CodeFrame"}}
+        modules: {type: array, items: {$ref: "#/components/schemas/Module"}}
+    RowCounts:
+      type: object
+      propertyNames: {$ref: "#/components/schemas/Table"}
+      additionalProperties: {type: integer}
+    Recording:
+      type: object
+      allOf:
+        - $ref: "#/components/schemas/Header"
+      required: [attributes, counts, tracks, timeline, coverage]
+      properties:
+        attributes: {type: array, items: {$ref: "#/components/schemas/Attribute"}}
+        counts: {$ref: "#/components/schemas/RowCounts"}
+        tracks: {type: array, items: {$ref: "#/components/schemas/Track"}}
+        timeline: {$ref: "#/components/schemas/Timeline"}
+        coverage: {$ref: "#/components/schemas/Coverage"}

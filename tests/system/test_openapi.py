@@ -1,0 +1,211 @@
+"""Holds schema/openapi.yaml against the real collector, in both directions: routes, parameters and members."""
+
+import json
+import re
+
+import pytest
+import yaml
+from jsonschema import Draft202012Validator
+
+from harness import ROOT
+from native_builder import Batch, pb
+from pprof_builder import pprof
+
+DOCUMENT = yaml.safe_load((ROOT / "schema/openapi.yaml").read_text())
+SCHEMAS = DOCUMENT["components"]["schemas"]
+OPERATIONS = [(method.upper(), path) for path, methods in DOCUMENT["paths"].items() for method in methods]
+STRICT_OPERATIONS = [(method, path) for method, path in OPERATIONS if path.startswith("/v1/")]
+START = 1_700_000_000
+
+
+def resolve(node):
+    if "$ref" not in node:
+        return node
+    _, _, section, name = node["$ref"].split("/")
+    return DOCUMENT["components"][section][name]
+
+
+def query_parameters(method, path):
+    listed = map(resolve, DOCUMENT["paths"][path][method.lower()].get("parameters", []))
+    return {parameter["name"]: parameter for parameter in listed if parameter["in"] == "query"}
+
+
+def parts_of(schema):
+    """The schema and all that it extends."""
+    schema = resolve(schema)
+    return [schema] + [part for base in schema.get("allOf", []) for part in parts_of(base)]
+
+
+def note_members(value, schema, seen, place):
+    """The schemas stay open, so that clients accept later members. This is what refuses an undocumented one."""
+    parts = parts_of(schema)
+    if isinstance(value, list):
+        for item in value:
+            note_members(item, parts[0]["items"], seen, place + "[]")
+    elif isinstance(value, dict) and "additionalProperties" not in parts[0]:
+        for name, member in value.items():
+            owners = [part for part in parts if name in part.get("properties", {})]
+            assert owners, f"{place}.{name} is not documented"
+            seen.add((id(owners[0]), name))
+            note_members(member, owners[0]["properties"][name], seen, f"{place}.{name}")
+
+
+def check(value, schema, seen, place):
+    Draft202012Validator({"allOf": [schema], "components": DOCUMENT["components"]}).validate(value)
+    note_members(value, schema, seen, place)
+
+
+def everything():
+    """A batch that sets every field of every record, beside records that set almost none."""
+    batch = Batch("app", START * 10**9, 10**9, instance="one")
+    message, text, tags = batch.message, batch.string, batch.attributes({"t": "x", "i": 1, "r": 0.5, "f": True})
+    message.attribute_table[1].unit = text("bytes")
+    message.attributes, message.profile = tags, b"mixed"
+    message.period.type, message.period.unit, message.period.value = b"cpu", b"nanoseconds", 10
+    message.modules.add(name=text("libapp.so"), build_id=text("abc123"))
+    message.functions.add(name=text("run"), system_name=text("_Z3run"), file=text("app.js"), start_line=1,
+                          start_column=2, local_name=True, script=True)
+    message.code_frames.add(cut=True)
+    message.code_frames.add(function=1, line=3, column=4, module=1, offset=5, inlined=True, category=text("js"),
+                            trust=pb.CodeFrame.TRUST_SCAN)
+    stack = batch.stack([1, 2])
+    process = batch.track("app", kind=pb.Track.KIND_PROCESS, process_id=1)
+    main = batch.track("main", parent=process, process_id=1, thread_id=1, main=True)
+    lane = batch.track("loop", kind=pb.Track.KIND_LANE)
+    batch.add_samples([([1, 2], 3, 1), ("main;work", 4, 2)], track=main)
+    message.samples[0].span_ids.extend([1, 1])
+    batch.add_samples([("main", 64)], "inuse_space", "bytes")
+
+    shared = {"time_ns": 0, "track": main, "attributes": tags}
+    message.spans.add(**shared, wall_ns=9, name=text("draw"), lane=lane, id=1, parent_id=2, depth=1, cpu_ns=8,
+                      allocated_bytes=7, category=text("ui"), cut=True)
+    message.render_frames.add(**shared, duration_ns=9, lane=lane, id=1, budget_ns=5, gap_ns=1, cpu_ns=8, render_ns=1,
+                              allocated_bytes=7, allocation_budget_bytes=6, unchanged=True, vsync_wait_ns=1,
+                              causes=batch.attributes({"input": True}), holders=batch.attributes({"timer": "menu"}))
+    message.pauses.add(**shared, duration_ns=3, name=text("gc"))
+    party = {"track": main, "method": text("get"), "signature": text("get()"), "source": text("a.c:1"), "stack": stack}
+    wait = message.waits.add(time_ns=0, duration_ns=5, id=1, waiter=party, holder=party, lock=text("cache"),
+                             earlier_waiters=1, awake_ns=4, held_up_by=[2])
+    wait.holder_states.add(name=text("Running"), duration_ns=2, count=1)
+    wait.holder_states.add(name=text("futex"), kernel_function=True)
+    message.waits.add(id=2)
+    for kind in pb.Point.Kind.values():
+        message.points.add(**shared, kind=kind, name=text("depth"), amount=2, level=1.5, category=text("ui"),
+                           stack=stack)
+    crash = message.crashes.add(time_ns=0, id=1, name=text("SIGSEGV"), message=text("bad"), code=1, address=16,
+                                crashed={"track": main, "stack": stack}, handled=True)
+    crash.other_threads.add(track=main, stack=stack)
+    crash.modules.add(module=1, load_address=4096, size=4096)
+    message.blind_spots.add(time_ns=5, duration_ns=1)
+    message.sources.add(file=text("app.js"), text=b"run()")
+    message.spans.add(time_ns=2 * 10**9, name=text("bare"))
+    message.render_frames.add(time_ns=2 * 10**9, duration_ns=1)
+    message.pauses.add(time_ns=2 * 10**9)
+    return batch
+
+
+class Client:
+    """Checks each reply against its operation, and remembers which members it has seen."""
+
+    def __init__(self, collector):
+        self.collector = collector
+        self.seen = set()
+        self.recording = "0" * 32
+
+    def call(self, method, path, status=200, body=None, **parameters):
+        reply = self.collector.request(method, path.format(id=self.recording, name="instance"), body, **parameters)
+        place = f"{method} {path} {parameters}"
+        assert reply.status == status, f"{place}: {reply.body[:500]!r}"
+        responses = DOCUMENT["paths"][path][method.lower()]["responses"]
+        content = resolve(responses.get(str(status), responses["default"]))["content"]
+        schema = content[reply.headers.get_content_type()].get("schema")
+        if schema:
+            check(reply.json(), schema, self.seen, place)
+        return reply
+
+
+def test_the_schemas_are_valid():
+    for schema in SCHEMAS.values():
+        Draft202012Validator.check_schema(schema)
+    text = (ROOT / "schema/openapi.yaml").read_text()
+    referred = set(re.findall(r'"#/components/(\w+)/(\w+)"', text))
+    assert referred == {(section, name) for section, named in DOCUMENT["components"].items() for name in named}
+
+
+def test_it_lists_exactly_the_routes_in_the_source():
+    source = "".join(path.read_text() for path in (ROOT / "collector").rglob("*.c"))
+    routes = re.findall(r'\.method = "(\w+)",\s+\.path = "([^"]+)"', source)
+    assert len(routes) == len(re.findall(r'\.path = "/', source))
+    assert sorted(routes) == sorted((method, re.sub(r"{\w+}", "{}", path)) for method, path in OPERATIONS)
+
+
+def test_it_lists_exactly_the_parameters_that_each_route_takes(collector):
+    client = Client(collector)
+    for method, path in STRICT_OPERATIONS:
+        documented = query_parameters(method, path)
+        detail = client.call(method, path, 400, undocumented=1).json()["detail"]
+        assert sorted(detail.split(" takes ")[1].split(", ")) == sorted(documented), path
+        for name, parameter in documented.items():
+            # Parameters are checked in order, so the last one is named only if the two before it were allowed.
+            detail = client.call(method, path, 400, **{name: ["1", "1"], "undocumented": 1}).json()["detail"]
+            assert ("more than once" not in detail) == (parameter["schema"].get("type") == "array"), (path, name)
+
+
+def test_an_undocumented_member_would_be_noticed():
+    problem = {"title": "Gone", "status": 410, "detail": ""}
+    check(problem, SCHEMAS["Problem"], set(), "reply")
+    with pytest.raises(AssertionError, match="reply.extra is not documented"):
+        check({**problem, "extra": 1}, SCHEMAS["Problem"], set(), "reply")
+
+
+def ask_in_every_way(client, path):
+    documented = query_parameters("GET", path)
+    needed = {"from": 0, "function": "run"}
+    if documented.get("type", {}).get("required"):
+        needed["type"] = "cpu"
+    variants = [{}, {"group_by": "thread_name", "step": "1s"}, {"span": "draw"}, {"type": "inuse_space"},
+                {"selector": '{service_name="nothing"}'}, {"max_nodes": 1}, {"limit": 1}, {"tables": "tracks"}]
+    for name, parameter in documented.items():
+        schema = parameter["schema"]
+        variants += [{name: value} for value in schema.get("enum", [])]
+        if "default" in schema and name != "from":
+            variants.append({name: schema["default"]})
+    usual = {name: value for name, value in needed.items() if name in documented}
+    for variant in variants:
+        if variant.keys() <= documented.keys():
+            client.call("GET", path, **{**usual, **variant})
+
+    for name, parameter in documented.items():
+        if choices := parameter["schema"].get("enum"):
+            detail = client.call("GET", path, 400, **{**usual, name: "other"}).json()["detail"]
+            assert set(re.findall(r"\w+", detail.split("one of")[1])) == set(choices), (path, name)
+        if parameter.get("required"):
+            client.call("GET", path, 400, **{**usual, name: None})
+
+
+def test_replies_hold_exactly_the_documented_members(collector):
+    client = Client(collector)
+    connection = collector.connect()
+    connection.request("GET", "/v1/recordings/stream")
+    stream = connection.getresponse()
+    responses = DOCUMENT["paths"]["/v1/recordings/stream"]["get"]["responses"]
+    assert stream.headers.get_content_type() in responses[str(stream.status)]["content"]
+
+    client.recording = client.call("POST", "/v1/ingest", body=everything().SerializeToString(),
+                                   sources=True).json()["id"]
+    event = next(line for line in stream if line.startswith(b"data: "))
+    check(json.loads(event.removeprefix(b"data: ")), SCHEMAS["RecordingEvent"], client.seen, "event")
+    connection.close()
+    client.call("POST", "/v1/ingest", 400, body=b"", service="app")
+    client.call("POST", "/ingest", body=pprof([("main", 1)]), name="other{zone=eu}", format="pprof", spyName="gospy")
+
+    for method, path in OPERATIONS:
+        if method == "GET" and path != "/v1/recordings/stream":
+            ask_in_every_way(client, path)
+    assert client.call("DELETE", "/v1/recordings/{id}").json()["deleted"] == 1
+    client.call("DELETE", "/v1/recordings/{id}", 404)
+    assert client.call("DELETE", "/v1/recordings", selector='{zone="eu"}').json()["deleted"] == 1
+
+    never_seen = [f"{title}.{name}" for title, schema in SCHEMAS.items() for name in schema.get("properties", {})
+                  if (id(schema), name) not in client.seen]
+    assert never_seen == []
