@@ -1,12 +1,15 @@
 """Fixtures for the system tests. harness.py, pprof_builder.py and native_builder.py hold the rest."""
 
 import contextlib
+import itertools
 
 import pytest
 
 pytest.register_assert_rewrite("harness")
 
-from harness import CORPUS, Collector  # noqa: E402
+from harness import CORPUS, Collector, Service  # noqa: E402
+
+SERVICE_NUMBERS = itertools.count()
 
 
 def collectors(tmp_path_factory):
@@ -46,3 +49,14 @@ def corpus():
     if not CORPUS.is_dir():
         pytest.skip("the sample files in ../shared/corpus are not here")
     return CORPUS
+
+
+@pytest.fixture(scope="module")
+def module_collector(start_module_collector):
+    return start_module_collector()
+
+
+@pytest.fixture
+def service(module_collector):
+    """A new service on a collector that the test file shares, which is much quicker than a collector of its own."""
+    return Service(module_collector, f"service-{next(SERVICE_NUMBERS)}")

@@ -187,3 +187,31 @@ class Collector:
     def command(self, name, *arguments, **options):
         """Runs a command that talks to this collector."""
         return run_command(name, "--server", self.url, *arguments, **options)
+
+
+@dataclass
+class Service:
+    """Uploads to, and queries of, one service."""
+
+    collector: Collector
+    name: str
+
+    def upload(self, body, **options):
+        return self.collector.upload(body, self.name, **options)
+
+    def ingest(self, body, **options):
+        return self.upload(body, **options).ok()
+
+    def query(self, path, matchers="", **parameters):
+        selector = ",".join(filter(None, [f'service_name="{self.name}"', matchers]))
+        return self.collector.query(path, selector=f"{{{selector}}}", **parameters)
+
+    def total(self, type="samples", **parameters):
+        return self.query("/v1/top", type=type, **parameters)["total"]
+
+    def self_values(self, type="samples", **parameters):
+        functions = self.query("/v1/top", type=type, limit=0, **parameters)["functions"]
+        return {function["name"]: function["self"] for function in functions if function["self"]}
+
+    def recordings(self):
+        return self.query("/v1/recordings")["recordings"]

@@ -1,0 +1,149 @@
+"""The HTTP server itself: limits, slow and odd clients, health, metrics, events and stopping."""
+
+import gzip
+import http.client
+import json
+import random
+import re
+import signal
+import socket
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from harness import PATIENCE_SECONDS, wait_for
+
+
+def open_socket(collector, data):
+    connection = socket.create_connection(("127.0.0.1", collector.port), PATIENCE_SECONDS)
+    connection.sendall(data)
+    return connection
+
+
+def upload_head(*headers):
+    return "\r\n".join(["POST /v1/ingest?service=test HTTP/1.1", "Host: test", *headers, "", ""]).encode()
+
+
+def read_to_end(connection):
+    with connection, connection.makefile("rb") as stream:
+        return stream.read()
+
+
+@pytest.fixture(scope="module")
+def strict(start_module_collector):
+    return start_module_collector("--max-body", "64KiB", "--max-inflated", "1MiB", "--request-timeout", "2s")
+
+
+def test_limits_on_size_hold_to_the_byte(strict):
+    def folded(size):
+        return b"f 1".ljust(size, b"\n")
+
+    assert "--max-body" in strict.upload(folded(65537), "size").problem(413)
+    assert "--max-body" in strict.upload(folded(4 << 20), "size").problem(413)
+    assert "--max-body" in strict.upload(iter([folded(40000)] * 4), "size").problem(413)
+    assert "--max-inflated" in strict.upload(gzip.compress(folded(2**20 + 1)), "size").problem(413)
+    for body in folded(65536), iter([b"f ", b"1"]), gzip.compress(folded(2**20)):
+        strict.ingest(body, "size")
+    assert strict.total(selector='{service_name="size"}') == 3
+
+
+@pytest.mark.parametrize("headers, status", [
+    (["Content-Length: 3", "Content-Length: 4"], b"400"),
+    (["Content-Length: 3", "Transfer-Encoding: chunked"], b"400"),
+    (["Content-Length: 70000", "Expect: 100-continue"], b"413"),
+    (["Content-Length: 99999999999"], b"413"),
+])
+def test_some_refusals_come_before_the_body_and_close(strict, headers, status):
+    assert read_to_end(open_socket(strict, upload_head(*headers))).startswith(b"HTTP/1.1 " + status)
+
+
+def test_a_body_that_stalls_is_cut_off_and_not_stored(strict):
+    assert read_to_end(open_socket(strict, upload_head("Content-Length: 100") + b"f 1\n")) == b""
+    wait_for(lambda: strict.metrics()['stackwell_uploads_total{outcome="abandoned"}'] == 1, "the upload's end")
+    assert strict.total(selector='{service_name="test"}') == 0
+
+
+def test_what_can_never_fit_in_memory_is_not_told_to_retry(start_collector):
+    collector = start_collector("--max-memory", "16MiB")
+    assert "--max-memory" in collector.upload(b"\n" * (13 << 20)).problem(413)
+    assert "--max-memory" in collector.upload(gzip.compress(b"\n" * (40 << 20), 1)).problem(413)
+    noise = random.Random(1).randbytes(7 << 20)
+    assert "--max-memory" in collector.upload(gzip.compress(noise, 0)).problem(413)
+
+    hoarder = open_socket(collector, upload_head(f"Content-Length: {8 << 20}") + noise)
+    wait_for(lambda: collector.metrics()["stackwell_memory_bytes"] > len(noise), "the body to be held")
+    body = b"f 1\n# ".ljust(6 << 20, b"x")
+    reply = collector.upload(body)
+    assert "--max-memory" in reply.problem(503) and reply.headers["Retry-After"] == "1"
+    assert collector.get("/healthz").status == 200
+    hoarder.sendall(bytes(1 << 20))
+    assert hoarder.recv(12) == b"HTTP/1.1 415"
+    hoarder.close()
+    collector.ingest(body)
+    assert collector.total() == 1
+
+
+def test_paths_and_methods(service):
+    collector = service.collector
+    assert "/v2/top" in collector.get("/v2/top").problem(404)
+    wrong_method = collector.get("/v1/ingest")
+    assert wrong_method.problem(405) and wrong_method.headers["Allow"] == "POST"
+    assert [collector.request("HEAD", path).status for path in ("/healthz", "/readyz", "/")] == [200] * 3
+    service.ingest("f 1", labels={"a/b+c": "x"})
+    assert service.query("/v1/labels/a%2Fb+c/values")["values"] == ["x"]
+    assert "UTF-8" in collector.get("/v1/top?type=%ff").problem(400)
+
+    recording = service.recordings()[0]["id"]
+    assert f"v1/recordings/{recording}".encode() in collector.get("/", recording=recording).body
+    assert b"<script" not in collector.get("/", recording="<script>").body
+
+
+def test_metrics_count_outcomes_and_the_log_has_one_line_for_each_refusal(collector):
+    with ThreadPoolExecutor(16) as pool:
+        list(pool.map(lambda number: collector.ingest("f 1", key=f"key{number % 40}"), range(64)))
+    collector.upload("", "two\nlines").problem(400)
+    metrics = collector.metrics()
+    outcomes = {name: metrics[f'stackwell_uploads_total{{outcome="{name}"}}']
+                for name in ("stored", "duplicate", "refused")}
+    assert outcomes == {"stored": 40, "duplicate": 24, "refused": 1}
+    assert metrics['stackwell_upload_duration_seconds_bucket{le="+Inf"}'] == 65
+    assert collector.total() == 40
+    lines = collector.log().splitlines()
+    assert all(re.match(r"\S+Z (info|warn) ", line) for line in lines)
+    assert [line.split(" ", 1)[1] for line in lines if "POST" in line] == [
+        "warn POST /v1/ingest for two\\x0alines: 400 the body is empty"]
+
+
+def test_the_stream_announces_new_matching_recordings_and_ends_at_shutdown(collector):
+    assert collector.get("/v1/recordings/stream", selector="{").problem(400)
+    connection = collector.connect()
+    connection.request("GET", "/v1/recordings/stream?selector=%7Bzone%3D~%22eu.*%22%7D")
+    stream = connection.getresponse()
+    assert stream.headers["Content-Type"] == "text/event-stream"
+
+    labels = {"zone": "eu", "note": "x\n\nevent: forged"}
+    ids = [collector.ingest("f 1", labels=labels, time=time, duration="2s")["id"] for time in (1700000000, 1700000000)]
+    collector.ingest("f 1", labels={"zone": "us"})
+    ids.append(collector.ingest("f 1", labels={"zone": "eu-2"})["id"])
+    collector.stop()
+    blocks = [block for block in stream.read().decode().split("\n\n") if block and not block.startswith(":")]
+    connection.close()
+    events = [json.loads(block.removeprefix("event: recording\ndata: ")) for block in blocks]
+    assert [event["id"] for event in events] == ids[1:]
+    assert events[0] == {"id": ids[0], "labels": {**labels, "service_name": "test"}, "format": "folded",
+                         "start": "2023-11-14T22:13:20Z", "duration_ns": 2 * 10**9}
+
+
+def test_sigterm_finishes_an_open_upload_and_refuses_new_ones(collector):
+    open_upload = open_socket(collector, upload_head("Content-Length: 4") + b"f ")
+    wait_for(lambda: collector.metrics()["stackwell_http_open_requests"] == 2, "the upload to begin")
+    collector.process.send_signal(signal.SIGTERM)
+    wait_for(lambda: collector.get("/readyz").status == 503, "the collector to begin stopping")
+    assert "stopping" in collector.upload("f 1").problem(503)
+    open_upload.sendall(b"42")
+    response = http.client.HTTPResponse(open_upload)
+    response.begin()
+    assert (response.status, response.headers["Connection"]) == (200, "close")
+    open_upload.close()
+    collector.restart()
+    assert collector.total() == 42
