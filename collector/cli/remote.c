@@ -140,13 +140,15 @@ static sw_status attempt(sw_remote *remote, bool is_upload, sw_error *error)
 {
     sw_buffer_clear(&remote->reply);
     CURLcode code = curl_easy_perform(remote->curl);
+    long request_bytes = 0;
+    curl_easy_getinfo(remote->curl, CURLINFO_REQUEST_SIZE, &request_bytes);
+    remote->reached |= request_bytes > 0;
     if (code != CURLE_OK)
         return SW_FAIL(error, may_pass(code) ? SW_ERR_BUSY : SW_ERR_IO, "cannot reach %s: %s%s",
                        (const char *)remote->shown_address.data, curl_easy_strerror(code),
                        remote->reached ? "" : "; start a collector with 'stackwell serve', or set --server");
     long status = 0;
     curl_easy_getinfo(remote->curl, CURLINFO_RESPONSE_CODE, &status);
-    remote->reached = true;
     if (status == 200)
         return SW_OK;
     explain_refusal(remote, status, error);

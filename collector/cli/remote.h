@@ -23,7 +23,7 @@ typedef struct {
     sw_buffer address;       /* the server's URL, without a last slash */
     sw_buffer shown_address; /* the same without a user name or password; a C string */
     int64_t patience_ns;     /* how long one call goes on retrying */
-    bool reached;            /* it has answered at least once */
+    bool reached;            /* it has taken a connection at least once */
     bool gave_up;            /* the last call ran out of patience */
     sw_buffer reply;         /* the last call's body */
 } sw_remote;

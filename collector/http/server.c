@@ -57,7 +57,7 @@ __attribute__((format(printf, 2, 0))) static void log_library_message(void *cont
 static struct MHD_Daemon *start_daemon(sw_server *server, size_t cores)
 {
     sw_collector *collector = &server->collector;
-    size_t thread_count = SW_MIN((cores + 3) / 4, 8);
+    size_t thread_count = SW_MIN(SW_MAX(cores / 4, 2), 8);
     struct MHD_OptionItem options[] = {
         {MHD_OPTION_EXTERNAL_LOGGER, (intptr_t)log_library_message, NULL},
         {MHD_OPTION_LISTEN_SOCKET, server->listener.socket, NULL},
@@ -66,8 +66,7 @@ static struct MHD_Daemon *start_daemon(sw_server *server, size_t cores)
         {MHD_OPTION_NOTIFY_COMPLETED, (intptr_t)sw_exchange_end, collector},
         {MHD_OPTION_NOTIFY_CONNECTION, (intptr_t)sw_connections_notify, collector->connections},
         {MHD_OPTION_UNESCAPE_CALLBACK, (intptr_t)sw_request_keep_escapes, NULL},
-        /* The library has no pool of one. */
-        {thread_count > 1 ? MHD_OPTION_THREAD_POOL_SIZE : MHD_OPTION_END, (intptr_t)thread_count, NULL},
+        {MHD_OPTION_THREAD_POOL_SIZE, (intptr_t)thread_count, NULL},
         {MHD_OPTION_END, 0, NULL},
     };
     return MHD_start_daemon(MHD_USE_EPOLL_INTERNAL_THREAD | MHD_ALLOW_SUSPEND_RESUME | MHD_USE_ERROR_LOG, 0, NULL, NULL,
