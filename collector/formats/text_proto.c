@@ -23,7 +23,7 @@ static int peek_from(sw_slice text, size_t *offset)
 {
     for (bool in_comment = false; *offset < text.size; ++*offset) {
         uint8_t byte = text.data[*offset];
-        in_comment = byte == '#' || (in_comment && byte != '\n');
+        in_comment = byte == '#' || (in_comment && byte != '\n' && byte != '\r');
         if (!in_comment && byte != ' ' && (byte < '\t' || byte > '\r'))
             return byte;
     }
