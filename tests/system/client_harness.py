@@ -113,7 +113,7 @@ def stack_names(batch, stack):
     while stack:
         code_frame = batch.code_frames[batch.stacks.code_frames[stack - 1] - 1]
         function = code_frame.function and text(batch, batch.functions[code_frame.function - 1].name)
-        names.append("(cut)" if code_frame.cut else function.split(".")[0] if function else "?")
+        names.append("(cut)" if code_frame.cut else function or "?")
         stack -= batch.stacks.parent_distances[stack - 1]
     return tuple(reversed(names))
 

@@ -90,7 +90,7 @@ def test_addresses_agree_with_binutils(endpoint):
     assert len(named) >= 3
     for code_frame in named:
         _, name = max(start for start in starts if start[0] <= code_frame.offset)
-        assert text(batch, batch.functions[code_frame.function - 1].name) == name
+        assert text(batch, batch.functions[code_frame.function - 1].name) == name.split(".")[0]
 
 
 def test_a_rate_above_the_kernel_tick_still_adds_up(endpoint):

@@ -152,6 +152,21 @@ static bool is_same_file(const struct stat *left, const struct stat *right)
            left->st_mtim.tv_sec == right->st_mtim.tv_sec && left->st_mtim.tv_nsec == right->st_mtim.tv_nsec;
 }
 
+/* Takes off a symbol's version, and the marks of the copies and pieces that compilers make of one function. Those would
+ * split its time over several names, which change from build to build. */
+static void remove_suffixes(char *name)
+{
+    static const char *const marks[] = {"@", ".constprop.", ".isra.", ".part.", ".cold.", ".lto_priv.", ".llvm."};
+    for (size_t at = 0; at < sizeof marks / sizeof *marks; at++) {
+        char *mark = strstr(name, marks[at]);
+        if (mark)
+            *mark = '\0';
+    }
+    char *last_dot = strrchr(name, '.');
+    if (last_dot && strcmp(last_dot, ".cold") == 0)
+        *last_dot = '\0';
+}
+
 static void read_name(sw_elf_names *names, const char *path, function_symbol *symbol)
 {
     struct stat status;
@@ -165,7 +180,7 @@ static void read_name(sw_elf_names *names, const char *path, function_symbol *sy
     if (size <= 0)
         return;
     name[size] = '\0';
-    name[strcspn(name, "@")] = '\0'; /* a symbol's version */
+    remove_suffixes(name);
     size_t start = names->known_names.size;
     if (*name && start < UNREAD && sw_bytes_append(&names->known_names, name, strlen(name) + 1))
         symbol->known_name = (uint32_t)start;
