@@ -1,0 +1,87 @@
+"""Runs the benchmark at a tiny scale. Its times are not looked at: only that it works, and that its checks can fail."""
+
+import gzip
+import random
+import subprocess
+import sys
+
+import pytest
+
+from harness import BINARY, PATIENCE_SECONDS, ROOT, environment
+from pprof_builder import pprof
+
+GENERATOR = BINARY.parents[1] / "tests/stackwell-load"
+PERIOD_NS = 10_000_000
+TINY = ["--scale", "0.0004", "--instances", "20", "--connections", "4", "--repeats", "1", "--seconds", "0.05"]
+
+# Stands in for the generator, and changes the sums that it reports.
+WRONG_GENERATOR = """#!{python}
+import json, subprocess, sys
+reply = json.loads(subprocess.run([{generator!r}, *sys.argv[1:]], close_fds=False, stdout=subprocess.PIPE).stdout)
+if "services" in reply:
+    stacks = reply["services"][0]["stacks"]
+    {change}
+print(json.dumps(reply))
+"""
+
+
+@pytest.fixture(scope="module")
+def profiles(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("profiles")
+    draw = random.Random(1)
+    for service in ["api", "search"]:
+        (folder / service).mkdir()
+        for number in range(3):
+            stacks = [["main", *draw.choices("abcde", k=draw.randrange(5))] for _ in range(30)]
+            body = pprof([(stack, [count, count * PERIOD_NS]) for count, stack in enumerate(stacks, 1)],
+                         types=[("samples", "count"), ("cpu", "nanoseconds")], period=("cpu", "nanoseconds", PERIOD_NS),
+                         time_ns=(1_700_000_000 + 10 * number) * 10**9, duration_ns=10**10)
+            (folder / service / f"cpu-{number}.pb").write_bytes(gzip.compress(body) if number else body)
+    (folder / "api/heap.pb").write_bytes(pprof([("main", 1)], types=[("inuse_space", "bytes")]))
+    (folder / "notes.txt").write_text("not a profile")
+    return folder
+
+
+def bench(profiles, directory, *arguments, generator=GENERATOR):
+    return subprocess.run([sys.executable, "-B", ROOT / "tests/bench/run.py", "--binary", BINARY, "--generator",
+                           generator, "--profiles", profiles, "--directory", directory, *TINY, *arguments],
+                          env=environment(PEER_URL="", PEER_PID=""), capture_output=True, text=True,
+                          timeout=PATIENCE_SECONDS)
+
+
+def test_every_measure_is_reported(profiles, tmp_path):
+    result = bench(profiles, tmp_path)
+    assert result.returncode == 0, result.stderr
+    assert "Real load: 6 files" in result.stdout
+    rows = [line for line in result.stdout.splitlines() if line.startswith("|")][2:]
+    ours = [row for row in rows if "Pyroscope" not in row and "go tool pprof" not in row]
+    assert len(ours) == 9
+    assert not [row for row in ours if "not measured" in row]
+    assert list(tmp_path.iterdir()) == []
+
+
+@pytest.mark.parametrize("part, change, complaint", [
+    ("fleet", "stacks[0][0] += 1", "the total of api"),
+    ("real", "stacks[0][2] = 1 + stacks[0][2] % 2", "(self, total) of"),
+    ("real", "stack = next(s for s in stacks if len(set(s[3:])) > 2); stack[3:] = stack[:2:-1]", "the flame graph's"),
+    ("timeline", "reply['self_wall_ns'] += 1", "self_wall_ns in /v1/spans"),
+])
+def test_a_wrong_sum_fails_the_run(profiles, tmp_path, part, change, complaint):
+    generator = tmp_path / "generator"
+    generator.write_text(WRONG_GENERATOR.format(python=sys.executable, generator=str(GENERATOR), change=change))
+    generator.chmod(0o755)
+    result = bench(profiles, tmp_path, part, generator=generator)
+    assert result.returncode == 1
+    assert f"wrong answer: {complaint}" in result.stderr
+
+
+def test_a_refused_upload_fails_the_run(profiles, tmp_path):
+    result = bench(profiles, tmp_path, "timeline", "--serve-flags=--max-body 1KiB")
+    assert result.returncode == 1
+    assert "was refused" in result.stderr and "413" in result.stderr
+
+
+def test_without_profiles_it_says_what_to_pass(tmp_path):
+    result = bench(tmp_path / "absent", tmp_path)
+    assert result.returncode == 1
+    assert "--profiles FOLDER" in result.stderr
