@@ -109,8 +109,10 @@ void sw_firefox_read_paused_ranges(sw_firefox_profile *profile, sw_id process, s
         /* A range that is open at one end reaches as far as the samples do. */
         if (start_ns == SW_ABSENT)
             start_ns = sw_trace_earlier(profile->first_sample_ns, end_ns);
-        if (end_ns == SW_ABSENT)
+        if (end_ns == SW_ABSENT) {
+            start_ns = sw_trace_earlier(profile->last_sample_ns, start_ns);
             end_ns = SW_MAX(profile->last_sample_ns, start_ns);
+        }
 
         sw_row spot = sw_row_blank(SW_TABLE_BLIND_SPOTS);
         spot.cells[SW_TIME] = start_ns;

@@ -63,6 +63,11 @@ void sw_firefox_load_marker_schemas(sw_firefox_profile *profile, sw_json schemas
 {
     SW_JSON_EACH (schema, schemas) {
         sw_slice type = sw_json_text(sw_json_get(schema, "name"));
+        if (sw_json_flag(sw_json_get(schema, "isStackBased")))
+            profile->has_stacked_types = true;
+        else if (type.size)
+            sw_trace_allocated(&profile->trace, sw_key_set_add(&profile->unstacked_types, type) != SW_NO_KEY);
+
         sw_json fields = sw_json_get(schema, "fields");
         SW_JSON_EACH (field, fields.at ? fields : sw_json_get(schema, "data")) {
             sw_json format = sw_json_get(field, "format");
@@ -213,17 +218,27 @@ static sw_id add_cause(sw_trace *trace, sw_id list, sw_id stack)
     return list;
 }
 
-static void add_span(marker_reader *reader, const marker *start, const marker *end)
+/* The lane of a marker that goes on while its thread does other work; 0 for one that nests like a call. */
+static sw_id lane_of(marker_reader *reader, sw_slice name, sw_slice type)
 {
-    /* These go on while their thread does other work. A major collection is made of slices with gaps between. */
+    /* A major collection is made of slices, with gaps between. */
     static const char *const asynchronous[] = {"Awake",   "CC",  "CSSAnimation", "CSSTransition", "DocumentLoad",
                                                "GCMajor", "IPC", "Network",      "UserTiming"};
-    static const char *const pauses[] = {"CCSlice", "GCMinor", "GCSlice"};
+    sw_firefox_profile *profile = reader->profile;
+    sw_slice kind = is_one_of(name, asynchronous, SW_COUNT(asynchronous)) ? name : type;
+    if (is_one_of(kind, asynchronous, SW_COUNT(asynchronous)) ||
+        (profile->has_stacked_types && sw_key_set_find(&profile->unstacked_types, type) != SW_NO_KEY))
+        return sw_trace_lane(&profile->trace, reader->thread, sw_recording_string(profile->trace.recording, kind));
+    return 0;
+}
 
+static void add_span(marker_reader *reader, const marker *start, const marker *end)
+{
+    static const char *const pauses[] = {"CCSlice", "GCMinor", "GCSlice"};
     sw_trace *trace = &reader->profile->trace;
     sw_slice name = sw_symbols_string(&trace->recording->interner.symbols, start->name);
-    sw_slice kind = is_one_of(name, asynchronous, SW_COUNT(asynchronous)) ? name : start->type;
-    bool on_lane = is_one_of(kind, asynchronous, SW_COUNT(asynchronous));
+    bool pause = is_one_of(name, pauses, SW_COUNT(pauses));
+    sw_id lane = pause ? 0 : lane_of(reader, name, start->type);
 
     sw_id attributes = add_payload(reader, 0, start);
     sw_id closing = end == start ? attributes : add_payload(reader, 0, end);
@@ -235,15 +250,14 @@ static void add_span(marker_reader *reader, const marker *start, const marker *e
     span.cells[SW_NAME] = start->name;
     span.cells[SW_ATTRIBUTES] = add_cause(trace, attributes, start->stack ? start->stack : end->stack);
     span.cells[SW_SPAN_CATEGORY] = start->category;
-    if (on_lane)
-        span.cells[SW_SPAN_LANE] = sw_trace_lane(trace, reader->thread, sw_recording_string(trace->recording, kind));
+    span.cells[SW_SPAN_LANE] = lane;
     /* A marker is written when it ends, so of two equal ones the later is the outer. */
     sw_intervals_add(trace, &reader->intervals, &span,
                      (sw_interval){.start_ns = start->start_ns,
                                    .end_ns = end->end_ns,
-                                   .group = !on_lane,
+                                   .group = !lane,
                                    .order = UINT32_MAX - (uint32_t)reader->intervals.count,
-                                   .pause = is_one_of(name, pauses, SW_COUNT(pauses))});
+                                   .pause = pause});
 }
 
 static void pair(marker_reader *reader, marker *found)

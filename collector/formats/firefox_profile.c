@@ -24,6 +24,7 @@ sw_status sw_firefox_close(sw_firefox_profile *profile)
 
     sw_payload_reader_free(&profile->payloads);
     sw_key_set_free(&profile->string_fields);
+    sw_key_set_free(&profile->unstacked_types);
     SW_VEC_FREE(&profile->categories);
     SW_VEC_FREE(&profile->strings);
     SW_VEC_FREE(&profile->code_frames);

@@ -23,7 +23,9 @@ typedef struct {
     bool traces_calls;   /* sample rows are function entries and exits */
     bool untimed;        /* a size profile, whose times are byte offsets */
     sw_firefox_ids categories;
-    sw_key_set string_fields; /* the markers' fields that hold a position in the string table */
+    sw_key_set string_fields;   /* the markers' fields that hold a position in the string table */
+    sw_key_set unstacked_types; /* the marker types whose schemas do not say that they nest like calls */
+    bool has_stacked_types;     /* some do say so; older profiles never do */
 
     /* Of the process and thread being read. */
     int64_t shift_ns; /* to the top process's clock */

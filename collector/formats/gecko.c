@@ -16,8 +16,8 @@ typedef struct {
     uint64_t start;
     uint64_t end;
     uint64_t offset;
-    sw_json source;
-    sw_id module; /* once it has been needed */
+    sw_json source; /* until it is needed, and has become `module` */
+    sw_id module;
 } library;
 
 typedef struct {
@@ -80,8 +80,11 @@ static sw_code_frame native_code_frame(gecko_reader *reader, uint64_t address)
     library *holder = after ? &reader->libraries.items[after - 1] : NULL;
     if (!holder || address >= holder->end)
         return (sw_code_frame){.offset = address};
-    if (!holder->module)
+    if (holder->source.at)
         holder->module = sw_firefox_module(&reader->profile, holder->source);
+    holder->source.at = NULL;
+    if (!holder->module)
+        return (sw_code_frame){.offset = address};
     return (sw_code_frame){.module = holder->module, .offset = address - holder->start + holder->offset};
 }
 

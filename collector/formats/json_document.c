@@ -6,7 +6,7 @@
 
 #include "base/utf8.h"
 
-#define PATH_STEPS_MAX 12
+#define PATH_STEPS_MAX 10
 #define NO_EXTENT UINT32_MAX
 
 typedef struct {
@@ -188,7 +188,7 @@ static sw_json step_towards(sw_json parent, const uint8_t *target, sw_buffer *pa
                 break;
             holder = member;
         }
-        sw_buffer_printf(path, "%s%.*s", path->size ? "." : "", (int)SW_MIN(holder.name.size, 24),
+        sw_buffer_printf(path, "%s%.*s", path->size ? "." : "", (int)SW_MIN(holder.name.size, 32),
                          holder.name.size ? (const char *)holder.name.data : "");
     } else if (sw_json_kind_of(parent) == SW_JSON_ARRAY) {
         size_t count = 0;

@@ -8,9 +8,10 @@
 
 /* A node exists from when it is first referred to, which may be before it is defined. */
 struct sw_v8_node {
-    sw_json mention; /* its definition, once there is one */
-    sw_json ticks;   /* the entry of positionTicks that its next sample takes its line from */
-    int64_t ticks_used;
+    sw_json mention;    /* its definition, once there is one */
+    sw_json ticks;      /* the next entry of positionTicks */
+    int64_t ticks_left; /* of the entry before it, whose line is `line` */
+    uint32_t line;
     int64_t hits;
     uint32_t parent; /* counted from 1 */
     sw_id code_frame;
@@ -241,12 +242,14 @@ static void make_stacks(sw_trace *trace, sw_v8_profile *profile)
 /* positionTicks says how many of a node's samples fell on each line, but not which, so they are dealt out in turn. */
 static uint32_t deal_line(sw_v8_node *node)
 {
-    while (node->ticks.at && node->ticks_used >= sw_json_integer(sw_json_get(node->ticks, "ticks"), 0)) {
-        node->ticks = sw_json_next(node->ticks);
-        node->ticks_used = 0;
+    for (; node->ticks_left <= 0 && node->ticks.at; node->ticks = sw_json_next(node->ticks)) {
+        node->ticks_left = sw_json_integer(sw_json_get(node->ticks, "ticks"), 0);
+        node->line = sw_trace_position(sw_json_get(node->ticks, "line"), 1);
     }
-    node->ticks_used++;
-    return sw_trace_position(sw_json_get(node->ticks, "line"), 1);
+    if (node->ticks_left <= 0)
+        return 0;
+    node->ticks_left--;
+    return node->line;
 }
 
 static sw_id stack_at_line(sw_interner *interner, const sw_v8_node *node, uint32_t line)

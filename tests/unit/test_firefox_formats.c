@@ -92,6 +92,32 @@ static void gecko_markers_become_spans_pauses_and_marks(void **state)
     sw_recording_destroy(recording);
 }
 
+static void schemas_say_which_markers_nest(void **state)
+{
+    (void)state;
+    sw_recording *recording =
+        reading_accept(&sw_format_gecko,
+                       one_thread("'version':31,'markerSchema':[{'name':'Text'},{'name':'Scope','isStackBased':true}]",
+                                  "'markers':{" MARKER_SCHEMA
+                                  ",'data':[[7,0,5,1,null,{'type':'Text'}],[4,2,9,1,null,{'type':'Scope'}],"
+                                  "[5,3,4,1,null,{'type':'Text'}]]}",
+                                  ""));
+    ASSERT_ROWS(recording, SW_TABLE_SPANS, "Load Text 5000; Task - 6000; GCSlice - 1000", SW_NAME, SW_SPAN_LANE,
+                SW_SPAN_SELF_WALL);
+    sw_recording_destroy(recording);
+}
+
+static void open_paused_ranges_stay_within_the_samples(void **state)
+{
+    (void)state;
+    sw_recording *recording = reading_accept(
+        &sw_format_gecko,
+        one_thread("'version':34", "'samples':{'schema':{'stack':0,'time':1},'data':[[1,10],[1,20]]}",
+                   ",'pausedRanges':[{'startTime':null,'endTime':12},{'startTime':900,'endTime':null}]"));
+    ASSERT_ROWS(recording, SW_TABLE_BLIND_SPOTS, "0 2000; 10000 0", SW_TIME, SW_DURATION);
+    sw_recording_destroy(recording);
+}
+
 static void cpu_deltas_keep_their_unit(void **state)
 {
     (void)state;
@@ -334,6 +360,8 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(gecko_samples_cover_every_process),
         cmocka_unit_test(gecko_markers_become_spans_pauses_and_marks),
+        cmocka_unit_test(schemas_say_which_markers_nest),
+        cmocka_unit_test(open_paused_ranges_stay_within_the_samples),
         cmocka_unit_test(cpu_deltas_keep_their_unit),
         cmocka_unit_test(traced_rows_last_until_the_next),
         cmocka_unit_test(old_exports_are_read),
