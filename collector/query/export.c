@@ -3,12 +3,16 @@
 #include "model/importer.h"
 #include "query/call_tree.h"
 
+/* Low enough that a sample still fits in int64 after it has been rounded to a coarser unit and converted back. */
+#define SAMPLE_VALUE_MAX (INT64_C(1) << 62)
+
 static void add_samples(sw_recording *recording, sw_id stack, sw_sum value)
 {
     sw_row row = sw_row_blank(SW_TABLE_SAMPLES);
     row.cells[SW_SAMPLE_STACK] = stack;
     for (; value != 0 && !sw_recording_failed(recording); value -= row.cells[SW_SAMPLE_VALUES]) {
-        row.cells[SW_SAMPLE_VALUES] = sw_sum_clamp(value);
+        row.cells[SW_SAMPLE_VALUES] =
+            (int64_t)(value < 0 ? SW_MAX(value, -SAMPLE_VALUE_MAX) : SW_MIN(value, SAMPLE_VALUE_MAX));
         sw_recording_add(recording, &row);
     }
 }

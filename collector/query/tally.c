@@ -8,10 +8,13 @@ typedef struct {
     SW_VEC(sw_id) filled;
 } id_memo;
 
-/* In a stack's memo, beside the merged stack's id. */
-#define KNOWN (UINT32_C(1) << 31)
-#define CUT_SHORT (UINT32_C(1) << 30)
-#define STACK_BITS (CUT_SHORT - 1)
+/* In the memo of a code frame or a stack, beside the merged one's id. */
+#define CUT_SHORT (UINT32_C(1) << 31)
+#define UNSYMBOLIZED (UINT32_C(1) << 30)
+#define ID_BITS (UNSYMBOLIZED - 1)
+
+/* When one stack in this many has a sum, going through all of them in order beats following each one's parents. */
+#define SWEEP_RATIO 32
 
 struct sw_merger {
     const sw_symbols *source;
@@ -19,6 +22,8 @@ struct sw_merger {
     id_memo stacks;
     id_memo code_frames;
     id_memo functions;
+    /* By merged stack: a guess at the callee that is wanted next, which spares most lookups. It is always checked. */
+    SW_VEC(sw_id) last_callees;
     SW_VEC(sw_id) path;
     sw_buffer name;
 };
@@ -130,8 +135,6 @@ static sw_id merge_function(struct sw_merger *merger, sw_id code_frame)
 
 static sw_id merge_code_frame(struct sw_merger *merger, sw_id id)
 {
-    if (merger->code_frames.targets.items[id])
-        return merger->code_frames.targets.items[id];
     const sw_code_frame *frame = &merger->source->code_frames.items[id];
     sw_interner *interner = &merger->profile->interner;
     sw_detail detail = merger->profile->detail;
@@ -150,7 +153,13 @@ static sw_id merge_code_frame(struct sw_merger *merger, sw_id id)
         merged.column = frame->column;
         merged.flags = frame->flags;
     }
-    return remember(merger, &merger->code_frames, id, sw_intern_code_frame(interner, merged));
+    sw_id memo = sw_intern_code_frame(interner, merged);
+    interner->failed |= memo > ID_BITS;
+    if (frame->flags & SW_CODE_FRAME_CUT)
+        memo |= CUT_SHORT;
+    else if (!merger->source->functions.items[frame->function].name)
+        memo |= UNSYMBOLIZED;
+    return remember(merger, &merger->code_frames, id, memo);
 }
 
 static bool is_named_script(const sw_symbols *symbols, const sw_code_frame *frame)
@@ -160,46 +169,104 @@ static bool is_named_script(const sw_symbols *symbols, const sw_code_frame *fram
            !sw_slice_starts_with(sw_symbols_string(symbols, function->name), "(anonymous");
 }
 
-/* The stack's memo; meaningless once the interner has failed. */
-static sw_id merge_stack(struct sw_merger *merger, sw_id leaf)
+static sw_id intern_callee(struct sw_merger *merger, sw_id caller, sw_id code_frame)
+{
+    sw_profile *profile = merger->profile;
+    sw_id callee = profile->interner.failed ? 0 : sw_intern_stack(&profile->interner, caller, code_frame);
+    size_t count = profile->interner.symbols.stacks.count;
+    if (callee > ID_BITS || !SW_VEC_EXTEND(&merger->last_callees, count) || !SW_VEC_EXTEND(&profile->values, count)) {
+        profile->interner.failed = true;
+        return 0;
+    }
+    return merger->last_callees.items[caller] = callee;
+}
+
+/* The memo of a stack whose parent has one. Once the interner has failed it is wrong, but its id is still valid. */
+static inline sw_id merge_callee(struct sw_merger *merger, sw_stack stack)
+{
+    sw_id caller = merger->stacks.targets.items[stack.parent];
+    sw_id frame = merger->code_frames.targets.items[stack.code_frame];
+    if (!frame)
+        frame = merge_code_frame(merger, stack.code_frame);
+
+    const sw_symbols *merged = &merger->profile->interner.symbols;
+    sw_id callee = merger->last_callees.items[caller & ID_BITS];
+    if (callee >= merger->profile->values.count || merged->stacks.items[callee].parent != (caller & ID_BITS) ||
+        merged->stacks.items[callee].code_frame != (frame & ID_BITS))
+        callee = intern_callee(merger, caller & ID_BITS, frame & ID_BITS);
+    return callee | (caller & CUT_SHORT) | (frame & ~ID_BITS);
+}
+
+static inline void add_merged(sw_profile *profile, sw_id memo, sw_sum value)
+{
+    profile->values.items[memo & ID_BITS] += value;
+    profile->total += value;
+    if (memo & CUT_SHORT)
+        profile->truncated += value;
+    if (memo & UNSYMBOLIZED)
+        profile->unsymbolized += value;
+}
+
+static inline sw_sum take_sum(sw_tally *tally, size_t stack)
+{
+    sw_sum value = tally->sums.items[stack];
+    tally->sums.items[stack] = 0;
+    if (stack < tally->spill.count) {
+        value += tally->spill.items[stack];
+        tally->spill.items[stack] = 0;
+    }
+    return value;
+}
+
+static void merge_stack(struct sw_merger *merger, sw_id leaf, sw_sum value)
 {
     const sw_symbols *source = merger->source;
     const sw_stack *stacks = source->stacks.items;
     const sw_id *known = merger->stacks.targets.items;
-    sw_interner *interner = &merger->profile->interner;
+    sw_profile *profile = merger->profile;
+    while (profile->script_leaves && leaf &&
+           !is_named_script(source, &source->code_frames.items[stacks[leaf].code_frame]))
+        leaf = stacks[leaf].parent;
 
-    merger->path.count = 0;
-    sw_id stack = leaf;
-    for (; stack && !known[stack] && !interner->failed; stack = stacks[stack].parent)
-        interner->failed |= !SW_VEC_PUSH(&merger->path, stack);
-    sw_id memo = known[stack];
-    while (merger->path.count > 0 && !interner->failed) {
-        stack = merger->path.items[--merger->path.count];
-        sw_id code_frame = stacks[stack].code_frame;
-        sw_id merged = sw_intern_stack(interner, memo & STACK_BITS, merge_code_frame(merger, code_frame));
-        interner->failed |= merged > STACK_BITS;
-        bool cut = (memo & CUT_SHORT) || (source->code_frames.items[code_frame].flags & SW_CODE_FRAME_CUT);
-        memo = remember(merger, &merger->stacks, stack, KNOWN | (cut ? CUT_SHORT : 0) | merged);
+    for (sw_id stack = leaf; stack && !known[stack]; stack = stacks[stack].parent)
+        profile->interner.failed |= !SW_VEC_PUSH(&merger->path, stack);
+    while (merger->path.count > 0) {
+        sw_id stack = merger->path.items[--merger->path.count];
+        remember(merger, &merger->stacks, stack, merge_callee(merger, stacks[stack]));
     }
-    return memo;
+    add_merged(profile, known[leaf], value);
 }
 
-static bool merge_sum(struct sw_merger *merger, sw_id stack, sw_sum value)
+static void merge_touched(sw_tally *tally)
 {
-    const sw_symbols *source = merger->source;
-    const sw_stack *stacks = source->stacks.items;
-    sw_profile *profile = merger->profile;
-    while (profile->script_leaves && stack &&
-           !is_named_script(source, &source->code_frames.items[stacks[stack].code_frame]))
-        stack = stacks[stack].parent;
+    for (size_t i = 0; i < tally->touched.count; i++) {
+        sw_sum value = take_sum(tally, tally->touched.items[i]);
+        if (value != 0)
+            merge_stack(tally->merger, tally->touched.items[i], value);
+    }
+    forget(&tally->merger->stacks);
+}
 
-    sw_id memo = merge_stack(merger, stack);
-    const sw_code_frame *leaf = &source->code_frames.items[stacks[stack].code_frame];
-    if (memo & CUT_SHORT)
-        profile->truncated += value;
-    if (stack && !source->functions.items[leaf->function].name && !(leaf->flags & SW_CODE_FRAME_CUT))
-        profile->unsymbolized += value;
-    return sw_profile_add(profile, memo & STACK_BITS, value);
+/* Marks the stacks that are needed, from the callees up, and then merges them from the callers down. */
+static void merge_by_sweep(sw_tally *tally)
+{
+    struct sw_merger *merger = tally->merger;
+    const sw_stack *stacks = merger->source->stacks.items;
+    size_t count = merger->source->stacks.count;
+    sw_id *memos = merger->stacks.targets.items;
+    for (size_t id = count - 1; id > 0; id--) {
+        memos[id] |= tally->sums.items[id] != 0 || (id < tally->spill.count && tally->spill.items[id] != 0);
+        memos[stacks[id].parent] |= memos[id];
+    }
+    memos[0] = 0;
+    add_merged(merger->profile, 0, take_sum(tally, 0));
+    for (size_t id = 1; id < count; id++) {
+        if (!memos[id])
+            continue;
+        memos[id] = merge_callee(merger, stacks[id]);
+        add_merged(merger->profile, memos[id], take_sum(tally, id));
+    }
+    memset(memos, 0, count * sizeof *memos);
 }
 
 static bool prepare_merger(sw_tally *tally, const sw_symbols *symbols, sw_profile *profile)
@@ -212,7 +279,8 @@ static bool prepare_merger(sw_tally *tally, const sw_symbols *symbols, sw_profil
     merger->source = symbols;
     merger->profile = profile;
     sw_buffer_clear(&merger->name);
-    return SW_VEC_EXTEND(&merger->stacks.targets, symbols->stacks.count) &&
+    return SW_VEC_EXTEND(&merger->last_callees, profile->interner.symbols.stacks.count) &&
+           SW_VEC_EXTEND(&merger->stacks.targets, symbols->stacks.count) &&
            SW_VEC_EXTEND(&merger->code_frames.targets, symbols->code_frames.count) &&
            SW_VEC_EXTEND(&merger->functions.targets, symbols->functions.count);
 }
@@ -220,24 +288,19 @@ static bool prepare_merger(sw_tally *tally, const sw_symbols *symbols, sw_profil
 sw_status sw_tally_flush(sw_tally *tally, const sw_symbols *symbols, sw_profile *profile, sw_error *error)
 {
     bool good = !tally->failed && prepare_merger(tally, symbols, profile);
-    for (size_t i = 0; i < tally->touched.count; i++) {
-        sw_id stack = tally->touched.items[i];
-        sw_sum value = tally->sums.items[stack];
-        tally->sums.items[stack] = 0;
-        if (stack < tally->spill.count) {
-            value += tally->spill.items[stack];
-            tally->spill.items[stack] = 0;
-        }
-        good = good && (value == 0 || merge_sum(tally->merger, stack, value));
-    }
-    tally->touched.count = 0;
-    tally->failed = false;
-    if (tally->merger) {
-        forget(&tally->merger->stacks);
+    if (good) {
+        if (tally->touched.count > symbols->stacks.count / SWEEP_RATIO && !profile->script_leaves)
+            merge_by_sweep(tally);
+        else
+            merge_touched(tally);
         forget(&tally->merger->code_frames);
         forget(&tally->merger->functions);
     }
-    return good ? SW_OK : SW_FAIL_MEMORY(error);
+    for (size_t i = 0; !good && i < tally->touched.count; i++)
+        take_sum(tally, tally->touched.items[i]);
+    tally->touched.count = 0;
+    tally->failed = false;
+    return good && !profile->interner.failed ? SW_OK : SW_FAIL_MEMORY(error);
 }
 
 static void free_memo(id_memo *memo)
@@ -252,6 +315,7 @@ void sw_tally_free(sw_tally *tally)
         free_memo(&tally->merger->stacks);
         free_memo(&tally->merger->code_frames);
         free_memo(&tally->merger->functions);
+        SW_VEC_FREE(&tally->merger->last_callees);
         SW_VEC_FREE(&tally->merger->path);
         sw_buffer_free(&tally->merger->name);
         sw_free(tally->merger);
