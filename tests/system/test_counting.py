@@ -202,7 +202,7 @@ def test_c12_a_span_id_on_every_sample_makes_no_series(collector):
     batch.message.samples[0].span_ids.extend(2**63 - 1 - i for i in range(count))
     collector.ingest(batch, service.name)
     # A series of its own for each would cost several hundred bytes.
-    assert collector.metrics()["stackwell_head_bytes"] < 2 * count * 100
+    assert collector.metrics()["stackwell_store_head_bytes"] < 2 * count * 100
 
     for _ in range(2):
         names = service.query("labels")

@@ -8,6 +8,7 @@
 #include <cmocka.h>
 #include <stdlib.h>
 
+#include "model/tables.h"
 #include "query/top.h"
 
 #define FUNCTION_COUNT 5
