@@ -154,7 +154,7 @@ sw_status sw_parse_duration(sw_slice text, int64_t *duration_ns, sw_error *error
             return SW_FAIL(error, SW_ERR_MALFORMED, "\"%.*s\" is not a duration such as 250ms, 90s, 1h30m or 30d",
                            SW_QUOTE(text));
         total += scaled(number, scale);
-        if (total > 100 * (365 * SW_DAY))
+        if (total > (sw_sum)SW_DAY * 365 * 100)
             return SW_FAIL(error, SW_ERR_MALFORMED, "\"%.*s\" is more than 100 years; a bare number counts seconds",
                            SW_QUOTE(text));
     }

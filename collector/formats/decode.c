@@ -111,13 +111,15 @@ sw_status sw_decode_upload_during(sw_buffer *body, const sw_upload_options *opti
     if (input.size == 0)
         return SW_FAIL(error, SW_ERR_MALFORMED, "the body is an empty file");
     const sw_format *format = NULL;
-    SW_TRY(choose_format(input, options->format, &format, error));
+    sw_status status = choose_format(input, options->format, &format, error);
+    if (!format)
+        return status;
 
     sw_recording *recording = decoded->recording = sw_recording_create();
     if (!recording)
         return SW_FAIL_MEMORY(error);
     recording->layout.format = sw_text(format->name);
-    sw_status status = format->read(input, options, recording, error);
+    status = format->read(input, options, recording, error);
     /* A reader that was given 0 for an id may have blamed the input. */
     if (sw_recording_failed(recording))
         return SW_FAIL_MEMORY(error);

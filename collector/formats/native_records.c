@@ -125,7 +125,7 @@ static sw_status read_sample_times(sw_native_reader *in, const Stackwell__V1__Sa
         return SW_FAIL(in->error, SW_ERR_MALFORMED, "its time_unit_ns of %" PRId64 " is not positive",
                        group->time_unit_ns);
     int64_t units = 0;
-    for (size_t i = 0; i < group->n_time_deltas; i++) {
+    for (size_t i = 0; cells && i < group->n_time_deltas; i++) {
         if (__builtin_add_overflow(units, group->time_deltas[i], &units) ||
             __builtin_mul_overflow(units, group->time_unit_ns, &cells[i]) || cells[i] == SW_ABSENT)
             return SW_FAIL(in->error, SW_ERR_MALFORMED, "the time of its sample %zu does not fit in 64 bits", i + 1);

@@ -83,6 +83,25 @@ def test_what_can_never_fit_in_memory_is_not_told_to_retry(start_collector):
     assert collector.total() == 1
 
 
+def test_a_query_past_its_time_is_refused_while_uploads_go_on(start_collector):
+    collector = start_collector("--query-timeout", "1ns")
+    assert "--query-timeout" in collector.get("/v1/top", type="cpu").problem(503)
+    collector.ingest("f 1")
+
+
+def test_hundreds_of_kept_connections_upload_at_once(service):
+    connections = [service.collector.connect() for _ in range(300)]
+    for _ in range(2):
+        for connection in connections:
+            connection.request("POST", f"/v1/ingest?service={service.name}", b"f 1")
+        for connection in connections:
+            response = connection.getresponse()
+            assert (response.status, response.will_close, json.load(response)["duplicate"]) == (200, False, False)
+    for connection in connections:
+        connection.close()
+    assert service.total() == 600
+
+
 def test_paths_and_methods(service):
     collector = service.collector
     assert "/v2/top" in collector.get("/v2/top").problem(404)

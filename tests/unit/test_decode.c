@@ -22,16 +22,19 @@ static sw_buffer examples[EXAMPLE_COUNT];
 static void write_native(sw_buffer *out)
 {
     Stackwell__V1__Function function = STACKWELL__V1__FUNCTION__INIT;
-    function.has_name = function.name = 1;
+    function.has_name = true;
+    function.name = 1;
     Stackwell__V1__CodeFrame code_frame = STACKWELL__V1__CODE_FRAME__INIT;
-    code_frame.has_function = code_frame.function = 1;
+    code_frame.has_function = true;
+    code_frame.function = 1;
     uint32_t ones[] = {1, 1};
     Stackwell__V1__Stacks stacks = STACKWELL__V1__STACKS__INIT;
     stacks.n_parent_distances = stacks.n_code_frames = 2;
     stacks.parent_distances = stacks.code_frames = ones;
     Stackwell__V1__SampleType type = STACKWELL__V1__SAMPLE_TYPE__INIT;
     Stackwell__V1__Samples__Values values = STACKWELL__V1__SAMPLES__VALUES__INIT;
-    values.has_type = values.type = 1;
+    values.has_type = true;
+    values.type = 1;
     values.n_values = 2;
     values.values = (int64_t[]){5, 7};
     Stackwell__V1__Samples samples = STACKWELL__V1__SAMPLES__INIT;
@@ -41,10 +44,12 @@ static void write_native(sw_buffer *out)
     samples.n_values = 1;
     samples.values = (Stackwell__V1__Samples__Values *[]){&values};
     Stackwell__V1__Wait wait = STACKWELL__V1__WAIT__INIT;
-    wait.has_id = wait.id = wait.n_held_up_by = 1;
+    wait.has_id = true;
+    wait.id = wait.n_held_up_by = 1;
     wait.held_up_by = &wait.id;
     Stackwell__V1__Source source = STACKWELL__V1__SOURCE__INIT;
-    source.has_text = source.has_file = source.file = 1;
+    source.has_text = source.has_file = true;
+    source.file = 1;
     source.text = TEXT("int x;");
 
     Stackwell__V1__Recording batch = STACKWELL__V1__RECORDING__INIT;
