@@ -12,6 +12,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from harness import PATIENCE_SECONDS, wait_for
+from native_builder import Batch
 
 
 def open_socket(collector, data):
@@ -151,6 +152,28 @@ def test_the_stream_announces_new_matching_recordings_and_ends_at_shutdown(colle
     assert [event["id"] for event in events] == ids[1:]
     assert events[0] == {"id": ids[0], "labels": {**labels, "service_name": "test"}, "format": "folded",
                          "start": "2023-11-14T22:13:20Z", "duration_ns": 2 * 10**9}
+
+
+def test_a_slow_reader_of_the_stream_is_told_what_it_missed(service):
+    connection = service.collector.connect()
+    connection.connect()
+    connection.sock.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, 65536)
+    connection.request("GET", "/v1/recordings/stream")
+    stream = connection.getresponse()
+    # Each event is over 700 kB once escaped, so together they outgrow the kernel's buffers as well as the queue.
+    labels = {f"label{number}": "\1" * 2000 for number in range(60)}
+    uploads = 40
+    for _ in range(uploads):
+        service.ingest(Batch(labels=labels))
+    received = dropped = 0
+    while received + dropped < uploads:
+        line = stream.readline()
+        assert line, "the stream ended early"
+        received += line == b"event: recording\n"
+        if line == b"event: dropped\n":
+            dropped += json.loads(stream.readline().removeprefix(b"data: "))["count"]
+    connection.close()
+    assert received + dropped == uploads and received > 0 and dropped > 0
 
 
 def test_sigterm_finishes_an_open_upload_and_refuses_new_ones(collector):
