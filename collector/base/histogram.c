@@ -2,7 +2,9 @@
 
 #include "base/memory.h"
 
-#define FIRST_SLOT_BITS 3
+#define LISTED_MAX 128
+/* Buckets to spare at each end of a new window: one power of two. */
+#define WINDOW_MARGIN 64
 
 int64_t sw_bucket_value(int32_t index)
 {
@@ -14,100 +16,114 @@ int64_t sw_bucket_value(int32_t index)
     return index < 0 ? -magnitude : magnitude;
 }
 
-static size_t slot_count(const sw_histogram *histogram)
+static bool next_listed(const sw_histogram *histogram, int32_t least, sw_bucket *bucket)
 {
-    return histogram->slots ? (size_t)1 << histogram->slot_bits : 0;
-}
-
-/* The bucket's slot, or the free one where it belongs. There are few indexes, so the hash needs no seed. */
-static inline sw_bucket *probe(sw_bucket *slots, uint32_t bits, int32_t index)
-{
-    uint32_t at = (uint32_t)index * UINT32_C(0x9E3779B9) >> (32 - bits);
-    while (slots[at].index != index && slots[at].count)
-        at = (at + 1) & ((UINT32_C(1) << bits) - 1);
-    return &slots[at];
-}
-
-static bool grow(sw_histogram *histogram)
-{
-    uint32_t bits = histogram->slots ? histogram->slot_bits + 1 : FIRST_SLOT_BITS;
-    sw_bucket *slots = sw_alloc((size_t)1 << bits, sizeof *slots);
-    if (!slots)
-        return false;
-    if (!histogram->slots && histogram->count) {
-        int32_t index = sw_bucket_index(histogram->min);
-        *probe(slots, bits, index) = (sw_bucket){.count = histogram->count, .index = index};
-        histogram->slots_used = 1;
+    int64_t first = 0;
+    for (int64_t end = histogram->count; first < end;) {
+        int64_t middle = (first + end) / 2;
+        if (histogram->listed[middle] < least)
+            first = middle + 1;
+        else
+            end = middle;
     }
-    for (size_t i = 0; i < slot_count(histogram); i++) {
-        if (histogram->slots[i].count)
-            *probe(slots, bits, histogram->slots[i].index) = histogram->slots[i];
-    }
-    sw_free(histogram->slots);
-    histogram->slots = slots;
-    histogram->slot_bits = bits;
-    return true;
-}
-
-static inline bool count_in_bucket(sw_histogram *histogram, int32_t index, int64_t count)
-{
-    if (histogram->slots_used >= slot_count(histogram) / 2 && !grow(histogram))
+    if (first == histogram->count)
         return false;
-    sw_bucket *slot = probe(histogram->slots, histogram->slot_bits, index);
-    histogram->slots_used += slot->count == 0;
-    slot->index = index;
-    slot->count += count;
-    return true;
-}
-
-static inline void widen(sw_histogram *histogram, int64_t min, int64_t max)
-{
-    histogram->min = histogram->count ? SW_MIN(histogram->min, min) : min;
-    histogram->max = histogram->count ? SW_MAX(histogram->max, max) : max;
-}
-
-static inline bool add_repeated(sw_histogram *histogram, int64_t value, int64_t count)
-{
-    bool all_equal = !histogram->slots && (histogram->count == 0 || histogram->min == value);
-    if (!all_equal && !count_in_bucket(histogram, sw_bucket_index(value), count))
-        return false;
-    widen(histogram, value, value);
-    histogram->count += count;
-    histogram->sum += (sw_sum)value * count;
-    return true;
-}
-
-bool sw_histogram_add(sw_histogram *histogram, int64_t value)
-{
-    return add_repeated(histogram, value, 1);
-}
-
-bool sw_histogram_merge(sw_histogram *into, const sw_histogram *from)
-{
-    if (!from->slots)
-        return from->count == 0 || add_repeated(into, from->min, from->count);
-    for (size_t i = 0; i < slot_count(from); i++) {
-        if (from->slots[i].count && !count_in_bucket(into, from->slots[i].index, from->slots[i].count))
-            return false;
-    }
-    widen(into, from->min, from->max);
-    into->count += from->count;
-    into->sum += from->sum;
+    *bucket = (sw_bucket){.count = 1, .index = histogram->listed[first]};
+    while (first + bucket->count < histogram->count && histogram->listed[first + bucket->count] == bucket->index)
+        bucket->count++;
     return true;
 }
 
 bool sw_histogram_next(const sw_histogram *histogram, sw_bucket *bucket)
 {
-    int32_t last = sw_bucket_index(histogram->max);
-    for (int32_t index = bucket->count ? bucket->index + 1 : sw_bucket_index(histogram->min); index <= last; index++) {
-        int64_t count =
-            histogram->slots ? probe(histogram->slots, histogram->slot_bits, index)->count : histogram->count;
+    int32_t index = bucket->count ? bucket->index + 1 : sw_bucket_index(histogram->min);
+    if (histogram->listed)
+        return next_listed(histogram, index, bucket);
+    for (int32_t last = sw_bucket_index(histogram->max); index <= last; index++) {
+        int64_t count = histogram->counts ? histogram->counts[index - histogram->window_first] : histogram->count;
         if (count) {
             *bucket = (sw_bucket){.count = count, .index = index};
             return true;
         }
     }
     return false;
+}
+
+static bool start_list(sw_histogram *histogram)
+{
+    histogram->listed = sw_alloc(LISTED_MAX, sizeof *histogram->listed);
+    for (int64_t i = 0; histogram->listed && i < histogram->count; i++)
+        histogram->listed[i] = (int16_t)sw_bucket_index(histogram->min);
+    return histogram->listed != NULL;
+}
+
+static bool move_to_window(sw_histogram *histogram, int32_t first, int32_t last)
+{
+    uint32_t size = (uint32_t)(last - first + 1);
+    int64_t *counts = sw_alloc(size, sizeof *counts);
+    if (!counts)
+        return false;
+    for (sw_bucket at = {0}; sw_histogram_next(histogram, &at);)
+        counts[at.index - first] = at.count;
+    sw_free(histogram->listed);
+    sw_free(histogram->counts);
+    histogram->listed = NULL;
+    histogram->counts = counts;
+    histogram->window_first = first;
+    histogram->window_size = size;
+    return true;
+}
+
+/* Makes room for `count` more values from `min` to `max`, and takes those as bounds. */
+static bool make_room(sw_histogram *histogram, int64_t min, int64_t max, int64_t count)
+{
+    min = histogram->count ? SW_MIN(histogram->min, min) : min;
+    max = histogram->count ? SW_MAX(histogram->max, max) : max;
+    int32_t first = sw_bucket_index(min);
+    int32_t last = sw_bucket_index(max);
+    bool ready = min == max;
+    if (!ready && histogram->count + count <= LISTED_MAX)
+        ready = histogram->listed || start_list(histogram);
+    else if (!ready)
+        ready = (histogram->counts && first >= histogram->window_first &&
+                 last < histogram->window_first + (int32_t)histogram->window_size) ||
+                move_to_window(histogram, first - WINDOW_MARGIN, last + WINDOW_MARGIN);
+    histogram->min = min;
+    histogram->max = max;
+    return ready;
+}
+
+static void put_bucket(sw_histogram *histogram, sw_bucket bucket)
+{
+    if (histogram->counts) {
+        histogram->counts[bucket.index - histogram->window_first] += bucket.count;
+    } else if (histogram->listed) {
+        int64_t at = histogram->count;
+        for (; at > 0 && histogram->listed[at - 1] > bucket.index; at--)
+            histogram->listed[at - 1 + bucket.count] = histogram->listed[at - 1];
+        for (int64_t i = 0; i < bucket.count; i++)
+            histogram->listed[at + i] = (int16_t)bucket.index;
+    }
+    histogram->count += bucket.count;
+}
+
+bool sw_histogram_add_repeated(sw_histogram *histogram, int64_t value, int64_t count)
+{
+    if (!make_room(histogram, value, value, count))
+        return false;
+    put_bucket(histogram, (sw_bucket){.count = count, .index = sw_bucket_index(value)});
+    histogram->sum += (sw_sum)value * count;
+    return true;
+}
+
+bool sw_histogram_merge(sw_histogram *into, const sw_histogram *from)
+{
+    if (from->count && !make_room(into, from->min, from->max, from->count))
+        return false;
+    for (sw_bucket at = {0}; sw_histogram_next(from, &at);)
+        put_bucket(into, at);
+    into->sum += from->sum;
+    return true;
 }
 
 void sw_histogram_percentiles(const sw_histogram *histogram, const int *percents, size_t count, int64_t *values)
@@ -151,6 +167,7 @@ void sw_histogram_write(const sw_histogram *histogram, sw_json_writer *json, con
 
 void sw_histogram_free(sw_histogram *histogram)
 {
-    sw_free(histogram->slots);
+    sw_free(histogram->listed);
+    sw_free(histogram->counts);
     *histogram = (sw_histogram){0};
 }

@@ -1,5 +1,5 @@
 /* A distribution of integers that can be merged with others. Its count, sum, least and greatest value are exact, and a
- * percentile is within 0.8% of the true one. It takes memory only for the buckets that are in use.
+ * percentile is within 0.8% of the true one. It stays small while it holds few values.
  *
  * The bucket rule is fixed, since Kafka's consumers rely on it. A value v >= 0 goes in bucket
  *
@@ -12,7 +12,7 @@
 #include "base/json_writer.h"
 
 typedef struct {
-    int64_t count; /* 0 in a free slot */
+    int64_t count;
     int32_t index;
 } sw_bucket;
 
@@ -22,9 +22,11 @@ typedef struct {
     int64_t count;
     int64_t min; /* both 0 while it is empty */
     int64_t max;
-    sw_bucket *slots; /* open-addressed; NULL while all values are equal */
-    uint32_t slot_bits;
-    uint32_t slots_used;
+    /* While all values are equal it has neither of these. Up to a few values are listed, and more are counted. */
+    int16_t *listed; /* each value's bucket, in rising order */
+    int64_t *counts; /* of a window of buckets */
+    int32_t window_first;
+    uint32_t window_size;
 } sw_histogram;
 
 /* The value must not be INT64_MIN. */
@@ -40,8 +42,21 @@ static inline int32_t sw_bucket_index(int64_t value)
 int64_t sw_bucket_value(int32_t index);
 
 /* These return false when memory runs out, and the histogram is then fit only to be freed. */
-bool sw_histogram_add(sw_histogram *histogram, int64_t value);
+bool sw_histogram_add_repeated(sw_histogram *histogram, int64_t value, int64_t count);
 bool sw_histogram_merge(sw_histogram *into, const sw_histogram *from);
+
+static inline bool sw_histogram_add(sw_histogram *histogram, int64_t value)
+{
+    uint32_t position = (uint32_t)(sw_bucket_index(value) - histogram->window_first);
+    if (position >= histogram->window_size)
+        return sw_histogram_add_repeated(histogram, value, 1);
+    histogram->counts[position]++;
+    histogram->count++;
+    histogram->sum += value;
+    histogram->min = SW_MIN(histogram->min, value);
+    histogram->max = SW_MAX(histogram->max, value);
+    return true;
+}
 
 /* Steps through the buckets in use, lowest first: `for (sw_bucket at = {0}; sw_histogram_next(histogram, &at);)`. */
 bool sw_histogram_next(const sw_histogram *histogram, sw_bucket *bucket);

@@ -2,27 +2,79 @@
 
 #include <stdlib.h>
 
-static bool add(void *context, sw_row_source *source, const uint32_t *rows, size_t count)
+/* Rows are added a batch and a column at a time: short loops let the misses in the histograms' counts overlap, and a
+ * blank column costs nothing. */
+#define BATCH_ROWS 256
+
+typedef struct {
+    const sw_table *spans;
+    const uint32_t *rows;
+    size_t count;
+    sw_span_totals *totals[BATCH_ROWS];
+} batch;
+
+static bool find_totals(sw_span_stats *stats, sw_row_source *source, batch *next)
 {
-    sw_span_stats *stats = context;
-    const sw_table *spans = source->tables[SW_TABLE_SPANS];
-    for (size_t i = 0; i < count; i++) {
-        size_t row = rows[i];
-        uint32_t name = sw_row_source_string(source, sw_table_ref(spans, SW_NAME, row));
+    /* Entries move when one is added, so their addresses are taken last. */
+    size_t positions[BATCH_ROWS];
+    for (size_t i = 0; i < next->count; i++) {
+        uint32_t name = sw_row_source_string(source, sw_table_ref(next->spans, SW_NAME, next->rows[i]));
         sw_span_totals *totals = source->totals_only ? &stats->all : SW_LEDGER_AT(&stats->names, name);
-        if (!totals || !sw_histogram_add_measured(&totals->wall, sw_table_number(spans, SW_DURATION, row)) ||
-            !sw_histogram_add_measured(&totals->self_wall, sw_table_number(spans, SW_SPAN_SELF_WALL, row)))
+        if (!totals)
             return false;
         if (totals->count++ == 0) {
             totals->name = sw_row_source_text(source, name);
             totals->max_depth = SW_ABSENT;
         }
-        totals->cut += (sw_table_ref(spans, SW_SPAN_FLAGS, row) & SW_SPAN_CUT) != 0;
-        totals->max_depth = SW_MAX(totals->max_depth, sw_table_number(spans, SW_SPAN_DEPTH, row));
-        sw_measure_add(&totals->cpu, sw_table_number(spans, SW_SPAN_CPU, row));
-        sw_measure_add(&totals->self_cpu, sw_table_number(spans, SW_SPAN_SELF_CPU, row));
-        sw_measure_add(&totals->allocated, sw_table_number(spans, SW_SPAN_ALLOCATED, row));
-        sw_measure_add(&totals->self_allocated, sw_table_number(spans, SW_SPAN_SELF_ALLOCATED, row));
+        positions[i] = stats->names.index.found;
+    }
+    for (size_t i = 0; i < next->count; i++)
+        next->totals[i] = source->totals_only ? &stats->all : &stats->names.items[positions[i]];
+    return true;
+}
+
+static bool add_histograms(const batch *next, size_t column, size_t offset)
+{
+    const int64_t *cells = next->spans->columns[column];
+    for (size_t i = 0; cells && i < next->count; i++) {
+        if (!sw_histogram_add_measured((sw_histogram *)((char *)next->totals[i] + offset), cells[next->rows[i]]))
+            return false;
+    }
+    return true;
+}
+
+static void add_measures(const batch *next, size_t column, size_t offset)
+{
+    const int64_t *cells = next->spans->columns[column];
+    for (size_t i = 0; cells && i < next->count; i++)
+        sw_measure_add((sw_measure *)((char *)next->totals[i] + offset), cells[next->rows[i]]);
+}
+
+static bool add_batch(const batch *next)
+{
+    const int64_t *flags = next->spans->columns[SW_SPAN_FLAGS];
+    for (size_t i = 0; flags && i < next->count; i++)
+        next->totals[i]->cut += (flags[next->rows[i]] & SW_SPAN_CUT) != 0;
+    const int64_t *depths = next->spans->columns[SW_SPAN_DEPTH];
+    for (size_t i = 0; depths && i < next->count; i++)
+        next->totals[i]->max_depth = SW_MAX(next->totals[i]->max_depth, depths[next->rows[i]]);
+    add_measures(next, SW_SPAN_CPU, offsetof(sw_span_totals, cpu));
+    add_measures(next, SW_SPAN_SELF_CPU, offsetof(sw_span_totals, self_cpu));
+    add_measures(next, SW_SPAN_ALLOCATED, offsetof(sw_span_totals, allocated));
+    add_measures(next, SW_SPAN_SELF_ALLOCATED, offsetof(sw_span_totals, self_allocated));
+    return add_histograms(next, SW_DURATION, offsetof(sw_span_totals, wall)) &&
+           add_histograms(next, SW_SPAN_SELF_WALL, offsetof(sw_span_totals, self_wall));
+}
+
+static bool add(void *context, sw_row_source *source, const uint32_t *rows, size_t count)
+{
+    batch next;
+    next.spans = source->tables[SW_TABLE_SPANS];
+    for (size_t done = 0; done < count; done += next.count) {
+        next.rows = rows + done;
+        next.count = SW_MIN(count - done, BATCH_ROWS);
+        if (!find_totals(context, source, &next) || !add_batch(&next))
+            return false;
     }
     return !source->failed;
 }

@@ -3,12 +3,15 @@
 #include "base/clock.h"
 
 #define USUAL_STEPS_MAX 240
+#define RUN_ROWS_MAX 256
 
-/* Where consecutive rows go. */
-typedef struct {
-    size_t group;
+/* Rows of one group and step that wait to be added together. Groups such as threads take turns from row to row. */
+typedef struct sw_pending_rows {
     int64_t step_start_ns;
-} destination;
+    bool is_open;
+    size_t count;
+    uint32_t rows[RUN_ROWS_MAX];
+} run;
 
 static void *new_stats(sw_timeline *timeline)
 {
@@ -26,33 +29,53 @@ static void *group_stats(sw_timeline *timeline, size_t group)
     return timeline->groups.items[group];
 }
 
-static void *step_stats(sw_timeline *timeline, destination to)
+static void *step_stats(sw_timeline *timeline, size_t group, int64_t start_ns)
 {
     /* A step is a millisecond at least, which leaves room in the key for the group. */
     _Static_assert(SW_GROUPS_MAX < SW_MILLISECOND, "a step's start plus a group's number is unique");
-    sw_timeline_step *step = SW_LEDGER_AT(&timeline->steps, (uint64_t)to.step_start_ns + to.group);
+    sw_timeline_step *step = SW_LEDGER_AT(&timeline->steps, (uint64_t)start_ns + group);
     if (step && !step->stats)
-        *step = (sw_timeline_step){.group = to.group, .time_ns = to.step_start_ns, .stats = new_stats(timeline)};
+        *step = (sw_timeline_step){.group = group, .time_ns = start_ns, .stats = new_stats(timeline)};
     return step ? step->stats : NULL;
 }
 
-static bool add_run(sw_timeline *timeline, void *stats, bool totals_only)
+static bool add_run(sw_timeline *timeline, const run *pending, void *stats, bool totals_only)
 {
     timeline->source.totals_only = totals_only;
-    return stats &&
-           timeline->options.aggregator->add(stats, &timeline->source, timeline->run.items, timeline->run.count);
+    return stats && timeline->options.aggregator->add(stats, &timeline->source, pending->rows, pending->count);
 }
 
-static sw_status flush_run(sw_timeline *timeline, destination to, sw_error *error)
+static sw_status flush_run(sw_timeline *timeline, size_t group, sw_error *error)
 {
-    bool added =
-        timeline->run.count == 0 || (add_run(timeline, group_stats(timeline, to.group), false) &&
-                                     (!timeline->options.step_ns || add_run(timeline, step_stats(timeline, to), true)));
-    timeline->run.count = 0;
+    run *pending = &timeline->runs.items[group];
+    bool added = pending->count == 0 ||
+                 (add_run(timeline, pending, group_stats(timeline, group), false) &&
+                  (!timeline->options.step_ns ||
+                   add_run(timeline, pending, step_stats(timeline, group, pending->step_start_ns), true)));
+    pending->count = 0;
     if (timeline->steps.count > SW_TIMELINE_STEPS_MAX)
         return SW_FAIL(error, SW_ERR_LIMIT, "the series have more than %d points: use a longer step, or fewer groups",
                        SW_TIMELINE_STEPS_MAX);
-    return added && !timeline->source.failed ? SW_OK : SW_FAIL_MEMORY(error);
+    return added ? SW_OK : SW_FAIL_MEMORY(error);
+}
+
+static sw_status queue_row(sw_timeline *timeline, size_t group, int64_t time_ns, size_t row, sw_error *error)
+{
+    if (!SW_VEC_EXTEND(&timeline->runs, group + 1))
+        return SW_FAIL_MEMORY(error);
+    run *pending = &timeline->runs.items[group];
+    if (!pending->is_open && !SW_VEC_PUSH(&timeline->open_runs, group))
+        return SW_FAIL_MEMORY(error);
+    pending->is_open = true;
+
+    int64_t step_ns = timeline->options.step_ns;
+    bool leaves_step = step_ns && (uint64_t)time_ns - (uint64_t)pending->step_start_ns >= (uint64_t)step_ns;
+    if (leaves_step || pending->count == RUN_ROWS_MAX)
+        SW_TRY(flush_run(timeline, group, error));
+    if (leaves_step)
+        pending->step_start_ns = sw_time_floor(time_ns, step_ns);
+    pending->rows[pending->count++] = (uint32_t)row;
+    return SW_OK;
 }
 
 void sw_timeline_cover(sw_visit *visit, sw_table_id table)
@@ -63,45 +86,43 @@ void sw_timeline_cover(sw_visit *visit, sw_table_id table)
         visit->counts = false;
 }
 
+static sw_status queue_rows(sw_timeline *timeline, sw_visit *visit, const sw_rows *rows, sw_error *error)
+{
+    sw_row_source *source = &timeline->source;
+    uint32_t kinds = timeline->options.aggregator->point_kinds;
+    uint32_t name = sw_row_source_intern(source, timeline->options.name);
+    bool per_row = sw_grouping_varies(&timeline->grouping, visit);
+    size_t group = SIZE_MAX;
+    for (size_t i = 0; i < rows->count; i++) {
+        size_t row = sw_rows_at(rows, i);
+        if ((kinds && !(kinds & SW_BIT(sw_table_ref(rows->table, SW_POINT_KIND, row)))) ||
+            (name && sw_row_source_string(source, sw_table_ref(rows->table, SW_NAME, row)) != name))
+            continue;
+        if (per_row || group == SIZE_MAX)
+            SW_TRY(sw_grouping_find(&timeline->grouping, visit, rows, row, &group, error));
+        SW_TRY(queue_row(timeline, group, sw_visit_time(visit, rows->table, row), row, error));
+    }
+    return source->failed ? SW_FAIL_MEMORY(error) : SW_OK;
+}
+
 static sw_status add_upload(void *context, sw_visit *visit, sw_error *error)
 {
     sw_timeline *timeline = context;
-    sw_row_source *source = &timeline->source;
     const sw_aggregator *aggregator = timeline->options.aggregator;
     sw_timeline_cover(visit, aggregator->table);
     sw_rows rows;
-    SW_TRY(sw_row_source_visit(source, aggregator, visit, sw_grouping_columns(&timeline->grouping, aggregator->table),
-                               &rows, error));
-    if (rows.count == 0)
-        return SW_OK;
-    timeline->run.count = 0;
-    if (!SW_VEC_RESERVE(&timeline->run, rows.count))
-        return SW_FAIL_MEMORY(error);
-
-    uint32_t name = sw_row_source_intern(source, timeline->options.name);
-    int64_t step_ns = timeline->options.step_ns;
-    bool per_row = sw_grouping_varies(&timeline->grouping, visit);
-    destination to = {.group = SIZE_MAX};
-    for (size_t i = 0; i < rows.count; i++) {
-        size_t row = sw_rows_at(&rows, i);
-        if ((aggregator->point_kinds &&
-             !(aggregator->point_kinds & SW_BIT(sw_table_ref(rows.table, SW_POINT_KIND, row)))) ||
-            (name && sw_row_source_string(source, sw_table_ref(rows.table, SW_NAME, row)) != name))
-            continue;
-        destination next = to;
-        if (per_row || to.group == SIZE_MAX)
-            SW_TRY(sw_grouping_find(&timeline->grouping, visit, &rows, row, &next.group, error));
-        if (step_ns) {
-            int64_t time_ns = sw_visit_time(visit, rows.table, row);
-            if ((uint64_t)time_ns - (uint64_t)to.step_start_ns >= (uint64_t)step_ns)
-                next.step_start_ns = sw_time_floor(time_ns, step_ns);
-        }
-        if (next.group != to.group || next.step_start_ns != to.step_start_ns)
-            SW_TRY(flush_run(timeline, to, error));
-        to = next;
-        timeline->run.items[timeline->run.count++] = (uint32_t)row;
+    SW_TRY(sw_row_source_visit(&timeline->source, aggregator, visit,
+                               sw_grouping_columns(&timeline->grouping, aggregator->table), &rows, error));
+    sw_status status = rows.count ? queue_rows(timeline, visit, &rows, error) : SW_OK;
+    /* Even after a failure, since the pass goes on past a damaged chunk. */
+    while (timeline->open_runs.count) {
+        size_t group = timeline->open_runs.items[--timeline->open_runs.count];
+        if (status == SW_OK)
+            status = flush_run(timeline, group, error);
+        timeline->runs.items[group].count = 0;
+        timeline->runs.items[group].is_open = false;
     }
-    return flush_run(timeline, to, error);
+    return status;
 }
 
 static int compare_steps(const void *left, const void *right)
@@ -153,7 +174,8 @@ void sw_timeline_free(sw_timeline *timeline)
         release(timeline, timeline->steps.items[i].stats);
     SW_VEC_FREE(&timeline->groups);
     SW_LEDGER_FREE(&timeline->steps);
-    SW_VEC_FREE(&timeline->run);
+    SW_VEC_FREE(&timeline->runs);
+    SW_VEC_FREE(&timeline->open_runs);
     sw_grouping_free(&timeline->grouping);
     sw_row_source_free(&timeline->source);
     sw_arena_free(&timeline->arena);

@@ -29,7 +29,8 @@ typedef struct {
     SW_LEDGER(sw_timeline_step) steps; /* in order of group number, then time */
 
     sw_row_source source;
-    SW_VEC(uint32_t) run;
+    SW_VEC(struct sw_pending_rows) runs; /* by group */
+    SW_VEC(size_t) open_runs;            /* the groups that the current upload has touched */
     sw_arena arena;
 } sw_timeline;
 

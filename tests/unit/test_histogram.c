@@ -10,7 +10,7 @@
 
 #define VALUES_MAX 2000
 
-static uint64_t next_random(uint64_t *state)
+static uint64_t next_bits(uint64_t *state)
 {
     *state = *state * 6364136223846793005U + 1442695040888963407U;
     return *state ^ *state >> 29;
@@ -19,8 +19,15 @@ static uint64_t next_random(uint64_t *state)
 /* Spread over as many as 63 powers of two, with either sign in every third round. */
 static int64_t random_value(uint64_t *state, unsigned round)
 {
-    int64_t magnitude = (int64_t)(next_random(state) >> 1 >> (62 - next_random(state) % (round % 63 + 1)));
-    return round % 3 == 0 && next_random(state) % 2 ? -magnitude : magnitude;
+    int64_t magnitude = (int64_t)(next_bits(state) >> 1 >> (62 - next_bits(state) % (round % 63 + 1)));
+    return round % 3 == 0 && next_bits(state) % 2 ? -magnitude : magnitude;
+}
+
+/* Histograms change how they keep their values as they grow. */
+static size_t most_values(unsigned round)
+{
+    static const size_t sizes[] = {8, 150, 600, VALUES_MAX};
+    return sizes[round % SW_COUNT(sizes)];
 }
 
 static int compare_values(const void *a, const void *b)
@@ -71,7 +78,7 @@ static void percentiles_are_within_one_part_in_128(void **state)
     static int64_t values[VALUES_MAX];
     uint64_t random = 1;
     for (unsigned round = 0; round < 300; round++) {
-        size_t count = next_random(&random) % (round % 2 ? VALUES_MAX : 8) + 1;
+        size_t count = next_bits(&random) % most_values(round) + 1;
         sw_histogram histogram = {0};
         sw_sum sum = 0;
         for (size_t i = 0; i < count; i++) {
@@ -100,10 +107,10 @@ static void merged_parts_equal_the_whole(void **state)
     for (unsigned round = 0; round < 300; round++) {
         sw_histogram whole = {0};
         sw_histogram parts[5] = {0};
-        for (size_t left = next_random(&random) % (round % 2 ? VALUES_MAX : 8); left > 0; left--) {
+        for (size_t left = next_bits(&random) % most_values(round); left > 0; left--) {
             int64_t value = random_value(&random, round);
             assert_true(sw_histogram_add(&whole, value));
-            assert_true(sw_histogram_add(&parts[next_random(&random) % SW_COUNT(parts)], value));
+            assert_true(sw_histogram_add(&parts[next_bits(&random) % SW_COUNT(parts)], value));
         }
         for (size_t i = 1; i < SW_COUNT(parts); i++) {
             assert_true(sw_histogram_merge(&parts[0], &parts[i]));
@@ -142,7 +149,7 @@ static void a_failed_allocation_is_reported(void **state)
         sw_histogram histogram = {0};
         bool added = true;
         sw_memory_fail_after(successes);
-        for (int64_t value = 0; added && value < 100; value++)
+        for (int64_t value = 0; added && value < 1000; value++)
             added = sw_histogram_add(&histogram, value);
         failed = sw_memory_fail_after(-1);
         assert_int_equal(added, !failed);
