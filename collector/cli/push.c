@@ -9,6 +9,8 @@
 #include "store/store.h"
 
 #define FILES_WORTH_ANNOUNCING 50
+/* Enough for pages numbered up to the thousands, in the order that a shell lists them. */
+#define ROUNDS_MAX 4
 
 typedef struct {
     sw_remote_settings remote;
@@ -150,7 +152,8 @@ static sw_status send_file(pusher *push, sw_push_file *file, const char *heading
     return status == SW_OK ? report_reply(push, heading, error) : status;
 }
 
-static void push_file(pusher *push, size_t index)
+/* With `may_wait`, a 409 leaves the file unsettled: it may be a page that needs one from later in the list. */
+static void push_file(pusher *push, size_t index, bool may_wait)
 {
     sw_push_file *file = &push->plan.files.items[index];
     char heading[1024];
@@ -160,15 +163,29 @@ static void push_file(pusher *push, size_t index)
         snprintf(heading, sizeof heading, "%s", file->path);
 
     sw_error error;
+    sw_status status = file->skip_reason ? SW_OK : send_file(push, file, heading, &error);
+    file->settled = !may_wait || status != SW_ERR_CONFLICT;
     if (file->skip_reason) {
         sw_print_line(stderr, "%s: skipped: %s", heading, file->skip_reason);
         push->skipped++;
-    } else if (send_file(push, file, heading, &error) != SW_OK) {
+    } else if (status != SW_OK && file->settled) {
         bool lacks_service = strstr(error.detail, "names no service");
         sw_print_line(stderr, "%s: error: %s", heading,
                       lacks_service ? "the file names no service: add --service NAME" : error.detail);
         push->failed++;
     }
+}
+
+/* Returns how many files are still unsettled. */
+static size_t push_round(pusher *push, bool may_wait)
+{
+    size_t left = 0;
+    for (size_t i = 0; i < push->plan.files.count; i++) {
+        if (!push->plan.files.items[i].settled && !push->remote.gave_up)
+            push_file(push, i, may_wait);
+        left += !push->plan.files.items[i].settled;
+    }
+    return left;
 }
 
 static sw_status push_all(pusher *push, const sw_text_list *paths, sw_error *error)
@@ -180,15 +197,15 @@ static sw_status push_all(pusher *push, const sw_text_list *paths, sw_error *err
         fprintf(stderr, "reading %zu files, to send them in order of time\n", count);
     SW_TRY(sw_push_plan_order(&push->plan, &push->options, error));
 
-    size_t tried = 0;
-    while (tried < count && !push->remote.gave_up)
-        push_file(push, tried++);
+    size_t left = count;
+    for (int round = 1; round <= ROUNDS_MAX && left > 0; round++)
+        left = push_round(push, count > 1 && round < ROUNDS_MAX);
     if (count > 1)
         fprintf(stderr, "%zu files: %zu stored, %zu already stored, %zu skipped, %zu failed\n", count, push->stored,
                 push->duplicates, push->skipped, push->failed);
     error->detail[0] = '\0';
-    if (tried < count)
-        return SW_FAIL(error, SW_ERR_IO, "gave up with %zu of the files not tried", count - tried);
+    if (left > 0)
+        return SW_FAIL(error, SW_ERR_IO, "gave up with %zu of the files not sent", left);
     if (push->stored + push->duplicates + push->failed == 0 && !push->remote.reached)
         return SW_FAIL(error, SW_ERR_NOT_FOUND, "no profiles were found");
     return push->failed ? SW_ERR_MALFORMED : SW_OK;

@@ -17,6 +17,8 @@ typedef struct {
     int64_t start_ns;        /* SW_ABSENT if it states no time, or could not be read */
     bool repeatable;         /* the collector would recognise it if it came again */
     const char *skip_reason; /* set if it came from a directory and is no profile */
+
+    bool settled; /* stored, skipped or failed for good */
 } sw_push_file;
 
 /* A zeroed plan is empty. */

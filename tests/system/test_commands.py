@@ -10,7 +10,9 @@ import threading
 import pytest
 
 from harness import run_command
+from native_builder import Batch
 from pprof_builder import pprof
+from test_field_pages import PAGES, RECORDS
 
 START = 1_700_000_000
 
@@ -81,6 +83,16 @@ def test_push_goes_on_past_bad_files(service, tmp_path):
     assert all(words in result.stderr for words in ("line 2", "No such file", "warning: no rate", "1 stored"))
     assert service.total() == 2
     assert "--service" in service.collector.command("push", "-", input="f 2\n", check=False).stderr
+
+
+def test_push_comes_back_to_a_page_that_needs_a_later_file(service, tmp_path):
+    clashing = [Batch(batch_id="same").add_samples([("f", value)]).SerializeToString() for value in (1, 2)]
+    for number, body in enumerate([page.encode() for page in reversed(PAGES)] + clashing):
+        (tmp_path / str(number)).write_bytes(body)
+    result = command(service, "push", tmp_path, check=False)
+    assert result.returncode == 1 and result.stderr.count("HTTP 409") == 1
+    assert "4 stored, 0 already stored, 0 skipped, 1 failed" in result.stderr
+    assert service.total() == RECORDS + 1
 
 
 def test_push_retries_under_one_key_when_a_reply_is_lost(service):
