@@ -141,7 +141,7 @@ static sw_id intern_stack(sw_recording *recording, const char *letters)
 {
     sw_id stack = 0;
     for (; *letters; letters++) {
-        sw_code_frame frame = {.line = 1 + (uint32_t)below(2)};
+        sw_code_frame frame = {.line = stack ? 2 + (uint32_t)(*letters == 'c' && below(2)) : 1};
         if (*letters != '?')
             frame.function = sw_intern_function(
                 &recording->interner, (sw_function){.name = sw_recording_string(recording, sw_slice_of(letters, 1))});
@@ -540,23 +540,57 @@ static void ask_everything(bool anew)
     }
 }
 
-static size_t count_rollups_used(void)
+static size_t count_rollups_used(const question *asked)
 {
-    size_t used = 0;
-    for (const question *asked = questions; asked < questions + QUESTION_COUNT; asked++) {
-        call made;
-        sw_query query;
-        sw_profile profile;
-        sw_sample_type type;
-        prepare_call(&made, asked);
-        assert_int_equal(sw_query_open(&query, &made.request, &error), SW_OK);
-        assert_true(sw_profile_init(&profile, SW_DETAIL_FUNCTIONS));
-        assert_int_equal(sw_profile_query(query.scan, sw_text("cpu"), NULL, &profile, &type, &error), SW_OK);
-        used += sw_scan_rollups_used(query.scan);
-        sw_profile_free(&profile);
-        sw_query_close(&query);
-    }
+    call made;
+    sw_query query;
+    sw_profile profile;
+    sw_sample_type type;
+    prepare_call(&made, asked);
+    assert_int_equal(sw_query_open(&query, &made.request, &error), SW_OK);
+    assert_true(sw_profile_init(&profile, SW_DETAIL_FUNCTIONS));
+    assert_int_equal(sw_profile_query(query.scan, sw_text("cpu"), NULL, &profile, &type, &error), SW_OK);
+    size_t used = sw_scan_rollups_used(query.scan);
+    sw_profile_free(&profile);
+    sw_query_close(&query);
     return used;
+}
+
+/* Ranges that just hold the rollup, and that just fail to at either end; with all its series, and with some. */
+static void ask_around(const sw_rollup *rollup, bool has_deleted)
+{
+    static truth sums;
+    for (int variant = 0; variant < 4; variant++) {
+        question asked = {.from = (int)(rollup->first_sample_ns / SW_SECOND - EPOCH) + (variant == 1),
+                          .until = (int)(rollup->last_sample_ns / SW_SECOND - EPOCH) + (variant != 2),
+                          .step = 100,
+                          .matcher_count = variant == 3,
+                          .matchers = {{.key = INSTANCE, .accepted = ~(1U << 2)}}};
+        (void)snprintf(asked.selector, sizeof asked.selector, "%s", variant == 3 ? "instance!=\"v2\"" : "");
+        sw_identity replies = {0};
+        find_truth(&asked, &sums);
+        ask(&asked, "/v1/top", NULL, NULL, &replies, check_top, &sums);
+        assert_true(variant != 0 || has_deleted || count_rollups_used(&asked) > 0);
+    }
+}
+
+static void ask_around_rollups(void)
+{
+    sw_snapshot *snapshot = NULL;
+    assert_int_equal(sw_store_snapshot(store, sw_text(SW_DEFAULT_TENANT), sw_text(values[1]), &snapshot, &error),
+                     SW_OK);
+    size_t count = 0;
+    for (size_t i = 0; i < snapshot->segment_count; i++) {
+        const sw_directory *listed = NULL;
+        assert_int_equal(sw_segment_directory(snapshot->segments[i], &listed, &error), SW_OK);
+        for (size_t j = 0; j < listed->rollup_count; j++, count++) {
+            const sw_summary *held = &listed->rollups[j].summary;
+            ask_around(&listed->rollups[j],
+                       sw_segment_has_deleted(snapshot->segments[i], held->first_number, held->last_number));
+        }
+    }
+    sw_snapshot_release(snapshot);
+    assert_true(count > 1);
 }
 
 /* The store. */
@@ -651,7 +685,7 @@ static void answers_are_right_however_the_data_is_stored(void **state)
     ask_everything(true);
     assert_int_equal(sw_store_seal(store, &error), SW_OK);
     ask_everything(false);
-    assert_true(count_rollups_used() > 0);
+    ask_around_rollups();
     assert_int_equal(remove_store(state), 0);
 
     fill_store(UPLOAD_COUNT, 170);
@@ -660,10 +694,11 @@ static void answers_are_right_however_the_data_is_stored(void **state)
     assert_int_equal(sw_store_compact(store, &error), SW_OK);
     assert_true(sw_store_get_stats(store).chunks < chunks);
     ask_everything(false);
-    assert_true(count_rollups_used() > 0);
+    ask_around_rollups();
 
     delete_uploads();
     ask_everything(true);
+    ask_around_rollups();
     assert_int_equal(sw_store_close(store, &error), SW_OK);
     open_store();
     ask_everything(false);
