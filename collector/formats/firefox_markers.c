@@ -89,7 +89,7 @@ static bool filter_field(void *context, sw_json_member field, sw_id *text)
     if (kind == SW_JSON_OBJECT)
         return !sw_slice_is(field.name, "stack") && !sw_slice_is(field.name, "cause");
     if (kind != SW_JSON_NUMBER)
-        return true;
+        return !reader->type.size || !sw_slice_is(field.name, "type");
     if (reader->times_in_payload && (sw_slice_is(field.name, "startTime") || sw_slice_is(field.name, "endTime")))
         return false;
     uint8_t bytes[FIELD_KEY_BYTES_MAX];
@@ -102,7 +102,12 @@ static bool filter_field(void *context, sw_json_member field, sw_id *text)
 static sw_id add_payload(marker_reader *reader, sw_id list, const marker *from)
 {
     sw_payload_reader *payloads = &reader->profile->payloads;
+    sw_trace *trace = &reader->profile->trace;
     reader->type = from->type;
+    /* Lists share their beginnings, so the one member that is sure to repeat goes first. */
+    if (from->type.size)
+        list = sw_recording_text_attribute(trace->recording, list, sw_trace_word(trace, "type"),
+                                           sw_recording_string(trace->recording, from->type));
     payloads->filter = filter_field;
     payloads->context = reader;
     list = sw_payload_read(payloads, list, "", from->data);
@@ -164,7 +169,7 @@ static marker read_marker(marker_reader *reader, const sw_firefox_table *rows)
     static const char *const names[] = {"type", "stack", "cause"};
     sw_json members[SW_COUNT(names)];
     sw_json_pick(found.data, names, members, SW_COUNT(names));
-    found.type = sw_trace_id_text(members[0]);
+    found.type = sw_json_kind_of(members[0]) == SW_JSON_STRING ? sw_json_text(members[0]) : sw_text("");
     found.stack = stack_of(profile, members[1], members[2]);
 
     reader->times_in_payload = sw_json_is_set(rows->cells[ONLY_TIME]);

@@ -74,7 +74,7 @@ static void gecko_markers_become_spans_pauses_and_marks(void **state)
     sw_recording *recording = reading_accept(&sw_format_gecko, json_fixture("%s", two_processes));
     ASSERT_ROWS(recording, SW_TABLE_SPANS,
                 "GCMinor 2000 1000 1000 2 2 - -; GCSlice 1000 4000 3000 1 3 - -; "
-                "Task 0 10000 6000 0 - - {name=hello type=Text ok=true}; "
+                "Task 0 10000 6000 0 - - {type=Text name=hello ok=true}; "
                 "Load 4000 2000 2000 0 - Network {type=Network}; Load 8000 12000 12000 0 - overlapping -",
                 SW_NAME, SW_TIME, SW_DURATION, SW_SPAN_SELF_WALL, SW_SPAN_DEPTH, SW_SPAN_PARENT_ID, SW_SPAN_LANE,
                 SW_ATTRIBUTES);
