@@ -56,6 +56,17 @@ static inline __attribute__((always_inline)) uint64_t sw_cursor_varint(sw_cursor
     return sw_cursor_fail(cursor);
 }
 
+/* The same, for numbers whose length is hard to foresee, such as ids: one or two bytes take no branch between them. */
+static inline __attribute__((always_inline)) uint64_t sw_cursor_short_varint(sw_cursor *cursor)
+{
+    const uint8_t *next = cursor->next;
+    if (__builtin_expect(cursor->end - next < 2 || (next[0] & next[1] & 0x80), 0))
+        return sw_cursor_varint(cursor);
+    uint64_t second_byte = next[0] >> 7;
+    cursor->next = next + 1 + second_byte;
+    return (next[0] & 0x7FU) | ((uint64_t)next[1] << 7 & (0 - second_byte));
+}
+
 static inline int64_t sw_unzigzag(uint64_t value)
 {
     return (int64_t)(value >> 1 ^ (0 - (value & 1)));

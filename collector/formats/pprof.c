@@ -7,12 +7,14 @@
 #include <inttypes.h>
 
 #include "base/key_set.h"
+#include "base/utf8.h"
 #include "formats/pprof_fields.h"
 #include "formats/wire.h"
 
 /* Each sample repeats its locations' inlined calls, so a small file can stand for a great many code frames. */
 #define CODE_FRAMES_IN_SAMPLES_MAX ((size_t)1 << 27)
 
+#define USUAL_INLINING 3
 #define NOT_FOUND SIZE_MAX
 
 typedef SW_VEC(sw_slice) message_list;
@@ -35,7 +37,7 @@ typedef struct {
     sw_symbols *symbols;
     sw_error *error;
     size_t string_count;
-    message_list messages[SW_PPROF_FUNCTION + 1];
+    message_list messages[SW_PPROF_STRING + 1];
     sw_slice period_type;
     id_map mapping_ids;
     id_map function_ids;
@@ -47,12 +49,8 @@ typedef struct {
     SW_VEC(sw_wire_field) notes;
 } reader;
 
-static sw_status add_id(id_map *map, uint64_t id, sw_error *error)
+static sw_status add_unusual_id(id_map *map, uint64_t id, sw_error *error)
 {
-    if (!map->sparse && id == map->count + 1) {
-        map->count++;
-        return SW_OK;
-    }
     if (id == 0)
         return SW_FAIL(error, SW_ERR_MALFORMED, "its id is 0");
     for (uint64_t dense = 1; !map->sparse && dense <= map->count; dense++) {
@@ -65,6 +63,14 @@ static sw_status add_id(id_map *map, uint64_t id, sw_error *error)
         return SW_FAIL_MEMORY(error);
     if (position != map->count++)
         return SW_FAIL(error, SW_ERR_MALFORMED, "its id %" PRIu64 " was already used", id);
+    return SW_OK;
+}
+
+static inline sw_status add_id(id_map *map, uint64_t id, sw_error *error)
+{
+    if (map->sparse || id != map->count + 1)
+        return add_unusual_id(map, id, error);
+    map->count++;
     return SW_OK;
 }
 
@@ -97,6 +103,11 @@ static inline __attribute__((always_inline)) sw_status read_numbers(const reader
                                                                     uint64_t *numbers, size_t count)
 {
     sw_cursor at = sw_cursor_over(message);
+#pragma GCC unroll 8
+    for (unsigned number = 1; number < count; number++) {
+        if (sw_wire_take_tag(&at, number, SW_WIRE_VARINT))
+            numbers[number] = sw_cursor_short_varint(&at);
+    }
     for (sw_wire_field field; sw_wire_next(&at, &field);) {
         if (field.number < count && field.type != SW_WIRE_VARINT)
             return refuse_encoding(in);
@@ -182,7 +193,7 @@ static sw_status read_function(reader *in, sw_slice message)
     return SW_VEC_PUSH(&in->symbols->functions, function) ? SW_OK : SW_FAIL_MEMORY(in->error);
 }
 
-static sw_status read_line(reader *in, sw_slice message)
+static inline __attribute__((always_inline)) sw_status read_line(reader *in, sw_slice message)
 {
     uint64_t numbers[SW_PPROF_LINE_COLUMN + 1] = {0};
     SW_TRY(read_numbers(in, message, numbers, SW_COUNT(numbers)));
@@ -207,6 +218,14 @@ static sw_status read_location(reader *in, sw_slice message)
     uint64_t numbers[SW_PPROF_LOCATION_ADDRESS + 1] = {0};
     size_t first = in->symbols->code_frames.count;
     sw_cursor at = sw_cursor_over(message);
+    if (sw_wire_take_tag(&at, SW_PPROF_LOCATION_ID, SW_WIRE_VARINT))
+        numbers[SW_PPROF_LOCATION_ID] = sw_cursor_short_varint(&at);
+    if (sw_wire_take_tag(&at, SW_PPROF_LOCATION_MAPPING, SW_WIRE_VARINT))
+        numbers[SW_PPROF_LOCATION_MAPPING] = sw_cursor_varint(&at);
+    if (sw_wire_take_tag(&at, SW_PPROF_LOCATION_ADDRESS, SW_WIRE_VARINT))
+        numbers[SW_PPROF_LOCATION_ADDRESS] = sw_cursor_varint(&at);
+    while (sw_wire_take_tag(&at, SW_PPROF_LOCATION_LINE, SW_WIRE_BYTES))
+        SW_TRY(read_line(in, sw_cursor_sized(&at)));
     for (sw_wire_field field; sw_wire_next(&at, &field);) {
         if (field.number < SW_COUNT(numbers) && field.type == SW_WIRE_VARINT)
             numbers[field.number] = field.value;
@@ -276,12 +295,14 @@ static sw_status read_callers(reader *in, sw_cursor ids, size_t *depth)
         return SW_FAIL_MEMORY(in->error);
     location *next = in->callers.items + in->callers.count;
     size_t frames = *depth;
+    const location *locations = in->locations.items;
+    const size_t dense_count = in->location_ids.sparse ? 0 : in->location_ids.count;
     while (sw_cursor_left(&ids) > 0) {
-        uint64_t id = sw_cursor_varint(&ids);
-        size_t position = find_id(&in->location_ids, id);
+        uint64_t id = sw_cursor_short_varint(&ids);
+        size_t position = id - 1 < dense_count ? id - 1 : find_id(&in->location_ids, id);
         if (position == NOT_FOUND)
             return ids.failed ? refuse_encoding(in) : refuse_dangling(in, "location", id);
-        *next = in->locations.items[position];
+        *next = locations[position];
         frames += next++->frame_count;
     }
     in->callers.count = (size_t)(next - in->callers.items);
@@ -311,19 +332,26 @@ static sw_status add_stack(reader *in, size_t depth, sw_id *stack)
     if (symbols->stacks.count + depth > CODE_FRAMES_IN_SAMPLES_MAX)
         return SW_FAIL(in->error, SW_ERR_LIMIT, "the samples so far pass the limit of %zu code frames in one profile",
                        CODE_FRAMES_IN_SAMPLES_MAX);
-    if (!SW_VEC_RESERVE(&symbols->stacks, depth))
+    if (!SW_VEC_RESERVE(&symbols->stacks, depth + USUAL_INLINING))
         return SW_FAIL_MEMORY(in->error);
 
     sw_stack *stacks = symbols->stacks.items;
     sw_id next = (sw_id)symbols->stacks.count;
-    sw_id parent = 0;
+    const sw_id root = next;
     for (size_t i = in->callers.count; i-- > 0;) {
         location place = in->callers.items[i];
-        for (sw_id frame = place.first_frame + place.frame_count; frame-- > place.first_frame; parent = next++)
-            stacks[next] = (sw_stack){.parent = parent, .code_frame = frame};
+        sw_id outermost = place.first_frame + place.frame_count - 1;
+        /* How many are inlined is hard to foresee, so a few are written regardless, for the next to overwrite. */
+#pragma GCC unroll 4
+        for (sw_id inner = 0; inner < USUAL_INLINING; inner++)
+            stacks[next + inner] = (sw_stack){.parent = next + inner - 1, .code_frame = outermost - inner};
+        for (sw_id inner = USUAL_INLINING; inner < place.frame_count; inner++)
+            stacks[next + inner] = (sw_stack){.parent = next + inner - 1, .code_frame = outermost - inner};
+        next += place.frame_count;
     }
+    stacks[root].parent = 0;
     symbols->stacks.count = next;
-    *stack = parent;
+    *stack = depth ? next - 1 : 0;
     return SW_OK;
 }
 
@@ -364,7 +392,8 @@ static sw_status add_string(reader *in, sw_slice text)
 {
     if (in->string_count++ == 0)
         return text.size ? SW_FAIL(in->error, SW_ERR_MALFORMED, "the first string is not the empty one") : SW_OK;
-    text = sw_recording_clean(in->recording, text, SW_NAME_BYTES_MAX);
+    if (text.size > SW_NAME_BYTES_MAX || !sw_utf8_is_clean(text))
+        text = sw_recording_clean(in->recording, text, SW_NAME_BYTES_MAX);
     return SW_VEC_PUSH(&in->symbols->strings, text) ? SW_OK : SW_FAIL_MEMORY(in->error);
 }
 
@@ -381,10 +410,8 @@ static sw_status take_field(reader *in, const sw_wire_field *field)
     bool kept = true;
     if (!has_expected_type(field))
         return refuse_encoding(in);
-    if (field->number <= SW_PPROF_FUNCTION)
+    if (field->number <= SW_PPROF_STRING)
         kept = SW_VEC_PUSH(&in->messages[field->number], field->bytes);
-    else if (field->number == SW_PPROF_STRING)
-        return add_string(in, field->bytes);
     else if (field->number == SW_PPROF_TIME)
         in->recording->start_ns = field->value ? (int64_t)field->value : SW_ABSENT;
     else if (field->number == SW_PPROF_DURATION)
@@ -402,6 +429,11 @@ static sw_status find_messages(reader *in, sw_slice input)
 {
     sw_cursor at = sw_cursor_over(input);
     sw_wire_field field;
+    /* Room for what is usual in a profile of this size, so that the lists seldom move. */
+    for (size_t number = SW_PPROF_SAMPLE; number <= SW_PPROF_STRING; number++) {
+        if (number != SW_PPROF_MAPPING && !SW_VEC_RESERVE(&in->messages[number], SW_MIN(input.size / 32, 4096)))
+            return SW_FAIL_MEMORY(in->error);
+    }
     while (sw_cursor_left(&at) > 0) {
         size_t offset = input.size - sw_cursor_left(&at);
         sw_status status = sw_wire_next(&at, &field) ? take_field(in, &field) : refuse_encoding(in);
@@ -410,7 +442,7 @@ static sw_status find_messages(reader *in, sw_slice input)
             return status;
         }
     }
-    if (in->string_count == 0)
+    if (in->messages[SW_PPROF_STRING].count == 0)
         return SW_FAIL(in->error, SW_ERR_MALFORMED, "there is no string table in its %zu bytes; is it cut short?",
                        input.size);
     return SW_OK;
@@ -482,9 +514,12 @@ static sw_status read_profile(reader *in, sw_slice input)
     size_t function_count = in->messages[SW_PPROF_FUNCTION].count;
     if (!sw_table_reserve(samples, sample_count) || !sw_table_column(samples, SW_TABLE_SAMPLES, SW_SAMPLE_STACK) ||
         !SW_VEC_RESERVE(&in->symbols->functions, function_count) || !SW_VEC_RESERVE(&in->locations, location_count) ||
-        !SW_VEC_RESERVE(&in->symbols->code_frames, location_count + location_count / 2))
+        !SW_VEC_RESERVE(&in->symbols->code_frames, location_count + location_count / 2) ||
+        !SW_VEC_RESERVE(&in->symbols->strings, in->messages[SW_PPROF_STRING].count) ||
+        !SW_VEC_RESERVE(&in->symbols->stacks, SW_MIN(sample_count * 32, 16384)))
         return SW_FAIL_MEMORY(in->error);
 
+    SW_TRY(read_each(in, SW_PPROF_STRING, "string", add_string));
     SW_TRY(read_each(in, SW_PPROF_SAMPLE_TYPE, "sample type", read_sample_type));
     SW_TRY(read_period_type(in));
     SW_TRY(read_each(in, SW_PPROF_MAPPING, "mapping", read_mapping));

@@ -39,3 +39,14 @@ static inline __attribute__((always_inline)) bool sw_wire_next(sw_cursor *messag
         sw_cursor_fail(message);
     return !message->failed;
 }
+
+/* Takes the next field's tag if it is this one, of a number below 16. Producers write fields in order, so a reader that
+ * tries them in order first, and then loops over whatever is left, meets only branches that the processor foresees. */
+static inline __attribute__((always_inline)) bool sw_wire_take_tag(sw_cursor *message, unsigned number,
+                                                                   sw_wire_type type)
+{
+    if (message->next == message->end || *message->next != (number << 3 | type))
+        return false;
+    message->next++;
+    return true;
+}

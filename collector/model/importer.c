@@ -76,25 +76,19 @@ static sw_id fail(sw_importer *importer)
 static sw_id import_stack(sw_importer *importer, sw_id leaf)
 {
     const sw_stack *stacks = importer->source->stacks.items;
-    const sw_id *known_frames = importer->known[SW_SYMBOL_CODE_FRAME];
     sw_id *known = importer->known[SW_SYMBOL_STACK];
-    if (leaf == 0 || known[leaf])
-        return known[leaf];
-
-    /* No path is longer than its leaf's id. It is laid out backwards from the end, so the outermost comes first. */
-    if (!SW_VEC_RESERVE(&importer->path, importer->source->stacks.count))
-        return fail(importer);
-    sw_id *end = importer->path.items + leaf;
-    sw_id *start = end;
-    sw_id id = leaf;
-    for (; id && !known[id]; id = stacks[id].parent) {
-        sw_id frame = stacks[id].code_frame;
-        *--start = known_frames[frame] ? known_frames[frame] : import_code_frame(importer, frame);
+    importer->path.count = 0;
+    for (sw_id id = leaf; id && !known[id]; id = stacks[id].parent) {
+        if (!SW_VEC_PUSH(&importer->path, id))
+            return fail(importer);
     }
-    if (importer->target->failed || !sw_intern_path(importer->target, known[id], start, (size_t)(end - start)))
-        return 0;
-    for (id = leaf; end > start; id = stacks[id].parent)
-        known[id] = *--end;
+    while (importer->path.count > 0) {
+        sw_id id = importer->path.items[--importer->path.count];
+        sw_id code_frame = import_code_frame(importer, stacks[id].code_frame);
+        if (importer->target->failed)
+            return 0;
+        known[id] = sw_intern_stack(importer->target, known[stacks[id].parent], code_frame);
+    }
     return known[leaf];
 }
 

@@ -1,10 +1,10 @@
 #include "model/interner.h"
 
-#include "base/hash.h"
+#include "model/symbol_hash.h"
 
 _Static_assert(sizeof(sw_module) == 8 && sizeof(sw_function) == 24 && sizeof(sw_code_frame) == 32 &&
                    sizeof(sw_attribute) == 24,
-               "entries are hashed as whole words, and must have no padding");
+               "entries are compared as bytes, and must have no padding");
 
 bool sw_interner_init(sw_interner *interner)
 {
@@ -46,7 +46,7 @@ static sw_id fail(sw_interner *interner)
     return 0;
 }
 
-sw_id sw_intern_string(sw_interner *interner, sw_slice text)
+sw_id sw_intern_hashed_string(sw_interner *interner, sw_slice text, uint32_t hash)
 {
     sw_hash_index *index = &interner->indexes[SW_SYMBOL_STRING];
     if (text.size == 0)
@@ -54,7 +54,6 @@ sw_id sw_intern_string(sw_interner *interner, sw_slice text)
     if (!sw_hash_index_reserve(index))
         return fail(interner);
 
-    uint32_t hash = sw_hash_bytes(text);
     sw_slot *slot = sw_hash_index_first(index, hash);
     for (; slot->id; slot = sw_hash_index_next(index, slot)) {
         if (slot->hash == hash && sw_slice_equal(interner->symbols.strings.items[slot->id], text))
@@ -67,17 +66,20 @@ sw_id sw_intern_string(sw_interner *interner, sw_slice text)
     return slot->id;
 }
 
+sw_id sw_intern_string(sw_interner *interner, sw_slice text)
+{
+    return sw_intern_hashed_string(interner, text, sw_hash_bytes(text));
+}
+
 /* Finds or appends a fixed-size entry. The table has room for one more. Inlined, so that `size` is a constant. */
 static inline __attribute__((always_inline)) sw_id intern_entry(sw_interner *interner, sw_symbol_kind kind, void *table,
-                                                                size_t *count, const void *entry, size_t size)
+                                                                size_t *count, const void *entry, size_t size,
+                                                                uint32_t hash)
 {
     sw_hash_index *index = &interner->indexes[kind];
     if (!sw_hash_index_reserve(index))
         return fail(interner);
 
-    uint64_t words[4] = {0};
-    memcpy(words, entry, size);
-    uint32_t hash = (uint32_t)sw_hash_pair(sw_hash_pair(words[0], words[1]), sw_hash_pair(words[2], words[3]));
     sw_slot *slot = sw_hash_index_first(index, hash);
     for (; slot->id; slot = sw_hash_index_next(index, slot)) {
         if (slot->hash == hash && memcmp((uint8_t *)table + slot->id * size, entry, size) == 0)
@@ -88,40 +90,39 @@ static inline __attribute__((always_inline)) sw_id intern_entry(sw_interner *int
     return slot->id;
 }
 
-#define INTERN_ENTRY(interner, kind, table, entry)                                                    \
-    (SW_VEC_RESERVE((table), 1)                                                                       \
-         ? intern_entry((interner), (kind), (table)->items, &(table)->count, &(entry), sizeof(entry)) \
+#define INTERN_ENTRY(interner, kind, table, entry, hash)                                                      \
+    (SW_VEC_RESERVE((table), 1)                                                                               \
+         ? intern_entry((interner), (kind), (table)->items, &(table)->count, &(entry), sizeof(entry), (hash)) \
          : fail(interner))
 
 sw_id sw_intern_module(sw_interner *interner, sw_module module)
 {
     if (!module.name && !module.build_id)
         return 0;
-    return INTERN_ENTRY(interner, SW_SYMBOL_MODULE, &interner->symbols.modules, module);
+    return INTERN_ENTRY(interner, SW_SYMBOL_MODULE, &interner->symbols.modules, module, sw_module_hash(&module));
 }
 
 sw_id sw_intern_function(sw_interner *interner, sw_function function)
 {
     if (function.system_name == function.name)
         function.system_name = 0;
-    if (memcmp(&function, &(sw_function){0}, sizeof function) == 0)
+    if (!(function.name | function.system_name | function.file | function.start_line | function.start_column |
+          function.flags))
         return 0;
-    return INTERN_ENTRY(interner, SW_SYMBOL_FUNCTION, &interner->symbols.functions, function);
+    return INTERN_ENTRY(interner, SW_SYMBOL_FUNCTION, &interner->symbols.functions, function,
+                        sw_function_hash(&function));
 }
 
 sw_id sw_intern_code_frame(sw_interner *interner, sw_code_frame code_frame)
 {
-    return INTERN_ENTRY(interner, SW_SYMBOL_CODE_FRAME, &interner->symbols.code_frames, code_frame);
+    return INTERN_ENTRY(interner, SW_SYMBOL_CODE_FRAME, &interner->symbols.code_frames, code_frame,
+                        sw_code_frame_hash(&code_frame));
 }
 
 sw_id sw_intern_attribute(sw_interner *interner, sw_attribute attribute)
 {
-    return INTERN_ENTRY(interner, SW_SYMBOL_ATTRIBUTE, &interner->symbols.attributes, attribute);
-}
-
-static uint32_t extend_path_hash(uint32_t parent_hash, sw_id code_frame)
-{
-    return (uint32_t)sw_hash_pair(parent_hash, code_frame);
+    return INTERN_ENTRY(interner, SW_SYMBOL_ATTRIBUTE, &interner->symbols.attributes, attribute,
+                        sw_attribute_hash(&attribute));
 }
 
 /* Gives every stack a path hash, those pushed straight onto the table included, and makes room for one more. */
@@ -134,18 +135,20 @@ static bool prepare_stacks(sw_interner *interner)
     uint32_t *hashes = interner->path_hashes.items;
     for (; hashed < symbols->stacks.count; hashed++) {
         sw_stack stack = symbols->stacks.items[hashed];
-        hashes[hashed] = hashed ? extend_path_hash(hashes[stack.parent], stack.code_frame) : 0;
+        hashes[hashed] = hashed ? sw_path_hash_extend(hashes[stack.parent], stack.code_frame) : 0;
     }
     interner->path_hashes.count = hashed;
-    return sw_hash_index_reserve(&interner->indexes[SW_SYMBOL_STACK]);
+    return true;
 }
 
 sw_id sw_intern_stack(sw_interner *interner, sw_id parent, sw_id code_frame)
 {
-    if (!prepare_stacks(interner))
-        return fail(interner);
     sw_hash_index *index = &interner->indexes[SW_SYMBOL_STACK];
-    uint32_t hash = extend_path_hash(interner->path_hashes.items[parent], code_frame);
+    bool prepared = interner->path_hashes.count == interner->symbols.stacks.count &&
+                    interner->path_hashes.count < interner->path_hashes.capacity;
+    if (!(prepared || prepare_stacks(interner)) || !sw_hash_index_reserve(index))
+        return fail(interner);
+    uint32_t hash = sw_path_hash_extend(interner->path_hashes.items[parent], code_frame);
     sw_slot *slot = sw_hash_index_first(index, hash);
     for (; slot->id; slot = sw_hash_index_next(index, slot)) {
         const sw_stack *known = &interner->symbols.stacks.items[slot->id];
@@ -159,43 +162,9 @@ sw_id sw_intern_stack(sw_interner *interner, sw_id parent, sw_id code_frame)
     return slot->id;
 }
 
-static bool ends_path(const sw_stack *stacks, sw_id leaf, sw_id parent, const sw_id *code_frames, size_t count)
+sw_id sw_intern_path(sw_interner *interner, sw_id parent, const sw_id *code_frames, size_t count)
 {
-    while (count > 0 && leaf && stacks[leaf].code_frame == code_frames[count - 1]) {
-        leaf = stacks[leaf].parent;
-        count--;
-    }
-    return count == 0 && leaf == parent;
-}
-
-static sw_id find_path(const sw_interner *interner, sw_id parent, const sw_id *code_frames, size_t count)
-{
-    uint32_t hash = interner->path_hashes.items[parent];
-    for (size_t i = 0; i < count; i++)
-        hash = extend_path_hash(hash, code_frames[i]);
-
-    const sw_hash_index *index = &interner->indexes[SW_SYMBOL_STACK];
-    const sw_slot *slot = sw_hash_index_first(index, hash);
-    while (slot->id &&
-           !(slot->hash == hash && ends_path(interner->symbols.stacks.items, slot->id, parent, code_frames, count)))
-        slot = sw_hash_index_next(index, slot);
-    return slot->id;
-}
-
-sw_id sw_intern_path(sw_interner *interner, sw_id parent, sw_id *code_frames, size_t count)
-{
-    if (count == 0)
-        return parent;
-    if (!prepare_stacks(interner))
-        return fail(interner);
-
-    sw_id stack = find_path(interner, parent, code_frames, count);
-    if (stack) {
-        for (size_t i = count; i-- > 0; stack = interner->symbols.stacks.items[stack].parent)
-            code_frames[i] = stack;
-    } else {
-        for (size_t i = 0; i < count; i++)
-            parent = code_frames[i] = interner->failed ? 0 : sw_intern_stack(interner, parent, code_frames[i]);
-    }
-    return code_frames[count - 1];
+    for (size_t i = 0; i < count && !interner->failed; i++)
+        parent = sw_intern_stack(interner, parent, code_frames[i]);
+    return interner->failed ? 0 : parent;
 }

@@ -27,6 +27,8 @@ size_t sw_interner_bytes(const sw_interner *interner);
 
 /* Copies the text, which must already be valid UTF-8. */
 sw_id sw_intern_string(sw_interner *interner, sw_slice text);
+/* `hash` is sw_hash_bytes of the text. */
+sw_id sw_intern_hashed_string(sw_interner *interner, sw_slice text, uint32_t hash);
 /* A zeroed module or function is 0. A code frame is never 0. */
 sw_id sw_intern_module(sw_interner *interner, sw_module module);
 sw_id sw_intern_function(sw_interner *interner, sw_function function);
@@ -34,6 +36,5 @@ sw_id sw_intern_code_frame(sw_interner *interner, sw_code_frame code_frame);
 sw_id sw_intern_attribute(sw_interner *interner, sw_attribute attribute);
 sw_id sw_intern_stack(sw_interner *interner, sw_id parent, sw_id code_frame);
 
-/* Interns the stack made by calling `code_frames`, outermost first, from `parent`. Each entry of `code_frames` is
- * replaced by the stack that ends there. A stack that is already known costs one lookup, whatever its depth. */
-sw_id sw_intern_path(sw_interner *interner, sw_id parent, sw_id *code_frames, size_t count);
+/* The stack made by calling `code_frames`, outermost first, from `parent`. */
+sw_id sw_intern_path(sw_interner *interner, sw_id parent, const sw_id *code_frames, size_t count);

@@ -69,8 +69,10 @@ sw_status sw_symbols_validate(const sw_symbols *symbols, const size_t *first, sw
     checker check = {.error = error};
     for (sw_symbol_kind kind = 0; kind < SW_SYMBOL_KINDS; kind++)
         check.counts[kind] = sw_symbols_count(symbols, kind);
-    for (check.kind = SW_SYMBOL_MODULE; check.kind < SW_SYMBOL_KINDS; check.kind++) {
-        for (check.id = first ? first[check.kind] : 1; check.id < check.counts[check.kind]; check.id++) {
+#pragma GCC unroll 8 /* so that each kind gets a tight loop of its own */
+    for (sw_symbol_kind kind = SW_SYMBOL_MODULE; kind < SW_SYMBOL_KINDS; kind++) {
+        check.kind = kind;
+        for (check.id = first ? first[kind] : 1; check.id < check.counts[kind]; check.id++) {
             if (!entry_is_valid(&check, symbols))
                 return SW_ERR_MALFORMED;
         }

@@ -128,6 +128,8 @@ static sw_status encode(sw_partition *partition, sw_recording *recording, commit
         sw_step_state_write(waiting->state, &packed);
     sw_status status =
         packed.failed ? SW_FAIL_MEMORY(error) : sw_head_intern(waiting->head, recording, &label.header, error);
+    /* Freed by the thread that used it, while it is still in its cache, and not after the wait for the sync. */
+    sw_symbols_free(&recording->interner.symbols);
     if (status == SW_OK) {
         label.layout = sw_slice_of(packed.data, layout_size);
         label.state = sw_slice_after(sw_buffer_slice(&packed), layout_size);

@@ -78,6 +78,7 @@ static sw_status survey_upload(void *context, sw_segment *segment, const sw_bloc
             for (size_t row = 0; cells && row < table->rows; row++)
                 uses[cells[row]]++;
         }
+        sw_segment_drop_large_rows(segment, id);
     }
     return SW_OK;
 }

@@ -175,6 +175,7 @@ static sw_status write_upload(void *context, sw_segment *segment, const sw_block
             sw_rollup_builder_add(out->rollup_builder, &upload, &table);
         out->rows += table.rows;
         out->footer->facts.row_count += (int64_t)table.rows;
+        sw_segment_drop_large_rows(segment, id);
     }
 
     out->uploads[out->summary.upload_count] = upload;

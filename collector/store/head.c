@@ -1,7 +1,7 @@
 #include "store/head.h"
 
 #include "base/clock.h"
-#include "model/importer.h"
+#include "model/bulk_import.h"
 #include "store/header_codec.h"
 
 sw_head *sw_head_create(int64_t first_number, sw_journal_mark journal_mark)
@@ -126,6 +126,7 @@ sw_status sw_head_intern(sw_head *head, sw_recording *recording, sw_upload *head
     sw_importer importer;
     bool ready = sw_importer_init(&importer, &recording->interner.symbols, &head->interner) && !head->interner.failed;
     if (ready) {
+        sw_import_in_bulk(&importer, recording->tables);
         for (uint32_t left = (uint32_t)header->tables; left;) {
             sw_table_id id = (sw_table_id)sw_take_bit(&left);
             sw_import_table(&importer, id, &recording->tables[id]);

@@ -82,7 +82,7 @@ static int64_t total_of(const sw_table *samples, size_t type)
     return total == sw_sum_clamp(total) ? (int64_t)total : SW_ABSENT;
 }
 
-sw_head_upload *sw_record_write(const sw_record_label *label, const sw_head *head, const sw_recording *recording,
+sw_head_upload *sw_record_write(const sw_record_label *label, const sw_head *head, sw_recording *recording,
                                 sw_buffer *out)
 {
     sw_buffer_put_sized(out, label->tenant);
@@ -110,6 +110,7 @@ sw_head_upload *sw_record_write(const sw_record_label *label, const sw_head *hea
     for (uint32_t left = (uint32_t)label->header.tables; left;) {
         sw_table_id id = (sw_table_id)sw_take_bit(&left);
         sw_table_pack(&recording->tables[id], id, out);
+        sw_table_free(&recording->tables[id]);
     }
     if (out->failed)
         return NULL;

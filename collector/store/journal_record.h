@@ -17,8 +17,8 @@ typedef struct {
 } sw_record_label;
 
 /* Appends the record, with the head's symbols that are not journaled yet, and makes the upload that it stands for.
- * NULL when memory runs out. */
-sw_head_upload *sw_record_write(const sw_record_label *label, const sw_head *head, const sw_recording *recording,
+ * The recording's tables are freed as they are packed. NULL when memory runs out. */
+sw_head_upload *sw_record_write(const sw_record_label *label, const sw_head *head, sw_recording *recording,
                                 sw_buffer *out);
 
 /* Borrows from the record. False if it is damaged. */

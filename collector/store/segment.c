@@ -3,6 +3,8 @@
 #include "store/chunk_reader.h"
 #include "store/table_codec.h"
 
+#define MANY_CELLS ((size_t)1 << 20)
+
 /* A head's block, laid out as a chunk's is. */
 typedef struct {
     sw_upload uploads[SW_HEAD_BLOCK_UPLOADS];
@@ -170,6 +172,12 @@ sw_status sw_segment_read(sw_segment *segment, size_t position, sw_table_id tabl
     if (segment->chunk)
         return sw_chunk_reader_read(loaded->reader, position, table, columns, out, error);
     return read_from_head(segment->view.uploads[loaded->head_block->first + position], table, columns, out, error);
+}
+
+void sw_segment_drop_large_rows(sw_segment *segment, sw_table_id table)
+{
+    if (segment->loaded->tables[table].cells.capacity > MANY_CELLS)
+        sw_decoded_table_free(&segment->loaded->tables[table]);
 }
 
 sw_status sw_segment_read_rollup(sw_segment *segment, size_t rollup, size_t part, uint32_t columns,

@@ -97,5 +97,8 @@ sw_status sw_segment_read(sw_segment *segment, size_t position, sw_table_id tabl
 sw_status sw_segment_read_rollup(sw_segment *segment, size_t rollup, size_t part, uint32_t columns,
                                  const sw_table **rows, sw_error *error);
 
+/* Frees the rows last read from a table, if they are many: one huge upload should not cost all its tables at once. */
+void sw_segment_drop_large_rows(sw_segment *segment, sw_table_id table);
+
 /* Lets go of all that was loaded. The segment can be read again. */
 void sw_segment_unload(sw_segment *segment);

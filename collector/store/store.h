@@ -44,7 +44,7 @@ typedef struct {
 
 typedef void sw_upload_done(void *context, const sw_upload_outcome *outcome);
 
-/* Stores a finished recording. This uses up its tables and may add warnings; the caller still destroys it.
+/* Stores a finished recording. This uses up its symbols and tables, and may add warnings; the caller still destroys it.
  *
  * `done` is called exactly once, on this thread or, perhaps before this call returns, on the journal's. It must be
  * quick, and must not call the store. The recording is no longer touched once it has been called. */
