@@ -14,8 +14,8 @@
 #define STEP_BYTES_MAX ((size_t)8 << 20)
 #define RETRY_DELAY_NS (2 * SW_SECOND)
 #define ROOM_POLL_NS (20 * SW_MILLISECOND)
-/* At the end, each of aggregation and delivery gets this long. */
-#define STOP_GRACE_NS (3 * SW_SECOND)
+/* At the end, each of aggregation and delivery gets this long. A supervisor often allows ten seconds in all. */
+#define STOP_GRACE_NS (2 * SW_SECOND)
 
 struct sw_forwarder {
     sw_store *store;
@@ -290,7 +290,7 @@ static void destroy(sw_forwarder *self, int64_t grace_ns)
     sw_sender_stop(self->sender, grace_ns);
     uint64_t left = self->sender ? sw_outbox_get_totals(self->outbox).messages : 0;
     if (left)
-        sw_log(SW_LOG_WARN, "kafka: %" PRIu64 " messages stay in the outbox until the next start", left);
+        sw_log(SW_LOG_WARN, "kafka: messages that stay in the outbox until the next start: %" PRIu64, left);
     sw_outbox_close(self->outbox);
     sw_key_set_free(&self->rules.windows.labels);
     sw_free(self);

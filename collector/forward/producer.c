@@ -219,10 +219,11 @@ static void stop_client(sw_producer *producer)
     if (!producer->client)
         return;
     /* Repeated, since a message that was being retried can escape one purge. */
-    do {
-        (void)rd_kafka_purge(producer->client, RD_KAFKA_PURGE_F_QUEUE | RD_KAFKA_PURGE_F_INFLIGHT);
-        rd_kafka_poll(producer->client, 10);
-    } while (rd_kafka_outq_len(producer->client) > 0);
+    while (rd_kafka_outq_len(producer->client) > 0) {
+        (void)rd_kafka_purge(producer->client,
+                             RD_KAFKA_PURGE_F_QUEUE | RD_KAFKA_PURGE_F_INFLIGHT | RD_KAFKA_PURGE_F_NON_BLOCKING);
+        rd_kafka_poll(producer->client, 50);
+    }
     rd_kafka_destroy(producer->client);
     producer->client = NULL;
 }

@@ -230,9 +230,8 @@ def test_every_kind_adds_up_to_the_query(start_collector, topic, encoding):
 
 @pytest.mark.parametrize("encoding", ["json", "protobuf"])
 def test_what_a_profile_message_holds(start_collector, topic, encoding):
-    """With a long window, the uploads go together in the round that a stop makes."""
-    collector = start_collector(*topic.flags("--kafka-format", encoding, "--kafka-top-functions", 3,
-                                             "--kafka-label", "zone", window="1h"))
+    """Forwarding is switched on after the uploads, so that they all go in one round."""
+    collector = start_collector()
     hour = START // 3600 * 3600
     collector.ingest("f;g;f;h 7\n", "c9", time=START, labels={"zone": "eu", "pod": "a"})
     collector.ingest(pprof([("a", 50), ("a;b", 40), ("c", 30), ("d", 20), ("", 1)]), "folded", time=START)
@@ -247,8 +246,8 @@ def test_what_a_profile_message_holds(start_collector, topic, encoding):
                                      local_name=True)
         script.message.code_frames.add(function=line)
     collector.ingest(script.add_samples([([1], 5), ([2], 3)]), None)
-    collector.stop()
-    messages = topic.read()
+    messages = topic.read(collector.restart(*topic.flags("--kafka-format", encoding, "--kafka-top-functions", 3,
+                                                         "--kafka-label", "zone", window="1h")))
 
     def only(service):
         [message] = having(messages, service_name=service)
@@ -293,6 +292,16 @@ def test_deletion_retracts_nothing(start_collector, topic):
     collector.start()
     assert collector.total() == 0
     assert total(topic.read(collector)) == 21
+
+
+def test_a_stop_does_not_wait_for_the_window_to_end(start_collector, topic):
+    collector = start_collector()
+    collector.ingest("a 1\n", time=START)
+    topic.read(collector.restart(*topic.flags(window="1h")))
+    collector.ingest("a 20\n", time=START)
+    collector.stop()
+    # A very busy machine may need longer than a stop allows for delivery, but the message must have been made.
+    assert total(topic.read()) == 21 or "until the next start: 1" in collector.log()
 
 
 def test_ids_differ_between_collectors_and_data_directories(start_collector, topic):
