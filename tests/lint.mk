@@ -14,11 +14,21 @@ build/lint/%.tidy: %.c .clang-tidy | $(SCHEMA_HEADERS)
 	@clang-tidy --quiet $< -- $(TIDY_FLAGS) -fno-caret-diagnostics
 	@touch $@
 
-.PHONY: lint-all lint-format lint-python lint-shell lint-tidy
-lint-all: lint-format lint-python lint-shell lint-tidy
+.PHONY: lint-all lint-format lint-javascript lint-python lint-shell lint-tidy
+lint-all: lint-format lint-javascript lint-python lint-shell lint-tidy
 
 lint-format:
 	@clang-format --dry-run --Werror $(C_FILES)
+
+# The browser test asks for this too.
+build/browser/installed: tests/browser/package.json tests/browser/package-lock.json
+	@mkdir -p $(@D)
+	@cp $^ $(@D)
+	@cd $(@D) && npm ci --ignore-scripts --no-audit --no-fund
+	@touch $@
+
+lint-javascript: build/browser/installed
+	@cd tests/browser && NODE_PATH=$(CURDIR)/build/browser/node_modules $(CURDIR)/build/browser/node_modules/.bin/eslint .
 
 lint-python:
 	@/usr/bin/python3 -m flake8

@@ -140,23 +140,11 @@ def test_a_recording_without_samples(collector, export):
     assert "speedscope" in export(format="svg").problem(400)
 
 
-def install_browser_packages():
-    """Installs tests/browser's packages under build/, unless the same ones are there."""
-    source, target = ROOT / "tests/browser", ROOT / "build/browser"
-    wanted = (source / "package-lock.json").read_bytes()
-    stamp = target / "installed"
-    if not stamp.exists() or stamp.read_bytes() != wanted:
-        shutil.copytree(source, target, dirs_exist_ok=True)
-        subprocess.run(["npm", "ci", "--ignore-scripts", "--no-audit", "--no-fund"], cwd=target, check=True,
-                       timeout=5 * PATIENCE_SECONDS)
-        stamp.write_bytes(wanted)
-    return target / "node_modules"
-
-
 def test_speedscope_shows_the_top_function_in_a_browser(collector, export, tmp_path):
     chromium = shutil.which("chromium") or shutil.which("chromium-browser") or shutil.which("google-chrome")
     assert chromium, "chromium is not on PATH"
-    modules = install_browser_packages()
+    subprocess.run(["make", "build/browser/installed"], cwd=ROOT, check=True, timeout=5 * PATIENCE_SECONDS)
+    modules = ROOT / "build/browser/node_modules"
     shutil.copytree(modules / "speedscope/dist/release", tmp_path, dirs_exist_ok=True)
     files = {"recording.speedscope.json": export(format="speedscope"), "recording.trace.json": export(format="chrome"),
              "merged.speedscope.json": collector.get("/v1/export", type="cpu", from_=0, format="speedscope",
