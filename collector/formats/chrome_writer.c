@@ -23,7 +23,7 @@ typedef struct {
     sw_key_set process_keys;
     SW_VEC(int64_t) process_ids; /* by key */
     sw_key_set thread_ids;
-    SW_VEC(int64_t) open_ends;
+    SW_VEC(const sw_view_event *) open;
     SW_VEC(uint32_t) path;
     sw_buffer text;
 } writer;
@@ -211,25 +211,37 @@ static void write_value(writer *out, const sw_view_event *event, place at)
     sw_json_close_object(&out->json);
 }
 
+static int64_t end_of(const sw_view_event *event)
+{
+    return event->time_ns + event->duration_ns;
+}
+
+/* Details go on a slice's end, which Perfetto joins with its beginning. On the beginning, speedscope would make them
+ * part of the name, and add up no two slices. */
+static void end_slices(writer *out, place at, int64_t time_ns)
+{
+    for (; out->open.count && end_of(out->open.items[out->open.count - 1]) <= time_ns; out->open.count--) {
+        const sw_view_event *event = out->open.items[out->open.count - 1];
+        open_event(out, "E", sw_view_event_name(out->view, event), sw_table_member(event->table), at, end_of(event));
+        close_with_details(out, event);
+    }
+}
+
 static void write_interval(writer *out, const sw_view_event *event, place at)
 {
     const char *category = sw_table_member(event->table);
     sw_slice name = sw_view_event_name(out->view, event);
-    int64_t end_ns = event->time_ns + event->duration_ns;
-    while (out->open_ends.count && out->open_ends.items[out->open_ends.count - 1] <= event->time_ns)
-        out->open_ends.count--;
-    if (out->open_ends.count == 0 || end_ns <= out->open_ends.items[out->open_ends.count - 1]) {
-        require(out, SW_VEC_PUSH(&out->open_ends, end_ns));
-        open_event(out, "X", name, category, at, event->time_ns);
-        put_microseconds(out, "dur", event->duration_ns);
-        close_with_details(out, event);
+    if (out->open.count == 0 || end_of(event) <= end_of(out->open.items[out->open.count - 1])) {
+        require(out, SW_VEC_PUSH(&out->open, event));
+        open_event(out, "B", name, category, at, event->time_ns);
+        sw_json_close_object(&out->json);
         return;
     }
     uint64_t id = (uint64_t)(event - out->view->events.items) + 1;
     open_event(out, "b", name, category, at, event->time_ns);
     sw_address_write(id, "id", &out->json);
     close_with_details(out, event);
-    open_event(out, "e", name, category, at, end_ns);
+    open_event(out, "e", name, category, at, end_of(event));
     sw_address_write(id, "id", &out->json);
     sw_json_close_object(&out->json);
 }
@@ -238,8 +250,8 @@ static void write_events(writer *out, const sw_view_event *events, size_t count)
 {
     const char *category = sw_table_member(events->table);
     place at = open_thread(out, events->track, events->table == SW_TABLE_SPANS ? NULL : category);
-    out->open_ends.count = 0;
     for (size_t i = 0; i < count && !out->json.out->failed; i++) {
+        end_slices(out, at, events[i].time_ns);
         if (sw_view_event_is_value(out->view, &events[i])) {
             write_value(out, &events[i], at);
         } else if (events[i].duration_ns > 0) {
@@ -250,6 +262,7 @@ static void write_events(writer *out, const sw_view_event *events, size_t count)
             close_with_details(out, &events[i]);
         }
     }
+    end_slices(out, at, INT64_MAX);
 }
 
 static void write_view(sw_export_view *view, sw_buffer *out)
@@ -260,10 +273,8 @@ static void write_view(sw_export_view *view, sw_buffer *out)
     sw_json_open_object(&trace.json, NULL);
     sw_json_open_array(&trace.json, "traceEvents");
     write_samples(&trace);
-    for (size_t first = 0, end = 0; first < view->events.count; first = end) {
-        end = sw_view_run_end(view, first);
-        write_events(&trace, &view->events.items[first], end - first);
-    }
+    for (size_t i = 0; i < view->strips.count; i++)
+        write_events(&trace, view->strips.items[i].events, view->strips.items[i].count);
     /* Viewers refuse a trace with no event at all. */
     if (view->threads.count == 0 && view->events.count == 0)
         process_of(&trace, 0);
@@ -278,7 +289,7 @@ static void write_view(sw_export_view *view, sw_buffer *out)
     sw_key_set_free(&trace.process_keys);
     SW_VEC_FREE(&trace.process_ids);
     sw_key_set_free(&trace.thread_ids);
-    SW_VEC_FREE(&trace.open_ends);
+    SW_VEC_FREE(&trace.open);
     SW_VEC_FREE(&trace.path);
     sw_buffer_free(&trace.text);
 }

@@ -111,6 +111,32 @@ static bool gather_events(sw_export_view *view, sw_table_id id, int64_t first_ns
     return true;
 }
 
+static int compare_strips(const void *left, const void *right)
+{
+    const sw_view_strip *a = left;
+    const sw_view_strip *b = right;
+    if (a->events->table != b->events->table)
+        return SW_ORDER(a->events->table, b->events->table);
+    return a->total_ns != b->total_ns ? SW_ORDER(b->total_ns, a->total_ns)
+                                      : SW_ORDER(a->events->track, b->events->track);
+}
+
+static bool gather_strips(sw_export_view *view)
+{
+    const sw_view_event *events = view->events.items;
+    for (size_t i = 0; i < view->events.count;) {
+        sw_view_strip strip = {.events = &events[i]};
+        for (;
+             i < view->events.count && events[i].track == strip.events->track && events[i].table == strip.events->table;
+             i++, strip.count++)
+            strip.total_ns += sw_or_zero(events[i].duration_ns);
+        if (!SW_VEC_PUSH(&view->strips, strip))
+            return false;
+    }
+    SW_VEC_SORT(&view->strips, compare_strips);
+    return true;
+}
+
 static bool build(sw_export_view *view, const sw_recording *recording, size_t type)
 {
     int64_t first_ns;
@@ -126,7 +152,7 @@ static bool build(sw_export_view *view, const sw_recording *recording, size_t ty
     for (size_t i = 0; built && i < SW_COUNT(event_tables); i++)
         built = gather_events(view, event_tables[i], first_ns);
     SW_VEC_SORT(&view->events, compare_events);
-    return built;
+    return built && gather_strips(view);
 }
 
 sw_status sw_export_view_write(const sw_recording *recording, size_t type, void (*write)(sw_export_view *, sw_buffer *),
@@ -141,6 +167,7 @@ sw_status sw_export_view_write(const sw_recording *recording, size_t type, void 
     SW_VEC_FREE(&view.samples);
     SW_VEC_FREE(&view.threads);
     SW_VEC_FREE(&view.events);
+    SW_VEC_FREE(&view.strips);
     sw_buffer_free(&view.scratch);
     return failed ? SW_FAIL_MEMORY(error) : SW_OK;
 }
@@ -228,14 +255,4 @@ bool sw_view_event_is_value(const sw_export_view *view, const sw_view_event *eve
         return false;
     sw_id kind = sw_table_ref(&view->recording->tables[SW_TABLE_POINTS], SW_POINT_KIND, event->row);
     return kind == SW_POINT_IS_COUNTER || kind == SW_POINT_IS_GAUGE;
-}
-
-size_t sw_view_run_end(const sw_export_view *view, size_t first)
-{
-    const sw_view_event *events = view->events.items;
-    size_t end = first;
-    while (end < view->events.count && events[end].track == events[first].track &&
-           events[end].table == events[first].table)
-        end++;
-    return end;
 }

@@ -32,6 +32,13 @@ typedef struct {
     size_t count;
 } sw_view_thread;
 
+/* The events of one table on one track. */
+typedef struct {
+    sw_sum total_ns;
+    const sw_view_event *events;
+    size_t count;
+} sw_view_strip;
+
 typedef struct {
     const sw_recording *recording;
     const sw_symbols *symbols;
@@ -41,6 +48,7 @@ typedef struct {
     SW_VEC(sw_view_sample) samples; /* those with a positive value */
     SW_VEC(sw_view_thread) threads; /* largest total first */
     SW_VEC(sw_view_event) events;   /* by track, table and time; of two that start together, the longer first */
+    SW_VEC(sw_view_strip) strips;   /* by table, then largest total first: viewers open the first */
     sw_buffer scratch;              /* its `failed` is sticky */
 } sw_export_view;
 
@@ -65,6 +73,3 @@ static inline bool sw_view_counts_time(const sw_export_view *view)
 
 /* Whether the event is a counter's increment or a gauge's reading. */
 bool sw_view_event_is_value(const sw_export_view *view, const sw_view_event *event);
-
-/* The position after the last event that has the track and table of the one at `first`. */
-size_t sw_view_run_end(const sw_export_view *view, size_t first);

@@ -235,24 +235,16 @@ static void write_evented(writer *out, sw_export_view *view, const sw_view_event
     sw_json_close_object(&out->json);
 }
 
-static void write_tracks(writer *out, sw_export_view *view, sw_table_id table)
-{
-    const sw_view_event *events = view->events.items;
-    for (size_t first = 0, end = 0; first < view->events.count; first = end) {
-        end = sw_view_run_end(view, first);
-        if (events[first].table == table)
-            write_evented(out, view, &events[first], end - first);
-    }
-}
-
 static void write_view(sw_export_view *view, sw_buffer *out)
 {
-    static const sw_table_id tables[] = {SW_TABLE_SPANS, SW_TABLE_RENDER_FRAMES, SW_TABLE_PAUSES, SW_TABLE_WAITS};
     writer file = {.symbols = view->symbols, .tree = &view->tree, .unit = view->type.unit};
     begin_file(&file, sw_view_track_name(view, 0), out);
     write_threads(&file, view);
-    for (size_t i = 0; i < SW_COUNT(tables); i++)
-        write_tracks(&file, view, tables[i]);
+    for (size_t i = 0; i < view->strips.count; i++) {
+        const sw_view_strip *strip = &view->strips.items[i];
+        if (strip->total_ns && strip->events->table != SW_TABLE_POINTS)
+            write_evented(&file, view, strip->events, strip->count);
+    }
     if (file.profile_count == 0)
         write_sampled(&file, sw_view_track_name(view, 0));
     end_file(&file);

@@ -59,16 +59,20 @@ def test_chrome_trace(export):
     threads = {(event["pid"], event["tid"]): event["args"]["name"]
                for event in events if event["name"] == "thread_name"}
     assert threads[40, 42] == "ui"
-    assert {(event["ph"], event["name"], threads[event["pid"], event["tid"]], event["ts"], event.get("dur"))
-            for event in events if event["ph"] not in "MBE"} == {
-        ("X", "outer", "ui", 2000, 10000), ("X", "inner", "ui", 3000, 2000), ("b", "overhang", "ui", 10000, None),
-        ("e", "overhang", "ui", 15000, None), ("X", "render frame (over budget)", "ui (render_frames)", 0, 20000),
-        ("X", "gc", "test (pauses)", 6000, 1.5), ("X", "wait for flush", "ui (waits)", 7000, 1000),
-        ("C", "heap", "test (points)", 8000, None), ("i", "click", "ui (points)", 9000, None)}
-    assert [event["args"]["attributes"] for event in events if event["name"] == "inner"] == [{"node": 3}]
+    assert [(event["ph"], event["name"], threads[event["pid"], event["tid"]], event["ts"])
+            for event in events if event["ph"] != "M" and event["cat"] != "sample"] == [
+        ("B", "outer", "ui", 2000), ("B", "inner", "ui", 3000), ("E", "inner", "ui", 5000),
+        ("b", "overhang", "ui", 10000), ("e", "overhang", "ui", 15000), ("E", "outer", "ui", 12000),
+        ("B", "render frame (over budget)", "ui (render_frames)", 0),
+        ("E", "render frame (over budget)", "ui (render_frames)", 20000),
+        ("B", "gc", "test (pauses)", 6000), ("E", "gc", "test (pauses)", 6001.5),
+        ("B", "wait for flush", "ui (waits)", 7000), ("E", "wait for flush", "ui (waits)", 8000),
+        ("C", "heap", "test (points)", 8000), ("i", "click", "ui (points)", 9000)]
+    assert [event.get("args") for event in events if event["name"] == "inner"] == [
+        None, {"attributes": {"node": 3}, "self_wall_ns": 2 * MS}]
 
     self_us, stacks, last_us = Counter(), defaultdict(list), {}
-    for event in [event for event in events if event["ph"] in "BE"]:
+    for event in [event for event in events if event["cat"] == "sample"]:
         stack = stacks[event["tid"]]
         if stack:
             assert event["ts"] >= last_us[event["tid"]]
