@@ -1,5 +1,6 @@
-/* This is the hottest path of an upload, so it hashes nothing: the profile's tables become the recording's as they
- * are, its strings stay in the input, and each sample gets a chain of stacks of its own. The store deduplicates.
+/* This is the hottest path of an upload, so it does not deduplicate, which the store does anyway: the profile's tables
+ * become the recording's as they are, and its strings stay in the input. Only stacks share their callers, as far as a
+ * small cache remembers them, since that spares every later step most of its work.
  *
  * A first pass finds the messages, which may come in any order. They are then read in the order of their references. */
 #include "formats/pprof.h"
@@ -14,7 +15,8 @@
 /* Each sample repeats its locations' inlined calls, so a small file can stand for a great many code frames. */
 #define CODE_FRAMES_IN_SAMPLES_MAX ((size_t)1 << 27)
 
-#define USUAL_INLINING 3
+#define USUAL_INLINING 2
+#define RECENT_CALL_BITS 12
 #define NOT_FOUND SIZE_MAX
 
 typedef SW_VEC(sw_slice) message_list;
@@ -32,11 +34,19 @@ typedef struct {
     uint32_t frame_count;
 } location;
 
+/* The stack that a location was found to make when called from `parent`. */
+typedef struct {
+    sw_id parent;
+    uint32_t location; /* its position plus 1 */
+    sw_id stack;
+} recent_call;
+
 typedef struct {
     sw_recording *recording;
     sw_symbols *symbols;
     sw_error *error;
     size_t string_count;
+    size_t code_frames_in_samples;
     message_list messages[SW_PPROF_STRING + 1];
     sw_slice period_type;
     id_map mapping_ids;
@@ -45,7 +55,8 @@ typedef struct {
     bool functions_lack_ids;
     SW_VEC(uint64_t) load_biases; /* by mapping: what turns an address into a file offset */
     SW_VEC(location) locations;
-    SW_VEC(location) callers; /* of the sample being read, innermost first */
+    SW_VEC(uint32_t) callers;  /* the positions of the locations of the sample being read, innermost first */
+    recent_call *recent_calls; /* by a hash of the locations from the root */
     SW_VEC(sw_wire_field) notes;
 } reader;
 
@@ -289,24 +300,20 @@ static inline sw_cursor repeated_numbers(const sw_wire_field *field, const uint8
     return numbers;
 }
 
-static sw_status read_callers(reader *in, sw_cursor ids, size_t *depth)
+static sw_status read_callers(reader *in, sw_cursor ids)
 {
     if (!SW_VEC_RESERVE(&in->callers, sw_cursor_left(&ids)))
         return SW_FAIL_MEMORY(in->error);
-    location *next = in->callers.items + in->callers.count;
-    size_t frames = *depth;
-    const location *locations = in->locations.items;
+    uint32_t *next = in->callers.items + in->callers.count;
     const size_t dense_count = in->location_ids.sparse ? 0 : in->location_ids.count;
     while (sw_cursor_left(&ids) > 0) {
         uint64_t id = sw_cursor_short_varint(&ids);
-        size_t position = id - 1 < dense_count ? id - 1 : find_id(&in->location_ids, id);
-        if (position == NOT_FOUND)
+        size_t position = id - 1;
+        if (__builtin_expect(position >= dense_count, 0) && (position = find_id(&in->location_ids, id)) == NOT_FOUND)
             return ids.failed ? refuse_encoding(in) : refuse_dangling(in, "location", id);
-        *next = locations[position];
-        frames += next++->frame_count;
+        *next++ = (uint32_t)position;
     }
     in->callers.count = (size_t)(next - in->callers.items);
-    *depth = frames;
     return ids.failed ? refuse_encoding(in) : SW_OK;
 }
 
@@ -323,41 +330,67 @@ static sw_status read_values(reader *in, sw_cursor values, size_t *count)
     return values.failed ? refuse_encoding(in) : SW_OK;
 }
 
-static sw_status add_stack(reader *in, size_t depth, sw_id *stack)
+static inline uint32_t extend_call_hash(uint32_t hash, uint32_t position)
 {
-    sw_symbols *symbols = in->symbols;
+    return (hash + position + 1) * 0x9E3779B1;
+}
+
+static sw_status make_room_for_stack(reader *in, size_t depth)
+{
     if (depth > SW_STACK_DEPTH_MAX)
         return SW_FAIL(in->error, SW_ERR_LIMIT, "its stack has %zu code frames; the depth limit is %d", depth,
                        SW_STACK_DEPTH_MAX);
-    if (symbols->stacks.count + depth > CODE_FRAMES_IN_SAMPLES_MAX)
+    if ((in->code_frames_in_samples += depth) > CODE_FRAMES_IN_SAMPLES_MAX)
         return SW_FAIL(in->error, SW_ERR_LIMIT, "the samples so far pass the limit of %zu code frames in one profile",
                        CODE_FRAMES_IN_SAMPLES_MAX);
-    if (!SW_VEC_RESERVE(&symbols->stacks, depth + USUAL_INLINING))
-        return SW_FAIL_MEMORY(in->error);
+    return SW_VEC_RESERVE(&in->symbols->stacks, depth + USUAL_INLINING) ? SW_OK : SW_FAIL_MEMORY(in->error);
+}
 
-    sw_stack *stacks = symbols->stacks.items;
-    sw_id next = (sw_id)symbols->stacks.count;
-    const sw_id root = next;
-    for (size_t i = in->callers.count; i-- > 0;) {
-        location place = in->callers.items[i];
-        sw_id outermost = place.first_frame + place.frame_count - 1;
-        /* How many are inlined is hard to foresee, so a few are written regardless, for the next to overwrite. */
-#pragma GCC unroll 4
-        for (sw_id inner = 0; inner < USUAL_INLINING; inner++)
-            stacks[next + inner] = (sw_stack){.parent = next + inner - 1, .code_frame = outermost - inner};
-        for (sw_id inner = USUAL_INLINING; inner < place.frame_count; inner++)
-            stacks[next + inner] = (sw_stack){.parent = next + inner - 1, .code_frame = outermost - inner};
-        next += place.frame_count;
+static sw_status add_stack(reader *in, sw_id *stack)
+{
+    const uint32_t *callers = in->callers.items;
+    const location *locations = in->locations.items;
+    recent_call *recent_calls = in->recent_calls;
+    size_t depth = 0;
+    for (size_t i = 0; i < in->callers.count; i++)
+        depth += locations[callers[i]].frame_count;
+    SW_TRY(make_room_for_stack(in, depth));
+
+    size_t left = in->callers.count;
+    sw_id parent = 0;
+    uint32_t hash = 0;
+    for (; left > 0; left--) {
+        uint32_t extended = extend_call_hash(hash, callers[left - 1]);
+        const recent_call *call = &recent_calls[extended >> (32 - RECENT_CALL_BITS)];
+        if (call->parent != parent || call->location != callers[left - 1] + 1)
+            break;
+        parent = call->stack;
+        hash = extended;
     }
-    stacks[root].parent = 0;
-    symbols->stacks.count = next;
-    *stack = depth ? next - 1 : 0;
+
+    sw_stack *next = in->symbols->stacks.items + in->symbols->stacks.count;
+    sw_id id = (sw_id)in->symbols->stacks.count;
+    for (; left > 0; left--) {
+        location place = locations[callers[left - 1]];
+        sw_id outermost = place.first_frame + place.frame_count - 1;
+        /* How many are inlined is hard to foresee, so one is written regardless, for the next to overwrite. */
+        next[0] = (sw_stack){.parent = parent, .code_frame = outermost};
+        next[1] = (sw_stack){.parent = id, .code_frame = outermost - 1};
+        for (sw_id inner = USUAL_INLINING; inner < place.frame_count; inner++)
+            next[inner] = (sw_stack){.parent = id + inner - 1, .code_frame = outermost - inner};
+        next += place.frame_count;
+        id += place.frame_count;
+        hash = extend_call_hash(hash, callers[left - 1]);
+        recent_calls[hash >> (32 - RECENT_CALL_BITS)] = (recent_call){parent, callers[left - 1] + 1, id - 1};
+        parent = id - 1;
+    }
+    in->symbols->stacks.count = id;
+    *stack = parent;
     return SW_OK;
 }
 
 static sw_status read_sample(reader *in, sw_slice message)
 {
-    size_t depth = 0;
     size_t value_count = 0;
     sw_id attributes = 0;
     in->callers.count = 0;
@@ -365,7 +398,7 @@ static sw_status read_sample(reader *in, sw_slice message)
     sw_wire_field field;
     for (const uint8_t *start = at.next; sw_wire_next(&at, &field); start = at.next) {
         if (field.number == SW_PPROF_SAMPLE_LOCATION)
-            SW_TRY(read_callers(in, repeated_numbers(&field, start, at.next), &depth));
+            SW_TRY(read_callers(in, repeated_numbers(&field, start, at.next)));
         else if (field.number == SW_PPROF_SAMPLE_VALUE)
             SW_TRY(read_values(in, repeated_numbers(&field, start, at.next), &value_count));
         else if (field.number == SW_PPROF_SAMPLE_LABEL)
@@ -378,7 +411,7 @@ static sw_status read_sample(reader *in, sw_slice message)
                        value_count, in->recording->layout.type_count);
 
     sw_id stack = 0;
-    SW_TRY(add_stack(in, depth, &stack));
+    SW_TRY(add_stack(in, &stack));
     sw_table *samples = &in->recording->tables[SW_TABLE_SAMPLES];
     samples->columns[SW_SAMPLE_STACK][samples->rows] = stack;
     if ((attributes || samples->columns[SW_ATTRIBUTES]) &&
@@ -425,6 +458,23 @@ static sw_status take_field(reader *in, const sw_wire_field *field)
     return kept ? SW_OK : SW_FAIL_MEMORY(in->error);
 }
 
+/* Takes fields for as long as they are short messages or strings that have room in their lists, which nearly all are.
+ * Producers mix the kinds freely, so nothing here branches on which it is. */
+static void take_usual_fields(reader *in, sw_cursor *at)
+{
+    const uint8_t *next = at->next;
+    while (at->end - next > 2) {
+        size_t number = next[0] >> 3;
+        size_t size = next[1];
+        if ((next[0] & 7) != SW_WIRE_BYTES || number - 1 >= SW_PPROF_STRING || size >= 0x80 ||
+            size > (size_t)(at->end - next - 2) || in->messages[number].count == in->messages[number].capacity)
+            break;
+        in->messages[number].items[in->messages[number].count++] = sw_slice_of(next + 2, size);
+        next += 2 + size;
+    }
+    at->next = next;
+}
+
 static sw_status find_messages(reader *in, sw_slice input)
 {
     sw_cursor at = sw_cursor_over(input);
@@ -441,6 +491,7 @@ static sw_status find_messages(reader *in, sw_slice input)
             sw_error_locate(in->error, "the field at byte %zu", offset);
             return status;
         }
+        take_usual_fields(in, &at);
     }
     if (in->messages[SW_PPROF_STRING].count == 0)
         return SW_FAIL(in->error, SW_ERR_MALFORMED, "there is no string table in its %zu bytes; is it cut short?",
@@ -516,7 +567,8 @@ static sw_status read_profile(reader *in, sw_slice input)
         !SW_VEC_RESERVE(&in->symbols->functions, function_count) || !SW_VEC_RESERVE(&in->locations, location_count) ||
         !SW_VEC_RESERVE(&in->symbols->code_frames, location_count + location_count / 2) ||
         !SW_VEC_RESERVE(&in->symbols->strings, in->messages[SW_PPROF_STRING].count) ||
-        !SW_VEC_RESERVE(&in->symbols->stacks, SW_MIN(sample_count * 32, 16384)))
+        !SW_VEC_RESERVE(&in->symbols->stacks, SW_MIN(sample_count * 16, 16384)) ||
+        !(in->recent_calls = sw_alloc((size_t)1 << RECENT_CALL_BITS, sizeof *in->recent_calls)))
         return SW_FAIL_MEMORY(in->error);
 
     SW_TRY(read_each(in, SW_PPROF_STRING, "string", add_string));
@@ -549,6 +601,7 @@ static sw_status read_pprof(sw_slice input, const sw_upload_options *options, sw
     SW_VEC_FREE(&in.load_biases);
     SW_VEC_FREE(&in.locations);
     SW_VEC_FREE(&in.callers);
+    sw_free(in.recent_calls);
     SW_VEC_FREE(&in.notes);
     return status;
 }

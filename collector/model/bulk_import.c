@@ -117,13 +117,12 @@ typedef struct {
 
 static void hash_paths(const stack_search *search, size_t count)
 {
-    uint32_t hash = search->hashes[0] = 0;
-    for (sw_id id = 1; id < count; id++) {
-        sw_stack stack = search->source[id];
-        hash = sw_path_hash_extend(stack.parent == id - 1 ? hash : search->hashes[stack.parent],
-                                   search->frames[stack.code_frame]);
-        search->hashes[id] = hash;
-    }
+    const sw_stack *source = search->source;
+    const sw_id *frames = search->frames;
+    uint32_t *hashes = search->hashes;
+    hashes[0] = 0;
+    for (sw_id id = 1; id < count; id++)
+        hashes[id] = sw_path_hash_extend(hashes[source[id].parent], frames[source[id].code_frame]);
 }
 
 /* The innermost of the stack and its callers that the target seems to have; a target of 0 if there is nothing to learn.
@@ -157,6 +156,7 @@ static bool confirm(const stack_search *search, stack_pair *pairs, size_t count)
             bool arrived = (ours.parent == 0) | (known[ours.parent] != 0);
             differences |=
                 (frames[ours.code_frame] ^ theirs.code_frame) | (arrived ? known[ours.parent] ^ theirs.parent : 0);
+            __builtin_prefetch(&target[theirs.parent]);
             pairs[going] = (stack_pair){ours.parent, theirs.parent};
             going += !arrived;
         }
