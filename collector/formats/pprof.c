@@ -9,14 +9,16 @@
 
 #include "base/key_set.h"
 #include "base/utf8.h"
+#include "formats/packed_ids.h"
 #include "formats/pprof_fields.h"
 #include "formats/wire.h"
 
 /* Each sample repeats its locations' inlined calls, so a small file can stand for a great many code frames. */
 #define CODE_FRAMES_IN_SAMPLES_MAX ((size_t)1 << 27)
 
+#define NUMBERS_MAX (SW_PPROF_MAPPING_BUILD_ID + 1)
 #define USUAL_INLINING 2
-#define RECENT_CALL_BITS 12
+#define RECENT_CALL_BITS 11
 #define NOT_FOUND SIZE_MAX
 
 typedef SW_VEC(sw_slice) message_list;
@@ -46,7 +48,7 @@ typedef struct {
     sw_symbols *symbols;
     sw_error *error;
     size_t string_count;
-    size_t code_frames_in_samples;
+    size_t location_frames_max;
     message_list messages[SW_PPROF_STRING + 1];
     sw_slice period_type;
     id_map mapping_ids;
@@ -109,6 +111,17 @@ static sw_status refuse_dangling(const reader *in, const char *target, uint64_t 
                    target, id);
 }
 
+static sw_status read_unordered_numbers(const reader *in, sw_cursor at, uint64_t *numbers, size_t count)
+{
+    for (sw_wire_field field; sw_wire_next(&at, &field);) {
+        if (field.number < count && field.type != SW_WIRE_VARINT)
+            return refuse_encoding(in);
+        if (field.number < count)
+            numbers[field.number] = field.value;
+    }
+    return at.failed ? refuse_encoding(in) : SW_OK;
+}
+
 /* Reads a message whose fields below `count` are all single varints into numbers[field]. */
 static inline __attribute__((always_inline)) sw_status read_numbers(const reader *in, sw_slice message,
                                                                     uint64_t *numbers, size_t count)
@@ -119,13 +132,14 @@ static inline __attribute__((always_inline)) sw_status read_numbers(const reader
         if (sw_wire_take_tag(&at, number, SW_WIRE_VARINT))
             numbers[number] = sw_cursor_short_varint(&at);
     }
-    for (sw_wire_field field; sw_wire_next(&at, &field);) {
-        if (field.number < count && field.type != SW_WIRE_VARINT)
-            return refuse_encoding(in);
-        if (field.number < count)
-            numbers[field.number] = field.value;
-    }
-    return at.failed ? refuse_encoding(in) : SW_OK;
+    if (__builtin_expect(sw_cursor_left(&at) == 0 && !at.failed, 1))
+        return SW_OK;
+    /* Through a copy, so that the usual case keeps the numbers in registers. */
+    uint64_t copy[NUMBERS_MAX];
+    memcpy(copy, numbers, count * sizeof *copy);
+    sw_status status = read_unordered_numbers(in, at, copy, count);
+    memcpy(numbers, copy, count * sizeof *copy);
+    return status;
 }
 
 /* A string's id in the recording is its index in the profile. */
@@ -268,6 +282,7 @@ static sw_status read_location(reader *in, sw_slice message)
         frames[i].offset = offset;
     }
     frames[count - 1].flags = 0; /* the outermost is the physical function */
+    in->location_frames_max = SW_MAX(in->location_frames_max, count);
     location place = {.first_frame = (sw_id)first, .frame_count = (uint32_t)count};
     return SW_VEC_PUSH(&in->locations, place) ? SW_OK : SW_FAIL_MEMORY(in->error);
 }
@@ -302,10 +317,11 @@ static inline sw_cursor repeated_numbers(const sw_wire_field *field, const uint8
 
 static sw_status read_callers(reader *in, sw_cursor ids)
 {
-    if (!SW_VEC_RESERVE(&in->callers, sw_cursor_left(&ids)))
+    if (!SW_VEC_RESERVE(&in->callers, sw_cursor_left(&ids) + SW_PACKED_IDS_SLACK))
         return SW_FAIL_MEMORY(in->error);
     uint32_t *next = in->callers.items + in->callers.count;
     const size_t dense_count = in->location_ids.sparse ? 0 : in->location_ids.count;
+    next += sw_packed_ids_take(&ids, dense_count, next);
     while (sw_cursor_left(&ids) > 0) {
         uint64_t id = sw_cursor_short_varint(&ids);
         size_t position = id - 1;
@@ -335,12 +351,19 @@ static inline uint32_t extend_call_hash(uint32_t hash, uint32_t position)
     return (hash + position + 1) * 0x9E3779B1;
 }
 
-static sw_status make_room_for_stack(reader *in, size_t depth)
+static sw_status make_room_for_stack(reader *in)
 {
+    /* A bound will do, unless it is past the limit. */
+    size_t depth = in->callers.count * in->location_frames_max;
+    if (depth > SW_STACK_DEPTH_MAX) {
+        depth = 0;
+        for (size_t i = 0; i < in->callers.count; i++)
+            depth += in->locations.items[in->callers.items[i]].frame_count;
+    }
     if (depth > SW_STACK_DEPTH_MAX)
         return SW_FAIL(in->error, SW_ERR_LIMIT, "its stack has %zu code frames; the depth limit is %d", depth,
                        SW_STACK_DEPTH_MAX);
-    if ((in->code_frames_in_samples += depth) > CODE_FRAMES_IN_SAMPLES_MAX)
+    if (in->symbols->stacks.count > CODE_FRAMES_IN_SAMPLES_MAX)
         return SW_FAIL(in->error, SW_ERR_LIMIT, "the samples so far pass the limit of %zu code frames in one profile",
                        CODE_FRAMES_IN_SAMPLES_MAX);
     return SW_VEC_RESERVE(&in->symbols->stacks, depth + USUAL_INLINING) ? SW_OK : SW_FAIL_MEMORY(in->error);
@@ -351,10 +374,7 @@ static sw_status add_stack(reader *in, sw_id *stack)
     const uint32_t *callers = in->callers.items;
     const location *locations = in->locations.items;
     recent_call *recent_calls = in->recent_calls;
-    size_t depth = 0;
-    for (size_t i = 0; i < in->callers.count; i++)
-        depth += locations[callers[i]].frame_count;
-    SW_TRY(make_room_for_stack(in, depth));
+    SW_TRY(make_room_for_stack(in));
 
     size_t left = in->callers.count;
     sw_id parent = 0;

@@ -6,6 +6,10 @@
 #include "base/clock.h"
 #include "http/collector.h"
 #include "http/events.h"
+#include "http/workers.h"
+
+/* With this many uploads waiting for a worker, throughput matters more than one upload's wait for its sync. */
+#define BACKLOG_MIN 8
 
 /* Memory is taken as bytes arrive, since a sender may declare a body and never send it. This much is taken on trust,
  * so that a usual body needs one allocation. */
@@ -107,7 +111,8 @@ void sw_incoming_store(sw_incoming *upload, const sw_request *request, sw_upload
     }
     if (upload->time_unit)
         warn_of_time_unit(upload, request);
-    sw_store_apply(request->store, upload->decoded.recording, done, context);
+    bool more_coming = sw_workers_queued(request->collector->upload_workers) >= BACKLOG_MIN;
+    sw_store_apply(request->store, upload->decoded.recording, more_coming, done, context);
 }
 
 void sw_incoming_answer(const sw_incoming *upload, const sw_upload_protocol *protocol, const sw_request *request,

@@ -207,7 +207,8 @@ static sw_upload_outcome decide(sw_partition *partition, sw_recording *recording
     return outcome;
 }
 
-bool sw_partition_apply(sw_partition *partition, sw_recording *recording, sw_upload_done *done, void *context)
+bool sw_partition_apply(sw_partition *partition, sw_recording *recording, bool more_coming, sw_upload_done *done,
+                        void *context)
 {
     sw_upload_outcome outcome = {0};
     commit *made = sw_alloc(1, sizeof *made);
@@ -216,7 +217,10 @@ bool sw_partition_apply(sw_partition *partition, sw_recording *recording, sw_upl
         done(context, &outcome);
         return false;
     }
-    *made = (commit){.entry.done = finish_commit, .partition = partition, .done = done, .context = context};
+    *made = (commit){.entry = {.done = finish_commit, .more_coming = more_coming},
+                     .partition = partition,
+                     .done = done,
+                     .context = context};
 
     bool journaled = false;
     sw_partition_lock(partition);

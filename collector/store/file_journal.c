@@ -8,9 +8,14 @@
 #include <errno.h>
 #include <pthread.h>
 
+#include "base/clock.h"
 #include "base/log.h"
 
 #define FILE_BYTES_MAX ((uint64_t)8 << 20)
+
+/* A sync and its wake-ups cost a fifth as much CPU as an upload. While uploads are queueing anyway, larger batches
+ * shorten the queue by more than this wait adds. */
+#define LINGER (5 * SW_MILLISECOND)
 
 typedef struct {
     sw_journal interface;
@@ -23,6 +28,7 @@ typedef struct {
     pthread_cond_t work;
     sw_journal_entry *waiting;
     sw_journal_entry **waiting_end;
+    bool urgent; /* an entry is waiting that expects no others */
     bool failing;
     bool stopping;
     bool wants_new_file;       /* so that the current one can be released */
@@ -101,6 +107,7 @@ static sw_journal_entry *take_waiting(file_journal *journal)
 {
     sw_journal_entry *taken = journal->waiting;
     journal->waiting = NULL;
+    journal->urgent = false;
     journal->waiting_end = &journal->waiting;
     return taken;
 }
@@ -117,6 +124,10 @@ static void report(sw_journal_entry *entry, sw_status status, const sw_error *er
 /* Called, and returns, with the lock held. */
 static void commit_waiting(file_journal *journal)
 {
+    struct timespec deadline = sw_clock_deadline(LINGER);
+    while (!journal->urgent && !journal->stopping &&
+           pthread_cond_clockwait(&journal->work, &journal->lock, CLOCK_MONOTONIC, &deadline) == 0) {
+    }
     sw_journal_entry *batch = take_waiting(journal);
     sw_journal_file file = journal->current;
     pthread_mutex_unlock(&journal->lock);
@@ -170,6 +181,7 @@ static sw_status append(sw_journal *interface, sw_journal_entry *entry, sw_error
     sw_status status = SW_OK;
     entry->next = NULL;
     pthread_mutex_lock(&journal->lock);
+    bool wake = !journal->waiting || !entry->more_coming;
     if (journal->stopping) {
         status = SW_FAIL(error, SW_ERR_BUSY, "the collector is stopping");
     } else if (journal->failing) {
@@ -177,9 +189,11 @@ static sw_status append(sw_journal *interface, sw_journal_entry *entry, sw_error
     } else {
         *journal->waiting_end = entry;
         journal->waiting_end = &entry->next;
+        journal->urgent |= !entry->more_coming;
     }
     pthread_mutex_unlock(&journal->lock);
-    pthread_cond_signal(&journal->work);
+    if (wake)
+        pthread_cond_signal(&journal->work);
     return status;
 }
 

@@ -12,7 +12,8 @@ typedef uint64_t sw_journal_mark;
 
 /* The appender owns it, and keeps it and its record alive until `done` is called. */
 typedef struct sw_journal_entry {
-    sw_slice record; /* may be empty, to learn when all that came before is durable */
+    sw_slice record;  /* may be empty, to learn when all that came before is durable */
+    bool more_coming; /* others are known to be on their way, so it may wait a moment to share their sync */
     /* Called on the journal's thread, in order. When one entry fails, so does every entry appended after it, and no
      * append is accepted until all their calls have returned. */
     void (*done)(struct sw_journal_entry *entry, sw_status status, const sw_error *error);

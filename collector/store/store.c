@@ -149,7 +149,7 @@ sw_status sw_store_close(sw_store *store, sw_error *error)
     return sealed != SW_OK ? sealed : closed;
 }
 
-void sw_store_apply(sw_store *store, sw_recording *recording, sw_upload_done *done, void *context)
+void sw_store_apply(sw_store *store, sw_recording *recording, bool more_coming, sw_upload_done *done, void *context)
 {
     sw_upload_outcome outcome = {0};
     sw_partition *partition = NULL;
@@ -158,7 +158,7 @@ void sw_store_apply(sw_store *store, sw_recording *recording, sw_upload_done *do
         outcome.status = SW_FAIL_MEMORY(&outcome.error);
     if (!partition)
         done(context, &outcome);
-    else if (sw_partition_apply(partition, recording, done, context))
+    else if (sw_partition_apply(partition, recording, more_coming, done, context))
         sw_chore_wake(&store->sealing);
 }
 
@@ -178,7 +178,7 @@ sw_upload_outcome sw_store_apply_and_wait(sw_store *store, sw_recording *recordi
 {
     waiter waiting = {0};
     sem_init(&waiting.finished, 0, 0);
-    sw_store_apply(store, recording, wake_waiter, &waiting);
+    sw_store_apply(store, recording, false, wake_waiter, &waiting);
     while (sem_wait(&waiting.finished) != 0 && errno == EINTR) {
     }
     sem_destroy(&waiting.finished);

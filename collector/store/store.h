@@ -45,10 +45,11 @@ typedef struct {
 typedef void sw_upload_done(void *context, const sw_upload_outcome *outcome);
 
 /* Stores a finished recording. This uses up its symbols and tables, and may add warnings; the caller still destroys it.
+ * With `more_coming`, it may wait a few milliseconds for other uploads to share its sync.
  *
  * `done` is called exactly once, on this thread or, perhaps before this call returns, on the journal's. It must be
  * quick, and must not call the store. The recording is no longer touched once it has been called. */
-void sw_store_apply(sw_store *store, sw_recording *recording, sw_upload_done *done, void *context);
+void sw_store_apply(sw_store *store, sw_recording *recording, bool more_coming, sw_upload_done *done, void *context);
 
 /* sw_store_apply, waiting for the outcome. */
 sw_upload_outcome sw_store_apply_and_wait(sw_store *store, sw_recording *recording);
