@@ -27,4 +27,3 @@ $(OUT)/bin/stackwell: $(OUT)/obj/collector/cli/main.o $(COLLECTOR_ARCHIVE)
 	@$(CC) $(CFLAGS) $(LDFLAGS) $^ $(COLLECTOR_LIBS) -o $@
 
 -include $(COLLECTOR_OBJECTS:.o=.d) $(OUT)/obj/collector/cli/main.d
-$(OUT)/obj/collector/formats/format_table.o: $(wildcard collector/formats/*.h)

@@ -32,6 +32,7 @@ lint-javascript: build/browser/installed
 
 lint-python:
 	@/usr/bin/python3 -m flake8
+	@/usr/bin/python3 -m mypy --strict --no-error-summary --cache-dir build/lint/mypy tests/bench
 
 lint-shell:
 	@shellcheck $(SHELL_SCRIPTS)

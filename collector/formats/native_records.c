@@ -23,8 +23,8 @@ static int64_t number_cell(sw_native_reader *in, const char *name, int64_t value
 
 static int64_t id_cell(sw_native_reader *in, const char *name, uint64_t value)
 {
-    if (value > INT64_MAX) {
-        sw_error_set(in->error, "its %s of %" PRIu64 " is not below 2^63", name, value);
+    if ((int64_t)value == SW_ABSENT) {
+        sw_error_set(in->error, "its %s is 2^63, the one number that an id may not be", name);
         in->out_of_range = true;
     }
     return (int64_t)value;

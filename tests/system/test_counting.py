@@ -198,8 +198,10 @@ def test_c12_a_span_id_on_every_sample_makes_no_series(collector):
     service = Service(collector, "traced")
     count = 20000
     service.send([("main;work", 1 + (i == 77), {"span_id": f"{i:016x}"}) for i in range(count)])
+    span_ids = [(i + 1) * 0x9E3779B97F4A7C15 % 2**64 for i in range(count)]
+    assert span_ids[5] > 2**63
     batch = Batch(start_ns=T * SECOND).add_samples([("main;native", 1 + 4 * (i == 5)) for i in range(count)])
-    batch.message.samples[0].span_ids.extend(2**63 - 1 - i for i in range(count))
+    batch.message.samples[0].span_ids.extend(span_ids)
     collector.ingest(batch, service.name)
     # A series of its own for each would cost several hundred bytes.
     assert collector.metrics()["stackwell_store_head_bytes"] < 2 * count * 100
@@ -209,7 +211,7 @@ def test_c12_a_span_id_on_every_sample_makes_no_series(collector):
         assert (names["labels"], names["attributes"]) == (["service_name"], ["span_id"])
         assert service.points(type="samples") == {0: 2 * count + 5}
         assert service.query("top", type="samples", where=f'span_id="{77:016x}"')["total"] == 2
-        assert service.query("top", type="samples", where=f'span_id="{2**63 - 6}"')["total"] == 5
+        assert service.query("top", type="samples", where=f'span_id="{span_ids[5]}"')["total"] == 5
         values = service.query("labels/span_id/values", limit=3)
         assert (values["count"], len(values["values"])) == (2 * count, 3)
         assert "10000 groups" in collector.get("/v1/series", type="samples", group_by="span_id", from_=0).problem(413)
