@@ -54,6 +54,8 @@ sw_status sw_native_read_track(sw_native_reader *in, const void *message)
 {
     const Stackwell__V1__Track *track = message;
     sw_row row = new_row(in, SW_TABLE_TRACKS);
+    row.cells[SW_TIME] = NUMBER(track, time_ns);
+    row.cells[SW_DURATION] = NUMBER(track, duration_ns);
     row.cells[SW_TRACK] = track->parent;
     row.cells[SW_ATTRIBUTES] = track->attributes;
     row.cells[SW_NAME] = track->name;
@@ -187,6 +189,7 @@ sw_status sw_native_read_render_frame(sw_native_reader *in, const void *message)
     row.cells[SW_DURATION] = NUMBER(from, duration_ns);
     row.cells[SW_TRACK] = from->track;
     row.cells[SW_ATTRIBUTES] = from->attributes;
+    row.cells[SW_NAME] = from->name;
     row.cells[SW_RENDER_FRAME_LANE] = from->lane;
     row.cells[SW_RENDER_FRAME_ID] = SENDER_ID(from, id);
     row.cells[SW_RENDER_FRAME_WORK] = NUMBER(from, work_ns);
