@@ -25,11 +25,6 @@ static int64_t period_of(const sw_store_options *options, int64_t arrival_ms)
     return arrival_ms / SW_MAX(period_ns / SW_MILLISECOND, 1);
 }
 
-static bool may_purge(const sw_partition *partition, int64_t last_number)
-{
-    return !partition->shared->options.forwarding || partition->forwarded_number >= last_number;
-}
-
 typedef struct {
     uint64_t size;
     int64_t rows;
@@ -81,7 +76,7 @@ static run find_run(const sw_partition *partition, bool eager)
             continue;
         run found = run_ending_at(partition, last, eager);
         if (found.count > 1 || (sw_number_set_overlaps(&partition->deleted, facts->first_number, facts->last_number) &&
-                                may_purge(partition, facts->last_number)))
+                                !sw_partition_owes_aggregates(partition, facts->last_number)))
             return found;
     }
     return (run){0};
@@ -97,7 +92,7 @@ static sw_status merge(sw_partition *partition, const sw_compaction *how, run me
 {
     sw_chunk_sources sources = {.segments = snapshot->segments,
                                 .segment_count = snapshot->segment_count,
-                                .drop_deleted = may_purge(partition, facts.last_number),
+                                .drop_deleted = !sw_partition_owes_aggregates(partition, facts.last_number),
                                 .cancelled = is_stopping,
                                 .context = (void *)how};
     sw_chunk *chunk = NULL;

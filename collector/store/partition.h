@@ -75,6 +75,12 @@ void sw_partition_destroy(sw_partition *partition);
 void sw_partition_lock(sw_partition *partition);
 void sw_partition_unlock(sw_partition *partition);
 
+/* Whether Kafka has yet to be told of some upload up to this number, which must then stay on disk. */
+static inline bool sw_partition_owes_aggregates(const sw_partition *partition, int64_t number)
+{
+    return partition->shared->options.forwarding && partition->forwarded_number < number;
+}
+
 /* The calls below need the lock. */
 
 /* Adds a head after the others, as the open one. NULL when memory runs out. */

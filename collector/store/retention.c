@@ -31,7 +31,7 @@ static sw_status remove_oldest_chunk(sw_partition *partition, const char *reason
     sw_partition_unlock(partition);
 
     const sw_chunk_facts *facts = &chunk->footer.facts;
-    bool unsent = partition->shared->options.forwarding && partition->forwarded_number < facts->last_number;
+    bool unsent = sw_partition_owes_aggregates(partition, facts->last_number);
     sw_log(unsent ? SW_LOG_ERROR : SW_LOG_INFO, "removed %" PRId64 " uploads of %.*s under %s%s",
            facts->summary.upload_count, SW_QUOTE(partition->service), reason,
            unsent ? ", BEFORE Kafka was sent all their aggregates" : "");
@@ -39,25 +39,42 @@ static sw_status remove_oldest_chunk(sw_partition *partition, const char *reason
     return SW_OK;
 }
 
+static bool is_past_retention(sw_partition *partition, int64_t kept_since_ms)
+{
+    sw_partition_lock(partition);
+    const sw_chunk_facts *facts = partition->chunks.count ? &partition->chunks.items[0]->footer.facts : NULL;
+    bool past =
+        facts && facts->last_arrival_ms < kept_since_ms && !sw_partition_owes_aggregates(partition, facts->last_number);
+    sw_partition_unlock(partition);
+    return past;
+}
+
+/* The partition whose chunk arrived first; NULL if there is room, or no chunk. */
+static sw_partition *find_oldest_past_cap(sw_catalog *catalog)
+{
+    uint64_t disk_bytes = catalog->shared.journal->stats(catalog->shared.journal).bytes;
+    sw_partition *oldest = NULL;
+    int64_t oldest_ms = INT64_MAX;
+    sw_partition *partition = NULL;
+    for (size_t i = 0; (partition = sw_catalog_at(catalog, i)); i++) {
+        int64_t arrival_ms = oldest_arrival_ms(partition);
+        disk_bytes += partition->chunk_bytes;
+        oldest = arrival_ms < oldest_ms ? partition : oldest;
+        oldest_ms = SW_MIN(oldest_ms, arrival_ms);
+    }
+    return disk_bytes > catalog->shared.options.disk_bytes_max ? oldest : NULL;
+}
+
 sw_status sw_expire_chunks(sw_catalog *catalog, _Atomic uint64_t *expired, sw_error *error)
 {
     const sw_store_options *options = &catalog->shared.options;
-    int64_t kept_since_ms =
-        options->retention_ns ? (sw_clock_now() - options->retention_ns) / SW_MILLISECOND : INT64_MIN;
-    for (;; ++*expired) {
-        uint64_t disk_bytes = catalog->shared.journal->stats(catalog->shared.journal).bytes;
-        sw_partition *oldest = NULL;
-        int64_t oldest_ms = INT64_MAX;
-        sw_partition *partition = NULL;
-        for (size_t i = 0; (partition = sw_catalog_at(catalog, i)); i++) {
-            int64_t arrival_ms = oldest_arrival_ms(partition);
-            disk_bytes += partition->chunk_bytes;
-            oldest = arrival_ms < oldest_ms ? partition : oldest;
-            oldest_ms = SW_MIN(oldest_ms, arrival_ms);
-        }
-        bool too_old = oldest_ms < kept_since_ms;
-        if (!oldest || (!too_old && (options->disk_bytes_max == 0 || disk_bytes <= options->disk_bytes_max)))
-            return SW_OK;
-        SW_TRY(remove_oldest_chunk(oldest, too_old ? "--retention" : "--max-disk", error));
+    int64_t kept_since_ms = (sw_clock_now() - options->retention_ns) / SW_MILLISECOND;
+    sw_partition *partition = NULL;
+    for (size_t i = 0; options->retention_ns && (partition = sw_catalog_at(catalog, i)); i++) {
+        for (; is_past_retention(partition, kept_since_ms); ++*expired)
+            SW_TRY(remove_oldest_chunk(partition, "--retention", error));
     }
+    for (; options->disk_bytes_max && (partition = find_oldest_past_cap(catalog)); ++*expired)
+        SW_TRY(remove_oldest_chunk(partition, "--max-disk", error));
+    return SW_OK;
 }

@@ -22,7 +22,7 @@ typedef struct {
     int64_t retry_window_ns; /* how long after its arrival an upload's repeats are recognised */
     int64_t retention_ns;    /* from arrival; 0 keeps everything */
     uint64_t disk_bytes_max; /* the oldest chunks go when there is more; 0 for no limit */
-    /* Deleted uploads stay in chunks until sw_store_forwarded passes them, since Kafka gets totals as ingested. */
+    /* Deleted and expired uploads stay until sw_store_forwarded passes them, since Kafka gets totals as ingested. */
     bool forwarding;
     bool background; /* seal, compact and expire on a thread of its own; otherwise only when asked */
 } sw_store_options;

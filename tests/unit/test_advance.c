@@ -38,7 +38,7 @@ static int faulty_read(const sw_files *files, int file, uint64_t offset, void *o
 }
 
 /* Also seals the head, and empties the caches. */
-static void reopen_store(void)
+static void reopen_store_within(uint64_t disk_bytes_max)
 {
     if (store)
         assert_int_equal(sw_store_close(store, &error), SW_OK);
@@ -46,8 +46,13 @@ static void reopen_store(void)
     options.files = &faulty;
     options.forwarding = true;
     options.background = false;
-    options.retention_ns = 10 * SW_DAY;
+    options.disk_bytes_max = disk_bytes_max;
     assert_int_equal(sw_store_open(&options, &store, &error), SW_OK);
+}
+
+static void reopen_store(void)
+{
+    reopen_store_within(0);
 }
 
 static int set_up(void **state)
@@ -245,13 +250,12 @@ static void a_failed_read_holds_the_cursor_back_and_damage_does_not(void **state
     }
 }
 
-static void uploads_that_expired_first_are_counted_as_missed(void **state)
+static void uploads_that_the_disk_cap_removed_are_counted_as_missed(void **state)
 {
     (void)state;
     upload(1, 1, 0);
     upload(10, 1, 0);
-    assert_int_equal(sw_store_seal(store, &error), SW_OK);
-    sw_clock_skip(20 * SW_DAY);
+    reopen_store_within(1);
     assert_int_equal(sw_store_maintain(store, &error), SW_OK);
     assert_forwarded(forward_all(), 0, 2);
     upload(100, 1, 0);
@@ -284,7 +288,7 @@ int main(void)
         TEST(one_long_upload_goes_in_parts_even_if_the_window_changes_meanwhile),
         TEST(a_failed_allocation_loses_and_repeats_nothing),
         TEST(a_failed_read_holds_the_cursor_back_and_damage_does_not),
-        TEST(uploads_that_expired_first_are_counted_as_missed),
+        TEST(uploads_that_the_disk_cap_removed_are_counted_as_missed),
         TEST(compaction_keeps_a_deleted_upload_until_it_is_forwarded),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -195,6 +195,22 @@ static void deleted_uploads_stay_until_they_are_forwarded(void **state)
     }
 }
 
+static void retention_waits_for_kafka_service_by_service(void **state)
+{
+    fixture *f = *state;
+    f->options.forwarding = true;
+    f->options.retention_ns = SW_DAY;
+    restart(f);
+    send(f, 0, 2, false);
+    seal(f);
+    sw_clock_skip(2 * SW_DAY);
+    compact(f);
+    assert_holds(f, 0, 2);
+    sw_store_forwarded(f->store, sw_text(SW_DEFAULT_TENANT), sw_text("even"), 1);
+    compact(f);
+    assert_holds(f, 1, 2);
+}
+
 static void retention_counts_from_arrival_and_numbers_go_on(void **state)
 {
     fixture *f = *state;
@@ -304,6 +320,7 @@ int main(void)
         STORE_TEST(a_retry_counts_once_until_its_key_expires),
         STORE_TEST(deletion_applies_at_once_and_compaction_frees_the_bytes),
         STORE_TEST(deleted_uploads_stay_until_they_are_forwarded),
+        STORE_TEST(retention_waits_for_kafka_service_by_service),
         STORE_TEST(retention_counts_from_arrival_and_numbers_go_on),
         STORE_TEST(the_disk_cap_removes_the_oldest),
         STORE_TEST(a_newer_format_is_refused_and_left_alone),
