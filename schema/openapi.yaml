@@ -614,8 +614,8 @@ components:
     from:
       name: from
       in: query
-      description: "RFC 3339, Unix seconds, or a time such as now-30m. 0 is all time"
-      schema: {type: string, default: now-1h}
+      description: "RFC 3339, Unix seconds, or a time such as now-30m. 0 is all time. If missing, an hour before now, or before an earlier until"
+      schema: {type: string}
     until:
       name: until
       in: query

@@ -5,14 +5,17 @@
 
 static sw_status read_range(const sw_request *request, sw_range *range, sw_error *error)
 {
-    *range = (sw_range){.from_ns = request->now_ns - SW_HOUR, .until_ns = request->now_ns + 1};
-    SW_TRY(sw_request_time(request, "from", &range->from_ns, error));
+    range->until_ns = request->now_ns + 1;
     SW_TRY(sw_request_time(request, "until", &range->until_ns, error));
+    range->from_ns = SW_MAX(SW_MIN(range->until_ns, request->now_ns), SW_TIME_MIN + SW_HOUR) - SW_HOUR;
+    SW_TRY(sw_request_time(request, "from", &range->from_ns, error));
+    /* A caller whose clock is ahead of ours has asked for nothing wrong, only for what has not come yet. */
+    if (sw_request_parameter(request, "until").size == 0)
+        range->until_ns = SW_MAX(range->until_ns, range->from_ns);
     if (range->from_ns > range->until_ns) {
         char times[2][SW_TIME_TEXT_SIZE];
-        return SW_FAIL(error, SW_ERR_MALFORMED, "parameter from: %s is after until, which is %s%s",
-                       sw_time_format(range->from_ns, times[0]), sw_time_format(range->until_ns, times[1]),
-                       sw_request_parameter(request, "from").size ? "" : "; from is now-1h unless it is given");
+        return SW_FAIL(error, SW_ERR_MALFORMED, "parameter from: %s is after until, which is %s",
+                       sw_time_format(range->from_ns, times[0]), sw_time_format(range->until_ns, times[1]));
     }
     /* 0 is everything, and a record may begin before its recording does. */
     if (range->from_ns == 0 && range->until_ns > 0)

@@ -7,6 +7,8 @@
 #include "base/sum.h"
 
 #define BASELINE_LIFETIME SW_DAY
+/* Profiles whose times are closer than this were scraped together. */
+#define SCRAPE_SPREAD SW_SECOND
 
 typedef struct {
     uint64_t key;
@@ -208,6 +210,71 @@ static sw_status run_step(sw_recording *recording, sw_slice previous, sw_buffer 
     return status;
 }
 
+/* Go's mutex and block profiles have the same sample types, so a sender that names neither gives them one series. Its
+ * state is then three sized baselines, one for each of these. An empty profile may be either. */
+typedef enum {
+    BLOCK_PROFILE,
+    MUTEX_PROFILE,
+    EMPTY_PROFILE,
+    LOCK_PROFILES
+} lock_profile;
+
+static bool contains(sw_slice text, const char *part)
+{
+    return text.size && memmem(text.data, text.size, part, strlen(part));
+}
+
+/* A mutex profile blames the code that lets go of a lock, and a block profile the code that waits. */
+static bool releases_go_lock(sw_slice name)
+{
+    bool is_go = sw_slice_starts_with(name, "sync.") || sw_slice_starts_with(name, "internal/sync.") ||
+                 sw_slice_starts_with(name, "runtime.");
+    return is_go && (contains(name, "Unlock") || contains(name, ".unlock") || contains(name, "LostContended"));
+}
+
+static lock_profile lock_profile_of(const sw_recording *recording)
+{
+    const sw_symbols *symbols = &recording->interner.symbols;
+    const sw_table *samples = &recording->tables[SW_TABLE_SAMPLES];
+    for (size_t row = 0; row < samples->rows; row++) {
+        sw_id leaf = symbols->stacks.items[sw_table_ref(samples, SW_SAMPLE_STACK, row)].code_frame;
+        const sw_function *function = &symbols->functions.items[symbols->code_frames.items[leaf].function];
+        if (releases_go_lock(sw_symbols_string(symbols, function->name)))
+            return MUTEX_PROFILE;
+    }
+    return samples->rows ? BLOCK_PROFILE : EMPTY_PROFILE;
+}
+
+static sw_status run_lock_step(sw_recording *recording, sw_slice previous, sw_buffer *next, sw_error *error)
+{
+    sw_slice baselines[LOCK_PROFILES];
+    sw_cursor in = sw_cursor_over(previous);
+    for (size_t i = 0; i < LOCK_PROFILES; i++)
+        baselines[i] = sw_cursor_sized(&in);
+
+    /* A profile's first samples are all new if an earlier scrape found it empty. */
+    lock_profile own = lock_profile_of(recording);
+    sw_cursor empty = sw_cursor_over(baselines[EMPTY_PROFILE]);
+    bool was_empty = recording->start_ns - sw_cursor_signed(&empty) >= SCRAPE_SPREAD;
+    sw_slice baseline = baselines[own].size == 0 && was_empty ? baselines[EMPTY_PROFILE] : baselines[own];
+
+    sw_buffer updated = {0};
+    sw_status status = run_step(recording, baseline, &updated, error);
+    if (updated.size > 0 && (own != EMPTY_PROFILE || baseline.size == 0))
+        baselines[own] = sw_buffer_slice(&updated);
+    for (size_t i = 0; i < LOCK_PROFILES; i++)
+        sw_buffer_put_sized(next, baselines[i]);
+    next->failed |= updated.failed;
+    sw_buffer_free(&updated);
+    return status;
+}
+
+static bool is_unnamed_lock_profile(const sw_layout *layout)
+{
+    return layout->profile.size == 0 && sw_layout_find(layout, sw_text("contentions")) >= 0 &&
+           sw_layout_find(layout, sw_text("delay")) >= 0;
+}
+
 sw_status sw_cumulative_plan(sw_recording *recording, bool all_amounts, sw_error *error)
 {
     sw_layout *layout = &recording->layout;
@@ -226,5 +293,9 @@ sw_status sw_cumulative_plan(sw_recording *recording, bool all_amounts, sw_error
 
     key = sw_identity_add(sw_identity_add(key, layout->profile), recording->series);
     recording->step = (sw_step){.run = run_step, .key = key, .lifetime_ns = BASELINE_LIFETIME};
+    if (is_unnamed_lock_profile(layout)) {
+        recording->step.run = run_lock_step;
+        recording->step.key = sw_identity_add(key, sw_text("locks"));
+    }
     return SW_OK;
 }

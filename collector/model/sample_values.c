@@ -76,9 +76,14 @@ static sw_status derive_counts(sw_recording *recording, int clock, sw_error *err
     return SW_OK;
 }
 
+static bool is_count(sw_slice unit)
+{
+    return sw_slice_is(unit, "count") || sw_slice_is(unit, "samples");
+}
+
 static sw_status derive_types(sw_recording *recording, sw_error *error)
 {
-    const sw_layout *layout = &recording->layout;
+    sw_layout *layout = &recording->layout;
     bool period_is_time = (sw_slice_is(layout->period_type, "cpu") || sw_slice_is(layout->period_type, "wall")) &&
                           sw_unit_nanoseconds(layout->period_unit);
     if (!period_is_time || layout->type_count == SW_SAMPLE_TYPES_MAX)
@@ -92,7 +97,13 @@ static sw_status derive_types(sw_recording *recording, sw_error *error)
     /* A period of 1 is what producers write when they have none. */
     if (recording->period <= 1)
         return SW_OK;
-    if (clock < 0 && counts >= 0 && sw_slice_is(layout->types[counts].unit, "count")) {
+    if (clock >= 0 && counts < 0 && is_count(layout->types[clock].unit)) {
+        layout->types[clock].name = sw_text("samples");
+        layout->types[clock].unit = sw_text("count");
+        counts = clock;
+        clock = -1;
+    }
+    if (clock < 0 && counts >= 0 && is_count(layout->types[counts].unit)) {
         SW_TRY(add_copy(recording, counts, layout->period_type, error));
         return multiply(recording, (int)layout->type_count - 1, recording->period, error);
     }

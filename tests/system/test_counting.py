@@ -58,6 +58,14 @@ def test_a_range_holds_its_start_and_not_its_end(service):
     assert {each: service.query("top", *each, type="samples")["total"] for each in ranges} == ranges
 
 
+def test_either_end_of_a_range_may_be_left_out(service):
+    service.send([("old", 1)], at=-3601)
+    service.send([("recent", 10)], at=-3600)
+    selector = f'{{service_name="{service.name}"}}'
+    assert service.collector.total(selector=selector, from_=None, until=T) == 10
+    assert service.collector.total(selector=selector, from_="now+1m") == 0
+
+
 def test_c8_instances_that_report_at_different_intervals_add_up(service):
     for instance, interval in [("often", 10), ("seldom", 60)]:
         for at in range(0, 600, interval):
@@ -101,6 +109,30 @@ def test_a_counter_keeps_its_baseline_when_go_names_another_file_for_a_function(
         batch.message.code_frames[code_frame - 1].offset = 0x1234
         service.collector.ingest(batch.add_samples([([code_frame], value)]), service.name, cumulative=True)
     assert service.query("top", type="samples")["total"] == 30
+
+
+@pytest.mark.parametrize("mutex, block, grown", [
+    ([100, 110, 130], [5000, 5001, 5003], 33),
+    ([100, 110, 130], [None, None, None], 30),
+    ([None, None, None], [100, 110, 130], 30),
+    ([None, 10, 30], [None, None, 3], 33),
+    ([100, 150, 20], [7, 8, 9], 72),
+])
+def test_gos_mutex_and_block_profiles_keep_baselines_of_their_own(service, mutex, block, grown):
+    for scrape, readings in enumerate(zip(block, mutex)):
+        for order, (stack, value) in enumerate(zip(["main;runtime.chanrecv1", "main;sync.(*Mutex).Unlock"], readings)):
+            body = pprof([(stack, [1, value])] if value else [], [("contentions", "count"), ("delay", "nanoseconds")],
+                         time_ns=(T + 10 * scrape) * SECOND + order * 10**6)
+            service.collector.ingest(body, service.name, cumulative=True)
+    assert service.query("top", type="delay")["total"] == grown
+
+
+@pytest.mark.parametrize("clock, unit", [("cpu", "count"), ("wall", "samples")])
+def test_counts_under_the_name_of_a_clock_are_samples(service, clock, unit):
+    body = pprof([("main", 3)], [(clock, unit)], time_ns=T * SECOND, period=(clock, "milliseconds", 10))
+    service.collector.ingest(body, service.name)
+    replies = [service.query("top", type=name) for name in ["samples", clock]]
+    assert [(reply["total"], reply["unit"]) for reply in replies] == [(3, "count"), (30 * 10**6, "nanoseconds")]
 
 
 def test_a_snapshot_holds_until_its_successor_and_five_minutes_at_most(service):

@@ -152,7 +152,7 @@ def test_the_range_is_the_last_hour_unless_given(collector):
       for route in ROUTES],
     ("top", {"selector": "{zone=eu}"}, "parameter selector: at character 7: expected a value in quotes"),
     ("top", {"from_": "yesterday"}, "parameter from"),
-    ("top", {"from_": None, "until": T}, "from is now-1h unless it is given"),
+    ("top", {"from_": T + 1, "until": T}, "is after until"),
     ("top", {"limit": -1}, "parameter limit"),
     ("top", {"sort": "name"}, '"name" is not one of self, total'),
     ("flame", {"max_nodes": "many"}, "parameter max_nodes"),
