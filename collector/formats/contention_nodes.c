@@ -3,6 +3,8 @@
 #include <ctype.h>
 #include <inttypes.h>
 
+#include "formats/words.h"
+
 enum {
     PARENT_ID = 1,
     NODE_ID,
@@ -131,11 +133,6 @@ void sw_contention_set_text(sw_contention_builder *builder, sw_contention_messag
     values_of(builder, message)[field->number] = sw_recording_string(builder->recording, text);
 }
 
-static sw_id key(sw_contention_builder *builder, const char *text)
-{
-    return sw_recording_string(builder->recording, sw_text(text));
-}
-
 /* Perfetto writes -1 for what had not ended when the trace did. */
 static int64_t duration_of(int64_t printed)
 {
@@ -197,8 +194,8 @@ static sw_id add_wait(sw_contention_builder *builder)
     sw_id attributes = 0;
     for (int number = BINDER_REPLY_START; number <= BINDER_REPLY_THREAD_ID; number++) {
         if (node[number] != SW_ABSENT)
-            attributes = sw_recording_integer_attribute(
-                builder->recording, attributes, key(builder, schema[SW_CONTENTION_NODE][number].name), node[number]);
+            attributes =
+                sw_with_integer(builder->recording, attributes, schema[SW_CONTENTION_NODE][number].name, node[number]);
     }
     sw_id process = process_track(builder);
     sw_row row = sw_row_blank(SW_TABLE_WAITS);
@@ -356,8 +353,7 @@ static sw_status move_to_origin(sw_contention_builder *builder, sw_error *error)
                            row + 1, times[row]);
         times[row] -= origin;
     }
-    recording->attributes =
-        sw_recording_integer_attribute(recording, recording->attributes, key(builder, "clock_origin_ns"), origin);
+    recording->attributes = sw_with_integer(recording, recording->attributes, "clock_origin_ns", origin);
     return SW_OK;
 }
 
@@ -369,7 +365,7 @@ static sw_status complete(sw_contention_builder *builder, sw_error *error)
     add_edges(builder);
     if (builder->nodes == 0)
         sw_recording_warn(recording, "the metric lists no contention");
-    recording->attributes = sw_recording_integer_attribute(recording, 0, key(builder, "rows"), builder->nodes);
+    recording->attributes = sw_with_integer(recording, 0, "rows", builder->nodes);
     return move_to_origin(builder, error);
 }
 

@@ -9,29 +9,15 @@
 #include "formats/field_reader.h"
 #include "formats/field_threads.h"
 #include "formats/json_outline.h"
+#include "formats/words.h"
 
 #define SAVED_VERSION 3
 #define CAPTURE_LENGTH_MAX (30 * SW_SECOND)
 #define SOURCE_BYTES_MAX ((size_t)4 << 20)
 
-static sw_id literal(sw_field_reader *in, const char *text)
-{
-    return sw_intern_string(&in->recording->interner, sw_text(text));
-}
-
 static int64_t measured(int64_t value)
 {
     return value < 0 ? SW_ABSENT : value;
-}
-
-static sw_id with_text(sw_field_reader *in, sw_id list, const char *key, sw_id text)
-{
-    return text ? sw_recording_text_attribute(in->recording, list, literal(in, key), text) : list;
-}
-
-static sw_id with_integer(sw_field_reader *in, sw_id list, const char *key, int64_t value)
-{
-    return sw_recording_integer_attribute(in->recording, list, literal(in, key), value);
 }
 
 /* "box:label", or whichever of the two is not empty. */
@@ -65,8 +51,8 @@ static void read_lane(sw_field_reader *in, sw_json lane, size_t position, int64_
         sw_json_fail(lane, SW_ERR_MALFORMED, "an earlier lane has the id %" PRId64 " too", ids[position]);
     sw_id attributes = 0;
     for (size_t i = 0; i < SW_COUNT(texts); i++)
-        attributes = with_text(in, attributes, texts[i].attribute,
-                               sw_field_text(in, sw_json_get(lane, texts[i].member), texts[i].fallback));
+        attributes = sw_with_text(in->recording, attributes, texts[i].attribute,
+                                  sw_field_text(in, sw_json_get(lane, texts[i].member), texts[i].fallback));
     in->lane_boxes[position] = sw_field_text(in, sw_json_get(lane, "boxId"), "");
     in->lane_kinds[position] = sw_field_text(in, sw_json_get(lane, "kind"), "resume");
 
@@ -75,7 +61,7 @@ static void read_lane(sw_field_reader *in, sw_json lane, size_t position, int64_
     row.cells[SW_TIME] = sw_field_time(sw_json_get(lane, "firstMs"));
     if (row.cells[SW_TIME] != SW_ABSENT && last_ns != SW_ABSENT)
         row.cells[SW_DURATION] = SW_MAX(last_ns - row.cells[SW_TIME], 0);
-    row.cells[SW_ATTRIBUTES] = with_integer(in, attributes, "lane_id", ids[position]);
+    row.cells[SW_ATTRIBUTES] = sw_with_integer(in->recording, attributes, "lane_id", ids[position]);
     row.cells[SW_NAME] =
         joined_name(in, sw_json_text(sw_json_get(lane, "boxName")), sw_json_text(sw_json_get(lane, "label")));
     row.cells[SW_TRACK_KIND] = SW_TRACK_IS_LANE;
@@ -112,8 +98,8 @@ static void set_costs(sw_field_reader *in, sw_row *row, size_t column, size_t se
                       int64_t self)
 {
     if (inclusive >= 0 && self < 0 && self != SW_ABSENT) {
-        row->cells[SW_ATTRIBUTES] = with_integer(in, (sw_id)row->cells[SW_ATTRIBUTES],
-                                                 sw_column_describe(SW_TABLE_SPANS, column)->name, inclusive);
+        row->cells[SW_ATTRIBUTES] = sw_with_integer(in->recording, (sw_id)row->cells[SW_ATTRIBUTES],
+                                                    sw_column_describe(SW_TABLE_SPANS, column)->name, inclusive);
         return;
     }
     row->cells[column] = measured(inclusive);
@@ -190,7 +176,7 @@ static void read_pause(sw_field_reader *in, sw_json pause)
     sw_row row = sw_row_blank(SW_TABLE_PAUSES);
     row.cells[SW_TIME] = sw_field_time(sw_json_require(pause, "startMs"));
     row.cells[SW_DURATION] = sw_field_time(sw_json_require(pause, "durationMs"));
-    row.cells[SW_NAME] = literal(in, "gc");
+    row.cells[SW_NAME] = sw_word(in->recording, "gc");
     sw_recording_add(in->recording, &row);
 }
 
@@ -210,9 +196,9 @@ static void read_source(sw_field_reader *in, sw_json source)
 {
     sw_json box = sw_json_get(source, "boxId");
     sw_json property = sw_json_get(source, "property");
-    sw_id attributes = with_text(in, 0, "box_id", sw_field_text(in, box, ""));
+    sw_id attributes = sw_with_text(in->recording, 0, "box_id", sw_field_text(in, box, ""));
     if (attributes)
-        attributes = with_text(in, attributes, "property", sw_field_text(in, property, "code"));
+        attributes = sw_with_text(in->recording, attributes, "property", sw_field_text(in, property, "code"));
     add_source(in, sw_field_text(in, sw_json_get(source, "path"), ""), sw_json_get(source, "code"), attributes);
     sw_slice property_name = sw_json_is_set(property) ? sw_json_text(property) : sw_text("code");
     add_source(in, joined_name(in, sw_json_text(box), property_name), sw_json_get(source, "boxCode"), attributes);
@@ -222,7 +208,7 @@ static void add_counter(sw_field_reader *in, const char *name, int64_t time_ns, 
 {
     sw_row row = sw_row_blank(SW_TABLE_POINTS);
     row.cells[SW_TIME] = time_ns;
-    row.cells[SW_NAME] = literal(in, name);
+    row.cells[SW_NAME] = sw_word(in->recording, name);
     row.cells[SW_POINT_KIND] = SW_POINT_IS_COUNTER;
     row.cells[SW_POINT_AMOUNT] = total;
     if (total > 0)
@@ -255,16 +241,18 @@ static void read_progress(sw_field_reader *in)
 
 static void describe(sw_field_reader *in)
 {
-    sw_id list = with_text(in, 0, "capture_id", sw_field_text(in, sw_field_member(in, "captureId"), ""));
-    list = with_text(in, list, "document", sw_field_text(in, sw_field_member(in, "document"), ""));
-    list = sw_recording_flag_attribute(in->recording, list, literal(in, "recording"),
+    sw_id list = sw_with_text(in->recording, 0, "capture_id", sw_field_text(in, sw_field_member(in, "captureId"), ""));
+    list = sw_with_text(in->recording, list, "document", sw_field_text(in, sw_field_member(in, "document"), ""));
+    list = sw_recording_flag_attribute(in->recording, list, sw_word(in->recording, "recording"),
                                        sw_json_flag(sw_field_member(in, "recording")));
-    list = with_text(in, list, "stack_state", sw_field_text(in, sw_field_member(in, "stackState"), "off"));
-    list = with_text(in, list, "stack_error", sw_field_text(in, sw_field_member(in, "stackError"), ""));
-    list = with_integer(in, list, "spans_recorded", sw_field_count(sw_field_member(in, "nextSequence")));
-    list = with_integer(in, list, "render_frames_recorded", sw_field_count(sw_field_member(in, "nextFrameSequence")));
-    in->recording->attributes =
-        with_integer(in, list, "samples_recorded", sw_field_count(sw_field_member(in, "stackSampleCount")));
+    list =
+        sw_with_text(in->recording, list, "stack_state", sw_field_text(in, sw_field_member(in, "stackState"), "off"));
+    list = sw_with_text(in->recording, list, "stack_error", sw_field_text(in, sw_field_member(in, "stackError"), ""));
+    list = sw_with_integer(in->recording, list, "spans_recorded", sw_field_count(sw_field_member(in, "nextSequence")));
+    list = sw_with_integer(in->recording, list, "render_frames_recorded",
+                           sw_field_count(sw_field_member(in, "nextFrameSequence")));
+    in->recording->attributes = sw_with_integer(in->recording, list, "samples_recorded",
+                                                sw_field_count(sw_field_member(in, "stackSampleCount")));
     if (sw_json_is(sw_field_member(in, "stackState"), "failed")) {
         sw_slice cause = sw_json_text(sw_field_member(in, "stackError"));
         sw_recording_warn(in->recording, "Field failed to sample stacks: \"%.*s\"", SW_QUOTE(cause));
@@ -273,7 +261,7 @@ static void describe(sw_field_reader *in)
 
 static void read_capture(sw_field_reader *in)
 {
-    in->tick_key = literal(in, "tick");
+    in->tick_key = sw_word(in->recording, "tick");
     read_progress(in);
     describe(in);
     read_lanes(in);

@@ -9,6 +9,7 @@
 #include "base/id_map.h"
 #include "formats/kui_nesting.h"
 #include "formats/kui_records.h"
+#include "formats/words.h"
 
 #define VERSION 1
 #define NAME_GAP_MAX 65536
@@ -52,11 +53,6 @@ typedef struct {
     int64_t unknown_records;
 } reader;
 
-static sw_id literal(reader *in, const char *text)
-{
-    return sw_intern_string(&in->recording->interner, sw_text(text));
-}
-
 static sw_id name_of(const reader *in, uint64_t id)
 {
     return sw_id_map_get(&in->names, (uint32_t)id);
@@ -79,16 +75,6 @@ static double from_f32(uint64_t bits)
     float value = 0;
     memcpy(&value, &(uint32_t){(uint32_t)bits}, sizeof value);
     return value;
-}
-
-static sw_id with_text(reader *in, sw_id list, const char *key, sw_id text)
-{
-    return text ? sw_recording_text_attribute(in->recording, list, literal(in, key), text) : list;
-}
-
-static sw_id with_integer(reader *in, sw_id list, const char *key, int64_t value)
-{
-    return sw_recording_integer_attribute(in->recording, list, literal(in, key), value);
 }
 
 /* Node keys use all 64 bits, so they are kept as kui prints them. */
@@ -148,7 +134,7 @@ static sw_id track_row(reader *in, uint64_t track)
     row.cells[SW_TRACK_FLAGS] = track == MAIN_TRACK ? SW_TRACK_MAIN : 0;
     sw_id declared = sw_id_map_get(&in->track_names, track);
     if (track <= LOOP_TRACK)
-        row.cells[SW_NAME] = literal(in, track == MAIN_TRACK ? "main" : "loop");
+        row.cells[SW_NAME] = sw_word(in->recording, track == MAIN_TRACK ? "main" : "loop");
     else if (declared)
         row.cells[SW_NAME] = name_of(in, declared - 1);
     sw_id added = sw_recording_add(in->recording, &row);
@@ -196,7 +182,7 @@ static void add_holder(reader *in, render_frame *frame, const sw_kui_record *rec
     frame->holder_count++;
     frame->holders = sw_recording_text_attribute(in->recording, frame->holders, name_of(in, record->numbers[1]),
                                                  name_of(in, record->numbers[2]));
-    frame->attributes = with_node(in, frame->attributes, literal(in, "holder_node"), record->numbers[3]);
+    frame->attributes = with_node(in, frame->attributes, sw_word(in->recording, "holder_node"), record->numbers[3]);
 }
 
 static sw_row point_row(reader *in, int kind, int64_t time_ns, uint64_t track, sw_id name)
@@ -213,7 +199,7 @@ static void add_counter(reader *in, const sw_kui_record *record, int64_t time_ns
 {
     sw_row row = point_row(in, SW_POINT_IS_COUNTER, time_ns, MAIN_TRACK, name_of(in, record->numbers[1]));
     row.cells[SW_POINT_AMOUNT] = SW_MAX(sw_unzigzag(record->numbers[2]), SW_ABSENT + 1);
-    row.cells[SW_ATTRIBUTES] = with_integer(in, 0, "render_frame", (int64_t)record->numbers[0]);
+    row.cells[SW_ATTRIBUTES] = sw_with_integer(in->recording, 0, "render_frame", (int64_t)record->numbers[0]);
     sw_recording_add(in->recording, &row);
 }
 
@@ -269,7 +255,8 @@ static void add_input(reader *in, const sw_kui_record *record, int64_t time_ns)
     const uint64_t *fields = record->numbers;
     sw_row row = point_row(in, SW_POINT_IS_INPUT, time_ns, MAIN_TRACK, name_of(in, fields[0]));
     if (fields[1] && fields[1] <= MICROSECONDS_MAX)
-        row.cells[SW_ATTRIBUTES] = with_integer(in, 0, "os_delay_ns", time_ns - nanoseconds(in, fields[1] - 1));
+        row.cells[SW_ATTRIBUTES] =
+            sw_with_integer(in->recording, 0, "os_delay_ns", time_ns - nanoseconds(in, fields[1] - 1));
     row.cells[SW_POINT_AMOUNT] = (int64_t)fields[2];
     row.cells[SW_DURATION] = nanoseconds(in, fields[3]);
     sw_recording_add(in->recording, &row);
@@ -291,7 +278,7 @@ static void add_gauge(reader *in, const sw_kui_record *record, int64_t time_ns)
 static void add_mark(reader *in, int64_t time_ns, uint64_t track, const char *category, sw_id name, sw_id attributes)
 {
     sw_row row = point_row(in, SW_POINT_IS_MARK, time_ns, track, name);
-    row.cells[SW_POINT_CATEGORY] = literal(in, category);
+    row.cells[SW_POINT_CATEGORY] = sw_word(in->recording, category);
     row.cells[SW_ATTRIBUTES] = attributes;
     sw_recording_add(in->recording, &row);
 }
@@ -302,17 +289,17 @@ static void add_loop_mark(reader *in, const sw_kui_record *record, int64_t time_
     uint64_t detail = record->numbers[1];
     sw_id attributes = 0;
     if (kind > 0)
-        attributes = with_text(in, 0, kind == 1 ? "by" : "event", name_of(in, detail));
+        attributes = sw_with_text(in->recording, 0, kind == 1 ? "by" : "event", name_of(in, detail));
     else if (detail && detail <= MICROSECONDS_MAX)
-        attributes = with_integer(in, 0, "timeout_ns", nanoseconds(in, detail - 1) - time_ns);
+        attributes = sw_with_integer(in->recording, 0, "timeout_ns", nanoseconds(in, detail - 1) - time_ns);
     static const char *const names[] = {"sleep", "woke", "os event"};
-    add_mark(in, time_ns, LOOP_TRACK, "loop", literal(in, names[SW_MIN(kind, 2)]), attributes);
+    add_mark(in, time_ns, LOOP_TRACK, "loop", sw_word(in->recording, names[SW_MIN(kind, 2)]), attributes);
 }
 
 static void add_placement(reader *in, const sw_kui_record *record, int64_t time_ns)
 {
-    sw_id attributes = with_text(in, 0, "answer", name_of(in, record->numbers[2]));
-    attributes = with_text(in, attributes, "why", name_of(in, record->numbers[3]));
+    sw_id attributes = sw_with_text(in->recording, 0, "answer", name_of(in, record->numbers[2]));
+    attributes = sw_with_text(in->recording, attributes, "why", name_of(in, record->numbers[3]));
     attributes = with_node(in, attributes, in->node_key, record->numbers[0]);
     add_mark(in, time_ns, MAIN_TRACK, "placement", name_of(in, record->numbers[1]), attributes);
 }
@@ -354,7 +341,7 @@ static void read_record(reader *in, const sw_kui_record *record, int64_t time_ns
         break;
     case SW_KUI_REQUEST:
         add_mark(in, time_ns, MAIN_TRACK, "request", name_of(in, fields[0]),
-                 with_text(in, 0, "source", name_of(in, fields[1])));
+                 sw_with_text(in->recording, 0, "source", name_of(in, fields[1])));
         break;
     case SW_KUI_LOOP:
         add_loop_mark(in, record, time_ns);
@@ -418,12 +405,12 @@ static void add_frame(reader *in, const render_frame *frame)
     if (frame->end_ns != SW_ABSENT) {
         row.cells[SW_DURATION] = SW_MAX(frame->end_ns - frame->begin_ns, 0);
         row.cells[SW_RENDER_FRAME_WORK] = row.cells[SW_DURATION] + sw_or_zero(frame->render_ns);
-        attributes = with_integer(in, attributes, "nodes", frame->nodes);
+        attributes = sw_with_integer(in->recording, attributes, "nodes", frame->nodes);
     }
     if (frame->end_ns != SW_ABSENT && frame->present_ns != SW_ABSENT) {
         int64_t delay_ns = frame->present_ns - frame->end_ns - frame->render_ns - frame->wait_ns;
         if (delay_ns)
-            attributes = with_integer(in, attributes, "present_delay_ns", delay_ns);
+            attributes = sw_with_integer(in->recording, attributes, "present_delay_ns", delay_ns);
     }
     row.cells[SW_TIME] = frame->begin_ns;
     row.cells[SW_TRACK] = track_row(in, MAIN_TRACK);
@@ -442,24 +429,25 @@ static void add_frame(reader *in, const render_frame *frame)
 static sw_id with_f32(reader *in, sw_id list, const char *key, uint64_t bits)
 {
     double value = from_f32(bits);
-    return isfinite(value) && value > 0 ? sw_recording_real_attribute(in->recording, list, literal(in, key), value)
-                                        : list;
+    return isfinite(value) && value > 0
+               ? sw_recording_real_attribute(in->recording, list, sw_word(in->recording, key), value)
+               : list;
 }
 
 static sw_status describe(reader *in, size_t cut_tail_bytes, sw_error *error)
 {
     sw_recording *recording = in->recording;
     const sw_kui_record *session = &in->session;
-    sw_id list = with_text(in, 0, "kui_version", sw_recording_string(recording, session->texts[0]));
-    list = with_text(in, list, "app", sw_recording_string(recording, session->texts[1]));
-    list = with_text(in, list, "platform", sw_recording_string(recording, session->texts[2]));
+    sw_id list = sw_with_text(in->recording, 0, "kui_version", sw_recording_string(recording, session->texts[0]));
+    list = sw_with_text(in->recording, list, "app", sw_recording_string(recording, session->texts[1]));
+    list = sw_with_text(in->recording, list, "platform", sw_recording_string(recording, session->texts[2]));
     list = with_f32(in, list, "refresh_hz", session->numbers[0]);
     list = with_f32(in, list, "scale", session->numbers[2]);
     if (budget_ns(in) != SW_ABSENT)
-        list = with_integer(in, list, "budget_ns", budget_ns(in));
-    list = with_integer(in, list, "records", in->whole_records);
-    list = with_integer(in, list, "unknown_records", in->unknown_records);
-    recording->attributes = with_integer(in, list, "cut_tail_bytes", (int64_t)cut_tail_bytes);
+        list = sw_with_integer(in->recording, list, "budget_ns", budget_ns(in));
+    list = sw_with_integer(in->recording, list, "records", in->whole_records);
+    list = sw_with_integer(in->recording, list, "unknown_records", in->unknown_records);
+    recording->attributes = sw_with_integer(in->recording, list, "cut_tail_bytes", (int64_t)cut_tail_bytes);
     if (cut_tail_bytes)
         sw_recording_warn(recording,
                           "the file ends %zu bytes into a record, as one that is still being written does; "
@@ -475,9 +463,9 @@ static sw_status describe(reader *in, size_t cut_tail_bytes, sw_error *error)
 
 static sw_status read_trace(reader *in, sw_slice input, sw_error *error)
 {
-    in->node_key = literal(in, "node");
-    in->origins[0] = literal(in, "kui");
-    in->origins[1] = literal(in, "app");
+    in->node_key = sw_word(in->recording, "node");
+    in->origins[0] = sw_word(in->recording, "kui");
+    in->origins[1] = sw_word(in->recording, "app");
     read_definitions(in, input);
     sw_kui_records records = sw_kui_records_over(input);
     SW_TRY(read_records(in, &records, error));
