@@ -342,6 +342,10 @@ paths:
             type: string
             enum: [self_wall, wall, self_cpu, cpu, self_allocated, allocated, count, max_wall]
             default: self_wall
+        - name: asynchronous
+          in: query
+          description: Answers for the operations in flight, instead of the other spans
+          schema: {type: boolean, default: false}
       responses:
         "200":
           description: The answer
@@ -514,6 +518,7 @@ paths:
       parameters:
         - $ref: "#/components/parameters/recording"
         - $ref: "#/components/parameters/recordingService"
+        - $ref: "#/components/parameters/selector"
         - $ref: "#/components/parameters/openFrom"
         - $ref: "#/components/parameters/openUntil"
         - $ref: "#/components/parameters/tables"
@@ -541,6 +546,7 @@ paths:
       parameters:
         - $ref: "#/components/parameters/recording"
         - $ref: "#/components/parameters/recordingService"
+        - $ref: "#/components/parameters/selector"
         - $ref: "#/components/parameters/openFrom"
         - $ref: "#/components/parameters/openUntil"
         - $ref: "#/components/parameters/tables"
@@ -1153,7 +1159,9 @@ components:
       allOf:
         - $ref: "#/components/schemas/Answer"
         - $ref: "#/components/schemas/SpanDetails"
+      required: [asynchronous_count]
       properties:
+        asynchronous_count: {type: integer, description: "Operations in flight, which are counted apart"}
         groups: {type: array, items: {$ref: "#/components/schemas/SpanGroup"}, description: With group_by}
         step_ns: {type: integer}
         series: {type: array, items: {$ref: "#/components/schemas/SpanSeries"}, description: With step}

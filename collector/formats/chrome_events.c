@@ -88,6 +88,27 @@ static int compare_times(const void *left, const void *right)
     return a->time_ns != b->time_ns ? SW_ORDER(a->time_ns, b->time_ns) : SW_ORDER(a->source.at, b->source.at);
 }
 
+/* Some writers give 0 to an event that has no time, as they do to metadata. On a clock that counts from boot or from
+ * 1970, it would stretch the recording back to then. A slice that begins at 0 shows that the clock really does. */
+static void move_timeless_events(sw_trace *trace, sw_chrome_events *events)
+{
+    size_t timed = 0;
+    for (; timed < events->count && (events->items[timed].time_ns == SW_ABSENT || events->items[timed].time_ns == 0);
+         timed++) {
+        if (events->items[timed].phase == 'X' || sw_chrome_event_begins(&events->items[timed]))
+            return;
+    }
+    if (timed == events->count || events->items[timed].time_ns < SW_MINUTE)
+        return;
+    for (size_t i = 0; i < timed; i++) {
+        if (events->items[i].time_ns == SW_ABSENT)
+            continue;
+        events->items[i].time_ns = events->items[timed].time_ns;
+        SW_RECORDING_REPAIRED(trace->recording,
+                              "events with a ts of 0, long before all others, were moved to the start");
+    }
+}
+
 /* While a begin is open, its `partner` holds the begin that was open before it. */
 static void pair(sw_chrome_events *events, uint32_t *latest, size_t key_count)
 {
@@ -122,6 +143,7 @@ void sw_chrome_events_load(sw_trace *trace, sw_json list, sw_chrome_events *even
     sw_key_set_free(&keys);
 
     SW_VEC_SORT(events, compare_times);
+    move_timeless_events(trace, events);
     uint32_t *latest = sw_alloc(key_count, sizeof *latest);
     if (sw_trace_allocated(trace, latest != NULL))
         pair(events, latest, key_count);

@@ -11,6 +11,8 @@
 /* Tracks are numbered below this, and asynchronous operations above it. */
 #define FIRST_OPERATION_GROUP (UINT32_C(1) << 31)
 
+#define STRIPPED "__stripped__"
+
 enum {
     NAME,
     CATEGORY,
@@ -30,14 +32,17 @@ typedef struct {
     sw_intervals intervals;
     sw_key_set profile_keys;
     SW_VEC(sw_v8_profile) profiles; /* by key */
+    int64_t started_ns;             /* when tracing began, if the trace says */
 } chrome_reader;
 
-static bool is_one_of(sw_json text, const char *const *choices, size_t count)
+/* Where it filters private data, Chrome writes "__stripped__" in place of the arguments, or of any one of them. */
+static sw_json argument(sw_json arguments, const char *name)
 {
-    sw_slice name = sw_trace_id_text(text);
-    while (count > 0 && !sw_slice_is(name, choices[count - 1]))
-        count--;
-    return count > 0;
+    sw_json none = {.document = arguments.document};
+    if (sw_json_is(arguments, STRIPPED))
+        return none;
+    sw_json value = sw_json_get(arguments, name);
+    return sw_json_is(value, STRIPPED) ? none : value;
 }
 
 static sw_id word_of(sw_trace *trace, sw_json value)
@@ -57,9 +62,10 @@ static void read_metadata(chrome_reader *reader, const sw_chrome_event *event, c
     sw_trace *trace = &reader->trace;
     sw_id track = event->thread;
     if (sw_json_is(members[NAME], "process_name") || sw_json_is(members[NAME], "thread_name")) {
-        sw_json name = sw_json_get(members[ARGUMENTS], "name");
+        sw_json name = argument(members[ARGUMENTS], "name");
         sw_trace_set(trace, SW_TABLE_TRACKS, track, SW_NAME, word_of(trace, name));
-        if (sw_json_is(members[NAME], "thread_name") && is_one_of(name, main_threads, SW_COUNT(main_threads)))
+        if (sw_json_is(members[NAME], "thread_name") &&
+            sw_is_one_of(sw_trace_id_text(name), main_threads, SW_COUNT(main_threads)))
             sw_trace_set(trace, SW_TABLE_TRACKS, track, SW_TRACK_FLAGS, SW_TRACK_MAIN);
     } else if (sw_json_is(members[NAME], "process_labels")) {
         sw_trace_set(trace, SW_TABLE_TRACKS, track, SW_ATTRIBUTES,
@@ -132,9 +138,10 @@ static void add_slice(chrome_reader *reader, const sw_chrome_event *event, const
     }
     if (event->operation) {
         interval.group = FIRST_OPERATION_GROUP + event->operation;
-        span.cells[SW_SPAN_LANE] = sw_trace_lane(trace, process_of(trace, event), (sw_id)span.cells[SW_SPAN_CATEGORY]);
+        span.cells[SW_SPAN_LANE] =
+            sw_trace_asynchronous_lane(trace, process_of(trace, event), (sw_id)span.cells[SW_SPAN_CATEGORY]);
     } else {
-        interval.pause = is_one_of(members[NAME], pauses, SW_COUNT(pauses));
+        interval.pause = sw_is_one_of(sw_trace_id_text(members[NAME]), pauses, SW_COUNT(pauses));
     }
     span.cells[SW_ATTRIBUTES] = attributes;
     sw_intervals_add(trace, &reader->intervals, &span, interval);
@@ -184,7 +191,7 @@ static void read_profile_part(chrome_reader *reader, const sw_chrome_event *even
         return;
 
     sw_v8_profile *profile = &reader->profiles.items[number];
-    sw_json data = sw_json_get(members[ARGUMENTS], "data");
+    sw_json data = argument(members[ARGUMENTS], "data");
     if (sw_json_is(members[NAME], "Profile")) {
         if (profile->track) {
             sw_v8_finish(trace, profile);
@@ -203,9 +210,12 @@ static void read_event(chrome_reader *reader, const sw_chrome_event *event)
         return;
     sw_json members[MEMBERS];
     sw_json_pick(event->source, names, members, MEMBERS);
+    if (reader->started_ns == SW_ABSENT &&
+        (sw_json_is(members[NAME], "TracingStartedInBrowser") || sw_json_is(members[NAME], "TracingStartedInPage")))
+        reader->started_ns = event->time_ns;
     sw_json whole_profile = {0};
     if (sw_json_is(members[NAME], "CpuProfile"))
-        whole_profile = sw_json_get(sw_json_get(members[ARGUMENTS], "data"), "cpuProfile");
+        whole_profile = sw_json_get(argument(members[ARGUMENTS], "data"), "cpuProfile");
 
     if (event->phase == 'M') {
         read_metadata(reader, event, members);
@@ -232,8 +242,9 @@ static bool is_scalar(void *context, sw_json_member member, sw_id *text)
     return sw_json_kind_of(member.value) < SW_JSON_ARRAY;
 }
 
-/* The events' clock has no epoch, but DevTools notes the date on which it began to record. */
-static void read_facts(chrome_reader *reader, sw_json root, int64_t arrival_ns)
+/* The events' clock has no epoch, but DevTools notes the date on which it began to record. The earliest event can be
+ * much older than that, as a page's navigation marks are. */
+static void read_facts(chrome_reader *reader, sw_json root, int64_t origin_ns, int64_t arrival_ns)
 {
     sw_recording *recording = reader->trace.recording;
     sw_json facts = sw_json_get(root, "metadata");
@@ -247,12 +258,13 @@ static void read_facts(chrome_reader *reader, sw_json root, int64_t arrival_ns)
     sw_error ignored;
     if (recording->start_ns == SW_ABSENT && sw_json_kind_of(date) == SW_JSON_STRING &&
         sw_parse_time(sw_json_text(date), arrival_ns, &start_ns, NULL, &ignored) == SW_OK)
-        recording->start_ns = start_ns;
+        recording->start_ns =
+            sw_trace_time_add(start_ns, -sw_or_zero(sw_trace_time_add(reader->started_ns, -origin_ns)));
 }
 
 static sw_status read_trace(sw_slice input, const sw_upload_options *options, sw_recording *recording, sw_error *error)
 {
-    chrome_reader reader = {.payloads.recording = recording};
+    chrome_reader reader = {.payloads.recording = recording, .started_ns = SW_ABSENT};
     sw_trace *trace = &reader.trace;
     sw_json root = sw_trace_open(trace, input, SW_JSON_UNCLOSED_ARRAY, recording, error);
     bool wrapped = sw_json_kind_of(root) == SW_JSON_OBJECT;
@@ -265,9 +277,10 @@ static sw_status read_trace(sw_slice input, const sw_upload_options *options, sw
         sw_v8_finish(trace, &reader.profiles.items[i]);
     sw_intervals_finish(trace, &reader.intervals, SW_MICROSECOND);
     mark_first_threads(trace);
-    sw_trace_keep_clock(trace, sw_trace_set_origin(trace, SW_ABSENT));
+    int64_t origin_ns = sw_trace_set_origin(trace, SW_ABSENT);
+    sw_trace_keep_clock(trace, origin_ns);
     if (wrapped) {
-        read_facts(&reader, root, options->arrival_ns);
+        read_facts(&reader, root, origin_ns, options->arrival_ns);
         if (sw_json_get(root, "samples").at || sw_json_get(root, "systemTraceEvents").at)
             sw_recording_warn(recording, "only traceEvents were read, not the trace's samples or systemTraceEvents");
     }

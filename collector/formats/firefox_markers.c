@@ -203,13 +203,6 @@ static void add_mark(marker_reader *reader, const marker *mark)
     sw_recording_add(trace->recording, &point);
 }
 
-static bool is_one_of(sw_slice text, const char *const *choices, size_t count)
-{
-    while (count > 0 && !sw_slice_is(text, choices[count - 1]))
-        count--;
-    return count > 0;
-}
-
 /* A span has no stack, so it keeps the innermost function that has a name. Unnamed addresses are seldom deep. */
 static sw_id add_cause(sw_trace *trace, sw_id list, sw_id stack)
 {
@@ -230,10 +223,11 @@ static sw_id lane_of(marker_reader *reader, sw_slice name, sw_slice type)
     static const char *const asynchronous[] = {"Awake",   "CC",  "CSSAnimation", "CSSTransition", "DocumentLoad",
                                                "GCMajor", "IPC", "Network",      "UserTiming"};
     sw_firefox_profile *profile = reader->profile;
-    sw_slice kind = is_one_of(name, asynchronous, SW_COUNT(asynchronous)) ? name : type;
-    if (is_one_of(kind, asynchronous, SW_COUNT(asynchronous)) ||
+    sw_slice kind = sw_is_one_of(name, asynchronous, SW_COUNT(asynchronous)) ? name : type;
+    if (sw_is_one_of(kind, asynchronous, SW_COUNT(asynchronous)) ||
         (profile->has_stacked_types && sw_key_set_find(&profile->unstacked_types, type) != SW_NO_KEY))
-        return sw_trace_lane(&profile->trace, reader->thread, sw_recording_string(profile->trace.recording, kind));
+        return sw_trace_asynchronous_lane(&profile->trace, reader->thread,
+                                          sw_recording_string(profile->trace.recording, kind));
     return 0;
 }
 
@@ -242,7 +236,7 @@ static void add_span(marker_reader *reader, const marker *start, const marker *e
     static const char *const pauses[] = {"CCSlice", "GCMinor", "GCSlice"};
     sw_trace *trace = &reader->profile->trace;
     sw_slice name = sw_symbols_string(&trace->recording->interner.symbols, start->name);
-    bool pause = is_one_of(name, pauses, SW_COUNT(pauses));
+    bool pause = sw_is_one_of(name, pauses, SW_COUNT(pauses));
     sw_id lane = pause ? 0 : lane_of(reader, name, start->type);
 
     sw_id attributes = add_payload(reader, 0, start);

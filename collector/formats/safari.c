@@ -122,7 +122,7 @@ static void read_event(safari_reader *reader, sw_json record, sw_slice type)
     span.cells[SW_ATTRIBUTES] = attributes;
     /* Animations and media play while the thread does other work. */
     if (sw_slice_is(type, "media")) {
-        span.cells[SW_SPAN_LANE] = sw_trace_lane(trace, reader->thread, category);
+        span.cells[SW_SPAN_LANE] = sw_trace_asynchronous_lane(trace, reader->thread, category);
         interval.group = 0;
     }
     sw_intervals_add(trace, &reader->intervals, &span, interval);

@@ -93,6 +93,15 @@ sw_id sw_trace_lane(sw_trace *trace, sw_id parent, sw_id name)
     return find_track(trace, SW_TRACK_IS_LANE, parent, name, (sw_json){0});
 }
 
+sw_id sw_trace_asynchronous_lane(sw_trace *trace, sw_id parent, sw_id name)
+{
+    sw_id lane = sw_trace_lane(trace, parent, name);
+    if (!sw_trace_get(trace, SW_TABLE_TRACKS, lane, SW_ATTRIBUTES))
+        sw_trace_set(trace, SW_TABLE_TRACKS, lane, SW_ATTRIBUTES,
+                     sw_recording_flag_attribute(trace->recording, 0, sw_trace_word(trace, "asynchronous"), true));
+    return lane;
+}
+
 int64_t sw_trace_get(const sw_trace *trace, sw_table_id table, sw_id row, size_t column)
 {
     const int64_t *cells = trace->recording->tables[table].columns[column];

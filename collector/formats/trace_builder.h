@@ -6,7 +6,7 @@
 #include "base/clock.h"
 #include "base/key_set.h"
 #include "formats/json_reader.h"
-#include "model/recording.h"
+#include "formats/words.h"
 
 typedef struct {
     sw_json_document document;
@@ -35,7 +35,7 @@ static inline bool sw_trace_failed(const sw_trace *trace)
 
 static inline sw_id sw_trace_word(sw_trace *trace, const char *word)
 {
-    return sw_intern_string(&trace->recording->interner, sw_text(word));
+    return sw_word(trace->recording, word);
 }
 
 static inline sw_id sw_trace_string(sw_trace *trace, sw_json text)
@@ -54,6 +54,9 @@ sw_id sw_trace_add_thread(sw_trace *trace, sw_id process, sw_id name, sw_json id
 sw_id sw_trace_process(sw_trace *trace, sw_json id);
 sw_id sw_trace_thread(sw_trace *trace, sw_id process, sw_json id);
 sw_id sw_trace_lane(sw_trace *trace, sw_id parent, sw_id name);
+
+/* A lane for operations that are in flight while threads do other work. Queries count its spans apart. */
+sw_id sw_trace_asynchronous_lane(sw_trace *trace, sw_id parent, sw_id name);
 
 /* A cell of a row that sw_recording_add returned. Row 0, which stands for a failure, is blank and stays so. */
 int64_t sw_trace_get(const sw_trace *trace, sw_table_id table, sw_id row, size_t column);

@@ -29,6 +29,9 @@ static bool is_profile(sw_json value)
     sw_json node = sw_json_first(members[0]);
     if (sw_json_kind_of(members[0]) == SW_JSON_ARRAY)
         return node.at ? sw_json_get(node, "callFrame").at != NULL : has_times;
+    /* A sampling heap profile has a head and samples too. */
+    if (sw_json_get(members[1], "selfSize").at)
+        return false;
     return sw_json_get(members[1], "functionName").at || (has_times && sw_json_get(members[1], "children").at);
 }
 

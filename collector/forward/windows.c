@@ -186,7 +186,7 @@ static sw_status add_timeline(sw_windows *windows, const upload_view *view, size
     sw_window *window = NULL;
     for (size_t row = 0; row < rows->rows; row++) {
         int64_t time_ns = time_of(view, rows, row);
-        if (!is_wanted(windows, time_ns))
+        if (!is_wanted(windows, time_ns) || sw_row_source_is_asynchronous(&windows->source, row))
             continue;
         if (!holds(windows, window, time_ns)) {
             SW_TRY(end_run(windows, window, kind, error));

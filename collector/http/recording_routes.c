@@ -130,6 +130,20 @@ static sw_status read_tables(const sw_request *request, uint32_t *tables, sw_err
     return SW_OK;
 }
 
+static sw_status require_match(sw_selector *selector, const sw_recording_header *header, sw_error *error)
+{
+    for (size_t matcher = 0; matcher < sw_selector_count(selector); matcher++) {
+        sw_slice name = sw_selector_name(selector, matcher);
+        bool matches = false;
+        SW_TRY(sw_selector_test(selector, matcher, sw_labels_find(sw_buffer_slice(&header->labels), name), &matches,
+                                error));
+        if (!matches)
+            return SW_FAIL(error, SW_ERR_NOT_FOUND, "the recording's label \"%.*s\" does not match the selector",
+                           SW_QUOTE(name));
+    }
+    return SW_OK;
+}
+
 /* Free `loaded` and `coverage`, which start zeroed, whatever the result. */
 static sw_status load(const sw_request *request, sw_loaded_recording *loaded, sw_coverage *coverage, sw_error *error)
 {
@@ -139,10 +153,18 @@ static sw_status load(const sw_request *request, sw_loaded_recording *loaded, sw
     SW_TRY(read_tables(request, &options.tables, error));
     sw_selection selection = selection_of(request);
     sw_scan *scan = NULL;
-    sw_status status = sw_scan_open(&selection, coverage, &scan, error);
+    sw_selector *selector = NULL;
+    sw_status status = sw_selector_parse(sw_request_parameter(request, "selector"), &selector, error);
+    if (status == SW_OK)
+        status = sw_scan_open(&selection, coverage, &scan, error);
+    else
+        sw_error_locate(error, "parameter selector");
     if (status == SW_OK)
         status = sw_recording_load(scan, &options, loaded, error);
+    if (status == SW_OK)
+        status = require_match(selector, &loaded->header, error);
     sw_scan_close(scan);
+    sw_selector_free(selector);
     return status;
 }
 
@@ -317,7 +339,7 @@ static sw_status delete_many(const sw_request *request, sw_response *response, s
     return status;
 }
 
-#define NARROWING "service from until tables"
+#define NARROWING "service selector from until tables"
 
 static const sw_route routes[] = {
     {.method = "GET",

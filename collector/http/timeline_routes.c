@@ -32,6 +32,7 @@ static sw_status answer(const sw_timeline_view *view, const sw_request *request,
     sw_timeline_style style = {0};
     SW_TRY(sw_query_limit(request, USUAL_LIMIT, &style.limit, error));
     SW_TRY(read_span_order(request, &style.span_order, error));
+    SW_TRY(sw_request_flag(request, "asynchronous", &options.asynchronous, error));
     SW_TRY(sw_query_group_by(request, &options.by, error));
     SW_TRY(sw_query_step(request, &options.step_ns, error));
     if (view->name_at && !options.step_ns)
@@ -89,7 +90,7 @@ static sw_status get_contention_flame(const sw_request *request, sw_response *re
 
 static const sw_route routes[] = {
     {.method = "GET", .path = "/v1/frames", .parameters = SHARED, .handle = get_frames},
-    {.method = "GET", .path = "/v1/spans", .parameters = SHARED " name sort", .handle = get_spans},
+    {.method = "GET", .path = "/v1/spans", .parameters = SHARED " name sort asynchronous", .handle = get_spans},
     {.method = "GET", .path = "/v1/pauses", .parameters = SHARED " name", .handle = get_pauses},
     {.method = "GET", .path = "/v1/contention", .parameters = SHARED, .handle = get_contention},
     {.method = "GET",

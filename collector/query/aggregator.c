@@ -15,13 +15,31 @@ static void begin_upload(sw_row_source *source, const sw_upload *upload, sw_slic
     source->upload = upload;
     source->series = series;
     source->track_origins.count = 0;
+    source->asynchronous_lanes.count = 0;
     for (sw_table_id id = 0; id < SW_TABLES; id++)
         source->tables[id] = &empty;
+}
+
+static bool find_asynchronous_lanes(sw_row_source *source)
+{
+    const sw_table *tracks = source->tables[SW_TABLE_TRACKS];
+    for (size_t row = 0; row < tracks->rows; row++) {
+        const sw_attribute *flag =
+            sw_attribute_find(source->symbols, sw_table_ref(tracks, SW_ATTRIBUTES, row), sw_text("asynchronous"));
+        if (!flag || flag->kind != SW_ATTRIBUTE_FLAG || !flag->value)
+            continue;
+        if (!SW_VEC_EXTEND(&source->asynchronous_lanes, row + 2))
+            return false;
+        source->asynchronous_lanes.items[row + 1] = true;
+    }
+    return true;
 }
 
 static sw_status set_rows(sw_row_source *source, sw_table_id id, const sw_table *rows, sw_error *error)
 {
     source->tables[id] = rows;
+    if (id == SW_TABLE_SPANS && rows->columns[SW_SPAN_LANE] && !find_asynchronous_lanes(source))
+        return SW_FAIL_MEMORY(error);
     if (id == SW_TABLE_WAITS && !sw_wait_graph_build(&source->waits, rows, source->tables[SW_TABLE_WAIT_EDGES],
                                                      source->tables[SW_TABLE_HOLDER_STATES]))
         return SW_FAIL_MEMORY(error);
@@ -90,6 +108,7 @@ void sw_row_source_free(sw_row_source *source)
     SW_VEC_FREE(&source->string_names);
     SW_VEC_FREE(&source->code_frame_names);
     SW_VEC_FREE(&source->track_origins);
+    SW_VEC_FREE(&source->asynchronous_lanes);
     sw_wait_graph_free(&source->waits);
     sw_buffer_free(&source->scratch);
     *source = (sw_row_source){0};

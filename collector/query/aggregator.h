@@ -37,6 +37,7 @@ typedef struct {
     const sw_table *tables[SW_TABLES];
     sw_wait_graph waits;
     SW_VEC(uint32_t) track_origins;
+    SW_VEC(bool) asynchronous_lanes; /* by track, up to the last that is one; only for spans */
 
     uint64_t stamp;
     sw_buffer scratch;
@@ -72,6 +73,16 @@ sw_status sw_row_source_visit(sw_row_source *source, const sw_aggregator *aggreg
                               uint32_t more_columns, sw_rows *rows, sw_error *error);
 
 void sw_row_source_free(sw_row_source *source);
+
+/* True for a span on a lane with the flag "asynchronous". Such an operation is in flight while threads do other work,
+ * so its time must not be added to theirs. */
+static inline bool sw_row_source_is_asynchronous(const sw_row_source *source, size_t row)
+{
+    if (source->asynchronous_lanes.count == 0)
+        return false;
+    sw_id lane = sw_table_ref(source->tables[SW_TABLE_SPANS], SW_SPAN_LANE, row);
+    return lane < source->asynchronous_lanes.count && source->asynchronous_lanes.items[lane];
+}
 
 /* The rest is for aggregators. Each of these gives a name's number. */
 uint32_t sw_row_source_intern(sw_row_source *source, sw_slice name);

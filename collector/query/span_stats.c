@@ -176,7 +176,8 @@ const sw_aggregator sw_span_aggregator = {
     .table = SW_TABLE_SPANS,
     .columns = SW_BIT(SW_DURATION) | SW_BIT(SW_NAME) | SW_BIT(SW_SPAN_DEPTH) | SW_BIT(SW_SPAN_CPU) |
                SW_BIT(SW_SPAN_ALLOCATED) | SW_BIT(SW_SPAN_SELF_WALL) | SW_BIT(SW_SPAN_SELF_CPU) |
-               SW_BIT(SW_SPAN_SELF_ALLOCATED) | SW_BIT(SW_SPAN_FLAGS),
+               SW_BIT(SW_SPAN_SELF_ALLOCATED) | SW_BIT(SW_SPAN_FLAGS) | SW_BIT(SW_SPAN_LANE),
+    .other_tables = SW_BIT(SW_TABLE_TRACKS),
     .stats_size = sizeof(sw_span_stats),
     .add = add,
     .merge = merge,

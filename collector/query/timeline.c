@@ -98,6 +98,10 @@ static sw_status queue_rows(sw_timeline *timeline, sw_visit *visit, const sw_row
         if ((kinds && !(kinds & SW_BIT(sw_table_ref(rows->table, SW_POINT_KIND, row)))) ||
             (name && sw_row_source_string(source, sw_table_ref(rows->table, SW_NAME, row)) != name))
             continue;
+        bool asynchronous = sw_row_source_is_asynchronous(source, row);
+        timeline->asynchronous_count += asynchronous;
+        if (asynchronous != timeline->options.asynchronous)
+            continue;
         if (per_row || group == SIZE_MAX)
             SW_TRY(sw_grouping_find(&timeline->grouping, visit, rows, row, &group, error));
         SW_TRY(queue_row(timeline, group, sw_visit_time(visit, rows->table, row), row, error));

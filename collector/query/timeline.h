@@ -10,8 +10,9 @@
 typedef struct {
     const sw_aggregator *aggregator;
     sw_group_by by;
-    int64_t step_ns; /* 0 for no steps */
-    sw_slice name;   /* if not empty, only the rows with this name */
+    int64_t step_ns;   /* 0 for no steps */
+    sw_slice name;     /* if not empty, only the rows with this name */
+    bool asynchronous; /* the asynchronous spans, instead of the others */
 } sw_timeline_options;
 
 typedef struct {
@@ -24,6 +25,7 @@ typedef struct {
 typedef struct {
     sw_timeline_options options;
     void *total;
+    int64_t asynchronous_count; /* of the selected spans, whether or not they were asked for */
     sw_grouping grouping;
     SW_VEC(void *) groups;             /* by the grouping's number; empty without `by` */
     SW_LEDGER(sw_timeline_step) steps; /* in order of group number, then time */

@@ -144,6 +144,8 @@ sw_status sw_timeline_write(sw_timeline *timeline, const sw_timeline_view *view,
     bool ready = rank_groups(&out) && gather_points(&out);
     if (ready) {
         view->write_totals(timeline->total, json);
+        if (view->aggregator->table == SW_TABLE_SPANS)
+            sw_json_put_integer(json, "asynchronous_count", timeline->asynchronous_count);
         view->write_lists(timeline->total, style, json);
         if (timeline->options.by.count)
             write_groups(&out);

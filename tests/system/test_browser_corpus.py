@@ -165,7 +165,8 @@ def test_firefox(stored, name, expected):
         for location, weight in expected["top_self_leaf"]:
             assert leaf_weight(file, profile, location) == weight
 
-    records = file.query("/v1/spans")["count"] + file.query("/v1/marks")["count"]
+    spans = file.query("/v1/spans")
+    records = spans["count"] + spans["asynchronous_count"] + file.query("/v1/marks")["count"]
     assert records + paired_rows(profile) == expected["marker_rows"]
     sums = Counter({counter["name"]: counter["total"] for counter in file.query("/v1/counters")["counters"]})
     last_levels = {(point["name"], point["track"]): point["level"] for point in file.points("gauge")}
@@ -183,7 +184,9 @@ def test_a_processed_profile_agrees_with_its_source(stored):
         assert raw.top(type, granularity="addresses") == processed.top(type, granularity="addresses")
     for route in "pauses", "counters", "marks":
         assert raw.query(f"/v1/{route}")["count"] == processed.query(f"/v1/{route}")["count"] > 0
-    assert raw.query("/v1/spans")["wall_ns"] == pytest.approx(processed.query("/v1/spans")["wall_ns"], rel=1e-6)
+    for asynchronous in False, True:
+        wall_ns = [file.query("/v1/spans", asynchronous=asynchronous)["wall_ns"] for file in (raw, processed)]
+        assert wall_ns[0] == pytest.approx(wall_ns[1], rel=1e-6)
     assert raw.recording["losses"] == processed.recording["losses"]
     assert raw.recording["losses"]["overhead_ns"] == pytest.approx(754_574_825, abs=20_000)
     starts = [sorted(spot["time_ns"] for spot in file.timeline["blind_spots"]) for file in (raw, processed)]
@@ -271,7 +274,7 @@ def test_v8(stored, name, expected):
 def test_chrome_trace(stored, loaded, name, expected):
     file = stored(name)
     assert file.recording["format"] == "chrome-trace"
-    slices = file.query("/v1/spans", selector=file.selector[:-1] + ',lane=""}', sort="wall", limit=0)
+    slices = file.query("/v1/spans", sort="wall", limit=0)
     assert slices["count"] == expected["slices"]
     assert slices["wall_ns"] == expected["slice_us_sum"] * 1000
     totals = {span["name"]: span["wall_ns"] / 1000 for span in slices["spans"]}
@@ -284,8 +287,8 @@ def test_chrome_trace(stored, loaded, name, expected):
     assert marks["I"] + whole_profiles == phases["I"]
     assert all(marks[phase] == phases[phase] for phase in "RsfnTNOD")
     assert slices["count"] + marks["X"] + marks["B"] == phases["X"] + phases["B"]
-    on_lanes = file.query("/v1/spans")["count"] - slices["count"]
-    assert 2 * on_lanes + sum(marks[phase] for phase in "beSF") == sum(phases[phase] for phase in "beSF")
+    paired = 2 * slices["asynchronous_count"]
+    assert paired + sum(marks[phase] for phase in "beSF") == sum(phases[phase] for phase in "beSF")
 
     assert len(file.samples) == sum(profile["samples"] for profile in expected["cpu_profiles"])
     warnings = " ".join(loaded[1][name]["warnings"])

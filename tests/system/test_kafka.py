@@ -335,6 +335,8 @@ def test_a_tiny_outbox_and_small_messages_lose_nothing(start_collector, topic):
     long = Batch("app", START * SECOND).add_samples([("main;tick", 1, n * SECOND // 2) for n in range(400)])
     for number in range(200):
         long.message.spans.add(time_ns=0, wall_ns=number + 1, name=long.string(f"span {number}"))
+    requests = long.track("requests", kind=pb.Track.KIND_LANE, attributes=long.attributes({"asynchronous": True}))
+    long.message.spans.add(time_ns=0, wall_ns=SECOND, name=long.string("in flight"), lane=requests)
     collector.ingest(long, None)
     for number in range(20):
         collector.ingest("".join(f"main;{'function' * 5}{n} {n + 1}\n" for n in range(90)), "app", time=START + number)

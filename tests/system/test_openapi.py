@@ -173,7 +173,8 @@ def ask_in_every_way(client, path):
     usual = {name: value for name, value in needed.items() if name in documented}
     for variant in variants:
         if variant.keys() <= documented.keys():
-            client.call("GET", path, **{**usual, **variant})
+            one_is_missing = "{id}" in path and "selector" in variant
+            client.call("GET", path, 404 if one_is_missing else 200, **{**usual, **variant})
 
     for name, parameter in documented.items():
         if choices := parameter["schema"].get("enum"):
