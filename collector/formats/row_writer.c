@@ -111,6 +111,15 @@ static bool is_address(sw_table_id id, size_t column)
            (id == SW_TABLE_CRASH_MODULES && (column == SW_CRASH_MODULE_ADDRESS || column == SW_CRASH_MODULE_SIZE));
 }
 
+/* A sender's own ids use all 64 bits. */
+static bool is_sender_id(sw_table_id id, size_t column)
+{
+    return (id == SW_TABLE_SAMPLES && column == SW_SAMPLE_SPAN_ID) ||
+           (id == SW_TABLE_SPANS && (column == SW_SPAN_ID || column == SW_SPAN_PARENT_ID)) ||
+           (id == SW_TABLE_RENDER_FRAMES && column == SW_RENDER_FRAME_ID) ||
+           (id == SW_TABLE_WAITS && column == SW_WAIT_ID) || (id == SW_TABLE_CRASHES && column == SW_CRASH_ID);
+}
+
 static void write_cell(const sw_symbols *symbols, sw_table_id id, size_t column, int64_t cell, sw_list_style style,
                        sw_json_writer *json)
 {
@@ -129,6 +138,8 @@ static void write_cell(const sw_symbols *symbols, sw_table_id id, size_t column,
         sw_attributes_write(symbols, (sw_id)cell, style, info->name, json);
     else if (is_address(id, column))
         sw_address_write((uint64_t)cell, info->name, json);
+    else if (is_sender_id(id, column))
+        sw_json_put_integer(json, info->name, (uint64_t)cell);
     else
         sw_json_put_integer(json, info->name, cell);
 }

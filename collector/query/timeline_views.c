@@ -120,7 +120,10 @@ static void write_frame_lists(void *context, const sw_timeline_style *style, sw_
         sw_json_open_object(json, NULL);
         sw_json_put_text(json, "recording", sw_identity_format(frame->recording, id));
         sw_json_put_text(json, "time", sw_time_format(frame->time_ns, time));
-        put_number(json, "id", frame->id);
+        if (frame->id == SW_ABSENT)
+            sw_json_put_null(json, "id");
+        else
+            sw_json_put_integer(json, "id", (uint64_t)frame->id);
         sw_json_put_integer(json, "work_ns", frame->work_ns);
         put_number(json, "budget_ns", frame->budget_ns);
         sw_json_close_object(json);

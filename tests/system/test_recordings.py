@@ -94,6 +94,21 @@ def test_a_recording_can_be_narrowed(collector):
     assert "render_frames" in collector.get(path, tables="frames").problem(400)
     assert "no recording" in collector.get(path, service="another").problem(404)
     assert "32 hexadecimal" in collector.get("/v1/recordings/12").problem(404)
+    assert collector.get(path, selector='{service_name=~".+",absent=""}').ok() == whole
+    assert '"absent" does not match' in collector.get(path, selector='{absent="x"}').problem(404)
+    assert "parameter selector" in collector.get(path, selector="{").problem(400)
+
+
+def test_a_senders_ids_keep_all_their_bits(collector):
+    greatest = 2**64 - 1
+    batch = Batch(start_ns=START_NS)
+    batch.message.spans.add(time_ns=0, wall_ns=1, id=greatest, parent_id=greatest - 1)
+    batch.message.render_frames.add(time_ns=0, duration_ns=1, id=greatest)
+    batch.message.waits.add(time_ns=0, id=greatest)
+    timeline = collector.get(f"/v1/recordings/{collector.ingest(batch)['id']}").ok()["timeline"]
+    assert [timeline[table][0]["id"] for table in ("spans", "render_frames", "waits")] == [greatest] * 3
+    assert timeline["spans"][0]["parent_id"] == greatest - 1
+    assert collector.query("/v1/frames")["slowest"][0]["id"] == greatest
 
 
 def test_a_recording_reads_the_same_however_it_is_stored(collector):
