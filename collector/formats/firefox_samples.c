@@ -4,6 +4,9 @@
 #include "formats/firefox_profile.h"
 #include "formats/firefox_table.h"
 
+#define SINGLE_READINGS 4
+#define JOINED_READINGS_NS (50 * SW_MILLISECOND)
+
 enum {
     STACK,
     TIME,
@@ -73,11 +76,36 @@ static void end_traced_row(sw_trace *trace, sw_id row, int64_t end_ns)
         sw_trace_set(trace, SW_TABLE_SAMPLES, row, wall, end_ns - start_ns);
 }
 
+/* A thread's latest stored event delay. */
+typedef struct {
+    sw_id name;
+    sw_id row;
+    int64_t time_ns;
+    int64_t delay_ns;
+    int64_t repeats; /* how many readings have equalled the one before, since one last differed */
+} delay_run;
+
+/* A quiet thread repeats one delay in every sample, and a row for each would double the profile's memory. Once a run
+ * is under way, one row counts the readings of a short while. */
+static void add_event_delay(sw_trace *trace, delay_run *run, sw_id thread, int64_t time_ns, int64_t delay_ns)
+{
+    run->repeats = run->row && delay_ns == run->delay_ns ? run->repeats + 1 : 0;
+    if (run->repeats >= SINGLE_READINGS && time_ns >= run->time_ns &&
+        time_ns < sw_trace_time_add(run->time_ns, JOINED_READINGS_NS)) {
+        int64_t readings = sw_trace_get(trace, SW_TABLE_POINTS, run->row, SW_POINT_AMOUNT);
+        sw_trace_set(trace, SW_TABLE_POINTS, run->row, SW_POINT_AMOUNT, SW_MAX(readings, 1) + 1);
+        return;
+    }
+    run->row = sw_trace_add_gauge(trace, thread, run->name, time_ns, (double)delay_ns);
+    run->time_ns = time_ns;
+    run->delay_ns = delay_ns;
+}
+
 void sw_firefox_read_samples(sw_firefox_profile *profile, sw_id thread, sw_json table)
 {
     sw_trace *trace = &profile->trace;
     weight_kind kind = weight_kind_of(table);
-    sw_id event_delay = sw_trace_word(trace, "event_delay_ns");
+    delay_run delays = {.name = sw_trace_word(trace, "event_delay_ns")};
     sw_row blank = sw_row_blank(SW_TABLE_SAMPLES);
     blank.cells[SW_TRACK] = thread;
     int64_t time_ns = SW_ABSENT;
@@ -101,7 +129,7 @@ void sw_firefox_read_samples(sw_firefox_profile *profile, sw_id thread, sw_json 
 
         sw_json delay = rows.cells[rows.cells[EVENT_DELAY].at ? EVENT_DELAY : RESPONSIVENESS];
         if (sw_json_is_set(delay))
-            sw_trace_add_gauge(trace, thread, event_delay, time_ns, (double)sw_json_time(delay, SW_MILLISECOND));
+            add_event_delay(trace, &delays, thread, time_ns, sw_json_time(delay, SW_MILLISECOND));
         profile->first_sample_ns = sw_trace_earlier(profile->first_sample_ns, time_ns);
         profile->last_sample_ns = SW_MAX(profile->last_sample_ns, time_ns);
     }

@@ -147,7 +147,7 @@ sw_id sw_trace_label(sw_trace *trace, sw_id name)
                                 (sw_code_frame){.function = sw_intern_function(interner, (sw_function){.name = name})});
 }
 
-void sw_trace_add_gauge(sw_trace *trace, sw_id track, sw_id name, int64_t time_ns, double level)
+sw_id sw_trace_add_gauge(sw_trace *trace, sw_id track, sw_id name, int64_t time_ns, double level)
 {
     sw_row row = sw_row_blank(SW_TABLE_POINTS);
     row.cells[SW_TIME] = time_ns;
@@ -155,7 +155,7 @@ void sw_trace_add_gauge(sw_trace *trace, sw_id track, sw_id name, int64_t time_n
     row.cells[SW_NAME] = name;
     row.cells[SW_POINT_KIND] = SW_POINT_IS_GAUGE;
     row.cells[SW_POINT_LEVEL] = sw_real_to_cell(level);
-    sw_recording_add(trace->recording, &row);
+    return sw_recording_add(trace->recording, &row);
 }
 
 int64_t sw_trace_time_add(int64_t a_ns, int64_t b_ns)

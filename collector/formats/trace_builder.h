@@ -74,7 +74,8 @@ sw_id sw_trace_script_function(sw_trace *trace, sw_function function);
 /* A code frame that is only a name, such as "(idle)". */
 sw_id sw_trace_label(sw_trace *trace, sw_id name);
 
-void sw_trace_add_gauge(sw_trace *trace, sw_id track, sw_id name, int64_t time_ns, double level);
+/* Returns its row. */
+sw_id sw_trace_add_gauge(sw_trace *trace, sw_id track, sw_id name, int64_t time_ns, double level);
 
 /* Absent if either is, and otherwise held within the range of sw_json_time. */
 int64_t sw_trace_time_add(int64_t a_ns, int64_t b_ns);

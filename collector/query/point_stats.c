@@ -105,8 +105,14 @@ static bool add_gauges(void *context, sw_row_source *source, const uint32_t *row
         if (!totals)
             return false;
         sw_slice text = sw_row_source_text(source, name);
-        merge_readings(totals, &(sw_gauge_totals){.name = text, .count = 1, .sum = level, .min = level, .max = level});
-        stats->count++;
+        /* One point may stand for a run of equal readings. */
+        int64_t readings = SW_MIN(SW_MAX(sw_table_number(points, SW_POINT_AMOUNT, rows[i]), 1), INT32_MAX);
+        merge_readings(totals, &(sw_gauge_totals){.name = text,
+                                                  .count = readings,
+                                                  .sum = (long double)level * (long double)readings,
+                                                  .min = level,
+                                                  .max = level});
+        stats->count += readings;
     }
     return !source->failed;
 }
@@ -156,7 +162,7 @@ static void release_gauges(void *context)
 const sw_aggregator sw_gauge_aggregator = {
     .table = SW_TABLE_POINTS,
     .point_kinds = SW_BIT(SW_POINT_IS_GAUGE),
-    .columns = POINT_COLUMNS | SW_BIT(SW_TRACK) | SW_BIT(SW_POINT_LEVEL),
+    .columns = POINT_COLUMNS | SW_BIT(SW_TRACK) | SW_BIT(SW_POINT_LEVEL) | SW_BIT(SW_POINT_AMOUNT),
     .other_tables = SW_BIT(SW_TABLE_TRACKS),
     .stats_size = sizeof(sw_gauge_stats),
     .add = add_gauges,

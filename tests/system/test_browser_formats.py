@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 import harness
-from browser_files import SMALL, START_MS, large_gecko
+from browser_files import SMALL, START_MS, gecko_thread, large_gecko, table
 
 
 @pytest.fixture(scope="module")
@@ -105,6 +105,16 @@ def test_operations_in_flight_are_counted_apart_from_slices(service):
     operations = service.query("/v1/spans", asynchronous=True)
     assert [(span["name"], span["wall_ns"]) for span in operations["spans"]] == [("fetch", 900_000)]
     assert service.query("/v1/top", type="samples", span="fetch")["cohort"]["spans"] == 1
+
+
+def test_a_run_of_equal_event_delays_takes_few_rows_and_counts_in_full(service):
+    delays_ms = [0] * 500 + [7, 8] + [2] * 498
+    samples = table("stack time eventDelay", [[0, time_ms, delay] for time_ms, delay in enumerate(delays_ms)])
+    profile = {**SMALL["gecko"], "threads": [{**gecko_thread(0, 0, functions=1), "samples": samples}]}
+    reply = service.ingest(json.dumps(profile))
+    [gauge] = service.query("/v1/gauges")["gauges"]
+    assert (gauge["count"], gauge["mean"], gauge["min"], gauge["max"]) == (1000, sum(delays_ms) * 1000, 0, 8 * 10**6)
+    assert service.collector.get(f"/v1/recordings/{reply['id']}").ok()["counts"]["points"] == 28
 
 
 @pytest.mark.parametrize("samples, markers", [(20_000, 0), (0, 10_000)], ids=["samples", "markers"])
