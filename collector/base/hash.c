@@ -6,16 +6,16 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#ifndef __clang_analyzer__
-#define XXH_INLINE_ALL
-#endif
 #include <xxhash.h>
+#ifdef __x86_64__
+#include <xxh_x86dispatch.h> /* makes the calls below use the widest vectors that the processor has */
+#endif
 
-uint64_t sw_hash_seed;
+uint64_t sw_hash_seeds[3];
 
 __attribute__((constructor)) static void choose_seed(void)
 {
-    arc4random_buf(&sw_hash_seed, sizeof sw_hash_seed);
+    arc4random_buf(sw_hash_seeds, sizeof sw_hash_seeds);
 }
 
 uint64_t sw_checksum(sw_slice bytes)
@@ -25,7 +25,7 @@ uint64_t sw_checksum(sw_slice bytes)
 
 uint32_t sw_hash_bytes(sw_slice bytes)
 {
-    return (uint32_t)XXH3_64bits_withSeed(bytes.data, bytes.size, sw_hash_seed);
+    return (uint32_t)XXH3_64bits_withSeed(bytes.data, bytes.size, sw_hash_seeds[2]);
 }
 
 sw_identity sw_identity_add(sw_identity identity, sw_slice part)

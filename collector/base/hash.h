@@ -34,14 +34,14 @@ const char *sw_identity_format(sw_identity identity, char out[SW_IDENTITY_TEXT_S
 bool sw_identity_parse(sw_slice text, sw_identity *identity);
 
 /* Random for each process, so that a sender cannot choose keys that collide. */
-extern uint64_t sw_hash_seed;
+extern uint64_t sw_hash_seeds[3];
 
 uint32_t sw_hash_bytes(sw_slice bytes);
 
 /* Hashes two words for a table. Chain calls for more. */
 static inline uint64_t sw_hash_pair(uint64_t a, uint64_t b)
 {
-    unsigned __int128 product = (unsigned __int128)(a ^ sw_hash_seed) * (b ^ sw_hash_seed * 0x9E3779B97F4A7C15);
+    unsigned __int128 product = (unsigned __int128)(a ^ sw_hash_seeds[0]) * (b ^ sw_hash_seeds[1]);
     uint64_t folded = (uint64_t)product ^ (uint64_t)(product >> 64);
     return folded ^ folded >> 32;
 }

@@ -29,7 +29,8 @@ static void repair_durations(sw_recording *recording, sw_table_id id)
 static sw_status validate(sw_recording *recording, sw_error *error)
 {
     const sw_symbols *symbols = &recording->interner.symbols;
-    SW_TRY(sw_symbols_validate(symbols, NULL, error));
+    if (!recording->symbols_checked)
+        SW_TRY(sw_symbols_validate(symbols, NULL, error));
     SW_TRY(sw_symbols_check_depth(symbols, error));
     if (recording->attributes >= symbols->attributes.count)
         return SW_FAIL(error, SW_ERR_MALFORMED, "the recording refers to attribute %" PRIu32 ", but there are only %zu",

@@ -50,8 +50,9 @@ struct sw_recording {
     sw_identity key;     /* made from the format's own id for this upload, if it has one */
     sw_identity capture; /* made from the id that the pages of one capture share, if it is such a page */
     sw_step step;
-    bool borrows_input; /* its strings point into the bytes that it was read from */
-    bool holds_nothing; /* it is a valid reply that says "no recording": nothing is stored */
+    bool borrows_input;   /* its strings point into the bytes that it was read from */
+    bool symbols_checked; /* the reader has checked every reference among its symbols itself */
+    bool holds_nothing;   /* it is a valid reply that says "no recording": nothing is stored */
 
     /* Set by sw_recording_finish, which also scopes `capture` to the tenant and service. */
     sw_slice tenant;

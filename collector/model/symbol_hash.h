@@ -24,9 +24,9 @@ static inline uint32_t sw_function_hash(const sw_function *function)
 
 static inline uint32_t sw_code_frame_hash(const sw_code_frame *frame)
 {
-    return (uint32_t)sw_hash_pair(
-        sw_hash_pair(frame->offset, sw_join_words(frame->function, frame->line)),
-        sw_hash_pair(sw_join_words(frame->module, frame->flags), sw_join_words(frame->category, frame->column)));
+    uint64_t rest =
+        sw_join_words(frame->module, frame->flags) * sw_hash_seeds[2] + sw_join_words(frame->category, frame->column);
+    return (uint32_t)sw_hash_pair(sw_hash_pair(frame->offset, sw_join_words(frame->function, frame->line)), rest);
 }
 
 static inline uint32_t sw_attribute_hash(const sw_attribute *attribute)
@@ -37,12 +37,9 @@ static inline uint32_t sw_attribute_hash(const sw_attribute *attribute)
 }
 
 /* A stack's hash covers all its code frames and not its parent's id, so it is known before the parent is found. Each
- * step waits for the one before, so it is a bare multiply-and-shift, with random multipliers. The empty stack's is 0.
+ * step waits for the one before, so it is a bare multiply-and-shift, with random factors. The empty stack's is 0.
  */
 static inline uint32_t sw_path_hash_extend(uint32_t parent_hash, sw_id code_frame)
 {
-    uint64_t first = sw_hash_seed;
-    uint64_t second = first * 0x9E3779B97F4A7C15 >> 17 ^ first << 23;
-    uint64_t spread = (code_frame * second) ^ (code_frame * second) >> 29;
-    return (uint32_t)((parent_hash * first + spread * 0xD6E8FEB86659FD93) >> 32);
+    return (uint32_t)((parent_hash * sw_hash_seeds[0] + code_frame * sw_hash_seeds[1] + sw_hash_seeds[2]) >> 32);
 }

@@ -15,6 +15,7 @@
 #include "formats/pprof_writer.h"
 #include "formats/wire.h"
 #include "model/finish.h"
+#include "model/validate.h"
 
 #define ARRIVAL_NS (1700000000 * SW_SECOND)
 
@@ -118,6 +119,8 @@ static sw_status read_bytes(sw_slice bytes)
     if (!recording)
         return SW_ERR_MEMORY;
     SW_TRY(sw_format_pprof.read(bytes, &options, recording, &error));
+    /* The reader says that it checks every reference, and nothing after it looks again. */
+    assert_int_equal(sw_symbols_validate(&recording->interner.symbols, NULL, &error), SW_OK);
     return sw_recording_finish(recording, &options, (sw_identity){0}, &error);
 }
 
