@@ -285,19 +285,6 @@ static bool prepare_merger(sw_tally *tally, const sw_symbols *symbols, sw_profil
            SW_VEC_EXTEND(&merger->functions.targets, symbols->functions.count);
 }
 
-/* When many stacks have a sum, going through them by id keeps each one's callers, and their memos, in the cache. */
-static void list_touched_in_order(sw_tally *tally, size_t stack_count)
-{
-    if (tally->touched.count < stack_count / 16 || tally->spill.count > 0 || !SW_VEC_RESERVE(&tally->touched, 1))
-        return;
-    size_t count = 0;
-    for (sw_id stack = 0; stack < stack_count; stack++) {
-        tally->touched.items[count] = stack;
-        count += tally->sums.items[stack] != 0;
-    }
-    tally->touched.count = count;
-}
-
 sw_status sw_tally_flush(sw_tally *tally, const sw_symbols *symbols, sw_profile *profile, sw_error *error)
 {
     bool good = !tally->failed && prepare_merger(tally, symbols, profile);

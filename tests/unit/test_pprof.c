@@ -16,6 +16,7 @@
 #include "formats/wire.h"
 #include "model/finish.h"
 #include "model/validate.h"
+#include "stored_recordings.h"
 
 #define ARRIVAL_NS (1700000000 * SW_SECOND)
 
@@ -488,6 +489,40 @@ static void any_allocation_may_fail(void **state)
     }
 }
 
+/* The quick readers of functions and locations run only where more bytes follow, so padding chooses which one reads. */
+static void the_quick_and_the_general_readers_agree(void **state)
+{
+    (void)state;
+    uint64_t random = 5;
+    size_t accepted = 0;
+    for (size_t round = 0; round < 4000; round++) {
+        begin_profile(SAMPLES, COUNT);
+        PUT_MESSAGE(&profile, SW_PPROF_MAPPING, 1, 0x1000, 0x9000, 0x40, LIBRARY);
+        PUT_SAMPLE(1, 1);
+        PUT_MESSAGE(&profile, SW_PPROF_FUNCTION, 1, MAIN, STEP, SOURCE, 300);
+        put_number(&message, SW_PPROF_LOCATION_ID, 1);
+        put_number(&message, SW_PPROF_LOCATION_ADDRESS, 0x2345);
+        PUT_MESSAGE(&message, SW_PPROF_LOCATION_LINE, 1, 200, 3);
+        put_number(&message, SW_PPROF_LOCATION_MAPPING, 1);
+        end_message(SW_PPROF_LOCATION);
+        uint64_t noise = next_random(&random);
+        profile.data[profile.size - 1 - noise % 31] ^= (uint8_t)(1U << (noise >> 8) % 8);
+
+        sw_status general = read_bytes(sw_buffer_slice(&profile));
+        sw_code_frame frame = general == SW_OK ? recording->interner.symbols.code_frames.items[1] : (sw_code_frame){0};
+        sw_function function = recording->interner.symbols.functions.items[frame.function];
+        put_bytes(&profile, 99, sw_text("a field of another version, long enough to be read past"));
+        sw_status quick = read_bytes(sw_buffer_slice(&profile));
+        if (general != SW_OK)
+            continue; /* padding may complete a field that was cut short; read_bytes has checked the references */
+        assert_int_equal(quick, SW_OK);
+        assert_memory_equal(&recording->interner.symbols.code_frames.items[1], &frame, sizeof frame);
+        assert_memory_equal(&recording->interner.symbols.functions.items[frame.function], &function, sizeof function);
+        accepted++;
+    }
+    assert_true(accepted > 500);
+}
+
 #define TEST(name) cmocka_unit_test_setup_teardown(name, begin_test, end_test)
 
 int main(void)
@@ -506,6 +541,7 @@ int main(void)
         TEST(depth_is_limited),
         TEST(a_cut_inside_a_field_is_refused),
         TEST(mutated_profiles_are_read_or_refused),
+        TEST(the_quick_and_the_general_readers_agree),
         TEST(the_writer_keeps_all_that_the_reader_found),
         TEST(the_writer_coarsens_a_unit_that_would_wrap),
         TEST(any_allocation_may_fail),
