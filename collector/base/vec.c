@@ -8,7 +8,7 @@ void *sw_vec_grow(void *items, size_t *capacity, size_t count, size_t extra, siz
 {
     if (extra > PTRDIFF_MAX - count)
         return items;
-    size_t wanted = SW_MAX(count + extra, *capacity + *capacity / 2 + 16);
+    size_t wanted = SW_MAX(count + extra, *capacity + *capacity / 2 + SW_MIN(16, 1024 / item_size));
     void *grown = sw_resize(items, wanted, item_size);
     if (!grown)
         return items;

@@ -199,19 +199,22 @@ static bool is_sample_type(sw_slice message)
     return !at.failed;
 }
 
-/* pprof has no magic. Its fields may come in any order, so look until a sample type, or the empty first string. */
+/* pprof has no magic. Its fields may come in any order, so look until a sample type, or the empty first string. An
+ * empty sample type could be any message's empty first field, so then the fields after it must fit too. */
 static bool recognises(sw_slice input)
 {
+    bool has_empty_type = false;
     sw_cursor at = sw_cursor_over(input);
     for (sw_wire_field field; sw_wire_next(&at, &field);) {
         if (field.number > SW_PPROF_DOC_URL || !has_expected_type(&field))
             return false;
-        if (field.number == SW_PPROF_SAMPLE_TYPE)
-            return is_sample_type(field.bytes);
         if (field.number == SW_PPROF_STRING)
             return field.bytes.size == 0;
+        if (field.number == SW_PPROF_SAMPLE_TYPE && field.bytes.size > 0)
+            return is_sample_type(field.bytes);
+        has_empty_type |= field.number == SW_PPROF_SAMPLE_TYPE;
     }
-    return false;
+    return has_empty_type;
 }
 
 const sw_format sw_format_pprof = {.name = "pprof", .recognises = recognises, .read = read_pprof};

@@ -47,28 +47,6 @@ typedef struct {
     ends;
 } writer;
 
-static void put_number(sw_buffer *out, unsigned field, uint64_t value)
-{
-    if (value == 0)
-        return;
-    sw_buffer_put_varint(out, field << 3 | SW_WIRE_VARINT);
-    sw_buffer_put_varint(out, value);
-}
-
-static void put_bytes(sw_buffer *out, unsigned field, sw_slice bytes)
-{
-    sw_buffer_put_varint(out, field << 3 | SW_WIRE_BYTES);
-    sw_buffer_put_sized(out, bytes);
-}
-
-/* Moves `message` into a field of `out`. */
-static void put_message(sw_buffer *out, unsigned field, sw_buffer *message)
-{
-    put_bytes(out, field, sw_buffer_slice(message));
-    out->failed |= message->failed;
-    sw_buffer_clear(message);
-}
-
 /* The index of a string that is not among the recording's. */
 static uint64_t add_string(writer *out, sw_slice text)
 {
@@ -79,9 +57,9 @@ static uint64_t add_string(writer *out, sw_slice text)
 
 static void put_type(writer *out, unsigned field, sw_slice name, sw_slice unit)
 {
-    put_number(&out->message, SW_PPROF_TYPE_NAME, add_string(out, name));
-    put_number(&out->message, SW_PPROF_TYPE_UNIT, add_string(out, unit));
-    put_message(&out->profile, field, &out->message);
+    sw_wire_put_number(&out->message, SW_PPROF_TYPE_NAME, add_string(out, name));
+    sw_wire_put_number(&out->message, SW_PPROF_TYPE_UNIT, add_string(out, unit));
+    sw_wire_put_message(&out->profile, field, &out->message);
 }
 
 /* Appends a unit in which the values' magnitudes add up to an int64, with room for rounding. Returns its size. */
@@ -122,16 +100,16 @@ static void write_header(writer *out)
         if (out->scales[i].divisor > 1) {
             sw_buffer_printf(&out->inner, " were used, because the total in %.*s does not fit in 64 bits",
                              SW_QUOTE(type->unit));
-            put_number(&out->profile, SW_PPROF_COMMENT, add_string(out, sw_buffer_slice(&out->inner)));
+            sw_wire_put_number(&out->profile, SW_PPROF_COMMENT, add_string(out, sw_buffer_slice(&out->inner)));
         }
         out->profile.failed |= out->inner.failed;
         sw_buffer_clear(&out->inner);
     }
     if (layout->period_type.size)
         put_type(out, SW_PPROF_PERIOD_TYPE, layout->period_type, layout->period_unit);
-    put_number(&out->profile, SW_PPROF_PERIOD, (uint64_t)recording->period);
-    put_number(&out->profile, SW_PPROF_TIME, (uint64_t)sw_or_zero(recording->start_ns));
-    put_number(&out->profile, SW_PPROF_DURATION, (uint64_t)sw_or_zero(recording->duration_ns));
+    sw_wire_put_number(&out->profile, SW_PPROF_PERIOD, (uint64_t)recording->period);
+    sw_wire_put_number(&out->profile, SW_PPROF_TIME, (uint64_t)sw_or_zero(recording->start_ns));
+    sw_wire_put_number(&out->profile, SW_PPROF_DURATION, (uint64_t)sw_or_zero(recording->duration_ns));
 }
 
 static void write_mappings(writer *out)
@@ -155,15 +133,15 @@ static void write_mappings(writer *out)
             place->start = next;
             limit = next += (place->last_offset / MAPPING_ALIGNMENT + 1) * MAPPING_ALIGNMENT;
         }
-        put_number(&out->message, SW_PPROF_MAPPING_ID, id);
-        put_number(&out->message, SW_PPROF_MAPPING_START, place->start);
-        put_number(&out->message, SW_PPROF_MAPPING_LIMIT, limit);
-        put_number(&out->message, SW_PPROF_MAPPING_FILE, symbols->modules.items[id].name);
-        put_number(&out->message, SW_PPROF_MAPPING_BUILD_ID, symbols->modules.items[id].build_id);
-        put_number(&out->message, SW_PPROF_MAPPING_HAS_FUNCTIONS, !place->lacks_functions);
+        sw_wire_put_number(&out->message, SW_PPROF_MAPPING_ID, id);
+        sw_wire_put_number(&out->message, SW_PPROF_MAPPING_START, place->start);
+        sw_wire_put_number(&out->message, SW_PPROF_MAPPING_LIMIT, limit);
+        sw_wire_put_number(&out->message, SW_PPROF_MAPPING_FILE, symbols->modules.items[id].name);
+        sw_wire_put_number(&out->message, SW_PPROF_MAPPING_BUILD_ID, symbols->modules.items[id].build_id);
+        sw_wire_put_number(&out->message, SW_PPROF_MAPPING_HAS_FUNCTIONS, !place->lacks_functions);
         for (unsigned field = SW_PPROF_MAPPING_HAS_FILES; field <= SW_PPROF_MAPPING_HAS_INLINING; field++)
-            put_number(&out->message, field, !place->lacks_functions && place->has_lines);
-        put_message(&out->profile, SW_PPROF_MAPPING, &out->message);
+            sw_wire_put_number(&out->message, field, !place->lacks_functions && place->has_lines);
+        sw_wire_put_message(&out->profile, SW_PPROF_MAPPING, &out->message);
     }
 }
 
@@ -173,19 +151,19 @@ static void write_functions(writer *out)
     const sw_symbols *symbols = out->symbols;
     for (size_t id = 1; id < symbols->functions.count; id++) {
         const sw_function *function = &symbols->functions.items[id];
-        put_number(&out->message, SW_PPROF_FUNCTION_ID, id);
-        put_number(&out->message, SW_PPROF_FUNCTION_NAME, function->name);
-        put_number(&out->message, SW_PPROF_FUNCTION_SYSTEM_NAME,
-                   function->system_name ? function->system_name : function->name);
-        put_number(&out->message, SW_PPROF_FUNCTION_FILE, function->file);
-        put_number(&out->message, SW_PPROF_FUNCTION_START_LINE, function->start_line);
-        put_message(&out->profile, SW_PPROF_FUNCTION, &out->message);
+        sw_wire_put_number(&out->message, SW_PPROF_FUNCTION_ID, id);
+        sw_wire_put_number(&out->message, SW_PPROF_FUNCTION_NAME, function->name);
+        sw_wire_put_number(&out->message, SW_PPROF_FUNCTION_SYSTEM_NAME,
+                           function->system_name ? function->system_name : function->name);
+        sw_wire_put_number(&out->message, SW_PPROF_FUNCTION_FILE, function->file);
+        sw_wire_put_number(&out->message, SW_PPROF_FUNCTION_START_LINE, function->start_line);
+        sw_wire_put_message(&out->profile, SW_PPROF_FUNCTION, &out->message);
     }
-    put_number(&out->message, SW_PPROF_FUNCTION_ID, symbols->functions.count);
-    put_number(&out->message, SW_PPROF_FUNCTION_NAME, add_string(out, sw_text("(truncated)")));
-    put_message(&out->profile, SW_PPROF_FUNCTION, &out->message);
-    put_number(&out->message, SW_PPROF_FUNCTION_ID, symbols->functions.count + 1);
-    put_message(&out->profile, SW_PPROF_FUNCTION, &out->message);
+    sw_wire_put_number(&out->message, SW_PPROF_FUNCTION_ID, symbols->functions.count);
+    sw_wire_put_number(&out->message, SW_PPROF_FUNCTION_NAME, add_string(out, sw_text("(truncated)")));
+    sw_wire_put_message(&out->profile, SW_PPROF_FUNCTION, &out->message);
+    sw_wire_put_number(&out->message, SW_PPROF_FUNCTION_ID, symbols->functions.count + 1);
+    sw_wire_put_message(&out->profile, SW_PPROF_FUNCTION, &out->message);
 }
 
 static bool shares_location(const sw_code_frame *callee, const sw_code_frame *caller)
@@ -227,17 +205,17 @@ static void write_locations(writer *out)
             uint64_t function = frame->flags & SW_CODE_FRAME_CUT ? symbols->functions.count : frame->function;
             if (!function && !frame->line && ids.size == sizeof id)
                 break;
-            put_number(&out->inner, SW_PPROF_LINE_FUNCTION, function ? function : symbols->functions.count + 1);
-            put_number(&out->inner, SW_PPROF_LINE_NUMBER, frame->line);
-            put_number(&out->inner, SW_PPROF_LINE_COLUMN, frame->column);
-            put_message(&out->message, SW_PPROF_LOCATION_LINE, &out->inner);
+            sw_wire_put_number(&out->inner, SW_PPROF_LINE_FUNCTION, function ? function : symbols->functions.count + 1);
+            sw_wire_put_number(&out->inner, SW_PPROF_LINE_NUMBER, frame->line);
+            sw_wire_put_number(&out->inner, SW_PPROF_LINE_COLUMN, frame->column);
+            sw_wire_put_message(&out->message, SW_PPROF_LOCATION_LINE, &out->inner);
         }
-        put_number(&out->message, SW_PPROF_LOCATION_ID, number + 1);
-        put_number(&out->message, SW_PPROF_LOCATION_MAPPING, frame->module);
+        sw_wire_put_number(&out->message, SW_PPROF_LOCATION_ID, number + 1);
+        sw_wire_put_number(&out->message, SW_PPROF_LOCATION_MAPPING, frame->module);
         if (frame->offset)
-            put_number(&out->message, SW_PPROF_LOCATION_ADDRESS,
-                       out->mappings.items[frame->module].start + frame->offset);
-        put_message(&out->profile, SW_PPROF_LOCATION, &out->message);
+            sw_wire_put_number(&out->message, SW_PPROF_LOCATION_ADDRESS,
+                               out->mappings.items[frame->module].start + frame->offset);
+        sw_wire_put_message(&out->profile, SW_PPROF_LOCATION, &out->message);
     }
 }
 
@@ -246,17 +224,17 @@ static void write_labels(writer *out, sw_id list)
     for (; list; list = out->symbols->attributes.items[list].previous) {
         const sw_attribute *attribute = &out->symbols->attributes.items[list];
         char digits[SW_ATTRIBUTE_TEXT_SIZE];
-        put_number(&out->inner, SW_PPROF_LABEL_KEY, attribute->key);
+        sw_wire_put_number(&out->inner, SW_PPROF_LABEL_KEY, attribute->key);
         if (attribute->kind == SW_ATTRIBUTE_TEXT) {
-            put_number(&out->inner, SW_PPROF_LABEL_TEXT, (uint64_t)attribute->value);
+            sw_wire_put_number(&out->inner, SW_PPROF_LABEL_TEXT, (uint64_t)attribute->value);
         } else if (attribute->kind == SW_ATTRIBUTE_INTEGER && (attribute->value || attribute->unit)) {
-            put_number(&out->inner, SW_PPROF_LABEL_NUMBER, (uint64_t)attribute->value);
-            put_number(&out->inner, SW_PPROF_LABEL_UNIT, attribute->unit);
+            sw_wire_put_number(&out->inner, SW_PPROF_LABEL_NUMBER, (uint64_t)attribute->value);
+            sw_wire_put_number(&out->inner, SW_PPROF_LABEL_UNIT, attribute->unit);
         } else {
-            put_number(&out->inner, SW_PPROF_LABEL_TEXT,
-                       add_string(out, sw_attribute_text(out->symbols, attribute, digits)));
+            sw_wire_put_number(&out->inner, SW_PPROF_LABEL_TEXT,
+                               add_string(out, sw_attribute_text(out->symbols, attribute, digits)));
         }
-        put_message(&out->message, SW_PPROF_SAMPLE_LABEL, &out->inner);
+        sw_wire_put_message(&out->message, SW_PPROF_SAMPLE_LABEL, &out->inner);
     }
 }
 
@@ -268,7 +246,7 @@ static void write_sample(writer *out, size_t row)
             find_location(out, stack);
         sw_buffer_put_varint(&out->inner, out->ends.items[stack].location);
     }
-    put_message(&out->message, SW_PPROF_SAMPLE_LOCATION, &out->inner);
+    sw_wire_put_message(&out->message, SW_PPROF_SAMPLE_LOCATION, &out->inner);
 
     for (size_t type = 0; type < out->recording->layout.type_count; type++) {
         scale *values = &out->scales[type];
@@ -277,9 +255,9 @@ static void write_sample(writer *out, size_t row)
         values->written += value;
         sw_buffer_put_varint(&out->inner, (uint64_t)value);
     }
-    put_message(&out->message, SW_PPROF_SAMPLE_VALUE, &out->inner);
+    sw_wire_put_message(&out->message, SW_PPROF_SAMPLE_VALUE, &out->inner);
     write_labels(out, sw_table_ref(samples, SW_ATTRIBUTES, row));
-    put_message(&out->profile, SW_PPROF_SAMPLE, &out->message);
+    sw_wire_put_message(&out->profile, SW_PPROF_SAMPLE, &out->message);
 }
 
 static bool write_profile(writer *out)
@@ -294,9 +272,9 @@ static bool write_profile(writer *out)
     write_locations(out);
     write_functions(out);
     for (size_t id = 0; id < out->symbols->strings.count; id++)
-        put_bytes(&out->profile, SW_PPROF_STRING, out->symbols->strings.items[id]);
+        sw_wire_put_bytes(&out->profile, SW_PPROF_STRING, out->symbols->strings.items[id]);
     for (size_t i = 0; i < out->added_strings.keys.count; i++)
-        put_bytes(&out->profile, SW_PPROF_STRING, out->added_strings.keys.items[i]);
+        sw_wire_put_bytes(&out->profile, SW_PPROF_STRING, out->added_strings.keys.items[i]);
     return !out->profile.failed;
 }
 

@@ -1,6 +1,7 @@
-/* A bounded reader of protobuf's wire format, for bulk input where limits must apply while reading. */
+/* Protobuf's wire format, for bulk data: a bounded reader, so that limits apply while reading, and a writer. */
 #pragma once
 
+#include "base/buffer.h"
 #include "base/cursor.h"
 
 typedef enum {
@@ -49,4 +50,27 @@ static inline __attribute__((always_inline)) bool sw_wire_take_tag(sw_cursor *me
         return false;
     message->next++;
     return true;
+}
+
+/* Leaves out a 0, which is what an absent field means. */
+static inline void sw_wire_put_number(sw_buffer *out, uint64_t field, uint64_t value)
+{
+    if (value == 0)
+        return;
+    sw_buffer_put_varint(out, field << 3 | SW_WIRE_VARINT);
+    sw_buffer_put_varint(out, value);
+}
+
+static inline void sw_wire_put_bytes(sw_buffer *out, uint64_t field, sw_slice bytes)
+{
+    sw_buffer_put_varint(out, field << 3 | SW_WIRE_BYTES);
+    sw_buffer_put_sized(out, bytes);
+}
+
+/* Moves `message` into a field of `out`, and leaves it empty. */
+static inline void sw_wire_put_message(sw_buffer *out, uint64_t field, sw_buffer *message)
+{
+    sw_wire_put_bytes(out, field, sw_buffer_slice(message));
+    out->failed |= message->failed;
+    sw_buffer_clear(message);
 }

@@ -107,7 +107,7 @@ static sw_status add_sample_type(sw_windows *windows, const upload_view *view, c
             return SW_OK;
         SW_TRY(find_sample_window(windows, view, type, view->upload->start_ns, &window, error));
         window->snapshots++;
-        if (!sw_ledger_find(&window->series, (uint64_t)view->upload->series))
+        if (!sw_keyed_table_find(&window->series, (uint64_t)view->upload->series))
             return SW_FAIL_MEMORY(error);
     }
     const int64_t *values = samples->columns[SW_SAMPLE_VALUES + type];
@@ -118,7 +118,7 @@ static sw_status add_sample_type(sw_windows *windows, const upload_view *view, c
         if (!holds(windows, window, time_ns))
             SW_TRY(find_sample_window(windows, view, type, time_ns, &window, error));
         size_t known = window->stacks.count;
-        sw_sum *sum = SW_LEDGER_AT(&window->stacks, sw_table_ref(samples, SW_SAMPLE_STACK, row));
+        sw_sum *sum = SW_KEYED_TABLE_AT(&window->stacks, sw_table_ref(samples, SW_SAMPLE_STACK, row));
         if (!sum)
             return SW_FAIL_MEMORY(error);
         *sum += values[row];
@@ -223,8 +223,8 @@ void sw_windows_free(sw_windows *windows)
         if (window->stats)
             window->kind->aggregator->release(window->stats);
         sw_free(window->stats);
-        SW_LEDGER_FREE(&window->stacks);
-        sw_ledger_index_free(&window->series);
+        SW_KEYED_TABLE_FREE(&window->stacks);
+        sw_keyed_table_index_free(&window->series);
     }
     SW_VEC_FREE(&windows->all);
     SW_VEC_FREE(&windows->run);

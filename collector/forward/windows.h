@@ -19,9 +19,9 @@ typedef struct {
 
     sw_sample_type type;
     sw_slice profile;
-    SW_LEDGER(sw_sum) stacks; /* by the segment's stack id */
-    int64_t snapshots;        /* these two for levels only */
-    sw_ledger_index series;
+    SW_KEYED_TABLE(sw_sum) stacks; /* by the segment's stack id */
+    int64_t snapshots;             /* these two for levels only */
+    sw_keyed_table_index series;
 } sw_window;
 
 /* Set the first five fields and zero the rest. It borrows from the segment, which must stay loaded. */

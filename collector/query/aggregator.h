@@ -15,7 +15,7 @@
 
 #include "base/histogram.h"
 #include "base/key_set.h"
-#include "query/ledger.h"
+#include "query/keyed_table.h"
 #include "query/scan.h"
 #include "query/wait_graph.h"
 
@@ -106,7 +106,7 @@ static inline sw_slice sw_row_source_text(const sw_row_source *source, uint32_t 
 static inline sw_share *sw_row_source_share(const sw_row_source *source, sw_shares *shares, uint32_t name,
                                             uint32_t detail)
 {
-    sw_share *share = SW_LEDGER_AT(shares, sw_ledger_pair(name, detail));
+    sw_share *share = SW_KEYED_TABLE_AT(shares, sw_keyed_table_pair(name, detail));
     if (share && !share->name.data) {
         share->name = sw_row_source_text(source, name);
         share->detail = sw_row_source_text(source, detail);

@@ -46,7 +46,7 @@ struct sw_cohort {
     sw_key_set place_keys;
     SW_VEC(place_facts) places;
     SW_VEC(interval) intervals; /* in the end sorted, and joined where they overlap */
-    SW_LEDGER(lane_link) links;
+    SW_KEYED_TABLE(lane_link) links;
     bool has_lanes;
 
     /* The upload being visited: the place of each track, with its recording's in position 0. */
@@ -204,7 +204,7 @@ static sw_status link_lanes(void *context, sw_visit *visit, sw_error *error)
         if (!places[lane].recording || !track_is(tracks, track, SW_TRACK_IS_THREAD))
             continue;
         uint32_t thread = cohort->track_places.items[track];
-        lane_link *link = SW_LEDGER_AT(&cohort->links, sw_ledger_pair(thread, lane));
+        lane_link *link = SW_KEYED_TABLE_AT(&cohort->links, sw_keyed_table_pair(thread, lane));
         if (!link)
             return SW_FAIL_MEMORY(error);
         if (!link->lane) {
@@ -343,7 +343,7 @@ void sw_cohort_close(sw_cohort *cohort)
     sw_key_set_free(&cohort->place_keys);
     SW_VEC_FREE(&cohort->places);
     SW_VEC_FREE(&cohort->intervals);
-    SW_LEDGER_FREE(&cohort->links);
+    SW_KEYED_TABLE_FREE(&cohort->links);
     SW_VEC_FREE(&cohort->track_places);
     sw_buffer_free(&cohort->key);
     sw_free(cohort);

@@ -12,8 +12,8 @@ typedef struct {
     sw_row_source source;
     /* For the segment: what a stack of the profile becomes when it calls one of the segment's stacks, or a name. */
     uint64_t segment_serial;
-    SW_LEDGER(sw_id) with_stack;
-    SW_LEDGER(sw_id) with_name;
+    SW_KEYED_TABLE(sw_id) with_stack;
+    SW_KEYED_TABLE(sw_id) with_name;
     SW_VEC(sw_id) path;
 } builder;
 
@@ -32,7 +32,7 @@ static sw_id fail(builder *flame)
 
 static sw_id call_name(builder *flame, sw_id parent, uint32_t name)
 {
-    sw_id *known = SW_LEDGER_AT(&flame->with_name, sw_ledger_pair(parent, name));
+    sw_id *known = SW_KEYED_TABLE_AT(&flame->with_name, sw_keyed_table_pair(parent, name));
     if (known && !*known) {
         sw_id code_frame = named_code_frame(flame, name);
         *known = code_frame ? sw_intern_stack(&flame->profile->interner, parent, code_frame) : 0;
@@ -47,7 +47,7 @@ static sw_id call_text(builder *flame, sw_id parent, const char *text)
 
 static sw_id call_stack(builder *flame, sw_id parent, sw_id stack)
 {
-    sw_id *known = SW_LEDGER_AT(&flame->with_stack, sw_ledger_pair(parent, stack));
+    sw_id *known = SW_KEYED_TABLE_AT(&flame->with_stack, sw_keyed_table_pair(parent, stack));
     if (!known || *known)
         return known ? *known : fail(flame);
     const sw_stack *stacks = flame->source.symbols->stacks.items;
@@ -94,7 +94,7 @@ static sw_status add_upload(void *context, sw_visit *visit, sw_error *error)
     SW_TRY(sw_row_source_visit(&flame->source, &sw_contention_aggregator, visit, 0, &rows, error));
     if (flame->segment_serial != visit->segment_serial) {
         flame->segment_serial = visit->segment_serial;
-        SW_LEDGER_FREE(&flame->with_stack);
+        SW_KEYED_TABLE_FREE(&flame->with_stack);
     }
     for (size_t i = 0; i < rows.count; i++) {
         size_t row = sw_rows_at(&rows, i);
@@ -112,8 +112,8 @@ sw_status sw_contention_profile(sw_scan *scan, bool main_thread_only, sw_profile
     builder flame = {.profile = profile, .main_thread_only = main_thread_only};
     sw_status status = sw_scan_run(scan, &(sw_pass){.context = &flame, .upload = add_upload}, error);
     sw_row_source_free(&flame.source);
-    SW_LEDGER_FREE(&flame.with_stack);
-    SW_LEDGER_FREE(&flame.with_name);
+    SW_KEYED_TABLE_FREE(&flame.with_stack);
+    SW_KEYED_TABLE_FREE(&flame.with_name);
     SW_VEC_FREE(&flame.path);
     return status;
 }

@@ -43,7 +43,7 @@ static bool finish_counters(void *context)
 static void release_counters(void *context)
 {
     sw_counter_stats *stats = context;
-    SW_LEDGER_FREE(&stats->names);
+    SW_KEYED_TABLE_FREE(&stats->names);
 }
 
 const sw_aggregator sw_counter_aggregator = {
@@ -101,7 +101,7 @@ static bool add_gauges(void *context, sw_row_source *source, const uint32_t *row
             continue;
         uint32_t name = point_name(source, rows[i]);
         uint32_t origin = origin_of(source, sw_table_ref(points, SW_TRACK, rows[i]));
-        sw_gauge_totals *totals = SW_LEDGER_AT(&stats->origins, sw_ledger_pair(name, origin));
+        sw_gauge_totals *totals = SW_KEYED_TABLE_AT(&stats->origins, sw_keyed_table_pair(name, origin));
         if (!totals)
             return false;
         sw_slice text = sw_row_source_text(source, name);
@@ -123,7 +123,7 @@ static bool merge_gauges(void *target, const void *other)
     const sw_gauge_stats *from = other;
     into->count += from->count;
     for (size_t i = 0; i < from->origins.count; i++) {
-        sw_gauge_totals *totals = SW_LEDGER_AT(&into->origins, from->origins.index.keys.items[i]);
+        sw_gauge_totals *totals = SW_KEYED_TABLE_AT(&into->origins, from->origins.index.keys.items[i]);
         if (!totals)
             return false;
         merge_readings(totals, &from->origins.items[i]);
@@ -141,7 +141,7 @@ static bool finish_gauges(void *context)
     sw_gauge_stats *stats = context;
     for (size_t i = 0; i < stats->origins.count; i++) {
         const sw_gauge_totals *origin = &stats->origins.items[i];
-        sw_gauge_totals *totals = SW_LEDGER_AT(&stats->names, stats->origins.index.keys.items[i] >> 32);
+        sw_gauge_totals *totals = SW_KEYED_TABLE_AT(&stats->names, stats->origins.index.keys.items[i] >> 32);
         if (!totals)
             return false;
         merge_readings(totals, origin);
@@ -155,8 +155,8 @@ static bool finish_gauges(void *context)
 static void release_gauges(void *context)
 {
     sw_gauge_stats *stats = context;
-    SW_LEDGER_FREE(&stats->origins);
-    SW_LEDGER_FREE(&stats->names);
+    SW_KEYED_TABLE_FREE(&stats->origins);
+    SW_KEYED_TABLE_FREE(&stats->names);
 }
 
 const sw_aggregator sw_gauge_aggregator = {
@@ -182,7 +182,7 @@ static bool add_marks(void *context, sw_row_source *source, const uint32_t *rows
         if (!kinds[kind])
             continue;
         uint32_t name = point_name(source, rows[i]);
-        sw_share *share = SW_LEDGER_AT(&stats->names, sw_ledger_pair(name, kind));
+        sw_share *share = SW_KEYED_TABLE_AT(&stats->names, sw_keyed_table_pair(name, kind));
         if (!share)
             return false;
         if (share->all.count == 0) {
@@ -214,7 +214,7 @@ static bool finish_marks(void *context)
 static void release_marks(void *context)
 {
     sw_mark_stats *stats = context;
-    SW_LEDGER_FREE(&stats->names);
+    SW_KEYED_TABLE_FREE(&stats->names);
 }
 
 const sw_aggregator sw_mark_aggregator = {

@@ -10,7 +10,7 @@ import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from statistics import median
 
@@ -173,7 +173,7 @@ class Benchmark:
         if not (pprof := find_pprof()):
             say("  Go is not installed, so there is no comparison with go tool pprof")
             return
-        theirs = {service: self.warm_median(lambda: time_pprof(pprof, load.files(service), expected),
+        theirs = {service: self.warm_median(partial(time_pprof, pprof, load.files(service), expected),
                                             min(self.settings.repeats, 3))
                   for service, expected in load.expected.items()}
         self.add_worst("flame_pprof", theirs, ours, more_is_better=True)

@@ -523,6 +523,19 @@ static void the_quick_and_the_general_readers_agree(void **state)
     assert_true(accepted > 500);
 }
 
+static void an_empty_first_field_does_not_make_another_message_a_pprof(void **state)
+{
+    (void)state;
+    sw_buffer_clear(&profile);
+    put_bytes(&profile, SW_PPROF_SAMPLE_TYPE, sw_text(""));
+    size_t after_type = profile.size;
+    put_bytes(&profile, 50, sw_text("a metric"));
+    assert_false(sw_format_pprof.recognises(sw_buffer_slice(&profile)));
+    profile.size = after_type;
+    put_bytes(&profile, SW_PPROF_STRING, sw_text(""));
+    assert_true(sw_format_pprof.recognises(sw_buffer_slice(&profile)));
+}
+
 #define TEST(name) cmocka_unit_test_setup_teardown(name, begin_test, end_test)
 
 int main(void)
@@ -542,6 +555,7 @@ int main(void)
         TEST(a_cut_inside_a_field_is_refused),
         TEST(mutated_profiles_are_read_or_refused),
         TEST(the_quick_and_the_general_readers_agree),
+        TEST(an_empty_first_field_does_not_make_another_message_a_pprof),
         TEST(the_writer_keeps_all_that_the_reader_found),
         TEST(the_writer_coarsens_a_unit_that_would_wrap),
         TEST(any_allocation_may_fail),

@@ -37,33 +37,11 @@ typedef struct {
     sw_buffer inner;
 } profile_writer;
 
-static void put_number(sw_buffer *out, uint64_t field, uint64_t value)
-{
-    if (value == 0)
-        return;
-    sw_buffer_put_varint(out, field << 3 | SW_WIRE_VARINT);
-    sw_buffer_put_varint(out, value);
-}
-
-static void put_bytes(sw_buffer *out, uint64_t field, sw_slice bytes)
-{
-    sw_buffer_put_varint(out, field << 3 | SW_WIRE_BYTES);
-    sw_buffer_put_sized(out, bytes);
-}
-
-/* Empties `message` into `out`. */
-static void put_message(sw_buffer *out, uint64_t field, sw_buffer *message)
-{
-    NEED(!message->failed);
-    put_bytes(out, field, sw_buffer_slice(message));
-    message->size = 0;
-}
-
 static void put_type(profile_writer *writer, uint64_t field, uint64_t name)
 {
-    put_number(&writer->message, SW_PPROF_TYPE_NAME, name);
-    put_number(&writer->message, SW_PPROF_TYPE_UNIT, name + 1);
-    put_message(&writer->profile, field, &writer->message);
+    sw_wire_put_number(&writer->message, SW_PPROF_TYPE_NAME, name);
+    sw_wire_put_number(&writer->message, SW_PPROF_TYPE_UNIT, name + 1);
+    sw_wire_put_message(&writer->profile, field, &writer->message);
 }
 
 /* Writes the mappings or functions numbered after `written`. */
@@ -72,14 +50,14 @@ static void put_flat_entries(profile_writer *writer, uint64_t number, const sw_k
 {
     for (; written < used->count; written++) {
         size_t entry = used->entries[written];
-        put_number(&writer->message, 1, written + 1);
+        sw_wire_put_number(&writer->message, 1, written + 1);
         for (size_t field = 2; field < word_count(table, entry); field++) {
             uint64_t value = word_at(table, entry, field);
             if (value && is_string(field))
                 value = SW_COUNT(fixed_strings) - 1 + numbering_get(&writer->strings, value);
-            put_number(&writer->message, field, value);
+            sw_wire_put_number(&writer->message, field, value);
         }
-        put_message(&writer->profile, number, &writer->message);
+        sw_wire_put_message(&writer->profile, number, &writer->message);
     }
 }
 
@@ -90,18 +68,18 @@ static void put_location(profile_writer *writer, size_t location)
         return;
     const sw_key_set *table = &writer->source->locations;
     size_t functions_written = writer->functions.count;
-    put_number(&writer->message, SW_PPROF_LOCATION_ID, numbering_get(&writer->locations, location));
-    put_number(&writer->message, SW_PPROF_LOCATION_MAPPING,
-               numbering_get(&writer->mappings, word_at(table, location, LOCATION_MAPPING)));
-    put_number(&writer->message, SW_PPROF_LOCATION_ADDRESS, word_at(table, location, LOCATION_ADDRESS));
+    sw_wire_put_number(&writer->message, SW_PPROF_LOCATION_ID, numbering_get(&writer->locations, location));
+    sw_wire_put_number(&writer->message, SW_PPROF_LOCATION_MAPPING,
+                       numbering_get(&writer->mappings, word_at(table, location, LOCATION_MAPPING)));
+    sw_wire_put_number(&writer->message, SW_PPROF_LOCATION_ADDRESS, word_at(table, location, LOCATION_ADDRESS));
     for (size_t line = LOCATION_LINES; line < word_count(table, location); line += LINE_WORDS) {
-        put_number(&writer->inner, SW_PPROF_LINE_FUNCTION,
-                   numbering_get(&writer->functions, word_at(table, location, line + SW_PPROF_LINE_FUNCTION)));
-        put_number(&writer->inner, SW_PPROF_LINE_NUMBER, word_at(table, location, line + SW_PPROF_LINE_NUMBER));
-        put_number(&writer->inner, SW_PPROF_LINE_COLUMN, word_at(table, location, line + SW_PPROF_LINE_COLUMN));
-        put_message(&writer->message, SW_PPROF_LOCATION_LINE, &writer->inner);
+        sw_wire_put_number(&writer->inner, SW_PPROF_LINE_FUNCTION,
+                           numbering_get(&writer->functions, word_at(table, location, line + SW_PPROF_LINE_FUNCTION)));
+        sw_wire_put_number(&writer->inner, SW_PPROF_LINE_NUMBER, word_at(table, location, line + SW_PPROF_LINE_NUMBER));
+        sw_wire_put_number(&writer->inner, SW_PPROF_LINE_COLUMN, word_at(table, location, line + SW_PPROF_LINE_COLUMN));
+        sw_wire_put_message(&writer->message, SW_PPROF_LOCATION_LINE, &writer->inner);
     }
-    put_message(&writer->profile, SW_PPROF_LOCATION, &writer->message);
+    sw_wire_put_message(&writer->profile, SW_PPROF_LOCATION, &writer->message);
     put_flat_entries(writer, SW_PPROF_FUNCTION, &writer->source->functions, &writer->functions, functions_written,
                      is_string_of_function);
 }
@@ -113,18 +91,18 @@ static void put_sample(profile_writer *writer, size_t stack, uint64_t count)
     size_t depth = word_count(stacks, stack);
     for (size_t i = 0; i < depth; i++)
         put_location(writer, word_at(stacks, stack, i));
-    put_number(&writer->message, SW_PPROF_SAMPLE_VALUE, count);
-    put_number(&writer->message, SW_PPROF_SAMPLE_VALUE, count * (uint64_t)writer->source->period_ns);
+    sw_wire_put_number(&writer->message, SW_PPROF_SAMPLE_VALUE, count);
+    sw_wire_put_number(&writer->message, SW_PPROF_SAMPLE_VALUE, count * (uint64_t)writer->source->period_ns);
     for (size_t i = 0; i < depth; i++) {
         uint32_t id = writer->locations.numbers[word_at(stacks, stack, i)];
         if (depth > 2)
             sw_buffer_put_varint(&writer->inner, id);
         else
-            put_number(&writer->message, SW_PPROF_SAMPLE_LOCATION, id);
+            sw_wire_put_number(&writer->message, SW_PPROF_SAMPLE_LOCATION, id);
     }
     if (depth > 2)
-        put_message(&writer->message, SW_PPROF_SAMPLE_LOCATION, &writer->inner);
-    put_message(&writer->profile, SW_PPROF_SAMPLE, &writer->message);
+        sw_wire_put_message(&writer->message, SW_PPROF_SAMPLE_LOCATION, &writer->inner);
+    sw_wire_put_message(&writer->profile, SW_PPROF_SAMPLE, &writer->message);
 }
 
 /* Draws as many samples as a real file chosen at random has, and adds them to the expected sums. */
@@ -147,18 +125,18 @@ static void write_profile(profile_writer *writer, size_t instance, int64_t time_
     const service *source = writer->source;
     sw_buffer *out = &writer->profile;
     sw_buffer_clear(out);
-    put_number(out, SW_PPROF_TIME, (uint64_t)time_ns);
+    sw_wire_put_number(out, SW_PPROF_TIME, (uint64_t)time_ns);
     put_type(writer, SW_PPROF_SAMPLE_TYPE, TYPE_SAMPLES);
     put_type(writer, SW_PPROF_SAMPLE_TYPE, TYPE_CPU);
-    put_number(out, SW_PPROF_DURATION, UPLOAD_INTERVAL_NS + random_below(random, 200 * SW_MILLISECOND));
+    sw_wire_put_number(out, SW_PPROF_DURATION, UPLOAD_INTERVAL_NS + random_below(random, 200 * SW_MILLISECOND));
     put_type(writer, SW_PPROF_PERIOD_TYPE, TYPE_CPU);
-    put_number(out, SW_PPROF_PERIOD, (uint64_t)source->period_ns);
+    sw_wire_put_number(out, SW_PPROF_PERIOD, (uint64_t)source->period_ns);
     put_samples(writer, instance, random);
     put_flat_entries(writer, SW_PPROF_MAPPING, &source->mappings, &writer->mappings, 0, is_string_of_mapping);
     for (size_t i = 0; i < SW_COUNT(fixed_strings); i++)
-        put_bytes(out, SW_PPROF_STRING, sw_text(fixed_strings[i]));
+        sw_wire_put_bytes(out, SW_PPROF_STRING, sw_text(fixed_strings[i]));
     for (size_t i = 0; i < writer->strings.count; i++)
-        put_bytes(out, SW_PPROF_STRING, source->strings.keys.items[writer->strings.entries[i]]);
+        sw_wire_put_bytes(out, SW_PPROF_STRING, source->strings.keys.items[writer->strings.entries[i]]);
     NEED(!out->failed);
 }
 

@@ -1,6 +1,6 @@
-#include "query/ledger.h"
+#include "query/keyed_table.h"
 
-bool sw_ledger_insert(sw_ledger_index *index, uint64_t key, uint32_t hash)
+bool sw_keyed_table_insert(sw_keyed_table_index *index, uint64_t key, uint32_t hash)
 {
     if (!sw_hash_index_reserve(&index->slots) || !SW_VEC_PUSH(&index->keys, key))
         return false;
@@ -12,7 +12,7 @@ bool sw_ledger_insert(sw_ledger_index *index, uint64_t key, uint32_t hash)
     return true;
 }
 
-void sw_ledger_index_free(sw_ledger_index *index)
+void sw_keyed_table_index_free(sw_keyed_table_index *index)
 {
     SW_VEC_FREE(&index->keys);
     sw_hash_index_free(&index->slots);
@@ -21,7 +21,7 @@ void sw_ledger_index_free(sw_ledger_index *index)
 bool sw_shares_merge(sw_shares *into, const sw_shares *from)
 {
     for (size_t i = 0; i < from->count; i++) {
-        sw_share *share = SW_LEDGER_AT(into, from->index.keys.items[i]);
+        sw_share *share = SW_KEYED_TABLE_AT(into, from->index.keys.items[i]);
         if (!share)
             return false;
         share->name = from->items[i].name;

@@ -1,4 +1,4 @@
-/* Maps from a 64-bit key to an entry, for adding rows up by name. A zeroed ledger is empty. */
+/* Maps from a 64-bit key to an entry, for adding rows up by name. A zeroed one is empty. */
 #pragma once
 
 #include "base/hash.h"
@@ -11,32 +11,32 @@ typedef struct {
     SW_VEC(uint64_t) keys;
     sw_hash_index slots;
     size_t found; /* the position of the key last looked up */
-} sw_ledger_index;
+} sw_keyed_table_index;
 
 /* NOLINTBEGIN(bugprone-macro-parentheses): this takes a type. */
 /* An SW_VEC whose items are in the order of `index.keys`. Once they are sorted, it can no longer be looked up. */
-#define SW_LEDGER(type)        \
-    struct {                   \
-        type *items;           \
-        size_t count;          \
-        size_t capacity;       \
-        sw_ledger_index index; \
+#define SW_KEYED_TABLE(type)        \
+    struct {                        \
+        type *items;                \
+        size_t count;               \
+        size_t capacity;            \
+        sw_keyed_table_index index; \
     }
 /* NOLINTEND(bugprone-macro-parentheses) */
 
 /* The key's entry, zeroed if it is new, and valid until the next lookup. NULL when memory runs out. */
-#define SW_LEDGER_AT(ledger, key)                                                                  \
-    (sw_ledger_find(&(ledger)->index, (key)) && SW_VEC_EXTEND((ledger), (ledger)->index.found + 1) \
-         ? &(ledger)->items[(ledger)->index.found]                                                 \
+#define SW_KEYED_TABLE_AT(table, key)                                                                \
+    (sw_keyed_table_find(&(table)->index, (key)) && SW_VEC_EXTEND((table), (table)->index.found + 1) \
+         ? &(table)->items[(table)->index.found]                                                     \
          : NULL)
 
-#define SW_LEDGER_FREE(ledger) (SW_VEC_FREE(ledger), sw_ledger_index_free(&(ledger)->index))
+#define SW_KEYED_TABLE_FREE(table) (SW_VEC_FREE(table), sw_keyed_table_index_free(&(table)->index))
 
-bool sw_ledger_insert(sw_ledger_index *index, uint64_t key, uint32_t hash);
-void sw_ledger_index_free(sw_ledger_index *index);
+bool sw_keyed_table_insert(sw_keyed_table_index *index, uint64_t key, uint32_t hash);
+void sw_keyed_table_index_free(sw_keyed_table_index *index);
 
 /* Sets `found`, adding the key if it is new. False when memory runs out. */
-static inline bool sw_ledger_find(sw_ledger_index *index, uint64_t key)
+static inline bool sw_keyed_table_find(sw_keyed_table_index *index, uint64_t key)
 {
     uint32_t hash = (uint32_t)sw_hash_pair(key, 0);
     const sw_slot *slot = index->slots.count ? sw_hash_index_first(&index->slots, hash) : NULL;
@@ -46,10 +46,10 @@ static inline bool sw_ledger_find(sw_ledger_index *index, uint64_t key)
             return true;
         }
     }
-    return sw_ledger_insert(index, key, hash);
+    return sw_keyed_table_insert(index, key, hash);
 }
 
-static inline uint64_t sw_ledger_pair(uint32_t first, uint32_t second)
+static inline uint64_t sw_keyed_table_pair(uint32_t first, uint32_t second)
 {
     return (uint64_t)first << 32 | second;
 }
@@ -81,7 +81,7 @@ typedef struct {
     uint64_t stamp; /* lets a row that has the name twice count once */
 } sw_share;
 
-typedef SW_LEDGER(sw_share) sw_shares;
+typedef SW_KEYED_TABLE(sw_share) sw_shares;
 
 bool sw_shares_merge(sw_shares *into, const sw_shares *from);
 
