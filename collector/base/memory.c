@@ -85,6 +85,11 @@ char *sw_copy_text(const char *text)
     return copy ? memcpy(copy, text, size) : NULL;
 }
 
+void sw_memory_trim(void)
+{
+    malloc_trim(0);
+}
+
 void sw_memory_set_limit(size_t bytes)
 {
     limit_bytes = bytes;

@@ -14,6 +14,9 @@ void sw_free(void *block);
 
 char *sw_copy_text(const char *text);
 
+/* Gives the system back the pages that freed memory has left unused. Worth its cost after a large job. */
+void sw_memory_trim(void);
+
 /* 0, the default, means no limit. */
 void sw_memory_set_limit(size_t bytes);
 size_t sw_memory_limit(void);

@@ -112,7 +112,12 @@ void sw_incoming_store(sw_incoming *upload, const sw_request *request, sw_upload
     if (upload->time_unit)
         warn_of_time_unit(upload, request);
     bool more_coming = sw_workers_queued(request->collector->upload_workers) >= BACKLOG_MIN;
+    /* The reply needs none of the input. Freed here, and not after the sync, its memory is still in this core's cache
+     * for the next upload. `upload` itself may be gone by then. */
+    sw_buffer input = upload->decoded.input;
+    upload->decoded.input = (sw_buffer){0};
     sw_store_apply(request->store, upload->decoded.recording, more_coming, done, context);
+    sw_buffer_free(&input);
 }
 
 void sw_incoming_answer(const sw_incoming *upload, const sw_upload_protocol *protocol, const sw_request *request,

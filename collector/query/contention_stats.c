@@ -140,7 +140,7 @@ static void release(void *context)
     sw_contention_stats *stats = context;
     sw_histogram_free(&stats->blocked);
     for (size_t i = 0; i < SW_COUNT(lists); i++)
-        SW_LEDGER_FREE(list_at(stats, i));
+        SW_KEYED_TABLE_FREE(list_at(stats, i));
 }
 
 const sw_aggregator sw_contention_aggregator = {

@@ -133,8 +133,8 @@ static void release(void *context)
     sw_histogram_free(&stats->gap);
     sw_histogram_free(&stats->cpu);
     sw_histogram_free(&stats->allocated);
-    SW_LEDGER_FREE(&stats->causes);
-    SW_LEDGER_FREE(&stats->holders);
+    SW_KEYED_TABLE_FREE(&stats->causes);
+    SW_KEYED_TABLE_FREE(&stats->holders);
 }
 
 const sw_aggregator sw_frame_aggregator = {

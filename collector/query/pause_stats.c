@@ -6,7 +6,7 @@ static bool add(void *context, sw_row_source *source, const uint32_t *rows, size
     const sw_table *pauses = source->tables[SW_TABLE_PAUSES];
     for (size_t i = 0; i < count; i++) {
         uint32_t name = sw_row_source_string(source, sw_table_ref(pauses, SW_NAME, rows[i]));
-        sw_pause_totals *totals = source->totals_only ? &stats->all : SW_LEDGER_AT(&stats->names, name);
+        sw_pause_totals *totals = source->totals_only ? &stats->all : SW_KEYED_TABLE_AT(&stats->names, name);
         if (!totals || !sw_histogram_add_measured(&totals->duration, sw_table_number(pauses, SW_DURATION, rows[i])))
             return false;
         totals->name = sw_row_source_text(source, name);
@@ -26,7 +26,7 @@ static bool merge(void *target, const void *other)
     sw_pause_stats *into = target;
     const sw_pause_stats *from = other;
     for (size_t i = 0; i < from->names.count; i++) {
-        sw_pause_totals *totals = SW_LEDGER_AT(&into->names, from->names.index.keys.items[i]);
+        sw_pause_totals *totals = SW_KEYED_TABLE_AT(&into->names, from->names.index.keys.items[i]);
         if (!totals || !merge_totals(totals, &from->names.items[i]))
             return false;
         totals->name = from->names.items[i].name;
@@ -59,7 +59,7 @@ static void release(void *context)
     for (size_t i = 0; i < stats->names.count; i++)
         sw_histogram_free(&stats->names.items[i].duration);
     sw_histogram_free(&stats->all.duration);
-    SW_LEDGER_FREE(&stats->names);
+    SW_KEYED_TABLE_FREE(&stats->names);
 }
 
 const sw_aggregator sw_pause_aggregator = {

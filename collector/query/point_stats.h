@@ -23,8 +23,8 @@ typedef struct {
 
 typedef struct {
     int64_t count;
-    SW_LEDGER(sw_gauge_totals) origins; /* by name and origin */
-    SW_LEDGER(sw_gauge_totals) names;   /* set by `finish`, in order of name */
+    SW_KEYED_TABLE(sw_gauge_totals) origins; /* by name and origin */
+    SW_KEYED_TABLE(sw_gauge_totals) names;   /* set by `finish`, in order of name */
 } sw_gauge_stats;
 
 extern const sw_aggregator sw_gauge_aggregator;

@@ -19,7 +19,7 @@ static bool find_totals(sw_span_stats *stats, sw_row_source *source, batch *next
     size_t positions[BATCH_ROWS];
     for (size_t i = 0; i < next->count; i++) {
         uint32_t name = sw_row_source_string(source, sw_table_ref(next->spans, SW_NAME, next->rows[i]));
-        sw_span_totals *totals = source->totals_only ? &stats->all : SW_LEDGER_AT(&stats->names, name);
+        sw_span_totals *totals = source->totals_only ? &stats->all : SW_KEYED_TABLE_AT(&stats->names, name);
         if (!totals)
             return false;
         if (totals->count++ == 0) {
@@ -98,7 +98,7 @@ static bool merge(void *target, const void *other)
     sw_span_stats *into = target;
     const sw_span_stats *from = other;
     for (size_t i = 0; i < from->names.count; i++) {
-        sw_span_totals *totals = SW_LEDGER_AT(&into->names, from->names.index.keys.items[i]);
+        sw_span_totals *totals = SW_KEYED_TABLE_AT(&into->names, from->names.index.keys.items[i]);
         if (!totals || !merge_totals(totals, &from->names.items[i]))
             return false;
         totals->name = from->names.items[i].name;
@@ -169,7 +169,7 @@ static void release(void *context)
     for (size_t i = 0; i < stats->names.count; i++)
         release_totals(&stats->names.items[i]);
     release_totals(&stats->all);
-    SW_LEDGER_FREE(&stats->names);
+    SW_KEYED_TABLE_FREE(&stats->names);
 }
 
 const sw_aggregator sw_span_aggregator = {

@@ -17,8 +17,8 @@ typedef struct {
 } sw_span_totals;
 
 typedef struct {
-    SW_LEDGER(sw_span_totals) names; /* ranked by self wall time */
-    sw_span_totals all;              /* complete after `finish` */
+    SW_KEYED_TABLE(sw_span_totals) names; /* ranked by self wall time */
+    sw_span_totals all;                   /* complete after `finish` */
 } sw_span_stats;
 
 extern const sw_aggregator sw_span_aggregator;

@@ -33,7 +33,7 @@ static void *step_stats(sw_timeline *timeline, size_t group, int64_t start_ns)
 {
     /* A step is a millisecond at least, which leaves room in the key for the group. */
     _Static_assert(SW_GROUPS_MAX < SW_MILLISECOND, "a step's start plus a group's number is unique");
-    sw_timeline_step *step = SW_LEDGER_AT(&timeline->steps, (uint64_t)start_ns + group);
+    sw_timeline_step *step = SW_KEYED_TABLE_AT(&timeline->steps, (uint64_t)start_ns + group);
     if (step && !step->stats)
         *step = (sw_timeline_step){.group = group, .time_ns = start_ns, .stats = new_stats(timeline)};
     return step ? step->stats : NULL;
@@ -177,7 +177,7 @@ void sw_timeline_free(sw_timeline *timeline)
     for (size_t i = 0; i < timeline->steps.count; i++)
         release(timeline, timeline->steps.items[i].stats);
     SW_VEC_FREE(&timeline->groups);
-    SW_LEDGER_FREE(&timeline->steps);
+    SW_KEYED_TABLE_FREE(&timeline->steps);
     SW_VEC_FREE(&timeline->runs);
     SW_VEC_FREE(&timeline->open_runs);
     sw_grouping_free(&timeline->grouping);

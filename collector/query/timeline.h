@@ -27,8 +27,8 @@ typedef struct {
     void *total;
     int64_t asynchronous_count; /* of the selected spans, whether or not they were asked for */
     sw_grouping grouping;
-    SW_VEC(void *) groups;             /* by the grouping's number; empty without `by` */
-    SW_LEDGER(sw_timeline_step) steps; /* in order of group number, then time */
+    SW_VEC(void *) groups;                  /* by the grouping's number; empty without `by` */
+    SW_KEYED_TABLE(sw_timeline_step) steps; /* in order of group number, then time */
 
     sw_row_source source;
     SW_VEC(struct sw_pending_rows) runs; /* by group */

@@ -178,7 +178,7 @@ static sw_status submit(sw_partition *partition, commit *made, sw_error *error)
     *partition->waiting_end = waiting;
     partition->waiting_end = &waiting->next;
     partition->next_number++;
-    if (sw_head_bytes(head) + waiting->upload->tables.size >= partition->shared->options.head_bytes_max)
+    if (sw_head_bytes(head) >= partition->shared->options.head_bytes_max)
         partition->open_head = NULL;
     return SW_OK;
 }
@@ -225,8 +225,8 @@ bool sw_partition_apply(sw_partition *partition, sw_recording *recording, bool m
     bool journaled = false;
     sw_partition_lock(partition);
     outcome = decide(partition, recording, made, &journaled);
-    /* An upload that ran out of memory halfway has left symbols that nothing uses. Sealing is what frees them. */
-    if (outcome.status == SW_ERR_MEMORY && partition->open_head &&
+    /* An upload that failed halfway has left in the head what nothing uses. Sealing is what frees it. */
+    if (outcome.status != SW_OK && partition->open_head &&
         sw_head_bytes(partition->open_head) >= partition->shared->options.head_bytes_max)
         partition->open_head = NULL;
     bool filled_head = partition->oldest_head && !partition->open_head;
@@ -235,7 +235,6 @@ bool sw_partition_apply(sw_partition *partition, sw_recording *recording, bool m
         return filled_head;
 
     if (made->waiting) {
-        sw_free(made->waiting->upload);
         sw_free(made->waiting->state);
         sw_free(made->waiting);
     }

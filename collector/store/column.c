@@ -240,18 +240,49 @@ static inline uint64_t peek_bits(sw_slice bits, size_t position)
     return word >> position % 8;
 }
 
+/* Reads rows for as long as they are of the commonest kind, as stacks and counts are, and returns how many. */
+static inline __attribute__((always_inline)) size_t read_plainly(sw_column_method method,
+                                                                 const uint8_t *restrict tokens, sw_slice bits,
+                                                                 size_t rows, int64_t *restrict cells,
+                                                                 size_t *bit_position)
+{
+    uint64_t previous = 0;
+    size_t row = 0;
+    if (bits.size < sizeof(uint64_t)) {
+        for (; row < rows && tokens[row] < DIRECT_TOKENS; row++)
+            cells[row] = (int64_t)(previous = tokens[row] + (method == SW_METHOD_DELTA ? previous : 0));
+        return row;
+    }
+    const size_t last_safe = (bits.size - sizeof(uint64_t)) * 8;
+    size_t position = 0;
+    for (; row < rows && position <= last_safe && tokens[row] < FIRST_WIDE_TOKEN; row++) {
+        uint8_t token = tokens[row];
+        uint64_t word;
+        memcpy(&word, bits.data + position / 8, sizeof word);
+        uint64_t number = token_meaning.least[token] + (le64toh(word) >> position % 8 & token_meaning.mask[token]);
+        position += token_meaning.extra_bits[token];
+        cells[row] = (int64_t)(previous = number + (method == SW_METHOD_DELTA ? previous : 0));
+    }
+    *bit_position = position;
+    return row;
+}
+
 static inline __attribute__((always_inline)) bool read_streams(const sw_column_plan *plan, sw_column_method method,
                                                                const uint8_t *tokens, sw_slice bits,
                                                                const int64_t *other, size_t rows, int64_t *cells)
 {
     const uint64_t factor = (uint64_t)plan->factor;
     const bool zigzag = plan->zigzag;
-    uint64_t previous = 0;
+    const bool mixed = bits.size > rows / 16; /* then a branch on the token would often be guessed wrong */
     size_t position = 0;
-    for (size_t row = 0; row < rows; row++) {
-        uint64_t number = tokens[row];
-        if (bits.size || number >= DIRECT_TOKENS) {
-            uint8_t token = tokens[row];
+    size_t row = 0;
+    if (factor == 1 && !zigzag && method != SW_METHOD_BELOW)
+        row = read_plainly(method, tokens, bits, rows, cells, &position);
+    uint64_t previous = row ? (uint64_t)cells[row - 1] : 0;
+    for (; row < rows; row++) {
+        uint8_t token = tokens[row];
+        uint64_t number = token;
+        if (mixed || token >= DIRECT_TOKENS) {
             uint64_t extra = peek_bits(bits, position);
             if (__builtin_expect(token >= FIRST_WIDE_TOKEN, 0)) {
                 cells[row] = SW_ABSENT;

@@ -35,8 +35,7 @@ void sw_head_release(sw_head *head)
         return;
     free_old_tables(head);
     SW_VEC_FREE(&head->old_tables);
-    for (size_t i = 0; i < head->uploads.count; i++)
-        sw_free(head->uploads.items[i]);
+    sw_arena_free(&head->upload_memory);
     SW_VEC_FREE(&head->uploads);
     SW_VEC_FREE(&head->blocks);
     SW_VEC_FREE(&head->layouts);
@@ -49,7 +48,7 @@ void sw_head_release(sw_head *head)
 
 size_t sw_head_bytes(const sw_head *head)
 {
-    return sw_interner_bytes(&head->interner) + head->upload_bytes + head->series.bytes.bytes +
+    return sw_interner_bytes(&head->interner) + head->upload_memory.bytes + head->series.bytes.bytes +
            head->packed_layouts.bytes.bytes + head->layouts.capacity * sizeof(sw_layout) +
            head->attribute_keys.bytes.bytes;
 }
@@ -139,10 +138,11 @@ sw_status sw_head_intern(sw_head *head, sw_recording *recording, sw_upload *head
     return SW_OK;
 }
 
-sw_head_upload *sw_head_upload_create(const sw_upload *header, const int64_t *totals, size_t total_count,
+sw_head_upload *sw_head_upload_create(sw_head *head, const sw_upload *header, const int64_t *totals, size_t total_count,
                                       sw_slice tables)
 {
-    sw_head_upload *upload = sw_resize(NULL, sizeof *upload + total_count * sizeof *totals + tables.size, 1);
+    sw_head_upload *upload =
+        sw_arena_alloc(&head->upload_memory, sizeof *upload + total_count * sizeof *totals + tables.size, 1);
     if (!upload)
         return NULL;
     uint8_t *bytes = (uint8_t *)(upload->totals + total_count);
@@ -170,7 +170,6 @@ void sw_head_add(sw_head *head, sw_head_upload *upload)
     sw_summary_add(&head->blocks.items[head->blocks.count - 1], &upload->header);
     sw_summary_add(&head->summary, &upload->header);
     head->uploads.items[head->uploads.count++] = upload;
-    head->upload_bytes += sizeof *upload + upload->total_count * sizeof(int64_t) + upload->tables.size;
     head->waiting--;
 }
 

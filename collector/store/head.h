@@ -40,8 +40,8 @@ typedef struct sw_head {
     SW_VEC(sw_head_upload *) uploads; /* the durable ones */
     SW_VEC(sw_summary) blocks;
     sw_summary summary;
-    size_t upload_bytes;
-    size_t waiting; /* uploads that are being made durable, for which there is room in the arrays above */
+    sw_arena upload_memory; /* apart from the short-lived blocks of requests, which it would otherwise fragment */
+    size_t waiting;         /* uploads that are being made durable, for which there is room in the arrays above */
     SW_VEC(void *) old_tables;
 } sw_head;
 
@@ -59,14 +59,14 @@ sw_status sw_head_place(sw_head *head, sw_slice series, sw_slice layout, sw_uplo
 /* Notes the keys of the attributes from `first` on. False when memory runs out. */
 bool sw_head_note_keys(sw_head *head, size_t first);
 
-/* Free it with sw_free, unless it is added to a head. NULL when memory runs out. */
-sw_head_upload *sw_head_upload_create(const sw_upload *header, const int64_t *totals, size_t total_count,
+/* It lives as long as the head, whether or not it is added. NULL when memory runs out. */
+sw_head_upload *sw_head_upload_create(sw_head *head, const sw_upload *header, const int64_t *totals, size_t total_count,
                                       sw_slice tables);
 
 /* Makes room for one more waiting upload. False when memory runs out. */
 bool sw_head_expect(sw_head *head);
 
-/* Ends one expectation by taking over the upload, which is now durable. */
+/* Ends one expectation by adding the upload, which is now durable. */
 void sw_head_add(sw_head *head, sw_head_upload *upload);
 
 typedef struct {

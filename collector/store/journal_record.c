@@ -82,8 +82,7 @@ static int64_t total_of(const sw_table *samples, size_t type)
     return total == sw_sum_clamp(total) ? (int64_t)total : SW_ABSENT;
 }
 
-sw_head_upload *sw_record_write(const sw_record_label *label, const sw_head *head, sw_recording *recording,
-                                sw_buffer *out)
+sw_head_upload *sw_record_write(const sw_record_label *label, sw_head *head, sw_recording *recording, sw_buffer *out)
 {
     sw_buffer_put_sized(out, label->tenant);
     sw_buffer_put_sized(out, label->service);
@@ -114,7 +113,7 @@ sw_head_upload *sw_record_write(const sw_record_label *label, const sw_head *hea
     }
     if (out->failed)
         return NULL;
-    return sw_head_upload_create(&label->header, totals, recording->layout.type_count,
+    return sw_head_upload_create(head, &label->header, totals, recording->layout.type_count,
                                  sw_slice_after(sw_buffer_slice(out), tables_start));
 }
 
@@ -220,11 +219,9 @@ sw_status sw_record_restore(sw_cursor *record, const sw_record_label *label, sw_
         return SW_FAIL(error, SW_ERR_CORRUPT, "an upload's record is cut short");
     SW_TRY(validate_tables(tables, &header, &head->interner.symbols, error));
 
-    sw_head_upload *upload = sw_head_upload_create(&header, totals, total_count, tables);
-    if (!upload || !sw_head_expect(head)) {
-        sw_free(upload);
+    sw_head_upload *upload = sw_head_upload_create(head, &header, totals, total_count, tables);
+    if (!upload || !sw_head_expect(head))
         return SW_FAIL_MEMORY(error);
-    }
     sw_head_add(head, upload);
     return SW_OK;
 }

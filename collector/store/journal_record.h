@@ -18,8 +18,7 @@ typedef struct {
 
 /* Appends the record, with the head's symbols that are not journaled yet, and makes the upload that it stands for.
  * The recording's tables are freed as they are packed. NULL when memory runs out. */
-sw_head_upload *sw_record_write(const sw_record_label *label, const sw_head *head, sw_recording *recording,
-                                sw_buffer *out);
+sw_head_upload *sw_record_write(const sw_record_label *label, sw_head *head, sw_recording *recording, sw_buffer *out);
 
 /* Borrows from the record. False if it is damaged. */
 bool sw_record_read_label(sw_cursor *record, sw_record_label *label);

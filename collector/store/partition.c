@@ -122,7 +122,6 @@ void sw_partition_drop_waiting(sw_partition *partition)
         /* Its symbols stay in the head, and the next record carries them again. */
         memcpy(failed->head->journaled, failed->head->durable, sizeof failed->head->durable);
         failed->head->waiting--;
-        sw_free(failed->upload);
         sw_free(failed->state);
         sw_free(failed);
     }

@@ -63,6 +63,7 @@ static sw_status seal_round(void *context, bool everything, sw_error *error)
     uint64_t before = store->seals;
     sw_status status = sw_seal_heads(&store->catalog, everything, &store->seals, error);
     if (store->seals != before) {
+        sw_memory_trim();
         sw_chore_wake(&store->sealing);
         sw_chore_wake(&store->compaction);
     }
@@ -77,8 +78,10 @@ static sw_status compact_round(void *context, bool everything, sw_error *error)
     uint64_t before = store->merges;
     sw_compaction how = {.eager = everything, .stopping = &store->compaction.stopping, .merges = &store->merges};
     sw_status status = sw_compact_chunks(&store->catalog, &how, error);
-    if (store->merges != before)
+    if (store->merges != before) {
+        sw_memory_trim();
         sw_chore_wake(&store->compaction);
+    }
     return status;
 }
 
@@ -96,6 +99,7 @@ static sw_status start(sw_store *store, sw_error *error)
     bool could_use_reserve = sw_memory_use_reserve(true);
     sw_status status = sw_catalog_recover(&store->catalog, false, &replay, error);
     sw_memory_use_reserve(could_use_reserve);
+    sw_memory_trim();
     SW_TRY(status);
     if (replay.records > 0 || replay.torn_bytes > 0)
         sw_log(SW_LOG_INFO, "replayed %" PRIu64 " journal records, and left out a torn tail of %" PRIu64 " bytes",

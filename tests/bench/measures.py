@@ -8,11 +8,11 @@ import subprocess
 import tempfile
 import time
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, wait
 from dataclasses import dataclass
 from functools import cached_property, partial
 from pathlib import Path
-from statistics import median
+from statistics import mean, median
 
 from expected import Expected, Failure, check_equal
 from loads import Generator, Load, Sent
@@ -22,6 +22,7 @@ from servers import Collector, Pyroscope
 MAX_NODES = 2048
 TOP_LIMIT = 100
 INFLATED_BODIES = 10_000
+INFLATED_BODIES_MEANWHILE = 200
 APPEND_BYTES = 4096
 TIMELINE_INSTANCES = 20
 OPEN_LOOP_CONNECTIONS = 64
@@ -210,23 +211,29 @@ class Benchmark:
     def fleet_run(self) -> FleetRun:
         """Leaves the load in `fleet_collector`, which is stopped."""
         load = self.fleet_load
-        inflate_ns = load.inflate_ns(INFLATED_BODIES)
-        with self.fleet_collector as collector:
+        alone_ns = load.inflate_ns(INFLATED_BODIES)
+        with self.fleet_collector as collector, ThreadPoolExecutor(1) as pool:
             idle_bytes = collector.memory_bytes("VmRSS")
-            sent = load.send(collector.host, collector.port, self.settings.connections)
+            sending = pool.submit(load.send, collector.host, collector.port, self.settings.connections)
+            # A core's speed changes with what the others are doing, so the baseline is taken all through the load.
+            meanwhile_ns = [load.inflate_ns(INFLATED_BODIES_MEANWHILE)]
+            while not wait([sending], timeout=1).done:
+                meanwhile_ns.append(load.inflate_ns(INFLATED_BODIES_MEANWHILE))
+            sent = sending.result()
             collector.settle()
             cpu_ns, (_, seals, compactions) = collector.cpu_ns(), collector.maintenance()
             self.check_tops(collector, load)
             flame_ns = self.time_services(collector, load)
         cpu_ns += collector.stop_cpu_ns
         run = FleetRun(sent, cpu_ns / load.uploads, idle_bytes, collector.peak_bytes, flame_ns)
-        inflate_ns = (inflate_ns + load.inflate_ns(INFLATED_BODIES)) / 2
+        alone_ns = (alone_ns + load.inflate_ns(INFLATED_BODIES)) / 2
 
         say(f"  {sent.per_second:,.0f} uploads a second, {seals} seals, {compactions} compactions,"
             f" {collector.data_bytes():,} bytes stored")
         say(f"  CPU each: {milliseconds(run.cpu_ns)}, and the sender's {milliseconds(sent.cpu_ns / load.uploads)}")
         say(f"  flame graphs: {'; '.join(f'{service}: {milliseconds(ns)}' for service, ns in flame_ns.items())}")
-        self.report.add("cpu", run.cpu_ns / inflate_ns, f"{milliseconds(run.cpu_ns)} / {milliseconds(inflate_ns)}")
+        for name, inflate_ns in [("cpu", mean(meanwhile_ns)), ("cpu_alone", alone_ns)]:
+            self.report.add(name, run.cpu_ns / inflate_ns, f"{milliseconds(run.cpu_ns)} / {milliseconds(inflate_ns)}")
         self.report.add("peak", run.peak_bytes / 2**20, f"{self.settings.connections} connections")
         with collector:
             collector.settle()

@@ -20,6 +20,7 @@ class Target:
 
 TARGETS = {
     "cpu": Target("CPU per upload, against inflating it", "x", 4, 2.5),
+    "cpu_alone": Target("The same, against inflating it on an idle machine", "x"),
     "cpu_peer": Target("CPU per upload, against Pyroscope", "x less", 5, 10, True),
     "size": Target("Data directory, against the gzipped files", "x smaller", 25, 40, True),
     "timeline": Target("Bytes per timed record", "", 8, 4),
