@@ -12,6 +12,7 @@ static atomic_long successes_before_failure = -1;
 static atomic_bool failure_injected;
 
 static _Thread_local bool may_use_reserve;
+static _Thread_local bool may_overdraw;
 static _Thread_local int64_t request_bytes;
 static _Thread_local bool request_too_large;
 
@@ -28,7 +29,7 @@ static bool may_grow_by(size_t bytes)
     if (injects_failure())
         return false;
     size_t limit = may_use_reserve ? sw_memory_limit() : sw_memory_request_limit();
-    if (limit == 0 || (bytes <= limit && sw_memory_in_use() <= limit - bytes))
+    if (limit == 0 || (may_use_reserve && may_overdraw) || (bytes <= limit && sw_memory_in_use() <= limit - bytes))
         return true;
     request_too_large = bytes > limit || request_bytes > (int64_t)(limit - bytes);
     return false;
@@ -115,6 +116,11 @@ bool sw_memory_use_reserve(bool allowed)
     bool previous = may_use_reserve;
     may_use_reserve = allowed;
     return previous;
+}
+
+void sw_memory_allow_overdraft(bool allowed)
+{
+    may_overdraw = allowed;
 }
 
 void sw_memory_begin_request(void)

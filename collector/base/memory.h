@@ -28,6 +28,10 @@ size_t sw_memory_request_limit(void);
 /* Lets the calling thread use the whole limit. For sealing, recovery and the like. Returns the previous setting. */
 bool sw_memory_use_reserve(bool allowed);
 
+/* Lets the calling thread pass the limit while it may use the reserve. Only for what cannot be refused: work on
+ * acknowledged data, and the little that it takes to answer a request. */
+void sw_memory_allow_overdraft(bool allowed);
+
 /* Starts measuring one request's allocations on the calling thread. */
 void sw_memory_begin_request(void);
 

@@ -291,8 +291,9 @@ static enum MHD_Result take_head(exchange *self)
 static exchange *create(sw_collector *collector, struct MHD_Connection *connection, const char *method,
                         const char *path)
 {
-    /* What this thread allocates, bodies aside, is small and lets it answer when requests have used their share. */
+    /* What this thread allocates, bodies aside, is small and lets it answer when memory is used up. */
     sw_memory_use_reserve(true);
+    sw_memory_allow_overdraft(true);
     sw_memory_begin_request();
     exchange *self = sw_alloc(1, sizeof *self);
     if (!self)

@@ -61,9 +61,10 @@ static sw_status write_heads(sw_partition *partition, const sw_snapshot *heads, 
     return heads->segment_count ? sw_partition_write_chunk(partition, &sources, facts, chunk, error) : SW_OK;
 }
 
-static sw_status seal_frozen_heads(sw_partition *partition, _Atomic uint64_t *sealed, sw_error *error)
+static sw_status seal_frozen_heads(sw_partition *partition, size_t count_max, _Atomic uint64_t *sealed, sw_error *error)
 {
     size_t count = lock_with_frozen_heads(partition);
+    count = SW_MIN(count, count_max);
     if (count == 0) {
         sw_partition_unlock(partition);
         return SW_OK;
@@ -96,6 +97,24 @@ static sw_status seal_frozen_heads(sw_partition *partition, _Atomic uint64_t *se
     return status;
 }
 
+/* Sealing is the only way that a head's memory is ever freed, so it must not stay stuck for lack of memory. */
+static sw_status seal_despite_memory(sw_partition *partition, _Atomic uint64_t *sealed, sw_error *error)
+{
+    sw_status status = seal_frozen_heads(partition, SIZE_MAX, sealed, error);
+    if (status != SW_ERR_MEMORY)
+        return status;
+    sw_cache_empty(&partition->shared->cache);
+    sw_memory_allow_overdraft(true);
+    for (bool more = true; more;) {
+        status = seal_frozen_heads(partition, 1, sealed, error);
+        sw_partition_lock(partition);
+        more = status == SW_OK && partition->oldest_head != partition->open_head;
+        sw_partition_unlock(partition);
+    }
+    sw_memory_allow_overdraft(false);
+    return status;
+}
+
 static bool has_expired(const sw_step_state *state, const void *now_ns)
 {
     return state->expiry_ns <= *(const int64_t *)now_ns;
@@ -121,7 +140,7 @@ static sw_status tend_partition(sw_partition *partition, const due_rule *due, _A
     sw_step_states_remove_if(&partition->states, has_expired, &now_ns);
     sw_partition_unlock(partition);
 
-    SW_TRY(seal_frozen_heads(partition, sealed, error));
+    SW_TRY(seal_despite_memory(partition, sealed, error));
     sw_partition_lock(partition);
     bool outdated = partition->ledger_outdated;
     sw_partition_unlock(partition);

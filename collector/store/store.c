@@ -97,13 +97,17 @@ static sw_status start(sw_store *store, sw_error *error)
 {
     sw_journal_replay replay = {0};
     bool could_use_reserve = sw_memory_use_reserve(true);
+    sw_memory_allow_overdraft(true); /* the journal may come from a run with a higher limit */
     sw_status status = sw_catalog_recover(&store->catalog, false, &replay, error);
+    sw_memory_allow_overdraft(false);
     sw_memory_use_reserve(could_use_reserve);
     sw_memory_trim();
     SW_TRY(status);
     if (replay.records > 0 || replay.torn_bytes > 0)
         sw_log(SW_LOG_INFO, "replayed %" PRIu64 " journal records, and left out a torn tail of %" PRIu64 " bytes",
                replay.records, replay.torn_bytes);
+    if (sw_memory_limit() && sw_memory_in_use() > sw_memory_request_limit())
+        SW_TRY(sw_store_seal(store, error));
     if (!store->catalog.shared.options.background)
         return SW_OK;
     SW_TRY(sw_chore_start(&store->compaction, error));

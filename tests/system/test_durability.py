@@ -124,3 +124,22 @@ def test_every_acknowledged_upload_counts_once_through_fifty_kills(start_collect
         collector.stop()
         assert "No problems" in run_command("verify", "--data", collector.data).stdout
         collector.start()
+
+
+def test_whatever_is_acknowledged_can_be_sealed_and_recovered_within_any_memory_limit(start_collector):
+    """Sealing an upload that is all new symbols takes more memory than accepting it."""
+    collector = start_collector("--max-memory", "32MiB")
+    accepted = 0
+    for lines in range(16_000, 48_000, 4_000):
+        reply = collector.upload("".join(f"f{number};g{number} 1\n" for number in range(lines)))
+        assert reply.status in (200, 413)
+        accepted += lines if reply.status == 200 else 0
+        wait_for(lambda: collector.metrics()["stackwell_store_head_bytes"] == 0, "the head to be sealed")
+        wait_for(lambda: collector.metrics()["stackwell_store_maintenance_due"] == 0, "maintenance to end")
+    assert reply.status == 413 and accepted > 0
+
+    collector.restart("--max-memory", "1GiB", "--head-size", "200MiB")
+    collector.ingest("".join(f"h{number};i{number} 1\n" for number in range(60_000)))
+    collector.kill()
+    collector.start("--max-memory", "16MiB").restart("--max-memory", "1GiB")
+    assert collector.total() == accepted + 60_000
