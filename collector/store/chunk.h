@@ -29,7 +29,7 @@ sw_path sw_chunk_key(const char *folder, const sw_chunk_facts *facts);
 bool sw_chunk_parse_name(const char *name, sw_chunk_facts *facts);
 
 /* Reads only the footer. The caller is the first user. */
-sw_status sw_chunk_open(sw_chunk_store *objects, sw_cache *cache, const char *key, sw_chunk **chunk, sw_error *error);
+sw_status sw_chunk_open(sw_chunk_store *objects, sw_cache *cache, const char *key, sw_chunk **opened, sw_error *error);
 void sw_chunk_release(sw_chunk *chunk);
 
 sw_status sw_chunk_read_section(const sw_chunk *chunk, const sw_section_place *place, sw_section *section,

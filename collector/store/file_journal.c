@@ -328,7 +328,7 @@ sw_status sw_file_journal_open(const sw_files *files, const char *data_directory
         status = sw_files_check(pthread_create(&journal->thread, NULL, run, journal), "start", "a thread", error);
         journal->running = status == SW_OK;
     }
-    if (journal->running)
+    if (status == SW_OK && opened)
         *opened = &journal->interface;
     else
         close_journal(&journal->interface, false, error);

@@ -52,7 +52,7 @@ typedef struct {
     uint64_t torn_bytes; /* of a last write that never finished, and so was never acknowledged */
 } sw_journal_replay;
 
-/* Replays the journal in DATA/journal, and opens it for appending. Replayed records lie after mark 0. With `journal`
+/* Replays the journal in DATA/journal, and opens it for appending. Replayed records lie after mark 0. With `opened`
  * NULL it only replays, and writes nothing. */
 sw_status sw_file_journal_open(const sw_files *files, const char *data_directory, sw_journal_replay *replay,
-                               sw_journal **journal, sw_error *error);
+                               sw_journal **opened, sw_error *error);

@@ -31,7 +31,7 @@ typedef struct {
 sw_store_options sw_store_options_default(const char *directory, size_t memory_bytes);
 
 /* Creates the directory if need be, locks it, and recovers what the journal holds. */
-sw_status sw_store_open(const sw_store_options *options, sw_store **store, sw_error *error);
+sw_status sw_store_open(const sw_store_options *options, sw_store **opened, sw_error *error);
 
 /* Waits for uploads in flight, seals every head and empties the journal. The store is freed whatever the result. */
 sw_status sw_store_close(sw_store *store, sw_error *error);

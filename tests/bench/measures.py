@@ -246,24 +246,29 @@ class Benchmark:
     def fleet(self) -> None:
         _ = self.fleet_run
 
-    def time_after_restarts(self, collector: Collector, load: Load) -> tuple[dict[str, float], dict[str, float]]:
-        """For each service, the time of a first query and of a warm one."""
-        def first(service: str) -> float:
+    def time_in_turn(self, timed: Callable[[Collector, Load, str], float], fleets: list[tuple[Collector, Load]],
+                     repeats: int) -> list[dict[str, float]]:
+        """For each fleet, the median by service. The fleets take turns, so that a slow moment hits both."""
+        services = set.intersection(*(set(load.expected) for _, load in fleets))
+        times = {service: [[timed(*fleet, service) for fleet in fleets] for _ in range(repeats)]
+                 for service in sorted(services)}
+        return [{service: median(turn[index] for turn in turns) for service, turns in times.items()}
+                for index in range(len(fleets))]
+
+    def growth(self) -> None:
+        def after_restart(collector: Collector, load: Load, service: str) -> float:
             with collector:
                 return self.time_service(collector, load, service)
 
-        firsts = {service: median(first(service) for _ in range(min(self.settings.repeats, 5)))
-                  for service in load.expected}
-        with collector:
-            return firsts, self.time_services(collector, load)
-
-    def growth(self) -> None:
         self.fleet()
         small = self.generator.fleet(self.settings.instances // 10, self.settings.uploads // 10,
                                      self.fleet_load.from_seconds)
         say(f"Growth: a second fleet of {self.settings.instances // 10:,} instances, {small.uploads:,} uploads")
-        small_first, small_warm = self.time_after_restarts(self.store(small, self.settings.connections), small)
-        first, warm = self.time_after_restarts(self.fleet_collector, self.fleet_load)
+        fleets = [(self.fleet_collector, self.fleet_load), (self.store(small, self.settings.connections), small)]
+        first, small_first = self.time_in_turn(after_restart, fleets, min(self.settings.repeats, 5))
+        with fleets[0][0], fleets[1][0]:
+            self.time_in_turn(self.time_service, fleets, 1)
+            warm, small_warm = self.time_in_turn(self.time_service, fleets, self.settings.repeats)
         self.add_worst("growth_warm", warm, small_warm, more_is_better=False)
         self.add_worst("growth_first", first, small_first, more_is_better=False)
 
