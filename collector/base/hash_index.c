@@ -4,7 +4,8 @@
 
 bool sw_hash_index_grow(sw_hash_index *index)
 {
-    sw_hash_index grown = {.capacity = index->capacity ? index->capacity * 2 : 32};
+    size_t factor = index->capacity >= 512 && index->capacity <= 8192 ? 4 : 2; /* fewer rehashes, where room is cheap */
+    sw_hash_index grown = {.capacity = index->capacity ? index->capacity * factor : 32};
     /* The bound also keeps every id within 31 bits. */
     grown.slots = grown.capacity <= (size_t)1 << 31 ? sw_alloc(grown.capacity, sizeof *grown.slots) : NULL;
     if (!grown.slots)

@@ -7,7 +7,12 @@
 
 static void print(void *out, const char *text, size_t size)
 {
-    sw_buffer_put(out, sw_slice_of(text, size));
+    /* Most pieces are one quote, comma or colon. */
+    sw_buffer *buffer = out;
+    if (size == 1 && buffer->size < buffer->capacity)
+        buffer->data[buffer->size++] = (uint8_t)*text;
+    else
+        sw_buffer_put(buffer, sw_slice_of(text, size));
 }
 
 void sw_json_begin(sw_json_writer *json, sw_buffer *out)

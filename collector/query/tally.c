@@ -22,6 +22,7 @@ struct sw_merger {
     id_memo stacks;
     id_memo code_frames;
     id_memo functions;
+    id_memo function_frames; /* where a named function's code frames all merge into one: that one's memo */
     /* By merged stack: a guess at the callee that is wanted next, which spares most lookups. It is always checked. */
     SW_VEC(sw_id) last_callees;
     SW_VEC(sw_id) path;
@@ -80,7 +81,7 @@ void sw_tally_add_rows(sw_tally *tally, const int64_t *stacks, const int64_t *va
     }
 }
 
-static sw_id remember(struct sw_merger *merger, id_memo *memo, sw_id source, sw_id target)
+static inline sw_id remember(struct sw_merger *merger, id_memo *memo, sw_id source, sw_id target)
 {
     if (SW_VEC_PUSH(&memo->filled, source))
         memo->targets.items[source] = target;
@@ -139,6 +140,11 @@ static sw_id merge_code_frame(struct sw_merger *merger, sw_id id)
     sw_interner *interner = &merger->profile->interner;
     sw_detail detail = merger->profile->detail;
 
+    bool by_function = detail == SW_DETAIL_FUNCTIONS && !(frame->flags & SW_CODE_FRAME_CUT) &&
+                       merger->source->functions.items[frame->function].name;
+    if (by_function && merger->function_frames.targets.items[frame->function])
+        return remember(merger, &merger->code_frames, id, merger->function_frames.targets.items[frame->function]);
+
     sw_code_frame merged = {.function = merge_function(merger, id)};
     if (detail >= SW_DETAIL_LINES)
         merged.line = frame->line;
@@ -159,6 +165,8 @@ static sw_id merge_code_frame(struct sw_merger *merger, sw_id id)
         memo |= CUT_SHORT;
     else if (!merger->source->functions.items[frame->function].name)
         memo |= UNSYMBOLIZED;
+    if (by_function)
+        remember(merger, &merger->function_frames, frame->function, memo);
     return remember(merger, &merger->code_frames, id, memo);
 }
 
@@ -282,6 +290,7 @@ static bool prepare_merger(sw_tally *tally, const sw_symbols *symbols, sw_profil
     return SW_VEC_EXTEND(&merger->last_callees, profile->interner.symbols.stacks.count) &&
            SW_VEC_EXTEND(&merger->stacks.targets, symbols->stacks.count) &&
            SW_VEC_EXTEND(&merger->code_frames.targets, symbols->code_frames.count) &&
+           SW_VEC_EXTEND(&merger->function_frames.targets, symbols->functions.count) &&
            SW_VEC_EXTEND(&merger->functions.targets, symbols->functions.count);
 }
 
@@ -295,6 +304,7 @@ sw_status sw_tally_flush(sw_tally *tally, const sw_symbols *symbols, sw_profile 
             merge_touched(tally);
         forget(&tally->merger->code_frames);
         forget(&tally->merger->functions);
+        forget(&tally->merger->function_frames);
     }
     for (size_t i = 0; !good && i < tally->touched.count; i++)
         take_sum(tally, tally->touched.items[i]);
@@ -315,6 +325,7 @@ void sw_tally_free(sw_tally *tally)
         free_memo(&tally->merger->stacks);
         free_memo(&tally->merger->code_frames);
         free_memo(&tally->merger->functions);
+        free_memo(&tally->merger->function_frames);
         SW_VEC_FREE(&tally->merger->last_callees);
         SW_VEC_FREE(&tally->merger->path);
         sw_buffer_free(&tally->merger->name);

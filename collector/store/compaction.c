@@ -8,6 +8,9 @@
 /* Newer chunks take in an older one that is at most this many times their size. A query pays for each chunk's symbols,
  * and rewriting a row is cheap, so this leans towards few chunks. */
 #define GROWTH 4
+/* A service with nothing unsealed is quiet, and its chunks merge whatever their sizes if that takes only a second or
+ * so. */
+#define QUIET_ROWS_MAX ((int64_t)1 << 24)
 
 #define ROWS_MAX ((int64_t)1 << 28)
 #define UPLOADS_MAX ((int64_t)1 << 19)
@@ -58,10 +61,12 @@ static run run_ending_at(const sw_partition *partition, size_t last, bool eager)
     size_t first = last;
     for (; first > 0; first--) {
         const sw_chunk *older = chunks[first - 1];
+        bool worthwhile = takes_any || older->size <= GROWTH * sum.size ||
+                          (!partition->oldest_head && with_chunk(sum, older).rows <= QUIET_ROWS_MAX);
         /* A gap in the numbers may be a chunk that is unreadable today, and that a merged one would supersede. */
         if (older->unmergeable || older->footer.facts.last_number + 1 != chunks[first]->footer.facts.first_number ||
-            period_of(options, older->footer.facts.last_arrival_ms) != period ||
-            (!takes_any && older->size > GROWTH * sum.size) || !fits_one_chunk(options, with_chunk(sum, older)))
+            period_of(options, older->footer.facts.last_arrival_ms) != period || !worthwhile ||
+            !fits_one_chunk(options, with_chunk(sum, older)))
             break;
         sum = with_chunk(sum, older);
     }
