@@ -10,6 +10,7 @@
 
 #include "base/clock.h"
 #include "base/log.h"
+#include "base/priority.h"
 #include "http/collector.h"
 #include "http/connections.h"
 #include "http/events.h"
@@ -147,6 +148,10 @@ static void run_handler(exchange *self)
 
 static void run_query(void *context)
 {
+    static _Thread_local bool yielded; /* a query's worker does nothing else */
+    if (!yielded)
+        sw_thread_yield_to_uploads();
+    yielded = true;
     run_handler(context);
     resume(context);
 }

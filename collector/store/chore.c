@@ -1,14 +1,9 @@
 #include "store/chore.h"
 
-#include <sys/resource.h>
-#include <unistd.h>
-
 #include "base/clock.h"
 #include "base/log.h"
+#include "base/priority.h"
 #include "store/files.h"
-
-/* Uploads come first, but not so far that a flood of them starves the work that frees their memory. */
-#define NICENESS 5
 
 sw_status sw_chore_run(sw_chore *chore, bool everything, sw_error *error)
 {
@@ -33,7 +28,7 @@ static void *work(void *context)
 {
     sw_chore *chore = context;
     int64_t next_complaint_ns = 0;
-    setpriority(PRIO_PROCESS, (id_t)gettid(), getpriority(PRIO_PROCESS, (id_t)gettid()) + NICENESS);
+    sw_thread_yield_to_uploads();
     pthread_mutex_lock(&chore->lock);
     while (!chore->stopping) {
         chore->busy = chore->wanted;

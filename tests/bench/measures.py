@@ -26,8 +26,9 @@ INFLATED_BODIES_MEANWHILE = 200
 APPEND_BYTES = 4096
 TIMELINE_INSTANCES = 20
 OPEN_LOOP_CONNECTIONS = 64
-# Small enough that a few seconds of uploads are sealed and compacted several times.
-STALL_FLAGS = ["--head-size", "2MiB"]
+# Small enough that a few seconds of uploads are sealed and compacted several times. Much smaller, and a service's
+# symbols alone would fill the head, so that the run would measure overload.
+STALL_FLAGS = ["--head-size", "4MiB"]
 EVEN_INSTANCES = '{instance=~".*[02468]"}'
 
 

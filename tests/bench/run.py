@@ -30,7 +30,7 @@ def parse_options() -> argparse.Namespace:
     add("--instances", type=int, default=1000, help="in the fleet: a multiple of 10")
     add("--connections", type=int, default=256, help="that send the fleet load at once")
     add("--repeats", type=int, default=15, help="of each timed query")
-    add("--seconds", type=float, default=6, help="that latency and stall each send for")
+    add("--seconds", type=float, default=10, help="that latency and stall each send for")
     add("--peer-url", default=os.environ.get("PEER_URL"), help="of a fresh Pyroscope; also PEER_URL")
     add("--peer-pid", type=int, default=os.environ.get("PEER_PID") or None, help="its process; also PEER_PID")
     add("--peer-quiet-seconds", type=float, default=45, help="without compaction, after which it counts as done")
