@@ -1,0 +1,44 @@
+# Tests against other projects' real SDKs. Each folder here pins some, and is installed into build/interop/FOLDER by
+# the rule for the file that it holds:
+#
+#   go.mod and go.sum                    build/interop/FOLDER/program
+#   package.json and package-lock.json   build/interop/FOLDER/node_modules
+#   requirements.txt                     build/interop/FOLDER/site, for PYTHONPATH
+#   pom.xml                              build/interop/FOLDER/jars, named without their versions
+
+INTEROP := build/interop
+interop_targets = $(patsubst tests/interop/%/$(1),$(INTEROP)/%/$(2),$(wildcard tests/interop/*/$(1)))
+INTEROP_NEEDS += $(call interop_targets,go.mod,program) $(call interop_targets,package.json,node.installed) \
+    $(call interop_targets,requirements.txt,python.installed) $(call interop_targets,pom.xml,maven.installed)
+
+$(foreach module,$(wildcard tests/interop/*/go.mod),\
+    $(eval $(module:tests/interop/%/go.mod=$(INTEROP)/%/program): $(wildcard $(dir $(module))*.go)))
+
+$(INTEROP)/%/program: tests/interop/%/go.mod tests/interop/%/go.sum
+	@echo "  GO  $(<D)"
+	@tests/interop/recent-go -C $(<D) build -buildvcs=false -o $(CURDIR)/$@ .
+
+$(INTEROP)/%/node.installed: tests/interop/%/package.json tests/interop/%/package-lock.json
+	@echo "  NPM  $(<D)"
+	@mkdir -p $(@D)
+	@cp $^ $(@D)
+	@cd $(@D) && npm ci --ignore-scripts --no-audit --no-fund --loglevel=error
+	@touch $@
+
+$(INTEROP)/%/python.installed: tests/interop/%/requirements.txt
+	@echo "  PIP  $(<D)"
+	@rm -rf $(@D)/site
+	@/usr/bin/python3 -m pip install --quiet --disable-pip-version-check --root-user-action=ignore --no-deps \
+	    --target $(@D)/site --requirement $<
+	@touch $@
+
+$(INTEROP)/%/maven.installed: tests/interop/%/pom.xml
+	@echo "  MVN  $(<D)"
+	@rm -rf $(@D)/jars
+	@mvn --batch-mode --quiet --file $< dependency:copy-dependencies -Dmdep.stripVersion \
+	    -DoutputDirectory=$(CURDIR)/$(@D)/jars
+	@touch $@
+
+.PHONY: interop-run
+interop-run: $(INTEROP_NEEDS)
+	/usr/bin/python3 -m pytest tests/interop

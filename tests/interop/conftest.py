@@ -1,0 +1,32 @@
+"""Fixtures for the tests against real SDKs: those of the system tests, and the folders that build.mk installs."""
+
+import importlib.util
+import sys
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).resolve().parents[2]
+sys.path.append(str(ROOT / "tests/system"))
+
+# That file has the same name as this one, so a plain import cannot reach it.
+_spec = importlib.util.spec_from_file_location("system_conftest", ROOT / "tests/system/conftest.py")
+_system = importlib.util.module_from_spec(_spec)
+_spec.loader.exec_module(_system)
+
+start_collector = _system.start_collector
+start_module_collector = _system.start_module_collector
+collector = _system.collector
+module_collector = _system.module_collector
+service = _system.service
+
+
+@pytest.fixture(scope="session")
+def installed():
+    """`installed("FOLDER")` is the directory into which build.mk put what tests/interop/FOLDER pins."""
+    def find(folder):
+        directory = ROOT / "build/interop" / folder
+        assert directory.is_dir(), f"{directory} is missing: run these tests with `make test-interop`"
+        return directory
+
+    return find
