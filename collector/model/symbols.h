@@ -45,7 +45,22 @@ enum {
     SW_CODE_FRAME_CUT = 2,     /* stands, at the root, for the callers that a stack cut short lacks */
     /* Three bits from here say how a stack walk found it, as CodeFrame.Trust in recording.proto does. */
     SW_CODE_FRAME_TRUST_SHIFT = 2,
+    /* Its offset counts from the address at which the module was loaded, and not from the start of its file. */
+    SW_CODE_FRAME_FROM_BASE = 32,
 };
+
+typedef enum {
+    SW_TRUST_UNSTATED,
+    SW_TRUST_CONTEXT,
+    SW_TRUST_UNWIND_TABLE,
+    SW_TRUST_FRAME_POINTER,
+    SW_TRUST_SCAN,
+} sw_trust;
+
+static inline sw_trust sw_trust_of(uint32_t code_frame_flags)
+{
+    return (sw_trust)(code_frame_flags >> SW_CODE_FRAME_TRUST_SHIFT & 7);
+}
 
 typedef struct {
     uint64_t offset; /* in the module's file; the address itself without a module; 0 if unknown */

@@ -1,0 +1,25 @@
+/* Gives the addresses in a set of symbols their functions, lines and inlined calls.
+ *
+ * A code frame is named if it has a module and an offset but no line. One that came with a function keeps it unless the
+ * debug file has a line there. The code frames that it becomes keep its module, offset and flags, and all but the
+ * outermost get SW_CODE_FRAME_INLINED. */
+#pragma once
+
+#include "symbols/resolver.h"
+
+/* A zeroed one is empty. It borrows text from its source and from the resolver. */
+typedef struct {
+    sw_symbols symbols; /* the source's ids hold, except those of stacks */
+    sw_id *stacks;      /* by the source's stack: the named one. NULL if nothing was named, and `symbols` is empty */
+} sw_named_symbols;
+
+/* Whether any module has symbols. It reads only the modules and their strings. */
+sw_status sw_naming_applies(sw_resolver *resolver, const sw_symbols *source, bool *applies, sw_error *error);
+
+/* On failure the result must still be freed. */
+sw_status sw_naming_run(sw_resolver *resolver, const sw_symbols *source, sw_named_symbols *named, sw_error *error);
+void sw_named_symbols_free(sw_named_symbols *named);
+
+/* Names every stack of a valid recording in place. It borrows nothing afterwards. Queries do not need this, since a
+ * scan names what it reads. */
+sw_status sw_recording_name(sw_recording *recording, sw_resolver *resolver, sw_error *error);
