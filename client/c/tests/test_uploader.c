@@ -10,7 +10,7 @@
 
 /* Answers with the listed statuses, and with the last one from then on. */
 typedef struct {
-    sw_transport interface;
+    sw_carrier interface;
     long statuses[6];
     size_t status_count;
     int64_t retry_after_ns;
@@ -21,8 +21,8 @@ typedef struct {
     int64_t times_ns[64];
 } scripted_transport;
 
-static void send_scripted(sw_transport *transport, const void *body, size_t size, const _Atomic int64_t *deadline_ns,
-                          sw_reply *reply)
+static void send_scripted(sw_carrier *transport, const void *body, size_t size, const _Atomic int64_t *deadline_ns,
+                          sw_answer *reply)
 {
     (void)size;
     scripted_transport *script = (scripted_transport *)transport;
@@ -31,20 +31,21 @@ static void send_scripted(sw_transport *transport, const void *body, size_t size
     size_t attempt = script->attempts;
     script->first_bytes[attempt % 63] = *(const char *)body;
     script->times_ns[attempt % 63] = sw_now();
-    *reply = (sw_reply){.status = script->statuses[attempt < script->status_count ? attempt : script->status_count - 1],
-                        .retry_after_ns = script->retry_after_ns};
+    *reply =
+        (sw_answer){.status = script->statuses[attempt < script->status_count ? attempt : script->status_count - 1],
+                    .retry_after_ns = script->retry_after_ns};
     snprintf(reply->detail, sizeof reply->detail, "status %ld", reply->status);
     script->attempts++;
 }
 
-static void destroy_scripted(sw_transport *transport)
+static void destroy_scripted(sw_carrier *transport)
 {
     (void)transport;
 }
 
 static sw_uploader *start(scripted_transport *script)
 {
-    script->interface = (sw_transport){send_scripted, destroy_scripted};
+    script->interface = (sw_carrier){send_scripted, destroy_scripted};
     sw_uploader *uploader;
     assert_int_equal(sw_uploader_start(&script->interface, &uploader), SW_RESULT_OK);
     return uploader;

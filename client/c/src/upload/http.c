@@ -17,7 +17,7 @@
 #define RETRY_AFTER_SECONDS_MAX 300
 
 typedef struct {
-    sw_transport interface;
+    sw_carrier interface;
     CURL *request;
     CURLM *connections; /* made on the upload thread, because it opens descriptors */
     struct curl_slist *headers;
@@ -61,7 +61,7 @@ static CURLcode transfer(http_transport *http, const _Atomic int64_t *deadline_n
     }
 }
 
-static void read_reply(http_transport *http, sw_reply *reply)
+static void read_reply(http_transport *http, sw_answer *reply)
 {
     curl_off_t seconds = 0;
     curl_easy_getinfo(http->request, CURLINFO_RESPONSE_CODE, &reply->status);
@@ -73,11 +73,11 @@ static void read_reply(http_transport *http, sw_reply *reply)
              (int)http->reply_size, http->reply_start);
 }
 
-static void send_body(sw_transport *transport, const void *body, size_t size, const _Atomic int64_t *deadline_ns,
-                      sw_reply *reply)
+static void send_body(sw_carrier *transport, const void *body, size_t size, const _Atomic int64_t *deadline_ns,
+                      sw_answer *reply)
 {
     http_transport *http = (http_transport *)transport;
-    *reply = (sw_reply){0};
+    *reply = (sw_answer){0};
     http->failure[0] = '\0';
     http->reply_size = 0;
     curl_easy_setopt(http->request, CURLOPT_POSTFIELDSIZE_LARGE, (curl_off_t)size);
@@ -97,7 +97,7 @@ static void send_body(sw_transport *transport, const void *body, size_t size, co
                  *http->failure ? http->failure : curl_easy_strerror(outcome));
 }
 
-static void destroy(sw_transport *transport)
+static void destroy(sw_carrier *transport)
 {
     http_transport *http = (http_transport *)transport;
     sw_fork_gate_enter();
@@ -195,7 +195,7 @@ static void initialise_libcurl(void)
     global_outcome = curl_global_init(CURL_GLOBAL_DEFAULT);
 }
 
-sw_result sw_http_transport_create(const sw_options *options, sw_transport **transport)
+sw_result sw_http_transport_create(const sw_options *options, sw_carrier **transport)
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, initialise_libcurl);
@@ -213,7 +213,7 @@ sw_result sw_http_transport_create(const sw_options *options, sw_transport **tra
     http_transport *http = calloc(1, sizeof *http);
     if (!http)
         return SW_FAILURE_MEMORY();
-    http->interface = (sw_transport){send_body, destroy};
+    http->interface = (sw_carrier){send_body, destroy};
     http->request = curl_easy_init();
     if (!http->request || !configure(http, options, loopback)) {
         destroy(&http->interface);

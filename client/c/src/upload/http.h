@@ -5,4 +5,4 @@
 #include "upload/transport.h"
 
 /* Checks the server's URL, and opens nothing yet. Keeps no pointer into `options`. */
-sw_result sw_http_transport_create(const sw_options *options, sw_transport **transport);
+sw_result sw_http_transport_create(const sw_options *options, sw_carrier **transport);

@@ -32,7 +32,7 @@ typedef struct queued_batch {
 
 struct sw_uploader {
     sw_worker worker;
-    sw_transport *transport;
+    sw_carrier *transport;
     _Atomic int64_t stop_deadline_ns; /* SW_NEVER until stop is called */
     bool joined;
 
@@ -87,7 +87,7 @@ static int64_t random_below(int64_t limit)
 }
 
 /* The random parts keep a fleet that lost its collector from coming back in step. */
-static void plan_retry(sw_uploader *uploader, const sw_reply *reply)
+static void plan_retry(sw_uploader *uploader, const sw_answer *reply)
 {
     int64_t now = sw_now();
     uploader->back_off_ns =
@@ -103,7 +103,7 @@ static void plan_retry(sw_uploader *uploader, const sw_reply *reply)
 static void send_first(sw_uploader *uploader)
 {
     queued_batch *batch = uploader->first;
-    sw_reply reply;
+    sw_answer reply;
     sw_worker_unlock(&uploader->worker);
     uploader->transport->send(uploader->transport, batch->body, batch->size, &uploader->stop_deadline_ns, &reply);
     sw_worker_lock(&uploader->worker);
@@ -154,7 +154,7 @@ static void *run(void *argument)
     return NULL;
 }
 
-sw_result sw_uploader_start(sw_transport *transport, sw_uploader **uploader)
+sw_result sw_uploader_start(sw_carrier *transport, sw_uploader **uploader)
 {
     sw_uploader *created = calloc(1, sizeof *created);
     if (created) {

@@ -23,7 +23,7 @@ typedef struct {
 } sw_upload_totals;
 
 /* Takes over the transport, even when it fails. */
-sw_result sw_uploader_start(sw_transport *transport, sw_uploader **uploader);
+sw_result sw_uploader_start(sw_carrier *transport, sw_uploader **uploader);
 
 /* Takes over the body, and never waits. An empty one stands for a batch that could not be encoded. */
 void sw_uploader_enqueue(sw_uploader *uploader, sw_bytes *body, uint64_t samples, uint64_t reported_drops);

@@ -1,0 +1,193 @@
+#include "base/imports.h"
+
+#include <dlfcn.h>
+#include <link.h>
+#include <stdatomic.h>
+#include <stdint.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include "base/fork_gate.h"
+
+#if defined(__aarch64__)
+#define CALL_SLOT R_AARCH64_JUMP_SLOT
+#define ADDRESS_SLOT R_AARCH64_GLOB_DAT
+#else
+#define CALL_SLOT R_X86_64_JUMP_SLOT
+#define ADDRESS_SLOT R_X86_64_GLOB_DAT
+#endif
+
+#define TABLES_MAX 8
+
+/* NOLINTBEGIN(performance-no-int-to-ptr): the loader gives addresses as integers. */
+
+static struct {
+    _Atomic(const sw_import_hook *) hooks;
+    _Atomic size_t count; /* 0 until the originals are known */
+} tables[TABLES_MAX];
+
+/* The loader's count of files added, when all of them were last covered. */
+static _Atomic unsigned long long covered_loads;
+
+typedef struct {
+    uintptr_t bias;
+    const ElfW(Sym) * symbols;
+    const char *strings;
+    uintptr_t protected_start; /* pages that the loader makes read-only once it has bound them */
+    uintptr_t protected_end;
+} loaded_file;
+
+typedef struct {
+    bool forced;
+    bool complete;
+    unsigned long long loads;
+} patching;
+
+static const sw_import_hook *find_hook(const char *name)
+{
+    for (size_t table = 0; table < TABLES_MAX; table++) {
+        size_t count = tables[table].count;
+        const sw_import_hook *hooks = tables[table].hooks;
+        for (size_t at = 0; at < count; at++) {
+            if (*name == *hooks[at].name && strcmp(name, hooks[at].name) == 0 && *hooks[at].original)
+                return &hooks[at];
+        }
+    }
+    return NULL;
+}
+
+static void patch_slot(const loaded_file *file, uintptr_t address, sw_function replacement)
+{
+    _Atomic(sw_function) *slot = (_Atomic(sw_function) *)address;
+    if (*slot == replacement)
+        return;
+    size_t page_size = (size_t)getpagesize();
+    void *page = (void *)(address & ~(page_size - 1));
+    bool is_protected = address >= file->protected_start && address < file->protected_end;
+    if (is_protected && mprotect(page, page_size, PROT_READ | PROT_WRITE) != 0)
+        return;
+    *slot = replacement;
+    if (is_protected)
+        mprotect(page, page_size, PROT_READ);
+}
+
+static void patch_relocations(const loaded_file *file, uintptr_t start, size_t size)
+{
+    const ElfW(Rela) *relocations = (const ElfW(Rela) *)start;
+    for (size_t at = 0; start && at < size / sizeof *relocations; at++) {
+        uint64_t kind = ELF64_R_TYPE(relocations[at].r_info);
+        if (kind != CALL_SLOT && kind != ADDRESS_SLOT)
+            continue;
+        const sw_import_hook *hook =
+            find_hook(file->strings + file->symbols[ELF64_R_SYM(relocations[at].r_info)].st_name);
+        if (hook)
+            patch_slot(file, file->bias + relocations[at].r_offset, hook->replacement);
+    }
+}
+
+/* A file is listed while another thread is still binding it, and is entered in this index only afterwards. */
+static bool is_bound(const void *address)
+{
+#if __GLIBC_PREREQ(2, 35)
+    struct dl_find_object found;
+    return _dl_find_object((void *)address, &found) == 0;
+#else
+    return address != NULL;
+#endif
+}
+
+/* The loader adds the bias to the addresses in a dynamic section, unless that is read-only. */
+static uintptr_t biased(const loaded_file *file, uintptr_t address)
+{
+    return address && address < file->bias ? address + file->bias : address;
+}
+
+static int patch_file(struct dl_phdr_info *info, size_t size, void *context)
+{
+    (void)size;
+    patching *progress = context;
+    progress->loads = info->dlpi_adds;
+    if (!progress->forced && progress->loads == covered_loads)
+        return 1;
+
+    loaded_file file = {.bias = info->dlpi_addr};
+    const ElfW(Dyn) *dynamic = NULL;
+    uintptr_t page_mask = ~((uintptr_t)getpagesize() - 1);
+    for (const ElfW(Phdr) *part = info->dlpi_phdr; part < info->dlpi_phdr + info->dlpi_phnum; part++) {
+        if (part->p_type == PT_DYNAMIC)
+            dynamic = (const ElfW(Dyn) *)(file.bias + part->p_vaddr);
+        if (part->p_type == PT_GNU_RELRO) {
+            file.protected_start = (file.bias + part->p_vaddr) & page_mask;
+            file.protected_end = (file.bias + part->p_vaddr + part->p_memsz) & page_mask;
+        }
+    }
+    if (!dynamic)
+        return 0;
+    uintptr_t values[DT_NUM] = {0};
+    for (const ElfW(Dyn) *entry = dynamic; entry->d_tag != DT_NULL; entry++) {
+        if (entry->d_tag > 0 && entry->d_tag < DT_NUM)
+            values[entry->d_tag] = entry->d_un.d_val;
+    }
+    file.symbols = (const ElfW(Sym) *)biased(&file, values[DT_SYMTAB]);
+    file.strings = (const char *)biased(&file, values[DT_STRTAB]);
+    if (!file.symbols || !file.strings ||
+        (values[DT_SONAME] && strncmp(file.strings + values[DT_SONAME], "libstackwell.so", 15) == 0))
+        return 0;
+    if (!is_bound(dynamic)) {
+        progress->complete = false;
+        return 0;
+    }
+    patch_relocations(&file, biased(&file, values[DT_JMPREL]), values[DT_PLTRELSZ]);
+    patch_relocations(&file, biased(&file, values[DT_RELA]), values[DT_RELASZ]);
+    return 0;
+}
+
+/* NOLINTEND(performance-no-int-to-ptr) */
+
+/* The loader's lock keeps two threads from changing a page's protection at once. */
+static void patch_all(bool forced)
+{
+    patching progress = {.forced = forced, .complete = true};
+    sw_fork_gate_enter();
+    dl_iterate_phdr(patch_file, &progress);
+    sw_fork_gate_leave();
+    covered_loads = progress.complete ? progress.loads : 0;
+}
+
+/* A program that is not position-independent and takes a function's address lends it the address of its own stub,
+ * which jumps through the very slot that is about to be redirected. */
+static void *find_original(const char *name)
+{
+    void *address = dlsym(RTLD_DEFAULT, name);
+    Dl_info file;
+    const ElfW(Sym) *symbol = NULL;
+    if (address && dladdr1(address, &file, (void **)&symbol, RTLD_DL_SYMENT) && symbol && symbol->st_shndx == SHN_UNDEF)
+        return dlsym(RTLD_NEXT, name);
+    return address;
+}
+
+bool sw_imports_hook(const sw_import_hook *hooks, size_t count)
+{
+    for (size_t table = 0; table < TABLES_MAX; table++) {
+        const sw_import_hook *present = NULL;
+        if (atomic_compare_exchange_strong(&tables[table].hooks, &present, hooks)) {
+            for (size_t at = 0; at < count; at++) {
+                void *original = find_original(hooks[at].name);
+                memcpy(hooks[at].original, &original, sizeof original);
+            }
+            tables[table].count = count;
+            patch_all(true);
+            return true;
+        }
+        if (present == hooks)
+            return true;
+    }
+    return false;
+}
+
+void sw_imports_refresh(void)
+{
+    if (tables[0].count)
+        patch_all(false);
+}
