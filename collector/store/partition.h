@@ -17,6 +17,7 @@ typedef struct {
     sw_store_options options;
     sw_chunk_store *objects;
     sw_journal *journal;
+    sw_blobs *blobs;
     sw_cache cache;
 } sw_shared;
 

@@ -277,6 +277,8 @@ sw_status sw_catalog_recover(sw_catalog *catalog, bool read_only, sw_journal_rep
     sw_shared *shared = &catalog->shared;
     const sw_store_options *options = &shared->options;
     SW_TRY(sw_chunk_directory_open(options->files, options->directory, read_only, &shared->objects, error));
+    SW_TRY(
+        sw_blobs_open(options->files, options->directory, options->disk_bytes_max, read_only, &shared->blobs, error));
     sw_key_set folders = {0};
     sw_status status = shared->objects->list(shared->objects, "", &folders, error);
     for (size_t i = 0; status == SW_OK && i < folders.keys.count; i++)

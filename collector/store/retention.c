@@ -49,32 +49,67 @@ static bool is_past_retention(sw_partition *partition, int64_t kept_since_ms)
     return past;
 }
 
-/* The partition whose chunk arrived first; NULL if there is room, or no chunk. */
-static sw_partition *find_oldest_past_cap(sw_catalog *catalog)
+/* Returns the disk in use. `oldest` is the partition whose chunk arrived first, or NULL if there is no chunk. */
+static uint64_t survey_disk(sw_catalog *catalog, sw_partition **oldest, int64_t *oldest_ms)
 {
-    uint64_t disk_bytes = catalog->shared.journal->stats(catalog->shared.journal).bytes;
-    sw_partition *oldest = NULL;
-    int64_t oldest_ms = INT64_MAX;
+    const sw_shared *shared = &catalog->shared;
+    uint64_t disk_bytes = shared->journal->stats(shared->journal).bytes + sw_blobs_bytes(shared->blobs);
     sw_partition *partition = NULL;
+    *oldest = NULL;
+    *oldest_ms = INT64_MAX;
     for (size_t i = 0; (partition = sw_catalog_at(catalog, i)); i++) {
         int64_t arrival_ms = oldest_arrival_ms(partition);
         disk_bytes += partition->chunk_bytes;
-        oldest = arrival_ms < oldest_ms ? partition : oldest;
-        oldest_ms = SW_MIN(oldest_ms, arrival_ms);
+        *oldest = arrival_ms < *oldest_ms ? partition : *oldest;
+        *oldest_ms = SW_MIN(*oldest_ms, arrival_ms);
     }
-    return disk_bytes > catalog->shared.options.disk_bytes_max ? oldest : NULL;
+    return disk_bytes;
+}
+
+static sw_status enforce_disk_cap(sw_catalog *catalog, _Atomic uint64_t *expired, uint64_t *reports, sw_error *error)
+{
+    sw_blobs *blobs = catalog->shared.blobs;
+    sw_partition *oldest = NULL;
+    int64_t oldest_ms = 0;
+    while (survey_disk(catalog, &oldest, &oldest_ms) > catalog->shared.options.disk_bytes_max) {
+        int64_t report_ns = sw_blobs_oldest_report_ns(blobs);
+        if (report_ns != INT64_MAX && report_ns / SW_MILLISECOND <= oldest_ms) {
+            SW_TRY(sw_blobs_remove_oldest_report(blobs, error));
+            ++*reports;
+        } else if (oldest) {
+            SW_TRY(remove_oldest_chunk(oldest, "--max-disk", error));
+            ++*expired;
+        } else {
+            break;
+        }
+    }
+    return SW_OK;
+}
+
+static sw_status enforce_retention(sw_catalog *catalog, _Atomic uint64_t *expired, uint64_t *reports, sw_error *error)
+{
+    int64_t kept_since_ns = sw_clock_now() - catalog->shared.options.retention_ns;
+    sw_partition *partition = NULL;
+    for (size_t i = 0; (partition = sw_catalog_at(catalog, i)); i++) {
+        for (; is_past_retention(partition, kept_since_ns / SW_MILLISECOND); ++*expired)
+            SW_TRY(remove_oldest_chunk(partition, "--retention", error));
+    }
+    for (; sw_blobs_oldest_report_ns(catalog->shared.blobs) < kept_since_ns; ++*reports)
+        SW_TRY(sw_blobs_remove_oldest_report(catalog->shared.blobs, error));
+    return SW_OK;
 }
 
 sw_status sw_expire_chunks(sw_catalog *catalog, _Atomic uint64_t *expired, sw_error *error)
 {
     const sw_store_options *options = &catalog->shared.options;
-    int64_t kept_since_ms = (sw_clock_now() - options->retention_ns) / SW_MILLISECOND;
-    sw_partition *partition = NULL;
-    for (size_t i = 0; options->retention_ns && (partition = sw_catalog_at(catalog, i)); i++) {
-        for (; is_past_retention(partition, kept_since_ms); ++*expired)
-            SW_TRY(remove_oldest_chunk(partition, "--retention", error));
-    }
-    for (; options->disk_bytes_max && (partition = find_oldest_past_cap(catalog)); ++*expired)
-        SW_TRY(remove_oldest_chunk(partition, "--max-disk", error));
-    return SW_OK;
+    uint64_t past_retention = 0;
+    uint64_t past_cap = 0;
+    sw_status status = options->retention_ns ? enforce_retention(catalog, expired, &past_retention, error) : SW_OK;
+    if (status == SW_OK && options->disk_bytes_max)
+        status = enforce_disk_cap(catalog, expired, &past_cap, error);
+    if (past_retention || past_cap)
+        sw_log(SW_LOG_INFO,
+               "removed %" PRIu64 " crash reports' files under --retention and %" PRIu64 " under --max-disk",
+               past_retention, past_cap);
+    return status;
 }

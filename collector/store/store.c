@@ -157,6 +157,11 @@ sw_status sw_store_close(sw_store *store, sw_error *error)
     return sealed != SW_OK ? sealed : closed;
 }
 
+sw_blobs *sw_store_blobs(sw_store *store)
+{
+    return store->catalog.shared.blobs;
+}
+
 void sw_store_apply(sw_store *store, sw_recording *recording, bool more_coming, sw_upload_done *done, void *context)
 {
     sw_upload_outcome outcome = {0};
@@ -262,6 +267,7 @@ sw_store_stats sw_store_get_stats(sw_store *store)
     /* In this order, since sealing wakes compaction before it ends. */
     bool due = sw_chore_is_due(&store->sealing) || sw_chore_is_due(&store->compaction);
     sw_store_stats stats = {.journal_bytes = journal.bytes,
+                            .blob_bytes = sw_blobs_bytes(shared->blobs),
                             .cache_bytes = sw_cache_bytes(&shared->cache),
                             .damaged = store->catalog.damaged.count,
                             .journal_syncs = journal.syncs,

@@ -6,7 +6,7 @@
 #pragma once
 
 #include "model/recording.h"
-#include "store/files.h"
+#include "store/blobs.h"
 #include "store/segment.h"
 
 #define SW_DEFAULT_TENANT "default"
@@ -35,6 +35,9 @@ sw_status sw_store_open(const sw_store_options *options, sw_store **opened, sw_e
 
 /* Waits for uploads in flight, seals every head and empties the journal. The store is freed whatever the result. */
 sw_status sw_store_close(sw_store *store, sw_error *error);
+
+/* They last as long as the store. */
+sw_blobs *sw_store_blobs(sw_store *store);
 
 typedef struct {
     sw_status status; /* SW_OK means durable, and visible to the next query */
@@ -102,6 +105,7 @@ typedef struct {
     uint64_t chunks;
     uint64_t chunk_bytes;
     uint64_t journal_bytes;
+    uint64_t blob_bytes;
     uint64_t cache_bytes;
     uint64_t damaged; /* chunks and journal records that recovery could not read */
     /* These only rise. */

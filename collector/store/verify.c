@@ -20,6 +20,13 @@ static void report_damage(const checker *check, const sw_damage_list *damaged)
     }
 }
 
+static void report_blob(void *context, const char *path, const char *problem)
+{
+    const checker *check = context;
+    check->found(check->context, path, problem);
+    check->report->problems++;
+}
+
 static sw_status read_block(const checker *check, sw_segment *segment, size_t index, sw_error *error)
 {
     const sw_block *block = NULL;
@@ -103,6 +110,8 @@ sw_status sw_store_verify(const char *directory, const sw_files *files,
     report_damage(&check, &catalog.damaged);
     for (size_t i = 0; status == SW_OK && i < catalog.partitions.count; i++)
         status = check_partition(&check, &catalog, catalog.partitions.items[i], error);
+    if (status == SW_OK)
+        status = sw_blobs_verify(catalog.shared.blobs, report_blob, &check, &report->blobs, error);
     sw_catalog_free(&catalog);
     files->close(files, lock_file);
     return status;

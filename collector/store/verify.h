@@ -8,6 +8,7 @@ typedef struct {
     uint64_t chunks;
     uint64_t uploads; /* in chunks and in the journal */
     uint64_t rows;
+    uint64_t blobs;
     uint64_t journal_records;
     uint64_t torn_bytes; /* an unfinished write at the journal's end: never acknowledged, and no damage */
     uint64_t problems;
