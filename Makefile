@@ -16,46 +16,64 @@ endif
 LANGUAGE := -std=c11 -D_GNU_SOURCE -pthread
 WARNINGS := -Wall -Wextra -Wshadow -Wformat=2 -Wstrict-prototypes -Wmissing-prototypes -Wvla -Werror
 
+# UI=0 builds without the dashboard, and so without Node.
+UI ?= 1
+BUILD_PACKAGES := build $(if $(filter 0,$(UI)),,ui)
+
+# A part may add to these: what `make` builds, what the system tests need (built without sanitizers), the targets that
+# run its unit tests, and those that lint it.
+PROGRAMS :=
+TEST_NEEDS :=
+UNIT_RUNS :=
+LINT_TARGETS :=
+
 include schema/build.mk
+-include collector/ui/build.mk
 include collector/build.mk
-include client/c/build.mk
+include $(wildcard client/*/build.mk)
 include tests/build.mk
+-include tests/interop/build.mk
 include tests/bench/build.mk
 include tests/lint.mk
 
 # The targets for people. Each installs what it lacks, and only then builds, in a second make that uses every core.
-.PHONY: all demo test lint clean programs test-hosts test-programs
+.PHONY: all demo test test-interop lint clean programs test-hosts test-programs
 
-ifneq ($(filter all demo test lint bench clean,$(MAKECMDGOALS)),)
+ifneq ($(filter all demo test test-interop lint bench clean,$(MAKECMDGOALS)),)
 .NOTPARALLEL:
 endif
 ON_ALL_CORES = --no-print-directory $(if $(filter -j%,$(MAKEFLAGS)),,-j$(shell nproc))
 
 all:
-	@deploy/install-packages build
+	@deploy/install-packages $(BUILD_PACKAGES)
 	@$(MAKE) $(ON_ALL_CORES) programs
 
 demo: all
 	@deploy/demo
 
 test:
-	@deploy/install-packages build unit test
+	@deploy/install-packages $(BUILD_PACKAGES) unit test
 	@$(MAKE) $(ON_ALL_CORES) SANITIZE=0 programs test-hosts
 	@$(MAKE) $(ON_ALL_CORES) SANITIZE=1 test-programs
 	@$(MAKE) $(ON_ALL_CORES) SANITIZE=1 --output-sync=target test-unit
 	/usr/bin/python3 -m pytest tests/system
 
+test-interop:
+	@deploy/install-packages $(BUILD_PACKAGES) unit test
+	@$(MAKE) $(ON_ALL_CORES) SANITIZE=1 programs
+	@$(MAKE) --no-print-directory interop-run
+
 lint:
-	@deploy/install-packages build unit lint
+	@deploy/install-packages $(BUILD_PACKAGES) unit lint
 	@$(MAKE) $(ON_ALL_CORES) --keep-going --output-sync=target lint-all
 
 clean:
 	rm -rf build
 
-programs: $(OUT)/bin/stackwell $(CLIENT_FILES) $(CLIENT_EXAMPLES)
+programs: $(OUT)/bin/stackwell $(CLIENT_FILES) $(CLIENT_EXAMPLES) $(PROGRAMS)
 	@:
 
-test-hosts: $(CLIENT_TEST_HOSTS)
+test-hosts: $(CLIENT_TEST_HOSTS) $(if $(filter 1,$(SANITIZE)),,$(TEST_NEEDS))
 	@:
 
 test-programs: programs test-hosts $(UNIT_PROGRAMS) $(CLIENT_UNIT_PROGRAMS)

@@ -1,10 +1,11 @@
 # The collector: everything but main() goes into an archive that the unit tests link too.
 
-COLLECTOR_PACKAGES := libmicrohttpd rdkafka libprotobuf-c libcurl libdeflate libxxhash libzstd yajl libpcre2-8
+COLLECTOR_PACKAGES := libmicrohttpd rdkafka libprotobuf-c libcurl libdeflate libxxhash libzstd yajl libpcre2-8 \
+	libdw libelf libbrotlidec liblzma zlib nettle
 COLLECTOR_FLAGS = $(LANGUAGE) -Icollector -isystem $(GENERATED)
-COLLECTOR_LIBS = $(shell pkg-config --libs $(COLLECTOR_PACKAGES)) -lunistring -lm -pthread
+COLLECTOR_LIBS = $(shell pkg-config --libs $(COLLECTOR_PACKAGES)) -lunistring -liberty -lbz2 -lm -pthread
 
-COLLECTOR_SOURCES := $(filter-out collector/cli/main.c,$(wildcard collector/*/*.c collector/*/*/*.c))
+COLLECTOR_SOURCES := $(filter-out collector/cli/main.c,$(wildcard collector/*/*.c))
 COLLECTOR_OBJECTS := $(COLLECTOR_SOURCES:%.c=$(OUT)/obj/%.o) $(SCHEMA_SOURCES:$(GENERATED)/%.c=$(OUT)/obj/schema/%.o)
 COLLECTOR_ARCHIVE := $(OUT)/obj/collector.a
 
@@ -17,7 +18,7 @@ $(OUT)/obj/schema/%.o: $(GENERATED)/%.c | $(SCHEMA_HEADERS)
 	@mkdir -p $(@D)
 	@$(CC) $(COLLECTOR_FLAGS) $(CFLAGS) -c $< -o $@
 
-$(COLLECTOR_ARCHIVE): $(COLLECTOR_OBJECTS)
+$(COLLECTOR_ARCHIVE): $(COLLECTOR_OBJECTS) $(UI_OBJECTS)
 	@rm -f $@
 	@$(AR) qcs $@ $^
 

@@ -18,7 +18,7 @@ $(OUT)/tests/test_%: $(OUT)/obj/tests/unit/test_%.o $(OUT)/obj/tests/support.a $
 	@$(CC) $(CFLAGS) $(LDFLAGS) $^ $(COLLECTOR_LIBS) -lcmocka -ljansson -o $@
 
 .PHONY: test-unit
-test-unit: $(UNIT_PROGRAMS:=.run) $(CLIENT_UNIT_PROGRAMS:=.run)
+test-unit: $(UNIT_PROGRAMS:=.run) $(CLIENT_UNIT_PROGRAMS:=.run) $(UNIT_RUNS)
 
 # Never a file, so the program runs each time. One that hangs is killed.
 $(OUT)/tests/%.run: $(OUT)/tests/% FORCE

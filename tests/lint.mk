@@ -15,7 +15,7 @@ build/lint/%.tidy: %.c .clang-tidy | $(SCHEMA_HEADERS)
 	@touch $@
 
 .PHONY: lint-all lint-format lint-javascript lint-python lint-shell lint-tidy
-lint-all: lint-format lint-javascript lint-python lint-shell lint-tidy
+lint-all: lint-format lint-javascript lint-python lint-shell lint-tidy $(LINT_TARGETS)
 
 lint-format:
 	@clang-format --dry-run --Werror $(C_FILES)

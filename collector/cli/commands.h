@@ -5,7 +5,10 @@
 
 extern const sw_command sw_command_serve;
 extern const sw_command sw_command_push;
+extern const sw_command sw_command_run;
 extern const sw_command sw_command_top;
+extern const sw_command sw_command_diff;
+extern const sw_command sw_command_symbols;
 extern const sw_command sw_command_export;
 extern const sw_command sw_command_verify;
 

@@ -5,6 +5,7 @@
 
 #include "forward/forwarder.h"
 #include "http/metrics.h"
+#include "http/subsystem.h"
 
 typedef struct {
     size_t body_bytes_max;
@@ -21,9 +22,13 @@ typedef struct sw_collector {
 
     struct sw_workers *upload_workers;
     struct sw_workers *query_workers;
+    struct sw_workers *write_workers;
+    struct sw_workers *report_workers;
     struct sw_connections *connections;
     struct sw_events *events;
     sw_metrics metrics;
+    void *subsystem_states[SW_SUBSYSTEMS_MAX];
+    size_t subsystems_started;
 
     atomic_size_t open_requests; /* not counting those that came after `stopping` */
     atomic_size_t suspended;     /* connections that a worker or the journal will resume */

@@ -52,6 +52,16 @@ static bool is_kind(const exchange *self, sw_route_kind kind)
     return self->match.route && self->match.route->kind == kind;
 }
 
+static bool stores(const exchange *self)
+{
+    return self->match.route && sw_route_stores(self->match.route);
+}
+
+static bool has_body(const exchange *self)
+{
+    return stores(self) || (self->match.route && self->match.route->takes_body);
+}
+
 /* Does nothing for SW_OK. */
 static void fail(exchange *self, sw_status status)
 {
@@ -85,7 +95,7 @@ static void log_reply(const exchange *self, int64_t now_ns)
                (double)(now_ns - self->began_ns) / 1e6);
         return;
     }
-    bool notable = (status >= MHD_HTTP_INTERNAL_SERVER_ERROR || is_kind(self, SW_ROUTE_UPLOAD)) && may_warn(now_ns);
+    bool notable = (status >= MHD_HTTP_INTERNAL_SERVER_ERROR || stores(self)) && may_warn(now_ns);
     sw_slice service = self->upload.options.service;
     sw_log(notable ? SW_LOG_WARN : SW_LOG_DEBUG, "%.20s %.200s%s%.*s: %u %s", self->request.method, self->path,
            service.size ? " for " : "", SW_QUOTE(service), status, self->error.detail);
@@ -103,7 +113,7 @@ static sw_outcome outcome_of(const exchange *self)
 static void count_reply(exchange *self, int64_t now_ns)
 {
     sw_metrics *metrics = &self->collector->metrics;
-    bool is_upload = is_kind(self, SW_ROUTE_UPLOAD);
+    bool is_upload = stores(self);
     self->answered = true;
     sw_metric_add(&metrics->responses[self->response.status % SW_HTTP_STATUS_END], 1);
     if (is_upload) {
@@ -120,6 +130,10 @@ static enum MHD_Result reply(exchange *self)
 {
     if (!self->failed && is_kind(self, SW_ROUTE_UPLOAD))
         sw_incoming_answer(&self->upload, self->match.route->upload, &self->request, &self->response);
+    if (self->failed && self->match.route && self->match.route->refuse) {
+        sw_buffer_clear(&self->response.body);
+        self->match.route->refuse(&self->request, self->error.detail, &self->response);
+    }
     sw_reply_extras extras = {self->match.allowed_methods, self->must_close || self->collector->stopping};
     enum MHD_Result result = sw_reply_send(self->connection, &self->response, extras);
     int64_t now_ns = sw_clock_monotonic();
@@ -140,6 +154,7 @@ static void resume(exchange *self)
 static void run_handler(exchange *self)
 {
     sw_memory_begin_request();
+    sw_memory_adopt(self->upload.body.capacity);
     sw_status status = sw_request_check(&self->request, &self->error);
     if (status == SW_OK)
         status = self->match.route->handle(&self->request, &self->response, &self->error);
@@ -154,6 +169,14 @@ static void run_query(void *context)
     yielded = true;
     run_handler(context);
     resume(context);
+}
+
+static void run_write(void *context)
+{
+    exchange *self = context;
+    sw_memory_use_reserve(self->upload.urgent);
+    run_handler(self);
+    resume(self);
 }
 
 static void finish_upload(void *context, const sw_upload_outcome *outcome)
@@ -172,6 +195,23 @@ static void run_upload(void *context)
     sw_incoming_store(&self->upload, &self->request, finish_upload, self);
 }
 
+static bool submit(exchange *self)
+{
+    const sw_collector *collector = self->collector;
+    const struct {
+        sw_workers *workers;
+        void (*run)(void *context);
+    } ways[] = {
+        [SW_ROUTE_QUERY] = {collector->query_workers, run_query},
+        [SW_ROUTE_UPLOAD] = {collector->upload_workers, run_upload},
+        [SW_ROUTE_WRITE] = {collector->write_workers, run_write},
+        [SW_ROUTE_REPORT] = {collector->report_workers, run_write},
+    };
+    sw_route_kind kind = self->match.route->kind;
+    self->job = (sw_job){.run = ways[kind].run, .context = self};
+    return sw_workers_submit(ways[kind].workers, &self->job);
+}
+
 static enum MHD_Result dispatch(exchange *self)
 {
     sw_collector *collector = self->collector;
@@ -183,14 +223,13 @@ static enum MHD_Result dispatch(exchange *self)
         return reply(self);
     }
 
-    bool is_upload = is_kind(self, SW_ROUTE_UPLOAD);
+    bool is_upload = stores(self);
     self->dispatched_ns = sw_clock_monotonic();
-    self->job = (sw_job){.run = is_upload ? run_upload : run_query, .context = self};
     if (!is_upload && collector->limits.query_timeout_ns)
         self->request.deadline_ns = self->dispatched_ns + collector->limits.query_timeout_ns;
     sw_connection_set_deadline(self->connection, 0);
     MHD_suspend_connection(self->connection);
-    if (!sw_workers_submit(is_upload ? collector->upload_workers : collector->query_workers, &self->job)) {
+    if (!submit(self)) {
         sw_error_set(&self->error, "too many %s are waiting", is_upload ? "uploads" : "queries");
         fail_with(self, MHD_HTTP_TOO_MANY_REQUESTS);
         resume(self);
@@ -238,8 +277,11 @@ static enum MHD_Result take_body(exchange *self, sw_slice bytes)
 {
     self->body_bytes += bytes.size;
     extend_deadline(self);
-    if (!self->failed && is_kind(self, SW_ROUTE_UPLOAD)) {
-        fail(self, sw_incoming_receive(&self->upload, &self->request, bytes, &self->error));
+    if (!self->failed && has_body(self)) {
+        if (!stores(self) && self->body_bytes > SW_QUERY_BODY_BYTES_MAX)
+            fail(self, SW_FAIL(&self->error, SW_ERR_LIMIT, "a query's body is larger than the limit of 1 MiB"));
+        else
+            fail(self, sw_incoming_receive(&self->upload, &self->request, bytes, &self->error));
         if (self->failed)
             sw_incoming_free(&self->upload);
     }
@@ -262,11 +304,12 @@ static sw_status admit(exchange *self, int64_t body_size)
     const sw_route *route = self->match.route;
     if (!self->counted && route->kind != SW_ROUTE_QUICK)
         return SW_FAIL(&self->error, SW_ERR_BUSY, "the collector is stopping");
-    bool is_upload = route->kind == SW_ROUTE_UPLOAD;
-    SW_TRY(sw_request_read_url(&self->request, self->connection, self->match.path_part, !is_upload, &self->arena,
+    SW_TRY(sw_request_read_url(&self->request, self->connection, self->match.path_part, !stores(self), &self->arena,
                                &self->error));
     SW_TRY(sw_route_check_parameters(route, &self->request, &self->error));
-    return is_upload ? sw_incoming_begin(&self->upload, route->upload, &self->request, body_size, &self->error) : SW_OK;
+    self->upload.urgent = route->kind == SW_ROUTE_REPORT;
+    return has_body(self) ? sw_incoming_begin(&self->upload, route->upload, &self->request, body_size, &self->error)
+                          : SW_OK;
 }
 
 static enum MHD_Result take_head(exchange *self)
@@ -309,6 +352,7 @@ static exchange *create(sw_collector *collector, struct MHD_Connection *connecti
     self->match = sw_route_find(method, path);
     self->began_ns = sw_clock_monotonic();
     self->request = (sw_request){.method = method,
+                                 .body = &self->upload.body,
                                  .tenant = sw_text(SW_DEFAULT_TENANT),
                                  .store = collector->store,
                                  .now_ns = sw_clock_now(),
@@ -348,7 +392,7 @@ void sw_exchange_end(void *context, struct MHD_Connection *connection, void **st
     sw_connection_await_request(connection);
     if (!self)
         return;
-    if (!self->answered && is_kind(self, SW_ROUTE_UPLOAD))
+    if (!self->answered && stores(self))
         sw_metric_add(&collector->metrics.uploads[SW_OUTCOME_ABANDONED], 1);
     collector->open_requests -= self->counted;
     sw_incoming_free(&self->upload);

@@ -41,4 +41,10 @@ static inline void sw_metric_add(atomic_uint_least64_t *counter, uint64_t amount
 
 void sw_latencies_add(sw_latencies *latencies, int64_t duration_ns);
 
+/* Writes a metric's HELP and TYPE lines. */
+void sw_metric_describe(sw_buffer *out, const char *name, const char *type, const char *help);
+
+/* Writes a whole metric that has no labels. By Prometheus's convention, a name that ends in _total is a counter. */
+void sw_metric_put(sw_buffer *out, const char *name, uint64_t value, const char *help);
+
 void sw_metrics_write(struct sw_collector *collector, sw_buffer *out);

@@ -99,6 +99,8 @@ enum MHD_Result sw_reply_send(struct MHD_Connection *connection, sw_response *re
         MHD_add_response_header(reply, MHD_HTTP_HEADER_RETRY_AFTER, RETRY_AFTER_SECONDS);
     if (response->status == MHD_HTTP_METHOD_NOT_ALLOWED)
         MHD_add_response_header(reply, MHD_HTTP_HEADER_ALLOW, extras.allowed_methods);
+    for (size_t i = 0; i < SW_COUNT(response->headers) && response->headers[i].name; i++)
+        MHD_add_response_header(reply, response->headers[i].name, response->headers[i].value);
     if (extras.close)
         MHD_add_response_header(reply, MHD_HTTP_HEADER_CONNECTION, "close");
     enum MHD_Result result = MHD_queue_response(connection, response->status, reply);

@@ -29,6 +29,8 @@ typedef struct {
     size_t parameter_count;
     const sw_parameter *headers; /* as they were sent */
     size_t header_count;
+    sw_buffer
+        *body; /* as it was sent, still compressed. The handler may take it over. Empty unless the route has one */
 
     sw_slice tenant;
     sw_store *store;
@@ -44,6 +46,10 @@ typedef struct {
     const char *content_type; /* application/json unless changed; a string that is never freed */
     sw_buffer body;           /* the server checks `failed`, and frees it */
     char download_name[128];  /* if set, browsers save the body under it; unsafe characters are replaced */
+    struct {
+        const char *name; /* strings that outlive the request, and hold none of a user's text */
+        const char *value;
+    } headers[6];
 } sw_response;
 
 /* Runs on a worker thread, and may block. On failure the response is discarded, and the error is sent as
@@ -56,7 +62,26 @@ typedef enum {
     SW_ROUTE_QUICK,  /* on the connection's thread, so it never blocks, and answers under any load */
     SW_ROUTE_UPLOAD, /* has a body: see upload.h */
     SW_ROUTE_EVENTS, /* a stream of server-sent events: see events.h */
+    SW_ROUTE_WRITE,  /* has a body of up to --max-body, and a handler that may wait for the disk */
+    SW_ROUTE_REPORT, /* the same for a crash report, which is still taken when other uploads are told to try again */
 } sw_route_kind;
+
+/* What a token must allow. */
+typedef enum {
+    SW_SCOPE_USUAL = 0, /* upload for UPLOAD, WRITE and REPORT routes; otherwise read for GET, and admin for the rest */
+    SW_SCOPE_UPLOAD = 1,
+    SW_SCOPE_READ = 2,
+    SW_SCOPE_ADMIN = 4,
+    SW_SCOPE_ANY = 7,    /* any token will do */
+    SW_SCOPE_PUBLIC = 8, /* no token is needed, and the request has no tenant */
+} sw_scope;
+
+/* The largest body of a query. */
+#define SW_QUERY_BODY_BYTES_MAX ((size_t)1 << 20)
+
+/* Writes a refusal in another protocol's form. `response` is empty, but for the HTTP status that /v1 would give, which
+ * this may change. The request may lack its parameters and body. */
+typedef void sw_route_refusal(const sw_request *request, const char *detail, sw_response *response);
 
 typedef struct {
     const char *method; /* a GET route also answers HEAD */
@@ -67,12 +92,20 @@ typedef struct {
     sw_route_handler *handle;
     sw_route_kind kind;
     const struct sw_upload_protocol *upload; /* in place of `handle`, for SW_ROUTE_UPLOAD */
+    bool takes_body;                         /* for SW_ROUTE_QUERY */
+    sw_scope scope;
+    sw_route_refusal *refuse; /* NULL for application/problem+json */
 } sw_route;
 
 typedef struct {
     const sw_route *routes;
     size_t count;
 } sw_route_group;
+
+static inline bool sw_route_stores(const sw_route *route)
+{
+    return route->kind == SW_ROUTE_UPLOAD || route->kind == SW_ROUTE_WRITE || route->kind == SW_ROUTE_REPORT;
+}
 
 /* The first value of this name. Empty if there is none: "limit=" means the same as no limit parameter. */
 sw_slice sw_request_parameter(const sw_request *request, const char *name);

@@ -2,17 +2,26 @@
 
 #include <stdio.h>
 
+#include "http/connect_push_routes.h"
+#include "http/connect_query_routes.h"
+#include "http/crash_routes.h"
+#include "http/diff_routes.h"
 #include "http/events.h"
 #include "http/ingest_routes.h"
+#include "http/otlp_routes.h"
 #include "http/profile_routes.h"
 #include "http/pyroscope_routes.h"
 #include "http/recording_routes.h"
+#include "http/reporter_routes.h"
 #include "http/status_routes.h"
+#include "http/symbol_routes.h"
 #include "http/timeline_routes.h"
+#include "http/ui_routes.h"
 
 static const sw_route_group *const groups[] = {
-    &sw_ingest_routes,  &sw_pyroscope_routes, &sw_status_routes,    &sw_event_routes,
-    &sw_profile_routes, &sw_timeline_routes,  &sw_recording_routes,
+    &sw_ingest_routes,        &sw_pyroscope_routes,    &sw_status_routes, &sw_event_routes,    &sw_profile_routes,
+    &sw_timeline_routes,      &sw_recording_routes,    &sw_crash_routes,  &sw_reporter_routes, &sw_symbol_routes,
+    &sw_connect_query_routes, &sw_connect_push_routes, &sw_otlp_routes,   &sw_diff_routes,     &sw_ui_routes,
 };
 
 /* Takes the next run of bytes that are not `separator`; empty at the end. */

@@ -78,6 +78,9 @@ static void destroy(sw_server *server)
     sw_collector *collector = &server->collector;
     sw_workers_stop(collector->upload_workers);
     sw_workers_stop(collector->query_workers);
+    sw_workers_stop(collector->write_workers);
+    sw_workers_stop(collector->report_workers);
+    sw_subsystems_stop(collector);
     sw_events_destroy(collector->events);
     sw_connections_destroy(collector->connections);
     sw_free(server);
@@ -92,13 +95,18 @@ static sw_status start(sw_server *server, const char *address, sw_error *error)
     size_t worker_count = SW_MAX(cores, 2);
     collector->upload_workers = sw_workers_start("upload", worker_count, UPLOADS_QUEUED_MAX);
     collector->query_workers = sw_workers_start("query", worker_count, QUERIES_QUEUED_MAX);
+    /* These wait for the disk, and the more that do, the more share one sync. */
+    collector->write_workers = sw_workers_start("write", worker_count * 4, UPLOADS_QUEUED_MAX);
+    collector->report_workers = sw_workers_start("report", worker_count * 2, UPLOADS_QUEUED_MAX);
     collector->events = sw_events_create();
     /* A kept connection may first stand idle for almost the whole timeout. */
     collector->connections =
         sw_connections_create(limits->idle_timeout_ns + SW_MIN(limits->idle_timeout_ns, limits->request_timeout_ns));
-    if (!collector->upload_workers || !collector->query_workers || !collector->events || !collector->connections)
+    if (!collector->upload_workers || !collector->query_workers || !collector->write_workers ||
+        !collector->report_workers || !collector->events || !collector->connections)
         return SW_FAIL(error, SW_ERR_MEMORY, "cannot start the server's threads");
 
+    SW_TRY(sw_subsystems_start(collector, error));
     SW_TRY(sw_listener_open(address, &server->listener, error));
     server->daemon = start_daemon(server, cores);
     return server->daemon ? SW_OK : SW_FAIL(error, SW_ERR_IO, "cannot start the HTTP server on %s", address);

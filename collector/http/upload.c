@@ -51,10 +51,12 @@ sw_status sw_incoming_begin(sw_incoming *upload, const sw_upload_protocol *proto
     upload->options.idempotency_key = sw_request_header(request, "Idempotency-Key");
     upload->fallback_time = (sw_fallback_time){SW_ABSENT, SW_ABSENT};
     upload->body_size = body_size;
-    SW_TRY(protocol->prepare(request, upload, error));
-    upload->options.labels = upload->labels.items;
-    upload->options.label_count = upload->labels.count;
-    SW_TRY(check_encoding(request, error));
+    if (protocol) {
+        SW_TRY(protocol->prepare(request, upload, error));
+        upload->options.labels = upload->labels.items;
+        upload->options.label_count = upload->labels.count;
+        SW_TRY(check_encoding(request, error));
+    }
     return check_size(request, (uint64_t)SW_MAX(body_size, 0), error);
 }
 
@@ -66,9 +68,11 @@ static bool make_room(sw_incoming *upload, size_t needed)
     else if (sw_memory_limit())
         capacity = SW_MAX(SW_MIN(capacity, sw_memory_request_limit() / 2), needed);
 
-    bool used_reserve = sw_memory_use_reserve(false);
+    bool used_reserve = sw_memory_use_reserve(upload->urgent);
+    sw_memory_allow_overdraft(false);
     sw_memory_begin_request();
     uint8_t *data = sw_resize(upload->body.data, capacity, 1);
+    sw_memory_allow_overdraft(true);
     sw_memory_use_reserve(used_reserve);
     if (data) {
         upload->body.data = data;
@@ -127,6 +131,18 @@ void sw_incoming_answer(const sw_incoming *upload, const sw_upload_protocol *pro
     if (!upload->duplicate && !recording->holds_nothing)
         sw_events_announce(request->collector->events, recording);
     protocol->answer(request, upload, response);
+}
+
+sw_status sw_collector_store(sw_collector *collector, sw_recording *recording, bool *duplicate, sw_error *error)
+{
+    sw_upload_outcome outcome = sw_store_apply_and_wait(collector->store, recording);
+    if (duplicate)
+        *duplicate = outcome.duplicate;
+    if (outcome.status != SW_OK)
+        *error = outcome.error;
+    else if (!outcome.duplicate && !recording->holds_nothing)
+        sw_events_announce(collector->events, recording);
+    return outcome.status;
 }
 
 void sw_incoming_free(sw_incoming *upload)

@@ -18,6 +18,7 @@ typedef struct {
     const char *time_unit; /* what the stated time was read as, if not seconds */
 
     int64_t body_size; /* as declared; negative if unknown */
+    bool urgent;       /* its body may use the memory that other requests may not */
     sw_buffer body;
     sw_decoded decoded;
     bool duplicate;
@@ -30,7 +31,8 @@ typedef struct sw_upload_protocol {
     void (*answer)(const sw_request *request, const sw_incoming *upload, sw_response *response);
 } sw_upload_protocol;
 
-/* `upload` is zeroed, and must be freed whatever the result. */
+/* `protocol` is NULL for a route that only wants the body. `upload` is zeroed, and must be freed whatever the result.
+ */
 sw_status sw_incoming_begin(sw_incoming *upload, const sw_upload_protocol *protocol, const sw_request *request,
                             int64_t body_size, sw_error *error);
 
@@ -42,6 +44,10 @@ void sw_incoming_store(sw_incoming *upload, const sw_request *request, sw_upload
 /* After an outcome of SW_OK: announces the recording, and writes the reply. */
 void sw_incoming_answer(const sw_incoming *upload, const sw_upload_protocol *protocol, const sw_request *request,
                         sw_response *response);
+
+/* For a route of another kind, or a subsystem: stores a finished recording, waits until it is durable, and announces it
+ * to streams. The caller still destroys the recording. `duplicate` may be NULL. */
+sw_status sw_collector_store(struct sw_collector *collector, sw_recording *recording, bool *duplicate, sw_error *error);
 
 /* It may be freed again. */
 void sw_incoming_free(sw_incoming *upload);

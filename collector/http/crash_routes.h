@@ -1,0 +1,5 @@
+#pragma once
+
+#include "http/route.h"
+
+extern const sw_route_group sw_crash_routes;

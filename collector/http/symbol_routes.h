@@ -1,0 +1,7 @@
+#pragma once
+
+#include "http/route.h"
+#include "http/subsystem.h"
+
+extern const sw_route_group sw_symbol_routes;
+extern const sw_subsystem sw_symbol_subsystem;
