@@ -12,6 +12,7 @@
 #ifndef STACKWELL_H
 #define STACKWELL_H
 
+#include <stddef.h>
 #include <stdint.h>
 
 #ifdef __cplusplus
@@ -49,6 +50,17 @@ SW_PUBLIC const char *sw_result_detail(void);
  *     upload_interval  STACKWELL_UPLOAD_INTERVAL  100ms to 5m; 10s
  *     proxy            STACKWELL_PROXY            a proxy's URL, or "none"; libcurl's variables, except for loopback
  *     ca_file          STACKWELL_CA_FILE          the certificates that vouch for an https server; the system's
+ *     wall             STACKWELL_WALL             also sample threads that wait, which may give them EINTR; false
+ *     wall_rate        STACKWELL_WALL_RATE        such samples per second and thread, 1 to 1000; 20
+ *     heap             STACKWELL_HEAP             sample allocations, and follow the live heap; false
+ *     heap_period      STACKWELL_HEAP_PERIOD      the mean distance between such samples, 1B to 1GiB; 512KiB
+ *     contention       STACKWELL_CONTENTION       record waits for mutexes, with their holders; false
+ *     contention_min   STACKWELL_CONTENTION_MIN   the shortest wait to record, 1us to 5m; 100us
+ *     steering         STACKWELL_STEERING         follow the collector's orders; true
+ *     max_rate         STACKWELL_MAX_RATE         the highest rate that an order may set, 1 to 1000; 1000
+ *     spool_dir        STACKWELL_SPOOL_DIR        where batches wait for the collector, also across restarts; none
+ *     spool_size       STACKWELL_SPOOL_SIZE       its cap, 64KiB to 4GiB; 32MiB
+ *     crashes          STACKWELL_CRASHES          report the signals that kill the program; false
  *
  * One set of options belongs to one thread at a time. */
 typedef struct sw_options sw_options;
@@ -62,6 +74,34 @@ SW_PUBLIC sw_result sw_options_set(sw_options *options, const char *name, const 
 
 /* Adds one label, whose value may hold commas. It replaces one of the same name, also one from `labels`. */
 SW_PUBLIC sw_result sw_options_set_label(sw_options *options, const char *name, const char *value);
+
+/* A transport takes the place of HTTP. It carries each batch, a Recording compressed with zstd, towards /v1/ingest. */
+typedef struct {
+    const void *body;
+    size_t size;
+    const char *client_state; /* for the header Stackwell-Client; NULL for a batch that another process left */
+    uint32_t timeout_ms;
+} sw_request;
+
+#define SW_STATUS_NO_ANSWER 0   /* the batch may have arrived */
+#define SW_STATUS_NOT_SENT (-1) /* it certainly has not */
+
+typedef struct {
+    int status; /* HTTP's, or one of the two above */
+    uint32_t retry_after_ms;
+    char text[4096]; /* the start of the collector's reply, which may hold orders, or else what went wrong */
+} sw_reply;
+
+/* Both functions run on the library's upload thread, which has the program's descriptors and no signals. `reply` starts
+ * zeroed. `close`, which may be NULL, comes last, once for each profiler that started. */
+typedef struct {
+    void (*send)(void *context, const sw_request *request, sw_reply *reply);
+    void (*close)(void *context);
+    void *context;
+} sw_transport;
+
+/* Copies `transport`. NULL goes back to HTTP. */
+SW_PUBLIC sw_result sw_options_set_transport(sw_options *options, const sw_transport *transport);
 
 /* A process has at most one profiler at a time. Every function takes NULL for one, and then does nothing.
  * A child of fork() is not sampled and sends nothing, until it starts a profiler of its own. */
@@ -89,6 +129,16 @@ typedef enum {
 
 /* 0 for a statistic that this version does not know. */
 SW_PUBLIC uint64_t sw_profiler_statistic(const sw_profiler *profiler, sw_statistic statistic);
+
+/* For a program that supervises others, such as `stackwell run`. The options name their spool, server, token and
+ * service. */
+
+/* Uploads the batches and crash reports that ended processes left in the spool. A running profiler does so by itself.
+ */
+SW_PUBLIC sw_result sw_spool_deliver(const sw_options *options, uint32_t timeout_ms);
+
+/* Notes that a signal ended a process that had `crashes` on. Unless it saved a report, it gets one without a stack. */
+SW_PUBLIC sw_result sw_spool_report_signal(const sw_options *options, int32_t process_id, int signal_number);
 
 #ifdef __cplusplus
 }

@@ -155,7 +155,7 @@ static void install_hooks(void)
                       atexit(stop_at_exit) == 0;
 }
 
-static sw_result start_threads(sw_profiler *profiler, sw_transport *transport)
+static sw_result start_threads(sw_profiler *profiler, sw_carrier *transport)
 {
     sw_recorder *recorder = &profiler->recorder;
     sw_result result = sw_uploader_start(transport, &recorder->uploader);
@@ -184,7 +184,7 @@ static sw_result start(sw_profiler *profiler, const sw_options *options)
 {
     profiler->process_id = getpid();
     profiler->stop_deadline_ns = SW_NEVER;
-    sw_transport *transport = NULL;
+    sw_carrier *transport = NULL;
     sw_result result = sw_options_settle(options, &profiler->options);
     if (result == SW_RESULT_OK)
         result = sw_http_transport_create(profiler->options, &transport);

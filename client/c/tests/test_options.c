@@ -102,7 +102,7 @@ static sw_result try_server(const char *server)
 {
     setenv("STACKWELL_SERVER", server, 1);
     sw_options *settled;
-    sw_transport *transport;
+    sw_carrier *transport;
     assert_int_equal(sw_options_settle(NULL, &settled), SW_RESULT_OK);
     sw_result result = sw_http_transport_create(settled, &transport);
     if (result == SW_RESULT_OK)

@@ -15,30 +15,64 @@
 #define LABEL_NAME_BYTES_MAX 256
 #define VALUE_BYTES_MAX 2048
 
-/* Returns what follows the number, or NULL if the text does not begin with one of at most nine digits. */
-static const char *take_number(const char *text, int64_t *number)
+#define MICROSECOND INT64_C(1000)
+#define MINUTE (60 * SW_SECOND)
+#define KIB (INT64_C(1) << 10)
+#define MIB (INT64_C(1) << 20)
+#define GIB (INT64_C(1) << 30)
+
+typedef struct {
+    const char *name;
+    int64_t scale;
+} unit;
+
+static const unit no_units[] = {{"", 1}, {NULL, 0}};
+static const unit time_units[] = {
+    {"us", MICROSECOND}, {"ms", SW_MILLISECOND}, {"s", SW_SECOND}, {"m", MINUTE}, {NULL, 0}};
+static const unit size_units[] = {{"", 1}, {"B", 1}, {"KiB", KIB}, {"MiB", MIB}, {"GiB", GIB}, {NULL, 0}};
+
+/* A whole number and one of the units. -1 if the text is anything else, or out of range. */
+static int64_t parse_quantity(const char *text, const unit *units, int64_t least, int64_t most)
 {
     size_t digits = strspn(text, "0123456789");
-    *number = strtoll(text, NULL, 10);
-    return digits >= 1 && digits <= 9 ? text + digits : NULL;
+    while (units->name && strcmp(units->name, text + digits) != 0)
+        units++;
+    if (!digits || digits > 18 || !units->name)
+        return -1;
+    int64_t count = strtoll(text, NULL, 10);
+    return count <= most / units->scale && count * units->scale >= least ? count * units->scale : -1;
 }
 
 static int64_t parse_rate(const char *text)
 {
-    int64_t rate;
-    const char *rest = take_number(text, &rate);
-    return rest && !*rest && rate >= 1 && rate <= 1000 ? rate : -1;
+    return parse_quantity(text, no_units, 1, 1000);
 }
 
 static int64_t parse_interval(const char *text)
 {
-    int64_t count;
-    const char *unit = take_number(text, &count);
-    if (!unit)
-        return -1;
-    int64_t unit_ms = strcmp(unit, "ms") == 0 ? 1 : strcmp(unit, "s") == 0 ? 1000 : strcmp(unit, "m") == 0 ? 60000 : 0;
-    int64_t interval_ms = count * unit_ms;
-    return interval_ms >= 100 && interval_ms <= 300000 ? interval_ms * SW_MILLISECOND : -1;
+    return parse_quantity(text, time_units, 100 * SW_MILLISECOND, 5 * MINUTE);
+}
+
+static int64_t parse_wait(const char *text)
+{
+    return parse_quantity(text, time_units, MICROSECOND, 5 * MINUTE);
+}
+
+static int64_t parse_heap_period(const char *text)
+{
+    return parse_quantity(text, size_units, 1, GIB);
+}
+
+static int64_t parse_spool_size(const char *text)
+{
+    return parse_quantity(text, size_units, 64 * KIB, 4 * GIB);
+}
+
+static int64_t parse_flag(const char *text)
+{
+    if (strcmp(text, "true") == 0 || strcmp(text, "1") == 0)
+        return 1;
+    return strcmp(text, "false") == 0 || strcmp(text, "0") == 0 ? 0 : -1;
 }
 
 /* For what goes into a request's head, where a line break would start a header of its own. */
@@ -79,6 +113,20 @@ static const struct {
                                    "from 100ms to 5m, as a whole number with ms, s or m"},
     [SW_OPTION_PROXY] = {"proxy", "STACKWELL_PROXY", NULL, parse_word, "a URL, or none"},
     [SW_OPTION_CA_FILE] = {"ca_file", "STACKWELL_CA_FILE", NULL, parse_text, "a path"},
+    [SW_OPTION_WALL] = {"wall", "STACKWELL_WALL", "false", parse_flag, "true or false"},
+    [SW_OPTION_WALL_RATE] = {"wall_rate", "STACKWELL_WALL_RATE", "20", parse_rate, "a whole number from 1 to 1000"},
+    [SW_OPTION_HEAP] = {"heap", "STACKWELL_HEAP", "false", parse_flag, "true or false"},
+    [SW_OPTION_HEAP_PERIOD] = {"heap_period", "STACKWELL_HEAP_PERIOD", "512KiB", parse_heap_period,
+                               "from 1B to 1GiB, as a whole number with B, KiB, MiB or GiB"},
+    [SW_OPTION_CONTENTION] = {"contention", "STACKWELL_CONTENTION", "false", parse_flag, "true or false"},
+    [SW_OPTION_CONTENTION_MIN] = {"contention_min", "STACKWELL_CONTENTION_MIN", "100us", parse_wait,
+                                  "from 1us to 5m, as a whole number with us, ms, s or m"},
+    [SW_OPTION_STEERING] = {"steering", "STACKWELL_STEERING", "true", parse_flag, "true or false"},
+    [SW_OPTION_MAX_RATE] = {"max_rate", "STACKWELL_MAX_RATE", "1000", parse_rate, "a whole number from 1 to 1000"},
+    [SW_OPTION_SPOOL_DIR] = {"spool_dir", "STACKWELL_SPOOL_DIR", NULL, parse_text, "a path"},
+    [SW_OPTION_SPOOL_SIZE] = {"spool_size", "STACKWELL_SPOOL_SIZE", "32MiB", parse_spool_size,
+                              "from 64KiB to 4GiB, as a whole number with KiB, MiB or GiB"},
+    [SW_OPTION_CRASHES] = {"crashes", "STACKWELL_CRASHES", "false", parse_flag, "true or false"},
 };
 
 sw_options *sw_options_create(void)
@@ -198,6 +246,14 @@ sw_result sw_options_set(sw_options *options, const char *name, const char *valu
     return SW_FAILURE(SW_RESULT_INVALID, "there is no option called \"%.100s\"", name);
 }
 
+sw_result sw_options_set_transport(sw_options *options, const sw_transport *transport)
+{
+    if (!options || (transport && !transport->send))
+        return SW_FAILURE(SW_RESULT_INVALID, "sw_options_set_transport was given no options, or no send function");
+    options->transport = transport ? *transport : (sw_transport){0};
+    return SW_RESULT_OK;
+}
+
 static sw_result set_default(sw_options *options, sw_option option)
 {
     const char *value = descriptions[option].fallback;
@@ -228,6 +284,8 @@ sw_result sw_options_settle(const sw_options *given, sw_options **settled)
     sw_options *options = sw_options_create();
     if (!options)
         return SW_FAILURE_MEMORY();
+    if (given)
+        options->transport = given->transport;
     sw_result result = SW_RESULT_OK;
     for (sw_option option = 0; option < SW_OPTION_COUNT && result == SW_RESULT_OK; option++)
         result = settle_option(options, option, given ? given->texts[option] : NULL);

@@ -15,6 +15,17 @@ typedef enum {
     SW_OPTION_UPLOAD_INTERVAL,
     SW_OPTION_PROXY,
     SW_OPTION_CA_FILE,
+    SW_OPTION_WALL,
+    SW_OPTION_WALL_RATE,
+    SW_OPTION_HEAP,
+    SW_OPTION_HEAP_PERIOD,
+    SW_OPTION_CONTENTION,
+    SW_OPTION_CONTENTION_MIN,
+    SW_OPTION_STEERING,
+    SW_OPTION_MAX_RATE,
+    SW_OPTION_SPOOL_DIR,
+    SW_OPTION_SPOOL_SIZE,
+    SW_OPTION_CRASHES,
     SW_OPTION_COUNT,
 } sw_option;
 
@@ -28,11 +39,12 @@ typedef struct {
 
 struct sw_options {
     char *texts[SW_OPTION_COUNT];     /* NULL if not set */
-    int64_t numbers[SW_OPTION_COUNT]; /* of the rate, and of the upload interval in nanoseconds */
+    int64_t numbers[SW_OPTION_COUNT]; /* rates in Hz, times in nanoseconds, sizes in bytes, and flags as 1 or 0 */
     sw_option_label labels[SW_OPTIONS_LABELS_MAX];
     size_t label_count;
+    sw_transport transport; /* zeroed for HTTP */
 };
 
 /* Makes a copy of `given`, which may be NULL, completed from the environment and the defaults. Its `labels` array
- * holds all labels. The token, the proxy and the CA file may still be NULL. */
+ * holds all labels. The texts of options that have no default may still be NULL. */
 sw_result sw_options_settle(const sw_options *given, sw_options **settled);
