@@ -1,5 +1,7 @@
 #include "formats/decode.h"
 
+#include <inttypes.h>
+
 #include "formats/folded.h"
 #include "formats/foreign.h"
 #include "formats/format.h"
@@ -12,7 +14,7 @@
 /* A gzipped pprof may be compressed once more for the journey. */
 #define COMPRESSION_LAYERS_MAX 2
 
-static sw_status inflate_in_place(sw_buffer *bytes, size_t inflated_bytes_max, sw_error *error)
+sw_status sw_decode_inflate(sw_buffer *bytes, size_t inflated_bytes_max, sw_error *error)
 {
     for (int layer = 0; layer < COMPRESSION_LAYERS_MAX && sw_is_compressed(sw_buffer_slice(bytes)); layer++) {
         sw_buffer plain = {0};
@@ -96,14 +98,41 @@ static sw_status choose_format(sw_slice input, sw_slice name, const sw_format **
     return status;
 }
 
-sw_status sw_decode_upload_during(sw_buffer *body, const sw_upload_options *options, sw_fallback_time fallback,
-                                  size_t inflated_bytes_max, sw_decoded *decoded, sw_error *error)
+static sw_status read_as(const sw_format *format, sw_slice input, const sw_upload_options *options, sw_decoded *decoded,
+                         sw_error *error)
+{
+    if (!(decoded->recording = sw_recording_create()))
+        return SW_FAIL_MEMORY(error);
+    decoded->recording->layout.format = sw_text(format->name);
+    sw_status status = format->read ? format->read(input, options, decoded->recording, error)
+                                    : format->read_several(input, decoded, error);
+    /* A reader that was given 0 for an id may have blamed the input. */
+    for (const sw_decoded *each = decoded; each; each = each->next) {
+        if (sw_recording_failed(each->recording))
+            return SW_FAIL_MEMORY(error);
+    }
+    if (status != SW_OK) {
+        if (status != SW_ERR_MEMORY)
+            sw_error_locate(error, "%s", format->name);
+        return status;
+    }
+
+    sw_identity content = sw_identity_add((sw_identity){0}, input);
+    int64_t position = 0;
+    for (sw_decoded *each = decoded; each; each = each->next, position++) {
+        each->content = position ? sw_identity_add_number(content, position) : content;
+    }
+    return SW_OK;
+}
+
+sw_status sw_decode_read(sw_buffer *body, const sw_upload_options *options, size_t inflated_bytes_max,
+                         sw_decoded *decoded, sw_error *error)
 {
     *decoded = (sw_decoded){.input = *body};
     *body = (sw_buffer){0};
     if (decoded->input.size == 0)
         return SW_FAIL(error, SW_ERR_MALFORMED, "the body is empty");
-    SW_TRY(inflate_in_place(&decoded->input, inflated_bytes_max, error));
+    SW_TRY(sw_decode_inflate(&decoded->input, inflated_bytes_max, error));
 
     sw_slice input = sw_buffer_slice(&decoded->input);
     if (sw_slice_starts_with(input, BYTE_ORDER_MARK))
@@ -114,42 +143,74 @@ sw_status sw_decode_upload_during(sw_buffer *body, const sw_upload_options *opti
     sw_status status = choose_format(input, options->format, &format, error);
     if (!format)
         return status;
-
-    sw_recording *recording = decoded->recording = sw_recording_create();
-    if (!recording)
-        return SW_FAIL_MEMORY(error);
-    recording->layout.format = sw_text(format->name);
-    status = format->read(input, options, recording, error);
-    /* A reader that was given 0 for an id may have blamed the input. */
-    if (sw_recording_failed(recording))
-        return SW_FAIL_MEMORY(error);
-    if (status != SW_OK) {
-        if (status != SW_ERR_MEMORY)
-            sw_error_locate(error, "%s", format->name);
-        return status;
-    }
-
-    sw_identity content = sw_identity_add((sw_identity){0}, input);
-    if (!recording->borrows_input)
+    SW_TRY(read_as(format, input, options, decoded, error));
+    if (!decoded->recording->borrows_input)
         sw_buffer_free(&decoded->input);
+    return SW_OK;
+}
+
+sw_status sw_decode_finish(sw_decoded *decoded, const sw_upload_options *options, sw_error *error)
+{
+    if (!decoded->next)
+        return sw_recording_finish(decoded->recording, options, decoded->content, error);
+    for (int64_t number = 1; decoded; decoded = decoded->next, number++) {
+        /* They may belong to one service, in which a key names a single recording. */
+        if (options->idempotency_key.size)
+            decoded->recording->key =
+                sw_identity_add_number(sw_identity_add((sw_identity){0}, options->idempotency_key), number);
+        sw_status status = sw_recording_finish(decoded->recording, options, decoded->content, error);
+        if (status != SW_OK) {
+            sw_error_locate(error, "profile %" PRId64, number);
+            return status;
+        }
+    }
+    return SW_OK;
+}
+
+sw_status sw_decode_upload_during(sw_buffer *body, const sw_upload_options *options, sw_fallback_time fallback,
+                                  size_t inflated_bytes_max, sw_decoded *decoded, sw_error *error)
+{
+    SW_TRY(sw_decode_read(body, options, inflated_bytes_max, decoded, error));
     sw_upload_options settled = *options;
-    if (settled.start_ns == SW_ABSENT && recording->start_ns == SW_ABSENT)
+    if (settled.start_ns == SW_ABSENT && decoded->recording->start_ns == SW_ABSENT)
         settled.start_ns = fallback.start_ns;
-    if (settled.duration_ns == SW_ABSENT && sw_or_zero(recording->duration_ns) == 0)
+    if (settled.duration_ns == SW_ABSENT && sw_or_zero(decoded->recording->duration_ns) == 0)
         settled.duration_ns = fallback.duration_ns;
-    return sw_recording_finish(recording, &settled, content, error);
+    return sw_decode_finish(decoded, &settled, error);
 }
 
 sw_status sw_decode_upload(sw_buffer *body, const sw_upload_options *options, size_t inflated_bytes_max,
                            sw_decoded *decoded, sw_error *error)
 {
-    sw_fallback_time none = {SW_ABSENT, SW_ABSENT};
-    return sw_decode_upload_during(body, options, none, inflated_bytes_max, decoded, error);
+    SW_TRY(sw_decode_read(body, options, inflated_bytes_max, decoded, error));
+    return sw_decode_finish(decoded, options, error);
+}
+
+sw_status sw_decoded_hold_nothing(sw_decoded *decoded, sw_error *error)
+{
+    if (!decoded->recording && !(decoded->recording = sw_recording_create()))
+        return SW_FAIL_MEMORY(error);
+    decoded->recording->holds_nothing = true;
+    return SW_OK;
+}
+
+sw_status sw_decoded_append(sw_decoded *last, sw_decoded *added, sw_error *error)
+{
+    if (!(last->next = sw_alloc(1, sizeof *last->next)))
+        return SW_FAIL_MEMORY(error);
+    *last->next = *added;
+    *added = (sw_decoded){0};
+    return SW_OK;
 }
 
 void sw_decoded_free(sw_decoded *decoded)
 {
-    sw_recording_destroy(decoded->recording);
-    sw_buffer_free(&decoded->input);
-    decoded->recording = NULL;
+    for (sw_decoded *each = decoded, *next; each; each = next) {
+        next = each->next;
+        sw_recording_destroy(each->recording);
+        sw_buffer_free(&each->input);
+        if (each != decoded)
+            sw_free(each);
+    }
+    *decoded = (sw_decoded){0};
 }

@@ -4,6 +4,7 @@
 #include "model/recording.h"
 #include "model/upload_options.h"
 
+struct sw_decoded;
 struct sw_json_outline;
 
 /* Fills in an empty recording from bytes that are no longer compressed. It keeps no state and does no I/O. A failure
@@ -11,12 +12,17 @@ struct sw_json_outline;
 typedef sw_status sw_format_reader(sw_slice input, const sw_upload_options *options, sw_recording *recording,
                                    sw_error *error);
 
+/* The same for a file that holds any number of recordings. The first is there, and sw_decoded_append adds more. */
+typedef sw_status sw_format_several_reader(sw_slice input, struct sw_decoded *first, sw_error *error);
+
 typedef struct {
     const char *name; /* for `format=` and the reply */
     /* Exactly one of these is set. JSON formats are told apart by their top-level shape, which is found once. */
     bool (*recognises)(sw_slice input);
     bool (*recognises_json)(const struct sw_json_outline *outline);
+    /* And one of these. */
     sw_format_reader *read;
+    sw_format_several_reader *read_several;
 } sw_format;
 
 /* In the order in which they are tried. */

@@ -15,6 +15,10 @@ void sw_layout_pack(const sw_layout *layout, sw_buffer *out)
         sw_buffer_put_sized(out, layout->types[i].unit);
         sw_buffer_put_varint(out, layout->types[i].kind);
     }
+    if (!sw_layout_has_type_ids(layout))
+        return;
+    for (size_t i = 0; i < layout->type_count; i++)
+        sw_buffer_put_sized(out, layout->type_ids[i]);
 }
 
 bool sw_layout_unpack(sw_slice packed, sw_layout *layout)
@@ -30,7 +34,19 @@ bool sw_layout_unpack(sw_slice packed, sw_layout *layout)
         layout->types[i].unit = sw_cursor_sized(&in);
         layout->types[i].kind = (sw_type_kind)sw_cursor_below(&in, SW_KIND_CUMULATIVE + 1);
     }
+    bool has_ids = sw_cursor_left(&in) > 0;
+    for (size_t i = 0; i < layout->type_count; i++)
+        layout->type_ids[i] = has_ids ? sw_cursor_sized(&in) : (sw_slice){0};
     return !in.failed;
+}
+
+bool sw_layout_has_type_ids(const sw_layout *layout)
+{
+    for (size_t i = 0; i < layout->type_count; i++) {
+        if (layout->type_ids[i].size)
+            return true;
+    }
+    return false;
 }
 
 int sw_layout_find(const sw_layout *layout, sw_slice name)

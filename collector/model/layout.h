@@ -25,12 +25,15 @@ typedef struct {
     sw_slice period_unit;
     size_t type_count;
     sw_sample_type types[SW_SAMPLE_TYPES_MAX];
+    sw_slice type_ids[SW_SAMPLE_TYPES_MAX]; /* optional: see profile_type.h */
 } sw_layout;
 
 void sw_layout_pack(const sw_layout *layout, sw_buffer *out);
 
 /* The layout borrows the packed bytes. False if they are damaged. */
 bool sw_layout_unpack(sw_slice packed, sw_layout *layout);
+
+bool sw_layout_has_type_ids(const sw_layout *layout);
 
 /* The position of the type with this name, or -1. */
 int sw_layout_find(const sw_layout *layout, sw_slice name);

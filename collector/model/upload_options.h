@@ -23,6 +23,8 @@ typedef struct {
     sw_slice type;  /* what a folded file counts */
     double rate_hz; /* and how often it sampled; or 0 */
 
+    sw_slice contexts; /* the labels that Pyroscope's Java agent sends beside a JFR file, inflated */
+
     int64_t stack_after; /* the cursor of a page of a Field capture; or SW_ABSENT */
 } sw_upload_options;
 
