@@ -2,7 +2,8 @@
 # $(OUT)/include and $(OUT)/lib are laid out as they are installed.
 
 CLIENT_FLAGS = $(LANGUAGE) -Iclient/c/include -Iclient/c/src -isystem $(GENERATED)
-CLIENT_LIBS := -lcurl -lzstd -lprotobuf-c -pthread
+# libcurl is loaded at run time.
+CLIENT_LIBS := -lzstd -lprotobuf-c -lyajl -ldl -lm -pthread
 CLIENT_VERSION := $(shell sed -n 's/^.define SW_VERSION "\(.*\)"/\1/p' client/c/include/stackwell.h)
 CLIENT_SONAME := libstackwell.so.0
 

@@ -10,44 +10,47 @@
 
 /* Answers with the listed statuses, and with the last one from then on. */
 typedef struct {
-    sw_carrier interface;
-    long statuses[6];
+    int statuses[6];
     size_t status_count;
-    int64_t retry_after_ns;
+    uint32_t retry_after_ms;
+    const char *text;
     atomic_bool hanging;
 
     _Atomic size_t attempts;
+    atomic_int closings;
     char first_bytes[64];
     int64_t times_ns[64];
+    char client_state[SW_CLIENT_STATE_SIZE];
 } scripted_transport;
 
-static void send_scripted(sw_carrier *transport, const void *body, size_t size, const _Atomic int64_t *deadline_ns,
-                          sw_answer *reply)
+static void send_scripted(void *context, const sw_request *request, sw_reply *reply)
 {
-    (void)size;
-    scripted_transport *script = (scripted_transport *)transport;
-    while (script->hanging && sw_now() < *deadline_ns)
+    scripted_transport *script = context;
+    while (script->hanging)
         nanosleep(&(struct timespec){.tv_nsec = 1000000}, NULL);
     size_t attempt = script->attempts;
-    script->first_bytes[attempt % 63] = *(const char *)body;
+    script->first_bytes[attempt % 63] = *(const char *)request->body;
     script->times_ns[attempt % 63] = sw_now();
-    *reply =
-        (sw_answer){.status = script->statuses[attempt < script->status_count ? attempt : script->status_count - 1],
-                    .retry_after_ns = script->retry_after_ns};
-    snprintf(reply->detail, sizeof reply->detail, "status %ld", reply->status);
+    snprintf(script->client_state, sizeof script->client_state, "%s", request->client_state);
+    reply->status = script->statuses[attempt < script->status_count ? attempt : script->status_count - 1];
+    reply->retry_after_ms = script->retry_after_ms;
+    snprintf(reply->text, sizeof reply->text, "%s", script->text ? script->text : "its\nwords");
     script->attempts++;
 }
 
-static void destroy_scripted(sw_carrier *transport)
+static void close_scripted(void *context)
 {
-    (void)transport;
+    ((scripted_transport *)context)->closings++;
 }
 
 static sw_uploader *start(scripted_transport *script)
 {
-    script->interface = (sw_carrier){send_scripted, destroy_scripted};
+    sw_options *options = sw_options_create();
+    sw_options_set_transport(options, &(sw_transport){send_scripted, close_scripted, script});
+    sw_options_set(options, "max_rate", "500");
     sw_uploader *uploader;
-    assert_int_equal(sw_uploader_start(&script->interface, &uploader), SW_RESULT_OK);
+    assert_int_equal(sw_uploader_open(options, &uploader), SW_RESULT_OK);
+    sw_options_destroy(options);
     return uploader;
 }
 
@@ -77,6 +80,7 @@ static void passing_failures_are_retried_in_order(void **state)
     assert_int_equal(sw_uploader_flush(uploader, 0, sw_now() + PATIENCE_NS), SW_RESULT_OK);
     sw_upload_totals totals = finish(uploader, SW_RESULT_OK);
     assert_string_equal(script.first_bytes, "aaab");
+    assert_int_equal(script.closings, 1);
     assert_int_equal(totals.delivered_samples, 20);
     assert_int_equal(totals.failed_attempts, 2);
     assert_int_equal(totals.unreported_drops, 0);
@@ -91,7 +95,7 @@ static void a_batch_that_cannot_succeed_does_not_hold_up_the_next(void **state)
     enqueue(uploader, 'b', 1);
     enqueue(uploader, 'c', 1);
     assert_int_equal(sw_uploader_flush(uploader, 0, sw_now() + PATIENCE_NS), SW_RESULT_UNDELIVERED);
-    assert_string_equal(sw_result_detail(), "status 500");
+    assert_string_equal(sw_result_detail(), "the collector answered 500 its words");
     sw_upload_totals totals = finish(uploader, SW_RESULT_UNDELIVERED);
     assert_string_equal(script.first_bytes, "abbbc");
     assert_int_equal(totals.delivered_samples, 10);
@@ -102,12 +106,11 @@ static void a_batch_that_cannot_succeed_does_not_hold_up_the_next(void **state)
 static void retry_after_is_obeyed_even_while_stopping(void **state)
 {
     (void)state;
-    static scripted_transport script = {
-        .statuses = {429, 200}, .status_count = 2, .retry_after_ns = 600 * SW_MILLISECOND};
+    static scripted_transport script = {.statuses = {429, 200}, .status_count = 2, .retry_after_ms = 600};
     sw_uploader *uploader = start(&script);
     enqueue(uploader, 'a', 1);
     assert_int_equal(finish(uploader, SW_RESULT_OK).delivered_samples, 10);
-    assert_true(script.times_ns[1] - script.times_ns[0] >= script.retry_after_ns);
+    assert_true(script.times_ns[1] - script.times_ns[0] >= script.retry_after_ms * SW_MILLISECOND);
 }
 
 static void stopping_gives_up_on_a_collector_that_is_down(void **state)
@@ -138,6 +141,24 @@ static void a_full_queue_drops_the_oldest_that_is_not_being_sent(void **state)
     assert_string_equal(script.first_bytes, "agh");
 }
 
+static void orders_are_heard_and_reported_back(void **state)
+{
+    (void)state;
+    static scripted_transport script = {
+        .statuses = {200},
+        .status_count = 1,
+        .text = "{\"steering\": {\"capture\": {\"id\": \"9f\", \"rate\": 1000, \"remaining_ms\": 900000}}}"};
+    sw_uploader *uploader = start(&script);
+    assert_int_equal(sw_uploader_orders(uploader, true).rate_hz, 100);
+    enqueue(uploader, 'a', 1);
+    enqueue(uploader, 'b', 1);
+    assert_int_equal(sw_uploader_flush(uploader, 0, sw_now() + PATIENCE_NS), SW_RESULT_OK);
+    assert_int_equal(sw_uploader_orders(uploader, true).rate_hz, 500);
+    finish(uploader, SW_RESULT_OK);
+    assert_string_equal(script.client_state,
+                        "library=c/" SW_VERSION "; state=paused; rate=500; max_rate=500; order=9f");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -146,6 +167,7 @@ int main(void)
         cmocka_unit_test(retry_after_is_obeyed_even_while_stopping),
         cmocka_unit_test(stopping_gives_up_on_a_collector_that_is_down),
         cmocka_unit_test(a_full_queue_drops_the_oldest_that_is_not_being_sent),
+        cmocka_unit_test(orders_are_heard_and_reported_back),
     };
     return cmocka_run_group_tests_name("client uploader", tests, NULL, NULL);
 }

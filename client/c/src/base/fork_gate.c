@@ -27,6 +27,12 @@ void sw_fork_gate_in_parent(void)
         pthread_rwlock_unlock(&gate);
 }
 
+void sw_fork_gate_drain(void)
+{
+    sw_fork_gate_before_fork();
+    sw_fork_gate_in_parent();
+}
+
 void sw_fork_gate_in_child(void)
 {
     pthread_rwlock_init(&gate, NULL);

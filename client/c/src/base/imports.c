@@ -13,9 +13,11 @@
 #if defined(__aarch64__)
 #define CALL_SLOT R_AARCH64_JUMP_SLOT
 #define ADDRESS_SLOT R_AARCH64_GLOB_DAT
+#define DATA_SLOT R_AARCH64_ABS64
 #else
 #define CALL_SLOT R_X86_64_JUMP_SLOT
 #define ADDRESS_SLOT R_X86_64_GLOB_DAT
+#define DATA_SLOT R_X86_64_64
 #endif
 
 #define TABLES_MAX 8
@@ -31,11 +33,13 @@ static struct {
 static _Atomic unsigned long long covered_loads;
 
 typedef struct {
+    const struct dl_phdr_info *info;
     uintptr_t bias;
     const ElfW(Sym) * symbols;
     const char *strings;
     uintptr_t protected_start; /* pages that the loader makes read-only once it has bound them */
     uintptr_t protected_end;
+    bool binds_elsewhere; /* it has definitions of its own, as with RTLD_DEEPBIND */
 } loaded_file;
 
 typedef struct {
@@ -72,17 +76,37 @@ static void patch_slot(const loaded_file *file, uintptr_t address, sw_function r
         mprotect(page, page_size, PROT_READ);
 }
 
-static void patch_relocations(const loaded_file *file, uintptr_t start, size_t size)
+static bool lies_in(const loaded_file *file, uintptr_t address, uint32_t permission)
+{
+    const struct dl_phdr_info *info = file->info;
+    for (const ElfW(Phdr) *part = info->dlpi_phdr; part < info->dlpi_phdr + info->dlpi_phnum; part++) {
+        if (part->p_type == PT_LOAD && (part->p_flags & permission) &&
+            address - file->bias - part->p_vaddr < part->p_memsz)
+            return true;
+    }
+    return false;
+}
+
+/* A slot is redirected only if it leads, or is going to lead, to the original. Until its first call, a lazy one points
+ * into its own file. Those wait for the second pass, when it is known how the file's other slots were bound. */
+static void patch_relocations(loaded_file *file, uintptr_t start, size_t size, bool lazy_ones)
 {
     const ElfW(Rela) *relocations = (const ElfW(Rela) *)start;
     for (size_t at = 0; start && at < size / sizeof *relocations; at++) {
         uint64_t kind = ELF64_R_TYPE(relocations[at].r_info);
-        if (kind != CALL_SLOT && kind != ADDRESS_SLOT)
+        if (kind != CALL_SLOT && kind != ADDRESS_SLOT && kind != DATA_SLOT)
             continue;
-        const sw_import_hook *hook =
-            find_hook(file->strings + file->symbols[ELF64_R_SYM(relocations[at].r_info)].st_name);
-        if (hook)
-            patch_slot(file, file->bias + relocations[at].r_offset, hook->replacement);
+        const ElfW(Sym) *symbol = &file->symbols[ELF64_R_SYM(relocations[at].r_info)];
+        const sw_import_hook *hook = find_hook(file->strings + symbol->st_name);
+        uintptr_t address = file->bias + relocations[at].r_offset;
+        if (!hook || address % sizeof address || !lies_in(file, address, PF_W))
+            continue;
+        sw_function target = *(_Atomic(sw_function) *)address;
+        bool is_lazy = kind == CALL_SLOT && symbol->st_shndx == SHN_UNDEF && lies_in(file, (uintptr_t)target, PF_X);
+        if (target == *hook->original || (is_lazy && lazy_ones))
+            patch_slot(file, address, hook->replacement);
+        else if (kind == CALL_SLOT && !is_lazy && target != hook->replacement)
+            file->binds_elsewhere = true;
     }
 }
 
@@ -111,7 +135,7 @@ static int patch_file(struct dl_phdr_info *info, size_t size, void *context)
     if (!progress->forced && progress->loads == covered_loads)
         return 1;
 
-    loaded_file file = {.bias = info->dlpi_addr};
+    loaded_file file = {.info = info, .bias = info->dlpi_addr};
     const ElfW(Dyn) *dynamic = NULL;
     uintptr_t page_mask = ~((uintptr_t)getpagesize() - 1);
     for (const ElfW(Phdr) *part = info->dlpi_phdr; part < info->dlpi_phdr + info->dlpi_phnum; part++) {
@@ -138,8 +162,10 @@ static int patch_file(struct dl_phdr_info *info, size_t size, void *context)
         progress->complete = false;
         return 0;
     }
-    patch_relocations(&file, biased(&file, values[DT_JMPREL]), values[DT_PLTRELSZ]);
-    patch_relocations(&file, biased(&file, values[DT_RELA]), values[DT_RELASZ]);
+    patch_relocations(&file, biased(&file, values[DT_RELA]), values[DT_RELASZ], false);
+    patch_relocations(&file, biased(&file, values[DT_JMPREL]), values[DT_PLTRELSZ], false);
+    if (!file.binds_elsewhere)
+        patch_relocations(&file, biased(&file, values[DT_JMPREL]), values[DT_PLTRELSZ], true);
     return 0;
 }
 
@@ -155,15 +181,35 @@ static void patch_all(bool forced)
     covered_loads = progress.complete ? progress.loads : 0;
 }
 
+/* The definition of `name` in that very file, and not in one that it depends on. */
+static void *find_definition(const struct link_map *file, const char *name)
+{
+    void *library = dlopen(file->l_name, RTLD_LAZY | RTLD_NOLOAD);
+    if (!library)
+        return NULL;
+    void *address = dlsym(library, name);
+    Dl_info details;
+    struct link_map *holder = NULL;
+    if (address)
+        dladdr1(address, &details, (void **)&holder, RTLD_DL_LINKMAP);
+    dlclose(library);
+    return holder == file ? address : NULL;
+}
+
 /* A program that is not position-independent and takes a function's address lends it the address of its own stub,
- * which jumps through the very slot that is about to be redirected. */
+ * which jumps through the very slot that is about to be redirected. The function is then in the first library that
+ * defines it. */
 static void *find_original(const char *name)
 {
     void *address = dlsym(RTLD_DEFAULT, name);
-    Dl_info file;
+    Dl_info details;
+    struct link_map *file = NULL;
     const ElfW(Sym) *symbol = NULL;
-    if (address && dladdr1(address, &file, (void **)&symbol, RTLD_DL_SYMENT) && symbol && symbol->st_shndx == SHN_UNDEF)
-        return dlsym(RTLD_NEXT, name);
+    if (!address || !dladdr1(address, &details, (void **)&symbol, RTLD_DL_SYMENT) || !symbol ||
+        symbol->st_shndx != SHN_UNDEF || !dladdr1(address, &details, (void **)&file, RTLD_DL_LINKMAP))
+        return address;
+    for (address = NULL; !address && (file = file->l_next);)
+        address = find_definition(file, name);
     return address;
 }
 
@@ -176,6 +222,7 @@ bool sw_imports_hook(const sw_import_hook *hooks, size_t count)
                 void *original = find_original(hooks[at].name);
                 memcpy(hooks[at].original, &original, sizeof original);
             }
+            dlerror(); /* the host must not find ours */
             tables[table].count = count;
             patch_all(true);
             return true;

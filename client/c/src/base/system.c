@@ -16,6 +16,8 @@
 #define LAST_REPLACED STDERR_FILENO
 #endif
 
+_Thread_local bool sw_inside_library __attribute__((tls_model("initial-exec")));
+
 uint64_t sw_random(void)
 {
     uint64_t value;
@@ -42,6 +44,13 @@ void sw_isolate_descriptors(void)
 #endif
 }
 
+static void *run_worker(void *argument)
+{
+    sw_inside_library = true;
+    const sw_worker *worker = argument;
+    return worker->run(worker->argument);
+}
+
 bool sw_worker_start(sw_worker *worker, const char *name, void *(*run)(void *), void *argument)
 {
     pthread_condattr_t monotonic;
@@ -55,7 +64,12 @@ bool sw_worker_start(sw_worker *worker, const char *name, void *(*run)(void *), 
     sigset_t previous;
     sigfillset(&all);
     pthread_sigmask(SIG_SETMASK, &all, &previous);
-    bool started = pthread_create(&worker->thread, NULL, run, argument) == 0;
+    worker->run = run;
+    worker->argument = argument;
+    bool was_inside = sw_inside_library;
+    sw_inside_library = true;
+    bool started = pthread_create(&worker->thread, NULL, run_worker, worker) == 0;
+    sw_inside_library = was_inside;
     pthread_sigmask(SIG_SETMASK, &previous, NULL);
     if (started)
         pthread_setname_np(worker->thread, name);

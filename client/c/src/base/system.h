@@ -34,6 +34,11 @@ static inline int64_t sw_earlier(int64_t left, int64_t right)
     return left < right ? left : right;
 }
 
+static inline int64_t sw_later(int64_t left, int64_t right)
+{
+    return left > right ? left : right;
+}
+
 /* Keeps no state, so a forked child does not repeat its parent's numbers. */
 uint64_t sw_random(void);
 
@@ -42,6 +47,9 @@ uint64_t sw_random(void);
  * Needs Linux 5.9; before that, the table stays shared. */
 void sw_isolate_descriptors(void);
 
+/* True on the library's own threads, and on the host's while they do the library's work. Hooks then record nothing. */
+extern _Thread_local bool sw_inside_library __attribute__((tls_model("initial-exec")));
+
 /* A thread of the library, with the lock that guards what it shares. It has every signal blocked, so it takes none
  * that is meant for the host, and is never sampled. */
 typedef struct {
@@ -49,6 +57,8 @@ typedef struct {
     pthread_mutex_t lock;
     pthread_cond_t changed;
     bool finished;
+    void *(*run)(void *);
+    void *argument;
 } sw_worker;
 
 bool sw_worker_start(sw_worker *worker, const char *name, void *(*run)(void *), void *argument);

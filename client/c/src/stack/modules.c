@@ -1,11 +1,13 @@
 #include "stack/modules.h"
 
+#include <dlfcn.h>
 #include <errno.h>
 #include <link.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "base/fork_gate.h"
+#include "base/imports.h"
 
 /* Still the running program after its file has been replaced or deleted. */
 #define PROGRAM_FILE "/proc/thread-self/exe"
@@ -20,8 +22,26 @@ typedef struct {
 typedef struct {
     const sw_module_map *previous;
     sw_module_map *map;
+    bool forced; /* even if the loader's list is the same */
+    bool unchanged;
     bool abandoned;
 } map_builder;
+
+static _Atomic(sw_module_map *) latest_map;
+static atomic_bool any_table_wanted;
+static atomic_int pin_count;
+
+#define OWN_FILES_MAX 128
+static _Atomic uintptr_t own_file_biases[OWN_FILES_MAX];
+
+static bool is_own_file(uintptr_t load_bias)
+{
+    for (size_t at = 0; at < OWN_FILES_MAX && own_file_biases[at]; at++) {
+        if (own_file_biases[at] == load_bias)
+            return true;
+    }
+    return false;
+}
 
 static const uint8_t *segment_memory(const struct dl_phdr_info *file, const segment_header *segment)
 {
@@ -91,8 +111,12 @@ static sw_module *find_or_create_module(const sw_module_map *previous, const str
                               .is_program = !*name};
         read_build_id(file, module->build_id);
         known = sw_module_map_find(previous, start);
-        if (!known || !is_same_module(known, module)) {
-            module->unwind = read_unwind_table(file, start);
+        if (known && !is_same_module(known, module))
+            known = NULL;
+        if (!known || known->table_wanted) {
+            module->lacks_table = !known && is_own_file(file->dlpi_addr);
+            if (!module->lacks_table)
+                module->unwind = read_unwind_table(file, start);
             return module;
         }
     }
@@ -117,7 +141,8 @@ static int add_file(struct dl_phdr_info *file, size_t size, void *context)
     (void)size;
     map_builder *builder = context;
     builder->map->loader_changes = file->dlpi_adds + file->dlpi_subs;
-    builder->abandoned = builder->previous && builder->previous->loader_changes == builder->map->loader_changes;
+    builder->unchanged = builder->abandoned =
+        !builder->forced && builder->previous && builder->previous->loader_changes == builder->map->loader_changes;
 
     for (size_t at = 0; at < file->dlpi_phnum && !builder->abandoned; at++) {
         const segment_header *code = &file->dlpi_phdr[at];
@@ -143,15 +168,15 @@ static int compare_entries(const void *left_pointer, const void *right_pointer)
     return (left->start > right->start) - (left->start < right->start);
 }
 
-sw_module_map *sw_module_map_create(const sw_module_map *previous)
+static sw_module_map *build_map(const sw_module_map *previous, bool *unchanged)
 {
     sw_module_map *map = calloc(1, sizeof *map);
     if (!map)
         return NULL;
-    map_builder builder = {.previous = previous, .map = map};
-    sw_fork_gate_enter();
+    map->holder_count = 1;
+    map_builder builder = {.previous = previous, .map = map, .forced = atomic_exchange(&any_table_wanted, false)};
     dl_iterate_phdr(add_file, &builder);
-    sw_fork_gate_leave();
+    *unchanged = builder.unchanged;
     if (builder.abandoned || !map->entries.size) {
         sw_module_map_destroy(map);
         return NULL;
@@ -160,15 +185,44 @@ sw_module_map *sw_module_map_create(const sw_module_map *previous)
     return map;
 }
 
+sw_module_map *sw_module_map_create(const sw_module_map *previous)
+{
+    sw_imports_refresh();
+    sw_fork_gate_enter();
+    sw_module_map *kept = previous ? NULL : atomic_exchange(&latest_map, NULL);
+    bool unchanged = false;
+    sw_module_map *map = build_map(previous ? previous : kept, &unchanged);
+    if (unchanged)
+        map = kept;
+    else
+        sw_module_map_destroy(kept);
+    if (map) {
+        map->holder_count++;
+        sw_module_map_destroy(atomic_exchange(&latest_map, map));
+    }
+    sw_fork_gate_leave();
+    return map;
+}
+
 void sw_module_map_destroy(sw_module_map *map)
 {
-    if (!map)
+    if (!map || --map->holder_count || pin_count)
         return;
     const map_entry *entries = map->entries.data;
     for (size_t at = 0; at < map->entries.size / sizeof *entries; at++)
         release_module(entries[at].module);
     sw_bytes_free(&map->entries);
     free(map);
+}
+
+void sw_modules_pin(void)
+{
+    pin_count++;
+}
+
+void sw_modules_unpin(void)
+{
+    pin_count--;
 }
 
 sw_module *sw_module_map_find(const sw_module_map *map, uintptr_t address)
@@ -188,11 +242,46 @@ sw_module *sw_module_map_find(const sw_module_map *map, uintptr_t address)
     return low && address < entries[low - 1].module->end ? entries[low - 1].module : NULL;
 }
 
+sw_unwind_rule sw_module_unwind_rule(sw_module *module, uintptr_t address)
+{
+    if (module->lacks_table && !atomic_exchange(&module->table_wanted, true))
+        any_table_wanted = true;
+    return sw_unwind_table_find(&module->unwind, address);
+}
+
+typedef struct {
+    size_t seen;
+    size_t first_own; /* the loader lists files in the order of their loading */
+} file_count;
+
+static int count_file(struct dl_phdr_info *file, size_t size, void *context)
+{
+    (void)size;
+    file_count *count = context;
+    if (count->seen >= count->first_own && count->seen - count->first_own < OWN_FILES_MAX)
+        own_file_biases[count->seen - count->first_own] = file->dlpi_addr;
+    count->seen++;
+    return 0;
+}
+
+void *sw_modules_load_for_ourselves(const char *name)
+{
+    file_count before = {.first_own = SIZE_MAX};
+    dl_iterate_phdr(count_file, &before);
+    void *library = dlopen(name, RTLD_LAZY | RTLD_LOCAL);
+    dl_iterate_phdr(count_file, &(file_count){.first_own = before.seen});
+    return library;
+}
+
 const char *sw_module_function_name(sw_module *module, uintptr_t address)
 {
     const char *path = module->is_program ? PROGRAM_FILE : module->path;
+    /* A forked child goes on using the names, and must not find them half changed. */
+    sw_fork_gate_enter();
     if (!module->names_loaded)
         module->names = sw_elf_names_load(path, module->build_id);
     module->names_loaded = true;
-    return sw_elf_names_find(&module->names, path, address - module->load_bias);
+    const char *name = sw_elf_names_find(&module->names, path, address - module->load_bias);
+    sw_fork_gate_leave();
+    return name;
 }

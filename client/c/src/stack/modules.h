@@ -1,6 +1,9 @@
 /* The program and its loaded libraries. A map never changes once made, so a signal handler can read it without a lock;
- * when the loader's list changes, a new map takes its place, and shares the modules that stayed. */
+ * when the loader's list changes, a new map takes its place, and shares the modules that stayed. The latest map
+ * is kept for the next profiler, in this process or a forked child, so that each unwind table is built only once. */
 #pragma once
+
+#include <stdatomic.h>
 
 #include "stack/elf_names.h"
 #include "stack/unwind_table.h"
@@ -15,16 +18,19 @@ typedef struct {
     char *path;
     char build_id[SW_BUILD_ID_TEXT_SIZE];
     bool is_program;
+    bool lacks_table;         /* only this library is known to use the file */
+    atomic_bool table_wanted; /* but a stack has led into it */
 
     /* Only the thread that makes maps uses the rest. */
     bool names_loaded;
     sw_elf_names names;
-    unsigned map_count;
+    atomic_uint map_count;
 } sw_module;
 
 typedef struct {
     sw_bytes entries; /* in order of address */
     unsigned long long loader_changes;
+    atomic_uint holder_count;
 } sw_module_map;
 
 /* A map of what is loaded now. NULL if that is what `previous`, which may be NULL, holds, or memory runs out. */
@@ -32,8 +38,18 @@ sw_module_map *sw_module_map_create(const sw_module_map *previous);
 
 void sw_module_map_destroy(sw_module_map *map);
 
+/* Between these two no map is freed: one that is given up meanwhile is left in memory. Safe in a signal handler. */
+void sw_modules_pin(void);
+void sw_modules_unpin(void);
+
 /* NULL if the address is in no module. Safe in a signal handler. */
 sw_module *sw_module_map_find(const sw_module_map *map, uintptr_t address);
+
+/* The rule for an address in the module. If its table was put off, the next map has it. Safe in a signal handler. */
+sw_unwind_rule sw_module_unwind_rule(sw_module *module, uintptr_t address);
+
+/* Like dlopen. The files that this brings in get no unwind tables unless the host turns out to run their code too. */
+void *sw_modules_load_for_ourselves(const char *name);
 
 /* NULL if the file has no name for the address. Valid until the next call. */
 const char *sw_module_function_name(sw_module *module, uintptr_t address);

@@ -189,14 +189,16 @@ static bool step_by_rule(sw_walk *walk, sw_unwind_rule rule)
 
 bool sw_walk_step(sw_walk *walk)
 {
-    const sw_module *module = sw_module_map_find(walk->modules, walk->address);
+    sw_module *module = sw_module_map_find(walk->modules, walk->address);
     sw_unwind_rule rule = {.cfa = SW_CFA_NO_RULE};
     if (module)
-        rule = sw_unwind_table_find(&module->unwind, walk->address);
+        rule = sw_module_unwind_rule(module, walk->address);
 
     bool moved = false;
     if (rule.cfa == SW_CFA_ROOT)
         walk->reached_root = true;
+    else if (!module && walk->is_stray)
+        moved = return_to_caller(walk, walk->sp + WORD, walk->fp);
     else if (rule.cfa == SW_CFA_NO_RULE)
         moved = step_by_frame_pointer(walk);
     else if (rule.cfa == SW_CFA_SIGNAL)
@@ -204,5 +206,6 @@ bool sw_walk_step(sw_walk *walk)
     else
         moved = step_by_rule(walk, rule);
     walk->context = NULL;
+    walk->is_stray = false;
     return moved;
 }

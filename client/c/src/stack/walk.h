@@ -15,6 +15,8 @@ typedef struct {
     uintptr_t address;
     /* After the last step: true at the thread's first function, false if the stack is cut short. */
     bool reached_root;
+    /* Set it before the first step if a call has just led to where there is no code. Needs unwind tables. */
+    bool is_stray;
 
     const sw_module_map *modules;
     const ucontext_t *context; /* all registers are known, until the first step */

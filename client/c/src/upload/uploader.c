@@ -1,249 +1,336 @@
+/* Two locks. `outbox_lock` is held during work on the disk, and only by the library's threads. The host's threads take
+ * only the worker's, under which they find a copy of the outbox's state. Whoever needs both takes them in that order.
+ */
 #include "upload/uploader.h"
 
-#include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>
 
 #include "base/system.h"
-
-#define BACK_OFF_FIRST_NS (500 * SW_MILLISECOND)
-#define BACK_OFF_MAX_NS (30 * SW_SECOND)
-
-/* Well inside the hour for which the collector recognises a repeated batch. */
-#define BATCH_AGE_MAX_NS (1800 * SW_SECOND)
-
-/* An internal error may be this batch's doing, and it must not hold up the others. */
-#define INTERNAL_ERRORS_MAX 3
+#include "upload/http.h"
 
 #define FAILURES_WHILE_STOPPING_MAX 3
 #define BACK_OFF_WHILE_STOPPING_NS (50 * SW_MILLISECOND)
 #define JOIN_GRACE_NS (250 * SW_MILLISECOND)
 
-typedef struct queued_batch {
-    struct queued_batch *next;
-    void *body;
-    size_t size;
-    uint64_t number;
-    uint64_t samples;
-    uint64_t reported_drops;
-    int64_t expiry_ns;
-    unsigned internal_errors;
-} queued_batch;
+#define ADOPTION_PAUSE_NS (60 * SW_SECOND)
+#define SUPERVISOR_ADOPTION_PAUSE_NS SW_SECOND
 
 struct sw_uploader {
     sw_worker worker;
-    sw_carrier *transport;
+    sw_options *options; /* a copy, because a stuck thread outlives the profiler */
+    sw_carrier *carrier;
+    sw_spool spool;
+    bool supervising;
+    pid_t supervisor_id;              /* 0 if there is none */
     _Atomic int64_t stop_deadline_ns; /* SW_NEVER until stop is called */
     bool joined;
 
-    /* The worker's lock guards the rest. Only the thread removes `first`, which it may be sending. */
-    queued_batch *first;
-    queued_batch *last;
-    size_t queued_bytes;
-    uint64_t batches_numbered;
-    int64_t back_off_ns;
-    int64_t back_off_until_ns;
-    int64_t retry_after_until_ns;
+    pthread_mutex_t outbox_lock;
+    sw_outbox outbox;
+
+    /* Only the thread uses these. */
+    int64_t next_adoption_ns;
+    bool adopted_finally;
     unsigned failures_while_stopping;
-    sw_upload_totals totals;
-    char problem[SW_DETAIL_SIZE]; /* of the latest attempt that failed */
+
+    /* The worker's lock guards the rest. */
+    sw_outbox_report report;
+    sw_steering steering;
+    bool paused;
+    bool has_news; /* the thread must look again before it waits */
+    bool hurry;
+    int64_t cpu_ns;
+    pid_t thread_id;
 };
 
-static void count_lost(sw_uploader *uploader, uint64_t samples, uint64_t reported_drops)
+/* A process id, so that it does not hold for a forked child. */
+static _Atomic pid_t ending_process;
+
+void sw_uploader_expect_end(bool expected)
 {
-    uploader->totals.lost_batches++;
-    uploader->totals.lost_samples += samples;
-    uploader->totals.unreported_drops += samples + reported_drops;
+    ending_process = expected ? getpid() : 0;
 }
 
-/* Removes the batch after `previous`, or the first if that is NULL. */
-static void settle(sw_uploader *uploader, queued_batch *previous, bool delivered)
+static bool is_ending(void)
 {
-    queued_batch **link = previous ? &previous->next : &uploader->first;
-    queued_batch *batch = *link;
-    *link = batch->next;
-    if (!batch->next)
-        uploader->last = previous;
-    uploader->queued_bytes -= sizeof *batch + batch->size;
-    if (delivered)
-        uploader->totals.delivered_samples += batch->samples;
-    else
-        count_lost(uploader, batch->samples, batch->reported_drops);
-    free(batch->body);
-    free(batch);
-    sw_worker_notify(&uploader->worker);
+    return ending_process && ending_process == getpid();
 }
 
-static bool is_worth_retrying(queued_batch *batch, long status)
+static void publish_and_unlock(sw_uploader *uploader, bool is_news)
 {
-    if (status == 0 || status == 408 || status == 429 || (status >= 502 && status <= 504))
-        return true;
-    return status >= 500 && ++batch->internal_errors < INTERNAL_ERRORS_MAX;
-}
-
-static int64_t random_below(int64_t limit)
-{
-    return limit > 0 ? (int64_t)(sw_random() % (uint64_t)limit) : 0;
-}
-
-/* The random parts keep a fleet that lost its collector from coming back in step. */
-static void plan_retry(sw_uploader *uploader, const sw_answer *reply)
-{
-    int64_t now = sw_now();
-    uploader->back_off_ns =
-        uploader->back_off_ns ? sw_earlier(2 * uploader->back_off_ns, BACK_OFF_MAX_NS) : BACK_OFF_FIRST_NS;
-    uploader->back_off_until_ns = now + uploader->back_off_ns / 2 + random_below(uploader->back_off_ns / 2);
-    uploader->retry_after_until_ns = now + reply->retry_after_ns + random_below(reply->retry_after_ns / 4);
-    if (uploader->stop_deadline_ns != SW_NEVER) {
-        uploader->failures_while_stopping++;
-        uploader->back_off_until_ns = now + BACK_OFF_WHILE_STOPPING_NS;
-    }
-}
-
-static void send_first(sw_uploader *uploader)
-{
-    queued_batch *batch = uploader->first;
-    sw_answer reply;
-    sw_worker_unlock(&uploader->worker);
-    uploader->transport->send(uploader->transport, batch->body, batch->size, &uploader->stop_deadline_ns, &reply);
     sw_worker_lock(&uploader->worker);
+    uploader->report = sw_outbox_describe(&uploader->outbox);
+    uploader->has_news |= is_news;
+    sw_worker_notify(&uploader->worker);
+    sw_worker_unlock(&uploader->worker);
+    pthread_mutex_unlock(&uploader->outbox_lock);
+}
 
-    bool delivered = reply.status >= 200 && reply.status < 300;
-    if (!delivered) {
-        uploader->totals.failed_attempts++;
-        snprintf(uploader->problem, sizeof uploader->problem, "%s", reply.detail);
+/* Enters and leaves with the outbox locked. */
+static void make_attempt(sw_uploader *uploader, sw_outbox_attempt *attempt)
+{
+    char client_state[SW_CLIENT_STATE_SIZE];
+    publish_and_unlock(uploader, false);
+    sw_worker_lock(&uploader->worker);
+    sw_steering_describe(&uploader->steering, uploader->paused, sw_now(), client_state);
+    sw_worker_unlock(&uploader->worker);
+
+    int64_t left_ms = (uploader->stop_deadline_ns - sw_now()) / SW_MILLISECOND;
+    sw_request request = {attempt->body, attempt->size, attempt->is_own ? client_state : NULL,
+                          (uint32_t)sw_later(1, sw_earlier(left_ms, SW_REQUEST_TIMEOUT_MS))};
+    sw_reply reply = {0};
+    uploader->carrier->send(uploader->carrier, &request, &uploader->stop_deadline_ns, &reply);
+
+    pthread_mutex_lock(&uploader->outbox_lock);
+    bool delivered = sw_outbox_end(&uploader->outbox, attempt, &reply, sw_now());
+    if (delivered && attempt->is_own) {
+        /* Only this thread changes the orders, so it may read them without the lock. */
+        sw_steering steering = uploader->steering;
+        sw_steering_hear(&steering, reply.text, sw_now());
+        sw_worker_lock(&uploader->worker);
+        uploader->steering = steering;
+        sw_worker_unlock(&uploader->worker);
     }
-    if (!delivered && is_worth_retrying(batch, reply.status)) {
-        plan_retry(uploader, &reply);
-    } else {
-        uploader->back_off_ns = 0;
-        settle(uploader, NULL, delivered);
+    if (uploader->outbox.back_off_ns && uploader->stop_deadline_ns != SW_NEVER) {
+        uploader->failures_while_stopping++;
+        uploader->outbox.back_off_until_ns = sw_now() + BACK_OFF_WHILE_STOPPING_NS;
     }
 }
 
-static bool should_end(const sw_uploader *uploader)
+static void adopt_if_due(sw_uploader *uploader, bool stopping)
 {
-    int64_t deadline = uploader->stop_deadline_ns;
-    return deadline != SW_NEVER &&
-           (!uploader->first || sw_now() >= deadline || uploader->retry_after_until_ns >= deadline ||
-            uploader->failures_while_stopping >= FAILURES_WHILE_STOPPING_MAX);
+    bool finally = stopping && uploader->supervising && !uploader->adopted_finally;
+    if (!finally && sw_now() < uploader->next_adoption_ns)
+        return;
+    sw_outbox_adopt(&uploader->outbox, finally);
+    uploader->adopted_finally |= finally;
+    uploader->next_adoption_ns = sw_now() + (uploader->supervising ? SUPERVISOR_ADOPTION_PAUSE_NS : ADOPTION_PAUSE_NS);
+}
+
+static bool is_left_to_supervisor(const sw_uploader *uploader)
+{
+    return uploader->supervisor_id && is_ending() && !uploader->outbox.unspooled_count &&
+           sw_spool_process_is_alive(&uploader->spool, uploader->supervisor_id);
+}
+
+/* One round of the thread's work. Returns when the next is due, or -1 after the last. */
+static int64_t work(sw_uploader *uploader, bool hurry)
+{
+    sw_outbox *outbox = &uploader->outbox;
+    int64_t deadline_ns = uploader->stop_deadline_ns;
+    bool stopping = deadline_ns != SW_NEVER;
+    pthread_mutex_lock(&uploader->outbox_lock);
+    if (hurry)
+        outbox->back_off_until_ns = 0;
+    if (stopping)
+        sw_bytes_free(&outbox->idle);
+    adopt_if_due(uploader, stopping);
+
+    bool handed_over = sw_outbox_due(outbox) != SW_NEVER && is_left_to_supervisor(uploader);
+    bool giving_up =
+        stopping && (handed_over || sw_now() >= deadline_ns || outbox->retry_after_until_ns >= deadline_ns ||
+                     uploader->failures_while_stopping >= FAILURES_WHILE_STOPPING_MAX);
+    sw_outbox_attempt attempt;
+    if (!giving_up && !handed_over && sw_outbox_begin(outbox, sw_now(), &attempt))
+        make_attempt(uploader, &attempt);
+    /* An exec may fail, and then the uploads go on. */
+    int64_t due_ns = handed_over ? sw_now() + SW_SECOND : sw_outbox_due(outbox);
+    outbox->report.handed_over = handed_over ? outbox->report.batches_added : outbox->report.handed_over;
+    publish_and_unlock(uploader, false);
+    if (giving_up || (stopping && due_ns == SW_NEVER))
+        return -1;
+    return sw_earlier(sw_earlier(due_ns, uploader->next_adoption_ns), deadline_ns);
 }
 
 static void *run(void *argument)
 {
     sw_uploader *uploader = argument;
-    sw_isolate_descriptors();
-    sw_worker_lock(&uploader->worker);
-    uploader->totals.thread_id = gettid();
-    while (!should_end(uploader)) {
-        int64_t due = uploader->back_off_until_ns > uploader->retry_after_until_ns ? uploader->back_off_until_ns
-                                                                                   : uploader->retry_after_until_ns;
-        if (!uploader->first || sw_now() < due)
-            sw_worker_wait(&uploader->worker, sw_earlier(uploader->first ? due : SW_NEVER, uploader->stop_deadline_ns));
-        else if (sw_now() > uploader->first->expiry_ns)
-            settle(uploader, NULL, false);
-        else
-            send_first(uploader);
-        uploader->totals.cpu_ns = sw_clock_read(CLOCK_THREAD_CPUTIME_ID);
+    if (!uploader->options->transport.send)
+        sw_isolate_descriptors();
+    for (int64_t due_ns = 0; due_ns >= 0;) {
+        sw_worker_lock(&uploader->worker);
+        uploader->thread_id = gettid();
+        uploader->cpu_ns = sw_clock_read(CLOCK_THREAD_CPUTIME_ID);
+        while (!uploader->has_news && sw_now() < due_ns && sw_worker_wait(&uploader->worker, due_ns))
+            continue;
+        bool hurry = uploader->hurry;
+        uploader->has_news = uploader->hurry = false;
+        sw_worker_unlock(&uploader->worker);
+        due_ns = work(uploader, hurry);
     }
-    while (uploader->first)
-        settle(uploader, NULL, false);
-    sw_worker_unlock(&uploader->worker);
-    uploader->transport->destroy(uploader->transport);
+    pthread_mutex_lock(&uploader->outbox_lock);
+    sw_outbox_close(&uploader->outbox);
+    sw_spool_close(&uploader->spool);
+    publish_and_unlock(uploader, false);
+    uploader->carrier->destroy(uploader->carrier);
     sw_worker_finish(&uploader->worker);
     return NULL;
 }
 
-sw_result sw_uploader_start(sw_carrier *transport, sw_uploader **uploader)
+static pid_t find_supervisor(const sw_spool *spool)
+{
+    const char *text = secure_getenv(SW_SUPERVISOR_VARIABLE);
+    pid_t id = text ? (pid_t)strtol(text, NULL, 10) : 0;
+    return id > 0 && id != getpid() && sw_spool_process_is_alive(spool, id) ? id : 0;
+}
+
+static sw_result prepare(sw_uploader *uploader)
+{
+    const sw_options *options = uploader->options;
+    uploader->steering = sw_steering_begin(options);
+    uploader->next_adoption_ns = SW_NEVER;
+    if (uploader->supervising || options->texts[SW_OPTION_SPOOL_DIR] || options->numbers[SW_OPTION_CRASHES]) {
+        sw_result result = sw_spool_open(&uploader->spool, options);
+        if (result != SW_RESULT_OK)
+            return result;
+        uploader->outbox.spool = &uploader->spool;
+        uploader->supervisor_id = uploader->supervising ? 0 : find_supervisor(&uploader->spool);
+        uploader->next_adoption_ns = uploader->supervisor_id ? SW_NEVER : 0;
+    }
+    /* The supervisor has checked the same server, and most of its processes end before they need libcurl. */
+    return options->transport.send ? sw_carrier_adapt(&options->transport, &uploader->carrier)
+                                   : sw_http_carrier_create(options, uploader->supervisor_id != 0, &uploader->carrier);
+}
+
+static sw_result open_uploader(const sw_options *options, bool supervising, sw_uploader **uploader)
 {
     sw_uploader *created = calloc(1, sizeof *created);
-    if (created) {
-        created->transport = transport;
-        created->stop_deadline_ns = SW_NEVER;
+    if (!created)
+        return SW_FAILURE_MEMORY();
+    created->supervising = supervising;
+    created->stop_deadline_ns = SW_NEVER;
+    pthread_mutex_init(&created->outbox_lock, NULL);
+    sw_result result = sw_options_settle(options, &created->options);
+    if (result == SW_RESULT_OK)
+        result = prepare(created);
+    if (result == SW_RESULT_OK && !sw_worker_start(&created->worker, "sw-upload", run, created)) {
+        created->carrier->destroy(created->carrier);
+        result = SW_FAILURE(SW_RESULT_NO_RESOURCES, "cannot start the upload thread");
     }
-    if (!created || !sw_worker_start(&created->worker, "sw-upload", run, created)) {
-        transport->destroy(transport);
+    if (result == SW_RESULT_OK) {
+        *uploader = created;
+    } else {
+        sw_spool_close(&created->spool);
+        sw_options_destroy(created->options);
         free(created);
-        return SW_FAILURE(SW_RESULT_NO_RESOURCES, "cannot start the upload thread");
     }
-    *uploader = created;
-    return SW_RESULT_OK;
+    return result;
+}
+
+sw_result sw_uploader_open(const sw_options *options, sw_uploader **uploader)
+{
+    return open_uploader(options, false, uploader);
+}
+
+sw_result sw_uploader_open_supervising(const sw_options *options, sw_uploader **uploader)
+{
+    return open_uploader(options, true, uploader);
 }
 
 void sw_uploader_enqueue(sw_uploader *uploader, sw_bytes *body, uint64_t samples, uint64_t reported_drops)
 {
-    size_t size = body->size;
-    queued_batch *batch = size ? malloc(sizeof *batch) : NULL;
-    if (batch)
-        *batch = (queued_batch){.body = sw_bytes_take(body),
-                                .size = size,
-                                .samples = samples,
-                                .reported_drops = reported_drops,
-                                .expiry_ns = sw_now() + BATCH_AGE_MAX_NS};
-    sw_bytes_free(body);
+    pthread_mutex_lock(&uploader->outbox_lock);
+    sw_outbox_add(&uploader->outbox, body, samples, reported_drops);
+    publish_and_unlock(uploader, true);
+}
 
+void sw_uploader_enqueue_idle(sw_uploader *uploader, sw_bytes *body)
+{
+    pthread_mutex_lock(&uploader->outbox_lock);
+    sw_outbox_add_idle(&uploader->outbox, body);
+    publish_and_unlock(uploader, true);
+}
+
+void sw_uploader_keep_draft(sw_uploader *uploader, sw_bytes *body, uint64_t samples)
+{
+    pthread_mutex_lock(&uploader->outbox_lock);
+    if (uploader->outbox.spool && body->size)
+        sw_spool_save_draft(&uploader->spool, body, (sw_batch_tally){.samples = samples});
+    pthread_mutex_unlock(&uploader->outbox_lock);
+    sw_bytes_free(body);
+}
+
+sw_orders sw_uploader_orders(sw_uploader *uploader, bool paused)
+{
     sw_worker_lock(&uploader->worker);
-    if (batch) {
-        batch->number = ++uploader->batches_numbered;
-        *(uploader->last ? &uploader->last->next : &uploader->first) = batch;
-        uploader->last = batch;
-        uploader->queued_bytes += sizeof *batch + size;
-        while (uploader->queued_bytes > SW_UPLOAD_QUEUE_BYTES_MAX && uploader->first->next)
-            settle(uploader, uploader->first, false);
-        sw_worker_notify(&uploader->worker);
-    } else {
-        count_lost(uploader, samples, reported_drops);
-        snprintf(uploader->problem, sizeof uploader->problem, "out of memory");
-    }
+    uploader->paused = paused;
+    sw_orders orders = sw_steering_orders(&uploader->steering, sw_now());
     sw_worker_unlock(&uploader->worker);
+    return orders;
 }
 
 sw_upload_totals sw_uploader_totals(sw_uploader *uploader)
 {
     sw_worker_lock(&uploader->worker);
-    sw_upload_totals totals = uploader->totals;
+    const sw_outbox_report *report = &uploader->report;
+    sw_upload_totals totals = {report->delivered_samples, report->lost_samples,    report->unreported_drops,
+                               report->lost_batches,      report->failed_attempts, uploader->cpu_ns,
+                               uploader->thread_id};
     sw_worker_unlock(&uploader->worker);
     return totals;
 }
 
-static bool is_settled(const sw_uploader *uploader, uint64_t number)
+const sw_spool *sw_uploader_spool(const sw_uploader *uploader)
 {
-    return !uploader->first || uploader->first->number > number;
+    return uploader->outbox.spool;
+}
+
+/* With the worker's lock held. */
+static void hurry_up(sw_uploader *uploader)
+{
+    uploader->hurry = uploader->has_news = true;
+    sw_worker_notify(&uploader->worker);
+}
+
+static sw_result undelivered(const sw_outbox_report *before, const sw_outbox_report *after, bool lost)
+{
+    bool explained =
+        *after->problem && (lost || before->is_failing || after->failed_attempts > before->failed_attempts);
+    return SW_FAILURE(SW_RESULT_UNDELIVERED, "%s%s",
+                      explained ? after->problem : "no answer from the collector in the time allowed",
+                      after->left_in_spool ? "; what was not sent is kept in the spool for the next start" : "");
 }
 
 sw_result sw_uploader_flush(sw_uploader *uploader, uint64_t lost_batches, int64_t deadline_ns)
 {
     sw_worker_lock(&uploader->worker);
-    uint64_t number = uploader->batches_numbered;
-    uint64_t failed_attempts = uploader->totals.failed_attempts;
-    bool was_failing = uploader->back_off_ns != 0;
-    uploader->back_off_until_ns = 0;
-    sw_worker_notify(&uploader->worker);
-    while (!is_settled(uploader, number) && sw_worker_wait(&uploader->worker, deadline_ns))
+    const sw_outbox_report before = uploader->report;
+    const sw_outbox_report *now = &uploader->report;
+    hurry_up(uploader);
+    while (now->batches_settled < before.batches_added && now->handed_over < before.batches_added &&
+           !(is_ending() && now->failed_attempts > before.failed_attempts) &&
+           sw_worker_wait(&uploader->worker, deadline_ns))
         continue;
-
-    sw_result result = SW_RESULT_OK;
-    bool lost = uploader->totals.lost_batches > lost_batches;
-    if (lost || !is_settled(uploader, number)) {
-        bool explained =
-            *uploader->problem && (lost || was_failing || uploader->totals.failed_attempts > failed_attempts);
-        result = SW_FAILURE(SW_RESULT_UNDELIVERED, "%s",
-                            explained ? uploader->problem : "no answer from the collector in the time allowed");
-    }
+    bool lost = now->lost_batches > lost_batches;
+    bool waiting = now->batches_settled < before.batches_added || now->left_in_spool;
+    sw_result result = lost || waiting ? undelivered(&before, now, lost) : SW_RESULT_OK;
     sw_worker_unlock(&uploader->worker);
     return result;
 }
 
 sw_result sw_uploader_stop(sw_uploader *uploader, uint64_t lost_batches, int64_t deadline_ns)
 {
+    sw_worker_lock(&uploader->worker);
+    const sw_outbox_report before = uploader->report;
     uploader->stop_deadline_ns = deadline_ns;
-    sw_result result = sw_uploader_flush(uploader, lost_batches, deadline_ns);
+    hurry_up(uploader);
+    sw_worker_unlock(&uploader->worker);
     uploader->joined = sw_worker_join(&uploader->worker, deadline_ns + JOIN_GRACE_NS);
+
+    sw_worker_lock(&uploader->worker);
+    const sw_outbox_report *now = &uploader->report;
+    bool lost = now->lost_batches > lost_batches || (uploader->supervising && now->refused_adopted);
+    bool waiting = now->batches_settled < now->batches_added || now->has_adopted || now->left_in_spool;
+    sw_result result = lost || waiting ? undelivered(&before, now, lost) : SW_RESULT_OK;
+    sw_worker_unlock(&uploader->worker);
     return result;
 }
 
 void sw_uploader_destroy(sw_uploader *uploader)
 {
-    if (uploader && uploader->joined)
+    if (uploader && uploader->joined) {
+        sw_options_destroy(uploader->options);
         free(uploader);
+    }
 }

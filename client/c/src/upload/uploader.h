@@ -1,20 +1,20 @@
-/* Sends batches in order, on a thread of its own, and retries them with back-off. A batch that is refused for good, is
- * too old, or no longer fits in the queue is given up, and its samples are counted as lost. */
+/* Sends the outbox's batches on a thread of its own, and hears the collector's orders. */
 #pragma once
 
 #include <sys/types.h>
 
-#include "base/bytes.h"
-#include "upload/transport.h"
+#include "upload/outbox.h"
+#include "upload/steering.h"
 
-#define SW_UPLOAD_QUEUE_BYTES_MAX ((size_t)2 << 20)
+/* The process id of a supervisor, which sends what this process has not sent by its end. */
+#define SW_SUPERVISOR_VARIABLE "STACKWELL_SUPERVISOR"
 
 typedef struct sw_uploader sw_uploader;
 
+/* The first five are as in sw_outbox_report. */
 typedef struct {
     uint64_t delivered_samples;
     uint64_t lost_samples;
-    /* The lost samples, and the drops that lost batches were to report: what later batches must tell the collector. */
     uint64_t unreported_drops;
     uint64_t lost_batches;
     uint64_t failed_attempts;
@@ -22,20 +22,37 @@ typedef struct {
     pid_t thread_id; /* 0 until the thread runs */
 } sw_upload_totals;
 
-/* Takes over the transport, even when it fails. */
-sw_result sw_uploader_start(sw_carrier *transport, sw_uploader **uploader);
+/* Picks the transport, opens the spool if spool_dir or crashes is set, and starts the thread. */
+sw_result sw_uploader_open(const sw_options *options, sw_uploader **uploader);
 
-/* Takes over the body, and never waits. An empty one stands for a batch that could not be encoded. */
+/* The same for a supervisor, which always has a spool, and looks into it often. */
+sw_result sw_uploader_open_supervising(const sw_options *options, sw_uploader **uploader);
+
+/* These three take over the body, and wait for the disk at most. See sw_outbox_add, sw_outbox_add_idle and
+ * sw_spool_save_draft. None may be called after stop. */
 void sw_uploader_enqueue(sw_uploader *uploader, sw_bytes *body, uint64_t samples, uint64_t reported_drops);
+void sw_uploader_enqueue_idle(sw_uploader *uploader, sw_bytes *body);
+void sw_uploader_keep_draft(sw_uploader *uploader, sw_bytes *body, uint64_t samples);
+
+/* `paused` is what the next uploads will say of the application. */
+sw_orders sw_uploader_orders(sw_uploader *uploader, bool paused);
 
 sw_upload_totals sw_uploader_totals(sw_uploader *uploader);
+
+/* NULL if there is none. Valid until stop. */
+const sw_spool *sw_uploader_spool(const sw_uploader *uploader);
 
 /* Waits until all that is queued now has been delivered or given up. Fails at the deadline, or if more batches than
  * `lost_batches` have been lost by then. Cuts short a back-off, but not a wait that the collector asked for. */
 sw_result sw_uploader_flush(sw_uploader *uploader, uint64_t lost_batches, int64_t deadline_ns);
 
-/* Like flush, but gives up early on a collector that keeps failing, and ends the thread. */
+/* Like flush, but also sends what other processes left, gives up early on a collector that keeps failing, and ends the
+ * thread. */
 sw_result sw_uploader_stop(sw_uploader *uploader, uint64_t lost_batches, int64_t deadline_ns);
 
 /* After stop. If the thread is stuck, in a name lookup for instance, its memory stays. */
 void sw_uploader_destroy(sw_uploader *uploader);
+
+/* Says whether this process is about to exit or exec. Then flush and stop leave the spool to the supervisor, if there
+ * is one, and flush gives up after one failure. Safe in a signal handler. */
+void sw_uploader_expect_end(bool expected);

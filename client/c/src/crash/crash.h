@@ -1,0 +1,43 @@
+/* The crash handler. All of this does nothing unless the option `crashes` is on.
+ *
+ * A crash is kept in three steps, each of which stands without the later ones:
+ * 1. Every second the recording thread stores a draft of its batch, which is all that survives SIGKILL.
+ * 2. The handler walks the crashing stack into the crash note, with plain stores.
+ * 3. It then waits while the recording thread stores the rest of the batch. That may never finish, as when the crash
+ *    came inside malloc, so the wait is bounded.
+ * Then the signal takes the course that it would have taken. If the process lives on, the note is withdrawn. */
+#pragma once
+
+#include <signal.h>
+
+#include "stack/modules.h"
+#include "upload/uploader.h"
+
+/* On the starting thread, once SIGPROF is handled. `modules` is where the current map is to be found. */
+sw_result sw_crash_start(const sw_options *options, sw_uploader *uploader, _Atomic(sw_module_map *) *modules);
+
+/* Before the uploader stops or the map is freed. The handlers stay, and only pass signals on. */
+void sw_crash_stop(void);
+
+/* For the child of a fork. */
+void sw_crash_forget(void);
+
+typedef enum {
+    SW_CRASH_NOTHING,
+    SW_CRASH_DRAFT, /* give the batch so far to sw_uploader_keep_draft */
+    SW_CRASH_SAVE,  /* a thread has crashed: enqueue all that was recorded, then call sw_crash_saved */
+} sw_crash_duty;
+
+/* The recording thread asks at least ten times a second. */
+sw_crash_duty sw_crash_tick(void);
+void sw_crash_saved(void);
+
+/* For a program that gives a signal its default action. True if the handler has been put there in its place, to report
+ * the crash and then take that action. Safe in a signal handler. */
+bool sw_crash_stand_in(int signal_number, struct sigaction *replaced);
+
+/* Whether `action` is the handler standing in for the default action. */
+bool sw_crash_is_stand_in(int signal_number, const struct sigaction *action);
+
+/* Reports a child that a signal has ended, if that is a crash or SIGKILL. Safe in a signal handler. */
+void sw_crash_note_child(pid_t process_id, int signal_number);
