@@ -8,6 +8,7 @@
 
 static atomic_size_t limit_bytes;
 static atomic_size_t bytes_in_use;
+static atomic_int squeezers;
 static atomic_long successes_before_failure = -1;
 static atomic_bool failure_injected;
 
@@ -29,7 +30,8 @@ static bool may_grow_by(size_t bytes)
     if (injects_failure())
         return false;
     size_t limit = may_use_reserve ? sw_memory_limit() : sw_memory_request_limit();
-    if (limit == 0 || (may_use_reserve && may_overdraw) || (bytes <= limit && sw_memory_in_use() <= limit - bytes))
+    size_t room = !may_use_reserve && atomic_load_explicit(&squeezers, memory_order_relaxed) ? limit / 2 : limit;
+    if (limit == 0 || (may_use_reserve && may_overdraw) || (bytes <= room && sw_memory_in_use() <= room - bytes))
         return true;
     request_too_large = bytes > limit || request_bytes > (int64_t)(limit - bytes);
     return false;
@@ -104,6 +106,16 @@ size_t sw_memory_limit(void)
 size_t sw_memory_in_use(void)
 {
     return atomic_load_explicit(&bytes_in_use, memory_order_relaxed);
+}
+
+void sw_memory_count_foreign(ptrdiff_t bytes)
+{
+    atomic_fetch_add_explicit(&bytes_in_use, (size_t)bytes, memory_order_relaxed);
+}
+
+void sw_memory_squeeze_requests(bool squeezed)
+{
+    squeezers += squeezed ? 1 : -1;
 }
 
 size_t sw_memory_request_limit(void)

@@ -22,6 +22,13 @@ void sw_memory_set_limit(size_t bytes);
 size_t sw_memory_limit(void);
 size_t sw_memory_in_use(void);
 
+/* Adds to the account, or takes from it, memory that a library allocates by itself. */
+void sw_memory_count_foreign(ptrdiff_t bytes);
+
+/* While any thread has asked for it, requests may take only half of what they otherwise may, which makes room for a
+ * large job within the limit. Each call with `true` needs one with `false`. */
+void sw_memory_squeeze_requests(bool squeezed);
+
 /* Requests may fill the account only up to this, so that the work that frees memory always has some. */
 size_t sw_memory_request_limit(void);
 

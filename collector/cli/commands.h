@@ -10,6 +10,8 @@ extern const sw_command sw_command_top;
 extern const sw_command sw_command_diff;
 extern const sw_command sw_command_symbols;
 extern const sw_command sw_command_export;
+extern const sw_command sw_command_capture;
+extern const sw_command sw_command_token;
 extern const sw_command sw_command_verify;
 
 #define SW_DEFAULT_DATA "./stackwell-data"

@@ -80,6 +80,8 @@ sw_status sw_remote_open(sw_remote *remote, const sw_remote_settings *settings, 
         curl_easy_setopt(curl, CURLOPT_HTTPAUTH, CURLAUTH_BEARER);
         curl_easy_setopt(curl, CURLOPT_XOAUTH2_BEARER, settings->token);
     }
+    if (settings->ca_file)
+        curl_easy_setopt(curl, CURLOPT_CAINFO, settings->ca_file);
     curl_easy_setopt(curl, CURLOPT_PROTOCOLS_STR, "http,https");
     curl_easy_setopt(curl, CURLOPT_USERAGENT, "stackwell/" SW_VERSION);
     curl_easy_setopt(curl, CURLOPT_CONNECTTIMEOUT, CONNECT_SECONDS_MAX);

@@ -9,13 +9,16 @@
 typedef struct {
     const char *server;
     const char *token;
+    const char *ca_file;
 } sw_remote_settings;
 
 /* Rows for a table of options whose settings `type` has a member `remote`. */
 /* clang-format off */
 #define SW_REMOTE_OPTIONS(type) \
     {"server", SW_OPTION_TEXT, offsetof(type, remote.server), "URL", "http://127.0.0.1:4040", "the collector"}, \
-    {"token", SW_OPTION_TEXT, offsetof(type, remote.token), "TOKEN", NULL, "sent as a bearer token"}
+    {"token", SW_OPTION_TEXT, offsetof(type, remote.token), "TOKEN", NULL, "sent as a bearer token"}, \
+    {"ca-file", SW_OPTION_TEXT, offsetof(type, remote.ca_file), "FILE", NULL, \
+     "the certificates that vouch for an https server (default the system's)"}
 /* clang-format on */
 
 typedef struct {

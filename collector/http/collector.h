@@ -4,8 +4,10 @@
 #include <stdatomic.h>
 
 #include "forward/forwarder.h"
+#include "http/access.h"
 #include "http/metrics.h"
 #include "http/subsystem.h"
+#include "http/tenants.h"
 
 typedef struct {
     size_t body_bytes_max;
@@ -13,12 +15,16 @@ typedef struct {
     int64_t idle_timeout_ns;    /* without a byte in either direction */
     int64_t request_timeout_ns; /* to receive one request, and again to send its reply */
     int64_t query_timeout_ns;   /* from its arrival, time in the queue included; 0 for none */
+    sw_tenant_limits tenant;
 } sw_server_limits;
 
 typedef struct sw_collector {
     sw_store *store;
     sw_forwarder *forwarder; /* NULL if nothing is forwarded */
     sw_server_limits limits;
+    sw_access_rules access;
+    sw_tenants *tenants;
+    struct sw_symbol_store *symbols; /* set by its subsystem */
 
     struct sw_workers *upload_workers;
     struct sw_workers *query_workers;

@@ -9,156 +9,51 @@
 #include <strings.h>
 
 #include "base/clock.h"
-#include "base/log.h"
 #include "base/priority.h"
-#include "http/collector.h"
+#include "http/admission.h"
 #include "http/connections.h"
 #include "http/events.h"
-#include "http/reply.h"
+#include "http/exchange_log.h"
 #include "http/request_head.h"
-#include "http/route_table.h"
-#include "http/upload.h"
-#include "http/workers.h"
 
 /* Past the idle timeout's grace, a body must keep up this rate. */
 #define BODY_BYTES_PER_SECOND_MIN 1024
 #define DISCARDED_BYTES_MIN ((size_t)64 << 20)
-#define WARNINGS_PER_SECOND_MAX 10
 
-typedef struct {
-    sw_collector *collector;
-    struct MHD_Connection *connection;
-    const char *path;
-    sw_route_match match;
-    sw_request request;
-    sw_arena arena;
-    sw_incoming upload;
-    sw_job job;
-
-    int64_t began_ns; /* these are on sw_clock_monotonic */
-    int64_t dispatched_ns;
-    size_t body_bytes;
-
-    sw_response response;
-    sw_error error;
-    bool failed;  /* `response` is a problem, and `error` its detail */
-    bool counted; /* among the open requests */
-    bool must_close;
-    bool answered;
-} exchange;
-
-static bool is_kind(const exchange *self, sw_route_kind kind)
+static enum MHD_Result reply(sw_exchange *self)
 {
-    return self->match.route && self->match.route->kind == kind;
-}
-
-static bool stores(const exchange *self)
-{
-    return self->match.route && sw_route_stores(self->match.route);
-}
-
-static bool has_body(const exchange *self)
-{
-    return stores(self) || (self->match.route && self->match.route->takes_body);
-}
-
-/* Does nothing for SW_OK. */
-static void fail(exchange *self, sw_status status)
-{
-    if (status == SW_OK)
-        return;
-    self->failed = true;
-    sw_response_fail(&self->response, status, &self->error);
-}
-
-static void fail_with(exchange *self, unsigned http_status)
-{
-    self->failed = true;
-    sw_response_set_problem(&self->response, http_status, self->error.detail);
-}
-
-/* A fleet that sends bad uploads must not fill the disk with the news. */
-static bool may_warn(int64_t now_ns)
-{
-    static _Atomic int64_t second;
-    static atomic_int warnings;
-    if (atomic_exchange(&second, now_ns / SW_SECOND) != now_ns / SW_SECOND)
-        warnings = 0;
-    return warnings++ < WARNINGS_PER_SECOND_MAX;
-}
-
-static void log_reply(const exchange *self, int64_t now_ns)
-{
-    unsigned status = self->response.status;
-    if (!self->failed) {
-        sw_log(SW_LOG_DEBUG, "%s %.200s: %u in %.3f ms", self->request.method, self->path, status,
-               (double)(now_ns - self->began_ns) / 1e6);
-        return;
-    }
-    bool notable = (status >= MHD_HTTP_INTERNAL_SERVER_ERROR || stores(self)) && may_warn(now_ns);
-    sw_slice service = self->upload.options.service;
-    sw_log(notable ? SW_LOG_WARN : SW_LOG_DEBUG, "%.20s %.200s%s%.*s: %u %s", self->request.method, self->path,
-           service.size ? " for " : "", SW_QUOTE(service), status, self->error.detail);
-}
-
-static sw_outcome outcome_of(const exchange *self)
-{
-    unsigned status = self->response.status;
-    if (status == MHD_HTTP_OK)
-        return self->upload.duplicate ? SW_OUTCOME_DUPLICATE : SW_OUTCOME_STORED;
-    bool lasting = status < MHD_HTTP_INTERNAL_SERVER_ERROR && status != MHD_HTTP_TOO_MANY_REQUESTS;
-    return lasting ? SW_OUTCOME_REFUSED : SW_OUTCOME_TRY_AGAIN;
-}
-
-static void count_reply(exchange *self, int64_t now_ns)
-{
-    sw_metrics *metrics = &self->collector->metrics;
-    bool is_upload = stores(self);
-    self->answered = true;
-    sw_metric_add(&metrics->responses[self->response.status % SW_HTTP_STATUS_END], 1);
-    if (is_upload) {
-        sw_metric_add(&metrics->uploads[outcome_of(self)], 1);
-        sw_metric_add(&metrics->upload_bytes, self->body_bytes);
-    }
-    if (self->dispatched_ns)
-        sw_latencies_add(is_upload ? &metrics->upload_latencies : &metrics->query_latencies,
-                         now_ns - self->dispatched_ns);
-    log_reply(self, now_ns);
-}
-
-static enum MHD_Result reply(exchange *self)
-{
-    if (!self->failed && is_kind(self, SW_ROUTE_UPLOAD))
+    if (!self->failed && sw_exchange_is(self, SW_ROUTE_UPLOAD))
         sw_incoming_answer(&self->upload, self->match.route->upload, &self->request, &self->response);
     if (self->failed && self->match.route && self->match.route->refuse) {
         sw_buffer_clear(&self->response.body);
         self->match.route->refuse(&self->request, self->error.detail, &self->response);
     }
-    sw_reply_extras extras = {self->match.allowed_methods, self->must_close || self->collector->stopping};
-    enum MHD_Result result = sw_reply_send(self->connection, &self->response, extras);
+    self->extras.allowed_methods = self->match.allowed_methods;
+    self->extras.close |= self->collector->stopping || sw_connections_are_crowded(self->collector->connections);
+    enum MHD_Result result = sw_reply_send(self->connection, &self->response, self->extras);
     int64_t now_ns = sw_clock_monotonic();
     sw_connection_set_deadline(self->connection, now_ns + self->collector->limits.request_timeout_ns);
-    count_reply(self, now_ns);
-    sw_incoming_free(&self->upload);
+    sw_exchange_note_reply(self, now_ns);
+    sw_release_body(self);
     return result;
 }
 
 /* The exchange may be freed as soon as this has begun. */
-static void resume(exchange *self)
+static void resume(sw_exchange *self)
 {
     sw_collector *collector = self->collector;
     MHD_resume_connection(self->connection);
     collector->suspended--;
 }
 
-static void run_handler(exchange *self)
+static void run_handler(sw_exchange *self)
 {
     sw_memory_begin_request();
     sw_memory_adopt(self->upload.body.capacity);
     sw_status status = sw_request_check(&self->request, &self->error);
     if (status == SW_OK)
         status = self->match.route->handle(&self->request, &self->response, &self->error);
-    fail(self, status == SW_OK && self->response.body.failed ? SW_FAIL_MEMORY(&self->error) : status);
+    sw_exchange_fail(self, status == SW_OK && self->response.body.failed ? SW_FAIL_MEMORY(&self->error) : status);
 }
 
 static void run_query(void *context)
@@ -173,7 +68,7 @@ static void run_query(void *context)
 
 static void run_write(void *context)
 {
-    exchange *self = context;
+    sw_exchange *self = context;
     sw_memory_use_reserve(self->upload.urgent);
     run_handler(self);
     resume(self);
@@ -181,21 +76,21 @@ static void run_write(void *context)
 
 static void finish_upload(void *context, const sw_upload_outcome *outcome)
 {
-    exchange *self = context;
+    sw_exchange *self = context;
     self->upload.duplicate = outcome->duplicate;
     if (outcome->status != SW_OK)
         self->error = outcome->error;
-    fail(self, outcome->status);
+    sw_exchange_fail(self, outcome->status);
     resume(self);
 }
 
 static void run_upload(void *context)
 {
-    exchange *self = context;
+    sw_exchange *self = context;
     sw_incoming_store(&self->upload, &self->request, finish_upload, self);
 }
 
-static bool submit(exchange *self)
+static bool submit(sw_exchange *self)
 {
     const sw_collector *collector = self->collector;
     const struct {
@@ -209,63 +104,70 @@ static bool submit(exchange *self)
     };
     sw_route_kind kind = self->match.route->kind;
     self->job = (sw_job){.run = ways[kind].run, .context = self};
-    return sw_workers_submit(ways[kind].workers, &self->job);
+    return sw_workers_submit(ways[kind].workers, &self->tenant->lanes[kind], &self->job);
 }
 
-static enum MHD_Result dispatch(exchange *self)
+static enum MHD_Result dispatch(sw_exchange *self)
 {
     sw_collector *collector = self->collector;
     /* Counted before the check: whoever cancels then waits for this count, and so never stops a suspended daemon. */
     collector->suspended++;
     if (collector->cancelled) {
         collector->suspended--;
-        fail(self, SW_FAIL(&self->error, SW_ERR_BUSY, "the collector is stopping"));
+        sw_exchange_fail(self, SW_FAIL(&self->error, SW_ERR_BUSY, "the collector is stopping"));
         return reply(self);
     }
 
-    bool is_upload = stores(self);
+    bool is_upload = sw_exchange_stores(self);
     self->dispatched_ns = sw_clock_monotonic();
     if (!is_upload && collector->limits.query_timeout_ns)
         self->request.deadline_ns = self->dispatched_ns + collector->limits.query_timeout_ns;
+    if (!is_upload)
+        self->request.socket = MHD_get_connection_info(self->connection, MHD_CONNECTION_INFO_CONNECTION_FD)->connect_fd;
     sw_connection_set_deadline(self->connection, 0);
     MHD_suspend_connection(self->connection);
     if (!submit(self)) {
         sw_error_set(&self->error, "too many %s are waiting", is_upload ? "uploads" : "queries");
-        fail_with(self, MHD_HTTP_TOO_MANY_REQUESTS);
+        sw_exchange_refuse(self, MHD_HTTP_TOO_MANY_REQUESTS);
         resume(self);
     }
     return MHD_YES;
 }
 
-static enum MHD_Result start_stream(exchange *self)
+static enum MHD_Result start_stream(sw_exchange *self)
 {
-    fail(self, sw_events_listen(self->collector->events, self->connection, &self->request, &self->error));
+    sw_exchange_fail(self, sw_events_listen(self->collector->events, self->connection, &self->request, &self->error));
     if (self->failed)
         return reply(self);
     sw_connection_set_deadline(self->connection, 0);
-    count_reply(self, sw_clock_monotonic());
+    sw_exchange_note_reply(self, sw_clock_monotonic());
     return MHD_YES;
 }
 
-static enum MHD_Result take_end_of_body(exchange *self)
+static enum MHD_Result take_end_of_body(sw_exchange *self)
 {
-    if (self->failed || self->dispatched_ns)
+    if (self->failed || self->dispatched_ns || !self->match.route)
         return reply(self);
-    if (is_kind(self, SW_ROUTE_EVENTS))
+    const sw_route *other = self->match.route->divert ? self->match.route->divert(&self->request) : NULL;
+    if (other) {
+        self->match.route = other;
+        self->upload.urgent = other->kind == SW_ROUTE_REPORT;
+    }
+    if (sw_exchange_is(self, SW_ROUTE_EVENTS))
         return start_stream(self);
-    if (!is_kind(self, SW_ROUTE_QUICK))
+    if (!sw_exchange_is(self, SW_ROUTE_QUICK))
         return dispatch(self);
     run_handler(self);
     return reply(self);
 }
 
 /* How much of a body is read and thrown away so that its sender, still writing, gets to see the refusal. */
-static size_t discarded_bytes_max(const exchange *self)
+static size_t discarded_bytes_max(const sw_exchange *self)
 {
     return SW_MAX(self->collector->limits.body_bytes_max * 2, DISCARDED_BYTES_MIN);
 }
 
-static void extend_deadline(const exchange *self)
+static void extend_deadline(const sw_exchange *self)
 {
     const sw_server_limits *limits = &self->collector->limits;
     int64_t earned_ns = (int64_t)SW_MIN(self->body_bytes / BODY_BYTES_PER_SECOND_MIN, INT32_MAX) * SW_SECOND;
@@ -273,87 +175,54 @@ static void extend_deadline(const exchange *self)
         self->connection, self->began_ns + SW_MIN(limits->idle_timeout_ns + earned_ns, limits->request_timeout_ns));
 }
 
-static enum MHD_Result take_body(exchange *self, sw_slice bytes)
+static enum MHD_Result take_body(sw_exchange *self, sw_slice bytes)
 {
     self->body_bytes += bytes.size;
     extend_deadline(self);
-    if (!self->failed && has_body(self)) {
-        if (!stores(self) && self->body_bytes > SW_QUERY_BODY_BYTES_MAX)
-            fail(self, SW_FAIL(&self->error, SW_ERR_LIMIT, "a query's body is larger than the limit of 1 MiB"));
-        else
-            fail(self, sw_incoming_receive(&self->upload, &self->request, bytes, &self->error));
-        if (self->failed)
-            sw_incoming_free(&self->upload);
-    }
+    sw_admit_body(self, bytes);
     return self->body_bytes > discarded_bytes_max(self) ? MHD_NO : MHD_YES;
 }
 
-static void refuse_path(exchange *self)
-{
-    if (self->match.allowed_methods[0]) {
-        sw_error_set(&self->error, "%.120s takes %s, not %.20s", self->path, self->match.allowed_methods,
-                     self->request.method);
-        fail_with(self, MHD_HTTP_METHOD_NOT_ALLOWED);
-    } else {
-        fail(self, SW_FAIL(&self->error, SW_ERR_NOT_FOUND, "there is no route %.120s", self->path));
-    }
-}
-
-static sw_status admit(exchange *self, int64_t body_size)
-{
-    const sw_route *route = self->match.route;
-    if (!self->counted && route->kind != SW_ROUTE_QUICK)
-        return SW_FAIL(&self->error, SW_ERR_BUSY, "the collector is stopping");
-    SW_TRY(sw_request_read_url(&self->request, self->connection, self->match.path_part, !stores(self), &self->arena,
-                               &self->error));
-    SW_TRY(sw_route_check_parameters(route, &self->request, &self->error));
-    self->upload.urgent = route->kind == SW_ROUTE_REPORT;
-    return has_body(self) ? sw_incoming_begin(&self->upload, route->upload, &self->request, body_size, &self->error)
-                          : SW_OK;
-}
-
-static enum MHD_Result take_head(exchange *self)
+static enum MHD_Result take_head(sw_exchange *self)
 {
     int64_t body_size = 0;
     sw_status status = sw_request_read_headers(&self->request, self->connection, &self->arena, &self->error);
     if (status == SW_OK)
         status = sw_request_body_size(&self->request, &body_size, &self->error);
     if (status != SW_OK) {
-        fail(self, status);
-        self->must_close = true;
+        sw_exchange_fail(self, status);
+        self->extras.close = true;
         return reply(self);
     }
 
-    if (self->match.route)
-        fail(self, admit(self, body_size));
-    else
-        refuse_path(self);
+    sw_admit_head(self, body_size);
     extend_deadline(self);
     if (!self->failed)
         return MHD_YES;
     bool sender_waits = strcasecmp((const char *)sw_request_header(&self->request, "Expect").data, "100-continue") == 0;
-    self->must_close = sender_waits || (body_size > 0 && (size_t)body_size > discarded_bytes_max(self));
-    return self->must_close ? reply(self) : MHD_YES;
+    self->extras.close = sender_waits || (body_size > 0 && (size_t)body_size > discarded_bytes_max(self));
+    return self->extras.close ? reply(self) : MHD_YES;
 }
 
-static exchange *create(sw_collector *collector, struct MHD_Connection *connection, const char *method,
-                        const char *path)
+static sw_exchange *create(sw_collector *collector, struct MHD_Connection *connection, const char *method,
+                           const char *path)
 {
     /* What this thread allocates, bodies aside, is small and lets it answer when memory is used up. */
     sw_memory_use_reserve(true);
     sw_memory_allow_overdraft(true);
     sw_memory_begin_request();
-    exchange *self = sw_alloc(1, sizeof *self);
+    sw_exchange *self = sw_alloc(1, sizeof *self);
     if (!self)
         return NULL;
     self->collector = collector;
     self->connection = connection;
-    self->path = path;
     self->match = sw_route_find(method, path);
     self->began_ns = sw_clock_monotonic();
     self->request = (sw_request){.method = method,
                                  .body = &self->upload.body,
-                                 .tenant = sw_text(SW_DEFAULT_TENANT),
+                                 .path = path,
+                                 .tenant = sw_text(""),
+                                 .symbols = collector->symbols,
                                  .store = collector->store,
                                  .now_ns = sw_clock_now(),
                                  .cancelled = &collector->cancelled,
@@ -369,7 +238,7 @@ enum MHD_Result sw_exchange_advance(void *context, struct MHD_Connection *connec
                                     void **state)
 {
     (void)version;
-    exchange *self = *state;
+    sw_exchange *self = *state;
     if (!self) {
         *state = self = create(context, connection, method, path);
         if (!self)
@@ -388,14 +257,13 @@ void sw_exchange_end(void *context, struct MHD_Connection *connection, void **st
 {
     (void)reason;
     sw_collector *collector = context;
-    exchange *self = *state;
+    sw_exchange *self = *state;
     sw_connection_await_request(connection);
     if (!self)
         return;
-    if (!self->answered && stores(self))
-        sw_metric_add(&collector->metrics.uploads[SW_OUTCOME_ABANDONED], 1);
+    sw_exchange_note_end(self);
     collector->open_requests -= self->counted;
-    sw_incoming_free(&self->upload);
+    sw_release_body(self);
     sw_buffer_free(&self->response.body);
     sw_arena_free(&self->arena);
     sw_free(self);

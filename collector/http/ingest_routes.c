@@ -2,6 +2,7 @@
 
 #include "base/json_writer.h"
 #include "base/quantity.h"
+#include "http/steering.h"
 #include "http/upload.h"
 
 static sw_status read_labels(const sw_request *request, sw_incoming *upload, sw_error *error)
@@ -55,7 +56,6 @@ static sw_status prepare(const sw_request *request, sw_incoming *upload, sw_erro
 
 static void answer(const sw_request *request, const sw_incoming *upload, sw_response *response)
 {
-    (void)request;
     const sw_recording *recording = upload->decoded.recording;
     char id[SW_IDENTITY_TEXT_SIZE];
     sw_json_writer json;
@@ -71,6 +71,7 @@ static void answer(const sw_request *request, const sw_incoming *upload, sw_resp
     for (size_t i = 0; i < recording->warnings.count; i++)
         sw_json_put_text(&json, NULL, recording->warnings.items[i]);
     sw_json_close_array(&json);
+    sw_steering_answer(request, recording->series, &json);
     sw_json_close_object(&json);
     sw_json_end(&json);
 }

@@ -46,6 +46,7 @@ static int listen_at(const struct addrinfo *address, sw_listener *listener)
     bool is_ipv6 = address->ai_family == AF_INET6;
     snprintf(listener->address, sizeof listener->address, "%s%s%s:%s", is_ipv6 ? "[" : "", host, is_ipv6 ? "]" : "",
              port);
+    listener->is_loopback = is_ipv6 ? strcmp(host, "::1") == 0 : strncmp(host, "127.", 4) == 0;
     listener->socket = opened;
     return 0;
 }

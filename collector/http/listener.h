@@ -1,10 +1,13 @@
 /* The listening socket. */
 #pragma once
 
+#include <stdbool.h>
+
 #include "base/status.h"
 
 typedef struct {
     int socket;
+    bool is_loopback;
     char address[80]; /* HOST:PORT as it was bound, so with the real port in place of 0 */
 } sw_listener;
 

@@ -7,7 +7,6 @@
 #include "base/memory.h"
 
 #define PROBLEM_TYPE "application/problem+json"
-#define RETRY_AFTER_SECONDS "1"
 
 static unsigned http_status_of(sw_status status)
 {
@@ -85,6 +84,18 @@ static void add_download_name(struct MHD_Response *reply, sw_response *response)
     MHD_add_response_header(reply, MHD_HTTP_HEADER_CONTENT_DISPOSITION, value);
 }
 
+static void add_cors(struct MHD_Response *reply, struct MHD_Connection *connection, const char *origin)
+{
+    MHD_add_response_header(reply, "Access-Control-Allow-Origin", origin);
+    MHD_add_response_header(reply, "Access-Control-Expose-Headers", "Retry-After, X-Sentry-Rate-Limits");
+    MHD_add_response_header(reply, MHD_HTTP_HEADER_VARY, "Origin");
+    const char *asked = MHD_lookup_connection_value(connection, MHD_HEADER_KIND, "Access-Control-Request-Headers");
+    if (asked) {
+        MHD_add_response_header(reply, "Access-Control-Allow-Headers", asked);
+        MHD_add_response_header(reply, "Access-Control-Max-Age", "7200");
+    }
+}
+
 enum MHD_Result sw_reply_send(struct MHD_Connection *connection, sw_response *response, sw_reply_extras extras)
 {
     struct MHD_Response *reply = take_body(response);
@@ -95,8 +106,16 @@ enum MHD_Result sw_reply_send(struct MHD_Connection *connection, sw_response *re
     MHD_add_response_header(reply, MHD_HTTP_HEADER_X_CONTENT_TYPE_OPTIONS, "nosniff");
     if (response->download_name[0])
         add_download_name(reply, response);
-    if (response->status == MHD_HTTP_SERVICE_UNAVAILABLE || response->status == MHD_HTTP_TOO_MANY_REQUESTS)
-        MHD_add_response_header(reply, MHD_HTTP_HEADER_RETRY_AFTER, RETRY_AFTER_SECONDS);
+    if (response->status == MHD_HTTP_SERVICE_UNAVAILABLE || response->status == MHD_HTTP_TOO_MANY_REQUESTS) {
+        char seconds[16];
+        snprintf(seconds, sizeof seconds, "%u", SW_MAX(extras.retry_seconds, 1));
+        MHD_add_response_header(reply, MHD_HTTP_HEADER_RETRY_AFTER, seconds);
+    }
+    /* Never Basic: a browser would remember the password, and send it along for any page. */
+    if (response->status == MHD_HTTP_UNAUTHORIZED)
+        MHD_add_response_header(reply, MHD_HTTP_HEADER_WWW_AUTHENTICATE, "Bearer");
+    if (extras.cors_origin)
+        add_cors(reply, connection, extras.cors_origin);
     if (response->status == MHD_HTTP_METHOD_NOT_ALLOWED)
         MHD_add_response_header(reply, MHD_HTTP_HEADER_ALLOW, extras.allowed_methods);
     for (size_t i = 0; i < SW_COUNT(response->headers) && response->headers[i].name; i++)

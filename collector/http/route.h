@@ -24,6 +24,7 @@ typedef struct {
 /* All that it points at lives until the response has been sent. */
 typedef struct {
     const char *method;
+    const char *path;   /* as it was sent */
     sw_slice path_part; /* what "{}" in the route's path matched; decoded like a parameter */
     const sw_parameter *parameters;
     size_t parameter_count;
@@ -33,11 +34,14 @@ typedef struct {
         *body; /* as it was sent, still compressed. The handler may take it over. Empty unless the route has one */
 
     sw_slice tenant;
+    unsigned scopes; /* of sw_scope: what its token allows */
     sw_store *store;
+    struct sw_symbol_store *symbols;
     int64_t now_ns; /* its arrival: what "now" means in all its parameters */
 
     int64_t deadline_ns;          /* on sw_clock_monotonic; 0 for none */
     const atomic_bool *cancelled; /* may be NULL */
+    int socket;                   /* of a query, which ends when its client leaves; or 0 */
     struct sw_collector *collector;
 } sw_request;
 
@@ -64,6 +68,7 @@ typedef enum {
     SW_ROUTE_EVENTS, /* a stream of server-sent events: see events.h */
     SW_ROUTE_WRITE,  /* has a body of up to --max-body, and a handler that may wait for the disk */
     SW_ROUTE_REPORT, /* the same for a crash report, which is still taken when other uploads are told to try again */
+    SW_ROUTE_KINDS,
 } sw_route_kind;
 
 /* What a token must allow. */
@@ -73,7 +78,7 @@ typedef enum {
     SW_SCOPE_READ = 2,
     SW_SCOPE_ADMIN = 4,
     SW_SCOPE_ANY = 7,    /* any token will do */
-    SW_SCOPE_PUBLIC = 8, /* no token is needed, and the request has no tenant */
+    SW_SCOPE_PUBLIC = 8, /* no token is needed, and the request has no tenant. Only for SW_ROUTE_QUICK */
 } sw_scope;
 
 /* The largest body of a query. */
@@ -83,7 +88,7 @@ typedef enum {
  * this may change. The request may lack its parameters and body. */
 typedef void sw_route_refusal(const sw_request *request, const char *detail, sw_response *response);
 
-typedef struct {
+typedef struct sw_route {
     const char *method; /* a GET route also answers HEAD */
     const char *path;   /* one segment may be "{}". A path without one wins over a path with one */
     /* The names that it takes, with spaces between. "label*" may be repeated; "*" alone allows anything. Any other
@@ -95,6 +100,9 @@ typedef struct {
     bool takes_body;                         /* for SW_ROUTE_QUERY */
     sw_scope scope;
     sw_route_refusal *refuse; /* NULL for application/problem+json */
+    bool any_prefix;          /* the path may have more segments in front */
+    /* Once the body is in: another route with a body and the same scope, which is to handle it; or NULL. */
+    const struct sw_route *(*divert)(const sw_request *request);
 } sw_route;
 
 typedef struct {
@@ -125,6 +133,7 @@ sw_status sw_request_flag(const sw_request *request, const char *name, bool *val
 sw_status sw_request_duration(const sw_request *request, const char *name, int64_t *duration_ns, sw_error *error);
 sw_status sw_request_time(const sw_request *request, const char *name, int64_t *time_ns, sw_error *error);
 
-/* SW_ERR_BUSY once the request is past its deadline or the collector is stopping. A long query calls it now and then,
- * and returns what it gives. It takes the request as a plain pointer, to serve as a callback for code below http/. */
+/* SW_ERR_BUSY once the request is past its deadline, its client has left or the collector is stopping. A long query
+ * calls it now and then, and returns what it gives. It takes the request as a plain pointer, to serve as a callback for
+ * code below http/. */
 sw_status sw_request_check(const void *request, sw_error *error);

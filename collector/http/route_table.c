@@ -13,15 +13,18 @@
 #include "http/pyroscope_routes.h"
 #include "http/recording_routes.h"
 #include "http/reporter_routes.h"
+#include "http/session_routes.h"
 #include "http/status_routes.h"
+#include "http/steering_routes.h"
 #include "http/symbol_routes.h"
 #include "http/timeline_routes.h"
 #include "http/ui_routes.h"
 
 static const sw_route_group *const groups[] = {
-    &sw_ingest_routes,        &sw_pyroscope_routes,    &sw_status_routes, &sw_event_routes,    &sw_profile_routes,
-    &sw_timeline_routes,      &sw_recording_routes,    &sw_crash_routes,  &sw_reporter_routes, &sw_symbol_routes,
-    &sw_connect_query_routes, &sw_connect_push_routes, &sw_otlp_routes,   &sw_diff_routes,     &sw_ui_routes,
+    &sw_ingest_routes,   &sw_pyroscope_routes, &sw_status_routes,        &sw_event_routes,        &sw_profile_routes,
+    &sw_timeline_routes, &sw_recording_routes, &sw_session_routes,       &sw_steering_routes,     &sw_crash_routes,
+    &sw_reporter_routes, &sw_symbol_routes,    &sw_connect_query_routes, &sw_connect_push_routes, &sw_otlp_routes,
+    &sw_diff_routes,     &sw_ui_routes,
 };
 
 /* Takes the next run of bytes that are not `separator`; empty at the end. */
@@ -49,12 +52,30 @@ static bool path_matches(const char *pattern, const char *path, sw_slice *part)
     }
 }
 
+static bool route_matches(const sw_route *route, const char *path, sw_slice *part)
+{
+    while (!path_matches(route->path, path, part)) {
+        if (!route->any_prefix || take_word(&path, '/').size == 0)
+            return false;
+    }
+    return true;
+}
+
 static void allow(sw_route_match *match, const char *method)
 {
     char *list = match->allowed_methods;
     size_t used = strlen(list);
     if (!strstr(list, method))
         snprintf(list + used, SW_ALLOWED_METHODS_SIZE - used, "%s%s", used ? ", " : "", method);
+}
+
+const sw_route *sw_route_at(size_t position)
+{
+    for (size_t group = 0; group < SW_COUNT(groups); position -= groups[group++]->count) {
+        if (position < groups[group]->count)
+            return &groups[group]->routes[position];
+    }
+    return NULL;
 }
 
 sw_route_match sw_route_find(const char *method, const char *path)
@@ -66,7 +87,7 @@ sw_route_match sw_route_find(const char *method, const char *path)
         for (size_t i = 0; i < groups[group]->count; i++) {
             const sw_route *route = &groups[group]->routes[i];
             sw_slice part;
-            if (!path_matches(route->path, path, &part))
+            if (!route_matches(route, path, &part))
                 continue;
             if (strcmp(route->method, method) != 0) {
                 allow(&match, route->method);

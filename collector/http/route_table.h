@@ -11,6 +11,9 @@ typedef struct {
     char allowed_methods[SW_ALLOWED_METHODS_SIZE]; /* without a route: those that the path has, as for "Allow" */
 } sw_route_match;
 
+/* NULL past the last. */
+const sw_route *sw_route_at(size_t position);
+
 /* `path` is as it was sent. Doubled and trailing slashes are ignored. */
 sw_route_match sw_route_find(const char *method, const char *path);
 

@@ -10,11 +10,9 @@
 #include "http/connections.h"
 #include "http/events.h"
 #include "http/exchange.h"
-#include "http/listener.h"
 #include "http/request_head.h"
 #include "http/workers.h"
 
-#define CONNECTIONS_MAX 4096
 #define UPLOADS_QUEUED_MAX 2048
 #define QUERIES_QUEUED_MAX 256
 #define KEEP_ALIVE_INTERVAL (15 * SW_SECOND)
@@ -23,7 +21,6 @@
 
 struct sw_server {
     sw_collector collector;
-    sw_listener listener;
     struct MHD_Daemon *daemon;
     int64_t keep_alive_due_ns;
 };
@@ -34,15 +31,16 @@ static size_t count_cores(void)
     return sched_getaffinity(0, sizeof cores, &cores) == 0 ? (size_t)CPU_COUNT(&cores) : 1;
 }
 
-/* Raises the limit on open files as far as allowed, and leaves the store half of them. */
-static unsigned count_connections_allowed(void)
+/* Raises the limit on open files as far as allowed, and leaves the store half of them. Connections may take half of
+ * the memory that is for requests. */
+static size_t count_connections_allowed(size_t bytes_each)
 {
     struct rlimit files = {0};
     getrlimit(RLIMIT_NOFILE, &files);
     struct rlimit raised = {files.rlim_max, files.rlim_max};
     if (setrlimit(RLIMIT_NOFILE, &raised) == 0)
         files = raised;
-    return (unsigned)SW_MIN(files.rlim_cur / 2, CONNECTIONS_MAX);
+    return SW_MIN(files.rlim_cur / 2, sw_memory_limit() ? sw_memory_request_limit() / 2 / bytes_each : UINT16_MAX);
 }
 
 __attribute__((format(printf, 2, 0))) static void log_library_message(void *context, const char *format,
@@ -54,14 +52,20 @@ __attribute__((format(printf, 2, 0))) static void log_library_message(void *cont
     sw_log(SW_LOG_DEBUG, "http: %.*s", (int)strcspn(text, "\n"), text);
 }
 
-static struct MHD_Daemon *start_daemon(sw_server *server, size_t cores)
+static struct MHD_Daemon *start_daemon(sw_server *server, const sw_server_options *chosen, size_t connections_max)
 {
     sw_collector *collector = &server->collector;
-    size_t thread_count = SW_MIN(SW_MAX(cores / 4, 2), 8);
+    size_t thread_count = SW_MIN(SW_MAX(count_cores() / 4, 2), 8);
+    struct MHD_OptionItem tls[] = {
+        {MHD_OPTION_HTTPS_MEM_CERT, 0, (void *)chosen->tls_certificate},
+        {MHD_OPTION_HTTPS_MEM_KEY, 0, (void *)chosen->tls_key},
+        {MHD_OPTION_HTTPS_PRIORITIES, 0, "NORMAL:-VERS-ALL:+VERS-TLS1.3:+VERS-TLS1.2"},
+        {MHD_OPTION_END, 0, NULL},
+    };
     struct MHD_OptionItem options[] = {
         {MHD_OPTION_EXTERNAL_LOGGER, (intptr_t)log_library_message, NULL},
-        {MHD_OPTION_LISTEN_SOCKET, server->listener.socket, NULL},
-        {MHD_OPTION_CONNECTION_LIMIT, count_connections_allowed(), NULL},
+        {MHD_OPTION_LISTEN_SOCKET, chosen->socket, NULL},
+        {MHD_OPTION_CONNECTION_LIMIT, (intptr_t)connections_max, NULL},
         {MHD_OPTION_CONNECTION_TIMEOUT, (collector->limits.idle_timeout_ns + SW_SECOND - 1) / SW_SECOND, NULL},
         {MHD_OPTION_NOTIFY_COMPLETED, (intptr_t)sw_exchange_end, collector},
         {MHD_OPTION_NOTIFY_CONNECTION, (intptr_t)sw_connections_notify, collector->connections},
@@ -69,8 +73,10 @@ static struct MHD_Daemon *start_daemon(sw_server *server, size_t cores)
         {MHD_OPTION_THREAD_POOL_SIZE, (intptr_t)thread_count, NULL},
         {MHD_OPTION_END, 0, NULL},
     };
-    return MHD_start_daemon(MHD_USE_EPOLL_INTERNAL_THREAD | MHD_ALLOW_SUSPEND_RESUME | MHD_USE_ERROR_LOG, 0, NULL, NULL,
-                            sw_exchange_advance, collector, MHD_OPTION_ARRAY, options, MHD_OPTION_END);
+    unsigned flags = MHD_USE_EPOLL_INTERNAL_THREAD | MHD_ALLOW_SUSPEND_RESUME | MHD_USE_ERROR_LOG;
+    return MHD_start_daemon(flags | (chosen->tls_key ? MHD_USE_TLS : 0), 0, NULL, NULL, sw_exchange_advance, collector,
+                            MHD_OPTION_ARRAY, options, chosen->tls_key ? MHD_OPTION_ARRAY : MHD_OPTION_END, tls,
+                            MHD_OPTION_END);
 }
 
 static void destroy(sw_server *server)
@@ -83,33 +89,46 @@ static void destroy(sw_server *server)
     sw_subsystems_stop(collector);
     sw_events_destroy(collector->events);
     sw_connections_destroy(collector->connections);
+    sw_tenants_destroy(collector->tenants);
     sw_free(server);
 }
 
-static sw_status start(sw_server *server, const char *address, sw_error *error)
+/* With several tenants there is a thread more than any one of them may use. */
+static sw_workers *start_workers(const sw_collector *collector, const char *name, size_t count, size_t queued_max)
+{
+    return sw_workers_start((sw_workers_options){name, count + (collector->access.tokens != NULL), count, queued_max});
+}
+
+static sw_status start(sw_server *server, const sw_server_options *options, sw_error *error)
 {
     sw_collector *collector = &server->collector;
     const sw_server_limits *limits = &collector->limits;
-    size_t cores = count_cores();
     /* Two at least, so that one long job does not hold up all the others. */
-    size_t worker_count = SW_MAX(cores, 2);
-    collector->upload_workers = sw_workers_start("upload", worker_count, UPLOADS_QUEUED_MAX);
-    collector->query_workers = sw_workers_start("query", worker_count, QUERIES_QUEUED_MAX);
+    size_t worker_count = SW_MAX(count_cores(), 2);
+    collector->upload_workers = start_workers(collector, "upload", worker_count, UPLOADS_QUEUED_MAX);
+    collector->query_workers = start_workers(collector, "query", worker_count, QUERIES_QUEUED_MAX);
     /* These wait for the disk, and the more that do, the more share one sync. */
-    collector->write_workers = sw_workers_start("write", worker_count * 4, UPLOADS_QUEUED_MAX);
-    collector->report_workers = sw_workers_start("report", worker_count * 2, UPLOADS_QUEUED_MAX);
+    collector->write_workers = start_workers(collector, "write", worker_count * 4, UPLOADS_QUEUED_MAX);
+    collector->report_workers = start_workers(collector, "report", worker_count * 2, UPLOADS_QUEUED_MAX);
     collector->events = sw_events_create();
+    collector->tenants = sw_tenants_create(limits->tenant);
     /* A kept connection may first stand idle for almost the whole timeout. */
-    collector->connections =
-        sw_connections_create(limits->idle_timeout_ns + SW_MIN(limits->idle_timeout_ns, limits->request_timeout_ns));
+    sw_connection_limits connections = {.head_timeout_ns = limits->idle_timeout_ns +
+                                                           SW_MIN(limits->idle_timeout_ns, limits->request_timeout_ns),
+                                        .bytes_each = options->tls_key ? SW_TLS_CONNECTION_BYTES : SW_CONNECTION_BYTES};
+    connections.count_max = count_connections_allowed(connections.bytes_each);
+    collector->connections = sw_connections_create(connections);
     if (!collector->upload_workers || !collector->query_workers || !collector->write_workers ||
-        !collector->report_workers || !collector->events || !collector->connections)
+        !collector->report_workers || !collector->events || !collector->tenants || !collector->connections)
         return SW_FAIL(error, SW_ERR_MEMORY, "cannot start the server's threads");
 
     SW_TRY(sw_subsystems_start(collector, error));
-    SW_TRY(sw_listener_open(address, &server->listener, error));
-    server->daemon = start_daemon(server, cores);
-    return server->daemon ? SW_OK : SW_FAIL(error, SW_ERR_IO, "cannot start the HTTP server on %s", address);
+    server->daemon = start_daemon(server, options, connections.count_max);
+    if (server->daemon)
+        return SW_OK;
+    return SW_FAIL(error, SW_ERR_IO, "cannot start the HTTP server%s",
+                   options->tls_key ? "; --tls-cert and --tls-key must be a matching pair in PEM, with no passphrase"
+                                    : "");
 }
 
 sw_status sw_server_start(const sw_server_options *options, sw_server **server, sw_error *error)
@@ -120,17 +139,13 @@ sw_status sw_server_start(const sw_server_options *options, sw_server **server, 
     (*server)->collector.store = options->store;
     (*server)->collector.forwarder = options->forwarder;
     (*server)->collector.limits = options->limits;
-    sw_status status = start(*server, options->listen, error);
+    (*server)->collector.access = options->access;
+    sw_status status = start(*server, options, error);
     if (status != SW_OK) {
         destroy(*server);
         *server = NULL;
     }
     return status;
-}
-
-const char *sw_server_address(const sw_server *server)
-{
-    return server->listener.address;
 }
 
 void sw_server_tick(sw_server *server)

@@ -7,16 +7,16 @@
 typedef struct sw_server sw_server;
 
 typedef struct {
-    const char *listen;      /* as http/listener.h has it */
-    sw_store *store;         /* both outlive the server */
+    int socket;              /* listening; the server closes it */
+    sw_store *store;         /* all that these point at outlives the server */
     sw_forwarder *forwarder; /* or NULL */
     sw_server_limits limits;
+    sw_access_rules access;
+    const char *tls_certificate; /* PEM, with its chain; both are NULL for plain HTTP */
+    const char *tls_key;
 } sw_server_options;
 
 sw_status sw_server_start(const sw_server_options *options, sw_server **server, sw_error *error);
-
-/* HOST:PORT, as it was bound. */
-const char *sw_server_address(const sw_server *server);
 
 /* Enforces deadlines and keeps streams alive. The server's owner calls it about once a second. */
 void sw_server_tick(sw_server *server);

@@ -4,6 +4,7 @@
 #include <strings.h>
 
 #include "base/clock.h"
+#include "http/clients.h"
 #include "http/collector.h"
 #include "http/events.h"
 #include "http/workers.h"
@@ -99,6 +100,22 @@ static void warn_of_time_unit(const sw_incoming *upload, const sw_request *reque
                       sw_time_format(upload->options.start_ns, used));
 }
 
+static bool only_asks_for_orders(const sw_request *request, const sw_recording *recording)
+{
+    const sw_losses *losses = &recording->losses;
+    bool has_content = recording->layout.type_count || losses->dropped_samples || losses->dropped_spans ||
+                       losses->dropped_other || losses->overhead_ns;
+    for (size_t table = 0; table < SW_TABLES; table++)
+        has_content |= recording->tables[table].rows > 0;
+    return !has_content && sw_request_header(request, SW_CLIENT_HEADER).size;
+}
+
+static sw_status admit_series(sw_collector *collector, const sw_recording *recording, sw_error *error)
+{
+    sw_tenant *tenant = sw_tenants_find(collector->tenants, recording->tenant);
+    return tenant ? sw_tenant_admit_series(tenant, recording, error) : SW_FAIL_MEMORY(error);
+}
+
 void sw_incoming_store(sw_incoming *upload, const sw_request *request, sw_upload_done *done, void *context)
 {
     sw_upload_outcome outcome = {0};
@@ -109,6 +126,10 @@ void sw_incoming_store(sw_incoming *upload, const sw_request *request, sw_upload
         outcome.status =
             sw_decode_upload_during(&upload->body, &upload->options, upload->fallback_time,
                                     request->collector->limits.inflated_bytes_max, &upload->decoded, &outcome.error);
+    if (outcome.status == SW_OK) {
+        upload->decoded.recording->holds_nothing |= only_asks_for_orders(request, upload->decoded.recording);
+        outcome.status = admit_series(request->collector, upload->decoded.recording, &outcome.error);
+    }
     if (outcome.status != SW_OK || upload->decoded.recording->holds_nothing) {
         done(context, &outcome);
         return;
@@ -135,6 +156,7 @@ void sw_incoming_answer(const sw_incoming *upload, const sw_upload_protocol *pro
 
 sw_status sw_collector_store(sw_collector *collector, sw_recording *recording, bool *duplicate, sw_error *error)
 {
+    SW_TRY(admit_series(collector, recording, error));
     sw_upload_outcome outcome = sw_store_apply_and_wait(collector->store, recording);
     if (duplicate)
         *duplicate = outcome.duplicate;

@@ -1,85 +1,107 @@
 #include "http/workers.h"
 
 #include <pthread.h>
+#include <stdatomic.h>
 
 #include "base/memory.h"
 
 struct sw_workers {
+    sw_workers_options options;
     pthread_mutex_t lock;
     pthread_cond_t has_work;
-    sw_job *first;
-    sw_job **end;
-    size_t queued;
-    size_t queued_max;
+    STAILQ_HEAD(, sw_job_lane) turns; /* the lanes that have a job which may start */
+    atomic_size_t queued;
     bool stopping;
     size_t thread_count;
     pthread_t threads[];
 };
 
-/* NULL once the workers are stopping and the queue is empty. */
-static sw_job *take_job(sw_workers *workers)
+static void offer_turn(sw_workers *workers, sw_job_lane *lane)
+{
+    if (lane->in_turn || !lane->first || lane->running >= workers->options.running_max)
+        return;
+    lane->in_turn = true;
+    STAILQ_INSERT_TAIL(&workers->turns, lane, turn);
+}
+
+/* Ends the job of `*lane`, if there is one, and sets it to the next job's. NULL once the workers are stopping and
+ * nothing is left that this thread could start. */
+static sw_job *take_job(sw_workers *workers, sw_job_lane **lane)
 {
     pthread_mutex_lock(&workers->lock);
-    while (!workers->first && !workers->stopping)
-        pthread_cond_wait(&workers->has_work, &workers->lock);
-    sw_job *job = workers->first;
-    if (job) {
-        workers->first = job->next;
-        if (--workers->queued == 0)
-            workers->end = &workers->first;
+    if (*lane) {
+        (*lane)->running--;
+        offer_turn(workers, *lane);
     }
+    while (STAILQ_EMPTY(&workers->turns) && !workers->stopping)
+        pthread_cond_wait(&workers->has_work, &workers->lock);
+    sw_job *job = NULL;
+    if ((*lane = STAILQ_FIRST(&workers->turns))) {
+        STAILQ_REMOVE_HEAD(&workers->turns, turn);
+        job = (*lane)->first;
+        (*lane)->first = job->next;
+        (*lane)->in_turn = false;
+        (*lane)->queued--;
+        (*lane)->running++;
+        workers->queued--;
+        offer_turn(workers, *lane);
+    }
+    bool more = !STAILQ_EMPTY(&workers->turns);
     pthread_mutex_unlock(&workers->lock);
+    if (more)
+        pthread_cond_signal(&workers->has_work);
     return job;
 }
 
 static void *work(void *workers)
 {
-    for (sw_job *job; (job = take_job(workers));)
+    sw_job_lane *lane = NULL;
+    for (sw_job *job; (job = take_job(workers, &lane));)
         job->run(job->context);
     return NULL;
 }
 
-sw_workers *sw_workers_start(const char *name, size_t thread_count, size_t queued_max)
+sw_workers *sw_workers_start(sw_workers_options options)
 {
-    sw_workers *workers = sw_alloc(1, sizeof *workers + thread_count * sizeof(pthread_t));
+    sw_workers *workers = sw_alloc(1, sizeof *workers + options.thread_count * sizeof(pthread_t));
     if (!workers)
         return NULL;
     pthread_mutex_init(&workers->lock, NULL);
     pthread_cond_init(&workers->has_work, NULL);
-    workers->end = &workers->first;
-    workers->queued_max = queued_max;
-    while (workers->thread_count < thread_count) {
+    STAILQ_INIT(&workers->turns);
+    workers->options = options;
+    while (workers->thread_count < options.thread_count) {
         if (pthread_create(&workers->threads[workers->thread_count], NULL, work, workers) != 0) {
             sw_workers_stop(workers);
             return NULL;
         }
-        pthread_setname_np(workers->threads[workers->thread_count++], name);
+        pthread_setname_np(workers->threads[workers->thread_count++], options.name);
     }
     return workers;
 }
 
-bool sw_workers_submit(sw_workers *workers, sw_job *job)
+bool sw_workers_submit(sw_workers *workers, sw_job_lane *lane, sw_job *job)
 {
     pthread_mutex_lock(&workers->lock);
-    bool has_room = workers->queued < workers->queued_max;
+    bool has_room = lane->queued < workers->options.queued_max;
     if (has_room) {
         job->next = NULL;
-        *workers->end = job;
-        workers->end = &job->next;
+        *(lane->first ? &lane->last->next : &lane->first) = job;
+        lane->last = job;
+        lane->queued++;
         workers->queued++;
+        offer_turn(workers, lane);
     }
+    bool may_start = lane->in_turn;
     pthread_mutex_unlock(&workers->lock);
-    if (has_room)
+    if (may_start)
         pthread_cond_signal(&workers->has_work);
     return has_room;
 }
 
 size_t sw_workers_queued(sw_workers *workers)
 {
-    pthread_mutex_lock(&workers->lock);
-    size_t queued = workers->queued;
-    pthread_mutex_unlock(&workers->lock);
-    return queued;
+    return workers->queued;
 }
 
 void sw_workers_stop(sw_workers *workers)

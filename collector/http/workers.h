@@ -1,8 +1,9 @@
-/* A fixed set of threads that take jobs from a bounded queue, oldest first. */
+/* A fixed set of threads that take jobs from several lanes in turn, so that a long line in one delays no other. */
 #pragma once
 
 #include <stdbool.h>
 #include <stddef.h>
+#include <sys/queue.h>
 
 typedef struct sw_workers sw_workers;
 
@@ -13,12 +14,30 @@ typedef struct sw_job {
     struct sw_job *next;
 } sw_job;
 
-/* NULL if memory or threads run out. `name` shows in top and in debuggers. */
-sw_workers *sw_workers_start(const char *name, size_t thread_count, size_t queued_max);
+/* One submitter's jobs for one set of workers, oldest first. It starts zeroed, and outlives them. */
+typedef struct sw_job_lane {
+    sw_job *first;
+    sw_job *last;
+    size_t queued;
+    size_t running;
+    bool in_turn;
+    STAILQ_ENTRY(sw_job_lane) turn;
+} sw_job_lane;
 
-/* False if the queue is full. */
-bool sw_workers_submit(sw_workers *workers, sw_job *job);
+typedef struct {
+    const char *name; /* shows in top and in debuggers */
+    size_t thread_count;
+    size_t running_max; /* in each lane; below `thread_count`, one lane never takes every thread */
+    size_t queued_max;  /* in each lane */
+} sw_workers_options;
 
+/* NULL if memory or threads run out. */
+sw_workers *sw_workers_start(sw_workers_options options);
+
+/* False if the lane is full. */
+bool sw_workers_submit(sw_workers *workers, sw_job_lane *lane, sw_job *job);
+
+/* In all lanes. */
 size_t sw_workers_queued(sw_workers *workers);
 
 /* Runs what is queued, and frees the workers. They may be NULL. */

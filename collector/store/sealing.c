@@ -1,10 +1,13 @@
 #include "store/sealing.h"
 
 #include "base/clock.h"
+#include "base/log.h"
 #include "store/chunk_writer.h"
 #include "store/ledger.h"
 
 #define JOURNAL_BYTES_MAX ((uint64_t)256 << 20)
+#define SQUEEZE_TRIES 10
+#define SQUEEZE_PAUSE_NS (200 * SW_MILLISECOND)
 
 sw_status sw_partition_write_chunk(sw_partition *partition, sw_chunk_sources *sources, sw_chunk_facts facts,
                                    sw_chunk **chunk, sw_error *error)
@@ -97,6 +100,26 @@ static sw_status seal_frozen_heads(sw_partition *partition, size_t count_max, _A
     return status;
 }
 
+/* Requests in flight are what usually hold the memory, and they end soon once no new ones get any. */
+static sw_status seal_one_in_a_squeeze(sw_partition *partition, _Atomic uint64_t *sealed, sw_error *error)
+{
+    sw_status status = seal_frozen_heads(partition, 1, sealed, error);
+    for (int tries = 0; status == SW_ERR_MEMORY && sw_memory_limit() && tries < SQUEEZE_TRIES; tries++) {
+        nanosleep(&(struct timespec){.tv_nsec = SQUEEZE_PAUSE_NS}, NULL);
+        status = seal_frozen_heads(partition, 1, sealed, error);
+    }
+    if (status != SW_ERR_MEMORY)
+        return status;
+    if (sw_memory_limit())
+        sw_log(SW_LOG_WARN,
+               "sealing %.*s needs more than --max-memory, and takes it rather than strand acknowledged data",
+               SW_QUOTE(partition->service));
+    sw_memory_allow_overdraft(true);
+    status = seal_frozen_heads(partition, 1, sealed, error);
+    sw_memory_allow_overdraft(false);
+    return status;
+}
+
 /* Sealing is the only way that a head's memory is ever freed, so it must not stay stuck for lack of memory. */
 static sw_status seal_despite_memory(sw_partition *partition, _Atomic uint64_t *sealed, sw_error *error)
 {
@@ -104,14 +127,14 @@ static sw_status seal_despite_memory(sw_partition *partition, _Atomic uint64_t *
     if (status != SW_ERR_MEMORY)
         return status;
     sw_cache_empty(&partition->shared->cache);
-    sw_memory_allow_overdraft(true);
+    sw_memory_squeeze_requests(true);
     for (bool more = true; more;) {
-        status = seal_frozen_heads(partition, 1, sealed, error);
+        status = seal_one_in_a_squeeze(partition, sealed, error);
         sw_partition_lock(partition);
         more = status == SW_OK && partition->oldest_head != partition->open_head;
         sw_partition_unlock(partition);
     }
-    sw_memory_allow_overdraft(false);
+    sw_memory_squeeze_requests(false);
     return status;
 }
 

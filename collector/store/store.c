@@ -162,13 +162,35 @@ sw_blobs *sw_store_blobs(sw_store *store)
     return store->catalog.shared.blobs;
 }
 
+static bool holds_data(const sw_partition *partition)
+{
+    return partition->head_bytes || partition->chunk_count;
+}
+
+/* Uploads that race may together pass the limit on services by a few. */
+static sw_status find_partition(sw_store *store, const sw_recording *recording, sw_partition **found, sw_error *error)
+{
+    sw_catalog *catalog = &store->catalog;
+    const sw_partition *partition = *found = sw_catalog_find(catalog, recording->tenant, recording->service);
+    if (partition)
+        return SW_OK;
+    size_t limit = catalog->shared.options.tenant_services_max;
+    size_t services = 0;
+    for (size_t i = 0; limit && (partition = sw_catalog_at(catalog, i)); i++)
+        services += holds_data(partition) && sw_slice_equal(partition->tenant, recording->tenant);
+    if (limit && services >= limit)
+        return SW_FAIL(error, SW_ERR_LIMIT,
+                       "the tenant has data of %zu services, which is the limit (--tenant-services)", limit);
+    *found = sw_catalog_find_or_add(catalog, recording->tenant, recording->service);
+    return *found ? SW_OK : SW_FAIL_MEMORY(error);
+}
+
 void sw_store_apply(sw_store *store, sw_recording *recording, bool more_coming, sw_upload_done *done, void *context)
 {
     sw_upload_outcome outcome = {0};
     sw_partition *partition = NULL;
-    if (!recording->holds_nothing &&
-        !(partition = sw_catalog_find_or_add(&store->catalog, recording->tenant, recording->service)))
-        outcome.status = SW_FAIL_MEMORY(&outcome.error);
+    if (!recording->holds_nothing)
+        outcome.status = find_partition(store, recording, &partition, &outcome.error);
     if (!partition)
         done(context, &outcome);
     else if (sw_partition_apply(partition, recording, more_coming, done, context))

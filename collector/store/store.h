@@ -16,12 +16,13 @@ typedef struct sw_store sw_store;
 typedef struct {
     const char *directory;
     const sw_files *files;
-    size_t head_bytes_max;   /* a head is sealed when it is this large, */
-    int64_t head_age_max_ns; /* or this old */
-    size_t cache_bytes_max;  /* for chunks' decoded tables */
-    int64_t retry_window_ns; /* how long after its arrival an upload's repeats are recognised */
-    int64_t retention_ns;    /* from arrival; 0 keeps everything */
-    uint64_t disk_bytes_max; /* the oldest chunks go when there is more; 0 for no limit */
+    size_t head_bytes_max;      /* a head is sealed when it is this large, */
+    int64_t head_age_max_ns;    /* or this old */
+    size_t cache_bytes_max;     /* for chunks' decoded tables */
+    int64_t retry_window_ns;    /* how long after its arrival an upload's repeats are recognised */
+    int64_t retention_ns;       /* from arrival; 0 keeps everything */
+    uint64_t disk_bytes_max;    /* the oldest chunks go when there is more; 0 for no limit */
+    size_t tenant_services_max; /* that hold data; 0 for no limit */
     /* Deleted and expired uploads stay until sw_store_forwarded passes them, since Kafka gets totals as ingested. */
     bool forwarding;
     bool background; /* seal, compact and expire on a thread of its own; otherwise only when asked */

@@ -90,6 +90,7 @@ class Collector:
         self.env = env or {}
         self.process = None
         self.port = 0
+        self.token = None  # sent with every request that has no Authorization of its own
         Path(directory).mkdir(parents=True, exist_ok=True)
 
     @property
@@ -112,7 +113,7 @@ class Collector:
 
         def listening():
             assert self.process.poll() is None, f"the collector exited:\n{self.log()[earlier:]}"
-            return re.search(r"listening on http://127\.0\.0\.1:(\d+)\D", self.log()[earlier:])
+            return re.search(r"listening on https?://127\.0\.0\.1:(\d+)\D", self.log()[earlier:])
 
         self.port = int(wait_for(listening, "the collector to listen")[1])
         return self
@@ -144,7 +145,8 @@ class Collector:
     def request(self, method, path, body=None, headers=None, **parameters):
         connection = self.connect()
         try:
-            connection.request(method, with_query(path, parameters), body, headers or {})
+            bearer = {"Authorization": f"Bearer {self.token}"} if self.token else {}
+            connection.request(method, with_query(path, parameters), body, {**bearer, **(headers or {})})
             response = connection.getresponse()
             return Reply(response.status, response.headers, response.read())
         finally:

@@ -1,0 +1,121 @@
+#include "cli/serve_options.h"
+
+#include "base/clock.h"
+#include "base/log.h"
+#include "cli/commands.h"
+
+#define MEMORY_BYTES_MIN ((uint64_t)16 << 20)
+
+#define AT(member) offsetof(sw_serve_settings, member)
+
+const sw_option sw_serve_options[] = {
+    {"listen", SW_OPTION_TEXT, AT(listen), "HOST:PORT", "127.0.0.1:4040", "where to listen; port 0 picks a free one"},
+    {"data", SW_OPTION_TEXT, AT(data), "DIR", SW_DEFAULT_DATA, "where to keep the data"},
+    {"retention", SW_OPTION_DURATION, AT(retention_ns), "DURATION", "30d",
+     "how long after its arrival data is kept; 0 for ever"},
+    {"max-disk", SW_OPTION_SIZE, AT(disk_bytes_max), "SIZE", "50GiB", "past this the oldest data goes; 0 for no limit"},
+    {"max-memory", SW_OPTION_SIZE, AT(memory_bytes_max), "SIZE", "1GiB", "near this, requests are told to try again"},
+    {"tokens", SW_OPTION_TEXT, AT(tokens), "FILE", NULL,
+     "the tokens that requests need, from 'stackwell token'; read again on SIGHUP"},
+    {"tls-cert", SW_OPTION_TEXT, AT(tls_certificate), "FILE", NULL,
+     "serve HTTPS with this certificate and its chain, in PEM"},
+    {"tls-key", SW_OPTION_TEXT, AT(tls_key), "FILE", NULL, "and this key"},
+    {"allow-anonymous", SW_OPTION_FLAG, AT(allow_anonymous), NULL, NULL,
+     "listen beyond loopback without --tokens: anyone who can connect may read and delete"},
+    {"allow-host", SW_OPTION_LIST, AT(allowed_hosts), "NAME", NULL,
+     "a public DNS name that it answers to without --tokens, or * for all"},
+    {"cors-origin", SW_OPTION_LIST, AT(cors_origins), "ORIGIN", NULL,
+     "a web page that may upload, such as https://app.example.com, or * for all"},
+    {"tenant-upload-rate", SW_OPTION_SIZE, AT(tenant_upload_rate), "SIZE", "256MiB",
+     "what one tenant may send each second; 0 for no limit"},
+    {"tenant-services", SW_OPTION_COUNT, AT(tenant_services), "N", "5000",
+     "the services that one tenant may have; 0 for no limit"},
+    {"tenant-series", SW_OPTION_COUNT, AT(tenant_series), "N", "1000000",
+     "the sets of labels that one tenant may send within 30 minutes; 0 for no limit"},
+    {"log-level", SW_OPTION_TEXT, AT(log_level), "LEVEL", "info", "debug, info, warn, error or off"},
+    {"kafka-brokers", SW_OPTION_TEXT, AT(kafka_brokers), "LIST", NULL,
+     "HOST:PORT,... to send aggregates to; without it nothing is forwarded"},
+    {"kafka-topic", SW_OPTION_TEXT, AT(kafka_topic), "NAME", "stackwell.aggregates", "their topic"},
+    {"aggregate-window", SW_OPTION_DURATION, AT(window_ns), "DURATION", "60s", "the time that one aggregate covers"},
+    {"kafka-format", SW_OPTION_TEXT, AT(kafka_format), "FORMAT", "json", "json or protobuf"},
+    {"kafka-property", SW_OPTION_LIST, AT(kafka_properties), "NAME=VALUE", NULL,
+     "a librdkafka property, as for SASL and TLS"},
+    {"kafka-label", SW_OPTION_LIST, AT(kafka_labels), "NAME", NULL,
+     "a label that aggregates keep besides service_name, or * for all"},
+    {"kafka-top-functions", SW_OPTION_COUNT, AT(kafka_top_functions), "N", "100", "functions named in each aggregate"},
+    {"kafka-outbox-size", SW_OPTION_SIZE, AT(kafka_outbox_bytes), "SIZE", "256MiB",
+     "disk for aggregates that are not yet delivered"},
+    {"max-body", SW_OPTION_SIZE, AT(body_bytes_max), "SIZE", "256MiB", "the largest upload, as it is sent"},
+    {"max-inflated", SW_OPTION_SIZE, AT(inflated_bytes_max), "SIZE", "512MiB", "the largest upload, once inflated"},
+    {"idle-timeout", SW_OPTION_DURATION, AT(idle_timeout_ns), "DURATION", "60s", "a silent connection is closed"},
+    {"request-timeout", SW_OPTION_DURATION, AT(request_timeout_ns), "DURATION", "10m",
+     "the time to send one request, or to read its reply"},
+    {"query-timeout", SW_OPTION_DURATION, AT(query_timeout_ns), "DURATION", "60s",
+     "a longer query gets 503; 0 for no limit"},
+    {"retry-window", SW_OPTION_DURATION, AT(retry_window_ns), "DURATION", "1h",
+     "how long a repeated upload is recognised, and counted once"},
+    {"head-size", SW_OPTION_SIZE, AT(head_bytes_max), "SIZE", NULL,
+     "a service's newest data is sealed into a chunk at this size (default 16MiB, or a sixteenth of --max-memory if "
+     "that is less)"},
+    {"head-age", SW_OPTION_DURATION, AT(head_age_ns), "DURATION", "15m", "or at this age"},
+};
+
+static sw_status set_log_level(const char *name, sw_error *error)
+{
+    static const char *const names[] = {"debug", "info", "warn", "error", "off"};
+    for (sw_log_level level = 0; name && level < SW_COUNT(names); level++) {
+        if (strcmp(name, names[level]) == 0) {
+            sw_log_set_level(level);
+            return SW_OK;
+        }
+    }
+    return SW_FAIL(error, SW_ERR_MALFORMED, "--log-level must be debug, info, warn, error or off");
+}
+
+static bool is_text(const char *text, const char *wanted)
+{
+    return text && strcmp(text, wanted) == 0;
+}
+
+static bool are_origins(const sw_text_list *list)
+{
+    for (size_t i = 0; i < list->count; i++) {
+        const char *authority = strstr(list->items[i], "://");
+        const char *path = authority ? strchr(authority + 3, '/') : NULL;
+        if (!is_text(list->items[i], "*") && (!authority || (path && path[1])))
+            return false;
+    }
+    return true;
+}
+
+sw_status sw_serve_settings_check(const sw_serve_settings *settings, sw_error *error)
+{
+    const struct {
+        bool holds;
+        const char *otherwise;
+    } rules[] = {
+        {!settings->tls_certificate == !settings->tls_key, "--tls-cert and --tls-key go together"},
+        {!settings->tokens || !settings->allow_anonymous, "--tokens and --allow-anonymous contradict each other"},
+        {are_origins(&settings->cors_origins), "--cors-origin takes SCHEME://HOST[:PORT], with no path, or *"},
+        {settings->listen && settings->data && settings->kafka_topic,
+         "--listen, --data and --kafka-topic cannot be empty"},
+        {settings->memory_bytes_max >= MEMORY_BYTES_MIN, "--max-memory must be at least 16MiB"},
+        {settings->disk_bytes_max == 0 || settings->disk_bytes_max >= 1024,
+         "--max-disk counts bytes unless it has a unit, as in 50GiB"},
+        {settings->body_bytes_max > 0 && settings->inflated_bytes_max > 0,
+         "--max-body and --max-inflated must be above 0"},
+        {settings->idle_timeout_ns >= SW_SECOND && settings->idle_timeout_ns <= SW_DAY,
+         "--idle-timeout must be from 1s to 1d"},
+        {settings->request_timeout_ns >= SW_SECOND, "--request-timeout must be at least 1s"},
+        {settings->head_age_ns > 0 && settings->retry_window_ns > 0, "--head-age and --retry-window must be above 0"},
+        {settings->window_ns > 0 && settings->window_ns % SW_SECOND == 0,
+         "--aggregate-window must be a whole number of seconds"},
+        {is_text(settings->kafka_format, "json") || is_text(settings->kafka_format, "protobuf"),
+         "--kafka-format must be json or protobuf"},
+    };
+    for (size_t i = 0; i < SW_COUNT(rules); i++) {
+        if (!rules[i].holds)
+            return SW_FAIL(error, SW_ERR_MALFORMED, "%s", rules[i].otherwise);
+    }
+    return set_log_level(settings->log_level, error);
+}

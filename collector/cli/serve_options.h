@@ -1,0 +1,45 @@
+/* The options of `stackwell serve`. */
+#pragma once
+
+#include "cli/options.h"
+
+typedef struct {
+    const char *listen;
+    const char *data;
+    const char *tokens;
+    const char *log_level;
+    int64_t retention_ns;
+    uint64_t disk_bytes_max;
+    uint64_t memory_bytes_max;
+    uint64_t head_bytes_max;
+    int64_t head_age_ns;
+    int64_t retry_window_ns;
+    uint64_t body_bytes_max;
+    uint64_t inflated_bytes_max;
+    int64_t idle_timeout_ns;
+    int64_t request_timeout_ns;
+    int64_t query_timeout_ns;
+    const char *kafka_brokers;
+    const char *kafka_topic;
+    const char *kafka_format;
+    sw_text_list kafka_properties;
+    sw_text_list kafka_labels;
+    int64_t kafka_top_functions;
+    uint64_t kafka_outbox_bytes;
+    int64_t window_ns;
+    bool allow_anonymous;
+    sw_text_list allowed_hosts;
+    sw_text_list cors_origins;
+    const char *tls_certificate;
+    const char *tls_key;
+    uint64_t tenant_upload_rate;
+    int64_t tenant_services;
+    int64_t tenant_series;
+} sw_serve_settings;
+
+#define SW_SERVE_OPTION_COUNT 31
+
+extern const sw_option sw_serve_options[SW_SERVE_OPTION_COUNT];
+
+/* Refuses values that make no sense, alone or together, and sets the log's level. */
+sw_status sw_serve_settings_check(const sw_serve_settings *settings, sw_error *error);

@@ -1,0 +1,177 @@
+#include "http/access.h"
+
+#include <arpa/inet.h>
+#include <nettle/base64.h>
+#include <stdio.h>
+#include <strings.h>
+
+#define UNAUTHORIZED 401
+#define FORBIDDEN 403
+#define CREDENTIALS_BYTES_MAX 1024
+
+static const char *header(const sw_request *request, const char *name)
+{
+    return (const char *)sw_request_header(request, name).data;
+}
+
+static unsigned scope_needed(const sw_route *route)
+{
+    if (route->scope != SW_SCOPE_USUAL)
+        return route->scope;
+    if (sw_route_stores(route))
+        return SW_SCOPE_UPLOAD;
+    return strcmp(route->method, "GET") == 0 ? SW_SCOPE_READ : SW_SCOPE_ADMIN;
+}
+
+static bool is_listed(const char *const *list, size_t count, const char *text)
+{
+    for (size_t i = 0; i < count; i++) {
+        size_t size = strlen(list[i]);
+        size -= size && list[i][size - 1] == '/';
+        if (strcmp(list[i], "*") == 0 || (strlen(text) == size && strncasecmp(list[i], text, size) == 0))
+            return true;
+    }
+    return false;
+}
+
+/* Where a browser says so itself, that counts: a proxy may have rewritten Host. */
+static bool comes_from_another_origin(const sw_request *request)
+{
+    const char *site = header(request, "Sec-Fetch-Site");
+    if (*site)
+        return strcmp(site, "same-origin") != 0 && strcmp(site, "none") != 0;
+    const char *origin = header(request, "Origin");
+    const char *authority = strstr(origin, "://");
+    return *origin && !(authority && strcasecmp(authority + 3, header(request, "Host")) == 0);
+}
+
+/* A person who follows a link sees the reply, and the page that held the link does not. */
+static bool follows_link(const sw_request *request)
+{
+    return strcmp(request->method, "GET") == 0 && strcmp(header(request, "Sec-Fetch-Mode"), "navigate") == 0 &&
+           strcmp(header(request, "Sec-Fetch-Dest"), "document") == 0;
+}
+
+static unsigned check_origin(const sw_access_rules *rules, const sw_route *route, const sw_request *request,
+                             sw_access *access, sw_error *error)
+{
+    if (!comes_from_another_origin(request) || follows_link(request))
+        return 0;
+    const char *origin = header(request, "Origin");
+    if (scope_needed(route) != SW_SCOPE_UPLOAD)
+        return SW_FAIL(error, FORBIDDEN, "a page on another origin cannot use this route");
+    if (!*origin || !is_listed(rules->cors_origins, rules->cors_origin_count, origin))
+        return SW_FAIL(error, FORBIDDEN, "a page at %.200s can upload only if --cors-origin names it",
+                       *origin ? origin : "another origin");
+    access->cors_origin = origin;
+    return 0;
+}
+
+/* An address, or a name that nobody can register in the public DNS. */
+static bool is_private_name(const char *name)
+{
+    static const char *const endings[] = {".localhost", ".local", ".internal", ".svc"};
+    const char *ending = strrchr(name, '.');
+    for (size_t i = 0; ending && i < SW_COUNT(endings); i++) {
+        if (strcasecmp(ending, endings[i]) == 0)
+            return true;
+    }
+    return !ending || name[0] == '[' || inet_pton(AF_INET, name, &(struct in_addr){0}) == 1;
+}
+
+/* A page's own name can be made to resolve to this collector, and its requests then count as of the same origin. */
+static unsigned check_host(const sw_access_rules *rules, const sw_request *request, sw_error *error)
+{
+    const char *host = header(request, "Host");
+    char name[300];
+    size_t size = strcspn(host, ":");
+    snprintf(name, sizeof name, "%.*s", (int)(size - (size && host[size - 1] == '.')), host);
+    if ((size < sizeof name && is_private_name(name)) || is_listed(rules->hosts, rules->host_count, name))
+        return 0;
+    return SW_FAIL(error, FORBIDDEN,
+                   "without --tokens the collector answers to the name %.200s only if --allow-host has it", name);
+}
+
+/* Basic credentials are USER:PASSWORD in base 64. Some agents put the token in the user's place, with no password. */
+static sw_slice basic_token(const char *encoded, uint8_t room[CREDENTIALS_BYTES_MAX])
+{
+    struct base64_decode_ctx decoder;
+    size_t size = 0;
+    base64_decode_init(&decoder);
+    if (strlen(encoded) > CREDENTIALS_BYTES_MAX ||
+        !base64_decode_update(&decoder, &size, room, strlen(encoded), encoded))
+        return (sw_slice){0};
+    const uint8_t *colon = memchr(room, ':', size);
+    size_t user_size = colon ? (size_t)(colon - room) : size;
+    return user_size + 1 < size ? sw_slice_of(colon + 1, size - user_size - 1) : sw_slice_of(room, user_size);
+}
+
+static sw_slice header_token(const sw_request *request, uint8_t room[CREDENTIALS_BYTES_MAX])
+{
+    const char *scheme = header(request, "Authorization");
+    const char *value = scheme + strcspn(scheme, " ");
+    value += strspn(value, " ");
+    if (strncasecmp(scheme, "Bearer ", 7) == 0)
+        return sw_slice_of(value, strcspn(value, " \t"));
+    return strncasecmp(scheme, "Basic ", 6) == 0 ? basic_token(value, room) : (sw_slice){0};
+}
+
+/* A crash reporter can be given only a URL. */
+static sw_slice take_reporter_key(sw_request *request)
+{
+    const char *stated = strstr(header(request, "X-Sentry-Auth"), "sentry_key=");
+    stated = stated ? stated + strlen("sentry_key=") : "";
+    sw_slice key = sw_slice_of(stated, strcspn(stated, ", "));
+    sw_parameter *parameters = (sw_parameter *)request->parameters;
+    size_t kept = 0;
+    for (size_t i = 0; i < request->parameter_count; i++) {
+        sw_slice name = parameters[i].name;
+        if (sw_slice_is(name, "key") || sw_slice_is(name, "token") || sw_slice_is(name, "sentry_key"))
+            key = key.size ? key : parameters[i].value;
+        else
+            parameters[kept++] = parameters[i];
+    }
+    request->parameter_count = kept;
+    return key;
+}
+
+static unsigned check_token(sw_tokens *tokens, const sw_route *route, const sw_request *request, sw_slice key,
+                            sw_grant *grant, sw_error *error)
+{
+    uint8_t room[CREDENTIALS_BYTES_MAX];
+    sw_slice token = key.size ? key : header_token(request, room);
+    if (token.size == 0)
+        return SW_FAIL(error, UNAUTHORIZED, "a token is needed: send it as \"Authorization: Bearer TOKEN\"%s",
+                       route->kind == SW_ROUTE_REPORT ? ", or in the URL as key=TOKEN" : ", or give --token");
+    if (!sw_tokens_check(tokens, token, grant))
+        return SW_FAIL(error, UNAUTHORIZED, "the token is not known");
+    if (!(grant->scopes & scope_needed(route)))
+        return SW_FAIL(error, FORBIDDEN, "this needs a token with the scope %s", sw_scope_name(scope_needed(route)));
+    return 0;
+}
+
+sw_access sw_access_decide(const sw_access_rules *rules, const sw_route *route, sw_request *request, sw_error *error)
+{
+    sw_access access = {0};
+    if (route->scope == SW_SCOPE_PUBLIC)
+        return access;
+    sw_slice key = route->kind == SW_ROUTE_REPORT ? take_reporter_key(request) : (sw_slice){0};
+    access.refusal = check_origin(rules, route, request, &access, error);
+    if (access.refusal)
+        return access;
+    if (rules->tokens) {
+        access.refusal = check_token(rules->tokens, route, request, key, &access.grant, error);
+    } else {
+        access.refusal = check_host(rules, request, error);
+        access.grant = (sw_grant){SW_DEFAULT_TENANT, SW_SCOPE_ANY};
+    }
+    return access;
+}
+
+sw_access sw_access_preflight(const sw_access_rules *rules, const sw_route *route, const sw_request *request,
+                              sw_error *error)
+{
+    sw_access access = {0};
+    access.refusal = check_origin(rules, route, request, &access, error);
+    return access;
+}

@@ -1,0 +1,121 @@
+#include "http/admission.h"
+
+#include "http/request_head.h"
+
+static void refuse_path(sw_exchange *self, const char *method)
+{
+    const char *path = self->request.path;
+    if (self->match.allowed_methods[0]) {
+        sw_error_set(&self->error, "%.120s takes %s, not %.20s", path, self->match.allowed_methods, method);
+        sw_exchange_refuse(self, MHD_HTTP_METHOD_NOT_ALLOWED);
+    } else {
+        sw_exchange_fail(self, SW_FAIL(&self->error, SW_ERR_NOT_FOUND, "there is no route %.120s", path));
+    }
+}
+
+static void answer_preflight(sw_exchange *self, const char *method)
+{
+    self->match = sw_route_find(method, self->request.path);
+    if (!self->match.route) {
+        refuse_path(self, method);
+        return;
+    }
+    sw_access access = sw_access_preflight(&self->collector->access, self->match.route, &self->request, &self->error);
+    self->match.route = NULL;
+    self->extras.cors_origin = access.cors_origin;
+    self->response.status = MHD_HTTP_NO_CONTENT;
+    if (access.refusal)
+        sw_exchange_refuse(self, access.refusal);
+}
+
+/* Returns an HTTP status to refuse with, or 0. */
+static unsigned identify(sw_exchange *self)
+{
+    sw_access access = sw_access_decide(&self->collector->access, self->match.route, &self->request, &self->error);
+    self->extras.cors_origin = access.cors_origin;
+    if (access.refusal || !access.grant.scopes)
+        return access.refusal;
+    self->tenant = sw_tenants_find(self->collector->tenants, sw_text(access.grant.tenant));
+    if (!self->tenant)
+        return SW_FAIL(&self->error, MHD_HTTP_SERVICE_UNAVAILABLE, "there is no memory for another tenant");
+    self->request.tenant = self->tenant->name;
+    self->request.scopes = access.grant.scopes;
+    if (!sw_exchange_stores(self))
+        return 0;
+    self->extras.retry_seconds =
+        sw_tenant_admit_upload(self->tenant, sw_exchange_is(self, SW_ROUTE_REPORT), &self->error);
+    return self->extras.retry_seconds ? MHD_HTTP_TOO_MANY_REQUESTS : 0;
+}
+
+static sw_status begin(sw_exchange *self, int64_t body_size)
+{
+    const sw_route *route = self->match.route;
+    if (!self->counted && route->kind != SW_ROUTE_QUICK)
+        return SW_FAIL(&self->error, SW_ERR_BUSY, "the collector is stopping");
+    SW_TRY(sw_route_check_parameters(route, &self->request, &self->error));
+    self->upload.urgent = route->kind == SW_ROUTE_REPORT;
+    return sw_exchange_has_body(self)
+               ? sw_incoming_begin(&self->upload, route->upload, &self->request, body_size, &self->error)
+               : SW_OK;
+}
+
+void sw_admit_head(sw_exchange *self, int64_t body_size)
+{
+    sw_request *request = &self->request;
+    sw_slice asked_method = sw_request_header(request, "Access-Control-Request-Method");
+    if (asked_method.size && strcmp(request->method, MHD_HTTP_METHOD_OPTIONS) == 0) {
+        answer_preflight(self, (const char *)asked_method.data);
+        return;
+    }
+    if (!self->match.route) {
+        refuse_path(self, request->method);
+        return;
+    }
+    sw_exchange_fail(self, sw_request_read_url(request, self->connection, self->match.path_part,
+                                               !sw_exchange_stores(self), &self->arena, &self->error));
+    unsigned refusal = self->failed ? 0 : identify(self);
+    if (refusal)
+        sw_exchange_refuse(self, refusal);
+    else if (!self->failed)
+        sw_exchange_fail(self, begin(self, body_size));
+}
+
+/* Bodies that only wait must leave memory to decode them in, and to other tenants. A request's own bytes are left
+ * out, so that the size of one alone never refuses it here. */
+static sw_status check_share(sw_exchange *self)
+{
+    if (!sw_exchange_stores(self))
+        return self->body_bytes <= SW_QUERY_BODY_BYTES_MAX
+                   ? SW_OK
+                   : SW_FAIL(&self->error, SW_ERR_LIMIT, "a query's body is larger than the limit of 1 MiB");
+    if (self->upload.urgent || !sw_memory_limit() ||
+        self->tenant->body_bytes - self->held_bytes <= sw_memory_limit() / 4)
+        return SW_OK;
+    return SW_FAIL(&self->error, SW_ERR_BUSY, "the tenant's other uploads hold a quarter of --max-memory");
+}
+
+void sw_admit_body(sw_exchange *self, sw_slice bytes)
+{
+    if (self->failed || !sw_exchange_has_body(self))
+        return;
+    sw_status status = check_share(self);
+    if (status == SW_OK)
+        status = sw_incoming_receive(&self->upload, &self->request, bytes, &self->error);
+    sw_exchange_fail(self, status);
+    if (self->failed) {
+        sw_release_body(self);
+        return;
+    }
+    self->tenant->body_bytes += self->upload.body.capacity - self->held_bytes;
+    self->held_bytes = self->upload.body.capacity;
+    if (sw_exchange_stores(self))
+        sw_tenant_pay(self->tenant, self->upload.urgent, bytes.size);
+}
+
+void sw_release_body(sw_exchange *self)
+{
+    sw_incoming_free(&self->upload);
+    if (self->held_bytes)
+        self->tenant->body_bytes -= self->held_bytes;
+    self->held_bytes = 0;
+}

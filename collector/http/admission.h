@@ -1,0 +1,15 @@
+/* Whether a request is let in: its route, its token and origin, and its tenant's share. A refusal fails the exchange.
+ * These run on the connection's thread. */
+#pragma once
+
+#include "http/exchange_state.h"
+
+/* Once the headers have been read. `body_size` is negative if unknown. A browser's preflight is answered here, and
+ * left without a route. */
+void sw_admit_head(sw_exchange *self, int64_t body_size);
+
+/* Keeps a piece of the body. */
+void sw_admit_body(sw_exchange *self, sw_slice bytes);
+
+/* Frees the body, and what was made of it. It may be called again. */
+void sw_release_body(sw_exchange *self);

@@ -1,0 +1,61 @@
+#include "http/exchange_log.h"
+
+#include "base/clock.h"
+#include "base/log.h"
+
+#define WARNINGS_PER_SECOND_MAX 10
+
+/* A fleet that sends bad uploads must not fill the disk with the news. */
+static bool may_warn(int64_t now_ns)
+{
+    static _Atomic int64_t second;
+    static atomic_int warnings;
+    if (atomic_exchange(&second, now_ns / SW_SECOND) != now_ns / SW_SECOND)
+        warnings = 0;
+    return warnings++ < WARNINGS_PER_SECOND_MAX;
+}
+
+static void log_reply(const sw_exchange *self, int64_t now_ns)
+{
+    unsigned status = self->response.status;
+    if (!self->failed) {
+        sw_log(SW_LOG_DEBUG, "%s %.200s: %u in %.3f ms", self->request.method, self->request.path, status,
+               (double)(now_ns - self->began_ns) / 1e6);
+        return;
+    }
+    bool notable = (status >= MHD_HTTP_INTERNAL_SERVER_ERROR || sw_exchange_stores(self)) && may_warn(now_ns);
+    sw_slice service = self->upload.options.service;
+    sw_log(notable ? SW_LOG_WARN : SW_LOG_DEBUG, "%.20s %.200s%s%.*s: %u %s", self->request.method, self->request.path,
+           service.size ? " for " : "", SW_QUOTE(service), status, self->error.detail);
+}
+
+static sw_outcome outcome_of(const sw_exchange *self)
+{
+    unsigned status = self->response.status;
+    if (!self->failed)
+        return self->upload.duplicate ? SW_OUTCOME_DUPLICATE : SW_OUTCOME_STORED;
+    bool lasting = status < MHD_HTTP_INTERNAL_SERVER_ERROR && status != MHD_HTTP_TOO_MANY_REQUESTS;
+    return lasting ? SW_OUTCOME_REFUSED : SW_OUTCOME_TRY_AGAIN;
+}
+
+void sw_exchange_note_reply(sw_exchange *self, int64_t now_ns)
+{
+    sw_metrics *metrics = &self->collector->metrics;
+    bool is_upload = sw_exchange_stores(self);
+    self->answered = true;
+    sw_metric_add(&metrics->responses[self->response.status % SW_HTTP_STATUS_END], 1);
+    if (is_upload) {
+        sw_metric_add(&metrics->uploads[outcome_of(self)], 1);
+        sw_metric_add(&metrics->upload_bytes, self->body_bytes);
+    }
+    if (self->dispatched_ns)
+        sw_latencies_add(is_upload ? &metrics->upload_latencies : &metrics->query_latencies,
+                         now_ns - self->dispatched_ns);
+    log_reply(self, now_ns);
+}
+
+void sw_exchange_note_end(const sw_exchange *self)
+{
+    if (!self->answered && sw_exchange_stores(self))
+        sw_metric_add(&self->collector->metrics.uploads[SW_OUTCOME_ABANDONED], 1);
+}

@@ -1,0 +1,62 @@
+/* What is known of one request, for the files that carry it from its head to its reply. */
+#pragma once
+
+#include <microhttpd.h>
+
+#include "http/collector.h"
+#include "http/reply.h"
+#include "http/route_table.h"
+#include "http/upload.h"
+
+typedef struct {
+    sw_collector *collector;
+    struct MHD_Connection *connection;
+    sw_route_match match;
+    sw_request request;
+    sw_arena arena;
+    sw_tenant *tenant; /* once it is admitted, unless its route is public */
+    sw_incoming upload;
+    sw_job job;
+
+    int64_t began_ns; /* these are on sw_clock_monotonic */
+    int64_t dispatched_ns;
+    size_t body_bytes;
+    size_t held_bytes; /* of them, those counted in the tenant's body_bytes */
+
+    sw_response response;
+    sw_reply_extras extras;
+    sw_error error;
+    bool failed;  /* `response` is a problem, and `error` its detail */
+    bool counted; /* among the open requests */
+    bool answered;
+} sw_exchange;
+
+static inline bool sw_exchange_is(const sw_exchange *self, sw_route_kind kind)
+{
+    return self->match.route && self->match.route->kind == kind;
+}
+
+static inline bool sw_exchange_stores(const sw_exchange *self)
+{
+    return self->match.route && sw_route_stores(self->match.route);
+}
+
+static inline bool sw_exchange_has_body(const sw_exchange *self)
+{
+    return sw_exchange_stores(self) || (self->match.route && self->match.route->takes_body);
+}
+
+/* Does nothing for SW_OK. */
+static inline void sw_exchange_fail(sw_exchange *self, sw_status status)
+{
+    if (status == SW_OK)
+        return;
+    self->failed = true;
+    sw_response_fail(&self->response, status, &self->error);
+}
+
+static inline void sw_exchange_refuse(sw_exchange *self, unsigned http_status)
+{
+    self->failed = true;
+    sw_response_set_problem(&self->response, http_status, self->error.detail);
+}

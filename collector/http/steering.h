@@ -1,0 +1,29 @@
+/* Orders to client libraries, which ride on the replies to their uploads. docs/steering.md has the protocol.
+ * Any thread may call these. */
+#pragma once
+
+#include <pthread.h>
+
+#include "base/json_writer.h"
+#include "http/clients.h"
+#include "http/route.h"
+#include "http/subsystem.h"
+
+extern const sw_subsystem sw_steering_subsystem;
+
+/* One tenant's. It lasts as long as the server. */
+typedef struct {
+    pthread_mutex_t change_lock; /* held while an order is saved; taken before `lock` */
+    pthread_mutex_t lock;
+    sw_order_list orders;
+    sw_client_table clients;
+} sw_fleet;
+
+/* NULL when memory runs out. */
+sw_fleet *sw_steering_fleet(const sw_request *request);
+
+/* The order is durable, and in force, once this returns SW_OK. */
+sw_status sw_steering_order(const sw_request *request, sw_order order, sw_slice selector, sw_error *error);
+
+/* If the upload came from a client library, notes the client and writes the reply's member "steering". */
+void sw_steering_answer(const sw_request *request, sw_slice series, sw_json_writer *json);
