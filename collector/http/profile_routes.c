@@ -6,7 +6,7 @@
 #include "formats/pprof_writer.h"
 #include "formats/speedscope_writer.h"
 #include "http/cohort_params.h"
-#include "http/query_params.h"
+#include "http/profile_params.h"
 #include "query/export.h"
 #include "query/inventory.h"
 #include "query/lines.h"
@@ -17,42 +17,14 @@
 #define TOP_LIMIT_DEFAULT 100
 #define NAME_LIMIT_DEFAULT 1000
 
-static sw_status refuse_missing_type(sw_query *query, sw_error *error)
-{
-    sw_type_set types = {0};
-    sw_buffer list = {0};
-    sw_status status = sw_inventory_types(query->scan, &types, error);
-    if (status == SW_OK) {
-        sw_buffer_put(&list, sw_text(types.choices.count ? "the selection has " : "nothing selected has samples"));
-        sw_type_set_list(&types, &list);
-        const char *text = sw_buffer_text(&list);
-        status = text ? SW_FAIL(error, SW_ERR_MALFORMED, "parameter type is missing, as in type=cpu; %s", text)
-                      : SW_FAIL_MEMORY(error);
-    }
-    sw_buffer_free(&list);
-    sw_type_set_free(&types);
-    return status;
-}
-
-static sw_status read_type(const sw_request *request, sw_query *query, sw_slice *type, sw_error *error)
-{
-    *type = sw_request_parameter(request, "type");
-    return type->size ? SW_OK : refuse_missing_type(query, error);
-}
-
 /* Reads `type`, `leaf` and the cohort, and fills the profile. If there is a `json`, it says what was found. */
 static sw_status build_profile(const sw_request *request, sw_query *query, sw_detail detail, sw_profile *profile,
                                sw_sample_type *found, sw_json_writer *json, sw_error *error)
 {
-    static const char *const leaves[] = {"any", "script", NULL};
-    if (!sw_profile_init(profile, detail))
-        return SW_FAIL_MEMORY(error);
-    size_t leaf = 0;
     sw_slice type;
     sw_cohort *cohort = NULL;
-    SW_TRY(sw_query_choice(request, "leaf", leaves, &leaf, error));
-    profile->script_leaves = leaf == 1;
-    SW_TRY(read_type(request, query, &type, error));
+    SW_TRY(sw_profile_begin(request, detail, profile, error));
+    SW_TRY(sw_query_type(request, query, &type, error));
     SW_TRY(sw_cohort_open(request, query->scan, &cohort, error));
 
     sw_status status = sw_profile_query(query->scan, type, sw_cohort_filter(cohort), profile, found, error);
@@ -77,16 +49,6 @@ static sw_status show_profile(const sw_request *request, sw_query *query, sw_det
         status = view(request, &profile, json, error);
     sw_profile_free(&profile);
     return status;
-}
-
-static sw_status read_granularity(const sw_request *request, sw_detail *detail, sw_error *error)
-{
-    static const char *const names[] = {
-        [SW_DETAIL_FUNCTIONS] = "functions", [SW_DETAIL_LINES] = "lines", [SW_DETAIL_ADDRESSES] = "addresses", NULL};
-    size_t choice = 0;
-    SW_TRY(sw_query_choice(request, "granularity", names, &choice, error));
-    *detail = (sw_detail)choice;
-    return SW_OK;
 }
 
 static sw_status view_top(const sw_request *request, const sw_profile *profile, sw_json_writer *json, sw_error *error)
@@ -117,29 +79,19 @@ static sw_status view_top(const sw_request *request, const sw_profile *profile, 
 static sw_status write_top(const sw_request *request, sw_query *query, sw_json_writer *json, sw_error *error)
 {
     sw_detail detail = SW_DETAIL_FUNCTIONS;
-    SW_TRY(read_granularity(request, &detail, error));
+    SW_TRY(sw_query_granularity(request, &detail, error));
     return show_profile(request, query, detail, view_top, json, error);
 }
 
 sw_status sw_flame_answer(const sw_request *request, const sw_profile *profile, sw_json_writer *json, sw_error *error)
 {
-    int64_t nodes_max = SW_FLAME_NODES_DEFAULT;
-    SW_TRY(sw_request_integer(request, "max_nodes", 0, INT64_MAX, &nodes_max, error));
-    sw_slice *root = sw_alloc(request->parameter_count, sizeof *root);
-    if (!root)
-        return SW_FAIL_MEMORY(error);
-    sw_flame_options options = {.nodes_max = (size_t)nodes_max, .root = root};
-    for (size_t at = 0; sw_request_next_parameter(request, "root", &at, &root[options.root_depth]);)
-        options.root_depth += root[options.root_depth].size > 0;
-    sw_status status = sw_flame_write(profile, &options, json, error);
-    sw_free(root);
-    return status;
+    return sw_flame_draw(request, profile, NULL, json, error);
 }
 
 static sw_status write_flame(const sw_request *request, sw_query *query, sw_json_writer *json, sw_error *error)
 {
     sw_detail detail = SW_DETAIL_FUNCTIONS;
-    SW_TRY(read_granularity(request, &detail, error));
+    SW_TRY(sw_query_granularity(request, &detail, error));
     return show_profile(request, query, detail, sw_flame_answer, json, error);
 }
 
@@ -169,7 +121,7 @@ static sw_status write_series(const sw_request *request, sw_query *query, sw_jso
     SW_TRY(sw_query_limit(request, 0, &options.limit, error));
     SW_TRY(sw_query_step(request, &options.step_ns, error));
     SW_TRY(sw_query_group_by(request, &options.group_by, error));
-    SW_TRY(read_type(request, query, &options.type, error));
+    SW_TRY(sw_query_type(request, query, &options.type, error));
     SW_TRY(sw_cohort_open(request, query->scan, &cohort, error));
 
     options.filter = sw_cohort_filter(cohort);

@@ -1,9 +1,10 @@
 /* The widest nodes are chosen first, from the root outwards, so the drawing is always connected. */
 #include "query/flame.h"
 
-#include <inttypes.h>
+#include <math.h>
 
 #include "query/call_tree.h"
+#include "query/stack_view.h"
 #include "query/top.h"
 
 typedef struct {
@@ -12,62 +13,36 @@ typedef struct {
 } candidate;
 
 typedef struct {
-    const sw_profile *profile;
-    const sw_symbols *symbols;
-    const sw_stack *stacks; /* the profile's, or the zoomed ones */
-    const sw_sum *values;
-    size_t count;
-    sw_interner zoomed_stacks;
-    SW_VEC(sw_sum) zoomed_values;
-    sw_buffer scratch;
-
+    sw_stack_view view;
     sw_call_node *nodes;
     SW_VEC(candidate) heap;
     SW_VEC(sw_id) chosen;
 } drawing;
 
-/* A function whose name is not unique may also be written "name file:line:column". */
-static bool is_called(drawing *flame, sw_id code_frame, sw_slice wanted)
+/* With two sides a stack's width is its share of one plus its share of the other, so that neither crowds the other
+ * out. For sw_free; NULL when memory runs out. */
+static sw_sum *blend_sides(const sw_stack_view *view)
 {
-    const sw_symbols *symbols = flame->symbols;
-    const sw_function *function = &symbols->functions.items[symbols->code_frames.items[code_frame].function];
-    sw_slice name = sw_symbols_string(symbols, function->name);
-    if (wanted.size <= name.size || !(function->flags & SW_FUNCTION_LOCAL_NAME))
-        return sw_slice_equal(name, wanted);
-    flame->scratch.size = 0;
-    sw_buffer_put(&flame->scratch, name);
-    sw_buffer_put_byte(&flame->scratch, ' ');
-    sw_buffer_put(&flame->scratch, sw_symbols_string(symbols, function->file));
-    sw_buffer_printf(&flame->scratch, ":%" PRIu32 ":%" PRIu32, function->start_line, function->start_column);
-    return sw_slice_equal(sw_buffer_slice(&flame->scratch), wanted);
+    sw_sum *widths = sw_alloc(view->count, sizeof *widths);
+    for (size_t side = 0; widths && side < SW_SIDES; side++) {
+        const sw_sum *values = view->values[side];
+        sw_sum whole = 0;
+        for (size_t id = 0; id < view->count; id++)
+            whole += values[id] < 0 ? -values[id] : values[id];
+        for (size_t id = 0; whole && id < view->count; id++)
+            widths[id] += (int64_t)ceil(fabs((double)values[id]) / (double)whole * 0x1p60);
+    }
+    return widths;
 }
 
-/* Replaces the stacks by what lies below the path. Several nodes may have that path of names, and are merged. */
-static bool zoom(drawing *flame, const sw_flame_options *options)
+static bool build_tree(drawing *flame)
 {
-    struct {
-        size_t matched; /* 1 + the number of the path's names that lead here; 0 off the path */
-        sw_id zoomed;
-    } *places = sw_alloc(flame->count, sizeof *places);
-    bool good = places && sw_interner_init(&flame->zoomed_stacks) && SW_VEC_EXTEND(&flame->zoomed_values, flame->count);
-    if (good)
-        places[0].matched = 1;
-    for (size_t id = 1; good && id < flame->count; id++) {
-        sw_stack stack = flame->stacks[id];
-        size_t matched = places[stack.parent].matched;
-        if (matched > options->root_depth)
-            places[id].zoomed = sw_intern_stack(&flame->zoomed_stacks, places[stack.parent].zoomed, stack.code_frame);
-        else if (matched == 0 || !is_called(flame, stack.code_frame, options->root[matched - 1]))
-            continue;
-        places[id].matched = matched + 1;
-        if (matched >= options->root_depth)
-            flame->zoomed_values.items[places[id].zoomed] += flame->values[id];
-    }
-    sw_free(places);
-    flame->stacks = flame->zoomed_stacks.symbols.stacks.items;
-    flame->count = flame->zoomed_stacks.symbols.stacks.count;
-    flame->values = flame->zoomed_values.items;
-    return good && !flame->zoomed_stacks.failed && !flame->scratch.failed;
+    const sw_stack_view *view = &flame->view;
+    sw_sum *blended = view->values[SW_BASE] ? blend_sides(view) : NULL;
+    if (blended || !view->values[SW_BASE])
+        flame->nodes = sw_call_tree_build(view->stacks, blended ? blended : view->values[SW_CANDIDATE], view->count);
+    sw_free(blended);
+    return flame->nodes != NULL;
 }
 
 static bool comes_before(const drawing *flame, candidate a, candidate b)
@@ -76,8 +51,8 @@ static bool comes_before(const drawing *flame, candidate a, candidate b)
         return flame->nodes[a.node].weight > flame->nodes[b.node].weight;
     if (a.parent_rank != b.parent_rank)
         return a.parent_rank < b.parent_rank;
-    return sw_code_frame_compare(flame->symbols, flame->stacks[a.node].code_frame, flame->stacks[b.node].code_frame) <
-           0;
+    return sw_code_frame_compare(flame->view.symbols, flame->view.stacks[a.node].code_frame,
+                                 flame->view.stacks[b.node].code_frame) < 0;
 }
 
 static bool push_candidate(drawing *flame, candidate added)
@@ -124,99 +99,149 @@ static bool choose_nodes(drawing *flame, size_t nodes_max)
         }
         nodes[node].first_child = 0;
         if (node) {
-            nodes[node].next_sibling = nodes[flame->stacks[node].parent].first_child;
-            nodes[flame->stacks[node].parent].first_child = node;
+            nodes[node].next_sibling = nodes[flame->view.stacks[node].parent].first_child;
+            nodes[flame->view.stacks[node].parent].first_child = node;
         }
     }
     return true;
 }
 
-/* Writes the node's sums, and returns the sum of its callees that are not drawn. */
-static sw_sum write_sums(const drawing *flame, sw_id id, sw_json_writer *json)
+/* Lists the linked nodes, and gives each its position. */
+static bool list_nodes(const drawing *flame, uint32_t *positions, sw_flame *list)
 {
     const sw_call_node *nodes = flame->nodes;
-    sw_sum cut_value = nodes[id].total - flame->values[id];
-    uint32_t cut_nodes = nodes[id].descendants;
-    for (sw_id child = nodes[id].first_child; child; child = nodes[child].next_sibling) {
-        cut_value -= nodes[child].total;
-        cut_nodes -= nodes[child].descendants + 1;
-    }
-    sw_json_put_integer(json, "self", sw_profile_scale(flame->profile, flame->values[id]));
-    sw_json_put_integer(json, "total", sw_profile_scale(flame->profile, nodes[id].total));
-    sw_json_put_integer(json, "cut_value", sw_profile_scale(flame->profile, cut_value));
-    sw_json_put_integer(json, "cut_nodes", cut_nodes);
-    return cut_value;
-}
-
-static bool write_nodes(const drawing *flame, sw_slice root_name, sw_json_writer *json)
-{
-    struct {
-        uint32_t position;
-        uint32_t depth;
-    } *written = sw_alloc(flame->count, sizeof *written);
-    if (!written)
-        return false;
-
-    sw_json_put_integer(json, "total", sw_profile_scale(flame->profile, flame->profile->total));
-    sw_json_open_array(json, "nodes");
-    sw_sum cut_value = 0;
-    uint32_t count = 0;
-    sw_id node = 0;
+    sw_id id = 0;
     do {
-        sw_id parent = flame->stacks[node].parent;
-        written[node].position = count++;
-        sw_json_open_object(json, NULL);
-        if (node) {
-            written[node].depth = written[parent].depth + 1;
-            sw_code_frame_write(flame->profile, flame->stacks[node].code_frame, json);
-            sw_json_put_integer(json, "parent", written[parent].position);
-        } else {
-            sw_json_put_string(json, "name", root_name);
-            sw_json_put_null(json, "parent");
+        sw_stack stack = flame->view.stacks[id];
+        sw_flame_node node = {.code_frame = stack.code_frame, .cut_nodes = nodes[id].descendants};
+        if (id) {
+            node.parent = positions[stack.parent];
+            node.depth = list->items[node.parent].depth + 1;
+            list->items[node.parent].cut_nodes -= nodes[id].descendants + 1;
         }
-        sw_json_put_integer(json, "depth", written[node].depth);
-        cut_value += write_sums(flame, node, json);
-        sw_json_close_object(json);
-        node = sw_call_tree_next(flame->nodes, flame->stacks, node);
-    } while (node);
-    sw_json_close_array(json);
-
-    sw_json_open_object(json, "cut");
-    sw_json_put_integer(json, "nodes", flame->nodes[0].descendants + 1 - count);
-    sw_json_put_integer(json, "value", sw_profile_scale(flame->profile, cut_value));
-    sw_json_close_object(json);
-    sw_free(written);
+        positions[id] = (uint32_t)list->count;
+        if (!SW_VEC_PUSH(list, node))
+            return false;
+        id = sw_call_tree_next(nodes, flame->view.stacks, id);
+    } while (id);
     return true;
 }
 
-static bool draw(drawing *flame, const sw_flame_options *options, sw_json_writer *json)
+/* A stack that is not drawn counts as cut from its nearest caller that is. */
+static void add_sums(const sw_stack_view *view, uint32_t *positions, sw_flame *list)
 {
-    if (options->root_depth && !zoom(flame, options))
-        return false;
-    flame->nodes = sw_call_tree_build(flame->stacks, flame->values, flame->count);
-    if (!flame->nodes)
+    size_t first_side = view->values[SW_BASE] ? SW_BASE : SW_CANDIDATE;
+    for (size_t id = 0; id < view->count; id++) {
+        bool drawn = id == 0 || positions[id];
+        if (!drawn)
+            positions[id] = positions[view->stacks[id].parent];
+        for (size_t side = first_side; side < SW_SIDES; side++) {
+            sw_flame_sums *sums = &list->items[positions[id]].sums[side];
+            *(drawn ? &sums->self : &sums->cut) += view->values[side][id];
+        }
+    }
+    for (size_t at = list->count; at-- > 0;) {
+        for (size_t side = first_side; side < SW_SIDES; side++) {
+            sw_flame_sums *sums = &list->items[at].sums[side];
+            sums->total += sums->self + sums->cut;
+            if (at)
+                list->items[list->items[at].parent].sums[side].total += sums->total;
+        }
+    }
+}
+
+static bool draw(drawing *flame, const sw_flame_options *options, sw_flame *list)
+{
+    sw_stack_view *view = &flame->view;
+    if (!(options->callers ? sw_stack_view_callers : sw_stack_view_callees)(view, options->function) ||
+        !sw_stack_view_zoom(view, options->root, options->root_depth) || !build_tree(flame))
         return false;
     bool too_many = options->nodes_max && flame->nodes[0].descendants >= options->nodes_max;
-    return (!too_many || choose_nodes(flame, options->nodes_max)) &&
-           sw_call_tree_sort(flame->nodes, flame->stacks, flame->symbols) &&
-           write_nodes(flame, options->root_depth ? options->root[options->root_depth - 1] : sw_text("(all)"), json);
+    if ((too_many && !choose_nodes(flame, options->nodes_max)) ||
+        !sw_call_tree_sort(flame->nodes, view->stacks, view->symbols))
+        return false;
+    uint32_t *positions = sw_alloc(view->count, sizeof *positions);
+    bool good = positions && list_nodes(flame, positions, list);
+    if (good)
+        add_sums(view, positions, list);
+    sw_free(positions);
+    return good;
+}
+
+sw_status sw_flame_build(const sw_profile *profile, const sw_flame_options *options, sw_flame *flame, sw_error *error)
+{
+    const sw_symbols *symbols = &profile->interner.symbols;
+    drawing work = {.view = {.symbols = symbols,
+                             .stacks = symbols->stacks.items,
+                             .count = profile->values.count,
+                             .values = {options->base ? options->base->values : NULL, profile->values.items}}};
+    bool good = draw(&work, options, flame);
+    sw_stack_view_free(&work.view);
+    sw_free(work.nodes);
+    SW_VEC_FREE(&work.heap);
+    SW_VEC_FREE(&work.chosen);
+    return good ? SW_OK : SW_FAIL_MEMORY(error);
+}
+
+static sw_slice root_name(const sw_flame_options *options)
+{
+    if (options->root_depth)
+        return options->root[options->root_depth - 1];
+    return options->function.size ? options->function : sw_text("(all)");
+}
+
+static void write_node(const sw_profile *profile, const sw_flame_options *options, const sw_flame_node *node,
+                       sw_json_writer *json)
+{
+    sw_json_open_object(json, NULL);
+    if (node->depth) {
+        sw_code_frame_write(profile, node->code_frame, json);
+        sw_json_put_integer(json, "parent", node->parent);
+    } else {
+        sw_json_put_string(json, "name", root_name(options));
+        sw_json_put_null(json, "parent");
+    }
+    sw_json_put_integer(json, "depth", node->depth);
+    const sw_flame_sums *sums = &node->sums[SW_CANDIDATE];
+    sw_json_put_integer(json, "self", sw_profile_scale(profile, sums->self));
+    sw_json_put_integer(json, "total", sw_profile_scale(profile, sums->total));
+    sw_json_put_integer(json, "cut_value", sw_profile_scale(profile, sums->cut));
+    sw_json_put_integer(json, "cut_nodes", node->cut_nodes);
+    if (options->base) {
+        sums = &node->sums[SW_BASE];
+        sw_json_put_integer(json, "base_self", sw_sum_divide(sums->self, options->base->divisor));
+        sw_json_put_integer(json, "base_total", sw_sum_divide(sums->total, options->base->divisor));
+        sw_json_put_integer(json, "base_cut_value", sw_sum_divide(sums->cut, options->base->divisor));
+    }
+    sw_json_close_object(json);
 }
 
 sw_status sw_flame_write(const sw_profile *profile, const sw_flame_options *options, sw_json_writer *json,
                          sw_error *error)
 {
-    const sw_symbols *symbols = &profile->interner.symbols;
-    drawing flame = {.profile = profile,
-                     .symbols = symbols,
-                     .stacks = symbols->stacks.items,
-                     .values = profile->values.items,
-                     .count = profile->values.count};
-    bool good = draw(&flame, options, json);
-    sw_interner_free(&flame.zoomed_stacks);
-    SW_VEC_FREE(&flame.zoomed_values);
-    sw_buffer_free(&flame.scratch);
-    sw_free(flame.nodes);
-    SW_VEC_FREE(&flame.heap);
-    SW_VEC_FREE(&flame.chosen);
-    return good ? SW_OK : SW_FAIL_MEMORY(error);
+    sw_flame flame = {0};
+    sw_status status = sw_flame_build(profile, options, &flame, error);
+    sw_json_put_integer(json, "total", sw_profile_scale(profile, profile->total));
+    if (options->base)
+        sw_json_put_integer(json, "base_total", sw_sum_divide(options->base->total, options->base->divisor));
+
+    sw_sum cut_values[SW_SIDES] = {0};
+    size_t cut_nodes = 0;
+    sw_json_open_array(json, "nodes");
+    for (size_t i = 0; status == SW_OK && i < flame.count; i++) {
+        write_node(profile, options, &flame.items[i], json);
+        cut_nodes += flame.items[i].cut_nodes;
+        for (size_t side = 0; side < SW_SIDES; side++)
+            cut_values[side] += flame.items[i].sums[side].cut;
+    }
+    sw_json_close_array(json);
+
+    sw_json_open_object(json, "cut");
+    sw_json_put_integer(json, "nodes", cut_nodes);
+    sw_json_put_integer(json, "value", sw_profile_scale(profile, cut_values[SW_CANDIDATE]));
+    if (options->base)
+        sw_json_put_integer(json, "base_value", sw_sum_divide(cut_values[SW_BASE], options->base->divisor));
+    sw_json_close_object(json);
+    SW_VEC_FREE(&flame);
+    return status;
 }
