@@ -19,14 +19,19 @@ static void write_selector(const char *service, const char *selector, sw_buffer 
     sw_buffer_printf(out, "\"%s%s%s", *matchers && *matchers != '}' ? "," : "", matchers, braced ? "" : "}");
 }
 
+void sw_selection_add_selector(const char *service, const char *selector, const char *parameter, sw_buffer *target)
+{
+    sw_buffer joined = {0};
+    if (service)
+        write_selector(service, selector, &joined);
+    sw_target_add(target, parameter, service ? sw_buffer_text(&joined) : selector);
+    target->failed |= joined.failed;
+    sw_buffer_free(&joined);
+}
+
 void sw_selection_add_scope(const sw_selection_settings *selection, sw_buffer *target)
 {
-    sw_buffer selector = {0};
-    if (selection->service)
-        write_selector(selection->service, selection->selector, &selector);
-    sw_target_add(target, "selector", selection->service ? sw_buffer_text(&selector) : selection->selector);
-    target->failed |= selector.failed;
-    sw_buffer_free(&selector);
+    sw_selection_add_selector(selection->service, selection->selector, "selector", target);
     sw_target_add(target, "from", selection->from ? selection->from : "0");
     sw_target_add(target, "until", selection->until);
 }

@@ -1,4 +1,4 @@
-/* The options with which `top` and `export` choose samples. */
+/* The options with which `top`, `diff` and `export` choose samples. */
 #pragma once
 
 #include "base/buffer.h"
@@ -39,6 +39,9 @@ typedef struct {
     {"outside", SW_OPTION_FLAG, offsetof(settings, selection.outside), NULL, NULL, \
      "the samples outside those render frames or spans instead"}
 /* clang-format on */
+
+/* Appends a query parameter that selects the service and what the selector matches. Either may be NULL. */
+void sw_selection_add_selector(const char *service, const char *selector, const char *parameter, sw_buffer *target);
 
 /* Each appends query parameters: the selector and the range; the type and the cohort. */
 void sw_selection_add_scope(const sw_selection_settings *selection, sw_buffer *target);
