@@ -6,6 +6,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "base/shared_signal.h"
 #include "base/system.h"
 #include "crash/signal_stacks.h"
 #include "stack/walk.h"
@@ -164,23 +165,6 @@ static void take_default_action(siginfo_t *signal)
         tgkill(getpid(), gettid(), signal->si_signo);
 }
 
-/* As the kernel would have, except that it runs on this stack. */
-static void call_earlier_handler(const struct sigaction *earlier, siginfo_t *signal, ucontext_t *context)
-{
-    int number = signal->si_signo;
-    sigset_t mask;
-    sigorset(&mask, &context->uc_sigmask, &earlier->sa_mask);
-    if (!(earlier->sa_flags & SA_NODEFER))
-        sigaddset(&mask, number);
-    if (earlier->sa_flags & (int)SA_RESETHAND)
-        is_default[number] = true;
-    syscall(SYS_rt_sigprocmask, SIG_SETMASK, &mask, NULL, sizeof(uint64_t));
-    if (earlier->sa_flags & SA_SIGINFO)
-        earlier->sa_sigaction(number, signal, context);
-    else
-        earlier->sa_handler(number);
-}
-
 static void handle_signal(int number, siginfo_t *signal, void *context)
 {
     int host_errno = errno;
@@ -191,10 +175,12 @@ static void handle_signal(int number, siginfo_t *signal, void *context)
     report(signal, context, is_fatal);
     sw_inside_library = was_inside;
     errno = host_errno;
-    if (is_fatal)
+    if (is_fatal) {
         take_default_action(signal);
-    else
-        call_earlier_handler(earlier, signal, context);
+    } else {
+        is_default[number] = (earlier->sa_flags & (int)SA_RESETHAND) != 0;
+        sw_signal_call_handler(earlier, signal, context);
+    }
 }
 
 static bool install_handler(int number, struct sigaction *replaced)
@@ -222,7 +208,7 @@ static void install_handlers(void)
 
 sw_result sw_crash_start(const sw_options *options, sw_uploader *uploader, _Atomic(sw_module_map *) *modules)
 {
-    if (!options->numbers[SW_OPTION_CRASHES])
+    if (!options->numbers[SW_OPTION_CRASHES] || !sw_uploader_spool(uploader))
         return SW_RESULT_OK;
     spool = sw_uploader_spool(uploader);
     module_map = modules;
@@ -301,7 +287,7 @@ void sw_crash_saved(void)
     save_wanted = false;
 }
 
-static bool is_crash_signal(int number)
+bool sw_crash_is_signal(int number)
 {
     for (size_t at = 0; at < SIGNAL_COUNT; at++) {
         if (crash_signals[at] == number)
@@ -312,7 +298,7 @@ static bool is_crash_signal(int number)
 
 bool sw_crash_stand_in(int signal_number, struct sigaction *replaced)
 {
-    if (!is_crash_signal(signal_number) || watched_process != getpid())
+    if (!sw_crash_is_signal(signal_number) || watched_process != getpid())
         return false;
     is_default[signal_number] = true;
     return install_handler(signal_number, replaced);
@@ -325,7 +311,7 @@ bool sw_crash_is_stand_in(int signal_number, const struct sigaction *action)
 
 void sw_crash_note_child(pid_t process_id, int signal_number)
 {
-    if (watched_process != getpid() || (signal_number != SIGKILL && !is_crash_signal(signal_number)))
+    if (watched_process != getpid() || (signal_number != SIGKILL && !sw_crash_is_signal(signal_number)))
         return;
     for (size_t at = 0; at < LOST_CHILDREN_MAX; at++) {
         uint64_t none = 0;

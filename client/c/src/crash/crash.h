@@ -32,6 +32,9 @@ typedef enum {
 sw_crash_duty sw_crash_tick(void);
 void sw_crash_saved(void);
 
+/* Whether it is one of the signals that the handler is for. */
+bool sw_crash_is_signal(int number);
+
 /* For a program that gives a signal its default action. True if the handler has been put there in its place, to report
  * the crash and then take that action. Safe in a signal handler. */
 bool sw_crash_stand_in(int signal_number, struct sigaction *replaced);

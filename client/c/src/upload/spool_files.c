@@ -60,7 +60,8 @@ sw_result sw_spool_directory_make(const sw_options *options, char **directory)
     const char *reason = strerror(*directory ? ENAMETOOLONG : errno);
     free(*directory);
     *directory = NULL;
-    return SW_FAILURE(SW_RESULT_INVALID, "spool_dir (STACKWELL_SPOOL_DIR): cannot use %.300s: %s", path.text, reason);
+    return SW_FAILURE(given ? SW_RESULT_INVALID : SW_RESULT_NO_RESOURCES,
+                      "spool_dir (STACKWELL_SPOOL_DIR): cannot use %.300s: %s", path.text, reason);
 }
 
 /* FNV-1a, which stays the same from one version to the next. */

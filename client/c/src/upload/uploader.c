@@ -52,6 +52,13 @@ void sw_uploader_expect_end(bool expected)
     ending_process = expected ? getpid() : 0;
 }
 
+static atomic_bool spool_forgone;
+
+void sw_uploader_forgo_spool(void)
+{
+    spool_forgone = true;
+}
+
 static bool is_ending(void)
 {
     return ending_process && ending_process == getpid();
@@ -180,7 +187,8 @@ static sw_result prepare(sw_uploader *uploader)
     const sw_options *options = uploader->options;
     uploader->steering = sw_steering_begin(options);
     uploader->next_adoption_ns = SW_NEVER;
-    if (uploader->supervising || options->texts[SW_OPTION_SPOOL_DIR] || options->numbers[SW_OPTION_CRASHES]) {
+    bool wants_spool = options->texts[SW_OPTION_SPOOL_DIR] || options->numbers[SW_OPTION_CRASHES];
+    if (uploader->supervising || (wants_spool && !spool_forgone)) {
         sw_result result = sw_spool_open(&uploader->spool, options);
         if (result != SW_RESULT_OK)
             return result;

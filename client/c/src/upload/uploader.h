@@ -56,3 +56,6 @@ void sw_uploader_destroy(sw_uploader *uploader);
 /* Says whether this process is about to exit or exec. Then flush and stop leave the spool to the supervisor, if there
  * is one, and flush gives up after one failure. Safe in a signal handler. */
 void sw_uploader_expect_end(bool expected);
+
+/* From now on this process and its forked children open no spool, whatever the options say. */
+void sw_uploader_forgo_spool(void);
