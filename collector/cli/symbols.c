@@ -1,3 +1,194 @@
+#include "base/clock.h"
+#include "base/quantity.h"
 #include "cli/commands.h"
+#include "cli/selection.h"
+#include "cli/symbol_upload.h"
+#include "cli/terminal.h"
+#include "formats/json_reader.h"
+#include "symbols/elf_process.h"
 
-const sw_command sw_command_symbols = {.name = "symbols", .summary = ""};
+typedef struct {
+    sw_remote_settings remote;
+    sw_selection_settings selection;
+    const char *limit;
+    bool json;
+} symbols_settings;
+
+#define AT(member) offsetof(symbols_settings, member)
+
+static const sw_option options[] = {
+    {"service", SW_OPTION_TEXT, AT(selection.service), "NAME", NULL, "missing: only this service"},
+    {"selector", SW_OPTION_TEXT, AT(selection.selector), "SELECTOR", NULL, "missing: only what matches"},
+    {"type", SW_OPTION_TEXT, AT(selection.type), "TYPE", NULL, "missing: the samples to weigh (default the commonest)"},
+    {"from", SW_OPTION_TEXT, AT(selection.from), "TIME", NULL,
+     "missing: now-1h, Unix seconds or RFC 3339 (default everything)"},
+    {"until", SW_OPTION_TEXT, AT(selection.until), "TIME", NULL, "missing: the same (default now)"},
+    {"limit", SW_OPTION_TEXT, AT(limit), "N", "50", "list, missing: how many builds; 0 for all"},
+    {"json", SW_OPTION_FLAG, AT(json), NULL, NULL, "list, missing: print the collector's reply"},
+    SW_REMOTE_OPTIONS(symbols_settings),
+};
+
+static double number_in(sw_json object, const char *name)
+{
+    return sw_json_real(sw_json_get(object, name), 0);
+}
+
+static sw_slice text_in(sw_json object, const char *name)
+{
+    return sw_json_text(sw_json_get(object, name));
+}
+
+static sw_slice id_of(sw_json build)
+{
+    sw_slice id = text_in(build, "build_id");
+    id = id.size ? id : text_in(build, "debug_id");
+    return id.size ? id : sw_text("(none)");
+}
+
+static void print_remainder(sw_json reply, size_t shown)
+{
+    if (number_in(reply, "count") > (double)shown)
+        printf("... and %.0f more; --limit 0 shows all.\n", number_in(reply, "count") - (double)shown);
+}
+
+static void print_files(sw_json reply)
+{
+    size_t shown = 0;
+    SW_JSON_EACH (file, sw_json_require(reply, "files")) {
+        char size[SW_AMOUNT_TEXT_SIZE];
+        char time[SW_TIME_TEXT_SIZE];
+        if (shown++ == 0)
+            printf("%-40s  %-9s  %-6s  %10s  %-20s  %s\n", "BUILD", "DETAIL", "UNWIND", "SIZE", "STORED", "NAME");
+        sw_print_line(stdout, "%-40.*s  %-9.*s  %-6s  %10s  %-20s  %.*s", SW_QUOTE(id_of(file)),
+                      SW_QUOTE(text_in(file, "detail")), number_in(file, "unwind_rules") > 0 ? "yes" : "no",
+                      sw_amount_format(number_in(file, "bytes"), sw_text("bytes"), size),
+                      sw_time_format(sw_json_integer(sw_json_get(file, "stored_ns"), 0) / SW_SECOND * SW_SECOND, time),
+                      SW_QUOTE(text_in(file, "name")));
+    }
+    SW_JSON_EACH (id, sw_json_get(reply, "unreadable")) {
+        sw_print_line(stdout, "%.*s is damaged; upload it again.", SW_QUOTE(sw_json_text(id)));
+        shown++;
+    }
+    if (shown == 0)
+        puts("No symbols are stored.");
+    print_remainder(reply, shown);
+}
+
+static void print_missing(sw_json reply)
+{
+    size_t shown = 0;
+    double total = number_in(reply, "total");
+    SW_JSON_EACH (module, sw_json_require(reply, "modules")) {
+        if (shown++ == 0)
+            printf("%7s  %6s  %6s  %-40s  %s\n", "CRASHES", "SELF%", "TOTAL%", "BUILD", "MODULE");
+        sw_print_line(stdout, "%7.0f  %5.1f%%  %5.1f%%  %-40.*s  %.*s", number_in(module, "crashes"),
+                      total != 0 ? 100 * number_in(module, "self") / total : 0, 100 * number_in(module, "share"),
+                      SW_QUOTE(id_of(module)), SW_QUOTE(text_in(module, "name")));
+    }
+    if (shown == 0)
+        puts("No module in the selected samples and crashes lacks symbols.");
+    print_remainder(reply, shown);
+}
+
+static sw_status show(sw_remote *remote, const symbols_settings *settings, bool missing, sw_error *error)
+{
+    sw_buffer target = {0};
+    sw_buffer_printf(&target, "/v1/symbols%s", missing ? "/missing" : "");
+    if (missing) {
+        sw_selection_add_scope(&settings->selection, &target);
+        sw_target_add(&target, "type", settings->selection.type);
+    }
+    sw_target_add(&target, "limit", settings->limit);
+    sw_status status = sw_remote_get(remote, &target, error);
+    sw_buffer_free(&target);
+    SW_TRY(status);
+    if (settings->json) {
+        fwrite(remote->reply.data, 1, remote->reply.size, stdout);
+        putchar('\n');
+        return SW_OK;
+    }
+    sw_json_document document;
+    (missing ? print_missing : print_files)(sw_json_open(&document, sw_buffer_slice(&remote->reply), 0, error));
+    status = sw_json_close(&document);
+    if (status != SW_OK)
+        sw_error_locate(error, "the reply is not a collector's");
+    return status;
+}
+
+static sw_status delete_builds(sw_remote *remote, const char *const *ids, size_t count, sw_error *error)
+{
+    sw_status status = SW_OK;
+    curl_easy_setopt(remote->curl, CURLOPT_CUSTOMREQUEST, "DELETE");
+    for (size_t i = 0; status == SW_OK && i < count; i++) {
+        sw_buffer target = {0};
+        sw_buffer_printf(&target, "/v1/symbols/");
+        sw_target_put(&target, ids[i]);
+        status = sw_remote_get(remote, &target, error);
+        sw_buffer_free(&target);
+        if (status == SW_OK)
+            sw_print_line(stdout, "%s: deleted", ids[i]);
+    }
+    return status;
+}
+
+static int serve_parent(const char *const *numbers, sw_error *error)
+{
+    int64_t bytes = 0;
+    int64_t seconds = 0;
+    if (sw_parse_integer(sw_text(numbers[0]), 0, INT64_MAX, &bytes, error) != SW_OK ||
+        sw_parse_integer(sw_text(numbers[1]), 0, INT64_MAX, &seconds, error) != SW_OK)
+        return SW_EXIT_USAGE;
+    sw_elf_process_serve(&(sw_elf_limits){.memory_bytes_max = (uint64_t)bytes, .cpu_seconds_max = (uint64_t)seconds});
+}
+
+static int run(const void *context, const sw_text_list *operands, sw_error *error)
+{
+    const symbols_settings *settings = context;
+    if (operands->count == 0)
+        return SW_FAIL(error, SW_EXIT_USAGE, "say what to do: upload, list, missing or delete");
+    sw_slice action = sw_text(operands->items[0]);
+    const char *const *rest = operands->items + 1;
+    size_t count = operands->count - 1;
+    if (sw_slice_is(action, SW_ELF_PROCESS_ACTION) && count == 2)
+        return serve_parent(rest, error);
+    bool uploads = sw_slice_is(action, "upload");
+    bool shows = sw_slice_is(action, "list") || sw_slice_is(action, "missing");
+    if (!uploads && !shows && !sw_slice_is(action, "delete"))
+        return SW_FAIL(error, SW_EXIT_USAGE, "\"%.*s\" is not upload, list, missing or delete", SW_QUOTE(action));
+    if (shows != (count == 0))
+        return SW_FAIL(error, SW_EXIT_USAGE, "%s %s", operands->items[0],
+                       shows     ? "takes only options"
+                       : uploads ? "needs a file or a folder"
+                                 : "needs a build id");
+
+    sw_remote remote;
+    sw_status status = sw_remote_open(&remote, &settings->remote, error);
+    if (status == SW_OK && shows)
+        status = show(&remote, settings, sw_slice_is(action, "missing"), error);
+    else if (status == SW_OK)
+        status = (uploads ? sw_symbols_upload : delete_builds)(&remote, rest, count, error);
+    sw_remote_close(&remote);
+    return status == SW_OK ? 0 : SW_EXIT_FAILURE;
+}
+
+const sw_command sw_command_symbols = {
+    .name = "symbols",
+    .summary = "Upload the debug files that name addresses, and see which are missing",
+    .operands = "upload FILE... | list | missing | delete BUILD...",
+    .description =
+        "Debug files give functions, lines and inlined calls to crashes and profiles, also to those that came "
+        "earlier.\n"
+        "\n"
+        "  upload   sends ELF files and Breakpad .sym files, and those found in folders. Send both a stripped\n"
+        "           program and its debug file: one has the unwind rules, and the other the names\n"
+        "  list     shows what is stored\n"
+        "  missing  shows the builds that lack symbols, the most important first\n"
+        "  delete   removes the symbols of builds, by build id or debug id\n",
+    .examples = "  stackwell symbols upload build/app build/app.debug\n"
+                "  stackwell symbols upload symbols/\n"
+                "  stackwell symbols missing --service api --from now-1d\n",
+    .options = options,
+    .option_count = SW_COUNT(options),
+    .settings_size = sizeof(symbols_settings),
+    .run = run,
+};

@@ -124,6 +124,8 @@ static void load_code_frames(processed_reader *reader, sw_json table)
         if (address >= 0)
             code_frame.offset = (uint64_t)address;
         code_frame.flags = sw_json_integer(rows.cells[INLINE_DEPTH], 0) > 0 ? SW_CODE_FRAME_INLINED : 0;
+        if (code_frame.module && code_frame.offset)
+            code_frame.flags |= SW_CODE_FRAME_FROM_BASE;
         code_frame.category = sw_firefox_category_at(profile, rows.cells[CATEGORY]);
         code_frame.line = sw_trace_position(rows.cells[LINE], 1);
         code_frame.column = sw_trace_position(rows.cells[COLUMN], 1);

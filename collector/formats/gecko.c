@@ -85,7 +85,8 @@ static sw_code_frame native_code_frame(gecko_reader *reader, uint64_t address)
     holder->source.at = NULL;
     if (!holder->module)
         return (sw_code_frame){.offset = address};
-    return (sw_code_frame){.module = holder->module, .offset = address - holder->start + holder->offset};
+    return (sw_code_frame){
+        .module = holder->module, .offset = address - holder->start + holder->offset, .flags = SW_CODE_FRAME_FROM_BASE};
 }
 
 static int first_column(const gecko_reader *reader)

@@ -25,9 +25,11 @@ static sw_status read_range(const sw_request *request, sw_range *range, sw_error
 
 sw_status sw_query_open(sw_query *query, const sw_request *request, sw_error *error)
 {
-    *query = (sw_query){
-        .selection = {
-            .store = request->store, .tenant = request->tenant, .check = sw_request_check, .check_context = request}};
+    *query = (sw_query){.selection = {.store = request->store,
+                                      .symbols = request->symbols,
+                                      .tenant = request->tenant,
+                                      .check = sw_request_check,
+                                      .check_context = request}};
     sw_status status = sw_selector_parse(sw_request_parameter(request, "selector"), &query->selection.selector, error);
     if (status != SW_OK) {
         sw_error_locate(error, "parameter selector");

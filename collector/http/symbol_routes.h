@@ -1,3 +1,4 @@
+/* Uploading, listing and deleting debug files, and finding those that are missing. */
 #pragma once
 
 #include "http/route.h"

@@ -1,5 +1,7 @@
 #include "query/aggregator.h"
 
+#include "symbols/naming.h"
+
 bool sw_row_source_enter(sw_row_source *source, const sw_symbols *symbols)
 {
     source->symbols = symbols;
@@ -68,11 +70,13 @@ sw_status sw_row_source_visit(sw_row_source *source, const sw_aggregator *aggreg
         return SW_OK;
     if (source->segment_serial != visit->segment_serial) {
         const sw_symbols *symbols = NULL;
-        SW_TRY(sw_visit_symbols(visit, SW_SYMBOLS_ALL, &symbols, error));
+        SW_TRY(sw_visit_strings(visit, &symbols, error));
         if (!sw_row_source_enter(source, symbols))
             return SW_FAIL_MEMORY(error);
         source->segment_serial = visit->segment_serial;
     }
+    if (sw_stack_columns(aggregator->table, aggregator->columns | more_columns))
+        SW_TRY(sw_visit_symbols(visit, SW_SYMBOLS_ALL, &source->symbols, error));
     begin_upload(source, visit->upload, visit->labels);
     for (sw_table_id id = 0; id < SW_TABLES; id++) {
         if (aggregator->other_tables & SW_BIT(id))

@@ -67,4 +67,11 @@ void sw_tally_add_rows(sw_tally *tally, const int64_t *stacks, const int64_t *va
 /* Merges the sums into the profile and empties the tally, also on failure. SW_SYMBOLS_CODE is scope enough. */
 sw_status sw_tally_flush(sw_tally *tally, const sw_symbols *symbols, sw_profile *profile, sw_error *error);
 
+/* For finding stacks instead of adding to them: attach, locate any number, and end with sw_tally_flush. False when
+ * memory runs out. */
+bool sw_tally_attach(sw_tally *tally, const sw_symbols *symbols, sw_profile *profile);
+
+/* The profile's stack that this one merges into. */
+sw_id sw_tally_locate(sw_tally *tally, sw_id stack);
+
 void sw_tally_free(sw_tally *tally);

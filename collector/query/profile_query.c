@@ -39,7 +39,7 @@ static sw_status add_rollup(void *context, sw_visit *visit, size_t rollup, size_
     profile_job *job = context;
     uint32_t columns = SW_BIT(SW_SAMPLE_STACK) | SW_BIT(SW_SAMPLE_VALUES + job->reader.type);
     sw_rows rows = {.id = SW_TABLE_SAMPLES};
-    SW_TRY(sw_segment_read_rollup(visit->segment, rollup, part, columns, &rows.table, error));
+    SW_TRY(sw_visit_read_rollup(visit, rollup, part, columns, &rows.table, error));
     rows.count = rows.table->rows;
     return add_rows(job, visit, &rows, error);
 }

@@ -72,7 +72,7 @@ static sw_status find_link(sw_record_key *key, sw_visit *visit, sw_id list, sw_i
         return SW_FAIL_MEMORY(error);
     if (!key->links.items[list]) {
         const sw_symbols *symbols = NULL;
-        SW_TRY(sw_visit_symbols(visit, SW_SYMBOLS_ALL, &symbols, error));
+        SW_TRY(sw_visit_strings(visit, &symbols, error));
         const sw_attribute *found = sw_attribute_find(symbols, list, key->name);
         key->links.items[list] = 1 + (found ? (sw_id)(found - symbols->attributes.items) : 0);
     }
@@ -127,7 +127,7 @@ static sw_status track_value(sw_built_in_key key, sw_visit *visit, sw_id track, 
             }
         } else if (sw_table_ref(tracks, SW_TRACK_KIND, row) == kinds[key]) {
             const sw_symbols *symbols = NULL;
-            SW_TRY(sw_visit_symbols(visit, SW_SYMBOLS_ALL, &symbols, error));
+            SW_TRY(sw_visit_strings(visit, &symbols, error));
             *value = sw_symbols_string(symbols, sw_table_ref(tracks, SW_NAME, row));
             break;
         }
@@ -147,7 +147,7 @@ sw_status sw_record_key_value(const sw_record_key *key, sw_visit *visit, sw_orig
         *value = sw_text(digits);
     } else if (origin.kind == SW_FROM_ATTRIBUTE) {
         const sw_symbols *symbols = NULL;
-        SW_TRY(sw_visit_symbols(visit, SW_SYMBOLS_ALL, &symbols, error));
+        SW_TRY(sw_visit_strings(visit, &symbols, error));
         *value = sw_attribute_text(symbols, &symbols->attributes.items[origin.number], digits);
     }
     return SW_OK;

@@ -66,6 +66,8 @@ sw_status sw_scan_open(const sw_selection *selection, sw_coverage *coverage, sw_
         return SW_FAIL_MEMORY(error);
     (*scan)->selection = *selection;
     (*scan)->coverage = coverage;
+    if (sw_symbol_store_has_any(selection->symbols, selection->tenant))
+        (*scan)->resolver = (sw_resolver){.symbols = selection->symbols, .tenant = selection->tenant};
     sw_status status = prepare(*scan, error);
     if (status != SW_OK) {
         sw_scan_close(*scan);
@@ -87,6 +89,7 @@ void sw_scan_close(sw_scan *scan)
     }
     for (size_t i = 0; i < SW_TABLES; i++)
         SW_VEC_FREE(&scan->picked[i]);
+    sw_resolver_free(&scan->resolver);
     SW_VEC_FREE(&scan->snapshots);
     SW_VEC_FREE(&scan->series);
     SW_VEC_FREE(&scan->wanted_layouts);
@@ -363,6 +366,7 @@ sw_status sw_scan_run(sw_scan *scan, const sw_pass *pass, sw_error *error)
                 continue;
             visit.segment_serial = ++scan->segments_opened;
             sw_status status = tolerate(&visit, visit_segment(&visit, error), error);
+            sw_scan_forget_names(scan);
             sw_segment_unload(visit.segment);
             SW_TRY(status);
         }

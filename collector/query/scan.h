@@ -12,7 +12,7 @@
 
 #include "query/coverage.h"
 #include "query/selector.h"
-#include "store/store.h"
+#include "symbols/symbol_store.h"
 
 /* [from_ns, until_ns), in Unix time. */
 typedef struct {
@@ -30,6 +30,7 @@ static inline bool sw_range_holds(sw_range range, int64_t time_ns)
 /* What it points at must outlive the scan. */
 typedef struct {
     sw_store *store;
+    sw_symbol_store *symbols; /* names addresses; or NULL */
     sw_slice tenant;
     sw_selector *selector; /* or NULL */
     sw_range range;
@@ -110,8 +111,16 @@ void sw_scan_stop(sw_scan *scan);
 /* How many parts of rollups the passes so far have used. */
 size_t sw_scan_rollups_used(const sw_scan *scan);
 
-/* The segment's symbols, which stay valid until it ends. */
+/* The segment's symbols, which stay valid until it ends. Addresses have the names that the tenant's debug files give
+ * them (symbols/naming.h), and the stacks in all rows that are read through the visit are those of these symbols. */
 sw_status sw_visit_symbols(sw_visit *visit, sw_symbols_scope scope, const sw_symbols **symbols, sw_error *error);
+
+/* Cheaper, for a caller that looks up only strings and attributes. */
+sw_status sw_visit_strings(sw_visit *visit, const sw_symbols **symbols, sw_error *error);
+
+/* Like sw_segment_read_rollup. */
+sw_status sw_visit_read_rollup(sw_visit *visit, size_t rollup, size_t part, uint32_t columns, const sw_table **table,
+                               sw_error *error);
 
 /* All the rows of one of the upload's tables, with at least `columns` (SW_BIT); an empty table if it has none. Valid
  * until the callback returns or the table is read with more columns. Tracks are always read whole. */

@@ -1,7 +1,9 @@
-/* What scan.c, which finds uploads, shares with visit.c, which reads and filters their records. */
+/* What scan.c, which finds uploads, shares with visit.c, which reads and filters their records, and with
+ * visit_names.c. */
 #pragma once
 
 #include "query/record_keys.h"
+#include "symbols/naming.h"
 
 typedef enum {
     SW_UNTESTED,
@@ -24,6 +26,11 @@ typedef struct {
     uint64_t labelled;
 } sw_series_state;
 
+typedef struct {
+    sw_table table; /* borrows all but its columns of stacks */
+    SW_VEC(int64_t) cells;
+} sw_named_rows;
+
 struct sw_scan {
     sw_selection selection;
     sw_coverage *coverage;
@@ -33,6 +40,7 @@ struct sw_scan {
     uint64_t refuse_empty; /* a bit for each matcher that does */
     uint64_t segments_opened;
     size_t rollups_used;
+    sw_resolver resolver; /* its `symbols` are NULL if the tenant has none */
 
     const sw_pass *pass;
     bool stopped;
@@ -44,6 +52,9 @@ struct sw_scan {
     SW_VEC(bool) used_rollups;
     bool rollups_hold_all; /* no upload lies between two of them */
     const sw_symbols *all_symbols;
+    bool naming_settled;
+    sw_named_symbols named;
+    sw_named_rows named_rows[SW_TABLES];
 
     /* For the upload. */
     uint32_t tables_read;
@@ -51,6 +62,13 @@ struct sw_scan {
     const sw_table *tables[SW_TABLES];
     SW_VEC(uint32_t) picked[SW_TABLES];
 };
+
+/* Where the segment has been named, replaces the table by one whose stacks, among `columns`, are the named ones. */
+sw_status sw_visit_name_rows(sw_visit *visit, sw_table_id id, uint32_t columns, const sw_table **table,
+                             sw_error *error);
+
+/* At the end of each segment. */
+void sw_scan_forget_names(sw_scan *scan);
 
 static inline uint64_t sw_matcher_bit(size_t matcher)
 {

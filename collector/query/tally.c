@@ -226,7 +226,8 @@ static inline sw_sum take_sum(sw_tally *tally, size_t stack)
     return value;
 }
 
-static void merge_stack(struct sw_merger *merger, sw_id leaf, sw_sum value)
+/* Returns its memo. */
+static sw_id merge_stack(struct sw_merger *merger, sw_id leaf)
 {
     const sw_symbols *source = merger->source;
     const sw_stack *stacks = source->stacks.items;
@@ -242,7 +243,7 @@ static void merge_stack(struct sw_merger *merger, sw_id leaf, sw_sum value)
         sw_id stack = merger->path.items[--merger->path.count];
         remember(merger, &merger->stacks, stack, merge_callee(merger, stacks[stack]));
     }
-    add_merged(profile, known[leaf], value);
+    return known[leaf];
 }
 
 static void merge_touched(sw_tally *tally)
@@ -250,7 +251,7 @@ static void merge_touched(sw_tally *tally)
     for (size_t i = 0; i < tally->touched.count; i++) {
         sw_sum value = take_sum(tally, tally->touched.items[i]);
         if (value != 0)
-            merge_stack(tally->merger, tally->touched.items[i], value);
+            add_merged(tally->merger->profile, merge_stack(tally->merger, tally->touched.items[i]), value);
     }
     forget(&tally->merger->stacks);
 }
@@ -292,6 +293,16 @@ static bool prepare_merger(sw_tally *tally, const sw_symbols *symbols, sw_profil
            SW_VEC_EXTEND(&merger->code_frames.targets, symbols->code_frames.count) &&
            SW_VEC_EXTEND(&merger->function_frames.targets, symbols->functions.count) &&
            SW_VEC_EXTEND(&merger->functions.targets, symbols->functions.count);
+}
+
+bool sw_tally_attach(sw_tally *tally, const sw_symbols *symbols, sw_profile *profile)
+{
+    return prepare_merger(tally, symbols, profile);
+}
+
+sw_id sw_tally_locate(sw_tally *tally, sw_id stack)
+{
+    return merge_stack(tally->merger, stack) & ID_BITS;
 }
 
 sw_status sw_tally_flush(sw_tally *tally, const sw_symbols *symbols, sw_profile *profile, sw_error *error)

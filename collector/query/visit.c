@@ -3,18 +3,6 @@
 
 static const sw_table no_rows;
 
-sw_status sw_visit_symbols(sw_visit *visit, sw_symbols_scope scope, const sw_symbols **symbols, sw_error *error)
-{
-    sw_scan *scan = visit->scan;
-    if (scope == SW_SYMBOLS_CODE && !scan->all_symbols)
-        return sw_segment_symbols(visit->segment, scope, symbols, error);
-    *symbols = scan->all_symbols;
-    if (!*symbols)
-        SW_TRY(sw_segment_symbols(visit->segment, SW_SYMBOLS_ALL, symbols, error));
-    scan->all_symbols = *symbols;
-    return SW_OK;
-}
-
 sw_status sw_visit_read(sw_visit *visit, sw_table_id id, uint32_t columns, const sw_table **table, sw_error *error)
 {
     sw_scan *scan = visit->scan;
@@ -27,6 +15,7 @@ sw_status sw_visit_read(sw_visit *visit, sw_table_id id, uint32_t columns, const
         scan->columns_read[id] = id == SW_TABLE_TRACKS ? SW_ALL_BITS : columns;
         scan->tables_read &= ~SW_BIT(id);
         SW_TRY(sw_segment_read(visit->segment, visit->position, id, scan->columns_read[id], &scan->tables[id], error));
+        SW_TRY(sw_visit_name_rows(visit, id, scan->columns_read[id], &scan->tables[id], error));
         scan->tables_read |= SW_BIT(id);
     }
     *table = scan->tables[id];

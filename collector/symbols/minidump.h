@@ -4,6 +4,7 @@
 #include "base/arena.h"
 #include "base/status.h"
 #include "base/vec.h"
+#include "symbols/cpu.h"
 
 /* Past these a dump is refused. */
 #define SW_MINIDUMP_THREADS_MAX 16384
@@ -12,22 +13,23 @@
 /* Further ones are left out. */
 #define SW_MINIDUMP_ANNOTATIONS_MAX 256
 
-typedef enum {
-    SW_CPU_OTHER,
-    SW_CPU_X86_64,
-    SW_CPU_ARM64,
-} sw_cpu;
-
 typedef struct {
     uint64_t address;
     sw_slice bytes;
 } sw_memory_region;
 
 typedef struct {
+    uint64_t address;
+    uint64_t size;
+} sw_address_range;
+
+typedef struct {
     uint32_t id;
     sw_slice name;
     sw_slice context; /* its registers; for the crashed thread, the exception's */
     sw_memory_region stack;
+    bool has_pc;
+    uint64_t pc; /* known for more processors than can be walked */
 } sw_minidump_thread;
 
 typedef struct {
@@ -62,6 +64,7 @@ typedef struct {
     SW_VEC(sw_minidump_module) modules;         /* in order of address */
     size_t main_module;                         /* a position in `modules`, if there are any */
     SW_VEC(sw_memory_region) memory;            /* in order of address */
+    SW_VEC(sw_address_range) executable;        /* in order of address; empty if the dump does not say */
     SW_VEC(sw_minidump_annotation) annotations; /* Crashpad's */
 
     sw_arena arena;
@@ -78,3 +81,6 @@ const sw_minidump_module *sw_minidump_module_at(const sw_minidump *dump, uint64_
 
 /* The saved memory from the address to the end of its region; empty if there is none. */
 sw_slice sw_minidump_memory_at(const sw_minidump *dump, uint64_t address);
+
+/* Whether the address lies in a module and, as far as the dump tells, in its code. */
+bool sw_minidump_is_code(const sw_minidump *dump, uint64_t address);

@@ -13,12 +13,15 @@ typedef struct {
     sw_id *stacks;      /* by the source's stack: the named one. NULL if nothing was named, and `symbols` is empty */
 } sw_named_symbols;
 
-/* Whether any module has symbols. It reads only the modules and their strings. */
+/* Whether a code frame that could be named has symbols. Of the strings, it reads only those of modules. */
 sw_status sw_naming_applies(sw_resolver *resolver, const sw_symbols *source, bool *applies, sw_error *error);
 
 /* On failure the result must still be freed. */
 sw_status sw_naming_run(sw_resolver *resolver, const sw_symbols *source, sw_named_symbols *named, sw_error *error);
 void sw_named_symbols_free(sw_named_symbols *named);
+
+/* Those of a table's `columns` (SW_BIT) that refer to stacks. */
+uint32_t sw_stack_columns(sw_table_id table, uint32_t columns);
 
 /* Names every stack of a valid recording in place. It borrows nothing afterwards. Queries do not need this, since a
  * scan names what it reads. */

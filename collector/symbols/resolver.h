@@ -21,19 +21,21 @@ typedef struct {
     sw_slice tenant;
 
     sw_key_set build_ids;
-    SW_VEC(struct sw_loaded_index *) loaded; /* beside `build_ids`; NULL for a build without symbols */
-    sw_key_set unreadable;                   /* the names of stored indexes that are damaged, and count as absent */
+    SW_VEC(sw_loaded_index *) loaded; /* beside `build_ids`; NULL for a build without symbols */
+    size_t loaded_bytes;
+    sw_key_set unreadable; /* the names of stored indexes that are damaged, and count as absent */
 } sw_resolver;
 
-struct sw_index;
-
 /* The build's index, or NULL if it has none. Fails only when memory runs out. */
-sw_status sw_resolver_index(sw_resolver *resolver, sw_slice build_id, const struct sw_index **index, sw_error *error);
+sw_status sw_resolver_index(sw_resolver *resolver, sw_slice build_id, const sw_index **index, sw_error *error);
 
 /* Replaces `places` with what is at a code frame's offset; with nothing if that is not known. `flags` are the code
  * frame's. Every code frame but the innermost `is_caller`. Fails only when memory runs out. */
 sw_status sw_resolver_name(sw_resolver *resolver, sw_slice build_id, uint64_t offset, uint32_t flags, bool is_caller,
                            sw_source_places *places, sw_error *error);
+
+/* The same, with the build's index in hand. False when memory runs out. */
+bool sw_index_name(const sw_index *index, uint64_t offset, uint32_t flags, bool is_caller, sw_source_places *places);
 
 /* It can be used again afterwards. */
 void sw_resolver_free(sw_resolver *resolver);

@@ -3,19 +3,68 @@
  * Wherever a build id is asked for, a Breakpad debug id does as well, in either case and with or without dashes. */
 #pragma once
 
+#include "store/cache.h"
 #include "store/store.h"
+#include "symbols/index.h"
 
 typedef struct sw_symbol_store sw_symbol_store;
 
-/* The store must outlive it. Loaded indexes that are not in use take at most `cache_bytes_max`. NULL when memory runs
- * out. */
+/* The store must outlive it. Loaded indexes that are not in use take at most `cache_bytes_max`, and none that is more
+ * than twice as large can be added. NULL when memory runs out. */
 sw_symbol_store *sw_symbol_store_create(sw_store *store, size_t cache_bytes_max);
 /* Accepts NULL. */
 void sw_symbol_store_destroy(sw_symbol_store *symbols);
 
-/* A number that changes whenever the tenant's symbols do, by upload, deletion or expiry. It is 0 while there are none,
- * and a restart does not change it. `symbols` may be NULL. */
+/* These three touch no disk, and accept NULL for `symbols`. */
+bool sw_symbol_store_has_any(sw_symbol_store *symbols, sw_slice tenant);
+
+/* A number that changes whenever the tenant's symbols do. It is 0 while there are none, and is never used again while
+ * the process lives. */
 uint64_t sw_symbol_store_version(sw_symbol_store *symbols, sw_slice tenant);
 
-/* The same, for the symbols of one build. */
+/* The same for the symbols of one build, and a restart does not change it. */
 uint64_t sw_symbol_store_build_version(sw_symbol_store *symbols, sw_slice tenant, sw_slice build_id);
+
+typedef struct {
+    sw_index_facts facts;
+    uint64_t stored_bytes;
+    int64_t stored_ns;
+} sw_symbol_file;
+
+typedef enum {
+    SW_SYMBOLS_STORED,    /* all that is now kept of the build comes from this file */
+    SW_SYMBOLS_MERGED,    /* some of it does */
+    SW_SYMBOLS_UNCHANGED, /* it told nothing new */
+} sw_symbols_result;
+
+typedef struct {
+    sw_symbols_result result;
+    bool kept_richer_names;
+    sw_symbol_file file; /* what is stored now */
+} sw_symbols_outcome;
+
+/* Merges the index with any that the build has (sw_index_merge), which changes it, and stores that durably. */
+sw_status sw_symbol_store_add(sw_symbol_store *symbols, sw_slice tenant, sw_index *index, sw_symbols_outcome *outcome,
+                              sw_error *error);
+
+sw_status sw_symbol_store_remove(sw_symbol_store *symbols, sw_slice tenant, sw_slice build_id, sw_error *error);
+
+/* Appends the tenant's files, newest first. Their names are debug ids. */
+sw_status sw_symbol_store_list(sw_symbol_store *symbols, sw_slice tenant, sw_blob_list *list, sw_error *error);
+
+/* SW_ERR_CORRUPT if it is damaged, and SW_ERR_NOT_FOUND if it has been removed since it was listed. */
+sw_status sw_symbol_store_describe(sw_symbol_store *symbols, sw_slice tenant, const sw_blob_info *listed,
+                                   sw_symbol_file *file, sw_error *error);
+
+typedef struct sw_loaded_index {
+    sw_cached cached;
+    sw_index index;
+} sw_loaded_index;
+
+/* Gives NULL for a build without symbols. On SW_ERR_CORRUPT, `id` is that of the damaged index. */
+sw_status sw_symbol_store_load(sw_symbol_store *symbols, sw_slice tenant, sw_slice build_id, sw_debug_id *id,
+                               sw_loaded_index **loaded, sw_error *error);
+/* Accepts NULL for `loaded`. */
+void sw_symbol_store_release(sw_symbol_store *symbols, sw_loaded_index *loaded);
+
+size_t sw_symbol_store_cache_bytes(sw_symbol_store *symbols);

@@ -1,0 +1,145 @@
+#include "cli/symbol_upload.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <fts.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "cli/input.h"
+#include "cli/terminal.h"
+#include "formats/json_reader.h"
+#include "symbols/debug_file.h"
+#include "symbols/elf_file.h"
+#include "symbols/index_codec.h"
+#include "symbols/text_fields.h"
+
+#define FILE_BYTES_MAX ((size_t)16 << 30)
+
+typedef struct {
+    sw_remote *remote;
+    size_t sent;
+    size_t failed;
+} upload_job;
+
+static void report(const char *path, sw_slice reply)
+{
+    sw_error ignored;
+    sw_json_document document;
+    sw_json outcome = sw_json_open(&document, reply, 0, &ignored);
+    sw_json file = sw_json_get(outcome, "file");
+    sw_slice id = sw_json_text(sw_json_get(file, "build_id"));
+    id = id.size ? id : sw_json_text(sw_json_get(file, "debug_id"));
+    sw_print_line(stdout, "%s: %.*s %.*s (%.0f functions, %.0f lines, %.0f inlined calls, %.0f unwind rules)", path,
+                  SW_QUOTE(sw_json_text(sw_json_get(outcome, "result"))), SW_QUOTE(id),
+                  sw_json_real(sw_json_get(file, "functions"), 0), sw_json_real(sw_json_get(file, "lines"), 0),
+                  sw_json_real(sw_json_get(file, "inlined_calls"), 0),
+                  sw_json_real(sw_json_get(file, "unwind_rules"), 0));
+    fflush(stdout);
+    SW_JSON_EACH (warning, sw_json_get(outcome, "warnings")) {
+        sw_slice text = sw_json_text(warning);
+        sw_print_line(stderr, "%s: warning: %.*s", path, (int)text.size, text.size ? (const char *)text.data : "");
+    }
+    sw_json_close(&document);
+}
+
+/* `wanted` is false for a file that was only found in a folder. Then SW_ERR_UNSUPPORTED means "not a debug file". */
+static sw_status read_index(const char *path, bool wanted, sw_index *index, sw_buffer *warnings, sw_error *error)
+{
+    const sw_elf_limits none = {0};
+    struct stat facts;
+    int file = stat(path, &facts) == 0 && S_ISREG(facts.st_mode) ? open(path, O_RDONLY | O_CLOEXEC) : -1;
+    uint8_t bytes[SW_DEBUG_FILE_HEAD_BYTES];
+    ssize_t size = file >= 0 ? pread(file, bytes, sizeof bytes, 0) : -1;
+    sw_slice head = sw_slice_of(bytes, (size_t)SW_MAX(size, 0));
+    const char *ending = strrchr(path, '.');
+    bool looks_right = size < 0 || sw_debug_file_detect(head) || strstr(path, ".sym.") || strstr(path, ".debug.") ||
+                       (ending && strcmp(ending, ".sym") == 0);
+
+    sw_buffer content = {0};
+    sw_status status = SW_ERR_UNSUPPORTED;
+    if (sw_elf_detect(head))
+        status = sw_elf_process_run(file, &none, index, warnings, error);
+    else if ((wanted || looks_right) && (status = sw_input_read(path, FILE_BYTES_MAX, &content, error)) == SW_OK)
+        status = sw_debug_file_read(&content, FILE_BYTES_MAX, &none, index, warnings, error);
+    sw_buffer_free(&content);
+    if (file >= 0)
+        close(file);
+    return status;
+}
+
+static void upload_file(upload_job *job, const char *path, bool wanted)
+{
+    sw_index index = {0};
+    sw_buffer warnings = {0};
+    sw_buffer body = {0};
+    sw_buffer target = {0};
+    sw_error error;
+    sw_status status = read_index(path, wanted, &index, &warnings, &error);
+    bool is_skipped = status == SW_ERR_UNSUPPORTED && !wanted;
+    if (status == SW_OK && !index.facts.name[0] && strcmp(path, "-") != 0)
+        sw_index_set_name(&index, sw_text(path));
+    if (status == SW_OK)
+        status = sw_index_encode(&index, &body, &error);
+    sw_index_free(&index);
+    sw_buffer_printf(&target, "/v1/symbols");
+    if (status == SW_OK)
+        status = sw_remote_post(job->remote, &target, sw_buffer_slice(&body), NULL, &error);
+
+    if (status == SW_OK)
+        report(path, sw_buffer_slice(&job->remote->reply));
+    else if (!is_skipped)
+        sw_print_line(stderr, "%s: %s", path, error.detail);
+    for (sw_slice rest = sw_buffer_slice(&warnings); rest.size;) {
+        sw_slice line = sw_take_line(&rest);
+        sw_print_line(stderr, "%s: warning: %.*s", path, (int)line.size, (const char *)line.data);
+    }
+    job->sent += status == SW_OK;
+    job->failed += status != SW_OK && !is_skipped;
+    sw_buffer_free(&warnings);
+    sw_buffer_free(&body);
+    sw_buffer_free(&target);
+}
+
+static int compare_entries(const FTSENT **a, const FTSENT **b)
+{
+    return strcmp((*a)->fts_name, (*b)->fts_name);
+}
+
+/* Links inside the folder are not followed: they mostly give one library several names. */
+static void upload_folder(upload_job *job, const char *path)
+{
+    size_t before = job->sent + job->failed;
+    FTS *tree = fts_open((char *[]){(char *)path, NULL}, FTS_PHYSICAL | FTS_COMFOLLOW | FTS_NOCHDIR, compare_entries);
+    for (FTSENT *entry = NULL; tree && !job->remote->gave_up && (entry = fts_read(tree));) {
+        if (entry->fts_info == FTS_F) {
+            upload_file(job, entry->fts_path, false);
+        } else if (entry->fts_info == FTS_DNR || entry->fts_info == FTS_ERR || entry->fts_info == FTS_NS) {
+            sw_print_line(stderr, "%s: %s", entry->fts_path, strerror(entry->fts_errno));
+            job->failed++;
+        }
+    }
+    if (job->sent + job->failed == before) {
+        sw_print_line(stderr, "%s: %s", path,
+                      tree ? "it holds no ELF program, library or debug file, and no .sym file" : strerror(errno));
+        job->failed++;
+    }
+    if (tree)
+        fts_close(tree);
+}
+
+sw_status sw_symbols_upload(sw_remote *remote, const char *const *paths, size_t count, sw_error *error)
+{
+    upload_job job = {.remote = remote};
+    for (size_t i = 0; i < count && !remote->gave_up; i++) {
+        struct stat facts;
+        if (stat(paths[i], &facts) == 0 && S_ISDIR(facts.st_mode))
+            upload_folder(&job, paths[i]);
+        else
+            upload_file(&job, paths[i], true);
+    }
+    if (job.failed)
+        return SW_FAIL(error, SW_ERR_MALFORMED, "%zu sent, %zu failed%s", job.sent, job.failed,
+                       remote->gave_up ? "; any others were not tried" : "");
+    return SW_OK;
+}

@@ -1,0 +1,53 @@
+#include "symbols/debug_file.h"
+
+#include "formats/inflate.h"
+#include "symbols/breakpad.h"
+#include "symbols/elf_file.h"
+#include "symbols/index_codec.h"
+#include "symbols/minidump.h"
+
+bool sw_debug_file_detect(sw_slice head)
+{
+    return sw_elf_detect(head) || sw_breakpad_detect(head) || sw_index_detect(head);
+}
+
+static sw_status refuse_unknown(sw_slice bytes, sw_error *error)
+{
+    static const char *const others[][2] = {{"Microsoft C/C++", "a PDB file"},
+                                            {"MZ", "a Windows program"},
+                                            {"\xCF\xFA\xED\xFE", "a Mach-O file"},
+                                            {"\xCA\xFE\xBA\xBE", "a Mach-O file"}};
+    if (bytes.size == 0)
+        return SW_FAIL(error, SW_ERR_MALFORMED, "the file is empty");
+    for (size_t i = 0; i < SW_COUNT(others); i++) {
+        if (sw_slice_starts_with(bytes, others[i][0]))
+            return SW_FAIL(error, SW_ERR_UNSUPPORTED,
+                           "it is %s; make a Breakpad .sym of it with dump_syms, and send that", others[i][1]);
+    }
+    if (sw_minidump_detect(bytes))
+        return SW_FAIL(error, SW_ERR_UNSUPPORTED, "it is a minidump, which is a crash report and holds no symbols");
+    return SW_FAIL(error, SW_ERR_UNSUPPORTED,
+                   "it is neither an ELF file nor a Breakpad .sym, whose first line starts with MODULE");
+}
+
+sw_status sw_debug_file_read(sw_buffer *file, size_t inflated_bytes_max, const sw_elf_limits *limits, sw_index *index,
+                             sw_buffer *warnings, sw_error *error)
+{
+    *index = (sw_index){0};
+    sw_status status = SW_OK;
+    if (sw_is_compressed(sw_buffer_slice(file))) {
+        sw_buffer compressed = *file;
+        *file = (sw_buffer){0};
+        status = sw_inflate(sw_buffer_slice(&compressed), inflated_bytes_max, file, error);
+        sw_buffer_free(&compressed);
+    }
+    sw_slice bytes = sw_buffer_slice(file);
+    if (status == SW_OK && sw_elf_detect(bytes))
+        status = sw_elf_process_run_on(file, limits, index, warnings, error);
+    else if (status == SW_OK && sw_index_detect(bytes))
+        status = sw_index_decode(bytes, index, error);
+    else if (status == SW_OK)
+        status = sw_breakpad_detect(bytes) ? sw_breakpad_read(bytes, index, error) : refuse_unknown(bytes, error);
+    sw_buffer_free(file);
+    return status;
+}

@@ -1,0 +1,256 @@
+#include "symbols/index_codec.h"
+
+#include <zstd.h>
+#include <zstd_errors.h>
+
+#include "base/cursor.h"
+#include "base/hash.h"
+#include "base/utf8.h"
+#include "model/limits.h"
+#include "symbols/unwind_rules.h"
+
+#define MAGIC "\x89SWSYMS"
+#define VERSION 1
+#define CHECKED_FROM 16 /* the magic, the version and the checksum come first */
+#define BODY_BYTES_MAX INT32_MAX
+#define COMPRESSION_LEVEL 3
+#define WORD_BOUND (UINT64_C(1) << 32)
+
+bool sw_index_detect(sw_slice bytes)
+{
+    return sw_slice_starts_with(bytes, MAGIC);
+}
+
+static void put_strings(sw_buffer *out, const sw_index_strings *strings)
+{
+    sw_buffer_put_varint(out, strings->ends.count);
+    for (size_t i = 0; i < strings->ends.count; i++)
+        sw_buffer_put_varint(out, sw_index_string(strings, (uint32_t)i + 1).size);
+    sw_buffer_put(out, sw_buffer_slice(&strings->bytes));
+}
+
+static void put_rows(sw_buffer *out, const sw_index_rows *rows)
+{
+    sw_buffer_put_varint(out, rows->count);
+    for (size_t i = 0; i < rows->count; i++)
+        sw_buffer_put_varint(out, rows->items[i].address - (i ? rows->items[i - 1].address : 0));
+    for (size_t i = 0; i < rows->count; i++)
+        sw_buffer_put_signed(out, (int64_t)rows->items[i].value - (i ? rows->items[i - 1].value : 0));
+}
+
+static void put_body(sw_buffer *out, const sw_index *index)
+{
+    const sw_index_names *names = &index->names;
+    put_strings(out, &names->strings);
+    sw_buffer_put_varint(out, names->scopes.count);
+    for (size_t i = 0; i < names->scopes.count; i++) {
+        const sw_index_scope *scope = &names->scopes.items[i];
+        sw_buffer_put_varint(out, scope->parent ? i + 1 - scope->parent : 0);
+        sw_buffer_put_varint(out, scope->name);
+        sw_buffer_put_varint(out, scope->call_file);
+        sw_buffer_put_varint(out, scope->call_line);
+    }
+    put_rows(out, &names->scope_rows);
+    put_rows(out, &names->file_rows);
+    put_rows(out, &names->line_rows);
+    put_strings(out, &index->unwinding.programs);
+    put_rows(out, &index->unwinding.rows);
+
+    sw_buffer_put_varint(out, index->segments.inferred);
+    sw_buffer_put_varint(out, index->segments.count);
+    for (size_t i = 0; i < index->segments.count; i++) {
+        sw_buffer_put_varint(out, index->segments.items[i].file_offset);
+        sw_buffer_put_varint(out, index->segments.items[i].size);
+        sw_buffer_put_varint(out, index->segments.items[i].address);
+    }
+}
+
+static void put_facts(sw_buffer *out, const sw_index_facts *facts)
+{
+    sw_buffer_put_sized(out, sw_text(facts->debug_id.text));
+    sw_buffer_put_sized(out, sw_text(facts->build_id.text));
+    sw_buffer_put_sized(out, sw_text(facts->name));
+    const uint64_t numbers[] = {facts->cpu,   facts->detail,        facts->functions,
+                                facts->lines, facts->inlined_calls, facts->unwind_rules};
+    for (size_t i = 0; i < SW_COUNT(numbers); i++)
+        sw_buffer_put_varint(out, numbers[i]);
+}
+
+static sw_status put_file(sw_buffer *out, const sw_index_facts *facts, const sw_buffer *body, sw_error *error)
+{
+    if (body->size > BODY_BYTES_MAX)
+        return SW_FAIL(error, SW_ERR_LIMIT, "its index would be larger than 2 GiB");
+    size_t start = out->size;
+    sw_buffer_put(out, sw_text(MAGIC));
+    sw_buffer_put_byte(out, VERSION);
+    sw_buffer_put_fixed64(out, 0);
+    put_facts(out, facts);
+    sw_buffer_put_varint(out, body->size);
+    size_t room = ZSTD_compressBound(body->size);
+    if (body->failed || !sw_buffer_reserve(out, room) || out->failed)
+        return SW_FAIL_MEMORY(error);
+    size_t size = ZSTD_compress(out->data + out->size, room, body->data, body->size, COMPRESSION_LEVEL);
+    if (ZSTD_isError(size))
+        return SW_FAIL_MEMORY(error);
+    out->size += size;
+    uint64_t checksum = htole64(sw_checksum(sw_slice_after(sw_buffer_slice(out), start + CHECKED_FROM)));
+    memcpy(out->data + start + CHECKED_FROM - sizeof checksum, &checksum, sizeof checksum);
+    return SW_OK;
+}
+
+sw_status sw_index_encode(const sw_index *index, sw_buffer *out, sw_error *error)
+{
+    sw_buffer body = {0};
+    put_body(&body, index);
+    sw_status status = put_file(out, &index->facts, &body, error);
+    sw_buffer_free(&body);
+    return status;
+}
+
+/* The readers of tables return false when memory runs out, and leave damage in the cursor. */
+
+static bool take_strings(sw_cursor *in, size_t size_max, sw_index_strings *strings)
+{
+    size_t count = sw_cursor_count(in);
+    if (!SW_VEC_EXTEND(&strings->ends, count))
+        return false;
+    uint64_t end = 0;
+    for (size_t i = 0; i < count; i++) {
+        end += sw_cursor_below(in, size_max + 1);
+        strings->ends.items[i] = (uint32_t)end;
+    }
+    sw_buffer_put(&strings->bytes, sw_cursor_bytes(in, end));
+    return !strings->bytes.failed;
+}
+
+static bool take_rows(sw_cursor *in, uint64_t value_bound, sw_index_rows *rows)
+{
+    size_t count = sw_cursor_count(in);
+    if (!SW_VEC_EXTEND(rows, count))
+        return false;
+    uint64_t address = 0;
+    for (size_t i = 0; i < count; i++) {
+        address += sw_cursor_below(in, WORD_BOUND - address);
+        rows->items[i].address = (uint32_t)address;
+    }
+    uint64_t value = 0;
+    for (size_t i = 0; i < count; i++) {
+        value += (uint64_t)sw_cursor_signed(in);
+        rows->items[i].value = (uint32_t)(value < value_bound ? value : sw_cursor_fail(in));
+    }
+    return true;
+}
+
+static bool take_scopes(sw_cursor *in, sw_index_names *names)
+{
+    size_t count = sw_cursor_count(in);
+    uint8_t *depths = sw_alloc(count + 1, 1);
+    bool ready = depths && SW_VEC_EXTEND(&names->scopes, count);
+    for (size_t i = 0; ready && i < count; i++) {
+        sw_index_scope *scope = &names->scopes.items[i];
+        uint64_t distance = sw_cursor_below(in, i + 1);
+        scope->parent = (uint32_t)(distance ? i + 1 - distance : 0);
+        scope->name = (uint32_t)sw_cursor_below(in, names->strings.ends.count + 1);
+        scope->call_file = (uint32_t)sw_cursor_below(in, names->strings.ends.count + 1);
+        scope->call_line = (uint32_t)sw_cursor_below(in, WORD_BOUND);
+        depths[i + 1] = (uint8_t)(depths[scope->parent] + 1);
+        if (depths[i + 1] > SW_INLINE_DEPTH_MAX + 1 || scope->name == 0)
+            sw_cursor_fail(in);
+    }
+    sw_free(depths);
+    return ready;
+}
+
+static void take_segments(sw_cursor *in, sw_index_segments *segments)
+{
+    segments->inferred = sw_cursor_below(in, 2);
+    segments->count = sw_cursor_below(in, SW_INDEX_SEGMENTS_MAX + 1);
+    for (size_t i = 0; i < segments->count; i++) {
+        segments->items[i].file_offset = sw_cursor_varint(in);
+        segments->items[i].size = sw_cursor_varint(in);
+        segments->items[i].address = sw_cursor_varint(in);
+    }
+}
+
+static sw_status refuse(sw_error *error, const char *what)
+{
+    return SW_FAIL(error, SW_ERR_MALFORMED, "the symbol index is cut or damaged: %s", what);
+}
+
+static sw_status take_body(sw_cursor in, sw_index *index, sw_error *error)
+{
+    sw_index_names *names = &index->names;
+    sw_index_unwinding *unwinding = &index->unwinding;
+    if (!take_strings(&in, SW_NAME_BYTES_MAX, &names->strings) || !take_scopes(&in, names) ||
+        !take_rows(&in, names->scopes.count + 1, &names->scope_rows) ||
+        !take_rows(&in, names->strings.ends.count + 1, &names->file_rows) ||
+        !take_rows(&in, WORD_BOUND, &names->line_rows) ||
+        !take_strings(&in, SW_UNWIND_PROGRAM_BYTES_MAX, &unwinding->programs) ||
+        !take_rows(&in, unwinding->programs.ends.count + 1, &unwinding->rows))
+        return SW_FAIL_MEMORY(error);
+    take_segments(&in, &index->segments);
+    if (in.failed || sw_cursor_left(&in))
+        return refuse(error, "its tables contradict each other");
+    for (size_t i = 0; i < names->strings.ends.count; i++) {
+        sw_slice text = sw_index_string(&names->strings, (uint32_t)i + 1);
+        if (text.size == 0 || !sw_utf8_is_clean(text))
+            return refuse(error, "a name is empty, or not UTF-8");
+    }
+    sw_index_count(index);
+    return SW_OK;
+}
+
+static sw_status take_facts(sw_slice bytes, sw_cursor *in, sw_index_facts *facts, sw_error *error)
+{
+    *in = sw_cursor_over(bytes);
+    sw_cursor_bytes(in, sizeof MAGIC - 1);
+    unsigned version = sw_cursor_byte(in);
+    uint64_t checksum = sw_cursor_fixed64(in);
+    if (in->failed || !sw_index_detect(bytes))
+        return refuse(error, "it has no header");
+    if (version != VERSION)
+        return SW_FAIL(error, SW_ERR_UNSUPPORTED, "the symbol index has version %u, and this release reads version %d",
+                       version, VERSION);
+    if (checksum != sw_checksum(sw_slice_after(bytes, CHECKED_FROM)))
+        return refuse(error, "its checksum is wrong");
+
+    *facts = (sw_index_facts){.debug_id = sw_debug_id_parse(sw_cursor_sized(in))};
+    facts->build_id = sw_build_id_parse(sw_cursor_sized(in));
+    sw_utf8_repair(sw_cursor_sized(in), (uint8_t *)facts->name, sizeof facts->name - 1);
+    facts->cpu = (sw_cpu)sw_cursor_below(in, SW_CPUS);
+    facts->detail = (sw_names_detail)sw_cursor_below(in, SW_NAMES_DETAILS);
+    facts->functions = sw_cursor_varint(in);
+    facts->lines = sw_cursor_varint(in);
+    facts->inlined_calls = sw_cursor_varint(in);
+    facts->unwind_rules = sw_cursor_varint(in);
+    return in->failed || !facts->debug_id.text[0] ? refuse(error, "its header is not valid") : SW_OK;
+}
+
+sw_status sw_index_decode_facts(sw_slice bytes, sw_index_facts *facts, sw_error *error)
+{
+    sw_cursor in;
+    return take_facts(bytes, &in, facts, error);
+}
+
+sw_status sw_index_decode(sw_slice bytes, sw_index *index, sw_error *error)
+{
+    *index = (sw_index){0};
+    sw_cursor in;
+    SW_TRY(take_facts(bytes, &in, &index->facts, error));
+    size_t size = sw_cursor_below(&in, (uint64_t)BODY_BYTES_MAX + 1);
+    if (in.failed || ZSTD_getFrameContentSize(in.next, sw_cursor_left(&in)) != size)
+        return refuse(error, "its size is wrong");
+    uint8_t *body = sw_resize(NULL, size, 1);
+    if (!body)
+        return SW_FAIL_MEMORY(error);
+    size_t made = ZSTD_decompress(body, size, in.next, sw_cursor_left(&in));
+    sw_status status = SW_OK;
+    if (made == size)
+        status = take_body(sw_cursor_over(sw_slice_of(body, size)), index, error);
+    else if (ZSTD_getErrorCode(made) == ZSTD_error_memory_allocation)
+        status = SW_FAIL_MEMORY(error);
+    else
+        status = refuse(error, "it cannot be decompressed");
+    sw_free(body);
+    return status;
+}
