@@ -140,7 +140,7 @@ def test_forked_children_send_only_their_own_samples(endpoint):
 @pytest.mark.parametrize("library, flags", [("libstackwell.a", []), ("libstackwell.so", ["--dynamic"])])
 def test_only_the_public_functions_are_exported(library, flags):
     symbols = output_of("nm", "--extern-only", "--defined-only", *flags, RELEASE / "lib" / library)
-    declared = re.findall(r"^SW_PUBLIC .*?(\w+)\(", (RELEASE / "include/stackwell.h").read_text(), re.MULTILINE)
+    declared = re.findall(r"^SW_PUBLIC .*?(\w+)[(;]", (RELEASE / "include/stackwell.h").read_text(), re.MULTILINE)
     assert sorted(re.findall(r"^\w+ \w (\S+)$", symbols, re.MULTILINE)) == sorted(declared) != []
 
 

@@ -1,4 +1,5 @@
-/* libstackwell: samples the CPU of every thread of this process, and uploads the samples to a Stackwell collector.
+/* libstackwell: samples every thread of this process, records what the program marks, and uploads both to a Stackwell
+ * collector.
  *
  *     sw_profiler *profiler;
  *     if (sw_profiler_start(NULL, &profiler) != SW_RESULT_OK)
@@ -118,6 +119,11 @@ SW_PUBLIC sw_result sw_profiler_flush(sw_profiler *profiler, uint32_t timeout_ms
  * Returns within half a second of the timeout, and much sooner if the collector is down. */
 SW_PUBLIC sw_result sw_profiler_stop(sw_profiler *profiler, uint32_t timeout_ms);
 
+/* Records nothing until sw_profiler_resume; calls do not nest. Spans that are open are cut here, and a render frame is
+ * left unfinished, so time in the background makes nothing look slow. Queries report the time as paused_ns. */
+SW_PUBLIC void sw_profiler_pause(sw_profiler *profiler);
+SW_PUBLIC void sw_profiler_resume(sw_profiler *profiler);
+
 /* Totals since the start. A sample stands for 1/rate seconds of CPU. */
 typedef enum {
     SW_STATISTIC_SAMPLES_RECORDED = 0,
@@ -130,15 +136,181 @@ typedef enum {
 /* 0 for a statistic that this version does not know. */
 SW_PUBLIC uint64_t sw_profiler_statistic(const sw_profiler *profiler, sw_statistic statistic);
 
-/* For a program that supervises others, such as `stackwell run`. The options name their spool, server, token and
- * service. */
+/* Instrumentation. It needs no handle, and goes to whichever profiler is running, also a preloaded one. While none is
+ * recording, each inline call costs a load and a branch. No call blocks, fails or changes errno.
+ *
+ * A name says what kind of thing happened: a process may use 4,096, of up to 255 bytes, and further ones become
+ * "(other)". What differs with each request belongs in a label. */
 
-/* Uploads the batches and crash reports that ended processes left in the spool. A running profiler does so by itself.
- */
-SW_PUBLIC sw_result sw_spool_deliver(const sw_options *options, uint32_t timeout_ms);
+/* What a begin call returns, to be given to its end call on the same thread or lane. 0 if nothing is being recorded.
+ * Ending 0, or what has already ended, does nothing. */
+typedef uint64_t sw_scope;
 
-/* Notes that a signal ended a process that had `crashes` on. Unless it saved a report, it gets one without a stack. */
-SW_PUBLIC sw_result sw_spool_report_signal(const sw_options *options, int32_t process_id, int signal_number);
+/* For the inline functions below, which are the ones to call. */
+SW_PUBLIC extern int sw_recording_flag;
+SW_PUBLIC sw_scope sw_record_span_begin(const char *name, int with_cpu);
+SW_PUBLIC void sw_record_span_end(sw_scope span);
+SW_PUBLIC sw_scope sw_record_label_begin(const char *name, const char *value);
+SW_PUBLIC sw_scope sw_record_trace_begin(const uint8_t *trace_id, const uint8_t *span_id);
+SW_PUBLIC void sw_record_label_end(sw_scope label);
+SW_PUBLIC sw_scope sw_record_render_frame_begin(int64_t budget_ns);
+SW_PUBLIC void sw_record_render_frame_cause(const char *name);
+SW_PUBLIC void sw_record_render_frame_end(sw_scope render_frame);
+SW_PUBLIC sw_scope sw_record_pause_begin(const char *name);
+SW_PUBLIC void sw_record_pause_end(sw_scope pause);
+SW_PUBLIC void sw_record_counter(const char *name, int64_t amount);
+SW_PUBLIC void sw_record_gauge(const char *name, double level);
+SW_PUBLIC void sw_record_mark(const char *name);
+
+/* Not 0 while a profiler records. Saves working out an argument that would be ignored. */
+static inline int sw_is_recording(void)
+{
+    return __atomic_load_n(&sw_recording_flag, __ATOMIC_RELAXED);
+}
+
+/* A span has its wall time and, with the option `heap`, the bytes that it allocated. Spans nest, 256 deep at most. */
+static inline sw_scope sw_span_begin(const char *name)
+{
+    return sw_is_recording() ? sw_record_span_begin(name, 0) : 0;
+}
+
+/* Also measures the thread's CPU time, for two system calls more. */
+static inline sw_scope sw_span_begin_with_cpu(const char *name)
+{
+    return sw_is_recording() ? sw_record_span_begin(name, 1) : 0;
+}
+
+/* Spans that are still open inside it end too, and are marked as cut. */
+static inline void sw_span_end(sw_scope span)
+{
+    if (span)
+        sw_record_span_end(span);
+}
+
+/* Until its end, this thread's or lane's samples, spans, render frames, pauses, waits, counters and marks have the
+ * attribute `name`, by which queries select and group. A value keeps 128 bytes, and all labels in force about 500. */
+static inline sw_scope sw_label_begin(const char *name, const char *value)
+{
+    return sw_is_recording() ? sw_record_label_begin(name, value) : 0;
+}
+
+/* Sets the labels trace_id and span_id, in lower-case hex, from a distributed trace's 16 and 8 bytes. Either may be
+ * NULL. sw_label_end ends both. */
+static inline sw_scope sw_trace_begin(const uint8_t *trace_id, const uint8_t *span_id)
+{
+    return sw_is_recording() ? sw_record_trace_begin(trace_id, span_id) : 0;
+}
+
+/* Labels that began after it end too. */
+static inline void sw_label_end(sw_scope label)
+{
+    if (label)
+        sw_record_label_end(label);
+}
+
+/* Goes around the work of one render frame, without the wait for the next. A budget of 0 means none. A thread has one
+ * at a time: one that is still open is left unfinished. */
+static inline sw_scope sw_render_frame_begin(int64_t budget_ns)
+{
+    return sw_is_recording() ? sw_record_render_frame_begin(budget_ns) : 0;
+}
+
+/* Says why this thread's open render frame runs, or else its next one. Each keeps 8 different causes. */
+static inline void sw_render_frame_cause(const char *name)
+{
+    if (sw_is_recording())
+        sw_record_render_frame_cause(name);
+}
+
+static inline void sw_render_frame_end(sw_scope render_frame)
+{
+    if (render_frame)
+        sw_record_render_frame_end(render_frame);
+}
+
+/* Goes around a stop of the program's own work, such as a garbage collection. One inside another is part of that. */
+static inline sw_scope sw_pause_begin(const char *name)
+{
+    return sw_is_recording() ? sw_record_pause_begin(name) : 0;
+}
+
+static inline void sw_pause_end(sw_scope pause)
+{
+    if (pause)
+        sw_record_pause_end(pause);
+}
+
+/* Amounts are added up in the process, so a counter may be called at any rate. */
+static inline void sw_counter_add(const char *name, int64_t amount)
+{
+    if (sw_is_recording())
+        sw_record_counter(name, amount);
+}
+
+/* One reading of a level of the whole process. A level that is not finite is ignored. */
+static inline void sw_gauge_set(const char *name, double level)
+{
+    if (sw_is_recording())
+        sw_record_gauge(name, level);
+}
+
+/* Something happened on this thread, now. */
+static inline void sw_mark(const char *name)
+{
+    if (sw_is_recording())
+        sw_record_mark(name);
+}
+
+/* Statements that begin a span or a label, and end it with the enclosing block, also when an exception leaves that. */
+#define SW_SPAN(name) SW_SCOPED(sw_span_cleanup, __COUNTER__, sw_span_begin(name))
+#define SW_SPAN_WITH_CPU(name) SW_SCOPED(sw_span_cleanup, __COUNTER__, sw_span_begin_with_cpu(name))
+#define SW_LABEL(name, value) SW_SCOPED(sw_label_cleanup, __COUNTER__, sw_label_begin(name, value))
+
+#define SW_SCOPED(end, number, begin) SW_SCOPED_VARIABLE(end, number, begin)
+#define SW_SCOPED_VARIABLE(end, number, begin) \
+    const sw_scope sw_scope_##number __attribute__((cleanup(end), unused)) = (begin)
+
+static inline void sw_span_cleanup(const sw_scope *span)
+{
+    sw_span_end(*span);
+}
+
+static inline void sw_label_cleanup(const sw_scope *label)
+{
+    sw_label_end(*label);
+}
+
+/* A lane holds the open spans and the labels of one coroutine, so that they follow it from thread to thread, and its
+ * spans count only the time that it runs. Lanes outlive profilers. Every function takes NULL for one. */
+typedef struct sw_lane sw_lane;
+
+/* Starts suspended. Many may have one name. NULL when memory runs out. */
+SW_PUBLIC sw_lane *sw_lane_create(const char *name);
+
+/* The calling thread runs the lane from now until it suspends it. It may resume another meanwhile. */
+SW_PUBLIC void sw_lane_resume(sw_lane *lane);
+SW_PUBLIC void sw_lane_suspend(sw_lane *lane);
+
+/* The lane must not be running on another thread. */
+SW_PUBLIC void sw_lane_destroy(sw_lane *lane);
+
+/* With the option `contention`, waits for the pthread mutex at this address show `name` in place of the address.
+ * 256 mutexes can have a name at once, and NULL takes it away. May be called before a profiler starts. */
+SW_PUBLIC void sw_mutex_set_name(const void *mutex, const char *name);
+
+/* A supervisor, such as `stackwell run`, uploads what other processes leave in the spool, soon after each has ended.
+ * It records nothing itself. Its options must name the same spool, server, token and service as theirs. */
+typedef struct sw_supervisor sw_supervisor;
+
+/* On failure *supervisor is NULL. */
+SW_PUBLIC sw_result sw_supervisor_start(const sw_options *options, sw_supervisor **supervisor);
+
+/* Says that a signal has just ended a process that had `crashes` on. If it saved no report, it gets one without a
+ * stack. */
+SW_PUBLIC void sw_supervisor_report_signal(sw_supervisor *supervisor, int32_t process_id, int signal_number);
+
+/* Uploads what is there now, and frees the handle, whatever the result. What is not delivered stays in the spool. */
+SW_PUBLIC sw_result sw_supervisor_stop(sw_supervisor *supervisor, uint32_t timeout_ms);
 
 #ifdef __cplusplus
 }

@@ -1,22 +1,25 @@
 /* The public calls, and the thread that drives the recorder.
  *
- *     SIGPROF handler -> ring -> recording thread (names, batch, zstd) -> queue -> upload thread -> collector
+ *     SIGPROF handler, hooks -> ring -+-> recording thread (names, batch, zstd) -> queue -> upload thread -> collector
+ *     instrumentation calls  -> ring -+
  *
  * The host's threads never wait for ours, except in flush and stop, and there with a deadline. */
 #include "stackwell.h"
 
-#include <errno.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>
 
 #include "base/fork_gate.h"
-#include "base/system.h"
+#include "base/result.h"
+#include "crash/crash.h"
+#include "instrument/context.h"
+#include "instrument/gate.h"
+#include "instrument/host_state.h"
 #include "record/recorder.h"
-#include "upload/http.h"
 
-/* Programs start their threads right after the profiler, so the first collections come sooner. */
-#define COLLECT_PAUSE_FIRST_NS (2 * SW_MILLISECOND)
+/* Collections come sooner at the start, when programs load their libraries, and while the rings fill fast. */
+#define COLLECT_PAUSE_LEAST_NS (2 * SW_MILLISECOND)
 #define COLLECT_PAUSE_NS (100 * SW_MILLISECOND)
 
 #define EXIT_TIMEOUT_NS (2 * SW_SECOND)
@@ -48,13 +51,34 @@ const char *sw_version(void)
     return SW_VERSION;
 }
 
+static void serve_crash_handler(sw_recorder *recorder)
+{
+    sw_crash_duty duty = sw_crash_tick();
+    if (duty == SW_CRASH_DRAFT) {
+        sw_recorder_keep_draft(recorder);
+    } else if (duty == SW_CRASH_SAVE) {
+        sw_recorder_send(recorder, false);
+        sw_crash_saved();
+    }
+}
+
+/* Returns when the batch is due. */
+static int64_t follow_orders(sw_recorder *recorder)
+{
+    sw_orders orders = sw_uploader_orders(recorder->uploader, sw_gate_holds(SW_GATE_PAUSED));
+    sw_recorder_steer(recorder, orders.enabled, orders.rate_hz);
+    if (sw_now() >= recorder->batch.start_ns + orders.upload_interval_ns)
+        sw_recorder_send(recorder, true);
+    return recorder->batch.start_ns + orders.upload_interval_ns;
+}
+
 /* Returns the deadline for the last uploads. */
 static int64_t record_until_stopped(sw_profiler *profiler)
 {
     sw_recorder *recorder = &profiler->recorder;
-    int64_t interval_ns = profiler->options->numbers[SW_OPTION_UPLOAD_INTERVAL];
-    for (int64_t pause_ns = COLLECT_PAUSE_FIRST_NS;; pause_ns = sw_earlier(2 * pause_ns, COLLECT_PAUSE_NS)) {
-        int64_t wake_ns = sw_earlier(sw_now() + pause_ns, recorder->batch_start_ns + interval_ns);
+    int64_t due_ns = SW_NEVER;
+    for (int64_t pause_ns = COLLECT_PAUSE_LEAST_NS;;) {
+        int64_t wake_ns = sw_earlier(sw_now() + pause_ns, due_ns);
         sw_worker_lock(&profiler->worker);
         while (profiler->stop_deadline_ns == SW_NEVER && profiler->flushes_asked == profiler->flushes_done &&
                sw_worker_wait(&profiler->worker, wake_ns))
@@ -67,8 +91,9 @@ static int64_t record_until_stopped(sw_profiler *profiler)
             return stop_deadline_ns;
         if (!sw_recorder_collect(recorder))
             return sw_now() + EXIT_TIMEOUT_NS;
-        if (sw_now() >= recorder->batch_start_ns + interval_ns)
-            sw_recorder_send(recorder, true);
+        pause_ns = recorder->rings_fill_fast ? COLLECT_PAUSE_LEAST_NS : sw_earlier(2 * pause_ns, COLLECT_PAUSE_NS);
+        serve_crash_handler(recorder);
+        due_ns = follow_orders(recorder);
         if (flushes_asked > profiler->flushes_done) {
             sw_recorder_send(recorder, false);
             sw_worker_lock(&profiler->worker);
@@ -86,6 +111,7 @@ static void *run(void *argument)
     int64_t deadline_ns = record_until_stopped(profiler);
     sw_uploader *uploader = profiler->recorder.uploader;
     uint64_t lost_batches = sw_uploader_totals(uploader).lost_batches;
+    sw_crash_stop();
     sw_recorder_finish(&profiler->recorder);
     profiler->last_result = sw_uploader_stop(uploader, lost_batches, deadline_ns);
     snprintf(profiler->last_detail, sizeof profiler->last_detail, "%s", sw_result_detail());
@@ -116,6 +142,7 @@ static void ask_to_stop(sw_profiler *profiler, int64_t deadline_ns)
 static bool halt(sw_profiler *profiler, int64_t timeout_ns)
 {
     int64_t deadline_ns = sw_now() + timeout_ns;
+    sw_context_cut_open();
     ask_to_stop(profiler, deadline_ns);
     return sw_worker_join(&profiler->keeper, deadline_ns + JOIN_GRACE_NS);
 }
@@ -142,7 +169,8 @@ static void forget_in_child(void)
     static _Atomic(sw_profiler *) abandoned;
     if (running)
         atomic_store(&abandoned, atomic_exchange(&running, NULL));
-    sw_sampler_forget();
+    sw_recorder_forget();
+    sw_crash_forget();
     sw_fork_gate_in_child();
 }
 
@@ -155,20 +183,25 @@ static void install_hooks(void)
                       atexit(stop_at_exit) == 0;
 }
 
-static sw_result start_threads(sw_profiler *profiler, sw_carrier *transport)
+/* Without a recording thread to do it. */
+static sw_result abandon_start(sw_recorder *recorder, sw_result result)
 {
-    sw_recorder *recorder = &profiler->recorder;
-    sw_result result = sw_uploader_start(transport, &recorder->uploader);
-    if (result != SW_RESULT_OK)
-        return result;
-    if (!sw_worker_start(&profiler->worker, "sw-record", run, profiler)) {
-        sw_uploader_stop(recorder->uploader, 0, sw_now());
-    } else if (!sw_worker_start(&profiler->keeper, "sw-keep", keep_descriptors, profiler)) {
-        ask_to_stop(profiler, sw_now());
-        profiler->thread_is_stuck = !sw_worker_join(&profiler->worker, sw_now() + JOIN_GRACE_NS);
-    } else {
+    char detail[SW_DETAIL_SIZE];
+    snprintf(detail, sizeof detail, "%s", sw_result_detail());
+    if (recorder->holds_process)
+        sw_crash_stop();
+    sw_uploader_stop(recorder->uploader, 0, sw_now());
+    return SW_FAILURE(result, "%s", detail);
+}
+
+static sw_result start_threads(sw_profiler *profiler)
+{
+    if (!sw_worker_start(&profiler->worker, "sw-record", run, profiler))
+        return abandon_start(&profiler->recorder, SW_FAILURE(SW_RESULT_NO_RESOURCES, "cannot start a thread"));
+    if (sw_worker_start(&profiler->keeper, "sw-keep", keep_descriptors, profiler))
         return SW_RESULT_OK;
-    }
+    ask_to_stop(profiler, sw_now());
+    profiler->thread_is_stuck = !sw_worker_join(&profiler->worker, sw_now() + JOIN_GRACE_NS);
     return SW_FAILURE(SW_RESULT_NO_RESOURCES, "cannot start a thread");
 }
 
@@ -184,39 +217,26 @@ static sw_result start(sw_profiler *profiler, const sw_options *options)
 {
     profiler->process_id = getpid();
     profiler->stop_deadline_ns = SW_NEVER;
-    sw_carrier *transport = NULL;
+    sw_recorder *recorder = &profiler->recorder;
     sw_result result = sw_options_settle(options, &profiler->options);
+    if (result == SW_RESULT_OK && running)
+        result = SW_FAILURE(SW_RESULT_RUNNING, "this process already has a profiler");
     if (result == SW_RESULT_OK)
-        result = sw_http_transport_create(profiler->options, &transport);
+        result = sw_uploader_open(profiler->options, &recorder->uploader);
     if (result != SW_RESULT_OK)
         return result;
 
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, install_hooks);
-    result = hooks_installed ? sw_recorder_start(&profiler->recorder, profiler->options) : SW_FAILURE_MEMORY();
+    result = hooks_installed ? sw_recorder_start(recorder, profiler->options) : SW_FAILURE_MEMORY();
     if (result == SW_RESULT_OK)
-        return start_threads(profiler, transport);
-    transport->destroy(transport);
-    return result;
+        result = sw_crash_start(profiler->options, recorder->uploader, &recorder->sampler.modules);
+    return result == SW_RESULT_OK ? start_threads(profiler) : abandon_start(recorder, result);
 }
 
-/* What a public call leaves as it found it. Cancelling the caller midway would leave our locks held. */
-typedef struct {
-    int error_number;
-    int cancel_state;
-} host_state;
-
-static host_state enter_library(void)
+static sw_result leave_library(sw_host_state host, sw_result result)
 {
-    host_state state = {.error_number = errno};
-    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &state.cancel_state);
-    return state;
-}
-
-static sw_result leave_library(host_state state, sw_result result)
-{
-    pthread_setcancelstate(state.cancel_state, NULL);
-    errno = state.error_number;
+    sw_library_leave(host);
     return result;
 }
 
@@ -225,14 +245,14 @@ sw_result sw_profiler_start(const sw_options *options, sw_profiler **profiler)
     if (!profiler)
         return SW_FAILURE(SW_RESULT_INVALID, "sw_profiler_start was given no place for the handle");
     *profiler = NULL;
-    host_state state = enter_library();
+    sw_host_state host = sw_library_enter();
     sw_profiler *created = calloc(1, sizeof *created);
     sw_result result = created ? start(created, options) : SW_FAILURE_MEMORY();
     if (result == SW_RESULT_OK)
         running = *profiler = created;
     else if (created && !created->thread_is_stuck)
         destroy(created);
-    return leave_library(state, result);
+    return leave_library(host, result);
 }
 
 static sw_result not_running(void)
@@ -270,8 +290,8 @@ sw_result sw_profiler_flush(sw_profiler *profiler, uint32_t timeout_ms)
         return SW_RESULT_OK;
     if (profiler != running || is_inherited(profiler))
         return not_running();
-    host_state state = enter_library();
-    return leave_library(state, flush(profiler, sw_now() + timeout_ms * SW_MILLISECOND));
+    sw_host_state host = sw_library_enter();
+    return leave_library(host, flush(profiler, sw_now() + timeout_ms * SW_MILLISECOND));
 }
 
 static sw_result stop(sw_profiler *profiler, int64_t timeout_ns)
@@ -293,8 +313,27 @@ sw_result sw_profiler_stop(sw_profiler *profiler, uint32_t timeout_ms)
     sw_profiler *expected = profiler;
     if (is_inherited(profiler) || !atomic_compare_exchange_strong(&running, &expected, NULL))
         return not_running();
-    host_state state = enter_library();
-    return leave_library(state, stop(profiler, timeout_ms * SW_MILLISECOND));
+    sw_host_state host = sw_library_enter();
+    return leave_library(host, stop(profiler, timeout_ms * SW_MILLISECOND));
+}
+
+static void set_paused(const sw_profiler *profiler, bool paused)
+{
+    if (!profiler || profiler != running || is_inherited(profiler))
+        return;
+    sw_host_state host = sw_library_enter();
+    sw_gate_set(SW_GATE_PAUSED, paused);
+    sw_library_leave(host);
+}
+
+void sw_profiler_pause(sw_profiler *profiler)
+{
+    set_paused(profiler, true);
+}
+
+void sw_profiler_resume(sw_profiler *profiler)
+{
+    set_paused(profiler, false);
 }
 
 uint64_t sw_profiler_statistic(const sw_profiler *profiler, sw_statistic statistic)

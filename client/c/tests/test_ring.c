@@ -3,14 +3,14 @@
 #include <pthread.h>
 #include <sched.h>
 
-#include "record/ring.h"
+#include "instrument/ring.h"
 
 #define WRITERS 4
 #define RECORDS_EACH 20000
 
 static bool write_record(sw_ring *ring, size_t count, uint64_t word)
 {
-    size_t position;
+    size_t position = 0;
     if (!sw_ring_reserve(ring, count, &position))
         return false;
     for (size_t at = 0; at < count; at++)
@@ -45,7 +45,7 @@ static void the_reader_waits_for_an_unfinished_record(void **state)
     (void)state;
     sw_ring ring;
     uint64_t out[16];
-    size_t position;
+    size_t position = 0;
     assert_true(sw_ring_init(&ring, 16));
     assert_true(sw_ring_reserve(&ring, 1, &position));
     assert_true(write_record(&ring, 2, 8));

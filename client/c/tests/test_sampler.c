@@ -1,10 +1,12 @@
 #include "unit.h"
 
 #include <errno.h>
+#include <string.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
 #include "base/system.h"
+#include "instrument/gate.h"
 #include "record/sampler.h"
 
 /* Sends this thread what a CPU timer would. */
@@ -34,10 +36,10 @@ static void a_tick_becomes_a_sample_weighted_by_its_overruns(void **state)
 
     sw_sample sample;
     assert_true(sw_sampler_take(&sampler, &sample));
-    assert_int_equal(sample.weight, 4);
-    assert_int_equal(sample.thread_id, gettid());
-    assert_in_range(sample.time_ns, before, sw_now());
-    assert_false(sample.cut);
+    assert_int_equal(sample.facts.weight, 4);
+    assert_int_equal(sample.facts.thread_id, gettid());
+    assert_in_range(sample.facts.time_ns, before, sw_now());
+    assert_false(sample.stack.cut);
     assert_false(sw_sampler_take(&sampler, &sample));
     sw_sampler_free(&sampler);
 }
@@ -53,17 +55,43 @@ static void what_a_full_ring_cannot_hold_is_counted(void **state)
 
     uint64_t kept = 0;
     for (sw_sample sample; sw_sampler_take(&sampler, &sample);)
-        kept += sample.weight;
+        kept += sample.facts.weight;
     assert_true(kept > 0 && sampler.dropped_weight > 0);
     assert_int_equal(kept + sampler.dropped_weight, 20000);
     sw_sampler_free(&sampler);
 }
 
+static void a_repeated_stack_takes_no_room_and_reads_the_same(void **state)
+{
+    (void)state;
+    static sw_sampler sampler;
+    assert_int_equal(sw_sampler_start(&sampler, 100), SW_RESULT_OK);
+    uint64_t first[SW_SAMPLE_DEPTH_MAX];
+    size_t depth = 0;
+    for (volatile int tick = 0; tick < 3; tick++) {
+        send_tick(sampler.ticket, 0);
+        size_t words = sw_ring_used(&sampler.ring);
+        sw_sample sample;
+        assert_true(sw_sampler_take(&sampler, &sample));
+        if (!tick) {
+            depth = sample.stack.depth;
+            memcpy(first, sample.stack.addresses, depth * sizeof *first);
+        }
+        assert_int_equal(words, 1 + SW_WORDS_OF(sw_sample_facts) + (tick ? 0 : depth));
+        assert_true(depth > 3 && sample.stack.depth == depth);
+        assert_memory_equal(sample.stack.addresses, first, depth * sizeof *first);
+    }
+    assert_true(sw_sampler_stop(&sampler));
+    sw_sampler_free(&sampler);
+}
+
 int main(void)
 {
+    sw_gate_start();
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_tick_becomes_a_sample_weighted_by_its_overruns),
         cmocka_unit_test(what_a_full_ring_cannot_hold_is_counted),
+        cmocka_unit_test(a_repeated_stack_takes_no_room_and_reads_the_same),
     };
     return cmocka_run_group_tests_name("client sampler", tests, NULL, NULL);
 }

@@ -2,35 +2,62 @@
 
 #include <string.h>
 
+#include "base/system.h"
+#include "record/threads.h"
+
 #define BATCH_BYTES_MAX ((size_t)1 << 20)
+
+static uint32_t recall(const sw_batch_memo *memo, uint64_t key)
+{
+    uint32_t place = sw_intern_find(&memo->keys, &key, sizeof key);
+    return place ? ((const uint32_t *)memo->numbers.data)[place - 1] : 0;
+}
+
+static uint32_t remember(sw_batch_memo *memo, uint64_t key, uint32_t number)
+{
+    if (number && sw_bytes_append(&memo->numbers, &number, sizeof number))
+        sw_intern(&memo->keys, &key, sizeof key);
+    return number;
+}
+
+static void forget(sw_batch_memo *memo)
+{
+    sw_intern_free(&memo->keys);
+    sw_bytes_free(&memo->numbers);
+}
+
+void sw_batch_begin(sw_batch *batch, int64_t start_ns)
+{
+    sw_batch_modules loaded = batch->loaded;
+    sw_batch_free(batch);
+    *batch = (sw_batch){.id = {sw_random(), sw_random()},
+                        .start_ns = start_ns,
+                        .start_unix_ns = sw_clock_read(CLOCK_REALTIME) - (sw_now() - start_ns),
+                        .loaded = loaded};
+}
+
+void sw_batch_set_modules(sw_batch *batch, sw_batch_modules loaded)
+{
+    batch->loaded = loaded;
+    forget(&batch->code_frames_by_address);
+    forget(&batch->stacks_by_hash);
+}
 
 uint32_t sw_batch_string(sw_batch *batch, const char *text)
 {
     return text && *text ? sw_intern(&batch->strings, text, strlen(text)) : 0;
 }
 
-uint32_t sw_batch_find_track(const sw_batch *batch, pid_t thread_id)
+static sw_module *find_module(const sw_batch *batch, uint64_t address)
 {
-    return sw_intern_find(&batch->tracks, &thread_id, sizeof thread_id);
+    sw_module *module = sw_module_map_find(batch->loaded.current, address);
+    return module ? module : sw_module_map_find(batch->loaded.previous, address);
 }
 
-uint32_t sw_batch_add_track(sw_batch *batch, pid_t thread_id, const char *name)
-{
-    uint32_t string = sw_batch_string(batch, name);
-    sw_bytes_append(&batch->track_names, &string, sizeof string);
-    return sw_intern(&batch->tracks, &thread_id, sizeof thread_id);
-}
-
-static sw_module *find_module(sw_batch_modules modules, uint64_t address)
-{
-    sw_module *module = sw_module_map_find(modules.current, address);
-    return module ? module : sw_module_map_find(modules.previous, address);
-}
-
-static uint32_t describe_address(sw_batch *batch, uint64_t address, sw_batch_modules modules)
+static uint32_t describe_address(sw_batch *batch, uint64_t address)
 {
     sw_batch_code_frame code_frame = {.offset = address};
-    sw_module *module = find_module(modules, address);
+    sw_module *module = find_module(batch, address);
     if (module) {
         sw_batch_module file = {.name = sw_batch_string(batch, module->path)};
         file.build_id = sw_batch_string(batch, module->build_id);
@@ -42,15 +69,10 @@ static uint32_t describe_address(sw_batch *batch, uint64_t address, sw_batch_mod
     return sw_intern(&batch->code_frames, &code_frame, sizeof code_frame);
 }
 
-static uint32_t code_frame_of(sw_batch *batch, uint64_t address, sw_batch_modules modules)
+static uint32_t code_frame_of(sw_batch *batch, uint64_t address)
 {
-    uint32_t number = sw_intern_find(&batch->addresses, &address, sizeof address);
-    if (number)
-        return ((const uint32_t *)batch->address_code_frames.data)[number - 1];
-    uint32_t code_frame = describe_address(batch, address, modules);
-    if (sw_bytes_append(&batch->address_code_frames, &code_frame, sizeof code_frame))
-        sw_intern(&batch->addresses, &address, sizeof address);
-    return code_frame;
+    uint32_t known = recall(&batch->code_frames_by_address, address);
+    return known ? known : remember(&batch->code_frames_by_address, address, describe_address(batch, address));
 }
 
 static uint32_t extend_stack(sw_batch *batch, uint32_t parent, uint32_t code_frame)
@@ -59,43 +81,111 @@ static uint32_t extend_stack(sw_batch *batch, uint32_t parent, uint32_t code_fra
     return sw_intern(&batch->stacks, &stack, sizeof stack);
 }
 
-void sw_batch_add_sample(sw_batch *batch, const sw_sample *sample, uint32_t track, sw_batch_modules modules)
+uint32_t sw_batch_stack_of(sw_batch *batch, const sw_stack *stack)
 {
-    size_t depth = sample->depth;
-    uint32_t stack = 0;
-    if (sample->cut) {
+    uint32_t number = recall(&batch->stacks_by_hash, stack->hash);
+    if (number)
+        return number;
+    size_t depth = stack->depth;
+    if (stack->cut) {
         /* A walk that lost its way ends in numbers that are not code. */
-        while (depth > 1 && !find_module(modules, sample->addresses[depth - 1]))
+        while (depth > 1 && !find_module(batch, stack->addresses[depth - 1]))
             depth--;
         sw_batch_code_frame mark = {0};
-        stack = extend_stack(batch, 0, sw_intern(&batch->code_frames, &mark, sizeof mark));
+        number = extend_stack(batch, 0, sw_intern(&batch->code_frames, &mark, sizeof mark));
     }
     while (depth--)
-        stack = extend_stack(batch, stack, code_frame_of(batch, sample->addresses[depth], modules));
-
-    sw_batch_sample row = {sample->time_ns, track, stack, sample->weight};
-    sw_bytes_append(&batch->samples, &row, sizeof row);
-    batch->weight += sample->weight;
+        number = extend_stack(batch, number, code_frame_of(batch, stack->addresses[depth]));
+    return remember(&batch->stacks_by_hash, stack->hash, number);
 }
 
-void sw_batch_forget_addresses(sw_batch *batch)
+uint32_t sw_batch_attribute_of(sw_batch *batch, sw_batch_attribute attribute)
 {
-    sw_intern_free(&batch->addresses);
-    sw_bytes_free(&batch->address_code_frames);
+    return sw_intern(&batch->attributes, &attribute, sizeof attribute);
+}
+
+uint32_t sw_batch_labels(sw_batch *batch, sw_label_list labels)
+{
+    uint32_t chain = 0;
+    for (sw_label label; sw_label_list_take(&labels, &label);) {
+        sw_batch_attribute attribute = {.previous = chain, .key = sw_batch_string(batch, sw_name_text(label.name))};
+        attribute.text = label.value_size ? sw_intern(&batch->strings, label.value, label.value_size) : 0;
+        chain = sw_batch_attribute_of(batch, attribute);
+    }
+    return chain;
+}
+
+static uint32_t track_of(sw_batch *batch, sw_batch_track track)
+{
+    uint32_t number = sw_intern_find(&batch->tracks, &track, sizeof track);
+    if (number)
+        return number;
+    uint32_t name = track.lane_name;
+    if (track.thread_id) {
+        char text[SW_THREAD_NAME_SIZE];
+        sw_threads_name(track.thread_id, text);
+        name = sw_batch_string(batch, text);
+    }
+    sw_bytes_append(&batch->track_names, &name, sizeof name);
+    return sw_intern(&batch->tracks, &track, sizeof track);
+}
+
+uint32_t sw_batch_thread_track(sw_batch *batch, pid_t thread_id)
+{
+    return thread_id ? track_of(batch, (sw_batch_track){.thread_id = thread_id}) : 0;
+}
+
+uint32_t sw_batch_lane_track(sw_batch *batch, sw_name name)
+{
+    return track_of(batch, (sw_batch_track){.lane_name = sw_batch_string(batch, sw_name_text(name))});
+}
+
+void sw_batch_add_sample(sw_batch *batch, const sw_batch_sample *row)
+{
+    sw_bytes_append(&batch->samples, row, sizeof *row);
+    batch->has_profile[row->profile] = true;
+    if (row->profile == SW_PROFILE_CPU)
+        batch->weight += (uint64_t)row->values[0];
+    else
+        batch->other_count++;
+}
+
+void sw_batch_add_to_counter(sw_batch *batch, sw_name name, sw_label_list labels, int64_t time_ns, int64_t amount)
+{
+    sw_batch_counter counter = {.name = sw_batch_string(batch, sw_name_text(name)),
+                                .second = (batch->start_unix_ns + time_ns - batch->start_ns) / SW_SECOND};
+    counter.attributes = sw_batch_labels(batch, labels);
+    uint32_t number = sw_intern_find(&batch->counters, &counter, sizeof counter);
+    if (number) {
+        /* Wraps, as the sums of names do. */
+        int64_t *sum = &((sw_batch_sum *)batch->counter_sums.data)[number - 1].amount;
+        *sum = (int64_t)((uint64_t)*sum + (uint64_t)amount);
+        return;
+    }
+    batch->other_count++;
+    if (sw_bytes_append(&batch->counter_sums, &(sw_batch_sum){time_ns, amount}, sizeof(sw_batch_sum)))
+        sw_intern(&batch->counters, &counter, sizeof counter);
+}
+
+bool sw_batch_is_empty(const sw_batch *batch)
+{
+    return !batch->weight && !batch->span_count && !batch->other_count && !batch->has_profile[SW_PROFILE_LIVE_HEAP];
 }
 
 bool sw_batch_is_full(const sw_batch *batch)
 {
-    /* A stack's key is a third of what it takes up, with its end and its slots. */
-    size_t bytes = batch->samples.size + batch->strings.keys.size +
-                   3 * (batch->stacks.keys.size + batch->code_frames.keys.size + batch->addresses.keys.size);
-    return bytes > BATCH_BYTES_MAX;
+    /* A short key is a third of what it takes up, with its end and its slots. */
+    size_t key_bytes = batch->stacks.keys.size + batch->code_frames.keys.size + batch->attributes.keys.size +
+                       batch->counters.keys.size + batch->code_frames_by_address.keys.keys.size +
+                       batch->stacks_by_hash.keys.keys.size;
+    return batch->samples.size + batch->timeline.size + batch->strings.keys.size + 3 * key_bytes > BATCH_BYTES_MAX;
 }
 
 bool sw_batch_has_failed(const sw_batch *batch)
 {
     return batch->strings.failed || batch->modules.failed || batch->functions.failed || batch->code_frames.failed ||
-           batch->stacks.failed || batch->tracks.failed || batch->track_names.failed || batch->samples.failed;
+           batch->stacks.failed || batch->attributes.failed || batch->tracks.failed || batch->track_names.failed ||
+           batch->samples.failed || batch->counters.failed || batch->counter_sums.failed || batch->timeline.failed;
 }
 
 void sw_batch_free(sw_batch *batch)
@@ -105,9 +195,14 @@ void sw_batch_free(sw_batch *batch)
     sw_intern_free(&batch->functions);
     sw_intern_free(&batch->code_frames);
     sw_intern_free(&batch->stacks);
+    sw_intern_free(&batch->attributes);
     sw_intern_free(&batch->tracks);
+    sw_intern_free(&batch->counters);
     sw_bytes_free(&batch->track_names);
     sw_bytes_free(&batch->samples);
-    sw_batch_forget_addresses(batch);
-    batch->weight = 0;
+    sw_bytes_free(&batch->counter_sums);
+    sw_bytes_free(&batch->timeline);
+    forget(&batch->code_frames_by_address);
+    forget(&batch->stacks_by_hash);
+    *batch = (sw_batch){0};
 }

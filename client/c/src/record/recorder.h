@@ -1,27 +1,36 @@
-/* The work between the signal handler and the uploader: keeps up with threads and libraries, empties the ring into a
- * batch, and hands batches over. One thread at a time calls these. */
+/* The work between the rings and the uploader: keeps up with threads and libraries, empties the rings into a batch, and
+ * hands batches over. One thread at a time calls these. */
 #pragma once
 
-#include "base/options.h"
-#include "record/batch.h"
-#include "record/threads.h"
+#include "record/encode.h"
+#include "record/live_heap.h"
+#include "record/waits.h"
 #include "upload/uploader.h"
 
 typedef struct {
     const sw_options *options;
     sw_uploader *uploader;
     _Atomic pid_t keeper_id; /* one more thread of the library, which is not to be taken for the host's */
+    bool holds_process;      /* its timers, hooks and gate, of which there is one set */
+    int64_t start_ns;
+    int64_t period_ns;
+
     sw_sampler sampler;
-    sw_threads threads;
+    size_t thread_count;
     int64_t next_scan_ns;
+    bool rings_fill_fast; /* so the next collection should come soon */
 
     sw_batch batch;
-    int64_t batch_start_ns;
-    int64_t batch_start_unix_ns;
+    sw_live_heap live_heap;
+    int64_t snapshot_ns;
+    sw_waits waits;
 
-    int64_t process_cpu_at_start_ns;
+    /* The host's CPU, and the samples that were accounted for, when the period was set. */
+    int64_t host_cpu_before_ns;
+    uint64_t samples_before;
+
     int64_t set_up_cpu_ns;
-    uint64_t reported_drops;
+    sw_drops reported_drops;
 
     /* Any thread may read these. */
     _Atomic uint64_t recorded_samples;
@@ -30,20 +39,29 @@ typedef struct {
     atomic_bool signal_lost; /* the host has taken SIGPROF, and sampling has ended */
 } sw_recorder;
 
-/* Starts sampling all threads. `recorder` is zeroed, and holds nothing after a failure. It borrows the options. Set its
- * uploader before the first collection. */
+/* Starts recording. `recorder` is zeroed apart from its uploader, and holds nothing after a failure. It borrows the
+ * options. */
 sw_result sw_recorder_start(sw_recorder *recorder, const sw_options *options);
 
-/* The next three run on one thread, whose CPU counts as overhead. */
+/* The next five run on one thread, whose CPU counts as overhead. */
 
 /* Call about ten times a second. False if the host has no threads left. */
 bool sw_recorder_collect(sw_recorder *recorder);
 
-/* Hands the batch to the uploader, and begins the next. An empty one says that the process is alive and idle. */
-void sw_recorder_send(sw_recorder *recorder, bool even_if_empty);
+/* Brings the timers in line with the collector's orders and the application's pauses. A new rate begins a new batch. */
+void sw_recorder_steer(sw_recorder *recorder, bool enabled, int64_t rate_hz);
 
-/* Ends sampling and sends the rest. */
+/* Hands the batch to the uploader, and begins the next. With nothing to send, it may say that the process is idle. */
+void sw_recorder_send(sw_recorder *recorder, bool say_if_idle);
+
+/* Gives the uploader a copy of the batch so far, to stand in for it if the process is killed. */
+void sw_recorder_keep_draft(sw_recorder *recorder);
+
+/* Ends recording and sends the rest. */
 void sw_recorder_finish(sw_recorder *recorder);
 
-/* Ends sampling too. False if the recorder's own memory must stay, because a handler may still touch it. */
+/* Ends recording too. False if the recorder's own memory must stay, because a handler may still touch it. */
 bool sw_recorder_free(sw_recorder *recorder);
+
+/* For the child of a fork, in which the parent's recorder is abandoned. */
+void sw_recorder_forget(void);

@@ -7,17 +7,20 @@
 
 #include "base/result.h"
 #include "base/system.h"
+#include "crash/signal_stacks.h"
+#include "instrument/context.h"
 #include "stack/walk.h"
 
-/* A record is these words, then the addresses. */
-enum {
-    WORD_TIME,
-    WORD_THREAD_AND_WEIGHT,
-    WORD_DEPTH_AND_CUT
-};
-
 #define RING_WORDS_MIN ((size_t)1 << 15)
-#define RING_WORDS_MAX ((size_t)1 << 19)
+#define RING_WORDS_MAX ((size_t)1 << 18)
+
+#define FACT_WORDS SW_WORDS_OF(sw_sample_facts)
+
+/* Bounds the reader's copies. */
+#define RECENT_DEPTH_MAX 128
+
+/* How many of the library's own code frames may lie inside a hook's caller. */
+#define OWN_DEPTH_MAX 8
 
 static _Atomic(sw_sampler *) active;
 
@@ -25,46 +28,127 @@ static _Atomic(sw_sampler *) active;
  * knows that nobody holds the old one. */
 static atomic_int handlers_running;
 
-static void record_sample(sw_sampler *sampler, const ucontext_t *context, uint32_t weight)
+static uint64_t mix(uint64_t hash, uint64_t word)
 {
-    int64_t now = sw_now();
+    hash = (hash ^ word) * UINT64_C(0x9e3779b97f4a7c15);
+    return hash ^ hash >> 29;
+}
 
-    /* Walking twice, first to count, needs no buffer on a stack that may be nearly full. */
-    sw_walk walk = sw_walk_begin(sampler->modules, context);
-    sw_walk counting = walk;
-    size_t room = 1;
-    while (room < SW_SAMPLE_DEPTH_MAX && sw_walk_step(&counting))
-        room++;
+static void count_drop(sw_sampler *sampler, const sw_sample_facts *facts)
+{
+    if (facts->kind == SW_SAMPLE_CPU)
+        sampler->dropped_weight += facts->weight;
+    else
+        sw_dropped_other++;
+}
 
+static void measure_stack(sw_sample_facts *facts, sw_walk walk, uintptr_t leaf)
+{
+    uint64_t hash = mix(leaf, 1);
+    facts->depth = leaf != 0;
+    do {
+        hash = mix(hash, walk.address);
+        facts->depth++;
+    } while (sw_walk_step(&walk) && facts->depth < SW_SAMPLE_DEPTH_MAX);
+    facts->cut = !walk.reached_root;
+    facts->stack_hash = mix(hash, facts->cut);
+}
+
+/* Walking twice, first to measure, needs no buffer on a stack that may be nearly full. A repeat is walked once. */
+static bool write_sample(sw_sampler *sampler, sw_sample_facts *facts, sw_walk walk, uintptr_t leaf)
+{
+    measure_stack(facts, walk, leaf);
+    _Atomic uint64_t *written_hash = &sampler->written_hashes[facts->stack_hash % SW_RECENT_STACK_COUNT];
+    if (*written_hash == facts->stack_hash)
+        facts->depth = 0;
+    const sw_lane *lane = sw_thread.lane;
+    sw_label_list labels = sw_thread_labels();
+    facts->span_id = lane ? lane->span_id : 0;
+    facts->thread_id = sw_thread_id();
+    facts->label_words = (uint8_t)labels.count;
+
+    /* The other kinds, which can come far faster, leave the last quarter to CPU samples. */
     sw_ring *ring = &sampler->ring;
+    size_t count = FACT_WORDS + facts->depth + labels.count;
     size_t position;
-    if (sw_ring_reserve(ring, SW_SAMPLE_HEADER_WORDS + room, &position)) {
-        uint64_t depth = 0;
-        do
-            sw_ring_put(ring, position + SW_SAMPLE_HEADER_WORDS + depth++, walk.address);
-        while (sw_walk_step(&walk) && depth < room);
-        sw_ring_put(ring, position + WORD_TIME, (uint64_t)now);
-        sw_ring_put(ring, position + WORD_THREAD_AND_WEIGHT, (uint64_t)gettid() << 32 | weight);
-        sw_ring_put(ring, position + WORD_DEPTH_AND_CUT, depth << 1 | !walk.reached_root);
-        sw_ring_commit(ring, position, SW_SAMPLE_HEADER_WORDS + room);
-    } else {
-        sampler->dropped_weight += weight;
+    if ((facts->kind != SW_SAMPLE_CPU && sw_ring_used(ring) > ring->capacity / 4 * 3) ||
+        !sw_ring_reserve(ring, count, &position)) {
+        count_drop(sampler, facts);
+        return false;
     }
-    sampler->handler_ns += sw_now() - now;
+    sw_ring_put_words(ring, position, facts, FACT_WORDS);
+    for (size_t at = 0; at < facts->depth; at++) {
+        bool is_leaf = leaf && !at;
+        sw_ring_put(ring, position + FACT_WORDS + at, is_leaf ? leaf - 1 : walk.address);
+        if (!is_leaf)
+            sw_walk_step(&walk);
+    }
+    sw_ring_put_words(ring, position + FACT_WORDS + facts->depth, labels.words, labels.count);
+    sw_ring_commit(ring, position, count);
+    if (facts->depth && facts->depth <= RECENT_DEPTH_MAX)
+        *written_hash = facts->stack_hash;
+    return true;
+}
+
+static void record_tick(sw_sampler *sampler, const siginfo_t *signal, const ucontext_t *context)
+{
+    int ticket = sampler->ticket;
+    int carried = signal->si_value.sival_int;
+    if (!ticket || (carried != ticket && carried != SW_WALL_TICKET(ticket)))
+        return;
+    /* CPU timers fire on the kernel's tick, which may find that several periods have passed. */
+    sw_sample_facts facts = {.time_ns = sw_now(),
+                             .kind = carried == ticket ? SW_SAMPLE_CPU : SW_SAMPLE_WALL,
+                             .weight = 1 + (uint32_t)signal->si_overrun};
+    write_sample(sampler, &facts, sw_walk_begin(sampler->modules, context), 0);
+    sampler->handler_ns += sw_now() - facts.time_ns;
 }
 
 static void handle_signal(int number, siginfo_t *signal, void *context)
 {
     (void)number;
     int host_errno = errno;
+    sw_signal_stack_offer(context);
     handlers_running++;
     sw_sampler *sampler = active;
-    int ticket = sampler ? sampler->ticket : 0;
-    /* CPU timers fire on the kernel's tick, which may find that several periods have passed. */
-    if (ticket && signal->si_code == SI_TIMER && signal->si_value.sival_int == ticket)
-        record_sample(sampler, context, 1 + (uint32_t)signal->si_overrun);
+    if (sampler && signal->si_code == SI_TIMER && sw_is_recording())
+        record_tick(sampler, signal, context);
     handlers_running--;
     errno = host_errno;
+}
+
+static sw_walk skip_to_caller(sw_walk start, uintptr_t caller)
+{
+    sw_walk walk = start;
+    for (int depth = 0; depth < OWN_DEPTH_MAX && sw_walk_step(&walk); depth++) {
+        if (walk.address == caller - 1)
+            return walk;
+    }
+    return start;
+}
+
+static bool record_context(sw_sample_facts *facts, const ucontext_t *context, uintptr_t caller, uintptr_t leaf)
+{
+    int64_t start_ns = sw_now();
+    handlers_running++;
+    sw_sampler *sampler = active;
+    bool kept = false;
+    if (sampler && sampler->ticket) {
+        kept = write_sample(sampler, facts, skip_to_caller(sw_walk_begin(sampler->modules, context), caller), leaf);
+        sampler->handler_ns += sw_now() - start_ns;
+    }
+    handlers_running--;
+    return kept;
+}
+
+bool sw_sampler_record_caller(sw_sample_facts facts, uintptr_t caller, uintptr_t leaf)
+{
+    int host_errno = errno;
+    ucontext_t context = {0};
+    getcontext(&context);
+    bool kept = record_context(&facts, &context, caller, leaf);
+    errno = host_errno;
+    return kept;
 }
 
 static bool wait_for_handlers(void)
@@ -146,18 +230,43 @@ void sw_sampler_retire_modules(sw_module_map *replaced)
         sw_module_map_destroy(replaced);
 }
 
+/* Keeps a whole stack for later repeats, or fills in a repeat. False if two writers raced for the slot, or memory ran
+ * out, so that the stack is not there. */
+static bool resolve_stack(sw_sampler *sampler, sw_stack *stack)
+{
+    size_t slot = stack->hash % SW_RECENT_STACK_COUNT;
+    sw_bytes *copy = &sampler->recent[slot].addresses;
+    if (stack->depth > RECENT_DEPTH_MAX)
+        return true;
+    if (stack->depth) {
+        copy->size = 0;
+        copy->failed = false;
+        bool copied = sw_bytes_append(copy, stack->addresses, stack->depth * sizeof *stack->addresses);
+        sampler->recent[slot].hash = copied ? stack->hash : 0;
+        return true;
+    }
+    if (sampler->recent[slot].hash != stack->hash) {
+        sampler->written_hashes[slot] = 0;
+        return false;
+    }
+    stack->addresses = copy->data;
+    stack->depth = copy->size / sizeof *stack->addresses;
+    return true;
+}
+
 bool sw_sampler_take(sw_sampler *sampler, sw_sample *sample)
 {
-    const uint64_t *words = sampler->taken;
-    if (!sw_ring_take(&sampler->ring, sampler->taken))
-        return false;
-    *sample = (sw_sample){.time_ns = (int64_t)words[WORD_TIME],
-                          .thread_id = (pid_t)(words[WORD_THREAD_AND_WEIGHT] >> 32),
-                          .weight = (uint32_t)words[WORD_THREAD_AND_WEIGHT],
-                          .cut = words[WORD_DEPTH_AND_CUT] & 1,
-                          .depth = words[WORD_DEPTH_AND_CUT] >> 1,
-                          .addresses = words + SW_SAMPLE_HEADER_WORDS};
-    return true;
+    const sw_sample_facts *facts = &sample->facts;
+    const uint64_t *addresses = sampler->taken + FACT_WORDS;
+    while (sw_ring_take(&sampler->ring, sampler->taken)) {
+        memcpy(&sample->facts, sampler->taken, sizeof *facts);
+        sample->stack = (sw_stack){addresses, facts->depth, facts->stack_hash, facts->cut};
+        sample->labels = (sw_label_list){addresses + facts->depth, facts->label_words};
+        if (resolve_stack(sampler, &sample->stack))
+            return true;
+        count_drop(sampler, facts);
+    }
+    return false;
 }
 
 bool sw_sampler_stop(sw_sampler *sampler)
@@ -169,6 +278,8 @@ bool sw_sampler_stop(sw_sampler *sampler)
 void sw_sampler_free(sw_sampler *sampler)
 {
     sw_ring_free(&sampler->ring);
+    for (size_t slot = 0; slot < SW_RECENT_STACK_COUNT; slot++)
+        sw_bytes_free(&sampler->recent[slot].addresses);
     sw_module_map_destroy(sampler->modules);
     sampler->modules = NULL;
 }

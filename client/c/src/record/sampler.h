@@ -1,43 +1,108 @@
-/* The SIGPROF handler, which walks the interrupted stack into a ring. A process has at most one sampler.
+/* Walks stacks into a ring: the interrupted one in the SIGPROF handler, and the calling one in the hooks on allocation
+ * and locks. A process has at most one sampler.
  *
  * The handler stays installed for good, and does nothing while there is no sampler: a signal may still be on its way
- * when its timer is deleted, and by default it would kill the process. */
+ * when its timer is deleted, and by default it would kill the process.
+ *
+ * A stack that came recently is written as its hash alone. The reader keeps a copy of each such stack in the slot that
+ * the hash chooses, and the writers keep the hash that they last wrote for that slot. */
 #pragma once
 
 #include <signal.h>
 
-#include "record/ring.h"
+#include "base/bytes.h"
+#include "instrument/events.h"
 #include "stack/modules.h"
 #include "stackwell.h"
 
 /* A deeper stack keeps its innermost code frames, and is marked as cut. */
 #define SW_SAMPLE_DEPTH_MAX 1024
 
+#define SW_RECENT_STACK_COUNT 512
+
+/* The signals of CPU timers carry the ticket, and those of wall-clock timers this. */
+#define SW_WALL_TICKET(ticket) ((ticket) ^ 2)
+
+typedef enum {
+    SW_SAMPLE_CPU,
+    SW_SAMPLE_WALL,
+    SW_SAMPLE_ALLOCATION,
+    SW_SAMPLE_WAIT,    /* a thread has got a mutex that it waited for */
+    SW_SAMPLE_RELEASE, /* a thread is about to unlock a mutex that others wait for */
+} sw_sample_kind;
+
+typedef struct {
+    int64_t bytes; /* this and `objects` are what the sample stands for */
+    uint32_t objects;
+    uint32_t slot; /* in the table of live blocks, which holds `mark` there until the block is freed */
+    uint64_t mark; /* 0 if that table had no room */
+} sw_allocation;
+
+typedef struct {
+    uintptr_t mutex;
+    int64_t duration_ns;   /* of the wait; for a release, of the time that it ends in which others waited */
+    uintptr_t holder_site; /* where the previous holder had locked it, or 0 */
+    pid_t holder_id;
+    uint32_t earlier_waiters;
+} sw_contention;
+
+/* A record is this, then the addresses unless the stack is a repeat, then the labels. */
 typedef struct {
     int64_t time_ns; /* by sw_now() */
+    uint64_t span_id;
+    uint64_t stack_hash;
     pid_t thread_id;
-    uint32_t weight; /* how many periods of CPU it stands for */
-    bool cut;
-    size_t depth;
-    const uint64_t *addresses; /* innermost first */
-} sw_sample;
+    uint16_t depth; /* 0 for a repeat */
+    uint8_t label_words;
+    uint8_t kind : 7;
+    bool cut : 1;
+    union {
+        uint32_t weight; /* how many periods of its timer it stands for */
+        sw_allocation allocation;
+        sw_contention contention;
+    };
+} sw_sample_facts;
 
-#define SW_SAMPLE_HEADER_WORDS 3
+typedef struct {
+    const uint64_t *addresses; /* innermost first */
+    size_t depth;
+    uint64_t hash; /* of the addresses and `cut` */
+    bool cut;
+} sw_stack;
+
+typedef struct {
+    sw_sample_facts facts;
+    sw_stack stack;
+    sw_label_list labels;
+} sw_sample;
 
 typedef struct {
     sw_ring ring;
     _Atomic(sw_module_map *) modules;
-    atomic_int ticket; /* a timer's signal counts only if it carries this value; 0 until all is ready */
-    _Atomic uint64_t dropped_weight;
+    atomic_int ticket;               /* a timer's signal counts only if it carries this value; 0 until all is ready */
+    _Atomic uint64_t dropped_weight; /* of CPU samples; other kinds count in sw_dropped_other */
     _Atomic int64_t handler_ns;
-    uint64_t taken[SW_SAMPLE_HEADER_WORDS + SW_SAMPLE_DEPTH_MAX];
+    _Atomic uint64_t written_hashes[SW_RECENT_STACK_COUNT];
+
+    /* The reader's. */
+    struct {
+        uint64_t hash;
+        sw_bytes addresses;
+    } recent[SW_RECENT_STACK_COUNT];
+    uint64_t taken[SW_WORDS_OF(sw_sample_facts) + SW_SAMPLE_DEPTH_MAX + SW_LABEL_WORDS_MAX];
 } sw_sampler;
 
-/* Installs the handler and makes a zeroed `sampler` the process's. After a failure it holds nothing. */
+/* Installs the handler and makes a zeroed `sampler` the process's. Its ring is sized for `rate_hz` stacks a second on
+ * each core. After a failure it holds nothing. */
 sw_result sw_sampler_start(sw_sampler *sampler, int64_t rate_hz);
 
 /* False once the host has taken SIGPROF for itself. */
 bool sw_sampler_owns_signal(void);
+
+/* For a hook: records the calling thread's stack from the return address `caller` outwards, with `leaf`, unless that
+ * is 0, as one more return address inside it. Set the kind, the time and the kind's own facts. Leaves errno alone.
+ * False if the sample was not kept. */
+bool sw_sampler_record_caller(sw_sample_facts facts, uintptr_t caller, uintptr_t leaf);
 
 /* Picks up libraries that were loaded or unloaded. If there were any, returns the map that was replaced, which samples
  * in the ring may still need. Pass it to sw_sampler_retire_modules. */

@@ -7,42 +7,83 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
+#include <sys/prctl.h>
 
 #include "base/result.h"
-#include "base/system.h"
+#include "instrument/context.h"
+#include "record/sampler.h"
 
 #ifndef sigev_notify_thread_id
 #define sigev_notify_thread_id _sigev_un._tid
 #endif
 
-/* A listing can skip a thread while others end, and the ring may still hold samples that need the name. */
+/* A listing can skip a thread while others end, and the rings may still hold records that need the name. */
 #define SCANS_MISSED_MAX 2
+
+/* A thread of the host that would have to wait longer for the lock leaves its entry to the next scan. */
+#define HOST_PATIENCE_NS (20 * SW_MILLISECOND)
+
+enum {
+    CPU,
+    WALL,
+    CLOCK_COUNT
+};
 
 typedef struct {
     pid_t id;
-    bool armed;
+    bool armed[CLOCK_COUNT];
     uint8_t scans_missed;
-    timer_t timer;
-    char name[17];
+    timer_t timers[CLOCK_COUNT];
+    char name[SW_THREAD_NAME_SIZE];
 } host_thread;
 
-static size_t known_count(const sw_threads *threads)
+/* The lock guards the rest. It is held for one thread's worth of system calls at a time, except to change periods. */
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static atomic_int ticket; /* 0 while stopped */
+static int64_t periods_ns[CLOCK_COUNT];
+static sw_bytes entries; /* host_thread, in order of id */
+
+static size_t known_count(void)
 {
-    return threads->threads.size / sizeof(host_thread);
+    return entries.size / sizeof(host_thread);
 }
 
-static int compare_threads(const void *left_pointer, const void *right_pointer)
+static host_thread *entry_at(size_t place)
 {
-    const host_thread *left = left_pointer;
-    const host_thread *right = right_pointer;
-    return (left->id > right->id) - (left->id < right->id);
+    return (host_thread *)entries.data + place;
 }
 
-static host_thread *find_among_first(sw_threads *threads, size_t count, pid_t id)
+/* Where the id is, or belongs. */
+static size_t place_of(pid_t id)
 {
-    host_thread key = {.id = id};
-    return count ? bsearch(&key, threads->threads.data, count, sizeof key, compare_threads) : NULL;
+    size_t low = 0;
+    for (size_t high = known_count(); low < high;) {
+        size_t middle = low + (high - low) / 2;
+        if (entry_at(middle)->id < id)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low;
+}
+
+static host_thread *find(pid_t id)
+{
+    size_t place = place_of(id);
+    return place < known_count() && entry_at(place)->id == id ? entry_at(place) : NULL;
+}
+
+static host_thread *find_or_add(pid_t id)
+{
+    host_thread *thread = find(id);
+    size_t place = place_of(id);
+    entries.failed = false;
+    if (thread || known_count() == SW_THREADS_MAX || !sw_bytes_extend(&entries, sizeof *thread))
+        return thread;
+    thread = entry_at(place);
+    memmove(thread + 1, thread, (known_count() - 1 - place) * sizeof *thread);
+    *thread = (host_thread){.id = id};
+    return thread;
 }
 
 /* Leaves `text` alone if the thread is gone. */
@@ -65,119 +106,152 @@ static clockid_t cpu_clock_of(pid_t id)
     return (clockid_t)(~(unsigned)id << 3 | 6);
 }
 
-static void disarm(host_thread *thread)
+static void delete_timer(host_thread *thread, int clock)
 {
-    if (thread->armed)
-        timer_delete(thread->timer);
-    thread->armed = false;
+    if (thread->armed[clock])
+        timer_delete(thread->timers[clock]);
+    thread->armed[clock] = false;
 }
 
-static void arm(const sw_threads *threads, host_thread *thread)
+static void create_timer(host_thread *thread, int clock)
 {
     struct sigevent event = {.sigev_notify = SIGEV_THREAD_ID, .sigev_signo = SIGPROF};
-    event.sigev_value.sival_int = threads->ticket;
+    event.sigev_value.sival_int = clock == CPU ? ticket : SW_WALL_TICKET(ticket);
     event.sigev_notify_thread_id = thread->id;
-    thread->armed = timer_create(cpu_clock_of(thread->id), &event, &thread->timer) == 0;
+    clockid_t id = clock == CPU ? cpu_clock_of(thread->id) : CLOCK_MONOTONIC;
+    thread->armed[clock] = timer_create(id, &event, &thread->timers[clock]) == 0;
 
     /* With a random first period, a thread that uses half a period of CPU is sampled half the time, not never. */
-    struct itimerspec times = {.it_interval = sw_timespec(threads->period_ns),
-                               .it_value = sw_timespec(1 + (int64_t)(sw_random() % (uint64_t)threads->period_ns))};
-    if (thread->armed && timer_settime(thread->timer, 0, &times, NULL) != 0)
-        disarm(thread);
+    int64_t period_ns = periods_ns[clock];
+    struct itimerspec times = {.it_interval = sw_timespec(period_ns),
+                               .it_value = sw_timespec(1 + (int64_t)(sw_random() % (uint64_t)period_ns))};
+    if (thread->armed[clock] && timer_settime(thread->timers[clock], 0, &times, NULL) != 0)
+        delete_timer(thread, clock);
 }
 
-/* Threads after the first `sorted_count` were added by this scan. */
-static void note_thread(sw_threads *threads, size_t sorted_count, pid_t id)
+static void arm(host_thread *thread)
 {
-    host_thread *thread = find_among_first(threads, sorted_count, id);
-    if (!thread) {
-        threads->threads.failed = false;
-        thread = known_count(threads) < SW_THREADS_MAX ? sw_bytes_extend(&threads->threads, sizeof *thread) : NULL;
-        if (!thread)
-            return;
-        *thread = (host_thread){.id = id};
-        read_thread_file(id, "comm", thread->name, sizeof thread->name);
+    for (int clock = 0; clock < CLOCK_COUNT; clock++) {
+        if (!thread->armed[clock] && periods_ns[clock] && ticket)
+            create_timer(thread, clock);
     }
-    thread->scans_missed = 0;
-    if (!thread->armed && !threads->disarmed)
-        arm(threads, thread);
 }
 
-/* A listing may also repeat a thread, and two timers would count it twice. */
-static void remove_ended_and_repeated(sw_threads *threads)
+static void disarm(host_thread *thread)
 {
-    host_thread *all = threads->threads.data;
+    for (int clock = 0; clock < CLOCK_COUNT; clock++)
+        delete_timer(thread, clock);
+}
+
+void sw_threads_start(int signal_ticket)
+{
+    ticket = signal_ticket;
+}
+
+void sw_threads_set_periods(int64_t cpu_period_ns, int64_t wall_period_ns)
+{
+    const int64_t wanted_ns[CLOCK_COUNT] = {cpu_period_ns, wall_period_ns};
+    pthread_mutex_lock(&lock);
+    for (int clock = 0; clock < CLOCK_COUNT; clock++) {
+        if (periods_ns[clock] == wanted_ns[clock])
+            continue;
+        periods_ns[clock] = wanted_ns[clock];
+        for (size_t place = 0; place < known_count(); place++) {
+            delete_timer(entry_at(place), clock);
+            if (periods_ns[clock] && ticket)
+                create_timer(entry_at(place), clock);
+        }
+    }
+    pthread_mutex_unlock(&lock);
+}
+
+/* False if the thread has an entry, and should have a CPU timer but has not. */
+static bool note_thread(pid_t id)
+{
+    pthread_mutex_lock(&lock);
+    host_thread *thread = find_or_add(id);
+    if (thread) {
+        if (!*thread->name)
+            read_thread_file(id, "comm", thread->name, sizeof thread->name);
+        thread->scans_missed = 0;
+        arm(thread);
+    }
+    bool sampled = !thread || thread->armed[CPU] || !periods_ns[CPU];
+    pthread_mutex_unlock(&lock);
+    return sampled;
+}
+
+static void remove_ended(void)
+{
+    pthread_mutex_lock(&lock);
     size_t kept = 0;
-    for (size_t at = 0; at < known_count(threads); at++) {
-        if (all[at].scans_missed++ >= SCANS_MISSED_MAX || (kept && all[kept - 1].id == all[at].id))
-            disarm(&all[at]);
+    for (size_t place = 0; place < known_count(); place++) {
+        if (entry_at(place)->scans_missed++ >= SCANS_MISSED_MAX)
+            disarm(entry_at(place));
         else
-            all[kept++] = all[at];
+            *entry_at(kept++) = *entry_at(place);
     }
-    threads->threads.size = kept * sizeof *all;
+    entries.size = kept * sizeof(host_thread);
+    pthread_mutex_unlock(&lock);
 }
 
-static bool is_own(const sw_threads *threads, pid_t id)
-{
-    return id == threads->own_ids[0] || id == threads->own_ids[1] || id == threads->own_ids[2];
-}
-
-sw_result sw_threads_scan(sw_threads *threads)
+sw_result sw_threads_scan(const pid_t own_ids[SW_OWN_THREAD_COUNT], size_t *count)
 {
     DIR *directory = opendir("/proc/self/task");
     if (!directory)
         return SW_FAILURE(SW_RESULT_UNSUPPORTED, "cannot list the threads in /proc/self/task: %s", strerror(errno));
-    size_t sorted_count = known_count(threads);
-    threads->count = 0;
+    pid_t caller_id = gettid();
+    bool caller_is_fine = false;
+    *count = 0;
     for (const struct dirent *entry; (entry = readdir(directory));) {
         pid_t id = (pid_t)strtol(entry->d_name, NULL, 10);
-        if (id > 0 && !is_own(threads, id)) {
-            threads->count++;
-            note_thread(threads, sorted_count, id);
-        }
+        bool is_hosts = id > 0 && id != own_ids[0] && id != own_ids[1] && id != own_ids[2];
+        bool is_fine = !is_hosts || note_thread(id);
+        caller_is_fine = caller_is_fine || (id == caller_id && is_fine);
+        *count += is_hosts;
     }
     closedir(directory);
-    if (known_count(threads) > sorted_count)
-        qsort(threads->threads.data, known_count(threads), sizeof(host_thread), compare_threads);
-    remove_ended_and_repeated(threads);
-
-    pid_t caller_id = gettid();
-    const host_thread *caller = find_among_first(threads, known_count(threads), caller_id);
-    if (is_own(threads, caller_id) || (caller ? caller->armed : known_count(threads) == SW_THREADS_MAX))
+    remove_ended();
+    if (caller_is_fine)
         return SW_RESULT_OK;
     return SW_FAILURE(SW_RESULT_NO_RESOURCES,
                       "cannot create a CPU timer: see `ulimit -i`, and whether /proc belongs to this PID namespace");
 }
 
-void sw_threads_renew_timers(sw_threads *threads)
+/* The timer of a thread that has ended reads as stopped. */
+static bool has_stale_timer(const host_thread *thread)
 {
-    host_thread *all = threads->threads.data;
-    for (size_t at = 0; at < known_count(threads); at++) {
-        struct itimerspec left = {0};
-        if (!all[at].armed)
-            continue;
-        /* The timer of a thread that has ended reads as stopped. */
-        timer_gettime(all[at].timer, &left);
-        if (!left.it_value.tv_sec && !left.it_value.tv_nsec) {
-            disarm(&all[at]);
-            arm(threads, &all[at]);
+    struct itimerspec left;
+    return thread->armed[CPU] && timer_gettime(thread->timers[CPU], &left) == 0 && !left.it_value.tv_sec &&
+           !left.it_value.tv_nsec;
+}
+
+void sw_threads_renew_timers(void)
+{
+    for (size_t place = 0, count = 1; place < count; place++) {
+        pthread_mutex_lock(&lock);
+        count = known_count();
+        if (place < count && has_stale_timer(entry_at(place))) {
+            disarm(entry_at(place));
+            arm(entry_at(place));
         }
+        pthread_mutex_unlock(&lock);
     }
 }
 
-const char *sw_threads_name(sw_threads *threads, pid_t id)
+void sw_threads_name(pid_t id, char name[SW_THREAD_NAME_SIZE])
 {
-    host_thread *thread = find_among_first(threads, known_count(threads), id);
-    if (!thread)
-        return "";
-    read_thread_file(id, "comm", thread->name, sizeof thread->name);
-    return thread->name;
+    *name = '\0';
+    read_thread_file(id, "comm", name, SW_THREAD_NAME_SIZE);
+    pthread_mutex_lock(&lock);
+    host_thread *thread = find(id);
+    if (thread)
+        memcpy(*name ? thread->name : name, *name ? name : thread->name, SW_THREAD_NAME_SIZE);
+    pthread_mutex_unlock(&lock);
 }
 
-bool sw_threads_host_has_ended(const sw_threads *threads)
+bool sw_threads_main_has_ended(void)
 {
-    if (threads->count != 1)
-        return false;
     /* "ID (NAME) STATE ...". The main thread stays listed, as a zombie, until the whole process ends. */
     char status[64] = "";
     read_thread_file(getpid(), "stat", status, sizeof status);
@@ -185,16 +259,67 @@ bool sw_threads_host_has_ended(const sw_threads *threads)
     return name_end && strncmp(name_end, ") Z", 3) == 0;
 }
 
-void sw_threads_disarm(sw_threads *threads)
+void sw_threads_stop(void)
 {
-    threads->disarmed = true;
-    host_thread *all = threads->threads.data;
-    for (size_t at = 0; at < known_count(threads); at++)
-        disarm(&all[at]);
+    ticket = 0;
+    sw_threads_set_periods(0, 0);
 }
 
-void sw_threads_free(sw_threads *threads)
+void sw_threads_free(void)
 {
-    sw_threads_disarm(threads);
-    sw_bytes_free(&threads->threads);
+    sw_threads_stop();
+    pthread_mutex_lock(&lock);
+    sw_bytes_free(&entries);
+    pthread_mutex_unlock(&lock);
+}
+
+static bool lock_for_host(void)
+{
+    struct timespec deadline = sw_timespec(sw_clock_read(CLOCK_REALTIME) + HOST_PATIENCE_NS);
+    return ticket && pthread_mutex_timedlock(&lock, &deadline) == 0;
+}
+
+bool sw_threads_enter(void)
+{
+    if (lock_for_host()) {
+        host_thread *thread = ticket ? find_or_add(gettid()) : NULL;
+        if (thread) {
+            /* What is there may be left from an ended thread with the same id. */
+            disarm(thread);
+            thread->scans_missed = 0;
+            arm(thread);
+        }
+        pthread_mutex_unlock(&lock);
+    }
+    return ticket != 0;
+}
+
+void sw_threads_leave(void)
+{
+    if (!lock_for_host())
+        return;
+    host_thread *thread = find(gettid());
+    if (thread) {
+        disarm(thread);
+        if (sw_thread.id && known_count() < SW_THREADS_MAX / 2) {
+            /* The entry stays for a while, to name the thread's records. */
+            prctl(PR_GET_NAME, thread->name);
+            thread->scans_missed = 0;
+        } else {
+            entries.size -= sizeof *thread;
+            memmove(thread, thread + 1, (size_t)(entry_at(known_count()) - thread) * sizeof *thread);
+        }
+    }
+    pthread_mutex_unlock(&lock);
+}
+
+/* The parent's entries are abandoned, not freed: a thread may have been in the middle of moving them. */
+void sw_threads_forget(void)
+{
+    static void *volatile abandoned;
+    abandoned = entries.data ? entries.data : abandoned;
+    pthread_mutex_init(&lock, NULL);
+    ticket = 0;
+    periods_ns[CPU] = periods_ns[WALL] = 0;
+    entries = (sw_bytes){0};
 }

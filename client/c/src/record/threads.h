@@ -1,40 +1,51 @@
-/* Finds the process's threads in /proc, and gives each a timer on its own CPU clock that sends it SIGPROF.
- * Such timers need no privilege, leave sleeping threads alone, and survive neither fork nor exec. */
+/* Gives each thread of the process a timer on its own CPU clock that sends it SIGPROF, and on request one on the wall
+ * clock. Such timers need no privilege, and survive neither fork nor exec; those on CPU clocks leave sleeping threads
+ * alone.
+ *
+ * A thread enters itself if it starts through record/thread_hooks.h. Scans of /proc find the others. Only the last
+ * three functions are for any thread: the rest are the recorder's. */
 #pragma once
 
+#include <stdbool.h>
 #include <stdint.h>
 #include <sys/types.h>
 
-#include "base/bytes.h"
 #include "stackwell.h"
 
 /* Each timer takes one of the user's pending signals (RLIMIT_SIGPENDING), which the host may need too. */
 #define SW_THREADS_MAX 4096
 
-/* Set the first three fields and zero the rest. One thread at a time uses it. */
-typedef struct {
-    int64_t period_ns;
-    int ticket;       /* the value that the signals carry */
-    pid_t own_ids[3]; /* the library's threads, which are left out */
-    size_t count;     /* of the threads that the latest scan found */
-    bool disarmed;
-    sw_bytes threads; /* in order of id */
-} sw_threads;
+#define SW_THREAD_NAME_SIZE 17
+#define SW_OWN_THREAD_COUNT 3
 
-/* Gives timers to new threads and forgets those that ended. Fails if the calling thread, unless it is one of the
- * library's, cannot be sampled. */
-sw_result sw_threads_scan(sw_threads *threads);
+/* Threads may enter from now on. `ticket` is the value that the signals carry. */
+void sw_threads_start(int ticket);
+
+/* A period of 0 means no such timers. Cheap if nothing changes. */
+void sw_threads_set_periods(int64_t cpu_period_ns, int64_t wall_period_ns);
+
+/* Gives timers to new threads, apart from the library's own, and forgets those that ended. Sets *count to how many
+ * there are. Fails if the calling thread, unless it is one of the library's, cannot be sampled. */
+sw_result sw_threads_scan(const pid_t own_ids[SW_OWN_THREAD_COUNT], size_t *count);
 
 /* Renews the timers of threads that took the id of one that ended between two scans. */
-void sw_threads_renew_timers(sw_threads *threads);
+void sw_threads_renew_timers(void);
 
-/* Its name now, or the last one known, or "". Valid until the next scan. */
-const char *sw_threads_name(sw_threads *threads, pid_t id);
+/* Its name now, or the last one known, or "". */
+void sw_threads_name(pid_t id, char name[SW_THREAD_NAME_SIZE]);
 
-/* True when all the host's threads have ended, the main one by pthread_exit, so that only ours keep it alive. */
-bool sw_threads_host_has_ended(const sw_threads *threads);
+/* True when the main thread has ended by pthread_exit. */
+bool sw_threads_main_has_ended(void);
 
-/* Deletes the timers, and later scans make no new ones. The names stay. */
-void sw_threads_disarm(sw_threads *threads);
+/* Deletes the timers, and no thread enters any more. The names stay until sw_threads_free. */
+void sw_threads_stop(void);
+void sw_threads_free(void);
 
-void sw_threads_free(sw_threads *threads);
+/* The calling thread has just started. False if no profiler wants it. */
+bool sw_threads_enter(void);
+
+/* The calling thread is about to end. */
+void sw_threads_leave(void);
+
+/* For the child of a fork. */
+void sw_threads_forget(void);

@@ -1,4 +1,4 @@
-#include "record/ring.h"
+#include "instrument/ring.h"
 
 #include <stdlib.h>
 
@@ -19,23 +19,10 @@ static _Atomic uint64_t *word_at(sw_ring *ring, size_t position)
     return &ring->words[position & (ring->capacity - 1)];
 }
 
-bool sw_ring_reserve(sw_ring *ring, size_t count, size_t *position)
+void sw_ring_clear(sw_ring *ring)
 {
-    size_t head;
-    do {
-        /* In this order the tail cannot be ahead of the head. */
-        size_t tail = ring->tail;
-        head = ring->head;
-        if (head - tail + count + 1 > ring->capacity)
-            return false;
-    } while (!atomic_compare_exchange_weak(&ring->head, &head, head + count + 1));
-    *position = head + 1;
-    return true;
-}
-
-void sw_ring_commit(sw_ring *ring, size_t position, size_t count)
-{
-    atomic_store_explicit(word_at(ring, position - 1), count, memory_order_release);
+    for (; ring->tail != ring->head; ring->tail++)
+        sw_ring_put(ring, ring->tail, 0);
 }
 
 size_t sw_ring_take(sw_ring *ring, uint64_t *out)
@@ -49,6 +36,6 @@ size_t sw_ring_take(sw_ring *ring, uint64_t *out)
         out[at] = atomic_load_explicit(word_at(ring, tail + 1 + at), memory_order_relaxed);
         sw_ring_put(ring, tail + 1 + at, 0);
     }
-    ring->tail = tail + 1 + count;
+    atomic_store_explicit(&ring->tail, tail + 1 + count, memory_order_release);
     return count;
 }
