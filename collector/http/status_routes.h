@@ -1,4 +1,4 @@
-/* /healthz, /readyz, /metrics and the front page. */
+/* /healthz, /readyz and /metrics. */
 #pragma once
 
 #include "http/route.h"

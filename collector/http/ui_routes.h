@@ -1,3 +1,4 @@
+/* The dashboard's page and files, or a plain page if it was left out of the build. */
 #pragma once
 
 #include "http/route.h"

@@ -112,10 +112,7 @@ def test_paths_and_methods(service):
     service.ingest("f 1", labels={"a/b+c": "x"})
     assert service.query("/v1/labels/a%2Fb+c/values")["values"] == ["x"]
     assert "UTF-8" in collector.get("/v1/top?type=%ff").problem(400)
-
-    recording = service.recordings()[0]["id"]
-    assert f"v1/recordings/{recording}".encode() in collector.get("/", recording=recording).body
-    assert b"<script" not in collector.get("/", recording="<script>").body
+    assert collector.get("/", recording="<script>").body == collector.get("/").body
 
 
 def test_metrics_count_outcomes_and_the_log_has_one_line_for_each_refusal(collector):

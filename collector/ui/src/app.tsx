@@ -1,0 +1,61 @@
+/* The page: signs in if the collector asks for it, and shows the view that the address names. */
+import type { ComponentChildren, FunctionComponent } from 'preact';
+import { useEffect, useErrorBoundary } from 'preact/hooks';
+
+import { needsSignIn } from './api/client';
+import type { Session } from './api/replies';
+import { useQuery } from './api/use_query';
+import { Empty, Failure } from './parts/states';
+import { SelectionBar } from './shell/selection_bar';
+import { SignIn } from './shell/sign_in';
+import { TopBar } from './shell/top_bar';
+import { UploadDialog } from './shell/upload';
+import { usePlace } from './state/place';
+import { useStore } from './state/store';
+import { Capture } from './views/capture';
+import { Compare } from './views/compare';
+import { CrashReport } from './views/crash_report';
+import { Crashes } from './views/crashes';
+import { Explore } from './views/explore';
+import { Locks } from './views/locks';
+import { Overview } from './views/overview';
+import { RecordingView } from './views/recording';
+import { RecordingList } from './views/recording_list';
+import { Smoothness } from './views/smoothness';
+
+const VIEWS: { name?: string; title: string; Body: FunctionComponent }[] = [
+    { title: 'Overview', Body: Overview },
+    { name: 'explore', title: 'Explore', Body: Explore },
+    { name: 'compare', title: 'Compare', Body: Compare },
+    { name: 'smoothness', title: 'Smoothness', Body: Smoothness },
+    { name: 'locks', title: 'Locks', Body: Locks },
+    { name: 'crashes', title: 'Crashes', Body: Crashes },
+    { name: 'recordings', title: 'Recordings', Body: RecordingList },
+    { name: 'capture', title: 'Capture', Body: Capture },
+];
+
+/** A fault in one view leaves the rest of the page working. */
+function Contained({ children }: { children: ComponentChildren }) {
+    const [error, reset] = useErrorBoundary(reportError) as [Error | undefined, () => void];
+    return error ? <Failure error={error} retry={reset} /> : <>{children}</>;
+}
+
+export function App() {
+    const { view: named, recording, crash } = usePlace();
+    const session = useQuery<Session>('session', {});
+    const view = VIEWS.find(({ name }) => name === (recording ? 'recordings' : crash ? 'crashes' : named));
+    useEffect(() => void (document.title = `${view?.title ?? 'Not found'} · Stackwell`), [view]);
+    if (useStore(needsSignIn)) return <SignIn />;
+
+    const Body = recording ? RecordingView : crash ? CrashReport : view?.Body;
+    return <>
+        <TopBar views={VIEWS} current={view} session={session.data} />
+        {!recording && !crash && <SelectionBar withRange={named !== 'capture'} />}
+        <main>
+            <Contained key={recording ?? crash ?? named}>
+                {Body ? <Body /> : <Empty title={`There is no view called “${named}”`} />}
+            </Contained>
+        </main>
+        <UploadDialog />
+    </>;
+}

@@ -1,0 +1,41 @@
+/* Functions and label sets as text. */
+import type { Code, Labels } from '../api/replies';
+
+/** Tells apart functions of one name, in the form that /v1/flame takes. */
+export const functionKey = (code: Code): string =>
+    code.file === undefined ? code.name : `${code.name} ${code.file}:${code.line ?? 0}:${code.column ?? 0}`;
+
+export const baseName = (path: string): string => path.replace(/^.*[/\\](?=.)/s, '');
+
+export const placeOf = (file: string | null | undefined, line: number | null | undefined): string =>
+    file ? baseName(file) + (line ? `:${line}` : '') : '';
+
+/** Without the folders of a Go package, which say little and take most of a narrow box. */
+export const shortName = (name: string): string => name.replace(/^[\w.-]+(?:\/[\w.@~-]+)*\/(?=[\w-]+[.%])/, '');
+
+/** The package, namespace or class, so that related functions get one colour. */
+export const familyOf = (name: string): string =>
+    /^(.+?)(?:::|\.\(|\.[^./]*$)/.exec(name.slice(0, 200))?.[1] ?? name;
+
+export const groupTitle = (labels: Labels, whole = 'Total'): string =>
+    Object.values(labels).map(value => value || '(none)').join(' · ') || whole;
+
+/** FNV-1a. */
+export function hashOf(text: string): number {
+    let hash = 0x811c9dc5;
+    for (let i = 0; i < text.length; i++) hash = Math.imul(hash ^ text.charCodeAt(i), 0x01000193);
+    return hash >>> 0;
+}
+
+/** Finds a piece of a name in any case, or `/a regular expression/`. Undefined if there is nothing to look for. */
+export function searchFor(text: string | undefined): ((name: string) => boolean) | undefined {
+    if (!text) return undefined;
+    try {
+        const pattern = /^\/.+\/$/.test(text) ? new RegExp(text.slice(1, -1), 'i') : undefined;
+        if (pattern) return name => pattern.test(name);
+    } catch {
+        // Half-typed, so it is taken as plain text.
+    }
+    const piece = text.toLowerCase();
+    return name => name.toLowerCase().includes(piece);
+}

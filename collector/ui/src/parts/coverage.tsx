@@ -1,0 +1,39 @@
+import type { Coverage } from '../api/replies';
+import { duration, percent, plural } from '../format/units';
+import { Icon } from './icon';
+
+/** `total` is what the coverage's values are parts of. */
+interface Covered { coverage: Coverage; total?: number }
+
+function describeGaps(answers: Covered[]): string[] {
+    // The answers of one view read much the same uploads, so a loss is the largest that any saw and not their sum.
+    const most = (read: (coverage: Coverage, total: number) => number) =>
+        Math.max(0, ...answers.map(({ coverage, total }) => read(coverage, total ?? 0)));
+    const gaps: [number, (value: number) => string][] = [
+        [most(c => c.unreadable.length), n => `${plural(n, 'stored piece')} could not be read`],
+        [most(c => c.dropped_samples), n => `clients dropped ${plural(n, 'sample')}`],
+        [most(c => c.dropped_spans), n => `clients dropped ${plural(n, 'span')}`],
+        [most(c => c.dropped_other), n => `clients dropped ${plural(n, 'other record')}`],
+        [most(c => c.paused_ns), ns => `recording was paused for ${duration(ns)}`],
+        [most((c, total) => total && (c.truncated_value ?? 0) / total),
+         share => `${percent(share)} is in stacks that were cut short`],
+        [most((c, total) => total && (c.unsymbolized_value ?? 0) / total),
+         share => `${percent(share)} is in code without symbols`],
+        [most(c => c.repairs), n => `${plural(n, 'fault')} in uploads had to be repaired`],
+    ];
+    const found = gaps.filter(([value]) => value > 0).map(([value, describe]) => describe(value));
+    return found.length || answers.every(({ coverage }) => coverage.complete) ? found : ['some stacks were cut short'];
+}
+
+/** Says what the answers lack. It shows nothing when they lack nothing. */
+export function CoverageNotice({ of }: { of: (Covered | undefined)[] }) {
+    const answers = of.filter(answer => answer !== undefined);
+    const gaps = describeGaps(answers);
+    if (!gaps.length) return null;
+    const unreadable = new Set(answers.flatMap(({ coverage }) => coverage.unreadable));
+    return (
+        <p class="notice" role="note" aria-label="Coverage" title={[...unreadable].join('\n')}>
+            <Icon name="warning" /> <span><b>Coverage:</b> {gaps.join('; ')}.</span>
+        </p>
+    );
+}

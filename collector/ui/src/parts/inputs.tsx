@@ -1,0 +1,94 @@
+/* Small controls. */
+import type { ComponentChildren } from 'preact';
+import { useEffect, useRef, useState } from 'preact/hooks';
+
+import { asError, download, type Parameters } from '../api/client';
+import { change, usePlace } from '../state/place';
+import { Icon, type IconName } from './icon';
+
+export type Choice = readonly [value: string, title: string];
+
+interface ChoiceProps {
+    label: string;
+    choices: readonly Choice[];
+    value: string | undefined;
+    onChange: (value: string) => void;
+}
+
+export function Select({ label, choices, value = '', onChange }: ChoiceProps) {
+    const all = choices.some(([known]) => known === value) ? choices : [...choices, [value, value] as const];
+    return (
+        <label class="field">
+            <span>{label}</span>
+            <select aria-label={label} value={value} onChange={event => onChange(event.currentTarget.value)}>
+                {all.map(([choice, title]) => <option key={choice} value={choice}>{title}</option>)}
+            </select>
+        </label>
+    );
+}
+
+export function Segments({ label, choices, value = '', onChange }: ChoiceProps) {
+    return (
+        <div class="segments" role="group" aria-label={label}>
+            {choices.map(([choice, title]) =>
+                <button key={choice} aria-pressed={choice === value} onClick={() => onChange(choice)}>{title}</button>)}
+        </div>
+    );
+}
+
+/** Edits the `search` of the address. */
+export function SearchBox({ label }: { label: string }) {
+    return (
+        <input type="search" class="search" aria-label={label} placeholder={`${label}  ( / )`} spellcheck={false}
+               value={usePlace().search ?? ''}
+               onInput={event => change({ search: event.currentTarget.value }, 'replace')} />
+    );
+}
+
+interface PopoverProps {
+    title: string;
+    label?: string;
+    icon: IconName;
+    children: (close: () => void) => ComponentChildren;
+}
+
+export function Popover({ title, label, icon, children }: PopoverProps) {
+    const [open, setOpen] = useState(false);
+    const box = useRef<HTMLDivElement>(null);
+    const close = () => {
+        setOpen(false);
+        box.current?.querySelector('button')?.focus();
+    };
+    useEffect(() => {
+        const leave = (event: Event) => box.current?.contains(event.target as Node) || setOpen(false);
+        const listening = new AbortController();
+        for (const name of ['pointerdown', 'focusin']) addEventListener(name, leave, { signal: listening.signal });
+        return () => listening.abort();
+    }, []);
+    return (
+        <div class="popover" ref={box} onKeyDown={event => event.key === 'Escape' && close()}>
+            <button aria-expanded={open} aria-label={label && `${label}: ${title}`} onClick={() => setOpen(!open)}>
+                <Icon name={icon} /> {title} <Icon name="chevron" />
+            </button>
+            {open && <div class="menu">{children(close)}</div>}
+        </div>
+    );
+}
+
+export interface FileChoice { title: string; path: string; parameters: Parameters }
+
+export function DownloadMenu({ title = 'Export', files }: { title?: string; files: FileChoice[] }) {
+    const [error, setError] = useState<Error>();
+    const save = ({ path, parameters }: FileChoice, close: () => void) => {
+        setError(undefined);
+        download(path, parameters).then(close, (thrown: unknown) => setError(asError(thrown)));
+    };
+    return (
+        <Popover title={title} icon="download">
+            {close => <>
+                {files.map(file => <button class="quiet" onClick={() => save(file, close)}>{file.title}</button>)}
+                {error && <p class="bad" role="alert">{error.message}</p>}
+            </>}
+        </Popover>
+    );
+}

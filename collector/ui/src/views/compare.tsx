@@ -1,0 +1,99 @@
+/* Two selections side by side: the verdict, the functions that changed, and a differential flame graph. */
+import { get } from '../api/client';
+import type { Diff } from '../api/diff';
+import type { Counters, LabelValues, Types } from '../api/replies';
+import { useLoaded, useQuery } from '../api/use_query';
+import { count } from '../format/units';
+import { CoverageNotice } from '../parts/coverage';
+import { SearchBox, Segments, Select, type Choice } from '../parts/inputs';
+import { Link } from '../parts/link';
+import { Panel } from '../parts/panel';
+import { Empty, Loaded, NothingSelected } from '../parts/states';
+import { chosenType, TypePicker } from '../parts/type_picker';
+import { change, here, selectionOf, usePlace, type Place } from '../state/place';
+import { withLabels } from '../state/selector';
+import { hasCohort } from './cohort';
+import { DiffFlame, DiffLegend } from './compare_flame';
+import { Presets, releaseSides, SidePickers, sidesOf } from './compare_sides';
+import { ChangeTable, Verdict } from './compare_verdict';
+
+const FUNCTIONS_MAX = 1000;
+const GRAPHS: Choice[] = [['', 'Top down'], ['inverted', 'Inverted']];
+
+const hasSides = (place: Place) => Boolean(place.base ?? place.candidate ?? place.base_from) || hasCohort(place);
+
+function MeasurePicker() {
+    const place = usePlace();
+    const counters = useQuery<Counters>('counters', { ...selectionOf(place), step: '365d' }).data?.counters ?? [];
+    const choices: Choice[] = [['', 'Share of the total'], ['instance_second', 'Per instance-second'],
+                               ...counters.map(({ name }): Choice => [`counter:${name}`, `Per unit of ${name}`])];
+    return <Select label="Measure" choices={choices} value={place.per} onChange={per => change({ per })} />;
+}
+
+function Findings({ diff, selection }: { diff: Diff; selection: Place }) {
+    const { graph } = usePlace();
+    const tools = <>
+        <DiffLegend />
+        <Segments label="Direction" choices={GRAPHS} value={graph} onChange={choice => change({ graph: choice, zoom: '' })} />
+    </>;
+    return <>
+        <CoverageNotice of={[{ coverage: diff.coverage, total: diff.base.total + diff.candidate.total }]} />
+        <Verdict diff={diff} />
+        {diff.functions.length > 0 && <>
+            <Panel title="Changes" class="changes" tools={<SearchBox label="Find a function" />}
+                   note={`in the self cost of ${count(diff.function_count)} functions, worst first`}>
+                <ChangeTable diff={diff} />
+            </Panel>
+            <Panel title="Differential flame graph" class="samples" tools={tools}>
+                <DiffFlame diff={diff} selection={selection} />
+            </Panel>
+        </>}
+    </>;
+}
+
+function ChooseSides({ services }: { services: string[] }) {
+    const { selector } = usePlace();
+    return (
+        <Empty title="Choose what to compare">
+            <p>Give each side its labels, such as a version, or give the baseline an earlier time.</p>
+            {services.length > 1 && (
+                <div class="row">
+                    Start with one service:
+                    {services.slice(0, 12).map(name =>
+                        <Link class="button" to={here({ selector: withLabels(selector, { service_name: name }) })}>{name}</Link>)}
+                </div>
+            )}
+        </Empty>
+    );
+}
+
+function Comparison({ types, services, versions }: { types: Types; services: string[]; versions: string[] }) {
+    const stated = usePlace();
+    const place = hasSides(stated) || services.length > 1 ? stated : { ...stated, ...releaseSides(versions) };
+    const type = chosenType(types, place.type)!;
+    const selection = { ...sidesOf(place), type };
+    const measure = place.per?.startsWith('counter:') ? { counter: place.per.replace('counter:', '') } : { per: place.per };
+    const query = useQuery<Diff>('diff', hasSides(place) ? { ...selection, ...measure, limit: FUNCTIONS_MAX } : undefined);
+    return <>
+        <Panel title="Compare" note={<Presets range={types} versions={versions} />}
+               tools={<><TypePicker types={types.types} value={type} /><MeasurePicker /></>}>
+            <SidePickers place={place} base={query.data?.base} candidate={query.data?.candidate} />
+        </Panel>
+        {hasSides(place) ? <Loaded query={query}>{diff => <Findings diff={diff} selection={selection} />}</Loaded>
+                         : <ChooseSides services={services} />}
+    </>;
+}
+
+export function Compare() {
+    const selection = selectionOf(usePlace());
+    const query = useLoaded(selection, signal => {
+        const valuesOf = async (name: string) => (await get<LabelValues>(`labels/${name}/values`, selection, signal)).values;
+        return Promise.all([get<Types>('types', selection, signal), valuesOf('service_name'), valuesOf('version')]);
+    });
+    return (
+        <Loaded query={query}>
+            {([types, services, versions]) =>
+                types.types.length ? <Comparison {...{ types, services, versions }} /> : <NothingSelected what="samples" />}
+        </Loaded>
+    );
+}
