@@ -1,13 +1,14 @@
 /* The fleet: every service's CPU, memory, slow render frames and crashes. */
 import type { Recordings } from '../api/recordings';
 import { useLoaded, useQuery } from '../api/use_query';
+import { slowShare } from '../charts/lines';
 import { Sparkline } from '../charts/sparkline';
 import { TimeChart } from '../charts/time_chart';
 import { bytes, cores, count, MISSING, percent, type Format } from '../format/units';
 import { CoverageNotice } from '../parts/coverage';
 import { Link } from '../parts/link';
 import { Panel } from '../parts/panel';
-import { Loaded, NothingSelected } from '../parts/states';
+import { Failure, Loaded, NothingSelected } from '../parts/states';
 import { Table, type Column } from '../parts/table';
 import { go, inView, selectionOf, usePlace, type Place } from '../state/place';
 import { withLabels } from '../state/selector';
@@ -33,25 +34,27 @@ const MEASURES: Shown[] = [
       figure: ({ memory }) => meanOf(memory),
       opens: ({ hasHeapProfile }) => hasHeapProfile ? { view: 'explore', type: 'inuse_space' } : { view: 'recordings' } },
     { measure: 'slow', title: 'Slow render frames', note: 'the share over budget', none: 'No render frames',
-      format: percent, figure: ({ frames }) => frames?.with_budget ? frames.over_budget / frames.with_budget : null,
+      format: percent, figure: ({ frames }) => frames ? slowShare(frames) : null,
       opens: () => ({ view: 'smoothness' }) },
     { measure: 'crashes', title: 'Crashes', note: '', none: 'No crashes', format: count,
       figure: ({ crashes }) => sumOf(crashes), opens: () => ({ view: 'crashes' }) },
 ];
 
-function FleetPanels({ fleet: { services, extent, answers } }: { fleet: Fleet }) {
+function FleetPanels({ fleet: { services, extent, answers, failures } }: { fleet: Fleet }) {
     const { selector } = usePlace();
     const about = ({ name }: Service, place: Place) =>
         inView(undefined, { ...place, selector: withLabels(selector, { service_name: name }) });
 
     const chart = ({ measure, title, note, none, format, figure, opens }: Shown) => {
         const having = services.filter(service => service[measure]).sort((a, b) => figure(b)! - figure(a)!);
-        const lines = having.slice(0, CHART_LINES_MAX).map(service => service[measure]!);
+        // A service keeps one colour in all the charts only while there are enough colours.
+        const lines = having.slice(0, CHART_LINES_MAX).map(({ [measure]: line }) =>
+            services.length > CHART_LINES_MAX ? { ...line!, colour: undefined } : line!);
         const open = (service: Service) => go(about(service, opens(service)));
         return (
             <Panel key={title} title={title}
                    note={having.length > lines.length ? `the ${lines.length} highest of ${having.length} services` : note}>
-                {lines.length
+                {failures[measure] ? <Failure error={failures[measure]} /> : lines.length
                     ? <TimeChart label={`${title} by service`} lines={lines} extent={extent} format={format}
                                  bars={measure === 'crashes'} onPick={line => open(having[lines.indexOf(line)]!)} />
                     : <p class="state small">{none}</p>}
@@ -65,7 +68,9 @@ function FleetPanels({ fleet: { services, extent, answers } }: { fleet: Fleet })
                   <span class={measure === 'crashes' ? 'bad' : ''}>{format(figure(service)!)}</span>
                   {measure !== 'crashes' && <Sparkline line={service[measure]} extent={extent} />}
               </Link>
-            : <span class={measure === 'crashes' ? 'note' : 'note trend'}>{measure === 'crashes' ? 0 : MISSING}</span>,
+            : <span class={measure === 'crashes' ? 'note' : 'note trend'}>
+                  {measure === 'crashes' && !failures.crashes ? 0 : MISSING}
+              </span>,
     });
     const nameColumn: Column<Service> = {
         title: 'Service', kind: 'name', order: ({ name }) => name,

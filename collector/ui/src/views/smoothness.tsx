@@ -1,7 +1,7 @@
 /* Render frames against their budget, and what lay behind the slow ones. */
 import type { FrameCause, Frames, FrameTotals, NamedSpans, Pauses, SlowFrame, Spans } from '../api/replies';
 import { useQuery } from '../api/use_query';
-import { extentOf, linesOf, type Line } from '../charts/lines';
+import { extentOf, linesOf, slowShare, type Line } from '../charts/lines';
 import { TimeChart } from '../charts/time_chart';
 import { moment, secondsOf } from '../format/time';
 import { count, duration, percent, plural } from '../format/units';
@@ -14,8 +14,6 @@ import { inView, selectionOf, usePlace } from '../state/place';
 
 const CURVES = [['p50_ns', 'Median', 'series-0'], ['p95_ns', '95th percentile', 'series-2'],
                 ['max_ns', 'Slowest', 'series-1']] as const;
-
-const slowShare = ({ over_budget, with_budget }: FrameTotals) => with_budget ? over_budget / with_budget : null;
 
 function FrameCharts({ frames }: { frames: Frames }) {
     const work = CURVES.flatMap(([member, name, colour]) =>
