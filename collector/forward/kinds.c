@@ -4,6 +4,7 @@
 #include <math.h>
 
 #include "query/contention_stats.h"
+#include "query/crash_stats.h"
 #include "query/frame_stats.h"
 #include "query/pause_stats.h"
 #include "query/point_stats.h"
@@ -177,8 +178,26 @@ static void describe_gauges(const void *context, sw_draft *draft)
     }
 }
 
+static void describe_crashes(const void *context, sw_draft *draft)
+{
+    const sw_crash_stats *stats = context;
+    Stackwell__V1__Aggregate__Crashes *body = sw_draft_body(draft, "crashes");
+    if (!body)
+        return;
+    body->count = stats->count;
+    body->unhandled = stats->unhandled;
+    MAKE_LIST(draft, body, crashes, crashes__name, stats->names.count);
+    for (size_t i = 0; i < body->n_crashes; i++) {
+        const sw_share *share = &stats->names.items[i];
+        body->crashes[i]->name = sw_draft_text(draft, share->name);
+        body->crashes[i]->count = share->all.count;
+        body->crashes[i]->unhandled = share->notable.count;
+    }
+}
+
 const sw_timeline_kind sw_timeline_kinds[SW_TIMELINE_KINDS] = {
     {&sw_frame_aggregator, describe_frames},     {&sw_span_aggregator, describe_spans},
     {&sw_pause_aggregator, describe_pauses},     {&sw_contention_aggregator, describe_contention},
     {&sw_counter_aggregator, describe_counters}, {&sw_gauge_aggregator, describe_gauges},
+    {&sw_crash_aggregator, describe_crashes},
 };

@@ -10,6 +10,6 @@ typedef struct {
     void (*describe)(const void *stats, sw_draft *draft);
 } sw_timeline_kind;
 
-#define SW_TIMELINE_KINDS 6
+#define SW_TIMELINE_KINDS 7
 
 extern const sw_timeline_kind sw_timeline_kinds[SW_TIMELINE_KINDS];

@@ -34,8 +34,10 @@ static sw_status answer(const sw_timeline_view *view, const sw_request *request,
     SW_TRY(read_span_order(request, &style.span_order, error));
     SW_TRY(sw_request_flag(request, "asynchronous", &options.asynchronous, error));
     SW_TRY(sw_query_group_by(request, &options.by, error));
-    SW_TRY(sw_query_step(request, &options.step_ns, error));
-    if (view->name_at && !options.step_ns)
+    bool automatic_step = sw_slice_is(sw_request_parameter(request, "step"), "auto");
+    if (!automatic_step)
+        SW_TRY(sw_query_step(request, &options.step_ns, error));
+    if (automatic_step || (view->name_at && !options.step_ns))
         SW_TRY(sw_timeline_choose_step(query->scan, view->aggregator, &options.step_ns, error));
 
     sw_timeline timeline;
@@ -63,6 +65,7 @@ TIMELINE_HANDLER(contention)
 TIMELINE_HANDLER(counters)
 TIMELINE_HANDLER(gauges)
 TIMELINE_HANDLER(marks)
+TIMELINE_HANDLER(crashes)
 
 static sw_status write_contention_flame(const sw_request *request, sw_query *query, sw_json_writer *json,
                                         sw_error *error)
@@ -100,6 +103,7 @@ static const sw_route routes[] = {
     {.method = "GET", .path = "/v1/counters", .parameters = SHARED " name", .handle = get_counters},
     {.method = "GET", .path = "/v1/gauges", .parameters = SHARED " name", .handle = get_gauges},
     {.method = "GET", .path = "/v1/marks", .parameters = SHARED " name", .handle = get_marks},
+    {.method = "GET", .path = "/v1/crashes/counts", .parameters = SHARED " name", .handle = get_crashes},
 };
 
 const sw_route_group sw_timeline_routes = {routes, SW_COUNT(routes)};

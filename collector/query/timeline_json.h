@@ -31,6 +31,7 @@ extern const sw_timeline_view sw_contention_view;
 extern const sw_timeline_view sw_counters_view;
 extern const sw_timeline_view sw_gauges_view;
 extern const sw_timeline_view sw_marks_view;
+extern const sw_timeline_view sw_crashes_view;
 
 /* Writes the totals and lists into the open object, with "groups" and "series" if the timeline has those. */
 sw_status sw_timeline_write(sw_timeline *timeline, const sw_timeline_view *view, const sw_timeline_style *style,

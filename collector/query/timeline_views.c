@@ -3,6 +3,7 @@
 
 #include "base/clock.h"
 #include "query/contention_stats.h"
+#include "query/crash_stats.h"
 #include "query/frame_stats.h"
 #include "query/pause_stats.h"
 #include "query/point_stats.h"
@@ -236,6 +237,41 @@ const sw_timeline_view sw_pauses_view = {.aggregator = &sw_pause_aggregator,
                                          .write_totals = write_pause_totals,
                                          .write_lists = write_pause_lists,
                                          .weigh = weigh_pauses};
+
+/* Crashes. */
+
+static void write_crash_totals(const void *context, sw_json_writer *json)
+{
+    const sw_crash_stats *stats = context;
+    sw_json_put_integer(json, "count", stats->count);
+    sw_json_put_integer(json, "unhandled", stats->unhandled);
+}
+
+static void write_crash_lists(void *context, const sw_timeline_style *style, sw_json_writer *json)
+{
+    const sw_shares *names = &((const sw_crash_stats *)context)->names;
+    sw_json_put_integer(json, "name_count", names->count);
+    sw_json_open_array(json, "crashes");
+    for (size_t i = 0; i < names->count && i < style->limit; i++) {
+        sw_json_open_object(json, NULL);
+        sw_json_put_string(json, "name", names->items[i].name);
+        sw_json_put_integer(json, "count", names->items[i].all.count);
+        sw_json_put_integer(json, "unhandled", names->items[i].notable.count);
+        sw_json_close_object(json);
+    }
+    sw_json_close_array(json);
+}
+
+static sw_sum weigh_crashes(const void *context, const sw_timeline_style *style)
+{
+    (void)style;
+    return ((const sw_crash_stats *)context)->count;
+}
+
+const sw_timeline_view sw_crashes_view = {.aggregator = &sw_crash_aggregator,
+                                          .write_totals = write_crash_totals,
+                                          .write_lists = write_crash_lists,
+                                          .weigh = weigh_crashes};
 
 /* Contention. */
 

@@ -176,6 +176,7 @@ def busy_recording(draw, instance):
         message.points.add(time_ns=time(), kind=pb.Point.KIND_COUNTER, name=name("hits", "misses"),
                            amount=draw.randrange(-5, 50))
         message.points.add(time_ns=time(), kind=pb.Point.KIND_GAUGE, name=name("depth"), level=draw.randrange(99) / 4)
+        message.crashes.add(time_ns=time(), name=name("SIGSEGV", "TypeError"), handled=draw.random() < 0.5)
     message.render_frames.add(time_ns=time(), track=main)
     message.pauses.add(duration_ns=7, name=name("untimed"))
     return batch
@@ -201,10 +202,11 @@ def test_every_kind_adds_up_to_the_query(start_collector, topic, encoding):
     for first, until in ranges:
         inside = [message for message in messages if first <= message["window_start"] < until]
         assert_profile_agrees(inside, collector, "cpu", from_=first, until=until)
-        for kind in ["frames", "spans", "pauses", "contention", "counters"]:
+        for kind in ["frames", "spans", "pauses", "contention", "counters", "crashes"]:
             added = add_up(having(inside, kind=kind))
             assert added["count"] > 0 and any(isinstance(value, dict) for value in added.values())
-            assert_agrees(added, collector.query(f"/v1/{kind}", from_=first, until=until))
+            route = "/v1/crashes/counts" if kind == "crashes" else f"/v1/{kind}"
+            assert_agrees(added, collector.query(route, from_=first, until=until))
 
     def records(table):
         return [record for batch in batches for record in getattr(batch.message, table)]
