@@ -88,6 +88,25 @@ static sw_status add_block(attempt *self, size_t index, sw_error *error)
     return SW_OK;
 }
 
+static sw_status write_messages(attempt *self, const sw_symbols *symbols, sw_error *error)
+{
+    sw_resolver resolver = {.symbols = self->rules->symbols, .tenant = self->partition->tenant};
+    sw_named_symbols named = {0};
+    /* Names are not worth holding the totals back for. */
+    if (sw_symbol_store_has_any(resolver.symbols, resolver.tenant) &&
+        sw_naming_run(&resolver, symbols, &named, error) != SW_OK) {
+        sw_named_symbols_free(&named);
+        sw_resolver_free(&resolver);
+    }
+    bool divisible = self->tried.uploads > 1 || self->tried.windows > 1;
+    sw_status status =
+        sw_messages_write(&self->rules->messages, self->partition, symbols, &named, &self->windows,
+                          divisible ? self->rules->bytes_max : SIZE_MAX, &self->advance->messages, error);
+    sw_named_symbols_free(&named);
+    sw_resolver_free(&resolver);
+    return status;
+}
+
 static sw_status write_segment(attempt *self, sw_error *error)
 {
     sw_segment *segment = self->windows.segment;
@@ -101,10 +120,7 @@ static sw_status write_segment(attempt *self, sw_error *error)
     }
     if (!self->full)
         miss_through(self, sw_segment_summary(segment)->last_number);
-
-    bool divisible = self->tried.uploads > 1 || self->tried.windows > 1;
-    return sw_messages_write(&self->rules->messages, self->partition, symbols, &self->windows,
-                             divisible ? self->rules->bytes_max : SIZE_MAX, &self->advance->messages, error);
+    return write_messages(self, symbols, error);
 }
 
 static sw_status run_attempt(attempt *self, sw_error *error)

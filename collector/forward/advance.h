@@ -13,7 +13,8 @@
 typedef struct {
     sw_window_rules windows;
     sw_message_rules messages;
-    size_t bytes_max; /* of a step's messages, unless they are those of one upload in one window */
+    sw_symbol_store *symbols; /* names the addresses in profiles; or NULL */
+    size_t bytes_max;         /* of a step's messages, unless they are those of one upload in one window */
 } sw_advance_rules;
 
 /* How much a step takes on. Keep it from one step of a partition to the next; zeroed, it is the most. */

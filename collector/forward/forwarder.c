@@ -280,6 +280,9 @@ static sw_status start(sw_forwarder *self, const sw_forwarder_options *options, 
     SW_TRY(resume(self, error));
     SW_TRY(sw_sender_start(options, self->outbox, &self->sender, error));
     self->rules.messages.bytes_max = sw_sender_message_bytes_max(self->sender);
+    self->rules.symbols = sw_symbol_store_create(self->store, sw_memory_limit() / 16);
+    if (!self->rules.symbols)
+        return SW_FAIL_MEMORY(error);
     if (pthread_create(&self->thread, NULL, run, self) != 0)
         return SW_FAIL(error, SW_ERR_BUSY, "cannot start the thread that aggregates for Kafka");
     return SW_OK;
@@ -293,6 +296,7 @@ static void destroy(sw_forwarder *self, int64_t grace_ns)
         sw_log(SW_LOG_WARN, "kafka: messages that stay in the outbox until the next start: %" PRIu64, left);
     sw_outbox_close(self->outbox);
     sw_key_set_free(&self->rules.windows.labels);
+    sw_symbol_store_destroy(self->rules.symbols);
     sw_free(self);
 }
 
