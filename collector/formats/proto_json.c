@@ -68,7 +68,7 @@ static void put_number(sw_json value, sw_proto_kind kind, sw_buffer *out)
 {
     if (kind == SW_PROTO_FLAG)
         sw_buffer_put_varint(out, sw_json_flag(value));
-    else if (kind == SW_PROTO_VARINT)
+    else if (!is_fixed(kind))
         sw_buffer_put_varint(out, whole_number(value));
     else
         sw_buffer_put_fixed64(out, kind == SW_PROTO_DOUBLE ? real_bits(value) : whole_number(value));
@@ -124,6 +124,12 @@ static void put_members(sw_json object, const sw_proto_field *fields, sw_buffer 
 
 static void put_value(sw_json value, const sw_proto_field *field, sw_buffer *out)
 {
+    for (const sw_proto_field *choice = field->fields; field->kind == SW_PROTO_ENUM && choice->name; choice++) {
+        if (sw_json_is(value, choice->name)) {
+            sw_wire_put_number(out, field->number, choice->number);
+            return;
+        }
+    }
     if (field->kind < SW_PROTO_TEXT) {
         sw_buffer_put_varint(out, field->number << 3 | (is_fixed(field->kind) ? SW_WIRE_FIXED64 : SW_WIRE_VARINT));
         put_number(value, field->kind, out);

@@ -9,6 +9,8 @@
 
 typedef enum {
     SW_PROTO_VARINT,
+    SW_PROTO_UNSIGNED, /* a varint that is written without a sign */
+    SW_PROTO_ENUM,     /* a number, or the name of one of `fields` */
     SW_PROTO_FIXED64,
     SW_PROTO_FLAG,
     SW_PROTO_DOUBLE,
