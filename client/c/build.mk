@@ -8,7 +8,7 @@ CLIENT_VERSION := $(shell sed -n 's/^.define SW_VERSION "\(.*\)"/\1/p' client/c/
 CLIENT_SONAME := libstackwell.so.0
 
 CLIENT_SOURCES := $(wildcard client/c/src/*.c client/c/src/*/*.c)
-CLIENT_OBJECTS := $(CLIENT_SOURCES:%.c=$(OUT)/obj/%.o) $(OUT)/obj/client/c/recording.pb-c.o
+CLIENT_OBJECTS := $(CLIENT_SOURCES:%.c=$(OUT)/obj/%.o) $(addprefix $(OUT)/obj/client/c/,recording.pb-c.o demanglers.o)
 CLIENT_FILES := $(addprefix $(OUT)/lib/,libstackwell.a libstackwell.so pkgconfig/stackwell.pc) $(OUT)/include/stackwell.h
 CLIENT_EXAMPLES := $(patsubst client/c/examples/%.c,$(OUT)/examples/%,$(wildcard client/c/examples/*.c))
 
@@ -24,12 +24,19 @@ $(OUT)/obj/client/c/recording.pb-c.o: $(GENERATED)/recording.pb-c.c | $(SCHEMA_H
 	@mkdir -p $(@D)
 	@$(CC) $(CLIENT_FLAGS) $(CLIENT_CODE) $(CFLAGS) -c $< -o $@
 
+# libiberty's two demanglers, with its other names hidden from a host that may have its own copy.
+DEMANGLERS := cplus_demangle_v3_callback rust_demangle_callback
+$(OUT)/obj/client/c/demanglers.o:
+	@mkdir -p $(@D)
+	@$(CC) -r -nostdlib $(DEMANGLERS:%=-u %) -liberty -o $@
+	@objcopy $(DEMANGLERS:%=--keep-global-symbol=%) $@
+
 # One object, so that the names which the library's files share can be made local to it.
 $(OUT)/lib/libstackwell.a: $(CLIENT_OBJECTS)
 	@mkdir -p $(@D)
 	@echo "  AR  $@"
 	@$(LD) -r $^ -o $(OUT)/obj/client/c/stackwell.o
-	@objcopy --localize-hidden $(OUT)/obj/client/c/stackwell.o
+	@objcopy --localize-hidden $(DEMANGLERS:%=--localize-symbol=%) $(OUT)/obj/client/c/stackwell.o
 	@rm -f $@
 	@$(AR) qcs $@ $(OUT)/obj/client/c/stackwell.o
 
@@ -69,8 +76,28 @@ $(OUT)/tests/client/host_%: $(OUT)/obj/client/c/tests/host_%.o $(OUT)/lib/libsta
 	@mkdir -p $(@D)
 	@$(CC) $(CFLAGS) $(LDFLAGS) $< -L$(OUT)/lib -Wl,-rpath,'$$ORIGIN/../../lib' -lstackwell -pthread -o $@
 
+# Knows nothing of the library, for `stackwell run`.
+TEST_NEEDS += $(OUT)/tests/client/unmodified
+$(OUT)/tests/client/unmodified: $(OUT)/obj/client/c/tests/unmodified.o
+	@mkdir -p $(@D)
+	@$(CC) $(CFLAGS) $(LDFLAGS) $< -pthread -o $@
+
 $(OUT)/tests/client/plugin.so: $(OUT)/obj/client/c/tests/plugin.o
 	@mkdir -p $(@D)
 	@$(CC) -shared $(CFLAGS) $(LDFLAGS) $< -o $@
+
+# The same tests and hosts under ThreadSanitizer, which cannot share a build with the other sanitizers.
+.PHONY: client-tsan client-tsan-units
+TEST_NEEDS += client-tsan
+UNIT_RUNS += client-tsan-units
+TSAN_MAKE = $(MAKE) --no-print-directory SANITIZE=0 OUT=build/tsan CFLAGS='-O1 -g -fsanitize=thread'
+TSAN_UNITS := $(addprefix build/tsan/tests/client/test_,uploader ring)
+TSAN_HOSTS := $(addprefix build/tsan/tests/client/,host_lifecycle)
+
+client-tsan: | $(SCHEMA_HEADERS)
+	@$(TSAN_MAKE) $(TSAN_UNITS) $(TSAN_HOSTS)
+
+client-tsan-units: client-tsan
+	@$(TSAN_MAKE) $(TSAN_UNITS:=.run)
 
 -include $(CLIENT_OBJECTS:.o=.d) $(wildcard $(OUT)/obj/client/c/tests/*.d)

@@ -104,7 +104,7 @@ static sw_result try_server(const char *server)
     sw_options *settled;
     sw_carrier *transport;
     assert_int_equal(sw_options_settle(NULL, &settled), SW_RESULT_OK);
-    sw_result result = sw_http_transport_create(settled, &transport);
+    sw_result result = sw_http_carrier_create(settled, false, &transport);
     if (result == SW_RESULT_OK)
         transport->destroy(transport);
     sw_options_destroy(settled);

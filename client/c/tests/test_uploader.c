@@ -54,12 +54,12 @@ static sw_uploader *start(scripted_transport *script)
     return uploader;
 }
 
-/* Each batch has 10 samples and reports 1 earlier drop. */
+/* Each batch has 10 samples, 2 spans and 3 other records, and reports 1 dropped sample. */
 static void enqueue(sw_uploader *uploader, char letter, size_t size)
 {
     sw_bytes body = {0};
     memset(sw_bytes_extend(&body, size), letter, size);
-    sw_uploader_enqueue(uploader, &body, 10, 1);
+    sw_uploader_add(uploader, &body, (sw_batch_tally){.samples = 10, .besides = {1, 2, 3}});
 }
 
 static sw_upload_totals finish(sw_uploader *uploader, sw_result expected)
@@ -83,7 +83,7 @@ static void passing_failures_are_retried_in_order(void **state)
     assert_int_equal(script.closings, 1);
     assert_int_equal(totals.delivered_samples, 20);
     assert_int_equal(totals.failed_attempts, 2);
-    assert_int_equal(totals.unreported_drops, 0);
+    assert_int_equal(totals.unreported.samples, 0);
 }
 
 static void a_batch_that_cannot_succeed_does_not_hold_up_the_next(void **state)
@@ -100,7 +100,9 @@ static void a_batch_that_cannot_succeed_does_not_hold_up_the_next(void **state)
     assert_string_equal(script.first_bytes, "abbbc");
     assert_int_equal(totals.delivered_samples, 10);
     assert_int_equal(totals.lost_samples, 20);
-    assert_int_equal(totals.unreported_drops, 22);
+    assert_int_equal(totals.unreported.samples, 22);
+    assert_int_equal(totals.unreported.spans, 4);
+    assert_int_equal(totals.unreported.other, 6);
 }
 
 static void retry_after_is_obeyed_even_while_stopping(void **state)

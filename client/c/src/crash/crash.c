@@ -1,6 +1,7 @@
 #include "crash/crash.h"
 
 #include <errno.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/prctl.h>
 #include <sys/syscall.h>
@@ -9,6 +10,7 @@
 #include "base/shared_signal.h"
 #include "base/system.h"
 #include "crash/signal_stacks.h"
+#include "instrument/context.h"
 #include "stack/walk.h"
 
 #define SAVE_PATIENCE_NS (2 * SW_SECOND)
@@ -46,6 +48,7 @@ static _Atomic pid_t note_holder;
 static _Atomic int64_t noted_ns;
 static _Atomic int64_t next_save_ns;
 static atomic_bool save_wanted;
+static atomic_bool exiting_from_handler;
 static _Atomic uint64_t lost_children[LOST_CHILDREN_MAX]; /* process id << 32 | signal */
 
 /* Only the recording thread uses these. */
@@ -129,6 +132,7 @@ static void write_note(sw_crash_note *note, const siginfo_t *signal, const ucont
 static void wait_until_saved(void)
 {
     int64_t deadline_ns = sw_now() + SAVE_PATIENCE_NS;
+    sw_context_cut_open();
     save_wanted = true;
     while (save_wanted && sw_now() < deadline_ns)
         pause_briefly();
@@ -190,6 +194,13 @@ static bool install_handler(int number, struct sigaction *replaced)
     return sigaction(number, &action, replaced) == 0;
 }
 
+/* A process that stops in good order has not crashed, unless it is a handler that calls exit(). */
+static void check_exit(void)
+{
+    stack_t stack;
+    exiting_from_handler = sigaltstack(NULL, &stack) == 0 && (stack.ss_flags & SS_ONSTACK);
+}
+
 /* Only once: a handler that the program has installed since may itself pass signals on to this one. */
 static void install_handlers(void)
 {
@@ -216,8 +227,11 @@ sw_result sw_crash_start(const sw_options *options, sw_uploader *uploader, _Atom
     draft_began_cpu_ns = 0;
     sw_signal_stacks_enable(true);
     sw_signal_stack_provide();
-    if (!handlers_installed)
+    if (!handlers_installed) {
+        if (atexit(check_exit) != 0)
+            return SW_FAILURE_MEMORY();
         sw_signal_stacks_reach_waiting_threads();
+    }
     watched_process = getpid();
     install_handlers();
     return SW_RESULT_OK;
@@ -241,8 +255,7 @@ void sw_crash_stop(void)
     save_wanted = false;
     if (!hold_note(sw_now() + SAVE_PATIENCE_NS))
         return;
-    /* A handler that calls exit() gets here at once, and its crash stands. */
-    if (sw_now() > noted_ns + SURVIVAL_NS)
+    if (!exiting_from_handler)
         spool->note->signal = 0;
     note_holder = 0;
 }

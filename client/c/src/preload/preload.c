@@ -121,7 +121,10 @@ static void read_instance(void)
     given_instance = strdup(instance);
     char own_id[16];
     snprintf(own_id, sizeof own_id, "%d", (int)getpid());
-    setenv(FIRST_PROCESS_VARIABLE, own_id, false);
+    /* Bash has a setenv of its own, which must not be called before its main. */
+    __typeof__(setenv) *set_variable = (__typeof__(setenv) *)dlsym(RTLD_NEXT, "setenv");
+    if (set_variable)
+        set_variable(FIRST_PROCESS_VARIABLE, own_id, false);
     const char *first = secure_getenv(FIRST_PROCESS_VARIABLE);
     first_process = first ? (pid_t)strtol(first, NULL, 10) : 0;
 }

@@ -7,6 +7,8 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "stack/demangle.h"
+
 #define NAME_BYTES_MAX 4096
 #define SYMBOLS_PER_READ 512
 #define UNREAD UINT32_MAX
@@ -181,6 +183,7 @@ static void read_name(sw_elf_names *names, const char *path, function_symbol *sy
         return;
     name[size] = '\0';
     remove_suffixes(name);
+    sw_demangle(name, sizeof name);
     size_t start = names->known_names.size;
     if (*name && start < UNREAD && sw_bytes_append(&names->known_names, name, strlen(name) + 1))
         symbol->known_name = (uint32_t)start;

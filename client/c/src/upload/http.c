@@ -279,17 +279,3 @@ sw_result sw_http_carrier_create(const sw_options *options, bool lazily, sw_carr
         free(http);
     return result;
 }
-
-#include "upload/uploader.h"
-
-sw_result sw_http_transport_create(const sw_options *options, sw_carrier **carrier)
-{
-    return sw_http_carrier_create(options, false, carrier);
-}
-
-sw_result sw_uploader_start(sw_carrier *carrier, sw_uploader **uploader)
-{
-    const sw_options *options = ((http_carrier *)carrier)->options;
-    destroy(carrier);
-    return sw_uploader_open(options, uploader);
-}

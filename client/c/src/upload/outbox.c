@@ -25,11 +25,18 @@ struct sw_queued_batch {
     unsigned internal_errors;
 };
 
+static void count_unreported(sw_outbox *outbox, sw_batch_tally tally)
+{
+    outbox->report.unreported.samples += tally.samples + tally.besides.samples;
+    outbox->report.unreported.spans += tally.besides.spans;
+    outbox->report.unreported.other += tally.besides.other;
+}
+
 static void count_lost(sw_outbox *outbox, sw_batch_tally tally)
 {
     outbox->report.lost_batches++;
     outbox->report.lost_samples += tally.samples;
-    outbox->report.unreported_drops += tally.samples + tally.reported_drops;
+    count_unreported(outbox, tally);
 }
 
 static void append(sw_outbox *outbox, sw_batch_queue *queue, sw_queued_batch *batch)
@@ -59,7 +66,7 @@ static void settle(sw_outbox *outbox, sw_batch_queue *queue, sw_queued_batch *pr
 {
     const sw_queued_batch *batch = previous ? previous->next : queue->first;
     if (queue == &outbox->adopted)
-        outbox->report.unreported_drops += delivered ? 0 : batch->tally.samples + batch->tally.reported_drops;
+        count_unreported(outbox, delivered ? (sw_batch_tally){0} : batch->tally);
     else if (delivered)
         outbox->report.delivered_samples += batch->tally.samples;
     else
@@ -90,16 +97,15 @@ static bool move_to_spool(sw_outbox *outbox, const sw_bytes *body, sw_queued_bat
             drop_if_queued(outbox, &outbox->own, &files[at]);
             drop_if_queued(outbox, &outbox->adopted, &files[at]);
         } else {
-            outbox->report.unreported_drops += files[at].samples;
+            outbox->report.unreported.samples += files[at].samples;
         }
     }
     sw_bytes_free(&deleted);
     return saved;
 }
 
-void sw_outbox_add(sw_outbox *outbox, sw_bytes *body, uint64_t samples, uint64_t reported_drops)
+void sw_outbox_add(sw_outbox *outbox, sw_bytes *body, sw_batch_tally tally)
 {
-    sw_batch_tally tally = {.samples = samples, .reported_drops = reported_drops};
     sw_queued_batch *batch = body->size ? calloc(1, sizeof *batch) : NULL;
     if (batch) {
         batch->tally = tally;

@@ -18,8 +18,7 @@ typedef struct {
 typedef struct {
     uint64_t delivered_samples;
     uint64_t lost_samples;
-    /* The lost samples, and the drops that lost batches were to report: what later batches must tell the collector. */
-    uint64_t unreported_drops;
+    sw_losses unreported; /* all that went with lost batches, which later ones must tell the collector */
     uint64_t lost_batches;
     uint64_t failed_attempts;
     uint64_t refused_adopted; /* batches of other processes that the collector will not take */
@@ -62,7 +61,7 @@ typedef struct {
 
 /* Takes over the body. An empty one stands for a batch that could not be encoded. When the spool or the memory is full,
  * the oldest batches go. */
-void sw_outbox_add(sw_outbox *outbox, sw_bytes *body, uint64_t samples, uint64_t reported_drops);
+void sw_outbox_add(sw_outbox *outbox, sw_bytes *body, sw_batch_tally tally);
 
 /* Takes over a body with no records in it. It replaces the previous such one, and is tried once. */
 void sw_outbox_add_idle(sw_outbox *outbox, sw_bytes *body);

@@ -24,10 +24,17 @@ typedef struct {
     uint64_t latest_time_unix_ns;
 } sw_spool;
 
+/* As a batch's coverage counts them. */
+typedef struct {
+    uint64_t samples;
+    uint64_t spans;
+    uint64_t other;
+} sw_losses;
+
 /* What is stored with a body. */
 typedef struct {
     uint64_t samples;
-    uint64_t reported_drops;
+    sw_losses besides; /* what else would be lost with it: its other records, and the drops that it reports */
     int64_t in_doubt_since_unix_ns; /* the first attempt that may have reached the collector, or 0 */
 } sw_batch_tally;
 

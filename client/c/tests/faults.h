@@ -1,0 +1,61 @@
+/* Ways to crash, and to choose a scenario, for the programs that the crash tests run. */
+#pragma once
+
+#include <signal.h>
+#include <string.h>
+
+#include "host.h"
+
+typedef struct {
+    const char *name;
+    void (*run)(void);
+} named_scenario;
+
+static inline int run_scenario(const named_scenario *scenarios, size_t count, const char *name)
+{
+    for (size_t at = 0; name && at < count; at++) {
+        if (strcmp(scenarios[at].name, name) == 0) {
+            scenarios[at].run();
+            return 0;
+        }
+    }
+    fprintf(stderr, "no such scenario\n");
+    return 2;
+}
+
+/* Safe in a signal handler. */
+static inline void say(const char *line)
+{
+    if (write(STDOUT_FILENO, line, strlen(line)) < 0)
+        _exit(1);
+}
+
+/* Only the programs that crash use these. */
+#define FAULT __attribute__((noinline, unused))
+
+FAULT static void hot_before_the_end(long duration_ms)
+{
+    burn(duration_ms);
+}
+
+FAULT static void write_to_nowhere(void)
+{
+    static int *volatile nowhere;
+    *nowhere = 1; /* NOLINT(clang-analyzer-core.NullDereference): this is the crash */
+}
+
+FAULT static void recurse_for_ever(void) /* NOLINT(misc-no-recursion) */
+{
+    static volatile bool deeper = true;
+    volatile char ballast[256];
+    ballast[0] = 1;
+    if (deeper && ballast[0])
+        recurse_for_ever();
+    STAY_ON_STACK();
+}
+
+FAULT static void *overflow_stack(void *unused)
+{
+    recurse_for_ever();
+    return unused;
+}

@@ -1,0 +1,105 @@
+/* A program that is not linked with the library, for `stackwell run` and LD_PRELOAD. */
+#include <sys/wait.h>
+
+#include "faults.h"
+
+static char **arguments;
+
+static void work(void)
+{
+    hot_before_the_end(200);
+}
+
+NOT_INLINED static void work_in_child(void)
+{
+    burn(201); /* or the compiler would merge this function with the next */
+}
+
+NOT_INLINED static void work_before_exec(void)
+{
+    burn(200);
+}
+
+/* A child that ends with _exit, and one that execs. */
+static void start_children(void)
+{
+    if (fork() == 0) {
+        work_in_child();
+        _exit(0);
+    }
+    if (fork() == 0) {
+        work_before_exec();
+        execlp(arguments[0], arguments[0], "work", NULL);
+    }
+    while (wait(NULL) > 0)
+        continue;
+}
+
+static void crash(void)
+{
+    hot_before_the_end(300);
+    write_to_nowhere();
+    STAY_ON_STACK();
+}
+
+static void say_and_raise(int number)
+{
+    say("its own handler ran\n");
+    signal(number, SIG_DFL);
+    raise(number);
+}
+
+static void crash_with_handler(void)
+{
+    if (signal(SIGSEGV, say_and_raise) == SIG_DFL)
+        crash();
+}
+
+static void overflow_worker(void)
+{
+    pthread_t worker;
+    if (pthread_create(&worker, NULL, overflow_stack, NULL) == 0)
+        pthread_join(worker, NULL);
+}
+
+static void work_and_wait(void)
+{
+    work();
+    printf("%d\n", (int)getpid());
+    fflush(stdout);
+    pause();
+}
+
+static volatile sig_atomic_t signal_count;
+
+static void count_signal(int number)
+{
+    (void)number;
+    signal_count++;
+}
+
+/* Prints how many its handler got. */
+static void use_sigprof(void)
+{
+    signal(SIGPROF, count_signal);
+    work();
+    raise(SIGPROF);
+    if (signal(SIGPROF, SIG_DFL) == count_signal)
+        work();
+    printf("%d\n", (int)signal_count);
+}
+
+int main(int count, char **given)
+{
+    static const named_scenario scenarios[] = {
+        {"work", work},
+        {"children", start_children},
+        {"crash", crash},
+        {"own-handler", crash_with_handler},
+        {"overflow", overflow_worker},
+        {"wait", work_and_wait},
+        {"sigprof", use_sigprof},
+    };
+    arguments = given;
+    return run_scenario(scenarios, sizeof scenarios / sizeof *scenarios, count > 1 ? given[1] : NULL);
+}

@@ -1,0 +1,25 @@
+/* The libstackwell that `stackwell run` preloads. The command loads the same file, to check the options and to upload
+ * what the program leaves in the spool, so the two always agree on both. */
+#pragma once
+
+#include <limits.h>
+#include <stdint.h>
+
+#include "base/slice.h"
+#include "base/status.h"
+
+typedef struct {
+    char path[PATH_MAX];
+
+    /* As stackwell.h declares them, without the prefix sw_. Results are 0 for success. */
+    const char *(*result_detail)(void);
+    void *(*options_create)(void);
+    void (*options_destroy)(void *options);
+    int (*options_set)(void *options, const char *name, const char *value);
+    int (*supervisor_start)(const void *options, void **supervisor);
+    void (*supervisor_report_signal)(void *supervisor, int32_t process_id, int signal_number);
+    int (*supervisor_stop)(void *supervisor, uint32_t timeout_ms);
+} sw_client_library;
+
+/* Without a `path`, looks in ../lib from this program, and then where the loader does. It is never unloaded. */
+sw_status sw_client_library_load(sw_client_library *library, const char *path, sw_error *error);
