@@ -13,12 +13,24 @@ $(LOAD_PROGRAM): $(LOAD_OBJECTS) $(COLLECTOR_ARCHIVE)
 	@echo "  LD  $@"
 	@$(CC) $(CFLAGS) $(LDFLAGS) $^ $(COLLECTOR_LIBS) -o $@
 
+# The programs that measure libstackwell. The busy one gets it by preloading.
+CLIENT_BENCH_NEEDS := $(addprefix $(OUT)/,tests/bench-busy tests/bench-spans lib/libstackwell.so examples/workshop)
+
+$(OUT)/tests/bench-spans: BENCH_LIBS = -L$(OUT)/lib -Wl,-rpath,'$$ORIGIN/../lib' -lstackwell
+$(OUT)/tests/bench-%: tests/bench/client/%.c tests/bench/client/clock.h $(OUT)/lib/libstackwell.so
+	@mkdir -p $(@D)
+	@echo "  CC  $<"
+	@$(CC) $(CLIENT_FLAGS) $(WARNINGS) $(CFLAGS) $(LDFLAGS) $< $(BENCH_LIBS) -o $@
+
+build/lint/tests/bench/client/%.tidy: TIDY_FLAGS = $(CLIENT_FLAGS)
+
 test-programs: $(LOAD_PROGRAM)
+test-hosts: $(CLIENT_BENCH_NEEDS)
 
 .PHONY: bench
 bench:
 	@deploy/install-packages build
-	@$(MAKE) $(ON_ALL_CORES) SANITIZE=0 build/bin/stackwell build/tests/stackwell-load
+	@$(MAKE) $(ON_ALL_CORES) SANITIZE=0 build/bin/stackwell build/tests/stackwell-load $(CLIENT_BENCH_NEEDS)
 	@/usr/bin/python3 -B tests/bench/run.py $(BENCH)
 
 -include $(LOAD_OBJECTS:.o=.d)

@@ -8,29 +8,35 @@ import sys
 import tempfile
 from pathlib import Path
 
+import c_client
 from expected import Failure
 from loads import Generator
 from measures import Benchmark, Settings
+from report import TARGETS
 from servers import Pyroscope
 
 ROOT = Path(__file__).resolve().parents[2]
 FULL_UPLOADS = 100_000
 FULL_RECORDS = 10_000_000
 PARTS = {"real": Benchmark.real, "timeline": Benchmark.timeline, "fleet": Benchmark.fleet, "growth": Benchmark.growth,
-         "latency": Benchmark.latency, "stall": Benchmark.stall, "peer": Benchmark.compare}
+         "latency": Benchmark.latency, "stall": Benchmark.stall, "peer": Benchmark.compare,
+         "c": c_client.measure}
+TARGETS.update(c_client.TARGETS)
 
 
 def parse_options() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.ArgumentDefaultsHelpFormatter)
     add = parser.add_argument
-    add("parts", nargs="*", metavar="PART", default=list(PARTS), help="the last four also run fleet")
+    add("parts", nargs="*", metavar="PART", default=list(PARTS),
+        help=f"some of {', '.join(PARTS)}; growth, latency, stall and peer also run fleet")
     add("--profiles", type=Path, default=ROOT.parent / "shared/corpus/fleet", metavar="FOLDER",
         help="pprof CPU profiles, with a folder for each service")
     add("--scale", type=float, default=1, help="the share of the fleet's uploads and the timeline's records to send")
     add("--instances", type=int, default=1000, help="in the fleet: a multiple of 10")
     add("--connections", type=int, default=256, help="that send the fleet load at once")
     add("--repeats", type=int, default=15, help="of each timed query")
-    add("--seconds", type=float, default=10, help="that latency and stall each send for")
+    add("--seconds", type=float, default=10,
+        help="that latency and stall each send for, and between a client's uploads")
     add("--peer-url", default=os.environ.get("PEER_URL"), help="of a fresh Pyroscope; also PEER_URL")
     add("--peer-pid", type=int, default=os.environ.get("PEER_PID") or None, help="its process; also PEER_PID")
     add("--peer-quiet-seconds", type=float, default=45, help="without compaction, after which it counts as done")
