@@ -51,9 +51,20 @@ def run(command, server, **variables):
     return process.output
 
 
-def host(scenario, build=SANITIZED):
-    """The command for a scenario of client/c/tests/host_behaviour.c."""
-    return [build / "tests/client/host_behaviour", scenario, build / "tests/client/plugin.so"]
+def host(scenario, build=SANITIZED, program="behaviour"):
+    """The command for a scenario of client/c/tests/host_PROGRAM.c."""
+    return [build / f"tests/client/host_{program}", scenario, build / "tests/client/plugin.so"]
+
+
+def functions_of(service, type="cpu", **parameters):
+    """The total, and each function by its name, from a collector or one service of it."""
+    top = service.query("/v1/top", type=type, limit=0, **parameters)
+    return top["total"], {function["name"]: function for function in top["functions"]}
+
+
+def record(service, command, **variables):
+    """Runs the program as that service, and gives its output."""
+    return run(command, service.collector.url, service=service.name, **variables)
 
 
 def burn_and_flush(process, burn_ms, timeout_ms=PATIENCE_SECONDS * 1000):

@@ -2,14 +2,16 @@
 
 import os
 import re
+import shutil
 import socket
+import subprocess
 import threading
 import time
 
 import pytest
 
-from client_harness import OK, RELEASE, UNDELIVERED, Endpoint, burn_and_flush, host, run, running
-from harness import ROOT, wait_for
+from client_harness import OK, RELEASE, UNDELIVERED, Endpoint, burn_and_flush, functions_of, host, run, running
+from harness import PATIENCE_SECONDS, ROOT, wait_for
 
 
 @pytest.fixture
@@ -17,11 +19,6 @@ def endpoint():
     endpoint = Endpoint()
     yield endpoint
     endpoint.close()
-
-
-def functions_of(collector, **parameters):
-    top = collector.query("/v1/top", type="cpu", limit=1000, **parameters)
-    return top["total"], {function["name"]: function for function in top["functions"]}
 
 
 def test_the_examples_hot_functions_come_back_with_whole_stacks(collector):
@@ -43,8 +40,27 @@ def test_the_examples_hot_functions_come_back_with_whole_stacks(collector):
 def test_a_three_to_one_split_between_threads_is_measured(collector):
     run(host("split"), collector.url)
     _, functions = functions_of(collector)
-    assert functions["burn_three_parts"]["total"] == pytest.approx(1200e6, rel=0.1)
-    assert functions["burn_one_part"]["total"] == pytest.approx(400e6, rel=0.15)
+    heavy, light = functions["burn_three_parts"]["total"], functions["burn_one_part"]["total"]
+    assert (heavy, light) == pytest.approx((1800e6, 600e6), rel=0.05)
+    assert heavy / light == pytest.approx(3, rel=0.05)
+
+
+def test_shares_agree_with_perf(collector, tmp_path):
+    perf = ["perf", "record", "--quiet", "--no-buildid-cache", "--no-bpf-event", "--event=cpu-clock:u", "--freq=997",
+            f"--output={tmp_path}/perf.data", "--"]
+    if not shutil.which("perf"):
+        pytest.skip("perf is not installed")
+    trial = subprocess.run([*perf, "true"], capture_output=True, text=True, timeout=PATIENCE_SECONDS)
+    if trial.returncode:
+        pytest.skip(f"perf cannot record here: {trial.stderr.strip()[:200]}")
+    with running([*perf, *host("split", RELEASE)], collector.url):
+        pass
+    seen = subprocess.run(["perf", "script", f"--input={tmp_path}/perf.data", "--fields=ip,sym"], check=True,
+                          capture_output=True, text=True, timeout=PATIENCE_SECONDS).stdout.split()
+    _, functions = functions_of(collector)
+    ours = [functions[name]["self"] for name in ("burn_three_parts", "burn_one_part")]
+    theirs = [seen.count(name) for name in ("burn_three_parts", "burn_one_part")]
+    assert ours[0] / sum(ours) == pytest.approx(theirs[0] / sum(theirs), abs=0.05)
 
 
 def test_a_retry_counts_once(collector, endpoint):

@@ -2,10 +2,12 @@
  * Work is measured in CPU time, so a busy machine changes how long they take and not what they record. */
 #pragma once
 
+#include <errno.h>
 #include <pthread.h>
 #include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -38,9 +40,38 @@ static inline long cpu_ms(void)
 __attribute__((always_inline)) static inline void burn(long duration_ms)
 {
     for (long end = cpu_ms() + duration_ms; cpu_ms() < end;) {
-        for (volatile int count = 0; count < 100000; count++)
+        for (volatile int count = 0; count < 100000; count = count + 1)
             continue;
     }
+}
+
+/* A function to be found in profiles. Its name is in its code, so that the compiler does not merge it with another. */
+#define BURNER(name) \
+    NOT_INLINED static void name(long duration_ms) \
+    { \
+        __asm__ volatile("" : : "r"(#name)); \
+        burn(duration_ms); \
+    }
+
+/* Sleeps on after a signal. */
+static inline void sleep_ms(long duration_ms)
+{
+    struct timespec left = {duration_ms / 1000, duration_ms % 1000 * 1000000};
+    while (nanosleep(&left, &left) != 0 && errno == EINTR)
+        continue;
+}
+
+typedef struct {
+    const char *name; /* NULL ends a list */
+    void (*run)(void);
+} scenario;
+
+static inline void run_scenario(const scenario *scenarios, const char *name)
+{
+    while (scenarios->name && strcmp(scenarios->name, name) != 0)
+        scenarios++;
+    REQUIRE(scenarios->name);
+    scenarios->run();
 }
 
 static inline sw_profiler *start_profiler(void)

@@ -20,7 +20,7 @@ static void *burn_three_parts(void *unused)
 {
     pthread_setname_np(pthread_self(), "heavy");
     pthread_barrier_wait(&together);
-    burn(1200);
+    burn(1800);
     return unused;
 }
 
@@ -28,7 +28,7 @@ static void *burn_one_part(void *unused)
 {
     pthread_setname_np(pthread_self(), "light");
     pthread_barrier_wait(&together);
-    burn(400);
+    burn(600);
     return unused;
 }
 
@@ -80,12 +80,29 @@ static void *burn_and_sleep(void *unused)
     return unused;
 }
 
+static int wake_up[2];
+
+static void *block_in_read(void *unused)
+{
+    char byte;
+    burn(5);
+    REQUIRE(read(wake_up[0], &byte, 1) == 1);
+    return unused;
+}
+
+/* With a timeout, a read is not restarted after a signal, so this one would show any. */
 static void sleep_between_work(void)
 {
+    REQUIRE(socketpair(AF_UNIX, SOCK_STREAM, 0, wake_up) == 0);
+    struct timeval patience = {.tv_sec = PATIENCE_MS / 1000};
+    REQUIRE(setsockopt(wake_up[0], SOL_SOCKET, SO_RCVTIMEO, &patience, sizeof patience) == 0);
     sw_profiler *profiler = start_profiler();
+    pthread_t reader = start_thread(block_in_read);
     pthread_t other = start_thread(burn_and_sleep);
     burn_and_sleep(NULL);
     pthread_join(other, NULL);
+    REQUIRE(write(wake_up[1], "", 1) == 1);
+    pthread_join(reader, NULL);
     stop_profiler(profiler);
 }
 
@@ -257,10 +274,7 @@ static void end_main_thread(void)
 
 int main(int argc, char **argv)
 {
-    static const struct {
-        const char *name;
-        void (*run)(void);
-    } scenarios[] = {
+    static const scenario scenarios[] = {
         {"split", split},
         {"obey", obey},
         {"sleep", sleep_between_work},
@@ -272,14 +286,10 @@ int main(int argc, char **argv)
         {"block-signals", block_signals},
         {"exit", never_stop},
         {"pthread-exit", end_main_thread},
+        {NULL, NULL},
     };
     REQUIRE(argc >= 2);
     argument = argv[2];
-    for (size_t at = 0; at < sizeof scenarios / sizeof *scenarios; at++) {
-        if (strcmp(scenarios[at].name, argv[1]) == 0) {
-            scenarios[at].run();
-            return 0;
-        }
-    }
-    return 2;
+    run_scenario(scenarios, argv[1]);
+    return 0;
 }

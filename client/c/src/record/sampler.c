@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "base/result.h"
+#include "base/shared_signal.h"
 #include "base/system.h"
 #include "crash/signal_stacks.h"
 #include "instrument/context.h"
@@ -13,6 +14,10 @@
 
 #define RING_WORDS_MIN ((size_t)1 << 15)
 #define RING_WORDS_MAX ((size_t)1 << 18)
+
+/* All tickets begin alike, so that a late signal of an earlier sampler is not taken for one of the host's. */
+#define TICKET_BRAND 0x53570000
+#define TICKET_BRAND_MASK (~UINT16_MAX)
 
 #define FACT_WORDS SW_WORDS_OF(sw_sample_facts)
 
@@ -90,16 +95,10 @@ static bool write_sample(sw_sampler *sampler, sw_sample_facts *facts, sw_walk wa
     return true;
 }
 
-static void record_tick(sw_sampler *sampler, const siginfo_t *signal, const ucontext_t *context)
+static void record_tick(sw_sampler *sampler, sw_sample_kind kind, int overruns, const ucontext_t *context)
 {
-    int ticket = sampler->ticket;
-    int carried = signal->si_value.sival_int;
-    if (!ticket || (carried != ticket && carried != SW_WALL_TICKET(ticket)))
-        return;
     /* CPU timers fire on the kernel's tick, which may find that several periods have passed. */
-    sw_sample_facts facts = {.time_ns = sw_now(),
-                             .kind = carried == ticket ? SW_SAMPLE_CPU : SW_SAMPLE_WALL,
-                             .weight = 1 + (uint32_t)signal->si_overrun};
+    sw_sample_facts facts = {.time_ns = sw_now(), .kind = kind, .weight = 1 + (uint32_t)overruns};
     write_sample(sampler, &facts, sw_walk_begin(sampler->modules, context), 0);
     sampler->handler_ns += sw_now() - facts.time_ns;
 }
@@ -109,12 +108,17 @@ static void handle_signal(int number, siginfo_t *signal, void *context)
     (void)number;
     int host_errno = errno;
     sw_signal_stack_offer(context);
+    int carried = signal->si_value.sival_int;
+    bool is_ours = signal->si_code == SI_TIMER && (carried & TICKET_BRAND_MASK) == TICKET_BRAND;
     handlers_running++;
     sw_sampler *sampler = active;
-    if (sampler && signal->si_code == SI_TIMER && sw_is_recording())
-        record_tick(sampler, signal, context);
+    int ticket = is_ours && sampler && sw_is_recording() ? sampler->ticket : 0;
+    if (ticket && (carried == ticket || carried == SW_WALL_TICKET(ticket)))
+        record_tick(sampler, carried == ticket ? SW_SAMPLE_CPU : SW_SAMPLE_WALL, signal->si_overrun, context);
     handlers_running--;
     errno = host_errno;
+    if (!is_ours)
+        sw_shared_signal_forward(signal, context);
 }
 
 static sw_walk skip_to_caller(sw_walk start, uintptr_t caller)
@@ -210,7 +214,7 @@ sw_result sw_sampler_start(sw_sampler *sampler, int64_t rate_hz)
             result = SW_FAILURE_MEMORY();
     }
     if (result == SW_RESULT_OK) {
-        sampler->ticket = (int)(sw_random() & INT32_MAX) | 1;
+        sampler->ticket = TICKET_BRAND | (int)(sw_random() & UINT16_MAX);
     } else {
         sw_sampler_stop(sampler);
         sw_sampler_free(sampler);
