@@ -4,16 +4,17 @@ UI_OBJECTS += $(OUT)/obj/ui/assets.o
 UI_SOURCES := $(wildcard collector/ui/src/*.* collector/ui/src/*/*.*)
 
 # The packages lie under build/. The link lets esbuild, tsc and editors find them from the source.
+LINK_UI_PACKAGES := ln -sfnT ../../build/ui/node_modules collector/ui/node_modules
+
 build/ui/installed: collector/ui/package.json collector/ui/package-lock.json
 	@mkdir -p $(@D)
-	@echo "  NPM  collector/ui"
-	@cp $^ $(@D)
-	@cd $(@D) && npm ci --ignore-scripts --no-audit --no-fund --prefer-offline --loglevel=error >/dev/null
-	@ln -sfnT ../../build/ui/node_modules collector/ui/node_modules
-	@touch $@
+	@cat $^ | cmp -s - $@ || { echo "  NPM  collector/ui" && rm -f $@ && cp $^ $(@D) && cd $(@D) && \
+		npm ci --ignore-scripts --no-audit --no-fund --prefer-offline --loglevel=error >/dev/null; }
+	@cat $^ >$@
 
 build/ui/assets-1.c: collector/ui/bundle.js collector/ui/tsconfig.json $(UI_SOURCES) build/ui/installed
 	@echo "  UI  $@"
+	@$(LINK_UI_PACKAGES)
 	@node $< $@
 
 build/ui/assets-0.c:
@@ -28,8 +29,10 @@ $(OUT)/obj/ui/choice: FORCE
 $(OUT)/obj/ui/assets.o: build/ui/assets-$(UI).c collector/ui/assets.h $(OUT)/obj/ui/choice
 	@$(CC) $(LANGUAGE) -Icollector $(CFLAGS) -c $< -o $@
 
+TEST_NEEDS += build/browser/installed
 LINT_TARGETS += lint-dashboard
 .PHONY: lint-dashboard
 lint-dashboard: build/ui/installed build/browser/installed
+	@$(LINK_UI_PACKAGES)
 	@build/browser/node_modules/.bin/tsc --project collector/ui
 	@cd collector/ui && NODE_PATH=$(CURDIR)/build/browser/node_modules $(CURDIR)/build/browser/node_modules/.bin/eslint .

@@ -45,10 +45,11 @@ function align(lines: Line[], [from, until]: Extent): [number[], ...Column[]] {
 }
 
 function timeLabels(_plot: uPlot, ticks: number[], _axis: number, _space: number, step: number): string[] {
-    return ticks.map(time => {
-        if (step >= 86400 || clock(time) === '00:00:00') return day(time);
-        if (step >= 60) return clock(time).slice(0, 5);
-        return clock(time) + (step < 1 ? (time % 1).toFixed(step < 0.1 ? 3 : 1).slice(1) : '');
+    return ticks.map((time, i) => {
+        if (step >= 86400 || (step >= 60 && clock(time) === '00:00:00')) return day(time);
+        const date = i === 0 && day(time) !== day(Date.now() / 1000) ? `${day(time)}, ` : '';
+        if (step >= 60) return date + clock(time).slice(0, 5);
+        return date + clock(time) + (step < 1 ? (time % 1).toFixed(step < 0.1 ? 3 : 1).slice(1) : '');
     });
 }
 

@@ -28,6 +28,11 @@ export interface FlameProps {
     describe?: (node: TreeNode) => Fact[];
 }
 
+function heightOf(tree: Tree, node: number): string {
+    const deepest = tree.depths.subarray(node, tree.ends[node]).reduce((a, b) => Math.max(a, b));
+    return `${(deepest + 1) * ROW_HEIGHT}px`;
+}
+
 function neighbour(tree: Tree, node: number, key: string): number | undefined {
     const parent = tree.nodes[node]!.parent ?? undefined;
     if (key === 'ArrowUp') return parent;
@@ -48,8 +53,8 @@ export function FlameGraph({ tree, label, total, format, zoomKey = 'zoom', ...pr
     const zoomed = useMemo(() => followPath(tree, place[zoomKey]), [tree, place[zoomKey]]);
     const cursor = pointed?.tree === tree ? pointed.node : zoomed;
     const colours = useMemo(() => tree.nodes.map(({ name }) => boxColourOf(name)), [tree]);
-    const rows = useMemo(() => tree.depths.subarray(zoomed, tree.ends[zoomed]).reduce((a, b) => Math.max(a, b)) + 1,
-                         [tree, zoomed]);
+    const height = useMemo(() => heightOf(tree, zoomed), [tree, zoomed]);
+    const fullHeight = useMemo(() => heightOf(tree, 0), [tree]);
     const matches = useMemo(() => {
         const test = searchFor(place.search);
         return test && search(tree, test);
@@ -66,10 +71,8 @@ export function FlameGraph({ tree, label, total, format, zoomKey = 'zoom', ...pr
         const outlined = (node: number) => (pointed !== undefined && node === cursor) ||
                                            functionKey(tree.nodes[node]!) === props.selected;
         if (shown.current.tree !== tree) shown.current = { tree, ...target };
-        const boxes = paintFlame(beginDrawing(canvas.current!, size, palette), tree,
-                                 { ...size, ...shown.current, scrolled },
-                                 { palette, colourOf, outlined, zoomedDepth: tree.depths[zoomed]! });
-        canvas.current!.dataset.boxes = String(boxes);
+        paintFlame(beginDrawing(canvas.current!, size, palette), tree, { ...size, ...shown.current, scrolled },
+                   { palette, colourOf, outlined, zoomedDepth: tree.depths[zoomed]! });
     };
     useLayoutEffect(() => paint.current());
 
@@ -123,13 +126,13 @@ export function FlameGraph({ tree, label, total, format, zoomKey = 'zoom', ...pr
     const withShare = (value: number) => `${format(value)} (${percent(value, total)})`;
     const facts = props.describe?.(node) ?? [['Total', withShare(node.total)], ['Self', withShare(node.self)]];
     return (
-        <div class="flame">
+        <div class="flame" style={{ '--full-height': fullHeight }}>
             <div class="scroller" ref={scroller} tabIndex={0} role="application" aria-label={label}
                  onKeyDown={onKeyDown} onBlur={() => setPointed(undefined)}
                  onScroll={event => setScrolled(event.currentTarget.scrollTop)}>
-                <div style={{ height: `${rows * ROW_HEIGHT}px` }}>
+                <div style={{ height }}>
                     <canvas ref={canvas} style={{ width: `${size.width}px`, height: `${size.height}px` }}
-                            class={pointed?.x === undefined ? '' : 'pointing'} data-nodes={tree.nodes.length}
+                            class={pointed?.x === undefined ? '' : 'pointing'}
                             onMouseMove={onMouseMove} onMouseLeave={() => setPointed(undefined)} onClick={onClick} />
                 </div>
             </div>

@@ -22,11 +22,9 @@ export interface Look {
     outlined: (node: number) => boolean;
 }
 
-/** Returns how many boxes it drew. */
-export function paintFlame(context: CanvasRenderingContext2D, tree: Tree, view: Viewport, look: Look): number {
+export function paintFlame(context: CanvasRenderingContext2D, tree: Tree, view: Viewport, look: Look): void {
     const scale = view.width / view.span;
     const paintedUntil: number[] = [];
-    let boxes = 0;
     for (let node = 0; node < tree.nodes.length;) {
         const depth = tree.depths[node]!;
         const top = depth * ROW_HEIGHT - view.scrolled;
@@ -38,7 +36,6 @@ export function paintFlame(context: CanvasRenderingContext2D, tree: Tree, view: 
             continue;
         }
         if (top > -ROW_HEIGHT) {
-            boxes++;
             paintedUntil[depth] = left + width;
             context.globalAlpha = depth < look.zoomedDepth || width < BOX_WIDTH_MIN ? 0.55 : 1;
             context.fillStyle = look.colourOf(node);
@@ -52,5 +49,4 @@ export function paintFlame(context: CanvasRenderingContext2D, tree: Tree, view: 
         }
         node = tree.widths[node]! * scale < 1 ? tree.ends[node]! : node + 1;
     }
-    return boxes;
 }

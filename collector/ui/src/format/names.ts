@@ -10,8 +10,11 @@ export const baseName = (path: string): string => path.replace(/^.*[/\\](?=.)/s,
 export const placeOf = (file: string | null | undefined, line: number | null | undefined): string =>
     file ? baseName(file) + (line ? `:${line}` : '') : '';
 
-/** Without the folders of a Go package, which say little and take most of a narrow box. */
-export const shortName = (name: string): string => name.replace(/^[\w.-]+(?:\/[\w.@~-]+)*\/(?=[\w-]+[.%])/, '');
+const GO_FOLDERS = /^[\w.-]+(?:\/[\w.@~-]+)*\/(?=[\w-]+[.%])/;
+const JAVA_PACKAGE = /^(?:[a-z][a-z\d_]*\.){2,}(?=[A-Z][\w$]*\.)/;
+
+/** Without what says little and would take most of a narrow box. */
+export const shortName = (name: string): string => name.replace(name.includes('/') ? GO_FOLDERS : JAVA_PACKAGE, '');
 
 /** The package, namespace or class, so that related functions get one colour. */
 export const familyOf = (name: string): string =>

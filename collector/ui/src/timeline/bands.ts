@@ -113,15 +113,20 @@ function trackTitle(track: Track | undefined, tracks: Track[]): Band {
     return { title, note: tracks[(track.parent ?? 0) - 1]?.name ?? track.kind, strips: [] };
 }
 
-/** From the first record to the last, and at least the time that the recording says it covers. */
-export function extentOf({ timeline, duration_ns }: Recording): Interval {
-    const extent: Interval = [0, duration_ns];
-    for (const { time_ns, duration_ns: length = 0 } of (Object.values(timeline) as Row[][]).flat()) {
+/** The extent reaches from the first record to the last. Home is the time that the recording says it covers, if that
+ * has nearly all of them: a few strays from long before must not squeeze the rest. */
+export function timesOf({ timeline, duration_ns: stated }: Recording): { extent: Interval; home: Interval } {
+    const extent: Interval = [0, Math.max(stated, 1000)];
+    let [inside, outside] = [0, 0];
+    for (const { time_ns, duration_ns = 0 } of (Object.values(timeline) as Row[][]).flat()) {
         if (time_ns === undefined) continue;
         extent[0] = Math.min(extent[0], time_ns);
-        extent[1] = Math.max(extent[1], time_ns + length);
+        extent[1] = Math.max(extent[1], time_ns + duration_ns);
+        if (time_ns >= 0 && time_ns < stated) inside++;
+        else outside++;
     }
-    return [extent[0], Math.max(extent[1], extent[0] + 1000)];
+    const isSqueezed = stated > 1000 && extent[1] - extent[0] > 1.25 * stated;
+    return { extent, home: isSqueezed && inside > 10 * outside ? [0, stated] : extent };
 }
 
 export function bandsOf(recording: Recording, extent: Interval): Band[] {

@@ -10,8 +10,6 @@ export interface Painter {
     palette: Palette;
     view: Interval;
     width: number;
-    /** How many rectangles have been drawn. */
-    boxes: number;
 }
 
 const DENSITY_BAR_WIDTH = 3;
@@ -32,7 +30,6 @@ function forEachRun(painter: Painter, { items, starts }: Strip, draw: (first: nu
     while (first < items.length && starts[first]! <= painter.view[1]) {
         const end = firstAbove(starts, timeOf(painter, pixelsOf(painter, items[first]!)[0] + GRAIN), first + 1);
         draw(first, end);
-        painter.boxes++;
         first = end;
     }
 }
@@ -63,7 +60,7 @@ function paintBars(painter: Painter, strip: Strip, top: number): void {
     let limit: number | undefined;
     const paintBar = (item: Item) => {
         const [left, width] = pixelsOf(painter, item);
-        context.fillStyle = item.tone === 'bad' ? palette.bad : item.tone ? palette.good : palette.boxes[2]!;
+        context.fillStyle = item.tone === 'bad' ? palette.bad : item.tone ? palette.good : palette.boxes[0]!;
         context.fillRect(left, yOf(0), item.tone && width > GRAIN ? width - 1 : width, yOf(item.value!) - yOf(0) || -1);
         limit = item.limit ?? limit;
     };
@@ -85,7 +82,6 @@ function paintDensity(painter: Painter, { starts, height }: Strip, top: number):
     painter.context.fillStyle = painter.palette.boxes[0]!;
     counts.forEach((count, bar) => {
         if (!count) return;
-        painter.boxes++;
         painter.context.fillRect(bar * DENSITY_BAR_WIDTH, top + height - 1, DENSITY_BAR_WIDTH - 1,
                                  -Math.max(2, count / most * (height - 3)));
     });

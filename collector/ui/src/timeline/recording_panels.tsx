@@ -12,7 +12,7 @@ import { Panel } from '../parts/panel';
 import { Empty } from '../parts/states';
 import { inUsualOrder, typeTitle } from '../parts/type_picker';
 import { change, usePlace } from '../state/place';
-import { bandsOf, extentOf, summarise } from './bands';
+import { bandsOf, summarise, timesOf } from './bands';
 import type { Interval } from './strips';
 import { Timeline } from './timeline';
 import { readInterval } from './viewport';
@@ -22,7 +22,7 @@ function SamplesPanel({ recording, extent }: { recording: Recording; extent: Int
     const { timeline: tables, tracks } = recording;
     const types = inUsualOrder(recording.types);
     const type = types.find(({ name }) => name === place.type) ?? types.find(({ total }) => total) ?? types[0]!;
-    const [start, end] = readInterval(place.at, extent);
+    const [start, end] = readInterval(place.at, extent) ?? extent;
     const tree = useMemo(() => layOut(mergeSamples(tables, tables.samples!.filter(({ time_ns = NaN, track }) =>
         (!place.at || (time_ns >= start && time_ns < end)) && (!place.track || String(track) === place.track)), type.name)),
                          [recording, type, place.at, place.track]);
@@ -48,13 +48,13 @@ function SamplesPanel({ recording, extent }: { recording: Recording; extent: Int
 interface Props { recording: Recording; title: string; tools?: ComponentChildren }
 
 export function RecordingPanels({ recording, title, tools }: Props) {
-    const extent = useMemo(() => extentOf(recording), [recording]);
+    const { extent, home } = useMemo(() => timesOf(recording), [recording]);
     const bands = useMemo(() => bandsOf(recording, extent), [recording]);
     const hasSamples = Boolean(recording.timeline.samples?.length);
     return <>
         {(bands.length > 0 || !hasSamples) && (
             <Panel title={title} note={summarise(recording)} tools={tools}>
-                {bands.length ? <Timeline bands={bands} extent={extent} />
+                {bands.length ? <Timeline bands={bands} extent={extent} home={home} />
                               : <Empty title="Nothing in this recording has a time to draw it at" />}
             </Panel>
         )}

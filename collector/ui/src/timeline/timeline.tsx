@@ -32,14 +32,14 @@ function BandTitle({ placed: { band, top, height, folded }, onToggle }: { placed
     );
 }
 
-export function Timeline({ bands, extent }: { bands: Band[]; extent: Interval }) {
+export function Timeline({ bands, extent, home }: { bands: Band[]; extent: Interval; home: Interval }) {
     const place = usePlace();
     const scroller = useRef<HTMLDivElement>(null);
     const canvas = useRef<HTMLCanvasElement>(null);
     const box = useSize(scroller);
     const width = Math.max(1, box.width - TITLES_WIDTH);
     const palette = useMemo(readPalette, [useTheme()]);
-    const { view, show, pan, zoom } = useViewport(extent);
+    const { view, show, pan, zoom } = useViewport(extent, home);
     const [scrolled, setScrolled] = useState(0);
     const [pointed, setPointed] = useState<Spot & { x: number; y: number }>();
     const drag = useRef({ x: 0, distance: 0 });
@@ -56,14 +56,13 @@ export function Timeline({ bands, extent }: { bands: Band[]; extent: Interval })
         const context = beginDrawing(canvas.current!, { width, height: box.height }, palette);
         context.fillStyle = palette.line;
         for (const { x } of ticksOf(view, width)) context.fillRect(Math.round(x), 0, 1, box.height);
-        const painter = { context, palette, view, width, boxes: 0 };
+        const painter = { context, palette, view, width };
         for (const { strip, top } of layout.strips) {
             if (isInView(top, strip.height)) paintStrip(painter, strip, top - scrolled);
         }
         for (const spot of [selected, pointed]) {
             if (spot) paintOutline(painter, spot.placed.strip, itemOf(spot), spot.placed.top - scrolled);
         }
-        canvas.current!.dataset.boxes = String(painter.boxes);
     });
 
     const select = (spot: Spot | undefined) => change({ item: spot && `${spot.placed.key}-${spot.position}` }, 'replace');
@@ -108,7 +107,7 @@ export function Timeline({ bands, extent }: { bands: Band[]; extent: Interval })
     };
     const keys: Record<string, () => void> = {
         'w': () => zoom(0.7), '+': () => zoom(0.7), '=': () => zoom(0.7), 's': () => zoom(1 / 0.7), '-': () => zoom(1 / 0.7),
-        'a': () => pan(-0.15), 'd': () => pan(0.15), 'Escape': () => show(extent), 'Enter': () => zoomTo(selected),
+        'a': () => pan(-0.15), 'd': () => pan(0.15), 'Escape': () => show(home), 'Enter': () => zoomTo(selected),
         'ArrowLeft': () => moveSelection(-1, 0), 'ArrowRight': () => moveSelection(1, 0),
         'ArrowUp': () => moveSelection(0, -1), 'ArrowDown': () => moveSelection(0, 1),
     };
@@ -128,7 +127,7 @@ export function Timeline({ bands, extent }: { bands: Band[]; extent: Interval })
                 <div class="zoom">
                     <IconButton icon="plus" title="Zoom in" onClick={() => zoom(0.5)} />
                     <IconButton icon="minus" title="Zoom out" onClick={() => zoom(2)} />
-                    <button class="quiet" onClick={() => show(extent)}>Fit</button>
+                    <button class="quiet" onClick={() => show(home)}>Fit</button>
                     <span class="note" aria-label="Time in view">{duration(view[1] - view[0])}</span>
                 </div>
                 <Ruler view={view} extent={extent} width={width} onChoose={show} />

@@ -14,9 +14,9 @@ function within([start, end]: Interval, [first, last]: Interval): Interval {
 }
 
 /** The `at` of the address: nanoseconds, as `start..end`. */
-export function readInterval(text: string | undefined, extent: Interval): Interval {
+export function readInterval(text: string | undefined, extent: Interval): Interval | undefined {
     const [start = NaN, end = NaN] = text?.split('..').map(Number) ?? [];
-    return Number.isFinite(start) && end > start ? within([start, end], extent) : extent;
+    return Number.isFinite(start) && end > start ? within([start, end], extent) : undefined;
 }
 
 export const writeInterval = ([start, end]: Interval): string => `${Math.floor(start)}..${Math.ceil(end)}`;
@@ -33,24 +33,25 @@ export interface Viewport {
     zoom: (factor: number, anchor?: number) => void;
 }
 
-export function useViewport(extent: Interval): Viewport {
+/** `home` is what shows at first, and `extent` is as far as one can go. */
+export function useViewport(extent: Interval, home: Interval): Viewport {
     const { at } = usePlace();
-    const [view, setView] = useState(() => readInterval(at, extent));
+    const [view, setView] = useState(() => readInterval(at, extent) ?? home);
     const latest = useRef(view);
     const timer = useRef(0);
     const set = (interval: Interval) => {
         clearTimeout(timer.current);
         setView(latest.current = within(interval, extent));
     };
-    useLayoutEffect(() => set(readInterval(at, extent)), [at, ...extent]);
+    useLayoutEffect(() => set(readInterval(at, extent) ?? home), [at, ...extent]);
     useEffect(() => () => clearTimeout(timer.current), []);
 
     const show = (interval: Interval) => {
         set(interval);
-        const isWhole = latest.current[1] - latest.current[0] >= extent[1] - extent[0];
+        const isHome = writeInterval(latest.current) === writeInterval(home);
         // Back leads to the whole recording, and not through every step of a zoom.
-        timer.current = setTimeout(() => change({ at: isWhole ? '' : writeInterval(latest.current) },
-                                                at && !isWhole ? 'replace' : 'push'), SETTLE_MS);
+        timer.current = setTimeout(() => change({ at: isHome ? '' : writeInterval(latest.current) },
+                                                at && !isHome ? 'replace' : 'push'), SETTLE_MS);
     };
     const pan = (share: number) => {
         const [start, end] = latest.current;

@@ -65,10 +65,10 @@ function FleetPanels({ fleet: { services, extent, answers, failures } }: { fleet
         title, order: figure, hint: measure === 'cpu' || measure === 'memory' ? 'The mean while it reported' : undefined,
         show: service => service[measure]
             ? <Link class="trend" to={about(service, opens(service))}>
+                  <Sparkline line={service[measure]} extent={extent} />
                   <span class={measure === 'crashes' ? 'bad' : ''}>{format(figure(service)!)}</span>
-                  {measure !== 'crashes' && <Sparkline line={service[measure]} extent={extent} />}
               </Link>
-            : <span class={measure === 'crashes' ? 'note' : 'note trend'}>
+            : <span class="note">
                   {measure === 'crashes' && !failures.crashes ? 0 : MISSING}
               </span>,
     });
@@ -79,7 +79,7 @@ function FleetPanels({ fleet: { services, extent, answers, failures } }: { fleet
     return <>
         <CoverageNotice of={answers} />
         <div class="grid two">{MEASURES.map(chart)}</div>
-        <Panel title="Services" note={count(services.length)}>
+        <Panel title="Services" class="roomy" note={count(services.length)}>
             <Table sortKey="sort" sortedBy="CPU" rows={services} columns={[nameColumn, ...MEASURES.map(column)]} />
         </Panel>
     </>;
