@@ -5,6 +5,7 @@
 #include <sys/stat.h>
 
 #include "cli/input.h"
+#include "formats/crash_form.h"
 #include "formats/decode.h"
 
 static sw_status add_file(sw_push_plan *plan, const char *path, bool named, sw_error *error)
@@ -62,9 +63,12 @@ static void examine(sw_push_plan *plan, sw_push_file *file, const sw_upload_opti
     sw_decoded decoded = {0};
     sw_error error;
     sw_status status = sw_push_file_read(file, &content, &error);
-    if (status == SW_OK)
+    bool is_minidump = sw_slice_starts_with(sw_buffer_slice(&content), SW_MINIDUMP_MAGIC);
+    if (status == SW_OK && !is_minidump)
         status = sw_decode_upload(&content, options, SW_PUSH_BYTES_MAX, &decoded, &error);
-    if (status == SW_OK) {
+    if (is_minidump) {
+        file->repeatable = true;
+    } else if (status == SW_OK) {
         file->repeatable = decoded.recording->repeatable;
         file->start_ns = decoded.recording->states_time ? decoded.recording->start_ns : SW_ABSENT;
     } else if (status == SW_ERR_UNSUPPORTED && !file->named && !decoded.recording && options->format.size == 0) {

@@ -1,3 +1,4 @@
+/* The queries of crashes: their groups, one crash, its files, and what ran just before it. */
 #pragma once
 
 #include "http/route.h"

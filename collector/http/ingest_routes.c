@@ -2,6 +2,7 @@
 
 #include "base/json_writer.h"
 #include "base/quantity.h"
+#include "http/reporter_routes.h"
 #include "http/steering.h"
 #include "http/upload.h"
 
@@ -9,11 +10,8 @@ static sw_status read_labels(const sw_request *request, sw_incoming *upload, sw_
 {
     sw_slice text;
     for (size_t at = 0; sw_request_next_parameter(request, "label", &at, &text);) {
-        const uint8_t *equals = memchr(text.data, '=', text.size);
-        if (!equals)
-            return SW_FAIL(error, SW_ERR_MALFORMED, "parameter label: \"%.*s\" is not NAME=VALUE", SW_QUOTE(text));
-        sw_label label = {.name = sw_slice_of(text.data, (size_t)(equals - text.data))};
-        label.value = sw_slice_after(text, label.name.size + 1);
+        sw_label label;
+        SW_TRY(sw_label_parameter_parse(text, &label, error));
         if (!SW_VEC_PUSH(&upload->labels, label))
             return SW_FAIL_MEMORY(error);
     }
@@ -83,7 +81,8 @@ static const sw_route routes[] = {
      .path = "/v1/ingest",
      .parameters = "service label* time duration format type rate cumulative profile sources stack_after",
      .kind = SW_ROUTE_UPLOAD,
-     .upload = &protocol},
+     .upload = &protocol,
+     .divert = sw_divert_minidump},
 };
 
 const sw_route_group sw_ingest_routes = {routes, SW_COUNT(routes)};

@@ -91,10 +91,11 @@ static sw_status read_range(const sw_request *request, sw_range *range, sw_error
     return SW_OK;
 }
 
-static sw_selection selection_of(const sw_request *request)
+sw_selection sw_all_time_selection(const sw_request *request)
 {
     return (sw_selection){.store = request->store,
                           .tenant = request->tenant,
+                          .symbols = request->symbols,
                           .range = SW_ALL_TIME,
                           .service = sw_request_parameter(request, "service"),
                           .check = sw_request_check,
@@ -117,7 +118,7 @@ static sw_status add_table(sw_slice name, uint32_t *tables, sw_error *error)
     return SW_FAIL(error, SW_ERR_MALFORMED, "parameter tables: \"%.*s\" is not one of %s", SW_QUOTE(name), known);
 }
 
-static sw_status read_tables(const sw_request *request, uint32_t *tables, sw_error *error)
+sw_status sw_request_tables(const sw_request *request, uint32_t *tables, sw_error *error)
 {
     sw_slice list = sw_request_parameter(request, "tables");
     *tables = list.size ? 0 : SW_ALL_BITS;
@@ -150,8 +151,8 @@ static sw_status load(const sw_request *request, sw_loaded_recording *loaded, sw
     sw_load_options options;
     SW_TRY(read_id(request, &options.id, error));
     SW_TRY(read_range(request, &options.range, error));
-    SW_TRY(read_tables(request, &options.tables, error));
-    sw_selection selection = selection_of(request);
+    SW_TRY(sw_request_tables(request, &options.tables, error));
+    sw_selection selection = sw_all_time_selection(request);
     sw_scan *scan = NULL;
     sw_selector *selector = NULL;
     sw_status status = sw_selector_parse(sw_request_parameter(request, "selector"), &selector, error);
@@ -306,7 +307,7 @@ static sw_status delete_one(const sw_request *request, sw_response *response, sw
 {
     sw_identity id;
     SW_TRY(read_id(request, &id, error));
-    sw_selection selection = selection_of(request);
+    sw_selection selection = sw_all_time_selection(request);
     return delete_selection(&selection, &id, response, error);
 }
 
@@ -326,7 +327,7 @@ static sw_status require_a_label(sw_selector *selector, sw_error *error)
 
 static sw_status delete_many(const sw_request *request, sw_response *response, sw_error *error)
 {
-    sw_selection selection = selection_of(request);
+    sw_selection selection = sw_all_time_selection(request);
     SW_TRY(read_range(request, &selection.range, error));
     sw_status status = sw_selector_parse(sw_request_parameter(request, "selector"), &selection.selector, error);
     if (status == SW_OK)

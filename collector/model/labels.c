@@ -34,3 +34,13 @@ sw_slice sw_labels_find(sw_slice packed, sw_slice name)
     }
     return sw_text("");
 }
+
+sw_status sw_label_parameter_parse(sw_slice text, sw_label *label, sw_error *error)
+{
+    const uint8_t *equals = memchr(text.data, '=', text.size);
+    if (!equals)
+        return SW_FAIL(error, SW_ERR_MALFORMED, "parameter label: \"%.*s\" is not NAME=VALUE", SW_QUOTE(text));
+    label->name = sw_slice_of(text.data, (size_t)(equals - text.data));
+    label->value = sw_slice_after(text, label->name.size + 1);
+    return SW_OK;
+}

@@ -4,6 +4,7 @@
 
 #include "base/buffer.h"
 #include "base/cursor.h"
+#include "base/status.h"
 
 #define SW_SERVICE_LABEL "service_name"
 #define SW_INSTANCE_LABEL "instance"
@@ -21,3 +22,6 @@ bool sw_labels_next(sw_cursor *at, sw_label *label);
 
 /* Empty if there is no such label: a stored value never is. */
 sw_slice sw_labels_find(sw_slice packed, sw_slice name);
+
+/* Splits a value of an upload's parameter `label`, which is NAME=VALUE. */
+sw_status sw_label_parameter_parse(sw_slice text, sw_label *label, sw_error *error);

@@ -1,5 +1,7 @@
 #include "query/recording_list.h"
 
+#include "query/crash_files.h"
+
 /* The most uploads in one tombstone. */
 #define DELETION_BATCH 16384
 
@@ -145,6 +147,10 @@ static sw_status delete_upload(void *context, sw_visit *visit, sw_error *error)
         return SW_OK;
     if (job->uploads.count == DELETION_BATCH || !sw_slice_equal(job->service, visit->partition->service))
         write_tombstone(job);
+    /* Files go first: a failure then leaves the recording, by which they can still be found. */
+    if (job->status == SW_OK && (visit->upload->tables & SW_BIT(SW_TABLE_CRASHES)))
+        job->status =
+            sw_crash_files_remove(job->selection->store, job->selection->tenant, visit->upload->identity, &job->error);
     if (job->status != SW_OK)
         sw_scan_stop(visit->scan);
     job->service = visit->partition->service;

@@ -25,7 +25,7 @@ typedef struct {
 static void begin_recording(loader *job, const sw_visit *visit)
 {
     sw_recording *recording = job->recording;
-    recording->start_ns = visit->upload->start_ns;
+    recording->start_ns = job->options.joins_all ? job->options.range.from_ns : visit->upload->start_ns;
     recording->series = sw_arena_copy(&recording->arena, visit->labels);
     if (!recording->series.data)
         sw_recording_fail(recording);
@@ -102,7 +102,7 @@ static sw_status load_tracks(loader *job, sw_visit *visit, sw_error *error)
     const sw_row blank = sw_row_blank(SW_TABLE_TRACKS);
     for (size_t row = 0; row < tracks->rows; row++) {
         size_t position = joined->rows;
-        if (sw_identity_is_set(visit->upload->capture)) {
+        if (job->options.joins_all || sw_identity_is_set(visit->upload->capture)) {
             sw_buffer_clear(&job->key);
             sw_track_key_put(&job->key, job->importer.source, tracks, row);
             position = job->key.failed ? SW_NO_KEY : sw_key_set_add(&job->track_keys, sw_buffer_slice(&job->key));
@@ -181,7 +181,7 @@ static sw_status load_upload(void *context, sw_visit *visit, sw_error *error)
 {
     loader *job = context;
     const sw_upload *upload = visit->upload;
-    visit->counts = sw_identity_equal(sw_upload_recording_id(upload), job->options.id);
+    visit->counts = job->options.joins_all || sw_identity_equal(sw_upload_recording_id(upload), job->options.id);
     /* An id belongs to one service. */
     if (job->partition && job->partition != visit->partition)
         sw_scan_stop(visit->scan);
@@ -195,7 +195,7 @@ static sw_status load_upload(void *context, sw_visit *visit, sw_error *error)
     SW_TRY(enter_segment(job, visit, error));
     SW_TRY(adopt_layout(job, visit, error));
     job->shift_ns = upload->start_ns - job->recording->start_ns;
-    job->is_latest = upload->duration_ns >= job->longest_ns;
+    job->is_latest = job->options.joins_all || upload->duration_ns >= job->longest_ns;
     job->longest_ns = SW_MAX(job->longest_ns, upload->duration_ns);
     if (upload->attributes && (job->is_latest || !job->recording->attributes))
         job->recording->attributes = sw_import(&job->importer, SW_SYMBOL_ATTRIBUTE, (sw_id)upload->attributes);
@@ -249,6 +249,10 @@ sw_status sw_recording_load(sw_scan *scan, const sw_load_options *options, sw_lo
     SW_TRY(status);
     if (!job.partition)
         return sw_recording_not_found(scan, options->id, error);
+    if (options->joins_all) {
+        loaded->header.start_ns = options->range.from_ns;
+        loaded->header.duration_ns = options->range.until_ns - options->range.from_ns;
+    }
     loaded->recording->duration_ns = loaded->header.duration_ns;
     loaded->recording->losses = loaded->header.losses;
     return sw_recording_make_canonical(loaded->recording) ? SW_OK : SW_FAIL_MEMORY(error);

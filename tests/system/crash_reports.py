@@ -1,0 +1,83 @@
+"""Builds what crash reporters send, and reads back what the collector made of it."""
+
+import json
+import time
+import uuid
+
+from harness import wait_for
+
+NOW = int(time.time()) - 600
+BOUNDARY = "---Boundary-4fT1---"
+FORM = {"Content-Type": f"multipart/form-data; boundary={BOUNDARY}"}
+
+
+def form(dump, files=None, **annotations):
+    """Breakpad's and Crashpad's body."""
+    parts = [(f'name="{name}"', value.encode()) for name, value in annotations.items()]
+    parts += [(f'name="{name}"; filename="{name}"', content) for name, content in (files or {}).items()]
+    parts += [] if dump is None else [('name="upload_file_minidump"; filename="app.dmp"', dump)]
+    return b"".join(f"--{BOUNDARY}\r\nContent-Disposition: form-data; {names}\r\n\r\n".encode() + content + b"\r\n"
+                    for names, content in parts) + f"--{BOUNDARY}--\r\n".encode()
+
+
+def submit(collector, dump, files=None, **annotations):
+    """Returns the crash's id."""
+    reply = collector.request("POST", "/submit", form(dump, files, **annotations), FORM)
+    assert reply.status == 200, reply.body
+    return reply.body.decode()
+
+
+def event(kind="TypeError", value="bad", stack="main;load;parse", **members):
+    """The stack is "a;b", outermost first, or a list of Sentry's own."""
+    if isinstance(stack, str):
+        stack = [{"function": name, "filename": "/app/shop.js", "lineno": line}
+                 for line, name in enumerate(stack.split(";"), 1)]
+    return {"event_id": uuid.uuid4().hex, "timestamp": NOW, "platform": "node",
+            "exception": {"values": [{"type": kind, "value": value, "stacktrace": {"frames": stack}}]}, **members}
+
+
+def envelope(*items, **header):
+    """Each item is an event, or (header, payload). A payload of bytes gets a length."""
+    lines = [json.dumps(header).encode()]
+    for item in items:
+        described, payload = ({"type": "event"}, item) if isinstance(item, dict) else item
+        if isinstance(payload, bytes):
+            lines += [json.dumps({**described, "length": len(payload)}).encode(), payload]
+        else:
+            lines += [json.dumps(described).encode(), json.dumps(payload).encode()]
+    return b"\n".join(lines)
+
+
+def send(service, *items, **header):
+    return service.collector.request("POST", f"/api/{service.name}/envelope/", envelope(*items, **header))
+
+
+def groups_of(service, count, **parameters):
+    """The service's groups, once it has exactly `count` crashes."""
+    wait_for(lambda: service.query("/v1/crashes/counts")["count"] >= count, f"{count} crashes")
+    settle(service.collector)
+    assert service.query("/v1/crashes")["count"] == count
+    return service.query("/v1/crashes", **parameters)["groups"]
+
+
+def settle(collector):
+    """Waits until every acknowledged report has been processed."""
+    wait_for(lambda: not any(path.is_file() for path in collector.data.glob("**/inbox/**/*")), "an empty inbox")
+
+
+def crash(collector, crash_id):
+    settle(collector)
+    return collector.get(f"/v1/crashes/{crash_id}").ok()
+
+
+def functions_of(thread):
+    return [frame["function"] for frame in thread["code_frames"]]
+
+
+def files_of(collector, details):
+    """The crash's attachments, downloaded, by name."""
+    replies = {file["name"]: collector.get(f"/v1/crashes/{details['id']}/attachment", number=file["number"])
+               for file in details["attachments"]}
+    assert all(reply.status == 200 and "attachment" in reply.headers["Content-Disposition"]
+               for reply in replies.values())
+    return {name: reply.body for name, reply in replies.items()}
