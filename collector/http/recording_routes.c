@@ -148,7 +148,7 @@ static sw_status require_match(sw_selector *selector, const sw_recording_header 
 /* Free `loaded` and `coverage`, which start zeroed, whatever the result. */
 static sw_status load(const sw_request *request, sw_loaded_recording *loaded, sw_coverage *coverage, sw_error *error)
 {
-    sw_load_options options;
+    sw_load_options options = {0};
     SW_TRY(read_id(request, &options.id, error));
     SW_TRY(read_range(request, &options.range, error));
     SW_TRY(sw_request_tables(request, &options.tables, error));
