@@ -1,5 +1,6 @@
 #include "symbols/elf_file.h"
 
+#include <dwarf.h>
 #include <elfutils/libdwelf.h>
 #include <inttypes.h>
 #include <limits.h>
@@ -90,6 +91,20 @@ static sw_status hide_section(Elf_Scn *section, GElf_Shdr *header, sw_error *err
     return gelf_update_shdr(section, header) ? SW_OK : refuse(error, "a section");
 }
 
+/* The lines of code that the linker discarded count up from address 0, and libdw would sort them in among those of the
+ * code that is really there. So each DW_LNE_set_address of 0 is given an address that no program has. */
+static void move_discarded_lines(const elf_job *job, Elf_Scn *section)
+{
+    size_t address_size = job->in.header.e_ident[EI_CLASS] == ELFCLASS64 ? 8 : 4;
+    const uint8_t to_zero[3 + 8] = {0, (uint8_t)(1 + address_size), DW_LNE_set_address};
+    Elf_Data *data = elf_getdata(section, NULL);
+    if (!data || !data->d_buf)
+        return;
+    uint8_t *end = (uint8_t *)data->d_buf + data->d_size;
+    for (uint8_t *at = data->d_buf; (at = memmem(at, (size_t)(end - at), to_zero, 3 + address_size)); at += 3)
+        memset(at + 3, 0xF0, address_size);
+}
+
 static bool is_debug_section(const char *name, const char *part)
 {
     name += name[0] == '.';
@@ -129,7 +144,13 @@ static sw_status read_section(elf_job *job, Elf_Scn *section, size_t names, sw_e
     else if (is_debug_section(name, "frame"))
         in->debug_frame = section;
     job->has_dwarf |= is_debug_section(name, "info");
-    return header.sh_flags & SHF_COMPRESSED ? inflate_section(job, section, &header, name, error) : SW_OK;
+    if (header.sh_flags & SHF_COMPRESSED)
+        SW_TRY(inflate_section(job, section, &header, name, error));
+    else if (strcmp(name, ".zdebug_line") == 0 && elf_compress_gnu(section, 0, 0) < 0)
+        return refuse(error, name);
+    if (is_debug_section(name, "line") && !is_debug_section(name, "line_"))
+        move_discarded_lines(job, section);
+    return SW_OK;
 }
 
 static sw_status read_sections(elf_job *job, sw_error *error)

@@ -1,0 +1,32 @@
+"""Writes the minidump of a Linux process with one thread."""
+
+import struct
+
+X86_64, ARM64 = 9, 12
+X86_64_REGISTERS = "rax rcx rdx rbx rsp rbp rsi rdi r8 r9 r10 r11 r12 r13 r14 r15 rip".split()
+ARM64_REGISTERS = [f"x{number}" for number in range(31)] + ["sp", "pc"]
+
+
+def minidump(cpu, registers, stack_address, stack, modules, signal=11, address=0, time=1_700_000_000):
+    """`registers` is by name, `stack` is bytes, and each module is (address, size, path, build id in hex)."""
+    data = bytearray(32 + 4 * 12)
+
+    def add(part):
+        data.extend(part)
+        return len(part), len(data) - len(part)
+
+    names, start = (X86_64_REGISTERS, 120) if cpu == X86_64 else (ARM64_REGISTERS, 8)
+    context = add(bytes(start) + b"".join(struct.pack("<Q", registers.get(name, 0)) for name in names))
+    listed = b""
+    for base, size, path, build_id in modules:
+        name = path.encode("utf-16-le")
+        listed += struct.pack("<QI8xI52xII24x", base, size, add(struct.pack("<I", len(name)) + name)[1],
+                              *add(b"LEpB" + bytes.fromhex(build_id)))
+    streams = {7: add(struct.pack("<H18xI32x", cpu, 0x8201)),
+               4: add(struct.pack("<I", len(modules)) + listed),
+               6: add(struct.pack("<I4xII8xQ128xII", 1, signal, 1, address, *context)),
+               3: add(struct.pack("<II20xQIIII", 1, 1, stack_address, *add(stack), *context))}
+    struct.pack_into("<4sIII4xI", data, 0, b"MDMP", 0xA793, len(streams), 32, time)
+    for position, (kind, location) in enumerate(streams.items()):
+        struct.pack_into("<III", data, 32 + 12 * position, kind, *location)
+    return bytes(data)
