@@ -1,0 +1,27 @@
+"""Profiles a program that does not import the library. The options come from the environment."""
+
+import os
+import runpy
+import sys
+
+from . import start, status
+
+USAGE = "usage: python -m stackwell SCRIPT [ARGUMENT...]\n       python -m stackwell -m MODULE [ARGUMENT...]"
+
+
+def main() -> None:
+    is_module = sys.argv[1:2] == ["-m"]
+    sys.argv = sys.argv[2 if is_module else 1:]
+    if not sys.argv or sys.argv[0].startswith("-"):
+        sys.exit(USAGE)
+    if not start():
+        print(f"stackwell: not profiling: {status().problem}", file=sys.stderr)
+    if is_module:
+        runpy.run_module(sys.argv[0], run_name="__main__", alter_sys=True)
+    else:
+        sys.path[0] = os.path.dirname(os.path.realpath(sys.argv[0]))
+        runpy.run_path(sys.argv[0], run_name="__main__")
+
+
+if __name__ == "__main__":
+    main()

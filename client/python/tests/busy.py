@@ -1,0 +1,41 @@
+"""Usage: busy.py SECONDS. The program that tests/bench/script_clients.py measures, where the method is described."""
+
+import json
+import sys
+import time
+
+PIECES = 100
+ORDER = json.dumps([{"item": f"item-{number}", "price": number, "tags": ["a", "b"]} for number in range(20)])
+
+
+def piece(depth):
+    if depth:
+        return piece(depth - 1)
+    return sum(line["price"] for line in sorted(json.loads(ORDER), key=lambda line: line["item"]))
+
+
+def cpu_ratio(seconds, finish=lambda: None):
+    undisturbed_ns, start_ns, end = 0, time.process_time_ns(), time.monotonic() + seconds
+    while time.monotonic() < end:
+        times = [time.monotonic_ns()]
+        for _ in range(PIECES):
+            piece(30)
+            times.append(time.monotonic_ns())
+        undisturbed_ns += PIECES * sorted(map(int.__sub__, times[1:], times))[PIECES // 2]
+    finish()
+    return (time.process_time_ns() - start_ns) / undisturbed_ns
+
+
+def main(seconds):
+    before = cpu_ratio(seconds / 2)
+    start_ns = time.process_time_ns()
+    import stackwell
+    assert stackwell.start() and stackwell.flush(100), stackwell.status().problem
+    start_ns = time.process_time_ns() - start_ns
+    profiled = cpu_ratio(seconds, lambda: stackwell.flush(100))
+    assert stackwell.stop(100), stackwell.status().problem
+    print(json.dumps({"alone": (before + cpu_ratio(seconds / 2)) / 2, "profiled": profiled, "start_ns": start_ns,
+                      "samples": stackwell.status().samples_recorded}))
+
+
+main(float(sys.argv[1]))
