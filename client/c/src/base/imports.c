@@ -127,6 +127,16 @@ static uintptr_t biased(const loaded_file *file, uintptr_t address)
     return address && address < file->bias ? address + file->bias : address;
 }
 
+static bool is_left_alone(const char *library)
+{
+#ifdef __SANITIZE_THREAD__
+    /* ThreadSanitizer calls these on a new thread before instrumented code may run there. */
+    if (strstr(library, "libc.so") == library || strstr(library, "libtsan.so") == library)
+        return true;
+#endif
+    return strstr(library, "libstackwell.so") == library;
+}
+
 static int patch_file(struct dl_phdr_info *info, size_t size, void *context)
 {
     (void)size;
@@ -155,8 +165,7 @@ static int patch_file(struct dl_phdr_info *info, size_t size, void *context)
     }
     file.symbols = (const ElfW(Sym) *)biased(&file, values[DT_SYMTAB]);
     file.strings = (const char *)biased(&file, values[DT_STRTAB]);
-    if (!file.symbols || !file.strings ||
-        (values[DT_SONAME] && strncmp(file.strings + values[DT_SONAME], "libstackwell.so", 15) == 0))
+    if (!file.symbols || !file.strings || (values[DT_SONAME] && is_left_alone(file.strings + values[DT_SONAME])))
         return 0;
     if (!is_bound(dynamic)) {
         progress->complete = false;
