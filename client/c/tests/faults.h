@@ -1,27 +1,10 @@
-/* Ways to crash, and to choose a scenario, for the programs that the crash tests run. */
+/* Ways to crash, for the programs that the crash tests run. */
 #pragma once
 
 #include <signal.h>
 #include <string.h>
 
 #include "host.h"
-
-typedef struct {
-    const char *name;
-    void (*run)(void);
-} named_scenario;
-
-static inline int run_scenario(const named_scenario *scenarios, size_t count, const char *name)
-{
-    for (size_t at = 0; name && at < count; at++) {
-        if (strcmp(scenarios[at].name, name) == 0) {
-            scenarios[at].run();
-            return 0;
-        }
-    }
-    fprintf(stderr, "no such scenario\n");
-    return 2;
-}
 
 /* Safe in a signal handler. */
 static inline void say(const char *line)

@@ -160,7 +160,7 @@ static void start_and_stop(void)
 
 int main(int count, char **arguments)
 {
-    static const named_scenario scenarios[] = {
+    static const scenario scenarios[] = {
         {"overflow-main", overflow_main},
         {"overflow-worker", overflow_worker},
         {"overflow-earlier-worker", overflow_earlier_worker},
@@ -171,6 +171,7 @@ int main(int count, char **arguments)
         {"exit-in-handler", exit_in_handler},
         {"recover", recover},
         {"start-and-stop", start_and_stop},
+        {0},
     };
-    return run_scenario(scenarios, sizeof scenarios / sizeof *scenarios, count > 1 ? arguments[1] : NULL);
+    run_scenario(scenarios, count > 1 ? arguments[1] : "");
 }

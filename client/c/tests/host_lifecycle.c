@@ -104,7 +104,7 @@ static void exec_again(void)
     start_without_collector();
     if (rounds % 2)
         sigprocmask(SIG_BLOCK, &signals, NULL);
-    burn(2);
+    burn(1);
     char fewer[24];
     snprintf(fewer, sizeof fewer, "%ld", rounds - 1);
     REQUIRE(execl(arguments[0], arguments[0], arguments[1], fewer, NULL) == 0);
@@ -166,12 +166,13 @@ static void race(void)
 
 int main(int count, char **given)
 {
-    static const named_scenario scenarios[] = {
-        {"fork", fork_children}, {"restart", restart}, {"exec", exec_again}, {"descriptors", reuse_descriptors},
-        {"race", race},
+    static const scenario scenarios[] = {
+        {"fork", fork_children}, {"restart", restart},
+        {"exec", exec_again},    {"descriptors", reuse_descriptors},
+        {"race", race},          {0},
     };
     REQUIRE(count >= 3);
     arguments = given;
     rounds = strtol(given[2], NULL, 10);
-    return run_scenario(scenarios, sizeof scenarios / sizeof *scenarios, given[1]);
+    run_scenario(scenarios, given[1]);
 }

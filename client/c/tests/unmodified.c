@@ -5,6 +5,12 @@
 
 static char **arguments;
 
+/* For REQUIRE. */
+const char *sw_result_detail(void)
+{
+    return "nothing";
+}
+
 static void work(void)
 {
     hot_before_the_end(200);
@@ -91,7 +97,7 @@ static void use_sigprof(void)
 
 int main(int count, char **given)
 {
-    static const named_scenario scenarios[] = {
+    static const scenario scenarios[] = {
         {"work", work},
         {"children", start_children},
         {"crash", crash},
@@ -99,7 +105,8 @@ int main(int count, char **given)
         {"overflow", overflow_worker},
         {"wait", work_and_wait},
         {"sigprof", use_sigprof},
+        {0},
     };
     arguments = given;
-    return run_scenario(scenarios, sizeof scenarios / sizeof *scenarios, count > 1 ? given[1] : NULL);
+    run_scenario(scenarios, count > 1 ? given[1] : "");
 }

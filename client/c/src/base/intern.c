@@ -8,7 +8,11 @@ static uint32_t hash(const uint8_t *key, size_t size)
     uint64_t state = size;
     for (size_t at = 0; at < size; at += sizeof state) {
         uint64_t word = 0;
-        memcpy(&word, key + at, size - at < sizeof word ? size - at : sizeof word);
+        /* Whole words only, the last overlapping the one before: a copy of varying size stalls the load after it. */
+        if (size >= sizeof word)
+            memcpy(&word, key + (size - at < sizeof word ? size - sizeof word : at), sizeof word);
+        for (size_t byte = 0; size < sizeof word && byte < size; byte++)
+            word = word << 8 | key[byte];
         state = (state ^ word) * UINT64_C(0x9e3779b97f4a7c15);
         state ^= state >> 32;
     }
