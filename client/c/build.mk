@@ -74,13 +74,20 @@ $(OUT)/tests/client/test_%: $(OUT)/obj/client/c/tests/test_%.o $(CLIENT_OBJECTS)
 
 $(OUT)/tests/client/host_%: $(OUT)/obj/client/c/tests/host_%.o $(OUT)/lib/libstackwell.so
 	@mkdir -p $(@D)
-	@$(CC) $(CFLAGS) $(LDFLAGS) $< -L$(OUT)/lib -Wl,-rpath,'$$ORIGIN/../../lib' -lstackwell -pthread -o $@
+	@$(CC) $(CFLAGS) $(LDFLAGS) $< -L$(OUT)/lib -Wl,-rpath,'$$ORIGIN/../../lib' -lstackwell -pthread \
+		$(if $(wildcard client/c/tests/host_$*.cc),-lstdc++) -o $@
 
 # Knows nothing of the library, for `stackwell run`.
 TEST_NEEDS += $(OUT)/tests/client/unmodified
 $(OUT)/tests/client/unmodified: $(OUT)/obj/client/c/tests/unmodified.o
 	@mkdir -p $(@D)
 	@$(CC) $(CFLAGS) $(LDFLAGS) $< -pthread -o $@
+
+TEST_NEEDS += $(patsubst client/c/tests/%.cc,$(OUT)/tests/client/%,$(wildcard client/c/tests/host_*.cc))
+$(OUT)/obj/client/c/tests/%.o: client/c/tests/%.cc
+	@mkdir -p $(@D)
+	@echo "  CXX $<"
+	@$(CXX) -std=c++11 -Iclient/c/include -Wall -Wextra -Werror $(CFLAGS) -MD -MP -c $< -o $@
 
 $(OUT)/tests/client/plugin.so: $(OUT)/obj/client/c/tests/plugin.o
 	@mkdir -p $(@D)

@@ -10,7 +10,7 @@
 #define UNSHARE_DESCRIPTORS 2U
 
 /* A sanitizer needs standard error for its reports. */
-#if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
+#ifdef __SANITIZE_ADDRESS__
 #define LAST_REPLACED STDOUT_FILENO
 #else
 #define LAST_REPLACED STDERR_FILENO
@@ -30,7 +30,8 @@ uint64_t sw_random(void)
 
 void sw_isolate_descriptors(void)
 {
-#ifdef SYS_close_range
+    /* ThreadSanitizer takes equal numbers for one descriptor, whatever their tables. */
+#if defined(SYS_close_range) && !defined(__SANITIZE_THREAD__)
     if (syscall(SYS_close_range, STDERR_FILENO + 1, ~0U, UNSHARE_DESCRIPTORS) != 0)
         return;
     /* Our copies would keep the host's pipes open, and left free, a socket could become standard error. */
