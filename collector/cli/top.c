@@ -1,8 +1,8 @@
+#include "cli/answer.h"
 #include "cli/commands.h"
 #include "cli/remote.h"
 #include "cli/selection.h"
 #include "cli/terminal.h"
-#include "formats/json_reader.h"
 
 typedef struct {
     sw_remote_settings remote;
@@ -21,11 +21,6 @@ static const sw_option options[] = {
     SW_REMOTE_OPTIONS(top_settings),
 };
 
-static double number_in(sw_json object, const char *name)
-{
-    return sw_json_real(sw_json_get(object, name), 0);
-}
-
 static void print_share(double value, double total, sw_slice unit)
 {
     char amount[SW_AMOUNT_TEXT_SIZE];
@@ -36,53 +31,20 @@ static void print_share(double value, double total, sw_slice unit)
         printf("%7s ", "-");
 }
 
-static void print_function(sw_json function, double total, sw_slice unit, bool with_place)
+static void print_function(sw_json function, double total, sw_slice unit)
 {
-    print_share(number_in(function, "self"), total, unit);
-    print_share(number_in(function, "total"), total, unit);
+    print_share(sw_answer_number(function, "self"), total, unit);
+    print_share(sw_answer_number(function, "total"), total, unit);
     putchar(' ');
-    sw_print_escaped(sw_json_text(sw_json_get(function, "name")), stdout);
-    sw_slice file = sw_json_text(sw_json_get(function, "file"));
-    if (with_place && file.size) {
-        printf("  ");
-        sw_print_escaped(file, stdout);
-        if (number_in(function, "line") > 0)
-            printf(":%.0f", number_in(function, "line"));
-    }
+    sw_answer_print_function(function);
     putchar('\n');
-}
-
-static void print_coverage(sw_json coverage, sw_slice type_unit)
-{
-    static const struct {
-        const char *member;
-        const char *unit; /* NULL for the sample type's */
-        const char *meaning;
-    } gaps[] = {
-        {"dropped_samples", "", "samples were dropped by clients"},
-        {"dropped_spans", "", "spans were dropped by clients"},
-        {"dropped_other", "", "other records were dropped by clients"},
-        {"paused_ns", "nanoseconds", "went unrecorded while recorders were paused"},
-        {"truncated_value", NULL, "is in stacks that were cut short"},
-        {"unsymbolized_value", NULL, "is in code without function names"},
-        {"repairs", "", "repairs were made to uploads as they arrived"},
-    };
-    for (size_t i = 0; i < SW_COUNT(gaps); i++) {
-        char amount[SW_AMOUNT_TEXT_SIZE];
-        double value = number_in(coverage, gaps[i].member);
-        if (value != 0)
-            printf("Note: %s %s.\n", sw_amount_format(value, gaps[i].unit ? sw_text(gaps[i].unit) : type_unit, amount),
-                   gaps[i].meaning);
-    }
-    SW_JSON_EACH (name, sw_json_get(coverage, "unreadable"))
-        sw_print_line(stdout, "Note: %.*s cannot be read, and is left out.", SW_QUOTE(sw_json_text(name)));
 }
 
 static void print_table(sw_json reply)
 {
     sw_slice unit = sw_json_text(sw_json_get(reply, "unit"));
-    double total = number_in(reply, "total");
-    double uploads = number_in(sw_json_get(reply, "coverage"), "uploads");
+    double total = sw_answer_number(reply, "total");
+    double uploads = sw_answer_number(sw_json_get(reply, "coverage"), "uploads");
     char amount[SW_AMOUNT_TEXT_SIZE];
     char count[SW_AMOUNT_TEXT_SIZE];
     sw_print_line(stdout, "%.*s: %s %s, from %s upload%s", SW_QUOTE(sw_json_text(sw_json_get(reply, "type"))),
@@ -92,11 +54,10 @@ static void print_table(sw_json reply)
     printf("%12s %7s %12s %7s  %s\n", "SELF", "SELF%", "TOTAL", "TOTAL%", "FUNCTION");
     size_t shown = 0;
     SW_JSON_EACH (function, sw_json_get(reply, "functions")) {
-        /* Only functions whose names do not identify them, as in JavaScript, have a column. */
-        print_function(function, total, unit, sw_json_is_set(sw_json_get(function, "column")));
+        print_function(function, total, unit);
         shown++;
     }
-    double more = number_in(reply, "function_count") - (double)shown;
+    double more = sw_answer_number(reply, "function_count") - (double)shown;
     if (more > 0)
         printf("... and %s more; --limit 0 shows all.\n", sw_amount_format(more, sw_text(""), count));
 }
@@ -127,20 +88,18 @@ static void explain_emptiness(sw_remote *remote, const sw_selection_settings *se
 static sw_status show(sw_remote *remote, const top_settings *settings, sw_error *error)
 {
     if (settings->json) {
-        sw_slice reply = sw_buffer_slice(&remote->reply);
-        if (reply.size && fwrite(reply.data, 1, reply.size, stdout) && reply.data[reply.size - 1] != '\n')
-            putchar('\n');
+        sw_answer_print_raw(sw_buffer_slice(&remote->reply));
         return SW_OK;
     }
     sw_buffer body = remote->reply;
     remote->reply = (sw_buffer){0};
     sw_json_document document;
     sw_json reply = sw_json_open(&document, sw_buffer_slice(&body), 0, error);
-    if (sw_json_first(sw_json_require(reply, "functions")).at || number_in(reply, "total") != 0)
+    if (sw_json_first(sw_json_require(reply, "functions")).at || sw_answer_number(reply, "total") != 0)
         print_table(reply);
     else if (document.status == SW_OK)
         explain_emptiness(remote, &settings->selection);
-    print_coverage(sw_json_get(reply, "coverage"), sw_json_text(sw_json_get(reply, "unit")));
+    sw_answer_print_coverage(reply);
     sw_status status = sw_json_close(&document);
     if (status != SW_OK)
         sw_error_locate(error, "the reply is not a collector's");

@@ -23,20 +23,38 @@ static sw_status read_range(const sw_request *request, sw_range *range, sw_error
     return SW_OK;
 }
 
-sw_status sw_query_open(sw_query *query, const sw_request *request, sw_error *error)
+sw_status sw_query_start(sw_query *query, const sw_request *request, sw_selector *selector, sw_range range,
+                         sw_error *error)
 {
     *query = (sw_query){.selection = {.store = request->store,
                                       .symbols = request->symbols,
                                       .tenant = request->tenant,
+                                      .selector = selector,
+                                      .range = range,
                                       .check = sw_request_check,
                                       .check_context = request}};
+    return sw_scan_open(&query->selection, &query->coverage, &query->scan, error);
+}
+
+sw_status sw_query_open(sw_query *query, const sw_request *request, sw_error *error)
+{
+    *query = (sw_query){0};
     sw_status status = sw_selector_parse(sw_request_parameter(request, "selector"), &query->selection.selector, error);
     if (status != SW_OK) {
         sw_error_locate(error, "parameter selector");
         return status;
     }
-    SW_TRY(read_range(request, &query->selection.range, error));
-    return sw_scan_open(&query->selection, &query->coverage, &query->scan, error);
+    sw_range range;
+    SW_TRY(read_range(request, &range, error));
+    return sw_query_start(query, request, query->selection.selector, range, error);
+}
+
+void sw_query_write_range(const sw_query *query, sw_json_writer *json)
+{
+    char time[SW_TIME_TEXT_SIZE];
+    sw_range range = query->selection.range;
+    sw_json_put_text(json, "from", sw_time_format(range.from_ns == SW_TIME_MIN ? 0 : range.from_ns, time));
+    sw_json_put_text(json, "until", sw_time_format(range.until_ns, time));
 }
 
 void sw_query_close(sw_query *query)
@@ -56,10 +74,7 @@ sw_status sw_query_answer(const sw_request *request, sw_response *response, sw_q
     if (status == SW_OK)
         status = handle(request, &query, &json, error);
     if (status == SW_OK) {
-        char time[SW_TIME_TEXT_SIZE];
-        sw_range range = query.selection.range;
-        sw_json_put_text(&json, "from", sw_time_format(range.from_ns == SW_TIME_MIN ? 0 : range.from_ns, time));
-        sw_json_put_text(&json, "until", sw_time_format(range.until_ns, time));
+        sw_query_write_range(&query, &json);
         sw_coverage_write(&query.coverage, &json);
         sw_json_close_object(&json);
     }
@@ -117,14 +132,8 @@ static sw_status add_names(sw_slice text, sw_group_by *by, sw_error *error)
         if (list.failed)
             return SW_FAIL(error, SW_ERR_MALFORMED, "parameter group_by: a quote in %.*s does not end a name",
                            SW_QUOTE(text));
-        bool known = name.size == 0;
-        for (size_t i = 0; i < by->count; i++)
-            known |= sw_slice_equal(by->names[i], name);
-        if (known)
-            continue;
-        if (by->count == SW_GROUP_NAMES_MAX)
+        if (!sw_group_by_add(by, name))
             return SW_FAIL(error, SW_ERR_LIMIT, "parameter group_by: the limit is %d names", SW_GROUP_NAMES_MAX);
-        by->names[by->count++] = name;
     }
     return SW_OK;
 }

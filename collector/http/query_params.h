@@ -17,7 +17,13 @@ typedef struct {
 /* Reads `selector`, `from` (default: now-1h) and `until` (default: now, included), and takes the
  * snapshots. Close the query whatever the result. */
 sw_status sw_query_open(sw_query *query, const sw_request *request, sw_error *error);
+/* The same for a selection that was read in another way. It takes the selector over. */
+sw_status sw_query_start(sw_query *query, const sw_request *request, sw_selector *selector, sw_range range,
+                         sw_error *error);
 void sw_query_close(sw_query *query);
+
+/* Writes the members "from" and "until". */
+void sw_query_write_range(const sw_query *query, sw_json_writer *json);
 
 /* Writes a reply's members into an open object. */
 typedef sw_status sw_query_handler(const sw_request *request, sw_query *query, sw_json_writer *json, sw_error *error);

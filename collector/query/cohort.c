@@ -96,7 +96,7 @@ static sw_status place_tracks(sw_cohort *cohort, sw_visit *visit, bool adding, c
     const sw_symbols *symbols = NULL;
     SW_TRY(sw_visit_read(visit, SW_TABLE_TRACKS, SW_ALL_BITS, tracks, error));
     if (sw_identity_is_set(visit->upload->capture))
-        SW_TRY(sw_visit_symbols(visit, SW_SYMBOLS_ALL, &symbols, error));
+        SW_TRY(sw_visit_strings(visit, &symbols, error));
     cohort->track_places.count = 0;
     for (size_t track = 0; track <= (*tracks)->rows; track++) {
         make_key(&cohort->key, visit, symbols, *tracks, track);
@@ -166,7 +166,7 @@ static sw_status add_spans(sw_cohort *cohort, sw_visit *visit, const sw_table *t
     const sw_cohort_options *options = &cohort->options;
     const sw_symbols *symbols = NULL;
     const sw_table *spans = NULL;
-    SW_TRY(sw_visit_symbols(visit, SW_SYMBOLS_ALL, &symbols, error));
+    SW_TRY(sw_visit_strings(visit, &symbols, error));
     SW_TRY(sw_visit_read(visit, SW_TABLE_SPANS, INTERVAL_COLUMNS | SW_BIT(SW_NAME), &spans, error));
     for (size_t row = 0; row < spans->rows; row++) {
         int64_t duration_ns = sw_table_number(spans, SW_DURATION, row);
@@ -352,6 +352,12 @@ void sw_cohort_close(sw_cohort *cohort)
 const sw_sample_filter *sw_cohort_filter(sw_cohort *cohort)
 {
     return cohort ? &cohort->filter : NULL;
+}
+
+void sw_cohort_rewind(sw_cohort *cohort)
+{
+    if (cohort)
+        cohort->selected_value = cohort->untimed_value = 0;
 }
 
 void sw_cohort_write(const sw_cohort *cohort, sw_json_writer *json)

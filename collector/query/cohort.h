@@ -35,5 +35,8 @@ void sw_cohort_close(sw_cohort *cohort);
 /* For one pass over the samples. */
 const sw_sample_filter *sw_cohort_filter(sw_cohort *cohort);
 
+/* Forgets what the filter saw, so that it can serve another pass. */
+void sw_cohort_rewind(sw_cohort *cohort);
+
 /* Writes the member "cohort": how many intervals there were, and what the filter saw. */
 void sw_cohort_write(const sw_cohort *cohort, sw_json_writer *json);

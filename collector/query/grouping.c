@@ -2,6 +2,18 @@
 
 #include <stdlib.h>
 
+bool sw_group_by_add(sw_group_by *by, sw_slice name)
+{
+    bool known = name.size == 0;
+    for (size_t i = 0; i < by->count; i++)
+        known |= sw_slice_equal(by->names[i], name);
+    if (!known && by->count == SW_GROUP_NAMES_MAX)
+        return false;
+    if (!known)
+        by->names[by->count++] = name;
+    return true;
+}
+
 void sw_grouping_init(sw_grouping *grouping, const sw_group_by *by)
 {
     *grouping = (sw_grouping){.key_count = by->count};
@@ -101,16 +113,22 @@ sw_status sw_grouping_find(sw_grouping *grouping, sw_visit *visit, const sw_rows
     return SW_OK;
 }
 
-static int by_labels(const void *a, const void *b, void *packed)
+int sw_labels_compare(sw_slice a, sw_slice b)
 {
-    sw_cursor left = sw_cursor_over(((const sw_slice *)packed)[*(const size_t *)a]);
-    sw_cursor right = sw_cursor_over(((const sw_slice *)packed)[*(const size_t *)b]);
+    sw_cursor left = sw_cursor_over(a);
+    sw_cursor right = sw_cursor_over(b);
     while (sw_cursor_left(&left) && sw_cursor_left(&right)) {
         int order = sw_slice_compare(sw_cursor_sized(&left), sw_cursor_sized(&right));
         if (order)
             return order;
     }
     return SW_ORDER(sw_cursor_left(&left), sw_cursor_left(&right));
+}
+
+static int by_labels(const void *a, const void *b, void *context)
+{
+    const sw_slice *packed = context;
+    return sw_labels_compare(packed[*(const size_t *)a], packed[*(const size_t *)b]);
 }
 
 size_t *sw_grouping_order(const sw_grouping *grouping)

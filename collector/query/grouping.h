@@ -18,6 +18,9 @@ typedef struct {
     sw_slice names[SW_GROUP_NAMES_MAX]; /* all different */
 } sw_group_by;
 
+/* Passes over an empty or repeated name. False past the limit. */
+bool sw_group_by_add(sw_group_by *by, sw_slice name);
+
 typedef struct {
     size_t key_count;
     sw_record_key keys[SW_GROUP_NAMES_MAX];
@@ -51,6 +54,9 @@ sw_status sw_grouping_find(sw_grouping *grouping, sw_visit *visit, const sw_rows
 
 /* The groups' numbers in the order of their labels, for sw_free; NULL when memory runs out. */
 size_t *sw_grouping_order(const sw_grouping *grouping);
+
+/* Orders packed labels by their names and values. */
+int sw_labels_compare(sw_slice a, sw_slice b);
 
 /* Writes packed labels, such as `groups.keys.items[group]`, as an object. */
 void sw_labels_write(sw_slice packed, const char *member, sw_json_writer *json);

@@ -12,8 +12,7 @@ static bool has_records(const sw_visit *visit, sw_table_id id)
     return visit->upload->tables & RECORD_TABLES & SW_BIT(id);
 }
 
-/* Where the header does not show that the upload is selected, one of its records must. */
-static sw_status settle_counts(sw_visit *visit, sw_error *error)
+sw_status sw_inventory_settle_counts(sw_visit *visit, sw_error *error)
 {
     sw_rows rows;
     for (sw_table_id id = 0; id < SW_TABLES && !visit->counts; id++) {
@@ -34,7 +33,7 @@ static sw_status add_layout(sw_type_set *types, const sw_layout *layout, int64_t
 
 static sw_status add_upload_types(void *types, sw_visit *visit, sw_error *error)
 {
-    SW_TRY(settle_counts(visit, error));
+    SW_TRY(sw_inventory_settle_counts(visit, error));
     return visit->counts ? add_layout(types, visit->layout, 1, error) : SW_OK;
 }
 
@@ -84,11 +83,15 @@ static int by_bytes(const void *a, const void *b)
     return sw_slice_compare(*(const sw_slice *)a, *(const sw_slice *)b);
 }
 
-/* Nothing can be found in the set afterwards. */
+void sw_inventory_sort(sw_key_set *set)
+{
+    SW_VEC_SORT(&set->keys, by_bytes);
+}
+
 static void write_sorted(sw_key_set *set, const char *member, const char *count_member, size_t limit,
                          sw_json_writer *json)
 {
-    SW_VEC_SORT(&set->keys, by_bytes);
+    sw_inventory_sort(set);
     sw_json_open_array(json, member);
     for (size_t i = 0; i < set->keys.count && i < limit; i++)
         sw_json_put_string(json, NULL, set->keys.items[i]);
@@ -126,9 +129,24 @@ static sw_status read_values(sw_record_key *key, sw_visit *visit, sw_key_set *fo
     return SW_OK;
 }
 
+/* For a context that starts with its type selector. */
+static bool wants_layout(void *context, const sw_layout *layout)
+{
+    sw_type_selector *types = *(sw_type_selector **)context;
+    return !types || sw_type_selector_accepts_any(types, layout);
+}
+
+static sw_status search_layouts(sw_scan *scan, sw_pass pass, const sw_type_selector *types, sw_error *error)
+{
+    pass.wants_layout = wants_layout;
+    SW_TRY(sw_scan_run(scan, &pass, error));
+    return types ? sw_type_selector_check(types, error) : SW_OK;
+}
+
 typedef struct {
-    sw_key_set labels;
-    sw_key_set attributes;
+    sw_type_selector *types;
+    sw_key_set *labels;
+    sw_key_set *attributes;
     sw_record_key built_in_keys[SW_KEY_ATTRIBUTE_ONLY];
     sw_key_set built_in_values[SW_KEY_ATTRIBUTE_ONLY];
     /* For the segment. */
@@ -144,7 +162,7 @@ static sw_status begin_names(void *context, sw_visit *visit, sw_error *error)
     search->may_have_new_keys = false;
     for (size_t i = 0; i < visit->directory->attribute_key_count; i++)
         search->may_have_new_keys |=
-            sw_key_set_find(&search->attributes, visit->directory->attribute_keys[i]) == SW_NO_KEY;
+            sw_key_set_find(search->attributes, visit->directory->attribute_keys[i]) == SW_NO_KEY;
     return SW_VEC_EXTEND(&search->seen_series, visit->directory->series_count) ? SW_OK : SW_FAIL_MEMORY(error);
 }
 
@@ -155,7 +173,7 @@ static sw_status add_attribute_keys(name_search *search, sw_visit *visit, sw_tab
     if (!rows.table->columns[SW_ATTRIBUTES])
         return SW_OK;
     const sw_symbols *symbols = NULL;
-    SW_TRY(sw_visit_symbols(visit, SW_SYMBOLS_ALL, &symbols, error));
+    SW_TRY(sw_visit_strings(visit, &symbols, error));
     if (!SW_VEC_EXTEND(&search->seen_links, symbols->attributes.count))
         return SW_FAIL_MEMORY(error);
     for (size_t i = 0; i < rows.count; i++) {
@@ -163,7 +181,7 @@ static sw_status add_attribute_keys(name_search *search, sw_visit *visit, sw_tab
         for (; link && !search->seen_links.items[link]; link = symbols->attributes.items[link].previous) {
             search->seen_links.items[link] = true;
             SW_TRY(
-                add_text(&search->attributes, sw_symbols_string(symbols, symbols->attributes.items[link].key), error));
+                add_text(search->attributes, sw_symbols_string(symbols, symbols->attributes.items[link].key), error));
         }
     }
     return SW_OK;
@@ -172,14 +190,14 @@ static sw_status add_attribute_keys(name_search *search, sw_visit *visit, sw_tab
 static sw_status add_upload_names(void *context, sw_visit *visit, sw_error *error)
 {
     name_search *search = context;
-    SW_TRY(settle_counts(visit, error));
+    SW_TRY(sw_inventory_settle_counts(visit, error));
     if (!visit->counts)
         return SW_OK;
     if (!search->seen_series.items[visit->upload->series]) {
         search->seen_series.items[visit->upload->series] = true;
         sw_label label;
         for (sw_cursor at = sw_cursor_over(visit->labels); sw_labels_next(&at, &label);)
-            SW_TRY(add_text(&search->labels, label.name, error));
+            SW_TRY(add_text(search->labels, label.name, error));
     }
     for (sw_table_id id = 0; id < SW_TABLES && search->may_have_new_keys; id++) {
         if (has_records(visit, id))
@@ -192,50 +210,68 @@ static sw_status add_upload_names(void *context, sw_visit *visit, sw_error *erro
     return SW_OK;
 }
 
-sw_status sw_inventory_write_names(sw_scan *scan, size_t limit, sw_json_writer *json, sw_error *error)
+sw_status sw_inventory_names(sw_scan *scan, sw_type_selector *types, sw_key_set *labels, sw_key_set *attributes,
+                             sw_error *error)
 {
-    name_search search = {0};
+    name_search search = {.types = types, .labels = labels, .attributes = attributes};
     for (size_t i = 0; i < SW_KEY_ATTRIBUTE_ONLY; i++)
         search.built_in_keys[i] = sw_record_key_make(sw_text(sw_built_in_key_names[i]));
     sw_pass pass = {.context = &search, .begin_segment = begin_names, .upload = add_upload_names};
-    sw_status status = sw_scan_run(scan, &pass, error);
+    sw_status status = search_layouts(scan, pass, types, error);
     for (size_t i = 0; i < SW_KEY_ATTRIBUTE_ONLY; i++) {
         if (status == SW_OK && search.built_in_values[i].keys.count)
-            status = add_text(&search.attributes, search.built_in_keys[i].name, error);
+            status = add_text(attributes, search.built_in_keys[i].name, error);
         sw_record_key_free(&search.built_in_keys[i]);
         sw_key_set_free(&search.built_in_values[i]);
     }
-    write_sorted(&search.labels, "labels", "label_count", limit, json);
-    write_sorted(&search.attributes, "attributes", "attribute_count", limit, json);
-    sw_key_set_free(&search.labels);
-    sw_key_set_free(&search.attributes);
     SW_VEC_FREE(&search.seen_series);
     SW_VEC_FREE(&search.seen_links);
     return status;
 }
 
+sw_status sw_inventory_write_names(sw_scan *scan, size_t limit, sw_json_writer *json, sw_error *error)
+{
+    sw_key_set labels = {0};
+    sw_key_set attributes = {0};
+    sw_status status = sw_inventory_names(scan, NULL, &labels, &attributes, error);
+    write_sorted(&labels, "labels", "label_count", limit, json);
+    write_sorted(&attributes, "attributes", "attribute_count", limit, json);
+    sw_key_set_free(&labels);
+    sw_key_set_free(&attributes);
+    return status;
+}
+
 typedef struct {
+    sw_type_selector *types;
     sw_record_key key;
-    sw_key_set values;
+    sw_key_set *values;
 } value_search;
 
 static sw_status add_upload_values(void *context, sw_visit *visit, sw_error *error)
 {
     value_search *search = context;
-    SW_TRY(settle_counts(visit, error));
+    SW_TRY(sw_inventory_settle_counts(visit, error));
     if (!visit->counts)
         return SW_OK;
     sw_slice label = sw_labels_find(visit->labels, search->key.name);
-    return label.size ? add_text(&search->values, label, error)
-                      : read_values(&search->key, visit, &search->values, false, error);
+    return label.size ? add_text(search->values, label, error)
+                      : read_values(&search->key, visit, search->values, false, error);
+}
+
+sw_status sw_inventory_values(sw_scan *scan, sw_type_selector *types, sw_slice name, sw_key_set *values,
+                              sw_error *error)
+{
+    value_search search = {.types = types, .key = sw_record_key_make(name), .values = values};
+    sw_status status = search_layouts(scan, (sw_pass){.context = &search, .upload = add_upload_values}, types, error);
+    sw_record_key_free(&search.key);
+    return status;
 }
 
 sw_status sw_inventory_write_values(sw_scan *scan, sw_slice name, size_t limit, sw_json_writer *json, sw_error *error)
 {
-    value_search search = {.key = sw_record_key_make(name)};
-    sw_status status = sw_scan_run(scan, &(sw_pass){.context = &search, .upload = add_upload_values}, error);
-    write_sorted(&search.values, "values", "count", limit, json);
-    sw_record_key_free(&search.key);
-    sw_key_set_free(&search.values);
+    sw_key_set values = {0};
+    sw_status status = sw_inventory_values(scan, NULL, name, &values, error);
+    write_sorted(&values, "values", "count", limit, json);
+    sw_key_set_free(&values);
     return status;
 }

@@ -248,11 +248,21 @@ static sw_status read_selector(parser *in)
 
 sw_status sw_selector_parse(sw_slice text, sw_selector **selector, sw_error *error)
 {
+    return sw_selector_parse_all(&text, 1, selector, error);
+}
+
+sw_status sw_selector_parse_all(const sw_slice *texts, size_t count, sw_selector **selector, sw_error *error)
+{
     *selector = NULL;
-    parser in = {.text = text, .selector = sw_alloc(1, sizeof *in.selector), .error = error};
+    parser in = {.selector = sw_alloc(1, sizeof *in.selector), .error = error};
     if (!in.selector)
         return SW_FAIL_MEMORY(error);
-    sw_status status = read_selector(&in);
+    sw_status status = SW_OK;
+    for (size_t i = 0; status == SW_OK && i < count; i++) {
+        in.text = texts[i];
+        in.offset = 0;
+        status = read_selector(&in);
+    }
     sw_buffer_free(&in.scratch);
     if (status == SW_OK)
         *selector = in.selector;
@@ -283,6 +293,13 @@ size_t sw_selector_count(const sw_selector *selector)
 sw_slice sw_selector_name(const sw_selector *selector, size_t matcher)
 {
     return selector->matchers[matcher].name;
+}
+
+void sw_selector_remove(sw_selector *selector, size_t matcher)
+{
+    matcher_rule *rule = &selector->matchers[matcher];
+    pcre2_code_free(rule->pattern);
+    memmove(rule, rule + 1, (--selector->count - matcher) * sizeof *rule);
 }
 
 sw_status sw_selector_test(sw_selector *selector, size_t matcher, sw_slice value, bool *matches, sw_error *error)

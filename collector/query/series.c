@@ -4,7 +4,6 @@
 
 #include "query/function_match.h"
 #include "query/samples.h"
-#include "query/series_points.h"
 
 #define CHOSEN_STEPS_MAX 300
 
@@ -23,6 +22,7 @@ typedef struct {
     sw_range extent;         /* of the data, for choosing a step */
     int64_t longest_blur_ns; /* the longest time that one untimed upload stands for */
 
+    int64_t upload_serial;
     SW_VEC(sw_sum) sums; /* of the upload, by group */
     SW_VEC(size_t) summed_groups;
 
@@ -103,12 +103,19 @@ static sw_status add_to_sum(series_job *job, size_t group, sw_sum value, sw_erro
     return SW_OK;
 }
 
+static void count_upload(const series_job *job, sw_series_point *point)
+{
+    point->uploads += point->last_upload != job->upload_serial;
+    point->last_upload = job->upload_serial;
+}
+
 static sw_status add_instant(series_job *job, size_t group, int64_t time_ns, sw_sum value, sw_error *error)
 {
     sw_series_point *point = NULL;
     SW_TRY(sw_series_points_at(&job->points, group, time_ns, &point, error));
     point->value += value;
     point->instant += value;
+    count_upload(job, point);
     return SW_OK;
 }
 
@@ -178,6 +185,7 @@ static sw_status place_amount(series_job *job, const sw_visit *visit, size_t gro
         SW_TRY(sw_series_points_at(&job->points, group, start_ns, &point, error));
         point->value += sum;
         point->instant += sw_range_length(blur) ? 0 : sum;
+        count_upload(job, point);
     }
     if (sw_range_length(rest))
         SW_TRY(sw_type_search_note(&job->reader.search, visit, job->reader.type, error));
@@ -213,7 +221,7 @@ static sw_status mark_present(series_job *job, sw_visit *visit, size_t label_gro
     if (sw_range_holds(job->points.range, visit->upload->start_ns)) {
         sw_series_point *point = NULL;
         SW_TRY(sw_series_points_at(&job->points, group, visit->upload->start_ns, &point, error));
-        point->present = true;
+        count_upload(job, point);
     }
     return SW_OK;
 }
@@ -223,6 +231,7 @@ static sw_status add_upload(void *context, sw_visit *visit, sw_error *error)
     series_job *job = context;
     bool is_level = job->reader.kind == SW_KIND_LEVEL;
     size_t label_group = 0;
+    job->upload_serial++;
     if (is_level) {
         SW_TRY(sw_grouping_find(&job->label_grouping, visit, NULL, 0, &label_group, error));
         if (!SW_VEC_PUSH(&job->holds, (sw_interval){.owner = label_group, .range = job->reader.hold}))
@@ -265,43 +274,66 @@ static sw_status cover_levels(series_job *job, sw_intervals *covered, sw_error *
     return SW_OK;
 }
 
-static sw_status run(series_job *job, sw_scan *scan, sw_json_writer *json, sw_error *error)
+static sw_status run(series_job *job, sw_scan *scan, sw_series *series, sw_error *error)
 {
     SW_TRY(sw_sample_reader_prepare(&job->reader, scan, error));
     if (job->points.step_ns == 0)
         SW_TRY(choose_step(job, scan, error));
     sw_pass pass = {.context = job, .whole_uploads = true, .upload = add_upload};
     SW_TRY(sw_sample_reader_run(&job->reader, scan, &pass, error));
-    sw_sample_type type;
-    SW_TRY(sw_type_search_settle(&job->reader.search, &type, error));
+    SW_TRY(sw_type_search_settle(&job->reader.search, &series->type, error));
 
     sw_intervals covered = {0};
     sw_status status = cover_levels(job, &covered, error);
     SW_VEC_FREE(&covered);
     SW_TRY(status);
-
-    sw_type_write(&type, json);
-    sw_json_put_integer(json, "step_ns", job->points.step_ns);
-    return sw_series_points_write(&job->points, &job->grouping, type.kind, job->options->limit, json, error);
+    return sw_series_points_finish(&job->points, &job->grouping, series->type.kind, &series->runs)
+               ? SW_OK
+               : SW_FAIL_MEMORY(error);
 }
 
-sw_status sw_series_write(sw_scan *scan, const sw_series_options *options, sw_json_writer *json, sw_error *error)
+sw_status sw_series_build(sw_scan *scan, const sw_series_options *options, sw_series *series, sw_error *error)
 {
     series_job job = {.options = options,
                       .reader = {.search.text = options->type, .filter = options->filter},
                       .function = {.name = options->function, .self = options->self},
-                      .points = {.range = sw_scan_selection(scan)->range, .step_ns = options->step_ns}};
+                      .points = {.range = sw_scan_selection(scan)->range,
+                                 .step_ns = options->step_ns,
+                                 .phase_ns = options->phase_ns}};
     sw_grouping_init(&job.grouping, &options->group_by);
     sw_grouping_init(&job.label_grouping, &options->group_by);
-    sw_status status = run(&job, scan, json, error);
+    sw_status status = run(&job, scan, series, error);
+    series->points = job.points;
+    series->grouping = job.grouping;
+    series->search = job.reader.search;
+    job.reader.search = (sw_type_search){0};
     sw_sample_reader_free(&job.reader);
     sw_function_match_free(&job.function);
-    sw_grouping_free(&job.grouping);
     sw_grouping_free(&job.label_grouping);
-    sw_series_points_free(&job.points);
     SW_VEC_FREE(&job.sums);
     SW_VEC_FREE(&job.summed_groups);
     SW_VEC_FREE(&job.holds);
     sw_key_set_free(&job.pairs);
+    return status;
+}
+
+void sw_series_free(sw_series *series)
+{
+    sw_series_points_free(&series->points);
+    SW_VEC_FREE(&series->runs);
+    sw_type_search_free(&series->search);
+    sw_grouping_free(&series->grouping);
+}
+
+sw_status sw_series_write(sw_scan *scan, const sw_series_options *options, sw_json_writer *json, sw_error *error)
+{
+    sw_series series = {0};
+    sw_status status = sw_series_build(scan, options, &series, error);
+    if (status == SW_OK) {
+        sw_type_write(&series.type, json);
+        sw_json_put_integer(json, "step_ns", series.points.step_ns);
+        sw_series_points_write(&series.points, &series.runs, series.type.kind, options->limit, json);
+    }
+    sw_series_free(&series);
     return status;
 }

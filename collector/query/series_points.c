@@ -10,7 +10,7 @@ static bool is_at(const sw_series_points *points, size_t position, size_t group,
 
 static sw_status find_point(sw_series_points *points, size_t group, int64_t time_ns, sw_error *error)
 {
-    int64_t start_ns = sw_time_floor(time_ns, points->step_ns);
+    int64_t start_ns = sw_time_floor(time_ns - points->phase_ns, points->step_ns) + points->phase_ns;
     if (!sw_hash_index_reserve(&points->index))
         return SW_FAIL_MEMORY(error);
     uint32_t hash = (uint32_t)sw_hash_pair(group, (uint64_t)start_ns);
@@ -93,7 +93,7 @@ static bool rank_points(sw_series_points *points, const size_t *order, size_t gr
     size_t kept = 0;
     for (size_t i = 0; i < points->points.count; i++) {
         sw_series_point point = points->points.items[i];
-        bool has_amount = point.present || point.value || point.instant || point.spread != 0;
+        bool has_amount = point.uploads || point.spread != 0;
         point.group = ranks[point.group];
         if (kind == SW_KIND_LEVEL ? point.covered_ns > 0 : has_amount)
             points->points.items[kept++] = point;
@@ -104,28 +104,21 @@ static bool rank_points(sw_series_points *points, const size_t *order, size_t gr
     return true;
 }
 
-/* The points of one group, once they are ranked. */
-typedef struct {
-    size_t first;
-    size_t end;
-    sw_sum total;
-} point_run;
-
 static int by_total(const void *a, const void *b)
 {
-    const point_run *left = a;
-    const point_run *right = b;
+    const sw_series_run *left = a;
+    const sw_series_run *right = b;
     return left->total != right->total ? SW_ORDER(right->total, left->total) : SW_ORDER(left->first, right->first);
 }
 
-static size_t find_runs(const sw_series_points *points, sw_type_kind kind, point_run *runs)
+static size_t find_runs(const sw_series_points *points, sw_type_kind kind, sw_series_run *runs)
 {
     const sw_series_point *items = points->points.items;
     size_t count = 0;
     for (size_t first = 0; first < points->points.count; first = runs[count++].end) {
-        point_run *run = &runs[count];
+        sw_series_run *run = &runs[count];
         sw_sum covered_ns = 0;
-        *run = (point_run){.first = first, .end = first};
+        *run = (sw_series_run){.first = first, .end = first};
         for (; run->end < points->points.count && items[run->end].group == items[first].group; run->end++) {
             run->total += items[run->end].value;
             covered_ns += items[run->end].covered_ns;
@@ -137,29 +130,36 @@ static size_t find_runs(const sw_series_points *points, sw_type_kind kind, point
     return count;
 }
 
-sw_status sw_series_points_write(sw_series_points *points, const sw_grouping *grouping, sw_type_kind kind, size_t limit,
-                                 sw_json_writer *json, sw_error *error)
+bool sw_series_points_finish(sw_series_points *points, const sw_grouping *grouping, sw_type_kind kind,
+                             sw_series_runs *runs)
 {
+    size_t group_count = grouping->groups.keys.count;
     size_t *order = sw_grouping_order(grouping);
-    point_run *runs = sw_alloc(grouping->groups.keys.count, sizeof *runs);
-    bool good = order && runs && rank_points(points, order, grouping->groups.keys.count, kind);
-    size_t count = good ? find_runs(points, kind, runs) : 0;
-    sw_json_put_integer(json, "series_count", count);
+    bool good = order && SW_VEC_RESERVE(runs, group_count) && rank_points(points, order, group_count, kind);
+    runs->count = good ? find_runs(points, kind, runs->items) : 0;
+    for (size_t i = 0; i < runs->count; i++)
+        runs->items[i].labels = grouping->groups.keys.items[order[points->points.items[runs->items[i].first].group]];
+    sw_free(order);
+    return good;
+}
+
+void sw_series_points_write(const sw_series_points *points, const sw_series_runs *runs, sw_type_kind kind, size_t limit,
+                            sw_json_writer *json)
+{
+    sw_json_put_integer(json, "series_count", runs->count);
     sw_json_open_array(json, "series");
-    for (size_t i = 0; i < count && i < limit; i++) {
+    for (size_t i = 0; i < runs->count && i < limit; i++) {
+        const sw_series_run *run = &runs->items[i];
         sw_json_open_object(json, NULL);
-        sw_labels_write(grouping->groups.keys.items[order[points->points.items[runs[i].first].group]], "labels", json);
-        sw_json_put_integer(json, "total", runs[i].total);
+        sw_labels_write(run->labels, "labels", json);
+        sw_json_put_integer(json, "total", run->total);
         sw_json_open_array(json, "points");
-        for (size_t at = runs[i].first; at < runs[i].end; at++)
+        for (size_t at = run->first; at < run->end; at++)
             write_point(points, &points->points.items[at], kind, json);
         sw_json_close_array(json);
         sw_json_close_object(json);
     }
     sw_json_close_array(json);
-    sw_free(order);
-    sw_free(runs);
-    return good ? SW_OK : SW_FAIL_MEMORY(error);
 }
 
 void sw_series_points_free(sw_series_points *points)

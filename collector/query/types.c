@@ -1,5 +1,7 @@
 #include "query/types.h"
 
+#include "query/type_selector.h"
+
 const char *sw_type_kind_name(sw_type_kind kind)
 {
     return kind == SW_KIND_LEVEL ? "level" : "amount";
@@ -129,6 +131,23 @@ static bool is_spelled(sw_slice text, const sw_slice *parts, size_t count)
     return sw_cursor_left(&at) == 0;
 }
 
+/* A colon within a part of an id is written "_". */
+static bool has_id(sw_slice text, const sw_layout *layout, size_t type)
+{
+    sw_profile_type id;
+    if (!sw_profile_type_of(layout, type, &id))
+        return false;
+    const sw_slice parts[] = {id.name, id.sample_type, id.sample_unit, id.period_type, id.period_unit};
+    sw_cursor at = sw_cursor_over(text);
+    bool equal = true;
+    for (size_t i = 0; equal && i < SW_COUNT(parts); i++) {
+        equal = i == 0 || sw_cursor_byte(&at) == ':';
+        for (size_t j = 0; equal && j < parts[i].size; j++)
+            equal = sw_cursor_byte(&at) == (parts[i].data[j] == ':' ? '_' : parts[i].data[j]);
+    }
+    return equal && sw_cursor_left(&at) == 0;
+}
+
 int sw_type_search_find(const sw_type_search *search, const sw_layout *layout, sw_type_kind kind)
 {
     int found = sw_layout_find(layout, sw_type_name_canonical(search->text));
@@ -136,7 +155,7 @@ int sw_type_search_find(const sw_type_search *search, const sw_layout *layout, s
         const sw_sample_type *type = &layout->types[i];
         const sw_slice parts[] = {layout->profile, type->name, type->unit, sw_text(sw_type_kind_name(type->kind))};
         if (is_spelled(search->text, parts + 1, 2) || is_spelled(search->text, parts + 1, 3) ||
-            is_spelled(search->text, parts, 3) || is_spelled(search->text, parts, 4))
+            is_spelled(search->text, parts, 3) || is_spelled(search->text, parts, 4) || has_id(search->text, layout, i))
             found = (int)i;
     }
     return found >= 0 && layout->types[found].kind == kind ? found : -1;
@@ -148,7 +167,15 @@ sw_status sw_type_search_note(sw_type_search *search, const sw_visit *visit, int
         return SW_OK;
     search->last_segment_serial = visit->segment_serial;
     search->last_layout = visit->layout;
-    return sw_type_set_add(&search->noted, visit->layout, (size_t)type, 0) ? SW_OK : SW_FAIL_MEMORY(error);
+    /* All that has one id is one type, under whatever names it is stored. */
+    sw_layout layout = *visit->layout;
+    sw_profile_type id;
+    if (has_id(search->text, &layout, (size_t)type) && sw_profile_type_of(visit->layout, (size_t)type, &id)) {
+        layout.profile = id.name;
+        layout.types[type].name = id.sample_type;
+        layout.types[type].unit = id.sample_unit;
+    }
+    return sw_type_set_add(&search->noted, &layout, (size_t)type, 0) ? SW_OK : SW_FAIL_MEMORY(error);
 }
 
 sw_status sw_type_search_settle(sw_type_search *search, sw_sample_type *type, sw_error *error)
@@ -157,7 +184,12 @@ sw_status sw_type_search_settle(sw_type_search *search, sw_sample_type *type, sw
     sw_type_set_finish(noted);
     if (noted->choices.count == 0) {
         sw_slice name = sw_type_name_canonical(search->text);
-        *type = (sw_sample_type){.name = name, .unit = sw_type_usual_unit(name), .kind = sw_type_kind_by_name(name)};
+        sw_profile_type id;
+        bool is_id = sw_profile_type_parse(search->text, &id);
+        name = is_id ? id.sample_type : name;
+        *type = (sw_sample_type){.name = name,
+                                 .unit = is_id ? id.sample_unit : sw_type_usual_unit(name),
+                                 .kind = sw_type_kind_by_name(name)};
         return SW_OK;
     }
     *type = noted->choices.items[0].type;

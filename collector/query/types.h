@@ -1,7 +1,8 @@
 /* What `type=` means within a selection.
  *
- * It is a name, or [profile:]name:unit[:kind]. A query offers each layout to the search, and notes those of the
- * uploads that it counts. At the end they must agree in unit and kind, and name no more than one profile. */
+ * It is a name, [profile:]name:unit[:kind], or a Pyroscope profile type id. A query offers each layout to the search,
+ * and notes those of the uploads that it counts. At the end they must agree in unit and kind, and name no more than one
+ * profile. */
 #pragma once
 
 #include "query/scan.h"

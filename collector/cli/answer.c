@@ -1,0 +1,50 @@
+#include "cli/answer.h"
+
+#include "cli/terminal.h"
+
+void sw_answer_print_function(sw_json function)
+{
+    sw_print_escaped(sw_json_text(sw_json_get(function, "name")), stdout);
+    sw_slice file = sw_json_text(sw_json_get(function, "file"));
+    /* Only functions whose names do not identify them, as in JavaScript, have a column. */
+    if (sw_json_is_set(sw_json_get(function, "column")) && file.size) {
+        printf("  ");
+        sw_print_escaped(file, stdout);
+        if (sw_answer_number(function, "line") > 0)
+            printf(":%.0f", sw_answer_number(function, "line"));
+    }
+}
+
+void sw_answer_print_coverage(sw_json reply)
+{
+    static const struct {
+        const char *member;
+        const char *unit; /* NULL for the sample type's */
+        const char *meaning;
+    } gaps[] = {
+        {"dropped_samples", "", "samples were dropped by clients"},
+        {"dropped_spans", "", "spans were dropped by clients"},
+        {"dropped_other", "", "other records were dropped by clients"},
+        {"paused_ns", "nanoseconds", "went unrecorded while recorders were paused"},
+        {"truncated_value", NULL, "is in stacks that were cut short"},
+        {"unsymbolized_value", NULL, "is in code without function names"},
+        {"repairs", "", "repairs were made to uploads as they arrived"},
+    };
+    sw_json coverage = sw_json_get(reply, "coverage");
+    sw_slice type_unit = sw_json_text(sw_json_get(reply, "unit"));
+    for (size_t i = 0; i < SW_COUNT(gaps); i++) {
+        char amount[SW_AMOUNT_TEXT_SIZE];
+        double value = sw_answer_number(coverage, gaps[i].member);
+        if (value != 0)
+            printf("Note: %s %s.\n", sw_amount_format(value, gaps[i].unit ? sw_text(gaps[i].unit) : type_unit, amount),
+                   gaps[i].meaning);
+    }
+    SW_JSON_EACH (name, sw_json_get(coverage, "unreadable"))
+        sw_print_line(stdout, "Note: %.*s cannot be read, and is left out.", SW_QUOTE(sw_json_text(name)));
+}
+
+void sw_answer_print_raw(sw_slice reply)
+{
+    if (reply.size && fwrite(reply.data, 1, reply.size, stdout) && reply.data[reply.size - 1] != '\n')
+        putchar('\n');
+}

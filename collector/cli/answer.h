@@ -1,0 +1,18 @@
+/* Prints the parts that the collector's answers about functions have in common. */
+#pragma once
+
+#include "formats/json_reader.h"
+
+/* 0 if the member is missing or null. */
+static inline double sw_answer_number(sw_json object, const char *name)
+{
+    return sw_json_real(sw_json_get(object, name), 0);
+}
+
+/* Its name, and its place where the name does not identify it. */
+void sw_answer_print_function(sw_json function);
+
+/* A line for each thing that the answer lacks. */
+void sw_answer_print_coverage(sw_json reply);
+
+void sw_answer_print_raw(sw_slice reply);
