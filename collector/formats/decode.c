@@ -167,18 +167,6 @@ sw_status sw_decode_finish(sw_decoded *decoded, const sw_upload_options *options
     return SW_OK;
 }
 
-sw_status sw_decode_upload_during(sw_buffer *body, const sw_upload_options *options, sw_fallback_time fallback,
-                                  size_t inflated_bytes_max, sw_decoded *decoded, sw_error *error)
-{
-    SW_TRY(sw_decode_read(body, options, inflated_bytes_max, decoded, error));
-    sw_upload_options settled = *options;
-    if (settled.start_ns == SW_ABSENT && decoded->recording->start_ns == SW_ABSENT)
-        settled.start_ns = fallback.start_ns;
-    if (settled.duration_ns == SW_ABSENT && sw_or_zero(decoded->recording->duration_ns) == 0)
-        settled.duration_ns = fallback.duration_ns;
-    return sw_decode_finish(decoded, &settled, error);
-}
-
 sw_status sw_decode_upload(sw_buffer *body, const sw_upload_options *options, size_t inflated_bytes_max,
                            sw_decoded *decoded, sw_error *error)
 {

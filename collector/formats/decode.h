@@ -19,16 +19,6 @@ typedef struct sw_decoded {
 sw_status sw_decode_upload(sw_buffer *body, const sw_upload_options *options, size_t inflated_bytes_max,
                            sw_decoded *decoded, sw_error *error);
 
-/* When a sender says that the recording was made, for protocols in which the recording's own word counts for more. */
-typedef struct {
-    int64_t start_ns; /* each may be SW_ABSENT */
-    int64_t duration_ns;
-} sw_fallback_time;
-
-/* The same, with a time for a recording that states none. */
-sw_status sw_decode_upload_during(sw_buffer *body, const sw_upload_options *options, sw_fallback_time fallback,
-                                  size_t inflated_bytes_max, sw_decoded *decoded, sw_error *error);
-
 /* The steps of sw_decode_upload, for protocols that say more about a recording between them. Reading includes
  * inflating. */
 sw_status sw_decode_inflate(sw_buffer *bytes, size_t inflated_bytes_max, sw_error *error);

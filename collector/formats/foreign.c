@@ -37,7 +37,6 @@ static const struct {
     MAGIC(0, "\x1F\x8B", "data that was compressed more than twice"),
     MAGIC(0, "\x28\xB5\x2F\xFD", "data that was compressed more than twice"),
     MAGIC(0, "\177ELF", "an ELF program, library or core file"),
-    MAGIC(0, "FLR\0", "a Java Flight Recorder (JFR) file"),
     MAGIC(0, "JAVA PROFILE", "a Java heap dump"),
     MAGIC(0, "MDMP", "a minidump"),
     MAGIC(0, "MODULE ", "a Breakpad symbol file"),

@@ -6,17 +6,24 @@
 #include "formats/firefox_processed.h"
 #include "formats/folded.h"
 #include "formats/gecko.h"
+#include "formats/jfr.h"
 #include "formats/kui.h"
 #include "formats/native.h"
+#include "formats/otlp.h"
 #include "formats/pprof.h"
 #include "formats/safari.h"
+#include "formats/speedscope.h"
 #include "formats/v8.h"
 #include "formats/webkit.h"
 
 const sw_format *const sw_formats[] = {
     &sw_format_kui,
+    &sw_format_jfr,
     &sw_format_native,
     &sw_format_pprof,
+    &sw_format_otlp,
+    &sw_format_otlp_json,
+    &sw_format_speedscope,
     &sw_format_field,
     &sw_format_gecko,
     &sw_format_firefox_processed,

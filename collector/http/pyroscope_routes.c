@@ -1,5 +1,10 @@
 #include "http/pyroscope_routes.h"
 
+#include <stdio.h>
+
+#include "base/quantity.h"
+#include "formats/pyroscope_ingest.h"
+#include "http/collector.h"
 #include "http/upload.h"
 
 static sw_slice trimmed(const char *start, const char *end)
@@ -13,19 +18,15 @@ static sw_slice trimmed(const char *start, const char *end)
 
 static sw_status add_label(sw_incoming *upload, sw_slice name, sw_slice value, sw_error *error)
 {
-    /* Such names are instructions to Pyroscope, except the one that tells a Go process from its siblings. */
-    if (sw_slice_starts_with(name, "__") && !sw_slice_is(name, "__session_id__"))
+    if (!sw_pyroscope_keeps_label(name) || value.size == 0)
         return SW_OK;
     return SW_VEC_PUSH(&upload->labels, (sw_label){name, value}) ? SW_OK : SW_FAIL_MEMORY(error);
 }
 
-/* "app{key=value,...}", in which nothing is quoted or escaped. A service_name among the labels replaces the app. */
-static sw_status read_name(const char *name, sw_incoming *upload, sw_error *error)
+/* The labels of "app{key=value,...}", in which nothing is quoted or escaped. */
+static sw_status read_labels(const char *name, sw_incoming *upload, sw_error *error)
 {
     const char *at = strchrnul(name, '{');
-    if (trimmed(name, at).size == 0)
-        return SW_FAIL(error, SW_ERR_MALFORMED, "parameter name: it must be SERVICE or SERVICE{NAME=VALUE,...}");
-    SW_TRY(add_label(upload, sw_text(SW_SERVICE_LABEL), trimmed(name, at), error));
     while (*at == '{' || *at == ',') {
         const char *start = at + 1;
         at = start + strcspn(start, ",}");
@@ -43,27 +44,49 @@ static sw_status read_name(const char *name, sw_incoming *upload, sw_error *erro
     return SW_OK;
 }
 
+/* Pyroscope also reads eight digits as a date. Its agents send 0 for a time that they lack. */
+static sw_status read_time(const sw_request *request, const char *name, int64_t *time_ns, sw_error *error)
+{
+    const char *text = (const char *)sw_request_parameter(request, name).data;
+    char date[sizeof "YYYY-MM-DD"] = "";
+    if (strlen(text) == strlen("YYYYMMDD") && text[strspn(text, "0123456789")] == '\0')
+        snprintf(date, sizeof date, "%.4s-%.2s-%.2s", text, text + 4, text + 6);
+    *time_ns = 0;
+    if (!date[0] || sw_parse_time(sw_text(date), request->now_ns, time_ns, NULL, error) != SW_OK)
+        SW_TRY(sw_request_time(request, name, time_ns, error));
+    *time_ns = *time_ns > 0 ? *time_ns : SW_ABSENT;
+    return SW_OK;
+}
+
+static sw_status read_sender(const sw_request *request, sw_pyroscope_sender *sender, sw_error *error)
+{
+    const char *name = (const char *)sw_request_parameter(request, "name").data;
+    sw_slice spy = sw_request_parameter(request, "spyName");
+    *sender = (sw_pyroscope_sender){.application = trimmed(name, strchrnul(name, '{')),
+                                    .format = sw_request_parameter(request, "format"),
+                                    .content_type = sw_request_header(request, "Content-Type"),
+                                    .spy = spy.size ? spy : sw_text("unknown")};
+    if (sender->application.size == 0)
+        return SW_FAIL(error, SW_ERR_MALFORMED, "parameter name: it must be SERVICE or SERVICE{NAME=VALUE,...}");
+    SW_TRY(sw_request_real(request, "sampleRate", &sender->rate_hz, error));
+    SW_TRY(read_time(request, "from", &sender->from_ns, error));
+    return read_time(request, "until", &sender->until_ns, error);
+}
+
+static sw_status decode(const sw_request *request, sw_incoming *upload, sw_error *error)
+{
+    sw_pyroscope_sender sender;
+    SW_TRY(read_sender(request, &sender, error));
+    return sw_pyroscope_decode(&upload->body, &sender, &upload->options, request->collector->limits.inflated_bytes_max,
+                               &upload->decoded, error);
+}
+
 static sw_status prepare(const sw_request *request, sw_incoming *upload, sw_error *error)
 {
-    upload->options.format = sw_request_parameter(request, "format");
-    if (!sw_slice_is(upload->options.format, "pprof") ||
-        sw_slice_starts_with(sw_request_header(request, "Content-Type"), "multipart/"))
-        return SW_FAIL(error, SW_ERR_UNSUPPORTED,
-                       "/ingest takes only format=pprof with the profile as the body; /v1/ingest takes the others");
-    SW_TRY(read_name((const char *)sw_request_parameter(request, "name").data, upload, error));
-    sw_slice spy = sw_request_parameter(request, "spyName");
-    if (spy.size)
-        SW_TRY(add_label(upload, sw_text("pyroscope_spy"), spy, error));
-
-    int64_t from_ns = 0;
-    int64_t until_ns = 0;
-    SW_TRY(sw_request_time(request, "from", &from_ns, error));
-    SW_TRY(sw_request_time(request, "until", &until_ns, error));
-    if (from_ns > 0)
-        upload->fallback_time.start_ns = from_ns;
-    if (from_ns > 0 && until_ns > from_ns)
-        upload->fallback_time.duration_ns = until_ns - from_ns;
-    return SW_OK;
+    upload->decode = decode;
+    sw_pyroscope_sender sender;
+    SW_TRY(read_sender(request, &sender, error));
+    return read_labels((const char *)sw_request_parameter(request, "name").data, upload, error);
 }
 
 /* Its senders take any reply but an empty 200 for a failure. */
@@ -78,6 +101,8 @@ static const sw_upload_protocol protocol = {prepare, answer};
 
 static const sw_route routes[] = {
     {.method = "POST", .path = "/ingest", .parameters = "*", .kind = SW_ROUTE_UPLOAD, .upload = &protocol},
+    /* Senders append their path to the address that they are given, which may end in a prefix such as /pyroscope. */
+    {.method = "POST", .path = "/{}/ingest", .parameters = "*", .kind = SW_ROUTE_UPLOAD, .upload = &protocol},
 };
 
 const sw_route_group sw_pyroscope_routes = {routes, SW_COUNT(routes)};

@@ -7,6 +7,7 @@
 #include "http/clients.h"
 #include "http/collector.h"
 #include "http/events.h"
+#include "http/upload_several.h"
 #include "http/workers.h"
 
 /* With this many uploads waiting for a worker, throughput matters more than one upload's wait for its sync. */
@@ -50,7 +51,6 @@ sw_status sw_incoming_begin(sw_incoming *upload, const sw_upload_protocol *proto
 {
     upload->options = sw_upload_options_default(request->tenant, request->now_ns);
     upload->options.idempotency_key = sw_request_header(request, "Idempotency-Key");
-    upload->fallback_time = (sw_fallback_time){SW_ABSENT, SW_ABSENT};
     upload->body_size = body_size;
     if (protocol) {
         SW_TRY(protocol->prepare(request, upload, error));
@@ -116,6 +116,21 @@ static sw_status admit_series(sw_collector *collector, const sw_recording *recor
     return tenant ? sw_tenant_admit_series(tenant, recording, error) : SW_FAIL_MEMORY(error);
 }
 
+/* Every recording of the upload is valid and admitted before any is stored. */
+static sw_status decode_and_admit(sw_incoming *upload, const sw_request *request, sw_error *error)
+{
+    size_t bytes_max = request->collector->limits.inflated_bytes_max;
+    SW_TRY(upload->decode ? upload->decode(request, upload, error)
+                                    : sw_decode_upload(&upload->body, &upload->options, bytes_max, &upload->decoded, error));
+    sw_recording *first = upload->decoded.recording;
+    if (first->holds_nothing)
+        return SW_OK;
+    first->holds_nothing = !upload->decoded.next && only_asks_for_orders(request, first);
+    for (const sw_decoded *each = &upload->decoded; each; each = each->next)
+        SW_TRY(admit_series(request->collector, each->recording, error));
+    return SW_OK;
+}
+
 void sw_incoming_store(sw_incoming *upload, const sw_request *request, sw_upload_done *done, void *context)
 {
     sw_upload_outcome outcome = {0};
@@ -123,19 +138,17 @@ void sw_incoming_store(sw_incoming *upload, const sw_request *request, sw_upload
     sw_memory_adopt(upload->body.capacity);
     outcome.status = sw_request_check(request, &outcome.error);
     if (outcome.status == SW_OK)
-        outcome.status =
-            sw_decode_upload_during(&upload->body, &upload->options, upload->fallback_time,
-                                    request->collector->limits.inflated_bytes_max, &upload->decoded, &outcome.error);
-    if (outcome.status == SW_OK) {
-        upload->decoded.recording->holds_nothing |= only_asks_for_orders(request, upload->decoded.recording);
-        outcome.status = admit_series(request->collector, upload->decoded.recording, &outcome.error);
-    }
+        outcome.status = decode_and_admit(upload, request, &outcome.error);
     if (outcome.status != SW_OK || upload->decoded.recording->holds_nothing) {
         done(context, &outcome);
         return;
     }
     if (upload->time_unit)
         warn_of_time_unit(upload, request);
+    if (upload->decoded.next) {
+        sw_upload_store_several(request->store, &upload->decoded, done, context);
+        return;
+    }
     bool more_coming = sw_workers_queued(request->collector->upload_workers) >= BACKLOG_MIN;
     /* The reply needs none of the input. Freed here, and not after the sync, its memory is still in this core's cache
      * for the next upload. `upload` itself may be gone by then. */
@@ -148,9 +161,10 @@ void sw_incoming_store(sw_incoming *upload, const sw_request *request, sw_upload
 void sw_incoming_answer(const sw_incoming *upload, const sw_upload_protocol *protocol, const sw_request *request,
                         sw_response *response)
 {
-    const sw_recording *recording = upload->decoded.recording;
-    if (!upload->duplicate && !recording->holds_nothing)
-        sw_events_announce(request->collector->events, recording);
+    for (const sw_decoded *each = &upload->decoded; each; each = each->next) {
+        if (!upload->duplicate && !each->recording->holds_nothing)
+            sw_events_announce(request->collector->events, each->recording);
+    }
     protocol->answer(request, upload, response);
 }
 

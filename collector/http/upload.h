@@ -10,12 +10,13 @@
 #include "formats/decode.h"
 #include "http/route.h"
 
-typedef struct {
+typedef struct sw_incoming {
     /* Set by the protocol. */
     sw_upload_options options;
     SW_VEC(sw_label) labels;
-    sw_fallback_time fallback_time;
     const char *time_unit; /* what the stated time was read as, if not seconds */
+    /* Optional: turns `body` into `decoded`, in place of sw_decode_upload. */
+    sw_status (*decode)(const sw_request *request, struct sw_incoming *upload, sw_error *error);
 
     int64_t body_size; /* as declared; negative if unknown */
     bool urgent;       /* its body may use the memory that other requests may not */

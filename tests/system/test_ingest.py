@@ -231,4 +231,4 @@ def test_pyroscope_route_prefers_the_profiles_own_time(service):
     assert service.total(matchers=matchers, from_=START, until=START + 1) == 10
     assert service.total(matchers=matchers, from_=START + 60, until=START + 61) == 1
     assert "name" in send(BODIES["pprof"], name="app{zone=eu").problem(400)
-    send(BODIES["pprof"], format="jfr").problem(415)
+    send(BODIES["pprof"], format="trie").problem(415)
