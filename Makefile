@@ -8,6 +8,10 @@
 ifeq ($(SANITIZE),1)
 OUT := build/sanitized
 CFLAGS := -O1 -g -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer
+else ifeq ($(SANITIZE),fuzz)
+OUT := build/fuzz
+CC := clang
+CFLAGS := -O1 -gline-tables-only -fsanitize=fuzzer-no-link,address,undefined -fno-sanitize-recover=all -w
 else
 OUT := build
 CFLAGS ?= -O2 -g
@@ -33,13 +37,14 @@ include collector/build.mk
 include $(wildcard client/*/build.mk)
 include tests/build.mk
 -include tests/interop/build.mk
+include tests/fuzz/build.mk
 include tests/bench/build.mk
 include tests/lint.mk
 
 # The targets for people. Each installs what it lacks, and only then builds, in a second make that uses every core.
-.PHONY: all demo test test-interop lint clean programs test-hosts test-programs
+.PHONY: all demo test fuzz test-interop lint clean programs test-hosts test-programs
 
-ifneq ($(filter all demo test test-interop lint bench clean,$(MAKECMDGOALS)),)
+ifneq ($(filter all demo test fuzz test-interop lint bench clean,$(MAKECMDGOALS)),)
 .NOTPARALLEL:
 endif
 ON_ALL_CORES = --no-print-directory $(if $(filter -j%,$(MAKEFLAGS)),,-j$(shell nproc))
@@ -62,6 +67,13 @@ test-interop:
 	@deploy/install-packages $(BUILD_PACKAGES) unit test
 	@$(MAKE) $(ON_ALL_CORES) SANITIZE=1 programs
 	@$(MAKE) --no-print-directory interop-run
+
+# A short run of every target from a fixed seed. FUZZ_SECONDS=300 explores, and FUZZ_TARGETS="pprof chunk" chooses.
+FUZZ_SECONDS ?= 0
+fuzz:
+	@deploy/install-packages build unit fuzz
+	@$(MAKE) $(ON_ALL_CORES) SANITIZE=fuzz UI=0 build/fuzz/fuzz
+	@$(if $(FUZZ_TARGETS),echo $(FUZZ_TARGETS),build/fuzz/fuzz --list) | xargs -n 1 -P $(shell nproc) tests/fuzz/run $(FUZZ_SECONDS)
 
 lint:
 	@deploy/install-packages $(BUILD_PACKAGES) unit lint

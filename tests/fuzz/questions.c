@@ -1,0 +1,58 @@
+#include "targets.h"
+
+#include "base/clock.h"
+#include "base/utf8.h"
+#include "http/route_table.h"
+
+typedef struct {
+    const char *path;
+    const char *parameters[6]; /* names and values, in turn */
+} question;
+
+static const question questions[] = {
+    {"/v1/top", {"type", "samples"}},
+    {"/v1/flame", {"type", "samples"}},
+    {"/v1/series", {"type", "samples", "group_by", "thread_name"}},
+    {"/v1/export", {"type", "samples", "format", "pprof"}},
+    {"/v1/labels", {0}},
+    {"/v1/frames", {0}},
+    {"/v1/spans", {0}},
+    {"/v1/pauses", {0}},
+    {"/v1/contention", {0}},
+    {"/v1/counters", {0}},
+    {"/v1/gauges", {0}},
+    {"/v1/recordings", {0}},
+};
+
+sw_store *fuzz_open_store(const sw_files *files)
+{
+    sw_store_options options = sw_store_options_default(FUZZ_DIRECTORY, sw_memory_limit());
+    options.files = files;
+    options.background = false;
+    sw_store *store = NULL;
+    return sw_store_open(&options, &store, &(sw_error){0}) == SW_OK ? store : NULL;
+}
+
+static void ask(sw_store *store, const question *asked)
+{
+    sw_parameter parameters[4] = {{sw_text("from"), sw_text("0")}};
+    sw_request request = {.method = "GET",
+                          .parameters = parameters,
+                          .parameter_count = 1,
+                          .tenant = sw_text(SW_DEFAULT_TENANT),
+                          .store = store,
+                          .now_ns = SW_START_MAX};
+    for (const char *const *pair = asked->parameters; *pair; pair += 2)
+        parameters[request.parameter_count++] = (sw_parameter){sw_text(pair[0]), sw_text(pair[1])};
+    sw_response response = {.content_type = "application/json"};
+    sw_status status = sw_route_find("GET", asked->path).route->handle(&request, &response, &(sw_error){0});
+    if (status == SW_OK && !response.body.failed && strcmp(response.content_type, "application/json") == 0)
+        FUZZ_REQUIRE(sw_utf8_is_clean(sw_buffer_slice(&response.body)));
+    sw_buffer_free(&response.body);
+}
+
+void fuzz_ask_everything(sw_store *store)
+{
+    for (size_t i = 0; i < SW_COUNT(questions); i++)
+        ask(store, &questions[i]);
+}

@@ -1,0 +1,73 @@
+/* The parsers of what a request or an operator gives, other than an upload's format. */
+#include "targets.h"
+
+#include "base/quantity.h"
+#include "base/utf8.h"
+#include "formats/inflate.h"
+#include "formats/multipart.h"
+#include "http/clients.h"
+#include "http/tokens.h"
+
+static void run_selector(sw_slice input)
+{
+    sw_selector *selector = NULL;
+    sw_error error;
+    if (!sw_utf8_is_clean(input) || sw_selector_parse(input, &selector, &error) != SW_OK)
+        return;
+    bool matches = false;
+    for (size_t i = 0; i < sw_selector_count(selector); i++)
+        sw_selector_test(selector, i, sw_text("eu-west-1"), &matches, &error);
+    sw_selector_free(selector);
+}
+
+static void run_quantities(sw_slice input)
+{
+    sw_error error;
+    sw_parse_integer(input, INT64_MIN, INT64_MAX, &(int64_t){0}, &error);
+    sw_parse_real(input, &(double){0}, &error);
+    sw_parse_size(input, &(uint64_t){0}, &error);
+    int64_t value = 0;
+    FUZZ_REQUIRE(sw_parse_duration(input, &value, &error) != SW_OK || value >= 0);
+    FUZZ_REQUIRE(sw_parse_time(input, SW_START_MAX, &value, NULL, &error) != SW_OK ||
+                 (value >= SW_TIME_MIN && value <= SW_TIME_MAX));
+    FUZZ_REQUIRE(sw_utf8_is_clean(sw_text(sw_client_parse(input).library)));
+}
+
+static void run_tokens(sw_slice input)
+{
+    sw_tokens *tokens = sw_tokens_create();
+    FUZZ_REQUIRE(tokens);
+    sw_tokens_load(tokens, input, &(size_t){0}, &(sw_error){0});
+    FUZZ_REQUIRE(!sw_tokens_check(tokens, input, &(sw_grant){0}));
+    sw_tokens_destroy(tokens);
+}
+
+/* The first line is the Content-Type. */
+static void run_multipart(sw_slice input)
+{
+    const uint8_t *end = memchr(input.data, '\n', input.size);
+    sw_slice type = sw_slice_of(input.data, end ? (size_t)(end - input.data) : 0);
+    sw_slice body = sw_slice_after(input, type.size + (end != NULL));
+    sw_multipart form = {0};
+    sw_status status = sw_multipart_parse(type, body, &form, &(sw_error){0});
+    for (size_t i = 0; status == SW_OK && i < form.parts.count; i++) {
+        sw_slice content = form.parts.items[i].content;
+        FUZZ_REQUIRE(content.size == 0 ||
+                     (content.data >= body.data && content.data + content.size <= body.data + body.size));
+    }
+    sw_multipart_free(&form);
+}
+
+static void run_inflate(sw_slice input)
+{
+    const size_t limit = (size_t)1 << 18;
+    sw_buffer plain = {0};
+    if (sw_is_compressed(input) && sw_inflate(input, limit, &plain, &(sw_error){0}) == SW_OK)
+        FUZZ_REQUIRE(plain.size <= limit);
+    sw_buffer_free(&plain);
+}
+
+const fuzz_target text_targets[] = {
+    {"selector", run_selector, NULL},   {"quantities", run_quantities, NULL}, {"tokens", run_tokens, NULL},
+    {"multipart", run_multipart, NULL}, {"inflate", run_inflate, NULL},       {0},
+};
