@@ -134,7 +134,7 @@ static sw_status talk(sw_remote *remote, const capture_settings *settings, sw_er
 {
     sw_buffer target = {0};
     sw_buffer_put(&target, sw_text(settings->list ? "/v1/clients?limit=0" : "/v1/orders"));
-    sw_target_add(&target, "selector", settings->selector);
+    sw_selection_add_selector(settings->service, settings->selector, "selector", &target);
     if (settings->list) {
         SW_TRY(ask(remote, &target, false, print_clients, error));
         sw_buffer_put(&target, sw_text("/v1/orders"));
