@@ -34,5 +34,6 @@ LINT_TARGETS += lint-dashboard
 .PHONY: lint-dashboard
 lint-dashboard: build/ui/installed build/browser/installed
 	@$(LINK_UI_PACKAGES)
+	@build/browser/node_modules/.bin/prettier --log-level warn --check collector/ui/src
 	@build/browser/node_modules/.bin/tsc --project collector/ui
 	@cd collector/ui && NODE_PATH=$(CURDIR)/build/browser/node_modules $(CURDIR)/build/browser/node_modules/.bin/eslint .

@@ -18,7 +18,6 @@ module.exports = [
             // The drawing code indexes typed arrays within bounds that it has just computed.
             '@typescript-eslint/no-non-null-assertion': 'off',
             'eqeqeq': ['error', 'smart'],
-            'max-len': ['error', { code: 120 }],
             'no-restricted-syntax': ['error',
                 { selector: 'JSXAttribute[name.name="dangerouslySetInnerHTML"]', message: MARKUP },
                 { selector: 'MemberExpression[property.name=/^(inner|outer)HTML$/]', message: MARKUP }],

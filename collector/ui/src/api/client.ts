@@ -1,19 +1,13 @@
 /* Requests to the public API. Addresses are relative, so the page also works behind a proxy that adds a prefix. */
+import { Kept } from '../state/storage';
 import { Store } from '../state/store';
 
 export type Parameters = Readonly<Record<string, string | number | boolean | string[] | undefined>>;
 
-const TOKEN_KEY = 'stackwell.token';
+export const token = new Kept('sessionStorage', 'stackwell.token');
 
 /** Set once the collector has answered 401. */
 export const needsSignIn = new Store(false);
-
-export const hasToken = (): boolean => sessionStorage.getItem(TOKEN_KEY) !== null;
-
-export function setToken(token: string | undefined): void {
-    if (token) sessionStorage.setItem(TOKEN_KEY, token);
-    else sessionStorage.removeItem(TOKEN_KEY);
-}
 
 export class ApiError extends Error {
     /** The status is 0 if no answer came. */
@@ -35,8 +29,7 @@ function address(path: string, parameters: Parameters): string {
 }
 
 async function send(path: string, parameters: Parameters, options: RequestInit): Promise<Response> {
-    const token = sessionStorage.getItem(TOKEN_KEY);
-    const headers: HeadersInit = token ? { Authorization: `Bearer ${token}` } : {};
+    const headers: HeadersInit = token.get() ? { Authorization: `Bearer ${token.get()}` } : {};
     const response = await fetch(address(path, parameters), { ...options, headers }).catch(() => {
         throw new ApiError(0, 'The collector did not answer. Check that it is running and can be reached.');
     });

@@ -61,11 +61,11 @@ export interface Series extends SampleAnswer, Stepped<{ value: number; rate: num
 
 export type Durations = Record<'p50_ns' | 'p90_ns' | 'p95_ns' | 'p99_ns' | 'max_ns', number | null>;
 
-export interface FrameTotals {
+export interface BudgetCounts { over_budget: number; with_budget: number }
+
+export interface FrameTotals extends BudgetCounts {
     count: number;
     unfinished: number;
-    over_budget: number;
-    with_budget: number;
     percentiles: { work: Durations };
 }
 

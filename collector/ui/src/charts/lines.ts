@@ -1,5 +1,5 @@
 /* From the series of replies to what a chart draws. */
-import type { Answer, FrameTotals, Labels, Series, Stepped } from '../api/replies';
+import type { Answer, BudgetCounts, Labels, Series, Stepped } from '../api/replies';
 import { groupTitle } from '../format/names';
 import { secondsOf } from '../format/time';
 import { formatFor, rateFormatFor, type Format } from '../format/units';
@@ -32,7 +32,7 @@ export const sampleLines = (reply: Series, whole?: string): Line[] =>
 export const sampleFormat = (reply: Series): Format =>
     reply.kind === 'level' ? formatFor(reply.unit) : rateFormatFor(reply.type, reply.unit);
 
-export const slowShare = ({ over_budget, with_budget }: FrameTotals): number | null =>
+export const slowShare = ({ over_budget, with_budget }: BudgetCounts): number | null =>
     with_budget ? over_budget / with_budget : null;
 
 /** The time axis. It leaves out the time before the first data, but shows a silence after the last, which may be news,

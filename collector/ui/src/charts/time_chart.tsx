@@ -15,7 +15,7 @@ interface Props {
     lines: Line[];
     extent: Extent;
     format: Format;
-    /** For counts of events: bars, stacked, on an axis of whole numbers. */
+    /** For what happened in each step: bars, stacked, on an axis of whole numbers. */
     bars?: boolean;
     /** A limit to draw across the chart. */
     limit?: { value: number; name: string };
@@ -25,7 +25,7 @@ interface Props {
 type Column = (number | null | undefined)[];
 
 const BINARY_STEPS = Array.from({ length: 60 }, (_, power) => 2 ** power);
-const WHOLE_STEPS = Array.from({ length: 12 }, (_, power) => [1, 2, 5].map(digit => digit * 10 ** power)).flat();
+const WHOLE_STEPS = Array.from({ length: 19 }, (_, power) => [1, 2, 5].map(digit => digit * 10 ** power)).flat();
 
 const colourOf = (line: Line, position: number) => line.colour ?? seriesColour(position);
 
@@ -49,7 +49,7 @@ function timeLabels(_plot: uPlot, ticks: number[], _axis: number, _space: number
         if (step >= 86400 || (step >= 60 && clock(time) === '00:00:00')) return day(time);
         const date = i === 0 && day(time) !== day(Date.now() / 1000) ? `${day(time)}, ` : '';
         if (step >= 60) return date + clock(time).slice(0, 5);
-        return date + clock(time) + (step < 1 ? (time % 1).toFixed(step < 0.1 ? 3 : 1).slice(1) : '');
+        return date + clock(time) + (step < 1 ? (time % 1).toFixed(step < 0.01 ? 3 : 2).slice(1) : '');
     });
 }
 
@@ -98,7 +98,7 @@ function plotOptions({ lines, extent, format, bars, limit }: Props, columns: Col
         cursor: { y: false, drag: { x: true, y: false, setScale: false }, points: { show: bars ? false : undefined } },
         scales: { x: { range: extent }, y: { range: (_, least, most) => [Math.min(0, least), top(most)] } },
         axes: [
-            { ...axis, grid: { show: false }, size: 24, gap: 6, space: 90, values: timeLabels },
+            { ...axis, grid: { show: false }, size: 24, gap: 6, space: 80, values: timeLabels },
             { ...axis, grid, size: 78, space: 28, values: (_, ticks) => ticks.map(tick => tick ? format(tick) : '0'),
               ...(bars ? { incrs: WHOLE_STEPS } : /iB/.test(format(2 ** 20)) ? { incrs: BINARY_STEPS } : {}) },
         ],

@@ -12,6 +12,7 @@ import { paintFlame, ROW_HEIGHT } from './paint';
 import { childrenOf, encodePath, followPath, nodeAt, search, type Tree, type TreeNode } from './tree';
 
 const ZOOM_MS = 160;
+const NOT_CODE = new Set(['(all)', '(blocked)', '(truncated)']);
 
 export interface FlameProps {
     label: string;
@@ -52,7 +53,7 @@ export function FlameGraph({ tree, label, total, format, zoomKey = 'zoom', ...pr
 
     const zoomed = useMemo(() => followPath(tree, place[zoomKey]), [tree, place[zoomKey]]);
     const cursor = pointed?.tree === tree ? pointed.node : zoomed;
-    const colours = useMemo(() => tree.nodes.map(({ name }) => boxColourOf(name)), [tree]);
+    const colours = useMemo(() => tree.nodes.map(({ name }) => NOT_CODE.has(name) ? -1 : boxColourOf(name)), [tree]);
     const height = useMemo(() => heightOf(tree, zoomed), [tree, zoomed]);
     const fullHeight = useMemo(() => heightOf(tree, 0), [tree]);
     const matches = useMemo(() => {
@@ -66,7 +67,7 @@ export function FlameGraph({ tree, label, total, format, zoomKey = 'zoom', ...pr
     paint.current = () => {
         const colourOf = (node: number) => {
             if (matches) return palette[matches.found[node] ? 'box-match' : 'box-muted'];
-            return props.colourOf?.(tree.nodes[node]!) ?? (node ? palette.boxes[colours[node]!]! : palette['box-muted']);
+            return props.colourOf?.(tree.nodes[node]!) ?? palette.boxes[colours[node]!] ?? palette['box-muted'];
         };
         const outlined = (node: number) => (pointed !== undefined && node === cursor) ||
                                            functionKey(tree.nodes[node]!) === props.selected;

@@ -24,10 +24,10 @@ export function SelectionBar({ withRange }: { withRange: boolean }) {
     return (
         <div class="selection-bar">
             <SelectorInput label="Filter" selector={selector} from={from} until={until}
-                           onChange={text => change({ selector: text })} />
+                           onChange={text => change({ selector: text, cursor: '' })} />
             {withRange && <>
                 <RangePicker label="Time range" from={from} until={until}
-                             onChange={(start, end) => change({ from: start, until: end })} />
+                             onChange={(start, end) => change({ from: start, until: end, cursor: '' })} />
                 <button class="live" aria-pressed={Boolean(live)} title="Refresh every five seconds"
                         onClick={() => change({ live: live ? '' : 'true' }, 'replace')}>Live</button>
             </>}

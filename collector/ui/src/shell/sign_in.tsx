@@ -1,24 +1,24 @@
 import { useState } from 'preact/hooks';
 
-import { ApiError, asError, get, hasToken, needsSignIn, setToken } from '../api/client';
+import { ApiError, asError, get, needsSignIn, token } from '../api/client';
 import type { Session } from '../api/replies';
 import { refresh } from '../api/use_query';
 
 const REFUSED = 'The collector does not know this token.';
 
 /** Keeps the token if it may read, and otherwise says why not. */
-async function tryToken(token: string): Promise<string | undefined> {
-    if (!/^[ -~]+$/.test(token)) return REFUSED;
-    setToken(token);
+async function tryToken(text: string): Promise<string | undefined> {
+    if (!/^[ -~]+$/.test(text)) return REFUSED;
+    token.set(text);
     const problem = await get<Session>('session', {}).then(
         ({ scopes }) => scopes.includes('read') ? undefined : 'The dashboard needs a token with the scope “read”.',
         (thrown: unknown) => thrown instanceof ApiError && thrown.status === 401 ? REFUSED : asError(thrown).message);
-    if (problem) setToken(undefined);
+    if (problem) token.set(null);
     return problem;
 }
 
 export function SignIn() {
-    const [problem, setProblem] = useState(hasToken() ? 'The collector no longer accepts your token.' : undefined);
+    const [problem, setProblem] = useState(token.get() ? 'The collector no longer accepts your token.' : undefined);
     const submit = async (event: Event) => {
         event.preventDefault();
         const found = await tryToken((new FormData(event.currentTarget as HTMLFormElement).get('token') as string).trim());

@@ -1,7 +1,7 @@
 /* The links to the views, and the keys that work everywhere. */
 import { useEffect, useRef } from 'preact/hooks';
 
-import { setToken } from '../api/client';
+import { token } from '../api/client';
 import type { Session } from '../api/replies';
 import { refresh, requestsInFlight } from '../api/use_query';
 import { IconButton } from '../parts/icon';
@@ -22,7 +22,7 @@ const KEYS: [where: string, keys: [string, string][]][] = [
 ];
 
 function signOut(): void {
-    setToken(undefined);
+    token.set(null);
     location.reload();
 }
 

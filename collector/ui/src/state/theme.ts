@@ -1,14 +1,15 @@
 /* Light or dark: the system's choice, until the reader makes one. */
+import { Kept } from './storage';
 import { Store, useStore } from './store';
 
 export type Theme = 'light' | 'dark';
 
-const KEY = 'stackwell.theme';
+const choice = new Kept('localStorage', 'stackwell.theme');
 const systemIsDark = matchMedia('(prefers-color-scheme: dark)');
 const theme = new Store<Theme>('light');
 
 function apply(): void {
-    const dark = localStorage.getItem(KEY) ? localStorage.getItem(KEY) === 'dark' : systemIsDark.matches;
+    const dark = choice.get() ? choice.get() === 'dark' : systemIsDark.matches;
     document.documentElement.dataset.theme = dark ? 'dark' : 'light';
     theme.set(dark ? 'dark' : 'light');
 }
@@ -18,7 +19,7 @@ apply();
 export const useTheme = (): Theme => useStore(theme);
 
 export function toggleTheme(): void {
-    localStorage.setItem(KEY, theme.value === 'dark' ? 'light' : 'dark');
+    choice.set(theme.value === 'dark' ? 'light' : 'dark');
     apply();
 }
 

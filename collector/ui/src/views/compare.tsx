@@ -18,6 +18,7 @@ import { Presets, releaseSides, SidePickers, sidesOf } from './compare_sides';
 import { ChangeTable, Verdict } from './compare_verdict';
 
 const FUNCTIONS_MAX = 1000;
+const SERVICES_MAX = 12;
 const GRAPHS: Choice[] = [['', 'Top down'], ['inverted', 'Inverted']];
 
 const hasSides = (place: Place) => Boolean(place.base ?? place.candidate ?? place.base_from) || hasCohort(place);
@@ -59,7 +60,7 @@ function ChooseSides({ services }: { services: string[] }) {
             {services.length > 1 && (
                 <div class="row">
                     Start with one service:
-                    {services.slice(0, 12).map(name =>
+                    {services.slice(0, SERVICES_MAX).map(name =>
                         <Link class="button" to={here({ selector: withLabels(selector, { service_name: name }) })}>{name}</Link>)}
                 </div>
             )}
@@ -67,15 +68,29 @@ function ChooseSides({ services }: { services: string[] }) {
     );
 }
 
-function Comparison({ types, services, versions }: { types: Types; services: string[]; versions: string[] }) {
+interface Options { types: Types; services: string[]; releases?: Place }
+
+/** `releases` has the last two of the only service that has two. */
+async function loadOptions(selection: Place, signal: AbortSignal): Promise<Options> {
+    const valuesOf = async (name: string, selector = selection.selector) =>
+        (await get<LabelValues>(`labels/${name}/values`, { ...selection, selector }, signal)).values;
+    const [types, services] = await Promise.all([get<Types>('types', selection, signal), valuesOf('service_name')]);
+    const sides = services.length > SERVICES_MAX ? [] : await Promise.all(services.map(async name => releaseSides(
+        await valuesOf('version', withLabels(selection.selector, { service_name: name })),
+        services.length > 1 ? { service_name: name } : {})));
+    const [releases, others] = sides.filter(found => found);
+    return { types, services, releases: others ? undefined : releases };
+}
+
+function Comparison({ types, services, releases }: Options) {
     const stated = usePlace();
-    const place = hasSides(stated) || services.length > 1 ? stated : { ...stated, ...releaseSides(versions) };
+    const place = hasSides(stated) ? stated : { ...stated, ...releases };
     const type = chosenType(types, place.type)!;
     const selection = { ...sidesOf(place), type };
     const measure = place.per?.startsWith('counter:') ? { counter: place.per.replace('counter:', '') } : { per: place.per };
     const query = useQuery<Diff>('diff', hasSides(place) ? { ...selection, ...measure, limit: FUNCTIONS_MAX } : undefined);
     return <>
-        <Panel title="Compare" note={<Presets range={types} versions={versions} />}
+        <Panel title="Compare" note={<Presets range={types} releases={releases} />}
                tools={<><TypePicker types={types.types} value={type} /><MeasurePicker /></>}>
             <SidePickers place={place} base={query.data?.base} candidate={query.data?.candidate} />
         </Panel>
@@ -86,14 +101,7 @@ function Comparison({ types, services, versions }: { types: Types; services: str
 
 export function Compare() {
     const selection = selectionOf(usePlace());
-    const query = useLoaded(selection, signal => {
-        const valuesOf = async (name: string) => (await get<LabelValues>(`labels/${name}/values`, selection, signal)).values;
-        return Promise.all([get<Types>('types', selection, signal), valuesOf('service_name'), valuesOf('version')]);
-    });
-    return (
-        <Loaded query={query}>
-            {([types, services, versions]) =>
-                types.types.length ? <Comparison {...{ types, services, versions }} /> : <NothingSelected what="samples" />}
-        </Loaded>
-    );
+    const body = (options: Options) =>
+        options.types.types.length ? <Comparison {...options} /> : <NothingSelected what="samples" />;
+    return <Loaded query={useLoaded(selection, signal => loadOptions(selection, signal))}>{body}</Loaded>;
 }

@@ -1,6 +1,6 @@
 /* What is compared. Both sides share the page's filter; each adds its own labels, and the baseline may have its own time. */
 import type { Side } from '../api/diff';
-import type { Answer } from '../api/replies';
+import type { Answer, Labels } from '../api/replies';
 import { secondsOf } from '../format/time';
 import { plural } from '../format/units';
 import { IconButton } from '../parts/icon';
@@ -28,16 +28,16 @@ export function sidesOf(place: Place): Place {
 }
 
 /** The two highest versions, if there are two. */
-export function releaseSides(versions: string[]): Place | undefined {
+export function releaseSides(versions: string[], labels: Labels): Place | undefined {
     const sorted = [...versions].sort((a, b) => a.localeCompare(b, 'en', { numeric: true }));
-    const [base, candidate] = sorted.slice(-2).map(version => withLabels('', { version }));
+    const [base, candidate] = sorted.slice(-2).map(version => withLabels('', { ...labels, version }));
     return candidate ? { base, candidate } : undefined;
 }
 
-export function Presets({ range, versions }: { range: Answer; versions: string[] }) {
+export function Presets({ range, releases }: { range: Answer; releases?: Place }) {
     const [from, until] = [secondsOf(range.from), secondsOf(range.until)].map(Math.round) as [number, number];
     const presets: [string, Place | undefined][] = [
-        ['The last two releases', releaseSides(versions)],
+        ['The last two releases', releases],
         ['With the period before', from ? { base_from: String(2 * from - until), base_until: String(from) } : undefined],
         ['Slow render frames with the rest', { cohort: 'over_budget' }],
     ];

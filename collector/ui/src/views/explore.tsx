@@ -1,6 +1,6 @@
 /* One sample type: over time, by function, and as a flame graph. */
 import type { Parameters } from '../api/client';
-import type { Code, Series, Top, Types } from '../api/replies';
+import type { Code, Cost, Flame, Series, Top, Types } from '../api/replies';
 import { useQuery, type Query } from '../api/use_query';
 import { extentOf, sampleFormat, sampleLines } from '../charts/lines';
 import { TimeChart } from '../charts/time_chart';
@@ -9,7 +9,7 @@ import { functionKey, searchFor } from '../format/names';
 import { count, formatFor, percent, plural } from '../format/units';
 import { CoverageNotice } from '../parts/coverage';
 import { DownloadMenu, SearchBox, Segments, type Choice } from '../parts/inputs';
-import { Panel } from '../parts/panel';
+import { Panel, type Fact } from '../parts/panel';
 import { Empty, Failure, Loaded, NothingSelected } from '../parts/states';
 import { figureColumn, Table } from '../parts/table';
 import { chosenType, GroupPicker, TypePicker, typeTitle } from '../parts/type_picker';
@@ -66,7 +66,13 @@ function Graph({ label, selection, zoomKey }: { label: string; selection: Parame
     const source = useFlame('flame', selection);
     const { function: selected } = usePlace();
     const choose = selection.function ? undefined : (code: Code) => ({ function: functionKey(code) });
-    return <Loaded query={source}>{() => <RemoteFlame {...{ source, label, zoomKey, selected, choose }} />}</Loaded>;
+    const graph = ({ unit, total }: Flame) => {
+        // Among callers, a node's self is only the stacks that begin there, which would mislead.
+        const describe = selection.direction !== 'callers' ? undefined
+            : (node: Cost): Fact[] => [['By this path', `${formatFor(unit)(node.total)} (${percent(node.total, total)})`]];
+        return <RemoteFlame {...{ source, label, zoomKey, selected, choose, describe }} />;
+    };
+    return <Loaded query={source}>{graph}</Loaded>;
 }
 
 function Graphs({ selection }: { selection: Parameters }) {

@@ -1,7 +1,7 @@
 /* Gathers each service's CPU, memory, render frames and crashes for the overview. */
 import { asError, get, type Parameters } from '../api/client';
 import type { CrashCounts } from '../api/crashes';
-import type { Answer, Frames, FrameTotals, Gauges, LabelValues, Series, Types } from '../api/replies';
+import type { Answer, BudgetCounts, Frames, FrameTotals, Gauges, LabelValues, Series, Stepped, Types } from '../api/replies';
 import { extentOf, linesOf, sampleLines, seriesColour, slowShare, type Extent, type Line } from '../charts/lines';
 
 export type Measure = 'cpu' | 'memory' | 'slow' | 'crashes';
@@ -22,10 +22,27 @@ export interface Fleet {
 }
 
 const MEMORY_GAUGE = /(^|[._])(rss|resident|memory|heap_?used)([._]bytes)?$/i;
+const SHARE_STEP_MIN_SECONDS = 5;
 
 export const sumOf = (line: Line | undefined): number => line?.points.reduce((sum, [, value]) => sum + value, 0) ?? 0;
 export const meanOf = (line: Line | undefined): number | null =>
     line?.points.length ? sumOf(line) / line.points.length : null;
+
+/** A share of a handful of render frames is mostly noise, so short steps are joined. */
+function inLongerSteps({ step_ns, series }: Frames): Stepped<BudgetCounts> {
+    const step = Math.max(step_ns / 1e9, SHARE_STEP_MIN_SECONDS);
+    const join = (points: (BudgetCounts & { time: number })[]) => {
+        const joined: typeof points = [];
+        for (const point of points) {
+            const time = Math.floor(point.time / step) * step;
+            if (joined.at(-1)?.time !== time) joined.push({ time, over_budget: 0, with_budget: 0 });
+            joined.at(-1)!.over_budget += point.over_budget;
+            joined.at(-1)!.with_budget += point.with_budget;
+        }
+        return joined;
+    };
+    return { step_ns: step * 1e9, series: series.map(({ labels, points }) => ({ labels, points: join(points) })) };
+}
 
 export async function loadFleet(selection: Parameters, signal: AbortSignal): Promise<Fleet> {
     const failures: Fleet['failures'] = {};
@@ -55,7 +72,7 @@ export async function loadFleet(selection: Parameters, signal: AbortSignal): Pro
     const lines: Record<Measure, Line[]> = {
         cpu: cpu.flatMap(reply => linesOf(reply, ({ rate }) => (rate ?? 0) / 1e9)),
         memory: [...heapLines, ...gaugeLines],
-        slow: frames.flatMap(reply => linesOf(reply, slowShare)),
+        slow: frames.flatMap(reply => linesOf(inLongerSteps(reply), slowShare)),
         crashes: crashes.flatMap(reply => linesOf(reply, ({ count }) => count)),
     };
     const services = names.values.map((name, position): Service => {

@@ -4,13 +4,15 @@ import { useQuery } from '../api/use_query';
 import { extentOf, linesOf } from '../charts/lines';
 import { TimeChart } from '../charts/time_chart';
 import { RemoteFlame, useFlame } from '../flame/remote_flame';
-import { count, duration, percent, rateFormatFor } from '../format/units';
+import { shortName } from '../format/names';
+import { count, duration, percent } from '../format/units';
 import { CoverageNotice } from '../parts/coverage';
 import { SearchBox, Segments, type Choice } from '../parts/inputs';
 import { Figures, Panel } from '../parts/panel';
 import { Empty, Loaded, NothingSelected } from '../parts/states';
 import { figureColumn, nameColumn, Table, type Column } from '../parts/table';
 import { change, selectionOf, usePlace } from '../state/place';
+import { functionColumn } from './function_column';
 
 const BLAME: Choice[] = [['', 'Direct'], ['root', 'End of the chain']];
 const THREADS: Choice[] = [['', 'All threads'], ['true', 'Main threads']];
@@ -22,13 +24,11 @@ const waitColumns = (whole: number | null): Column<Waits>[] => [
 ];
 
 function BlockedChart({ reply }: { reply: Contention }) {
-    const perSecond = 1e9 / reply.step_ns;
-    const lines = [...linesOf(reply, point => (point.blocked_ns ?? 0) * perSecond, 'All threads'),
-                   ...linesOf(reply, point => point.main_thread_blocked_ns * perSecond, 'Main threads')];
+    const lines = [...linesOf(reply, point => (point.blocked_ns ?? 0) - point.main_thread_blocked_ns, 'Other threads'),
+                   ...linesOf(reply, point => point.main_thread_blocked_ns, 'Main threads')];
     return (
-        <Panel title="Time blocked" note="per second, of all waiting threads together" class="short-chart">
-            <TimeChart label="Time blocked" lines={lines} extent={extentOf(reply, lines)}
-                       format={rateFormatFor('blocked', 'nanoseconds')} />
+        <Panel title="Time blocked" note={`by the waits that began in each ${duration(reply.step_ns)}`} class="short-chart">
+            <TimeChart label="Time blocked" lines={lines} extent={extentOf(reply, lines)} format={duration} bars />
         </Panel>
     );
 }
@@ -66,10 +66,11 @@ function LockPanels({ reply }: { reply: Contention }) {
     const columns = waitColumns(reply.blocked_ns);
     const table = (title: string, rows: NamedWaits[]) => (
         <Table<NamedWaits> sortKey={`sort_${title.toLowerCase()}`} sortedBy="Blocked" rows={rows}
-                           columns={[nameColumn(title), ...columns]} empty="None has a name" />
+                           columns={[{ ...functionColumn, title }, ...columns]} empty="None has a name" />
     );
     const chainColumn: Column<Contention['chains'][number]> =
-        { title: 'Chain', kind: 'name', show: ({ waiter, holders }) => [waiter, ...holders].join(' → ') };
+        { title: 'Chain', kind: 'name', show: ({ waiter, holders }) =>
+            <p class="wraps">{[waiter, ...holders].map(shortName).join(' → ')}</p> };
     return <>
         <Figures figures={[
             { name: 'Blocked', value: duration(reply.blocked_ns) },

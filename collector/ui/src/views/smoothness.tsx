@@ -49,7 +49,9 @@ const causeColumns = (title: string): Column<FrameCause>[] => [
 
 const SLOWEST_COLUMNS: Column<SlowFrame>[] = [
     { title: 'When', kind: 'name', order: ({ time }) => time, show: ({ recording, time, work_ns }) =>
-        <Link to={inView(undefined, { recording, moment: time, length: String(work_ns) })}>{moment(secondsOf(time))}</Link> },
+        <Link to={inView(undefined, { recording, moment: time, length: String(work_ns) })}>
+            {moment(secondsOf(time))}<span class="note">{/\.\d{1,3}/.exec(time)?.[0].padEnd(4, '0')}</span>
+        </Link> },
     figureColumn('Work', row => row.work_ns, duration),
     figureColumn('Budget', row => row.budget_ns, duration),
 ];
