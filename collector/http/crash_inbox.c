@@ -18,6 +18,7 @@
 typedef struct {
     sw_collector *collector;
     sw_crash_walks *walks;
+    int64_t interrupted_ns; /* reports that arrived before this may have been processed in part */
     pthread_t thread;
     pthread_mutex_t lock;
     pthread_cond_t changed;
@@ -139,7 +140,7 @@ static sw_status store_report(inbox *self, sw_blob_key key, sw_error *error)
     if (status == SW_OK)
         status = sw_report_to_recording(&report, SW_REPORT_CRASHED_THREAD, &resolver, recording, error);
     bool stored = false;
-    if (status == SW_OK && sw_clock_now() - report.arrival_ns > SW_MINUTE)
+    if (status == SW_OK && report.arrival_ns < self->interrupted_ns)
         status = is_stored(self, recording, &stored, error);
     if (status == SW_OK && !stored) {
         /* The store's memory of repeats, and its retention, count from here. */
@@ -217,6 +218,8 @@ static void *run(void *context)
     sw_memory_use_reserve(true);
     while (!self->stopping) {
         bool done = process_all(self);
+        if (!done)
+            self->interrupted_ns = sw_clock_now();
         struct timespec retry = sw_clock_deadline(RETRY_NS);
         pthread_mutex_lock(&self->lock);
         while (done && !self->has_news && !self->stopping)
@@ -236,6 +239,7 @@ static sw_status start(sw_collector *collector, void **state, sw_error *error)
     if (!self)
         return SW_FAIL_MEMORY(error);
     *self = (inbox){.collector = collector,
+                    .interrupted_ns = sw_clock_now(),
                     .walks = sw_crash_walks_create(collector->store,
                                                    sw_memory_limit() ? sw_memory_limit() / WALKS_SHARE : SIZE_MAX),
                     .lock = PTHREAD_MUTEX_INITIALIZER,

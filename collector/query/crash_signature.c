@@ -156,6 +156,14 @@ static bool is_library(const sw_crash_place *place)
     return sw_slice_starts_with(place->file, "node:") || sw_slice_starts_with(place->file, "<frozen ");
 }
 
+/* Such as <module>, <lambda> or Object.<anonymous>. They come and go as callers: an `await` is enough to lose one. */
+static bool is_nameless_script(const sw_crash_place *place)
+{
+    sw_slice name = place->function;
+    return place->is_script && (sw_slice_starts_with(name, "<") || sw_slice_is(name, SW_ANONYMOUS_NAME) ||
+                                contains(name, ".?") || contains(name, ".<anonymous>"));
+}
+
 static sw_slice before(sw_slice text, const char *mark)
 {
     const uint8_t *found = text.size ? memmem(text.data, text.size, mark, strlen(mark)) : NULL;
@@ -224,7 +232,8 @@ static void list_parts(const sw_crash_facts *facts, bool with_libraries, part_li
         bool is_scanned = sw_trust_of(place->flags) == SW_TRUST_SCAN;
         if (is_scanned && list->count)
             break;
-        if (is_scanned || is_plumbing(place) || (!with_libraries && is_library(place)))
+        if (is_scanned || is_plumbing(place) || (!with_libraries && is_library(place)) ||
+            (list->count && is_nameless_script(place)))
             continue;
         part made = part_of(place);
         size_t known = 0;

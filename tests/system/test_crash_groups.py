@@ -79,7 +79,7 @@ def test_a_script_is_grouped_by_its_own_code(service):
                 {"function": library, "filename": "/app/node_modules/db/index.js"}]
 
     send(service, event(stack=frames("query", "3fa1"), value="no row 7")).ok()
-    send(service, event(stack=frames("execute", "9be0"), value="timed out")).ok()
+    send(service, event(stack=[{"function": "Object.?"}, *frames("execute", "9be0")], value="timed out")).ok()
     assert [group["title"] for group in groups_of(service, 2)] == ["TypeError in order"]
 
 

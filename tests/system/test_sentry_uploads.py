@@ -75,7 +75,8 @@ def test_addresses_count_from_their_module(service):
 
 
 def test_values_of_any_kind_cost_no_crash(service):
-    odd = [None, 7, "x", [], [7, None, {}], {"values": 7}, {"values": [{"stacktrace": {"frames": [7, {"lineno": -1}]}}]}]
+    odd = [None, 7, "x", [], [7, None, {}], {"values": 7},
+           {"values": [{"stacktrace": {"frames": [7, {"lineno": -1}]}}]}]
     names = ["timestamp", "exception", "threads", "tags", "message", "release", "fingerprint", "debug_meta", "contexts"]
     for value in odd:
         send(service, {"event_id": uuid.uuid4().hex, **{name: value for name in names}}).ok()
@@ -116,7 +117,8 @@ def test_line_ends_make_no_difference(service):
     (b'{}\n{"type":"event"}\n[]', "not a JSON object"),
     (envelope(event()) + b"\n[]\n", "item 2"),
     (envelope(({"type": "attachment"}, b"x")), "neither an event nor an event_id"),
-    (envelope(event(), ({"type": "profile"}, {"profile": {"frames": [], "stacks": [[0]], "samples": []}})), "profile 1"),
+    (envelope(event(), ({"type": "profile"}, {"profile": {"frames": [], "stacks": [[0]], "samples": []}})),
+     "profile 1"),
 ], ids=lambda value: value if isinstance(value, str) else "")
 def test_a_bad_envelope_stores_nothing(service, body, cause):
     assert cause in service.collector.request("POST", f"/api/{service.name}/envelope/", body).problem(400)
