@@ -180,7 +180,9 @@ static void read_line(sym_reader *in)
 
 static void read_stack(sym_reader *in)
 {
-    if (!skip_word(in, "CFI") || in->builder.index->facts.cpu == SW_CPU_OTHER)
+    sw_slice kind = sw_take_word(&in->rest);
+    in->bad |= !sw_word_is_plain(kind);
+    if (!sw_slice_is(kind, "CFI") || in->builder.index->facts.cpu == SW_CPU_OTHER)
         return;
     bool initial = skip_word(in, "INIT");
     sw_cfi_record record = {.address = take_number(in, 16), .line = in->line};
@@ -223,6 +225,7 @@ static const record_kind *take_kind(sym_reader *in)
         if (sw_slice_is(word, kinds[i].keyword))
             return &kinds[i];
     }
+    in->bad |= !sw_word_is_plain(word);
     return NULL;
 }
 
@@ -231,6 +234,10 @@ static sw_status read_pass(sym_reader *in, sw_slice text, int pass, sw_error *er
     for (in->line = 1; text.size && !in->builder.failed; in->line++) {
         sw_slice line = in->rest = sw_take_line(&text);
         const record_kind *kind = take_kind(in);
+        if (in->bad)
+            return SW_FAIL(error, SW_ERR_MALFORMED,
+                           "line %zu: the first word of \"%.*s\" holds a control character, or one that is not ASCII",
+                           in->line, SW_QUOTE(line));
         if (!kind || kind->pass != pass)
             continue;
         kind->read(in);

@@ -68,7 +68,7 @@ static bool update_rules(rule_set *set, sw_slice text)
     while (text.size) {
         sw_slice word = sw_take_word(&text);
         bool is_target = word.data[word.size - 1] == ':';
-        if (is_target ? wants_word : !expression)
+        if ((is_target ? wants_word : !expression) || !sw_word_is_plain(word))
             return false;
         wants_word = is_target;
         if (!is_target) {

@@ -40,6 +40,16 @@ static inline sw_slice sw_take_word(sw_slice *line)
     return word;
 }
 
+/* False if it has a control character or one that is not ASCII, such as a space that is none. */
+static inline bool sw_word_is_plain(sw_slice word)
+{
+    for (size_t i = 0; i < word.size; i++) {
+        if (word.data[i] < '!' || word.data[i] > '~')
+            return false;
+    }
+    return true;
+}
+
 /* True if the whole word is digits in base 10 or 16, and fits. */
 static inline bool sw_word_to_number(sw_slice word, unsigned base, uint64_t *number)
 {

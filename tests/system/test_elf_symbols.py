@@ -120,11 +120,19 @@ def test_what_is_refused(collector, tmp_path):
     assert collector.get("/v1/symbols").ok()["count"] == 0
 
 
+def test_reading_a_file_has_bounded_memory(collector, tmp_path):
+    whole = split(compile_program(tmp_path, "whole"), "--compress-debug-sections=zstd")[1].read_bytes()
+    size_at = whole.index(b"\x28\xb5\x2f\xfd") - 16
+    vast = whole[:size_at] + (8 << 30).to_bytes(8, "little") + whole[size_at + 8:]
+    assert "stackwell symbols upload" in send(collector, vast).problem(413)
+    send(collector, whole).ok()
+
+
 def test_damage_harms_nothing(collector, tmp_path):
     whole = split(compile_program(tmp_path, "whole"))[1].read_bytes()
     chance = random.Random(6)
     statuses = set()
-    for _ in range(int(os.environ.get("DAMAGED_FILES", 25))):
+    for _ in range(25):
         damaged = bytearray(whole)
         for _ in range(12):
             damaged[chance.randrange(4, len(whole))] = chance.choice([0, 1, 0x7F, 0xFF])

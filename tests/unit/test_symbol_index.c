@@ -10,6 +10,9 @@
 #include <stdlib.h>
 #include <zstd.h>
 
+#include "base/clock.h"
+#include "forward/advance.h"
+#include "model/finish.h"
 #include "symbol_fixture.h"
 #include "symbols/breakpad.h"
 #include "symbols/index_codec.h"
@@ -154,6 +157,9 @@ static void test_a_wrong_record_is_refused_by_its_line(void **state)
         {HEADER "FUNC 10 zz 0 f", "line 2: \"FUNC 10 zz 0 f\" is not FUNC"},
         {HEADER "PUBLIC 10000000000000000 0 f", "line 2"},
         {HEADER "INLINE 0 1 0 0", "line 2"},
+        {HEADER "PUBLIC\u00A010 0 f", "line 2: the first word"},
+        {HEADER "STACK CFI\u00A0INIT 10 10 .cfa: 5", "line 2"},
+        {HEADER "STACK CFI INIT 10 10 .cfa: $rsp\u00A08 +", "line 2"},
         {HEADER "STACK CFI INIT 10 10 .cfa: .ra: 5", "line 2: \".cfa: .ra: 5\" is not a list"},
         {HEADER "FUNC 10 10 0 f\n" HEADER, "line 3"},
         {"MODULE Linux x86_64 12 app", "line 1"},
@@ -215,6 +221,26 @@ static void test_an_index_survives_storage_and_shows_damage(void **state)
         bytes.data[i] ^= 4;
     }
     sw_buffer_free(&bytes);
+}
+
+static void test_version_1_stays_readable(void **state)
+{
+    (void)state;
+    static const char stored[] =
+        "\x89\x53\x57\x53\x59\x4d\x53\x01\x76\x49\x22\x0e\xa6\x2d\x57\xc6\x21\x30\x33\x30\x32\x30\x31\x30\x30\x30\x35"
+        "\x30\x34\x30\x37\x30\x36\x30\x38\x30\x39\x30\x41\x30\x42\x30\x43\x30\x44\x30\x45\x30\x46\x30\x28\x30\x30\x30"
+        "\x31\x30\x32\x30\x33\x30\x34\x30\x35\x30\x36\x30\x37\x30\x38\x30\x39\x30\x61\x30\x62\x30\x63\x30\x64\x30\x65"
+        "\x30\x66\x31\x30\x31\x31\x31\x32\x31\x33\x03\x61\x70\x70\x01\x04\x04\x05\x02\x02\xd0\x01\x28\xb5\x2f\xfd\x20"
+        "\xd0\xb5\x05\x00\x12\x8b\x28\x2a\x70\x69\x9a\x03\xfc\xd9\x09\xa8\xaa\xf4\x8a\xaa\x9d\xd4\xb8\x0b\x93\xc2\x90"
+        "\x92\xa8\xaa\x84\xe0\x5c\x83\x55\xfe\xa1\x72\x84\x8b\xb2\xd3\x3e\x36\x19\xd9\xb6\xa5\x4c\x01\x3f\x62\x5e\x58"
+        "\x56\x11\xbb\xa2\x02\x16\x15\x5c\xf5\x2e\x98\x80\x61\x58\xe1\xd1\xcd\xc3\xb1\x58\x55\x88\x97\x79\x75\x37\xab"
+        "\xa9\xb1\xa8\x65\xc4\xcc\x3c\x40\xb1\x56\x77\xed\x0a\xf0\x2f\xff\xd5\x05\x58\xd9\xc6\xa2\xfd\xd3\xff\xc5\x15"
+        "\x8c\x30\xe2\xd0\x06\x25\xcd\x79\x60\x84\xce\x44\x45\xa4\xb9\xd9\xc0\x30\x65\x84\x9c\x0e\x07\x08\x0f\x8d\xd2"
+        "\xb1\xd9\x9e\x63\x09\x4f\x84\x06\x8f\x42\x4c\x1e\xe4\xa1\x50\xe2\x20\x13\xf9\x28\x93\x78\x68\xdc\xa4\x4d\x62"
+        "\xa4\x94\x14\x07\x83\x59\x02\x06\x00\xa0\x04\x31\x63\x2c\x54\x60\xea\x42\x5f\xe6\x69\xa2\x9d\x78";
+    sw_index index;
+    assert_int_equal(sw_index_decode(sw_slice_of(stored, sizeof stored - 1), &index, &error), SW_OK);
+    check_index(&index);
 }
 
 /* An index can be uploaded, so its checksum proves nothing about its tables. */
@@ -348,6 +374,49 @@ static void test_what_naming_changes_and_what_it_leaves(void **state)
     sw_buffer_free(&text);
 }
 
+static void store_sample_at(uint64_t offset)
+{
+    sw_recording *recording = sw_recording_create();
+    sw_interner *in = &recording->interner;
+    size_t column = 0;
+    assert_int_equal(sw_recording_add_type(recording, (sw_sample_type){.name = sw_text("samples")}, &column, &error),
+                     SW_OK);
+    sw_id module = sw_intern_module(in, (sw_module){.build_id = sw_intern_string(in, sw_text(DUMP_BUILD_ID))});
+    sw_row sample = sw_row_blank(SW_TABLE_SAMPLES);
+    sample.cells[SW_SAMPLE_STACK] =
+        sw_intern_stack(in, 0, sw_intern_code_frame(in, (sw_code_frame){.module = module, .offset = offset}));
+    sample.cells[column] = 7;
+    sw_recording_add(recording, &sample);
+    sw_upload_options options = sw_upload_options_default(sw_text(SYMBOL_TENANT), sw_clock_now());
+    options.service = sw_text("till");
+    assert_int_equal(sw_recording_finish(recording, &options, sw_identity_random(), &error), SW_OK);
+    assert_int_equal(sw_store_apply_and_wait(fixture.store, recording).status, SW_OK);
+    sw_recording_destroy(recording);
+}
+
+static void test_messages_for_kafka_have_the_names(void **state)
+{
+    (void)state;
+    sw_buffer text = write_sym("", "\n", 0);
+    add_sym(sw_buffer_slice(&text));
+    store_sample_at(0x1018);
+    sw_advance_rules rules = {.windows = {.window_ns = SW_SECOND},
+                              .messages = {.top_functions = 10, .bytes_max = 100000},
+                              .symbols = fixture.symbols,
+                              .bytes_max = 100000};
+    sw_snapshot *snapshot = NULL;
+    sw_advance advance;
+    assert_int_equal(sw_store_snapshot(fixture.store, sw_text(SYMBOL_TENANT), sw_text("till"), &snapshot, &error),
+                     SW_OK);
+    assert_int_equal(sw_advance_cursor(&rules, snapshot, (sw_outbox_cursor){0}, &(sw_reach){0}, &advance, &error),
+                     SW_OK);
+    const char *hottest = "\"functions\":[{\"name\":\"grow\"";
+    assert_non_null(memmem(advance.messages.data, advance.messages.size, hottest, strlen(hottest)));
+    sw_snapshot_release(snapshot);
+    sw_buffer_free(&advance.messages);
+    sw_buffer_free(&text);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -356,11 +425,13 @@ int main(void)
         cmocka_unit_test(test_a_wrong_record_is_refused_by_its_line),
         cmocka_unit_test(test_ids),
         cmocka_unit_test(test_an_index_survives_storage_and_shows_damage),
+        cmocka_unit_test(test_version_1_stays_readable),
         cmocka_unit_test(test_wrong_tables_under_a_right_checksum),
         WITH_FIXTURE(test_each_part_comes_from_the_richest_file),
         WITH_FIXTURE(test_a_build_that_only_starts_alike_gets_no_names),
         WITH_FIXTURE(test_any_allocation_may_fail_while_adding),
         WITH_FIXTURE(test_what_naming_changes_and_what_it_leaves),
+        WITH_FIXTURE(test_messages_for_kafka_have_the_names),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
