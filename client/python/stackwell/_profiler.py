@@ -169,9 +169,11 @@ class Profiler:
                 flush.set()
         self._last_queued.set()
 
-    def _sample(self, rate: int) -> int:
-        """Returns the time until the next. It varies, so as not to fall in step with the application's own timers."""
-        start_ns = time.thread_time_ns()
+    def _sample(self, rate: int, start_ns: int) -> int:
+        """Returns the time until the next. It varies, so as not to fall in step with the application's own timers.
+
+        `start_ns` is the thread's CPU time before it slept: waking and getting the GIL are much of a sample's cost.
+        """
         self._sampler.sample()
         self._sample_cost_ns += (time.thread_time_ns() - start_ns - self._sample_cost_ns) / 16
         period_ns = max(10**9, self._sample_cost_ns * 100 / SAMPLING_SHARE_MAX) / rate
@@ -183,12 +185,13 @@ class Profiler:
         self._exceptions_in_batch = 0
         now_ns = moved_ns = sample_ns = batch.start_ns
         end_ns, chores_ns = now_ns + plan.upload_interval_ns, now_ns + CHORES_INTERVAL_NS
+        cpu_ns = time.thread_time_ns()
         while now_ns < end_ns and not (self._stopped or self._flushes) and self._steering.plan() == plan:
             if _inbox.active is not self._inbox:
                 self._sampler.suspend()
                 sample_ns = now_ns + CHORES_INTERVAL_NS
             elif now_ns >= sample_ns or not self._sampler.is_sampling():
-                period_ns = self._sample(plan.rate)
+                period_ns = self._sample(plan.rate, cpu_ns)
                 sample_ns = max(sample_ns + period_ns, now_ns) if sample_ns <= now_ns else now_ns + period_ns
             if now_ns - moved_ns >= CHORES_INTERVAL_NS // 10:
                 self._inbox.move_records(batch, (now_ns - moved_ns) * RECORDS_PER_SECOND_MAX // 10**9)
@@ -198,6 +201,7 @@ class Profiler:
                     chores_ns = now_ns + CHORES_INTERVAL_NS
                 if batch.is_full():
                     return
+            cpu_ns = time.thread_time_ns()
             self._alarm.acquire(timeout=max(1, min(sample_ns, end_ns) - time.monotonic_ns()) / 1e9)
             now_ns = time.monotonic_ns()
 

@@ -13,13 +13,14 @@ from __future__ import annotations
 import sys
 import threading
 import time
+from collections import Counter
 
 from . import _scopes
 from ._batch import Batch, Samples, Thread
-from ._stacks import StackReader, innermost_code_frames
+from ._stacks import StackReader, innermost_code_frames, is_between_calls
 
 DEFAULT_SWITCH_SECONDS = 0.005
-SHORT_SWITCH_SECONDS = 0.0002
+SHORT_SWITCH_SECONDS = 0.0004
 PROBE_SECONDS = 0.00002
 PROBE_NS_MAX = 1_000_000
 IDLE_SAMPLE_NS_MAX = 10**9
@@ -72,6 +73,7 @@ class Sampler:
 
     def begin(self, batch: Batch) -> None:
         self._batch, self._stacks = batch, StackReader(batch)
+        self._votes: Counter[int] = Counter()
 
     def end(self) -> None:
         """Completes the batch's samples."""
@@ -133,7 +135,7 @@ class Sampler:
             if cpu_ns:
                 total_ns, most_ns = total_ns + cpu_ns, max(most_ns, cpu_ns)
                 watched.uncharged_ns += cpu_ns
-                if cpu_ns > 0.9 * wall_ns:
+                if cpu_ns > 0.9 * wall_ns or is_between_calls(innermost):
                     self._found_running(watched)
                 else:
                     uncertain.append(watched)
@@ -173,13 +175,22 @@ class Sampler:
         watched.running_row = len(watched.samples.cpu_ns) - 1
         watched.charge()
 
-    @staticmethod
-    def _probe(threads: list[_Watched]) -> list[_Watched]:
-        """Those that go on running when the GIL is let go for a moment."""
+    def _probe(self, threads: list[_Watched]) -> list[_Watched]:
+        """Those that go on running when the GIL is let go for a moment.
+
+        One that was asleep may wake in just that moment, so a stack counts only while most of its probes agree.
+        """
         start_ns = time.monotonic_ns()
         before = [watched.read_clock() or 0 for watched in threads]
         time.sleep(PROBE_SECONDS)
-        # In a long moment, a thread that was asleep may have woken.
-        if time.monotonic_ns() - start_ns > PROBE_NS_MAX:
-            return []
-        return [watched for watched, clock_ns in zip(threads, before) if (watched.read_clock() or 0) > clock_ns]
+        brief = time.monotonic_ns() - start_ns <= PROBE_NS_MAX
+        running = []
+        for watched, clock_ns in zip(threads, before):
+            stack = watched.samples.stacks[-1]
+            if (watched.read_clock() or 0) <= clock_ns:
+                self._votes[stack] -= 1
+            elif brief:
+                self._votes[stack] += 1
+                if self._votes[stack] > 0:
+                    running.append(watched)
+        return running

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import gc
+import opcode
 import sys
 from collections.abc import Iterable
 from itertools import accumulate, chain, repeat, starmap, takewhile
@@ -19,6 +20,8 @@ T = TypeVar("T")
 
 _code_of = attrgetter("f_code")
 _instruction_of = attrgetter("f_lasti")
+
+_NEVER_BLOCKING = {code for name, code in opcode.opmap.items() if "JUMP" in name or name == "RESUME"}
 
 # Samples that land in the library's own callback stand for the collection that has just run.
 _RENAMED = {"stackwell._hooks.on_collection": "(garbage collector)"}
@@ -47,6 +50,11 @@ def _gather(items: Iterable[T]) -> list[T]:
 def innermost_code_frames() -> dict[int, FrameType]:
     """By each thread's ident."""
     return _gather(starmap(sys._current_frames, [()]))[0]
+
+
+def is_between_calls(code_frame: FrameType) -> bool:
+    """Whether it stands where only a request for the GIL can have stopped it."""
+    return code_frame.f_code.co_code[code_frame.f_lasti] in _NEVER_BLOCKING
 
 
 def place_of(code_frame: FrameType, line: int | None) -> Place:
