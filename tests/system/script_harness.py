@@ -2,10 +2,14 @@
 
 import contextlib
 import gzip
+import http.server
 import json
+import select
 import shutil
+import socket
 import subprocess
 import sys
+import threading
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -85,6 +89,29 @@ def relay(collector):
     with contextlib.closing(Endpoint()) as endpoint:
         endpoint.answer = endpoint.forward = lambda body: (collector.upload(body, service=None).status, {})
         yield endpoint
+
+
+@contextlib.contextmanager
+def tunnel(port):
+    """A proxy that joins each CONNECT to this port of loopback. Gives its URL, and the list of what was asked for."""
+    asked = []
+
+    class Handler(http.server.BaseHTTPRequestHandler):
+        def do_CONNECT(self):
+            asked.append(self.path)
+            self.send_response(200)
+            self.end_headers()
+            with socket.create_connection(("127.0.0.1", port)) as far, contextlib.suppress(ConnectionError):
+                other = {far: self.connection, self.connection: far}
+                while data := (ready := select.select(list(other), [], [])[0][0]).recv(65536):
+                    other[ready].sendall(data)
+
+    with http.server.ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
+        threading.Thread(target=server.serve_forever, args=(0.02,), daemon=True).start()
+        try:
+            yield f"http://127.0.0.1:{server.server_port}", asked
+        finally:
+            server.shutdown()
 
 
 def batches(endpoint):
