@@ -62,3 +62,8 @@ def under_run(server, spool, *arguments):
 def crashes_in(batches):
     return [Report(text(batch, crash.name), text(batch, crash.message), stack_names(batch, crash.crashed.stack),
                    crash, batch) for batch in batches for crash in batch.crashes]
+
+
+def batches_of(endpoint):
+    """Each once, as the collector would keep them."""
+    return list({batch.batch_id: batch for batch in endpoint.batches()}.values())

@@ -6,7 +6,7 @@ import signal
 import pytest
 
 from client_harness import RELEASE, Endpoint, stacks, text
-from process_harness import crashes_in, settings, watched
+from process_harness import batches_of, crashes_in, settings, watched
 
 HOST = RELEASE / "tests/client/host_crash"
 
@@ -32,7 +32,7 @@ def crash(endpoint, tmp_path):
             assert watched([HOST, "start-and-stop"], env).status == 0
         assert list(tmp_path.iterdir()) == []
         assert ending.errors == "" or scenario == "free-twice"
-        return ending, list({batch.batch_id: batch for batch in endpoint.batches()}.values())
+        return ending, batches_of(endpoint)
 
     return run
 

@@ -10,7 +10,7 @@ import pytest
 
 from client_harness import OK, RELEASE, UNDELIVERED, Endpoint, burn_and_flush, host, stacks, text
 from harness import ROOT, environment, wait_for
-from process_harness import crashes_in, settings, started, watched
+from process_harness import batches_of, crashes_in, settings, started, watched
 
 HOST = RELEASE / "tests/client/host_lifecycle"
 
@@ -26,11 +26,12 @@ def test_a_thousand_forks_each_give_an_instance_and_repeat_no_sample(endpoint):
     ending = watched([HOST, "fork", 1000], settings(server=endpoint.url, rate=1000, upload_interval="100ms"))
     assert (ending.status, ending.errors) == (0, "")
     parent_id, recorded = map(int, ending.output.split())
-    batches = list({batch.batch_id: batch for batch in endpoint.batches()}.values())
+    batches = batches_of(endpoint)
     parents = [batch for batch in batches if batch.instance.endswith(b":%d" % parent_id)]
     children = [batch for batch in batches if not batch.instance.endswith(b":%d" % parent_id)]
     assert len(parents) > 1 and stacks(parents).total() == recorded > 0
-    marks = Counter(batch.instance for batch in children for point in batch.points if text(batch, point.name) == "child")
+    marks = Counter(batch.instance for batch in children for point in batch.points
+                    if text(batch, point.name) == "child")
     assert list(marks.values()) == [1] * 1000
     assert not any(batch.spans or any("work_as_parent" in stack for stack in stacks([batch])) for batch in children)
 
@@ -75,7 +76,8 @@ def test_an_outage_costs_only_what_the_spool_cannot_hold(collector, endpoint, tm
 
     endpoint.answer = answer
     spool = tmp_path / "spool"
-    with started(host("obey"), settings(server=endpoint.url, spool_dir=spool, spool_size="64KiB", rate=1000)) as process:
+    env = settings(server=endpoint.url, spool_dir=spool, spool_size="64KiB", rate=1000)
+    with started(host("obey"), env) as process:
         try:
             for _ in range(40):
                 assert burn_and_flush(process, 15, timeout_ms=20).result == UNDELIVERED

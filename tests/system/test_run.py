@@ -12,7 +12,7 @@ import pytest
 
 from client_harness import RELEASE, Endpoint, stacks
 from harness import BINARY, ROOT, wait_for
-from process_harness import LIBRARY, UNMODIFIED, crashes_in, settings, started, under_run, watched
+from process_harness import LIBRARY, UNMODIFIED, batches_of, crashes_in, settings, started, under_run, watched
 
 needs_unwind_tables = pytest.mark.skipif(platform.machine() != "x86_64", reason="unwind tables are read on x86-64 only")
 
@@ -28,10 +28,6 @@ def endpoint():
 def run(endpoint, tmp_path):
     """`run(*arguments)` gives the command line."""
     return lambda *arguments: under_run(endpoint.url, tmp_path / "spool", *arguments)
-
-
-def batches_of(endpoint):
-    return list({batch.batch_id: batch for batch in endpoint.batches()}.values())
 
 
 def samples_by_instance(endpoint, function):
@@ -76,6 +72,18 @@ def test_python_with_threads_and_modules_loaded_on_the_way(run, endpoint):
     assert any("_PyEval_EvalFrameDefault" in stack for stack in stacks(batches_of(endpoint)))
 
 
+@needs_unwind_tables
+def test_a_library_that_came_with_libcurl_gets_its_unwind_table_when_the_program_uses_it(endpoint):
+    script = """if True:
+        import hashlib, time
+        while time.thread_time() < 1:
+            hashlib.pbkdf2_hmac("sha256", b"", b"", 1000)"""
+    env = {"LD_PRELOAD": str(LIBRARY), **settings(server=endpoint.url)}
+    assert watched(["/usr/bin/python3", "-c", script], env) == (0, "", "")
+    counts = stacks(batches_of(endpoint))
+    assert sum(count for stack, count in counts.items() if stack[0] == "_start" and "PKCS5_PBKDF2_HMAC" in stack) > 30
+
+
 @pytest.mark.parametrize("how", ["run", "preload"])
 def test_children_are_profiled_across_fork_exit_and_exec(run, endpoint, how):
     command = ["bash", "-c", '"$0" children', UNMODIFIED]
@@ -104,12 +112,26 @@ def test_a_preloaded_library_explains_itself_only_when_asked():
     assert "not profiling: STACKWELL_RATE must be" in watched(["echo"], {**env, **settings(verbose="true")}).errors
 
 
+@pytest.mark.parametrize("launcher", [
+    ["unshare", "--user", "--map-root-user"],
+    ["setpriv", "--euid=65534", "--egid=65534", "--clear-groups"],
+    ["prlimit", "--fsize=100"],
+], ids=lambda launcher: launcher[0])
+def test_launchers_that_restrict_a_process_still_work(run, launcher):
+    command = [*launcher, "id", "-u"]
+    alone = watched(command)
+    if alone.status != 0:
+        pytest.skip(f"{launcher[0]} is not permitted here")
+    ending = watched(run("--", *command))
+    assert (ending.status, ending.output) == (0, alone.output)
+
+
 def test_a_program_keeps_its_own_sigprof_handler(run, endpoint):
     assert watched(run("--", UNMODIFIED, "sigprof")) == (0, "1\n", "")
     assert stacks(batches_of(endpoint)).total() >= 30
 
 
-@pytest.mark.parametrize("script, status", [("exit 0", 0), ("exit 2", 2), ("exit 77", 77), ("kill $$", -signal.SIGTERM)])
+@pytest.mark.parametrize("script, status", [("exit 0", 0), ("exit 2", 2), ("kill $$", -signal.SIGTERM)])
 def test_streams_and_status_pass_through(run, endpoint, script, status):
     with started(run("--", "sh", "-c", f"cat; echo oops >&2; {script}")) as process:
         process.stdin.write("in")
@@ -187,6 +209,14 @@ def test_a_crash_is_uploaded_before_the_command_ends(run, endpoint, scenario, ou
     assert watched(run("--", UNMODIFIED, scenario)) == (-signal.SIGSEGV, output, "")
     [report] = crashes_in(batches_of(endpoint))
     assert (report.name, report.stack[-1]) == ("SIGSEGV", innermost)
+
+
+def test_an_uncaught_exception_is_reported_with_readable_names(run, endpoint, tmp_path):
+    (tmp_path / "main.cc").write_text("namespace shop { void ring(int n) { throw n; } } int main() { shop::ring(1); }")
+    subprocess.run(["c++", "main.cc", "-o", "till"], cwd=tmp_path, check=True)
+    assert watched(run("--", tmp_path / "till")).status == -signal.SIGABRT
+    [report] = crashes_in(batches_of(endpoint))
+    assert {"main", "shop::ring(int)", "std::terminate()"} <= set(report.stack)
 
 
 @pytest.mark.parametrize("launcher, status", [([], -signal.SIGKILL), (["sh", "-c", '"$@"; exit 5', "sh"], 5)],

@@ -61,7 +61,18 @@ static bool start(void)
     return true;
 }
 
-static void start_in_child(void)
+bool sw_preload_suspend(void)
+{
+    pid_t own_id = getpid();
+    if (sw_inside_library || !atomic_compare_exchange_strong(&profiled_process, &own_id, 0))
+        return false;
+    sw_uploader_expect_end(true);
+    sw_profiler_stop(atomic_exchange(&profiler, NULL), FLUSH_TIMEOUT_MS);
+    sw_uploader_expect_end(false);
+    return true;
+}
+
+void sw_preload_resume(void)
 {
     int host_errno = errno;
     start();
@@ -142,7 +153,8 @@ __attribute__((constructor)) static void start_if_preloaded(void)
     } else if (start()) {
         sw_preload_hook_processes();
         sw_preload_hook_signals();
-        if (pthread_atfork(NULL, NULL, start_in_child) != 0 || atexit(prepare_to_exit) != 0)
+        sw_preload_hook_privileges();
+        if (pthread_atfork(NULL, NULL, sw_preload_resume) != 0 || atexit(prepare_to_exit) != 0)
             explain("children are not profiled");
     }
     errno = host_errno;

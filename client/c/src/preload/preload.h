@@ -10,6 +10,13 @@ bool sw_preload_is_profiling(void);
 /* Before _exit or exec, which run no exit handlers. Leaves errno alone. */
 void sw_preload_flush(void);
 
+/* Ends the library's threads. True if there were any: then call resume, which leaves errno alone. */
+bool sw_preload_suspend(void);
+void sw_preload_resume(void);
+
+/* Hooks the calls that change a process's user, groups and namespaces. */
+void sw_preload_hook_privileges(void);
+
 /* Hooks _exit and the exec and wait families. */
 void sw_preload_hook_processes(void);
 

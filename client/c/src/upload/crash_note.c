@@ -190,8 +190,7 @@ static const char *explain(const sw_crash_note *note)
         return "the process saved no stack";
     if (note->overflowed)
         return "stack overflow";
-    return note->code <= 0 && note->signal != SIGABRT ? "the signal was sent, and not caused by a fault"
-                                                      : sigdescr_np(note->signal);
+    return note->code == SI_USER ? "sent with kill(), and not caused by a fault" : sigdescr_np(note->signal);
 }
 
 static void add_crash(crash_report *report)

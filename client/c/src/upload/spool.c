@@ -7,6 +7,7 @@
 #include <string.h>
 #include <sys/file.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 #include <sys/uio.h>
 #include <unistd.h>
 
@@ -44,6 +45,12 @@ static sw_spool_path path_of(const sw_spool *spool, sw_spool_owner owner, sw_spo
 /* Fails with EWOULDBLOCK if a process that tidies up took the new, still empty file for a dead owner's. */
 static bool create_note(sw_spool *spool, const sw_bytes *contents)
 {
+    /* This is the host's thread, which SIGXFSZ would kill. */
+    struct rlimit file_size;
+    if (getrlimit(RLIMIT_FSIZE, &file_size) == 0 && file_size.rlim_cur < contents->size) {
+        errno = EFBIG;
+        return false;
+    }
     spool->owner.started_unix_ns = (uint64_t)unix_now();
     sw_spool_path path = path_of(spool, spool->owner, SW_SPOOL_PROCESS);
     int file = open(path.text, OPEN_FLAGS | O_CREAT | O_EXCL, 0600);
@@ -114,7 +121,7 @@ static bool is_alive(const sw_spool *spool, sw_spool_owner owner)
 }
 
 /* Keeps writers from filling the same room. One that is stopped while it holds the lock delays the others only a
- * little. Returns the descriptor to close. */
+ * little. */
 static int lock_directory(const sw_spool *spool)
 {
     int directory = open(spool->directory, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
@@ -122,6 +129,15 @@ static int lock_directory(const sw_spool *spool)
     while (directory >= 0 && flock(directory, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK && sw_now() < deadline_ns)
         nanosleep(&(struct timespec){.tv_nsec = 200000}, NULL);
     return directory;
+}
+
+/* Closing alone would not do, if a child was forked meanwhile. */
+static void unlock_directory(int directory)
+{
+    if (directory < 0)
+        return;
+    flock(directory, LOCK_UN);
+    close(directory);
 }
 
 static uint64_t room_taken(const sw_spool_file *file)
@@ -190,8 +206,7 @@ bool sw_spool_save(sw_spool *spool, const sw_bytes *body, sw_batch_tally tally, 
     int directory = lock_directory(spool);
     bool saved = make_room(spool, file, deleted) && write_batch(spool, body, tally, draft.text) &&
                  rename(draft.text, sw_spool_file_path(spool->directory, file).text) == 0;
-    if (directory >= 0)
-        close(directory);
+    unlock_directory(directory);
     if (!saved)
         unlink(draft.text);
     return saved;
@@ -332,8 +347,7 @@ void sw_spool_adopt(sw_spool *spool, bool finally, sw_bytes *adopted)
             adopt_batch(spool, file, adopted);
     }
     sw_bytes_free(&listing);
-    if (directory >= 0)
-        close(directory);
+    unlock_directory(directory);
 }
 
 static bool find_owner(const sw_spool *spool, int32_t process_id, sw_spool_owner *latest)
