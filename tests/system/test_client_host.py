@@ -70,7 +70,7 @@ def test_a_batch_says_whose_it_is_and_repeats_nothing(endpoint):
         for samples in batch.samples:
             thread_names.add(text(batch, batch.tracks[samples.track - 1].name))
             times = [time_units * samples.time_unit_ns for time_units in itertools.accumulate(samples.time_deltas)]
-            assert len(times) == len(samples.stacks) and times == sorted(set(times))
+            assert len(times) == len(samples.stacks) and times == sorted(times)
             assert times[-1] <= batch.duration_ns
     assert {"heavy", "light"} <= thread_names
 

@@ -7,9 +7,6 @@
 #include "instrument/render_frames.h"
 #include "instrument/spans.h"
 
-/* A thread takes this many numbers at once, so that threads seldom share a cache line, and ids stay short. */
-#define SCOPES_PER_BLOCK 1024
-
 _Thread_local sw_thread_state sw_thread __attribute__((tls_model("initial-exec")));
 
 atomic_bool sw_allocations_counted;
@@ -17,13 +14,7 @@ atomic_bool sw_allocations_counted;
 static pthread_key_t exit_key;
 static bool has_exit_key;
 
-sw_scope sw_scope_next(void)
-{
-    static _Atomic uint64_t blocks_taken;
-    if (sw_thread.next_scope % SCOPES_PER_BLOCK == 0)
-        sw_thread.next_scope = blocks_taken++ * SCOPES_PER_BLOCK + 1;
-    return sw_thread.next_scope++;
-}
+_Atomic uint64_t sw_scope_blocks_taken;
 
 void *sw_context_resize(void *block, size_t size)
 {

@@ -51,9 +51,10 @@ extern atomic_bool sw_allocations_counted;
 /* Safe in a signal handler. */
 static inline pid_t sw_thread_id(void)
 {
-    if (!sw_thread.id)
-        sw_thread.id = gettid();
-    return sw_thread.id;
+    pid_t id = sw_thread.id;
+    if (!id)
+        sw_thread.id = id = gettid();
+    return id;
 }
 
 /* Safe in a signal handler. */
@@ -74,7 +75,7 @@ static inline sw_costs sw_costs_read(bool with_cpu)
 
 static inline int64_t sw_measured_between(int64_t start, int64_t end)
 {
-    return start == SW_UNMEASURED || end < start ? SW_UNMEASURED : end - start;
+    return end == SW_UNMEASURED || start == SW_UNMEASURED ? SW_UNMEASURED : end - start;
 }
 
 static inline sw_costs sw_costs_between(sw_costs start, sw_costs end)
@@ -83,8 +84,18 @@ static inline sw_costs sw_costs_between(sw_costs start, sw_costs end)
                       sw_measured_between(start.allocated_bytes, end.allocated_bytes)};
 }
 
+/* A thread takes this many numbers at once, so that threads seldom share a cache line, and ids stay short. */
+#define SW_SCOPES_PER_BLOCK 1024
+
+extern _Atomic uint64_t sw_scope_blocks_taken;
+
 /* A number that no other scope in the process has, and never 0. */
-sw_scope sw_scope_next(void);
+static inline sw_scope sw_scope_next(void)
+{
+    if (sw_thread.next_scope % SW_SCOPES_PER_BLOCK == 0)
+        sw_thread.next_scope = sw_scope_blocks_taken++ * SW_SCOPES_PER_BLOCK + 1;
+    return sw_thread.next_scope++;
+}
 
 /* The calling thread's. NULL, and a drop is counted, if memory runs out. */
 sw_thread_context *sw_context_get(void);

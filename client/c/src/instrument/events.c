@@ -1,11 +1,8 @@
 #include "instrument/events.h"
 
-/* 1 MiB, or some 11,000 spans. A program that has no instrumentation never touches it. */
-#define RING_WORDS ((size_t)1 << 17)
+_Alignas(64) _Atomic uint64_t sw_event_ring_words[SW_EVENT_RING_WORDS];
 
-static _Atomic uint64_t ring_words[RING_WORDS];
-
-sw_ring sw_event_ring = {.words = ring_words, .capacity = RING_WORDS};
+sw_ring sw_event_ring = {.words = sw_event_ring_words, .capacity = SW_EVENT_RING_WORDS};
 
 _Atomic uint64_t sw_dropped_spans;
 _Atomic uint64_t sw_dropped_other;

@@ -4,8 +4,6 @@
  * freed. A record is one of the structs below, and then the labels that were in force. */
 #pragma once
 
-#include <sys/types.h>
-
 #include "instrument/labels.h"
 #include "instrument/ring.h"
 
@@ -28,10 +26,11 @@ typedef enum {
 
 typedef struct {
     int64_t time_ns; /* of its start, by sw_now() */
-    pid_t thread_id;
-    sw_name name;
-    uint8_t kind;
-    uint8_t label_words;
+    /* As bit-fields these are put together in a register. Read as one word after four stores, they would stall. */
+    int64_t thread_id : 32;
+    uint64_t name : 16;
+    uint64_t kind : 8;
+    uint64_t label_words : 8;
 } sw_event_head;
 
 typedef struct {
@@ -41,15 +40,23 @@ typedef struct {
 } sw_costs;
 
 typedef struct {
+    int64_t total;
+    int64_t self;
+} sw_span_measure;
+
+/* With its length in the ring, a span that has only wall time takes one cache line. */
+typedef struct {
     sw_event_head head;
     uint64_t id;
     uint64_t parent_id;
-    sw_costs total;
-    sw_costs self;
-    uint32_t depth;
-    sw_name lane;
-    bool on_lane;
-    bool cut;
+    uint64_t depth : 16;
+    uint64_t lane : 16;
+    uint64_t on_lane : 1;
+    uint64_t cut : 1;
+    uint64_t has_more : 30; /* than the wall time; otherwise the record ends after that */
+    sw_span_measure wall_ns;
+    sw_span_measure cpu_ns;
+    sw_span_measure allocated_bytes;
 } sw_span_event;
 
 typedef struct {
@@ -83,6 +90,10 @@ typedef struct {
     sw_label_list labels;
 } sw_event;
 
+/* 1 MiB, or 16,000 spans. A program that has no instrumentation never touches it. */
+#define SW_EVENT_RING_WORDS ((size_t)1 << 17)
+
+extern _Atomic uint64_t sw_event_ring_words[SW_EVENT_RING_WORDS];
 extern sw_ring sw_event_ring;
 
 /* Totals for the life of the process. */
@@ -91,17 +102,22 @@ extern _Atomic uint64_t sw_dropped_other;
 
 /* Writes `count` words from `head` on, and the labels. If the ring is full, counts a drop and returns false.
  * Safe in a signal handler. */
-static inline bool sw_event_write(sw_event_head *head, size_t count, sw_label_list labels)
+__attribute__((always_inline)) static inline bool sw_event_write(sw_event_head *head, size_t count,
+                                                                 sw_label_list labels)
 {
+    head->label_words = (uint8_t)labels.count;
     size_t position;
     if (!sw_ring_reserve(&sw_event_ring, count + labels.count, &position)) {
         ++*(head->kind == SW_EVENT_SPAN ? &sw_dropped_spans : &sw_dropped_other);
         return false;
     }
-    head->label_words = (uint8_t)labels.count;
-    sw_ring_put_words(&sw_event_ring, position, head, count);
-    sw_ring_put_words(&sw_event_ring, position + count, labels.words, labels.count);
-    sw_ring_commit(&sw_event_ring, position, count + labels.count);
+    /* Writing needs only these two, and as constants they need not be loaded again after each word. */
+    sw_ring ring = {.words = sw_event_ring_words, .capacity = SW_EVENT_RING_WORDS};
+    sw_ring_put_words(&ring, position, head, count);
+    if (labels.count)
+        sw_ring_put_words(&ring, position + count, labels.words, labels.count);
+    sw_ring_commit(&ring, position, count + labels.count);
+    sw_ring_prefetch(&ring, position + count + labels.count);
     return true;
 }
 

@@ -1,11 +1,14 @@
 #include "instrument/names.h"
 
+#include <link.h>
 #include <stdatomic.h>
 #include <stdbool.h>
 #include <string.h>
+#include <sys/auxv.h>
 
 #define SLOT_COUNT (2 * SW_NAMES_MAX)
-#define RECENT_BITS 11
+#define RECENT_BITS 10
+#define NAME_BITS 16
 #define MIXER UINT64_C(0x9e3779b97f4a7c15)
 
 /* Only the pages that are used take up memory. A text never changes once its number is in a slot. */
@@ -14,8 +17,11 @@ static _Atomic uint32_t texts_size = 1;
 static uint32_t starts[SW_NAMES_MAX + 1];
 static _Atomic uint32_t name_count;
 
-static _Atomic sw_name slots[SLOT_COUNT];        /* by the hash of the text */
-static _Atomic sw_name recent[1 << RECENT_BITS]; /* by the hash of the caller's pointer: only a guess */
+static _Atomic sw_name slots[SLOT_COUNT]; /* by the hash of the text */
+
+/* By the hash of the caller's pointer: a name to try first. If the text there can never change, the pointer is in the
+ * upper bits, and need not be followed. */
+static _Atomic uint64_t recent[1 << RECENT_BITS];
 
 static _Atomic int64_t sums[SW_NAMES_MAX + 1];
 
@@ -62,17 +68,36 @@ static sw_name find_or_add(const char *text)
     return 0;
 }
 
-sw_name sw_name_of(const char *text)
+/* True of the program's own literals. A library's may be unloaded, and others take their place. */
+static bool is_constant(const char *text)
+{
+    const ElfW(Phdr) *segments = (const ElfW(Phdr) *)getauxval(AT_PHDR); /* NOLINT(performance-no-int-to-ptr) */
+    if (segments->p_type != PT_PHDR)
+        return false;
+    uintptr_t address = (uintptr_t)text - ((uintptr_t)segments - segments->p_vaddr);
+    for (const ElfW(Phdr) *part = segments, *end = part + getauxval(AT_PHNUM); part < end; part++) {
+        if (part->p_type == PT_LOAD && !(part->p_flags & PF_W) && address - part->p_vaddr < part->p_memsz)
+            return true;
+    }
+    return false;
+}
+
+__attribute__((noinline)) static sw_name check_guess(const char *text, _Atomic uint64_t *guess, sw_name name)
 {
     if (!text)
         return 0;
-    _Atomic sw_name *guess = &recent[(uintptr_t)text * MIXER >> (64 - RECENT_BITS)];
-    sw_name name = atomic_load_explicit(guess, memory_order_acquire);
-    if (strcmp(texts + starts[name], text) != 0) {
-        name = find_or_add(text);
-        atomic_store_explicit(guess, name, memory_order_release);
-    }
+    if (strcmp(texts + starts[name], text) == 0)
+        return name;
+    name = find_or_add(text);
+    atomic_store_explicit(guess, (is_constant(text) ? (uintptr_t)text << NAME_BITS : 0) | name, memory_order_release);
     return name;
+}
+
+sw_name sw_name_of(const char *text)
+{
+    _Atomic uint64_t *guess = &recent[(uintptr_t)text * MIXER >> (64 - RECENT_BITS)];
+    uint64_t known = atomic_load_explicit(guess, memory_order_acquire);
+    return text && known >> NAME_BITS == (uintptr_t)text ? (sw_name)known : check_guess(text, guess, (sw_name)known);
 }
 
 const char *sw_name_text(sw_name name)

@@ -46,6 +46,7 @@ static inline void sw_ring_put_words(sw_ring *ring, size_t position, const void 
 {
     _Atomic uint64_t *words = ring->words;
     size_t mask = ring->capacity - 1;
+#pragma GCC unroll 8
     for (size_t at = 0; at < count; at++) {
         uint64_t word;
         __builtin_memcpy(&word, (const char *)object + at * sizeof word, sizeof word);
@@ -56,6 +57,12 @@ static inline void sw_ring_put_words(sw_ring *ring, size_t position, const void 
 static inline void sw_ring_commit(sw_ring *ring, size_t position, size_t count)
 {
     atomic_store_explicit(&ring->words[(position - 1) & (ring->capacity - 1)], count, memory_order_release);
+}
+
+/* The reader touched these words last, perhaps on another core, so the records after `position` would wait for them. */
+static inline void sw_ring_prefetch(const sw_ring *ring, size_t position)
+{
+    __builtin_prefetch((const void *)&ring->words[(position + 32) & (ring->capacity - 1)], 1);
 }
 
 /* The words that are claimed and not yet taken. */

@@ -7,7 +7,7 @@
 #define DEPTH_FIRST 4
 #define DEPTH_MAX 256
 
-static bool make_room(sw_lane *lane)
+__attribute__((noinline)) static bool make_room(sw_lane *lane)
 {
     uint32_t capacity = lane->capacity ? 2 * lane->capacity : DEPTH_FIRST;
     sw_open_span *spans = capacity <= DEPTH_MAX ? sw_context_resize(lane->spans, capacity * sizeof *spans) : NULL;
@@ -47,16 +47,16 @@ static sw_open_span *find_enclosing(sw_lane *lane, uint32_t depth)
     return depth ? &lane->spans[depth - 1] : NULL;
 }
 
-/* Returns the self part of one measure. A span that did not take it passes on what its children did. */
-static int64_t share_out(int64_t total, int64_t children, int64_t *enclosing_children)
+/* A span that did not take a measure passes on what its children did. */
+static sw_span_measure share_out(int64_t total, int64_t children, int64_t *enclosing_children)
 {
     *enclosing_children += total == SW_UNMEASURED ? children : total;
     if (total == SW_UNMEASURED)
-        return SW_UNMEASURED;
-    return total > children ? total - children : 0;
+        return (sw_span_measure){SW_UNMEASURED, SW_UNMEASURED};
+    return (sw_span_measure){total, total > children ? total - children : 0};
 }
 
-static void write_span(sw_lane *lane, uint32_t depth, sw_costs now, bool cut)
+__attribute__((always_inline)) static inline void write_span(sw_lane *lane, uint32_t depth, sw_costs now, bool cut)
 {
     const sw_open_span *span = &lane->spans[depth];
     if (!sw_gate_open_since(span->start.wall_ns)) {
@@ -65,36 +65,41 @@ static void write_span(sw_lane *lane, uint32_t depth, sw_costs now, bool cut)
         if (now.wall_ns < span->start.wall_ns)
             return;
     }
-    sw_span_event event = {.head = {span->start.wall_ns, sw_thread_id(), span->name, SW_EVENT_SPAN, 0},
-                           .id = span->id,
-                           .parent_id = depth ? span[-1].id : 0,
-                           .total = sw_costs_between(span->start, now),
-                           .depth = depth,
-                           .lane = lane->name,
-                           .on_lane = lane->outer != NULL,
-                           .cut = cut};
+    sw_costs total = sw_costs_between(span->start, now);
     sw_open_span *enclosing = find_enclosing(lane, depth);
     sw_costs nobodys = {0};
     sw_costs *shared = enclosing ? &enclosing->children : &nobodys;
-    event.self.wall_ns = share_out(event.total.wall_ns, span->children.wall_ns, &shared->wall_ns);
-    event.self.cpu_ns = share_out(event.total.cpu_ns, span->children.cpu_ns, &shared->cpu_ns);
-    event.self.allocated_bytes =
-        share_out(event.total.allocated_bytes, span->children.allocated_bytes, &shared->allocated_bytes);
-    sw_event_write(&event.head, SW_WORDS_OF(event), sw_labels_in_force(&lane->labels));
+    sw_span_event event = {
+        .head = {span->start.wall_ns, sw_thread_id(), span->name, SW_EVENT_SPAN, 0},
+        .id = span->id,
+        .parent_id = depth ? span[-1].id : 0,
+        .depth = (uint16_t)depth,
+        .lane = lane->name,
+        .on_lane = lane->outer != NULL,
+        .cut = cut,
+        .has_more = total.cpu_ns != SW_UNMEASURED || total.allocated_bytes != SW_UNMEASURED,
+        .wall_ns = share_out(total.wall_ns, span->children.wall_ns, &shared->wall_ns),
+        .cpu_ns = share_out(total.cpu_ns, span->children.cpu_ns, &shared->cpu_ns),
+        .allocated_bytes = share_out(total.allocated_bytes, span->children.allocated_bytes, &shared->allocated_bytes),
+    };
+    if (event.has_more)
+        sw_event_write(&event.head, SW_WORDS_OF(event), sw_labels_in_force(&lane->labels));
+    else
+        sw_event_write(&event.head, offsetof(sw_span_event, cpu_ns) / sizeof(uint64_t),
+                       sw_labels_in_force(&lane->labels));
 }
 
 /* The readings that the spans from `depth` inwards need. */
-static sw_costs read_costs(const sw_lane *lane, uint32_t depth)
+static inline sw_costs read_costs(const sw_lane *lane, uint32_t depth)
 {
     while (depth < lane->depth && lane->spans[depth].start.cpu_ns == SW_UNMEASURED)
         depth++;
     return sw_costs_read(depth < lane->depth);
 }
 
-void sw_record_span_end(sw_scope span)
+__attribute__((noinline)) static void end_spans_from(sw_lane *lane, sw_scope span)
 {
-    sw_lane *lane = sw_thread.lane;
-    uint32_t depth = lane ? lane->depth : 0;
+    uint32_t depth = lane->depth;
     while (depth && lane->spans[depth - 1].id != span)
         depth--;
     if (!depth--)
@@ -105,6 +110,24 @@ void sw_record_span_end(sw_scope span)
         lane->depth--;
         write_span(lane, lane->depth, now, lane->depth > depth);
     }
+}
+
+void sw_record_span_end(sw_scope span)
+{
+    sw_lane *lane = sw_thread.lane;
+    if (!lane || !lane->depth)
+        return;
+    uint32_t depth = lane->depth - 1;
+    const sw_open_span *innermost = &lane->spans[depth];
+    if (innermost->id != span || innermost->start.cpu_ns != SW_UNMEASURED ||
+        innermost->start.allocated_bytes != SW_UNMEASURED) {
+        end_spans_from(lane, span);
+        return;
+    }
+    /* The usual case, for which the compiler leaves out all but the wall time. */
+    lane->depth = depth;
+    atomic_store_explicit(&lane->span_id, depth ? innermost[-1].id : 0, memory_order_relaxed);
+    write_span(lane, depth, (sw_costs){sw_now(), SW_UNMEASURED, SW_UNMEASURED}, false);
 }
 
 static void begin_stretch(sw_lane *lane, sw_costs now)

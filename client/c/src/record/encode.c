@@ -67,27 +67,59 @@ static void write_symbols(sw_bytes *out, const sw_batch *batch)
         SW_SET(function, name, names[at]);
         SW_WIRE_ROW(out, functions, function);
     }
-    const sw_batch_code_frame *code_frames = batch->code_frames.keys.data;
-    for (size_t at = 0; at < batch->code_frames.count; at++) {
+}
+
+typedef struct {
+    sw_batch_code_frame row;
+    uint32_t number; /* in the batch */
+} placed_code_frame;
+
+static int compare_code_frames(const void *left_pointer, const void *right_pointer)
+{
+    const sw_batch_code_frame *left = left_pointer;
+    const sw_batch_code_frame *right = right_pointer;
+    if (left->module != right->module)
+        return left->module < right->module ? -1 : 1;
+    return (left->offset > right->offset) - (left->offset < right->offset);
+}
+
+/* In order of address they compress a quarter better. Gives the number under which each was written. */
+static void write_code_frames(sw_bytes *out, const sw_batch *batch, uint32_t *written_as)
+{
+    size_t count = batch->code_frames.count;
+    placed_code_frame *sorted = calloc(count + 1, sizeof *sorted);
+    if (!sorted) {
+        out->failed = true;
+        return;
+    }
+    for (uint32_t at = 0; at < count; at++)
+        sorted[at] = (placed_code_frame){((const sw_batch_code_frame *)batch->code_frames.keys.data)[at], at + 1};
+    qsort(sorted, count, sizeof *sorted, compare_code_frames);
+    for (uint32_t at = 0; at < count; at++) {
+        const sw_batch_code_frame *row = &sorted[at].row;
         Stackwell__V1__CodeFrame code_frame = STACKWELL__V1__CODE_FRAME__INIT;
-        SW_SET_UNLESS_ZERO(code_frame, function, code_frames[at].function);
-        SW_SET_UNLESS_ZERO(code_frame, module, code_frames[at].module);
-        if (code_frames[at].module || code_frames[at].offset)
-            SW_SET(code_frame, offset, code_frames[at].offset);
+        SW_SET_UNLESS_ZERO(code_frame, function, row->function);
+        SW_SET_UNLESS_ZERO(code_frame, module, row->module);
+        if (row->module || row->offset)
+            SW_SET(code_frame, offset, row->offset);
         else
             SW_SET(code_frame, cut, true);
         SW_WIRE_ROW(out, code_frames, code_frame);
+        written_as[sorted[at].number] = at + 1;
     }
+    free(sorted);
 }
 
 static void write_stacks(sw_bytes *out, const sw_batch *batch)
 {
     size_t count = batch->stacks.count;
-    uint32_t *columns = calloc(2 * count + 1, sizeof *columns);
+    uint32_t *columns = calloc(2 * count + batch->code_frames.count + 1, sizeof *columns);
     if (!columns) {
         out->failed = true;
         return;
     }
+    uint32_t *written_as = columns + 2 * count;
+    write_code_frames(out, batch, written_as);
     Stackwell__V1__Stacks stacks = STACKWELL__V1__STACKS__INIT;
     stacks.n_parent_distances = stacks.n_code_frames = count;
     stacks.parent_distances = columns;
@@ -95,7 +127,7 @@ static void write_stacks(sw_bytes *out, const sw_batch *batch)
     const sw_batch_stack *rows = batch->stacks.keys.data;
     for (uint32_t at = 0; at < count; at++) {
         stacks.parent_distances[at] = at + 1 - rows[at].parent;
-        stacks.code_frames[at] = rows[at].code_frame;
+        stacks.code_frames[at] = written_as[rows[at].code_frame];
     }
     SW_WIRE_ROW(out, stacks, stacks);
     free(columns);

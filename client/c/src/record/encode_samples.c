@@ -4,23 +4,21 @@
 
 #include "record/wire.h"
 
-/* The kernel's tick decides when a CPU sample is taken, so finer times would only be noise to compress. */
-#define TICK_TIME_UNIT_NS 100000
-
-/* An allocation's time decides whether it lies in a span, which may be very short. */
-#define EXACT_TIME_UNIT_NS 1
+/* Times take more room than anything else that a sample has, and the kernel's tick decides them. But where there are
+ * intervals, a sample's time decides which it lies in, and they may be very short. */
+#define COARSE_TIME_UNIT_NS 1000000
+#define FINE_TIME_UNIT_NS 1
 
 /* The collector derives the type "cpu" from "samples" and the period. */
 static const struct {
     size_t type_count;
     const char *names[SW_PROFILE_VALUES_MAX];
     const char *units[SW_PROFILE_VALUES_MAX];
-    int64_t time_unit_ns; /* 0 for no times */
 } profiles[SW_PROFILE_COUNT] = {
-    [SW_PROFILE_CPU] = {1, {"samples"}, {"count"}, TICK_TIME_UNIT_NS},
-    [SW_PROFILE_WALL] = {1, {"wall"}, {"nanoseconds"}, TICK_TIME_UNIT_NS},
-    [SW_PROFILE_ALLOCATIONS] = {2, {"alloc_space", "alloc_objects"}, {"bytes", "count"}, EXACT_TIME_UNIT_NS},
-    [SW_PROFILE_LIVE_HEAP] = {2, {"inuse_space", "inuse_objects"}, {"bytes", "count"}, 0},
+    [SW_PROFILE_CPU] = {1, {"samples"}, {"count"}},
+    [SW_PROFILE_WALL] = {1, {"wall"}, {"nanoseconds"}},
+    [SW_PROFILE_ALLOCATIONS] = {2, {"alloc_space", "alloc_objects"}, {"bytes", "count"}},
+    [SW_PROFILE_LIVE_HEAP] = {2, {"inuse_space", "inuse_objects"}, {"bytes", "count"}},
 };
 
 /* Each has room for all the samples. */
@@ -58,14 +56,15 @@ static void write_period(sw_bytes *out, int64_t period_ns)
     SW_WIRE_ROW(out, period, period);
 }
 
-static void write_group(sw_bytes *out, const sw_batch_sample *rows, size_t count, const columns *room, int64_t start_ns,
-                        uint32_t first_type)
+static void write_group(sw_bytes *out, const sw_batch_sample *rows, size_t count, const columns *room,
+                        const sw_batch *batch, uint32_t first_type)
 {
-    int64_t unit_ns = profiles[rows->profile].time_unit_ns;
+    bool is_timed = rows->profile != SW_PROFILE_LIVE_HEAP;
+    int64_t unit_ns = batch->timeline.size ? FINE_TIME_UNIT_NS : COARSE_TIME_UNIT_NS;
     Stackwell__V1__Samples group = STACKWELL__V1__SAMPLES__INIT;
     int64_t previous_time = 0;
     for (size_t at = 0; at < count; at++) {
-        int64_t time = unit_ns ? (rows[at].time_ns - start_ns) / unit_ns : 0;
+        int64_t time = (rows[at].time_ns - batch->start_ns) / unit_ns;
         room->time_deltas[at] = time - previous_time;
         previous_time = time;
         room->stacks[at] = rows[at].stack;
@@ -77,9 +76,9 @@ static void write_group(sw_bytes *out, const sw_batch_sample *rows, size_t count
         group.n_span_ids = rows[at].span_id ? count : group.n_span_ids;
     }
     SW_SET_UNLESS_ZERO(group, track, rows->track);
-    SW_SET_UNLESS_ZERO(group, time_unit_ns, unit_ns);
+    SW_SET(group, time_unit_ns, unit_ns);
     group.n_stacks = count;
-    group.n_time_deltas = unit_ns ? count : 0;
+    group.n_time_deltas = is_timed ? count : 0;
     group.stacks = room->stacks;
     group.attributes = room->attributes;
     group.span_ids = room->span_ids;
@@ -136,7 +135,7 @@ void sw_encode_samples(sw_bytes *out, sw_batch *batch, int64_t period_ns)
                         (uint64_t *)numbers,
                         numbers + count,
                         {numbers + 2 * count, numbers + 3 * count}};
-        write_group(out, rows + first, end - first, &room, batch->start_ns, first_types[rows[first].profile]);
+        write_group(out, rows + first, end - first, &room, batch, first_types[rows[first].profile]);
     }
     free(references);
     free(numbers);

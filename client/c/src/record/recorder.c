@@ -9,7 +9,10 @@
 #include "record/threads.h"
 #include "record/timeline.h"
 
-/* With thousands of threads, listing them is held to this fraction of a core, beyond a free first part. */
+/* Scans come soon after a library is loaded, since it may start threads before it is hooked, and then ever more seldom.
+ * With thousands of threads, they are held to this fraction of a core, beyond a free first part. */
+#define SCAN_PAUSE_LEAST_NS (2 * SW_MILLISECOND)
+#define SCAN_PAUSE_NS SW_SECOND
 #define SCAN_COST_RATIO 1000
 #define SCAN_FREE_NS 200000
 #define SCAN_PAUSE_MAX_NS (2 * SW_SECOND)
@@ -75,6 +78,7 @@ static sw_result start(sw_recorder *recorder)
     sw_batch_begin(&recorder->batch, recorder->start_ns);
     sw_batch_set_modules(&recorder->batch, (sw_batch_modules){.current = recorder->sampler.modules});
     recorder->period_ns = SW_SECOND / option(recorder, SW_OPTION_RATE);
+    recorder->scan_pause_ns = SCAN_PAUSE_LEAST_NS;
     recorder->host_cpu_before_ns = sw_clock_read(CLOCK_PROCESS_CPUTIME_ID);
     sw_threads_start(recorder->sampler.ticket);
     sw_gate_start();
@@ -122,15 +126,16 @@ static void count_missed(sw_recorder *recorder, int64_t cpu_ns)
 static sw_batch_facts gather_facts(const sw_recorder *recorder)
 {
     sw_upload_totals uploads = sw_uploader_totals(recorder->uploader);
-    uint64_t dropped_samples = recorder->sampler.dropped_weight + recorder->missed_samples + uploads.unreported_drops;
+    uint64_t dropped_samples = recorder->sampler.dropped_weight + recorder->missed_samples + uploads.unreported.samples;
     int64_t overhead_ns = recorder->set_up_cpu_ns + sw_clock_read(CLOCK_THREAD_CPUTIME_ID) + uploads.cpu_ns +
                           recorder->sampler.handler_ns;
     const sw_drops *reported = &recorder->reported_drops;
     return (sw_batch_facts){.options = recorder->options,
                             .period_ns = recorder->period_ns,
                             .duration_ns = sw_now() - recorder->batch.start_ns,
-                            .drops = {dropped_samples - reported->samples, sw_dropped_spans - reported->spans,
-                                      sw_dropped_other + uploads.lost_batches - reported->other},
+                            .drops = {dropped_samples - reported->samples,
+                                      sw_dropped_spans + uploads.unreported.spans - reported->spans,
+                                      sw_dropped_other + uploads.unreported.other - reported->other},
                             .overhead_ns = overhead_ns - recorder->overhead_ns};
 }
 
@@ -148,7 +153,10 @@ static bool send_batch(sw_recorder *recorder)
     if (sw_batch_is_empty(batch) && !facts.drops.samples && !facts.drops.spans && !facts.drops.other)
         return false;
     sw_bytes body = sw_batch_encode(batch, &facts);
-    sw_uploader_enqueue(recorder->uploader, &body, batch->weight, facts.drops.samples);
+    sw_batch_tally tally = {.samples = batch->weight,
+                            .besides = {facts.drops.samples, batch->span_count + facts.drops.spans,
+                                        batch->other_count + facts.drops.other}};
+    sw_uploader_add(recorder->uploader, &body, tally);
     recorder->reported_drops.samples += facts.drops.samples;
     recorder->reported_drops.spans += facts.drops.spans;
     recorder->reported_drops.other += facts.drops.other;
@@ -215,15 +223,23 @@ static void add_sum(void *batch, sw_name name, int64_t sum)
     sw_batch_add_to_counter(batch, name, (sw_label_list){0}, sw_now(), sum);
 }
 
-/* Each loop stops at the records of now, even if the host's threads write them faster than this one reads. */
-static void empty_rings(sw_recorder *recorder)
+static bool is_filled_beyond(const sw_recorder *recorder, size_t parts)
+{
+    const sw_ring *samples = &recorder->sampler.ring;
+    return sw_ring_used(samples) > samples->capacity / parts ||
+           sw_ring_used(&sw_event_ring) > sw_event_ring.capacity / parts;
+}
+
+/* `replaced` is from sw_sampler_refresh_modules, just now. Each loop stops at the records of now, even if the host's
+ * threads write them faster than this one reads. */
+static void empty_rings(sw_recorder *recorder, sw_module_map *replaced)
 {
     sw_sampler *sampler = &recorder->sampler;
-    recorder->rings_fill_fast = sw_ring_used(&sampler->ring) > sampler->ring.capacity / 8 ||
-                                sw_ring_used(&sw_event_ring) > sw_event_ring.capacity / 8;
-    sw_module_map *replaced = sw_sampler_refresh_modules(sampler);
-    if (replaced)
+    if (replaced) {
         sw_batch_set_modules(&recorder->batch, (sw_batch_modules){sampler->modules, replaced});
+        recorder->next_scan_ns = sw_earlier(recorder->next_scan_ns, recorder->earliest_scan_ns);
+        recorder->scan_pause_ns = SCAN_PAUSE_LEAST_NS;
+    }
     sw_sample sample;
     for (size_t end = sampler->ring.head; sampler->ring.tail < end && sw_sampler_take(sampler, &sample);) {
         add_sample(recorder, &sample);
@@ -249,7 +265,10 @@ static void scan_threads(sw_recorder *recorder)
     int64_t cpu_before_ns = sw_clock_read(CLOCK_THREAD_CPUTIME_ID);
     sw_threads_scan(own_ids, &recorder->thread_count);
     int64_t cost_ns = sw_clock_read(CLOCK_THREAD_CPUTIME_ID) - cpu_before_ns;
-    recorder->next_scan_ns = sw_now() + sw_earlier((cost_ns - SCAN_FREE_NS) * SCAN_COST_RATIO, SCAN_PAUSE_MAX_NS);
+    int64_t now_ns = sw_now();
+    recorder->earliest_scan_ns = now_ns + sw_earlier((cost_ns - SCAN_FREE_NS) * SCAN_COST_RATIO, SCAN_PAUSE_MAX_NS);
+    recorder->next_scan_ns = now_ns + recorder->scan_pause_ns;
+    recorder->scan_pause_ns = sw_earlier(2 * recorder->scan_pause_ns, SCAN_PAUSE_NS);
 }
 
 bool sw_recorder_collect(sw_recorder *recorder)
@@ -258,9 +277,18 @@ bool sw_recorder_collect(sw_recorder *recorder)
         sw_threads_stop();
         recorder->signal_lost = true;
     }
+    recorder->rings_fill_fast = is_filled_beyond(recorder, 8);
+    bool scan_is_due = sw_now() >= recorder->next_scan_ns && sw_now() >= recorder->earliest_scan_ns;
     uint64_t recorded_before = recorder->recorded_samples;
-    empty_rings(recorder);
-    if (sw_now() < recorder->next_scan_ns)
+
+    /* Most of what it costs to read a few records is in bringing the tables back into the processor's caches, so they
+     * wait for the next scan, which may forget the names of their threads. */
+    sw_module_map *replaced = sw_sampler_refresh_modules(&recorder->sampler);
+    if (replaced || scan_is_due || is_filled_beyond(recorder, 16))
+        empty_rings(recorder, replaced);
+    else
+        sw_names_take_sums(add_sum, &recorder->batch);
+    if (!scan_is_due)
         return true;
     scan_threads(recorder);
     return recorder->recorded_samples > recorded_before || recorder->thread_count != 1 || !sw_threads_main_has_ended();
@@ -287,7 +315,7 @@ void sw_recorder_send(sw_recorder *recorder, bool say_if_idle)
         sw_gate_report_blind_spot();
     /* In this order, each sample that the process's clock includes has been counted. */
     int64_t cpu_ns = host_cpu_ns(recorder);
-    empty_rings(recorder);
+    empty_rings(recorder, sw_sampler_refresh_modules(&recorder->sampler));
     count_missed(recorder, cpu_ns);
     if (was_recorded)
         add_snapshot(recorder);
@@ -301,6 +329,7 @@ void sw_recorder_send(sw_recorder *recorder, bool say_if_idle)
 
 void sw_recorder_keep_draft(sw_recorder *recorder)
 {
+    empty_rings(recorder, sw_sampler_refresh_modules(&recorder->sampler));
     if (sw_batch_is_empty(&recorder->batch))
         return;
     sw_batch_facts facts = gather_facts(recorder);

@@ -17,8 +17,10 @@ typedef struct {
 
     sw_sampler sampler;
     size_t thread_count;
+    int64_t scan_pause_ns;
     int64_t next_scan_ns;
-    bool rings_fill_fast; /* so the next collection should come soon */
+    int64_t earliest_scan_ns; /* that the cost of the last one allows */
+    bool rings_fill_fast;     /* so the next collection should come soon */
 
     sw_batch batch;
     sw_live_heap live_heap;

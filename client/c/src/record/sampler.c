@@ -21,6 +21,9 @@
 
 #define FACT_WORDS SW_WORDS_OF(sw_sample_facts)
 
+/* The handler runs on a stack that may be nearly full. It holds this many addresses, and walks the rest again. */
+#define HELD_DEPTH_MAX 48
+
 /* Bounds the reader's copies. */
 #define RECENT_DEPTH_MAX 128
 
@@ -47,22 +50,32 @@ static void count_drop(sw_sampler *sampler, const sw_sample_facts *facts)
         sw_dropped_other++;
 }
 
-static void measure_stack(sw_sample_facts *facts, sw_walk walk, uintptr_t leaf)
+/* The innermost addresses of a stack, and the way to the rest. */
+typedef struct {
+    uint64_t addresses[HELD_DEPTH_MAX];
+    sw_walk rest; /* at the last of those */
+} stack_top;
+
+static void measure_stack(sw_sample_facts *facts, sw_walk *walk, uintptr_t leaf, stack_top *top)
 {
     uint64_t hash = mix(leaf, 1);
+    top->addresses[0] = leaf - 1;
     facts->depth = leaf != 0;
     do {
-        hash = mix(hash, walk.address);
-        facts->depth++;
-    } while (sw_walk_step(&walk) && facts->depth < SW_SAMPLE_DEPTH_MAX);
-    facts->cut = !walk.reached_root;
+        hash = mix(hash, walk->address);
+        if (facts->depth < HELD_DEPTH_MAX)
+            top->addresses[facts->depth] = walk->address;
+        if (++facts->depth == HELD_DEPTH_MAX)
+            top->rest = *walk;
+    } while (sw_walk_step(walk) && facts->depth < SW_SAMPLE_DEPTH_MAX);
+    facts->cut = !walk->reached_root;
     facts->stack_hash = mix(hash, facts->cut);
 }
 
-/* Walking twice, first to measure, needs no buffer on a stack that may be nearly full. A repeat is walked once. */
 static bool write_sample(sw_sampler *sampler, sw_sample_facts *facts, sw_walk walk, uintptr_t leaf)
 {
-    measure_stack(facts, walk, leaf);
+    stack_top top;
+    measure_stack(facts, &walk, leaf, &top);
     _Atomic uint64_t *written_hash = &sampler->written_hashes[facts->stack_hash % SW_RECENT_STACK_COUNT];
     if (*written_hash == facts->stack_hash)
         facts->depth = 0;
@@ -83,10 +96,9 @@ static bool write_sample(sw_sampler *sampler, sw_sample_facts *facts, sw_walk wa
     }
     sw_ring_put_words(ring, position, facts, FACT_WORDS);
     for (size_t at = 0; at < facts->depth; at++) {
-        bool is_leaf = leaf && !at;
-        sw_ring_put(ring, position + FACT_WORDS + at, is_leaf ? leaf - 1 : walk.address);
-        if (!is_leaf)
-            sw_walk_step(&walk);
+        if (at >= HELD_DEPTH_MAX)
+            sw_walk_step(&top.rest);
+        sw_ring_put(ring, position + FACT_WORDS + at, at < HELD_DEPTH_MAX ? top.addresses[at] : top.rest.address);
     }
     sw_ring_put_words(ring, position + FACT_WORDS + facts->depth, labels.words, labels.count);
     sw_ring_commit(ring, position, count);

@@ -16,9 +16,9 @@ static uint32_t string_of(sw_batch *batch, sw_name name)
 }
 
 /* A self value that is absent equals the whole. */
-static int64_t unless_equal(int64_t self, int64_t total)
+static int64_t distinct_self(sw_span_measure measure)
 {
-    return self == total ? SW_UNMEASURED : self;
+    return measure.self == measure.total ? SW_UNMEASURED : measure.self;
 }
 
 static void add_span(sw_batch *batch, const sw_event *event)
@@ -32,12 +32,14 @@ static void add_span(sw_batch *batch, const sw_event *event)
     SW_SET_UNLESS_ZERO(row, lane, span->on_lane ? sw_batch_lane_track(batch, span->lane) : 0);
     SW_SET(row, depth, span->depth);
     SW_SET_UNLESS_ZERO(row, cut, span->cut);
-    SW_SET_MEASURE(row, wall_ns, span->total.wall_ns);
-    SW_SET_MEASURE(row, cpu_ns, span->total.cpu_ns);
-    SW_SET_MEASURE(row, allocated_bytes, span->total.allocated_bytes);
-    SW_SET_MEASURE(row, self_wall_ns, unless_equal(span->self.wall_ns, span->total.wall_ns));
-    SW_SET_MEASURE(row, self_cpu_ns, unless_equal(span->self.cpu_ns, span->total.cpu_ns));
-    SW_SET_MEASURE(row, self_allocated_bytes, unless_equal(span->self.allocated_bytes, span->total.allocated_bytes));
+    SW_SET_MEASURE(row, wall_ns, span->wall_ns.total);
+    SW_SET_MEASURE(row, self_wall_ns, distinct_self(span->wall_ns));
+    if (span->has_more) {
+        SW_SET_MEASURE(row, cpu_ns, span->cpu_ns.total);
+        SW_SET_MEASURE(row, self_cpu_ns, distinct_self(span->cpu_ns));
+        SW_SET_MEASURE(row, allocated_bytes, span->allocated_bytes.total);
+        SW_SET_MEASURE(row, self_allocated_bytes, distinct_self(span->allocated_bytes));
+    }
     SW_WIRE_ROW(&batch->timeline, spans, row);
 }
 

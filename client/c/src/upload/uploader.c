@@ -236,11 +236,6 @@ sw_result sw_uploader_open_supervising(const sw_options *options, sw_uploader **
     return open_uploader(options, true, uploader);
 }
 
-void sw_uploader_enqueue(sw_uploader *uploader, sw_bytes *body, uint64_t samples, uint64_t reported_drops)
-{
-    sw_uploader_add(uploader, body, (sw_batch_tally){.samples = samples, .besides.samples = reported_drops});
-}
-
 void sw_uploader_add(sw_uploader *uploader, sw_bytes *body, sw_batch_tally tally)
 {
     pthread_mutex_lock(&uploader->outbox_lock);
@@ -277,9 +272,9 @@ sw_upload_totals sw_uploader_totals(sw_uploader *uploader)
 {
     sw_worker_lock(&uploader->worker);
     const sw_outbox_report *report = &uploader->report;
-    sw_upload_totals totals = {report->delivered_samples, report->lost_samples,      report->unreported,
-                               report->lost_batches,      report->failed_attempts,   uploader->cpu_ns,
-                               uploader->thread_id,       report->unreported.samples};
+    sw_upload_totals totals = {report->delivered_samples, report->lost_samples,    report->unreported,
+                               report->lost_batches,      report->failed_attempts, uploader->cpu_ns,
+                               uploader->thread_id};
     sw_worker_unlock(&uploader->worker);
     return totals;
 }

@@ -20,7 +20,6 @@ typedef struct {
     uint64_t failed_attempts;
     int64_t cpu_ns;
     pid_t thread_id; /* 0 until the thread runs */
-    uint64_t unreported_drops;
 } sw_upload_totals;
 
 /* Picks the transport, opens the spool if spool_dir or crashes is set, and starts the thread. */
@@ -32,7 +31,6 @@ sw_result sw_uploader_open_supervising(const sw_options *options, sw_uploader **
 /* These three take over the body, and wait for the disk at most. See sw_outbox_add, sw_outbox_add_idle and
  * sw_spool_save_draft. None may be called after stop. */
 void sw_uploader_add(sw_uploader *uploader, sw_bytes *body, sw_batch_tally tally);
-void sw_uploader_enqueue(sw_uploader *uploader, sw_bytes *body, uint64_t samples, uint64_t reported_drops);
 void sw_uploader_enqueue_idle(sw_uploader *uploader, sw_bytes *body);
 void sw_uploader_keep_draft(sw_uploader *uploader, sw_bytes *body, uint64_t samples);
 
