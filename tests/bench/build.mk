@@ -29,8 +29,8 @@ test-hosts: $(CLIENT_BENCH_NEEDS)
 
 .PHONY: bench
 bench:
-	@deploy/install-packages build
-	@$(MAKE) $(ON_ALL_CORES) SANITIZE=0 build/bin/stackwell build/tests/stackwell-load $(CLIENT_BENCH_NEEDS)
+	@deploy/install-packages build ui
+	@$(MAKE) $(ON_ALL_CORES) SANITIZE=0 build/bin/stackwell build/tests/stackwell-load $(CLIENT_BENCH_NEEDS) $(JS_PACKAGE)
 	@/usr/bin/python3 -B tests/bench/run.py $(BENCH)
 
 -include $(LOAD_OBJECTS:.o=.d)

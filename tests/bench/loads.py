@@ -7,6 +7,7 @@ import subprocess
 import time
 from collections import Counter
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -82,15 +83,19 @@ class Generator:
 
     def __init__(self, program: Path, folder: Path) -> None:
         self.program = program
-        folder = folder.resolve()
+        self.folder = folder.resolve()
+
+    @cached_property
+    def files(self) -> list[str]:
+        """Not listed until a load needs them: the measures of the client libraries do not."""
         named = []
-        for path in filter(Path.is_file, folder.rglob("*")):
-            service = folder.name if path.parent == folder else path.relative_to(folder).parts[0]
+        for path in filter(Path.is_file, self.folder.rglob("*")):
+            service = self.folder.name if path.parent == self.folder else path.relative_to(self.folder).parts[0]
             named.append(f"{re.sub('[^A-Za-z0-9_-]', '_', service)[:100]}={path}")
-        self.files = sorted(named)
-        if not self.files:
-            raise Failure(f"there are no profiles in {folder}. Pass a folder of pprof CPU profiles, with a folder in it"
-                          " for each service: make bench BENCH='--profiles FOLDER'")
+        if not named:
+            raise Failure(f"there are no profiles in {self.folder}. Pass a folder of pprof CPU profiles, with a folder"
+                          " in it for each service: make bench BENCH='--profiles FOLDER'")
+        return sorted(named)
 
     def real(self) -> Load:
         return Load(self.program, "real", *self.files)

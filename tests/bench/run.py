@@ -9,6 +9,7 @@ import tempfile
 from pathlib import Path
 
 import c_client
+import script_clients
 from expected import Failure
 from loads import Generator
 from measures import Benchmark, Settings
@@ -20,8 +21,8 @@ FULL_UPLOADS = 100_000
 FULL_RECORDS = 10_000_000
 PARTS = {"real": Benchmark.real, "timeline": Benchmark.timeline, "fleet": Benchmark.fleet, "growth": Benchmark.growth,
          "latency": Benchmark.latency, "stall": Benchmark.stall, "peer": Benchmark.compare,
-         "c": c_client.measure}
-TARGETS.update(c_client.TARGETS)
+         "c": c_client.measure, "scripts": script_clients.measure}
+TARGETS.update(c_client.TARGETS | script_clients.TARGETS)
 
 
 def parse_options() -> argparse.Namespace:

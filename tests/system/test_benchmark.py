@@ -55,7 +55,7 @@ def test_every_measure_is_reported(profiles, tmp_path):
     assert "Real load: 6 files" in result.stdout
     rows = [line for line in result.stdout.splitlines() if line.startswith("|")][2:]
     ours = [row for row in rows if "Pyroscope" not in row and "go tool pprof" not in row]
-    assert len(ours) == 16
+    assert len(ours) == 18
     assert not [row for row in ours if "not measured" in row]
     assert list(tmp_path.iterdir()) == []
 

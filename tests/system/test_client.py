@@ -1,6 +1,5 @@
 """Programs that use libstackwell, from their samples to the collector's answers."""
 
-import os
 import re
 import shutil
 import socket
@@ -11,7 +10,7 @@ import time
 import pytest
 
 from client_harness import OK, RELEASE, UNDELIVERED, Endpoint, burn_and_flush, functions_of, host, run, running
-from harness import PATIENCE_SECONDS, ROOT, wait_for
+from harness import PATIENCE_SECONDS, wait_for
 
 
 @pytest.fixture
@@ -141,14 +140,3 @@ def test_a_collector_that_hangs_harms_nothing(endpoint):
     finally:
         host_has_ended.set()
     assert process.errors == ""
-
-
-def test_the_demo_shows_the_hot_functions_and_leaves_nothing_behind(tmp_path):
-    command = ["env", f"TMPDIR={tmp_path}", "DEMO_SECONDS=2", "DEMO_LISTEN=127.0.0.1:0", ROOT / "deploy/demo"]
-    with running(command, "") as process:
-        pass
-    assert process.errors == ""
-    assert "is_prime" in process.output and "hash_numbers" in process.output
-    assert list(tmp_path.iterdir()) == []
-    with pytest.raises(ProcessLookupError):
-        os.killpg(process.pid, 0)

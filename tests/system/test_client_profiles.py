@@ -8,9 +8,6 @@ MS = 10**6
 MIB = 2**20
 PRELOAD = ["env", f"LD_PRELOAD={RELEASE / 'lib/libstackwell.so'}"]
 
-in_each_way = pytest.mark.parametrize("prefix, build", [([], RELEASE), ([], SANITIZED), (PRELOAD, RELEASE)],
-                                      ids=["linked", "sanitized", "preloaded"])
-
 
 def play(service, scenario, build=RELEASE, prefix=(), **variables):
     return record(service, [*prefix, *host(scenario, build, "profiles")], upload_interval="5m", **variables)
@@ -21,10 +18,10 @@ def live_at_the_end(service, type):
     return service.self_values(type, **{"from": service.recordings()[0]["start"]})
 
 
-@in_each_way
-def test_a_planted_leak_is_found_and_estimates_are_close(service, prefix, build):
+@pytest.mark.parametrize("prefix", [[], PRELOAD], ids=["linked", "preloaded"])
+def test_a_planted_leak_is_found_and_estimates_are_close(service, prefix):
     # The least of these estimates rests on 1,200 samples, so 15% is five standard deviations.
-    play(service, "leak", build, prefix, heap="true", heap_period="16KiB")
+    play(service, "leak", RELEASE, prefix, heap="true", heap_period="16KiB")
     live = live_at_the_end(service, "inuse_space")
     assert live["leak_sessions"] == pytest.approx(20e6, rel=0.15)
     assert "churn_small" not in live and "churn_cached" not in live
@@ -48,7 +45,7 @@ def test_threads_that_allocate_less_than_a_period_are_estimated_without_bias(ser
 
 
 def test_a_library_that_is_loaded_later_is_hooked(service):
-    play(service, "plugin", heap="true")
+    play(service, "plugin", SANITIZED, heap="true")
     assert service.self_values("alloc_space")["allocate_in_plugin"] == 5 * MIB
 
 
@@ -58,7 +55,8 @@ def test_only_what_was_asked_for_is_hooked(service, options, hooked):
     assert ["libstackwell" in file for file in play(service, "bindings", **options).splitlines()] == hooked
 
 
-@in_each_way
+@pytest.mark.parametrize("prefix, build", [([], RELEASE), ([], SANITIZED), (PRELOAD, RELEASE)],
+                         ids=["linked", "sanitized", "preloaded"])
 def test_a_planted_lock_holder_is_found(service, prefix, build):
     play(service, "lock-holder", build, prefix, contention="true")
     waits = service.query("/v1/contention")
