@@ -181,6 +181,16 @@ static void report_signal(void *context, pid_t child, int signal_number)
     }
 }
 
+/* With a NULL at the end. */
+static sw_status list_arguments(const sw_text_list *operands, sw_text_list *arguments, sw_error *error)
+{
+    for (size_t i = 0; i <= operands->count; i++) {
+        if (!SW_VEC_PUSH(arguments, i < operands->count ? operands->items[i] : NULL))
+            return SW_FAIL_MEMORY(error);
+    }
+    return SW_OK;
+}
+
 static int supervise(runner *self, const run_settings *settings, const sw_text_list *operands, sw_error *error)
 {
     const char *command = operands->items[0];
@@ -191,12 +201,8 @@ static int supervise(runner *self, const run_settings *settings, const sw_text_l
 
     sw_text_list arguments = {0};
     int outcome = SW_EXIT_FAILURE;
-    if (!SW_VEC_EXTEND(&arguments, operands->count + 1)) {
-        (void)SW_FAIL_MEMORY(error);
-    } else if (export_preload(self, command, error) == SW_OK) {
-        memcpy(arguments.items, operands->items, operands->count * sizeof *operands->items);
+    if (list_arguments(operands, &arguments, error) == SW_OK && export_preload(self, command, error) == SW_OK)
         outcome = sw_program_run((char *const *)arguments.items, report_signal, self, error);
-    }
     SW_VEC_FREE(&arguments);
 
     int64_t timeout_ms = settings->flush_timeout_ns / 1000000;

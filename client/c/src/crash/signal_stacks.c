@@ -61,8 +61,10 @@ static char *map_stack(pid_t thread_id)
                            MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | MAP_STACK, -1, 0L);
     if (address == -1 || syscall(SYS_mprotect, (size_t)address + GUARD_BYTES, STACK_BYTES, PROT_READ | PROT_WRITE) != 0)
         return NULL;
+    char *base = (char *)address + GUARD_BYTES; /* NOLINT(performance-no-int-to-ptr): so a system call returns it */
     stacks[at].owner = thread_id;
-    return stacks[at].base = (char *)address + GUARD_BYTES; /* NOLINT(performance-no-int-to-ptr) */
+    stacks[at].base = base;
+    return base;
 }
 
 static bool take_stack(stack_t *stack)

@@ -16,6 +16,8 @@
 /* Sets an optional field. */
 #define SET(message, field, value) ((message).has_##field = true, (message).field = (value))
 
+/* NOLINTBEGIN(bugprone-macro-parentheses): `type` and `field` are names. */
+
 /* Rows, and the pointers to them that protobuf-c wants. */
 #define TABLE(type, capacity)     \
     struct {                      \
@@ -23,7 +25,6 @@
         type *pointers[capacity]; \
     }
 
-/* NOLINTBEGIN(bugprone-macro-parentheses): `field` is a name. */
 #define ADD_ROW(report, message, field, row)                                                        \
     ((message).field = (report)->field.pointers, (report)->field.rows[(message).n_##field] = (row), \
      (message).field[(message).n_##field] = &(report)->field.rows[(message).n_##field],             \
