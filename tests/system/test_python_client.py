@@ -46,16 +46,34 @@ done.wait()
     assert by_name(service.query("/v1/spans")["spans"])["heavy"]["cpu_ns"] >= 600 * 10**6
 
 
-def test_cpu_used_in_short_bursts_is_not_charged_to_the_sleep_between(run, service):
+def test_cpu_used_between_samples_is_not_charged_to_the_wait_that_follows(run, service):
     assert run("""
-def rest(): time.sleep(0.004)
-stackwell.start()
-for _ in range(250): burn(2); rest()
+def wait_for_samples():
+    from stackwell import _running
+    for _ in range(3):
+        earlier = _running._sampler._previous_ns
+        while _running._sampler._previous_ns == earlier: time.sleep(0.01)
+def rest(): resting.set(); go.wait()
+def spin():
+    while not over: pass
+def work(): burn(20); rest(); spin()
+resting, go, over = threading.Event(), threading.Event(), False
+stackwell.start(rate=10, upload_interval="5m")
+wait_for_samples()
+thread = threading.Thread(target=work, name="worker")
+thread.start()
+resting.wait()
+wait_for_samples()
+shortened = sys.getswitchinterval() < 0.001
+go.set()
+wait_for_samples()
+over = True
 stackwell.stop(100)
-print(sys.getswitchinterval())
-""") == "0.005\n"
-    cpu = totals(service, "cpu")
-    assert cpu["__main__.burn"] > cpu.get("__main__.rest", 0)
+print(shortened, sys.getswitchinterval())
+""") == "True 0.005\n"
+    cpu = totals(service, "cpu", 'thread_name="worker"')
+    assert cpu["__main__.spin"] > 0 and cpu.get("__main__.rest", 0) < 5 * 10**6
+    assert totals(service, "wall", 'thread_name="worker"')["__main__.rest"] > 0
 
 
 def test_children_of_fork_are_their_own_instances_and_the_parents_records_arrive_once(run, service):
@@ -148,7 +166,7 @@ for _ in range(150):
     threads = [threading.Thread(target=dive, args=[50]) for _ in range(4)]
     for thread in threads: thread.start()
     for thread in threads: thread.join()
-def deep(depth): return deep(depth - 1) if depth else burn(200)
+def deep(depth): return deep(depth - 1) if depth else [(burn(20), stackwell.flush(100)) for _ in range(3)]
 deep(1500)
 assert gc.isenabled() and stackwell.stop(100) and stackwell.status().problem == ""
 """)

@@ -178,7 +178,9 @@ def test_through_an_outage_memory_is_bounded_and_every_record_accounted_for(serv
         relayed("burn", 30)
         relayed("marks", 200, 4000)
         assert not relayed("flush", 20)
-    wait_for(lambda: not relayed("flush", 20) and relayed("status")["samples_dropped"], "a batch to be dropped")
+    for _ in range(2):
+        recorded = relayed("status")["samples_recorded"]
+        wait_for(lambda: not relayed("flush", 50) and relayed("status")["samples_recorded"] > recorded, "a later batch")
     over.set()
     wait_for(lambda: relayed("flush", PATIENCE_MS), "the backlog to arrive")
     assert relayed("stop", PATIENCE_MS)
@@ -242,13 +244,15 @@ def test_a_capture_order_changes_the_rate_and_expires_by_itself(library, start_c
     with library.host(collector.url, service=service.name, upload_interval="100ms", rate=5, max_rate=400) as host:
         host("start", {})
         assert wait_for(lambda: listed(service), "the client")["library"] == f"{library.name}/0.1.0"
-        order(service, "--rate", "1000", "--for", "4s")
+        order(service, "--rate", "1000", "--for", "10m")
         wait_for(lambda: listed(service)["rate"] == 400, "the higher rate")
         before, start = host("status"), time.monotonic()
         host("burn", 300)
         assert host("flush", PATIENCE_MS)
         samples = host("status")["samples_recorded"] - before["samples_recorded"]
         assert before["order"] and samples > 2 * 5 * (time.monotonic() - start)
+        order(service, "--stop")
+        wait_for(lambda: order(service, "--rate", "300", "--for", "1s") or host("status")["rate"] == 300, "a short one")
         collector.kill()
         wait_for(lambda: host("status")["rate"] == 5, "the usual rate")
         assert host("status")["order"] == ""

@@ -24,6 +24,7 @@ from ._uploader import Uploader
 
 # Of one core, at 100 Hz. With many threads or deep stacks, samples are spaced out to stay within it.
 SAMPLING_SHARE_MAX = 0.01
+SAMPLE_COST_STEP_NS = 1_000_000
 RECORDS_PER_SECOND_MAX = 10_000
 EXCEPTIONS_PER_BATCH_MAX = 100
 CHORES_INTERVAL_NS = 10**9
@@ -175,7 +176,9 @@ class Profiler:
         `start_ns` is the thread's CPU time before it slept: waking and getting the GIL are much of a sample's cost.
         """
         self._sampler.sample()
-        self._sample_cost_ns += (time.thread_time_ns() - start_ns - self._sample_cost_ns) / 16
+        # A collection of the application's garbage may fall on this thread, and says nothing of the next sample.
+        cost_ns = min(time.thread_time_ns() - start_ns, 2 * self._sample_cost_ns + SAMPLE_COST_STEP_NS)
+        self._sample_cost_ns += (cost_ns - self._sample_cost_ns) / 16
         period_ns = max(10**9, self._sample_cost_ns * 100 / SAMPLING_SHARE_MAX) / rate
         return int(period_ns * (0.75 + self._random.random() / 2))
 

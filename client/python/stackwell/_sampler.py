@@ -10,6 +10,7 @@ threads are not competing for the GIL, when it makes no difference to them.
 
 from __future__ import annotations
 
+import os
 import sys
 import threading
 import time
@@ -21,8 +22,7 @@ from ._stacks import StackReader, innermost_code_frames, is_between_calls
 
 DEFAULT_SWITCH_SECONDS = 0.005
 SHORT_SWITCH_SECONDS = 0.0004
-PROBE_SECONDS = 0.00002
-PROBE_NS_MAX = 1_000_000
+PROBE_NS_MAX = 2_000_000
 IDLE_SAMPLE_NS_MAX = 10**9
 
 
@@ -44,7 +44,7 @@ class _Watched:
         self.samples = batch.samples(_scopes.describe(thread) if thread and native_id else Thread(ident, "", False))
         # Linux's name for a thread's CPU clock. Unlike pthread_getcpuclockid, it is safe once the thread has ended.
         self.clock = ~native_id << 3 | 6 if native_id and sys.platform == "linux" else None
-        self.known = bool(native_id)
+        self.native_id = native_id
         self.clock_ns: int | None = None
         self.uncharged_ns = 0
         self.running_row = -1
@@ -55,6 +55,17 @@ class _Watched:
             return None if self.clock is None else time.clock_gettime_ns(self.clock)
         except OSError:
             return None
+
+    def is_runnable(self) -> bool:
+        """Running, or waiting only for a core. Without /proc, that is assumed."""
+        try:
+            descriptor = os.open(f"/proc/self/task/{self.native_id}/stat", os.O_RDONLY)
+            try:
+                return os.read(descriptor, 64).rpartition(b") ")[2].startswith(b"R")
+            finally:
+                os.close(descriptor)
+        except OSError:
+            return True
 
     def charge(self) -> None:
         """Gives the CPU used so far to the latest sample that found it running, or failing that to the latest."""
@@ -145,9 +156,9 @@ class Sampler:
             self.restore_switch_interval()
         else:
             self._shortened = _set_switch_interval(DEFAULT_SWITCH_SECONDS, SHORT_SWITCH_SECONDS)
-        if uncertain:
-            # Among threads that compete for the GIL, one that has used CPU has most likely been stopped at its work.
-            for watched in self._probe(uncertain) if sys.getswitchinterval() < PROBE_NS_MAX / 1e9 else uncertain:
+        # Among threads that compete for the GIL, one that has used CPU has most likely been stopped at its work.
+        for watched in uncertain:
+            if sys.getswitchinterval() > PROBE_NS_MAX / 1e9 or self._probe(watched):
                 self._found_running(watched)
 
     def _cpu_since(self, watched: _Watched) -> int | None:
@@ -155,7 +166,7 @@ class Sampler:
         if earlier_ns is not None and watched.clock_ns is not None:
             return max(0, watched.clock_ns - earlier_ns)
         # Its ident has passed to a new thread, or it was still starting when it was first seen: look it up again.
-        if watched.clock is not None or not watched.known and len(watched.samples.stacks) % 100 == 0:
+        if watched.clock is not None or not watched.native_id and len(watched.samples.stacks) % 100 == 0:
             self._watched.pop(watched.ident).charge()
         return None
 
@@ -175,22 +186,13 @@ class Sampler:
         watched.running_row = len(watched.samples.cpu_ns) - 1
         watched.charge()
 
-    def _probe(self, threads: list[_Watched]) -> list[_Watched]:
-        """Those that go on running when the GIL is let go for a moment.
+    def _probe(self, watched: _Watched) -> bool:
+        """Whether the thread goes on when the GIL is let go.
 
         One that was asleep may wake in just that moment, so a stack counts only while most of its probes agree.
         """
-        start_ns = time.monotonic_ns()
-        before = [watched.read_clock() or 0 for watched in threads]
-        time.sleep(PROBE_SECONDS)
-        brief = time.monotonic_ns() - start_ns <= PROBE_NS_MAX
-        running = []
-        for watched, clock_ns in zip(threads, before):
-            stack = watched.samples.stacks[-1]
-            if (watched.read_clock() or 0) <= clock_ns:
-                self._votes[stack] -= 1
-            elif brief:
-                self._votes[stack] += 1
-                if self._votes[stack] > 0:
-                    running.append(watched)
-        return running
+        stack, start_ns = watched.samples.stacks[-1], time.monotonic_ns()
+        runnable = watched.is_runnable()
+        if not runnable or time.monotonic_ns() - start_ns <= PROBE_NS_MAX:
+            self._votes[stack] += 1 if runnable else -1
+        return runnable and self._votes[stack] > 0
