@@ -2,17 +2,12 @@
 
 #include <stdlib.h>
 #include <unistd.h>
-#include <zstd.h>
 
 #include "base/system.h"
+#include "record/compress.h"
 #include "record/encode_samples.h"
+#include "record/encode_stacks.h"
 #include "record/wire.h"
-
-#define COMPRESSION_LEVEL 5
-
-/* Above this a faster level is used, whose tables take a third of the memory. */
-#define SMALL_BODY_BYTES_MAX ((size_t)128 << 10)
-#define LARGE_BODY_COMPRESSION_LEVEL 1
 
 static void write_identity(sw_bytes *out, const sw_options *options, const uint64_t batch_id[2])
 {
@@ -69,70 +64,6 @@ static void write_symbols(sw_bytes *out, const sw_batch *batch)
     }
 }
 
-typedef struct {
-    sw_batch_code_frame row;
-    uint32_t number; /* in the batch */
-} placed_code_frame;
-
-static int compare_code_frames(const void *left_pointer, const void *right_pointer)
-{
-    const sw_batch_code_frame *left = left_pointer;
-    const sw_batch_code_frame *right = right_pointer;
-    if (left->module != right->module)
-        return left->module < right->module ? -1 : 1;
-    return (left->offset > right->offset) - (left->offset < right->offset);
-}
-
-/* In order of address they compress a quarter better. Gives the number under which each was written. */
-static void write_code_frames(sw_bytes *out, const sw_batch *batch, uint32_t *written_as)
-{
-    size_t count = batch->code_frames.count;
-    placed_code_frame *sorted = calloc(count + 1, sizeof *sorted);
-    if (!sorted) {
-        out->failed = true;
-        return;
-    }
-    for (uint32_t at = 0; at < count; at++)
-        sorted[at] = (placed_code_frame){((const sw_batch_code_frame *)batch->code_frames.keys.data)[at], at + 1};
-    qsort(sorted, count, sizeof *sorted, compare_code_frames);
-    for (uint32_t at = 0; at < count; at++) {
-        const sw_batch_code_frame *row = &sorted[at].row;
-        Stackwell__V1__CodeFrame code_frame = STACKWELL__V1__CODE_FRAME__INIT;
-        SW_SET_UNLESS_ZERO(code_frame, function, row->function);
-        SW_SET_UNLESS_ZERO(code_frame, module, row->module);
-        if (row->module || row->offset)
-            SW_SET(code_frame, offset, row->offset);
-        else
-            SW_SET(code_frame, cut, true);
-        SW_WIRE_ROW(out, code_frames, code_frame);
-        written_as[sorted[at].number] = at + 1;
-    }
-    free(sorted);
-}
-
-static void write_stacks(sw_bytes *out, const sw_batch *batch)
-{
-    size_t count = batch->stacks.count;
-    uint32_t *columns = calloc(2 * count + batch->code_frames.count + 1, sizeof *columns);
-    if (!columns) {
-        out->failed = true;
-        return;
-    }
-    uint32_t *written_as = columns + 2 * count;
-    write_code_frames(out, batch, written_as);
-    Stackwell__V1__Stacks stacks = STACKWELL__V1__STACKS__INIT;
-    stacks.n_parent_distances = stacks.n_code_frames = count;
-    stacks.parent_distances = columns;
-    stacks.code_frames = columns + count;
-    const sw_batch_stack *rows = batch->stacks.keys.data;
-    for (uint32_t at = 0; at < count; at++) {
-        stacks.parent_distances[at] = at + 1 - rows[at].parent;
-        stacks.code_frames[at] = written_as[rows[at].code_frame];
-    }
-    SW_WIRE_ROW(out, stacks, stacks);
-    free(columns);
-}
-
 static void write_attributes(sw_bytes *out, const sw_batch *batch)
 {
     const sw_batch_attribute *attributes = batch->attributes.keys.data;
@@ -179,20 +110,6 @@ static void write_counters(sw_bytes *out, const sw_batch *batch)
     }
 }
 
-/* Frees `plain`. */
-static sw_bytes compress(sw_bytes *plain)
-{
-    sw_bytes body = {0};
-    size_t bound = ZSTD_compressBound(plain->size);
-    int level = plain->size > SMALL_BODY_BYTES_MAX ? LARGE_BODY_COMPRESSION_LEVEL : COMPRESSION_LEVEL;
-    if (!plain->failed && sw_bytes_extend(&body, bound))
-        body.size = ZSTD_compress(body.data, bound, plain->data, plain->size, level);
-    if (ZSTD_isError(body.size))
-        sw_bytes_free(&body);
-    sw_bytes_free(plain);
-    return body;
-}
-
 sw_bytes sw_batch_encode(sw_batch *batch, const sw_batch_facts *facts)
 {
     if (sw_batch_has_failed(batch))
@@ -202,18 +119,19 @@ sw_bytes sw_batch_encode(sw_batch *batch, const sw_batch_facts *facts)
     write_interval(&plain, batch, facts);
     write_strings(&plain, batch);
     write_symbols(&plain, batch);
-    write_stacks(&plain, batch);
+    uint32_t *stack_numbers = sw_encode_stacks(&plain, batch);
     write_attributes(&plain, batch);
     write_tracks(&plain, batch);
-    sw_encode_samples(&plain, batch, facts->period_ns);
+    sw_encode_samples(&plain, batch, facts->period_ns, stack_numbers);
+    free(stack_numbers);
     write_counters(&plain, batch);
     sw_bytes_append(&plain, batch->timeline.data, batch->timeline.size);
-    return compress(&plain);
+    return sw_recording_compress(&plain);
 }
 
 sw_bytes sw_idle_encode(const sw_options *options)
 {
     sw_bytes plain = {0};
     write_identity(&plain, options, (uint64_t[]){sw_random(), sw_random()});
-    return compress(&plain);
+    return sw_recording_compress(&plain);
 }

@@ -57,7 +57,7 @@ static void write_period(sw_bytes *out, int64_t period_ns)
 }
 
 static void write_group(sw_bytes *out, const sw_batch_sample *rows, size_t count, const columns *room,
-                        const sw_batch *batch, uint32_t first_type)
+                        const sw_batch *batch, const uint32_t *stack_numbers, uint32_t first_type)
 {
     bool is_timed = rows->profile != SW_PROFILE_LIVE_HEAP;
     int64_t unit_ns = batch->timeline.size ? FINE_TIME_UNIT_NS : COARSE_TIME_UNIT_NS;
@@ -67,7 +67,7 @@ static void write_group(sw_bytes *out, const sw_batch_sample *rows, size_t count
         int64_t time = (rows[at].time_ns - batch->start_ns) / unit_ns;
         room->time_deltas[at] = time - previous_time;
         previous_time = time;
-        room->stacks[at] = rows[at].stack;
+        room->stacks[at] = stack_numbers[rows[at].stack];
         room->attributes[at] = rows[at].attributes;
         room->span_ids[at] = rows[at].span_id;
         for (size_t type = 0; type < SW_PROFILE_VALUES_MAX; type++)
@@ -113,7 +113,7 @@ static int compare_samples(const void *left_pointer, const void *right_pointer)
     return order ? order : (left->time_ns > right->time_ns) - (left->time_ns < right->time_ns);
 }
 
-void sw_encode_samples(sw_bytes *out, sw_batch *batch, int64_t period_ns)
+void sw_encode_samples(sw_bytes *out, sw_batch *batch, int64_t period_ns, const uint32_t *stack_numbers)
 {
     uint32_t first_types[SW_PROFILE_COUNT];
     write_types(out, batch, first_types);
@@ -135,7 +135,7 @@ void sw_encode_samples(sw_bytes *out, sw_batch *batch, int64_t period_ns)
                         (uint64_t *)numbers,
                         numbers + count,
                         {numbers + 2 * count, numbers + 3 * count}};
-        write_group(out, rows + first, end - first, &room, batch, first_types[rows[first].profile]);
+        write_group(out, rows + first, end - first, &room, batch, stack_numbers, first_types[rows[first].profile]);
     }
     free(references);
     free(numbers);

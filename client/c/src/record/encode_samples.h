@@ -3,5 +3,5 @@
 
 #include "record/batch.h"
 
-/* Reorders the samples. */
-void sw_encode_samples(sw_bytes *out, sw_batch *batch, int64_t period_ns);
+/* Reorders the samples. `stack_numbers` is from sw_encode_stacks. */
+void sw_encode_samples(sw_bytes *out, sw_batch *batch, int64_t period_ns, const uint32_t *stack_numbers);
