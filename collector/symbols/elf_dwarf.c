@@ -146,7 +146,7 @@ static void read_unit_ranges(dwarf_reader *self, Dwarf_Die *unit, bool *states_a
         *states_any = true;
         self->in->builder.failed |= is_kept(self, range.start, range.end) && !SW_VEC_PUSH(&self->ranges, range);
     }
-    sw_elf_ranges_sort(&self->ranges);
+    SW_VEC_SORT(&self->ranges, sw_compare_addresses);
 }
 
 /* libdw sorts a unit's rows by address, which loses where some of its sequences end. The unit's ranges still tell. */

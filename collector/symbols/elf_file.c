@@ -160,7 +160,7 @@ static sw_status read_sections(elf_job *job, sw_error *error)
         return refuse(error, "its list of sections");
     for (Elf_Scn *section = NULL; (section = elf_nextscn(job->in.elf, section));)
         SW_TRY(read_section(job, section, names, error));
-    sw_elf_ranges_sort(&job->in.code);
+    SW_VEC_SORT(&job->in.code, sw_compare_addresses);
     return SW_OK;
 }
 

@@ -4,6 +4,7 @@
 #include <elfutils/libdw.h>
 
 #include "base/id_map.h"
+#include "symbols/by_address.h"
 #include "symbols/index_builder.h"
 
 typedef struct {
@@ -25,9 +26,7 @@ typedef struct {
     sw_buffer *warnings;
 } sw_elf_reader;
 
-void sw_elf_ranges_sort(sw_elf_ranges *ranges);
-
-/* The end of the range that holds the address, or 0. */
+/* The end of the one of the sorted ranges that holds the address, or 0. */
 uint64_t sw_elf_ranges_end(const sw_elf_ranges *ranges, uint64_t address);
 
 static inline bool sw_is_mangled(const char *name)

@@ -13,27 +13,10 @@ typedef struct {
     unsigned rank; /* among the names of one address, the lowest is used */
 } elf_symbol;
 
-static int compare_ranges(const void *left, const void *right)
-{
-    return SW_ORDER(((const sw_elf_range *)left)->start, ((const sw_elf_range *)right)->start);
-}
-
-void sw_elf_ranges_sort(sw_elf_ranges *ranges)
-{
-    SW_VEC_SORT(ranges, compare_ranges);
-}
-
 uint64_t sw_elf_ranges_end(const sw_elf_ranges *ranges, uint64_t address)
 {
-    size_t after = 0;
-    for (size_t bound = ranges->count; after < bound;) {
-        size_t middle = after + (bound - after) / 2;
-        if (ranges->items[middle].start <= address)
-            after = middle + 1;
-        else
-            bound = middle;
-    }
-    return after && address < ranges->items[after - 1].end ? ranges->items[after - 1].end : 0;
+    const sw_elf_range *range = SW_ITEM_AT(ranges, address);
+    return range && address < range->end ? range->end : 0;
 }
 
 /* Otherwise one function's time would be split over names that change from build to build. */

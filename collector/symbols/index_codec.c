@@ -202,12 +202,11 @@ static sw_status take_body(sw_cursor in, sw_index *index, sw_error *error)
 
 static sw_status take_facts(sw_slice bytes, sw_cursor *in, sw_index_facts *facts, sw_error *error)
 {
-    *in = sw_cursor_over(bytes);
-    sw_cursor_bytes(in, sizeof MAGIC - 1);
+    if (!sw_index_detect(bytes) || bytes.size < CHECKED_FROM)
+        return refuse(error, "it has no header");
+    *in = sw_cursor_over(sw_slice_after(bytes, sizeof MAGIC - 1));
     unsigned version = sw_cursor_byte(in);
     uint64_t checksum = sw_cursor_fixed64(in);
-    if (in->failed || !sw_index_detect(bytes))
-        return refuse(error, "it has no header");
     if (version != VERSION)
         return SW_FAIL(error, SW_ERR_UNSUPPORTED, "the symbol index has version %u, and this release reads version %d",
                        version, VERSION);

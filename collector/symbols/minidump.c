@@ -5,6 +5,7 @@
 
 #include "base/clock.h"
 #include "base/id_map.h"
+#include "symbols/by_address.h"
 #include "symbols/debug_id.h"
 #include "symbols/minidump_reader.h"
 #include "symbols/text_fields.h"
@@ -163,28 +164,6 @@ static sw_slice read_build_id(sw_minidump_reader *in, sw_slice code_view)
     return sw_minidump_keep(in, sw_text(is_known ? id.text : ""));
 }
 
-/* For items whose first member is their address. */
-static int compare_addresses(const void *left, const void *right)
-{
-    return SW_ORDER(*(const uint64_t *)left, *(const uint64_t *)right);
-}
-
-/* The last of such items that does not start after the address, or NULL. */
-static const void *item_at(const void *items, size_t count, size_t item_size, uint64_t address)
-{
-    size_t after = 0;
-    while (after < count) {
-        size_t middle = after + (count - after) / 2;
-        if (compare_addresses((const char *)items + middle * item_size, &address) <= 0)
-            after = middle + 1;
-        else
-            count = middle;
-    }
-    return after ? (const char *)items + (after - 1) * item_size : NULL;
-}
-
-#define ITEM_AT(vec, address) item_at((vec)->items, (vec)->count, sizeof *(vec)->items, (address))
-
 static void read_modules(sw_minidump_reader *in, sw_slice list)
 {
     sw_minidump *dump = in->dump;
@@ -196,8 +175,8 @@ static void read_modules(sw_minidump_reader *in, sw_slice list)
         if (module.size && !SW_VEC_PUSH(&dump->modules, module))
             sw_minidump_out_of_memory(in);
     }
-    SW_VEC_SORT(&dump->modules, compare_addresses);
-    const sw_minidump_module *first = ITEM_AT(&dump->modules, main_address);
+    SW_VEC_SORT(&dump->modules, sw_compare_addresses);
+    const sw_minidump_module *first = SW_ITEM_AT(&dump->modules, main_address);
     dump->main_module = first ? (size_t)(first - dump->modules.items) : 0;
 }
 
@@ -234,7 +213,7 @@ static void read_memory(sw_minidump_reader *in, const sw_slice *streams)
         add_region(in, (sw_memory_region){sw_number_at(list, i * REGION_SIZE, 8), bytes});
         offset += bytes.size;
     }
-    SW_VEC_SORT(&in->dump->memory, compare_addresses);
+    SW_VEC_SORT(&in->dump->memory, sw_compare_addresses);
 }
 
 static void read_threads(sw_minidump_reader *in, const sw_slice *streams, sw_id_map *positions)
@@ -317,7 +296,7 @@ static void read_code_ranges(sw_minidump_reader *in, sw_slice text)
             !SW_VEC_PUSH(&in->dump->executable, (sw_address_range){start, end - start}))
             sw_minidump_out_of_memory(in);
     }
-    SW_VEC_SORT(&in->dump->executable, compare_addresses);
+    SW_VEC_SORT(&in->dump->executable, sw_compare_addresses);
 }
 
 sw_status sw_minidump_read(sw_slice bytes, sw_minidump *dump, sw_error *error)
@@ -358,20 +337,20 @@ void sw_minidump_free(sw_minidump *dump)
 
 const sw_minidump_module *sw_minidump_module_at(const sw_minidump *dump, uint64_t address)
 {
-    const sw_minidump_module *module = ITEM_AT(&dump->modules, address);
+    const sw_minidump_module *module = SW_ITEM_AT(&dump->modules, address);
     return module && address - module->address < module->size ? module : NULL;
 }
 
 sw_slice sw_minidump_memory_at(const sw_minidump *dump, uint64_t address)
 {
-    const sw_memory_region *region = ITEM_AT(&dump->memory, address);
+    const sw_memory_region *region = SW_ITEM_AT(&dump->memory, address);
     bool holds = region && address - region->address < region->bytes.size;
     return holds ? sw_slice_after(region->bytes, address - region->address) : (sw_slice){0};
 }
 
 bool sw_minidump_is_code(const sw_minidump *dump, uint64_t address)
 {
-    const sw_address_range *range = ITEM_AT(&dump->executable, address);
+    const sw_address_range *range = SW_ITEM_AT(&dump->executable, address);
     bool executable = dump->executable.count == 0 || (range && address - range->address < range->size);
     return executable && sw_minidump_module_at(dump, address);
 }

@@ -155,9 +155,17 @@ static void name_stacks(namer *self, sw_id *as_innermost, sw_id *as_caller)
     }
 }
 
+/* Always true, to fit in an expression. */
+static bool copy_bytes(void *to, const void *from, size_t size)
+{
+    if (to && from)
+        memcpy(to, from, size);
+    return true;
+}
+
 #define COPY_TABLE(to, from)               \
     (SW_VEC_EXTEND((to), (from)->count) && \
-     memcpy((to)->items, (from)->items, (from)->count * sizeof *(from)->items) != NULL)
+     copy_bytes((to)->items, (from)->items, (from)->count * sizeof *(from)->items))
 
 static bool copy_all_but_stacks(sw_symbols *target, const sw_symbols *source)
 {

@@ -114,7 +114,8 @@ def test_arm64(service, tmp_path, section):
                               flags=["--target=aarch64-linux-gnu", "-nostdlib", "-pie", "-fuse-ld=lld"])
     base, stack = 0x5500000000, 0x7FF0000000
     after = {name: base + code.stop for name, code in functions(program).items()}
-    words = [stack + 80, after["outer"] | 0x2A << 48, *[after["leaf"]] * 8, stack + 96, after["_start"], 0, after["leaf"]]
+    decoy, signed = after["leaf"], after["outer"] | 0x2A << 48
+    words = [stack + 80, signed, *[decoy] * 8, stack + 96, after["_start"], 0, decoy]
     registers = {"pc": after["leaf"] - 8, "sp": stack, "x29": 1, "x30": after["middle"]}
     send(service.collector, program).ok()
     code_frames = report(service, minidump(ARM64, registers, stack, struct.pack("<14Q", *words),

@@ -81,7 +81,8 @@ def test_every_view_has_the_names(service, build, profile):
     selector = f'{{service_name="{service.name}"}}'
     merged = collector.get("/v1/export", type="samples", format="folded", selector=selector, from_=0)
     assert set(merged.body.decode().splitlines()) == folded
-    assert set(collector.get(f"/v1/recordings/{recording}/export", format="folded").body.decode().splitlines()) == folded
+    alone = collector.get(f"/v1/recordings/{recording}/export", format="folded")
+    assert set(alone.body.decode().splitlines()) == folded
     assert b"add_tax" in collector.get(f"/v1/recordings/{recording}").body
 
     # What is exported with its names reads the same again.
@@ -130,7 +131,8 @@ def test_missing_builds_are_listed_by_how_much_they_matter(collector):
 
     everything = [(fatal, 1, 0, 0, 0), (hot, 0, 60, 60, 0.3), (cold, 0, 10, 75, 0.375), (None, 0, 125, 125, 0.625)]
     assert missing() == everything and missing(limit=1) == everything[:1]
-    assert collector.command("symbols", "missing").stdout.splitlines()[2].split() == ["0", "30.0%", "30.0%", hot, "/hot"]
+    printed = collector.command("symbols", "missing").stdout.splitlines()
+    assert printed[2].split() == ["0", "30.0%", "30.0%", hot, "/hot"]
     send(collector, sym(fatal, *RECORDS)).ok()
     send(collector, sym(hot, "FUNC 9000 10 0 elsewhere")).ok()
     assert missing() == everything[2:]
