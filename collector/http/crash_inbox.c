@@ -12,6 +12,8 @@
 #include "symbols/report_recording.h"
 
 #define RETRY_NS SW_SECOND
+/* Another process that shares the inbox may have died with a report in it. */
+#define LOOK_AGAIN_NS SW_MINUTE
 /* The part of --max-memory for stacks that were walked again. */
 #define WALKS_SHARE 16
 
@@ -220,12 +222,10 @@ static void *run(void *context)
         bool done = process_all(self);
         if (!done)
             self->interrupted_ns = sw_clock_now();
-        struct timespec retry = sw_clock_deadline(RETRY_NS);
+        struct timespec next = sw_clock_deadline(done ? LOOK_AGAIN_NS : RETRY_NS);
         pthread_mutex_lock(&self->lock);
-        while (done && !self->has_news && !self->stopping)
-            pthread_cond_wait(&self->changed, &self->lock);
-        while (!done && !self->stopping &&
-               pthread_cond_clockwait(&self->changed, &self->lock, CLOCK_MONOTONIC, &retry) == 0)
+        while (!(done && self->has_news) && !self->stopping &&
+               pthread_cond_clockwait(&self->changed, &self->lock, CLOCK_MONOTONIC, &next) == 0)
             continue;
         self->has_news = false;
         pthread_mutex_unlock(&self->lock);

@@ -226,11 +226,11 @@ static int compare_parts(const void *left, const void *right)
 
 /* Lists each function once, where it first appears. A scan invents callers, and all that is found from those may be
  * invented too; so the list ends at one, unless it would otherwise be empty. */
-static void list_parts(const sw_crash_facts *facts, bool with_libraries, part_list *list)
+static void list_parts(const sw_crash_facts *facts, bool with_libraries, size_t count_max, part_list *list)
 {
     for (const sw_crash_place *place = facts->places; place < facts->places + facts->depth; place++) {
         bool is_scanned = sw_trust_of(place->flags) == SW_TRUST_SCAN;
-        if (is_scanned && list->count)
+        if ((is_scanned && list->count) || list->count == count_max)
             break;
         if (is_scanned || is_plumbing(place) || (!with_libraries && is_library(place)) ||
             (list->count && is_nameless_script(place)))
@@ -252,13 +252,28 @@ static bool says_overflow(sw_slice name)
            sw_slice_is(name, "SystemStackError") || sw_slice_is(name, "RangeError");
 }
 
-/* A stack overflows wherever it happens to be, so only the functions of the cycle identify it, in no order. */
-static void keep_runaway_cycle(sw_slice name, part_list *list)
+/* How often a function must be on this stack to have run away; 0 if none can have. */
+static size_t runaway_repeats(const sw_crash_facts *facts)
 {
     static const char *const faults[] = {"SIGSEGV", "SIGBUS", "EXC_BAD_ACCESS"};
-    if (!says_overflow(name) && !sw_is_one_of(name, faults, SW_COUNT(faults)))
-        return;
-    size_t least = says_overflow(name) ? STATED_RUNAWAY_REPEATS : RUNAWAY_REPEATS;
+    bool is_stated = says_overflow(facts->name);
+    if (!is_stated && !sw_is_one_of(facts->name, faults, SW_COUNT(faults)))
+        return 0;
+    size_t least = is_stated ? STATED_RUNAWAY_REPEATS : RUNAWAY_REPEATS;
+    for (size_t first = 0; first + least <= facts->depth; first++) {
+        sw_slice function = facts->places[first].function;
+        size_t repeats = 0;
+        for (size_t i = first; function.size && i < facts->depth; i++)
+            repeats += sw_slice_equal(function, facts->places[i].function);
+        if (repeats >= least)
+            return least;
+    }
+    return 0;
+}
+
+/* A stack overflows wherever it happens to be, so only the functions of the cycle identify it, in no order. */
+static void keep_runaway_cycle(size_t least, part_list *list)
+{
     size_t kept = 0;
     for (size_t i = 0; i < list->count; i++) {
         if (list->items[i].repeats >= least && list->items[i].place->function.size)
@@ -290,10 +305,13 @@ sw_crash_signature sw_crash_sign(const sw_crash_facts *facts)
 {
     part_list list;
     list.count = 0;
-    list_parts(facts, false, &list);
+    size_t runaway = runaway_repeats(facts);
+    size_t count_max = runaway ? SW_SIGNATURE_DEPTH_MAX : SW_SIGNATURE_PARTS_MAX;
+    list_parts(facts, false, count_max, &list);
     if (list.count == 0)
-        list_parts(facts, true, &list);
-    keep_runaway_cycle(facts->name, &list);
+        list_parts(facts, true, count_max, &list);
+    if (runaway)
+        keep_runaway_cycle(runaway, &list);
     if (list.count == 0 && facts->depth) {
         /* It is all plumbing, whose names must not be relied on. */
         list.items[0] = part_of(&facts->places[0]);

@@ -148,7 +148,8 @@ static sw_status delete_upload(void *context, sw_visit *visit, sw_error *error)
     if (job->uploads.count == DELETION_BATCH || !sw_slice_equal(job->service, visit->partition->service))
         write_tombstone(job);
     /* Files go first: a failure then leaves the recording, by which they can still be found. */
-    if (job->status == SW_OK && (visit->upload->tables & SW_BIT(SW_TABLE_CRASHES)))
+    if (job->status == SW_OK && (visit->upload->tables & SW_BIT(SW_TABLE_CRASHES)) &&
+        !sw_slice_is(visit->layout->format, "native"))
         job->status =
             sw_crash_files_remove(job->selection->store, job->selection->tenant, visit->upload->identity, &job->error);
     if (job->status != SW_OK)

@@ -1,28 +1,49 @@
 """Builds what crash reporters send, and reads back what the collector made of it."""
 
 import json
+import struct
 import time
 import uuid
 
 from harness import wait_for
+from minidump_builder import X86_64, minidump
 
 NOW = int(time.time()) - 600
 BOUNDARY = "---Boundary-4fT1---"
 FORM = {"Content-Type": f"multipart/form-data; boundary={BOUNDARY}"}
 
+BASE, STACK = 0x400000, 0x7FFD0000
+SYMBOLS = f"""MODULE Linux x86_64 {32 * "1"}0 app
+FILE 0 app.c
+FUNC 100 80 0 parse
+100 80 12 0
+FUNC 200 80 0 load
+FUNC 300 80 0 draw
+FUNC 400 80 0 stale
+STACK CFI INIT 100 80 .cfa: $rsp 24 + .ra: .cfa -8 + ^
+STACK CFI INIT 200 180 .cfa: $rsp 8 + .ra: .cfa -8 + ^
+"""
 
-def form(dump, files=None, **annotations):
+
+def dump(caller=0x210, second=0):
+    """A crash in parse, whose stack also holds a return address that only unwind rules can tell is stale."""
+    stack = struct.pack("<4Q", BASE + 0x410, 0, BASE + caller, 0)
+    return minidump(X86_64, {"rip": BASE + 0x110, "rsp": STACK}, STACK, stack, [(BASE, 4096, "/opt/app", 40 * "1")],
+                    address=0x18, time=NOW + second)
+
+
+def form(content, files=None, **annotations):
     """Breakpad's and Crashpad's body."""
     parts = [(f'name="{name}"', value.encode()) for name, value in annotations.items()]
-    parts += [(f'name="{name}"; filename="{name}"', content) for name, content in (files or {}).items()]
-    parts += [] if dump is None else [('name="upload_file_minidump"; filename="app.dmp"', dump)]
-    return b"".join(f"--{BOUNDARY}\r\nContent-Disposition: form-data; {names}\r\n\r\n".encode() + content + b"\r\n"
-                    for names, content in parts) + f"--{BOUNDARY}--\r\n".encode()
+    parts += [(f'name="{name}"; filename="{name}"', data) for name, data in (files or {}).items()]
+    parts += [] if content is None else [('name="upload_file_minidump"; filename="app.dmp"', content)]
+    return b"".join(f"--{BOUNDARY}\r\nContent-Disposition: form-data; {names}\r\n\r\n".encode() + data + b"\r\n"
+                    for names, data in parts) + f"--{BOUNDARY}--\r\n".encode()
 
 
-def submit(collector, dump, files=None, **annotations):
+def submit(collector, content, files=None, **annotations):
     """Returns the crash's id."""
-    reply = collector.request("POST", "/submit", form(dump, files, **annotations), FORM)
+    reply = collector.request("POST", "/submit", form(content, files, **annotations), FORM)
     assert reply.status == 200, reply.body
     return reply.body.decode()
 

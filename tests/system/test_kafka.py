@@ -9,6 +9,7 @@ from collections import Counter
 
 import pytest
 
+from crash_reports import SYMBOLS, crash, dump, submit
 from harness import run_command, wait_for
 from kafka_broker import Broker
 from native_builder import Batch, load_schema, pb
@@ -228,6 +229,19 @@ def test_every_kind_adds_up_to_the_query(start_collector, topic, encoding):
     assert (sum(each["count"] for each in gauges), sum(each["sum"] for each in gauges)) == (len(levels), sum(levels))
     assert (min(each["min"] for each in gauges), max(each["max"] for each in gauges)) == (min(levels), max(levels))
     assert collector.query("/v1/gauges")["gauges"][0]["mean"] == pytest.approx(sum(levels) / len(levels))
+
+
+def test_a_minidump_that_is_walked_again_is_sent_once(start_collector, topic):
+    collector = start_collector(*topic.flags())
+    crash_id = submit(collector, dump(), prod="app")
+    before = crash(collector, crash_id)["group"]
+    topic.read(collector)
+    collector.request("POST", "/v1/symbols", SYMBOLS).ok()
+    assert crash(collector, crash_id)["group"] != before
+    collector.restart()
+    [message] = having(topic.read(collector), kind="crashes")
+    assert message["crashes"] == [{"name": "SIGSEGV", "count": 1, "unhandled": 1}]
+    assert message["count"] == collector.query("/v1/crashes")["count"] == 1
 
 
 @pytest.mark.parametrize("encoding", ["json", "protobuf"])

@@ -5,36 +5,15 @@ import gzip
 import json
 import lzma
 import shutil
-import struct
 import threading
 import uuid
 
 import pytest
 import zstandard
 
-from crash_reports import (FORM, NOW, crash, envelope, event, files_of, form, functions_of, groups_of, send, settle,
-                           submit)
+from crash_reports import (FORM, NOW, SYMBOLS, crash, dump, envelope, event, files_of, form, functions_of, groups_of,
+                           send, settle, submit)
 from harness import Service, wait_for
-from minidump_builder import X86_64, minidump
-
-BASE, STACK = 0x400000, 0x7FFD0000
-SYMBOLS = f"""MODULE Linux x86_64 {32 * "1"}0 app
-FILE 0 app.c
-FUNC 100 80 0 parse
-100 80 12 0
-FUNC 200 80 0 load
-FUNC 300 80 0 draw
-FUNC 400 80 0 stale
-STACK CFI INIT 100 80 .cfa: $rsp 24 + .ra: .cfa -8 + ^
-STACK CFI INIT 200 180 .cfa: $rsp 8 + .ra: .cfa -8 + ^
-"""
-
-
-def dump(caller=0x210, second=0):
-    """A crash in parse, whose stack also holds a return address that only unwind rules can tell is stale."""
-    stack = struct.pack("<4Q", BASE + 0x410, 0, BASE + caller, 0)
-    return minidump(X86_64, {"rip": BASE + 0x110, "rsp": STACK}, STACK, stack, [(BASE, 4096, "/opt/app", 40 * "1")],
-                    address=0x18, time=NOW + second)
 
 
 def kept_files(collector):

@@ -1,7 +1,9 @@
 """Sentry's envelope and store routes."""
 
 import gzip
+import hashlib
 import json
+import socket
 import struct
 import uuid
 import zlib
@@ -10,7 +12,7 @@ import pytest
 import zstandard
 
 from crash_reports import NOW, crash, envelope, event, files_of, functions_of, groups_of, send, settle
-from harness import Service
+from harness import Service, wait_for
 
 
 def only_crash(service):
@@ -159,3 +161,41 @@ def test_a_continuous_profile_is_an_event_s_last_seconds(service):
     send(service, event(server_name="web.1", contexts={"profile": {"profiler_id": "mine"}})).ok()
     flame = service.collector.get(f"/v1/crashes/{only_crash(service)['id']}/flame", type="samples").ok()
     assert (service.total(), flame["total"], flame["functions"][0]["name"]) == (6, 3, "hash")
+
+
+def test_profiles_are_shed_before_crashes(start_collector):
+    collector = start_collector("--max-memory", "16MiB")
+    service = Service(collector, "1")
+    item = ({"type": "profile_chunk"}, {"profile": profile([{"timestamp": NOW}])})
+    item[1]["profile"]["samples"] *= 40_000
+    with socket.create_connection(("127.0.0.1", collector.port)) as hoarder:
+        hoarder.sendall(f"POST /v1/ingest HTTP/1.1\r\nHost: a\r\nContent-Length: {9 << 20}\r\n\r\n".encode() +
+                        bytes((9 << 20) - 1))
+        wait_for(lambda: collector.metrics()["stackwell_memory_bytes"] >= 9 << 20, "the body to be held")
+        replies = [send(service, item), send(service, event(), item)]
+        assert [reply.status for reply in replies] == [429, 200]
+        assert all(":profile;profile_chunk" in reply.headers["X-Sentry-Rate-Limits"] for reply in replies)
+        groups_of(service, 1)
+        assert service.total() == 0
+    wait_for(lambda: send(service, item).status == 200, "room for the profile")
+    assert service.total() == 40_000
+
+
+def test_the_dsn_s_key_is_the_token(start_collector, tmp_path):
+    (tmp_path / "tokens").write_text("".join(
+        f"sha256:{hashlib.sha256(name.encode()).hexdigest()} {name} upload,read\n" for name in ["ours", "theirs"]))
+    collector = start_collector("--tokens", tmp_path / "tokens", "--tenant-services", 1)
+
+    def post(project=1, headers=None, **parameters):
+        return collector.request("POST", f"/api/{project}/envelope/", envelope(event()), headers, **parameters)
+
+    post(sentry_key="wrong").problem(401)
+    post(sentry_key="ours").ok()
+    post(headers={"X-Sentry-Auth": "Sentry sentry_version=7, sentry_key=ours"}).ok()
+    collector.token = "ours"
+    [group] = groups_of(Service(collector, "1"), 2)
+    assert "--tenant-services" in post(project=2).problem(413)
+    collector.token = "theirs"
+    assert collector.query("/v1/crashes")["groups"] == []
+    for route in ["", "/attachment", "/flame", "/timeline"]:
+        collector.get(f"/v1/crashes/{group['latest_crash']}{route}").problem(404)
