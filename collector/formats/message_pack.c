@@ -59,8 +59,9 @@ static void put_number(converter *job, uint8_t tag)
         memcpy(&real, &bits, sizeof real);
         sw_json_put_real(&job->json, NULL, real);
     } else {
-        bool is_negative = tag >= 0xD0 && bits >> (8 * size - 1);
-        sw_json_put_integer(&job->json, NULL, (sw_sum)bits - (is_negative ? (sw_sum)1 << 8 * size : 0));
+        sw_sum range = (sw_sum)1 << 8 * size;
+        bool is_negative = tag >= 0xD0 && bits >= range / 2;
+        sw_json_put_integer(&job->json, NULL, bits - (is_negative ? range : 0));
     }
 }
 

@@ -78,7 +78,7 @@ static sw_status choose_boundary(splitter *split, sw_slice content_type, sw_erro
 {
     sw_slice boundary = {0};
     if (!find_parameter(content_type, "boundary", &boundary)) {
-        sw_slice start = trim(sw_slice_of(split->body.data, SW_MIN(split->body.size, 2 * BOUNDARY_BYTES_MAX)));
+        sw_slice start = trim(sw_slice_of(split->body.data, SW_MIN(split->body.size, (size_t)2 * BOUNDARY_BYTES_MAX)));
         const uint8_t *line_end = start.size ? memchr(start.data, '\n', start.size) : NULL;
         if (line_end && sw_slice_starts_with(start, "--"))
             boundary = trim(sw_slice_of(start.data + 2, (size_t)(line_end - start.data) - 2));
