@@ -1,12 +1,10 @@
 #include "formats/folded.h"
 
-#include <inttypes.h>
-#include <math.h>
 #include <strings.h>
 
-#include "base/clock.h"
 #include "base/key_set.h"
 #include "base/quantity.h"
+#include "formats/sampled_time.h"
 
 #define LINES_EXAMINED 32
 #define USUAL_RATE_HZ 100
@@ -229,26 +227,9 @@ static bool counts_look_like_nanoseconds(const sw_table *samples)
 /* Makes the counts `samples`, and adds the time that they stand for. */
 static sw_status add_sampled_time(sw_recording *recording, sw_slice clock, double rate_hz, sw_error *error)
 {
-    if (!(rate_hz >= 1e-6 && rate_hz <= 1e9))
-        return SW_FAIL(error, SW_ERR_MALFORMED, "a rate of %g Hz cannot be right", rate_hz);
     size_t column = 0;
     SW_TRY(sw_recording_add_type(recording, (sw_sample_type){.name = sw_text("samples")}, &column, error));
-    SW_TRY(sw_recording_add_type(recording, (sw_sample_type){.name = clock}, &column, error));
-    recording->period = llround((double)SW_SECOND / rate_hz);
-    recording->layout.period_type = recording->layout.types[1].name;
-    recording->layout.period_unit = sw_text("nanoseconds");
-
-    sw_table *samples = &recording->tables[SW_TABLE_SAMPLES];
-    int64_t *times = sw_table_column(samples, SW_TABLE_SAMPLES, column);
-    if (!times)
-        return SW_FAIL_MEMORY(error);
-    for (size_t row = 0; row < samples->rows; row++) {
-        int64_t count = samples->columns[SW_SAMPLE_VALUES][row];
-        if (__builtin_mul_overflow(count, recording->period, &times[row]) || times[row] == SW_ABSENT)
-            return SW_FAIL(error, SW_ERR_MALFORMED,
-                           "%" PRId64 " samples at %g Hz are more nanoseconds than 64 bits hold", count, rate_hz);
-    }
-    return SW_OK;
+    return sw_add_sampled_time(recording, clock, rate_hz, error);
 }
 
 /* Says what the counts are, from `type`, which is NAME or NAME:UNIT, and the rate. */

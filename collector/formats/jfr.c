@@ -3,7 +3,6 @@
  * environment, properties and process list that the JDK records never reach the store. */
 #include "formats/jfr.h"
 
-#include <math.h>
 #include <stdio.h>
 
 #include "base/clock.h"
@@ -11,6 +10,7 @@
 #include "formats/jfr_contexts.h"
 #include "formats/jfr_symbols.h"
 #include "formats/jfr_types.h"
+#include "formats/sampled_time.h"
 #include "formats/trace_context.h"
 
 #define USUAL_CPU_PERIOD (10 * SW_MILLISECOND)
@@ -389,11 +389,9 @@ static sw_status read_chunks(reader *in, sw_slice input)
 
 static sw_status read_jfr(sw_slice input, const sw_upload_options *options, sw_recording *recording, sw_error *error)
 {
-    if (options->rate_hz != 0 && !(options->rate_hz >= 1e-4 && options->rate_hz <= 1e9))
-        return SW_FAIL(error, SW_ERR_MALFORMED, "a rate of %g Hz cannot be right", options->rate_hz);
-    reader in = {.recording = recording,
-                 .error = error,
-                 .given_period_ns = options->rate_hz != 0 ? llround((double)SW_SECOND / options->rate_hz) : 0};
+    reader in = {.recording = recording, .error = error};
+    if (options->rate_hz != 0)
+        SW_TRY(sw_period_of_rate(options->rate_hz, &in.given_period_ns, error));
     in.symbols = (sw_jfr_symbols){.recording = recording,
                                   .chunk = &in.chunk,
                                   .error = error,

@@ -1,9 +1,7 @@
 #include "formats/speedscope.h"
 
-#include <math.h>
-
-#include "base/clock.h"
 #include "formats/json_outline.h"
+#include "formats/sampled_time.h"
 
 typedef struct {
     int64_t index;
@@ -238,18 +236,12 @@ static void start_times_at_zero(sw_table *samples)
         times[row] -= times[row] == SW_ABSENT ? 0 : first;
 }
 
-/* From the period, sw_recording_finish derives the time that counts of samples stand for. */
 static sw_status apply_rate(const sw_upload_options *options, sw_recording *recording, sw_error *error)
 {
     sw_layout *layout = &recording->layout;
     if (options->rate_hz == 0 || layout->type_count != 1 || !sw_slice_is(layout->types[0].name, "samples"))
         return SW_OK;
-    if (!(options->rate_hz >= 1e-6 && options->rate_hz <= 1e9))
-        return SW_FAIL(error, SW_ERR_MALFORMED, "a rate of %g Hz cannot be right", options->rate_hz);
-    recording->period = llround((double)SW_SECOND / options->rate_hz);
-    layout->period_type = sw_text(sw_slice_is(options->type, "wall") ? "wall" : "cpu");
-    layout->period_unit = sw_text("nanoseconds");
-    return SW_OK;
+    return sw_add_sampled_time(recording, sw_text(sw_slice_is(options->type, "wall") ? "wall" : "cpu"), options->rate_hz, error);
 }
 
 static sw_status read_speedscope(sw_slice input, const sw_upload_options *options, sw_recording *recording,

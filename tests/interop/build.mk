@@ -39,6 +39,11 @@ $(INTEROP)/%/maven.installed: tests/interop/%/pom.xml
 	    -DoutputDirectory=$(CURDIR)/$(@D)/jars
 	@touch $@
 
-.PHONY: interop-run
+LINT_TARGETS += lint-interop
+.PHONY: interop-run lint-interop
+lint-interop: build/browser/installed
+	@cd tests/interop && NODE_PATH=$(CURDIR)/build/browser/node_modules $(CURDIR)/build/browser/node_modules/.bin/eslint \
+	    --config ../browser/eslint.config.js pyroscope-node
+
 interop-run: $(INTEROP_NEEDS)
 	/usr/bin/python3 -m pytest tests/interop
