@@ -63,9 +63,9 @@ def test_what_was_not_yet_sent_arrives_with_the_crash(crash, endpoint):
     assert len(last.render_frames) == 1
     assert 150 <= samples_in([last], "hot_before_the_end") <= 230
     assert last.start_unix_ns < report.batch.start_unix_ns <= last.start_unix_ns + last.duration_ns + 10**6
-    left = [headers for (_, headers, _), batch in zip(endpoint.requests, endpoint.batches())
-            if batch.instance == last.instance]
-    assert [headers["Stackwell-Client"] for headers in left] == [None, None]
+    # The process that sends it must not be taken for the one that crashed.
+    assert {headers["Stackwell-Client"] for (_, headers, _), batch in zip(endpoint.requests, endpoint.batches())
+            if batch.crashes} == {None}
 
 
 def test_a_call_through_a_null_pointer_shows_the_caller(crash):
