@@ -173,7 +173,8 @@ def test_the_slow_cohort_of_one_recording_is_compared_with_the_rest(service):
     time_ns = 0
     for number in range(300):
         slow = number % 10 == 3
-        stacks = chance.choices(["draw;paint", "draw;style", "draw;layout"], [6, 3, 1], k=10) + ["draw;layout"] * 30 * slow
+        stacks = chance.choices(["draw;paint", "draw;style", "draw;layout"], [6, 3, 1],
+                                k=10) + ["draw;layout"] * 30 * slow
         batch.message.render_frames.add(time_ns=time_ns, duration_ns=len(stacks) * 10**6, budget_ns=16 * 10**6,
                                         track=track)
         samples += [(stack, 1, time_ns + i * 10**6) for i, stack in enumerate(stacks)]
@@ -259,7 +260,9 @@ def test_the_command_gates_a_deploy(service):
     assert failed.stdout.startswith("Verdict: regressed. 1 function grew")
     first = next(line for line in failed.stdout.splitlines() if line.endswith("hash")).split()
     assert float(first[2].rstrip("%")) == pytest.approx(2.9, abs=0.2) and first[5] == "regressed"
-    assert [run(2).returncode, run(2, "--fail-over", "4%").returncode, run(1, "--fail-over", "0%").returncode] == [0] * 3
-    assert [run(3).returncode, run(3, "--fail-over", "2%").returncode, run(2, "--fail-over", "2").returncode] == [0, 4, 2]
+    assert [run(2).returncode, run(2, "--fail-over", "4%").returncode,
+            run(1, "--fail-over", "0%").returncode] == [0] * 3
+    assert [run(3).returncode, run(3, "--fail-over", "2%").returncode, run(2, "--fail-over", "2").returncode] == [0, 4,
+                                                                                                                  2]
     assert json.loads(run(2, "--json", "--per", "instance-second", "--confidence", "90%").stdout)["confidence"] == 0.9
     assert "nothing to compare with" in service.collector.command("diff", check=False).stderr
