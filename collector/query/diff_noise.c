@@ -15,8 +15,10 @@
 /* The worth, in stretches, of the other functions' correlation beside a function's own. */
 #define LENT_STRETCHES 16
 #define CORRELATION_MAX 0.9
+#define MEMORY_PER_CORRELATION 2.5
+#define MEMORY_MAX 0.8
 /* Correlation takes degrees of freedom away, down to this. */
-#define CORRELATED_FREEDOM_MIN 8
+#define CORRELATED_FREEDOM_MIN 6
 /* The most degrees of freedom that other functions add to an estimate between instances. */
 #define LENT_FREEDOM_MAX 20
 /* Critical values are worked out once for each step of freedom, rounded down. */
@@ -313,8 +315,11 @@ static spread spread_by_time(const noise_model *model, const row_facts *facts)
     double freedom = freedom_of(model, facts, SW_BY_TIME);
     double correlation =
         (own_correlation(model, facts) * freedom + model->correlation * LENT_STRETCHES) / (freedom + LENT_STRETCHES);
-    correlation = fmin(fmax(correlation, 0), CORRELATION_MAX);
-    double inflation = inflation_by(correlation, series_length(model));
+    correlation = fmin(fmax(fmax(correlation, model->correlation), 0), CORRELATION_MAX);
+    /* Sampling noise thins a long swing out, so that it looks like a short one. Where functions swing at all, a low
+     * correlation is taken for a small part of the variance with a long memory. */
+    double memory = fmax(correlation, fmin(MEMORY_PER_CORRELATION * model->correlation, MEMORY_MAX));
+    double inflation = memory > 0 ? 1 + correlation / memory * (inflation_by(memory, series_length(model)) - 1) : 1;
     double variance = time->difference * inflation;
 
     /* A small side may have missed the bursts that a large one shows, and then has missed their variance too. */

@@ -62,7 +62,8 @@ def stacks_of(graph, side=0, sides=1):
                 (path,) = [path for start, end, path in above if start <= left and edge <= end]
                 path = [*path, graph["names"][values[at + width - 1]]]
                 row.append((left + own, edge, path))
-                stacks.update({";".join(path[1:]): own} if own else {})
+                if own:
+                    stacks[";".join(path[1:])] = stacks.get(";".join(path[1:]), 0) + own
         above = row
     return stacks
 
