@@ -16,6 +16,7 @@ BUILD = Path(__file__).resolve().parents[2] / "build"
 BUSY = BUILD / "tests/bench-busy"
 PRELOAD = {"LD_PRELOAD": str(BUILD / "lib/libstackwell.so")}
 BURSTS_PER_REPEAT = 10
+UNSAMPLED_NS_MAX = 50_000_000
 
 TARGETS = {
     "c_cpu": Target("C library: CPU added at 100 Hz, with uploads", "%", 0.5, 0.2),
@@ -54,7 +55,7 @@ def measure_cpu_and_memory(benchmark: Benchmark, collector: Collector, interval_
     command = [BUSY, 1.5 * interval_seconds, 3 * interval_seconds, 3 * interval_seconds]
     busy = json.loads(run(collector, "busy", command, **PRELOAD,
                           STACKWELL_UPLOAD_INTERVAL=f"{round(interval_seconds * 1000)}ms"))
-    if ask(collector, "busy", "top", type="cpu")["total"] < busy["own_ns"] / 2:
+    if ask(collector, "busy", "top", type="cpu")["total"] < busy["own_ns"] - UNSAMPLED_NS_MAX:
         raise Failure("the busy program's samples did not arrive")
 
     threads = 100 * busy["other_threads_ns"] / busy["own_ns"]

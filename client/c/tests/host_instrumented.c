@@ -16,7 +16,9 @@ static sw_profiler *profiler;
 /* While it is set, this program and the library see clocks that are that far behind. */
 static _Atomic time_t seconds_behind;
 
-int clock_gettime(clockid_t clock, struct timespec *now)
+int read_clock_behind(clockid_t clock, struct timespec *now) __asm__("clock_gettime");
+
+int read_clock_behind(clockid_t clock, struct timespec *now)
 {
     int result = (int)syscall(SYS_clock_gettime, clock, now);
     if (clock == CLOCK_MONOTONIC || clock == CLOCK_REALTIME)

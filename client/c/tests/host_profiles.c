@@ -185,9 +185,11 @@ static void *add_under_lock(void *total)
 static void mutex_kinds(void)
 {
     pthread_mutex_t checked = PTHREAD_ERRORCHECK_MUTEX_INITIALIZER_NP;
-    REQUIRE(pthread_mutex_lock(&checked) == 0 && pthread_mutex_lock(&checked) == EDEADLK);
+    REQUIRE(pthread_mutex_lock(&checked) == 0);
+    REQUIRE(pthread_mutex_lock(&checked) == EDEADLK);
     REQUIRE(pthread_mutex_trylock(&checked) == EBUSY);
-    REQUIRE(pthread_mutex_unlock(&checked) == 0 && pthread_mutex_unlock(&checked) == EPERM);
+    REQUIRE(pthread_mutex_unlock(&checked) == 0);
+    REQUIRE(pthread_mutex_unlock(&checked) == EPERM);
 
     pthread_mutex_t recursive = PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP;
     REQUIRE(pthread_mutex_lock(&recursive) == 0 && pthread_mutex_lock(&recursive) == 0);

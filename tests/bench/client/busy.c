@@ -115,7 +115,7 @@ int main(int argc, char **argv)
     int64_t own_ns = read_ns(CLOCK_THREAD_CPUTIME_ID);
     work_until(deadline_after(argv[2]));
     printf("{\"warm_up_ns\": %lld, \"other_threads_ns\": %lld, \"own_ns\": %lld, \"pairs\": [",
-           (long long)(before_main_ns + others_ns), (long long)(other_threads_cpu_ns() - others_ns),
+           (long long)before_main_ns + others_ns, (long long)(other_threads_cpu_ns() - others_ns),
            (long long)(read_ns(CLOCK_THREAD_CPUTIME_ID) - own_ns));
     print_pairs(deadline_after(argv[3]));
     printf("], \"peak_bytes\": %ld}\n", peak_kibibytes() * 1024);

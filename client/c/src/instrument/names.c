@@ -6,7 +6,7 @@
 #include <string.h>
 #include <sys/auxv.h>
 
-#define SLOT_COUNT (2 * SW_NAMES_MAX)
+#define SLOT_COUNT ((size_t)2 * SW_NAMES_MAX)
 #define RECENT_BITS 10
 #define NAME_BITS 16
 #define MIXER UINT64_C(0x9e3779b97f4a7c15)
