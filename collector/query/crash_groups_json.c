@@ -1,6 +1,7 @@
 /* Groups of crashes as members of a reply. */
 #include <stdlib.h>
 
+#include "base/clock.h"
 #include "model/crash_words.h"
 #include "query/crash_groups.h"
 #include "query/grouping.h"
@@ -54,7 +55,7 @@ static void write_points(const sw_crash_groups *groups, const sw_crash_group *gr
     sw_json_open_array(json, "points");
     for (size_t i = first; i < first + count; i++) {
         sw_json_open_object(json, NULL);
-        sw_json_put_integer(json, "time_ns", groups->points.items[i].key);
+        sw_json_put_real(json, "time", (double)((long double)groups->points.items[i].key / SW_SECOND));
         sw_json_put_integer(json, "count", groups->points.items[i].count);
         sw_json_close_object(json);
     }

@@ -14,10 +14,10 @@
 
 /* Prefixes, in any case. Without their debug files these give wrong names, and they differ from host to host. */
 static const char *const system_modules[] = {
-    "libc.so",    "libc-",    "libc.musl", "ld-",       "libpthread", "libm.so",    "libm-",        "libdl",
-    "libstdc++",  "libc++",   "libgcc_s",  "libunwind", "libasan",    "libubsan",   "libtsan",      "linux-gate",
-    "linux-vdso", "[vdso]",   "libsystem", "libdyld",   "dyld",       "libobjc",    "ntdll.",       "kernel32.",
-    "kernelbase", "ucrtbase", "msvcrt.",   "vcruntime", "libsentry.", "sentry.dll", "libstackwell",
+    "libc.so",    "libc-",      "libc.musl", "ld-",       "libpthread", "libm.so",    "libm-",      "libdl.",
+    "libdl-",     "libstdc++",  "libc++",    "libgcc_s",  "libunwind",  "libasan",    "libubsan",   "libtsan",
+    "linux-gate", "linux-vdso", "[vdso]",    "libsystem", "libdyld",    "dyld",       "libobjc",    "ntdll.",
+    "kernel32.",  "kernelbase", "ucrtbase",  "msvcrt.",   "vcruntime",  "libsentry.", "sentry.dll", "libstackwell",
 };
 
 /* Prefixes of the functions that carry a failure out, or that start every thread, for where they are linked in. */
@@ -70,8 +70,8 @@ static const char *const plumbing_prefixes[] = {
     "__restore_rt",
 };
 static const char *const plumbing_names[] = {
-    "abort",        "raise",           "gsignal", "pthread_kill", "tgkill", "kill",   "_sigtramp", "RaiseException",
-    "start_thread", "malloc_printerr", "_start",  "start",        "clone",  "clone3", "_wassert",
+    "abort",          "raise",        "gsignal",         "pthread_kill", "tgkill", "kill",   "_sigtramp",
+    "RaiseException", "start_thread", "malloc_printerr", "_start",       "clone",  "clone3", "_wassert",
 };
 
 static const char *const library_paths[] = {"/node_modules/", "\\node_modules\\", "site-packages", "dist-packages",

@@ -99,8 +99,8 @@ def test_a_group_s_figures_hold_through_sealing(collector):
         "releases": [{"version": "1.10.0", "count": 2}, {"version": "1.9.0", "count": 1}], "first_release": "1.9.0",
         "new_in_release": False, "latest_crash": latest, "message": "last", "service_name": "shop"}.items()
     assert (fresh["new_in_release"], gone["new_in_release"], gone["instances"]) == (True, False, 0)
-    steps = [(NOW + second) // 20 * 20 * SECOND for second in [0, 10, 25]]
-    assert old["points"] == [{"time_ns": step, "count": steps.count(step)} for step in sorted(set(steps))]
+    steps = [(NOW + second) // 20 * 20 for second in [0, 10, 25]]
+    assert old["points"] == [{"time": step, "count": steps.count(step)} for step in sorted(set(steps))]
     collector.restart()
     assert groups_of(service, 5, step="20s") == groups
 
