@@ -2,7 +2,16 @@
 
 const js = require('@eslint/js');
 
+const NODE = ['Buffer', 'console', 'process', 'setTimeout', 'URL', 'URLSearchParams'];
+// For the functions that the tests run inside the page.
+const BROWSER = ['CanvasRenderingContext2D', 'DataTransfer', 'File', 'document', 'getComputedStyle'];
+
 module.exports = [
     js.configs.recommended,
-    { languageOptions: { sourceType: 'commonjs', globals: { console: 'readonly', process: 'readonly' } } },
+    {
+        languageOptions: {
+            sourceType: 'commonjs',
+            globals: Object.fromEntries([...NODE, ...BROWSER].map(name => [name, 'readonly'])),
+        },
+    },
 ];

@@ -2,11 +2,7 @@
 // Opens each speedscope URL, and prints as JSON the rows of its table of functions: [total, self, name].
 'use strict';
 
-const { chromium } = require('playwright-core');
-
-const PATIENCE_MS = 120000;
-const FLAGS = ['--disable-quic', '--no-first-run', '--disable-background-networking', '--disable-component-update',
-               '--disable-sync', '--no-proxy-server', '--enable-unsafe-swiftshader'];
+const { launch, PATIENCE_MS } = require('./launch');
 
 async function readTable(browser, url) {
     const page = await browser.newPage({ viewport: { width: 800, height: 300 } });
@@ -28,7 +24,7 @@ async function readTable(browser, url) {
 }
 
 async function main([executablePath, ...urls]) {
-    const browser = await chromium.launch({ executablePath, args: FLAGS });
+    const browser = await launch(executablePath, '--enable-unsafe-swiftshader');
     try {
         const tables = [];
         for (const url of urls) {

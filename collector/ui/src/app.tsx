@@ -48,14 +48,16 @@ export function App() {
     if (useStore(needsSignIn)) return <SignIn />;
 
     const Body = recording ? RecordingView : crash ? CrashReport : view?.Body;
-    return <>
-        <TopBar views={VIEWS} current={view} session={session.data} />
-        {!recording && !crash && <SelectionBar withRange={named !== 'capture'} />}
-        <main>
-            <Contained key={recording ?? crash ?? named}>
-                {Body ? <Body /> : <Empty title={`There is no view called “${named}”`} />}
-            </Contained>
-        </main>
-        <UploadDialog />
-    </>;
+    return (
+        <>
+            <TopBar views={VIEWS} current={view} session={session.data} />
+            {!recording && !crash && <SelectionBar withRange={named !== 'capture'} />}
+            <main>
+                <Contained key={recording ?? crash ?? named}>
+                    {Body ? <Body /> : <Empty title={`There is no view called “${named}”`} />}
+                </Contained>
+            </main>
+            <UploadDialog />
+        </>
+    );
 }

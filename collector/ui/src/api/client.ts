@@ -11,12 +11,15 @@ export const needsSignIn = new Store(false);
 
 export class ApiError extends Error {
     /** The status is 0 if no answer came. */
-    constructor(readonly status: number, detail: string) {
+    constructor(
+        readonly status: number,
+        detail: string,
+    ) {
         super(detail);
     }
 }
 
-export const asError = (thrown: unknown): Error => thrown instanceof Error ? thrown : new Error(String(thrown));
+export const asError = (thrown: unknown): Error => (thrown instanceof Error ? thrown : new Error(String(thrown)));
 
 function address(path: string, parameters: Parameters): string {
     const query = new URLSearchParams();
@@ -35,7 +38,7 @@ async function send(path: string, parameters: Parameters, options: RequestInit):
     });
     if (response.ok) return response;
     if (response.status === 401) needsSignIn.set(true);
-    const problem = await response.json().catch(() => null) as { detail?: string } | null;
+    const problem = (await response.json().catch(() => null)) as { detail?: string } | null;
     throw new ApiError(response.status, problem?.detail ?? `The answer was HTTP ${response.status}.`);
 }
 

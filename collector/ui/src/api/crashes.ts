@@ -1,7 +1,9 @@
 /* The replies of /v1/crashes and /v1/symbols. */
 import type { Answer, Coverage, Labels, Stepped } from './replies';
 
-export interface CrashCounts extends Answer, Stepped<{ count: number; unhandled: number }> { count: number }
+export interface CrashCounts extends Answer, Stepped<{ count: number; unhandled: number }> {
+    count: number;
+}
 
 export interface CrashGroup {
     id: string;
@@ -22,9 +24,20 @@ export interface CrashGroup {
     latest_crash: string;
 }
 
-export interface CrashList extends Answer { count: number; unhandled: number; group_count: number; groups: CrashGroup[] }
-export interface Occurrence { id: string; time_ns: number; labels: Labels }
-export interface GroupDetails extends CrashGroup { crashes: Occurrence[] }
+export interface CrashList extends Answer {
+    count: number;
+    unhandled: number;
+    group_count: number;
+    groups: CrashGroup[];
+}
+export interface Occurrence {
+    id: string;
+    time_ns: number;
+    labels: Labels;
+}
+export interface GroupDetails extends CrashGroup {
+    crashes: Occurrence[];
+}
 
 export interface CrashCodeFrame {
     function: string | null;
@@ -45,7 +58,12 @@ export interface CrashThread {
     code_frames: CrashCodeFrame[];
 }
 
-export interface CrashModule { name: string; build_id: string | null; has_symbols: boolean; on_stack: boolean }
+export interface CrashModule {
+    name: string;
+    build_id: string | null;
+    has_symbols: boolean;
+    on_stack: boolean;
+}
 
 export interface Crash extends Occurrence {
     group: { id: string; title: string };
@@ -61,6 +79,18 @@ export interface Crash extends Occurrence {
     coverage: Coverage;
 }
 
-export interface MissingModule { name: string; build_id: string | null; debug_id: string | null; crashes: number; share: number }
-export interface MissingSymbols { count: number; modules: MissingModule[] }
-export interface SymbolReceipt { result: string; warnings: string[] }
+export interface MissingModule {
+    name: string;
+    build_id: string | null;
+    debug_id: string | null;
+    crashes: number;
+    share: number;
+}
+export interface MissingSymbols {
+    count: number;
+    modules: MissingModule[];
+}
+export interface SymbolReceipt {
+    result: string;
+    warnings: string[];
+}

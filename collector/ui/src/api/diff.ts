@@ -7,10 +7,17 @@ export interface Change {
     change: number;
     low: number | null;
     high: number | null;
+    /** With `total`, the figures include what the function calls. */
+    scope?: 'self' | 'total';
     finding: 'regressed' | 'improved' | 'displaced' | 'none';
 }
 
-export interface Side { total: number; instances: number; uploads: number; coverage: Coverage }
+export interface Side {
+    total: number;
+    instances: number;
+    uploads: number;
+    coverage: Coverage;
+}
 
 export interface Diff extends SampleAnswer {
     per: 'share' | 'instance_second' | 'counter';

@@ -1,7 +1,11 @@
 /* The replies of /v1/recordings. References are numbers that count from 1. */
 import type { Answer, Coverage, Labels, Losses } from './replies';
 
-export interface Attribute { key: string; value: string | number | boolean | null; unit?: string }
+export interface Attribute {
+    key: string;
+    value: string | number | boolean | null;
+    unit?: string;
+}
 
 export interface Row {
     time_ns?: number;
@@ -19,7 +23,10 @@ export interface Track extends Row {
     main?: boolean;
 }
 
-export interface SampleRow extends Row { stack?: number; values: Record<string, number> }
+export interface SampleRow extends Row {
+    stack?: number;
+    values: Record<string, number>;
+}
 
 export interface SpanRow extends Row {
     lane?: number;
@@ -46,8 +53,15 @@ export interface WaitRow extends Row {
     holder_track?: number;
 }
 
-export interface PointRow extends Row { kind: string; amount?: number; level?: number | null }
-export interface CrashRow extends Row { message?: string; stack?: number }
+export interface PointRow extends Row {
+    kind: string;
+    amount?: number;
+    level?: number | null;
+}
+export interface CrashRow extends Row {
+    message?: string;
+    stack?: number;
+}
 
 export interface Tables {
     samples?: SampleRow[];
@@ -74,5 +88,13 @@ export interface Header {
     losses: Losses;
 }
 
-export interface Recordings extends Answer { recordings: Header[]; next_cursor: string | null }
-export interface Recording extends Header { attributes: Attribute[]; tracks: Track[]; timeline: Tables; coverage: Coverage }
+export interface Recordings extends Answer {
+    recordings: Header[];
+    next_cursor: string | null;
+}
+export interface Recording extends Header {
+    attributes: Attribute[];
+    tracks: Track[];
+    timeline: Tables;
+    coverage: Coverage;
+}

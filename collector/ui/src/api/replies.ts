@@ -32,9 +32,17 @@ export interface SampleType {
     profile: string;
 }
 
-export interface Types extends Answer { types: SampleType[] }
-export interface LabelNames extends Answer { labels: string[]; attributes: string[] }
-export interface LabelValues extends Answer { values: string[]; count: number }
+export interface Types extends Answer {
+    types: SampleType[];
+}
+export interface LabelNames extends Answer {
+    labels: string[];
+    attributes: string[];
+}
+export interface LabelValues extends Answer {
+    values: string[];
+    count: number;
+}
 
 export interface SampleAnswer extends Answer {
     type: string;
@@ -44,24 +52,51 @@ export interface SampleAnswer extends Answer {
 }
 
 /** A function. The place is given only where the name alone may not be unique. */
-export interface Code { name: string; file?: string; line?: number; column?: number }
-export interface Cost { self: number; total: number }
+export interface Code {
+    name: string;
+    file?: string;
+    line?: number;
+    column?: number;
+}
+export interface Cost {
+    self: number;
+    total: number;
+}
 
-export interface Top extends SampleAnswer { total: number; function_count: number; functions: (Code & Cost)[] }
-export interface FlameNode extends Code, Cost { parent: number | null; cut_value: number; cut_nodes: number }
-export interface Flame extends SampleAnswer { total: number; nodes: FlameNode[]; cut: { nodes: number; value: number } }
-export interface Lines extends SampleAnswer, Cost { lines: ({ file: string; line: number | null } & Cost)[] }
+export interface Top extends SampleAnswer {
+    total: number;
+    function_count: number;
+    functions: (Code & Cost)[];
+}
+export interface FlameNode extends Code, Cost {
+    parent: number | null;
+    cut_value: number;
+    cut_nodes: number;
+}
+export interface Flame extends SampleAnswer {
+    total: number;
+    nodes: FlameNode[];
+    cut: { nodes: number; value: number };
+}
+export interface Lines extends SampleAnswer, Cost {
+    lines: ({ file: string; line: number | null } & Cost)[];
+}
 
 export interface Stepped<Point> {
     step_ns: number;
     series: { labels: Labels; name?: string; points: (Point & { time: number })[] }[];
 }
 
-export interface Series extends SampleAnswer, Stepped<{ value: number; rate: number | null }> { series_count: number }
+export interface Series extends SampleAnswer, Stepped<{ value: number; rate: number | null }> {
+    series_count: number;
+}
 
 export type Durations = Record<'p50_ns' | 'p90_ns' | 'p95_ns' | 'p99_ns' | 'max_ns', number | null>;
 
-export interface BudgetCounts { over_budget: number; with_budget: number }
+export interface BudgetCounts {
+    over_budget: number;
+    with_budget: number;
+}
 
 export interface FrameTotals extends BudgetCounts {
     count: number;
@@ -69,8 +104,19 @@ export interface FrameTotals extends BudgetCounts {
     percentiles: { work: Durations };
 }
 
-export interface FrameCause { name: string; held?: string; count: number; over_budget: number; work_ns: number }
-export interface SlowFrame { recording: string; time: string; work_ns: number; budget_ns: number | null }
+export interface FrameCause {
+    name: string;
+    held?: string;
+    count: number;
+    over_budget: number;
+    work_ns: number;
+}
+export interface SlowFrame {
+    recording: string;
+    time: string;
+    work_ns: number;
+    budget_ns: number | null;
+}
 
 export interface Frames extends Answer, FrameTotals, Stepped<FrameTotals> {
     causes: FrameCause[];
@@ -87,14 +133,34 @@ export interface NamedSpans {
     percentiles: { wall: Durations };
 }
 
-export interface Spans extends Answer { count: number; name_count: number; spans: NamedSpans[] }
+export interface Spans extends Answer {
+    count: number;
+    name_count: number;
+    spans: NamedSpans[];
+}
 
-export interface PauseTotals { count: number; total_ns: number | null; percentiles: { duration: Durations } }
-export interface Pauses extends Answer, PauseTotals { pauses: (PauseTotals & { name: string })[] }
+export interface PauseTotals {
+    count: number;
+    total_ns: number | null;
+    percentiles: { duration: Durations };
+}
+export interface Pauses extends Answer, PauseTotals {
+    pauses: (PauseTotals & { name: string })[];
+}
 
-export interface Waits { count: number; blocked_ns: number | null; main_thread_blocked_ns: number }
-export interface NamedWaits extends Waits { name: string }
-export interface HolderActivity { name: string; count: number | null; duration_ns: number | null }
+export interface Waits {
+    count: number;
+    blocked_ns: number | null;
+    main_thread_blocked_ns: number;
+}
+export interface NamedWaits extends Waits {
+    name: string;
+}
+export interface HolderActivity {
+    name: string;
+    count: number | null;
+    duration_ns: number | null;
+}
 
 export interface Contention extends Answer, Waits, Stepped<Waits> {
     chained: number;
@@ -108,11 +174,24 @@ export interface Contention extends Answer, Waits, Stepped<Waits> {
     kernel_functions: HolderActivity[];
 }
 
-export interface Counters extends Answer { counters: { name: string; total: number }[] }
-export interface Gauges extends Answer, Stepped<{ value: number | null }> { gauges: { name: string }[] }
+export interface Counters extends Answer {
+    counters: { name: string; total: number }[];
+}
+export interface Gauges extends Answer, Stepped<{ value: number | null }> {
+    gauges: { name: string }[];
+}
 
-export interface Receipt { id: string | null; format: string; duplicate: boolean; warnings: string[] }
-export interface Session { tokens: boolean; tenant: string; scopes: string[] }
+export interface Receipt {
+    id: string | null;
+    format: string;
+    duplicate: boolean;
+    warnings: string[];
+}
+export interface Session {
+    tokens: boolean;
+    tenant: string;
+    scopes: string[];
+}
 
 export interface Client {
     labels: Labels;

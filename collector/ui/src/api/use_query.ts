@@ -27,7 +27,10 @@ export function useLoaded<Reply>(question: unknown, load: (signal: AbortSignal) 
         const controller = new AbortController();
         requestsInFlight.set(requestsInFlight.value + 1);
         void load(controller.signal)
-            .then(data => ({ key, data }), (thrown: unknown) => ({ key, error: asError(thrown) }))
+            .then(
+                data => ({ key, data }),
+                (thrown: unknown) => ({ key, error: asError(thrown) }),
+            )
             .then(result => {
                 if (!controller.signal.aborted) setAnswer(result);
                 requestsInFlight.set(requestsInFlight.value - 1);

@@ -21,7 +21,9 @@ export function linesOf<Point>(reply: Stepped<Point>, read: (point: Point) => nu
         name: groupTitle(labels, whole),
         labels,
         stepSeconds: reply.step_ns / 1e9,
-        points: points.flatMap((point): [number, number][] => read(point) === null ? [] : [[point.time, read(point)!]]),
+        points: points.flatMap((point): [number, number][] =>
+            read(point) === null ? [] : [[point.time, read(point)!]],
+        ),
     }));
 }
 
@@ -34,6 +36,24 @@ export const sampleFormat = (reply: Series): Format =>
 
 export const slowShare = ({ over_budget, with_budget }: BudgetCounts): number | null =>
     with_budget ? over_budget / with_budget : null;
+
+const ROUND_SECONDS = [1, 2, 5, 10, 30, 60, 120, 300, 600, 1800, 3600, 7200, 21600, 43200, 86400, 7 * 86400];
+const SUMS_MAX = 120;
+
+/** Adds up a line of counts into steps that are wide enough to see on this axis. */
+export function inWiderSteps(line: Line, [from, until]: Extent, leastSeconds = 0): Line {
+    const least = Math.max(leastSeconds, (until - from) / SUMS_MAX);
+    const isWhole = (seconds: number) => Math.round(seconds * 1000) % Math.round(line.stepSeconds * 1000) === 0;
+    const stepSeconds =
+        ROUND_SECONDS.find(seconds => seconds >= least && isWhole(seconds)) ??
+        Math.ceil(least / line.stepSeconds) * line.stepSeconds;
+    const sums = new Map<number, number>();
+    for (const [time, value] of line.points) {
+        const start = Math.floor(time / stepSeconds) * stepSeconds;
+        sums.set(start, (sums.get(start) ?? 0) + value);
+    }
+    return { ...line, stepSeconds, points: [...sums] };
+}
 
 /** The time axis. It leaves out the time before the first data, but shows a silence after the last, which may be news,
  * unless the data would then be too narrow to read. */

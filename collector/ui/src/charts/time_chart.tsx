@@ -17,6 +17,8 @@ interface Props {
     format: Format;
     /** For what happened in each step: bars, stacked, on an axis of whole numbers. */
     bars?: boolean;
+    /** For values that spread over several powers of ten. They must be above zero. */
+    logarithmic?: boolean;
     /** A limit to draw across the chart. */
     limit?: { value: number; name: string };
     onPick?: (line: Line) => void;
@@ -24,6 +26,7 @@ interface Props {
 
 type Column = (number | null | undefined)[];
 
+const UPLOAD_DELAY_SECONDS = 10;
 const BINARY_STEPS = Array.from({ length: 60 }, (_, power) => 2 ** power);
 const WHOLE_STEPS = Array.from({ length: 19 }, (_, power) => [1, 2, 5].map(digit => digit * 10 ** power)).flat();
 
@@ -53,6 +56,10 @@ function timeLabels(_plot: uPlot, ticks: number[], _axis: number, _space: number
     });
 }
 
+function powersOfTen(_plot: uPlot, _axis: number, least: number, most: number): number[] {
+    return Array.from({ length: Math.floor(Math.log10(most / least)) + 1 }, (_, power) => least * 10 ** power);
+}
+
 function drawBars(plot: uPlot, lines: Line[], columns: Column[]): void {
     const { ctx: context, bbox: box } = plot;
     const stacked = plot.data[0].map(() => 0);
@@ -62,7 +69,7 @@ function drawBars(plot: uPlot, lines: Line[], columns: Column[]): void {
         const width = Math.min(Math.max(step * 0.8, 3 * devicePixelRatio), 24 * devicePixelRatio);
         columns[position]!.forEach((value, i) => {
             if (!value) return;
-            const [bottom, top] = [stacked[i]!, stacked[i]! += value].map(sum => plot.valToPos(sum, 'y', true));
+            const [bottom, top] = [stacked[i]!, (stacked[i]! += value)].map(sum => plot.valToPos(sum, 'y', true));
             const left = Math.min(plot.valToPos(plot.data[0][i]!, 'x', true) - width / 2, box.left + box.width - width);
             context.fillRect(Math.max(left, box.left), top!, width, bottom! - top!);
         });
@@ -77,6 +84,14 @@ function drawLimit(plot: uPlot, value: number): void {
     }
 }
 
+/** Pales the latest moments. Their uploads may still be on the way, and the dip would pass for a real one. */
+function veilLatest(plot: uPlot): void {
+    const { ctx: context, bbox: box } = plot;
+    const left = Math.max(box.left, plot.valToPos(Date.now() / 1000 - UPLOAD_DELAY_SECONDS, 'x', true));
+    context.fillStyle = `${themeValue('surface')}99`;
+    context.fillRect(left, 0, Math.max(0, box.left + box.width + devicePixelRatio - left), box.top + box.height);
+}
+
 function brush(plot: uPlot): void {
     const { left, width } = plot.select;
     if (width < 4) return;
@@ -86,32 +101,57 @@ function brush(plot: uPlot): void {
     change({ from: from.toFixed(digits), until: until.toFixed(digits), live: '' });
 }
 
-function plotOptions({ lines, extent, format, bars, limit }: Props, columns: Column[]): Partial<uPlot.Options> {
+function plotOptions(
+    { lines, extent, format, bars, limit, logarithmic }: Props,
+    columns: Column[],
+): Partial<uPlot.Options> {
     const axis = { stroke: themeValue('faint'), font: `11px ${themeValue('font')}`, ticks: { show: false } };
     const grid = { stroke: themeValue('line'), width: 1 };
-    const tallestStack = bars ? Math.max(0, ...(columns[0] ?? []).map((_, i) =>
-        columns.reduce((sum, column) => sum + (column[i] ?? 0), 0))) : 0;
+    const tallestStack = bars
+        ? Math.max(0, ...(columns[0] ?? []).map((_, i) => columns.reduce((sum, column) => sum + (column[i] ?? 0), 0)))
+        : 0;
     const top = (most: number) => Math.max(most, tallestStack, limit?.value ?? 0) * 1.1 || 1;
     return {
         legend: { show: false },
-        padding: [8, 14, 0, 0],
+        padding: [8, 26, 0, 0],
         cursor: { y: false, drag: { x: true, y: false, setScale: false }, points: { show: bars ? false : undefined } },
-        scales: { x: { range: extent }, y: { range: (_, least, most) => [Math.min(0, least), top(most)] } },
+        scales: {
+            x: { range: extent },
+            y: logarithmic
+                ? { distr: 3, range: (_, least, most) => [10 ** Math.floor(Math.log10(least || 1)), 1.5 * top(most)] }
+                : { range: (_, least, most) => [Math.min(0, least), top(most)] },
+        },
         axes: [
             { ...axis, grid: { show: false }, size: 24, gap: 6, space: 80, values: timeLabels },
-            { ...axis, grid, size: 78, space: 28, values: (_, ticks) => ticks.map(tick => tick ? format(tick) : '0'),
-              ...(bars ? { incrs: WHOLE_STEPS } : /iB/.test(format(2 ** 20)) ? { incrs: BINARY_STEPS } : {}) },
+            {
+                ...axis,
+                grid,
+                size: 78,
+                space: 28,
+                values: (_, ticks) => ticks.map(tick => (tick ? format(tick) : '0')),
+                ...(logarithmic ? { splits: powersOfTen, filter: (_, ticks) => ticks } : {}),
+                ...(bars ? { incrs: WHOLE_STEPS } : /iB/.test(format(2 ** 20)) ? { incrs: BINARY_STEPS } : {}),
+            },
         ],
-        series: [{}, ...lines.map((line, position): uPlot.Series => {
-            const colour = themeValue(colourOf(line, position));
-            if (bars) return { paths: () => null, points: { show: false } };
-            const column = columns[position]!;
-            const known = column.flatMap((value, i) => value === undefined ? [] : [i]);
-            const lone = known.filter((i, k) =>
-                column[i] !== null && column[known[k - 1] ?? -1] == null && column[known[k + 1] ?? -1] == null);
-            return { stroke: colour, width: 1.5, fill: lines.length === 1 ? `${colour}22` : undefined,
-                     points: { show: false, filter: lone, size: 5, fill: colour } };
-        })],
+        series: [
+            {},
+            ...lines.map((line, position): uPlot.Series => {
+                const colour = themeValue(colourOf(line, position));
+                if (bars) return { paths: () => null, points: { show: false } };
+                const column = columns[position]!;
+                const known = column.flatMap((value, i) => (value === undefined ? [] : [i]));
+                const lone = known.filter(
+                    (i, k) =>
+                        column[i] !== null && column[known[k - 1] ?? -1] == null && column[known[k + 1] ?? -1] == null,
+                );
+                return {
+                    stroke: colour,
+                    width: 1.5,
+                    fill: lines.length === 1 ? `${colour}22` : undefined,
+                    points: { show: false, filter: lone, size: 5, fill: colour },
+                };
+            }),
+        ],
     };
 }
 
@@ -128,31 +168,52 @@ export function TimeChart(props: Props) {
         if (!size.width) return undefined;
         const point = ({ cursor, over }: uPlot) => {
             const { left, top } = over.getBoundingClientRect();
-            setPointed(cursor.idx == null ? undefined : { index: cursor.idx, x: left + cursor.left!, y: top + cursor.top! });
+            setPointed(
+                cursor.idx == null ? undefined : { index: cursor.idx, x: left + cursor.left!, y: top + cursor.top! },
+            );
         };
         const draw = (plot: uPlot) => {
             if (bars) drawBars(plot, lines, columns);
+            if (!bars) veilLatest(plot);
             if (limit) drawLimit(plot, limit.value);
         };
-        const options = { series: [], ...plotOptions(props, columns), ...size,
-                          hooks: { setSelect: [brush], setCursor: [point], draw: [draw] } };
+        const options = {
+            series: [],
+            ...plotOptions(props, columns),
+            ...size,
+            hooks: { setSelect: [brush], setCursor: [point], draw: [draw] },
+        };
         const plot = new uPlot(options, [times, ...columns], box.current!);
         return () => plot.destroy();
     }, [content, size.width, size.height, theme]);
 
-    const swatch = (line: Line, position: number) =>
-        <i class="swatch" style={{ background: `var(--${colourOf(line, position)})` }} />;
+    const swatch = (line: Line, position: number) => (
+        <i class="swatch" style={{ background: `var(--${colourOf(line, position)})` }} />
+    );
     return (
         <div class="chart">
             <div class="plot" ref={box} role="img" aria-label={label} onMouseLeave={() => setPointed(undefined)} />
             {(lines.length > 1 || limit || onPick) && (
                 <div class="legend">
-                    {lines.map((line, position) => onPick
-                        ? <button class="quiet" title="Show only this" onClick={() => onPick(line)}>
-                              {swatch(line, position)}{line.name}
-                          </button>
-                        : <span>{swatch(line, position)}{line.name}</span>)}
-                    {limit && <span><i class="swatch dashed" />{limit.name}</span>}
+                    {lines.map((line, position) =>
+                        onPick ? (
+                            <button class="quiet" title="Show only this" onClick={() => onPick(line)}>
+                                {swatch(line, position)}
+                                {line.name}
+                            </button>
+                        ) : (
+                            <span>
+                                {swatch(line, position)}
+                                {line.name}
+                            </span>
+                        ),
+                    )}
+                    {limit && (
+                        <span>
+                            <i class="swatch dashed" />
+                            {limit.name}
+                        </span>
+                    )}
                 </div>
             )}
             {pointed && times[pointed.index] !== undefined && (
@@ -161,9 +222,22 @@ export function TimeChart(props: Props) {
                     <dl class="facts">
                         {lines.map((line, position) => {
                             const value = columns[position]![pointed.index];
-                            return value != null && <><dt>{swatch(line, position)}{line.name}</dt><dd>{format(value)}</dd></>;
+                            return (
+                                value != null && (
+                                    <>
+                                        <dt>
+                                            {swatch(line, position)}
+                                            {line.name}
+                                        </dt>
+                                        <dd>{format(value)}</dd>
+                                    </>
+                                )
+                            );
                         })}
                     </dl>
+                    {times[pointed.index]! > Date.now() / 1000 - UPLOAD_DELAY_SECONDS && (
+                        <p class="note">More uploads may still arrive.</p>
+                    )}
                 </Tooltip>
             )}
         </div>

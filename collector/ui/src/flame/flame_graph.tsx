@@ -53,7 +53,7 @@ export function FlameGraph({ tree, label, total, format, zoomKey = 'zoom', ...pr
 
     const zoomed = useMemo(() => followPath(tree, place[zoomKey]), [tree, place[zoomKey]]);
     const cursor = pointed?.tree === tree ? pointed.node : zoomed;
-    const colours = useMemo(() => tree.nodes.map(({ name }) => NOT_CODE.has(name) ? -1 : boxColourOf(name)), [tree]);
+    const colours = useMemo(() => tree.nodes.map(({ name }) => (NOT_CODE.has(name) ? -1 : boxColourOf(name))), [tree]);
     const height = useMemo(() => heightOf(tree, zoomed), [tree, zoomed]);
     const fullHeight = useMemo(() => heightOf(tree, 0), [tree]);
     const matches = useMemo(() => {
@@ -69,11 +69,15 @@ export function FlameGraph({ tree, label, total, format, zoomKey = 'zoom', ...pr
             if (matches) return palette[matches.found[node] ? 'box-match' : 'box-muted'];
             return props.colourOf?.(tree.nodes[node]!) ?? palette.boxes[colours[node]!] ?? palette['box-muted'];
         };
-        const outlined = (node: number) => (pointed !== undefined && node === cursor) ||
-                                           functionKey(tree.nodes[node]!) === props.selected;
+        const outlined = (node: number) =>
+            (pointed !== undefined && node === cursor) || functionKey(tree.nodes[node]!) === props.selected;
         if (shown.current.tree !== tree) shown.current = { tree, ...target };
-        paintFlame(beginDrawing(canvas.current!, size, palette), tree, { ...size, ...shown.current, scrolled },
-                   { palette, colourOf, outlined, zoomedDepth: tree.depths[zoomed]! });
+        paintFlame(
+            beginDrawing(canvas.current!, size, palette),
+            tree,
+            { ...size, ...shown.current, scrolled },
+            { palette, colourOf, outlined, zoomedDepth: tree.depths[zoomed]! },
+        );
     };
     useLayoutEffect(() => paint.current());
 
@@ -83,8 +87,11 @@ export function FlameGraph({ tree, label, total, format, zoomKey = 'zoom', ...pr
         let request = 0;
         const step = () => {
             const left = Math.max(0, 1 - (performance.now() - begun) / ZOOM_MS) ** 3;
-            shown.current = { tree, start: target.start + (before.start - target.start) * left,
-                              span: target.span + (before.span - target.span) * left };
+            shown.current = {
+                tree,
+                start: target.start + (before.start - target.start) * left,
+                span: target.span + (before.span - target.span) * left,
+            };
             paint.current();
             if (left) request = requestAnimationFrame(step);
         };
@@ -102,7 +109,11 @@ export function FlameGraph({ tree, label, total, format, zoomKey = 'zoom', ...pr
     const zoomTo = (node: number) =>
         change({ [zoomKey]: encodePath(tree, node), ...(node ? props.choose?.(tree.nodes[node]!) : {}) });
     const nodeUnder = ({ offsetX, offsetY }: MouseEvent) =>
-        nodeAt(tree, Math.floor((offsetY + scrolled) / ROW_HEIGHT), target.start + offsetX / size.width * target.span);
+        nodeAt(
+            tree,
+            Math.floor((offsetY + scrolled) / ROW_HEIGHT),
+            target.start + (offsetX / size.width) * target.span,
+        );
     const onMouseMove = (event: MouseEvent) => {
         const node = nodeUnder(event);
         setPointed(node === undefined ? undefined : { tree, node, x: event.clientX, y: event.clientY });
@@ -125,32 +136,59 @@ export function FlameGraph({ tree, label, total, format, zoomKey = 'zoom', ...pr
 
     const node = tree.nodes[cursor]!;
     const withShare = (value: number) => `${format(value)} (${percent(value, total)})`;
-    const facts = props.describe?.(node) ?? [['Total', withShare(node.total)], ['Self', withShare(node.self)]];
+    const facts = props.describe?.(node) ?? [
+        ['Total', withShare(node.total)],
+        ['Self', withShare(node.self)],
+    ];
     return (
         <div class="flame" style={{ '--full-height': fullHeight }}>
-            <div class="scroller" ref={scroller} tabIndex={0} role="application" aria-label={label}
-                 onKeyDown={onKeyDown} onBlur={() => setPointed(undefined)}
-                 onScroll={event => setScrolled(event.currentTarget.scrollTop)}>
+            <div
+                class="scroller"
+                ref={scroller}
+                tabIndex={0}
+                role="application"
+                aria-label={label}
+                onKeyDown={onKeyDown}
+                onBlur={() => setPointed(undefined)}
+                onScroll={event => setScrolled(event.currentTarget.scrollTop)}
+            >
                 <div style={{ height }}>
-                    <canvas ref={canvas} style={{ width: `${size.width}px`, height: `${size.height}px` }}
-                            class={pointed?.x === undefined ? '' : 'pointing'}
-                            onMouseMove={onMouseMove} onMouseLeave={() => setPointed(undefined)} onClick={onClick} />
+                    <canvas
+                        ref={canvas}
+                        style={{ width: `${size.width}px`, height: `${size.height}px` }}
+                        class={pointed?.x === undefined ? '' : 'pointing'}
+                        onMouseMove={onMouseMove}
+                        onMouseLeave={() => setPointed(undefined)}
+                        onClick={onClick}
+                    />
                 </div>
             </div>
             <footer>
                 <output>
                     <b>{shortName(node.name)}</b>
-                    {facts.map(([name, value]) => <> <span><span class="note">{name}</span> {value}</span></>)}
+                    {facts.map(([name, value]) => (
+                        <>
+                            {' '}
+                            <span>
+                                <span class="note">{name}</span> {value}
+                            </span>
+                        </>
+                    ))}
                 </output>
                 {matches && <span class="matches">Matches: {withShare(matches.total)}</span>}
-                {zoomed > 0 && <button class="quiet" onClick={() => zoomTo(0)}>Reset zoom</button>}
+                {zoomed > 0 && (
+                    <button class="quiet" onClick={() => zoomTo(0)}>
+                        Reset zoom
+                    </button>
+                )}
             </footer>
             {pointed?.tree === tree && pointed.x !== undefined && (
                 <Tooltip x={pointed.x} y={pointed.y!}>
                     <b>{node.name}</b> <span class="note">{placeOf(node.file, node.line)}</span>
                     <Facts facts={facts} />
-                    {Boolean(node.cut_nodes) &&
-                        <p class="note">Zoom in to load {plural(node.cut_nodes!, 'more narrow node')}.</p>}
+                    {Boolean(node.cut_nodes) && (
+                        <p class="note">Zoom in to load {plural(node.cut_nodes!, 'more narrow node')}.</p>
+                    )}
                 </Tooltip>
             )}
         </div>

@@ -2,7 +2,11 @@
 import type { SampleRow, Tables } from '../api/recordings';
 import type { TreeNode } from './tree';
 
-interface Branch { name: string; self: number; children: Map<string, Branch> }
+interface Branch {
+    name: string;
+    self: number;
+    children: Map<string, Branch>;
+}
 
 export const nameOfStack = (tables: Tables, stack: number): string =>
     tables.code_frames[tables.stacks[stack - 1]!.code_frame - 1]!.name;
@@ -35,7 +39,7 @@ export function mergeSamples(tables: Tables, samples: SampleRow[], type: string)
     }
 
     const nodes: TreeNode[] = [];
-    for (const waiting: [Branch, number | null][] = [[root, null]]; waiting.length;) {
+    for (const waiting: [Branch, number | null][] = [[root, null]]; waiting.length; ) {
         const [{ name, self, children }, parent] = waiting.pop()!;
         for (const child of [...children.keys()].sort().reverse()) waiting.push([children.get(child)!, nodes.length]);
         nodes.push({ name, parent, self, total: self });

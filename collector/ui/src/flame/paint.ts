@@ -25,7 +25,7 @@ export interface Look {
 export function paintFlame(context: CanvasRenderingContext2D, tree: Tree, view: Viewport, look: Look): void {
     const scale = view.width / view.span;
     const paintedUntil: number[] = [];
-    for (let node = 0; node < tree.nodes.length;) {
+    for (let node = 0; node < tree.nodes.length; ) {
         const depth = tree.depths[node]!;
         const top = depth * ROW_HEIGHT - view.scrolled;
         const start = (tree.starts[node]! - view.start) * scale;

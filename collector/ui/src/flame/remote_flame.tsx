@@ -12,7 +12,10 @@ import { followPath, graft, layOut, pathTo, type Weigh } from './tree';
 
 const NODES_MAX = 10_000;
 
-export interface FlameSource<Reply> extends Query<Reply> { path: string; parameters: Parameters }
+export interface FlameSource<Reply> extends Query<Reply> {
+    path: string;
+    parameters: Parameters;
+}
 
 export function useFlame<Reply = Flame>(path: string, selection: Parameters | undefined): FlameSource<Reply> {
     const parameters = { ...selection, max_nodes: NODES_MAX };
@@ -32,7 +35,8 @@ export function RemoteFlame({ source, weigh, ...props }: Props) {
     const isCut = zoomed > 0 && whole.nodes.slice(zoomed, whole.ends[zoomed]).some(node => node.cut_nodes);
     const parameters = { ...source.parameters, root: pathTo(whole, zoomed).map(functionKey) };
     const detail = useLoaded(isCut && !source.loading ? parameters : undefined, async signal =>
-        layOut(graft(whole, zoomed, (await get<Flame>(source.path, parameters, signal)).nodes), weigh));
+        layOut(graft(whole, zoomed, (await get<Flame>(source.path, parameters, signal)).nodes), weigh),
+    );
     const tree = (!detail.loading && detail.data) || whole;
     return <FlameGraph tree={tree} total={reply.total} format={formatFor(reply.unit)} {...props} />;
 }

@@ -63,7 +63,7 @@ export function pathTo(tree: Tree, node: number): TreeNode[] {
 
 /** The node at a depth that covers a position, or undefined. */
 export function nodeAt(tree: Tree, depth: number, position: number): number | undefined {
-    for (let node = 0; node < tree.nodes.length;) {
+    for (let node = 0; node < tree.nodes.length; ) {
         const offset = position - tree.starts[node]!;
         if (offset < 0 || offset >= tree.widths[node]!) node = tree.ends[node]!;
         else if (tree.depths[node] === depth) return node;

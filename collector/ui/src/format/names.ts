@@ -17,11 +17,12 @@ const JAVA_PACKAGE = /^(?:[a-z][a-z\d_]*\.){2,}(?=[A-Z][\w$]*\.)/;
 export const shortName = (name: string): string => name.replace(name.includes('/') ? GO_FOLDERS : JAVA_PACKAGE, '');
 
 /** The package, namespace or class, so that related functions get one colour. */
-export const familyOf = (name: string): string =>
-    /^(.+?)(?:::|\.\(|\.[^./]*$)/.exec(name.slice(0, 200))?.[1] ?? name;
+export const familyOf = (name: string): string => /^(.+?)(?:::|\.\(|\.[^./]*$)/.exec(name.slice(0, 200))?.[1] ?? name;
 
 export const groupTitle = (labels: Labels, whole = 'Total'): string =>
-    Object.values(labels).map(value => value || '(none)').join(' · ') || whole;
+    Object.values(labels)
+        .map(value => value || '(none)')
+        .join(' · ') || whole;
 
 /** FNV-1a. */
 export function hashOf(text: string): number {

@@ -6,8 +6,14 @@ const DAY_AND_YEAR = new Intl.DateTimeFormat('en-US', { month: 'short', day: 'nu
 const CLOCK = new Intl.DateTimeFormat('en-GB', { timeStyle: 'medium' });
 
 export const RANGES: [from: string, title: string][] = [
-    ['now-5m', 'Last 5 minutes'], ['now-15m', 'Last 15 minutes'], ['now-1h', 'Last hour'], ['now-6h', 'Last 6 hours'],
-    ['now-1d', 'Last day'], ['now-7d', 'Last 7 days'], ['now-30d', 'Last 30 days'], ['0', 'All time'],
+    ['now-5m', 'Last 5 minutes'],
+    ['now-15m', 'Last 15 minutes'],
+    ['now-1h', 'Last hour'],
+    ['now-6h', 'Last 6 hours'],
+    ['now-1d', 'Last day'],
+    ['now-7d', 'Last 7 days'],
+    ['now-30d', 'Last 30 days'],
+    ['0', 'All time'],
 ];
 
 export const secondsOf = (rfc3339: string): number => Date.parse(rfc3339) / 1000;
@@ -45,5 +51,5 @@ export function describeRange(from: string | undefined, until = 'now'): string {
     if (preset && until === 'now') return preset[1];
     const [start, end] = [fixedSeconds(from ?? 'unset'), fixedSeconds(until)];
     const last = isNaN(end) ? until : !isNaN(start) && day(start) === day(end) ? clock(end) : moment(end);
-    return `${isNaN(start) ? from ?? 'An hour' : moment(start)} – ${last}`;
+    return `${isNaN(start) ? (from ?? 'An hour') : moment(start)} – ${last}`;
 }

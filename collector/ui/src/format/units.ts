@@ -9,10 +9,22 @@ const WHOLE = new Intl.NumberFormat('en-US', { maximumFractionDigits: 0 });
 const THREE_DIGITS = new Intl.NumberFormat('en-US', { maximumSignificantDigits: 3 });
 const COMPACT = new Intl.NumberFormat('en-US', { notation: 'compact', maximumSignificantDigits: 3 });
 
-const TIME_UNITS: [string, number][] = [['ns', 1], ['µs', 1e3], ['ms', 1e6], ['s', 1e9], ['min', 6e10], ['h', 3.6e12],
-                                        ['d', 8.64e13]];
+const TIME_UNITS: [string, number][] = [
+    ['ns', 1],
+    ['µs', 1e3],
+    ['ms', 1e6],
+    ['s', 1e9],
+    ['min', 6e10],
+    ['h', 3.6e12],
+    ['d', 8.64e13],
+];
 const SIZE_UNITS = ['B', 'KiB', 'MiB', 'GiB', 'TiB', 'PiB'].map((name, i): [string, number] => [name, 1024 ** i]);
-const NANOSECONDS_IN = new Map([['nanoseconds', 1], ['microseconds', 1e3], ['milliseconds', 1e6], ['seconds', 1e9]]);
+const NANOSECONDS_IN = new Map([
+    ['nanoseconds', 1],
+    ['microseconds', 1e3],
+    ['milliseconds', 1e6],
+    ['seconds', 1e9],
+]);
 
 export const decimal: Format = value => (Math.abs(value) >= 100 ? WHOLE : THREE_DIGITS).format(value || 0);
 
@@ -25,7 +37,7 @@ export function duration(ns: number | null | undefined): string {
     return ns == null ? MISSING : ns === 0 ? '0' : inUnits(ns, TIME_UNITS);
 }
 
-export const bytes = (size: number | null | undefined): string => size == null ? MISSING : inUnits(size, SIZE_UNITS);
+export const bytes = (size: number | null | undefined): string => (size == null ? MISSING : inUnits(size, SIZE_UNITS));
 
 export function count(value: number | null | undefined): string {
     return value == null ? MISSING : Math.abs(value) < 1e6 ? decimal(value) : COMPACT.format(value);
@@ -36,7 +48,7 @@ export const plural = (value: number, one: string, many = `${one}s`): string =>
 
 export function percent(part: number, whole = 1): string {
     if (!whole) return MISSING;
-    const value = 100 * part / whole;
+    const value = (100 * part) / whole;
     if (value > 0 && value < 0.01) return '<0.01%';
     return `${Number(value.toFixed(Math.abs(value) < 1 ? 2 : 1))}%`;
 }
@@ -57,6 +69,6 @@ export function formatFor(unit: string): Format {
 /** For its values per second. CPU time per second is a number of cores. */
 export function rateFormatFor(type: string, unit: string): Format {
     const scale = NANOSECONDS_IN.get(unit);
-    if (scale && /(^|:)cpu(:|$)/.test(type)) return value => cores(value * scale / 1e9);
-    return value => value ? `${formatFor(unit)(value)}/s` : '0';
+    if (scale && /(^|:)cpu(:|$)/.test(type)) return value => cores((value * scale) / 1e9);
+    return value => (value ? `${formatFor(unit)(value)}/s` : '0');
 }

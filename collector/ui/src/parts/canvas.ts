@@ -5,7 +5,10 @@ import { useLayoutEffect, useState } from 'preact/hooks';
 import { familyOf, hashOf } from '../format/names';
 import { themeValue } from '../state/theme';
 
-export interface Size { width: number; height: number }
+export interface Size {
+    width: number;
+    height: number;
+}
 
 export function useSize(element: RefObject<HTMLElement>): Size {
     const [size, setSize] = useState({ width: 0, height: 0 });
@@ -20,11 +23,21 @@ export function useSize(element: RefObject<HTMLElement>): Size {
     return size;
 }
 
-const COLOUR_NAMES = ['text', 'faint', 'line', 'surface', 'accent', 'bad', 'good', 'box-text', 'box-muted',
-                      'box-match'] as const;
+const COLOUR_NAMES = [
+    'text',
+    'faint',
+    'line',
+    'surface',
+    'accent',
+    'bad',
+    'good',
+    'box-text',
+    'box-muted',
+    'box-match',
+] as const;
 const BOX_COLOURS = 8;
 
-export type Palette = Record<typeof COLOUR_NAMES[number] | 'font', string> & { boxes: string[] };
+export type Palette = Record<(typeof COLOUR_NAMES)[number] | 'font', string> & { boxes: string[] };
 
 export function readPalette(): Palette {
     const named = Object.fromEntries(COLOUR_NAMES.map(name => [name, themeValue(name)]));
@@ -52,7 +65,8 @@ const characterWidths = new Map<string, number>();
 
 /** Writes as much of the text as fits in a box. Widths are added up by character, so nothing is measured twice. */
 export function drawLabel(context: CanvasRenderingContext2D, text: string, x: number, y: number, width: number): void {
-    const PADDING = 4, ELLIPSIS = 9;
+    const PADDING = 4,
+        ELLIPSIS = 9;
     let [used, length, lengthWithEllipsis] = [2 * PADDING, 0, 0];
     for (const character of text) {
         if (!characterWidths.has(character)) characterWidths.set(character, context.measureText(character).width);

@@ -3,7 +3,10 @@ import { duration, percent, plural } from '../format/units';
 import { Icon } from './icon';
 
 /** `total` is what the coverage's values are parts of. */
-interface Covered { coverage: Coverage; total?: number }
+interface Covered {
+    coverage: Coverage;
+    total?: number;
+}
 
 function describeGaps(answers: Covered[]): string[] {
     // The answers of one view read much the same uploads, so a loss is the largest that any saw and not their sum.
@@ -15,10 +18,14 @@ function describeGaps(answers: Covered[]): string[] {
         [most(c => c.dropped_spans), n => `clients dropped ${plural(n, 'span')}`],
         [most(c => c.dropped_other), n => `clients dropped ${plural(n, 'other record')}`],
         [most(c => c.paused_ns), ns => `recording was paused for ${duration(ns)}`],
-        [most((c, total) => total && (c.truncated_value ?? 0) / total),
-         share => `${percent(share)} is in stacks that were cut short`],
-        [most((c, total) => total && (c.unsymbolized_value ?? 0) / total),
-         share => `${percent(share)} is in code without symbols`],
+        [
+            most((c, total) => total && (c.truncated_value ?? 0) / total),
+            share => `${percent(share)} is in stacks that were cut short`,
+        ],
+        [
+            most((c, total) => total && (c.unsymbolized_value ?? 0) / total),
+            share => `${percent(share)} is in code without symbols`,
+        ],
         [most(c => c.repairs), n => `${plural(n, 'fault')} in uploads had to be repaired`],
     ];
     const found = gaps.filter(([value]) => value > 0).map(([value, describe]) => describe(value));
@@ -33,7 +40,10 @@ export function CoverageNotice({ of }: { of: (Covered | undefined)[] }) {
     const unreadable = new Set(answers.flatMap(({ coverage }) => coverage.unreadable));
     return (
         <p class="notice" role="note" aria-label="Coverage" title={[...unreadable].join('\n')}>
-            <Icon name="warning" /> <span><b>Coverage:</b> {gaps.join('; ')}.</span>
+            <Icon name="warning" />{' '}
+            <span>
+                <b>Coverage:</b> {gaps.join('; ')}.
+            </span>
         </p>
     );
 }

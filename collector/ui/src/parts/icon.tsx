@@ -11,8 +11,9 @@ const PATHS = {
     moon: 'M13.5 9.5A5.8 5.8 0 016.5 2.5a5.8 5.8 0 107 7z',
     plus: 'M3 8h10M8 3v10',
     refresh: 'M13.3 9A5.4 5.4 0 1112 4.3L13.5 6M13.5 2.5V6H10',
-    sun: 'M8 5.2a2.8 2.8 0 100 5.6 2.8 2.8 0 000-5.6zM8 1v1.5M8 13.5V15M1 8h1.5M13.5 8H15' +
-         'M3 3l1.1 1.1M11.9 11.9L13 13M3 13l1.1-1.1M11.9 4.1L13 3',
+    sun:
+        'M8 5.2a2.8 2.8 0 100 5.6 2.8 2.8 0 000-5.6zM8 1v1.5M8 13.5V15M1 8h1.5M13.5 8H15' +
+        'M3 3l1.1 1.1M11.9 11.9L13 13M3 13l1.1-1.1M11.9 4.1L13 3',
     swap: 'M2 5h11l-3-3M14 11H3l3 3',
     up: 'M8 13V3M4 7l4-4 4 4',
     upload: 'M8 10V2M5 5l3-3 3 3M3 13h10',
@@ -22,7 +23,11 @@ const PATHS = {
 export type IconName = keyof typeof PATHS;
 
 export function Icon({ name }: { name: IconName }) {
-    return <svg class="icon" viewBox="0 0 16 16" aria-hidden="true"><path d={PATHS[name]} /></svg>;
+    return (
+        <svg class="icon" viewBox="0 0 16 16" aria-hidden="true">
+            <path d={PATHS[name]} />
+        </svg>
+    );
 }
 
 export function IconButton({ icon, title, onClick }: { icon: IconName; title: string; onClick: () => void }) {

@@ -21,7 +21,11 @@ export function Select({ label, choices, value = '', onChange }: ChoiceProps) {
         <label class="field">
             <span>{label}</span>
             <select aria-label={label} value={value} onChange={event => onChange(event.currentTarget.value)}>
-                {all.map(([choice, title]) => <option key={choice} value={choice}>{title}</option>)}
+                {all.map(([choice, title]) => (
+                    <option key={choice} value={choice}>
+                        {title}
+                    </option>
+                ))}
             </select>
         </label>
     );
@@ -30,8 +34,11 @@ export function Select({ label, choices, value = '', onChange }: ChoiceProps) {
 export function Segments({ label, choices, value = '', onChange }: ChoiceProps) {
     return (
         <div class="segments" role="group" aria-label={label}>
-            {choices.map(([choice, title]) =>
-                <button key={choice} aria-pressed={choice === value} onClick={() => onChange(choice)}>{title}</button>)}
+            {choices.map(([choice, title]) => (
+                <button key={choice} aria-pressed={choice === value} onClick={() => onChange(choice)}>
+                    {title}
+                </button>
+            ))}
         </div>
     );
 }
@@ -39,9 +46,15 @@ export function Segments({ label, choices, value = '', onChange }: ChoiceProps) 
 /** Edits the `search` of the address. */
 export function SearchBox({ label }: { label: string }) {
     return (
-        <input type="search" class="search" aria-label={label} placeholder={`${label}  ( / )`} spellcheck={false}
-               value={usePlace().search ?? ''}
-               onInput={event => change({ search: event.currentTarget.value }, 'replace')} />
+        <input
+            type="search"
+            class="search"
+            aria-label={label}
+            placeholder={`${label}  ( / )`}
+            spellcheck={false}
+            value={usePlace().search ?? ''}
+            onInput={event => change({ search: event.currentTarget.value }, 'replace')}
+        />
     );
 }
 
@@ -75,7 +88,11 @@ export function Popover({ title, label, icon, children }: PopoverProps) {
     );
 }
 
-export interface FileChoice { title: string; path: string; parameters: Parameters }
+export interface FileChoice {
+    title: string;
+    path: string;
+    parameters: Parameters;
+}
 
 export function DownloadMenu({ title = 'Export', files }: { title?: string; files: FileChoice[] }) {
     const [error, setError] = useState<Error>();
@@ -85,10 +102,20 @@ export function DownloadMenu({ title = 'Export', files }: { title?: string; file
     };
     return (
         <Popover title={title} icon="download">
-            {close => <>
-                {files.map(file => <button class="quiet" onClick={() => save(file, close)}>{file.title}</button>)}
-                {error && <p class="bad" role="alert">{error.message}</p>}
-            </>}
+            {close => (
+                <>
+                    {files.map(file => (
+                        <button class="quiet" onClick={() => save(file, close)}>
+                            {file.title}
+                        </button>
+                    ))}
+                    {error && (
+                        <p class="bad" role="alert">
+                            {error.message}
+                        </p>
+                    )}
+                </>
+            )}
         </Popover>
     );
 }

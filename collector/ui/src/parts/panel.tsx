@@ -25,7 +25,12 @@ export function Panel({ title, note, tools, class: extraClass = '', children }: 
     );
 }
 
-export interface Figure { name: string; value: string; note?: string; bad?: boolean }
+export interface Figure {
+    name: string;
+    value: string;
+    note?: string;
+    bad?: boolean;
+}
 
 export function Figures({ figures }: { figures: Figure[] }) {
     return (
@@ -33,7 +38,9 @@ export function Figures({ figures }: { figures: Figure[] }) {
             {figures.map(({ name, value, note, bad }) => (
                 <div key={name}>
                     <dt>{name}</dt>
-                    <dd><b class={bad ? 'bad' : ''}>{value}</b> <span class="note">{note}</span></dd>
+                    <dd>
+                        <b class={bad ? 'bad' : ''}>{value}</b> <span class="note">{note}</span>
+                    </dd>
                 </div>
             ))}
         </dl>
@@ -43,14 +50,28 @@ export function Figures({ figures }: { figures: Figure[] }) {
 export type Fact = [name: string, value: string];
 
 export function Facts({ facts }: { facts: Fact[] }) {
-    return <dl class="facts">{facts.map(([name, value]) => <><dt>{name}</dt><dd>{value}</dd></>)}</dl>;
+    return (
+        <dl class="facts">
+            {facts.map(([name, value]) => (
+                <>
+                    <dt>{name}</dt>
+                    <dd>{value}</dd>
+                </>
+            ))}
+        </dl>
+    );
 }
 
 export function Tags({ labels, without = [] }: { labels: Labels; without?: string[] }) {
     return (
         <span class="tags">
-            {Object.entries(labels).filter(([name]) => !without.includes(name)).map(([name, value]) =>
-                <span class="tag" key={name}><span class="note">{name}</span> {value}</span>)}
+            {Object.entries(labels)
+                .filter(([name]) => !without.includes(name))
+                .map(([name, value]) => (
+                    <span class="tag" key={name}>
+                        <span class="note">{name}</span> {value}
+                    </span>
+                ))}
         </span>
     );
 }

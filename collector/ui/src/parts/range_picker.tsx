@@ -22,17 +22,28 @@ export function RangePicker({ label, from, until, onChange }: Props) {
         return (
             <div class="ranges">
                 <div>
-                    {RANGES.map(([start, title]) =>
-                        <button class="quiet" onClick={() => choose(start, '')}>{title}</button>)}
+                    {RANGES.map(([start, title]) => (
+                        <button class="quiet" onClick={() => choose(start, '')}>
+                            {title}
+                        </button>
+                    ))}
                 </div>
                 <form onSubmit={submit}>
-                    <label>From <input name="from" defaultValue={from ?? 'now-1h'} spellcheck={false} /></label>
-                    <label>Until <input name="until" defaultValue={until ?? 'now'} spellcheck={false} /></label>
+                    <label>
+                        From <input name="from" defaultValue={from ?? 'now-1h'} spellcheck={false} />
+                    </label>
+                    <label>
+                        Until <input name="until" defaultValue={until ?? 'now'} spellcheck={false} />
+                    </label>
                     <p class="note">Such as now-30m, 2026-01-31T09:00:00Z or Unix seconds.</p>
                     <button class="primary">Apply</button>
                 </form>
             </div>
         );
     };
-    return <Popover label={label} title={describeRange(from, until)} icon="clock">{menu}</Popover>;
+    return (
+        <Popover label={label} title={describeRange(from, until)} icon="clock">
+            {menu}
+        </Popover>
+    );
 }

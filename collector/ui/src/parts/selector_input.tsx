@@ -34,14 +34,18 @@ export function SelectorInput({ label, selector, within, from, until, onChange }
     const parsed = parseSelector(selector);
     const matchers = parsed ?? [];
     const draft = readDraft(text);
-    const context = [...parseSelector(within) ?? [], ...matchers];
+    const context = [...(parseSelector(within) ?? []), ...matchers];
     const others = { selector: formatSelector(context.filter(({ name }) => name !== draft?.name)), from, until };
     const names = useQuery<LabelNames>('labels', open && !draft ? others : undefined);
-    const values = useQuery<LabelValues>(`labels/${encodeURIComponent(draft?.name ?? '')}/values`,
-                                         open && draft ? { ...others, limit: 10_000 } : undefined);
+    const values = useQuery<LabelValues>(
+        `labels/${encodeURIComponent(draft?.name ?? '')}/values`,
+        open && draft ? { ...others, limit: 10_000 } : undefined,
+    );
     const known = draft ? values.data?.values : names.data && [...names.data.labels, ...names.data.attributes];
     const typed = (draft?.value ?? text.trim()).toLowerCase();
-    const suggestions = [...new Set(known)].filter(word => word.toLowerCase().includes(typed)).slice(0, SUGGESTIONS_MAX);
+    const suggestions = [...new Set(known)]
+        .filter(word => word.toLowerCase().includes(typed))
+        .slice(0, SUGGESTIONS_MAX);
 
     const type = (next: string) => {
         setText(next);
@@ -55,7 +59,7 @@ export function SelectorInput({ label, selector, within, from, until, onChange }
         type('');
         setOpen(false);
     };
-    const accept = (word: string) => draft ? add([{ ...draft, value: word }]) : type(`${quoteName(word)}=`);
+    const accept = (word: string) => (draft ? add([{ ...draft, value: word }]) : type(`${quoteName(word)}=`));
     const remove = (matcher: Matcher) => onChange(formatSelector(matchers.filter(other => other !== matcher)));
     const edit = (matcher: Matcher) => {
         remove(matcher);
@@ -87,28 +91,63 @@ export function SelectorInput({ label, selector, within, from, until, onChange }
 
     const chip = (title: string, onEdit: () => void, onRemove: () => void, content = <>{title}</>) => (
         <span class="chip" key={title}>
-            <button class="quiet" title={`Edit ${title}`} onClick={onEdit}>{content}</button>
+            <button class="quiet" title={`Edit ${title}`} onClick={onEdit}>
+                {content}
+            </button>
             <IconButton icon="close" title={`Remove ${title}`} onClick={onRemove} />
         </span>
     );
     return (
         <div class="selector">
             <Icon name="filter" />
-            {matchers.map(matcher => chip(formatMatcher(matcher), () => edit(matcher), () => remove(matcher),
-                <><span class="note">{matcher.name} {matcher.operator}</span> {matcher.value || '""'}</>))}
-            {!parsed && chip(selector!, () => type(selector!), () => onChange(''))}
-            <input ref={input} value={text} role="combobox" aria-label={label} aria-expanded={open}
-                   aria-controls={listId} aria-activedescendant={active < 0 ? undefined : `${listId}-${active}`}
-                   placeholder={matchers.length ? 'Add a label' : 'Filter by label, such as service_name=api'}
-                   spellcheck={false} autocomplete="off" onKeyDown={onKeyDown}
-                   onInput={event => type(event.currentTarget.value)} onFocus={() => setOpen(true)}
-                   onClick={() => setOpen(true)} onBlur={() => setOpen(false)} />
+            {matchers.map(matcher =>
+                chip(
+                    formatMatcher(matcher),
+                    () => edit(matcher),
+                    () => remove(matcher),
+                    <>
+                        <span class="note">
+                            {matcher.name} {matcher.operator}
+                        </span>{' '}
+                        {matcher.value || '""'}
+                    </>,
+                ),
+            )}
+            {!parsed &&
+                chip(
+                    selector!,
+                    () => type(selector!),
+                    () => onChange(''),
+                )}
+            <input
+                ref={input}
+                value={text}
+                role="combobox"
+                aria-label={label}
+                aria-expanded={open}
+                aria-controls={listId}
+                aria-activedescendant={active < 0 ? undefined : `${listId}-${active}`}
+                placeholder={matchers.length ? 'Add a label' : 'Filter by label, such as service_name=api'}
+                spellcheck={false}
+                autocomplete="off"
+                onKeyDown={onKeyDown}
+                onInput={event => type(event.currentTarget.value)}
+                onFocus={() => setOpen(true)}
+                onClick={() => setOpen(true)}
+                onBlur={() => setOpen(false)}
+            />
             {open && known && (
                 <ul class="menu" role="listbox" id={listId} tabIndex={-1} onMouseDown={event => event.preventDefault()}>
                     {suggestions.map((word, position) => (
-                        <li role="option" id={`${listId}-${position}`} aria-selected={position === active}
+                        <li
+                            role="option"
+                            id={`${listId}-${position}`}
+                            aria-selected={position === active}
                             ref={item => void (position === active && item?.scrollIntoView({ block: 'nearest' }))}
-                            onClick={() => accept(word)}>{word}</li>
+                            onClick={() => accept(word)}
+                        >
+                            {word}
+                        </li>
                     ))}
                     <li class="note" role="presentation">
                         {!suggestions.length && 'Nothing in this range matches. '}

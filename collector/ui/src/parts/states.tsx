@@ -18,7 +18,9 @@ const HEADLINES: Record<number, string> = {
 export function Failure({ error, retry = refresh }: { error: Error; retry?: () => void }) {
     return (
         <div class="state failure" role="alert">
-            <h3><Icon name="warning" /> {(error instanceof ApiError && HEADLINES[error.status]) || 'That failed'}</h3>
+            <h3>
+                <Icon name="warning" /> {(error instanceof ApiError && HEADLINES[error.status]) || 'That failed'}
+            </h3>
             <p>{error.message}</p>
             <button onClick={retry}>Try again</button>
         </div>
@@ -26,7 +28,12 @@ export function Failure({ error, retry = refresh }: { error: Error; retry?: () =
 }
 
 export function Empty({ title, children }: { title: string; children?: ComponentChildren }) {
-    return <div class="state"><h3>{title}</h3>{children}</div>;
+    return (
+        <div class="state">
+            <h3>{title}</h3>
+            {children}
+        </div>
+    );
 }
 
 /** For a selection that holds nothing of this kind. It offers the ways to widen it. */
@@ -36,8 +43,16 @@ export function NothingSelected({ what, children }: { what: string; children?: C
         <Empty title={`No ${what} in this selection`}>
             {children && <p>{children}</p>}
             <div class="row">
-                {place.from !== '0' && <Link class="button" to={here({ from: '0', until: '' })}>Show all time</Link>}
-                {place.selector && <Link class="button" to={here({ selector: '' })}>Clear the filter</Link>}
+                {place.from !== '0' && (
+                    <Link class="button" to={here({ from: '0', until: '' })}>
+                        Show all time
+                    </Link>
+                )}
+                {place.selector && (
+                    <Link class="button" to={here({ selector: '' })}>
+                        Clear the filter
+                    </Link>
+                )}
             </div>
         </Empty>
     );
@@ -50,6 +65,15 @@ interface Props<Reply> {
 
 export function Loaded<Reply>({ query, children }: Props<Reply>) {
     if (query.error) return <Failure error={query.error} />;
-    if (query.data === undefined) return <div class="state loading" role="status" aria-busy="true">Loading…</div>;
-    return <div class="loaded" aria-busy={query.loading}>{children(query.data)}</div>;
+    if (query.data === undefined)
+        return (
+            <div class="state loading" role="status" aria-busy="true">
+                Loading…
+            </div>
+        );
+    return (
+        <div class="loaded" aria-busy={query.loading}>
+            {children(query.data)}
+        </div>
+    );
 }

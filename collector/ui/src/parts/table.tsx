@@ -53,21 +53,26 @@ export function Table<Row>({ sortKey, sortedBy, rows, isSelected, onSelect, empt
     if (!rows.length) return <p class="state small">{empty}</p>;
 
     const sorted = sortColumn?.order ? sortRows(rows, sortColumn.order, reversed) : rows;
-    const direction = (column: Column<Row>) => Boolean(column.kind) === reversed ? 'descending' : 'ascending';
+    const direction = (column: Column<Row>) => (Boolean(column.kind) === reversed ? 'descending' : 'ascending');
     const heading = (column: Column<Row>) => (
         <th class={column.kind} title={column.hint} aria-sort={column === sortColumn ? direction(column) : undefined}>
-            {column.order
-                ? <button onClick={() => change({ [sortKey]: (sort === column.title ? '-' : '') + column.title })}>
-                      {column.title}
-                  </button>
-                : column.title}
+            {column.order ? (
+                <button onClick={() => change({ [sortKey]: (sort === column.title ? '-' : '') + column.title })}>
+                    {column.title}
+                </button>
+            ) : (
+                column.title
+            )}
         </th>
     );
     const cell = ({ kind, share, show }: Column<Row>, row: Row) => {
         const content = show(row);
         return (
-            <td class={kind ?? (share && 'shared')} style={share && { '--share': `${100 * (share(row) || 0)}%` }}
-                title={kind === 'name' && typeof content === 'string' ? content : undefined}>
+            <td
+                class={kind ?? (share && 'shared')}
+                style={share && { '--share': `${100 * (share(row) || 0)}%` }}
+                title={kind === 'name' && typeof content === 'string' ? content : undefined}
+            >
                 {content}
             </td>
         );
@@ -75,12 +80,17 @@ export function Table<Row>({ sortKey, sortedBy, rows, isSelected, onSelect, empt
     return (
         <div class="table">
             <table>
-                <thead><tr>{columns.map(heading)}</tr></thead>
+                <thead>
+                    <tr>{columns.map(heading)}</tr>
+                </thead>
                 <tbody>
                     {sorted.slice(0, shownCount).map((row, position) => (
-                        <tr tabIndex={onSelect && (position ? -1 : 0)} aria-current={isSelected?.(row) || undefined}
+                        <tr
+                            tabIndex={onSelect && (position ? -1 : 0)}
+                            aria-current={isSelected?.(row) || undefined}
                             onClick={onSelect && (() => onSelect(row))}
-                            onKeyDown={event => moveFocus(event, event.currentTarget)}>
+                            onKeyDown={event => moveFocus(event, event.currentTarget)}
+                        >
                             {columns.map(column => cell(column, row))}
                         </tr>
                     ))}
@@ -102,6 +112,15 @@ export function nameColumn<Row extends { name: string }>(title: string): Column<
 
 /** A sortable figure, with a bar for its share if the whole is given. */
 export function figureColumn<Row, Value extends number | null>(
-    title: string, read: (row: Row) => Value, format: (value: Value) => string, whole?: number | null): Column<Row> {
-    return { title, show: row => format(read(row)), order: read, share: whole ? row => (read(row) ?? 0) / whole : undefined };
+    title: string,
+    read: (row: Row) => Value,
+    format: (value: Value) => string,
+    whole?: number | null,
+): Column<Row> {
+    return {
+        title,
+        show: row => format(read(row)),
+        order: read,
+        share: whole ? row => (read(row) ?? 0) / whole : undefined,
+    };
 }

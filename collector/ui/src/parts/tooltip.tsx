@@ -10,5 +10,9 @@ export function Tooltip({ x, y, children }: { x: number; y: number; children: Co
         top: y < clientHeight * 0.7 ? `${y + GAP}px` : 'auto',
         bottom: y < clientHeight * 0.7 ? 'auto' : `${clientHeight - y + GAP}px`,
     };
-    return <div class="tooltip" role="tooltip" style={style}>{children}</div>;
+    return (
+        <div class="tooltip" role="tooltip" style={style}>
+            {children}
+        </div>
+    );
 }

@@ -5,9 +5,16 @@ import { change, selectionOf, usePlace } from '../state/place';
 import { Select, type Choice } from './inputs';
 
 const TITLES = new Map([
-    ['cpu', 'CPU time'], ['wall', 'Wall time'], ['samples', 'Samples'], ['inuse_space', 'Memory in use'],
-    ['alloc_space', 'Memory allocated'], ['delay', 'Time blocked'], ['inuse_objects', 'Objects in use'],
-    ['alloc_objects', 'Objects allocated'], ['contentions', 'Contentions'], ['goroutine', 'Goroutines'],
+    ['cpu', 'CPU time'],
+    ['wall', 'Wall time'],
+    ['samples', 'Samples'],
+    ['inuse_space', 'Memory in use'],
+    ['alloc_space', 'Memory allocated'],
+    ['delay', 'Time blocked'],
+    ['inuse_objects', 'Objects in use'],
+    ['alloc_objects', 'Objects allocated'],
+    ['contentions', 'Contentions'],
+    ['goroutine', 'Goroutines'],
 ]);
 
 export const typeTitle = (name: string): string => TITLES.get(name) ?? name;
@@ -27,15 +34,21 @@ export function chosenType(types: Types, wanted: string | undefined): string | u
 export function TypePicker({ types, value }: { types: SampleType[]; value: string }) {
     const title = ({ type, name }: SampleType) => typeTitle(name) + (type === name ? '' : ` (${type})`);
     return (
-        <Select label="Type" value={value} choices={inUsualOrder(types).map(type => [type.type, title(type)])}
-                onChange={type => change({ type, zoom: '' })} />
+        <Select
+            label="Type"
+            value={value}
+            choices={inUsualOrder(types).map(type => [type.type, title(type)])}
+            onChange={type => change({ type, zoom: '' })}
+        />
     );
 }
 
 export function GroupPicker() {
     const place = usePlace();
     const { data } = useQuery<LabelNames>('labels', selectionOf(place));
-    const names = new Set([...data?.labels ?? [], 'thread_name', ...data?.attributes ?? []]);
+    const names = new Set([...(data?.labels ?? []), 'thread_name', ...(data?.attributes ?? [])]);
     const choices: Choice[] = [['', 'Nothing'], ...[...names].map((name): Choice => [name, name])];
-    return <Select label="Split by" value={place.group_by} choices={choices} onChange={by => change({ group_by: by })} />;
+    return (
+        <Select label="Split by" value={place.group_by} choices={choices} onChange={by => change({ group_by: by })} />
+    );
 }

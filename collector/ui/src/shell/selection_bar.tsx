@@ -23,14 +23,31 @@ export function SelectionBar({ withRange }: { withRange: boolean }) {
     useRefreshing(Boolean(live), LIVE_INTERVAL_MS);
     return (
         <div class="selection-bar">
-            <SelectorInput label="Filter" selector={selector} from={from} until={until}
-                           onChange={text => change({ selector: text, cursor: '' })} />
-            {withRange && <>
-                <RangePicker label="Time range" from={from} until={until}
-                             onChange={(start, end) => change({ from: start, until: end, cursor: '' })} />
-                <button class="live" aria-pressed={Boolean(live)} title="Refresh every five seconds"
-                        onClick={() => change({ live: live ? '' : 'true' }, 'replace')}>Live</button>
-            </>}
+            <SelectorInput
+                label="Filter"
+                selector={selector}
+                from={from}
+                until={until}
+                onChange={text => change({ selector: text, cursor: '' })}
+            />
+            {withRange && (
+                <>
+                    <RangePicker
+                        label="Time range"
+                        from={from}
+                        until={until}
+                        onChange={(start, end) => change({ from: start, until: end, cursor: '' })}
+                    />
+                    <button
+                        class="live"
+                        aria-pressed={Boolean(live)}
+                        title="Refresh every five seconds"
+                        onClick={() => change({ live: live ? '' : 'true' }, 'replace')}
+                    >
+                        Live
+                    </button>
+                </>
+            )}
             <IconButton icon="refresh" title="Refresh" onClick={refresh} />
         </div>
     );

@@ -11,8 +11,9 @@ async function tryToken(text: string): Promise<string | undefined> {
     if (!/^[ -~]+$/.test(text)) return REFUSED;
     token.set(text);
     const problem = await get<Session>('session', {}).then(
-        ({ scopes }) => scopes.includes('read') ? undefined : 'The dashboard needs a token with the scope “read”.',
-        (thrown: unknown) => thrown instanceof ApiError && thrown.status === 401 ? REFUSED : asError(thrown).message);
+        ({ scopes }) => (scopes.includes('read') ? undefined : 'The dashboard needs a token with the scope “read”.'),
+        (thrown: unknown) => (thrown instanceof ApiError && thrown.status === 401 ? REFUSED : asError(thrown).message),
+    );
     if (problem) token.set(null);
     return problem;
 }
@@ -21,7 +22,9 @@ export function SignIn() {
     const [problem, setProblem] = useState(token.get() ? 'The collector no longer accepts your token.' : undefined);
     const submit = async (event: Event) => {
         event.preventDefault();
-        const found = await tryToken((new FormData(event.currentTarget as HTMLFormElement).get('token') as string).trim());
+        const found = await tryToken(
+            (new FormData(event.currentTarget as HTMLFormElement).get('token') as string).trim(),
+        );
         setProblem(found);
         if (found) return;
         needsSignIn.set(false);
@@ -30,11 +33,22 @@ export function SignIn() {
     return (
         <main class="sign-in">
             <form class="panel" onSubmit={event => void submit(event)}>
-                <h1 class="brand"><img src="assets/icon.svg" alt="" />Stackwell</h1>
-                <label>Token <input name="token" type="password" required autofocus autocomplete="current-password" /></label>
-                {problem && <p class="bad" role="alert">{problem}</p>}
+                <h1 class="brand">
+                    <img src="assets/icon.svg" alt="" />
+                    Stackwell
+                </h1>
+                <label>
+                    Token <input name="token" type="password" required autofocus autocomplete="current-password" />
+                </label>
+                {problem && (
+                    <p class="bad" role="alert">
+                        {problem}
+                    </p>
+                )}
                 <button class="primary">Sign in</button>
-                <p class="note">One from the collector’s <code>--tokens</code> file. It is kept until this tab closes.</p>
+                <p class="note">
+                    One from the collector’s <code>--tokens</code> file. It is kept until this tab closes.
+                </p>
             </form>
         </main>
     );

@@ -11,14 +11,47 @@ import { useStore } from '../state/store';
 import { toggleTheme, useTheme } from '../state/theme';
 import { chooseFiles } from './upload';
 
-interface Tab { name?: string; title: string }
+interface Tab {
+    name?: string;
+    title: string;
+}
 
 const KEYS: [where: string, keys: [string, string][]][] = [
-    ['Anywhere', [['1 … 8', 'Go to a view'], ['F', 'Filter by label'], ['/', 'Search'], ['R', 'Refresh'], ['?', 'This list']]],
-    ['Flame graph', [['← → ↑ ↓', 'Move'], ['Enter', 'Zoom in'], ['Esc', 'Zoom out']]],
-    ['Timeline', [['W S', 'Zoom'], ['A D', 'Pan'], ['← → ↑ ↓', 'Select'], ['Enter', 'Zoom to the selection'],
-                  ['Esc', 'Show all']]],
-    ['Tables', [['↑ ↓', 'Move'], ['Enter', 'Open the row']]],
+    [
+        'Anywhere',
+        [
+            ['1 … 8', 'Go to a view'],
+            ['F', 'Filter by label'],
+            ['/', 'Search'],
+            ['R', 'Refresh'],
+            ['?', 'This list'],
+        ],
+    ],
+    [
+        'Flame graph',
+        [
+            ['← → ↑ ↓', 'Move'],
+            ['Enter', 'Zoom in'],
+            ['Esc', 'Zoom out'],
+        ],
+    ],
+    [
+        'Timeline',
+        [
+            ['W S', 'Zoom'],
+            ['A D', 'Pan'],
+            ['← → ↑ ↓', 'Select'],
+            ['Enter', 'Zoom to the selection'],
+            ['Esc', 'Show all'],
+        ],
+    ],
+    [
+        'Tables',
+        [
+            ['↑ ↓', 'Move'],
+            ['Enter', 'Open the row'],
+        ],
+    ],
 ];
 
 function signOut(): void {
@@ -36,7 +69,10 @@ export function TopBar({ views, current, session }: { views: Tab[]; current?: Ta
         const focus = (selector: string) => () => document.querySelector<HTMLElement>(selector)?.focus();
         const actions: Record<string, () => void> = {
             ...Object.fromEntries(views.map(({ name }, position) => [position + 1, () => go(inView(name))])),
-            '/': focus('.search'), 'f': focus('.selector input'), 'r': refresh, '?': showHelp,
+            '/': focus('.search'),
+            f: focus('.selector input'),
+            r: refresh,
+            '?': showHelp,
         };
         const onKeyDown = (event: KeyboardEvent) => {
             const isTyping = (event.target as Element).closest('input, select, dialog');
@@ -50,7 +86,10 @@ export function TopBar({ views, current, session }: { views: Tab[]; current?: Ta
 
     return (
         <header class="top-bar">
-            <Link to={{}} class="brand"><img src="assets/icon.svg" alt="" />Stackwell</Link>
+            <Link to={{}} class="brand">
+                <img src="assets/icon.svg" alt="" />
+                Stackwell
+            </Link>
             <nav aria-label="Views">
                 {views.map(view => (
                     <Link key={view.title} to={inView(view.name)} aria-current={view === current ? 'page' : undefined}>
@@ -58,14 +97,23 @@ export function TopBar({ views, current, session }: { views: Tab[]; current?: Ta
                     </Link>
                 ))}
             </nav>
-            {session?.tokens && <>
-                <span class="note" aria-label="Tenant">{session.tenant}</span>
-                <button class="quiet" onClick={signOut}>Sign out</button>
-            </>}
+            {session?.tokens && (
+                <>
+                    <span class="note" aria-label="Tenant">
+                        {session.tenant}
+                    </span>
+                    <button class="quiet" onClick={signOut}>
+                        Sign out
+                    </button>
+                </>
+            )}
             <IconButton icon="upload" title="Upload a profile" onClick={chooseFiles} />
             <IconButton icon="keyboard" title="Keyboard shortcuts" onClick={showHelp} />
-            <IconButton icon={theme === 'dark' ? 'sun' : 'moon'} onClick={toggleTheme}
-                        title={`Switch to the ${theme === 'dark' ? 'light' : 'dark'} theme`} />
+            <IconButton
+                icon={theme === 'dark' ? 'sun' : 'moon'}
+                onClick={toggleTheme}
+                title={`Switch to the ${theme === 'dark' ? 'light' : 'dark'} theme`}
+            />
             <Progress />
             <dialog ref={help} aria-label="Keyboard shortcuts">
                 <h2>Keyboard shortcuts</h2>
@@ -73,7 +121,16 @@ export function TopBar({ views, current, session }: { views: Tab[]; current?: Ta
                     {KEYS.map(([where, keys]) => (
                         <div>
                             <h3>{where}</h3>
-                            <dl class="facts">{keys.map(([key, does]) => <><dt><kbd>{key}</kbd></dt><dd>{does}</dd></>)}</dl>
+                            <dl class="facts">
+                                {keys.map(([key, does]) => (
+                                    <>
+                                        <dt>
+                                            <kbd>{key}</kbd>
+                                        </dt>
+                                        <dd>{does}</dd>
+                                    </>
+                                ))}
+                            </dl>
                         </div>
                     ))}
                 </div>

@@ -12,7 +12,7 @@ const pending = new Store<File[]>([]);
 
 export function pickFiles(take: (files: File[]) => void): void {
     const input = Object.assign(document.createElement('input'), { type: 'file', multiple: true });
-    input.onchange = () => take([...input.files ?? []]);
+    input.onchange = () => take([...(input.files ?? [])]);
     input.click();
 }
 
@@ -38,12 +38,23 @@ function useDrop(): boolean {
 }
 
 function Outcome({ outcome }: { outcome: Receipt | Error }) {
-    if (outcome instanceof Error) return <span class="bad" role="alert">{outcome.message}</span>;
+    if (outcome instanceof Error)
+        return (
+            <span class="bad" role="alert">
+                {outcome.message}
+            </span>
+        );
     if (!outcome.id) return <span class="note">It holds nothing to store.</span>;
-    return <>
-        <Link to={{ recording: outcome.id }}>{outcome.duplicate ? 'Already stored' : 'Stored'} as {outcome.format}</Link>
-        {outcome.warnings.map(warning => <p class="note">{warning}</p>)}
-    </>;
+    return (
+        <>
+            <Link to={{ recording: outcome.id }}>
+                {outcome.duplicate ? 'Already stored' : 'Stored'} as {outcome.format}
+            </Link>
+            {outcome.warnings.map(warning => (
+                <p class="note">{warning}</p>
+            ))}
+        </>
+    );
 }
 
 function UploadForm({ files }: { files: File[] }) {
@@ -73,17 +84,33 @@ function UploadForm({ files }: { files: File[] }) {
     };
     const finished = outcomes.length === files.length && !outcomes.some(outcome => outcome instanceof Error);
     return (
-        <dialog ref={dialog} aria-label="Upload" onClose={() => pending.set([])}
-                onClickCapture={event => (event.target as Element).closest('a') && close()}>
+        <dialog
+            ref={dialog}
+            aria-label="Upload"
+            onClose={() => pending.set([])}
+            onClickCapture={event => (event.target as Element).closest('a') && close()}
+        >
             <form onSubmit={event => void upload(event)}>
                 <h2>Upload</h2>
                 <ul class="files">
-                    {files.map((file, i) => <li><b>{file.name}</b> {outcomes[i] && <Outcome outcome={outcomes[i]} />}</li>)}
+                    {files.map((file, i) => (
+                        <li>
+                            <b>{file.name}</b> {outcomes[i] && <Outcome outcome={outcomes[i]} />}
+                        </li>
+                    ))}
                 </ul>
-                <label>Service <input name="service" defaultValue={files[0]!.name.split('.')[0]} autofocus /></label>
+                <label>
+                    Service <input name="service" defaultValue={files[0]!.name.split('.')[0]} autofocus />
+                </label>
                 <div class="row">
-                    {!finished && <button class="primary" disabled={busy}>{busy ? 'Uploading…' : 'Upload'}</button>}
-                    <button type="button" onClick={close}>Close</button>
+                    {!finished && (
+                        <button class="primary" disabled={busy}>
+                            {busy ? 'Uploading…' : 'Upload'}
+                        </button>
+                    )}
+                    <button type="button" onClick={close}>
+                        Close
+                    </button>
                 </div>
             </form>
         </dialog>
@@ -92,8 +119,10 @@ function UploadForm({ files }: { files: File[] }) {
 
 export function UploadDialog() {
     const files = useStore(pending);
-    return <>
-        {useDrop() && <div class="drop-target">Drop to upload</div>}
-        {files.length > 0 && <UploadForm key={files} files={files} />}
-    </>;
+    return (
+        <>
+            {useDrop() && <div class="drop-target">Drop to upload</div>}
+            {files.length > 0 && <UploadForm key={files} files={files} />}
+        </>
+    );
 }

@@ -37,4 +37,8 @@ export function inView(view: string | undefined, changes: Place = {}): Place {
 }
 
 /** The parameters that every query takes. */
-export const selectionOf = (place: Place): Place => ({ selector: place.selector, from: place.from, until: place.until });
+export const selectionOf = (place: Place): Place => ({
+    selector: place.selector,
+    from: place.from,
+    until: place.until,
+});

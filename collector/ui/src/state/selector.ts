@@ -13,15 +13,21 @@ const ESCAPES: Record<string, string> = { a: '\x07', b: '\b', f: '\f', n: '\n', 
 export function unquote(text: string): string {
     if (text.startsWith('`')) return text.slice(1, -1);
     if (!/^["']/.test(text)) return text;
-    return text.slice(1, -1).replace(/\\(x[\da-fA-F]{2}|u[\da-fA-F]{4}|U000[\da-fA-F]{5}|.)/gs, (_, code: string) =>
-        code.length > 1 ? String.fromCodePoint(parseInt(code.slice(1), 16)) : ESCAPES[code] ?? code);
+    return text
+        .slice(1, -1)
+        .replace(/\\(x[\da-fA-F]{2}|u[\da-fA-F]{4}|U000[\da-fA-F]{5}|.)/gs, (_, code: string) =>
+            code.length > 1 ? String.fromCodePoint(parseInt(code.slice(1), 16)) : (ESCAPES[code] ?? code),
+        );
 }
 
-export const quoteName = (name: string): string => /^[\w.:/-]+$/.test(name) ? name : JSON.stringify(name);
+export const quoteName = (name: string): string => (/^[\w.:/-]+$/.test(name) ? name : JSON.stringify(name));
 
 /** Undefined if the text is not a list of matchers. */
 export function parseSelector(selector = ''): Matcher[] | undefined {
-    const text = selector.trim().replace(/^\{(.*)\}$/s, '$1').trim();
+    const text = selector
+        .trim()
+        .replace(/^\{(.*)\}$/s, '$1')
+        .trim();
     const pattern = new RegExp(MATCHER, 'sy');
     const matchers = [];
     while (pattern.lastIndex < text.length) {
@@ -44,8 +50,10 @@ export function withMatcher(selector: string | undefined, matcher: Matcher): str
 }
 
 export function withLabels(selector: string | undefined, labels: Record<string, string>): string {
-    return Object.entries(labels).reduce((text, [name, value]) => withMatcher(text, { name, operator: '=', value }),
-                                         selector ?? '');
+    return Object.entries(labels).reduce(
+        (text, [name, value]) => withMatcher(text, { name, operator: '=', value }),
+        selector ?? '',
+    );
 }
 
 export function oneOf(name: string, values: string[]): Matcher {
@@ -54,4 +62,4 @@ export function oneOf(name: string, values: string[]): Matcher {
 }
 
 /** A name as `group_by` takes it. */
-export const groupName = (name: string | undefined): string | undefined => name?.includes(',') ? `"${name}"` : name;
+export const groupName = (name: string | undefined): string | undefined => (name?.includes(',') ? `"${name}"` : name);

@@ -2,7 +2,10 @@
 export class Kept {
     private value: string | null = null;
 
-    constructor(private readonly area: 'localStorage' | 'sessionStorage', private readonly key: string) {}
+    constructor(
+        private readonly area: 'localStorage' | 'sessionStorage',
+        private readonly key: string,
+    ) {}
 
     get(): string | null {
         try {

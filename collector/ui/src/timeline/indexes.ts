@@ -2,7 +2,7 @@
 
 /** The first position from `low` on whose value is above the bound. The values are in order. */
 export function firstAbove(values: ArrayLike<number>, bound: number, low = 0): number {
-    for (let high = values.length; low < high;) {
+    for (let high = values.length; low < high; ) {
         const middle = (low + high) >>> 1;
         if (values[middle]! > bound) high = middle;
         else low = middle + 1;
@@ -22,7 +22,7 @@ export class Peaks {
 
     set(position: number, value: number): void {
         let node = this.leaves + position;
-        for (this.peaks[node] = value; (node >>= 1);) {
+        for (this.peaks[node] = value; (node >>= 1); ) {
             this.peaks[node] = Math.max(this.peaks[2 * node]!, this.peaks[2 * node + 1]!);
         }
     }
@@ -35,7 +35,7 @@ export class Peaks {
     /** The position of the greatest value in a range that is not empty and does not include its end. */
     highest(start: number, end: number): number {
         let best = this.leaves + start;
-        const consider = (node: number) => best = this.peaks[node]! > this.peaks[best]! ? node : best;
+        const consider = (node: number) => (best = this.peaks[node]! > this.peaks[best]! ? node : best);
         for (let low = best, high = this.leaves + end; low < high; low >>= 1, high >>= 1) {
             if (low & 1) consider(low++);
             if (high & 1) consider(--high);

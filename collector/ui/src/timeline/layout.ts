@@ -4,12 +4,25 @@ import type { Band, Strip } from './strips';
 const HEADING_HEIGHT = 26;
 const PADDING = 4;
 
-export interface PlacedBand { band: Band; top: number; height: number; folded: boolean }
+export interface PlacedBand {
+    band: Band;
+    top: number;
+    height: number;
+    folded: boolean;
+}
 
 /** `key` names the strip in the address. */
-export interface PlacedStrip { strip: Strip; top: number; key: string }
+export interface PlacedStrip {
+    strip: Strip;
+    top: number;
+    key: string;
+}
 
-export interface Layout { bands: PlacedBand[]; strips: PlacedStrip[]; height: number }
+export interface Layout {
+    bands: PlacedBand[];
+    strips: PlacedStrip[];
+    height: number;
+}
 
 /** `toggled` has the positions of the bands that the reader has folded or unfolded. */
 export function layOutBands(bands: Band[], toggled: Set<string>): Layout {

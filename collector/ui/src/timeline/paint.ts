@@ -15,8 +15,8 @@ export interface Painter {
 const DENSITY_BAR_WIDTH = 3;
 const GRAIN = 2;
 
-const xOf = ({ view: [start, end], width }: Painter, time: number) => (time - start) / (end - start) * width;
-const timeOf = ({ view: [start, end], width }: Painter, x: number) => start + x / width * (end - start);
+const xOf = ({ view: [start, end], width }: Painter, time: number) => ((time - start) / (end - start)) * width;
+const timeOf = ({ view: [start, end], width }: Painter, x: number) => start + (x / width) * (end - start);
 
 function pixelsOf(painter: Painter, item: Item): [left: number, width: number] {
     const left = Math.floor(Math.max(-1, xOf(painter, item.start)));
@@ -56,12 +56,18 @@ function paintBars(painter: Painter, strip: Strip, top: number): void {
     const { context, palette } = painter;
     const { peaks, least, most } = strip.scale!;
     const yOf = (value: number) =>
-        top + strip.height - (Math.min(value, most) - least) / (most - least || 1) * (strip.height - 2);
+        top + strip.height - ((Math.min(value, most) - least) / (most - least || 1)) * (strip.height - 2);
     let limit: number | undefined;
     const paintBar = (item: Item) => {
         const [left, width] = pixelsOf(painter, item);
+        const height = yOf(item.value!) - yOf(0);
         context.fillStyle = item.tone === 'bad' ? palette.bad : item.tone ? palette.good : palette.boxes[0]!;
-        context.fillRect(left, yOf(0), item.tone && width > GRAIN ? width - 1 : width, yOf(item.value!) - yOf(0) || -1);
+        context.fillRect(
+            left,
+            yOf(0),
+            item.tone && width > GRAIN ? width - 1 : width,
+            Math.abs(height) < 1 ? -1 : height,
+        );
         limit = item.limit ?? limit;
     };
     // The tallest of a run stands for it, so that no slow render frame hides among quick ones.
@@ -75,15 +81,20 @@ function paintBars(painter: Painter, strip: Strip, top: number): void {
 }
 
 function paintDensity(painter: Painter, { starts, height }: Strip, top: number): void {
-    const edges = Array.from({ length: Math.ceil(painter.width / DENSITY_BAR_WIDTH) + 1 },
-                             (_, bar) => firstAbove(starts, timeOf(painter, bar * DENSITY_BAR_WIDTH) - 0.5));
+    const edges = Array.from({ length: Math.ceil(painter.width / DENSITY_BAR_WIDTH) + 1 }, (_, bar) =>
+        firstAbove(starts, timeOf(painter, bar * DENSITY_BAR_WIDTH) - 0.5),
+    );
     const counts = edges.slice(1).map((edge, bar) => edge - edges[bar]!);
     const most = Math.max(...counts);
     painter.context.fillStyle = painter.palette.boxes[0]!;
     counts.forEach((count, bar) => {
         if (!count) return;
-        painter.context.fillRect(bar * DENSITY_BAR_WIDTH, top + height - 1, DENSITY_BAR_WIDTH - 1,
-                                 -Math.max(2, count / most * (height - 3)));
+        painter.context.fillRect(
+            bar * DENSITY_BAR_WIDTH,
+            top + height - 1,
+            DENSITY_BAR_WIDTH - 1,
+            -Math.max(2, (count / most) * (height - 3)),
+        );
     });
 }
 
@@ -99,7 +110,11 @@ export function paintOutline(painter: Painter, strip: Strip, item: Item, top: nu
 
 /** The position of the item at a time, or failing that of the nearest within `reach`. */
 export function itemAt({ items, starts, scale }: Strip, time: number, reach: number): number | undefined {
-    const [near, after, beyond] = [firstAbove(starts, time - reach), firstAbove(starts, time), firstAbove(starts, time + reach)];
+    const [near, after, beyond] = [
+        firstAbove(starts, time - reach),
+        firstAbove(starts, time),
+        firstAbove(starts, time + reach),
+    ];
     if (scale && beyond - near > 1) return scale.peaks.highest(near, beyond);
     const distance = (position: number) =>
         items[position] ? Math.max(0, items[position].start - time, time - items[position].end) : Infinity;

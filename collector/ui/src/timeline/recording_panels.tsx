@@ -23,41 +23,92 @@ function SamplesPanel({ recording, extent }: { recording: Recording; extent: Int
     const types = inUsualOrder(recording.types);
     const type = types.find(({ name }) => name === place.type) ?? types.find(({ total }) => total) ?? types[0]!;
     const [start, end] = readInterval(place.at, extent) ?? extent;
-    const tree = useMemo(() => layOut(mergeSamples(tables, tables.samples!.filter(({ time_ns = NaN, track }) =>
-        (!place.at || (time_ns >= start && time_ns < end)) && (!place.track || String(track) === place.track)), type.name)),
-                         [recording, type, place.at, place.track]);
-    const threads = useMemo(() => [...new Set(tables.samples!.map(({ track }) => track))].flatMap((track): Choice[] =>
-        track ? [[String(track), tracks[track - 1]!.name ?? `thread ${tracks[track - 1]!.thread_id ?? track}`]] : []),
-                            [recording]);
-    const tools = <>
-        <Select label="Type" value={type.name} choices={types.map(({ name }) => [name, typeTitle(name)])}
-                onChange={name => change({ type: name, zoom: '' })} />
-        {threads.length > 1 && <Select label="Thread" value={place.track} choices={[['', 'All'], ...threads]}
-                                       onChange={track => change({ track, zoom: '' })} />}
-        <SearchBox label="Find a function" />
-    </>;
+    const tree = useMemo(
+        () =>
+            layOut(
+                mergeSamples(
+                    tables,
+                    tables.samples!.filter(
+                        ({ time_ns = NaN, track }) =>
+                            (!place.at || (time_ns >= start && time_ns < end)) &&
+                            (!place.track || String(track) === place.track),
+                    ),
+                    type.name,
+                ),
+            ),
+        [recording, type, place.at, place.track],
+    );
+    const threads = useMemo(
+        () =>
+            [...new Set(tables.samples!.map(({ track }) => track))].flatMap((track): Choice[] =>
+                track
+                    ? [[String(track), `${tracks[track - 1]!.name ?? 'thread'} ${tracks[track - 1]!.thread_id ?? ''}`]]
+                    : [],
+            ),
+        [recording],
+    );
+    const tools = (
+        <>
+            <Select
+                label="Type"
+                value={type.name}
+                choices={types.map(({ name }) => [name, typeTitle(name)])}
+                onChange={name => change({ type: name, zoom: '' })}
+            />
+            {threads.length > 1 && (
+                <Select
+                    label="Thread"
+                    value={place.track}
+                    choices={[['', 'All'], ...threads]}
+                    onChange={track => change({ track, zoom: '' })}
+                />
+            )}
+            <SearchBox label="Find a function" />
+        </>
+    );
     return (
-        <Panel title="Samples" note={place.at && `in the ${duration(end - start)} in view`} tools={tools} class="samples">
-            {tree.widths[0]
-                ? <FlameGraph tree={tree} label="Flame graph" total={tree.nodes[0]!.total} format={formatFor(type.unit)} />
-                : <Empty title="No samples of this type in view" />}
+        <Panel
+            title="Samples"
+            note={place.at && `in the ${duration(end - start)} in view`}
+            tools={tools}
+            class="samples"
+        >
+            {tree.widths[0] ? (
+                <FlameGraph
+                    tree={tree}
+                    label="Flame graph"
+                    total={tree.nodes[0]!.total}
+                    format={formatFor(type.unit)}
+                />
+            ) : (
+                <Empty title="No samples of this type in view" />
+            )}
         </Panel>
     );
 }
 
-interface Props { recording: Recording; title: string; tools?: ComponentChildren }
+interface Props {
+    recording: Recording;
+    title: string;
+    tools?: ComponentChildren;
+}
 
 export function RecordingPanels({ recording, title, tools }: Props) {
     const { extent, home } = useMemo(() => timesOf(recording), [recording]);
     const bands = useMemo(() => bandsOf(recording, extent), [recording]);
     const hasSamples = Boolean(recording.timeline.samples?.length);
-    return <>
-        {(bands.length > 0 || !hasSamples) && (
-            <Panel title={title} note={summarise(recording)} tools={tools}>
-                {bands.length ? <Timeline bands={bands} extent={extent} home={home} />
-                              : <Empty title="Nothing in this recording has a time to draw it at" />}
-            </Panel>
-        )}
-        {hasSamples && <SamplesPanel recording={recording} extent={extent} />}
-    </>;
+    return (
+        <>
+            {(bands.length > 0 || !hasSamples) && (
+                <Panel title={title} note={summarise(recording)} tools={tools}>
+                    {bands.length ? (
+                        <Timeline bands={bands} extent={extent} home={home} />
+                    ) : (
+                        <Empty title="Nothing in this recording has a time to draw it at" />
+                    )}
+                </Panel>
+            )}
+            {hasSamples && <SamplesPanel recording={recording} extent={extent} />}
+        </>
+    );
 }

@@ -17,17 +17,29 @@ import { around, useViewport } from './viewport';
 const TITLES_WIDTH = 190;
 const REACH_PIXELS = 3;
 
-interface Spot { placed: PlacedStrip; position: number }
+interface Spot {
+    placed: PlacedStrip;
+    position: number;
+}
 
 const itemOf = ({ placed, position }: Spot) => placed.strip.items[position]!;
 
 function BandTitle({ placed: { band, top, height, folded }, onToggle }: { placed: PlacedBand; onToggle: () => void }) {
-    const text = <><span title={band.title}>{band.title}</span> <span class="note">{band.note}</span></>;
+    const text = (
+        <>
+            <span title={band.title}>{band.title}</span> <span class="note">{band.note}</span>
+        </>
+    );
     return (
         <div class={band.strips.length ? 'band' : 'band track'} style={{ top: `${top}px`, height: `${height}px` }}>
-            {band.strips.length > 1
-                ? <button aria-expanded={!folded} onClick={onToggle}><Icon name="chevron" />{text}</button>
-                : <div>{text}</div>}
+            {band.strips.length > 1 ? (
+                <button aria-expanded={!folded} onClick={onToggle}>
+                    <Icon name="chevron" />
+                    {text}
+                </button>
+            ) : (
+                <div>{text}</div>
+            )}
         </div>
     );
 }
@@ -49,8 +61,10 @@ export function Timeline({ bands, extent, home }: { bands: Band[]; extent: Inter
     const isInView = (top: number, height: number) => top + height > scrolled && top < scrolled + box.height;
     const [selectedKey, selectedPosition] = place.item?.split('-') ?? [];
     const selectedStrip = layout.strips.find(({ key }) => key === selectedKey);
-    const selected = selectedStrip?.strip.items[Number(selectedPosition)] &&
-                     { placed: selectedStrip, position: Number(selectedPosition) };
+    const selected = selectedStrip?.strip.items[Number(selectedPosition)] && {
+        placed: selectedStrip,
+        position: Number(selectedPosition),
+    };
 
     useLayoutEffect(() => {
         const context = beginDrawing(canvas.current!, { width, height: box.height }, palette);
@@ -65,7 +79,8 @@ export function Timeline({ bands, extent, home }: { bands: Band[]; extent: Inter
         }
     });
 
-    const select = (spot: Spot | undefined) => change({ item: spot && `${spot.placed.key}-${spot.position}` }, 'replace');
+    const select = (spot: Spot | undefined) =>
+        change({ item: spot && `${spot.placed.key}-${spot.position}` }, 'replace');
     const zoomTo = (spot: Spot | undefined) => spot && show(around(itemOf(spot).start, itemOf(spot).end));
     const spotUnder = ({ offsetX, offsetY }: MouseEvent): Spot | undefined => {
         const y = offsetY + scrolled;
@@ -97,8 +112,10 @@ export function Timeline({ bands, extent, home }: { bands: Band[]; extent: Inter
     const moveSelection = (across: number, down: number) => {
         const placed = layout.strips[selected ? layout.strips.indexOf(selected.placed) + down : 0];
         if (!placed) return;
-        const position = selected && across ? selected.position + across
-                                            : itemAt(placed.strip, selected ? itemOf(selected).start : view[0], Infinity)!;
+        const position =
+            selected && across
+                ? selected.position + across
+                : itemAt(placed.strip, selected ? itemOf(selected).start : view[0], Infinity)!;
         const item = placed.strip.items[position];
         if (!item) return;
         select({ placed, position });
@@ -106,10 +123,19 @@ export function Timeline({ bands, extent, home }: { bands: Band[]; extent: Inter
         scroller.current!.scrollTop = Math.min(placed.top, Math.max(scrolled, placed.top + 50 - box.height));
     };
     const keys: Record<string, () => void> = {
-        'w': () => zoom(0.7), '+': () => zoom(0.7), '=': () => zoom(0.7), 's': () => zoom(1 / 0.7), '-': () => zoom(1 / 0.7),
-        'a': () => pan(-0.15), 'd': () => pan(0.15), 'Escape': () => show(home), 'Enter': () => zoomTo(selected),
-        'ArrowLeft': () => moveSelection(-1, 0), 'ArrowRight': () => moveSelection(1, 0),
-        'ArrowUp': () => moveSelection(0, -1), 'ArrowDown': () => moveSelection(0, 1),
+        w: () => zoom(0.7),
+        '+': () => zoom(0.7),
+        '=': () => zoom(0.7),
+        s: () => zoom(1 / 0.7),
+        '-': () => zoom(1 / 0.7),
+        a: () => pan(-0.15),
+        d: () => pan(0.15),
+        Escape: () => show(home),
+        Enter: () => zoomTo(selected),
+        ArrowLeft: () => moveSelection(-1, 0),
+        ArrowRight: () => moveSelection(1, 0),
+        ArrowUp: () => moveSelection(0, -1),
+        ArrowDown: () => moveSelection(0, 1),
     };
     const onKeyDown = (event: KeyboardEvent) => {
         if (event.target !== scroller.current || event.ctrlKey || event.metaKey || event.altKey) return;
@@ -127,32 +153,60 @@ export function Timeline({ bands, extent, home }: { bands: Band[]; extent: Inter
                 <div class="zoom">
                     <IconButton icon="plus" title="Zoom in" onClick={() => zoom(0.5)} />
                     <IconButton icon="minus" title="Zoom out" onClick={() => zoom(2)} />
-                    <button class="quiet" onClick={() => show(home)}>Fit</button>
-                    <span class="note" aria-label="Time in view">{duration(view[1] - view[0])}</span>
+                    <button class="quiet" onClick={() => show(home)}>
+                        Fit
+                    </button>
+                    <span class="note" aria-label="Time in view">
+                        {duration(view[1] - view[0])}
+                    </span>
                 </div>
                 <Ruler view={view} extent={extent} width={width} onChoose={show} />
             </div>
-            <div class="scroller" ref={scroller} tabIndex={0} role="application" aria-label="Tracks"
-                 style={{ height: `${layout.height}px` }} onKeyDown={onKeyDown}
-                 onScroll={event => setScrolled(event.currentTarget.scrollTop)}>
+            <div
+                class="scroller"
+                ref={scroller}
+                tabIndex={0}
+                role="application"
+                aria-label="Tracks"
+                style={{ height: `${layout.height}px` }}
+                onKeyDown={onKeyDown}
+                onScroll={event => setScrolled(event.currentTarget.scrollTop)}
+            >
                 <div style={{ height: `${layout.height}px` }}>
-                    <canvas ref={canvas} style={{ width: `${width}px`, height: `${box.height}px` }}
-                            onPointerDown={onPointerDown} onPointerMove={onPointerMove} onWheel={onWheel}
-                            onPointerLeave={() => setPointed(undefined)} onDblClick={event => zoomTo(spotUnder(event))}
-                            onClick={event => drag.current.distance < 4 && select(spotUnder(event))} />
-                    {layout.bands.map((placed, position) => isInView(placed.top - 100, placed.height + 200) &&
-                        <BandTitle key={position} placed={placed} onToggle={() => toggle(String(position))} />)}
+                    <canvas
+                        ref={canvas}
+                        style={{ width: `${width}px`, height: `${box.height}px` }}
+                        onPointerDown={onPointerDown}
+                        onPointerMove={onPointerMove}
+                        onWheel={onWheel}
+                        onPointerLeave={() => setPointed(undefined)}
+                        onDblClick={event => zoomTo(spotUnder(event))}
+                        onClick={event => drag.current.distance < 4 && select(spotUnder(event))}
+                    />
+                    {layout.bands.map(
+                        (placed, position) =>
+                            isInView(placed.top - 100, placed.height + 200) && (
+                                <BandTitle key={position} placed={placed} onToggle={() => toggle(String(position))} />
+                            ),
+                    )}
                 </div>
             </div>
             <output>
-                {selected
-                    ? <><b>{itemOf(selected).name}</b> <Facts facts={itemOf(selected).describe()} /></>
-                    : <span class="note">Click to select. Drag to pan. To zoom: Ctrl and the wheel, W and S, a double
-                          click, or a drag along the ruler.</span>}
+                {selected ? (
+                    <>
+                        <b>{itemOf(selected).name}</b> <Facts facts={itemOf(selected).describe()} />
+                    </>
+                ) : (
+                    <span class="note">
+                        Click to select. Drag to pan. To zoom: Ctrl and the wheel, W and S, a double click, or a drag
+                        along the ruler.
+                    </span>
+                )}
             </output>
             {pointed && (
                 <Tooltip x={pointed.x} y={pointed.y}>
-                    <b>{itemOf(pointed).name}</b><Facts facts={itemOf(pointed).describe()} />
+                    <b>{itemOf(pointed).name}</b>
+                    <Facts facts={itemOf(pointed).describe()} />
                 </Tooltip>
             )}
         </div>

@@ -41,7 +41,7 @@ export function useViewport(extent: Interval, home: Interval): Viewport {
     const timer = useRef(0);
     const set = (interval: Interval) => {
         clearTimeout(timer.current);
-        setView(latest.current = within(interval, extent));
+        setView((latest.current = within(interval, extent)));
     };
     useLayoutEffect(() => set(readInterval(at, extent) ?? home), [at, ...extent]);
     useEffect(() => () => clearTimeout(timer.current), []);
@@ -50,8 +50,10 @@ export function useViewport(extent: Interval, home: Interval): Viewport {
         set(interval);
         const isHome = writeInterval(latest.current) === writeInterval(home);
         // Back leads to the whole recording, and not through every step of a zoom.
-        timer.current = setTimeout(() => change({ at: isHome ? '' : writeInterval(latest.current) },
-                                                at && !isHome ? 'replace' : 'push'), SETTLE_MS);
+        timer.current = setTimeout(
+            () => change({ at: isHome ? '' : writeInterval(latest.current) }, at && !isHome ? 'replace' : 'push'),
+            SETTLE_MS,
+        );
     };
     const pan = (share: number) => {
         const [start, end] = latest.current;

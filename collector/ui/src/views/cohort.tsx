@@ -13,11 +13,17 @@ export function CohortChip() {
     if (!hasCohort(place)) return null;
     const { cohort, span, span_min: least, span_max: most, outside } = place;
     const frames = cohort && `render frames ${cohort.replace('_', ' ')}`;
-    const spans = (span ?? least ?? most) &&
-        [span ? `“${span}” spans` : 'spans', least && `of at least ${least}`, most && `of at most ${most}`];
+    const spans = (span ?? least ?? most) && [
+        span ? `“${span}” spans` : 'spans',
+        least && `of at least ${least}`,
+        most && `of at most ${most}`,
+    ];
     return (
         <span class="chip cohort">
-            <span>{outside ? 'Outside' : 'Inside'} {[frames, frames && spans && 'and', spans].flat().filter(Boolean).join(' ')}</span>
+            <span>
+                {outside ? 'Outside' : 'Inside'}{' '}
+                {[frames, frames && spans && 'and', spans].flat().filter(Boolean).join(' ')}
+            </span>
             <IconButton icon="close" title="Use all samples" onClick={() => change(NO_COHORT)} />
         </span>
     );

@@ -19,37 +19,58 @@ import { ChangeTable, Verdict } from './compare_verdict';
 
 const FUNCTIONS_MAX = 1000;
 const SERVICES_MAX = 12;
-const GRAPHS: Choice[] = [['', 'Top down'], ['inverted', 'Inverted']];
+const GRAPHS: Choice[] = [
+    ['', 'Top down'],
+    ['inverted', 'Inverted'],
+];
 
 const hasSides = (place: Place) => Boolean(place.base ?? place.candidate ?? place.base_from) || hasCohort(place);
 
 function MeasurePicker() {
     const place = usePlace();
     const counters = useQuery<Counters>('counters', { ...selectionOf(place), step: '365d' }).data?.counters ?? [];
-    const choices: Choice[] = [['', 'Share of the total'], ['instance_second', 'Per instance-second'],
-                               ...counters.map(({ name }): Choice => [`counter:${name}`, `Per unit of ${name}`])];
+    const choices: Choice[] = [
+        ['', 'Share of the total'],
+        ['instance_second', 'Per instance-second'],
+        ...counters.map(({ name }): Choice => [`counter:${name}`, `Per unit of ${name}`]),
+    ];
     return <Select label="Measure" choices={choices} value={place.per} onChange={per => change({ per })} />;
 }
 
 function Findings({ diff, selection }: { diff: Diff; selection: Place }) {
     const { graph } = usePlace();
-    const tools = <>
-        <DiffLegend />
-        <Segments label="Direction" choices={GRAPHS} value={graph} onChange={choice => change({ graph: choice, zoom: '' })} />
-    </>;
-    return <>
-        <CoverageNotice of={[{ coverage: diff.coverage, total: diff.base.total + diff.candidate.total }]} />
-        <Verdict diff={diff} />
-        {diff.functions.length > 0 && <>
-            <Panel title="Changes" class="changes" tools={<SearchBox label="Find a function" />}
-                   note={`in the self cost of ${count(diff.function_count)} functions, worst first`}>
-                <ChangeTable diff={diff} />
-            </Panel>
-            <Panel title="Differential flame graph" class="samples" tools={tools}>
-                <DiffFlame diff={diff} selection={selection} />
-            </Panel>
-        </>}
-    </>;
+    const tools = (
+        <>
+            <DiffLegend />
+            <Segments
+                label="Direction"
+                choices={GRAPHS}
+                value={graph}
+                onChange={choice => change({ graph: choice, zoom: '' })}
+            />
+        </>
+    );
+    return (
+        <>
+            <CoverageNotice of={[{ coverage: diff.coverage, total: diff.base.total + diff.candidate.total }]} />
+            <Verdict diff={diff} />
+            {diff.functions.length > 0 && (
+                <>
+                    <Panel
+                        title="Changes"
+                        class="changes"
+                        tools={<SearchBox label="Find a function" />}
+                        note={`among ${count(diff.function_count)} functions, worst first`}
+                    >
+                        <ChangeTable diff={diff} />
+                    </Panel>
+                    <Panel title="Differential flame graph" class="samples" tools={tools}>
+                        <DiffFlame diff={diff} selection={selection} />
+                    </Panel>
+                </>
+            )}
+        </>
+    );
 }
 
 function ChooseSides({ services }: { services: string[] }) {
@@ -60,24 +81,39 @@ function ChooseSides({ services }: { services: string[] }) {
             {services.length > 1 && (
                 <div class="row">
                     Start with one service:
-                    {services.slice(0, SERVICES_MAX).map(name =>
-                        <Link class="button" to={here({ selector: withLabels(selector, { service_name: name }) })}>{name}</Link>)}
+                    {services.slice(0, SERVICES_MAX).map(name => (
+                        <Link class="button" to={here({ selector: withLabels(selector, { service_name: name }) })}>
+                            {name}
+                        </Link>
+                    ))}
                 </div>
             )}
         </Empty>
     );
 }
 
-interface Options { types: Types; services: string[]; releases?: Place }
+interface Options {
+    types: Types;
+    services: string[];
+    releases?: Place;
+}
 
 /** `releases` has the last two of the only service that has two. */
 async function loadOptions(selection: Place, signal: AbortSignal): Promise<Options> {
     const valuesOf = async (name: string, selector = selection.selector) =>
         (await get<LabelValues>(`labels/${name}/values`, { ...selection, selector }, signal)).values;
     const [types, services] = await Promise.all([get<Types>('types', selection, signal), valuesOf('service_name')]);
-    const sides = services.length > SERVICES_MAX ? [] : await Promise.all(services.map(async name => releaseSides(
-        await valuesOf('version', withLabels(selection.selector, { service_name: name })),
-        services.length > 1 ? { service_name: name } : {})));
+    const sides =
+        services.length > SERVICES_MAX
+            ? []
+            : await Promise.all(
+                  services.map(async name =>
+                      releaseSides(
+                          await valuesOf('version', withLabels(selection.selector, { service_name: name })),
+                          services.length > 1 ? { service_name: name } : {},
+                      ),
+                  ),
+              );
     const [releases, others] = sides.filter(found => found);
     return { types, services, releases: others ? undefined : releases };
 }
@@ -87,16 +123,34 @@ function Comparison({ types, services, releases }: Options) {
     const place = hasSides(stated) ? stated : { ...stated, ...releases };
     const type = chosenType(types, place.type)!;
     const selection = { ...sidesOf(place), type };
-    const measure = place.per?.startsWith('counter:') ? { counter: place.per.replace('counter:', '') } : { per: place.per };
-    const query = useQuery<Diff>('diff', hasSides(place) ? { ...selection, ...measure, limit: FUNCTIONS_MAX } : undefined);
-    return <>
-        <Panel title="Compare" note={<Presets range={types} releases={releases} />}
-               tools={<><TypePicker types={types.types} value={type} /><MeasurePicker /></>}>
-            <SidePickers place={place} base={query.data?.base} candidate={query.data?.candidate} />
-        </Panel>
-        {hasSides(place) ? <Loaded query={query}>{diff => <Findings diff={diff} selection={selection} />}</Loaded>
-                         : <ChooseSides services={services} />}
-    </>;
+    const measure = place.per?.startsWith('counter:')
+        ? { counter: place.per.replace('counter:', '') }
+        : { per: place.per };
+    const query = useQuery<Diff>(
+        'diff',
+        hasSides(place) ? { ...selection, ...measure, limit: FUNCTIONS_MAX } : undefined,
+    );
+    return (
+        <>
+            <Panel
+                title="Compare"
+                note={<Presets range={types} releases={releases} />}
+                tools={
+                    <>
+                        <TypePicker types={types.types} value={type} />
+                        <MeasurePicker />
+                    </>
+                }
+            >
+                <SidePickers place={place} base={query.data?.base} candidate={query.data?.candidate} />
+            </Panel>
+            {hasSides(place) ? (
+                <Loaded query={query}>{diff => <Findings diff={diff} selection={selection} />}</Loaded>
+            ) : (
+                <ChooseSides services={services} />
+            )}
+        </>
+    );
 }
 
 export function Compare() {

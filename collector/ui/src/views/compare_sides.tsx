@@ -22,9 +22,15 @@ function narrowed(shared: string | undefined, own: string | undefined): string |
 /** The parameters of /v1/diff that choose the two sides. */
 export function sidesOf(place: Place): Place {
     const [selector, baseSelector] = [place.candidate, place.base].map(own => narrowed(place.selector, own));
-    return { ...cohortOf(place), selector, from: place.from, until: place.until,
-             base_selector: baseSelector === selector ? undefined : baseSelector || '{}',
-             base_from: place.base_from, base_until: place.base_from && (place.base_until ?? 'now') };
+    return {
+        ...cohortOf(place),
+        selector,
+        from: place.from,
+        until: place.until,
+        base_selector: baseSelector === selector ? undefined : baseSelector || '{}',
+        base_from: place.base_from,
+        base_until: place.base_from && (place.base_until ?? 'now'),
+    };
 }
 
 /** The two highest versions, if there are two. */
@@ -38,39 +44,73 @@ export function Presets({ range, releases }: { range: Answer; releases?: Place }
     const [from, until] = [secondsOf(range.from), secondsOf(range.until)].map(Math.round) as [number, number];
     const presets: [string, Place | undefined][] = [
         ['The last two releases', releases],
-        ['With the period before', from ? { base_from: String(2 * from - until), base_until: String(from) } : undefined],
+        [
+            'With the period before',
+            from ? { base_from: String(2 * from - until), base_until: String(from) } : undefined,
+        ],
         ['Slow render frames with the rest', { cohort: 'over_budget' }],
     ];
-    return <>{presets.map(([title, sides]) => sides && <Link class="button" to={here({ ...NO_SIDES, ...sides })}>{title}</Link>)}</>;
+    return (
+        <>
+            {presets.map(
+                ([title, sides]) =>
+                    sides && (
+                        <Link class="button" to={here({ ...NO_SIDES, ...sides })}>
+                            {title}
+                        </Link>
+                    ),
+            )}
+        </>
+    );
 }
 
 export function SidePickers({ place, base, candidate }: { place: Place; base?: Side; candidate?: Side }) {
     const set = (changes: Place) => change({ base: place.base, candidate: place.candidate, ...changes });
-    const size = (side: Side | undefined) =>
-        <span class="note">{side && `${plural(side.uploads, 'upload')} from ${plural(side.instances, 'instance')}`}</span>;
-    const baseRange = place.base_from ? { from: place.base_from, until: place.base_until }
-                                      : { from: place.from, until: place.until };
-    const swap = () => set({
-        base: place.candidate, candidate: place.base,
-        ...place.base_from ? { ...baseRange, base_from: place.from ?? 'now-1h', base_until: place.until } : {},
-    });
+    const size = (side: Side | undefined) => (
+        <span class="note">
+            {side && `${plural(side.uploads, 'upload')} from ${plural(side.instances, 'instance')}`}
+        </span>
+    );
+    const baseRange = place.base_from
+        ? { from: place.base_from, until: place.base_until }
+        : { from: place.from, until: place.until };
+    const swap = () =>
+        set({
+            base: place.candidate,
+            candidate: place.base,
+            ...(place.base_from ? { ...baseRange, base_from: place.from ?? 'now-1h', base_until: place.until } : {}),
+        });
     return (
         <div class="sides">
             <div role="group" aria-label="Baseline">
                 <h3>Baseline {size(base)}</h3>
                 <div class="row">
-                    <SelectorInput label="Baseline labels" selector={place.base} within={place.selector} {...baseRange}
-                                   onChange={text => set({ base: text })} />
-                    <RangePicker label="Baseline time" {...baseRange}
-                                 onChange={(from, until) => set({ base_from: from, base_until: until })} />
+                    <SelectorInput
+                        label="Baseline labels"
+                        selector={place.base}
+                        within={place.selector}
+                        {...baseRange}
+                        onChange={text => set({ base: text })}
+                    />
+                    <RangePicker
+                        label="Baseline time"
+                        {...baseRange}
+                        onChange={(from, until) => set({ base_from: from, base_until: until })}
+                    />
                 </div>
             </div>
             <IconButton icon="swap" title="Swap the sides" onClick={swap} />
             <div role="group" aria-label="Candidate">
                 <h3>Candidate {size(candidate)}</h3>
                 <div class="row">
-                    <SelectorInput label="Candidate labels" selector={place.candidate} within={place.selector}
-                                   from={place.from} until={place.until} onChange={text => set({ candidate: text })} />
+                    <SelectorInput
+                        label="Candidate labels"
+                        selector={place.candidate}
+                        within={place.selector}
+                        from={place.from}
+                        until={place.until}
+                        onChange={text => set({ candidate: text })}
+                    />
                     <CohortChip />
                 </div>
             </div>

@@ -8,7 +8,9 @@ import { change, usePlace } from '../state/place';
 import { functionColumn } from './function_column';
 
 const VERDICTS: Record<Diff['verdict'], [string, IconName]> = {
-    regressed: ['Regressed', 'up'], improved: ['Improved', 'down'], unchanged: ['Unchanged', 'check'],
+    regressed: ['Regressed', 'up'],
+    improved: ['Improved', 'down'],
+    unchanged: ['Unchanged', 'check'],
     too_little_data: ['Too little data', 'warning'],
 };
 
@@ -21,7 +23,8 @@ const FINDINGS: Record<Change['finding'], [string, string]> = {
 
 /** For the values of the measure, and for differences between them. */
 export function measureFormats({ per, type, unit, kind }: Diff): { value: Format; change: Format } {
-    if (per === 'share') return { value: percent, change: share => `${signed(100 * share, size => size.toFixed(2))} pp` };
+    if (per === 'share')
+        return { value: percent, change: share => `${signed(100 * share, size => size.toFixed(2))} pp` };
     const value = per === 'counter' || kind === 'level' ? formatFor(unit) : rateFormatFor(type, unit);
     return { value, change: amount => signed(amount, value) };
 }
@@ -32,10 +35,14 @@ export function Verdict({ diff }: { diff: Diff }) {
     const { base_value: before, value: after } = diff.overall;
     return (
         <section class={`verdict ${diff.verdict}`} aria-label="Verdict">
-            <h2><Icon name={icon} /> {title}</h2>
+            <h2>
+                <Icon name={icon} /> {title}
+            </h2>
             <div>
                 <p>{diff.reason}</p>
-                {diff.notes.map(note => <p class="note">{note}</p>)}
+                {diff.notes.map(note => (
+                    <p class="note">{note}</p>
+                ))}
             </div>
             {diff.per !== 'share' && before > 0 && (
                 <p class="overall">
@@ -62,23 +69,54 @@ export function ChangeTable({ diff }: { diff: Diff }) {
     const place = usePlace();
     const formats = measureFormats(diff);
     const matches = searchFor(place.search) ?? (() => true);
-    const reach = Math.max(...diff.functions.map(row => Math.max(-(row.low ?? row.change), row.high ?? row.change))) || 1;
+    const reach = 2 * Math.max(...diff.functions.map(row => Math.abs(row.change))) || 1;
     const interval = ({ low, high }: Change) =>
         low === null || high === null ? MISSING : `${formats.change(low)} to ${formats.change(high)}`;
     return (
         <Table<Diff['functions'][number]>
-            sortKey="sort" rows={diff.functions.filter(({ name }) => matches(name))} empty="No functions to compare"
-            isSelected={row => functionKey(row) === place.function} onSelect={row => change({ function: functionKey(row) })}
+            sortKey="sort"
+            rows={diff.functions.filter(({ name }) => matches(name))}
+            empty="No functions to compare"
+            isSelected={row => functionKey(row) === place.function}
+            onSelect={row => change({ function: functionKey(row) })}
             columns={[
-                functionColumn,
-                { title: 'Finding', kind: 'text', show: ({ finding }) => finding !== 'none' &&
-                    <span class={`badge ${finding}`} title={FINDINGS[finding][1]}>{FINDINGS[finding][0]}</span> },
+                {
+                    ...functionColumn,
+                    show: row => (
+                        <>
+                            {functionColumn.show(row)}
+                            {row.scope === 'total' && <span class="note"> and what it calls</span>}
+                        </>
+                    ),
+                },
+                {
+                    title: 'Finding',
+                    kind: 'text',
+                    show: ({ finding }) =>
+                        finding !== 'none' && (
+                            <span class={`badge ${finding}`} title={FINDINGS[finding][1]}>
+                                {FINDINGS[finding][0]}
+                            </span>
+                        ),
+                },
                 figureColumn('Baseline', row => row.base_value, formats.value),
                 figureColumn('Candidate', row => row.value, formats.value),
-                { title: 'Change', order: row => row.change, show: row => <b>{formats.change(row.change)}</b>,
-                  hint: diff.per === 'share' ? 'In percentage points' : undefined },
-                { title: `${decimal(100 * diff.confidence)}% interval`,
-                  show: row => <span class="trend note">{interval(row)}<ErrorBar row={row} reach={reach} /></span> },
-            ]} />
+                {
+                    title: 'Change',
+                    order: row => row.change,
+                    show: row => <b>{formats.change(row.change)}</b>,
+                    hint: diff.per === 'share' ? 'In percentage points' : undefined,
+                },
+                {
+                    title: `${decimal(100 * diff.confidence)}% interval`,
+                    show: row => (
+                        <span class="trend note">
+                            {interval(row)}
+                            <ErrorBar row={row} reach={reach} />
+                        </span>
+                    ),
+                },
+            ]}
+        />
     );
 }

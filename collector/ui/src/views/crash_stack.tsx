@@ -8,7 +8,10 @@ import { change, usePlace } from '../state/place';
 import { SymbolUpload } from './missing_symbols';
 
 const FOUND_BY: Record<string, string> = {
-    context: 'registers', cfi: 'unwind table', frame_pointer: 'frame pointer', scan: 'scan (a guess)',
+    context: 'registers',
+    cfi: 'unwind table',
+    frame_pointer: 'frame pointer',
+    scan: 'scan (a guess)',
 };
 
 function threadTitle({ name, thread_id: id, crashed, cause }: CrashThread, position: number): string {
@@ -19,33 +22,69 @@ export function CrashStack({ crash: { threads, modules } }: { crash: Crash }) {
     const place = usePlace();
     const thread = threads[Number(place.thread ?? 0)];
     const rows = thread?.code_frames.map((frame, depth) => ({ ...frame, depth })) ?? [];
-    const unnamed = new Set(rows.flatMap(frame => frame.function ? [] : frame.module ?? []));
+    const unnamed = new Set(rows.flatMap(frame => (frame.function ? [] : (frame.module ?? []))));
     const lacking = modules.filter(({ name, has_symbols }) => !has_symbols && unnamed.has(baseName(name)));
     const has = (member: keyof CrashCodeFrame) => rows.some(frame => frame[member]);
     const tools = threads.length > 1 && (
-        <Select label="Thread" value={place.thread ?? '0'} onChange={position => change({ thread: position })}
-                choices={threads.map((each, position) => [String(position), threadTitle(each, position)])} />
+        <Select
+            label="Thread"
+            value={place.thread ?? '0'}
+            onChange={position => change({ thread: position })}
+            choices={threads.map((each, position) => [String(position), threadTitle(each, position)])}
+        />
     );
     return (
-        <Panel title="Stack" class="stack" note={`innermost first${thread?.truncated ? ', cut short' : ''}`} tools={tools}>
-            <Table sortKey="sort_stack" rows={rows} empty="The report has no stack" columns={[
-                { title: '#', show: ({ depth }) => <span class="note">{depth}</span> },
-                { title: 'Function', kind: 'name', show: frame => (
-                    <span class={frame.function && frame.trust !== 'scan' ? '' : 'note'} title={frame.function ?? ''}>
-                        <code>{frame.function ?? frame.offset ?? '?'}</code>
-                        {frame.inlined && <> <span class="badge">inlined</span></>}
-                    </span>) },
-                has('file') && { title: 'Source', kind: 'text',
-                                 show: ({ file, line }) => <span title={file ?? ''}>{placeOf(file, line)}</span> },
-                has('module') && { title: 'Module', kind: 'text', show: frame => frame.module },
-                has('trust') && { title: 'Found by', kind: 'text',
-                                  show: ({ trust }) => <span class="note">{trust && (FOUND_BY[trust] ?? trust)}</span> },
-            ]} />
+        <Panel
+            title="Stack"
+            class="stack"
+            note={`innermost first${thread?.truncated ? ', cut short' : ''}`}
+            tools={tools}
+        >
+            <Table
+                sortKey="sort_stack"
+                rows={rows}
+                empty="The report has no stack"
+                columns={[
+                    { title: '#', show: ({ depth }) => <span class="note">{depth}</span> },
+                    {
+                        title: 'Function',
+                        kind: 'name',
+                        show: frame => (
+                            <span
+                                class={frame.function && frame.trust !== 'scan' ? '' : 'note'}
+                                title={frame.function ?? ''}
+                            >
+                                <code>{frame.function ?? frame.offset ?? '?'}</code>
+                                {frame.inlined && (
+                                    <>
+                                        {' '}
+                                        <span class="badge">inlined</span>
+                                    </>
+                                )}
+                            </span>
+                        ),
+                    },
+                    has('file') && {
+                        title: 'Source',
+                        kind: 'text',
+                        show: ({ file, line }) => <span title={file ?? ''}>{placeOf(file, line)}</span>,
+                    },
+                    has('module') && { title: 'Module', kind: 'text', show: frame => frame.module },
+                    has('trust') && {
+                        title: 'Found by',
+                        kind: 'text',
+                        show: ({ trust }) => <span class="note">{trust && (FOUND_BY[trust] ?? trust)}</span>,
+                    },
+                ]}
+            />
             {lacking.length > 0 && (
                 <div class="lacking row">
                     <div>
-                        {lacking.map(({ name, build_id }) =>
-                            <p>No symbols for <b>{baseName(name)}</b> <code class="note">{build_id}</code></p>)}
+                        {lacking.map(({ name, build_id }) => (
+                            <p>
+                                No symbols for <b>{baseName(name)}</b> <code class="note">{build_id}</code>
+                            </p>
+                        ))}
                     </div>
                     <SymbolUpload />
                 </div>

@@ -1,10 +1,10 @@
 /* Crashes over time, and their groups. */
 import type { CrashCounts, CrashGroup, CrashList } from '../api/crashes';
 import { useQuery } from '../api/use_query';
-import { extentOf, linesOf } from '../charts/lines';
+import { extentOf, inWiderSteps, linesOf, type Extent } from '../charts/lines';
 import { TimeChart } from '../charts/time_chart';
 import { placeOf, searchFor } from '../format/names';
-import { ago, moment } from '../format/time';
+import { ago, moment, secondsOf } from '../format/time';
 import { count, MISSING, plural } from '../format/units';
 import { CoverageNotice } from '../parts/coverage';
 import { SearchBox, Segments, type Choice } from '../parts/inputs';
@@ -13,17 +13,24 @@ import { Panel } from '../parts/panel';
 import { Loaded, NothingSelected } from '../parts/states';
 import { figureColumn, Table, type Column } from '../parts/table';
 import { change, inView, selectionOf, usePlace } from '../state/place';
+import { withLabels } from '../state/selector';
 import { MissingSymbolsPanel } from './missing_symbols';
 
 const GROUPS_MAX = 1000;
-const KINDS: Choice[] = [['', 'All'], ['false', 'Unhandled'], ['true', 'Handled']];
+const KINDS: Choice[] = [
+    ['', 'All'],
+    ['false', 'Unhandled'],
+    ['true', 'Handled'],
+];
 
 export function GroupBadges({ group }: { group: CrashGroup }) {
-    return <>
-        {group.new_in_release && <span class="badge regressed">New in {group.first_release}</span>}
-        {group.needs_symbols && <span class="badge">Needs symbols</span>}
-        {group.unreadable && <span class="badge">Unreadable</span>}
-    </>;
+    return (
+        <>
+            {group.new_in_release && <span class="badge regressed">New in {group.first_release}</span>}
+            {group.needs_symbols && <span class="badge">Needs symbols</span>}
+            {group.unreadable && <span class="badge">Unreadable</span>}
+        </>
+    );
 }
 
 export function timeColumn<Row>(title: string, read: (row: Row) => number): Column<Row> {
@@ -32,14 +39,29 @@ export function timeColumn<Row>(title: string, read: (row: Row) => number): Colu
 
 export function describeReleases({ releases }: CrashGroup): string {
     const more = releases.length > 3 ? ` and ${releases.length - 3} more` : '';
-    return releases.slice(0, 3).map(({ version }) => version).join(', ') + more || MISSING;
+    return (
+        releases
+            .slice(0, 3)
+            .map(({ version }) => version)
+            .join(', ') + more || MISSING
+    );
 }
 
 const groupColumns = (whole: number): Column<CrashGroup>[] => [
-    { title: 'Group', kind: 'name', order: ({ title }) => title, show: group => <>
-        <Link to={inView('crashes', { crash: group.latest_crash })}><b>{group.title}</b></Link> <GroupBadges group={group} />
-        <p class="note">{[placeOf(group.file, group.line), group.message].filter(Boolean).join(' · ')}</p>
-    </> },
+    {
+        title: 'Group',
+        kind: 'name',
+        order: ({ title }) => title,
+        show: group => (
+            <>
+                <Link to={inView('crashes', { crash: group.latest_crash })}>
+                    <b>{group.title}</b>
+                </Link>{' '}
+                <GroupBadges group={group} />
+                <p class="note">{[placeOf(group.file, group.line), group.message].filter(Boolean).join(' · ')}</p>
+            </>
+        ),
+    },
     { title: 'Service', kind: 'text', order: group => group.service_name, show: group => group.service_name },
     { title: 'Releases', kind: 'text', show: describeReleases },
     figureColumn('Crashes', group => group.count, count, whole),
@@ -48,33 +70,72 @@ const groupColumns = (whole: number): Column<CrashGroup>[] => [
     timeColumn('Last seen', group => group.last_seen_ns),
 ];
 
-function countChart(reply: CrashCounts) {
-    const lines = linesOf(reply, point => point.count).slice(0, 8);
-    return <TimeChart label="Crashes" lines={lines} extent={extentOf(reply, lines)} format={count} bars />;
+/** The axis is the whole range, since the time without crashes matters as much. */
+function CountChart({ reply }: { reply: CrashCounts }) {
+    const { selector } = usePlace();
+    const all = linesOf(reply, point => point.count);
+    const until = secondsOf(reply.until);
+    const extent: Extent = [secondsOf(reply.from) || Math.min(extentOf(reply, all)[0], until - 60), until];
+    return (
+        <TimeChart
+            label="Crashes"
+            lines={all.map(line => inWiderSteps(line, extent))}
+            extent={extent}
+            format={count}
+            bars
+            onPick={({ labels }) => change({ selector: withLabels(selector, labels) })}
+        />
+    );
 }
 
 export function Crashes() {
     const place = usePlace();
     const list = useQuery<CrashList>('crashes', { ...selectionOf(place), handled: place.handled, limit: GROUPS_MAX });
-    const counts = useQuery<CrashCounts>('crashes/counts', { ...selectionOf(place), step: 'auto', group_by: 'service_name' });
+    const counts = useQuery<CrashCounts>('crashes/counts', {
+        ...selectionOf(place),
+        step: 'auto',
+        group_by: 'service_name',
+    });
     const matches = searchFor(place.search) ?? (() => true);
-    const tools = <>
-        <Segments label="Kind" choices={KINDS} value={place.handled} onChange={handled => change({ handled })} />
-        <SearchBox label="Find a crash" />
-    </>;
-    const body = (reply: CrashList) => !reply.count && !place.handled ? <NothingSelected what="crashes" /> : <>
-        <Panel title="Crashes" class="short-chart" note={counts.data && `${count(counts.data.count)}, by service`}>
-            <Loaded query={counts}>{countChart}</Loaded>
-        </Panel>
-        <Panel title="Groups" class="roomy" tools={tools}
-               note={`${plural(reply.count, 'crash', 'crashes')} in ${plural(reply.group_count, 'group')}`}>
-            <Table sortKey="sort" sortedBy="Crashes" columns={groupColumns(reply.count)} empty="No group matches"
-                   rows={reply.groups.filter(({ title, message }) => matches(`${title} ${message ?? ''}`))} />
-        </Panel>
-    </>;
-    return <>
-        <CoverageNotice of={[list.data]} />
-        <Loaded query={list}>{body}</Loaded>
-        {!list.error && <MissingSymbolsPanel />}
-    </>;
+    const tools = (
+        <>
+            <Segments label="Kind" choices={KINDS} value={place.handled} onChange={handled => change({ handled })} />
+            <SearchBox label="Find a crash" />
+        </>
+    );
+    const body = (reply: CrashList) =>
+        !reply.count && !place.handled ? (
+            <NothingSelected what="crashes" />
+        ) : (
+            <>
+                <Panel
+                    title="Crashes"
+                    class="short-chart"
+                    note={counts.data && `${count(counts.data.count)}, by service`}
+                >
+                    <Loaded query={counts}>{found => <CountChart reply={found} />}</Loaded>
+                </Panel>
+                <Panel
+                    title="Groups"
+                    class="roomy"
+                    tools={tools}
+                    note={`${plural(reply.count, 'crash', 'crashes')} in ${plural(reply.group_count, 'group')}`}
+                >
+                    <Table
+                        sortKey="sort"
+                        sortedBy="Crashes"
+                        columns={groupColumns(reply.count)}
+                        empty="No group matches"
+                        rows={reply.groups.filter(({ title, message }) => matches(`${title} ${message ?? ''}`))}
+                    />
+                </Panel>
+            </>
+        );
+    return (
+        <>
+            <CoverageNotice of={[list.data]} />
+            <Loaded query={list}>{body}</Loaded>
+            {!list.error && <MissingSymbolsPanel />}
+        </>
+    );
 }

@@ -1,8 +1,18 @@
 /* Gathers each service's CPU, memory, render frames and crashes for the overview. */
 import { asError, get, type Parameters } from '../api/client';
 import type { CrashCounts } from '../api/crashes';
-import type { Answer, BudgetCounts, Frames, FrameTotals, Gauges, LabelValues, Series, Stepped, Types } from '../api/replies';
-import { extentOf, linesOf, sampleLines, seriesColour, slowShare, type Extent, type Line } from '../charts/lines';
+import type {
+    Answer,
+    BudgetCounts,
+    Frames,
+    FrameTotals,
+    Gauges,
+    LabelValues,
+    Series,
+    Stepped,
+    Types,
+} from '../api/replies';
+import { extentOf, inWiderSteps, linesOf, sampleLines, seriesColour, type Extent, type Line } from '../charts/lines';
 
 export type Measure = 'cpu' | 'memory' | 'slow' | 'crashes';
 
@@ -28,29 +38,34 @@ export const sumOf = (line: Line | undefined): number => line?.points.reduce((su
 export const meanOf = (line: Line | undefined): number | null =>
     line?.points.length ? sumOf(line) / line.points.length : null;
 
-/** A share of a handful of render frames is mostly noise, so short steps are joined. */
-function inLongerSteps({ step_ns, series }: Frames): Stepped<BudgetCounts> {
-    const step = Math.max(step_ns / 1e9, SHARE_STEP_MIN_SECONDS);
-    const join = (points: (BudgetCounts & { time: number })[]) => {
-        const joined: typeof points = [];
-        for (const point of points) {
-            const time = Math.floor(point.time / step) * step;
-            if (joined.at(-1)?.time !== time) joined.push({ time, over_budget: 0, with_budget: 0 });
-            joined.at(-1)!.over_budget += point.over_budget;
-            joined.at(-1)!.with_budget += point.with_budget;
-        }
-        return joined;
-    };
-    return { step_ns: step * 1e9, series: series.map(({ labels, points }) => ({ labels, points: join(points) })) };
+/** A share of a handful of render frames is mostly noise, so its steps are not short, and a first or last step that is
+ * nearly empty is left out. */
+function slowShareLines(frames: Frames, extent: Extent): Line[] {
+    const sums = (member: keyof BudgetCounts) =>
+        linesOf(frames, point => (point.with_budget ? point[member] : null)).map(line =>
+            inWiderSteps(line, extent, SHARE_STEP_MIN_SECONDS),
+        );
+    const wholes = sums('with_budget');
+    return sums('over_budget').map((line, i) => {
+        const counts = wholes[i]!.points.map(([, whole]) => whole);
+        const isSliver = (k: number) => (k === 0 || k === counts.length - 1) && counts[k]! < Math.max(...counts) / 10;
+        return {
+            ...line,
+            points: line.points.flatMap(([time, slow], k) => (isSliver(k) ? [] : [[time, slow / counts[k]!]])),
+        };
+    });
 }
 
 export async function loadFleet(selection: Parameters, signal: AbortSignal): Promise<Fleet> {
     const failures: Fleet['failures'] = {};
     const byService = <Reply>(measure: Measure, path: string, parameters: Parameters): Promise<Reply[]> =>
-        get<Reply>(path, { ...selection, group_by: 'service_name', ...parameters }, signal).then(reply => [reply], thrown => {
-            failures[measure] = asError(thrown);
-            return [];
-        });
+        get<Reply>(path, { ...selection, group_by: 'service_name', ...parameters }, signal).then(
+            reply => [reply],
+            thrown => {
+                failures[measure] = asError(thrown);
+                return [];
+            },
+        );
     const types = get<Types>('types', selection, signal);
     // Uploads may spell one measure in several ways, each of which is a query of its own.
     const sampled = async (measure: Measure, name: string, unit: string) => {
@@ -67,23 +82,36 @@ export async function loadFleet(selection: Parameters, signal: AbortSignal): Pro
     ]);
 
     const heapLines = heap.flatMap(reply => sampleLines(reply));
-    const gaugeLines = gauges.flatMap(reply => linesOf(
-        { ...reply, series: reply.series.filter(({ name }) => MEMORY_GAUGE.test(name ?? '')) }, ({ value }) => value));
+    const gaugeLines = gauges.flatMap(reply =>
+        linesOf(
+            { ...reply, series: reply.series.filter(({ name }) => MEMORY_GAUGE.test(name ?? '')) },
+            ({ value }) => value,
+        ),
+    );
+    const cpuLines = cpu.flatMap(reply => linesOf(reply, ({ rate }) => (rate ?? 0) / 1e9));
+    const countLines = (replies: Stepped<{ count: number }>[]) =>
+        replies.flatMap(reply => linesOf(reply, ({ count }) => count));
+    const extent = extentOf(names, [...cpuLines, ...heapLines, ...gaugeLines, ...countLines([...frames, ...crashes])]);
     const lines: Record<Measure, Line[]> = {
-        cpu: cpu.flatMap(reply => linesOf(reply, ({ rate }) => (rate ?? 0) / 1e9)),
+        cpu: cpuLines,
         memory: [...heapLines, ...gaugeLines],
-        slow: frames.flatMap(reply => linesOf(inLongerSteps(reply), slowShare)),
-        crashes: crashes.flatMap(reply => linesOf(reply, ({ count }) => count)),
+        slow: frames.flatMap(reply => slowShareLines(reply, extent)),
+        crashes: countLines(crashes).map(line => inWiderSteps(line, extent)),
     };
     const services = names.values.map((name, position): Service => {
         const lineOf = (measure: Measure) => {
             const line = lines[measure].find(candidate => candidate.name === name);
             return line?.points.length ? { ...line, colour: seriesColour(position) } : undefined;
         };
-        return { name, cpu: lineOf('cpu'), memory: lineOf('memory'), slow: lineOf('slow'), crashes: lineOf('crashes'),
-                 frames: frames[0]?.groups?.find(({ labels }) => labels.service_name === name),
-                 hasHeapProfile: heapLines.some(line => line.name === name) };
+        return {
+            name,
+            cpu: lineOf('cpu'),
+            memory: lineOf('memory'),
+            slow: lineOf('slow'),
+            crashes: lineOf('crashes'),
+            frames: frames[0]?.groups?.find(({ labels }) => labels.service_name === name),
+            hasHeapProfile: heapLines.some(line => line.name === name),
+        };
     });
-    const extent = extentOf(names, Object.values(lines).flat());
     return { services, extent, answers: [...cpu, ...heap, ...frames, ...crashes], failures };
 }

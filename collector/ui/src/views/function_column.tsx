@@ -6,6 +6,10 @@ export const functionColumn: Column<Code> = {
     title: 'Function',
     kind: 'name',
     order: ({ name }) => shortName(name),
-    show: ({ name, file, line }) =>
-        <span title={name}>{shortName(name)}{file && <span class="note"> {placeOf(file, line)}</span>}</span>,
+    show: ({ name, file, line }) => (
+        <span title={name}>
+            {shortName(name)}
+            {file && <span class="note"> {placeOf(file, line)}</span>}
+        </span>
+    ),
 };

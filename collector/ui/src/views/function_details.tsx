@@ -18,7 +18,7 @@ function History({ selection }: { selection: Parameters }) {
     const total = useQuery<Series>('series', selection);
     const self = useQuery<Series>('series', { ...selection, measure: 'self' });
     const chart = (reply: Series) => {
-        const lines = [...sampleLines(reply), ...self.data ? sampleLines(self.data, 'Self') : []];
+        const lines = [...sampleLines(reply), ...(self.data ? sampleLines(self.data, 'Self') : [])];
         return <TimeChart label="History" lines={lines} extent={extentOf(reply, lines)} format={sampleFormat(reply)} />;
     };
     return <Loaded query={total}>{chart}</Loaded>;
@@ -27,26 +27,50 @@ function History({ selection }: { selection: Parameters }) {
 export function FunctionDetails({ code, selection, whole }: { code: Code; selection: Parameters; whole: number }) {
     const { graph } = usePlace();
     const query = useQuery<Lines>('lines', { ...selection, function: code.name, file: code.file });
-    const close = () => change({ function: '', ...graph === 'sandwich' ? { graph: '', zoom: '', callers_zoom: '' } : {} });
+    const close = () =>
+        change({ function: '', ...(graph === 'sandwich' ? { graph: '', zoom: '', callers_zoom: '' } : {}) });
     const details = ({ self, total, lines, unit }: Lines) => {
         const format = formatFor(unit);
-        return <>
-            <Figures figures={[{ name: 'Self', value: format(self), note: percent(self, whole) },
-                               { name: 'Total', value: format(total), note: percent(total, whole) }]} />
-            <History selection={{ ...selection, function: code.name }} />
-            <Table<Line> sortKey="sort_lines" sortedBy="Total" rows={lines.some(({ line }) => line) ? lines : []}
-                         empty="The profiles have no line numbers for it" columns={[
-                { title: 'Line', kind: 'name', order: ({ file, line }) => `${file}:${line}`,
-                  show: ({ file, line }) => <span title={file}>{line ? placeOf(file || '?', line) : 'unknown'}</span> },
-                figureColumn('Self', line => line.self, format, total),
-                figureColumn('Total', line => line.total, format, total),
-            ]} />
-        </>;
+        return (
+            <>
+                <Figures
+                    figures={[
+                        { name: 'Self', value: format(self), note: percent(self, whole) },
+                        { name: 'Total', value: format(total), note: percent(total, whole) },
+                    ]}
+                />
+                <History selection={{ ...selection, function: code.name }} />
+                <Table<Line>
+                    sortKey="sort_lines"
+                    sortedBy="Total"
+                    rows={lines.some(({ line }) => line) ? lines : []}
+                    empty="The profiles have no line numbers for it"
+                    columns={[
+                        {
+                            title: 'Line',
+                            kind: 'name',
+                            order: ({ file, line }) => `${file}:${line}`,
+                            show: ({ file, line }) => (
+                                <span title={file}>{line ? placeOf(file || '?', line) : 'unknown'}</span>
+                            ),
+                        },
+                        figureColumn('Self', line => line.self, format, total),
+                        figureColumn('Total', line => line.total, format, total),
+                    ]}
+                />
+            </>
+        );
     };
     return (
-        <Panel title="Function" class="function" tools={<IconButton icon="close" title="Close" onClick={close} />}
-               note={<b title={code.name}>{shortName(code.name)}</b>}>
-            <div class="scrolls"><Loaded query={query}>{details}</Loaded></div>
+        <Panel
+            title="Function"
+            class="function"
+            tools={<IconButton icon="close" title="Close" onClick={close} />}
+            note={<b title={code.name}>{shortName(code.name)}</b>}
+        >
+            <div class="scrolls">
+                <Loaded query={query}>{details}</Loaded>
+            </div>
         </Panel>
     );
 }

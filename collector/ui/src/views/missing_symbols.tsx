@@ -18,31 +18,56 @@ export function SymbolUpload() {
         setOutcome('Uploading…');
         const outcomes = [];
         for (const file of files) {
-            outcomes.push(`${file.name}: ` + await post<SymbolReceipt>('symbols', { name: file.name }, file).then(
-                ({ result, warnings }) => [result, ...warnings].join('; '), (thrown: unknown) => asError(thrown).message));
+            outcomes.push(
+                `${file.name}: ` +
+                    (await post<SymbolReceipt>('symbols', { name: file.name }, file).then(
+                        ({ result, warnings }) => [result, ...warnings].join('; '),
+                        (thrown: unknown) => asError(thrown).message,
+                    )),
+            );
         }
         setOutcome(outcomes.join(' · '));
         refresh();
     };
-    return <>
-        <span role="status">{outcome}</span>
-        <button onClick={() => pickFiles(files => void upload(files))}><Icon name="upload" /> Upload debug files</button>
-    </>;
+    return (
+        <>
+            <span role="status">{outcome}</span>
+            <button onClick={() => pickFiles(files => void upload(files))}>
+                <Icon name="upload" /> Upload debug files
+            </button>
+        </>
+    );
 }
 
 export function MissingSymbolsPanel() {
     const query = useQuery<MissingSymbols>('symbols/missing', selectionOf(usePlace()));
     const table = ({ modules }: MissingSymbols) => (
-        <Table<MissingModule> sortKey="sort_symbols" rows={modules} empty="All the code in this selection has names" columns={[
-            nameColumn('Module'),
-            { title: 'Build id', kind: 'text', show: row => <code>{row.build_id ?? row.debug_id ?? MISSING}</code> },
-            figureColumn('Crashes', row => row.crashes, count),
-            figureColumn('Samples', row => row.share, percent, 1),
-        ]} />
+        <Table<MissingModule>
+            sortKey="sort_symbols"
+            rows={modules}
+            empty="All the code in this selection has names"
+            columns={[
+                nameColumn('Module'),
+                {
+                    title: 'Build id',
+                    kind: 'text',
+                    show: row => <code>{row.build_id ?? row.debug_id ?? MISSING}</code>,
+                },
+                figureColumn('Crashes', row => row.crashes, count),
+                figureColumn('Samples', row => row.share, percent, 1),
+            ]}
+        />
     );
     return (
-        <Panel title="Missing symbols" tools={<SymbolUpload />}
-               note={<>most important first; <code>stackwell symbols upload FILE</code> names them, in old reports too</>}>
+        <Panel
+            title="Missing symbols"
+            tools={<SymbolUpload />}
+            note={
+                <>
+                    most important first; <code>stackwell symbols upload FILE</code> names them, in old reports too
+                </>
+            }
+        >
             <Loaded query={query}>{table}</Loaded>
         </Panel>
     );

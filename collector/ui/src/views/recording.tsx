@@ -16,8 +16,13 @@ import { attributeFacts } from '../timeline/bands';
 import { RecordingPanels } from '../timeline/recording_panels';
 import { around, writeInterval } from '../timeline/viewport';
 
-const EXPORTS: Choice[] = [['chrome', 'Chrome trace, for Perfetto'], ['firefox', 'Firefox Profiler'],
-                           ['speedscope', 'speedscope'], ['pprof', 'pprof'], ['folded', 'Folded stacks']];
+const EXPORTS: Choice[] = [
+    ['chrome', 'Chrome trace, for Perfetto'],
+    ['firefox', 'Firefox Profiler'],
+    ['speedscope', 'speedscope'],
+    ['pprof', 'pprof'],
+    ['folded', 'Folded stacks'],
+];
 
 /** Links from other views know a time of day, but not when the recording starts. */
 function useMoment({ start }: Recording): void {
@@ -33,26 +38,50 @@ function Page({ recording }: { recording: Recording }) {
     useMoment(recording);
     const { id, labels, format, attributes, duration_ns: length } = recording;
     const start = secondsOf(recording.start);
-    const selection = { selector: withLabels('', labels), from: String(Math.floor(start)),
-                        until: String(Math.floor(start + length / 1e9) + 1) };
-    return <>
-        <header class="heading">
-            <div>
-                <h1>
-                    <Link to={inView('recordings')}>Recordings</Link> / {recording.service_name}{' '}
-                    <span class="note">{[moment(start), length && duration(length), format].filter(Boolean).join(' · ')}</span>
-                </h1>
-                <Tags labels={labels} without={['service_name']} />
-            </div>
-            {recording.tables.includes('crashes') && <Link class="button" to={inView('crashes', { crash: id })}>Crash report</Link>}
-            {recording.types.length > 0 && <Link class="button" to={{ view: 'explore', ...selection }}>Explore this time</Link>}
-            <DownloadMenu files={EXPORTS.map(([name, title]) =>
-                ({ title, path: `recordings/${id}/export`, parameters: { format: name } }))} />
-        </header>
-        <CoverageNotice of={[recording]} />
-        <RecordingPanels recording={recording} title="Timeline" />
-        {attributes.length > 0 && <Panel title="About" class="padded"><Facts facts={attributeFacts(attributes)} /></Panel>}
-    </>;
+    const selection = {
+        selector: withLabels('', labels),
+        from: String(Math.floor(start)),
+        until: String(Math.floor(start + length / 1e9) + 1),
+    };
+    return (
+        <>
+            <header class="heading">
+                <div>
+                    <h1>
+                        <Link to={inView('recordings')}>Recordings</Link> / {recording.service_name}{' '}
+                        <span class="note">
+                            {[moment(start), length && duration(length), format].filter(Boolean).join(' · ')}
+                        </span>
+                    </h1>
+                    <Tags labels={labels} without={['service_name']} />
+                </div>
+                {recording.tables.includes('crashes') && (
+                    <Link class="button" to={inView('crashes', { crash: id })}>
+                        Crash report
+                    </Link>
+                )}
+                {recording.types.length > 0 && (
+                    <Link class="button" to={{ view: 'explore', ...selection }}>
+                        Explore this time
+                    </Link>
+                )}
+                <DownloadMenu
+                    files={EXPORTS.map(([name, title]) => ({
+                        title,
+                        path: `recordings/${id}/export`,
+                        parameters: { format: name },
+                    }))}
+                />
+            </header>
+            <CoverageNotice of={[recording]} />
+            <RecordingPanels recording={recording} title="Timeline" />
+            {attributes.length > 0 && (
+                <Panel title="About" class="padded">
+                    <Facts facts={attributeFacts(attributes)} />
+                </Panel>
+            )}
+        </>
+    );
 }
 
 export function RecordingView() {

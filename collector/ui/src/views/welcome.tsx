@@ -18,9 +18,16 @@ export function Welcome() {
             <button class="drop-zone" onClick={chooseFiles}>
                 <Icon name="upload" />
                 <b>Drop a profile here, or choose a file</b>
-                <span class="note">pprof, folded stacks, JFR, and Chrome, Firefox, Safari and V8 profiles, among others</span>
+                <span class="note">
+                    pprof, folded stacks, JFR, and Chrome, Firefox, Safari and V8 profiles, among others
+                </span>
             </button>
-            {ways.map(([title, command]) => <><h3>{title}</h3><pre tabIndex={0}>{command}</pre></>)}
+            {ways.map(([title, command]) => (
+                <>
+                    <h3>{title}</h3>
+                    <pre tabIndex={0}>{command}</pre>
+                </>
+            ))}
         </div>
     );
 }

@@ -1,0 +1,90 @@
+"""The dashboard, in headless Chromium, against a real collector. Each scenario is a function in
+tests/browser/dashboard, and all run in one browser."""
+
+import gzip
+import json
+import re
+import shutil
+import subprocess
+
+import pytest
+
+import dashboard_fleet
+from harness import PATIENCE_SECONDS, ROOT, environment, run_command
+from native_builder import Batch
+
+FOLDER = ROOT / "tests/browser/dashboard"
+SCENARIOS = {name: path.name for path in sorted(FOLDER.glob("*.js"))
+             for name in re.findall(r"^exports\.(\w+) = async", path.read_text(), re.MULTILINE)}
+CAPTURE = "a_capture_goes_to_the_chosen_instances"
+FIRST_USE = "a_new_user_signs_in_and_drops_a_file"
+
+
+@pytest.fixture(scope="module")
+def play():
+    """`play(scenario, collector, fleet)` fails if the scenario does."""
+    chromium = shutil.which("chromium") or shutil.which("chromium-browser") or shutil.which("google-chrome")
+    assert chromium, "chromium is not on PATH"
+    modules = ROOT / "build/browser/node_modules"
+    assert modules.is_dir(), "run make build/browser/installed"
+    with subprocess.Popen(["node", FOLDER / "run.js", chromium], env=environment(NODE_PATH=str(modules)), text=True,
+                          stdin=subprocess.PIPE, stdout=subprocess.PIPE) as browser:
+        def run(scenario, collector, fleet):
+            order = {"file": SCENARIOS[scenario], "scenario": scenario, "server": collector.url, "fleet": fleet}
+            print(json.dumps(order), file=browser.stdin, flush=True)
+            if failure := json.loads(browser.stdout.readline() or '"the browser has gone"'):
+                pytest.fail(failure, pytrace=False)
+
+        yield run
+        browser.stdin.close()
+        assert browser.wait(PATIENCE_SECONDS) == 0
+
+
+@pytest.fixture(scope="module")
+def fleet(module_collector):
+    return dashboard_fleet.seed(module_collector)
+
+
+@pytest.mark.parametrize("scenario", [name for name in SCENARIOS if name not in (CAPTURE, FIRST_USE)])
+def test_view(play, module_collector, fleet, scenario):
+    play(scenario, module_collector, fleet)
+
+
+def test_capture(play, module_collector):
+    # As a regular expression, "web.1" would also match "web-1".
+    for instance, ceiling in ("web.1", "max_rate=1000"), ("web.2", "max_rate=1000"), ("web-1", "max_rate=1000"), \
+            ("private", "steering=off"):
+        header = f"library=c/0.1.0; state=recording; rate=100; {ceiling}"
+        module_collector.ingest(Batch("web", instance=instance), None, headers={"Stackwell-Client": header})
+    play(CAPTURE, module_collector, {})
+
+
+def test_first_use(play, start_collector, tmp_path):
+    token, upload_only = (run_command("token", "--tokens", tmp_path / "tokens", "--scope", scope).stdout.strip()
+                          for scope in ("read,upload", "upload"))
+    collector = start_collector("--tokens", tmp_path / "tokens")
+    play(FIRST_USE, collector, {"token": token, "uploadOnlyToken": upload_only})
+
+
+def test_the_page_may_load_only_its_own_files(module_collector):
+    policy = module_collector.get("/").headers["Content-Security-Policy"]
+    directives = dict(directive.split(" ", 1) for directive in policy.split("; "))
+    assert {directives[name] for name in ("default-src", "base-uri", "form-action", "frame-ancestors")} == {"'none'"}
+    assert set(directives.values()) == {"'none'", "'self'", "'script'"}
+
+
+def test_files_are_compressed_and_not_sent_twice(module_collector):
+    def get(**headers):
+        return module_collector.request("GET", "/assets/main.js", headers=headers)
+
+    plain = get()
+    assert plain.headers["Content-Type"].startswith("text/javascript")
+    assert gzip.decompress(get(**{"Accept-Encoding": "gzip, br"}).body) == plain.body
+    assert [get(**{"If-None-Match": tag}).status for tag in (plain.headers["ETag"], '"older"')] == [304, 200]
+    assert "other.js" in module_collector.get("/assets/other.js").problem(404)
+
+
+def test_an_automatic_step_suits_the_data_and_not_the_range(module_collector, fleet):
+    frames = module_collector.query("/v1/frames", step="auto")
+    assert frames["step_ns"] == 50 * dashboard_fleet.MS
+    assert [point["count"] for point in frames["series"][0]["points"]] == [1] * 200
