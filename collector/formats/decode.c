@@ -191,14 +191,20 @@ sw_status sw_decoded_append(sw_decoded *last, sw_decoded *added, sw_error *error
     return SW_OK;
 }
 
+static void free_own(sw_decoded *decoded)
+{
+    sw_recording_destroy(decoded->recording);
+    sw_buffer_free(&decoded->input);
+}
+
 void sw_decoded_free(sw_decoded *decoded)
 {
-    for (sw_decoded *each = decoded, *next; each; each = next) {
-        next = each->next;
-        sw_recording_destroy(each->recording);
-        sw_buffer_free(&each->input);
-        if (each != decoded)
-            sw_free(each);
+    while (decoded->next) {
+        sw_decoded *second = decoded->next;
+        decoded->next = second->next;
+        free_own(second);
+        sw_free(second);
     }
+    free_own(decoded);
     *decoded = (sw_decoded){0};
 }

@@ -165,7 +165,7 @@ static void follow_event(reader *in, sw_json event)
 {
     sw_json type = sw_json_require(event, "type");
     int64_t index = read_index(in, sw_json_require(event, "frame"));
-    if (index < 0)
+    if (index < 0 || !in->code_frames.items)
         return;
     if (sw_json_is(type, "C")) {
         if (in->calls.count > 0 && in->calls.items[in->calls.count - 1].index == index)
