@@ -103,8 +103,9 @@ static int64_t parse_period(sw_slice value)
     }
     sw_error ignored;
     int64_t period_ns = 0;
-    if (size == 0 || (sw_parse_integer(sw_slice_of(joined, size), INT64_MIN, INT64_MAX, &period_ns, &ignored) != SW_OK &&
-                      sw_parse_duration(sw_slice_of(joined, size), &period_ns, &ignored) != SW_OK))
+    if (size == 0 ||
+        (sw_parse_integer(sw_slice_of(joined, size), INT64_MIN, INT64_MAX, &period_ns, &ignored) != SW_OK &&
+         sw_parse_duration(sw_slice_of(joined, size), &period_ns, &ignored) != SW_OK))
         return 0;
     return period_ns > 0 && period_ns <= SW_DAY ? period_ns : 0;
 }
@@ -134,7 +135,9 @@ static int64_t sample_period(reader *in)
     if (in->given_period_ns)
         return in->given_period_ns;
     if (engine_is(in, "wall"))
-        return in->stated_period_ns ? in->stated_period_ns : in->wall_period_ns ? in->wall_period_ns : USUAL_WALL_PERIOD;
+        return in->stated_period_ns ? in->stated_period_ns
+               : in->wall_period_ns ? in->wall_period_ns
+                                    : USUAL_WALL_PERIOD;
     if (in->engine && !engine_is(in, "cpu") && !engine_is(in, "itimer") && !engine_is(in, "ctimer") &&
         !engine_is(in, "cpu-clock"))
         return 0;
@@ -346,7 +349,8 @@ static sw_status place_chunk(reader *in)
     if (in->chunk_offset_ns < -SW_OFFSET_MAX || in->chunk_offset_ns > SW_OFFSET_MAX)
         return SW_FAIL(in->error, SW_ERR_MALFORMED, "it starts decades from the first chunk");
     if (in->chunk.duration_ns > 0 && in->chunk.duration_ns <= SW_OFFSET_MAX)
-        recording->duration_ns = SW_MAX(sw_or_zero(recording->duration_ns), in->chunk_offset_ns + in->chunk.duration_ns);
+        recording->duration_ns =
+            SW_MAX(sw_or_zero(recording->duration_ns), in->chunk_offset_ns + in->chunk.duration_ns);
     return SW_OK;
 }
 
@@ -380,7 +384,8 @@ static sw_status read_chunks(reader *in, sw_slice input)
     sw_recording *recording = in->recording;
     recording->attributes = with_text(in, 0, SW_JFR_EVENT_ATTRIBUTE, in->engine);
     /* Without a period's type no `cpu` is derived from samples that were all asleep. */
-    if (recording->period && recording->tables[SW_TABLE_SAMPLES].columns[engine_is(in, "wall") ? SW_JFR_WALL : SW_JFR_CPU])
+    if (recording->period &&
+        recording->tables[SW_TABLE_SAMPLES].columns[engine_is(in, "wall") ? SW_JFR_WALL : SW_JFR_CPU])
         recording->layout.period_type = sw_text(engine_is(in, "wall") ? "wall" : "cpu");
     if (recording->period)
         recording->layout.period_unit = sw_text("nanoseconds");

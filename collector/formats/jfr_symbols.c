@@ -117,8 +117,8 @@ static sw_id function_of(sw_jfr_symbols *symbols, sw_jfr_value value)
     sw_slice class_name = sw_symbols_string(&interner->symbols, class_id);
     sw_slice name = sw_symbols_string(&interner->symbols, name_id);
     if (__builtin_sub_overflow(symbols->name_bytes_left, class_name.size + name.size, &symbols->name_bytes_left)) {
-        symbols->status = SW_FAIL(symbols->error, SW_ERR_LIMIT,
-                                  "the names of the methods pass the limit for a file of this size");
+        symbols->status =
+            SW_FAIL(symbols->error, SW_ERR_LIMIT, "the names of the methods pass the limit for a file of this size");
         return 0;
     }
     sw_buffer_clear(&symbols->scratch);
@@ -137,9 +137,9 @@ static void read_code_frames(sw_jfr_symbols *symbols, sw_jfr_value list)
     sw_cursor at = sw_jfr_cursor_at(symbols->chunk, list.at);
     uint64_t count = sw_jfr_integer(&at);
     if (count > SW_STACK_DEPTH_MAX) {
-        symbols->status = SW_FAIL(symbols->error, SW_ERR_LIMIT,
-                                  "its stack has %" PRIu64 " code frames; the depth limit is %d", count,
-                                  SW_STACK_DEPTH_MAX);
+        symbols->status =
+            SW_FAIL(symbols->error, SW_ERR_LIMIT, "its stack has %" PRIu64 " code frames; the depth limit is %d", count,
+                    SW_STACK_DEPTH_MAX);
         return;
     }
     if (!SW_VEC_EXTEND(&symbols->path, count)) {

@@ -1,7 +1,7 @@
 #include "formats/jfr_types.h"
 
-#define MEMORY(name, unit)                              \
-    {                                                   \
+#define MEMORY(name, unit)                                 \
+    {                                                      \
         name, unit, "memory:" name ":" unit ":space:bytes" \
     }
 

@@ -51,7 +51,8 @@ static void find_samples(reader *in, const sw_otlp_profile *profile)
          sw_otlp_next_bytes(&at, &sample.bytes);) {
         sample.number++;
         if (in->samples_may_name_services)
-            sample.service = sw_otlp_find_text(request, sample.bytes, request->release->sample_attribute, "service.name");
+            sample.service =
+                sw_otlp_find_text(request, sample.bytes, request->release->sample_attribute, "service.name");
         sw_otlp_charge(request, sample.service.size);
         if (request->status != SW_OK)
             sw_error_locate(request->error, "sample %zu", sample.number);

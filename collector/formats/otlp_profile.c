@@ -211,7 +211,8 @@ static void read_numbers(reader *in, sw_slice bytes)
     const sw_otlp_release *release = in->request->release;
     in->values.count = in->times.count = 0;
     uint64_t number;
-    for (sw_otlp_list at = sw_otlp_each(in->request, bytes, release->sample_value); sw_otlp_next_number(&at, &number);) {
+    for (sw_otlp_list at = sw_otlp_each(in->request, bytes, release->sample_value);
+         sw_otlp_next_number(&at, &number);) {
         if ((int64_t)number == SW_ABSENT)
             SW_OTLP_FAIL(in->request, SW_ERR_MALFORMED, "its value of %" PRId64 " is out of range", (int64_t)number);
         else if (!SW_VEC_PUSH(&in->values, number))

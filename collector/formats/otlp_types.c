@@ -52,7 +52,8 @@ void sw_otlp_add_sent_types(sw_otlp_request *request, const sw_otlp_profile *pro
 }
 
 /* Adds a type whose values are those of `source` times `factor`, unless there is one of that name. */
-static sw_status add_multiple(sw_recording *recording, const char *name, sw_slice unit, size_t source, int64_t factor, sw_error *error)
+static sw_status add_multiple(sw_recording *recording, const char *name, sw_slice unit, size_t source, int64_t factor,
+                              sw_error *error)
 {
     if (sw_layout_find(&recording->layout, sw_text(name)) >= 0)
         return SW_OK;
@@ -114,8 +115,8 @@ sw_status sw_otlp_add_usual_types(sw_recording *recording, sw_error *error)
         (sw_slice_is(sent.name, "off_cpu") || sw_slice_is(sent.name, "events")))
         return add_off_cpu(recording, error);
 
-    /* Pyroscope names a profile after its period's type, where it has a period. Counts of CPU samples are the exception:
-     * it keeps only the time that they stand for. */
+    /* Pyroscope names a profile after its period's type, where it has a period. Counts of CPU samples are the
+     * exception: it keeps only the time that they stand for. */
     bool has_period = recording->period && layout->period_type.size;
     sw_profile_types_state(recording, has_period ? layout->period_type : sw_profile_name_guess(layout, NULL));
     SW_TRY(add_cpu(recording, error));

@@ -61,7 +61,8 @@ static sw_status take_part(upload *in, const sw_multipart *form, const char *nam
     if (!part || part->content.size == 0)
         return SW_OK;
     sw_buffer_put(out, part->content);
-    sw_status status = out->failed ? SW_FAIL_MEMORY(in->error) : sw_decode_inflate(out, in->inflated_bytes_max, in->error);
+    sw_status status =
+        out->failed ? SW_FAIL_MEMORY(in->error) : sw_decode_inflate(out, in->inflated_bytes_max, in->error);
     if (status != SW_OK)
         sw_error_locate(in->error, "the part %s", name);
     return status;
@@ -104,9 +105,10 @@ static sw_status choose_format(upload *in)
     sw_slice content_type = in->sender->content_type;
     if (sw_slice_is(named, "trie") || sw_slice_is(named, "tree") ||
         sw_slice_starts_with(content_type, "binary/octet-stream+tr"))
-        return SW_FAIL(in->error, SW_ERR_UNSUPPORTED,
-                       "the trie and tree formats of Pyroscope's earliest agents are not read; send pprof, jfr, folded, "
-                       "lines or speedscope");
+        return SW_FAIL(
+            in->error, SW_ERR_UNSUPPORTED,
+            "the trie and tree formats of Pyroscope's earliest agents are not read; send pprof, jfr, folded, "
+            "lines or speedscope");
     for (size_t i = 0; i < SW_COUNT(names); i++)
         in->options.format = sw_slice_is(named, names[i]) ? named : in->options.format;
     return SW_OK;
@@ -242,10 +244,11 @@ static sw_status decode_text(upload *in, sw_decoded *decoded)
     sw_slice application = in->sender->application;
     const text_kind *kind = take_kind(&application);
     if (!kind && !is_speedscope)
-        return SW_FAIL(in->error, SW_ERR_MALFORMED,
-                       "parameter name: with stacks in text, what follows the last dot of \"%.*s\" says what they count; "
-                       "add .cpu, .wall, .alloc_space, .inuse_space or the like",
-                       SW_QUOTE(application));
+        return SW_FAIL(
+            in->error, SW_ERR_MALFORMED,
+            "parameter name: with stacks in text, what follows the last dot of \"%.*s\" says what they count; "
+            "add .cpu, .wall, .alloc_space, .inuse_space or the like",
+            SW_QUOTE(application));
     kind = kind ? kind : cpu_kind;
     in->options.type = sw_text(kind->type);
     if (!kind->unit)
@@ -265,7 +268,9 @@ static sw_status decode(upload *in, sw_decoded *decoded)
     sw_slice *format = &in->options.format;
     sw_slice bytes = sw_buffer_slice(&in->profile);
     if (format->size == 0)
-        *format = sw_text(sw_format_jfr.recognises(bytes) ? "jfr" : sw_format_pprof.recognises(bytes) ? "pprof" : "folded");
+        *format = sw_text(sw_format_jfr.recognises(bytes)     ? "jfr"
+                          : sw_format_pprof.recognises(bytes) ? "pprof"
+                                                              : "folded");
 
     /* An agent that took no samples sends an empty part, or no lines. */
     if (bytes.size == 0 && (is_form || sw_slice_is(*format, "folded") || sw_slice_is(*format, "lines")))
@@ -278,8 +283,11 @@ static sw_status decode(upload *in, sw_decoded *decoded)
 sw_status sw_pyroscope_decode(sw_buffer *body, const sw_pyroscope_sender *sender, const sw_upload_options *options,
                               size_t inflated_bytes_max, sw_decoded *decoded, sw_error *error)
 {
-    upload in = {
-        .sender = sender, .options = *options, .inflated_bytes_max = inflated_bytes_max, .error = error, .profile = *body};
+    upload in = {.sender = sender,
+                 .options = *options,
+                 .inflated_bytes_max = inflated_bytes_max,
+                 .error = error,
+                 .profile = *body};
     *body = (sw_buffer){0};
     *decoded = (sw_decoded){0};
     sw_status status = decode(&in, decoded);

@@ -46,8 +46,9 @@ static sw_status prefix_files(sw_recording *recording, bool only_relative, sw_er
     if (name.failed)
         sw_recording_fail(recording);
     sw_buffer_free(&name);
-    return bytes_left ? SW_OK
-                      : SW_FAIL(error, SW_ERR_LIMIT, "the names of the functions pass the limit for a profile of this size");
+    return bytes_left
+               ? SW_OK
+               : SW_FAIL(error, SW_ERR_LIMIT, "the names of the functions pass the limit for a profile of this size");
 }
 
 static sw_status apply_config(sw_recording *recording, sw_slice spy, sw_slice config, sw_error *error)
@@ -58,7 +59,7 @@ static sw_status apply_config(sw_recording *recording, sw_slice spy, sw_slice co
     if (sw_slice_is(spy, "unknown") && sw_json_is_set(sw_json_get(root, "inuse-space")))
         use_underscores(recording);
     sw_slice display_names[SW_SAMPLE_TYPES_MAX] = {0};
-    SW_JSON_EACH_MEMBER(member, root) {
+    SW_JSON_EACH_MEMBER (member, root) {
         int type = sw_layout_find(layout, sw_type_name_canonical(member.name));
         if (type < 0)
             continue;
@@ -102,7 +103,8 @@ sw_status sw_pyroscope_subtract(sw_recording *recording, sw_recording *previous,
     sw_buffer unused = {0};
     sw_status status = step.run(previous, sw_text(""), &baseline, error);
     if (status == SW_OK)
-        status = baseline.failed ? SW_FAIL_MEMORY(error) : step.run(recording, sw_buffer_slice(&baseline), &unused, error);
+        status =
+            baseline.failed ? SW_FAIL_MEMORY(error) : step.run(recording, sw_buffer_slice(&baseline), &unused, error);
     sw_buffer_free(&baseline);
     sw_buffer_free(&unused);
     return status;

@@ -32,7 +32,7 @@ static void read_code_frames(reader *in, sw_json list)
 {
     static const char *const names[] = {"name", "file", "line", "col"};
     sw_recording *recording = in->recording;
-    SW_JSON_EACH(item, list) {
+    SW_JSON_EACH (item, list) {
         sw_json members[SW_COUNT(names)];
         sw_json_pick(item, names, members, SW_COUNT(names));
         sw_function function = {.name = sw_recording_string(recording, sw_json_text(members[0]))};
@@ -108,7 +108,7 @@ static void refuse_depth(sw_json place)
 static sw_id read_stack(reader *in, sw_json list)
 {
     in->path.count = 0;
-    SW_JSON_EACH(item, list) {
+    SW_JSON_EACH (item, list) {
         int64_t index = read_index(in, item);
         if (in->path.count == SW_STACK_DEPTH_MAX)
             refuse_depth(list);
@@ -128,7 +128,7 @@ static void read_sampled(reader *in, sw_json profile)
                      sw_json_count(samples));
     size_t count_column = in->unit_ns ? column_of(in, profile, sw_text("samples"), "count") : 0;
     sw_json weight = sw_json_first(weights);
-    SW_JSON_EACH(stack, samples) {
+    SW_JSON_EACH (stack, samples) {
         sw_row sample = in->blank;
         sample.cells[SW_SAMPLE_STACK] = read_stack(in, stack);
         sample.cells[in->weight_column] = read_amount(in, weight);
@@ -188,7 +188,7 @@ static void read_evented(reader *in, sw_json profile)
 {
     int64_t last = INT64_MIN;
     in->calls.count = 0;
-    SW_JSON_EACH(event, sw_json_require(profile, "events")) {
+    SW_JSON_EACH (event, sw_json_require(profile, "events")) {
         int64_t now = read_amount(in, sw_json_require(event, "at"));
         if (now < last)
             sw_json_fail(event, SW_ERR_MALFORMED, "it is earlier than the event before it");
@@ -241,7 +241,8 @@ static sw_status apply_rate(const sw_upload_options *options, sw_recording *reco
     sw_layout *layout = &recording->layout;
     if (options->rate_hz == 0 || layout->type_count != 1 || !sw_slice_is(layout->types[0].name, "samples"))
         return SW_OK;
-    return sw_add_sampled_time(recording, sw_text(sw_slice_is(options->type, "wall") ? "wall" : "cpu"), options->rate_hz, error);
+    return sw_add_sampled_time(recording, sw_text(sw_slice_is(options->type, "wall") ? "wall" : "cpu"),
+                               options->rate_hz, error);
 }
 
 static sw_status read_speedscope(sw_slice input, const sw_upload_options *options, sw_recording *recording,
@@ -251,7 +252,7 @@ static sw_status read_speedscope(sw_slice input, const sw_upload_options *option
     sw_json_document document;
     sw_json root = sw_json_open(&document, input, 0, error);
     read_code_frames(&in, sw_json_require(sw_json_require(root, "shared"), "frames"));
-    SW_JSON_EACH(profile, sw_json_require(root, "profiles"))
+    SW_JSON_EACH (profile, sw_json_require(root, "profiles"))
         read_profile(&in, profile);
     SW_VEC_FREE(&in.code_frames);
     SW_VEC_FREE(&in.path);

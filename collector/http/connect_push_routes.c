@@ -43,8 +43,11 @@ static void answer(const sw_request *request, const sw_incoming *upload, sw_resp
 
 static const sw_upload_protocol protocol = {prepare, answer};
 
-#define PUSH_AT(at) \
-    {.method = "POST", .path = (at), .parameters = "*", .kind = SW_ROUTE_UPLOAD, .upload = &protocol, .refuse = sw_connect_refuse}
+#define PUSH_AT(at)                                                                                      \
+    {                                                                                                    \
+        .method = "POST", .path = (at), .parameters = "*", .kind = SW_ROUTE_UPLOAD, .upload = &protocol, \
+        .refuse = sw_connect_refuse                                                                      \
+    }
 
 /* Senders append their path to the address that they are given, which may end in a prefix. */
 static const sw_route routes[] = {PUSH_AT("/push.v1.PusherService/Push"), PUSH_AT("/{}/push.v1.PusherService/Push")};

@@ -121,7 +121,7 @@ static sw_status decode_and_admit(sw_incoming *upload, const sw_request *request
 {
     size_t bytes_max = request->collector->limits.inflated_bytes_max;
     SW_TRY(upload->decode ? upload->decode(request, upload, error)
-                                    : sw_decode_upload(&upload->body, &upload->options, bytes_max, &upload->decoded, error));
+                          : sw_decode_upload(&upload->body, &upload->options, bytes_max, &upload->decoded, error));
     sw_recording *first = upload->decoded.recording;
     if (first->holds_nothing)
         return SW_OK;

@@ -188,7 +188,8 @@ static void test_jfr(void **state)
     reading_survives_damage(&sw_format_jfr, sw_buffer_slice(&file));
 
     sw_buffer form = {0};
-    sw_buffer_put(&form, BYTES(PART("labels", "\x0a\x0a\x08\x01\x12\x06\x0a\x04\x08\x01\x10\x01\x12\x05\x08\x01\x12\x01k")));
+    sw_buffer_put(&form,
+                  BYTES(PART("labels", "\x0a\x0a\x08\x01\x12\x06\x0a\x04\x08\x01\x10\x01\x12\x05\x08\x01\x12\x01k")));
     sw_buffer_put(&form, BYTES("--b\r\nContent-Disposition: form-data; name=\"jfr\"\r\n\r\n"));
     sw_buffer_put(&form, sw_buffer_slice(&file));
     sw_buffer_put(&form, BYTES("\r\n--b--\r\n"));
@@ -244,10 +245,8 @@ static void test_push(void **state)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(test_jfr),
-        cmocka_unit_test(test_otlp),
-        cmocka_unit_test(test_speedscope),
-        cmocka_unit_test(test_form_with_a_previous_profile),
+        cmocka_unit_test(test_jfr),        cmocka_unit_test(test_otlp),
+        cmocka_unit_test(test_speedscope), cmocka_unit_test(test_form_with_a_previous_profile),
         cmocka_unit_test(test_push),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -12,7 +12,6 @@ import (
 
 	"go.opentelemetry.io/collector/pdata/pcommon"
 	"go.opentelemetry.io/collector/pdata/pprofile"
-	"go.opentelemetry.io/collector/pdata/pprofile/pprofileotlp"
 )
 
 const (
@@ -76,27 +75,23 @@ func build(service string) pprofile.Profiles {
 }
 
 func main() {
-	request := pprofileotlp.NewExportRequestFromProfiles(build(os.Args[2]))
-	response := pprofileotlp.NewExportResponse()
-	contentType, encode, decode := "application/x-protobuf", request.MarshalProto, response.UnmarshalProto
+	// These write the bytes of an export request, without the gRPC packages that pprofileotlp brings.
+	var encoder pprofile.Marshaler = &pprofile.ProtoMarshaler{}
+	contentType, success := "application/x-protobuf", ""
 	if os.Args[3] == "json" {
-		contentType, encode, decode = "application/json", request.MarshalJSON, response.UnmarshalJSON
+		encoder, contentType, success = &pprofile.JSONMarshaler{}, "application/json", "{}"
 	}
 
 	var body bytes.Buffer
 	compressor := gzip.NewWriter(&body)
-	must(compressor.Write(must(encode())))
+	must(compressor.Write(must(encoder.MarshalProfiles(build(os.Args[2])))))
 	must(0, compressor.Close())
 	post := must(http.NewRequest(http.MethodPost, os.Args[1]+"/v1development/profiles", &body))
 	post.Header.Set("Content-Type", contentType)
 	post.Header.Set("Content-Encoding", "gzip")
 	reply := must(http.DefaultClient.Do(post))
-	answer := must(io.ReadAll(reply.Body))
-	if reply.StatusCode != http.StatusOK || reply.Header.Get("Content-Type") != contentType {
+	answer := string(bytes.TrimSpace(must(io.ReadAll(reply.Body))))
+	if reply.StatusCode != http.StatusOK || reply.Header.Get("Content-Type") != contentType || answer != success {
 		log.Fatalf("%s, %s: %q", reply.Status, reply.Header.Get("Content-Type"), answer)
-	}
-	must(0, decode(answer))
-	if warning := response.PartialSuccess().ErrorMessage(); warning != "" {
-		log.Fatal(warning)
 	}
 }
