@@ -42,9 +42,9 @@ include tests/bench/build.mk
 include tests/lint.mk
 
 # The targets for people. Each installs what it lacks, and only then builds, in a second make that uses every core.
-.PHONY: all demo test fuzz test-interop lint clean programs test-hosts test-programs
+.PHONY: all demo test test-cluster fuzz test-interop lint clean programs test-hosts test-programs
 
-ifneq ($(filter all demo test fuzz test-interop lint bench clean,$(MAKECMDGOALS)),)
+ifneq ($(filter all demo test test-cluster fuzz test-interop lint bench clean,$(MAKECMDGOALS)),)
 .NOTPARALLEL:
 endif
 ON_ALL_CORES = --no-print-directory $(if $(filter -j%,$(MAKEFLAGS)),,-j$(shell nproc))
@@ -67,6 +67,11 @@ test-interop:
 	@deploy/install-packages $(BUILD_PACKAGES) unit test
 	@$(MAKE) $(ON_ALL_CORES) SANITIZE=1 programs
 	@$(MAKE) --no-print-directory interop-run
+
+test-cluster:
+	@deploy/install-packages $(BUILD_PACKAGES) test
+	@$(MAKE) $(ON_ALL_CORES) SANITIZE=1 build/sanitized/bin/stackwell
+	/usr/bin/python3 -m pytest tests/cluster
 
 # A short run of every target from a fixed seed. FUZZ_SECONDS=300 explores, and FUZZ_TARGETS="pprof chunk" chooses.
 FUZZ_SECONDS ?= 0

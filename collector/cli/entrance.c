@@ -44,7 +44,8 @@ sw_status sw_entrance_open(sw_entrance *entrance, const sw_serve_settings *setti
     }
     SW_TRY(sw_listener_open(settings->listen, &entrance->listener, error));
     const char *address = entrance->listener.address;
-    if (entrance->listener.is_loopback || (settings->tokens && settings->tls_key))
+    bool serves_data = strcmp(settings->role, "builder") != 0;
+    if (!serves_data || entrance->listener.is_loopback || (settings->tokens && settings->tls_key))
         return SW_OK;
     if (settings->tokens)
         sw_log(SW_LOG_WARN, "without --tls-cert, tokens reach %s in the clear", address);

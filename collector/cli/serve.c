@@ -15,7 +15,7 @@ static void tune_allocator(void)
     mallopt(M_TRIM_THRESHOLD, 4 << 20);
 }
 
-static sw_status open_store(const sw_serve_settings *settings, sw_store **store, sw_error *error)
+static sw_store_options store_options(const sw_serve_settings *settings)
 {
     sw_store_options chosen = sw_store_options_default(settings->data, settings->memory_bytes_max);
     if (settings->head_bytes_max)
@@ -26,43 +26,41 @@ static sw_status open_store(const sw_serve_settings *settings, sw_store **store,
     chosen.disk_bytes_max = settings->disk_bytes_max;
     chosen.tenant_services_max = (size_t)settings->tenant_services;
     chosen.forwarding = settings->kafka_brokers != NULL;
-    return sw_store_open(&chosen, store, error);
+    return chosen;
 }
 
-static sw_status start_forwarder(const sw_serve_settings *settings, const char *directory, sw_store *store,
-                                 sw_forwarder **forwarder, sw_error *error)
+static sw_forwarder_options forwarder_options(const sw_serve_settings *settings, const char *directory)
 {
-    sw_forwarder_options chosen = {.directory = directory,
-                                   .files = &sw_real_files,
-                                   .brokers = settings->kafka_brokers,
-                                   .topic = settings->kafka_topic,
-                                   .properties = settings->kafka_properties.items,
-                                   .property_count = settings->kafka_properties.count,
-                                   .protobuf = strcmp(settings->kafka_format, "protobuf") == 0,
-                                   .window_ns = settings->window_ns,
-                                   .labels = settings->kafka_labels.items,
-                                   .label_count = settings->kafka_labels.count,
-                                   .top_functions = (size_t)settings->kafka_top_functions,
-                                   .outbox_bytes_max = settings->kafka_outbox_bytes};
-    return sw_forwarder_start(&chosen, store, forwarder, error);
+    return (sw_forwarder_options){.directory = directory,
+                                  .files = &sw_real_files,
+                                  .brokers = settings->kafka_brokers,
+                                  .topic = settings->kafka_topic,
+                                  .properties = settings->kafka_properties.items,
+                                  .property_count = settings->kafka_properties.count,
+                                  .protobuf = strcmp(settings->kafka_format, "protobuf") == 0,
+                                  .window_ns = settings->window_ns,
+                                  .labels = settings->kafka_labels.items,
+                                  .label_count = settings->kafka_labels.count,
+                                  .top_functions = (size_t)settings->kafka_top_functions,
+                                  .outbox_bytes_max = settings->kafka_outbox_bytes};
 }
 
-static sw_status serve_until_signal(const sw_serve_settings *settings, sw_entrance *entrance, sw_store *store,
-                                    sw_forwarder *forwarder, const sigset_t *signals, sw_error *error)
+/* `chosen` has what the server serves. */
+static sw_status serve_until_signal(const sw_serve_settings *settings, sw_entrance *entrance, sw_server_options chosen,
+                                    const sigset_t *signals, sw_error *error)
 {
-    sw_server_options chosen = {.store = store,
-                                .forwarder = forwarder,
-                                .limits = {.body_bytes_max = settings->body_bytes_max,
-                                           .inflated_bytes_max = settings->inflated_bytes_max,
-                                           .idle_timeout_ns = settings->idle_timeout_ns,
-                                           .request_timeout_ns = settings->request_timeout_ns,
-                                           .query_timeout_ns = settings->query_timeout_ns,
-                                           .tenant = {settings->tenant_upload_rate, (size_t)settings->tenant_series}}};
+    chosen.limits = (sw_server_limits){.body_bytes_max = settings->body_bytes_max,
+                                       .inflated_bytes_max = settings->inflated_bytes_max,
+                                       .idle_timeout_ns = settings->idle_timeout_ns,
+                                       .request_timeout_ns = settings->request_timeout_ns,
+                                       .query_timeout_ns = settings->query_timeout_ns,
+                                       .tenant = {settings->tenant_upload_rate, (size_t)settings->tenant_series}};
     sw_entrance_hand_over(entrance, &chosen);
     sw_server *server = NULL;
     SW_TRY(sw_server_start(&chosen, &server, error));
-    sw_log(SW_LOG_INFO, "stackwell " SW_VERSION " listening on %s://%s with its data in %s",
-           settings->tls_key ? "https" : "http", entrance->listener.address, settings->data);
+    sw_log(SW_LOG_INFO, "stackwell " SW_VERSION " listening on %s://%s %s %s", settings->tls_key ? "https" : "http",
+           entrance->listener.address, chosen.cluster ? "as a" : "with its data in",
+           chosen.cluster ? settings->role : settings->data);
 
     int received = 0;
     while ((received = sigtimedwait(signals, NULL, &(struct timespec){.tv_sec = 1})) < 0 || received == SIGHUP) {
@@ -75,17 +73,47 @@ static sw_status serve_until_signal(const sw_serve_settings *settings, sw_entran
     return SW_OK;
 }
 
+static sw_status serve_in_cluster(const sw_serve_settings *settings, sw_role role, sw_entrance *entrance,
+                                  const sigset_t *signals, sw_error *error)
+{
+    sw_cluster_settings chosen = {.role = role,
+                                  .bucket = {settings->bucket, settings->s3_region, settings->s3_access_key,
+                                             settings->s3_secret_key, settings->s3_session_token},
+                                  .directory = settings->data,
+                                  .cache_bytes_max = settings->cache_bytes,
+                                  .upload_topic = settings->upload_topic,
+                                  .new_shard_count = (size_t)settings->shards,
+                                  .delay_ns = settings->delay_ns,
+                                  .spreads = settings->spreads.items,
+                                  .spread_count = settings->spreads.count,
+                                  .spread_after_ns = settings->spread_after_ns,
+                                  .store = store_options(settings),
+                                  .kafka = forwarder_options(settings, NULL)};
+    sw_cluster *cluster = NULL;
+    SW_TRY(sw_cluster_join(&chosen, &cluster, error));
+    sw_status status =
+        serve_until_signal(settings, entrance,
+                           (sw_server_options){.store = sw_cluster_store(cluster), .cluster = cluster}, signals, error);
+    sw_cluster_leave(cluster);
+    return status;
+}
+
 static sw_status serve(const sw_serve_settings *settings, sw_entrance *entrance, const sigset_t *signals,
                        sw_error *error)
 {
+    sw_role role;
+    if (sw_serve_role(settings, &role))
+        return serve_in_cluster(settings, role, entrance, signals, error);
     sw_store *store = NULL;
-    SW_TRY(open_store(settings, &store, error));
+    sw_store_options stored = store_options(settings);
+    SW_TRY(sw_store_open(&stored, &store, error));
     sw_forwarder *forwarder = NULL;
     sw_path directory = sw_path_make("%s/forward", settings->data);
-    sw_status status =
-        settings->kafka_brokers ? start_forwarder(settings, directory.text, store, &forwarder, error) : SW_OK;
+    sw_forwarder_options forwarded = forwarder_options(settings, directory.text);
+    sw_status status = settings->kafka_brokers ? sw_forwarder_start(&forwarded, store, &forwarder, error) : SW_OK;
     if (status == SW_OK)
-        status = serve_until_signal(settings, entrance, store, forwarder, signals, error);
+        status = serve_until_signal(settings, entrance, (sw_server_options){.store = store, .forwarder = forwarder},
+                                    signals, error);
     if (forwarder)
         sw_forwarder_stop(forwarder);
     sw_error closing;

@@ -58,6 +58,23 @@ const sw_option sw_serve_options[] = {
      "a service's newest data is sealed into a chunk at this size (default 16MiB, or a sixteenth of --max-memory if "
      "that is less)"},
     {"head-age", SW_OPTION_DURATION, AT(head_age_ns), "DURATION", "15m", "or at this age"},
+    {"role", SW_OPTION_TEXT, AT(role), "ROLE", "single",
+     "single, or in a cluster gateway, builder or querier, which need --kafka-brokers and --bucket"},
+    {"bucket", SW_OPTION_TEXT, AT(bucket), "URL", NULL, "the cluster's S3 bucket, as ENDPOINT/BUCKET[/PREFIX]"},
+    {"s3-region", SW_OPTION_TEXT, AT(s3_region), "NAME", "us-east-1", "its region"},
+    {"s3-access-key", SW_OPTION_TEXT, AT(s3_access_key), "KEY", NULL, "its credentials"},
+    {"s3-secret-key", SW_OPTION_TEXT, AT(s3_secret_key), "KEY", NULL, "best given in the environment or --config"},
+    {"s3-session-token", SW_OPTION_TEXT, AT(s3_session_token), "TOKEN", NULL, "for temporary credentials"},
+    {"upload-topic", SW_OPTION_TEXT, AT(upload_topic), "NAME", "stackwell.uploads",
+     "the topic between gateways and builders"},
+    {"shards", SW_OPTION_COUNT, AT(shards), "N", "16", "its partitions; fixed when a cluster first starts"},
+    {"max-delay", SW_OPTION_DURATION, AT(delay_ns), "DURATION", "30s", "within which queriers see an upload"},
+    {"cache-size", SW_OPTION_SIZE, AT(cache_bytes), "SIZE", "10GiB",
+     "disk in --data for a querier's or builder's chunks"},
+    {"spread", SW_OPTION_LIST, AT(spreads), "SERVICE=N", NULL,
+     "place this service's new instances on N shards, and not one"},
+    {"spread-after", SW_OPTION_DURATION, AT(spread_after_ns), "DURATION", "15m",
+     "how long a new --spread first learns which instances must stay"},
 };
 
 static sw_status set_log_level(const char *name, sw_error *error)
@@ -88,12 +105,33 @@ static bool are_origins(const sw_text_list *list)
     return true;
 }
 
+bool sw_serve_role(const sw_serve_settings *settings, sw_role *role)
+{
+    static const char *const names[] = {
+        [SW_ROLE_GATEWAY] = "gateway", [SW_ROLE_BUILDER] = "builder", [SW_ROLE_QUERIER] = "querier"};
+    for (*role = 0; *role < SW_COUNT(names); ++*role) {
+        if (is_text(settings->role, names[*role]))
+            return true;
+    }
+    return false;
+}
+
 sw_status sw_serve_settings_check(const sw_serve_settings *settings, sw_error *error)
 {
+    bool in_cluster = sw_serve_role(settings, &(sw_role){0});
     const struct {
         bool holds;
         const char *otherwise;
     } rules[] = {
+        {in_cluster || is_text(settings->role, "single"), "--role must be single, gateway, builder or querier"},
+        {in_cluster || (!settings->bucket && !settings->spreads.count),
+         "--bucket and --spread are for a cluster: give --role too"},
+        {!in_cluster || (settings->kafka_brokers && settings->bucket && settings->s3_region &&
+                         settings->s3_access_key && settings->s3_secret_key && settings->upload_topic),
+         "a role in a cluster needs --kafka-brokers, --bucket, --s3-access-key and --s3-secret-key"},
+        {settings->shards >= 1 && settings->shards <= SW_SHARDS_MAX, "--shards must be from 1 to 4096"},
+        {settings->delay_ns >= SW_SECOND && settings->delay_ns <= SW_HOUR, "--max-delay must be from 1s to 1h"},
+        {settings->spread_after_ns <= SW_DAY, "--spread-after must be at most 1d"},
         {!settings->tls_certificate == !settings->tls_key, "--tls-cert and --tls-key go together"},
         {!settings->tokens || !settings->allow_anonymous, "--tokens and --allow-anonymous contradict each other"},
         {are_origins(&settings->cors_origins), "--cors-origin takes SCHEME://HOST[:PORT], with no path, or *"},

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "cli/options.h"
+#include "cluster/settings.h"
 
 typedef struct {
     const char *listen;
@@ -35,11 +36,26 @@ typedef struct {
     uint64_t tenant_upload_rate;
     int64_t tenant_services;
     int64_t tenant_series;
+    const char *role;
+    const char *bucket;
+    const char *s3_region;
+    const char *s3_access_key;
+    const char *s3_secret_key;
+    const char *s3_session_token;
+    const char *upload_topic;
+    int64_t shards;
+    int64_t delay_ns;
+    uint64_t cache_bytes;
+    sw_text_list spreads;
+    int64_t spread_after_ns;
 } sw_serve_settings;
 
-#define SW_SERVE_OPTION_COUNT 31
+#define SW_SERVE_OPTION_COUNT 43
 
 extern const sw_option sw_serve_options[SW_SERVE_OPTION_COUNT];
+
+/* False for a single process, and for a name that is no role. */
+bool sw_serve_role(const sw_serve_settings *settings, sw_role *role);
 
 /* Refuses values that make no sense, alone or together, and sets the log's level. */
 sw_status sw_serve_settings_check(const sw_serve_settings *settings, sw_error *error);

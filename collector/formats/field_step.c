@@ -129,3 +129,56 @@ sw_status sw_field_run_step(sw_recording *recording, sw_slice previous, sw_buffe
         sw_buffer_clear(next);
     return SW_OK;
 }
+
+void sw_field_step_write(const sw_recording *recording, sw_buffer *out)
+{
+    const sw_field_page *input = recording->step.input;
+    const sw_sample_page *samples = &input->page.samples;
+    sw_buffer_put_fixed64(out, recording->step.key.high);
+    sw_buffer_put_fixed64(out, recording->step.key.low);
+    const int64_t numbers[] = {recording->step.lifetime_ns,     input->page.longest_ns, samples->first_position,
+                               samples->may_be_first,           samples->total,         input->stage,
+                               (int64_t)input->code_frame_count};
+    for (size_t i = 0; i < SW_COUNT(numbers); i++)
+        sw_buffer_put_signed(out, numbers[i]);
+    sw_buffer_put_sized(out, input->code_frames);
+    for (size_t row = 0; row < recording->tables[SW_TABLE_SAMPLES].rows; row++)
+        sw_buffer_put_fixed64(out, samples->fingerprints[row]);
+    const sw_table *frames = &recording->tables[SW_TABLE_RENDER_FRAMES];
+    for (size_t row = 0; row < frames->rows; row++)
+        sw_buffer_put_signed(out, input->lane_ids[sw_table_ref(frames, SW_RENDER_FRAME_LANE, row) - 1]);
+}
+
+sw_status sw_field_step_read(sw_cursor *in, sw_recording *recording, sw_error *error)
+{
+    size_t sample_count = recording->tables[SW_TABLE_SAMPLES].rows;
+    sw_field_page *input = sw_arena_alloc(&recording->arena, 1, sizeof *input);
+    uint64_t *fingerprints = sw_arena_alloc(&recording->arena, sample_count + 1, sizeof *fingerprints);
+    int64_t *lane_ids =
+        sw_arena_alloc(&recording->arena, recording->tables[SW_TABLE_TRACKS].rows + 1, sizeof *lane_ids);
+    if (!input || !fingerprints || !lane_ids)
+        return SW_FAIL_MEMORY(error);
+    recording->step = (sw_step){.run = sw_field_run_step, .input = input};
+    recording->step.key.high = sw_cursor_fixed64(in);
+    recording->step.key.low = sw_cursor_fixed64(in);
+    int64_t numbers[7];
+    for (size_t i = 0; i < SW_COUNT(numbers); i++)
+        numbers[i] = sw_cursor_signed(in);
+    recording->step.lifetime_ns = SW_MIN(SW_MAX(numbers[0], 0), SW_OFFSET_MAX);
+    *input = (sw_field_page){.page = {numbers[1], {fingerprints, numbers[2], numbers[3] != 0, numbers[4]}},
+                             .stage = (sw_field_stage)(numbers[5] & SW_FIELD_SAVED),
+                             .code_frame_count = (size_t)(numbers[6] & INT32_MAX),
+                             .code_frames = sw_cursor_sized(in),
+                             .lane_ids = lane_ids};
+    for (size_t row = 0; row < sample_count; row++)
+        fingerprints[row] = sw_cursor_fixed64(in);
+    const sw_table *frames = &recording->tables[SW_TABLE_RENDER_FRAMES];
+    for (size_t row = 0; row < frames->rows && !in->failed; row++) {
+        sw_id lane = sw_table_ref(frames, SW_RENDER_FRAME_LANE, row);
+        if (lane == 0)
+            sw_cursor_fail(in);
+        else
+            lane_ids[lane - 1] = sw_cursor_signed(in);
+    }
+    return in->failed ? SW_FAIL(error, SW_ERR_CORRUPT, "a page's step does not decode") : SW_OK;
+}

@@ -129,6 +129,7 @@ static sw_status list_tasks(sw_forwarder *self, task_list *tasks, sw_error *erro
     for (size_t i = 0; status == SW_OK && i < partitions.count; i++) {
         task work = {.partition = partitions.items[i]};
         work.cursor = sw_outbox_get_cursor(self->outbox, work.partition.tenant, work.partition.service);
+        work.cursor.number = SW_MAX(work.cursor.number, sw_store_number_base(self->store));
         if (work.cursor.number < work.partition.last_number && !SW_VEC_PUSH(tasks, work))
             status = SW_FAIL_MEMORY(error);
     }
@@ -280,7 +281,7 @@ static sw_status start(sw_forwarder *self, const sw_forwarder_options *options, 
     SW_TRY(resume(self, error));
     SW_TRY(sw_sender_start(options, self->outbox, &self->sender, error));
     self->rules.messages.bytes_max = sw_sender_message_bytes_max(self->sender);
-    self->rules.symbols = sw_symbol_store_create(self->store, sw_memory_limit() / 16);
+    self->rules.symbols = sw_symbol_store_create(self->store, sw_memory_limit() / 16 / (options->siblings + 1));
     if (!self->rules.symbols)
         return SW_FAIL_MEMORY(error);
     if (pthread_create(&self->thread, NULL, run, self) != 0)

@@ -18,6 +18,7 @@ typedef struct {
     size_t label_count;
     size_t top_functions; /* in each message */
     uint64_t outbox_bytes_max;
+    size_t siblings; /* how many other forwarders may share this process and its memory */
 } sw_forwarder_options;
 
 /* The store must outlive it, and must not have taken uploads since it was opened. The options are copied. One that is

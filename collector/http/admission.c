@@ -52,6 +52,9 @@ static sw_status begin(sw_exchange *self, int64_t body_size)
     const sw_route *route = self->match.route;
     if (!self->counted && route->kind != SW_ROUTE_QUICK)
         return SW_FAIL(&self->error, SW_ERR_BUSY, "the collector is stopping");
+    if (route->kind != SW_ROUTE_QUICK && sw_collector_only_builds(self->collector))
+        return SW_FAIL(&self->error, SW_ERR_NOT_FOUND,
+                       "this is a builder; send uploads to a gateway, and queries to a querier");
     SW_TRY(sw_route_check_parameters(route, &self->request, &self->error));
     self->upload.urgent = route->kind == SW_ROUTE_REPORT;
     return sw_exchange_has_body(self)

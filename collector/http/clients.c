@@ -3,6 +3,7 @@
 #include <ctype.h>
 
 #include "base/clock.h"
+#include "base/cursor.h"
 #include "base/quantity.h"
 
 /* A client is listed until it has missed two uploads, judging by its last gap. */
@@ -96,6 +97,44 @@ void sw_clients_note(sw_client_table *table, sw_slice series, sw_client client, 
         add(table, series, &client);
     else
         table->clients.items[number] = client;
+}
+
+void sw_clients_write(const sw_client_table *table, int64_t now_ns, sw_buffer *out)
+{
+    sw_buffer header = {0};
+    for (size_t i = 0; i < table->clients.count; i++) {
+        const sw_client *client = &table->clients.items[i];
+        if (client->listed_until_ns < now_ns)
+            continue;
+        header.size = 0;
+        sw_buffer_printf(&header, "library=%s;state=%s;order=%s;rate=%d;max_rate=%d;steering=%s", client->library,
+                         client->state, client->order, client->rate, client->rate_max,
+                         client->takes_orders ? "on" : "off");
+        sw_buffer_put_sized(out, table->series.keys.items[i]);
+        sw_buffer_put_sized(out, sw_buffer_slice(&header));
+        sw_buffer_put_signed(out, client->last_seen_ns);
+        sw_buffer_put_signed(out, client->listed_until_ns);
+    }
+    out->failed |= header.failed;
+    sw_buffer_free(&header);
+}
+
+bool sw_clients_merge(sw_client_table *table, sw_slice bytes, int64_t now_ns)
+{
+    for (sw_cursor in = sw_cursor_over(bytes); sw_cursor_left(&in);) {
+        sw_slice series = sw_cursor_sized(&in);
+        sw_client client = sw_client_parse(sw_cursor_sized(&in));
+        client.last_seen_ns = sw_cursor_signed(&in);
+        client.listed_until_ns = sw_cursor_signed(&in);
+        if (in.failed || client.listed_until_ns < now_ns)
+            continue;
+        size_t number = sw_key_set_find(&table->series, series);
+        if (number != SW_NO_KEY && table->clients.items[number].last_seen_ns < client.last_seen_ns)
+            table->clients.items[number] = client;
+        else if (number == SW_NO_KEY && table->clients.count < SW_CLIENTS_MAX && !add(table, series, &client))
+            return false;
+    }
+    return true;
 }
 
 void sw_clients_free(sw_client_table *table)

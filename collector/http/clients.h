@@ -32,4 +32,10 @@ sw_client sw_client_parse(sw_slice header);
 /* A client that finds no room is not listed, and gets its orders all the same. */
 void sw_clients_note(sw_client_table *table, sw_slice series, sw_client client, int64_t now_ns);
 
+/* Appends those that are listed now, for another process to read. */
+void sw_clients_write(const sw_client_table *table, int64_t now_ns, sw_buffer *out);
+
+/* Adds what sw_clients_write wrote. Of two reports of one client, the later counts. False when memory runs out. */
+bool sw_clients_merge(sw_client_table *table, sw_slice bytes, int64_t now_ns);
+
 void sw_clients_free(sw_client_table *table);

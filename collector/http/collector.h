@@ -3,7 +3,7 @@
 
 #include <stdatomic.h>
 
-#include "forward/forwarder.h"
+#include "cluster/cluster.h"
 #include "http/access.h"
 #include "http/metrics.h"
 #include "http/subsystem.h"
@@ -21,6 +21,7 @@ typedef struct {
 typedef struct sw_collector {
     sw_store *store;
     sw_forwarder *forwarder; /* NULL if nothing is forwarded */
+    sw_cluster *cluster;     /* NULL for a single process */
     sw_server_limits limits;
     sw_access_rules access;
     sw_tenants *tenants;
@@ -41,3 +42,9 @@ typedef struct sw_collector {
     atomic_bool stopping;        /* new requests are refused */
     atomic_bool cancelled;       /* open ones are too, and no connection is suspended any more */
 } sw_collector;
+
+/* A builder answers only about its own health. */
+static inline bool sw_collector_only_builds(const sw_collector *collector)
+{
+    return collector->cluster && sw_cluster_get_settings(collector->cluster)->role == SW_ROLE_BUILDER;
+}

@@ -64,7 +64,10 @@ static void answer(const sw_request *request, const sw_incoming *upload, sw_resp
     else
         sw_json_put_text(&json, "id", sw_identity_format(sw_recording_id(recording), id));
     sw_json_put_string(&json, "format", recording->layout.format);
-    sw_json_put_bool(&json, "duplicate", upload->duplicate);
+    if (sw_store_knows_repeats(request->store))
+        sw_json_put_bool(&json, "duplicate", upload->duplicate);
+    else
+        sw_json_put_null(&json, "duplicate");
     sw_json_open_array(&json, "warnings");
     for (size_t i = 0; i < recording->warnings.count; i++)
         sw_json_put_text(&json, NULL, recording->warnings.items[i]);

@@ -123,6 +123,48 @@ static void put_forwarder(sw_forwarder *forwarder, sw_buffer *out)
                   "Uploads that expired or were unreadable before they were aggregated.");
 }
 
+static void put_builder(const sw_builder_stats *stats, sw_buffer *out)
+{
+    static const char *const outcomes[SW_TAKEN_OUTCOMES] = {"stored", "duplicate", "refused", "lost"};
+    sw_metric_describe(out, "stackwell_builder_messages_total", "counter",
+                       "Messages taken from the topic, by how they ended.");
+    for (size_t i = 0; i < SW_TAKEN_OUTCOMES; i++)
+        sw_buffer_printf(out, "stackwell_builder_messages_total{outcome=\"%s\"} %" PRIu64 "\n", outcomes[i],
+                         stats->taken[i]);
+    sw_metric_put(out, "stackwell_builder_shards", stats->shards, "Shards that it is building.");
+    sw_metric_put(out, "stackwell_builder_manifests_total", stats->manifests, "Manifests published.");
+    sw_metric_put(out, "stackwell_builder_races_lost_total", stats->races_lost,
+                  "Times that another builder published first.");
+    sw_metric_put(out, "stackwell_builder_failures_total", stats->failures,
+                  "Failures to open, build or publish a shard.");
+    sw_metric_put(out, "stackwell_builder_aggregates_waiting", stats->aggregates_waiting,
+                  "Uploads not yet aggregated, and messages not yet delivered.");
+}
+
+static void put_cluster(const sw_collector *collector, sw_buffer *out)
+{
+    static const char *const operations[SW_BUCKET_OPERATIONS] = {"get", "put", "list", "delete"};
+    sw_cluster_stats stats = sw_cluster_get_stats(collector->cluster);
+    sw_metric_describe(out, "stackwell_bucket_requests_total", "counter", "Requests to S3.");
+    for (size_t i = 0; i < SW_BUCKET_OPERATIONS; i++)
+        sw_buffer_printf(out, "stackwell_bucket_requests_total{operation=\"%s\"} %" PRIu64 "\n", operations[i],
+                         stats.bucket.requests[i]);
+    sw_metric_put(out, "stackwell_bucket_failures_total", stats.bucket.failures, "Requests to S3 that failed.");
+    sw_metric_put(out, "stackwell_bucket_sent_bytes_total", stats.bucket.sent_bytes, "Bytes written to S3.");
+    sw_metric_put(out, "stackwell_bucket_received_bytes_total", stats.bucket.received_bytes, "Bytes read from S3.");
+    sw_metric_put(out, "stackwell_bucket_cache_bytes", stats.cache.bytes, "Disk used by the cache of chunks.");
+    sw_metric_put(out, "stackwell_bucket_chunk_reads_total", stats.cache.misses, "Requests to S3 for parts of chunks.");
+    int64_t complete_until_ns = sw_store_complete_until(collector->store);
+    if (sw_collector_only_builds(collector)) {
+        put_builder(&stats.builder, out);
+        complete_until_ns = stats.builder.complete_until_ns;
+    }
+    if (complete_until_ns != SW_ABSENT)
+        sw_metric_put(out, "stackwell_cluster_delay_seconds",
+                      (uint64_t)(SW_MAX(sw_clock_now() - complete_until_ns, 0) / SW_SECOND),
+                      "The age of the oldest upload that it may lack.");
+}
+
 /* 0 if /proc is not there. */
 static uint64_t resident_bytes(void)
 {
@@ -153,6 +195,8 @@ void sw_metrics_write(sw_collector *collector, sw_buffer *out)
     put_store(collector->store, out);
     if (collector->forwarder)
         put_forwarder(collector->forwarder, out);
+    if (collector->cluster)
+        put_cluster(collector, out);
     sw_subsystems_write_metrics(collector, out);
     put_process(out);
 }

@@ -111,36 +111,29 @@ const char *sw_order_id_format(uint64_t id, char out[SW_ORDER_ID_SIZE])
     return out;
 }
 
-void sw_orders_write(const sw_order_list *orders, sw_buffer *out)
+void sw_order_write(const sw_order *order, sw_slice selector, sw_buffer *out)
 {
     sw_buffer_put_varint(out, FORMAT_VERSION);
-    for (size_t i = 0; i < orders->count; i++) {
-        const sw_order *order = &orders->items[i];
-        sw_buffer_put_fixed64(out, order->id);
-        sw_buffer_put_varint(out, order->action);
-        sw_buffer_put_signed(out, order->rate);
-        sw_buffer_put_signed(out, order->created_ns);
-        sw_buffer_put_signed(out, order->expires_ns);
-        sw_buffer_put_sized(out, sw_text(order->selector_text));
-    }
+    sw_buffer_put_fixed64(out, order->id);
+    sw_buffer_put_varint(out, order->action);
+    sw_buffer_put_signed(out, order->rate);
+    sw_buffer_put_signed(out, order->created_ns);
+    sw_buffer_put_signed(out, order->expires_ns);
+    sw_buffer_put_sized(out, selector);
 }
 
-sw_status sw_orders_read(sw_slice bytes, sw_order_list *orders, sw_error *error)
+sw_status sw_order_read(sw_slice bytes, sw_order *order, sw_slice *selector, sw_error *error)
 {
     sw_cursor in = sw_cursor_over(bytes);
     if (sw_cursor_varint(&in) > FORMAT_VERSION)
-        return SW_FAIL(error, SW_ERR_UNSUPPORTED, "the stored orders have a newer format than this release reads");
-    while (sw_cursor_left(&in)) {
-        sw_order order = {.id = sw_cursor_fixed64(&in)};
-        order.action = (sw_order_action)sw_cursor_below(&in, SW_ORDER_ACTIONS);
-        order.rate = sw_cursor_signed(&in);
-        order.created_ns = sw_cursor_signed(&in);
-        order.expires_ns = sw_cursor_signed(&in);
-        sw_slice selector = sw_cursor_sized(&in);
-        if (!in.failed)
-            SW_TRY(append(orders, order, selector, error));
-    }
-    return in.failed ? SW_FAIL(error, SW_ERR_CORRUPT, "the stored orders do not decode") : SW_OK;
+        return SW_FAIL(error, SW_ERR_UNSUPPORTED, "a stored order has a newer format than this release reads");
+    *order = (sw_order){.id = sw_cursor_fixed64(&in)};
+    order->action = (sw_order_action)sw_cursor_below(&in, SW_ORDER_ACTIONS);
+    order->rate = sw_cursor_signed(&in);
+    order->created_ns = sw_cursor_signed(&in);
+    order->expires_ns = sw_cursor_signed(&in);
+    *selector = sw_cursor_sized(&in);
+    return in.failed ? SW_FAIL(error, SW_ERR_CORRUPT, "a stored order does not decode") : SW_OK;
 }
 
 void sw_orders_free(sw_order_list *orders)

@@ -8,7 +8,7 @@
 #include "base/vec.h"
 #include "query/selector.h"
 
-#define SW_ORDERS_MAX 256
+#define SW_ORDERS_MAX 64
 #define SW_ORDER_ID_SIZE 17
 
 /* The numbers are stored. */
@@ -51,8 +51,8 @@ bool sw_selector_selects_series(sw_selector *selector, sw_slice series);
 
 const char *sw_order_id_format(uint64_t id, char out[SW_ORDER_ID_SIZE]);
 
-void sw_orders_write(const sw_order_list *orders, sw_buffer *out);
-/* Appends what sw_orders_write wrote. */
-sw_status sw_orders_read(sw_slice bytes, sw_order_list *orders, sw_error *error);
+void sw_order_write(const sw_order *order, sw_slice selector, sw_buffer *out);
+/* The selector borrows the bytes. */
+sw_status sw_order_read(sw_slice bytes, sw_order *order, sw_slice *selector, sw_error *error);
 
 void sw_orders_free(sw_order_list *orders);

@@ -95,12 +95,12 @@ typedef struct sw_route {
      * parameter, or a second of one name, gets a 400 before the handler runs. NULL for none. */
     const char *parameters;
     sw_route_handler *handle;
-    sw_route_kind kind;
     const struct sw_upload_protocol *upload; /* in place of `handle`, for SW_ROUTE_UPLOAD */
-    bool takes_body;                         /* for SW_ROUTE_QUERY */
+    sw_route_kind kind;
     sw_scope scope;
-    sw_route_refusal *refuse; /* NULL for application/problem+json */
+    bool takes_body;          /* for SW_ROUTE_QUERY */
     bool any_prefix;          /* the path may have more segments in front */
+    sw_route_refusal *refuse; /* NULL for application/problem+json */
     /* Once the body is in: another route with a body and the same scope, which is to handle it; or NULL. */
     const struct sw_route *(*divert)(const sw_request *request);
 } sw_route;

@@ -122,7 +122,8 @@ static sw_status start(sw_server *server, const sw_server_options *options, sw_e
         !collector->report_workers || !collector->events || !collector->tenants || !collector->connections)
         return SW_FAIL(error, SW_ERR_MEMORY, "cannot start the server's threads");
 
-    SW_TRY(sw_subsystems_start(collector, error));
+    if (!sw_collector_only_builds(collector))
+        SW_TRY(sw_subsystems_start(collector, error));
     server->daemon = start_daemon(server, options, connections.count_max);
     if (server->daemon)
         return SW_OK;
@@ -138,6 +139,7 @@ sw_status sw_server_start(const sw_server_options *options, sw_server **server, 
         return SW_FAIL_MEMORY(error);
     (*server)->collector.store = options->store;
     (*server)->collector.forwarder = options->forwarder;
+    (*server)->collector.cluster = options->cluster;
     (*server)->collector.limits = options->limits;
     (*server)->collector.access = options->access;
     sw_status status = start(*server, options, error);

@@ -10,6 +10,7 @@ typedef struct {
     int socket;              /* listening; the server closes it */
     sw_store *store;         /* all that these point at outlives the server */
     sw_forwarder *forwarder; /* or NULL */
+    sw_cluster *cluster;     /* or NULL */
     sw_server_limits limits;
     sw_access_rules access;
     const char *tls_certificate; /* PEM, with its chain; both are NULL for plain HTTP */

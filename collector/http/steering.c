@@ -1,16 +1,20 @@
 #include "http/steering.h"
 
 #include "base/clock.h"
-#include "base/log.h"
 #include "http/collector.h"
+#include "http/order_files.h"
+#include "store/chore.h"
 
-#define ORDERS_NAME "orders"
 #define CAPTURE_UPLOAD_INTERVAL_MS 1000
 
 typedef struct {
     pthread_mutex_t lock;
     sw_key_set tenants;
     SW_VEC(sw_fleet *) fleets;
+
+    sw_blobs *blobs;
+    sw_chore sharing; /* in a cluster: reads others' orders, and tells them of this process's clients */
+    char process_name[SW_IDENTITY_TEXT_SIZE];
 } steering;
 
 static sw_fleet *find_fleet(steering *self, sw_slice tenant)
@@ -31,18 +35,14 @@ sw_fleet *sw_steering_fleet(const sw_request *request)
     return find_fleet(sw_subsystem_state(request->collector, &sw_steering_subsystem), request->tenant);
 }
 
-/* Works on a copy, so that replies neither wait for the disk nor give out an order that it then refuses. */
-static sw_status save_with(const sw_request *request, sw_fleet *fleet, sw_order order, sw_slice selector,
-                           sw_order_list *next, sw_buffer *bytes, sw_error *error)
+/* Leaves the earlier ones in `orders`. */
+static void enforce(sw_fleet *fleet, sw_order_list *orders)
 {
-    sw_orders_write(&fleet->orders, bytes);
-    SW_TRY(bytes->failed ? SW_FAIL_MEMORY(error) : sw_orders_read(sw_buffer_slice(bytes), next, error));
-    SW_TRY(sw_orders_add(next, order, selector, error));
-    sw_buffer_clear(bytes);
-    sw_orders_write(next, bytes);
-    sw_blob_key key = {request->tenant, SW_SHELF_SETTINGS, ORDERS_NAME};
-    return bytes->failed ? SW_FAIL_MEMORY(error)
-                         : sw_blobs_put(sw_store_blobs(request->store), key, sw_buffer_slice(bytes), error);
+    pthread_mutex_lock(&fleet->lock);
+    sw_order_list replaced = fleet->orders;
+    fleet->orders = *orders;
+    pthread_mutex_unlock(&fleet->lock);
+    *orders = replaced;
 }
 
 sw_status sw_steering_order(const sw_request *request, sw_order order, sw_slice selector, sw_error *error)
@@ -51,20 +51,46 @@ sw_status sw_steering_order(const sw_request *request, sw_order order, sw_slice 
     if (!fleet)
         return SW_FAIL_MEMORY(error);
     sw_order_list orders = {0};
-    sw_buffer bytes = {0};
     pthread_mutex_lock(&fleet->change_lock);
-    sw_status status = save_with(request, fleet, order, selector, &orders, &bytes, error);
-    if (status == SW_OK) {
-        pthread_mutex_lock(&fleet->lock);
-        sw_order_list replaced = fleet->orders;
-        fleet->orders = orders;
-        pthread_mutex_unlock(&fleet->lock);
-        orders = replaced;
-    }
+    sw_status status =
+        sw_order_files_add(sw_store_blobs(request->store), request->tenant, order, selector, &orders, error);
+    if (status == SW_OK)
+        enforce(fleet, &orders);
     pthread_mutex_unlock(&fleet->change_lock);
     sw_orders_free(&orders);
-    sw_buffer_free(&bytes);
     return status;
+}
+
+static sw_status merge_others(steering *self, sw_slice tenant, sw_client_table *clients, sw_error *error)
+{
+    sw_blob_list files = {0};
+    sw_buffer bytes = {0};
+    sw_status status = sw_blobs_list(self->blobs, tenant, SW_SHELF_CLIENTS, "", &files, error);
+    for (size_t i = 0; status == SW_OK && i < files.count; i++) {
+        status = sw_blobs_get(self->blobs, (sw_blob_key){tenant, SW_SHELF_CLIENTS, files.items[i].name}, &bytes, error);
+        if (status == SW_OK && !sw_clients_merge(clients, sw_buffer_slice(&bytes), sw_clock_now()))
+            status = SW_FAIL_MEMORY(error);
+        status = status == SW_ERR_NOT_FOUND ? SW_OK : status;
+    }
+    sw_buffer_free(&bytes);
+    SW_VEC_FREE(&files);
+    return status;
+}
+
+sw_status sw_steering_clients(const sw_request *request, sw_client_table *clients, sw_error *error)
+{
+    sw_fleet *fleet = sw_steering_fleet(request);
+    sw_buffer own = {.failed = !fleet};
+    if (fleet) {
+        pthread_mutex_lock(&fleet->lock);
+        sw_clients_write(&fleet->clients, request->now_ns, &own);
+        pthread_mutex_unlock(&fleet->lock);
+    }
+    bool merged = !own.failed && sw_clients_merge(clients, sw_buffer_slice(&own), request->now_ns);
+    sw_buffer_free(&own);
+    return merged ? merge_others(sw_subsystem_state(request->collector, &sw_steering_subsystem), request->tenant,
+                                 clients, error)
+                  : SW_FAIL_MEMORY(error);
 }
 
 static void put_standing(sw_json_writer *json, sw_standing standing, int64_t now_ns)
@@ -97,6 +123,7 @@ void sw_steering_answer(const sw_request *request, sw_slice series, sw_json_writ
     bool used_reserve = sw_memory_use_reserve(false);
     sw_clients_note(&fleet->clients, series, client, now_ns);
     sw_memory_use_reserve(used_reserve);
+    fleet->clients_changed = true;
     if (client.takes_orders)
         put_standing(json, sw_orders_decide(&fleet->orders, series, now_ns), now_ns);
     pthread_mutex_unlock(&fleet->lock);
@@ -105,6 +132,7 @@ void sw_steering_answer(const sw_request *request, sw_slice series, sw_json_writ
 static void stop(void *state)
 {
     steering *self = state;
+    sw_chore_stop(&self->sharing);
     for (size_t i = 0; i < self->fleets.count; i++) {
         sw_fleet *fleet = self->fleets.items[i];
         if (fleet) {
@@ -118,18 +146,56 @@ static void stop(void *state)
     sw_free(self);
 }
 
-static sw_status load_orders(steering *self, sw_blobs *blobs, sw_slice tenant, sw_error *error)
+static sw_status reload_orders(steering *self, sw_slice tenant, sw_fleet *fleet, sw_error *error)
 {
-    sw_fleet *fleet = find_fleet(self, tenant);
+    sw_order_list orders = {0};
+    sw_status status = SW_OK;
+    pthread_mutex_lock(&fleet->change_lock);
+    uint64_t generation = sw_blobs_generation(self->blobs, tenant, SW_SHELF_SETTINGS);
+    if (generation != fleet->orders_generation &&
+        (status = sw_order_files_load(self->blobs, tenant, &orders, error)) == SW_OK) {
+        enforce(fleet, &orders);
+        fleet->orders_generation = generation;
+    }
+    pthread_mutex_unlock(&fleet->change_lock);
+    sw_orders_free(&orders);
+    return status;
+}
+
+static sw_status tell_of_clients(steering *self, sw_slice tenant, sw_fleet *fleet, sw_error *error)
+{
     sw_buffer bytes = {0};
-    sw_status status = fleet ? sw_blobs_get(blobs, (sw_blob_key){tenant, SW_SHELF_SETTINGS, ORDERS_NAME}, &bytes, error)
-                             : SW_FAIL_MEMORY(error);
-    if (status == SW_OK)
-        status = sw_orders_read(sw_buffer_slice(&bytes), &fleet->orders, error);
+    pthread_mutex_lock(&fleet->lock);
+    if (fleet->clients_changed)
+        sw_clients_write(&fleet->clients, sw_clock_now(), &bytes);
+    fleet->clients_changed = false;
+    pthread_mutex_unlock(&fleet->lock);
+    sw_status status = bytes.size == 0 || bytes.failed
+                           ? SW_OK
+                           : sw_blobs_put(self->blobs, (sw_blob_key){tenant, SW_SHELF_CLIENTS, self->process_name},
+                                          sw_buffer_slice(&bytes), error);
     sw_buffer_free(&bytes);
-    if (status == SW_ERR_CORRUPT)
-        sw_log(SW_LOG_ERROR, "orders to clients are lost, so disabled ones record again: %s", error->detail);
-    return status == SW_ERR_NOT_FOUND || status == SW_ERR_CORRUPT ? SW_OK : status;
+    return status;
+}
+
+static sw_status share(void *context, bool everything, sw_error *error)
+{
+    (void)everything;
+    steering *self = context;
+    sw_key_set tenants = {0};
+    sw_status status = sw_blobs_list_tenants(self->blobs, SW_SHELF_SETTINGS, &tenants, error);
+    pthread_mutex_lock(&self->lock);
+    for (size_t i = 0; i < self->tenants.keys.count; i++)
+        sw_key_set_add(&tenants, self->tenants.keys.items[i]);
+    pthread_mutex_unlock(&self->lock);
+    for (size_t i = 0; status == SW_OK && i < tenants.keys.count; i++) {
+        sw_fleet *fleet = find_fleet(self, tenants.keys.items[i]);
+        status = fleet ? reload_orders(self, tenants.keys.items[i], fleet, error) : SW_FAIL_MEMORY(error);
+        if (status == SW_OK)
+            status = tell_of_clients(self, tenants.keys.items[i], fleet, error);
+    }
+    sw_key_set_free(&tenants);
+    return status;
 }
 
 static sw_status start(sw_collector *collector, void **state, sw_error *error)
@@ -137,13 +203,18 @@ static sw_status start(sw_collector *collector, void **state, sw_error *error)
     steering *self = *state = sw_alloc(1, sizeof *self);
     if (!self)
         return SW_FAIL_MEMORY(error);
-    pthread_mutex_init(&self->lock, NULL);
-    sw_blobs *blobs = sw_store_blobs(collector->store);
-    sw_key_set tenants = {0};
-    sw_status status = sw_blobs_list_tenants(blobs, SW_SHELF_SETTINGS, &tenants, error);
-    for (size_t i = 0; status == SW_OK && i < tenants.keys.count; i++)
-        status = load_orders(self, blobs, tenants.keys.items[i], error);
-    sw_key_set_free(&tenants);
+    int64_t pause_ns = collector->cluster ? sw_refresh_interval_ns(sw_cluster_get_settings(collector->cluster)) : 0;
+    *self = (steering){.lock = PTHREAD_MUTEX_INITIALIZER,
+                       .blobs = sw_store_blobs(collector->store),
+                       .sharing = {.round = share,
+                                   .context = self,
+                                   .pause_ns = pause_ns,
+                                   .pause_after_failure_ns = pause_ns,
+                                   SW_CHORE_INITIALIZER}};
+    sw_identity_format(sw_identity_random(), self->process_name);
+    sw_status status = sw_chore_run(&self->sharing, true, error);
+    if (status == SW_OK && collector->cluster)
+        status = sw_chore_start(&self->sharing, error);
     if (status != SW_OK)
         stop(self);
     return status;

@@ -66,23 +66,8 @@ typedef struct {
 
 typedef struct {
     SW_VEC(listed_client) clients;
-    sw_arena arena;
+    sw_client_table all;
 } client_listing;
-
-static bool copy_clients(sw_fleet *fleet, int64_t now_ns, client_listing *listing)
-{
-    bool copied = true;
-    pthread_mutex_lock(&fleet->lock);
-    const sw_client_table *table = &fleet->clients;
-    for (size_t i = 0; copied && i < table->clients.count; i++) {
-        if (table->clients.items[i].listed_until_ns < now_ns)
-            continue;
-        listed_client copy = {sw_arena_copy(&listing->arena, table->series.keys.items[i]), table->clients.items[i]};
-        copied = copy.series.data && SW_VEC_PUSH(&listing->clients, copy);
-    }
-    pthread_mutex_unlock(&fleet->lock);
-    return copied;
-}
 
 static int by_service_and_instance(const void *a, const void *b)
 {
@@ -97,7 +82,6 @@ static int by_service_and_instance(const void *a, const void *b)
     return sw_slice_compare(left, right);
 }
 
-/* The selector is tested on a copy, since uploads wait for the fleet's lock. */
 static sw_status list_clients(const sw_request *request, client_listing *listing, sw_error *error)
 {
     sw_selector *selector = NULL;
@@ -106,15 +90,12 @@ static sw_status list_clients(const sw_request *request, client_listing *listing
         sw_error_locate(error, "parameter selector");
         return status;
     }
-    sw_fleet *fleet = sw_steering_fleet(request);
-    status = fleet && copy_clients(fleet, request->now_ns, listing) ? SW_OK : SW_FAIL_MEMORY(error);
-    size_t kept = 0;
-    for (size_t i = 0; status == SW_OK && i < listing->clients.count; i++) {
-        if (sw_selector_selects_series(selector, listing->clients.items[i].series))
-            listing->clients.items[kept++] = listing->clients.items[i];
-        status = sw_request_check(request, error);
+    status = sw_steering_clients(request, &listing->all, error);
+    for (size_t i = 0; status == SW_OK && i < listing->all.clients.count; i++) {
+        listed_client each = {listing->all.series.keys.items[i], listing->all.clients.items[i]};
+        bool fits = !sw_selector_selects_series(selector, each.series) || SW_VEC_PUSH(&listing->clients, each);
+        status = fits ? sw_request_check(request, error) : SW_FAIL_MEMORY(error);
     }
-    listing->clients.count = kept;
     sw_selector_free(selector);
     return status;
 }
@@ -122,7 +103,7 @@ static sw_status list_clients(const sw_request *request, client_listing *listing
 static void free_listing(client_listing *listing)
 {
     SW_VEC_FREE(&listing->clients);
-    sw_arena_free(&listing->arena);
+    sw_clients_free(&listing->all);
 }
 
 static sw_status get_clients(const sw_request *request, sw_response *response, sw_error *error)

@@ -41,7 +41,7 @@ void sw_subsystems_stop(sw_collector *collector)
 
 void sw_subsystems_write_metrics(sw_collector *collector, sw_buffer *out)
 {
-    for (size_t i = 0; i < SW_COUNT(subsystems); i++) {
+    for (size_t i = 0; i < collector->subsystems_started; i++) {
         if (subsystems[i]->write_metrics)
             subsystems[i]->write_metrics(collector->subsystem_states[i], out);
     }

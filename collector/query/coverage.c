@@ -38,6 +38,8 @@ void sw_coverage_write(const sw_coverage *coverage, sw_json_writer *json)
     sw_json_put_integer(json, "repairs", coverage->repairs);
     write_stack_value(coverage, "truncated_value", coverage->truncated_value, json);
     write_stack_value(coverage, "unsymbolized_value", coverage->unsymbolized_value, json);
+    if (coverage->lags)
+        sw_json_put_integer(json, "complete_until_ns", coverage->complete_until_ns);
     sw_json_open_array(json, "unreadable");
     for (size_t i = 0; i < coverage->unreadable.keys.count; i++)
         sw_json_put_string(json, NULL, coverage->unreadable.keys.items[i]);

@@ -19,6 +19,8 @@ typedef struct {
     sw_sum truncated_value;    /* in stacks that were cut short */
     sw_sum unsymbolized_value; /* in stacks whose innermost code frame has no function name */
     sw_key_set unreadable;     /* chunks and journal records that the answer may lack */
+    bool lags;                 /* in a cluster: uploads acknowledged after `complete_until_ns` may be missing */
+    int64_t complete_until_ns;
 } sw_coverage;
 
 void sw_coverage_add(sw_coverage *coverage, int64_t upload_count, const sw_losses *losses);

@@ -66,6 +66,10 @@ sw_status sw_scan_open(const sw_selection *selection, sw_coverage *coverage, sw_
         return SW_FAIL_MEMORY(error);
     (*scan)->selection = *selection;
     (*scan)->coverage = coverage;
+    if (!coverage->lags) {
+        coverage->complete_until_ns = sw_store_complete_until(selection->store);
+        coverage->lags = coverage->complete_until_ns != SW_ABSENT;
+    }
     if (sw_symbol_store_has_any(selection->symbols, selection->tenant))
         (*scan)->resolver = (sw_resolver){.symbols = selection->symbols, .tenant = selection->tenant};
     sw_status status = prepare(*scan, error);

@@ -1,6 +1,7 @@
 #include "store/blob_index.h"
 
 #include <stdatomic.h>
+#include <stdio.h>
 
 /* A file takes whole blocks, and a flood of tiny ones must not escape --max-disk. */
 #define BLOCK_BYTES 4096
@@ -36,7 +37,8 @@ sw_blob_shelf *sw_blob_index_shelf(sw_blob_index *index, sw_slice tenant, sw_she
     return number == SW_NO_KEY ? NULL : &index->shelves.items[number * SW_SHELVES + shelf];
 }
 
-size_t sw_blob_shelf_seek(const sw_blob_shelf *shelf, const char *name)
+/* The position of the first entry whose name is not before this one. */
+static size_t seek(const sw_blob_shelf *shelf, const char *name)
 {
     size_t low = 0;
     for (size_t high = shelf->entries.count; low < high;) {
@@ -52,9 +54,40 @@ size_t sw_blob_shelf_seek(const sw_blob_shelf *shelf, const char *name)
 const sw_blob_entry *sw_blob_index_find(sw_blob_index *index, sw_blob_key key)
 {
     const sw_blob_shelf *shelf = sw_blob_index_shelf(index, key.tenant, key.shelf);
-    size_t at = shelf ? sw_blob_shelf_seek(shelf, key.name) : 0;
+    size_t at = shelf ? seek(shelf, key.name) : 0;
     bool found = shelf && at < shelf->entries.count && strcmp(shelf->entries.items[at]->name, key.name) == 0;
     return found ? shelf->entries.items[at] : NULL;
+}
+
+void sw_blob_entry_describe(const sw_blob_entry *entry, sw_blob_info *info)
+{
+    *info = (sw_blob_info){.size = entry->size, .arrival_ns = entry->arrival_ns};
+    snprintf(info->name, sizeof info->name, "%s", entry->name);
+}
+
+bool sw_blob_index_list(sw_blob_index *index, sw_blob_key prefix, size_t count_max, sw_blob_list *list)
+{
+    const sw_blob_shelf *shelf = sw_blob_index_shelf(index, prefix.tenant, prefix.shelf);
+    for (size_t at = shelf ? seek(shelf, prefix.name) : 0; shelf && at < shelf->entries.count && count_max > 0;
+         at++, count_max--) {
+        const sw_blob_entry *entry = shelf->entries.items[at];
+        if (!sw_slice_starts_with(sw_text(entry->name), prefix.name))
+            break;
+        if (!SW_VEC_RESERVE(list, 1))
+            return false;
+        sw_blob_entry_describe(entry, &list->items[list->count++]);
+    }
+    return true;
+}
+
+bool sw_blob_index_list_tenants(sw_blob_index *index, sw_shelf shelf, sw_key_set *tenants)
+{
+    for (size_t i = 0; i < index->tenants.keys.count; i++) {
+        if (index->shelves.items[i * SW_SHELVES + shelf].entries.count &&
+            sw_key_set_add(tenants, index->tenants.keys.items[i]) == SW_NO_KEY)
+            return false;
+    }
+    return true;
 }
 
 sw_blob_entry *sw_blob_index_prepare(sw_blob_index *index, sw_blob_key key, uint64_t size, int64_t arrival_ns)
@@ -93,7 +126,7 @@ void sw_blob_index_commit(sw_blob_index *index, sw_shelf shelf_id, sw_blob_entry
 {
     sw_blob_index_remove(index, (sw_blob_key){entry->tenant, shelf_id, entry->name});
     sw_blob_shelf *shelf = sw_blob_index_shelf(index, entry->tenant, shelf_id);
-    size_t at = sw_blob_shelf_seek(shelf, entry->name);
+    size_t at = seek(shelf, entry->name);
     sw_blob_entry **entries = shelf->entries.items;
     memmove((void *)(entries + at + 1), (void *)(entries + at), (shelf->entries.count - at) * sizeof(void *));
     entries[at] = entry;
@@ -116,7 +149,7 @@ void sw_blob_index_remove(sw_blob_index *index, sw_blob_key key)
     if (!sw_blob_index_find(index, key))
         return;
     sw_blob_shelf *shelf = sw_blob_index_shelf(index, key.tenant, key.shelf);
-    size_t at = sw_blob_shelf_seek(shelf, key.name);
+    size_t at = seek(shelf, key.name);
     sw_blob_entry **entries = shelf->entries.items;
     sw_blob_entry *entry = entries[at];
     shelf->entries.count--;

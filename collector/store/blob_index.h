@@ -32,10 +32,13 @@ void sw_blob_index_free(sw_blob_index *index);
 /* NULL for a tenant that never had a blob. Valid until the next sw_blob_index_prepare. */
 sw_blob_shelf *sw_blob_index_shelf(sw_blob_index *index, sw_slice tenant, sw_shelf shelf);
 
-/* The position of the first entry whose name is not before this one. */
-size_t sw_blob_shelf_seek(const sw_blob_shelf *shelf, const char *name);
-
 const sw_blob_entry *sw_blob_index_find(sw_blob_index *index, sw_blob_key key);
+
+/* Each appends, and is false when memory runs out. */
+bool sw_blob_index_list(sw_blob_index *index, sw_blob_key prefix, size_t count_max, sw_blob_list *list);
+bool sw_blob_index_list_tenants(sw_blob_index *index, sw_shelf shelf, sw_key_set *tenants);
+
+void sw_blob_entry_describe(const sw_blob_entry *entry, sw_blob_info *info);
 
 /* Takes all the memory that adding a blob needs, so that nothing can fail once its file is written. NULL when memory
  * runs out. The entry then goes to exactly one of the next two. */

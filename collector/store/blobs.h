@@ -2,7 +2,8 @@
  *
  * Each is checksummed, appears whole or not at all, and is durable once its call returns SW_OK. All count towards
  * --max-disk. A name is 1 to 160 letters, digits, '-', '_' and '.', neither starting with '.' nor ending in ".tmp".
- * One that does not exist gives SW_ERR_NOT_FOUND. */
+ * One that does not exist gives SW_ERR_NOT_FOUND. Finding and listing touch no disk; in a cluster they ask the bucket,
+ * except for symbols and settings. */
 #pragma once
 
 #include "store/files.h"
@@ -16,6 +17,7 @@ typedef enum {
     SW_SHELF_REPORTS,  /* removed by --retention and --max-disk, in order of arrival along with the chunks */
     SW_SHELF_SYMBOLS,  /* never removed; SW_ERR_LIMIT past half of --max-disk */
     SW_SHELF_SETTINGS, /* small, and never removed */
+    SW_SHELF_CLIENTS,  /* what the processes of a cluster tell one another; removed after an hour */
     SW_SHELVES,
 } sw_shelf;
 
@@ -42,7 +44,7 @@ sw_status sw_blobs_add(sw_blobs *blobs, sw_blob_key key, sw_slice content, bool 
 /* Replaces what `content` holds. SW_ERR_CORRUPT if the file is damaged. */
 sw_status sw_blobs_get(sw_blobs *blobs, sw_blob_key key, sw_buffer *content, sw_error *error);
 
-/* Touches no disk. `info` may be NULL. */
+/* `info` may be NULL. */
 bool sw_blobs_find(sw_blobs *blobs, sw_blob_key key, sw_blob_info *info);
 
 /* Moves a file to another shelf, where it keeps its name and arrival, and replaces any other. After a crash during
@@ -51,7 +53,7 @@ sw_status sw_blobs_move(sw_blobs *blobs, sw_blob_key key, sw_shelf to, sw_error 
 
 sw_status sw_blobs_remove(sw_blobs *blobs, sw_blob_key key, sw_error *error);
 
-/* Appends the shelf's files whose names start with `prefix`, in order of name. Touches no disk. */
+/* Appends the shelf's files whose names start with `prefix`, in order of name. */
 sw_status sw_blobs_list(sw_blobs *blobs, sw_slice tenant, sw_shelf shelf, const char *prefix, sw_blob_list *list,
                         sw_error *error);
 
@@ -61,20 +63,3 @@ sw_status sw_blobs_list_tenants(sw_blobs *blobs, sw_shelf shelf, sw_key_set *ten
 /* 0 while the tenant's shelf is empty. Otherwise it changes whenever the shelf does, and never to a number that any
  * shelf has had in this process, so it can key a cache. */
 uint64_t sw_blobs_generation(sw_blobs *blobs, sw_slice tenant, sw_shelf shelf);
-
-/* The rest is for the store itself. */
-
-/* Unless `read_only`, this removes what writers left unfinished. */
-sw_status sw_blobs_open(const sw_files *files, const char *data_directory, uint64_t disk_bytes_max, bool read_only,
-                        sw_blobs **opened, sw_error *error);
-void sw_blobs_close(sw_blobs *blobs);
-
-uint64_t sw_blobs_bytes(sw_blobs *blobs);
-
-/* INT64_MAX if there is no report. */
-int64_t sw_blobs_oldest_report_ns(sw_blobs *blobs);
-sw_status sw_blobs_remove_oldest_report(sw_blobs *blobs, sw_error *error);
-
-/* Reads every file, and calls `found` for each that is damaged. */
-sw_status sw_blobs_verify(sw_blobs *blobs, void (*found)(void *context, const char *path, const char *problem),
-                          void *context, uint64_t *file_count, sw_error *error);

@@ -10,7 +10,7 @@ void sw_catalog_init(sw_catalog *catalog, const sw_store_options *options)
 
 void sw_catalog_free(sw_catalog *catalog)
 {
-    sw_blobs_close(catalog->shared.blobs);
+    sw_blob_directory_close(catalog->shared.blobs);
     for (size_t i = 0; i < catalog->partitions.count; i++)
         sw_partition_destroy(catalog->partitions.items[i]);
     SW_VEC_FREE(&catalog->partitions);

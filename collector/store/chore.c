@@ -18,7 +18,8 @@ sw_status sw_chore_run(sw_chore *chore, bool everything, sw_error *error)
 /* With the lock held. A pause after a failure is not cut short by being woken. */
 static void rest(sw_chore *chore, bool failed)
 {
-    struct timespec deadline = sw_clock_deadline(failed ? chore->pause_after_failure_ns : SW_SECOND);
+    int64_t usual_ns = chore->pause_ns ? chore->pause_ns : SW_SECOND;
+    struct timespec deadline = sw_clock_deadline(failed ? chore->pause_after_failure_ns : usual_ns);
     while (!chore->stopping && (failed || !chore->wanted) &&
            pthread_cond_clockwait(&chore->woken, &chore->lock, CLOCK_MONOTONIC, &deadline) == 0) {
     }

@@ -1,4 +1,4 @@
-/* Work that is done in rounds, one at a time: by a thread of its own each second or when woken, or by a caller. */
+/* Work that is done in rounds, one at a time: by a thread of its own after each pause or when woken, or by a caller. */
 #pragma once
 
 #include <pthread.h>
@@ -12,6 +12,7 @@ typedef struct {
     /* Set by the owner. */
     sw_status (*round)(void *context, bool everything, sw_error *error);
     void *context;
+    int64_t pause_ns; /* 0 for a second */
     int64_t pause_after_failure_ns;
 
     atomic_bool stopping;

@@ -12,6 +12,10 @@
  * so. */
 #define QUIET_ROWS_MAX ((int64_t)1 << 24)
 
+/* A shard seals every few seconds, and would otherwise rewrite a service's symbols each time. */
+#define SHARD_MERGED_MIN 6
+#define SHARD_QUIET_AFTER (5 * SW_MINUTE)
+
 #define ROWS_MAX ((int64_t)1 << 28)
 #define UPLOADS_MAX ((int64_t)1 << 19)
 #define SYMBOL_BYTES_MAX ((int64_t)64 << 20)
@@ -57,12 +61,16 @@ static run run_ending_at(const sw_partition *partition, size_t last, bool eager)
     sw_chunk *const *chunks = partition->chunks.items;
     int64_t period = period_of(options, chunks[last]->footer.facts.last_arrival_ms);
     bool takes_any = eager || period < period_of(options, sw_clock_now() / SW_MILLISECOND);
+    bool is_shard = options->shard.clock_ns;
+    bool is_quiet =
+        !partition->oldest_head &&
+        (!is_shard || sw_clock_now() - chunks[last]->footer.facts.last_arrival_ms * SW_MILLISECOND > SHARD_QUIET_AFTER);
     weight sum = with_chunk((weight){0}, chunks[last]);
     size_t first = last;
     for (; first > 0; first--) {
         const sw_chunk *older = chunks[first - 1];
         bool worthwhile = takes_any || older->size <= GROWTH * sum.size ||
-                          (!partition->oldest_head && with_chunk(sum, older).rows <= QUIET_ROWS_MAX);
+                          (is_quiet && with_chunk(sum, older).rows <= QUIET_ROWS_MAX);
         /* A gap in the numbers may be a chunk that is unreadable today, and that a merged one would supersede. */
         if (older->unmergeable || older->footer.facts.last_number + 1 != chunks[first]->footer.facts.first_number ||
             period_of(options, older->footer.facts.last_arrival_ms) != period || !worthwhile ||
@@ -70,6 +78,8 @@ static run run_ending_at(const sw_partition *partition, size_t last, bool eager)
             break;
         sum = with_chunk(sum, older);
     }
+    if (is_shard && !takes_any && !is_quiet && last - first + 1 < SHARD_MERGED_MIN)
+        first = last;
     return (run){.first = first, .count = last - first + 1};
 }
 

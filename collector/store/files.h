@@ -57,6 +57,8 @@ sw_status sw_files_read_all(const sw_files *files, const char *path, sw_buffer *
 /* Syncs and closes `file`, open at `path` + SW_UNFINISHED_SUFFIX, and durably gives it the name `path`. */
 sw_status sw_files_publish(const sw_files *files, int file, const char *path, sw_error *error);
 
+#define SW_ENVELOPE_BYTES 24 /* besides its content */
+
 /* An envelope is an 8-byte magic, a version, the content and a checksum of those. `out` must be empty. */
 void sw_envelope_wrap(const char magic[8], uint64_t version, sw_slice content, sw_buffer *out);
 

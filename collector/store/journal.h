@@ -56,3 +56,6 @@ typedef struct {
  * NULL it only replays, and writes nothing. */
 sw_status sw_file_journal_open(const sw_files *files, const char *data_directory, sw_journal_replay *replay,
                                sw_journal **opened, sw_error *error);
+
+/* For a store whose uploads are durable before they reach it. It keeps nothing, and calls `done` within `append`. */
+sw_journal *sw_upstream_journal(void);

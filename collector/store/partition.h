@@ -5,6 +5,8 @@
  * them all. The journal's thread only sets a flag on success; the next holder of the lock makes the upload visible. */
 #pragma once
 
+#include "base/clock.h"
+#include "store/blob_directory.h"
 #include "store/chunk.h"
 #include "store/head.h"
 #include "store/identities.h"
@@ -17,9 +19,15 @@ typedef struct {
     sw_store_options options;
     sw_chunk_store *objects;
     sw_journal *journal;
-    sw_blobs *blobs;
+    sw_blob_directory *blobs;
     sw_cache cache;
 } sw_shared;
+
+/* The time by which what is remembered of uploads expires. */
+static inline int64_t sw_shared_now(const sw_shared *shared)
+{
+    return shared->options.shard.clock_ns ? *shared->options.shard.clock_ns : sw_clock_now();
+}
 
 typedef struct sw_waiting_upload {
     struct sw_waiting_upload *next;
@@ -38,7 +46,7 @@ typedef struct {
     sw_slice tenant;
     sw_slice service;
     const char *folder;
-    sw_damage_list damaged;
+    sw_damage_list damaged; /* a mirror adds to it, under the lock */
 
     /* These may be read without the lock. */
     _Atomic int64_t durable_number;

@@ -247,7 +247,7 @@ static sw_status recall_segment(sw_partition *partition, sw_segment *segment, in
 
 static sw_status recall_identities(sw_catalog *catalog, sw_partition *partition, sw_error *error)
 {
-    int64_t since_ms = (sw_clock_now() - catalog->shared.options.retry_window_ns) / SW_MILLISECOND;
+    int64_t since_ms = (sw_shared_now(&catalog->shared) - catalog->shared.options.retry_window_ns) / SW_MILLISECOND;
     sw_snapshot *snapshot = sw_catalog_snapshot(catalog, partition);
     sw_status status = snapshot ? SW_OK : SW_FAIL_MEMORY(error);
     for (size_t i = 0; status == SW_OK && i < snapshot->segment_count; i++) {
@@ -277,8 +277,8 @@ sw_status sw_catalog_recover(sw_catalog *catalog, bool read_only, sw_journal_rep
     sw_shared *shared = &catalog->shared;
     const sw_store_options *options = &shared->options;
     SW_TRY(sw_chunk_directory_open(options->files, options->directory, read_only, &shared->objects, error));
-    SW_TRY(
-        sw_blobs_open(options->files, options->directory, options->disk_bytes_max, read_only, &shared->blobs, error));
+    SW_TRY(sw_blob_directory_open(options->files, options->directory, options->disk_bytes_max, read_only,
+                                  &shared->blobs, error));
     sw_key_set folders = {0};
     sw_status status = shared->objects->list(shared->objects, "", &folders, error);
     for (size_t i = 0; status == SW_OK && i < folders.keys.count; i++)
@@ -288,8 +288,11 @@ sw_status sw_catalog_recover(sw_catalog *catalog, bool read_only, sw_journal_rep
 
     replayer state = {.catalog = catalog};
     *replay = (sw_journal_replay){.record = replay_record, .damage = note_journal_damage, .context = &state};
-    status =
-        sw_file_journal_open(options->files, options->directory, replay, read_only ? NULL : &shared->journal, error);
+    if (options->shard.clock_ns)
+        shared->journal = sw_upstream_journal();
+    else
+        status = sw_file_journal_open(options->files, options->directory, replay, read_only ? NULL : &shared->journal,
+                                      error);
     replay->context = NULL;
     if (status == SW_OK && state.out_of_memory)
         status = SW_FAIL_MEMORY(error);

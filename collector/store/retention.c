@@ -53,7 +53,7 @@ static bool is_past_retention(sw_partition *partition, int64_t kept_since_ms)
 static uint64_t survey_disk(sw_catalog *catalog, sw_partition **oldest, int64_t *oldest_ms)
 {
     const sw_shared *shared = &catalog->shared;
-    uint64_t disk_bytes = shared->journal->stats(shared->journal).bytes + sw_blobs_bytes(shared->blobs);
+    uint64_t disk_bytes = shared->journal->stats(shared->journal).bytes + sw_blob_directory_bytes(shared->blobs);
     sw_partition *partition = NULL;
     *oldest = NULL;
     *oldest_ms = INT64_MAX;
@@ -68,13 +68,13 @@ static uint64_t survey_disk(sw_catalog *catalog, sw_partition **oldest, int64_t 
 
 static sw_status enforce_disk_cap(sw_catalog *catalog, _Atomic uint64_t *expired, uint64_t *reports, sw_error *error)
 {
-    sw_blobs *blobs = catalog->shared.blobs;
+    sw_blob_directory *blobs = catalog->shared.blobs;
     sw_partition *oldest = NULL;
     int64_t oldest_ms = 0;
     while (survey_disk(catalog, &oldest, &oldest_ms) > catalog->shared.options.disk_bytes_max) {
-        int64_t report_ns = sw_blobs_oldest_report_ns(blobs);
+        int64_t report_ns = sw_blob_directory_oldest_report_ns(blobs);
         if (report_ns != INT64_MAX && report_ns / SW_MILLISECOND <= oldest_ms) {
-            SW_TRY(sw_blobs_remove_oldest_report(blobs, error));
+            SW_TRY(sw_blob_directory_remove_oldest_report(blobs, error));
             ++*reports;
         } else if (oldest) {
             SW_TRY(remove_oldest_chunk(oldest, "--max-disk", error));
@@ -94,8 +94,8 @@ static sw_status enforce_retention(sw_catalog *catalog, _Atomic uint64_t *expire
         for (; is_past_retention(partition, kept_since_ns / SW_MILLISECOND); ++*expired)
             SW_TRY(remove_oldest_chunk(partition, "--retention", error));
     }
-    for (; sw_blobs_oldest_report_ns(catalog->shared.blobs) < kept_since_ns; ++*reports)
-        SW_TRY(sw_blobs_remove_oldest_report(catalog->shared.blobs, error));
+    for (; sw_blob_directory_oldest_report_ns(catalog->shared.blobs) < kept_since_ns; ++*reports)
+        SW_TRY(sw_blob_directory_remove_oldest_report(catalog->shared.blobs, error));
     return SW_OK;
 }
 

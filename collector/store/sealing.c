@@ -152,7 +152,7 @@ typedef struct {
 
 static sw_status tend_partition(sw_partition *partition, const due_rule *due, _Atomic uint64_t *sealed, sw_error *error)
 {
-    int64_t now_ns = sw_clock_now();
+    int64_t now_ns = sw_shared_now(partition->shared);
     sw_partition_lock(partition);
     const sw_head *open = partition->open_head;
     if (open && (open->created_ns <= due->created_before_ns || open->journal_mark < due->marked_before ||

@@ -1,31 +1,17 @@
 #include "store/store.h"
 
-#include <errno.h>
 #include <inttypes.h>
-#include <semaphore.h>
 
 #include "base/clock.h"
 #include "base/log.h"
 #include "store/apply.h"
-#include "store/chore.h"
 #include "store/compaction.h"
 #include "store/ledger.h"
 #include "store/recovery.h"
 #include "store/retention.h"
 #include "store/sealing.h"
-
-struct sw_store {
-    sw_catalog catalog;
-    int lock_file;
-    /* Two chores, so that a long merge never keeps a full head waiting. */
-    sw_chore sealing;
-    sw_chore compaction;
-    _Atomic uint64_t seals;
-    _Atomic uint64_t merges;
-    _Atomic uint64_t expired_chunks;
-    sw_journal_entry probe;
-    atomic_bool probing;
-};
+#include "store/store_state.h"
+#include "store/waiter.h"
 
 sw_store_options sw_store_options_default(const char *directory, size_t memory_bytes)
 {
@@ -147,6 +133,11 @@ sw_status sw_store_open(const sw_store_options *options, sw_store **opened, sw_e
 
 sw_status sw_store_close(sw_store *store, sw_error *error)
 {
+    if (store->remote) {
+        sw_catalog_free(&store->catalog);
+        sw_free(store);
+        return SW_OK;
+    }
     sw_journal *journal = store->catalog.shared.journal;
     sw_chore_stop(&store->compaction);
     sw_chore_stop(&store->sealing);
@@ -159,7 +150,10 @@ sw_status sw_store_close(sw_store *store, sw_error *error)
 
 sw_blobs *sw_store_blobs(sw_store *store)
 {
-    return store->catalog.shared.blobs;
+    const sw_shared *shared = &store->catalog.shared;
+    if (store->remote)
+        return store->remote->blobs;
+    return shared->options.shard.blobs ? shared->options.shard.blobs : sw_blob_directory_blobs(shared->blobs);
 }
 
 static bool holds_data(const sw_partition *partition)
@@ -167,26 +161,38 @@ static bool holds_data(const sw_partition *partition)
     return partition->head_bytes || partition->chunk_count;
 }
 
-/* Uploads that race may together pass the limit on services by a few. */
-static sw_status find_partition(sw_store *store, const sw_recording *recording, sw_partition **found, sw_error *error)
+/* Uploads that race may together pass the limit by a few. */
+sw_status sw_store_admits(sw_store *store, sw_slice tenant, sw_slice service, sw_error *error)
 {
     sw_catalog *catalog = &store->catalog;
-    const sw_partition *partition = *found = sw_catalog_find(catalog, recording->tenant, recording->service);
-    if (partition)
-        return SW_OK;
     size_t limit = catalog->shared.options.tenant_services_max;
+    if (limit == 0 || store->remote || sw_catalog_find(catalog, tenant, service))
+        return SW_OK;
     size_t services = 0;
-    for (size_t i = 0; limit && (partition = sw_catalog_at(catalog, i)); i++)
-        services += holds_data(partition) && sw_slice_equal(partition->tenant, recording->tenant);
-    if (limit && services >= limit)
-        return SW_FAIL(error, SW_ERR_LIMIT,
-                       "the tenant has data of %zu services, which is the limit (--tenant-services)", limit);
-    *found = sw_catalog_find_or_add(catalog, recording->tenant, recording->service);
+    const sw_partition *partition = NULL;
+    for (size_t i = 0; (partition = sw_catalog_at(catalog, i)); i++)
+        services += holds_data(partition) && sw_slice_equal(partition->tenant, tenant);
+    if (services < limit)
+        return SW_OK;
+    return SW_FAIL(error, SW_ERR_LIMIT, "the tenant has data of %zu services, which is the limit (--tenant-services)",
+                   limit);
+}
+
+static sw_status find_partition(sw_store *store, const sw_recording *recording, sw_partition **found, sw_error *error)
+{
+    if ((*found = sw_catalog_find(&store->catalog, recording->tenant, recording->service)))
+        return SW_OK;
+    SW_TRY(sw_store_admits(store, recording->tenant, recording->service, error));
+    *found = sw_catalog_find_or_add(&store->catalog, recording->tenant, recording->service);
     return *found ? SW_OK : SW_FAIL_MEMORY(error);
 }
 
 void sw_store_apply(sw_store *store, sw_recording *recording, bool more_coming, sw_upload_done *done, void *context)
 {
+    if (store->remote && !recording->holds_nothing) {
+        store->remote->apply(store->remote, recording, done, context);
+        return;
+    }
     sw_upload_outcome outcome = {0};
     sw_partition *partition = NULL;
     if (!recording->holds_nothing)
@@ -197,27 +203,44 @@ void sw_store_apply(sw_store *store, sw_recording *recording, bool more_coming, 
         sw_chore_wake(&store->sealing);
 }
 
-typedef struct {
-    sem_t finished;
-    sw_upload_outcome outcome;
-} waiter;
-
-static void wake_waiter(void *context, const sw_upload_outcome *outcome)
-{
-    waiter *waiting = context;
-    waiting->outcome = *outcome;
-    sem_post(&waiting->finished);
-}
-
 sw_upload_outcome sw_store_apply_and_wait(sw_store *store, sw_recording *recording)
 {
-    waiter waiting = {0};
-    sem_init(&waiting.finished, 0, 0);
-    sw_store_apply(store, recording, false, wake_waiter, &waiting);
-    while (sem_wait(&waiting.finished) != 0 && errno == EINTR) {
-    }
-    sem_destroy(&waiting.finished);
-    return waiting.outcome;
+    sw_waiter waiter;
+    sw_waiter_init(&waiter);
+    sw_store_apply(store, recording, false, sw_waiter_wake, &waiter);
+    return sw_waiter_wait(&waiter);
+}
+
+bool sw_store_knows_repeats(const sw_store *store)
+{
+    return !store->remote;
+}
+
+int64_t sw_store_complete_until(const sw_store *store)
+{
+    return store->remote ? store->complete_until_ns : SW_ABSENT;
+}
+
+int64_t sw_store_number_base(const sw_store *store)
+{
+    return store->catalog.shared.options.shard.number_base;
+}
+
+static sw_status check_readable(const sw_store *store, sw_error *error)
+{
+    if (store->remote && !store->remote->chunks)
+        return SW_FAIL(error, SW_ERR_NOT_FOUND, "this is a gateway, which only takes uploads; ask a querier");
+    if (store->remote && store->complete_until_ns == SW_ABSENT)
+        return SW_FAIL(error, SW_ERR_BUSY, "the querier has not yet read every shard's manifest");
+    return SW_OK;
+}
+
+sw_status sw_store_check_ready(sw_store *store, sw_error *error)
+{
+    if (store->remote)
+        return store->remote->chunks ? check_readable(store, error) : SW_OK;
+    sw_journal *journal = store->catalog.shared.journal;
+    return journal->stats(journal).writable ? SW_OK : SW_FAIL(error, SW_ERR_IO, "the last write to the journal failed");
 }
 
 static int by_names(const void *a, const void *b)
@@ -230,6 +253,7 @@ static int by_names(const void *a, const void *b)
 
 sw_status sw_store_list(sw_store *store, sw_slice tenant, sw_partition_list *list, sw_error *error)
 {
+    SW_TRY(check_readable(store, error));
     const sw_partition *partition = NULL;
     for (size_t i = 0; (partition = sw_catalog_at(&store->catalog, i)); i++) {
         sw_partition_info info = {partition->tenant, partition->service, partition->durable_number};
@@ -242,6 +266,7 @@ sw_status sw_store_list(sw_store *store, sw_slice tenant, sw_partition_list *lis
 
 sw_status sw_store_snapshot(sw_store *store, sw_slice tenant, sw_slice service, sw_snapshot **snapshot, sw_error *error)
 {
+    SW_TRY(check_readable(store, error));
     sw_partition *partition = sw_catalog_find(&store->catalog, tenant, service);
     *snapshot = partition ? sw_catalog_snapshot(&store->catalog, partition)
                           : sw_partition_snapshot(&(sw_partition){0}, 0, 0, 0, &store->catalog.damaged);
@@ -254,6 +279,8 @@ sw_status sw_store_delete(sw_store *store, sw_slice tenant, sw_slice service, co
     sw_partition *partition = sw_catalog_find(&store->catalog, tenant, service);
     if (!partition || count == 0)
         return SW_OK;
+    if (store->remote)
+        return store->remote->delete_uploads(store->remote, tenant, service, uploads, count, error);
     SW_TRY(sw_ledger_delete(partition, uploads, count, error));
     sw_chore_wake(&store->compaction);
     return SW_OK;
@@ -285,11 +312,12 @@ sw_status sw_store_maintain(sw_store *store, sw_error *error)
 sw_store_stats sw_store_get_stats(sw_store *store)
 {
     sw_shared *shared = &store->catalog.shared;
-    sw_journal_stats journal = shared->journal->stats(shared->journal);
+    sw_journal_stats journal =
+        store->remote ? (sw_journal_stats){.writable = true} : shared->journal->stats(shared->journal);
     /* In this order, since sealing wakes compaction before it ends. */
     bool due = sw_chore_is_due(&store->sealing) || sw_chore_is_due(&store->compaction);
     sw_store_stats stats = {.journal_bytes = journal.bytes,
-                            .blob_bytes = sw_blobs_bytes(shared->blobs),
+                            .blob_bytes = store->remote ? 0 : sw_blob_directory_bytes(shared->blobs),
                             .cache_bytes = sw_cache_bytes(&shared->cache),
                             .damaged = store->catalog.damaged.count,
                             .journal_syncs = journal.syncs,
@@ -304,7 +332,7 @@ sw_store_stats sw_store_get_stats(sw_store *store)
         stats.head_bytes += partition->head_bytes;
         stats.chunks += partition->chunk_count;
         stats.chunk_bytes += partition->chunk_bytes;
-        stats.damaged += partition->damaged.count;
+        stats.damaged += store->remote ? 0 : partition->damaged.count;
     }
     return stats;
 }

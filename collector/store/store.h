@@ -13,6 +13,14 @@
 
 typedef struct sw_store sw_store;
 
+/* For a store that is one shard of a cluster, and zeroed otherwise. Its uploads are durable before they reach it, so it
+ * has no journal. */
+typedef struct {
+    int64_t number_base;             /* its uploads are numbered from the next */
+    const _Atomic int64_t *clock_ns; /* how far in time it has come, which is behind while it catches up */
+    sw_blobs *blobs;
+} sw_store_shard;
+
 typedef struct {
     const char *directory;
     const sw_files *files;
@@ -26,6 +34,7 @@ typedef struct {
     /* Deleted and expired uploads stay until sw_store_forwarded passes them, since Kafka gets totals as ingested. */
     bool forwarding;
     bool background; /* seal, compact and expire on a thread of its own; otherwise only when asked */
+    sw_store_shard shard;
 } sw_store_options;
 
 /* Defaults that suit a collector that may use `memory_bytes`. */
@@ -54,6 +63,21 @@ typedef void sw_upload_done(void *context, const sw_upload_outcome *outcome);
  * `done` is called exactly once, on this thread or, perhaps before this call returns, on the journal's. It must be
  * quick, and must not call the store. The recording is no longer touched once it has been called. */
 void sw_store_apply(sw_store *store, sw_recording *recording, bool more_coming, sw_upload_done *done, void *context);
+
+/* Whether sw_store_apply would take an upload of this service: SW_ERR_LIMIT if it is one too many for its tenant. */
+sw_status sw_store_admits(sw_store *store, sw_slice tenant, sw_slice service, sw_error *error);
+
+/* False in a cluster, where repeats are dropped later, and no outcome says `duplicate`. */
+bool sw_store_knows_repeats(const sw_store *store);
+
+/* Queries see every upload that was acknowledged before this time. SW_ABSENT if they see all. */
+int64_t sw_store_complete_until(const sw_store *store);
+
+/* SW_OK unless uploads or queries would be told to try again. It never blocks. */
+sw_status sw_store_check_ready(sw_store *store, sw_error *error);
+
+/* Uploads are numbered from the next. */
+int64_t sw_store_number_base(const sw_store *store);
 
 /* sw_store_apply, waiting for the outcome. */
 sw_upload_outcome sw_store_apply_and_wait(sw_store *store, sw_recording *recording);

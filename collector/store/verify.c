@@ -111,7 +111,7 @@ sw_status sw_store_verify(const char *directory, const sw_files *files,
     for (size_t i = 0; status == SW_OK && i < catalog.partitions.count; i++)
         status = check_partition(&check, &catalog, catalog.partitions.items[i], error);
     if (status == SW_OK)
-        status = sw_blobs_verify(catalog.shared.blobs, report_blob, &check, &report->blobs, error);
+        status = sw_blob_directory_verify(catalog.shared.blobs, report_blob, &check, &report->blobs, error);
     sw_catalog_free(&catalog);
     files->close(files, lock_file);
     return status;

@@ -99,9 +99,9 @@ def test_a_bad_order_is_refused(module_collector, parameters, words):
 
 
 def test_orders_are_limited_and_can_always_be_cleared(collector):
-    for number in range(256):
+    for number in range(64):
         order(collector, action="disable", selector=f'{{instance="{number}"}}')
-    assert "256 orders" in collector.request("POST", "/v1/orders", action="disable", selector='{a="b"}').problem(413)
+    assert "64 orders" in collector.request("POST", "/v1/orders", action="disable", selector='{a="b"}').problem(413)
     order(collector, action="enable")
     assert orders(collector) == []
 

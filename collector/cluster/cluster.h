@@ -1,0 +1,29 @@
+/* One process's part in a cluster. docs/cluster.md has the design.
+ *
+ *     gateways -> Kafka topic -> builders -> S3 bucket -> queriers
+ *
+ * To the rest of the collector it is a store like any other. */
+#pragma once
+
+#include "cluster/builder.h"
+
+typedef struct sw_cluster sw_cluster;
+
+/* Fails if the bucket or, but for a querier, Kafka cannot be reached. */
+sw_status sw_cluster_join(const sw_cluster_settings *settings, sw_cluster **joined, sw_error *error);
+
+/* After the last use of its store. */
+void sw_cluster_leave(sw_cluster *cluster);
+
+/* A gateway's takes uploads, and a querier's also answers queries. A builder's does neither. */
+sw_store *sw_cluster_store(sw_cluster *cluster);
+
+const sw_cluster_settings *sw_cluster_get_settings(const sw_cluster *cluster);
+
+typedef struct {
+    sw_bucket_stats bucket;
+    sw_object_cache_stats cache;
+    sw_builder_stats builder; /* a builder's only */
+} sw_cluster_stats;
+
+sw_cluster_stats sw_cluster_get_stats(sw_cluster *cluster);

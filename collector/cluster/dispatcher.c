@@ -1,0 +1,175 @@
+#include "cluster/dispatcher.h"
+
+#include <pthread.h>
+#include <stdatomic.h>
+#include <stdio.h>
+
+#include "cluster/parcel.h"
+#include "cluster/placement.h"
+#include "forward/producer.h"
+#include "store/mirror.h"
+#include "store/waiter.h"
+
+struct sw_dispatcher {
+    const sw_cluster_site *site;
+    sw_placement *placement;
+    sw_producer *producer;
+    pthread_t poller;
+    bool polling;
+    atomic_bool stopping;
+};
+
+typedef struct {
+    sw_upload_done *done;
+    void *context;
+    size_t bytes; /* that librdkafka holds for it */
+} delivery;
+
+sw_path sw_spill_key(sw_identity spilled)
+{
+    char name[SW_IDENTITY_TEXT_SIZE];
+    return sw_path_make(SW_SPILL_FOLDER "%s", sw_identity_format(spilled, name));
+}
+
+static void conclude(delivery *sent, const sw_upload_outcome *outcome)
+{
+    sw_memory_count_foreign(-(ptrdiff_t)sent->bytes);
+    sent->done(sent->context, outcome);
+    sw_free(sent);
+}
+
+/* No failure is the upload's own fault, and one that timed out may have been stored: its retry then counts once. */
+static void on_delivery(void *context, void *message, sw_delivery result, const char *reason)
+{
+    (void)context;
+    sw_upload_outcome outcome = {0};
+    if (result != SW_DELIVERY_DONE)
+        outcome.status =
+            SW_FAIL(&outcome.error, SW_ERR_BUSY, "Kafka did not confirm the upload: %s%s", reason,
+                    result == SW_DELIVERY_REFUSED ? "; give --kafka-property message.max.bytes the topic's limit" : "");
+    conclude(message, &outcome);
+}
+
+/* Replaces a parcel that Kafka would refuse with a reference to it. */
+static sw_status spill(sw_dispatcher *self, sw_slice key, sw_buffer *parcel, sw_error *error)
+{
+    if (!parcel->failed && key.size + parcel->size > sw_producer_message_bytes_max(self->producer)) {
+        sw_identity name = sw_identity_random();
+        SW_TRY(sw_bucket_put(self->site->bucket, sw_spill_key(name).text, sw_buffer_slice(parcel), error));
+        sw_buffer_free(parcel);
+        sw_parcel_write_reference(name, parcel);
+    }
+    return parcel->failed ? SW_FAIL_MEMORY(error) : SW_OK;
+}
+
+/* Frees the parcel. The key is for people who read the topic: it does not choose the partition. */
+static void send_parcel(sw_dispatcher *self, size_t shard, sw_slice service, sw_buffer *parcel, sw_upload_done *done,
+                        void *context)
+{
+    sw_slice key = sw_slice_of(service.data, SW_MIN(service.size, 200));
+    sw_upload_outcome outcome = {0};
+    outcome.status = spill(self, key, parcel, &outcome.error);
+    delivery *sent = outcome.status == SW_OK ? sw_alloc(1, sizeof *sent) : NULL;
+    if (sent) {
+        *sent = (delivery){done, context, parcel->size};
+        sw_memory_count_foreign((ptrdiff_t)sent->bytes);
+        if (!sw_producer_send_to(self->producer, (int32_t)shard, (sw_outbox_message){key, sw_buffer_slice(parcel)},
+                                 sent)) {
+            outcome.status = SW_FAIL(&outcome.error, SW_ERR_BUSY, "too many uploads are waiting for Kafka");
+            conclude(sent, &outcome);
+        }
+    } else {
+        if (outcome.status == SW_OK)
+            outcome.status = SW_FAIL_MEMORY(&outcome.error);
+        done(context, &outcome);
+    }
+    sw_buffer_free(parcel);
+}
+
+void sw_dispatcher_send(sw_dispatcher *dispatcher, const sw_recording *recording, sw_upload_done *done, void *context)
+{
+    sw_upload_outcome outcome = {0};
+    size_t shard = 0;
+    outcome.status = sw_placement_find(dispatcher->placement, recording, &shard, &outcome.error);
+    if (outcome.status != SW_OK) {
+        done(context, &outcome);
+        return;
+    }
+    sw_buffer parcel = {0};
+    sw_parcel_write_recording(recording, &parcel);
+    send_parcel(dispatcher, shard, recording->service, &parcel, done, context);
+}
+
+sw_status sw_dispatcher_delete(sw_dispatcher *dispatcher, sw_slice tenant, sw_slice service, const sw_upload *uploads,
+                               size_t count, sw_error *error)
+{
+    for (size_t first = 0, end = 0; first < count; first = end) {
+        size_t shard = sw_shard_of_number(uploads[first].number);
+        while (end < count && sw_shard_of_number(uploads[end].number) == shard)
+            end++;
+        sw_buffer parcel = {0};
+        sw_parcel_write_deletion(tenant, service, uploads + first, end - first, &parcel);
+        sw_waiter waiter;
+        sw_waiter_init(&waiter);
+        send_parcel(dispatcher, shard, service, &parcel, sw_waiter_wake, &waiter);
+        sw_upload_outcome outcome = sw_waiter_wait(&waiter);
+        *error = outcome.error;
+        SW_TRY(outcome.status);
+    }
+    return SW_OK;
+}
+
+static void *poll_reports(void *context)
+{
+    sw_dispatcher *self = context;
+    while (!self->stopping)
+        sw_producer_poll(self->producer, 200);
+    return NULL;
+}
+
+static sw_status start(sw_dispatcher *self, sw_error *error)
+{
+    const sw_cluster_settings *settings = &self->site->settings;
+    char queue_kilobytes[24];
+    snprintf(queue_kilobytes, sizeof queue_kilobytes, "%zu", SW_MAX(sw_memory_limit() / 8 / 1024, 2048));
+    const sw_kafka_default defaults[] = {
+        {"compression.type", "none"}, /* parcels are compressed already */
+        {"linger.ms", "2"},
+        {"message.timeout.ms", "10000"}, /* well within a client's patience */
+        {"queue.buffering.max.kbytes", queue_kilobytes},
+        {"allow.auto.create.topics", "false"},
+        {0},
+    };
+    sw_forwarder_options options = settings->kafka;
+    options.topic = settings->upload_topic;
+    SW_TRY(sw_placement_create(self->site, &self->placement, error));
+    SW_TRY(sw_producer_create_durable(&options, defaults, on_delivery, self, &self->producer, error));
+    self->polling = pthread_create(&self->poller, NULL, poll_reports, self) == 0;
+    return self->polling ? SW_OK : SW_FAIL(error, SW_ERR_BUSY, "cannot start the thread that hears from Kafka");
+}
+
+sw_status sw_dispatcher_start(const sw_cluster_site *site, sw_dispatcher **started, sw_error *error)
+{
+    sw_dispatcher *self = sw_alloc(1, sizeof *self);
+    if (!self)
+        return SW_FAIL_MEMORY(error);
+    self->site = site;
+    sw_status status = start(self, error);
+    if (status == SW_OK)
+        *started = self;
+    else
+        sw_dispatcher_stop(self);
+    return status;
+}
+
+void sw_dispatcher_stop(sw_dispatcher *dispatcher)
+{
+    if (!dispatcher)
+        return;
+    dispatcher->stopping = true;
+    if (dispatcher->polling)
+        pthread_join(dispatcher->poller, NULL);
+    sw_producer_destroy(dispatcher->producer);
+    sw_placement_destroy(dispatcher->placement);
+    sw_free(dispatcher);
+}

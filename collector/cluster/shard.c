@@ -1,0 +1,307 @@
+#include "cluster/shard.h"
+
+#include <inttypes.h>
+#include <pthread.h>
+#include <stdatomic.h>
+
+#include "base/clock.h"
+#include "base/log.h"
+#include "cluster/dispatcher.h"
+#include "cluster/parcel.h"
+#include "cluster/shard_contents.h"
+#include "cluster/sweep.h"
+
+#define FORWARD_DIRECTORY SW_SHARD_DIRECTORY "/forward"
+
+struct sw_shard {
+    const sw_cluster_site *site;
+    size_t number;
+    sw_shard_files *disk;
+    sw_store *store;
+    sw_forwarder *forwarder;
+    _Atomic int64_t clock_ns;
+
+    pthread_mutex_t lock; /* held to take a message and to publish, so a manifest falls between two messages */
+    sw_shard_progress progress;
+    SW_VEC(sw_identity) spilled; /* that it has taken since the last manifest was made */
+    sw_manifest published;
+    sw_manifest pending; /* if it has a number: it may or may not be in the bucket */
+    sw_buffer pending_bytes;
+    size_t pending_spilled;
+    bool superseded;
+
+    sw_key_set doomed; /* the keys that the last sweep found unused */
+};
+
+static sw_status make_pending(sw_shard *shard, sw_error *error)
+{
+    sw_manifest *next = &shard->pending;
+    SW_TRY(sw_store_seal(shard->store, error));
+    *next = (sw_manifest){.number = shard->published.number + 1, .progress = shard->progress};
+    sw_status status =
+        sw_shard_describe(shard->store, shard->disk, shard->site->settings.store.retention_ns, next, error);
+    if (status == SW_OK)
+        sw_manifest_write(next, &shard->pending_bytes);
+    if (status == SW_OK && shard->pending_bytes.failed)
+        status = SW_FAIL_MEMORY(error);
+    if (status != SW_OK) {
+        sw_manifest_free(next);
+        sw_buffer_free(&shard->pending_bytes);
+        next->number = 0;
+    }
+    shard->pending_spilled = shard->spilled.count;
+    return status;
+}
+
+/* One that cannot be removed now goes by its age. */
+static void remove_spilled(sw_shard *shard, size_t count)
+{
+    sw_identity *names = shard->spilled.items;
+    for (size_t i = 0; i < count; i++)
+        sw_bucket_remove(shard->site->bucket, sw_spill_key(names[i]).text, &(sw_error){0});
+    shard->spilled.count -= count;
+    if (count)
+        memmove(names, names + count, shard->spilled.count * sizeof *names);
+}
+
+static sw_status publish_pending(sw_shard *shard, sw_error *error)
+{
+    sw_status status = sw_manifest_publish(shard->site->bucket, shard->number, shard->pending.number,
+                                           sw_buffer_slice(&shard->pending_bytes), error);
+    if (status == SW_ERR_CONFLICT) {
+        shard->superseded = true;
+        sw_shard_files_abandon(shard->disk);
+    }
+    SW_TRY(status);
+    sw_manifest_free(&shard->published);
+    shard->published = shard->pending;
+    shard->pending = (sw_manifest){0};
+    sw_buffer_free(&shard->pending_bytes);
+    sw_shard_files_published(shard->disk, shard->published.number);
+    remove_spilled(shard, shard->pending_spilled);
+    return SW_OK;
+}
+
+static sw_status publish_locked(sw_shard *shard, sw_error *error)
+{
+    if (shard->superseded)
+        return SW_FAIL(error, SW_ERR_CONFLICT, "another builder has taken shard %zu over", shard->number);
+    if (shard->pending.number)
+        SW_TRY(publish_pending(shard, error));
+    SW_TRY(make_pending(shard, error));
+    return publish_pending(shard, error);
+}
+
+sw_status sw_shard_publish(sw_shard *shard, sw_error *error)
+{
+    bool used_reserve = sw_memory_use_reserve(true);
+    pthread_mutex_lock(&shard->lock);
+    sw_status status = publish_locked(shard, error);
+    pthread_mutex_unlock(&shard->lock);
+    sw_memory_use_reserve(used_reserve);
+    return status;
+}
+
+static sw_status publish_for_outbox(void *shard, sw_error *error)
+{
+    return sw_shard_publish(shard, error);
+}
+
+static sw_status start(sw_shard *shard, sw_error *error)
+{
+    const sw_cluster_site *site = shard->site;
+    uint64_t newest = 0;
+    SW_TRY(sw_manifest_find_newest(site->bucket, shard->number, &newest, error));
+    SW_TRY(sw_manifest_fetch(site->bucket, shard->number, newest, &shard->published, error));
+    shard->progress = shard->published.progress;
+    shard->clock_ns = shard->progress.clock_ns;
+
+    /* Before the store is opened, which may take longer than a live owner's interval between manifests. */
+    shard->published.number++;
+    sw_buffer claim = {0};
+    sw_manifest_write(&shard->published, &claim);
+    sw_status status =
+        claim.failed ? SW_FAIL_MEMORY(error)
+                     : sw_manifest_publish(site->bucket, shard->number, newest + 1, sw_buffer_slice(&claim), error);
+    sw_buffer_free(&claim);
+    SW_TRY(status);
+
+    sw_shard_files_options disk = {shard->number, site->cache, FORWARD_DIRECTORY "/cursors", publish_for_outbox, shard};
+    if (!(shard->disk = sw_shard_files_create(&disk, &shard->published)))
+        return SW_FAIL_MEMORY(error);
+    sw_store_options store = site->settings.store;
+    store.directory = SW_SHARD_DIRECTORY;
+    store.files = sw_shard_files_seam(shard->disk);
+    store.cache_bytes_max /= site->shard_count;
+    store.tenant_services_max = 0; /* what reaches a builder has been acknowledged */
+    store.shard = (sw_store_shard){sw_shard_number_base(shard->number), &shard->clock_ns, site->blobs};
+    SW_TRY(sw_store_open(&store, &shard->store, error));
+    sw_forwarder_options forwarder = site->settings.kafka;
+    forwarder.directory = FORWARD_DIRECTORY;
+    forwarder.files = store.files;
+    forwarder.siblings = site->shard_count - 1;
+    return sw_forwarder_start(&forwarder, shard->store, &shard->forwarder, error);
+}
+
+sw_status sw_shard_open(const sw_cluster_site *site, size_t number, sw_shard **opened, sw_error *error)
+{
+    sw_shard *shard = sw_alloc(1, sizeof *shard);
+    if (!shard)
+        return SW_FAIL_MEMORY(error);
+    *shard = (sw_shard){.site = site, .number = number, .lock = PTHREAD_MUTEX_INITIALIZER};
+    sw_status status = start(shard, error);
+    if (status == SW_OK)
+        *opened = shard;
+    else
+        sw_shard_close(shard, false);
+    return status;
+}
+
+void sw_shard_close(sw_shard *shard, bool publishes)
+{
+    sw_error error;
+    if (shard->disk && !publishes)
+        sw_shard_files_abandon(shard->disk);
+    sw_forwarder_stop(shard->forwarder);
+    if (publishes && sw_shard_publish(shard, &error) != SW_OK)
+        sw_log(SW_LOG_WARN, "shard %zu's newest uploads stay in Kafka for its next builder: %s", shard->number,
+               error.detail);
+    if (shard->store) {
+        sw_shard_files_abandon(shard->disk);
+        sw_store_close(shard->store, &error);
+    }
+    sw_shard_files_destroy(shard->disk);
+    sw_manifest_free(&shard->published);
+    sw_manifest_free(&shard->pending);
+    sw_buffer_free(&shard->pending_bytes);
+    SW_VEC_FREE(&shard->spilled);
+    sw_key_set_free(&shard->doomed);
+    sw_free(shard);
+}
+
+static sw_status open_parcel(sw_shard *shard, sw_slice message, sw_parcel *parcel, sw_identity *spilled,
+                             sw_error *error)
+{
+    SW_TRY(sw_parcel_read(message, parcel, error));
+    if (parcel->kind != SW_PARCEL_REFERENCE)
+        return SW_OK;
+    *spilled = parcel->spilled;
+    sw_parcel_free(parcel);
+    sw_buffer bytes = {0};
+    sw_status status = sw_bucket_get(shard->site->bucket, sw_spill_key(*spilled).text, &bytes, error);
+    if (status == SW_OK)
+        status = sw_parcel_read(sw_buffer_slice(&bytes), parcel, error);
+    sw_buffer_free(&bytes);
+    return status == SW_ERR_NOT_FOUND ? SW_ERR_CORRUPT : status;
+}
+
+static void advance_clock(sw_shard *shard, int64_t time_ns)
+{
+    shard->clock_ns = shard->progress.clock_ns = SW_MAX(shard->progress.clock_ns, SW_MIN(time_ns, sw_clock_now()));
+}
+
+static sw_status apply(sw_shard *shard, sw_parcel *parcel, sw_taken *taken, sw_error *error)
+{
+    if (!parcel->recording)
+        return sw_store_delete(shard->store, parcel->tenant, parcel->service, parcel->uploads.items,
+                               parcel->uploads.count, error);
+    sw_upload_outcome outcome = sw_store_apply_and_wait(shard->store, parcel->recording);
+    *error = outcome.error;
+    if (outcome.status == SW_ERR_MEMORY || outcome.status == SW_ERR_BUSY || outcome.status == SW_ERR_IO)
+        return outcome.status;
+    advance_clock(shard, parcel->recording->arrival_ns);
+    if (outcome.status != SW_OK) {
+        *taken = SW_TAKEN_REFUSED;
+        sw_error_locate(error, "an upload of %.*s is left out", SW_QUOTE(parcel->recording->service));
+    } else if (outcome.duplicate) {
+        *taken = SW_TAKEN_DUPLICATE;
+    }
+    return SW_OK;
+}
+
+static void note_loss(sw_shard *shard, int64_t offset, int64_t count, const char *cause)
+{
+    shard->progress.lost_messages += count;
+    shard->progress.last_loss_ns = sw_clock_now();
+    sw_log(SW_LOG_ERROR, "shard %zu has lost %" PRId64 " uploads from offset %" PRId64 ": %s", shard->number, count,
+           offset, cause);
+}
+
+static sw_status take_locked(sw_shard *shard, int64_t offset, sw_parcel *parcel, sw_status opened, sw_taken *taken,
+                             sw_error *error)
+{
+    *taken = opened == SW_OK ? SW_TAKEN_STORED : SW_TAKEN_LOST;
+    if (opened == SW_OK)
+        SW_TRY(apply(shard, parcel, taken, error));
+    else
+        note_loss(shard, offset, 1, error->detail);
+    int64_t expected = shard->progress.next_offset;
+    if (offset > expected)
+        note_loss(shard, expected, offset - expected,
+                  "Kafka dropped them before they were built; lengthen the topic's retention");
+    else if (offset < expected)
+        sw_log(SW_LOG_WARN, "shard %zu goes back from offset %" PRId64 " to %" PRId64 ", as its partition did",
+               shard->number, expected, offset);
+    shard->progress.next_offset = offset + 1;
+    return SW_OK;
+}
+
+sw_status sw_shard_take(sw_shard *shard, int64_t offset, sw_slice message, sw_taken *taken, sw_error *error)
+{
+    sw_parcel parcel;
+    sw_identity spilled = {0};
+    sw_status status = open_parcel(shard, message, &parcel, &spilled, error);
+    if (status == SW_OK || status == SW_ERR_CORRUPT) {
+        pthread_mutex_lock(&shard->lock);
+        status = take_locked(shard, offset, &parcel, status, taken, error);
+        if (status == SW_OK && sw_identity_is_set(spilled))
+            (void)SW_VEC_PUSH(&shard->spilled, spilled);
+        pthread_mutex_unlock(&shard->lock);
+    }
+    sw_parcel_free(&parcel);
+    return status;
+}
+
+sw_shard_progress sw_shard_get_progress(sw_shard *shard)
+{
+    pthread_mutex_lock(&shard->lock);
+    sw_shard_progress progress = shard->progress;
+    pthread_mutex_unlock(&shard->lock);
+    return progress;
+}
+
+void sw_shard_caught_up(sw_shard *shard, int64_t time_ns)
+{
+    pthread_mutex_lock(&shard->lock);
+    shard->progress.complete_until_ns = SW_MAX(shard->progress.complete_until_ns, time_ns);
+    advance_clock(shard, time_ns);
+    pthread_mutex_unlock(&shard->lock);
+}
+
+static bool add_objects(const sw_manifest *manifest, sw_key_set *names)
+{
+    for (size_t i = 0; i < manifest->files.count; i++) {
+        if (sw_key_set_add(names, manifest->files.items[i].object) == SW_NO_KEY)
+            return false;
+    }
+    return true;
+}
+
+sw_status sw_shard_sweep(sw_shard *shard, sw_error *error)
+{
+    sw_shard_needs needs = {.shard = shard->number};
+    pthread_mutex_lock(&shard->lock);
+    needs.manifest_number = shard->published.number;
+    bool listed = add_objects(&shard->published, &needs.objects) && add_objects(&shard->pending, &needs.objects) &&
+                  sw_shard_files_objects(shard->disk, &needs.objects);
+    pthread_mutex_unlock(&shard->lock);
+    sw_status status =
+        listed ? sw_sweep_shard(shard->site->bucket, &needs, &shard->doomed, error) : SW_FAIL_MEMORY(error);
+    sw_key_set_free(&needs.objects);
+    return status == SW_OK && shard->number == 0 ? sw_sweep_shared(shard->site, error) : status;
+}
+
+sw_forwarder_stats sw_shard_forwarder_stats(sw_shard *shard)
+{
+    return sw_forwarder_get_stats(shard->forwarder);
+}

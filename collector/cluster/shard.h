@@ -1,0 +1,43 @@
+/* One shard while a builder owns it: a store and a forwarder, on the disk that its newest manifest describes.
+ * One thread calls these; the forwarder's may publish too.
+ *
+ * Nothing that it does counts until a manifest is published, and of two builders that follow the same manifest only one
+ * can publish the next. So Kafka's choice of owner matters only for progress, never for the totals. */
+#pragma once
+
+#include "cluster/manifest.h"
+#include "cluster/settings.h"
+
+typedef struct sw_shard sw_shard;
+
+/* Also publishes a manifest, which ends whatever an earlier owner is still doing. */
+sw_status sw_shard_open(const sw_cluster_site *site, size_t number, sw_shard **opened, sw_error *error);
+
+/* With `publishes`, it first forwards and publishes what it can. */
+void sw_shard_close(sw_shard *shard, bool publishes);
+
+/* How far it has come, published or not. */
+sw_shard_progress sw_shard_get_progress(sw_shard *shard);
+
+/* What became of a message. */
+typedef enum {
+    SW_TAKEN_STORED,
+    SW_TAKEN_DUPLICATE,
+    SW_TAKEN_REFUSED, /* a single process would have refused the upload */
+    SW_TAKEN_LOST,
+    SW_TAKEN_OUTCOMES,
+} sw_taken;
+
+/* Takes the topic's next message. On failure nothing has changed, and it is to be given again. */
+sw_status sw_shard_take(sw_shard *shard, int64_t offset, sw_slice message, sw_taken *taken, sw_error *error);
+
+/* It has taken all that the topic held at this time. */
+void sw_shard_caught_up(sw_shard *shard, int64_t time_ns);
+
+/* Seals what it has taken, and publishes a manifest. After SW_ERR_CONFLICT it can only be closed. */
+sw_status sw_shard_publish(sw_shard *shard, sw_error *error);
+
+/* Removes from the bucket what has been of no use since the previous sweep. */
+sw_status sw_shard_sweep(sw_shard *shard, sw_error *error);
+
+sw_forwarder_stats sw_shard_forwarder_stats(sw_shard *shard);

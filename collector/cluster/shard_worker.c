@@ -1,0 +1,243 @@
+#include "cluster/shard_worker.h"
+
+#include <pthread.h>
+
+#include "base/clock.h"
+#include "base/log.h"
+
+#define FETCH_WAIT_MS 100
+#define ASK_WAIT_MS 2000
+#define RETRY_PAUSE (500 * SW_MILLISECOND)
+/* Long enough for a builder that was superseded to hear so from Kafka, before it would take the shard back. */
+#define REOPEN_PAUSE (3 * SW_SECOND)
+#define COMPLAINT_INTERVAL (10 * SW_SECOND)
+#define MEMORY_TRIES_MAX 20
+
+struct sw_shard_worker {
+    sw_crew *crew;
+    size_t number;
+    pthread_t thread;
+    atomic_bool dismissed;
+    atomic_bool publishes_last;
+    _Atomic int64_t complete_until_ns;
+    pthread_mutex_t shard_lock; /* held to change `shard`, and by other threads to use it */
+    sw_shard *shard;
+
+    /* The thread's own. */
+    int64_t publish_due_ns;
+    int64_t sweep_due_ns;
+    int64_t complaint_due_ns;
+    int64_t end_offset; /* the partition's, when it was asked at `end_asked_ns`; that is 0 once it has been reached */
+    int64_t end_asked_ns;
+    bool asked_this_round;
+};
+
+static void pause_for(const sw_shard_worker *self, int64_t duration_ns)
+{
+    for (int64_t until_ns = sw_clock_monotonic() + duration_ns; !self->dismissed && sw_clock_monotonic() < until_ns;)
+        nanosleep(&(struct timespec){.tv_nsec = 50 * SW_MILLISECOND}, NULL);
+}
+
+static void complain(sw_shard_worker *self, sw_log_level level, const sw_error *error)
+{
+    self->crew->failures += level == SW_LOG_ERROR;
+    if (sw_clock_monotonic() < self->complaint_due_ns)
+        return;
+    self->complaint_due_ns = sw_clock_monotonic() + COMPLAINT_INTERVAL;
+    sw_log(level, "shard %zu: %s", self->number, error->detail);
+}
+
+/* Only for those who watch the group's lag. Where to go on is in the manifest. */
+static void commit_offset(const sw_shard_worker *self, int64_t offset)
+{
+    rd_kafka_topic_partition_list_t *offsets = rd_kafka_topic_partition_list_new(1);
+    rd_kafka_topic_partition_list_add(offsets, rd_kafka_topic_name(self->crew->topic), (int32_t)self->number)->offset =
+        offset;
+    rd_kafka_commit(self->crew->member, offsets, true);
+    rd_kafka_topic_partition_list_destroy(offsets);
+}
+
+static sw_status publish(sw_shard_worker *self, sw_error *error)
+{
+    int64_t began_ns = sw_clock_monotonic();
+    sw_shard_progress progress = sw_shard_get_progress(self->shard);
+    SW_TRY(sw_shard_publish(self->shard, error));
+    self->crew->manifests++;
+    self->complete_until_ns = progress.complete_until_ns;
+    self->publish_due_ns = began_ns + sw_publish_interval_ns(&self->crew->site->settings);
+    self->asked_this_round = false;
+    if (!self->crew->rebalancing)
+        commit_offset(self, progress.next_offset);
+    return SW_OK;
+}
+
+static void ask_for_end(sw_shard_worker *self)
+{
+    self->asked_this_round = true;
+    int64_t now_ns = sw_clock_now();
+    int64_t first = 0;
+    if (self->end_asked_ns || rd_kafka_query_watermark_offsets(
+                                  self->crew->fetcher, rd_kafka_topic_name(self->crew->topic), (int32_t)self->number,
+                                  &first, &self->end_offset, ASK_WAIT_MS) != RD_KAFKA_RESP_ERR_NO_ERROR)
+        return;
+    self->end_asked_ns = now_ns;
+}
+
+/* When a manifest is due, it asks where the partition ends and gives itself a little time to get there, so that the
+ * manifest can say that it has all that came before. */
+static sw_status publish_if_due(sw_shard_worker *self, sw_error *error)
+{
+    const sw_cluster_settings *settings = &self->crew->site->settings;
+    int64_t overdue_ns = sw_clock_monotonic() - self->publish_due_ns;
+    if (overdue_ns >= 0 && !self->asked_this_round)
+        ask_for_end(self);
+    if (self->end_asked_ns && sw_shard_get_progress(self->shard).next_offset >= self->end_offset) {
+        sw_shard_caught_up(self->shard, self->end_asked_ns);
+        self->end_asked_ns = 0;
+    }
+    if (overdue_ns < (self->end_asked_ns ? sw_publish_interval_ns(settings) / 2 : 0))
+        return SW_OK;
+    SW_TRY(publish(self, error));
+    if (sw_clock_monotonic() < self->sweep_due_ns)
+        return SW_OK;
+    sw_status status = sw_shard_sweep(self->shard, error);
+    self->sweep_due_ns = sw_clock_monotonic() + sw_sweep_interval_ns(settings);
+    return status;
+}
+
+/* An upload that was acknowledged cannot be refused. Publishing frees this shard's heads, and the others follow soon;
+ * if it still does not fit, it goes past the limit. */
+static sw_status take(sw_shard_worker *self, const rd_kafka_message_t *message, int failures, sw_error *error)
+{
+    sw_taken taken = SW_TAKEN_STORED;
+    sw_memory_begin_request();
+    sw_memory_use_reserve(failures >= MEMORY_TRIES_MAX / 2);
+    sw_memory_allow_overdraft(failures >= MEMORY_TRIES_MAX);
+    sw_status status =
+        sw_shard_take(self->shard, message->offset, sw_slice_of(message->payload, message->len), &taken, error);
+    sw_memory_allow_overdraft(false);
+    if (status == SW_ERR_MEMORY)
+        self->publish_due_ns = 0;
+    SW_TRY(status);
+    self->crew->taken[taken]++;
+    if (taken == SW_TAKEN_REFUSED)
+        complain(self, SW_LOG_WARN, error);
+    return SW_OK;
+}
+
+static rd_kafka_message_t *fetch(const sw_shard_worker *self)
+{
+    rd_kafka_message_t *message = rd_kafka_consume(self->crew->topic, (int32_t)self->number, FETCH_WAIT_MS);
+    if (!message || !message->err)
+        return message;
+    sw_log(SW_LOG_DEBUG, "shard %zu: %s", self->number, rd_kafka_err2str(message->err));
+    rd_kafka_message_destroy(message);
+    return NULL;
+}
+
+/* Takes nothing more while it cannot publish, so an outage of the bucket leaves uploads in Kafka and not in memory. */
+static sw_status follow(sw_shard_worker *self, sw_error *error)
+{
+    rd_kafka_message_t *message = NULL;
+    sw_status status = SW_OK;
+    for (int failures = 0; !self->dismissed && status != SW_ERR_CONFLICT;) {
+        status = publish_if_due(self, error);
+        if (status == SW_OK && (message || (message = fetch(self)))) {
+            status = take(self, message, failures, error);
+            failures = status == SW_OK ? 0 : failures + 1;
+        }
+        if (status == SW_OK && message) {
+            rd_kafka_message_destroy(message);
+            message = NULL;
+        } else if (status != SW_OK && status != SW_ERR_CONFLICT) {
+            complain(self, SW_LOG_ERROR, error);
+            pause_for(self, RETRY_PAUSE);
+        }
+    }
+    if (message)
+        rd_kafka_message_destroy(message);
+    return status == SW_ERR_CONFLICT ? status : SW_OK;
+}
+
+static void set_shard(sw_shard_worker *self, sw_shard *shard)
+{
+    pthread_mutex_lock(&self->shard_lock);
+    self->shard = shard;
+    pthread_mutex_unlock(&self->shard_lock);
+}
+
+static sw_status own(sw_shard_worker *self, sw_error *error)
+{
+    sw_shard *shard = NULL;
+    sw_memory_use_reserve(true);
+    SW_TRY(sw_shard_open(self->crew->site, self->number, &shard, error));
+    sw_shard_progress progress = sw_shard_get_progress(shard);
+    self->complete_until_ns = progress.complete_until_ns;
+    self->publish_due_ns = sw_clock_monotonic();
+    self->sweep_due_ns = self->end_asked_ns = 0;
+    self->asked_this_round = false;
+    set_shard(self, shard);
+    sw_log(SW_LOG_INFO, "building shard %zu", self->number);
+
+    sw_status status = SW_FAIL(error, SW_ERR_IO, "cannot read its partition");
+    if (rd_kafka_consume_start(self->crew->topic, (int32_t)self->number, progress.next_offset) == 0) {
+        status = follow(self, error);
+        rd_kafka_consume_stop(self->crew->topic, (int32_t)self->number);
+    }
+    set_shard(self, NULL);
+    sw_shard_close(shard, status == SW_OK && self->publishes_last);
+    return status;
+}
+
+static void *run(void *context)
+{
+    sw_shard_worker *self = context;
+    while (!self->dismissed) {
+        sw_error error;
+        sw_status status = self->crew->rebalancing ? SW_OK : own(self, &error);
+        if (status == SW_ERR_CONFLICT) {
+            self->crew->races_lost++;
+            sw_log(SW_LOG_INFO,
+                   "shard %zu has another builder, so what this one did since its last manifest is dropped",
+                   self->number);
+        } else if (status != SW_OK) {
+            complain(self, SW_LOG_ERROR, &error);
+        }
+        pause_for(self, status == SW_ERR_CONFLICT ? REOPEN_PAUSE : RETRY_PAUSE);
+    }
+    return NULL;
+}
+
+sw_shard_worker *sw_shard_worker_start(sw_crew *crew, size_t shard)
+{
+    sw_shard_worker *worker = sw_alloc(1, sizeof *worker);
+    if (!worker)
+        return NULL;
+    *worker = (sw_shard_worker){.crew = crew, .number = shard, .shard_lock = PTHREAD_MUTEX_INITIALIZER};
+    if (pthread_create(&worker->thread, NULL, run, worker) == 0)
+        return worker;
+    sw_free(worker);
+    return NULL;
+}
+
+void sw_shard_worker_dismiss(sw_shard_worker *worker, bool publishes)
+{
+    worker->publishes_last = publishes;
+    worker->dismissed = true;
+}
+
+void sw_shard_worker_join(sw_shard_worker *worker)
+{
+    pthread_join(worker->thread, NULL);
+    sw_free(worker);
+}
+
+sw_shard_worker_stats sw_shard_worker_get_stats(sw_shard_worker *worker)
+{
+    pthread_mutex_lock(&worker->shard_lock);
+    sw_forwarder_stats forwarded = worker->shard ? sw_shard_forwarder_stats(worker->shard) : (sw_forwarder_stats){0};
+    sw_shard_worker_stats stats = {worker->shard != NULL, worker->complete_until_ns,
+                                   forwarded.uploads_waiting + forwarded.outbox_messages};
+    pthread_mutex_unlock(&worker->shard_lock);
+    return stats;
+}

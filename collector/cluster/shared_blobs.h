@@ -1,0 +1,16 @@
+/* Blobs that a whole cluster shares, as files/SHELF/TENANT/NAME in the bucket.
+ *
+ * Symbols and settings are asked about all the time and seldom change, so each process keeps a list of them. Whoever
+ * changes one also rewrites a small object, which the others watch. The other shelves are asked of the bucket. */
+#pragma once
+
+#include "cluster/bucket.h"
+#include "store/blobs.h"
+
+#define SW_SHARED_BLOB_FOLDER "files/"
+
+sw_status sw_shared_blobs_open(sw_bucket *bucket, sw_blobs **opened, sw_error *error);
+void sw_shared_blobs_close(sw_blobs *blobs);
+
+/* Learns what other processes have changed. */
+sw_status sw_shared_blobs_refresh(sw_blobs *blobs, sw_error *error);

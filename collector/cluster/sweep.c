@@ -1,0 +1,88 @@
+#include "cluster/sweep.h"
+
+#include "base/clock.h"
+#include "cluster/dispatcher.h"
+#include "cluster/manifest.h"
+#include "cluster/placement.h"
+#include "cluster/shared_blobs.h"
+#include "store/blob_source.h"
+
+#define PAGE_OBJECTS 1000
+/* A spilled parcel is needed for as long as Kafka may hold the reference to it. */
+#define SPILL_LIFETIME (30 * SW_DAY)
+
+typedef struct {
+    sw_bucket *bucket;
+    const sw_shard_needs *needs; /* or NULL, to remove at once what is older than `kept_since_ns` */
+    int64_t kept_since_ns;
+    const sw_key_set *doomed;
+    sw_key_set unused;
+} sweeper;
+
+static bool is_unused(const sw_shard_needs *needs, const char *key)
+{
+    if (!sw_slice_starts_with(sw_text(key), SW_OBJECT_FOLDER))
+        return strcmp(key, sw_manifest_key(needs->shard, needs->manifest_number).text) > 0;
+    const char *name = key + strlen(SW_OBJECT_FOLDER);
+    uint64_t written_after = 0;
+    return sw_object_name_parse(name, &written_after, &(uint64_t){0}) && written_after < needs->manifest_number &&
+           sw_key_set_find(&needs->objects, sw_text(name)) == SW_NO_KEY;
+}
+
+static sw_status consider(sweeper *self, const sw_listed_object *object, sw_error *error)
+{
+    if (self->needs ? !is_unused(self->needs, object->key) : object->modified_ns >= self->kept_since_ns)
+        return SW_OK;
+    if (!self->needs || sw_key_set_find(self->doomed, sw_text(object->key)) != SW_NO_KEY)
+        return sw_bucket_remove(self->bucket, object->key, error);
+    return sw_key_set_add(&self->unused, sw_text(object->key)) == SW_NO_KEY ? SW_FAIL_MEMORY(error) : SW_OK;
+}
+
+static sw_status sweep_folder(sweeper *self, const char *prefix, sw_error *error)
+{
+    sw_path after = {0};
+    sw_status status = SW_OK;
+    for (size_t count = PAGE_OBJECTS; status == SW_OK && count == PAGE_OBJECTS;) {
+        sw_listing page = {0};
+        status = sw_bucket_list(self->bucket, prefix, after.text[0] ? after.text : NULL, PAGE_OBJECTS, &page, error);
+        count = page.objects.count;
+        for (size_t i = 0; status == SW_OK && i < count; i++)
+            status = consider(self, &page.objects.items[i], error);
+        if (count)
+            after = sw_path_make("%s", page.objects.items[count - 1].key);
+        sw_listing_free(&page);
+    }
+    return status;
+}
+
+sw_status sw_sweep_shard(sw_bucket *bucket, const sw_shard_needs *needs, sw_key_set *doomed, sw_error *error)
+{
+    sweeper self = {.bucket = bucket, .needs = needs, .doomed = doomed};
+    sw_status status = sweep_folder(&self, sw_manifest_key(needs->shard, 0).text, error);
+    if (status == SW_OK)
+        status = sweep_folder(&self, sw_path_make(SW_OBJECT_FOLDER "%zu/", needs->shard).text, error);
+    sw_key_set_free(doomed);
+    *doomed = self.unused;
+    return status;
+}
+
+static sw_status sweep_older(sw_bucket *bucket, const char *prefix, int64_t lifetime_ns, sw_error *error)
+{
+    return sweep_folder(&(sweeper){.bucket = bucket, .kept_since_ns = sw_clock_now() - lifetime_ns}, prefix, error);
+}
+
+static sw_status sweep_shelf(sw_bucket *bucket, sw_shelf shelf, int64_t lifetime_ns, sw_error *error)
+{
+    return sweep_older(bucket, sw_path_make(SW_SHARED_BLOB_FOLDER "%s/", sw_shelf_names[shelf]).text, lifetime_ns,
+                       error);
+}
+
+sw_status sw_sweep_shared(const sw_cluster_site *site, sw_error *error)
+{
+    int64_t retention_ns = site->settings.store.retention_ns;
+    if (retention_ns)
+        SW_TRY(sweep_shelf(site->bucket, SW_SHELF_REPORTS, retention_ns, error));
+    SW_TRY(sweep_shelf(site->bucket, SW_SHELF_CLIENTS, SW_HOUR, error));
+    SW_TRY(sweep_older(site->bucket, SW_SPILL_FOLDER, SPILL_LIFETIME, error));
+    return sweep_older(site->bucket, SW_PLACEMENT_FOLDER, SW_PLACEMENT_LIFETIME, error);
+}

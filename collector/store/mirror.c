@@ -1,0 +1,153 @@
+#include "store/mirror.h"
+
+#include "store/store_state.h"
+
+typedef SW_VEC(sw_chunk *) chunk_list;
+
+sw_status sw_store_open_mirror(const sw_store_options *options, sw_store_remote *remote, sw_store **opened,
+                               sw_error *error)
+{
+    sw_store *store = *opened = sw_alloc(1, sizeof *store);
+    if (!store)
+        return SW_FAIL_MEMORY(error);
+    *store = (sw_store){.sealing = {SW_CHORE_INITIALIZER},
+                        .compaction = {SW_CHORE_INITIALIZER},
+                        .remote = remote,
+                        .complete_until_ns = SW_ABSENT};
+    sw_catalog_init(&store->catalog, options);
+    return SW_OK;
+}
+
+void sw_store_set_complete_until(sw_store *store, int64_t time_ns)
+{
+    store->complete_until_ns = time_ns;
+}
+
+static size_t shard_of(const sw_chunk *chunk)
+{
+    return sw_shard_of_number(chunk->footer.facts.last_number);
+}
+
+/* Damage stays in the list, since snapshots borrow its texts. */
+static sw_status note_damage(sw_partition *partition, const char *note, sw_error *error)
+{
+    sw_damage_list *damaged = &partition->damaged;
+    sw_partition_lock(partition);
+    bool noted = false;
+    for (size_t i = 0; !noted && i < damaged->count; i++)
+        noted = strcmp(damaged->items[i], note) == 0;
+    char *copy = !noted && SW_VEC_RESERVE(damaged, 1) ? sw_copy_text(note) : NULL;
+    noted |= copy && SW_VEC_PUSH(damaged, copy);
+    sw_partition_unlock(partition);
+    return noted ? SW_OK : SW_FAIL_MEMORY(error);
+}
+
+/* Only this thread changes the partition's chunks, so it reads them without the lock. `*next` is where in them to look
+ * first, since chunks that stay keep their order. */
+static sw_status add_chunk(sw_store *store, sw_partition *partition, size_t shard, const char *key, size_t *next,
+                           chunk_list *chunks, sw_error *error)
+{
+    if (!SW_VEC_RESERVE(chunks, 1))
+        return SW_FAIL_MEMORY(error);
+    for (size_t at = *next; at < partition->chunks.count && shard_of(partition->chunks.items[at]) == shard; at++) {
+        sw_chunk *known = partition->chunks.items[at];
+        if (strcmp(known->name + sizeof SW_CHUNK_DIRECTORY, key) == 0) {
+            atomic_fetch_add(&known->users, 1);
+            chunks->items[chunks->count++] = known;
+            *next = at + 1;
+            return SW_OK;
+        }
+    }
+    sw_chunk *chunk = NULL;
+    sw_status status = sw_chunk_open(store->remote->chunks, &store->catalog.shared.cache, key, &chunk, error);
+    if (status == SW_OK && (shard_of(chunk) != shard || !sw_slice_equal(chunk->footer.tenant, partition->tenant) ||
+                            !sw_slice_equal(chunk->footer.service, partition->service))) {
+        sw_chunk_release(chunk);
+        status = SW_FAIL(error, SW_ERR_CORRUPT, "it belongs elsewhere");
+    }
+    if (status == SW_OK)
+        chunks->items[chunks->count++] = chunk;
+    if (status != SW_ERR_CORRUPT && status != SW_ERR_NOT_FOUND)
+        return status;
+    sw_error note = *error;
+    sw_error_locate(&note, SW_CHUNK_DIRECTORY "/%s", key);
+    return note_damage(partition, note.detail, error);
+}
+
+static bool keep_others(const sw_partition *partition, size_t *at, size_t shard_end, chunk_list *chunks)
+{
+    for (; *at < partition->chunks.count && shard_of(partition->chunks.items[*at]) < shard_end; ++*at) {
+        if (!SW_VEC_PUSH(chunks, partition->chunks.items[*at]))
+            return false;
+        atomic_fetch_add(&partition->chunks.items[*at]->users, 1);
+    }
+    return true;
+}
+
+static sw_status gather_chunks(sw_store *store, sw_partition *partition, size_t shard, const sw_share *share,
+                               chunk_list *chunks, sw_error *error)
+{
+    size_t at = 0;
+    if (!keep_others(partition, &at, shard, chunks))
+        return SW_FAIL_MEMORY(error);
+    for (size_t i = 0; i < share->chunk_count; i++)
+        SW_TRY(add_chunk(store, partition, shard, share->chunks[i], &at, chunks, error));
+    while (at < partition->chunks.count && shard_of(partition->chunks.items[at]) == shard)
+        at++;
+    return keep_others(partition, &at, SIZE_MAX, chunks) ? SW_OK : SW_FAIL_MEMORY(error);
+}
+
+static bool gather_tombstones(const sw_partition *partition, size_t shard, const sw_share *share,
+                              sw_number_set *deleted)
+{
+    bool gathered = sw_number_set_append(deleted, share->deleted, share->deleted_count);
+    for (size_t i = 0; gathered && i < partition->deleted.count; i++) {
+        sw_number_range range = partition->deleted.items[i];
+        gathered = sw_shard_of_number(range.last) == shard || SW_VEC_PUSH(deleted, range);
+    }
+    sw_number_set_settle(deleted);
+    return gathered;
+}
+
+/* Leaves in the arguments what the partition had. */
+static void exchange(sw_partition *partition, chunk_list *chunks, sw_number_set *deleted)
+{
+    uint64_t bytes = 0;
+    for (size_t i = 0; i < chunks->count; i++)
+        bytes += chunks->items[i]->size;
+    sw_partition_lock(partition);
+    chunk_list old_chunks = {partition->chunks.items, partition->chunks.count, partition->chunks.capacity};
+    sw_number_set old_deleted = partition->deleted;
+    partition->chunks.items = chunks->items;
+    partition->chunk_count = partition->chunks.count = chunks->count;
+    partition->chunks.capacity = chunks->capacity;
+    partition->chunk_bytes = bytes;
+    partition->deleted = *deleted;
+    if (chunks->count)
+        partition->durable_number = partition->visible_number =
+            chunks->items[chunks->count - 1]->footer.facts.last_number;
+    sw_partition_unlock(partition);
+    *chunks = old_chunks;
+    *deleted = old_deleted;
+}
+
+sw_status sw_store_mirror(sw_store *store, size_t shard, const sw_share *share, sw_error *error)
+{
+    sw_partition *partition = sw_catalog_find_or_add(&store->catalog, share->tenant, share->service);
+    if (!partition)
+        return SW_FAIL_MEMORY(error);
+    for (size_t i = 0; i < share->damaged_count; i++)
+        SW_TRY(note_damage(partition, share->damaged[i], error));
+    chunk_list chunks = {0};
+    sw_number_set deleted = {0};
+    sw_status status = gather_chunks(store, partition, shard, share, &chunks, error);
+    if (status == SW_OK && !gather_tombstones(partition, shard, share, &deleted))
+        status = SW_FAIL_MEMORY(error);
+    if (status == SW_OK)
+        exchange(partition, &chunks, &deleted);
+    for (size_t i = 0; i < chunks.count; i++)
+        sw_chunk_release(chunks.items[i]);
+    SW_VEC_FREE(&chunks);
+    SW_VEC_FREE(&deleted);
+    return status;
+}

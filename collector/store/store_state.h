@@ -1,0 +1,23 @@
+/* The inside of a store, for the files that make one. */
+#pragma once
+
+#include "store/catalog.h"
+#include "store/chore.h"
+#include "store/mirror.h"
+
+struct sw_store {
+    sw_catalog catalog;
+    int lock_file;
+    /* Two chores, so that a long merge never keeps a full head waiting. */
+    sw_chore sealing;
+    sw_chore compaction;
+    _Atomic uint64_t seals;
+    _Atomic uint64_t merges;
+    _Atomic uint64_t expired_chunks;
+    sw_journal_entry probe;
+    atomic_bool probing;
+
+    /* A mirror has only its catalog and these. */
+    sw_store_remote *remote;
+    _Atomic int64_t complete_until_ns;
+};
