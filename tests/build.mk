@@ -17,6 +17,12 @@ $(OUT)/tests/test_%: $(OUT)/obj/tests/unit/test_%.o $(OUT)/obj/tests/support.a $
 	@mkdir -p $(@D)
 	@$(CC) $(CFLAGS) $(LDFLAGS) $^ $(COLLECTOR_LIBS) -lcmocka -ljansson -o $@
 
+$(OUT)/tests/list-routes: tests/system/list_routes.c $(COLLECTOR_ARCHIVE)
+	@mkdir -p $(@D)
+	@$(CC) $(COLLECTOR_FLAGS) $(WARNINGS) $(CFLAGS) $(LDFLAGS) $^ $(COLLECTOR_LIBS) -o $@
+
+test-programs: $(OUT)/tests/list-routes
+
 .PHONY: test-unit
 test-unit: $(UNIT_PROGRAMS:=.run) $(CLIENT_UNIT_PROGRAMS:=.run) $(UNIT_RUNS)
 
