@@ -34,6 +34,7 @@ typedef struct {
 
 /* Taking a report. */
 
+/* This also refuses, before any 200, what would keep its recording from being stored. */
 static sw_status find_id(const sw_request *request, const sw_crash_report *report, sw_identity *id, sw_error *error)
 {
     sw_recording *recording = sw_recording_create();
@@ -41,6 +42,8 @@ static sw_status find_id(const sw_request *request, const sw_crash_report *repor
         return SW_FAIL_MEMORY(error);
     sw_resolver resolver = {.tenant = request->tenant};
     sw_status status = sw_report_to_recording(report, SW_REPORT_HEAD, &resolver, recording, error);
+    if (status == SW_OK)
+        status = sw_store_admits(request->store, recording->tenant, recording->service, error);
     *id = recording->identity;
     sw_recording_destroy(recording);
     return status;

@@ -194,6 +194,7 @@ def test_the_dsn_s_key_is_the_token(start_collector, tmp_path):
     post(headers={"X-Sentry-Auth": "Sentry sentry_version=7, sentry_key=ours"}).ok()
     collector.token = "ours"
     [group] = groups_of(Service(collector, "1"), 2)
+    assert "--tenant-services" in post(project=2).problem(413)
     collector.token = "theirs"
     assert collector.query("/v1/crashes")["groups"] == []
     for route in ["", "/attachment", "/flame", "/timeline"]:
