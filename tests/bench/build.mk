@@ -27,7 +27,12 @@ build/lint/tests/bench/client/%.tidy: TIDY_FLAGS = $(CLIENT_FLAGS)
 test-programs: $(LOAD_PROGRAM)
 test-hosts: $(CLIENT_BENCH_NEEDS)
 
-.PHONY: bench
+.PHONY: bench soak
+soak:
+	@deploy/install-packages $(BUILD_PACKAGES)
+	@$(MAKE) $(ON_ALL_CORES) SANITIZE=0 build/bin/stackwell
+	@/usr/bin/python3 -B tests/bench/soak.py $(SOAK)
+
 bench:
 	@deploy/install-packages build ui
 	@$(MAKE) $(ON_ALL_CORES) SANITIZE=0 build/bin/stackwell build/tests/stackwell-load $(CLIENT_BENCH_NEEDS) $(JS_PACKAGE)

@@ -9,6 +9,7 @@ import tempfile
 from pathlib import Path
 
 import c_client
+import cluster
 import script_clients
 from expected import Failure
 from loads import Generator
@@ -21,15 +22,15 @@ FULL_UPLOADS = 100_000
 FULL_RECORDS = 10_000_000
 PARTS = {"real": Benchmark.real, "timeline": Benchmark.timeline, "fleet": Benchmark.fleet, "growth": Benchmark.growth,
          "latency": Benchmark.latency, "stall": Benchmark.stall, "peer": Benchmark.compare,
-         "c": c_client.measure, "scripts": script_clients.measure}
-TARGETS.update(c_client.TARGETS | script_clients.TARGETS)
+         "c": c_client.measure, "scripts": script_clients.measure, "cluster": cluster.measure}
+TARGETS.update(c_client.TARGETS | script_clients.TARGETS | cluster.TARGETS)
 
 
 def parse_options() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.ArgumentDefaultsHelpFormatter)
     add = parser.add_argument
     add("parts", nargs="*", metavar="PART", default=list(PARTS),
-        help=f"some of {', '.join(PARTS)}; growth, latency, stall and peer also run fleet")
+        help=f"some of {', '.join(PARTS)}; growth, latency, stall, peer and cluster also run fleet")
     add("--profiles", type=Path, default=ROOT.parent / "shared/corpus/fleet", metavar="FOLDER",
         help="pprof CPU profiles, with a folder for each service")
     add("--scale", type=float, default=1, help="the share of the fleet's uploads and the timeline's records to send")

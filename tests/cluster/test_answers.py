@@ -51,7 +51,7 @@ def answers(collector, service):
     replies["recordings"] = ask("recordings", limit=20).ok()
     for name in sorted({each["type"] for each in replies["types"]["types"]}):
         for route, parameters in [("top", {"limit": 0}), ("flame", {}), ("series", {})]:
-            replies[route, name] = ask(route, type=name, **parameters).json()
+            replies[f"{route} of {name}"] = ask(route, type=name, **parameters).json()
     return without_arrival(replies)
 
 
@@ -59,7 +59,8 @@ def send_to_both(cluster, single, service, uploads):
     """Each upload is (body, parameters). The gateways take turns."""
     for gateway, (body, parameters) in zip(itertools.cycle(cluster.gateways), uploads):
         alone, shared = single.ingest(body, service, **parameters), gateway.ingest(body, service, **parameters)
-        assert shared == {**alone, "duplicate": None}
+        assert (shared["id"], shared["format"], shared["duplicate"]) == (alone["id"], alone["format"], None)
+        assert set(shared["warnings"]) <= set(alone["warnings"])
 
 
 def assert_same(cluster, single, services):

@@ -50,11 +50,11 @@ def bench(profiles, directory, *arguments, generator=GENERATOR):
 
 
 def test_every_measure_is_reported(profiles, tmp_path):
-    result = bench(profiles, tmp_path)
+    result = bench(profiles, tmp_path, *"real timeline fleet growth latency stall peer c scripts".split())
     assert result.returncode == 0, result.stderr
     assert "Real load: 6 files" in result.stdout
     rows = [line for line in result.stdout.splitlines() if line.startswith("|")][2:]
-    ours = [row for row in rows if "Pyroscope" not in row and "go tool pprof" not in row]
+    ours = [row for row in rows if not any(word in row for word in ("Pyroscope", "go tool pprof", "Cluster"))]
     assert len(ours) == 18
     assert not [row for row in ours if "not measured" in row]
     assert list(tmp_path.iterdir()) == []

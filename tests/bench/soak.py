@@ -1,0 +1,222 @@
+#!/usr/bin/python3
+"""Overloads one collector in every way at once. It fails if the collector passes --max-memory, loses or doubles an
+acknowledged upload, gives a wrong status, or is slower to refuse than to accept. docs/operations.md gives the method."""
+
+import argparse
+import asyncio
+import gzip
+import itertools
+import random
+import resource
+import sys
+import tempfile
+import time
+from collections import Counter
+from pathlib import Path
+from statistics import median
+
+from expected import Failure, check_equal
+from measures import p99, say
+from report import mebibytes, milliseconds
+from servers import Collector
+
+ROOT = Path(__file__).resolve().parents[2]
+MEMORY_BYTES = 512 * 2**20
+SERVICES = 8
+STACKS = 4000
+SLOW_SENDERS = 200
+QUERIERS = 6
+CAPACITY_CONNECTIONS = 32
+TRY_AGAIN = (429, 503)
+
+
+def make_bodies() -> list[bytes]:
+    """Folded stacks, each with a count of 1, that share most of their functions and few of their stacks."""
+    choices = random.Random(1)
+    names = [f"package{number % 40}.Type{number % 300}.method{number}" for number in range(5000)]
+    paths = [";".join(choices.sample(names[:400], 8)) for _ in range(600)]
+    return [gzip.compress("".join(f"{choices.choice(paths)};{choices.choice(names)} 1\n" for _ in range(STACKS)).encode())
+            for _ in range(48)]
+
+
+class Connection:
+    def __init__(self, port: int) -> None:
+        self.port = port
+        self.streams: tuple[asyncio.StreamReader, asyncio.StreamWriter] | None = None
+
+    async def open(self) -> tuple[asyncio.StreamReader, asyncio.StreamWriter]:
+        self.streams = self.streams or await asyncio.open_connection("127.0.0.1", self.port)
+        return self.streams
+
+    def close(self) -> None:
+        if self.streams:
+            self.streams[1].transport.abort()
+        self.streams = None
+
+    async def ask(self, head: str, body: bytes = b"") -> tuple[int, int]:
+        """The status, 0 if the connection broke, and the time that it took."""
+        began_ns = time.monotonic_ns()
+        try:
+            reader, writer = await self.open()
+            writer.write(f"{head}\r\nContent-Length: {len(body)}\r\n\r\n".encode() + body)
+            reply = (await reader.readuntil(b"\r\n\r\n")).lower()
+            await reader.readexactly(int(reply.split(b"content-length:")[1].split()[0]))
+        except (OSError, asyncio.IncompleteReadError):
+            self.close()
+            return 0, 0
+        status = int(reply.split()[1])
+        if status in TRY_AGAIN and b"retry-after:" not in reply:
+            raise Failure(f"a {status} came without Retry-After")
+        if b"connection: close" in reply:
+            self.close()
+        return status, time.monotonic_ns() - began_ns
+
+
+class Soak:
+    def __init__(self, collector: Collector) -> None:
+        self.collector = collector
+        self.bodies = make_bodies()
+        self.numbers = itertools.count()
+        self.ends = 0.0
+        self.acknowledged: Counter[int] = Counter()  # by service
+        self.statuses: dict[str, Counter[int]] = {kind: Counter() for kind in ("uploads", "bombs", "queries")}
+        self.accepted_ns: list[int] = []
+        self.refused_ns: list[int] = []
+        self.connections: list[float] = []
+
+    def goes_on(self) -> bool:
+        return time.monotonic() < self.ends
+
+    def count(self, kind: str, status: int, *allowed: int) -> None:
+        self.statuses[kind][status] += 1
+        if status not in (0, *allowed, *TRY_AGAIN):
+            raise Failure(f"one of the {kind} got {status}")
+
+    async def upload(self, connection: Connection) -> None:
+        """A refused upload is given up, and must not count. One with no answer is sent again until it is stored."""
+        number = next(self.numbers)
+        head = (f"POST /v1/ingest?service=s{number % SERVICES}&label=instance%3Di{number % 5000} HTTP/1.1\r\n"
+                f"Idempotency-Key: {number}")
+        is_in_doubt = False
+        while True:
+            status, elapsed_ns = await connection.ask(head, self.bodies[number // SERVICES % len(self.bodies)])
+            self.count("uploads", status, 200)
+            is_in_doubt |= status == 0
+            if status:
+                (self.accepted_ns if status == 200 else self.refused_ns).append(elapsed_ns)
+            if status == 200 or not is_in_doubt:
+                self.acknowledged[number % SERVICES] += status == 200
+                return
+            await asyncio.sleep(1)
+
+    async def send_steadily(self, interval: float) -> None:
+        """With an interval of 0, as fast as it is answered."""
+        connection = Connection(self.collector.port)
+        await connection.open()
+        due = time.monotonic() + random.uniform(0, interval)
+        while due < self.ends and self.goes_on():
+            await asyncio.sleep(due - time.monotonic())
+            await self.upload(connection)
+            due += interval
+        await asyncio.sleep(self.ends - time.monotonic())
+        connection.close()
+
+    async def send_slowly(self, opening: bytes) -> None:
+        while self.goes_on():
+            connection = Connection(self.collector.port)
+            reader, writer = await connection.open()
+            writer.write(opening)
+            while self.goes_on() and not reader.at_eof() and not writer.is_closing():
+                writer.write(b"x")
+                await asyncio.sleep(2)
+            connection.close()
+
+    async def repeat(self, kind: str, head: str, body: bytes, status_wanted: int, pause: float) -> None:
+        connection = Connection(self.collector.port)
+        while self.goes_on():
+            status, _ = await connection.ask(head, body)
+            self.count(kind, status, status_wanted)
+            await asyncio.sleep(pause)
+        connection.close()
+
+    async def watch(self) -> None:
+        while self.goes_on():
+            metrics = await asyncio.to_thread(self.collector.metrics)
+            self.connections.append(metrics["stackwell_http_connections"])
+            await asyncio.sleep(1)
+
+    async def find_capacity(self, seconds: float) -> float:
+        self.ends = time.monotonic() + seconds
+        await asyncio.gather(*(self.send_steadily(0) for _ in range(CAPACITY_CONNECTIONS)))
+        return self.acknowledged.total() / seconds
+
+    async def overload(self, per_second: float, connections: int, seconds: float) -> None:
+        bomb = gzip.compress(bytes(2**24), 9) * 64
+        upload = "POST /v1/ingest?service=s0 HTTP/1.1"
+        stalled = [f"{upload}\r\nContent-Length: 9000000\r\n\r\n".encode() + bytes(100_000), f"{upload}\r\nX: ".encode()]
+        query = "GET /v1/flame?type=samples&from=0&max_nodes=100000&selector=%7Binstance%3D~%22.*%5B0-8%5D%22%7D HTTP/1.1"
+        self.ends = time.monotonic() + seconds
+        await asyncio.gather(self.watch(), self.repeat("bombs", upload, bomb, 413, 2),
+                             *(self.repeat("queries", query, b"", 200, 0.5) for _ in range(QUERIERS)),
+                             *(self.send_slowly(stalled[number % 2]) for number in range(SLOW_SENDERS)),
+                             *(self.send_steadily(connections / per_second) for _ in range(connections)))
+
+    def check_totals(self) -> None:
+        for service, uploads in self.acknowledged.items():
+            reply, _ = self.collector.query("top", {"type": "samples", "from": 0, "limit": 1,
+                                                    "selector": f'{{service_name="s{service}"}}'})
+            check_equal(f"the total of s{service}", reply["total"], uploads * STACKS)
+
+
+def run(options: argparse.Namespace, directory: Path) -> None:
+    collector = Collector(options.binary, directory, ["--max-memory", str(MEMORY_BYTES)])
+    with collector:
+        soak = Soak(collector)
+        capacity = asyncio.run(soak.find_capacity(min(options.seconds / 4, 10)))
+        say(f"It takes {capacity:,.0f} uploads a second. Offering twice that for {options.seconds:.0f} s.")
+        before = next(soak.numbers)
+        soak.accepted_ns.clear()
+        soak.statuses["uploads"].clear()
+        asyncio.run(soak.overload(2 * capacity, options.connections, options.seconds))
+        offered = (next(soak.numbers) - before) / options.seconds
+        soak.check_totals()
+    peak_bytes = collector.peak_bytes
+    with collector:
+        soak.check_totals()
+
+    say(f"Offered {offered:,.0f} uploads a second, {offered / capacity:.2f} times its capacity, "
+        f"over {median(soak.connections):,.0f} open connections at the median and {max(soak.connections):,.0f} at most")
+    for kind, statuses in soak.statuses.items():
+        say(f"  {kind}, by status (0 is a closed connection): {dict(sorted(statuses.items()))}")
+    say(f"Peak resident memory: {mebibytes(peak_bytes)} of {mebibytes(MEMORY_BYTES)}")
+    if peak_bytes > MEMORY_BYTES:
+        raise Failure("the collector passed --max-memory")
+    if not soak.refused_ns or not soak.accepted_ns or max(soak.connections) < options.connections:
+        raise Failure("the load was not what it should be: some uploads taken and some refused, on every connection")
+    for name, times in ("Acknowledgements", soak.accepted_ns), ("Refusals", soak.refused_ns):
+        say(f"{name}: {milliseconds(median(times))} at the median, {milliseconds(p99(times))} at p99")
+    if median(soak.refused_ns) > median(soak.accepted_ns):
+        raise Failure("refusing takes longer than accepting")
+    say(f"All {soak.acknowledged.total():,} acknowledged uploads count once, and no others, also after a restart.")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.ArgumentDefaultsHelpFormatter)
+    parser.add_argument("--seconds", type=float, default=600, help="of overload")
+    parser.add_argument("--connections", type=int, default=5000, help="that upload, and stay open")
+    parser.add_argument("--binary", type=Path, default=ROOT / "build/bin/stackwell", help="the collector")
+    options = parser.parse_args()
+    most_files = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
+    resource.setrlimit(resource.RLIMIT_NOFILE, (most_files, most_files))
+    if most_files < 2 * (options.connections + SLOW_SENDERS + 100):
+        options.connections = most_files // 2 - SLOW_SENDERS - 100
+        say(f"The limit on open files allows only {options.connections} connections.")
+    try:
+        with tempfile.TemporaryDirectory(prefix="soak-", dir=ROOT / "build") as directory:
+            run(options, Path(directory))
+    except (Failure, OSError) as failure:
+        sys.exit(f"The soak FAILED: {failure}")
+
+
+if __name__ == "__main__":
+    main()
