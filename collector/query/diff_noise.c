@@ -18,7 +18,7 @@
 #define MEMORY_PER_CORRELATION 2.5
 #define MEMORY_MAX 0.8
 /* Correlation takes degrees of freedom away, down to this. */
-#define CORRELATED_FREEDOM_MIN 6
+#define CORRELATED_FREEDOM_MIN 12
 /* The most degrees of freedom that other functions add to an estimate between instances. */
 #define LENT_FREEDOM_MAX 20
 /* Critical values are worked out once for each step of freedom, rounded down. */
