@@ -91,8 +91,11 @@ static double poisson(double mean)
     if (mean > 30)
         return round(fmax(mean + sqrt(mean) * normal(), 0));
     double count = 0;
-    for (double left = erand48(seed) * exp(mean); left > 1; left *= erand48(seed))
+    double left = erand48(seed) * exp(mean);
+    while (left > 1) {
+        left *= erand48(seed);
         count++;
+    }
     return count;
 }
 
