@@ -55,6 +55,7 @@ static sw_status serve_until_signal(const sw_serve_settings *settings, sw_entran
                                        .request_timeout_ns = settings->request_timeout_ns,
                                        .query_timeout_ns = settings->query_timeout_ns,
                                        .tenant = {settings->tenant_upload_rate, (size_t)settings->tenant_series}};
+    chosen.scraping = sw_serve_scraping(settings);
     sw_entrance_hand_over(entrance, &chosen);
     sw_server *server = NULL;
     SW_TRY(sw_server_start(&chosen, &server, error));

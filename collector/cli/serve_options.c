@@ -33,6 +33,12 @@ const sw_option sw_serve_options[] = {
     {"tenant-series", SW_OPTION_COUNT, AT(tenant_series), "N", "1000000",
      "the sets of labels that one tenant may send within 30 minutes; 0 for no limit"},
     {"log-level", SW_OPTION_TEXT, AT(log_level), "LEVEL", "info", "debug, info, warn, error or off"},
+    {"scrape", SW_OPTION_LIST, AT(scrape_targets), "TARGET", NULL,
+     "a program whose /debug/pprof is read, as 'URL service=NAME [SETTING=VALUE]...'"},
+    {"scrape-interval", SW_OPTION_DURATION, AT(scrape_interval_ns), "DURATION", "15s", "how often"},
+    {"scrape-timeout", SW_OPTION_DURATION, AT(scrape_timeout_ns), "DURATION", "10s",
+     "the time for a target's reply, besides what a CPU profile records"},
+    {"scrape-max-body", SW_OPTION_SIZE, AT(scrape_body_bytes_max), "SIZE", "32MiB", "its largest reply"},
     {"kafka-brokers", SW_OPTION_TEXT, AT(kafka_brokers), "LIST", NULL,
      "HOST:PORT,... to send aggregates to; without it nothing is forwarded"},
     {"kafka-topic", SW_OPTION_TEXT, AT(kafka_topic), "NAME", "stackwell.aggregates", "their topic"},
@@ -116,6 +122,24 @@ bool sw_serve_role(const sw_serve_settings *settings, sw_role *role)
     return false;
 }
 
+sw_scrape_settings sw_serve_scraping(const sw_serve_settings *settings)
+{
+    return (sw_scrape_settings){.lines = settings->scrape_targets.items,
+                                .line_count = settings->scrape_targets.count,
+                                .interval_ns = settings->scrape_interval_ns,
+                                .timeout_ns = settings->scrape_timeout_ns,
+                                .body_bytes_max = settings->scrape_body_bytes_max};
+}
+
+static sw_status check_scrape_targets(const sw_serve_settings *settings, sw_error *error)
+{
+    sw_scrape_settings scraping = sw_serve_scraping(settings);
+    sw_scrape_targets targets;
+    sw_status status = sw_scrape_targets_parse(&scraping, settings->tokens != NULL, &targets, error);
+    sw_scrape_targets_free(&targets);
+    return status;
+}
+
 sw_status sw_serve_settings_check(const sw_serve_settings *settings, sw_error *error)
 {
     bool in_cluster = sw_serve_role(settings, &(sw_role){0});
@@ -132,6 +156,11 @@ sw_status sw_serve_settings_check(const sw_serve_settings *settings, sw_error *e
         {settings->shards >= 1 && settings->shards <= SW_SHARDS_MAX, "--shards must be from 1 to 4096"},
         {settings->delay_ns >= SW_SECOND && settings->delay_ns <= SW_HOUR, "--max-delay must be from 1s to 1h"},
         {settings->spread_after_ns <= SW_DAY, "--spread-after must be at most 1d"},
+        {!settings->scrape_targets.count || !in_cluster || is_text(settings->role, "gateway"),
+         "in a cluster, --scrape is for a gateway"},
+        {settings->scrape_timeout_ns >= SW_SECOND && settings->scrape_timeout_ns <= SW_HOUR,
+         "--scrape-timeout must be from 1s to 1h"},
+        {settings->scrape_body_bytes_max > 0, "--scrape-max-body must be above 0"},
         {!settings->tls_certificate == !settings->tls_key, "--tls-cert and --tls-key go together"},
         {!settings->tokens || !settings->allow_anonymous, "--tokens and --allow-anonymous contradict each other"},
         {are_origins(&settings->cors_origins), "--cors-origin takes SCHEME://HOST[:PORT], with no path, or *"},
@@ -155,5 +184,6 @@ sw_status sw_serve_settings_check(const sw_serve_settings *settings, sw_error *e
         if (!rules[i].holds)
             return SW_FAIL(error, SW_ERR_MALFORMED, "%s", rules[i].otherwise);
     }
+    SW_TRY(check_scrape_targets(settings, error));
     return set_log_level(settings->log_level, error);
 }

@@ -3,6 +3,7 @@
 
 #include "cli/options.h"
 #include "cluster/settings.h"
+#include "http/scrape_targets.h"
 
 typedef struct {
     const char *listen;
@@ -48,14 +49,20 @@ typedef struct {
     uint64_t cache_bytes;
     sw_text_list spreads;
     int64_t spread_after_ns;
+    sw_text_list scrape_targets;
+    int64_t scrape_interval_ns;
+    int64_t scrape_timeout_ns;
+    uint64_t scrape_body_bytes_max;
 } sw_serve_settings;
 
-#define SW_SERVE_OPTION_COUNT 43
+#define SW_SERVE_OPTION_COUNT 47
 
 extern const sw_option sw_serve_options[SW_SERVE_OPTION_COUNT];
 
 /* False for a single process, and for a name that is no role. */
 bool sw_serve_role(const sw_serve_settings *settings, sw_role *role);
+
+sw_scrape_settings sw_serve_scraping(const sw_serve_settings *settings);
 
 /* Refuses values that make no sense, alone or together, and sets the log's level. */
 sw_status sw_serve_settings_check(const sw_serve_settings *settings, sw_error *error);

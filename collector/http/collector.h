@@ -6,6 +6,7 @@
 #include "cluster/cluster.h"
 #include "http/access.h"
 #include "http/metrics.h"
+#include "http/scrape_targets.h"
 #include "http/subsystem.h"
 #include "http/tenants.h"
 
@@ -24,6 +25,7 @@ typedef struct sw_collector {
     sw_cluster *cluster;     /* NULL for a single process */
     sw_server_limits limits;
     sw_access_rules access;
+    sw_scrape_settings scraping;
     sw_tenants *tenants;
     struct sw_symbol_store *symbols; /* set by its subsystem */
 

@@ -13,6 +13,7 @@
 #include "http/pyroscope_routes.h"
 #include "http/recording_routes.h"
 #include "http/reporter_routes.h"
+#include "http/scrape_routes.h"
 #include "http/session_routes.h"
 #include "http/status_routes.h"
 #include "http/steering_routes.h"
@@ -21,10 +22,11 @@
 #include "http/ui_routes.h"
 
 static const sw_route_group *const groups[] = {
-    &sw_ingest_routes,   &sw_pyroscope_routes, &sw_status_routes,        &sw_event_routes,        &sw_profile_routes,
-    &sw_timeline_routes, &sw_recording_routes, &sw_session_routes,       &sw_steering_routes,     &sw_crash_routes,
-    &sw_reporter_routes, &sw_symbol_routes,    &sw_connect_query_routes, &sw_connect_push_routes, &sw_otlp_routes,
-    &sw_diff_routes,     &sw_ui_routes,
+    &sw_ingest_routes,        &sw_pyroscope_routes,    &sw_status_routes,    &sw_event_routes,
+    &sw_profile_routes,       &sw_timeline_routes,     &sw_recording_routes, &sw_session_routes,
+    &sw_steering_routes,      &sw_crash_routes,        &sw_reporter_routes,  &sw_symbol_routes,
+    &sw_connect_query_routes, &sw_connect_push_routes, &sw_otlp_routes,      &sw_diff_routes,
+    &sw_scrape_routes,        &sw_ui_routes,
 };
 
 /* Takes the next run of bytes that are not `separator`; empty at the end. */

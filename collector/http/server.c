@@ -142,6 +142,7 @@ sw_status sw_server_start(const sw_server_options *options, sw_server **server, 
     (*server)->collector.cluster = options->cluster;
     (*server)->collector.limits = options->limits;
     (*server)->collector.access = options->access;
+    (*server)->collector.scraping = options->scraping;
     sw_status status = start(*server, options, error);
     if (status != SW_OK) {
         destroy(*server);

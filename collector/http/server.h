@@ -13,6 +13,7 @@ typedef struct {
     sw_cluster *cluster;     /* or NULL */
     sw_server_limits limits;
     sw_access_rules access;
+    sw_scrape_settings scraping;
     const char *tls_certificate; /* PEM, with its chain; both are NULL for plain HTTP */
     const char *tls_key;
 } sw_server_options;

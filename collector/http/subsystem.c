@@ -4,11 +4,13 @@
 
 #include "http/collector.h"
 #include "http/reporter_routes.h"
+#include "http/scrape_routes.h"
 #include "http/steering.h"
 #include "http/symbol_routes.h"
 
 /* Started in this order, and stopped in reverse. */
-static const sw_subsystem *const subsystems[] = {&sw_symbol_subsystem, &sw_steering_subsystem, &sw_reporter_subsystem};
+static const sw_subsystem *const subsystems[] = {&sw_symbol_subsystem, &sw_steering_subsystem, &sw_reporter_subsystem,
+                                                 &sw_scrape_subsystem};
 
 static_assert(SW_COUNT(subsystems) <= SW_SUBSYSTEMS_MAX, "the collector has room for each one's state");
 
