@@ -1,0 +1,3 @@
+module stackwell/interop/scraped-go
+
+go 1.26.8
