@@ -91,7 +91,7 @@ def test_pyroscope_gives_the_same_answers(installed, collector):
              ("Diff", {"left": query, "right": {**query, "labelSelector": '{zone="us"}'}},
               lambda reply: [stacks_of(reply["flamegraph"], side, 2) for side in (0, 1)])]
     calls += [("LabelValues", {"name": name, **period}, lambda reply: reply)
-              for name in ["service_name", "zone", "route", "__name__", "__profile_type__"]]
+              for name in ["service_name", "zone", "route", "pyroscope_spy", "__name__", "__profile_type__"]]
     calls += [("SelectMergeStacktraces", {**query, "labelSelector": f'{{service_name="{name}"}}', "maxNodes": 100_000},
                without_rewriting) for name in ["api", "db", *real]]
     theirs, ours = (make_calls(installed("grafana-client") / "program", url, "proto", [each[:2] for each in calls])

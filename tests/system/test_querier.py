@@ -36,7 +36,7 @@ def test_what_there_is_to_select(fleet):
         [IN_USE, "api"], [CPU, "api"], [CPU, "db"], [SAMPLES, "api"], [SAMPLES, "db"]]
 
     names = call(fleet.url, "LabelNames", matchers=[API])["names"]
-    assert [name for name in names if not name.startswith("__")] == ["route", "service_name", "zone"]
+    assert [name for name in names if not name.startswith("__")] == ["pyroscope_spy", "route", "service_name", "zone"]
     assert call(fleet.url, "LabelValues", name="zone", matchers=[API])["names"] == ["eu", "us"]
     assert call(fleet.url, "LabelValues", name="zone",
                 matchers=[API, f'{{__profile_type__="{IN_USE}"}}'])["names"] == ["eu"]
