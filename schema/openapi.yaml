@@ -9,15 +9,18 @@ info:
     - A later release may add members to any object.
     - A parameter that a /v1 route does not take gets a 400. An empty parameter is the same as a missing one.
     - Every GET also answers HEAD.
+    - The routes of other programs' protocols are not here. See docs/pyroscope-agents.md, docs/grafana.md,
+      docs/formats-otlp.md and docs/crashes.md.
 servers:
   - url: http://127.0.0.1:4040
-security: []
+security: [{token: [read]}]
 
 paths:
   /v1/ingest:
     post:
       operationId: ingest
       summary: Store a recording
+      security: [{token: [upload]}]
       parameters:
         - name: service
           in: query
@@ -41,11 +44,11 @@ paths:
           schema: {type: string}
         - name: type
           in: query
-          description: What a folded file counts
+          description: What a folded or speedscope file counts
           schema: {type: string, default: samples}
         - name: rate
           in: query
-          description: At how many Hz a folded file was sampled
+          description: "At how many Hz a folded, speedscope or JFR file was sampled"
           schema: {type: number}
         - name: cumulative
           in: query
@@ -63,56 +66,26 @@ paths:
           in: query
           description: The cursor with which a page of a Field capture was asked for
           schema: {type: integer, minimum: -1}
-        - $ref: "#/components/parameters/idempotencyKey"
-        - $ref: "#/components/parameters/contentEncoding"
+        - name: Idempotency-Key
+          in: header
+          description: Makes a retry count once. The same key with other content gets a 409
+          schema: {type: string}
+        - name: Content-Encoding
+          in: header
+          description: "Optional, since gzip and zstd are recognised by content"
+          schema: {type: string}
+        - name: Stackwell-Client
+          in: header
+          description: "A client library describes itself, and asks for orders. See docs/steering.md"
+          schema: {type: string, examples: ["library=c/0.1.0; state=recording; rate=100; max_rate=1000"]}
       requestBody:
         description: "Any supported format, plain or compressed with gzip or zstd"
         required: true
         content: {application/octet-stream: {}}
       responses:
         "200":
-          description: "It is durable, and the next query sees it"
+          description: "It is durable. The next query sees it; in a cluster, a query after --max-delay"
           content: {application/json: {schema: {$ref: "#/components/schemas/Receipt"}}}
-        default: {$ref: "#/components/responses/Problem"}
-
-  /ingest:
-    post:
-      operationId: ingestAsPyroscope
-      summary: "Store a pprof profile, sent as to Pyroscope"
-      description: Other parameters are ignored.
-      parameters:
-        - name: name
-          in: query
-          required: true
-          description: "SERVICE or SERVICE{NAME=VALUE,...}"
-          schema: {type: string}
-        - name: format
-          in: query
-          required: true
-          description: Only pprof is taken
-          schema: {type: string, const: pprof}
-        - name: from
-          in: query
-          description: "When it began, if the profile does not say"
-          schema: {type: string}
-        - name: until
-          in: query
-          description: "When it ended, if the profile does not say"
-          schema: {type: string}
-        - name: spyName
-          in: query
-          description: Becomes the label pyroscope_spy
-          schema: {type: string}
-        - $ref: "#/components/parameters/idempotencyKey"
-        - $ref: "#/components/parameters/contentEncoding"
-      requestBody:
-        description: "The profile itself, not a multipart form"
-        required: true
-        content: {application/octet-stream: {}}
-      responses:
-        "200":
-          description: It is durable. The body is empty
-          content: {text/plain: {}}
         default: {$ref: "#/components/responses/Problem"}
 
   /v1/top:
@@ -158,6 +131,8 @@ paths:
         - $ref: "#/components/parameters/outside"
         - $ref: "#/components/parameters/maxNodes"
         - $ref: "#/components/parameters/root"
+        - $ref: "#/components/parameters/direction"
+        - $ref: "#/components/parameters/rootFunction"
         - $ref: "#/components/parameters/granularity"
         - $ref: "#/components/parameters/leaf"
       responses:
@@ -228,6 +203,87 @@ paths:
         "200":
           description: The answer
           content: {application/json: {schema: {$ref: "#/components/schemas/Series"}}}
+        default: {$ref: "#/components/responses/Problem"}
+
+  /v1/diff:
+    get:
+      operationId: getDiff
+      summary: "What changed between a base and a candidate, and whether it is more than noise"
+      parameters:
+        - $ref: "#/components/parameters/type"
+        - $ref: "#/components/parameters/selector"
+        - $ref: "#/components/parameters/from"
+        - $ref: "#/components/parameters/until"
+        - $ref: "#/components/parameters/cohort"
+        - $ref: "#/components/parameters/span"
+        - $ref: "#/components/parameters/spanMin"
+        - $ref: "#/components/parameters/spanMax"
+        - $ref: "#/components/parameters/outside"
+        - $ref: "#/components/parameters/baseSelector"
+        - $ref: "#/components/parameters/baseFrom"
+        - $ref: "#/components/parameters/baseUntil"
+        - $ref: "#/components/parameters/baseCohort"
+        - $ref: "#/components/parameters/baseSpan"
+        - $ref: "#/components/parameters/baseSpanMin"
+        - $ref: "#/components/parameters/baseSpanMax"
+        - $ref: "#/components/parameters/baseOutside"
+        - $ref: "#/components/parameters/granularity"
+        - $ref: "#/components/parameters/leaf"
+        - name: per
+          in: query
+          description: "The measure. By default share; counter, which needs the parameter counter, if that is given"
+          schema: {type: string, enum: [share, instance_second, counter]}
+        - name: counter
+          in: query
+          description: "The name of a counter of work done, such as requests"
+          schema: {type: string}
+        - name: confidence
+          in: query
+          description: That all the intervals hold at once
+          schema: {type: number, minimum: 0.5, maximum: 0.999999, default: 0.99}
+        - name: min_change
+          in: query
+          description: Nothing is blamed for less than this part of the base's total
+          schema: {type: number, minimum: 0, maximum: 1, default: 0.001}
+        - $ref: "#/components/parameters/limit"
+      responses:
+        "200":
+          description: The answer
+          content: {application/json: {schema: {$ref: "#/components/schemas/Diff"}}}
+        default: {$ref: "#/components/responses/Problem"}
+
+  /v1/diff/flame:
+    get:
+      operationId: getDiffFlame
+      summary: "The call trees of a base and a candidate, merged"
+      parameters:
+        - $ref: "#/components/parameters/type"
+        - $ref: "#/components/parameters/selector"
+        - $ref: "#/components/parameters/from"
+        - $ref: "#/components/parameters/until"
+        - $ref: "#/components/parameters/cohort"
+        - $ref: "#/components/parameters/span"
+        - $ref: "#/components/parameters/spanMin"
+        - $ref: "#/components/parameters/spanMax"
+        - $ref: "#/components/parameters/outside"
+        - $ref: "#/components/parameters/baseSelector"
+        - $ref: "#/components/parameters/baseFrom"
+        - $ref: "#/components/parameters/baseUntil"
+        - $ref: "#/components/parameters/baseCohort"
+        - $ref: "#/components/parameters/baseSpan"
+        - $ref: "#/components/parameters/baseSpanMin"
+        - $ref: "#/components/parameters/baseSpanMax"
+        - $ref: "#/components/parameters/baseOutside"
+        - $ref: "#/components/parameters/granularity"
+        - $ref: "#/components/parameters/leaf"
+        - $ref: "#/components/parameters/maxNodes"
+        - $ref: "#/components/parameters/root"
+        - $ref: "#/components/parameters/direction"
+        - $ref: "#/components/parameters/rootFunction"
+      responses:
+        "200":
+          description: The answer
+          content: {application/json: {schema: {$ref: "#/components/schemas/DiffFlame"}}}
         default: {$ref: "#/components/responses/Problem"}
 
   /v1/export:
@@ -397,6 +453,8 @@ paths:
         - $ref: "#/components/parameters/until"
         - $ref: "#/components/parameters/maxNodes"
         - $ref: "#/components/parameters/root"
+        - $ref: "#/components/parameters/direction"
+        - $ref: "#/components/parameters/rootFunction"
         - name: main_thread
           in: query
           description: Only the waits of main threads
@@ -482,6 +540,7 @@ paths:
     delete:
       operationId: deleteRecordings
       summary: Delete the recordings that match
+      security: [{token: [admin]}]
       parameters:
         - name: selector
           in: query
@@ -530,6 +589,7 @@ paths:
     delete:
       operationId: deleteRecording
       summary: Delete one recording
+      security: [{token: [admin]}]
       parameters:
         - $ref: "#/components/parameters/recording"
         - $ref: "#/components/parameters/recordingService"
@@ -565,10 +625,280 @@ paths:
           content: {application/octet-stream: {}, application/json: {}, text/plain: {}}
         default: {$ref: "#/components/responses/Problem"}
 
+  /v1/crashes:
+    get:
+      operationId: listCrashGroups
+      summary: "Crashes, grouped by signature"
+      parameters:
+        - $ref: "#/components/parameters/selector"
+        - $ref: "#/components/parameters/from"
+        - $ref: "#/components/parameters/until"
+        - $ref: "#/components/parameters/handled"
+        - $ref: "#/components/parameters/step"
+        - $ref: "#/components/parameters/limit"
+        - name: sort
+          in: query
+          description: Largest or latest first
+          schema: {type: string, enum: [count, last_seen, first_seen], default: count}
+      responses:
+        "200":
+          description: The answer
+          content: {application/json: {schema: {$ref: "#/components/schemas/CrashGroups"}}}
+        default: {$ref: "#/components/responses/Problem"}
+
+  /v1/crashes/groups/{group}:
+    get:
+      operationId: getCrashGroup
+      summary: "One group, with its crashes"
+      parameters:
+        - name: group
+          in: path
+          required: true
+          description: It changes when symbols arrive
+          schema: {$ref: "#/components/schemas/Id"}
+        - $ref: "#/components/parameters/selector"
+        - $ref: "#/components/parameters/from"
+        - $ref: "#/components/parameters/until"
+        - $ref: "#/components/parameters/handled"
+        - $ref: "#/components/parameters/step"
+        - $ref: "#/components/parameters/limit"
+      responses:
+        "200":
+          description: The answer
+          content: {application/json: {schema: {$ref: "#/components/schemas/CrashGroupDetails"}}}
+        default: {$ref: "#/components/responses/Problem"}
+
+  /v1/crashes/counts:
+    get:
+      operationId: getCrashCounts
+      summary: "How many crashes, by name, label and time"
+      parameters:
+        - $ref: "#/components/parameters/selector"
+        - $ref: "#/components/parameters/from"
+        - $ref: "#/components/parameters/until"
+        - $ref: "#/components/parameters/groupBy"
+        - $ref: "#/components/parameters/step"
+        - $ref: "#/components/parameters/limit"
+        - $ref: "#/components/parameters/name"
+      responses:
+        "200":
+          description: The answer
+          content: {application/json: {schema: {$ref: "#/components/schemas/CrashCounts"}}}
+        default: {$ref: "#/components/responses/Problem"}
+
+  /v1/crashes/{crash}:
+    get:
+      operationId: getCrash
+      summary: One crash
+      parameters:
+        - $ref: "#/components/parameters/crash"
+        - $ref: "#/components/parameters/recordingService"
+      responses:
+        "200":
+          description: The answer
+          content: {application/json: {schema: {$ref: "#/components/schemas/Crash"}}}
+        default: {$ref: "#/components/responses/Problem"}
+
+  /v1/crashes/{crash}/attachment:
+    get:
+      operationId: getCrashAttachment
+      summary: A file of its report
+      parameters:
+        - $ref: "#/components/parameters/crash"
+        - $ref: "#/components/parameters/recordingService"
+        - name: number
+          in: query
+          description: "By default the minidump, or else the first"
+          schema: {type: integer, minimum: 1}
+      responses:
+        "200":
+          description: The file
+          content: {application/octet-stream: {}}
+        default: {$ref: "#/components/responses/Problem"}
+
+  /v1/crashes/{crash}/flame:
+    get:
+      operationId: getCrashFlame
+      summary: The call tree of the same instance in its last seconds
+      parameters:
+        - $ref: "#/components/parameters/crash"
+        - $ref: "#/components/parameters/recordingService"
+        - $ref: "#/components/parameters/last"
+        - name: type
+          in: query
+          description: "By default the first of cpu, wall and samples that has data"
+          schema: {type: string}
+        - $ref: "#/components/parameters/maxNodes"
+        - $ref: "#/components/parameters/root"
+        - $ref: "#/components/parameters/direction"
+        - $ref: "#/components/parameters/rootFunction"
+      responses:
+        "200":
+          description: The answer
+          content: {application/json: {schema: {$ref: "#/components/schemas/CrashFlame"}}}
+        default: {$ref: "#/components/responses/Problem"}
+
+  /v1/crashes/{crash}/timeline:
+    get:
+      operationId: getCrashTimeline
+      summary: "What the same instance recorded in its last seconds, as one recording"
+      parameters:
+        - $ref: "#/components/parameters/crash"
+        - $ref: "#/components/parameters/recordingService"
+        - $ref: "#/components/parameters/last"
+        - $ref: "#/components/parameters/tables"
+      responses:
+        "200":
+          description: The answer
+          content: {application/json: {schema: {$ref: "#/components/schemas/CrashTimeline"}}}
+        default: {$ref: "#/components/responses/Problem"}
+
+  /v1/symbols:
+    post:
+      operationId: uploadSymbols
+      summary: Store a build's symbols
+      security: [{token: [admin]}]
+      parameters:
+        - name: name
+          in: query
+          description: "The module's name, for a file that states none"
+          schema: {type: string}
+      requestBody:
+        description: "An ELF file, a Breakpad .sym or an index; plain, gzip or zstd"
+        required: true
+        content: {application/octet-stream: {}}
+      responses:
+        "200":
+          description: They are durable
+          content: {application/json: {schema: {$ref: "#/components/schemas/SymbolReceipt"}}}
+        default: {$ref: "#/components/responses/Problem"}
+    get:
+      operationId: listSymbols
+      summary: "The builds that have symbols, newest first"
+      parameters:
+        - $ref: "#/components/parameters/limit"
+      responses:
+        "200":
+          description: The answer
+          content: {application/json: {schema: {$ref: "#/components/schemas/SymbolFiles"}}}
+        default: {$ref: "#/components/responses/Problem"}
+
+  /v1/symbols/missing:
+    get:
+      operationId: listMissingSymbols
+      summary: "The modules that lack symbols, most important first"
+      parameters:
+        - $ref: "#/components/parameters/selector"
+        - $ref: "#/components/parameters/from"
+        - $ref: "#/components/parameters/until"
+        - $ref: "#/components/parameters/limit"
+        - name: type
+          in: query
+          description: By default the one that most uploads have
+          schema: {type: string}
+      responses:
+        "200":
+          description: The answer
+          content: {application/json: {schema: {$ref: "#/components/schemas/MissingSymbols"}}}
+        default: {$ref: "#/components/responses/Problem"}
+
+  /v1/symbols/{build}:
+    delete:
+      operationId: deleteSymbols
+      summary: Delete a build's symbols
+      security: [{token: [admin]}]
+      parameters:
+        - name: build
+          in: path
+          required: true
+          description: A build id or a debug id
+          schema: {type: string}
+      responses:
+        "200":
+          description: The deletion is durable
+          content: {application/json: {schema: {$ref: "#/components/schemas/SymbolDeletion"}}}
+        default: {$ref: "#/components/responses/Problem"}
+
+  /v1/orders:
+    post:
+      operationId: giveOrder
+      summary: Give an order to client libraries
+      security: [{token: [admin]}]
+      parameters:
+        - name: action
+          in: query
+          description: "A capture records in detail, until its time is up or a stop. A disable ends all recording, until an enable"
+          schema: {type: string, enum: [capture, stop, disable, enable], default: capture}
+        - name: selector
+          in: query
+          description: Chooses clients by their labels. All if missing
+          schema: {type: string}
+        - name: rate
+          in: query
+          description: "Of a capture, in Hz. By default 1000"
+          schema: {type: integer, minimum: 1, maximum: 1000}
+        - name: for
+          in: query
+          description: "How long a capture lasts (by default 30s), or a disable (by default for ever)"
+          schema: {type: string}
+      responses:
+        "200":
+          description: "It is durable, and in force"
+          content: {application/json: {schema: {$ref: "#/components/schemas/OrderReceipt"}}}
+        default: {$ref: "#/components/responses/Problem"}
+    get:
+      operationId: listOrders
+      summary: "The orders in force, newest first"
+      responses:
+        "200":
+          description: The answer
+          content: {application/json: {schema: {$ref: "#/components/schemas/Orders"}}}
+        default: {$ref: "#/components/responses/Problem"}
+
+  /v1/clients:
+    get:
+      operationId: listClients
+      summary: The client libraries that were heard from lately
+      parameters:
+        - $ref: "#/components/parameters/selector"
+        - $ref: "#/components/parameters/listingLimit"
+      responses:
+        "200":
+          description: The answer
+          content: {application/json: {schema: {$ref: "#/components/schemas/Clients"}}}
+        default: {$ref: "#/components/responses/Problem"}
+
+  /v1/targets:
+    get:
+      operationId: listTargets
+      summary: The programs that the collector scrapes
+      parameters:
+        - name: health
+          in: query
+          description: Only those in this state
+          schema: {type: string, enum: [up, partial, down, unknown]}
+      responses:
+        "200":
+          description: The answer
+          content: {application/json: {schema: {$ref: "#/components/schemas/Targets"}}}
+        default: {$ref: "#/components/responses/Problem"}
+
+  /v1/session:
+    get:
+      operationId: getSession
+      summary: What the token allows. Any scope may ask
+      security: [{token: []}]
+      responses:
+        "200":
+          description: The answer
+          content: {application/json: {schema: {$ref: "#/components/schemas/Session"}}}
+        default: {$ref: "#/components/responses/Problem"}
+
   /healthz:
     get:
       operationId: getHealth
       summary: Whether it is alive
+      security: []
       responses:
         "200":
           description: It is
@@ -579,6 +909,7 @@ paths:
     get:
       operationId: getReadiness
       summary: Whether it can take uploads
+      security: []
       responses:
         "200":
           description: It can
@@ -598,11 +929,12 @@ paths:
   /:
     get:
       operationId: getPage
-      summary: A page for browsers
+      summary: The dashboard
+      security: []
       parameters:
         - name: recording
           in: query
-          description: A recording to link to
+          description: A recording to open
           schema: {$ref: "#/components/schemas/Id"}
       responses:
         "200":
@@ -611,6 +943,14 @@ paths:
         default: {$ref: "#/components/responses/Problem"}
 
 components:
+  securitySchemes:
+    token:
+      type: http
+      scheme: bearer
+      description: >-
+        Needed only by a collector that runs with --tokens. It decides the tenant, and has some of the scopes upload,
+        read and admin. It may also be sent as the password of Basic authentication.
+
   parameters:
     selector:
       name: selector
@@ -641,7 +981,7 @@ components:
       name: type
       in: query
       required: true
-      description: "A sample type, such as cpu; or [profile:]name:unit[:kind] where the name is ambiguous"
+      description: "A sample type, such as cpu; [profile:]name:unit[:kind] where the name is ambiguous; or a Pyroscope id"
       schema: {type: string}
     cohort:
       name: cohort
@@ -734,23 +1074,81 @@ components:
       in: query
       description: "Only these tables, separated by commas"
       schema: {type: string}
-    idempotencyKey:
-      name: Idempotency-Key
-      in: header
-      description: Makes a retry count once. The same key with other content gets a 409
+    direction:
+      name: direction
+      in: query
+      description: "With callers the tree is inverted: the root's children are the innermost functions"
+      schema: {type: string, enum: [callees, callers], default: callees}
+    rootFunction:
+      name: function
+      in: query
+      description: "Makes this function the root, merged over all its outermost calls"
       schema: {type: string}
-    contentEncoding:
-      name: Content-Encoding
-      in: header
-      description: "Optional, since gzip and zstd are recognised by content"
+    baseSelector:
+      name: base_selector
+      in: query
+      description: The base's selector. By default the candidate's
       schema: {type: string}
+    baseFrom:
+      name: base_from
+      in: query
+      description: "The base's from. By default the candidate's, or an hour before an earlier base_until"
+      schema: {type: string}
+    baseUntil:
+      name: base_until
+      in: query
+      description: The base's until. By default the candidate's
+      schema: {type: string}
+    baseCohort:
+      name: base_cohort
+      in: query
+      description: The base's cohort. By default the candidate's; but a cohort with no base_ parameter is compared with the rest
+      schema: {type: string, enum: [over_budget, within_budget]}
+    baseSpan:
+      name: base_span
+      in: query
+      description: The base's span. By default the candidate's
+      schema: {type: string}
+    baseSpanMin:
+      name: base_span_min
+      in: query
+      description: The base's span_min. By default the candidate's
+      schema: {type: string}
+    baseSpanMax:
+      name: base_span_max
+      in: query
+      description: The base's span_max. By default the candidate's
+      schema: {type: string}
+    baseOutside:
+      name: base_outside
+      in: query
+      description: The base's outside. By default the candidate's
+      schema: {type: boolean}
+    crash:
+      name: crash
+      in: path
+      required: true
+      description: "Its recording's id, followed by -N for the Nth after the first in one batch"
+      schema: {type: string}
+    handled:
+      name: handled
+      in: query
+      description: "Only the crashes that the program survived, or only the others"
+      schema: {type: boolean}
+    last:
+      name: last
+      in: query
+      description: How long before the crash; at most 1h
+      schema: {type: string, default: 10s}
 
   responses:
     Problem:
       description: >-
-        400 malformed, 404 no such route or recording, 405 wrong method, 409 conflict, 413 past a limit, 415 unknown
-        format, 429 and 503 try again, 500 stored data is damaged. An upload that gets a 4xx has stored nothing.
+        400 malformed, 401 a missing or unknown token, 403 a missing scope or a page of another origin, 404 not found,
+        405 wrong method, 409 conflict, 413 past a limit, 415 unknown format, 429 and 503 try again, 500 stored data is
+        damaged. An upload that gets a 4xx has stored nothing.
       headers:
+        WWW-Authenticate: {schema: {type: string}, description: With 401}
         Retry-After: {schema: {type: integer}, description: "In seconds, with 429 and 503"}
       content: {application/problem+json: {schema: {$ref: "#/components/schemas/Problem"}}}
 
@@ -771,8 +1169,11 @@ components:
       properties:
         id: {type: [string, "null"], description: "The recording's id; null if the upload held nothing"}
         format: {type: string}
-        duplicate: {type: boolean, description: "It was stored before, and counts once"}
+        duplicate:
+          type: [boolean, "null"]
+          description: "It was stored before, and counts once. Null in a cluster, where a builder finds that out later"
         warnings: {type: array, items: {type: string}, description: What was repaired or assumed}
+        steering: {$ref: "#/components/schemas/Steering"}
     Losses:
       description: What recordings lack.
       type: object
@@ -793,6 +1194,9 @@ components:
       properties:
         complete: {type: boolean, description: "Nothing was dropped, paused, cut short or unreadable"}
         uploads: {type: integer}
+        complete_until_ns:
+          type: integer
+          description: Only in a cluster. The answer has every upload that was acknowledged before this Unix time
         truncated_value:
           type: [integer, "null"]
           description: In stacks that were cut short; null in an answer without stacks
@@ -875,6 +1279,9 @@ components:
         total: {type: integer}
         cut_value: {type: integer, description: The total of the children that were left out}
         cut_nodes: {type: integer}
+        base_self: {type: integer, description: Only in a diff}
+        base_total: {type: integer, description: Only in a diff}
+        base_cut_value: {type: integer, description: Only in a diff}
     Cut:
       description: What a drawing left out.
       type: object
@@ -882,6 +1289,7 @@ components:
       properties:
         nodes: {type: integer}
         value: {type: integer}
+        base_value: {type: integer, description: Only in a diff}
     Tree:
       type: object
       required: [total, nodes, cut]
@@ -1764,3 +2172,443 @@ components:
         tracks: {type: array, items: {$ref: "#/components/schemas/Track"}}
         timeline: {$ref: "#/components/schemas/Timeline"}
         coverage: {$ref: "#/components/schemas/Coverage"}
+
+    # Comparing
+    Change:
+      description: In the measure that `per` names.
+      type: object
+      required: [base_value, value, change, low, high, significant, finding]
+      properties:
+        base_value: {type: [number, "null"]}
+        value: {type: [number, "null"]}
+        change: {type: [number, "null"]}
+        low: {type: [number, "null"]}
+        high: {type: [number, "null"]}
+        significant: {type: boolean, description: It regressed or improved}
+        finding:
+          type: string
+          enum: [regressed, improved, displaced, none]
+          description: "Displaced: its share moved only because others' did"
+    FunctionChange:
+      type: object
+      allOf:
+        - $ref: "#/components/schemas/Function"
+        - $ref: "#/components/schemas/Change"
+      required: [scope, base_self, base_total]
+      properties:
+        scope: {type: string, enum: [self, total], description: Which value the change is of}
+        base_self: {type: integer}
+        base_total: {type: integer}
+    Side:
+      type: object
+      allOf:
+        - $ref: "#/components/schemas/Answer"
+      required: [total, uploads]
+      properties:
+        total: {type: integer}
+        uploads: {type: integer}
+        cohort: {$ref: "#/components/schemas/Cohort"}
+        instances: {type: integer, description: Not in a flame graph}
+        seconds: {type: number, description: That its uploads cover}
+        counted: {type: [number, "null"], description: The counter's total}
+    Comparison:
+      description: "The range is the candidate's, and the coverage that of both sides."
+      type: object
+      allOf:
+        - $ref: "#/components/schemas/SampleAnswer"
+      required: [base, candidate]
+      properties:
+        base: {$ref: "#/components/schemas/Side"}
+        candidate: {$ref: "#/components/schemas/Side"}
+    Diff:
+      type: object
+      allOf:
+        - $ref: "#/components/schemas/Comparison"
+      required: [verdict, reason, notes, per, counter, confidence, regression, resolution, overall, function_count,
+                 functions]
+      properties:
+        verdict: {type: string, enum: [regressed, improved, unchanged, too_little_data]}
+        reason: {type: string}
+        notes: {type: array, items: {type: string}, description: Caveats}
+        per: {type: string, enum: [share, instance_second, counter]}
+        counter: {type: [string, "null"]}
+        confidence: {type: number}
+        regression: {type: [number, "null"], description: "The blamed growth, as a part of the base's total"}
+        resolution: {type: [number, "null"], description: "The widest margin of any function, likewise"}
+        overall: {$ref: "#/components/schemas/Change"}
+        function_count: {type: integer, description: Before the limit}
+        functions: {type: array, items: {$ref: "#/components/schemas/FunctionChange"}, description: Worst first}
+    DiffFlame:
+      type: object
+      allOf:
+        - $ref: "#/components/schemas/Comparison"
+        - $ref: "#/components/schemas/Tree"
+      required: [base_total]
+      properties:
+        base_total: {type: integer}
+
+    # Crashes. A value that is not known is null. A time named *_ns is in Unix nanoseconds.
+    Release:
+      type: object
+      required: [version, count]
+      properties:
+        version: {type: string}
+        count: {type: integer}
+    CountPoint:
+      type: object
+      allOf:
+        - $ref: "#/components/schemas/Step"
+      required: [count]
+      properties:
+        count: {type: integer}
+    CrashGroup:
+      description: The crashes of one service that have one signature.
+      type: object
+      required: [id, title, service_name, name, signature, count, unhandled, instances, first_seen_ns, last_seen_ns,
+                 releases, first_release, new_in_release, latest_crash, message, function, file, line, module,
+                 needs_symbols, unreadable]
+      properties:
+        id: {$ref: "#/components/schemas/Id"}
+        title: {type: string}
+        service_name: {type: string}
+        name: {type: [string, "null"], description: "The signal, or the exception's type"}
+        signature: {type: array, items: {type: string}, description: Innermost first}
+        count: {type: integer}
+        unhandled: {type: integer}
+        instances: {type: integer}
+        first_seen_ns: {type: integer, description: Of all its stored crashes}
+        last_seen_ns: {type: integer}
+        releases: {type: array, items: {$ref: "#/components/schemas/Release"}, description: Newest first}
+        first_release: {type: [string, "null"]}
+        new_in_release: {type: boolean, description: Its first release is the service's newest}
+        latest_crash: {type: string, description: The id of the crash that the next five members describe}
+        message: {type: [string, "null"]}
+        function: {type: [string, "null"]}
+        file: {type: [string, "null"]}
+        line: {type: [integer, "null"]}
+        module: {type: [string, "null"]}
+        needs_symbols: {type: boolean}
+        unreadable: {type: boolean, description: Its minidumps cannot be read}
+        points: {type: array, items: {$ref: "#/components/schemas/CountPoint"}, description: With step}
+    CrashGroups:
+      type: object
+      allOf:
+        - $ref: "#/components/schemas/Answer"
+      required: [count, unhandled, group_count, groups]
+      properties:
+        count: {type: integer}
+        unhandled: {type: integer}
+        group_count: {type: integer, description: Before the limit}
+        groups: {type: array, items: {$ref: "#/components/schemas/CrashGroup"}}
+    ListedCrash:
+      type: object
+      required: [id, time_ns, labels, message, handled]
+      properties:
+        id: {type: string}
+        time_ns: {type: integer}
+        labels: {$ref: "#/components/schemas/Labels"}
+        message: {type: [string, "null"]}
+        handled: {type: boolean}
+    CrashGroupDetails:
+      type: object
+      allOf:
+        - $ref: "#/components/schemas/Answer"
+        - $ref: "#/components/schemas/CrashGroup"
+      required: [crashes]
+      properties:
+        crashes: {type: array, items: {$ref: "#/components/schemas/ListedCrash"}, description: Newest first}
+    CrashTotals:
+      type: object
+      required: [count, unhandled]
+      properties:
+        count: {type: integer}
+        unhandled: {type: integer}
+    NamedCrashes:
+      type: object
+      allOf:
+        - $ref: "#/components/schemas/CrashTotals"
+      required: [name]
+      properties:
+        name: {type: string}
+    CrashCountDetails:
+      type: object
+      allOf:
+        - $ref: "#/components/schemas/CrashTotals"
+      required: [name_count, crashes]
+      properties:
+        name_count: {type: integer}
+        crashes: {type: array, items: {$ref: "#/components/schemas/NamedCrashes"}}
+    CrashCountGroup:
+      type: object
+      allOf:
+        - $ref: "#/components/schemas/CrashCountDetails"
+      required: [labels]
+      properties:
+        labels: {$ref: "#/components/schemas/Labels"}
+    CrashCountPoint:
+      type: object
+      allOf:
+        - $ref: "#/components/schemas/Step"
+        - $ref: "#/components/schemas/CrashTotals"
+    CrashCountSeries:
+      type: object
+      required: [labels, points]
+      properties:
+        labels: {$ref: "#/components/schemas/Labels"}
+        points: {type: array, items: {$ref: "#/components/schemas/CrashCountPoint"}}
+    CrashCounts:
+      type: object
+      allOf:
+        - $ref: "#/components/schemas/Answer"
+        - $ref: "#/components/schemas/CrashCountDetails"
+      properties:
+        groups: {type: array, items: {$ref: "#/components/schemas/CrashCountGroup"}, description: With group_by}
+        step_ns: {type: integer}
+        series: {type: array, items: {$ref: "#/components/schemas/CrashCountSeries"}, description: With step}
+    GroupName:
+      type: object
+      required: [id, title]
+      properties:
+        id: {$ref: "#/components/schemas/Id"}
+        title: {type: string}
+    CrashCodeFrame:
+      type: object
+      required: [function, file, line, column, module, offset, inlined, trust]
+      properties:
+        function: {type: [string, "null"]}
+        file: {type: [string, "null"]}
+        line: {type: [integer, "null"]}
+        column: {type: [integer, "null"]}
+        module: {type: [string, "null"]}
+        offset: {type: [string, "null"], description: In hexadecimal}
+        inlined: {type: boolean}
+        trust: {type: [string, "null"], enum: [context, cfi, frame_pointer, scan, null], description: How it was found}
+    CrashThread:
+      type: object
+      required: [name, thread_id, crashed, cause, truncated, code_frames]
+      properties:
+        name: {type: [string, "null"]}
+        thread_id: {type: [integer, "null"]}
+        crashed: {type: boolean}
+        cause: {type: boolean, description: It is a chained exception}
+        truncated: {type: boolean}
+        code_frames: {type: array, items: {$ref: "#/components/schemas/CrashCodeFrame"}, description: Innermost first}
+    CrashModule:
+      type: object
+      required: [name, build_id, load_address, size, has_symbols, on_stack]
+      properties:
+        name: {type: [string, "null"]}
+        build_id: {type: [string, "null"]}
+        load_address: {type: [string, "null"], description: In hexadecimal}
+        size: {type: [integer, "null"]}
+        has_symbols: {type: boolean}
+        on_stack: {type: boolean}
+    Attachment:
+      type: object
+      required: [number, name, kind, size]
+      properties:
+        number: {type: integer}
+        name: {type: string}
+        kind: {type: string, enum: [minidump, event, attachment]}
+        size: {type: integer}
+    LastSeconds:
+      description: "Selects what the same instance recorded just before, on any query route."
+      type: object
+      required: [selector, from_ns, until_ns]
+      properties:
+        selector: {type: string}
+        from_ns: {type: integer}
+        until_ns: {type: integer}
+    CrashAnswer:
+      type: object
+      required: [last_seconds, coverage]
+      properties:
+        last_seconds: {$ref: "#/components/schemas/LastSeconds"}
+        coverage: {$ref: "#/components/schemas/Coverage"}
+    Crash:
+      type: object
+      allOf:
+        - $ref: "#/components/schemas/CrashAnswer"
+        - $ref: "#/components/schemas/ListedCrash"
+      required: [recording, group, format, name, code, address, unreadable, threads, modules, annotations, attachments]
+      properties:
+        recording: {$ref: "#/components/schemas/Id"}
+        group: {$ref: "#/components/schemas/GroupName"}
+        format: {type: string}
+        name: {type: [string, "null"]}
+        code: {type: [integer, "null"]}
+        address: {type: [string, "null"], description: In hexadecimal}
+        unreadable: {type: [string, "null"], description: Why its minidump cannot be read}
+        threads: {type: array, items: {$ref: "#/components/schemas/CrashThread"}, description: The crashed one first}
+        modules: {type: array, items: {$ref: "#/components/schemas/CrashModule"}}
+        annotations: {$ref: "#/components/schemas/Labels"}
+        attachments: {type: array, items: {$ref: "#/components/schemas/Attachment"}}
+    CrashFlame:
+      type: object
+      allOf:
+        - $ref: "#/components/schemas/CrashAnswer"
+        - $ref: "#/components/schemas/Tree"
+      required: [type, unit, kind, functions]
+      properties:
+        type: {type: string}
+        unit: {type: string}
+        kind: {type: string, enum: [amount, level]}
+        functions: {type: array, items: {$ref: "#/components/schemas/Function"}, description: The 20 hottest}
+    CrashTimeline:
+      type: object
+      allOf:
+        - $ref: "#/components/schemas/Recording"
+        - $ref: "#/components/schemas/CrashAnswer"
+
+    # Symbols
+    SymbolFile:
+      type: object
+      required: [debug_id, build_id, name, cpu, detail, functions, lines, inlined_calls, unwind_rules, bytes, stored_ns]
+      properties:
+        debug_id: {type: string}
+        build_id: {type: [string, "null"]}
+        name: {type: string}
+        cpu: {type: string, enum: [x86-64, arm64, other]}
+        detail: {type: string, enum: [none, exports, functions, lines, inlined]}
+        functions: {type: integer}
+        lines: {type: integer}
+        inlined_calls: {type: integer}
+        unwind_rules: {type: integer}
+        bytes: {type: integer, description: As it is stored}
+        stored_ns: {type: integer, description: In Unix nanoseconds}
+    SymbolReceipt:
+      type: object
+      required: [result, file, warnings]
+      properties:
+        result: {type: string, enum: [stored, merged, unchanged]}
+        file: {$ref: "#/components/schemas/SymbolFile"}
+        warnings: {type: array, items: {type: string}}
+    SymbolFiles:
+      type: object
+      required: [count, bytes, files, unreadable]
+      properties:
+        count: {type: integer, description: Before the limit}
+        bytes: {type: integer}
+        files: {type: array, items: {$ref: "#/components/schemas/SymbolFile"}}
+        unreadable: {type: array, items: {type: string}, description: The debug ids of damaged ones}
+    SymbolDeletion:
+      type: object
+      required: [deleted]
+      properties:
+        deleted: {type: integer}
+    MissingModule:
+      type: object
+      required: [name, build_id, debug_id, crashes, self, total, share]
+      properties:
+        name: {type: string}
+        build_id: {type: [string, "null"]}
+        debug_id: {type: [string, "null"]}
+        crashes: {type: integer, description: With an unnamed code frame of it on the crashed thread}
+        self: {type: integer, description: Samples that end in such a code frame}
+        total: {type: integer, description: Samples that pass through one}
+        share: {type: number, description: "The total, as a part of the whole"}
+    MissingSymbols:
+      type: object
+      allOf:
+        - $ref: "#/components/schemas/SampleAnswer"
+      required: [total, crashes, count, modules]
+      properties:
+        total: {type: integer}
+        crashes: {type: integer}
+        count: {type: integer, description: Before the limit}
+        modules: {type: array, items: {$ref: "#/components/schemas/MissingModule"}}
+
+    # Steering
+    Capture:
+      description: Null if there is none.
+      type: [object, "null"]
+      required: [id, rate, remaining_ms, upload_interval_ms]
+      properties:
+        id: {type: string, description: The order's}
+        rate: {type: integer, description: In Hz. The client lowers it to its own ceiling}
+        remaining_ms: {type: integer}
+        upload_interval_ms: {type: integer, description: Upload at least this often meanwhile}
+    Steering:
+      description: What the client should be doing now. Only for one whose Stackwell-Client header takes orders.
+      type: object
+      required: [enabled, capture]
+      properties:
+        enabled: {type: boolean}
+        capture: {$ref: "#/components/schemas/Capture"}
+    Order:
+      type: object
+      required: [id, action, selector, rate, created_ns, expires_ns]
+      properties:
+        id: {type: string}
+        action: {type: string, enum: [capture, stop, disable, enable]}
+        selector: {type: string}
+        rate: {type: [integer, "null"], description: Of a capture}
+        created_ns: {type: integer, description: In Unix nanoseconds}
+        expires_ns: {type: [integer, "null"], description: Null for never}
+    OrderReceipt:
+      type: object
+      required: [order, clients]
+      properties:
+        order: {$ref: "#/components/schemas/Order"}
+        clients: {type: integer, description: The listed clients that match and take orders}
+    Orders:
+      type: object
+      required: [orders]
+      properties:
+        orders: {type: array, items: {$ref: "#/components/schemas/Order"}}
+    Client:
+      description: As it last described itself. What it did not say is null.
+      type: object
+      required: [labels, library, state, rate, max_rate, steering, order, last_seen_ns]
+      properties:
+        labels: {$ref: "#/components/schemas/Labels"}
+        library: {type: [string, "null"]}
+        state: {type: [string, "null"], description: "recording, paused or disabled"}
+        rate: {type: [integer, "null"]}
+        max_rate: {type: [integer, "null"]}
+        steering: {type: boolean, description: It takes orders}
+        order: {type: [string, "null"], description: The capture that it follows}
+        last_seen_ns: {type: integer, description: In Unix nanoseconds}
+    Clients:
+      type: object
+      required: [count, clients]
+      properties:
+        count: {type: integer, description: Before the limit}
+        clients: {type: array, items: {$ref: "#/components/schemas/Client"}}
+
+    # Scraping and access
+    ScrapedProfile:
+      type: object
+      required: [name, health, error, last_scrape_ns, last_success_ns, duration_ns, bytes, scrapes, failures]
+      properties:
+        name: {type: string}
+        health: {type: string, enum: [up, down, unknown]}
+        error: {type: [string, "null"], description: Why it is down}
+        last_scrape_ns: {type: [integer, "null"], description: "When the last scrape began, in Unix nanoseconds"}
+        last_success_ns: {type: [integer, "null"]}
+        duration_ns: {type: [integer, "null"]}
+        bytes: {type: [integer, "null"]}
+        scrapes: {type: integer, description: Since the collector started}
+        failures: {type: integer}
+    Target:
+      type: object
+      required: [number, url, labels, interval_ns, health, profiles]
+      properties:
+        number: {type: integer, description: "Its place in the list, from 1"}
+        url: {type: string}
+        labels: {$ref: "#/components/schemas/Labels"}
+        interval_ns: {type: integer}
+        health: {type: string, enum: [up, partial, down, unknown]}
+        profiles: {type: array, items: {$ref: "#/components/schemas/ScrapedProfile"}}
+    Targets:
+      type: object
+      required: [targets]
+      properties:
+        targets: {type: array, items: {$ref: "#/components/schemas/Target"}}
+    Session:
+      type: object
+      required: [tokens, tenant, scopes]
+      properties:
+        tokens: {type: boolean, description: The collector needs them}
+        tenant: {type: string}
+        scopes: {type: array, items: {type: string, enum: [upload, read, admin]}}

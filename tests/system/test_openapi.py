@@ -2,20 +2,26 @@
 
 import json
 import re
+import socket
+import subprocess
 
 import pytest
 import yaml
 from jsonschema import Draft202012Validator
 
-from harness import ROOT
+from crash_reports import SYMBOLS, dump, settle
+from harness import BINARY, ROOT, run_command, wait_for
 from native_builder import Batch, pb
 from pprof_builder import pprof
+from test_steering import HEADER
 
 DOCUMENT = yaml.safe_load((ROOT / "schema/openapi.yaml").read_text())
 SCHEMAS = DOCUMENT["components"]["schemas"]
 OPERATIONS = [(method.upper(), path) for path, methods in DOCUMENT["paths"].items() for method in methods]
 STRICT_OPERATIONS = [(method, path) for method, path in OPERATIONS if path.startswith("/v1/")]
 START = 1_700_000_000
+# Checked by the cluster's own tests.
+ONLY_IN_A_CLUSTER = ["Coverage.complete_until_ns"]
 
 
 def resolve(node):
@@ -110,10 +116,10 @@ class Client:
     def __init__(self, collector):
         self.collector = collector
         self.seen = set()
-        self.recording = "0" * 32
+        self.path_parts = {"name": "instance", **dict.fromkeys(["id", "crash", "group", "build"], "0" * 32)}
 
     def call(self, method, path, status=200, body=None, **parameters):
-        reply = self.collector.request(method, path.format(id=self.recording, name="instance"), body, **parameters)
+        reply = self.collector.request(method, path.format(**self.path_parts), body, **parameters)
         place = f"{method} {path} {parameters}"
         assert reply.status == status, f"{place}: {reply.body[:500]!r}"
         responses = DOCUMENT["paths"][path][method.lower()]["responses"]
@@ -129,14 +135,31 @@ def test_the_schemas_are_valid():
         Draft202012Validator.check_schema(schema)
     text = (ROOT / "schema/openapi.yaml").read_text()
     referred = set(re.findall(r'"#/components/(\w+)/(\w+)"', text))
-    assert referred == {(section, name) for section, named in DOCUMENT["components"].items() for name in named}
+    assert referred == {(section, name) for section, named in DOCUMENT["components"].items() for name in named
+                        if section != "securitySchemes"}
 
 
-def test_it_lists_exactly_the_routes_in_the_source():
-    source = "".join(path.read_text() for path in (ROOT / "collector").rglob("*.c"))
-    routes = re.findall(r'\.method = "(\w+)",\s+\.path = "([^"]+)"', source)
-    assert len(routes) == len(re.findall(r'\.path = "/', source))
-    assert sorted(routes) == sorted((method, re.sub(r"{\w+}", "{}", path)) for method, path in OPERATIONS)
+def test_it_lists_every_route_under_v1_and_none_that_is_not_served():
+    listed = subprocess.run([BINARY.parents[1] / "tests/list-routes"], check=True, capture_output=True, text=True)
+    served = set(listed.stdout.splitlines())
+    documented = {method + " " + re.sub(r"{\w+}", "{}", path) for method, path in OPERATIONS}
+    assert {route for route in served if " /v1/" in route} <= documented <= served
+
+
+def test_each_route_needs_the_documented_scope(start_collector, tmp_path):
+    tokens = {scope: run_command("token", "--tokens", tmp_path / "tokens", "--scope", scope).stdout.strip()
+              for scope in ("upload", "read", "admin")}
+    client = Client(start_collector("--tokens", tmp_path / "tokens"))
+    for method, path in OPERATIONS:
+        security = DOCUMENT["paths"][path][method.lower()].get("security", DOCUMENT["security"])
+        client.collector.token = None
+        reply = client.call(method, path, 401 if security else 200)
+        assert ("WWW-Authenticate" in reply.headers) == bool(security), path
+        allowed_status = 400 if (method, path) in STRICT_OPERATIONS else 200
+        for scope, token in tokens.items():
+            client.collector.token = token
+            allowed = not security or security[0]["token"] in ([], [scope])
+            client.call(method, path, allowed_status if allowed else 403, undocumented=1)
 
 
 def test_it_lists_exactly_the_parameters_that_each_route_takes(collector):
@@ -144,7 +167,7 @@ def test_it_lists_exactly_the_parameters_that_each_route_takes(collector):
     for method, path in STRICT_OPERATIONS:
         documented = query_parameters(method, path)
         detail = client.call(method, path, 400, undocumented=1).json()["detail"]
-        assert sorted(detail.split(" takes ")[1].split(", ")) == sorted(documented), path
+        assert sorted(detail.split(" takes ")[1].split(", ")) == (sorted(documented) or ["none"]), path
         for name, parameter in documented.items():
             # Parameters are checked in order, so the last one is named only if the two before it were allowed.
             detail = client.call(method, path, 400, **{name: ["1", "1"], "undocumented": 1}).json()["detail"]
@@ -160,31 +183,58 @@ def test_an_undocumented_member_would_be_noticed():
 
 def ask_in_every_way(client, path):
     documented = query_parameters("GET", path)
-    needed = {"from": 0, "function": "run"}
-    if documented.get("type", {}).get("required"):
-        needed["type"] = "cpu"
+    usual = {name: value for name, value in {"function": "run", "type": "cpu"}.items()
+             if documented.get(name, {}).get("required")}
+    usual.update({"from": 0} if "from" in documented else {})
     variants = [{}, {"group_by": "thread_name", "step": "1s"}, {"span": "draw"}, {"type": "inuse_space"},
-                {"selector": '{service_name="nothing"}'}, {"max_nodes": 1}, {"limit": 1}, {"tables": "tracks"}]
+                {"selector": '{service_name="nothing"}'}, {"max_nodes": 1}, {"limit": 1}, {"tables": "tracks"},
+                {"step": "1s"}, {"function": "run"}]
     for name, parameter in documented.items():
         schema = parameter["schema"]
         variants += [{name: value} for value in schema.get("enum", [])]
         if "default" in schema and name != "from":
             variants.append({name: schema["default"]})
-    usual = {name: value for name, value in needed.items() if name in documented}
     for variant in variants:
         if variant.keys() <= documented.keys():
-            one_is_missing = "{id}" in path and "selector" in variant
+            one_is_missing = ("{id}" in path or "{group}" in path) and "selector" in variant
+            if variant.get("per") == "counter":
+                variant["counter"] = "depth"
+            if "measure" in variant:
+                variant["function"] = "run"
             client.call("GET", path, 404 if one_is_missing else 200, **{**usual, **variant})
 
     for name, parameter in documented.items():
         if choices := parameter["schema"].get("enum"):
             detail = client.call("GET", path, 400, **{**usual, name: "other"}).json()["detail"]
-            assert set(re.findall(r"\w+", detail.split("one of")[1])) == set(choices), (path, name)
+            assert set(re.findall(r"\w+", re.split("one of|health is", detail)[1])) - {"or"} == set(choices), (path, name)
         if parameter.get("required"):
             client.call("GET", path, 400, **{**usual, name: None})
 
 
-def test_replies_hold_exactly_the_documented_members(collector):
+@pytest.fixture
+def closed_port():
+    """Nothing else can listen on it during the test."""
+    with socket.socket() as reserved:
+        reserved.bind(("127.0.0.1", 0))
+        yield reserved.getsockname()[1]
+
+
+def add_a_crash_and_symbols(client):
+    crash = client.call("POST", "/v1/ingest", body=dump(), service="app", label="version=1.0").json()["id"]
+    settle(client.collector)
+    file = client.call("POST", "/v1/symbols", body=SYMBOLS.encode()).json()["file"]
+    group = client.collector.get(f"/v1/crashes/{crash}").ok()["group"]["id"]
+    client.path_parts.update(crash=crash, group=group, build=file["debug_id"])
+
+
+def add_orders_and_a_client(client):
+    for action in query_parameters("POST", "/v1/orders")["action"]["schema"]["enum"] + ["capture"]:
+        client.call("POST", "/v1/orders", action=action, for_="1h" if action == "capture" else None)
+        client.call("POST", "/v1/ingest", body=Batch("app").SerializeToString(), headers={"Stackwell-Client": HEADER})
+
+
+def test_replies_hold_exactly_the_documented_members(start_collector, closed_port):
+    collector = start_collector("--scrape", f"127.0.0.1:{closed_port} service=absent interval=1s profiles=memory")
     client = Client(collector)
     connection = collector.connect()
     connection.request("GET", "/v1/recordings/stream")
@@ -192,21 +242,29 @@ def test_replies_hold_exactly_the_documented_members(collector):
     responses = DOCUMENT["paths"]["/v1/recordings/stream"]["get"]["responses"]
     assert stream.headers.get_content_type() in responses[str(stream.status)]["content"]
 
-    client.recording = client.call("POST", "/v1/ingest", body=everything().SerializeToString(),
-                                   sources=True).json()["id"]
+    recording = client.call("POST", "/v1/ingest", body=everything().SerializeToString(), sources=True).json()["id"]
+    client.path_parts["id"] = recording
     event = next(line for line in stream if line.startswith(b"data: "))
     check(json.loads(event.removeprefix(b"data: ")), SCHEMAS["RecordingEvent"], client.seen, "event")
     connection.close()
     client.call("POST", "/v1/ingest", 400, body=b"", service="app")
-    client.call("POST", "/ingest", body=pprof([("main", 1)]), name="other{zone=eu}", format="pprof", spyName="gospy")
+    client.call("POST", "/v1/ingest", body=pprof([("main", 1)]), service="other", label="zone=eu")
+    add_a_crash_and_symbols(client)
+    add_orders_and_a_client(client)
+    wait_for(lambda: client.call("GET", "/v1/targets", health="down").json()["targets"], "a failed scrape")
 
     for method, path in OPERATIONS:
         if method == "GET" and path != "/v1/recordings/stream":
             ask_in_every_way(client, path)
+    client.call("DELETE", "/v1/symbols/{build}")
+    client.call("GET", "/v1/symbols/missing", from_=0)
+    client.path_parts["crash"] = recording
+    for path in ("/v1/crashes/{crash}", "/v1/crashes/{crash}/flame", "/v1/crashes/{crash}/timeline"):
+        client.call("GET", path)
     assert client.call("DELETE", "/v1/recordings/{id}").json()["deleted"] == 1
     client.call("DELETE", "/v1/recordings/{id}", 404)
     assert client.call("DELETE", "/v1/recordings", selector='{zone="eu"}').json()["deleted"] == 1
 
     never_seen = [f"{title}.{name}" for title, schema in SCHEMAS.items() for name in schema.get("properties", {})
                   if (id(schema), name) not in client.seen]
-    assert never_seen == []
+    assert never_seen == ONLY_IN_A_CLUSTER
