@@ -32,19 +32,20 @@ UNIT_RUNS :=
 LINT_TARGETS :=
 
 include schema/build.mk
--include collector/ui/build.mk
+include collector/ui/build.mk
 include collector/build.mk
 include $(wildcard client/*/build.mk)
 include tests/build.mk
--include tests/interop/build.mk
+include tests/interop/build.mk
 include tests/fuzz/build.mk
 include tests/bench/build.mk
+include deploy/build.mk
 include tests/lint.mk
 
 # The targets for people. Each installs what it lacks, and only then builds, in a second make that uses every core.
 .PHONY: all demo test test-cluster fuzz test-interop lint clean programs test-hosts test-programs
 
-ifneq ($(filter all demo test soak test-cluster fuzz test-interop lint bench clean,$(MAKECMDGOALS)),)
+ifneq ($(filter all demo install deb check-deploy test soak test-cluster fuzz test-interop lint bench clean,$(MAKECMDGOALS)),)
 .NOTPARALLEL:
 endif
 ON_ALL_CORES = --no-print-directory $(if $(filter -j%,$(MAKEFLAGS)),,-j$(shell nproc))
@@ -61,7 +62,7 @@ test:
 	@$(MAKE) $(ON_ALL_CORES) SANITIZE=0 programs test-hosts
 	@$(MAKE) $(ON_ALL_CORES) SANITIZE=1 test-programs
 	@$(MAKE) $(ON_ALL_CORES) SANITIZE=1 --output-sync=target test-unit
-	/usr/bin/python3 -m pytest tests/system
+	/usr/bin/python3 -m pytest --numprocesses $$(($(shell nproc) * 2)) --dist loadfile tests/system
 
 test-interop:
 	@deploy/install-packages $(BUILD_PACKAGES) unit test
