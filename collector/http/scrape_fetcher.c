@@ -11,7 +11,7 @@
 #include "base/clock.h"
 #include "base/version.h"
 
-#define EVENTS_MAX 64
+#define EVENTS_MAX 128
 
 struct sw_fetcher {
     const sw_scrape_settings *settings;

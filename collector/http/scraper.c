@@ -15,6 +15,9 @@
 #define WORKER_COUNT 8
 /* The schedule is looked through no more often than this. */
 #define SCHEDULE_STEP (20 * SW_MILLISECOND)
+/* Between looks at the sockets. On a busy machine scrapes are then late, and do not time out with their replies unread.
+ */
+#define BEGUN_AT_ONCE_MAX 16
 
 typedef struct {
     sw_fetch fetch; /* first, so that a fetch leads to its job */
@@ -34,6 +37,7 @@ struct sw_scraper {
     job *jobs;          /* in the order of their targets */
     size_t *first_jobs; /* by target, and one more for the end */
     size_t job_count;
+    size_t next_job; /* where the look through the schedule goes on */
     sw_fetcher *fetcher;
     sw_workers *workers;
     pthread_mutex_t lock;
@@ -117,8 +121,14 @@ static void hand_over(job *fetched)
 static int64_t begin_due_jobs(sw_scraper *scraper, int64_t now_ns)
 {
     int64_t next_ns = INT64_MAX;
-    for (job *each = scraper->jobs; each < scraper->jobs + scraper->job_count; each++) {
+    size_t begun = 0;
+    for (size_t seen = 0; seen < scraper->job_count; seen++) {
+        if (begun == BEGUN_AT_ONCE_MAX)
+            return now_ns;
+        job *each = &scraper->jobs[scraper->next_job];
+        scraper->next_job = (scraper->next_job + 1) % scraper->job_count;
         if (each->due_ns <= now_ns && !each->busy) {
+            begun++;
             int64_t interval_ns = each->fetch.target->interval_ns;
             each->due_ns += sw_time_floor(now_ns - each->due_ns, interval_ns) + interval_ns;
             each->busy = true;
