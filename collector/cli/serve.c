@@ -31,6 +31,8 @@ static sw_store_options store_options(const sw_serve_settings *settings)
 
 static sw_forwarder_options forwarder_options(const sw_serve_settings *settings, const char *directory)
 {
+    /* The outbox counts towards --max-disk, and must not fill it. */
+    uint64_t outbox_share = settings->disk_bytes_max ? settings->disk_bytes_max / 4 : UINT64_MAX;
     return (sw_forwarder_options){.directory = directory,
                                   .files = &sw_real_files,
                                   .brokers = settings->kafka_brokers,
@@ -42,7 +44,7 @@ static sw_forwarder_options forwarder_options(const sw_serve_settings *settings,
                                   .labels = settings->kafka_labels.items,
                                   .label_count = settings->kafka_labels.count,
                                   .top_functions = (size_t)settings->kafka_top_functions,
-                                  .outbox_bytes_max = settings->kafka_outbox_bytes};
+                                  .outbox_bytes_max = SW_MIN(settings->kafka_outbox_bytes, outbox_share)};
 }
 
 /* `chosen` has what the server serves. */
