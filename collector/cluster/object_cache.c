@@ -81,9 +81,9 @@ static bool reserve(sw_object_cache *cache, uint64_t bytes)
     for (bool turned = false; bytes <= cache->bytes_max / 2; turned = true) {
         pthread_rwlock_rdlock(&cache->turning);
         unsigned newer = cache->newer;
-        if ((cache->bytes[newer] += bytes) <= cache->bytes_max / 2)
+        if (atomic_fetch_add(&cache->bytes[newer], bytes) + bytes <= cache->bytes_max / 2)
             return true;
-        cache->bytes[newer] -= bytes;
+        atomic_fetch_sub(&cache->bytes[newer], bytes);
         pthread_rwlock_unlock(&cache->turning);
         if (turned)
             break;
@@ -108,7 +108,7 @@ static void keep_block(sw_object_cache *cache, const char *name, uint64_t block,
     if (file >= 0 && !kept)
         unlink(path.text);
     if (!kept)
-        cache->bytes[cache->newer] -= on_disk(content.size);
+        atomic_fetch_sub(&cache->bytes[cache->newer], on_disk(content.size));
     pthread_rwlock_unlock(&cache->turning);
 }
 
@@ -118,7 +118,7 @@ static void promote(sw_object_cache *cache, const char *name, uint64_t block, ui
         return;
     unsigned newer = cache->newer;
     bool moved = rename(block_path(cache, !newer, name, block).text, block_path(cache, newer, name, block).text) == 0;
-    cache->bytes[moved ? !newer : newer] -= on_disk(block_size);
+    atomic_fetch_sub(&cache->bytes[moved ? !newer : newer], on_disk(block_size));
     pthread_rwlock_unlock(&cache->turning);
 }
 
