@@ -289,7 +289,7 @@ static int sync_folder(const sw_files *seam, const char *path)
 
 static int list_folder(const sw_files *seam, const char *path, sw_key_set *names)
 {
-    sw_path prefix = sw_path_make("%s/", path);
+    sw_path prefix = sw_path_make("%s%s", path, *path && path[strlen(path) - 1] == '/' ? "" : "/");
     sw_shard_files *disk = lock(seam);
     for (size_t at = seek(disk, prefix.text); at < disk->files.count; at++) {
         const char *found = disk->files.items[at]->path;
