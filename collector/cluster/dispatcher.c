@@ -75,7 +75,9 @@ static void send_parcel(sw_dispatcher *self, size_t shard, sw_slice service, sw_
         sw_memory_count_foreign((ptrdiff_t)sent->bytes);
         if (!sw_producer_send_to(self->producer, (int32_t)shard, (sw_outbox_message){key, sw_buffer_slice(parcel)},
                                  sent)) {
-            outcome.status = SW_FAIL(&outcome.error, SW_ERR_BUSY, "too many uploads are waiting for Kafka");
+            outcome.status =
+                SW_FAIL(&outcome.error, SW_ERR_BUSY,
+                        "the uploads that wait for Kafka have reached the limit, an eighth of --max-memory");
             conclude(sent, &outcome);
         }
     } else {

@@ -20,6 +20,7 @@ typedef enum {
     NEEDS_ROOM,
     DAMAGED,
     NO_MEMORY,
+    WINDOW_TOO_LARGE,
 } outcome;
 
 /* Decodes all of `bytes` into the buffer's capacity, from its start. */
@@ -94,6 +95,8 @@ static outcome decode_xz(sw_slice bytes, sw_buffer *plain)
         return DONE;
     case LZMA_BUF_ERROR:
         return NEEDS_ROOM;
+    case LZMA_MEMLIMIT_ERROR:
+        return WINDOW_TOO_LARGE;
     case LZMA_MEM_ERROR:
         return NO_MEMORY;
     default:
@@ -139,6 +142,9 @@ static sw_status decode(const char *name, decoder *run, sw_slice bytes, size_t b
             return SW_OK;
         if (result == NO_MEMORY)
             return SW_FAIL_MEMORY(error);
+        if (result == WINDOW_TOO_LARGE) /* malformed, so that the report is still kept */
+            return SW_FAIL(error, SW_ERR_MALFORMED, "the %s data needs a window of more than the limit of %d MiB", name,
+                           (int)(XZ_MEMORY_BYTES_MAX >> 20));
         if (result == DAMAGED)
             return SW_FAIL(error, SW_ERR_MALFORMED, "the %s data of %zu bytes is damaged or cut short", name,
                            bytes.size);

@@ -17,7 +17,6 @@
 #define USUAL_WALL_PERIOD (50 * SW_MILLISECOND)
 #define PERIOD_TEXT_SIZE 32
 #define HOLDER_TEXT_SIZE 160
-#define NAME_BYTES_PER_INPUT_BYTE 64
 
 typedef enum {
     UNWANTED,
@@ -400,7 +399,7 @@ static sw_status read_jfr(sw_slice input, const sw_upload_options *options, sw_r
     in.symbols = (sw_jfr_symbols){.recording = recording,
                                   .chunk = &in.chunk,
                                   .error = error,
-                                  .name_bytes_left = input.size * NAME_BYTES_PER_INPUT_BYTE};
+                                  .name_bytes_left = input.size * SW_JFR_NAME_BYTES_PER_INPUT_BYTE};
     sw_status status = sw_jfr_contexts_read(&in.contexts, options->contexts, recording, error);
     if (status == SW_OK)
         status = read_chunks(&in, input);

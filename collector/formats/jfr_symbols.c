@@ -118,7 +118,8 @@ static sw_id function_of(sw_jfr_symbols *symbols, sw_jfr_value value)
     sw_slice name = sw_symbols_string(&interner->symbols, name_id);
     if (__builtin_sub_overflow(symbols->name_bytes_left, class_name.size + name.size, &symbols->name_bytes_left)) {
         symbols->status =
-            SW_FAIL(symbols->error, SW_ERR_LIMIT, "the names of the methods pass the limit for a file of this size");
+            SW_FAIL(symbols->error, SW_ERR_LIMIT, "the names of the methods pass the limit of %d times the file's size",
+                    SW_JFR_NAME_BYTES_PER_INPUT_BYTE);
         return 0;
     }
     sw_buffer_clear(&symbols->scratch);

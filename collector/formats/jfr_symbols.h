@@ -5,6 +5,8 @@
 #include "formats/jfr_chunk.h"
 #include "model/recording.h"
 
+#define SW_JFR_NAME_BYTES_PER_INPUT_BYTE 64
+
 /* Failure is sticky: the calls then give 0. Set the first four members, and zero the rest. */
 typedef struct {
     sw_recording *recording;

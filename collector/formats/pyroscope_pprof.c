@@ -48,7 +48,10 @@ static sw_status prefix_files(sw_recording *recording, bool only_relative, sw_er
     sw_buffer_free(&name);
     return bytes_left
                ? SW_OK
-               : SW_FAIL(error, SW_ERR_LIMIT, "the names of the functions pass the limit for a profile of this size");
+               : SW_FAIL(
+                     error, SW_ERR_LIMIT,
+                     "with their files in front, the functions' names pass the limit of %d times the profile's text",
+                     NAME_BYTES_PER_INPUT_BYTE);
 }
 
 static sw_status apply_config(sw_recording *recording, sw_slice spy, sw_slice config, sw_error *error)

@@ -56,7 +56,7 @@ static size_t column_of(reader *in, sw_json place, sw_slice name, const char *un
                      SW_QUOTE(layout->types[known].unit), unit);
     sw_sample_type type = {.name = name, .unit = sw_text(unit)};
     if (known < 0 && sw_recording_add_type(in->recording, type, &column, in->error) != SW_OK)
-        sw_json_fail(place, SW_ERR_LIMIT, "there are too many sample types");
+        sw_json_fail(place, SW_ERR_LIMIT, "there are more than the limit of %d sample types", SW_SAMPLE_TYPES_MAX);
     return column;
 }
 

@@ -314,9 +314,10 @@ sw_status sw_selector_test(sw_selector *selector, size_t matcher, sw_slice value
     if (result == PCRE2_ERROR_NOMEMORY)
         return SW_FAIL_MEMORY(error);
     if (result < PCRE2_ERROR_NOMATCH)
-        return SW_FAIL(error, SW_ERR_LIMIT,
-                       "selector: the regular expression \"%.*s\" takes too many steps on the value \"%.*s\"",
-                       SW_QUOTE(rule->value), SW_QUOTE(value));
+        return SW_FAIL(
+            error, SW_ERR_LIMIT,
+            "selector: the regular expression \"%.*s\" passes the limit of %d steps or %d KiB on the value \"%.*s\"",
+            SW_QUOTE(rule->value), MATCH_STEPS_MAX, MATCH_HEAP_KIB_MAX, SW_QUOTE(value));
     *matches = (result >= 0) != rule->negated;
     return SW_OK;
 }

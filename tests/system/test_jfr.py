@@ -155,7 +155,7 @@ FAULTS = {
     "endless empty values": (with_event(["all Empty[]"], integer(1 << 62), Empty=[]), 400, "does not match its type"),
     "time out of range": (sample(new_chunk(), at_us=1 << 61).bytes(), 400, "out of range"),
     "deep stack": (sample(new_chunk(), ";".join(["A.b"] * 16385)).bytes(), 413, "16385 code frames"),
-    "names that multiply": (with_shared_name(), 413, "the names of the methods"),
+    "names that multiply": (with_shared_name(), 413, "limit of 64 times the file"),
 }
 
 

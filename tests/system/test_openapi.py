@@ -206,7 +206,8 @@ def ask_in_every_way(client, path):
     for name, parameter in documented.items():
         if choices := parameter["schema"].get("enum"):
             detail = client.call("GET", path, 400, **{**usual, name: "other"}).json()["detail"]
-            assert set(re.findall(r"\w+", re.split("one of|health is", detail)[1])) - {"or"} == set(choices), (path, name)
+            offered = re.split("one of|health is", detail)[1]
+            assert set(re.findall(r"\w+", offered)) - {"or"} == set(choices), (path, name)
         if parameter.get("required"):
             client.call("GET", path, 400, **{**usual, name: None})
 
