@@ -88,7 +88,7 @@ def awkward_batch(start_ns):
 
 
 def large_batch(start_ns):
-    """A call tree of 12,221 nodes, and 100,000 spans in 25,000 nests of four."""
+    """A call tree of 12,221 nodes, 100,000 spans in 25,000 nests of four, and one slow render frame in 5,000."""
     batch = Batch("large", start_ns, 25 * SECOND)
     batch.add_samples([(f"a{a};b{b};c{c}", 1) for a in range(20) for b in range(10) for c in range(60)])
     track, names = batch.track("main"), [batch.string(f"level {depth}") for depth in range(4)]
@@ -96,6 +96,9 @@ def large_batch(start_ns):
         for depth, name in enumerate(names):
             batch.message.spans.add(time_ns=nest * MS + depth * 100_000, wall_ns=900_000 - depth * 200_000, name=name,
                                     track=track)
+    for number in range(5000):
+        batch.message.render_frames.add(time_ns=number * 5 * MS, duration_ns=(4 if number == 2501 else 1) * MS,
+                                        budget_ns=2 * MS, track=track)
     return batch
 
 

@@ -85,6 +85,6 @@ def test_files_are_compressed_and_not_sent_twice(module_collector):
 
 
 def test_an_automatic_step_suits_the_data_and_not_the_range(module_collector, fleet):
-    frames = module_collector.query("/v1/frames", step="auto")
+    frames = module_collector.query("/v1/frames", step="auto", selector='{service_name="game"}')
     assert frames["step_ns"] == 50 * dashboard_fleet.MS
     assert [point["count"] for point in frames["series"][0]["points"]] == [1] * 200

@@ -14,8 +14,12 @@ function watchPage() {
             return original.apply(this, values);
         };
     };
-    watch('clearRect', canvas => (canvas.drawn = { rectangles: 0, labels: [] }));
-    watch('fillRect', (canvas, _, colour) => canvas.drawn && (canvas.drawn.rectangles++, canvas.drawn.colour = colour));
+    watch('clearRect', canvas => (canvas.drawn = { rectangles: 0, colours: {}, labels: [] }));
+    watch('fillRect', ({ drawn }, _, colour) => {
+        if (!drawn) return;
+        Object.assign(drawn, { rectangles: drawn.rectangles + 1, colour });
+        drawn.colours[colour] = (drawn.colours[colour] ?? 0) + 1;
+    });
     watch('fillText', ({ drawn }, [text, x, y]) => drawn?.labels.push({ text, x, y, colour: drawn.colour }));
     document.addEventListener('securitypolicyviolation', event => {
         throw new Error(`the page broke its policy ${event.violatedDirective}`);

@@ -95,14 +95,18 @@ exports.a_timeline_zooms_pans_and_narrows_its_flame_graph = async reader => {
     await reader.seesText(timeInView(reader), '10 s');
 };
 
-exports.a_large_timeline_draws_no_more_than_its_pixels = async (reader, { large }) => {
+exports.a_large_timeline_draws_no_more_than_its_pixels_and_hides_no_slow_render_frame = async (reader, { large }) => {
     await reader.open({ recording: large });
     await reader.seesText(reader.panel('Timeline').locator('header'), /100,000 spans/);
     const { width } = await reader.role('application', 'Tracks').locator('canvas').boundingBox();
+    const slowColour = await reader.page.evaluate(() => getComputedStyle(document.body).getPropertyValue('--bad'));
     for (const time of ['25 s', '12.5 s', '6.25 s']) {
         await reader.seesText(timeInView(reader), time);
-        await reader.sees(async () => (await reader.drawing('Tracks')).rectangles, rectangles =>
-            assert.ok(rectangles > width && rectangles < 4 * width / 2 + 50, `${rectangles} rectangles for four rows`));
+        await reader.sees(() => reader.drawing('Tracks'), ({ rectangles, colours }) => {
+            // Five rows of a box for every two pixels, the budget's dashes and the grid.
+            assert.ok(rectangles > width && rectangles < 5 * width / 2 + width / 8 + 50, `${rectangles} rectangles`);
+            assert.equal(colours[slowColour], 1);
+        });
         await reader.click('Zoom in');
     }
 };
