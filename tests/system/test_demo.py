@@ -50,6 +50,8 @@ def test_at_a_terminal_every_view_has_something_until_it_is_interrupted(tmp_path
             return max(functions, key=lambda function: function["change"], default={}).get("name")
 
         wait_for(lambda: grew_most() == "resize_image", "the slower release to show")
+        wait_for(lambda: collector.query("/v1/top", type="cpu")["functions"][0]["name"] == "resize_image",
+                 "its self time")
         wait_for(lambda: collector.total("inuse_space"), "memory")
         wait_for(lambda: collector.query("/v1/frames")["over_budget"], "a slow render frame")
         wait_for(lambda: collector.query("/v1/contention")["chains"], "a chain of waits")

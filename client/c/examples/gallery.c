@@ -54,31 +54,32 @@ static void rest(long duration_ms)
     nanosleep(&(struct timespec){duration_ms / 1000, duration_ms % 1000 * MILLISECOND_NS}, NULL);
 }
 
-/* Stands for real work, of about this many microseconds. The time is the caller's own. */
-__attribute__((always_inline)) static inline void work(unsigned duration_us)
-{
-    uint64_t state = duration_us;
-    for (unsigned step = 0; step < duration_us * 400; step++)
-        state = (state ^ state >> 29) * UINT64_C(0x9e3779b97f4a7c15) + step;
-    __asm__ volatile("" : : "r"(state));
-}
+/* Stands for real work, of about this many microseconds. It is a macro because debug information names even an inlined
+ * function, which would then have all the time. */
+#define WORK(duration_us)                                                        \
+    do {                                                                         \
+        uint64_t state = 1;                                                      \
+        for (unsigned step = 400 * (duration_us); step > 0; step--)              \
+            state = (state ^ state >> 29) * UINT64_C(0x9e3779b97f4a7c15) + step; \
+        __asm__ volatile("" : : "r"(state));                                     \
+    } while (0)
 
 SEEN static void parse_request(void)
 {
     SW_SPAN_WITH_CPU("parse");
     void *volatile headers = malloc(30000);
-    work(250);
+    WORK(250);
     free(headers);
 }
 
 SEEN static void decode_jpeg(void)
 {
-    work(900);
+    WORK(900);
 }
 
 SEEN static void resize_image(void)
 {
-    work(is_bad_release ? 1700 : 700);
+    WORK(is_bad_release ? 1700 : 700);
 }
 
 SEEN static void make_thumbnail(void)
@@ -109,14 +110,14 @@ SEEN static void remember_session(void)
 
 SEEN static void rank_results(void)
 {
-    work(900);
+    WORK(900);
 }
 
 SEEN static void search_catalog(void)
 {
     SW_SPAN_WITH_CPU("search");
     pthread_mutex_lock(&catalog_lock);
-    work(400);
+    WORK(400);
     pthread_mutex_unlock(&catalog_lock);
     rank_results();
 }
@@ -124,7 +125,7 @@ SEEN static void search_catalog(void)
 SEEN static void encode_reply(void)
 {
     SW_SPAN_WITH_CPU("encode");
-    work(350);
+    WORK(350);
 }
 
 SEEN __attribute__((no_sanitize("undefined"))) static void apply_filter(volatile int *strength)
@@ -180,13 +181,13 @@ static void *serve(void *unused)
 SEEN static void lay_out(void)
 {
     SW_SPAN_WITH_CPU("layout");
-    work(200);
+    WORK(200);
 }
 
 SEEN static void paint(void)
 {
     SW_SPAN_WITH_CPU("paint");
-    work(350);
+    WORK(350);
 }
 
 /* The stutter: a new row's thumbnails are made on the drawing thread. */
@@ -236,7 +237,7 @@ SEEN static void evict_thumbnails(void)
     pthread_mutex_lock(&catalog_lock);
     while (thumbnail_count > 16) {
         free(thumbnails[--thumbnail_count]);
-        work(200);
+        WORK(200);
     }
     pthread_mutex_unlock(&catalog_lock);
     sw_pause_end(pause);

@@ -46,7 +46,7 @@ exports.explore_completes_labels_sorts_and_goes_back = async reader => {
 
 exports.brushing_the_chart_chooses_a_time_range = async (reader, { start }) => {
     await reader.open({ view: 'explore', selector: API, group_by: 'version', from: start, until: start + 120 });
-    await reader.seesText(reader.panel('CPU time').locator('.legend'), '1.10 1.9');
+    await reader.seesText(reader.panel('CPU time').locator('.legend'), '1.9 1.10');
     await reader.drag(reader.panel('CPU time').locator('.u-over'), 25 / 120, 55 / 120);
     await reader.seesText(reader.panel('CPU time').locator('header > .note'), /^1.65 min/);
     assert.deepEqual([reader.place().from - start, reader.place().until - start], [25, 55]);

@@ -3,12 +3,14 @@ import { Popover } from './inputs';
 
 interface Props {
     label: string;
+    /** Shown in place of the range. */
+    title?: string;
     from: string | undefined;
     until: string | undefined;
     onChange: (from: string, until: string) => void;
 }
 
-export function RangePicker({ label, from, until, onChange }: Props) {
+export function RangePicker({ label, title, from, until, onChange }: Props) {
     const menu = (close: () => void) => {
         const choose = (start: string, end: string) => {
             onChange(start, end === 'now' ? '' : end);
@@ -22,9 +24,9 @@ export function RangePicker({ label, from, until, onChange }: Props) {
         return (
             <div class="ranges">
                 <div>
-                    {RANGES.map(([start, title]) => (
+                    {RANGES.map(([start, name]) => (
                         <button class="quiet" onClick={() => choose(start, '')}>
-                            {title}
+                            {name}
                         </button>
                     ))}
                 </div>
@@ -35,14 +37,14 @@ export function RangePicker({ label, from, until, onChange }: Props) {
                     <label>
                         Until <input name="until" defaultValue={until ?? 'now'} spellcheck={false} />
                     </label>
-                    <p class="note">Such as now-30m, 2026-01-31T09:00:00Z or Unix seconds.</p>
+                    <p class="note">Such as now-30m, Unix seconds, or 2026-01-31T09:00:00Z.</p>
                     <button class="primary">Apply</button>
                 </form>
             </div>
         );
     };
     return (
-        <Popover label={label} title={describeRange(from, until)} icon="clock">
+        <Popover label={label} title={title ?? describeRange(from, until)} icon="clock">
             {menu}
         </Popover>
     );

@@ -44,7 +44,8 @@ function SeriesChart({ selection }: { selection: Parameters }) {
     const { group_by: by, selector } = usePlace();
     const query = useQuery<Series>('series', { ...selection, group_by: groupName(by), limit: CHART_LINES_MAX });
     const chart = (reply: Series) => {
-        const lines = sampleLines(reply);
+        // In order of name, so that they keep their colours when one overtakes another.
+        const lines = sampleLines(reply).sort((a, b) => a.name.localeCompare(b.name, 'en', { numeric: true }));
         return (
             <>
                 <TimeChart
