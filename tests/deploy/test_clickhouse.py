@@ -27,8 +27,8 @@ def test_messages_that_arrive_twice_count_once(broker, tmp_path):
     try:
         collector.ingest("main;parse 7\nmain 2\n", "api", time=1700000000)
         collector.ingest("main;parse 7\nmain 2\n", "api", time=1700000100)
-        for _ in range(3):
-            collector.ingest(f"main {LARGE}\n", "large", time=1700000000)
+        for key in "abc":
+            collector.ingest(f"main {LARGE}\n", "large", key=key, time=1700000000)
         idle = ("stackwell_kafka_uploads_waiting", "stackwell_kafka_outbox_messages")
         wait_for(lambda: not any(map(collector.metrics().get, idle)), "the aggregates to be delivered")
     finally:
