@@ -1,4 +1,4 @@
-"""Uploads on which other profilers gave wrong answers: cases C1 to C6."""
+"""Uploads on which other profilers gave wrong answers."""
 
 import pytest
 

@@ -23,7 +23,7 @@ def start_shared(start_collector, tmp_path):
 
 
 def test_an_upload_larger_than_the_burst_is_accepted_in_time(start_shared):
-    """Case C13. The burst is ten seconds' worth."""
+    """The burst is ten seconds' worth."""
     collector, noisy, quiet = start_shared("--tenant-upload-rate", "100KiB")
     large = "main;work 1\n" * 110_000
     assert len(large) > 10 * 100 * 1024
