@@ -127,7 +127,13 @@ static enum MHD_Result dispatch(sw_exchange *self)
     sw_connection_set_deadline(self->connection, 0);
     MHD_suspend_connection(self->connection);
     if (!submit(self)) {
-        sw_error_set(&self->error, "too many %s are waiting", is_upload ? "uploads" : "queries");
+        if (is_upload)
+            sw_error_set(&self->error,
+                         "too many of the tenant's uploads are waiting; the limit is %d, or %d once one has waited 2 s",
+                         SW_UPLOADS_QUEUED_MAX, SW_LONG_LINE);
+        else
+            sw_error_set(&self->error, "too many of the tenant's queries are waiting; the limit is %d",
+                         SW_QUERIES_QUEUED_MAX);
         sw_exchange_refuse(self, MHD_HTTP_TOO_MANY_REQUESTS);
         resume(self);
     }

@@ -3,6 +3,10 @@
 
 #include <microhttpd.h>
 
+/* Of one tenant, waiting for a thread. */
+#define SW_UPLOADS_QUEUED_MAX 2048
+#define SW_QUERIES_QUEUED_MAX 256
+
 /* The access handler. */
 enum MHD_Result sw_exchange_advance(void *context, struct MHD_Connection *connection, const char *path,
                                     const char *method, const char *version, const char *data, size_t *size,

@@ -13,8 +13,8 @@
 #include "http/request_head.h"
 #include "http/workers.h"
 
-#define UPLOADS_QUEUED_MAX 2048
-#define QUERIES_QUEUED_MAX 256
+/* A sender that waits much longer gives up and sends again, which only adds to the load. */
+#define UPLOAD_WAIT_MAX (2 * SW_SECOND)
 #define KEEP_ALIVE_INTERVAL (15 * SW_SECOND)
 #define STOP_GRACE (10 * SW_SECOND)
 #define LAST_REPLIES_GRACE SW_SECOND
@@ -94,9 +94,11 @@ static void destroy(sw_server *server)
 }
 
 /* With several tenants there is a thread more than any one of them may use. */
-static sw_workers *start_workers(const sw_collector *collector, const char *name, size_t count, size_t queued_max)
+static sw_workers *start_workers(const sw_collector *collector, const char *name, size_t count, size_t queued_max,
+                                 int64_t wait_max_ns)
 {
-    return sw_workers_start((sw_workers_options){name, count + (collector->access.tokens != NULL), count, queued_max});
+    return sw_workers_start(
+        (sw_workers_options){name, count + (collector->access.tokens != NULL), count, queued_max, wait_max_ns});
 }
 
 static sw_status start(sw_server *server, const sw_server_options *options, sw_error *error)
@@ -105,11 +107,13 @@ static sw_status start(sw_server *server, const sw_server_options *options, sw_e
     const sw_server_limits *limits = &collector->limits;
     /* Two at least, so that one long job does not hold up all the others. */
     size_t worker_count = SW_MAX(count_cores(), 2);
-    collector->upload_workers = start_workers(collector, "upload", worker_count, UPLOADS_QUEUED_MAX);
-    collector->query_workers = start_workers(collector, "query", worker_count, QUERIES_QUEUED_MAX);
+    collector->upload_workers =
+        start_workers(collector, "upload", worker_count, SW_UPLOADS_QUEUED_MAX, UPLOAD_WAIT_MAX);
+    collector->query_workers = start_workers(collector, "query", worker_count, SW_QUERIES_QUEUED_MAX, 0);
     /* These wait for the disk, and the more that do, the more share one sync. */
-    collector->write_workers = start_workers(collector, "write", worker_count * 4, UPLOADS_QUEUED_MAX);
-    collector->report_workers = start_workers(collector, "report", worker_count * 2, UPLOADS_QUEUED_MAX);
+    collector->write_workers =
+        start_workers(collector, "write", worker_count * 4, SW_UPLOADS_QUEUED_MAX, UPLOAD_WAIT_MAX);
+    collector->report_workers = start_workers(collector, "report", worker_count * 2, SW_UPLOADS_QUEUED_MAX, 0);
     collector->events = sw_events_create();
     collector->tenants = sw_tenants_create(limits->tenant);
     /* A kept connection may first stand idle for almost the whole timeout. */

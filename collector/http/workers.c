@@ -3,6 +3,7 @@
 #include <pthread.h>
 #include <stdatomic.h>
 
+#include "base/clock.h"
 #include "base/memory.h"
 
 struct sw_workers {
@@ -82,8 +83,12 @@ sw_workers *sw_workers_start(sw_workers_options options)
 
 bool sw_workers_submit(sw_workers *workers, sw_job_lane *lane, sw_job *job)
 {
+    job->queued_ns = sw_clock_monotonic();
+    int64_t wait_max_ns = workers->options.wait_max_ns;
     pthread_mutex_lock(&workers->lock);
-    bool has_room = lane->queued < workers->options.queued_max;
+    bool is_stalled =
+        wait_max_ns && lane->queued > SW_LONG_LINE && job->queued_ns - lane->first->queued_ns > wait_max_ns;
+    bool has_room = lane->queued < workers->options.queued_max && !is_stalled;
     if (has_room) {
         job->next = NULL;
         *(lane->first ? &lane->last->next : &lane->first) = job;

@@ -3,7 +3,10 @@
 
 #include <stdbool.h>
 #include <stddef.h>
+#include <stdint.h>
 #include <sys/queue.h>
+
+#define SW_LONG_LINE 256
 
 typedef struct sw_workers sw_workers;
 
@@ -12,6 +15,7 @@ typedef struct sw_job {
     void (*run)(void *context);
     void *context;
     struct sw_job *next;
+    int64_t queued_ns;
 } sw_job;
 
 /* One submitter's jobs for one set of workers, oldest first. It starts zeroed, and outlives them. */
@@ -29,6 +33,8 @@ typedef struct {
     size_t thread_count;
     size_t running_max; /* in each lane; below `thread_count`, one lane never takes every thread */
     size_t queued_max;  /* in each lane */
+    /* A lane with more than SW_LONG_LINE jobs is also full once its first has waited this long; 0 for no such limit. */
+    int64_t wait_max_ns;
 } sw_workers_options;
 
 /* NULL if memory or threads run out. */
