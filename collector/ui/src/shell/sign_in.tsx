@@ -47,7 +47,7 @@ export function SignIn() {
                 )}
                 <button class="primary">Sign in</button>
                 <p class="note">
-                    One from the collector’s <code>--tokens</code> file. It is kept until this tab closes.
+                    <code>stackwell token</code> makes one. It is kept until this tab closes.
                 </p>
             </form>
         </main>
