@@ -13,5 +13,6 @@ extern const sw_command sw_command_export;
 extern const sw_command sw_command_capture;
 extern const sw_command sw_command_token;
 extern const sw_command sw_command_verify;
+extern const sw_command sw_command_backup;
 
 #define SW_DEFAULT_DATA "./stackwell-data"

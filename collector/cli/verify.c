@@ -1,9 +1,11 @@
-#include "store/verify.h"
+#include "cli/verify.h"
 
 #include <inttypes.h>
 
 #include "cli/commands.h"
 #include "cli/terminal.h"
+#include "forward/outbox.h"
+#include "store/verify.h"
 
 typedef struct {
     const char *data;
@@ -19,14 +21,11 @@ static void print_problem(void *context, const char *path, const char *problem)
     sw_print_line(stdout, "%s: %s", path, problem);
 }
 
-static int run(const void *context, const sw_text_list *operands, sw_error *error)
+int sw_verify_and_print(const char *directory, sw_error *error)
 {
-    (void)operands;
-    const verify_settings *settings = context;
-    if (!settings->data)
-        return SW_FAIL(error, SW_EXIT_USAGE, "--data cannot be empty");
     sw_verify_report report = {0};
-    if (sw_store_verify(settings->data, &sw_real_files, print_problem, NULL, &report, error) != SW_OK)
+    if (sw_store_verify(directory, &sw_real_files, print_problem, NULL, &report, error) != SW_OK ||
+        sw_outbox_verify(&sw_real_files, directory, print_problem, NULL, &report.problems, error) != SW_OK)
         return SW_EXIT_FAILURE;
 
     printf("services: %" PRIu64 ", chunks: %" PRIu64 ", journal records: %" PRIu64 ", uploads: %" PRIu64
@@ -40,6 +39,15 @@ static int run(const void *context, const sw_text_list *operands, sw_error *erro
     else
         printf("%" PRIu64 " problem%s found.\n", report.problems, report.problems == 1 ? "" : "s");
     return report.problems ? SW_EXIT_FAILURE : 0;
+}
+
+static int run(const void *context, const sw_text_list *operands, sw_error *error)
+{
+    (void)operands;
+    const verify_settings *settings = context;
+    if (!settings->data)
+        return SW_FAIL(error, SW_EXIT_USAGE, "--data cannot be empty");
+    return sw_verify_and_print(settings->data, error);
 }
 
 const sw_command sw_command_verify = {

@@ -8,8 +8,9 @@
 
 #include "base/hash.h"
 #include "base/log.h"
+#include "store/data_directory.h"
 
-#define VERSION 1
+#define VERSION SW_OUTBOX_VERSION
 #define CURSORS_MAGIC "SWCURSOR"
 #define BATCH_MAGIC "SWOUTBOX"
 #define SEQUENCE_DIGITS 16
@@ -51,7 +52,7 @@ struct sw_outbox {
 
 static sw_path cursors_path(const sw_outbox *outbox)
 {
-    return sw_path_make("%s/cursors", outbox->directory);
+    return sw_path_make("%s/" SW_OUTBOX_CURSORS_NAME, outbox->directory);
 }
 
 static sw_path batch_path(const sw_outbox *outbox, uint64_t sequence, const char *suffix)
@@ -213,8 +214,7 @@ static sw_status recover_batch(sw_outbox *outbox, uint64_t sequence, sw_error *e
 static sw_status recover_file(sw_outbox *outbox, const char *name, sw_error *error)
 {
     sw_path path = sw_path_make("%s/%s", outbox->directory, name);
-    const char *last_dot = strrchr(name, '.');
-    if (last_dot && strcmp(last_dot, SW_UNFINISHED_SUFFIX) == 0)
+    if (sw_name_ends_with(name, SW_UNFINISHED_SUFFIX))
         return remove_file(outbox, path.text, error);
     if (strspn(name, "0123456789abcdef") != SEQUENCE_DIGITS)
         return SW_OK;
@@ -404,4 +404,34 @@ sw_outbox_totals sw_outbox_get_totals(sw_outbox *outbox)
     sw_outbox_totals totals = outbox->totals;
     pthread_mutex_unlock(&outbox->lock);
     return totals;
+}
+
+sw_status sw_outbox_verify(const sw_files *files, const char *data_directory,
+                           void (*found)(void *context, const char *path, const char *problem), void *context,
+                           uint64_t *problems, sw_error *error)
+{
+    sw_key_set names = {0};
+    sw_status status =
+        sw_files_list(files, sw_path_make("%s/" SW_OUTBOX_DIRECTORY, data_directory).text, &names, error);
+    for (size_t i = 0; status == SW_OK && i < names.keys.count; i++) {
+        const char *name = (const char *)names.keys.items[i].data;
+        bool is_cursors = strcmp(name, SW_OUTBOX_CURSORS_NAME) == 0;
+        if (!is_cursors &&
+            (strspn(name, "0123456789abcdef") != SEQUENCE_DIGITS || sw_name_ends_with(name, SW_UNFINISHED_SUFFIX)))
+            continue;
+        sw_path path = sw_path_make(SW_OUTBOX_DIRECTORY "/%s", name);
+        sw_buffer bytes = {0};
+        status = sw_files_read_all(files, sw_path_make("%s/%s", data_directory, path.text).text, &bytes, error);
+        if (status == SW_OK)
+            status = sw_envelope_unwrap(sw_buffer_slice(&bytes), is_cursors ? CURSORS_MAGIC : BATCH_MAGIC, VERSION,
+                                        &(sw_slice){0}, error);
+        sw_buffer_free(&bytes);
+        if (status == SW_ERR_CORRUPT || status == SW_ERR_IO) {
+            found(context, path.text, error->detail);
+            ++*problems;
+            status = SW_OK;
+        }
+    }
+    sw_key_set_free(&names);
+    return status;
 }

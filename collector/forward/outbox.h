@@ -3,7 +3,7 @@
  *     cursors              every cursor, and the sequence number of the last committed batch
  *     SEQUENCE.batch       messages that wait to be delivered: each is a key and a value, with their sizes in front
  *     SEQUENCE.refused     those of a batch that the broker refused for good; queued again at the next start
- *     SEQUENCE.damaged     a batch that failed its checksum; left for the operator
+ *     SEQUENCE.damaged     a batch that failed its checksum; left until retention removes it
  *
  * All are written by sw_files_save. A commit syncs the batch, then replaces `cursors`, which is the instant at which
  * both take effect: a batch past the sequence in `cursors` was never sent, and is removed at the next start.
@@ -83,3 +83,8 @@ typedef struct {
 
 /* Of what is committed and not finished. */
 sw_outbox_totals sw_outbox_get_totals(sw_outbox *outbox);
+
+/* As sw_store_verify, for the outbox of a data directory. Adds to `*problems`. */
+sw_status sw_outbox_verify(const sw_files *files, const char *data_directory,
+                           void (*found)(void *context, const char *path, const char *problem), void *context,
+                           uint64_t *problems, sw_error *error);

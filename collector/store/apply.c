@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "store/header_codec.h"
 #include "store/journal_record.h"
+#include "store/stored_text.h"
 
 /* One upload on its way through the journal. */
 typedef struct {
@@ -124,6 +125,10 @@ static sw_status encode(sw_partition *partition, sw_recording *recording, commit
     sw_buffer packed = {0};
     sw_layout_pack(&recording->layout, &packed);
     size_t layout_size = packed.size;
+    if (!packed.failed && !(sw_layout_is_clean(sw_buffer_slice(&packed)) && sw_series_is_clean(label.series))) {
+        sw_buffer_free(&packed);
+        return SW_FAIL(error, SW_ERR_MALFORMED, "the recording's labels or sample types are not UTF-8");
+    }
     if (waiting->state)
         sw_step_state_write(waiting->state, &packed);
     sw_status status =

@@ -11,7 +11,6 @@
 #include "store/blob_index.h"
 #include "store/blob_source.h"
 
-#define ROOT "files"
 #define STRIPES 64
 
 struct sw_blob_directory {
@@ -22,11 +21,12 @@ struct sw_blob_directory {
     pthread_mutex_t stripes[STRIPES];
     pthread_mutex_t lock;
     sw_blob_index index;
+    sw_key_set leftovers; /* paths, until it is tidied */
 };
 
 static sw_path folder_of(const sw_blob_directory *blobs, sw_slice tenant, sw_shelf shelf)
 {
-    return sw_path_make("%s/" ROOT "/%.*s/%s", blobs->data_directory.text, (int)tenant.size, tenant.data,
+    return sw_path_make("%s/" SW_BLOB_DIRECTORY "/%.*s/%s", blobs->data_directory.text, (int)tenant.size, tenant.data,
                         sw_shelf_names[shelf]);
 }
 
@@ -84,7 +84,7 @@ static sw_status prepare(sw_blob_directory *blobs, sw_blob_key key, uint64_t siz
     if (status != SW_OK || has_folder)
         return status;
     /* One at a time, since each call makes sure only of the last folder of its path. */
-    sw_path root = sw_path_make("%s/" ROOT, blobs->data_directory.text);
+    sw_path root = sw_path_make("%s/" SW_BLOB_DIRECTORY, blobs->data_directory.text);
     SW_TRY(sw_files_make_directories(blobs->files, root.text, error));
     SW_TRY(
         sw_files_make_directories(blobs->files, sw_path_make("%s/%s", root.text, (*entry)->tenant.data).text, error));
@@ -138,7 +138,8 @@ static sw_status get(sw_blobs *source, sw_blob_key key, sw_buffer *content, sw_e
     sw_blob_header header;
     sw_status status = sw_blob_file_read(blobs->files, path_of(blobs, key).text, &header, content, error);
     if (status == SW_ERR_CORRUPT)
-        sw_error_locate(error, ROOT "/%.*s/%s/%s", SW_QUOTE(key.tenant), sw_shelf_names[key.shelf], key.name);
+        sw_error_locate(error, SW_BLOB_DIRECTORY "/%.*s/%s/%s", SW_QUOTE(key.tenant), sw_shelf_names[key.shelf],
+                        key.name);
     return status == SW_ERR_NOT_FOUND ? sw_blob_refuse_missing(key, error) : status;
 }
 
@@ -264,12 +265,6 @@ sw_status sw_blob_directory_remove_oldest_report(sw_blob_directory *blobs, sw_er
     return status == SW_ERR_NOT_FOUND ? SW_OK : status;
 }
 
-static sw_status list_folder(const sw_blob_directory *blobs, const char *path, sw_key_set *names, sw_error *error)
-{
-    int code = blobs->files->list(blobs->files, path, names);
-    return sw_files_check(code == ENOENT || code == ENOTDIR ? 0 : code, "list", path, error);
-}
-
 typedef struct {
     sw_blob_entry *entry;
     sw_shelf shelf;
@@ -298,14 +293,14 @@ static sw_status load_shelf(sw_blob_directory *blobs, sw_slice tenant, sw_shelf 
                             found_list *found, sw_error *error)
 {
     sw_key_set names = {0};
-    sw_status status = list_folder(blobs, folder_of(blobs, tenant, shelf).text, &names, error);
+    sw_status status = sw_files_list(blobs->files, folder_of(blobs, tenant, shelf).text, &names, error);
     for (size_t i = 0; status == SW_OK && i < names.keys.count; i++) {
         sw_blob_key key = {tenant, shelf, (const char *)names.keys.items[i].data};
-        const char *suffix = strrchr(key.name, '.');
         if (sw_blob_name_is_valid(names.keys.items[i]))
             status = load_blob(blobs, key, found, error);
-        else if (!read_only && suffix && strcmp(suffix, SW_UNFINISHED_SUFFIX) == 0)
-            blobs->files->remove(blobs->files, path_of(blobs, key).text);
+        else if (sw_name_ends_with(key.name, SW_UNFINISHED_SUFFIX) &&
+                 sw_key_set_add(&blobs->leftovers, sw_text(path_of(blobs, key).text)) == SW_NO_KEY)
+            status = SW_FAIL_MEMORY(error);
     }
     /* A killed run may have renamed a file without syncing its folder, and a repeat of it will now be acknowledged. */
     if (status == SW_OK && !read_only && names.keys.count > 0)
@@ -323,7 +318,8 @@ static sw_status load(sw_blob_directory *blobs, bool read_only, sw_error *error)
 {
     sw_key_set tenants = {0};
     found_list found = {0};
-    sw_status status = list_folder(blobs, sw_path_make("%s/" ROOT, blobs->data_directory.text).text, &tenants, error);
+    sw_status status = sw_files_list(
+        blobs->files, sw_path_make("%s/" SW_BLOB_DIRECTORY, blobs->data_directory.text).text, &tenants, error);
     for (size_t i = 0; status == SW_OK && i < tenants.keys.count * SW_SHELVES; i++)
         status = load_shelf(blobs, tenants.keys.items[i / SW_SHELVES], i % SW_SHELVES, read_only, &found, error);
     SW_VEC_SORT(&found, by_arrival);
@@ -356,10 +352,19 @@ sw_status sw_blob_directory_open(const sw_files *files, const char *data_directo
     return status;
 }
 
+void sw_blob_directory_tidy(sw_blob_directory *blobs)
+{
+    for (size_t i = 0; i < blobs->leftovers.keys.count; i++)
+        blobs->files->remove(blobs->files, (const char *)blobs->leftovers.keys.items[i].data);
+    sw_key_set_free(&blobs->leftovers);
+}
+
 void sw_blob_directory_close(sw_blob_directory *blobs)
 {
-    if (blobs)
-        sw_blob_index_free(&blobs->index);
+    if (!blobs)
+        return;
+    sw_blob_index_free(&blobs->index);
+    sw_key_set_free(&blobs->leftovers);
     sw_free(blobs);
 }
 

@@ -3,11 +3,15 @@
 
 #include "store/blobs.h"
 
+#define SW_BLOB_DIRECTORY "files"
+
 typedef struct sw_blob_directory sw_blob_directory;
 
-/* Unless `read_only`, this removes what writers left unfinished. */
+/* Changes nothing. Unless `read_only`, it makes sure that what it finds is durable. */
 sw_status sw_blob_directory_open(const sw_files *files, const char *data_directory, uint64_t disk_bytes_max,
                                  bool read_only, sw_blob_directory **opened, sw_error *error);
+/* Before the first change: removes what writers left unfinished. */
+void sw_blob_directory_tidy(sw_blob_directory *blobs);
 void sw_blob_directory_close(sw_blob_directory *blobs);
 
 sw_blobs *sw_blob_directory_blobs(sw_blob_directory *blobs);

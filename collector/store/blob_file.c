@@ -1,6 +1,7 @@
 #include "store/blob_file.h"
 
 #include <endian.h>
+#include <inttypes.h>
 
 #include "base/hash.h"
 
@@ -51,7 +52,9 @@ static sw_status read_open(const sw_files *files, int file, const char *path, sw
     if (memcmp(stored.magic, MAGIC, sizeof stored.magic) != 0 || stored.checksum != checksum_of(&stored))
         return SW_FAIL(error, SW_ERR_CORRUPT, "its header's checksum does not match");
     if (le64toh(stored.version) > VERSION)
-        return SW_FAIL(error, SW_ERR_UNSUPPORTED, "%s has a newer format version than this release reads", path);
+        return SW_FAIL(error, SW_ERR_UNSUPPORTED,
+                       "%s has format version %" PRIu64 ", and this release reads up to %d; use a newer one", path,
+                       le64toh(stored.version), VERSION);
     header->arrival_ns = (int64_t)le64toh(stored.arrival_ns);
     header->checksum = le64toh(stored.content_checksum);
     if (!content)

@@ -77,3 +77,16 @@ sw_snapshot *sw_catalog_snapshot(sw_catalog *catalog, sw_partition *partition)
     sw_partition_unlock(partition);
     return snapshot;
 }
+
+sw_status sw_catalog_save_damage(sw_catalog *catalog, sw_error *error)
+{
+    const sw_store_options *options = &catalog->shared.options;
+    if (!catalog->damage_unsaved)
+        return SW_OK;
+    SW_TRY(sw_damage_save(options->files, options->directory, &catalog->damaged, error));
+    const sw_partition *partition = NULL;
+    for (size_t i = 0; (partition = sw_catalog_at(catalog, i)); i++)
+        SW_TRY(sw_damage_save(options->files, options->directory, &partition->damaged, error));
+    catalog->damage_unsaved = false;
+    return SW_OK;
+}

@@ -6,6 +6,7 @@
 typedef struct {
     sw_shared shared;
     sw_damage_list damaged; /* what could not be traced to one partition; fixed once the store is open */
+    bool damage_unsaved;    /* some note may still need a file of its own */
     pthread_rwlock_t lock;
     sw_key_set keys; /* an identity made from each partition's names */
     SW_VEC(sw_partition *) partitions;
@@ -15,6 +16,9 @@ typedef struct {
 void sw_catalog_init(sw_catalog *catalog, const sw_store_options *options);
 /* Also closes the chunk store. */
 void sw_catalog_free(sw_catalog *catalog);
+
+/* The journal may let go of nothing until this has succeeded. One thread calls it at a time. */
+sw_status sw_catalog_save_damage(sw_catalog *catalog, sw_error *error);
 
 /* NULL if there is none. */
 sw_partition *sw_catalog_find(sw_catalog *catalog, sw_slice tenant, sw_slice service);

@@ -71,14 +71,22 @@ sw_status sw_chunk_open(sw_chunk_store *objects, sw_cache *cache, const char *ke
     return status;
 }
 
+void sw_chunk_retire(sw_chunk *chunk, atomic_size_t *count)
+{
+    chunk->retired_count = count;
+    ++*count;
+}
+
 void sw_chunk_release(sw_chunk *chunk)
 {
     if (atomic_fetch_sub(&chunk->users, 1) > 1)
         return;
     sw_error error;
-    /* The next start removes it otherwise. */
-    if (chunk->retired && chunk->objects->remove(chunk->objects, key_of(chunk), &error) != SW_OK)
+    /* It is an orphan otherwise. */
+    if (chunk->retired_count && chunk->objects->remove(chunk->objects, key_of(chunk), &error) != SW_OK)
         sw_log(SW_LOG_WARN, "%s", error.detail);
+    if (chunk->retired_count)
+        --*chunk->retired_count;
     sw_cache_forget(chunk->cache, &chunk->cached_directory);
     sw_cache_forget(chunk->cache, &chunk->cached_symbols[SW_SYMBOLS_CODE]);
     sw_cache_forget(chunk->cache, &chunk->cached_symbols[SW_SYMBOLS_ALL]);

@@ -11,8 +11,8 @@
 
 typedef struct {
     atomic_size_t users;
-    atomic_bool retired;     /* its object is removed when its last user lets go */
-    atomic_bool unmergeable; /* compaction found it damaged, and leaves it as it is */
+    atomic_size_t *retired_count; /* NULL until it is retired */
+    atomic_bool unmergeable;      /* compaction found it damaged, and leaves it as it is */
     sw_chunk_store *objects;
     sw_cache *cache;
     char *name; /* SW_CHUNK_DIRECTORY "/" key */
@@ -31,6 +31,9 @@ bool sw_chunk_parse_name(const char *name, sw_chunk_facts *facts);
 /* Reads only the footer. The caller is the first user. */
 sw_status sw_chunk_open(sw_chunk_store *objects, sw_cache *cache, const char *key, sw_chunk **opened, sw_error *error);
 void sw_chunk_release(sw_chunk *chunk);
+
+/* For a user to call. The object is removed when the last one lets go, and until then `*count` is one higher. */
+void sw_chunk_retire(sw_chunk *chunk, atomic_size_t *count);
 
 sw_status sw_chunk_read_section(const sw_chunk *chunk, const sw_section_place *place, sw_section *section,
                                 sw_error *error);

@@ -27,10 +27,7 @@ static sw_path path_of(const sw_chunk_store *store, const char *key)
 
 static sw_status list(sw_chunk_store *store, const char *folder, sw_key_set *names, sw_error *error)
 {
-    sw_path path = path_of(store, folder);
-    int code = files_of(store)->list(files_of(store), path.text, names);
-    /* A stray file among the folders holds nothing. */
-    return sw_files_check(code == ENOENT || code == ENOTDIR ? 0 : code, "list", path.text, error);
+    return sw_files_list(files_of(store), path_of(store, folder).text, names, error);
 }
 
 static sw_status size_of(sw_chunk_store *store, const char *key, uint64_t *size, sw_error *error)
@@ -126,9 +123,9 @@ static sw_status tidy_folder(sw_chunk_store *store, const char *folder, sw_error
     sw_status status = list(store, folder, &names, error);
     for (size_t i = 0; status == SW_OK && i < names.keys.count; i++) {
         const char *name = (const char *)names.keys.items[i].data;
-        const char *suffix = strrchr(name, '.');
-        if (suffix && strcmp(suffix, SW_UNFINISHED_SUFFIX) == 0)
-            status = remove_object(store, sw_path_make("%s/%s", folder, name).text, error);
+        /* One that stays is an orphan, and no reason not to start. */
+        if (sw_name_ends_with(name, SW_UNFINISHED_SUFFIX))
+            remove_object(store, sw_path_make("%s/%s", folder, name).text, &(sw_error){0});
     }
     sw_path path = path_of(store, folder);
     if (status == SW_OK && names.keys.count > 0)
@@ -137,19 +134,20 @@ static sw_status tidy_folder(sw_chunk_store *store, const char *folder, sw_error
     return status;
 }
 
-static sw_status tidy(chunk_directory *directory, sw_error *error)
+sw_status sw_chunk_directory_tidy(sw_chunk_store *store, sw_error *error)
 {
+    const chunk_directory *directory = (const chunk_directory *)store;
     SW_TRY(sw_files_make_directories(directory->files, directory->root.text, error));
     sw_key_set folders = {0};
-    sw_status status = list(&directory->interface, "", &folders, error);
+    sw_status status = list(store, "", &folders, error);
     for (size_t i = 0; status == SW_OK && i < folders.keys.count; i++)
-        status = tidy_folder(&directory->interface, (const char *)folders.keys.items[i].data, error);
+        status = tidy_folder(store, (const char *)folders.keys.items[i].data, error);
     sw_key_set_free(&folders);
     return status;
 }
 
-sw_status sw_chunk_directory_open(const sw_files *files, const char *data_directory, bool read_only,
-                                  sw_chunk_store **store, sw_error *error)
+sw_status sw_chunk_directory_open(const sw_files *files, const char *data_directory, sw_chunk_store **store,
+                                  sw_error *error)
 {
     chunk_directory *directory = sw_alloc(1, sizeof *directory);
     if (!directory)
@@ -158,10 +156,6 @@ sw_status sw_chunk_directory_open(const sw_files *files, const char *data_direct
         (sw_chunk_store){list, size_of, read_range, remove_object, begin, append, commit, abandon, close_directory};
     directory->files = files;
     directory->root = sw_path_make("%s/" SW_CHUNK_DIRECTORY, data_directory);
-    sw_status status = read_only ? SW_OK : tidy(directory, error);
-    if (status == SW_OK)
-        *store = &directory->interface;
-    else
-        sw_free(directory);
-    return status;
+    *store = &directory->interface;
+    return SW_OK;
 }

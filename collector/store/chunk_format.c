@@ -1,7 +1,9 @@
 #include "store/chunk_format.h"
 
+#include "base/utf8.h"
 #include "store/files.h"
 #include "store/header_codec.h"
+#include "store/stored_text.h"
 
 void sw_chunk_footer_write(const sw_chunk_footer *footer, sw_buffer *out)
 {
@@ -24,8 +26,8 @@ sw_status sw_chunk_footer_read(sw_slice envelope, sw_chunk_footer *footer, sw_er
     sw_slice content;
     SW_TRY(sw_envelope_unwrap(envelope, SW_CHUNK_MAGIC, SW_CHUNK_VERSION, &content, error));
     sw_cursor in = sw_cursor_over(content);
-    footer->tenant = sw_cursor_sized(&in);
-    footer->service = sw_cursor_sized(&in);
+    footer->tenant = sw_read_text(&in);
+    footer->service = sw_read_text(&in);
     sw_fields_read(&in, &footer->facts, SW_FIELDS(sw_chunk_facts));
     footer->directory = sw_section_place_read(&in);
     footer->code = sw_section_place_read(&in);
@@ -89,12 +91,13 @@ void sw_chunk_directory_write(const sw_chunk_directory *directory, sw_buffer *ou
 
 /* The readers below return false when memory runs out, and fail the cursor on damage. */
 
-static bool read_slices(sw_cursor *in, sw_arena *arena, const sw_slice **read, size_t *count)
+static bool read_slices(sw_cursor *in, bool (*is_clean)(sw_slice bytes), sw_arena *arena, const sw_slice **read,
+                        size_t *count)
 {
     *count = sw_cursor_count(in);
     sw_slice *slices = sw_arena_alloc(arena, *count, sizeof *slices);
     for (size_t i = 0; slices && i < *count; i++)
-        slices[i] = sw_cursor_sized(in);
+        slices[i] = sw_read_checked(in, is_clean);
     *read = slices;
     return slices != NULL;
 }
@@ -104,7 +107,7 @@ static bool read_layouts(sw_cursor *in, sw_chunk_directory *directory)
     size_t count = directory->listing.layout_count = sw_cursor_count(in);
     sw_layout *layouts = sw_arena_alloc(&directory->arena, count, sizeof *layouts);
     for (size_t i = 0; layouts && i < count; i++) {
-        if (!sw_layout_unpack(sw_cursor_sized(in), &layouts[i]))
+        if (!sw_layout_unpack(sw_read_checked(in, sw_layout_is_clean), &layouts[i]))
             sw_cursor_fail(in);
     }
     directory->listing.layouts = layouts;
@@ -164,9 +167,11 @@ sw_status sw_chunk_directory_read(sw_slice bytes, sw_chunk_directory *directory,
     sw_directory *listing = &directory->listing;
     sw_slice copy = sw_arena_copy(&directory->arena, bytes);
     sw_cursor in = sw_cursor_over(copy);
-    if (!copy.data || !read_slices(&in, &directory->arena, &listing->series, &listing->series_count) ||
+    if (!copy.data ||
+        !read_slices(&in, sw_series_is_clean, &directory->arena, &listing->series, &listing->series_count) ||
         !read_layouts(&in, directory) ||
-        !read_slices(&in, &directory->arena, &listing->attribute_keys, &listing->attribute_key_count) ||
+        !read_slices(&in, sw_utf8_is_clean, &directory->arena, &listing->attribute_keys,
+                     &listing->attribute_key_count) ||
         !read_blocks(&in, directory) || !read_rollups(&in, directory))
         return SW_FAIL_MEMORY(error);
     return in.failed ? SW_FAIL(error, SW_ERR_CORRUPT, "its directory does not decode") : SW_OK;

@@ -31,6 +31,9 @@ struct sw_chunk_store {
     void (*close)(sw_chunk_store *store);
 };
 
-/* Unless `read_only`, this creates the directory, and removes what writers left unfinished. */
-sw_status sw_chunk_directory_open(const sw_files *files, const char *data_directory, bool read_only,
-                                  sw_chunk_store **store, sw_error *error);
+/* Changes nothing. */
+sw_status sw_chunk_directory_open(const sw_files *files, const char *data_directory, sw_chunk_store **store,
+                                  sw_error *error);
+
+/* Before the first change: creates the directory, and removes what writers left unfinished. */
+sw_status sw_chunk_directory_tidy(sw_chunk_store *store, sw_error *error);

@@ -34,6 +34,27 @@ sw_status sw_files_check(int code, const char *verb, const char *path, sw_error 
     return code == ENOMEM ? SW_ERR_MEMORY : SW_ERR_IO;
 }
 
+bool sw_name_ends_with(const char *name, const char *suffix)
+{
+    size_t size = strlen(name);
+    return size >= strlen(suffix) && strcmp(name + size - strlen(suffix), suffix) == 0;
+}
+
+bool sw_files_exists(const sw_files *files, const char *path)
+{
+    int file = -1;
+    if (files->open(files, path, SW_OPEN_READ, &file) != 0)
+        return false;
+    files->close(files, file);
+    return true;
+}
+
+sw_status sw_files_list(const sw_files *files, const char *path, sw_key_set *names, sw_error *error)
+{
+    int code = files->list(files, path, names);
+    return sw_files_check(code == ENOENT || code == ENOTDIR ? 0 : code, "list", path, error);
+}
+
 static sw_status sync_parent(const sw_files *files, const char *path, sw_error *error)
 {
     const char *slash = strrchr(path, '/');

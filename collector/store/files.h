@@ -14,6 +14,12 @@ typedef enum {
     SW_OPEN_UPDATE,  /* for reading and writing: created if missing */
 } sw_open_mode;
 
+typedef struct {
+    uint64_t size;
+    int64_t modified_ns;
+    bool is_directory;
+} sw_file_facts;
+
 typedef struct sw_files sw_files;
 
 /* Each call returns 0 or an errno value. Reads and writes are whole; a read past the end gives ENODATA. */
@@ -31,6 +37,9 @@ struct sw_files {
     int (*make_directory)(const sw_files *files, const char *path);
     int (*sync_directory)(const sw_files *files, const char *path);
     int (*list)(const sw_files *files, const char *path, sw_key_set *names); /* adds them in byte order */
+    /* Both are NULL for a shard's files, which are not searched for orphans. */
+    int (*describe)(const sw_files *files, const char *path, sw_file_facts *facts);
+    int (*remove_directory)(const sw_files *files, const char *path); /* only if it is empty */
 };
 
 extern const sw_files sw_real_files;
@@ -47,6 +56,14 @@ sw_path sw_path_make(const char *format, ...) __attribute__((format(printf, 1, 2
 
 /* SW_OK for a `code` of 0. Otherwise SW_ERR_NOT_FOUND, SW_ERR_MEMORY or SW_ERR_IO: "cannot VERB PATH: reason". */
 sw_status sw_files_check(int code, const char *verb, const char *path, sw_error *error);
+
+bool sw_name_ends_with(const char *name, const char *suffix);
+
+/* Whether it can be opened for reading. */
+bool sw_files_exists(const sw_files *files, const char *path);
+
+/* Adds the names in a directory. One that is missing, or is a file, holds none. */
+sw_status sw_files_list(const sw_files *files, const char *path, sw_key_set *names, sw_error *error);
 
 /* Creates the directory and its missing parents, durably. */
 sw_status sw_files_make_directories(const sw_files *files, const char *path, sw_error *error);

@@ -13,6 +13,7 @@
 #define BATCH_HEADER_BYTES 24
 #define OPENING_BYTES (BATCH_HEADER_BYTES + 1 + 16)
 #define COPY_BYTES_MAX ((size_t)256 << 10) /* a larger record is written from where it is */
+#define SECTOR_BYTES 512
 #define SIZE_UNSTATED UINT64_MAX
 
 static sw_path file_name(uint64_t number)
@@ -74,6 +75,15 @@ void sw_journal_opening_record(uint64_t previous_size, sw_buffer *out)
     sw_buffer_put_fixed64(out, previous_size);
 }
 
+static bool records_match(sw_slice records, uint64_t number, size_t offset, uint64_t stated_checksum)
+{
+    sw_identity checksum = {.high = number, .low = offset};
+    sw_cursor each = sw_cursor_over(records);
+    while (sw_cursor_left(&each) > 0)
+        checksum = sw_identity_add(checksum, sw_cursor_sized(&each));
+    return !each.failed && records.size > 0 && checksum.low == stated_checksum;
+}
+
 /* Whether a valid batch starts at `offset` of the file's bytes. */
 static bool read_batch(sw_slice bytes, uint64_t number, size_t offset, sw_slice *records)
 {
@@ -83,12 +93,34 @@ static bool read_batch(sw_slice bytes, uint64_t number, size_t offset, sw_slice 
     uint64_t size = sw_cursor_fixed64(&in);
     uint64_t stated_checksum = sw_cursor_fixed64(&in);
     *records = sw_cursor_bytes(&in, size);
+    return !in.failed && records_match(*records, number, offset, stated_checksum);
+}
 
-    sw_identity checksum = {.high = number, .low = offset};
-    sw_cursor each = sw_cursor_over(*records);
-    while (sw_cursor_left(&each) > 0)
-        checksum = sw_identity_add(checksum, sw_cursor_sized(&each));
-    return !in.failed && !each.failed && size > 0 && checksum.low == stated_checksum;
+static bool has_blank_sector(sw_slice bytes, size_t from, size_t until)
+{
+    static const uint8_t zeros[SECTOR_BYTES];
+    for (size_t end; from < until; from = end) {
+        end = SW_MIN(from - from % SECTOR_BYTES + SECTOR_BYTES, until);
+        if (end - from >= sizeof(uint64_t) && memcmp(bytes.data + from, zeros, end - from) == 0)
+            return true;
+    }
+    return false;
+}
+
+/* Whether the invalid bytes from `offset` on were once a whole batch. A torn one is cut short, or lacks sectors. */
+static bool was_whole(sw_slice bytes, uint64_t number, size_t offset)
+{
+    sw_cursor in = sw_cursor_over(sw_slice_after(bytes, offset));
+    bool has_magic = sw_slice_is(sw_cursor_bytes(&in, MAGIC_BYTES), BATCH_MAGIC);
+    uint64_t size = sw_cursor_fixed64(&in);
+    uint64_t checksum = sw_cursor_fixed64(&in);
+    sw_slice rest = sw_slice_of(in.next, sw_cursor_left(&in));
+    if (in.failed)
+        return false;
+    /* If its magic or its size is what changed, the checksum still knows it. */
+    if (size > rest.size || !has_magic)
+        return records_match(sw_slice_of(rest.data, SW_MIN(size, rest.size)), number, offset, checksum);
+    return size > 0 && !has_blank_sector(bytes, offset, offset + BATCH_HEADER_BYTES + size);
 }
 
 /* The offset of the first valid batch from `offset` on, or the size of the bytes. */
@@ -167,7 +199,9 @@ static sw_status replay_bytes(sw_journal_replay *replay, sw_slice bytes, sw_jour
             SW_TRY(replay_batch(replay, file->number, offset, records, error));
         file->size = offset + BATCH_HEADER_BYTES + records.size;
     }
-    if (stated_size == SIZE_UNSTATED)
+    if (stated_size == SIZE_UNSTATED && was_whole(bytes, file->number, file->size))
+        report_lost_bytes(replay, file->number, file->size, bytes.size);
+    else if (stated_size == SIZE_UNSTATED)
         replay->torn_bytes += bytes.size - file->size;
     else if (file->size < stated_size)
         report_lost_bytes(replay, file->number, file->size, stated_size);
@@ -193,18 +227,19 @@ sw_status sw_journal_replay_files(const sw_files *files, const char *data_direct
 {
     sw_path directory = sw_path_make("%s/" SW_JOURNAL_DIRECTORY, data_directory);
     sw_key_set names = {0};
-    int code = files->list(files, directory.text, &names);
-    sw_status status = sw_files_check(code == ENOENT ? 0 : code, "list", directory.text, error);
+    sw_status status = sw_files_list(files, directory.text, &names, error);
     for (size_t i = 0; status == SW_OK && i < names.keys.count; i++) {
         const char *name = (const char *)names.keys.items[i].data;
         sw_journal_file file = {.number = strtoull(name, NULL, 10)};
         if (strcmp(strchr(file_name(file.number).text, '/') + 1, name) != 0)
             continue;
         status = replay_file(files, data_directory, replay, &file, error);
+        if (file.size > 0 && found->count > 0 && found->items[found->count - 1].number + 1 != file.number)
+            replay->damage(replay->context, file_name(file.number - 1).text, "it is missing");
         if (status == SW_OK && !SW_VEC_PUSH(found, file))
             status = SW_FAIL_MEMORY(error);
     }
-    if (found->count > 0 && found->items[found->count - 1].size == 0)
+    while (found->count > 0 && found->items[found->count - 1].size == 0)
         found->count--;
     sw_key_set_free(&names);
     return status;

@@ -8,7 +8,8 @@
  * file count. That cuts off whatever a crash or a failed write left there, without touching the file.
  *
  * A batch is written only after the one before it is durable. So bytes that fail their checksum are a torn write,
- * which nobody was told had succeeded, only if nothing valid follows them; otherwise they are damage. */
+ * which nobody was told had succeeded, only if nothing valid follows them and they are cut short or have a blank
+ * sector; otherwise they are damage. */
 #pragma once
 
 #include "base/hash.h"

@@ -2,6 +2,7 @@
 
 #include "model/validate.h"
 #include "store/header_codec.h"
+#include "store/stored_text.h"
 #include "store/symbol_list.h"
 
 static int64_t total_of(const sw_table *samples, size_t type)
@@ -44,12 +45,12 @@ sw_head_upload *sw_record_write(const sw_record_label *label, sw_head *head, sw_
 
 bool sw_record_read_label(sw_cursor *record, sw_record_label *label)
 {
-    label->tenant = sw_cursor_sized(record);
-    label->service = sw_cursor_sized(record);
+    label->tenant = sw_read_text(record);
+    label->service = sw_read_text(record);
     label->head_number = sw_cursor_signed(record);
     sw_fields_read(record, &label->header, SW_FIELDS(sw_upload));
-    label->series = sw_cursor_sized(record);
-    label->layout = sw_cursor_sized(record);
+    label->series = sw_read_checked(record, sw_series_is_clean);
+    label->layout = sw_read_checked(record, sw_layout_is_clean);
     label->state = sw_cursor_sized(record);
     return !record->failed && sw_header_is_sane(&label->header) && label->head_number > 0 &&
            label->head_number <= label->header.number;

@@ -1,4 +1,5 @@
 #include "store/ledger.h"
+#include "store/stored_text.h"
 
 #define LEDGER_MAGIC "SWLEDGER"
 #define LEDGER_VERSION 1
@@ -131,8 +132,8 @@ sw_status sw_ledger_read(sw_chunk_store *objects, const char *folder, sw_buffer 
     SW_TRY(objects->read(objects, key.text, 0, size, bytes, error));
     SW_TRY(sw_envelope_unwrap(sw_buffer_slice(bytes), LEDGER_MAGIC, LEDGER_VERSION, &content, error));
     *rest = sw_cursor_over(content);
-    *tenant = sw_cursor_sized(rest);
-    *service = sw_cursor_sized(rest);
+    *tenant = sw_read_text(rest);
+    *service = sw_read_text(rest);
     return rest->failed ? SW_FAIL(error, SW_ERR_CORRUPT, "it does not decode") : SW_OK;
 }
 
@@ -149,4 +150,15 @@ sw_status sw_ledger_restore(sw_cursor rest, sw_partition *partition, sw_error *e
         sw_step_states_put(&partition->states, state);
     }
     return rest.failed ? SW_FAIL(error, SW_ERR_CORRUPT, "it does not decode") : SW_OK;
+}
+
+int64_t sw_ledger_peek_sealed_number(sw_slice start)
+{
+    sw_cursor in = sw_cursor_over(start);
+    bool known = sw_slice_is(sw_cursor_bytes(&in, strlen(LEDGER_MAGIC)), LEDGER_MAGIC) &&
+                 sw_cursor_fixed64(&in) <= LEDGER_VERSION;
+    sw_cursor_sized(&in); /* the tenant */
+    sw_cursor_sized(&in);
+    int64_t number = (int64_t)sw_cursor_below(&in, SW_START_MAX);
+    return known && !in.failed ? number : INT64_MAX;
 }

@@ -20,3 +20,6 @@ sw_status sw_ledger_forget_purged(sw_partition *partition, const sw_number_set *
 sw_status sw_ledger_read(sw_chunk_store *objects, const char *folder, sw_buffer *bytes, sw_slice *tenant,
                          sw_slice *service, sw_cursor *rest, sw_error *error);
 sw_status sw_ledger_restore(sw_cursor rest, sw_partition *partition, sw_error *error);
+
+/* From the first bytes of a ledger's file, unchecked. INT64_MAX if they are not a ledger's. */
+int64_t sw_ledger_peek_sealed_number(sw_slice start);

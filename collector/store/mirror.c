@@ -31,13 +31,8 @@ static size_t shard_of(const sw_chunk *chunk)
 /* Damage stays in the list, since snapshots borrow its texts. */
 static sw_status note_damage(sw_partition *partition, const char *note, sw_error *error)
 {
-    sw_damage_list *damaged = &partition->damaged;
     sw_partition_lock(partition);
-    bool noted = false;
-    for (size_t i = 0; !noted && i < damaged->count; i++)
-        noted = strcmp(damaged->items[i], note) == 0;
-    char *copy = !noted && SW_VEC_RESERVE(damaged, 1) ? sw_copy_text(note) : NULL;
-    noted |= copy && SW_VEC_PUSH(damaged, copy);
+    bool noted = sw_damage_add(&partition->damaged, note) != NULL;
     sw_partition_unlock(partition);
     return noted ? SW_OK : SW_FAIL_MEMORY(error);
 }

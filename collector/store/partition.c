@@ -2,7 +2,6 @@
 
 #include <ctype.h>
 
-#include "base/log.h"
 #include "store/segment_source.h"
 
 #define FOLDER_NAME_PART_MAX 40
@@ -109,6 +108,7 @@ void sw_partition_unlock(sw_partition *partition)
 
 sw_head *sw_partition_add_head(sw_partition *partition, int64_t first_number, sw_journal_mark mark)
 {
+    partition->journaled = true;
     sw_head **link = &partition->oldest_head;
     while (*link)
         link = &(*link)->newer;
@@ -137,7 +137,7 @@ void sw_partition_replace_chunks(sw_partition *partition, size_t position, size_
     sw_chunk **place = partition->chunks.items + position;
     for (size_t i = 0; i < count; i++) {
         partition->chunk_bytes -= place[i]->size;
-        place[i]->retired = true;
+        sw_chunk_retire(place[i], &partition->retired_chunks);
         sw_chunk_release(place[i]);
     }
     size_t added = chunk != NULL;
@@ -174,8 +174,11 @@ static bool list_damage(sw_snapshot *snapshot, const sw_damage_list *own, const 
 {
     const char **names = sw_alloc(own->count + shared->count, sizeof(const char *));
     snapshot->damaged = names;
-    for (size_t i = 0; names && i < own->count + shared->count; i++)
-        names[snapshot->damaged_count++] = i < own->count ? own->items[i] : shared->items[i - own->count];
+    for (size_t i = 0; names && i < own->count + shared->count; i++) {
+        const sw_damage *damage = i < own->count ? own->items[i] : shared->items[i - own->count];
+        if (!damage->ended)
+            names[snapshot->damaged_count++] = damage->note;
+    }
     return names != NULL;
 }
 
@@ -219,20 +222,4 @@ void sw_snapshot_release(sw_snapshot *snapshot)
     sw_free((void *)snapshot->damaged);
     SW_VEC_FREE(&((whole_snapshot *)snapshot)->deleted);
     sw_free(snapshot);
-}
-
-bool sw_damage_note(sw_damage_list *damaged, const char *file, const char *problem)
-{
-    sw_error note;
-    sw_error_set(&note, "%s: %s", file, problem);
-    sw_log(SW_LOG_ERROR, "stored data is damaged: %s", note.detail);
-    char *copy = SW_VEC_RESERVE(damaged, 1) ? sw_copy_text(note.detail) : NULL;
-    return copy && SW_VEC_PUSH(damaged, copy);
-}
-
-void sw_damage_list_free(sw_damage_list *damaged)
-{
-    for (size_t i = 0; i < damaged->count; i++)
-        sw_free(damaged->items[i]);
-    SW_VEC_FREE(damaged);
 }

@@ -8,6 +8,7 @@
 #include "base/clock.h"
 #include "store/blob_directory.h"
 #include "store/chunk.h"
+#include "store/damage.h"
 #include "store/head.h"
 #include "store/identities.h"
 #include "store/number_set.h"
@@ -38,8 +39,6 @@ typedef struct sw_waiting_upload {
     size_t symbol_counts[SW_SYMBOL_KINDS];
 } sw_waiting_upload;
 
-typedef SW_VEC(char *) sw_damage_list; /* "FILE: problem" */
-
 typedef struct {
     /* These do not change once the store is open. */
     sw_shared *shared;
@@ -54,6 +53,7 @@ typedef struct {
     atomic_size_t head_bytes;
     atomic_size_t chunk_count;
     _Atomic uint64_t chunk_bytes;
+    atomic_size_t retired_chunks; /* that a query still reads */
 
     pthread_mutex_t ledger_lock; /* held while the ledger is saved; taken before `lock` */
     pthread_mutex_t lock;
@@ -68,6 +68,7 @@ typedef struct {
     int64_t states_number;  /* while recovering: the newest whose step's state is in the ledger */
     int64_t next_generation;
     bool ledger_outdated; /* it lacks states that only the journal has, although their uploads are sealed */
+    bool journaled;       /* the journal has, or has had in this run, records of it */
     sw_identities identities;
     sw_step_states states;
     sw_number_set deleted;
@@ -107,7 +108,3 @@ sw_snapshot *sw_partition_snapshot(sw_partition *partition, size_t first_chunk, 
 const sw_number_set *sw_snapshot_deleted(const sw_snapshot *snapshot);
 
 size_t sw_partition_head_count(const sw_partition *partition);
-
-/* Logs the problem as well. False when memory runs out. */
-bool sw_damage_note(sw_damage_list *damaged, const char *file, const char *problem);
-void sw_damage_list_free(sw_damage_list *damaged);

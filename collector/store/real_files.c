@@ -10,6 +10,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/clock.h"
+
 static int outcome(long result)
 {
     return result < 0 ? errno : 0;
@@ -135,6 +137,24 @@ static int list_directory(const sw_files *files, const char *path, sw_key_set *n
     return code;
 }
 
+static int describe(const sw_files *files, const char *path, sw_file_facts *facts)
+{
+    (void)files;
+    struct stat found;
+    if (stat(path, &found) < 0)
+        return errno;
+    int64_t seconds = SW_MAX(SW_MIN(found.st_mtim.tv_sec, INT64_MAX / SW_SECOND - 1), 0);
+    *facts =
+        (sw_file_facts){(uint64_t)found.st_size, seconds * SW_SECOND + found.st_mtim.tv_nsec, S_ISDIR(found.st_mode)};
+    return 0;
+}
+
+static int remove_directory(const sw_files *files, const char *path)
+{
+    (void)files;
+    return outcome(rmdir(path));
+}
+
 const sw_files sw_real_files = {
     .open = open_file,
     .close = close_file,
@@ -149,4 +169,6 @@ const sw_files sw_real_files = {
     .make_directory = make_directory,
     .sync_directory = sync_directory,
     .list = list_directory,
+    .describe = describe,
+    .remove_directory = remove_directory,
 };

@@ -1,57 +1,19 @@
 #include "store/recovery.h"
 
-#include <errno.h>
-
 #include "base/clock.h"
+#include "store/data_directory.h"
 #include "store/journal_record.h"
 #include "store/ledger.h"
 
-#define FORMAT_MAGIC "STACKWEL"
-#define FORMAT_VERSION 1
-
-static sw_status check_format(const sw_files *files, const char *directory, bool read_only, sw_error *error)
-{
-    sw_path path = sw_path_make("%s/format", directory);
-    sw_buffer content = {0};
-    sw_status status = sw_files_load(files, path.text, FORMAT_MAGIC, FORMAT_VERSION, &content, error);
-    sw_buffer_free(&content);
-    /* Every other file states its own version too, so nothing is misread without this one. */
-    if (status != SW_ERR_NOT_FOUND && status != SW_ERR_CORRUPT)
-        return status;
-    return read_only ? SW_OK : sw_files_save(files, path.text, FORMAT_MAGIC, FORMAT_VERSION, (sw_slice){0}, error);
-}
-
-sw_status sw_data_directory_claim(const sw_files *files, const char *directory, bool read_only, int *lock_file,
-                                  sw_error *error)
-{
-    if (!read_only)
-        SW_TRY(sw_files_make_directories(files, directory, error));
-    sw_path path = sw_path_make("%s/lock", directory);
-    int code = files->open(files, path.text, read_only ? SW_OPEN_READ : SW_OPEN_UPDATE, lock_file);
-    if (code == ENOENT && read_only)
-        return SW_FAIL(error, SW_ERR_NOT_FOUND, "%s is not a Stackwell data directory: it has no file called lock",
-                       directory);
-    SW_TRY(sw_files_check(code, "open", path.text, error));
-
-    code = files->lock(files, *lock_file);
-    sw_status status = code == EWOULDBLOCK
-                           ? SW_FAIL(error, SW_ERR_CONFLICT,
-                                     "the data directory %s is locked: it is in use by another process", directory)
-                           : sw_files_check(code, "lock", path.text, error);
-    if (status == SW_OK)
-        status = check_format(files, directory, read_only, error);
-    if (status != SW_OK)
-        files->close(files, *lock_file);
-    return status;
-}
+typedef SW_VEC(sw_chunk *) chunk_list;
 
 /* One folder of the chunk store, being read. */
 typedef struct {
     sw_catalog *catalog;
     const char *name;
-    bool read_only;
+    chunk_list *superseded;
     sw_partition *partition; /* NULL until a ledger or chunk names it */
-    SW_VEC(sw_chunk *) chunks;
+    chunk_list chunks;
     sw_damage_list damaged;
     int64_t last_number; /* that any chunk's name states, readable or not */
     int64_t last_generation;
@@ -103,14 +65,15 @@ static sw_status read_object(folder *found, const char *name, sw_error *error)
     sw_path key = sw_path_make("%s/%s", found->name, name);
     sw_chunk_facts named = {0};
     sw_status status = SW_OK;
-    if (strcmp(name, SW_LEDGER_NAME) == 0)
+    bool is_ledger = strcmp(name, SW_LEDGER_NAME) == 0;
+    if (is_ledger)
         status = read_ledger(found, error);
     else if (sw_chunk_parse_name(name, &named))
         status = read_chunk(found, key.text, &named, error);
 
     sw_path file = sw_path_make(SW_CHUNK_DIRECTORY "/%s", key.text);
     if (status == SW_ERR_CORRUPT)
-        return sw_damage_note(&found->damaged, file.text, error->detail) ? SW_OK : SW_FAIL_MEMORY(error);
+        return sw_damage_note(&found->damaged, file.text, error->detail, is_ledger) ? SW_OK : SW_FAIL_MEMORY(error);
     if (status == SW_ERR_UNSUPPORTED)
         sw_error_locate(error, "%s", file.text);
     return status;
@@ -125,7 +88,8 @@ static int newest_first(const void *a, const void *b)
 static bool adopt_chunks(folder *found)
 {
     sw_partition *partition = found->partition;
-    if (!SW_VEC_RESERVE(&partition->chunks, found->chunks.count))
+    if (!SW_VEC_RESERVE(&partition->chunks, found->chunks.count) ||
+        !SW_VEC_RESERVE(found->superseded, found->chunks.count))
         return false;
     SW_VEC_SORT(&found->chunks, newest_first);
     for (size_t i = 0; i < found->chunks.count; i++) {
@@ -140,8 +104,7 @@ static bool adopt_chunks(folder *found)
             sw_partition_replace_chunks(partition, position, 0, chunk);
             partition->ledger_outdated |= chunk->footer.facts.last_number > partition->sealed_number;
         } else {
-            chunk->retired = !found->read_only;
-            sw_chunk_release(chunk);
+            found->superseded->items[found->superseded->count++] = chunk;
         }
     }
     found->chunks.count = 0;
@@ -150,9 +113,9 @@ static bool adopt_chunks(folder *found)
     return true;
 }
 
-static sw_status recover_folder(sw_catalog *catalog, const char *name, bool read_only, sw_error *error)
+static sw_status recover_folder(sw_catalog *catalog, const char *name, chunk_list *superseded, sw_error *error)
 {
-    folder found = {.catalog = catalog, .name = name, .read_only = read_only};
+    folder found = {.catalog = catalog, .name = name, .superseded = superseded};
     sw_key_set names = {0};
     sw_status status = catalog->shared.objects->list(catalog->shared.objects, name, &names, error);
     for (size_t i = 0; status == SW_OK && i < names.keys.count; i++)
@@ -201,6 +164,7 @@ static sw_status replay_record(void *context, sw_slice record, sw_error *error)
     sw_partition *partition = sw_catalog_find_or_add(((replayer *)context)->catalog, label.tenant, label.service);
     if (!partition)
         return SW_FAIL_MEMORY(error);
+    partition->journaled = true;
     if (label.header.number <= partition->sealed_number)
         return restore_state(partition, &label, error);
     /* Its head was sealed without it, so its write had failed, and it was refused. */
@@ -220,7 +184,7 @@ static sw_status replay_record(void *context, sw_slice record, sw_error *error)
 static void note_journal_damage(void *context, const char *file, const char *problem)
 {
     replayer *state = context;
-    state->out_of_memory |= !sw_damage_note(&state->catalog->damaged, file, problem);
+    state->out_of_memory |= !sw_damage_note(&state->catalog->damaged, file, problem, true);
 }
 
 static sw_status recall_segment(sw_partition *partition, sw_segment *segment, int64_t since_ms, sw_error *error)
@@ -272,30 +236,93 @@ static void resume(sw_partition *partition)
     partition->next_number = partition->visible_number + 1;
 }
 
-sw_status sw_catalog_recover(sw_catalog *catalog, bool read_only, sw_journal_replay *replay, sw_error *error)
+/* A note about a ledger is for its service alone. */
+static sw_damage_list *list_for_note(sw_catalog *catalog, sw_slice note)
+{
+    for (size_t i = 0; i < catalog->partitions.count; i++) {
+        sw_partition *partition = catalog->partitions.items[i];
+        if (sw_slice_starts_with(note, sw_path_make(SW_CHUNK_DIRECTORY "/%s/", partition->folder).text))
+            return &partition->damaged;
+    }
+    return &catalog->damaged;
+}
+
+static sw_status restore_notes(sw_catalog *catalog, const sw_key_set *notes, sw_error *error)
+{
+    for (size_t i = 0; i < notes->keys.count; i++) {
+        if (!sw_damage_add(list_for_note(catalog, notes->keys.items[i]), (const char *)notes->keys.items[i].data))
+            return SW_FAIL_MEMORY(error);
+    }
+    return SW_OK;
+}
+
+static sw_status read_folders(sw_catalog *catalog, chunk_list *superseded, sw_error *error)
+{
+    sw_key_set folders = {0};
+    sw_status status = catalog->shared.objects->list(catalog->shared.objects, "", &folders, error);
+    for (size_t i = 0; status == SW_OK && i < folders.keys.count; i++)
+        status = recover_folder(catalog, (const char *)folders.keys.items[i].data, superseded, error);
+    sw_key_set_free(&folders);
+    return status;
+}
+
+static sw_status replay_journal(sw_catalog *catalog, bool read_only, sw_journal_replay *replay, sw_error *error)
+{
+    sw_shared *shared = &catalog->shared;
+    if (shared->options.shard.clock_ns) {
+        shared->journal = sw_upstream_journal();
+        return SW_OK;
+    }
+    replayer state = {.catalog = catalog};
+    *replay = (sw_journal_replay){.record = replay_record, .damage = note_journal_damage, .context = &state};
+    sw_status status = sw_file_journal_open(shared->options.files, shared->options.directory, replay,
+                                            read_only ? NULL : &shared->journal, error);
+    replay->context = NULL;
+    catalog->damage_unsaved = true;
+    return status == SW_OK && state.out_of_memory ? SW_FAIL_MEMORY(error) : status;
+}
+
+/* The journal comes last, since it is ready for appending once it has been read. */
+static sw_status read_everything(sw_catalog *catalog, bool read_only, sw_journal_replay *replay, chunk_list *superseded,
+                                 sw_error *error)
 {
     sw_shared *shared = &catalog->shared;
     const sw_store_options *options = &shared->options;
-    SW_TRY(sw_chunk_directory_open(options->files, options->directory, read_only, &shared->objects, error));
+    SW_TRY(sw_chunk_directory_open(options->files, options->directory, &shared->objects, error));
     SW_TRY(sw_blob_directory_open(options->files, options->directory, options->disk_bytes_max, read_only,
                                   &shared->blobs, error));
-    sw_key_set folders = {0};
-    sw_status status = shared->objects->list(shared->objects, "", &folders, error);
-    for (size_t i = 0; status == SW_OK && i < folders.keys.count; i++)
-        status = recover_folder(catalog, (const char *)folders.keys.items[i].data, read_only, error);
-    sw_key_set_free(&folders);
-    SW_TRY(status);
+    SW_TRY(read_folders(catalog, superseded, error));
+    sw_key_set notes = {0};
+    sw_status status = sw_damage_load(options->files, options->directory, &notes, error);
+    if (status == SW_OK)
+        status = replay_journal(catalog, read_only, replay, error);
+    if (status == SW_OK)
+        status = restore_notes(catalog, &notes, error);
+    sw_key_set_free(&notes);
+    return status;
+}
 
-    replayer state = {.catalog = catalog};
-    *replay = (sw_journal_replay){.record = replay_record, .damage = note_journal_damage, .context = &state};
-    if (options->shard.clock_ns)
-        shared->journal = sw_upstream_journal();
-    else
-        status = sw_file_journal_open(options->files, options->directory, replay, read_only ? NULL : &shared->journal,
-                                      error);
-    replay->context = NULL;
-    if (status == SW_OK && state.out_of_memory)
-        status = SW_FAIL_MEMORY(error);
+static sw_status tidy(sw_shared *shared, sw_error *error)
+{
+    sw_blob_directory_tidy(shared->blobs);
+    SW_TRY(sw_data_directory_stamp(shared->options.files, shared->options.directory, error));
+    return sw_chunk_directory_tidy(shared->objects, error);
+}
+
+sw_status sw_catalog_recover(sw_catalog *catalog, bool read_only, sw_journal_replay *replay, sw_error *error)
+{
+    chunk_list superseded = {0};
+    sw_status status = read_everything(catalog, read_only, replay, &superseded, error);
+    if (status == SW_OK && !read_only)
+        status = tidy(&catalog->shared, error);
+    atomic_size_t retired = 0;
+    for (size_t i = 0; i < superseded.count; i++) {
+        if (status == SW_OK && !read_only)
+            sw_chunk_retire(superseded.items[i], &retired);
+        sw_chunk_release(superseded.items[i]);
+    }
+    SW_VEC_FREE(&superseded);
+
     for (size_t i = 0; status == SW_OK && i < catalog->partitions.count; i++) {
         resume(catalog->partitions.items[i]);
         if (!read_only)

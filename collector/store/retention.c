@@ -50,10 +50,11 @@ static bool is_past_retention(sw_partition *partition, int64_t kept_since_ms)
 }
 
 /* Returns the disk in use. `oldest` is the partition whose chunk arrived first, or NULL if there is no chunk. */
-static uint64_t survey_disk(sw_catalog *catalog, sw_partition **oldest, int64_t *oldest_ms)
+static uint64_t survey_disk(sw_catalog *catalog, const sw_orphans *orphans, sw_partition **oldest, int64_t *oldest_ms)
 {
     const sw_shared *shared = &catalog->shared;
-    uint64_t disk_bytes = shared->journal->stats(shared->journal).bytes + sw_blob_directory_bytes(shared->blobs);
+    uint64_t disk_bytes = shared->journal->stats(shared->journal).bytes + sw_blob_directory_bytes(shared->blobs) +
+                          orphans->kept_bytes + orphans->outbox_bytes;
     sw_partition *partition = NULL;
     *oldest = NULL;
     *oldest_ms = INT64_MAX;
@@ -66,12 +67,15 @@ static uint64_t survey_disk(sw_catalog *catalog, sw_partition **oldest, int64_t 
     return disk_bytes;
 }
 
-static sw_status enforce_disk_cap(sw_catalog *catalog, _Atomic uint64_t *expired, uint64_t *reports, sw_error *error)
+static sw_status enforce_disk_cap(sw_catalog *catalog, sw_orphans *orphans, _Atomic uint64_t *expired,
+                                  uint64_t *reports, sw_error *error)
 {
     sw_blob_directory *blobs = catalog->shared.blobs;
     sw_partition *oldest = NULL;
     int64_t oldest_ms = 0;
-    while (survey_disk(catalog, &oldest, &oldest_ms) > catalog->shared.options.disk_bytes_max) {
+    while (survey_disk(catalog, orphans, &oldest, &oldest_ms) > catalog->shared.options.disk_bytes_max) {
+        if (sw_orphans_remove_oldest(orphans, catalog, INT64_MAX, "--max-disk"))
+            continue;
         int64_t report_ns = sw_blob_directory_oldest_report_ns(blobs);
         if (report_ns != INT64_MAX && report_ns / SW_MILLISECOND <= oldest_ms) {
             SW_TRY(sw_blob_directory_remove_oldest_report(blobs, error));
@@ -86,9 +90,12 @@ static sw_status enforce_disk_cap(sw_catalog *catalog, _Atomic uint64_t *expired
     return SW_OK;
 }
 
-static sw_status enforce_retention(sw_catalog *catalog, _Atomic uint64_t *expired, uint64_t *reports, sw_error *error)
+static sw_status enforce_retention(sw_catalog *catalog, sw_orphans *orphans, _Atomic uint64_t *expired,
+                                   uint64_t *reports, sw_error *error)
 {
     int64_t kept_since_ns = sw_clock_now() - catalog->shared.options.retention_ns;
+    while (sw_orphans_remove_oldest(orphans, catalog, kept_since_ns, "--retention")) {
+    }
     sw_partition *partition = NULL;
     for (size_t i = 0; (partition = sw_catalog_at(catalog, i)); i++) {
         for (; is_past_retention(partition, kept_since_ns / SW_MILLISECOND); ++*expired)
@@ -99,14 +106,15 @@ static sw_status enforce_retention(sw_catalog *catalog, _Atomic uint64_t *expire
     return SW_OK;
 }
 
-sw_status sw_expire_chunks(sw_catalog *catalog, _Atomic uint64_t *expired, sw_error *error)
+sw_status sw_expire_chunks(sw_catalog *catalog, sw_orphans *orphans, _Atomic uint64_t *expired, sw_error *error)
 {
     const sw_store_options *options = &catalog->shared.options;
     uint64_t past_retention = 0;
     uint64_t past_cap = 0;
-    sw_status status = options->retention_ns ? enforce_retention(catalog, expired, &past_retention, error) : SW_OK;
+    sw_status status =
+        options->retention_ns ? enforce_retention(catalog, orphans, expired, &past_retention, error) : SW_OK;
     if (status == SW_OK && options->disk_bytes_max)
-        status = enforce_disk_cap(catalog, expired, &past_cap, error);
+        status = enforce_disk_cap(catalog, orphans, expired, &past_cap, error);
     if (past_retention || past_cap)
         sw_log(SW_LOG_INFO,
                "removed %" PRIu64 " crash reports' files under --retention and %" PRIu64 " under --max-disk",

@@ -220,7 +220,8 @@ static due_rule what_is_due(sw_catalog *catalog, bool everything)
 
 sw_status sw_seal_heads(sw_catalog *catalog, bool everything, _Atomic uint64_t *sealed, sw_error *error)
 {
-    sw_status status = SW_OK;
+    sw_status noted = sw_catalog_save_damage(catalog, error);
+    sw_status status = noted;
     due_rule due = what_is_due(catalog, everything);
     sw_partition *partition = NULL;
     for (size_t i = 0; (partition = sw_catalog_at(catalog, i)); i++) {
@@ -229,6 +230,8 @@ sw_status sw_seal_heads(sw_catalog *catalog, bool everything, _Atomic uint64_t *
         if (outcome != SW_OK)
             status = SW_FAIL(error, outcome, "sealing %.*s: %s", SW_QUOTE(partition->service), cause.detail);
     }
+    if (noted != SW_OK)
+        return status;
 
     sw_journal *journal = catalog->shared.journal;
     bool any_needed = false;

@@ -6,6 +6,7 @@
 #include "base/log.h"
 #include "store/apply.h"
 #include "store/compaction.h"
+#include "store/data_directory.h"
 #include "store/ledger.h"
 #include "store/recovery.h"
 #include "store/retention.h"
@@ -60,7 +61,8 @@ static sw_status compact_round(void *context, bool everything, sw_error *error)
 {
     sw_store *store = context;
     /* First, since a full disk is what would make merging fail. */
-    SW_TRY(sw_expire_chunks(&store->catalog, &store->expired_chunks, error));
+    sw_orphans_survey(&store->orphans, &store->catalog, everything);
+    SW_TRY(sw_expire_chunks(&store->catalog, &store->orphans, &store->expired_chunks, error));
     uint64_t before = store->merges;
     sw_compaction how = {.eager = everything, .stopping = &store->compaction.stopping, .merges = &store->merges};
     sw_status status = sw_compact_chunks(&store->catalog, &how, error);
@@ -74,6 +76,7 @@ static sw_status compact_round(void *context, bool everything, sw_error *error)
 static void destroy(sw_store *store)
 {
     const sw_files *files = store->catalog.shared.options.files;
+    sw_orphans_free(&store->orphans);
     sw_catalog_free(&store->catalog);
     files->close(files, store->lock_file);
     sw_free(store);
@@ -319,7 +322,7 @@ sw_store_stats sw_store_get_stats(sw_store *store)
     sw_store_stats stats = {.journal_bytes = journal.bytes,
                             .blob_bytes = store->remote ? 0 : sw_blob_directory_bytes(shared->blobs),
                             .cache_bytes = sw_cache_bytes(&shared->cache),
-                            .damaged = store->catalog.damaged.count,
+                            .damaged = sw_damage_count(&store->catalog.damaged),
                             .journal_syncs = journal.syncs,
                             .seals = store->seals,
                             .compactions = store->merges,
@@ -332,7 +335,7 @@ sw_store_stats sw_store_get_stats(sw_store *store)
         stats.head_bytes += partition->head_bytes;
         stats.chunks += partition->chunk_count;
         stats.chunk_bytes += partition->chunk_bytes;
-        stats.damaged += store->remote ? 0 : partition->damaged.count;
+        stats.damaged += store->remote ? 0 : sw_damage_count(&partition->damaged);
     }
     return stats;
 }

@@ -4,6 +4,7 @@
 #include "store/catalog.h"
 #include "store/chore.h"
 #include "store/mirror.h"
+#include "store/orphans.h"
 
 struct sw_store {
     sw_catalog catalog;
@@ -11,6 +12,7 @@ struct sw_store {
     /* Two chores, so that a long merge never keeps a full head waiting. */
     sw_chore sealing;
     sw_chore compaction;
+    sw_orphans orphans; /* compaction's own */
     _Atomic uint64_t seals;
     _Atomic uint64_t merges;
     _Atomic uint64_t expired_chunks;

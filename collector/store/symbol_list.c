@@ -1,6 +1,7 @@
 #include "store/symbol_list.h"
 
 #include "model/validate.h"
+#include "store/stored_text.h"
 
 static void put_numbers(sw_buffer *out, const uint64_t *numbers, size_t count)
 {
@@ -52,7 +53,7 @@ static bool read_symbol(sw_cursor *in, sw_interner *interner, sw_symbol_kind kin
     sw_symbols *symbols = &interner->symbols;
     uint32_t w[6];
     if (kind == SW_SYMBOL_STRING) {
-        sw_slice text = sw_cursor_sized(in);
+        sw_slice text = sw_read_text(in);
         return !keep || ((text = sw_arena_copy(&interner->text, text)).data && SW_VEC_PUSH(&symbols->strings, text));
     }
     if (kind == SW_SYMBOL_MODULE) {

@@ -1,5 +1,6 @@
 #include "store/verify.h"
 
+#include "store/data_directory.h"
 #include "store/recovery.h"
 #include "store/table_codec.h"
 
@@ -12,7 +13,7 @@ typedef struct {
 static void report_damage(const checker *check, const sw_damage_list *damaged)
 {
     for (size_t i = 0; i < damaged->count; i++) {
-        const char *note = damaged->items[i];
+        const char *note = damaged->items[i]->note;
         const char *problem = strstr(note, ": ");
         sw_path file = sw_path_make("%.*s", problem ? (int)(problem - note) : 0, note);
         check->found(check->context, file.text, problem ? problem + 2 : note);

@@ -6,6 +6,8 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "base/clock.h"
+
 #define ENTRIES_MAX 1024
 #define NODES_MAX 4096
 #define NOTHING 0
@@ -29,7 +31,12 @@ struct simulated_disk {
     size_t entry_count;
     content live[NODES_MAX];
     content synced[NODES_MAX];
+    int64_t modified_ns[NODES_MAX];
     int node_count;
+    size_t capacity;
+    long calls_before_hook;
+    void (*hook)(void *context);
+    void *hook_context;
     long successes_left;
     long failures_left;
     bool failed;
@@ -39,6 +46,13 @@ static simulated_disk *enter(const sw_files *files)
 {
     simulated_disk *disk = (simulated_disk *)files;
     pthread_mutex_lock(&disk->lock);
+    void (*hook)(void *context) = disk->hook;
+    if (hook && disk->calls_before_hook-- == 0) {
+        disk->hook = NULL;
+        pthread_mutex_unlock(&disk->lock);
+        hook(disk->hook_context);
+        pthread_mutex_lock(&disk->lock);
+    }
     return disk;
 }
 
@@ -95,6 +109,14 @@ static void copy(content *to, const content *from)
         memcpy(to->bytes, from->bytes, from->size);
 }
 
+static size_t used_bytes(const simulated_disk *disk)
+{
+    size_t bytes = 0;
+    for (size_t i = 0; i < disk->entry_count; i++)
+        bytes += disk->entries[i].node > 0 ? disk->live[disk->entries[i].node].size : 0;
+    return bytes;
+}
+
 static int open_file(const sw_files *files, const char *path, sw_open_mode mode, int *file)
 {
     simulated_disk *disk = enter(files);
@@ -139,6 +161,12 @@ static int write_file(const sw_files *files, int file, uint64_t offset, sw_slice
     simulated_disk *disk = enter(files);
     bool failing = fails(disk);
     size_t size = failing ? bytes.size / 2 : bytes.size;
+    size_t room = disk->capacity ? disk->capacity - SW_MIN(used_bytes(disk), disk->capacity) : SIZE_MAX;
+    if (size > room) {
+        size = room;
+        failing = disk->failed = true;
+    }
+    disk->modified_ns[file] = sw_clock_now();
     resize(&disk->live[file], SW_MAX(disk->live[file].size, offset + size));
     if (size)
         memcpy(disk->live[file].bytes + offset, bytes.data, size);
@@ -231,14 +259,37 @@ static int list_directory(const sw_files *files, const char *path, sw_key_set *n
     return leave(disk, 0);
 }
 
+static int describe(const sw_files *files, const char *path, sw_file_facts *facts)
+{
+    simulated_disk *disk = enter(files);
+    int node = entry_at(disk, path)->node;
+    if (node == DIRECTORY)
+        *facts = (sw_file_facts){.modified_ns = sw_clock_now(), .is_directory = true};
+    else if (node != NOTHING)
+        *facts = (sw_file_facts){.size = disk->live[node].size, .modified_ns = disk->modified_ns[node]};
+    return leave(disk, node == NOTHING ? ENOENT : 0);
+}
+
+static int remove_directory(const sw_files *files, const char *path)
+{
+    simulated_disk *disk = enter(files);
+    int code = entry_at(disk, path)->node == DIRECTORY ? 0 : ENOTDIR;
+    for (size_t i = 0; i < disk->entry_count; i++) {
+        if (disk->entries[i].node != NOTHING && name_within(&disk->entries[i], path))
+            code = ENOTEMPTY;
+    }
+    leave(disk, 0);
+    return code ? code : remove_file(files, path);
+}
+
 simulated_disk *disk_create(void)
 {
     simulated_disk *disk = calloc(1, sizeof *disk);
     if (!disk)
         abort();
-    disk->files =
-        (sw_files){open_file, close_file,  size_of_file, read_file,      write_file,     truncate_file, sync_file,
-                   lock_file, rename_file, remove_file,  make_directory, sync_directory, list_directory};
+    disk->files = (sw_files){open_file,      close_file,     size_of_file,   read_file,   write_file,
+                             truncate_file,  sync_file,      lock_file,      rename_file, remove_file,
+                             make_directory, sync_directory, list_directory, describe,    remove_directory};
     pthread_mutex_init(&disk->lock, NULL);
     return disk;
 }
@@ -268,10 +319,33 @@ bool disk_fail_after(simulated_disk *disk, long successes, long failures)
     return failed;
 }
 
-void disk_lose_power(simulated_disk *disk)
+void disk_set_capacity(simulated_disk *disk, size_t bytes)
+{
+    enter(&disk->files);
+    disk->capacity = bytes;
+    leave(disk, 0);
+}
+
+bool disk_interrupt_after(simulated_disk *disk, long calls, void (*hook)(void *context), void *context)
+{
+    pthread_mutex_lock(&disk->lock);
+    bool happened = disk->calls_before_hook < 0;
+    disk->calls_before_hook = calls;
+    disk->hook = hook;
+    disk->hook_context = context;
+    leave(disk, 0);
+    return happened;
+}
+
+void disk_lose_content(simulated_disk *disk)
 {
     for (int node = 1; node <= disk->node_count; node++)
         copy(&disk->live[node], &disk->synced[node]);
+}
+
+void disk_lose_power(simulated_disk *disk)
+{
+    disk_lose_content(disk);
     /* In this order a directory comes before what it holds, and takes that with it if it is lost. */
     qsort(disk->entries, disk->entry_count, sizeof(entry), by_path);
     for (size_t i = 0; i < disk->entry_count; i++) {

@@ -13,6 +13,16 @@ const sw_files *disk_files(simulated_disk *disk);
  * leaves half its bytes. Returns whether the failure set by the previous call happened. */
 bool disk_fail_after(simulated_disk *disk, long successes, long failures);
 
+/* A write past this many bytes in all fills what room there is, and fails as those above do. 0 for no limit. */
+void disk_set_capacity(simulated_disk *disk, size_t bytes);
+
+/* Lets that many more calls of any kind pass, and runs `hook`, unless it is NULL, before the next. Returns whether the
+ * hook set by the previous call ran. */
+bool disk_interrupt_after(simulated_disk *disk, long calls, void (*hook)(void *context), void *context);
+
+/* A power cut after which every name is as it was, but a file holds only what was synced. */
+void disk_lose_content(simulated_disk *disk);
+
 /* Only what was synced remains, in files whose names were synced too. */
 void disk_lose_power(simulated_disk *disk);
 
