@@ -15,6 +15,7 @@ typedef struct {
     uint32_t walk; /* in the stack's place */
     sw_id message;
     sw_id fingerprint; /* a string */
+    uint32_t is_no_overflow;
 } question;
 
 void sw_crash_classifier_rewind(sw_crash_classifier *classifier)
@@ -136,6 +137,7 @@ static sw_status work_out(sw_crash_classifier *classifier, const sw_visit *visit
     facts->name = sw_symbols_string(symbols, asked.name);
     facts->message = sw_symbols_string(symbols, asked.message);
     facts->fingerprint = sw_symbols_string(symbols, asked.fingerprint);
+    facts->is_no_overflow = asked.is_no_overflow;
     if (walk.size)
         SW_TRY(sw_crash_walk_name(walk, &classifier->resolver, facts, error));
     else
@@ -166,8 +168,12 @@ sw_status sw_crash_classify(sw_crash_classifier *classifier, sw_visit *visit, co
     SW_TRY(enter_segment(classifier, visit, error));
     const sw_symbols *symbols = classifier->symbols;
     question asked = {.name = sw_table_ref(crashes, SW_NAME, row), .stack = sw_table_ref(crashes, SW_CRASH_STACK, row)};
-    if (!asked.stack || sw_crash_message_counts(sw_symbols_string(symbols, asked.name)))
-        asked.message = sw_table_ref(crashes, SW_CRASH_MESSAGE, row);
+    sw_slice name = sw_symbols_string(symbols, asked.name);
+    sw_id message = sw_table_ref(crashes, SW_CRASH_MESSAGE, row);
+    if (!asked.stack || sw_crash_message_counts(name))
+        asked.message = message;
+    asked.is_no_overflow = sw_crash_rules_out_overflow(name, sw_symbols_string(symbols, message),
+                                                       sw_table_number(crashes, SW_CRASH_ADDRESS, row));
     const sw_attribute *fingerprint =
         classifier->has_fingerprints
             ? sw_attribute_find(symbols, sw_table_ref(crashes, SW_ATTRIBUTES, row), sw_text(SW_FINGERPRINT_KEY))

@@ -6,8 +6,9 @@
 #include "query/crash_walks.h"
 #include "query/scan.h"
 
-#define SW_CLASSIFIER_COLUMNS \
-    (SW_BIT(SW_NAME) | SW_BIT(SW_ATTRIBUTES) | SW_BIT(SW_CRASH_MESSAGE) | SW_BIT(SW_CRASH_STACK))
+#define SW_CLASSIFIER_COLUMNS                                                                      \
+    (SW_BIT(SW_NAME) | SW_BIT(SW_ATTRIBUTES) | SW_BIT(SW_CRASH_MESSAGE) | SW_BIT(SW_CRASH_STACK) | \
+     SW_BIT(SW_CRASH_ADDRESS))
 
 /* What crashes with one signature, title and top code frame share. Its text lives as long as the classifier. */
 typedef struct {

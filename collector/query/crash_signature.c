@@ -11,6 +11,8 @@
 /* A function that is on the stack this often has run away: if the crash may be an overflow, and if it says so. */
 #define RUNAWAY_REPEATS 24
 #define STATED_RUNAWAY_REPEATS 3
+/* No stack lies below this address: a fault there comes of a null pointer. */
+#define NULL_PAGES_END 0x10000
 
 /* Prefixes, in any case. Without their debug files these give wrong names, and they differ from host to host. */
 static const char *const system_modules[] = {
@@ -76,6 +78,14 @@ static const char *const plumbing_names[] = {
 
 static const char *const library_paths[] = {"/node_modules/", "\\node_modules\\", "site-packages", "dist-packages",
                                             "/lib/python3"};
+
+/* Of C++ and Rust. They are compiled into the application, and one call may be many of them deep. */
+static const char *const standard_library_prefixes[] = {
+    "std::", "__gnu_cxx::", "core::", "alloc::", "<std::", "<core::", "<alloc::"};
+
+/* Frameworks give these names to a file in each of many folders, and the same names to the functions in them. */
+static const char *const conventional_files[] = {"index", "route",  "routes", "page",  "handler", "handlers",
+                                                 "views", "models", "forms",  "tasks", "utils",   "__init__"};
 
 static bool contains(sw_slice text, const char *part)
 {
@@ -147,6 +157,10 @@ static bool is_plumbing(const sw_crash_place *place)
 
 static bool is_library(const sw_crash_place *place)
 {
+    for (size_t i = 0; !place->is_script && i < SW_COUNT(standard_library_prefixes); i++) {
+        if (sw_slice_starts_with(place->function, standard_library_prefixes[i]))
+            return true;
+    }
     if (place->is_library || !place->is_script)
         return place->is_library;
     for (size_t i = 0; i < SW_COUNT(library_paths); i++) {
@@ -170,13 +184,22 @@ static sw_slice before(sw_slice text, const char *mark)
     return found && found > text.data ? sw_slice_of(text.data, (size_t)(found - text.data)) : text;
 }
 
+static sw_slice without_ending(sw_slice text, const char *ending)
+{
+    size_t size = strlen(ending);
+    if (text.size > size && sw_slice_is(sw_slice_after(text, text.size - size), ending))
+        text.size -= size;
+    return text;
+}
+
 /* Drops what differs between builds, or between kinds of debug file: parameters, and compilers' suffixes. */
 static sw_slice stable_name(sw_slice name)
 {
     static const char *const suffixes[] = {" [clone ", ".constprop.", ".isra.",    ".part.",
-                                           ".cold",    ".llvm.",      ".lto_priv."};
+                                           ".cold.",   ".llvm.",      ".lto_priv."};
     for (size_t i = 0; i < SW_COUNT(suffixes); i++)
         name = before(name, suffixes[i]);
+    name = without_ending(name, ".cold");
     const size_t rust_hash_size = strlen("::h0123456789abcdef");
     if (name.size > rust_hash_size && sw_slice_starts_with(sw_slice_after(name, name.size - rust_hash_size), "::h")) {
         size_t digits = 0;
@@ -184,9 +207,7 @@ static sw_slice stable_name(sw_slice name)
             digits++;
         name.size -= digits == 16 ? rust_hash_size : 0;
     }
-    size_t end = name.size;
-    if (end > strlen(" const") && sw_slice_is(sw_slice_after(name, end - strlen(" const")), " const"))
-        end -= strlen(" const");
+    size_t end = without_ending(name, " const").size;
     for (size_t depth = 0; end > 1 && (depth || name.data[end - 1] == ')'); end--) {
         depth += name.data[end - 1] == ')';
         if (name.data[end - 1] == '(' && --depth == 0) {
@@ -200,7 +221,7 @@ static sw_slice stable_name(sw_slice name)
 typedef struct {
     const sw_crash_place *place;
     sw_slice text;
-    sw_slice file; /* for a script: its name up to where a bundler's hash may begin */
+    sw_slice file; /* for a script */
     size_t repeats;
 } part;
 
@@ -209,10 +230,26 @@ typedef struct {
     part items[SW_SIGNATURE_DEPTH_MAX];
 } part_list;
 
+/* Its name up to where a bundler's hash may begin. A conventional name comes with its folder, unless that has a digit,
+ * as the folder of one release does. */
+static sw_slice stable_file(sw_slice path)
+{
+    sw_slice name = sw_path_file_name(path);
+    sw_slice stem = before(before(name, "."), "-");
+    if (name.size == path.size || !sw_is_one_of(stem, conventional_files, SW_COUNT(conventional_files)))
+        return stem;
+    sw_slice folder = sw_path_file_name(sw_slice_of(path.data, path.size - name.size - 1));
+    for (size_t i = 0; i < folder.size; i++) {
+        if (isdigit(folder.data[i]))
+            return stem;
+    }
+    return folder.size ? sw_slice_of(folder.data, folder.size + 1 + stem.size) : stem;
+}
+
 static part part_of(const sw_crash_place *place)
 {
     if (place->is_script)
-        return (part){place, place->function, before(before(sw_path_file_name(place->file), "."), "-"), 1};
+        return (part){place, place->function, stable_file(place->file), 1};
     return (part){place, place->function.size ? stable_name(place->function) : before(place->module, ".so."), {0}, 1};
 }
 
@@ -252,12 +289,19 @@ static bool says_overflow(sw_slice name)
            sw_slice_is(name, "SystemStackError") || sw_slice_is(name, "RangeError");
 }
 
+bool sw_crash_rules_out_overflow(sw_slice name, sw_slice message, int64_t address)
+{
+    if (sw_slice_is(name, "RangeError"))
+        return !contains(message, "call stack");
+    return !says_overflow(name) && address >= 0 && address < NULL_PAGES_END;
+}
+
 /* How often a function must be on this stack to have run away; 0 if none can have. */
 static size_t runaway_repeats(const sw_crash_facts *facts)
 {
     static const char *const faults[] = {"SIGSEGV", "SIGBUS", "EXC_BAD_ACCESS"};
     bool is_stated = says_overflow(facts->name);
-    if (!is_stated && !sw_is_one_of(facts->name, faults, SW_COUNT(faults)))
+    if (facts->is_no_overflow || (!is_stated && !sw_is_one_of(facts->name, faults, SW_COUNT(faults))))
         return 0;
     size_t least = is_stated ? STATED_RUNAWAY_REPEATS : RUNAWAY_REPEATS;
     for (size_t first = 0; first + least <= facts->depth; first++) {

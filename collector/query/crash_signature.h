@@ -34,9 +34,13 @@ typedef struct {
     sw_slice name;
     sw_slice message;
     sw_slice fingerprint;
+    bool is_no_overflow; /* see sw_crash_rules_out_overflow */
     size_t depth;
     sw_crash_place places[SW_SIGNATURE_DEPTH_MAX]; /* innermost first */
 } sw_crash_facts;
+
+/* Whether a crash's message or fault address, which may be SW_ABSENT, shows that its stack did not overflow. */
+bool sw_crash_rules_out_overflow(sw_slice name, sw_slice message, int64_t address);
 
 /* Sets the depth and the places. */
 void sw_crash_facts_set_stack(sw_crash_facts *facts, const sw_symbols *symbols, sw_id stack);

@@ -18,12 +18,13 @@ def code_frame(batch, name, module="/opt/app", offset=16, line=0, trust=pb.CodeF
     return len(batch.message.code_frames)
 
 
-def report(service, stack, name="SIGSEGV", message="", second=0, handled=False, annotations=None, **labels):
+def report(service, stack, name="SIGSEGV", message="", second=0, handled=False, annotations=None,
+           address=None, **labels):
     """The stack is outermost first: names, or arguments for code_frame. Returns the crash's id."""
     batch = Batch(start_ns=(NOW + second) * SECOND, labels=labels)
     steps = [step if isinstance(step, dict) else {"name": step} for step in stack]
     batch.message.crashes.add(time_ns=0, name=batch.string(name), message=batch.string(message), handled=handled,
-                              attributes=batch.attributes(annotations or {}),
+                              attributes=batch.attributes(annotations or {}), address=address,
                               crashed={"stack": batch.stack([code_frame(batch, **step) for step in steps])})
     return service.ingest(batch)["id"]
 
@@ -40,6 +41,7 @@ SAME = {
                        [libc("__libc_start_main"), "main", "check", libc(""), libc("pthread_key_delete")], "check"),
     "compilers' suffixes": (["main", "ns::parse(char const*) const"], ["main.cold", "ns::parse.isra.0"], "ns::parse"),
     "where recursion overflowed": (["main"] + 200 * ["even", "odd"], 200 * ["odd", "even"] + ["log"], "even"),
+    "the standard library": (["main", "load", "std::vector<int>::at"], ["main", "load", "core::ptr::read"], "load"),
     "distant callers": (list("xabcde"), list("yabcde"), "e"),
 }
 
@@ -61,6 +63,28 @@ def test_what_tells_groups_apart(service):
     report(service, 5 * ["walk"] + ["right"])
     report(service, ["main", "parse"], annotations={"fingerprint": "{{ default }}, eu"})
     assert [group["count"] for group in groups_of(service, 7)] == 7 * [1]
+
+
+def test_a_fault_deep_in_recursion_is_not_always_an_overflow(service):
+    for leaf in ["left", "right"]:
+        report(service, 40 * ["walk"] + [leaf], address=16)
+        report(service, 40 * ["walk"] + [leaf], address=0x7FFC00001000)
+        send(service, event("RangeError", "Invalid array length", f"walk;walk;walk;{leaf}")).ok()
+        send(service, event("RangeError", "Maximum call stack size exceeded", f"walk;walk;walk;{leaf}")).ok()
+    assert {group["title"]: group["count"] for group in groups_of(service, 8)} == {
+        f"{name} in {function}": count for name in ["SIGSEGV", "RangeError"]
+        for function, count in [("walk", 2), ("left", 1), ("right", 1)]}
+
+
+def test_names_that_are_only_alike_tell_groups_apart(service):
+    for function in ["main.coldStart", "main.coldPath"]:
+        report(service, [function])
+    for caller in ["load", "save"]:
+        report(service, [caller] + [f"std::_Rb_tree<int>::step_{depth}" for depth in range(5)])
+    for path in ["/srv/v1/cart/views.py", "/srv/v2/cart/views.py", "/srv/v2/stock/views.py", "/srv/v1/index.js",
+                 "/srv/v2/index.js", "index.js"]:
+        send(service, event(stack=[{"function": "get", "abs_path": path}])).ok()
+    assert [group["count"] for group in groups_of(service, 10)] == [3, 2, 1, 1, 1, 1, 1]
 
 
 def test_messages_and_fingerprints(service):
