@@ -1,5 +1,6 @@
 #include "symbols/report_recording.h"
 
+#include "base/clock.h"
 #include "formats/sentry_event.h"
 #include "formats/words.h"
 #include "model/crash_words.h"
@@ -8,6 +9,8 @@
 
 /* With an event's tags and a dump's own annotations, these stay below SW_ATTRIBUTES_MAX. */
 #define ANNOTATIONS_MAX 400
+/* A device without a clock counts from 1970. Such a time must not be taken for a recent one in another unit. */
+#define UNSET_CLOCK_UNTIL_NS (365 * SW_DAY)
 /* No symbols have this stamp. */
 #define STALE_STAMP 1
 
@@ -96,6 +99,10 @@ static sw_status describe(builder *job, sw_error *error)
         SW_TRY(sw_sentry_event_describe(job->event->content, recording, &job->annotations, error));
     if (job->has_dump && job->dump.time_ns && recording->start_ns == SW_ABSENT)
         recording->start_ns = job->dump.time_ns;
+    if (recording->start_ns != SW_ABSENT && recording->start_ns < UNSET_CLOCK_UNTIL_NS) {
+        SW_RECORDING_REPAIRED(recording, "the reporter's clock had not been set, so the report's arrival was used");
+        recording->start_ns = SW_ABSENT;
+    }
     for (size_t i = 0; job->has_dump && i < job->dump.annotations.count; i++)
         annotate(job, job->dump.annotations.items[i].name, job->dump.annotations.items[i].value);
     for (size_t i = 0; i < report->annotations.count && i < ANNOTATIONS_MAX; i++)

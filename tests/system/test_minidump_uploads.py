@@ -189,3 +189,15 @@ def test_a_report_left_in_the_inbox_counts_once(start_collector):
     for collector in [before, after]:
         settle(collector.start())
         groups_of(Service(collector, "app"), 1)
+
+
+@pytest.mark.parametrize("uptime", [1, 1200, 1_000_000])
+def test_a_crash_from_a_device_without_a_clock_counts_at_its_arrival(service, uptime):
+    submit(service.collector, dump(second=uptime - NOW), prod=service.name)
+    send(service, event(timestamp=uptime)).ok()
+    assert [group["first_seen_ns"] > NOW * 10**9 for group in groups_of(service, 2)] == [True, True]
+
+
+def test_a_dump_in_too_large_an_xz_window_is_kept_and_names_the_limit(module_collector):
+    packed = lzma.compress(dump(), filters=[{"id": lzma.FILTER_LZMA2, "dict_size": 96 << 20, "mf": lzma.MF_HC3}])
+    assert "limit of 72 MiB" in crash(module_collector, submit(module_collector, packed))["unreadable"]
