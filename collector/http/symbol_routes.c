@@ -36,7 +36,7 @@ static void write_file(const sw_symbol_file *file, const char *member, sw_json_w
     sw_json_close_object(json);
 }
 
-static void add_advice(const sw_symbols_outcome *outcome, sw_buffer *warnings)
+static void add_advice(const sw_symbols_outcome *outcome, const sw_index *merged, sw_buffer *warnings)
 {
     const sw_index_facts *facts = &outcome->file.facts;
     if (outcome->kept_richer_names)
@@ -47,6 +47,9 @@ static void add_advice(const sw_symbols_outcome *outcome, sw_buffer *warnings)
     if (facts->cpu != SW_CPU_OTHER && !facts->unwind_rules)
         sw_buffer_printf(warnings, "the build has no unwind rules yet, which minidumps need: upload the program or "
                                    "library itself too\n");
+    if (sw_segments_are_unknown(&merged->segments))
+        sw_buffer_printf(warnings, "the build was linked by lld or mold, so this file alone cannot name its profiles: "
+                                   "upload the program or library itself too\n");
 }
 
 static void write_outcome(const sw_symbols_outcome *outcome, sw_slice warnings, sw_buffer *out)
@@ -85,7 +88,7 @@ static sw_status post_file(const sw_request *request, sw_response *response, sw_
     if (status == SW_OK)
         status = sw_symbol_store_add(request->symbols, request->tenant, &index, &outcome, error);
     if (status == SW_OK) {
-        add_advice(&outcome, &warnings);
+        add_advice(&outcome, &index, &warnings);
         write_outcome(&outcome, sw_buffer_slice(&warnings), &response->body);
         response->body.failed |= warnings.failed;
     }

@@ -145,7 +145,7 @@ static sw_status keep_those_lacking(survey *self, const sw_selection *selection,
         sw_resolver resolver = {.symbols = selection->symbols, .tenant = selection->tenant};
         const sw_index *index = NULL;
         sw_status status = sw_resolver_index(&resolver, module->build_id, &index, error);
-        if (!index || index->facts.detail < SW_NAMES_FUNCTIONS)
+        if (!index || index->facts.detail < SW_NAMES_FUNCTIONS || sw_segments_are_unknown(&index->segments))
             self->modules.items[kept++] = *module;
         sw_resolver_free(&resolver);
         SW_TRY(status);

@@ -14,6 +14,9 @@ typedef struct {
     sw_id_map files; /* by their numbers in the file: the builder's strings */
     sw_id_map origins;
     SW_VEC(sw_cfi_record) cfi;
+    bool is_elf;
+    uint64_t first_code_address; /* both are 0 until they are known */
+    uint64_t init_address;
     size_t line;
     sw_slice rest; /* of the line */
     bool bad;      /* the line does not have its record's fields */
@@ -88,7 +91,7 @@ static bool is_one_of(sw_slice word, const char *const *names)
 static void read_module(sym_reader *in)
 {
     sw_index *index = in->builder.index;
-    sw_take_word(&in->rest);
+    in->is_elf = is_one_of(sw_take_word(&in->rest), (const char *const[]){"linux", "android", NULL});
     sw_slice cpu = sw_take_word(&in->rest);
     if (is_one_of(cpu, (const char *const[]){"x86_64", "x86_64h", "amd64", NULL}))
         index->facts.cpu = SW_CPU_X86_64;
@@ -137,6 +140,10 @@ static void read_symbol(sym_reader *in, uint32_t level)
     uint64_t address = take_number(in, 16);
     uint64_t size = level == SW_LEVEL_FUNCTION ? take_number(in, 16) : SW_UNSIZED;
     take_number(in, 16);
+    if (address && (!in->first_code_address || address < in->first_code_address))
+        in->first_code_address = address;
+    if (level == SW_LEVEL_SYMBOL && sw_slice_is(in->rest, "_init"))
+        in->init_address = address;
     sw_scope_note note = {.level = level, .name = sw_index_builder_string(&in->builder, in->rest)};
     sw_index_builder_scope(&in->builder, address, size, note);
 }
@@ -248,12 +255,21 @@ static sw_status read_pass(sym_reader *in, sw_slice text, int pass, sw_error *er
     return SW_OK;
 }
 
+/* The file has no program headers. GNU ld and gold load code at its offset in the file, and begin it with `_init`. lld
+ * and mold do neither, and how far they move it depends on their options. */
+static bool has_moved_code(const sym_reader *in)
+{
+    return in->is_elf && in->init_address > in->first_code_address;
+}
+
 static sw_status read_text(sym_reader *in, sw_slice text, sw_error *error)
 {
     SW_TRY(read_pass(in, text, 1, error));
     if (!in->builder.index->facts.debug_id.text[0])
         return SW_FAIL(error, SW_ERR_MALFORMED, "it has no MODULE line");
     SW_TRY(read_pass(in, text, 2, error));
+    if (has_moved_code(in))
+        in->builder.index->segments = SW_SEGMENTS_UNKNOWN;
     SW_TRY(sw_breakpad_add_rules(&in->builder, in->cfi.items, in->cfi.count, error));
     SW_VEC_FREE(&in->cfi);
     return sw_index_builder_finish(&in->builder, error);

@@ -101,7 +101,9 @@ static bool has_richer_names(const sw_index_facts *a, const sw_index_facts *b)
 
 static int rank_segments(const sw_index_segments *segments)
 {
-    return segments->count ? 2 - segments->inferred : 0;
+    if (sw_segments_are_unknown(segments))
+        return 1;
+    return segments->count ? 3 - segments->inferred : 0;
 }
 
 sw_index_merging sw_index_merge(sw_index *fresh, sw_index *stored)

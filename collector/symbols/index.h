@@ -85,6 +85,14 @@ typedef struct {
     sw_index_segment items[SW_INDEX_SEGMENTS_MAX];
 } sw_index_segments;
 
+/* Stands for code that is known to be loaded elsewhere than at its offset in the file, but not where. */
+#define SW_SEGMENTS_UNKNOWN ((sw_index_segments){.inferred = true, .count = 1})
+
+static inline bool sw_segments_are_unknown(const sw_index_segments *segments)
+{
+    return segments->count == 1 && segments->items[0].size == 0;
+}
+
 /* A zeroed index is empty. */
 typedef struct sw_index {
     sw_index_facts facts;

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from symbol_files import SHOP, addr2line, build_id, compile_program, functions, places, run, send, split
+from symbol_files import SHOP, addr2line, build_id, compile_program, functions, places, run, send, split, sym
 
 BARE = ("-nostdlib", "-Wl,-e,main", "-fuse-ld=lld")
 BUILDS = {
@@ -36,6 +36,26 @@ def test_every_address_has_its_function_line_and_inlined_calls(service, tmp_path
     file = send(service.collector, sent, name=name).ok()["file"]
     assert (file["build_id"], file["name"], file["detail"]) == (build_id(program), name, "inlined")
     check_every_address(service, program, ["main", next(each for each in functions(program) if "place_order" in each)])
+
+
+@pytest.mark.parametrize("linker", ["bfd", "gold", "lld"])
+def test_a_sym_alone_never_gives_a_profile_wrong_names(service, tmp_path, linker):
+    """The filler puts another function where lld's file offsets would point."""
+    source = f'void filler(void) {{ __asm__(".fill 8192"); }}\n{SHOP}'
+    program = compile_program(tmp_path, linker, source, [f"-fuse-ld={linker}", "-fno-toplevel-reorder"])
+    rows = [line.split() for line in run("nm", "--defined-only", program).splitlines()]
+    text = sym(build_id(program), *(f"PUBLIC {address} 0 {name}" for address, kind, name in rows if kind in "Tt"),
+               f"FUNC {functions(program)['filler'].start:x} 2000 0 filler")
+    address = functions(program)["place_order"].start
+    warnings = send(service.collector, text).ok()["warnings"]
+    is_moved = linker == "lld"
+    assert places(service, program, [address])[address][0][0] == ("[app]" if is_moved else "place_order")
+    assert any("lld" in warning for warning in warnings) == is_moved
+    assert len(service.query("/v1/symbols/missing")["modules"]) == is_moved
+
+    for file in [split(program)[0], text]:
+        assert "lld" not in str(send(service.collector, file).ok()["warnings"])
+        assert service.self_values() == {"place_order": 1}
 
 
 CART = r"""
