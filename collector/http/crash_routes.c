@@ -228,15 +228,8 @@ static sw_status write_hot_functions(const sw_profile *profile, sw_json_writer *
 {
     sw_top top = {0};
     sw_status status = sw_top_build(profile, SW_TOP_BY_SELF, &top, error);
-    sw_json_open_array(json, "functions");
-    for (size_t i = 0; status == SW_OK && i < top.count && i < HOT_FUNCTIONS_MAX; i++) {
-        sw_json_open_object(json, NULL);
-        sw_code_frame_write(profile, top.items[i].code_frame, json);
-        sw_json_put_integer(json, "self", top.items[i].self);
-        sw_json_put_integer(json, "total", top.items[i].total);
-        sw_json_close_object(json);
-    }
-    sw_json_close_array(json);
+    if (status == SW_OK)
+        sw_top_write(profile, &top, HOT_FUNCTIONS_MAX, json);
     SW_VEC_FREE(&top);
     return status;
 }

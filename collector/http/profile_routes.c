@@ -63,15 +63,8 @@ static sw_status view_top(const sw_request *request, const sw_profile *profile, 
     sw_status status = sw_top_build(profile, (sw_top_order)order, &top, error);
     sw_json_put_integer(json, "total", sw_profile_scale(profile, profile->total));
     sw_json_put_integer(json, "function_count", top.count);
-    sw_json_open_array(json, "functions");
-    for (size_t i = 0; status == SW_OK && i < top.count && i < limit; i++) {
-        sw_json_open_object(json, NULL);
-        sw_code_frame_write(profile, top.items[i].code_frame, json);
-        sw_json_put_integer(json, "self", top.items[i].self);
-        sw_json_put_integer(json, "total", top.items[i].total);
-        sw_json_close_object(json);
-    }
-    sw_json_close_array(json);
+    if (status == SW_OK)
+        sw_top_write(profile, &top, limit, json);
     SW_VEC_FREE(&top);
     return status;
 }

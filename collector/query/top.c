@@ -100,3 +100,16 @@ void sw_code_frame_write(const sw_profile *profile, sw_id code_frame, sw_json_wr
         sw_json_put_text(json, "offset", digits);
     }
 }
+
+void sw_top_write(const sw_profile *profile, const sw_top *top, size_t limit, sw_json_writer *json)
+{
+    sw_json_open_array(json, "functions");
+    for (size_t i = 0; i < top->count && i < limit; i++) {
+        sw_json_open_object(json, NULL);
+        sw_code_frame_write(profile, top->items[i].code_frame, json);
+        sw_json_put_integer(json, "self", top->items[i].self);
+        sw_json_put_integer(json, "total", top->items[i].total);
+        sw_json_close_object(json);
+    }
+    sw_json_close_array(json);
+}
