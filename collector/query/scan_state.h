@@ -3,7 +3,7 @@
 #pragma once
 
 #include "query/record_keys.h"
-#include "symbols/naming.h"
+#include "symbols/named_cache.h"
 
 typedef enum {
     SW_UNTESTED,
@@ -40,7 +40,8 @@ struct sw_scan {
     uint64_t refuse_empty; /* a bit for each matcher that does */
     uint64_t segments_opened;
     size_t rollups_used;
-    sw_resolver resolver; /* its `symbols` are NULL if the tenant has none */
+    sw_resolver resolver;     /* its `symbols` are NULL if the tenant has none */
+    uint64_t symbols_version; /* of the tenant's symbols, before the resolver loaded any */
 
     const sw_pass *pass;
     bool stopped;
@@ -53,7 +54,8 @@ struct sw_scan {
     bool rollups_hold_all; /* no upload lies between two of them */
     const sw_symbols *all_symbols;
     bool naming_settled;
-    sw_named_symbols named;
+    sw_named_symbols named; /* borrowed from `kept_names`, if there is one */
+    sw_kept_names *kept_names;
     sw_named_rows named_rows[SW_TABLES];
 
     /* For the upload. */

@@ -1,5 +1,5 @@
 /* Gives a scan's callers a segment's symbols and stacks with the names that the tenant's debug files add. A segment is
- * named once in a pass, when its stacks are first wanted. */
+ * named when its stacks are first wanted, and the result is kept for later queries. */
 #include "query/scan_state.h"
 
 sw_status sw_visit_strings(sw_visit *visit, const sw_symbols **symbols, sw_error *error)
@@ -19,19 +19,53 @@ static sw_status stored_symbols(sw_visit *visit, sw_symbols_scope scope, const s
     return sw_visit_strings(visit, symbols, error);
 }
 
+/* A chunk never changes, and a head only grows. */
+static sw_named_key key_of(const sw_visit *visit, const sw_symbols *stored)
+{
+    const sw_scan *scan = visit->scan;
+    sw_identity place =
+        sw_identity_add(sw_identity_add((sw_identity){0}, scan->resolver.tenant), visit->partition->service);
+    place = sw_identity_add(place, sw_text(sw_segment_name(visit->segment)));
+    sw_identity content = sw_identity_add(place, sw_slice_of(sw_segment_summary(visit->segment), sizeof(sw_summary)));
+    content = sw_identity_add_number(content, (int64_t)stored->stacks.count);
+    return (sw_named_key){place, sw_identity_add_number(content, (int64_t)scan->symbols_version)};
+}
+
+static sw_status find_or_make_names(sw_visit *visit, sw_error *error)
+{
+    sw_scan *scan = visit->scan;
+    sw_resolver *resolver = &scan->resolver;
+    sw_named_cache *cache = sw_symbol_store_named_cache(resolver->symbols);
+    if (resolver->loaded.count == 0)
+        scan->symbols_version = sw_symbol_store_version(resolver->symbols, resolver->tenant);
+    const sw_symbols *symbols = NULL;
+    SW_TRY(stored_symbols(visit, SW_SYMBOLS_CODE, &symbols, error));
+    sw_named_key key = key_of(visit, symbols);
+    scan->kept_names = sw_named_cache_find(cache, key);
+    if (scan->kept_names)
+        return SW_OK;
+
+    bool applies = false;
+    SW_TRY(sw_naming_applies(resolver, symbols, &applies, error));
+    if (!applies)
+        return SW_OK;
+    SW_TRY(sw_visit_strings(visit, &symbols, error));
+    SW_TRY(sw_naming_run(resolver, symbols, &scan->named, error));
+    /* Each query must meet a damaged index for itself, in order to report it. */
+    if (resolver->unreadable.keys.count == 0 &&
+        scan->symbols_version == sw_symbol_store_version(resolver->symbols, resolver->tenant))
+        scan->kept_names = sw_named_cache_keep(cache, key, &scan->named);
+    return SW_OK;
+}
+
 static sw_status name_segment(sw_visit *visit, sw_error *error)
 {
     sw_scan *scan = visit->scan;
     if (!scan->resolver.symbols || scan->naming_settled)
         return SW_OK;
-    const sw_symbols *symbols = NULL;
-    bool applies = false;
-    SW_TRY(stored_symbols(visit, SW_SYMBOLS_CODE, &symbols, error));
-    SW_TRY(sw_naming_applies(&scan->resolver, symbols, &applies, error));
-    if (applies) {
-        SW_TRY(sw_visit_strings(visit, &symbols, error));
-        SW_TRY(sw_naming_run(&scan->resolver, symbols, &scan->named, error));
-    }
+    SW_TRY(find_or_make_names(visit, error));
+    if (scan->kept_names)
+        scan->named = scan->kept_names->named;
     const sw_key_set *damaged = &scan->resolver.unreadable;
     for (size_t i = 0; i < damaged->keys.count; i++) {
         if (sw_key_set_add(&scan->coverage->unreadable, damaged->keys.items[i]) == SW_NO_KEY)
@@ -85,7 +119,12 @@ void sw_scan_forget_names(sw_scan *scan)
 {
     if (!scan->resolver.symbols)
         return;
-    sw_named_symbols_free(&scan->named);
+    if (scan->kept_names)
+        sw_named_cache_release(sw_symbol_store_named_cache(scan->resolver.symbols), scan->kept_names);
+    else
+        sw_named_symbols_free(&scan->named);
+    scan->kept_names = NULL;
+    scan->named = (sw_named_symbols){0};
     /* Indexes stay loaded for the next segment, unless a query over many builds has gathered too many. */
     if (sw_memory_limit() && scan->resolver.loaded_bytes > sw_memory_limit() / 4)
         sw_resolver_free(&scan->resolver);

@@ -1,10 +1,12 @@
 #include "symbols/symbol_store.h"
 
 #include "symbols/index_codec.h"
+#include "symbols/named_cache.h"
 
 struct sw_symbol_store {
     sw_blobs *blobs;
     sw_cache cache;
+    sw_named_cache *named;
     pthread_mutex_t writing; /* held from reading an index to storing what it was merged into */
 
     /* A slot of the cache for each version of a file that has been loaded. A replaced one ages out. */
@@ -17,12 +19,17 @@ struct sw_symbol_store {
 sw_symbol_store *sw_symbol_store_create(sw_store *store, size_t cache_bytes_max)
 {
     sw_symbol_store *symbols = sw_alloc(1, sizeof *symbols);
-    if (symbols)
-        *symbols = (sw_symbol_store){.blobs = sw_store_blobs(store),
-                                     .cache = {.lock = PTHREAD_MUTEX_INITIALIZER, .bytes_max = cache_bytes_max},
-                                     .writing = PTHREAD_MUTEX_INITIALIZER,
-                                     .lock = PTHREAD_MUTEX_INITIALIZER};
-    return symbols;
+    if (!symbols)
+        return NULL;
+    *symbols = (sw_symbol_store){.blobs = sw_store_blobs(store),
+                                 .cache = {.lock = PTHREAD_MUTEX_INITIALIZER, .bytes_max = cache_bytes_max},
+                                 .writing = PTHREAD_MUTEX_INITIALIZER,
+                                 .lock = PTHREAD_MUTEX_INITIALIZER};
+    symbols->named = sw_named_cache_create(&symbols->cache);
+    if (symbols->named)
+        return symbols;
+    sw_free(symbols);
+    return NULL;
 }
 
 void sw_symbol_store_destroy(sw_symbol_store *symbols)
@@ -30,6 +37,7 @@ void sw_symbol_store_destroy(sw_symbol_store *symbols)
     if (!symbols)
         return;
     sw_cache_empty(&symbols->cache);
+    sw_free(symbols->named);
     sw_key_set_free(&symbols->versions);
     SW_VEC_FREE(&symbols->slots);
     sw_arena_free(&symbols->slot_memory);
@@ -160,6 +168,11 @@ void sw_symbol_store_release(sw_symbol_store *symbols, sw_loaded_index *loaded)
 {
     if (loaded)
         sw_cache_release(&symbols->cache, &loaded->cached);
+}
+
+sw_named_cache *sw_symbol_store_named_cache(sw_symbol_store *symbols)
+{
+    return symbols->named;
 }
 
 size_t sw_symbol_store_cache_bytes(sw_symbol_store *symbols)

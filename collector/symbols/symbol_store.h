@@ -8,6 +8,7 @@
 #include "symbols/index.h"
 
 typedef struct sw_symbol_store sw_symbol_store;
+typedef struct sw_named_cache sw_named_cache;
 
 /* The store must outlive it. Loaded indexes that are not in use take at most `cache_bytes_max`, and none that is more
  * than twice as large can be added. NULL when memory runs out. */
@@ -66,5 +67,8 @@ sw_status sw_symbol_store_load(sw_symbol_store *symbols, sw_slice tenant, sw_sli
                                sw_loaded_index **loaded, sw_error *error);
 /* Accepts NULL for `loaded`. */
 void sw_symbol_store_release(sw_symbol_store *symbols, sw_loaded_index *loaded);
+
+/* See symbols/named_cache.h. It shares its room with the loaded indexes. */
+sw_named_cache *sw_symbol_store_named_cache(sw_symbol_store *symbols);
 
 size_t sw_symbol_store_cache_bytes(sw_symbol_store *symbols);

@@ -91,6 +91,27 @@ def test_every_view_has_the_names(service, build, profile):
     assert again.self_values() == NAMED
 
 
+def test_names_are_kept_between_queries_and_follow_every_change(collector, build):
+    service = Service(collector, "till")
+    send(collector, sym(build, *RECORDS)).ok()
+    service.ingest(native(build))
+    collector.restart()
+    assert service.self_values() == service.self_values() == NAMED
+    held = collector.metrics()["stackwell_symbol_cache_bytes"]
+    for count in range(2, 5):
+        service.ingest(native(build, START + count * SECOND))
+        assert service.self_values() == service.self_values() == {name: count * NAMED[name] for name in NAMED}
+    # The head's names are held as well as the chunk's, but only its latest.
+    grown = collector.metrics()["stackwell_symbol_cache_bytes"]
+    batch = AddressBatch(start_ns=START)
+    service.ingest(batch.add_samples([([batch.address(build, 0x1004)], 1)]))
+    assert service.self_values()["serve"] == 1
+    assert collector.metrics()["stackwell_symbol_cache_bytes"] - grown < grown - held
+
+    send(collector, sym(build, *(record.replace("add_tax", "add_fee") for record in RECORDS))).ok()
+    assert service.self_values() == {"add_fee": 280, "price": 104, "[app]": 16, "serve": 1}
+
+
 def test_firefox_counts_from_the_start_of_a_library(service, build):
     text = sym(build, *RECORDS)
     thread = {"name": "main", "tid": 1, "pid": 1, "stringTable": ["0x70001030"], "markers": {"schema": {}, "data": []},
