@@ -201,7 +201,8 @@ static sw_status start(sw_scraper *scraper, sw_error *error)
     if (!plan_jobs(scraper))
         return SW_FAIL_MEMORY(error);
     scraper->fetcher = sw_fetcher_create(settings);
-    scraper->workers = sw_workers_start((sw_workers_options){"scrape", WORKER_COUNT, 1, 2});
+    scraper->workers = sw_workers_start(
+        (sw_workers_options){.name = "scrape", .thread_count = WORKER_COUNT, .running_max = 1, .queued_max = 2});
     scraper->has_thread =
         scraper->fetcher && scraper->workers && pthread_create(&scraper->thread, NULL, run, scraper) == 0;
     return scraper->has_thread ? SW_OK : SW_FAIL(error, SW_ERR_MEMORY, "cannot start the scraper's threads");
