@@ -76,6 +76,41 @@ print(shortened, sys.getswitchinterval())
     assert totals(service, "wall", 'thread_name="worker"')["__main__.rest"] > 0
 
 
+def test_a_functions_variables_end_with_it_although_it_is_sampled(run, service):
+    assert run("""
+class Resource:
+    def __del__(self): closed.append(threading.get_ident())
+def use():
+    resource = Resource()
+    sum(range(3000))
+    time.sleep(0)
+stackwell.start(rate=1000)
+late, end = 0, time.thread_time() + 0.5
+while time.thread_time() < end:
+    closed = []
+    use()
+    late += closed != [threading.get_ident()]
+stackwell.stop(100)
+print(late)
+""") == "0\n"
+    assert totals(service, "samples")["__main__.use"] > 0
+
+
+def test_a_sample_has_the_line_that_is_running(run, service):
+    line = int(run("""
+def nap():
+    print(sys._getframe().f_lineno + 2)
+    for _ in range(3):
+        time.sleep(0.1)
+    return
+stackwell.start()
+stackwell.flush(100)
+nap()
+"""))
+    lines = service.query("/v1/lines", type="wall", function="__main__.nap")["lines"]
+    assert max(lines, key=lambda entry: entry["self"])["line"] == line
+
+
 def test_children_of_fork_are_their_own_instances_and_the_parents_records_arrive_once(run, service):
     recorded = int(run("""
 def busy():

@@ -18,11 +18,13 @@ from collections import Counter
 
 from . import _scopes
 from ._batch import Batch, Samples, Thread
-from ._stacks import StackReader, innermost_code_frames, is_between_calls
+from ._stacks import StackReader, is_between_calls, read_calls, thread_idents
 
 DEFAULT_SWITCH_SECONDS = 0.005
 SHORT_SWITCH_SECONDS = 0.0004
 PROBE_NS_MAX = 2_000_000
+# A probe passes the GIL to and fro three times, so a stack that this many more have found running is probed no more.
+VOTES_ENOUGH = 4
 IDLE_SAMPLE_NS_MAX = 10**9
 
 
@@ -123,34 +125,37 @@ class Sampler:
         now_ns = time.monotonic_ns()
         wall_ns = now_ns - self._previous_ns if self._previous_ns else 0
         self._previous_ns = now_ns
-        code_frames = innermost_code_frames()
-        for ident in self._own_threads:
-            code_frames.pop(ident, None)
-        if code_frames.keys() != self._watched.keys():
-            self._watch(set(code_frames), wall_ns)
+        idents = thread_idents() - self._own_threads
+        if idents != self._watched.keys():
+            self._watch(idents, wall_ns)
+
+        moved: dict[int, tuple[_Watched, int | None]] = {}
+        for ident in idents if wall_ns else ():
+            watched = self._watched[ident]
+            cpu_ns = self._cpu_since(watched)
+            if cpu_ns == 0 and watched.idle and watched.samples.wall_ns[-1] < IDLE_SAMPLE_NS_MAX:
+                watched.samples.counts[-1] += 1
+                watched.samples.wall_ns[-1] += wall_ns
+            else:
+                moved[ident] = watched, cpu_ns
 
         total_ns = most_ns = 0
         uncertain = []
-        for ident, innermost in code_frames.items() if wall_ns else ():
-            watched = self._watched[ident]
-            samples = watched.samples
-            cpu_ns = self._cpu_since(watched)
-            if cpu_ns == 0 and watched.idle and samples.wall_ns[-1] < IDLE_SAMPLE_NS_MAX:
-                samples.counts[-1] += 1
-                samples.wall_ns[-1] += wall_ns
+        for (watched, cpu_ns), calls in zip(moved.values(), read_calls(moved) if moved else ()):
+            watched.uncharged_ns += cpu_ns or 0
+            if not calls:
                 continue
             watched.idle = cpu_ns == 0
-            self._add_row(samples, now_ns, wall_ns, self._stacks.read(innermost), _scopes.scope_of_thread(ident))
+            scope = _scopes.scope_of_thread(watched.ident)
+            self._add_row(watched.samples, now_ns, wall_ns, self._stacks.read(calls), scope)
             if watched.clock is not None:
-                samples.cpu_ns.append(0)
+                watched.samples.cpu_ns.append(0)
             if cpu_ns:
                 total_ns, most_ns = total_ns + cpu_ns, max(most_ns, cpu_ns)
-                watched.uncharged_ns += cpu_ns
-                if cpu_ns > 0.9 * wall_ns or is_between_calls(innermost):
+                if cpu_ns > 0.9 * wall_ns or is_between_calls(calls[0]):
                     self._found_running(watched)
                 else:
                     uncertain.append(watched)
-        code_frames.clear()
 
         if total_ns > 0.7 * wall_ns and total_ns - most_ns > 0.1 * wall_ns:
             self.restore_switch_interval()
@@ -192,6 +197,8 @@ class Sampler:
         One that was asleep may wake in just that moment, so a stack counts only while most of its probes agree.
         """
         stack, start_ns = watched.samples.stacks[-1], time.monotonic_ns()
+        if self._votes[stack] >= VOTES_ENOUGH:
+            return True
         runnable = watched.is_runnable()
         if not runnable or time.monotonic_ns() - start_ns <= PROBE_NS_MAX:
             self._votes[stack] += 1 if runnable else -1
