@@ -26,16 +26,23 @@ def cpu_ratio(seconds, finish=lambda: None):
     return (time.process_time_ns() - start_ns) / undisturbed_ns
 
 
+def clocks_ns():
+    return {"wall_ns": time.monotonic_ns(), "own_ns": time.thread_time_ns(),
+            "library_threads_ns": time.process_time_ns() - time.thread_time_ns()}
+
+
 def main(seconds):
     before = cpu_ratio(seconds / 2)
     start_ns = time.process_time_ns()
     import stackwell
     assert stackwell.start() and stackwell.flush(100), stackwell.status().problem
     start_ns = time.process_time_ns() - start_ns
+    earlier = clocks_ns()
     profiled = cpu_ratio(seconds, lambda: stackwell.flush(100))
+    used = {name: now - earlier[name] for name, now in clocks_ns().items()}
     assert stackwell.stop(100), stackwell.status().problem
-    print(json.dumps({"alone": (before + cpu_ratio(seconds / 2)) / 2, "profiled": profiled, "start_ns": start_ns,
-                      "samples": stackwell.status().samples_recorded}))
+    print(json.dumps({"alone": [before, cpu_ratio(seconds / 2)], "profiled": profiled, "start_ns": start_ns,
+                      "samples": stackwell.status().samples_recorded, **used}))
 
 
 main(float(sys.argv[1]))
