@@ -44,5 +44,6 @@ void sw_timeline_free(sw_timeline *timeline);
  * series it is also long enough, up to a minute, for each series to have an upload in every step. */
 sw_status sw_timeline_choose_step(sw_scan *scan, const sw_aggregator *aggregator, int64_t *step_ns, sw_error *error);
 
-/* Keeps an upload out of the coverage if it neither has rows of the table nor says that it lost some. */
+/* Keeps an upload out of the coverage if it neither has rows of the table nor may have lost some, by drops or a pause.
+ */
 void sw_timeline_cover(sw_visit *visit, sw_table_id table);

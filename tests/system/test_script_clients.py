@@ -162,6 +162,17 @@ def test_a_refused_batch_is_given_up_and_reported(service, endpoint, relayed, st
     assert dropped(service, "spans") == 7
 
 
+def test_dropped_samples_reach_profiles_from_a_batch_that_has_none(service, endpoint, relayed):
+    endpoint.answer = lambda body: (400, {})
+    relayed("start", {})
+    relayed("burn", 100)
+    relayed("pause")
+    assert not relayed("flush", PATIENCE_MS)
+    endpoint.answer = endpoint.forward
+    assert relayed("stop", PATIENCE_MS)
+    assert service.query("/v1/top", type="cpu")["coverage"]["dropped_samples"] == dropped(service, "samples") > 0
+
+
 @pytest.mark.parametrize("trouble", ["down", "hangs", "429"])
 def test_through_an_outage_memory_is_bounded_and_every_record_accounted_for(service, endpoint, relayed, trouble):
     over, stored = threading.Event(), []

@@ -294,6 +294,11 @@ def test_sums_do_not_wrap_and_losses_are_reported(collector):
     check_members(reply, self_allocated_bytes=40 * 2**62, self_cpu_ns=None, with_cpu=0)
     check_members(reply["coverage"], dropped_spans=7)
 
+    paused = Batch(start_ns=START_NS)
+    paused.message.blind_spots.add(time_ns=0, duration_ns=9)
+    collector.ingest(paused)
+    check_members(collector.query("/v1/frames")["coverage"], complete=False, paused_ns=9)
+
 
 def test_bad_parameters_are_named(collector):
     assert "self_wall" in collector.get("/v1/spans", sort="size").problem(400)

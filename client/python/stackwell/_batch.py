@@ -6,6 +6,7 @@ Table rows and records are encoded as they come. Samples wait in columns, becaus
 from __future__ import annotations
 
 import os
+import sys
 import time
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple, Union
@@ -247,9 +248,10 @@ class Batch:
                  bytes(self._body),
                  nested(214, packed(1, [stack - parent for (parent, _), stack in self._stacks.items()])
                         + packed(2, [code_frame for _, code_frame in self._stacks]))]
-        if self.sample_rows:
+        # A query hears of dropped samples only from the batches that offer its type.
+        if self.sample_rows or dropped.samples:
             types = [("samples", "count"), ("wall", "nanoseconds")]
-            if any(samples.cpu_ns for samples in self._samples.values()):
+            if sys.platform == "linux":
                 types.append(("cpu", "nanoseconds"))
             parts += [nested(221, text(1, name) + text(2, unit)) for name, unit in types]
             parts.append(nested(222, text(1, "wall") + text(2, "nanoseconds") + numbers((3, 10**9 // self.rate))))

@@ -250,7 +250,8 @@ export class Batch {
 
     /** Ends the batch. The overhead is undefined where it cannot be measured. */
     encode(settings: Settings, library: string, dropped: Counts, overheadNs: number | undefined): Uint8Array {
-        if (this.samples.stacks.length) {
+        // A query hears of dropped samples only from the batches that offer its type.
+        if (this.samples.stacks.length || dropped[0]) {
             this.writeSamples();
         }
         return identity(settings).number(205, this.startUnixMs * 1e6).number(206, ns(performance.now() - this.startMs))
