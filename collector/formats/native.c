@@ -29,6 +29,7 @@ enum {
     STACKS,
     ATTRIBUTE_TABLE,
     TRACKS,
+    ADDRESSES,
     PROFILE = 220,
     SAMPLE_TYPES,
     PERIOD,
@@ -175,23 +176,69 @@ static sw_status read_code_frame(sw_native_reader *in, const void *message)
     return pushed(in, SW_VEC_PUSH(&symbols_of(in)->code_frames, code_frame));
 }
 
-static sw_status read_stacks(sw_native_reader *in, const void *message)
+static sw_status read_addresses(sw_native_reader *in, const void *message)
 {
-    const Stackwell__V1__Stacks *from = message;
+    const Stackwell__V1__Addresses *from = message;
     sw_symbols *symbols = symbols_of(in);
-    if (from->n_parent_distances != from->n_code_frames)
-        return SW_FAIL(in->error, SW_ERR_MALFORMED, "there are %zu parent_distances for %zu code_frames",
-                       from->n_parent_distances, from->n_code_frames);
-    if (!SW_VEC_RESERVE(&symbols->stacks, from->n_code_frames))
-        return SW_FAIL_MEMORY(in->error);
-    for (size_t i = 0; i < from->n_code_frames; i++) {
-        size_t id = symbols->stacks.count;
-        uint32_t distance = from->parent_distances[i];
+    if (from->n_offset_deltas != from->n_modules || from->n_name_deltas != from->n_modules)
+        return SW_FAIL(in->error, SW_ERR_MALFORMED, "there are %zu offset_deltas and %zu name_deltas for %zu modules",
+                       from->n_offset_deltas, from->n_name_deltas, from->n_modules);
+    sw_code_frame code_frame = {0};
+    sw_id name = 0;
+    for (size_t i = 0; i < from->n_modules; i++) {
+        code_frame.module = from->modules[i];
+        code_frame.offset += (uint64_t)from->offset_deltas[i];
+        name += (sw_id)from->name_deltas[i];
+        if (from->name_deltas[i])
+            code_frame.function = name ? (sw_id)symbols->functions.count : 0;
+        if (from->name_deltas[i] && name)
+            SW_TRY(pushed(in, SW_VEC_PUSH(&symbols->functions, (sw_function){.name = name})));
+        SW_TRY(pushed(in, SW_VEC_PUSH(&symbols->code_frames, code_frame)));
+    }
+    return SW_OK;
+}
+
+/* Of stack `id`. A stack is at most one deeper than the one before, so all the returns take linear time. */
+static sw_status find_parent(sw_native_reader *in, const Stackwell__V1__Stacks *from, size_t row, size_t id,
+                             sw_id *parent)
+{
+    if (from->n_returns == 0) {
+        uint32_t distance = from->parent_distances[row];
         if (distance == 0 || distance > id)
             return SW_FAIL(in->error, SW_ERR_MALFORMED,
                            "stack %zu has a parent distance of %" PRIu32 ", which is not from 1 to %zu", id, distance,
                            id);
-        symbols->stacks.items[symbols->stacks.count++] = (sw_stack){(sw_id)(id - distance), from->code_frames[i]};
+        *parent = (sw_id)(id - distance);
+        return SW_OK;
+    }
+    /* Only the stacks of this table may be returned from, or many small tables could each climb one deep stack. */
+    *parent = row ? (sw_id)(id - 1) : 0;
+    for (uint32_t depth = 0; depth < from->returns[row]; depth++) {
+        if (*parent == 0)
+            return SW_FAIL(in->error, SW_ERR_MALFORMED,
+                           "stack %zu has %" PRIu32 " returns, but the stack before it is only %" PRIu32 " deep", id,
+                           from->returns[row], depth);
+        *parent = symbols_of(in)->stacks.items[*parent].parent;
+    }
+    return SW_OK;
+}
+
+static sw_status read_stacks(sw_native_reader *in, const void *message)
+{
+    const Stackwell__V1__Stacks *from = message;
+    sw_symbols *symbols = symbols_of(in);
+    if (from->n_returns && from->n_parent_distances)
+        return SW_FAIL(in->error, SW_ERR_MALFORMED, "it has both parent_distances and returns");
+    if (from->n_parent_distances + from->n_returns != from->n_code_frames)
+        return SW_FAIL(in->error, SW_ERR_MALFORMED, "there are %zu %s for %zu code_frames",
+                       from->n_parent_distances + from->n_returns, from->n_returns ? "returns" : "parent_distances",
+                       from->n_code_frames);
+    if (!SW_VEC_RESERVE(&symbols->stacks, from->n_code_frames))
+        return SW_FAIL_MEMORY(in->error);
+    for (size_t i = 0; i < from->n_code_frames; i++) {
+        sw_id parent = 0;
+        SW_TRY(find_parent(in, from, i, symbols->stacks.count, &parent));
+        symbols->stacks.items[symbols->stacks.count++] = (sw_stack){parent, from->code_frames[i]};
     }
     return SW_OK;
 }
@@ -239,6 +286,7 @@ static const entry_kind entry_kinds[FIELDS_END - BATCH_ID] = {
     ENTRY(STACKS, "table of stacks", stacks, read_stacks),
     ENTRY(ATTRIBUTE_TABLE, "attribute", attribute, read_attribute),
     ENTRY(TRACKS, "track", track, sw_native_read_track),
+    ENTRY(ADDRESSES, "table of addresses", addresses, read_addresses),
     ENTRY(SAMPLE_TYPES, "sample type", sample_type, read_sample_type),
     ENTRY(PERIOD, "period", period, read_period),
     ENTRY(SAMPLES, "group of samples", samples, sw_native_read_samples),

@@ -111,7 +111,24 @@ class Endpoint:
         self.server.server_close()
 
     def batches(self):
-        return [pb.Recording.FromString(zstandard.decompress(body)) for _, _, body in self.requests]
+        return [in_rows(pb.Recording.FromString(zstandard.decompress(body))) for _, _, body in self.requests]
+
+
+def in_rows(batch):
+    """The batch, with its addresses as functions and code frames, and its returns as parent distances."""
+    for table in batch.addresses:
+        offset = name = 0
+        for module, offset_delta, name_delta in zip(table.modules, table.offset_deltas, table.name_deltas, strict=True):
+            offset, name = (offset + offset_delta) % 2**64, name + name_delta
+            if name and name_delta:
+                batch.functions.add(name=name)
+            batch.code_frames.add(module=module, offset=offset, function=len(batch.functions) if name else 0)
+    path = [0]
+    for number, returns in enumerate(batch.stacks.returns, 1):
+        del path[len(path) - returns:]
+        batch.stacks.parent_distances.append(number - path[-1])
+        path.append(number)
+    return batch
 
 
 def text(batch, string):

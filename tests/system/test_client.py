@@ -105,6 +105,16 @@ def test_a_refused_batch_is_explained_and_reported_in_the_next(collector, endpoi
         assert top["coverage"]["dropped_samples"] == accepted.dropped >= refused.recorded > 0
 
 
+def test_lost_wall_samples_reach_wall_queries_from_a_batch_that_has_none(collector, endpoint):
+    endpoint.answer = lambda body: (401, {})
+    with running(host("obey"), endpoint.url, upload_interval="5m", wall="true", wall_rate=1) as process:
+        wait_for(lambda: burn_and_flush(process, 0) and any(batch.coverage.dropped_other
+                                                            for batch in endpoint.batches()), "a lost sample")
+        endpoint.answer = lambda body: (collector.upload(body, service=None).status, {})
+        assert burn_and_flush(process, 0).result == OK
+    assert collector.query("/v1/top", type="wall")["coverage"]["dropped_other"] > 0
+
+
 def test_retry_after_is_obeyed(endpoint):
     times = []
 

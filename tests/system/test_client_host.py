@@ -62,7 +62,7 @@ def test_a_batch_says_whose_it_is_and_repeats_nothing(endpoint):
         assert [(label.name, label.value) for label in batch.labels] == [(b"zone", b"eu")]
         assert batch.coverage.overhead_ns > 0
         assert len(set(batch.strings)) == len(batch.strings)
-        for table in batch.modules, batch.functions, batch.code_frames, batch.tracks:
+        for table in batch.modules, batch.code_frames, batch.tracks:
             assert len({row.SerializeToString() for row in table}) == len(table)
         nodes = [(number - distance, batch.stacks.code_frames[number - 1])
                  for number, distance in enumerate(batch.stacks.parent_distances, 1)]

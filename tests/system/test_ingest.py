@@ -32,6 +32,18 @@ def zipped(data):
     return out.getvalue()
 
 
+def test_addresses_and_returns_are_read_as_code_frames_and_stacks(service):
+    batch = pb.Recording(strings=[b"app", b"main", b"work"], modules=[{"name": 1}], code_frames=[{"cut": True}],
+                         sample_types=[{"name": b"samples", "unit": b"count"}])
+    batch.addresses.add(modules=[1] * 5, offset_deltas=[16, 4, 12, 8, -30], name_deltas=[2, 0, 1, -3, 3])
+    batch.stacks.CopyFrom(pb.Stacks(code_frames=[2, 4, 5, 6, 3, 1, 4], returns=[0, 0, 0, 2, 2, 1, 0]))
+    batch.samples.add(stacks=[2, 3, 4, 5, 7]).values.add(type=1, values=[1, 2, 4, 8, 16])
+    service.ingest(batch.SerializeToString())
+    folded = service.collector.get("/v1/export", type="samples", format="folded", from_=0,
+                                   selector=f'{{service_name="{service.name}"}}').body.decode()
+    assert sorted(folded.splitlines()) == ["(truncated);work 16", "main 8", "main;work 5", "main;work;[app] 2"]
+
+
 @pytest.mark.parametrize("format", BODIES)
 @pytest.mark.parametrize("pack", [
     bytes, gzip.compress, zstd,
@@ -121,6 +133,11 @@ def spoiled(change):
     (spoiled(lambda m: m.samples[0].values.add(type=2)), 400, "sample type 2"),
     (spoiled(lambda m: m.samples[0].time_deltas.extend([2**62, 2**62])), 400, "sample 2"),
     (spoiled(lambda m: m.stacks.parent_distances.__setitem__(1, 3)), 400, "stack 2"),
+    (spoiled(lambda m: m.stacks.returns.append(0)), 400, "both parent_distances and returns"),
+    (spoiled(lambda m: m.stacks.CopyFrom(pb.Stacks(code_frames=[1, 2, 3], returns=[0, 2, 0]))), 400, "only 1 deep"),
+    (spoiled(lambda m: m.stacks.CopyFrom(pb.Stacks(code_frames=[1, 2, 3], returns=[0]))), 400, "1 returns for 3"),
+    (spoiled(lambda m: m.addresses.add(modules=[0], offset_deltas=[1])), 400, "0 name_deltas for 1 modules"),
+    (spoiled(lambda m: m.addresses.add(modules=[0], offset_deltas=[1], name_deltas=[-1])), 400, "refers to string"),
     (Batch(batch_id="x" * 129), 413, "batch_id"),
 ], ids=lambda value: value[:24] if isinstance(value, str) else "")
 def test_a_bad_body_is_explained_and_stores_nothing(service, body, status, words):

@@ -131,6 +131,10 @@ def test_a_program_keeps_its_own_sigprof_handler(run, endpoint):
     assert stacks(batches_of(endpoint)).total() >= 30
 
 
+def test_a_program_that_waits_for_any_signal_is_not_handed_the_samplers(run):
+    assert watched(run("--", UNMODIFIED, "sigwait")) == (0, f"{signal.SIGWINCH:d}\n" * 4, "")
+
+
 @pytest.mark.parametrize("script, status", [("exit 0", 0), ("exit 2", 2), ("kill $$", -signal.SIGTERM)])
 def test_streams_and_status_pass_through(run, endpoint, script, status):
     with started(run("--", "sh", "-c", f"cat; echo oops >&2; {script}")) as process:

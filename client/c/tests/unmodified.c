@@ -1,4 +1,5 @@
 /* A program that is not linked with the library, for `stackwell run` and LD_PRELOAD. */
+#include <sys/signalfd.h>
 #include <sys/wait.h>
 
 #include "faults.h"
@@ -95,6 +96,31 @@ static void use_sigprof(void)
     printf("%d\n", (int)signal_count);
 }
 
+/* Prints what each way of waiting gave. A pending SIGPROF would come before SIGWINCH, whose number is higher. */
+static void wait_for_any_signal(void)
+{
+    sigset_t every;
+    sigset_t pending;
+    sigfillset(&every);
+    sigprocmask(SIG_BLOCK, &every, NULL);
+    for (int way = 0; way < 4; way++) {
+        while (sigpending(&pending) == 0 && !sigismember(&pending, SIGPROF))
+            burn(1);
+        raise(SIGWINCH);
+        int number = 0;
+        struct signalfd_siginfo received;
+        if (way == 0)
+            sigwait(&every, &number);
+        else if (way == 1)
+            number = sigwaitinfo(&every, NULL);
+        else if (way == 2)
+            number = sigtimedwait(&every, NULL, &(struct timespec){0});
+        else if (read(signalfd(-1, &every, 0), &received, sizeof received) > 0)
+            number = (int)received.ssi_signo;
+        printf("%d\n", number);
+    }
+}
+
 int main(int count, char **given)
 {
     static const scenario scenarios[] = {
@@ -105,6 +131,7 @@ int main(int count, char **given)
         {"overflow", overflow_worker},
         {"wait", work_and_wait},
         {"sigprof", use_sigprof},
+        {"sigwait", wait_for_any_signal},
         {0},
     };
     arguments = given;

@@ -63,8 +63,7 @@ static uint32_t describe_address(sw_batch *batch, uint64_t address)
         file.build_id = sw_batch_string(batch, module->build_id);
         code_frame.module = sw_intern(&batch->modules, &file, sizeof file);
         code_frame.offset = address - module->start + module->file_offset;
-        uint32_t name = sw_batch_string(batch, sw_module_function_name(module, address));
-        code_frame.function = name ? sw_intern(&batch->functions, &name, sizeof name) : 0;
+        code_frame.name = sw_batch_string(batch, sw_module_function_name(module, address));
     }
     return sw_intern(&batch->code_frames, &code_frame, sizeof code_frame);
 }
@@ -183,16 +182,15 @@ bool sw_batch_is_full(const sw_batch *batch)
 
 bool sw_batch_has_failed(const sw_batch *batch)
 {
-    return batch->strings.failed || batch->modules.failed || batch->functions.failed || batch->code_frames.failed ||
-           batch->stacks.failed || batch->attributes.failed || batch->tracks.failed || batch->track_names.failed ||
-           batch->samples.failed || batch->counters.failed || batch->counter_sums.failed || batch->timeline.failed;
+    return batch->strings.failed || batch->modules.failed || batch->code_frames.failed || batch->stacks.failed ||
+           batch->attributes.failed || batch->tracks.failed || batch->track_names.failed || batch->samples.failed ||
+           batch->counters.failed || batch->counter_sums.failed || batch->timeline.failed;
 }
 
 void sw_batch_free(sw_batch *batch)
 {
     sw_intern_free(&batch->strings);
     sw_intern_free(&batch->modules);
-    sw_intern_free(&batch->functions);
     sw_intern_free(&batch->code_frames);
     sw_intern_free(&batch->stacks);
     sw_intern_free(&batch->attributes);

@@ -1,4 +1,4 @@
-/* The records of one upload interval, with tables in which each string, module, function, code frame, stack, attribute
+/* The records of one upload interval, with tables in which each string, module, code frame, stack, attribute
  * and track appears once. They are numbered as schema/recording.proto numbers them. A zeroed batch is empty. */
 #pragma once
 
@@ -14,7 +14,7 @@ typedef struct {
 typedef struct {
     uint64_t offset;
     uint32_t module;
-    uint32_t function;
+    uint32_t name; /* of its function */
 } sw_batch_code_frame;
 
 typedef struct {
@@ -85,7 +85,6 @@ typedef struct {
 
     sw_intern_table strings;
     sw_intern_table modules;     /* sw_batch_module */
-    sw_intern_table functions;   /* uint32_t: the name */
     sw_intern_table code_frames; /* sw_batch_code_frame */
     sw_intern_table stacks;      /* sw_batch_stack */
     sw_intern_table attributes;  /* sw_batch_attribute */
@@ -97,6 +96,7 @@ typedef struct {
     sw_bytes timeline;           /* all other records, already encoded */
 
     bool has_profile[SW_PROFILE_COUNT]; /* a live heap with no samples is a level of 0 */
+    bool has_waits;                     /* which are encoded with the stacks' present numbers */
 
     /* Of all that was added, even if memory ran out. */
     uint64_t weight; /* of the CPU samples */

@@ -16,6 +16,7 @@
 
 /* The fields of a Recording that consist of columns. */
 #define FIELD_STACKS 214
+#define FIELD_ADDRESSES 217
 #define FIELD_SAMPLES 223
 
 typedef struct {
@@ -64,7 +65,7 @@ static void split(compressor *state, size_t size)
         if (tag != previous_tag)
             end_part(state, start);
         previous_tag = tag;
-        if (tag % 8 && tag / 8 != FIELD_STACKS && tag / 8 != FIELD_SAMPLES)
+        if (tag % 8 && tag / 8 != FIELD_STACKS && tag / 8 != FIELD_ADDRESSES && tag / 8 != FIELD_SAMPLES)
             at += value;
     }
     end_part(state, size);

@@ -47,7 +47,7 @@ static void write_strings(sw_bytes *out, const sw_batch *batch)
     }
 }
 
-static void write_symbols(sw_bytes *out, const sw_batch *batch)
+static void write_modules(sw_bytes *out, const sw_batch *batch)
 {
     const sw_batch_module *modules = batch->modules.keys.data;
     for (size_t at = 0; at < batch->modules.count; at++) {
@@ -55,12 +55,6 @@ static void write_symbols(sw_bytes *out, const sw_batch *batch)
         SW_SET_UNLESS_ZERO(module, name, modules[at].name);
         SW_SET_UNLESS_ZERO(module, build_id, modules[at].build_id);
         SW_WIRE_ROW(out, modules, module);
-    }
-    const uint32_t *names = batch->functions.keys.data;
-    for (size_t at = 0; at < batch->functions.count; at++) {
-        Stackwell__V1__Function function = STACKWELL__V1__FUNCTION__INIT;
-        SW_SET(function, name, names[at]);
-        SW_WIRE_ROW(out, functions, function);
     }
 }
 
@@ -118,7 +112,7 @@ sw_bytes sw_batch_encode(sw_batch *batch, const sw_batch_facts *facts)
     write_identity(&plain, facts->options, batch->id);
     write_interval(&plain, batch, facts);
     write_strings(&plain, batch);
-    write_symbols(&plain, batch);
+    write_modules(&plain, batch);
     uint32_t *stack_numbers = sw_encode_stacks(&plain, batch);
     write_attributes(&plain, batch);
     write_tracks(&plain, batch);

@@ -2,12 +2,8 @@
 
 #include <stdlib.h>
 
+#include "base/system.h"
 #include "record/wire.h"
-
-/* Times take more room than anything else that a sample has, and the kernel's tick decides them. But where there are
- * intervals, a sample's time decides which it lies in, and they may be very short. */
-#define COARSE_TIME_UNIT_NS 1000000
-#define FINE_TIME_UNIT_NS 1
 
 /* The collector derives the type "cpu" from "samples" and the period. */
 static const struct {
@@ -56,11 +52,24 @@ static void write_period(sw_bytes *out, int64_t period_ns)
     SW_WIRE_ROW(out, period, period);
 }
 
+/* Times take more room than anything else that a sample has, so they are kept no finer than they mean something. Where
+ * there are intervals, a sample's time decides which it lies in, and they may be very short: an allocation can be at
+ * the very edge of one, while the delivery of a signal takes some microseconds. Otherwise CPU timers are known only to
+ * the kernel's tick, which is the resolution of its coarse clocks. */
+static int64_t time_unit_ns(const sw_batch *batch, sw_profile profile)
+{
+    if (batch->timeline.size)
+        return profile == SW_PROFILE_ALLOCATIONS ? 1 : SW_MILLISECOND / 1000;
+    struct timespec tick;
+    bool by_tick = profile == SW_PROFILE_CPU && clock_getres(CLOCK_MONOTONIC_COARSE, &tick) == 0;
+    return by_tick && tick.tv_nsec > SW_MILLISECOND ? tick.tv_nsec : SW_MILLISECOND;
+}
+
 static void write_group(sw_bytes *out, const sw_batch_sample *rows, size_t count, const columns *room,
                         const sw_batch *batch, const uint32_t *stack_numbers, uint32_t first_type)
 {
     bool is_timed = rows->profile != SW_PROFILE_LIVE_HEAP;
-    int64_t unit_ns = batch->timeline.size ? FINE_TIME_UNIT_NS : COARSE_TIME_UNIT_NS;
+    int64_t unit_ns = time_unit_ns(batch, rows->profile);
     Stackwell__V1__Samples group = STACKWELL__V1__SAMPLES__INIT;
     int64_t previous_time = 0;
     for (size_t at = 0; at < count; at++) {

@@ -18,7 +18,31 @@ static int compare_code_frames(const void *left_pointer, const void *right_point
     return (left->offset > right->offset) - (left->offset < right->offset);
 }
 
-/* In order of address they compress a quarter better. Gives the number under which each was written. */
+/* Writes all but the mark of a cut stack, which is not an address. */
+static void write_addresses(sw_bytes *out, const placed_code_frame *sorted, size_t count)
+{
+    Stackwell__V1__Addresses table = STACKWELL__V1__ADDRESSES__INIT;
+    table.n_modules = table.n_offset_deltas = table.n_name_deltas = count;
+    table.modules = calloc(count + 1, sizeof *table.modules);
+    table.offset_deltas = calloc(count + 1, sizeof *table.offset_deltas);
+    table.name_deltas = calloc(count + 1, sizeof *table.name_deltas);
+    if (table.modules && table.offset_deltas && table.name_deltas) {
+        sw_batch_code_frame previous = {0};
+        for (size_t at = 0; at < count; previous = sorted[at++].row) {
+            table.modules[at] = sorted[at].row.module;
+            table.offset_deltas[at] = (int64_t)(sorted[at].row.offset - previous.offset);
+            table.name_deltas[at] = (int32_t)(sorted[at].row.name - previous.name);
+        }
+        SW_WIRE_ROW(out, addresses, table);
+    } else {
+        out->failed = true;
+    }
+    free(table.modules);
+    free(table.offset_deltas);
+    free(table.name_deltas);
+}
+
+/* In order of address. Gives the number under which each was written. */
 static void write_code_frames(sw_bytes *out, const sw_batch *batch, uint32_t *written_as)
 {
     size_t count = batch->code_frames.count;
@@ -30,18 +54,16 @@ static void write_code_frames(sw_bytes *out, const sw_batch *batch, uint32_t *wr
     for (uint32_t at = 0; at < count; at++)
         sorted[at] = (placed_code_frame){((const sw_batch_code_frame *)batch->code_frames.keys.data)[at], at + 1};
     qsort(sorted, count, sizeof *sorted, compare_code_frames);
-    for (uint32_t at = 0; at < count; at++) {
-        const sw_batch_code_frame *row = &sorted[at].row;
-        Stackwell__V1__CodeFrame code_frame = STACKWELL__V1__CODE_FRAME__INIT;
-        SW_SET_UNLESS_ZERO(code_frame, function, row->function);
-        SW_SET_UNLESS_ZERO(code_frame, module, row->module);
-        if (row->module || row->offset)
-            SW_SET(code_frame, offset, row->offset);
-        else
-            SW_SET(code_frame, cut, true);
-        SW_WIRE_ROW(out, code_frames, code_frame);
+    for (uint32_t at = 0; at < count; at++)
         written_as[sorted[at].number] = at + 1;
+
+    bool has_mark = count && !sorted->row.module && !sorted->row.offset;
+    if (has_mark) {
+        Stackwell__V1__CodeFrame mark = STACKWELL__V1__CODE_FRAME__INIT;
+        SW_SET(mark, cut, true);
+        SW_WIRE_ROW(out, code_frames, mark);
     }
+    write_addresses(out, sorted + has_mark, count - has_mark);
     free(sorted);
 }
 
@@ -75,13 +97,23 @@ static void number_depth_first(placed_stack *stacks, size_t count, uint32_t *wri
     }
 }
 
+/* Turns the parent distances of stacks in depth-first order into returns, in place and from the last. */
+static void count_returns(uint32_t *column, size_t count)
+{
+    for (size_t number = count; number > 0; number--) {
+        uint32_t returns = 0;
+        for (size_t stack = number - 1; stack != number - column[number - 1]; stack -= column[stack - 1])
+            returns++;
+        column[number - 1] = returns;
+    }
+}
+
 /* `columns` is zeroed, and has room for two numbers for each stack, and one more. */
 static void write_stacks(sw_bytes *out, const sw_batch *batch, placed_stack *stacks, uint32_t *written_as,
                          uint32_t *columns)
 {
-    /* Waits are already encoded, with the batch's own numbers. */
     size_t count = batch->stacks.count;
-    if (!batch->timeline.size)
+    if (!batch->has_waits)
         number_depth_first(stacks, count, written_as, columns);
     Stackwell__V1__Stacks row = STACKWELL__V1__STACKS__INIT;
     row.n_parent_distances = row.n_code_frames = count;
@@ -91,6 +123,12 @@ static void write_stacks(sw_bytes *out, const sw_batch *batch, placed_stack *sta
         uint32_t number = written_as[stack->number];
         row.parent_distances[number - 1] = number - written_as[stack->row.parent];
         row.code_frames[number - 1] = stack->row.code_frame;
+    }
+    if (!batch->has_waits) {
+        count_returns(columns, count);
+        row.returns = columns;
+        row.n_returns = count;
+        row.n_parent_distances = 0;
     }
     SW_WIRE_ROW(out, stacks, row);
 }

@@ -5,6 +5,7 @@
 #include "instrument/gate.h"
 #include "record/heap_hooks.h"
 #include "record/lock_hooks.h"
+#include "record/sigwait_hooks.h"
 #include "record/thread_hooks.h"
 #include "record/threads.h"
 #include "record/timeline.h"
@@ -54,6 +55,7 @@ static int64_t highest_rate(const sw_recorder *recorder)
 static sw_result start_hooks(const sw_recorder *recorder)
 {
     sw_thread_hooks_install();
+    sw_sigwait_hooks_install();
     if ((option(recorder, SW_OPTION_HEAP) && !sw_heap_hooks_start(option(recorder, SW_OPTION_HEAP_PERIOD))) ||
         (option(recorder, SW_OPTION_CONTENTION) && !sw_lock_hooks_start(option(recorder, SW_OPTION_CONTENTION_MIN))))
         return SW_FAILURE(SW_RESULT_UNSUPPORTED, "the options heap and contention need a dynamically linked C library");
@@ -152,6 +154,11 @@ static bool send_batch(sw_recorder *recorder)
     sw_batch_facts facts = gather_facts(recorder);
     if (sw_batch_is_empty(batch) && !facts.drops.samples && !facts.drops.spans && !facts.drops.other)
         return false;
+    /* A query hears of drops only from the batches that offer its type. */
+    if (facts.drops.other) {
+        batch->has_profile[SW_PROFILE_WALL] |= option(recorder, SW_OPTION_WALL) != 0;
+        batch->has_profile[SW_PROFILE_ALLOCATIONS] |= option(recorder, SW_OPTION_HEAP) != 0;
+    }
     sw_bytes body = sw_batch_encode(batch, &facts);
     sw_batch_tally tally = {.samples = batch->weight,
                             .besides = {facts.drops.samples, batch->span_count + facts.drops.spans,

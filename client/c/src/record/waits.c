@@ -103,6 +103,7 @@ void sw_waits_add_wait(sw_waits *waits, const sw_sample *wait, sw_batch *batch)
     SW_SET(row, earlier_waiters, facts->earlier_waiters);
     SW_SET_UNLESS_ZERO(row, attributes, sw_batch_labels(batch, wait->labels));
     SW_WIRE_ROW(&batch->timeline, waits, row);
+    batch->has_waits = true;
     batch->other_count++;
 }
 
