@@ -45,7 +45,7 @@ sw_partition *sw_partition_create(sw_shared *shared, sw_slice tenant, sw_slice s
     partition->folder = (const char *)place_text(&names, sw_text(folder.text)).data;
     partition->shared = shared;
     partition->waiting_end = &partition->waiting;
-    partition->sealed_number = partition->visible_number = partition->durable_number =
+    partition->durable_number = partition->sealed_number = partition->visible_number =
         shared->options.shard.number_base;
     partition->next_number = partition->sealed_number + 1;
     pthread_mutex_init(&partition->lock, NULL);
