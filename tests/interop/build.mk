@@ -42,8 +42,9 @@ $(INTEROP)/%/maven.installed: tests/interop/%/pom.xml
 LINT_TARGETS += lint-interop
 .PHONY: interop-run lint-interop
 lint-interop: build/browser/installed
-	@cd tests/interop && NODE_PATH=$(CURDIR)/build/browser/node_modules $(CURDIR)/build/browser/node_modules/.bin/eslint \
-	    --config ../browser/eslint.config.js pyroscope-node
+	@cd tests/interop && NODE_PATH=$(CURDIR)/build/browser/node_modules $(CURDIR)/build/browser/node_modules/.bin/eslint .
+	@! gofmt -d tests/interop 2>&1 | grep .
+	@for module in tests/interop/*/go.mod; do tests/interop/recent-go -C $${module%/*} vet . || exit; done
 
 interop-run: $(INTEROP_NEEDS)
 	/usr/bin/python3 -m pytest tests/interop
