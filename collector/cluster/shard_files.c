@@ -33,7 +33,8 @@ struct sw_shard_files {
     SW_VEC(handle) handles;
     uint64_t manifest_number;
     bool abandoned;
-    bool decision_unpublished;
+    uint64_t decisions; /* changes of the decisive file, which may come while another thread publishes */
+    uint64_t decisions_published;
 };
 
 static sw_shard_files *lock(const sw_files *seam)
@@ -257,7 +258,7 @@ static int rename_file(const sw_files *seam, const char *from, const char *to)
     }
     sw_free(file->path);
     file->path = path;
-    disk->decision_unpublished |= strcmp(to, disk->options.decisive_path) == 0;
+    disk->decisions += strcmp(to, disk->options.decisive_path) == 0;
     return unlock(disk, put_in(disk, file));
 }
 
@@ -274,7 +275,8 @@ static int sync_folder(const sw_files *seam, const char *path)
 {
     sw_shard_files *disk = lock(seam);
     const char *decisive = disk->options.decisive_path;
-    bool must_publish = disk->decision_unpublished &&
+    uint64_t decisions = disk->decisions;
+    bool must_publish = decisions > disk->decisions_published &&
                         sw_slice_is(sw_slice_of(decisive, (size_t)(strrchr(decisive, '/') - decisive)), path);
     bool abandoned = disk->abandoned;
     unlock(disk, 0);
@@ -283,7 +285,8 @@ static int sync_folder(const sw_files *seam, const char *path)
     sw_error error;
     int code = code_of(disk->options.publish(disk->options.context, &error), &error);
     lock(seam);
-    disk->decision_unpublished = code != 0;
+    if (code == 0)
+        disk->decisions_published = SW_MAX(disk->decisions_published, decisions);
     return unlock(disk, code);
 }
 
