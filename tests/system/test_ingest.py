@@ -1,4 +1,4 @@
-"""POST /v1/ingest: formats, compression, refusals and identity. Cases C1 to C6 are in test_ingest_cases.py."""
+"""POST /v1/ingest: formats, compression, refusals and identity."""
 
 import gzip
 import io
