@@ -95,7 +95,7 @@ def test_an_outbox_that_nothing_sends_is_removed_loudly(golden):
     golden.start(*FOREVER, "--max-disk", "1KiB")
     wait_for(lambda: ".batch" in golden.log(), "the removal")
     line = next(line for line in golden.log().splitlines() if ".batch" in line)
-    assert "ERROR" in line and "--max-disk, BEFORE Kafka was sent" in line
+    assert " error " in line and "--max-disk, BEFORE Kafka was sent" in line
 
 
 def newer_envelope(content):
