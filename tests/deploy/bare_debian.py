@@ -55,8 +55,8 @@ def check_readme(root):
     run("git", "clone", "--quiet", "--bare", "--no-hardlinks", PROJECT, root / "srv/stackwell.git")
     inside(root, "apt-get -qq update && apt-get -qq -y install --no-install-recommends git make >/dev/null",
            DEBIAN_FRONTEND="noninteractive")
-    inside(root, "git clone file:///srv/stackwell.git /src && cd /src && make demo && node --version",
-           DEMO_LISTEN="127.0.0.1:0", **trust)
+    inside(root, "git clone file:///srv/stackwell.git /src && make -C /src demo && node --version",
+           DEMO_LISTEN="127.0.0.1:0", DEMO_STAY="no", **trust)
 
 
 def dockerfile_stages():
