@@ -6,6 +6,7 @@
 #include "cli/remote.h"
 #include "cli/selection.h"
 #include "cli/terminal.h"
+#include "query/diff.h"
 
 enum {
     EXIT_REGRESSED = 3,
@@ -188,6 +189,7 @@ static int conclude(const diff_settings *settings, sw_slice body, double allowed
     sw_json reply = sw_json_open(&document, body, 0, error);
     bool undecided = sw_json_is(sw_json_require(reply, "verdict"), "too_little_data");
     double regression = sw_json_real(sw_json_require(reply, "regression"), 0);
+    double resolution = sw_json_real(sw_json_get(reply, "resolution"), INFINITY);
     if (settings->json)
         sw_answer_print_raw(body);
     else if (document.status == SW_OK)
@@ -197,11 +199,18 @@ static int conclude(const diff_settings *settings, sw_slice body, double allowed
         sw_error_locate(error, "the reply is not a collector's");
         return SW_EXIT_FAILURE;
     }
-    if (settings->fail_over && undecided)
-        return SW_FAIL(error, EXIT_TOO_LITTLE_DATA, "there is too little data to rule out a regression");
-    if (settings->fail_over && regression > allowed)
+    if (!settings->fail_over)
+        return 0;
+    if (regression > allowed)
         return SW_FAIL(error, EXIT_REGRESSED, "the regression is %.2f%% of the total, which is over %g%%",
                        100 * regression, 100 * allowed);
+    /* An improvement or a small regression in one function says nothing about the others. */
+    if (undecided || resolution > fmax(allowed, SW_DIFF_RESOLUTION_MAX))
+        return SW_FAIL(error, EXIT_TOO_LITTLE_DATA, "there is too little data to rule out a regression");
+    if (resolution > allowed && !settings->json)
+        sw_print_line(stdout,
+                      "Note: The widest margin is %.1f%% of the total, so a regression over %g%% may be unseen.",
+                      100 * resolution, 100 * allowed);
     return 0;
 }
 

@@ -4,9 +4,8 @@
 
 #include "query/diff_scan.h"
 
-/* "Unchanged" needs this many independent samples a side, and no interval wider than this part of the total. */
+/* "Unchanged" needs this many independent samples a side. */
 #define SAMPLES_MIN 100
-#define RESOLUTION_MAX 0.5
 
 const char *const sw_diff_measure_names[] = {
     [SW_PER_SHARE] = "share", [SW_PER_INSTANCE_SECOND] = "instance_second", [SW_PER_COUNTER] = "counter", NULL};
@@ -62,6 +61,24 @@ static bool lacks_stretches(sw_diff *diff, const sw_side sides[SW_SIDES], size_t
     return true;
 }
 
+void sw_diff_explain_resolution(const sw_diff *diff, sw_error *text)
+{
+    bool by_instance = diff->noisiest == SW_BY_INSTANCE;
+    sw_error_set(text, "%s so much that a change of %.1f%% of the total could hide, which is over %g%%. Compare %s.",
+                 by_instance ? "The instances differ" : "The uploads vary over time", 100 * diff->resolution,
+                 100 * SW_DIFF_RESOLUTION_MAX,
+                 by_instance ? "more instances" : "longer ranges, or sides that ran at the same time");
+}
+
+/* A blamed change was not missed, however wide its margin. */
+static void widen_resolution(sw_diff *diff, const sw_blame *blame, double whole)
+{
+    if (sw_blame_is_significant(blame) || blame->estimate.margin / whole <= diff->resolution)
+        return;
+    diff->resolution = blame->estimate.margin / whole;
+    diff->noisiest = blame->estimate.noisiest;
+}
+
 static sw_diff_verdict judge_silence(sw_diff *diff)
 {
     for (size_t side = 0; side < SW_SIDES; side++) {
@@ -72,10 +89,8 @@ static sw_diff_verdict judge_silence(sw_diff *diff)
             return SW_VERDICT_TOO_LITTLE_DATA;
         }
     }
-    if (diff->resolution > RESOLUTION_MAX) {
-        sw_error_set(&diff->reason,
-                     "The uploads or instances vary so much that a change of %.0f%% of the total could hide.",
-                     100 * diff->resolution);
+    if (diff->resolution > SW_DIFF_RESOLUTION_MAX) {
+        sw_diff_explain_resolution(diff, &diff->reason);
         return SW_VERDICT_TOO_LITTLE_DATA;
     }
     sw_error_set(&diff->reason, "No function changed beyond its margin, of which the widest is %.1f%% of the total.",
@@ -97,8 +112,10 @@ static sw_diff_verdict judge(sw_diff *diff, const sw_side sides[SW_SIDES])
         const sw_blame *blame = &diff->blames.items[i];
         counts[blame->finding]++;
         sums[blame->finding] += fabs(blame->blamed) / whole;
-        diff->resolution = fmax(diff->resolution, blame->estimate.margin / whole);
+        widen_resolution(diff, blame, whole);
     }
+    if (whole > 0)
+        widen_resolution(diff, &diff->overall, whole);
     sw_finding overall = diff->overall.finding;
     sw_finding finding =
         counts[SW_FINDING_REGRESSED] || overall == SW_FINDING_REGRESSED ? SW_FINDING_REGRESSED : SW_FINDING_IMPROVED;

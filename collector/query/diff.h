@@ -3,6 +3,9 @@
 
 #include "query/diff_blame.h"
 
+/* A tenth of the total is a large change for any one function. Data whose margins are wider cannot rule one out. */
+#define SW_DIFF_RESOLUTION_MAX 0.1
+
 typedef enum {
     SW_PER_SHARE,
     SW_PER_INSTANCE_SECOND,
@@ -44,11 +47,15 @@ typedef struct {
     sw_error reason;
     /* As parts of the base's total. */
     double regression;
-    double resolution;
+    double resolution; /* the widest margin of what is not blamed, the total included */
+    sw_cut noisiest;   /* what that margin comes from */
 } sw_diff;
 
 /* Call sw_profile_pair_query on `pair` first, with the same sides. */
 sw_status sw_diff_judge(sw_diff *diff, const sw_side sides[SW_SIDES], sw_error *error);
+
+/* For a resolution over SW_DIFF_RESOLUTION_MAX: where the noise comes from, and what would lessen it. */
+void sw_diff_explain_resolution(const sw_diff *diff, sw_error *text);
 
 void sw_diff_free(sw_diff *diff);
 

@@ -90,6 +90,11 @@ static void write_notes(const sw_diff *diff, sw_json_writer *json)
     if (isfinite(diff->resolution) && cells[SW_BASE] == 1 && cells[SW_CANDIDATE] == 1)
         sw_json_put_text(json, NULL,
                          "Each side has one instance, so the intervals cannot allow for how instances differ.");
+    if (diff->verdict != SW_VERDICT_TOO_LITTLE_DATA && diff->resolution > SW_DIFF_RESOLUTION_MAX) {
+        sw_error note;
+        sw_diff_explain_resolution(diff, &note);
+        sw_json_put_text(json, NULL, note.detail);
+    }
     if (diff->options.measure == SW_PER_INSTANCE_SECOND && diff->table.undated_uploads) {
         sw_error note;
         sw_error_set(&note, "Uploads that state no duration were left out: %zu.", diff->table.undated_uploads);

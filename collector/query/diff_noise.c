@@ -350,7 +350,9 @@ static void settle_margin(noise_model *model, const row_facts *facts)
     double margin = critical_value(model, time.freedom) * sqrt(time.variance);
     if (has_instances(model)) {
         spread instance = spread_by_instance(model, facts);
-        margin = fmax(margin, critical_value(model, instance.freedom) * sqrt(instance.variance));
+        double instance_margin = critical_value(model, instance.freedom) * sqrt(instance.variance);
+        estimate->noisiest = instance_margin > margin ? SW_BY_INSTANCE : SW_BY_TIME;
+        margin = fmax(margin, instance_margin);
         /* Each cut is blind to what the other sees, beyond sampling, which both see. */
         double unseen = fmin(time.variance, instance.variance) - sampling_floor(model, facts);
         margin = sqrt(square(margin) + square(critical_value(model, FREEDOM_MAX)) * fmax(unseen, 0));

@@ -11,6 +11,7 @@ typedef struct {
     double values[SW_SIDES];    /* the row over the measure; 0 where there is none of the measure */
     double variances[SW_SIDES]; /* of each value on its own */
     double margin;              /* half the width of the difference's interval; infinite with too few stretches */
+    sw_cut noisiest;            /* the cut that gave the wider margin */
 } sw_estimate;
 
 typedef struct {

@@ -46,6 +46,15 @@ def compare(service, path="/v1/diff", type="samples", **parameters):
                          **parameters)
 
 
+def run_diff(service, version, *flags):
+    return service.collector.command("diff", "--service", service.name, "--type", "samples", "--base-selector",
+                                     '{version="1"}', "--selector", f'{{version="{version}"}}', *flags, check=False)
+
+
+def gate(service, limit):
+    return run_diff(service, 2, "--fail-over", limit)
+
+
 def blamed(reply):
     return {function["name"]: function["finding"] for function in reply["functions"] if function["significant"]}
 
@@ -197,6 +206,51 @@ def test_too_little_data(service, uploads, rates, words):
     assert words in reply["reason"]
 
 
+def test_a_few_unlike_instances_cannot_show_that_nothing_changed(service):
+    for version in "12":
+        send(service, version, RATES, instances=3, uploads=6, spread=0.1)
+    reply = compare(service)
+    assert reply["verdict"] == "too_little_data" and 0.1 < reply["resolution"] < 0.5
+    assert reply["reason"].startswith("The instances differ") and f"{reply['resolution']:.1%}" in reply["reason"]
+    assert gate(service, "2%").returncode == 4
+
+
+def test_two_ranges_of_a_drifting_service_cannot_show_that_nothing_changed(service):
+    for step, factor in enumerate([1, 1.25, 1.4, 1.1, 0.9, 1.05, 1.35, 1.2]):
+        send(service, "12"[step // 4], changed(parse=factor), uploads=3, start=START + 30 * step)
+    reply = compare(service)
+    assert reply["verdict"] == "too_little_data" and 0.1 < reply["resolution"] < 0.5
+    assert reply["reason"].startswith("The uploads vary over time")
+
+
+def test_a_total_too_unsteady_to_show_a_slowdown_of_everything_is_not_unchanged(service):
+    for step, load in enumerate([1, 1.5, 0.6, 1.2] * 4):
+        send(service, "12"[step // 8], {f"main;f{i}": 1000 for i in range(30)}, uploads=1, start=START + 10 * step,
+             load=load)
+    assert compare(service)["verdict"] == "unchanged"
+    reply = compare(service, per="instance_second")
+    assert all(each["high"] - each["change"] < 0.1 * reply["overall"]["base_value"] for each in reply["functions"])
+    assert reply["verdict"] == "too_little_data"
+
+
+def test_an_improvement_does_not_open_the_gate_while_a_large_regression_could_hide(service):
+    for step, shift in enumerate([0, 1500, -1500, 700] * 4):
+        rates = {"main;a": 4000 + shift, "main;b": 4000 - shift, "main;log": 100 if step // 8 else 600}
+        send(service, "12"[step // 8], rates, uploads=1, start=START + 10 * step)
+    reply = compare(service)
+    assert (reply["verdict"], blamed(reply)) == ("improved", {"log": "improved"})
+    assert "could hide" in reply["notes"][-1]
+    assert [gate(service, limit).returncode for limit in ("2%", "60%")] == [4, 0]
+
+
+def test_a_gate_finer_than_the_margins_says_so(service):
+    for version in "12":
+        send(service, version, RATES)
+    fine, coarse = gate(service, "0.1%"), gate(service, "5%")
+    assert (fine.returncode, coarse.returncode) == (0, 0)
+    assert "over 0.1% may be unseen" in fine.stdout and "unseen" not in coarse.stdout
+
+
 def test_uploads_without_noise_or_durations(service):
     for upload in range(5):
         service.ingest("a 700\nb 200\nc 100\n", labels={"version": "1"}, time=START + upload)
@@ -252,8 +306,7 @@ def test_the_command_gates_a_deploy(service):
     send(service, "3", RATES, uploads=2)
 
     def run(version, *flags):
-        return service.collector.command("diff", "--service", service.name, "--type", "samples", "--base-selector",
-                                         '{version="1"}', "--selector", f'{{version="{version}"}}', *flags, check=False)
+        return run_diff(service, version, *flags)
 
     failed = run(2, "--fail-over", "2%")
     assert failed.returncode == 3 and "over 2%" in failed.stderr
