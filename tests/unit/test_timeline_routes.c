@@ -1,4 +1,4 @@
-/* The timeline and recording routes, over seeded recordings that fill every table and column. */
+/* The timeline, recording and comparison routes, over seeded recordings that fill every table and column. */
 #include <setjmp.h>
 #include <stdarg.h>
 #include <stddef.h>
@@ -7,6 +7,7 @@
 #include <cmocka.h>
 #include <jansson.h>
 
+#include "http/diff_routes.h"
 #include "http/profile_routes.h"
 #include "http/recording_routes.h"
 #include "http/timeline_routes.h"
@@ -31,6 +32,11 @@ static const question questions[] = {
     {"/v1/gauges", {"group_by", "service_name"}},
     {"/v1/marks", {0}},
     {"/v1/top", {"type", "samples", "cohort", "over_budget", "span_min", "0"}},
+    {"/v1/diff", {"type", "samples", "base_selector", "{zone=\"eu\"}"}},
+    {"/v1/diff", {"type", "samples", "span_min", "0"}},
+    {"/v1/diff", {"type", "samples", "counter", "requests"}},
+    {"/v1/diff", {"type", "inuse_space", "per", "instance_second"}},
+    {"/v1/diff/flame", {"type", "samples", "base_selector", "{service_name=\"odd\"}"}},
     {"/v1/recordings", {"limit", "2"}},
     {"/v1/recordings/{}", {0}},
     {"/v1/recordings/{}/export", {"format", "chrome"}},
@@ -46,7 +52,7 @@ typedef struct {
 
 static const sw_route *find_route(const char *path)
 {
-    const sw_route_group *groups[] = {&sw_timeline_routes, &sw_recording_routes, &sw_profile_routes};
+    const sw_route_group *groups[] = {&sw_timeline_routes, &sw_recording_routes, &sw_profile_routes, &sw_diff_routes};
     for (size_t group = 0; group < SW_COUNT(groups); group++) {
         for (size_t i = 0; i < groups[group]->count; i++) {
             const sw_route *route = &groups[group]->routes[i];
