@@ -14,7 +14,7 @@
 #include "simulated_disk.h"
 #include "stored_recordings.h"
 
-#define RECORDING_COUNT 8
+#define RECORDING_COUNT 20
 #define ROWS_MAX 12
 
 typedef struct {
@@ -162,11 +162,22 @@ static void lack_of_memory_never_gives_a_wrong_answer(void **state)
     }
 }
 
+/* Otherwise the test above would leave most of a comparison out. */
+static void the_recordings_suffice_for_intervals(void **state)
+{
+    sw_buffer body;
+    assert_int_equal(
+        ask(*state, &(question){"/v1/diff", {"type", "samples", "base_selector", "{zone=\"eu\"}"}}, 0, &body), SW_OK);
+    assert_null(strstr(sw_buffer_text(&body), "\"resolution\":null"));
+    sw_buffer_free(&body);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test_setup_teardown(answers_are_json_and_survive_sealing_and_compaction, fill_store, close_store),
         cmocka_unit_test_setup_teardown(lack_of_memory_never_gives_a_wrong_answer, fill_store, close_store),
+        cmocka_unit_test_setup_teardown(the_recordings_suffice_for_intervals, fill_store, close_store),
     };
     return cmocka_run_group_tests_name("timeline routes", tests, NULL, NULL);
 }
