@@ -7,7 +7,7 @@
 # SANITIZE=1 builds everything under ASan and UBSan, into a directory of its own.
 ifeq ($(SANITIZE),1)
 OUT := build/sanitized
-CFLAGS := -O1 -g -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer
+CFLAGS := -O1 -g1 -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer
 else ifeq ($(SANITIZE),fuzz)
 OUT := build/fuzz
 CC := clang

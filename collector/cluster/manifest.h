@@ -22,6 +22,11 @@ typedef struct {
     int64_t clock_ns;          /* the same, or the latest arrival among its uploads if that is later */
     int64_t lost_messages;     /* that were gone from the topic, or unreadable */
     int64_t last_loss_ns;
+    int64_t last_written_ns; /* the latest time that Kafka gave for any of its messages */
+    /* After its partition lost its end and was read from the start again: below this offset, what was written before
+     * this time has been taken already. */
+    int64_t rewound_offset;
+    int64_t rewound_ns;
 } sw_shard_progress;
 
 /* A zeroed one is that of a new shard. */

@@ -10,8 +10,10 @@
 #include "cluster/parcel.h"
 #include "cluster/shard_contents.h"
 #include "cluster/sweep.h"
+#include "store/chore.h"
 
 #define FORWARD_DIRECTORY SW_SHARD_DIRECTORY "/forward"
+#define CLOCKS_APART_MAX (5 * SW_MINUTE)
 
 struct sw_shard {
     const sw_cluster_site *site;
@@ -30,6 +32,7 @@ struct sw_shard {
     size_t pending_spilled;
     bool superseded;
 
+    sw_chore sweeping;
     sw_key_set doomed; /* the keys that the last sweep found unused */
 };
 
@@ -107,6 +110,31 @@ static sw_status publish_for_outbox(void *shard, sw_error *error)
     return sw_shard_publish(shard, error);
 }
 
+static bool add_objects(const sw_manifest *manifest, sw_key_set *names)
+{
+    for (size_t i = 0; i < manifest->files.count; i++) {
+        if (sw_key_set_add(names, manifest->files.items[i].object) == SW_NO_KEY)
+            return false;
+    }
+    return true;
+}
+
+static sw_status sweep(void *context, bool everything, sw_error *error)
+{
+    (void)everything;
+    sw_shard *shard = context;
+    sw_shard_needs needs = {.shard = shard->number, .stopping = &shard->sweeping.stopping};
+    pthread_mutex_lock(&shard->lock);
+    needs.manifest_number = shard->published.number;
+    bool listed = add_objects(&shard->published, &needs.objects) && add_objects(&shard->pending, &needs.objects) &&
+                  sw_shard_files_objects(shard->disk, &needs.objects);
+    pthread_mutex_unlock(&shard->lock);
+    sw_status status =
+        listed ? sw_sweep_shard(shard->site->bucket, &needs, &shard->doomed, error) : SW_FAIL_MEMORY(error);
+    sw_key_set_free(&needs.objects);
+    return status == SW_OK && shard->number == 0 ? sw_sweep_shared(shard->site, needs.stopping, error) : status;
+}
+
 static sw_status start(sw_shard *shard, sw_error *error)
 {
     const sw_cluster_site *site = shard->site;
@@ -140,7 +168,8 @@ static sw_status start(sw_shard *shard, sw_error *error)
     forwarder.directory = FORWARD_DIRECTORY;
     forwarder.files = store.files;
     forwarder.siblings = site->shard_count - 1;
-    return sw_forwarder_start(&forwarder, shard->store, &shard->forwarder, error);
+    SW_TRY(sw_forwarder_start(&forwarder, shard->store, &shard->forwarder, error));
+    return sw_chore_start(&shard->sweeping, error);
 }
 
 sw_status sw_shard_open(const sw_cluster_site *site, size_t number, sw_shard **opened, sw_error *error)
@@ -148,7 +177,15 @@ sw_status sw_shard_open(const sw_cluster_site *site, size_t number, sw_shard **o
     sw_shard *shard = sw_alloc(1, sizeof *shard);
     if (!shard)
         return SW_FAIL_MEMORY(error);
-    *shard = (sw_shard){.site = site, .number = number, .lock = PTHREAD_MUTEX_INITIALIZER};
+    int64_t pause_ns = sw_sweep_interval_ns(&site->settings);
+    *shard = (sw_shard){.site = site,
+                        .number = number,
+                        .lock = PTHREAD_MUTEX_INITIALIZER,
+                        .sweeping = {.round = sweep,
+                                     .context = shard,
+                                     .pause_ns = pause_ns,
+                                     .pause_after_failure_ns = pause_ns,
+                                     SW_CHORE_INITIALIZER}};
     sw_status status = start(shard, error);
     if (status == SW_OK)
         *opened = shard;
@@ -160,6 +197,7 @@ sw_status sw_shard_open(const sw_cluster_site *site, size_t number, sw_shard **o
 void sw_shard_close(sw_shard *shard, bool publishes)
 {
     sw_error error;
+    sw_chore_stop(&shard->sweeping);
     if (shard->disk && !publishes)
         sw_shard_files_abandon(shard->disk);
     sw_forwarder_stop(shard->forwarder);
@@ -205,6 +243,7 @@ static sw_status apply(sw_shard *shard, sw_parcel *parcel, sw_taken *taken, sw_e
     if (!parcel->recording)
         return sw_store_delete(shard->store, parcel->tenant, parcel->service, parcel->uploads.items,
                                parcel->uploads.count, error);
+    parcel->recording->repeatable = true; /* its sender cannot repeat it, but Kafka can */
     sw_upload_outcome outcome = sw_store_apply_and_wait(shard->store, parcel->recording);
     *error = outcome.error;
     if (outcome.status == SW_ERR_MEMORY || outcome.status == SW_ERR_BUSY || outcome.status == SW_ERR_IO)
@@ -227,33 +266,72 @@ static void note_loss(sw_shard *shard, int64_t offset, int64_t count, const char
            offset, cause);
 }
 
-static sw_status take_locked(sw_shard *shard, int64_t offset, sw_parcel *parcel, sw_status opened, sw_taken *taken,
-                             sw_error *error)
+static void skip_to(sw_shard *shard, int64_t offset)
+{
+    int64_t expected = shard->progress.next_offset;
+    if (offset <= expected)
+        return;
+    if (offset > shard->progress.rewound_offset)
+        note_loss(shard, expected, offset - expected,
+                  "Kafka dropped them before they were built; lengthen the topic's retention");
+    shard->progress.next_offset = offset;
+}
+
+void sw_shard_begins_at(sw_shard *shard, int64_t offset)
+{
+    pthread_mutex_lock(&shard->lock);
+    skip_to(shard, offset);
+    pthread_mutex_unlock(&shard->lock);
+}
+
+/* Passes over a message that comes again because its partition lost its end. Time tells those from the new ones that
+ * took the lost offsets; close to the break, where clocks may disagree, identities do. */
+static bool is_replayed(sw_shard *shard, sw_shard_message message)
+{
+    sw_shard_progress *progress = &shard->progress;
+    if (message.offset < progress->next_offset) {
+        sw_log(SW_LOG_WARN,
+               "shard %zu goes back from offset %" PRId64 " to %" PRId64 ": its partition has lost its end",
+               shard->number, progress->next_offset, message.offset);
+        progress->rewound_offset = SW_MAX(progress->rewound_offset, progress->next_offset);
+        progress->rewound_ns =
+            progress->last_written_ns - SW_MIN(CLOCKS_APART_MAX, shard->site->settings.store.retry_window_ns / 4);
+        progress->next_offset = message.offset;
+    }
+    skip_to(shard, message.offset);
+    bool replayed = message.offset < progress->rewound_offset && message.written_ns < progress->rewound_ns;
+    progress->next_offset += replayed;
+    return replayed;
+}
+
+static sw_status take_locked(sw_shard *shard, sw_shard_message message, sw_parcel *parcel, sw_status opened,
+                             sw_taken *taken, sw_error *error)
 {
     *taken = opened == SW_OK ? SW_TAKEN_STORED : SW_TAKEN_LOST;
     if (opened == SW_OK)
         SW_TRY(apply(shard, parcel, taken, error));
     else
-        note_loss(shard, offset, 1, error->detail);
-    int64_t expected = shard->progress.next_offset;
-    if (offset > expected)
-        note_loss(shard, expected, offset - expected,
-                  "Kafka dropped them before they were built; lengthen the topic's retention");
-    else if (offset < expected)
-        sw_log(SW_LOG_WARN, "shard %zu goes back from offset %" PRId64 " to %" PRId64 ", as its partition did",
-               shard->number, expected, offset);
-    shard->progress.next_offset = offset + 1;
+        note_loss(shard, message.offset, 1, error->detail);
+    shard->progress.next_offset = message.offset + 1;
+    shard->progress.last_written_ns =
+        SW_MAX(shard->progress.last_written_ns, SW_MIN(message.written_ns, sw_clock_now()));
     return SW_OK;
 }
 
-sw_status sw_shard_take(sw_shard *shard, int64_t offset, sw_slice message, sw_taken *taken, sw_error *error)
+sw_status sw_shard_take(sw_shard *shard, sw_shard_message message, sw_taken *taken, sw_error *error)
 {
+    pthread_mutex_lock(&shard->lock);
+    bool replayed = is_replayed(shard, message);
+    pthread_mutex_unlock(&shard->lock);
+    *taken = SW_TAKEN_DUPLICATE;
+    if (replayed)
+        return SW_OK;
     sw_parcel parcel;
     sw_identity spilled = {0};
-    sw_status status = open_parcel(shard, message, &parcel, &spilled, error);
+    sw_status status = open_parcel(shard, message.bytes, &parcel, &spilled, error);
     if (status == SW_OK || status == SW_ERR_CORRUPT) {
         pthread_mutex_lock(&shard->lock);
-        status = take_locked(shard, offset, &parcel, status, taken, error);
+        status = take_locked(shard, message, &parcel, status, taken, error);
         if (status == SW_OK && sw_identity_is_set(spilled))
             (void)SW_VEC_PUSH(&shard->spilled, spilled);
         pthread_mutex_unlock(&shard->lock);
@@ -276,29 +354,6 @@ void sw_shard_caught_up(sw_shard *shard, int64_t time_ns)
     shard->progress.complete_until_ns = SW_MAX(shard->progress.complete_until_ns, time_ns);
     advance_clock(shard, time_ns);
     pthread_mutex_unlock(&shard->lock);
-}
-
-static bool add_objects(const sw_manifest *manifest, sw_key_set *names)
-{
-    for (size_t i = 0; i < manifest->files.count; i++) {
-        if (sw_key_set_add(names, manifest->files.items[i].object) == SW_NO_KEY)
-            return false;
-    }
-    return true;
-}
-
-sw_status sw_shard_sweep(sw_shard *shard, sw_error *error)
-{
-    sw_shard_needs needs = {.shard = shard->number};
-    pthread_mutex_lock(&shard->lock);
-    needs.manifest_number = shard->published.number;
-    bool listed = add_objects(&shard->published, &needs.objects) && add_objects(&shard->pending, &needs.objects) &&
-                  sw_shard_files_objects(shard->disk, &needs.objects);
-    pthread_mutex_unlock(&shard->lock);
-    sw_status status =
-        listed ? sw_sweep_shard(shard->site->bucket, &needs, &shard->doomed, error) : SW_FAIL_MEMORY(error);
-    sw_key_set_free(&needs.objects);
-    return status == SW_OK && shard->number == 0 ? sw_sweep_shared(shard->site, error) : status;
 }
 
 sw_forwarder_stats sw_shard_forwarder_stats(sw_shard *shard)

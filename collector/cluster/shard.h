@@ -28,16 +28,22 @@ typedef enum {
     SW_TAKEN_OUTCOMES,
 } sw_taken;
 
+typedef struct {
+    int64_t offset;
+    int64_t written_ns; /* as Kafka has it */
+    sw_slice bytes;
+} sw_shard_message;
+
 /* Takes the topic's next message. On failure nothing has changed, and it is to be given again. */
-sw_status sw_shard_take(sw_shard *shard, int64_t offset, sw_slice message, sw_taken *taken, sw_error *error);
+sw_status sw_shard_take(sw_shard *shard, sw_shard_message message, sw_taken *taken, sw_error *error);
+
+/* Kafka no longer has the messages before this offset. */
+void sw_shard_begins_at(sw_shard *shard, int64_t offset);
 
 /* It has taken all that the topic held at this time. */
 void sw_shard_caught_up(sw_shard *shard, int64_t time_ns);
 
 /* Seals what it has taken, and publishes a manifest. After SW_ERR_CONFLICT it can only be closed. */
 sw_status sw_shard_publish(sw_shard *shard, sw_error *error);
-
-/* Removes from the bucket what has been of no use since the previous sweep. */
-sw_status sw_shard_sweep(sw_shard *shard, sw_error *error);
 
 sw_forwarder_stats sw_shard_forwarder_stats(sw_shard *shard);

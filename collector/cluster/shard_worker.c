@@ -25,7 +25,6 @@ struct sw_shard_worker {
 
     /* The thread's own. */
     int64_t publish_due_ns;
-    int64_t sweep_due_ns;
     int64_t complaint_due_ns;
     int64_t end_offset; /* the partition's, when it was asked at `end_asked_ns`; that is 0 once it has been reached */
     int64_t end_asked_ns;
@@ -81,6 +80,9 @@ static void ask_for_end(sw_shard_worker *self)
                                   &first, &self->end_offset, ASK_WAIT_MS) != RD_KAFKA_RESP_ERR_NO_ERROR)
         return;
     self->end_asked_ns = now_ns;
+    /* An idle partition brings no message whose offset would show the gap. */
+    if (first == self->end_offset)
+        sw_shard_begins_at(self->shard, first);
 }
 
 /* When a manifest is due, it asks where the partition ends and gives itself a little time to get there, so that the
@@ -97,24 +99,21 @@ static sw_status publish_if_due(sw_shard_worker *self, sw_error *error)
     }
     if (overdue_ns < (self->end_asked_ns ? sw_publish_interval_ns(settings) / 2 : 0))
         return SW_OK;
-    SW_TRY(publish(self, error));
-    if (sw_clock_monotonic() < self->sweep_due_ns)
-        return SW_OK;
-    sw_status status = sw_shard_sweep(self->shard, error);
-    self->sweep_due_ns = sw_clock_monotonic() + sw_sweep_interval_ns(settings);
-    return status;
+    return publish(self, error);
 }
 
 /* An upload that was acknowledged cannot be refused. Publishing frees this shard's heads, and the others follow soon;
  * if it still does not fit, it goes past the limit. */
 static sw_status take(sw_shard_worker *self, const rd_kafka_message_t *message, int failures, sw_error *error)
 {
+    int64_t written_ms = SW_MIN(SW_MAX(rd_kafka_message_timestamp(message, NULL), 0), SW_START_MAX / SW_MILLISECOND);
+    sw_shard_message given = {message->offset, written_ms * SW_MILLISECOND,
+                              sw_slice_of(message->payload, message->len)};
     sw_taken taken = SW_TAKEN_STORED;
     sw_memory_begin_request();
     sw_memory_use_reserve(failures >= MEMORY_TRIES_MAX / 2);
     sw_memory_allow_overdraft(failures >= MEMORY_TRIES_MAX);
-    sw_status status =
-        sw_shard_take(self->shard, message->offset, sw_slice_of(message->payload, message->len), &taken, error);
+    sw_status status = sw_shard_take(self->shard, given, &taken, error);
     sw_memory_allow_overdraft(false);
     if (status == SW_ERR_MEMORY)
         self->publish_due_ns = 0;
@@ -174,7 +173,7 @@ static sw_status own(sw_shard_worker *self, sw_error *error)
     sw_shard_progress progress = sw_shard_get_progress(shard);
     self->complete_until_ns = progress.complete_until_ns;
     self->publish_due_ns = sw_clock_monotonic();
-    self->sweep_due_ns = self->end_asked_ns = 0;
+    self->end_asked_ns = 0;
     self->asked_this_round = false;
     set_shard(self, shard);
     sw_log(SW_LOG_INFO, "building shard %zu", self->number);

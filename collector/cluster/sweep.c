@@ -13,6 +13,7 @@
 
 typedef struct {
     sw_bucket *bucket;
+    const atomic_bool *stopping;
     const sw_shard_needs *needs; /* or NULL, to remove at once what is older than `kept_since_ns` */
     int64_t kept_since_ns;
     const sw_key_set *doomed;
@@ -42,11 +43,11 @@ static sw_status sweep_folder(sweeper *self, const char *prefix, sw_error *error
 {
     sw_path after = {0};
     sw_status status = SW_OK;
-    for (size_t count = PAGE_OBJECTS; status == SW_OK && count == PAGE_OBJECTS;) {
+    for (size_t count = PAGE_OBJECTS; status == SW_OK && count == PAGE_OBJECTS && !*self->stopping;) {
         sw_listing page = {0};
         status = sw_bucket_list(self->bucket, prefix, after.text[0] ? after.text : NULL, PAGE_OBJECTS, &page, error);
         count = page.objects.count;
-        for (size_t i = 0; status == SW_OK && i < count; i++)
+        for (size_t i = 0; status == SW_OK && i < count && !*self->stopping; i++)
             status = consider(self, &page.objects.items[i], error);
         if (count)
             after = sw_path_make("%s", page.objects.items[count - 1].key);
@@ -57,7 +58,7 @@ static sw_status sweep_folder(sweeper *self, const char *prefix, sw_error *error
 
 sw_status sw_sweep_shard(sw_bucket *bucket, const sw_shard_needs *needs, sw_key_set *doomed, sw_error *error)
 {
-    sweeper self = {.bucket = bucket, .needs = needs, .doomed = doomed};
+    sweeper self = {.bucket = bucket, .stopping = needs->stopping, .needs = needs, .doomed = doomed};
     sw_status status = sweep_folder(&self, sw_manifest_key(needs->shard, 0).text, error);
     if (status == SW_OK)
         status = sweep_folder(&self, sw_path_make(SW_OBJECT_FOLDER "%zu/", needs->shard).text, error);
@@ -66,23 +67,27 @@ sw_status sw_sweep_shard(sw_bucket *bucket, const sw_shard_needs *needs, sw_key_
     return status;
 }
 
-static sw_status sweep_older(sw_bucket *bucket, const char *prefix, int64_t lifetime_ns, sw_error *error)
+static sw_path shelf_folder(sw_shelf shelf)
 {
-    return sweep_folder(&(sweeper){.bucket = bucket, .kept_since_ns = sw_clock_now() - lifetime_ns}, prefix, error);
+    return sw_path_make(SW_SHARED_BLOB_FOLDER "%s/", sw_shelf_names[shelf]);
 }
 
-static sw_status sweep_shelf(sw_bucket *bucket, sw_shelf shelf, int64_t lifetime_ns, sw_error *error)
+sw_status sw_sweep_shared(const sw_cluster_site *site, const atomic_bool *stopping, sw_error *error)
 {
-    return sweep_older(bucket, sw_path_make(SW_SHARED_BLOB_FOLDER "%s/", sw_shelf_names[shelf]).text, lifetime_ns,
-                       error);
-}
-
-sw_status sw_sweep_shared(const sw_cluster_site *site, sw_error *error)
-{
-    int64_t retention_ns = site->settings.store.retention_ns;
-    if (retention_ns)
-        SW_TRY(sweep_shelf(site->bucket, SW_SHELF_REPORTS, retention_ns, error));
-    SW_TRY(sweep_shelf(site->bucket, SW_SHELF_CLIENTS, SW_HOUR, error));
-    SW_TRY(sweep_older(site->bucket, SW_SPILL_FOLDER, SPILL_LIFETIME, error));
-    return sweep_older(site->bucket, SW_PLACEMENT_FOLDER, SW_PLACEMENT_LIFETIME, error);
+    sw_path reports = shelf_folder(SW_SHELF_REPORTS);
+    sw_path clients = shelf_folder(SW_SHELF_CLIENTS);
+    const struct {
+        const char *folder;
+        int64_t lifetime_ns; /* 0 for ever */
+    } kinds[] = {{reports.text, site->settings.store.retention_ns},
+                 {clients.text, SW_HOUR},
+                 {SW_SPILL_FOLDER, SPILL_LIFETIME},
+                 {SW_PLACEMENT_FOLDER, SW_PLACEMENT_LIFETIME}};
+    for (size_t i = 0; i < SW_COUNT(kinds); i++) {
+        sweeper self = {
+            .bucket = site->bucket, .stopping = stopping, .kept_since_ns = sw_clock_now() - kinds[i].lifetime_ns};
+        if (kinds[i].lifetime_ns)
+            SW_TRY(sweep_folder(&self, kinds[i].folder, error));
+    }
+    return SW_OK;
 }

@@ -1,12 +1,15 @@
 /* Removes from the bucket what nothing needs any more. */
 #pragma once
 
+#include <stdatomic.h>
+
 #include "cluster/settings.h"
 
 typedef struct {
     size_t shard;
-    uint64_t manifest_number; /* the last that the sweeper published */
-    sw_key_set objects;       /* that this manifest has, or that the sweeper's next ones may */
+    uint64_t manifest_number;    /* the last that the sweeper published */
+    sw_key_set objects;          /* that this manifest has, or that the sweeper's next ones may */
+    const atomic_bool *stopping; /* ends a sweep early */
 } sw_shard_needs;
 
 /* Removes the shard's keys that are of no use now and were in `doomed`, which then holds the others that are of none.
@@ -16,4 +19,4 @@ typedef struct {
 sw_status sw_sweep_shard(sw_bucket *bucket, const sw_shard_needs *needs, sw_key_set *doomed, sw_error *error);
 
 /* Removes by their age the objects that belong to no shard. */
-sw_status sw_sweep_shared(const sw_cluster_site *site, sw_error *error);
+sw_status sw_sweep_shared(const sw_cluster_site *site, const atomic_bool *stopping, sw_error *error);

@@ -48,16 +48,17 @@ sw_status sw_request_read_headers(sw_request *request, struct MHD_Connection *co
     return headers.items ? SW_OK : SW_FAIL_MEMORY(error);
 }
 
-static sw_status decode(sw_slice *text, bool must_be_utf8, sw_arena *arena, sw_error *error)
+/* An error names the `place` and never quotes the text, which may be a token. */
+static sw_status decode(sw_slice *text, sw_slice place, bool must_be_utf8, sw_arena *arena, sw_error *error)
 {
     char *copy = (char *)sw_arena_copy(arena, *text).data;
     if (!copy)
         return SW_FAIL_MEMORY(error);
     sw_slice decoded = sw_slice_of(copy, MHD_http_unescape(copy));
     if (strlen(copy) != decoded.size)
-        return SW_FAIL(error, SW_ERR_MALFORMED, "\"%.*s\" in the URL holds a NUL", SW_QUOTE(*text));
+        return SW_FAIL(error, SW_ERR_MALFORMED, "in the URL, %.*s holds a NUL", SW_QUOTE(place));
     if (must_be_utf8 && !sw_utf8_is_clean(decoded))
-        return SW_FAIL(error, SW_ERR_MALFORMED, "\"%.*s\" in the URL is not UTF-8", SW_QUOTE(*text));
+        return SW_FAIL(error, SW_ERR_MALFORMED, "in the URL, %.*s is not UTF-8", SW_QUOTE(place));
     *text = decoded;
     return SW_OK;
 }
@@ -66,13 +67,13 @@ sw_status sw_request_read_url(sw_request *request, struct MHD_Connection *connec
                               bool must_be_utf8, sw_arena *arena, sw_error *error)
 {
     request->path_part = path_part;
-    SW_TRY(decode(&request->path_part, must_be_utf8, arena, error));
+    SW_TRY(decode(&request->path_part, sw_text("the path"), must_be_utf8, arena, error));
     pair_list parameters = list_pairs(connection, MHD_GET_ARGUMENT_KIND, arena);
     if (!parameters.items)
         return SW_FAIL_MEMORY(error);
     for (size_t i = 0; i < parameters.count; i++) {
-        SW_TRY(decode(&parameters.items[i].name, must_be_utf8, arena, error));
-        SW_TRY(decode(&parameters.items[i].value, must_be_utf8, arena, error));
+        SW_TRY(decode(&parameters.items[i].name, sw_text("a parameter's name"), must_be_utf8, arena, error));
+        SW_TRY(decode(&parameters.items[i].value, parameters.items[i].name, must_be_utf8, arena, error));
     }
     request->parameters = parameters.items;
     request->parameter_count = parameters.count;

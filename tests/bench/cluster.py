@@ -91,7 +91,8 @@ def measure_uploads(benchmark: Benchmark, nodes: dict[str, Collector], topic_fol
     report.add("cluster_cpu", sum(cpu_ns.values()) / single_ns,
                f"{milliseconds(sum(cpu_ns.values()))} / {milliseconds(single_ns)}")
     topic_bytes = sum(path.stat().st_size for path in topic_folder.glob("stackwell.uploads-*/*.log"))
-    report.add("cluster_kafka_bytes", topic_bytes / load.uploads / 1000, f"{load.body_bytes // load.uploads:,} bytes as sent")
+    report.add("cluster_kafka_bytes", topic_bytes / load.uploads / 1000,
+               f"{load.body_bytes // load.uploads:,} bytes as sent")
     report.add("cluster_upload_requests", 1000 * requests.total() / load.uploads,
                f"{', '.join(f'{count} {name}' for name, count in sorted(requests.items()))} in {seconds:.0f} s")
 

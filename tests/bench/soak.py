@@ -1,6 +1,6 @@
 #!/usr/bin/python3
 """Overloads one collector in every way at once. It fails if the collector passes --max-memory, loses or doubles an
-acknowledged upload, gives a wrong status, or is slower to refuse than to accept. docs/operations.md gives the method."""
+acknowledged upload, gives a wrong status, or is slower to refuse than to accept. docs/operations.md has more."""
 
 import argparse
 import asyncio
@@ -35,8 +35,8 @@ def make_bodies() -> list[bytes]:
     choices = random.Random(1)
     names = [f"package{number % 40}.Type{number % 300}.method{number}" for number in range(5000)]
     paths = [";".join(choices.sample(names[:400], 8)) for _ in range(600)]
-    return [gzip.compress("".join(f"{choices.choice(paths)};{choices.choice(names)} 1\n" for _ in range(STACKS)).encode())
-            for _ in range(48)]
+    texts = ("".join(f"{choices.choice(paths)};{choices.choice(names)} 1\n" for _ in range(STACKS)) for _ in range(48))
+    return [gzip.compress(text.encode()) for text in texts]
 
 
 class Connection:
@@ -153,8 +153,10 @@ class Soak:
     async def overload(self, per_second: float, connections: int, seconds: float) -> None:
         bomb = gzip.compress(bytes(2**24), 9) * 64
         upload = "POST /v1/ingest?service=s0 HTTP/1.1"
-        stalled = [f"{upload}\r\nContent-Length: 9000000\r\n\r\n".encode() + bytes(100_000), f"{upload}\r\nX: ".encode()]
-        query = "GET /v1/flame?type=samples&from=0&max_nodes=100000&selector=%7Binstance%3D~%22.*%5B0-8%5D%22%7D HTTP/1.1"
+        stalled = [f"{upload}\r\nContent-Length: 9000000\r\n\r\n".encode() + bytes(100_000),
+                   f"{upload}\r\nX: ".encode()]
+        most_instances = "%7Binstance%3D~%22.*%5B0-8%5D%22%7D"
+        query = f"GET /v1/flame?type=samples&from=0&max_nodes=100000&selector={most_instances} HTTP/1.1"
         self.ends = time.monotonic() + seconds
         await asyncio.gather(self.watch(), self.repeat("bombs", upload, bomb, 413, 2),
                              *(self.repeat("queries", query, b"", 200, 0.5) for _ in range(QUERIERS)),

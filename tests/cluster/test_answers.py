@@ -23,8 +23,9 @@ TIMELINE_ROUTES = ["types", "labels", "frames", "spans", "pauses", "contention",
 CORPUS_FILES = [
     "chrome-trace/chrome116.json.gz", "contention/metric-2026-08.pb", "field/game-saved-v3.json.gz",
     "folded/perf-cpp.folded", "gecko/firefox153-live-paused.json.gz", "gecko/samply-ls.processed41.json",
-    "jfr/jdk17-profile.jfr", "kui/synth-60hz-saved.kuitrace", "otlp/ebpf-profiler-v1.10.pb", "pprof/go-cpu-labels.pb.gz",
-    "v8/node20-report.cpuprofile", "webkit/safari13-simple-recording.json", "webkit/cpuprofile-calls.json"]
+    "jfr/jdk17-profile.jfr", "kui/synth-60hz-saved.kuitrace", "otlp/ebpf-profiler-v1.10.pb",
+    "pprof/go-cpu-labels.pb.gz", "v8/node20-report.cpuprofile", "webkit/safari13-simple-recording.json",
+    "webkit/cpuprofile-calls.json"]
 
 
 @pytest.fixture(scope="module")

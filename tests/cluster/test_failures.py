@@ -83,7 +83,8 @@ class Load:
     def check(self):
         self.cluster.settle()
         for querier in self.cluster.running("querier"):
-            tops = {key: querier.query("/v1/top", type=key[1], selector=f'{{service_name="{key[0]}"}}') for key in self.sent}
+            tops = {key: querier.query("/v1/top", type=key[1], selector=f'{{service_name="{key[0]}"}}')
+                    for key in self.sent}
             assert {key: top["total"] for key, top in tops.items()} == self.sent
             assert all(top["coverage"]["complete"] for top in tops.values())
         self.cluster.wait_for_balance()
@@ -161,7 +162,8 @@ def test_the_broker_restarts(cluster, load):
 
 def test_the_bucket_is_unreachable_for_a_while(cluster, load):
     def complete_until_ns():
-        return cluster.queriers[0].query("/v1/pauses", selector='{service_name="none"}')["coverage"]["complete_until_ns"]
+        reply = cluster.queriers[0].query("/v1/pauses", selector='{service_name="none"}')
+        return reply["coverage"]["complete_until_ns"]
 
     with load.running():
         cluster.s3.kill()

@@ -67,8 +67,8 @@ def test_a_wrong_setting_is_named_at_the_start(new_cluster, tmp_path):
     cluster = new_cluster().start("gateway")
 
     def complaint(*flags, **changed):
-        result = run_command("serve", "--role", "gateway", "--listen", "127.0.0.1:0", "--data", tmp_path, *cluster.flags,
-                             *flags, env={**cluster.s3.credentials, **changed}, check=False)
+        result = run_command("serve", "--role", "gateway", "--listen", "127.0.0.1:0", "--data", tmp_path,
+                             *cluster.flags, *flags, env={**cluster.s3.credentials, **changed}, check=False)
         assert result.returncode and cluster.s3.credentials["STACKWELL_S3_SECRET_KEY"] not in result.stderr
         return result.stderr
 

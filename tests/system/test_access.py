@@ -11,7 +11,7 @@ import subprocess
 
 import pytest
 
-from crash_reports import FORM, envelope, event, form, settle
+from crash_reports import FORM, envelope, event, form, settle, submit
 from harness import BINARY, run_command, wait_for
 from native_builder import Batch
 from test_minidump_uploads import SYMBOLS, dump
@@ -19,7 +19,8 @@ from test_steering import hear, order
 
 SECRET = "zq9secret"
 PUBLIC = {"GET /", "GET /assets/{}", "GET /healthz", "GET /readyz"}
-ADMIN = {"POST /v1/orders", "POST /v1/symbols", "DELETE /v1/symbols/{}", "DELETE /v1/recordings", "DELETE /v1/recordings/{}"}
+ADMIN = {"POST /v1/orders", "POST /v1/symbols", "DELETE /v1/symbols/{}", "DELETE /v1/recordings",
+         "DELETE /v1/recordings/{}"}
 UPLOAD_ENDINGS = ("/ingest", "/Push", "/profiles", "/Export", "/submit", "/minidump", "/envelope", "/store")
 CPU_TYPE = "process_cpu:cpu:nanoseconds:cpu:nanoseconds"
 
@@ -57,7 +58,8 @@ def guarded(start_module_collector, tmp_path_factory):
     collector.tokens, collector.token = tokens, tokens["a", "upload,read,admin"]
 
     batch = Batch(SECRET, instance=SECRET, labels={SECRET: SECRET})
-    batch.add_samples([([batch.code_frame("main", SECRET, 1), SECRET], 5, 0)]).add_samples([(SECRET, 5)], "cpu", "nanoseconds")
+    batch.add_samples([([batch.code_frame("main", SECRET, 1), SECRET], 5, 0)])
+    batch.add_samples([(SECRET, 5)], "cpu", "nanoseconds")
     name = batch.string(SECRET)
     batch.message.spans.add(time_ns=0, wall_ns=5, name=name)
     batch.message.pauses.add(time_ns=0, duration_ns=5, name=name)
@@ -66,12 +68,13 @@ def guarded(start_module_collector, tmp_path_factory):
     for kind in range(3):
         batch.message.points.add(time_ns=0, kind=kind, name=name, amount=1, level=1)
     recording = collector.ingest(batch, None)["id"]
-    crash = collector.request("POST", "/submit", form(dump(), {"log": SECRET.encode()}, prod=SECRET), FORM).body.decode()
+    crash = submit(collector, dump(), {"log": SECRET.encode()}, prod=SECRET)
     collector.request("POST", "/v1/symbols", SYMBOLS.replace("app", SECRET).encode()).ok()
     hear(collector, SECRET)
     order(collector, selector=f'{{service_name="{SECRET}"}}', for_="1h")
     settle(collector)
-    collector.ids = [recording, crash, collector.query("/v1/crashes")["groups"][0]["id"], 40 * "1", "service_name"]
+    group = collector.query("/v1/crashes")["groups"][0]["id"]
+    collector.ids = [recording, crash, group, 40 * "1", "service_name"]
     collector.token = None
     return collector
 
@@ -89,8 +92,9 @@ def call(collector, route, headers, part="x"):
         connection.request(method, path, headers=headers)
         with connection.getresponse() as response:
             return response.status, b""
-    for parameters in [{"type": "samples", "function": "main", "from": 0}, {"type": "samples", "from": 0, "base_from": 0},
-                       {"type": "samples", "from": 0}, {"from": 0, "selector": '{service_name=~".+"}'}, {}]:
+    samples = {"type": "samples", "from": 0}
+    for parameters in [{**samples, "function": "main"}, {**samples, "base_from": 0}, samples,
+                       {"from": 0, "selector": '{service_name=~".+"}'}, {}]:
         reply = collector.request(method, path.replace("{}", part), body, headers, **parameters)
         if reply.status != 400:
             break
@@ -137,6 +141,7 @@ def test_every_way_to_send_a_token_and_none_reaches_the_log(guarded):
     assert guarded.request("POST", "/api/1/envelope/", envelope(event()), sentry).status == 200
     assert guarded.request("POST", "/api/1/envelope/", envelope(event()), sentry_key=token).status == 200
     assert guarded.request("POST", "/submit", b"broken", FORM, key=token).status == 400
+    assert guarded.request("POST", "/submit", form(dump()), FORM, key=token + "\0").status == 400
     crash = guarded.request("POST", "/submit", form(dump()), FORM, key=token).body.decode()
     settle(guarded)
     reply = guarded.get(f"/v1/crashes/{crash}", headers=bearer(guarded.tokens["b", "read"]))
@@ -157,7 +162,8 @@ def test_sighup_adds_and_revokes_and_a_bad_file_changes_nothing(start_collector,
     first = make_token(path, "shop", "read")
     assert first not in path.read_text() and path.stat().st_mode & 0o077 == 0
     collector = start_collector("--tokens", path)
-    assert collector.get("/v1/session", headers=bearer(first)).ok() == {"tokens": True, "tenant": "shop", "scopes": ["read"]}
+    assert collector.get("/v1/session", headers=bearer(first)).ok() == \
+        {"tokens": True, "tenant": "shop", "scopes": ["read"]}
 
     line = f"sha256:{hashlib.sha256(b'second').hexdigest().upper()}\tshop  read, admin # by hand"
     path.write_bytes(f"\ufeff# as Notepad saves it\r\n\r\n  {line}".encode())
@@ -174,7 +180,8 @@ def test_listening_beyond_loopback_needs_tokens_or_a_decision(tmp_path):
     """In a network namespace of its own, where no other machine could reach it."""
     if subprocess.run(["unshare", "--map-root-user", "--net", "true"], capture_output=True).returncode:
         pytest.skip("this system gives no network namespaces")
-    command = ["unshare", "--map-root-user", "--net", BINARY, "serve", "--listen", "0.0.0.0:0", "--data", tmp_path / "data"]
+    command = ["unshare", "--map-root-user", "--net", BINARY, "serve", "--listen", "0.0.0.0:0",
+               "--data", tmp_path / "data"]
     refused = subprocess.run(command, capture_output=True, text=True, timeout=60)
     assert refused.returncode == 1 and "--allow-anonymous" in refused.stderr and not (tmp_path / "data").exists()
     with subprocess.Popen([*command, "--allow-anonymous"], stderr=subprocess.PIPE, text=True) as process:
@@ -220,15 +227,16 @@ def test_who_is_let_in_without_tokens(start_collector):
 def test_tls_from_version_1_2(start_collector, tmp_path):
     certificate, key = tmp_path / "certificate.pem", tmp_path / "key.pem"
     subprocess.run(["openssl", "req", "-x509", "-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:prime256v1", "-nodes",
-                    "-subj", "/CN=localhost", "-addext", "subjectAltName=IP:127.0.0.1", "-keyout", key, "-out", certificate],
-                   check=True, capture_output=True)
+                    "-subj", "/CN=localhost", "-addext", "subjectAltName=IP:127.0.0.1", "-keyout", key,
+                    "-out", certificate], check=True, capture_output=True)
     collector = start_collector("--tls-cert", certificate, "--tls-key", key)
 
     def shake(version):
         context = ssl.create_default_context(cafile=certificate)
         context.set_ciphers("ALL:@SECLEVEL=0")
         context.minimum_version = context.maximum_version = version
-        with context.wrap_socket(socket.create_connection(("127.0.0.1", collector.port)), server_hostname="127.0.0.1") as tls:
+        plain = socket.create_connection(("127.0.0.1", collector.port))
+        with context.wrap_socket(plain, server_hostname="127.0.0.1") as tls:
             return tls.version()
 
     assert [shake(ssl.TLSVersion.TLSv1_2), shake(ssl.TLSVersion.TLSv1_3)] == ["TLSv1.2", "TLSv1.3"]

@@ -93,7 +93,8 @@ def test_a_query_stops_when_its_client_leaves_and_starves_no_other_tenant(start_
         collector.ingest(batch, None, headers=noisy)
 
     slow = "/v1/top?type=samples&selector=%7Bid%3D~%22(a%7Caa)%2B%5Bb-z%5D%7B9%7D%22%7D"
-    askers = [begin(collector, f"GET {slow} HTTP/1.1\r\nAuthorization: {noisy['Authorization']}\r\n\r\n") for _ in range(80)]
+    askers = [begin(collector, f"GET {slow} HTTP/1.1\r\nAuthorization: {noisy['Authorization']}\r\n\r\n")
+              for _ in range(80)]
     wait_for(lambda: collector.metrics()["stackwell_queries_queued"] > 0, "the queries to wait")
     assert collector.total() == 0
     assert collector.metrics()["stackwell_queries_queued"] > 0

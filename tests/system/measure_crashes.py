@@ -1,4 +1,4 @@
-"""Measures crash intake and the group query: `/usr/bin/python3 tests/bench/crashes.py [CRASHES [MINIDUMPS]]`."""
+"""Measures crash intake and grouping: `/usr/bin/python3 tests/system/measure_crashes.py [CRASHES [MINIDUMPS]]`."""
 
 import os
 import random
@@ -11,7 +11,6 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[2]
 os.environ.setdefault("STACKWELL_BINARY", str(ROOT / "build/bin/stackwell"))
-sys.path.append(str(ROOT / "tests/system"))
 
 from crash_reports import NOW, settle, submit  # noqa: E402
 from harness import Collector  # noqa: E402
