@@ -2234,7 +2234,9 @@ components:
         counter: {type: [string, "null"]}
         confidence: {type: number}
         regression: {type: [number, "null"], description: "The blamed growth, as a part of the base's total"}
-        resolution: {type: [number, "null"], description: "The widest margin of any function, likewise"}
+        resolution:
+          type: [number, "null"]
+          description: "The widest margin of anything not blamed, the total included, likewise"
         overall: {$ref: "#/components/schemas/Change"}
         function_count: {type: integer, description: Before the limit}
         functions: {type: array, items: {$ref: "#/components/schemas/FunctionChange"}, description: Worst first}
