@@ -109,6 +109,9 @@ static bool fill_with_placeholders(sw_symbols *symbols, sw_symbol_kind kind, siz
 }
 
 /* A journal's record may repeat symbols that its head has, if the write that first carried them failed after all. */
+/* Of one kind, in one gap. Each costs a placeholder, so a record that claims more counts as damaged too. */
+#define LOST_SYMBOLS_MAX ((size_t)1 << 22)
+
 sw_status sw_symbol_list_read(sw_cursor *in, sw_interner *interner, sw_id lost_mark, sw_error *error)
 {
     sw_symbols *symbols = &interner->symbols;
@@ -116,7 +119,7 @@ sw_status sw_symbol_list_read(sw_cursor *in, sw_interner *interner, sw_id lost_m
     for (sw_symbol_kind kind = 0; kind < SW_SYMBOL_KINDS; kind++)
         before[kind] = sw_symbols_count(symbols, kind);
     for (sw_symbol_kind kind = 0; kind < SW_SYMBOL_KINDS; kind++) {
-        size_t id = sw_cursor_below(in, lost_mark ? INT32_MAX : before[kind] + 1);
+        size_t id = sw_cursor_below(in, before[kind] + (lost_mark ? LOST_SYMBOLS_MAX : 0) + 1);
         bool fits = fill_with_placeholders(symbols, kind, id, lost_mark);
         for (size_t end = id + sw_cursor_count(in); fits && id < end; id++)
             fits = read_symbol(in, interner, kind, id, id >= before[kind]);
