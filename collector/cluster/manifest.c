@@ -5,6 +5,7 @@
 
 #include "cluster/wrapping.h"
 #include "store/header_codec.h"
+#include "store/stored_text.h"
 
 #define MAGIC "SWMANIFS"
 #define VERSION 1
@@ -56,11 +57,16 @@ typedef struct {
     bool out_of_memory;
 } reader;
 
+static sw_slice keep(reader *in, sw_slice bytes)
+{
+    sw_slice copy = sw_arena_copy(in->arena, bytes);
+    in->out_of_memory |= !copy.data;
+    return copy.data ? copy : sw_text("");
+}
+
 static sw_slice read_text(reader *in)
 {
-    sw_slice text = sw_arena_copy(in->arena, sw_cursor_sized(&in->at));
-    in->out_of_memory |= !text.data;
-    return text.data ? text : sw_text("");
+    return keep(in, sw_read_text(&in->at));
 }
 
 static void *read_array(reader *in, size_t *count, size_t item_size)
@@ -85,7 +91,7 @@ static void read_lists(reader *in, sw_manifest *manifest)
     for (size_t left = sw_cursor_count(&in->at); left > 0 && !in->out_of_memory; left--) {
         sw_manifest_file file = {.path = read_text(in)};
         file.object = read_text(in);
-        file.content = read_text(in);
+        file.content = keep(in, sw_cursor_sized(&in->at));
         if (file.object.size && !sw_object_name_parse((const char *)file.object.data, &(uint64_t){0}, &(uint64_t){0}))
             sw_cursor_fail(&in->at);
         in->out_of_memory |= !SW_VEC_PUSH(&manifest->files, file);
@@ -97,9 +103,23 @@ static void read_lists(reader *in, sw_manifest *manifest)
         share.damaged = read_texts(in, &share.damaged_count);
         sw_number_range *deleted = read_array(in, &share.deleted_count, sizeof *deleted);
         sw_fields_read(&in->at, deleted, share.deleted_count * SW_FIELDS(sw_number_range));
+        for (size_t i = 0; i < share.deleted_count; i++) {
+            if (deleted[i].first < 0 || deleted[i].last < deleted[i].first || deleted[i].last == INT64_MAX)
+                sw_cursor_fail(&in->at);
+        }
         share.deleted = deleted;
         in->out_of_memory |= !SW_VEC_PUSH(&manifest->shares, share);
     }
+}
+
+static bool is_sane(const sw_shard_progress *progress)
+{
+    const int64_t numbers[] = {progress->next_offset, progress->complete_until_ns, progress->clock_ns,
+                               progress->lost_messages, progress->last_loss_ns};
+    bool sane = true;
+    for (size_t i = 0; i < SW_COUNT(numbers); i++)
+        sane &= numbers[i] >= 0 && numbers[i] <= SW_START_MAX;
+    return sane;
 }
 
 sw_status sw_manifest_read(sw_slice bytes, sw_manifest *manifest, sw_error *error)
@@ -114,7 +134,7 @@ sw_status sw_manifest_read(sw_slice bytes, sw_manifest *manifest, sw_error *erro
         read_lists(&in, manifest);
         if (in.out_of_memory)
             status = SW_FAIL_MEMORY(error);
-        else if (in.at.failed)
+        else if (in.at.failed || !is_sane(&manifest->progress))
             status = SW_FAIL(error, SW_ERR_CORRUPT, "it does not decode");
     }
     sw_buffer_free(&content);

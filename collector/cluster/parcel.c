@@ -5,6 +5,7 @@
 #include "model/cumulative.h"
 #include "model/validate.h"
 #include "store/header_codec.h"
+#include "store/stored_text.h"
 #include "store/symbol_list.h"
 
 #define MAGIC "SWPARCEL"
@@ -139,20 +140,25 @@ static sw_status read_tables(sw_cursor *in, uint32_t tables, sw_recording *recor
 
 static bool is_sane(const heading *head)
 {
+    const sw_losses *losses = &head->losses;
+    if (head->period < 0 || losses->dropped_samples < 0 || losses->dropped_spans < 0 || losses->dropped_other < 0 ||
+        losses->paused_ns < 0 || losses->overhead_ns < 0)
+        return false;
     return (uint64_t)head->tables < SW_BIT(SW_TABLES) && (uint64_t)head->step < STEPS &&
            (uint64_t)head->start_ns <= SW_START_MAX && (uint64_t)head->arrival_ns <= SW_START_MAX &&
-           (uint64_t)head->duration_ns <= 2 * SW_OFFSET_MAX;
+           (uint64_t)head->duration_ns <= SW_OFFSET_MAX;
 }
 
 static sw_status read_recording(sw_cursor *in, sw_recording *recording, sw_error *error)
 {
-    recording->tenant = sw_cursor_sized(in);
-    recording->series = sw_cursor_sized(in);
+    recording->tenant = sw_read_text(in);
+    recording->series = sw_read_checked(in, sw_series_is_clean);
     recording->service = sw_labels_find(recording->series, sw_text(SW_SERVICE_LABEL));
-    sw_slice layout = sw_cursor_sized(in);
+    sw_slice layout = sw_read_checked(in, sw_layout_is_clean);
     heading head;
     sw_fields_read(in, &head, SW_FIELDS(heading));
-    if (in->failed || !is_sane(&head) || recording->service.size == 0 || !sw_layout_unpack(layout, &recording->layout))
+    if (in->failed || !is_sane(&head) || recording->tenant.size == 0 || recording->service.size == 0 ||
+        !sw_layout_unpack(layout, &recording->layout))
         return refuse(error);
     recording->identity = head.identity;
     recording->capture = head.capture;
@@ -170,6 +176,9 @@ static sw_status read_recording(sw_cursor *in, sw_recording *recording, sw_error
     sw_interner_drop_indexes(&recording->interner);
     if ((uint64_t)head.attributes >= recording->interner.symbols.attributes.count)
         return refuse(error);
+    sw_status depth = sw_symbols_check_depth(&recording->interner.symbols, error);
+    if (depth != SW_OK)
+        return depth == SW_ERR_MEMORY ? depth : SW_ERR_CORRUPT;
     SW_TRY(read_tables(in, (uint32_t)head.tables, recording, error));
     if (head.step == STEP_FIELD_PAGE)
         SW_TRY(sw_field_step_read(in, recording, error));
@@ -178,8 +187,8 @@ static sw_status read_recording(sw_cursor *in, sw_recording *recording, sw_error
 
 static sw_status read_deletion(sw_cursor *in, sw_parcel *parcel, sw_error *error)
 {
-    parcel->tenant = sw_cursor_sized(in);
-    parcel->service = sw_cursor_sized(in);
+    parcel->tenant = sw_read_text(in);
+    parcel->service = sw_read_text(in);
     while (sw_cursor_left(in)) {
         sw_upload upload = {.number = sw_cursor_signed(in)};
         sw_fields_read(in, &upload.identity, SW_FIELDS(sw_identity));

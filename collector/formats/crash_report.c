@@ -5,6 +5,7 @@
 
 #include "formats/content_encoding.h"
 #include "formats/inflate.h"
+#include "model/limits.h"
 
 #define VERSION 1
 #define EVENT_ID_DIGITS 32
@@ -174,6 +175,8 @@ sw_status sw_crash_report_unpack(sw_slice packed, sw_crash_report *report, sw_er
     if (sw_cursor_varint(&in) != VERSION)
         return SW_FAIL(error, SW_ERR_CORRUPT, "the stored report has a version that this release does not read");
     report->arrival_ns = sw_cursor_signed(&in);
+    if (report->arrival_ns < 0 || report->arrival_ns > SW_START_MAX)
+        sw_cursor_fail(&in);
     report->time_ns = sw_cursor_signed(&in);
     report->service = sw_cursor_sized(&in);
     report->event_id = sw_cursor_sized(&in);

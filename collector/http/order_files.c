@@ -23,7 +23,7 @@ static sw_status load_one(sw_blobs *blobs, sw_blob_key key, sw_order_list *order
     if (status == SW_OK)
         status = sw_orders_add(orders, order, selector, error);
     sw_buffer_free(&bytes);
-    if (status != SW_ERR_CORRUPT && status != SW_ERR_LIMIT)
+    if (status != SW_ERR_CORRUPT && status != SW_ERR_MALFORMED && status != SW_ERR_LIMIT)
         return status == SW_ERR_NOT_FOUND ? SW_OK : status;
     sw_log(SW_LOG_ERROR, "an order to clients is left out: %s", error->detail);
     return SW_OK;

@@ -4,6 +4,8 @@
 #include <stdio.h>
 
 #include "model/labels.h"
+#include "model/limits.h"
+#include "store/stored_text.h"
 
 #define FORMAT_VERSION 1
 
@@ -132,8 +134,10 @@ sw_status sw_order_read(sw_slice bytes, sw_order *order, sw_slice *selector, sw_
     order->rate = sw_cursor_signed(&in);
     order->created_ns = sw_cursor_signed(&in);
     order->expires_ns = sw_cursor_signed(&in);
-    *selector = sw_cursor_sized(&in);
-    return in.failed ? SW_FAIL(error, SW_ERR_CORRUPT, "a stored order does not decode") : SW_OK;
+    *selector = sw_read_text(&in);
+    bool is_sane =
+        order->rate >= 0 && order->created_ns >= 0 && order->created_ns <= SW_START_MAX && order->expires_ns >= 0;
+    return in.failed || !is_sane ? SW_FAIL(error, SW_ERR_CORRUPT, "a stored order does not decode") : SW_OK;
 }
 
 void sw_orders_free(sw_order_list *orders)

@@ -9,8 +9,8 @@ $(OUT)/obj/tests/fuzz/%.o: tests/fuzz/%.c | $(SCHEMA_HEADERS)
 
 $(OUT)/fuzz: $(FUZZ_OBJECTS) $(OUT)/obj/tests/support.a $(COLLECTOR_ARCHIVE)
 	@echo "  LD  $@"
-	@$(CC) $(CFLAGS) -fsanitize=fuzzer -Wl,--wrap=sw_checksum,--wrap=ZSTD_compressCCtx $(LDFLAGS) $^ \
-		$(COLLECTOR_LIBS) -lcmocka -ljansson -o $@
+	@$(CC) $(CFLAGS) -fsanitize=fuzzer -Wl,--wrap=sw_checksum,--wrap=ZSTD_compressCCtx \
+		-Wl,--wrap=sw_request_crash_walks $(LDFLAGS) $^ $(COLLECTOR_LIBS) -lcmocka -ljansson -o $@
 
 build/lint/tests/fuzz/%.tidy: TIDY_FLAGS = $(COLLECTOR_FLAGS) -Itests/unit
 

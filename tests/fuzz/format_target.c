@@ -1,12 +1,10 @@
 #include "targets.h"
 
-#include "base/clock.h"
+#include "cluster/parcel.h"
 #include "formats/decode.h"
 #include "simulated_disk.h"
 #include "store/verify.h"
 
-#define ARRIVAL (INT64_C(1790000000) * SW_SECOND)
-#define INFLATED_BYTES_MAX ((size_t)1 << 20)
 /* Storing takes far longer than reading, so only this share of what is read goes on. */
 #define STORED_ONE_IN 16
 
@@ -17,8 +15,24 @@ static void refuse_problem(void *context, const char *path, const char *problem)
     abort();
 }
 
-static void store_and_verify(sw_recording *recording)
+/* A builder must take whatever a gateway has acknowledged. */
+static void send_as_parcel(const sw_recording *recording)
 {
+    sw_buffer bytes = {0};
+    sw_parcel parcel = {0};
+    sw_error error;
+    sw_parcel_write_recording(recording, &bytes);
+    if (!bytes.failed && sw_parcel_read(sw_buffer_slice(&bytes), &parcel, &error) == SW_ERR_CORRUPT)
+        refuse_problem(NULL, "its parcel", error.detail);
+    sw_parcel_free(&parcel);
+    sw_buffer_free(&bytes);
+}
+
+void fuzz_sometimes_store(sw_slice input, sw_recording *recording)
+{
+    if (sw_identity_add((sw_identity){0}, input).low % STORED_ONE_IN != 0 || recording->holds_nothing)
+        return;
+    send_as_parcel(recording);
     simulated_disk *disk = disk_create();
     sw_store *store = fuzz_open_store(disk_files(disk));
     FUZZ_REQUIRE(store);
@@ -33,20 +47,16 @@ static void store_and_verify(sw_recording *recording)
 
 void fuzz_format(const char *format, sw_slice input)
 {
-    sw_upload_options options = sw_upload_options_default(sw_text(SW_DEFAULT_TENANT), ARRIVAL);
+    sw_upload_options options = sw_upload_options_default(sw_text(SW_DEFAULT_TENANT), FUZZ_ARRIVAL_NS);
     options.service = sw_text("fuzz");
     options.format = sw_text(format);
     options.sources = true;
-    /* Of exactly the input's size, so that a read past its end is seen. */
-    sw_buffer body = {.data = sw_resize(NULL, input.size, 1), .size = input.size, .capacity = input.size};
-    FUZZ_REQUIRE(body.data);
-    memcpy(body.data, input.data, input.size);
-
+    sw_buffer body = fuzz_copy(input);
     sw_decoded decoded;
     sw_error error = {0};
-    if (sw_decode_upload(&body, &options, INFLATED_BYTES_MAX, &decoded, &error) != SW_OK)
+    if (sw_decode_upload(&body, &options, FUZZ_INFLATED_BYTES_MAX, &decoded, &error) != SW_OK)
         FUZZ_REQUIRE(error.detail[0]);
-    else if (sw_identity_add((sw_identity){0}, input).low % STORED_ONE_IN == 0)
-        store_and_verify(decoded.recording);
+    else
+        fuzz_sometimes_store(input, decoded.recording);
     sw_decoded_free(&decoded);
 }

@@ -1,8 +1,8 @@
 #include "targets.h"
 
-#include "base/clock.h"
 #include "base/utf8.h"
 #include "http/route_table.h"
+#include "query/crash_walks.h"
 
 typedef struct {
     const char *path;
@@ -22,6 +22,7 @@ static const question questions[] = {
     {"/v1/counters", {0}},
     {"/v1/gauges", {0}},
     {"/v1/recordings", {0}},
+    {"/v1/crashes", {0}},
 };
 
 sw_store *fuzz_open_store(const sw_files *files)
@@ -31,6 +32,34 @@ sw_store *fuzz_open_store(const sw_files *files)
     options.background = false;
     sw_store *store = NULL;
     return sw_store_open(&options, &store, &(sw_error){0}) == SW_OK ? store : NULL;
+}
+
+/* Crash queries get their cache from here, so that no server has to run. */
+static sw_crash_walks *walks;
+
+/* NOLINTBEGIN(bugprone-reserved-identifier, cert-dcl37-c, cert-dcl51-cpp): the linker's name for a stand-in. */
+sw_crash_walks *__wrap_sw_request_crash_walks(const sw_request *request);
+
+sw_crash_walks *__wrap_sw_request_crash_walks(const sw_request *request)
+{
+    if (!walks)
+        walks = sw_crash_walks_create(request->store, SIZE_MAX);
+    FUZZ_REQUIRE(walks);
+    return walks;
+}
+/* NOLINTEND(bugprone-reserved-identifier, cert-dcl37-c, cert-dcl51-cpp) */
+
+void fuzz_serve(const sw_route *route, const sw_request *request)
+{
+    sw_response response = {.content_type = "application/json"};
+    sw_error error = {0};
+    if (route->handle(request, &response, &error) != SW_OK)
+        FUZZ_REQUIRE(error.detail[0] && sw_utf8_is_clean(sw_text(error.detail)));
+    else if (!response.body.failed && strcmp(response.content_type, "application/json") == 0)
+        FUZZ_REQUIRE(sw_utf8_is_clean(sw_buffer_slice(&response.body)));
+    sw_buffer_free(&response.body);
+    sw_crash_walks_destroy(walks);
+    walks = NULL;
 }
 
 static void ask(sw_store *store, const question *asked)
@@ -44,11 +73,7 @@ static void ask(sw_store *store, const question *asked)
                           .now_ns = SW_START_MAX};
     for (const char *const *pair = asked->parameters; *pair; pair += 2)
         parameters[request.parameter_count++] = (sw_parameter){sw_text(pair[0]), sw_text(pair[1])};
-    sw_response response = {.content_type = "application/json"};
-    sw_status status = sw_route_find("GET", asked->path).route->handle(&request, &response, &(sw_error){0});
-    if (status == SW_OK && !response.body.failed && strcmp(response.content_type, "application/json") == 0)
-        FUZZ_REQUIRE(sw_utf8_is_clean(sw_buffer_slice(&response.body)));
-    sw_buffer_free(&response.body);
+    fuzz_serve(sw_route_find("GET", asked->path).route, &request);
 }
 
 void fuzz_ask_everything(sw_store *store)

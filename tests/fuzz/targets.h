@@ -4,6 +4,8 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "base/clock.h"
+#include "http/route.h"
 #include "store/store.h"
 
 typedef struct {
@@ -16,6 +18,9 @@ typedef struct {
 /* Each list ends in a zeroed target. */
 extern const fuzz_target text_targets[];
 extern const fuzz_target store_targets[];
+extern const fuzz_target request_targets[];
+extern const fuzz_target crash_targets[];
+extern const fuzz_target cluster_targets[];
 
 /* Every upload format is a target too, under its own name. */
 void fuzz_format(const char *format, sw_slice input);
@@ -26,7 +31,26 @@ sw_store *fuzz_open_store(const sw_files *files);
 /* Asks the store every kind of question. Any answer will do. */
 void fuzz_ask_everything(sw_store *store);
 
+/* Runs a query's handler, whose reply or refusal must be well formed. */
+void fuzz_serve(const sw_route *route, const sw_request *request);
+
+/* Stores what a reader made of the input, queries it and verifies the store; but only for some inputs, as it is slow.
+ */
+void fuzz_sometimes_store(sw_slice input, sw_recording *recording);
+
+/* Each removes what it returns from the front of the input. A line comes without its end, and a missing byte is 0. */
+sw_slice fuzz_take_line(sw_slice *input);
+uint8_t fuzz_take_byte(sw_slice *input);
+
+/* A buffer with no spare room, so that a read past its end is seen. */
+sw_buffer fuzz_copy(sw_slice bytes);
+
+/* Appends a zstd frame that holds the content as it is. */
+void fuzz_put_frame(sw_slice content, sw_buffer *out);
+
 #define FUZZ_DIRECTORY "data"
+#define FUZZ_ARRIVAL_NS (INT64_C(1790000000) * SW_SECOND)
+#define FUZZ_INFLATED_BYTES_MAX ((size_t)1 << 20)
 
 #define FUZZ_REQUIRE(condition)                                                     \
     do {                                                                            \

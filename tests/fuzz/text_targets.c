@@ -45,9 +45,8 @@ static void run_tokens(sw_slice input)
 /* The first line is the Content-Type. */
 static void run_multipart(sw_slice input)
 {
-    const uint8_t *end = memchr(input.data, '\n', input.size);
-    sw_slice type = sw_slice_of(input.data, end ? (size_t)(end - input.data) : 0);
-    sw_slice body = sw_slice_after(input, type.size + (end != NULL));
+    sw_slice body = input;
+    sw_slice type = fuzz_take_line(&body);
     sw_multipart form = {0};
     sw_status status = sw_multipart_parse(type, body, &form, &(sw_error){0});
     for (size_t i = 0; status == SW_OK && i < form.parts.count; i++) {

@@ -1,0 +1,190 @@
+/* What the processes of a cluster read from each other. Parcels and manifests are wrapped around the input. */
+#include "targets.h"
+
+#include "cluster/bucket_replies.h"
+#include "cluster/manifest.h"
+#include "cluster/parcel.h"
+#include "cluster/wrapping.h"
+#include "formats/decode.h"
+#include "http/orders.h"
+#include "simulated_disk.h"
+#include "stored_recordings.h"
+
+#define PARCEL_MAGIC "SWPARCEL"
+#define MANIFEST_MAGIC "SWMANIFS"
+#define VERSION 1
+
+static sw_buffer wrap(const char *magic, sw_slice content)
+{
+    sw_buffer frame = {0};
+    sw_buffer wrapped = {0};
+    fuzz_put_frame(content, &frame);
+    sw_envelope_wrap(magic, VERSION, sw_buffer_slice(&frame), &wrapped);
+    sw_buffer_free(&frame);
+    return wrapped;
+}
+
+/* Frees `wrapped`. */
+static void put_unwrapped(const char *magic, sw_buffer *wrapped, sw_buffer *out)
+{
+    sw_buffer content = {0};
+    FUZZ_REQUIRE(sw_unwrap(sw_buffer_slice(wrapped), magic, VERSION, &content, &(sw_error){0}) == SW_OK);
+    sw_buffer_put(out, sw_buffer_slice(&content));
+    sw_buffer_free(&content);
+    sw_buffer_free(wrapped);
+}
+
+static void apply_deletion(const sw_parcel *parcel)
+{
+    simulated_disk *disk = disk_create();
+    sw_store *store = fuzz_open_store(disk_files(disk));
+    FUZZ_REQUIRE(store && store_seeded(store, 0, 1).status == SW_OK);
+    sw_error error;
+    sw_store_delete(store, parcel->tenant, parcel->service, parcel->uploads.items, parcel->uploads.count, &error);
+    FUZZ_REQUIRE(sw_store_close(store, &error) == SW_OK);
+    disk_destroy(disk);
+}
+
+static void run_parcel(sw_slice input)
+{
+    sw_buffer wrapped = wrap(PARCEL_MAGIC, input);
+    sw_parcel parcel;
+    if (sw_parcel_read(sw_buffer_slice(&wrapped), &parcel, &(sw_error){0}) == SW_OK) {
+        if (parcel.kind == SW_PARCEL_RECORDING)
+            fuzz_sometimes_store(input, parcel.recording);
+        else if (parcel.kind == SW_PARCEL_DELETION)
+            apply_deletion(&parcel);
+    }
+    sw_parcel_free(&parcel);
+    sw_buffer_free(&wrapped);
+}
+
+/* A page of a capture, whose parcel also holds what its step needs. */
+static void write_page(sw_buffer *wrapped)
+{
+    sw_buffer body =
+        fuzz_copy(sw_text("{\"captureId\":\"one\",\"recording\":true,\"elapsedMs\":1,\"durationMs\":30000}"));
+    sw_upload_options options = sw_upload_options_default(sw_text(SW_DEFAULT_TENANT), FUZZ_ARRIVAL_NS);
+    options.service = sw_text("game");
+    options.format = sw_text("field");
+    sw_decoded decoded;
+    FUZZ_REQUIRE(sw_decode_upload(&body, &options, FUZZ_INFLATED_BYTES_MAX, &decoded, &(sw_error){0}) == SW_OK);
+    sw_parcel_write_recording(decoded.recording, wrapped);
+    sw_decoded_free(&decoded);
+}
+
+static void make_parcel(size_t number, sw_buffer *out)
+{
+    sw_buffer wrapped = {0};
+    if (number == 0) {
+        sw_parcel_write_reference((sw_identity){1, 2}, &wrapped);
+    } else if (number == 1) {
+        sw_parcel_write_deletion(sw_text(SW_DEFAULT_TENANT), sw_text("even"), &(sw_upload){.number = 1}, 1, &wrapped);
+    } else if (number == 2) {
+        write_page(&wrapped);
+    } else {
+        sw_recording *recording = seeded_recording(number, number - 2);
+        recording->arrival_ns = FUZZ_ARRIVAL_NS;
+        sw_parcel_write_recording(recording, &wrapped);
+        sw_recording_destroy(recording);
+    }
+    put_unwrapped(PARCEL_MAGIC, &wrapped, out);
+}
+
+static sw_status find_no_chunk(sw_chunk_store *chunks, const char *name, uint64_t *size, sw_error *error)
+{
+    (void)chunks;
+    *size = 0;
+    return SW_FAIL(error, SW_ERR_NOT_FOUND, "there is no %s", name);
+}
+
+/* As a querier does. */
+static void follow(const sw_manifest *manifest)
+{
+    sw_store_remote remote = {.chunks = &(sw_chunk_store){.size = find_no_chunk}};
+    sw_store_options options = sw_store_options_default(FUZZ_DIRECTORY, sw_memory_limit());
+    sw_store *mirror = NULL;
+    sw_error error;
+    FUZZ_REQUIRE(sw_store_open_mirror(&options, &remote, &mirror, &error) == SW_OK);
+    for (size_t i = 0; i < manifest->shares.count; i++)
+        sw_store_mirror(mirror, 0, &manifest->shares.items[i], &error);
+    sw_store_set_complete_until(mirror, manifest->progress.complete_until_ns);
+    fuzz_ask_everything(mirror);
+    sw_store_close(mirror, &error);
+}
+
+static void run_manifest(sw_slice input)
+{
+    sw_buffer wrapped = wrap(MANIFEST_MAGIC, input);
+    sw_manifest manifest = {0};
+    if (sw_manifest_read(sw_buffer_slice(&wrapped), &manifest, &(sw_error){0}) == SW_OK)
+        follow(&manifest);
+    sw_manifest_free(&manifest);
+    sw_buffer_free(&wrapped);
+}
+
+static void run_listing(sw_slice input)
+{
+    sw_listing listing = {0};
+    sw_error error;
+    sw_bucket_read_page(input, strlen("prefix/"), &listing, &(bool){false}, &error);
+    sw_bucket_read_error_code(input, &error);
+    sw_listing_free(&listing);
+}
+
+static void run_order(sw_slice input)
+{
+    sw_order order;
+    sw_slice selector;
+    sw_order_list orders = {0};
+    sw_error error;
+    if (sw_order_read(input, &order, &selector, &error) == SW_OK &&
+        sw_orders_add(&orders, order, selector, &error) == SW_OK)
+        sw_orders_decide(&orders, sw_text("\14service_name\4shop"), FUZZ_ARRIVAL_NS);
+    sw_orders_free(&orders);
+}
+
+/* The first byte says what follows: a (m)anifest, a stored (o)rder, or S3's (l)isting. */
+static void run_bucket(sw_slice input)
+{
+    uint8_t kind = fuzz_take_byte(&input);
+    (kind == 'm' ? run_manifest : kind == 'o' ? run_order : run_listing)(input);
+}
+
+static void make_manifest(size_t count, sw_buffer *out)
+{
+    static const char *const chunks[] = {"first", "second"};
+    static const char *const damaged[] = {"a chunk is lost", "so is another"};
+    static const sw_number_range deleted[] = {{1, 2}, {5, 9}};
+    sw_manifest manifest = {.number = 1, .progress = {7, FUZZ_ARRIVAL_NS, FUZZ_ARRIVAL_NS, 0, 0}};
+    sw_share share = {sw_text(SW_DEFAULT_TENANT), sw_text("shop"), chunks, count, damaged, count, deleted, count};
+    sw_manifest_file file = {.path = sw_text("data/ledger"), .content = sw_text("bytes")};
+    FUZZ_REQUIRE(SW_VEC_PUSH(&manifest.shares, share) && SW_VEC_PUSH(&manifest.files, file));
+    sw_buffer wrapped = {0};
+    sw_manifest_write(&manifest, &wrapped);
+    sw_manifest_free(&manifest);
+    size_t start = out->size;
+    put_unwrapped(MANIFEST_MAGIC, &wrapped, out);
+    /* After its number come random bytes, which would keep a run from repeating. */
+    memset(out->data + start + 1, 0, sizeof(uint64_t));
+}
+
+static void make_bucket_object(size_t number, sw_buffer *out)
+{
+    sw_buffer_put_byte(out, number % 2 ? 'm' : 'o');
+    sw_order order = {.id = 1,
+                      .action = (sw_order_action)(number / 2 % SW_ORDER_ACTIONS),
+                      .rate = 1000,
+                      .created_ns = FUZZ_ARRIVAL_NS,
+                      .expires_ns = FUZZ_ARRIVAL_NS + SW_MINUTE};
+    if (number % 2)
+        make_manifest(number / 2 % 3, out);
+    else
+        sw_order_write(&order, sw_text("{service_name=~\"sh.*\"}"), out);
+}
+
+const fuzz_target cluster_targets[] = {
+    {"parcel", run_parcel, make_parcel},
+    {"bucket", run_bucket, make_bucket_object},
+    {0},
+};
