@@ -85,7 +85,8 @@ static bool lies_deeper(const explaining *work, const sw_diff_function *a, const
 static bool blame_next_total(explaining *work, sw_blame *blames)
 {
     sw_blame *chosen = NULL;
-    for (sw_blame *blame = blames; blame < blames + work->evidence->functions->list.count; blame++) {
+    for (size_t i = 0; i < work->evidence->functions->list.count; i++) {
+        sw_blame *blame = &blames[i];
         uint32_t row = blame->function->total_row;
         if (row && !sw_blame_is_significant(blame) && judge_total(work, row) != SW_FINDING_NONE &&
             (!chosen || lies_deeper(work, blame->function, chosen->function)))
