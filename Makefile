@@ -43,9 +43,9 @@ include deploy/build.mk
 include tests/lint.mk
 
 # The targets for people. Each installs what it lacks, and only then builds, in a second make that uses every core.
-.PHONY: all demo test test-cluster fuzz test-interop lint clean programs test-hosts test-programs
+.PHONY: all demo test test-faults test-cluster fuzz test-interop lint clean programs test-hosts test-programs
 
-ifneq ($(filter all demo install deb check-deploy test soak test-cluster fuzz test-interop lint bench clean,$(MAKECMDGOALS)),)
+ifneq ($(filter all demo install deb check-deploy test test-faults soak test-cluster fuzz test-interop lint bench clean,$(MAKECMDGOALS)),)
 .NOTPARALLEL:
 endif
 ON_ALL_CORES = --no-print-directory $(if $(filter -j%,$(MAKEFLAGS)),,-j$(shell nproc))
@@ -64,6 +64,10 @@ test:
 	@$(MAKE) $(ON_ALL_CORES) SANITIZE=1 --output-sync=target test-unit
 	/usr/bin/python3 -m pytest --numprocesses $$(($(shell nproc) * 2)) --dist loadfile tests/system
 
+test-faults:
+	@deploy/install-packages $(BUILD_PACKAGES) unit
+	@$(MAKE) $(ON_ALL_CORES) SANITIZE=1 --output-sync=target fault-runs
+
 test-interop:
 	@deploy/install-packages $(BUILD_PACKAGES) unit test
 	@$(MAKE) $(ON_ALL_CORES) SANITIZE=1 programs
@@ -72,7 +76,7 @@ test-interop:
 test-cluster:
 	@deploy/install-packages $(BUILD_PACKAGES) test
 	@$(MAKE) $(ON_ALL_CORES) SANITIZE=1 build/sanitized/bin/stackwell build/sanitized/tests/stackwell-load
-	/usr/bin/python3 -m pytest tests/cluster
+	/usr/bin/python3 -m pytest --numprocesses 2 --dist loadfile tests/cluster
 
 # A short run of every target from a fixed seed. FUZZ_SECONDS=300 explores, and FUZZ_TARGETS="pprof chunk" chooses.
 FUZZ_SECONDS ?= 0

@@ -23,12 +23,16 @@ $(OUT)/tests/list-routes: tests/system/list_routes.c $(COLLECTOR_ARCHIVE)
 
 test-programs: $(OUT)/tests/list-routes
 
-.PHONY: test-unit
-test-unit: $(UNIT_PROGRAMS:=.run) $(CLIENT_UNIT_PROGRAMS:=.run) $(UNIT_RUNS)
+# These repeat their work once for each call that can fail, which takes minutes.
+FAULT_PROGRAMS := $(filter %_faults,$(UNIT_PROGRAMS))
+
+.PHONY: test-unit fault-runs
+fault-runs: $(FAULT_PROGRAMS:=.run)
+test-unit: $(patsubst %,%.run,$(filter-out $(FAULT_PROGRAMS),$(UNIT_PROGRAMS))) $(CLIENT_UNIT_PROGRAMS:=.run) $(UNIT_RUNS)
 
 # Never a file, so the program runs each time. One that hangs is killed.
 $(OUT)/tests/%.run: $(OUT)/tests/% FORCE
-	@timeout --verbose --signal=KILL 300 $<
+	@timeout --verbose --signal=KILL 900 $<
 
 .PHONY: FORCE
 FORCE:
