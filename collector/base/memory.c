@@ -33,7 +33,9 @@ static bool may_grow_by(size_t bytes)
     size_t room = !may_use_reserve && atomic_load_explicit(&squeezers, memory_order_relaxed) ? limit / 2 : limit;
     if (limit == 0 || (may_use_reserve && may_overdraw) || (bytes <= room && sw_memory_in_use() <= room - bytes))
         return true;
-    request_too_large = bytes > limit || request_bytes > (int64_t)(limit - bytes);
+    /* Some of the account is always taken, so a request that needs nearly all of it would be told to retry for ever. */
+    size_t most = limit - limit / 4;
+    request_too_large = bytes > most || request_bytes > (int64_t)(most - bytes);
     return false;
 }
 

@@ -2,14 +2,13 @@
 
 #include <inttypes.h>
 #include <stdio.h>
-#include <stdlib.h>
-#include <unistd.h>
 
 #include "base/clock.h"
 #include "base/version.h"
 #include "http/collector.h"
 #include "http/connections.h"
 #include "http/events.h"
+#include "http/resident.h"
 #include "http/workers.h"
 
 static const int64_t bucket_bounds_us[SW_LATENCY_BUCKETS - 1] = {500,    1000,   2500,    5000,    10000,   25000,
@@ -165,22 +164,11 @@ static void put_cluster(const sw_collector *collector, sw_buffer *out)
                       "The age of the oldest upload that it may lack.");
 }
 
-/* 0 if /proc is not there. */
-static uint64_t resident_bytes(void)
-{
-    char line[128] = "";
-    FILE *file = fopen("/proc/self/statm", "re");
-    bool read = file && fgets(line, sizeof line, file);
-    if (file)
-        fclose(file);
-    return read ? strtoull(strchrnul(line, ' '), NULL, 10) * (uint64_t)sysconf(_SC_PAGESIZE) : 0;
-}
-
 static void put_process(sw_buffer *out)
 {
     sw_metric_put(out, "stackwell_memory_bytes", sw_memory_in_use(), "Memory counted against --max-memory.");
     sw_metric_put(out, "stackwell_memory_limit_bytes", sw_memory_limit(), "The value of --max-memory.");
-    sw_metric_put(out, "process_resident_memory_bytes", resident_bytes(), "Resident memory.");
+    sw_metric_put(out, "process_resident_memory_bytes", sw_resident_bytes(), "Resident memory.");
     struct timespec cpu = {0};
     clock_gettime(CLOCK_PROCESS_CPUTIME_ID, &cpu);
     sw_metric_describe(out, "process_cpu_seconds_total", "counter", "User and system CPU time.");

@@ -34,7 +34,7 @@ void sw_response_fail(sw_response *response, sw_status status, sw_error *error)
 {
     if (status == SW_ERR_MEMORY && sw_memory_request_can_never_fit())
         status = SW_FAIL(error, SW_ERR_LIMIT,
-                         "this request alone needs more than the %zu MiB that --max-memory leaves for requests",
+                         "this request alone needs most, or more, of the %zu MiB that --max-memory leaves for requests",
                          sw_memory_request_limit() >> 20);
     sw_response_set_problem(response, http_status_of(status), error->detail);
 }

@@ -11,6 +11,7 @@
 #include "http/events.h"
 #include "http/exchange.h"
 #include "http/request_head.h"
+#include "http/resident.h"
 #include "http/workers.h"
 
 /* A sender that waits much longer gives up and sends again, which only adds to the load. */
@@ -23,6 +24,7 @@ struct sw_server {
     sw_collector collector;
     struct MHD_Daemon *daemon;
     int64_t keep_alive_due_ns;
+    size_t charged_bytes; /* of resident memory that the account does not see by itself */
 };
 
 static size_t count_cores(void)
@@ -90,6 +92,7 @@ static void destroy(sw_server *server)
     sw_events_destroy(collector->events);
     sw_connections_destroy(collector->connections);
     sw_tenants_destroy(collector->tenants);
+    sw_memory_count_foreign(-(ptrdiff_t)server->charged_bytes);
     sw_free(server);
 }
 
@@ -159,6 +162,7 @@ void sw_server_tick(sw_server *server)
 {
     sw_collector *collector = &server->collector;
     sw_metric_add(&collector->metrics.connections_timed_out, sw_connections_sweep(collector->connections));
+    server->charged_bytes = sw_resident_charge_rest(server->charged_bytes);
     int64_t now_ns = sw_clock_monotonic();
     if (now_ns >= server->keep_alive_due_ns) {
         server->keep_alive_due_ns = now_ns + KEEP_ALIVE_INTERVAL;

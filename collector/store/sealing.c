@@ -198,7 +198,9 @@ static const sw_partition *find_memory_hog(sw_catalog *catalog)
         if (!largest || partition->head_bytes > largest->head_bytes)
             largest = partition;
     }
-    return sw_memory_limit() && total > sw_memory_limit() / 4 ? largest : NULL;
+    /* With many connections, requests may run out of room long before heads have their quarter. */
+    bool is_short = sw_memory_in_use() > sw_memory_request_limit() - sw_memory_limit() / 8;
+    return sw_memory_limit() && total > sw_memory_limit() / (is_short ? 16 : 4) ? largest : NULL;
 }
 
 static due_rule what_is_due(sw_catalog *catalog, bool everything)

@@ -2,6 +2,7 @@
 
 import contextlib
 import itertools
+import signal
 
 import pytest
 
@@ -11,6 +12,11 @@ from harness import CORPUS, Collector, Service  # noqa: E402
 
 SERVICE_NUMBERS = itertools.count()
 
+# Under nohup, or in a script's background, these are ignored, and every program that a test starts would inherit that.
+for number in signal.SIGHUP, signal.SIGINT, signal.SIGQUIT:
+    if signal.getsignal(number) == signal.SIG_IGN:
+        signal.signal(number, lambda *_: None)
+
 
 def collectors(tmp_path_factory):
     def stop_if_running(collector):
@@ -18,8 +24,8 @@ def collectors(tmp_path_factory):
             collector.stop()
 
     with contextlib.ExitStack() as cleanup:
-        def start(*flags, env=None):
-            collector = Collector(tmp_path_factory.mktemp("collector"), *flags, env=env)
+        def start(*flags, **options):
+            collector = Collector(tmp_path_factory.mktemp("collector"), *flags, **options)
             cleanup.callback(stop_if_running, collector)
             return collector.start()
 

@@ -5,7 +5,7 @@ import random
 
 import pytest
 
-from harness import Service
+from harness import ROOT, Service
 from pprof_builder import field, packed
 
 SPLITS = 100
@@ -63,7 +63,8 @@ def small_stacks(service, chance):
 
 
 @pytest.mark.parametrize("name", ["etcd", "prometheus", "traefik"])
-def test_random_halves_are_unchanged_until_a_point_is_added(corpus, collector, name):
+def test_random_halves_are_unchanged_until_a_point_is_added(corpus, start_collector, name):
+    collector = start_collector(binary=ROOT / "build/bin/stackwell")  # hundreds of verdicts are slow under sanitizers
     chance = random.Random(name)
     files = [gzip.decompress(path.read_bytes()) for path in sorted((corpus / "fleet" / name).glob("cpu-*"))]
     plain = Service(collector, "plain")

@@ -46,11 +46,11 @@ __attribute__((always_inline)) static inline void burn(long duration_ms)
 }
 
 /* A function to be found in profiles. Its name is in its code, so that the compiler does not merge it with another. */
-#define BURNER(name) \
+#define BURNER(name)                               \
     NOT_INLINED static void name(long duration_ms) \
-    { \
-        __asm__ volatile("" : : "r"(#name)); \
-        burn(duration_ms); \
+    {                                              \
+        __asm__ volatile("" : : "r"(#name));       \
+        burn(duration_ms);                         \
     }
 
 /* Sleeps on after a signal. */
