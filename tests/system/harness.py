@@ -84,7 +84,7 @@ class Collector:
     """One `stackwell serve` on a free port, with its data and log under `directory`."""
 
     def __init__(self, directory, *flags, env=None, binary=None):
-        self.binary = binary or BINARY
+        self.binary = binary
         self.data = Path(directory) / "data"
         self.log_path = Path(directory) / "collector.log"
         self.flags = flags
@@ -107,7 +107,7 @@ class Collector:
         assert self.process is None, "it is already running"
         self.flags = flags or self.flags
         port = self.port if same_port else 0
-        command = [self.binary, "serve", "--listen", f"127.0.0.1:{port}", "--data", self.data]
+        command = [self.binary or BINARY, "serve", "--listen", f"127.0.0.1:{port}", "--data", self.data]
         with self.log_path.open("ab") as log:
             earlier = len(self.log())
             self.process = subprocess.Popen([*command, *map(str, self.flags)], env=environment(**self.env),

@@ -99,8 +99,10 @@ def test_every_acknowledged_upload_counts_once_through_fifty_kills(start_collect
     with ThreadPoolExecutor(SENDERS) as pool:
         senders = [pool.submit(send, sender) for sender in range(SENDERS)]
         try:
-            for _ in range(KILLS):
+            for kill in range(KILLS):
                 running.set()
+                if kill % 25 == 0:
+                    wait_for(lambda: all(map(collector.metrics().get, maintenance)), "a seal and a compaction")
                 wanted = len(acknowledged) + moments.randrange(16)
                 wait_for(lambda: len(acknowledged) >= wanted or any(each.done() for each in senders), "uploads")
                 metrics = collector.metrics()
