@@ -181,5 +181,11 @@ def test_a_new_querier_agrees_and_what_was_replaced_is_swept(cluster, load):
     load.check()
     assert cluster.queriers[-1].metrics()["stackwell_bucket_cache_bytes"] <= 65536
     assert taken(cluster, "lost") == taken(cluster, "refused") == 0
-    assert "manifests/0/999999999999999" not in cluster.keys("manifests/0/")
-    assert not [key for key in cluster.keys("chunks/") if key.split("/")[2].startswith(("1-", "2-", "3-"))]
+
+    def replaced():
+        time.sleep(0.5)
+        return ([key for key in cluster.keys("manifests/0/") if key.endswith("/999999999999999")]
+                + [key for key in cluster.keys("chunks/") if key.split("/")[2].startswith(("1-", "2-", "3-"))])
+
+    # A key goes once two sweeps by one owner, ten delays apart, have found it unused.
+    wait_for(lambda: not replaced(), "the first manifest and the first chunks to be swept")
