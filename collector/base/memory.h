@@ -32,6 +32,17 @@ void sw_memory_squeeze_requests(bool squeezed);
 /* Requests may fill the account only up to this, so that the work that frees memory always has some. */
 size_t sw_memory_request_limit(void);
 
+/* Whether requests have less than an eighth of the limit left. */
+bool sw_memory_is_short(void);
+
+/* Enclose a request's work on the calling thread. While memory is short, only one such job at a time may grow past a
+ * 32nd of the limit, and it keeps that turn until it ends. */
+void sw_memory_begin_job(void);
+void sw_memory_end_job(void);
+
+/* While true, what the calling thread takes is for sealing or compaction, and leaves requests their room. */
+void sw_memory_maintain(bool maintaining);
+
 /* Lets the calling thread use the whole limit. For sealing, recovery and the like. Returns the previous setting. */
 bool sw_memory_use_reserve(bool allowed);
 

@@ -2,6 +2,9 @@
 
 #include "http/request_head.h"
 
+/* As sw_workers_load counts it: enough that no worker runs dry. */
+#define LOAD_MAX_WHEN_SHORT 16
+
 static void refuse_path(sw_exchange *self, const char *method)
 {
     const char *path = self->request.path;
@@ -113,6 +116,20 @@ void sw_admit_body(sw_exchange *self, sw_slice bytes)
     self->held_bytes = self->upload.body.capacity;
     if (sw_exchange_stores(self))
         sw_tenant_pay(self->tenant, self->upload.urgent, bytes.size);
+}
+
+/* With memory short, an upload in a long line would most likely be refused at its end, after a wait and half of its
+ * work, and the line would take what queries need. A tenant with nothing under way always gets in. */
+sw_status sw_admit_to_line(sw_exchange *self)
+{
+    if (!sw_exchange_is(self, SW_ROUTE_UPLOAD) || !sw_memory_is_short())
+        return SW_OK;
+    size_t load = sw_workers_load(self->collector->upload_workers, &self->tenant->lanes[SW_ROUTE_UPLOAD]);
+    if (load >= LOAD_MAX_WHEN_SHORT)
+        return SW_FAIL(&self->error, SW_ERR_BUSY, "--max-memory is nearly used up, and the tenant has uploads waiting");
+    if (load && sw_store_is_behind(self->collector->store))
+        return SW_FAIL(&self->error, SW_ERR_BUSY, "--max-memory is nearly used up, and sealing must catch up");
+    return SW_OK;
 }
 
 void sw_release_body(sw_exchange *self)

@@ -11,5 +11,8 @@ void sw_admit_head(sw_exchange *self, int64_t body_size);
 /* Keeps a piece of the body. */
 void sw_admit_body(sw_exchange *self, sw_slice bytes);
 
+/* Once the body is in, and so its route is certain: whether it may wait for a worker. Sets the exchange's error. */
+sw_status sw_admit_to_line(sw_exchange *self);
+
 /* Frees the body, and what was made of it. It may be called again. */
 void sw_release_body(sw_exchange *self);

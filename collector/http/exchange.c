@@ -161,10 +161,12 @@ static enum MHD_Result take_end_of_body(sw_exchange *self)
     }
     if (sw_exchange_is(self, SW_ROUTE_EVENTS))
         return start_stream(self);
-    if (!sw_exchange_is(self, SW_ROUTE_QUICK))
-        return dispatch(self);
-    run_handler(self);
-    return reply(self);
+    if (sw_exchange_is(self, SW_ROUTE_QUICK)) {
+        run_handler(self);
+        return reply(self);
+    }
+    sw_exchange_fail(self, sw_admit_to_line(self));
+    return self->failed ? reply(self) : dispatch(self);
 }
 
 /* How much of a body is read and thrown away so that its sender, still writing, gets to see the refusal. */

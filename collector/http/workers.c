@@ -5,6 +5,7 @@
 
 #include "base/clock.h"
 #include "base/memory.h"
+#include "base/slice.h"
 
 struct sw_workers {
     sw_workers_options options;
@@ -57,8 +58,11 @@ static sw_job *take_job(sw_workers *workers, sw_job_lane **lane)
 static void *work(void *workers)
 {
     sw_job_lane *lane = NULL;
-    for (sw_job *job; (job = take_job(workers, &lane));)
+    for (sw_job *job; (job = take_job(workers, &lane));) {
+        sw_memory_begin_job();
         job->run(job->context);
+        sw_memory_end_job();
+    }
     return NULL;
 }
 
@@ -102,6 +106,14 @@ bool sw_workers_submit(sw_workers *workers, sw_job_lane *lane, sw_job *job)
     if (may_start)
         pthread_cond_signal(&workers->has_work);
     return has_room;
+}
+
+size_t sw_workers_load(sw_workers *workers, const sw_job_lane *lane)
+{
+    pthread_mutex_lock(&workers->lock);
+    size_t jobs = lane->queued + lane->running;
+    pthread_mutex_unlock(&workers->lock);
+    return jobs / SW_MAX(workers->options.running_max / 2, 1);
 }
 
 size_t sw_workers_queued(sw_workers *workers)

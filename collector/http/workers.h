@@ -43,6 +43,9 @@ sw_workers *sw_workers_start(sw_workers_options options);
 /* False if the lane is full. */
 bool sw_workers_submit(sw_workers *workers, sw_job_lane *lane, sw_job *job);
 
+/* The lane's jobs, waiting and running, for each two threads that it may use. Rounded down. */
+size_t sw_workers_load(sw_workers *workers, const sw_job_lane *lane);
+
 /* In all lanes. */
 size_t sw_workers_queued(sw_workers *workers);
 

@@ -9,7 +9,9 @@ sw_status sw_chore_run(sw_chore *chore, bool everything, sw_error *error)
 {
     bool could_use_reserve = sw_memory_use_reserve(true);
     pthread_mutex_lock(&chore->round_lock);
+    sw_memory_maintain(true);
     sw_status status = chore->round(chore->context, everything, error);
+    sw_memory_maintain(false);
     pthread_mutex_unlock(&chore->round_lock);
     sw_memory_use_reserve(could_use_reserve);
     return status;

@@ -102,7 +102,9 @@ void sw_partition_unlock(sw_partition *partition)
     size_t bytes = 0;
     for (const sw_head *head = partition->oldest_head; head; head = head->newer)
         bytes += sw_head_bytes(head);
-    atomic_store_explicit(&partition->head_bytes, bytes, memory_order_relaxed);
+    size_t earlier = atomic_exchange_explicit(&partition->head_bytes, bytes, memory_order_relaxed);
+    if (bytes != earlier)
+        atomic_fetch_add_explicit(&partition->shared->head_bytes, bytes - earlier, memory_order_relaxed);
     pthread_mutex_unlock(&partition->lock);
 }
 

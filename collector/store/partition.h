@@ -22,6 +22,7 @@ typedef struct {
     sw_journal *journal;
     sw_blob_directory *blobs;
     sw_cache cache;
+    atomic_size_t head_bytes; /* of them all */
 } sw_shared;
 
 /* The time by which what is remembered of uploads expires. */

@@ -188,19 +188,28 @@ static sw_journal_mark oldest_needed_mark(sw_catalog *catalog, bool *any_needed)
     return oldest;
 }
 
+/* With many connections, requests may run out of room long before heads have their quarter. */
+static size_t heads_share(void)
+{
+    return sw_memory_limit() / (sw_memory_is_short() ? 16 : 4);
+}
+
+bool sw_sealing_is_behind(const sw_catalog *catalog)
+{
+    return sw_memory_limit() && catalog->shared.head_bytes > heads_share() + heads_share() / 2;
+}
+
 static const sw_partition *find_memory_hog(sw_catalog *catalog)
 {
+    if (!sw_memory_limit() || catalog->shared.head_bytes <= heads_share())
+        return NULL;
     const sw_partition *largest = NULL;
     const sw_partition *partition = NULL;
-    size_t total = 0;
     for (size_t i = 0; (partition = sw_catalog_at(catalog, i)); i++) {
-        total += partition->head_bytes;
         if (!largest || partition->head_bytes > largest->head_bytes)
             largest = partition;
     }
-    /* With many connections, requests may run out of room long before heads have their quarter. */
-    bool is_short = sw_memory_in_use() > sw_memory_request_limit() - sw_memory_limit() / 8;
-    return sw_memory_limit() && total > sw_memory_limit() / (is_short ? 16 : 4) ? largest : NULL;
+    return largest;
 }
 
 static due_rule what_is_due(sw_catalog *catalog, bool everything)

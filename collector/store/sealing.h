@@ -14,3 +14,6 @@ sw_status sw_seal_heads(sw_catalog *catalog, bool everything, _Atomic uint64_t *
 /* Writes the segments of a snapshot as a chunk that has these numbers, generation and last arrival, and opens it. */
 sw_status sw_partition_write_chunk(sw_partition *partition, sw_chunk_sources *sources, sw_chunk_facts facts,
                                    sw_chunk **chunk, sw_error *error);
+
+/* Whether heads take half as much again as their share of memory. It never blocks. */
+bool sw_sealing_is_behind(const sw_catalog *catalog);

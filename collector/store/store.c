@@ -214,6 +214,11 @@ sw_upload_outcome sw_store_apply_and_wait(sw_store *store, sw_recording *recordi
     return sw_waiter_wait(&waiter);
 }
 
+bool sw_store_is_behind(const sw_store *store)
+{
+    return sw_sealing_is_behind(&store->catalog);
+}
+
 bool sw_store_knows_repeats(const sw_store *store)
 {
     return !store->remote;
@@ -319,7 +324,8 @@ sw_store_stats sw_store_get_stats(sw_store *store)
         store->remote ? (sw_journal_stats){.writable = true} : shared->journal->stats(shared->journal);
     /* In this order, since sealing wakes compaction before it ends. */
     bool due = sw_chore_is_due(&store->sealing) || sw_chore_is_due(&store->compaction);
-    sw_store_stats stats = {.journal_bytes = journal.bytes,
+    sw_store_stats stats = {.head_bytes = shared->head_bytes,
+                            .journal_bytes = journal.bytes,
                             .blob_bytes = store->remote ? 0 : sw_blob_directory_bytes(shared->blobs),
                             .cache_bytes = sw_cache_bytes(&shared->cache),
                             .damaged = sw_damage_count(&store->catalog.damaged),
@@ -332,7 +338,6 @@ sw_store_stats sw_store_get_stats(sw_store *store)
                             .writable = journal.writable};
     for (const sw_partition *partition; (partition = sw_catalog_at(&store->catalog, stats.partitions));) {
         stats.partitions++;
-        stats.head_bytes += partition->head_bytes;
         stats.chunks += partition->chunk_count;
         stats.chunk_bytes += partition->chunk_bytes;
         stats.damaged += store->remote ? 0 : sw_damage_count(&partition->damaged);

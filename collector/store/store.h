@@ -67,6 +67,9 @@ void sw_store_apply(sw_store *store, sw_recording *recording, bool more_coming, 
 /* Whether sw_store_apply would take an upload of this service: SW_ERR_LIMIT if it is one too many for its tenant. */
 sw_status sw_store_admits(sw_store *store, sw_slice tenant, sw_slice service, sw_error *error);
 
+/* Whether uploads come faster than they are sealed, and should be held back. It never blocks. */
+bool sw_store_is_behind(const sw_store *store);
+
 /* False in a cluster, where repeats are dropped later, and no outcome says `duplicate`. */
 bool sw_store_knows_repeats(const sw_store *store);
 

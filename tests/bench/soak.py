@@ -27,6 +27,7 @@ STACKS = 4000
 SLOW_SENDERS = 200
 QUERIERS = 6
 CAPACITY_CONNECTIONS = 32
+OFFERED_SHARE_MIN = 0.95
 TRY_AGAIN = (429, 503)
 
 
@@ -36,7 +37,7 @@ def make_bodies() -> list[bytes]:
     names = [f"package{number % 40}.Type{number % 300}.method{number}" for number in range(5000)]
     paths = [";".join(choices.sample(names[:400], 8)) for _ in range(600)]
     texts = ("".join(f"{choices.choice(paths)};{choices.choice(names)} 1\n" for _ in range(STACKS)) for _ in range(48))
-    return [gzip.compress(text.encode()) for text in texts]
+    return [gzip.compress(text.encode(), 6) for text in texts]
 
 
 class Connection:
@@ -109,11 +110,8 @@ class Soak:
                 return
             await asyncio.sleep(1)
 
-    async def send_steadily(self, interval: float) -> None:
+    async def send_steadily(self, connection: Connection, due: float, interval: float) -> None:
         """With an interval of 0, as fast as it is answered."""
-        connection = Connection(self.collector.port)
-        await connection.open()
-        due = time.monotonic() + random.uniform(0, interval)
         while due < self.ends and self.goes_on():
             await asyncio.sleep(due - time.monotonic())
             await self.upload(connection)
@@ -147,7 +145,8 @@ class Soak:
 
     async def find_capacity(self, seconds: float) -> float:
         self.ends = time.monotonic() + seconds
-        await asyncio.gather(*(self.send_steadily(0) for _ in range(CAPACITY_CONNECTIONS)))
+        await asyncio.gather(*(self.send_steadily(Connection(self.collector.port), 0, 0)
+                               for _ in range(CAPACITY_CONNECTIONS)))
         return self.acknowledged.total() / seconds
 
     async def overload(self, per_second: float, connections: int, seconds: float) -> None:
@@ -157,11 +156,16 @@ class Soak:
                    f"{upload}\r\nX: ".encode()]
         most_instances = "%7Binstance%3D~%22.*%5B0-8%5D%22%7D"
         query = f"GET /v1/flame?type=samples&from=0&max_nodes=100000&selector={most_instances} HTTP/1.1"
-        self.ends = time.monotonic() + seconds
+        senders = [Connection(self.collector.port) for _ in range(connections)]
+        for sender in senders:
+            await sender.open()
+        begins = time.monotonic() + 1  # for all the senders' tasks to start
+        self.ends = begins + seconds
         await asyncio.gather(self.watch(), self.repeat("bombs", upload, bomb, 413, 2),
                              *(self.repeat("queries", query, b"", 200, 0.5) for _ in range(QUERIERS)),
                              *(self.send_slowly(stalled[number % 2]) for number in range(SLOW_SENDERS)),
-                             *(self.send_steadily(connections / per_second) for _ in range(connections)))
+                             *(self.send_steadily(sender, begins + number / per_second, connections / per_second)
+                               for number, sender in enumerate(senders)))
 
     def check_totals(self) -> None:
         for service, uploads in self.acknowledged.items():
@@ -195,6 +199,8 @@ def run(options: argparse.Namespace, directory: Path) -> None:
         raise Failure("the collector passed --max-memory")
     if not soak.refused_ns or not soak.accepted_ns or max(soak.connections) < options.connections:
         raise Failure("the load was not what it should be: some uploads taken and some refused, on every connection")
+    if offered < OFFERED_SHARE_MIN * 2 * capacity:
+        raise Failure("the senders were kept waiting, and fell behind")
     for name, times in ("Acknowledgements", soak.accepted_ns), ("Refusals", soak.refused_ns):
         say(f"{name}: {milliseconds(median(times))} at the median, {milliseconds(p99(times))} at p99")
     if median(soak.refused_ns) > median(soak.accepted_ns):

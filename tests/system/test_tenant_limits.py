@@ -1,5 +1,8 @@
 """What one tenant may use, and that the others do not pay for it."""
 
+import gzip
+import http.client
+import os
 import random
 import socket
 import time
@@ -78,6 +81,41 @@ def test_one_tenant_s_stalled_bodies_leave_memory_to_the_other(start_shared):
         collector.ingest("main;work 1\n" * 200_000, headers=quiet)
     finally:
         for sender in stalled:
+            sender.close()
+
+
+def test_with_memory_short_a_long_line_is_refused_before_it_waits(start_shared):
+    cores = os.sched_getaffinity(0)
+    os.sched_setaffinity(0, sorted(cores)[:2])  # for the collector to have two workers
+    try:
+        collector, noisy, quiet = start_shared("--max-memory", "256MiB")
+    finally:
+        os.sched_setaffinity(0, cores)
+    collector.token = quiet["Authorization"].split()[1]
+
+    def head(tenant, size):
+        return (f"POST /v1/ingest?service=s HTTP/1.1\r\nAuthorization: {tenant['Authorization']}\r\n"
+                f"Content-Length: {size}\r\n\r\n")
+
+    def finish(sender):
+        reply = http.client.HTTPResponse(sender)
+        reply.begin()
+        return reply.status, reply.read()
+
+    body = gzip.compress(b"main;work 1\n" * 50_000)
+    senders = [begin(collector, head(noisy, len(body)), body[:-1]) for _ in range(100)]
+    stalled = begin(collector, head(quiet, 160 << 20), bytes((160 << 20) - 1))
+    try:
+        wait_for(lambda: collector.metrics()["stackwell_memory_bytes"] > 160 << 20, "memory to be short")
+        for sender in senders:
+            sender.sendall(body[-1:])
+        replies = list(map(finish, senders))
+        refusals = [detail for status, detail in replies if status == 503]
+        assert refusals and all(b"the tenant has uploads waiting" in detail for detail in refusals)
+        assert 16 <= len(replies) - len(refusals) == collector.total(headers=noisy) / 50_000
+        collector.ingest("f 1", headers=noisy)
+    finally:
+        for sender in (stalled, *senders):
             sender.close()
 
 

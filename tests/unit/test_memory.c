@@ -1,0 +1,94 @@
+#include <setjmp.h>
+#include <stdarg.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#include <cmocka.h>
+
+#include <pthread.h>
+
+#include "base/memory.h"
+
+#define MIB ((size_t)1 << 20)
+/* Requests may fill 48 MiB, memory is short above 40, and a job is large above 2. */
+#define LIMIT (64 * MIB)
+
+static void *take(size_t mebibytes)
+{
+    return sw_resize(NULL, mebibytes, MIB);
+}
+
+static void *run_job(void *mebibytes)
+{
+    sw_memory_begin_job();
+    sw_memory_begin_request();
+    void *block = take(*(size_t *)mebibytes);
+    void *outcome = block ? mebibytes : NULL;
+    sw_free(block);
+    sw_memory_end_job();
+    return outcome;
+}
+
+static bool another_job_gets(size_t mebibytes)
+{
+    pthread_t thread;
+    void *outcome = NULL;
+    assert_int_equal(pthread_create(&thread, NULL, run_job, &mebibytes), 0);
+    pthread_join(thread, &outcome);
+    return outcome != NULL;
+}
+
+static void test_large_jobs_take_turns_only_while_memory_is_short(void **state)
+{
+    (void)state;
+    sw_memory_begin_job();
+    sw_memory_begin_request();
+    void *first = take(30);
+    assert_false(sw_memory_is_short());
+    assert_true(another_job_gets(17));
+
+    void *second = take(11);
+    assert_non_null(second);
+    assert_true(sw_memory_is_short());
+    assert_false(another_job_gets(3));
+    assert_true(another_job_gets(2));
+    sw_memory_end_job();
+    assert_true(another_job_gets(3));
+    sw_free(first);
+    sw_free(second);
+}
+
+static void test_maintenance_leaves_requests_their_room_up_to_an_eighth(void **state)
+{
+    (void)state;
+    void *head = take(30);
+    sw_memory_maintain(true);
+    void *working = take(6);
+    assert_true(another_job_gets(17));
+    assert_false(another_job_gets(19));
+
+    void *more = take(6);
+    assert_true(another_job_gets(13));
+    assert_false(another_job_gets(15));
+
+    /* Freeing more than it took earns requests nothing beyond their own share, nor does what outlasts it. */
+    sw_free(head);
+    assert_true(another_job_gets(35));
+    assert_false(another_job_gets(37));
+    void *kept = take(6);
+    sw_memory_maintain(false);
+    assert_false(another_job_gets(31));
+    sw_free(kept);
+    sw_free(more);
+    sw_free(working);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(test_large_jobs_take_turns_only_while_memory_is_short),
+        cmocka_unit_test(test_maintenance_leaves_requests_their_room_up_to_an_eighth),
+    };
+    sw_memory_set_limit(LIMIT);
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
