@@ -1,12 +1,13 @@
 """The CPU that the Python and Node libraries add to a busy program, at their defaults.
 
 Two runs of the same work differ by more than the 2% in question. So the program times each of its small, equal pieces
-of work, and takes the median piece of every hundred as what they cost undisturbed. The process's CPU over that sum is a
-ratio that the machine's speed does not move. The figure is how much the ratio rises when the library is started.
+of work, and takes the median piece of every fifteen as what they cost undisturbed. The process's CPU over that sum is a
+ratio that the machine's speed does not move. The figure is how much the ratio rises while the library runs, against
+the stretches before and after, as the mean of several rounds. It would not see a cost that slowed every piece alike.
 
 Samples come by the wall clock, so the figure holds only for a program that has a core to itself: with a tenth of one,
-it is up to ten times as high. The basis therefore gives the program's share of a core, what the library's threads took
-of one, and how far the ratios before and after the library differ, which is the noise.
+it is up to ten times as high. The basis therefore gives the program's share of a core, and what the library's threads
+took of one.
 """
 
 import json
@@ -14,6 +15,7 @@ import os
 import subprocess
 import sys
 import tempfile
+from itertools import pairwise
 from pathlib import Path
 from statistics import mean
 
@@ -24,14 +26,28 @@ from servers import PATIENCE_SECONDS, Collector
 
 ROOT = Path(__file__).resolve().parents[2]
 CORE_SHARE_MIN = 0.9
+ROUNDS_MAX = 5
 TARGETS = {
     "python_cpu": Target("CPU added by the Python library", "%", 2),
     "node_cpu": Target("CPU added by the Node library", "%", 2),
 }
 COMMANDS = {
     "python": [sys.executable, "-B", str(ROOT / "client/python/tests/busy.py")],
-    "node": ["node", str(ROOT / "client/js/tests/busy.js"), str(ROOT / "build/js")],
+    # V8 grows its young generation to this size over time, which would otherwise make later stretches cheaper.
+    "node": ["node", "--min-semi-space-size=16", str(ROOT / "client/js/tests/busy.js"), str(ROOT / "build/js")],
 }
+
+
+def summarise(alone: list[float], profiled: list[dict[str, float]]) -> tuple[float, str]:
+    """The figure in percent, and its basis."""
+    added = [100 * (each["ratio"] / mean(around) - 1) for each, around in zip(profiled, pairwise(alone))]
+    totals = {name: sum(each[name] for each in profiled) for name in profiled[0]}
+    core_share = totals["own_ns"] / totals["wall_ns"]
+    return mean(added), (
+        f"rounds of {', '.join(f'{each:.1f}' for each in added)}%;"
+        f" {totals['library_threads_ns'] / totals['wall_ns']:.2%} of a core in its threads;"
+        f" the program had {core_share:.0%} of one{'' if core_share > CORE_SHARE_MIN else ', TOO LITTLE'};"
+        f" {totals['samples']:,} samples; {milliseconds(profiled[0]['start_ns'])} once, to load and start")
 
 
 def measure(benchmark: Benchmark) -> None:
@@ -42,19 +58,14 @@ def measure(benchmark: Benchmark) -> None:
         environment.update(STACKWELL_SERVER=f"http://{collector.host}:{collector.port}",
                            PYTHONPATH=str(ROOT / "client/python"))
         for name, command in COMMANDS.items():
-            result = subprocess.run([*command, str(settings.seconds)], env={**environment, "STACKWELL_SERVICE": name},
+            result = subprocess.run([*command, str(settings.seconds), str(min(settings.repeats, ROUNDS_MAX))],
+                                    env={**environment, "STACKWELL_SERVICE": name},
                                     capture_output=True, text=True, timeout=PATIENCE_SECONDS)
             if result.returncode:
                 raise Failure(f"the {name} program failed:\n{result.stderr[-4000:]}")
             run = json.loads(result.stdout)
+            samples = sum(each["samples"] for each in run["profiled"])
             stored, _ = collector.query("top", {"type": "samples", "from": 0, "selector": f'{{service_name="{name}"}}'})
-            if not run["samples"] or stored["total"] != run["samples"]:
-                raise Failure(f"wrong answer: {name} recorded {run['samples']} samples, and {stored['total']} arrived")
-            alone = mean(run["alone"])
-            core_share = run["own_ns"] / run["wall_ns"]
-            benchmark.report.add(
-                f"{name}_cpu", 100 * (run["profiled"] / alone - 1),
-                f"noise {abs(run['alone'][0] - run['alone'][1]) / alone:.1%};"
-                f" {run['library_threads_ns'] / run['wall_ns']:.2%} of a core in its threads;"
-                f" the program had {core_share:.0%} of one{'' if core_share > CORE_SHARE_MIN else ', TOO LITTLE'};"
-                f" {run['samples']:,} samples; {milliseconds(run['start_ns'])} once, to load and start")
+            if not samples or stored["total"] != samples:
+                raise Failure(f"wrong answer: {name} recorded {samples} samples, and {stored['total']} arrived")
+            benchmark.report.add(f"{name}_cpu", *summarise(run["alone"], run["profiled"]))

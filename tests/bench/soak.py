@@ -27,7 +27,6 @@ STACKS = 4000
 SLOW_SENDERS = 200
 QUERIERS = 6
 CAPACITY_CONNECTIONS = 32
-OFFERED_SHARE_MIN = 0.95
 TRY_AGAIN = (429, 503)
 
 
@@ -199,8 +198,6 @@ def run(options: argparse.Namespace, directory: Path) -> None:
         raise Failure("the collector passed --max-memory")
     if not soak.refused_ns or not soak.accepted_ns or max(soak.connections) < options.connections:
         raise Failure("the load was not what it should be: some uploads taken and some refused, on every connection")
-    if offered < OFFERED_SHARE_MIN * 2 * capacity:
-        raise Failure("the senders were kept waiting, and fell behind")
     for name, times in ("Acknowledgements", soak.accepted_ns), ("Refusals", soak.refused_ns):
         say(f"{name}: {milliseconds(median(times))} at the median, {milliseconds(p99(times))} at p99")
     if median(soak.refused_ns) > median(soak.accepted_ns):

@@ -34,7 +34,7 @@ def work(ms):
     with stackwell.span(threading.current_thread().name): burn(ms)
     done.wait()
 done = threading.Barrier(3)
-stackwell.start()
+stackwell.start(rate=400)
 for name, ms in ("heavy", 600), ("light", 200): threading.Thread(target=work, args=[ms], name=name).start()
 done.wait()
 """)

@@ -11,6 +11,8 @@ from harness import PATIENCE_SECONDS, Service, wait_for
 from script_harness import PATIENCE_MS, batches, by_name, install, relay, totals, tunnel
 
 MS = 10**6
+# For tests that divide a fraction of a second between functions.
+FINE_RATE = 400
 
 
 @pytest.fixture(params=["python", "node"])
@@ -46,7 +48,7 @@ def mark_count(service):
 
 def test_every_kind_of_record_reaches_its_query(library, service):
     with library.host(service.collector.url, service=service.name, labels="zone=eu, version=0") as host:
-        assert host("start", {"labels": {"version": "1.4,2"}})
+        assert host("start", {"labels": {"version": "1.4,2"}, "rate": FINE_RATE})
         assert not host("start", {})
         host("instrumented")
     hot, warm = library.function("hot"), library.function("warm")
@@ -73,7 +75,7 @@ def test_every_kind_of_record_reaches_its_query(library, service):
 
 
 def test_spans_follow_asynchronous_work(library, service, endpoint, relayed):
-    relayed("start", {})
+    relayed("start", {"rate": FINE_RATE})
     relayed("concurrent")
     assert relayed("flush", PATIENCE_MS)
     batch, = batches(endpoint)
@@ -93,7 +95,7 @@ def test_waiting_is_wall_time_and_not_cpu(host, service):
 
 
 def test_a_pause_records_nothing_and_shows_in_coverage(library, host, service):
-    host("start", {})
+    host("start", {"rate": FINE_RATE})
     host("pause")
     host("instrumented")
     assert host("status")["state"] == "paused"
@@ -269,9 +271,10 @@ def test_a_capture_order_changes_the_rate_and_expires_by_itself(library, start_c
         assert host("status")["order"] == ""
 
 
-def test_orders_stop_a_capture_and_disable_and_enable_a_client(host, service):
+def test_orders_stop_a_capture_and_disable_and_enable_a_client(library, host, service):
     host("start", {"upload_interval": "100ms"})
-    for arguments, member, value in [(["--rate", "200", "--for", "10m"], "rate", 200), (["--stop"], "rate", 100),
+    usual = {"python": 100, "node": 50}[library.name]
+    for arguments, member, value in [(["--rate", "200", "--for", "10m"], "rate", 200), (["--stop"], "rate", usual),
                                      (["--disable"], "state", "disabled"), (["--enable"], "state", "recording")]:
         order(service, *arguments)
         wait_for(lambda: listed(service).get(member) == value, f"{member} to be {value}")

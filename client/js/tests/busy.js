@@ -1,11 +1,12 @@
-// Usage: node busy.js PACKAGE SECONDS
+// Usage: node busy.js PACKAGE SECONDS ROUNDS
 // The program that tests/bench/script_clients.py measures, where the method is described.
 'use strict';
 
 const assert = require('node:assert/strict');
 const { readdirSync, readFileSync } = require('node:fs');
 
-const PIECES = 100;
+const PIECES = 15;
+const GROUPS_IN_A_TASK = 7;
 const ORDER = JSON.stringify(Array.from({ length: 40 }, (_, price) => ({ item: `item-${price}`, price, tags: ['a'] })));
 
 function piece(depth) {
@@ -21,13 +22,15 @@ function cpuNs() {
 async function cpuRatio(seconds, finish) {
     const [startNs, endMs, durationsMs] = [cpuNs(), performance.now() + 1000 * seconds, new Float64Array(PIECES)];
     let undisturbedMs = 0;
-    for (let now; (now = performance.now()) < endMs;) {
+    for (let now, groups = 1; (now = performance.now()) < endMs; groups++) {
         for (let index = 0; index < PIECES; index++) {
             piece(30);
             durationsMs[index] = -now + (now = performance.now());
         }
-        undisturbedMs += PIECES * durationsMs.sort()[PIECES / 2];
-        await new Promise(setImmediate);
+        undisturbedMs += PIECES * durationsMs.sort()[PIECES >> 1];
+        if (groups % GROUPS_IN_A_TASK === 0) {
+            await new Promise(setImmediate);
+        }
     }
     await finish?.();
     return (cpuNs() - startNs) / (1e6 * undisturbedMs);
@@ -41,9 +44,7 @@ function clocksNs(libraryThreads) {
              library_threads_ns: libraryThreads.reduce((sum, id) => sum + threadCpuNs(id), 0) };
 }
 
-async function main(seconds) {
-    await cpuRatio(seconds / 10); // for the compiler to finish
-    const before = await cpuRatio(seconds / 2);
+async function profile(seconds) {
     const ownThreads = threads();
     let startNs = -cpuNs();
     const stackwell = require(process.argv[2]);
@@ -52,12 +53,24 @@ async function main(seconds) {
     await cpuRatio(seconds / 10, () => stackwell.flush(100000));
     const libraryThreads = threads().filter(id => !ownThreads.includes(id));
     const earlier = clocksNs(libraryThreads);
-    const profiled = await cpuRatio(seconds, () => stackwell.flush(100000));
+    const ratio = await cpuRatio(seconds, () => stackwell.flush(100000));
     const used = Object.entries(clocksNs(libraryThreads)).map(([name, now]) => [name, now - earlier[name]]);
     assert.ok(await stackwell.stop(100000), stackwell.status().problem);
-    await cpuRatio(seconds / 10);
-    console.log(JSON.stringify({ alone: [before, await cpuRatio(seconds / 2)], profiled, start_ns: startNs,
-                                 samples: stackwell.status().samplesRecorded, ...Object.fromEntries(used) }));
+    return { ratio, start_ns: startNs, samples: stackwell.status().samplesRecorded, ...Object.fromEntries(used) };
 }
 
-main(Number(process.argv[3]));
+async function runAlone(seconds) {
+    await cpuRatio(seconds / 10); // for the compiler to finish
+    return cpuRatio(seconds / 2);
+}
+
+async function main(seconds, rounds) {
+    const [alone, profiled] = [[await runAlone(seconds)], []];
+    while (profiled.length < rounds) {
+        profiled.push(await profile(seconds));
+        alone.push(await runAlone(seconds));
+    }
+    console.log(JSON.stringify({ alone, profiled }));
+}
+
+main(Number(process.argv[3]), Number(process.argv[4]));

@@ -22,8 +22,9 @@ from ._steering import Plan, Steering
 from ._transport import Transport
 from ._uploader import Uploader
 
-# Of one core, at 100 Hz. With many threads or deep stacks, samples are spaced out to stay within it.
-SAMPLING_SHARE_MAX = 0.01
+# Of one core, at 100 Hz. With many threads, deep stacks or slow wake-ups, samples are spaced out to stay within it.
+# The thread that hands over the GIL spends up to as much again, which no clock here shows.
+SAMPLING_SHARE_MAX = 0.006
 SAMPLE_COST_STEP_NS = 1_000_000
 RECORDS_PER_SECOND_MAX = 10_000
 EXCEPTIONS_PER_BATCH_MAX = 100

@@ -1,10 +1,10 @@
-"""Usage: busy.py SECONDS. The program that tests/bench/script_clients.py measures, where the method is described."""
+"""Usage: busy.py SECONDS ROUNDS. The program that tests/bench/script_clients.py measures, which gives the method."""
 
 import json
 import sys
 import time
 
-PIECES = 100
+PIECES = 15
 ORDER = json.dumps([{"item": f"item-{number}", "price": number, "tags": ["a", "b"]} for number in range(20)])
 
 
@@ -31,18 +31,24 @@ def clocks_ns():
             "library_threads_ns": time.process_time_ns() - time.thread_time_ns()}
 
 
-def main(seconds):
-    before = cpu_ratio(seconds / 2)
+def profile(seconds):
     start_ns = time.process_time_ns()
     import stackwell
     assert stackwell.start() and stackwell.flush(100), stackwell.status().problem
     start_ns = time.process_time_ns() - start_ns
     earlier = clocks_ns()
-    profiled = cpu_ratio(seconds, lambda: stackwell.flush(100))
+    ratio = cpu_ratio(seconds, lambda: stackwell.flush(100))
     used = {name: now - earlier[name] for name, now in clocks_ns().items()}
     assert stackwell.stop(100), stackwell.status().problem
-    print(json.dumps({"alone": [before, cpu_ratio(seconds / 2)], "profiled": profiled, "start_ns": start_ns,
-                      "samples": stackwell.status().samples_recorded, **used}))
+    return {"ratio": ratio, "start_ns": start_ns, "samples": stackwell.status().samples_recorded, **used}
 
 
-main(float(sys.argv[1]))
+def main(seconds, rounds):
+    alone, profiled = [cpu_ratio(seconds / 2)], []
+    for _ in range(rounds):
+        profiled.append(profile(seconds))
+        alone.append(cpu_ratio(seconds / 2))
+    print(json.dumps({"alone": alone, "profiled": profiled}))
+
+
+main(float(sys.argv[1]), int(sys.argv[2]))

@@ -21,7 +21,7 @@ import { proxyFromEnvironment } from './transport.js';
 export * from '../core/api.js';
 
 export interface Options extends CommonOptions {
-    /** Samples a second, from 1 to 1000. */
+    /** Samples a second, from 1 to 1000. The default is 50. */
     rate?: number;
     /** The highest rate that an order may set. */
     maxRate?: number;
@@ -36,6 +36,8 @@ export interface Options extends CommonOptions {
 }
 
 const LIBRARY = `node/${VERSION}`;
+/** For each sample V8 wakes one thread and signals another, which can take 0.2 ms in a virtual machine. */
+const DEFAULT_RATE = 50;
 const EXIT_TIMEOUT_MS = 2000;
 const BATCH_BYTES_MAX = 2 ** 20;
 
@@ -74,7 +76,7 @@ function readOptions(options: Options) {
         'spoolDir', usablePath(path => (mkdirSync(path, { recursive: true, mode: 0o700 }), path)), '');
     const spoolSize = reader.read('spoolSize', size, 32 * 2 ** 20);
     const settings = reader.settings({ service: programName(), instance: `${hostname()}:${process.pid}`,
-                                       rate: reader.read('rate', rate, 100),
+                                       rate: reader.read('rate', rate, DEFAULT_RATE),
                                        maxRate: reader.read('maxRate', rate, 1000) });
     const { server, token } = settings;
     const chosen = proxy ?? proxyFromEnvironment(server, process.env);
