@@ -18,6 +18,19 @@ static sw_status check(const sw_scan *scan, sw_error *error)
     return scan->selection.check ? scan->selection.check(scan->selection.check_context, error) : SW_OK;
 }
 
+static sw_status add_snapshot(sw_scan *scan, sw_slice service, sw_error *error)
+{
+    const sw_selection *selection = &scan->selection;
+    if (!SW_VEC_RESERVE(&scan->snapshots, 1))
+        return SW_FAIL_MEMORY(error);
+    sw_snapshot *snapshot = NULL;
+    SW_TRY(sw_store_snapshot(selection->store, selection->tenant, service, &snapshot, error));
+    scan->snapshots.items[scan->snapshots.count++] = snapshot;
+    for (size_t i = 0; i < snapshot->damaged_count; i++)
+        SW_TRY(name_unreadable(scan, snapshot->damaged[i], error));
+    return SW_OK;
+}
+
 static sw_status open_partition(sw_scan *scan, sw_slice service, sw_error *error)
 {
     const sw_selection *selection = &scan->selection;
@@ -28,14 +41,7 @@ static sw_status open_partition(sw_scan *scan, sw_slice service, sw_error *error
         if (!matches)
             return SW_OK;
     }
-    if (!SW_VEC_RESERVE(&scan->snapshots, 1))
-        return SW_FAIL_MEMORY(error);
-    sw_snapshot *snapshot = NULL;
-    SW_TRY(sw_store_snapshot(selection->store, selection->tenant, service, &snapshot, error));
-    scan->snapshots.items[scan->snapshots.count++] = snapshot;
-    for (size_t i = 0; i < snapshot->damaged_count; i++)
-        SW_TRY(name_unreadable(scan, snapshot->damaged[i], error));
-    return SW_OK;
+    return add_snapshot(scan, service, error);
 }
 
 static sw_status prepare(sw_scan *scan, sw_error *error)
@@ -56,7 +62,8 @@ static sw_status prepare(sw_scan *scan, sw_error *error)
     for (size_t i = 0; status == SW_OK && i < partitions.count; i++)
         status = open_partition(scan, partitions.items[i].service, error);
     SW_VEC_FREE(&partitions);
-    return status;
+    /* What was asked for may be just what damage took. An empty snapshot still has the store's own notes. */
+    return status == SW_OK && scan->snapshots.count == 0 ? add_snapshot(scan, sw_text(""), error) : status;
 }
 
 sw_status sw_scan_open(const sw_selection *selection, sw_coverage *coverage, sw_scan **scan, sw_error *error)

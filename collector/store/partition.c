@@ -172,14 +172,31 @@ static bool add_segment(sw_snapshot *snapshot, sw_segment *segment)
     return segment != NULL;
 }
 
+/* A note about a folder in which nothing was readable has only that folder's name to say whose it is, and the name
+ * gives away a tenant and a service. NULL if the note is certainly another tenant's. */
+static const char *note_for_tenant(const char *note, sw_slice tenant)
+{
+    if (!sw_slice_starts_with(sw_text(note), SW_CHUNK_DIRECTORY "/"))
+        return note;
+    const char *folder = note + sizeof SW_CHUNK_DIRECTORY;
+    char own[FOLDER_NAME_PART_MAX + 1];
+    copy_readably(tenant, own);
+    size_t size = strcspn(folder, "-/");
+    if (folder[size] == '-' && !sw_slice_is(sw_slice_of(folder, size), own))
+        return NULL;
+    bool is_certain = folder[size] == '-' && size < FOLDER_NAME_PART_MAX && !strchr(own, '_');
+    return is_certain ? note : SW_CHUNK_DIRECTORY ": a folder that may be this tenant's cannot be read";
+}
+
 static bool list_damage(sw_snapshot *snapshot, const sw_damage_list *own, const sw_damage_list *shared)
 {
     const char **names = sw_alloc(own->count + shared->count, sizeof(const char *));
     snapshot->damaged = names;
     for (size_t i = 0; names && i < own->count + shared->count; i++) {
         const sw_damage *damage = i < own->count ? own->items[i] : shared->items[i - own->count];
-        if (!damage->ended)
-            names[snapshot->damaged_count++] = damage->note;
+        const char *note = i < own->count ? damage->note : note_for_tenant(damage->note, snapshot->tenant);
+        if (note && !damage->ended)
+            names[snapshot->damaged_count++] = note;
     }
     return names != NULL;
 }

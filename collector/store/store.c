@@ -277,7 +277,7 @@ sw_status sw_store_snapshot(sw_store *store, sw_slice tenant, sw_slice service, 
     SW_TRY(check_readable(store, error));
     sw_partition *partition = sw_catalog_find(&store->catalog, tenant, service);
     *snapshot = partition ? sw_catalog_snapshot(&store->catalog, partition)
-                          : sw_partition_snapshot(&(sw_partition){0}, 0, 0, 0, &store->catalog.damaged);
+                          : sw_partition_snapshot(&(sw_partition){.tenant = tenant}, 0, 0, 0, &store->catalog.damaged);
     return *snapshot ? SW_OK : SW_FAIL_MEMORY(error);
 }
 

@@ -252,3 +252,27 @@ def test_tls_from_version_1_2(start_collector, tmp_path):
     mismatched = run_command("serve", "--listen", "127.0.0.1:0", "--data", tmp_path / "data", "--tls-cert", key,
                              "--tls-key", key, check=False)
     assert mismatched.returncode == 1 and "matching pair" in mismatched.stderr
+
+
+def test_a_ruined_folder_is_reported_without_naming_it_to_other_tenants(start_collector, tmp_path):
+    headers = {tenant: bearer(make_token(tmp_path / "tokens", tenant, "upload,read"))
+               for tenant in ("acme", "other", "a-b", "a_b")}
+    collector = start_collector("--tokens", tmp_path / "tokens")
+    for tenant in "acme", "a-b":
+        collector.ingest("f 1", "secret", headers=headers[tenant])
+    collector.ingest("f 1", "plain", headers=headers["other"])
+    collector.stop()
+    for path in collector.data.glob("chunks/*-secret-*/*"):
+        path.write_bytes(b"ruined")
+    collector.start()
+
+    def unreadable(tenant, **selection):
+        top = collector.query("/v1/top", type="samples", headers=headers[tenant], **selection)
+        return top["coverage"]["unreadable"]
+
+    notes = {tenant: unreadable(tenant) for tenant in headers}
+    collector.ingest("f 1", "plain", headers=headers["acme"])
+    assert unreadable("acme", selector='{service_name="secret"}') == notes["acme"]
+    assert notes["acme"] and all(note.startswith("chunks/acme-secret-") for note in notes["acme"])
+    assert notes["other"] == []
+    assert notes["a-b"] == notes["a_b"] == ["chunks: a folder that may be this tenant's cannot be read"]
