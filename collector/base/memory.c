@@ -12,7 +12,6 @@ static atomic_size_t limit_bytes;
 static atomic_size_t bytes_in_use;
 static atomic_size_t maintenance_bytes; /* of those in use */
 static atomic_int squeezers;
-static atomic_bool turn_taken;
 static atomic_long successes_before_failure = -1;
 static atomic_bool failure_injected;
 
@@ -20,7 +19,7 @@ static _Thread_local bool may_use_reserve;
 static _Thread_local bool may_overdraw;
 static _Thread_local bool maintains;
 static _Thread_local size_t own_maintenance_bytes;
-static _Thread_local bool takes_turns;
+static _Thread_local atomic_bool *turn_taken; /* NULL outside a job */
 static _Thread_local bool has_turn;
 static _Thread_local int64_t request_bytes;
 static _Thread_local bool request_too_large;
@@ -41,6 +40,8 @@ static bool fits_within(size_t room, size_t bytes)
 /* What maintenance holds comes out of its reserve, up to half of that, and not out of what is left for requests. */
 static size_t room_for_requests(void)
 {
+    if (atomic_load_explicit(&squeezers, memory_order_relaxed))
+        return sw_memory_request_limit() / 2;
     size_t maintenance = atomic_load_explicit(&maintenance_bytes, memory_order_relaxed);
     return sw_memory_request_limit() + SW_MIN(maintenance, sw_memory_limit() / 8);
 }
@@ -50,14 +51,26 @@ static size_t ample_limit(void)
     return room_for_requests() - sw_memory_limit() / 8;
 }
 
+static bool is_large(int64_t job_bytes)
+{
+    return job_bytes > (int64_t)(sw_memory_limit() / 32);
+}
+
 /* Large jobs that grow side by side would each get half of what they need, and all fail after most of their work. */
 static bool is_its_turn(size_t bytes)
 {
-    if (!takes_turns || may_use_reserve || has_turn || fits_within(ample_limit(), bytes) ||
-        request_bytes + (int64_t)bytes <= (int64_t)(sw_memory_limit() / 32))
+    if (!turn_taken || may_use_reserve || has_turn || fits_within(ample_limit(), bytes) ||
+        !is_large(request_bytes + (int64_t)bytes))
         return true;
-    has_turn = !atomic_exchange(&turn_taken, true);
+    has_turn = !atomic_exchange(turn_taken, true);
     return has_turn;
+}
+
+static void end_turn(void)
+{
+    if (has_turn)
+        *turn_taken = false;
+    has_turn = false;
 }
 
 static bool may_grow_by(size_t bytes)
@@ -65,11 +78,10 @@ static bool may_grow_by(size_t bytes)
     if (injects_failure())
         return false;
     size_t limit = may_use_reserve ? sw_memory_limit() : sw_memory_request_limit();
-    size_t room = limit;
-    if (!may_use_reserve)
-        room = atomic_load_explicit(&squeezers, memory_order_relaxed) ? limit / 2 : room_for_requests();
-    if (limit == 0 || (may_use_reserve && may_overdraw) || (fits_within(room, bytes) && is_its_turn(bytes)))
+    if (limit == 0 || (may_use_reserve && may_overdraw))
         return true;
+    if (fits_within(may_use_reserve ? limit : room_for_requests(), bytes))
+        return is_its_turn(bytes);
     /* Some of the account is always taken, so a request that needs nearly all of it would be told to retry for ever. */
     size_t most = limit - limit / 4;
     request_too_large = bytes > most || request_bytes > (int64_t)(most - bytes);
@@ -88,6 +100,8 @@ static void account(size_t freed, size_t taken)
         hold_for_maintenance(own_maintenance_bytes + taken - SW_MIN(freed, own_maintenance_bytes + taken));
     atomic_fetch_add_explicit(&bytes_in_use, taken - freed, memory_order_relaxed);
     request_bytes += (int64_t)taken - (int64_t)freed;
+    if (has_turn && !is_large(request_bytes))
+        end_turn();
 }
 
 /* At least 1, so that NULL always means failure; 0 on overflow. */
@@ -175,16 +189,15 @@ bool sw_memory_is_short(void)
     return sw_memory_limit() && !fits_within(ample_limit(), 0);
 }
 
-void sw_memory_begin_job(void)
+void sw_memory_begin_job(atomic_bool *turn)
 {
-    takes_turns = true;
+    turn_taken = turn;
 }
 
 void sw_memory_end_job(void)
 {
-    if (has_turn)
-        turn_taken = false;
-    takes_turns = has_turn = false;
+    end_turn();
+    turn_taken = NULL;
 }
 
 void sw_memory_maintain(bool maintaining)

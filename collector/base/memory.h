@@ -1,6 +1,7 @@
 /* The collector's one allocator, and its account of memory in use. Any allocation may fail. */
 #pragma once
 
+#include <stdatomic.h>
 #include <stdbool.h>
 #include <stddef.h>
 
@@ -35,9 +36,9 @@ size_t sw_memory_request_limit(void);
 /* Whether requests have less than an eighth of the limit left. */
 bool sw_memory_is_short(void);
 
-/* Enclose a request's work on the calling thread. While memory is short, only one such job at a time may grow past a
- * 32nd of the limit, and it keeps that turn until it ends. */
-void sw_memory_begin_job(void);
+/* Enclose a request's work on the calling thread. While memory is short, only one of the jobs that share `turn`,
+ * which starts false, may grow past a 32nd of the limit. It keeps the turn until it ends or is small again. */
+void sw_memory_begin_job(atomic_bool *turn);
 void sw_memory_end_job(void);
 
 /* While true, what the calling thread takes is for sealing or compaction, and leaves requests their room. */

@@ -13,6 +13,7 @@ struct sw_workers {
     pthread_cond_t has_work;
     STAILQ_HEAD(, sw_job_lane) turns; /* the lanes that have a job which may start */
     atomic_size_t queued;
+    atomic_bool memory_turn;
     bool stopping;
     size_t thread_count;
     pthread_t threads[];
@@ -55,11 +56,12 @@ static sw_job *take_job(sw_workers *workers, sw_job_lane **lane)
     return job;
 }
 
-static void *work(void *workers)
+static void *work(void *context)
 {
+    sw_workers *workers = context;
     sw_job_lane *lane = NULL;
     for (sw_job *job; (job = take_job(workers, &lane));) {
-        sw_memory_begin_job();
+        sw_memory_begin_job(&workers->memory_turn);
         job->run(job->context);
         sw_memory_end_job();
     }

@@ -28,6 +28,11 @@ SLOW_SENDERS = 200
 QUERIERS = 6
 CAPACITY_CONNECTIONS = 32
 TRY_AGAIN = (429, 503)
+# A shorter run, such as CI's, is not failed for a pause of its senders.
+JUDGED_SECONDS_MIN = 60
+UPLOAD = "POST /v1/ingest?service=s0 HTTP/1.1"
+MOST_INSTANCES = "%7Binstance%3D~%22.*%5B0-8%5D%22%7D"
+HEAVY_QUERY = f"GET /v1/flame?type=samples&from=0&max_nodes=100000&selector={MOST_INSTANCES} HTTP/1.1"
 
 
 def make_bodies() -> list[bytes]:
@@ -76,6 +81,7 @@ class Soak:
     def __init__(self, collector: Collector) -> None:
         self.collector = collector
         self.bodies = make_bodies()
+        self.bomb = gzip.compress(bytes(2**24), 9) * 64
         self.numbers = itertools.count()
         self.ends = 0.0
         self.acknowledged: Counter[int] = Counter()  # by service
@@ -149,22 +155,30 @@ class Soak:
         return self.acknowledged.total() / seconds
 
     async def overload(self, per_second: float, connections: int, seconds: float) -> None:
-        bomb = gzip.compress(bytes(2**24), 9) * 64
-        upload = "POST /v1/ingest?service=s0 HTTP/1.1"
-        stalled = [f"{upload}\r\nContent-Length: 9000000\r\n\r\n".encode() + bytes(100_000),
-                   f"{upload}\r\nX: ".encode()]
-        most_instances = "%7Binstance%3D~%22.*%5B0-8%5D%22%7D"
-        query = f"GET /v1/flame?type=samples&from=0&max_nodes=100000&selector={most_instances} HTTP/1.1"
+        stalled = [f"{UPLOAD}\r\nContent-Length: 9000000\r\n\r\n".encode() + bytes(100_000),
+                   f"{UPLOAD}\r\nX: ".encode()]
         senders = [Connection(self.collector.port) for _ in range(connections)]
         for sender in senders:
             await sender.open()
         begins = time.monotonic() + 1  # for all the senders' tasks to start
         self.ends = begins + seconds
-        await asyncio.gather(self.watch(), self.repeat("bombs", upload, bomb, 413, 2),
-                             *(self.repeat("queries", query, b"", 200, 0.5) for _ in range(QUERIERS)),
+        await asyncio.gather(self.watch(), self.repeat("bombs", UPLOAD, self.bomb, 413, 2),
+                             *(self.repeat("queries", HEAVY_QUERY, b"", 200, 0.5) for _ in range(QUERIERS)),
                              *(self.send_slowly(stalled[number % 2]) for number in range(SLOW_SENDERS)),
                              *(self.send_steadily(sender, begins + number / per_second, connections / per_second)
                                for number, sender in enumerate(senders)))
+
+    async def check_recovery(self) -> None:
+        """What was told to try again gets its real answer once the load is gone."""
+        connection = Connection(self.collector.port)
+        for what, head, body, wanted in ("a bomb", UPLOAD, self.bomb, 413), ("a heavy query", HEAVY_QUERY, b"", 200):
+            for _ in range(10):
+                status, _ = await connection.ask(head, body)
+                if status not in TRY_AGAIN:
+                    break
+                await asyncio.sleep(1)
+            check_equal(f"the status of {what} after the load", status, wanted)
+        connection.close()
 
     def check_totals(self) -> None:
         for service, uploads in self.acknowledged.items():
@@ -181,9 +195,11 @@ def run(options: argparse.Namespace, directory: Path) -> None:
         say(f"It takes {capacity:,.0f} uploads a second. Offering twice that for {options.seconds:.0f} s.")
         before = next(soak.numbers)
         soak.accepted_ns.clear()
+        soak.refused_ns.clear()
         soak.statuses["uploads"].clear()
         asyncio.run(soak.overload(2 * capacity, options.connections, options.seconds))
         offered = (next(soak.numbers) - before) / options.seconds
+        asyncio.run(soak.check_recovery())
         soak.check_totals()
     peak_bytes = collector.peak_bytes
     with collector:
@@ -196,8 +212,10 @@ def run(options: argparse.Namespace, directory: Path) -> None:
     say(f"Peak resident memory: {mebibytes(peak_bytes)} of {mebibytes(MEMORY_BYTES)}")
     if peak_bytes > MEMORY_BYTES:
         raise Failure("the collector passed --max-memory")
-    if not soak.refused_ns or not soak.accepted_ns or max(soak.connections) < options.connections:
+    if not soak.refused_ns or not soak.accepted_ns or median(soak.connections) < options.connections:
         raise Failure("the load was not what it should be: some uploads taken and some refused, on every connection")
+    if options.seconds >= JUDGED_SECONDS_MIN and offered < 1.95 * capacity:
+        raise Failure("the senders were kept waiting, and fell behind")
     for name, times in ("Acknowledgements", soak.accepted_ns), ("Refusals", soak.refused_ns):
         say(f"{name}: {milliseconds(median(times))} at the median, {milliseconds(p99(times))} at p99")
     if median(soak.refused_ns) > median(soak.accepted_ns):

@@ -126,6 +126,17 @@ def test_no_route_reaches_another_tenant(guarded, routes):
     assert telling(reading, "a") == told_to_its_owner
 
 
+def test_the_stream_announces_only_the_tenants_own_recordings(guarded):
+    a, b = (bearer(guarded.tokens[tenant, "upload,read,admin"]) for tenant in "ab")
+    connection = guarded.connect()
+    connection.request("GET", "/v1/recordings/stream", headers=b)
+    with connection.getresponse() as stream:
+        guarded.ingest("f 1", SECRET, headers=a)
+        own = guarded.ingest("f 1", headers=b)["id"]
+        first = next(line for line in stream if line.startswith(b"data: "))
+    assert json.loads(first.removeprefix(b"data: "))["id"] == own
+
+
 def test_every_way_to_send_a_token_and_none_reaches_the_log(guarded):
     token = guarded.tokens["b", "upload"]
 

@@ -13,6 +13,9 @@
 /* Requests may fill 48 MiB, memory is short above 40, and a job is large above 2. */
 #define LIMIT (64 * MIB)
 
+static atomic_bool turn;
+static bool was_told_never;
+
 static void *take(size_t mebibytes)
 {
     return sw_resize(NULL, mebibytes, MIB);
@@ -20,10 +23,11 @@ static void *take(size_t mebibytes)
 
 static void *run_job(void *mebibytes)
 {
-    sw_memory_begin_job();
+    sw_memory_begin_job(&turn);
     sw_memory_begin_request();
     void *block = take(*(size_t *)mebibytes);
     void *outcome = block ? mebibytes : NULL;
+    was_told_never = sw_memory_request_can_never_fit();
     sw_free(block);
     sw_memory_end_job();
     return outcome;
@@ -41,7 +45,7 @@ static bool another_job_gets(size_t mebibytes)
 static void test_large_jobs_take_turns_only_while_memory_is_short(void **state)
 {
     (void)state;
-    sw_memory_begin_job();
+    sw_memory_begin_job(&turn);
     sw_memory_begin_request();
     void *first = take(30);
     assert_false(sw_memory_is_short());
@@ -56,6 +60,32 @@ static void test_large_jobs_take_turns_only_while_memory_is_short(void **state)
     assert_true(another_job_gets(3));
     sw_free(first);
     sw_free(second);
+}
+
+static void test_a_turn_ends_with_the_need_and_missing_it_is_no_reason_to_give_up(void **state)
+{
+    (void)state;
+    sw_memory_count_foreign(38 * (ptrdiff_t)MIB);
+    sw_memory_begin_job(&turn);
+    sw_memory_begin_request();
+    void *own = take(4);
+    sw_memory_count_foreign(-38 * (ptrdiff_t)MIB);
+    assert_false(another_job_gets(41));
+    assert_false(was_told_never);
+    sw_free(own);
+    assert_true(another_job_gets(41));
+    sw_memory_end_job();
+}
+
+static void test_memory_is_short_sooner_in_a_squeeze(void **state)
+{
+    (void)state;
+    void *block = take(20);
+    assert_false(sw_memory_is_short());
+    sw_memory_squeeze_requests(true);
+    assert_true(sw_memory_is_short());
+    sw_memory_squeeze_requests(false);
+    sw_free(block);
 }
 
 static void test_maintenance_leaves_requests_their_room_up_to_an_eighth(void **state)
@@ -87,6 +117,8 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(test_large_jobs_take_turns_only_while_memory_is_short),
+        cmocka_unit_test(test_a_turn_ends_with_the_need_and_missing_it_is_no_reason_to_give_up),
+        cmocka_unit_test(test_memory_is_short_sooner_in_a_squeeze),
         cmocka_unit_test(test_maintenance_leaves_requests_their_room_up_to_an_eighth),
     };
     sw_memory_set_limit(LIMIT);

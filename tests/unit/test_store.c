@@ -310,6 +310,29 @@ static void readers_see_whole_uploads_while_racing_senders_seal_and_compact(void
     assert_holds(f, 0, CONTESTED);
 }
 
+static bool is_behind_when_short(const fixture *f, size_t limit)
+{
+    sw_memory_set_limit(limit);
+    sw_memory_count_foreign((ptrdiff_t)limit);
+    bool is_behind = sw_store_is_behind(f->store);
+    sw_memory_count_foreign(-(ptrdiff_t)limit);
+    sw_memory_set_limit(0);
+    return is_behind;
+}
+
+static void sealing_is_behind_while_heads_are_well_past_their_share(void **state)
+{
+    fixture *f = *state;
+    send(f, 0, 20, false);
+    size_t head_bytes = sw_store_get_stats(f->store).head_bytes;
+    assert_false(sw_store_is_behind(f->store));
+    assert_false(is_behind_when_short(f, head_bytes * 12));
+    assert_true(is_behind_when_short(f, head_bytes * 10));
+    assert_int_equal(sw_store_seal(f->store, &f->error), SW_OK);
+    assert_int_equal(sw_store_get_stats(f->store).head_bytes, 0);
+    assert_false(is_behind_when_short(f, head_bytes * 10));
+}
+
 #define STORE_TEST(test) cmocka_unit_test_setup_teardown(test, set_up, tear_down)
 
 int main(void)
@@ -323,6 +346,7 @@ int main(void)
         STORE_TEST(retention_waits_for_kafka_service_by_service),
         STORE_TEST(retention_counts_from_arrival_and_numbers_go_on),
         STORE_TEST(the_disk_cap_removes_the_oldest),
+        STORE_TEST(sealing_is_behind_while_heads_are_well_past_their_share),
         STORE_TEST(a_newer_format_is_refused_and_left_alone),
         STORE_TEST(readers_see_whole_uploads_while_racing_senders_seal_and_compact),
     };
