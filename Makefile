@@ -76,6 +76,8 @@ test-interop:
 test-cluster:
 	@deploy/install-packages $(BUILD_PACKAGES) test
 	@$(MAKE) $(ON_ALL_CORES) SANITIZE=1 build/sanitized/bin/stackwell
+	@deploy/kafka/broker.sh --fetch
+	@deploy/s3/server.sh --fetch
 	/usr/bin/python3 -m pytest --numprocesses 2 --dist loadfile tests/cluster
 
 # A short run of every target from a fixed seed. FUZZ_SECONDS=300 explores, and FUZZ_TARGETS="pprof chunk" chooses.

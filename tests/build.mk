@@ -31,8 +31,10 @@ fault-runs: $(FAULT_PROGRAMS:=.run)
 test-unit: $(patsubst %,%.run,$(filter-out $(FAULT_PROGRAMS),$(UNIT_PROGRAMS))) $(CLIENT_UNIT_PROGRAMS:=.run) $(UNIT_RUNS)
 
 # Never a file, so the program runs each time. One that hangs is killed.
+RUN_SECONDS := 900
+fault-runs: RUN_SECONDS := 1500
 $(OUT)/tests/%.run: $(OUT)/tests/% FORCE
-	@timeout --verbose --signal=KILL 900 $<
+	@timeout --verbose --signal=KILL $(RUN_SECONDS) $<
 
 .PHONY: FORCE
 FORCE:

@@ -79,6 +79,10 @@ static void ask_for_end(sw_shard_worker *self)
                                   self->crew->fetcher, rd_kafka_topic_name(self->crew->topic), (int32_t)self->number,
                                   &first, &self->end_offset, ASK_WAIT_MS) != RD_KAFKA_RESP_ERR_NO_ERROR)
         return;
+    /* The partition has lost its end, and what is left will come again. Were the shard called caught up meanwhile, its
+     * clock would move on, and it would forget the identities that tell those repeats. */
+    if (first < self->end_offset && self->end_offset < sw_shard_get_progress(self->shard).next_offset)
+        return;
     self->end_asked_ns = now_ns;
     /* An idle partition brings no message whose offset would show the gap. */
     if (first == self->end_offset)

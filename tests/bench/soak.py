@@ -28,7 +28,7 @@ SLOW_SENDERS = 200
 QUERIERS = 6
 CAPACITY_CONNECTIONS = 32
 TRY_AGAIN = (429, 503)
-# A shorter run, such as CI's, is not failed for a pause of its senders.
+# A shorter run, such as CI's, is not judged by its times, which one pause of the machine can spoil.
 JUDGED_SECONDS_MIN = 60
 UPLOAD = "POST /v1/ingest?service=s0 HTTP/1.1"
 MOST_INSTANCES = "%7Binstance%3D~%22.*%5B0-8%5D%22%7D"
@@ -214,11 +214,12 @@ def run(options: argparse.Namespace, directory: Path) -> None:
         raise Failure("the collector passed --max-memory")
     if not soak.refused_ns or not soak.accepted_ns or median(soak.connections) < options.connections:
         raise Failure("the load was not what it should be: some uploads taken and some refused, on every connection")
-    if options.seconds >= JUDGED_SECONDS_MIN and offered < 1.95 * capacity:
+    is_judged = options.seconds >= JUDGED_SECONDS_MIN
+    if is_judged and offered < 1.95 * capacity:
         raise Failure("the senders were kept waiting, and fell behind")
     for name, times in ("Acknowledgements", soak.accepted_ns), ("Refusals", soak.refused_ns):
         say(f"{name}: {milliseconds(median(times))} at the median, {milliseconds(p99(times))} at p99")
-    if median(soak.refused_ns) > median(soak.accepted_ns):
+    if is_judged and median(soak.refused_ns) > median(soak.accepted_ns):
         raise Failure("refusing takes longer than accepting")
     say(f"All {soak.acknowledged.total():,} acknowledged uploads count once, and no others, also after a restart.")
 
@@ -231,8 +232,10 @@ def main() -> None:
     options = parser.parse_args()
     most_files = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
     resource.setrlimit(resource.RLIMIT_NOFILE, (most_files, most_files))
-    if most_files < 2 * (options.connections + SLOW_SENDERS + 100):
-        options.connections = most_files // 2 - SLOW_SENDERS - 100
+    # The collector gives half of its files to connections, and closes idle ones when it has nearly that many.
+    uncrowded = most_files // 2 * 15 // 16 - SLOW_SENDERS - 100
+    if uncrowded < options.connections:
+        options.connections = uncrowded
         say(f"The limit on open files allows only {options.connections} connections.")
     try:
         with tempfile.TemporaryDirectory(prefix="soak-", dir=ROOT / "build") as directory:

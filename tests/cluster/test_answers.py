@@ -103,7 +103,7 @@ def test_an_upload_above_kafka_s_limit(cluster, single):
     assert len(body) > 2_000_000
     send_to_both(cluster, single, "large", 2 * [(body, {"time": START})])
     assert_same(cluster, single, ["large"])
-    assert cluster.keys("spilled/") == []
+    wait_for(lambda: cluster.keys("spilled/") == [], "the spilled uploads to go")
 
 
 def test_a_crash_is_named_by_symbols_that_came_through_another_process(cluster, single):

@@ -133,7 +133,7 @@ def test_a_bad_option_is_named_and_the_program_goes_on(library, endpoint, tmp_pa
 
 def test_a_lost_reply_is_retried_and_counts_once(service, endpoint, relayed):
     endpoint.answer = lambda body: endpoint.forward(body) if endpoint.requests[1:] else endpoint.forward(body) and None
-    relayed("start", {"token": "sesame"})
+    relayed("start", {"token": "sesame", "rate": FINE_RATE})
     relayed("burn", 100)
     assert relayed("flush", PATIENCE_MS)
     (_, headers, first), (_, _, second) = endpoint.requests
@@ -166,7 +166,7 @@ def test_a_refused_batch_is_given_up_and_reported(service, endpoint, relayed, st
 
 def test_dropped_samples_reach_profiles_from_a_batch_that_has_none(service, endpoint, relayed):
     endpoint.answer = lambda body: (400, {})
-    relayed("start", {})
+    relayed("start", {"rate": FINE_RATE})
     relayed("burn", 100)
     relayed("pause")
     assert not relayed("flush", PATIENCE_MS)
