@@ -33,7 +33,7 @@ struct sw_profiler {
     sw_worker keeper;
     bool thread_is_stuck; /* after a failed start: nothing may be freed */
 
-    /* The worker's lock guards these. */
+    /* The worker's lock guards these. Whoever asks for a flush or the stop rings the sampler's bell. */
     uint64_t flushes_asked;
     uint64_t flushes_done;
     int64_t stop_deadline_ns; /* SW_NEVER until it is to stop */
@@ -78,11 +78,8 @@ static int64_t record_until_stopped(sw_profiler *profiler)
     sw_recorder *recorder = &profiler->recorder;
     int64_t due_ns = SW_NEVER;
     for (int64_t pause_ns = COLLECT_PAUSE_LEAST_NS;;) {
-        int64_t wake_ns = sw_earlier(sw_now() + pause_ns, due_ns);
+        sw_bell_wait(&recorder->sampler.bell, sw_earlier(sw_now() + pause_ns, due_ns));
         sw_worker_lock(&profiler->worker);
-        while (profiler->stop_deadline_ns == SW_NEVER && profiler->flushes_asked == profiler->flushes_done &&
-               sw_worker_wait(&profiler->worker, wake_ns))
-            continue;
         int64_t stop_deadline_ns = profiler->stop_deadline_ns;
         uint64_t flushes_asked = profiler->flushes_asked;
         sw_worker_unlock(&profiler->worker);
@@ -134,7 +131,7 @@ static void ask_to_stop(sw_profiler *profiler, int64_t deadline_ns)
 {
     sw_worker_lock(&profiler->worker);
     profiler->stop_deadline_ns = deadline_ns;
-    sw_worker_notify(&profiler->worker);
+    sw_bell_ring(&profiler->recorder.sampler.bell);
     sw_worker_unlock(&profiler->worker);
 }
 
@@ -274,7 +271,7 @@ static sw_result flush(sw_profiler *profiler, int64_t deadline_ns)
     sw_worker *worker = &profiler->worker;
     sw_worker_lock(worker);
     uint64_t flush_number = ++profiler->flushes_asked;
-    sw_worker_notify(worker);
+    sw_bell_ring(&profiler->recorder.sampler.bell);
     while (profiler->flushes_done < flush_number && !worker->finished && sw_worker_wait(worker, deadline_ns))
         continue;
     bool queued = profiler->flushes_done >= flush_number;

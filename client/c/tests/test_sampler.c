@@ -85,6 +85,27 @@ static void a_repeated_stack_takes_no_room_and_reads_the_same(void **state)
     sw_sampler_free(&sampler);
 }
 
+static void unknown_code_wakes_the_reader_once_each_time_that_it_asks(void **state)
+{
+    (void)state;
+    static sw_sampler sampler;
+    assert_int_equal(sw_sampler_start(&sampler, 100), SW_RESULT_OK);
+    sampler.wants_unknown_code = true;
+    send_tick(sampler.ticket, 0);
+    assert_false(sampler.bell.rung);
+
+    sw_module_map *modules = atomic_exchange(&sampler.modules, NULL);
+    send_tick(sampler.ticket, 0);
+    assert_true(sampler.bell.rung);
+    sw_bell_wait(&sampler.bell, SW_NEVER);
+    send_tick(sampler.ticket, 0);
+    assert_false(sampler.bell.rung);
+
+    sampler.modules = modules;
+    assert_true(sw_sampler_stop(&sampler));
+    sw_sampler_free(&sampler);
+}
+
 int main(void)
 {
     sw_gate_start();
@@ -92,6 +113,7 @@ int main(void)
         cmocka_unit_test(a_tick_becomes_a_sample_weighted_by_its_overruns),
         cmocka_unit_test(what_a_full_ring_cannot_hold_is_counted),
         cmocka_unit_test(a_repeated_stack_takes_no_room_and_reads_the_same),
+        cmocka_unit_test(unknown_code_wakes_the_reader_once_each_time_that_it_asks),
     };
     return cmocka_run_group_tests_name("client sampler", tests, NULL, NULL);
 }

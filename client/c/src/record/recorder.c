@@ -291,6 +291,8 @@ bool sw_recorder_collect(sw_recorder *recorder)
     /* Most of what it costs to read a few records is in bringing the tables back into the processor's caches, so they
      * wait for the next scan, which may forget the names of their threads. */
     sw_module_map *replaced = sw_sampler_refresh_modules(&recorder->sampler);
+    if (replaced || scan_is_due)
+        recorder->sampler.wants_unknown_code = true;
     if (replaced || scan_is_due || is_filled_beyond(recorder, 16))
         empty_rings(recorder, replaced);
     else

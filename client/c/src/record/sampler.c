@@ -76,6 +76,8 @@ static bool write_sample(sw_sampler *sampler, sw_sample_facts *facts, sw_walk wa
 {
     stack_top top;
     measure_stack(facts, &walk, leaf, &top);
+    if (walk.met_unknown_code && atomic_exchange(&sampler->wants_unknown_code, false))
+        sw_bell_ring(&sampler->bell);
     _Atomic uint64_t *written_hash = &sampler->written_hashes[facts->stack_hash % SW_RECENT_STACK_COUNT];
     if (*written_hash == facts->stack_hash)
         facts->depth = 0;

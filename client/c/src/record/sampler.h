@@ -10,6 +10,7 @@
 
 #include <signal.h>
 
+#include "base/bell.h"
 #include "base/bytes.h"
 #include "instrument/events.h"
 #include "stack/modules.h"
@@ -83,6 +84,11 @@ typedef struct {
     _Atomic uint64_t dropped_weight; /* of CPU samples; other kinds count in sw_dropped_other */
     _Atomic int64_t handler_ns;
     _Atomic uint64_t written_hashes[SW_RECENT_STACK_COUNT];
+
+    /* The reader sleeps on this. A stack with unknown code rings it, so that a new library is picked up at once, but
+     * only once each time that the reader sets `wants_unknown_code`: what a JIT compiles stays unknown. */
+    sw_bell bell;
+    atomic_bool wants_unknown_code;
 
     /* The reader's. */
     struct {

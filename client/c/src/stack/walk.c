@@ -193,6 +193,7 @@ bool sw_walk_step(sw_walk *walk)
     sw_unwind_rule rule = {.cfa = SW_CFA_NO_RULE};
     if (module)
         rule = sw_module_unwind_rule(module, walk->address);
+    walk->met_unknown_code |= !module || module->lacks_table;
 
     bool moved = false;
     if (rule.cfa == SW_CFA_ROOT)

@@ -15,6 +15,8 @@ typedef struct {
     uintptr_t address;
     /* After the last step: true at the thread's first function, false if the stack is cut short. */
     bool reached_root;
+    /* A step has met code that is in no module, or in one whose table was put off. A newer map may do better. */
+    bool met_unknown_code;
     /* Set it before the first step if a call has just led to where there is no code. Needs unwind tables. */
     bool is_stray;
 
