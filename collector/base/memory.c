@@ -11,6 +11,7 @@
 static atomic_size_t limit_bytes;
 static atomic_size_t bytes_in_use;
 static atomic_size_t maintenance_bytes; /* of those in use */
+static atomic_size_t unmet_bytes;       /* the most that a refused request wanted in all */
 static atomic_int squeezers;
 static atomic_long successes_before_failure = -1;
 static atomic_bool failure_injected;
@@ -73,6 +74,13 @@ static void end_turn(void)
     has_turn = false;
 }
 
+static void note_unmet(size_t bytes)
+{
+    size_t known = unmet_bytes;
+    while (known < bytes && !atomic_compare_exchange_weak(&unmet_bytes, &known, bytes)) {
+    }
+}
+
 static bool may_grow_by(size_t bytes)
 {
     if (injects_failure())
@@ -85,6 +93,8 @@ static bool may_grow_by(size_t bytes)
     /* Some of the account is always taken, so a request that needs nearly all of it would be told to retry for ever. */
     size_t most = limit - limit / 4;
     request_too_large = bytes > most || request_bytes > (int64_t)(most - bytes);
+    if (!request_too_large && !may_use_reserve)
+        note_unmet((size_t)SW_MAX(request_bytes, 0) + bytes);
     return false;
 }
 
@@ -138,8 +148,10 @@ void sw_free(void *block)
 {
     if (!block)
         return;
-    account(malloc_usable_size(block), 0);
+    /* In this order, so that a large block is never resident and uncounted while the kernel takes it back. */
+    size_t held = malloc_usable_size(block);
     free(block);
+    account(held, 0);
 }
 
 char *sw_copy_text(const char *text)
@@ -187,6 +199,12 @@ size_t sw_memory_request_limit(void)
 bool sw_memory_is_short(void)
 {
     return sw_memory_limit() && !fits_within(ample_limit(), 0);
+}
+
+bool sw_memory_take_unmet_need(void)
+{
+    size_t bytes = atomic_exchange(&unmet_bytes, 0);
+    return is_large((int64_t)bytes) && !fits_within(room_for_requests(), bytes);
 }
 
 void sw_memory_begin_job(atomic_bool *turn)

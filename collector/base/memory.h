@@ -36,6 +36,9 @@ size_t sw_memory_request_limit(void);
 /* Whether requests have less than an eighth of the limit left. */
 bool sw_memory_is_short(void);
 
+/* Whether a request above a 32nd of the limit was told to retry since the last call, and still would not fit. */
+bool sw_memory_take_unmet_need(void);
+
 /* Enclose a request's work on the calling thread. While memory is short, only one of the jobs that share `turn`,
  * which starts false, may grow past a 32nd of the limit. It keeps the turn until it ends or is small again. */
 void sw_memory_begin_job(atomic_bool *turn);

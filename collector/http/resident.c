@@ -31,8 +31,11 @@ size_t sw_resident_charge_rest(size_t charged)
         return 0;
     if (sw_resident_bytes() > limit / 2)
         sw_memory_trim();
+    /* A large block may come or go during the reading, and must not be taken for part of the rest. */
+    size_t before = sw_memory_in_use();
     size_t resident = sw_resident_bytes();
-    size_t counted = sw_memory_in_use() - charged;
+    size_t after = sw_memory_in_use();
+    size_t counted = SW_MAX(before, after) - charged;
     /* Pages that were handed out and not yet touched hide some of the rest, so the charge falls only slowly. The margin
      * is for what the rest gains before the next call. The cap leaves a very small limit room to work in. */
     size_t rest = resident - SW_MIN(counted, resident) + limit / 12;

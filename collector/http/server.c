@@ -13,10 +13,13 @@
 #include "http/request_head.h"
 #include "http/resident.h"
 #include "http/workers.h"
+#include "symbols/symbol_store.h"
 
 /* A sender that waits much longer gives up and sends again, which only adds to the load. */
 #define UPLOAD_WAIT_MAX (2 * SW_SECOND)
 #define KEEP_ALIVE_INTERVAL (15 * SW_SECOND)
+/* Making room costs every tenant some speed, so one that keeps asking for it must not get it all the time. */
+#define MAKE_ROOM_INTERVAL (10 * SW_SECOND)
 #define STOP_GRACE (10 * SW_SECOND)
 #define LAST_REPLIES_GRACE SW_SECOND
 
@@ -24,6 +27,7 @@ struct sw_server {
     sw_collector collector;
     struct MHD_Daemon *daemon;
     int64_t keep_alive_due_ns;
+    int64_t may_make_room_ns;
     size_t charged_bytes; /* of resident memory that the account does not see by itself */
 };
 
@@ -158,12 +162,25 @@ sw_status sw_server_start(const sw_server_options *options, sw_server **server, 
     return status;
 }
 
+/* Heads and caches keep their shares however idle the collector is, so without this a large request could be told to
+ * retry for ever. */
+static void make_room_if_needed(sw_server *server, int64_t now_ns)
+{
+    sw_collector *collector = &server->collector;
+    if (sw_collector_only_builds(collector) || now_ns < server->may_make_room_ns || !sw_memory_take_unmet_need())
+        return;
+    server->may_make_room_ns = now_ns + MAKE_ROOM_INTERVAL;
+    sw_symbol_store_empty_cache(collector->symbols);
+    sw_store_make_room(collector->store);
+}
+
 void sw_server_tick(sw_server *server)
 {
     sw_collector *collector = &server->collector;
     sw_metric_add(&collector->metrics.connections_timed_out, sw_connections_sweep(collector->connections));
     server->charged_bytes = sw_resident_charge_rest(server->charged_bytes);
     int64_t now_ns = sw_clock_monotonic();
+    make_room_if_needed(server, now_ns);
     if (now_ns >= server->keep_alive_due_ns) {
         server->keep_alive_due_ns = now_ns + KEEP_ALIVE_INTERVAL;
         sw_events_keep_alive(collector->events);

@@ -47,6 +47,7 @@ static sw_status seal_round(void *context, bool everything, sw_error *error)
     probe_journal(store);
     if (sw_memory_limit() && sw_memory_in_use() > sw_memory_limit() / 2)
         sw_cache_empty(&store->catalog.shared.cache);
+    everything |= atomic_exchange(&store->room_wanted, false);
     uint64_t before = store->seals;
     sw_status status = sw_seal_heads(&store->catalog, everything, &store->seals, error);
     if (store->seals != before) {
@@ -217,6 +218,15 @@ sw_upload_outcome sw_store_apply_and_wait(sw_store *store, sw_recording *recordi
 bool sw_store_is_behind(const sw_store *store)
 {
     return sw_sealing_is_behind(&store->catalog);
+}
+
+void sw_store_make_room(sw_store *store)
+{
+    sw_cache_empty(&store->catalog.shared.cache);
+    if (store->remote || store->catalog.shared.head_bytes <= sw_memory_limit() / 64)
+        return;
+    store->room_wanted = true;
+    sw_chore_wake(&store->sealing);
 }
 
 bool sw_store_knows_repeats(const sw_store *store)

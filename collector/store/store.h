@@ -70,6 +70,9 @@ sw_status sw_store_admits(sw_store *store, sw_slice tenant, sw_slice service, sw
 /* Whether uploads come faster than they are sealed, and should be held back. It never blocks. */
 bool sw_store_is_behind(const sw_store *store);
 
+/* Empties the cache, and has the heads sealed in the background if they take more than a 64th of the memory limit. */
+void sw_store_make_room(sw_store *store);
+
 /* False in a cluster, where repeats are dropped later, and no outcome says `duplicate`. */
 bool sw_store_knows_repeats(const sw_store *store);
 

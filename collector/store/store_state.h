@@ -12,7 +12,8 @@ struct sw_store {
     /* Two chores, so that a long merge never keeps a full head waiting. */
     sw_chore sealing;
     sw_chore compaction;
-    sw_orphans orphans; /* compaction's own */
+    atomic_bool room_wanted; /* the next round seals every head */
+    sw_orphans orphans;      /* compaction's own */
     _Atomic uint64_t seals;
     _Atomic uint64_t merges;
     _Atomic uint64_t expired_chunks;

@@ -180,6 +180,11 @@ size_t sw_symbol_store_cache_bytes(sw_symbol_store *symbols)
     return sw_cache_bytes(&symbols->cache);
 }
 
+void sw_symbol_store_empty_cache(sw_symbol_store *symbols)
+{
+    sw_cache_empty(&symbols->cache);
+}
+
 /* A stored index that is damaged is replaced. */
 static sw_status merge_with_stored(sw_slice stored_bytes, sw_index *index, sw_symbols_outcome *outcome, sw_error *error)
 {

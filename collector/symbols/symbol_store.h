@@ -72,3 +72,5 @@ void sw_symbol_store_release(sw_symbol_store *symbols, sw_loaded_index *loaded);
 sw_named_cache *sw_symbol_store_named_cache(sw_symbol_store *symbols);
 
 size_t sw_symbol_store_cache_bytes(sw_symbol_store *symbols);
+/* Drops all that is loaded and not in use. */
+void sw_symbol_store_empty_cache(sw_symbol_store *symbols);

@@ -28,6 +28,7 @@ SLOW_SENDERS = 200
 QUERIERS = 6
 CAPACITY_CONNECTIONS = 32
 TRY_AGAIN = (429, 503)
+RECOVERY_TRIES = 60  # a second apart
 # A shorter run, such as CI's, is not judged by its times, which one pause of the machine can spoil.
 JUDGED_SECONDS_MIN = 60
 UPLOAD = "POST /v1/ingest?service=s0 HTTP/1.1"
@@ -172,7 +173,7 @@ class Soak:
         """What was told to try again gets its real answer once the load is gone."""
         connection = Connection(self.collector.port)
         for what, head, body, wanted in ("a bomb", UPLOAD, self.bomb, 413), ("a heavy query", HEAVY_QUERY, b"", 200):
-            for _ in range(10):
+            for _ in range(RECOVERY_TRIES):
                 status, _ = await connection.ask(head, body)
                 if status not in TRY_AGAIN:
                     break

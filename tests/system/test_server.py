@@ -84,6 +84,18 @@ def test_what_can_never_fit_in_memory_is_not_told_to_retry(start_collector):
     assert collector.total() == 1
 
 
+def test_heads_are_sealed_to_make_room_for_a_large_upload(start_collector):
+    collector = start_collector("--max-memory", "64MiB")
+    services = 0
+    while collector.metrics()["stackwell_store_head_bytes"] < 13 << 20:
+        services += 1
+        collector.ingest("".join(f"main;f{number} 1\n" for number in range(2000)), f"s{services}")
+    body = gzip.compress(b"f 1\n# ".ljust(35 << 20, b"x"))
+    assert "--max-memory" in collector.upload(body).problem(503)
+    wait_for(lambda: collector.upload(body).status == 200, "room for the upload")
+    assert collector.total() == services * 2000 + 1
+
+
 def test_a_query_past_its_time_is_refused_while_uploads_go_on(start_collector):
     collector = start_collector("--query-timeout", "1ns")
     assert "--query-timeout" in collector.get("/v1/top", type="cpu").problem(503)

@@ -113,6 +113,28 @@ static void test_maintenance_leaves_requests_their_room_up_to_an_eighth(void **s
     sw_free(working);
 }
 
+static void test_only_a_large_need_that_a_retry_could_meet_asks_for_room(void **state)
+{
+    (void)state;
+    sw_memory_take_unmet_need();
+    void *heads = take(20);
+    assert_false(another_job_gets(40));
+    assert_true(was_told_never);
+    assert_false(sw_memory_take_unmet_need());
+
+    assert_false(another_job_gets(30));
+    assert_true(sw_memory_take_unmet_need());
+    assert_false(sw_memory_take_unmet_need());
+
+    void *passing = take(27);
+    assert_false(another_job_gets(2));
+    assert_false(sw_memory_take_unmet_need());
+    assert_false(another_job_gets(10));
+    sw_free(passing);
+    assert_false(sw_memory_take_unmet_need());
+    sw_free(heads);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -120,6 +142,7 @@ int main(void)
         cmocka_unit_test(test_a_turn_ends_with_the_need_and_missing_it_is_no_reason_to_give_up),
         cmocka_unit_test(test_memory_is_short_sooner_in_a_squeeze),
         cmocka_unit_test(test_maintenance_leaves_requests_their_room_up_to_an_eighth),
+        cmocka_unit_test(test_only_a_large_need_that_a_retry_could_meet_asks_for_room),
     };
     sw_memory_set_limit(LIMIT);
     return cmocka_run_group_tests(tests, NULL, NULL);
