@@ -4,6 +4,9 @@
 
 #include "record/wire.h"
 
+/* A subtree is hot from this many samples for each of its stacks. */
+#define HOT_SAMPLES_MIN 8
+
 typedef struct {
     sw_batch_code_frame row;
     uint32_t number; /* in the batch */
@@ -71,15 +74,33 @@ typedef struct {
     sw_batch_stack row; /* with its code frame's number as written */
     uint32_t number;    /* in the batch */
     uint32_t size;      /* of its subtree */
+    uint32_t samples;   /* in its subtree */
 } placed_stack;
 
+static bool is_hot(const placed_stack *stack)
+{
+    return stack->samples / HOT_SAMPLES_MIN >= stack->size;
+}
+
+/* Hot subtrees go first, since a sample takes one byte less for a stack whose number is under 128. */
 static int compare_stacks(const void *left_pointer, const void *right_pointer)
 {
-    const sw_batch_stack *left = left_pointer;
-    const sw_batch_stack *right = right_pointer;
-    if (left->parent != right->parent)
-        return left->parent < right->parent ? -1 : 1;
-    return (left->code_frame > right->code_frame) - (left->code_frame < right->code_frame);
+    const placed_stack *left = left_pointer;
+    const placed_stack *right = right_pointer;
+    if (left->row.parent != right->row.parent)
+        return left->row.parent < right->row.parent ? -1 : 1;
+    if (is_hot(left) != is_hot(right))
+        return is_hot(left) ? -1 : 1;
+    return (left->row.code_frame > right->row.code_frame) - (left->row.code_frame < right->row.code_frame);
+}
+
+static void count_samples(const sw_batch *batch, placed_stack *stacks)
+{
+    const sw_batch_sample *samples = batch->samples.data;
+    for (size_t at = 0; at < batch->samples.size / sizeof *samples; at++) {
+        if (samples[at].stack)
+            stacks[samples[at].stack - 1].samples++;
+    }
 }
 
 /* In the order of a walk through the tree, alike subtrees read alike. A parent's number in the batch is below its
@@ -87,8 +108,10 @@ static int compare_stacks(const void *left_pointer, const void *right_pointer)
 static void number_depth_first(placed_stack *stacks, size_t count, uint32_t *written_as, uint32_t *next)
 {
     for (size_t at = count; at--;) {
-        if (stacks[at].row.parent)
+        if (stacks[at].row.parent) {
             stacks[stacks[at].row.parent - 1].size += stacks[at].size;
+            stacks[stacks[at].row.parent - 1].samples += stacks[at].samples;
+        }
     }
     qsort(stacks, count, sizeof *stacks, compare_stacks);
     for (const placed_stack *stack = stacks; stack < stacks + count; stack++) {
@@ -144,9 +167,10 @@ uint32_t *sw_encode_stacks(sw_bytes *out, const sw_batch *batch)
         write_code_frames(out, batch, code_frames_written_as);
         const sw_batch_stack *rows = batch->stacks.keys.data;
         for (uint32_t at = 0; at < count; at++) {
-            stacks[at] = (placed_stack){{rows[at].parent, code_frames_written_as[rows[at].code_frame]}, at + 1, 1};
+            stacks[at] = (placed_stack){{rows[at].parent, code_frames_written_as[rows[at].code_frame]}, at + 1, 1, 0};
             written_as[at + 1] = at + 1;
         }
+        count_samples(batch, stacks);
         write_stacks(out, batch, stacks, written_as, columns);
     } else {
         out->failed = true;
