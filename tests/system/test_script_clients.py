@@ -273,7 +273,7 @@ def test_a_capture_order_changes_the_rate_and_expires_by_itself(library, start_c
 
 def test_orders_stop_a_capture_and_disable_and_enable_a_client(library, host, service):
     host("start", {"upload_interval": "100ms"})
-    usual = {"python": 100, "node": 50}[library.name]
+    usual = {"python": 100, "node": 25}[library.name]
     for arguments, member, value in [(["--rate", "200", "--for", "10m"], "rate", 200), (["--stop"], "rate", usual),
                                      (["--disable"], "state", "disabled"), (["--enable"], "state", "recording")]:
         order(service, *arguments)

@@ -21,7 +21,7 @@ import { proxyFromEnvironment } from './transport.js';
 export * from '../core/api.js';
 
 export interface Options extends CommonOptions {
-    /** Samples a second, from 1 to 1000. The default is 50. */
+    /** Samples a second, from 1 to 1000. The default is 25. */
     rate?: number;
     /** The highest rate that an order may set. */
     maxRate?: number;
@@ -36,8 +36,8 @@ export interface Options extends CommonOptions {
 }
 
 const LIBRARY = `node/${VERSION}`;
-/** For each sample V8 wakes one thread and signals another, which can take 0.2 ms in a virtual machine. */
-const DEFAULT_RATE = 50;
+/** For each sample V8 wakes one thread and signals another, which can take 0.25 ms in a virtual machine. */
+const DEFAULT_RATE = 25;
 const EXIT_TIMEOUT_MS = 2000;
 const BATCH_BYTES_MAX = 2 ** 20;
 
