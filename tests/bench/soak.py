@@ -28,7 +28,8 @@ SLOW_SENDERS = 200
 QUERIERS = 6
 CAPACITY_CONNECTIONS = 32
 TRY_AGAIN = (429, 503)
-RECOVERY_TRIES = 60  # a second apart
+# A second apart: ten until the collector may next make room, and ten for that to work.
+RECOVERY_TRIES = 20
 # A shorter run, such as CI's, is not judged by its times, which one pause of the machine can spoil.
 JUDGED_SECONDS_MIN = 60
 UPLOAD = "POST /v1/ingest?service=s0 HTTP/1.1"
