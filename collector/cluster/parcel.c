@@ -132,7 +132,9 @@ static sw_status read_tables(sw_cursor *in, uint32_t tables, sw_recording *recor
     for (sw_symbol_kind kind = 0; kind < SW_SYMBOL_KINDS; kind++)
         bounds.symbols[kind] = sw_symbols_count(&recording->interner.symbols, kind);
     for (sw_table_id id = 0; status == SW_OK && id < SW_TABLES; id++) {
-        if (recording->tables[id].rows && sw_table_validate(&recording->tables[id], id, &bounds, error) != SW_OK)
+        const sw_table *table = &recording->tables[id];
+        if (table->rows && (sw_table_check_blank_rows(table, id, error) != SW_OK ||
+                            sw_table_validate(table, id, &bounds, error) != SW_OK))
             status = SW_ERR_CORRUPT;
     }
     return status;

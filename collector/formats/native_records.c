@@ -5,6 +5,7 @@
 
 #include "base/key_set.h"
 #include "formats/native_reader.h"
+#include "model/validate.h"
 #include "recording.pb-c.h"
 
 /* The cell for an optional field of a message: a signed number, or an id of the sender's. */
@@ -47,7 +48,9 @@ static sw_row new_row(sw_native_reader *in, sw_table_id table)
 
 static sw_status add(sw_native_reader *in, const sw_row *row)
 {
-    return sw_recording_add(in->recording, row) ? SW_OK : SW_FAIL_MEMORY(in->error);
+    if (!sw_recording_add(in->recording, row))
+        return SW_FAIL_MEMORY(in->error);
+    return sw_table_check_blank_rows(&in->recording->tables[row->table], row->table, in->error);
 }
 
 sw_status sw_native_read_track(sw_native_reader *in, const void *message)

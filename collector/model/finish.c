@@ -164,5 +164,7 @@ sw_status sw_recording_finish(sw_recording *recording, const sw_upload_options *
     SW_TRY(settle_labels(recording, options, error));
     SW_TRY(settle_identity(recording, options, content, error));
     SW_TRY(sw_cumulative_plan(recording, options->cumulative, error));
+    for (sw_table_id id = 0; id < SW_TABLES; id++)
+        SW_TRY(sw_table_check_blank_rows(&recording->tables[id], id, error));
     return sw_recording_failed(recording) ? SW_FAIL_MEMORY(error) : SW_OK;
 }

@@ -106,6 +106,18 @@ sw_status sw_symbols_check_depth(const sw_symbols *symbols, sw_error *error)
     return status;
 }
 
+sw_status sw_table_check_blank_rows(const sw_table *table, sw_table_id id, sw_error *error)
+{
+    if (table->rows <= SW_BLANK_ROWS_MAX)
+        return SW_OK;
+    for (size_t column = 0; column < SW_COLUMNS_MAX; column++) {
+        if (table->columns[column])
+            return SW_OK;
+    }
+    return SW_FAIL(error, SW_ERR_LIMIT, "its %s records are past the limit of %d with no field set", sw_table_name(id),
+                   SW_BLANK_ROWS_MAX);
+}
+
 /* The values that a column allows besides its blank. False if it allows any. */
 static bool column_range(const sw_column_info *info, const sw_bounds *bounds, int64_t *least, int64_t *most)
 {
