@@ -123,7 +123,7 @@ static sw_status save_cursors(const sw_outbox *outbox, uint64_t last_sequence, s
 static sw_status parse_cursors(sw_outbox *outbox, sw_slice content, sw_error *error)
 {
     sw_cursor in = sw_cursor_over(content);
-    outbox->last_sequence = sw_cursor_varint(&in);
+    outbox->last_sequence = sw_cursor_below(&in, INT64_MAX);
     while (sw_cursor_left(&in)) {
         sw_slice tenant = sw_cursor_sized(&in);
         sw_slice service = sw_cursor_sized(&in);
@@ -135,7 +135,7 @@ static sw_status parse_cursors(sw_outbox *outbox, sw_slice content, sw_error *er
         loaded->committed.resume_ns = sw_cursor_signed(&in);
         loaded->staged = loaded->committed;
     }
-    return in.failed ? SW_FAIL(error, SW_ERR_CORRUPT, "%s/cursors is cut short", outbox->directory) : SW_OK;
+    return in.failed ? SW_FAIL(error, SW_ERR_CORRUPT, "%s/cursors does not decode", outbox->directory) : SW_OK;
 }
 
 static sw_status load_cursors(sw_outbox *outbox, sw_error *error)

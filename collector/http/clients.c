@@ -3,8 +3,8 @@
 #include <ctype.h>
 
 #include "base/clock.h"
-#include "base/cursor.h"
 #include "base/quantity.h"
+#include "store/stored_text.h"
 
 /* A client is listed until it has missed two uploads, judging by its last gap. */
 #define LISTED_MIN (30 * SW_SECOND)
@@ -122,7 +122,7 @@ void sw_clients_write(const sw_client_table *table, int64_t now_ns, sw_buffer *o
 bool sw_clients_merge(sw_client_table *table, sw_slice bytes, int64_t now_ns)
 {
     for (sw_cursor in = sw_cursor_over(bytes); sw_cursor_left(&in);) {
-        sw_slice series = sw_cursor_sized(&in);
+        sw_slice series = sw_read_checked(&in, sw_series_is_clean);
         sw_client client = sw_client_parse(sw_cursor_sized(&in));
         client.last_seen_ns = sw_cursor_signed(&in);
         client.listed_until_ns = sw_cursor_signed(&in);
