@@ -84,8 +84,9 @@ test-cluster:
 FUZZ_SECONDS ?= 0
 fuzz:
 	@deploy/install-packages build unit fuzz
-	@$(MAKE) $(ON_ALL_CORES) SANITIZE=fuzz UI=0 build/fuzz/fuzz
-	@$(if $(FUZZ_TARGETS),echo $(FUZZ_TARGETS),build/fuzz/fuzz --list) | xargs -n 1 -P $(shell nproc) tests/fuzz/run $(FUZZ_SECONDS)
+	@$(MAKE) $(ON_ALL_CORES) SANITIZE=fuzz UI=0 fuzz-programs
+	@$(if $(FUZZ_TARGETS),echo $(FUZZ_TARGETS),{ build/fuzz/fuzz --list; build/fuzz/fuzz-client --list; }) | \
+		xargs -n 1 -P $(shell nproc) tests/fuzz/run $(FUZZ_SECONDS)
 
 lint:
 	@deploy/install-packages $(BUILD_PACKAGES) unit lint

@@ -6,8 +6,9 @@
 #include "cluster/parcel.h"
 #include "cluster/wrapping.h"
 #include "formats/decode.h"
-#include "http/orders.h"
+#include "http/clients.h"
 #include "simulated_disk.h"
+#include "store/stored_text.h"
 #include "stored_recordings.h"
 
 #define PARCEL_MAGIC "SWPARCEL"
@@ -144,6 +145,27 @@ static void run_order(sw_slice input)
     sw_orders_free(&orders);
 }
 
+/* Another process's list of clients, whose labels go into replies. */
+static void run_clients(sw_slice input)
+{
+    sw_client_table table = {0};
+    FUZZ_REQUIRE(sw_clients_merge(&table, input, FUZZ_ARRIVAL_NS));
+    for (size_t i = 0; i < table.clients.count; i++)
+        FUZZ_REQUIRE(sw_series_is_clean(table.series.keys.items[i]));
+    sw_clients_free(&table);
+}
+
+static void make_clients(size_t number, sw_buffer *out)
+{
+    sw_client_table table = {0};
+    sw_client client = sw_client_parse(sw_text("library=c/0.1.0; state=recording; rate=100; max_rate=1000"));
+    sw_clients_note(&table, sw_text("\14service_name\4shop"), client, FUZZ_ARRIVAL_NS);
+    sw_clients_note(&table, sw_text(number % 2 ? "\14service_name\4bank" : "\14service_name\4shop"), client,
+                    FUZZ_ARRIVAL_NS);
+    sw_clients_write(&table, FUZZ_ARRIVAL_NS, out);
+    sw_clients_free(&table);
+}
+
 /* The first byte says what follows: a (m)anifest, a stored (o)rder, or S3's (l)isting. */
 static void run_bucket(sw_slice input)
 {
@@ -186,5 +208,6 @@ static void make_bucket_object(size_t number, sw_buffer *out)
 const fuzz_target cluster_targets[] = {
     {"parcel", run_parcel, make_parcel},
     {"bucket", run_bucket, make_bucket_object},
+    {"clients", run_clients, make_clients},
     {0},
 };

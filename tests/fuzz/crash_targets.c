@@ -46,19 +46,25 @@ static void use_index(const sw_index *index)
                       (sw_unwind_memory){read_any_word, NULL}, &(sw_registers){0});
 }
 
-/* What a .sym gives must be read back once it is stored. */
+void fuzz_store_index(const sw_index *index)
+{
+    sw_buffer stored = {0};
+    sw_index loaded = {0};
+    sw_error error;
+    if (sw_index_encode(index, &stored, &error) == SW_OK) {
+        FUZZ_REQUIRE(sw_index_decode(sw_buffer_slice(&stored), &loaded, &error) == SW_OK);
+        use_index(&loaded);
+    }
+    sw_index_free(&loaded);
+    sw_buffer_free(&stored);
+}
+
 static void run_sym(sw_slice text)
 {
     sw_index index = {0};
-    sw_buffer stored = {0};
-    sw_error error;
-    if (sw_breakpad_read(text, &index, &error) == SW_OK && sw_index_encode(&index, &stored, &error) == SW_OK) {
-        sw_index_free(&index);
-        FUZZ_REQUIRE(sw_index_decode(sw_buffer_slice(&stored), &index, &error) == SW_OK);
-        use_index(&index);
-    }
+    if (sw_breakpad_read(text, &index, &(sw_error){0}) == SW_OK)
+        fuzz_store_index(&index);
     sw_index_free(&index);
-    sw_buffer_free(&stored);
 }
 
 static void run_index(sw_slice bytes)

@@ -4,7 +4,10 @@
 #include "targets.h"
 
 #include "simulated_disk.h"
+#include "store/blob_directory.h"
+#include "store/blob_file.h"
 #include "store/chunk.h"
+#include "store/damage.h"
 #include "store/journal_file.h"
 #include "store/ledger.h"
 #include "store/verify.h"
@@ -12,6 +15,7 @@
 
 #define SERVICE "even"
 #define SEED_ROWS_MAX 3
+#define REPORTS FUZZ_DIRECTORY "/" SW_BLOB_DIRECTORY "/" SW_DEFAULT_TENANT "/reports"
 
 /* NOLINTBEGIN(bugprone-reserved-identifier, cert-dcl37-c, cert-dcl51-cpp): the linker's names for stand-ins. */
 uint64_t __wrap_sw_checksum(sw_slice bytes);
@@ -30,19 +34,6 @@ size_t __wrap_ZSTD_compressCCtx(void *context, void *out, size_t room, const voi
 }
 /* NOLINTEND(bugprone-reserved-identifier, cert-dcl37-c, cert-dcl51-cpp) */
 
-static int create_file(const sw_files *files, const char *folder, const char *name)
-{
-    int file = -1;
-    FUZZ_REQUIRE(sw_files_make_directories(files, folder, &(sw_error){0}) == SW_OK);
-    FUZZ_REQUIRE(files->open(files, sw_path_make("%s/%s", folder, name).text, SW_OPEN_REPLACE, &file) == 0);
-    return file;
-}
-
-static void ignore_problem(void *context, const char *path, const char *problem)
-{
-    (void)context, (void)path, (void)problem;
-}
-
 /* Destroys the disk. */
 static void open_and_use(simulated_disk *disk)
 {
@@ -54,7 +45,7 @@ static void open_and_use(simulated_disk *disk)
         sw_store_seal(store, &error);
         sw_store_compact(store, &error);
         sw_store_close(store, &error);
-        sw_store_verify(FUZZ_DIRECTORY, disk_files(disk), ignore_problem, NULL, &(sw_verify_report){0}, &error);
+        sw_store_verify(FUZZ_DIRECTORY, disk_files(disk), fuzz_ignore_problem, NULL, &(sw_verify_report){0}, &error);
     }
     disk_destroy(disk);
 }
@@ -62,12 +53,9 @@ static void open_and_use(simulated_disk *disk)
 static void run_object(const char *name, sw_slice input)
 {
     simulated_disk *disk = disk_create();
-    const sw_files *files = disk_files(disk);
     sw_path folder = sw_path_make(FUZZ_DIRECTORY "/" SW_CHUNK_DIRECTORY "/%s",
                                   sw_partition_folder(sw_text(SW_DEFAULT_TENANT), sw_text(SERVICE)).text);
-    int file = create_file(files, folder.text, name);
-    FUZZ_REQUIRE(input.size == 0 || files->write(files, file, 0, input) == 0);
-    files->close(files, file);
+    fuzz_put_file(disk_files(disk), folder.text, name, input);
     open_and_use(disk);
 }
 
@@ -86,7 +74,7 @@ static void run_journal(sw_slice input)
 {
     simulated_disk *disk = disk_create();
     const sw_files *files = disk_files(disk);
-    int descriptor = create_file(files, FUZZ_DIRECTORY "/" SW_JOURNAL_DIRECTORY, "000000000001.log");
+    int descriptor = fuzz_create_file(files, FUZZ_DIRECTORY "/" SW_JOURNAL_DIRECTORY, "000000000001.log");
     sw_journal_file file = {.number = 1};
     sw_buffer scratch = {0};
     for (sw_cursor in = sw_cursor_over(input); sw_cursor_left(&in);) {
@@ -100,6 +88,32 @@ static void run_journal(sw_slice input)
     open_and_use(disk);
 }
 
+/* The first byte says what follows: a note of (d)amage, or else the file that holds a crash report. */
+static void run_kept(sw_slice input)
+{
+    simulated_disk *disk = disk_create();
+    bool is_note = fuzz_take_byte(&input) == 'd';
+    fuzz_put_file(disk_files(disk), is_note ? FUZZ_DIRECTORY "/" SW_DAMAGE_DIRECTORY : REPORTS, "one", input);
+    open_and_use(disk);
+}
+
+static void make_kept(size_t number, sw_buffer *out)
+{
+    simulated_disk *disk = disk_create();
+    const sw_files *files = disk_files(disk);
+    sw_error error;
+    sw_damage_list notes = {0};
+    FUZZ_REQUIRE(sw_damage_note(&notes, "journal/1.log", "a record is cut short", true) &&
+                 sw_damage_save(files, FUZZ_DIRECTORY, &notes, &error) == SW_OK &&
+                 sw_files_make_directories(files, REPORTS, &error) == SW_OK &&
+                 sw_blob_file_write(files, REPORTS "/one", sw_slice_of("report", number), FUZZ_ARRIVAL_NS, &error) ==
+                     SW_OK);
+    sw_buffer_put_byte(out, number ? 'r' : 'd');
+    fuzz_copy_file(disk, number ? REPORTS : SW_DAMAGE_DIRECTORY, out);
+    sw_damage_list_free(&notes);
+    disk_destroy(disk);
+}
+
 static void copy_stored(size_t number, const char *part, bool sealed, sw_buffer *out)
 {
     simulated_disk *disk = disk_create();
@@ -109,10 +123,7 @@ static void copy_stored(size_t number, const char *part, bool sealed, sw_buffer 
         FUZZ_REQUIRE(store_seeded(store, 4 * number + 2 * i, SEED_ROWS_MAX).status == SW_OK);
     sw_error error;
     FUZZ_REQUIRE(!sealed || sw_store_seal(store, &error) == SW_OK);
-    size_t size = 0;
-    const uint8_t *bytes = disk_file(disk, part, 0, &size);
-    FUZZ_REQUIRE(bytes);
-    sw_buffer_put(out, sw_slice_of(bytes, size));
+    fuzz_copy_file(disk, part, out);
     sw_store_close(store, &error);
     disk_destroy(disk);
 }
@@ -144,5 +155,6 @@ const fuzz_target store_targets[] = {
     {"chunk", run_chunk, make_chunk},
     {"ledger", run_ledger, make_ledger},
     {"journal", run_journal, make_journal},
+    {"kept", run_kept, make_kept},
     {0},
 };

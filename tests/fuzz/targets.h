@@ -6,7 +6,9 @@
 
 #include "base/clock.h"
 #include "http/route.h"
+#include "simulated_disk.h"
 #include "store/store.h"
+#include "symbols/index.h"
 
 typedef struct {
     const char *name;
@@ -21,6 +23,8 @@ extern const fuzz_target store_targets[];
 extern const fuzz_target request_targets[];
 extern const fuzz_target crash_targets[];
 extern const fuzz_target cluster_targets[];
+extern const fuzz_target file_targets[];
+extern const fuzz_target outbox_targets[];
 
 /* Every upload format is a target too, under its own name. */
 void fuzz_format(const char *format, sw_slice input);
@@ -37,6 +41,19 @@ void fuzz_serve(const sw_route *route, const sw_request *request);
 /* Stores what a reader made of the input, queries it and verifies the store; but only for some inputs, as it is slow.
  */
 void fuzz_sometimes_store(sw_slice input, sw_recording *recording);
+
+/* An index that a reader made must be read back once it is stored. */
+void fuzz_store_index(const sw_index *index);
+
+/* Makes the folder too. fuzz_create_file leaves the file open and empty. */
+int fuzz_create_file(const sw_files *files, const char *folder, const char *name);
+void fuzz_put_file(const sw_files *files, const char *folder, const char *name, sw_slice content);
+
+/* Appends the first file whose path holds `part`. */
+void fuzz_copy_file(simulated_disk *disk, const char *part, sw_buffer *out);
+
+/* For `verify`, of what is meant to be damaged. */
+void fuzz_ignore_problem(void *context, const char *path, const char *problem);
 
 /* Each removes what it returns from the front of the input. A line comes without its end, and a missing byte is 0. */
 sw_slice fuzz_take_line(sw_slice *input);
