@@ -5,7 +5,7 @@ COLLECTOR_PACKAGES := libmicrohttpd rdkafka libprotobuf-c libcurl libdeflate lib
 COLLECTOR_FLAGS = $(LANGUAGE) -Icollector -isystem $(GENERATED)
 COLLECTOR_LIBS = $(shell pkg-config --libs $(COLLECTOR_PACKAGES)) -lunistring -liberty -lbz2 -lm -pthread
 
-COLLECTOR_SOURCES := $(filter-out collector/cli/main.c,$(wildcard collector/*/*.c))
+COLLECTOR_SOURCES := $(filter-out collector/cli/main.c,$(wildcard collector/*/*.c collector/*/*/*.c))
 COLLECTOR_OBJECTS := $(COLLECTOR_SOURCES:%.c=$(OUT)/obj/%.o) $(SCHEMA_SOURCES:$(GENERATED)/%.c=$(OUT)/obj/schema/%.o)
 COLLECTOR_ARCHIVE := $(OUT)/obj/collector.a
 

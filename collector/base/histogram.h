@@ -9,7 +9,7 @@
  * negative value goes in the negative of its magnitude's bucket. */
 #pragma once
 
-#include "base/json_writer.h"
+#include "encoding/json/writer.h"
 
 typedef struct {
     int64_t count;

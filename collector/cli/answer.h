@@ -1,7 +1,7 @@
 /* Prints the parts that the collector's answers about functions have in common. */
 #pragma once
 
-#include "formats/json_reader.h"
+#include "encoding/json/reader.h"
 
 /* 0 if the member is missing or null. */
 static inline double sw_answer_number(sw_json object, const char *name)

@@ -5,7 +5,7 @@
 #include "cli/remote.h"
 #include "cli/selection.h"
 #include "cli/terminal.h"
-#include "formats/json_reader.h"
+#include "encoding/json/reader.h"
 
 typedef struct {
     sw_remote_settings remote;

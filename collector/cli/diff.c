@@ -6,7 +6,7 @@
 #include "cli/remote.h"
 #include "cli/selection.h"
 #include "cli/terminal.h"
-#include "query/diff.h"
+#include "query/diff/diff.h"
 
 enum {
     EXIT_REGRESSED = 3,

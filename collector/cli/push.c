@@ -5,7 +5,7 @@
 #include "cli/push_plan.h"
 #include "cli/remote.h"
 #include "cli/terminal.h"
-#include "formats/json_reader.h"
+#include "encoding/json/reader.h"
 #include "store/store.h"
 
 #define FILES_WORTH_ANNOUNCING 50

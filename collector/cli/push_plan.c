@@ -5,7 +5,7 @@
 #include <sys/stat.h>
 
 #include "cli/input.h"
-#include "formats/crash_form.h"
+#include "crash/report/form.h"
 #include "formats/decode.h"
 
 static sw_status add_file(sw_push_plan *plan, const char *path, bool named, sw_error *error)

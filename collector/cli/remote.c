@@ -6,7 +6,7 @@
 #include "base/hash.h"
 #include "base/version.h"
 #include "cli/terminal.h"
-#include "formats/json_reader.h"
+#include "encoding/json/reader.h"
 
 /* Enough for a collector that is just starting, and short enough for someone who has mistyped the address. */
 #define FIRST_CONTACT_PATIENCE (2 * SW_SECOND)

@@ -5,7 +5,7 @@
 #include "base/log.h"
 #include "base/version.h"
 #include "cli/commands.h"
-#include "cli/entrance.h"
+#include "cli/endpoint.h"
 
 /* By default glibc maps and unmaps a usual upload's buffers each time, and later, having raised its thresholds by
  * itself, keeps tens of megabytes for each thread. */

@@ -3,7 +3,7 @@
 
 #include "cli/options.h"
 #include "cluster/settings.h"
-#include "http/scrape_targets.h"
+#include "scrape/targets.h"
 
 typedef struct {
     const char *listen;

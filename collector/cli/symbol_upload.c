@@ -8,11 +8,11 @@
 
 #include "cli/input.h"
 #include "cli/terminal.h"
-#include "formats/json_reader.h"
+#include "encoding/json/reader.h"
+#include "encoding/text_fields.h"
 #include "symbols/debug_file.h"
-#include "symbols/elf_file.h"
+#include "symbols/elf/file.h"
 #include "symbols/index_codec.h"
-#include "symbols/text_fields.h"
 
 #define FILE_BYTES_MAX ((size_t)16 << 30)
 

@@ -4,8 +4,8 @@
 #include "cli/selection.h"
 #include "cli/symbol_upload.h"
 #include "cli/terminal.h"
-#include "formats/json_reader.h"
-#include "symbols/elf_process.h"
+#include "encoding/json/reader.h"
+#include "symbols/elf/process.h"
 
 typedef struct {
     sw_remote_settings remote;

@@ -1,10 +1,10 @@
 #include "cluster/cluster.h"
 
+#include "base/periodic_job.h"
+#include "cluster/bootstrap.h"
 #include "cluster/dispatcher.h"
 #include "cluster/follower.h"
-#include "cluster/founding.h"
 #include "cluster/shared_blobs.h"
-#include "store/chore.h"
 
 struct sw_cluster {
     sw_store_remote remote;

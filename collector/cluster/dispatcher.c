@@ -4,7 +4,7 @@
 #include <stdatomic.h>
 #include <stdio.h>
 
-#include "cluster/parcel.h"
+#include "cluster/message.h"
 #include "cluster/placement.h"
 #include "forward/producer.h"
 #include "store/mirror.h"

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "cluster/settings.h"
-#include "store/chunk_store.h"
+#include "store/chunk/chunk_store.h"
 
 typedef struct sw_follower sw_follower;
 

@@ -12,8 +12,8 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "base/files.h"
 #include "base/hash.h"
-#include "store/files.h"
 
 #define BLOCK_BYTES ((uint64_t)1 << 20)
 #define DISK_BLOCK_BYTES 4096

@@ -6,11 +6,11 @@
 
 #include "base/clock.h"
 #include "base/log.h"
+#include "base/periodic_job.h"
 #include "cluster/dispatcher.h"
-#include "cluster/parcel.h"
+#include "cluster/message.h"
 #include "cluster/shard_contents.h"
 #include "cluster/sweep.h"
-#include "store/chore.h"
 
 #define FORWARD_DIRECTORY SW_SHARD_DIRECTORY "/forward"
 #define CLOCKS_APART_MAX (5 * SW_MINUTE)

@@ -7,8 +7,8 @@
 
 #include "base/clock.h"
 #include "base/hash.h"
-#include "store/blob_index.h"
-#include "store/blob_source.h"
+#include "store/blobs/index.h"
+#include "store/blobs/source.h"
 
 #define MAGIC "SWSHARED"
 #define VERSION 1

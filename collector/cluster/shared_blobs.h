@@ -5,7 +5,7 @@
 #pragma once
 
 #include "cluster/bucket.h"
-#include "store/blobs.h"
+#include "store/blobs/blobs.h"
 
 #define SW_SHARED_BLOB_FOLDER "files/"
 

@@ -5,7 +5,7 @@
 #include "cluster/manifest.h"
 #include "cluster/placement.h"
 #include "cluster/shared_blobs.h"
-#include "store/blob_source.h"
+#include "store/blobs/source.h"
 
 #define PAGE_OBJECTS 1000
 /* A spilled parcel is needed for as long as Kafka may hold the reference to it. */

@@ -3,7 +3,7 @@
 #include <zstd.h>
 #include <zstd_errors.h>
 
-#include "store/files.h"
+#include "base/files.h"
 
 #define LEVEL 1
 

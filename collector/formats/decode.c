@@ -2,11 +2,11 @@
 
 #include <inttypes.h>
 
-#include "formats/folded.h"
+#include "encoding/inflate.h"
+#include "encoding/json/outline.h"
+#include "formats/folded/folded.h"
 #include "formats/foreign.h"
 #include "formats/format.h"
-#include "formats/inflate.h"
-#include "formats/json_outline.h"
 #include "model/finish.h"
 
 #define BYTE_ORDER_MARK "\xEF\xBB\xBF"

@@ -3,7 +3,7 @@
 #include <strings.h>
 
 #include "base/utf8.h"
-#include "formats/wire.h"
+#include "encoding/protobuf/wire.h"
 
 #define BYTES_EXAMINED ((size_t)1024)
 #define BYTES_QUOTED ((size_t)60)

@@ -3,12 +3,12 @@
 #include <float.h>
 #include <math.h>
 
-#include "query/contention_stats.h"
-#include "query/crash_stats.h"
-#include "query/frame_stats.h"
-#include "query/pause_stats.h"
-#include "query/point_stats.h"
-#include "query/span_stats.h"
+#include "query/timeline/contention_stats.h"
+#include "query/timeline/crash_stats.h"
+#include "query/timeline/frame_stats.h"
+#include "query/timeline/pause_stats.h"
+#include "query/timeline/point_stats.h"
+#include "query/timeline/span_stats.h"
 
 /* Gives a body's list `count` empty entries, or none when memory runs out. */
 #define MAKE_LIST(draft, body, list, type, count)                                                     \

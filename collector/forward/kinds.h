@@ -2,7 +2,7 @@
 #pragma once
 
 #include "forward/draft.h"
-#include "query/aggregator.h"
+#include "query/timeline/aggregator.h"
 
 typedef struct {
     const sw_aggregator *aggregator;

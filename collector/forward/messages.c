@@ -3,7 +3,7 @@
 #include "base/clock.h"
 #include "forward/encoding.h"
 #include "forward/outbox.h"
-#include "query/top.h"
+#include "query/profile/top.h"
 
 typedef Stackwell__V1__Aggregate__Profile profile_body;
 

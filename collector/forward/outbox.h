@@ -12,7 +12,7 @@
 #pragma once
 
 #include "base/cursor.h"
-#include "store/files.h"
+#include "base/files.h"
 
 typedef struct sw_outbox sw_outbox;
 

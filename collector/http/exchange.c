@@ -8,11 +8,11 @@
 
 #include <strings.h>
 
+#include "api/v1/events.h"
 #include "base/clock.h"
 #include "base/priority.h"
 #include "http/admission.h"
 #include "http/connections.h"
-#include "http/events.h"
 #include "http/exchange_log.h"
 #include "http/request_head.h"
 

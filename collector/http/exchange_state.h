@@ -3,10 +3,10 @@
 
 #include <microhttpd.h>
 
-#include "http/collector.h"
+#include "api/collector.h"
+#include "api/route_table.h"
 #include "http/reply.h"
-#include "http/route_table.h"
-#include "http/upload.h"
+#include "ingest/upload.h"
 
 typedef struct {
     sw_collector *collector;

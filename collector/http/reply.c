@@ -3,8 +3,8 @@
 #include <ctype.h>
 #include <stdio.h>
 
-#include "base/json_writer.h"
 #include "base/memory.h"
+#include "encoding/json/writer.h"
 
 #define PROBLEM_TYPE "application/problem+json"
 

@@ -6,7 +6,7 @@
  *     };
  *     const sw_route_group sw_label_routes = {routes, SW_COUNT(routes)};
  *
- * The group then gets a row in route_table.c. */
+ * The group then gets a row in api/route_table.c. */
 #pragma once
 
 #include <stdatomic.h>
@@ -65,7 +65,7 @@ typedef enum {
     SW_ROUTE_QUERY,  /* on the query workers */
     SW_ROUTE_QUICK,  /* on the connection's thread, so it never blocks, and answers under any load */
     SW_ROUTE_UPLOAD, /* has a body: see upload.h */
-    SW_ROUTE_EVENTS, /* a stream of server-sent events: see events.h */
+    SW_ROUTE_EVENTS, /* a stream of server-sent events: see api/v1/events.h */
     SW_ROUTE_WRITE,  /* has a body of up to --max-body, and a handler that may wait for the disk */
     SW_ROUTE_REPORT, /* the same for a crash report, which is still taken when other uploads are told to try again */
     SW_ROUTE_KINDS,

@@ -5,14 +5,14 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
+#include "api/v1/events.h"
 #include "base/clock.h"
 #include "base/log.h"
+#include "base/resident.h"
+#include "base/worker_pool.h"
 #include "http/connections.h"
-#include "http/events.h"
 #include "http/exchange.h"
 #include "http/request_head.h"
-#include "http/resident.h"
-#include "http/workers.h"
 #include "symbols/symbol_store.h"
 
 /* A sender that waits much longer gives up and sends again, which only adds to the load. */

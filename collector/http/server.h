@@ -2,7 +2,7 @@
  * never holds up an upload. */
 #pragma once
 
-#include "http/collector.h"
+#include "api/collector.h"
 
 typedef struct sw_server sw_server;
 

@@ -4,8 +4,8 @@
 #include <pthread.h>
 
 #include "base/id_map.h"
+#include "base/worker_pool.h"
 #include "http/route.h"
-#include "http/workers.h"
 
 /* An upload counts as this large at least, for the work that any one takes. */
 #define SW_UPLOAD_BYTES_MIN 1024

@@ -1,8 +1,8 @@
 #include "store/apply.h"
 
 #include "base/clock.h"
+#include "store/head/journal_record.h"
 #include "store/header_codec.h"
-#include "store/journal_record.h"
 #include "store/stored_text.h"
 
 /* One upload on its way through the journal. */

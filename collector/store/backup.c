@@ -10,9 +10,9 @@
 #include <errno.h>
 
 #include "base/clock.h"
-#include "store/blob_source.h"
+#include "store/blobs/source.h"
 #include "store/data_directory.h"
-#include "store/journal_file.h"
+#include "store/journal/journal_file.h"
 #include "store/ledger.h"
 
 #define BLOCK_BYTES ((size_t)1 << 20)

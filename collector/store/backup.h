@@ -1,7 +1,7 @@
 /* Copies a data directory while a collector uses it. It only reads, and needs nothing of the collector. */
 #pragma once
 
-#include "store/files.h"
+#include "base/files.h"
 
 typedef struct {
     uint64_t files;

@@ -6,7 +6,7 @@
 
 #include <stdatomic.h>
 
-#include "store/files.h"
+#include "base/files.h"
 
 #define SW_DAMAGE_DIRECTORY "damage"
 

@@ -1,7 +1,7 @@
 /* The data directory as a whole: the names at its top, its lock and its format version. */
 #pragma once
 
-#include "store/files.h"
+#include "base/files.h"
 
 #define SW_LOCK_NAME "lock"
 #define SW_FORMAT_NAME "format"

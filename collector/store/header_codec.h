@@ -1,8 +1,8 @@
 /* Stored forms of upload headers and of summaries. Both are structs of 64-bit fields, stored in the order declared. */
 #pragma once
 
+#include "store/chunk/table_codec.h"
 #include "store/segment.h"
-#include "store/table_codec.h"
 
 #define SW_FIELDS(type) (sizeof(type) / sizeof(int64_t))
 

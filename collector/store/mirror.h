@@ -4,7 +4,7 @@
  * shards make one partition. */
 #pragma once
 
-#include "store/chunk_store.h"
+#include "store/chunk/chunk_store.h"
 #include "store/number_set.h"
 #include "store/store.h"
 

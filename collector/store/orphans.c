@@ -4,9 +4,9 @@
 #include <inttypes.h>
 
 #include "base/log.h"
-#include "store/blob_source.h"
+#include "store/blobs/source.h"
 #include "store/data_directory.h"
-#include "store/journal_file.h"
+#include "store/journal/journal_file.h"
 #include "store/ledger.h"
 
 #define SURVEY_INTERVAL_NS (5 * SW_MINUTE)

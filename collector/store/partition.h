@@ -6,10 +6,10 @@
 #pragma once
 
 #include "base/clock.h"
-#include "store/blob_directory.h"
-#include "store/chunk.h"
+#include "store/blobs/directory.h"
+#include "store/chunk/chunk.h"
 #include "store/damage.h"
-#include "store/head.h"
+#include "store/head/head.h"
 #include "store/identities.h"
 #include "store/number_set.h"
 #include "store/step_states.h"

@@ -2,7 +2,7 @@
 
 #include "base/clock.h"
 #include "store/data_directory.h"
-#include "store/journal_record.h"
+#include "store/head/journal_record.h"
 #include "store/ledger.h"
 
 typedef SW_VEC(sw_chunk *) chunk_list;

@@ -2,7 +2,7 @@
 
 #include "base/clock.h"
 #include "base/log.h"
-#include "store/chunk_writer.h"
+#include "store/chunk/writer.h"
 #include "store/ledger.h"
 
 #define JOURNAL_BYTES_MAX ((uint64_t)256 << 20)

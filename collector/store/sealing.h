@@ -5,7 +5,7 @@
 #pragma once
 
 #include "store/catalog.h"
-#include "store/chunk_plan.h"
+#include "store/chunk/plan.h"
 
 /* Seals the heads that are due, or with `everything` all of them, and adds to `*sealed` for each chunk. A failure in
  * one partition does not hold up the others. */

@@ -1,7 +1,7 @@
 #include "store/segment_source.h"
 
-#include "store/chunk_reader.h"
-#include "store/table_codec.h"
+#include "store/chunk/reader.h"
+#include "store/chunk/table_codec.h"
 
 #define MANY_CELLS ((size_t)1 << 20)
 

@@ -1,8 +1,8 @@
 /* How the store makes segments, and what it alone may ask of them. */
 #pragma once
 
-#include "store/chunk.h"
-#include "store/head.h"
+#include "store/chunk/chunk.h"
+#include "store/head/head.h"
 #include "store/number_set.h"
 
 /* With the partition's lock held. `deleted` must outlive the segment. NULL when memory runs out. */

@@ -6,7 +6,7 @@
 #pragma once
 
 #include "model/recording.h"
-#include "store/blobs.h"
+#include "store/blobs/blobs.h"
 #include "store/segment.h"
 
 #define SW_DEFAULT_TENANT "default"

@@ -1,8 +1,8 @@
 /* The inside of a store, for the files that make one. */
 #pragma once
 
+#include "base/periodic_job.h"
 #include "store/catalog.h"
-#include "store/chore.h"
 #include "store/mirror.h"
 #include "store/orphans.h"
 

@@ -1,8 +1,8 @@
 #include "store/verify.h"
 
+#include "store/chunk/table_codec.h"
 #include "store/data_directory.h"
 #include "store/recovery.h"
-#include "store/table_codec.h"
 
 typedef struct {
     void (*found)(void *context, const char *path, const char *problem);

@@ -1,7 +1,7 @@
 /* Checks a data directory that no collector is using, and changes nothing in it. */
 #pragma once
 
-#include "store/files.h"
+#include "base/files.h"
 
 typedef struct {
     uint64_t partitions;

@@ -1,10 +1,10 @@
 #include "symbols/debug_file.h"
 
-#include "formats/inflate.h"
-#include "symbols/breakpad.h"
-#include "symbols/elf_file.h"
+#include "crash/minidump/minidump.h"
+#include "encoding/inflate.h"
+#include "symbols/breakpad/breakpad.h"
+#include "symbols/elf/file.h"
 #include "symbols/index_codec.h"
-#include "symbols/minidump.h"
 
 bool sw_debug_file_detect(sw_slice head)
 {

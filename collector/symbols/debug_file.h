@@ -1,7 +1,7 @@
 /* Makes an index of whatever a user sends as a debug file. */
 #pragma once
 
-#include "symbols/elf_process.h"
+#include "symbols/elf/process.h"
 
 /* How many of a file's first bytes sw_debug_file_detect looks at. */
 #define SW_DEBUG_FILE_HEAD_BYTES 1024

@@ -3,7 +3,7 @@
  * Wherever a build id is asked for, a Breakpad debug id does as well, in either case and with or without dashes. */
 #pragma once
 
-#include "store/cache.h"
+#include "base/cache.h"
 #include "store/store.h"
 #include "symbols/index.h"
 

@@ -3,11 +3,11 @@
 
 #include "cluster/bucket_replies.h"
 #include "cluster/manifest.h"
-#include "cluster/parcel.h"
+#include "cluster/message.h"
 #include "cluster/wrapping.h"
 #include "formats/decode.h"
-#include "http/clients.h"
 #include "simulated_disk.h"
+#include "steering/clients.h"
 #include "store/stored_text.h"
 #include "stored_recordings.h"
 

@@ -7,7 +7,7 @@
 #include "base/log.h"
 #include "cli/commands.h"
 #include "cli/serve_options.h"
-#include "symbols/elf_file.h"
+#include "symbols/elf/file.h"
 
 static int open_in_memory(sw_slice content)
 {

@@ -1,6 +1,6 @@
 #include "targets.h"
 
-#include "cluster/parcel.h"
+#include "cluster/message.h"
 #include "formats/decode.h"
 #include "simulated_disk.h"
 #include "store/verify.h"

@@ -1,8 +1,8 @@
 #include "targets.h"
 
+#include "api/route_table.h"
 #include "base/utf8.h"
-#include "http/route_table.h"
-#include "query/crash_walks.h"
+#include "crash/walks.h"
 
 typedef struct {
     const char *path;

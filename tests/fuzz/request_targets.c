@@ -4,10 +4,10 @@
 
 #include <microhttpd.h>
 
+#include "api/collector.h"
+#include "api/route_table.h"
 #include "base/utf8.h"
-#include "http/collector.h"
-#include "http/route_table.h"
-#include "http/upload.h"
+#include "ingest/upload.h"
 #include "simulated_disk.h"
 #include "stored_recordings.h"
 

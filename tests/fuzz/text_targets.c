@@ -3,10 +3,10 @@
 
 #include "base/quantity.h"
 #include "base/utf8.h"
-#include "formats/inflate.h"
-#include "formats/multipart.h"
-#include "http/clients.h"
+#include "encoding/inflate.h"
+#include "encoding/multipart.h"
 #include "http/tokens.h"
+#include "steering/clients.h"
 
 static void run_selector(sw_slice input)
 {

@@ -1,7 +1,7 @@
 /* Prints the method and path of every route that the server has, so that a test of all of them can miss none. */
 #include <stdio.h>
 
-#include "http/route_table.h"
+#include "api/route_table.h"
 
 int main(void)
 {

@@ -127,7 +127,7 @@ def test_the_alerts_name_only_real_metrics(start_collector):
         served = set(collector.metrics())
         collector.stop()
     served |= {name.split("{")[0] for name in served}
-    source = (ROOT / "collector/http/metrics.c").read_text()
+    source = (ROOT / "collector/api/metrics.c").read_text()
     for group in yaml.safe_load((ROOT / "deploy/prometheus/alerts.yml").read_text())["groups"]:
         used = re.findall(r"stackwell_\w+(?:\{.*?\})?", " ".join(rule["expr"] for rule in group["rules"]))
         assert used

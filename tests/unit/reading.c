@@ -3,7 +3,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "formats/json_outline.h"
+#include "encoding/json/outline.h"
 #include "model/finish.h"
 #include "model/validate.h"
 

@@ -1,7 +1,7 @@
 /* A disk in memory behind the file seam. It can fail any call, and lose what was never synced. */
 #pragma once
 
-#include "store/files.h"
+#include "base/files.h"
 
 typedef struct simulated_disk simulated_disk;
 

@@ -5,7 +5,7 @@
 
 #include <cmocka.h>
 
-#include "symbols/breakpad.h"
+#include "symbols/breakpad/breakpad.h"
 
 symbol_fixture fixture;
 

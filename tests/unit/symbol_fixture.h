@@ -1,8 +1,8 @@
 /* A store of symbols on a simulated disk, and a writer of minidumps. */
 #pragma once
 
+#include "crash/minidump/minidump.h"
 #include "simulated_disk.h"
-#include "symbols/minidump.h"
 #include "symbols/resolver.h"
 
 #define SYMBOL_TENANT "shop"

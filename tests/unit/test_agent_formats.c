@@ -1,9 +1,9 @@
 /* The readers behind agents' protocols, under damaged input and lack of memory. The system tests check their values. */
-#include "formats/jfr.h"
-#include "formats/otlp_json.h"
-#include "formats/pyroscope_ingest.h"
-#include "formats/pyroscope_push.h"
-#include "formats/wire.h"
+#include "encoding/protobuf/wire.h"
+#include "formats/jfr/jfr.h"
+#include "formats/otlp/json.h"
+#include "formats/pyroscope/ingest.h"
+#include "formats/pyroscope/push.h"
 #include "reading.h"
 
 #define INFLATED_BYTES_MAX ((size_t)1 << 20)

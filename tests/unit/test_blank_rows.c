@@ -1,8 +1,8 @@
 /* Records with no field set take no memory, so a limit of their own bounds them on each way into a store. */
 #include "reading.h"
 
-#include "cluster/parcel.h"
-#include "formats/native.h"
+#include "cluster/message.h"
+#include "formats/native/native.h"
 #include "model/finish.h"
 
 /* Fields of a native batch, each holding an empty message. */

@@ -5,7 +5,7 @@
 
 #include <cmocka.h>
 
-#include "store/table_codec.h"
+#include "store/chunk/table_codec.h"
 #include "stored_recordings.h"
 
 static int64_t some_cell(uint64_t *random, unsigned pattern, int64_t previous, int64_t other)

@@ -1,4 +1,4 @@
-#include "formats/contention.h"
+#include "formats/android/contention.h"
 #include "reading.h"
 
 #define TEXT_FORMAT (&sw_format_contention_text)

@@ -7,10 +7,10 @@
 #include <cmocka.h>
 
 #include "base/clock.h"
-#include "query/crash_detail.h"
-#include "query/crash_groups.h"
+#include "crash/detail.h"
+#include "crash/grouping/groups.h"
+#include "crash/report_recording.h"
 #include "symbol_fixture.h"
-#include "symbols/report_recording.h"
 
 static sw_error error;
 

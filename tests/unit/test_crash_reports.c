@@ -1,12 +1,12 @@
 /* The readers of crash reports, on good input, on damaged input and without memory. */
-#include "formats/crash_form.h"
-#include "formats/message_pack.h"
-#include "formats/multipart.h"
-#include "formats/sentry_envelope.h"
-#include "formats/sentry_event.h"
-#include "formats/sentry_profile.h"
+#include "crash/report/form.h"
+#include "crash/report/sentry_envelope.h"
+#include "crash/report/sentry_event.h"
+#include "crash/report_recording.h"
+#include "encoding/message_pack.h"
+#include "encoding/multipart.h"
+#include "formats/sentry/profile.h"
 #include "reading.h"
-#include "symbols/report_recording.h"
 
 #define BYTES(literal) sw_slice_of((literal), sizeof(literal) - 1)
 #define PART(names) "Content-Disposition: form-data; " names "\r\n\r\n"

@@ -6,8 +6,8 @@
 #include <stdlib.h>
 
 #include "base/statistics.h"
-#include "query/diff_noise.h"
-#include "query/diff_stretches.h"
+#include "query/diff/noise.h"
+#include "query/diff/stretches.h"
 
 #include <cmocka.h>
 

@@ -1,6 +1,6 @@
 #include <stdlib.h>
 
-#include "formats/field.h"
+#include "formats/field/field.h"
 #include "reading.h"
 
 #define MS SW_MILLISECOND

@@ -1,8 +1,8 @@
 #include "json_fixture.h"
 
-#include "formats/firefox_processed.h"
-#include "formats/gecko.h"
-#include "formats/gecko_location.h"
+#include "formats/firefox/gecko.h"
+#include "formats/firefox/gecko_location.h"
+#include "formats/firefox/processed.h"
 
 #define START_NS INT64_C(1700000000000000000)
 #define TYPE(name) json_fixture_type(recording, name)

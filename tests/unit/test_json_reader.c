@@ -1,7 +1,7 @@
 #include "json_fixture.h"
 
-#include "formats/json_attributes.h"
-#include "formats/json_outline.h"
+#include "encoding/json/outline.h"
+#include "formats/common/json_attributes.h"
 
 static void assert_text(sw_slice found, const char *expected)
 {

@@ -1,5 +1,5 @@
-#include "formats/kui.h"
-#include "formats/kui_records.h"
+#include "formats/kui/kui.h"
+#include "formats/kui/records.h"
 #include "reading.h"
 
 #define US SW_MICROSECOND

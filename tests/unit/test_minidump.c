@@ -13,9 +13,9 @@
 #include <stdlib.h>
 
 #include "cli/input.h"
+#include "crash/minidump/crash.h"
 #include "model/validate.h"
 #include "symbol_fixture.h"
-#include "symbols/minidump_crash.h"
 #include "symbols/naming.h"
 
 #define CORPUS "../shared/corpus/crash/"

@@ -5,7 +5,7 @@
 
 #include <cmocka.h>
 
-#include "formats/packed_ids.h"
+#include "formats/pprof/packed_ids.h"
 #include "stored_recordings.h"
 
 static void it_takes_a_prefix_of_the_valid_ids_and_nothing_else(void **state)

@@ -7,7 +7,7 @@
 
 #include <cmocka.h>
 
-#include "http/ui_routes.h"
+#include "api/ui_routes.h"
 #include "ui/assets.h"
 
 #define ID "00112233445566778899aabbccddeeff"

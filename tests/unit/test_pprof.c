@@ -9,11 +9,11 @@
 #include <stdlib.h>
 
 #include "base/clock.h"
-#include "formats/folded_writer.h"
-#include "formats/pprof.h"
-#include "formats/pprof_fields.h"
-#include "formats/pprof_writer.h"
-#include "formats/wire.h"
+#include "encoding/protobuf/wire.h"
+#include "formats/export/folded.h"
+#include "formats/export/pprof.h"
+#include "formats/pprof/fields.h"
+#include "formats/pprof/pprof.h"
 #include "model/finish.h"
 #include "model/validate.h"
 #include "stored_recordings.h"

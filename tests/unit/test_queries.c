@@ -12,11 +12,11 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "api/v1/profile_routes.h"
+#include "api/v1/query_params.h"
 #include "base/clock.h"
 #include "base/log.h"
-#include "http/profile_routes.h"
-#include "http/query_params.h"
-#include "query/profile_query.h"
+#include "query/profile/profile_query.h"
 #include "query_truth.h"
 
 static char directory[64];

@@ -7,7 +7,7 @@
 
 #include "base/buffer.h"
 #include "base/memory.h"
-#include "query/selector.h"
+#include "query/scan/selector.h"
 
 static sw_error error;
 

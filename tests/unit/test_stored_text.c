@@ -8,8 +8,8 @@
 
 #include "base/log.h"
 #include "simulated_disk.h"
-#include "store/chunk_format.h"
-#include "store/journal_record.h"
+#include "store/chunk/format.h"
+#include "store/head/journal_record.h"
 #include "store/ledger.h"
 
 /* Every text here has the mark, which is spoiled in one place at a time. */

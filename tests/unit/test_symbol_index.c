@@ -14,7 +14,7 @@
 #include "forward/advance.h"
 #include "model/finish.h"
 #include "symbol_fixture.h"
-#include "symbols/breakpad.h"
+#include "symbols/breakpad/breakpad.h"
 #include "symbols/index_codec.h"
 #include "symbols/naming.h"
 

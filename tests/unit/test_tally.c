@@ -9,7 +9,7 @@
 #include <stdlib.h>
 
 #include "model/tables.h"
-#include "query/top.h"
+#include "query/profile/top.h"
 
 #define FUNCTION_COUNT 5
 #define STACK_COUNT 2000

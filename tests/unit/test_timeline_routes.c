@@ -7,10 +7,10 @@
 #include <cmocka.h>
 #include <jansson.h>
 
-#include "http/diff_routes.h"
-#include "http/profile_routes.h"
-#include "http/recording_routes.h"
-#include "http/timeline_routes.h"
+#include "api/v1/diff_routes.h"
+#include "api/v1/profile_routes.h"
+#include "api/v1/recording_routes.h"
+#include "api/v1/timeline_routes.h"
 #include "simulated_disk.h"
 #include "stored_recordings.h"
 

@@ -1,9 +1,9 @@
 #include "json_fixture.h"
 
-#include "formats/chrome_trace.h"
-#include "formats/safari.h"
-#include "formats/v8.h"
-#include "formats/webkit.h"
+#include "formats/chrome/trace.h"
+#include "formats/chrome/v8.h"
+#include "formats/webkit/safari.h"
+#include "formats/webkit/webkit.h"
 
 #define TYPE(name) json_fixture_type(recording, name)
 

@@ -5,7 +5,7 @@
 
 #include "base/clock.h"
 #include "commands.h"
-#include "formats/wire.h"
+#include "encoding/protobuf/wire.h"
 #include "pack.h"
 
 /* Every profile's strings begin with these, so the pooled ones are numbered after them. */

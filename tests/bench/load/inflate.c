@@ -3,7 +3,7 @@
 #include <libdeflate.h>
 
 #include "commands.h"
-#include "formats/wire.h"
+#include "encoding/protobuf/wire.h"
 #include "pack.h"
 
 void time_inflating(const char *pack_path, size_t count_max, sw_json_writer *reply)

@@ -3,7 +3,7 @@
 
 #include <stdatomic.h>
 
-#include "base/json_writer.h"
+#include "encoding/json/writer.h"
 
 typedef struct {
     int file;

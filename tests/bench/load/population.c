@@ -6,7 +6,7 @@
 #include <stdio.h>
 
 #include "base/clock.h"
-#include "formats/wire.h"
+#include "encoding/protobuf/wire.h"
 
 #define FILE_BYTES_MAX ((size_t)256 << 20)
 

@@ -5,7 +5,7 @@
 #include <stdatomic.h>
 
 #include "base/key_set.h"
-#include "formats/pprof_fields.h"
+#include "formats/pprof/fields.h"
 #include "tool.h"
 
 /* Every table's keys are arrays of uint64_t, and its entry 0 means none. A mapping or a function is its pprof fields,

@@ -4,7 +4,7 @@
 #include <time.h>
 
 #include "base/buffer.h"
-#include "base/json_writer.h"
+#include "encoding/json/writer.h"
 
 _Noreturn void die(const char *format, ...) __attribute__((format(printf, 1, 2)));
 

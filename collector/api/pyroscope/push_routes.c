@@ -1,0 +1,55 @@
+#include "api/pyroscope/push_routes.h"
+
+#include "api/collector.h"
+#include "api/pyroscope/connect.h"
+#include "formats/pyroscope/push.h"
+#include "ingest/upload.h"
+
+/* Checks the content type, and inflates `body` if the headers say so. */
+static sw_status receive(const sw_request *request, sw_buffer *body, sw_response *response,
+                         sw_connect_encoding *encoding, sw_error *error)
+{
+    sw_request call = *request;
+    call.body = body;
+    return sw_connect_receive(&call, request->collector->limits.inflated_bytes_max, response, encoding, error);
+}
+
+static sw_status decode(const sw_request *request, sw_incoming *upload, sw_error *error)
+{
+    sw_connect_encoding encoding = SW_CONNECT_PROTO;
+    SW_TRY(receive(request, &upload->body, &(sw_response){0}, &encoding, error));
+    sw_status status =
+        sw_pyroscope_push_decode(sw_buffer_slice(&upload->body), encoding == SW_CONNECT_JSON, &upload->options,
+                                 request->collector->limits.inflated_bytes_max, &upload->decoded, error);
+    sw_buffer_free(&upload->body);
+    return status;
+}
+
+static sw_status prepare(const sw_request *request, sw_incoming *upload, sw_error *error)
+{
+    upload->decode = decode;
+    sw_connect_encoding encoding;
+    return receive(request, &upload->body, &(sw_response){0}, &encoding, error);
+}
+
+/* Without the request's content type in the reply, Alloy sends a stored profile again. */
+static void answer(const sw_request *request, const sw_incoming *upload, sw_response *response)
+{
+    (void)upload;
+    sw_connect_encoding encoding = SW_CONNECT_PROTO;
+    if (receive(request, &(sw_buffer){0}, response, &encoding, &(sw_error){0}) == SW_OK)
+        sw_connect_reply_empty(encoding, response);
+}
+
+static const sw_upload_protocol protocol = {prepare, answer};
+
+#define PUSH_AT(at)                                                                                      \
+    {                                                                                                    \
+        .method = "POST", .path = (at), .parameters = "*", .kind = SW_ROUTE_UPLOAD, .upload = &protocol, \
+        .refuse = sw_connect_refuse                                                                      \
+    }
+
+/* Senders append their path to the address that they are given, which may end in a prefix. */
+static const sw_route routes[] = {PUSH_AT("/push.v1.PusherService/Push"), PUSH_AT("/{}/push.v1.PusherService/Push")};
+
+const sw_route_group sw_connect_push_routes = {routes, SW_COUNT(routes)};

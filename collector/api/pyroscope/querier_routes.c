@@ -1,0 +1,115 @@
+#include "api/pyroscope/querier_routes.h"
+
+#include "api/pyroscope/connect.h"
+#include "api/pyroscope/querier_listings.h"
+#include "api/pyroscope/querier_messages.h"
+#include "api/pyroscope/querier_profiles.h"
+#include "api/pyroscope/querier_series.h"
+#include "encoding/protobuf/to_json.h"
+#include "encoding/protobuf/wire.h"
+
+/* Methods read and write protobuf, and JSON is translated on the way in and out. */
+static sw_status serve(const sw_request *request, sw_response *response, sw_querier_method *method,
+                       const sw_querier_messages *messages, sw_error *error)
+{
+    sw_connect_encoding encoding;
+    SW_TRY(sw_connect_receive(request, SW_QUERY_BODY_BYTES_MAX, response, &encoding, error));
+    bool is_json = encoding == SW_CONNECT_JSON;
+    sw_slice body = sw_buffer_slice(request->body);
+    sw_buffer wire = {0};
+    sw_buffer reply = {0};
+    sw_querier_call call = {0};
+    sw_status status = is_json && body.size ? sw_proto_from_json(body, messages->request, &wire, error) : SW_OK;
+    if (status == SW_OK)
+        status = sw_querier_call_read(&call, is_json ? sw_buffer_slice(&wire) : body, messages->request, error);
+    if (status == SW_OK)
+        status = method(request, &call, is_json ? &reply : &response->body, error);
+    sw_querier_call_free(&call);
+    if (status == SW_OK && is_json && !reply.failed)
+        sw_proto_to_json(sw_buffer_slice(&reply), messages->reply, &response->body);
+    bool failed = reply.failed || response->body.failed;
+    sw_buffer_free(&wire);
+    sw_buffer_free(&reply);
+    return status == SW_OK && failed ? SW_FAIL_MEMORY(error) : status;
+}
+
+/* None are stored, so Drilldown uses its defaults. */
+static sw_status get_settings(const sw_request *request, sw_response *response, sw_error *error)
+{
+    sw_connect_encoding encoding;
+    SW_TRY(sw_connect_receive(request, SW_QUERY_BODY_BYTES_MAX, response, &encoding, error));
+    sw_connect_reply_empty(encoding, response);
+    return SW_OK;
+}
+
+/* A client takes a feature that is not listed to be missing. */
+static sw_status list_features(const sw_request *request, sw_querier_call *call, sw_buffer *reply, sw_error *error)
+{
+    (void)request;
+    (void)call;
+    (void)error;
+    sw_buffer flag = {0};
+    sw_wire_put_bytes(&flag, 1, sw_text("utf8LabelNames"));
+    sw_wire_put_number(&flag, 2, true);
+    sw_wire_put_message(reply, 1, &flag);
+    sw_buffer_free(&flag);
+    return SW_OK;
+}
+
+static sw_status decline(const sw_request *request, sw_response *response, sw_error *error)
+{
+    (void)response;
+    return SW_FAIL(error, SW_ERR_UNSUPPORTED, "Stackwell does not serve the method %.*s", SW_QUOTE(request->path_part));
+}
+
+#define METHOD(name, method)                                                                        \
+    static sw_status post_##name(const sw_request *request, sw_response *response, sw_error *error) \
+    {                                                                                               \
+        return serve(request, response, method, &sw_##name##_messages, error);                      \
+    }
+
+METHOD(profile_types, sw_querier_profile_types)
+METHOD(label_names, sw_querier_label_names)
+METHOD(label_values, sw_querier_label_values)
+METHOD(series, sw_querier_series)
+METHOD(profile_stats, sw_querier_profile_stats)
+METHOD(merge_stacktraces, sw_querier_merge_stacktraces)
+METHOD(merge_span_profile, sw_querier_merge_stacktraces)
+METHOD(merge_profile, sw_querier_merge_profile)
+METHOD(select_series, sw_querier_select_series)
+METHOD(diff, sw_querier_diff)
+METHOD(feature_flags, list_features)
+
+#define CALL(route_path, handler)                                                                           \
+    {                                                                                                       \
+        .method = "POST", .path = (route_path), .parameters = "*", .handle = (handler), .takes_body = true, \
+        .scope = SW_SCOPE_READ, .refuse = sw_connect_refuse                                                 \
+    }
+#define QUERIER "/querier.v1.QuerierService/"
+
+static const sw_route routes[] = {
+    CALL(QUERIER "ProfileTypes", post_profile_types),
+    CALL(QUERIER "LabelNames", post_label_names),
+    CALL(QUERIER "LabelValues", post_label_values),
+    CALL(QUERIER "Series", post_series),
+    CALL(QUERIER "GetProfileStats", post_profile_stats),
+    CALL(QUERIER "SelectMergeStacktraces", post_merge_stacktraces),
+    CALL(QUERIER "SelectMergeSpanProfile", post_merge_span_profile),
+    CALL(QUERIER "SelectMergeProfile", post_merge_profile),
+    CALL(QUERIER "SelectSeries", post_select_series),
+    CALL(QUERIER "Diff", post_diff),
+    CALL("/settings.v1.SettingsService/Get", get_settings),
+    CALL("/capabilities.v1.FeatureFlagsService/GetFeatureFlags", post_feature_flags),
+    CALL(QUERIER "{}", decline),
+    CALL("/settings.v1.SettingsService/{}", decline),
+    CALL("/settings.v1.RecordingRulesService/{}", decline),
+    CALL("/adhocprofiles.v1.AdHocProfileService/{}", decline),
+    CALL("/vcs.v1.VCSService/{}", decline),
+    {.method = "GET",
+     .path = "/pyroscope/render-diff",
+     .parameters = "*",
+     .handle = sw_querier_render_diff,
+     .refuse = sw_connect_refuse},
+};
+
+const sw_route_group sw_connect_query_routes = {routes, SW_COUNT(routes)};

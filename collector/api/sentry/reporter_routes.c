@@ -1,0 +1,219 @@
+#include "api/sentry/reporter_routes.h"
+
+#include "api/collector.h"
+#include "api/sentry/profiles.h"
+#include "crash/report/form.h"
+#include "crash/report/sentry_envelope.h"
+#include "encoding/content_encoding.h"
+
+#define SERVICE_PREFIX "/service/"
+/* A report is worth keeping even if nothing says whose it is. */
+#define UNNAMED_SERVICE "unknown"
+
+/* Replaces the request's body with its content. */
+static sw_status decode_body(const sw_request *request, sw_slice *body, sw_error *error)
+{
+    if (request->body->size == 0)
+        return SW_FAIL(error, SW_ERR_MALFORMED, "the body is empty");
+    sw_buffer plain = {0};
+    sw_status status = sw_content_decode(sw_request_header(request, "Content-Encoding"), sw_buffer_slice(request->body),
+                                         request->collector->limits.inflated_bytes_max, &plain, error);
+    if (status == SW_OK && plain.data) {
+        sw_buffer_free(request->body);
+        *request->body = plain;
+    } else {
+        sw_buffer_free(&plain);
+    }
+    *body = sw_buffer_slice(request->body);
+    return status;
+}
+
+/* A DSN has no place for a parameter, so the service may also be its path's prefix: /service/NAME. */
+static sw_slice service_in_url(const sw_request *request)
+{
+    sw_slice service = sw_request_parameter(request, "service");
+    if (service.size || !sw_slice_starts_with(sw_text(request->path), SERVICE_PREFIX))
+        return service;
+    const char *name = request->path + strlen(SERVICE_PREFIX);
+    size_t size = strcspn(name, "/");
+    return strstr(name + size, "/api/") ? sw_slice_of(name, size) : service;
+}
+
+static sw_status read_url(const sw_request *request, sw_crash_report *report, sw_error *error)
+{
+    const sw_slice choices[] = {service_in_url(request), sw_crash_form_product(report), request->path_part,
+                                sw_text(UNNAMED_SERVICE)};
+    for (size_t i = 0; !report->service.size; i++)
+        report->service = choices[i];
+    sw_label label;
+    sw_slice text;
+    for (size_t at = 0; sw_request_next_parameter(request, "label", &at, &text);) {
+        SW_TRY(sw_label_parameter_parse(text, &label, error));
+        if (!SW_VEC_PUSH(&report->labels, label))
+            return SW_FAIL_MEMORY(error);
+    }
+    return SW_OK;
+}
+
+/* Crashpad repeats some annotations in the URL, and Sentry's users add theirs there. The form's own come later, and so
+ * count for more. */
+static sw_status read_url_annotations(const sw_request *request, sw_crash_report *report, sw_error *error)
+{
+    static const char *const names[] = {"product", "version", "guid", "sentry[release]", "sentry[environment]"};
+    for (size_t i = 0; i < SW_COUNT(names); i++) {
+        sw_label annotation = {sw_text(names[i]), sw_request_parameter(request, names[i])};
+        if (annotation.value.size && !SW_VEC_PUSH(&report->annotations, annotation))
+            return SW_FAIL_MEMORY(error);
+    }
+    return SW_OK;
+}
+
+/* Minidumps. */
+
+static sw_status take_form(const sw_request *request, sw_crash_report *report, sw_report_receipt *receipt,
+                           sw_error *error)
+{
+    sw_slice body;
+    SW_TRY(decode_body(request, &body, error));
+    SW_TRY(read_url_annotations(request, report, error));
+    SW_TRY(sw_crash_form_read(sw_request_header(request, "Content-Type"), body, report, error));
+    SW_TRY(read_url(request, report, error));
+    return sw_crash_inbox_accept(request, report, receipt, error);
+}
+
+static void put_uuid(sw_buffer *out, const char *digits)
+{
+    sw_buffer_printf(out, "%.8s-%.4s-%.4s-%.4s-%.12s", digits, digits + 8, digits + 12, digits + 16, digits + 20);
+}
+
+/* The client keeps the whole reply as the report's id. */
+static sw_status post_form(const sw_request *request, sw_response *response, sw_error *error)
+{
+    sw_crash_report report = {0};
+    sw_report_receipt receipt = {0};
+    sw_status status = take_form(request, &report, &receipt, error);
+    char id[SW_IDENTITY_TEXT_SIZE];
+    sw_identity_format(receipt.id, id);
+    response->content_type = "text/plain";
+    bool is_sentry = request->path_part.size > 0;
+    if (is_sentry) {
+        put_uuid(&response->body, report.event_id.size ? (const char *)report.event_id.data : id);
+    } else if (sw_crash_report_annotation(&report, (const char *const[]){"ProductName", NULL}).size) {
+        /* Only Mozilla's clients spell it so. */
+        sw_buffer_printf(&response->body, "CrashID=bp-");
+        put_uuid(&response->body, id);
+        sw_buffer_put_byte(&response->body, '\n');
+    } else {
+        sw_buffer_put(&response->body, sw_text(id));
+    }
+    sw_crash_report_free(&report);
+    return status;
+}
+
+static sw_status take_bare_dump(const sw_request *request, sw_crash_report *report, sw_report_receipt *receipt,
+                                sw_error *error)
+{
+    sw_slice body;
+    SW_TRY(decode_body(request, &body, error));
+    SW_TRY(
+        sw_crash_report_add_file(report, (sw_report_file){SW_REPORT_MINIDUMP, sw_text("minidump.dmp"), body}, error));
+    if (sw_request_parameter(request, "service").size == 0)
+        return SW_FAIL(error, SW_ERR_MALFORMED, "the minidump names no service: add service=NAME to the URL");
+    SW_TRY(sw_request_time(request, "time", &report->time_ns, error));
+    SW_TRY(read_url(request, report, error));
+    return sw_crash_inbox_accept(request, report, receipt, error);
+}
+
+static sw_status post_bare_dump(const sw_request *request, sw_response *response, sw_error *error)
+{
+    sw_crash_report report = {0};
+    sw_report_receipt receipt = {0};
+    sw_status status = take_bare_dump(request, &report, &receipt, error);
+    sw_crash_report_free(&report);
+    char id[SW_IDENTITY_TEXT_SIZE];
+    sw_buffer_printf(&response->body, "{\"id\":\"%s\",\"format\":\"minidump\",\"duplicate\":%s,\"warnings\":[]}",
+                     sw_identity_format(receipt.id, id), receipt.duplicate ? "true" : "false");
+    return status;
+}
+
+const sw_route *sw_divert_minidump(const sw_request *request)
+{
+    static const sw_route route = {.kind = SW_ROUTE_REPORT, .handle = post_bare_dump};
+    sw_slice format = sw_request_parameter(request, "format");
+    bool is_dump = format.size ? sw_slice_is(format, "minidump")
+                               : sw_slice_starts_with(sw_buffer_slice(request->body), SW_MINIDUMP_MAGIC);
+    return is_dump ? &route : NULL;
+}
+
+/* Sentry's events. */
+
+static void answer_with_id(const sw_crash_report *report, sw_response *response)
+{
+    if (report->event_id.size)
+        sw_buffer_printf(&response->body, "{\"id\":\"%.*s\"}", SW_QUOTE(report->event_id));
+    else
+        sw_buffer_printf(&response->body, "{}");
+}
+
+static sw_status accept_files(const sw_request *request, sw_crash_report *report, sw_error *error)
+{
+    bool has_crash = sw_crash_report_file(report, SW_REPORT_EVENT) || sw_crash_report_file(report, SW_REPORT_MINIDUMP);
+    if (report->files.count == 0)
+        return SW_OK;
+    if (!has_crash && !report->event_id.size)
+        return SW_FAIL(error, SW_ERR_MALFORMED, "the envelope has attachments, but neither an event nor an event_id");
+    sw_report_receipt receipt;
+    return sw_crash_inbox_accept(request, report, &receipt, error);
+}
+
+static sw_status take_envelope(const sw_request *request, sw_envelope *envelope, sw_sentry_profiles *profiles,
+                               sw_response *response, sw_error *error)
+{
+    sw_slice body;
+    SW_TRY(decode_body(request, &body, error));
+    SW_TRY(sw_envelope_read(body, envelope, error));
+    SW_TRY(read_url(request, &envelope->report, error));
+    SW_TRY(sw_sentry_profiles_read(request, envelope, profiles, error));
+    SW_TRY(accept_files(request, &envelope->report, error));
+    answer_with_id(&envelope->report, response);
+    return sw_sentry_profiles_store(request, envelope, profiles, response, error);
+}
+
+static sw_status post_envelope(const sw_request *request, sw_response *response, sw_error *error)
+{
+    sw_envelope envelope = {0};
+    sw_sentry_profiles profiles = {0};
+    sw_status status = take_envelope(request, &envelope, &profiles, response, error);
+    sw_sentry_profiles_free(&profiles);
+    sw_envelope_free(&envelope);
+    return status;
+}
+
+static sw_status take_event(const sw_request *request, sw_crash_report *report, sw_error *error)
+{
+    sw_slice body;
+    SW_TRY(decode_body(request, &body, error));
+    SW_TRY(sw_crash_report_add_file(report, (sw_report_file){SW_REPORT_EVENT, sw_text("event.json"), body}, error));
+    SW_TRY(read_url(request, report, error));
+    return accept_files(request, report, error);
+}
+
+static sw_status post_event(const sw_request *request, sw_response *response, sw_error *error)
+{
+    sw_crash_report report = {0};
+    sw_status status = take_event(request, &report, error);
+    answer_with_id(&report, response);
+    sw_crash_report_free(&report);
+    return status;
+}
+
+#define REPORT_ROUTE .method = "POST", .parameters = "*", .kind = SW_ROUTE_REPORT
+
+static const sw_route routes[] = {
+    {REPORT_ROUTE, .path = "/submit", .handle = post_form},
+    {REPORT_ROUTE, .path = "/api/{}/minidump", .any_prefix = true, .handle = post_form},
+    {REPORT_ROUTE, .path = "/api/{}/envelope", .any_prefix = true, .handle = post_envelope},
+    {REPORT_ROUTE, .path = "/api/{}/store", .any_prefix = true, .handle = post_event},
+};
+
+const sw_route_group sw_reporter_routes = {routes, SW_COUNT(routes)};

@@ -1,0 +1,47 @@
+#include "api/status_routes.h"
+
+#include "api/collector.h"
+
+static sw_status get_health(const sw_request *request, sw_response *response, sw_error *error)
+{
+    (void)request;
+    (void)error;
+    response->content_type = "text/plain; charset=utf-8";
+    sw_buffer_printf(&response->body, "ok\n");
+    return SW_OK;
+}
+
+static sw_status get_readiness(const sw_request *request, sw_response *response, sw_error *error)
+{
+    if (request->collector->stopping)
+        return SW_FAIL(error, SW_ERR_BUSY, "the collector is stopping");
+    if (!sw_store_get_stats(request->store).writable)
+        return SW_FAIL(error, SW_ERR_IO, "the last write to the journal failed");
+    return get_health(request, response, error);
+}
+
+static sw_status get_metrics(const sw_request *request, sw_response *response, sw_error *error)
+{
+    (void)error;
+    response->content_type = "text/plain; version=0.0.4; charset=utf-8";
+    sw_metrics_write(request->collector, &response->body);
+    return SW_OK;
+}
+
+static const sw_route routes[] = {
+    {.method = "GET",
+     .path = "/healthz",
+     .parameters = "*",
+     .handle = get_health,
+     .kind = SW_ROUTE_QUICK,
+     .scope = SW_SCOPE_PUBLIC},
+    {.method = "GET",
+     .path = "/readyz",
+     .parameters = "*",
+     .handle = get_readiness,
+     .kind = SW_ROUTE_QUICK,
+     .scope = SW_SCOPE_PUBLIC},
+    {.method = "GET", .path = "/metrics", .parameters = "*", .handle = get_metrics, .kind = SW_ROUTE_QUICK},
+};
+
+const sw_route_group sw_status_routes = {routes, SW_COUNT(routes)};

@@ -1,0 +1,11 @@
+/* The parameters that restrict a query over samples to a cohort. */
+#pragma once
+
+#include "http/route.h"
+#include "query/timeline/cohort.h"
+
+/* For a route's `parameters`. */
+#define SW_COHORT_PARAMETERS "cohort span span_min span_max outside"
+
+/* Builds the cohort that the request asks for, for sw_cohort_close. It is NULL if there is none, or on failure. */
+sw_status sw_cohort_open(const sw_request *request, sw_scan *scan, sw_cohort **cohort, sw_error *error);

@@ -1,0 +1,243 @@
+#include "api/v1/events.h"
+
+#include <inttypes.h>
+#include <pthread.h>
+#include <sys/queue.h>
+
+#include "base/clock.h"
+#include "encoding/json/writer.h"
+#include "ingest/upload.h"
+#include "query/scan/selector.h"
+
+#define LISTENERS_MAX 256
+#define QUEUE_BYTES_MAX ((size_t)256 << 10)
+#define BLOCK_BYTES ((size_t)4096)
+
+typedef struct listener {
+    LIST_ENTRY(listener) link;
+    sw_events *owner;
+    struct MHD_Connection *connection;
+    sw_slice tenant; /* a copy, just behind this struct */
+    sw_selector *selector;
+    sw_buffer queue;
+    size_t sent; /* of the queue */
+    uint64_t dropped;
+    bool suspended;
+} listener;
+
+struct sw_events {
+    pthread_mutex_t lock; /* over the list, and all of each listener */
+    LIST_HEAD(, listener) listeners;
+    atomic_size_t count;
+    bool closed;
+};
+
+sw_events *sw_events_create(void)
+{
+    sw_events *events = sw_alloc(1, sizeof *events);
+    if (events)
+        pthread_mutex_init(&events->lock, NULL);
+    return events;
+}
+
+void sw_events_destroy(sw_events *events)
+{
+    if (events)
+        pthread_mutex_destroy(&events->lock);
+    sw_free(events);
+}
+
+static void wake(listener *each)
+{
+    if (each->suspended)
+        MHD_resume_connection(each->connection);
+    each->suspended = false;
+}
+
+static ssize_t read_stream(void *context, uint64_t position, char *out, size_t capacity)
+{
+    (void)position;
+    listener *self = context;
+    pthread_mutex_lock(&self->owner->lock);
+    if (self->sent == self->queue.size) {
+        sw_buffer_free(&self->queue);
+        self->sent = 0;
+        if (self->dropped)
+            sw_buffer_printf(&self->queue, "event: dropped\ndata: {\"count\":%" PRIu64 "}\n\n", self->dropped);
+        if (!self->queue.failed)
+            self->dropped = 0;
+    }
+    ssize_t result = (ssize_t)SW_MIN(self->queue.size - self->sent, capacity);
+    if (result > 0) {
+        memcpy(out, self->queue.data + self->sent, (size_t)result);
+        self->sent += (size_t)result;
+    } else if (self->owner->closed) {
+        result = MHD_CONTENT_READER_END_OF_STREAM;
+    } else {
+        MHD_suspend_connection(self->connection);
+        self->suspended = true;
+    }
+    pthread_mutex_unlock(&self->owner->lock);
+    return result;
+}
+
+static void free_listener(listener *self)
+{
+    sw_selector_free(self->selector);
+    sw_buffer_free(&self->queue);
+    sw_free(self);
+}
+
+static void leave(void *context)
+{
+    listener *self = context;
+    pthread_mutex_lock(&self->owner->lock);
+    LIST_REMOVE(self, link);
+    self->owner->count--;
+    pthread_mutex_unlock(&self->owner->lock);
+    free_listener(self);
+}
+
+static sw_status join(sw_events *events, listener *self, sw_error *error)
+{
+    sw_status status = SW_OK;
+    pthread_mutex_lock(&events->lock);
+    if (events->closed) {
+        status = SW_FAIL(error, SW_ERR_BUSY, "the collector is stopping");
+    } else if (events->count == LISTENERS_MAX) {
+        status = SW_FAIL(error, SW_ERR_BUSY, "%d streams are open, which is the limit", LISTENERS_MAX);
+    } else {
+        LIST_INSERT_HEAD(&events->listeners, self, link);
+        events->count++;
+    }
+    pthread_mutex_unlock(&events->lock);
+    return status;
+}
+
+sw_status sw_events_listen(sw_events *events, struct MHD_Connection *connection, const sw_request *request,
+                           sw_error *error)
+{
+    listener *self = sw_alloc(1, sizeof *self + request->tenant.size);
+    if (!self)
+        return SW_FAIL_MEMORY(error);
+    self->owner = events;
+    self->connection = connection;
+    self->tenant = sw_slice_of(memcpy(self + 1, request->tenant.data, request->tenant.size), request->tenant.size);
+    /* Once a client has read this, it misses nothing that is stored later. */
+    sw_buffer_printf(&self->queue, ": listening\n\n");
+    sw_status status = sw_selector_parse(sw_request_parameter(request, "selector"), &self->selector, error);
+    if (status == SW_OK)
+        status = self->queue.failed ? SW_FAIL_MEMORY(error) : join(events, self, error);
+    if (status != SW_OK) {
+        free_listener(self);
+        return status;
+    }
+
+    struct MHD_Response *reply =
+        MHD_create_response_from_callback(MHD_SIZE_UNKNOWN, BLOCK_BYTES, read_stream, self, leave);
+    if (!reply) {
+        leave(self);
+        return SW_FAIL_MEMORY(error);
+    }
+    MHD_add_response_header(reply, MHD_HTTP_HEADER_CONTENT_TYPE, "text/event-stream");
+    MHD_add_response_header(reply, MHD_HTTP_HEADER_CACHE_CONTROL, "no-store");
+    MHD_add_response_header(reply, "X-Accel-Buffering", "no"); /* or nginx holds events back */
+    enum MHD_Result queued = MHD_queue_response(connection, MHD_HTTP_OK, reply);
+    MHD_destroy_response(reply);
+    return queued == MHD_YES ? SW_OK : SW_FAIL(error, SW_ERR_BUSY, "the stream could not be started");
+}
+
+static bool wants(listener *each, const sw_recording *recording)
+{
+    bool matches = sw_slice_equal(each->tenant, recording->tenant);
+    for (size_t i = 0; matches && i < sw_selector_count(each->selector); i++) {
+        sw_slice value = sw_labels_find(recording->series, sw_selector_name(each->selector, i));
+        sw_error ignored;
+        if (sw_selector_test(each->selector, i, value, &matches, &ignored) != SW_OK)
+            return false;
+    }
+    return matches;
+}
+
+/* JSON escapes every line break, so users' text cannot start an event of its own. */
+static void write_event(const sw_recording *recording, sw_buffer *out)
+{
+    char id[SW_IDENTITY_TEXT_SIZE];
+    char start[SW_TIME_TEXT_SIZE];
+    sw_buffer_printf(out, "event: recording\ndata: ");
+    sw_json_writer json;
+    sw_json_begin(&json, out);
+    sw_json_open_object(&json, NULL);
+    sw_json_put_text(&json, "id", sw_identity_format(sw_recording_id(recording), id));
+    sw_json_open_object(&json, "labels");
+    sw_label label;
+    for (sw_cursor at = sw_cursor_over(recording->series); sw_labels_next(&at, &label);) {
+        sw_json_put_name(&json, label.name);
+        sw_json_put_string(&json, NULL, label.value);
+    }
+    sw_json_close_object(&json);
+    sw_json_put_string(&json, "format", recording->layout.format);
+    sw_json_put_text(&json, "start", sw_time_format(recording->start_ns, start));
+    sw_json_put_integer(&json, "duration_ns", recording->duration_ns);
+    sw_json_close_object(&json);
+    sw_json_end(&json);
+    if (out->size && out->data[out->size - 1] == '\n')
+        out->size--;
+    sw_buffer_printf(out, "\n\n");
+}
+
+static void enqueue(listener *each, const sw_buffer *event)
+{
+    bool fits = !event->failed && !each->dropped && each->queue.size < QUEUE_BYTES_MAX;
+    if (fits)
+        sw_buffer_put(&each->queue, sw_buffer_slice(event));
+    if (!fits || each->queue.failed)
+        each->dropped++;
+    wake(each);
+}
+
+void sw_events_announce(sw_events *events, const sw_recording *recording)
+{
+    if (events->count == 0)
+        return;
+    sw_buffer event = {0};
+    write_event(recording, &event);
+    pthread_mutex_lock(&events->lock);
+    for (listener *each = LIST_FIRST(&events->listeners); each; each = LIST_NEXT(each, link)) {
+        if (wants(each, recording))
+            enqueue(each, &event);
+    }
+    pthread_mutex_unlock(&events->lock);
+    sw_buffer_free(&event);
+}
+
+void sw_events_keep_alive(sw_events *events)
+{
+    pthread_mutex_lock(&events->lock);
+    for (listener *each = LIST_FIRST(&events->listeners); each; each = LIST_NEXT(each, link)) {
+        if (each->suspended)
+            sw_buffer_put(&each->queue, sw_text(":\n\n"));
+        wake(each);
+    }
+    pthread_mutex_unlock(&events->lock);
+}
+
+void sw_events_close(sw_events *events)
+{
+    pthread_mutex_lock(&events->lock);
+    events->closed = true;
+    for (listener *each = LIST_FIRST(&events->listeners); each; each = LIST_NEXT(each, link))
+        wake(each);
+    pthread_mutex_unlock(&events->lock);
+}
+
+size_t sw_events_listener_count(sw_events *events)
+{
+    return events->count;
+}
+
+static const sw_route routes[] = {
+    {.method = "GET", .path = "/v1/recordings/stream", .parameters = "selector", .kind = SW_ROUTE_EVENTS},
+};
+
+const sw_route_group sw_event_routes = {routes, SW_COUNT(routes)};

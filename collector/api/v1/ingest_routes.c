@@ -1,0 +1,91 @@
+#include "api/v1/ingest_routes.h"
+
+#include "api/sentry/reporter_routes.h"
+#include "base/quantity.h"
+#include "encoding/json/writer.h"
+#include "ingest/upload.h"
+#include "steering/steering.h"
+
+static sw_status read_labels(const sw_request *request, sw_incoming *upload, sw_error *error)
+{
+    sw_slice text;
+    for (size_t at = 0; sw_request_next_parameter(request, "label", &at, &text);) {
+        sw_label label;
+        SW_TRY(sw_label_parameter_parse(text, &label, error));
+        if (!SW_VEC_PUSH(&upload->labels, label))
+            return SW_FAIL_MEMORY(error);
+    }
+    return SW_OK;
+}
+
+static sw_status read_time(const sw_request *request, sw_incoming *upload, sw_error *error)
+{
+    sw_slice text = sw_request_parameter(request, "time");
+    if (text.size == 0)
+        return SW_OK;
+    int64_t *start_ns = &upload->options.start_ns;
+    sw_status status = sw_parse_time(text, request->now_ns, start_ns, &upload->time_unit, error);
+    if (status == SW_OK && (*start_ns < 0 || *start_ns > SW_START_MAX))
+        status = SW_FAIL(error, SW_ERR_MALFORMED, "%.*s, read as %s, is not between 1970 and 2116", SW_QUOTE(text),
+                         upload->time_unit ? upload->time_unit : "a date or as seconds");
+    if (status != SW_OK)
+        sw_error_locate(error, "parameter time");
+    return status;
+}
+
+static sw_status prepare(const sw_request *request, sw_incoming *upload, sw_error *error)
+{
+    sw_upload_options *options = &upload->options;
+    options->service = sw_request_parameter(request, "service");
+    options->format = sw_request_parameter(request, "format");
+    options->profile = sw_request_parameter(request, "profile");
+    options->type = sw_request_parameter(request, "type");
+    SW_TRY(read_labels(request, upload, error));
+    SW_TRY(read_time(request, upload, error));
+    SW_TRY(sw_request_duration(request, "duration", &options->duration_ns, error));
+    SW_TRY(sw_request_flag(request, "cumulative", &options->cumulative, error));
+    SW_TRY(sw_request_flag(request, "sources", &options->sources, error));
+    SW_TRY(sw_request_integer(request, "stack_after", -1, INT64_MAX, &options->stack_after, error));
+    SW_TRY(sw_request_real(request, "rate", &options->rate_hz, error));
+    if (sw_request_parameter(request, "rate").size && options->rate_hz <= 0)
+        return SW_FAIL(error, SW_ERR_MALFORMED, "parameter rate: it must be above 0");
+    return SW_OK;
+}
+
+static void answer(const sw_request *request, const sw_incoming *upload, sw_response *response)
+{
+    const sw_recording *recording = upload->decoded.recording;
+    char id[SW_IDENTITY_TEXT_SIZE];
+    sw_json_writer json;
+    sw_json_begin(&json, &response->body);
+    sw_json_open_object(&json, NULL);
+    if (recording->holds_nothing)
+        sw_json_put_null(&json, "id");
+    else
+        sw_json_put_text(&json, "id", sw_identity_format(sw_recording_id(recording), id));
+    sw_json_put_string(&json, "format", recording->layout.format);
+    if (sw_store_knows_repeats(request->store))
+        sw_json_put_bool(&json, "duplicate", upload->duplicate);
+    else
+        sw_json_put_null(&json, "duplicate");
+    sw_json_open_array(&json, "warnings");
+    for (size_t i = 0; i < recording->warnings.count; i++)
+        sw_json_put_text(&json, NULL, recording->warnings.items[i]);
+    sw_json_close_array(&json);
+    sw_steering_answer(request, recording->series, &json);
+    sw_json_close_object(&json);
+    sw_json_end(&json);
+}
+
+static const sw_upload_protocol protocol = {prepare, answer};
+
+static const sw_route routes[] = {
+    {.method = "POST",
+     .path = "/v1/ingest",
+     .parameters = "service label* time duration format type rate cumulative profile sources stack_after",
+     .kind = SW_ROUTE_UPLOAD,
+     .upload = &protocol,
+     .divert = sw_divert_minidump},
+};
+
+const sw_route_group sw_ingest_routes = {routes, SW_COUNT(routes)};

@@ -1,0 +1,205 @@
+#include "api/v1/symbol_routes.h"
+
+#include "api/collector.h"
+#include "api/v1/query_params.h"
+#include "encoding/text_fields.h"
+#include "query/inventory/missing_symbols.h"
+#include "symbols/debug_file.h"
+
+#define LIMIT_DEFAULT 100
+#define ELF_CPU_SECONDS_MAX 120
+#define ELF_MEMORY_BYTES_MIN ((size_t)64 << 20)
+
+/* Part of the memory that reading takes is outside the account, so files are read one at a time. */
+static pthread_mutex_t reading = PTHREAD_MUTEX_INITIALIZER;
+
+static void write_file(const sw_symbol_file *file, const char *member, sw_json_writer *json)
+{
+    static const char *const cpus[SW_CPUS] = {"other", "x86-64", "arm64"};
+    static const char *const details[SW_NAMES_DETAILS] = {"none", "exports", "functions", "lines", "inlined"};
+    const sw_index_facts *facts = &file->facts;
+    sw_json_open_object(json, member);
+    sw_json_put_text(json, "debug_id", facts->debug_id.text);
+    if (facts->build_id.text[0])
+        sw_json_put_text(json, "build_id", facts->build_id.text);
+    else
+        sw_json_put_null(json, "build_id");
+    sw_json_put_text(json, "name", facts->name);
+    sw_json_put_text(json, "cpu", cpus[facts->cpu]);
+    sw_json_put_text(json, "detail", details[facts->detail]);
+    sw_json_put_integer(json, "functions", facts->functions);
+    sw_json_put_integer(json, "lines", facts->lines);
+    sw_json_put_integer(json, "inlined_calls", facts->inlined_calls);
+    sw_json_put_integer(json, "unwind_rules", facts->unwind_rules);
+    sw_json_put_integer(json, "bytes", file->stored_bytes);
+    sw_json_put_integer(json, "stored_ns", file->stored_ns);
+    sw_json_close_object(json);
+}
+
+static void add_advice(const sw_symbols_outcome *outcome, const sw_index *merged, sw_buffer *warnings)
+{
+    const sw_index_facts *facts = &outcome->file.facts;
+    if (outcome->kept_richer_names)
+        sw_buffer_printf(warnings, "the build's stored names are richer than this file's, and stay; delete them first "
+                                   "to replace them\n");
+    if (facts->detail < SW_NAMES_FUNCTIONS)
+        sw_buffer_printf(warnings, "the file is stripped: upload the build's debug file too, for names and lines\n");
+    if (facts->cpu != SW_CPU_OTHER && !facts->unwind_rules)
+        sw_buffer_printf(warnings, "the build has no unwind rules yet, which minidumps need: upload the program or "
+                                   "library itself too\n");
+    if (sw_segments_are_unknown(&merged->segments))
+        sw_buffer_printf(warnings, "the build was linked by lld or mold, so this file alone cannot name its profiles: "
+                                   "upload the program or library itself too\n");
+}
+
+static void write_outcome(const sw_symbols_outcome *outcome, sw_slice warnings, sw_buffer *out)
+{
+    static const char *const results[] = {
+        [SW_SYMBOLS_STORED] = "stored", [SW_SYMBOLS_MERGED] = "merged", [SW_SYMBOLS_UNCHANGED] = "unchanged"};
+    sw_json_writer json;
+    sw_json_begin(&json, out);
+    sw_json_open_object(&json, NULL);
+    sw_json_put_text(&json, "result", results[outcome->result]);
+    write_file(&outcome->file, "file", &json);
+    sw_json_open_array(&json, "warnings");
+    while (warnings.size)
+        sw_json_put_string(&json, NULL, sw_take_line(&warnings));
+    sw_json_close_array(&json);
+    sw_json_close_object(&json);
+    sw_json_end(&json);
+}
+
+static sw_status post_file(const sw_request *request, sw_response *response, sw_error *error)
+{
+    sw_elf_limits limits = {.memory_bytes_max = sw_memory_limit() ? SW_MAX(sw_memory_limit(), ELF_MEMORY_BYTES_MIN) : 0,
+                            .cpu_seconds_max = ELF_CPU_SECONDS_MAX,
+                            .check = sw_request_check,
+                            .check_context = request};
+    sw_index index;
+    sw_buffer warnings = {0};
+    pthread_mutex_lock(&reading);
+    sw_status status = sw_debug_file_read(request->body, request->collector->limits.inflated_bytes_max, &limits, &index,
+                                          &warnings, error);
+    pthread_mutex_unlock(&reading);
+
+    sw_symbols_outcome outcome;
+    if (status == SW_OK && !index.facts.name[0])
+        sw_index_set_name(&index, sw_request_parameter(request, "name"));
+    if (status == SW_OK)
+        status = sw_symbol_store_add(request->symbols, request->tenant, &index, &outcome, error);
+    if (status == SW_OK) {
+        add_advice(&outcome, &index, &warnings);
+        write_outcome(&outcome, sw_buffer_slice(&warnings), &response->body);
+        response->body.failed |= warnings.failed;
+    }
+    sw_index_free(&index);
+    sw_buffer_free(&warnings);
+    return status;
+}
+
+static sw_status write_files(const sw_request *request, sw_blob_list *listed, sw_json_writer *json, sw_error *error)
+{
+    sw_symbol_store *symbols = request->symbols;
+    size_t limit = 0;
+    SW_TRY(sw_query_limit(request, LIMIT_DEFAULT, &limit, error));
+    SW_TRY(sw_symbol_store_list(symbols, request->tenant, listed, error));
+    sw_sum bytes = 0;
+    for (size_t i = 0; i < listed->count; i++)
+        bytes += listed->items[i].size;
+    sw_json_put_integer(json, "count", listed->count);
+    sw_json_put_integer(json, "bytes", bytes);
+
+    size_t damaged = 0; /* they are moved to the front of the list */
+    sw_json_open_array(json, "files");
+    for (size_t i = 0; i < listed->count && i < limit; i++) {
+        SW_TRY(sw_request_check(request, error));
+        sw_symbol_file file;
+        sw_status status = sw_symbol_store_describe(symbols, request->tenant, &listed->items[i], &file, error);
+        if (status == SW_OK)
+            write_file(&file, NULL, json);
+        else if (status == SW_ERR_CORRUPT)
+            listed->items[damaged++] = listed->items[i];
+        else if (status != SW_ERR_NOT_FOUND)
+            return status;
+    }
+    sw_json_close_array(json);
+    sw_json_open_array(json, "unreadable");
+    for (size_t i = 0; i < damaged; i++)
+        sw_json_put_text(json, NULL, listed->items[i].name);
+    sw_json_close_array(json);
+    return SW_OK;
+}
+
+static sw_status get_files(const sw_request *request, sw_response *response, sw_error *error)
+{
+    sw_json_writer json;
+    sw_json_begin(&json, &response->body);
+    sw_json_open_object(&json, NULL);
+    sw_blob_list listed = {0};
+    sw_status status = write_files(request, &listed, &json, error);
+    if (status == SW_OK)
+        sw_json_close_object(&json);
+    SW_VEC_FREE(&listed);
+    sw_json_end(&json);
+    return status;
+}
+
+static sw_status delete_file(const sw_request *request, sw_response *response, sw_error *error)
+{
+    SW_TRY(sw_symbol_store_remove(request->symbols, request->tenant, request->path_part, error));
+    sw_buffer_printf(&response->body, "{\"deleted\":1}");
+    return SW_OK;
+}
+
+static sw_status write_missing(const sw_request *request, sw_query *query, sw_json_writer *json, sw_error *error)
+{
+    size_t limit = 0;
+    SW_TRY(sw_query_limit(request, LIMIT_DEFAULT, &limit, error));
+    return sw_missing_symbols_write(query->scan, sw_request_parameter(request, "type"), limit, json, error);
+}
+
+static sw_status get_missing(const sw_request *request, sw_response *response, sw_error *error)
+{
+    return sw_query_answer(request, response, write_missing, error);
+}
+
+/* Upload tokens ship inside applications, and must not let anyone rename a tenant's code. */
+static const sw_route routes[] = {
+    {.method = "POST",
+     .path = "/v1/symbols",
+     .parameters = "name",
+     .handle = post_file,
+     .kind = SW_ROUTE_WRITE,
+     .scope = SW_SCOPE_ADMIN},
+    {.method = "GET", .path = "/v1/symbols", .parameters = "limit", .handle = get_files},
+    {.method = "GET",
+     .path = "/v1/symbols/missing",
+     .parameters = SW_SELECTION_PARAMETERS " type limit",
+     .handle = get_missing},
+    {.method = "DELETE", .path = "/v1/symbols/{}", .handle = delete_file},
+};
+
+const sw_route_group sw_symbol_routes = {routes, SW_COUNT(routes)};
+
+static sw_status start(struct sw_collector *collector, void **state, sw_error *error)
+{
+    *state = collector->symbols =
+        sw_symbol_store_create(collector->store, sw_memory_limit() ? sw_memory_limit() / 8 : SIZE_MAX);
+    return *state ? SW_OK : SW_FAIL_MEMORY(error);
+}
+
+static void stop(void *state)
+{
+    sw_symbol_store_destroy(state);
+}
+
+static void write_metrics(void *state, sw_buffer *out)
+{
+    sw_buffer_printf(out,
+                     "# HELP stackwell_symbol_cache_bytes Memory that loaded symbols take.\n"
+                     "# TYPE stackwell_symbol_cache_bytes gauge\n"
+                     "stackwell_symbol_cache_bytes %zu\n",
+                     sw_symbol_store_cache_bytes(state));
+}
+
+const sw_subsystem sw_symbol_subsystem = {start, stop, write_metrics};

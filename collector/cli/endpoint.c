@@ -1,0 +1,96 @@
+#include "cli/endpoint.h"
+
+#include <unistd.h>
+
+#include "base/log.h"
+#include "cli/input.h"
+
+#define FILE_BYTES_MAX ((size_t)8 << 20)
+
+static sw_status read_file(const char *option, const char *path, sw_buffer *content, sw_error *error)
+{
+    sw_status status = sw_input_read(path, FILE_BYTES_MAX, content, error);
+    if (status == SW_OK && !sw_buffer_text(content))
+        status = SW_FAIL_MEMORY(error);
+    if (status != SW_OK)
+        sw_error_locate(error, "--%s %s", option, path);
+    return status;
+}
+
+static sw_status load_tokens(sw_entrance *entrance, sw_error *error)
+{
+    const char *path = entrance->settings->tokens;
+    sw_buffer text = {0};
+    size_t count = 0;
+    sw_status status = read_file("tokens", path, &text, error);
+    if (status == SW_OK && (status = sw_tokens_load(entrance->tokens, sw_buffer_slice(&text), &count, error)) != SW_OK)
+        sw_error_locate(error, "--tokens %s", path);
+    sw_buffer_free(&text);
+    if (status == SW_OK)
+        sw_log(count ? SW_LOG_INFO : SW_LOG_WARN, "read %zu token%s from %s", count, count == 1 ? "" : "s", path);
+    return status;
+}
+
+sw_status sw_entrance_open(sw_entrance *entrance, const sw_serve_settings *settings, sw_error *error)
+{
+    *entrance = (sw_entrance){.settings = settings, .listener.socket = -1};
+    if (settings->tokens) {
+        entrance->tokens = sw_tokens_create();
+        SW_TRY(entrance->tokens ? load_tokens(entrance, error) : SW_FAIL_MEMORY(error));
+    }
+    if (settings->tls_key) {
+        SW_TRY(read_file("tls-cert", settings->tls_certificate, &entrance->tls_certificate, error));
+        SW_TRY(read_file("tls-key", settings->tls_key, &entrance->tls_key, error));
+    }
+    SW_TRY(sw_listener_open(settings->listen, &entrance->listener, error));
+    const char *address = entrance->listener.address;
+    bool serves_data = strcmp(settings->role, "builder") != 0;
+    if (!serves_data || entrance->listener.is_loopback || (settings->tokens && settings->tls_key))
+        return SW_OK;
+    if (settings->tokens)
+        sw_log(SW_LOG_WARN, "without --tls-cert, tokens reach %s in the clear", address);
+    else if (settings->allow_anonymous)
+        sw_log(SW_LOG_WARN, "anyone who can reach %s can upload, read and delete", address);
+    else
+        return SW_FAIL(error, SW_ERR_MALFORMED,
+                       "anyone who can reach %s could read and delete all data; give --tokens FILE (see 'stackwell "
+                       "token --help'), or --allow-anonymous",
+                       address);
+    return SW_OK;
+}
+
+void sw_entrance_close(sw_entrance *entrance)
+{
+    if (entrance->listener.socket >= 0)
+        close(entrance->listener.socket);
+    sw_tokens_destroy(entrance->tokens);
+    sw_buffer_free(&entrance->tls_certificate);
+    sw_buffer_free(&entrance->tls_key);
+}
+
+void sw_entrance_hand_over(sw_entrance *entrance, sw_server_options *options)
+{
+    const sw_serve_settings *settings = entrance->settings;
+    options->socket = entrance->listener.socket;
+    entrance->listener.socket = -1;
+    options->access = (sw_access_rules){.tokens = entrance->tokens,
+                                        .cors_origins = settings->cors_origins.items,
+                                        .cors_origin_count = settings->cors_origins.count,
+                                        .hosts = settings->allowed_hosts.items,
+                                        .host_count = settings->allowed_hosts.count};
+    options->tls_certificate = (const char *)entrance->tls_certificate.data;
+    options->tls_key = (const char *)entrance->tls_key.data;
+}
+
+void sw_entrance_reload(sw_entrance *entrance)
+{
+    sw_error error;
+    bool used_reserve = sw_memory_use_reserve(true);
+    sw_memory_allow_overdraft(true); /* a token must be revocable under any load */
+    if (!entrance->tokens)
+        sw_log(SW_LOG_INFO, "SIGHUP reads the tokens again, and there is no --tokens");
+    else if (load_tokens(entrance, &error) != SW_OK)
+        sw_log(SW_LOG_ERROR, "the earlier tokens stay in force: %s", error.detail);
+    sw_memory_allow_overdraft(false);
+    sw_memory_use_reserve(used_reserve);
+}

@@ -1,0 +1,128 @@
+#include "cluster/bootstrap.h"
+
+#include "base/clock.h"
+#include "base/cursor.h"
+#include "forward/kafka_settings.h"
+
+#define KEY "cluster"
+#define MAGIC "SWCLUSTR"
+#define VERSION 1
+#define BROKER_WAIT_MS 10000
+#define TOPIC_TRIES_MAX 40
+
+static sw_status read_record(sw_cluster_site *site, sw_slice stored, sw_error *error)
+{
+    sw_slice content;
+    sw_status status = sw_envelope_unwrap(stored, MAGIC, VERSION, &content, error);
+    if (status != SW_OK) {
+        sw_error_locate(error, "the object \"" KEY "\" in the bucket");
+        return status;
+    }
+    sw_cursor in = sw_cursor_over(content);
+    site->shard_count = sw_cursor_below(&in, SW_SHARDS_MAX + 1);
+    sw_slice topic = sw_cursor_sized(&in);
+    if (in.failed || site->shard_count == 0)
+        return SW_FAIL(error, SW_ERR_CORRUPT, "the object \"" KEY "\" in the bucket does not decode");
+    if (!sw_slice_is(topic, site->settings.upload_topic))
+        return SW_FAIL(error, SW_ERR_CONFLICT,
+                       "the bucket holds the cluster of --upload-topic %.*s; another needs a prefix of its own",
+                       SW_QUOTE(topic));
+    return SW_OK;
+}
+
+static sw_status check_conditional_writes(sw_bucket *bucket, sw_slice stored, sw_error *error)
+{
+    sw_status status = sw_bucket_put_new(bucket, KEY, stored, error);
+    if (status == SW_OK)
+        return SW_FAIL(error, SW_ERR_UNSUPPORTED,
+                       "the S3 server ignores If-None-Match, without which two builders could both count an upload");
+    return status == SW_ERR_CONFLICT ? SW_OK : status;
+}
+
+sw_status sw_found_bucket(sw_cluster_site *site, sw_error *error)
+{
+    sw_buffer content = {0};
+    sw_buffer proposed = {0};
+    sw_buffer stored = {0};
+    sw_buffer_put_varint(&content, site->settings.new_shard_count);
+    sw_buffer_put_sized(&content, sw_text(site->settings.upload_topic));
+    sw_envelope_wrap(MAGIC, VERSION, sw_buffer_slice(&content), &proposed);
+    sw_status status =
+        content.failed || proposed.failed ? SW_FAIL_MEMORY(error) : sw_bucket_get(site->bucket, KEY, &stored, error);
+    if (status == SW_ERR_NOT_FOUND)
+        status = sw_bucket_settle(site->bucket, KEY, sw_buffer_slice(&proposed), &stored, error);
+    if (status == SW_OK)
+        status = read_record(site, sw_buffer_slice(&stored), error);
+    if (status == SW_OK)
+        status = check_conditional_writes(site->bucket, sw_buffer_slice(&stored), error);
+    sw_buffer_free(&content);
+    sw_buffer_free(&proposed);
+    sw_buffer_free(&stored);
+    return status;
+}
+
+/* The topic's partitions; 0 if there is no such topic; negative if the brokers do not answer. */
+static int count_partitions(rd_kafka_t *client, const char *name)
+{
+    rd_kafka_topic_t *topic = rd_kafka_topic_new(client, name, NULL);
+    const rd_kafka_metadata_t *metadata = NULL;
+    int count = -1;
+    if (topic && rd_kafka_metadata(client, false, topic, &metadata, BROKER_WAIT_MS) == RD_KAFKA_RESP_ERR_NO_ERROR) {
+        count = metadata->topic_cnt ? metadata->topics[0].partition_cnt : 0;
+        rd_kafka_metadata_destroy(metadata);
+    }
+    if (topic)
+        rd_kafka_topic_destroy(topic);
+    return count;
+}
+
+/* With the brokers' own replication. Whether it worked shows afterwards: another process may have been first. */
+static void create_topic(rd_kafka_t *client, const char *name, size_t partitions)
+{
+    char reason[256];
+    rd_kafka_NewTopic_t *topic = rd_kafka_NewTopic_new(name, (int)partitions, -1, reason, sizeof reason);
+    if (!topic)
+        return;
+    rd_kafka_queue_t *replies = rd_kafka_queue_new(client);
+    rd_kafka_CreateTopics(client, &topic, 1, NULL, replies);
+    rd_kafka_event_destroy(rd_kafka_queue_poll(replies, BROKER_WAIT_MS));
+    rd_kafka_queue_destroy(replies);
+    rd_kafka_NewTopic_destroy(topic);
+}
+
+static sw_status check_topic(rd_kafka_t *client, const sw_cluster_site *site, sw_error *error)
+{
+    const char *name = site->settings.upload_topic;
+    int count = count_partitions(client, name);
+    if (count == 0)
+        create_topic(client, name, site->shard_count);
+    for (int tries = 0; count == 0 && tries < TOPIC_TRIES_MAX; tries++) {
+        nanosleep(&(struct timespec){.tv_nsec = 250 * SW_MILLISECOND}, NULL);
+        count = count_partitions(client, name);
+    }
+    if (count < 0)
+        return SW_FAIL(error, SW_ERR_IO, "no Kafka broker answers; check --kafka-brokers");
+    if ((size_t)count < site->shard_count)
+        return SW_FAIL(error, SW_ERR_CONFLICT,
+                       "the topic %s has %d partitions, and the cluster has %zu shards; create it with that many", name,
+                       count, site->shard_count);
+    return SW_OK;
+}
+
+sw_status sw_found_topic(const sw_cluster_site *site, sw_error *error)
+{
+    static const sw_kafka_default defaults[] = {{"allow.auto.create.topics", "false"}, {0}};
+    sw_kafka_settings settings = {0};
+    rd_kafka_t *client = NULL;
+    sw_status status = sw_kafka_check_topic(site->settings.upload_topic, error);
+    if (status == SW_OK)
+        status = sw_kafka_settings_init(&settings, &site->settings.kafka, defaults, NULL, error);
+    if (status == SW_OK)
+        status = sw_kafka_client_start(&settings, RD_KAFKA_PRODUCER, &client, error);
+    if (status == SW_OK) {
+        status = check_topic(client, site, error);
+        rd_kafka_destroy(client);
+    }
+    sw_kafka_settings_free(&settings);
+    return status;
+}

@@ -1,0 +1,229 @@
+#include "cluster/message.h"
+
+#include "cluster/wrapping.h"
+#include "formats/field/step.h"
+#include "model/cumulative.h"
+#include "model/validate.h"
+#include "store/head/symbol_list.h"
+#include "store/header_codec.h"
+#include "store/stored_text.h"
+
+#define MAGIC "SWPARCEL"
+#define VERSION 1
+
+typedef enum {
+    STEP_NONE = 0,
+    STEP_CUMULATIVE = 1,
+    STEP_FIELD_PAGE = 2,
+    STEPS,
+} step_kind;
+
+/* Stored in this order. */
+typedef struct {
+    sw_identity identity;
+    sw_identity capture;
+    uint64_t content_hash;
+    int64_t repeatable;
+    int64_t states_time;
+    int64_t arrival_ns;
+    int64_t start_ns;
+    int64_t duration_ns;
+    int64_t period;
+    int64_t attributes;
+    sw_losses losses;
+    int64_t tables;
+    int64_t step;
+} heading;
+
+static void finish(sw_buffer *content, sw_buffer *out)
+{
+    sw_wrap(MAGIC, VERSION, content, out);
+    sw_buffer_free(content);
+}
+
+static step_kind step_of(const sw_recording *recording)
+{
+    if (recording->step.run == sw_field_run_step)
+        return STEP_FIELD_PAGE;
+    return recording->step.run ? STEP_CUMULATIVE : STEP_NONE;
+}
+
+void sw_parcel_write_recording(const sw_recording *recording, sw_buffer *out)
+{
+    heading head = {recording->identity,    recording->capture,    recording->content_hash, recording->repeatable,
+                    recording->states_time, recording->arrival_ns, recording->start_ns,     recording->duration_ns,
+                    recording->period,      recording->attributes, recording->losses,       .step = step_of(recording)};
+    for (size_t table = 0; table < SW_TABLES; table++)
+        head.tables |= recording->tables[table].rows ? SW_BIT(table) : 0;
+    sw_buffer layout = {0};
+    sw_layout_pack(&recording->layout, &layout);
+    sw_buffer content = {.failed = layout.failed};
+    sw_buffer_put_varint(&content, SW_PARCEL_RECORDING);
+    sw_buffer_put_sized(&content, recording->tenant);
+    sw_buffer_put_sized(&content, recording->series);
+    sw_buffer_put_sized(&content, sw_buffer_slice(&layout));
+    sw_buffer_free(&layout);
+    sw_fields_write(&head, SW_FIELDS(heading), &content);
+    sw_symbol_list_write(&recording->interner.symbols, NULL, &content);
+    for (uint32_t left = (uint32_t)head.tables; left;) {
+        sw_table_id id = (sw_table_id)sw_take_bit(&left);
+        sw_table_pack(&recording->tables[id], id, &content);
+    }
+    if (head.step == STEP_FIELD_PAGE)
+        sw_field_step_write(recording, &content);
+    finish(&content, out);
+}
+
+void sw_parcel_write_deletion(sw_slice tenant, sw_slice service, const sw_upload *uploads, size_t count, sw_buffer *out)
+{
+    sw_buffer content = {0};
+    sw_buffer_put_varint(&content, SW_PARCEL_DELETION);
+    sw_buffer_put_sized(&content, tenant);
+    sw_buffer_put_sized(&content, service);
+    for (size_t i = 0; i < count; i++) {
+        sw_buffer_put_signed(&content, uploads[i].number);
+        sw_fields_write(&uploads[i].identity, SW_FIELDS(sw_identity), &content);
+        sw_fields_write(&uploads[i].capture, SW_FIELDS(sw_identity), &content);
+    }
+    finish(&content, out);
+}
+
+void sw_parcel_write_reference(sw_identity spilled, sw_buffer *out)
+{
+    sw_buffer content = {0};
+    sw_buffer_put_varint(&content, SW_PARCEL_REFERENCE);
+    sw_fields_write(&spilled, SW_FIELDS(sw_identity), &content);
+    finish(&content, out);
+}
+
+static sw_status refuse(sw_error *error)
+{
+    return SW_FAIL(error, SW_ERR_CORRUPT, "it does not decode");
+}
+
+static bool copy_table(const sw_table *from, sw_table_id id, sw_table *to)
+{
+    if (!sw_table_reserve(to, from->rows + 1))
+        return false;
+    for (size_t column = 0; column < SW_COLUMNS_MAX; column++) {
+        int64_t *cells = from->columns[column] ? sw_table_column(to, id, column) : NULL;
+        if (cells)
+            memcpy(cells, from->columns[column], from->rows * sizeof *cells);
+        else if (from->columns[column])
+            return false;
+    }
+    to->rows = from->rows;
+    return true;
+}
+
+static sw_status read_tables(sw_cursor *in, uint32_t tables, sw_recording *recording, sw_error *error)
+{
+    sw_bounds bounds = {0};
+    sw_decoded_table decoded = {0};
+    sw_status status = SW_OK;
+    while (status == SW_OK && tables) {
+        sw_table_id id = (sw_table_id)sw_take_bit(&tables);
+        status = sw_table_unpack(in, SW_ALL_BITS, &decoded, error);
+        if (status == SW_OK && !copy_table(&decoded.table, id, &recording->tables[id]))
+            status = SW_FAIL_MEMORY(error);
+        bounds.rows[id] = recording->tables[id].rows;
+    }
+    sw_decoded_table_free(&decoded);
+    for (sw_symbol_kind kind = 0; kind < SW_SYMBOL_KINDS; kind++)
+        bounds.symbols[kind] = sw_symbols_count(&recording->interner.symbols, kind);
+    for (sw_table_id id = 0; status == SW_OK && id < SW_TABLES; id++) {
+        const sw_table *table = &recording->tables[id];
+        if (table->rows && (sw_table_check_blank_rows(table, id, error) != SW_OK ||
+                            sw_table_validate(table, id, &bounds, error) != SW_OK))
+            status = SW_ERR_CORRUPT;
+    }
+    return status;
+}
+
+static bool is_sane(const heading *head)
+{
+    const sw_losses *losses = &head->losses;
+    if (head->period < 0 || losses->dropped_samples < 0 || losses->dropped_spans < 0 || losses->dropped_other < 0 ||
+        losses->paused_ns < 0 || losses->overhead_ns < 0)
+        return false;
+    return (uint64_t)head->tables < SW_BIT(SW_TABLES) && (uint64_t)head->step < STEPS &&
+           (uint64_t)head->start_ns <= SW_START_MAX && (uint64_t)head->arrival_ns <= SW_START_MAX &&
+           (uint64_t)head->duration_ns <= SW_OFFSET_MAX;
+}
+
+static sw_status read_recording(sw_cursor *in, sw_recording *recording, sw_error *error)
+{
+    recording->tenant = sw_read_text(in);
+    recording->series = sw_read_checked(in, sw_series_is_clean);
+    recording->service = sw_labels_find(recording->series, sw_text(SW_SERVICE_LABEL));
+    sw_slice layout = sw_read_checked(in, sw_layout_is_clean);
+    heading head;
+    sw_fields_read(in, &head, SW_FIELDS(heading));
+    if (in->failed || !is_sane(&head) || recording->tenant.size == 0 || recording->service.size == 0 ||
+        !sw_layout_unpack(layout, &recording->layout))
+        return refuse(error);
+    recording->identity = head.identity;
+    recording->capture = head.capture;
+    recording->content_hash = head.content_hash;
+    recording->repeatable = head.repeatable;
+    recording->states_time = head.states_time;
+    recording->arrival_ns = head.arrival_ns;
+    recording->start_ns = head.start_ns;
+    recording->duration_ns = head.duration_ns;
+    recording->period = head.period;
+    recording->attributes = (sw_id)head.attributes;
+    recording->losses = head.losses;
+
+    SW_TRY(sw_symbol_list_read(in, &recording->interner, 0, error));
+    sw_interner_drop_indexes(&recording->interner);
+    if ((uint64_t)head.attributes >= recording->interner.symbols.attributes.count)
+        return refuse(error);
+    sw_status depth = sw_symbols_check_depth(&recording->interner.symbols, error);
+    if (depth != SW_OK)
+        return depth == SW_ERR_MEMORY ? depth : SW_ERR_CORRUPT;
+    SW_TRY(read_tables(in, (uint32_t)head.tables, recording, error));
+    if (head.step == STEP_FIELD_PAGE)
+        SW_TRY(sw_field_step_read(in, recording, error));
+    return sw_cumulative_plan(recording, false, error) == SW_OK ? SW_OK : SW_ERR_CORRUPT;
+}
+
+static sw_status read_deletion(sw_cursor *in, sw_parcel *parcel, sw_error *error)
+{
+    parcel->tenant = sw_read_text(in);
+    parcel->service = sw_read_text(in);
+    while (sw_cursor_left(in)) {
+        sw_upload upload = {.number = sw_cursor_signed(in)};
+        sw_fields_read(in, &upload.identity, SW_FIELDS(sw_identity));
+        sw_fields_read(in, &upload.capture, SW_FIELDS(sw_identity));
+        if (upload.number <= 0 || upload.number >= SW_START_MAX)
+            return refuse(error);
+        if (!SW_VEC_PUSH(&parcel->uploads, upload))
+            return SW_FAIL_MEMORY(error);
+    }
+    return SW_OK;
+}
+
+sw_status sw_parcel_read(sw_slice bytes, sw_parcel *parcel, sw_error *error)
+{
+    *parcel = (sw_parcel){0};
+    SW_TRY(sw_unwrap(bytes, MAGIC, VERSION, &parcel->content, error));
+    sw_cursor in = sw_cursor_over(sw_buffer_slice(&parcel->content));
+    parcel->kind = (sw_parcel_kind)sw_cursor_below(&in, SW_PARCEL_KINDS);
+    if (parcel->kind == SW_PARCEL_REFERENCE)
+        sw_fields_read(&in, &parcel->spilled, SW_FIELDS(sw_identity));
+    else if (parcel->kind == SW_PARCEL_DELETION)
+        SW_TRY(read_deletion(&in, parcel, error));
+    else if ((parcel->recording = sw_recording_create()))
+        SW_TRY(read_recording(&in, parcel->recording, error));
+    else
+        return SW_FAIL_MEMORY(error);
+    return in.failed ? refuse(error) : SW_OK;
+}
+
+void sw_parcel_free(sw_parcel *parcel)
+{
+    sw_recording_destroy(parcel->recording);
+    SW_VEC_FREE(&parcel->uploads);
+    sw_buffer_free(&parcel->content);
+    parcel->recording = NULL;
+}

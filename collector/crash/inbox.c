@@ -1,0 +1,281 @@
+#include "crash/inbox.h"
+
+#include <pthread.h>
+
+#include "api/collector.h"
+#include "base/clock.h"
+#include "base/log.h"
+#include "crash/detail.h"
+#include "crash/report/files.h"
+#include "crash/report/sentry_event.h"
+#include "crash/report_recording.h"
+#include "ingest/upload.h"
+
+#define RETRY_NS SW_SECOND
+/* Another process that shares the inbox may have died with a report in it. */
+#define LOOK_AGAIN_NS SW_MINUTE
+/* The part of --max-memory for stacks that were walked again. */
+#define WALKS_SHARE 16
+
+typedef struct {
+    sw_collector *collector;
+    sw_crash_walks *walks;
+    int64_t interrupted_ns; /* reports that arrived before this may have been processed in part */
+    pthread_t thread;
+    pthread_mutex_t lock;
+    pthread_cond_t changed;
+    bool has_news;
+    atomic_bool stopping;
+
+    atomic_uint_least64_t waiting;
+    atomic_uint_least64_t processed;
+    atomic_uint_least64_t failed;
+} inbox;
+
+/* Taking a report. */
+
+/* This also refuses, before any 200, what would keep its recording from being stored. */
+static sw_status find_id(const sw_request *request, const sw_crash_report *report, sw_identity *id, sw_error *error)
+{
+    sw_recording *recording = sw_recording_create();
+    if (!recording)
+        return SW_FAIL_MEMORY(error);
+    sw_resolver resolver = {.tenant = request->tenant};
+    sw_status status = sw_report_to_recording(report, SW_REPORT_HEAD, &resolver, recording, error);
+    if (status == SW_OK)
+        status = sw_store_admits(request->store, recording->tenant, recording->service, error);
+    *id = recording->identity;
+    sw_recording_destroy(recording);
+    return status;
+}
+
+/* SW_ERR_NOT_FOUND if it has no earlier report that can be read. */
+static sw_status compare_with_earlier(const sw_request *request, const sw_crash_report *report, sw_identity id,
+                                      sw_error *error)
+{
+    sw_crash_report earlier = {0};
+    sw_status status = sw_crash_files_read(request->store, request->tenant, id, &earlier, error);
+    if (status == SW_OK && !sw_identity_equal(sw_crash_report_digest(&earlier), sw_crash_report_digest(report)))
+        status = SW_FAIL(error, SW_ERR_CONFLICT, "another report with the %s %.*s is already stored",
+                         report->event_id.size ? "event id" : "Idempotency-Key",
+                         SW_QUOTE(report->event_id.size ? report->event_id : report->key));
+    sw_crash_report_free(&earlier);
+    return status == SW_ERR_CORRUPT ? SW_ERR_NOT_FOUND : status;
+}
+
+static sw_status put_in_inbox(const sw_request *request, const sw_crash_report *report, sw_report_receipt *receipt,
+                              sw_error *error)
+{
+    char name[SW_IDENTITY_TEXT_SIZE];
+    sw_blob_key key = {request->tenant, SW_SHELF_INBOX, sw_identity_format(receipt->id, name)};
+    sw_buffer packed = {0};
+    sw_status status = sw_crash_report_pack(report, &packed, error);
+    if (status == SW_OK)
+        status =
+            sw_blobs_add(sw_store_blobs(request->store), key, sw_buffer_slice(&packed), &receipt->duplicate, error);
+    sw_buffer_free(&packed);
+    SW_TRY(status);
+
+    inbox *self = sw_subsystem_state(request->collector, &sw_reporter_subsystem);
+    pthread_mutex_lock(&self->lock);
+    self->has_news = true;
+    self->waiting += !receipt->duplicate;
+    pthread_cond_signal(&self->changed);
+    pthread_mutex_unlock(&self->lock);
+    return SW_OK;
+}
+
+sw_status sw_crash_inbox_accept(const sw_request *request, sw_crash_report *report, sw_report_receipt *receipt,
+                                sw_error *error)
+{
+    *receipt = (sw_report_receipt){0};
+    report->arrival_ns = request->now_ns;
+    report->key = sw_request_header(request, "Idempotency-Key");
+    if (report->key.size > SW_KEY_BYTES_MAX)
+        return SW_FAIL(error, SW_ERR_LIMIT, "the Idempotency-Key has %zu bytes; the limit is %d", report->key.size,
+                       SW_KEY_BYTES_MAX);
+    SW_TRY(sw_crash_report_decompress(report, request->collector->limits.inflated_bytes_max, error));
+    SW_TRY(sw_sentry_event_check(report, error));
+    SW_TRY(find_id(request, report, &receipt->id, error));
+
+    bool has_event = sw_crash_report_file(report, SW_REPORT_EVENT);
+    if (!has_event && !sw_crash_report_file(report, SW_REPORT_MINIDUMP))
+        return sw_crash_files_add_later(request->store, request->tenant, receipt->id, report, error);
+    sw_status status = compare_with_earlier(request, report, receipt->id, error);
+    if (status == SW_ERR_CONFLICT && !has_event && report->event_id.size)
+        return sw_crash_files_add_later(request->store, request->tenant, receipt->id, report, error);
+    receipt->duplicate = status == SW_OK;
+    return status == SW_ERR_NOT_FOUND ? put_in_inbox(request, report, receipt, error) : status;
+}
+
+sw_crash_walks *sw_request_crash_walks(const sw_request *request)
+{
+    return ((inbox *)sw_subsystem_state(request->collector, &sw_reporter_subsystem))->walks;
+}
+
+/* Processing it. */
+
+/* The store itself knows a repeat only for a while, and the collector may have been down for longer. */
+static sw_status is_stored(const inbox *self, const sw_recording *recording, bool *stored, sw_error *error)
+{
+    sw_selection selection = {.store = self->collector->store,
+                              .tenant = recording->tenant,
+                              .service = recording->service,
+                              .range = {recording->start_ns, recording->start_ns + 1}};
+    sw_coverage coverage = {0};
+    sw_scan *scan = NULL;
+    sw_crash_site site = {0};
+    sw_status status = sw_scan_open(&selection, &coverage, &scan, error);
+    if (status == SW_OK)
+        status = sw_crash_find(scan, (sw_crash_id){.upload = recording->identity}, NULL, NULL, &site, error);
+    *stored = status == SW_OK;
+    sw_crash_site_free(&site);
+    sw_scan_close(scan);
+    sw_coverage_free(&coverage);
+    return status == SW_ERR_NOT_FOUND ? SW_OK : status;
+}
+
+static sw_status store_report(inbox *self, sw_blob_key key, sw_error *error)
+{
+    sw_crash_report report = {0};
+    sw_resolver resolver = {.symbols = self->collector->symbols, .tenant = key.tenant};
+    sw_recording *recording = sw_recording_create();
+    sw_status status =
+        recording ? sw_crash_files_read_one(self->collector->store, key, &report, error) : SW_FAIL_MEMORY(error);
+    if (status == SW_OK)
+        status = sw_report_to_recording(&report, SW_REPORT_CRASHED_THREAD, &resolver, recording, error);
+    bool stored = false;
+    if (status == SW_OK && report.arrival_ns < self->interrupted_ns)
+        status = is_stored(self, recording, &stored, error);
+    if (status == SW_OK && !stored) {
+        /* The store's memory of repeats, and its retention, count from here. */
+        recording->arrival_ns = sw_clock_now();
+        status = sw_collector_store(self->collector, recording, NULL, error);
+    }
+    sw_recording_destroy(recording);
+    sw_resolver_free(&resolver);
+    sw_crash_report_free(&report);
+    return status;
+}
+
+/* False if it must be tried again. */
+static bool process(inbox *self, sw_blob_key key)
+{
+    sw_error error;
+    sw_status status = store_report(self, key, &error);
+    if (status == SW_ERR_NOT_FOUND)
+        return true;
+    if (status == SW_ERR_MEMORY || status == SW_ERR_BUSY || status == SW_ERR_IO) {
+        sw_log(SW_LOG_DEBUG, "the crash report %s must wait: %s", key.name, error.detail);
+        return false;
+    }
+    if (status != SW_OK)
+        sw_log(SW_LOG_ERROR, "the crash report %s is kept, but will not be counted: %s", key.name, error.detail);
+    sw_status moved = sw_blobs_move(sw_store_blobs(self->collector->store), key, SW_SHELF_REPORTS, &error);
+    if (moved != SW_OK && moved != SW_ERR_NOT_FOUND)
+        return false;
+    sw_metric_add(status == SW_OK ? &self->processed : &self->failed, 1);
+    return true;
+}
+
+typedef struct {
+    sw_slice tenant;
+    sw_blob_info file;
+} waiting_report;
+
+static int compare_arrivals(const void *left, const void *right)
+{
+    return SW_ORDER(((const waiting_report *)left)->file.arrival_ns, ((const waiting_report *)right)->file.arrival_ns);
+}
+
+/* False if some reports are left. */
+static bool process_all(inbox *self)
+{
+    sw_blobs *blobs = sw_store_blobs(self->collector->store);
+    sw_key_set tenants = {0};
+    sw_blob_list files = {0};
+    SW_VEC(waiting_report) queue = {0};
+    sw_error error;
+    bool done = sw_blobs_list_tenants(blobs, SW_SHELF_INBOX, &tenants, &error) == SW_OK;
+    for (size_t i = 0; i < tenants.keys.count; i++) {
+        files.count = 0;
+        done &= sw_blobs_list(blobs, tenants.keys.items[i], SW_SHELF_INBOX, "", &files, &error) == SW_OK;
+        for (size_t j = 0; j < files.count; j++)
+            done &= SW_VEC_PUSH(&queue, (waiting_report){tenants.keys.items[i], files.items[j]});
+    }
+    SW_VEC_FREE(&files);
+    SW_VEC_SORT(&queue, compare_arrivals);
+    self->waiting = queue.count;
+    for (size_t i = 0; i < queue.count && !self->stopping; i++) {
+        bool processed = process(self, (sw_blob_key){queue.items[i].tenant, SW_SHELF_INBOX, queue.items[i].file.name});
+        self->waiting -= processed;
+        done &= processed;
+    }
+    SW_VEC_FREE(&queue);
+    sw_key_set_free(&tenants);
+    return done;
+}
+
+static void *run(void *context)
+{
+    inbox *self = context;
+    pthread_setname_np(pthread_self(), "crash-inbox");
+    sw_memory_use_reserve(true);
+    while (!self->stopping) {
+        bool done = process_all(self);
+        if (!done)
+            self->interrupted_ns = sw_clock_now();
+        struct timespec next = sw_clock_deadline(done ? LOOK_AGAIN_NS : RETRY_NS);
+        pthread_mutex_lock(&self->lock);
+        while (!(done && self->has_news) && !self->stopping &&
+               pthread_cond_clockwait(&self->changed, &self->lock, CLOCK_MONOTONIC, &next) == 0)
+            continue;
+        self->has_news = false;
+        pthread_mutex_unlock(&self->lock);
+    }
+    return NULL;
+}
+
+static sw_status start(sw_collector *collector, void **state, sw_error *error)
+{
+    inbox *self = sw_alloc(1, sizeof *self);
+    if (!self)
+        return SW_FAIL_MEMORY(error);
+    *self = (inbox){.collector = collector,
+                    .interrupted_ns = sw_clock_now(),
+                    .walks = sw_crash_walks_create(collector->store,
+                                                   sw_memory_limit() ? sw_memory_limit() / WALKS_SHARE : SIZE_MAX),
+                    .lock = PTHREAD_MUTEX_INITIALIZER,
+                    .changed = PTHREAD_COND_INITIALIZER};
+    if (!self->walks || pthread_create(&self->thread, NULL, run, self) != 0) {
+        sw_crash_walks_destroy(self->walks);
+        sw_free(self);
+        return SW_FAIL(error, SW_ERR_MEMORY, "cannot start the thread for crash reports");
+    }
+    *state = self;
+    return SW_OK;
+}
+
+static void stop(void *state)
+{
+    inbox *self = state;
+    pthread_mutex_lock(&self->lock);
+    self->stopping = true;
+    pthread_cond_signal(&self->changed);
+    pthread_mutex_unlock(&self->lock);
+    pthread_join(self->thread, NULL);
+    sw_crash_walks_destroy(self->walks);
+    sw_free(self);
+}
+
+static void write_metrics(void *state, sw_buffer *out)
+{
+    const inbox *self = state;
+    sw_metric_put(out, "stackwell_crash_reports_waiting", self->waiting, "Crash reports that are not yet processed.");
+    sw_metric_put(out, "stackwell_crash_reports_processed_total", self->processed,
+                  "Crash reports that were processed.");
+    sw_metric_put(out, "stackwell_crash_reports_failed_total", self->failed,
+                  "Crash reports that were acknowledged and kept, but could not be stored as crashes.");
+}
+
+const sw_subsystem sw_reporter_subsystem = {start, stop, write_metrics};

@@ -1,0 +1,280 @@
+/* A walk is its stamp, and then each code frame from the innermost: its flags, its offset, and 1 followed by its
+ * module's file name and build id, or 0 for the module of the one before.
+ *
+ * A file is a run of entries: an upload's key, and its walk's position among the file's walks. A position that is one
+ * past the last is followed by the walk itself. Numbers are varints, and text has its size in front. */
+#include "crash/walks.h"
+
+#include <inttypes.h>
+#include <pthread.h>
+#include <stdio.h>
+
+#include "base/clock.h"
+#include "base/id_map.h"
+#include "base/log.h"
+#include "base/utf8.h"
+#include "crash/report/files.h"
+#include "crash/report_recording.h"
+
+#define FILE_PREFIX "walks1-"
+/* What an upload's entry takes in memory, with its share of the index. */
+#define ENTRY_BYTES 48
+
+typedef struct {
+    bool loaded;
+    sw_id_map unsaved; /* like `by_upload` */
+} tenant_state;
+
+struct sw_crash_walks {
+    sw_store *store;
+    size_t bytes_max;
+    pthread_mutex_t lock;
+    sw_key_set distinct;
+    sw_id_map by_upload; /* a walk's number, by a key that includes the tenant */
+    sw_key_set tenant_names;
+    SW_VEC(tenant_state) tenants;
+};
+
+sw_crash_walks *sw_crash_walks_create(sw_store *store, size_t bytes_max)
+{
+    sw_crash_walks *walks = sw_alloc(1, sizeof *walks);
+    if (walks)
+        *walks = (sw_crash_walks){.store = store, .bytes_max = bytes_max, .lock = PTHREAD_MUTEX_INITIALIZER};
+    return walks;
+}
+
+void sw_crash_walks_destroy(sw_crash_walks *walks)
+{
+    if (!walks)
+        return;
+    for (size_t i = 0; i < walks->tenants.count; i++)
+        sw_id_map_free(&walks->tenants.items[i].unsaved);
+    SW_VEC_FREE(&walks->tenants);
+    sw_key_set_free(&walks->tenant_names);
+    sw_key_set_free(&walks->distinct);
+    sw_id_map_free(&walks->by_upload);
+    pthread_mutex_destroy(&walks->lock);
+    sw_free(walks);
+}
+
+static uint64_t key_of(const sw_upload *upload)
+{
+    return sw_identity_add_number(upload->identity, (int64_t)upload->content_hash).low;
+}
+
+/* Returns the walk's number, or 0 if there is no room for it. The lock is held. */
+static uint32_t keep(sw_crash_walks *walks, uint64_t key, sw_slice walk)
+{
+    if (walks->distinct.bytes.bytes + walks->by_upload.entries.count * ENTRY_BYTES > walks->bytes_max)
+        return 0;
+    size_t position = sw_key_set_add(&walks->distinct, walk);
+    uint32_t number = position == SW_NO_KEY ? 0 : (uint32_t)position + 1;
+    return number && sw_id_map_set(&walks->by_upload, key, number) ? number : 0;
+}
+
+static void load_file(sw_crash_walks *walks, sw_slice content)
+{
+    SW_VEC(sw_slice) listed = {0};
+    for (sw_cursor in = sw_cursor_over(content); sw_cursor_left(&in);) {
+        uint64_t key = sw_cursor_fixed64(&in);
+        size_t position = sw_cursor_below(&in, listed.count + 1);
+        if ((position == listed.count && !SW_VEC_PUSH(&listed, sw_cursor_sized(&in))) || in.failed ||
+            !keep(walks, key, listed.items[position]))
+            break;
+    }
+    SW_VEC_FREE(&listed);
+}
+
+/* Later files win, and their names put them last. */
+static void load_tenant(sw_crash_walks *walks, sw_slice tenant)
+{
+    sw_blobs *blobs = sw_store_blobs(walks->store);
+    sw_blob_list files = {0};
+    sw_buffer content = {0};
+    sw_error ignored;
+    (void)sw_blobs_list(blobs, tenant, SW_SHELF_REPORTS, FILE_PREFIX, &files, &ignored);
+    for (size_t i = 0; i < files.count; i++) {
+        if (sw_blobs_get(blobs, (sw_blob_key){tenant, SW_SHELF_REPORTS, files.items[i].name}, &content, &ignored) ==
+            SW_OK)
+            load_file(walks, sw_buffer_slice(&content));
+    }
+    sw_buffer_free(&content);
+    SW_VEC_FREE(&files);
+}
+
+/* NULL when memory runs out. The lock is held. */
+static tenant_state *find_tenant(sw_crash_walks *walks, sw_slice tenant)
+{
+    size_t position = sw_key_set_add(&walks->tenant_names, tenant);
+    if (position == SW_NO_KEY || !SW_VEC_EXTEND(&walks->tenants, position + 1))
+        return NULL;
+    tenant_state *state = &walks->tenants.items[position];
+    if (!state->loaded)
+        load_tenant(walks, tenant);
+    state->loaded = true;
+    return state;
+}
+
+sw_status sw_crash_walks_find(sw_crash_walks *walks, sw_slice tenant, const sw_upload *upload, uint32_t *number,
+                              sw_error *error)
+{
+    pthread_mutex_lock(&walks->lock);
+    bool found = find_tenant(walks, tenant) != NULL;
+    *number = sw_id_map_get(&walks->by_upload, key_of(upload));
+    pthread_mutex_unlock(&walks->lock);
+    return found ? SW_OK : SW_FAIL_MEMORY(error);
+}
+
+sw_slice sw_crash_walks_get(sw_crash_walks *walks, uint32_t number)
+{
+    pthread_mutex_lock(&walks->lock);
+    sw_slice walk = walks->distinct.keys.items[number - 1];
+    pthread_mutex_unlock(&walks->lock);
+    return walk;
+}
+
+static sw_status pack_walk(const sw_recording *recording, sw_buffer *out, sw_error *error)
+{
+    const sw_symbols *symbols = &recording->interner.symbols;
+    const sw_attribute *stamp = sw_attribute_find(symbols, recording->attributes, sw_text(SW_WALK_STAMP_KEY));
+    if (!stamp)
+        return SW_FAIL(error, SW_ERR_NOT_FOUND, "the report has no minidump to walk");
+    sw_buffer_clear(out);
+    sw_buffer_put_signed(out, stamp->value);
+    sw_id module = 0;
+    sw_id stack = sw_table_ref(&recording->tables[SW_TABLE_CRASHES], SW_CRASH_STACK, 0);
+    for (; stack; stack = symbols->stacks.items[stack].parent) {
+        const sw_code_frame *frame = &symbols->code_frames.items[symbols->stacks.items[stack].code_frame];
+        sw_buffer_put_varint(out, frame->flags);
+        sw_buffer_put_varint(out, frame->module ? frame->offset : 0);
+        sw_buffer_put_byte(out, frame->module != module);
+        if (frame->module == module)
+            continue;
+        module = frame->module;
+        sw_buffer_put_sized(out, sw_path_file_name(sw_symbols_string(symbols, symbols->modules.items[module].name)));
+        sw_buffer_put_sized(out, sw_symbols_string(symbols, symbols->modules.items[module].build_id));
+    }
+    return out->failed ? SW_FAIL_MEMORY(error) : SW_OK;
+}
+
+sw_status sw_crash_walks_redo(sw_crash_walks *walks, sw_resolver *resolver, const sw_upload *upload, sw_buffer *walk,
+                              sw_error *error)
+{
+    sw_crash_report report = {0};
+    sw_recording *recording = sw_recording_create();
+    /* The query's own resolver may hold older symbols than a new stamp would claim. */
+    sw_resolver fresh = {.symbols = resolver->symbols, .tenant = resolver->tenant};
+    sw_status status = recording ? sw_crash_files_read(walks->store, fresh.tenant, upload->identity, &report, error)
+                                 : SW_FAIL_MEMORY(error);
+    if (status == SW_OK)
+        status = sw_report_to_recording(&report, SW_REPORT_CRASHED_THREAD, &fresh, recording, error);
+    if (status == SW_OK)
+        status = pack_walk(recording, walk, error);
+    sw_resolver_free(&fresh);
+    sw_recording_destroy(recording);
+    sw_crash_report_free(&report);
+    if (status != SW_OK)
+        return status == SW_ERR_MEMORY ? status : SW_ERR_NOT_FOUND;
+
+    pthread_mutex_lock(&walks->lock);
+    tenant_state *state = find_tenant(walks, resolver->tenant);
+    uint32_t number = state ? keep(walks, key_of(upload), sw_buffer_slice(walk)) : 0;
+    if (number)
+        (void)sw_id_map_set(&state->unsaved, key_of(upload), number);
+    pthread_mutex_unlock(&walks->lock);
+    return SW_OK;
+}
+
+static void pack_unsaved(const sw_crash_walks *walks, const sw_id_map *unsaved, sw_buffer *out)
+{
+    sw_id_map positions = {0};
+    for (size_t i = 0; i < unsaved->entries.count; i++) {
+        const sw_id_map_entry *entry = &unsaved->entries.items[i];
+        uint32_t known = sw_id_map_get(&positions, entry->id);
+        sw_buffer_put_fixed64(out, entry->key);
+        sw_buffer_put_varint(out, known ? known - 1 : positions.entries.count);
+        if (known)
+            continue;
+        sw_buffer_put_sized(out, walks->distinct.keys.items[entry->id - 1]);
+        out->failed |= !sw_id_map_set(&positions, entry->id, (uint32_t)positions.entries.count + 1);
+    }
+    sw_id_map_free(&positions);
+}
+
+void sw_crash_walks_save(sw_crash_walks *walks, sw_slice tenant)
+{
+    sw_buffer content = {0};
+    pthread_mutex_lock(&walks->lock);
+    tenant_state *state = find_tenant(walks, tenant);
+    if (state) {
+        pack_unsaved(walks, &state->unsaved, &content);
+        sw_id_map_free(&state->unsaved);
+        state->unsaved = (sw_id_map){0};
+    }
+    char name[SW_BLOB_NAME_SIZE];
+    (void)snprintf(name, sizeof name, FILE_PREFIX "%020" PRId64, sw_clock_now());
+    pthread_mutex_unlock(&walks->lock);
+
+    sw_error error;
+    if (content.size && !content.failed &&
+        sw_blobs_put(sw_store_blobs(walks->store), (sw_blob_key){tenant, SW_SHELF_REPORTS, name},
+                     sw_buffer_slice(&content), &error) != SW_OK)
+        sw_log(SW_LOG_WARN, "crashes' new stacks were not saved, and will be walked again: %s", error.detail);
+    sw_buffer_free(&content);
+}
+
+typedef struct {
+    uint32_t flags;
+    uint64_t offset;
+    sw_slice module;
+    sw_slice build_id;
+} step;
+
+static bool take_step(sw_cursor *in, step *at)
+{
+    if (!sw_cursor_left(in))
+        return false;
+    at->flags = (uint32_t)sw_cursor_varint(in);
+    at->offset = sw_cursor_varint(in);
+    if (sw_cursor_byte(in)) {
+        at->module = sw_cursor_sized(in);
+        at->build_id = sw_cursor_sized(in);
+    }
+    return !in->failed && sw_utf8_is_clean(at->module);
+}
+
+sw_status sw_crash_walk_is_current(sw_slice walk, const sw_resolver *resolver, bool *is_current, sw_error *error)
+{
+    sw_cursor in = sw_cursor_over(walk);
+    int64_t then = sw_cursor_signed(&in);
+    sw_walk_stamp stamp = {0};
+    for (step at = {0}; take_step(&in, &at);)
+        sw_walk_stamp_add(&stamp, resolver, at.build_id);
+    int64_t now = 0;
+    SW_TRY(sw_walk_stamp_finish(&stamp, &now, error));
+    *is_current = now == then && !in.failed;
+    return SW_OK;
+}
+
+sw_status sw_crash_walk_name(sw_slice walk, sw_resolver *resolver, sw_crash_facts *facts, sw_error *error)
+{
+    sw_cursor in = sw_cursor_over(walk);
+    sw_cursor_signed(&in);
+    sw_source_places named = {0};
+    sw_status status = SW_OK;
+    facts->depth = 0;
+    for (step at = {0}; status == SW_OK && facts->depth < SW_SIGNATURE_DEPTH_MAX && take_step(&in, &at);) {
+        status = sw_resolver_name(resolver, at.build_id, at.offset, at.flags, facts->depth > 0, &named, error);
+        sw_crash_place place = {.module = at.module, .flags = at.flags};
+        if (named.count == 0)
+            facts->places[facts->depth++] = place;
+        for (size_t i = named.count; i > 0 && facts->depth < SW_SIGNATURE_DEPTH_MAX; i--) {
+            place.function = named.items[i - 1].function;
+            place.file = named.items[i - 1].file;
+            place.line = named.items[i - 1].line;
+            facts->places[facts->depth++] = place;
+        }
+    }
+    SW_VEC_FREE(&named);
+    return status;
+}

@@ -1,0 +1,34 @@
+/* The stacks of minidumps that were walked again, after their crashes had been stored, because symbols had changed.
+ *
+ * They are kept in memory, each distinct one once. A query writes those that it made to one of the store's files, so
+ * that a restart need not read every dump again. Losing any of this costs only time. Any thread may call these. */
+#pragma once
+
+#include "crash/grouping/signature.h"
+#include "symbols/resolver.h"
+
+typedef struct sw_crash_walks sw_crash_walks;
+
+/* NULL when memory runs out. Past `bytes_max`, further walks are not kept. */
+sw_crash_walks *sw_crash_walks_create(sw_store *store, size_t bytes_max);
+void sw_crash_walks_destroy(sw_crash_walks *walks);
+
+/* The number, from 1, of the last walk that was kept for the upload; or 0. A number's walk never changes. */
+sw_status sw_crash_walks_find(sw_crash_walks *walks, sw_slice tenant, const sw_upload *upload, uint32_t *number,
+                              sw_error *error);
+
+/* It lives as long as the walks do. */
+sw_slice sw_crash_walks_get(sw_crash_walks *walks, uint32_t number);
+
+/* Walks the upload's dump, and replaces what `walk` holds. SW_ERR_NOT_FOUND if the dump is gone or damaged. */
+sw_status sw_crash_walks_redo(sw_crash_walks *walks, sw_resolver *resolver, const sw_upload *upload, sw_buffer *walk,
+                              sw_error *error);
+
+/* Writes the tenant's walks that are not on disk yet. */
+void sw_crash_walks_save(sw_crash_walks *walks, sw_slice tenant);
+
+/* Whether a walk was made with the symbols that there are now. */
+sw_status sw_crash_walk_is_current(sw_slice walk, const sw_resolver *resolver, bool *is_current, sw_error *error);
+
+/* Sets the depth and the places, which borrow from the walk and the resolver. */
+sw_status sw_crash_walk_name(sw_slice walk, sw_resolver *resolver, sw_crash_facts *facts, sw_error *error);

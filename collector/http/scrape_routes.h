@@ -1,8 +1,0 @@
-/* The health of scrape targets, at /v1/targets and in /metrics. */
-#pragma once
-
-#include "http/route.h"
-#include "http/subsystem.h"
-
-extern const sw_route_group sw_scrape_routes;
-extern const sw_subsystem sw_scrape_subsystem;

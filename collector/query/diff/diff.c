@@ -1,0 +1,172 @@
+#include "query/diff/diff.h"
+
+#include <math.h>
+
+#include "query/diff/scan.h"
+
+/* "Unchanged" needs this many independent samples a side. */
+#define SAMPLES_MIN 100
+
+const char *const sw_diff_measure_names[] = {
+    [SW_PER_SHARE] = "share", [SW_PER_INSTANCE_SECOND] = "instance_second", [SW_PER_COUNTER] = "counter", NULL};
+
+static size_t measure_row(const sw_diff *diff)
+{
+    static const size_t rows[] = {
+        [SW_PER_SHARE] = SW_ROW_TOTAL, [SW_PER_INSTANCE_SECOND] = SW_ROW_SECONDS, [SW_PER_COUNTER] = SW_ROW_COUNTER};
+    return rows[diff->options.measure];
+}
+
+/* What "the total" is for thresholds: the base's, unless it has none. */
+static double yardstick(const sw_diff *diff)
+{
+    const double *values = diff->estimates.items[SW_ROW_TOTAL].values;
+    return fabs(values[SW_BASE] != 0 ? values[SW_BASE] : values[SW_CANDIDATE]);
+}
+
+static bool find_dilution(const sw_diff *diff, sw_dilution *dilution)
+{
+    *dilution = (sw_dilution){.factor = 1};
+    if (diff->options.measure != SW_PER_SHARE)
+        return true;
+    size_t time_row = diff->table.undated_uploads ? SW_ROW_UPLOADS : SW_ROW_SECONDS;
+    sw_estimate load = sw_diff_estimate_row(&diff->table, SW_ROW_TOTAL, time_row);
+    if (!sw_dilution_find(&diff->functions, diff->estimates.items, diff->options.cohort_to_rest ? NULL : &load,
+                          dilution))
+        return false;
+    if (diff->options.cohort_to_rest && dilution->factor > 1)
+        *dilution = (sw_dilution){.factor = 1};
+    return true;
+}
+
+/* Gives the reason if a side has too few stretches of time for any interval. */
+static bool lacks_stretches(sw_diff *diff, const sw_side sides[SW_SIDES], size_t side)
+{
+    const sw_diff_options *options = &diff->options;
+    size_t stretches = diff->noise.stretches[side];
+    const char *name = sw_side_name(side);
+    if (stretches >= SW_DIFF_STRETCHES_MIN)
+        return false;
+    if (sw_scan_coverage(sides[side].scan)->uploads == 0 || (!stretches && options->measure == SW_PER_SHARE))
+        sw_error_set(&diff->reason, "The %s has no samples of type %.*s.", name, SW_QUOTE(options->type));
+    else if (stretches)
+        sw_error_set(&diff->reason, "The %s has data from %zu %s%s, and telling change from noise takes %d.", name,
+                     stretches, sides[side].filter ? "period" : "upload", stretches == 1 ? "" : "s",
+                     SW_DIFF_STRETCHES_MIN);
+    else if (options->measure == SW_PER_COUNTER)
+        sw_error_set(&diff->reason, "The %s has no counts of \"%.*s\".", name, SW_QUOTE(options->counter));
+    else
+        sw_error_set(&diff->reason, "The %s has no uploads that state a duration, so only shares can be compared.",
+                     name);
+    return true;
+}
+
+void sw_diff_explain_resolution(const sw_diff *diff, sw_error *text)
+{
+    bool by_instance = diff->noisiest == SW_BY_INSTANCE;
+    sw_error_set(text, "%s so much that a change of %.1f%% of the total could hide, which is over %g%%. Compare %s.",
+                 by_instance ? "The instances differ" : "The uploads vary over time", 100 * diff->resolution,
+                 100 * SW_DIFF_RESOLUTION_MAX,
+                 by_instance ? "more instances" : "longer ranges, or sides that ran at the same time");
+}
+
+/* A blamed change was not missed, however wide its margin. */
+static void widen_resolution(sw_diff *diff, const sw_blame *blame, double whole)
+{
+    if (sw_blame_is_significant(blame) || blame->estimate.margin / whole <= diff->resolution)
+        return;
+    diff->resolution = blame->estimate.margin / whole;
+    diff->noisiest = blame->estimate.noisiest;
+}
+
+static sw_diff_verdict judge_silence(sw_diff *diff)
+{
+    for (size_t side = 0; side < SW_SIDES; side++) {
+        double sum = fabs(sw_diff_row_sum(&diff->table, SW_ROW_TOTAL, side));
+        if (sum < SAMPLES_MIN * diff->noise.grain) {
+            sw_error_set(&diff->reason, "The %s holds the worth of about %.0f independent samples, and %d are needed.",
+                         sw_side_name(side), sum / diff->noise.grain, SAMPLES_MIN);
+            return SW_VERDICT_TOO_LITTLE_DATA;
+        }
+    }
+    if (diff->resolution > SW_DIFF_RESOLUTION_MAX) {
+        sw_diff_explain_resolution(diff, &diff->reason);
+        return SW_VERDICT_TOO_LITTLE_DATA;
+    }
+    sw_error_set(&diff->reason, "No function changed beyond its margin, of which the widest is %.1f%% of the total.",
+                 100 * diff->resolution);
+    return SW_VERDICT_UNCHANGED;
+}
+
+static sw_diff_verdict judge(sw_diff *diff, const sw_side sides[SW_SIDES])
+{
+    diff->resolution = INFINITY;
+    if (lacks_stretches(diff, sides, SW_BASE) || lacks_stretches(diff, sides, SW_CANDIDATE))
+        return SW_VERDICT_TOO_LITTLE_DATA;
+
+    double whole = yardstick(diff);
+    size_t counts[SW_FINDING_DISPLACED + 1] = {0};
+    double sums[SW_FINDING_DISPLACED + 1] = {0};
+    diff->resolution = 0;
+    for (size_t i = 0; whole > 0 && i < diff->blames.count; i++) {
+        const sw_blame *blame = &diff->blames.items[i];
+        counts[blame->finding]++;
+        sums[blame->finding] += fabs(blame->blamed) / whole;
+        widen_resolution(diff, blame, whole);
+    }
+    if (whole > 0)
+        widen_resolution(diff, &diff->overall, whole);
+    sw_finding overall = diff->overall.finding;
+    sw_finding finding =
+        counts[SW_FINDING_REGRESSED] || overall == SW_FINDING_REGRESSED ? SW_FINDING_REGRESSED : SW_FINDING_IMPROVED;
+    if (!counts[finding] && overall != finding)
+        return judge_silence(diff);
+
+    bool worse = finding == SW_FINDING_REGRESSED;
+    double of_total = overall == finding ? fabs(diff->overall.blamed) / whole : 0;
+    diff->regression = worse ? fmax(sums[finding], of_total) : 0;
+    if (counts[finding])
+        sw_error_set(&diff->reason, "%zu function%s %s, by %.1f%% of the total.", counts[finding],
+                     counts[finding] == 1 ? "" : "s", worse ? "grew" : "shrank", 100 * sums[finding]);
+    else
+        sw_error_set(&diff->reason, "The total %s by %.1f%%, and no function stands out.", worse ? "grew" : "shrank",
+                     100 * of_total);
+    return worse ? SW_VERDICT_REGRESSED : SW_VERDICT_IMPROVED;
+}
+
+sw_status sw_diff_judge(sw_diff *diff, const sw_side sides[SW_SIDES], sw_error *error)
+{
+    const sw_diff_options *options = &diff->options;
+    if (options->measure == SW_PER_COUNTER && diff->pair.type.kind == SW_KIND_LEVEL)
+        return SW_FAIL(error, SW_ERR_MALFORMED,
+                       "parameter counter: %.*s is a level, which does not grow with a count; use per=instance_second",
+                       SW_QUOTE(options->type));
+    sw_diff_scan_options scan = {.type = options->type,
+                                 .counter = options->counter,
+                                 .needs_duration = options->measure == SW_PER_INSTANCE_SECOND};
+    SW_TRY(sw_diff_functions_build(&diff->functions, &diff->pair, error));
+    SW_TRY(sw_diff_scan(sides, &scan, &diff->pair, &diff->functions, &diff->table, error));
+    if (!SW_VEC_EXTEND(&diff->estimates, diff->table.row_count) ||
+        !SW_VEC_EXTEND(&diff->blames, diff->functions.list.count) ||
+        !sw_diff_estimate(&diff->table, measure_row(diff), options->confidence, diff->estimates.items, &diff->noise))
+        return SW_FAIL_MEMORY(error);
+
+    sw_evidence evidence = {.pair = &diff->pair,
+                            .functions = &diff->functions,
+                            .estimates = diff->estimates.items,
+                            .change_min = options->change_min * yardstick(diff)};
+    if (!find_dilution(diff, &evidence.dilution) || !sw_blame_functions(&evidence, diff->blames.items))
+        return SW_FAIL_MEMORY(error);
+    diff->overall = sw_blame_estimate(&evidence, &diff->estimates.items[SW_ROW_TOTAL]);
+    diff->verdict = judge(diff, sides);
+    return SW_OK;
+}
+
+void sw_diff_free(sw_diff *diff)
+{
+    sw_profile_pair_free(&diff->pair);
+    sw_diff_functions_free(&diff->functions);
+    sw_free(diff->table.cells);
+    SW_VEC_FREE(&diff->estimates);
+    SW_VEC_FREE(&diff->blames);
+}

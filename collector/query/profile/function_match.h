@@ -1,0 +1,23 @@
+/* Whether a stack passes through a function, or ends in it. Each stack and code frame of a segment is judged once. */
+#pragma once
+
+#include "query/scan/scan.h"
+
+/* Start with `name` and `self`. Everything else is zeroed. */
+typedef struct {
+    sw_slice name; /* as it is shown */
+    bool self;
+
+    uint64_t segment_serial;
+    const sw_symbols *symbols;
+    SW_VEC(uint8_t) stacks;
+    SW_VEC(uint8_t) code_frames;
+    sw_buffer scratch; /* its `failed` tells when memory ran out */
+} sw_function_match;
+
+/* Call it before testing stacks of the visit's segment. */
+sw_status sw_function_match_prepare(sw_function_match *match, sw_visit *visit, sw_error *error);
+
+bool sw_function_match_test(sw_function_match *match, sw_id stack);
+
+void sw_function_match_free(sw_function_match *match);

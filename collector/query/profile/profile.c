@@ -1,0 +1,50 @@
+#include "query/profile/profile.h"
+
+bool sw_profile_init(sw_profile *profile, sw_detail detail)
+{
+    *profile = (sw_profile){.detail = detail, .divisor = 1};
+    return sw_interner_init(&profile->interner) && SW_VEC_EXTEND(&profile->values, 1);
+}
+
+void sw_profile_free(sw_profile *profile)
+{
+    sw_interner_free(&profile->interner);
+    SW_VEC_FREE(&profile->values);
+}
+
+bool sw_profile_add(sw_profile *profile, sw_id stack, sw_sum value)
+{
+    if (profile->interner.failed || !SW_VEC_EXTEND(&profile->values, profile->interner.symbols.stacks.count))
+        return false;
+    profile->values.items[stack] += value;
+    profile->total += value;
+    return true;
+}
+
+static int compare_strings(const sw_symbols *symbols, sw_id a, sw_id b)
+{
+    return a == b ? 0 : sw_slice_compare(sw_symbols_string(symbols, a), sw_symbols_string(symbols, b));
+}
+
+int sw_code_frame_compare(const sw_symbols *symbols, sw_id a, sw_id b)
+{
+    const sw_code_frame *frames[] = {&symbols->code_frames.items[a], &symbols->code_frames.items[b]};
+    const sw_function *functions[] = {&symbols->functions.items[frames[0]->function],
+                                      &symbols->functions.items[frames[1]->function]};
+    const sw_module *modules[] = {&symbols->modules.items[frames[0]->module],
+                                  &symbols->modules.items[frames[1]->module]};
+
+    int order = compare_strings(symbols, functions[0]->name, functions[1]->name);
+    order = order ? order : compare_strings(symbols, functions[0]->file, functions[1]->file);
+    order = order ? order : SW_ORDER(functions[0]->start_line, functions[1]->start_line);
+    order = order ? order : SW_ORDER(functions[0]->start_column, functions[1]->start_column);
+    order = order ? order : SW_ORDER(frames[0]->line, frames[1]->line);
+    order = order ? order : SW_ORDER(frames[0]->column, frames[1]->column);
+    order = order ? order : compare_strings(symbols, modules[0]->name, modules[1]->name);
+    order = order ? order : compare_strings(symbols, modules[0]->build_id, modules[1]->build_id);
+    order = order ? order : SW_ORDER(frames[0]->offset, frames[1]->offset);
+    order = order ? order : compare_strings(symbols, functions[0]->system_name, functions[1]->system_name);
+    order = order ? order : compare_strings(symbols, frames[0]->category, frames[1]->category);
+    order = order ? order : SW_ORDER(functions[0]->flags, functions[1]->flags);
+    return order ? order : SW_ORDER(frames[0]->flags, frames[1]->flags);
+}

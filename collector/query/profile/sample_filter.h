@@ -1,0 +1,16 @@
+/* A further condition on samples, besides the selection: what a cohort is made of. */
+#pragma once
+
+#include "query/scan/scan.h"
+
+typedef struct {
+    void *context;
+    uint32_t columns; /* of the samples, that `keep` reads (SW_BIT). SW_TIME is always there */
+
+    /* Called for each upload before its samples are read; it may read any other table. `*any` starts true: clear it if
+     * no sample of the upload can be kept. */
+    sw_status (*begin_upload)(void *context, sw_visit *visit, bool *any, sw_error *error);
+
+    /* Called once for each selected sample that has a `value` of the query's type. */
+    bool (*keep)(void *context, const sw_visit *visit, const sw_table *samples, size_t row, int64_t value);
+} sw_sample_filter;

@@ -1,0 +1,122 @@
+#include "query/profile/samples.h"
+
+sw_status sw_sample_reader_prepare(sw_sample_reader *reader, sw_scan *scan, sw_error *error)
+{
+    return sw_levels_collect(&reader->levels, scan, &reader->search, error);
+}
+
+static bool has_type(void *context, const sw_layout *layout)
+{
+    const sw_sample_reader *reader = context;
+    return sw_type_search_find(&reader->search, layout, reader->kind) >= 0;
+}
+
+static void find_type(sw_sample_reader *reader, const sw_visit *visit)
+{
+    if (reader->segment_serial != visit->segment_serial || reader->layout != visit->layout)
+        reader->type = sw_type_search_find(&reader->search, visit->layout, reader->kind);
+    reader->segment_serial = visit->segment_serial;
+    reader->layout = visit->layout;
+}
+
+static sw_status on_upload(void *context, sw_visit *visit, sw_error *error)
+{
+    sw_sample_reader *reader = context;
+    find_type(reader, visit);
+    if (reader->kind == SW_KIND_LEVEL) {
+        SW_TRY(sw_levels_hold(&reader->levels, visit, &reader->hold, error));
+        if (sw_range_length(reader->hold) == 0)
+            return SW_OK;
+    }
+    SW_TRY(reader->inner->upload(reader->inner->context, visit, error));
+    if (!visit->counts || reader->inner->uncounted)
+        return SW_OK;
+    return sw_type_search_note(&reader->search, visit, reader->type, error);
+}
+
+static sw_status on_rollup(void *context, sw_visit *visit, size_t rollup, size_t part, sw_error *error)
+{
+    sw_sample_reader *reader = context;
+    find_type(reader, visit);
+    SW_TRY(reader->inner->rollup(reader->inner->context, visit, rollup, part, error));
+    return reader->inner->uncounted ? SW_OK : sw_type_search_note(&reader->search, visit, reader->type, error);
+}
+
+static sw_status on_segment_begin(void *context, sw_visit *visit, sw_error *error)
+{
+    const sw_pass *inner = ((const sw_sample_reader *)context)->inner;
+    return inner->begin_segment ? inner->begin_segment(inner->context, visit, error) : SW_OK;
+}
+
+static sw_status on_segment_end(void *context, sw_visit *visit, sw_error *error)
+{
+    const sw_pass *inner = ((const sw_sample_reader *)context)->inner;
+    return inner->end_segment ? inner->end_segment(inner->context, visit, error) : SW_OK;
+}
+
+sw_status sw_sample_reader_run(sw_sample_reader *reader, sw_scan *scan, const sw_pass *pass, sw_error *error)
+{
+    sw_pass outer = *pass;
+    outer.context = reader;
+    outer.wants_layout = has_type;
+    outer.begin_segment = on_segment_begin;
+    outer.end_segment = on_segment_end;
+    outer.upload = on_upload;
+    outer.rollup = pass->rollup && !reader->filter ? on_rollup : NULL;
+    reader->inner = pass;
+    reader->kind = SW_KIND_AMOUNT;
+    SW_TRY(sw_scan_run(scan, &outer, error));
+    if (reader->levels.holds.count == 0)
+        return SW_OK;
+    reader->kind = SW_KIND_LEVEL;
+    sw_levels_direct(&reader->levels, &outer);
+    return sw_scan_run(scan, &outer, error);
+}
+
+static sw_status apply_filter(sw_sample_reader *reader, const sw_visit *visit, sw_rows *rows, sw_error *error)
+{
+    if (!SW_VEC_RESERVE(&reader->picked, rows->count))
+        return SW_FAIL_MEMORY(error);
+    size_t kept = 0;
+    for (size_t i = 0; i < rows->count; i++) {
+        size_t row = sw_rows_at(rows, i);
+        int64_t value = sw_table_number(rows->table, SW_SAMPLE_VALUES + reader->type, row);
+        bool in_range =
+            reader->kind == SW_KIND_LEVEL || sw_range_holds(visit->range, sw_visit_time(visit, rows->table, row));
+        if (value != SW_ABSENT && in_range &&
+            reader->filter->keep(reader->filter->context, visit, rows->table, row, value))
+            reader->picked.items[kept++] = (uint32_t)row;
+    }
+    rows->picked = reader->picked.items;
+    rows->count = kept;
+    return SW_OK;
+}
+
+sw_status sw_sample_reader_select(sw_sample_reader *reader, sw_visit *visit, uint32_t columns, sw_rows *rows,
+                                  sw_error *error)
+{
+    const sw_sample_filter *filter = reader->filter;
+    columns |= SW_BIT(SW_SAMPLE_VALUES + reader->type);
+    *rows = (sw_rows){.id = SW_TABLE_SAMPLES};
+    if (filter) {
+        bool any = true;
+        SW_TRY(filter->begin_upload(filter->context, visit, &any, error));
+        if (!any)
+            return SW_OK;
+        SW_TRY(sw_visit_select(visit, SW_TABLE_SAMPLES, columns | filter->columns, rows, error));
+        return apply_filter(reader, visit, rows, error);
+    }
+    if (!visit->counts || !sw_visit_selects_all(visit))
+        return sw_visit_select(visit, SW_TABLE_SAMPLES, columns, rows, error);
+    /* This way no times are decoded. */
+    SW_TRY(sw_visit_read(visit, SW_TABLE_SAMPLES, columns, &rows->table, error));
+    rows->count = rows->table->rows;
+    return SW_OK;
+}
+
+void sw_sample_reader_free(sw_sample_reader *reader)
+{
+    sw_type_search_free(&reader->search);
+    sw_levels_free(&reader->levels);
+    SW_VEC_FREE(&reader->picked);
+}

@@ -1,0 +1,35 @@
+/* One sample type over time, for each group. */
+#pragma once
+
+#include "query/profile/sample_filter.h"
+#include "query/profile/series_points.h"
+#include "query/scan/types.h"
+
+typedef struct {
+    sw_slice type;
+    int64_t step_ns;  /* 0 to choose one that suits the data */
+    int64_t phase_ns; /* steps start this long after a multiple of the step */
+    sw_group_by group_by;
+    size_t limit;                   /* of series */
+    sw_slice function;              /* if not empty, only the samples whose stacks pass through it, */
+    bool self;                      /* or end in it */
+    const sw_sample_filter *filter; /* or NULL */
+} sw_series_options;
+
+/* A zeroed one is empty. */
+typedef struct {
+    sw_sample_type type;
+    sw_series_points points;
+    sw_series_runs runs; /* all of them, whatever the limit */
+
+    /* What those borrow from. */
+    sw_type_search search;
+    sw_grouping grouping;
+} sw_series;
+
+/* The series must be freed whatever the result. */
+sw_status sw_series_build(sw_scan *scan, const sw_series_options *options, sw_series *series, sw_error *error);
+void sw_series_free(sw_series *series);
+
+/* Writes "type", "unit", "kind", "step_ns", "series_count" and "series" as members of the open object. */
+sw_status sw_series_write(sw_scan *scan, const sw_series_options *options, sw_json_writer *json, sw_error *error);

@@ -1,0 +1,160 @@
+#include "query/profile/stack_view.h"
+
+#include <inttypes.h>
+
+typedef struct sw_stack_store {
+    sw_interner interner;
+    SW_VEC(sw_sum) values[SW_SIDES];
+} stack_store;
+
+/* Where a stack of the view stands in the step that is being made. */
+typedef struct {
+    size_t matched; /* how many of the wanted names lead here */
+    bool astray;
+    bool placed;
+    sw_id anchor; /* the stack at which the last name matched */
+    sw_id target; /* once `placed` */
+} place;
+
+typedef struct {
+    sw_stack_view *view;
+    stack_store *store;
+    place *places;
+    sw_buffer scratch;
+} rearranging;
+
+static void free_store(stack_store *store)
+{
+    if (!store)
+        return;
+    sw_interner_free(&store->interner);
+    for (size_t side = 0; side < SW_SIDES; side++)
+        SW_VEC_FREE(&store->values[side]);
+    sw_free(store);
+}
+
+static bool is_called(rearranging *step, sw_id code_frame, sw_slice wanted)
+{
+    const sw_symbols *symbols = step->view->symbols;
+    const sw_function *function = &symbols->functions.items[symbols->code_frames.items[code_frame].function];
+    sw_slice name = sw_symbols_string(symbols, function->name);
+    if (wanted.size <= name.size || !(function->flags & SW_FUNCTION_LOCAL_NAME))
+        return sw_slice_equal(name, wanted);
+    step->scratch.size = 0;
+    sw_buffer_put(&step->scratch, name);
+    sw_buffer_put_byte(&step->scratch, ' ');
+    sw_buffer_put(&step->scratch, sw_symbols_string(symbols, function->file));
+    sw_buffer_printf(&step->scratch, ":%" PRIu32 ":%" PRIu32, function->start_line, function->start_column);
+    return sw_slice_equal(sw_buffer_slice(&step->scratch), wanted);
+}
+
+/* Matches the names against each stack from its root: one after another if `strict`, else with anything between. */
+static void match(rearranging *step, const sw_slice *names, size_t count, bool strict)
+{
+    for (size_t id = 1; id < step->view->count; id++) {
+        sw_stack stack = step->view->stacks[id];
+        place *here = &step->places[id];
+        *here = step->places[stack.parent];
+        if (here->astray || here->matched == count)
+            continue;
+        bool matches = is_called(step, stack.code_frame, names[here->matched]);
+        here->matched += matches;
+        here->astray = strict && !matches;
+        here->anchor = (sw_id)id;
+    }
+}
+
+static bool has_value(const sw_stack_view *view, size_t id)
+{
+    return view->values[SW_CANDIDATE][id] || (view->values[SW_BASE] && view->values[SW_BASE][id]);
+}
+
+static void move_values(rearranging *step, size_t id, sw_id target)
+{
+    for (size_t side = 0; side < SW_SIDES; side++) {
+        if (!step->view->values[side])
+            continue;
+        if (SW_VEC_EXTEND(&step->store->values[side], (size_t)target + 1))
+            step->store->values[side].items[target] += step->view->values[side][id];
+        else
+            step->store->interner.failed = true;
+    }
+}
+
+static void keep_below(rearranging *step, size_t count)
+{
+    place *places = step->places;
+    for (size_t id = 1; id < step->view->count; id++) {
+        sw_stack stack = step->view->stacks[id];
+        if (places[id].matched < count)
+            continue;
+        if (places[id].anchor != id)
+            places[id].target = sw_intern_stack(&step->store->interner, places[stack.parent].target, stack.code_frame);
+        move_values(step, id, places[id].target);
+    }
+}
+
+static void keep_above(rearranging *step, size_t count)
+{
+    const sw_stack *stacks = step->view->stacks;
+    sw_interner *interner = &step->store->interner;
+    for (size_t id = 0; id < step->view->count && !interner->failed; id++) {
+        if (step->places[id].matched < count || !has_value(step->view, id))
+            continue;
+        sw_id innermost = count ? stacks[step->places[id].anchor].parent : (sw_id)id;
+        place *reversed = &step->places[innermost];
+        for (sw_id at = innermost; at && !reversed->placed; at = stacks[at].parent)
+            reversed->target = sw_intern_stack(interner, reversed->target, stacks[at].code_frame);
+        reversed->placed = true;
+        move_values(step, id, reversed->target);
+    }
+}
+
+static bool rearrange(sw_stack_view *view, const sw_slice *names, size_t count, bool strict,
+                      void (*keep)(rearranging *, size_t))
+{
+    stack_store *store = sw_alloc(1, sizeof *store);
+    rearranging step = {.view = view, .store = store, .places = sw_alloc(view->count, sizeof *step.places)};
+    bool good = store && step.places && sw_interner_init(&store->interner);
+    if (good) {
+        match(&step, names, count, strict);
+        keep(&step, count);
+        good = !store->interner.failed && !step.scratch.failed;
+    }
+    for (size_t side = 0; good && side < SW_SIDES; side++)
+        good = !view->values[side] || SW_VEC_EXTEND(&store->values[side], store->interner.symbols.stacks.count);
+    sw_free(step.places);
+    sw_buffer_free(&step.scratch);
+    if (!good) {
+        free_store(store);
+        return false;
+    }
+    free_store(view->store);
+    view->store = store;
+    view->stacks = store->interner.symbols.stacks.items;
+    view->count = store->interner.symbols.stacks.count;
+    for (size_t side = 0; side < SW_SIDES; side++)
+        view->values[side] = store->values[side].items;
+    return true;
+}
+
+bool sw_stack_view_zoom(sw_stack_view *view, const sw_slice *path, size_t depth)
+{
+    return depth == 0 || rearrange(view, path, depth, true, keep_below);
+}
+
+bool sw_stack_view_callees(sw_stack_view *view, sw_slice function)
+{
+    return function.size == 0 || rearrange(view, &function, 1, false, keep_below);
+}
+
+bool sw_stack_view_callers(sw_stack_view *view, sw_slice function)
+{
+    return rearrange(view, &function, function.size > 0, false, keep_above);
+}
+
+void sw_stack_view_free(sw_stack_view *view)
+{
+    free_store(view->store);
+    view->store = NULL;
+}

@@ -1,0 +1,349 @@
+/* Adds samples up by stack id, and merges the stacks that have a sum into a profile. */
+#include "model/tables.h"
+#include "query/profile/profile.h"
+
+/* What the source's ids became. All are 0 between flushes: each flush lists what it sets, and clears only that. */
+typedef struct {
+    SW_VEC(sw_id) targets;
+    SW_VEC(sw_id) filled;
+} id_memo;
+
+/* In the memo of a code frame or a stack, beside the merged one's id. */
+#define CUT_SHORT (UINT32_C(1) << 31)
+#define UNSYMBOLIZED (UINT32_C(1) << 30)
+#define ID_BITS (UNSYMBOLIZED - 1)
+
+/* When one stack in this many has a sum, going through all of them in order beats following each one's parents. */
+#define SWEEP_RATIO 32
+
+struct sw_merger {
+    const sw_symbols *source;
+    sw_profile *profile;
+    id_memo stacks;
+    id_memo code_frames;
+    id_memo functions;
+    id_memo function_frames; /* where a named function's code frames all merge into one: that one's memo */
+    /* By merged stack: a guess at the callee that is wanted next, which spares most lookups. It is always checked. */
+    SW_VEC(sw_id) last_callees;
+    SW_VEC(sw_id) path;
+    sw_buffer name;
+};
+
+bool sw_tally_prepare(sw_tally *tally, const sw_symbols *symbols)
+{
+    tally->failed |= !SW_VEC_EXTEND(&tally->sums, symbols->stacks.count);
+    return !tally->failed;
+}
+
+/* A stack that has spilled is always among the touched ones. */
+void sw_tally_add(sw_tally *tally, sw_id stack, sw_sum value)
+{
+    if (tally->failed || value == 0)
+        return;
+    int64_t *sum = &tally->sums.items[stack];
+    if (*sum == 0 && !SW_VEC_PUSH(&tally->touched, stack)) {
+        tally->failed = true;
+        return;
+    }
+    sw_sum wide = *sum + value;
+    if (wide >= INT64_MIN && wide <= INT64_MAX) {
+        *sum = (int64_t)wide;
+    } else if (SW_VEC_EXTEND(&tally->spill, (size_t)stack + 1)) {
+        tally->spill.items[stack] += wide - 1;
+        *sum = 1; /* not 0, so that it is not listed again */
+    } else {
+        tally->failed = true;
+    }
+}
+
+void sw_tally_add_rows(sw_tally *tally, const int64_t *stacks, const int64_t *values, const uint32_t *picked,
+                       size_t count, int64_t weight)
+{
+    if (!values || tally->failed)
+        return;
+    if (picked || !stacks || weight != 1) {
+        for (size_t i = 0; i < count; i++) {
+            size_t row = picked ? picked[i] : i;
+            sw_tally_add(tally, stacks ? (sw_id)stacks[row] : 0, (sw_sum)sw_or_zero(values[row]) * weight);
+        }
+        return;
+    }
+
+    int64_t *sums = tally->sums.items;
+    for (size_t row = 0; row < count; row++) {
+        int64_t before = sums[stacks[row]];
+        int64_t value = sw_or_zero(values[row]);
+        int64_t after = 0;
+        if (__builtin_expect(before == 0 || __builtin_add_overflow(before, value, &after), 0))
+            sw_tally_add(tally, (sw_id)stacks[row], value);
+        else
+            sums[stacks[row]] = after;
+    }
+}
+
+static inline sw_id remember(struct sw_merger *merger, id_memo *memo, sw_id source, sw_id target)
+{
+    if (SW_VEC_PUSH(&memo->filled, source))
+        memo->targets.items[source] = target;
+    else
+        merger->profile->interner.failed = true;
+    return target;
+}
+
+static void forget(id_memo *memo)
+{
+    for (size_t i = 0; i < memo->filled.count; i++)
+        memo->targets.items[memo->filled.items[i]] = 0;
+    memo->filled.count = 0;
+}
+
+static sw_id merge_string(struct sw_merger *merger, sw_id string)
+{
+    return sw_intern_string(&merger->profile->interner, sw_symbols_string(merger->source, string));
+}
+
+static sw_id merge_function(struct sw_merger *merger, sw_id code_frame)
+{
+    const sw_code_frame *frame = &merger->source->code_frames.items[code_frame];
+    const sw_function *function = &merger->source->functions.items[frame->function];
+    sw_interner *interner = &merger->profile->interner;
+    sw_detail detail = merger->profile->detail;
+    /* Otherwise the name that is shown comes from the code frame. */
+    bool by_function = detail == SW_DETAIL_EVERYTHING || (function->name && !(frame->flags & SW_CODE_FRAME_CUT));
+    if (by_function && merger->functions.targets.items[frame->function])
+        return merger->functions.targets.items[frame->function];
+
+    sw_function merged = {0};
+    if (detail == SW_DETAIL_EVERYTHING) {
+        merged = *function;
+        merged.name = merge_string(merger, function->name);
+        merged.system_name = merge_string(merger, function->system_name);
+    } else {
+        sw_slice name = sw_code_frame_name(merger->source, code_frame, &merger->name);
+        interner->failed |= merger->name.failed;
+        merged.name = sw_intern_string(interner, name);
+        if (function->flags & SW_FUNCTION_LOCAL_NAME) {
+            merged.flags = SW_FUNCTION_LOCAL_NAME;
+            merged.start_line = function->start_line;
+            merged.start_column = function->start_column;
+        }
+    }
+    if (detail != SW_DETAIL_FUNCTIONS || merged.flags)
+        merged.file = merge_string(merger, function->file);
+    sw_id id = sw_intern_function(interner, merged);
+    return by_function && id ? remember(merger, &merger->functions, frame->function, id) : id;
+}
+
+static sw_id merge_code_frame(struct sw_merger *merger, sw_id id)
+{
+    const sw_code_frame *frame = &merger->source->code_frames.items[id];
+    sw_interner *interner = &merger->profile->interner;
+    sw_detail detail = merger->profile->detail;
+
+    bool by_function = detail == SW_DETAIL_FUNCTIONS && !(frame->flags & SW_CODE_FRAME_CUT) &&
+                       merger->source->functions.items[frame->function].name;
+    if (by_function && merger->function_frames.targets.items[frame->function])
+        return remember(merger, &merger->code_frames, id, merger->function_frames.targets.items[frame->function]);
+
+    sw_code_frame merged = {.function = merge_function(merger, id)};
+    if (detail >= SW_DETAIL_LINES)
+        merged.line = frame->line;
+    if (detail >= SW_DETAIL_ADDRESSES) {
+        const sw_module *module = &merger->source->modules.items[frame->module];
+        sw_id name = merge_string(merger, module->name);
+        merged.module = sw_intern_module(interner, (sw_module){name, merge_string(merger, module->build_id)});
+        merged.offset = frame->offset;
+    }
+    if (detail == SW_DETAIL_EVERYTHING) {
+        merged.category = merge_string(merger, frame->category);
+        merged.column = frame->column;
+        merged.flags = frame->flags;
+    }
+    sw_id memo = sw_intern_code_frame(interner, merged);
+    interner->failed |= memo > ID_BITS;
+    if (frame->flags & SW_CODE_FRAME_CUT)
+        memo |= CUT_SHORT;
+    else if (!merger->source->functions.items[frame->function].name)
+        memo |= UNSYMBOLIZED;
+    if (by_function)
+        remember(merger, &merger->function_frames, frame->function, memo);
+    return remember(merger, &merger->code_frames, id, memo);
+}
+
+static bool is_named_script(const sw_symbols *symbols, const sw_code_frame *frame)
+{
+    const sw_function *function = &symbols->functions.items[frame->function];
+    return (function->flags & SW_FUNCTION_SCRIPT) && function->name &&
+           !sw_slice_starts_with(sw_symbols_string(symbols, function->name), "(anonymous");
+}
+
+static sw_id intern_callee(struct sw_merger *merger, sw_id caller, sw_id code_frame)
+{
+    sw_profile *profile = merger->profile;
+    sw_id callee = profile->interner.failed ? 0 : sw_intern_stack(&profile->interner, caller, code_frame);
+    size_t count = profile->interner.symbols.stacks.count;
+    if (callee > ID_BITS || !SW_VEC_EXTEND(&merger->last_callees, count) || !SW_VEC_EXTEND(&profile->values, count)) {
+        profile->interner.failed = true;
+        return 0;
+    }
+    return merger->last_callees.items[caller] = callee;
+}
+
+/* The memo of a stack whose parent has one. Once the interner has failed it is wrong, but its id is still valid. */
+static inline sw_id merge_callee(struct sw_merger *merger, sw_stack stack)
+{
+    sw_id caller = merger->stacks.targets.items[stack.parent];
+    sw_id frame = merger->code_frames.targets.items[stack.code_frame];
+    if (!frame)
+        frame = merge_code_frame(merger, stack.code_frame);
+
+    const sw_symbols *merged = &merger->profile->interner.symbols;
+    sw_id callee = merger->last_callees.items[caller & ID_BITS];
+    if (callee >= merger->profile->values.count || merged->stacks.items[callee].parent != (caller & ID_BITS) ||
+        merged->stacks.items[callee].code_frame != (frame & ID_BITS))
+        callee = intern_callee(merger, caller & ID_BITS, frame & ID_BITS);
+    return callee | (caller & CUT_SHORT) | (frame & ~ID_BITS);
+}
+
+static inline void add_merged(sw_profile *profile, sw_id memo, sw_sum value)
+{
+    profile->values.items[memo & ID_BITS] += value;
+    profile->total += value;
+    if (memo & CUT_SHORT)
+        profile->truncated += value;
+    if (memo & UNSYMBOLIZED)
+        profile->unsymbolized += value;
+}
+
+static inline sw_sum take_sum(sw_tally *tally, size_t stack)
+{
+    sw_sum value = tally->sums.items[stack];
+    tally->sums.items[stack] = 0;
+    if (stack < tally->spill.count) {
+        value += tally->spill.items[stack];
+        tally->spill.items[stack] = 0;
+    }
+    return value;
+}
+
+/* Returns its memo. */
+static sw_id merge_stack(struct sw_merger *merger, sw_id leaf)
+{
+    const sw_symbols *source = merger->source;
+    const sw_stack *stacks = source->stacks.items;
+    const sw_id *known = merger->stacks.targets.items;
+    sw_profile *profile = merger->profile;
+    while (profile->script_leaves && leaf &&
+           !is_named_script(source, &source->code_frames.items[stacks[leaf].code_frame]))
+        leaf = stacks[leaf].parent;
+
+    for (sw_id stack = leaf; stack && !known[stack]; stack = stacks[stack].parent)
+        profile->interner.failed |= !SW_VEC_PUSH(&merger->path, stack);
+    while (merger->path.count > 0) {
+        sw_id stack = merger->path.items[--merger->path.count];
+        remember(merger, &merger->stacks, stack, merge_callee(merger, stacks[stack]));
+    }
+    return known[leaf];
+}
+
+static void merge_touched(sw_tally *tally)
+{
+    for (size_t i = 0; i < tally->touched.count; i++) {
+        sw_sum value = take_sum(tally, tally->touched.items[i]);
+        if (value != 0)
+            add_merged(tally->merger->profile, merge_stack(tally->merger, tally->touched.items[i]), value);
+    }
+    forget(&tally->merger->stacks);
+}
+
+/* Marks the stacks that are needed, from the callees up, and then merges them from the callers down. */
+static void merge_by_sweep(sw_tally *tally)
+{
+    struct sw_merger *merger = tally->merger;
+    const sw_stack *stacks = merger->source->stacks.items;
+    size_t count = merger->source->stacks.count;
+    sw_id *memos = merger->stacks.targets.items;
+    for (size_t id = count - 1; id > 0; id--) {
+        memos[id] |= tally->sums.items[id] != 0 || (id < tally->spill.count && tally->spill.items[id] != 0);
+        memos[stacks[id].parent] |= memos[id];
+    }
+    memos[0] = 0;
+    add_merged(merger->profile, 0, take_sum(tally, 0));
+    for (size_t id = 1; id < count; id++) {
+        if (!memos[id])
+            continue;
+        memos[id] = merge_callee(merger, stacks[id]);
+        add_merged(merger->profile, memos[id], take_sum(tally, id));
+    }
+    memset(memos, 0, count * sizeof *memos);
+}
+
+static bool prepare_merger(sw_tally *tally, const sw_symbols *symbols, sw_profile *profile)
+{
+    if (!tally->merger)
+        tally->merger = sw_alloc(1, sizeof *tally->merger);
+    struct sw_merger *merger = tally->merger;
+    if (!merger)
+        return false;
+    merger->source = symbols;
+    merger->profile = profile;
+    sw_buffer_clear(&merger->name);
+    return SW_VEC_EXTEND(&merger->last_callees, profile->interner.symbols.stacks.count) &&
+           SW_VEC_EXTEND(&merger->stacks.targets, symbols->stacks.count) &&
+           SW_VEC_EXTEND(&merger->code_frames.targets, symbols->code_frames.count) &&
+           SW_VEC_EXTEND(&merger->function_frames.targets, symbols->functions.count) &&
+           SW_VEC_EXTEND(&merger->functions.targets, symbols->functions.count);
+}
+
+bool sw_tally_attach(sw_tally *tally, const sw_symbols *symbols, sw_profile *profile)
+{
+    return prepare_merger(tally, symbols, profile);
+}
+
+sw_id sw_tally_locate(sw_tally *tally, sw_id stack)
+{
+    return merge_stack(tally->merger, stack) & ID_BITS;
+}
+
+sw_status sw_tally_flush(sw_tally *tally, const sw_symbols *symbols, sw_profile *profile, sw_error *error)
+{
+    bool good = !tally->failed && prepare_merger(tally, symbols, profile);
+    if (good) {
+        if (tally->touched.count > symbols->stacks.count / SWEEP_RATIO && !profile->script_leaves)
+            merge_by_sweep(tally);
+        else
+            merge_touched(tally);
+        forget(&tally->merger->code_frames);
+        forget(&tally->merger->functions);
+        forget(&tally->merger->function_frames);
+    }
+    for (size_t i = 0; !good && i < tally->touched.count; i++)
+        take_sum(tally, tally->touched.items[i]);
+    tally->touched.count = 0;
+    tally->failed = false;
+    return good && !profile->interner.failed ? SW_OK : SW_FAIL_MEMORY(error);
+}
+
+static void free_memo(id_memo *memo)
+{
+    SW_VEC_FREE(&memo->targets);
+    SW_VEC_FREE(&memo->filled);
+}
+
+void sw_tally_free(sw_tally *tally)
+{
+    if (tally->merger) {
+        free_memo(&tally->merger->stacks);
+        free_memo(&tally->merger->code_frames);
+        free_memo(&tally->merger->functions);
+        free_memo(&tally->merger->function_frames);
+        SW_VEC_FREE(&tally->merger->last_callees);
+        SW_VEC_FREE(&tally->merger->path);
+        sw_buffer_free(&tally->merger->name);
+        sw_free(tally->merger);
+    }
+    SW_VEC_FREE(&tally->sums);
+    SW_VEC_FREE(&tally->touched);
+    SW_VEC_FREE(&tally->spill);
+    *tally = (sw_tally){0};
+}

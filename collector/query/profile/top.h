@@ -1,0 +1,30 @@
+/* Self and total for each distinct code frame of a profile: for each function, at SW_DETAIL_FUNCTIONS. */
+#pragma once
+
+#include "encoding/json/writer.h"
+#include "query/profile/profile.h"
+
+/* Sums are in the unit of the answer. A stack counts once in `total`, however often it passes through. */
+typedef struct {
+    sw_sum self;
+    sw_sum total;
+    sw_slice name;    /* borrowed from the profile */
+    sw_id code_frame; /* in the profile */
+} sw_top_entry;
+
+typedef SW_VEC(sw_top_entry) sw_top;
+
+typedef enum {
+    SW_TOP_BY_SELF,
+    SW_TOP_BY_TOTAL,
+} sw_top_order;
+
+/* Fills an empty list: largest first, ties by name in byte order. Entries whose sums are both 0 are left out. */
+sw_status sw_top_build(const sw_profile *profile, sw_top_order order, sw_top *top, sw_error *error);
+
+/* Writes the first `limit` entries as the array "functions". */
+void sw_top_write(const sw_profile *profile, const sw_top *top, size_t limit, sw_json_writer *json);
+
+/* Writes "name", and whichever of "file", "line", "column", "module", "build_id" and "offset" tell the profile's code
+ * frame apart, as members of the open object. */
+void sw_code_frame_write(const sw_profile *profile, sw_id code_frame, sw_json_writer *json);

@@ -1,0 +1,31 @@
+/* What is known about a recording without reading its records. The pages of a capture add up to one header. */
+#pragma once
+
+#include "query/scan/scan.h"
+
+typedef struct {
+    sw_identity id;
+    int64_t start_ns;
+    int64_t duration_ns;
+    int64_t arrival_ms; /* of its last upload */
+    int64_t upload_count;
+    int64_t tables;
+    int64_t period;
+    sw_losses losses;
+    sw_buffer labels; /* packed */
+    sw_buffer layout; /* packed; that of the upload with the most sample types */
+    size_t type_count;
+} sw_recording_header;
+
+/* Adds the visit's upload to a header, which starts zeroed. False when memory runs out. */
+bool sw_recording_header_add(sw_recording_header *header, const sw_visit *visit);
+
+/* Adds a header of later uploads of the same recording, and frees it. */
+void sw_recording_header_merge(sw_recording_header *into, sw_recording_header *from);
+
+/* Writes its members into the open object. `layout` and `totals`, by type, stand in for its own if they are not NULL.
+ */
+void sw_recording_header_write(const sw_recording_header *header, const sw_layout *layout, const sw_sum *totals,
+                               sw_json_writer *json);
+
+void sw_recording_header_free(sw_recording_header *header);

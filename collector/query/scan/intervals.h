@@ -1,0 +1,29 @@
+/* Unions of intervals of time. */
+#pragma once
+
+#include "query/scan/scan.h"
+
+typedef struct {
+    size_t owner;
+    sw_range range;
+} sw_interval;
+
+typedef SW_VEC(sw_interval) sw_intervals;
+
+/* Sorts by owner and time, and joins the intervals of one owner that touch. */
+void sw_intervals_merge(sw_intervals *intervals);
+
+/* The position of an owner's first interval, in merged ones. */
+size_t sw_intervals_find(const sw_intervals *intervals, size_t owner);
+
+/* The result is empty (from_ns >= until_ns) if they do not meet. */
+static inline sw_range sw_range_clip(sw_range range, sw_range bounds)
+{
+    return (sw_range){.from_ns = SW_MAX(range.from_ns, bounds.from_ns),
+                      .until_ns = SW_MIN(range.until_ns, bounds.until_ns)};
+}
+
+static inline int64_t sw_range_length(sw_range range)
+{
+    return range.until_ns > range.from_ns ? range.until_ns - range.from_ns : 0;
+}

@@ -1,0 +1,152 @@
+/* The one loop over partitions, segments, blocks and uploads that every query shares.
+ *
+ * A scan takes its snapshots when it is opened, so all its passes see one state of the store. A pass calls back for
+ * each upload that may hold selected records; the callback reads the tables that it needs through the visit.
+ *
+ * A matcher is given the series' label of its name. Where the series has none it is "residual", and is given each
+ * record's value instead (query/scan/record_keys.h).
+ *
+ * Answers must not show how the data is stored: let nothing depend on ids, on the order of rows, or on where one
+ * segment ends. Uploads do come in a fixed order: by service, then by arrival. */
+#pragma once
+
+#include "query/scan/coverage.h"
+#include "query/scan/selector.h"
+#include "symbols/symbol_store.h"
+
+/* [from_ns, until_ns), in Unix time. */
+typedef struct {
+    int64_t from_ns;
+    int64_t until_ns;
+} sw_range;
+
+#define SW_ALL_TIME ((sw_range){.from_ns = INT64_MIN, .until_ns = INT64_MAX})
+
+static inline bool sw_range_holds(sw_range range, int64_t time_ns)
+{
+    return time_ns >= range.from_ns && time_ns < range.until_ns;
+}
+
+/* What it points at must outlive the scan. */
+typedef struct {
+    sw_store *store;
+    sw_symbol_store *symbols; /* names addresses; or NULL */
+    sw_slice tenant;
+    sw_selector *selector; /* or NULL */
+    sw_range range;
+
+    sw_slice service; /* if not empty, only this partition */
+
+    /* Optional, and polled: any status but SW_OK ends the pass with it. */
+    sw_status (*check)(const void *context, sw_error *error);
+    const void *check_context;
+} sw_selection;
+
+typedef struct sw_scan sw_scan;
+
+/* Where a pass has got to. It is valid during one callback. */
+typedef struct {
+    sw_scan *scan;
+    const sw_snapshot *partition;
+    sw_segment *segment;
+    const sw_directory *directory;
+    uint64_t segment_serial; /* differs for each segment of each pass, and is never 0: a key for memos of ids */
+    sw_range range;          /* the pass's */
+
+    /* These are set for `upload`, and `layout` for `rollup` too. */
+    const sw_layout *layout;
+    const sw_upload *upload;
+    sw_slice labels; /* packed */
+    const sw_block *block;
+    size_t position;   /* in the block */
+    uint64_t residual; /* a bit for each matcher that this upload's records must still be tested against */
+    uint64_t labelled; /* a bit for each matcher that names one of `labels` */
+    uint64_t wanting;  /* a bit for each of the others that refuses a record without its key */
+
+    /* Whether the upload goes into the coverage when the callback returns; the callback may change it. It starts true
+     * if the upload starts in the range and no matcher is wanting, and becomes true when a record of it is selected. */
+    bool counts;
+} sw_visit;
+
+/* Every callback is optional. One that fails with SW_ERR_CORRUPT or SW_ERR_IO has the segment named in the coverage,
+ * and the pass goes on; any other failure ends it. */
+typedef struct {
+    void *context;
+    uint32_t tables;       /* if not 0, only uploads that have rows in one of these (SW_BIT) */
+    const sw_range *range; /* instead of the selection's */
+    bool whole_uploads;    /* sw_visit_select ignores the range, which then only chooses uploads */
+    bool every_series;     /* also visit uploads that no label rules out, although none of their records can match */
+    bool uncounted;        /* add no uploads to the coverage: for all but one of a query's passes */
+
+    /* Asked once for each layout and matching series of a segment. */
+    bool (*wants_layout)(void *context, const sw_layout *layout);
+    bool (*wants_series)(void *context, sw_slice labels);
+
+    /* Called for the segments in which something is visited. Symbols can still be read in `end_segment`, after which
+     * the segment is unloaded. */
+    sw_status (*begin_segment)(void *context, sw_visit *visit, sw_error *error);
+    sw_status (*end_segment)(void *context, sw_visit *visit, sw_error *error);
+
+    /* Called for each selected upload that touches the range, from sw_upload_first_ns to sw_upload_last_ns. */
+    sw_status (*upload)(void *context, sw_visit *visit, sw_error *error);
+
+    /* If set, called with a part of a rollup in place of its uploads, wherever all their samples are selected.
+     * Not for a pass with `tables`. */
+    sw_status (*rollup)(void *context, sw_visit *visit, size_t rollup, size_t part, sw_error *error);
+} sw_pass;
+
+/* Copies the selection. The passes add to `coverage`, which must outlive the scan. */
+sw_status sw_scan_open(const sw_selection *selection, sw_coverage *coverage, sw_scan **scan, sw_error *error);
+void sw_scan_close(sw_scan *scan);
+
+const sw_selection *sw_scan_selection(const sw_scan *scan);
+sw_coverage *sw_scan_coverage(const sw_scan *scan);
+
+/* Passes do not nest. */
+sw_status sw_scan_run(sw_scan *scan, const sw_pass *pass, sw_error *error);
+
+/* Called from a callback: ends the pass, successfully, when the callback returns. */
+void sw_scan_stop(sw_scan *scan);
+
+/* How many parts of rollups the passes so far have used. */
+size_t sw_scan_rollups_used(const sw_scan *scan);
+
+/* The segment's symbols, which stay valid until it ends. Addresses have the names that the tenant's debug files give
+ * them (symbols/naming.h), and the stacks in all rows that are read through the visit are those of these symbols. */
+sw_status sw_visit_symbols(sw_visit *visit, sw_symbols_scope scope, const sw_symbols **symbols, sw_error *error);
+
+/* Cheaper, for a caller that looks up only strings and attributes. */
+sw_status sw_visit_strings(sw_visit *visit, const sw_symbols **symbols, sw_error *error);
+
+/* Like sw_segment_read_rollup. */
+sw_status sw_visit_read_rollup(sw_visit *visit, size_t rollup, size_t part, uint32_t columns, const sw_table **table,
+                               sw_error *error);
+
+/* All the rows of one of the upload's tables, with at least `columns` (SW_BIT); an empty table if it has none. Valid
+ * until the callback returns or the table is read with more columns. Tracks are always read whole. */
+sw_status sw_visit_read(sw_visit *visit, sw_table_id id, uint32_t columns, const sw_table **table, sw_error *error);
+
+/* Some rows of a table: `for (size_t i = 0; i < rows.count; i++) { size_t row = sw_rows_at(&rows, i); ... }`. */
+typedef struct {
+    sw_table_id id;
+    const sw_table *table;
+    size_t count;
+    const uint32_t *picked; /* in rising order; NULL when it is all of them */
+} sw_rows;
+
+static inline size_t sw_rows_at(const sw_rows *rows, size_t index)
+{
+    return rows->picked ? rows->picked[index] : index;
+}
+
+/* True if every record of the upload is selected, which its header alone tells. */
+bool sw_visit_selects_all(const sw_visit *visit);
+
+/* Like sw_visit_read, with SW_TIME too, but gives the rows that count in the range and pass the residual matchers. */
+sw_status sw_visit_select(sw_visit *visit, sw_table_id id, uint32_t columns, sw_rows *rows, sw_error *error);
+
+/* The Unix time at which a record counts: its own start, or its recording's if it has none. */
+static inline int64_t sw_visit_time(const sw_visit *visit, const sw_table *table, size_t row)
+{
+    return visit->upload->start_ns + sw_or_zero(sw_table_number(table, SW_TIME, row));
+}

@@ -1,0 +1,40 @@
+/* Statistics of points, by name. Each aggregator passes over the rows that are another's. */
+#pragma once
+
+#include "query/timeline/aggregator.h"
+
+typedef struct {
+    int64_t count;
+    sw_shares names; /* these sum the increments, by which they are ranked */
+} sw_counter_stats;
+
+extern const sw_aggregator sw_counter_aggregator;
+
+/* Readings of one gauge. An origin is what takes readings of its own: a series, and a track within it. */
+typedef struct {
+    sw_slice name;
+    int64_t count;
+    long double sum;
+    double min;
+    double max;
+    int64_t origin_count;
+    long double level; /* the sum over origins of each one's mean */
+} sw_gauge_totals;
+
+typedef struct {
+    int64_t count;
+    SW_KEYED_TABLE(sw_gauge_totals) origins; /* by name and origin */
+    SW_KEYED_TABLE(sw_gauge_totals) names;   /* set by `finish`, in order of name */
+} sw_gauge_stats;
+
+extern const sw_aggregator sw_gauge_aggregator;
+
+/* Marks, inputs and notes. */
+typedef struct {
+    int64_t count;
+    /* The detail is "mark", "input" or "note". `all` sums the amounts, 1 where there is none, and `notable` the
+     * durations. Ranked by count. */
+    sw_shares names;
+} sw_mark_stats;
+
+extern const sw_aggregator sw_mark_aggregator;

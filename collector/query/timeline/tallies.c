@@ -1,0 +1,63 @@
+#include "query/timeline/tallies.h"
+
+bool sw_keyed_table_insert(sw_keyed_table_index *index, uint64_t key, uint32_t hash)
+{
+    if (!sw_hash_index_reserve(&index->slots) || !SW_VEC_PUSH(&index->keys, key))
+        return false;
+    sw_slot *slot = sw_hash_index_first(&index->slots, hash);
+    while (slot->id)
+        slot = sw_hash_index_next(&index->slots, slot);
+    sw_hash_index_fill(&index->slots, slot, hash, (uint32_t)index->keys.count);
+    index->found = index->keys.count - 1;
+    return true;
+}
+
+void sw_keyed_table_index_free(sw_keyed_table_index *index)
+{
+    SW_VEC_FREE(&index->keys);
+    sw_hash_index_free(&index->slots);
+}
+
+bool sw_shares_merge(sw_shares *into, const sw_shares *from)
+{
+    for (size_t i = 0; i < from->count; i++) {
+        sw_share *share = SW_KEYED_TABLE_AT(into, from->index.keys.items[i]);
+        if (!share)
+            return false;
+        share->name = from->items[i].name;
+        share->detail = from->items[i].detail;
+        sw_measure_merge(&share->all, &from->items[i].all);
+        sw_measure_merge(&share->notable, &from->items[i].notable);
+    }
+    return true;
+}
+
+static int compare_names(const sw_share *a, const sw_share *b)
+{
+    int order = sw_slice_compare(a->name, b->name);
+    return order ? order : sw_slice_compare(a->detail, b->detail);
+}
+
+static int compare_sums(const void *left, const void *right)
+{
+    const sw_share *a = left;
+    const sw_share *b = right;
+    return a->all.sum != b->all.sum ? SW_ORDER(b->all.sum, a->all.sum) : compare_names(a, b);
+}
+
+static int compare_counts(const void *left, const void *right)
+{
+    const sw_share *a = left;
+    const sw_share *b = right;
+    return a->all.count != b->all.count ? SW_ORDER(b->all.count, a->all.count) : compare_names(a, b);
+}
+
+void sw_shares_rank_by_sum(sw_shares *shares)
+{
+    SW_VEC_SORT(shares, compare_sums);
+}
+
+void sw_shares_rank_by_count(sw_shares *shares)
+{
+    SW_VEC_SORT(shares, compare_counts);
+}

@@ -1,0 +1,228 @@
+#include "query/timeline/timeline.h"
+
+#include "base/clock.h"
+
+#define USUAL_STEPS_MAX 240
+#define RUN_ROWS_MAX 256
+
+/* Rows of one group and step that wait to be added together. Groups such as threads take turns from row to row. */
+typedef struct sw_pending_rows {
+    int64_t step_start_ns;
+    bool is_open;
+    size_t count;
+    uint32_t rows[RUN_ROWS_MAX];
+} run;
+
+static void *new_stats(sw_timeline *timeline)
+{
+    return sw_arena_alloc(&timeline->arena, 1, timeline->options.aggregator->stats_size);
+}
+
+static void *group_stats(sw_timeline *timeline, size_t group)
+{
+    if (timeline->options.by.count == 0)
+        return timeline->total;
+    if (!SW_VEC_EXTEND(&timeline->groups, group + 1))
+        return NULL;
+    if (!timeline->groups.items[group])
+        timeline->groups.items[group] = new_stats(timeline);
+    return timeline->groups.items[group];
+}
+
+static void *step_stats(sw_timeline *timeline, size_t group, int64_t start_ns)
+{
+    /* A step is a millisecond at least, which leaves room in the key for the group. */
+    _Static_assert(SW_GROUPS_MAX < SW_MILLISECOND, "a step's start plus a group's number is unique");
+    sw_timeline_step *step = SW_KEYED_TABLE_AT(&timeline->steps, (uint64_t)start_ns + group);
+    if (step && !step->stats)
+        *step = (sw_timeline_step){.group = group, .time_ns = start_ns, .stats = new_stats(timeline)};
+    return step ? step->stats : NULL;
+}
+
+static bool add_run(sw_timeline *timeline, const run *pending, void *stats, bool totals_only)
+{
+    timeline->source.totals_only = totals_only;
+    return stats && timeline->options.aggregator->add(stats, &timeline->source, pending->rows, pending->count);
+}
+
+static sw_status flush_run(sw_timeline *timeline, size_t group, sw_error *error)
+{
+    run *pending = &timeline->runs.items[group];
+    bool added = pending->count == 0 ||
+                 (add_run(timeline, pending, group_stats(timeline, group), false) &&
+                  (!timeline->options.step_ns ||
+                   add_run(timeline, pending, step_stats(timeline, group, pending->step_start_ns), true)));
+    pending->count = 0;
+    if (timeline->steps.count > SW_TIMELINE_STEPS_MAX)
+        return SW_FAIL(error, SW_ERR_LIMIT, "the series have more than %d points: use a longer step, or fewer groups",
+                       SW_TIMELINE_STEPS_MAX);
+    return added ? SW_OK : SW_FAIL_MEMORY(error);
+}
+
+static sw_status queue_row(sw_timeline *timeline, size_t group, int64_t time_ns, size_t row, sw_error *error)
+{
+    if (!SW_VEC_EXTEND(&timeline->runs, group + 1))
+        return SW_FAIL_MEMORY(error);
+    run *pending = &timeline->runs.items[group];
+    if (!pending->is_open && !SW_VEC_PUSH(&timeline->open_runs, group))
+        return SW_FAIL_MEMORY(error);
+    pending->is_open = true;
+
+    int64_t step_ns = timeline->options.step_ns;
+    bool leaves_step = step_ns && (uint64_t)time_ns - (uint64_t)pending->step_start_ns >= (uint64_t)step_ns;
+    if (leaves_step || pending->count == RUN_ROWS_MAX)
+        SW_TRY(flush_run(timeline, group, error));
+    if (leaves_step)
+        pending->step_start_ns = sw_time_floor(time_ns, step_ns);
+    pending->rows[pending->count++] = (uint32_t)row;
+    return SW_OK;
+}
+
+void sw_timeline_cover(sw_visit *visit, sw_table_id table)
+{
+    const sw_losses *losses = &visit->upload->losses;
+    int64_t dropped = table == SW_TABLE_SPANS ? losses->dropped_spans : losses->dropped_other;
+    if (!(visit->upload->tables & SW_BIT(table)) && dropped == 0 && losses->paused_ns == 0)
+        visit->counts = false;
+}
+
+static sw_status queue_rows(sw_timeline *timeline, sw_visit *visit, const sw_rows *rows, sw_error *error)
+{
+    sw_row_source *source = &timeline->source;
+    uint32_t kinds = timeline->options.aggregator->point_kinds;
+    uint32_t name = sw_row_source_intern(source, timeline->options.name);
+    bool per_row = sw_grouping_varies(&timeline->grouping, visit);
+    size_t group = SIZE_MAX;
+    for (size_t i = 0; i < rows->count; i++) {
+        size_t row = sw_rows_at(rows, i);
+        if ((kinds && !(kinds & SW_BIT(sw_table_ref(rows->table, SW_POINT_KIND, row)))) ||
+            (name && sw_row_source_string(source, sw_table_ref(rows->table, SW_NAME, row)) != name))
+            continue;
+        bool asynchronous = sw_row_source_is_asynchronous(source, row);
+        timeline->asynchronous_count += asynchronous;
+        if (asynchronous != timeline->options.asynchronous)
+            continue;
+        if (per_row || group == SIZE_MAX)
+            SW_TRY(sw_grouping_find(&timeline->grouping, visit, rows, row, &group, error));
+        SW_TRY(queue_row(timeline, group, sw_visit_time(visit, rows->table, row), row, error));
+    }
+    return source->failed ? SW_FAIL_MEMORY(error) : SW_OK;
+}
+
+static sw_status add_upload(void *context, sw_visit *visit, sw_error *error)
+{
+    sw_timeline *timeline = context;
+    const sw_aggregator *aggregator = timeline->options.aggregator;
+    sw_timeline_cover(visit, aggregator->table);
+    sw_rows rows;
+    SW_TRY(sw_row_source_visit(&timeline->source, aggregator, visit,
+                               sw_grouping_columns(&timeline->grouping, aggregator->table), &rows, error));
+    sw_status status = rows.count ? queue_rows(timeline, visit, &rows, error) : SW_OK;
+    /* Even after a failure, since the pass goes on past a damaged chunk. */
+    while (timeline->open_runs.count) {
+        size_t group = timeline->open_runs.items[--timeline->open_runs.count];
+        if (status == SW_OK)
+            status = flush_run(timeline, group, error);
+        timeline->runs.items[group].count = 0;
+        timeline->runs.items[group].is_open = false;
+    }
+    return status;
+}
+
+static int compare_steps(const void *left, const void *right)
+{
+    const sw_timeline_step *a = left;
+    const sw_timeline_step *b = right;
+    return a->group != b->group ? SW_ORDER(a->group, b->group) : SW_ORDER(a->time_ns, b->time_ns);
+}
+
+static bool finish(sw_timeline *timeline)
+{
+    const sw_aggregator *aggregator = timeline->options.aggregator;
+    for (size_t group = 0; timeline->options.by.count && group < timeline->grouping.groups.keys.count; group++) {
+        void *stats = group_stats(timeline, group);
+        if (!stats || !aggregator->merge(timeline->total, stats) || !aggregator->finish(stats))
+            return false;
+    }
+    for (size_t i = 0; i < timeline->steps.count; i++) {
+        if (!aggregator->finish(timeline->steps.items[i].stats))
+            return false;
+    }
+    SW_VEC_SORT(&timeline->steps, compare_steps);
+    return aggregator->finish(timeline->total);
+}
+
+sw_status sw_timeline_run(sw_timeline *timeline, sw_scan *scan, const sw_timeline_options *options, sw_error *error)
+{
+    *timeline = (sw_timeline){.options = *options};
+    sw_grouping_init(&timeline->grouping, &timeline->options.by);
+    timeline->total = new_stats(timeline);
+    if (!timeline->total)
+        return SW_FAIL_MEMORY(error);
+    SW_TRY(sw_scan_run(scan, &(sw_pass){.context = timeline, .upload = add_upload}, error));
+    return finish(timeline) ? SW_OK : SW_FAIL_MEMORY(error);
+}
+
+static void release(const sw_timeline *timeline, void *stats)
+{
+    if (stats)
+        timeline->options.aggregator->release(stats);
+}
+
+void sw_timeline_free(sw_timeline *timeline)
+{
+    release(timeline, timeline->total);
+    for (size_t i = 0; i < timeline->groups.count; i++)
+        release(timeline, timeline->groups.items[i]);
+    for (size_t i = 0; i < timeline->steps.count; i++)
+        release(timeline, timeline->steps.items[i].stats);
+    SW_VEC_FREE(&timeline->groups);
+    SW_KEYED_TABLE_FREE(&timeline->steps);
+    SW_VEC_FREE(&timeline->runs);
+    SW_VEC_FREE(&timeline->open_runs);
+    sw_grouping_free(&timeline->grouping);
+    sw_row_source_free(&timeline->source);
+    sw_arena_free(&timeline->arena);
+}
+
+typedef struct {
+    int64_t first_ns;
+    int64_t last_ns;
+    int64_t longest_ns;
+    int64_t upload_count;
+    uint64_t first_series;
+    bool several_series;
+} extent;
+
+static sw_status widen_extent(void *context, sw_visit *visit, sw_error *error)
+{
+    (void)error;
+    extent *seen = context;
+    uint64_t series = sw_checksum(visit->labels);
+    if (seen->upload_count++ == 0)
+        seen->first_series = series;
+    seen->several_series |= series != seen->first_series;
+    seen->first_ns = SW_MIN(seen->first_ns, SW_MAX(sw_upload_first_ns(visit->upload), visit->range.from_ns));
+    seen->last_ns = SW_MAX(seen->last_ns, SW_MIN(sw_upload_last_ns(visit->upload), visit->range.until_ns));
+    seen->longest_ns = SW_MAX(seen->longest_ns, visit->upload->duration_ns);
+    return SW_OK;
+}
+
+sw_status sw_timeline_choose_step(sw_scan *scan, const sw_aggregator *aggregator, int64_t *step_ns, sw_error *error)
+{
+    static const int64_t round_steps_ms[] = {1,      2,      5,      10,      20,      50,       100,      200,
+                                             500,    1000,   2000,   5000,    10000,   15000,    30000,    60000,
+                                             120000, 300000, 600000, 1800000, 3600000, 10800000, 21600000, 43200000};
+    extent seen = {.first_ns = INT64_MAX, .last_ns = INT64_MIN};
+    sw_pass pass = {.context = &seen, .tables = SW_BIT(aggregator->table), .uncounted = true, .upload = widen_extent};
+    SW_TRY(sw_scan_run(scan, &pass, error));
+
+    int64_t least_ns =
+        seen.upload_count ? (int64_t)(((sw_sum)seen.last_ns - seen.first_ns) / USUAL_STEPS_MAX) : SW_SECOND;
+    if (seen.several_series && aggregator->point_kinds == SW_BIT(SW_POINT_IS_GAUGE))
+        least_ns = SW_MAX(least_ns, SW_MIN(seen.longest_ns, SW_MINUTE));
+    *step_ns = (least_ns / SW_DAY + 1) * SW_DAY;
+    for (size_t i = SW_COUNT(round_steps_ms); i > 0 && round_steps_ms[i - 1] * SW_MILLISECOND >= least_ns; i--)
+        *step_ns = round_steps_ms[i - 1] * SW_MILLISECOND;
+    return SW_OK;
+}

@@ -1,0 +1,340 @@
+#include "scrape/targets.h"
+
+#include <curl/curl.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "base/key_set.h"
+#include "base/quantity.h"
+#include "base/utf8.h"
+#include "http/tokens.h"
+#include "model/limits.h"
+
+#define BLANKS " \t"
+#define PPROF_PATH "/debug/pprof"
+#define USUAL_PROFILES "process_cpu,memory,goroutine,mutex,block"
+/* Past five minutes a level no longer holds until the next snapshot. */
+#define INTERVAL_MAX (5 * SW_MINUTE)
+
+/* Grafana Alloy's names, from which Pyroscope's type ids follow. */
+const sw_scrape_profile sw_scrape_profiles[] = {
+    {"process_cpu", PPROF_PATH "/profile", "process_cpu", SW_SCRAPE_TIMED},
+    {"memory", PPROF_PATH "/allocs", "memory", SW_SCRAPE_CUMULATIVE},
+    {"goroutine", PPROF_PATH "/goroutine", "goroutine", SW_SCRAPE_AS_IS},
+    {"mutex", PPROF_PATH "/mutex", "mutex", SW_SCRAPE_CUMULATIVE},
+    {"block", PPROF_PATH "/block", "block", SW_SCRAPE_CUMULATIVE},
+    {"fgprof", "/debug/fgprof", "fgprof", SW_SCRAPE_TIMED},
+    {"godeltaprof_memory", PPROF_PATH "/delta_heap", "memory", SW_SCRAPE_AS_IS},
+    {"godeltaprof_mutex", PPROF_PATH "/delta_mutex", "mutex", SW_SCRAPE_AS_IS},
+    {"godeltaprof_block", PPROF_PATH "/delta_block", "block", SW_SCRAPE_AS_IS},
+};
+
+/* One line, taken apart. What it does not state is NULL. */
+typedef struct {
+    sw_scrape_target target;
+    const char *service;
+    const char *profiles;
+    const char *interval;
+    const char *duration;
+    const char *address;
+    sw_label labels[SW_LABELS_MAX];
+    size_t label_count;
+    sw_arena *arena;
+    sw_error *error;
+} draft;
+
+/* Cuts the next word out of `*text`, in place. Blanks within quotes belong to the word, and the quotes do not. */
+static sw_status take_word(char **text, char **word, sw_error *error)
+{
+    char *in = *word = *text + strspn(*text, BLANKS);
+    char *out = in;
+    char quote = 0;
+    for (; *in && (quote || !strchr(BLANKS, *in)); in++) {
+        if ((unsigned char)*in < ' ')
+            return SW_FAIL(error, SW_ERR_MALFORMED, "it holds a control character");
+        if (*in == quote)
+            quote = 0;
+        else if (!quote && (*in == '"' || *in == '\'') && (out == *word || out[-1] == '='))
+            quote = *in;
+        else
+            *out++ = *in;
+    }
+    *text = in + (*in != '\0');
+    *out = '\0';
+    return quote ? SW_FAIL(error, SW_ERR_MALFORMED, "a quote is not closed") : SW_OK;
+}
+
+static bool has_label(const draft *line, sw_slice name)
+{
+    for (size_t i = 0; i < line->label_count; i++) {
+        if (sw_slice_equal(line->labels[i].name, name))
+            return true;
+    }
+    return false;
+}
+
+static sw_status add_label(draft *line, sw_label label)
+{
+    if (label.name.size == 0 || label.value.size == 0)
+        return SW_FAIL(line->error, SW_ERR_MALFORMED, "a label is written label=NAME=VALUE");
+    if (has_label(line, label.name))
+        return SW_FAIL(line->error, SW_ERR_MALFORMED, "the label \"%.*s\" is given twice", SW_QUOTE(label.name));
+    if (sw_slice_starts_with(label.name, "__"))
+        return SW_FAIL(line->error, SW_ERR_MALFORMED, "a label's name cannot start with __");
+    if (line->label_count == SW_LABELS_MAX || label.name.size > SW_LABEL_NAME_BYTES_MAX ||
+        label.value.size > SW_LABEL_VALUE_BYTES_MAX)
+        return SW_FAIL(line->error, SW_ERR_LIMIT, "the limit is %d labels, with names of %d bytes and values of %d",
+                       SW_LABELS_MAX, SW_LABEL_NAME_BYTES_MAX, SW_LABEL_VALUE_BYTES_MAX);
+    line->labels[line->label_count++] = label;
+    return SW_OK;
+}
+
+static sw_status read_setting(draft *line, char *word)
+{
+    const struct {
+        const char *name;
+        const char **value;
+    } settings[] = {
+        {"service", &line->service},   {"tenant", &line->target.tenant},     {"profiles", &line->profiles},
+        {"interval", &line->interval}, {"duration", &line->duration},        {"token", &line->target.token},
+        {"user", &line->target.user},  {"password", &line->target.password}, {"ca_file", &line->target.ca_file},
+    };
+    char *value = strchrnul(word, '=');
+    sw_slice name = sw_slice_of(word, (size_t)(value - word));
+    if (!*value++ || !*value)
+        return SW_FAIL(line->error, SW_ERR_MALFORMED,
+                       "it is not SETTING=VALUE; put no spaces around \"=\", and quote a value that has any");
+    if (sw_slice_is(name, "label")) {
+        const char *equals = strchrnul(value, '=');
+        return add_label(line, (sw_label){sw_slice_of(value, (size_t)(equals - value)), sw_text(equals + !!*equals)});
+    }
+    for (size_t i = 0; i < SW_COUNT(settings); i++) {
+        if (!sw_slice_is(name, settings[i].name))
+            continue;
+        if (*settings[i].value)
+            return SW_FAIL(line->error, SW_ERR_MALFORMED, "%s is given twice", settings[i].name);
+        *settings[i].value = value;
+        return SW_OK;
+    }
+    return SW_FAIL(line->error, SW_ERR_MALFORMED,
+                   "there is no such setting; they are service, label, tenant, profiles, interval, duration, token, "
+                   "user, password and ca_file");
+}
+
+/* NULL if the URL has no such part. Sets `*failed` if memory runs out. */
+static const char *url_part(draft *line, CURLU *url, CURLUPart part, unsigned flags, bool *failed)
+{
+    char *text = NULL;
+    *failed |= curl_url_get(url, part, &text, flags) == CURLUE_OUT_OF_MEMORY;
+    const char *copy = text ? (const char *)sw_arena_copy(line->arena, sw_text(text)).data : NULL;
+    *failed |= text && !copy;
+    curl_free(text);
+    return copy;
+}
+
+/* Without a closing slash or /debug/pprof, which people copy from a browser. */
+static sw_slice path_prefix(const char *path)
+{
+    size_t size = strlen(path);
+    while (size && path[size - 1] == '/')
+        size--;
+    size_t rest = size - SW_MIN(size, strlen(PPROF_PATH));
+    return sw_slice_of(path, sw_slice_is(sw_slice_of(path + rest, size - rest), PPROF_PATH) ? rest : size);
+}
+
+static sw_status split_url(draft *line, CURLU *url, const char *text)
+{
+    CURLUcode code = curl_url_set(url, CURLUPART_URL, text, strstr(text, "://") ? 0 : CURLU_GUESS_SCHEME);
+    if (code != CURLUE_OK)
+        return SW_FAIL(line->error, SW_ERR_MALFORMED, "it must start with a URL such as http://127.0.0.1:6060: %s",
+                       curl_url_strerror(code));
+    bool failed = false;
+    const char *scheme = url_part(line, url, CURLUPART_SCHEME, 0, &failed);
+    const char *host = url_part(line, url, CURLUPART_HOST, 0, &failed);
+    const char *port = url_part(line, url, CURLUPART_PORT, CURLU_DEFAULT_PORT, &failed);
+    const char *path = url_part(line, url, CURLUPART_PATH, 0, &failed);
+    line->target.user = url_part(line, url, CURLUPART_USER, CURLU_URLDECODE, &failed);
+    line->target.password = url_part(line, url, CURLUPART_PASSWORD, CURLU_URLDECODE, &failed);
+    if (failed)
+        return SW_FAIL_MEMORY(line->error);
+    if (!scheme || !host || !port || !path || (strcmp(scheme, "http") != 0 && strcmp(scheme, "https") != 0))
+        return SW_FAIL(line->error, SW_ERR_MALFORMED, "it must start with an http:// or https:// URL");
+    /* An "@" in the path is the end of a password with a slash in it. */
+    if (strpbrk(text, "?#") || strchr(path, '@') ||
+        memmem(path, path_prefix(path).size, PPROF_PATH "/", strlen(PPROF_PATH "/")))
+        return SW_FAIL(line->error, SW_ERR_MALFORMED,
+                       "its URL must end before /debug/pprof, and have no \"?\", \"#\" or \"@\" after the host; "
+                       "use profiles=, token=, user= and password=");
+
+    sw_buffer whole = {0};
+    sw_buffer_printf(&whole, "%s://%s:%s", scheme, host, port);
+    line->address = (const char *)sw_arena_copy(line->arena, sw_buffer_slice(&whole)).data;
+    sw_buffer_put(&whole, path_prefix(path));
+    line->target.url = (const char *)sw_arena_copy(line->arena, sw_buffer_slice(&whole)).data;
+    failed = whole.failed || !line->address || !line->target.url;
+    sw_buffer_free(&whole);
+    if (failed)
+        return SW_FAIL_MEMORY(line->error);
+    line->address += strlen(scheme) + strlen("://");
+    return SW_OK;
+}
+
+static sw_status read_url(draft *line, const char *text)
+{
+    CURLU *url = curl_url();
+    sw_status status = url ? split_url(line, url, text) : SW_FAIL_MEMORY(line->error);
+    curl_url_cleanup(url);
+    return status;
+}
+
+static sw_status read_words(draft *line, const char *given)
+{
+    if (!sw_utf8_is_clean(sw_text(given)))
+        return SW_FAIL(line->error, SW_ERR_MALFORMED, "it is not UTF-8 text");
+    char *text = (char *)sw_arena_copy(line->arena, sw_text(given)).data;
+    if (!text)
+        return SW_FAIL_MEMORY(line->error);
+    char *word = NULL;
+    SW_TRY(take_word(&text, &word, line->error));
+    SW_TRY(read_url(line, word));
+    for (size_t number = 2; *(text += strspn(text, BLANKS)) && *text != '#'; number++) {
+        sw_status status = take_word(&text, &word, line->error);
+        if (status == SW_OK)
+            status = read_setting(line, word);
+        if (status != SW_OK) {
+            sw_error_locate(line->error, "word %zu", number);
+            return status;
+        }
+    }
+    return SW_OK;
+}
+
+static sw_status settle_profiles(draft *line)
+{
+    const char *list = line->profiles ? line->profiles : USUAL_PROFILES;
+    for (size_t size = 0; *(list += strspn(list, ", ")); list += size) {
+        size = strcspn(list, ", ");
+        size_t i = 0;
+        while (i < SW_SCRAPE_PROFILES && !sw_slice_is(sw_slice_of(list, size), sw_scrape_profiles[i].name))
+            i++;
+        if (i == SW_SCRAPE_PROFILES)
+            break;
+        line->target.profiles |= 1U << i;
+    }
+    if (*list || !line->target.profiles)
+        return SW_FAIL(line->error, SW_ERR_MALFORMED,
+                       "there is no profile \"%.*s\"; they are process_cpu, memory, goroutine, mutex, block, fgprof, "
+                       "godeltaprof_memory, godeltaprof_mutex and godeltaprof_block",
+                       SW_QUOTE(sw_slice_of(list, strcspn(list, ", "))));
+    return SW_OK;
+}
+
+static sw_status settle_times(draft *line)
+{
+    sw_scrape_target *target = &line->target;
+    if (line->interval)
+        SW_TRY(sw_parse_duration(sw_text(line->interval), &target->interval_ns, line->error));
+    if (target->interval_ns < SW_SECOND || target->interval_ns > INTERVAL_MAX)
+        return SW_FAIL(line->error, SW_ERR_MALFORMED, "its interval must be from 1s to 5m");
+
+    /* Go records one CPU profile at a time, and needs a moment to end it. */
+    int64_t duration_ns = SW_MAX(target->interval_ns / SW_SECOND - 1, 1) * SW_SECOND;
+    if (line->duration)
+        SW_TRY(sw_parse_duration(sw_text(line->duration), &duration_ns, line->error));
+    if (duration_ns == 0 || duration_ns % SW_SECOND || duration_ns > target->interval_ns)
+        return SW_FAIL(line->error, SW_ERR_MALFORMED, "its duration must be whole seconds, from 1s to its interval");
+    target->timed_seconds = duration_ns / SW_SECOND;
+    return SW_OK;
+}
+
+static sw_status settle_series(draft *line)
+{
+    if (line->service)
+        SW_TRY(add_label(line, (sw_label){sw_text(SW_SERVICE_LABEL), sw_text(line->service)}));
+    if (!has_label(line, sw_text(SW_SERVICE_LABEL)))
+        return SW_FAIL(line->error, SW_ERR_MALFORMED, "it names no service: add service=NAME after the URL");
+    if (!has_label(line, sw_text(SW_INSTANCE_LABEL)))
+        SW_TRY(add_label(line, (sw_label){sw_text(SW_INSTANCE_LABEL), sw_text(line->address)}));
+    sw_buffer packed = {0};
+    sw_labels_pack(line->labels, line->label_count, &packed);
+    line->target.series = sw_arena_copy(line->arena, sw_buffer_slice(&packed));
+    bool failed = packed.failed || !line->target.series.data;
+    sw_buffer_free(&packed);
+    return failed ? SW_FAIL_MEMORY(line->error) : SW_OK;
+}
+
+static sw_status settle_access(draft *line, bool has_tenants)
+{
+    sw_scrape_target *target = &line->target;
+    if (!target->tenant)
+        target->tenant = SW_DEFAULT_TENANT;
+    SW_TRY(sw_grant_parse(sw_text(target->tenant), sw_text("upload"), &(sw_grant){0}, line->error));
+    if (!has_tenants && strcmp(target->tenant, SW_DEFAULT_TENANT) != 0)
+        return SW_FAIL(line->error, SW_ERR_MALFORMED, "without --tokens nobody could read its tenant's profiles");
+    if (target->token && target->user)
+        return SW_FAIL(line->error, SW_ERR_MALFORMED, "it takes a token or a user, not both");
+    if (target->password && !target->user)
+        return SW_FAIL(line->error, SW_ERR_MALFORMED, "its password needs a user");
+    if (target->ca_file && access(target->ca_file, R_OK) != 0)
+        return SW_FAIL(line->error, SW_ERR_MALFORMED, "its ca_file %s cannot be read: %m", target->ca_file);
+    return SW_OK;
+}
+
+/* Two sources of one series would be subtracted from each other, or counted twice. */
+static sw_status claim_series(const sw_scrape_target *target, sw_key_set *claimed, sw_error *error)
+{
+    sw_identity series = sw_identity_add(sw_identity_add((sw_identity){0}, sw_text(target->tenant)), target->series);
+    for (size_t i = 0; i < SW_SCRAPE_PROFILES; i++) {
+        if (!(target->profiles >> i & 1))
+            continue;
+        sw_identity key = sw_identity_add(series, sw_text(sw_scrape_profiles[i].stored_name));
+        size_t earlier = claimed->keys.count;
+        size_t number = sw_key_set_add(claimed, sw_slice_of(&key, sizeof key));
+        if (number == SW_NO_KEY)
+            return SW_FAIL_MEMORY(error);
+        if (number < earlier)
+            return SW_FAIL(error, SW_ERR_MALFORMED,
+                           "%s is already scraped under the same labels; leave one out, or add label=instance=NAME",
+                           sw_scrape_profiles[i].stored_name);
+    }
+    return SW_OK;
+}
+
+static sw_status read_target(draft *line, const char *text, bool has_tenants, sw_key_set *claimed)
+{
+    SW_TRY(read_words(line, text));
+    SW_TRY(settle_series(line));
+    SW_TRY(settle_profiles(line));
+    SW_TRY(settle_times(line));
+    SW_TRY(settle_access(line, has_tenants));
+    return claim_series(&line->target, claimed, line->error);
+}
+
+sw_status sw_scrape_targets_parse(const sw_scrape_settings *settings, bool has_tenants, sw_scrape_targets *targets,
+                                  sw_error *error)
+{
+    *targets = (sw_scrape_targets){0};
+    if (settings->line_count > SW_SCRAPE_TARGETS_MAX)
+        return SW_FAIL(error, SW_ERR_LIMIT, "there are %zu scrape targets; the limit is %d", settings->line_count,
+                       SW_SCRAPE_TARGETS_MAX);
+    sw_key_set claimed = {0};
+    sw_status status = SW_OK;
+    for (size_t i = 0; i < settings->line_count && status == SW_OK; i++) {
+        draft line = {.target = {.number = i + 1, .interval_ns = settings->interval_ns},
+                      .arena = &targets->arena,
+                      .error = error};
+        status = read_target(&line, settings->lines[i], has_tenants, &claimed);
+        if (status == SW_OK && !SW_VEC_PUSH(&targets->list, line.target))
+            status = SW_FAIL_MEMORY(error);
+        if (status != SW_OK)
+            sw_error_locate(error, "scrape target %zu", i + 1);
+    }
+    sw_key_set_free(&claimed);
+    return status;
+}
+
+void sw_scrape_targets_free(sw_scrape_targets *targets)
+{
+    SW_VEC_FREE(&targets->list);
+    sw_arena_free(&targets->arena);
+}

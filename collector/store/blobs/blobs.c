@@ -1,0 +1,72 @@
+#include "store/blobs/source.h"
+
+const char *const sw_shelf_names[SW_SHELVES] = {"inbox", "reports", "symbols", "settings", "clients"};
+
+bool sw_blob_name_is_valid(sw_slice name)
+{
+    static const char allowed[] = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789-_.";
+    size_t suffix_size = strlen(SW_UNFINISHED_SUFFIX);
+    for (size_t i = 0; i < name.size; i++) {
+        if (!memchr(allowed, name.data[i], sizeof allowed - 1))
+            return false;
+    }
+    return name.size > 0 && name.size < SW_BLOB_NAME_SIZE && name.data[0] != '.' &&
+           !sw_slice_is(sw_slice_after(name, name.size - SW_MIN(name.size, suffix_size)), SW_UNFINISHED_SUFFIX);
+}
+
+static bool is_valid(sw_blob_key key)
+{
+    return sw_blob_name_is_valid(key.tenant) && sw_blob_name_is_valid(sw_text(key.name));
+}
+
+sw_status sw_blob_refuse_missing(sw_blob_key key, sw_error *error)
+{
+    return SW_FAIL(error, SW_ERR_NOT_FOUND, "there is no stored file %.160s", key.name);
+}
+
+sw_status sw_blobs_add(sw_blobs *blobs, sw_blob_key key, sw_slice content, bool *existed, sw_error *error)
+{
+    return is_valid(key) ? blobs->put(blobs, key, content, existed, error)
+                         : SW_FAIL(error, SW_ERR_MALFORMED, "\"%.160s\" cannot name a stored file", key.name);
+}
+
+sw_status sw_blobs_put(sw_blobs *blobs, sw_blob_key key, sw_slice content, sw_error *error)
+{
+    return sw_blobs_add(blobs, key, content, NULL, error);
+}
+
+sw_status sw_blobs_get(sw_blobs *blobs, sw_blob_key key, sw_buffer *content, sw_error *error)
+{
+    return is_valid(key) ? blobs->get(blobs, key, content, error) : sw_blob_refuse_missing(key, error);
+}
+
+bool sw_blobs_find(sw_blobs *blobs, sw_blob_key key, sw_blob_info *info)
+{
+    return is_valid(key) && blobs->find(blobs, key, info ? info : &(sw_blob_info){0});
+}
+
+sw_status sw_blobs_move(sw_blobs *blobs, sw_blob_key key, sw_shelf to, sw_error *error)
+{
+    return is_valid(key) ? blobs->move(blobs, key, to, error) : sw_blob_refuse_missing(key, error);
+}
+
+sw_status sw_blobs_remove(sw_blobs *blobs, sw_blob_key key, sw_error *error)
+{
+    return is_valid(key) ? blobs->remove(blobs, key, error) : sw_blob_refuse_missing(key, error);
+}
+
+sw_status sw_blobs_list(sw_blobs *blobs, sw_slice tenant, sw_shelf shelf, const char *prefix, sw_blob_list *list,
+                        sw_error *error)
+{
+    return blobs->list(blobs, (sw_blob_key){tenant, shelf, prefix}, list, error);
+}
+
+sw_status sw_blobs_list_tenants(sw_blobs *blobs, sw_shelf shelf, sw_key_set *tenants, sw_error *error)
+{
+    return blobs->list_tenants(blobs, shelf, tenants, error);
+}
+
+uint64_t sw_blobs_generation(sw_blobs *blobs, sw_slice tenant, sw_shelf shelf)
+{
+    return blobs->generation(blobs, tenant, shelf);
+}

@@ -1,0 +1,65 @@
+/* Whole files that a tenant keeps beside its recordings, such as crash dumps and symbols. Any thread may call these.
+ *
+ * Each is checksummed, appears whole or not at all, and is durable once its call returns SW_OK. All count towards
+ * --max-disk. A name is 1 to 160 letters, digits, '-', '_' and '.', neither starting with '.' nor ending in ".tmp".
+ * One that does not exist gives SW_ERR_NOT_FOUND. Finding and listing touch no disk; in a cluster they ask the bucket,
+ * except for symbols and settings. */
+#pragma once
+
+#include "base/files.h"
+
+#define SW_BLOB_NAME_SIZE 161
+
+typedef struct sw_blobs sw_blobs;
+
+typedef enum {
+    SW_SHELF_INBOX,    /* acknowledged and not yet processed. Never removed; SW_ERR_BUSY past a quarter of --max-disk */
+    SW_SHELF_REPORTS,  /* removed by --retention and --max-disk, in order of arrival along with the chunks */
+    SW_SHELF_SYMBOLS,  /* never removed; SW_ERR_LIMIT past half of --max-disk */
+    SW_SHELF_SETTINGS, /* small, and never removed */
+    SW_SHELF_CLIENTS,  /* what the processes of a cluster tell one another; removed after an hour */
+    SW_SHELVES,
+} sw_shelf;
+
+typedef struct {
+    sw_slice tenant;
+    sw_shelf shelf;
+    const char *name;
+} sw_blob_key;
+
+typedef struct {
+    char name[SW_BLOB_NAME_SIZE];
+    uint64_t size;
+    int64_t arrival_ns;
+} sw_blob_info;
+
+typedef SW_VEC(sw_blob_info) sw_blob_list;
+
+/* Replaces any file of that key. */
+sw_status sw_blobs_put(sw_blobs *blobs, sw_blob_key key, sw_slice content, sw_error *error);
+
+/* Stores the file unless there is one of that key, which then stays as it is. */
+sw_status sw_blobs_add(sw_blobs *blobs, sw_blob_key key, sw_slice content, bool *existed, sw_error *error);
+
+/* Replaces what `content` holds. SW_ERR_CORRUPT if the file is damaged. */
+sw_status sw_blobs_get(sw_blobs *blobs, sw_blob_key key, sw_buffer *content, sw_error *error);
+
+/* `info` may be NULL. */
+bool sw_blobs_find(sw_blobs *blobs, sw_blob_key key, sw_blob_info *info);
+
+/* Moves a file to another shelf, where it keeps its name and arrival, and replaces any other. After a crash during
+ * the call it is on one of the two, or on both. */
+sw_status sw_blobs_move(sw_blobs *blobs, sw_blob_key key, sw_shelf to, sw_error *error);
+
+sw_status sw_blobs_remove(sw_blobs *blobs, sw_blob_key key, sw_error *error);
+
+/* Appends the shelf's files whose names start with `prefix`, in order of name. */
+sw_status sw_blobs_list(sw_blobs *blobs, sw_slice tenant, sw_shelf shelf, const char *prefix, sw_blob_list *list,
+                        sw_error *error);
+
+/* Adds the tenants that have something on the shelf. */
+sw_status sw_blobs_list_tenants(sw_blobs *blobs, sw_shelf shelf, sw_key_set *tenants, sw_error *error);
+
+/* 0 while the tenant's shelf is empty. Otherwise it changes whenever the shelf does, and never to a number that any
+ * shelf has had in this process, so it can key a cache. */
+uint64_t sw_blobs_generation(sw_blobs *blobs, sw_slice tenant, sw_shelf shelf);

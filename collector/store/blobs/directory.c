@@ -1,0 +1,392 @@
+/* `lock` guards the index and is never held during I/O. Work on one name
+ * holds that name's stripe throughout, on whichever shelf, so two writers never share an unfinished file. */
+#include "store/blobs/directory.h"
+
+#include <errno.h>
+#include <pthread.h>
+
+#include "base/clock.h"
+#include "base/hash.h"
+#include "store/blobs/file.h"
+#include "store/blobs/index.h"
+#include "store/blobs/source.h"
+
+#define STRIPES 64
+
+struct sw_blob_directory {
+    sw_blobs source;
+    const sw_files *files;
+    sw_path data_directory;
+    uint64_t disk_bytes_max;
+    pthread_mutex_t stripes[STRIPES];
+    pthread_mutex_t lock;
+    sw_blob_index index;
+    sw_key_set leftovers; /* paths, until it is tidied */
+};
+
+static sw_path folder_of(const sw_blob_directory *blobs, sw_slice tenant, sw_shelf shelf)
+{
+    return sw_path_make("%s/" SW_BLOB_DIRECTORY "/%.*s/%s", blobs->data_directory.text, (int)tenant.size, tenant.data,
+                        sw_shelf_names[shelf]);
+}
+
+static sw_path path_of(const sw_blob_directory *blobs, sw_blob_key key)
+{
+    return sw_path_make("%s/%s", folder_of(blobs, key.tenant, key.shelf).text, key.name);
+}
+
+static sw_status sync_folder(const sw_blob_directory *blobs, sw_slice tenant, sw_shelf shelf, sw_error *error)
+{
+    sw_path folder = folder_of(blobs, tenant, shelf);
+    return sw_files_check(blobs->files->sync_directory(blobs->files, folder.text), "sync", folder.text, error);
+}
+
+static pthread_mutex_t *lock_name(sw_blob_directory *blobs, const char *name)
+{
+    pthread_mutex_t *stripe = &blobs->stripes[sw_hash_bytes(sw_text(name)) % STRIPES];
+    pthread_mutex_lock(stripe);
+    return stripe;
+}
+
+static bool find(sw_blobs *source, sw_blob_key key, sw_blob_info *info)
+{
+    sw_blob_directory *blobs = (sw_blob_directory *)source;
+    pthread_mutex_lock(&blobs->lock);
+    const sw_blob_entry *entry = sw_blob_index_find(&blobs->index, key);
+    if (entry && info)
+        sw_blob_entry_describe(entry, info);
+    pthread_mutex_unlock(&blobs->lock);
+    return entry != NULL;
+}
+
+static sw_status check_room(const sw_blob_directory *blobs, sw_shelf shelf, uint64_t size, sw_error *error)
+{
+    uint64_t held = blobs->index.bytes[shelf];
+    uint64_t limit = blobs->disk_bytes_max / (shelf == SW_SHELF_INBOX ? 4 : 2);
+    if (limit == 0 || held + size <= limit || (shelf != SW_SHELF_INBOX && shelf != SW_SHELF_SYMBOLS))
+        return SW_OK;
+    if (shelf == SW_SHELF_SYMBOLS)
+        return SW_FAIL(error, SW_ERR_LIMIT, "symbols would take more than half of --max-disk; delete some");
+    return SW_FAIL(error, size > limit ? SW_ERR_LIMIT : SW_ERR_BUSY,
+                   "reports that wait to be processed would take more than a quarter of --max-disk");
+}
+
+static sw_status prepare(sw_blob_directory *blobs, sw_blob_key key, uint64_t size, int64_t arrival_ns,
+                         sw_blob_entry **entry, sw_error *error)
+{
+    pthread_mutex_lock(&blobs->lock);
+    const sw_blob_shelf *shelf = sw_blob_index_shelf(&blobs->index, key.tenant, key.shelf);
+    bool has_folder = shelf && shelf->entries.count > 0;
+    sw_status status = check_room(blobs, key.shelf, size, error);
+    if (status == SW_OK && !(*entry = sw_blob_index_prepare(&blobs->index, key, size, arrival_ns)))
+        status = SW_FAIL_MEMORY(error);
+    pthread_mutex_unlock(&blobs->lock);
+    if (status != SW_OK || has_folder)
+        return status;
+    /* One at a time, since each call makes sure only of the last folder of its path. */
+    sw_path root = sw_path_make("%s/" SW_BLOB_DIRECTORY, blobs->data_directory.text);
+    SW_TRY(sw_files_make_directories(blobs->files, root.text, error));
+    SW_TRY(
+        sw_files_make_directories(blobs->files, sw_path_make("%s/%s", root.text, (*entry)->tenant.data).text, error));
+    return sw_files_make_directories(blobs->files, folder_of(blobs, key.tenant, key.shelf).text, error);
+}
+
+/* `entry` may be NULL. */
+static void conclude(sw_blob_directory *blobs, sw_shelf shelf, sw_blob_entry *entry, bool stored)
+{
+    pthread_mutex_lock(&blobs->lock);
+    if (entry && stored)
+        sw_blob_index_commit(&blobs->index, shelf, entry);
+    else if (entry)
+        sw_blob_index_abandon(&blobs->index, shelf, entry);
+    pthread_mutex_unlock(&blobs->lock);
+}
+
+static void forget(sw_blob_directory *blobs, sw_blob_key key)
+{
+    pthread_mutex_lock(&blobs->lock);
+    sw_blob_index_remove(&blobs->index, key);
+    pthread_mutex_unlock(&blobs->lock);
+}
+
+static sw_status write_blob(sw_blob_directory *blobs, sw_blob_key key, sw_slice content, sw_error *error)
+{
+    int64_t now_ns = sw_clock_now();
+    sw_blob_entry *entry = NULL;
+    sw_status status = prepare(blobs, key, content.size, now_ns, &entry, error);
+    if (status == SW_OK)
+        status = sw_blob_file_write(blobs->files, path_of(blobs, key).text, content, now_ns, error);
+    conclude(blobs, key.shelf, entry, status == SW_OK);
+    return status == SW_ERR_NOT_FOUND ? SW_ERR_IO : status;
+}
+
+static sw_status put(sw_blobs *source, sw_blob_key key, sw_slice content, bool *existed, sw_error *error)
+{
+    sw_blob_directory *blobs = (sw_blob_directory *)source;
+    pthread_mutex_t *stripe = lock_name(blobs, key.name);
+    bool stays = existed && (*existed = find(source, key, NULL));
+    sw_status status = stays ? SW_OK : write_blob(blobs, key, content, error);
+    pthread_mutex_unlock(stripe);
+    return status;
+}
+
+static sw_status get(sw_blobs *source, sw_blob_key key, sw_buffer *content, sw_error *error)
+{
+    sw_blob_directory *blobs = (sw_blob_directory *)source;
+    if (!find(&blobs->source, key, NULL))
+        return sw_blob_refuse_missing(key, error);
+    sw_blob_header header;
+    sw_status status = sw_blob_file_read(blobs->files, path_of(blobs, key).text, &header, content, error);
+    if (status == SW_ERR_CORRUPT)
+        sw_error_locate(error, SW_BLOB_DIRECTORY "/%.*s/%s/%s", SW_QUOTE(key.tenant), sw_shelf_names[key.shelf],
+                        key.name);
+    return status == SW_ERR_NOT_FOUND ? sw_blob_refuse_missing(key, error) : status;
+}
+
+static sw_status move_blob(sw_blob_directory *blobs, sw_blob_key from, sw_blob_key to, sw_error *error)
+{
+    sw_blob_info info;
+    if (!find(&blobs->source, from, &info))
+        return sw_blob_refuse_missing(from, error);
+    sw_blob_entry *entry = NULL;
+    sw_path path = path_of(blobs, from);
+    sw_status status = prepare(blobs, to, info.size, info.arrival_ns, &entry, error);
+    if (status == SW_OK)
+        status = sw_files_check(blobs->files->rename(blobs->files, path.text, path_of(blobs, to).text), "move",
+                                path.text, error);
+    conclude(blobs, to.shelf, entry, status == SW_OK);
+    SW_TRY(status);
+    forget(blobs, from);
+    SW_TRY(sync_folder(blobs, to.tenant, to.shelf, error));
+    return sync_folder(blobs, from.tenant, from.shelf, error);
+}
+
+static sw_status move(sw_blobs *source, sw_blob_key key, sw_shelf to, sw_error *error)
+{
+    sw_blob_directory *blobs = (sw_blob_directory *)source;
+    pthread_mutex_t *stripe = lock_name(blobs, key.name);
+    sw_status status = move_blob(blobs, key, (sw_blob_key){key.tenant, to, key.name}, error);
+    pthread_mutex_unlock(stripe);
+    return status;
+}
+
+static sw_status unlink_blob(sw_blob_directory *blobs, sw_blob_key key, sw_error *error)
+{
+    pthread_mutex_t *stripe = lock_name(blobs, key.name);
+    sw_status status = sw_blob_refuse_missing(key, error);
+    if (find(&blobs->source, key, NULL)) {
+        sw_path path = path_of(blobs, key);
+        int code = blobs->files->remove(blobs->files, path.text);
+        status = sw_files_check(code == ENOENT ? 0 : code, "remove", path.text, error);
+    }
+    if (status == SW_OK)
+        forget(blobs, key);
+    pthread_mutex_unlock(stripe);
+    return status;
+}
+
+static sw_status remove_blob(sw_blobs *source, sw_blob_key key, sw_error *error)
+{
+    sw_blob_directory *blobs = (sw_blob_directory *)source;
+    SW_TRY(unlink_blob(blobs, key, error));
+    return sync_folder(blobs, key.tenant, key.shelf, error);
+}
+
+static sw_status list_blobs(sw_blobs *source, sw_blob_key prefix, sw_blob_list *list, sw_error *error)
+{
+    sw_blob_directory *blobs = (sw_blob_directory *)source;
+    pthread_mutex_lock(&blobs->lock);
+    bool listed = sw_blob_index_list(&blobs->index, prefix, SIZE_MAX, list);
+    pthread_mutex_unlock(&blobs->lock);
+    return listed ? SW_OK : SW_FAIL_MEMORY(error);
+}
+
+static sw_status list_tenants(sw_blobs *source, sw_shelf shelf, sw_key_set *tenants, sw_error *error)
+{
+    sw_blob_directory *blobs = (sw_blob_directory *)source;
+    pthread_mutex_lock(&blobs->lock);
+    bool listed = sw_blob_index_list_tenants(&blobs->index, shelf, tenants);
+    pthread_mutex_unlock(&blobs->lock);
+    return listed ? SW_OK : SW_FAIL_MEMORY(error);
+}
+
+static uint64_t generation(sw_blobs *source, sw_slice tenant, sw_shelf shelf_id)
+{
+    sw_blob_directory *blobs = (sw_blob_directory *)source;
+    pthread_mutex_lock(&blobs->lock);
+    const sw_blob_shelf *shelf = sw_blob_index_shelf(&blobs->index, tenant, shelf_id);
+    uint64_t generation = shelf ? shelf->generation : 0;
+    pthread_mutex_unlock(&blobs->lock);
+    return generation;
+}
+
+sw_blobs *sw_blob_directory_blobs(sw_blob_directory *blobs)
+{
+    return &blobs->source;
+}
+
+uint64_t sw_blob_directory_bytes(sw_blob_directory *blobs)
+{
+    uint64_t bytes = 0;
+    pthread_mutex_lock(&blobs->lock);
+    for (size_t shelf = 0; shelf < SW_SHELVES; shelf++)
+        bytes += blobs->index.bytes[shelf];
+    pthread_mutex_unlock(&blobs->lock);
+    return bytes;
+}
+
+static bool find_oldest_report(sw_blob_directory *blobs, sw_slice *tenant, sw_blob_info *info)
+{
+    pthread_mutex_lock(&blobs->lock);
+    const sw_blob_entry *entry = TAILQ_FIRST(&blobs->index.reports);
+    if (entry) {
+        *tenant = entry->tenant;
+        sw_blob_entry_describe(entry, info);
+    }
+    pthread_mutex_unlock(&blobs->lock);
+    return entry != NULL;
+}
+
+int64_t sw_blob_directory_oldest_report_ns(sw_blob_directory *blobs)
+{
+    sw_slice tenant;
+    sw_blob_info info;
+    return find_oldest_report(blobs, &tenant, &info) ? info.arrival_ns : INT64_MAX;
+}
+
+/* No sync: a report that a power cut brings back is removed again. */
+sw_status sw_blob_directory_remove_oldest_report(sw_blob_directory *blobs, sw_error *error)
+{
+    sw_slice tenant;
+    sw_blob_info info;
+    if (!find_oldest_report(blobs, &tenant, &info))
+        return SW_OK;
+    sw_status status = unlink_blob(blobs, (sw_blob_key){tenant, SW_SHELF_REPORTS, info.name}, error);
+    return status == SW_ERR_NOT_FOUND ? SW_OK : status;
+}
+
+typedef struct {
+    sw_blob_entry *entry;
+    sw_shelf shelf;
+} found_blob;
+
+typedef SW_VEC(found_blob) found_list;
+
+/* A damaged file is listed too, so that reading it says so, and as new, so that retention removes it in time. */
+static sw_status load_blob(sw_blob_directory *blobs, sw_blob_key key, found_list *found, sw_error *error)
+{
+    sw_blob_header header;
+    sw_status status = sw_blob_file_read(blobs->files, path_of(blobs, key).text, &header, NULL, error);
+    if (status == SW_ERR_CORRUPT)
+        header.arrival_ns = sw_clock_now();
+    else
+        SW_TRY(status);
+    sw_blob_entry *entry =
+        SW_VEC_RESERVE(found, 1) ? sw_blob_index_prepare(&blobs->index, key, header.size, header.arrival_ns) : NULL;
+    if (!entry)
+        return SW_FAIL_MEMORY(error);
+    found->items[found->count++] = (found_blob){entry, key.shelf};
+    return SW_OK;
+}
+
+static sw_status load_shelf(sw_blob_directory *blobs, sw_slice tenant, sw_shelf shelf, bool read_only,
+                            found_list *found, sw_error *error)
+{
+    sw_key_set names = {0};
+    sw_status status = sw_files_list(blobs->files, folder_of(blobs, tenant, shelf).text, &names, error);
+    for (size_t i = 0; status == SW_OK && i < names.keys.count; i++) {
+        sw_blob_key key = {tenant, shelf, (const char *)names.keys.items[i].data};
+        if (sw_blob_name_is_valid(names.keys.items[i]))
+            status = load_blob(blobs, key, found, error);
+        else if (sw_name_ends_with(key.name, SW_UNFINISHED_SUFFIX) &&
+                 sw_key_set_add(&blobs->leftovers, sw_text(path_of(blobs, key).text)) == SW_NO_KEY)
+            status = SW_FAIL_MEMORY(error);
+    }
+    /* A killed run may have renamed a file without syncing its folder, and a repeat of it will now be acknowledged. */
+    if (status == SW_OK && !read_only && names.keys.count > 0)
+        status = sync_folder(blobs, tenant, shelf, error);
+    sw_key_set_free(&names);
+    return status;
+}
+
+static int by_arrival(const void *a, const void *b)
+{
+    return SW_ORDER(((const found_blob *)a)->entry->arrival_ns, ((const found_blob *)b)->entry->arrival_ns);
+}
+
+static sw_status load(sw_blob_directory *blobs, bool read_only, sw_error *error)
+{
+    sw_key_set tenants = {0};
+    found_list found = {0};
+    sw_status status = sw_files_list(
+        blobs->files, sw_path_make("%s/" SW_BLOB_DIRECTORY, blobs->data_directory.text).text, &tenants, error);
+    for (size_t i = 0; status == SW_OK && i < tenants.keys.count * SW_SHELVES; i++)
+        status = load_shelf(blobs, tenants.keys.items[i / SW_SHELVES], i % SW_SHELVES, read_only, &found, error);
+    SW_VEC_SORT(&found, by_arrival);
+    for (size_t i = 0; i < found.count; i++)
+        sw_blob_index_commit(&blobs->index, found.items[i].shelf, found.items[i].entry);
+    SW_VEC_FREE(&found);
+    sw_key_set_free(&tenants);
+    return status;
+}
+
+sw_status sw_blob_directory_open(const sw_files *files, const char *data_directory, uint64_t disk_bytes_max,
+                                 bool read_only, sw_blob_directory **opened, sw_error *error)
+{
+    sw_blob_directory *blobs = sw_alloc(1, sizeof *blobs);
+    if (!blobs)
+        return SW_FAIL_MEMORY(error);
+    blobs->source = (sw_blobs){put, get, find, move, remove_blob, list_blobs, list_tenants, generation};
+    blobs->files = files;
+    blobs->data_directory = sw_path_make("%s", data_directory);
+    blobs->disk_bytes_max = disk_bytes_max;
+    pthread_mutex_init(&blobs->lock, NULL);
+    for (size_t i = 0; i < STRIPES; i++)
+        pthread_mutex_init(&blobs->stripes[i], NULL);
+    sw_blob_index_init(&blobs->index);
+    sw_status status = load(blobs, read_only, error);
+    if (status == SW_OK)
+        *opened = blobs;
+    else
+        sw_blob_directory_close(blobs);
+    return status;
+}
+
+void sw_blob_directory_tidy(sw_blob_directory *blobs)
+{
+    for (size_t i = 0; i < blobs->leftovers.keys.count; i++)
+        blobs->files->remove(blobs->files, (const char *)blobs->leftovers.keys.items[i].data);
+    sw_key_set_free(&blobs->leftovers);
+}
+
+void sw_blob_directory_close(sw_blob_directory *blobs)
+{
+    if (!blobs)
+        return;
+    sw_blob_index_free(&blobs->index);
+    sw_key_set_free(&blobs->leftovers);
+    sw_free(blobs);
+}
+
+sw_status sw_blob_directory_verify(sw_blob_directory *blobs,
+                                   void (*found)(void *context, const char *path, const char *problem), void *context,
+                                   uint64_t *file_count, sw_error *error)
+{
+    sw_buffer content = {0};
+    sw_status status = SW_OK;
+    for (size_t i = 0; i < blobs->index.shelves.count; i++) {
+        const sw_blob_shelf *shelf = &blobs->index.shelves.items[i];
+        for (size_t at = 0; status == SW_OK && at < shelf->entries.count; at++, ++*file_count) {
+            sw_blob_key key = {shelf->entries.items[at]->tenant, i % SW_SHELVES, shelf->entries.items[at]->name};
+            sw_path path = path_of(blobs, key);
+            sw_blob_header header;
+            status = sw_blob_file_read(blobs->files, path.text, &header, &content, error);
+            if (status == SW_ERR_CORRUPT || status == SW_ERR_IO) {
+                found(context, path.text + strlen(blobs->data_directory.text) + 1, error->detail);
+                status = SW_OK;
+            }
+        }
+    }
+    sw_buffer_free(&content);
+    return status;
+}

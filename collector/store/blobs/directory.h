@@ -1,0 +1,28 @@
+/* Blobs in DATA/files/TENANT/SHELF/NAME, and what only their store does with them. */
+#pragma once
+
+#include "store/blobs/blobs.h"
+
+#define SW_BLOB_DIRECTORY "files"
+
+typedef struct sw_blob_directory sw_blob_directory;
+
+/* Changes nothing. Unless `read_only`, it makes sure that what it finds is durable. */
+sw_status sw_blob_directory_open(const sw_files *files, const char *data_directory, uint64_t disk_bytes_max,
+                                 bool read_only, sw_blob_directory **opened, sw_error *error);
+/* Before the first change: removes what writers left unfinished. */
+void sw_blob_directory_tidy(sw_blob_directory *blobs);
+void sw_blob_directory_close(sw_blob_directory *blobs);
+
+sw_blobs *sw_blob_directory_blobs(sw_blob_directory *blobs);
+
+uint64_t sw_blob_directory_bytes(sw_blob_directory *blobs);
+
+/* INT64_MAX if there is no report. */
+int64_t sw_blob_directory_oldest_report_ns(sw_blob_directory *blobs);
+sw_status sw_blob_directory_remove_oldest_report(sw_blob_directory *blobs, sw_error *error);
+
+/* Reads every file, and calls `found` for each that is damaged. */
+sw_status sw_blob_directory_verify(sw_blob_directory *blobs,
+                                   void (*found)(void *context, const char *path, const char *problem), void *context,
+                                   uint64_t *file_count, sw_error *error);

@@ -1,0 +1,214 @@
+#include "store/chunk/reader.h"
+
+#include "model/validate.h"
+#include "store/chunk/table_section.h"
+#include "store/header_codec.h"
+
+/* One table section, and how far it has been walked. */
+typedef struct {
+    const sw_section_place *place; /* what is loaded; NULL if nothing is */
+    sw_section section;
+    sw_table_walk walk;
+    size_t passed; /* how many uploads or parts lie up to and including the walk's current one */
+} table_reader;
+
+enum {
+    ROLLUP_READER = SW_TABLES
+};
+
+struct sw_chunk_reader {
+    sw_chunk *chunk;
+    sw_cached_directory *directory;
+    sw_cached_symbols *symbols[2]; /* by scope */
+
+    const sw_block_places *block_places;
+    SW_VEC(sw_upload) uploads;
+    sw_section headers_section;
+    sw_decoded_table headers;
+    sw_decoded_table totals;
+    table_reader *tables[ROLLUP_READER + 1];
+};
+
+sw_chunk_reader *sw_chunk_reader_create(sw_chunk *chunk)
+{
+    sw_chunk_reader *reader = sw_alloc(1, sizeof *reader);
+    if (reader)
+        reader->chunk = chunk;
+    return reader;
+}
+
+void sw_chunk_reader_destroy(sw_chunk_reader *reader)
+{
+    if (!reader)
+        return;
+    sw_cache_release(reader->chunk->cache, (sw_cached *)reader->directory);
+    for (size_t scope = 0; scope < SW_COUNT(reader->symbols); scope++)
+        sw_cache_release(reader->chunk->cache, (sw_cached *)reader->symbols[scope]);
+    for (size_t i = 0; i <= ROLLUP_READER; i++) {
+        if (reader->tables[i])
+            sw_section_free(&reader->tables[i]->section);
+        sw_free(reader->tables[i]);
+    }
+    SW_VEC_FREE(&reader->uploads);
+    sw_section_free(&reader->headers_section);
+    sw_decoded_table_free(&reader->headers);
+    sw_decoded_table_free(&reader->totals);
+    sw_free(reader);
+}
+
+sw_status sw_chunk_reader_directory(sw_chunk_reader *reader, const sw_directory **directory, sw_error *error)
+{
+    if (!reader->directory)
+        SW_TRY(sw_chunk_load_directory(reader->chunk, &reader->directory, error));
+    *directory = &reader->directory->directory.listing;
+    return SW_OK;
+}
+
+static sw_status load_symbols(sw_chunk_reader *reader, sw_symbols_scope scope, const sw_decoded_symbols **decoded,
+                              sw_error *error)
+{
+    if (reader->symbols[SW_SYMBOLS_ALL])
+        scope = SW_SYMBOLS_ALL;
+    if (!reader->symbols[scope])
+        SW_TRY(sw_chunk_load_symbols(reader->chunk, scope, &reader->symbols[scope], error));
+    *decoded = &reader->symbols[scope]->decoded;
+    return SW_OK;
+}
+
+sw_status sw_chunk_reader_symbols(sw_chunk_reader *reader, sw_symbols_scope scope, const sw_symbols **symbols,
+                                  sw_error *error)
+{
+    const sw_decoded_symbols *decoded = NULL;
+    SW_TRY(load_symbols(reader, scope, &decoded, error));
+    *symbols = &decoded->symbols;
+    return SW_OK;
+}
+
+static sw_status unpack_stream(sw_section *section, size_t stream, sw_decoded_table *out, sw_error *error)
+{
+    sw_slice bytes;
+    SW_TRY(sw_section_stream(section, stream, &bytes, error));
+    sw_cursor in = sw_cursor_over(bytes);
+    return sw_table_unpack(&in, SW_ALL_BITS, out, error);
+}
+
+static bool header_fits(const sw_chunk_reader *reader, const sw_upload *upload)
+{
+    const sw_directory *listing = &reader->directory->directory.listing;
+    return sw_header_is_sane(upload) && (uint64_t)upload->series < listing->series_count &&
+           (uint64_t)upload->layout < listing->layout_count && upload->attributes >= 0 &&
+           upload->attributes < reader->chunk->footer.facts.attribute_count;
+}
+
+sw_status sw_chunk_reader_open_block(sw_chunk_reader *reader, size_t index, sw_block *block, sw_error *error)
+{
+    const sw_directory *listing = NULL;
+    SW_TRY(sw_chunk_reader_directory(reader, &listing, error));
+    reader->block_places = &reader->directory->directory.block_places[index];
+    SW_TRY(sw_chunk_read_section(reader->chunk, &reader->block_places->headers, &reader->headers_section, error));
+    SW_TRY(unpack_stream(&reader->headers_section, SW_STREAM_HEADERS, &reader->headers, error));
+    SW_TRY(unpack_stream(&reader->headers_section, SW_STREAM_TOTALS, &reader->totals, error));
+
+    size_t count = reader->headers.table.rows;
+    if (!SW_VEC_RESERVE(&reader->uploads, count))
+        return SW_FAIL_MEMORY(error);
+    bool sound = (int64_t)count == listing->blocks[index].upload_count && reader->totals.table.rows == count &&
+                 sw_headers_from_table(&reader->headers.table, reader->uploads.items);
+    for (size_t i = 0; sound && i < count; i++)
+        sound = header_fits(reader, &reader->uploads.items[i]);
+    if (!sound)
+        return SW_FAIL(error, SW_ERR_CORRUPT, "the headers of block %zu do not decode", index);
+
+    *block = (sw_block){.count = count, .uploads = reader->uploads.items};
+    for (size_t type = 0; type < SW_SAMPLE_TYPES_MAX; type++)
+        block->totals[type] = reader->totals.table.columns[SW_SAMPLE_VALUES + type];
+    return SW_OK;
+}
+
+/* Loads the section if need be, and makes the walk's current table that of the upload or part at `position`. */
+static sw_status walk_to(sw_chunk_reader *reader, size_t which, const sw_section_place *place, size_t position,
+                         sw_error *error)
+{
+    if (!reader->tables[which] && !(reader->tables[which] = sw_alloc(1, sizeof(table_reader))))
+        return SW_FAIL_MEMORY(error);
+    table_reader *table = reader->tables[which];
+    bool loaded = table->place == place;
+    table->place = NULL; /* until it is sound again */
+    if (!loaded)
+        SW_TRY(sw_chunk_read_section(reader->chunk, place, &table->section, error));
+    if (!loaded || table->passed > position + 1) {
+        SW_TRY(sw_table_walk_start(&table->walk, &table->section, 0, error));
+        table->passed = 0;
+    }
+    for (; table->passed <= position; table->passed++) {
+        if (which == ROLLUP_READER || reader->uploads.items[table->passed].tables & SW_BIT(which))
+            SW_TRY(sw_table_walk_next(&table->walk, error));
+    }
+    table->place = place;
+    return SW_OK;
+}
+
+static sw_status resolve_handles(sw_chunk_reader *reader, sw_symbol_kind kind, int64_t *cells, size_t rows,
+                                 sw_error *error)
+{
+    /* A column of nothing but "none" is common, and is not worth loading symbols for. */
+    size_t row = 0;
+    while (row < rows && cells[row] == 0)
+        row++;
+    if (row == rows)
+        return SW_OK;
+
+    const sw_decoded_symbols *decoded = NULL;
+    SW_TRY(load_symbols(reader, kind == SW_SYMBOL_STACK ? SW_SYMBOLS_CODE : SW_SYMBOLS_ALL, &decoded, error));
+    const sw_id *ids = decoded->handles[kind].items;
+    size_t count = decoded->handles[kind].count;
+    for (; row < rows; row++) {
+        if ((uint64_t)cells[row] >= count)
+            return SW_FAIL(error, SW_ERR_CORRUPT, "a row refers to a %s that does not exist",
+                           sw_symbol_kind_name(kind));
+        cells[row] = ids[cells[row]];
+    }
+    return SW_OK;
+}
+
+/* Turns handles into ids, and checks the other columns. `position` is that of an upload, if rows are referred to. */
+static sw_status resolve_table(sw_chunk_reader *reader, size_t position, sw_table_id id, sw_table *table,
+                               sw_error *error)
+{
+    sw_table unchecked = {.rows = table->rows};
+    sw_bounds bounds = {0};
+    for (size_t column = 0; column < SW_COLUMNS_MAX; column++) {
+        if (!table->columns[column])
+            continue;
+        const sw_column_info *info = sw_column_describe(id, column);
+        if (info->kind == SW_COLUMN_SYMBOL) {
+            SW_TRY(resolve_handles(reader, info->target, table->columns[column], table->rows, error));
+            continue;
+        }
+        unchecked.columns[column] = table->columns[column];
+        if (info->kind == SW_COLUMN_ROW && position != SIZE_MAX &&
+            reader->uploads.items[position].tables & SW_BIT(info->target)) {
+            SW_TRY(walk_to(reader, info->target, &reader->block_places->tables[info->target], position, error));
+            bounds.rows[info->target] = reader->tables[info->target]->walk.shape.rows;
+        }
+    }
+    return sw_table_validate(&unchecked, id, &bounds, error) == SW_OK ? SW_OK : SW_ERR_CORRUPT;
+}
+
+sw_status sw_chunk_reader_read(sw_chunk_reader *reader, size_t position, sw_table_id table, uint32_t columns,
+                               sw_decoded_table *out, sw_error *error)
+{
+    SW_TRY(walk_to(reader, table, &reader->block_places->tables[table], position, error));
+    SW_TRY(sw_table_walk_read(&reader->tables[table]->walk, columns, out, error));
+    return resolve_table(reader, position, table, &out->table, error);
+}
+
+sw_status sw_chunk_reader_read_rollup(sw_chunk_reader *reader, size_t rollup, size_t part, uint32_t columns,
+                                      sw_decoded_table *out, sw_error *error)
+{
+    const sw_directory *listing = NULL;
+    SW_TRY(sw_chunk_reader_directory(reader, &listing, error));
+    SW_TRY(walk_to(reader, ROLLUP_READER, &reader->directory->directory.rollup_places[rollup], part, error));
+    SW_TRY(sw_table_walk_read(&reader->tables[ROLLUP_READER]->walk, columns, out, error));
+    return resolve_table(reader, SIZE_MAX, SW_TABLE_SAMPLES, &out->table, error);
+}
