@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-sys.path.append(str(Path(__file__).resolve().parents[1] / "system"))
+sys.path.append(str(Path(__file__).resolve().parents[1] / "system/support"))
 pytest.register_assert_rewrite("harness", "cluster_harness")
 
 from cluster_harness import Cluster, S3Server  # noqa: E402

@@ -9,13 +9,12 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from crash_reports import submit
+from crash_reports import SYMBOLS, dump, submit
+from field_capture import PAGES
 from harness import CORPUS, Collector, wait_for
 from native_builder import Batch
+from orders import hear, order
 from pprof_builder import pprof
-from test_field_pages import PAGES
-from test_minidump_uploads import SYMBOLS, dump
-from test_steering import hear, order
 
 START = 1_700_000_000
 EVERYTHING = {"from_": 0, "until": "2100-01-01"}

@@ -1,15 +1,13 @@
 """Fixtures for the tests against real SDKs: those of the system tests, and the folders that build.mk installs."""
 
 import importlib.util
-import sys
 from pathlib import Path
 
 import pytest
 
 ROOT = Path(__file__).resolve().parents[2]
-sys.path.append(str(ROOT / "tests/system"))
 
-# That file has the same name as this one, so a plain import cannot reach it.
+# That file has the same name as this one, so a plain import cannot reach it. It puts support/ on the path.
 _spec = importlib.util.spec_from_file_location("system_conftest", ROOT / "tests/system/conftest.py")
 _system = importlib.util.module_from_spec(_spec)
 _spec.loader.exec_module(_system)

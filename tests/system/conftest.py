@@ -1,11 +1,14 @@
-"""Fixtures for the system tests. harness.py, pprof_builder.py and native_builder.py hold the rest."""
+"""Fixtures for the system tests. Each folder tests one feature, and support/ holds what they share."""
 
 import contextlib
 import itertools
 import signal
+import sys
+from pathlib import Path
 
 import pytest
 
+sys.path.append(str(Path(__file__).resolve().parent / "support"))
 pytest.register_assert_rewrite("harness")
 
 from harness import CORPUS, Collector, Service  # noqa: E402

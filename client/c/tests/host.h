@@ -1,4 +1,4 @@
-/* Shared by the programs that tests/system/test_client*.py profile. They use only the public header.
+/* Shared by the programs that the tests in tests/system/clients profile. They use only the public header.
  * Work is measured in CPU time, so a busy machine changes how long they take and not what they record. */
 #pragma once
 

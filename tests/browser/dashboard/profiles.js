@@ -1,4 +1,4 @@
-// The overview, Explore and Compare. The figures follow from tests/system/dashboard_fleet.py.
+// The overview, Explore and Compare. The figures follow from tests/system/support/dashboard_fleet.py.
 'use strict';
 
 const assert = require('node:assert/strict');

@@ -1,4 +1,4 @@
-// Smoothness, locks, crashes and recordings. The figures follow from tests/system/dashboard_fleet.py.
+// Smoothness, locks, crashes and recordings. The figures follow from tests/system/support/dashboard_fleet.py.
 'use strict';
 
 const assert = require('node:assert/strict');

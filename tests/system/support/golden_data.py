@@ -1,4 +1,6 @@
-"""Makes a golden data directory with today's binary: /usr/bin/python3 tests/system/golden_data.py tests/golden/NAME
+"""Makes a golden data directory with today's binary:
+
+    /usr/bin/python3 tests/system/support/golden_data.py tests/golden/NAME
 
 One that is committed is never made again. It stands for the data that users have, so a new format adds a new one.
 """

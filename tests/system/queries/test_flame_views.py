@@ -2,15 +2,9 @@
 
 import pytest
 
+from flame_graphs import paths
+
 STACKS = "main;f;g;f;h 7\nmain;k;f 2\nmain;k;h 4\nmain 1\n"
-
-
-def paths(reply):
-    """Each node's (self, total) by its path of names."""
-    names = []
-    for node in reply["nodes"]:
-        names.append(node["name"] if node["parent"] is None else f"{names[node['parent']]};{node['name']}")
-    return {name: (node["self"], node["total"]) for name, node in zip(names, reply["nodes"])}
 
 
 @pytest.fixture

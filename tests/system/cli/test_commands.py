@@ -9,10 +9,10 @@ import threading
 
 import pytest
 
+from field_capture import PAGES, RECORDS
 from harness import run_command
 from native_builder import Batch
 from pprof_builder import pprof
-from test_field_pages import PAGES, RECORDS
 
 START = 1_700_000_000
 

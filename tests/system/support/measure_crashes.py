@@ -1,4 +1,7 @@
-"""Measures crash intake and grouping: `/usr/bin/python3 tests/system/measure_crashes.py [CRASHES [MINIDUMPS]]`."""
+"""Measures crash intake and grouping:
+
+    /usr/bin/python3 tests/system/support/measure_crashes.py [CRASHES [MINIDUMPS]]
+"""
 
 import os
 import random
@@ -9,7 +12,7 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-ROOT = Path(__file__).resolve().parents[2]
+ROOT = Path(__file__).resolve().parents[3]
 os.environ.setdefault("STACKWELL_BINARY", str(ROOT / "build/bin/stackwell"))
 
 from crash_reports import NOW, settle, submit  # noqa: E402

@@ -11,7 +11,7 @@ import urllib.parse
 from dataclasses import dataclass
 from pathlib import Path
 
-ROOT = Path(__file__).resolve().parents[2]
+ROOT = Path(__file__).resolve().parents[3]
 BINARY = Path(os.environ.get("STACKWELL_BINARY", ROOT / "build/sanitized/bin/stackwell")).resolve()
 CORPUS = ROOT.parent / "shared/corpus"
 

@@ -9,10 +9,10 @@ import time
 
 import pytest
 
+from access_tokens import bearer, make_token
 from crash_reports import envelope, event
 from harness import wait_for
 from native_builder import Batch
-from test_access import bearer, make_token
 
 
 @pytest.fixture

@@ -11,11 +11,11 @@ import subprocess
 
 import pytest
 
-from crash_reports import FORM, envelope, event, form, settle, submit
+from access_tokens import bearer, make_token
+from crash_reports import FORM, SYMBOLS, dump, envelope, event, form, settle, submit
 from harness import BINARY, run_command, wait_for
 from native_builder import Batch
-from test_minidump_uploads import SYMBOLS, dump
-from test_steering import hear, order
+from orders import hear, order
 
 SECRET = "zq9secret"
 PUBLIC = {"GET /", "GET /assets/{}", "GET /healthz", "GET /readyz"}
@@ -30,14 +30,6 @@ def scope_of(route):
     if route in ADMIN:
         return "admin"
     return "upload" if route.startswith("POST") and route.endswith(UPLOAD_ENDINGS) else "read"
-
-
-def make_token(path, tenant, scope):
-    return run_command("token", "--tokens", path, "--tenant", tenant, "--scope", scope).stdout.strip()
-
-
-def bearer(token):
-    return {"Authorization": f"Bearer {token}"}
 
 
 @pytest.fixture(scope="module")

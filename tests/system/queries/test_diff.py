@@ -5,9 +5,9 @@ import random
 
 import pytest
 
+from flame_graphs import paths
 from harness import Service
 from native_builder import Batch, pb
-from test_flame_views import paths
 
 SECOND = 10**9
 START = 1_700_000_000

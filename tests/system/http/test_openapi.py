@@ -12,8 +12,8 @@ from jsonschema import Draft202012Validator
 from crash_reports import SYMBOLS, dump, settle
 from harness import BINARY, ROOT, run_command, wait_for
 from native_builder import Batch, pb
+from orders import HEADER
 from pprof_builder import pprof
-from test_steering import HEADER
 
 DOCUMENT = yaml.safe_load((ROOT / "schema/openapi.yaml").read_text())
 SCHEMAS = DOCUMENT["components"]["schemas"]
