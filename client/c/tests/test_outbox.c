@@ -240,9 +240,9 @@ static void doubt_outlives_a_restart(void **state)
 static void a_damaged_batch_is_dropped_and_other_files_are_left_alone(void **state)
 {
     (void)state;
-    char stranger[100];
-    snprintf(stranger, sizeof stranger, "%s/notes.txt", directory);
-    close(creat(stranger, 0600));
+    char unrelated[100];
+    snprintf(unrelated, sizeof unrelated, "%s/notes.txt", directory);
+    close(creat(unrelated, 0600));
     process self;
     start(&self, "a");
     add(&self.outbox, 0, 100);
@@ -258,7 +258,7 @@ static void a_damaged_batch_is_dropped_and_other_files_are_left_alone(void **sta
     assert_int_equal(count_arrivals(), 1);
     assert_int_equal(collector.counted[1], 1);
     assert_int_equal(sw_outbox_describe(&self.outbox).unreported.samples, SAMPLES);
-    assert_int_equal(access(stranger, F_OK), 0);
+    assert_int_equal(access(unrelated, F_OK), 0);
 }
 
 /* Each writer leaves a draft that a batch has replaced, and one that none has. */

@@ -28,7 +28,7 @@ SAMPLING_SHARE_MAX = 0.006
 SAMPLE_COST_STEP_NS = 1_000_000
 RECORDS_PER_SECOND_MAX = 10_000
 EXCEPTIONS_PER_BATCH_MAX = 100
-CHORES_INTERVAL_NS = 10**9
+HOUSEKEEPING_NS = 10**9
 # For the last batch to reach the queue, and so the spool, even with no time to send it.
 STOP_GRACE_SECONDS = 0.5
 
@@ -188,21 +188,21 @@ class Profiler:
         self._sampler.begin(batch)
         self._exceptions_in_batch = 0
         now_ns = moved_ns = sample_ns = batch.start_ns
-        end_ns, chores_ns = now_ns + plan.upload_interval_ns, now_ns + CHORES_INTERVAL_NS
+        end_ns, housekeeping_ns = now_ns + plan.upload_interval_ns, now_ns + HOUSEKEEPING_NS
         cpu_ns = time.thread_time_ns()
         while now_ns < end_ns and not (self._stopped or self._flushes) and self._steering.plan() == plan:
             if _inbox.active is not self._inbox:
                 self._sampler.suspend()
-                sample_ns = now_ns + CHORES_INTERVAL_NS
+                sample_ns = now_ns + HOUSEKEEPING_NS
             elif now_ns >= sample_ns or not self._sampler.is_sampling():
                 period_ns = self._sample(plan.rate, cpu_ns)
                 sample_ns = max(sample_ns + period_ns, now_ns) if sample_ns <= now_ns else now_ns + period_ns
-            if now_ns - moved_ns >= CHORES_INTERVAL_NS // 10:
+            if now_ns - moved_ns >= HOUSEKEEPING_NS // 10:
                 self._inbox.move_records(batch, (now_ns - moved_ns) * RECORDS_PER_SECOND_MAX // 10**9)
                 moved_ns = now_ns
-                if now_ns >= chores_ns:
+                if now_ns >= housekeeping_ns:
                     self._move_counters(batch)
-                    chores_ns = now_ns + CHORES_INTERVAL_NS
+                    housekeeping_ns = now_ns + HOUSEKEEPING_NS
                 if batch.is_full():
                     return
             cpu_ns = time.thread_time_ns()

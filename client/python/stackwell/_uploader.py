@@ -26,7 +26,7 @@ FAILURES_WHILE_STOPPING_MAX = 3
 BACK_OFF_WHILE_STOPPING_SECONDS = 0.05
 
 
-class Parcel(NamedTuple):
+class Upload(NamedTuple):
     body: bytes
     counts: Counts = Counts()  # its records; none if it only asks for orders
     reported_drops: Counts = Counts()  # which must be reported again if it is lost
@@ -46,10 +46,10 @@ class Uploader:
 
         # The condition guards the rest.
         self._changed = threading.Condition()
-        self._queue: deque[Parcel] = deque()
+        self._queue: deque[Upload] = deque()
         self._queued_bytes = 0
         self._backlog = deque(spool.files() if spool else ())
-        self._sending: Parcel | None = None
+        self._sending: Upload | None = None
         self._back_off_seconds = self._back_off_until = self._retry_after_until = 0.0
         self._internal_errors = self._failures_while_stopping = 0
         self._stop_deadline = math.inf
@@ -65,11 +65,11 @@ class Uploader:
         return unreported
 
     def enqueue(self, body: bytes, counts: Counts = Counts(), reported_drops: Counts = Counts()) -> None:
-        parcel = Parcel(body, counts, reported_drops, time.monotonic() + AGE_SECONDS_MAX)
+        upload = Upload(body, counts, reported_drops, time.monotonic() + AGE_SECONDS_MAX)
         with self._changed:
-            if not any(parcel.at_stake()) and (self._queue or self._sending):
+            if not any(upload.at_stake()) and (self._queue or self._sending):
                 return
-            self._queue.append(parcel)
+            self._queue.append(upload)
             self._queued_bytes += len(body) + BYTES_PER_ENTRY
             if self._back_off_seconds or self._queued_bytes > QUEUE_BYTES_MAX:
                 self._spill()
@@ -77,23 +77,23 @@ class Uploader:
                 self._lose(self._pop())
             self._changed.notify_all()
 
-    def _pop(self) -> Parcel:
-        parcel = self._queue.popleft()
-        self._queued_bytes -= len(parcel.body) + BYTES_PER_ENTRY
-        return parcel
+    def _pop(self) -> Upload:
+        upload = self._queue.popleft()
+        self._queued_bytes -= len(upload.body) + BYTES_PER_ENTRY
+        return upload
 
-    def _put_back(self, parcel: Parcel) -> None:
-        if parcel.file:
-            if parcel.file not in self._backlog:
-                self._backlog.appendleft(parcel.file)
-        elif any(parcel.at_stake()):
-            self._queue.appendleft(parcel)
-            self._queued_bytes += len(parcel.body) + BYTES_PER_ENTRY
+    def _put_back(self, upload: Upload) -> None:
+        if upload.file:
+            if upload.file not in self._backlog:
+                self._backlog.appendleft(upload.file)
+        elif any(upload.at_stake()):
+            self._queue.appendleft(upload)
+            self._queued_bytes += len(upload.body) + BYTES_PER_ENTRY
 
-    def _lose(self, parcel: Parcel) -> None:
+    def _lose(self, upload: Upload) -> None:
         self.lost_batches += 1
-        self.lost = self.lost.plus(parcel.counts)
-        self._unreported = self._unreported.plus(parcel.at_stake())
+        self.lost = self.lost.plus(upload.counts)
+        self._unreported = self._unreported.plus(upload.at_stake())
 
     def _spill(self) -> None:
         """Moves the queue to the spool. What cannot be written stays in memory."""
@@ -104,24 +104,24 @@ class Uploader:
                 evicted = self._spool.write(self._queue[0].body, self._queue[0].at_stake())
                 self._pop()
                 if any(evicted):
-                    self._lose(Parcel(b"", evicted))
+                    self._lose(Upload(b"", evicted))
         except OSError as error:
             self.problem = f"cannot write to the spool: {error}"
         self._backlog = deque(self._spool.files())
 
-    def _take_next(self) -> Parcel | None:
+    def _take_next(self) -> Upload | None:
         """The live process's batches go first, because their replies carry its orders."""
         if self._queue:
-            parcel = self._pop()
-            if time.monotonic() <= parcel.expiry:
-                return parcel
-            self._lose(parcel)
+            upload = self._pop()
+            if time.monotonic() <= upload.expiry:
+                return upload
+            self._lose(upload)
         elif self._spool:
             file = self._backlog.popleft()
             if body := self._spool.read(file):
-                return Parcel(body, file.counts, file=file)
+                return Upload(body, file.counts, file=file)
             if body is not None and self._spool.remove(file):
-                self._lose(Parcel(b"", file.counts))
+                self._lose(Upload(b"", file.counts))
         return None
 
     def _is_worth_retrying(self, status: int) -> bool:
@@ -140,24 +140,24 @@ class Uploader:
             self._failures_while_stopping += 1
             self._back_off_until = now + BACK_OFF_WHILE_STOPPING_SECONDS
 
-    def _settle(self, parcel: Parcel, reply: Reply) -> None:
+    def _settle(self, upload: Upload, reply: Reply) -> None:
         delivered = 200 <= reply.status < 300
         if not delivered:
             self.failed_uploads += 1
             self.problem = reply.describe()
             if self._is_worth_retrying(reply.status):
                 self._plan_retry(reply)
-                self._put_back(parcel)
+                self._put_back(upload)
                 self._spill()
                 return
         self._back_off_seconds = self._internal_errors = 0
-        present = not parcel.file or self._spool and self._spool.remove(parcel.file)
+        present = not upload.file or self._spool and self._spool.remove(upload.file)
         if delivered:
-            self.delivered = self.delivered.plus(parcel.counts)
+            self.delivered = self.delivered.plus(upload.counts)
         elif present:
-            self._lose(parcel)
+            self._lose(upload)
 
-    def _wait_for_parcel(self) -> Parcel | None:
+    def _wait_for_upload(self) -> Upload | None:
         """None when it is time to end."""
         while True:
             now, waiting = time.monotonic(), self._queue or self._backlog
@@ -169,25 +169,25 @@ class Uploader:
             if not waiting or now < due:
                 self._changed.notify_all()
                 self._changed.wait(due - now if waiting else None)
-            elif parcel := self._take_next():
-                return parcel
+            elif upload := self._take_next():
+                return upload
 
     def run(self) -> None:
         while True:
             with self._changed:
-                parcel = self._sending = self._wait_for_parcel()
-                if parcel is None:
+                upload = self._sending = self._wait_for_upload()
+                if upload is None:
                     self._ended = True
                     self._changed.notify_all()
                     return
-            own = not parcel.file or parcel.file.own
-            reply = self._transport.send(parcel.body, self._client_header() if own else None)
+            own = not upload.file or upload.file.own
+            reply = self._transport.send(upload.body, self._client_header() if own else None)
             if own and reply.status == 200:
                 self._on_reply(reply.body)
             with self._changed:
-                if self._sending is parcel:
+                if self._sending is upload:
                     self._sending = None
-                    self._settle(parcel, reply)
+                    self._settle(upload, reply)
                     self._changed.notify_all()
             self.cpu_ns = time.thread_time_ns()
 
@@ -195,7 +195,7 @@ class Uploader:
         """Whether all that was queued has been delivered, with no more than `lost_batches` lost since the start."""
         with self._changed:
             failed_uploads = self.failed_uploads
-            newest = max((parcel.expiry for parcel in (*self._queue, self._sending) if parcel and not parcel.file),
+            newest = max((upload.expiry for upload in (*self._queue, self._sending) if upload and not upload.file),
                          default=0)
 
             def is_settled() -> bool:

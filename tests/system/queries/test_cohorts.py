@@ -116,8 +116,8 @@ def test_a_render_frame_on_a_lane_follows_the_lanes_spans(collector):
     for name, track in threads.items():
         batch.add_samples([(f"{name}{ms}", 1, ms * MS) for ms in (5, 15, 25)], track=track)
     collector.ingest(batch)
-    stranger = Batch(start_ns=START_NS)
-    collector.ingest(stranger.add_samples(at(25), track=stranger.track("b", thread_id=1)))
+    unrelated = Batch(start_ns=START_NS)
+    collector.ingest(unrelated.add_samples(at(25), track=unrelated.track("b", thread_id=1)))
     assert selves(collector, cohort="over_budget") == {"a5": 1, "a25": 1, "b25": 1}
 
 

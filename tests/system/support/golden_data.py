@@ -97,7 +97,7 @@ def make(target):
         collector, other = Collector(Path(scratch) / "one"), Collector(Path(scratch) / "other")
         cleanup.callback(lambda: [each.kill() for each in (collector, other) if each.process])
         fill(collector, kafka)
-        # A report that is acknowledged and not yet processed. Its file is the same on either shelf.
+        # A report that is acknowledged and not yet processed. Its file is the same in both folders.
         send_crash(other.start(), 5)
         other.stop()
         shutil.copytree(other.data / "files/default/reports", collector.data / "files/default/inbox",

@@ -30,7 +30,7 @@ function createRecorder(options: Options): Recorder {
     const settings = reader.settings({ service: location.hostname || 'page', instance: randomHex(16), rate: 0,
                                        maxRate: 0 });
     const page = document;
-    const courier = new Uploader(fetchTransport(settings));
+    const uploader = new Uploader(fetchTransport(settings));
     const listeners = new AbortController();
     const { signal } = listeners;
 
@@ -40,7 +40,7 @@ function createRecorder(options: Options): Recorder {
 
     const recorder: Recorder = new Recorder(settings, {
         library: `browser/${VERSION}`, runtime: navigator.userAgent, thread: { name: 'main', main: true },
-        batchBytesMax: BATCH_BYTES_MAX, courier, context: new CallContext(),
+        batchBytesMax: BATCH_BYTES_MAX, uploader, context: new CallContext(),
         later: (work, delayMs) => {
             const timer = setTimeout(work, delayMs);
             return () => clearTimeout(timer);
@@ -67,7 +67,7 @@ function createRecorder(options: Options): Recorder {
     // Being hidden is the last that many pages hear, above all on phones.
     const onLeaving = (): void => recorder.guard(() => {
         recorder.cut();
-        courier.sendAllNow();
+        uploader.sendAllNow();
     });
     page.addEventListener('visibilitychange', () => page.hidden && onLeaving(), { signal });
     addEventListener('pagehide', onLeaving, { signal });

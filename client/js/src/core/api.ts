@@ -38,12 +38,12 @@ function active(): Recorder | undefined {
 export async function flush(timeoutMs = 10_000): Promise<boolean> {
     const recorder = session.running;
     recorder?.cut();
-    return await recorder?.platform.courier.flush(bounded(timeoutMs)) ?? false;
+    return await recorder?.platform.uploader.flush(bounded(timeoutMs)) ?? false;
 }
 
 /** Stops recording, and says whether the rest was delivered in time. */
 export async function stop(timeoutMs = 2000): Promise<boolean> {
-    return await end()?.platform.courier.stop(bounded(timeoutMs)) ?? false;
+    return await end()?.platform.uploader.stop(bounded(timeoutMs)) ?? false;
 }
 
 /** Records nothing but exceptions until resume(). Queries show the gap in their coverage. */

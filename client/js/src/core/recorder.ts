@@ -6,7 +6,7 @@ import { chainOf, textOf } from './errors.js';
 import type { Settings } from './options.js';
 import type { Context } from './scope.js';
 import { Steering, type Plan } from './steering.js';
-import type { Courier } from './uploader.js';
+import type { UploadQueue } from './uploader.js';
 
 export const VERSION = '0.1.0';
 
@@ -45,7 +45,7 @@ export interface Platform {
     runtime: string;
     thread: Thread;
     batchBytesMax: number;
-    courier: Courier;
+    uploader: UploadQueue;
     context: Context;
     sampler?: Sampler;
     /** The running thread's CPU time, where that can be read. */
@@ -85,7 +85,7 @@ export class Recorder {
         this.steering = new Steering(settings);
         this.plan = this.steering.plan();
         this.batch = new Batch(platform.thread, this.plan.rate);
-        platform.courier.onReply = (reply, ageMs) => this.guard(() => this.hear(reply, ageMs));
+        platform.uploader.onReply = (reply, ageMs) => this.guard(() => this.hear(reply, ageMs));
         this.applyState();
         this.schedule();
     }
@@ -114,7 +114,7 @@ export class Recorder {
         } else {
             this.blindSinceMs ??= now;
         }
-        this.platform.courier.setClientHeader(this.steering.header(this.platform.library, this.state(), this.plan));
+        this.platform.uploader.setClientHeader(this.steering.header(this.platform.library, this.state(), this.plan));
         this.guard(() => this.platform.sampler?.setRecording(this.recording, this.plan.rate));
     }
 
@@ -165,18 +165,18 @@ export class Recorder {
     }
 
     private send(batch: Batch): void {
-        const { courier, library, cpuNs } = this.platform;
+        const { uploader, library, cpuNs } = this.platform;
         const counts = batch.counts();
-        const reportedDrops = plus(this.dropped, plus(courier.totals.toReport, this.lossesReported, -1));
-        [this.dropped, this.lossesReported] = [NONE, courier.totals.toReport];
+        const reportedDrops = plus(this.dropped, plus(uploader.totals.toReport, this.lossesReported, -1));
+        [this.dropped, this.lossesReported] = [NONE, uploader.totals.toReport];
         if (any(counts) || any(reportedDrops)) {
             const earlierNs = this.overheadNs;
-            this.overheadNs = this.ownCpuNs + (courier.totals.cpuNs ?? 0);
+            this.overheadNs = this.ownCpuNs + (uploader.totals.cpuNs ?? 0);
             this.samplesRecorded += counts[0];
             const body = batch.encode(this.settings, library, reportedDrops, cpuNs && this.overheadNs - earlierNs);
-            courier.enqueue({ body, counts, reportedDrops });
+            uploader.enqueue({ body, counts, reportedDrops });
         } else if (!this.stopped) {
-            courier.enqueue({ body: identity(this.settings).bytes().slice(), counts, reportedDrops });
+            uploader.enqueue({ body: identity(this.settings).bytes().slice(), counts, reportedDrops });
         }
     }
 
@@ -251,7 +251,7 @@ export class Recorder {
                                              [...context.current().labels, ['runtime', runtime]]));
     }
 
-    /** Hands over the last batch. The caller stops the courier. */
+    /** Hands over the last batch. The caller stops the uploader. */
     finish(): void {
         this.guard(() => this.platform.drain());
         this.stopped = true;
@@ -261,7 +261,7 @@ export class Recorder {
     }
 
     status(): Status {
-        const { delivered, lost, failedUploads, problem } = this.platform.courier.totals;
+        const { delivered, lost, failedUploads, problem } = this.platform.uploader.totals;
         return { state: this.stopped ? 'stopped' : this.state(), rate: this.plan.rate, order: this.plan.order,
                  samplesRecorded: this.samplesRecorded, samplesDelivered: delivered[0], samplesDropped: lost[0],
                  failedUploads, overheadNs: this.overheadNs, problem: this.problem || problem };

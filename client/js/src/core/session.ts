@@ -20,7 +20,7 @@ export function begin(create: () => Recorder): boolean {
     }
 }
 
-/** Hands over the last batch. The caller stops the courier. */
+/** Hands over the last batch. The caller stops the uploader. */
 export function end(): Recorder | undefined {
     const recorder = session.running;
     if (recorder) {

@@ -15,7 +15,7 @@ const INTERNAL_ERRORS_MAX = 3;
 const FAILURES_WHILE_STOPPING_MAX = 3;
 const BACK_OFF_WHILE_STOPPING_MS = 50;
 
-export interface Parcel {
+export interface Upload {
     body: Uint8Array;
     /** Its records: none if it only asks for orders. */
     counts: Counts;
@@ -62,12 +62,12 @@ export interface Totals {
 }
 
 /** What the recorder needs of an uploader, on its own thread or another. */
-export interface Courier {
+export interface UploadQueue {
     readonly totals: Totals;
     /** Hears the replies to this process's batches, and how long ago each came. */
     onReply: (reply: string, ageMs: number) => void;
     setClientHeader(header: string): void;
-    enqueue(parcel: Parcel): void;
+    enqueue(upload: Upload): void;
     /** Whether all that was queued was delivered in time. Retries go on. */
     flush(timeoutMs: number): Promise<boolean>;
     /** The same, but what is left goes to the spool, or is lost. */
@@ -76,22 +76,22 @@ export interface Courier {
 
 export const NO_TOTALS: Totals = { delivered: NONE, lost: NONE, toReport: NONE, failedUploads: 0, problem: '' };
 
-interface Entry extends Parcel {
+interface Entry extends Upload {
     number: number;
     expiryMs: number;
     file?: Spooled;
 }
 
-const atStake = (parcel: Parcel): Counts => plus(parcel.counts, parcel.reportedDrops);
+const atStake = (upload: Upload): Counts => plus(upload.counts, upload.reportedDrops);
 
 function retryAfterMs(header: string): number {
     const ms = /^\d+$/.test(header) ? 1000 * Number(header) : Date.parse(header) - Date.now();
     return Math.max(0, Math.min(ms || 0, RETRY_AFTER_MS_MAX));
 }
 
-export class Uploader implements Courier {
+export class Uploader implements UploadQueue {
     readonly totals = { ...NO_TOTALS };
-    onReply: Courier['onReply'] = () => {};
+    onReply: UploadQueue['onReply'] = () => {};
     /** Called whenever the totals may have changed. */
     onChange = (): void => {};
     private clientHeader = '';
@@ -119,12 +119,12 @@ export class Uploader implements Courier {
         this.clientHeader = header;
     }
 
-    enqueue(parcel: Parcel): void {
-        if (!any(atStake(parcel)) && (this.queue.length || this.sending)) {
+    enqueue(upload: Upload): void {
+        if (!any(atStake(upload)) && (this.queue.length || this.sending)) {
             return;
         }
-        this.queue.push({ ...parcel, number: ++this.numbered, expiryMs: Date.now() + AGE_MS_MAX });
-        this.queuedBytes += parcel.body.length + BYTES_PER_ENTRY;
+        this.queue.push({ ...upload, number: ++this.numbered, expiryMs: Date.now() + AGE_MS_MAX });
+        this.queuedBytes += upload.body.length + BYTES_PER_ENTRY;
         if (this.backOffMs || this.queuedBytes > QUEUE_BYTES_MAX) {
             this.spill();
         }

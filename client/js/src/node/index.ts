@@ -13,9 +13,9 @@ import { OptionReader, quantity, text, url, type CommonOptions } from '../core/o
 import { Recorder, VERSION } from '../core/recorder.js';
 import { begin, end } from '../core/session.js';
 import { AsyncContext } from './context.js';
-import { ThreadCourier } from './courier.js';
 import { cpuNs } from './cpu.js';
 import { V8Sampler } from './sampler.js';
+import { ThreadUploader } from './thread_uploader.js';
 import { proxyFromEnvironment } from './transport.js';
 
 export * from '../core/api.js';
@@ -94,7 +94,7 @@ function createRecorder(options: Options): Recorder {
     const { settings, worker } = readOptions(options);
     const context = new AsyncContext();
     const sampler = new V8Sampler(context);
-    const courier = new ThreadCourier(worker);
+    const uploader = new ThreadUploader(worker);
 
     const addCollections = (entries: PerformanceEntry[]): void => entries.forEach(entry => {
         const attributes = COLLECTIONS.get((entry as { detail?: { kind?: number } }).detail?.kind) ?? [];
@@ -108,14 +108,14 @@ function createRecorder(options: Options): Recorder {
         error, false, !process.listenerCount('uncaughtException') && !process.hasUncaughtExceptionCaptureCallback());
     const onExit = (): void => recorder.guard(() => {
         end();
-        courier.stopBlocking(EXIT_TIMEOUT_MS);
+        uploader.stopBlocking(EXIT_TIMEOUT_MS);
     });
 
     const recorder: Recorder = new Recorder(settings, {
         library: LIBRARY, runtime: `node ${process.versions.node}`, batchBytesMax: BATCH_BYTES_MAX,
         thread: { name: isMainThread ? 'main' : `worker ${threadId}`, main: isMainThread, processId: process.pid,
                   threadId: isMainThread ? process.pid : threadId },
-        courier, context, sampler, cpuNs, later,
+        uploader, context, sampler, cpuNs, later,
         drain: () => addCollections(collections.takeRecords()),
         detach: () => {
             process.off('uncaughtExceptionMonitor', onException).off('exit', onExit);

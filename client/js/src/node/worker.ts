@@ -1,12 +1,12 @@
-// The upload thread: compresses, sends and spools what courier.ts hands it.
+// The upload thread: compresses, sends and spools what thread_uploader.ts hands it.
 
 import { parentPort, workerData } from 'node:worker_threads';
 import { gzipSync } from 'node:zlib';
 
 import { Uploader } from '../core/uploader.js';
-import type { FromWorker, ToWorker, WorkerSettings } from './courier.js';
 import { cpuNs, sharedClockMs } from './cpu.js';
 import { FolderSpool } from './spool.js';
+import type { FromWorker, ToWorker, WorkerSettings } from './thread_uploader.js';
 import { httpTransport } from './transport.js';
 
 const { destination, spoolDir, spoolSize } = workerData as WorkerSettings;
@@ -20,13 +20,13 @@ function tell(news: Omit<FromWorker, 'totals'> = {}): void {
 uploader.onChange = tell;
 uploader.onReply = text => tell({ reply: { text, atMs: sharedClockMs() } });
 
-parentPort?.on('message', ({ clientHeader, parcel, wait }: ToWorker) => {
+parentPort?.on('message', ({ clientHeader, upload, wait }: ToWorker) => {
     if (clientHeader) {
         uploader.setClientHeader(clientHeader);
     }
-    if (parcel) {
+    if (upload) {
         // A copy, because a small result would keep all of zlib's buffer alive.
-        uploader.enqueue({ ...parcel, body: new Uint8Array(gzipSync(parcel.body)) });
+        uploader.enqueue({ ...upload, body: new Uint8Array(gzipSync(upload.body)) });
     }
     if (wait) {
         void uploader[wait.call](Math.max(0, wait.deadlineMs - sharedClockMs())).then(delivered => {

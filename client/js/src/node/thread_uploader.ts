@@ -6,7 +6,7 @@
 import { join } from 'node:path';
 import { Worker } from 'node:worker_threads';
 
-import { NO_TOTALS, type Courier, type Parcel, type Totals } from '../core/uploader.js';
+import { NO_TOTALS, type UploadQueue, type Upload, type Totals } from '../core/uploader.js';
 import { sharedClockMs } from './cpu.js';
 import type { Destination } from './transport.js';
 
@@ -21,7 +21,7 @@ export interface WorkerSettings {
 
 export interface ToWorker {
     clientHeader?: string;
-    parcel?: Parcel;
+    upload?: Upload;
     wait?: { call: 'flush' | 'stop'; deadlineMs: number; number: number; done: Int32Array };
 }
 
@@ -31,9 +31,9 @@ export interface FromWorker {
     answer?: { number: number; delivered: boolean };
 }
 
-export class ThreadCourier implements Courier {
+export class ThreadUploader implements UploadQueue {
     totals = NO_TOTALS;
-    onReply: Courier['onReply'] = () => {};
+    onReply: UploadQueue['onReply'] = () => {};
     private worker?: Worker;
     private clientHeader = '';
     private numbered = 0;
@@ -72,8 +72,8 @@ export class ThreadCourier implements Courier {
         }
     }
 
-    enqueue(parcel: Parcel): void {
-        this.tell({ parcel });
+    enqueue(upload: Upload): void {
+        this.tell({ upload });
     }
 
     private ask(call: 'flush' | 'stop', timeoutMs: number): Int32Array {
