@@ -78,11 +78,11 @@ static void *spin(void *unused)
     return unused;
 }
 
-/* Prints how many batches had samples in them. */
+/* Prints how many batches had samples in them. A fast machine may need more rounds to get one. */
 static void restart(void)
 {
     pthread_t spinner = start_thread(spin);
-    for (long round = 0; round < rounds; round++)
+    for (long round = 0; round < rounds || !batch_count; round++)
         stop_profiler(start_without_collector());
     finished = true;
     pthread_join(spinner, NULL);

@@ -3,15 +3,22 @@
 'use strict';
 
 const { randomBytes } = require('node:crypto');
+const { readFileSync } = require('node:fs');
 const { createInterface } = require('node:readline');
 const { setTimeout: sleep } = require('node:timers/promises');
 const stackwell = require('stackwell');
 
 const rename = (object, change) => Object.fromEntries(Object.entries(object).map(([key, to]) => [change(key), to]));
 
+/** Of this thread alone: the process's also holds what the upload thread and the compiler use meanwhile. */
+function cpuMs() {
+    process.cpuUsage(); // brings the kernel's figure up to date
+    return parseInt(readFileSync('/proc/thread-self/schedstat', 'latin1')) / 1e6;
+}
+
 function burn(ms) {
     let sum = 0;
-    for (const start = process.cpuUsage(); process.cpuUsage(start).user < 1000 * ms;) {
+    for (const end = cpuMs() + ms; cpuMs() < end;) {
         for (let step = 0; step < 100000; step++) {
             sum += Math.sqrt(step);
         }

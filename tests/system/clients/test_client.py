@@ -132,7 +132,7 @@ def test_a_collector_that_is_down_harms_nothing():
     with socket.socket() as not_listening:
         not_listening.bind(("127.0.0.1", 0))
         server = f"http://127.0.0.1:{not_listening.getsockname()[1]}"
-        with running([RELEASE / "examples/workshop", "0.5"], server, upload_interval="100ms") as process:
+        with running([RELEASE / "examples/workshop", "0.5"], server, upload_interval="100ms", rate=1000) as process:
             pass
     assert process.output.startswith("counted ")
     assert re.fullmatch(r"workshop: the profile is incomplete: no answer from the collector: .*\n", process.errors)

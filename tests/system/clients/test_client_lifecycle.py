@@ -135,11 +135,15 @@ def test_an_installed_copy_sends_data_and_follows_a_capture(collector, tmp_path,
         clients = collector.get("/v1/clients").ok()["clients"]
         return clients and (clients[0]["state"], clients[0]["rate"])
 
+    def is_capturing():
+        """Renews the order, which on a busy machine may expire before it is seen to hold."""
+        collector.command("capture", "--selector", '{service_name="app"}', "--rate", 1000, "--for", "3s")
+        return client() == ("recording", 500)
+
     env = settings(server=collector.url, upload_interval="100ms", max_rate=500)
     with started([tmp_path / "app"], env) as process:
         wait_for(lambda: client() == ("recording", 100), "the client")
-        collector.command("capture", "--selector", '{service_name="app"}', "--rate", 1000, "--for", "3s")
-        wait_for(lambda: client() == ("recording", 500), "the capture")
+        wait_for(is_capturing, "the capture")
         wait_for(lambda: client() == ("recording", 100), "its end")
         collector.command("capture", "--selector", '{service_name="app"}', "--disable")
         wait_for(lambda: client() == ("disabled", 100), "the order to disable")

@@ -66,8 +66,10 @@ def test_stopping_leaves_nothing_behind_and_need_not_be_awaited(run, service):
 def test_workers_and_forked_children_profile_themselves(run, service):
     result = run("""
         import { fork } from 'node:child_process';
+        import { readFileSync } from 'node:fs';
         import { isMainThread, Worker } from 'node:worker_threads';
-        function inWorker() { for (const end = Date.now() + 300; Date.now() < end;); }
+        const cpuMs = () => parseInt(readFileSync('/proc/thread-self/schedstat', 'latin1')) / 1e6;
+        function inWorker() { for (const end = cpuMs() + 300; cpuMs() < end;); }
         start();
         mark('here');
         if (!isMainThread) {

@@ -37,6 +37,7 @@ done = threading.Barrier(3)
 stackwell.start(rate=400)
 for name, ms in ("heavy", 600), ("light", 200): threading.Thread(target=work, args=[ms], name=name).start()
 done.wait()
+assert stackwell.stop(100)
 """)
     heavy, light, main = (service.total("cpu", matchers=f'thread_name="{name}"')
                           for name in ("heavy", "light", "MainThread"))
@@ -106,6 +107,7 @@ def nap():
 stackwell.start()
 stackwell.flush(100)
 nap()
+assert stackwell.stop(100)
 """))
     lines = service.query("/v1/lines", type="wall", function="__main__.nap")["lines"]
     assert max(lines, key=lambda entry: entry["self"])["line"] == line
@@ -163,6 +165,7 @@ for target in divide, sys.exit:
     thread = threading.Thread(target=target)
     thread.start()
     thread.join()
+assert stackwell.stop(100)
 """, errors="ZeroDivisionError") == "mine\nmine\n"
     group, = service.query("/v1/crashes")["groups"]
     assert (group["name"], group["function"]) == ("ZeroDivisionError", "__main__.divide")
@@ -224,6 +227,7 @@ next(first), next(second), first.close(), second.close()
 with stackwell.span("after"): pass
 try: asyncio.run(awaited())
 except KeyError: pass
+assert stackwell.stop(100)
 """)
     spans = by_name(service.query("/v1/spans")["spans"])
     assert (spans["recursive"]["count"], spans["recursive"]["max_depth"], spans["after"]["max_depth"]) == (3, 2, 0)

@@ -1,5 +1,6 @@
 """Unmodified programs under `stackwell run`, and with the library in LD_PRELOAD."""
 
+import itertools
 import os
 import platform
 import random
@@ -15,6 +16,8 @@ from harness import BINARY, ROOT, wait_for
 from process_harness import LIBRARY, UNMODIFIED, batches_of, crashes_in, settings, started, under_run, watched
 
 needs_unwind_tables = pytest.mark.skipif(platform.machine() != "x86_64", reason="unwind tables are read on x86-64 only")
+# At 500 Hz, well over the samples that assert_stacks_are_whole asks for.
+WORK_CPU_SECONDS = 0.5
 
 
 @pytest.fixture
@@ -48,11 +51,16 @@ def assert_stacks_are_whole(endpoint):
 @needs_unwind_tables
 def test_xz_with_two_threads(run, endpoint, tmp_path):
     words = [f"{number:x}" for number in range(5000)]
-    (tmp_path / "words").write_text(" ".join(random.Random(1).choices(words, k=250000)))
     xz = ["xz", "-T2", "--block-size=300000", "--stdout", tmp_path / "words"]
+    for doublings in itertools.count():
+        (tmp_path / "words").write_text(" ".join(random.Random(1).choices(words, k=250000 << doublings)))
+        before = os.times().children_user
+        expected = subprocess.check_output(xz)
+        if os.times().children_user - before >= WORK_CPU_SECONDS:
+            break
     with (tmp_path / "words.xz").open("wb") as output:
         assert watched(run("--rate", 500, "--", *xz), stdout=output) == (0, None, "")
-    assert (tmp_path / "words.xz").read_bytes() == subprocess.check_output(xz)
+    assert (tmp_path / "words.xz").read_bytes() == expected
     assert_stacks_are_whole(endpoint)
     assert len({track.thread_id for batch in batches_of(endpoint) for track in batch.tracks if not track.main}) == 2
     assert {batch.service for batch in batches_of(endpoint)} == {b"xz"}
@@ -61,12 +69,15 @@ def test_xz_with_two_threads(run, endpoint, tmp_path):
 @needs_unwind_tables
 def test_python_with_threads_and_modules_loaded_on_the_way(run, endpoint):
     script = """if True:
-        import concurrent.futures, decimal, hashlib, json, re
+        import concurrent.futures, decimal, hashlib, json, re, sys, time
         def work(seed):
             text = json.dumps([{"n": str(decimal.Decimal(n + seed).sqrt())} for n in range(20000)])
             return hashlib.sha256(re.sub(r"[0-4]+", "x", str(json.loads(text))).encode()).hexdigest()
-        print(work(0), *concurrent.futures.ThreadPoolExecutor(2).map(work, (1, 2)))"""
-    python = ["/usr/bin/python3", "-c", script]
+        pool, results = concurrent.futures.ThreadPoolExecutor(2), set()
+        while not results or time.process_time() < float(sys.argv[1]):
+            results.add((work(0), *pool.map(work, (1, 2))))
+        print(results)"""
+    python = ["/usr/bin/python3", "-c", script, WORK_CPU_SECONDS]
     assert watched(run("--rate", 500, "--", *python)) == watched(python)
     assert_stacks_are_whole(endpoint)
     assert any("_PyEval_EvalFrameDefault" in stack for stack in stacks(batches_of(endpoint)))
@@ -231,8 +242,9 @@ def test_a_process_lost_to_sigkill_is_reported_with_its_last_seconds(run, endpoi
 
     with started(run("--upload-interval", "5m", "--", *launcher, UNMODIFIED, "wait")) as process:
         victim = int(process.stdout.readline())
-        earlier = drafts()
-        wait_for(lambda: drafts() - earlier, "a draft of the batch")
+        for _ in range(2):  # the first may have been begun before the work ended
+            earlier = drafts()
+            wait_for(lambda: drafts() - earlier, "a draft of the batch")
         os.kill(victim, signal.SIGKILL)
     assert process.ending.status == status
     [report] = crashes_in(batches_of(endpoint))

@@ -1,5 +1,6 @@
 """The rules that the Python and Node libraries share, each installed outside the checkout."""
 
+import contextlib
 import socket
 import subprocess
 import threading
@@ -7,6 +8,7 @@ import time
 
 import pytest
 
+from client_harness import Endpoint
 from harness import PATIENCE_SECONDS, Service, wait_for
 from script_harness import PATIENCE_MS, batches, by_name, install, relay, totals, tunnel
 
@@ -89,9 +91,14 @@ def test_spans_follow_asynchronous_work(library, service, endpoint, relayed):
 
 def test_waiting_is_wall_time_and_not_cpu(host, service):
     host("start", {})
-    time.sleep(0.5)
-    assert host("flush", PATIENCE_MS)
-    assert service.total("wall") > 4 * service.total("cpu")
+
+    # How long it takes to outweigh the CPU that starting used depends on the machine.
+    def is_mostly_waiting():
+        time.sleep(0.5)
+        assert host("flush", PATIENCE_MS)
+        return service.total("wall") > 4 * service.total("cpu")
+
+    wait_for(is_mostly_waiting, "four times as much wall time as CPU")
 
 
 def test_a_pause_records_nothing_and_shows_in_coverage(library, host, service):
@@ -212,21 +219,21 @@ def test_a_collector_that_hangs_does_not_keep_the_program_alive(endpoint, librar
 
 
 def test_the_spool_stays_under_its_cap_and_survives_a_restart(library, service, endpoint, tmp_path):
-    endpoint.answer = lambda body: (503, {})
     options = {"spool_dir": str(tmp_path), "spool_size": "64KiB", "service": service.name, "upload_interval": "5m"}
-    with library.host(endpoint.url) as host:
+    with contextlib.closing(Endpoint()) as refusing, library.host(refusing.url) as host:
+        refusing.answer = lambda body: (503, {})
         host("start", {**options, "instance": "earlier"})
         for _ in range(10):
             host("spans", 1)
             host("marks", 5, 4000)
             assert not host("flush", 50)
+        assert not host("stop", PATIENCE_MS)
     assert 0 < sum(file.stat().st_size for file in tmp_path.iterdir()) <= 65536
     spooled = len(list(tmp_path.iterdir()))
 
-    del endpoint.requests[:]
-    endpoint.answer = endpoint.forward
     with library.host(endpoint.url) as host:
         host("start", {**options, "instance": "later"})
+        host("marks", 1, 2)  # it may end before its first sample, and then would have no batch of its own
         assert host("flush", PATIENCE_MS)
     assert list(tmp_path.iterdir()) == []
     steered = [("Stackwell-Client" in headers, batch.instance) for (_, headers, _), batch
@@ -239,6 +246,7 @@ def test_a_proxy_is_used_when_named(library, service, endpoint):
     with library.host(f"{service.collector.url}/prefix/", proxy=endpoint.url) as host:
         host("start", {"service": service.name})
         host("marks", 1, 2)
+        assert host("stop", PATIENCE_MS)
     assert endpoint.requests[0][0] == f"{service.collector.url}/prefix/v1/ingest"
 
 

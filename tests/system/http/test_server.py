@@ -32,7 +32,7 @@ def read_to_end(connection):
 
 @pytest.fixture(scope="module")
 def strict(start_module_collector):
-    return start_module_collector("--max-body", "64KiB", "--max-inflated", "1MiB", "--request-timeout", "2s")
+    return start_module_collector("--max-body", "64KiB", "--max-inflated", "1MiB")
 
 
 def test_limits_on_size_hold_to_the_byte(strict):
@@ -56,12 +56,14 @@ def test_limits_on_size_hold_to_the_byte(strict):
 ])
 def test_some_refusals_come_before_the_body_and_close(strict, headers, status):
     assert read_to_end(open_socket(strict, upload_head(*headers))).startswith(b"HTTP/1.1 " + status)
-
-
-def test_a_body_that_stalls_is_cut_off_and_not_stored(strict):
-    assert read_to_end(open_socket(strict, upload_head("Content-Length: 100") + b"f 1\n")) == b""
-    wait_for(lambda: strict.metrics()['stackwell_uploads_total{outcome="abandoned"}'] == 1, "the upload's end")
     assert strict.total(selector='{service_name="test"}') == 0
+
+
+def test_a_body_that_stalls_is_cut_off_and_not_stored(start_collector):
+    collector = start_collector("--request-timeout", "2s")
+    assert read_to_end(open_socket(collector, upload_head("Content-Length: 100") + b"f 1\n")) == b""
+    wait_for(lambda: collector.metrics()['stackwell_uploads_total{outcome="abandoned"}'] == 1, "the upload's end")
+    assert collector.total() == 0
 
 
 def test_what_can_never_fit_in_memory_is_not_told_to_retry(start_collector):

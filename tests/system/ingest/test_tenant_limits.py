@@ -107,8 +107,10 @@ def test_with_memory_short_a_long_line_is_refused_before_it_waits(start_shared):
     stalled = begin(collector, head(quiet, 160 << 20), bytes((160 << 20) - 1))
     try:
         wait_for(lambda: collector.metrics()["stackwell_memory_bytes"] > 160 << 20, "memory to be short")
-        for sender in senders:
-            sender.sendall(body[-1:])
+        # All the bodies end at once, or fast workers could keep up with a slow sender and no line would form.
+        with collector.suspended():
+            for sender in senders:
+                sender.sendall(body[-1:])
         replies = list(map(finish, senders))
         refusals = [detail for status, detail in replies if status == 503]
         assert refusals and all(b"the tenant has uploads waiting" in detail for detail in refusals)

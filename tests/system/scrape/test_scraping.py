@@ -192,9 +192,12 @@ def test_each_failure_is_named_stores_nothing_and_shows_no_credential(serve, sta
             *scraping(*(f"{server.address}/{name} service={name} profiles=goroutine token={SECRET}" for name in cases),
                       f"http://me:{SECRET}@127.0.0.1:{unused.getsockname()[1]} service=absent profiles=goroutine"),
             "--scrape-timeout", "3s", "--scrape-max-body", "100KiB", "--max-inflated", "1MiB", "--log-level", "debug")
+        # On a busy machine any one scrape may run into the timeout before it meets its own failure.
+        for name, (_, words) in {**cases, "absent": (None, "connect")}.items():
+            wait_for(lambda: words in error_of(targets_after(collector, 1)[name]), f"{name} to fail with {words!r}")
         targets = targets_after(collector, 1)
-    for name, (_, words) in {**cases, "absent": (None, "connect")}.items():
-        assert targets[name]["health"] == "down" and words in error_of(targets[name]), name
+    for name, target in targets.items():
+        assert target["health"] == "down" and target["profiles"][0]["last_success_ns"] is None, name
     assert not elsewhere.requests
     assert collector.query("/v1/types")["count"] == 0
     assert SECRET not in f"{targets} {collector.metrics()} {collector.log()}"
@@ -259,10 +262,10 @@ def test_a_certificate_is_checked(serve, start_collector, tmp_path):
     server = serve(lambda request: request.reply(goroutines()), tls)
     collector = start_collector(*scraping(
         f"https://{server.address} service=trusted profiles=goroutine ca_file={certificate}",
-        f"https://{server.address} service=stranger profiles=goroutine"))
+        f"https://{server.address} service=untrusted profiles=goroutine"))
     targets = targets_after(collector, 1)
     assert targets["trusted"]["health"] == "up"
-    assert "certificate" in error_of(targets["stranger"])
+    assert "certificate" in error_of(targets["untrusted"])
 
 
 @pytest.mark.parametrize("line, words", [

@@ -13,17 +13,24 @@ def orders(collector):
 
 def test_a_capture_reaches_the_matching_clients_and_expires(collector):
     assert hear(collector, zone="eu") == {"enabled": True, "capture": None}
-    made = order(collector, selector='{zone="eu"}', rate=700, for_="3s")
+    made = order(collector, selector='{zone="eu"}', rate=700, for_="1h")
     assert made["clients"] == 1
-    assert made["order"]["expires_ns"] - made["order"]["created_ns"] == 3_000_000_000
+    assert made["order"]["expires_ns"] - made["order"]["created_ns"] == 3600 * 10**9
 
     capture = hear(collector, zone="eu")["capture"]
     assert (capture["id"], capture["rate"]) == (made["order"]["id"], 700)
-    assert 0 < capture["remaining_ms"] <= 3000
+    assert 0 < capture["remaining_ms"] <= 3600 * 1000
     assert hear(collector, zone="us")["capture"] is None
     assert hear(collector, zone="eu", header="library=c/0.1.0; steering=off") is None
     assert "steering" not in collector.ingest("a;b 1", labels={"zone": "eu"})
 
+    def hear_a_short_one():
+        """On a busy machine it may expire before it is heard."""
+        order(collector, selector='{zone="eu"}', for_="1s")
+        return hear(collector, zone="eu")["capture"]
+
+    order(collector, action="stop")
+    assert 0 < wait_for(hear_a_short_one, "a short capture")["remaining_ms"] <= 1000
     wait_for(lambda: hear(collector, zone="eu")["capture"] is None, "the order to expire")
     assert orders(collector) == []
 

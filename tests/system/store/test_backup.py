@@ -9,6 +9,7 @@ from crash_reports import SYMBOLS, crash, dump, functions_of, settle, submit
 from harness import Collector, run_command, wait_for
 
 BACKUPS = 4
+UPLOADS_MAX = 50_000  # for each sender, which must outlast the backups however slow they are
 MAINTENANCE = ["stackwell_store_seals_total", "stackwell_store_compactions_total"]
 
 
@@ -18,7 +19,7 @@ def test_a_live_backup_restores_all_that_was_acknowledged_once(start_collector, 
     uploads, crashes, finished = [], [], threading.Event()
 
     def send_uploads(sender):
-        for number in itertools.takewhile(lambda _: not finished.wait(0.02), range(2000)):
+        for number in itertools.takewhile(lambda _: not finished.wait(0.02), range(UPLOADS_MAX)):
             name = f"upload_{sender}_{number}"
             live.ingest(f"main;{name} 1\n", f"service-{sender % 2}")
             uploads.append(name)

@@ -132,8 +132,15 @@ def test_whatever_is_acknowledged_can_be_sealed_and_recovered_within_any_memory_
     """Sealing an upload that is all new symbols takes more memory than accepting it."""
     collector = start_collector("--max-memory", "32MiB")
     accepted = 0
+
+    def final_reply(body):
+        """A 503 says to try again: what earlier work held may not have been freed yet."""
+        reply = collector.upload(body)
+        return reply if reply.status != 503 else None
+
     for lines in range(16_000, 48_000, 4_000):
-        reply = collector.upload("".join(f"f{number};g{number} 1\n" for number in range(lines)))
+        body = "".join(f"f{number};g{number} 1\n" for number in range(lines))
+        reply = wait_for(lambda: final_reply(body), f"{lines} lines to be stored or refused for good")
         assert reply.status in (200, 413)
         accepted += lines if reply.status == 200 else 0
         wait_for(lambda: collector.metrics()["stackwell_store_head_bytes"] == 0, "the head to be sealed")

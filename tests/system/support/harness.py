@@ -1,5 +1,6 @@
 """Runs the real binary for the system tests, and talks to it over loopback."""
 
+import contextlib
 import http.client
 import json
 import os
@@ -136,6 +137,16 @@ class Collector:
 
     def kill(self):
         self._end(signal.SIGKILL, -signal.SIGKILL)
+
+    @contextlib.contextmanager
+    def suspended(self):
+        """What is sent meanwhile waits in the kernel, and reaches the collector all at once."""
+        self.process.send_signal(signal.SIGSTOP)
+        try:
+            os.waitid(os.P_PID, self.process.pid, os.WSTOPPED | os.WEXITED | os.WNOWAIT)
+            yield
+        finally:
+            self.process.send_signal(signal.SIGCONT)
 
     def restart(self, *flags, same_port=False):
         self.stop()
