@@ -1,5 +1,10 @@
 /* zstd has one set of entropy tables for each block, and a usual batch would be a single block. Its names, rows and
- * columns have little in common, so each that is large enough gets a block of its own. */
+ * columns have little in common, so each that is large enough gets a block of its own.
+ *
+ * Measured on 10-second batches of gallery.c, workshop.c, the benchmark's busy program and CPython, of 8 to 67 kB, with
+ * zstd 1.5.4 on an AMD EPYC: 5 to 8% smaller than one ZSTD_compress call at the default level, for 0.2 to 0.8 ms more
+ * CPU a batch. The blocks account for 0 to 4%, and 0.1 ms; the choice of level for the rest. In batches of 3 to 5 kB
+ * the blocks may also cost up to 3%. */
 #include "record/compress.h"
 
 #include <stdint.h>
