@@ -152,7 +152,7 @@ def check_java_recording(service, path):
 
 def test_jfr_from_the_jdk(service, shop, tmp_path):
     path = tmp_path / "jdk.jfr"
-    run("java", f"-XX:StartFlightRecording=settings=profile,filename={path}", *shop, 60)
+    run("java", f"-XX:StartFlightRecording=settings=profile,filename={path}", *shop, 1)
     expected, pauses = check_java_recording(service, path)["GCPhasePause"], service.query("/v1/pauses")
     assert pauses["count"] == len(expected) > 0
     assert pauses["total_ns"] == pytest.approx(nanoseconds(expected), abs=len(expected))
@@ -161,7 +161,7 @@ def test_jfr_from_the_jdk(service, shop, tmp_path):
 def test_jfr_from_async_profiler(service, shop, async_profiler, tmp_path):
     path = tmp_path / "async.jfr"
     options = f"start,event=itimer,interval=5ms,wall=100ms,alloc=256k,lock=1ms,jfr,file={path}"
-    run("java", f"-agentpath:{async_profiler}={options}", *shop, 60)
+    run("java", f"-agentpath:{async_profiler}={options}", *shop, 1)
     events = check_java_recording(service, path)
     assert service.total("cpu") == service.total() * 5_000_000
     wall_samples = sum(event["samples"] for event in events["WallClockSample"])

@@ -1,6 +1,8 @@
 import java.io.IOException;
+import java.lang.management.ManagementFactory;
+import java.lang.management.ThreadMXBean;
 
-/** Burns the processor, allocates and contends for a monitor, for some rounds or else until its input ends. */
+/** Burns the processor, allocates and contends for a monitor, for some seconds of CPU or else until its input ends. */
 public final class Shop {
     private static final Object LEDGER = new Object();
     private static volatile Object kept;
@@ -44,8 +46,9 @@ public final class Shop {
         return thread;
     }
 
-    private static void serve(long rounds) {
-        for (long round = 0; round < rounds; round++) {
+    private static void serve(long cpuSeconds) {
+        ThreadMXBean threads = ManagementFactory.getThreadMXBean();
+        while (threads.getCurrentThreadCpuTime() / 1_000_000_000 < cpuSeconds) {
             priceOrders();
             cacheRows();
         }
