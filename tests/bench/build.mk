@@ -27,7 +27,26 @@ build/lint/tests/bench/client/%.tidy: TIDY_FLAGS = $(CLIENT_FLAGS)
 test-programs: $(LOAD_PROGRAM)
 test-hosts: $(CLIENT_BENCH_NEEDS)
 
-.PHONY: bench soak
+# The last release, which the benchmark holds this build against. It is built once, from the history.
+RELEASE_COMMIT := acbae72b304227df402d4bf842226bba036cbfbd
+RELEASE_BINARY := build/release/stackwell-$(RELEASE_COMMIT)
+RELEASE_SOURCE := build/release/source
+
+$(RELEASE_BINARY):
+	@if git cat-file -e $(RELEASE_COMMIT) 2>/dev/null; then \
+		echo "  RELEASE  $(RELEASE_COMMIT)" && rm -rf $(RELEASE_SOURCE) && mkdir -p $(RELEASE_SOURCE) && \
+		git archive $(RELEASE_COMMIT) | tar -x -C $(RELEASE_SOURCE) && \
+		$(MAKE) --silent -C $(RELEASE_SOURCE) SANITIZE=0 UI=0 build/bin/stackwell >/dev/null && \
+		mv $(RELEASE_SOURCE)/build/bin/stackwell $@ && rm -rf $(RELEASE_SOURCE); \
+	else \
+		echo "The release cannot be built, so nothing is compared with it: commit $(RELEASE_COMMIT) is not here."; \
+		echo "A tarball has no history, and a shallow clone gets it with: git fetch --unshallow"; \
+	fi
+
+BENCH_NEEDS := build/bin/stackwell build/tests/stackwell-load $(RELEASE_BINARY)
+RUN_BENCH := /usr/bin/python3 -B tests/bench/run.py --release-binary $(RELEASE_BINARY)
+
+.PHONY: bench bench-release soak
 soak:
 	@deploy/install-packages $(BUILD_PACKAGES)
 	@$(MAKE) $(ON_ALL_CORES) SANITIZE=0 build/bin/stackwell
@@ -35,7 +54,13 @@ soak:
 
 bench:
 	@deploy/install-packages build ui
-	@$(MAKE) $(ON_ALL_CORES) SANITIZE=0 build/bin/stackwell build/tests/stackwell-load $(CLIENT_BENCH_NEEDS) $(JS_PACKAGE)
-	@/usr/bin/python3 -B tests/bench/run.py $(BENCH)
+	@$(MAKE) $(ON_ALL_CORES) SANITIZE=0 $(BENCH_NEEDS) $(CLIENT_BENCH_NEEDS) $(JS_PACKAGE)
+	@$(RUN_BENCH) $(BENCH)
+
+# Only the comparison with the release, which takes a few minutes.
+bench-release:
+	@deploy/install-packages $(BUILD_PACKAGES)
+	@$(MAKE) $(ON_ALL_CORES) SANITIZE=0 $(BENCH_NEEDS)
+	@$(RUN_BENCH) release $(BENCH)
 
 -include $(LOAD_OBJECTS:.o=.d)

@@ -30,11 +30,16 @@ OPEN_LOOP_CONNECTIONS = 64
 # symbols alone would fill the head, so that the run would measure overload.
 STALL_FLAGS = ["--head-size", "4MiB"]
 EVEN_INSTANCES = '{instance=~".*[02468]"}'
+# For each route, the fields of its reply and the generator's name for each.
+TIMELINE_FACTS = {"spans": {"count": "spans", "self_wall_ns": "self_wall_ns"},
+                  "frames": {"count": "render_frames", "over_budget": "over_budget"}}
 
 
 @dataclass
 class Settings:
     binary: Path
+    release_binary: Path | None
+    release_rounds: int
     serve_flags: list[str]
     directory: Path
     instances: int
@@ -116,9 +121,9 @@ class Benchmark:
         self.report = Report()
         self.query_numbers = itertools.count(1)
 
-    def new_collector(self) -> Collector:
+    def new_collector(self, binary: Path | None = None) -> Collector:
         directory = Path(tempfile.mkdtemp(dir=self.settings.directory))
-        return Collector(self.settings.binary, directory, self.settings.serve_flags)
+        return Collector(binary or self.settings.binary, directory, self.settings.serve_flags)
 
     def store(self, load: Load, connections: int) -> Collector:
         """A stopped collector that holds the load."""
@@ -147,6 +152,12 @@ class Benchmark:
     def time_services(self, collector: Collector, load: Load) -> dict[str, float]:
         return {service: self.warm_median(lambda: self.time_service(collector, load, service))
                 for service in load.expected}
+
+    def time_timeline(self, collector: Collector, load: Load, route: str) -> float:
+        reply, elapsed_ns = collector.query(route, {"from": 0, "until": self.fresh_range(load)[1]})
+        for field, fact in TIMELINE_FACTS[route].items():
+            check_equal(f"{field} in /v1/{route}", reply[field], load.facts[fact])
+        return elapsed_ns
 
     def check_tops(self, collector: Collector, load: Load) -> None:
         for service, expected in load.expected.items():
@@ -190,12 +201,8 @@ class Benchmark:
         self.report.add("timeline", size / records, f"{size:,} bytes / {records:,} records")
         with collector:
             self.check_tops(collector, load)
-            for route, fields in {"spans": {"count": "spans", "self_wall_ns": "self_wall_ns"},
-                                  "frames": {"count": "render_frames", "over_budget": "over_budget"}}.items():
-                reply, elapsed_ns = collector.query(route, {"from": 0, "until": load.until_seconds})
-                say(f"  /v1/{route} over all of it: {milliseconds(elapsed_ns)}")
-                for field, fact in fields.items():
-                    check_equal(f"{field} in /v1/{route}", reply[field], facts[fact])
+            for route in TIMELINE_FACTS:
+                say(f"  /v1/{route} over all of it: {milliseconds(self.time_timeline(collector, load, route))}")
 
     @cached_property
     def fleet_load(self) -> Load:
@@ -273,10 +280,10 @@ class Benchmark:
         self.add_worst("growth_warm", warm, small_warm, more_is_better=False)
         self.add_worst("growth_first", first, small_first, more_is_better=False)
 
-    def copy_of_fleet(self, *flags: str) -> Collector:
-        collector = self.new_collector()
+    def copy_of(self, stopped: Collector, *flags: str) -> Collector:
+        collector = self.new_collector(stopped.binary)
         collector.command += flags
-        shutil.copytree(self.fleet_collector.data, collector.data)
+        shutil.copytree(stopped.data, collector.data)
         os.sync()
         return collector
 
@@ -293,7 +300,7 @@ class Benchmark:
     def latency(self) -> None:
         load = self.later_load
         say(f"Latency: {load.uploads:,} more uploads at {self.half_rate:,} a second")
-        with self.copy_of_fleet() as collector:
+        with self.copy_of(self.fleet_collector) as collector:
             syncs = append_and_sync_ns(self.settings.directory, 20 * self.settings.repeats)
             sent = load.send(collector.host, collector.port, OPEN_LOOP_CONNECTIONS, self.half_rate)
             collector.settle()
@@ -304,27 +311,34 @@ class Benchmark:
                         f"{milliseconds(middle_ns)} / ({milliseconds(sync_ns)} + {milliseconds(cpu_ns)})"
                         f" at {self.half_rate:,}/s; p99 {milliseconds(p99(sent.latency_ns))}")
 
-    def stall(self) -> None:
-        load, earlier = self.later_load, self.fleet_load
-        heavy = earlier.expected_of_even_instances()
-        say(f"Stall: {load.uploads:,} more uploads at {self.half_rate:,} a second, beside a heavy query")
-        with self.copy_of_fleet(*STALL_FLAGS) as collector, ThreadPoolExecutor(1) as pool:
-            parameters: dict[str, object] = {"type": "cpu", "selector": EVEN_INSTANCES, "max_nodes": MAX_NODES,
-                                             "from": earlier.from_seconds, "until": earlier.until_seconds}
-            sending = pool.submit(load.send, collector.host, collector.port, OPEN_LOOP_CONNECTIONS, self.half_rate)
+    def send_beside_heavy_query(self, collector: Collector, load: Load, rate: int,
+                                earlier: Load) -> tuple[Sent, list[float]]:
+        """Asks for half of the earlier load again and again meanwhile. Also gives the time of each answer."""
+        parameters: dict[str, object] = {"type": "cpu", "selector": EVEN_INSTANCES, "max_nodes": MAX_NODES,
+                                         "from": earlier.from_seconds, "until": earlier.until_seconds}
+        with ThreadPoolExecutor(1) as pool:
+            sending = pool.submit(load.send, collector.host, collector.port, OPEN_LOOP_CONNECTIONS, rate)
             answers = [collector.query("flame", parameters)]
             while not sending.done():
                 answers.append(collector.query("flame", parameters))
-            latency_ns = sending.result().latency_ns
-            _, seals, compactions = collector.maintenance()
-            self.check_tops(collector, load)
+        heavy = earlier.expected_of_even_instances()
         for reply, _ in answers:
             heavy.check_flame(reply, MAX_NODES)
+        return sending.result(), [elapsed_ns for _, elapsed_ns in answers]
+
+    def stall(self) -> None:
+        load = self.later_load
+        say(f"Stall: {load.uploads:,} more uploads at {self.half_rate:,} a second, beside a heavy query")
+        with self.copy_of(self.fleet_collector, *STALL_FLAGS) as collector:
+            sent, queries_ns = self.send_beside_heavy_query(collector, load, self.half_rate, self.fleet_load)
+            _, seals, compactions = collector.maintenance()
+            self.check_tops(collector, load)
+        latency_ns = sent.latency_ns
         caveat = "" if seals and compactions else "TOO SHORT to see both kinds of maintenance, so raise --seconds: "
         self.report.add("stall", p99(latency_ns) / 1e6,
                         f"{caveat}median {milliseconds(median(latency_ns))}, most {milliseconds(max(latency_ns))};"
-                        f" {seals} seals, {compactions} compactions, {len(answers)} queries of"
-                        f" {milliseconds(median(ns for _, ns in answers))}")
+                        f" {seals} seals, {compactions} compactions, {len(queries_ns)} queries of"
+                        f" {milliseconds(median(queries_ns))}")
 
     def run_peer(self, peer: Pyroscope, load: Load) -> FleetRun:
         def time_flame(service: str) -> float:

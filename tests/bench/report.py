@@ -1,6 +1,12 @@
-"""The targets, and the table that holds a run against them."""
+"""The targets, and the tables that hold a run against them and against the release."""
 
-from dataclasses import dataclass
+import math
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from statistics import median
+
+# A ratio to the release that is this close to 1 counts as no change.
+TOLERANCE = 0.05
 
 
 @dataclass(frozen=True)
@@ -52,15 +58,45 @@ def table(rows: list[list[str]]) -> str:
     return "\n".join(f"| {' | '.join(map(str.ljust, row, widths))} |" for row in rows)
 
 
+@dataclass
+class Comparison:
+    """One measure, of which less is better. Each round gives a pair: this build's figure and the release's."""
+
+    measure: str
+    show: Callable[[float], str]
+    pairs: list[tuple[float, float]] = field(default_factory=list)
+
+    def ratios(self) -> list[float]:
+        """Sorted. A CPU time that is too short for the kernel to count is 0."""
+        return sorted(ours / theirs if theirs else math.inf if ours else 1 for ours, theirs in self.pairs)
+
+    def spread(self) -> tuple[float, float]:
+        """The least and the greatest ratio, without the outer fifths."""
+        ratios = self.ratios()
+        return ratios[len(ratios) // 5], ratios[-1 - len(ratios) // 5]
+
+    def verdict(self) -> str:
+        """A change counts only if the rounds agree on its direction."""
+        ratio, (least, greatest) = median(self.ratios()), self.spread()
+        if ratio > 1 + TOLERANCE:
+            return "WORSE" if least > 1 else "unclear"
+        return "better" if ratio < 1 - TOLERANCE and greatest < 1 else "no worse"
+
+    def cells(self) -> list[str]:
+        return [self.measure, *(self.show(median(figures)) for figures in zip(*self.pairs)),
+                f"{median(self.ratios()):.2f}", "{:.2f} to {:.2f}".format(*self.spread()), self.verdict()]
+
+
 class Report:
     def __init__(self) -> None:
         self.figures: dict[str, tuple[float, str]] = {}
         self.side_by_side: list[list[str]] = []
+        self.against_release: list[Comparison] = []
 
     def add(self, name: str, figure: float, basis: str) -> None:
         self.figures[name] = figure, basis
 
-    def __str__(self) -> str:
+    def _targets(self) -> str:
         rows = [["Measure", "Figure", "Must", "Aim", "From"]]
         for name, target in TARGETS.items():
             if name in self.figures:
@@ -69,6 +105,20 @@ class Report:
                              target.judge(figure, target.aim), basis])
             else:
                 rows.append([target.measure, "not measured", "", "", ""])
-        if not self.side_by_side:
-            return table(rows)
-        return table(rows) + "\n\n" + table([["Fleet load", "Stackwell", "Pyroscope"], *self.side_by_side])
+        return table(rows)
+
+    def _release(self) -> str:
+        verdicts = [row.verdict() for row in self.against_release]
+        rows = [["Against the release", "This build", "Release", "Ratio", "Spread", "Verdict"],
+                *(row.cells() for row in self.against_release)]
+        return (f"{table(rows)}\n\nOf {len(verdicts)} measures, {verdicts.count('WORSE')} are worse than the release's"
+                f" by over {TOLERANCE:.0%}, and {verdicts.count('unclear')} are too noisy to tell.")
+
+    def __str__(self) -> str:
+        """Empty if nothing was measured."""
+        parts = [self._targets()] if self.figures else []
+        if self.side_by_side:
+            parts.append(table([["Fleet load", "Stackwell", "Pyroscope"], *self.side_by_side]))
+        if self.against_release:
+            parts.append(self._release())
+        return "\n\n".join(parts)

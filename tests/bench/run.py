@@ -10,6 +10,7 @@ from pathlib import Path
 
 import c_client
 import cluster
+import release
 import script_clients
 from expected import Failure
 from loads import Generator
@@ -21,7 +22,7 @@ ROOT = Path(__file__).resolve().parents[2]
 FULL_UPLOADS = 100_000
 FULL_RECORDS = 10_000_000
 PARTS = {"real": Benchmark.real, "timeline": Benchmark.timeline, "fleet": Benchmark.fleet, "growth": Benchmark.growth,
-         "latency": Benchmark.latency, "stall": Benchmark.stall, "peer": Benchmark.compare,
+         "latency": Benchmark.latency, "stall": Benchmark.stall, "peer": Benchmark.compare, "release": release.measure,
          "c": c_client.measure, "scripts": script_clients.measure, "cluster": cluster.measure}
 TARGETS.update(c_client.TARGETS | script_clients.TARGETS | cluster.TARGETS)
 
@@ -45,12 +46,15 @@ def parse_options() -> argparse.Namespace:
     add("--directory", type=Path, default=ROOT / "build", help="for temporary data, on the disk to measure")
     add("--serve-flags", type=shlex.split, default="", metavar="FLAGS", help="more options for stackwell serve")
     add("--binary", type=Path, default=ROOT / "build/bin/stackwell", help="the collector")
+    add("--release-binary", type=Path, help="the released collector, to compare with")
+    add("--release-rounds", type=int, default=4, help="in which this build and the release each get every load")
     add("--generator", type=Path, default=ROOT / "build/tests/stackwell-load", help="the load generator")
     options = parser.parse_args()
     if unknown := set(options.parts) - set(PARTS):
         parser.error(f"there is no part {unknown.pop()}: choose from {', '.join(PARTS)}")
-    if min(options.scale, options.instances, options.connections, options.repeats, options.seconds) <= 0:
-        parser.error("--scale, --instances, --connections, --repeats and --seconds must be above 0")
+    if min(options.scale, options.instances, options.connections, options.repeats, options.seconds,
+           options.release_rounds) <= 0:
+        parser.error("--scale, --instances, --connections, --repeats, --seconds and --release-rounds must be above 0")
     if options.instances % 10:
         parser.error("--instances must be a multiple of 10")
     if bool(options.peer_url) != bool(options.peer_pid):
@@ -61,6 +65,7 @@ def parse_options() -> argparse.Namespace:
 def run(options: argparse.Namespace, directory: Path) -> None:
     rounds = max(round(FULL_UPLOADS * options.scale / options.instances), 1)
     settings = Settings(binary=options.binary, serve_flags=options.serve_flags, directory=directory,
+                        release_binary=options.release_binary, release_rounds=options.release_rounds,
                         instances=options.instances, uploads=rounds * options.instances,
                         records=max(round(FULL_RECORDS * options.scale), 1), connections=options.connections,
                         repeats=options.repeats, seconds=options.seconds, peer_quiet_seconds=options.peer_quiet_seconds)
@@ -71,10 +76,10 @@ def run(options: argparse.Namespace, directory: Path) -> None:
             if name in options.parts:
                 measure(benchmark)
     finally:
-        if benchmark.report.figures:
-            print(f"\n{benchmark.report}\n", flush=True)
+        if tables := str(benchmark.report):
+            print(f"\n{tables}\n", flush=True)
     if options.scale != 1 or options.instances != 1000:
-        print(f"Not the standard loads: each server got {settings.uploads:,} uploads from {settings.instances:,}"
+        print(f"Not the standard loads: the fleet has {settings.uploads:,} uploads from {settings.instances:,}"
               f" instances, and the timeline has {settings.records:,} records.")
     print(f"Every upload was acknowledged and every answer was right. Cores: {len(os.sched_getaffinity(0))}.")
 

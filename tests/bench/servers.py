@@ -73,6 +73,7 @@ class Collector(Server):
     """`with collector:` runs it. It can be run again on the same data."""
 
     def __init__(self, binary: Path, directory: Path, flags: list[str]) -> None:
+        self.binary = binary
         self.data = directory / "data"
         self.log = directory / "collector.log"
         self.command = [str(binary), "serve", "--listen", f"{self.host}:0", "--data", str(self.data), *flags]

@@ -2,6 +2,7 @@
 
 import gzip
 import random
+import runpy
 import subprocess
 import sys
 
@@ -58,6 +59,39 @@ def test_every_measure_is_reported(profiles, tmp_path):
     assert len(ours) == 18
     assert not [row for row in ours if "not measured" in row]
     assert list(tmp_path.iterdir()) == []
+
+
+def test_the_two_builds_take_turns_and_every_measure_gets_a_ratio(profiles, tmp_path):
+    for name in "ours", "release":
+        (tmp_path / name).write_text(f'#!/bin/sh\necho {name} >>"{tmp_path}/starts"\nexec "{BINARY}" "$@"\n')
+        (tmp_path / name).chmod(0o755)
+    result = bench(profiles, tmp_path, "release", "--binary", tmp_path / "ours", "--release-binary",
+                   tmp_path / "release", "--release-rounds", "2")
+    assert result.returncode == 0, result.stderr
+    starts = (tmp_path / "starts").read_text().split()
+    assert starts[:4] == ["ours", "release", "release", "ours"] and 2 * starts.count("ours") == len(starts)
+    rows = [[cell.strip() for cell in line.split("|")] for line in result.stdout.splitlines() if line.startswith("|")]
+    ratios = {row[1]: float(row[4]) for row in rows[2:]}
+    assert len(ratios) == 26 and ratios["Real: data directory"] == pytest.approx(1, abs=0.05)
+
+
+def test_without_the_release_it_says_so_and_goes_on(profiles, tmp_path):
+    result = bench(profiles, tmp_path, "timeline", "release", "--release-binary", tmp_path / "absent")
+    assert result.returncode == 0, result.stderr
+    assert "No comparison with the release" in result.stdout and "Bytes per timed record" in result.stdout
+
+
+@pytest.mark.parametrize("pairs, ratio, verdict", [
+    ([(12, 10), (24, 20), (11, 10)], "1.20", "WORSE"),
+    ([(12, 10)] * 4 + [(5, 10)], "1.20", "WORSE"),
+    ([(12, 10), (13, 10), (9, 10)], "1.20", "unclear"),
+    ([(103, 100)] * 3, "1.03", "no worse"),
+    ([(8, 10)] * 3, "0.80", "better"),
+    ([(0, 0)], "1.00", "no worse"),
+])
+def test_a_verdict_needs_rounds_that_agree(pairs, ratio, verdict):
+    cells = runpy.run_path(ROOT / "tests/bench/report.py")["Comparison"]("CPU", str, pairs).cells()
+    assert (cells[3], cells[5]) == (ratio, verdict)
 
 
 @pytest.mark.parametrize("part, change, complaint", [
