@@ -20,7 +20,9 @@ typedef struct {
 } sw_server_limits;
 
 typedef struct sw_collector {
-    sw_store *store;
+    sw_sink *sink; /* NULL for a builder */
+    sw_source *source;
+    sw_store *store;         /* NULL in a cluster */
     sw_forwarder *forwarder; /* NULL if nothing is forwarded */
     sw_cluster *cluster;     /* NULL for a single process */
     sw_server_limits limits;

@@ -81,9 +81,10 @@ static void put_requests(sw_collector *collector, sw_buffer *out)
                   "Open streams of events.");
 }
 
-static void put_store(sw_store *store, sw_buffer *out)
+static void put_store(const sw_collector *collector, sw_buffer *out)
 {
-    sw_store_stats stats = sw_store_get_stats(store);
+    sw_store_stats stats =
+        collector->store ? sw_store_get_stats(collector->store) : sw_source_get_stats(collector->source);
     sw_metric_put(out, "stackwell_store_partitions", stats.partitions, "Pairs of tenant and service.");
     sw_metric_put(out, "stackwell_store_head_bytes", stats.head_bytes,
                   "Memory held by uploads that are not yet sealed.");
@@ -153,7 +154,7 @@ static void put_cluster(const sw_collector *collector, sw_buffer *out)
     sw_metric_put(out, "stackwell_bucket_received_bytes_total", stats.bucket.received_bytes, "Bytes read from S3.");
     sw_metric_put(out, "stackwell_bucket_cache_bytes", stats.cache.bytes, "Disk used by the cache of chunks.");
     sw_metric_put(out, "stackwell_bucket_chunk_reads_total", stats.cache.misses, "Requests to S3 for parts of chunks.");
-    int64_t complete_until_ns = sw_store_complete_until(collector->store);
+    int64_t complete_until_ns = sw_source_complete_until(collector->source);
     if (sw_collector_only_builds(collector)) {
         put_builder(&stats.builder, out);
         complete_until_ns = stats.builder.complete_until_ns;
@@ -180,7 +181,7 @@ static void put_process(sw_buffer *out)
 void sw_metrics_write(sw_collector *collector, sw_buffer *out)
 {
     put_requests(collector, out);
-    put_store(collector->store, out);
+    put_store(collector, out);
     if (collector->forwarder)
         put_forwarder(collector->forwarder, out);
     if (collector->cluster)

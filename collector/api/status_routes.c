@@ -15,7 +15,7 @@ static sw_status get_readiness(const sw_request *request, sw_response *response,
 {
     if (request->collector->stopping)
         return SW_FAIL(error, SW_ERR_BUSY, "the collector is stopping");
-    if (!sw_store_get_stats(request->store).writable)
+    if (request->collector->store && !sw_store_get_stats(request->collector->store).writable)
         return SW_FAIL(error, SW_ERR_IO, "the last write to the journal failed");
     return get_health(request, response, error);
 }

@@ -25,18 +25,18 @@ typedef struct {
     bool busy;
     bool started;
     pthread_t thread;
-} sw_chore;
+} sw_periodic_job;
 
-#define SW_CHORE_INITIALIZER \
+#define SW_PERIODIC_JOB_INITIALIZER \
     .round_lock = PTHREAD_MUTEX_INITIALIZER, .lock = PTHREAD_MUTEX_INITIALIZER, .woken = PTHREAD_COND_INITIALIZER
 
 /* Its first round begins at once. */
-sw_status sw_chore_start(sw_chore *chore, sw_error *error);
-void sw_chore_stop(sw_chore *chore);
-void sw_chore_wake(sw_chore *chore);
+sw_status sw_periodic_job_start(sw_periodic_job *job, sw_error *error);
+void sw_periodic_job_stop(sw_periodic_job *job);
+void sw_periodic_job_wake(sw_periodic_job *job);
 
 /* Whether its thread is in a round that it was woken for, or about to begin one. */
-bool sw_chore_is_due(sw_chore *chore);
+bool sw_periodic_job_is_due(sw_periodic_job *job);
 
 /* Does a round on the calling thread. */
-sw_status sw_chore_run(sw_chore *chore, bool everything, sw_error *error);
+sw_status sw_periodic_job_run(sw_periodic_job *job, bool everything, sw_error *error);

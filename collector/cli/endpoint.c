@@ -17,13 +17,13 @@ static sw_status read_file(const char *option, const char *path, sw_buffer *cont
     return status;
 }
 
-static sw_status load_tokens(sw_entrance *entrance, sw_error *error)
+static sw_status load_tokens(sw_endpoint *endpoint, sw_error *error)
 {
-    const char *path = entrance->settings->tokens;
+    const char *path = endpoint->settings->tokens;
     sw_buffer text = {0};
     size_t count = 0;
     sw_status status = read_file("tokens", path, &text, error);
-    if (status == SW_OK && (status = sw_tokens_load(entrance->tokens, sw_buffer_slice(&text), &count, error)) != SW_OK)
+    if (status == SW_OK && (status = sw_tokens_load(endpoint->tokens, sw_buffer_slice(&text), &count, error)) != SW_OK)
         sw_error_locate(error, "--tokens %s", path);
     sw_buffer_free(&text);
     if (status == SW_OK)
@@ -31,21 +31,21 @@ static sw_status load_tokens(sw_entrance *entrance, sw_error *error)
     return status;
 }
 
-sw_status sw_entrance_open(sw_entrance *entrance, const sw_serve_settings *settings, sw_error *error)
+sw_status sw_endpoint_open(sw_endpoint *endpoint, const sw_serve_settings *settings, sw_error *error)
 {
-    *entrance = (sw_entrance){.settings = settings, .listener.socket = -1};
+    *endpoint = (sw_endpoint){.settings = settings, .listener.socket = -1};
     if (settings->tokens) {
-        entrance->tokens = sw_tokens_create();
-        SW_TRY(entrance->tokens ? load_tokens(entrance, error) : SW_FAIL_MEMORY(error));
+        endpoint->tokens = sw_tokens_create();
+        SW_TRY(endpoint->tokens ? load_tokens(endpoint, error) : SW_FAIL_MEMORY(error));
     }
     if (settings->tls_key) {
-        SW_TRY(read_file("tls-cert", settings->tls_certificate, &entrance->tls_certificate, error));
-        SW_TRY(read_file("tls-key", settings->tls_key, &entrance->tls_key, error));
+        SW_TRY(read_file("tls-cert", settings->tls_certificate, &endpoint->tls_certificate, error));
+        SW_TRY(read_file("tls-key", settings->tls_key, &endpoint->tls_key, error));
     }
-    SW_TRY(sw_listener_open(settings->listen, &entrance->listener, error));
-    const char *address = entrance->listener.address;
+    SW_TRY(sw_listener_open(settings->listen, &endpoint->listener, error));
+    const char *address = endpoint->listener.address;
     bool serves_data = strcmp(settings->role, "builder") != 0;
-    if (!serves_data || entrance->listener.is_loopback || (settings->tokens && settings->tls_key))
+    if (!serves_data || endpoint->listener.is_loopback || (settings->tokens && settings->tls_key))
         return SW_OK;
     if (settings->tokens)
         sw_log(SW_LOG_WARN, "without --tls-cert, tokens reach %s in the clear", address);
@@ -59,37 +59,37 @@ sw_status sw_entrance_open(sw_entrance *entrance, const sw_serve_settings *setti
     return SW_OK;
 }
 
-void sw_entrance_close(sw_entrance *entrance)
+void sw_endpoint_close(sw_endpoint *endpoint)
 {
-    if (entrance->listener.socket >= 0)
-        close(entrance->listener.socket);
-    sw_tokens_destroy(entrance->tokens);
-    sw_buffer_free(&entrance->tls_certificate);
-    sw_buffer_free(&entrance->tls_key);
+    if (endpoint->listener.socket >= 0)
+        close(endpoint->listener.socket);
+    sw_tokens_destroy(endpoint->tokens);
+    sw_buffer_free(&endpoint->tls_certificate);
+    sw_buffer_free(&endpoint->tls_key);
 }
 
-void sw_entrance_hand_over(sw_entrance *entrance, sw_server_options *options)
+void sw_endpoint_hand_over(sw_endpoint *endpoint, sw_server_options *options)
 {
-    const sw_serve_settings *settings = entrance->settings;
-    options->socket = entrance->listener.socket;
-    entrance->listener.socket = -1;
-    options->access = (sw_access_rules){.tokens = entrance->tokens,
+    const sw_serve_settings *settings = endpoint->settings;
+    options->socket = endpoint->listener.socket;
+    endpoint->listener.socket = -1;
+    options->access = (sw_access_rules){.tokens = endpoint->tokens,
                                         .cors_origins = settings->cors_origins.items,
                                         .cors_origin_count = settings->cors_origins.count,
                                         .hosts = settings->allowed_hosts.items,
                                         .host_count = settings->allowed_hosts.count};
-    options->tls_certificate = (const char *)entrance->tls_certificate.data;
-    options->tls_key = (const char *)entrance->tls_key.data;
+    options->tls_certificate = (const char *)endpoint->tls_certificate.data;
+    options->tls_key = (const char *)endpoint->tls_key.data;
 }
 
-void sw_entrance_reload(sw_entrance *entrance)
+void sw_endpoint_reload(sw_endpoint *endpoint)
 {
     sw_error error;
     bool used_reserve = sw_memory_use_reserve(true);
     sw_memory_allow_overdraft(true); /* a token must be revocable under any load */
-    if (!entrance->tokens)
+    if (!endpoint->tokens)
         sw_log(SW_LOG_INFO, "SIGHUP reads the tokens again, and there is no --tokens");
-    else if (load_tokens(entrance, &error) != SW_OK)
+    else if (load_tokens(endpoint, &error) != SW_OK)
         sw_log(SW_LOG_ERROR, "the earlier tokens stay in force: %s", error.detail);
     sw_memory_allow_overdraft(false);
     sw_memory_use_reserve(used_reserve);

@@ -12,14 +12,14 @@ typedef struct {
     sw_tokens *tokens; /* or NULL */
     sw_buffer tls_certificate;
     sw_buffer tls_key;
-} sw_entrance;
+} sw_endpoint;
 
 /* It must be closed whatever the result. */
-sw_status sw_entrance_open(sw_entrance *entrance, const sw_serve_settings *settings, sw_error *error);
-void sw_entrance_close(sw_entrance *entrance);
+sw_status sw_endpoint_open(sw_endpoint *endpoint, const sw_serve_settings *settings, sw_error *error);
+void sw_endpoint_close(sw_endpoint *endpoint);
 
 /* Fills in a server's socket, which becomes the server's to close, its access rules and its TLS. */
-void sw_entrance_hand_over(sw_entrance *entrance, sw_server_options *options);
+void sw_endpoint_hand_over(sw_endpoint *endpoint, sw_server_options *options);
 
 /* Reads the tokens again, and logs how that went. */
-void sw_entrance_reload(sw_entrance *entrance);
+void sw_endpoint_reload(sw_endpoint *endpoint);

@@ -48,7 +48,7 @@ static sw_forwarder_options forwarder_options(const sw_serve_settings *settings,
 }
 
 /* `chosen` has what the server serves. */
-static sw_status serve_until_signal(const sw_serve_settings *settings, sw_entrance *entrance, sw_server_options chosen,
+static sw_status serve_until_signal(const sw_serve_settings *settings, sw_endpoint *endpoint, sw_server_options chosen,
                                     const sigset_t *signals, sw_error *error)
 {
     chosen.limits = (sw_server_limits){.body_bytes_max = settings->body_bytes_max,
@@ -58,17 +58,17 @@ static sw_status serve_until_signal(const sw_serve_settings *settings, sw_entran
                                        .query_timeout_ns = settings->query_timeout_ns,
                                        .tenant = {settings->tenant_upload_rate, (size_t)settings->tenant_series}};
     chosen.scraping = sw_serve_scraping(settings);
-    sw_entrance_hand_over(entrance, &chosen);
+    sw_endpoint_hand_over(endpoint, &chosen);
     sw_server *server = NULL;
     SW_TRY(sw_server_start(&chosen, &server, error));
     sw_log(SW_LOG_INFO, "stackwell " SW_VERSION " listening on %s://%s %s %s", settings->tls_key ? "https" : "http",
-           entrance->listener.address, chosen.cluster ? "as a" : "with its data in",
+           endpoint->listener.address, chosen.cluster ? "as a" : "with its data in",
            chosen.cluster ? settings->role : settings->data);
 
     int received = 0;
     while ((received = sigtimedwait(signals, NULL, &(struct timespec){.tv_sec = 1})) < 0 || received == SIGHUP) {
         if (received == SIGHUP)
-            sw_entrance_reload(entrance);
+            sw_endpoint_reload(endpoint);
         sw_server_tick(server);
     }
     sw_log(SW_LOG_INFO, "stopping on SIG%s", sigabbrev_np(received));
@@ -76,7 +76,7 @@ static sw_status serve_until_signal(const sw_serve_settings *settings, sw_entran
     return SW_OK;
 }
 
-static sw_status serve_in_cluster(const sw_serve_settings *settings, sw_role role, sw_entrance *entrance,
+static sw_status serve_in_cluster(const sw_serve_settings *settings, sw_role role, sw_endpoint *endpoint,
                                   const sigset_t *signals, sw_error *error)
 {
     sw_cluster_settings chosen = {.role = role,
@@ -94,19 +94,20 @@ static sw_status serve_in_cluster(const sw_serve_settings *settings, sw_role rol
                                   .kafka = forwarder_options(settings, NULL)};
     sw_cluster *cluster = NULL;
     SW_TRY(sw_cluster_join(&chosen, &cluster, error));
-    sw_status status =
-        serve_until_signal(settings, entrance,
-                           (sw_server_options){.store = sw_cluster_store(cluster), .cluster = cluster}, signals, error);
+    sw_status status = serve_until_signal(
+        settings, endpoint,
+        (sw_server_options){.sink = sw_cluster_sink(cluster), .source = sw_cluster_source(cluster), .cluster = cluster},
+        signals, error);
     sw_cluster_leave(cluster);
     return status;
 }
 
-static sw_status serve(const sw_serve_settings *settings, sw_entrance *entrance, const sigset_t *signals,
+static sw_status serve(const sw_serve_settings *settings, sw_endpoint *endpoint, const sigset_t *signals,
                        sw_error *error)
 {
     sw_role role;
     if (sw_serve_role(settings, &role))
-        return serve_in_cluster(settings, role, entrance, signals, error);
+        return serve_in_cluster(settings, role, endpoint, signals, error);
     sw_store *store = NULL;
     sw_store_options stored = store_options(settings);
     SW_TRY(sw_store_open(&stored, &store, error));
@@ -115,8 +116,11 @@ static sw_status serve(const sw_serve_settings *settings, sw_entrance *entrance,
     sw_forwarder_options forwarded = forwarder_options(settings, directory.text);
     sw_status status = settings->kafka_brokers ? sw_forwarder_start(&forwarded, store, &forwarder, error) : SW_OK;
     if (status == SW_OK)
-        status = serve_until_signal(settings, entrance, (sw_server_options){.store = store, .forwarder = forwarder},
-                                    signals, error);
+        status = serve_until_signal(
+            settings, endpoint,
+            (sw_server_options){
+                .sink = sw_store_sink(store), .source = sw_store_source(store), .store = store, .forwarder = forwarder},
+            signals, error);
     if (forwarder)
         sw_forwarder_stop(forwarder);
     sw_error closing;
@@ -145,11 +149,11 @@ static int run(const void *context, const sw_text_list *operands, sw_error *erro
     signal(SIGPIPE, SIG_IGN);
     signal(SIGXFSZ, SIG_IGN);
 
-    sw_entrance entrance;
-    sw_status status = sw_entrance_open(&entrance, settings, error);
+    sw_endpoint endpoint;
+    sw_status status = sw_endpoint_open(&endpoint, settings, error);
     if (status == SW_OK)
-        status = serve(settings, &entrance, &signals, error);
-    sw_entrance_close(&entrance);
+        status = serve(settings, &endpoint, &signals, error);
+    sw_endpoint_close(&endpoint);
     if (status != SW_OK)
         return SW_EXIT_FAILURE;
     sw_log(SW_LOG_INFO, "stopped");

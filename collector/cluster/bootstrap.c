@@ -39,7 +39,7 @@ static sw_status check_conditional_writes(sw_bucket *bucket, sw_slice stored, sw
     return status == SW_ERR_CONFLICT ? SW_OK : status;
 }
 
-sw_status sw_found_bucket(sw_cluster_site *site, sw_error *error)
+sw_status sw_bootstrap_bucket(sw_cluster_site *site, sw_error *error)
 {
     sw_buffer content = {0};
     sw_buffer proposed = {0};
@@ -109,7 +109,7 @@ static sw_status check_topic(rd_kafka_t *client, const sw_cluster_site *site, sw
     return SW_OK;
 }
 
-sw_status sw_found_topic(const sw_cluster_site *site, sw_error *error)
+sw_status sw_bootstrap_topic(const sw_cluster_site *site, sw_error *error)
 {
     static const sw_kafka_default defaults[] = {{"allow.auto.create.topics", "false"}, {0}};
     sw_kafka_settings settings = {0};

@@ -7,32 +7,20 @@
 #include "cluster/shared_blobs.h"
 
 struct sw_cluster {
-    sw_store_remote remote;
     sw_cluster_site site;
-    sw_store *store;
+    sw_mirror *mirror;
     sw_dispatcher *dispatcher; /* a gateway's, and a querier's for deletions */
     sw_follower *follower;     /* a querier's */
     sw_builder *builder;
-    sw_chore refreshing;
+    sw_periodic_job refreshing;
 };
-
-static void apply(sw_store_remote *remote, sw_recording *recording, sw_upload_done *done, void *context)
-{
-    sw_dispatcher_send(((sw_cluster *)remote)->dispatcher, recording, done, context);
-}
-
-static sw_status delete_uploads(sw_store_remote *remote, sw_slice tenant, sw_slice service, const sw_upload *uploads,
-                                size_t count, sw_error *error)
-{
-    return sw_dispatcher_delete(((sw_cluster *)remote)->dispatcher, tenant, service, uploads, count, error);
-}
 
 static sw_status refresh(void *context, bool everything, sw_error *error)
 {
     (void)everything;
     sw_cluster *cluster = context;
-    sw_status followed = cluster->follower ? sw_follower_refresh(cluster->follower, cluster->store, error) : SW_OK;
-    sw_status listed = sw_shared_blobs_refresh(cluster->remote.blobs, error);
+    sw_status followed = cluster->follower ? sw_follower_refresh(cluster->follower, cluster->mirror, error) : SW_OK;
+    sw_status listed = sw_shared_blobs_refresh(cluster->site.blobs, error);
     return listed != SW_OK ? listed : followed;
 }
 
@@ -41,22 +29,20 @@ static sw_status start(sw_cluster *cluster, sw_error *error)
     sw_cluster_site *site = &cluster->site;
     const sw_cluster_settings *settings = &site->settings;
     SW_TRY(sw_bucket_open(&settings->bucket, &site->bucket, error));
-    SW_TRY(sw_found_bucket(site, error));
+    SW_TRY(sw_bootstrap_bucket(site, error));
     if (settings->role != SW_ROLE_QUERIER)
-        SW_TRY(sw_found_topic(site, error));
+        SW_TRY(sw_bootstrap_topic(site, error));
     if (settings->role != SW_ROLE_GATEWAY)
         SW_TRY(sw_object_cache_open(site->bucket, settings->directory, settings->cache_bytes_max, &site->cache, error));
-    SW_TRY(sw_store_open_mirror(&settings->store, &cluster->remote, &cluster->store, error));
     SW_TRY(sw_shared_blobs_open(site->bucket, &site->blobs, error));
-    cluster->remote.blobs = site->blobs;
     SW_TRY(settings->role == SW_ROLE_BUILDER ? sw_builder_start(site, &cluster->builder, error)
                                              : sw_dispatcher_start(site, &cluster->dispatcher, error));
-    if (settings->role == SW_ROLE_QUERIER) {
-        if (!(cluster->follower = sw_follower_create(site)))
-            return SW_FAIL_MEMORY(error);
-        cluster->remote.chunks = sw_follower_chunks(cluster->follower);
-    }
-    return sw_chore_start(&cluster->refreshing, error);
+    if (settings->role == SW_ROLE_QUERIER && !(cluster->follower = sw_follower_create(site)))
+        return SW_FAIL_MEMORY(error);
+    sw_chunk_store *chunks = cluster->follower ? sw_follower_chunks(cluster->follower) : NULL;
+    if (!(cluster->mirror = sw_mirror_create(chunks, site->blobs, settings->store.cache_bytes_max)))
+        return SW_FAIL_MEMORY(error);
+    return sw_periodic_job_start(&cluster->refreshing, error);
 }
 
 sw_status sw_cluster_join(const sw_cluster_settings *settings, sw_cluster **joined, sw_error *error)
@@ -65,13 +51,12 @@ sw_status sw_cluster_join(const sw_cluster_settings *settings, sw_cluster **join
     if (!cluster)
         return SW_FAIL_MEMORY(error);
     int64_t interval_ns = sw_refresh_interval_ns(settings);
-    *cluster = (sw_cluster){.remote = {.apply = apply, .delete_uploads = delete_uploads},
-                            .site.settings = *settings,
+    *cluster = (sw_cluster){.site.settings = *settings,
                             .refreshing = {.round = refresh,
                                            .context = cluster,
                                            .pause_ns = interval_ns,
                                            .pause_after_failure_ns = interval_ns,
-                                           SW_CHORE_INITIALIZER}};
+                                           SW_PERIODIC_JOB_INITIALIZER}};
     sw_status status = start(cluster, error);
     if (status == SW_OK)
         *joined = cluster;
@@ -82,21 +67,25 @@ sw_status sw_cluster_join(const sw_cluster_settings *settings, sw_cluster **join
 
 void sw_cluster_leave(sw_cluster *cluster)
 {
-    sw_chore_stop(&cluster->refreshing);
+    sw_periodic_job_stop(&cluster->refreshing);
     sw_builder_stop(cluster->builder);
     sw_dispatcher_stop(cluster->dispatcher);
-    if (cluster->store)
-        sw_store_close(cluster->store, &(sw_error){0});
+    sw_mirror_destroy(cluster->mirror);
     sw_follower_destroy(cluster->follower);
-    sw_shared_blobs_close(cluster->remote.blobs);
+    sw_shared_blobs_close(cluster->site.blobs);
     sw_object_cache_close(cluster->site.cache);
     sw_bucket_close(cluster->site.bucket);
     sw_free(cluster);
 }
 
-sw_store *sw_cluster_store(sw_cluster *cluster)
+sw_sink *sw_cluster_sink(sw_cluster *cluster)
 {
-    return cluster->store;
+    return cluster->dispatcher ? sw_dispatcher_sink(cluster->dispatcher) : NULL;
+}
+
+sw_source *sw_cluster_source(sw_cluster *cluster)
+{
+    return sw_mirror_source(cluster->mirror);
 }
 
 const sw_cluster_settings *sw_cluster_get_settings(const sw_cluster *cluster)

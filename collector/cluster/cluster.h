@@ -2,7 +2,7 @@
  *
  *     gateways -> Kafka topic -> builders -> S3 bucket -> queriers
  *
- * To the rest of the collector it is a store like any other. */
+ * To the rest of the collector it is a sink and a source. */
 #pragma once
 
 #include "cluster/builder.h"
@@ -12,11 +12,13 @@ typedef struct sw_cluster sw_cluster;
 /* Fails if the bucket or, but for a querier, Kafka cannot be reached. */
 sw_status sw_cluster_join(const sw_cluster_settings *settings, sw_cluster **joined, sw_error *error);
 
-/* After the last use of its store. */
+/* After the last use of its sink and source. */
 void sw_cluster_leave(sw_cluster *cluster);
 
-/* A gateway's takes uploads, and a querier's also answers queries. A builder's does neither. */
-sw_store *sw_cluster_store(sw_cluster *cluster);
+/* NULL for a builder. */
+sw_sink *sw_cluster_sink(sw_cluster *cluster);
+/* Only a querier's gives snapshots. */
+sw_source *sw_cluster_source(sw_cluster *cluster);
 
 const sw_cluster_settings *sw_cluster_get_settings(const sw_cluster *cluster);
 

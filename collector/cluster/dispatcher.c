@@ -11,6 +11,7 @@
 #include "store/waiter.h"
 
 struct sw_dispatcher {
+    sw_sink sink; /* first, so that its calls find the dispatcher */
     const sw_cluster_site *site;
     sw_placement *placement;
     sw_producer *producer;
@@ -88,12 +89,15 @@ static void send_parcel(sw_dispatcher *self, size_t shard, sw_slice service, sw_
     sw_buffer_free(parcel);
 }
 
-void sw_dispatcher_send(sw_dispatcher *dispatcher, const sw_recording *recording, sw_upload_done *done, void *context)
+static void apply(sw_sink *sink, sw_recording *recording, bool more_coming, sw_upload_done *done, void *context)
 {
+    (void)more_coming;
+    sw_dispatcher *dispatcher = (sw_dispatcher *)sink;
     sw_upload_outcome outcome = {0};
     size_t shard = 0;
-    outcome.status = sw_placement_find(dispatcher->placement, recording, &shard, &outcome.error);
-    if (outcome.status != SW_OK) {
+    if (!recording->holds_nothing)
+        outcome.status = sw_placement_find(dispatcher->placement, recording, &shard, &outcome.error);
+    if (recording->holds_nothing || outcome.status != SW_OK) {
         done(context, &outcome);
         return;
     }
@@ -102,8 +106,8 @@ void sw_dispatcher_send(sw_dispatcher *dispatcher, const sw_recording *recording
     send_parcel(dispatcher, shard, recording->service, &parcel, done, context);
 }
 
-sw_status sw_dispatcher_delete(sw_dispatcher *dispatcher, sw_slice tenant, sw_slice service, const sw_upload *uploads,
-                               size_t count, sw_error *error)
+static sw_status delete_uploads(sw_sink *sink, sw_slice tenant, sw_slice service, const sw_upload *uploads,
+                                size_t count, sw_error *error)
 {
     for (size_t first = 0, end = 0; first < count; first = end) {
         size_t shard = sw_shard_of_number(uploads[first].number);
@@ -113,7 +117,7 @@ sw_status sw_dispatcher_delete(sw_dispatcher *dispatcher, sw_slice tenant, sw_sl
         sw_parcel_write_deletion(tenant, service, uploads + first, end - first, &parcel);
         sw_waiter waiter;
         sw_waiter_init(&waiter);
-        send_parcel(dispatcher, shard, service, &parcel, sw_waiter_wake, &waiter);
+        send_parcel((sw_dispatcher *)sink, shard, service, &parcel, sw_waiter_wake, &waiter);
         sw_upload_outcome outcome = sw_waiter_wait(&waiter);
         *error = outcome.error;
         SW_TRY(outcome.status);
@@ -155,13 +159,18 @@ sw_status sw_dispatcher_start(const sw_cluster_site *site, sw_dispatcher **start
     sw_dispatcher *self = sw_alloc(1, sizeof *self);
     if (!self)
         return SW_FAIL_MEMORY(error);
-    self->site = site;
+    *self = (sw_dispatcher){.sink = {.apply = apply, .delete_uploads = delete_uploads}, .site = site};
     sw_status status = start(self, error);
     if (status == SW_OK)
         *started = self;
     else
         sw_dispatcher_stop(self);
     return status;
+}
+
+sw_sink *sw_dispatcher_sink(sw_dispatcher *dispatcher)
+{
+    return &dispatcher->sink;
 }
 
 void sw_dispatcher_stop(sw_dispatcher *dispatcher)

@@ -53,7 +53,7 @@ sw_chunk_store *sw_follower_chunks(sw_follower *follower)
     return &follower->chunks;
 }
 
-static sw_status refresh_shard(sw_follower *follower, sw_store *mirror, size_t shard, sw_error *error)
+static sw_status refresh_shard(sw_follower *follower, sw_mirror *mirror, size_t shard, sw_error *error)
 {
     followed_shard *followed = &follower->shards[shard];
     uint64_t number = 0;
@@ -63,14 +63,14 @@ static sw_status refresh_shard(sw_follower *follower, sw_store *mirror, size_t s
     sw_manifest manifest = {0};
     sw_status status = sw_manifest_fetch(follower->site->bucket, shard, number, &manifest, error);
     for (size_t i = 0; status == SW_OK && i < manifest.shares.count; i++)
-        status = sw_store_mirror(mirror, shard, &manifest.shares.items[i], error);
+        status = sw_mirror_replace(mirror, shard, &manifest.shares.items[i], error);
     if (status == SW_OK)
         *followed = (followed_shard){true, number, manifest.progress.complete_until_ns};
     sw_manifest_free(&manifest);
     return status;
 }
 
-sw_status sw_follower_refresh(sw_follower *follower, sw_store *mirror, sw_error *error)
+sw_status sw_follower_refresh(sw_follower *follower, sw_mirror *mirror, sw_error *error)
 {
     sw_status status = SW_OK;
     bool all_known = true;
@@ -84,6 +84,6 @@ sw_status sw_follower_refresh(sw_follower *follower, sw_store *mirror, sw_error 
         complete_until_ns = SW_MIN(complete_until_ns, follower->shards[shard].complete_until_ns);
     }
     if (all_known)
-        sw_store_set_complete_until(mirror, complete_until_ns);
+        sw_mirror_set_complete_until(mirror, complete_until_ns);
     return status;
 }

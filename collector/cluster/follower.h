@@ -2,7 +2,7 @@
 #pragma once
 
 #include "cluster/settings.h"
-#include "store/chunk/chunk_store.h"
+#include "store/mirror.h"
 
 typedef struct sw_follower sw_follower;
 
@@ -14,4 +14,4 @@ void sw_follower_destroy(sw_follower *follower);
 sw_chunk_store *sw_follower_chunks(sw_follower *follower);
 
 /* A shard that fails stays as it was, and holds up no other. */
-sw_status sw_follower_refresh(sw_follower *follower, sw_store *mirror, sw_error *error);
+sw_status sw_follower_refresh(sw_follower *follower, sw_mirror *mirror, sw_error *error);

@@ -39,7 +39,7 @@ void sw_manifest_write(const sw_manifest *manifest, sw_buffer *out)
     }
     sw_buffer_put_varint(&content, manifest->shares.count);
     for (size_t i = 0; i < manifest->shares.count; i++) {
-        const sw_share *share = &manifest->shares.items[i];
+        const sw_shard_partition *share = &manifest->shares.items[i];
         sw_buffer_put_sized(&content, share->tenant);
         sw_buffer_put_sized(&content, share->service);
         write_texts(share->chunks, share->chunk_count, &content);
@@ -97,7 +97,7 @@ static void read_lists(reader *in, sw_manifest *manifest)
         in->out_of_memory |= !SW_VEC_PUSH(&manifest->files, file);
     }
     for (size_t left = sw_cursor_count(&in->at); left > 0 && !in->out_of_memory; left--) {
-        sw_share share = {.tenant = read_text(in)};
+        sw_shard_partition share = {.tenant = read_text(in)};
         share.service = read_text(in);
         share.chunks = read_texts(in, &share.chunk_count);
         share.damaged = read_texts(in, &share.damaged_count);

@@ -32,7 +32,7 @@ struct sw_shard {
     size_t pending_spilled;
     bool superseded;
 
-    sw_chore sweeping;
+    sw_periodic_job sweeping;
     sw_key_set doomed; /* the keys that the last sweep found unused */
 };
 
@@ -169,7 +169,7 @@ static sw_status start(sw_shard *shard, sw_error *error)
     forwarder.files = store.files;
     forwarder.siblings = site->shard_count - 1;
     SW_TRY(sw_forwarder_start(&forwarder, shard->store, &shard->forwarder, error));
-    return sw_chore_start(&shard->sweeping, error);
+    return sw_periodic_job_start(&shard->sweeping, error);
 }
 
 sw_status sw_shard_open(const sw_cluster_site *site, size_t number, sw_shard **opened, sw_error *error)
@@ -185,7 +185,7 @@ sw_status sw_shard_open(const sw_cluster_site *site, size_t number, sw_shard **o
                                      .context = shard,
                                      .pause_ns = pause_ns,
                                      .pause_after_failure_ns = pause_ns,
-                                     SW_CHORE_INITIALIZER}};
+                                     SW_PERIODIC_JOB_INITIALIZER}};
     sw_status status = start(shard, error);
     if (status == SW_OK)
         *opened = shard;
@@ -197,7 +197,7 @@ sw_status sw_shard_open(const sw_cluster_site *site, size_t number, sw_shard **o
 void sw_shard_close(sw_shard *shard, bool publishes)
 {
     sw_error error;
-    sw_chore_stop(&shard->sweeping);
+    sw_periodic_job_stop(&shard->sweeping);
     if (shard->disk && !publishes)
         sw_shard_files_abandon(shard->disk);
     sw_forwarder_stop(shard->forwarder);
@@ -241,10 +241,11 @@ static void advance_clock(sw_shard *shard, int64_t time_ns)
 static sw_status apply(sw_shard *shard, sw_parcel *parcel, sw_taken *taken, sw_error *error)
 {
     if (!parcel->recording)
-        return sw_store_delete(shard->store, parcel->tenant, parcel->service, parcel->uploads.items,
-                               parcel->uploads.count, error);
+        return sw_store_sink(shard->store)
+            ->delete_uploads(sw_store_sink(shard->store), parcel->tenant, parcel->service, parcel->uploads.items,
+                             parcel->uploads.count, error);
     parcel->recording->repeatable = true; /* its sender cannot repeat it, but Kafka can */
-    sw_upload_outcome outcome = sw_store_apply_and_wait(shard->store, parcel->recording);
+    sw_upload_outcome outcome = sw_sink_apply_and_wait(sw_store_sink(shard->store), parcel->recording);
     *error = outcome.error;
     if (outcome.status == SW_ERR_MEMORY || outcome.status == SW_ERR_BUSY || outcome.status == SW_ERR_IO)
         return outcome.status;

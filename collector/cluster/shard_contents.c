@@ -26,8 +26,8 @@ static bool add_share(const sw_snapshot *snapshot, const char *loss, sw_manifest
     const char **chunks = (const char **)sw_arena_alloc(arena, snapshot->segment_count + 1, sizeof(const char *));
     const char **damaged = (const char **)sw_arena_alloc(arena, snapshot->damaged_count + 1, sizeof(const char *));
     sw_number_range *deleted = sw_arena_alloc(arena, tombstones->count + 1, sizeof *deleted);
-    sw_share share = {sw_arena_copy(arena, snapshot->tenant), sw_arena_copy(arena, snapshot->service), .chunks = chunks,
-                      .damaged = damaged, .deleted = deleted};
+    sw_shard_partition share = {sw_arena_copy(arena, snapshot->tenant), sw_arena_copy(arena, snapshot->service),
+                                .chunks = chunks, .damaged = damaged, .deleted = deleted};
     if (!chunks || !damaged || !deleted || !share.tenant.data || !share.service.data)
         return false;
     for (; share.deleted_count < tombstones->count; share.deleted_count++)
@@ -52,12 +52,12 @@ static bool add_share(const sw_snapshot *snapshot, const char *loss, sw_manifest
 static sw_status take_snapshots(sw_store *store, snapshot_list *snapshots, sw_error *error)
 {
     sw_partition_list partitions = {0};
-    sw_status status = sw_store_list(store, sw_text(""), &partitions, error);
+    sw_status status = sw_source_list(sw_store_source(store), sw_text(""), &partitions, error);
     if (status == SW_OK && !SW_VEC_RESERVE(snapshots, partitions.count))
         status = SW_FAIL_MEMORY(error);
     for (size_t i = 0; status == SW_OK && i < partitions.count; i++) {
-        status = sw_store_snapshot(store, partitions.items[i].tenant, partitions.items[i].service, &snapshots->items[i],
-                                   error);
+        status = sw_source_snapshot(sw_store_source(store), partitions.items[i].tenant, partitions.items[i].service,
+                                    &snapshots->items[i], error);
         snapshots->count += status == SW_OK;
     }
     SW_VEC_FREE(&partitions);

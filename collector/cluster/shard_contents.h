@@ -2,6 +2,7 @@
 #pragma once
 
 #include "cluster/shard_files.h"
+#include "store/store.h"
 
 /* The store's data directory on the shard's disk. */
 #define SW_SHARD_DIRECTORY "data"

@@ -27,27 +27,27 @@ typedef struct {
     _Atomic uint64_t asked_generation;
 } shared_blobs;
 
-static bool is_listed_here(sw_shelf shelf)
+static bool is_listed_here(sw_blob_kind kind)
 {
-    return shelf == SW_SHELF_SYMBOLS || shelf == SW_SHELF_SETTINGS;
+    return kind == SW_BLOBS_SYMBOLS || kind == SW_BLOBS_SETTINGS;
 }
 
-static sw_path shelf_key(sw_shelf shelf)
+static sw_path kind_key(sw_blob_kind kind)
 {
-    return sw_path_make(SW_SHARED_BLOB_FOLDER "%s/", sw_shelf_names[shelf]);
+    return sw_path_make(SW_SHARED_BLOB_FOLDER "%s/", sw_blob_kind_names[kind]);
 }
 
 static sw_path key_of(sw_blob_key key)
 {
-    return sw_path_make("%s%.*s/%s", shelf_key(key.shelf).text, (int)key.tenant.size, key.tenant.data, key.name);
+    return sw_path_make("%s%.*s/%s", kind_key(key.kind).text, (int)key.tenant.size, key.tenant.data, key.name);
 }
 
 /* False for an object that is no blob. */
-static bool parse_key(const char *object, sw_shelf shelf, sw_blob_key *key)
+static bool parse_key(const char *object, sw_blob_kind kind, sw_blob_key *key)
 {
-    const char *tenant = object + strlen(shelf_key(shelf).text);
+    const char *tenant = object + strlen(kind_key(kind).text);
     const char *slash = strchrnul(tenant, '/');
-    *key = (sw_blob_key){sw_slice_of(tenant, (size_t)(slash - tenant)), shelf, slash + (*slash != '\0')};
+    *key = (sw_blob_key){sw_slice_of(tenant, (size_t)(slash - tenant)), kind, slash + (*slash != '\0')};
     return sw_blob_name_is_valid(key->tenant) && sw_blob_name_is_valid(sw_text(key->name));
 }
 
@@ -61,14 +61,14 @@ static int by_key(const void *key, const void *object)
     return strcmp(key, ((const sw_listed_object *)object)->key);
 }
 
-/* What has not changed is left alone, so that caches keyed by a shelf's generation stay. */
-static bool adopt_listing(sw_blob_index *index, sw_shelf shelf, const sw_listing *listing)
+/* What has not changed is left alone, so that caches keyed by a kind's generation stay. */
+static bool adopt_listing(sw_blob_index *index, sw_blob_kind kind, const sw_listing *listing)
 {
     for (size_t number = 0; number < index->tenants.keys.count; number++) {
         sw_slice tenant = index->tenants.keys.items[number];
-        const sw_blob_shelf *known = sw_blob_index_shelf(index, tenant, shelf);
+        const sw_blob_group *known = sw_blob_index_group(index, tenant, kind);
         for (size_t at = known->entries.count; at-- > 0;) {
-            sw_blob_key key = {tenant, shelf, known->entries.items[at]->name};
+            sw_blob_key key = {tenant, kind, known->entries.items[at]->name};
             if (!listing->objects.count || !bsearch(key_of(key).text, listing->objects.items, listing->objects.count,
                                                     sizeof(sw_listed_object), by_key))
                 sw_blob_index_remove(index, key);
@@ -77,7 +77,7 @@ static bool adopt_listing(sw_blob_index *index, sw_shelf shelf, const sw_listing
     for (size_t i = 0; i < listing->objects.count; i++) {
         const sw_listed_object *object = &listing->objects.items[i];
         sw_blob_key key;
-        if (!parse_key(object->key, shelf, &key))
+        if (!parse_key(object->key, kind, &key))
             continue;
         const sw_blob_entry *known = sw_blob_index_find(index, key);
         if (known && known->size == content_size(object) && known->arrival_ns == object->modified_ns)
@@ -85,17 +85,17 @@ static bool adopt_listing(sw_blob_index *index, sw_shelf shelf, const sw_listing
         sw_blob_entry *entry = sw_blob_index_prepare(index, key, content_size(object), object->modified_ns);
         if (!entry)
             return false;
-        sw_blob_index_commit(index, shelf, entry);
+        sw_blob_index_commit(index, kind, entry);
     }
     return true;
 }
 
-static sw_status relist(shared_blobs *self, sw_shelf shelf, sw_error *error)
+static sw_status relist(shared_blobs *self, sw_blob_kind kind, sw_error *error)
 {
     sw_listing listing = {0};
-    sw_status status = sw_bucket_list(self->bucket, shelf_key(shelf).text, NULL, SIZE_MAX, &listing, error);
+    sw_status status = sw_bucket_list(self->bucket, kind_key(kind).text, NULL, SIZE_MAX, &listing, error);
     pthread_mutex_lock(&self->lock);
-    if (status == SW_OK && !adopt_listing(&self->index, shelf, &listing))
+    if (status == SW_OK && !adopt_listing(&self->index, kind, &listing))
         status = SW_FAIL_MEMORY(error);
     pthread_mutex_unlock(&self->lock);
     sw_listing_free(&listing);
@@ -112,8 +112,8 @@ static sw_status refresh_locked(shared_blobs *self, sw_error *error)
         return status;
     if (change == self->change_seen && sw_clock_monotonic() < self->relist_due_ns)
         return SW_OK;
-    SW_TRY(relist(self, SW_SHELF_SYMBOLS, error));
-    SW_TRY(relist(self, SW_SHELF_SETTINGS, error));
+    SW_TRY(relist(self, SW_BLOBS_SYMBOLS, error));
+    SW_TRY(relist(self, SW_BLOBS_SETTINGS, error));
     self->change_seen = change;
     self->relist_due_ns = sw_clock_monotonic() + RELIST_INTERVAL;
     return SW_OK;
@@ -128,9 +128,9 @@ sw_status sw_shared_blobs_refresh(sw_blobs *blobs, sw_error *error)
     return status;
 }
 
-static sw_status announce(shared_blobs *self, sw_shelf shelf, sw_error *error)
+static sw_status announce(shared_blobs *self, sw_blob_kind kind, sw_error *error)
 {
-    if (!is_listed_here(shelf))
+    if (!is_listed_here(kind))
         return SW_OK;
     sw_identity word = sw_identity_random();
     SW_TRY(sw_bucket_put(self->bucket, CHANGE_KEY, sw_slice_of(&word, sizeof word), error));
@@ -149,7 +149,7 @@ static sw_status put(sw_blobs *blobs, sw_blob_key key, sw_slice content, bool *e
     if (existed && (*existed = status == SW_ERR_CONFLICT))
         return SW_OK;
     SW_TRY(status);
-    return announce(self, key.shelf, error);
+    return announce(self, key.kind, error);
 }
 
 static sw_status get(sw_blobs *blobs, sw_blob_key key, sw_buffer *content, sw_error *error)
@@ -168,7 +168,7 @@ static sw_status get(sw_blobs *blobs, sw_blob_key key, sw_buffer *content, sw_er
 static sw_status list_some(shared_blobs *self, sw_blob_key prefix, size_t count_max, sw_blob_list *list,
                            sw_error *error)
 {
-    if (is_listed_here(prefix.shelf)) {
+    if (is_listed_here(prefix.kind)) {
         pthread_mutex_lock(&self->lock);
         bool listed = sw_blob_index_list(&self->index, prefix, count_max, list);
         pthread_mutex_unlock(&self->lock);
@@ -180,7 +180,7 @@ static sw_status list_some(shared_blobs *self, sw_blob_key prefix, size_t count_
         const sw_listed_object *object = &listing.objects.items[i];
         sw_blob_info info = {.size = content_size(object), .arrival_ns = object->modified_ns};
         sw_blob_key key;
-        if (parse_key(object->key, prefix.shelf, &key) && snprintf(info.name, sizeof info.name, "%s", key.name) &&
+        if (parse_key(object->key, prefix.kind, &key) && snprintf(info.name, sizeof info.name, "%s", key.name) &&
             !SW_VEC_PUSH(list, info))
             status = SW_FAIL_MEMORY(error);
     }
@@ -207,13 +207,13 @@ static bool find(sw_blobs *blobs, sw_blob_key key, sw_blob_info *info)
 static sw_status remove_blob(sw_blobs *blobs, sw_blob_key key, sw_error *error)
 {
     shared_blobs *self = (shared_blobs *)blobs;
-    if (is_listed_here(key.shelf) && !sw_blobs_find(blobs, key, NULL))
+    if (is_listed_here(key.kind) && !sw_blobs_find(blobs, key, NULL))
         return sw_blob_refuse_missing(key, error);
     SW_TRY(sw_bucket_remove(self->bucket, key_of(key).text, error));
-    return announce(self, key.shelf, error);
+    return announce(self, key.kind, error);
 }
 
-static sw_status move(sw_blobs *blobs, sw_blob_key key, sw_shelf to, sw_error *error)
+static sw_status move(sw_blobs *blobs, sw_blob_key key, sw_blob_kind to, sw_error *error)
 {
     sw_buffer content = {0};
     sw_status status = get(blobs, key, &content, error);
@@ -223,34 +223,34 @@ static sw_status move(sw_blobs *blobs, sw_blob_key key, sw_shelf to, sw_error *e
     return status == SW_OK ? remove_blob(blobs, key, error) : status;
 }
 
-static sw_status list_tenants(sw_blobs *blobs, sw_shelf shelf, sw_key_set *tenants, sw_error *error)
+static sw_status list_tenants(sw_blobs *blobs, sw_blob_kind kind, sw_key_set *tenants, sw_error *error)
 {
     shared_blobs *self = (shared_blobs *)blobs;
-    if (is_listed_here(shelf)) {
+    if (is_listed_here(kind)) {
         pthread_mutex_lock(&self->lock);
-        bool listed = sw_blob_index_list_tenants(&self->index, shelf, tenants);
+        bool listed = sw_blob_index_list_tenants(&self->index, kind, tenants);
         pthread_mutex_unlock(&self->lock);
         return listed ? SW_OK : SW_FAIL_MEMORY(error);
     }
     sw_listing listing = {0};
-    sw_status status = sw_bucket_list(self->bucket, shelf_key(shelf).text, NULL, SIZE_MAX, &listing, error);
+    sw_status status = sw_bucket_list(self->bucket, kind_key(kind).text, NULL, SIZE_MAX, &listing, error);
     for (size_t i = 0; status == SW_OK && i < listing.objects.count; i++) {
         sw_blob_key key;
-        if (parse_key(listing.objects.items[i].key, shelf, &key) && sw_key_set_add(tenants, key.tenant) == SW_NO_KEY)
+        if (parse_key(listing.objects.items[i].key, kind, &key) && sw_key_set_add(tenants, key.tenant) == SW_NO_KEY)
             status = SW_FAIL_MEMORY(error);
     }
     sw_listing_free(&listing);
     return status;
 }
 
-/* A shelf that is not listed here may have changed at any time. */
-static uint64_t generation(sw_blobs *blobs, sw_slice tenant, sw_shelf shelf)
+/* A kind that is not listed here may have changed at any time. */
+static uint64_t generation(sw_blobs *blobs, sw_slice tenant, sw_blob_kind kind)
 {
     shared_blobs *self = (shared_blobs *)blobs;
-    if (!is_listed_here(shelf))
+    if (!is_listed_here(kind))
         return UINT64_MAX - self->asked_generation++;
     pthread_mutex_lock(&self->lock);
-    const sw_blob_shelf *known = sw_blob_index_shelf(&self->index, tenant, shelf);
+    const sw_blob_group *known = sw_blob_index_group(&self->index, tenant, kind);
     uint64_t number = known ? known->generation : 0;
     pthread_mutex_unlock(&self->lock);
     return number;

@@ -1,7 +1,7 @@
-/* Blobs that a whole cluster shares, as files/SHELF/TENANT/NAME in the bucket.
+/* Blobs that a whole cluster shares, as files/KIND/TENANT/NAME in the bucket.
  *
  * Symbols and settings are asked about all the time and seldom change, so each process keeps a list of them. Whoever
- * changes one also rewrites a small object, which the others watch. The other shelves are asked of the bucket. */
+ * changes one also rewrites a small object, which the others watch. The other kinds are asked of the bucket. */
 #pragma once
 
 #include "cluster/bucket.h"

@@ -67,15 +67,15 @@ sw_status sw_sweep_shard(sw_bucket *bucket, const sw_shard_needs *needs, sw_key_
     return status;
 }
 
-static sw_path shelf_folder(sw_shelf shelf)
+static sw_path kind_folder(sw_blob_kind kind)
 {
-    return sw_path_make(SW_SHARED_BLOB_FOLDER "%s/", sw_shelf_names[shelf]);
+    return sw_path_make(SW_SHARED_BLOB_FOLDER "%s/", sw_blob_kind_names[kind]);
 }
 
 sw_status sw_sweep_shared(const sw_cluster_site *site, const atomic_bool *stopping, sw_error *error)
 {
-    sw_path reports = shelf_folder(SW_SHELF_REPORTS);
-    sw_path clients = shelf_folder(SW_SHELF_CLIENTS);
+    sw_path reports = kind_folder(SW_BLOBS_REPORTS);
+    sw_path clients = kind_folder(SW_BLOBS_CLIENTS);
     const struct {
         const char *folder;
         int64_t lifetime_ns; /* 0 for ever */

@@ -42,8 +42,8 @@ static sw_status find_id(const sw_request *request, const sw_crash_report *repor
         return SW_FAIL_MEMORY(error);
     sw_resolver resolver = {.tenant = request->tenant};
     sw_status status = sw_report_to_recording(report, SW_REPORT_HEAD, &resolver, recording, error);
-    if (status == SW_OK)
-        status = sw_store_admits(request->store, recording->tenant, recording->service, error);
+    if (status == SW_OK && request->sink->admits)
+        status = request->sink->admits(request->sink, recording->tenant, recording->service, error);
     *id = recording->identity;
     sw_recording_destroy(recording);
     return status;
@@ -54,7 +54,7 @@ static sw_status compare_with_earlier(const sw_request *request, const sw_crash_
                                       sw_error *error)
 {
     sw_crash_report earlier = {0};
-    sw_status status = sw_crash_files_read(request->store, request->tenant, id, &earlier, error);
+    sw_status status = sw_crash_files_read(request->source, request->tenant, id, &earlier, error);
     if (status == SW_OK && !sw_identity_equal(sw_crash_report_digest(&earlier), sw_crash_report_digest(report)))
         status = SW_FAIL(error, SW_ERR_CONFLICT, "another report with the %s %.*s is already stored",
                          report->event_id.size ? "event id" : "Idempotency-Key",
@@ -67,12 +67,12 @@ static sw_status put_in_inbox(const sw_request *request, const sw_crash_report *
                               sw_error *error)
 {
     char name[SW_IDENTITY_TEXT_SIZE];
-    sw_blob_key key = {request->tenant, SW_SHELF_INBOX, sw_identity_format(receipt->id, name)};
+    sw_blob_key key = {request->tenant, SW_BLOBS_INBOX, sw_identity_format(receipt->id, name)};
     sw_buffer packed = {0};
     sw_status status = sw_crash_report_pack(report, &packed, error);
     if (status == SW_OK)
         status =
-            sw_blobs_add(sw_store_blobs(request->store), key, sw_buffer_slice(&packed), &receipt->duplicate, error);
+            sw_blobs_add(sw_source_blobs(request->source), key, sw_buffer_slice(&packed), &receipt->duplicate, error);
     sw_buffer_free(&packed);
     SW_TRY(status);
 
@@ -100,10 +100,10 @@ sw_status sw_crash_inbox_accept(const sw_request *request, sw_crash_report *repo
 
     bool has_event = sw_crash_report_file(report, SW_REPORT_EVENT);
     if (!has_event && !sw_crash_report_file(report, SW_REPORT_MINIDUMP))
-        return sw_crash_files_add_later(request->store, request->tenant, receipt->id, report, error);
+        return sw_crash_files_add_later(request->source, request->tenant, receipt->id, report, error);
     sw_status status = compare_with_earlier(request, report, receipt->id, error);
     if (status == SW_ERR_CONFLICT && !has_event && report->event_id.size)
-        return sw_crash_files_add_later(request->store, request->tenant, receipt->id, report, error);
+        return sw_crash_files_add_later(request->source, request->tenant, receipt->id, report, error);
     receipt->duplicate = status == SW_OK;
     return status == SW_ERR_NOT_FOUND ? put_in_inbox(request, report, receipt, error) : status;
 }
@@ -118,7 +118,7 @@ sw_crash_walks *sw_request_crash_walks(const sw_request *request)
 /* The store itself knows a repeat only for a while, and the collector may have been down for longer. */
 static sw_status is_stored(const inbox *self, const sw_recording *recording, bool *stored, sw_error *error)
 {
-    sw_selection selection = {.store = self->collector->store,
+    sw_selection selection = {.source = self->collector->source,
                               .tenant = recording->tenant,
                               .service = recording->service,
                               .range = {recording->start_ns, recording->start_ns + 1}};
@@ -141,7 +141,7 @@ static sw_status store_report(inbox *self, sw_blob_key key, sw_error *error)
     sw_resolver resolver = {.symbols = self->collector->symbols, .tenant = key.tenant};
     sw_recording *recording = sw_recording_create();
     sw_status status =
-        recording ? sw_crash_files_read_one(self->collector->store, key, &report, error) : SW_FAIL_MEMORY(error);
+        recording ? sw_crash_files_read_one(self->collector->source, key, &report, error) : SW_FAIL_MEMORY(error);
     if (status == SW_OK)
         status = sw_report_to_recording(&report, SW_REPORT_CRASHED_THREAD, &resolver, recording, error);
     bool stored = false;
@@ -171,7 +171,7 @@ static bool process(inbox *self, sw_blob_key key)
     }
     if (status != SW_OK)
         sw_log(SW_LOG_ERROR, "the crash report %s is kept, but will not be counted: %s", key.name, error.detail);
-    sw_status moved = sw_blobs_move(sw_store_blobs(self->collector->store), key, SW_SHELF_REPORTS, &error);
+    sw_status moved = sw_blobs_move(sw_source_blobs(self->collector->source), key, SW_BLOBS_REPORTS, &error);
     if (moved != SW_OK && moved != SW_ERR_NOT_FOUND)
         return false;
     sw_metric_add(status == SW_OK ? &self->processed : &self->failed, 1);
@@ -191,15 +191,15 @@ static int compare_arrivals(const void *left, const void *right)
 /* False if some reports are left. */
 static bool process_all(inbox *self)
 {
-    sw_blobs *blobs = sw_store_blobs(self->collector->store);
+    sw_blobs *blobs = sw_source_blobs(self->collector->source);
     sw_key_set tenants = {0};
     sw_blob_list files = {0};
     SW_VEC(waiting_report) queue = {0};
     sw_error error;
-    bool done = sw_blobs_list_tenants(blobs, SW_SHELF_INBOX, &tenants, &error) == SW_OK;
+    bool done = sw_blobs_list_tenants(blobs, SW_BLOBS_INBOX, &tenants, &error) == SW_OK;
     for (size_t i = 0; i < tenants.keys.count; i++) {
         files.count = 0;
-        done &= sw_blobs_list(blobs, tenants.keys.items[i], SW_SHELF_INBOX, "", &files, &error) == SW_OK;
+        done &= sw_blobs_list(blobs, tenants.keys.items[i], SW_BLOBS_INBOX, "", &files, &error) == SW_OK;
         for (size_t j = 0; j < files.count; j++)
             done &= SW_VEC_PUSH(&queue, (waiting_report){tenants.keys.items[i], files.items[j]});
     }
@@ -207,7 +207,7 @@ static bool process_all(inbox *self)
     SW_VEC_SORT(&queue, compare_arrivals);
     self->waiting = queue.count;
     for (size_t i = 0; i < queue.count && !self->stopping; i++) {
-        bool processed = process(self, (sw_blob_key){queue.items[i].tenant, SW_SHELF_INBOX, queue.items[i].file.name});
+        bool processed = process(self, (sw_blob_key){queue.items[i].tenant, SW_BLOBS_INBOX, queue.items[i].file.name});
         self->waiting -= processed;
         done &= processed;
     }
@@ -243,7 +243,7 @@ static sw_status start(sw_collector *collector, void **state, sw_error *error)
         return SW_FAIL_MEMORY(error);
     *self = (inbox){.collector = collector,
                     .interrupted_ns = sw_clock_now(),
-                    .walks = sw_crash_walks_create(collector->store,
+                    .walks = sw_crash_walks_create(collector->source,
                                                    sw_memory_limit() ? sw_memory_limit() / WALKS_SHARE : SIZE_MAX),
                     .lock = PTHREAD_MUTEX_INITIALIZER,
                     .changed = PTHREAD_COND_INITIALIZER};

@@ -88,11 +88,11 @@ sw_status sw_crash_find(sw_scan *scan, sw_crash_id id, sw_crash_visitor *found, 
 {
     char name[SW_IDENTITY_TEXT_SIZE];
     const sw_selection *selection = sw_scan_selection(scan);
-    sw_blob_key pending = {selection->tenant, SW_SHELF_INBOX, sw_identity_format(id.upload, name)};
+    sw_blob_key pending = {selection->tenant, SW_BLOBS_INBOX, sw_identity_format(id.upload, name)};
     *site = (sw_crash_site){.id = id};
     search job = {.site = site, .found = found, .context = context};
     job.status = SW_FAIL(&job.error, SW_ERR_NOT_FOUND, "no crash has the id %s%s", name,
-                         sw_blobs_find(sw_store_blobs(selection->store), pending, NULL)
+                         sw_blobs_find(sw_source_blobs(selection->source), pending, NULL)
                              ? " yet: its report is stored, and is waiting to be processed"
                              : "");
     SW_TRY(sw_scan_run(scan, &(sw_pass){.context = &job, .tables = SW_BIT(SW_TABLE_CRASHES), .upload = search_upload},
@@ -111,8 +111,8 @@ void sw_crash_site_free(sw_crash_site *site)
 sw_status sw_crash_read_files(const sw_selection *selection, const sw_crash_site *site, sw_crash_report *report,
                               sw_error *error)
 {
-    sw_status status = sw_crash_files_read(selection->store, selection->tenant, site->id.upload, report, error);
+    sw_status status = sw_crash_files_read(selection->source, selection->tenant, site->id.upload, report, error);
     if (status != SW_OK && status != SW_ERR_NOT_FOUND)
         return status;
-    return sw_crash_files_read_later(selection->store, selection->tenant, site->id.upload, report, error);
+    return sw_crash_files_read_later(selection->source, selection->tenant, site->id.upload, report, error);
 }

@@ -26,7 +26,7 @@ typedef struct {
 } tenant_state;
 
 struct sw_crash_walks {
-    sw_store *store;
+    sw_source *source;
     size_t bytes_max;
     pthread_mutex_t lock;
     sw_key_set distinct;
@@ -35,11 +35,11 @@ struct sw_crash_walks {
     SW_VEC(tenant_state) tenants;
 };
 
-sw_crash_walks *sw_crash_walks_create(sw_store *store, size_t bytes_max)
+sw_crash_walks *sw_crash_walks_create(sw_source *source, size_t bytes_max)
 {
     sw_crash_walks *walks = sw_alloc(1, sizeof *walks);
     if (walks)
-        *walks = (sw_crash_walks){.store = store, .bytes_max = bytes_max, .lock = PTHREAD_MUTEX_INITIALIZER};
+        *walks = (sw_crash_walks){.source = source, .bytes_max = bytes_max, .lock = PTHREAD_MUTEX_INITIALIZER};
     return walks;
 }
 
@@ -88,13 +88,13 @@ static void load_file(sw_crash_walks *walks, sw_slice content)
 /* Later files win, and their names put them last. */
 static void load_tenant(sw_crash_walks *walks, sw_slice tenant)
 {
-    sw_blobs *blobs = sw_store_blobs(walks->store);
+    sw_blobs *blobs = sw_source_blobs(walks->source);
     sw_blob_list files = {0};
     sw_buffer content = {0};
     sw_error ignored;
-    (void)sw_blobs_list(blobs, tenant, SW_SHELF_REPORTS, FILE_PREFIX, &files, &ignored);
+    (void)sw_blobs_list(blobs, tenant, SW_BLOBS_REPORTS, FILE_PREFIX, &files, &ignored);
     for (size_t i = 0; i < files.count; i++) {
-        if (sw_blobs_get(blobs, (sw_blob_key){tenant, SW_SHELF_REPORTS, files.items[i].name}, &content, &ignored) ==
+        if (sw_blobs_get(blobs, (sw_blob_key){tenant, SW_BLOBS_REPORTS, files.items[i].name}, &content, &ignored) ==
             SW_OK)
             load_file(walks, sw_buffer_slice(&content));
     }
@@ -164,7 +164,7 @@ sw_status sw_crash_walks_redo(sw_crash_walks *walks, sw_resolver *resolver, cons
     sw_recording *recording = sw_recording_create();
     /* The query's own resolver may hold older symbols than a new stamp would claim. */
     sw_resolver fresh = {.symbols = resolver->symbols, .tenant = resolver->tenant};
-    sw_status status = recording ? sw_crash_files_read(walks->store, fresh.tenant, upload->identity, &report, error)
+    sw_status status = recording ? sw_crash_files_read(walks->source, fresh.tenant, upload->identity, &report, error)
                                  : SW_FAIL_MEMORY(error);
     if (status == SW_OK)
         status = sw_report_to_recording(&report, SW_REPORT_CRASHED_THREAD, &fresh, recording, error);
@@ -217,7 +217,7 @@ void sw_crash_walks_save(sw_crash_walks *walks, sw_slice tenant)
 
     sw_error error;
     if (content.size && !content.failed &&
-        sw_blobs_put(sw_store_blobs(walks->store), (sw_blob_key){tenant, SW_SHELF_REPORTS, name},
+        sw_blobs_put(sw_source_blobs(walks->source), (sw_blob_key){tenant, SW_BLOBS_REPORTS, name},
                      sw_buffer_slice(&content), &error) != SW_OK)
         sw_log(SW_LOG_WARN, "crashes' new stacks were not saved, and will be walked again: %s", error.detail);
     sw_buffer_free(&content);

@@ -10,7 +10,7 @@
 typedef struct sw_crash_walks sw_crash_walks;
 
 /* NULL when memory runs out. Past `bytes_max`, further walks are not kept. */
-sw_crash_walks *sw_crash_walks_create(sw_store *store, size_t bytes_max);
+sw_crash_walks *sw_crash_walks_create(sw_source *source, size_t bytes_max);
 void sw_crash_walks_destroy(sw_crash_walks *walks);
 
 /* The number, from 1, of the last walk that was kept for the upload; or 0. A number's walk never changes. */

@@ -103,7 +103,7 @@ static sw_status take_step(sw_forwarder *self, task *work, sw_error *error)
     sw_slice tenant = work->partition.tenant;
     sw_slice service = work->partition.service;
     sw_snapshot *snapshot = NULL;
-    SW_TRY(sw_store_snapshot(self->store, tenant, service, &snapshot, error));
+    SW_TRY(sw_source_snapshot(sw_store_source(self->store), tenant, service, &snapshot, error));
     /* The snapshot has the last word on what there is. */
     work->partition.last_number = SW_MIN(work->partition.last_number, snapshot->last_number);
     sw_advance advance;
@@ -125,7 +125,7 @@ static sw_status take_step(sw_forwarder *self, task *work, sw_error *error)
 static sw_status list_tasks(sw_forwarder *self, task_list *tasks, sw_error *error)
 {
     sw_partition_list partitions = {0};
-    sw_status status = sw_store_list(self->store, sw_text(""), &partitions, error);
+    sw_status status = sw_source_list(sw_store_source(self->store), sw_text(""), &partitions, error);
     for (size_t i = 0; status == SW_OK && i < partitions.count; i++) {
         task work = {.partition = partitions.items[i]};
         work.cursor = sw_outbox_get_cursor(self->outbox, work.partition.tenant, work.partition.service);
@@ -234,7 +234,7 @@ static void *run(void *context)
 static sw_status rewind_cursor(sw_forwarder *self, sw_slice tenant, sw_slice service, sw_error *error)
 {
     sw_snapshot *snapshot = NULL;
-    SW_TRY(sw_store_snapshot(self->store, tenant, service, &snapshot, error));
+    SW_TRY(sw_source_snapshot(sw_store_source(self->store), tenant, service, &snapshot, error));
     sw_outbox_cursor end = {.number = snapshot->last_number};
     sw_snapshot_release(snapshot);
     sw_outbox_cursor cursor = sw_outbox_get_cursor(self->outbox, tenant, service);
@@ -281,7 +281,8 @@ static sw_status start(sw_forwarder *self, const sw_forwarder_options *options, 
     SW_TRY(resume(self, error));
     SW_TRY(sw_sender_start(options, self->outbox, &self->sender, error));
     self->rules.messages.bytes_max = sw_sender_message_bytes_max(self->sender);
-    self->rules.symbols = sw_symbol_store_create(self->store, sw_memory_limit() / 16 / (options->siblings + 1));
+    self->rules.symbols =
+        sw_symbol_store_create(sw_store_source(self->store), sw_memory_limit() / 16 / (options->siblings + 1));
     if (!self->rules.symbols)
         return SW_FAIL_MEMORY(error);
     if (pthread_create(&self->thread, NULL, run, self) != 0)

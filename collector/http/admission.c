@@ -127,7 +127,8 @@ sw_status sw_admit_to_line(sw_exchange *self)
     size_t load = sw_workers_load(self->collector->upload_workers, &self->tenant->lanes[SW_ROUTE_UPLOAD]);
     if (load >= LOAD_MAX_WHEN_SHORT)
         return SW_FAIL(&self->error, SW_ERR_BUSY, "--max-memory is nearly used up, and the tenant has uploads waiting");
-    if (load && sw_store_is_behind(self->collector->store))
+    const sw_sink *sink = self->collector->sink;
+    if (load && sink->is_behind && sink->is_behind(sink))
         return SW_FAIL(&self->error, SW_ERR_BUSY, "--max-memory is nearly used up, and sealing must catch up");
     return SW_OK;
 }

@@ -231,7 +231,8 @@ static sw_exchange *create(sw_collector *collector, struct MHD_Connection *conne
                                  .path = path,
                                  .tenant = sw_text(""),
                                  .symbols = collector->symbols,
-                                 .store = collector->store,
+                                 .sink = collector->sink,
+                                 .source = collector->source,
                                  .now_ns = sw_clock_now(),
                                  .cancelled = &collector->cancelled,
                                  .collector = collector};

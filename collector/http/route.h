@@ -12,7 +12,8 @@
 #include <stdatomic.h>
 
 #include "base/buffer.h"
-#include "store/store.h"
+#include "store/sink.h"
+#include "store/source.h"
 
 /* Both are percent-decoded, hold no NUL and are followed by one. A query parameter is valid UTF-8, except in an
  * upload, whose text is repaired later. */
@@ -35,7 +36,8 @@ typedef struct {
 
     sw_slice tenant;
     unsigned scopes; /* of sw_scope: what its token allows */
-    sw_store *store;
+    sw_sink *sink;
+    sw_source *source;
     struct sw_symbol_store *symbols;
     int64_t now_ns; /* its arrival: what "now" means in all its parameters */
 

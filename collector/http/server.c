@@ -148,6 +148,8 @@ sw_status sw_server_start(const sw_server_options *options, sw_server **server, 
     *server = sw_alloc(1, sizeof **server);
     if (!*server)
         return SW_FAIL_MEMORY(error);
+    (*server)->collector.sink = options->sink;
+    (*server)->collector.source = options->source;
     (*server)->collector.store = options->store;
     (*server)->collector.forwarder = options->forwarder;
     (*server)->collector.cluster = options->cluster;
@@ -171,7 +173,9 @@ static void make_room_if_needed(sw_server *server, int64_t now_ns)
         return;
     server->may_make_room_ns = now_ns + MAKE_ROOM_INTERVAL;
     sw_symbol_store_empty_cache(collector->symbols);
-    sw_store_make_room(collector->store);
+    sw_source_empty_cache(collector->source);
+    if (collector->store)
+        sw_store_make_room(collector->store);
 }
 
 void sw_server_tick(sw_server *server)

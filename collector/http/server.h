@@ -7,8 +7,10 @@
 typedef struct sw_server sw_server;
 
 typedef struct {
-    int socket;              /* listening; the server closes it */
-    sw_store *store;         /* all that these point at outlives the server */
+    int socket;    /* listening; the server closes it */
+    sw_sink *sink; /* all that these point at outlives the server */
+    sw_source *source;
+    sw_store *store;         /* NULL in a cluster */
     sw_forwarder *forwarder; /* or NULL */
     sw_cluster *cluster;     /* or NULL */
     sw_server_limits limits;

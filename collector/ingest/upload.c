@@ -146,7 +146,7 @@ void sw_incoming_store(sw_incoming *upload, const sw_request *request, sw_upload
     if (upload->time_unit)
         warn_of_time_unit(upload, request);
     if (upload->decoded.next) {
-        sw_upload_store_several(request->store, &upload->decoded, done, context);
+        sw_upload_store_several(request->sink, &upload->decoded, done, context);
         return;
     }
     bool more_coming = sw_workers_queued(request->collector->upload_workers) >= BACKLOG_MIN;
@@ -154,7 +154,7 @@ void sw_incoming_store(sw_incoming *upload, const sw_request *request, sw_upload
      * for the next upload. `upload` itself may be gone by then. */
     sw_buffer input = upload->decoded.input;
     upload->decoded.input = (sw_buffer){0};
-    sw_store_apply(request->store, upload->decoded.recording, more_coming, done, context);
+    request->sink->apply(request->sink, upload->decoded.recording, more_coming, done, context);
     sw_buffer_free(&input);
 }
 
@@ -171,7 +171,7 @@ void sw_incoming_answer(const sw_incoming *upload, const sw_upload_protocol *pro
 sw_status sw_collector_store(sw_collector *collector, sw_recording *recording, bool *duplicate, sw_error *error)
 {
     SW_TRY(admit_series(collector, recording, error));
-    sw_upload_outcome outcome = sw_store_apply_and_wait(collector->store, recording);
+    sw_upload_outcome outcome = sw_sink_apply_and_wait(collector->sink, recording);
     if (duplicate)
         *duplicate = outcome.duplicate;
     if (outcome.status != SW_OK)

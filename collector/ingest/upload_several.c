@@ -30,7 +30,7 @@ static void take_outcome(void *context, const sw_upload_outcome *outcome)
     release(all);
 }
 
-void sw_upload_store_several(sw_store *store, sw_decoded *first, sw_upload_done *done, void *context)
+void sw_upload_store_several(sw_sink *sink, sw_decoded *first, sw_upload_done *done, void *context)
 {
     gathering *all = sw_alloc(1, sizeof *all);
     if (!all) {
@@ -44,7 +44,7 @@ void sw_upload_store_several(sw_store *store, sw_decoded *first, sw_upload_done 
     all->context = context;
     for (sw_decoded *each = first; each && !all->failed; each = each->next) {
         all->open++;
-        sw_store_apply(store, each->recording, each->next != NULL, take_outcome, all);
+        sink->apply(sink, each->recording, each->next != NULL, take_outcome, all);
     }
     release(all);
 }

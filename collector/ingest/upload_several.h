@@ -2,8 +2,8 @@
 #pragma once
 
 #include "formats/decode.h"
-#include "store/store.h"
+#include "store/sink.h"
 
 /* `done` is called exactly once, as by sw_store_apply: with the first failure if there was one, and as a duplicate only
  * if every recording was. After a failure some may be stored, and a retry finds those to be duplicates. */
-void sw_upload_store_several(sw_store *store, sw_decoded *first, sw_upload_done *done, void *context);
+void sw_upload_store_several(sw_sink *sink, sw_decoded *first, sw_upload_done *done, void *context);

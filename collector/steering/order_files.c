@@ -31,9 +31,9 @@ static sw_status load_one(sw_blobs *blobs, sw_blob_key key, sw_order_list *order
 
 static sw_status load_all(sw_blobs *blobs, sw_slice tenant, sw_blob_list *files, sw_order_list *orders, sw_error *error)
 {
-    SW_TRY(sw_blobs_list(blobs, tenant, SW_SHELF_SETTINGS, PREFIX, files, error));
+    SW_TRY(sw_blobs_list(blobs, tenant, SW_BLOBS_SETTINGS, PREFIX, files, error));
     for (size_t i = 0; i < files->count; i++)
-        SW_TRY(load_one(blobs, (sw_blob_key){tenant, SW_SHELF_SETTINGS, files->items[i].name}, orders, error));
+        SW_TRY(load_one(blobs, (sw_blob_key){tenant, SW_BLOBS_SETTINGS, files->items[i].name}, orders, error));
     return SW_OK;
 }
 
@@ -54,7 +54,7 @@ static void remove_idle(sw_blobs *blobs, sw_slice tenant, const sw_blob_list *fi
         while (next < orders->count && strcmp(name_of(&orders->items[next]).text, name) < 0)
             next++;
         bool is_kept = next < orders->count && strcmp(name_of(&orders->items[next]).text, name) == 0;
-        if (!is_kept && sw_blobs_remove(blobs, (sw_blob_key){tenant, SW_SHELF_SETTINGS, name}, &(sw_error){0}) != SW_OK)
+        if (!is_kept && sw_blobs_remove(blobs, (sw_blob_key){tenant, SW_BLOBS_SETTINGS, name}, &(sw_error){0}) != SW_OK)
             return;
     }
 }
@@ -73,7 +73,7 @@ sw_status sw_order_files_add(sw_blobs *blobs, sw_slice tenant, sw_order order, s
     sw_order_write(&order, selector, &bytes);
     if (status == SW_OK)
         status = bytes.failed ? SW_FAIL_MEMORY(error)
-                              : sw_blobs_put(blobs, (sw_blob_key){tenant, SW_SHELF_SETTINGS, name_of(&order).text},
+                              : sw_blobs_put(blobs, (sw_blob_key){tenant, SW_BLOBS_SETTINGS, name_of(&order).text},
                                              sw_buffer_slice(&bytes), error);
     if (status == SW_OK)
         remove_idle(blobs, tenant, &files, orders);

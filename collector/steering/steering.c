@@ -13,7 +13,7 @@ typedef struct {
     SW_VEC(sw_fleet *) fleets;
 
     sw_blobs *blobs;
-    sw_chore sharing; /* in a cluster: reads others' orders, and tells them of this process's clients */
+    sw_periodic_job sharing; /* in a cluster: reads others' orders, and tells them of this process's clients */
     char process_name[SW_IDENTITY_TEXT_SIZE];
 } steering;
 
@@ -53,7 +53,7 @@ sw_status sw_steering_order(const sw_request *request, sw_order order, sw_slice 
     sw_order_list orders = {0};
     pthread_mutex_lock(&fleet->change_lock);
     sw_status status =
-        sw_order_files_add(sw_store_blobs(request->store), request->tenant, order, selector, &orders, error);
+        sw_order_files_add(sw_source_blobs(request->source), request->tenant, order, selector, &orders, error);
     if (status == SW_OK)
         enforce(fleet, &orders);
     pthread_mutex_unlock(&fleet->change_lock);
@@ -65,9 +65,9 @@ static sw_status merge_others(steering *self, sw_slice tenant, sw_client_table *
 {
     sw_blob_list files = {0};
     sw_buffer bytes = {0};
-    sw_status status = sw_blobs_list(self->blobs, tenant, SW_SHELF_CLIENTS, "", &files, error);
+    sw_status status = sw_blobs_list(self->blobs, tenant, SW_BLOBS_CLIENTS, "", &files, error);
     for (size_t i = 0; status == SW_OK && i < files.count; i++) {
-        status = sw_blobs_get(self->blobs, (sw_blob_key){tenant, SW_SHELF_CLIENTS, files.items[i].name}, &bytes, error);
+        status = sw_blobs_get(self->blobs, (sw_blob_key){tenant, SW_BLOBS_CLIENTS, files.items[i].name}, &bytes, error);
         if (status == SW_OK && !sw_clients_merge(clients, sw_buffer_slice(&bytes), sw_clock_now()))
             status = SW_FAIL_MEMORY(error);
         status = status == SW_ERR_NOT_FOUND ? SW_OK : status;
@@ -132,7 +132,7 @@ void sw_steering_answer(const sw_request *request, sw_slice series, sw_json_writ
 static void stop(void *state)
 {
     steering *self = state;
-    sw_chore_stop(&self->sharing);
+    sw_periodic_job_stop(&self->sharing);
     for (size_t i = 0; i < self->fleets.count; i++) {
         sw_fleet *fleet = self->fleets.items[i];
         if (fleet) {
@@ -151,7 +151,7 @@ static sw_status reload_orders(steering *self, sw_slice tenant, sw_fleet *fleet,
     sw_order_list orders = {0};
     sw_status status = SW_OK;
     pthread_mutex_lock(&fleet->change_lock);
-    uint64_t generation = sw_blobs_generation(self->blobs, tenant, SW_SHELF_SETTINGS);
+    uint64_t generation = sw_blobs_generation(self->blobs, tenant, SW_BLOBS_SETTINGS);
     if (generation != fleet->orders_generation &&
         (status = sw_order_files_load(self->blobs, tenant, &orders, error)) == SW_OK) {
         enforce(fleet, &orders);
@@ -172,7 +172,7 @@ static sw_status tell_of_clients(steering *self, sw_slice tenant, sw_fleet *flee
     pthread_mutex_unlock(&fleet->lock);
     sw_status status = bytes.size == 0 || bytes.failed
                            ? SW_OK
-                           : sw_blobs_put(self->blobs, (sw_blob_key){tenant, SW_SHELF_CLIENTS, self->process_name},
+                           : sw_blobs_put(self->blobs, (sw_blob_key){tenant, SW_BLOBS_CLIENTS, self->process_name},
                                           sw_buffer_slice(&bytes), error);
     sw_buffer_free(&bytes);
     return status;
@@ -183,7 +183,7 @@ static sw_status share(void *context, bool everything, sw_error *error)
     (void)everything;
     steering *self = context;
     sw_key_set tenants = {0};
-    sw_status status = sw_blobs_list_tenants(self->blobs, SW_SHELF_SETTINGS, &tenants, error);
+    sw_status status = sw_blobs_list_tenants(self->blobs, SW_BLOBS_SETTINGS, &tenants, error);
     pthread_mutex_lock(&self->lock);
     for (size_t i = 0; i < self->tenants.keys.count; i++)
         sw_key_set_add(&tenants, self->tenants.keys.items[i]);
@@ -205,16 +205,16 @@ static sw_status start(sw_collector *collector, void **state, sw_error *error)
         return SW_FAIL_MEMORY(error);
     int64_t pause_ns = collector->cluster ? sw_refresh_interval_ns(sw_cluster_get_settings(collector->cluster)) : 0;
     *self = (steering){.lock = PTHREAD_MUTEX_INITIALIZER,
-                       .blobs = sw_store_blobs(collector->store),
+                       .blobs = sw_source_blobs(collector->source),
                        .sharing = {.round = share,
                                    .context = self,
                                    .pause_ns = pause_ns,
                                    .pause_after_failure_ns = pause_ns,
-                                   SW_CHORE_INITIALIZER}};
+                                   SW_PERIODIC_JOB_INITIALIZER}};
     sw_identity_format(sw_identity_random(), self->process_name);
-    sw_status status = sw_chore_run(&self->sharing, true, error);
+    sw_status status = sw_periodic_job_run(&self->sharing, true, error);
     if (status == SW_OK && collector->cluster)
-        status = sw_chore_start(&self->sharing, error);
+        status = sw_periodic_job_start(&self->sharing, error);
     if (status != SW_OK)
         stop(self);
     return status;

@@ -12,6 +12,13 @@ typedef struct {
     SW_VEC(sw_partition *) partitions;
 } sw_catalog;
 
+struct sw_source {
+    sw_catalog catalog;
+    sw_blobs *blobs;
+    _Atomic int64_t complete_until_ns;
+    sw_status (*check_readable)(const sw_source *source, sw_error *error); /* NULL if it always is */
+};
+
 /* Zeroes it first. */
 void sw_catalog_init(sw_catalog *catalog, const sw_store_options *options);
 /* Also closes the chunk store. */

@@ -1,26 +1,49 @@
 #include "store/mirror.h"
 
-#include "store/store_state.h"
+#include "store/catalog.h"
 
 typedef SW_VEC(sw_chunk *) chunk_list;
 
-sw_status sw_store_open_mirror(const sw_store_options *options, sw_store_remote *remote, sw_store **opened,
-                               sw_error *error)
+struct sw_mirror {
+    sw_source source; /* first, so that its check finds the mirror */
+    sw_chunk_store *chunks;
+};
+
+static sw_status check_readable(const sw_source *source, sw_error *error)
 {
-    sw_store *store = *opened = sw_alloc(1, sizeof *store);
-    if (!store)
-        return SW_FAIL_MEMORY(error);
-    *store = (sw_store){.sealing = {SW_CHORE_INITIALIZER},
-                        .compaction = {SW_CHORE_INITIALIZER},
-                        .remote = remote,
-                        .complete_until_ns = SW_ABSENT};
-    sw_catalog_init(&store->catalog, options);
+    if (!((const sw_mirror *)source)->chunks)
+        return SW_FAIL(error, SW_ERR_NOT_FOUND, "this is a gateway, which only takes uploads; ask a querier");
+    if (source->complete_until_ns == SW_ABSENT)
+        return SW_FAIL(error, SW_ERR_BUSY, "the querier has not yet read every shard's manifest");
     return SW_OK;
 }
 
-void sw_store_set_complete_until(sw_store *store, int64_t time_ns)
+sw_mirror *sw_mirror_create(sw_chunk_store *chunks, sw_blobs *blobs, size_t cache_bytes_max)
 {
-    store->complete_until_ns = time_ns;
+    sw_mirror *mirror = sw_alloc(1, sizeof *mirror);
+    if (mirror) {
+        *mirror =
+            (sw_mirror){{.blobs = blobs, .complete_until_ns = SW_ABSENT, .check_readable = check_readable}, chunks};
+        sw_catalog_init(&mirror->source.catalog, &(sw_store_options){.cache_bytes_max = cache_bytes_max});
+    }
+    return mirror;
+}
+
+void sw_mirror_destroy(sw_mirror *mirror)
+{
+    if (mirror)
+        sw_catalog_free(&mirror->source.catalog);
+    sw_free(mirror);
+}
+
+sw_source *sw_mirror_source(sw_mirror *mirror)
+{
+    return &mirror->source;
+}
+
+void sw_mirror_set_complete_until(sw_mirror *mirror, int64_t time_ns)
+{
+    mirror->source.complete_until_ns = time_ns;
 }
 
 static size_t shard_of(const sw_chunk *chunk)
@@ -39,7 +62,7 @@ static sw_status note_damage(sw_partition *partition, const char *note, sw_error
 
 /* Only this thread changes the partition's chunks, so it reads them without the lock. `*next` is where in them to look
  * first, since chunks that stay keep their order. */
-static sw_status add_chunk(sw_store *store, sw_partition *partition, size_t shard, const char *key, size_t *next,
+static sw_status add_chunk(sw_mirror *mirror, sw_partition *partition, size_t shard, const char *key, size_t *next,
                            chunk_list *chunks, sw_error *error)
 {
     if (!SW_VEC_RESERVE(chunks, 1))
@@ -54,7 +77,7 @@ static sw_status add_chunk(sw_store *store, sw_partition *partition, size_t shar
         }
     }
     sw_chunk *chunk = NULL;
-    sw_status status = sw_chunk_open(store->remote->chunks, &store->catalog.shared.cache, key, &chunk, error);
+    sw_status status = sw_chunk_open(mirror->chunks, &mirror->source.catalog.shared.cache, key, &chunk, error);
     if (status == SW_OK && (shard_of(chunk) != shard || !sw_slice_equal(chunk->footer.tenant, partition->tenant) ||
                             !sw_slice_equal(chunk->footer.service, partition->service))) {
         sw_chunk_release(chunk);
@@ -79,20 +102,20 @@ static bool keep_others(const sw_partition *partition, size_t *at, size_t shard_
     return true;
 }
 
-static sw_status gather_chunks(sw_store *store, sw_partition *partition, size_t shard, const sw_share *share,
-                               chunk_list *chunks, sw_error *error)
+static sw_status gather_chunks(sw_mirror *mirror, sw_partition *partition, size_t shard,
+                               const sw_shard_partition *share, chunk_list *chunks, sw_error *error)
 {
     size_t at = 0;
     if (!keep_others(partition, &at, shard, chunks))
         return SW_FAIL_MEMORY(error);
     for (size_t i = 0; i < share->chunk_count; i++)
-        SW_TRY(add_chunk(store, partition, shard, share->chunks[i], &at, chunks, error));
+        SW_TRY(add_chunk(mirror, partition, shard, share->chunks[i], &at, chunks, error));
     while (at < partition->chunks.count && shard_of(partition->chunks.items[at]) == shard)
         at++;
     return keep_others(partition, &at, SIZE_MAX, chunks) ? SW_OK : SW_FAIL_MEMORY(error);
 }
 
-static bool gather_tombstones(const sw_partition *partition, size_t shard, const sw_share *share,
+static bool gather_tombstones(const sw_partition *partition, size_t shard, const sw_shard_partition *share,
                               sw_number_set *deleted)
 {
     bool gathered = sw_number_set_append(deleted, share->deleted, share->deleted_count);
@@ -126,16 +149,16 @@ static void exchange(sw_partition *partition, chunk_list *chunks, sw_number_set 
     *deleted = old_deleted;
 }
 
-sw_status sw_store_mirror(sw_store *store, size_t shard, const sw_share *share, sw_error *error)
+sw_status sw_mirror_replace(sw_mirror *mirror, size_t shard, const sw_shard_partition *share, sw_error *error)
 {
-    sw_partition *partition = sw_catalog_find_or_add(&store->catalog, share->tenant, share->service);
+    sw_partition *partition = sw_catalog_find_or_add(&mirror->source.catalog, share->tenant, share->service);
     if (!partition)
         return SW_FAIL_MEMORY(error);
     for (size_t i = 0; i < share->damaged_count; i++)
         SW_TRY(note_damage(partition, share->damaged[i], error));
     chunk_list chunks = {0};
     sw_number_set deleted = {0};
-    sw_status status = gather_chunks(store, partition, shard, share, &chunks, error);
+    sw_status status = gather_chunks(mirror, partition, shard, share, &chunks, error);
     if (status == SW_OK && !gather_tombstones(partition, shard, share, &deleted))
         status = SW_FAIL_MEMORY(error);
     if (status == SW_OK)

@@ -1,4 +1,4 @@
-/* A store that holds nothing itself: it hands uploads on, and mirrors the chunks that other stores have sealed.
+/* A source that holds nothing itself: it mirrors the chunks that stores elsewhere have sealed.
  *
  * Those are its shards. Each numbers its uploads within a range of its own, so the chunks of one service from several
  * shards make one partition. */
@@ -6,7 +6,7 @@
 
 #include "store/chunk/chunk_store.h"
 #include "store/number_set.h"
-#include "store/store.h"
+#include "store/source.h"
 
 #define SW_SHARD_NUMBER_BITS 44
 
@@ -21,21 +21,15 @@ static inline size_t sw_shard_of_number(int64_t number)
     return (size_t)(number >> SW_SHARD_NUMBER_BITS);
 }
 
-typedef struct sw_store_remote sw_store_remote;
+typedef struct sw_mirror sw_mirror;
 
-/* All of it outlives the store. */
-struct sw_store_remote {
-    /* As sw_store_apply and sw_store_delete. */
-    void (*apply)(sw_store_remote *remote, sw_recording *recording, sw_upload_done *done, void *context);
-    sw_status (*delete_uploads)(sw_store_remote *remote, sw_slice tenant, sw_slice service, const sw_upload *uploads,
-                                size_t count, sw_error *error);
-    sw_blobs *blobs;
-    sw_chunk_store *chunks; /* only `size` and `read` are used; NULL if the store answers no queries */
-};
+/* `chunks`, of which only `size` and `read` are used, and `blobs` must outlive it. Without `chunks`, as in a gateway,
+ * it refuses snapshots. NULL when memory runs out. */
+sw_mirror *sw_mirror_create(sw_chunk_store *chunks, sw_blobs *blobs, size_t cache_bytes_max);
+/* Accepts NULL. */
+void sw_mirror_destroy(sw_mirror *mirror);
 
-/* Of the options only `cache_bytes_max` counts. */
-sw_status sw_store_open_mirror(const sw_store_options *options, sw_store_remote *remote, sw_store **opened,
-                               sw_error *error);
+sw_source *sw_mirror_source(sw_mirror *mirror);
 
 /* What one shard holds of one service. */
 typedef struct {
@@ -47,10 +41,10 @@ typedef struct {
     size_t damaged_count;
     const sw_number_range *deleted;
     size_t deleted_count;
-} sw_share;
+} sw_shard_partition;
 
 /* Replaces, in one step for any query, what the mirror has of that service from that shard. One thread calls these. */
-sw_status sw_store_mirror(sw_store *store, size_t shard, const sw_share *share, sw_error *error);
+sw_status sw_mirror_replace(sw_mirror *mirror, size_t shard, const sw_shard_partition *share, sw_error *error);
 
 /* Until the first call, queries are told to try again. */
-void sw_store_set_complete_until(sw_store *store, int64_t time_ns);
+void sw_mirror_set_complete_until(sw_mirror *mirror, int64_t time_ns);

@@ -206,10 +206,10 @@ static void survey_blobs(survey *self)
 {
     sw_key_set tenants = {0};
     bool ready = list(self->options, SW_BLOB_DIRECTORY, &tenants);
-    for (size_t i = 0; ready && i < tenants.keys.count * SW_SHELVES; i++) {
-        sw_path shelf = sw_path_make(SW_BLOB_DIRECTORY "/%s/%s", tenants.keys.items[i / SW_SHELVES].data,
-                                     sw_shelf_names[i % SW_SHELVES]);
-        judge_folder(self, shelf.text, judge_blob);
+    for (size_t i = 0; ready && i < tenants.keys.count * SW_BLOB_KINDS; i++) {
+        sw_path kind = sw_path_make(SW_BLOB_DIRECTORY "/%s/%s", tenants.keys.items[i / SW_BLOB_KINDS].data,
+                                    sw_blob_kind_names[i % SW_BLOB_KINDS]);
+        judge_folder(self, kind.text, judge_blob);
     }
     sw_key_set_free(&tenants);
 }

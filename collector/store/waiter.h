@@ -4,7 +4,7 @@
 #include <errno.h>
 #include <semaphore.h>
 
-#include "store/store.h"
+#include "store/sink.h"
 
 typedef struct {
     sem_t finished;

@@ -16,12 +16,12 @@ struct sw_symbol_store {
     sw_arena slot_memory;
 };
 
-sw_symbol_store *sw_symbol_store_create(sw_store *store, size_t cache_bytes_max)
+sw_symbol_store *sw_symbol_store_create(sw_source *source, size_t cache_bytes_max)
 {
     sw_symbol_store *symbols = sw_alloc(1, sizeof *symbols);
     if (!symbols)
         return NULL;
-    *symbols = (sw_symbol_store){.blobs = sw_store_blobs(store),
+    *symbols = (sw_symbol_store){.blobs = sw_source_blobs(source),
                                  .cache = {.lock = PTHREAD_MUTEX_INITIALIZER, .bytes_max = cache_bytes_max},
                                  .writing = PTHREAD_MUTEX_INITIALIZER,
                                  .lock = PTHREAD_MUTEX_INITIALIZER};
@@ -46,7 +46,7 @@ void sw_symbol_store_destroy(sw_symbol_store *symbols)
 
 static sw_blob_key key_of(sw_slice tenant, const char *debug_id)
 {
-    return (sw_blob_key){.tenant = tenant, .shelf = SW_SHELF_SYMBOLS, .name = debug_id};
+    return (sw_blob_key){.tenant = tenant, .kind = SW_BLOBS_SYMBOLS, .name = debug_id};
 }
 
 /* Hex digits do not say which kind of id they are, so both readings are tried. */
@@ -64,7 +64,7 @@ static bool find(sw_symbol_store *symbols, sw_slice tenant, sw_slice text, sw_de
 
 uint64_t sw_symbol_store_version(sw_symbol_store *symbols, sw_slice tenant)
 {
-    return symbols ? sw_blobs_generation(symbols->blobs, tenant, SW_SHELF_SYMBOLS) : 0;
+    return symbols ? sw_blobs_generation(symbols->blobs, tenant, SW_BLOBS_SYMBOLS) : 0;
 }
 
 bool sw_symbol_store_has_any(sw_symbol_store *symbols, sw_slice tenant)
@@ -261,7 +261,7 @@ static int newest_first(const void *left, const void *right)
 
 sw_status sw_symbol_store_list(sw_symbol_store *symbols, sw_slice tenant, sw_blob_list *list, sw_error *error)
 {
-    SW_TRY(sw_blobs_list(symbols->blobs, tenant, SW_SHELF_SYMBOLS, "", list, error));
+    SW_TRY(sw_blobs_list(symbols->blobs, tenant, SW_BLOBS_SYMBOLS, "", list, error));
     SW_VEC_SORT(list, newest_first);
     return SW_OK;
 }

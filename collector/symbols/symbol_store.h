@@ -4,7 +4,7 @@
 #pragma once
 
 #include "base/cache.h"
-#include "store/store.h"
+#include "store/source.h"
 #include "symbols/index.h"
 
 typedef struct sw_symbol_store sw_symbol_store;
@@ -12,7 +12,7 @@ typedef struct sw_named_cache sw_named_cache;
 
 /* The store must outlive it. Loaded indexes that are not in use take at most `cache_bytes_max`, and none that is more
  * than twice as large can be added. NULL when memory runs out. */
-sw_symbol_store *sw_symbol_store_create(sw_store *store, size_t cache_bytes_max);
+sw_symbol_store *sw_symbol_store_create(sw_source *source, size_t cache_bytes_max);
 /* Accepts NULL. */
 void sw_symbol_store_destroy(sw_symbol_store *symbols);
 

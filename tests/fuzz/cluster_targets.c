@@ -41,7 +41,8 @@ static void apply_deletion(const sw_parcel *parcel)
     sw_store *store = fuzz_open_store(disk_files(disk));
     FUZZ_REQUIRE(store && store_seeded(store, 0, 1).status == SW_OK);
     sw_error error;
-    sw_store_delete(store, parcel->tenant, parcel->service, parcel->uploads.items, parcel->uploads.count, &error);
+    sw_store_sink(store)->delete_uploads(sw_store_sink(store), parcel->tenant, parcel->service, parcel->uploads.items,
+                                         parcel->uploads.count, &error);
     FUZZ_REQUIRE(sw_store_close(store, &error) == SW_OK);
     disk_destroy(disk);
 }
@@ -102,16 +103,15 @@ static sw_status find_no_chunk(sw_chunk_store *chunks, const char *name, uint64_
 /* As a querier does. */
 static void follow(const sw_manifest *manifest)
 {
-    sw_store_remote remote = {.chunks = &(sw_chunk_store){.size = find_no_chunk}};
-    sw_store_options options = sw_store_options_default(FUZZ_DIRECTORY, sw_memory_limit());
-    sw_store *mirror = NULL;
+    sw_chunk_store chunks = {.size = find_no_chunk};
+    sw_mirror *mirror = sw_mirror_create(&chunks, NULL, sw_memory_limit() / 16);
+    FUZZ_REQUIRE(mirror);
     sw_error error;
-    FUZZ_REQUIRE(sw_store_open_mirror(&options, &remote, &mirror, &error) == SW_OK);
     for (size_t i = 0; i < manifest->shares.count; i++)
-        sw_store_mirror(mirror, 0, &manifest->shares.items[i], &error);
-    sw_store_set_complete_until(mirror, manifest->progress.complete_until_ns);
-    fuzz_ask_everything(mirror);
-    sw_store_close(mirror, &error);
+        sw_mirror_replace(mirror, 0, &manifest->shares.items[i], &error);
+    sw_mirror_set_complete_until(mirror, manifest->progress.complete_until_ns);
+    fuzz_ask_everything(sw_mirror_source(mirror));
+    sw_mirror_destroy(mirror);
 }
 
 static void run_manifest(sw_slice input)
@@ -179,7 +179,8 @@ static void make_manifest(size_t count, sw_buffer *out)
     static const char *const damaged[] = {"a chunk is lost", "so is another"};
     static const sw_number_range deleted[] = {{1, 2}, {5, 9}};
     sw_manifest manifest = {.number = 1, .progress = {7, FUZZ_ARRIVAL_NS, FUZZ_ARRIVAL_NS, 0, 0}};
-    sw_share share = {sw_text(SW_DEFAULT_TENANT), sw_text("shop"), chunks, count, damaged, count, deleted, count};
+    sw_shard_partition share = {
+        sw_text(SW_DEFAULT_TENANT), sw_text("shop"), chunks, count, damaged, count, deleted, count};
     sw_manifest_file file = {.path = sw_text("data/ledger"), .content = sw_text("bytes")};
     FUZZ_REQUIRE(SW_VEC_PUSH(&manifest.shares, share) && SW_VEC_PUSH(&manifest.files, file));
     sw_buffer wrapped = {0};

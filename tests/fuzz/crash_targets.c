@@ -146,7 +146,8 @@ static void run_minidump(sw_slice input)
     if (text.size && sw_breakpad_read(text, &index, &error) == SW_OK) {
         simulated_disk *disk = disk_create();
         sw_store *store = fuzz_open_store(disk_files(disk));
-        sw_symbol_store *symbols = store ? sw_symbol_store_create(store, FUZZ_INFLATED_BYTES_MAX) : NULL;
+        sw_symbol_store *symbols =
+            store ? sw_symbol_store_create(sw_store_source(store), FUZZ_INFLATED_BYTES_MAX) : NULL;
         FUZZ_REQUIRE(symbols);
         sw_symbol_store_add(symbols, sw_text(SW_DEFAULT_TENANT), &index, &(sw_symbols_outcome){0}, &error);
         process_report(input, &report, symbols);

@@ -36,8 +36,8 @@ void fuzz_sometimes_store(sw_slice input, sw_recording *recording)
     simulated_disk *disk = disk_create();
     sw_store *store = fuzz_open_store(disk_files(disk));
     FUZZ_REQUIRE(store);
-    sw_store_apply_and_wait(store, recording);
-    fuzz_ask_everything(store);
+    sw_sink_apply_and_wait(sw_store_sink(store), recording);
+    fuzz_ask_everything(sw_store_source(store));
     sw_error error;
     FUZZ_REQUIRE(sw_store_close(store, &error) == SW_OK);
     sw_verify_report report;

@@ -43,7 +43,7 @@ sw_crash_walks *__wrap_sw_request_crash_walks(const sw_request *request);
 sw_crash_walks *__wrap_sw_request_crash_walks(const sw_request *request)
 {
     if (!walks)
-        walks = sw_crash_walks_create(request->store, SIZE_MAX);
+        walks = sw_crash_walks_create(request->source, SIZE_MAX);
     FUZZ_REQUIRE(walks);
     return walks;
 }
@@ -62,22 +62,22 @@ void fuzz_serve(const sw_route *route, const sw_request *request)
     walks = NULL;
 }
 
-static void ask(sw_store *store, const question *asked)
+static void ask(sw_source *source, const question *asked)
 {
     sw_parameter parameters[4] = {{sw_text("from"), sw_text("0")}};
     sw_request request = {.method = "GET",
                           .parameters = parameters,
                           .parameter_count = 1,
                           .tenant = sw_text(SW_DEFAULT_TENANT),
-                          .store = store,
+                          .source = source,
                           .now_ns = SW_START_MAX};
     for (const char *const *pair = asked->parameters; *pair; pair += 2)
         parameters[request.parameter_count++] = (sw_parameter){sw_text(pair[0]), sw_text(pair[1])};
     fuzz_serve(sw_route_find("GET", asked->path).route, &request);
 }
 
-void fuzz_ask_everything(sw_store *store)
+void fuzz_ask_everything(sw_source *source)
 {
     for (size_t i = 0; i < SW_COUNT(questions); i++)
-        ask(store, &questions[i]);
+        ask(source, &questions[i]);
 }

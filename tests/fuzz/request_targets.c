@@ -120,7 +120,7 @@ static sw_store *fill_store(void)
         call made;
         sw_incoming upload = {0};
         FUZZ_REQUIRE(begin_call(&made, sw_text(profiles[i]), SW_ROUTE_UPLOAD) && decode_upload(&made, &upload));
-        FUZZ_REQUIRE(sw_store_apply_and_wait(store, upload.decoded.recording).status == SW_OK);
+        FUZZ_REQUIRE(sw_sink_apply_and_wait(sw_store_sink(store), upload.decoded.recording).status == SW_OK);
         sw_incoming_free(&upload);
         end_call(&made);
         FUZZ_REQUIRE(store_seeded(store, i, 8).status == SW_OK);
@@ -146,7 +146,8 @@ static void run_query(sw_slice input)
         store = fill_store();
     call made;
     if (begin_call(&made, input, SW_ROUTE_QUERY) && !needs_server(made.route)) {
-        made.request.store = store;
+        made.request.sink = sw_store_sink(store);
+        made.request.source = sw_store_source(store);
         fuzz_serve(made.route, &made.request);
     }
     end_call(&made);

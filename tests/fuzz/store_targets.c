@@ -40,7 +40,7 @@ static void open_and_use(simulated_disk *disk)
     sw_error error;
     sw_store *store = fuzz_open_store(disk_files(disk));
     if (store) {
-        fuzz_ask_everything(store);
+        fuzz_ask_everything(sw_store_source(store));
         store_seeded(store, 100, 1);
         sw_store_seal(store, &error);
         sw_store_compact(store, &error);

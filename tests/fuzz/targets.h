@@ -33,7 +33,7 @@ void fuzz_format(const char *format, sw_slice input);
 sw_store *fuzz_open_store(const sw_files *files);
 
 /* Asks the store every kind of question. Any answer will do. */
-void fuzz_ask_everything(sw_store *store);
+void fuzz_ask_everything(sw_source *source);
 
 /* Runs a query's handler, whose reply or refusal must be well formed. */
 void fuzz_serve(const sw_route *route, const sw_request *request);

@@ -128,7 +128,7 @@ void store_upload(sw_store *store, size_t index)
     sw_upload_options options = sw_upload_options_default(sw_text(SW_DEFAULT_TENANT), sw_clock_now());
     sw_identity content = sw_identity_add_number((sw_identity){0}, (int64_t)index);
     assert_int_equal(sw_recording_finish(recording, &options, content, &error), SW_OK);
-    sw_upload_outcome outcome = sw_store_apply_and_wait(store, recording);
+    sw_upload_outcome outcome = sw_sink_apply_and_wait(sw_store_sink(store), recording);
     assert_true(outcome.status == SW_OK && !outcome.duplicate);
     sw_recording_destroy(recording);
 }

@@ -46,8 +46,9 @@ int64_t counter_total(sw_store *store)
     sw_error error;
     sw_snapshot *snapshot = NULL;
     int64_t total = 0;
-    assert_int_equal(sw_store_snapshot(store, sw_text(SW_DEFAULT_TENANT), sw_text("counter"), &snapshot, &error),
-                     SW_OK);
+    assert_int_equal(
+        sw_source_snapshot(sw_store_source(store), sw_text(SW_DEFAULT_TENANT), sw_text("counter"), &snapshot, &error),
+        SW_OK);
     for (size_t i = 0; i < snapshot->segment_count; i++) {
         const sw_block *block = NULL;
         assert_int_equal(sw_segment_open_block(snapshot->segments[i], 0, &block, &error), SW_OK);
@@ -81,14 +82,14 @@ static void delete_one(life *run, sw_store *store)
     /* The second upload of its service, unless the first was refused. */
     sw_upload upload = {.number = 2, .identity = run->recordings[DELETED]->identity};
     run->deletion_tried = run->acknowledged[0] && run->acknowledged[DELETED];
-    run->deletion_acknowledged =
-        run->deletion_tried &&
-        sw_store_delete(store, sw_text(SW_DEFAULT_TENANT), sw_text("even"), &upload, 1, &(sw_error){0}) == SW_OK;
+    run->deletion_acknowledged = run->deletion_tried && sw_store_sink(store)->delete_uploads(
+                                                            sw_store_sink(store), sw_text(SW_DEFAULT_TENANT),
+                                                            sw_text("even"), &upload, 1, &(sw_error){0}) == SW_OK;
 }
 
-sw_blob_key report_key(sw_shelf shelf)
+sw_blob_key report_key(sw_blob_kind kind)
 {
-    return (sw_blob_key){sw_text(SW_DEFAULT_TENANT), shelf, "crash"};
+    return (sw_blob_key){sw_text(SW_DEFAULT_TENANT), kind, "crash"};
 }
 
 sw_store *life_work(life *run)
@@ -97,14 +98,15 @@ sw_store *life_work(life *run)
     sw_store *store = NULL;
     if (sw_store_open(&run->options, &store, &error) != SW_OK)
         return NULL;
-    sw_blobs *blobs = sw_store_blobs(store);
-    run->report_acknowledged = sw_blobs_put(blobs, report_key(SW_SHELF_INBOX), sw_text("dump"), &error) == SW_OK;
-    sw_blobs_move(blobs, report_key(SW_SHELF_INBOX), SW_SHELF_REPORTS, &error);
+    sw_blobs *blobs = sw_source_blobs(sw_store_source(store));
+    run->report_acknowledged = sw_blobs_put(blobs, report_key(SW_BLOBS_INBOX), sw_text("dump"), &error) == SW_OK;
+    sw_blobs_move(blobs, report_key(SW_BLOBS_INBOX), SW_BLOBS_REPORTS, &error);
     bool counter_in_order = true;
     for (size_t seed = 0; seed < UPLOADS; seed++) {
-        run->acknowledged[seed] = sw_store_apply_and_wait(store, run->recordings[seed]).status == SW_OK;
+        run->acknowledged[seed] = sw_sink_apply_and_wait(sw_store_sink(store), run->recordings[seed]).status == SW_OK;
         if (seed % 2 == 0 && counter_in_order)
-            counter_in_order = sw_store_apply_and_wait(store, run->recordings[UPLOADS + seed / 2]).status == SW_OK;
+            counter_in_order =
+                sw_sink_apply_and_wait(sw_store_sink(store), run->recordings[UPLOADS + seed / 2]).status == SW_OK;
         if (seed == 1 || seed == 3)
             sw_store_seal(store, &error);
         if (seed == DELETED)
@@ -154,8 +156,9 @@ uint64_t life_count_problems(const life *run)
 void life_check_survivors(life *run, sw_store *store)
 {
     sw_error error;
-    assert_true(!run->report_acknowledged || sw_blobs_find(sw_store_blobs(store), report_key(SW_SHELF_INBOX), NULL) ||
-                sw_blobs_find(sw_store_blobs(store), report_key(SW_SHELF_REPORTS), NULL));
+    assert_true(!run->report_acknowledged ||
+                sw_blobs_find(sw_source_blobs(sw_store_source(store)), report_key(SW_BLOBS_INBOX), NULL) ||
+                sw_blobs_find(sw_source_blobs(sw_store_source(store)), report_key(SW_BLOBS_REPORTS), NULL));
     stored_contents *contents = read_stored(store, ROWS);
     assert_int_equal(contents->altered + contents->damaged, 0);
     for (size_t seed = 0; seed < UPLOADS; seed++) {
@@ -168,7 +171,7 @@ void life_check_survivors(life *run, sw_store *store)
     free(contents);
     for (size_t n = 0; n < READINGS; n++) {
         sw_recording *reading = counter_reading(n);
-        assert_int_equal(sw_store_apply_and_wait(store, reading).status, SW_OK);
+        assert_int_equal(sw_sink_apply_and_wait(sw_store_sink(store), reading).status, SW_OK);
         sw_recording_destroy(reading);
     }
     assert_int_equal(counter_total(store), 30);

@@ -26,7 +26,7 @@ sw_recording *counter_reading(size_t n);
 
 int64_t counter_total(sw_store *store);
 
-sw_blob_key report_key(sw_shelf shelf);
+sw_blob_key report_key(sw_blob_kind kind);
 
 life life_begin(void);
 

@@ -141,7 +141,7 @@ sw_recording *seeded_recording(size_t seed, size_t rows_max)
 sw_upload_outcome store_seeded(sw_store *store, size_t seed, size_t rows_max)
 {
     sw_recording *recording = seeded_recording(seed, rows_max);
-    sw_upload_outcome outcome = sw_store_apply_and_wait(store, recording);
+    sw_upload_outcome outcome = sw_sink_apply_and_wait(sw_store_sink(store), recording);
     sw_recording_destroy(recording);
     return outcome;
 }
@@ -276,8 +276,8 @@ stored_contents *read_stored(sw_store *store, size_t rows_max)
     contents->rows_max = rows_max;
     for (int odd = 0; odd < 2; odd++) {
         sw_snapshot *snapshot = NULL;
-        if (sw_store_snapshot(store, sw_text(SW_DEFAULT_TENANT), sw_text(odd ? "odd" : "even"), &snapshot,
-                              &(sw_error){0}) != SW_OK)
+        if (sw_source_snapshot(sw_store_source(store), sw_text(SW_DEFAULT_TENANT), sw_text(odd ? "odd" : "even"),
+                               &snapshot, &(sw_error){0}) != SW_OK)
             abort();
         contents->damaged += snapshot->damaged_count;
         for (size_t i = 0; i < snapshot->segment_count; i++)

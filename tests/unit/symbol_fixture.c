@@ -18,7 +18,7 @@ int open_symbol_fixture(void **state)
     options.background = false;
     sw_error error;
     assert_int_equal(sw_store_open(&options, &fixture.store, &error), SW_OK);
-    fixture.symbols = sw_symbol_store_create(fixture.store, (size_t)1 << 24);
+    fixture.symbols = sw_symbol_store_create(sw_store_source(fixture.store), (size_t)1 << 24);
     fixture.resolver = (sw_resolver){.symbols = fixture.symbols, .tenant = sw_text(SYMBOL_TENANT)};
     return fixture.symbols == NULL;
 }

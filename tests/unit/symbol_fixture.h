@@ -3,6 +3,7 @@
 
 #include "crash/minidump/minidump.h"
 #include "simulated_disk.h"
+#include "store/store.h"
 #include "symbols/resolver.h"
 
 #define SYMBOL_TENANT "shop"

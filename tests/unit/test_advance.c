@@ -15,6 +15,7 @@
 #include "base/log.h"
 #include "forward/advance.h"
 #include "model/finish.h"
+#include "store/store.h"
 
 #define START_NS (1700000000 * SW_SECOND)
 
@@ -110,7 +111,7 @@ static void upload(int64_t value, int64_t count, int64_t apart_ns)
     options.service = sw_text("s");
     options.start_ns = START_NS;
     assert_int_equal(sw_recording_finish(recording, &options, sw_identity_random(), &error), SW_OK);
-    assert_int_equal(sw_store_apply_and_wait(store, recording).status, SW_OK);
+    assert_int_equal(sw_sink_apply_and_wait(sw_store_sink(store), recording).status, SW_OK);
     sw_recording_destroy(recording);
 }
 
@@ -145,7 +146,7 @@ static outcome forward(outcome sums, int steps_max)
         assert_in_range(sums.failures, 0, 1);
         sw_snapshot *snapshot = NULL;
         sw_advance advance = {0};
-        sw_status status = sw_store_snapshot(store, sw_text("t"), sw_text("s"), &snapshot, &error);
+        sw_status status = sw_source_snapshot(sw_store_source(store), sw_text("t"), sw_text("s"), &snapshot, &error);
         if (status == SW_OK) {
             status = sw_advance_cursor(&rules, snapshot, sums.cursor, &reach, &advance, &error);
             more = status != SW_OK || advance.cursor.number < snapshot->last_number;
@@ -270,9 +271,11 @@ static void compaction_keeps_a_deleted_upload_until_it_is_forwarded(void **state
     reopen_store();
     sw_snapshot *snapshot = NULL;
     const sw_block *block = NULL;
-    assert_int_equal(sw_store_snapshot(store, sw_text("t"), sw_text("s"), &snapshot, &error), SW_OK);
+    assert_int_equal(sw_source_snapshot(sw_store_source(store), sw_text("t"), sw_text("s"), &snapshot, &error), SW_OK);
     assert_int_equal(sw_segment_open_block(snapshot->segments[0], 0, &block, &error), SW_OK);
-    assert_int_equal(sw_store_delete(store, sw_text("t"), sw_text("s"), block->uploads, 1, &error), SW_OK);
+    assert_int_equal(sw_store_sink(store)->delete_uploads(sw_store_sink(store), sw_text("t"), sw_text("s"),
+                                                          block->uploads, 1, &error),
+                     SW_OK);
     sw_snapshot_release(snapshot);
     assert_int_equal(sw_store_compact(store, &error), SW_OK);
     assert_forwarded(forward_all(), 11, 0);

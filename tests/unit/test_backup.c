@@ -16,10 +16,12 @@ static void keep_working(void *store)
 {
     sw_error error;
     sw_recording *reading = counter_reading(READINGS);
-    assert_int_equal(sw_store_apply_and_wait(store, reading).status, SW_OK);
+    assert_int_equal(sw_sink_apply_and_wait(sw_store_sink(store), reading).status, SW_OK);
     sw_recording_destroy(reading);
     assert_int_equal(store_seeded(store, UPLOADS, ROWS).status, SW_OK);
-    assert_int_equal(sw_blobs_move(sw_store_blobs(store), report_key(SW_SHELF_INBOX), SW_SHELF_REPORTS, &error), SW_OK);
+    assert_int_equal(
+        sw_blobs_move(sw_source_blobs(sw_store_source(store)), report_key(SW_BLOBS_INBOX), SW_BLOBS_REPORTS, &error),
+        SW_OK);
     assert_int_equal(sw_store_seal(store, &error), SW_OK);
     assert_int_equal(sw_store_compact(store, &error), SW_OK);
     assert_int_equal(store_seeded(store, UPLOADS + 1, ROWS).status, SW_OK);
@@ -35,8 +37,11 @@ static void a_backup_is_whole_at_whichever_step_the_store_seals_and_compacts(voi
         sw_error error;
         sw_store *store = life_work(&run);
         sw_upload fifth = {.number = 3, .identity = run.recordings[4]->identity};
-        assert_int_equal(sw_store_delete(store, sw_text(SW_DEFAULT_TENANT), sw_text("even"), &fifth, 1, &error), SW_OK);
-        assert_int_equal(sw_blobs_move(sw_store_blobs(store), report_key(SW_SHELF_REPORTS), SW_SHELF_INBOX, &error),
+        assert_int_equal(sw_store_sink(store)->delete_uploads(sw_store_sink(store), sw_text(SW_DEFAULT_TENANT),
+                                                              sw_text("even"), &fifth, 1, &error),
+                         SW_OK);
+        assert_int_equal(sw_blobs_move(sw_source_blobs(sw_store_source(store)), report_key(SW_BLOBS_REPORTS),
+                                       SW_BLOBS_INBOX, &error),
                          SW_OK);
         disk_interrupt_after(run.disk, step, keep_working, store);
         assert_int_equal(sw_store_back_up(run.options.files, "/data", "/copy", &(sw_backup_report){0}, &error), SW_OK);
@@ -53,11 +58,11 @@ static void a_backup_is_whole_at_whichever_step_the_store_seals_and_compacts(voi
             assert_in_range(contents->copies[seed], kept && seed < UPLOADS, kept);
         }
         free(contents);
-        assert_true(sw_blobs_find(sw_store_blobs(store), report_key(SW_SHELF_INBOX), NULL) ||
-                    sw_blobs_find(sw_store_blobs(store), report_key(SW_SHELF_REPORTS), NULL));
+        assert_true(sw_blobs_find(sw_source_blobs(sw_store_source(store)), report_key(SW_BLOBS_INBOX), NULL) ||
+                    sw_blobs_find(sw_source_blobs(sw_store_source(store)), report_key(SW_BLOBS_REPORTS), NULL));
         /* The baseline is that of the last reading in the copy, whichever that is. */
         sw_recording *reading = counter_reading(READINGS + 1);
-        assert_int_equal(sw_store_apply_and_wait(store, reading).status, SW_OK);
+        assert_int_equal(sw_sink_apply_and_wait(sw_store_sink(store), reading).status, SW_OK);
         sw_recording_destroy(reading);
         assert_int_equal(counter_total(store), 100);
         assert_int_equal(sw_store_close(store, &error), SW_OK);

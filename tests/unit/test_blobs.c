@@ -25,16 +25,17 @@ static sw_store *open_store(simulated_disk *disk, uint64_t disk_bytes_max)
     return store;
 }
 
-static sw_blob_key key_of(sw_shelf shelf, const char *name)
+static sw_blob_key key_of(sw_blob_kind kind, const char *name)
 {
-    return (sw_blob_key){sw_text("shop"), shelf, name};
+    return (sw_blob_key){sw_text("shop"), kind, name};
 }
 
-static bool holds(sw_store *store, sw_shelf shelf, const char *name, const char *wanted)
+static bool holds(sw_store *store, sw_blob_kind kind, const char *name, const char *wanted)
 {
     sw_buffer content = {0};
-    bool found = sw_blobs_get(sw_store_blobs(store), key_of(shelf, name), &content, &(sw_error){0}) == SW_OK &&
-                 sw_slice_is(sw_buffer_slice(&content), wanted);
+    bool found =
+        sw_blobs_get(sw_source_blobs(sw_store_source(store)), key_of(kind, name), &content, &(sw_error){0}) == SW_OK &&
+        sw_slice_is(sw_buffer_slice(&content), wanted);
     sw_buffer_free(&content);
     return found;
 }
@@ -46,14 +47,14 @@ static void test_what_is_acknowledged_survives_each_failure_and_a_power_cut(void
     for (bool failed = true; failed; successes++) {
         simulated_disk *disk = disk_create();
         sw_store *store = open_store(disk, 0);
-        sw_blobs *blobs = sw_store_blobs(store);
+        sw_blobs *blobs = sw_source_blobs(sw_store_source(store));
         sw_error error;
         bool existed = false;
         disk_fail_after(disk, successes, 1);
-        bool added = sw_blobs_add(blobs, key_of(SW_SHELF_INBOX, "a"), sw_text("dump"), &existed, &error) == SW_OK;
-        bool moved = sw_blobs_move(blobs, key_of(SW_SHELF_INBOX, "a"), SW_SHELF_REPORTS, &error) == SW_OK;
-        bool first = sw_blobs_put(blobs, key_of(SW_SHELF_SYMBOLS, "b"), sw_text("old"), &error) == SW_OK;
-        bool second = sw_blobs_put(blobs, key_of(SW_SHELF_SYMBOLS, "b"), sw_text("new"), &error) == SW_OK;
+        bool added = sw_blobs_add(blobs, key_of(SW_BLOBS_INBOX, "a"), sw_text("dump"), &existed, &error) == SW_OK;
+        bool moved = sw_blobs_move(blobs, key_of(SW_BLOBS_INBOX, "a"), SW_BLOBS_REPORTS, &error) == SW_OK;
+        bool first = sw_blobs_put(blobs, key_of(SW_BLOBS_SYMBOLS, "b"), sw_text("old"), &error) == SW_OK;
+        bool second = sw_blobs_put(blobs, key_of(SW_BLOBS_SYMBOLS, "b"), sw_text("new"), &error) == SW_OK;
         failed = disk_fail_after(disk, 0, 1000000);
         assert_int_equal(failed, !(added && moved && first && second));
         sw_store_close(store, &error);
@@ -61,10 +62,10 @@ static void test_what_is_acknowledged_survives_each_failure_and_a_power_cut(void
         disk_lose_power(disk);
 
         store = open_store(disk, 0);
-        assert_true(!moved || holds(store, SW_SHELF_REPORTS, "a", "dump"));
-        assert_true(!added || holds(store, SW_SHELF_REPORTS, "a", "dump") || holds(store, SW_SHELF_INBOX, "a", "dump"));
-        assert_true(holds(store, SW_SHELF_SYMBOLS, "b", "new") ||
-                    (!second && holds(store, SW_SHELF_SYMBOLS, "b", "old")));
+        assert_true(!moved || holds(store, SW_BLOBS_REPORTS, "a", "dump"));
+        assert_true(!added || holds(store, SW_BLOBS_REPORTS, "a", "dump") || holds(store, SW_BLOBS_INBOX, "a", "dump"));
+        assert_true(holds(store, SW_BLOBS_SYMBOLS, "b", "new") ||
+                    (!second && holds(store, SW_BLOBS_SYMBOLS, "b", "old")));
         assert_int_equal(disk_count_files(disk, SW_UNFINISHED_SUFFIX), 0);
         assert_int_equal(sw_store_close(store, &error), SW_OK);
         disk_destroy(disk);
@@ -85,8 +86,9 @@ static void test_any_flipped_bit_is_reported(void **state)
     simulated_disk *disk = disk_create();
     sw_store *store = open_store(disk, 0);
     sw_error error;
-    assert_int_equal(sw_blobs_put(sw_store_blobs(store), key_of(SW_SHELF_REPORTS, "a"), sw_text("dump"), &error),
-                     SW_OK);
+    assert_int_equal(
+        sw_blobs_put(sw_source_blobs(sw_store_source(store)), key_of(SW_BLOBS_REPORTS, "a"), sw_text("dump"), &error),
+        SW_OK);
     assert_int_equal(sw_store_close(store, &error), SW_OK);
     size_t size = 0;
     uint8_t *bytes = disk_file(disk, "reports/a", 0, &size);
@@ -111,28 +113,36 @@ static void test_limits_remove_the_oldest_reports_and_nothing_else(void **state)
     simulated_disk *disk = disk_create();
     sw_store *store = open_store(disk, 170000);
     sw_error error;
-    assert_int_equal(sw_blobs_put(sw_store_blobs(store), key_of(SW_SHELF_SYMBOLS, "s"), large, &error), SW_OK);
-    assert_int_equal(sw_blobs_put(sw_store_blobs(store), key_of(SW_SHELF_SYMBOLS, "t"), large, &error), SW_ERR_LIMIT);
-    assert_int_equal(sw_blobs_put(sw_store_blobs(store), key_of(SW_SHELF_INBOX, "../x"), sw_text(""), &error),
-                     SW_ERR_MALFORMED);
-    assert_int_equal(sw_blobs_put(sw_store_blobs(store), key_of(SW_SHELF_INBOX, "i"), sw_text("waits"), &error), SW_OK);
+    assert_int_equal(
+        sw_blobs_put(sw_source_blobs(sw_store_source(store)), key_of(SW_BLOBS_SYMBOLS, "s"), large, &error), SW_OK);
+    assert_int_equal(
+        sw_blobs_put(sw_source_blobs(sw_store_source(store)), key_of(SW_BLOBS_SYMBOLS, "t"), large, &error),
+        SW_ERR_LIMIT);
+    assert_int_equal(
+        sw_blobs_put(sw_source_blobs(sw_store_source(store)), key_of(SW_BLOBS_INBOX, "../x"), sw_text(""), &error),
+        SW_ERR_MALFORMED);
+    assert_int_equal(
+        sw_blobs_put(sw_source_blobs(sw_store_source(store)), key_of(SW_BLOBS_INBOX, "i"), sw_text("waits"), &error),
+        SW_OK);
     for (size_t i = 0; i < SW_COUNT(names); i++) {
-        assert_int_equal(sw_blobs_put(sw_store_blobs(store), key_of(SW_SHELF_REPORTS, names[i]), large, &error), SW_OK);
+        assert_int_equal(
+            sw_blobs_put(sw_source_blobs(sw_store_source(store)), key_of(SW_BLOBS_REPORTS, names[i]), large, &error),
+            SW_OK);
         sw_clock_skip(SW_HOUR);
     }
     assert_int_equal(sw_store_close(store, &error), SW_OK);
 
     store = open_store(disk, 170000);
-    sw_blobs *blobs = sw_store_blobs(store);
+    sw_blobs *blobs = sw_source_blobs(sw_store_source(store));
     assert_int_equal(sw_store_maintain(store, &error), SW_OK);
-    assert_false(sw_blobs_find(blobs, key_of(SW_SHELF_REPORTS, "c"), NULL));
+    assert_false(sw_blobs_find(blobs, key_of(SW_BLOBS_REPORTS, "c"), NULL));
     assert_int_equal(disk_count_files(disk, "/reports/"), 2);
     sw_clock_skip(22 * SW_HOUR + 30 * SW_MINUTE);
     assert_int_equal(sw_store_maintain(store, &error), SW_OK);
-    assert_true(sw_blobs_find(blobs, key_of(SW_SHELF_REPORTS, "b"), NULL));
+    assert_true(sw_blobs_find(blobs, key_of(SW_BLOBS_REPORTS, "b"), NULL));
     assert_int_equal(disk_count_files(disk, "/reports/"), 1);
-    assert_true(holds(store, SW_SHELF_INBOX, "i", "waits") &&
-                sw_blobs_find(blobs, key_of(SW_SHELF_SYMBOLS, "s"), NULL));
+    assert_true(holds(store, SW_BLOBS_INBOX, "i", "waits") &&
+                sw_blobs_find(blobs, key_of(SW_BLOBS_SYMBOLS, "s"), NULL));
     assert_int_equal(sw_store_close(store, &error), SW_OK);
     disk_destroy(disk);
 }

@@ -27,14 +27,15 @@ static sw_identity store_dump(uint64_t caller, const char *version)
     sw_recording *recording = sw_recording_create();
     assert_int_equal(sw_report_to_recording(&report, SW_REPORT_CRASHED_THREAD, &fixture.resolver, recording, &error),
                      SW_OK);
-    assert_int_equal(sw_store_apply_and_wait(fixture.store, recording).status, SW_OK);
+    assert_int_equal(sw_sink_apply_and_wait(sw_store_sink(fixture.store), recording).status, SW_OK);
 
     sw_identity id = recording->identity;
     char name[SW_IDENTITY_TEXT_SIZE];
-    sw_blob_key key = {sw_text(SYMBOL_TENANT), SW_SHELF_REPORTS, sw_identity_format(id, name)};
+    sw_blob_key key = {sw_text(SYMBOL_TENANT), SW_BLOBS_REPORTS, sw_identity_format(id, name)};
     sw_buffer packed = {0};
     assert_int_equal(sw_crash_report_pack(&report, &packed, &error), SW_OK);
-    assert_int_equal(sw_blobs_put(sw_store_blobs(fixture.store), key, sw_buffer_slice(&packed), &error), SW_OK);
+    assert_int_equal(
+        sw_blobs_put(sw_source_blobs(sw_store_source(fixture.store)), key, sw_buffer_slice(&packed), &error), SW_OK);
     sw_buffer_free(&packed);
     sw_recording_destroy(recording);
     sw_crash_report_free(&report);
@@ -61,11 +62,13 @@ static sw_status write_answers(sw_scan *scan, sw_crash_walks *walks, sw_identity
 
 static sw_status ask(size_t walk_bytes_max, sw_identity crash, sw_buffer *body)
 {
-    sw_selection selection = {
-        .store = fixture.store, .symbols = fixture.symbols, .tenant = sw_text(SYMBOL_TENANT), .range = SW_ALL_TIME};
+    sw_selection selection = {.source = sw_store_source(fixture.store),
+                              .symbols = fixture.symbols,
+                              .tenant = sw_text(SYMBOL_TENANT),
+                              .range = SW_ALL_TIME};
     sw_coverage coverage = {0};
     sw_scan *scan = NULL;
-    sw_crash_walks *walks = sw_crash_walks_create(fixture.store, walk_bytes_max);
+    sw_crash_walks *walks = sw_crash_walks_create(sw_store_source(fixture.store), walk_bytes_max);
     sw_json_writer json;
     sw_json_begin(&json, body);
     sw_json_open_object(&json, NULL);

@@ -15,6 +15,7 @@
 #include "forward/advance.h"
 #include "model/finish.h"
 #include "simulated_disk.h"
+#include "store/store.h"
 
 #define UPLOADS 5
 #define DELETED 1
@@ -76,7 +77,7 @@ static sw_recording *numbered_recording(size_t number)
 static void upload(life *run, size_t number)
 {
     sw_recording *recording = numbered_recording(number);
-    run->acknowledged[number] = sw_store_apply_and_wait(run->store, recording).status == SW_OK;
+    run->acknowledged[number] = sw_sink_apply_and_wait(sw_store_sink(run->store), recording).status == SW_OK;
     sw_recording_destroy(recording);
 }
 
@@ -97,7 +98,7 @@ static void aggregate(life *run)
                                     .bytes_max = 1 << 20};
     for (bool more = true; more && commit(run);) {
         sw_snapshot *snapshot = NULL;
-        assert_int_equal(sw_store_snapshot(run->store, TENANT, SERVICE, &snapshot, &error), SW_OK);
+        assert_int_equal(sw_source_snapshot(sw_store_source(run->store), TENANT, SERVICE, &snapshot, &error), SW_OK);
         sw_outbox_cursor cursor = sw_outbox_get_cursor(run->outbox, TENANT, SERVICE);
         assert_true(cursor.number <= snapshot->last_number);
         if ((more = cursor.number < snapshot->last_number)) {
@@ -139,7 +140,8 @@ static void live(life *run)
     upload(run, DELETED);
     sw_store_seal(run->store, &error);
     if (run->acknowledged[0] && run->acknowledged[DELETED])
-        sw_store_delete(run->store, TENANT, SERVICE, &(sw_upload){.number = 2}, 1, &error);
+        sw_store_sink(run->store)
+            ->delete_uploads(sw_store_sink(run->store), TENANT, SERVICE, &(sw_upload){.number = 2}, 1, &error);
     sw_store_compact(run->store, &error);
     deliver(run);
     upload(run, 2);

@@ -119,7 +119,9 @@ static void a_replaced_chunk_stays_while_a_query_reads_it(void **state)
     seal_upload(0);
     seal_upload(2);
     sw_snapshot *snapshot = NULL;
-    assert_int_equal(sw_store_snapshot(store, sw_text(SW_DEFAULT_TENANT), sw_text("even"), &snapshot, &error), SW_OK);
+    assert_int_equal(
+        sw_source_snapshot(sw_store_source(store), sw_text(SW_DEFAULT_TENANT), sw_text("even"), &snapshot, &error),
+        SW_OK);
     assert_int_equal(sw_store_compact(store, &error), SW_OK);
     maintain_after(2 * SW_HOUR);
     assert_int_equal(disk_count_files(disk, ".chunk"), 3);

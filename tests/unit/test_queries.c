@@ -18,6 +18,7 @@
 #include "base/log.h"
 #include "query/profile/profile_query.h"
 #include "query_truth.h"
+#include "store/store.h"
 
 static char directory[64];
 static sw_files unsynced_files;
@@ -42,7 +43,7 @@ static void prepare_call(call *made, const question *asked)
     made->request = (sw_request){.parameters = made->parameters,
                                  .path_part = sw_text(key_names[asked->group_by]),
                                  .tenant = sw_text(SW_DEFAULT_TENANT),
-                                 .store = store,
+                                 .source = sw_store_source(store),
                                  .now_ns = sw_clock_now()};
     const char *const names[] = {"from", "until", "step"};
     const int numbers[] = {EPOCH + asked->from, EPOCH + asked->until, asked->step};
@@ -267,8 +268,9 @@ static void ask_around(const sw_rollup *rollup, bool has_deleted)
 static void ask_around_rollups(void)
 {
     sw_snapshot *snapshot = NULL;
-    assert_int_equal(sw_store_snapshot(store, sw_text(SW_DEFAULT_TENANT), sw_text(values[1]), &snapshot, &error),
-                     SW_OK);
+    assert_int_equal(
+        sw_source_snapshot(sw_store_source(store), sw_text(SW_DEFAULT_TENANT), sw_text(values[1]), &snapshot, &error),
+        SW_OK);
     size_t count = 0;
     for (size_t i = 0; i < snapshot->segment_count; i++) {
         const sw_directory *listed = NULL;
@@ -337,14 +339,15 @@ static sw_status delete_some(void *context, sw_visit *visit, sw_error *failure)
            !sw_slice_is(visit->partition->service, values[own->labels[SERVICE]]))
         own++;
     own->deleted = own < uploads + UPLOAD_COUNT / 4 && own->number % 7 == 1;
-    return own->deleted
-               ? sw_store_delete(store, visit->partition->tenant, visit->partition->service, visit->upload, 1, failure)
-               : SW_OK;
+    return own->deleted ? sw_store_sink(store)->delete_uploads(sw_store_sink(store), visit->partition->tenant,
+                                                               visit->partition->service, visit->upload, 1, failure)
+                        : SW_OK;
 }
 
 static void delete_uploads(void)
 {
-    sw_selection selection = {.store = store, .tenant = sw_text(SW_DEFAULT_TENANT), .range = SW_ALL_TIME};
+    sw_selection selection = {
+        .source = sw_store_source(store), .tenant = sw_text(SW_DEFAULT_TENANT), .range = SW_ALL_TIME};
     sw_coverage coverage = {0};
     sw_scan *scan = NULL;
     assert_int_equal(sw_scan_open(&selection, &coverage, &scan, &error), SW_OK);

@@ -108,8 +108,9 @@ static void delete_seeds(fixture *f, size_t first, size_t end)
 {
     stored_contents *contents = read_stored(f->store, ROWS);
     for (size_t seed = first; seed < end; seed++)
-        assert_int_equal(sw_store_delete(f->store, sw_text(SW_DEFAULT_TENANT), sw_text(seed % 2 ? "odd" : "even"),
-                                         &contents->headers[seed], 1, &f->error),
+        assert_int_equal(sw_store_sink(f->store)->delete_uploads(sw_store_sink(f->store), sw_text(SW_DEFAULT_TENANT),
+                                                                 sw_text(seed % 2 ? "odd" : "even"),
+                                                                 &contents->headers[seed], 1, &f->error),
                          SW_OK);
     free(contents);
 }
@@ -146,7 +147,7 @@ static void a_retry_counts_once_until_its_key_expires(void **state)
 
     sw_recording *other = seeded_recording(0, ROWS);
     other->content_hash++;
-    assert_int_equal(sw_store_apply_and_wait(f->store, other).status, SW_ERR_CONFLICT);
+    assert_int_equal(sw_sink_apply_and_wait(sw_store_sink(f->store), other).status, SW_ERR_CONFLICT);
     sw_recording_destroy(other);
     assert_holds(f, 0, 4);
 
@@ -188,7 +189,8 @@ static void deleted_uploads_stay_until_they_are_forwarded(void **state)
         sw_store_forwarded(f->store, sw_text(SW_DEFAULT_TENANT), sw_text("even"), forwarded);
         compact(f);
         sw_snapshot *snapshot = NULL;
-        assert_int_equal(sw_store_snapshot(f->store, sw_text(SW_DEFAULT_TENANT), sw_text("even"), &snapshot, &f->error),
+        assert_int_equal(sw_source_snapshot(sw_store_source(f->store), sw_text(SW_DEFAULT_TENANT), sw_text("even"),
+                                            &snapshot, &f->error),
                          SW_OK);
         assert_int_equal(sw_segment_summary(snapshot->segments[0])->upload_count, 1 - forwarded);
         sw_snapshot_release(snapshot);

@@ -390,7 +390,7 @@ static void store_sample_at(uint64_t offset)
     sw_upload_options options = sw_upload_options_default(sw_text(SYMBOL_TENANT), sw_clock_now());
     options.service = sw_text("till");
     assert_int_equal(sw_recording_finish(recording, &options, sw_identity_random(), &error), SW_OK);
-    assert_int_equal(sw_store_apply_and_wait(fixture.store, recording).status, SW_OK);
+    assert_int_equal(sw_sink_apply_and_wait(sw_store_sink(fixture.store), recording).status, SW_OK);
     sw_recording_destroy(recording);
 }
 
@@ -406,8 +406,9 @@ static void test_messages_for_kafka_have_the_names(void **state)
                               .bytes_max = 100000};
     sw_snapshot *snapshot = NULL;
     sw_advance advance;
-    assert_int_equal(sw_store_snapshot(fixture.store, sw_text(SYMBOL_TENANT), sw_text("till"), &snapshot, &error),
-                     SW_OK);
+    assert_int_equal(
+        sw_source_snapshot(sw_store_source(fixture.store), sw_text(SYMBOL_TENANT), sw_text("till"), &snapshot, &error),
+        SW_OK);
     assert_int_equal(sw_advance_cursor(&rules, snapshot, (sw_outbox_cursor){0}, &(sw_reach){0}, &advance, &error),
                      SW_OK);
     const char *hottest = "\"functions\":[{\"name\":\"grow\"";

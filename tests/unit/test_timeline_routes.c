@@ -72,7 +72,7 @@ static sw_status ask(const fixture *test, const question *asked, size_t recordin
                           .parameters = parameters,
                           .parameter_count = 1,
                           .tenant = sw_text(SW_DEFAULT_TENANT),
-                          .store = test->store,
+                          .source = sw_store_source(test->store),
                           .now_ns = SW_START_MAX};
     for (const char *const *pair = asked->parameters; *pair; pair += 2)
         parameters[request.parameter_count++] = (sw_parameter){sw_text(pair[0]), sw_text(pair[1])};
@@ -95,7 +95,7 @@ static int fill_store(void **state)
     for (size_t i = 0; i < RECORDING_COUNT; i++) {
         sw_recording *recording = seeded_recording(i + 1, ROWS_MAX);
         sw_identity_format(recording->identity, test.ids[i]);
-        assert_int_equal(sw_store_apply_and_wait(test.store, recording).status, SW_OK);
+        assert_int_equal(sw_sink_apply_and_wait(sw_store_sink(test.store), recording).status, SW_OK);
         sw_recording_destroy(recording);
         if (i == RECORDING_COUNT / 2)
             assert_int_equal(sw_store_seal(test.store, &error), SW_OK);

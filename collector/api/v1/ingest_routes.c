@@ -64,7 +64,7 @@ static void answer(const sw_request *request, const sw_incoming *upload, sw_resp
     else
         sw_json_put_text(&json, "id", sw_identity_format(sw_recording_id(recording), id));
     sw_json_put_string(&json, "format", recording->layout.format);
-    if (sw_store_knows_repeats(request->store))
+    if (request->sink->knows_repeats)
         sw_json_put_bool(&json, "duplicate", upload->duplicate);
     else
         sw_json_put_null(&json, "duplicate");

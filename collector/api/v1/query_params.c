@@ -26,7 +26,7 @@ static sw_status read_range(const sw_request *request, sw_range *range, sw_error
 sw_status sw_query_start(sw_query *query, const sw_request *request, sw_selector *selector, sw_range range,
                          sw_error *error)
 {
-    *query = (sw_query){.selection = {.store = request->store,
+    *query = (sw_query){.selection = {.source = request->source,
                                       .symbols = request->symbols,
                                       .tenant = request->tenant,
                                       .selector = selector,

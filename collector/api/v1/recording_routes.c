@@ -93,7 +93,7 @@ static sw_status read_range(const sw_request *request, sw_range *range, sw_error
 
 sw_selection sw_all_time_selection(const sw_request *request)
 {
-    return (sw_selection){.store = request->store,
+    return (sw_selection){.source = request->source,
                           .tenant = request->tenant,
                           .symbols = request->symbols,
                           .range = SW_ALL_TIME,
@@ -277,15 +277,15 @@ static sw_status get_export(const sw_request *request, sw_response *response, sw
 
 /* Deletion. */
 
-static sw_status delete_selection(const sw_selection *selection, const sw_identity *id, sw_response *response,
-                                  sw_error *error)
+static sw_status delete_selection(const sw_request *request, const sw_selection *selection, const sw_identity *id,
+                                  sw_response *response, sw_error *error)
 {
     sw_coverage coverage = {0};
     sw_scan *scan = NULL;
     sw_deletion deleted = {0};
     sw_status status = sw_scan_open(selection, &coverage, &scan, error);
     if (status == SW_OK)
-        status = sw_recordings_delete(scan, id, &deleted, error);
+        status = sw_recordings_delete(scan, request->sink, id, &deleted, error);
     if (status == SW_OK && id && deleted.uploads == 0)
         status = sw_recording_not_found(scan, *id, error);
     if (status == SW_OK) {
@@ -308,7 +308,7 @@ static sw_status delete_one(const sw_request *request, sw_response *response, sw
     sw_identity id;
     SW_TRY(read_id(request, &id, error));
     sw_selection selection = sw_all_time_selection(request);
-    return delete_selection(&selection, &id, response, error);
+    return delete_selection(request, &selection, &id, response, error);
 }
 
 /* A selector that a recording without any of its labels would pass is too easily a slip, such as a misspelt name. */
@@ -333,7 +333,7 @@ static sw_status delete_many(const sw_request *request, sw_response *response, s
     if (status == SW_OK)
         status = require_a_label(selection.selector, error);
     if (status == SW_OK)
-        status = delete_selection(&selection, NULL, response, error);
+        status = delete_selection(request, &selection, NULL, response, error);
     else
         sw_error_locate(error, "parameter selector");
     sw_selector_free(selection.selector);

@@ -2,10 +2,10 @@
 
 #include <stdio.h>
 
-sw_status sw_crash_files_read_one(sw_store *store, sw_blob_key key, sw_crash_report *report, sw_error *error)
+sw_status sw_crash_files_read_one(sw_source *source, sw_blob_key key, sw_crash_report *report, sw_error *error)
 {
     sw_buffer packed = {0};
-    sw_status status = sw_blobs_get(sw_store_blobs(store), key, &packed, error);
+    sw_status status = sw_blobs_get(sw_source_blobs(source), key, &packed, error);
     if (status == SW_OK)
         status = sw_crash_report_unpack(sw_buffer_slice(&packed), report, error);
     sw_buffer_free(&packed);
@@ -13,18 +13,18 @@ sw_status sw_crash_files_read_one(sw_store *store, sw_blob_key key, sw_crash_rep
 }
 
 /* A report moves from the inbox, so that is looked at first, here and in removing it. */
-sw_status sw_crash_files_read(sw_store *store, sw_slice tenant, sw_identity id, sw_crash_report *report,
+sw_status sw_crash_files_read(sw_source *source, sw_slice tenant, sw_identity id, sw_crash_report *report,
                               sw_error *error)
 {
     char name[SW_IDENTITY_TEXT_SIZE];
     sw_identity_format(id, name);
-    sw_status status = sw_crash_files_read_one(store, (sw_blob_key){tenant, SW_SHELF_INBOX, name}, report, error);
+    sw_status status = sw_crash_files_read_one(source, (sw_blob_key){tenant, SW_BLOBS_INBOX, name}, report, error);
     if (status != SW_ERR_NOT_FOUND)
         return status;
-    return sw_crash_files_read_one(store, (sw_blob_key){tenant, SW_SHELF_REPORTS, name}, report, error);
+    return sw_crash_files_read_one(source, (sw_blob_key){tenant, SW_BLOBS_REPORTS, name}, report, error);
 }
 
-sw_status sw_crash_files_add_later(sw_store *store, sw_slice tenant, sw_identity id, const sw_crash_report *report,
+sw_status sw_crash_files_add_later(sw_source *source, sw_slice tenant, sw_identity id, const sw_crash_report *report,
                                    sw_error *error)
 {
     char parts[2][SW_IDENTITY_TEXT_SIZE];
@@ -35,7 +35,7 @@ sw_status sw_crash_files_add_later(sw_store *store, sw_slice tenant, sw_identity
     bool existed = false;
     sw_status status = sw_crash_report_pack(report, &packed, error);
     if (status == SW_OK)
-        status = sw_blobs_add(sw_store_blobs(store), (sw_blob_key){tenant, SW_SHELF_REPORTS, name},
+        status = sw_blobs_add(sw_source_blobs(source), (sw_blob_key){tenant, SW_BLOBS_REPORTS, name},
                               sw_buffer_slice(&packed), &existed, error);
     sw_buffer_free(&packed);
     return status;
@@ -48,10 +48,10 @@ static int compare_arrivals(const void *left, const void *right)
     return a->arrival_ns != b->arrival_ns ? SW_ORDER(a->arrival_ns, b->arrival_ns) : strcmp(a->name, b->name);
 }
 
-static sw_status copy_files(sw_store *store, sw_blob_key key, sw_crash_report *report, sw_error *error)
+static sw_status copy_files(sw_source *source, sw_blob_key key, sw_crash_report *report, sw_error *error)
 {
     sw_crash_report later = {0};
-    sw_status status = sw_crash_files_read_one(store, key, &later, error);
+    sw_status status = sw_crash_files_read_one(source, key, &later, error);
     for (size_t i = 0; status == SW_OK && i < later.files.count; i++) {
         sw_report_file file = later.files.items[i];
         file.name = sw_arena_copy(&report->arena, file.name);
@@ -63,34 +63,34 @@ static sw_status copy_files(sw_store *store, sw_blob_key key, sw_crash_report *r
     return status == SW_ERR_NOT_FOUND ? SW_OK : status;
 }
 
-sw_status sw_crash_files_read_later(sw_store *store, sw_slice tenant, sw_identity id, sw_crash_report *report,
+sw_status sw_crash_files_read_later(sw_source *source, sw_slice tenant, sw_identity id, sw_crash_report *report,
                                     sw_error *error)
 {
     char digits[SW_IDENTITY_TEXT_SIZE];
     char prefix[SW_BLOB_NAME_SIZE];
     (void)snprintf(prefix, sizeof prefix, "%s-", sw_identity_format(id, digits));
     sw_blob_list list = {0};
-    sw_status status = sw_blobs_list(sw_store_blobs(store), tenant, SW_SHELF_REPORTS, prefix, &list, error);
+    sw_status status = sw_blobs_list(sw_source_blobs(source), tenant, SW_BLOBS_REPORTS, prefix, &list, error);
     SW_VEC_SORT(&list, compare_arrivals);
     for (size_t i = 0; status == SW_OK && i < list.count; i++)
-        status = copy_files(store, (sw_blob_key){tenant, SW_SHELF_REPORTS, list.items[i].name}, report, error);
+        status = copy_files(source, (sw_blob_key){tenant, SW_BLOBS_REPORTS, list.items[i].name}, report, error);
     SW_VEC_FREE(&list);
     return status;
 }
 
-sw_status sw_crash_files_remove(sw_store *store, sw_slice tenant, sw_identity id, sw_error *error)
+sw_status sw_crash_files_remove(sw_source *source, sw_slice tenant, sw_identity id, sw_error *error)
 {
-    static const sw_shelf shelves[] = {SW_SHELF_INBOX, SW_SHELF_REPORTS};
+    static const sw_blob_kind kinds[] = {SW_BLOBS_INBOX, SW_BLOBS_REPORTS};
     char prefix[SW_IDENTITY_TEXT_SIZE];
     sw_identity_format(id, prefix);
-    sw_blobs *blobs = sw_store_blobs(store);
+    sw_blobs *blobs = sw_source_blobs(source);
     sw_blob_list list = {0};
     sw_status status = SW_OK;
-    for (size_t shelf = 0; status == SW_OK && shelf < SW_COUNT(shelves); shelf++) {
+    for (size_t kind = 0; status == SW_OK && kind < SW_COUNT(kinds); kind++) {
         list.count = 0;
-        status = sw_blobs_list(blobs, tenant, shelves[shelf], prefix, &list, error);
+        status = sw_blobs_list(blobs, tenant, kinds[kind], prefix, &list, error);
         for (size_t i = 0; status == SW_OK && i < list.count; i++) {
-            status = sw_blobs_remove(blobs, (sw_blob_key){tenant, shelves[shelf], list.items[i].name}, error);
+            status = sw_blobs_remove(blobs, (sw_blob_key){tenant, kinds[kind], list.items[i].name}, error);
             status = status == SW_ERR_NOT_FOUND ? SW_OK : status;
         }
     }

@@ -7,22 +7,22 @@
 #pragma once
 
 #include "crash/report/report.h"
-#include "store/store.h"
+#include "store/source.h"
 
-/* Fills an empty report from whichever shelf has it. SW_ERR_NOT_FOUND if neither does. */
-sw_status sw_crash_files_read(sw_store *store, sw_slice tenant, sw_identity id, sw_crash_report *report,
+/* Fills an empty report from whichever kind has it. SW_ERR_NOT_FOUND if neither does. */
+sw_status sw_crash_files_read(sw_source *source, sw_slice tenant, sw_identity id, sw_crash_report *report,
                               sw_error *error);
 
 /* The same, for one file. */
-sw_status sw_crash_files_read_one(sw_store *store, sw_blob_key key, sw_crash_report *report, sw_error *error);
+sw_status sw_crash_files_read_one(sw_source *source, sw_blob_key key, sw_crash_report *report, sw_error *error);
 
 /* Keeps a report that has only attachments beside the recording's own, which may come later. */
-sw_status sw_crash_files_add_later(sw_store *store, sw_slice tenant, sw_identity id, const sw_crash_report *report,
+sw_status sw_crash_files_add_later(sw_source *source, sw_slice tenant, sw_identity id, const sw_crash_report *report,
                                    sw_error *error);
 
 /* Adds the files that came later to the report, which borrows nothing of them. */
-sw_status sw_crash_files_read_later(sw_store *store, sw_slice tenant, sw_identity id, sw_crash_report *report,
+sw_status sw_crash_files_read_later(sw_source *source, sw_slice tenant, sw_identity id, sw_crash_report *report,
                                     sw_error *error);
 
 /* Removes all that the recording has, which may be nothing. */
-sw_status sw_crash_files_remove(sw_store *store, sw_slice tenant, sw_identity id, sw_error *error);
+sw_status sw_crash_files_remove(sw_source *source, sw_slice tenant, sw_identity id, sw_error *error);

@@ -103,6 +103,7 @@ void sw_recording_list_free(sw_recording_list *list)
 
 typedef struct {
     const sw_selection *selection;
+    sw_sink *sink;
     const sw_identity *id;
     sw_deletion *deleted;
     sw_slice service;
@@ -135,8 +136,8 @@ static sw_status check_labels_decide(void *context, sw_visit *visit, sw_error *e
 static void write_tombstone(deletion *job)
 {
     if (job->status == SW_OK && job->uploads.count)
-        job->status = sw_store_delete(job->selection->store, job->selection->tenant, job->service, job->uploads.items,
-                                      job->uploads.count, &job->error);
+        job->status = job->sink->delete_uploads(job->sink, job->selection->tenant, job->service, job->uploads.items,
+                                                job->uploads.count, &job->error);
     job->uploads.count = 0;
 }
 
@@ -151,7 +152,7 @@ static sw_status delete_upload(void *context, sw_visit *visit, sw_error *error)
     if (job->status == SW_OK && (visit->upload->tables & SW_BIT(SW_TABLE_CRASHES)) &&
         !sw_slice_is(visit->layout->format, "native"))
         job->status =
-            sw_crash_files_remove(job->selection->store, job->selection->tenant, visit->upload->identity, &job->error);
+            sw_crash_files_remove(job->selection->source, job->selection->tenant, visit->upload->identity, &job->error);
     if (job->status != SW_OK)
         sw_scan_stop(visit->scan);
     job->service = visit->partition->service;
@@ -166,10 +167,11 @@ static sw_status delete_upload(void *context, sw_visit *visit, sw_error *error)
     return SW_OK;
 }
 
-sw_status sw_recordings_delete(sw_scan *scan, const sw_identity *id, sw_deletion *deleted, sw_error *error)
+sw_status sw_recordings_delete(sw_scan *scan, sw_sink *sink, const sw_identity *id, sw_deletion *deleted,
+                               sw_error *error)
 {
     *deleted = (sw_deletion){0};
-    deletion job = {.selection = sw_scan_selection(scan), .id = id, .deleted = deleted};
+    deletion job = {.selection = sw_scan_selection(scan), .sink = sink, .id = id, .deleted = deleted};
     if (sw_selector_count(job.selection->selector))
         SW_TRY(sw_scan_run(scan, &(sw_pass){.context = &job, .uncounted = true, .upload = check_labels_decide}, error));
 

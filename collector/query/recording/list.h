@@ -2,6 +2,7 @@
 #pragma once
 
 #include "query/recording/header.h"
+#include "store/sink.h"
 
 /* A place in the list, which runs from the latest start to the earliest, and by id among equal starts. */
 typedef struct {
@@ -29,4 +30,5 @@ typedef struct {
 
 /* Deletes the recordings whose labels the scan's selector matches, or among those only `id` if it is not NULL. Deletes
  * nothing if the selector would choose among a recording's records. */
-sw_status sw_recordings_delete(sw_scan *scan, const sw_identity *id, sw_deletion *deleted, sw_error *error);
+sw_status sw_recordings_delete(sw_scan *scan, sw_sink *sink, const sw_identity *id, sw_deletion *deleted,
+                               sw_error *error);

@@ -24,7 +24,7 @@ static sw_status add_snapshot(sw_scan *scan, sw_slice service, sw_error *error)
     if (!SW_VEC_RESERVE(&scan->snapshots, 1))
         return SW_FAIL_MEMORY(error);
     sw_snapshot *snapshot = NULL;
-    SW_TRY(sw_store_snapshot(selection->store, selection->tenant, service, &snapshot, error));
+    SW_TRY(sw_source_snapshot(selection->source, selection->tenant, service, &snapshot, error));
     scan->snapshots.items[scan->snapshots.count++] = snapshot;
     for (size_t i = 0; i < snapshot->damaged_count; i++)
         SW_TRY(name_unreadable(scan, snapshot->damaged[i], error));
@@ -58,7 +58,7 @@ static sw_status prepare(sw_scan *scan, sw_error *error)
         return open_partition(scan, selection->service, error);
 
     sw_partition_list partitions = {0};
-    sw_status status = sw_store_list(selection->store, selection->tenant, &partitions, error);
+    sw_status status = sw_source_list(selection->source, selection->tenant, &partitions, error);
     for (size_t i = 0; status == SW_OK && i < partitions.count; i++)
         status = open_partition(scan, partitions.items[i].service, error);
     SW_VEC_FREE(&partitions);
@@ -74,7 +74,7 @@ sw_status sw_scan_open(const sw_selection *selection, sw_coverage *coverage, sw_
     (*scan)->selection = *selection;
     (*scan)->coverage = coverage;
     if (!coverage->lags) {
-        coverage->complete_until_ns = sw_store_complete_until(selection->store);
+        coverage->complete_until_ns = sw_source_complete_until(selection->source);
         coverage->lags = coverage->complete_until_ns != SW_ABSENT;
     }
     if (sw_symbol_store_has_any(selection->symbols, selection->tenant))

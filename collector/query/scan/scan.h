@@ -29,7 +29,7 @@ static inline bool sw_range_holds(sw_range range, int64_t time_ns)
 
 /* What it points at must outlive the scan. */
 typedef struct {
-    sw_store *store;
+    sw_source *source;
     sw_symbol_store *symbols; /* names addresses; or NULL */
     sw_slice tenant;
     sw_selector *selector; /* or NULL */

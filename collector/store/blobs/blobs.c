@@ -1,6 +1,6 @@
 #include "store/blobs/source.h"
 
-const char *const sw_shelf_names[SW_SHELVES] = {"inbox", "reports", "symbols", "settings", "clients"};
+const char *const sw_blob_kind_names[SW_BLOB_KINDS] = {"inbox", "reports", "symbols", "settings", "clients"};
 
 bool sw_blob_name_is_valid(sw_slice name)
 {
@@ -45,7 +45,7 @@ bool sw_blobs_find(sw_blobs *blobs, sw_blob_key key, sw_blob_info *info)
     return is_valid(key) && blobs->find(blobs, key, info ? info : &(sw_blob_info){0});
 }
 
-sw_status sw_blobs_move(sw_blobs *blobs, sw_blob_key key, sw_shelf to, sw_error *error)
+sw_status sw_blobs_move(sw_blobs *blobs, sw_blob_key key, sw_blob_kind to, sw_error *error)
 {
     return is_valid(key) ? blobs->move(blobs, key, to, error) : sw_blob_refuse_missing(key, error);
 }
@@ -55,18 +55,18 @@ sw_status sw_blobs_remove(sw_blobs *blobs, sw_blob_key key, sw_error *error)
     return is_valid(key) ? blobs->remove(blobs, key, error) : sw_blob_refuse_missing(key, error);
 }
 
-sw_status sw_blobs_list(sw_blobs *blobs, sw_slice tenant, sw_shelf shelf, const char *prefix, sw_blob_list *list,
+sw_status sw_blobs_list(sw_blobs *blobs, sw_slice tenant, sw_blob_kind kind, const char *prefix, sw_blob_list *list,
                         sw_error *error)
 {
-    return blobs->list(blobs, (sw_blob_key){tenant, shelf, prefix}, list, error);
+    return blobs->list(blobs, (sw_blob_key){tenant, kind, prefix}, list, error);
 }
 
-sw_status sw_blobs_list_tenants(sw_blobs *blobs, sw_shelf shelf, sw_key_set *tenants, sw_error *error)
+sw_status sw_blobs_list_tenants(sw_blobs *blobs, sw_blob_kind kind, sw_key_set *tenants, sw_error *error)
 {
-    return blobs->list_tenants(blobs, shelf, tenants, error);
+    return blobs->list_tenants(blobs, kind, tenants, error);
 }
 
-uint64_t sw_blobs_generation(sw_blobs *blobs, sw_slice tenant, sw_shelf shelf)
+uint64_t sw_blobs_generation(sw_blobs *blobs, sw_slice tenant, sw_blob_kind kind)
 {
-    return blobs->generation(blobs, tenant, shelf);
+    return blobs->generation(blobs, tenant, kind);
 }

@@ -13,17 +13,17 @@
 typedef struct sw_blobs sw_blobs;
 
 typedef enum {
-    SW_SHELF_INBOX,    /* acknowledged and not yet processed. Never removed; SW_ERR_BUSY past a quarter of --max-disk */
-    SW_SHELF_REPORTS,  /* removed by --retention and --max-disk, in order of arrival along with the chunks */
-    SW_SHELF_SYMBOLS,  /* never removed; SW_ERR_LIMIT past half of --max-disk */
-    SW_SHELF_SETTINGS, /* small, and never removed */
-    SW_SHELF_CLIENTS,  /* what the processes of a cluster tell one another; removed after an hour */
-    SW_SHELVES,
-} sw_shelf;
+    SW_BLOBS_INBOX,    /* acknowledged and not yet processed. Never removed; SW_ERR_BUSY past a quarter of --max-disk */
+    SW_BLOBS_REPORTS,  /* removed by --retention and --max-disk, in order of arrival along with the chunks */
+    SW_BLOBS_SYMBOLS,  /* never removed; SW_ERR_LIMIT past half of --max-disk */
+    SW_BLOBS_SETTINGS, /* small, and never removed */
+    SW_BLOBS_CLIENTS,  /* what the processes of a cluster tell one another; removed after an hour */
+    SW_BLOB_KINDS,
+} sw_blob_kind;
 
 typedef struct {
     sw_slice tenant;
-    sw_shelf shelf;
+    sw_blob_kind kind;
     const char *name;
 } sw_blob_key;
 
@@ -47,19 +47,19 @@ sw_status sw_blobs_get(sw_blobs *blobs, sw_blob_key key, sw_buffer *content, sw_
 /* `info` may be NULL. */
 bool sw_blobs_find(sw_blobs *blobs, sw_blob_key key, sw_blob_info *info);
 
-/* Moves a file to another shelf, where it keeps its name and arrival, and replaces any other. After a crash during
+/* Moves a file to another kind, where it keeps its name and arrival, and replaces any other. After a crash during
  * the call it is on one of the two, or on both. */
-sw_status sw_blobs_move(sw_blobs *blobs, sw_blob_key key, sw_shelf to, sw_error *error);
+sw_status sw_blobs_move(sw_blobs *blobs, sw_blob_key key, sw_blob_kind to, sw_error *error);
 
 sw_status sw_blobs_remove(sw_blobs *blobs, sw_blob_key key, sw_error *error);
 
-/* Appends the shelf's files whose names start with `prefix`, in order of name. */
-sw_status sw_blobs_list(sw_blobs *blobs, sw_slice tenant, sw_shelf shelf, const char *prefix, sw_blob_list *list,
+/* Appends the kind's files whose names start with `prefix`, in order of name. */
+sw_status sw_blobs_list(sw_blobs *blobs, sw_slice tenant, sw_blob_kind kind, const char *prefix, sw_blob_list *list,
                         sw_error *error);
 
-/* Adds the tenants that have something on the shelf. */
-sw_status sw_blobs_list_tenants(sw_blobs *blobs, sw_shelf shelf, sw_key_set *tenants, sw_error *error);
+/* Adds the tenants that have something on the kind. */
+sw_status sw_blobs_list_tenants(sw_blobs *blobs, sw_blob_kind kind, sw_key_set *tenants, sw_error *error);
 
-/* 0 while the tenant's shelf is empty. Otherwise it changes whenever the shelf does, and never to a number that any
- * shelf has had in this process, so it can key a cache. */
-uint64_t sw_blobs_generation(sw_blobs *blobs, sw_slice tenant, sw_shelf shelf);
+/* 0 while the tenant's kind is empty. Otherwise it changes whenever the kind does, and never to a number that any
+ * kind has had in this process, so it can key a cache. */
+uint64_t sw_blobs_generation(sw_blobs *blobs, sw_slice tenant, sw_blob_kind kind);

@@ -1,5 +1,5 @@
 /* `lock` guards the index and is never held during I/O. Work on one name
- * holds that name's stripe throughout, on whichever shelf, so two writers never share an unfinished file. */
+ * holds that name's stripe throughout, on whichever kind, so two writers never share an unfinished file. */
 #include "store/blobs/directory.h"
 
 #include <errno.h>
@@ -24,20 +24,20 @@ struct sw_blob_directory {
     sw_key_set leftovers; /* paths, until it is tidied */
 };
 
-static sw_path folder_of(const sw_blob_directory *blobs, sw_slice tenant, sw_shelf shelf)
+static sw_path folder_of(const sw_blob_directory *blobs, sw_slice tenant, sw_blob_kind kind)
 {
     return sw_path_make("%s/" SW_BLOB_DIRECTORY "/%.*s/%s", blobs->data_directory.text, (int)tenant.size, tenant.data,
-                        sw_shelf_names[shelf]);
+                        sw_blob_kind_names[kind]);
 }
 
 static sw_path path_of(const sw_blob_directory *blobs, sw_blob_key key)
 {
-    return sw_path_make("%s/%s", folder_of(blobs, key.tenant, key.shelf).text, key.name);
+    return sw_path_make("%s/%s", folder_of(blobs, key.tenant, key.kind).text, key.name);
 }
 
-static sw_status sync_folder(const sw_blob_directory *blobs, sw_slice tenant, sw_shelf shelf, sw_error *error)
+static sw_status sync_folder(const sw_blob_directory *blobs, sw_slice tenant, sw_blob_kind kind, sw_error *error)
 {
-    sw_path folder = folder_of(blobs, tenant, shelf);
+    sw_path folder = folder_of(blobs, tenant, kind);
     return sw_files_check(blobs->files->sync_directory(blobs->files, folder.text), "sync", folder.text, error);
 }
 
@@ -59,13 +59,13 @@ static bool find(sw_blobs *source, sw_blob_key key, sw_blob_info *info)
     return entry != NULL;
 }
 
-static sw_status check_room(const sw_blob_directory *blobs, sw_shelf shelf, uint64_t size, sw_error *error)
+static sw_status check_room(const sw_blob_directory *blobs, sw_blob_kind kind, uint64_t size, sw_error *error)
 {
-    uint64_t held = blobs->index.bytes[shelf];
-    uint64_t limit = blobs->disk_bytes_max / (shelf == SW_SHELF_INBOX ? 4 : 2);
-    if (limit == 0 || held + size <= limit || (shelf != SW_SHELF_INBOX && shelf != SW_SHELF_SYMBOLS))
+    uint64_t held = blobs->index.bytes[kind];
+    uint64_t limit = blobs->disk_bytes_max / (kind == SW_BLOBS_INBOX ? 4 : 2);
+    if (limit == 0 || held + size <= limit || (kind != SW_BLOBS_INBOX && kind != SW_BLOBS_SYMBOLS))
         return SW_OK;
-    if (shelf == SW_SHELF_SYMBOLS)
+    if (kind == SW_BLOBS_SYMBOLS)
         return SW_FAIL(error, SW_ERR_LIMIT, "symbols would take more than half of --max-disk; delete some");
     return SW_FAIL(error, size > limit ? SW_ERR_LIMIT : SW_ERR_BUSY,
                    "reports that wait to be processed would take more than a quarter of --max-disk");
@@ -75,9 +75,9 @@ static sw_status prepare(sw_blob_directory *blobs, sw_blob_key key, uint64_t siz
                          sw_blob_entry **entry, sw_error *error)
 {
     pthread_mutex_lock(&blobs->lock);
-    const sw_blob_shelf *shelf = sw_blob_index_shelf(&blobs->index, key.tenant, key.shelf);
-    bool has_folder = shelf && shelf->entries.count > 0;
-    sw_status status = check_room(blobs, key.shelf, size, error);
+    const sw_blob_group *kind = sw_blob_index_group(&blobs->index, key.tenant, key.kind);
+    bool has_folder = kind && kind->entries.count > 0;
+    sw_status status = check_room(blobs, key.kind, size, error);
     if (status == SW_OK && !(*entry = sw_blob_index_prepare(&blobs->index, key, size, arrival_ns)))
         status = SW_FAIL_MEMORY(error);
     pthread_mutex_unlock(&blobs->lock);
@@ -88,17 +88,17 @@ static sw_status prepare(sw_blob_directory *blobs, sw_blob_key key, uint64_t siz
     SW_TRY(sw_files_make_directories(blobs->files, root.text, error));
     SW_TRY(
         sw_files_make_directories(blobs->files, sw_path_make("%s/%s", root.text, (*entry)->tenant.data).text, error));
-    return sw_files_make_directories(blobs->files, folder_of(blobs, key.tenant, key.shelf).text, error);
+    return sw_files_make_directories(blobs->files, folder_of(blobs, key.tenant, key.kind).text, error);
 }
 
 /* `entry` may be NULL. */
-static void conclude(sw_blob_directory *blobs, sw_shelf shelf, sw_blob_entry *entry, bool stored)
+static void conclude(sw_blob_directory *blobs, sw_blob_kind kind, sw_blob_entry *entry, bool stored)
 {
     pthread_mutex_lock(&blobs->lock);
     if (entry && stored)
-        sw_blob_index_commit(&blobs->index, shelf, entry);
+        sw_blob_index_commit(&blobs->index, kind, entry);
     else if (entry)
-        sw_blob_index_abandon(&blobs->index, shelf, entry);
+        sw_blob_index_abandon(&blobs->index, kind, entry);
     pthread_mutex_unlock(&blobs->lock);
 }
 
@@ -116,7 +116,7 @@ static sw_status write_blob(sw_blob_directory *blobs, sw_blob_key key, sw_slice 
     sw_status status = prepare(blobs, key, content.size, now_ns, &entry, error);
     if (status == SW_OK)
         status = sw_blob_file_write(blobs->files, path_of(blobs, key).text, content, now_ns, error);
-    conclude(blobs, key.shelf, entry, status == SW_OK);
+    conclude(blobs, key.kind, entry, status == SW_OK);
     return status == SW_ERR_NOT_FOUND ? SW_ERR_IO : status;
 }
 
@@ -138,7 +138,7 @@ static sw_status get(sw_blobs *source, sw_blob_key key, sw_buffer *content, sw_e
     sw_blob_header header;
     sw_status status = sw_blob_file_read(blobs->files, path_of(blobs, key).text, &header, content, error);
     if (status == SW_ERR_CORRUPT)
-        sw_error_locate(error, SW_BLOB_DIRECTORY "/%.*s/%s/%s", SW_QUOTE(key.tenant), sw_shelf_names[key.shelf],
+        sw_error_locate(error, SW_BLOB_DIRECTORY "/%.*s/%s/%s", SW_QUOTE(key.tenant), sw_blob_kind_names[key.kind],
                         key.name);
     return status == SW_ERR_NOT_FOUND ? sw_blob_refuse_missing(key, error) : status;
 }
@@ -154,14 +154,14 @@ static sw_status move_blob(sw_blob_directory *blobs, sw_blob_key from, sw_blob_k
     if (status == SW_OK)
         status = sw_files_check(blobs->files->rename(blobs->files, path.text, path_of(blobs, to).text), "move",
                                 path.text, error);
-    conclude(blobs, to.shelf, entry, status == SW_OK);
+    conclude(blobs, to.kind, entry, status == SW_OK);
     SW_TRY(status);
     forget(blobs, from);
-    SW_TRY(sync_folder(blobs, to.tenant, to.shelf, error));
-    return sync_folder(blobs, from.tenant, from.shelf, error);
+    SW_TRY(sync_folder(blobs, to.tenant, to.kind, error));
+    return sync_folder(blobs, from.tenant, from.kind, error);
 }
 
-static sw_status move(sw_blobs *source, sw_blob_key key, sw_shelf to, sw_error *error)
+static sw_status move(sw_blobs *source, sw_blob_key key, sw_blob_kind to, sw_error *error)
 {
     sw_blob_directory *blobs = (sw_blob_directory *)source;
     pthread_mutex_t *stripe = lock_name(blobs, key.name);
@@ -189,7 +189,7 @@ static sw_status remove_blob(sw_blobs *source, sw_blob_key key, sw_error *error)
 {
     sw_blob_directory *blobs = (sw_blob_directory *)source;
     SW_TRY(unlink_blob(blobs, key, error));
-    return sync_folder(blobs, key.tenant, key.shelf, error);
+    return sync_folder(blobs, key.tenant, key.kind, error);
 }
 
 static sw_status list_blobs(sw_blobs *source, sw_blob_key prefix, sw_blob_list *list, sw_error *error)
@@ -201,21 +201,21 @@ static sw_status list_blobs(sw_blobs *source, sw_blob_key prefix, sw_blob_list *
     return listed ? SW_OK : SW_FAIL_MEMORY(error);
 }
 
-static sw_status list_tenants(sw_blobs *source, sw_shelf shelf, sw_key_set *tenants, sw_error *error)
+static sw_status list_tenants(sw_blobs *source, sw_blob_kind kind, sw_key_set *tenants, sw_error *error)
 {
     sw_blob_directory *blobs = (sw_blob_directory *)source;
     pthread_mutex_lock(&blobs->lock);
-    bool listed = sw_blob_index_list_tenants(&blobs->index, shelf, tenants);
+    bool listed = sw_blob_index_list_tenants(&blobs->index, kind, tenants);
     pthread_mutex_unlock(&blobs->lock);
     return listed ? SW_OK : SW_FAIL_MEMORY(error);
 }
 
-static uint64_t generation(sw_blobs *source, sw_slice tenant, sw_shelf shelf_id)
+static uint64_t generation(sw_blobs *source, sw_slice tenant, sw_blob_kind kind_id)
 {
     sw_blob_directory *blobs = (sw_blob_directory *)source;
     pthread_mutex_lock(&blobs->lock);
-    const sw_blob_shelf *shelf = sw_blob_index_shelf(&blobs->index, tenant, shelf_id);
-    uint64_t generation = shelf ? shelf->generation : 0;
+    const sw_blob_group *kind = sw_blob_index_group(&blobs->index, tenant, kind_id);
+    uint64_t generation = kind ? kind->generation : 0;
     pthread_mutex_unlock(&blobs->lock);
     return generation;
 }
@@ -229,8 +229,8 @@ uint64_t sw_blob_directory_bytes(sw_blob_directory *blobs)
 {
     uint64_t bytes = 0;
     pthread_mutex_lock(&blobs->lock);
-    for (size_t shelf = 0; shelf < SW_SHELVES; shelf++)
-        bytes += blobs->index.bytes[shelf];
+    for (size_t kind = 0; kind < SW_BLOB_KINDS; kind++)
+        bytes += blobs->index.bytes[kind];
     pthread_mutex_unlock(&blobs->lock);
     return bytes;
 }
@@ -261,13 +261,13 @@ sw_status sw_blob_directory_remove_oldest_report(sw_blob_directory *blobs, sw_er
     sw_blob_info info;
     if (!find_oldest_report(blobs, &tenant, &info))
         return SW_OK;
-    sw_status status = unlink_blob(blobs, (sw_blob_key){tenant, SW_SHELF_REPORTS, info.name}, error);
+    sw_status status = unlink_blob(blobs, (sw_blob_key){tenant, SW_BLOBS_REPORTS, info.name}, error);
     return status == SW_ERR_NOT_FOUND ? SW_OK : status;
 }
 
 typedef struct {
     sw_blob_entry *entry;
-    sw_shelf shelf;
+    sw_blob_kind kind;
 } found_blob;
 
 typedef SW_VEC(found_blob) found_list;
@@ -285,17 +285,17 @@ static sw_status load_blob(sw_blob_directory *blobs, sw_blob_key key, found_list
         SW_VEC_RESERVE(found, 1) ? sw_blob_index_prepare(&blobs->index, key, header.size, header.arrival_ns) : NULL;
     if (!entry)
         return SW_FAIL_MEMORY(error);
-    found->items[found->count++] = (found_blob){entry, key.shelf};
+    found->items[found->count++] = (found_blob){entry, key.kind};
     return SW_OK;
 }
 
-static sw_status load_shelf(sw_blob_directory *blobs, sw_slice tenant, sw_shelf shelf, bool read_only,
-                            found_list *found, sw_error *error)
+static sw_status load_kind(sw_blob_directory *blobs, sw_slice tenant, sw_blob_kind kind, bool read_only,
+                           found_list *found, sw_error *error)
 {
     sw_key_set names = {0};
-    sw_status status = sw_files_list(blobs->files, folder_of(blobs, tenant, shelf).text, &names, error);
+    sw_status status = sw_files_list(blobs->files, folder_of(blobs, tenant, kind).text, &names, error);
     for (size_t i = 0; status == SW_OK && i < names.keys.count; i++) {
-        sw_blob_key key = {tenant, shelf, (const char *)names.keys.items[i].data};
+        sw_blob_key key = {tenant, kind, (const char *)names.keys.items[i].data};
         if (sw_blob_name_is_valid(names.keys.items[i]))
             status = load_blob(blobs, key, found, error);
         else if (sw_name_ends_with(key.name, SW_UNFINISHED_SUFFIX) &&
@@ -304,7 +304,7 @@ static sw_status load_shelf(sw_blob_directory *blobs, sw_slice tenant, sw_shelf 
     }
     /* A killed run may have renamed a file without syncing its folder, and a repeat of it will now be acknowledged. */
     if (status == SW_OK && !read_only && names.keys.count > 0)
-        status = sync_folder(blobs, tenant, shelf, error);
+        status = sync_folder(blobs, tenant, kind, error);
     sw_key_set_free(&names);
     return status;
 }
@@ -320,11 +320,11 @@ static sw_status load(sw_blob_directory *blobs, bool read_only, sw_error *error)
     found_list found = {0};
     sw_status status = sw_files_list(
         blobs->files, sw_path_make("%s/" SW_BLOB_DIRECTORY, blobs->data_directory.text).text, &tenants, error);
-    for (size_t i = 0; status == SW_OK && i < tenants.keys.count * SW_SHELVES; i++)
-        status = load_shelf(blobs, tenants.keys.items[i / SW_SHELVES], i % SW_SHELVES, read_only, &found, error);
+    for (size_t i = 0; status == SW_OK && i < tenants.keys.count * SW_BLOB_KINDS; i++)
+        status = load_kind(blobs, tenants.keys.items[i / SW_BLOB_KINDS], i % SW_BLOB_KINDS, read_only, &found, error);
     SW_VEC_SORT(&found, by_arrival);
     for (size_t i = 0; i < found.count; i++)
-        sw_blob_index_commit(&blobs->index, found.items[i].shelf, found.items[i].entry);
+        sw_blob_index_commit(&blobs->index, found.items[i].kind, found.items[i].entry);
     SW_VEC_FREE(&found);
     sw_key_set_free(&tenants);
     return status;
@@ -374,10 +374,10 @@ sw_status sw_blob_directory_verify(sw_blob_directory *blobs,
 {
     sw_buffer content = {0};
     sw_status status = SW_OK;
-    for (size_t i = 0; i < blobs->index.shelves.count; i++) {
-        const sw_blob_shelf *shelf = &blobs->index.shelves.items[i];
-        for (size_t at = 0; status == SW_OK && at < shelf->entries.count; at++, ++*file_count) {
-            sw_blob_key key = {shelf->entries.items[at]->tenant, i % SW_SHELVES, shelf->entries.items[at]->name};
+    for (size_t i = 0; i < blobs->index.kinds.count; i++) {
+        const sw_blob_group *kind = &blobs->index.kinds.items[i];
+        for (size_t at = 0; status == SW_OK && at < kind->entries.count; at++, ++*file_count) {
+            sw_blob_key key = {kind->entries.items[at]->tenant, i % SW_BLOB_KINDS, kind->entries.items[at]->name};
             sw_path path = path_of(blobs, key);
             sw_blob_header header;
             status = sw_blob_file_read(blobs->files, path.text, &header, &content, error);

@@ -1,4 +1,4 @@
-/* Blobs in DATA/files/TENANT/SHELF/NAME, and what only their store does with them. */
+/* Blobs in DATA/files/TENANT/KIND/NAME, and what only their store does with them. */
 #pragma once
 
 #include "store/blobs/blobs.h"

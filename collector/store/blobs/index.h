@@ -17,33 +17,33 @@ typedef struct {
     SW_VEC(sw_blob_entry *) entries; /* in order of name */
     size_t promised;                 /* places in `entries` kept for writes in progress */
     uint64_t generation;
-} sw_blob_shelf;
+} sw_blob_group;
 
 typedef struct {
     sw_key_set tenants;
-    SW_VEC(sw_blob_shelf) shelves; /* SW_SHELVES for each tenant */
+    SW_VEC(sw_blob_group) kinds; /* SW_BLOB_KINDS for each tenant */
     TAILQ_HEAD(sw_report_queue, sw_blob_entry) reports;
-    uint64_t bytes[SW_SHELVES];
+    uint64_t bytes[SW_BLOB_KINDS];
 } sw_blob_index;
 
 void sw_blob_index_init(sw_blob_index *index);
 void sw_blob_index_free(sw_blob_index *index);
 
 /* NULL for a tenant that never had a blob. Valid until the next sw_blob_index_prepare. */
-sw_blob_shelf *sw_blob_index_shelf(sw_blob_index *index, sw_slice tenant, sw_shelf shelf);
+sw_blob_group *sw_blob_index_group(sw_blob_index *index, sw_slice tenant, sw_blob_kind kind);
 
 const sw_blob_entry *sw_blob_index_find(sw_blob_index *index, sw_blob_key key);
 
 /* Each appends, and is false when memory runs out. */
 bool sw_blob_index_list(sw_blob_index *index, sw_blob_key prefix, size_t count_max, sw_blob_list *list);
-bool sw_blob_index_list_tenants(sw_blob_index *index, sw_shelf shelf, sw_key_set *tenants);
+bool sw_blob_index_list_tenants(sw_blob_index *index, sw_blob_kind kind, sw_key_set *tenants);
 
 void sw_blob_entry_describe(const sw_blob_entry *entry, sw_blob_info *info);
 
 /* Takes all the memory that adding a blob needs, so that nothing can fail once its file is written. NULL when memory
  * runs out. The entry then goes to exactly one of the next two. */
 sw_blob_entry *sw_blob_index_prepare(sw_blob_index *index, sw_blob_key key, uint64_t size, int64_t arrival_ns);
-void sw_blob_index_commit(sw_blob_index *index, sw_shelf shelf, sw_blob_entry *entry);
-void sw_blob_index_abandon(sw_blob_index *index, sw_shelf shelf, sw_blob_entry *entry);
+void sw_blob_index_commit(sw_blob_index *index, sw_blob_kind kind, sw_blob_entry *entry);
+void sw_blob_index_abandon(sw_blob_index *index, sw_blob_kind kind, sw_blob_entry *entry);
 
 void sw_blob_index_remove(sw_blob_index *index, sw_blob_key key);

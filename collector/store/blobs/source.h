@@ -3,7 +3,7 @@
 
 #include "store/blobs/blobs.h"
 
-extern const char *const sw_shelf_names[SW_SHELVES];
+extern const char *const sw_blob_kind_names[SW_BLOB_KINDS];
 
 bool sw_blob_name_is_valid(sw_slice name);
 
@@ -14,9 +14,9 @@ struct sw_blobs {
     sw_status (*put)(sw_blobs *blobs, sw_blob_key key, sw_slice content, bool *existed, sw_error *error);
     sw_status (*get)(sw_blobs *blobs, sw_blob_key key, sw_buffer *content, sw_error *error);
     bool (*find)(sw_blobs *blobs, sw_blob_key key, sw_blob_info *info);
-    sw_status (*move)(sw_blobs *blobs, sw_blob_key key, sw_shelf to, sw_error *error);
+    sw_status (*move)(sw_blobs *blobs, sw_blob_key key, sw_blob_kind to, sw_error *error);
     sw_status (*remove)(sw_blobs *blobs, sw_blob_key key, sw_error *error);
     sw_status (*list)(sw_blobs *blobs, sw_blob_key prefix, sw_blob_list *list, sw_error *error);
-    sw_status (*list_tenants)(sw_blobs *blobs, sw_shelf shelf, sw_key_set *tenants, sw_error *error);
-    uint64_t (*generation)(sw_blobs *blobs, sw_slice tenant, sw_shelf shelf);
+    sw_status (*list_tenants)(sw_blobs *blobs, sw_blob_kind kind, sw_key_set *tenants, sw_error *error);
+    uint64_t (*generation)(sw_blobs *blobs, sw_slice tenant, sw_blob_kind kind);
 };
