@@ -14,11 +14,14 @@ build/lint/%.tidy: %.c .clang-tidy | $(SCHEMA_HEADERS)
 	@clang-tidy --quiet $< -- $(TIDY_FLAGS) -fno-caret-diagnostics
 	@touch $@
 
-.PHONY: lint-all lint-format lint-javascript lint-python lint-shell lint-tidy
-lint-all: lint-format lint-javascript lint-python lint-shell lint-tidy $(LINT_TARGETS)
+.PHONY: lint-all lint-format lint-includes lint-javascript lint-python lint-shell lint-tidy
+lint-all: lint-format lint-includes lint-javascript lint-python lint-shell lint-tidy $(LINT_TARGETS)
 
 lint-format:
 	@clang-format --dry-run --Werror $(C_FILES)
+
+lint-includes:
+	@/usr/bin/python3 tests/check_includes.py collector
 
 # The browser test asks for this too.
 build/browser/installed: tests/browser/package.json tests/browser/package-lock.json
@@ -32,7 +35,7 @@ lint-javascript: build/browser/installed
 
 lint-python:
 	@/usr/bin/python3 -m flake8
-	@/usr/bin/python3 -m mypy --strict --no-error-summary --cache-dir build/lint/mypy tests/bench
+	@/usr/bin/python3 -m mypy --strict --no-error-summary --cache-dir build/lint/mypy tests/bench tests/check_includes.py
 
 lint-shell:
 	@shellcheck $(SHELL_SCRIPTS)

@@ -1,10 +1,11 @@
 #include "base/log.h"
 
-#include <stdatomic.h>
 #include <stdio.h>
 
 #include "base/clock.h"
 #include "base/utf8.h"
+
+#define MESSAGE_SIZE 1024
 
 static _Atomic sw_log_level least_level = SW_LOG_INFO;
 
@@ -19,7 +20,7 @@ void sw_log(sw_log_level level, const char *format, ...)
     if (level < least_level)
         return;
 
-    char message[1024];
+    char message[MESSAGE_SIZE];
     va_list arguments;
     va_start(arguments, format);
     sw_utf8_format(message, sizeof message, format, arguments);
@@ -38,4 +39,29 @@ void sw_log(sw_log_level level, const char *format, ...)
     }
     line[size++] = '\n';
     (void)fwrite(line, 1, size, stderr);
+}
+
+void sw_log_limited(sw_log_limit *limit, sw_log_level level, const char *format, ...)
+{
+    int64_t now_ns = sw_clock_monotonic();
+    if (now_ns >= limit->period_end_ns) {
+        limit->period_end_ns = now_ns + (limit->period_ns ? limit->period_ns : SW_MINUTE);
+        limit->written = 0;
+    }
+    bool within = limit->written++ < (limit->lines_max ? limit->lines_max : 3);
+    limit->left_out += !within;
+    level = within ? level : SW_LOG_DEBUG;
+    if (level < least_level)
+        return;
+
+    char message[MESSAGE_SIZE];
+    va_list arguments;
+    va_start(arguments, format);
+    sw_utf8_format(message, sizeof message, format, arguments);
+    va_end(arguments);
+    unsigned left_out = within ? atomic_exchange(&limit->left_out, 0) : 0;
+    if (left_out)
+        sw_log(level, "%s (and %u earlier lines left out)", message, left_out);
+    else
+        sw_log(level, "%s", message);
 }

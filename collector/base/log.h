@@ -1,6 +1,9 @@
 /* The log: one line per event on standard error, as "TIME LEVEL message". */
 #pragma once
 
+#include <stdatomic.h>
+#include <stdint.h>
+
 typedef enum {
     SW_LOG_DEBUG,
     SW_LOG_INFO,
@@ -14,3 +17,17 @@ void sw_log_set_level(sw_log_level level);
 
 /* Control characters are escaped, so users' text cannot start a line of its own. Any thread may call it. */
 void sw_log(sw_log_level level, const char *format, ...) __attribute__((format(printf, 2, 3)));
+
+/* Keeps a lasting fault, or a fleet of bad senders, from flooding the log. Any thread may use one. Zeroed, it lets
+ * three lines a minute through. */
+typedef struct {
+    int64_t period_ns;
+    unsigned lines_max; /* in each period */
+    _Atomic int64_t period_end_ns;
+    atomic_uint written;
+    atomic_uint left_out;
+} sw_log_limit;
+
+/* sw_log within the limit; a line past it is only a debug line. The next one within says how many there were. */
+void sw_log_limited(sw_log_limit *limit, sw_log_level level, const char *format, ...)
+    __attribute__((format(printf, 3, 4)));

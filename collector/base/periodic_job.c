@@ -7,31 +7,36 @@
 
 sw_status sw_periodic_job_run(sw_periodic_job *job, bool everything, sw_error *error)
 {
-    bool could_use_reserve = sw_memory_use_reserve(true);
+    SW_BUDGET_FOR_BLOCK(budget, .class = job->budget);
     pthread_mutex_lock(&job->round_lock);
-    sw_memory_maintain(true);
     sw_status status = job->round(job->context, everything, error);
-    sw_memory_maintain(false);
     pthread_mutex_unlock(&job->round_lock);
-    sw_memory_use_reserve(could_use_reserve);
     return status;
 }
 
-/* With the lock held. A pause after a failure is not cut short by being woken. */
-static void rest(sw_periodic_job *job, bool failed)
+/* With the lock held. */
+static void rest(sw_periodic_job *job, int64_t duration_ns, bool may_be_woken)
 {
-    int64_t usual_ns = job->pause_ns ? job->pause_ns : SW_SECOND;
-    struct timespec deadline = sw_clock_deadline(failed ? job->pause_after_failure_ns : usual_ns);
-    while (!job->stopping && (failed || !job->wanted) &&
+    struct timespec deadline = sw_clock_deadline(SW_MAX(duration_ns, 0));
+    while (!job->stopping && !(may_be_woken && job->wanted) &&
            pthread_cond_clockwait(&job->woken, &job->lock, CLOCK_MONOTONIC, &deadline) == 0) {
     }
+}
+
+void sw_periodic_job_sleep(sw_periodic_job *job, int64_t duration_ns)
+{
+    pthread_mutex_lock(&job->lock);
+    rest(job, duration_ns, false);
+    pthread_mutex_unlock(&job->lock);
 }
 
 static void *work(void *context)
 {
     sw_periodic_job *job = context;
-    int64_t next_complaint_ns = 0;
-    sw_thread_yield_to_uploads();
+    sw_log_limit failure_log = {.lines_max = 1};
+    pthread_setname_np(pthread_self(), job->name);
+    if (job->budget == SW_BUDGET_MAINTENANCE)
+        sw_thread_yield_to_uploads();
     pthread_mutex_lock(&job->lock);
     while (!job->stopping) {
         job->busy = job->wanted;
@@ -39,17 +44,17 @@ static void *work(void *context)
         pthread_mutex_unlock(&job->lock);
 
         sw_error error;
+        int64_t began_ns = sw_clock_monotonic();
         bool failed = sw_periodic_job_run(job, false, &error) != SW_OK && !job->stopping;
         job->failures += failed;
-        if (failed && sw_clock_monotonic() >= next_complaint_ns) {
-            sw_log(SW_LOG_ERROR, "%s; it will be tried again", error.detail);
-            next_complaint_ns = sw_clock_monotonic() + SW_MINUTE;
-        }
+        if (failed && !job->logs_own_failures)
+            sw_log_limited(&failure_log, SW_LOG_ERROR, "%s; it will be tried again", error.detail);
+        int64_t pause_ns = failed ? job->pause_after_failure_ns : job->pause_ns ? job->pause_ns : SW_SECOND;
 
         pthread_mutex_lock(&job->lock);
         job->busy = false;
         job->wanted |= failed;
-        rest(job, failed);
+        rest(job, pause_ns - (job->steady ? sw_clock_monotonic() - began_ns : 0), !failed);
     }
     pthread_mutex_unlock(&job->lock);
     return NULL;
@@ -71,10 +76,15 @@ void sw_periodic_job_wake(sw_periodic_job *job)
     pthread_mutex_unlock(&job->lock);
 }
 
-void sw_periodic_job_stop(sw_periodic_job *job)
+void sw_periodic_job_ask_to_stop(sw_periodic_job *job)
 {
     job->stopping = true;
     sw_periodic_job_wake(job);
+}
+
+void sw_periodic_job_stop(sw_periodic_job *job)
+{
+    sw_periodic_job_ask_to_stop(job);
     if (job->started)
         pthread_join(job->thread, NULL);
     job->started = false;

@@ -2,18 +2,20 @@
 #pragma once
 
 #include <pthread.h>
-#include <stdatomic.h>
-#include <stdbool.h>
-#include <stdint.h>
 
+#include "base/budget.h"
 #include "base/status.h"
 
 typedef struct {
     /* Set by the owner. */
     sw_status (*round)(void *context, bool everything, sw_error *error);
     void *context;
-    int64_t pause_ns; /* 0 for a second */
+    const char *name;       /* of its thread */
+    sw_budget_class budget; /* each round has a budget of its own; maintenance also yields the cores to uploads */
+    int64_t pause_ns;       /* 0 for a second */
     int64_t pause_after_failure_ns;
+    bool steady; /* a pause counts from the start of the round before it */
+    bool logs_own_failures;
 
     atomic_bool stopping;
     _Atomic uint64_t failures;
@@ -32,6 +34,8 @@ typedef struct {
 
 /* Its first round begins at once. */
 sw_status sw_periodic_job_start(sw_periodic_job *job, sw_error *error);
+/* The first only sets `stopping`, which a long round should poll; the second also waits for the thread. */
+void sw_periodic_job_ask_to_stop(sw_periodic_job *job);
 void sw_periodic_job_stop(sw_periodic_job *job);
 void sw_periodic_job_wake(sw_periodic_job *job);
 
@@ -40,3 +44,6 @@ bool sw_periodic_job_is_due(sw_periodic_job *job);
 
 /* Does a round on the calling thread. */
 sw_status sw_periodic_job_run(sw_periodic_job *job, bool everything, sw_error *error);
+
+/* For a round: sleeps that long, or until the job is asked to stop. */
+void sw_periodic_job_sleep(sw_periodic_job *job, int64_t duration_ns);

@@ -26,10 +26,9 @@ size_t sw_resident_bytes(void)
 
 size_t sw_resident_charge_rest(size_t charged)
 {
-    size_t limit = sw_memory_limit();
-    if (!CHARGES || limit == 0)
+    if (!CHARGES || !sw_memory_limit())
         return 0;
-    if (sw_resident_bytes() > limit / 2)
+    if (sw_resident_bytes() > sw_share_bytes(SW_SHARE_BEFORE_RECLAIM))
         sw_memory_trim();
     /* A large block may come or go during the reading, and must not be taken for part of the rest. */
     size_t before = sw_memory_in_use();
@@ -38,8 +37,8 @@ size_t sw_resident_charge_rest(size_t charged)
     size_t counted = SW_MAX(before, after) - charged;
     /* Pages that were handed out and not yet touched hide some of the rest, so the charge falls only slowly. The margin
      * is for what the rest gains before the next call. The cap leaves a very small limit room to work in. */
-    size_t rest = resident - SW_MIN(counted, resident) + limit / 12;
-    size_t charge = SW_MIN(SW_MAX(rest, charged - charged / 16), limit / 4);
+    size_t rest = resident - SW_MIN(counted, resident) + sw_share_bytes(SW_SHARE_UNCOUNTED_MARGIN);
+    size_t charge = SW_MIN(SW_MAX(rest, charged - charged / 16), sw_share_bytes(SW_SHARE_UNCOUNTED));
     sw_memory_count_foreign((ptrdiff_t)charge - (ptrdiff_t)charged);
     return charge;
 }

@@ -5,6 +5,7 @@
 
 #include "base/clock.h"
 #include "base/memory.h"
+#include "base/priority.h"
 #include "base/slice.h"
 
 struct sw_workers {
@@ -59,11 +60,13 @@ static sw_job *take_job(sw_workers *workers, sw_job_lane **lane)
 static void *work(void *context)
 {
     sw_workers *workers = context;
+    if (workers->options.yields_to_uploads)
+        sw_thread_yield_to_uploads();
     sw_job_lane *lane = NULL;
     for (sw_job *job; (job = take_job(workers, &lane));) {
-        sw_memory_begin_job(&workers->memory_turn);
+        SW_BUDGET_FOR_BLOCK(budget, .class = job->budget, .turn = &workers->memory_turn,
+                            .held_bytes = (int64_t)job->held_bytes);
         job->run(job->context);
-        sw_memory_end_job();
     }
     return NULL;
 }

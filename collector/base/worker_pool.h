@@ -1,10 +1,9 @@
 /* A fixed set of threads that take jobs from several lanes in turn, so that a long line in one delays no other. */
 #pragma once
 
-#include <stdbool.h>
-#include <stddef.h>
-#include <stdint.h>
 #include <sys/queue.h>
+
+#include "base/budget.h"
 
 #define SW_LONG_LINE 256
 
@@ -12,8 +11,11 @@ typedef struct sw_workers sw_workers;
 
 /* Lives in whatever it works on, so that queueing it needs no memory. */
 typedef struct sw_job {
+    /* It runs in a budget of its own, which outlives `context`. The pool's large jobs take turns at memory. */
     void (*run)(void *context);
     void *context;
+    sw_budget_class budget;
+    size_t held_bytes; /* that it starts with */
     struct sw_job *next;
     int64_t queued_ns;
 } sw_job;
@@ -30,6 +32,7 @@ typedef struct sw_job_lane {
 
 typedef struct {
     const char *name; /* shows in top and in debuggers */
+    bool yields_to_uploads;
     size_t thread_count;
     size_t running_max; /* in each lane; below `thread_count`, one lane never takes every thread */
     size_t queued_max;  /* in each lane */

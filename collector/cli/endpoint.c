@@ -85,12 +85,9 @@ void sw_endpoint_hand_over(sw_endpoint *endpoint, sw_server_options *options)
 void sw_endpoint_reload(sw_endpoint *endpoint)
 {
     sw_error error;
-    bool used_reserve = sw_memory_use_reserve(true);
-    sw_memory_allow_overdraft(true); /* a token must be revocable under any load */
+    SW_BUDGET_FOR_BLOCK(budget, .class = SW_BUDGET_ESSENTIAL); /* a token must be revocable under any load */
     if (!endpoint->tokens)
         sw_log(SW_LOG_INFO, "SIGHUP reads the tokens again, and there is no --tokens");
     else if (load_tokens(endpoint, &error) != SW_OK)
         sw_log(SW_LOG_ERROR, "the earlier tokens stay in force: %s", error.detail);
-    sw_memory_allow_overdraft(false);
-    sw_memory_use_reserve(used_reserve);
 }

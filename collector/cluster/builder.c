@@ -74,7 +74,7 @@ static void on_rebalance(rd_kafka_t *member, rd_kafka_resp_err_t event, rd_kafka
 static void *run(void *context)
 {
     sw_builder *self = context;
-    sw_memory_use_reserve(true);
+    SW_BUDGET_FOR_BLOCK(budget, .class = SW_BUDGET_RESERVE);
     while (!self->stopping) {
         rd_kafka_message_t *event = rd_kafka_consumer_poll(self->crew.member, POLL_MS);
         if (event) {
@@ -115,8 +115,9 @@ static sw_status start_member(sw_builder *self, sw_error *error)
 static sw_status start_fetcher(sw_builder *self, sw_error *error)
 {
     const sw_cluster_site *site = self->crew.site;
-    /* For each partition. If one builder has them all, they take an eighth of its memory. */
-    size_t queue_kilobytes = SW_MIN(SW_MAX(sw_memory_limit() / 8 / site->shard_count / 1024, 1024), 32768);
+    /* For each partition. If one builder has them all, they take the whole share. */
+    size_t queue_kilobytes =
+        SW_MIN(SW_MAX(sw_share_bytes(SW_SHARE_KAFKA_QUEUE) / site->shard_count / 1024, 1024), 32768);
     sw_path queue = sw_path_make("%zu", queue_kilobytes);
     const sw_kafka_default defaults[] = {
         {"enable.auto.commit", "false"},   {"enable.auto.offset.store", "false"},

@@ -53,6 +53,8 @@ sw_status sw_cluster_join(const sw_cluster_settings *settings, sw_cluster **join
     int64_t interval_ns = sw_refresh_interval_ns(settings);
     *cluster = (sw_cluster){.site.settings = *settings,
                             .refreshing = {.round = refresh,
+                                           .name = "cluster",
+                                           .budget = SW_BUDGET_MAINTENANCE,
                                            .context = cluster,
                                            .pause_ns = interval_ns,
                                            .pause_after_failure_ns = interval_ns,

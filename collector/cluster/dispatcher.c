@@ -137,7 +137,7 @@ static sw_status start(sw_dispatcher *self, sw_error *error)
 {
     const sw_cluster_settings *settings = &self->site->settings;
     char queue_kilobytes[24];
-    snprintf(queue_kilobytes, sizeof queue_kilobytes, "%zu", SW_MAX(sw_memory_limit() / 8 / 1024, 2048));
+    snprintf(queue_kilobytes, sizeof queue_kilobytes, "%zu", SW_MAX(sw_share_bytes(SW_SHARE_KAFKA_QUEUE) / 1024, 2048));
     const sw_kafka_default defaults[] = {
         {"compression.type", "none"}, /* parcels are compressed already */
         {"linger.ms", "2"},

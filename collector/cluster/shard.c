@@ -97,11 +97,10 @@ static sw_status publish_locked(sw_shard *shard, sw_error *error)
 
 sw_status sw_shard_publish(sw_shard *shard, sw_error *error)
 {
-    bool used_reserve = sw_memory_use_reserve(true);
+    SW_BUDGET_FOR_BLOCK(budget, .class = SW_BUDGET_RESERVE);
     pthread_mutex_lock(&shard->lock);
     sw_status status = publish_locked(shard, error);
     pthread_mutex_unlock(&shard->lock);
-    sw_memory_use_reserve(used_reserve);
     return status;
 }
 

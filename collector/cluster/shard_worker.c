@@ -1,9 +1,8 @@
 #include "cluster/shard_worker.h"
 
-#include <pthread.h>
-
 #include "base/clock.h"
 #include "base/log.h"
+#include "base/periodic_job.h"
 
 #define FETCH_WAIT_MS 100
 #define ASK_WAIT_MS 2000
@@ -16,8 +15,7 @@
 struct sw_shard_worker {
     sw_crew *crew;
     size_t number;
-    pthread_t thread;
-    atomic_bool dismissed;
+    sw_periodic_job job;
     atomic_bool publishes_last;
     _Atomic int64_t complete_until_ns;
     pthread_mutex_t shard_lock; /* held to change `shard`, and by other threads to use it */
@@ -25,25 +23,16 @@ struct sw_shard_worker {
 
     /* The thread's own. */
     int64_t publish_due_ns;
-    int64_t complaint_due_ns;
+    sw_log_limit complaints;
     int64_t end_offset; /* the partition's, when it was asked at `end_asked_ns`; that is 0 once it has been reached */
     int64_t end_asked_ns;
     bool asked_this_round;
 };
 
-static void pause_for(const sw_shard_worker *self, int64_t duration_ns)
-{
-    for (int64_t until_ns = sw_clock_monotonic() + duration_ns; !self->dismissed && sw_clock_monotonic() < until_ns;)
-        nanosleep(&(struct timespec){.tv_nsec = 50 * SW_MILLISECOND}, NULL);
-}
-
 static void complain(sw_shard_worker *self, sw_log_level level, const sw_error *error)
 {
     self->crew->failures += level == SW_LOG_ERROR;
-    if (sw_clock_monotonic() < self->complaint_due_ns)
-        return;
-    self->complaint_due_ns = sw_clock_monotonic() + COMPLAINT_INTERVAL;
-    sw_log(level, "shard %zu: %s", self->number, error->detail);
+    sw_log_limited(&self->complaints, level, "shard %zu: %s", self->number, error->detail);
 }
 
 /* Only for those who watch the group's lag. Where to go on is in the manifest. */
@@ -114,11 +103,10 @@ static sw_status take(sw_shard_worker *self, const rd_kafka_message_t *message, 
     sw_shard_message given = {message->offset, written_ms * SW_MILLISECOND,
                               sw_slice_of(message->payload, message->len)};
     sw_taken taken = SW_TAKEN_STORED;
-    sw_memory_begin_request();
-    sw_memory_use_reserve(failures >= MEMORY_TRIES_MAX / 2);
-    sw_memory_allow_overdraft(failures >= MEMORY_TRIES_MAX);
+    SW_BUDGET_FOR_BLOCK(budget, .class = failures >= MEMORY_TRIES_MAX       ? SW_BUDGET_ESSENTIAL
+                                         : failures >= MEMORY_TRIES_MAX / 2 ? SW_BUDGET_RESERVE
+                                                                            : SW_BUDGET_REQUEST);
     sw_status status = sw_shard_take(self->shard, given, &taken, error);
-    sw_memory_allow_overdraft(false);
     if (status == SW_ERR_MEMORY)
         self->publish_due_ns = 0;
     SW_TRY(status);
@@ -143,7 +131,7 @@ static sw_status follow(sw_shard_worker *self, sw_error *error)
 {
     rd_kafka_message_t *message = NULL;
     sw_status status = SW_OK;
-    for (int failures = 0; !self->dismissed && status != SW_ERR_CONFLICT;) {
+    for (int failures = 0; !self->job.stopping && status != SW_ERR_CONFLICT;) {
         status = publish_if_due(self, error);
         if (status == SW_OK && (message || (message = fetch(self)))) {
             status = take(self, message, failures, error);
@@ -154,7 +142,7 @@ static sw_status follow(sw_shard_worker *self, sw_error *error)
             message = NULL;
         } else if (status != SW_OK && status != SW_ERR_CONFLICT) {
             complain(self, SW_LOG_ERROR, error);
-            pause_for(self, RETRY_PAUSE);
+            sw_periodic_job_sleep(&self->job, RETRY_PAUSE);
         }
     }
     if (message)
@@ -172,7 +160,6 @@ static void set_shard(sw_shard_worker *self, sw_shard *shard)
 static sw_status own(sw_shard_worker *self, sw_error *error)
 {
     sw_shard *shard = NULL;
-    sw_memory_use_reserve(true);
     SW_TRY(sw_shard_open(self->crew->site, self->number, &shard, error));
     sw_shard_progress progress = sw_shard_get_progress(shard);
     self->complete_until_ns = progress.complete_until_ns;
@@ -192,23 +179,20 @@ static sw_status own(sw_shard_worker *self, sw_error *error)
     return status;
 }
 
-static void *run(void *context)
+/* One round lasts for as long as the shard stays this builder's. */
+static sw_status build(void *context, bool everything, sw_error *error)
 {
+    (void)everything;
     sw_shard_worker *self = context;
-    while (!self->dismissed) {
-        sw_error error;
-        sw_status status = self->crew->rebalancing ? SW_OK : own(self, &error);
-        if (status == SW_ERR_CONFLICT) {
-            self->crew->races_lost++;
-            sw_log(SW_LOG_INFO,
-                   "shard %zu has another builder, so what this one did since its last manifest is dropped",
-                   self->number);
-        } else if (status != SW_OK) {
-            complain(self, SW_LOG_ERROR, &error);
-        }
-        pause_for(self, status == SW_ERR_CONFLICT ? REOPEN_PAUSE : RETRY_PAUSE);
-    }
-    return NULL;
+    sw_status status = self->crew->rebalancing ? SW_OK : own(self, error);
+    if (status != SW_OK && status != SW_ERR_CONFLICT)
+        complain(self, SW_LOG_ERROR, error);
+    if (status != SW_ERR_CONFLICT)
+        return SW_OK;
+    self->crew->races_lost++;
+    sw_log(SW_LOG_INFO, "shard %zu has another builder, so what this one did since its last manifest is dropped",
+           self->number);
+    return status;
 }
 
 sw_shard_worker *sw_shard_worker_start(sw_crew *crew, size_t shard)
@@ -216,8 +200,19 @@ sw_shard_worker *sw_shard_worker_start(sw_crew *crew, size_t shard)
     sw_shard_worker *worker = sw_alloc(1, sizeof *worker);
     if (!worker)
         return NULL;
-    *worker = (sw_shard_worker){.crew = crew, .number = shard, .shard_lock = PTHREAD_MUTEX_INITIALIZER};
-    if (pthread_create(&worker->thread, NULL, run, worker) == 0)
+    *worker = (sw_shard_worker){.crew = crew,
+                                .number = shard,
+                                .shard_lock = PTHREAD_MUTEX_INITIALIZER,
+                                .complaints = {.period_ns = COMPLAINT_INTERVAL, .lines_max = 1},
+                                .job = {.round = build,
+                                        .context = worker,
+                                        .name = "shard",
+                                        .budget = SW_BUDGET_RESERVE,
+                                        .pause_ns = RETRY_PAUSE,
+                                        .pause_after_failure_ns = REOPEN_PAUSE,
+                                        .logs_own_failures = true,
+                                        SW_PERIODIC_JOB_INITIALIZER}};
+    if (sw_periodic_job_start(&worker->job, &(sw_error){0}) == SW_OK)
         return worker;
     sw_free(worker);
     return NULL;
@@ -226,12 +221,12 @@ sw_shard_worker *sw_shard_worker_start(sw_crew *crew, size_t shard)
 void sw_shard_worker_dismiss(sw_shard_worker *worker, bool publishes)
 {
     worker->publishes_last = publishes;
-    worker->dismissed = true;
+    sw_periodic_job_ask_to_stop(&worker->job);
 }
 
 void sw_shard_worker_join(sw_shard_worker *worker)
 {
-    pthread_join(worker->thread, NULL);
+    sw_periodic_job_stop(&worker->job);
     sw_free(worker);
 }
 

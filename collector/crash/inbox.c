@@ -1,10 +1,9 @@
 #include "crash/inbox.h"
 
-#include <pthread.h>
-
 #include "api/collector.h"
 #include "base/clock.h"
 #include "base/log.h"
+#include "base/periodic_job.h"
 #include "crash/detail.h"
 #include "crash/report/files.h"
 #include "crash/report/sentry_event.h"
@@ -14,18 +13,12 @@
 #define RETRY_NS SW_SECOND
 /* Another process that shares the inbox may have died with a report in it. */
 #define LOOK_AGAIN_NS SW_MINUTE
-/* The part of --max-memory for stacks that were walked again. */
-#define WALKS_SHARE 16
 
 typedef struct {
     sw_collector *collector;
     sw_crash_walks *walks;
     int64_t interrupted_ns; /* reports that arrived before this may have been processed in part */
-    pthread_t thread;
-    pthread_mutex_t lock;
-    pthread_cond_t changed;
-    bool has_news;
-    atomic_bool stopping;
+    sw_periodic_job job;
 
     atomic_uint_least64_t waiting;
     atomic_uint_least64_t processed;
@@ -77,11 +70,8 @@ static sw_status put_in_inbox(const sw_request *request, const sw_crash_report *
     SW_TRY(status);
 
     inbox *self = sw_subsystem_state(request->collector, &sw_reporter_subsystem);
-    pthread_mutex_lock(&self->lock);
-    self->has_news = true;
     self->waiting += !receipt->duplicate;
-    pthread_cond_signal(&self->changed);
-    pthread_mutex_unlock(&self->lock);
+    sw_periodic_job_wake(&self->job);
     return SW_OK;
 }
 
@@ -188,52 +178,43 @@ static int compare_arrivals(const void *left, const void *right)
     return SW_ORDER(((const waiting_report *)left)->file.arrival_ns, ((const waiting_report *)right)->file.arrival_ns);
 }
 
-/* False if some reports are left. */
-static bool process_all(inbox *self)
+static sw_status process_all(void *context, bool everything, sw_error *error)
 {
+    (void)everything;
+    inbox *self = context;
     sw_blobs *blobs = sw_source_blobs(self->collector->source);
     sw_key_set tenants = {0};
     sw_blob_list files = {0};
     SW_VEC(waiting_report) queue = {0};
-    sw_error error;
-    bool done = sw_blobs_list_tenants(blobs, SW_BLOBS_INBOX, &tenants, &error) == SW_OK;
+    bool done = sw_blobs_list_tenants(blobs, SW_BLOBS_INBOX, &tenants, error) == SW_OK;
     for (size_t i = 0; i < tenants.keys.count; i++) {
         files.count = 0;
-        done &= sw_blobs_list(blobs, tenants.keys.items[i], SW_BLOBS_INBOX, "", &files, &error) == SW_OK;
+        done &= sw_blobs_list(blobs, tenants.keys.items[i], SW_BLOBS_INBOX, "", &files, error) == SW_OK;
         for (size_t j = 0; j < files.count; j++)
             done &= SW_VEC_PUSH(&queue, (waiting_report){tenants.keys.items[i], files.items[j]});
     }
     SW_VEC_FREE(&files);
     SW_VEC_SORT(&queue, compare_arrivals);
     self->waiting = queue.count;
-    for (size_t i = 0; i < queue.count && !self->stopping; i++) {
+    for (size_t i = 0; i < queue.count && !self->job.stopping; i++) {
         bool processed = process(self, (sw_blob_key){queue.items[i].tenant, SW_BLOBS_INBOX, queue.items[i].file.name});
         self->waiting -= processed;
         done &= processed;
     }
     SW_VEC_FREE(&queue);
     sw_key_set_free(&tenants);
-    return done;
+    if (done)
+        return SW_OK;
+    self->interrupted_ns = sw_clock_now();
+    return SW_FAIL(error, SW_ERR_BUSY, "some crash reports must wait");
 }
 
-static void *run(void *context)
+static void stop(void *state)
 {
-    inbox *self = context;
-    pthread_setname_np(pthread_self(), "crash-inbox");
-    sw_memory_use_reserve(true);
-    while (!self->stopping) {
-        bool done = process_all(self);
-        if (!done)
-            self->interrupted_ns = sw_clock_now();
-        struct timespec next = sw_clock_deadline(done ? LOOK_AGAIN_NS : RETRY_NS);
-        pthread_mutex_lock(&self->lock);
-        while (!(done && self->has_news) && !self->stopping &&
-               pthread_cond_clockwait(&self->changed, &self->lock, CLOCK_MONOTONIC, &next) == 0)
-            continue;
-        self->has_news = false;
-        pthread_mutex_unlock(&self->lock);
-    }
-    return NULL;
+    inbox *self = state;
+    sw_periodic_job_stop(&self->job);
+    sw_crash_walks_destroy(self->walks);
+    sw_free(self);
 }
 
 static sw_status start(sw_collector *collector, void **state, sw_error *error)
@@ -243,29 +224,20 @@ static sw_status start(sw_collector *collector, void **state, sw_error *error)
         return SW_FAIL_MEMORY(error);
     *self = (inbox){.collector = collector,
                     .interrupted_ns = sw_clock_now(),
-                    .walks = sw_crash_walks_create(collector->source,
-                                                   sw_memory_limit() ? sw_memory_limit() / WALKS_SHARE : SIZE_MAX),
-                    .lock = PTHREAD_MUTEX_INITIALIZER,
-                    .changed = PTHREAD_COND_INITIALIZER};
-    if (!self->walks || pthread_create(&self->thread, NULL, run, self) != 0) {
-        sw_crash_walks_destroy(self->walks);
-        sw_free(self);
-        return SW_FAIL(error, SW_ERR_MEMORY, "cannot start the thread for crash reports");
-    }
+                    .walks = sw_crash_walks_create(collector->source, sw_share_bytes(SW_SHARE_CRASH_WALKS)),
+                    .job = {.round = process_all,
+                            .context = self,
+                            .name = "crash-inbox",
+                            .budget = SW_BUDGET_RESERVE,
+                            .pause_ns = LOOK_AGAIN_NS,
+                            .pause_after_failure_ns = RETRY_NS,
+                            .logs_own_failures = true,
+                            SW_PERIODIC_JOB_INITIALIZER}};
     *state = self;
-    return SW_OK;
-}
-
-static void stop(void *state)
-{
-    inbox *self = state;
-    pthread_mutex_lock(&self->lock);
-    self->stopping = true;
-    pthread_cond_signal(&self->changed);
-    pthread_mutex_unlock(&self->lock);
-    pthread_join(self->thread, NULL);
-    sw_crash_walks_destroy(self->walks);
-    sw_free(self);
+    sw_status status = self->walks ? sw_periodic_job_start(&self->job, error) : SW_FAIL_MEMORY(error);
+    if (status != SW_OK)
+        stop(self);
+    return status;
 }
 
 static void write_metrics(void *state, sw_buffer *out)

@@ -3,12 +3,11 @@
 #include "forward/forwarder.h"
 
 #include <inttypes.h>
-#include <pthread.h>
-#include <stdatomic.h>
 
 #include "base/clock.h"
+#include "base/log.h"
+#include "base/periodic_job.h"
 #include "forward/advance.h"
-#include "forward/log_limit.h"
 #include "forward/sender.h"
 
 #define STEP_BYTES_MAX ((size_t)8 << 20)
@@ -22,11 +21,8 @@ struct sw_forwarder {
     sw_outbox *outbox;
     sw_sender *sender;
     sw_advance_rules rules;
-    pthread_t thread;
+    sw_periodic_job job;
     _Atomic uint64_t uploads_missed;
-
-    pthread_mutex_t lock;
-    pthread_cond_t stopping;
     _Atomic int64_t deadline_ns; /* 0 until it is told to stop */
 
     /* The thread's own. */
@@ -78,7 +74,7 @@ static sw_status make_room(sw_forwarder *self, sw_error *error)
     while (!sw_outbox_has_room(self->outbox, bytes) && !is_out_of_time(self)) {
         if (sw_clock_monotonic() >= warning_ns) {
             sw_log_limited(&self->full_log, SW_LOG_WARN,
-                           "the outbox is full: uploads wait in the store until the broker takes what it holds");
+                           "kafka: the outbox is full: uploads wait in the store until the broker takes what it holds");
             warning_ns = sw_clock_monotonic() + 10 * SW_MINUTE;
         }
         (void)nanosleep(&(struct timespec){.tv_nsec = ROOM_POLL_NS}, NULL);
@@ -140,7 +136,7 @@ static sw_status list_tasks(sw_forwarder *self, task_list *tasks, sw_error *erro
 static void report_delay(sw_forwarder *self, sw_error *error)
 {
     sw_error_locate(error, "forwarding is delayed");
-    sw_log_limited(&self->failure_log, SW_LOG_ERROR, error->detail);
+    sw_log_limited(&self->failure_log, SW_LOG_ERROR, "kafka: %s", error->detail);
 }
 
 /* Takes one step of each task, and keeps those that have more to do. One that fails is left for the next round. */
@@ -184,10 +180,10 @@ static sw_status relist_tasks(sw_forwarder *self, task_list *tasks, sw_error *er
     return status;
 }
 
-/* False if something failed, and is worth trying again soon. */
-static bool make_round(sw_forwarder *self)
+static sw_status make_round(void *context, bool everything, sw_error *error)
 {
-    sw_error error;
+    (void)everything;
+    sw_forwarder *self = context;
     task_list tasks = {0};
     bool complete = true;
     sw_status status = SW_OK;
@@ -195,39 +191,17 @@ static bool make_round(sw_forwarder *self)
     do {
         if (sw_clock_monotonic() >= relist_ns) {
             relist_ns = sw_clock_monotonic() + self->rules.windows.window_ns;
-            status = relist_tasks(self, &tasks, &error);
+            status = relist_tasks(self, &tasks, error);
         }
         if (status == SW_OK)
-            status = take_turns(self, &tasks, &complete, &error);
+            status = take_turns(self, &tasks, &complete, error);
     } while (status == SW_OK && tasks.count);
     SW_VEC_FREE(&tasks);
     if (status == SW_OK)
-        status = commit(self, &error);
+        status = commit(self, error);
     if (status != SW_OK)
-        report_delay(self, &error);
-    return complete && status == SW_OK;
-}
-
-static void wait_for(sw_forwarder *self, int64_t duration_ns)
-{
-    struct timespec until = sw_clock_deadline(SW_MAX(duration_ns, 0));
-    pthread_mutex_lock(&self->lock);
-    while (!self->deadline_ns && pthread_cond_clockwait(&self->stopping, &self->lock, CLOCK_MONOTONIC, &until) == 0) {
-    }
-    pthread_mutex_unlock(&self->lock);
-}
-
-static void *run(void *context)
-{
-    sw_forwarder *self = context;
-    int64_t window_ns = self->rules.windows.window_ns;
-    for (bool last = false; !last;) {
-        last = self->deadline_ns != 0;
-        int64_t began_ns = sw_clock_monotonic();
-        int64_t period_ns = make_round(self) ? window_ns : SW_MIN(window_ns, RETRY_DELAY_NS);
-        wait_for(self, period_ns - (sw_clock_monotonic() - began_ns));
-    }
-    return NULL;
+        report_delay(self, error);
+    return complete ? status : SW_ERR_BUSY;
 }
 
 /* A store that has lost its newest uploads, or forgotten a service, gives their numbers to others. */
@@ -268,9 +242,8 @@ static sw_status set_rules(sw_advance_rules *rules, const sw_forwarder_options *
             return SW_FAIL_MEMORY(error);
     }
     rules->messages = (sw_message_rules){.protobuf = options->protobuf, .top_functions = options->top_functions};
-    /* A step's messages are in memory up to three times: as made, as staged and as sent. */
-    size_t affordable = sw_memory_limit() ? sw_memory_limit() / 64 : SIZE_MAX;
-    rules->bytes_max = SW_MIN(SW_MIN(STEP_BYTES_MAX, affordable), options->outbox_bytes_max / 4);
+    rules->bytes_max =
+        SW_MIN(SW_MIN(STEP_BYTES_MAX, sw_share_bytes(SW_SHARE_FORWARD_STEP)), options->outbox_bytes_max / 4);
     return SW_OK;
 }
 
@@ -281,13 +254,9 @@ static sw_status start(sw_forwarder *self, const sw_forwarder_options *options, 
     SW_TRY(resume(self, error));
     SW_TRY(sw_sender_start(options, self->outbox, &self->sender, error));
     self->rules.messages.bytes_max = sw_sender_message_bytes_max(self->sender);
-    self->rules.symbols =
-        sw_symbol_store_create(sw_store_source(self->store), sw_memory_limit() / 16 / (options->siblings + 1));
-    if (!self->rules.symbols)
-        return SW_FAIL_MEMORY(error);
-    if (pthread_create(&self->thread, NULL, run, self) != 0)
-        return SW_FAIL(error, SW_ERR_BUSY, "cannot start the thread that aggregates for Kafka");
-    return SW_OK;
+    self->rules.symbols = sw_symbol_store_create(sw_store_source(self->store),
+                                                 sw_share_bytes(SW_SHARE_FORWARD_SYMBOLS) / (options->siblings + 1));
+    return self->rules.symbols ? sw_periodic_job_start(&self->job, error) : SW_FAIL_MEMORY(error);
 }
 
 static void destroy(sw_forwarder *self, int64_t grace_ns)
@@ -308,7 +277,16 @@ sw_status sw_forwarder_start(const sw_forwarder_options *options, sw_store *stor
     sw_forwarder *self = sw_alloc(1, sizeof *self);
     if (!self)
         return SW_FAIL_MEMORY(error);
-    *self = (sw_forwarder){.store = store, .lock = PTHREAD_MUTEX_INITIALIZER, .stopping = PTHREAD_COND_INITIALIZER};
+    *self = (sw_forwarder){.store = store,
+                           .job = {.round = make_round,
+                                   .context = self,
+                                   .name = "forwarder",
+                                   .budget = SW_BUDGET_REQUEST,
+                                   .pause_ns = options->window_ns,
+                                   .pause_after_failure_ns = SW_MIN(options->window_ns, RETRY_DELAY_NS),
+                                   .steady = true,
+                                   .logs_own_failures = true,
+                                   SW_PERIODIC_JOB_INITIALIZER}};
     sw_status status = start(self, options, error);
     if (status == SW_OK)
         *forwarder = self;
@@ -321,11 +299,9 @@ void sw_forwarder_stop(sw_forwarder *forwarder)
 {
     if (!forwarder)
         return;
-    pthread_mutex_lock(&forwarder->lock);
     forwarder->deadline_ns = sw_clock_monotonic() + STOP_GRACE_NS;
-    pthread_cond_signal(&forwarder->stopping);
-    pthread_mutex_unlock(&forwarder->lock);
-    pthread_join(forwarder->thread, NULL);
+    sw_periodic_job_stop(&forwarder->job);
+    (void)sw_periodic_job_run(&forwarder->job, true, &(sw_error){0});
     destroy(forwarder, STOP_GRACE_NS);
 }
 
@@ -335,9 +311,8 @@ sw_forwarder_stats sw_forwarder_get_stats(sw_forwarder *forwarder)
     sw_forwarder_stats stats = {0};
     sw_error error;
     task_list tasks = {0};
-    bool used_reserve = sw_memory_use_reserve(true);
+    SW_BUDGET_FOR_BLOCK(budget, .class = SW_BUDGET_RESERVE);
     (void)list_tasks(forwarder, &tasks, &error);
-    sw_memory_use_reserve(used_reserve);
     for (size_t i = 0; i < tasks.count; i++)
         stats.uploads_waiting += (uint64_t)(tasks.items[i].partition.last_number - tasks.items[i].cursor.number);
     SW_VEC_FREE(&tasks);

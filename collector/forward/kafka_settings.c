@@ -59,7 +59,7 @@ void sw_kafka_log(sw_kafka_settings *settings, sw_log_level level, const char *t
         return;
     }
     pthread_mutex_lock(&settings->log_lock);
-    sw_log_limited(&settings->log_limit, level, line);
+    sw_log_limited(&settings->log_limit, level, "kafka: %s", line);
     pthread_mutex_unlock(&settings->log_lock);
 }
 

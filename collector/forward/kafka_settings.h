@@ -6,7 +6,6 @@
 
 #include "base/log.h"
 #include "forward/forwarder.h"
-#include "forward/log_limit.h"
 
 /* A list of them ends in a zeroed one. */
 typedef struct {

@@ -5,7 +5,7 @@
 #include <stdio.h>
 
 #include "base/clock.h"
-#include "forward/log_limit.h"
+#include "base/log.h"
 #include "forward/producer.h"
 
 #define POLL_MS 100
@@ -53,7 +53,7 @@ static void on_report(void *context, void *handle, sw_delivery delivery, const c
         reported->state = DELIVERED;
         sender->delivered++;
         if (sender->failing)
-            sw_log_limited(&sender->failure_log, SW_LOG_INFO, "messages are being delivered again");
+            sw_log_limited(&sender->failure_log, SW_LOG_INFO, "kafka: messages are being delivered again");
         sender->failing = false;
         return;
     }
@@ -61,7 +61,7 @@ static void on_report(void *context, void *handle, sw_delivery delivery, const c
     if (delivery == SW_DELIVERY_FAILED) {
         (void)snprintf(line, sizeof line, "messages stay in the outbox until they can be delivered: %s", reason);
         if (!sender->failing && !sender->deadline_ns)
-            sw_log_limited(&sender->failure_log, SW_LOG_WARN, line);
+            sw_log_limited(&sender->failure_log, SW_LOG_WARN, "kafka: %s", line);
         sender->failing = true;
     } else if (reported->state == UNSENT) {
         reported->state = SUSPECT;
@@ -70,7 +70,7 @@ static void on_report(void *context, void *handle, sw_delivery delivery, const c
         sender->refused++;
         (void)snprintf(line, sizeof line, "a message of %zu bytes for %.*s was refused: %s",
                        reported->message.value.size, SW_QUOTE(reported->message.key), reason);
-        sw_log_limited(&sender->refusal_log, SW_LOG_ERROR, line);
+        sw_log_limited(&sender->refusal_log, SW_LOG_ERROR, "kafka: %s", line);
     }
 }
 
@@ -176,7 +176,7 @@ static sw_status finish_batch(sw_sender *sender, sw_error *error)
 static bool report_and_pause(sw_sender *sender, sw_error *error)
 {
     sw_error_locate(error, "delivery is delayed");
-    sw_log_limited(&sender->failure_log, SW_LOG_ERROR, error->detail);
+    sw_log_limited(&sender->failure_log, SW_LOG_ERROR, "kafka: %s", error->detail);
     return pause_before_retry(sender);
 }
 
@@ -204,7 +204,7 @@ static bool send_next_batch(sw_sender *sender)
 
 static void *run(void *sender)
 {
-    sw_memory_use_reserve(true); /* it needs one batch, and must not wait for a lull in requests */
+    SW_BUDGET_FOR_BLOCK(budget, .class = SW_BUDGET_RESERVE);
     while (send_next_batch(sender)) {
     }
     return NULL;

@@ -94,8 +94,7 @@ static sw_status check_share(sw_exchange *self)
         return self->body_bytes <= SW_QUERY_BODY_BYTES_MAX
                    ? SW_OK
                    : SW_FAIL(&self->error, SW_ERR_LIMIT, "a query's body is larger than the limit of 1 MiB");
-    if (self->upload.urgent || !sw_memory_limit() ||
-        self->tenant->body_bytes - self->held_bytes <= sw_memory_limit() / 4)
+    if (self->upload.urgent || self->tenant->body_bytes - self->held_bytes <= sw_share_bytes(SW_SHARE_TENANT_BODIES))
         return SW_OK;
     return SW_FAIL(&self->error, SW_ERR_BUSY, "the tenant's other uploads hold a quarter of --max-memory");
 }
@@ -104,6 +103,7 @@ void sw_admit_body(sw_exchange *self, sw_slice bytes)
 {
     if (self->failed || !sw_exchange_has_body(self))
         return;
+    SW_BUDGET_FOR_BLOCK(budget, .class = self->upload.urgent ? SW_BUDGET_RESERVE : SW_BUDGET_REQUEST);
     sw_status status = check_share(self);
     if (status == SW_OK)
         status = sw_incoming_receive(&self->upload, &self->request, bytes, &self->error);

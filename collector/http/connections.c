@@ -45,8 +45,7 @@ void sw_connections_destroy(sw_connections *connections)
 
 static watched *watch(sw_connections *connections, int socket)
 {
-    sw_memory_use_reserve(true);
-    sw_memory_allow_overdraft(true);
+    SW_BUDGET_FOR_BLOCK(budget, .class = SW_BUDGET_ESSENTIAL);
     watched *entry = sw_alloc(1, sizeof *entry);
     if (!entry) {
         shutdown(socket, SHUT_RDWR);

@@ -10,7 +10,6 @@
 
 #include "api/v1/events.h"
 #include "base/clock.h"
-#include "base/priority.h"
 #include "http/admission.h"
 #include "http/connections.h"
 #include "http/exchange_log.h"
@@ -48,30 +47,16 @@ static void resume(sw_exchange *self)
 
 static void run_handler(sw_exchange *self)
 {
-    sw_memory_begin_request();
-    sw_memory_adopt(self->upload.body.capacity);
     sw_status status = sw_request_check(&self->request, &self->error);
     if (status == SW_OK)
         status = self->match.route->handle(&self->request, &self->response, &self->error);
     sw_exchange_fail(self, status == SW_OK && self->response.body.failed ? SW_FAIL_MEMORY(&self->error) : status);
 }
 
-static void run_query(void *context)
+static void run_job(void *context)
 {
-    static _Thread_local bool yielded; /* a query's worker does nothing else */
-    if (!yielded)
-        sw_thread_yield_to_uploads();
-    yielded = true;
     run_handler(context);
     resume(context);
-}
-
-static void run_write(void *context)
-{
-    sw_exchange *self = context;
-    sw_memory_use_reserve(self->upload.urgent);
-    run_handler(self);
-    resume(self);
 }
 
 static void finish_upload(void *context, const sw_upload_outcome *outcome)
@@ -97,13 +82,16 @@ static bool submit(sw_exchange *self)
         sw_workers *workers;
         void (*run)(void *context);
     } ways[] = {
-        [SW_ROUTE_QUERY] = {collector->query_workers, run_query},
+        [SW_ROUTE_QUERY] = {collector->query_workers, run_job},
         [SW_ROUTE_UPLOAD] = {collector->upload_workers, run_upload},
-        [SW_ROUTE_WRITE] = {collector->write_workers, run_write},
-        [SW_ROUTE_REPORT] = {collector->report_workers, run_write},
+        [SW_ROUTE_WRITE] = {collector->write_workers, run_job},
+        [SW_ROUTE_REPORT] = {collector->report_workers, run_job},
     };
     sw_route_kind kind = self->match.route->kind;
-    self->job = (sw_job){.run = ways[kind].run, .context = self};
+    self->job = (sw_job){.run = ways[kind].run,
+                         .context = self,
+                         .budget = self->upload.urgent ? SW_BUDGET_RESERVE : SW_BUDGET_REQUEST,
+                         .held_bytes = self->upload.body.capacity};
     return sw_workers_submit(ways[kind].workers, &self->tenant->lanes[kind], &self->job);
 }
 
@@ -215,10 +203,6 @@ static enum MHD_Result take_head(sw_exchange *self)
 static sw_exchange *create(sw_collector *collector, struct MHD_Connection *connection, const char *method,
                            const char *path)
 {
-    /* What this thread allocates, bodies aside, is small and lets it answer when memory is used up. */
-    sw_memory_use_reserve(true);
-    sw_memory_allow_overdraft(true);
-    sw_memory_begin_request();
     sw_exchange *self = sw_alloc(1, sizeof *self);
     if (!self)
         return NULL;
@@ -247,6 +231,8 @@ enum MHD_Result sw_exchange_advance(void *context, struct MHD_Connection *connec
                                     void **state)
 {
     (void)version;
+    /* What this thread allocates, bodies aside, is small and lets it answer when memory is used up. */
+    SW_BUDGET_FOR_BLOCK(budget, .class = SW_BUDGET_ESSENTIAL);
     sw_exchange *self = *state;
     if (!self) {
         *state = self = create(context, connection, method, path);

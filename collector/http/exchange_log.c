@@ -3,17 +3,7 @@
 #include "base/clock.h"
 #include "base/log.h"
 
-#define WARNINGS_PER_SECOND_MAX 10
-
-/* A fleet that sends bad uploads must not fill the disk with the news. */
-static bool may_warn(int64_t now_ns)
-{
-    static _Atomic int64_t second;
-    static atomic_int warnings;
-    if (atomic_exchange(&second, now_ns / SW_SECOND) != now_ns / SW_SECOND)
-        warnings = 0;
-    return warnings++ < WARNINGS_PER_SECOND_MAX;
-}
+static sw_log_limit warnings = {.period_ns = SW_SECOND, .lines_max = 10};
 
 static void log_reply(const sw_exchange *self, int64_t now_ns)
 {
@@ -23,10 +13,13 @@ static void log_reply(const sw_exchange *self, int64_t now_ns)
                (double)(now_ns - self->began_ns) / 1e6);
         return;
     }
-    bool notable = (status >= MHD_HTTP_INTERNAL_SERVER_ERROR || sw_exchange_stores(self)) && may_warn(now_ns);
     sw_slice service = self->upload.options.service;
-    sw_log(notable ? SW_LOG_WARN : SW_LOG_DEBUG, "%.20s %.200s%s%.*s: %u %s", self->request.method, self->request.path,
-           service.size ? " for " : "", SW_QUOTE(service), status, self->error.detail);
+    const char *method = self->request.method;
+    if (status >= MHD_HTTP_INTERNAL_SERVER_ERROR || sw_exchange_stores(self))
+        sw_log_limited(&warnings, SW_LOG_WARN, "%.20s %.200s%s%.*s: %u %s", method, self->request.path,
+                       service.size ? " for " : "", SW_QUOTE(service), status, self->error.detail);
+    else
+        sw_log(SW_LOG_DEBUG, "%.20s %.200s: %u %s", method, self->request.path, status, self->error.detail);
 }
 
 static sw_outcome outcome_of(const sw_exchange *self)

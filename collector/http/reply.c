@@ -32,10 +32,11 @@ static unsigned http_status_of(sw_status status)
 
 void sw_response_fail(sw_response *response, sw_status status, sw_error *error)
 {
-    if (status == SW_ERR_MEMORY && sw_memory_request_can_never_fit())
+    const sw_budget *budget = sw_budget_entered();
+    if (status == SW_ERR_MEMORY && budget && budget->can_never_fit)
         status = SW_FAIL(error, SW_ERR_LIMIT,
                          "this request alone needs most, or more, of the %zu MiB that --max-memory leaves for requests",
-                         sw_memory_request_limit() >> 20);
+                         sw_share_bytes(SW_SHARE_REQUESTS) >> 20);
     sw_response_set_problem(response, http_status_of(status), error->detail);
 }
 
@@ -43,7 +44,7 @@ void sw_response_set_problem(sw_response *response, unsigned http_status, const 
 {
     sw_buffer_free(&response->body);
     *response = (sw_response){.status = http_status, .content_type = PROBLEM_TYPE};
-    bool used_reserve = sw_memory_use_reserve(true);
+    SW_BUDGET_FOR_BLOCK(budget, .class = SW_BUDGET_ESSENTIAL);
     sw_json_writer json;
     sw_json_begin(&json, &response->body);
     sw_json_open_object(&json, NULL);
@@ -52,7 +53,6 @@ void sw_response_set_problem(sw_response *response, unsigned http_status, const 
     sw_json_put_text(&json, "detail", detail);
     sw_json_close_object(&json);
     sw_json_end(&json);
-    sw_memory_use_reserve(used_reserve);
 }
 
 static struct MHD_Response *take_body(sw_response *response)

@@ -37,8 +37,7 @@ static size_t count_cores(void)
     return sched_getaffinity(0, sizeof cores, &cores) == 0 ? (size_t)CPU_COUNT(&cores) : 1;
 }
 
-/* Raises the limit on open files as far as allowed, and leaves the store half of them. Connections may take half of
- * the memory that is for requests. */
+/* Raises the limit on open files as far as allowed, and leaves the store half of them. */
 static size_t count_connections_allowed(size_t bytes_each)
 {
     struct rlimit files = {0};
@@ -46,7 +45,7 @@ static size_t count_connections_allowed(size_t bytes_each)
     struct rlimit raised = {files.rlim_max, files.rlim_max};
     if (setrlimit(RLIMIT_NOFILE, &raised) == 0)
         files = raised;
-    return SW_MIN(files.rlim_cur / 2, sw_memory_limit() ? sw_memory_request_limit() / 2 / bytes_each : UINT16_MAX);
+    return SW_MIN(files.rlim_cur / 2, sw_share_bytes(SW_SHARE_CONNECTIONS) / bytes_each);
 }
 
 __attribute__((format(printf, 2, 0))) static void log_library_message(void *context, const char *format,
@@ -104,8 +103,8 @@ static void destroy(sw_server *server)
 static sw_workers *start_workers(const sw_collector *collector, const char *name, size_t count, size_t queued_max,
                                  int64_t wait_max_ns)
 {
-    return sw_workers_start(
-        (sw_workers_options){name, count + (collector->access.tokens != NULL), count, queued_max, wait_max_ns});
+    return sw_workers_start((sw_workers_options){
+        name, strcmp(name, "query") == 0, count + (collector->access.tokens != NULL), count, queued_max, wait_max_ns});
 }
 
 static sw_status start(sw_server *server, const sw_server_options *options, sw_error *error)

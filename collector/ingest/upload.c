@@ -40,9 +40,9 @@ static sw_status check_size(const sw_request *request, uint64_t size, sw_error *
     size_t limit = request->collector->limits.body_bytes_max;
     if (size > limit)
         return SW_FAIL(error, SW_ERR_LIMIT, "the body is larger than the limit of %zu bytes (--max-body)", limit);
-    if (sw_memory_limit() && size > sw_memory_request_limit())
+    if (size > sw_share_bytes(SW_SHARE_REQUESTS))
         return SW_FAIL(error, SW_ERR_LIMIT, "the body is larger than the %zu MiB that --max-memory leaves for requests",
-                       sw_memory_request_limit() >> 20);
+                       sw_share_bytes(SW_SHARE_REQUESTS) >> 20);
     return SW_OK;
 }
 
@@ -66,15 +66,10 @@ static bool make_room(sw_incoming *upload, size_t needed)
     size_t capacity = SW_MAX(needed + needed / 2, FIRST_ROOM_BYTES);
     if (upload->body_size >= 0)
         capacity = SW_MAX(SW_MIN(capacity, (size_t)upload->body_size), needed);
-    else if (sw_memory_limit())
-        capacity = SW_MAX(SW_MIN(capacity, sw_memory_request_limit() / 2), needed);
+    else
+        capacity = SW_MAX(SW_MIN(capacity, sw_share_bytes(SW_SHARE_UNSIZED_BODY)), needed);
 
-    bool used_reserve = sw_memory_use_reserve(upload->urgent);
-    sw_memory_allow_overdraft(false);
-    sw_memory_begin_request();
     uint8_t *data = sw_resize(upload->body.data, capacity, 1);
-    sw_memory_allow_overdraft(true);
-    sw_memory_use_reserve(used_reserve);
     if (data) {
         upload->body.data = data;
         upload->body.capacity = capacity;
@@ -134,8 +129,6 @@ static sw_status decode_and_admit(sw_incoming *upload, const sw_request *request
 void sw_incoming_store(sw_incoming *upload, const sw_request *request, sw_upload_done *done, void *context)
 {
     sw_upload_outcome outcome = {0};
-    sw_memory_begin_request();
-    sw_memory_adopt(upload->body.capacity);
     outcome.status = sw_request_check(request, &outcome.error);
     if (outcome.status == SW_OK)
         outcome.status = decode_and_admit(upload, request, &outcome.error);

@@ -89,7 +89,6 @@ static size_t receive(char *bytes, size_t size, size_t count, void *context)
                                 "the reply is larger than the limit of %zu bytes (--scrape-max-body)", limit);
         return 0;
     }
-    sw_memory_begin_request();
     sw_buffer_put(&fetch->body, sw_slice_of(bytes, size * count));
     if (!fetch->body.failed)
         return size * count;

@@ -99,8 +99,6 @@ static void store_job(void *context)
     if (fetched->scraper->stopping)
         return;
     size_t body_bytes = fetched->fetch.body.size;
-    sw_memory_begin_request();
-    sw_memory_adopt(fetched->fetch.body.capacity);
     sw_decoded decoded = {0};
     fetched->fetch.status = decode_and_store(fetched->scraper->collector, &fetched->fetch, &decoded);
     sw_decoded_free(&decoded);
@@ -110,6 +108,7 @@ static void store_job(void *context)
 static void hand_over(job *fetched)
 {
     sw_fetch *fetch = &fetched->fetch;
+    fetched->storing.held_bytes = fetch->body.capacity;
     if (fetch->status == SW_OK && !sw_workers_submit(fetched->scraper->workers, &fetched->lane, &fetched->storing))
         fetch->status = SW_FAIL(&fetch->error, SW_ERR_BUSY, "the collector is overloaded");
     else if (fetch->status == SW_OK)

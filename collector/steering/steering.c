@@ -120,9 +120,10 @@ void sw_steering_answer(const sw_request *request, sw_slice series, sw_json_writ
     sw_client client = sw_client_parse(header);
     int64_t now_ns = sw_clock_now();
     pthread_mutex_lock(&fleet->lock);
-    bool used_reserve = sw_memory_use_reserve(false);
-    sw_clients_note(&fleet->clients, series, client, now_ns);
-    sw_memory_use_reserve(used_reserve);
+    {
+        SW_BUDGET_FOR_BLOCK(budget, .class = SW_BUDGET_REQUEST); /* the list is not needed for the reply */
+        sw_clients_note(&fleet->clients, series, client, now_ns);
+    }
     fleet->clients_changed = true;
     if (client.takes_orders)
         put_standing(json, sw_orders_decide(&fleet->orders, series, now_ns), now_ns);
@@ -207,6 +208,8 @@ static sw_status start(sw_collector *collector, void **state, sw_error *error)
     *self = (steering){.lock = PTHREAD_MUTEX_INITIALIZER,
                        .blobs = sw_source_blobs(collector->source),
                        .sharing = {.round = share,
+                                   .name = "steering",
+                                   .budget = SW_BUDGET_MAINTENANCE,
                                    .context = self,
                                    .pause_ns = pause_ns,
                                    .pause_after_failure_ns = pause_ns,

@@ -48,9 +48,8 @@ static weight with_chunk(weight sum, const sw_chunk *chunk)
 
 static bool fits_one_chunk(const sw_store_options *options, weight sum)
 {
-    int64_t symbol_bytes_max = sw_memory_limit() ? (int64_t)(sw_memory_limit() / 16) : SYMBOL_BYTES_MAX;
     return sum.rows <= ROWS_MAX && sum.uploads <= UPLOADS_MAX &&
-           sum.symbol_bytes <= SW_MIN(symbol_bytes_max, SYMBOL_BYTES_MAX) &&
+           sum.symbol_bytes <= SW_MIN((int64_t)sw_share_bytes(SW_SHARE_CHUNK_SYMBOLS), SYMBOL_BYTES_MAX) &&
            (options->disk_bytes_max == 0 || sum.size <= options->disk_bytes_max / 16);
 }
 

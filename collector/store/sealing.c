@@ -114,10 +114,8 @@ static sw_status seal_one_in_a_squeeze(sw_partition *partition, _Atomic uint64_t
         sw_log(SW_LOG_WARN,
                "sealing %.*s needs more than --max-memory, and takes it rather than strand acknowledged data",
                SW_QUOTE(partition->service));
-    sw_memory_allow_overdraft(true);
-    status = seal_frozen_heads(partition, 1, sealed, error);
-    sw_memory_allow_overdraft(false);
-    return status;
+    SW_BUDGET_FOR_BLOCK(budget, .class = SW_BUDGET_ESSENTIAL);
+    return seal_frozen_heads(partition, 1, sealed, error);
 }
 
 /* Sealing is the only way that a head's memory is ever freed, so it must not stay stuck for lack of memory. */
@@ -188,20 +186,19 @@ static sw_journal_mark oldest_needed_mark(sw_catalog *catalog, bool *any_needed)
     return oldest;
 }
 
-/* With many connections, requests may run out of room long before heads have their quarter. */
 static size_t heads_share(void)
 {
-    return sw_memory_limit() / (sw_memory_is_short() ? 16 : 4);
+    return sw_share_bytes(sw_memory_is_short() ? SW_SHARE_HEADS_WHEN_SHORT : SW_SHARE_HEADS);
 }
 
 bool sw_sealing_is_behind(const sw_catalog *catalog)
 {
-    return sw_memory_limit() && catalog->shared.head_bytes > heads_share() + heads_share() / 2;
+    return catalog->shared.head_bytes > heads_share() + heads_share() / 2;
 }
 
 static const sw_partition *find_memory_hog(sw_catalog *catalog)
 {
-    if (!sw_memory_limit() || catalog->shared.head_bytes <= heads_share())
+    if (catalog->shared.head_bytes <= heads_share())
         return NULL;
     const sw_partition *largest = NULL;
     const sw_partition *partition = NULL;

@@ -34,9 +34,9 @@ sw_store_options sw_store_options_default(const char *directory, size_t memory_b
 {
     return (sw_store_options){.directory = directory,
                               .files = &sw_real_files,
-                              .head_bytes_max = SW_MIN(memory_bytes / 16, (size_t)16 << 20),
+                              .head_bytes_max = SW_MIN(sw_share_of(SW_SHARE_ONE_HEAD, memory_bytes), (size_t)16 << 20),
                               .head_age_max_ns = 15 * SW_MINUTE,
-                              .cache_bytes_max = memory_bytes / 16,
+                              .cache_bytes_max = sw_share_of(SW_SHARE_CHUNK_CACHE, memory_bytes),
                               .retry_window_ns = SW_HOUR,
                               .background = true};
 }
@@ -61,7 +61,7 @@ static sw_status seal_round(void *context, bool everything, sw_error *error)
 {
     sw_store *store = context;
     probe_journal(store);
-    if (sw_memory_limit() && sw_memory_in_use() > sw_memory_limit() / 2)
+    if (sw_memory_in_use() > sw_share_bytes(SW_SHARE_BEFORE_RECLAIM))
         sw_cache_empty(&store->source.catalog.shared.cache);
     everything |= atomic_exchange(&store->room_wanted, false);
     uint64_t before = store->seals;
@@ -160,14 +160,16 @@ static void destroy(sw_store *store)
     sw_free(store);
 }
 
+static sw_status recover(sw_store *store, sw_journal_replay *replay, sw_error *error)
+{
+    SW_BUDGET_FOR_BLOCK(budget, .class = SW_BUDGET_ESSENTIAL); /* the journal may come from a run with a higher limit */
+    return sw_catalog_recover(&store->source.catalog, false, replay, error);
+}
+
 static sw_status start(sw_store *store, sw_error *error)
 {
     sw_journal_replay replay = {0};
-    bool could_use_reserve = sw_memory_use_reserve(true);
-    sw_memory_allow_overdraft(true); /* the journal may come from a run with a higher limit */
-    sw_status status = sw_catalog_recover(&store->source.catalog, false, &replay, error);
-    sw_memory_allow_overdraft(false);
-    sw_memory_use_reserve(could_use_reserve);
+    sw_status status = recover(store, &replay, error);
     sw_memory_trim();
     SW_TRY(status);
     const sw_shared *shared = &store->source.catalog.shared;
@@ -176,7 +178,7 @@ static sw_status start(sw_store *store, sw_error *error)
     if (replay.records > 0 || replay.torn_bytes > 0)
         sw_log(SW_LOG_INFO, "replayed %" PRIu64 " journal records, and left out a torn tail of %" PRIu64 " bytes",
                replay.records, replay.torn_bytes);
-    if (sw_memory_limit() && sw_memory_in_use() > sw_memory_request_limit())
+    if (sw_memory_in_use() > sw_share_bytes(SW_SHARE_REQUESTS))
         SW_TRY(sw_store_seal(store, error));
     if (!shared->options.background)
         return SW_OK;
@@ -197,10 +199,14 @@ sw_status sw_store_open(const sw_store_options *options, sw_store **opened, sw_e
                         .source.complete_until_ns = SW_ABSENT,
                         .lock_file = lock_file,
                         .sealing = {.round = seal_round,
+                                    .name = "sealing",
+                                    .budget = SW_BUDGET_MAINTENANCE,
                                     .context = store,
                                     .pause_after_failure_ns = SW_SECOND,
                                     SW_PERIODIC_JOB_INITIALIZER},
                         .compaction = {.round = compact_round,
+                                       .name = "compaction",
+                                       .budget = SW_BUDGET_MAINTENANCE,
                                        .context = store,
                                        .pause_after_failure_ns = 10 * SW_SECOND,
                                        SW_PERIODIC_JOB_INITIALIZER},
@@ -243,7 +249,7 @@ sw_source *sw_store_source(sw_store *store)
 
 void sw_store_make_room(sw_store *store)
 {
-    if (store->source.catalog.shared.head_bytes <= sw_memory_limit() / 64)
+    if (store->source.catalog.shared.head_bytes <= sw_share_bytes(SW_SHARE_HEADS_WORTH_SEALING))
         return;
     store->room_wanted = true;
     sw_periodic_job_wake(&store->sealing);

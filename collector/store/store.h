@@ -48,7 +48,7 @@ sw_status sw_store_close(sw_store *store, sw_error *error);
 sw_sink *sw_store_sink(sw_store *store);
 sw_source *sw_store_source(sw_store *store);
 
-/* Has the heads sealed in the background if they take more than a 64th of the memory limit. */
+/* Has the heads sealed in the background if they take enough memory for that to help. */
 void sw_store_make_room(sw_store *store);
 
 /* Uploads are numbered from the next. */

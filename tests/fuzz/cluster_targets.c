@@ -104,7 +104,7 @@ static sw_status find_no_chunk(sw_chunk_store *chunks, const char *name, uint64_
 static void follow(const sw_manifest *manifest)
 {
     sw_chunk_store chunks = {.size = find_no_chunk};
-    sw_mirror *mirror = sw_mirror_create(&chunks, NULL, sw_memory_limit() / 16);
+    sw_mirror *mirror = sw_mirror_create(&chunks, NULL, sw_share_bytes(SW_SHARE_CHUNK_CACHE));
     FUZZ_REQUIRE(mirror);
     sw_error error;
     for (size_t i = 0; i < manifest->shares.count; i++)

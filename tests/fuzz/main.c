@@ -69,7 +69,7 @@ int LLVMFuzzerInitialize(const int *count, char ***arguments)
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
-    sw_memory_begin_request();
+    SW_BUDGET_FOR_BLOCK(budget, .class = SW_BUDGET_REQUEST);
     if (chosen.run)
         chosen.run(sw_slice_of(data, size));
     else

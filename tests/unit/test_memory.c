@@ -23,13 +23,11 @@ static void *take(size_t mebibytes)
 
 static void *run_job(void *mebibytes)
 {
-    sw_memory_begin_job(&turn);
-    sw_memory_begin_request();
+    SW_BUDGET_FOR_BLOCK(budget, .turn = &turn);
     void *block = take(*(size_t *)mebibytes);
     void *outcome = block ? mebibytes : NULL;
-    was_told_never = sw_memory_request_can_never_fit();
+    was_told_never = budget.can_never_fit;
     sw_free(block);
-    sw_memory_end_job();
     return outcome;
 }
 
@@ -45,8 +43,7 @@ static bool another_job_gets(size_t mebibytes)
 static void test_large_jobs_take_turns_only_while_memory_is_short(void **state)
 {
     (void)state;
-    sw_memory_begin_job(&turn);
-    sw_memory_begin_request();
+    SW_BUDGET_FOR_BLOCK(budget, .turn = &turn);
     void *first = take(30);
     assert_false(sw_memory_is_short());
     assert_true(another_job_gets(17));
@@ -56,7 +53,7 @@ static void test_large_jobs_take_turns_only_while_memory_is_short(void **state)
     assert_true(sw_memory_is_short());
     assert_false(another_job_gets(3));
     assert_true(another_job_gets(2));
-    sw_memory_end_job();
+    sw_budget_close(&budget);
     assert_true(another_job_gets(3));
     sw_free(first);
     sw_free(second);
@@ -66,15 +63,13 @@ static void test_a_turn_ends_with_the_need_and_missing_it_is_no_reason_to_give_u
 {
     (void)state;
     sw_memory_count_foreign(38 * (ptrdiff_t)MIB);
-    sw_memory_begin_job(&turn);
-    sw_memory_begin_request();
+    SW_BUDGET_FOR_BLOCK(budget, .turn = &turn);
     void *own = take(4);
     sw_memory_count_foreign(-38 * (ptrdiff_t)MIB);
     assert_false(another_job_gets(41));
     assert_false(was_told_never);
     sw_free(own);
     assert_true(another_job_gets(41));
-    sw_memory_end_job();
 }
 
 static void test_memory_is_short_sooner_in_a_squeeze(void **state)
@@ -92,7 +87,8 @@ static void test_maintenance_leaves_requests_their_room_up_to_an_eighth(void **s
 {
     (void)state;
     void *head = take(30);
-    sw_memory_maintain(true);
+    sw_budget budget = {.class = SW_BUDGET_MAINTENANCE};
+    sw_budget_enter(&budget);
     void *working = take(6);
     assert_true(another_job_gets(17));
     assert_false(another_job_gets(19));
@@ -106,7 +102,7 @@ static void test_maintenance_leaves_requests_their_room_up_to_an_eighth(void **s
     assert_true(another_job_gets(35));
     assert_false(another_job_gets(37));
     void *kept = take(6);
-    sw_memory_maintain(false);
+    sw_budget_close(sw_budget_enter(NULL));
     assert_false(another_job_gets(31));
     sw_free(kept);
     sw_free(more);
@@ -135,6 +131,42 @@ static void test_only_a_large_need_that_a_retry_could_meet_asks_for_room(void **
     sw_free(heads);
 }
 
+static void *help(void *budget)
+{
+    sw_budget_enter(budget);
+    return take(20);
+}
+
+static void *helper_takes_20(sw_budget *budget)
+{
+    pthread_t thread;
+    void *block = NULL;
+    assert_int_equal(pthread_create(&thread, NULL, help, budget), 0);
+    pthread_join(thread, &block);
+    return block;
+}
+
+static void test_a_jobs_helpers_share_its_budget_and_its_terms(void **state)
+{
+    (void)state;
+    SW_BUDGET_FOR_BLOCK(request, .class = SW_BUDGET_REQUEST);
+    void *own = take(20);
+    void *helped = helper_takes_20(&request);
+    assert_in_range(request.held_bytes, 40 * MIB, 41 * MIB);
+    assert_null(helper_takes_20(&request));
+    assert_true(request.can_never_fit);
+
+    sw_budget reserve = {.class = SW_BUDGET_RESERVE};
+    void *reserved = helper_takes_20(&reserve);
+    assert_non_null(reserved);
+    assert_null(helper_takes_20(&reserve));
+    void *essential = helper_takes_20(&(sw_budget){.class = SW_BUDGET_ESSENTIAL});
+    assert_non_null(essential);
+    void *blocks[] = {own, helped, reserved, essential};
+    for (size_t i = 0; i < 4; i++)
+        sw_free(blocks[i]);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -143,6 +175,7 @@ int main(void)
         cmocka_unit_test(test_memory_is_short_sooner_in_a_squeeze),
         cmocka_unit_test(test_maintenance_leaves_requests_their_room_up_to_an_eighth),
         cmocka_unit_test(test_only_a_large_need_that_a_retry_could_meet_asks_for_room),
+        cmocka_unit_test(test_a_jobs_helpers_share_its_budget_and_its_terms),
     };
     sw_memory_set_limit(LIMIT);
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -316,7 +316,7 @@ static bool is_behind_when_short(const fixture *f, size_t limit)
 {
     sw_memory_set_limit(limit);
     sw_memory_count_foreign((ptrdiff_t)limit);
-    bool is_behind = sw_store_is_behind(f->store);
+    bool is_behind = sw_store_sink(f->store)->is_behind(sw_store_sink(f->store));
     sw_memory_count_foreign(-(ptrdiff_t)limit);
     sw_memory_set_limit(0);
     return is_behind;
@@ -327,7 +327,7 @@ static void sealing_is_behind_while_heads_are_well_past_their_share(void **state
     fixture *f = *state;
     send(f, 0, 20, false);
     size_t head_bytes = sw_store_get_stats(f->store).head_bytes;
-    assert_false(sw_store_is_behind(f->store));
+    assert_false(sw_store_sink(f->store)->is_behind(sw_store_sink(f->store)));
     assert_false(is_behind_when_short(f, head_bytes * 12));
     assert_true(is_behind_when_short(f, head_bytes * 10));
     assert_int_equal(sw_store_seal(f->store, &f->error), SW_OK);

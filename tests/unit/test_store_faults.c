@@ -101,7 +101,7 @@ static void the_disk_fills_at_each_size_and_is_freed(void **state)
         }
         free(contents);
         disk_set_capacity(run.disk, 0);
-        for (int waits = 0; sw_store_check_ready(store, &(sw_error){0}) != SW_OK; waits++) {
+        for (int waits = 0; !sw_store_get_stats(store).writable; waits++) {
             assert_in_range(waits, 0, 60000);
             sw_store_maintain(store, &(sw_error){0});
             nanosleep(&(struct timespec){.tv_nsec = SW_MILLISECOND}, NULL);

@@ -27,9 +27,9 @@ static sw_status read_profile(const sw_request *request, const sw_envelope *enve
     return sw_recording_finish(recording, &options, sw_identity_add((sw_identity){0}, payload), error);
 }
 
-static bool is_overload(sw_status status)
+static bool is_overload(sw_status status, const sw_budget *budget)
 {
-    return status == SW_ERR_BUSY || (status == SW_ERR_MEMORY && !sw_memory_request_can_never_fit());
+    return status == SW_ERR_BUSY || (status == SW_ERR_MEMORY && !budget->can_never_fit);
 }
 
 sw_status sw_sentry_profiles_read(const sw_request *request, const sw_envelope *envelope, sw_sentry_profiles *profiles,
@@ -39,29 +39,27 @@ sw_status sw_sentry_profiles_read(const sw_request *request, const sw_envelope *
     if (count > PROFILES_MAX)
         return SW_FAIL(error, SW_ERR_LIMIT, "the envelope has %zu profiles; the limit is %d", count, PROFILES_MAX);
     profiles->shed = count && sw_workers_queued(request->collector->report_workers) >= BACKLOG_MAX;
-    bool used_reserve = sw_memory_use_reserve(false);
+    SW_BUDGET_FOR_BLOCK(budget, .class = SW_BUDGET_REQUEST, .turn = sw_budget_entered()->turn);
     sw_status status = SW_OK;
     for (size_t i = 0; status == SW_OK && !profiles->shed && i < count; i++) {
         status = read_profile(request, envelope, envelope->profiles.items[i], profiles, error);
         if (status != SW_OK)
             sw_error_locate(error, "profile %zu", i + 1);
     }
-    sw_memory_use_reserve(used_reserve);
-    profiles->shed |= is_overload(status);
+    profiles->shed |= is_overload(status, &budget);
     return profiles->shed ? SW_OK : status;
 }
 
 sw_status sw_sentry_profiles_store(const sw_request *request, const sw_envelope *envelope, sw_sentry_profiles *profiles,
                                    sw_response *response, sw_error *error)
 {
-    bool used_reserve = sw_memory_use_reserve(false);
+    SW_BUDGET_FOR_BLOCK(budget, .class = SW_BUDGET_REQUEST, .turn = sw_budget_entered()->turn);
     sw_status status = SW_OK;
     for (size_t i = 0; status == SW_OK && !profiles->shed && i < profiles->recordings.count; i++) {
         if (!profiles->recordings.items[i]->holds_nothing)
             status = sw_collector_store(request->collector, profiles->recordings.items[i], NULL, error);
     }
-    sw_memory_use_reserve(used_reserve);
-    if (!profiles->shed && !is_overload(status))
+    if (!profiles->shed && !is_overload(status, &budget))
         return status;
     if (envelope->report.files.count == 0)
         sw_response_set_problem(response, MHD_HTTP_TOO_MANY_REQUESTS, "the collector is too busy for profiles");

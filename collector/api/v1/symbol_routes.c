@@ -183,8 +183,7 @@ const sw_route_group sw_symbol_routes = {routes, SW_COUNT(routes)};
 
 static sw_status start(struct sw_collector *collector, void **state, sw_error *error)
 {
-    *state = collector->symbols =
-        sw_symbol_store_create(collector->source, sw_memory_limit() ? sw_memory_limit() / 8 : SIZE_MAX);
+    *state = collector->symbols = sw_symbol_store_create(collector->source, sw_share_bytes(SW_SHARE_SYMBOL_CACHE));
     return *state ? SW_OK : SW_FAIL_MEMORY(error);
 }
 

@@ -126,7 +126,7 @@ void sw_scan_forget_names(sw_scan *scan)
     scan->kept_names = NULL;
     scan->named = (sw_named_symbols){0};
     /* Indexes stay loaded for the next segment, unless a query over many builds has gathered too many. */
-    if (sw_memory_limit() && scan->resolver.loaded_bytes > sw_memory_limit() / 4)
+    if (scan->resolver.loaded_bytes > sw_share_bytes(SW_SHARE_QUERY_SYMBOLS))
         sw_resolver_free(&scan->resolver);
     for (size_t i = 0; i < SW_TABLES; i++)
         SW_VEC_FREE(&scan->named_rows[i].cells);

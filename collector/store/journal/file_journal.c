@@ -160,8 +160,7 @@ static void commit_waiting(file_journal *journal)
 static void *run(void *context)
 {
     file_journal *journal = context;
-    sw_memory_use_reserve(true);
-    sw_memory_allow_overdraft(true); /* its buffers are small and fixed */
+    SW_BUDGET_FOR_BLOCK(budget, .class = SW_BUDGET_ESSENTIAL); /* its buffers are small and fixed */
     pthread_mutex_lock(&journal->lock);
     while (journal->waiting || !journal->stopping) {
         if (journal->wants_new_file)

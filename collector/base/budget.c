@@ -1,0 +1,136 @@
+#include "base/budget.h"
+
+#include "base/slice.h"
+
+static atomic_size_t bytes_in_use;
+static _Atomic int64_t maintenance_bytes; /* of those in use */
+static atomic_size_t unmet_bytes;         /* the most that a refused request wanted in all */
+static atomic_int squeezers;
+
+/* Says whose allocations these are, and nothing about whether they are granted. */
+static _Thread_local sw_budget *entered;
+
+size_t sw_memory_in_use(void)
+{
+    return atomic_load_explicit(&bytes_in_use, memory_order_relaxed);
+}
+
+static bool fits_within(size_t room, size_t bytes)
+{
+    return bytes <= room && sw_memory_in_use() <= room - bytes;
+}
+
+static size_t room_for_requests(void)
+{
+    if (squeezers)
+        return sw_share_bytes(SW_SHARE_REQUESTS_SQUEEZED);
+    return sw_share_bytes(SW_SHARE_REQUESTS) +
+           SW_MIN((size_t)SW_MAX(maintenance_bytes, 0), sw_share_bytes(SW_SHARE_MAINTENANCE));
+}
+
+static bool leaves_headroom(size_t bytes)
+{
+    return fits_within(room_for_requests() - sw_share_bytes(SW_SHARE_HEADROOM), bytes);
+}
+
+static bool is_large(int64_t job_bytes)
+{
+    return job_bytes > (int64_t)sw_share_bytes(SW_SHARE_LARGE_JOB);
+}
+
+static bool takes_turn(sw_budget *budget, size_t bytes)
+{
+    if (!budget->turn || budget->has_turn || !is_large(budget->held_bytes + (int64_t)bytes))
+        return true;
+    if (!atomic_exchange(budget->turn, true))
+        budget->has_turn = true;
+    return budget->has_turn;
+}
+
+static void end_turn(sw_budget *budget)
+{
+    if (atomic_exchange(&budget->has_turn, false))
+        *budget->turn = false;
+}
+
+static void note_refusal(sw_budget *budget, size_t bytes)
+{
+    size_t wanted = (size_t)SW_MAX(budget->held_bytes, 0) + bytes;
+    bool is_request = budget->class == SW_BUDGET_REQUEST;
+    budget->can_never_fit = wanted > sw_share_bytes(is_request ? SW_SHARE_ONE_REQUEST : SW_SHARE_REQUESTS);
+    size_t known = unmet_bytes;
+    while (is_request && !budget->can_never_fit && known < wanted &&
+           !atomic_compare_exchange_weak(&unmet_bytes, &known, wanted)) {
+    }
+}
+
+bool sw_budget_grants(sw_budget *budget, size_t bytes)
+{
+    budget = budget ? budget : &(sw_budget){SW_BUDGET_REQUEST};
+    if (budget->class == SW_BUDGET_ESSENTIAL || !sw_memory_limit() || leaves_headroom(bytes))
+        return true;
+    bool is_request = budget->class == SW_BUDGET_REQUEST;
+    if (fits_within(is_request ? room_for_requests() : sw_memory_limit(), bytes))
+        return !is_request || takes_turn(budget, bytes);
+    note_refusal(budget, bytes);
+    return false;
+}
+
+void sw_budget_charge(sw_budget *budget, int64_t bytes)
+{
+    sw_memory_count_foreign(bytes);
+    if (!budget)
+        return;
+    if (budget->class == SW_BUDGET_MAINTENANCE) {
+        bytes = SW_MAX(bytes, -budget->held_bytes); /* it also frees what others took */
+        maintenance_bytes += bytes;
+    }
+    int64_t held = budget->held_bytes += bytes;
+    if (budget->has_turn && !is_large(held))
+        end_turn(budget);
+}
+
+sw_budget *sw_budget_enter(sw_budget *budget)
+{
+    sw_budget *before = entered;
+    entered = budget;
+    return before;
+}
+
+sw_budget *sw_budget_entered(void)
+{
+    return entered;
+}
+
+void sw_budget_close(sw_budget *budget)
+{
+    end_turn(budget);
+    if (budget->class == SW_BUDGET_MAINTENANCE)
+        maintenance_bytes -= budget->held_bytes;
+}
+
+void sw_budget_end_block(sw_budget **outer)
+{
+    sw_budget_close(sw_budget_enter(*outer));
+}
+
+void sw_memory_count_foreign(ptrdiff_t bytes)
+{
+    atomic_fetch_add_explicit(&bytes_in_use, (size_t)bytes, memory_order_relaxed);
+}
+
+void sw_memory_squeeze_requests(bool squeezed)
+{
+    squeezers += squeezed ? 1 : -1;
+}
+
+bool sw_memory_is_short(void)
+{
+    return !leaves_headroom(0);
+}
+
+bool sw_memory_take_unmet_need(void)
+{
+    size_t bytes = atomic_exchange(&unmet_bytes, 0);
+    return is_large((int64_t)bytes) && !fits_within(room_for_requests(), bytes);
+}

@@ -1,0 +1,62 @@
+#include "base/shares.h"
+
+#include <stdatomic.h>
+
+#define NO_LIMIT ((size_t)1 << 56)
+
+static const struct {
+    unsigned parts, of;
+} shares[SW_SHARES] = {
+    /* What budgets are granted by (budget.h). */
+    [SW_SHARE_REQUESTS] = {3, 4},          /* requests fill the account this far; the rest is the reserve */
+    [SW_SHARE_REQUESTS_SQUEEZED] = {3, 8}, /* or this far, while sealing cannot get enough */
+    [SW_SHARE_ONE_REQUEST] = {9, 16},      /* some is always taken, so a request that needs more can never fit */
+    [SW_SHARE_HEADROOM] = {1, 8},          /* with less than this left for requests, memory is short */
+    [SW_SHARE_LARGE_JOB] = {1, 32},        /* then jobs above this take turns */
+    [SW_SHARE_MAINTENANCE] = {1, 8},       /* what maintenance may hold of the reserve, at no cost to requests */
+
+    [SW_SHARE_CONNECTIONS] = {3, 8},
+    [SW_SHARE_UNSIZED_BODY] = {3, 8},  /* a body of unknown size grows ahead of its bytes only up to this */
+    [SW_SHARE_TENANT_BODIES] = {1, 4}, /* one tenant's bodies that wait to be decoded */
+
+    [SW_SHARE_ONE_HEAD] = {1, 16},
+    [SW_SHARE_HEADS] = {1, 4},                /* past this the largest is sealed, */
+    [SW_SHARE_HEADS_WHEN_SHORT] = {1, 16},    /* or past this, since connections may have used up the room */
+    [SW_SHARE_HEADS_WORTH_SEALING] = {1, 64}, /* to make room for a large request */
+    [SW_SHARE_CHUNK_SYMBOLS] = {1, 16},       /* the symbols of a chunk that compaction makes */
+    [SW_SHARE_CHUNK_CACHE] = {1, 16},
+
+    [SW_SHARE_SYMBOL_CACHE] = {1, 8},
+    [SW_SHARE_QUERY_SYMBOLS] = {1, 4}, /* debug files that one query keeps loaded between segments */
+    [SW_SHARE_CRASH_WALKS] = {1, 16},  /* the stacks of minidumps that were walked again */
+
+    [SW_SHARE_FORWARD_STEP] = {1, 64}, /* its messages are in memory up to three times: made, staged and sent */
+    [SW_SHARE_FORWARD_SYMBOLS] = {1, 16},
+    [SW_SHARE_KAFKA_QUEUE] = {1, 8}, /* a cluster's uploads inside librdkafka */
+
+    [SW_SHARE_BEFORE_RECLAIM] = {1, 2},    /* past this, the chunk cache is emptied and free pages are given back */
+    [SW_SHARE_UNCOUNTED] = {1, 4},         /* the most that is charged for what libraries hold (resident.h) */
+    [SW_SHARE_UNCOUNTED_MARGIN] = {1, 12}, /* what they may gain between two readings */
+};
+
+static atomic_size_t limit_bytes;
+
+void sw_memory_set_limit(size_t bytes)
+{
+    limit_bytes = bytes;
+}
+
+size_t sw_memory_limit(void)
+{
+    return atomic_load_explicit(&limit_bytes, memory_order_relaxed);
+}
+
+size_t sw_share_of(sw_memory_share share, size_t limit)
+{
+    return (limit ? limit : NO_LIMIT) / shares[share].of * shares[share].parts;
+}
+
+size_t sw_share_bytes(sw_memory_share share)
+{
+    return sw_share_of(share, sw_memory_limit());
+}
