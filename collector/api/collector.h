@@ -30,6 +30,7 @@ typedef struct sw_collector {
     sw_scrape_settings scraping;
     sw_tenants *tenants;
     struct sw_symbol_store *symbols; /* set by its subsystem */
+    struct sw_crash_walks *walks;
 
     struct sw_workers *upload_workers;
     struct sw_workers *query_workers;

@@ -5,8 +5,30 @@
 #include "api/collector.h"
 #include "api/sentry/reporter_routes.h"
 #include "api/v1/scrape_routes.h"
-#include "api/v1/symbol_routes.h"
 #include "steering/steering.h"
+#include "symbols/symbol_store.h"
+
+static sw_status start(struct sw_collector *collector, void **state, sw_error *error)
+{
+    *state = collector->symbols = sw_symbol_store_create(collector->source, sw_share_bytes(SW_SHARE_SYMBOL_CACHE));
+    return *state ? SW_OK : SW_FAIL_MEMORY(error);
+}
+
+static void stop(void *state)
+{
+    sw_symbol_store_destroy(state);
+}
+
+static void write_metrics(void *state, sw_buffer *out)
+{
+    sw_buffer_printf(out,
+                     "# HELP stackwell_symbol_cache_bytes Memory that loaded symbols take.\n"
+                     "# TYPE stackwell_symbol_cache_bytes gauge\n"
+                     "stackwell_symbol_cache_bytes %zu\n",
+                     sw_symbol_store_cache_bytes(state));
+}
+
+static const sw_subsystem sw_symbol_subsystem = {start, stop, write_metrics};
 
 /* Started in this order, and stopped in reverse. */
 static const sw_subsystem *const subsystems[] = {&sw_symbol_subsystem, &sw_steering_subsystem, &sw_reporter_subsystem,

@@ -234,6 +234,7 @@ static sw_status start(sw_collector *collector, void **state, sw_error *error)
                             .logs_own_failures = true,
                             SW_PERIODIC_JOB_INITIALIZER}};
     *state = self;
+    collector->walks = self->walks;
     sw_status status = self->walks ? sw_periodic_job_start(&self->job, error) : SW_FAIL_MEMORY(error);
     if (status != SW_OK)
         stop(self);

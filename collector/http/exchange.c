@@ -215,6 +215,8 @@ static sw_exchange *create(sw_collector *collector, struct MHD_Connection *conne
                                  .path = path,
                                  .tenant = sw_text(""),
                                  .symbols = collector->symbols,
+                                 .walks = collector->walks,
+                                 .inflated_bytes_max = collector->limits.inflated_bytes_max,
                                  .sink = collector->sink,
                                  .source = collector->source,
                                  .now_ns = sw_clock_now(),

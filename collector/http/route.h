@@ -39,6 +39,8 @@ typedef struct {
     sw_sink *sink;
     sw_source *source;
     struct sw_symbol_store *symbols;
+    struct sw_crash_walks *walks;
+    size_t inflated_bytes_max;
     int64_t now_ns; /* its arrival: what "now" means in all its parameters */
 
     int64_t deadline_ns;          /* on sw_clock_monotonic; 0 for none */

@@ -67,6 +67,7 @@ static bool begin_call(call *made, sw_slice input, sw_route_kind kind)
                                  .header_count = 1,
                                  .body = &made->body,
                                  .tenant = sw_text(SW_DEFAULT_TENANT),
+                                 .inflated_bytes_max = FUZZ_INFLATED_BYTES_MAX,
                                  .now_ns = FUZZ_ARRIVAL_NS,
                                  .collector = &collector};
     sw_route_match match = sw_route_find(made->request.method, path);

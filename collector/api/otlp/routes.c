@@ -28,7 +28,7 @@ static bool choose_encoding(const sw_request *request, sw_response *response)
 
 static sw_status decode(const sw_request *request, sw_incoming *upload, sw_error *error)
 {
-    size_t bytes_max = request->collector->limits.inflated_bytes_max;
+    size_t bytes_max = request->inflated_bytes_max;
     SW_TRY(sw_decode_inflate(&upload->body, bytes_max, error));
     /* In protobuf, a request with no profiles has no bytes. */
     if (upload->body.size == 0)

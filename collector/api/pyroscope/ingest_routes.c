@@ -77,8 +77,8 @@ static sw_status decode(const sw_request *request, sw_incoming *upload, sw_error
 {
     sw_pyroscope_sender sender;
     SW_TRY(read_sender(request, &sender, error));
-    return sw_pyroscope_decode(&upload->body, &sender, &upload->options, request->collector->limits.inflated_bytes_max,
-                               &upload->decoded, error);
+    return sw_pyroscope_decode(&upload->body, &sender, &upload->options, request->inflated_bytes_max, &upload->decoded,
+                               error);
 }
 
 static sw_status prepare(const sw_request *request, sw_incoming *upload, sw_error *error)

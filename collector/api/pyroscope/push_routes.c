@@ -11,16 +11,15 @@ static sw_status receive(const sw_request *request, sw_buffer *body, sw_response
 {
     sw_request call = *request;
     call.body = body;
-    return sw_connect_receive(&call, request->collector->limits.inflated_bytes_max, response, encoding, error);
+    return sw_connect_receive(&call, request->inflated_bytes_max, response, encoding, error);
 }
 
 static sw_status decode(const sw_request *request, sw_incoming *upload, sw_error *error)
 {
     sw_connect_encoding encoding = SW_CONNECT_PROTO;
     SW_TRY(receive(request, &upload->body, &(sw_response){0}, &encoding, error));
-    sw_status status =
-        sw_pyroscope_push_decode(sw_buffer_slice(&upload->body), encoding == SW_CONNECT_JSON, &upload->options,
-                                 request->collector->limits.inflated_bytes_max, &upload->decoded, error);
+    sw_status status = sw_pyroscope_push_decode(sw_buffer_slice(&upload->body), encoding == SW_CONNECT_JSON,
+                                                &upload->options, request->inflated_bytes_max, &upload->decoded, error);
     sw_buffer_free(&upload->body);
     return status;
 }

@@ -17,7 +17,7 @@ static sw_status decode_body(const sw_request *request, sw_slice *body, sw_error
         return SW_FAIL(error, SW_ERR_MALFORMED, "the body is empty");
     sw_buffer plain = {0};
     sw_status status = sw_content_decode(sw_request_header(request, "Content-Encoding"), sw_buffer_slice(request->body),
-                                         request->collector->limits.inflated_bytes_max, &plain, error);
+                                         request->inflated_bytes_max, &plain, error);
     if (status == SW_OK && plain.data) {
         sw_buffer_free(request->body);
         *request->body = plain;

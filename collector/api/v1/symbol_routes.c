@@ -1,6 +1,7 @@
 #include "api/v1/symbol_routes.h"
 
-#include "api/collector.h"
+#include <pthread.h>
+
 #include "api/v1/query_params.h"
 #include "encoding/text_fields.h"
 #include "query/inventory/missing_symbols.h"
@@ -78,8 +79,8 @@ static sw_status post_file(const sw_request *request, sw_response *response, sw_
     sw_index index;
     sw_buffer warnings = {0};
     pthread_mutex_lock(&reading);
-    sw_status status = sw_debug_file_read(request->body, request->collector->limits.inflated_bytes_max, &limits, &index,
-                                          &warnings, error);
+    sw_status status =
+        sw_debug_file_read(request->body, request->inflated_bytes_max, &limits, &index, &warnings, error);
     pthread_mutex_unlock(&reading);
 
     sw_symbols_outcome outcome;
@@ -180,25 +181,3 @@ static const sw_route routes[] = {
 };
 
 const sw_route_group sw_symbol_routes = {routes, SW_COUNT(routes)};
-
-static sw_status start(struct sw_collector *collector, void **state, sw_error *error)
-{
-    *state = collector->symbols = sw_symbol_store_create(collector->source, sw_share_bytes(SW_SHARE_SYMBOL_CACHE));
-    return *state ? SW_OK : SW_FAIL_MEMORY(error);
-}
-
-static void stop(void *state)
-{
-    sw_symbol_store_destroy(state);
-}
-
-static void write_metrics(void *state, sw_buffer *out)
-{
-    sw_buffer_printf(out,
-                     "# HELP stackwell_symbol_cache_bytes Memory that loaded symbols take.\n"
-                     "# TYPE stackwell_symbol_cache_bytes gauge\n"
-                     "stackwell_symbol_cache_bytes %zu\n",
-                     sw_symbol_store_cache_bytes(state));
-}
-
-const sw_subsystem sw_symbol_subsystem = {start, stop, write_metrics};

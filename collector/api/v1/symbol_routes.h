@@ -1,8 +1,6 @@
 /* Uploading, listing and deleting debug files, and finding those that are missing. */
 #pragma once
 
-#include "api/subsystem.h"
 #include "http/route.h"
 
 extern const sw_route_group sw_symbol_routes;
-extern const sw_subsystem sw_symbol_subsystem;
