@@ -1,6 +1,7 @@
 #include "base/histogram.h"
 
 #include "base/memory.h"
+#include "base/search.h"
 
 #define LISTED_MAX 128
 /* Buckets to spare at each end of a new window: one power of two. */
@@ -18,18 +19,12 @@ int64_t sw_bucket_value(int32_t index)
 
 static bool next_listed(const sw_histogram *histogram, int32_t least, sw_bucket *bucket)
 {
-    int64_t first = 0;
-    for (int64_t end = histogram->count; first < end;) {
-        int64_t middle = (first + end) / 2;
-        if (histogram->listed[middle] < least)
-            first = middle + 1;
-        else
-            end = middle;
-    }
-    if (first == histogram->count)
+    size_t count = (size_t)histogram->count;
+    SW_SEARCH(at, 0, count, histogram->listed[at] < least);
+    if (at == count)
         return false;
-    *bucket = (sw_bucket){.count = 1, .index = histogram->listed[first]};
-    while (first + bucket->count < histogram->count && histogram->listed[first + bucket->count] == bucket->index)
+    *bucket = (sw_bucket){.index = histogram->listed[at]};
+    for (; at < count && histogram->listed[at] == bucket->index; at++)
         bucket->count++;
     return true;
 }
@@ -140,29 +135,6 @@ void sw_histogram_percentiles(const sw_histogram *histogram, const int *percents
         else
             values[i] = rank == 0 ? histogram->min : SW_MAX(middle, histogram->min);
     }
-}
-
-void sw_histogram_write(const sw_histogram *histogram, sw_json_writer *json, const char *name)
-{
-    sw_json_open_object(json, name);
-    sw_json_put_integer(json, "count", histogram->count);
-    sw_json_put_integer(json, "sum", histogram->sum);
-    if (histogram->count) {
-        sw_json_put_integer(json, "min", histogram->min);
-        sw_json_put_integer(json, "max", histogram->max);
-    } else {
-        sw_json_put_null(json, "min");
-        sw_json_put_null(json, "max");
-    }
-    sw_json_open_array(json, "buckets");
-    for (sw_bucket at = {0}; sw_histogram_next(histogram, &at);)
-        sw_json_put_integer(json, NULL, at.index);
-    sw_json_close_array(json);
-    sw_json_open_array(json, "counts");
-    for (sw_bucket at = {0}; sw_histogram_next(histogram, &at);)
-        sw_json_put_integer(json, NULL, at.count);
-    sw_json_close_array(json);
-    sw_json_close_object(json);
 }
 
 void sw_histogram_free(sw_histogram *histogram)

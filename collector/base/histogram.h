@@ -9,7 +9,8 @@
  * negative value goes in the negative of its magnitude's bucket. */
 #pragma once
 
-#include "encoding/json/writer.h"
+#include "base/slice.h"
+#include "base/sum.h"
 
 typedef struct {
     int64_t count;
@@ -64,8 +65,5 @@ bool sw_histogram_next(const sw_histogram *histogram, sw_bucket *bucket);
 /* For each of `percents`, which must rise, the value at position round((count - 1) * percent / 100) of the sorted
  * values. The first and last positions are exact. The histogram must not be empty. */
 void sw_histogram_percentiles(const sw_histogram *histogram, const int *percents, size_t count, int64_t *values);
-
-/* Writes {"count", "sum", "min", "max", "buckets": [indexes], "counts": [...]}. Empty, its min and max are null. */
-void sw_histogram_write(const sw_histogram *histogram, sw_json_writer *json, const char *name);
 
 void sw_histogram_free(sw_histogram *histogram);

@@ -20,4 +20,15 @@ uint32_t sw_id_map_get(const sw_id_map *map, uint64_t key);
 /* Replaces the key's id if it has one. False when memory runs out. */
 bool sw_id_map_set(sw_id_map *map, uint64_t key, uint32_t id);
 
+static inline size_t sw_id_map_count(const sw_id_map *map)
+{
+    return map->entries.count;
+}
+
+/* Entries are in the order in which their keys were first set. */
+static inline sw_id_map_entry sw_id_map_at(const sw_id_map *map, size_t position)
+{
+    return map->entries.items[position];
+}
+
 void sw_id_map_free(sw_id_map *map);

@@ -5,6 +5,7 @@
 
 #include <cmocka.h>
 
+#include "base/buffer.h"
 #include "base/histogram.h"
 #include "base/vec.h"
 
@@ -41,14 +42,21 @@ static void assert_close(int64_t estimate, int64_t truth)
     assert_true((error < 0 ? -error : error) * 128 <= llabs(truth));
 }
 
-static void assert_json(const sw_histogram *histogram, const char *expected)
+/* Its count, sum, least and greatest value, and then each bucket with its count. */
+static const char *describe(const sw_histogram *histogram, sw_buffer *out)
+{
+    char sum[SW_SUM_TEXT_SIZE];
+    sw_buffer_printf(out, "%lld %s %lld %lld", (long long)histogram->count, sw_sum_format(histogram->sum, sum),
+                     (long long)histogram->min, (long long)histogram->max);
+    for (sw_bucket at = {0}; sw_histogram_next(histogram, &at);)
+        sw_buffer_printf(out, " %d:%lld", at.index, (long long)at.count);
+    return sw_buffer_text(out);
+}
+
+static void assert_holds(const sw_histogram *histogram, const char *expected)
 {
     sw_buffer out = {0};
-    sw_json_writer json;
-    sw_json_begin(&json, &out);
-    sw_histogram_write(histogram, &json, NULL);
-    sw_json_end(&json);
-    assert_string_equal(sw_buffer_text(&out), expected);
+    assert_string_equal(describe(histogram, &out), expected);
     sw_buffer_free(&out);
 }
 
@@ -118,26 +126,22 @@ static void merged_parts_equal_the_whole(void **state)
         }
 
         sw_buffer expected = {0};
-        sw_json_writer json;
-        sw_json_begin(&json, &expected);
-        sw_histogram_write(&whole, &json, NULL);
-        sw_json_end(&json);
-        assert_json(&parts[0], sw_buffer_text(&expected));
+        assert_holds(&parts[0], describe(&whole, &expected));
         sw_buffer_free(&expected);
         sw_histogram_free(&parts[0]);
         sw_histogram_free(&whole);
     }
 }
 
-static void json_lists_the_buckets_in_order(void **state)
+static void buckets_come_in_order(void **state)
 {
     (void)state;
     sw_histogram histogram = {0};
-    assert_json(&histogram, "{\"count\":0,\"sum\":0,\"min\":null,\"max\":null,\"buckets\":[],\"counts\":[]}");
+    assert_holds(&histogram, "0 0 0 0");
     assert_true(sw_histogram_add(&histogram, 256) && sw_histogram_add(&histogram, 256));
-    assert_json(&histogram, "{\"count\":2,\"sum\":512,\"min\":256,\"max\":256,\"buckets\":[192],\"counts\":[2]}");
+    assert_holds(&histogram, "2 512 256 256 192:2");
     assert_true(sw_histogram_add(&histogram, 0) && sw_histogram_add(&histogram, 259));
-    assert_json(&histogram, "{\"count\":4,\"sum\":771,\"min\":0,\"max\":259,\"buckets\":[0,192],\"counts\":[1,3]}");
+    assert_holds(&histogram, "4 771 0 259 0:1 192:3");
     sw_histogram_free(&histogram);
 }
 
@@ -161,7 +165,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(buckets_follow_the_documented_rule), cmocka_unit_test(percentiles_are_within_one_part_in_128),
-        cmocka_unit_test(merged_parts_equal_the_whole),       cmocka_unit_test(json_lists_the_buckets_in_order),
+        cmocka_unit_test(merged_parts_equal_the_whole),       cmocka_unit_test(buckets_come_in_order),
         cmocka_unit_test(a_failed_allocation_is_reported),
     };
     return cmocka_run_group_tests_name("histogram", tests, NULL, NULL);

@@ -1,6 +1,7 @@
 #include "query/timeline/cohort.h"
 
 #include "base/clock.h"
+#include "base/search.h"
 #include "query/scan/track_key.h"
 #include "query/timeline/frame_stats.h"
 
@@ -40,7 +41,7 @@ typedef struct {
 } lane_link;
 
 struct sw_cohort {
-    sw_cohort_options options;
+    sw_cohort_spec spec;
     sw_range range;
     sw_sample_filter filter;
     sw_key_set place_keys;
@@ -53,9 +54,7 @@ struct sw_cohort {
     SW_VEC(uint32_t) track_places;
     sw_buffer key;
 
-    int64_t matched[INTERVAL_KINDS];
-    sw_sum selected_value;
-    sw_sum untimed_value;
+    sw_cohort_counts counts;
 };
 
 static void put_identity(sw_buffer *key, sw_identity identity)
@@ -136,7 +135,8 @@ static bool add_interval(sw_cohort *cohort, const sw_visit *visit, const sw_tabl
         cohort->places.items[place].recording = cohort->track_places.items[0];
         cohort->has_lanes = true;
     }
-    cohort->matched[kind]++;
+    cohort->counts.render_frames += kind == FRAME_INTERVALS;
+    cohort->counts.spans += kind == SPAN_INTERVALS;
     return SW_VEC_PUSH(&cohort->intervals,
                        (interval){.start_ns = start_ns, .end_ns = start_ns + length_ns, .place = place, .kind = kind});
 }
@@ -152,7 +152,7 @@ static sw_status add_frames(sw_cohort *cohort, sw_visit *visit, const sw_table *
     for (size_t row = 0; row < frames->rows; row++) {
         int64_t duration_ns = sw_table_number(frames, SW_DURATION, row);
         if (duration_ns == SW_ABSENT || sw_table_number(frames, SW_RENDER_FRAME_BUDGET, row) == SW_ABSENT ||
-            sw_frame_is_over_budget(frames, row) != (cohort->options.frames == SW_COHORT_OVER_BUDGET))
+            sw_frame_is_over_budget(frames, row) != (cohort->spec.frames == SW_COHORT_OVER_BUDGET))
             continue;
         int64_t length_ns = SW_MAX(duration_ns, sw_table_number(frames, SW_RENDER_FRAME_WORK, row));
         if (!add_interval(cohort, visit, tracks, frames, row, FRAME_INTERVALS, length_ns))
@@ -163,16 +163,16 @@ static sw_status add_frames(sw_cohort *cohort, sw_visit *visit, const sw_table *
 
 static sw_status add_spans(sw_cohort *cohort, sw_visit *visit, const sw_table *tracks, sw_error *error)
 {
-    const sw_cohort_options *options = &cohort->options;
+    const sw_cohort_spec *spec = &cohort->spec;
     const sw_symbols *symbols = NULL;
     const sw_table *spans = NULL;
     SW_TRY(sw_visit_strings(visit, &symbols, error));
     SW_TRY(sw_visit_read(visit, SW_TABLE_SPANS, INTERVAL_COLUMNS | SW_BIT(SW_NAME), &spans, error));
     for (size_t row = 0; row < spans->rows; row++) {
         int64_t duration_ns = sw_table_number(spans, SW_DURATION, row);
-        if (duration_ns < options->span_min_ns || duration_ns > options->span_max_ns ||
-            (options->span_name.size &&
-             !sw_slice_equal(sw_symbols_string(symbols, sw_table_ref(spans, SW_NAME, row)), options->span_name)))
+        if (duration_ns < spec->span_min_ns || duration_ns > spec->span_max_ns ||
+            (spec->span_name.size &&
+             !sw_slice_equal(sw_symbols_string(symbols, sw_table_ref(spans, SW_NAME, row)), spec->span_name)))
             continue;
         if (!add_interval(cohort, visit, tracks, spans, row, SPAN_INTERVALS, duration_ns))
             return SW_FAIL_MEMORY(error);
@@ -185,9 +185,9 @@ static sw_status find_intervals(void *context, sw_visit *visit, sw_error *error)
     sw_cohort *cohort = context;
     const sw_table *tracks = NULL;
     SW_TRY(place_tracks(cohort, visit, true, &tracks, error));
-    if (cohort->options.frames)
+    if (cohort->spec.frames)
         SW_TRY(add_frames(cohort, visit, tracks, error));
-    return cohort->options.by_spans ? add_spans(cohort, visit, tracks, error) : SW_OK;
+    return cohort->spec.by_spans ? add_spans(cohort, visit, tracks, error) : SW_OK;
 }
 
 static sw_status link_lanes(void *context, sw_visit *visit, sw_error *error)
@@ -253,16 +253,8 @@ static void index_intervals(sw_cohort *cohort)
 static bool place_covers(const sw_cohort *cohort, uint32_t place, uint32_t kind, int64_t time_ns)
 {
     interval_run run = cohort->places.items[place].runs[kind];
-    while (run.first < run.end) {
-        size_t middle = run.first + (run.end - run.first) / 2;
-        if (time_ns < cohort->intervals.items[middle].start_ns)
-            run.end = middle;
-        else if (time_ns >= cohort->intervals.items[middle].end_ns)
-            run.first = middle + 1;
-        else
-            return true;
-    }
-    return false;
+    SW_SEARCH(at, run.first, run.end, cohort->intervals.items[at].end_ns <= time_ns);
+    return at < run.end && cohort->intervals.items[at].start_ns <= time_ns;
 }
 
 static bool is_inside(const sw_cohort *cohort, sw_id track, uint32_t kind, int64_t time_ns)
@@ -289,16 +281,16 @@ static sw_status begin_samples(void *context, sw_visit *visit, bool *any, sw_err
 static bool keep_sample(void *context, const sw_visit *visit, const sw_table *samples, size_t row, int64_t value)
 {
     sw_cohort *cohort = context;
-    cohort->selected_value += sw_or_zero(value);
+    cohort->counts.selected_value += sw_or_zero(value);
     if (sw_table_number(samples, SW_TIME, row) == SW_ABSENT) {
-        cohort->untimed_value += sw_or_zero(value);
+        cohort->counts.untimed_value += sw_or_zero(value);
         return false;
     }
     sw_id track = sw_table_ref(samples, SW_TRACK, row);
     int64_t time_ns = sw_visit_time(visit, samples, row);
-    bool inside = (!cohort->options.frames || is_inside(cohort, track, FRAME_INTERVALS, time_ns)) &&
-                  (!cohort->options.by_spans || is_inside(cohort, track, SPAN_INTERVALS, time_ns));
-    return inside != cohort->options.outside;
+    bool inside = (!cohort->spec.frames || is_inside(cohort, track, FRAME_INTERVALS, time_ns)) &&
+                  (!cohort->spec.by_spans || is_inside(cohort, track, SPAN_INTERVALS, time_ns));
+    return inside != cohort->spec.outside;
 }
 
 static sw_status build(sw_cohort *cohort, sw_scan *scan, sw_error *error)
@@ -306,8 +298,8 @@ static sw_status build(sw_cohort *cohort, sw_scan *scan, sw_error *error)
     sw_range reach = cohort->range;
     reach.from_ns = SW_MAX(reach.from_ns, INT64_MIN + OVERHANG_MAX_NS) - OVERHANG_MAX_NS;
     sw_pass pass = {.context = cohort, .range = &reach, .every_series = true, .uncounted = true};
-    pass.tables = (cohort->options.frames ? SW_BIT(SW_TABLE_RENDER_FRAMES) : 0) |
-                  (cohort->options.by_spans ? SW_BIT(SW_TABLE_SPANS) : 0);
+    pass.tables = (cohort->spec.frames ? SW_BIT(SW_TABLE_RENDER_FRAMES) : 0) |
+                  (cohort->spec.by_spans ? SW_BIT(SW_TABLE_SPANS) : 0);
     pass.upload = find_intervals;
     SW_TRY(sw_scan_run(scan, &pass, error));
     if (cohort->has_lanes) {
@@ -319,12 +311,15 @@ static sw_status build(sw_cohort *cohort, sw_scan *scan, sw_error *error)
     return SW_OK;
 }
 
-sw_status sw_cohort_build(sw_scan *scan, const sw_cohort_options *options, sw_cohort **cohort, sw_error *error)
+sw_status sw_cohort_build(sw_scan *scan, const sw_cohort_spec *spec, sw_cohort **cohort, sw_error *error)
 {
+    *cohort = NULL;
+    if (!sw_cohort_is_chosen(spec))
+        return SW_OK;
     sw_cohort *made = *cohort = sw_alloc(1, sizeof *made);
     if (!made)
         return SW_FAIL_MEMORY(error);
-    made->options = *options;
+    made->spec = *spec;
     made->range = sw_scan_selection(scan)->range;
     made->filter = (sw_sample_filter){
         .context = made, .columns = SW_BIT(SW_TRACK), .begin_upload = begin_samples, .keep = keep_sample};
@@ -357,18 +352,10 @@ const sw_sample_filter *sw_cohort_filter(sw_cohort *cohort)
 void sw_cohort_rewind(sw_cohort *cohort)
 {
     if (cohort)
-        cohort->selected_value = cohort->untimed_value = 0;
+        cohort->counts.selected_value = cohort->counts.untimed_value = 0;
 }
 
-void sw_cohort_write(const sw_cohort *cohort, sw_json_writer *json)
+const sw_cohort_counts *sw_cohort_count(const sw_cohort *cohort)
 {
-    if (!cohort)
-        return;
-    sw_json_open_object(json, "cohort");
-    sw_json_put_integer(json, "intervals", cohort->matched[FRAME_INTERVALS] + cohort->matched[SPAN_INTERVALS]);
-    sw_json_put_integer(json, "render_frames", cohort->matched[FRAME_INTERVALS]);
-    sw_json_put_integer(json, "spans", cohort->matched[SPAN_INTERVALS]);
-    sw_json_put_integer(json, "selected_value", cohort->selected_value);
-    sw_json_put_integer(json, "untimed_value", cohort->untimed_value);
-    sw_json_close_object(json);
+    return cohort ? &cohort->counts : NULL;
 }

@@ -22,12 +22,26 @@ typedef struct {
     int64_t span_min_ns; /* both included */
     int64_t span_max_ns;
     bool outside; /* keeps the other timed samples instead */
-} sw_cohort_options;
+} sw_cohort_spec;
+
+/* A zeroed spec chooses no cohort. */
+static inline bool sw_cohort_is_chosen(const sw_cohort_spec *spec)
+{
+    return spec->frames || spec->by_spans;
+}
+
+typedef struct {
+    int64_t render_frames; /* the intervals that were found */
+    int64_t spans;
+    sw_sum selected_value; /* of the samples that the filter saw, kept or not */
+    sw_sum untimed_value;  /* of those that it left out because they have no time */
+} sw_cohort_counts;
 
 typedef struct sw_cohort sw_cohort;
 
-/* Finds the intervals that overlap the scan's range. Matchers on attributes and threads choose only among samples. */
-sw_status sw_cohort_build(sw_scan *scan, const sw_cohort_options *options, sw_cohort **cohort, sw_error *error);
+/* Finds the intervals that overlap the scan's range. Matchers on attributes and threads choose only among samples.
+ * The cohort is NULL if the spec chooses none, and on failure. */
+sw_status sw_cohort_build(sw_scan *scan, const sw_cohort_spec *spec, sw_cohort **cohort, sw_error *error);
 
 /* The rest accept NULL, which is no cohort. */
 void sw_cohort_close(sw_cohort *cohort);
@@ -38,5 +52,4 @@ const sw_sample_filter *sw_cohort_filter(sw_cohort *cohort);
 /* Forgets what the filter saw, so that it can serve another pass. */
 void sw_cohort_rewind(sw_cohort *cohort);
 
-/* Writes the member "cohort": how many intervals there were, and what the filter saw. */
-void sw_cohort_write(const sw_cohort *cohort, sw_json_writer *json);
+const sw_cohort_counts *sw_cohort_count(const sw_cohort *cohort);

@@ -1,23 +1,5 @@
 #include "query/timeline/tallies.h"
 
-bool sw_keyed_table_insert(sw_keyed_table_index *index, uint64_t key, uint32_t hash)
-{
-    if (!sw_hash_index_reserve(&index->slots) || !SW_VEC_PUSH(&index->keys, key))
-        return false;
-    sw_slot *slot = sw_hash_index_first(&index->slots, hash);
-    while (slot->id)
-        slot = sw_hash_index_next(&index->slots, slot);
-    sw_hash_index_fill(&index->slots, slot, hash, (uint32_t)index->keys.count);
-    index->found = index->keys.count - 1;
-    return true;
-}
-
-void sw_keyed_table_index_free(sw_keyed_table_index *index)
-{
-    SW_VEC_FREE(&index->keys);
-    sw_hash_index_free(&index->slots);
-}
-
 bool sw_shares_merge(sw_shares *into, const sw_shares *from)
 {
     for (size_t i = 0; i < from->count; i++) {
