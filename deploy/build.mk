@@ -1,4 +1,4 @@
-# Installing and packaging. docs/deployment.md describes the targets.
+# Installing and packaging. docs/guides/deployment.md describes the targets.
 
 PREFIX ?= /usr/local
 SYSCONFDIR ?= $(if $(filter /usr /usr/,$(PREFIX)),/etc,$(PREFIX)/etc)
@@ -22,8 +22,8 @@ CONFIG = $(DESTDIR)$(SYSCONFDIR)/stackwell/stackwell.conf
 INSTALLED_FILES = include/stackwell.h lib/libstackwell.a lib/$(CLIENT_SONAME) lib/pkgconfig/stackwell.pc \
 	share/man/man1/stackwell.1
 # These keep their places, so that the links between them hold.
-INSTALLED_DOCUMENTS = README.md $(wildcard docs/*.* schema/*.proto schema/*.yaml deploy/*.conf \
-	$(addprefix deploy/,clickhouse/* kubernetes/* prometheus/* systemd/*))
+INSTALLED_DOCUMENTS = README.md $(wildcard docs/*.* docs/*/*.* docs/*/*/*.* schema/*.proto schema/*.yaml \
+	deploy/*.conf $(addprefix deploy/,clickhouse/* kubernetes/* prometheus/* systemd/*))
 
 install: all
 	install -D -m 755 $(OUT)/bin/stackwell "$(TREE)/bin/stackwell"

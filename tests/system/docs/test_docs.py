@@ -6,7 +6,8 @@ import pytest
 
 from harness import ROOT, run_command
 
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
+INDEX = ROOT / "docs/README.md"
 OPTION = r"--[a-z][a-z0-9-]*"
 
 
@@ -26,19 +27,20 @@ def links_of(page):
         yield (page.parent / name).resolve() if name else page, anchor
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
 def test_links_lead_somewhere(page):
     dead = [f"{target.relative_to(ROOT)}#{anchor}" for target, anchor in links_of(page)
             if not target.exists() or anchor and anchor not in anchors_of(target)]
     assert dead == []
 
 
-def test_the_readme_links_to_every_page():
-    assert set(PAGES[1:]) - {target for target, _ in links_of(PAGES[0])} == set()
+def test_the_readme_links_to_the_index_and_that_to_every_page():
+    assert INDEX in {target for target, _ in links_of(PAGES[0])}
+    assert set(PAGES[1:]) - {target for target, _ in links_of(INDEX)} == {INDEX}
 
 
 def test_every_command_and_option_is_described():
-    page = (ROOT / "docs/commands.md").read_text()
+    page = (ROOT / "docs/reference/commands.md").read_text()
     sections = dict(re.findall(r"(?ms)^## (\w+)\n(.*?)(?=^## |\Z)", page))
     shared = set(re.findall(OPTION, sections.pop("Options")))
     commands = re.findall(r"(?m)^  (\w+)  ", run_command("--help").stdout)
