@@ -29,8 +29,8 @@ typedef struct {
     bool same_instances;
     double instance_spread;
     size_t uneven_functions; /* if not 0, only this many differ by instance */
-    double swing_spread;     /* over time, in the whole fleet at once */
-    double swing_memory;     /* the correlation of one upload's swing with the next one's */
+    double drift_spread;     /* over time, in the whole fleet at once */
+    double autocorrelation;  /* of that drift, from one upload to the next */
     double burst_chance;     /* that a function costs 30 times as much in an upload */
     double growth;           /* of the culprit, that nine trials in ten must find */
 } fleet;
@@ -39,15 +39,15 @@ static const fleet fleets[] = {
     {"sampling alone", {1, 1}, {30, 30}, 1000, .growth = 0.35},
     {"few uploads of few samples", {1, 1}, {4, 4}, 100, .growth = 80},
     {"a short side and a long one", {1, 1}, {120, 6}, 300, .growth = 4},
-    {"slow swings in two ranges", {1, 1}, {60, 60}, 2000, .swing_spread = 0.15, .swing_memory = 0.85, .growth = 1.5},
-    {"short swings in few uploads", {1, 1}, {12, 12}, 2000, .swing_spread = 0.2, .swing_memory = 0.5, .growth = 2},
-    {"swings that both sides share",
+    {"slow drift in two ranges", {1, 1}, {60, 60}, 2000, .drift_spread = 0.15, .autocorrelation = 0.85, .growth = 1.5},
+    {"quick drift in few uploads", {1, 1}, {12, 12}, 2000, .drift_spread = 0.2, .autocorrelation = 0.5, .growth = 2},
+    {"drift that both sides share",
      {1, 1},
      {30, 30},
      2000,
      .concurrent = true,
-     .swing_spread = 0.3,
-     .swing_memory = 0.5,
+     .drift_spread = 0.3,
+     .autocorrelation = 0.5,
      .growth = 0.35},
     {"instances that differ", {5, 5}, {8, 8}, 2000, .concurrent = true, .instance_spread = 0.15, .growth = 1.2},
     {"two instances a side", {2, 2}, {12, 12}, 2000, .concurrent = true, .instance_spread = 0.1, .growth = 1.5},
@@ -61,13 +61,13 @@ static const fleet fleets[] = {
      .growth = 0.4},
     {"a canary", {10, 1}, {8, 8}, 2000, .concurrent = true, .instance_spread = 0.1, .growth = 1.5},
     {"the same instances later", {5, 5}, {16, 16}, 2000, .same_instances = true, .instance_spread = 0.3, .growth = 0.3},
-    {"instances and swings",
+    {"instances and drift",
      {6, 6},
      {12, 12},
      2000,
      .instance_spread = 0.1,
-     .swing_spread = 0.1,
-     .swing_memory = 0.4,
+     .drift_spread = 0.1,
+     .autocorrelation = 0.4,
      .growth = 1.5},
     {"many short-lived instances", {24, 24}, {1, 1}, 1000, .instance_spread = 0.2, .growth = 1},
     {"bursts that a short side misses", {1, 1}, {120, 10}, 2000, .burst_chance = 0.04},
@@ -134,14 +134,14 @@ static void add(const sw_diff_table *table, size_t row, size_t side, const size_
 static void invent_function(const fleet *shape, const sw_stretches *stretches, size_t function, double growth,
                             const sw_diff_table *table)
 {
-    double swings[2 * UPLOADS_MAX] = {normal()};
+    double drift[2 * UPLOADS_MAX] = {normal()};
     for (size_t i = 1; i < shape->uploads[SW_BASE] + shape->uploads[SW_CANDIDATE]; i++)
-        swings[i] =
-            shape->swing_memory * swings[i - 1] + sqrt(1 - shape->swing_memory * shape->swing_memory) * normal();
-    double habits[SW_DIFF_INSTANCE_CELLS_MAX] = {0};
+        drift[i] = shape->autocorrelation * drift[i - 1] +
+                   sqrt(1 - shape->autocorrelation * shape->autocorrelation) * normal();
+    double instance_effects[SW_DIFF_INSTANCE_CELLS_MAX] = {0};
     bool uneven = !shape->uneven_functions || function < shape->uneven_functions;
     for (size_t i = 0; i < table->cell_counts[SW_BY_INSTANCE]; i++)
-        habits[i] = factor(uneven ? shape->instance_spread : 0, normal());
+        instance_effects[i] = factor(uneven ? shape->instance_spread : 0, normal());
 
     for (size_t side = 0; side < SW_SIDES; side++) {
         size_t first = side == SW_BASE || shape->same_instances ? 0 : shape->instances[SW_BASE];
@@ -152,7 +152,8 @@ static void invent_function(const fleet *shape, const sw_stretches *stretches, s
             sw_moment moment = moment_of(shape, side, i / shape->instances[side], instance);
             const size_t cells[SW_CUTS] = {sw_stretches_find(stretches, moment), first + instance};
             double burst = erand48(seed) < shape->burst_chance ? 30 : 1;
-            double usual = habits[first + instance] * factor(shape->swing_spread, swings[moment.time_ns]) * burst;
+            double usual =
+                instance_effects[first + instance] * factor(shape->drift_spread, drift[moment.time_ns]) * burst;
             double value = poisson(rate * (usual + added));
             add(table, SW_ROW_FUNCTIONS + function, side, cells, value);
             add(table, SW_ROW_TOTAL, side, cells, value);

@@ -18,7 +18,7 @@ static size_t measure_row(const sw_diff *diff)
 }
 
 /* What "the total" is for thresholds: the base's, unless it has none. */
-static double yardstick(const sw_diff *diff)
+static double reference_total(const sw_diff *diff)
 {
     const double *values = diff->estimates.items[SW_ROW_TOTAL].values;
     return fabs(values[SW_BASE] != 0 ? values[SW_BASE] : values[SW_CANDIDATE]);
@@ -79,13 +79,13 @@ static void widen_resolution(sw_diff *diff, const sw_blame *blame, double whole)
     diff->noisiest = blame->estimate.noisiest;
 }
 
-static sw_diff_verdict judge_silence(sw_diff *diff)
+static sw_diff_verdict judge_without_findings(sw_diff *diff)
 {
     for (size_t side = 0; side < SW_SIDES; side++) {
         double sum = fabs(sw_diff_row_sum(&diff->table, SW_ROW_TOTAL, side));
-        if (sum < SAMPLES_MIN * diff->noise.grain) {
+        if (sum < SAMPLES_MIN * diff->noise.dispersion) {
             sw_error_set(&diff->reason, "The %s holds the worth of about %.0f independent samples, and %d are needed.",
-                         sw_side_name(side), sum / diff->noise.grain, SAMPLES_MIN);
+                         sw_side_name(side), sum / diff->noise.dispersion, SAMPLES_MIN);
             return SW_VERDICT_TOO_LITTLE_DATA;
         }
     }
@@ -104,7 +104,7 @@ static sw_diff_verdict judge(sw_diff *diff, const sw_side sides[SW_SIDES])
     if (lacks_stretches(diff, sides, SW_BASE) || lacks_stretches(diff, sides, SW_CANDIDATE))
         return SW_VERDICT_TOO_LITTLE_DATA;
 
-    double whole = yardstick(diff);
+    double whole = reference_total(diff);
     size_t counts[SW_FINDING_DISPLACED + 1] = {0};
     double sums[SW_FINDING_DISPLACED + 1] = {0};
     diff->resolution = 0;
@@ -120,7 +120,7 @@ static sw_diff_verdict judge(sw_diff *diff, const sw_side sides[SW_SIDES])
     sw_finding finding =
         counts[SW_FINDING_REGRESSED] || overall == SW_FINDING_REGRESSED ? SW_FINDING_REGRESSED : SW_FINDING_IMPROVED;
     if (!counts[finding] && overall != finding)
-        return judge_silence(diff);
+        return judge_without_findings(diff);
 
     bool worse = finding == SW_FINDING_REGRESSED;
     double of_total = overall == finding ? fabs(diff->overall.blamed) / whole : 0;
@@ -154,7 +154,7 @@ sw_status sw_diff_judge(sw_diff *diff, const sw_side sides[SW_SIDES], sw_error *
     sw_evidence evidence = {.pair = &diff->pair,
                             .functions = &diff->functions,
                             .estimates = diff->estimates.items,
-                            .change_min = options->change_min * yardstick(diff)};
+                            .change_min = options->change_min * reference_total(diff)};
     if (!find_dilution(diff, &evidence.dilution) || !sw_blame_functions(&evidence, diff->blames.items))
         return SW_FAIL_MEMORY(error);
     diff->overall = sw_blame_estimate(&evidence, &diff->estimates.items[SW_ROW_TOTAL]);

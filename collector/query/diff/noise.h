@@ -1,5 +1,5 @@
 /* How much each row of a comparison's table differs between the sides, per unit of another row, and how much of that
- * chance could explain. docs/comparing.md gives the method. */
+ * chance could explain. noise.c gives the method. */
 #pragma once
 
 #include "query/diff/table.h"
@@ -17,7 +17,7 @@ typedef struct {
 typedef struct {
     size_t stretches[SW_SIDES]; /* that have some of the measure */
     size_t instance_cells[SW_SIDES];
-    double grain; /* the usual worth of one independent sample, in the unit of the rows; 0 if none shows */
+    double dispersion; /* sampling variance over sum, which is the worth of one independent sample; 0 if none shows */
 } sw_noise;
 
 /* Fills `estimates`, which runs beside the rows: those of functions and SW_ROW_TOTAL. With probability `confidence` all

@@ -1,5 +1,7 @@
 #include "query/diff/stretches.h"
 
+#include "base/search.h"
+
 static int compare_moments(sw_moment a, sw_moment b)
 {
     return a.time_ns != b.time_ns ? SW_ORDER(a.time_ns, b.time_ns) : SW_ORDER(a.number, b.number);
@@ -43,13 +45,6 @@ void sw_stretches_cut(sw_stretches *stretches)
 
 size_t sw_stretches_find(const sw_stretches *stretches, sw_moment moment)
 {
-    size_t low = 0;
-    for (size_t high = stretches->start_count; low < high;) {
-        size_t middle = low + (high - low) / 2;
-        if (compare_moments(stretches->starts[middle], moment) <= 0)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low;
+    SW_SEARCH(at, 0, stretches->start_count, compare_moments(stretches->starts[at], moment) <= 0);
+    return at;
 }
