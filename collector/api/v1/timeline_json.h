@@ -1,26 +1,17 @@
-/* Finished timeline statistics as members of a reply. docs/timelines.md describes them.
+/* Finished timeline statistics as members of a reply.
  *
  * A sum over no rows is 0. A sum over rows of which none had the measure is null. */
 #pragma once
 
-#include "query/timeline/span_stats.h"
+#include "encoding/json/writer.h"
 #include "query/timeline/timeline.h"
-
-typedef struct {
-    size_t limit; /* on each list by name */
-    sw_span_order span_order;
-} sw_timeline_style;
 
 /* One kind of timeline reply. */
 typedef struct {
     const sw_aggregator *aggregator;
     void (*write_totals)(const void *stats, sw_json_writer *json);
-    void (*write_lists)(void *stats, const sw_timeline_style *style, sw_json_writer *json);
-    /* What groups are ranked by. */
-    sw_sum (*weigh)(const void *stats, const sw_timeline_style *style);
-
-    /* Set where a series is one name's: gives the name at a position, or false past the end, and writes its point. */
-    bool (*name_at)(const void *stats, size_t position, sw_slice *name);
+    void (*write_lists)(const void *stats, size_t limit, sw_json_writer *json);
+    /* Set where each name has its own series: writes the point of the name at a position. */
     void (*write_point)(const void *stats, size_t position, sw_json_writer *json);
 } sw_timeline_view;
 
@@ -34,5 +25,4 @@ extern const sw_timeline_view sw_marks_view;
 extern const sw_timeline_view sw_crashes_view;
 
 /* Writes the totals and lists into the open object, with "groups" and "series" if the timeline has those. */
-sw_status sw_timeline_write(sw_timeline *timeline, const sw_timeline_view *view, const sw_timeline_style *style,
-                            sw_json_writer *json, sw_error *error);
+void sw_timeline_write(const sw_timeline *timeline, const sw_timeline_view *view, sw_json_writer *json);

@@ -28,22 +28,20 @@ static sw_status read_span_order(const sw_request *request, sw_span_order *order
 static sw_status answer(const sw_timeline_view *view, const sw_request *request, sw_query *query, sw_json_writer *json,
                         sw_error *error)
 {
-    sw_timeline_options options = {.aggregator = view->aggregator, .name = sw_request_parameter(request, "name")};
-    sw_timeline_style style = {0};
-    SW_TRY(sw_query_limit(request, USUAL_LIMIT, &style.limit, error));
-    SW_TRY(read_span_order(request, &style.span_order, error));
-    SW_TRY(sw_request_flag(request, "asynchronous", &options.asynchronous, error));
-    SW_TRY(sw_query_group_by(request, &options.by, error));
-    bool automatic_step = sw_slice_is(sw_request_parameter(request, "step"), "auto");
-    if (!automatic_step)
-        SW_TRY(sw_query_step(request, &options.step_ns, error));
-    if (automatic_step || (view->name_at && !options.step_ns))
-        SW_TRY(sw_timeline_choose_step(query->scan, view->aggregator, &options.step_ns, error));
+    sw_timeline_spec spec = {.aggregator = view->aggregator,
+                             .name = sw_request_parameter(request, "name"),
+                             .automatic_step = sw_slice_is(sw_request_parameter(request, "step"), "auto")};
+    SW_TRY(sw_query_limit(request, USUAL_LIMIT, &spec.limit, error));
+    SW_TRY(read_span_order(request, &spec.span_order, error));
+    SW_TRY(sw_request_flag(request, "asynchronous", &spec.asynchronous, error));
+    SW_TRY(sw_query_group_by(request, &spec.by, error));
+    if (!spec.automatic_step)
+        SW_TRY(sw_query_step(request, &spec.step_ns, error));
 
     sw_timeline timeline;
-    sw_status status = sw_timeline_run(&timeline, query->scan, &options, error);
+    sw_status status = sw_timeline_run(&timeline, query->scan, &spec, error);
     if (status == SW_OK)
-        status = sw_timeline_write(&timeline, view, &style, json, error);
+        sw_timeline_write(&timeline, view, json);
     sw_timeline_free(&timeline);
     return status;
 }

@@ -43,19 +43,23 @@ static void put_percentiles(sw_json_writer *json, const char *name, const sw_his
     sw_json_close_object(json);
 }
 
-typedef void share_writer(const sw_share *share, sw_json_writer *json);
+typedef void item_writer(const void *item, sw_json_writer *json);
 
-static void put_shares(sw_json_writer *json, const char *name, const sw_shares *shares, const sw_timeline_style *style,
-                       share_writer *write)
+static void put_items(sw_json_writer *json, const char *name, const void *items, size_t count, size_t item_size,
+                      item_writer *write)
 {
     sw_json_open_array(json, name);
-    for (size_t i = 0; i < shares->count && i < style->limit; i++) {
+    for (size_t i = 0; i < count; i++) {
         sw_json_open_object(json, NULL);
-        write(&shares->items[i], json);
+        write((const char *)items + i * item_size, json);
         sw_json_close_object(json);
     }
     sw_json_close_array(json);
 }
+
+/* Writes the start of an SW_VEC as an array of objects. */
+#define PUT_LIST(json, name, list, limit, write) \
+    put_items(json, name, (list)->items, SW_MIN((list)->count, limit), sizeof *(list)->items, write)
 
 /* Render frames. */
 
@@ -97,51 +101,42 @@ static void write_frame_share(const sw_share *share, sw_slice name, sw_json_writ
     sw_json_put_integer(json, "work_ns", share->all.sum);
 }
 
-static void write_cause(const sw_share *share, sw_json_writer *json)
+static void write_cause(const void *item, sw_json_writer *json)
 {
+    const sw_share *share = item;
     write_frame_share(share, share->name, json);
 }
 
-static void write_frame_holder(const sw_share *share, sw_json_writer *json)
+static void write_frame_holder(const void *item, sw_json_writer *json)
 {
+    const sw_share *share = item;
     write_frame_share(share, share->detail, json);
     sw_json_put_string(json, "held", share->name);
 }
 
-static void write_frame_lists(void *context, const sw_timeline_style *style, sw_json_writer *json)
+static void write_slow_frame(const void *item, sw_json_writer *json)
+{
+    const sw_slow_frame *frame = item;
+    char id[SW_IDENTITY_TEXT_SIZE];
+    char time[SW_TIME_TEXT_SIZE];
+    sw_json_put_text(json, "recording", sw_identity_format(frame->recording, id));
+    sw_json_put_text(json, "time", sw_time_format(frame->time_ns, time));
+    put_sum(json, "id", (sw_measure){.sum = (uint64_t)frame->id, .count = frame->id != SW_ABSENT}, 1);
+    sw_json_put_integer(json, "work_ns", frame->work_ns);
+    put_number(json, "budget_ns", frame->budget_ns);
+}
+
+static void write_frame_lists(const void *context, size_t limit, sw_json_writer *json)
 {
     const sw_frame_stats *stats = context;
-    put_shares(json, "causes", &stats->causes, style, write_cause);
-    put_shares(json, "holders", &stats->holders, style, write_frame_holder);
-    sw_json_open_array(json, "slowest");
-    for (size_t i = 0; i < stats->slowest_count && i < style->limit; i++) {
-        const sw_slow_frame *frame = &stats->slowest[i];
-        char id[SW_IDENTITY_TEXT_SIZE];
-        char time[SW_TIME_TEXT_SIZE];
-        sw_json_open_object(json, NULL);
-        sw_json_put_text(json, "recording", sw_identity_format(frame->recording, id));
-        sw_json_put_text(json, "time", sw_time_format(frame->time_ns, time));
-        if (frame->id == SW_ABSENT)
-            sw_json_put_null(json, "id");
-        else
-            sw_json_put_integer(json, "id", (uint64_t)frame->id);
-        sw_json_put_integer(json, "work_ns", frame->work_ns);
-        put_number(json, "budget_ns", frame->budget_ns);
-        sw_json_close_object(json);
-    }
-    sw_json_close_array(json);
+    PUT_LIST(json, "causes", &stats->causes, limit, write_cause);
+    PUT_LIST(json, "holders", &stats->holders, limit, write_frame_holder);
+    put_items(json, "slowest", stats->slowest, SW_MIN(stats->slowest_count, limit), sizeof *stats->slowest,
+              write_slow_frame);
 }
 
-static sw_sum weigh_frames(const void *context, const sw_timeline_style *style)
-{
-    (void)style;
-    return ((const sw_frame_stats *)context)->over_budget;
-}
-
-const sw_timeline_view sw_frames_view = {.aggregator = &sw_frame_aggregator,
-                                         .write_totals = write_frame_totals,
-                                         .write_lists = write_frame_lists,
-                                         .weigh = weigh_frames};
+const sw_timeline_view sw_frames_view = {
+    .aggregator = &sw_frame_aggregator, .write_totals = write_frame_totals, .write_lists = write_frame_lists};
 
 /* Spans. */
 
@@ -170,31 +165,22 @@ static void write_span_totals(const void *context, sw_json_writer *json)
     write_spans(&((const sw_span_stats *)context)->all, json);
 }
 
-static void write_span_lists(void *context, const sw_timeline_style *style, sw_json_writer *json)
+static void write_span(const void *item, sw_json_writer *json)
 {
-    sw_span_stats *stats = context;
-    if (style->span_order != SW_SPANS_BY_SELF_WALL)
-        sw_span_stats_rank(stats, style->span_order);
+    const sw_span_totals *totals = item;
+    sw_json_put_string(json, "name", totals->name);
+    write_spans(totals, json);
+}
+
+static void write_span_lists(const void *context, size_t limit, sw_json_writer *json)
+{
+    const sw_span_stats *stats = context;
     sw_json_put_integer(json, "name_count", stats->names.count);
-    sw_json_open_array(json, "spans");
-    for (size_t i = 0; i < stats->names.count && i < style->limit; i++) {
-        sw_json_open_object(json, NULL);
-        sw_json_put_string(json, "name", stats->names.items[i].name);
-        write_spans(&stats->names.items[i], json);
-        sw_json_close_object(json);
-    }
-    sw_json_close_array(json);
+    PUT_LIST(json, "spans", &stats->names, limit, write_span);
 }
 
-static sw_sum weigh_spans(const void *context, const sw_timeline_style *style)
-{
-    return sw_span_totals_value(&((const sw_span_stats *)context)->all, style->span_order);
-}
-
-const sw_timeline_view sw_spans_view = {.aggregator = &sw_span_aggregator,
-                                        .write_totals = write_span_totals,
-                                        .write_lists = write_span_lists,
-                                        .weigh = weigh_spans};
+const sw_timeline_view sw_spans_view = {
+    .aggregator = &sw_span_aggregator, .write_totals = write_span_totals, .write_lists = write_span_lists};
 
 /* Pauses. */
 
@@ -213,30 +199,22 @@ static void write_pause_totals(const void *context, sw_json_writer *json)
     write_pauses(&((const sw_pause_stats *)context)->all, json);
 }
 
-static void write_pause_lists(void *context, const sw_timeline_style *style, sw_json_writer *json)
+static void write_pause(const void *item, sw_json_writer *json)
+{
+    const sw_pause_totals *totals = item;
+    sw_json_put_string(json, "name", totals->name);
+    write_pauses(totals, json);
+}
+
+static void write_pause_lists(const void *context, size_t limit, sw_json_writer *json)
 {
     const sw_pause_stats *stats = context;
     sw_json_put_integer(json, "name_count", stats->names.count);
-    sw_json_open_array(json, "pauses");
-    for (size_t i = 0; i < stats->names.count && i < style->limit; i++) {
-        sw_json_open_object(json, NULL);
-        sw_json_put_string(json, "name", stats->names.items[i].name);
-        write_pauses(&stats->names.items[i], json);
-        sw_json_close_object(json);
-    }
-    sw_json_close_array(json);
+    PUT_LIST(json, "pauses", &stats->names, limit, write_pause);
 }
 
-static sw_sum weigh_pauses(const void *context, const sw_timeline_style *style)
-{
-    (void)style;
-    return ((const sw_pause_stats *)context)->all.duration.sum;
-}
-
-const sw_timeline_view sw_pauses_view = {.aggregator = &sw_pause_aggregator,
-                                         .write_totals = write_pause_totals,
-                                         .write_lists = write_pause_lists,
-                                         .weigh = weigh_pauses};
+const sw_timeline_view sw_pauses_view = {
+    .aggregator = &sw_pause_aggregator, .write_totals = write_pause_totals, .write_lists = write_pause_lists};
 
 /* Crashes. */
 
@@ -247,31 +225,23 @@ static void write_crash_totals(const void *context, sw_json_writer *json)
     sw_json_put_integer(json, "unhandled", stats->unhandled);
 }
 
-static void write_crash_lists(void *context, const sw_timeline_style *style, sw_json_writer *json)
+static void write_crash(const void *item, sw_json_writer *json)
+{
+    const sw_share *share = item;
+    sw_json_put_string(json, "name", share->name);
+    sw_json_put_integer(json, "count", share->all.count);
+    sw_json_put_integer(json, "unhandled", share->notable.count);
+}
+
+static void write_crash_lists(const void *context, size_t limit, sw_json_writer *json)
 {
     const sw_shares *names = &((const sw_crash_stats *)context)->names;
     sw_json_put_integer(json, "name_count", names->count);
-    sw_json_open_array(json, "crashes");
-    for (size_t i = 0; i < names->count && i < style->limit; i++) {
-        sw_json_open_object(json, NULL);
-        sw_json_put_string(json, "name", names->items[i].name);
-        sw_json_put_integer(json, "count", names->items[i].all.count);
-        sw_json_put_integer(json, "unhandled", names->items[i].notable.count);
-        sw_json_close_object(json);
-    }
-    sw_json_close_array(json);
+    PUT_LIST(json, "crashes", names, limit, write_crash);
 }
 
-static sw_sum weigh_crashes(const void *context, const sw_timeline_style *style)
-{
-    (void)style;
-    return ((const sw_crash_stats *)context)->count;
-}
-
-const sw_timeline_view sw_crashes_view = {.aggregator = &sw_crash_aggregator,
-                                          .write_totals = write_crash_totals,
-                                          .write_lists = write_crash_lists,
-                                          .weigh = weigh_crashes};
+const sw_timeline_view sw_crashes_view = {
+    .aggregator = &sw_crash_aggregator, .write_totals = write_crash_totals, .write_lists = write_crash_lists};
 
 /* Contention. */
 
@@ -302,14 +272,16 @@ static void write_waits(const sw_share *share, sw_json_writer *json)
     write_main_thread(share->notable, json);
 }
 
-static void write_party(const sw_share *share, sw_json_writer *json)
+static void write_party(const void *item, sw_json_writer *json)
 {
+    const sw_share *share = item;
     sw_json_put_string(json, "name", share->name);
     write_waits(share, json);
 }
 
-static void write_chain(const sw_share *share, sw_json_writer *json)
+static void write_chain(const void *item, sw_json_writer *json)
 {
+    const sw_share *share = item;
     sw_cursor names = sw_cursor_over(share->name);
     sw_json_put_string(json, "waiter", sw_cursor_sized(&names));
     sw_json_open_array(json, "holders");
@@ -319,35 +291,29 @@ static void write_chain(const sw_share *share, sw_json_writer *json)
     write_waits(share, json);
 }
 
-static void write_holder_state(const sw_share *share, sw_json_writer *json)
+static void write_holder_state(const void *item, sw_json_writer *json)
 {
+    const sw_share *share = item;
     sw_json_put_string(json, "name", share->name);
     put_sum(json, "count", share->notable, 1);
     put_sum(json, "duration_ns", share->all, 1);
 }
 
-static void write_contention_lists(void *context, const sw_timeline_style *style, sw_json_writer *json)
+static void write_contention_lists(const void *context, size_t limit, sw_json_writer *json)
 {
     const sw_contention_stats *stats = context;
-    put_shares(json, "holders", &stats->holders, style, write_party);
-    put_shares(json, "waiters", &stats->waiters, style, write_party);
-    put_shares(json, "root_holders", &stats->root_holders, style, write_party);
-    put_shares(json, "locks", &stats->locks, style, write_party);
-    put_shares(json, "chains", &stats->chains, style, write_chain);
-    put_shares(json, "holder_states", &stats->holder_states, style, write_holder_state);
-    put_shares(json, "kernel_functions", &stats->kernel_functions, style, write_holder_state);
-}
-
-static sw_sum weigh_contention(const void *context, const sw_timeline_style *style)
-{
-    (void)style;
-    return ((const sw_contention_stats *)context)->blocked.sum;
+    PUT_LIST(json, "holders", &stats->holders, limit, write_party);
+    PUT_LIST(json, "waiters", &stats->waiters, limit, write_party);
+    PUT_LIST(json, "root_holders", &stats->root_holders, limit, write_party);
+    PUT_LIST(json, "locks", &stats->locks, limit, write_party);
+    PUT_LIST(json, "chains", &stats->chains, limit, write_chain);
+    PUT_LIST(json, "holder_states", &stats->holder_states, limit, write_holder_state);
+    PUT_LIST(json, "kernel_functions", &stats->kernel_functions, limit, write_holder_state);
 }
 
 const sw_timeline_view sw_contention_view = {.aggregator = &sw_contention_aggregator,
                                              .write_totals = write_contention_totals,
-                                             .write_lists = write_contention_lists,
-                                             .weigh = weigh_contention};
+                                             .write_lists = write_contention_lists};
 
 /* Counters. */
 
@@ -358,30 +324,17 @@ static void write_counter_totals(const void *context, sw_json_writer *json)
     sw_json_put_integer(json, "name_count", stats->names.count);
 }
 
-static void write_counter(const sw_share *share, sw_json_writer *json)
+static void write_counter(const void *item, sw_json_writer *json)
 {
+    const sw_share *share = item;
     sw_json_put_string(json, "name", share->name);
     sw_json_put_integer(json, "count", share->all.count);
     sw_json_put_integer(json, "total", share->all.sum);
 }
 
-static void write_counter_lists(void *context, const sw_timeline_style *style, sw_json_writer *json)
+static void write_counter_lists(const void *context, size_t limit, sw_json_writer *json)
 {
-    put_shares(json, "counters", &((const sw_counter_stats *)context)->names, style, write_counter);
-}
-
-static sw_sum weigh_counters(const void *context, const sw_timeline_style *style)
-{
-    (void)style;
-    return ((const sw_counter_stats *)context)->count;
-}
-
-static bool counter_name_at(const void *context, size_t position, sw_slice *name)
-{
-    const sw_counter_stats *stats = context;
-    if (position < stats->names.count)
-        *name = stats->names.items[position].name;
-    return position < stats->names.count;
+    PUT_LIST(json, "counters", &((const sw_counter_stats *)context)->names, limit, write_counter);
 }
 
 static void write_counter_point(const void *context, size_t position, sw_json_writer *json)
@@ -394,8 +347,6 @@ static void write_counter_point(const void *context, size_t position, sw_json_wr
 const sw_timeline_view sw_counters_view = {.aggregator = &sw_counter_aggregator,
                                            .write_totals = write_counter_totals,
                                            .write_lists = write_counter_lists,
-                                           .weigh = weigh_counters,
-                                           .name_at = counter_name_at,
                                            .write_point = write_counter_point};
 
 /* Gauges. */
@@ -416,31 +367,17 @@ static void write_readings(const sw_gauge_totals *totals, sw_json_writer *json)
     sw_json_put_real(json, "max", totals->max);
 }
 
-static void write_gauge_lists(void *context, const sw_timeline_style *style, sw_json_writer *json)
+static void write_gauge(const void *item, sw_json_writer *json)
 {
-    const sw_gauge_stats *stats = context;
-    sw_json_open_array(json, "gauges");
-    for (size_t i = 0; i < stats->names.count && i < style->limit; i++) {
-        sw_json_open_object(json, NULL);
-        sw_json_put_string(json, "name", stats->names.items[i].name);
-        write_readings(&stats->names.items[i], json);
-        sw_json_close_object(json);
-    }
-    sw_json_close_array(json);
+    const sw_gauge_totals *totals = item;
+    sw_json_put_string(json, "name", totals->name);
+    write_readings(totals, json);
 }
 
-static sw_sum weigh_gauges(const void *context, const sw_timeline_style *style)
-{
-    (void)style;
-    return ((const sw_gauge_stats *)context)->count;
-}
-
-static bool gauge_name_at(const void *context, size_t position, sw_slice *name)
+static void write_gauge_lists(const void *context, size_t limit, sw_json_writer *json)
 {
     const sw_gauge_stats *stats = context;
-    if (position < stats->names.count)
-        *name = stats->names.items[position].name;
-    return position < stats->names.count;
+    PUT_LIST(json, "gauges", &stats->names, limit, write_gauge);
 }
 
 static void write_gauge_point(const void *context, size_t position, sw_json_writer *json)
@@ -453,8 +390,6 @@ static void write_gauge_point(const void *context, size_t position, sw_json_writ
 const sw_timeline_view sw_gauges_view = {.aggregator = &sw_gauge_aggregator,
                                          .write_totals = write_gauge_totals,
                                          .write_lists = write_gauge_lists,
-                                         .weigh = weigh_gauges,
-                                         .name_at = gauge_name_at,
                                          .write_point = write_gauge_point};
 
 /* Marks, inputs and notes. */
@@ -464,8 +399,9 @@ static void write_mark_totals(const void *context, sw_json_writer *json)
     sw_json_put_integer(json, "count", ((const sw_mark_stats *)context)->count);
 }
 
-static void write_mark(const sw_share *share, sw_json_writer *json)
+static void write_mark(const void *item, sw_json_writer *json)
 {
+    const sw_share *share = item;
     sw_json_put_string(json, "name", share->name);
     sw_json_put_string(json, "kind", share->detail);
     sw_json_put_integer(json, "count", share->all.count);
@@ -473,20 +409,12 @@ static void write_mark(const sw_share *share, sw_json_writer *json)
     put_sum(json, "duration_ns", share->notable, 1);
 }
 
-static void write_mark_lists(void *context, const sw_timeline_style *style, sw_json_writer *json)
+static void write_mark_lists(const void *context, size_t limit, sw_json_writer *json)
 {
     const sw_mark_stats *stats = context;
     sw_json_put_integer(json, "name_count", stats->names.count);
-    put_shares(json, "marks", &stats->names, style, write_mark);
+    PUT_LIST(json, "marks", &stats->names, limit, write_mark);
 }
 
-static sw_sum weigh_marks(const void *context, const sw_timeline_style *style)
-{
-    (void)style;
-    return ((const sw_mark_stats *)context)->count;
-}
-
-const sw_timeline_view sw_marks_view = {.aggregator = &sw_mark_aggregator,
-                                        .write_totals = write_mark_totals,
-                                        .write_lists = write_mark_lists,
-                                        .weigh = weigh_marks};
+const sw_timeline_view sw_marks_view = {
+    .aggregator = &sw_mark_aggregator, .write_totals = write_mark_totals, .write_lists = write_mark_lists};

@@ -53,9 +53,14 @@ typedef struct {
     /* `rows` count from 0. */
     bool (*add)(void *stats, sw_row_source *source, const uint32_t *rows, size_t count);
     bool (*merge)(void *into, const void *from);
-    /* Works out the totals and ranks the lists. Afterwards nothing can be added or merged, in either direction. */
+    /* Computes the totals and ranks the lists. Afterwards nothing can be added or merged, in either direction. */
     bool (*finish)(void *stats);
     void (*release)(void *stats);
+
+    /* Of finished statistics: what groups are ranked by, largest first. */
+    sw_sum (*weight)(const void *stats);
+    /* Set where each name has its own series: gives the name at a position of the list, or false past its end. */
+    bool (*name_at)(const void *stats, size_t position, sw_slice *name);
 } sw_aggregator;
 
 /* Moves to another segment. False when memory runs out. */

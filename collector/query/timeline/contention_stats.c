@@ -143,6 +143,11 @@ static void release(void *context)
         SW_KEYED_TABLE_FREE(list_at(stats, i));
 }
 
+static sw_sum weight(const void *stats)
+{
+    return ((const sw_contention_stats *)stats)->blocked.sum;
+}
+
 const sw_aggregator sw_contention_aggregator = {
     .table = SW_TABLE_WAITS,
     .columns = SW_BIT(SW_TIME) | SW_BIT(SW_DURATION) | SW_BIT(SW_TRACK) | SW_BIT(SW_NAME) | SW_BIT(SW_WAIT_ID) |
@@ -154,4 +159,5 @@ const sw_aggregator sw_contention_aggregator = {
     .merge = merge,
     .finish = finish,
     .release = release,
+    .weight = weight,
 };

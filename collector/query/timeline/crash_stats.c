@@ -20,32 +20,13 @@ static bool add(void *context, sw_row_source *source, const uint32_t *rows, size
     return !source->failed;
 }
 
-static bool merge(void *target, const void *other)
-{
-    sw_crash_stats *into = target;
-    const sw_crash_stats *from = other;
-    into->count += from->count;
-    into->unhandled += from->unhandled;
-    return sw_shares_merge(&into->names, &from->names);
-}
-
-static bool finish(void *context)
-{
-    sw_shares_rank_by_count(&((sw_crash_stats *)context)->names);
-    return true;
-}
-
-static void release(void *context)
-{
-    SW_KEYED_TABLE_FREE(&((sw_crash_stats *)context)->names);
-}
-
 const sw_aggregator sw_crash_aggregator = {
     .table = SW_TABLE_CRASHES,
     .columns = SW_BIT(SW_NAME) | SW_BIT(SW_CRASH_FLAGS),
     .stats_size = sizeof(sw_crash_stats),
     .add = add,
-    .merge = merge,
-    .finish = finish,
-    .release = release,
+    .merge = sw_name_counts_merge,
+    .finish = sw_name_counts_rank,
+    .release = sw_name_counts_release,
+    .weight = sw_name_counts_weight,
 };

@@ -3,10 +3,7 @@
 
 #include "query/timeline/aggregator.h"
 
-typedef struct {
-    int64_t count;
-    int64_t unhandled;
-    sw_shares names; /* ranked by count; the unhandled ones are notable */
-} sw_crash_stats;
+/* The names are ranked by count, and the unhandled crashes are the notable ones. */
+typedef sw_name_counts sw_crash_stats;
 
 extern const sw_aggregator sw_crash_aggregator;

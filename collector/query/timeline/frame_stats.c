@@ -137,6 +137,11 @@ static void release(void *context)
     SW_KEYED_TABLE_FREE(&stats->holders);
 }
 
+static sw_sum weight(const void *stats)
+{
+    return ((const sw_frame_stats *)stats)->over_budget;
+}
+
 const sw_aggregator sw_frame_aggregator = {
     .table = SW_TABLE_RENDER_FRAMES,
     .columns = SW_ALL_BITS & ~(SW_BIT(SW_TRACK) | SW_BIT(SW_ATTRIBUTES) | SW_BIT(SW_RENDER_FRAME_LANE)),
@@ -145,4 +150,5 @@ const sw_aggregator sw_frame_aggregator = {
     .merge = merge,
     .finish = finish,
     .release = release,
+    .weight = weight,
 };

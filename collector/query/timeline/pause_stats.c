@@ -62,6 +62,11 @@ static void release(void *context)
     SW_KEYED_TABLE_FREE(&stats->names);
 }
 
+static sw_sum weight(const void *stats)
+{
+    return ((const sw_pause_stats *)stats)->all.duration.sum;
+}
+
 const sw_aggregator sw_pause_aggregator = {
     .table = SW_TABLE_PAUSES,
     .columns = SW_BIT(SW_DURATION) | SW_BIT(SW_NAME),
@@ -70,4 +75,5 @@ const sw_aggregator sw_pause_aggregator = {
     .merge = merge,
     .finish = finish,
     .release = release,
+    .weight = weight,
 };

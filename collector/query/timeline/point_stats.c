@@ -26,24 +26,18 @@ static bool add_counters(void *context, sw_row_source *source, const uint32_t *r
     return !source->failed;
 }
 
-static bool merge_counters(void *target, const void *other)
-{
-    sw_counter_stats *into = target;
-    const sw_counter_stats *from = other;
-    into->count += from->count;
-    return sw_shares_merge(&into->names, &from->names);
-}
-
 static bool finish_counters(void *context)
 {
     sw_shares_rank_by_sum(&((sw_counter_stats *)context)->names);
     return true;
 }
 
-static void release_counters(void *context)
+static bool counter_name_at(const void *context, size_t position, sw_slice *name)
 {
-    sw_counter_stats *stats = context;
-    SW_KEYED_TABLE_FREE(&stats->names);
+    const sw_counter_stats *stats = context;
+    if (position < stats->names.count)
+        *name = stats->names.items[position].name;
+    return position < stats->names.count;
 }
 
 const sw_aggregator sw_counter_aggregator = {
@@ -52,9 +46,11 @@ const sw_aggregator sw_counter_aggregator = {
     .columns = POINT_COLUMNS | SW_BIT(SW_POINT_AMOUNT),
     .stats_size = sizeof(sw_counter_stats),
     .add = add_counters,
-    .merge = merge_counters,
+    .merge = sw_name_counts_merge,
     .finish = finish_counters,
-    .release = release_counters,
+    .release = sw_name_counts_release,
+    .weight = sw_name_counts_weight,
+    .name_at = counter_name_at,
 };
 
 /* Made from what the track is, since the batches of one process may number their tracks differently. */
@@ -159,6 +155,19 @@ static void release_gauges(void *context)
     SW_KEYED_TABLE_FREE(&stats->names);
 }
 
+static sw_sum gauge_weight(const void *stats)
+{
+    return ((const sw_gauge_stats *)stats)->count;
+}
+
+static bool gauge_name_at(const void *context, size_t position, sw_slice *name)
+{
+    const sw_gauge_stats *stats = context;
+    if (position < stats->names.count)
+        *name = stats->names.items[position].name;
+    return position < stats->names.count;
+}
+
 const sw_aggregator sw_gauge_aggregator = {
     .table = SW_TABLE_POINTS,
     .point_kinds = SW_BIT(SW_POINT_IS_GAUGE),
@@ -169,6 +178,8 @@ const sw_aggregator sw_gauge_aggregator = {
     .merge = merge_gauges,
     .finish = finish_gauges,
     .release = release_gauges,
+    .weight = gauge_weight,
+    .name_at = gauge_name_at,
 };
 
 static bool add_marks(void *context, sw_row_source *source, const uint32_t *rows, size_t count)
@@ -197,33 +208,14 @@ static bool add_marks(void *context, sw_row_source *source, const uint32_t *rows
     return !source->failed;
 }
 
-static bool merge_marks(void *target, const void *other)
-{
-    sw_mark_stats *into = target;
-    const sw_mark_stats *from = other;
-    into->count += from->count;
-    return sw_shares_merge(&into->names, &from->names);
-}
-
-static bool finish_marks(void *context)
-{
-    sw_shares_rank_by_count(&((sw_mark_stats *)context)->names);
-    return true;
-}
-
-static void release_marks(void *context)
-{
-    sw_mark_stats *stats = context;
-    SW_KEYED_TABLE_FREE(&stats->names);
-}
-
 const sw_aggregator sw_mark_aggregator = {
     .table = SW_TABLE_POINTS,
     .point_kinds = SW_BIT(SW_POINT_IS_MARK) | SW_BIT(SW_POINT_IS_INPUT) | SW_BIT(SW_POINT_IS_NOTE),
     .columns = POINT_COLUMNS | SW_BIT(SW_DURATION) | SW_BIT(SW_POINT_AMOUNT),
     .stats_size = sizeof(sw_mark_stats),
     .add = add_marks,
-    .merge = merge_marks,
-    .finish = finish_marks,
-    .release = release_marks,
+    .merge = sw_name_counts_merge,
+    .finish = sw_name_counts_rank,
+    .release = sw_name_counts_release,
+    .weight = sw_name_counts_weight,
 };

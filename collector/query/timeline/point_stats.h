@@ -3,10 +3,8 @@
 
 #include "query/timeline/aggregator.h"
 
-typedef struct {
-    int64_t count;
-    sw_shares names; /* these sum the increments, by which they are ranked */
-} sw_counter_stats;
+/* The names sum the increments, by which they are ranked. */
+typedef sw_name_counts sw_counter_stats;
 
 extern const sw_aggregator sw_counter_aggregator;
 
@@ -29,12 +27,8 @@ typedef struct {
 
 extern const sw_aggregator sw_gauge_aggregator;
 
-/* Marks, inputs and notes. */
-typedef struct {
-    int64_t count;
-    /* The detail is "mark", "input" or "note". `all` sums the amounts, 1 where there is none, and `notable` the
-     * durations. Ranked by count. */
-    sw_shares names;
-} sw_mark_stats;
+/* Marks, inputs and notes. A name's detail is "mark", "input" or "note". `all` sums the amounts, 1 where there is none,
+ * and `notable` the durations. Ranked by count. */
+typedef sw_name_counts sw_mark_stats;
 
 extern const sw_aggregator sw_mark_aggregator;

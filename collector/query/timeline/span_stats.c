@@ -106,7 +106,7 @@ static bool merge(void *target, const void *other)
     return merge_totals(&into->all, &from->all);
 }
 
-sw_sum sw_span_totals_value(const sw_span_totals *totals, sw_span_order order)
+static sw_sum value_of(const sw_span_totals *totals, sw_span_order order)
 {
     switch (order) {
     case SW_SPANS_BY_WALL:
@@ -133,15 +133,9 @@ static int compare(const void *left, const void *right, void *context)
     const sw_span_totals *a = left;
     const sw_span_totals *b = right;
     const sw_span_order *order = context;
-    sw_sum a_value = sw_span_totals_value(a, *order);
-    sw_sum b_value = sw_span_totals_value(b, *order);
+    sw_sum a_value = value_of(a, *order);
+    sw_sum b_value = value_of(b, *order);
     return a_value != b_value ? SW_ORDER(b_value, a_value) : sw_slice_compare(a->name, b->name);
-}
-
-void sw_span_stats_rank(sw_span_stats *stats, sw_span_order order)
-{
-    if (stats->names.count)
-        qsort_r(stats->names.items, stats->names.count, sizeof *stats->names.items, compare, &order);
 }
 
 static bool finish(void *context)
@@ -153,7 +147,8 @@ static bool finish(void *context)
         if (!merge_totals(&stats->all, &stats->names.items[i]))
             return false;
     }
-    sw_span_stats_rank(stats, SW_SPANS_BY_SELF_WALL);
+    if (stats->names.count)
+        qsort_r(stats->names.items, stats->names.count, sizeof *stats->names.items, compare, &stats->order);
     return true;
 }
 
@@ -172,6 +167,12 @@ static void release(void *context)
     SW_KEYED_TABLE_FREE(&stats->names);
 }
 
+static sw_sum weight(const void *context)
+{
+    const sw_span_stats *stats = context;
+    return value_of(&stats->all, stats->order);
+}
+
 const sw_aggregator sw_span_aggregator = {
     .table = SW_TABLE_SPANS,
     .columns = SW_BIT(SW_DURATION) | SW_BIT(SW_NAME) | SW_BIT(SW_SPAN_DEPTH) | SW_BIT(SW_SPAN_CPU) |
@@ -183,4 +184,5 @@ const sw_aggregator sw_span_aggregator = {
     .merge = merge,
     .finish = finish,
     .release = release,
+    .weight = weight,
 };

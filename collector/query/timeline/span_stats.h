@@ -16,13 +16,6 @@ typedef struct {
     sw_measure self_allocated;
 } sw_span_totals;
 
-typedef struct {
-    SW_KEYED_TABLE(sw_span_totals) names; /* ranked by self wall time */
-    sw_span_totals all;                   /* complete after `finish` */
-} sw_span_stats;
-
-extern const sw_aggregator sw_span_aggregator;
-
 typedef enum {
     SW_SPANS_BY_SELF_WALL,
     SW_SPANS_BY_WALL,
@@ -35,7 +28,10 @@ typedef enum {
     SW_SPAN_ORDERS,
 } sw_span_order;
 
-sw_sum sw_span_totals_value(const sw_span_totals *totals, sw_span_order order);
+typedef struct {
+    sw_span_order order;                  /* for the caller to set before `finish` */
+    SW_KEYED_TABLE(sw_span_totals) names; /* in that order: largest first, and ties by name */
+    sw_span_totals all;                   /* complete after `finish` */
+} sw_span_stats;
 
-/* Ranks finished statistics anew, largest first and ties by name. */
-void sw_span_stats_rank(sw_span_stats *stats, sw_span_order order);
+extern const sw_aggregator sw_span_aggregator;

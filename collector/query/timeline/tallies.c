@@ -43,3 +43,28 @@ void sw_shares_rank_by_count(sw_shares *shares)
 {
     SW_VEC_SORT(shares, compare_counts);
 }
+
+bool sw_name_counts_merge(void *into, const void *from)
+{
+    sw_name_counts *sum = into;
+    const sw_name_counts *part = from;
+    sum->count += part->count;
+    sum->unhandled += part->unhandled;
+    return sw_shares_merge(&sum->names, &part->names);
+}
+
+bool sw_name_counts_rank(void *stats)
+{
+    sw_shares_rank_by_count(&((sw_name_counts *)stats)->names);
+    return true;
+}
+
+void sw_name_counts_release(void *stats)
+{
+    SW_KEYED_TABLE_FREE(&((sw_name_counts *)stats)->names);
+}
+
+sw_sum sw_name_counts_weight(const void *stats)
+{
+    return ((const sw_name_counts *)stats)->count;
+}

@@ -39,3 +39,16 @@ bool sw_shares_merge(sw_shares *into, const sw_shares *from);
 /* Largest sum first, and largest count first. Ties go by name. */
 void sw_shares_rank_by_sum(sw_shares *shares);
 void sw_shares_rank_by_count(sw_shares *shares);
+
+/* The statistics of rows that are only counted, in all and by name. */
+typedef struct {
+    int64_t count;
+    int64_t unhandled; /* only of crashes */
+    sw_shares names;
+} sw_name_counts;
+
+/* The calls of an sw_aggregator whose statistics are those. */
+bool sw_name_counts_merge(void *into, const void *from);
+bool sw_name_counts_rank(void *stats); /* by count */
+void sw_name_counts_release(void *stats);
+sw_sum sw_name_counts_weight(const void *stats);

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "query/scan/grouping.h"
-#include "query/timeline/aggregator.h"
+#include "query/timeline/span_stats.h"
 
 /* The most steps with data that one query may have, over all its groups. */
 #define SW_TIMELINE_STEPS_MAX 100000
@@ -10,26 +10,46 @@
 typedef struct {
     const sw_aggregator *aggregator;
     sw_group_by by;
-    int64_t step_ns;   /* 0 for no steps */
-    sw_slice name;     /* if not empty, only the rows with this name */
-    bool asynchronous; /* the asynchronous spans, instead of the others */
-} sw_timeline_options;
+    int64_t step_ns;     /* 0 for no steps, unless each name has its own series */
+    bool automatic_step; /* chooses a round step that gives at most a few hundred points */
+    sw_slice name;       /* if not empty, only the rows with this name */
+    size_t limit;        /* on the names that get series, which are the first of the total's list */
+    bool asynchronous;   /* the asynchronous spans, instead of the others */
+    sw_span_order span_order;
+} sw_timeline_spec;
 
 typedef struct {
-    size_t group;
-    int64_t time_ns; /* a multiple of the step */
-    void *stats;     /* filled with `totals_only` */
+    sw_slice labels; /* packed */
+    void *stats;
+    size_t number; /* in the grouping */
+} sw_timeline_group;
+
+/* One step of one group. */
+typedef struct {
+    sw_timeline_group group; /* its statistics are the step's, filled with `totals_only` */
+    int64_t time_ns;         /* a multiple of the step */
 } sw_timeline_step;
 
-/* All its statistics are finished. Groups and steps exist only where there are rows. */
+/* A series is a run of points with the same two ranks. */
 typedef struct {
-    sw_timeline_options options;
-    void *total;
-    int64_t asynchronous_count; /* of the selected spans, whether or not they were asked for */
-    sw_grouping grouping;
-    SW_VEC(void *) groups;                  /* by the grouping's number; empty without `by` */
-    SW_KEYED_TABLE(sw_timeline_step) steps; /* in order of group number, then time */
+    size_t name_rank; /* the name's number in `series_names`; 0 if names have no series of their own */
+    size_t group_rank;
+    const sw_timeline_step *step;
+    size_t position; /* of the name in the step's list */
+} sw_timeline_point;
 
+/* All its statistics are finished. Groups and points exist only where there are rows. */
+typedef struct {
+    sw_timeline_spec spec; /* with the step that was chosen */
+    void *total;
+    int64_t asynchronous_count;       /* of the selected spans, whether or not they were asked for */
+    SW_VEC(sw_timeline_group) groups; /* by the aggregator's weight, and then by labels; empty without `by` */
+    SW_VEC(sw_timeline_point) points; /* by name, group and time */
+    sw_key_set series_names;
+
+    /* The rest is private. */
+    sw_grouping grouping;
+    SW_KEYED_TABLE(sw_timeline_step) steps;
     sw_row_source source;
     SW_VEC(struct sw_pending_rows) runs; /* by group */
     SW_VEC(size_t) open_runs;            /* the groups that the current upload has touched */
@@ -37,13 +57,8 @@ typedef struct {
 } sw_timeline;
 
 /* Free the timeline whatever the result. */
-sw_status sw_timeline_run(sw_timeline *timeline, sw_scan *scan, const sw_timeline_options *options, sw_error *error);
+sw_status sw_timeline_run(sw_timeline *timeline, sw_scan *scan, const sw_timeline_spec *spec, sw_error *error);
 void sw_timeline_free(sw_timeline *timeline);
 
-/* A round step that cuts the time which the selection's rows span into at most a few hundred. For gauges of several
- * series it is also long enough, up to a minute, for each series to have an upload in every step. */
-sw_status sw_timeline_choose_step(sw_scan *scan, const sw_aggregator *aggregator, int64_t *step_ns, sw_error *error);
-
-/* Keeps an upload out of the coverage if it neither has rows of the table nor may have lost some, by drops or a pause.
- */
+/* Keeps an upload out of the coverage unless it has rows of the table, or may have lost some to drops or a pause. */
 void sw_timeline_cover(sw_visit *visit, sw_table_id table);
