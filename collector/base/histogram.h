@@ -11,6 +11,7 @@
 
 #include "base/slice.h"
 #include "base/sum.h"
+#include "encoding/json/writer.h"
 
 typedef struct {
     int64_t count;
