@@ -1,52 +1,63 @@
+/* Every codec decodes into room that is already there, and is tried again with more if that was too little. One loop
+ * decides the room, holds the limit and words the refusals. */
 #include "encoding/inflate.h"
 
+#include <brotli/decode.h>
+#include <bzlib.h>
 #include <endian.h>
 #include <libdeflate.h>
+#include <limits.h>
+#include <lzma.h>
 #include <pthread.h>
-#include <zstd.h>
+#include <strings.h>
 #include <zstd_errors.h>
 
-#include "base/memory.h"
+#include "encoding/allocator.h"
+#include "encoding/zstd_frame.h"
 
 /* A stated size is allocated at once only up to this many times the compressed size. */
 #define RATIO_BELIEVED 64
 #define RATIO_USUAL 4
 #define ROOM_BYTES_MIN ((size_t)4096)
+/* What `xz -9` needs. */
+#define XZ_MEMORY_BYTES_MAX ((uint64_t)72 << 20)
 
 typedef enum {
-    MEMBER_DONE,
-    MEMBER_NEEDS_ROOM,
-    MEMBER_DAMAGED,
-    MEMBER_NO_MEMORY,
-} member_result;
+    DONE,
+    NEEDS_ROOM,
+    DAMAGED,
+    NO_MEMORY,
+    WINDOW_TOO_LARGE,
+} outcome;
 
 typedef struct {
     const char *name;
-    bool (*starts)(sw_slice bytes);
+    /* Either this: it decodes all of `bytes` into the buffer's capacity, from its start. */
+    outcome (*decode_all)(sw_slice bytes, sw_buffer *plain);
+    /* Or these three. The first appends one member within the capacity, and changes nothing unless it is done. */
+    outcome (*decode_member)(sw_slice bytes, sw_buffer *plain, size_t *consumed);
+    bool (*starts_member)(sw_slice bytes);
     uint64_t (*stated_size)(sw_slice bytes); /* 0 if none */
-    /* Appends the first member within the buffer's capacity. Changes nothing unless it is done. */
-    member_result (*inflate_member)(sw_slice bytes, sw_buffer *plain, size_t *consumed);
 } codec;
 
-/* Each thread keeps its decoders, which are dear to make, until it ends. */
-static pthread_once_t keys_made = PTHREAD_ONCE_INIT;
-static pthread_key_t gzip_key;
-static pthread_key_t zstd_key;
+/* Each thread keeps its libdeflate decoder, which is dear to make, until it ends. */
+static pthread_key_t deflate_key;
 
-static void free_gzip_decoder(void *decoder)
+static void free_deflate_decoder(void *decoder)
 {
     libdeflate_free_decompressor(decoder);
 }
 
-static void free_zstd_decoder(void *decoder)
+__attribute__((constructor)) static void make_deflate_key(void)
 {
-    ZSTD_freeDCtx(decoder);
+    pthread_key_create(&deflate_key, free_deflate_decoder);
 }
 
-static void make_keys(void)
+static struct libdeflate_decompressor *thread_deflate_decoder(void)
 {
-    pthread_key_create(&gzip_key, free_gzip_decoder);
-    pthread_key_create(&zstd_key, free_zstd_decoder);
+    if (!pthread_getspecific(deflate_key))
+        pthread_setspecific(deflate_key, libdeflate_alloc_decompressor());
+    return pthread_getspecific(deflate_key);
 }
 
 static uint32_t read_fixed32(const uint8_t *bytes)
@@ -66,21 +77,18 @@ static uint64_t stated_gzip_size(sw_slice bytes)
     return bytes.size >= 4 ? read_fixed32(bytes.data + bytes.size - 4) : 0;
 }
 
-static member_result inflate_gzip(sw_slice bytes, sw_buffer *plain, size_t *consumed)
+static outcome decode_gzip(sw_slice bytes, sw_buffer *plain, size_t *consumed)
 {
-    if (!pthread_getspecific(gzip_key))
-        pthread_setspecific(gzip_key, libdeflate_alloc_decompressor());
-    struct libdeflate_decompressor *decoder = pthread_getspecific(gzip_key);
+    struct libdeflate_decompressor *decoder = thread_deflate_decoder();
     if (!decoder)
-        return MEMBER_NO_MEMORY;
-
+        return NO_MEMORY;
     size_t produced = 0;
     enum libdeflate_result result = libdeflate_gzip_decompress_ex(
         decoder, bytes.data, bytes.size, plain->data + plain->size, plain->capacity - plain->size, consumed, &produced);
     if (result != LIBDEFLATE_SUCCESS)
-        return result == LIBDEFLATE_INSUFFICIENT_SPACE ? MEMBER_NEEDS_ROOM : MEMBER_DAMAGED;
+        return result == LIBDEFLATE_INSUFFICIENT_SPACE ? NEEDS_ROOM : DAMAGED;
     plain->size += produced;
-    return MEMBER_DONE;
+    return DONE;
 }
 
 static bool starts_zstd(sw_slice bytes)
@@ -95,32 +103,129 @@ static uint64_t stated_zstd_size(sw_slice bytes)
     return size == ZSTD_CONTENTSIZE_UNKNOWN || size == ZSTD_CONTENTSIZE_ERROR ? 0 : size;
 }
 
-static member_result inflate_zstd(sw_slice bytes, sw_buffer *plain, size_t *consumed)
+static outcome decode_zstd(sw_slice bytes, sw_buffer *plain, size_t *consumed)
 {
-    if (!pthread_getspecific(zstd_key))
-        pthread_setspecific(zstd_key, ZSTD_createDCtx());
-    ZSTD_DCtx *decoder = pthread_getspecific(zstd_key);
+    ZSTD_DCtx *decoder = sw_zstd_thread_decoder();
     if (!decoder)
-        return MEMBER_NO_MEMORY;
-
+        return NO_MEMORY;
     *consumed = ZSTD_findFrameCompressedSize(bytes.data, bytes.size);
     if (ZSTD_isError(*consumed))
-        return MEMBER_DAMAGED;
+        return DAMAGED;
     size_t produced =
         ZSTD_decompressDCtx(decoder, plain->data + plain->size, plain->capacity - plain->size, bytes.data, *consumed);
     if (ZSTD_isError(produced))
-        return ZSTD_getErrorCode(produced) == ZSTD_error_dstSize_tooSmall ? MEMBER_NEEDS_ROOM : MEMBER_DAMAGED;
+        return ZSTD_getErrorCode(produced) == ZSTD_error_dstSize_tooSmall ? NEEDS_ROOM : DAMAGED;
     plain->size += produced;
-    return MEMBER_DONE;
+    return DONE;
 }
 
-static const codec gzip_codec = {"gzip", starts_gzip, stated_gzip_size, inflate_gzip};
-static const codec zstd_codec = {"zstd", starts_zstd, stated_zstd_size, inflate_zstd};
-
-bool sw_is_compressed(sw_slice bytes)
+/* HTTP's "deflate" means zlib's wrapping, which some senders leave out. */
+static outcome decode_deflate(sw_slice bytes, sw_buffer *plain)
 {
-    return starts_gzip(bytes) || starts_zstd(bytes);
+    struct libdeflate_decompressor *state = thread_deflate_decoder();
+    if (!state)
+        return NO_MEMORY;
+    enum libdeflate_result result =
+        libdeflate_zlib_decompress(state, bytes.data, bytes.size, plain->data, plain->capacity, &plain->size);
+    if (result == LIBDEFLATE_BAD_DATA)
+        result =
+            libdeflate_deflate_decompress(state, bytes.data, bytes.size, plain->data, plain->capacity, &plain->size);
+    if (result == LIBDEFLATE_SUCCESS)
+        return DONE;
+    return result == LIBDEFLATE_INSUFFICIENT_SPACE ? NEEDS_ROOM : DAMAGED;
 }
+
+static outcome decode_brotli(sw_slice bytes, sw_buffer *plain)
+{
+    BrotliDecoderState *state = BrotliDecoderCreateInstance(sw_hook_allocate, sw_hook_free, NULL);
+    if (!state)
+        return NO_MEMORY;
+    uint8_t *next = plain->data;
+    size_t room = plain->capacity;
+    BrotliDecoderResult result = BrotliDecoderDecompressStream(state, &bytes.size, &bytes.data, &room, &next, NULL);
+    BrotliDecoderErrorCode code = BrotliDecoderGetErrorCode(state);
+    BrotliDecoderDestroyInstance(state);
+    plain->size = plain->capacity - room;
+    if (result == BROTLI_DECODER_RESULT_SUCCESS && bytes.size == 0)
+        return DONE;
+    if (code <= BROTLI_DECODER_ERROR_ALLOC_CONTEXT_MODES && code >= BROTLI_DECODER_ERROR_ALLOC_BLOCK_TYPE_TREES)
+        return NO_MEMORY;
+    return result == BROTLI_DECODER_RESULT_NEEDS_MORE_OUTPUT ? NEEDS_ROOM : DAMAGED;
+}
+
+/* liblzma always asks for one item. */
+static void *allocate_for_xz(void *context, size_t count, size_t item_size)
+{
+    return sw_hook_allocate(context, count * item_size);
+}
+
+static outcome decode_xz(sw_slice bytes, sw_buffer *plain)
+{
+    const lzma_allocator allocator = {.alloc = allocate_for_xz, .free = sw_hook_free};
+    uint64_t memory_max = XZ_MEMORY_BYTES_MAX;
+    size_t consumed = 0;
+    plain->size = 0;
+    switch (lzma_stream_buffer_decode(&memory_max, LZMA_CONCATENATED, &allocator, bytes.data, &consumed, bytes.size,
+                                      plain->data, &plain->size, plain->capacity)) {
+    case LZMA_OK:
+        return DONE;
+    case LZMA_BUF_ERROR:
+        return NEEDS_ROOM;
+    case LZMA_MEMLIMIT_ERROR:
+        return WINDOW_TOO_LARGE;
+    case LZMA_MEM_ERROR:
+        return NO_MEMORY;
+    default:
+        return DAMAGED;
+    }
+}
+
+static void *allocate_for_bzip2(void *context, int count, int item_size)
+{
+    return sw_hook_allocate(context, (size_t)count * (size_t)item_size);
+}
+
+/* Parallel compressors write several streams, one after another. */
+static outcome decode_bzip2(sw_slice bytes, sw_buffer *plain)
+{
+    for (plain->size = 0; bytes.size;) {
+        bz_stream stream = {.next_in = (char *)bytes.data,
+                            .avail_in = (unsigned)SW_MIN(bytes.size, UINT_MAX),
+                            .next_out = (char *)plain->data + plain->size,
+                            .avail_out = (unsigned)SW_MIN(plain->capacity - plain->size, UINT_MAX),
+                            .bzalloc = allocate_for_bzip2,
+                            .bzfree = sw_hook_free};
+        if (BZ2_bzDecompressInit(&stream, 0, 0) != BZ_OK)
+            return NO_MEMORY;
+        int result = BZ2_bzDecompress(&stream);
+        BZ2_bzDecompressEnd(&stream);
+        if (result == BZ_MEM_ERROR)
+            return NO_MEMORY;
+        if (result != BZ_STREAM_END)
+            return result == BZ_OK && stream.avail_out == 0 ? NEEDS_ROOM : DAMAGED;
+        bytes = sw_slice_after(bytes, stream.total_in_lo32);
+        plain->size += stream.total_out_lo32;
+    }
+    return DONE;
+}
+
+enum {
+    GZIP,
+    ZSTD,
+    DEFLATE,
+    BROTLI,
+    XZ,
+    BZIP2
+};
+
+static const codec codecs[] = {
+    [GZIP] = {"gzip", .decode_member = decode_gzip, starts_gzip, stated_gzip_size},
+    [ZSTD] = {"zstd", .decode_member = decode_zstd, starts_zstd, stated_zstd_size},
+    [DEFLATE] = {"deflate", .decode_all = decode_deflate},
+    [BROTLI] = {"Brotli", .decode_all = decode_brotli},
+    [XZ] = {"xz", .decode_all = decode_xz},
+    [BZIP2] = {"bzip2", .decode_all = decode_bzip2},
+};
 
 static bool set_capacity(sw_buffer *buffer, size_t capacity)
 {
@@ -132,18 +237,6 @@ static bool set_capacity(sw_buffer *buffer, size_t capacity)
     return data != NULL;
 }
 
-static size_t first_capacity(size_t compressed_size, uint64_t stated)
-{
-    bool believed = stated >= compressed_size / 2 && stated / RATIO_BELIEVED <= compressed_size;
-    return SW_MAX(believed ? stated : compressed_size * RATIO_USUAL, ROOM_BYTES_MIN);
-}
-
-/* Doubles, so that all the attempts together cost at most twice the last. */
-static size_t next_capacity(size_t capacity, uint64_t stated)
-{
-    return stated > capacity && stated / RATIO_USUAL <= capacity ? stated : capacity * 2;
-}
-
 /* Tape and block devices pad a file with zeros, which gzip ignores. */
 static bool is_padding(sw_slice bytes)
 {
@@ -153,39 +246,93 @@ static bool is_padding(sw_slice bytes)
     return zeros == bytes.size;
 }
 
-sw_status sw_inflate(sw_slice compressed, size_t bytes_max, sw_buffer *plain, sw_error *error)
+static sw_status decode(const codec *used, sw_slice compressed, size_t bytes_max, sw_buffer *plain, sw_error *error)
 {
-    pthread_once(&keys_made, make_keys);
-    const codec *used = starts_gzip(compressed) ? &gzip_codec : &zstd_codec;
-    uint64_t stated = used->stated_size(compressed);
-    size_t capacity = first_capacity(compressed.size, stated);
-    if (!set_capacity(plain, SW_MIN(capacity, bytes_max)))
+    uint64_t stated = used->stated_size ? used->stated_size(compressed) : 0;
+    bool believed = stated >= compressed.size / 2 && stated / RATIO_BELIEVED <= compressed.size;
+    size_t room = SW_MAX(believed ? stated : compressed.size * RATIO_USUAL, ROOM_BYTES_MIN);
+    if (!set_capacity(plain, SW_MIN(room, bytes_max)))
         return SW_FAIL_MEMORY(error);
 
-    for (sw_slice rest = compressed; !is_padding(rest);) {
+    sw_slice rest = compressed;
+    for (outcome result = NEEDS_ROOM; used->decode_all ? result != DONE : !is_padding(rest);) {
         size_t offset = compressed.size - rest.size;
-        if (!used->starts(rest))
+        if (used->starts_member && !used->starts_member(rest))
             return SW_FAIL(error, SW_ERR_MALFORMED, "the %s data ends at byte %zu, and %zu other bytes follow it",
                            used->name, offset, rest.size);
         size_t consumed = 0;
-        member_result result = used->inflate_member(rest, plain, &consumed);
-        if (result == MEMBER_DONE) {
+        result = used->decode_all ? used->decode_all(rest, plain) : used->decode_member(rest, plain, &consumed);
+        switch (result) {
+        case DONE:
             rest = sw_slice_after(rest, consumed);
-            continue;
-        }
-        if (result == MEMBER_DAMAGED)
+            break;
+        case NEEDS_ROOM:
+            if (plain->capacity == bytes_max)
+                return SW_FAIL(error, SW_ERR_LIMIT,
+                               "the %s data inflates to more than the limit of %zu bytes (--max-inflated)", used->name,
+                               bytes_max);
+            /* The room doubles, so that all the attempts together cost at most twice the last. */
+            room = stated > room && stated / RATIO_USUAL <= room ? stated : room * 2;
+            if (!set_capacity(plain, SW_MIN(room, bytes_max)))
+                return SW_FAIL_MEMORY(error);
+            break;
+        case DAMAGED:
+            if (used->decode_all)
+                return SW_FAIL(error, SW_ERR_MALFORMED, "the %s data of %zu bytes is damaged or cut short", used->name,
+                               compressed.size);
             return SW_FAIL(error, SW_ERR_MALFORMED,
                            "the %s data that starts at byte %zu of %zu is damaged or cut short", used->name, offset,
                            compressed.size);
-        if (result == MEMBER_NEEDS_ROOM && plain->capacity == bytes_max)
-            return SW_FAIL(error, SW_ERR_LIMIT,
-                           "the %s data inflates to more than the limit of %zu bytes (--max-inflated)", used->name,
-                           bytes_max);
-        capacity = next_capacity(plain->capacity, stated);
-        if (result == MEMBER_NO_MEMORY || !set_capacity(plain, SW_MIN(capacity, bytes_max)))
+        case NO_MEMORY:
             return SW_FAIL_MEMORY(error);
+        case WINDOW_TOO_LARGE: /* malformed, so that a crash report is still kept */
+            return SW_FAIL(error, SW_ERR_MALFORMED, "the %s data needs a window of more than the limit of %d MiB",
+                           used->name, (int)(XZ_MEMORY_BYTES_MAX >> 20));
+        }
     }
     if (plain->capacity - plain->size > ROOM_BYTES_MIN)
         set_capacity(plain, plain->size);
     return SW_OK;
+}
+
+bool sw_is_compressed(sw_slice bytes)
+{
+    return starts_gzip(bytes) || starts_zstd(bytes);
+}
+
+sw_status sw_inflate(sw_slice compressed, size_t bytes_max, sw_buffer *plain, sw_error *error)
+{
+    return decode(&codecs[starts_gzip(compressed) ? GZIP : ZSTD], compressed, bytes_max, plain, error);
+}
+
+sw_status sw_file_decompress(sw_slice bytes, size_t bytes_max, sw_buffer *plain, sw_error *error)
+{
+    if (sw_slice_starts_with(bytes, "\3757zXZ"))
+        return decode(&codecs[XZ], bytes, bytes_max, plain, error);
+    if (sw_slice_starts_with(bytes, "BZh"))
+        return decode(&codecs[BZIP2], bytes, bytes_max, plain, error);
+    return sw_is_compressed(bytes) ? sw_inflate(bytes, bytes_max, plain, error) : SW_OK;
+}
+
+static bool is_named(sw_slice encoding, const char *name)
+{
+    return encoding.size == strlen(name) && strncasecmp((const char *)encoding.data, name, encoding.size) == 0;
+}
+
+sw_status sw_content_decode(sw_slice encoding, sw_slice body, size_t bytes_max, sw_buffer *plain, sw_error *error)
+{
+    if (is_named(encoding, "br"))
+        return decode(&codecs[BROTLI], body, bytes_max, plain, error);
+    if (is_named(encoding, "deflate") && !sw_is_compressed(body))
+        return decode(&codecs[DEFLATE], body, bytes_max, plain, error);
+
+    static const char *const told_by_bytes[] = {"identity", "gzip", "x-gzip", "zstd", "deflate"};
+    bool known = encoding.size == 0;
+    for (size_t i = 0; i < SW_COUNT(told_by_bytes); i++)
+        known |= is_named(encoding, told_by_bytes[i]);
+    if (!known)
+        return SW_FAIL(error, SW_ERR_UNSUPPORTED,
+                       "the Content-Encoding \"%.*s\" is not supported; use gzip, deflate, br or zstd",
+                       SW_QUOTE(encoding));
+    return sw_is_compressed(body) ? sw_inflate(body, bytes_max, plain, error) : SW_OK;
 }

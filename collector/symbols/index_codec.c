@@ -1,11 +1,9 @@
 #include "symbols/index_codec.h"
 
-#include <zstd.h>
-#include <zstd_errors.h>
-
 #include "base/cursor.h"
 #include "base/hash.h"
 #include "base/utf8.h"
+#include "encoding/zstd_frame.h"
 #include "model/limits.h"
 #include "symbols/unwind_rules.h"
 
@@ -86,13 +84,10 @@ static sw_status put_file(sw_buffer *out, const sw_index_facts *facts, const sw_
     sw_buffer_put_fixed64(out, 0);
     put_facts(out, facts);
     sw_buffer_put_varint(out, body->size);
-    size_t room = ZSTD_compressBound(body->size);
-    if (body->failed || !sw_buffer_reserve(out, room) || out->failed)
+    out->failed |= body->failed;
+    sw_zstd_compress(NULL, sw_buffer_slice(body), COMPRESSION_LEVEL, out);
+    if (out->failed)
         return SW_FAIL_MEMORY(error);
-    size_t size = ZSTD_compress(out->data + out->size, room, body->data, body->size, COMPRESSION_LEVEL);
-    if (ZSTD_isError(size))
-        return SW_FAIL_MEMORY(error);
-    out->size += size;
     uint64_t checksum = htole64(sw_checksum(sw_slice_after(sw_buffer_slice(out), start + CHECKED_FROM)));
     memcpy(out->data + start + CHECKED_FROM - sizeof checksum, &checksum, sizeof checksum);
     return SW_OK;
@@ -239,17 +234,12 @@ sw_status sw_index_decode(sw_slice bytes, sw_index *index, sw_error *error)
     size_t size = sw_cursor_below(&in, (uint64_t)BODY_BYTES_MAX + 1);
     if (in.failed || ZSTD_getFrameContentSize(in.next, sw_cursor_left(&in)) != size)
         return refuse(error, "its size is wrong");
-    uint8_t *body = sw_resize(NULL, size, 1);
-    if (!body)
-        return SW_FAIL_MEMORY(error);
-    size_t made = ZSTD_decompress(body, size, in.next, sw_cursor_left(&in));
-    sw_status status = SW_OK;
-    if (made == size)
-        status = take_body(sw_cursor_over(sw_slice_of(body, size)), index, error);
-    else if (ZSTD_getErrorCode(made) == ZSTD_error_memory_allocation)
-        status = SW_FAIL_MEMORY(error);
-    else
+    sw_buffer body = {0};
+    sw_status status = sw_zstd_decompress(sw_slice_of(in.next, sw_cursor_left(&in)), size, &body, error);
+    if (status == SW_OK)
+        status = take_body(sw_cursor_over(sw_buffer_slice(&body)), index, error);
+    else if (status == SW_ERR_CORRUPT)
         status = refuse(error, "it cannot be decompressed");
-    sw_free(body);
+    sw_buffer_free(&body);
     return status;
 }

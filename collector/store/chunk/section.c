@@ -1,28 +1,12 @@
 #include "store/chunk/section.h"
 
 #include <inttypes.h>
-#include <pthread.h>
-
-#define ZSTD_STATIC_LINKING_ONLY /* for the allocator hooks, which put zstd's memory on our account */
-#include <zstd.h>
 
 #include "base/hash.h"
-#include "base/memory.h"
+#include "encoding/zstd_frame.h"
 
 #define TOO_SMALL_TO_COMPRESS 24
 #define STREAM_BYTES_MAX (UINT64_C(1) << 36)
-
-static void *allocate(void *context, size_t size)
-{
-    (void)context;
-    return sw_resize(NULL, size, 1);
-}
-
-static void release(void *context, void *block)
-{
-    (void)context;
-    sw_free(block);
-}
 
 void sw_section_place_write(const sw_section_place *place, sw_buffer *out)
 {
@@ -48,17 +32,13 @@ static sw_slice compress(sw_section_writer *writer, sw_slice content, sw_effort 
 {
     if (effort == SW_EFFORT_NONE || content.size < TOO_SMALL_TO_COMPRESS)
         return content;
-    if (!writer->compressor)
-        writer->compressor = ZSTD_createCCtx_advanced((ZSTD_customMem){.customAlloc = allocate, .customFree = release});
-    size_t bound = ZSTD_compressBound(content.size);
-    size_t size = 0;
     /* Past a few megabytes, what a thorough search costs would hold up sealing. */
     int level = effort == SW_EFFORT_THOROUGH && content.size < (size_t)2 << 20 ? 9 : 1;
-    if (writer->compressor && sw_buffer_reserve(&writer->scratch, bound))
-        size = ZSTD_compressCCtx(writer->compressor, writer->scratch.data, bound, content.data, content.size, level);
-    if (size == 0 || ZSTD_isError(size))
-        writer->bytes.failed = true;
-    return size && size < content.size ? sw_slice_of(writer->scratch.data, size) : content;
+    sw_buffer *frame = &writer->scratch;
+    sw_buffer_clear(frame);
+    sw_zstd_compress(&writer->compressor, content, level, frame);
+    writer->bytes.failed |= frame->failed;
+    return !frame->failed && frame->size < content.size ? sw_buffer_slice(frame) : content;
 }
 
 void sw_section_add(sw_section_writer *writer, size_t stream, const sw_buffer *content, sw_effort effort)
@@ -100,29 +80,6 @@ sw_status sw_section_open(sw_section *section, const sw_section_place *place, sw
     return SW_OK;
 }
 
-static pthread_key_t decompressor_key;
-
-static void free_decompressor(void *decompressor)
-{
-    ZSTD_freeDCtx(decompressor);
-}
-
-__attribute__((constructor)) static void make_decompressor_key(void)
-{
-    pthread_key_create(&decompressor_key, free_decompressor);
-}
-
-/* A query inflates thousands of small streams, and making a context costs more than one of them. */
-static ZSTD_DCtx *thread_decompressor(void)
-{
-    ZSTD_DCtx *decompressor = pthread_getspecific(decompressor_key);
-    if (!decompressor) {
-        decompressor = ZSTD_createDCtx();
-        pthread_setspecific(decompressor_key, decompressor);
-    }
-    return decompressor;
-}
-
 sw_status sw_section_stream(sw_section *section, size_t stream, sw_slice *content, sw_error *error)
 {
     sw_slice stored = section->streams[stream].stored;
@@ -133,12 +90,10 @@ sw_status sw_section_stream(sw_section *section, size_t stream, sw_slice *conten
         return SW_OK;
 
     if (!section->streams[stream].inflated) {
-        ZSTD_DCtx *decompressor = thread_decompressor();
-        sw_buffer_clear(inflated);
-        if (!decompressor || !sw_buffer_reserve(inflated, size))
-            return SW_FAIL_MEMORY(error);
-        if (ZSTD_decompressDCtx(decompressor, inflated->data, size, stored.data, stored.size) != size)
-            return SW_FAIL(error, SW_ERR_CORRUPT, "stream %zu of a section does not decompress", stream);
+        sw_status status = sw_zstd_decompress(stored, size, inflated, error);
+        if (status == SW_ERR_CORRUPT)
+            return SW_FAIL(error, status, "stream %zu of a section does not decompress", stream);
+        SW_TRY(status);
         section->streams[stream].inflated = true;
     }
     *content = sw_slice_of(inflated->data, size);
