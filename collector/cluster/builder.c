@@ -11,7 +11,7 @@
 #define POLL_MS 200
 
 struct sw_builder {
-    sw_crew crew;
+    sw_builder_shared shared;
     sw_kafka_settings member_settings;
     sw_kafka_settings fetcher_settings;
     pthread_t thread;
@@ -34,12 +34,12 @@ static sw_shard_worker *replace_worker(sw_builder *self, size_t shard, sw_shard_
 /* A worker that cannot be started now is tried again at the next call. */
 static void match_assignment(sw_builder *self, bool publishes)
 {
-    size_t count = self->crew.site->shard_count;
+    size_t count = self->shared.site->shard_count;
     for (size_t shard = 0; shard < count; shard++) {
         if (self->workers[shard] && !self->assigned[shard])
             sw_shard_worker_dismiss(self->workers[shard], publishes);
         else if (!self->workers[shard] && self->assigned[shard])
-            replace_worker(self, shard, sw_shard_worker_start(&self->crew, shard));
+            replace_worker(self, shard, sw_shard_worker_start(&self->shared, shard));
     }
     for (size_t shard = 0; shard < count; shard++) {
         if (self->workers[shard] && !self->assigned[shard]) {
@@ -54,13 +54,13 @@ static void on_rebalance(rd_kafka_t *member, rd_kafka_resp_err_t event, rd_kafka
 {
     sw_builder *self = ((sw_kafka_settings *)settings)->owner;
     if (event != RD_KAFKA_RESP_ERR__ASSIGN_PARTITIONS || self->stopping) {
-        self->crew.rebalancing = true;
+        self->shared.rebalancing = true;
         rd_kafka_assign(member, NULL);
         return;
     }
     memset(self->assigned, 0, sizeof self->assigned);
     for (int i = 0; i < partitions->cnt; i++) {
-        if ((size_t)partitions->elems[i].partition < self->crew.site->shard_count)
+        if ((size_t)partitions->elems[i].partition < self->shared.site->shard_count)
             self->assigned[partitions->elems[i].partition] = true;
     }
     /* The member itself fetches nothing. */
@@ -68,7 +68,7 @@ static void on_rebalance(rd_kafka_t *member, rd_kafka_resp_err_t event, rd_kafka
     rd_kafka_assign(member, none);
     rd_kafka_topic_partition_list_destroy(none);
     match_assignment(self, false);
-    self->crew.rebalancing = false;
+    self->shared.rebalancing = false;
 }
 
 static void *run(void *context)
@@ -76,12 +76,12 @@ static void *run(void *context)
     sw_builder *self = context;
     SW_BUDGET_FOR_BLOCK(budget, .class = SW_BUDGET_RESERVE);
     while (!self->stopping) {
-        rd_kafka_message_t *event = rd_kafka_consumer_poll(self->crew.member, POLL_MS);
+        rd_kafka_message_t *event = rd_kafka_consumer_poll(self->shared.member, POLL_MS);
         if (event) {
             sw_kafka_log(&self->member_settings, SW_LOG_WARN, rd_kafka_message_errstr(event));
             rd_kafka_message_destroy(event);
         }
-        rd_kafka_poll(self->crew.fetcher, 0);
+        rd_kafka_poll(self->shared.fetcher, 0);
         match_assignment(self, false);
     }
     memset(self->assigned, 0, sizeof self->assigned);
@@ -91,7 +91,7 @@ static void *run(void *context)
 
 static sw_status start_member(sw_builder *self, sw_error *error)
 {
-    const sw_cluster_settings *settings = &self->crew.site->settings;
+    const sw_cluster_settings *settings = &self->shared.site->settings;
     sw_path group = sw_path_make("%s.builders", settings->upload_topic);
     const sw_kafka_default defaults[] = {
         {"group.id", group.text},
@@ -103,18 +103,18 @@ static sw_status start_member(sw_builder *self, sw_error *error)
     };
     SW_TRY(sw_kafka_settings_init(&self->member_settings, &settings->kafka, defaults, self, error));
     rd_kafka_conf_set_rebalance_cb(self->member_settings.configuration, on_rebalance);
-    SW_TRY(sw_kafka_client_start(&self->member_settings, RD_KAFKA_CONSUMER, &self->crew.member, error));
-    rd_kafka_poll_set_consumer(self->crew.member);
+    SW_TRY(sw_kafka_client_start(&self->member_settings, RD_KAFKA_CONSUMER, &self->shared.member, error));
+    rd_kafka_poll_set_consumer(self->shared.member);
     rd_kafka_topic_partition_list_t *topics = rd_kafka_topic_partition_list_new(1);
     rd_kafka_topic_partition_list_add(topics, settings->upload_topic, RD_KAFKA_PARTITION_UA);
-    rd_kafka_resp_err_t code = rd_kafka_subscribe(self->crew.member, topics);
+    rd_kafka_resp_err_t code = rd_kafka_subscribe(self->shared.member, topics);
     rd_kafka_topic_partition_list_destroy(topics);
     return code ? SW_FAIL(error, SW_ERR_IO, "cannot join the builders' group: %s", rd_kafka_err2str(code)) : SW_OK;
 }
 
 static sw_status start_fetcher(sw_builder *self, sw_error *error)
 {
-    const sw_cluster_site *site = self->crew.site;
+    const sw_cluster_site *site = self->shared.site;
     /* For each partition. If one builder has them all, they take the whole share. */
     size_t queue_kilobytes =
         SW_MIN(SW_MAX(sw_share_bytes(SW_SHARE_KAFKA_QUEUE) / site->shard_count / 1024, 1024), 32768);
@@ -127,9 +127,9 @@ static sw_status start_fetcher(sw_builder *self, sw_error *error)
     SW_TRY(sw_kafka_settings_init(&self->fetcher_settings, &site->settings.kafka, defaults, self, error));
     /* With a group it would not read by offset. */
     rd_kafka_conf_set(self->fetcher_settings.configuration, "group.id", NULL, NULL, 0);
-    SW_TRY(sw_kafka_client_start(&self->fetcher_settings, RD_KAFKA_CONSUMER, &self->crew.fetcher, error));
-    self->crew.topic = rd_kafka_topic_new(self->crew.fetcher, site->settings.upload_topic, NULL);
-    return self->crew.topic ? SW_OK : SW_FAIL(error, SW_ERR_IO, "cannot read the topic of uploads");
+    SW_TRY(sw_kafka_client_start(&self->fetcher_settings, RD_KAFKA_CONSUMER, &self->shared.fetcher, error));
+    self->shared.topic = rd_kafka_topic_new(self->shared.fetcher, site->settings.upload_topic, NULL);
+    return self->shared.topic ? SW_OK : SW_FAIL(error, SW_ERR_IO, "cannot read the topic of uploads");
 }
 
 sw_status sw_builder_start(const sw_cluster_site *site, sw_builder **started, sw_error *error)
@@ -137,7 +137,7 @@ sw_status sw_builder_start(const sw_cluster_site *site, sw_builder **started, sw
     sw_builder *self = sw_alloc(1, sizeof *self);
     if (!self)
         return SW_FAIL_MEMORY(error);
-    self->crew.site = site;
+    self->shared.site = site;
     pthread_mutex_init(&self->lock, NULL);
     sw_status status = start_fetcher(self, error);
     if (status == SW_OK)
@@ -158,14 +158,14 @@ void sw_builder_stop(sw_builder *builder)
     builder->stopping = true;
     if (builder->polling)
         pthread_join(builder->thread, NULL);
-    if (builder->crew.member) {
-        rd_kafka_consumer_close(builder->crew.member);
-        rd_kafka_destroy(builder->crew.member);
+    if (builder->shared.member) {
+        rd_kafka_consumer_close(builder->shared.member);
+        rd_kafka_destroy(builder->shared.member);
     }
-    if (builder->crew.topic)
-        rd_kafka_topic_destroy(builder->crew.topic);
-    if (builder->crew.fetcher)
-        rd_kafka_destroy(builder->crew.fetcher);
+    if (builder->shared.topic)
+        rd_kafka_topic_destroy(builder->shared.topic);
+    if (builder->shared.fetcher)
+        rd_kafka_destroy(builder->shared.fetcher);
     sw_kafka_settings_free(&builder->member_settings);
     sw_kafka_settings_free(&builder->fetcher_settings);
     sw_free(builder);
@@ -173,15 +173,15 @@ void sw_builder_stop(sw_builder *builder)
 
 sw_builder_stats sw_builder_get_stats(sw_builder *builder)
 {
-    const sw_crew *crew = &builder->crew;
+    const sw_builder_shared *shared = &builder->shared;
     sw_builder_stats stats = {.complete_until_ns = INT64_MAX,
-                              .manifests = crew->manifests,
-                              .races_lost = crew->races_lost,
-                              .failures = crew->failures};
+                              .manifests = shared->manifests,
+                              .races_lost = shared->races_lost,
+                              .failures = shared->failures};
     for (size_t i = 0; i < SW_TAKEN_OUTCOMES; i++)
-        stats.taken[i] = crew->taken[i];
+        stats.taken[i] = shared->taken[i];
     pthread_mutex_lock(&builder->lock);
-    for (size_t shard = 0; shard < crew->site->shard_count; shard++) {
+    for (size_t shard = 0; shard < shared->site->shard_count; shard++) {
         if (!builder->workers[shard])
             continue;
         sw_shard_worker_stats one = sw_shard_worker_get_stats(builder->workers[shard]);

@@ -51,30 +51,30 @@ static void on_delivery(void *context, void *message, sw_delivery result, const 
     conclude(message, &outcome);
 }
 
-/* Replaces a parcel that Kafka would refuse with a reference to it. */
-static sw_status spill(sw_dispatcher *self, sw_slice key, sw_buffer *parcel, sw_error *error)
+/* Replaces a message that Kafka would refuse with a reference to it. */
+static sw_status spill(sw_dispatcher *self, sw_slice key, sw_buffer *message, sw_error *error)
 {
-    if (!parcel->failed && key.size + parcel->size > sw_producer_message_bytes_max(self->producer)) {
+    if (!message->failed && key.size + message->size > sw_producer_message_bytes_max(self->producer)) {
         sw_identity name = sw_identity_random();
-        SW_TRY(sw_bucket_put(self->site->bucket, sw_spill_key(name).text, sw_buffer_slice(parcel), error));
-        sw_buffer_free(parcel);
-        sw_parcel_write_reference(name, parcel);
+        SW_TRY(sw_bucket_put(self->site->bucket, sw_spill_key(name).text, sw_buffer_slice(message), error));
+        sw_buffer_free(message);
+        sw_message_write_reference(name, message);
     }
-    return parcel->failed ? SW_FAIL_MEMORY(error) : SW_OK;
+    return message->failed ? SW_FAIL_MEMORY(error) : SW_OK;
 }
 
-/* Frees the parcel. The key is for people who read the topic: it does not choose the partition. */
-static void send_parcel(sw_dispatcher *self, size_t shard, sw_slice service, sw_buffer *parcel, sw_upload_done *done,
-                        void *context)
+/* Frees the message. The key is for people who read the topic: it does not choose the partition. */
+static void send_message(sw_dispatcher *self, size_t shard, sw_slice service, sw_buffer *message, sw_upload_done *done,
+                         void *context)
 {
     sw_slice key = sw_slice_of(service.data, SW_MIN(service.size, 200));
     sw_upload_outcome outcome = {0};
-    outcome.status = spill(self, key, parcel, &outcome.error);
+    outcome.status = spill(self, key, message, &outcome.error);
     delivery *sent = outcome.status == SW_OK ? sw_alloc(1, sizeof *sent) : NULL;
     if (sent) {
-        *sent = (delivery){done, context, parcel->size};
+        *sent = (delivery){done, context, message->size};
         sw_memory_count_foreign((ptrdiff_t)sent->bytes);
-        if (!sw_producer_send_to(self->producer, (int32_t)shard, (sw_outbox_message){key, sw_buffer_slice(parcel)},
+        if (!sw_producer_send_to(self->producer, (int32_t)shard, (sw_outbox_message){key, sw_buffer_slice(message)},
                                  sent)) {
             outcome.status =
                 SW_FAIL(&outcome.error, SW_ERR_BUSY,
@@ -86,7 +86,7 @@ static void send_parcel(sw_dispatcher *self, size_t shard, sw_slice service, sw_
             outcome.status = SW_FAIL_MEMORY(&outcome.error);
         done(context, &outcome);
     }
-    sw_buffer_free(parcel);
+    sw_buffer_free(message);
 }
 
 static void apply(sw_sink *sink, sw_recording *recording, bool more_coming, sw_upload_done *done, void *context)
@@ -101,9 +101,9 @@ static void apply(sw_sink *sink, sw_recording *recording, bool more_coming, sw_u
         done(context, &outcome);
         return;
     }
-    sw_buffer parcel = {0};
-    sw_parcel_write_recording(recording, &parcel);
-    send_parcel(dispatcher, shard, recording->service, &parcel, done, context);
+    sw_buffer message = {0};
+    sw_message_write_recording(recording, &message);
+    send_message(dispatcher, shard, recording->service, &message, done, context);
 }
 
 static sw_status delete_uploads(sw_sink *sink, sw_slice tenant, sw_slice service, const sw_upload *uploads,
@@ -113,11 +113,11 @@ static sw_status delete_uploads(sw_sink *sink, sw_slice tenant, sw_slice service
         size_t shard = sw_shard_of_number(uploads[first].number);
         while (end < count && sw_shard_of_number(uploads[end].number) == shard)
             end++;
-        sw_buffer parcel = {0};
-        sw_parcel_write_deletion(tenant, service, uploads + first, end - first, &parcel);
+        sw_buffer message = {0};
+        sw_message_write_deletion(tenant, service, uploads + first, end - first, &message);
         sw_waiter waiter;
         sw_waiter_init(&waiter);
-        send_parcel((sw_dispatcher *)sink, shard, service, &parcel, sw_waiter_wake, &waiter);
+        send_message((sw_dispatcher *)sink, shard, service, &message, sw_waiter_wake, &waiter);
         sw_upload_outcome outcome = sw_waiter_wait(&waiter);
         *error = outcome.error;
         SW_TRY(outcome.status);
@@ -139,7 +139,7 @@ static sw_status start(sw_dispatcher *self, sw_error *error)
     char queue_kilobytes[24];
     snprintf(queue_kilobytes, sizeof queue_kilobytes, "%zu", SW_MAX(sw_share_bytes(SW_SHARE_KAFKA_QUEUE) / 1024, 2048));
     const sw_kafka_default defaults[] = {
-        {"compression.type", "none"}, /* parcels are compressed already */
+        {"compression.type", "none"}, /* messages are compressed already */
         {"linger.ms", "2"},
         {"message.timeout.ms", "10000"}, /* well within a client's patience */
         {"queue.buffering.max.kbytes", queue_kilobytes},

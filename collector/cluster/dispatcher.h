@@ -16,5 +16,5 @@ void sw_dispatcher_stop(sw_dispatcher *dispatcher);
 /* SW_OK means that every in-sync replica has it. Whether an upload is a repeat is not known here. */
 sw_sink *sw_dispatcher_sink(sw_dispatcher *dispatcher);
 
-/* Where a parcel lies that is too large for Kafka. */
+/* Where a message lies that is too large for Kafka. */
 sw_path sw_spill_key(sw_identity spilled);

@@ -62,8 +62,8 @@ static sw_status refresh_shard(sw_follower *follower, sw_mirror *mirror, size_t 
         return SW_OK;
     sw_manifest manifest = {0};
     sw_status status = sw_manifest_fetch(follower->site->bucket, shard, number, &manifest, error);
-    for (size_t i = 0; status == SW_OK && i < manifest.shares.count; i++)
-        status = sw_mirror_replace(mirror, shard, &manifest.shares.items[i], error);
+    for (size_t i = 0; status == SW_OK && i < manifest.partitions.count; i++)
+        status = sw_mirror_replace(mirror, shard, &manifest.partitions.items[i], error);
     if (status == SW_OK)
         *followed = (followed_shard){true, number, manifest.progress.complete_until_ns};
     sw_manifest_free(&manifest);

@@ -14,7 +14,7 @@
 void sw_manifest_free(sw_manifest *manifest)
 {
     SW_VEC_FREE(&manifest->files);
-    SW_VEC_FREE(&manifest->shares);
+    SW_VEC_FREE(&manifest->partitions);
     sw_arena_free(&manifest->arena);
 }
 
@@ -37,15 +37,15 @@ void sw_manifest_write(const sw_manifest *manifest, sw_buffer *out)
         sw_buffer_put_sized(&content, manifest->files.items[i].object);
         sw_buffer_put_sized(&content, manifest->files.items[i].content);
     }
-    sw_buffer_put_varint(&content, manifest->shares.count);
-    for (size_t i = 0; i < manifest->shares.count; i++) {
-        const sw_shard_partition *share = &manifest->shares.items[i];
-        sw_buffer_put_sized(&content, share->tenant);
-        sw_buffer_put_sized(&content, share->service);
-        write_texts(share->chunks, share->chunk_count, &content);
-        write_texts(share->damaged, share->damaged_count, &content);
-        sw_buffer_put_varint(&content, share->deleted_count);
-        sw_fields_write(share->deleted, share->deleted_count * SW_FIELDS(sw_number_range), &content);
+    sw_buffer_put_varint(&content, manifest->partitions.count);
+    for (size_t i = 0; i < manifest->partitions.count; i++) {
+        const sw_shard_partition *partition = &manifest->partitions.items[i];
+        sw_buffer_put_sized(&content, partition->tenant);
+        sw_buffer_put_sized(&content, partition->service);
+        write_texts(partition->chunks, partition->chunk_count, &content);
+        write_texts(partition->damaged, partition->damaged_count, &content);
+        sw_buffer_put_varint(&content, partition->deleted_count);
+        sw_fields_write(partition->deleted, partition->deleted_count * SW_FIELDS(sw_number_range), &content);
     }
     sw_wrap(MAGIC, VERSION, &content, out);
     sw_buffer_free(&content);
@@ -97,18 +97,18 @@ static void read_lists(reader *in, sw_manifest *manifest)
         in->out_of_memory |= !SW_VEC_PUSH(&manifest->files, file);
     }
     for (size_t left = sw_cursor_count(&in->at); left > 0 && !in->out_of_memory; left--) {
-        sw_shard_partition share = {.tenant = read_text(in)};
-        share.service = read_text(in);
-        share.chunks = read_texts(in, &share.chunk_count);
-        share.damaged = read_texts(in, &share.damaged_count);
-        sw_number_range *deleted = read_array(in, &share.deleted_count, sizeof *deleted);
-        sw_fields_read(&in->at, deleted, share.deleted_count * SW_FIELDS(sw_number_range));
-        for (size_t i = 0; i < share.deleted_count; i++) {
+        sw_shard_partition partition = {.tenant = read_text(in)};
+        partition.service = read_text(in);
+        partition.chunks = read_texts(in, &partition.chunk_count);
+        partition.damaged = read_texts(in, &partition.damaged_count);
+        sw_number_range *deleted = read_array(in, &partition.deleted_count, sizeof *deleted);
+        sw_fields_read(&in->at, deleted, partition.deleted_count * SW_FIELDS(sw_number_range));
+        for (size_t i = 0; i < partition.deleted_count; i++) {
             if (deleted[i].first < 0 || deleted[i].last < deleted[i].first || deleted[i].last == INT64_MAX)
                 sw_cursor_fail(&in->at);
         }
-        share.deleted = deleted;
-        in->out_of_memory |= !SW_VEC_PUSH(&manifest->shares, share);
+        partition.deleted = deleted;
+        in->out_of_memory |= !SW_VEC_PUSH(&manifest->partitions, partition);
     }
 }
 

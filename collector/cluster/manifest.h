@@ -33,9 +33,9 @@ typedef struct {
 typedef struct {
     uint64_t number;
     sw_shard_progress progress;
-    SW_VEC(sw_manifest_file) files;    /* for the next builder */
-    SW_VEC(sw_shard_partition) shares; /* for queriers: each service's chunks, by their objects' names */
-    sw_arena arena;                    /* what those point at */
+    SW_VEC(sw_manifest_file) files;        /* for the next builder */
+    SW_VEC(sw_shard_partition) partitions; /* for queriers: each service's chunks, by their objects' names */
+    sw_arena arena;                        /* what those point at */
 } sw_manifest;
 
 void sw_manifest_free(sw_manifest *manifest);

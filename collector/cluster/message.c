@@ -1,7 +1,7 @@
 #include "cluster/message.h"
 
 #include "cluster/wrapping.h"
-#include "formats/field/step.h"
+#include "formats/format.h"
 #include "model/cumulative.h"
 #include "model/validate.h"
 #include "store/head/symbol_list.h"
@@ -10,13 +10,6 @@
 
 #define MAGIC "SWPARCEL"
 #define VERSION 1
-
-typedef enum {
-    STEP_NONE = 0,
-    STEP_CUMULATIVE = 1,
-    STEP_FIELD_PAGE = 2,
-    STEPS,
-} step_kind;
 
 /* Stored in this order. */
 typedef struct {
@@ -41,24 +34,18 @@ static void finish(sw_buffer *content, sw_buffer *out)
     sw_buffer_free(content);
 }
 
-static step_kind step_of(const sw_recording *recording)
+void sw_message_write_recording(const sw_recording *recording, sw_buffer *out)
 {
-    if (recording->step.run == sw_field_run_step)
-        return STEP_FIELD_PAGE;
-    return recording->step.run ? STEP_CUMULATIVE : STEP_NONE;
-}
-
-void sw_parcel_write_recording(const sw_recording *recording, sw_buffer *out)
-{
-    heading head = {recording->identity,    recording->capture,    recording->content_hash, recording->repeatable,
-                    recording->states_time, recording->arrival_ns, recording->start_ns,     recording->duration_ns,
-                    recording->period,      recording->attributes, recording->losses,       .step = step_of(recording)};
+    heading head = {recording->identity,   recording->capture,     recording->content_hash,
+                    recording->repeatable, recording->states_time, recording->arrival_ns,
+                    recording->start_ns,   recording->duration_ns, recording->period,
+                    recording->attributes, recording->losses,      .step = recording->step.kind};
     for (size_t table = 0; table < SW_TABLES; table++)
         head.tables |= recording->tables[table].rows ? SW_BIT(table) : 0;
     sw_buffer layout = {0};
     sw_layout_pack(&recording->layout, &layout);
     sw_buffer content = {.failed = layout.failed};
-    sw_buffer_put_varint(&content, SW_PARCEL_RECORDING);
+    sw_buffer_put_varint(&content, SW_MESSAGE_RECORDING);
     sw_buffer_put_sized(&content, recording->tenant);
     sw_buffer_put_sized(&content, recording->series);
     sw_buffer_put_sized(&content, sw_buffer_slice(&layout));
@@ -69,15 +56,16 @@ void sw_parcel_write_recording(const sw_recording *recording, sw_buffer *out)
         sw_table_id id = (sw_table_id)sw_take_bit(&left);
         sw_table_pack(&recording->tables[id], id, &content);
     }
-    if (head.step == STEP_FIELD_PAGE)
-        sw_field_step_write(recording, &content);
+    if (sw_step_codecs[head.step].write)
+        sw_step_codecs[head.step].write(recording, &content);
     finish(&content, out);
 }
 
-void sw_parcel_write_deletion(sw_slice tenant, sw_slice service, const sw_upload *uploads, size_t count, sw_buffer *out)
+void sw_message_write_deletion(sw_slice tenant, sw_slice service, const sw_upload *uploads, size_t count,
+                               sw_buffer *out)
 {
     sw_buffer content = {0};
-    sw_buffer_put_varint(&content, SW_PARCEL_DELETION);
+    sw_buffer_put_varint(&content, SW_MESSAGE_DELETION);
     sw_buffer_put_sized(&content, tenant);
     sw_buffer_put_sized(&content, service);
     for (size_t i = 0; i < count; i++) {
@@ -88,10 +76,10 @@ void sw_parcel_write_deletion(sw_slice tenant, sw_slice service, const sw_upload
     finish(&content, out);
 }
 
-void sw_parcel_write_reference(sw_identity spilled, sw_buffer *out)
+void sw_message_write_reference(sw_identity spilled, sw_buffer *out)
 {
     sw_buffer content = {0};
-    sw_buffer_put_varint(&content, SW_PARCEL_REFERENCE);
+    sw_buffer_put_varint(&content, SW_MESSAGE_REFERENCE);
     sw_fields_write(&spilled, SW_FIELDS(sw_identity), &content);
     finish(&content, out);
 }
@@ -146,7 +134,7 @@ static bool is_sane(const heading *head)
     if (head->period < 0 || losses->dropped_samples < 0 || losses->dropped_spans < 0 || losses->dropped_other < 0 ||
         losses->paused_ns < 0 || losses->overhead_ns < 0)
         return false;
-    return (uint64_t)head->tables < SW_BIT(SW_TABLES) && (uint64_t)head->step < STEPS &&
+    return (uint64_t)head->tables < SW_BIT(SW_TABLES) && (uint64_t)head->step < SW_STEP_KINDS &&
            (uint64_t)head->start_ns <= SW_START_MAX && (uint64_t)head->arrival_ns <= SW_START_MAX &&
            (uint64_t)head->duration_ns <= SW_OFFSET_MAX;
 }
@@ -182,48 +170,48 @@ static sw_status read_recording(sw_cursor *in, sw_recording *recording, sw_error
     if (depth != SW_OK)
         return depth == SW_ERR_MEMORY ? depth : SW_ERR_CORRUPT;
     SW_TRY(read_tables(in, (uint32_t)head.tables, recording, error));
-    if (head.step == STEP_FIELD_PAGE)
-        SW_TRY(sw_field_step_read(in, recording, error));
+    if (sw_step_codecs[head.step].read)
+        SW_TRY(sw_step_codecs[head.step].read(in, recording, error));
     return sw_cumulative_plan(recording, false, error) == SW_OK ? SW_OK : SW_ERR_CORRUPT;
 }
 
-static sw_status read_deletion(sw_cursor *in, sw_parcel *parcel, sw_error *error)
+static sw_status read_deletion(sw_cursor *in, sw_message *message, sw_error *error)
 {
-    parcel->tenant = sw_read_text(in);
-    parcel->service = sw_read_text(in);
+    message->tenant = sw_read_text(in);
+    message->service = sw_read_text(in);
     while (sw_cursor_left(in)) {
         sw_upload upload = {.number = sw_cursor_signed(in)};
         sw_fields_read(in, &upload.identity, SW_FIELDS(sw_identity));
         sw_fields_read(in, &upload.capture, SW_FIELDS(sw_identity));
         if (upload.number <= 0 || upload.number >= SW_START_MAX)
             return refuse(error);
-        if (!SW_VEC_PUSH(&parcel->uploads, upload))
+        if (!SW_VEC_PUSH(&message->uploads, upload))
             return SW_FAIL_MEMORY(error);
     }
     return SW_OK;
 }
 
-sw_status sw_parcel_read(sw_slice bytes, sw_parcel *parcel, sw_error *error)
+sw_status sw_message_read(sw_slice bytes, sw_message *message, sw_error *error)
 {
-    *parcel = (sw_parcel){0};
-    SW_TRY(sw_unwrap(bytes, MAGIC, VERSION, &parcel->content, error));
-    sw_cursor in = sw_cursor_over(sw_buffer_slice(&parcel->content));
-    parcel->kind = (sw_parcel_kind)sw_cursor_below(&in, SW_PARCEL_KINDS);
-    if (parcel->kind == SW_PARCEL_REFERENCE)
-        sw_fields_read(&in, &parcel->spilled, SW_FIELDS(sw_identity));
-    else if (parcel->kind == SW_PARCEL_DELETION)
-        SW_TRY(read_deletion(&in, parcel, error));
-    else if ((parcel->recording = sw_recording_create()))
-        SW_TRY(read_recording(&in, parcel->recording, error));
+    *message = (sw_message){0};
+    SW_TRY(sw_unwrap(bytes, MAGIC, VERSION, &message->content, error));
+    sw_cursor in = sw_cursor_over(sw_buffer_slice(&message->content));
+    message->kind = (sw_message_kind)sw_cursor_below(&in, SW_MESSAGE_KINDS);
+    if (message->kind == SW_MESSAGE_REFERENCE)
+        sw_fields_read(&in, &message->spilled, SW_FIELDS(sw_identity));
+    else if (message->kind == SW_MESSAGE_DELETION)
+        SW_TRY(read_deletion(&in, message, error));
+    else if ((message->recording = sw_recording_create()))
+        SW_TRY(read_recording(&in, message->recording, error));
     else
         return SW_FAIL_MEMORY(error);
     return in.failed ? refuse(error) : SW_OK;
 }
 
-void sw_parcel_free(sw_parcel *parcel)
+void sw_message_free(sw_message *message)
 {
-    sw_recording_destroy(parcel->recording);
-    SW_VEC_FREE(&parcel->uploads);
-    sw_buffer_free(&parcel->content);
-    parcel->recording = NULL;
+    sw_recording_destroy(message->recording);
+    SW_VEC_FREE(&message->uploads);
+    sw_buffer_free(&message->content);
+    message->recording = NULL;
 }

@@ -103,7 +103,7 @@ void sw_placement_destroy(sw_placement *placement)
 static uint32_t recall(sw_placement *placement, uint64_t instance)
 {
     pthread_mutex_lock(&placement->lock);
-    if (sw_clock_monotonic() >= placement->forget_due_ns || placement->shards.entries.count >= REMEMBERED_MAX) {
+    if (sw_clock_monotonic() >= placement->forget_due_ns || sw_id_map_count(&placement->shards) >= REMEMBERED_MAX) {
         sw_id_map_free(&placement->shards);
         placement->forget_due_ns = sw_clock_monotonic() + SW_DAY;
     }

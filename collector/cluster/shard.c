@@ -216,18 +216,18 @@ void sw_shard_close(sw_shard *shard, bool publishes)
     sw_free(shard);
 }
 
-static sw_status open_parcel(sw_shard *shard, sw_slice message, sw_parcel *parcel, sw_identity *spilled,
-                             sw_error *error)
+static sw_status open_message(sw_shard *shard, sw_slice payload, sw_message *message, sw_identity *spilled,
+                              sw_error *error)
 {
-    SW_TRY(sw_parcel_read(message, parcel, error));
-    if (parcel->kind != SW_PARCEL_REFERENCE)
+    SW_TRY(sw_message_read(payload, message, error));
+    if (message->kind != SW_MESSAGE_REFERENCE)
         return SW_OK;
-    *spilled = parcel->spilled;
-    sw_parcel_free(parcel);
+    *spilled = message->spilled;
+    sw_message_free(message);
     sw_buffer bytes = {0};
     sw_status status = sw_bucket_get(shard->site->bucket, sw_spill_key(*spilled).text, &bytes, error);
     if (status == SW_OK)
-        status = sw_parcel_read(sw_buffer_slice(&bytes), parcel, error);
+        status = sw_message_read(sw_buffer_slice(&bytes), message, error);
     sw_buffer_free(&bytes);
     return status == SW_ERR_NOT_FOUND ? SW_ERR_CORRUPT : status;
 }
@@ -237,21 +237,21 @@ static void advance_clock(sw_shard *shard, int64_t time_ns)
     shard->clock_ns = shard->progress.clock_ns = SW_MAX(shard->progress.clock_ns, SW_MIN(time_ns, sw_clock_now()));
 }
 
-static sw_status apply(sw_shard *shard, sw_parcel *parcel, sw_taken *taken, sw_error *error)
+static sw_status apply(sw_shard *shard, sw_message *message, sw_taken *taken, sw_error *error)
 {
-    if (!parcel->recording)
+    if (!message->recording)
         return sw_store_sink(shard->store)
-            ->delete_uploads(sw_store_sink(shard->store), parcel->tenant, parcel->service, parcel->uploads.items,
-                             parcel->uploads.count, error);
-    parcel->recording->repeatable = true; /* its sender cannot repeat it, but Kafka can */
-    sw_upload_outcome outcome = sw_sink_apply_and_wait(sw_store_sink(shard->store), parcel->recording);
+            ->delete_uploads(sw_store_sink(shard->store), message->tenant, message->service, message->uploads.items,
+                             message->uploads.count, error);
+    message->recording->repeatable = true; /* its sender cannot repeat it, but Kafka can */
+    sw_upload_outcome outcome = sw_sink_apply_and_wait(sw_store_sink(shard->store), message->recording);
     *error = outcome.error;
     if (outcome.status == SW_ERR_MEMORY || outcome.status == SW_ERR_BUSY || outcome.status == SW_ERR_IO)
         return outcome.status;
-    advance_clock(shard, parcel->recording->arrival_ns);
+    advance_clock(shard, message->recording->arrival_ns);
     if (outcome.status != SW_OK) {
         *taken = SW_TAKEN_REFUSED;
-        sw_error_locate(error, "an upload of %.*s is left out", SW_QUOTE(parcel->recording->service));
+        sw_error_locate(error, "an upload of %.*s is left out", SW_QUOTE(message->recording->service));
     } else if (outcome.duplicate) {
         *taken = SW_TAKEN_DUPLICATE;
     }
@@ -286,57 +286,57 @@ void sw_shard_begins_at(sw_shard *shard, int64_t offset)
 
 /* Passes over a message that comes again because its partition lost its end. Time tells those from the new ones that
  * took the lost offsets; close to the break, where clocks may disagree, identities do. */
-static bool is_replayed(sw_shard *shard, sw_shard_message message)
+static bool is_replayed(sw_shard *shard, sw_kafka_record record)
 {
     sw_shard_progress *progress = &shard->progress;
-    if (message.offset < progress->next_offset) {
+    if (record.offset < progress->next_offset) {
         sw_log(SW_LOG_WARN,
                "shard %zu goes back from offset %" PRId64 " to %" PRId64 ": its partition has lost its end",
-               shard->number, progress->next_offset, message.offset);
+               shard->number, progress->next_offset, record.offset);
         progress->rewound_offset = SW_MAX(progress->rewound_offset, progress->next_offset);
         progress->rewound_ns =
             progress->last_written_ns - SW_MIN(CLOCKS_APART_MAX, shard->site->settings.store.retry_window_ns / 4);
-        progress->next_offset = message.offset;
+        progress->next_offset = record.offset;
     }
-    skip_to(shard, message.offset);
-    bool replayed = message.offset < progress->rewound_offset && message.written_ns < progress->rewound_ns;
+    skip_to(shard, record.offset);
+    bool replayed = record.offset < progress->rewound_offset && record.written_ns < progress->rewound_ns;
     progress->next_offset += replayed;
     return replayed;
 }
 
-static sw_status take_locked(sw_shard *shard, sw_shard_message message, sw_parcel *parcel, sw_status opened,
+static sw_status take_locked(sw_shard *shard, sw_kafka_record record, sw_message *message, sw_status opened,
                              sw_taken *taken, sw_error *error)
 {
     *taken = opened == SW_OK ? SW_TAKEN_STORED : SW_TAKEN_LOST;
     if (opened == SW_OK)
-        SW_TRY(apply(shard, parcel, taken, error));
+        SW_TRY(apply(shard, message, taken, error));
     else
-        note_loss(shard, message.offset, 1, error->detail);
-    shard->progress.next_offset = message.offset + 1;
+        note_loss(shard, record.offset, 1, error->detail);
+    shard->progress.next_offset = record.offset + 1;
     shard->progress.last_written_ns =
-        SW_MAX(shard->progress.last_written_ns, SW_MIN(message.written_ns, sw_clock_now()));
+        SW_MAX(shard->progress.last_written_ns, SW_MIN(record.written_ns, sw_clock_now()));
     return SW_OK;
 }
 
-sw_status sw_shard_take(sw_shard *shard, sw_shard_message message, sw_taken *taken, sw_error *error)
+sw_status sw_shard_take(sw_shard *shard, sw_kafka_record record, sw_taken *taken, sw_error *error)
 {
     pthread_mutex_lock(&shard->lock);
-    bool replayed = is_replayed(shard, message);
+    bool replayed = is_replayed(shard, record);
     pthread_mutex_unlock(&shard->lock);
     *taken = SW_TAKEN_DUPLICATE;
     if (replayed)
         return SW_OK;
-    sw_parcel parcel;
+    sw_message message;
     sw_identity spilled = {0};
-    sw_status status = open_parcel(shard, message.bytes, &parcel, &spilled, error);
+    sw_status status = open_message(shard, record.bytes, &message, &spilled, error);
     if (status == SW_OK || status == SW_ERR_CORRUPT) {
         pthread_mutex_lock(&shard->lock);
-        status = take_locked(shard, message, &parcel, status, taken, error);
+        status = take_locked(shard, record, &message, status, taken, error);
         if (status == SW_OK && sw_identity_is_set(spilled))
             (void)SW_VEC_PUSH(&shard->spilled, spilled);
         pthread_mutex_unlock(&shard->lock);
     }
-    sw_parcel_free(&parcel);
+    sw_message_free(&message);
     return status;
 }
 

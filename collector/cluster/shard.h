@@ -32,10 +32,10 @@ typedef struct {
     int64_t offset;
     int64_t written_ns; /* as Kafka has it */
     sw_slice bytes;
-} sw_shard_message;
+} sw_kafka_record;
 
 /* Takes the topic's next message. On failure nothing has changed, and it is to be given again. */
-sw_status sw_shard_take(sw_shard *shard, sw_shard_message message, sw_taken *taken, sw_error *error);
+sw_status sw_shard_take(sw_shard *shard, sw_kafka_record record, sw_taken *taken, sw_error *error);
 
 /* Kafka no longer has the messages before this offset. */
 void sw_shard_begins_at(sw_shard *shard, int64_t offset);

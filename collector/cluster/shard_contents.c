@@ -19,34 +19,35 @@ static const char *keep_text(sw_manifest *manifest, const char *text)
 }
 
 /* `loss` is NULL, or words for every service of the shard, since nobody knows whose uploads were lost. */
-static bool add_share(const sw_snapshot *snapshot, const char *loss, sw_manifest *manifest)
+static bool add_partition(const sw_snapshot *snapshot, const char *loss, sw_manifest *manifest)
 {
     sw_arena *arena = &manifest->arena;
     const sw_number_set *tombstones = sw_snapshot_deleted(snapshot);
     const char **chunks = (const char **)sw_arena_alloc(arena, snapshot->segment_count + 1, sizeof(const char *));
     const char **damaged = (const char **)sw_arena_alloc(arena, snapshot->damaged_count + 1, sizeof(const char *));
     sw_number_range *deleted = sw_arena_alloc(arena, tombstones->count + 1, sizeof *deleted);
-    sw_shard_partition share = {sw_arena_copy(arena, snapshot->tenant), sw_arena_copy(arena, snapshot->service),
-                                .chunks = chunks, .damaged = damaged, .deleted = deleted};
-    if (!chunks || !damaged || !deleted || !share.tenant.data || !share.service.data)
+    sw_shard_partition partition = {sw_arena_copy(arena, snapshot->tenant), sw_arena_copy(arena, snapshot->service),
+                                    .chunks = chunks, .damaged = damaged, .deleted = deleted};
+    if (!chunks || !damaged || !deleted || !partition.tenant.data || !partition.service.data)
         return false;
-    for (; share.deleted_count < tombstones->count; share.deleted_count++)
-        deleted[share.deleted_count] = tombstones->items[share.deleted_count];
-    for (; share.damaged_count < snapshot->damaged_count; share.damaged_count++) {
-        if (!(damaged[share.damaged_count] = keep_text(manifest, snapshot->damaged[share.damaged_count])))
+    for (; partition.deleted_count < tombstones->count; partition.deleted_count++)
+        deleted[partition.deleted_count] = tombstones->items[partition.deleted_count];
+    for (; partition.damaged_count < snapshot->damaged_count; partition.damaged_count++) {
+        if (!(damaged[partition.damaged_count] = keep_text(manifest, snapshot->damaged[partition.damaged_count])))
             return false;
     }
     if (loss)
-        damaged[share.damaged_count++] = loss;
-    for (; share.chunk_count < snapshot->segment_count; share.chunk_count++) {
-        sw_path path = sw_path_make(SW_SHARD_DIRECTORY "/%s", sw_segment_name(snapshot->segments[share.chunk_count]));
+        damaged[partition.damaged_count++] = loss;
+    for (; partition.chunk_count < snapshot->segment_count; partition.chunk_count++) {
+        sw_path path =
+            sw_path_make(SW_SHARD_DIRECTORY "/%s", sw_segment_name(snapshot->segments[partition.chunk_count]));
         const sw_manifest_file *file =
             bsearch(path.text, manifest->files.items, manifest->files.count, sizeof *file, by_path);
         if (!file)
             return false;
-        chunks[share.chunk_count] = (const char *)file->object.data;
+        chunks[partition.chunk_count] = (const char *)file->object.data;
     }
-    return SW_VEC_PUSH(&manifest->shares, share);
+    return SW_VEC_PUSH(&manifest->partitions, partition);
 }
 
 static sw_status take_snapshots(sw_store *store, snapshot_list *snapshots, sw_error *error)
@@ -81,7 +82,7 @@ sw_status sw_shard_describe(sw_store *store, sw_shard_files *disk, int64_t reten
     sw_status status = take_snapshots(store, &snapshots, error);
     bool fits = (loss || !tells_loss) && sw_shard_files_list(disk, manifest);
     for (size_t i = 0; i < snapshots.count; i++) {
-        fits = fits && add_share(snapshots.items[i], loss, manifest);
+        fits = fits && add_partition(snapshots.items[i], loss, manifest);
         sw_snapshot_release(snapshots.items[i]);
     }
     SW_VEC_FREE(&snapshots);

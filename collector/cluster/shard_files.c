@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "base/log.h"
+#include "base/search.h"
 
 #define HELD_BYTES_MAX 2048
 
@@ -69,15 +70,8 @@ static void release(stored_file *file)
 
 static size_t seek(const sw_shard_files *disk, const char *path)
 {
-    size_t low = 0;
-    for (size_t high = disk->files.count; low < high;) {
-        size_t middle = low + (high - low) / 2;
-        if (strcmp(disk->files.items[middle]->path, path) < 0)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low;
+    SW_SEARCH(at, 0, disk->files.count, strcmp(disk->files.items[at]->path, path) < 0);
+    return at;
 }
 
 static stored_file *find(const sw_shard_files *disk, const char *path)

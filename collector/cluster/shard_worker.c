@@ -13,7 +13,7 @@
 #define MEMORY_TRIES_MAX 20
 
 struct sw_shard_worker {
-    sw_crew *crew;
+    sw_builder_shared *shared;
     size_t number;
     sw_periodic_job job;
     atomic_bool publishes_last;
@@ -31,7 +31,7 @@ struct sw_shard_worker {
 
 static void complain(sw_shard_worker *self, sw_log_level level, const sw_error *error)
 {
-    self->crew->failures += level == SW_LOG_ERROR;
+    self->shared->failures += level == SW_LOG_ERROR;
     sw_log_limited(&self->complaints, level, "shard %zu: %s", self->number, error->detail);
 }
 
@@ -39,9 +39,9 @@ static void complain(sw_shard_worker *self, sw_log_level level, const sw_error *
 static void commit_offset(const sw_shard_worker *self, int64_t offset)
 {
     rd_kafka_topic_partition_list_t *offsets = rd_kafka_topic_partition_list_new(1);
-    rd_kafka_topic_partition_list_add(offsets, rd_kafka_topic_name(self->crew->topic), (int32_t)self->number)->offset =
-        offset;
-    rd_kafka_commit(self->crew->member, offsets, true);
+    rd_kafka_topic_partition_list_add(offsets, rd_kafka_topic_name(self->shared->topic), (int32_t)self->number)
+        ->offset = offset;
+    rd_kafka_commit(self->shared->member, offsets, true);
     rd_kafka_topic_partition_list_destroy(offsets);
 }
 
@@ -50,11 +50,11 @@ static sw_status publish(sw_shard_worker *self, sw_error *error)
     int64_t began_ns = sw_clock_monotonic();
     sw_shard_progress progress = sw_shard_get_progress(self->shard);
     SW_TRY(sw_shard_publish(self->shard, error));
-    self->crew->manifests++;
+    self->shared->manifests++;
     self->complete_until_ns = progress.complete_until_ns;
-    self->publish_due_ns = began_ns + sw_publish_interval_ns(&self->crew->site->settings);
+    self->publish_due_ns = began_ns + sw_publish_interval_ns(&self->shared->site->settings);
     self->asked_this_round = false;
-    if (!self->crew->rebalancing)
+    if (!self->shared->rebalancing)
         commit_offset(self, progress.next_offset);
     return SW_OK;
 }
@@ -64,9 +64,10 @@ static void ask_for_end(sw_shard_worker *self)
     self->asked_this_round = true;
     int64_t now_ns = sw_clock_now();
     int64_t first = 0;
-    if (self->end_asked_ns || rd_kafka_query_watermark_offsets(
-                                  self->crew->fetcher, rd_kafka_topic_name(self->crew->topic), (int32_t)self->number,
-                                  &first, &self->end_offset, ASK_WAIT_MS) != RD_KAFKA_RESP_ERR_NO_ERROR)
+    if (self->end_asked_ns ||
+        rd_kafka_query_watermark_offsets(self->shared->fetcher, rd_kafka_topic_name(self->shared->topic),
+                                         (int32_t)self->number, &first, &self->end_offset,
+                                         ASK_WAIT_MS) != RD_KAFKA_RESP_ERR_NO_ERROR)
         return;
     /* The partition has lost its end, and what is left will come again. Were the shard called caught up meanwhile, its
      * clock would move on, and it would forget the identities that tell those repeats. */
@@ -82,7 +83,7 @@ static void ask_for_end(sw_shard_worker *self)
  * manifest can say that it has all that came before. */
 static sw_status publish_if_due(sw_shard_worker *self, sw_error *error)
 {
-    const sw_cluster_settings *settings = &self->crew->site->settings;
+    const sw_cluster_settings *settings = &self->shared->site->settings;
     int64_t overdue_ns = sw_clock_monotonic() - self->publish_due_ns;
     if (overdue_ns >= 0 && !self->asked_this_round)
         ask_for_end(self);
@@ -100,8 +101,7 @@ static sw_status publish_if_due(sw_shard_worker *self, sw_error *error)
 static sw_status take(sw_shard_worker *self, const rd_kafka_message_t *message, int failures, sw_error *error)
 {
     int64_t written_ms = SW_MIN(SW_MAX(rd_kafka_message_timestamp(message, NULL), 0), SW_START_MAX / SW_MILLISECOND);
-    sw_shard_message given = {message->offset, written_ms * SW_MILLISECOND,
-                              sw_slice_of(message->payload, message->len)};
+    sw_kafka_record given = {message->offset, written_ms * SW_MILLISECOND, sw_slice_of(message->payload, message->len)};
     sw_taken taken = SW_TAKEN_STORED;
     SW_BUDGET_FOR_BLOCK(budget, .class = failures >= MEMORY_TRIES_MAX       ? SW_BUDGET_ESSENTIAL
                                          : failures >= MEMORY_TRIES_MAX / 2 ? SW_BUDGET_RESERVE
@@ -110,7 +110,7 @@ static sw_status take(sw_shard_worker *self, const rd_kafka_message_t *message, 
     if (status == SW_ERR_MEMORY)
         self->publish_due_ns = 0;
     SW_TRY(status);
-    self->crew->taken[taken]++;
+    self->shared->taken[taken]++;
     if (taken == SW_TAKEN_REFUSED)
         complain(self, SW_LOG_WARN, error);
     return SW_OK;
@@ -118,7 +118,7 @@ static sw_status take(sw_shard_worker *self, const rd_kafka_message_t *message, 
 
 static rd_kafka_message_t *fetch(const sw_shard_worker *self)
 {
-    rd_kafka_message_t *message = rd_kafka_consume(self->crew->topic, (int32_t)self->number, FETCH_WAIT_MS);
+    rd_kafka_message_t *message = rd_kafka_consume(self->shared->topic, (int32_t)self->number, FETCH_WAIT_MS);
     if (!message || !message->err)
         return message;
     sw_log(SW_LOG_DEBUG, "shard %zu: %s", self->number, rd_kafka_err2str(message->err));
@@ -160,7 +160,7 @@ static void set_shard(sw_shard_worker *self, sw_shard *shard)
 static sw_status own(sw_shard_worker *self, sw_error *error)
 {
     sw_shard *shard = NULL;
-    SW_TRY(sw_shard_open(self->crew->site, self->number, &shard, error));
+    SW_TRY(sw_shard_open(self->shared->site, self->number, &shard, error));
     sw_shard_progress progress = sw_shard_get_progress(shard);
     self->complete_until_ns = progress.complete_until_ns;
     self->publish_due_ns = sw_clock_monotonic();
@@ -170,9 +170,9 @@ static sw_status own(sw_shard_worker *self, sw_error *error)
     sw_log(SW_LOG_INFO, "building shard %zu", self->number);
 
     sw_status status = SW_FAIL(error, SW_ERR_IO, "cannot read its partition");
-    if (rd_kafka_consume_start(self->crew->topic, (int32_t)self->number, progress.next_offset) == 0) {
+    if (rd_kafka_consume_start(self->shared->topic, (int32_t)self->number, progress.next_offset) == 0) {
         status = follow(self, error);
-        rd_kafka_consume_stop(self->crew->topic, (int32_t)self->number);
+        rd_kafka_consume_stop(self->shared->topic, (int32_t)self->number);
     }
     set_shard(self, NULL);
     sw_shard_close(shard, status == SW_OK && self->publishes_last);
@@ -184,23 +184,23 @@ static sw_status build(void *context, bool everything, sw_error *error)
 {
     (void)everything;
     sw_shard_worker *self = context;
-    sw_status status = self->crew->rebalancing ? SW_OK : own(self, error);
+    sw_status status = self->shared->rebalancing ? SW_OK : own(self, error);
     if (status != SW_OK && status != SW_ERR_CONFLICT)
         complain(self, SW_LOG_ERROR, error);
     if (status != SW_ERR_CONFLICT)
         return SW_OK;
-    self->crew->races_lost++;
+    self->shared->races_lost++;
     sw_log(SW_LOG_INFO, "shard %zu has another builder, so what this one did since its last manifest is dropped",
            self->number);
     return status;
 }
 
-sw_shard_worker *sw_shard_worker_start(sw_crew *crew, size_t shard)
+sw_shard_worker *sw_shard_worker_start(sw_builder_shared *shared, size_t shard)
 {
     sw_shard_worker *worker = sw_alloc(1, sizeof *worker);
     if (!worker)
         return NULL;
-    *worker = (sw_shard_worker){.crew = crew,
+    *worker = (sw_shard_worker){.shared = shared,
                                 .number = shard,
                                 .shard_lock = PTHREAD_MUTEX_INITIALIZER,
                                 .complaints = {.period_ns = COMPLAINT_INTERVAL, .lines_max = 1},

@@ -18,12 +18,12 @@ typedef struct {
     _Atomic uint64_t manifests;
     _Atomic uint64_t races_lost;
     _Atomic uint64_t failures;
-} sw_crew;
+} sw_builder_shared;
 
 typedef struct sw_shard_worker sw_shard_worker;
 
 /* NULL if memory or threads run out. */
-sw_shard_worker *sw_shard_worker_start(sw_crew *crew, size_t shard);
+sw_shard_worker *sw_shard_worker_start(sw_builder_shared *shared, size_t shard);
 
 /* Returns at once. With `publishes` the worker first publishes what it has, which is of no use if another builder is
  * already taking over. */

@@ -32,20 +32,20 @@ static bool is_listed_here(sw_blob_kind kind)
     return kind == SW_BLOBS_SYMBOLS || kind == SW_BLOBS_SETTINGS;
 }
 
-static sw_path kind_key(sw_blob_kind kind)
+static sw_path kind_prefix(sw_blob_kind kind)
 {
     return sw_path_make(SW_SHARED_BLOB_FOLDER "%s/", sw_blob_kind_names[kind]);
 }
 
 static sw_path key_of(sw_blob_key key)
 {
-    return sw_path_make("%s%.*s/%s", kind_key(key.kind).text, (int)key.tenant.size, key.tenant.data, key.name);
+    return sw_path_make("%s%.*s/%s", kind_prefix(key.kind).text, (int)key.tenant.size, key.tenant.data, key.name);
 }
 
 /* False for an object that is no blob. */
 static bool parse_key(const char *object, sw_blob_kind kind, sw_blob_key *key)
 {
-    const char *tenant = object + strlen(kind_key(kind).text);
+    const char *tenant = object + strlen(kind_prefix(kind).text);
     const char *slash = strchrnul(tenant, '/');
     *key = (sw_blob_key){sw_slice_of(tenant, (size_t)(slash - tenant)), kind, slash + (*slash != '\0')};
     return sw_blob_name_is_valid(key->tenant) && sw_blob_name_is_valid(sw_text(key->name));
@@ -61,7 +61,7 @@ static int by_key(const void *key, const void *object)
     return strcmp(key, ((const sw_listed_object *)object)->key);
 }
 
-/* What has not changed is left alone, so that caches keyed by a kind's generation stay. */
+/* What has not changed is left alone, so that caches keyed by a generation stay. */
 static bool adopt_listing(sw_blob_index *index, sw_blob_kind kind, const sw_listing *listing)
 {
     for (size_t number = 0; number < index->tenants.keys.count; number++) {
@@ -93,7 +93,7 @@ static bool adopt_listing(sw_blob_index *index, sw_blob_kind kind, const sw_list
 static sw_status relist(shared_blobs *self, sw_blob_kind kind, sw_error *error)
 {
     sw_listing listing = {0};
-    sw_status status = sw_bucket_list(self->bucket, kind_key(kind).text, NULL, SIZE_MAX, &listing, error);
+    sw_status status = sw_bucket_list(self->bucket, kind_prefix(kind).text, NULL, SIZE_MAX, &listing, error);
     pthread_mutex_lock(&self->lock);
     if (status == SW_OK && !adopt_listing(&self->index, kind, &listing))
         status = SW_FAIL_MEMORY(error);
@@ -233,7 +233,7 @@ static sw_status list_tenants(sw_blobs *blobs, sw_blob_kind kind, sw_key_set *te
         return listed ? SW_OK : SW_FAIL_MEMORY(error);
     }
     sw_listing listing = {0};
-    sw_status status = sw_bucket_list(self->bucket, kind_key(kind).text, NULL, SIZE_MAX, &listing, error);
+    sw_status status = sw_bucket_list(self->bucket, kind_prefix(kind).text, NULL, SIZE_MAX, &listing, error);
     for (size_t i = 0; status == SW_OK && i < listing.objects.count; i++) {
         sw_blob_key key;
         if (parse_key(listing.objects.items[i].key, kind, &key) && sw_key_set_add(tenants, key.tenant) == SW_NO_KEY)
@@ -243,7 +243,7 @@ static sw_status list_tenants(sw_blobs *blobs, sw_blob_kind kind, sw_key_set *te
     return status;
 }
 
-/* A kind that is not listed here may have changed at any time. */
+/* Files of a kind that is not listed here may have changed at any time. */
 static uint64_t generation(sw_blobs *blobs, sw_slice tenant, sw_blob_kind kind)
 {
     shared_blobs *self = (shared_blobs *)blobs;

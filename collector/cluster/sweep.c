@@ -8,7 +8,7 @@
 #include "store/blobs/source.h"
 
 #define PAGE_OBJECTS 1000
-/* A spilled parcel is needed for as long as Kafka may hold the reference to it. */
+/* A spilled message is needed for as long as Kafka may hold the reference to it. */
 #define SPILL_LIFETIME (30 * SW_DAY)
 
 typedef struct {

@@ -1,4 +1,4 @@
-/* How parcels and manifests travel: an envelope (base/files.h) around one zstd frame that states its size. */
+/* How messages and manifests travel: an envelope (base/files.h) around one zstd frame that states its size. */
 #pragma once
 
 #include "base/buffer.h"

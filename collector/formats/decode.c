@@ -9,6 +9,9 @@
 #include "formats/format.h"
 #include "model/finish.h"
 
+_Static_assert(SW_JSON_DEPTH_MAX > 2 * SW_STACK_DEPTH_MAX, "JSON must have room for the deepest stack");
+_Static_assert(SW_JSON_TIME_MAX == SW_START_MAX, "readers take a time from JSON as a valid start");
+
 #define BYTE_ORDER_MARK "\xEF\xBB\xBF"
 
 /* A gzipped pprof may be compressed once more for the journey. */

@@ -1,6 +1,7 @@
 /* From an upload's bytes to a valid recording. A new format is one new file, and one row in format_table.c. */
 #pragma once
 
+#include "base/cursor.h"
 #include "model/recording.h"
 #include "model/upload_options.h"
 
@@ -28,3 +29,12 @@ typedef struct {
 /* In the order in which they are tried. */
 extern const sw_format *const sw_formats[];
 extern const size_t sw_format_count;
+
+/* How a step's input travels to the process that runs it. Both are NULL if the step follows from the recording. */
+typedef struct {
+    void (*write)(const sw_recording *recording, sw_buffer *out);
+    /* Sets the recording's step, which borrows what is read. The recording has its capture and its valid tables. */
+    sw_status (*read)(sw_cursor *in, sw_recording *recording, sw_error *error);
+} sw_step_codec;
+
+extern const sw_step_codec sw_step_codecs[SW_STEP_KINDS];

@@ -4,6 +4,7 @@
 #include "formats/chrome/trace.h"
 #include "formats/chrome/v8.h"
 #include "formats/field/field.h"
+#include "formats/field/step.h"
 #include "formats/firefox/gecko.h"
 #include "formats/firefox/processed.h"
 #include "formats/folded/folded.h"
@@ -38,3 +39,7 @@ const sw_format *const sw_formats[] = {
     &sw_format_lines,
 };
 const size_t sw_format_count = SW_COUNT(sw_formats);
+
+const sw_step_codec sw_step_codecs[SW_STEP_KINDS] = {
+    [SW_STEP_FIELD_PAGE] = {sw_field_step_write, sw_field_step_read},
+};

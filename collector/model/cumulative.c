@@ -292,7 +292,8 @@ sw_status sw_cumulative_plan(sw_recording *recording, bool all_amounts, sw_error
         return SW_FAIL(error, SW_ERR_MALFORMED, "a page of a capture cannot be cumulative: leave out cumulative=true");
 
     key = sw_identity_add(sw_identity_add(key, layout->profile), recording->series);
-    recording->step = (sw_step){.run = run_step, .key = key, .lifetime_ns = BASELINE_LIFETIME};
+    recording->step =
+        (sw_step){.kind = SW_STEP_CUMULATIVE, .run = run_step, .key = key, .lifetime_ns = BASELINE_LIFETIME};
     if (is_unnamed_lock_profile(layout)) {
         recording->step.run = run_lock_step;
         recording->step.key = sw_identity_add(key, sw_text("locks"));

@@ -59,10 +59,10 @@ static void write_state(const known_samples *known, sw_buffer *out)
     sw_buffer_put_byte(out, known->is_complete);
     if (known->is_complete)
         return;
-    for (size_t i = 0; i < known->by_position.entries.count; i++) {
-        const sw_id_map_entry *placed = &known->by_position.entries.items[i];
-        sw_buffer_put_fixed64(out, known->groups.items[placed->id - 1].fingerprint);
-        sw_buffer_put_varint(out, placed->key + 1);
+    for (size_t i = 0; i < sw_id_map_count(&known->by_position); i++) {
+        sw_id_map_entry placed = sw_id_map_at(&known->by_position, i);
+        sw_buffer_put_fixed64(out, known->groups.items[placed.id - 1].fingerprint);
+        sw_buffer_put_varint(out, placed.key + 1);
     }
     for (size_t i = 0; i < known->groups.count; i++) {
         for (uint32_t left = known->groups.items[i].unplaced; left > 0; left--) {

@@ -24,12 +24,21 @@ typedef struct {
 
 typedef struct sw_recording sw_recording;
 
+/* The numbers are sent on the cluster's topic. */
+typedef enum {
+    SW_STEP_NONE = 0,
+    SW_STEP_CUMULATIVE = 1,
+    SW_STEP_FIELD_PAGE = 2,
+    SW_STEP_KINDS,
+} sw_step_kind;
+
 /* Work that needs what earlier uploads left behind: a counter's baseline, or the pages of a capture seen so far.
  *
  * The store runs it once the upload is known not to be a repeat, with the state last saved under `key` in the same
  * service (empty if none). It may change the recording, which must stay valid. What it writes to `next`, if
  * anything, commits with the upload and is kept for `lifetime_ns`. On failure nothing is stored. */
 typedef struct {
+    sw_step_kind kind;
     sw_status (*run)(sw_recording *recording, sw_slice previous, sw_buffer *next, sw_error *error);
     sw_identity key;
     int64_t lifetime_ns;

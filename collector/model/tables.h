@@ -4,11 +4,9 @@
  * A cell that was never set is blank: 0 for a reference, kind or flags, and SW_ABSENT for a time or number. */
 #pragma once
 
+#include "base/absent.h"
 #include "model/limits.h"
 #include "model/symbols.h"
-
-/* "Not measured". */
-#define SW_ABSENT INT64_MIN
 
 #define SW_COLUMNS_MAX 32
 
@@ -243,9 +241,4 @@ static inline int64_t sw_table_number(const sw_table *table, size_t column, size
 static inline sw_id sw_table_ref(const sw_table *table, size_t column, size_t row)
 {
     return table->columns[column] ? (sw_id)table->columns[column][row] : 0;
-}
-
-static inline int64_t sw_or_zero(int64_t number)
-{
-    return number == SW_ABSENT ? 0 : number;
 }

@@ -143,7 +143,7 @@ static sw_status copy_folder(const backup *self, const char *folder, sw_error *e
     return status == SW_OK && made ? sync_folder(self, folder, error) : status;
 }
 
-static sw_status copy_kinds(const backup *self, sw_blob_kind first, sw_blob_kind last, sw_error *error)
+static sw_status copy_blobs(const backup *self, sw_blob_kind first, sw_blob_kind last, sw_error *error)
 {
     sw_key_set tenants = {0};
     sw_status status = list(self, self->source, SW_BLOB_DIRECTORY, &tenants, error);
@@ -363,11 +363,11 @@ static sw_status prepare_target(const backup *self, sw_error *error)
 static sw_status run(const backup *self, sw_error *error)
 {
     SW_TRY(prepare_target(self, error));
-    SW_TRY(copy_kinds(self, SW_BLOBS_INBOX, SW_BLOBS_INBOX, error));
+    SW_TRY(copy_blobs(self, SW_BLOBS_INBOX, SW_BLOBS_INBOX, error));
     SW_TRY(copy_journal(self, error));
     SW_TRY(copy_services(self, error));
     SW_TRY(copy_outbox(self, error));
-    SW_TRY(copy_kinds(self, SW_BLOBS_REPORTS, SW_BLOBS_SETTINGS, error));
+    SW_TRY(copy_blobs(self, SW_BLOBS_REPORTS, SW_BLOBS_SETTINGS, error));
     SW_TRY(copy_folder(self, SW_DAMAGE_DIRECTORY, error));
     SW_TRY(sw_data_directory_stamp(self->files, self->target, error));
     SW_TRY(create_empty(self, SW_LOCK_NAME, error));

@@ -103,22 +103,22 @@ static bool keep_others(const sw_partition *partition, size_t *at, size_t shard_
 }
 
 static sw_status gather_chunks(sw_mirror *mirror, sw_partition *partition, size_t shard,
-                               const sw_shard_partition *share, chunk_list *chunks, sw_error *error)
+                               const sw_shard_partition *listed, chunk_list *chunks, sw_error *error)
 {
     size_t at = 0;
     if (!keep_others(partition, &at, shard, chunks))
         return SW_FAIL_MEMORY(error);
-    for (size_t i = 0; i < share->chunk_count; i++)
-        SW_TRY(add_chunk(mirror, partition, shard, share->chunks[i], &at, chunks, error));
+    for (size_t i = 0; i < listed->chunk_count; i++)
+        SW_TRY(add_chunk(mirror, partition, shard, listed->chunks[i], &at, chunks, error));
     while (at < partition->chunks.count && shard_of(partition->chunks.items[at]) == shard)
         at++;
     return keep_others(partition, &at, SIZE_MAX, chunks) ? SW_OK : SW_FAIL_MEMORY(error);
 }
 
-static bool gather_tombstones(const sw_partition *partition, size_t shard, const sw_shard_partition *share,
+static bool gather_tombstones(const sw_partition *partition, size_t shard, const sw_shard_partition *listed,
                               sw_number_set *deleted)
 {
-    bool gathered = sw_number_set_append(deleted, share->deleted, share->deleted_count);
+    bool gathered = sw_number_set_append(deleted, listed->deleted, listed->deleted_count);
     for (size_t i = 0; gathered && i < partition->deleted.count; i++) {
         sw_number_range range = partition->deleted.items[i];
         gathered = sw_shard_of_number(range.last) == shard || SW_VEC_PUSH(deleted, range);
@@ -149,17 +149,17 @@ static void exchange(sw_partition *partition, chunk_list *chunks, sw_number_set 
     *deleted = old_deleted;
 }
 
-sw_status sw_mirror_replace(sw_mirror *mirror, size_t shard, const sw_shard_partition *share, sw_error *error)
+sw_status sw_mirror_replace(sw_mirror *mirror, size_t shard, const sw_shard_partition *listed, sw_error *error)
 {
-    sw_partition *partition = sw_catalog_find_or_add(&mirror->source.catalog, share->tenant, share->service);
+    sw_partition *partition = sw_catalog_find_or_add(&mirror->source.catalog, listed->tenant, listed->service);
     if (!partition)
         return SW_FAIL_MEMORY(error);
-    for (size_t i = 0; i < share->damaged_count; i++)
-        SW_TRY(note_damage(partition, share->damaged[i], error));
+    for (size_t i = 0; i < listed->damaged_count; i++)
+        SW_TRY(note_damage(partition, listed->damaged[i], error));
     chunk_list chunks = {0};
     sw_number_set deleted = {0};
-    sw_status status = gather_chunks(mirror, partition, shard, share, &chunks, error);
-    if (status == SW_OK && !gather_tombstones(partition, shard, share, &deleted))
+    sw_status status = gather_chunks(mirror, partition, shard, listed, &chunks, error);
+    if (status == SW_OK && !gather_tombstones(partition, shard, listed, &deleted))
         status = SW_FAIL_MEMORY(error);
     if (status == SW_OK)
         exchange(partition, &chunks, &deleted);

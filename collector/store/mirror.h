@@ -44,7 +44,7 @@ typedef struct {
 } sw_shard_partition;
 
 /* Replaces, in one step for any query, what the mirror has of that service from that shard. One thread calls these. */
-sw_status sw_mirror_replace(sw_mirror *mirror, size_t shard, const sw_shard_partition *share, sw_error *error);
+sw_status sw_mirror_replace(sw_mirror *mirror, size_t shard, const sw_shard_partition *listed, sw_error *error);
 
 /* Until the first call, queries are told to try again. */
 void sw_mirror_set_complete_until(sw_mirror *mirror, int64_t time_ns);

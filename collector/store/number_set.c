@@ -1,17 +1,12 @@
 #include "store/number_set.h"
 
+#include "base/search.h"
+
 /* The position of the first range that ends at or after the number. */
 static size_t first_reaching(const sw_number_set *set, int64_t number)
 {
-    size_t low = 0;
-    for (size_t high = set->count; low < high;) {
-        size_t middle = low + (high - low) / 2;
-        if (set->items[middle].last < number)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low;
+    SW_SEARCH(at, 0, set->count, set->items[at].last < number);
+    return at;
 }
 
 bool sw_number_set_overlaps(const sw_number_set *set, int64_t first, int64_t last)

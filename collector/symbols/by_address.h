@@ -1,6 +1,7 @@
 /* Sorts and searches arrays of items whose first member is a 64-bit address. */
 #pragma once
 
+#include "base/search.h"
 #include "base/slice.h"
 
 static inline int sw_compare_addresses(const void *left, const void *right)
@@ -11,14 +12,7 @@ static inline int sw_compare_addresses(const void *left, const void *right)
 /* The last item that does not start after the address, or NULL. */
 static inline const void *sw_item_at(const void *items, size_t count, size_t item_size, uint64_t address)
 {
-    size_t after = 0;
-    while (after < count) {
-        size_t middle = after + (count - after) / 2;
-        if (sw_compare_addresses((const char *)items + middle * item_size, &address) <= 0)
-            after = middle + 1;
-        else
-            count = middle;
-    }
+    SW_SEARCH(after, 0, count, sw_compare_addresses((const char *)items + after * item_size, &address) <= 0);
     return after ? (const char *)items + (after - 1) * item_size : NULL;
 }
 

@@ -1,6 +1,5 @@
 #include "symbols/debug_file.h"
 
-#include "crash/minidump/minidump.h"
 #include "encoding/inflate.h"
 #include "symbols/breakpad/breakpad.h"
 #include "symbols/elf/file.h"
@@ -24,7 +23,7 @@ static sw_status refuse_unknown(sw_slice bytes, sw_error *error)
             return SW_FAIL(error, SW_ERR_UNSUPPORTED,
                            "it is %s; make a Breakpad .sym of it with dump_syms, and send that", others[i][1]);
     }
-    if (sw_minidump_detect(bytes))
+    if (sw_slice_starts_with(bytes, "MDMP"))
         return SW_FAIL(error, SW_ERR_UNSUPPORTED, "it is a minidump, which is a crash report and holds no symbols");
     return SW_FAIL(error, SW_ERR_UNSUPPORTED,
                    "it is neither an ELF file nor a Breakpad .sym, whose first line starts with MODULE");

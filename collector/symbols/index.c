@@ -1,5 +1,6 @@
 #include "symbols/index.h"
 
+#include "base/search.h"
 #include "base/utf8.h"
 
 static void free_strings(sw_index_strings *strings)
@@ -63,14 +64,7 @@ void sw_index_set_name(sw_index *index, sw_slice path)
 
 uint32_t sw_index_find(const sw_index_rows *rows, uint64_t address)
 {
-    size_t after = 0;
-    for (size_t bound = rows->count; after < bound;) {
-        size_t middle = after + (bound - after) / 2;
-        if (rows->items[middle].address <= address)
-            after = middle + 1;
-        else
-            bound = middle;
-    }
+    SW_SEARCH(after, 0, rows->count, rows->items[after].address <= address);
     return after && address < UINT32_MAX ? rows->items[after - 1].value : 0;
 }
 

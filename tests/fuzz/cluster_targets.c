@@ -1,4 +1,4 @@
-/* What the processes of a cluster read from each other. Parcels and manifests are wrapped around the input. */
+/* What the processes of a cluster read from each other. Messages and manifests are wrapped around the input. */
 #include "targets.h"
 
 #include "cluster/bucket_replies.h"
@@ -11,7 +11,7 @@
 #include "store/stored_text.h"
 #include "stored_recordings.h"
 
-#define PARCEL_MAGIC "SWPARCEL"
+#define MESSAGE_MAGIC "SWPARCEL"
 #define MANIFEST_MAGIC "SWMANIFS"
 #define VERSION 1
 
@@ -35,33 +35,33 @@ static void put_unwrapped(const char *magic, sw_buffer *wrapped, sw_buffer *out)
     sw_buffer_free(wrapped);
 }
 
-static void apply_deletion(const sw_parcel *parcel)
+static void apply_deletion(const sw_message *message)
 {
     simulated_disk *disk = disk_create();
     sw_store *store = fuzz_open_store(disk_files(disk));
     FUZZ_REQUIRE(store && store_seeded(store, 0, 1).status == SW_OK);
     sw_error error;
-    sw_store_sink(store)->delete_uploads(sw_store_sink(store), parcel->tenant, parcel->service, parcel->uploads.items,
-                                         parcel->uploads.count, &error);
+    sw_store_sink(store)->delete_uploads(sw_store_sink(store), message->tenant, message->service,
+                                         message->uploads.items, message->uploads.count, &error);
     FUZZ_REQUIRE(sw_store_close(store, &error) == SW_OK);
     disk_destroy(disk);
 }
 
-static void run_parcel(sw_slice input)
+static void run_message(sw_slice input)
 {
-    sw_buffer wrapped = wrap(PARCEL_MAGIC, input);
-    sw_parcel parcel;
-    if (sw_parcel_read(sw_buffer_slice(&wrapped), &parcel, &(sw_error){0}) == SW_OK) {
-        if (parcel.kind == SW_PARCEL_RECORDING)
-            fuzz_sometimes_store(input, parcel.recording);
-        else if (parcel.kind == SW_PARCEL_DELETION)
-            apply_deletion(&parcel);
+    sw_buffer wrapped = wrap(MESSAGE_MAGIC, input);
+    sw_message message;
+    if (sw_message_read(sw_buffer_slice(&wrapped), &message, &(sw_error){0}) == SW_OK) {
+        if (message.kind == SW_MESSAGE_RECORDING)
+            fuzz_sometimes_store(input, message.recording);
+        else if (message.kind == SW_MESSAGE_DELETION)
+            apply_deletion(&message);
     }
-    sw_parcel_free(&parcel);
+    sw_message_free(&message);
     sw_buffer_free(&wrapped);
 }
 
-/* A page of a capture, whose parcel also holds what its step needs. */
+/* A page of a capture, whose message also holds what its step needs. */
 static void write_page(sw_buffer *wrapped)
 {
     sw_buffer body =
@@ -71,26 +71,26 @@ static void write_page(sw_buffer *wrapped)
     options.format = sw_text("field");
     sw_decoded decoded;
     FUZZ_REQUIRE(sw_decode_upload(&body, &options, FUZZ_INFLATED_BYTES_MAX, &decoded, &(sw_error){0}) == SW_OK);
-    sw_parcel_write_recording(decoded.recording, wrapped);
+    sw_message_write_recording(decoded.recording, wrapped);
     sw_decoded_free(&decoded);
 }
 
-static void make_parcel(size_t number, sw_buffer *out)
+static void make_message(size_t number, sw_buffer *out)
 {
     sw_buffer wrapped = {0};
     if (number == 0) {
-        sw_parcel_write_reference((sw_identity){1, 2}, &wrapped);
+        sw_message_write_reference((sw_identity){1, 2}, &wrapped);
     } else if (number == 1) {
-        sw_parcel_write_deletion(sw_text(SW_DEFAULT_TENANT), sw_text("even"), &(sw_upload){.number = 1}, 1, &wrapped);
+        sw_message_write_deletion(sw_text(SW_DEFAULT_TENANT), sw_text("even"), &(sw_upload){.number = 1}, 1, &wrapped);
     } else if (number == 2) {
         write_page(&wrapped);
     } else {
         sw_recording *recording = seeded_recording(number, number - 2);
         recording->arrival_ns = FUZZ_ARRIVAL_NS;
-        sw_parcel_write_recording(recording, &wrapped);
+        sw_message_write_recording(recording, &wrapped);
         sw_recording_destroy(recording);
     }
-    put_unwrapped(PARCEL_MAGIC, &wrapped, out);
+    put_unwrapped(MESSAGE_MAGIC, &wrapped, out);
 }
 
 static sw_status find_no_chunk(sw_chunk_store *chunks, const char *name, uint64_t *size, sw_error *error)
@@ -107,8 +107,8 @@ static void follow(const sw_manifest *manifest)
     sw_mirror *mirror = sw_mirror_create(&chunks, NULL, sw_share_bytes(SW_SHARE_CHUNK_CACHE));
     FUZZ_REQUIRE(mirror);
     sw_error error;
-    for (size_t i = 0; i < manifest->shares.count; i++)
-        sw_mirror_replace(mirror, 0, &manifest->shares.items[i], &error);
+    for (size_t i = 0; i < manifest->partitions.count; i++)
+        sw_mirror_replace(mirror, 0, &manifest->partitions.items[i], &error);
     sw_mirror_set_complete_until(mirror, manifest->progress.complete_until_ns);
     fuzz_ask_everything(sw_mirror_source(mirror));
     sw_mirror_destroy(mirror);
@@ -179,10 +179,10 @@ static void make_manifest(size_t count, sw_buffer *out)
     static const char *const damaged[] = {"a chunk is lost", "so is another"};
     static const sw_number_range deleted[] = {{1, 2}, {5, 9}};
     sw_manifest manifest = {.number = 1, .progress = {7, FUZZ_ARRIVAL_NS, FUZZ_ARRIVAL_NS, 0, 0}};
-    sw_shard_partition share = {
+    sw_shard_partition partition = {
         sw_text(SW_DEFAULT_TENANT), sw_text("shop"), chunks, count, damaged, count, deleted, count};
     sw_manifest_file file = {.path = sw_text("data/ledger"), .content = sw_text("bytes")};
-    FUZZ_REQUIRE(SW_VEC_PUSH(&manifest.shares, share) && SW_VEC_PUSH(&manifest.files, file));
+    FUZZ_REQUIRE(SW_VEC_PUSH(&manifest.partitions, partition) && SW_VEC_PUSH(&manifest.files, file));
     sw_buffer wrapped = {0};
     sw_manifest_write(&manifest, &wrapped);
     sw_manifest_free(&manifest);
@@ -207,7 +207,7 @@ static void make_bucket_object(size_t number, sw_buffer *out)
 }
 
 const fuzz_target cluster_targets[] = {
-    {"parcel", run_parcel, make_parcel},
+    {"message", run_message, make_message},
     {"bucket", run_bucket, make_bucket_object},
     {"clients", run_clients, make_clients},
     {0},

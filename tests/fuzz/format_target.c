@@ -16,15 +16,15 @@ static void refuse_problem(void *context, const char *path, const char *problem)
 }
 
 /* A builder must take whatever a gateway has acknowledged. */
-static void send_as_parcel(const sw_recording *recording)
+static void send_as_message(const sw_recording *recording)
 {
     sw_buffer bytes = {0};
-    sw_parcel parcel = {0};
+    sw_message message = {0};
     sw_error error;
-    sw_parcel_write_recording(recording, &bytes);
-    if (!bytes.failed && sw_parcel_read(sw_buffer_slice(&bytes), &parcel, &error) == SW_ERR_CORRUPT)
-        refuse_problem(NULL, "its parcel", error.detail);
-    sw_parcel_free(&parcel);
+    sw_message_write_recording(recording, &bytes);
+    if (!bytes.failed && sw_message_read(sw_buffer_slice(&bytes), &message, &error) == SW_ERR_CORRUPT)
+        refuse_problem(NULL, "its message", error.detail);
+    sw_message_free(&message);
     sw_buffer_free(&bytes);
 }
 
@@ -32,7 +32,7 @@ void fuzz_sometimes_store(sw_slice input, sw_recording *recording)
 {
     if (sw_identity_add((sw_identity){0}, input).low % STORED_ONE_IN != 0 || recording->holds_nothing)
         return;
-    send_as_parcel(recording);
+    send_as_message(recording);
     simulated_disk *disk = disk_create();
     sw_store *store = fuzz_open_store(disk_files(disk));
     FUZZ_REQUIRE(store);

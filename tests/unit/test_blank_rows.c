@@ -59,13 +59,13 @@ static void test_any_reader_is_held_to_it(void **state)
     sw_recording_destroy(recording);
 }
 
-static sw_status send_as_parcel(const sw_recording *recording)
+static sw_status send_as_message(const sw_recording *recording)
 {
     sw_buffer bytes = {0};
-    sw_parcel parcel;
-    sw_parcel_write_recording(recording, &bytes);
-    sw_status status = sw_parcel_read(sw_buffer_slice(&bytes), &parcel, &(sw_error){0});
-    sw_parcel_free(&parcel);
+    sw_message message;
+    sw_message_write_recording(recording, &bytes);
+    sw_status status = sw_message_read(sw_buffer_slice(&bytes), &message, &(sw_error){0});
+    sw_message_free(&message);
     sw_buffer_free(&bytes);
     return status;
 }
@@ -76,9 +76,9 @@ static void test_a_builder_takes_as_many_as_a_gateway_and_no_more(void **state)
     sw_buffer batch = {0};
     put_blanks("\xC2\x0E", SW_BLANK_ROWS_MAX, &batch);
     sw_recording *recording = reading_accept(&sw_format_native, sw_buffer_slice(&batch));
-    assert_int_equal(send_as_parcel(recording), SW_OK);
+    assert_int_equal(send_as_message(recording), SW_OK);
     recording->tables[SW_TABLE_PAUSES].rows++;
-    assert_int_equal(send_as_parcel(recording), SW_ERR_CORRUPT);
+    assert_int_equal(send_as_message(recording), SW_ERR_CORRUPT);
     sw_recording_destroy(recording);
     sw_buffer_free(&batch);
 }

@@ -140,7 +140,7 @@ int64_t sw_json_time(sw_json value, int64_t unit_ns)
     for (; unit_ns > 1; unit_ns /= 10)
         scale++;
     int64_t time_ns = SW_ABSENT;
-    if (!read_decimal(value, scale, &time_ns, NULL) || llabs(time_ns) < SW_START_MAX)
+    if (!read_decimal(value, scale, &time_ns, NULL) || llabs(time_ns) < SW_JSON_TIME_MAX)
         return time_ns;
     fail_range(value);
     return SW_ABSENT;

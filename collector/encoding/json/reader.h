@@ -16,13 +16,15 @@
  */
 #pragma once
 
+#include "base/absent.h"
 #include "base/arena.h"
+#include "base/buffer.h"
 #include "base/status.h"
 #include "base/vec.h"
-#include "model/tables.h"
 
-/* A call tree takes two levels for each code frame. */
-#define SW_JSON_DEPTH_MAX (2 * SW_STACK_DEPTH_MAX + 64)
+/* A call tree takes two levels for each code frame of the deepest stack. */
+#define SW_JSON_DEPTH_MAX (2 * 16384 + 64)
+#define SW_JSON_TIME_MAX (INT64_C(1) << 62)
 
 typedef struct {
     uint32_t start;
@@ -140,7 +142,7 @@ int64_t sw_json_rounded(sw_json value, int64_t fallback);
 int64_t sw_json_index(sw_json value, size_t count, const char *table);
 
 /* A time or duration in nanoseconds, to the nearest, from a number of units of `unit_ns`, which is a power of ten.
- * SW_ABSENT if not set. Its size is below SW_START_MAX, so that the sum or difference of two cannot overflow. */
+ * SW_ABSENT if not set. Its size is below SW_JSON_TIME_MAX, so that the sum or difference of two cannot overflow. */
 int64_t sw_json_time(sw_json value, int64_t unit_ns);
 
 /* Finite. */

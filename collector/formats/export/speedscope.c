@@ -96,11 +96,11 @@ static void write_sampled(writer *out, sw_slice name)
 }
 
 /* Frees `sums`, which are by node, and NULL if memory ran out. */
-static void write_sums(writer *out, sw_sum *sums, sw_sum divisor, sw_slice name)
+static void write_sums(writer *out, sw_sum *sums, sw_slice name)
 {
     require(out, sums != NULL);
     for (size_t node = 0; sums && node < out->tree->nodes.count; node++)
-        add_sample(out, (uint32_t)node, sw_sum_divide(sums[node], divisor));
+        add_sample(out, (uint32_t)node, sums[node]);
     sw_free(sums);
     write_sampled(out, name);
 }
@@ -150,22 +150,26 @@ static void end_file(writer *out)
     sw_buffer_free(&out->title);
 }
 
-void sw_speedscope_write_merged(const sw_symbols *symbols, const sw_sum *values, size_t count, sw_sum divisor,
-                                sw_slice name, sw_slice unit, sw_buffer *out)
+sw_status sw_speedscope_write_sums(const sw_recording *recording, sw_buffer *out, sw_error *error)
 {
+    const sw_symbols *symbols = &recording->interner.symbols;
+    const sw_table *samples = &recording->tables[SW_TABLE_SAMPLES];
+    const sw_sample_type *type = &recording->layout.types[0];
     sw_function_tree tree;
-    if (sw_function_tree_build(&tree, symbols)) {
-        writer file = {.symbols = symbols, .tree = &tree, .unit = unit};
+    bool built = sw_function_tree_build(&tree, symbols);
+    if (built) {
+        writer file = {.symbols = symbols, .tree = &tree, .unit = type->unit};
         sw_sum *sums = sw_alloc(tree.nodes.count, sizeof *sums);
-        for (size_t stack = 0; sums && stack < count; stack++)
-            sums[tree.stack_nodes.items[stack]] += values[stack];
-        begin_file(&file, name, out);
-        write_sums(&file, sums, divisor, name);
+        for (size_t row = 0; sums && row < samples->rows; row++) {
+            uint32_t node = tree.stack_nodes.items[sw_table_ref(samples, SW_SAMPLE_STACK, row)];
+            sums[node] += sw_table_number(samples, SW_SAMPLE_VALUES, row);
+        }
+        begin_file(&file, type->name, out);
+        write_sums(&file, sums, type->name);
         end_file(&file);
-    } else {
-        out->failed = true;
     }
     sw_function_tree_free(&tree);
+    return built && !out->failed ? SW_OK : SW_FAIL_MEMORY(error);
 }
 
 static sw_slice title(writer *out, sw_slice what, sw_slice where)
@@ -185,7 +189,7 @@ static void write_threads(writer *out, sw_export_view *view)
         sw_sum *sums = sw_alloc(view->tree.nodes.count, sizeof *sums);
         for (size_t i = 0; sums && i < view->samples.count; i++)
             sums[nodes[view->samples.items[i].stack]] += view->samples.items[i].value;
-        write_sums(out, sums, 1, title(out, view->type.name, sw_text("all threads")));
+        write_sums(out, sums, title(out, view->type.name, sw_text("all threads")));
     }
     for (size_t i = 0; i < view->threads.count; i++) {
         const sw_view_thread *thread = &view->threads.items[i];
@@ -253,4 +257,22 @@ static void write_view(sw_export_view *view, sw_buffer *out)
 sw_status sw_speedscope_write(const sw_recording *recording, size_t type, sw_buffer *out, sw_error *error)
 {
     return sw_export_view_write(recording, type, write_view, out, error);
+}
+
+void sw_speedscope_write_merged(const sw_symbols *symbols, const sw_sum *values, size_t count, sw_sum divisor,
+                                sw_slice name, sw_slice unit, sw_buffer *out)
+{
+    sw_function_tree tree;
+    if (sw_function_tree_build(&tree, symbols)) {
+        writer file = {.symbols = symbols, .tree = &tree, .unit = unit};
+        sw_sum *sums = sw_alloc(tree.nodes.count, sizeof *sums);
+        for (size_t stack = 0; sums && stack < count; stack++)
+            sums[tree.stack_nodes.items[stack]] += sw_sum_divide(values[stack], divisor);
+        begin_file(&file, name, out);
+        write_sums(&file, sums, name);
+        end_file(&file);
+    } else {
+        out->failed = true;
+    }
+    sw_function_tree_free(&tree);
 }

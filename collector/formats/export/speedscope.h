@@ -1,6 +1,4 @@
-/* Writes speedscope's own JSON. It cannot show a negative value, so those are left out.
- *
- * These functions mark `out` as failed when memory runs out. */
+/* Writes speedscope's own JSON. It cannot show a negative value, so those are left out. */
 #pragma once
 
 #include "formats/export/view.h"
@@ -9,6 +7,8 @@
  * pauses and waits. */
 sw_status sw_speedscope_write(const sw_recording *recording, size_t type, sw_buffer *out, sw_error *error);
 
-/* One profile in which stack N weighs values[N] / divisor, for each N below `count`. */
+/* Only one profile, of the sums of the recording's first sample type. */
+sw_status sw_speedscope_write_sums(const sw_recording *recording, sw_buffer *out, sw_error *error);
+
 void sw_speedscope_write_merged(const sw_symbols *symbols, const sw_sum *values, size_t count, sw_sum divisor,
                                 sw_slice name, sw_slice unit, sw_buffer *out);

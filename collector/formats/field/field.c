@@ -318,6 +318,7 @@ static void read_snapshot(sw_field_reader *in, sw_slice input)
         return;
     }
     sw_paging_plan(in->recording, sw_json_text(sw_field_member(in, "captureId")), input, in->options);
+    in->recording->step.kind = SW_STEP_FIELD_PAGE;
     in->recording->step.run = sw_field_run_step;
     in->recording->step.input = in->page;
     read_capture(in);

@@ -158,7 +158,7 @@ sw_status sw_field_step_read(sw_cursor *in, sw_recording *recording, sw_error *e
         sw_arena_alloc(&recording->arena, recording->tables[SW_TABLE_TRACKS].rows + 1, sizeof *lane_ids);
     if (!input || !fingerprints || !lane_ids)
         return SW_FAIL_MEMORY(error);
-    recording->step = (sw_step){.run = sw_field_run_step, .input = input};
+    recording->step = (sw_step){.kind = SW_STEP_FIELD_PAGE, .run = sw_field_run_step, .input = input};
     recording->step.key.high = sw_cursor_fixed64(in);
     recording->step.key.low = sw_cursor_fixed64(in);
     int64_t numbers[7];

@@ -22,7 +22,6 @@ typedef struct {
 
 sw_status sw_field_run_step(sw_recording *recording, sw_slice previous, sw_buffer *next, sw_error *error);
 
-/* The step's key and input, so that another process can run it. */
+/* Its sw_step_codec (formats/format.h). */
 void sw_field_step_write(const sw_recording *recording, sw_buffer *out);
-/* The recording has its capture and its valid tables, and borrows what is read. */
 sw_status sw_field_step_read(sw_cursor *in, sw_recording *recording, sw_error *error);

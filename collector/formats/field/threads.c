@@ -1,5 +1,7 @@
 #include "formats/field/threads.h"
 
+#include "base/search.h"
+
 /* Something that happened in a box, or on a thread. */
 typedef struct {
     int64_t owner;
@@ -71,7 +73,7 @@ void sw_field_find_parents(sw_recording *recording)
         uint32_t depth = (uint32_t)sw_table_number(spans, SW_SPAN_DEPTH, row);
         uint64_t level = (uint64_t)ended[i].owner << 32 | depth;
         sw_id parent = depth ? sw_id_map_get(&next_to_end, level - 1) : 0;
-        /* One that began later is a stranger: the real parent was dropped. */
+        /* One that began later is unrelated: the real parent was dropped. */
         if (parent && sw_table_number(spans, SW_TIME, parent - 1) <= sw_table_number(spans, SW_TIME, row))
             set_cell(recording, SW_TABLE_SPANS, SW_SPAN_PARENT_ID, row, sw_table_number(spans, SW_SPAN_ID, parent - 1));
         if (!sw_id_map_set(&next_to_end, level, (sw_id)row + 1))
@@ -79,20 +81,6 @@ void sw_field_find_parents(sw_recording *recording)
     }
     sw_id_map_free(&next_to_end);
     sw_free(ended);
-}
-
-/* The position of the first fact that is not before `wanted`. */
-static size_t search(const fact_list *facts, fact wanted)
-{
-    size_t low = 0;
-    for (size_t high = facts->count; low < high;) {
-        size_t middle = low + (high - low) / 2;
-        if (by_owner_and_order(&facts->items[middle], &wanted) < 0)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low;
 }
 
 static void list_boundaries(const sw_table *frames, const sw_id *boxes, fact_list *boundaries)
@@ -110,7 +98,8 @@ static void list_votes(const sw_table *spans, const sw_id *boxes, const fact_lis
 {
     for (size_t row = 0; row < spans->rows; row++) {
         sw_id box = boxes[sw_table_ref(spans, SW_SPAN_LANE, row) - 1];
-        size_t next = search(boundaries, (fact){.owner = box, .order = sw_table_number(spans, SW_TIME, row)});
+        fact start = (fact){.owner = box, .order = sw_table_number(spans, SW_TIME, row)};
+        SW_SEARCH(next, 0, boundaries->count, by_owner_and_order(&boundaries->items[next], &start) < 0);
         bool holds_boundary = next < boundaries->count && boundaries->items[next].owner == box &&
                               boundaries->items[next].order <= end_of(spans, row);
         votes->items[votes->count++] = (fact){.owner = box,

@@ -2,6 +2,7 @@
 #include "formats/firefox/gecko.h"
 
 #include "base/clock.h"
+#include "base/search.h"
 #include "encoding/json/outline.h"
 #include "formats/firefox/gecko_location.h"
 #include "formats/firefox/profile.h"
@@ -69,14 +70,7 @@ static void load_libraries(gecko_reader *reader, sw_json libraries)
 
 static sw_code_frame native_code_frame(gecko_reader *reader, uint64_t address)
 {
-    size_t after = 0;
-    for (size_t bound = reader->libraries.count; after < bound;) {
-        size_t middle = after + (bound - after) / 2;
-        if (reader->libraries.items[middle].start <= address)
-            after = middle + 1;
-        else
-            bound = middle;
-    }
+    SW_SEARCH(after, 0, reader->libraries.count, reader->libraries.items[after].start <= address);
     library *holder = after ? &reader->libraries.items[after - 1] : NULL;
     if (!holder || address >= holder->end)
         return (sw_code_frame){.offset = address};

@@ -5,6 +5,7 @@
 #include <stdlib.h>
 
 #include "base/quantity.h"
+#include "base/search.h"
 #include "model/crash_words.h"
 
 #define ID_BYTES_MAX 128
@@ -125,15 +126,8 @@ static void read_images(sw_sentry_reader *reader)
 
 static const sw_sentry_image *image_at(const sw_sentry_reader *reader, uint64_t address)
 {
-    size_t low = 0;
-    for (size_t high = reader->images.count; low < high;) {
-        size_t middle = low + (high - low) / 2;
-        if (reader->images.items[middle].address <= address)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    const sw_sentry_image *image = low ? &reader->images.items[low - 1] : NULL;
+    SW_SEARCH(after, 0, reader->images.count, reader->images.items[after].address <= address);
+    const sw_sentry_image *image = after ? &reader->images.items[after - 1] : NULL;
     return image && (image->size == 0 || address - image->address < image->size) ? image : NULL;
 }
 

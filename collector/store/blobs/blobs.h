@@ -47,19 +47,19 @@ sw_status sw_blobs_get(sw_blobs *blobs, sw_blob_key key, sw_buffer *content, sw_
 /* `info` may be NULL. */
 bool sw_blobs_find(sw_blobs *blobs, sw_blob_key key, sw_blob_info *info);
 
-/* Moves a file to another kind, where it keeps its name and arrival, and replaces any other. After a crash during
- * the call it is on one of the two, or on both. */
+/* Gives a file another kind. It keeps its name and arrival, and replaces any file of its new key. After a crash during
+ * the call it is found under one of the two kinds, or under both. */
 sw_status sw_blobs_move(sw_blobs *blobs, sw_blob_key key, sw_blob_kind to, sw_error *error);
 
 sw_status sw_blobs_remove(sw_blobs *blobs, sw_blob_key key, sw_error *error);
 
-/* Appends the kind's files whose names start with `prefix`, in order of name. */
+/* Appends the tenant's files of that kind whose names start with `prefix`, in order of name. */
 sw_status sw_blobs_list(sw_blobs *blobs, sw_slice tenant, sw_blob_kind kind, const char *prefix, sw_blob_list *list,
                         sw_error *error);
 
-/* Adds the tenants that have something on the kind. */
+/* Adds the tenants that have a file of that kind. */
 sw_status sw_blobs_list_tenants(sw_blobs *blobs, sw_blob_kind kind, sw_key_set *tenants, sw_error *error);
 
-/* 0 while the tenant's kind is empty. Otherwise it changes whenever the kind does, and never to a number that any
- * kind has had in this process, so it can key a cache. */
+/* 0 while the tenant has no file of that kind. Otherwise it changes whenever those files do, and always to a number
+ * that is new in this process, so it can key a cache. */
 uint64_t sw_blobs_generation(sw_blobs *blobs, sw_slice tenant, sw_blob_kind kind);

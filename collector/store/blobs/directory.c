@@ -1,5 +1,5 @@
-/* `lock` guards the index and is never held during I/O. Work on one name
- * holds that name's stripe throughout, on whichever kind, so two writers never share an unfinished file. */
+/* `lock` guards the index and is never held during I/O. Work on one name holds that name's stripe throughout, whatever
+ * the kind, so two writers never share an unfinished file. */
 #include "store/blobs/directory.h"
 
 #include <errno.h>
@@ -75,8 +75,8 @@ static sw_status prepare(sw_blob_directory *blobs, sw_blob_key key, uint64_t siz
                          sw_blob_entry **entry, sw_error *error)
 {
     pthread_mutex_lock(&blobs->lock);
-    const sw_blob_group *kind = sw_blob_index_group(&blobs->index, key.tenant, key.kind);
-    bool has_folder = kind && kind->entries.count > 0;
+    const sw_blob_group *group = sw_blob_index_group(&blobs->index, key.tenant, key.kind);
+    bool has_folder = group && group->entries.count > 0;
     sw_status status = check_room(blobs, key.kind, size, error);
     if (status == SW_OK && !(*entry = sw_blob_index_prepare(&blobs->index, key, size, arrival_ns)))
         status = SW_FAIL_MEMORY(error);
@@ -210,12 +210,12 @@ static sw_status list_tenants(sw_blobs *source, sw_blob_kind kind, sw_key_set *t
     return listed ? SW_OK : SW_FAIL_MEMORY(error);
 }
 
-static uint64_t generation(sw_blobs *source, sw_slice tenant, sw_blob_kind kind_id)
+static uint64_t generation(sw_blobs *source, sw_slice tenant, sw_blob_kind kind)
 {
     sw_blob_directory *blobs = (sw_blob_directory *)source;
     pthread_mutex_lock(&blobs->lock);
-    const sw_blob_group *kind = sw_blob_index_group(&blobs->index, tenant, kind_id);
-    uint64_t generation = kind ? kind->generation : 0;
+    const sw_blob_group *group = sw_blob_index_group(&blobs->index, tenant, kind);
+    uint64_t generation = group ? group->generation : 0;
     pthread_mutex_unlock(&blobs->lock);
     return generation;
 }
@@ -289,8 +289,8 @@ static sw_status load_blob(sw_blob_directory *blobs, sw_blob_key key, found_list
     return SW_OK;
 }
 
-static sw_status load_kind(sw_blob_directory *blobs, sw_slice tenant, sw_blob_kind kind, bool read_only,
-                           found_list *found, sw_error *error)
+static sw_status load_folder(sw_blob_directory *blobs, sw_slice tenant, sw_blob_kind kind, bool read_only,
+                             found_list *found, sw_error *error)
 {
     sw_key_set names = {0};
     sw_status status = sw_files_list(blobs->files, folder_of(blobs, tenant, kind).text, &names, error);
@@ -321,7 +321,7 @@ static sw_status load(sw_blob_directory *blobs, bool read_only, sw_error *error)
     sw_status status = sw_files_list(
         blobs->files, sw_path_make("%s/" SW_BLOB_DIRECTORY, blobs->data_directory.text).text, &tenants, error);
     for (size_t i = 0; status == SW_OK && i < tenants.keys.count * SW_BLOB_KINDS; i++)
-        status = load_kind(blobs, tenants.keys.items[i / SW_BLOB_KINDS], i % SW_BLOB_KINDS, read_only, &found, error);
+        status = load_folder(blobs, tenants.keys.items[i / SW_BLOB_KINDS], i % SW_BLOB_KINDS, read_only, &found, error);
     SW_VEC_SORT(&found, by_arrival);
     for (size_t i = 0; i < found.count; i++)
         sw_blob_index_commit(&blobs->index, found.items[i].kind, found.items[i].entry);
@@ -374,10 +374,10 @@ sw_status sw_blob_directory_verify(sw_blob_directory *blobs,
 {
     sw_buffer content = {0};
     sw_status status = SW_OK;
-    for (size_t i = 0; i < blobs->index.kinds.count; i++) {
-        const sw_blob_group *kind = &blobs->index.kinds.items[i];
-        for (size_t at = 0; status == SW_OK && at < kind->entries.count; at++, ++*file_count) {
-            sw_blob_key key = {kind->entries.items[at]->tenant, i % SW_BLOB_KINDS, kind->entries.items[at]->name};
+    for (size_t i = 0; i < blobs->index.groups.count; i++) {
+        const sw_blob_group *group = &blobs->index.groups.items[i];
+        for (size_t at = 0; status == SW_OK && at < group->entries.count; at++, ++*file_count) {
+            sw_blob_key key = {group->entries.items[at]->tenant, i % SW_BLOB_KINDS, group->entries.items[at]->name};
             sw_path path = path_of(blobs, key);
             sw_blob_header header;
             status = sw_blob_file_read(blobs->files, path.text, &header, &content, error);

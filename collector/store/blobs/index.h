@@ -13,6 +13,7 @@ typedef struct sw_blob_entry {
     char name[];
 } sw_blob_entry;
 
+/* One tenant's blobs of one kind. */
 typedef struct {
     SW_VEC(sw_blob_entry *) entries; /* in order of name */
     size_t promised;                 /* places in `entries` kept for writes in progress */
@@ -21,7 +22,7 @@ typedef struct {
 
 typedef struct {
     sw_key_set tenants;
-    SW_VEC(sw_blob_group) kinds; /* SW_BLOB_KINDS for each tenant */
+    SW_VEC(sw_blob_group) groups; /* SW_BLOB_KINDS for each tenant */
     TAILQ_HEAD(sw_report_queue, sw_blob_entry) reports;
     uint64_t bytes[SW_BLOB_KINDS];
 } sw_blob_index;
