@@ -1,36 +1,46 @@
-/* One crash in full. docs/crashes.md describes the members of its reply. */
+/* One crash in full: its group, threads, modules, annotations and attachments. */
 #pragma once
 
-#include "crash/grouping/classifier.h"
-#include "crash/id.h"
-#include "crash/report/report.h"
+#include "crash/lookup.h"
+#include "crash/reprocessing.h"
 
-/* Where a crash lies, and when. A zeroed one is empty. */
+/* Here and below, what is not known is empty or SW_ABSENT. */
 typedef struct {
-    sw_crash_id id;
-    sw_identity recording;
-    sw_slice service; /* lives as long as the store */
-    int64_t time_ns;
-    int64_t until_ns;   /* before which it happened, given how finely its time was stated */
-    bool has_walk;      /* its stack came from a minidump */
-    sw_buffer labels;   /* packed */
-    sw_buffer selector; /* for what the same instance recorded */
-} sw_crash_site;
+    sw_slice name;
+    int64_t id;
+    bool is_cause; /* not a thread, but an exception that led to the crash */
+    bool is_truncated;
+    SW_VEC(sw_crash_frame) frames; /* innermost first */
+} sw_crash_thread;
 
-/* Takes its crash while a scan is at it; the row has all its columns. */
-typedef sw_status sw_crash_visitor(void *context, sw_visit *visit, const sw_table *crashes, const sw_crash_site *site,
-                                   sw_error *error);
+typedef struct {
+    sw_slice name;
+    sw_slice build_id;
+    int64_t load_address;
+    int64_t size;
+    bool has_symbols;
+    bool is_on_stack; /* of the crashed thread */
+} sw_crash_module;
 
-/* Looks through the scan's selection, and calls `found` if it is not NULL. SW_ERR_NOT_FOUND if the crash is not there.
- * Free the site whatever the result. */
-sw_status sw_crash_find(sw_scan *scan, sw_crash_id id, sw_crash_visitor *found, void *context, sw_crash_site *site,
-                        sw_error *error);
-void sw_crash_site_free(sw_crash_site *site);
+typedef struct {
+    sw_crash_header header;
+    sw_identity group;
+    sw_slice title;
+    sw_slice format;
+    sw_slice name;
+    sw_slice message;
+    sw_slice unreadable; /* why its minidump could not be read */
+    int64_t code;
+    int64_t address;
+    bool handled;
+    SW_VEC(sw_label) annotations;
+    SW_VEC(sw_crash_thread) threads; /* the crashed one first */
+    SW_VEC(sw_crash_module) modules;
+    sw_crash_report report; /* for its files */
+    sw_key_set text;        /* owns what the slices point at */
+} sw_crash_detail;
 
-/* Fills an empty report with all the files that the crash still has, which may be none. */
-sw_status sw_crash_read_files(const sw_selection *selection, const sw_crash_site *site, sw_crash_report *report,
-                              sw_error *error);
-
-/* Finds the crash, and writes its members into the open object. */
-sw_status sw_crash_write(sw_scan *scan, sw_crash_walks *walks, sw_crash_id id, sw_crash_site *site,
-                         sw_json_writer *json, sw_error *error);
+/* Fills a zeroed detail, which is to be freed whatever the result. SW_ERR_NOT_FOUND if the scan has no such crash. */
+sw_status sw_crash_detail_query(sw_scan *scan, sw_crash_walks *walks, sw_crash_id id, sw_crash_detail *detail,
+                                sw_error *error);
+void sw_crash_detail_free(sw_crash_detail *detail);

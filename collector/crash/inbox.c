@@ -4,10 +4,10 @@
 #include "base/clock.h"
 #include "base/log.h"
 #include "base/periodic_job.h"
-#include "crash/detail.h"
+#include "crash/lookup.h"
 #include "crash/report/files.h"
 #include "crash/report/sentry_event.h"
-#include "crash/report_recording.h"
+#include "crash/report/to_recording.h"
 #include "ingest/upload.h"
 
 #define RETRY_NS SW_SECOND
@@ -112,16 +112,10 @@ static sw_status is_stored(const inbox *self, const sw_recording *recording, boo
                               .tenant = recording->tenant,
                               .service = recording->service,
                               .range = {recording->start_ns, recording->start_ns + 1}};
-    sw_coverage coverage = {0};
-    sw_scan *scan = NULL;
-    sw_crash_site site = {0};
-    sw_status status = sw_scan_open(&selection, &coverage, &scan, error);
-    if (status == SW_OK)
-        status = sw_crash_find(scan, (sw_crash_id){.upload = recording->identity}, NULL, NULL, &site, error);
+    sw_crash_header header = {0};
+    sw_status status = sw_crash_look_up(&selection, (sw_crash_id){.upload = recording->identity}, &header, error);
     *stored = status == SW_OK;
-    sw_crash_site_free(&site);
-    sw_scan_close(scan);
-    sw_coverage_free(&coverage);
+    sw_crash_header_free(&header);
     return status == SW_ERR_NOT_FOUND ? SW_OK : status;
 }
 

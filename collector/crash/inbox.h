@@ -9,7 +9,7 @@
 
 #include "api/subsystem.h"
 #include "crash/report/report.h"
-#include "crash/walks.h"
+#include "crash/reprocessing.h"
 #include "http/route.h"
 
 extern const sw_subsystem sw_reporter_subsystem;

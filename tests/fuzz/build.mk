@@ -10,7 +10,7 @@ $(OUT)/obj/tests/fuzz/%.o: tests/fuzz/%.c | $(SCHEMA_HEADERS)
 $(OUT)/fuzz: $(FUZZ_OBJECTS) $(OUT)/obj/tests/support.a $(COLLECTOR_ARCHIVE)
 	@echo "  LD  $@"
 	@$(CC) $(CFLAGS) -fsanitize=fuzzer -Wl,--wrap=sw_checksum,--wrap=ZSTD_compressCCtx \
-		-Wl,--wrap=sw_request_crash_walks $(LDFLAGS) $^ $(COLLECTOR_LIBS) -lcmocka -ljansson -o $@
+		$(LDFLAGS) $^ $(COLLECTOR_LIBS) -lcmocka -ljansson -o $@
 
 # The C library shares names with the collector, so its targets are a program of their own.
 $(OUT)/fuzz-client: $(OUT)/obj/client/c/tests/fuzz.o $(CLIENT_OBJECTS)

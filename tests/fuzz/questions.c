@@ -2,7 +2,7 @@
 
 #include "api/route_table.h"
 #include "base/utf8.h"
-#include "crash/walks.h"
+#include "crash/reprocessing.h"
 
 typedef struct {
     const char *path;
@@ -34,32 +34,19 @@ sw_store *fuzz_open_store(const sw_files *files)
     return sw_store_open(&options, &store, &(sw_error){0}) == SW_OK ? store : NULL;
 }
 
-/* Crash queries get their cache from here, so that no server has to run. */
-static sw_crash_walks *walks;
-
-/* NOLINTBEGIN(bugprone-reserved-identifier, cert-dcl37-c, cert-dcl51-cpp): the linker's name for a stand-in. */
-sw_crash_walks *__wrap_sw_request_crash_walks(const sw_request *request);
-
-sw_crash_walks *__wrap_sw_request_crash_walks(const sw_request *request)
-{
-    if (!walks)
-        walks = sw_crash_walks_create(request->source, SIZE_MAX);
-    FUZZ_REQUIRE(walks);
-    return walks;
-}
-/* NOLINTEND(bugprone-reserved-identifier, cert-dcl37-c, cert-dcl51-cpp) */
-
 void fuzz_serve(const sw_route *route, const sw_request *request)
 {
+    sw_request with_walks = *request;
+    with_walks.walks = sw_crash_walks_create(request->source, SIZE_MAX);
+    FUZZ_REQUIRE(with_walks.walks);
     sw_response response = {.content_type = "application/json"};
     sw_error error = {0};
-    if (route->handle(request, &response, &error) != SW_OK)
+    if (route->handle(&with_walks, &response, &error) != SW_OK)
         FUZZ_REQUIRE(error.detail[0] && sw_utf8_is_clean(sw_text(error.detail)));
     else if (!response.body.failed && strcmp(response.content_type, "application/json") == 0)
         FUZZ_REQUIRE(sw_utf8_is_clean(sw_buffer_slice(&response.body)));
     sw_buffer_free(&response.body);
-    sw_crash_walks_destroy(walks);
-    walks = NULL;
+    sw_crash_walks_destroy(with_walks.walks);
 }
 
 static void ask(sw_source *source, const question *asked)

@@ -6,10 +6,9 @@
 
 #include <cmocka.h>
 
+#include "api/v1/crash_json.h"
 #include "base/clock.h"
-#include "crash/detail.h"
-#include "crash/grouping/groups.h"
-#include "crash/report_recording.h"
+#include "crash/report/to_recording.h"
 #include "symbol_fixture.h"
 
 static sw_error error;
@@ -46,17 +45,19 @@ static sw_identity store_dump(uint64_t caller, const char *version)
 static sw_status write_answers(sw_scan *scan, sw_crash_walks *walks, sw_identity crash, sw_json_writer *json)
 {
     sw_crash_groups groups;
-    sw_status status = sw_crash_groups_build(
-        scan, &(sw_crash_group_options){.walks = walks, .step_ns = SW_HOUR, .listed_max = 1}, &groups, &error);
+    sw_status status = sw_crash_groups_query(
+        scan, &(sw_crash_groups_spec){.walks = walks, .step_ns = SW_HOUR, .listed_max = 1}, &groups, &error);
     if (status == SW_OK) {
-        sw_crash_groups_write(&groups, SW_GROUPS_BY_COUNT, SIZE_MAX, json);
+        sw_crash_groups_write(&groups, SIZE_MAX, json);
         sw_crash_group_write(&groups, json);
     }
     sw_crash_groups_free(&groups);
-    sw_crash_site site = {0};
+    sw_crash_detail detail = {0};
     if (status == SW_OK)
-        status = sw_crash_write(scan, walks, (sw_crash_id){.upload = crash}, &site, json, &error);
-    sw_crash_site_free(&site);
+        status = sw_crash_detail_query(scan, walks, (sw_crash_id){.upload = crash}, &detail, &error);
+    if (status == SW_OK)
+        sw_crash_detail_write(&detail, json);
+    sw_crash_detail_free(&detail);
     return status;
 }
 

@@ -2,7 +2,7 @@
 #include "crash/report/form.h"
 #include "crash/report/sentry_envelope.h"
 #include "crash/report/sentry_event.h"
-#include "crash/report_recording.h"
+#include "crash/report/to_recording.h"
 #include "encoding/message_pack.h"
 #include "encoding/multipart.h"
 #include "formats/sentry/profile.h"

@@ -13,7 +13,7 @@
 #include <stdlib.h>
 
 #include "cli/input.h"
-#include "crash/minidump/crash.h"
+#include "crash/minidump/to_recording.h"
 #include "model/validate.h"
 #include "symbol_fixture.h"
 #include "symbols/naming.h"

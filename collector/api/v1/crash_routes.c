@@ -1,33 +1,29 @@
 #include "api/v1/crash_routes.h"
 
+#include <stdio.h>
+
+#include "api/v1/crash_json.h"
 #include "api/v1/profile_routes.h"
-#include "api/v1/query_params.h"
 #include "api/v1/recording_json.h"
 #include "api/v1/recording_routes.h"
-#include "base/clock.h"
 #include "base/quantity.h"
-#include "crash/detail.h"
-#include "crash/grouping/groups.h"
-#include "crash/inbox.h"
-#include "query/profile/profile_query.h"
-#include "query/profile/top.h"
+#include "crash/last_seconds.h"
 #include "query/scan/types.h"
 
 #define USUAL_LIMIT 100
-#define USUAL_LAST_NS (10 * SW_SECOND)
 #define HOT_FUNCTIONS_MAX 20
 #define ID_DIGITS (SW_IDENTITY_TEXT_SIZE - 1)
 
 /* Groups. */
 
-static sw_status read_group_options(const sw_request *request, sw_crash_group_options *options, sw_error *error)
+static sw_status read_group_spec(const sw_request *request, sw_crash_groups_spec *spec, sw_error *error)
 {
-    *options = (sw_crash_group_options){.walks = sw_request_crash_walks(request)};
+    *spec = (sw_crash_groups_spec){.walks = request->walks};
     bool handled = false;
     SW_TRY(sw_request_flag(request, "handled", &handled, error));
     if (sw_request_parameter(request, "handled").size)
-        options->filter = handled ? SW_CRASHES_HANDLED : SW_CRASHES_UNHANDLED;
-    return sw_query_step(request, &options->step_ns, error);
+        spec->filter = handled ? SW_CRASHES_HANDLED : SW_CRASHES_UNHANDLED;
+    return sw_query_step(request, &spec->step_ns, error);
 }
 
 static sw_status write_groups(const sw_request *request, sw_query *query, sw_json_writer *json, sw_error *error)
@@ -36,16 +32,17 @@ static sw_status write_groups(const sw_request *request, sw_query *query, sw_jso
                                          [SW_GROUPS_BY_LAST_SEEN] = "last_seen",
                                          [SW_GROUPS_BY_FIRST_SEEN] = "first_seen",
                                          NULL};
-    sw_crash_group_options options;
+    sw_crash_groups_spec spec;
     size_t order = 0;
     size_t limit = 0;
-    SW_TRY(read_group_options(request, &options, error));
+    SW_TRY(read_group_spec(request, &spec, error));
     SW_TRY(sw_query_choice(request, "sort", orders, &order, error));
     SW_TRY(sw_query_limit(request, USUAL_LIMIT, &limit, error));
+    spec.order = (sw_crash_group_order)order;
     sw_crash_groups groups;
-    sw_status status = sw_crash_groups_build(query->scan, &options, &groups, error);
+    sw_status status = sw_crash_groups_query(query->scan, &spec, &groups, error);
     if (status == SW_OK)
-        sw_crash_groups_write(&groups, (sw_crash_group_order)order, limit, json);
+        sw_crash_groups_write(&groups, limit, json);
     sw_crash_groups_free(&groups);
     return status;
 }
@@ -59,13 +56,13 @@ static sw_status refuse_group(const sw_request *request, sw_error *error)
 
 static sw_status write_group(const sw_request *request, sw_query *query, sw_json_writer *json, sw_error *error)
 {
-    sw_crash_group_options options;
-    SW_TRY(read_group_options(request, &options, error));
-    SW_TRY(sw_query_limit(request, USUAL_LIMIT, &options.listed_max, error));
-    if (!sw_identity_parse(request->path_part, &options.only) || !sw_identity_is_set(options.only))
+    sw_crash_groups_spec spec;
+    SW_TRY(read_group_spec(request, &spec, error));
+    SW_TRY(sw_query_limit(request, USUAL_LIMIT, &spec.listed_max, error));
+    if (!sw_identity_parse(request->path_part, &spec.only) || !sw_identity_is_set(spec.only))
         return refuse_group(request, error);
     sw_crash_groups groups;
-    sw_status status = sw_crash_groups_build(query->scan, &options, &groups, error);
+    sw_status status = sw_crash_groups_query(query->scan, &spec, &groups, error);
     if (status == SW_OK && groups.groups.count == 0)
         status = refuse_group(request, error);
     if (status == SW_OK)
@@ -106,193 +103,102 @@ static sw_status read_id(const sw_request *request, sw_crash_id *id, sw_error *e
     return SW_OK;
 }
 
-static sw_status open_all_time(const sw_request *request, sw_query *query, sw_crash_id *id, sw_error *error)
-{
-    query->selection = sw_all_time_selection(request);
-    SW_TRY(read_id(request, id, error));
-    return sw_scan_open(&query->selection, &query->coverage, &query->scan, error);
-}
-
-/* Free the site, which starts zeroed, whatever the result. */
-static sw_status find_crash(const sw_request *request, sw_crash_site *site, sw_error *error)
-{
-    sw_query query = {0};
-    sw_crash_id id;
-    sw_status status = open_all_time(request, &query, &id, error);
-    if (status == SW_OK)
-        status = sw_crash_find(query.scan, id, NULL, NULL, site, error);
-    sw_query_close(&query);
-    return status;
-}
-
-static sw_range last_seconds_of(const sw_crash_site *site, int64_t last_ns)
-{
-    return (sw_range){.from_ns = site->time_ns - last_ns, .until_ns = site->until_ns};
-}
-
-static void write_last_seconds(const sw_crash_site *site, sw_range range, sw_json_writer *json)
+static void write_last_seconds(const sw_crash_header *crash, int64_t last_ns, sw_json_writer *json)
 {
     sw_json_open_object(json, "last_seconds");
-    sw_json_put_string(json, "selector", sw_buffer_slice(&site->selector));
-    sw_json_put_integer(json, "from_ns", range.from_ns);
-    sw_json_put_integer(json, "until_ns", range.until_ns);
+    sw_json_put_string(json, "selector", sw_buffer_slice(&crash->selector));
+    sw_json_put_integer(json, "from_ns", crash->time_ns - last_ns);
+    sw_json_put_integer(json, "until_ns", crash->until_ns);
     sw_json_close_object(json);
 }
 
-/* Writes members of the open object. It leaves `query` open, if it opens it, and `site` filled. */
-typedef sw_status crash_writer(const sw_request *request, sw_query *query, sw_crash_site *site, sw_json_writer *json,
-                               sw_error *error);
-
-static sw_status answer(const sw_request *request, sw_response *response, crash_writer *write, sw_error *error)
-{
-    sw_query query = {0};
-    sw_crash_site site = {0};
-    sw_json_writer json;
-    sw_json_begin(&json, &response->body);
-    sw_json_open_object(&json, NULL);
-    sw_status status = write(request, &query, &site, &json, error);
-    if (status == SW_OK) {
-        sw_range range = query.selection.selector ? query.selection.range : last_seconds_of(&site, USUAL_LAST_NS);
-        write_last_seconds(&site, range, &json);
-        sw_coverage_write(&query.coverage, &json);
-        sw_json_close_object(&json);
-    }
-    sw_json_end(&json);
-    sw_crash_site_free(&site);
-    sw_query_close(&query);
-    return status;
-}
-
-static sw_status write_crash(const sw_request *request, sw_query *query, sw_crash_site *site, sw_json_writer *json,
-                             sw_error *error)
+static sw_status write_crash(const sw_request *request, sw_query *query, sw_json_writer *json, sw_error *error)
 {
     sw_crash_id id;
-    SW_TRY(open_all_time(request, query, &id, error));
-    return sw_crash_write(query->scan, sw_request_crash_walks(request), id, site, json, error);
+    SW_TRY(read_id(request, &id, error));
+    SW_TRY(sw_scan_open(&query->selection, &query->coverage, &query->scan, error));
+    sw_crash_detail detail = {0};
+    sw_status status = sw_crash_detail_query(query->scan, request->walks, id, &detail, error);
+    if (status == SW_OK) {
+        sw_crash_detail_write(&detail, json);
+        write_last_seconds(&detail.header, SW_LAST_SECONDS_USUAL_NS, json);
+    }
+    sw_crash_detail_free(&detail);
+    return status;
 }
 
 static sw_status get_crash(const sw_request *request, sw_response *response, sw_error *error)
 {
-    return answer(request, response, write_crash, error);
-}
-
-static sw_status send_file(const sw_request *request, const sw_crash_report *report, sw_response *response,
-                           sw_error *error)
-{
-    int64_t number = 0;
-    SW_TRY(sw_request_integer(request, "number", 1, INT32_MAX, &number, error));
-    if ((size_t)SW_MAX(number, 1) > report->files.count)
-        return SW_FAIL(error, SW_ERR_NOT_FOUND, "the crash has %zu attachments", report->files.count);
-    const sw_report_file *file = number ? NULL : sw_crash_report_file(report, SW_REPORT_MINIDUMP);
-    file = file ? file : &report->files.items[SW_MAX(number, 1) - 1];
-    sw_slice name = sw_path_file_name(file->name);
-    (void)snprintf(response->download_name, sizeof response->download_name, "%.*s",
-                   SW_QUOTE(name.size && name.data[0] ? name : sw_text("attachment")));
-    response->content_type = "application/octet-stream";
-    sw_buffer_put(&response->body, file->content);
-    return SW_OK;
+    return sw_all_time_answer(request, response, write_crash, error);
 }
 
 static sw_status get_attachment(const sw_request *request, sw_response *response, sw_error *error)
 {
+    sw_crash_id id;
+    int64_t number = 0;
+    SW_TRY(read_id(request, &id, error));
+    SW_TRY(sw_request_integer(request, "number", 1, INT32_MAX, &number, error));
     sw_selection selection = sw_all_time_selection(request);
-    sw_crash_site site = {0};
     sw_crash_report report = {0};
-    sw_status status = find_crash(request, &site, error);
-    if (status == SW_OK)
-        status = sw_crash_read_files(&selection, &site, &report, error);
-    if (status == SW_OK)
-        status = send_file(request, &report, response, error);
+    const sw_report_file *file = NULL;
+    sw_status status = sw_crash_find_attachment(&selection, id, (size_t)number, &report, &file, error);
+    if (status == SW_OK) {
+        sw_slice name = sw_path_file_name(file->name);
+        (void)snprintf(response->download_name, sizeof response->download_name, "%.*s",
+                       SW_QUOTE(name.size && name.data[0] ? name : sw_text("attachment")));
+        response->content_type = "application/octet-stream";
+        sw_buffer_put(&response->body, file->content);
+    }
     sw_crash_report_free(&report);
-    sw_crash_site_free(&site);
     return status;
 }
 
 /* Its last seconds. */
 
-static sw_status select_last_seconds(const sw_request *request, sw_query *query, sw_crash_site *site, sw_error *error)
+static sw_status write_view(const sw_request *request, sw_query *query, sw_last_seconds_spec spec, sw_json_writer *json,
+                            sw_error *error)
 {
-    int64_t last_ns = USUAL_LAST_NS;
-    SW_TRY(sw_request_duration(request, "last", &last_ns, error));
-    if (last_ns > SW_HOUR)
+    spec.last_ns = SW_LAST_SECONDS_USUAL_NS;
+    SW_TRY(sw_request_duration(request, "last", &spec.last_ns, error));
+    if (spec.last_ns > SW_HOUR)
         return SW_FAIL(error, SW_ERR_MALFORMED, "parameter last: the limit is 1h");
-    SW_TRY(find_crash(request, site, error));
-    query->selection = sw_all_time_selection(request);
-    query->selection.service = site->service;
-    query->selection.range = last_seconds_of(site, last_ns);
-    SW_TRY(sw_selector_parse(sw_buffer_slice(&site->selector), &query->selection.selector, error));
-    return sw_scan_open(&query->selection, &query->coverage, &query->scan, error);
-}
-
-static sw_status write_hot_functions(const sw_profile *profile, sw_json_writer *json, sw_error *error)
-{
-    sw_top top = {0};
-    sw_status status = sw_top_build(profile, SW_TOP_BY_SELF, &top, error);
-    if (status == SW_OK)
-        sw_top_write(profile, &top, HOT_FUNCTIONS_MAX, json);
-    SW_VEC_FREE(&top);
-    return status;
-}
-
-/* Unless `even_if_empty`, this writes nothing for a type that has no samples. */
-static sw_status draw(const sw_request *request, sw_query *query, sw_slice type, bool even_if_empty, bool *drawn,
-                      sw_json_writer *json, sw_error *error)
-{
-    sw_coverage *coverage = &query->coverage;
-    *coverage = (sw_coverage){.unreadable = coverage->unreadable};
-    sw_profile profile;
-    sw_sample_type found;
-    sw_status status = sw_profile_init(&profile, SW_DETAIL_FUNCTIONS)
-                           ? sw_profile_query(query->scan, type, NULL, &profile, &found, error)
-                           : SW_FAIL_MEMORY(error);
-    *drawn = status == SW_OK && (even_if_empty || profile.total != 0);
-    if (*drawn) {
-        sw_type_write(&found, json);
-        status = sw_flame_answer(request, &profile, json, error);
+    SW_TRY(read_id(request, &spec.crash, error));
+    sw_last_seconds result = {0};
+    sw_status status = sw_last_seconds_query(&query->selection, &spec, &result, &query->coverage, error);
+    if (status == SW_OK && spec.as_timeline) {
+        sw_recording_write(&result.timeline, json);
+    } else if (status == SW_OK) {
+        sw_type_write(&result.type, json);
+        status = sw_flame_answer(request, &result.profile, json, error);
+        sw_top_write(&result.profile, &result.hot_functions, HOT_FUNCTIONS_MAX, json);
     }
-    if (*drawn && status == SW_OK)
-        status = write_hot_functions(&profile, json, error);
-    sw_profile_free(&profile);
-    return status;
-}
-
-static sw_status write_flame(const sw_request *request, sw_query *query, sw_crash_site *site, sw_json_writer *json,
-                             sw_error *error)
-{
-    static const char *const usual[] = {"cpu", "wall", "samples"};
-    SW_TRY(select_last_seconds(request, query, site, error));
-    sw_slice asked = sw_request_parameter(request, "type");
-    bool drawn = false;
-    for (size_t i = 0; !drawn; i++)
-        SW_TRY(draw(request, query, asked.size ? asked : sw_text(usual[i]), asked.size || i + 1 == SW_COUNT(usual),
-                    &drawn, json, error));
-    return SW_OK;
-}
-
-static sw_status write_timeline(const sw_request *request, sw_query *query, sw_crash_site *site, sw_json_writer *json,
-                                sw_error *error)
-{
-    sw_load_options options = {.joins_all = true};
-    SW_TRY(sw_request_tables(request, &options.tables, error));
-    SW_TRY(select_last_seconds(request, query, site, error));
-    options.range = query->selection.range;
-    sw_loaded_recording loaded = {0};
-    sw_status status = sw_recording_load(query->scan, &options, &loaded, error);
-    loaded.header.id = site->recording;
     if (status == SW_OK)
-        sw_recording_write(&loaded, json);
-    sw_loaded_recording_free(&loaded);
+        write_last_seconds(&result.crash, spec.last_ns, json);
+    sw_last_seconds_free(&result);
     return status;
+}
+
+static sw_status write_flame(const sw_request *request, sw_query *query, sw_json_writer *json, sw_error *error)
+{
+    return write_view(request, query, (sw_last_seconds_spec){.type = sw_request_parameter(request, "type")}, json,
+                      error);
+}
+
+static sw_status write_timeline(const sw_request *request, sw_query *query, sw_json_writer *json, sw_error *error)
+{
+    sw_last_seconds_spec spec = {.as_timeline = true};
+    SW_TRY(sw_request_tables(request, &spec.tables, error));
+    return write_view(request, query, spec, json, error);
 }
 
 static sw_status get_flame(const sw_request *request, sw_response *response, sw_error *error)
 {
-    return answer(request, response, write_flame, error);
+    return sw_all_time_answer(request, response, write_flame, error);
 }
 
 static sw_status get_timeline(const sw_request *request, sw_response *response, sw_error *error)
 {
-    return answer(request, response, write_timeline, error);
+    return sw_all_time_answer(request, response, write_timeline, error);
 }
 
 #define GROUP_PARAMETERS SW_SELECTION_PARAMETERS " handled step limit"

@@ -1,6 +1,8 @@
 #include "api/v1/recording_json.h"
 
+#include "base/clock.h"
 #include "formats/export/row_writer.h"
+#include "query/scan/grouping.h"
 
 static void put_string(const sw_symbols *symbols, const char *name, sw_id string, sw_json_writer *json)
 {
@@ -76,7 +78,7 @@ static void write_code_frame(const sw_symbols *symbols, const sw_code_frame *fra
     put_flag("script", function->flags & SW_FUNCTION_SCRIPT, json);
     put_flag("inlined", frame->flags & SW_CODE_FRAME_INLINED, json);
     put_flag("cut", frame->flags & SW_CODE_FRAME_CUT, json);
-    const char *trust = trusts[frame->flags >> SW_CODE_FRAME_TRUST_SHIFT & 7];
+    const char *trust = trusts[sw_trust_of(frame->flags)];
     if (trust)
         sw_json_put_text(json, "trust", trust);
 }
@@ -106,6 +108,69 @@ static void write_modules(const sw_symbols *symbols, sw_json_writer *json)
         sw_json_close_object(json);
     }
     sw_json_close_array(json);
+}
+
+static void write_types(const sw_layout *layout, const sw_sum *totals, sw_json_writer *json)
+{
+    sw_json_open_array(json, "types");
+    for (size_t type = 0; type < layout->type_count; type++) {
+        sw_json_open_object(json, NULL);
+        sw_json_put_string(json, "name", layout->types[type].name);
+        sw_json_put_string(json, "unit", layout->types[type].unit);
+        sw_json_put_text(json, "kind", layout->types[type].kind == SW_KIND_LEVEL ? "level" : "amount");
+        if (totals)
+            sw_json_put_integer(json, "total", totals[type]);
+        sw_json_close_object(json);
+    }
+    sw_json_close_array(json);
+}
+
+static void write_losses(const sw_losses *losses, sw_json_writer *json)
+{
+    sw_json_open_object(json, "losses");
+    sw_json_put_integer(json, "dropped_samples", losses->dropped_samples);
+    sw_json_put_integer(json, "dropped_spans", losses->dropped_spans);
+    sw_json_put_integer(json, "dropped_other", losses->dropped_other);
+    sw_json_put_integer(json, "paused_ns", losses->paused_ns);
+    sw_json_put_integer(json, "overhead_ns", losses->overhead_ns);
+    sw_json_put_integer(json, "repairs", losses->repairs);
+    sw_json_close_object(json);
+}
+
+void sw_recording_header_write(const sw_recording_header *header, const sw_layout *layout, const sw_sum *totals,
+                               sw_json_writer *json)
+{
+    sw_layout own;
+    json->out->failed |= !sw_layout_unpack(sw_buffer_slice(&header->layout), &own);
+    layout = layout ? layout : &own;
+    char id[SW_IDENTITY_TEXT_SIZE];
+    char time[SW_TIME_TEXT_SIZE];
+    sw_json_put_text(json, "id", sw_identity_format(header->id, id));
+    sw_json_put_string(json, SW_SERVICE_LABEL,
+                       sw_labels_find(sw_buffer_slice(&header->labels), sw_text(SW_SERVICE_LABEL)));
+    sw_labels_write(sw_buffer_slice(&header->labels), "labels", json);
+    sw_json_put_string(json, "format", own.format);
+    if (own.profile.size)
+        sw_json_put_string(json, "profile", own.profile);
+    sw_json_put_text(json, "start", sw_time_format(header->start_ns, time));
+    sw_json_put_integer(json, "duration_ns", header->duration_ns);
+    sw_json_put_text(json, "arrival", sw_time_format(header->arrival_ms * SW_MILLISECOND, time));
+    sw_json_put_integer(json, "uploads", header->upload_count);
+    write_types(layout, totals, json);
+    if (header->period) {
+        sw_json_open_object(json, "period");
+        sw_json_put_string(json, "type", own.period_type);
+        sw_json_put_string(json, "unit", own.period_unit);
+        sw_json_put_integer(json, "value", header->period);
+        sw_json_close_object(json);
+    }
+    sw_json_open_array(json, "tables");
+    for (sw_table_id table = 0; table < SW_TABLES; table++) {
+        if (header->tables & SW_BIT(table))
+            sw_json_put_text(json, NULL, sw_table_member(table));
+    }
+    sw_json_close_array(json);
+    write_losses(&header->losses, json);
 }
 
 void sw_recording_write(const sw_loaded_recording *loaded, sw_json_writer *json)

@@ -3,15 +3,12 @@
 #include <inttypes.h>
 #include <stdio.h>
 
-#include "api/v1/query_params.h"
 #include "api/v1/recording_json.h"
 #include "base/quantity.h"
-#include "formats/export/chrome.h"
-#include "formats/export/firefox.h"
-#include "formats/export/folded.h"
-#include "formats/export/pprof.h"
+#include "crash/report/files.h"
 #include "formats/export/row_writer.h"
-#include "formats/export/speedscope.h"
+#include "query/recording/delete.h"
+#include "query/recording/export.h"
 #include "query/recording/list.h"
 
 #define USUAL_LIMIT 100
@@ -102,6 +99,23 @@ sw_selection sw_all_time_selection(const sw_request *request)
                           .check_context = request};
 }
 
+sw_status sw_all_time_answer(const sw_request *request, sw_response *response, sw_query_handler *handle,
+                             sw_error *error)
+{
+    sw_query query = {.selection = sw_all_time_selection(request)};
+    sw_json_writer json;
+    sw_json_begin(&json, &response->body);
+    sw_json_open_object(&json, NULL);
+    sw_status status = handle(request, &query, &json, error);
+    if (status == SW_OK) {
+        sw_coverage_write(&query.coverage, &json);
+        sw_json_close_object(&json);
+    }
+    sw_json_end(&json);
+    sw_query_close(&query);
+    return status;
+}
+
 static sw_status add_table(sw_slice name, uint32_t *tables, sw_error *error)
 {
     for (sw_table_id id = 0; id < SW_TABLES; id++) {
@@ -131,213 +145,104 @@ sw_status sw_request_tables(const sw_request *request, uint32_t *tables, sw_erro
     return SW_OK;
 }
 
-static sw_status require_match(sw_selector *selector, const sw_recording_header *header, sw_error *error)
+static sw_status read_selector(const sw_request *request, sw_selector **selector, sw_error *error)
 {
-    for (size_t matcher = 0; matcher < sw_selector_count(selector); matcher++) {
-        sw_slice name = sw_selector_name(selector, matcher);
-        bool matches = false;
-        SW_TRY(sw_selector_test(selector, matcher, sw_labels_find(sw_buffer_slice(&header->labels), name), &matches,
-                                error));
-        if (!matches)
-            return SW_FAIL(error, SW_ERR_NOT_FOUND, "the recording's label \"%.*s\" does not match the selector",
-                           SW_QUOTE(name));
-    }
-    return SW_OK;
+    sw_status status = sw_selector_parse(sw_request_parameter(request, "selector"), selector, error);
+    if (status != SW_OK)
+        sw_error_locate(error, "parameter selector");
+    return status;
 }
 
-/* Free `loaded` and `coverage`, which start zeroed, whatever the result. */
-static sw_status load(const sw_request *request, sw_loaded_recording *loaded, sw_coverage *coverage, sw_error *error)
+/* Free `loaded`, which starts zeroed, whatever the result. */
+static sw_status load(const sw_request *request, sw_query *query, sw_loaded_recording *loaded, sw_error *error)
 {
     sw_load_options options = {0};
     SW_TRY(read_id(request, &options.id, error));
     SW_TRY(read_range(request, &options.range, error));
     SW_TRY(sw_request_tables(request, &options.tables, error));
-    sw_selection selection = sw_all_time_selection(request);
-    sw_scan *scan = NULL;
-    sw_selector *selector = NULL;
-    sw_status status = sw_selector_parse(sw_request_parameter(request, "selector"), &selector, error);
+    SW_TRY(read_selector(request, &options.selector, error));
+    sw_status status = sw_scan_open(&query->selection, &query->coverage, &query->scan, error);
     if (status == SW_OK)
-        status = sw_scan_open(&selection, coverage, &scan, error);
-    else
-        sw_error_locate(error, "parameter selector");
+        status = sw_recording_load(query->scan, &options, loaded, error);
+    sw_selector_free(options.selector);
+    /* The recording is a copy, so the snapshots need not be held while it is written. */
+    sw_scan_close(query->scan);
+    query->scan = NULL;
+    return status;
+}
+
+static sw_status write_recording(const sw_request *request, sw_query *query, sw_json_writer *json, sw_error *error)
+{
+    sw_loaded_recording loaded = {0};
+    sw_status status = load(request, query, &loaded, error);
     if (status == SW_OK)
-        status = sw_recording_load(scan, &options, loaded, error);
-    if (status == SW_OK)
-        status = require_match(selector, &loaded->header, error);
-    sw_scan_close(scan);
-    sw_selector_free(selector);
+        sw_recording_write(&loaded, json);
+    sw_loaded_recording_free(&loaded);
     return status;
 }
 
 static sw_status get_recording(const sw_request *request, sw_response *response, sw_error *error)
 {
-    sw_loaded_recording loaded = {0};
-    sw_coverage coverage = {0};
-    sw_status status = load(request, &loaded, &coverage, error);
-    if (status == SW_OK) {
-        sw_json_writer json;
-        sw_json_begin(&json, &response->body);
-        sw_json_open_object(&json, NULL);
-        sw_recording_write(&loaded, &json);
-        sw_coverage_write(&coverage, &json);
-        sw_json_close_object(&json);
-        sw_json_end(&json);
-    }
-    sw_loaded_recording_free(&loaded);
-    sw_coverage_free(&coverage);
-    return status;
-}
-
-/* Exports. */
-
-static sw_status write_pprof(const sw_recording *recording, size_t type, sw_buffer *out, sw_error *error)
-{
-    (void)type;
-    return sw_pprof_write(recording, out, error);
-}
-
-typedef struct {
-    sw_status (*write)(const sw_recording *recording, size_t type, sw_buffer *out, sw_error *error);
-    const char *content_type;
-    const char *suffix;
-    bool only_samples;
-} export_format;
-
-static const char *const export_names[] = {"chrome", "speedscope", "firefox", "pprof", "folded", NULL};
-static const export_format export_formats[] = {
-    {sw_chrome_write, "application/json", "trace.json", false},
-    {sw_speedscope_write, "application/json", "speedscope.json", false},
-    {sw_firefox_write, "application/json", "firefox.json", false},
-    {write_pprof, "application/octet-stream", "pb.gz", true},
-    {sw_folded_write, "text/plain; charset=utf-8", "folded", true},
-};
-
-/* The type asked for; or else the first of the usual ones, or failing those of any, that the recording has some of. */
-static sw_status choose_type(const sw_request *request, const sw_loaded_recording *loaded, size_t *type,
-                             sw_error *error)
-{
-    static const char *const usual[] = {"cpu", "wall", "samples", "inuse_space", "alloc_space", "delay"};
-    const sw_layout *layout = &loaded->recording->layout;
-    sw_slice asked = sw_request_parameter(request, "type");
-    if (asked.size) {
-        const char *names[SW_SAMPLE_TYPES_MAX + 1] = {0};
-        for (size_t i = 0; i < layout->type_count; i++)
-            names[i] = (const char *)layout->types[i].name.data;
-        return layout->type_count ? sw_query_choice(request, "type", names, type, error)
-                                  : SW_FAIL(error, SW_ERR_MALFORMED, "parameter type: the recording has no samples");
-    }
-    *type = layout->type_count ? 0 : SW_NO_TYPE;
-    for (size_t i = layout->type_count; i > 0; i--) {
-        if (loaded->totals[i - 1])
-            *type = i - 1;
-    }
-    for (size_t i = SW_COUNT(usual); i > 0; i--) {
-        int found = sw_layout_find(layout, sw_text(usual[i - 1]));
-        if (found >= 0 && loaded->totals[found])
-            *type = (size_t)found;
-    }
-    return SW_OK;
-}
-
-static sw_status write_export(const sw_request *request, const sw_loaded_recording *loaded, const sw_coverage *coverage,
-                              const export_format *format, sw_response *response, sw_error *error)
-{
-    bool partial = false;
-    size_t type = SW_NO_TYPE;
-    SW_TRY(sw_request_flag(request, "partial", &partial, error));
-    SW_TRY(choose_type(request, loaded, &type, error));
-    if (format->only_samples && type == SW_NO_TYPE)
-        return SW_FAIL(error, SW_ERR_MALFORMED,
-                       "parameter format: the recording has no samples; export it as chrome, speedscope or firefox");
-    /* A file has no place for coverage, so it must not lack data silently. */
-    if (coverage->unreadable.keys.count && !partial)
-        return SW_FAIL(error, SW_ERR_CORRUPT, "%.*s cannot be read; add partial=true to export what can",
-                       SW_QUOTE(coverage->unreadable.keys.items[0]));
-
-    char id[SW_IDENTITY_TEXT_SIZE];
-    response->content_type = format->content_type;
-    (void)snprintf(response->download_name, sizeof response->download_name, "%s.%s",
-                   sw_identity_format(loaded->header.id, id), format->suffix);
-    return format->write(loaded->recording, type, &response->body, error);
+    return sw_all_time_answer(request, response, write_recording, error);
 }
 
 static sw_status get_export(const sw_request *request, sw_response *response, sw_error *error)
 {
-    size_t choice = 0;
-    SW_TRY(sw_query_choice(request, "format", export_names, &choice, error));
+    size_t format = 0;
+    sw_recording_export_spec spec = {.type = sw_request_parameter(request, "type")};
+    SW_TRY(sw_query_choice(request, "format", sw_recording_format_names, &format, error));
+    SW_TRY(sw_request_flag(request, "partial", &spec.may_be_partial, error));
+    spec.format = &sw_recording_formats[format];
+    sw_query query = {.selection = sw_all_time_selection(request)};
     sw_loaded_recording loaded = {0};
-    sw_coverage coverage = {0};
-    sw_status status = load(request, &loaded, &coverage, error);
+    sw_status status = load(request, &query, &loaded, error);
     if (status == SW_OK)
-        status = write_export(request, &loaded, &coverage, &export_formats[choice], response, error);
+        status = sw_recording_export(&loaded, &query.coverage, &spec, &response->body, error);
+    char id[SW_IDENTITY_TEXT_SIZE];
+    response->content_type = spec.format->content_type;
+    (void)snprintf(response->download_name, sizeof response->download_name, "%s.%s",
+                   sw_identity_format(loaded.header.id, id), spec.format->suffix);
     sw_loaded_recording_free(&loaded);
-    sw_coverage_free(&coverage);
+    sw_query_close(&query);
     return status;
 }
 
-/* Deletion. */
+/* Deletion, of the recording in the path or else of a selection. */
 
-static sw_status delete_selection(const sw_request *request, const sw_selection *selection, const sw_identity *id,
-                                  sw_response *response, sw_error *error)
+static sw_status write_deletion(const sw_request *request, sw_query *query, const sw_identity *id, sw_json_writer *json,
+                                sw_error *error)
 {
-    sw_coverage coverage = {0};
-    sw_scan *scan = NULL;
-    sw_deletion deleted = {0};
-    sw_status status = sw_scan_open(selection, &coverage, &scan, error);
-    if (status == SW_OK)
-        status = sw_recordings_delete(scan, request->sink, id, &deleted, error);
-    if (status == SW_OK && id && deleted.uploads == 0)
-        status = sw_recording_not_found(scan, *id, error);
-    if (status == SW_OK) {
-        sw_json_writer json;
-        sw_json_begin(&json, &response->body);
-        sw_json_open_object(&json, NULL);
-        sw_json_put_integer(&json, "deleted", deleted.recordings);
-        sw_json_put_integer(&json, "uploads", deleted.uploads);
-        sw_coverage_write(&coverage, &json);
-        sw_json_close_object(&json);
-        sw_json_end(&json);
-    }
-    sw_scan_close(scan);
-    sw_coverage_free(&coverage);
-    return status;
+    sw_deletion_spec spec = {.sink = request->sink, .id = id, .remove_files = sw_crash_files_remove};
+    sw_deletion deleted;
+    SW_TRY(sw_scan_open(&query->selection, &query->coverage, &query->scan, error));
+    SW_TRY(sw_recordings_delete(query->scan, &spec, &deleted, error));
+    sw_json_put_integer(json, "deleted", deleted.recordings);
+    sw_json_put_integer(json, "uploads", deleted.uploads);
+    return SW_OK;
+}
+
+static sw_status delete_by_id(const sw_request *request, sw_query *query, sw_json_writer *json, sw_error *error)
+{
+    sw_identity id;
+    SW_TRY(read_id(request, &id, error));
+    return write_deletion(request, query, &id, json, error);
+}
+
+static sw_status delete_selected(const sw_request *request, sw_query *query, sw_json_writer *json, sw_error *error)
+{
+    SW_TRY(read_range(request, &query->selection.range, error));
+    SW_TRY(read_selector(request, &query->selection.selector, error));
+    return write_deletion(request, query, NULL, json, error);
 }
 
 static sw_status delete_one(const sw_request *request, sw_response *response, sw_error *error)
 {
-    sw_identity id;
-    SW_TRY(read_id(request, &id, error));
-    sw_selection selection = sw_all_time_selection(request);
-    return delete_selection(request, &selection, &id, response, error);
-}
-
-/* A selector that a recording without any of its labels would pass is too easily a slip, such as a misspelt name. */
-static sw_status require_a_label(sw_selector *selector, sw_error *error)
-{
-    for (size_t matcher = 0; matcher < sw_selector_count(selector); matcher++) {
-        bool matches_nothing = false;
-        SW_TRY(sw_selector_test(selector, matcher, sw_text(""), &matches_nothing, error));
-        if (!matches_nothing)
-            return SW_OK;
-    }
-    return SW_FAIL(error, SW_ERR_MALFORMED,
-                   "to delete, it must require some label, as {service_name=\"api\"} does; everything is "
-                   "{service_name=~\".+\"}");
+    return sw_all_time_answer(request, response, delete_by_id, error);
 }
 
 static sw_status delete_many(const sw_request *request, sw_response *response, sw_error *error)
 {
-    sw_selection selection = sw_all_time_selection(request);
-    SW_TRY(read_range(request, &selection.range, error));
-    sw_status status = sw_selector_parse(sw_request_parameter(request, "selector"), &selection.selector, error);
-    if (status == SW_OK)
-        status = require_a_label(selection.selector, error);
-    if (status == SW_OK)
-        status = delete_selection(request, &selection, NULL, response, error);
-    else
-        sw_error_locate(error, "parameter selector");
-    sw_selector_free(selection.selector);
-    return status;
+    return sw_all_time_answer(request, response, delete_selected, error);
 }
 
 #define NARROWING "service selector from until tables"

@@ -1,9 +1,7 @@
-/* Finds the group of each crash that a scan meets. A signature is worked out once for each distinct stack of a segment,
- * so that a crash costs little more than reading its row. */
+/* Finds the group of each crash that a scan meets, at little more than the cost of reading its row. */
 #pragma once
 
-#include "base/id_map.h"
-#include "crash/walks.h"
+#include "crash/reprocessing.h"
 #include "query/scan/scan.h"
 
 #define SW_CLASSIFIER_COLUMNS                                                                      \
@@ -21,24 +19,23 @@ typedef struct {
 typedef struct {
     sw_crash_walks *walks;
     sw_resolver resolver;
-
-    sw_key_set packed_variants;
-    SW_VEC(sw_crash_variant) variants;
     bool has_walked;
 
-    /* Memos. All but the last are of the present segment. */
+    SW_VEC(sw_crash_variant) variants;
+    sw_key_set variant_digests; /* numbered like `variants` */
+    sw_arena text;
+
+    /* Of the present segment. */
     uint64_t segment_serial;
     const sw_symbols *symbols;
     bool has_fingerprints;
-    sw_key_set questions;
-    SW_VEC(size_t) answers;
-    sw_id_map stamped_stacks; /* 1 + a position in `stamps` */
-    SW_VEC(int64_t) stamps;
-    sw_id_map walk_states;
+    sw_key_set memo_keys;
+    SW_VEC(size_t) memo;
 
+    /* Scratch. */
     sw_crash_facts *facts;
     sw_buffer walk;
-    sw_buffer scratch;
+    sw_buffer title;
 } sw_crash_classifier;
 
 /* Gives the position in `variants` for a row of the visit's crashes, which has SW_CLASSIFIER_COLUMNS. `symbols` are

@@ -63,14 +63,17 @@ static sw_status copy_files(sw_source *source, sw_blob_key key, sw_crash_report 
     return status == SW_ERR_NOT_FOUND ? SW_OK : status;
 }
 
-sw_status sw_crash_files_read_later(sw_source *source, sw_slice tenant, sw_identity id, sw_crash_report *report,
-                                    sw_error *error)
+sw_status sw_crash_files_read_all(sw_source *source, sw_slice tenant, sw_identity id, sw_crash_report *report,
+                                  sw_error *error)
 {
+    sw_status status = sw_crash_files_read(source, tenant, id, report, error);
+    if (status != SW_OK && status != SW_ERR_NOT_FOUND)
+        return status;
     char digits[SW_IDENTITY_TEXT_SIZE];
     char prefix[SW_BLOB_NAME_SIZE];
     (void)snprintf(prefix, sizeof prefix, "%s-", sw_identity_format(id, digits));
     sw_blob_list list = {0};
-    sw_status status = sw_blobs_list(sw_source_blobs(source), tenant, SW_BLOBS_REPORTS, prefix, &list, error);
+    status = sw_blobs_list(sw_source_blobs(source), tenant, SW_BLOBS_REPORTS, prefix, &list, error);
     SW_VEC_SORT(&list, compare_arrivals);
     for (size_t i = 0; status == SW_OK && i < list.count; i++)
         status = copy_files(source, (sw_blob_key){tenant, SW_BLOBS_REPORTS, list.items[i].name}, report, error);

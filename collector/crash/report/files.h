@@ -20,9 +20,9 @@ sw_status sw_crash_files_read_one(sw_source *source, sw_blob_key key, sw_crash_r
 sw_status sw_crash_files_add_later(sw_source *source, sw_slice tenant, sw_identity id, const sw_crash_report *report,
                                    sw_error *error);
 
-/* Adds the files that came later to the report, which borrows nothing of them. */
-sw_status sw_crash_files_read_later(sw_source *source, sw_slice tenant, sw_identity id, sw_crash_report *report,
-                                    sw_error *error);
+/* Fills an empty report with all the files that the crash still has, those that came later too. There may be none. */
+sw_status sw_crash_files_read_all(sw_source *source, sw_slice tenant, sw_identity id, sw_crash_report *report,
+                                  sw_error *error);
 
 /* Removes all that the recording has, which may be nothing. */
 sw_status sw_crash_files_remove(sw_source *source, sw_slice tenant, sw_identity id, sw_error *error);

@@ -3,7 +3,6 @@
 #include <ctype.h>
 #include <zstd.h>
 
-#include "encoding/content_encoding.h"
 #include "encoding/inflate.h"
 #include "model/limits.h"
 

@@ -23,9 +23,4 @@ bool sw_recording_header_add(sw_recording_header *header, const sw_visit *visit)
 /* Adds a header of later uploads of the same recording, and frees it. */
 void sw_recording_header_merge(sw_recording_header *into, sw_recording_header *from);
 
-/* Writes its members into the open object. `layout` and `totals`, by type, stand in for its own if they are not NULL.
- */
-void sw_recording_header_write(const sw_recording_header *header, const sw_layout *layout, const sw_sum *totals,
-                               sw_json_writer *json);
-
 void sw_recording_header_free(sw_recording_header *header);

@@ -1,8 +1,7 @@
-/* Lists and deletes recordings. A recording is in a range if it starts there. */
+/* Lists recordings. A recording is in a range if it starts there. */
 #pragma once
 
 #include "query/recording/header.h"
-#include "store/sink.h"
 
 /* A place in the list, which runs from the latest start to the earliest, and by id among equal starts. */
 typedef struct {
@@ -22,13 +21,3 @@ typedef struct {
 sw_status sw_recordings_list(sw_scan *scan, sw_list_position after, size_t limit, sw_recording_list *list,
                              sw_error *error);
 void sw_recording_list_free(sw_recording_list *list);
-
-typedef struct {
-    int64_t recordings;
-    int64_t uploads;
-} sw_deletion;
-
-/* Deletes the recordings whose labels the scan's selector matches, or among those only `id` if it is not NULL. Deletes
- * nothing if the selector would choose among a recording's records. */
-sw_status sw_recordings_delete(sw_scan *scan, sw_sink *sink, const sw_identity *id, sw_deletion *deleted,
-                               sw_error *error);

@@ -233,6 +233,20 @@ sw_status sw_recording_not_found(sw_scan *scan, sw_identity id, sw_error *error)
     return SW_FAIL(error, SW_ERR_NOT_FOUND, "no recording has the id %s", sw_identity_format(id, text));
 }
 
+static sw_status require_match(sw_selector *selector, const sw_recording_header *header, sw_error *error)
+{
+    for (size_t matcher = 0; matcher < sw_selector_count(selector); matcher++) {
+        sw_slice name = sw_selector_name(selector, matcher);
+        bool matches = false;
+        SW_TRY(sw_selector_test(selector, matcher, sw_labels_find(sw_buffer_slice(&header->labels), name), &matches,
+                                error));
+        if (!matches)
+            return SW_FAIL(error, SW_ERR_NOT_FOUND, "the recording's label \"%.*s\" does not match the selector",
+                           SW_QUOTE(name));
+    }
+    return SW_OK;
+}
+
 sw_status sw_recording_load(sw_scan *scan, const sw_load_options *options, sw_loaded_recording *loaded, sw_error *error)
 {
     *loaded =
@@ -249,6 +263,7 @@ sw_status sw_recording_load(sw_scan *scan, const sw_load_options *options, sw_lo
     SW_TRY(status);
     if (!job.partition)
         return sw_recording_not_found(scan, options->id, error);
+    SW_TRY(require_match(options->selector, &loaded->header, error));
     if (options->joins_all) {
         loaded->header.start_ns = options->range.from_ns;
         loaded->header.duration_ns = options->range.until_ns - options->range.from_ns;

@@ -8,6 +8,7 @@ typedef struct {
     bool joins_all;  /* in place of `id`: every upload of a scan of one service, as pages of one that fills the range */
     uint32_t tables; /* SW_BIT of those to load. Tracks are always loaded, and so is a table that these refer to */
     sw_range range;  /* only the records that overlap it; an untimed one lasts as long as its upload */
+    sw_selector *selector; /* which its labels must match; or NULL */
 } sw_load_options;
 
 typedef struct {

@@ -1,4 +1,4 @@
-#include "crash/minidump/crash.h"
+#include "crash/minidump/to_recording.h"
 
 #include <stdio.h>
 

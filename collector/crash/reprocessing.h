@@ -1,10 +1,10 @@
-/* The stacks of minidumps that were walked again, after their crashes had been stored, because symbols had changed.
+/* Reprocessing: the stacks of minidumps that were walked again because symbols changed after the crash was stored.
  *
  * They are kept in memory, each distinct one once. A query writes those that it made to one of the store's files, so
  * that a restart need not read every dump again. Losing any of this costs only time. Any thread may call these. */
 #pragma once
 
-#include "crash/grouping/signature.h"
+#include "crash/grouping/rules.h"
 #include "symbols/resolver.h"
 
 typedef struct sw_crash_walks sw_crash_walks;
@@ -30,5 +30,5 @@ void sw_crash_walks_save(sw_crash_walks *walks, sw_slice tenant);
 /* Whether a walk was made with the symbols that there are now. */
 sw_status sw_crash_walk_is_current(sw_slice walk, const sw_resolver *resolver, bool *is_current, sw_error *error);
 
-/* Sets the depth and the places, which borrow from the walk and the resolver. */
+/* Sets the depth and the frames, which borrow from the walk and the resolver. */
 sw_status sw_crash_walk_name(sw_slice walk, sw_resolver *resolver, sw_crash_facts *facts, sw_error *error);

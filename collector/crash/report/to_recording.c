@@ -1,7 +1,7 @@
-#include "crash/report_recording.h"
+#include "crash/report/to_recording.h"
 
 #include "base/clock.h"
-#include "crash/minidump/crash.h"
+#include "crash/minidump/to_recording.h"
 #include "crash/report/sentry_event.h"
 #include "formats/common/words.h"
 #include "model/crash_words.h"

@@ -1,4 +1,7 @@
-#include "crash/grouping/signature.h"
+/* Every grouping rule is here, in this order: which code frames count (not the runtime's, and a library's only if there
+ * are no others), what part of their names lasts from build to build, how a stack overflow is told, and what of a
+ * message counts. sw_crash_sign applies them. */
+#include "crash/grouping/rules.h"
 
 #include <ctype.h>
 #include <strings.h>
@@ -23,7 +26,7 @@ static const char *const system_modules[] = {
 };
 
 /* Prefixes of the functions that carry a failure out, or that start every thread, for where they are linked in. */
-static const char *const plumbing_prefixes[] = {
+static const char *const runtime_prefixes[] = {
     "__GI_",
     "__libc_",
     "__pthread_kill",
@@ -71,7 +74,7 @@ static const char *const plumbing_prefixes[] = {
     "__clone",
     "__restore_rt",
 };
-static const char *const plumbing_names[] = {
+static const char *const runtime_names[] = {
     "abort",          "raise",        "gsignal",         "pthread_kill", "tgkill", "kill",   "_sigtramp",
     "RaiseException", "start_thread", "malloc_printerr", "_start",       "clone",  "clone3", "_wassert",
 };
@@ -92,89 +95,42 @@ static bool contains(sw_slice text, const char *part)
     return text.size && memmem(text.data, text.size, part, strlen(part));
 }
 
-sw_slice sw_path_file_name(sw_slice path)
+static bool is_runtime(const sw_crash_frame *frame)
 {
-    size_t start = path.size;
-    while (start > 0 && path.data[start - 1] != '/' && path.data[start - 1] != '\\')
-        start--;
-    return sw_slice_after(path, start);
-}
-
-sw_crash_place sw_crash_place_of(const sw_symbols *symbols, sw_id code_frame)
-{
-    const sw_code_frame *frame = &symbols->code_frames.items[code_frame];
-    const sw_function *function = &symbols->functions.items[frame->function];
-    return (sw_crash_place){
-        .function = sw_symbols_string(symbols, function->name),
-        .file = sw_symbols_string(symbols, function->file),
-        .module = sw_path_file_name(sw_symbols_string(symbols, symbols->modules.items[frame->module].name)),
-        .line = frame->line,
-        .flags = frame->flags,
-        .is_script = function->flags & SW_FUNCTION_SCRIPT,
-        .is_library = sw_slice_is(sw_symbols_string(symbols, frame->category), SW_LIBRARY_CATEGORY)};
-}
-
-void sw_json_put_known(sw_json_writer *json, const char *name, sw_slice text)
-{
-    if (text.size)
-        sw_json_put_string(json, name, text);
-    else
-        sw_json_put_null(json, name);
-}
-
-void sw_crash_place_write(const sw_crash_place *place, sw_json_writer *json)
-{
-    sw_json_put_known(json, "function", place->function);
-    sw_json_put_known(json, "file", place->file);
-    if (place->line)
-        sw_json_put_integer(json, "line", place->line);
-    else
-        sw_json_put_null(json, "line");
-    sw_json_put_known(json, "module", place->module);
-}
-
-void sw_crash_facts_set_stack(sw_crash_facts *facts, const sw_symbols *symbols, sw_id stack)
-{
-    for (facts->depth = 0; stack && facts->depth < SW_SIGNATURE_DEPTH_MAX; stack = symbols->stacks.items[stack].parent)
-        facts->places[facts->depth++] = sw_crash_place_of(symbols, symbols->stacks.items[stack].code_frame);
-}
-
-static bool is_plumbing(const sw_crash_place *place)
-{
-    if (place->is_script)
+    if (frame->is_script)
         return false;
     for (size_t i = 0; i < SW_COUNT(system_modules); i++) {
         size_t size = strlen(system_modules[i]);
-        if (place->module.size >= size && strncasecmp((const char *)place->module.data, system_modules[i], size) == 0)
+        if (frame->module.size >= size && strncasecmp((const char *)frame->module.data, system_modules[i], size) == 0)
             return true;
     }
-    for (size_t i = 0; place->function.size && i < SW_COUNT(plumbing_prefixes); i++) {
-        if (sw_slice_starts_with(place->function, plumbing_prefixes[i]))
+    for (size_t i = 0; frame->function.size && i < SW_COUNT(runtime_prefixes); i++) {
+        if (sw_slice_starts_with(frame->function, runtime_prefixes[i]))
             return true;
     }
-    return sw_is_one_of(place->function, plumbing_names, SW_COUNT(plumbing_names));
+    return sw_is_one_of(frame->function, runtime_names, SW_COUNT(runtime_names));
 }
 
-static bool is_library(const sw_crash_place *place)
+static bool is_library(const sw_crash_frame *frame)
 {
-    for (size_t i = 0; !place->is_script && i < SW_COUNT(standard_library_prefixes); i++) {
-        if (sw_slice_starts_with(place->function, standard_library_prefixes[i]))
+    for (size_t i = 0; !frame->is_script && i < SW_COUNT(standard_library_prefixes); i++) {
+        if (sw_slice_starts_with(frame->function, standard_library_prefixes[i]))
             return true;
     }
-    if (place->is_library || !place->is_script)
-        return place->is_library;
+    if (frame->is_library || !frame->is_script)
+        return frame->is_library;
     for (size_t i = 0; i < SW_COUNT(library_paths); i++) {
-        if (contains(place->file, library_paths[i]))
+        if (contains(frame->file, library_paths[i]))
             return true;
     }
-    return sw_slice_starts_with(place->file, "node:") || sw_slice_starts_with(place->file, "<frozen ");
+    return sw_slice_starts_with(frame->file, "node:") || sw_slice_starts_with(frame->file, "<frozen ");
 }
 
 /* Such as <module>, <lambda> or Object.<anonymous>. They come and go as callers: an `await` is enough to lose one. */
-static bool is_nameless_script(const sw_crash_place *place)
+static bool is_nameless_script(const sw_crash_frame *frame)
 {
-    sw_slice name = place->function;
-    return place->is_script && (sw_slice_starts_with(name, "<") || sw_slice_is(name, SW_ANONYMOUS_NAME) ||
+    sw_slice name = frame->function;
+    return frame->is_script && (sw_slice_starts_with(name, "<") || sw_slice_is(name, SW_ANONYMOUS_NAME) ||
                                 contains(name, ".?") || contains(name, ".<anonymous>"));
 }
 
@@ -219,7 +175,7 @@ static sw_slice stable_name(sw_slice name)
 }
 
 typedef struct {
-    const sw_crash_place *place;
+    const sw_crash_frame *frame;
     sw_slice text;
     sw_slice file; /* for a script */
     size_t repeats;
@@ -246,11 +202,11 @@ static sw_slice stable_file(sw_slice path)
     return folder.size ? sw_slice_of(folder.data, folder.size + 1 + stem.size) : stem;
 }
 
-static part part_of(const sw_crash_place *place)
+static part part_of(const sw_crash_frame *frame)
 {
-    if (place->is_script)
-        return (part){place, place->function, stable_file(place->file), 1};
-    return (part){place, place->function.size ? stable_name(place->function) : before(place->module, ".so."), {0}, 1};
+    if (frame->is_script)
+        return (part){frame, frame->function, stable_file(frame->file), 1};
+    return (part){frame, frame->function.size ? stable_name(frame->function) : before(frame->module, ".so."), {0}, 1};
 }
 
 static int compare_parts(const void *left, const void *right)
@@ -265,14 +221,14 @@ static int compare_parts(const void *left, const void *right)
  * invented too; so the list ends at one, unless it would otherwise be empty. */
 static void list_parts(const sw_crash_facts *facts, bool with_libraries, size_t count_max, part_list *list)
 {
-    for (const sw_crash_place *place = facts->places; place < facts->places + facts->depth; place++) {
-        bool is_scanned = sw_trust_of(place->flags) == SW_TRUST_SCAN;
+    for (const sw_crash_frame *frame = facts->frames; frame < facts->frames + facts->depth; frame++) {
+        bool is_scanned = sw_trust_of(frame->flags) == SW_TRUST_SCAN;
         if ((is_scanned && list->count) || list->count == count_max)
             break;
-        if (is_scanned || is_plumbing(place) || (!with_libraries && is_library(place)) ||
-            (list->count && is_nameless_script(place)))
+        if (is_scanned || is_runtime(frame) || (!with_libraries && is_library(frame)) ||
+            (list->count && is_nameless_script(frame)))
             continue;
-        part made = part_of(place);
+        part made = part_of(frame);
         size_t known = 0;
         while (known < list->count && compare_parts(&list->items[known], &made) != 0)
             known++;
@@ -305,10 +261,10 @@ static size_t runaway_repeats(const sw_crash_facts *facts)
         return 0;
     size_t least = is_stated ? STATED_RUNAWAY_REPEATS : RUNAWAY_REPEATS;
     for (size_t first = 0; first + least <= facts->depth; first++) {
-        sw_slice function = facts->places[first].function;
+        sw_slice function = facts->frames[first].function;
         size_t repeats = 0;
         for (size_t i = first; function.size && i < facts->depth; i++)
-            repeats += sw_slice_equal(function, facts->places[i].function);
+            repeats += sw_slice_equal(function, facts->frames[i].function);
         if (repeats >= least)
             return least;
     }
@@ -320,7 +276,7 @@ static void keep_runaway_cycle(size_t least, part_list *list)
 {
     size_t kept = 0;
     for (size_t i = 0; i < list->count; i++) {
-        if (list->items[i].repeats >= least && list->items[i].place->function.size)
+        if (list->items[i].repeats >= least && list->items[i].frame->function.size)
             list->items[kept++] = list->items[i];
     }
     list->count = kept ? kept : list->count;
@@ -357,10 +313,10 @@ sw_crash_signature sw_crash_sign(const sw_crash_facts *facts)
     if (runaway)
         keep_runaway_cycle(runaway, &list);
     if (list.count == 0 && facts->depth) {
-        /* It is all plumbing, whose names must not be relied on. */
-        list.items[0] = part_of(&facts->places[0]);
-        if (facts->places[0].module.size)
-            list.items[0].text = before(facts->places[0].module, ".so.");
+        /* It is all the runtime, whose names must not be relied on. */
+        list.items[0] = part_of(&facts->frames[0]);
+        if (facts->frames[0].module.size)
+            list.items[0].text = before(facts->frames[0].module, ".so.");
         list.count = list.items[0].text.size > 0;
     }
 
@@ -369,11 +325,11 @@ sw_crash_signature sw_crash_sign(const sw_crash_facts *facts)
     signature.id = sw_identity_add(scope, facts->name);
     for (size_t i = 0; i < signature.part_count; i++) {
         signature.parts[i] = list.items[i].text;
-        signature.needs_symbols |= list.items[i].place->function.size == 0;
+        signature.needs_symbols |= list.items[i].frame->function.size == 0;
         signature.id = sw_identity_add(sw_identity_add(signature.id, list.items[i].text), list.items[i].file);
     }
     if (list.count)
-        signature.top = *list.items[0].place;
+        signature.top = *list.items[0].frame;
     if (facts->depth == 0 || sw_crash_message_counts(facts->name))
         signature.id = add_message(signature.id, facts->message);
     if (facts->fingerprint.size && !contains(facts->fingerprint, SW_DEFAULT_FINGERPRINT))

@@ -3,7 +3,7 @@
  *
  * A file is a run of entries: an upload's key, and its walk's position among the file's walks. A position that is one
  * past the last is followed by the walk itself. Numbers are varints, and text has its size in front. */
-#include "crash/walks.h"
+#include "crash/reprocessing.h"
 
 #include <inttypes.h>
 #include <pthread.h>
@@ -14,7 +14,7 @@
 #include "base/log.h"
 #include "base/utf8.h"
 #include "crash/report/files.h"
-#include "crash/report_recording.h"
+#include "crash/report/to_recording.h"
 
 #define FILE_PREFIX "walks1-"
 /* What an upload's entry takes in memory, with its share of the index. */
@@ -65,7 +65,7 @@ static uint64_t key_of(const sw_upload *upload)
 /* Returns the walk's number, or 0 if there is no room for it. The lock is held. */
 static uint32_t keep(sw_crash_walks *walks, uint64_t key, sw_slice walk)
 {
-    if (walks->distinct.bytes.bytes + walks->by_upload.entries.count * ENTRY_BYTES > walks->bytes_max)
+    if (walks->distinct.bytes.bytes + sw_id_map_count(&walks->by_upload) * ENTRY_BYTES > walks->bytes_max)
         return 0;
     size_t position = sw_key_set_add(&walks->distinct, walk);
     uint32_t number = position == SW_NO_KEY ? 0 : (uint32_t)position + 1;
@@ -188,15 +188,15 @@ sw_status sw_crash_walks_redo(sw_crash_walks *walks, sw_resolver *resolver, cons
 static void pack_unsaved(const sw_crash_walks *walks, const sw_id_map *unsaved, sw_buffer *out)
 {
     sw_id_map positions = {0};
-    for (size_t i = 0; i < unsaved->entries.count; i++) {
-        const sw_id_map_entry *entry = &unsaved->entries.items[i];
-        uint32_t known = sw_id_map_get(&positions, entry->id);
-        sw_buffer_put_fixed64(out, entry->key);
-        sw_buffer_put_varint(out, known ? known - 1 : positions.entries.count);
+    for (size_t i = 0; i < sw_id_map_count(unsaved); i++) {
+        sw_id_map_entry entry = sw_id_map_at(unsaved, i);
+        uint32_t known = sw_id_map_get(&positions, entry.id);
+        sw_buffer_put_fixed64(out, entry.key);
+        sw_buffer_put_varint(out, known ? known - 1 : sw_id_map_count(&positions));
         if (known)
             continue;
-        sw_buffer_put_sized(out, walks->distinct.keys.items[entry->id - 1]);
-        out->failed |= !sw_id_map_set(&positions, entry->id, (uint32_t)positions.entries.count + 1);
+        sw_buffer_put_sized(out, walks->distinct.keys.items[entry.id - 1]);
+        out->failed |= !sw_id_map_set(&positions, entry.id, (uint32_t)sw_id_map_count(&positions) + 1);
     }
     sw_id_map_free(&positions);
 }
@@ -223,14 +223,8 @@ void sw_crash_walks_save(sw_crash_walks *walks, sw_slice tenant)
     sw_buffer_free(&content);
 }
 
-typedef struct {
-    uint32_t flags;
-    uint64_t offset;
-    sw_slice module;
-    sw_slice build_id;
-} step;
-
-static bool take_step(sw_cursor *in, step *at)
+/* `at` and `build_id` come holding those of the code frame before. */
+static bool take_frame(sw_cursor *in, sw_crash_frame *at, sw_slice *build_id)
 {
     if (!sw_cursor_left(in))
         return false;
@@ -238,7 +232,7 @@ static bool take_step(sw_cursor *in, step *at)
     at->offset = sw_cursor_varint(in);
     if (sw_cursor_byte(in)) {
         at->module = sw_cursor_sized(in);
-        at->build_id = sw_cursor_sized(in);
+        *build_id = sw_cursor_sized(in);
     }
     return !in->failed && sw_utf8_is_clean(at->module);
 }
@@ -248,8 +242,9 @@ sw_status sw_crash_walk_is_current(sw_slice walk, const sw_resolver *resolver, b
     sw_cursor in = sw_cursor_over(walk);
     int64_t then = sw_cursor_signed(&in);
     sw_walk_stamp stamp = {0};
-    for (step at = {0}; take_step(&in, &at);)
-        sw_walk_stamp_add(&stamp, resolver, at.build_id);
+    sw_slice build_id = {0};
+    for (sw_crash_frame at = {0}; take_frame(&in, &at, &build_id);)
+        sw_walk_stamp_add(&stamp, resolver, build_id);
     int64_t now = 0;
     SW_TRY(sw_walk_stamp_finish(&stamp, &now, error));
     *is_current = now == then && !in.failed;
@@ -263,16 +258,18 @@ sw_status sw_crash_walk_name(sw_slice walk, sw_resolver *resolver, sw_crash_fact
     sw_source_places named = {0};
     sw_status status = SW_OK;
     facts->depth = 0;
-    for (step at = {0}; status == SW_OK && facts->depth < SW_SIGNATURE_DEPTH_MAX && take_step(&in, &at);) {
-        status = sw_resolver_name(resolver, at.build_id, at.offset, at.flags, facts->depth > 0, &named, error);
-        sw_crash_place place = {.module = at.module, .flags = at.flags};
+    sw_slice build_id = {0};
+    for (sw_crash_frame at = {0};
+         status == SW_OK && facts->depth < SW_SIGNATURE_DEPTH_MAX && take_frame(&in, &at, &build_id);) {
+        status = sw_resolver_name(resolver, build_id, at.offset, at.flags, facts->depth > 0, &named, error);
+        sw_crash_frame frame = at;
         if (named.count == 0)
-            facts->places[facts->depth++] = place;
+            facts->frames[facts->depth++] = frame;
         for (size_t i = named.count; i > 0 && facts->depth < SW_SIGNATURE_DEPTH_MAX; i--) {
-            place.function = named.items[i - 1].function;
-            place.file = named.items[i - 1].file;
-            place.line = named.items[i - 1].line;
-            facts->places[facts->depth++] = place;
+            frame.function = named.items[i - 1].function;
+            frame.file = named.items[i - 1].file;
+            frame.line = named.items[i - 1].line;
+            facts->frames[facts->depth++] = frame;
         }
     }
     SW_VEC_FREE(&named);

@@ -2,7 +2,7 @@
  *
  * That recording is stored once and never rewritten, so the crash counts once. But how a minidump's stack is walked
  * depends on the symbols at hand. The recording therefore has a stamp of those that its walk used, by which a query
- * knows when to walk again (crash/walks.h). */
+ * knows when to walk again (crash/reprocessing.h). */
 #pragma once
 
 #include "crash/report/report.h"

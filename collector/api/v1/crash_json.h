@@ -1,0 +1,14 @@
+/* Crashes and their groups in replies. Each function writes members of the open object. */
+#pragma once
+
+#include "crash/detail.h"
+#include "crash/grouping/groups.h"
+#include "encoding/json/writer.h"
+
+/* The totals, and the first `limit` as "groups". */
+void sw_crash_groups_write(const sw_crash_groups *groups, size_t limit, sw_json_writer *json);
+
+/* The first group, and its "crashes". */
+void sw_crash_group_write(const sw_crash_groups *groups, sw_json_writer *json);
+
+void sw_crash_detail_write(const sw_crash_detail *detail, sw_json_writer *json);

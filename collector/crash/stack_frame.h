@@ -1,0 +1,23 @@
+/* A code frame of a crash's stack trace, with its text spelled out. */
+#pragma once
+
+#include "model/symbols.h"
+
+/* What is not known is empty or 0. */
+typedef struct {
+    sw_slice function;
+    sw_slice file;
+    sw_slice module; /* its file name, without the directory */
+    uint32_t line;
+    uint32_t column;
+    uint64_t offset;
+    uint32_t flags; /* the code frame's */
+    bool is_script;
+    bool is_library; /* by its sender's word */
+} sw_crash_frame;
+
+/* It borrows from the symbols. */
+sw_crash_frame sw_crash_frame_of(const sw_symbols *symbols, sw_id code_frame);
+
+/* What follows the last slash or backslash. */
+sw_slice sw_path_file_name(sw_slice path);

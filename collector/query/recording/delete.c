@@ -1,0 +1,108 @@
+#include "query/recording/delete.h"
+
+#include "query/recording/load.h"
+
+/* The most uploads in one tombstone. */
+#define DELETION_BATCH 16384
+
+typedef struct {
+    const sw_selection *selection;
+    const sw_deletion_spec *spec;
+    sw_deletion *deleted;
+    sw_slice service;
+    SW_VEC(sw_upload) uploads;
+    sw_key_set captures;
+    /* Kept apart from the pass's, which takes a failed write for an unreadable chunk and goes on. */
+    sw_status status;
+    sw_error error;
+} deletion;
+
+static bool is_chosen(const deletion *job, sw_visit *visit)
+{
+    visit->counts = !visit->wanting && sw_range_holds(visit->range, visit->upload->start_ns) &&
+                    (!job->spec->id || sw_identity_equal(*job->spec->id, sw_upload_recording_id(visit->upload)));
+    return visit->counts;
+}
+
+/* A selector that a recording without any of its labels would pass is too easily a slip, such as a misspelt name. */
+static sw_status require_a_label(sw_selector *selector, sw_error *error)
+{
+    for (size_t matcher = 0; matcher < sw_selector_count(selector); matcher++) {
+        bool matches_nothing = false;
+        SW_TRY(sw_selector_test(selector, matcher, sw_text(""), &matches_nothing, error));
+        if (!matches_nothing)
+            return SW_OK;
+    }
+    return SW_FAIL(
+        error, SW_ERR_MALFORMED,
+        "parameter selector: to delete, it must require some label, as {service_name=\"api\"} does; everything is "
+        "{service_name=~\".+\"}");
+}
+
+static sw_status check_labels_decide(void *context, sw_visit *visit, sw_error *error)
+{
+    const deletion *job = context;
+    if (!is_chosen(job, visit) || !visit->residual)
+        return SW_OK;
+    sw_slice name = sw_selector_name(job->selection->selector, (size_t)__builtin_ctzll(visit->residual));
+    return SW_FAIL(error, SW_ERR_MALFORMED,
+                   "parameter selector: \"%.*s\" is not a label of every recording that is selected, and only whole "
+                   "recordings can be deleted",
+                   SW_QUOTE(name));
+}
+
+static void write_tombstone(deletion *job)
+{
+    if (job->status == SW_OK && job->uploads.count)
+        job->status = job->spec->sink->delete_uploads(job->spec->sink, job->selection->tenant, job->service,
+                                                      job->uploads.items, job->uploads.count, &job->error);
+    job->uploads.count = 0;
+}
+
+static sw_status delete_upload(void *context, sw_visit *visit, sw_error *error)
+{
+    deletion *job = context;
+    if (!is_chosen(job, visit))
+        return SW_OK;
+    if (job->uploads.count == DELETION_BATCH || !sw_slice_equal(job->service, visit->partition->service))
+        write_tombstone(job);
+    /* Files go first: a failure then leaves the recording, by which they can still be found. */
+    if (job->status == SW_OK && (visit->upload->tables & SW_BIT(SW_TABLE_CRASHES)) &&
+        !sw_slice_is(visit->layout->format, "native"))
+        job->status = job->spec->remove_files(job->selection->source, job->selection->tenant, visit->upload->identity,
+                                              &job->error);
+    if (job->status != SW_OK)
+        sw_scan_stop(visit->scan);
+    job->service = visit->partition->service;
+
+    const sw_identity *capture = &visit->upload->capture;
+    if (!SW_VEC_PUSH(&job->uploads, *visit->upload) ||
+        (sw_identity_is_set(*capture) &&
+         sw_key_set_add(&job->captures, sw_slice_of(capture, sizeof *capture)) == SW_NO_KEY))
+        return SW_FAIL_MEMORY(error);
+    job->deleted->uploads++;
+    job->deleted->recordings += !sw_identity_is_set(*capture);
+    return SW_OK;
+}
+
+sw_status sw_recordings_delete(sw_scan *scan, const sw_deletion_spec *spec, sw_deletion *deleted, sw_error *error)
+{
+    *deleted = (sw_deletion){0};
+    deletion job = {.selection = sw_scan_selection(scan), .spec = spec, .deleted = deleted};
+    if (!spec->id) {
+        SW_TRY(require_a_label(job.selection->selector, error));
+        SW_TRY(sw_scan_run(scan, &(sw_pass){.context = &job, .uncounted = true, .upload = check_labels_decide}, error));
+    }
+
+    sw_status status = sw_scan_run(scan, &(sw_pass){.context = &job, .upload = delete_upload}, error);
+    if (status == SW_OK)
+        write_tombstone(&job);
+    deleted->recordings += (int64_t)job.captures.keys.count;
+    SW_VEC_FREE(&job.uploads);
+    sw_key_set_free(&job.captures);
+    if (job.status != SW_OK) {
+        *error = job.error;
+        return job.status;
+    }
+    return status == SW_OK && spec->id && !deleted->uploads ? sw_recording_not_found(scan, *spec->id, error) : status;
+}

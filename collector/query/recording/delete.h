@@ -1,0 +1,20 @@
+/* Deletes whole recordings. A recording is in a range if it starts there. */
+#pragma once
+
+#include "query/scan/scan.h"
+#include "store/sink.h"
+
+typedef struct {
+    sw_sink *sink;
+    const sw_identity *id; /* the one to delete, from a scan without a selector; or NULL for all that are selected */
+    /* Removes the files that are kept beside an upload that came as a crash report. */
+    sw_status (*remove_files)(sw_source *source, sw_slice tenant, sw_identity upload, sw_error *error);
+} sw_deletion_spec;
+
+typedef struct {
+    int64_t recordings;
+    int64_t uploads;
+} sw_deletion;
+
+/* Deletes nothing if the selector requires no label, or would choose among a recording's records. */
+sw_status sw_recordings_delete(sw_scan *scan, const sw_deletion_spec *spec, sw_deletion *deleted, sw_error *error);
