@@ -2,54 +2,8 @@
 
 #include <math.h>
 
+#include "api/v1/cohort_params.h"
 #include "query/profile/top.h"
-
-/* A blamed function ranks by the least that it has surely changed, and so outside all the others. They rank by how
- * near their change comes to its margin, and the displaced as if they had not moved. */
-typedef struct {
-    int tier;
-    double score;
-} rank;
-
-static rank rank_of(const sw_blame *blame)
-{
-    double margin = blame->estimate.margin;
-    if (sw_blame_is_significant(blame))
-        return (rank){.tier = blame->blamed > 0 ? 1 : -1, .score = blame->blamed - copysign(margin, blame->blamed)};
-    if (blame->finding == SW_FINDING_DISPLACED)
-        return (rank){0};
-    if (!isfinite(margin) || margin == 0)
-        return (rank){.score = blame->blamed};
-    /* One that is past its margin is too small to be blamed. */
-    return (rank){.score = fabs(blame->blamed) > margin ? 0 : blame->blamed / margin};
-}
-
-/* Ties go by name, which is the order of the functions. */
-static int compare_ranks(rank left, rank right, const sw_blame *a, const sw_blame *b)
-{
-    int order = SW_ORDER(right.tier, left.tier);
-    order = order ? order : SW_ORDER(right.score, left.score);
-    return order ? order : SW_ORDER(a->function, b->function);
-}
-
-static int worst_first(const void *a, const void *b)
-{
-    return compare_ranks(rank_of(a), rank_of(b), a, b);
-}
-
-/* Regressions, then improvements, then the largest changes. */
-static rank notability_of(const sw_blame *blame)
-{
-    rank place = rank_of(blame);
-    if (place.tier)
-        return (rank){.tier = place.tier > 0 ? 2 : 1, .score = fabs(place.score)};
-    return (rank){.score = fabs(blame->blamed) * (blame->finding == SW_FINDING_DISPLACED ? 1 : fabs(place.score))};
-}
-
-static int most_notable_first(const void *a, const void *b)
-{
-    return compare_ranks(notability_of(a), notability_of(b), a, b);
-}
 
 static void write_blame(const sw_diff *diff, const sw_blame *blame, sw_json_writer *json)
 {
@@ -59,7 +13,7 @@ static void write_blame(const sw_diff *diff, const sw_blame *blame, sw_json_writ
                                            [SW_FINDING_DISPLACED] = "displaced"};
     const sw_estimate *estimate = &blame->estimate;
     double change = sw_estimate_change(estimate);
-    double bound = diff->options.measure == SW_PER_SHARE ? fmax(fabs(change), 1) : INFINITY;
+    double bound = diff->spec.measure == SW_PER_SHARE ? fmax(fabs(change), 1) : INFINITY;
     sw_json_put_real(json, "change", change);
     sw_json_put_real(json, "low", fmax(change - estimate->margin, -bound));
     sw_json_put_real(json, "high", fmin(change + estimate->margin, bound));
@@ -95,7 +49,7 @@ static void write_notes(const sw_diff *diff, sw_json_writer *json)
         sw_diff_explain_resolution(diff, &note);
         sw_json_put_text(json, NULL, note.detail);
     }
-    if (diff->options.measure == SW_PER_INSTANCE_SECOND && diff->table.undated_uploads) {
+    if (diff->spec.measure == SW_PER_INSTANCE_SECOND && diff->table.undated_uploads) {
         sw_error note;
         sw_error_set(&note, "Uploads that state no duration were left out: %zu.", diff->table.undated_uploads);
         sw_json_put_text(json, NULL, note.detail);
@@ -103,19 +57,19 @@ static void write_notes(const sw_diff *diff, sw_json_writer *json)
     sw_json_close_array(json);
 }
 
-void sw_diff_write(sw_diff *diff, size_t limit, sw_json_writer *json)
+void sw_diff_write(const sw_diff *diff, sw_json_writer *json)
 {
     static const char *const verdicts[] = {[SW_VERDICT_TOO_LITTLE_DATA] = "too_little_data",
                                            [SW_VERDICT_UNCHANGED] = "unchanged",
                                            [SW_VERDICT_REGRESSED] = "regressed",
                                            [SW_VERDICT_IMPROVED] = "improved"};
-    const sw_diff_options *options = &diff->options;
-    sw_json_put_text(json, "per", sw_diff_measure_names[options->measure]);
-    if (options->counter.size)
-        sw_json_put_string(json, "counter", options->counter);
+    const sw_diff_spec *spec = &diff->spec;
+    sw_json_put_text(json, "per", sw_diff_measure_names[spec->measure]);
+    if (spec->counter.size)
+        sw_json_put_string(json, "counter", spec->counter);
     else
         sw_json_put_null(json, "counter");
-    sw_json_put_real(json, "confidence", options->confidence);
+    sw_json_put_real(json, "confidence", spec->confidence);
     sw_json_put_text(json, "verdict", verdicts[diff->verdict]);
     sw_json_put_text(json, "reason", diff->reason.detail);
     write_notes(diff, json);
@@ -125,20 +79,25 @@ void sw_diff_write(sw_diff *diff, size_t limit, sw_json_writer *json)
     write_blame(diff, &diff->overall, json);
     sw_json_close_object(json);
 
-    size_t count = SW_MIN(diff->blames.count, limit);
-    SW_VEC_SORT(&diff->blames, most_notable_first);
-    sw_sort(diff->blames.items, count, sizeof *diff->blames.items, worst_first);
     sw_json_put_integer(json, "function_count", diff->blames.count);
     sw_json_open_array(json, "functions");
-    for (size_t i = 0; i < count; i++)
+    for (size_t i = 0; i < diff->blames.count && i < spec->limit; i++)
         write_function(diff, &diff->blames.items[i], json);
     sw_json_close_array(json);
 }
 
 void sw_diff_write_side(const sw_diff *diff, size_t side, sw_json_writer *json)
 {
-    sw_json_put_integer(json, "instances", diff->table.instances[side]);
-    sw_json_put_real(json, "seconds", sw_diff_row_sum(&diff->table, SW_ROW_SECONDS, side));
-    sw_json_put_real(json, "counted",
-                     diff->options.counter.size ? sw_diff_row_sum(&diff->table, SW_ROW_COUNTER, side) : NAN);
+    const sw_profile_sums *sums = &diff->pair.sums[side];
+    const sw_coverage *coverage = sw_scan_coverage(diff->spec.scans[side]);
+    sw_json_put_integer(json, "total", sw_sum_divide(sums->total, sums->divisor));
+    sw_json_put_integer(json, "uploads", coverage->uploads);
+    if (diff->spec.wants_verdict) {
+        sw_json_put_integer(json, "instances", diff->table.instances[side]);
+        sw_json_put_real(json, "seconds", sw_diff_row_sum(&diff->table, SW_ROW_SECONDS, side));
+        sw_json_put_real(json, "counted",
+                         diff->spec.counter.size ? sw_diff_row_sum(&diff->table, SW_ROW_COUNTER, side) : NAN);
+    }
+    sw_cohort_write(diff->cohorts[side], json);
+    sw_coverage_write(coverage, json);
 }

@@ -144,3 +144,56 @@ bool sw_blame_functions(const sw_evidence *evidence, sw_blame *blames)
     sw_free(work.below_blame);
     return good;
 }
+
+/* A blamed function ranks by the least that it has surely changed, and so outside all the others. They rank by how
+ * near their change comes to its margin, and the displaced as if they had not moved. */
+typedef struct {
+    int tier;
+    double score;
+} rank;
+
+static rank rank_of(const sw_blame *blame)
+{
+    double margin = blame->estimate.margin;
+    if (sw_blame_is_significant(blame))
+        return (rank){.tier = blame->blamed > 0 ? 1 : -1, .score = blame->blamed - copysign(margin, blame->blamed)};
+    if (blame->finding == SW_FINDING_DISPLACED)
+        return (rank){0};
+    if (!isfinite(margin) || margin == 0)
+        return (rank){.score = blame->blamed};
+    /* One that is past its margin is too small to be blamed. */
+    return (rank){.score = fabs(blame->blamed) > margin ? 0 : blame->blamed / margin};
+}
+
+/* Ties go by name, which is the order of the functions. */
+static int compare_ranks(rank left, rank right, const sw_blame *a, const sw_blame *b)
+{
+    int order = SW_ORDER(right.tier, left.tier);
+    order = order ? order : SW_ORDER(right.score, left.score);
+    return order ? order : SW_ORDER(a->function, b->function);
+}
+
+static int worst_first(const void *a, const void *b)
+{
+    return compare_ranks(rank_of(a), rank_of(b), a, b);
+}
+
+/* Regressions, then improvements, then the largest changes. */
+static rank notability_of(const sw_blame *blame)
+{
+    rank place = rank_of(blame);
+    if (place.tier)
+        return (rank){.tier = place.tier > 0 ? 2 : 1, .score = fabs(place.score)};
+    return (rank){.score = fabs(blame->blamed) * (blame->finding == SW_FINDING_DISPLACED ? 1 : fabs(place.score))};
+}
+
+static int most_notable_first(const void *a, const void *b)
+{
+    return compare_ranks(notability_of(a), notability_of(b), a, b);
+}
+
+void sw_blames_rank(sw_blame *blames, size_t count, size_t limit)
+{
+    sw_sort(blames, count, sizeof *blames, most_notable_first);
+    sw_sort(blames, SW_MIN(count, limit), sizeof *blames, worst_first);
+}

@@ -35,6 +35,9 @@ sw_blame sw_blame_estimate(const sw_evidence *evidence, const sw_estimate *estim
 /* Fills `blames`, which runs beside the functions. False when memory runs out. */
 bool sw_blame_functions(const sw_evidence *evidence, sw_blame *blames);
 
+/* Moves the `limit` most notable to the front, worst first. */
+void sw_blames_rank(sw_blame *blames, size_t count, size_t limit);
+
 static inline bool sw_blame_is_significant(const sw_blame *blame)
 {
     return blame->finding == SW_FINDING_REGRESSED || blame->finding == SW_FINDING_IMPROVED;

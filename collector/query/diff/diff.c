@@ -14,7 +14,7 @@ static size_t measure_row(const sw_diff *diff)
 {
     static const size_t rows[] = {
         [SW_PER_SHARE] = SW_ROW_TOTAL, [SW_PER_INSTANCE_SECOND] = SW_ROW_SECONDS, [SW_PER_COUNTER] = SW_ROW_COUNTER};
-    return rows[diff->options.measure];
+    return rows[diff->spec.measure];
 }
 
 /* What "the total" is for thresholds: the base's, unless it has none. */
@@ -27,34 +27,33 @@ static double reference_total(const sw_diff *diff)
 static bool find_dilution(const sw_diff *diff, sw_dilution *dilution)
 {
     *dilution = (sw_dilution){.factor = 1};
-    if (diff->options.measure != SW_PER_SHARE)
+    if (diff->spec.measure != SW_PER_SHARE)
         return true;
     size_t time_row = diff->table.undated_uploads ? SW_ROW_UPLOADS : SW_ROW_SECONDS;
     sw_estimate load = sw_diff_estimate_row(&diff->table, SW_ROW_TOTAL, time_row);
-    if (!sw_dilution_find(&diff->functions, diff->estimates.items, diff->options.cohort_to_rest ? NULL : &load,
-                          dilution))
+    if (!sw_dilution_find(&diff->functions, diff->estimates.items, diff->cohort_to_rest ? NULL : &load, dilution))
         return false;
-    if (diff->options.cohort_to_rest && dilution->factor > 1)
+    if (diff->cohort_to_rest && dilution->factor > 1)
         *dilution = (sw_dilution){.factor = 1};
     return true;
 }
 
 /* Gives the reason if a side has too few stretches of time for any interval. */
-static bool lacks_stretches(sw_diff *diff, const sw_side sides[SW_SIDES], size_t side)
+static bool lacks_stretches(sw_diff *diff, size_t side)
 {
-    const sw_diff_options *options = &diff->options;
+    const sw_diff_spec *spec = &diff->spec;
     size_t stretches = diff->noise.stretches[side];
     const char *name = sw_side_name(side);
     if (stretches >= SW_DIFF_STRETCHES_MIN)
         return false;
-    if (sw_scan_coverage(sides[side].scan)->uploads == 0 || (!stretches && options->measure == SW_PER_SHARE))
-        sw_error_set(&diff->reason, "The %s has no samples of type %.*s.", name, SW_QUOTE(options->type));
+    if (sw_scan_coverage(diff->sides[side].scan)->uploads == 0 || (!stretches && spec->measure == SW_PER_SHARE))
+        sw_error_set(&diff->reason, "The %s has no samples of type %.*s.", name, SW_QUOTE(spec->type));
     else if (stretches)
         sw_error_set(&diff->reason, "The %s has data from %zu %s%s, and telling change from noise takes %d.", name,
-                     stretches, sides[side].filter ? "period" : "upload", stretches == 1 ? "" : "s",
+                     stretches, diff->sides[side].filter ? "period" : "upload", stretches == 1 ? "" : "s",
                      SW_DIFF_STRETCHES_MIN);
-    else if (options->measure == SW_PER_COUNTER)
-        sw_error_set(&diff->reason, "The %s has no counts of \"%.*s\".", name, SW_QUOTE(options->counter));
+    else if (spec->measure == SW_PER_COUNTER)
+        sw_error_set(&diff->reason, "The %s has no counts of \"%.*s\".", name, SW_QUOTE(spec->counter));
     else
         sw_error_set(&diff->reason, "The %s has no uploads that state a duration, so only shares can be compared.",
                      name);
@@ -98,10 +97,10 @@ static sw_diff_verdict judge_without_findings(sw_diff *diff)
     return SW_VERDICT_UNCHANGED;
 }
 
-static sw_diff_verdict judge(sw_diff *diff, const sw_side sides[SW_SIDES])
+static sw_diff_verdict judge(sw_diff *diff)
 {
     diff->resolution = INFINITY;
-    if (lacks_stretches(diff, sides, SW_BASE) || lacks_stretches(diff, sides, SW_CANDIDATE))
+    if (lacks_stretches(diff, SW_BASE) || lacks_stretches(diff, SW_CANDIDATE))
         return SW_VERDICT_TOO_LITTLE_DATA;
 
     double whole = reference_total(diff);
@@ -134,36 +133,106 @@ static sw_diff_verdict judge(sw_diff *diff, const sw_side sides[SW_SIDES])
     return worse ? SW_VERDICT_REGRESSED : SW_VERDICT_IMPROVED;
 }
 
-sw_status sw_diff_judge(sw_diff *diff, const sw_side sides[SW_SIDES], sw_error *error)
+static sw_status find_verdict(sw_diff *diff, sw_error *error)
 {
-    const sw_diff_options *options = &diff->options;
-    if (options->measure == SW_PER_COUNTER && diff->pair.type.kind == SW_KIND_LEVEL)
+    const sw_diff_spec *spec = &diff->spec;
+    if (spec->measure == SW_PER_COUNTER && diff->pair.type.kind == SW_KIND_LEVEL)
         return SW_FAIL(error, SW_ERR_MALFORMED,
                        "parameter counter: %.*s is a level, which does not grow with a count; use per=instance_second",
-                       SW_QUOTE(options->type));
-    sw_diff_scan_options scan = {.type = options->type,
-                                 .counter = options->counter,
-                                 .needs_duration = options->measure == SW_PER_INSTANCE_SECOND};
+                       SW_QUOTE(spec->type));
+    sw_diff_scan_options scan = {
+        .type = spec->type, .counter = spec->counter, .needs_duration = spec->measure == SW_PER_INSTANCE_SECOND};
+    for (size_t side = 0; side < SW_SIDES; side++)
+        sw_cohort_rewind(diff->cohorts[side]);
     SW_TRY(sw_diff_functions_build(&diff->functions, &diff->pair, error));
-    SW_TRY(sw_diff_scan(sides, &scan, &diff->pair, &diff->functions, &diff->table, error));
+    SW_TRY(sw_diff_scan(diff->sides, &scan, &diff->pair, &diff->functions, &diff->table, error));
     if (!SW_VEC_EXTEND(&diff->estimates, diff->table.row_count) ||
         !SW_VEC_EXTEND(&diff->blames, diff->functions.list.count) ||
-        !sw_diff_estimate(&diff->table, measure_row(diff), options->confidence, diff->estimates.items, &diff->noise))
+        !sw_diff_estimate(&diff->table, measure_row(diff), spec->confidence, diff->estimates.items, &diff->noise))
         return SW_FAIL_MEMORY(error);
 
     sw_evidence evidence = {.pair = &diff->pair,
                             .functions = &diff->functions,
                             .estimates = diff->estimates.items,
-                            .change_min = options->change_min * reference_total(diff)};
+                            .change_min = spec->change_min * reference_total(diff)};
     if (!find_dilution(diff, &evidence.dilution) || !sw_blame_functions(&evidence, diff->blames.items))
         return SW_FAIL_MEMORY(error);
     diff->overall = sw_blame_estimate(&evidence, &diff->estimates.items[SW_ROW_TOTAL]);
-    diff->verdict = judge(diff, sides);
+    diff->verdict = judge(diff);
+    sw_blames_rank(diff->blames.items, diff->blames.count, spec->limit);
     return SW_OK;
+}
+
+static sw_status open_side(sw_diff *diff, size_t side, const sw_cohort_spec *cohort, sw_error *error)
+{
+    sw_scan *scan = diff->spec.scans[side];
+    SW_TRY(sw_cohort_build(scan, cohort, &diff->cohorts[side], error));
+    diff->sides[side] = (sw_side){.scan = scan, .filter = sw_cohort_filter(diff->cohorts[side])};
+    return SW_OK;
+}
+
+static sw_status choose_sides(sw_diff *diff, sw_error *error)
+{
+    const sw_diff_spec *spec = &diff->spec;
+    const sw_cohort_spec *candidate = &spec->cohorts[SW_CANDIDATE];
+    sw_cohort_spec base = spec->base == SW_BASE_IS_SEPARATE ? spec->cohorts[SW_BASE] : *candidate;
+    base.outside = spec->base == SW_BASE_IS_REST ? !candidate->outside : spec->cohorts[SW_BASE].outside;
+    diff->cohort_to_rest = spec->base != SW_BASE_IS_SEPARATE && sw_cohort_is_chosen(candidate);
+
+    SW_TRY(open_side(diff, SW_CANDIDATE, candidate, error));
+    sw_status status = open_side(diff, SW_BASE, &base, error);
+    if (status != SW_OK)
+        sw_error_locate(error, "the base");
+    return status;
+}
+
+static sw_status merge_coverage(sw_diff *diff, sw_error *error)
+{
+    const sw_coverage *base = sw_scan_coverage(diff->spec.scans[SW_BASE]);
+    const sw_coverage *candidate = sw_scan_coverage(diff->spec.scans[SW_CANDIDATE]);
+    sw_coverage *both = &diff->coverage;
+    *both = *candidate;
+    both->truncated_value += base->truncated_value;
+    both->unsymbolized_value += base->unsymbolized_value;
+    /* A cohort and its rest have the same uploads, which count once. */
+    if (!diff->cohort_to_rest) {
+        both->uploads += base->uploads;
+        both->dropped_samples += base->dropped_samples;
+        both->dropped_spans += base->dropped_spans;
+        both->dropped_other += base->dropped_other;
+        both->paused_ns += base->paused_ns;
+        both->overhead_ns += base->overhead_ns;
+        both->repairs += base->repairs;
+    }
+    both->unreadable = (sw_key_set){0};
+    const sw_key_set *unreadable[] = {&candidate->unreadable, &base->unreadable};
+    for (size_t set = 0; set < SW_COUNT(unreadable); set++) {
+        for (size_t i = 0; i < unreadable[set]->keys.count; i++) {
+            if (sw_key_set_add(&both->unreadable, unreadable[set]->keys.items[i]) == SW_NO_KEY)
+                return SW_FAIL_MEMORY(error);
+        }
+    }
+    return SW_OK;
+}
+
+sw_status sw_diff_run(sw_diff *diff, const sw_diff_spec *spec, sw_error *error)
+{
+    *diff = (sw_diff){.spec = *spec};
+    SW_TRY(choose_sides(diff, error));
+    if (!sw_profile_init(&diff->pair.profile, spec->detail))
+        return SW_FAIL_MEMORY(error);
+    diff->pair.profile.script_leaves = spec->script_leaves;
+    SW_TRY(sw_profile_pair_query(&diff->pair, diff->sides, spec->type, error));
+    if (spec->wants_verdict)
+        SW_TRY(find_verdict(diff, error));
+    return merge_coverage(diff, error);
 }
 
 void sw_diff_free(sw_diff *diff)
 {
+    for (size_t side = 0; side < SW_SIDES; side++)
+        sw_cohort_close(diff->cohorts[side]);
+    sw_coverage_free(&diff->coverage);
     sw_profile_pair_free(&diff->pair);
     sw_diff_functions_free(&diff->functions);
     sw_free(diff->table.cells);

@@ -1,7 +1,8 @@
-/* Compares two selections function by function, and gives a verdict. docs/comparing.md describes it. */
+/* Compares two selections function by function, and gives a verdict. */
 #pragma once
 
 #include "query/diff/blame.h"
+#include "query/timeline/cohort.h"
 
 /* A tenth of the total is a large change for any one function. Data whose margins are wider cannot rule one out. */
 #define SW_DIFF_RESOLUTION_MAX 0.1
@@ -15,14 +16,28 @@ typedef enum {
 /* By measure, and then NULL. */
 extern const char *const sw_diff_measure_names[];
 
+/* What the base is. In all but the last, its scan must select what the candidate's does. */
+typedef enum {
+    SW_BASE_IS_REST,         /* the samples that the candidate's cohort leaves out; all of them if it has none */
+    SW_BASE_HAS_SAME_COHORT, /* inside or outside the candidate's cohort, as the base's own `outside` says */
+    SW_BASE_IS_SEPARATE,
+} sw_diff_base;
+
 typedef struct {
+    sw_scan *scans[SW_SIDES]; /* each with its own coverage, which is filled in */
+    sw_cohort_spec cohorts[SW_SIDES];
+    sw_diff_base base;
     sw_slice type;
+    sw_detail detail;
+    bool script_leaves;
+
+    bool wants_verdict; /* otherwise the result is only the two profiles, and the rest is not read */
     sw_diff_measure measure;
-    sw_slice counter;    /* for SW_PER_COUNTER */
-    double confidence;   /* that all the intervals hold at once */
-    double change_min;   /* as a part of the base's total: nothing is blamed for less */
-    bool cohort_to_rest; /* the sides are parts of the same uploads, so a function that stands out is the answer */
-} sw_diff_options;
+    sw_slice counter;  /* for SW_PER_COUNTER */
+    double confidence; /* that all the intervals hold at once */
+    double change_min; /* as a part of the base's total: nothing is blamed for less */
+    size_t limit;      /* on the functions that are ranked */
+} sw_diff_spec;
 
 typedef enum {
     SW_VERDICT_TOO_LITTLE_DATA,
@@ -31,16 +46,21 @@ typedef enum {
     SW_VERDICT_IMPROVED,
 } sw_diff_verdict;
 
-/* Start with `options`, and sw_profile_init on `pair.profile`. Everything else is zeroed. It must not move. */
+/* It must not move. */
 typedef struct {
-    sw_diff_options options;
+    sw_diff_spec spec;
+    sw_cohort *cohorts[SW_SIDES];
+    sw_side sides[SW_SIDES];
+    bool cohort_to_rest; /* the sides are parts of the same uploads, so a function that stands out is the answer */
     sw_profile_pair pair;
+    sw_coverage coverage; /* of both sides */
 
+    /* The rest is set with `wants_verdict`. */
     sw_diff_functions functions;
     sw_diff_table table;
     sw_noise noise;
     SW_VEC(sw_estimate) estimates;
-    SW_VEC(sw_blame) blames;
+    SW_VEC(sw_blame) blames; /* the `limit` most notable come first, from worst to best */
     sw_blame overall;
 
     sw_diff_verdict verdict;
@@ -51,8 +71,8 @@ typedef struct {
     sw_cut noisiest;   /* what that margin comes from */
 } sw_diff;
 
-/* Call sw_profile_pair_query on `pair` first, with the same sides. */
-sw_status sw_diff_judge(sw_diff *diff, const sw_side sides[SW_SIDES], sw_error *error);
+/* Free the comparison whatever the result. */
+sw_status sw_diff_run(sw_diff *diff, const sw_diff_spec *spec, sw_error *error);
 
 /* For a resolution over SW_DIFF_RESOLUTION_MAX: where the noise comes from, and what would lessen it. */
 void sw_diff_explain_resolution(const sw_diff *diff, sw_error *text);
