@@ -3,6 +3,7 @@
 #include <inttypes.h>
 #include <stdio.h>
 
+#include "api/v1/query_json.h"
 #include "base/clock.h"
 #include "base/utf8.h"
 #include "formats/export/row_writer.h"

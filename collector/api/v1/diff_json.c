@@ -1,5 +1,7 @@
 #include "api/v1/diff_json.h"
 
+#include "api/v1/query_json.h"
+
 #include <math.h>
 
 #include "api/v1/cohort_params.h"

@@ -1,6 +1,7 @@
 /* The parameters that query routes share, and the frame of their replies. */
 #pragma once
 
+#include "api/v1/query_json.h"
 #include "http/route.h"
 #include "query/scan/grouping.h"
 

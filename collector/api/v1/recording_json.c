@@ -1,5 +1,6 @@
 #include "api/v1/recording_json.h"
 
+#include "api/v1/query_json.h"
 #include "base/clock.h"
 #include "formats/export/row_writer.h"
 #include "query/scan/grouping.h"

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 #include <stdio.h>
 
+#include "api/v1/query_json.h"
 #include "api/v1/recording_json.h"
 #include "base/quantity.h"
 #include "crash/report/files.h"

@@ -1,5 +1,6 @@
 #include "api/v1/timeline_json.h"
 
+#include "api/v1/query_json.h"
 #include "base/clock.h"
 
 static void write_groups(const sw_timeline *timeline, const sw_timeline_view *view, sw_json_writer *json)

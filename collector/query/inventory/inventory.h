@@ -1,6 +1,7 @@
 /* What there is to select. */
 #pragma once
 
+#include "encoding/json/writer.h"
 #include "query/scan/type_selector.h"
 #include "query/scan/types.h"
 

@@ -1,5 +1,6 @@
 #include "query/inventory/missing_symbols.h"
 
+#include "api/v1/query_json.h"
 #include "query/inventory/inventory.h"
 #include "query/profile/call_tree.h"
 #include "query/profile/profile_query.h"

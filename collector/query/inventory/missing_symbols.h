@@ -1,6 +1,7 @@
 /* The modules whose code frames lack names, and how much of the samples and crashes they are in. */
 #pragma once
 
+#include "encoding/json/writer.h"
 #include "query/scan/scan.h"
 
 /* Writes "type", "unit", "kind", "total", "crashes", "count" and at most `limit` "modules" into the open object. An

@@ -3,6 +3,7 @@
 
 #include <math.h>
 
+#include "api/v1/query_json.h"
 #include "query/profile/call_tree.h"
 #include "query/profile/stack_view.h"
 #include "query/profile/top.h"

@@ -2,6 +2,7 @@
  * the upload's start and is spread for the rate, and a level is weighted by its hold in each step. */
 #include "query/profile/series.h"
 
+#include "api/v1/query_json.h"
 #include "query/profile/function_match.h"
 #include "query/profile/samples.h"
 

@@ -1,5 +1,6 @@
 #include "query/profile/series_points.h"
 
+#include "api/v1/query_json.h"
 #include "base/clock.h"
 
 static bool is_at(const sw_series_points *points, size_t position, size_t group, int64_t time_ns)

@@ -1,6 +1,7 @@
 /* The points of a series query: for each group, only the steps that have data. */
 #pragma once
 
+#include "encoding/json/writer.h"
 #include "query/scan/grouping.h"
 #include "query/scan/intervals.h"
 

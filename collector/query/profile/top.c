@@ -1,7 +1,5 @@
 #include "query/profile/top.h"
 
-#include <inttypes.h>
-#include <stdio.h>
 #include <stdlib.h>
 
 #include "query/profile/call_tree.h"
@@ -67,49 +65,4 @@ sw_status sw_top_build(const sw_profile *profile, sw_top_order order, sw_top *to
     }
     qsort_r(top->items, top->count, sizeof *top->items, by_rank, &(ranking){.symbols = symbols, .order = order});
     return SW_OK;
-}
-
-static void put_known_string(const sw_symbols *symbols, const char *member, sw_id string, sw_json_writer *json)
-{
-    if (string)
-        sw_json_put_string(json, member, sw_symbols_string(symbols, string));
-}
-
-static void put_known_number(const char *member, uint32_t number, sw_json_writer *json)
-{
-    if (number)
-        sw_json_put_integer(json, member, number);
-}
-
-void sw_code_frame_write(const sw_profile *profile, sw_id code_frame, sw_json_writer *json)
-{
-    const sw_symbols *symbols = &profile->interner.symbols;
-    const sw_code_frame *frame = &symbols->code_frames.items[code_frame];
-    const sw_function *function = &symbols->functions.items[frame->function];
-    bool by_function = profile->detail == SW_DETAIL_FUNCTIONS;
-    sw_json_put_string(json, "name", name_of(symbols, code_frame));
-    put_known_string(symbols, "file", function->file, json);
-    put_known_number("line", by_function ? function->start_line : frame->line, json);
-    put_known_number(by_function ? "column" : "function_column", function->start_column, json);
-    put_known_number("function_line", by_function ? 0 : function->start_line, json);
-    put_known_string(symbols, "module", symbols->modules.items[frame->module].name, json);
-    put_known_string(symbols, "build_id", symbols->modules.items[frame->module].build_id, json);
-    if (frame->offset) {
-        char digits[sizeof "0x" + 16];
-        (void)snprintf(digits, sizeof digits, "0x%" PRIx64, frame->offset);
-        sw_json_put_text(json, "offset", digits);
-    }
-}
-
-void sw_top_write(const sw_profile *profile, const sw_top *top, size_t limit, sw_json_writer *json)
-{
-    sw_json_open_array(json, "functions");
-    for (size_t i = 0; i < top->count && i < limit; i++) {
-        sw_json_open_object(json, NULL);
-        sw_code_frame_write(profile, top->items[i].code_frame, json);
-        sw_json_put_integer(json, "self", top->items[i].self);
-        sw_json_put_integer(json, "total", top->items[i].total);
-        sw_json_close_object(json);
-    }
-    sw_json_close_array(json);
 }

@@ -1,7 +1,6 @@
 /* Self and total for each distinct code frame of a profile: for each function, at SW_DETAIL_FUNCTIONS. */
 #pragma once
 
-#include "encoding/json/writer.h"
 #include "query/profile/profile.h"
 
 /* Sums are in the unit of the answer. A stack counts once in `total`, however often it passes through. */
@@ -21,10 +20,3 @@ typedef enum {
 
 /* Fills an empty list: largest first, ties by name in byte order. Entries whose sums are both 0 are left out. */
 sw_status sw_top_build(const sw_profile *profile, sw_top_order order, sw_top *top, sw_error *error);
-
-/* Writes the first `limit` entries as the array "functions". */
-void sw_top_write(const sw_profile *profile, const sw_top *top, size_t limit, sw_json_writer *json);
-
-/* Writes "name", and whichever of "file", "line", "column", "module", "build_id" and "offset" tell the profile's code
- * frame apart, as members of the open object. */
-void sw_code_frame_write(const sw_profile *profile, sw_id code_frame, sw_json_writer *json);

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/key_set.h"
-#include "encoding/json/writer.h"
+#include "base/sum.h"
 #include "model/recording.h"
 
 typedef struct {
@@ -27,8 +27,5 @@ void sw_coverage_add(sw_coverage *coverage, int64_t upload_count, const sw_losse
 
 /* True when nothing was dropped, paused, cut short or unreadable. */
 bool sw_coverage_is_complete(const sw_coverage *coverage);
-
-/* Writes the member "coverage". */
-void sw_coverage_write(const sw_coverage *coverage, sw_json_writer *json);
 
 void sw_coverage_free(sw_coverage *coverage);

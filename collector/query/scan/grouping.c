@@ -142,14 +142,3 @@ size_t *sw_grouping_order(const sw_grouping *grouping)
     qsort_r(order, count, sizeof *order, by_labels, grouping->groups.keys.items);
     return order;
 }
-
-void sw_labels_write(sw_slice packed, const char *member, sw_json_writer *json)
-{
-    sw_json_open_object(json, member);
-    sw_label label;
-    for (sw_cursor at = sw_cursor_over(packed); sw_labels_next(&at, &label);) {
-        sw_json_put_name(json, label.name);
-        sw_json_put_string(json, NULL, label.value);
-    }
-    sw_json_close_object(json);
-}

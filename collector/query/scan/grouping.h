@@ -57,6 +57,3 @@ size_t *sw_grouping_order(const sw_grouping *grouping);
 
 /* Orders packed labels by their names and values. */
 int sw_labels_compare(sw_slice a, sw_slice b);
-
-/* Writes packed labels, such as `groups.keys.items[group]`, as an object. */
-void sw_labels_write(sw_slice packed, const char *member, sw_json_writer *json);

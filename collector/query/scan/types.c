@@ -7,13 +7,6 @@ const char *sw_type_kind_name(sw_type_kind kind)
     return kind == SW_KIND_LEVEL ? "level" : "amount";
 }
 
-void sw_type_write(const sw_sample_type *type, sw_json_writer *json)
-{
-    sw_json_put_string(json, "type", type->name);
-    sw_json_put_string(json, "unit", type->unit);
-    sw_json_put_text(json, "kind", sw_type_kind_name(type->kind));
-}
-
 bool sw_type_set_add(sw_type_set *set, const sw_layout *layout, size_t type, int64_t uploads)
 {
     sw_buffer_clear(&set->scratch);

@@ -36,9 +36,6 @@ void sw_type_set_free(sw_type_set *set);
 
 const char *sw_type_kind_name(sw_type_kind kind);
 
-/* Writes "type", "unit" and "kind" as members of the open object. */
-void sw_type_write(const sw_sample_type *type, sw_json_writer *json);
-
 /* Start with `{.text = ...}`. */
 typedef struct {
     sw_slice text;
