@@ -71,9 +71,7 @@ static sw_status write_contention_flame(const sw_request *request, sw_query *que
     bool main_thread_only = false;
     SW_TRY(sw_request_flag(request, "main_thread", &main_thread_only, error));
     sw_profile profile;
-    sw_status status = sw_profile_init(&profile, SW_DETAIL_FUNCTIONS)
-                           ? sw_contention_profile(query->scan, main_thread_only, &profile, error)
-                           : SW_FAIL_MEMORY(error);
+    sw_status status = sw_contention_profile(query->scan, main_thread_only, &profile, error);
     sw_json_put_text(json, "type", "blocked");
     sw_json_put_text(json, "unit", "nanoseconds");
     if (status == SW_OK)

@@ -45,21 +45,25 @@ static void put_percentiles(sw_json_writer *json, const char *name, const sw_his
 
 typedef void item_writer(const void *item, sw_json_writer *json);
 
+/* Writes an array of objects. A `named` item begins with an sw_slice, which is written first, as "name". */
 static void put_items(sw_json_writer *json, const char *name, const void *items, size_t count, size_t item_size,
-                      item_writer *write)
+                      bool named, item_writer *write)
 {
     sw_json_open_array(json, name);
     for (size_t i = 0; i < count; i++) {
         sw_json_open_object(json, NULL);
-        write((const char *)items + i * item_size, json);
+        const void *item = (const char *)items + i * item_size;
+        if (named)
+            sw_json_put_string(json, "name", *(const sw_slice *)item);
+        write(item, json);
         sw_json_close_object(json);
     }
     sw_json_close_array(json);
 }
 
-/* Writes the start of an SW_VEC as an array of objects. */
-#define PUT_LIST(json, name, list, limit, write) \
-    put_items(json, name, (list)->items, SW_MIN((list)->count, limit), sizeof *(list)->items, write)
+#define PUT_ITEMS(json, name, list, limit, named, write) \
+    put_items(json, name, (list)->items, SW_MIN((list)->count, limit), sizeof *(list)->items, named, write)
+#define PUT_NAMED(json, name, list, limit, write) PUT_ITEMS(json, name, list, limit, true, write)
 
 /* Render frames. */
 
@@ -93,24 +97,19 @@ static void write_frame_totals(const void *context, sw_json_writer *json)
     sw_json_close_object(json);
 }
 
-static void write_frame_share(const sw_share *share, sw_slice name, sw_json_writer *json)
+static void write_frame_share(const void *item, sw_json_writer *json)
 {
-    sw_json_put_string(json, "name", name);
+    const sw_share *share = item;
     sw_json_put_integer(json, "count", share->all.count);
     sw_json_put_integer(json, "over_budget", share->notable.count);
     sw_json_put_integer(json, "work_ns", share->all.sum);
 }
 
-static void write_cause(const void *item, sw_json_writer *json)
-{
-    const sw_share *share = item;
-    write_frame_share(share, share->name, json);
-}
-
 static void write_frame_holder(const void *item, sw_json_writer *json)
 {
     const sw_share *share = item;
-    write_frame_share(share, share->detail, json);
+    sw_json_put_string(json, "name", share->detail);
+    write_frame_share(share, json);
     sw_json_put_string(json, "held", share->name);
 }
 
@@ -129,9 +128,9 @@ static void write_slow_frame(const void *item, sw_json_writer *json)
 static void write_frame_lists(const void *context, size_t limit, sw_json_writer *json)
 {
     const sw_frame_stats *stats = context;
-    PUT_LIST(json, "causes", &stats->causes, limit, write_cause);
-    PUT_LIST(json, "holders", &stats->holders, limit, write_frame_holder);
-    put_items(json, "slowest", stats->slowest, SW_MIN(stats->slowest_count, limit), sizeof *stats->slowest,
+    PUT_NAMED(json, "causes", &stats->causes, limit, write_frame_share);
+    PUT_ITEMS(json, "holders", &stats->holders, limit, false, write_frame_holder);
+    put_items(json, "slowest", stats->slowest, SW_MIN(stats->slowest_count, limit), sizeof *stats->slowest, false,
               write_slow_frame);
 }
 
@@ -140,8 +139,12 @@ const sw_timeline_view sw_frames_view = {
 
 /* Spans. */
 
-static void write_spans(const sw_span_totals *totals, sw_json_writer *json)
+_Static_assert(offsetof(sw_span_stats, all) == 0 && offsetof(sw_pause_stats, all) == 0,
+               "the totals of spans and pauses are written by the writer of one name's");
+
+static void write_spans(const void *item, sw_json_writer *json)
 {
+    const sw_span_totals *totals = item;
     sw_json_put_integer(json, "count", totals->count);
     put_sum(json, "self_wall_ns", measure_of(&totals->self_wall), totals->count);
     put_sum(json, "wall_ns", measure_of(&totals->wall), totals->count);
@@ -160,32 +163,21 @@ static void write_spans(const sw_span_totals *totals, sw_json_writer *json)
     sw_json_close_object(json);
 }
 
-static void write_span_totals(const void *context, sw_json_writer *json)
-{
-    write_spans(&((const sw_span_stats *)context)->all, json);
-}
-
-static void write_span(const void *item, sw_json_writer *json)
-{
-    const sw_span_totals *totals = item;
-    sw_json_put_string(json, "name", totals->name);
-    write_spans(totals, json);
-}
-
 static void write_span_lists(const void *context, size_t limit, sw_json_writer *json)
 {
     const sw_span_stats *stats = context;
     sw_json_put_integer(json, "name_count", stats->names.count);
-    PUT_LIST(json, "spans", &stats->names, limit, write_span);
+    PUT_NAMED(json, "spans", &stats->names, limit, write_spans);
 }
 
 const sw_timeline_view sw_spans_view = {
-    .aggregator = &sw_span_aggregator, .write_totals = write_span_totals, .write_lists = write_span_lists};
+    .aggregator = &sw_span_aggregator, .write_totals = write_spans, .write_lists = write_span_lists};
 
 /* Pauses. */
 
-static void write_pauses(const sw_pause_totals *totals, sw_json_writer *json)
+static void write_pauses(const void *item, sw_json_writer *json)
 {
+    const sw_pause_totals *totals = item;
     sw_json_put_integer(json, "count", totals->count);
     put_sum(json, "total_ns", measure_of(&totals->duration), totals->count);
     sw_json_put_integer(json, "with_duration", totals->duration.count);
@@ -194,27 +186,15 @@ static void write_pauses(const sw_pause_totals *totals, sw_json_writer *json)
     sw_json_close_object(json);
 }
 
-static void write_pause_totals(const void *context, sw_json_writer *json)
-{
-    write_pauses(&((const sw_pause_stats *)context)->all, json);
-}
-
-static void write_pause(const void *item, sw_json_writer *json)
-{
-    const sw_pause_totals *totals = item;
-    sw_json_put_string(json, "name", totals->name);
-    write_pauses(totals, json);
-}
-
 static void write_pause_lists(const void *context, size_t limit, sw_json_writer *json)
 {
     const sw_pause_stats *stats = context;
     sw_json_put_integer(json, "name_count", stats->names.count);
-    PUT_LIST(json, "pauses", &stats->names, limit, write_pause);
+    PUT_NAMED(json, "pauses", &stats->names, limit, write_pauses);
 }
 
 const sw_timeline_view sw_pauses_view = {
-    .aggregator = &sw_pause_aggregator, .write_totals = write_pause_totals, .write_lists = write_pause_lists};
+    .aggregator = &sw_pause_aggregator, .write_totals = write_pauses, .write_lists = write_pause_lists};
 
 /* Crashes. */
 
@@ -228,7 +208,6 @@ static void write_crash_totals(const void *context, sw_json_writer *json)
 static void write_crash(const void *item, sw_json_writer *json)
 {
     const sw_share *share = item;
-    sw_json_put_string(json, "name", share->name);
     sw_json_put_integer(json, "count", share->all.count);
     sw_json_put_integer(json, "unhandled", share->notable.count);
 }
@@ -237,7 +216,7 @@ static void write_crash_lists(const void *context, size_t limit, sw_json_writer 
 {
     const sw_shares *names = &((const sw_crash_stats *)context)->names;
     sw_json_put_integer(json, "name_count", names->count);
-    PUT_LIST(json, "crashes", names, limit, write_crash);
+    PUT_NAMED(json, "crashes", names, limit, write_crash);
 }
 
 const sw_timeline_view sw_crashes_view = {
@@ -265,18 +244,12 @@ static void write_contention_totals(const void *context, sw_json_writer *json)
     sw_json_close_object(json);
 }
 
-static void write_waits(const sw_share *share, sw_json_writer *json)
+static void write_waits(const void *item, sw_json_writer *json)
 {
+    const sw_share *share = item;
     sw_json_put_integer(json, "count", share->all.count);
     sw_json_put_integer(json, "blocked_ns", share->all.sum);
     write_main_thread(share->notable, json);
-}
-
-static void write_party(const void *item, sw_json_writer *json)
-{
-    const sw_share *share = item;
-    sw_json_put_string(json, "name", share->name);
-    write_waits(share, json);
 }
 
 static void write_chain(const void *item, sw_json_writer *json)
@@ -294,7 +267,6 @@ static void write_chain(const void *item, sw_json_writer *json)
 static void write_holder_state(const void *item, sw_json_writer *json)
 {
     const sw_share *share = item;
-    sw_json_put_string(json, "name", share->name);
     put_sum(json, "count", share->notable, 1);
     put_sum(json, "duration_ns", share->all, 1);
 }
@@ -302,13 +274,13 @@ static void write_holder_state(const void *item, sw_json_writer *json)
 static void write_contention_lists(const void *context, size_t limit, sw_json_writer *json)
 {
     const sw_contention_stats *stats = context;
-    PUT_LIST(json, "holders", &stats->holders, limit, write_party);
-    PUT_LIST(json, "waiters", &stats->waiters, limit, write_party);
-    PUT_LIST(json, "root_holders", &stats->root_holders, limit, write_party);
-    PUT_LIST(json, "locks", &stats->locks, limit, write_party);
-    PUT_LIST(json, "chains", &stats->chains, limit, write_chain);
-    PUT_LIST(json, "holder_states", &stats->holder_states, limit, write_holder_state);
-    PUT_LIST(json, "kernel_functions", &stats->kernel_functions, limit, write_holder_state);
+    PUT_NAMED(json, "holders", &stats->holders, limit, write_waits);
+    PUT_NAMED(json, "waiters", &stats->waiters, limit, write_waits);
+    PUT_NAMED(json, "root_holders", &stats->root_holders, limit, write_waits);
+    PUT_NAMED(json, "locks", &stats->locks, limit, write_waits);
+    PUT_ITEMS(json, "chains", &stats->chains, limit, false, write_chain);
+    PUT_NAMED(json, "holder_states", &stats->holder_states, limit, write_holder_state);
+    PUT_NAMED(json, "kernel_functions", &stats->kernel_functions, limit, write_holder_state);
 }
 
 const sw_timeline_view sw_contention_view = {.aggregator = &sw_contention_aggregator,
@@ -327,14 +299,13 @@ static void write_counter_totals(const void *context, sw_json_writer *json)
 static void write_counter(const void *item, sw_json_writer *json)
 {
     const sw_share *share = item;
-    sw_json_put_string(json, "name", share->name);
     sw_json_put_integer(json, "count", share->all.count);
     sw_json_put_integer(json, "total", share->all.sum);
 }
 
 static void write_counter_lists(const void *context, size_t limit, sw_json_writer *json)
 {
-    PUT_LIST(json, "counters", &((const sw_counter_stats *)context)->names, limit, write_counter);
+    PUT_NAMED(json, "counters", &((const sw_counter_stats *)context)->names, limit, write_counter);
 }
 
 static void write_counter_point(const void *context, size_t position, sw_json_writer *json)
@@ -358,8 +329,9 @@ static void write_gauge_totals(const void *context, sw_json_writer *json)
     sw_json_put_integer(json, "name_count", stats->names.count);
 }
 
-static void write_readings(const sw_gauge_totals *totals, sw_json_writer *json)
+static void write_readings(const void *item, sw_json_writer *json)
 {
+    const sw_gauge_totals *totals = item;
     sw_json_put_integer(json, "count", totals->count);
     sw_json_put_integer(json, "series_count", totals->origin_count);
     sw_json_put_real(json, "mean", (double)(totals->sum / (long double)totals->count));
@@ -367,17 +339,10 @@ static void write_readings(const sw_gauge_totals *totals, sw_json_writer *json)
     sw_json_put_real(json, "max", totals->max);
 }
 
-static void write_gauge(const void *item, sw_json_writer *json)
-{
-    const sw_gauge_totals *totals = item;
-    sw_json_put_string(json, "name", totals->name);
-    write_readings(totals, json);
-}
-
 static void write_gauge_lists(const void *context, size_t limit, sw_json_writer *json)
 {
     const sw_gauge_stats *stats = context;
-    PUT_LIST(json, "gauges", &stats->names, limit, write_gauge);
+    PUT_NAMED(json, "gauges", &stats->names, limit, write_readings);
 }
 
 static void write_gauge_point(const void *context, size_t position, sw_json_writer *json)
@@ -402,7 +367,6 @@ static void write_mark_totals(const void *context, sw_json_writer *json)
 static void write_mark(const void *item, sw_json_writer *json)
 {
     const sw_share *share = item;
-    sw_json_put_string(json, "name", share->name);
     sw_json_put_string(json, "kind", share->detail);
     sw_json_put_integer(json, "count", share->all.count);
     sw_json_put_integer(json, "amount", share->all.sum);
@@ -413,7 +377,7 @@ static void write_mark_lists(const void *context, size_t limit, sw_json_writer *
 {
     const sw_mark_stats *stats = context;
     sw_json_put_integer(json, "name_count", stats->names.count);
-    PUT_LIST(json, "marks", &stats->names, limit, write_mark);
+    PUT_NAMED(json, "marks", &stats->names, limit, write_mark);
 }
 
 const sw_timeline_view sw_marks_view = {

@@ -140,12 +140,10 @@ static sw_status find_verdict(sw_diff *diff, sw_error *error)
         return SW_FAIL(error, SW_ERR_MALFORMED,
                        "parameter counter: %.*s is a level, which does not grow with a count; use per=instance_second",
                        SW_QUOTE(spec->type));
-    sw_diff_scan_options scan = {
-        .type = spec->type, .counter = spec->counter, .needs_duration = spec->measure == SW_PER_INSTANCE_SECOND};
     for (size_t side = 0; side < SW_SIDES; side++)
         sw_cohort_rewind(diff->cohorts[side]);
     SW_TRY(sw_diff_functions_build(&diff->functions, &diff->pair, error));
-    SW_TRY(sw_diff_scan(diff->sides, &scan, &diff->pair, &diff->functions, &diff->table, error));
+    SW_TRY(sw_diff_scan(diff, error));
     if (!SW_VEC_EXTEND(&diff->estimates, diff->table.row_count) ||
         !SW_VEC_EXTEND(&diff->blames, diff->functions.list.count) ||
         !sw_diff_estimate(&diff->table, measure_row(diff), spec->confidence, diff->estimates.items, &diff->noise))

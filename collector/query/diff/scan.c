@@ -7,7 +7,7 @@
 
 typedef struct {
     const sw_side *sides;
-    const sw_diff_scan_options *options;
+    const sw_diff_spec *spec;
     sw_profile *profile;
     const sw_diff_functions *functions;
     sw_diff_table *table;
@@ -17,7 +17,7 @@ typedef struct {
     size_t upload_counts[SW_SIDES];
     sw_stretches stretches;
     sw_key_set instances;
-    SW_VEC(uint8_t) instance_sides; /* a bit for each stage and side that has met it */
+    SW_VEC(uint8_t) instance_sides; /* a bit for each stage and side that has seen it */
     sw_buffer key;
 
     sw_tally tally;
@@ -50,7 +50,7 @@ enum {
     COUNTED
 };
 
-static bool is_first_meeting(diff_job *job, size_t instance, size_t stage)
+static bool is_first_seen(diff_job *job, size_t instance, size_t stage)
 {
     uint8_t bit = (uint8_t)SW_BIT(stage * SW_SIDES + job->side);
     bool first = !(job->instance_sides.items[instance] & bit);
@@ -98,7 +98,7 @@ static sw_status plan_upload(void *context, sw_visit *visit, sw_error *error)
     diff_job *job = context;
     size_t instance = 0;
     SW_TRY(find_instance(job, visit, &instance, error));
-    job->stretches.instances[job->side] += is_first_meeting(job, instance, PLANNED);
+    job->stretches.instances[job->side] += is_first_seen(job, instance, PLANNED);
     upload_parts parts = parts_of(job, visit);
     for (int64_t part = 0; part < parts.count; part++) {
         if (!SW_VEC_PUSH(&job->stretches.moments, (sw_sided_moment){moment_of_part(parts, part), job->side}))
@@ -193,12 +193,12 @@ static sw_status add_upload(void *context, sw_visit *visit, sw_error *error)
     double seconds = seconds_of(reader, visit);
     bool undated = reader->kind != SW_KIND_LEVEL && !visit->upload->duration_ns && !visit->upload->accrued_ns;
     job->table->undated_uploads += undated && rows.count;
-    if (!visit->counts || (undated && job->options->needs_duration))
+    if (!visit->counts || (undated && job->spec->measure == SW_PER_INSTANCE_SECOND))
         return SW_OK;
 
     size_t instance = 0;
     SW_TRY(find_instance(job, visit, &instance, error));
-    job->table->instances[job->side] += is_first_meeting(job, instance, COUNTED);
+    job->table->instances[job->side] += is_first_seen(job, instance, COUNTED);
 
     upload_parts parts = parts_of(job, visit);
     job->weight = 1;
@@ -241,7 +241,7 @@ static sw_status add_counts(void *context, sw_visit *visit, sw_error *error)
     for (size_t i = 0; i < rows.count; i++) {
         size_t row = sw_rows_at(&rows, i);
         if (sw_table_ref(rows.table, SW_POINT_KIND, row) != SW_POINT_IS_COUNTER ||
-            !sw_slice_equal(sw_symbols_string(symbols, sw_table_ref(rows.table, SW_NAME, row)), job->options->counter))
+            !sw_slice_equal(sw_symbols_string(symbols, sw_table_ref(rows.table, SW_NAME, row)), job->spec->counter))
             continue;
         move_to(job, moment_of_row(parts, visit, rows.table, row));
         add_pending(job, SW_ROW_COUNTER, (double)sw_or_zero(sw_table_number(rows.table, SW_POINT_AMOUNT, row)));
@@ -256,7 +256,7 @@ static sw_status lay_out(diff_job *job, sw_error *error)
     for (job->side = 0; job->side < SW_SIDES; job->side++) {
         const sw_side *side = &job->sides[job->side];
         sw_sample_reader *reader = &job->readers[job->side];
-        *reader = (sw_sample_reader){.search.text = job->options->type, .filter = side->filter};
+        *reader = (sw_sample_reader){.search.text = job->spec->type, .filter = side->filter};
         job->upload_counts[job->side] = (size_t)sw_scan_coverage(side->scan)->uploads;
         SW_TRY(sw_sample_reader_prepare(reader, side->scan, error));
         SW_TRY(sw_sample_reader_run(reader, side->scan, &pass, error));
@@ -264,7 +264,7 @@ static sw_status lay_out(diff_job *job, sw_error *error)
     sw_stretches_cut(&job->stretches);
 
     /* A counter may come from instances that have no samples. */
-    size_t instances = job->options->counter.size ? SIZE_MAX : SW_MAX(job->instances.keys.count, 1);
+    size_t instances = job->spec->counter.size ? SIZE_MAX : SW_MAX(job->instances.keys.count, 1);
     sw_diff_table *table = job->table;
     table->cell_counts[SW_BY_TIME] = job->stretches.start_count + 1;
     table->cell_counts[SW_BY_INSTANCE] = SW_MIN(instances, SW_DIFF_INSTANCE_CELLS_MAX);
@@ -280,17 +280,20 @@ static sw_status fill(diff_job *job, sw_error *error)
     for (job->side = 0; job->side < SW_SIDES; job->side++) {
         sw_scan *scan = job->sides[job->side].scan;
         SW_TRY(sw_sample_reader_run(&job->readers[job->side], scan, &samples, error));
-        if (job->options->counter.size)
+        if (job->spec->counter.size)
             SW_TRY(sw_scan_run(scan, &counts, error));
     }
     return job->failed ? SW_FAIL_MEMORY(error) : SW_OK;
 }
 
-sw_status sw_diff_scan(const sw_side sides[SW_SIDES], const sw_diff_scan_options *options, sw_profile_pair *pair,
-                       const sw_diff_functions *functions, sw_diff_table *table, sw_error *error)
+sw_status sw_diff_scan(sw_diff *diff, sw_error *error)
 {
-    diff_job job = {
-        .sides = sides, .options = options, .profile = &pair->profile, .functions = functions, .table = table};
+    sw_profile_pair *pair = &diff->pair;
+    diff_job job = {.sides = diff->sides,
+                    .spec = &diff->spec,
+                    .profile = &pair->profile,
+                    .functions = &diff->functions,
+                    .table = &diff->table};
     sw_status status = lay_out(&job, error);
     if (status == SW_OK)
         status = fill(&job, error);

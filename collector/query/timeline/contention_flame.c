@@ -109,6 +109,8 @@ static sw_status add_upload(void *context, sw_visit *visit, sw_error *error)
 
 sw_status sw_contention_profile(sw_scan *scan, bool main_thread_only, sw_profile *profile, sw_error *error)
 {
+    if (!sw_profile_init(profile, SW_DETAIL_FUNCTIONS))
+        return SW_FAIL_MEMORY(error);
     builder flame = {.profile = profile, .main_thread_only = main_thread_only};
     sw_status status = sw_scan_run(scan, &(sw_pass){.context = &flame, .upload = add_upload}, error);
     sw_row_source_free(&flame.source);

@@ -5,5 +5,5 @@
 #include "query/profile/profile.h"
 #include "query/scan/scan.h"
 
-/* Adds the selection's waits to a profile of SW_DETAIL_FUNCTIONS. */
+/* Makes a profile of the selection's waits. Free it whatever the result. */
 sw_status sw_contention_profile(sw_scan *scan, bool main_thread_only, sw_profile *profile, sw_error *error);

@@ -10,8 +10,8 @@ typedef struct {
 } sw_pause_totals;
 
 typedef struct {
-    SW_KEYED_TABLE(sw_pause_totals) names; /* ranked by total duration */
     sw_pause_totals all;                   /* complete after `finish` */
+    SW_KEYED_TABLE(sw_pause_totals) names; /* ranked by total duration */
 } sw_pause_stats;
 
 extern const sw_aggregator sw_pause_aggregator;

@@ -29,9 +29,9 @@ typedef enum {
 } sw_span_order;
 
 typedef struct {
+    sw_span_totals all;                   /* complete after `finish` */
     sw_span_order order;                  /* for the caller to set before `finish` */
     SW_KEYED_TABLE(sw_span_totals) names; /* in that order: largest first, and ties by name */
-    sw_span_totals all;                   /* complete after `finish` */
 } sw_span_stats;
 
 extern const sw_aggregator sw_span_aggregator;
