@@ -99,8 +99,10 @@ def test_threads_that_end_at_once_are_sampled_and_named(service):
 
 @pytest.mark.parametrize("options", [{}, {"heap": "true", "contention": "true", "wall": "true", "wall_rate": 500}],
                          ids=["cpu", "everything"])
-def test_threads_that_allocate_load_and_throw_all_keep_moving(service, options):
-    record(service, [RELEASE / "tests/client/host_throwing", RELEASE / "tests/client/plugin.so"], rate=1000, **options)
+def test_threads_that_allocate_load_and_throw_all_keep_moving(service, options, tmp_path):
+    # It records more than the upload queue holds, so without a spool a slow collector would cost it batches.
+    record(service, [RELEASE / "tests/client/host_throwing", RELEASE / "tests/client/plugin.so"], rate=1000,
+           spool_dir=tmp_path, spool_size="256MiB", **options)
     total, functions = functions_of(service)
     assert total > 1000 * MS and {"__cxa_throw", "dlopen", "dlclose"} <= set(functions)
     spans = service.query("/v1/spans", 'work="throwing"')
