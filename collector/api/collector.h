@@ -1,55 +1,54 @@
-/* What the parts of a running server share. */
+/* The running collector: every part above the store, and the one place where they are put together. */
 #pragma once
 
-#include <stdatomic.h>
-
-#include "api/metrics.h"
-#include "api/subsystem.h"
+#include "api/v1/events.h"
 #include "cluster/cluster.h"
-#include "http/access.h"
-#include "http/tenants.h"
-#include "scrape/targets.h"
+#include "crash/inbox.h"
+#include "http/http1/daemon.h"
+#include "scrape/scraper.h"
+#include "steering/steering.h"
 
+/* All that these point at outlives the collector. */
 typedef struct {
-    size_t body_bytes_max;
-    size_t inflated_bytes_max;
-    int64_t idle_timeout_ns;    /* without a byte in either direction */
-    int64_t request_timeout_ns; /* to receive one request, and again to send its reply */
-    int64_t query_timeout_ns;   /* from its arrival, time in the queue included; 0 for none */
-    sw_tenant_limits tenant;
-} sw_server_limits;
-
-typedef struct sw_collector {
     sw_sink *sink; /* NULL for a builder */
     sw_source *source;
     sw_store *store;         /* NULL in a cluster */
     sw_forwarder *forwarder; /* NULL if nothing is forwarded */
     sw_cluster *cluster;     /* NULL for a single process */
-    sw_server_limits limits;
+    sw_http1_options endpoint;
     sw_access_rules access;
+    sw_server_limits limits;
+    size_t inflated_bytes_max;
+    size_t tenant_series_max; /* 0 for no limit */
     sw_scrape_settings scraping;
-    sw_tenants *tenants;
-    struct sw_symbol_store *symbols; /* set by its subsystem */
+} sw_collector_options;
+
+/* It must not move. */
+typedef struct sw_collector {
+    sw_collector_options options;
+    bool only_builds; /* a builder answers only about its own health, and the pointers of the next group are NULL */
+
+    struct sw_symbol_store *symbols;
     struct sw_crash_walks *walks;
+    sw_steering *steering;
+    sw_crash_inbox *inbox;
+    sw_scraper *scraper; /* also NULL without targets */
 
-    struct sw_workers *upload_workers;
-    struct sw_workers *query_workers;
-    struct sw_workers *write_workers;
-    struct sw_workers *report_workers;
-    struct sw_connections *connections;
-    struct sw_events *events;
-    sw_metrics metrics;
-    void *subsystem_states[SW_SUBSYSTEMS_MAX];
-    size_t subsystems_started;
+    sw_events events;
+    sw_ingest ingest;
+    sw_server server;
+    sw_http1 *http1;
 
-    atomic_size_t open_requests; /* not counting those that came after `stopping` */
-    atomic_size_t suspended;     /* connections that a worker or the journal will resume */
-    atomic_bool stopping;        /* new requests are refused */
-    atomic_bool cancelled;       /* open ones are too, and no connection is suspended any more */
+    atomic_size_t connections_timed_out;
+    int64_t keep_alive_due_ns;
+    int64_t may_make_room_ns;
+    size_t charged_bytes; /* of resident memory that the account does not see by itself */
 } sw_collector;
 
-/* A builder answers only about its own health. */
-static inline bool sw_collector_only_builds(const sw_collector *collector)
-{
-    return collector->cluster && sw_cluster_get_settings(collector->cluster)->role == SW_ROLE_BUILDER;
-}
+sw_status sw_collector_start(sw_collector *self, const sw_collector_options *options, sw_error *error);
+
+/* Enforces deadlines and keeps streams alive. Call it about once a second. */
+void sw_collector_tick(sw_collector *self);
+
+/* Lets open requests finish, as sw_server_drain does, and frees every part. The store is still open. */
+void sw_collector_stop(sw_collector *self);

@@ -1,6 +1,6 @@
 #include "api/status_routes.h"
 
-#include "api/collector.h"
+#include "api/metrics.h"
 
 static sw_status get_health(const sw_request *request, sw_response *response, sw_error *error)
 {
@@ -13,9 +13,10 @@ static sw_status get_health(const sw_request *request, sw_response *response, sw
 
 static sw_status get_readiness(const sw_request *request, sw_response *response, sw_error *error)
 {
-    if (request->collector->stopping)
+    if (request->collector->server.stopping)
         return SW_FAIL(error, SW_ERR_BUSY, "the collector is stopping");
-    if (request->collector->store && !sw_store_get_stats(request->collector->store).writable)
+    sw_store *store = request->collector->options.store;
+    if (store && !sw_store_get_stats(store).writable)
         return SW_FAIL(error, SW_ERR_IO, "the last write to the journal failed");
     return get_health(request, response, error);
 }

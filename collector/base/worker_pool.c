@@ -1,6 +1,7 @@
 #include "base/worker_pool.h"
 
 #include <pthread.h>
+#include <sched.h>
 #include <stdatomic.h>
 
 #include "base/clock.h"
@@ -139,4 +140,10 @@ void sw_workers_stop(sw_workers *workers)
     pthread_cond_destroy(&workers->has_work);
     pthread_mutex_destroy(&workers->lock);
     sw_free(workers);
+}
+
+size_t sw_core_count(void)
+{
+    cpu_set_t cores;
+    return sched_getaffinity(0, sizeof cores, &cores) == 0 ? (size_t)CPU_COUNT(&cores) : 1;
 }

@@ -54,3 +54,6 @@ size_t sw_workers_queued(sw_workers *workers);
 
 /* Runs what is queued, and frees the workers. They may be NULL. */
 void sw_workers_stop(sw_workers *workers);
+
+/* Those that this process may run on. */
+size_t sw_core_count(void);

@@ -68,18 +68,18 @@ void sw_endpoint_close(sw_endpoint *endpoint)
     sw_buffer_free(&endpoint->tls_key);
 }
 
-void sw_endpoint_hand_over(sw_endpoint *endpoint, sw_server_options *options)
+void sw_endpoint_hand_over(sw_endpoint *endpoint, sw_collector_options *options)
 {
     const sw_serve_settings *settings = endpoint->settings;
-    options->socket = endpoint->listener.socket;
+    options->endpoint.socket = endpoint->listener.socket;
     endpoint->listener.socket = -1;
     options->access = (sw_access_rules){.tokens = endpoint->tokens,
                                         .cors_origins = settings->cors_origins.items,
                                         .cors_origin_count = settings->cors_origins.count,
                                         .hosts = settings->allowed_hosts.items,
                                         .host_count = settings->allowed_hosts.count};
-    options->tls_certificate = (const char *)endpoint->tls_certificate.data;
-    options->tls_key = (const char *)endpoint->tls_key.data;
+    options->endpoint.tls_certificate = (const char *)endpoint->tls_certificate.data;
+    options->endpoint.tls_key = (const char *)endpoint->tls_key.data;
 }
 
 void sw_endpoint_reload(sw_endpoint *endpoint)

@@ -2,9 +2,9 @@
  * so that a mistake in one changes nothing. */
 #pragma once
 
+#include "api/collector.h"
 #include "cli/serve_options.h"
 #include "http/listener.h"
-#include "http/server.h"
 
 typedef struct {
     const sw_serve_settings *settings;
@@ -18,8 +18,8 @@ typedef struct {
 sw_status sw_endpoint_open(sw_endpoint *endpoint, const sw_serve_settings *settings, sw_error *error);
 void sw_endpoint_close(sw_endpoint *endpoint);
 
-/* Fills in a server's socket, which becomes the server's to close, its access rules and its TLS. */
-void sw_endpoint_hand_over(sw_endpoint *endpoint, sw_server_options *options);
+/* Fills in a collector's socket, which becomes the collector's to close, its access rules and its TLS. */
+void sw_endpoint_hand_over(sw_endpoint *endpoint, sw_collector_options *options);
 
 /* Reads the tokens again, and logs how that went. */
 void sw_endpoint_reload(sw_endpoint *endpoint);

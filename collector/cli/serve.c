@@ -47,20 +47,21 @@ static sw_forwarder_options forwarder_options(const sw_serve_settings *settings,
                                   .outbox_bytes_max = SW_MIN(settings->kafka_outbox_bytes, outbox_share)};
 }
 
-/* `chosen` has what the server serves. */
-static sw_status serve_until_signal(const sw_serve_settings *settings, sw_endpoint *endpoint, sw_server_options chosen,
-                                    const sigset_t *signals, sw_error *error)
+/* `chosen` has what the collector serves. */
+static sw_status serve_until_signal(const sw_serve_settings *settings, sw_endpoint *endpoint,
+                                    sw_collector_options chosen, const sigset_t *signals, sw_error *error)
 {
     chosen.limits = (sw_server_limits){.body_bytes_max = settings->body_bytes_max,
-                                       .inflated_bytes_max = settings->inflated_bytes_max,
                                        .idle_timeout_ns = settings->idle_timeout_ns,
                                        .request_timeout_ns = settings->request_timeout_ns,
                                        .query_timeout_ns = settings->query_timeout_ns,
-                                       .tenant = {settings->tenant_upload_rate, (size_t)settings->tenant_series}};
+                                       .tenant_bytes_per_second = settings->tenant_upload_rate};
+    chosen.inflated_bytes_max = settings->inflated_bytes_max;
+    chosen.tenant_series_max = (size_t)settings->tenant_series;
     chosen.scraping = sw_serve_scraping(settings);
     sw_endpoint_hand_over(endpoint, &chosen);
-    sw_server *server = NULL;
-    SW_TRY(sw_server_start(&chosen, &server, error));
+    sw_collector collector;
+    SW_TRY(sw_collector_start(&collector, &chosen, error));
     sw_log(SW_LOG_INFO, "stackwell " SW_VERSION " listening on %s://%s %s %s", settings->tls_key ? "https" : "http",
            endpoint->listener.address, chosen.cluster ? "as a" : "with its data in",
            chosen.cluster ? settings->role : settings->data);
@@ -69,10 +70,10 @@ static sw_status serve_until_signal(const sw_serve_settings *settings, sw_endpoi
     while ((received = sigtimedwait(signals, NULL, &(struct timespec){.tv_sec = 1})) < 0 || received == SIGHUP) {
         if (received == SIGHUP)
             sw_endpoint_reload(endpoint);
-        sw_server_tick(server);
+        sw_collector_tick(&collector);
     }
     sw_log(SW_LOG_INFO, "stopping on SIG%s", sigabbrev_np(received));
-    sw_server_stop(server);
+    sw_collector_stop(&collector);
     return SW_OK;
 }
 
@@ -94,10 +95,11 @@ static sw_status serve_in_cluster(const sw_serve_settings *settings, sw_role rol
                                   .kafka = forwarder_options(settings, NULL)};
     sw_cluster *cluster = NULL;
     SW_TRY(sw_cluster_join(&chosen, &cluster, error));
-    sw_status status = serve_until_signal(
-        settings, endpoint,
-        (sw_server_options){.sink = sw_cluster_sink(cluster), .source = sw_cluster_source(cluster), .cluster = cluster},
-        signals, error);
+    sw_status status = serve_until_signal(settings, endpoint,
+                                          (sw_collector_options){.sink = sw_cluster_sink(cluster),
+                                                                 .source = sw_cluster_source(cluster),
+                                                                 .cluster = cluster},
+                                          signals, error);
     sw_cluster_leave(cluster);
     return status;
 }
@@ -118,7 +120,7 @@ static sw_status serve(const sw_serve_settings *settings, sw_endpoint *endpoint,
     if (status == SW_OK)
         status = serve_until_signal(
             settings, endpoint,
-            (sw_server_options){
+            (sw_collector_options){
                 .sink = sw_store_sink(store), .source = sw_store_source(store), .store = store, .forwarder = forwarder},
             signals, error);
     if (forwarder)

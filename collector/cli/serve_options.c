@@ -126,6 +126,7 @@ sw_scrape_settings sw_serve_scraping(const sw_serve_settings *settings)
 {
     return (sw_scrape_settings){.lines = settings->scrape_targets.items,
                                 .line_count = settings->scrape_targets.count,
+                                .has_tenants = settings->tokens != NULL,
                                 .interval_ns = settings->scrape_interval_ns,
                                 .timeout_ns = settings->scrape_timeout_ns,
                                 .body_bytes_max = settings->scrape_body_bytes_max};
@@ -135,7 +136,7 @@ static sw_status check_scrape_targets(const sw_serve_settings *settings, sw_erro
 {
     sw_scrape_settings scraping = sw_serve_scraping(settings);
     sw_scrape_targets targets;
-    sw_status status = sw_scrape_targets_parse(&scraping, settings->tokens != NULL, &targets, error);
+    sw_status status = sw_scrape_targets_parse(&scraping, &targets, error);
     sw_scrape_targets_free(&targets);
     return status;
 }

@@ -1,6 +1,5 @@
 #include "crash/inbox.h"
 
-#include "api/collector.h"
 #include "base/clock.h"
 #include "base/log.h"
 #include "base/periodic_job.h"
@@ -8,46 +7,45 @@
 #include "crash/report/files.h"
 #include "crash/report/sentry_event.h"
 #include "crash/report/to_recording.h"
-#include "ingest/upload.h"
 
 #define RETRY_NS SW_SECOND
 /* Another process that shares the inbox may have died with a report in it. */
 #define LOOK_AGAIN_NS SW_MINUTE
 
-typedef struct {
-    sw_collector *collector;
-    sw_crash_walks *walks;
+struct sw_crash_inbox {
+    sw_ingest *ingest;
+    sw_source *source;
+    sw_symbol_store *symbols;
     int64_t interrupted_ns; /* reports that arrived before this may have been processed in part */
     sw_periodic_job job;
-
-    atomic_uint_least64_t waiting;
-    atomic_uint_least64_t processed;
-    atomic_uint_least64_t failed;
-} inbox;
+    sw_crash_inbox_counts counts;
+};
 
 /* Taking a report. */
 
 /* This also refuses, before any 200, what would keep its recording from being stored. */
-static sw_status find_id(const sw_request *request, const sw_crash_report *report, sw_identity *id, sw_error *error)
+static sw_status find_id(sw_crash_inbox *self, sw_slice tenant, const sw_crash_report *report, sw_identity *id,
+                         sw_error *error)
 {
     sw_recording *recording = sw_recording_create();
     if (!recording)
         return SW_FAIL_MEMORY(error);
-    sw_resolver resolver = {.tenant = request->tenant};
+    sw_resolver resolver = {.tenant = tenant};
     sw_status status = sw_report_to_recording(report, SW_REPORT_HEAD, &resolver, recording, error);
-    if (status == SW_OK && request->sink->admits)
-        status = request->sink->admits(request->sink, recording->tenant, recording->service, error);
+    sw_sink *sink = self->ingest->sink;
+    if (status == SW_OK && sink->admits)
+        status = sink->admits(sink, recording->tenant, recording->service, error);
     *id = recording->identity;
     sw_recording_destroy(recording);
     return status;
 }
 
 /* SW_ERR_NOT_FOUND if it has no earlier report that can be read. */
-static sw_status compare_with_earlier(const sw_request *request, const sw_crash_report *report, sw_identity id,
-                                      sw_error *error)
+static sw_status compare_with_earlier(sw_crash_inbox *self, sw_slice tenant, const sw_crash_report *report,
+                                      sw_identity id, sw_error *error)
 {
     sw_crash_report earlier = {0};
-    sw_status status = sw_crash_files_read(request->source, request->tenant, id, &earlier, error);
+    sw_status status = sw_crash_files_read(self->source, tenant, id, &earlier, error);
     if (status == SW_OK && !sw_identity_equal(sw_crash_report_digest(&earlier), sw_crash_report_digest(report)))
         status = SW_FAIL(error, SW_ERR_CONFLICT, "another report with the %s %.*s is already stored",
                          report->event_id.size ? "event id" : "Idempotency-Key",
@@ -56,59 +54,50 @@ static sw_status compare_with_earlier(const sw_request *request, const sw_crash_
     return status == SW_ERR_CORRUPT ? SW_ERR_NOT_FOUND : status;
 }
 
-static sw_status put_in_inbox(const sw_request *request, const sw_crash_report *report, sw_report_receipt *receipt,
-                              sw_error *error)
+static sw_status put_in_inbox(sw_crash_inbox *self, sw_slice tenant, const sw_crash_report *report,
+                              sw_report_receipt *receipt, sw_error *error)
 {
     char name[SW_IDENTITY_TEXT_SIZE];
-    sw_blob_key key = {request->tenant, SW_BLOBS_INBOX, sw_identity_format(receipt->id, name)};
+    sw_blob_key key = {tenant, SW_BLOBS_INBOX, sw_identity_format(receipt->id, name)};
     sw_buffer packed = {0};
     sw_status status = sw_crash_report_pack(report, &packed, error);
     if (status == SW_OK)
-        status =
-            sw_blobs_add(sw_source_blobs(request->source), key, sw_buffer_slice(&packed), &receipt->duplicate, error);
+        status = sw_blobs_add(sw_source_blobs(self->source), key, sw_buffer_slice(&packed), &receipt->duplicate, error);
     sw_buffer_free(&packed);
     SW_TRY(status);
 
-    inbox *self = sw_subsystem_state(request->collector, &sw_reporter_subsystem);
-    self->waiting += !receipt->duplicate;
+    self->counts.waiting += !receipt->duplicate;
     sw_periodic_job_wake(&self->job);
     return SW_OK;
 }
 
-sw_status sw_crash_inbox_accept(const sw_request *request, sw_crash_report *report, sw_report_receipt *receipt,
-                                sw_error *error)
+sw_status sw_crash_inbox_accept(sw_crash_inbox *self, sw_slice tenant, sw_crash_report *report,
+                                sw_report_receipt *receipt, sw_error *error)
 {
     *receipt = (sw_report_receipt){0};
-    report->arrival_ns = request->now_ns;
-    report->key = sw_request_header(request, "Idempotency-Key");
     if (report->key.size > SW_KEY_BYTES_MAX)
         return SW_FAIL(error, SW_ERR_LIMIT, "the Idempotency-Key has %zu bytes; the limit is %d", report->key.size,
                        SW_KEY_BYTES_MAX);
-    SW_TRY(sw_crash_report_decompress(report, request->collector->limits.inflated_bytes_max, error));
+    SW_TRY(sw_crash_report_decompress(report, self->ingest->inflated_bytes_max, error));
     SW_TRY(sw_sentry_event_check(report, error));
-    SW_TRY(find_id(request, report, &receipt->id, error));
+    SW_TRY(find_id(self, tenant, report, &receipt->id, error));
 
     bool has_event = sw_crash_report_file(report, SW_REPORT_EVENT);
     if (!has_event && !sw_crash_report_file(report, SW_REPORT_MINIDUMP))
-        return sw_crash_files_add_later(request->source, request->tenant, receipt->id, report, error);
-    sw_status status = compare_with_earlier(request, report, receipt->id, error);
+        return sw_crash_files_add_later(self->source, tenant, receipt->id, report, error);
+    sw_status status = compare_with_earlier(self, tenant, report, receipt->id, error);
     if (status == SW_ERR_CONFLICT && !has_event && report->event_id.size)
-        return sw_crash_files_add_later(request->source, request->tenant, receipt->id, report, error);
+        return sw_crash_files_add_later(self->source, tenant, receipt->id, report, error);
     receipt->duplicate = status == SW_OK;
-    return status == SW_ERR_NOT_FOUND ? put_in_inbox(request, report, receipt, error) : status;
-}
-
-sw_crash_walks *sw_request_crash_walks(const sw_request *request)
-{
-    return ((inbox *)sw_subsystem_state(request->collector, &sw_reporter_subsystem))->walks;
+    return status == SW_ERR_NOT_FOUND ? put_in_inbox(self, tenant, report, receipt, error) : status;
 }
 
 /* Processing it. */
 
 /* The store itself knows a repeat only for a while, and the collector may have been down for longer. */
-static sw_status is_stored(const inbox *self, const sw_recording *recording, bool *stored, sw_error *error)
+static sw_status is_stored(const sw_crash_inbox *self, const sw_recording *recording, bool *stored, sw_error *error)
 {
-    sw_selection selection = {.source = self->collector->source,
+    sw_selection selection = {.source = self->source,
                               .tenant = recording->tenant,
                               .service = recording->service,
                               .range = {recording->start_ns, recording->start_ns + 1}};
@@ -119,13 +108,12 @@ static sw_status is_stored(const inbox *self, const sw_recording *recording, boo
     return status == SW_ERR_NOT_FOUND ? SW_OK : status;
 }
 
-static sw_status store_report(inbox *self, sw_blob_key key, sw_error *error)
+static sw_status store_report(sw_crash_inbox *self, sw_blob_key key, sw_error *error)
 {
     sw_crash_report report = {0};
-    sw_resolver resolver = {.symbols = self->collector->symbols, .tenant = key.tenant};
+    sw_resolver resolver = {.symbols = self->symbols, .tenant = key.tenant};
     sw_recording *recording = sw_recording_create();
-    sw_status status =
-        recording ? sw_crash_files_read_one(self->collector->source, key, &report, error) : SW_FAIL_MEMORY(error);
+    sw_status status = recording ? sw_crash_files_read_one(self->source, key, &report, error) : SW_FAIL_MEMORY(error);
     if (status == SW_OK)
         status = sw_report_to_recording(&report, SW_REPORT_CRASHED_THREAD, &resolver, recording, error);
     bool stored = false;
@@ -134,7 +122,7 @@ static sw_status store_report(inbox *self, sw_blob_key key, sw_error *error)
     if (status == SW_OK && !stored) {
         /* The store's memory of repeats, and its retention, count from here. */
         recording->arrival_ns = sw_clock_now();
-        status = sw_collector_store(self->collector, recording, NULL, error);
+        status = sw_ingest_recording(self->ingest, recording, error);
     }
     sw_recording_destroy(recording);
     sw_resolver_free(&resolver);
@@ -143,7 +131,7 @@ static sw_status store_report(inbox *self, sw_blob_key key, sw_error *error)
 }
 
 /* False if it must be tried again. */
-static bool process(inbox *self, sw_blob_key key)
+static bool process(sw_crash_inbox *self, sw_blob_key key)
 {
     sw_error error;
     sw_status status = store_report(self, key, &error);
@@ -155,10 +143,10 @@ static bool process(inbox *self, sw_blob_key key)
     }
     if (status != SW_OK)
         sw_log(SW_LOG_ERROR, "the crash report %s is kept, but will not be counted: %s", key.name, error.detail);
-    sw_status moved = sw_blobs_move(sw_source_blobs(self->collector->source), key, SW_BLOBS_REPORTS, &error);
+    sw_status moved = sw_blobs_move(sw_source_blobs(self->source), key, SW_BLOBS_REPORTS, &error);
     if (moved != SW_OK && moved != SW_ERR_NOT_FOUND)
         return false;
-    sw_metric_add(status == SW_OK ? &self->processed : &self->failed, 1);
+    atomic_fetch_add(status == SW_OK ? &self->counts.processed : &self->counts.failed, 1);
     return true;
 }
 
@@ -175,8 +163,8 @@ static int compare_arrivals(const void *left, const void *right)
 static sw_status process_all(void *context, bool everything, sw_error *error)
 {
     (void)everything;
-    inbox *self = context;
-    sw_blobs *blobs = sw_source_blobs(self->collector->source);
+    sw_crash_inbox *self = context;
+    sw_blobs *blobs = sw_source_blobs(self->source);
     sw_key_set tenants = {0};
     sw_blob_list files = {0};
     SW_VEC(waiting_report) queue = {0};
@@ -189,10 +177,10 @@ static sw_status process_all(void *context, bool everything, sw_error *error)
     }
     SW_VEC_FREE(&files);
     SW_VEC_SORT(&queue, compare_arrivals);
-    self->waiting = queue.count;
+    self->counts.waiting = queue.count;
     for (size_t i = 0; i < queue.count && !self->job.stopping; i++) {
         bool processed = process(self, (sw_blob_key){queue.items[i].tenant, SW_BLOBS_INBOX, queue.items[i].file.name});
-        self->waiting -= processed;
+        self->counts.waiting -= processed;
         done &= processed;
     }
     SW_VEC_FREE(&queue);
@@ -203,46 +191,35 @@ static sw_status process_all(void *context, bool everything, sw_error *error)
     return SW_FAIL(error, SW_ERR_BUSY, "some crash reports must wait");
 }
 
-static void stop(void *state)
+sw_status sw_crash_inbox_start(sw_ingest *ingest, sw_source *source, sw_symbol_store *symbols, sw_crash_inbox **inbox,
+                               sw_error *error)
 {
-    inbox *self = state;
-    sw_periodic_job_stop(&self->job);
-    sw_crash_walks_destroy(self->walks);
+    sw_crash_inbox *self = *inbox = sw_alloc(1, sizeof *self);
+    if (!self)
+        return SW_FAIL_MEMORY(error);
+    *self = (sw_crash_inbox){.ingest = ingest,
+                             .source = source,
+                             .symbols = symbols,
+                             .interrupted_ns = sw_clock_now(),
+                             .job = {.round = process_all,
+                                     .context = self,
+                                     .name = "crash-inbox",
+                                     .budget = SW_BUDGET_RESERVE,
+                                     .pause_ns = LOOK_AGAIN_NS,
+                                     .pause_after_failure_ns = RETRY_NS,
+                                     .logs_own_failures = true,
+                                     SW_PERIODIC_JOB_INITIALIZER}};
+    return sw_periodic_job_start(&self->job, error);
+}
+
+void sw_crash_inbox_stop(sw_crash_inbox *self)
+{
+    if (self)
+        sw_periodic_job_stop(&self->job);
     sw_free(self);
 }
 
-static sw_status start(sw_collector *collector, void **state, sw_error *error)
+const sw_crash_inbox_counts *sw_crash_inbox_get_counts(const sw_crash_inbox *self)
 {
-    inbox *self = sw_alloc(1, sizeof *self);
-    if (!self)
-        return SW_FAIL_MEMORY(error);
-    *self = (inbox){.collector = collector,
-                    .interrupted_ns = sw_clock_now(),
-                    .walks = sw_crash_walks_create(collector->source, sw_share_bytes(SW_SHARE_CRASH_WALKS)),
-                    .job = {.round = process_all,
-                            .context = self,
-                            .name = "crash-inbox",
-                            .budget = SW_BUDGET_RESERVE,
-                            .pause_ns = LOOK_AGAIN_NS,
-                            .pause_after_failure_ns = RETRY_NS,
-                            .logs_own_failures = true,
-                            SW_PERIODIC_JOB_INITIALIZER}};
-    *state = self;
-    collector->walks = self->walks;
-    sw_status status = self->walks ? sw_periodic_job_start(&self->job, error) : SW_FAIL_MEMORY(error);
-    if (status != SW_OK)
-        stop(self);
-    return status;
+    return &self->counts;
 }
-
-static void write_metrics(void *state, sw_buffer *out)
-{
-    const inbox *self = state;
-    sw_metric_put(out, "stackwell_crash_reports_waiting", self->waiting, "Crash reports that are not yet processed.");
-    sw_metric_put(out, "stackwell_crash_reports_processed_total", self->processed,
-                  "Crash reports that were processed.");
-    sw_metric_put(out, "stackwell_crash_reports_failed_total", self->failed,
-                  "Crash reports that were acknowledged and kept, but could not be stored as crashes.");
-}
-
-const sw_subsystem sw_reporter_subsystem = {start, stop, write_metrics};

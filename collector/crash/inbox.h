@@ -7,21 +7,33 @@
  * counts once wherever the collector was killed. */
 #pragma once
 
-#include "api/subsystem.h"
-#include "crash/report/report.h"
-#include "crash/reprocessing.h"
-#include "http/route.h"
+#include <stdatomic.h>
 
-extern const sw_subsystem sw_reporter_subsystem;
+#include "crash/report/report.h"
+#include "ingest/ingest.h"
+#include "symbols/symbol_store.h"
+
+typedef struct sw_crash_inbox sw_crash_inbox;
 
 typedef struct {
     sw_identity id;
     bool duplicate;
 } sw_report_receipt;
 
-/* The report has its service. SW_OK means durable. SW_ERR_CONFLICT if another has its event id or key. */
-sw_status sw_crash_inbox_accept(const sw_request *request, sw_crash_report *report, sw_report_receipt *receipt,
-                                sw_error *error);
+typedef struct {
+    atomic_uint_least64_t waiting;
+    atomic_uint_least64_t processed;
+    atomic_uint_least64_t failed; /* kept, but not stored as crashes */
+} sw_crash_inbox_counts;
 
-/* The collector's. */
-sw_crash_walks *sw_request_crash_walks(const sw_request *request);
+/* It must be stopped whatever the result. Stopping takes NULL. */
+sw_status sw_crash_inbox_start(sw_ingest *ingest, sw_source *source, sw_symbol_store *symbols, sw_crash_inbox **inbox,
+                               sw_error *error);
+void sw_crash_inbox_stop(sw_crash_inbox *self);
+
+/* The report has its service, its arrival and any key. SW_OK means durable. SW_ERR_CONFLICT if another has its event id
+ * or key. */
+sw_status sw_crash_inbox_accept(sw_crash_inbox *self, sw_slice tenant, sw_crash_report *report,
+                                sw_report_receipt *receipt, sw_error *error);
+
+const sw_crash_inbox_counts *sw_crash_inbox_get_counts(const sw_crash_inbox *self);

@@ -5,8 +5,8 @@
 #include <stdio.h>
 #include <strings.h>
 
-#define UNAUTHORIZED 401
-#define FORBIDDEN 403
+#include "http/reply.h"
+
 #define CREDENTIALS_BYTES_MAX 1024
 
 static const char *header(const sw_request *request, const char *name)
@@ -59,9 +59,9 @@ static unsigned check_origin(const sw_access_rules *rules, const sw_route *route
         return 0;
     const char *origin = header(request, "Origin");
     if (scope_needed(route) != SW_SCOPE_UPLOAD)
-        return SW_FAIL(error, FORBIDDEN, "a page on another origin cannot use this route");
+        return SW_FAIL(error, SW_HTTP_FORBIDDEN, "a page on another origin cannot use this route");
     if (!*origin || !is_listed(rules->cors_origins, rules->cors_origin_count, origin))
-        return SW_FAIL(error, FORBIDDEN, "a page at %.200s can upload only if --cors-origin names it",
+        return SW_FAIL(error, SW_HTTP_FORBIDDEN, "a page at %.200s can upload only if --cors-origin names it",
                        *origin ? origin : "another origin");
     access->cors_origin = origin;
     return 0;
@@ -88,7 +88,7 @@ static unsigned check_host(const sw_access_rules *rules, const sw_request *reque
     snprintf(name, sizeof name, "%.*s", (int)(size - (size && host[size - 1] == '.')), host);
     if ((size < sizeof name && is_private_name(name)) || is_listed(rules->hosts, rules->host_count, name))
         return 0;
-    return SW_FAIL(error, FORBIDDEN,
+    return SW_FAIL(error, SW_HTTP_FORBIDDEN,
                    "without --tokens the collector answers to the name %.200s only if --allow-host has it", name);
 }
 
@@ -141,12 +141,13 @@ static unsigned check_token(sw_tokens *tokens, const sw_route *route, const sw_r
     uint8_t room[CREDENTIALS_BYTES_MAX];
     sw_slice token = key.size ? key : header_token(request, room);
     if (token.size == 0)
-        return SW_FAIL(error, UNAUTHORIZED, "a token is needed: send it as \"Authorization: Bearer TOKEN\"%s",
+        return SW_FAIL(error, SW_HTTP_UNAUTHORIZED, "a token is needed: send it as \"Authorization: Bearer TOKEN\"%s",
                        route->kind == SW_ROUTE_REPORT ? ", or in the URL as key=TOKEN" : ", or give --token");
     if (!sw_tokens_check(tokens, token, grant))
-        return SW_FAIL(error, UNAUTHORIZED, "the token is not known");
+        return SW_FAIL(error, SW_HTTP_UNAUTHORIZED, "the token is not known");
     if (!(grant->scopes & scope_needed(route)))
-        return SW_FAIL(error, FORBIDDEN, "this needs a token with the scope %s", sw_scope_name(scope_needed(route)));
+        return SW_FAIL(error, SW_HTTP_FORBIDDEN, "this needs a token with the scope %s",
+                       sw_scope_name(scope_needed(route)));
     return 0;
 }
 

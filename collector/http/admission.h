@@ -4,9 +4,8 @@
 
 #include "http/exchange_state.h"
 
-/* Once the headers have been read. `body_size` is negative if unknown. A browser's preflight is answered here, and
- * left without a route. */
-void sw_admit_head(sw_exchange *self, int64_t body_size);
+/* Once the headers have been read. A browser's preflight is answered here, and left without a route. */
+void sw_admit_head(sw_exchange *self);
 
 /* Keeps a piece of the body. */
 void sw_admit_body(sw_exchange *self, sw_slice bytes);

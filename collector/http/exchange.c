@@ -1,48 +1,55 @@
-/* The library calls the handler once for the head, once for each piece of the body, once at the body's end, and once
- * more after each resume. A reply can be queued only in the first call, which also closes the connection, or after
- * the whole body. So a refusal is usually remembered while the body is thrown away, and sent at its end.
+/* HTTP/1.1 can reply only at the head, which also closes the connection, or after the whole body. So a refusal is
+ * usually remembered while the body is thrown away, and sent at its end.
  *
- * The connection's thread never blocks. For a query or an upload it suspends the connection and hands the exchange to
- * a worker; from then until the resume, the exchange belongs to that worker and to the store. */
+ * The connection's thread never blocks. For a query or an upload it suspends the channel and hands the exchange to
+ * a worker; from then until the resume, the exchange belongs to that worker and to the store. What the
+ * connection's thread allocates, bodies aside, is small and lets it answer when memory is used up: it is essential. */
 #include "http/exchange.h"
 
 #include <strings.h>
 
-#include "api/v1/events.h"
 #include "base/clock.h"
 #include "http/admission.h"
-#include "http/connections.h"
-#include "http/exchange_log.h"
 #include "http/request_head.h"
 
 /* Past the idle timeout's grace, a body must keep up this rate. */
 #define BODY_BYTES_PER_SECOND_MIN 1024
 #define DISCARDED_BYTES_MIN ((size_t)64 << 20)
+/* With this many uploads waiting for a worker, throughput matters more than one upload's wait for its sync. */
+#define BACKLOG_MIN 8
 
-static enum MHD_Result reply(sw_exchange *self)
+static bool reply(sw_exchange *self)
 {
-    if (!self->failed && sw_exchange_is(self, SW_ROUTE_UPLOAD))
-        sw_incoming_answer(&self->upload, self->match.route->upload, &self->request, &self->response);
+    const sw_server *server = self->server;
+    if (!self->failed && sw_exchange_is(self, SW_ROUTE_UPLOAD)) {
+        if (!self->upload.duplicate)
+            sw_ingest_announce(server->options.ingest, &self->upload.decoded);
+        self->match.route->upload->answer(&self->request, &self->upload, &self->response);
+    }
     if (self->failed && self->match.route && self->match.route->refuse) {
         sw_buffer_clear(&self->response.body);
         self->match.route->refuse(&self->request, self->error.detail, &self->response);
     }
     self->extras.allowed_methods = self->match.allowed_methods;
-    self->extras.close |= self->collector->stopping || sw_connections_are_crowded(self->collector->connections);
-    enum MHD_Result result = sw_reply_send(self->connection, &self->response, self->extras);
+    if (self->extras.cors_origin)
+        self->extras.cors_headers =
+            (const char *)sw_request_header(&self->request, "Access-Control-Request-Headers").data;
+    self->extras.close |= server->stopping;
+    bool sent = sw_reply_send(self->channel, &self->response, self->extras);
     int64_t now_ns = sw_clock_monotonic();
-    sw_connection_set_deadline(self->connection, now_ns + self->collector->limits.request_timeout_ns);
+    self->channel->set_deadline(self->channel,
+                                self->response.stream.read ? 0 : now_ns + server->options.limits.request_timeout_ns);
     sw_exchange_note_reply(self, now_ns);
     sw_release_body(self);
-    return result;
+    return sent;
 }
 
 /* The exchange may be freed as soon as this has begun. */
 static void resume(sw_exchange *self)
 {
-    sw_collector *collector = self->collector;
-    MHD_resume_connection(self->connection);
-    collector->suspended--;
+    sw_server *server = self->server;
+    self->channel->resume(self->channel);
+    server->suspended--;
 }
 
 static void run_handler(sw_exchange *self)
@@ -72,49 +79,41 @@ static void finish_upload(void *context, const sw_upload_outcome *outcome)
 static void run_upload(void *context)
 {
     sw_exchange *self = context;
-    sw_incoming_store(&self->upload, &self->request, finish_upload, self);
+    sw_upload_outcome refusal = {0};
+    refusal.status = sw_request_check(&self->request, &refusal.error);
+    bool more_coming = sw_workers_queued(self->server->workers[SW_ROUTE_UPLOAD]) >= BACKLOG_MIN;
+    if (refusal.status == SW_OK)
+        sw_ingest_upload(self->server->options.ingest, &self->upload, more_coming, finish_upload, self);
+    else
+        finish_upload(self, &refusal);
 }
 
-static bool submit(sw_exchange *self)
+static bool dispatch(sw_exchange *self)
 {
-    const sw_collector *collector = self->collector;
-    const struct {
-        sw_workers *workers;
-        void (*run)(void *context);
-    } ways[] = {
-        [SW_ROUTE_QUERY] = {collector->query_workers, run_job},
-        [SW_ROUTE_UPLOAD] = {collector->upload_workers, run_upload},
-        [SW_ROUTE_WRITE] = {collector->write_workers, run_job},
-        [SW_ROUTE_REPORT] = {collector->report_workers, run_job},
-    };
-    sw_route_kind kind = self->match.route->kind;
-    self->job = (sw_job){.run = ways[kind].run,
-                         .context = self,
-                         .budget = self->upload.urgent ? SW_BUDGET_RESERVE : SW_BUDGET_REQUEST,
-                         .held_bytes = self->upload.body.capacity};
-    return sw_workers_submit(ways[kind].workers, &self->tenant->lanes[kind], &self->job);
-}
-
-static enum MHD_Result dispatch(sw_exchange *self)
-{
-    sw_collector *collector = self->collector;
-    /* Counted before the check: whoever cancels then waits for this count, and so never stops a suspended daemon. */
-    collector->suspended++;
-    if (collector->cancelled) {
-        collector->suspended--;
+    sw_server *server = self->server;
+    /* Counted before the check: whoever cancels then waits for this count, and so never stops a suspended channel. */
+    server->suspended++;
+    if (server->cancelled) {
+        server->suspended--;
         sw_exchange_fail(self, SW_FAIL(&self->error, SW_ERR_BUSY, "the collector is stopping"));
         return reply(self);
     }
 
     bool is_upload = sw_exchange_stores(self);
     self->dispatched_ns = sw_clock_monotonic();
-    if (!is_upload && collector->limits.query_timeout_ns)
-        self->request.deadline_ns = self->dispatched_ns + collector->limits.query_timeout_ns;
-    if (!is_upload)
-        self->request.socket = MHD_get_connection_info(self->connection, MHD_CONNECTION_INFO_CONNECTION_FD)->connect_fd;
-    sw_connection_set_deadline(self->connection, 0);
-    MHD_suspend_connection(self->connection);
-    if (!submit(self)) {
+    if (!is_upload) {
+        int64_t timeout_ns = server->options.limits.query_timeout_ns;
+        self->request.deadline_ns = timeout_ns ? self->dispatched_ns + timeout_ns : 0;
+        self->request.channel = self->channel;
+    }
+    self->channel->set_deadline(self->channel, 0);
+    self->channel->suspend(self->channel);
+    sw_route_kind kind = self->match.route->kind;
+    self->job = (sw_job){.run = kind == SW_ROUTE_UPLOAD ? run_upload : run_job,
+                         .context = self,
+                         .budget = sw_exchange_budget(self),
+                         .held_bytes = self->upload.body.capacity};
+    if (!sw_workers_submit(server->workers[kind], &self->tenant->lanes[kind], &self->job)) {
         if (is_upload)
             sw_error_set(&self->error,
                          "too many of the tenant's uploads are waiting; the limit is %d, or %d once one has waited 2 s",
@@ -122,33 +121,25 @@ static enum MHD_Result dispatch(sw_exchange *self)
         else
             sw_error_set(&self->error, "too many of the tenant's queries are waiting; the limit is %d",
                          SW_QUERIES_QUEUED_MAX);
-        sw_exchange_refuse(self, MHD_HTTP_TOO_MANY_REQUESTS);
+        sw_exchange_refuse(self, SW_HTTP_TOO_MANY_REQUESTS);
         resume(self);
     }
-    return MHD_YES;
+    return true;
 }
 
-static enum MHD_Result start_stream(sw_exchange *self)
+bool sw_exchange_advance(sw_exchange *self)
 {
-    sw_exchange_fail(self, sw_events_listen(self->collector->events, self->connection, &self->request, &self->error));
-    if (self->failed)
-        return reply(self);
-    sw_connection_set_deadline(self->connection, 0);
-    sw_exchange_note_reply(self, sw_clock_monotonic());
-    return MHD_YES;
-}
-
-static enum MHD_Result take_end_of_body(sw_exchange *self)
-{
+    SW_BUDGET_FOR_BLOCK(budget, .class = SW_BUDGET_ESSENTIAL);
     if (self->failed || self->dispatched_ns || !self->match.route)
         return reply(self);
     const sw_route *other = self->match.route->divert ? self->match.route->divert(&self->request) : NULL;
-    if (other) {
+    if (other)
         self->match.route = other;
-        self->upload.urgent = other->kind == SW_ROUTE_REPORT;
+    if (sw_exchange_is(self, SW_ROUTE_EVENTS)) {
+        self->request.channel = self->channel;
+        sw_exchange_fail(self, self->match.route->handle(&self->request, &self->response, &self->error));
+        return reply(self);
     }
-    if (sw_exchange_is(self, SW_ROUTE_EVENTS))
-        return start_stream(self);
     if (sw_exchange_is(self, SW_ROUTE_QUICK)) {
         run_handler(self);
         return reply(self);
@@ -160,109 +151,77 @@ static enum MHD_Result take_end_of_body(sw_exchange *self)
 /* How much of a body is read and thrown away so that its sender, still writing, gets to see the refusal. */
 static size_t discarded_bytes_max(const sw_exchange *self)
 {
-    return SW_MAX(self->collector->limits.body_bytes_max * 2, DISCARDED_BYTES_MIN);
+    return SW_MAX(self->server->options.limits.body_bytes_max * 2, DISCARDED_BYTES_MIN);
 }
 
 static void extend_deadline(const sw_exchange *self)
 {
-    const sw_server_limits *limits = &self->collector->limits;
+    const sw_server_limits *limits = &self->server->options.limits;
     int64_t earned_ns = (int64_t)SW_MIN(self->body_bytes / BODY_BYTES_PER_SECOND_MIN, INT32_MAX) * SW_SECOND;
-    sw_connection_set_deadline(
-        self->connection, self->began_ns + SW_MIN(limits->idle_timeout_ns + earned_ns, limits->request_timeout_ns));
+    self->channel->set_deadline(
+        self->channel, self->began_ns + SW_MIN(limits->idle_timeout_ns + earned_ns, limits->request_timeout_ns));
 }
 
-static enum MHD_Result take_body(sw_exchange *self, sw_slice bytes)
+bool sw_exchange_take_body(sw_exchange *self, sw_slice bytes)
 {
     self->body_bytes += bytes.size;
     extend_deadline(self);
     sw_admit_body(self, bytes);
-    return self->body_bytes > discarded_bytes_max(self) ? MHD_NO : MHD_YES;
+    return self->body_bytes <= discarded_bytes_max(self);
 }
 
-static enum MHD_Result take_head(sw_exchange *self)
+static bool take_head(sw_exchange *self)
 {
-    int64_t body_size = 0;
-    sw_status status = sw_request_read_headers(&self->request, self->connection, &self->arena, &self->error);
+    sw_status status = sw_request_read_headers(&self->request, self->channel, &self->arena, &self->error);
     if (status == SW_OK)
-        status = sw_request_body_size(&self->request, &body_size, &self->error);
+        status = sw_request_body_size(&self->request, &self->body_size, &self->error);
     if (status != SW_OK) {
         sw_exchange_fail(self, status);
         self->extras.close = true;
         return reply(self);
     }
 
-    sw_admit_head(self, body_size);
+    sw_admit_head(self);
     extend_deadline(self);
     if (!self->failed)
-        return MHD_YES;
+        return true;
     bool sender_waits = strcasecmp((const char *)sw_request_header(&self->request, "Expect").data, "100-continue") == 0;
-    self->extras.close = sender_waits || (body_size > 0 && (size_t)body_size > discarded_bytes_max(self));
-    return self->extras.close ? reply(self) : MHD_YES;
+    self->extras.close = sender_waits || (self->body_size > 0 && (size_t)self->body_size > discarded_bytes_max(self));
+    return self->extras.close ? reply(self) : true;
 }
 
-static sw_exchange *create(sw_collector *collector, struct MHD_Connection *connection, const char *method,
-                           const char *path)
+bool sw_exchange_begin(sw_server *server, sw_channel *channel, const char *method, const char *path,
+                       sw_exchange **exchange)
 {
-    sw_exchange *self = sw_alloc(1, sizeof *self);
-    if (!self)
-        return NULL;
-    self->collector = collector;
-    self->connection = connection;
-    self->match = sw_route_find(method, path);
-    self->began_ns = sw_clock_monotonic();
-    self->request = (sw_request){.method = method,
-                                 .body = &self->upload.body,
-                                 .path = path,
-                                 .tenant = sw_text(""),
-                                 .symbols = collector->symbols,
-                                 .walks = collector->walks,
-                                 .inflated_bytes_max = collector->limits.inflated_bytes_max,
-                                 .sink = collector->sink,
-                                 .source = collector->source,
-                                 .now_ns = sw_clock_now(),
-                                 .cancelled = &collector->cancelled,
-                                 .collector = collector};
-    self->response = (sw_response){.status = MHD_HTTP_OK, .content_type = "application/json"};
-    self->counted = !collector->stopping;
-    collector->open_requests += self->counted;
-    return self;
-}
-
-enum MHD_Result sw_exchange_advance(void *context, struct MHD_Connection *connection, const char *path,
-                                    const char *method, const char *version, const char *data, size_t *size,
-                                    void **state)
-{
-    (void)version;
-    /* What this thread allocates, bodies aside, is small and lets it answer when memory is used up. */
     SW_BUDGET_FOR_BLOCK(budget, .class = SW_BUDGET_ESSENTIAL);
-    sw_exchange *self = *state;
-    if (!self) {
-        *state = self = create(context, connection, method, path);
-        if (!self)
-            return sw_reply_send(connection, &(sw_response){.body.failed = true}, (sw_reply_extras){.close = true});
-        return take_head(self);
-    }
-    if (*size == 0)
-        return take_end_of_body(self);
-    sw_slice bytes = sw_slice_of(data, *size);
-    *size = 0;
-    return take_body(self, bytes);
+    sw_exchange *self = *exchange = sw_alloc(1, sizeof *self);
+    if (!self)
+        return sw_reply_send(channel, &(sw_response){.body.failed = true}, (sw_reply_extras){.close = true});
+    self->server = server;
+    self->channel = channel;
+    self->match = sw_router_find(server->options.routes, method, path);
+    self->began_ns = sw_clock_monotonic();
+    self->request = server->options.request;
+    self->request.method = method;
+    self->request.path = path;
+    self->request.body = &self->upload.body;
+    self->request.tenant = sw_text("");
+    self->request.now_ns = sw_clock_now();
+    self->request.cancelled = &server->cancelled;
+    self->response = (sw_response){.status = SW_HTTP_OK, .content_type = "application/json"};
+    self->counted = !server->stopping;
+    server->open_requests += self->counted;
+    return take_head(self);
 }
 
-void sw_exchange_end(void *context, struct MHD_Connection *connection, void **state,
-                     enum MHD_RequestTerminationCode reason)
+void sw_exchange_end(sw_exchange *self)
 {
-    (void)reason;
-    sw_collector *collector = context;
-    sw_exchange *self = *state;
-    sw_connection_await_request(connection);
     if (!self)
         return;
     sw_exchange_note_end(self);
-    collector->open_requests -= self->counted;
+    self->server->open_requests -= self->counted;
     sw_release_body(self);
     sw_buffer_free(&self->response.body);
     sw_arena_free(&self->arena);
     sw_free(self);
-    *state = NULL;
 }

@@ -1,17 +1,18 @@
-/* One request and its reply, from libmicrohttpd's first call to its last. Both take the sw_collector as `context`. */
+/* One request and its reply, as a transport drives them on the connection's thread: it begins the exchange once the
+ * head is in, and gives it each piece of the body. It advances it at the body's end and after each resume, until a
+ * reply has been sent. On false, it drops the request. Whatever happens, it ends the exchange. */
 #pragma once
 
-#include <microhttpd.h>
+#include "http/transport.h"
 
-/* Of one tenant, waiting for a thread. */
-#define SW_UPLOADS_QUEUED_MAX 2048
-#define SW_QUERIES_QUEUED_MAX 256
+typedef struct sw_server sw_server;
+typedef struct sw_exchange sw_exchange;
 
-/* The access handler. */
-enum MHD_Result sw_exchange_advance(void *context, struct MHD_Connection *connection, const char *path,
-                                    const char *method, const char *version, const char *data, size_t *size,
-                                    void **state);
+/* `path` is as it was sent, without its query. The reply may be sent at once, and `*exchange` may then be NULL. */
+bool sw_exchange_begin(sw_server *server, sw_channel *channel, const char *method, const char *path,
+                       sw_exchange **exchange);
+bool sw_exchange_take_body(sw_exchange *self, sw_slice bytes);
+bool sw_exchange_advance(sw_exchange *self);
 
-/* For MHD_OPTION_NOTIFY_COMPLETED. */
-void sw_exchange_end(void *context, struct MHD_Connection *connection, void **state,
-                     enum MHD_RequestTerminationCode reason);
+/* It may be NULL. */
+void sw_exchange_end(sw_exchange *self);

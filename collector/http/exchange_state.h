@@ -1,25 +1,24 @@
 /* What is known of one request, for the files that carry it from its head to its reply. */
 #pragma once
 
-#include <microhttpd.h>
+#include "http/server.h"
+#include "http/tenants.h"
+#include "http/upload.h"
 
-#include "api/collector.h"
-#include "api/route_table.h"
-#include "http/reply.h"
-#include "ingest/upload.h"
-
-typedef struct {
-    sw_collector *collector;
-    struct MHD_Connection *connection;
+struct sw_exchange {
+    sw_server *server;
+    sw_channel *channel;
     sw_route_match match;
     sw_request request;
     sw_arena arena;
-    sw_tenant *tenant; /* once it is admitted, unless its route is public */
-    sw_incoming upload;
+    sw_grant grant;
+    sw_tenant *tenant;  /* once it is admitted, unless its route is public */
+    sw_incoming upload; /* of other requests, only the body */
     sw_job job;
 
     int64_t began_ns; /* these are on sw_clock_monotonic */
     int64_t dispatched_ns;
+    int64_t body_size; /* as declared; negative if unknown */
     size_t body_bytes;
     size_t held_bytes; /* of them, those counted in the tenant's body_bytes */
 
@@ -29,7 +28,7 @@ typedef struct {
     bool failed;  /* `response` is a problem, and `error` its detail */
     bool counted; /* among the open requests */
     bool answered;
-} sw_exchange;
+};
 
 static inline bool sw_exchange_is(const sw_exchange *self, sw_route_kind kind)
 {
@@ -44,6 +43,12 @@ static inline bool sw_exchange_stores(const sw_exchange *self)
 static inline bool sw_exchange_has_body(const sw_exchange *self)
 {
     return sw_exchange_stores(self) || (self->match.route && self->match.route->takes_body);
+}
+
+/* A crash report may use the memory that other requests may not. */
+static inline sw_budget_class sw_exchange_budget(const sw_exchange *self)
+{
+    return sw_exchange_is(self, SW_ROUTE_REPORT) ? SW_BUDGET_RESERVE : SW_BUDGET_REQUEST;
 }
 
 /* Does nothing for SW_OK. */

@@ -7,26 +7,42 @@
 #include "encoding/json/writer.h"
 
 #define PROBLEM_TYPE "application/problem+json"
+/* That sw_reply_send adds to a route's own. */
+#define COMMON_HEADERS_MAX 11
+
+static const char *const titles[SW_HTTP_STATUS_END] = {
+    [SW_HTTP_BAD_REQUEST] = "Bad Request",
+    [SW_HTTP_UNAUTHORIZED] = "Unauthorized",
+    [SW_HTTP_FORBIDDEN] = "Forbidden",
+    [SW_HTTP_NOT_FOUND] = "Not Found",
+    [SW_HTTP_METHOD_NOT_ALLOWED] = "Method Not Allowed",
+    [SW_HTTP_CONFLICT] = "Conflict",
+    [SW_HTTP_CONTENT_TOO_LARGE] = "Content Too Large",
+    [SW_HTTP_UNSUPPORTED_MEDIA_TYPE] = "Unsupported Media Type",
+    [SW_HTTP_TOO_MANY_REQUESTS] = "Too Many Requests",
+    [SW_HTTP_INTERNAL_SERVER_ERROR] = "Internal Server Error",
+    [SW_HTTP_SERVICE_UNAVAILABLE] = "Service Unavailable",
+};
 
 static unsigned http_status_of(sw_status status)
 {
     switch (status) {
     case SW_ERR_MALFORMED:
-        return MHD_HTTP_BAD_REQUEST;
+        return SW_HTTP_BAD_REQUEST;
     case SW_ERR_NOT_FOUND:
-        return MHD_HTTP_NOT_FOUND;
+        return SW_HTTP_NOT_FOUND;
     case SW_ERR_CONFLICT:
-        return MHD_HTTP_CONFLICT;
+        return SW_HTTP_CONFLICT;
     case SW_ERR_LIMIT:
-        return MHD_HTTP_CONTENT_TOO_LARGE;
+        return SW_HTTP_CONTENT_TOO_LARGE;
     case SW_ERR_UNSUPPORTED:
-        return MHD_HTTP_UNSUPPORTED_MEDIA_TYPE;
+        return SW_HTTP_UNSUPPORTED_MEDIA_TYPE;
     case SW_ERR_MEMORY:
     case SW_ERR_BUSY:
     case SW_ERR_IO:
-        return MHD_HTTP_SERVICE_UNAVAILABLE;
+        return SW_HTTP_SERVICE_UNAVAILABLE;
     default:
-        return MHD_HTTP_INTERNAL_SERVER_ERROR;
+        return SW_HTTP_INTERNAL_SERVER_ERROR;
     }
 }
 
@@ -48,81 +64,74 @@ void sw_response_set_problem(sw_response *response, unsigned http_status, const 
     sw_json_writer json;
     sw_json_begin(&json, &response->body);
     sw_json_open_object(&json, NULL);
-    sw_json_put_text(&json, "title", MHD_get_reason_phrase_for(http_status));
+    sw_json_put_text(&json, "title", titles[http_status] ? titles[http_status] : "Error");
     sw_json_put_integer(&json, "status", http_status);
     sw_json_put_text(&json, "detail", detail);
     sw_json_close_object(&json);
     sw_json_end(&json);
 }
 
-static struct MHD_Response *take_body(sw_response *response)
+static sw_reply take_body(sw_response *response)
 {
     static const char no_memory[] = "{\"title\":\"Service Unavailable\",\"status\":503,\"detail\":\"not enough memory "
                                     "is free under --max-memory\"}";
     sw_buffer body = response->body;
     response->body = (sw_buffer){0};
-    if (body.failed) {
-        sw_buffer_free(&body);
-        *response = (sw_response){.status = MHD_HTTP_SERVICE_UNAVAILABLE, .content_type = PROBLEM_TYPE};
-        return MHD_create_response_from_buffer(sizeof no_memory - 1, (void *)no_memory, MHD_RESPMEM_PERSISTENT);
-    }
-    struct MHD_Response *reply = MHD_create_response_from_buffer_with_free_callback(body.size, body.data, sw_free);
-    if (!reply)
-        sw_buffer_free(&body);
-    return reply;
+    if (!body.failed)
+        return (sw_reply){.body = {body.data, body.size}, .free_body = sw_free, .stream = response->stream};
+    sw_buffer_free(&body);
+    *response = (sw_response){.status = SW_HTTP_SERVICE_UNAVAILABLE, .content_type = PROBLEM_TYPE};
+    return (sw_reply){.body = sw_text(no_memory)};
 }
 
-static void add_download_name(struct MHD_Response *reply, sw_response *response)
+static const char *make_safe(char *name)
 {
-    response->download_name[sizeof response->download_name - 1] = '\0';
-    for (char *at = response->download_name; *at; at++) {
+    for (char *at = name; *at; at++) {
         if (!isalnum((unsigned char)*at) && *at != '.' && *at != '-')
             *at = '_';
     }
-    char value[sizeof response->download_name + 32];
-    snprintf(value, sizeof value, "attachment; filename=\"%s\"", response->download_name);
-    MHD_add_response_header(reply, MHD_HTTP_HEADER_CONTENT_DISPOSITION, value);
+    return name;
 }
 
-static void add_cors(struct MHD_Response *reply, struct MHD_Connection *connection, const char *origin)
+bool sw_reply_send(sw_channel *channel, sw_response *response, sw_reply_extras extras)
 {
-    MHD_add_response_header(reply, "Access-Control-Allow-Origin", origin);
-    MHD_add_response_header(reply, "Access-Control-Expose-Headers", "Retry-After, X-Sentry-Rate-Limits");
-    MHD_add_response_header(reply, MHD_HTTP_HEADER_VARY, "Origin");
-    const char *asked = MHD_lookup_connection_value(connection, MHD_HEADER_KIND, "Access-Control-Request-Headers");
-    if (asked) {
-        MHD_add_response_header(reply, "Access-Control-Allow-Headers", asked);
-        MHD_add_response_header(reply, "Access-Control-Max-Age", "7200");
-    }
-}
-
-enum MHD_Result sw_reply_send(struct MHD_Connection *connection, sw_response *response, sw_reply_extras extras)
-{
-    struct MHD_Response *reply = take_body(response);
-    if (!reply)
-        return MHD_NO;
-    MHD_add_response_header(reply, MHD_HTTP_HEADER_CONTENT_TYPE, response->content_type);
+    sw_reply reply = take_body(response);
+    sw_header headers[COMMON_HEADERS_MAX + SW_COUNT(response->headers) + 1] = {
+        {"Content-Type", response->content_type}};
+    sw_header *next = headers + 1;
     /* Bodies quote users' text, which a browser must never take for a page. */
-    MHD_add_response_header(reply, MHD_HTTP_HEADER_X_CONTENT_TYPE_OPTIONS, "nosniff");
-    if (response->download_name[0])
-        add_download_name(reply, response);
-    if (response->status == MHD_HTTP_SERVICE_UNAVAILABLE || response->status == MHD_HTTP_TOO_MANY_REQUESTS) {
-        char seconds[16];
+    if (!reply.stream.read)
+        *next++ = (sw_header){"X-Content-Type-Options", "nosniff"};
+    char disposition[sizeof response->download_name + 32];
+    if (response->download_name[0]) {
+        response->download_name[sizeof response->download_name - 1] = '\0';
+        snprintf(disposition, sizeof disposition, "attachment; filename=\"%s\"", make_safe(response->download_name));
+        *next++ = (sw_header){"Content-Disposition", disposition};
+    }
+    char seconds[16];
+    if (response->status == SW_HTTP_SERVICE_UNAVAILABLE || response->status == SW_HTTP_TOO_MANY_REQUESTS) {
         snprintf(seconds, sizeof seconds, "%u", SW_MAX(extras.retry_seconds, 1));
-        MHD_add_response_header(reply, MHD_HTTP_HEADER_RETRY_AFTER, seconds);
+        *next++ = (sw_header){"Retry-After", seconds};
     }
     /* Never Basic: a browser would remember the password, and send it along for any page. */
-    if (response->status == MHD_HTTP_UNAUTHORIZED)
-        MHD_add_response_header(reply, MHD_HTTP_HEADER_WWW_AUTHENTICATE, "Bearer");
-    if (extras.cors_origin)
-        add_cors(reply, connection, extras.cors_origin);
-    if (response->status == MHD_HTTP_METHOD_NOT_ALLOWED)
-        MHD_add_response_header(reply, MHD_HTTP_HEADER_ALLOW, extras.allowed_methods);
-    for (size_t i = 0; i < SW_COUNT(response->headers) && response->headers[i].name; i++)
-        MHD_add_response_header(reply, response->headers[i].name, response->headers[i].value);
-    if (extras.close)
-        MHD_add_response_header(reply, MHD_HTTP_HEADER_CONNECTION, "close");
-    enum MHD_Result result = MHD_queue_response(connection, response->status, reply);
-    MHD_destroy_response(reply);
-    return result;
+    if (response->status == SW_HTTP_UNAUTHORIZED)
+        *next++ = (sw_header){"WWW-Authenticate", "Bearer"};
+    if (extras.cors_origin) {
+        *next++ = (sw_header){"Access-Control-Allow-Origin", extras.cors_origin};
+        *next++ = (sw_header){"Access-Control-Expose-Headers", "Retry-After, X-Sentry-Rate-Limits"};
+        *next++ = (sw_header){"Vary", "Origin"};
+    }
+    if (extras.cors_origin && *extras.cors_headers) {
+        *next++ = (sw_header){"Access-Control-Allow-Headers", extras.cors_headers};
+        *next++ = (sw_header){"Access-Control-Max-Age", "7200"};
+    }
+    if (response->status == SW_HTTP_METHOD_NOT_ALLOWED)
+        *next++ = (sw_header){"Allow", extras.allowed_methods};
+    memcpy(next, response->headers, sizeof response->headers);
+
+    reply.status = response->status;
+    reply.headers = headers;
+    reply.trailers = response->trailers;
+    reply.close = extras.close;
+    return channel->send(channel, &reply);
 }

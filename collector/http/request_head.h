@@ -1,20 +1,16 @@
-/* Reads a request's query string and headers out of libmicrohttpd. */
+/* Reads a request's query string and headers from its transport. */
 #pragma once
-
-#include <microhttpd.h>
 
 #include "base/arena.h"
 #include "http/route.h"
 
-/* For MHD_OPTION_UNESCAPE_CALLBACK. It changes nothing: the library would decode "%2F" before the path is split, and
- * let "%00" cut it short. */
-size_t sw_request_keep_escapes(void *context, struct MHD_Connection *connection, char *text);
+/* In place; returns the new size. A "%" without two hex digits stays as it is. */
+size_t sw_percent_decode(char *text);
 
 /* Each fills in its part of the request, from `arena`. */
-sw_status sw_request_read_headers(sw_request *request, struct MHD_Connection *connection, sw_arena *arena,
-                                  sw_error *error);
-sw_status sw_request_read_url(sw_request *request, struct MHD_Connection *connection, sw_slice path_part,
-                              bool must_be_utf8, sw_arena *arena, sw_error *error);
+sw_status sw_request_read_headers(sw_request *request, sw_channel *channel, sw_arena *arena, sw_error *error);
+sw_status sw_request_read_url(sw_request *request, sw_channel *channel, sw_slice path_part, bool must_be_utf8,
+                              sw_arena *arena, sw_error *error);
 
 #define SW_BODY_SIZE_UNKNOWN (-1)
 

@@ -1,12 +1,9 @@
 #include "http/route.h"
 
-#include <poll.h>
 #include <strings.h>
 
 #include "base/clock.h"
 #include "base/quantity.h"
-
-#define LOOK_INTERVAL (250 * SW_MILLISECOND)
 
 bool sw_request_next_parameter(const sw_request *request, const char *name, size_t *at, sw_slice *value)
 {
@@ -75,21 +72,6 @@ sw_status sw_request_time(const sw_request *request, const char *name, int64_t *
     return text.size ? located(sw_parse_time(text, request->now_ns, time_ns, NULL, error), name, error) : SW_OK;
 }
 
-/* A client that only closed its own half of the connection looks the same. So that it still gets a quick answer, and
- * to spare system calls, this looks only now and then. */
-static bool client_has_left(const sw_request *request)
-{
-    static _Thread_local int64_t next_look_ns;
-    int64_t now_ns = sw_clock_now();
-    if (request->socket == 0 || now_ns < request->now_ns + LOOK_INTERVAL ||
-        (now_ns < next_look_ns && next_look_ns - now_ns <= LOOK_INTERVAL))
-        return false;
-    struct pollfd connection = {.fd = request->socket, .events = POLLRDHUP};
-    bool has_left = poll(&connection, 1, 0) > 0;
-    next_look_ns = has_left ? 0 : now_ns + LOOK_INTERVAL;
-    return has_left;
-}
-
 sw_status sw_request_check(const void *request, sw_error *error)
 {
     const sw_request *checked = request;
@@ -98,5 +80,7 @@ sw_status sw_request_check(const void *request, sw_error *error)
     if (checked->deadline_ns && sw_clock_monotonic() > checked->deadline_ns)
         return SW_FAIL(error, SW_ERR_BUSY,
                        "the query took longer than --query-timeout allows; narrow its selector or its time range");
-    return client_has_left(checked) ? SW_FAIL(error, SW_ERR_BUSY, "the client left before the answer") : SW_OK;
+    if (checked->channel && checked->channel->peer_has_left(checked->channel))
+        return SW_FAIL(error, SW_ERR_BUSY, "the client left before the answer");
+    return SW_OK;
 }

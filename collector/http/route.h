@@ -12,27 +12,21 @@
 #include <stdatomic.h>
 
 #include "base/buffer.h"
+#include "http/transport.h"
 #include "store/sink.h"
 #include "store/source.h"
-
-/* Both are percent-decoded, hold no NUL and are followed by one. A query parameter is valid UTF-8, except in an
- * upload, whose text is repaired later. */
-typedef struct {
-    sw_slice name;
-    sw_slice value;
-} sw_parameter;
 
 /* All that it points at lives until the response has been sent. */
 typedef struct {
     const char *method;
     const char *path;   /* as it was sent */
     sw_slice path_part; /* what "{}" in the route's path matched; decoded like a parameter */
+    /* Percent-decoded, with no NUL inside. They are valid UTF-8, except in an upload, whose text is repaired later. */
     const sw_parameter *parameters;
     size_t parameter_count;
     const sw_parameter *headers; /* as they were sent */
     size_t header_count;
-    sw_buffer
-        *body; /* as it was sent, still compressed. The handler may take it over. Empty unless the route has one */
+    sw_buffer *body; /* still compressed; the handler may take it over. Empty unless the route has one */
 
     sw_slice tenant;
     unsigned scopes; /* of sw_scope: what its token allows */
@@ -45,7 +39,7 @@ typedef struct {
 
     int64_t deadline_ns;          /* on sw_clock_monotonic; 0 for none */
     const atomic_bool *cancelled; /* may be NULL */
-    int socket;                   /* of a query, which ends when its client leaves; or 0 */
+    sw_channel *channel;          /* of a query, which ends when its client leaves, or of a stream; else NULL */
     struct sw_collector *collector;
 } sw_request;
 
@@ -54,10 +48,9 @@ typedef struct {
     const char *content_type; /* application/json unless changed; a string that is never freed */
     sw_buffer body;           /* the server checks `failed`, and frees it */
     char download_name[128];  /* if set, browsers save the body under it; unsafe characters are replaced */
-    struct {
-        const char *name; /* strings that outlive the request, and hold none of a user's text */
-        const char *value;
-    } headers[6];
+    sw_header headers[6];     /* their strings outlive the request, and hold no user's text */
+    sw_header trailers[4];    /* the same; the last stays empty */
+    sw_stream stream;         /* the body of SW_ROUTE_EVENTS */
 } sw_response;
 
 /* Runs on a worker thread, and may block. On failure the response is discarded, and the error is sent as
@@ -68,8 +61,8 @@ typedef sw_status sw_route_handler(const sw_request *request, sw_response *respo
 typedef enum {
     SW_ROUTE_QUERY,  /* on the query workers */
     SW_ROUTE_QUICK,  /* on the connection's thread, so it never blocks, and answers under any load */
+    SW_ROUTE_EVENTS, /* the same, but its handler opens a stream, and it is refused during a stop */
     SW_ROUTE_UPLOAD, /* has a body: see upload.h */
-    SW_ROUTE_EVENTS, /* a stream of server-sent events: see api/v1/events.h */
     SW_ROUTE_WRITE,  /* has a body of up to --max-body, and a handler that may wait for the disk */
     SW_ROUTE_REPORT, /* the same for a crash report, which is still taken when other uploads are told to try again */
     SW_ROUTE_KINDS,

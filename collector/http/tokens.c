@@ -53,14 +53,8 @@ static sw_slice take_word(sw_slice *text, const char *separators)
 sw_status sw_grant_parse(sw_slice tenant, sw_slice scopes, sw_grant *grant, sw_error *error)
 {
     *grant = (sw_grant){0};
-    bool valid = tenant.size > 0 && tenant.size < sizeof grant->tenant;
-    for (size_t i = 0; valid && i < tenant.size; i++) {
-        uint8_t byte = tenant.data[i];
-        valid = islower(byte) || isdigit(byte) || byte == '-' || byte == '_';
-        grant->tenant[i] = (char)byte;
-    }
-    if (!valid)
-        return SW_FAIL(error, SW_ERR_MALFORMED, "a tenant's name is 1 to 64 small letters, digits, '-' and '_'");
+    SW_TRY(sw_tenant_name_check(tenant, error));
+    memcpy(grant->tenant, tenant.data, tenant.size);
     for (sw_slice word; (word = take_word(&scopes, ", \t")).size;) {
         unsigned scope = SW_SCOPE_UPLOAD;
         while (scope <= SW_SCOPE_ADMIN && !sw_slice_is(word, sw_scope_name(scope)))

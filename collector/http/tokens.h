@@ -6,8 +6,7 @@
 #pragma once
 
 #include "http/route.h"
-
-#define SW_TENANT_NAME_SIZE 65
+#include "ingest/tenant_name.h"
 
 typedef struct sw_tokens sw_tokens;
 

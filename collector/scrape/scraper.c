@@ -3,10 +3,9 @@
  * scrapes in order. */
 #include "scrape/scraper.h"
 
-#include "api/collector.h"
 #include "base/clock.h"
 #include "base/log.h"
-#include "ingest/upload.h"
+#include "base/worker_pool.h"
 #include "model/limits.h"
 #include "model/profile_type.h"
 #include "scrape/fetcher.h"
@@ -32,7 +31,7 @@ typedef struct {
 } job;
 
 struct sw_scraper {
-    sw_collector *collector;
+    sw_ingest *ingest;
     sw_scrape_targets targets;
     job *jobs;          /* in the order of their targets */
     size_t *first_jobs; /* by target, and one more for the end */
@@ -71,7 +70,7 @@ static void end_job(job *ended, size_t body_bytes)
     ended->busy = false;
 }
 
-static sw_status decode_and_store(sw_collector *collector, sw_fetch *fetch, sw_decoded *decoded)
+static sw_status decode_and_store(sw_ingest *ingest, sw_fetch *fetch, sw_decoded *decoded)
 {
     sw_label labels[SW_LABELS_MAX];
     sw_upload_options options = sw_upload_options_default(sw_text(fetch->target->tenant), sw_clock_now());
@@ -83,14 +82,13 @@ static sw_status decode_and_store(sw_collector *collector, sw_fetch *fetch, sw_d
     for (sw_cursor at = sw_cursor_over(fetch->target->series); sw_labels_next(&at, &label);)
         labels[options.label_count++] = label;
 
-    sw_status status =
-        sw_decode_read(&fetch->body, &options, collector->limits.inflated_bytes_max, decoded, &fetch->error);
+    sw_status status = sw_decode_read(&fetch->body, &options, ingest->inflated_bytes_max, decoded, &fetch->error);
     if (status == SW_ERR_MALFORMED || status == SW_ERR_UNSUPPORTED)
         sw_error_locate(&fetch->error, "the reply is not a pprof profile");
     SW_TRY(status);
     sw_profile_types_state(decoded->recording, options.profile);
     SW_TRY(sw_decode_finish(decoded, &options, &fetch->error));
-    return sw_collector_store(collector, decoded->recording, NULL, &fetch->error);
+    return sw_ingest_recording(ingest, decoded->recording, &fetch->error);
 }
 
 static void store_job(void *context)
@@ -100,7 +98,7 @@ static void store_job(void *context)
         return;
     size_t body_bytes = fetched->fetch.body.size;
     sw_decoded decoded = {0};
-    fetched->fetch.status = decode_and_store(fetched->scraper->collector, &fetched->fetch, &decoded);
+    fetched->fetch.status = decode_and_store(fetched->scraper->ingest, &fetched->fetch, &decoded);
     sw_decoded_free(&decoded);
     end_job(fetched, body_bytes);
 }
@@ -193,10 +191,17 @@ static bool plan_jobs(sw_scraper *scraper)
     return true;
 }
 
-static sw_status start(sw_scraper *scraper, sw_error *error)
+sw_status sw_scraper_start(const sw_scrape_settings *settings, sw_ingest *ingest, sw_scraper **started, sw_error *error)
 {
-    const sw_scrape_settings *settings = &scraper->collector->scraping;
-    SW_TRY(sw_scrape_targets_parse(settings, sw_scraper_has_tenants(scraper), &scraper->targets, error));
+    *started = NULL;
+    if (settings->line_count == 0)
+        return SW_OK;
+    sw_scraper *scraper = *started = sw_alloc(1, sizeof *scraper);
+    if (!scraper)
+        return SW_FAIL_MEMORY(error);
+    scraper->ingest = ingest;
+    pthread_mutex_init(&scraper->lock, NULL);
+    SW_TRY(sw_scrape_targets_parse(settings, &scraper->targets, error));
     if (!plan_jobs(scraper))
         return SW_FAIL_MEMORY(error);
     scraper->fetcher = sw_fetcher_create(settings);
@@ -205,24 +210,6 @@ static sw_status start(sw_scraper *scraper, sw_error *error)
     scraper->has_thread =
         scraper->fetcher && scraper->workers && pthread_create(&scraper->thread, NULL, run, scraper) == 0;
     return scraper->has_thread ? SW_OK : SW_FAIL(error, SW_ERR_MEMORY, "cannot start the scraper's threads");
-}
-
-sw_status sw_scraper_start(sw_collector *collector, sw_scraper **scraper, sw_error *error)
-{
-    *scraper = NULL;
-    if (collector->scraping.line_count == 0)
-        return SW_OK;
-    sw_scraper *made = sw_alloc(1, sizeof *made);
-    if (!made)
-        return SW_FAIL_MEMORY(error);
-    made->collector = collector;
-    pthread_mutex_init(&made->lock, NULL);
-    sw_status status = start(made, error);
-    if (status == SW_OK)
-        *scraper = made;
-    else
-        sw_scraper_stop(made);
-    return status;
 }
 
 void sw_scraper_stop(sw_scraper *scraper)
@@ -258,9 +245,4 @@ bool sw_scraper_get_health(sw_scraper *scraper, size_t position, sw_target_healt
         health->profiles[health->profile_count++] = scraper->jobs[i].health;
     pthread_mutex_unlock(&scraper->lock);
     return true;
-}
-
-bool sw_scraper_has_tenants(const sw_scraper *scraper)
-{
-    return scraper && scraper->collector->access.tokens;
 }

@@ -1,9 +1,9 @@
 /* Reads each target's profiles on a schedule, stores them, and remembers how that went. */
 #pragma once
 
+#include "ingest/ingest.h"
 #include "scrape/targets.h"
 
-struct sw_collector;
 typedef struct sw_scraper sw_scraper;
 
 /* Of one profile of one target. A scrape has succeeded once its profile is durable. */
@@ -27,14 +27,12 @@ typedef struct {
     size_t profile_count;
 } sw_target_health;
 
-/* With no targets it gives NULL, which the functions below take. */
-sw_status sw_scraper_start(struct sw_collector *collector, sw_scraper **scraper, sw_error *error);
+/* With no targets it gives NULL, which the functions below take. It must be stopped whatever the result. */
+sw_status sw_scraper_start(const sw_scrape_settings *settings, sw_ingest *ingest, sw_scraper **started,
+                           sw_error *error);
 
 /* Drops the scrapes that are under way, and waits only for those that the store already has. */
 void sw_scraper_stop(sw_scraper *scraper);
 
 /* Any thread may call it. False past the last target. */
 bool sw_scraper_get_health(sw_scraper *scraper, size_t position, sw_target_health *health);
-
-/* Whether requests can belong to different tenants. */
-bool sw_scraper_has_tenants(const sw_scraper *scraper);

@@ -7,8 +7,9 @@
 #include "base/key_set.h"
 #include "base/quantity.h"
 #include "base/utf8.h"
-#include "http/tokens.h"
+#include "ingest/tenant_name.h"
 #include "model/limits.h"
+#include "store/sink.h"
 
 #define BLANKS " \t"
 #define PPROF_PATH "/debug/pprof"
@@ -268,7 +269,7 @@ static sw_status settle_access(draft *line, bool has_tenants)
     sw_scrape_target *target = &line->target;
     if (!target->tenant)
         target->tenant = SW_DEFAULT_TENANT;
-    SW_TRY(sw_grant_parse(sw_text(target->tenant), sw_text("upload"), &(sw_grant){0}, line->error));
+    SW_TRY(sw_tenant_name_check(sw_text(target->tenant), line->error));
     if (!has_tenants && strcmp(target->tenant, SW_DEFAULT_TENANT) != 0)
         return SW_FAIL(line->error, SW_ERR_MALFORMED, "without --tokens nobody could read its tenant's profiles");
     if (target->token && target->user)
@@ -310,8 +311,7 @@ static sw_status read_target(draft *line, const char *text, bool has_tenants, sw
     return claim_series(&line->target, claimed, line->error);
 }
 
-sw_status sw_scrape_targets_parse(const sw_scrape_settings *settings, bool has_tenants, sw_scrape_targets *targets,
-                                  sw_error *error)
+sw_status sw_scrape_targets_parse(const sw_scrape_settings *settings, sw_scrape_targets *targets, sw_error *error)
 {
     *targets = (sw_scrape_targets){0};
     if (settings->line_count > SW_SCRAPE_TARGETS_MAX)
@@ -323,7 +323,7 @@ sw_status sw_scrape_targets_parse(const sw_scrape_settings *settings, bool has_t
         draft line = {.target = {.number = i + 1, .interval_ns = settings->interval_ns},
                       .arena = &targets->arena,
                       .error = error};
-        status = read_target(&line, settings->lines[i], has_tenants, &claimed);
+        status = read_target(&line, settings->lines[i], settings->has_tenants, &claimed);
         if (status == SW_OK && !SW_VEC_PUSH(&targets->list, line.target))
             status = SW_FAIL_MEMORY(error);
         if (status != SW_OK)

@@ -14,6 +14,7 @@ typedef struct {
     int64_t interval_ns; /* for those that state none */
     int64_t timeout_ns;  /* besides the time for which a profile records */
     size_t body_bytes_max;
+    bool has_tenants; /* there are tokens, so that more than the default tenant can be read */
 } sw_scrape_settings;
 
 typedef enum {
@@ -54,6 +55,5 @@ typedef struct {
 
 /* `targets` must be freed whatever the result. No error quotes a URL, a credential, or a word that might be part of
  * one. */
-sw_status sw_scrape_targets_parse(const sw_scrape_settings *settings, bool has_tenants, sw_scrape_targets *targets,
-                                  sw_error *error);
+sw_status sw_scrape_targets_parse(const sw_scrape_settings *settings, sw_scrape_targets *targets, sw_error *error);
 void sw_scrape_targets_free(sw_scrape_targets *targets);

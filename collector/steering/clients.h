@@ -4,7 +4,6 @@
 #include "base/key_set.h"
 #include "steering/orders.h"
 
-#define SW_CLIENT_HEADER "Stackwell-Client"
 #define SW_CLIENTS_MAX 250000
 
 typedef struct {

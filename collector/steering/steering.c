@@ -1,38 +1,34 @@
 #include "steering/steering.h"
 
-#include "api/collector.h"
 #include "base/clock.h"
+#include "base/hash.h"
 #include "base/periodic_job.h"
+#include "base/registry.h"
+#include "model/labels.h"
 #include "steering/order_files.h"
 
-#define CAPTURE_UPLOAD_INTERVAL_MS 1000
-
+/* One tenant's. */
 typedef struct {
+    pthread_mutex_t change_lock; /* held while an order is saved; taken before `lock` */
     pthread_mutex_t lock;
-    sw_key_set tenants;
-    SW_VEC(sw_fleet *) fleets;
+    sw_order_list orders;
+    uint64_t orders_generation; /* under `change_lock`: that of the settings which they were read from */
+    sw_client_table clients;    /* that this process has heard from */
+    bool clients_changed;
+} sw_fleet;
 
+struct sw_steering {
+    sw_registry fleets;
     sw_blobs *blobs;
     sw_periodic_job sharing; /* in a cluster: reads others' orders, and tells them of this process's clients */
     char process_name[SW_IDENTITY_TEXT_SIZE];
-} steering;
+};
 
-static sw_fleet *find_fleet(steering *self, sw_slice tenant)
+/* NULL when memory runs out. */
+static sw_fleet *find_fleet(sw_steering *self, sw_slice tenant)
 {
-    pthread_mutex_lock(&self->lock);
-    size_t number = SW_VEC_EXTEND(&self->fleets, self->tenants.keys.count + 1)
-                        ? sw_key_set_add(&self->tenants, tenant)
-                        : sw_key_set_find(&self->tenants, tenant);
-    sw_fleet *fleet = number == SW_NO_KEY ? NULL : self->fleets.items[number];
-    if (number != SW_NO_KEY && !fleet && (fleet = self->fleets.items[number] = sw_alloc(1, sizeof *fleet)))
-        *fleet = (sw_fleet){.change_lock = PTHREAD_MUTEX_INITIALIZER, .lock = PTHREAD_MUTEX_INITIALIZER};
-    pthread_mutex_unlock(&self->lock);
-    return fleet;
-}
-
-sw_fleet *sw_steering_fleet(const sw_request *request)
-{
-    return find_fleet(sw_subsystem_state(request->collector, &sw_steering_subsystem), request->tenant);
+    static const sw_fleet initial = {.change_lock = PTHREAD_MUTEX_INITIALIZER, .lock = PTHREAD_MUTEX_INITIALIZER};
+    return sw_registry_find(&self->fleets, tenant, &initial, sizeof initial);
 }
 
 /* Leaves the earlier ones in `orders`. */
@@ -45,15 +41,14 @@ static void enforce(sw_fleet *fleet, sw_order_list *orders)
     *orders = replaced;
 }
 
-sw_status sw_steering_order(const sw_request *request, sw_order order, sw_slice selector, sw_error *error)
+sw_status sw_steering_order(sw_steering *self, sw_slice tenant, sw_order order, sw_slice selector, sw_error *error)
 {
-    sw_fleet *fleet = sw_steering_fleet(request);
+    sw_fleet *fleet = find_fleet(self, tenant);
     if (!fleet)
         return SW_FAIL_MEMORY(error);
     sw_order_list orders = {0};
     pthread_mutex_lock(&fleet->change_lock);
-    sw_status status =
-        sw_order_files_add(sw_source_blobs(request->source), request->tenant, order, selector, &orders, error);
+    sw_status status = sw_order_files_add(self->blobs, tenant, order, selector, &orders, error);
     if (status == SW_OK)
         enforce(fleet, &orders);
     pthread_mutex_unlock(&fleet->change_lock);
@@ -61,7 +56,25 @@ sw_status sw_steering_order(const sw_request *request, sw_order order, sw_slice 
     return status;
 }
 
-static sw_status merge_others(steering *self, sw_slice tenant, sw_client_table *clients, sw_error *error)
+sw_status sw_steering_list_orders(sw_steering *self, sw_slice tenant, int64_t now_ns, sw_order_list *orders,
+                                  sw_error *error)
+{
+    sw_fleet *fleet = find_fleet(self, tenant);
+    if (!fleet)
+        return SW_FAIL_MEMORY(error);
+    pthread_mutex_lock(&fleet->lock);
+    bool copied = SW_VEC_RESERVE(orders, fleet->orders.count + 1);
+    for (size_t i = 0; copied && i < fleet->orders.count; i++) {
+        sw_order order = fleet->orders.items[i];
+        order.selector = NULL;
+        if (order.expires_ns > now_ns && (copied = (order.selector_text = sw_copy_text(order.selector_text))))
+            orders->items[orders->count++] = order;
+    }
+    pthread_mutex_unlock(&fleet->lock);
+    return copied ? SW_OK : SW_FAIL_MEMORY(error);
+}
+
+static sw_status merge_others(sw_steering *self, sw_slice tenant, sw_client_table *clients, sw_error *error)
 {
     sw_blob_list files = {0};
     sw_buffer bytes = {0};
@@ -77,46 +90,57 @@ static sw_status merge_others(steering *self, sw_slice tenant, sw_client_table *
     return status;
 }
 
-sw_status sw_steering_clients(const sw_request *request, sw_client_table *clients, sw_error *error)
+static int by_service_and_instance(const void *a, const void *b)
 {
-    sw_fleet *fleet = sw_steering_fleet(request);
+    sw_slice left = ((const sw_listed_client *)a)->series;
+    sw_slice right = ((const sw_listed_client *)b)->series;
+    static const char *const names[] = {SW_SERVICE_LABEL, SW_INSTANCE_LABEL};
+    for (size_t i = 0; i < SW_COUNT(names); i++) {
+        int order = sw_slice_compare(sw_labels_find(left, sw_text(names[i])), sw_labels_find(right, sw_text(names[i])));
+        if (order)
+            return order;
+    }
+    return sw_slice_compare(left, right);
+}
+
+sw_status sw_steering_list_clients(sw_steering *self, const sw_client_query *query, sw_client_listing *listing,
+                                   sw_error *error)
+{
+    sw_fleet *fleet = find_fleet(self, query->tenant);
     sw_buffer own = {.failed = !fleet};
     if (fleet) {
         pthread_mutex_lock(&fleet->lock);
-        sw_clients_write(&fleet->clients, request->now_ns, &own);
+        sw_clients_write(&fleet->clients, query->now_ns, &own);
         pthread_mutex_unlock(&fleet->lock);
     }
-    bool merged = !own.failed && sw_clients_merge(clients, sw_buffer_slice(&own), request->now_ns);
+    bool merged = !own.failed && sw_clients_merge(&listing->all, sw_buffer_slice(&own), query->now_ns);
     sw_buffer_free(&own);
-    return merged ? merge_others(sw_subsystem_state(request->collector, &sw_steering_subsystem), request->tenant,
-                                 clients, error)
-                  : SW_FAIL_MEMORY(error);
-}
+    SW_TRY(merged ? merge_others(self, query->tenant, &listing->all, error) : SW_FAIL_MEMORY(error));
 
-static void put_standing(sw_json_writer *json, sw_standing standing, int64_t now_ns)
-{
-    sw_json_open_object(json, "steering");
-    sw_json_put_bool(json, "enabled", standing.enabled);
-    if (standing.capture) {
-        char id[SW_ORDER_ID_SIZE];
-        sw_json_open_object(json, "capture");
-        sw_json_put_text(json, "id", sw_order_id_format(standing.capture->id, id));
-        sw_json_put_integer(json, "rate", standing.capture->rate);
-        sw_json_put_integer(json, "remaining_ms", (standing.capture->expires_ns - now_ns - 1) / SW_MILLISECOND + 1);
-        sw_json_put_integer(json, "upload_interval_ms", CAPTURE_UPLOAD_INTERVAL_MS);
-        sw_json_close_object(json);
-    } else {
-        sw_json_put_null(json, "capture");
+    for (size_t i = 0; i < listing->all.clients.count; i++) {
+        sw_listed_client each = {listing->all.series.keys.items[i], listing->all.clients.items[i]};
+        bool selected = sw_selector_selects_series(query->selector, each.series);
+        if (selected && !SW_VEC_PUSH(&listing->clients, each))
+            return SW_FAIL_MEMORY(error);
+        listing->obeying += selected && each.client.takes_orders;
+        SW_TRY(query->check(query->check_context, error));
     }
-    sw_json_close_object(json);
+    if (query->sorted)
+        SW_VEC_SORT(&listing->clients, by_service_and_instance);
+    return SW_OK;
 }
 
-void sw_steering_answer(const sw_request *request, sw_slice series, sw_json_writer *json)
+void sw_client_listing_free(sw_client_listing *listing)
 {
-    sw_slice header = sw_request_header(request, SW_CLIENT_HEADER);
-    sw_fleet *fleet = header.size ? sw_steering_fleet(request) : NULL;
+    SW_VEC_FREE(&listing->clients);
+    sw_clients_free(&listing->all);
+}
+
+bool sw_steering_check_in(sw_steering *self, sw_slice tenant, sw_slice series, sw_slice header, sw_instructions *told)
+{
+    sw_fleet *fleet = find_fleet(self, tenant);
     if (!fleet)
-        return;
+        return false;
     sw_client client = sw_client_parse(header);
     int64_t now_ns = sw_clock_now();
     pthread_mutex_lock(&fleet->lock);
@@ -125,29 +149,19 @@ void sw_steering_answer(const sw_request *request, sw_slice series, sw_json_writ
         sw_clients_note(&fleet->clients, series, client, now_ns);
     }
     fleet->clients_changed = true;
-    if (client.takes_orders)
-        put_standing(json, sw_orders_decide(&fleet->orders, series, now_ns), now_ns);
-    pthread_mutex_unlock(&fleet->lock);
-}
-
-static void stop(void *state)
-{
-    steering *self = state;
-    sw_periodic_job_stop(&self->sharing);
-    for (size_t i = 0; i < self->fleets.count; i++) {
-        sw_fleet *fleet = self->fleets.items[i];
-        if (fleet) {
-            sw_orders_free(&fleet->orders);
-            sw_clients_free(&fleet->clients);
-        }
-        sw_free(fleet);
+    sw_standing standing = client.takes_orders ? sw_orders_decide(&fleet->orders, series, now_ns) : (sw_standing){0};
+    *told = (sw_instructions){.enabled = standing.enabled};
+    if (standing.capture) {
+        told->captures = true;
+        told->capture_id = standing.capture->id;
+        told->capture_rate = standing.capture->rate;
+        told->capture_remaining_ms = (standing.capture->expires_ns - now_ns - 1) / SW_MILLISECOND + 1;
     }
-    SW_VEC_FREE(&self->fleets);
-    sw_key_set_free(&self->tenants);
-    sw_free(self);
+    pthread_mutex_unlock(&fleet->lock);
+    return client.takes_orders;
 }
 
-static sw_status reload_orders(steering *self, sw_slice tenant, sw_fleet *fleet, sw_error *error)
+static sw_status reload_orders(sw_steering *self, sw_slice tenant, sw_fleet *fleet, sw_error *error)
 {
     sw_order_list orders = {0};
     sw_status status = SW_OK;
@@ -163,7 +177,7 @@ static sw_status reload_orders(steering *self, sw_slice tenant, sw_fleet *fleet,
     return status;
 }
 
-static sw_status tell_of_clients(steering *self, sw_slice tenant, sw_fleet *fleet, sw_error *error)
+static sw_status tell_of_clients(sw_steering *self, sw_slice tenant, sw_fleet *fleet, sw_error *error)
 {
     sw_buffer bytes = {0};
     pthread_mutex_lock(&fleet->lock);
@@ -182,13 +196,13 @@ static sw_status tell_of_clients(steering *self, sw_slice tenant, sw_fleet *flee
 static sw_status share(void *context, bool everything, sw_error *error)
 {
     (void)everything;
-    steering *self = context;
+    sw_steering *self = context;
     sw_key_set tenants = {0};
     sw_status status = sw_blobs_list_tenants(self->blobs, SW_BLOBS_SETTINGS, &tenants, error);
-    pthread_mutex_lock(&self->lock);
-    for (size_t i = 0; i < self->tenants.keys.count; i++)
-        sw_key_set_add(&tenants, self->tenants.keys.items[i]);
-    pthread_mutex_unlock(&self->lock);
+    pthread_mutex_lock(&self->fleets.lock);
+    for (size_t i = 0; i < self->fleets.names.keys.count; i++)
+        sw_key_set_add(&tenants, self->fleets.names.keys.items[i]);
+    pthread_mutex_unlock(&self->fleets.lock);
     for (size_t i = 0; status == SW_OK && i < tenants.keys.count; i++) {
         sw_fleet *fleet = find_fleet(self, tenants.keys.items[i]);
         status = fleet ? reload_orders(self, tenants.keys.items[i], fleet, error) : SW_FAIL_MEMORY(error);
@@ -199,28 +213,37 @@ static sw_status share(void *context, bool everything, sw_error *error)
     return status;
 }
 
-static sw_status start(sw_collector *collector, void **state, sw_error *error)
+sw_status sw_steering_start(sw_blobs *blobs, int64_t refresh_ns, sw_steering **steering, sw_error *error)
 {
-    steering *self = *state = sw_alloc(1, sizeof *self);
+    sw_steering *self = *steering = sw_alloc(1, sizeof *self);
     if (!self)
         return SW_FAIL_MEMORY(error);
-    int64_t pause_ns = collector->cluster ? sw_refresh_interval_ns(sw_cluster_get_settings(collector->cluster)) : 0;
-    *self = (steering){.lock = PTHREAD_MUTEX_INITIALIZER,
-                       .blobs = sw_source_blobs(collector->source),
-                       .sharing = {.round = share,
-                                   .name = "steering",
-                                   .budget = SW_BUDGET_MAINTENANCE,
-                                   .context = self,
-                                   .pause_ns = pause_ns,
-                                   .pause_after_failure_ns = pause_ns,
-                                   SW_PERIODIC_JOB_INITIALIZER}};
+    *self = (sw_steering){.fleets.lock = PTHREAD_MUTEX_INITIALIZER,
+                          .blobs = blobs,
+                          .sharing = {.round = share,
+                                      .name = "steering",
+                                      .budget = SW_BUDGET_MAINTENANCE,
+                                      .context = self,
+                                      .pause_ns = refresh_ns,
+                                      .pause_after_failure_ns = refresh_ns,
+                                      SW_PERIODIC_JOB_INITIALIZER}};
     sw_identity_format(sw_identity_random(), self->process_name);
-    sw_status status = sw_periodic_job_run(&self->sharing, true, error);
-    if (status == SW_OK && collector->cluster)
-        status = sw_periodic_job_start(&self->sharing, error);
-    if (status != SW_OK)
-        stop(self);
-    return status;
+    SW_TRY(sw_periodic_job_run(&self->sharing, true, error));
+    return refresh_ns ? sw_periodic_job_start(&self->sharing, error) : SW_OK;
 }
 
-const sw_subsystem sw_steering_subsystem = {.start = start, .stop = stop};
+static void release_fleet(void *item)
+{
+    sw_fleet *fleet = item;
+    sw_orders_free(&fleet->orders);
+    sw_clients_free(&fleet->clients);
+}
+
+void sw_steering_stop(sw_steering *self)
+{
+    if (!self)
+        return;
+    sw_periodic_job_stop(&self->sharing);
+    sw_registry_free(&self->fleets, release_fleet);
+    sw_free(self);
+}

@@ -2,34 +2,56 @@
  * Any thread may call these. */
 #pragma once
 
-#include <pthread.h>
-
-#include "api/subsystem.h"
-#include "encoding/json/writer.h"
-#include "http/route.h"
 #include "steering/clients.h"
+#include "store/blobs/blobs.h"
 
-extern const sw_subsystem sw_steering_subsystem;
+typedef struct sw_steering sw_steering;
 
-/* One tenant's. It lasts as long as the server. */
-typedef struct {
-    pthread_mutex_t change_lock; /* held while an order is saved; taken before `lock` */
-    pthread_mutex_t lock;
-    sw_order_list orders;
-    uint64_t orders_generation; /* under `change_lock`: that of the settings which they were read from */
-    sw_client_table clients;    /* that this process has heard from */
-    bool clients_changed;
-} sw_fleet;
-
-/* NULL when memory runs out. */
-sw_fleet *sw_steering_fleet(const sw_request *request);
+/* In a cluster, it reads others' orders and tells them of its clients every `refresh_ns`; alone, that is 0. It must be
+ * stopped whatever the result. Stopping takes NULL. */
+sw_status sw_steering_start(sw_blobs *blobs, int64_t refresh_ns, sw_steering **steering, sw_error *error);
+void sw_steering_stop(sw_steering *self);
 
 /* The order is durable, and in force, once this returns SW_OK. */
-sw_status sw_steering_order(const sw_request *request, sw_order order, sw_slice selector, sw_error *error);
+sw_status sw_steering_order(sw_steering *self, sw_slice tenant, sw_order order, sw_slice selector, sw_error *error);
 
-/* Fills an empty table with the tenant's clients that any process has heard from lately. Free it whatever the result.
- */
-sw_status sw_steering_clients(const sw_request *request, sw_client_table *clients, sw_error *error);
+/* Copies the orders in force, whose selectors are only text, to an empty list. Free it whatever the result. */
+sw_status sw_steering_list_orders(sw_steering *self, sw_slice tenant, int64_t now_ns, sw_order_list *orders,
+                                  sw_error *error);
 
-/* If the upload came from a client library, notes the client and writes the reply's member "steering". */
-void sw_steering_answer(const sw_request *request, sw_slice series, sw_json_writer *json);
+typedef struct {
+    sw_slice tenant;
+    sw_selector *selector;
+    int64_t now_ns;
+    bool sorted;                                              /* by service and instance */
+    sw_status (*check)(const void *context, sw_error *error); /* its failure ends the query */
+    const void *check_context;
+} sw_client_query;
+
+typedef struct {
+    sw_slice series;
+    sw_client client;
+} sw_listed_client;
+
+typedef struct {
+    SW_VEC(sw_listed_client) clients;
+    size_t obeying;      /* of them, those that take orders */
+    sw_client_table all; /* holds their labels */
+} sw_client_listing;
+
+/* Fills a zeroed listing with the clients that any process has heard from lately. Free it whatever the result. */
+sw_status sw_steering_list_clients(sw_steering *self, const sw_client_query *query, sw_client_listing *listing,
+                                   sw_error *error);
+void sw_client_listing_free(sw_client_listing *listing);
+
+/* What a client is told. */
+typedef struct {
+    bool enabled;
+    bool captures;
+    uint64_t capture_id;
+    int64_t capture_rate;
+    int64_t capture_remaining_ms;
+} sw_instructions;
+
+/* Notes a client that has uploaded to `series` with this header. False if it is to be told nothing. */
+bool sw_steering_check_in(sw_steering *self, sw_slice tenant, sw_slice series, sw_slice header, sw_instructions *told);

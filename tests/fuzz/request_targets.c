@@ -2,12 +2,11 @@
  * its second the Content-Type, and the rest the body. */
 #include "targets.h"
 
-#include <microhttpd.h>
-
-#include "api/collector.h"
 #include "api/route_table.h"
 #include "base/utf8.h"
-#include "ingest/upload.h"
+#include "http/body.h"
+#include "http/request_head.h"
+#include "http/upload.h"
 #include "simulated_disk.h"
 #include "stored_recordings.h"
 
@@ -34,7 +33,7 @@ static char *keep(call *made, sw_slice text)
 static bool unescape(call *made, sw_slice text, sw_slice *plain)
 {
     char *copy = keep(made, text);
-    *plain = sw_slice_of(copy, MHD_http_unescape(copy));
+    *plain = sw_slice_of(copy, sw_percent_decode(copy));
     return strlen(copy) == plain->size && (sw_route_stores(made->route) || sw_utf8_is_clean(*plain));
 }
 
@@ -53,8 +52,6 @@ static bool read_parameters(call *made, char *query)
 /* False if no route of that kind would be called. The call must be ended either way. */
 static bool begin_call(call *made, sw_slice input, sw_route_kind kind)
 {
-    static sw_collector collector = {
-        .limits = {.body_bytes_max = FUZZ_INFLATED_BYTES_MAX, .inflated_bytes_max = FUZZ_INFLATED_BYTES_MAX}};
     *made = (call){0};
     char *query = keep(made, fuzz_take_line(&input));
     const char *path = strsep(&query, "?");
@@ -68,8 +65,7 @@ static bool begin_call(call *made, sw_slice input, sw_route_kind kind)
                                  .body = &made->body,
                                  .tenant = sw_text(SW_DEFAULT_TENANT),
                                  .inflated_bytes_max = FUZZ_INFLATED_BYTES_MAX,
-                                 .now_ns = FUZZ_ARRIVAL_NS,
-                                 .collector = &collector};
+                                 .now_ns = FUZZ_ARRIVAL_NS};
     sw_route_match match = sw_route_find(made->request.method, path);
     made->route = match.route;
     return match.route && match.route->kind == kind && unescape(made, match.path_part, &made->request.path_part) &&
@@ -86,9 +82,10 @@ static void end_call(call *made)
 static bool decode_upload(call *made, sw_incoming *upload)
 {
     sw_error error = {0};
-    sw_status status = sw_incoming_begin(upload, made->route->upload, &made->request, (int64_t)made->body.size, &error);
+    sw_status status = sw_upload_prepare(made->route->upload, &made->request, upload, &error);
     if (status == SW_OK)
-        status = sw_incoming_receive(upload, &made->request, sw_buffer_slice(&made->body), &error);
+        status = sw_body_receive(&upload->body, sw_buffer_slice(&made->body), (int64_t)made->body.size,
+                                 FUZZ_INFLATED_BYTES_MAX, &error);
     if (status == SW_OK && upload->decode)
         status = upload->decode(&made->request, upload, &error);
     else if (status == SW_OK)

@@ -2,10 +2,9 @@
 
 #include <strings.h>
 
-#include "api/collector.h"
 #include "encoding/json/writer.h"
 #include "encoding/protobuf/wire.h"
-#include "ingest/upload.h"
+#include "http/upload.h"
 
 enum {
     RESPONSE_PARTIAL_SUCCESS = 1,
@@ -26,8 +25,9 @@ static bool choose_encoding(const sw_request *request, sw_response *response)
     return is_json;
 }
 
-static sw_status decode(const sw_request *request, sw_incoming *upload, sw_error *error)
+static sw_status decode(const void *context, sw_incoming *upload, sw_error *error)
 {
+    const sw_request *request = context;
     size_t bytes_max = request->inflated_bytes_max;
     SW_TRY(sw_decode_inflate(&upload->body, bytes_max, error));
     /* In protobuf, a request with no profiles has no bytes. */

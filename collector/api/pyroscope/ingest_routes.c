@@ -2,10 +2,9 @@
 
 #include <stdio.h>
 
-#include "api/collector.h"
 #include "base/quantity.h"
 #include "formats/pyroscope/ingest.h"
-#include "ingest/upload.h"
+#include "http/upload.h"
 
 static sw_slice trimmed(const char *start, const char *end)
 {
@@ -73,8 +72,9 @@ static sw_status read_sender(const sw_request *request, sw_pyroscope_sender *sen
     return read_time(request, "until", &sender->until_ns, error);
 }
 
-static sw_status decode(const sw_request *request, sw_incoming *upload, sw_error *error)
+static sw_status decode(const void *context, sw_incoming *upload, sw_error *error)
 {
+    const sw_request *request = context;
     sw_pyroscope_sender sender;
     SW_TRY(read_sender(request, &sender, error));
     return sw_pyroscope_decode(&upload->body, &sender, &upload->options, request->inflated_bytes_max, &upload->decoded,

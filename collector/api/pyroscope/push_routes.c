@@ -1,9 +1,8 @@
 #include "api/pyroscope/push_routes.h"
 
-#include "api/collector.h"
 #include "api/pyroscope/connect.h"
 #include "formats/pyroscope/push.h"
-#include "ingest/upload.h"
+#include "http/upload.h"
 
 /* Checks the content type, and inflates `body` if the headers say so. */
 static sw_status receive(const sw_request *request, sw_buffer *body, sw_response *response,
@@ -14,8 +13,9 @@ static sw_status receive(const sw_request *request, sw_buffer *body, sw_response
     return sw_connect_receive(&call, request->inflated_bytes_max, response, encoding, error);
 }
 
-static sw_status decode(const sw_request *request, sw_incoming *upload, sw_error *error)
+static sw_status decode(const void *context, sw_incoming *upload, sw_error *error)
 {
+    const sw_request *request = context;
     sw_connect_encoding encoding = SW_CONNECT_PROTO;
     SW_TRY(receive(request, &upload->body, &(sw_response){0}, &encoding, error));
     sw_status status = sw_pyroscope_push_decode(sw_buffer_slice(&upload->body), encoding == SW_CONNECT_JSON,

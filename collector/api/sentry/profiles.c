@@ -1,10 +1,8 @@
 #include "api/sentry/profiles.h"
 
 #include "api/collector.h"
-#include "base/worker_pool.h"
 #include "formats/sentry/profile.h"
 #include "http/reply.h"
-#include "ingest/upload.h"
 #include "model/finish.h"
 
 #define PROFILES_MAX 64
@@ -38,7 +36,7 @@ sw_status sw_sentry_profiles_read(const sw_request *request, const sw_envelope *
     size_t count = envelope->profiles.count;
     if (count > PROFILES_MAX)
         return SW_FAIL(error, SW_ERR_LIMIT, "the envelope has %zu profiles; the limit is %d", count, PROFILES_MAX);
-    profiles->shed = count && sw_workers_queued(request->collector->report_workers) >= BACKLOG_MAX;
+    profiles->shed = count && sw_workers_queued(request->collector->server.workers[SW_ROUTE_REPORT]) >= BACKLOG_MAX;
     SW_BUDGET_FOR_BLOCK(budget, .class = SW_BUDGET_REQUEST, .turn = sw_budget_entered()->turn);
     sw_status status = SW_OK;
     for (size_t i = 0; status == SW_OK && !profiles->shed && i < count; i++) {
@@ -57,14 +55,13 @@ sw_status sw_sentry_profiles_store(const sw_request *request, const sw_envelope 
     sw_status status = SW_OK;
     for (size_t i = 0; status == SW_OK && !profiles->shed && i < profiles->recordings.count; i++) {
         if (!profiles->recordings.items[i]->holds_nothing)
-            status = sw_collector_store(request->collector, profiles->recordings.items[i], NULL, error);
+            status = sw_ingest_recording(&request->collector->ingest, profiles->recordings.items[i], error);
     }
     if (!profiles->shed && !is_overload(status, &budget))
         return status;
     if (envelope->report.files.count == 0)
-        sw_response_set_problem(response, MHD_HTTP_TOO_MANY_REQUESTS, "the collector is too busy for profiles");
-    response->headers[0].name = "X-Sentry-Rate-Limits";
-    response->headers[0].value = "10:profile;profile_chunk;profile_chunk_ui:project";
+        sw_response_set_problem(response, SW_HTTP_TOO_MANY_REQUESTS, "the collector is too busy for profiles");
+    response->headers[0] = (sw_header){"X-Sentry-Rate-Limits", "10:profile;profile_chunk;profile_chunk_ui:project"};
     return SW_OK;
 }
 

@@ -4,7 +4,7 @@
 #include "api/sentry/profiles.h"
 #include "crash/report/form.h"
 #include "crash/report/sentry_envelope.h"
-#include "encoding/content_encoding.h"
+#include "encoding/inflate.h"
 
 #define SERVICE_PREFIX "/service/"
 /* A report is worth keeping even if nothing says whose it is. */
@@ -68,6 +68,14 @@ static sw_status read_url_annotations(const sw_request *request, sw_crash_report
     return SW_OK;
 }
 
+static sw_status accept_report(const sw_request *request, sw_crash_report *report, sw_report_receipt *receipt,
+                               sw_error *error)
+{
+    report->arrival_ns = request->now_ns;
+    report->key = sw_request_header(request, "Idempotency-Key");
+    return sw_crash_inbox_accept(request->collector->inbox, request->tenant, report, receipt, error);
+}
+
 /* Minidumps. */
 
 static sw_status take_form(const sw_request *request, sw_crash_report *report, sw_report_receipt *receipt,
@@ -78,7 +86,7 @@ static sw_status take_form(const sw_request *request, sw_crash_report *report, s
     SW_TRY(read_url_annotations(request, report, error));
     SW_TRY(sw_crash_form_read(sw_request_header(request, "Content-Type"), body, report, error));
     SW_TRY(read_url(request, report, error));
-    return sw_crash_inbox_accept(request, report, receipt, error);
+    return accept_report(request, report, receipt, error);
 }
 
 static void put_uuid(sw_buffer *out, const char *digits)
@@ -121,7 +129,7 @@ static sw_status take_bare_dump(const sw_request *request, sw_crash_report *repo
         return SW_FAIL(error, SW_ERR_MALFORMED, "the minidump names no service: add service=NAME to the URL");
     SW_TRY(sw_request_time(request, "time", &report->time_ns, error));
     SW_TRY(read_url(request, report, error));
-    return sw_crash_inbox_accept(request, report, receipt, error);
+    return accept_report(request, report, receipt, error);
 }
 
 static sw_status post_bare_dump(const sw_request *request, sw_response *response, sw_error *error)
@@ -163,7 +171,7 @@ static sw_status accept_files(const sw_request *request, sw_crash_report *report
     if (!has_crash && !report->event_id.size)
         return SW_FAIL(error, SW_ERR_MALFORMED, "the envelope has attachments, but neither an event nor an event_id");
     sw_report_receipt receipt;
-    return sw_crash_inbox_accept(request, report, &receipt, error);
+    return accept_report(request, report, &receipt, error);
 }
 
 static sw_status take_envelope(const sw_request *request, sw_envelope *envelope, sw_sentry_profiles *profiles,

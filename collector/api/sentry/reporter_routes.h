@@ -1,7 +1,7 @@
 /* The routes to which other crash reporters upload: Breakpad, Crashpad, Electron and Sentry's SDKs. */
 #pragma once
 
-#include "crash/inbox.h"
+#include "http/route.h"
 
 extern const sw_route_group sw_reporter_routes;
 

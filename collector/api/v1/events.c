@@ -1,22 +1,19 @@
 #include "api/v1/events.h"
 
 #include <inttypes.h>
-#include <pthread.h>
-#include <sys/queue.h>
 
+#include "api/collector.h"
+#include "api/v1/labels_json.h"
 #include "base/clock.h"
-#include "encoding/json/writer.h"
-#include "ingest/upload.h"
 #include "query/scan/selector.h"
 
 #define LISTENERS_MAX 256
 #define QUEUE_BYTES_MAX ((size_t)256 << 10)
-#define BLOCK_BYTES ((size_t)4096)
 
-typedef struct listener {
-    LIST_ENTRY(listener) link;
+typedef struct sw_event_listener {
+    LIST_ENTRY(sw_event_listener) link;
     sw_events *owner;
-    struct MHD_Connection *connection;
+    sw_channel *channel;
     sw_slice tenant; /* a copy, just behind this struct */
     sw_selector *selector;
     sw_buffer queue;
@@ -25,38 +22,16 @@ typedef struct listener {
     bool suspended;
 } listener;
 
-struct sw_events {
-    pthread_mutex_t lock; /* over the list, and all of each listener */
-    LIST_HEAD(, listener) listeners;
-    atomic_size_t count;
-    bool closed;
-};
-
-sw_events *sw_events_create(void)
-{
-    sw_events *events = sw_alloc(1, sizeof *events);
-    if (events)
-        pthread_mutex_init(&events->lock, NULL);
-    return events;
-}
-
-void sw_events_destroy(sw_events *events)
-{
-    if (events)
-        pthread_mutex_destroy(&events->lock);
-    sw_free(events);
-}
-
 static void wake(listener *each)
 {
     if (each->suspended)
-        MHD_resume_connection(each->connection);
+        each->channel->resume(each->channel);
     each->suspended = false;
 }
 
-static ssize_t read_stream(void *context, uint64_t position, char *out, size_t capacity)
+static ssize_t read_stream(void *context, char *out, size_t capacity)
 {
-    (void)position;
+    SW_BUDGET_FOR_BLOCK(budget, .class = SW_BUDGET_ESSENTIAL); /* a listener must learn what it lost, under any load */
     listener *self = context;
     pthread_mutex_lock(&self->owner->lock);
     if (self->sent == self->queue.size) {
@@ -72,9 +47,9 @@ static ssize_t read_stream(void *context, uint64_t position, char *out, size_t c
         memcpy(out, self->queue.data + self->sent, (size_t)result);
         self->sent += (size_t)result;
     } else if (self->owner->closed) {
-        result = MHD_CONTENT_READER_END_OF_STREAM;
+        result = SW_STREAM_END;
     } else {
-        MHD_suspend_connection(self->connection);
+        self->channel->suspend(self->channel);
         self->suspended = true;
     }
     pthread_mutex_unlock(&self->owner->lock);
@@ -114,14 +89,14 @@ static sw_status join(sw_events *events, listener *self, sw_error *error)
     return status;
 }
 
-sw_status sw_events_listen(sw_events *events, struct MHD_Connection *connection, const sw_request *request,
-                           sw_error *error)
+static sw_status open_stream(const sw_request *request, sw_response *response, sw_error *error)
 {
+    sw_events *events = &request->collector->events;
     listener *self = sw_alloc(1, sizeof *self + request->tenant.size);
     if (!self)
         return SW_FAIL_MEMORY(error);
     self->owner = events;
-    self->connection = connection;
+    self->channel = request->channel;
     self->tenant = sw_slice_of(memcpy(self + 1, request->tenant.data, request->tenant.size), request->tenant.size);
     /* Once a client has read this, it misses nothing that is stored later. */
     sw_buffer_printf(&self->queue, ": listening\n\n");
@@ -133,18 +108,11 @@ sw_status sw_events_listen(sw_events *events, struct MHD_Connection *connection,
         return status;
     }
 
-    struct MHD_Response *reply =
-        MHD_create_response_from_callback(MHD_SIZE_UNKNOWN, BLOCK_BYTES, read_stream, self, leave);
-    if (!reply) {
-        leave(self);
-        return SW_FAIL_MEMORY(error);
-    }
-    MHD_add_response_header(reply, MHD_HTTP_HEADER_CONTENT_TYPE, "text/event-stream");
-    MHD_add_response_header(reply, MHD_HTTP_HEADER_CACHE_CONTROL, "no-store");
-    MHD_add_response_header(reply, "X-Accel-Buffering", "no"); /* or nginx holds events back */
-    enum MHD_Result queued = MHD_queue_response(connection, MHD_HTTP_OK, reply);
-    MHD_destroy_response(reply);
-    return queued == MHD_YES ? SW_OK : SW_FAIL(error, SW_ERR_BUSY, "the stream could not be started");
+    response->content_type = "text/event-stream";
+    response->headers[0] = (sw_header){"Cache-Control", "no-store"};
+    response->headers[1] = (sw_header){"X-Accel-Buffering", "no"}; /* or nginx holds events back */
+    response->stream = (sw_stream){read_stream, leave, self};
+    return SW_OK;
 }
 
 static bool wants(listener *each, const sw_recording *recording)
@@ -169,13 +137,7 @@ static void write_event(const sw_recording *recording, sw_buffer *out)
     sw_json_begin(&json, out);
     sw_json_open_object(&json, NULL);
     sw_json_put_text(&json, "id", sw_identity_format(sw_recording_id(recording), id));
-    sw_json_open_object(&json, "labels");
-    sw_label label;
-    for (sw_cursor at = sw_cursor_over(recording->series); sw_labels_next(&at, &label);) {
-        sw_json_put_name(&json, label.name);
-        sw_json_put_string(&json, NULL, label.value);
-    }
-    sw_json_close_object(&json);
+    sw_json_put_series(&json, recording->series);
     sw_json_put_string(&json, "format", recording->layout.format);
     sw_json_put_text(&json, "start", sw_time_format(recording->start_ns, start));
     sw_json_put_integer(&json, "duration_ns", recording->duration_ns);
@@ -196,8 +158,9 @@ static void enqueue(listener *each, const sw_buffer *event)
     wake(each);
 }
 
-void sw_events_announce(sw_events *events, const sw_recording *recording)
+void sw_events_announce(void *context, const sw_recording *recording)
 {
+    sw_events *events = context;
     if (events->count == 0)
         return;
     sw_buffer event = {0};
@@ -231,13 +194,12 @@ void sw_events_close(sw_events *events)
     pthread_mutex_unlock(&events->lock);
 }
 
-size_t sw_events_listener_count(sw_events *events)
-{
-    return events->count;
-}
-
 static const sw_route routes[] = {
-    {.method = "GET", .path = "/v1/recordings/stream", .parameters = "selector", .kind = SW_ROUTE_EVENTS},
+    {.method = "GET",
+     .path = "/v1/recordings/stream",
+     .parameters = "selector",
+     .handle = open_stream,
+     .kind = SW_ROUTE_EVENTS},
 };
 
 const sw_route_group sw_event_routes = {routes, SW_COUNT(routes)};

@@ -1,10 +1,12 @@
 #include "api/v1/ingest_routes.h"
 
+#include "api/collector.h"
 #include "api/sentry/reporter_routes.h"
 #include "base/quantity.h"
 #include "encoding/json/writer.h"
-#include "ingest/upload.h"
-#include "steering/steering.h"
+#include "http/upload.h"
+
+#define CAPTURE_UPLOAD_INTERVAL_MS 1000
 
 static sw_status read_labels(const sw_request *request, sw_incoming *upload, sw_error *error)
 {
@@ -20,7 +22,7 @@ static sw_status read_labels(const sw_request *request, sw_incoming *upload, sw_
 
 static sw_status read_time(const sw_request *request, sw_incoming *upload, sw_error *error)
 {
-    sw_slice text = sw_request_parameter(request, "time");
+    sw_slice text = upload->stated_time = sw_request_parameter(request, "time");
     if (text.size == 0)
         return SW_OK;
     int64_t *start_ns = &upload->options.start_ns;
@@ -52,6 +54,24 @@ static sw_status prepare(const sw_request *request, sw_incoming *upload, sw_erro
     return SW_OK;
 }
 
+static void put_instructions(sw_json_writer *json, const sw_instructions *told)
+{
+    sw_json_open_object(json, "steering");
+    sw_json_put_bool(json, "enabled", told->enabled);
+    if (told->captures) {
+        char id[SW_ORDER_ID_SIZE];
+        sw_json_open_object(json, "capture");
+        sw_json_put_text(json, "id", sw_order_id_format(told->capture_id, id));
+        sw_json_put_integer(json, "rate", told->capture_rate);
+        sw_json_put_integer(json, "remaining_ms", told->capture_remaining_ms);
+        sw_json_put_integer(json, "upload_interval_ms", CAPTURE_UPLOAD_INTERVAL_MS);
+        sw_json_close_object(json);
+    } else {
+        sw_json_put_null(json, "capture");
+    }
+    sw_json_close_object(json);
+}
+
 static void answer(const sw_request *request, const sw_incoming *upload, sw_response *response)
 {
     const sw_recording *recording = upload->decoded.recording;
@@ -72,7 +92,11 @@ static void answer(const sw_request *request, const sw_incoming *upload, sw_resp
     for (size_t i = 0; i < recording->warnings.count; i++)
         sw_json_put_text(&json, NULL, recording->warnings.items[i]);
     sw_json_close_array(&json);
-    sw_steering_answer(request, recording->series, &json);
+    sw_slice client = sw_request_header(request, SW_CLIENT_HEADER);
+    sw_instructions told;
+    if (client.size &&
+        sw_steering_check_in(request->collector->steering, request->tenant, recording->series, client, &told))
+        put_instructions(&json, &told);
     sw_json_close_object(&json);
     sw_json_end(&json);
 }

@@ -1,7 +1,8 @@
 #include "api/v1/steering_routes.h"
 
+#include "api/collector.h"
+#include "api/v1/labels_json.h"
 #include "base/clock.h"
-#include "steering/steering.h"
 
 #define RATE_MAX 1000
 #define CAPTURE_DEFAULT (30 * SW_SECOND)
@@ -42,13 +43,7 @@ static void put_order(sw_json_writer *json, const char *name, const sw_order *or
 static void put_client(sw_json_writer *json, sw_slice series, const sw_client *client)
 {
     sw_json_open_object(json, NULL);
-    sw_json_open_object(json, "labels");
-    sw_label label;
-    for (sw_cursor at = sw_cursor_over(series); sw_labels_next(&at, &label);) {
-        sw_json_put_name(json, label.name);
-        sw_json_put_string(json, NULL, label.value);
-    }
-    sw_json_close_object(json);
+    sw_json_put_series(json, series);
     put_text_or_null(json, "library", client->library);
     put_text_or_null(json, "state", client->state);
     put_number_or_null(json, "rate", client->rate, 0);
@@ -59,60 +54,24 @@ static void put_client(sw_json_writer *json, sw_slice series, const sw_client *c
     sw_json_close_object(json);
 }
 
-typedef struct {
-    sw_slice series;
-    sw_client client;
-} listed_client;
-
-typedef struct {
-    SW_VEC(listed_client) clients;
-    sw_client_table all;
-} client_listing;
-
-static int by_service_and_instance(const void *a, const void *b)
+static sw_status list_clients(const sw_request *request, bool sorted, sw_client_listing *listing, sw_error *error)
 {
-    sw_slice left = ((const listed_client *)a)->series;
-    sw_slice right = ((const listed_client *)b)->series;
-    static const char *const names[] = {SW_SERVICE_LABEL, SW_INSTANCE_LABEL};
-    for (size_t i = 0; i < SW_COUNT(names); i++) {
-        int order = sw_slice_compare(sw_labels_find(left, sw_text(names[i])), sw_labels_find(right, sw_text(names[i])));
-        if (order)
-            return order;
-    }
-    return sw_slice_compare(left, right);
-}
-
-static sw_status list_clients(const sw_request *request, client_listing *listing, sw_error *error)
-{
-    sw_selector *selector = NULL;
-    sw_status status = sw_selector_parse(sw_request_parameter(request, "selector"), &selector, error);
-    if (status != SW_OK) {
+    sw_client_query query = {request->tenant, NULL, request->now_ns, sorted, sw_request_check, request};
+    sw_status status = sw_selector_parse(sw_request_parameter(request, "selector"), &query.selector, error);
+    if (status == SW_OK)
+        status = sw_steering_list_clients(request->collector->steering, &query, listing, error);
+    else
         sw_error_locate(error, "parameter selector");
-        return status;
-    }
-    status = sw_steering_clients(request, &listing->all, error);
-    for (size_t i = 0; status == SW_OK && i < listing->all.clients.count; i++) {
-        listed_client each = {listing->all.series.keys.items[i], listing->all.clients.items[i]};
-        bool fits = !sw_selector_selects_series(selector, each.series) || SW_VEC_PUSH(&listing->clients, each);
-        status = fits ? sw_request_check(request, error) : SW_FAIL_MEMORY(error);
-    }
-    sw_selector_free(selector);
+    sw_selector_free(query.selector);
     return status;
-}
-
-static void free_listing(client_listing *listing)
-{
-    SW_VEC_FREE(&listing->clients);
-    sw_clients_free(&listing->all);
 }
 
 static sw_status get_clients(const sw_request *request, sw_response *response, sw_error *error)
 {
     int64_t limit = CLIENTS_LISTED_DEFAULT;
     SW_TRY(sw_request_integer(request, "limit", 0, INT32_MAX, &limit, error));
-    client_listing listing = {0};
-    sw_status status = list_clients(request, &listing, error);
-    SW_VEC_SORT(&listing.clients, by_service_and_instance);
+    sw_client_listing listing = {0};
+    sw_status status = list_clients(request, true, &listing, error);
     sw_json_writer json;
     sw_json_begin(&json, &response->body);
     sw_json_open_object(&json, NULL);
@@ -123,30 +82,26 @@ static sw_status get_clients(const sw_request *request, sw_response *response, s
     sw_json_close_array(&json);
     sw_json_close_object(&json);
     sw_json_end(&json);
-    free_listing(&listing);
+    sw_client_listing_free(&listing);
     return status;
 }
 
 static sw_status get_orders(const sw_request *request, sw_response *response, sw_error *error)
 {
-    sw_fleet *fleet = sw_steering_fleet(request);
-    if (!fleet)
-        return SW_FAIL_MEMORY(error);
+    sw_order_list orders = {0};
+    sw_status status =
+        sw_steering_list_orders(request->collector->steering, request->tenant, request->now_ns, &orders, error);
     sw_json_writer json;
     sw_json_begin(&json, &response->body);
     sw_json_open_object(&json, NULL);
     sw_json_open_array(&json, "orders");
-    pthread_mutex_lock(&fleet->lock);
-    for (size_t i = fleet->orders.count; i-- > 0;) {
-        const sw_order *order = &fleet->orders.items[i];
-        if (order->expires_ns > request->now_ns)
-            put_order(&json, NULL, order, sw_text(order->selector_text));
-    }
-    pthread_mutex_unlock(&fleet->lock);
+    for (size_t i = orders.count; i-- > 0;)
+        put_order(&json, NULL, &orders.items[i], sw_text(orders.items[i].selector_text));
     sw_json_close_array(&json);
     sw_json_close_object(&json);
     sw_json_end(&json);
-    return SW_OK;
+    sw_orders_free(&orders);
+    return status;
 }
 
 static sw_status read_order(const sw_request *request, sw_order *order, sw_error *error)
@@ -185,20 +140,17 @@ static sw_status post_order(const sw_request *request, sw_response *response, sw
     sw_order order;
     SW_TRY(read_order(request, &order, error));
     sw_slice selector = sw_request_parameter(request, "selector");
-    client_listing listing = {0};
-    sw_status status = list_clients(request, &listing, error);
-    size_t obeying = 0;
-    for (size_t i = 0; i < listing.clients.count; i++)
-        obeying += listing.clients.items[i].client.takes_orders;
-    free_listing(&listing);
+    sw_client_listing listing = {0};
+    sw_status status = list_clients(request, false, &listing, error);
+    sw_client_listing_free(&listing);
     SW_TRY(status);
-    SW_TRY(sw_steering_order(request, order, selector, error));
+    SW_TRY(sw_steering_order(request->collector->steering, request->tenant, order, selector, error));
 
     sw_json_writer json;
     sw_json_begin(&json, &response->body);
     sw_json_open_object(&json, NULL);
     put_order(&json, "order", &order, selector);
-    sw_json_put_integer(&json, "clients", obeying);
+    sw_json_put_integer(&json, "clients", listing.obeying);
     sw_json_close_object(&json);
     sw_json_end(&json);
     return SW_OK;

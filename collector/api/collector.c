@@ -1,0 +1,103 @@
+#include "api/collector.h"
+
+#include "api/route_table.h"
+#include "base/clock.h"
+#include "base/resident.h"
+#include "crash/reprocessing.h"
+#include "symbols/symbol_store.h"
+
+#define KEEP_ALIVE_INTERVAL (15 * SW_SECOND)
+/* Making room costs every tenant some speed, so one that keeps asking for it must not get it all the time. */
+#define MAKE_ROOM_INTERVAL (10 * SW_SECOND)
+
+static sw_status start_features(sw_collector *self, sw_error *error)
+{
+    const sw_collector_options *options = &self->options;
+    self->symbols = sw_symbol_store_create(options->source, sw_share_bytes(SW_SHARE_SYMBOL_CACHE));
+    self->walks = sw_crash_walks_create(options->source, sw_share_bytes(SW_SHARE_CRASH_WALKS));
+    if (!self->symbols || !self->walks)
+        return SW_FAIL_MEMORY(error);
+    int64_t refresh_ns = options->cluster ? sw_refresh_interval_ns(sw_cluster_get_settings(options->cluster)) : 0;
+    SW_TRY(sw_steering_start(sw_source_blobs(options->source), refresh_ns, &self->steering, error));
+    SW_TRY(sw_crash_inbox_start(&self->ingest, options->source, self->symbols, &self->inbox, error));
+    return sw_scraper_start(&options->scraping, &self->ingest, &self->scraper, error);
+}
+
+static sw_status start(sw_collector *self, const sw_collector_options *options, sw_error *error)
+{
+    *self = (sw_collector){.options = *options,
+                           .only_builds =
+                               options->cluster && sw_cluster_get_settings(options->cluster)->role == SW_ROLE_BUILDER,
+                           .events.lock = PTHREAD_MUTEX_INITIALIZER,
+                           .ingest = {.sink = options->sink,
+                                      .inflated_bytes_max = options->inflated_bytes_max,
+                                      .series = {options->tenant_series_max, {.lock = PTHREAD_MUTEX_INITIALIZER}},
+                                      .announce = sw_events_announce,
+                                      .announce_context = &self->events}};
+    if (!self->only_builds)
+        SW_TRY(start_features(self, error));
+
+    sw_server_options served = {.routes = sw_route_groups,
+                                .request = {.sink = options->sink,
+                                            .source = options->source,
+                                            .symbols = self->symbols,
+                                            .walks = self->walks,
+                                            .inflated_bytes_max = options->inflated_bytes_max,
+                                            .collector = self},
+                                .ingest = &self->ingest,
+                                .limits = options->limits,
+                                .access = options->access};
+    if (self->only_builds)
+        served.quick_only_reason = "this is a builder; send uploads to a gateway, and queries to a querier";
+    SW_TRY(sw_server_start(&self->server, &served, error));
+    return sw_http1_start(&self->server, &options->endpoint, &self->http1, error);
+}
+
+sw_status sw_collector_start(sw_collector *self, const sw_collector_options *options, sw_error *error)
+{
+    sw_status status = start(self, options, error);
+    if (status != SW_OK)
+        sw_collector_stop(self);
+    return status;
+}
+
+/* Heads and caches keep their shares however idle the collector is, so without this a large request could be told to
+ * retry for ever. */
+static void make_room_if_needed(sw_collector *self, int64_t now_ns)
+{
+    if (self->only_builds || now_ns < self->may_make_room_ns || !sw_memory_take_unmet_need())
+        return;
+    self->may_make_room_ns = now_ns + MAKE_ROOM_INTERVAL;
+    sw_symbol_store_empty_cache(self->symbols);
+    sw_source_empty_cache(self->options.source);
+    if (self->options.store)
+        sw_store_make_room(self->options.store);
+}
+
+void sw_collector_tick(sw_collector *self)
+{
+    self->connections_timed_out += sw_http1_sweep(self->http1);
+    self->charged_bytes = sw_resident_charge_rest(self->charged_bytes);
+    int64_t now_ns = sw_clock_monotonic();
+    make_room_if_needed(self, now_ns);
+    if (now_ns >= self->keep_alive_due_ns) {
+        self->keep_alive_due_ns = now_ns + KEEP_ALIVE_INTERVAL;
+        sw_events_keep_alive(&self->events);
+    }
+}
+
+void sw_collector_stop(sw_collector *self)
+{
+    self->server.stopping = true; /* first, so that whoever sees a stream end also finds the collector not ready */
+    sw_events_close(&self->events);
+    sw_server_drain(&self->server);
+    sw_http1_stop(self->http1);
+    sw_server_stop(&self->server);
+    sw_scraper_stop(self->scraper);
+    sw_crash_inbox_stop(self->inbox);
+    sw_steering_stop(self->steering);
+    sw_crash_walks_destroy(self->walks);
+    sw_symbol_store_destroy(self->symbols);
+    sw_series_limit_free(&self->ingest.series);
+    sw_memory_count_foreign(-(ptrdiff_t)self->charged_bytes);
+}

@@ -1,0 +1,16 @@
+#include "http/upload.h"
+
+#include "http/body.h"
+
+sw_status sw_upload_prepare(const sw_upload_protocol *protocol, const sw_request *request, sw_incoming *upload,
+                            sw_error *error)
+{
+    upload->options = sw_upload_options_default(request->tenant, request->now_ns);
+    upload->options.idempotency_key = sw_request_header(request, "Idempotency-Key");
+    upload->asks_for_orders = sw_request_header(request, SW_CLIENT_HEADER).size > 0;
+    upload->decode_context = request;
+    SW_TRY(protocol->prepare(request, upload, error));
+    upload->options.labels = upload->labels.items;
+    upload->options.label_count = upload->labels.count;
+    return sw_body_check_encoding(request, error);
+}

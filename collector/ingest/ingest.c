@@ -1,0 +1,80 @@
+#include "ingest/ingest.h"
+
+#include "base/clock.h"
+#include "ingest/upload_several.h"
+
+static bool is_empty(const sw_recording *recording)
+{
+    const sw_losses *losses = &recording->losses;
+    bool has_content = recording->layout.type_count || losses->dropped_samples || losses->dropped_spans ||
+                       losses->dropped_other || losses->overhead_ns;
+    for (size_t table = 0; table < SW_TABLES; table++)
+        has_content |= recording->tables[table].rows > 0;
+    return !has_content;
+}
+
+/* Every recording of the upload is valid and admitted before any is stored. */
+static sw_status decode_and_admit(sw_ingest *ingest, sw_incoming *upload, sw_error *error)
+{
+    size_t bytes_max = ingest->inflated_bytes_max;
+    SW_TRY(upload->decode ? upload->decode(upload->decode_context, upload, error)
+                          : sw_decode_upload(&upload->body, &upload->options, bytes_max, &upload->decoded, error));
+    sw_recording *first = upload->decoded.recording;
+    if (first->holds_nothing)
+        return SW_OK;
+    first->holds_nothing = upload->asks_for_orders && !upload->decoded.next && is_empty(first);
+    for (const sw_decoded *each = &upload->decoded; each; each = each->next)
+        SW_TRY(sw_series_limit_admit(&ingest->series, each->recording, error));
+    return SW_OK;
+}
+
+void sw_ingest_upload(sw_ingest *ingest, sw_incoming *upload, bool more_coming, sw_upload_done *done, void *context)
+{
+    sw_upload_outcome outcome = {0};
+    outcome.status = decode_and_admit(ingest, upload, &outcome.error);
+    if (outcome.status != SW_OK || upload->decoded.recording->holds_nothing) {
+        done(context, &outcome);
+        return;
+    }
+    char used[SW_TIME_TEXT_SIZE];
+    if (upload->time_unit)
+        sw_recording_warn(
+            upload->decoded.recording, "the time %.*s is too large for seconds; it was read as %s, giving %s",
+            SW_QUOTE(upload->stated_time), upload->time_unit, sw_time_format(upload->options.start_ns, used));
+    if (upload->decoded.next) {
+        sw_upload_store_several(ingest->sink, &upload->decoded, done, context);
+        return;
+    }
+    /* The reply needs none of the input. Freed here, and not after the sync, its memory is still in this core's cache
+     * for the next upload. `upload` itself may be gone by then. */
+    sw_buffer input = upload->decoded.input;
+    upload->decoded.input = (sw_buffer){0};
+    ingest->sink->apply(ingest->sink, upload->decoded.recording, more_coming, done, context);
+    sw_buffer_free(&input);
+}
+
+void sw_ingest_announce(sw_ingest *ingest, const sw_decoded *decoded)
+{
+    for (; decoded; decoded = decoded->next) {
+        if (!decoded->recording->holds_nothing)
+            ingest->announce(ingest->announce_context, decoded->recording);
+    }
+}
+
+sw_status sw_ingest_recording(sw_ingest *ingest, sw_recording *recording, sw_error *error)
+{
+    SW_TRY(sw_series_limit_admit(&ingest->series, recording, error));
+    sw_upload_outcome outcome = sw_sink_apply_and_wait(ingest->sink, recording);
+    if (outcome.status != SW_OK)
+        *error = outcome.error;
+    else if (!outcome.duplicate)
+        sw_ingest_announce(ingest, &(sw_decoded){.recording = recording});
+    return outcome.status;
+}
+
+void sw_incoming_free(sw_incoming *upload)
+{
+    SW_VEC_FREE(&upload->labels);
+    sw_buffer_free(&upload->body);
+    sw_decoded_free(&upload->decoded);
+}
