@@ -3,6 +3,16 @@
 
 #include "http/router.h"
 
+/* The groups whose files export nothing else. */
+extern const sw_route_group sw_status_routes;
+extern const sw_route_group sw_otlp_routes;
+extern const sw_route_group sw_pyroscope_routes;
+extern const sw_route_group sw_connect_push_routes;
+extern const sw_route_group sw_ingest_routes;
+extern const sw_route_group sw_session_routes;
+extern const sw_route_group sw_steering_routes;
+extern const sw_route_group sw_scrape_routes;
+
 /* It ends with NULL. */
 extern const sw_route_group *const sw_route_groups[];
 

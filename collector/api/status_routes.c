@@ -1,6 +1,6 @@
-#include "api/status_routes.h"
-
+/* /healthz, /readyz and /metrics. */
 #include "api/metrics.h"
+#include "api/route_table.h"
 
 static sw_status get_health(const sw_request *request, sw_response *response, sw_error *error)
 {

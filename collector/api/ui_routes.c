@@ -32,14 +32,7 @@ static void add_header(sw_response *response, const char *name, const char *valu
     size_t slot = 0;
     while (slot + 1 < SW_COUNT(response->headers) && response->headers[slot].name)
         slot++;
-    response->headers[slot].name = name;
-    response->headers[slot].value = value;
-}
-
-static bool header_holds(const sw_request *request, const char *name, const char *piece)
-{
-    sw_slice value = sw_request_header(request, name);
-    return value.size && memmem(value.data, value.size, piece, strlen(piece));
+    response->headers[slot] = (sw_header){name, value};
 }
 
 static const sw_ui_asset *find_asset(sw_slice name)
@@ -58,9 +51,9 @@ static void send_asset(const sw_request *request, const sw_ui_asset *asset, sw_r
     add_header(response, "ETag", asset->entity_tag);
     add_header(response, "Cache-Control", "no-cache");
     add_header(response, "Vary", "Accept-Encoding");
-    if (header_holds(request, "If-None-Match", asset->entity_tag)) {
+    if (strstr((const char *)sw_request_header(request, "If-None-Match").data, asset->entity_tag)) {
         response->status = 304;
-    } else if (header_holds(request, "Accept-Encoding", "gzip")) {
+    } else if (strstr((const char *)sw_request_header(request, "Accept-Encoding").data, "gzip")) {
         add_header(response, "Content-Encoding", "gzip");
         sw_buffer_put(&response->body, (sw_slice){(const uint8_t *)asset->gzipped, asset->gzipped_size});
     } else {

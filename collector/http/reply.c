@@ -24,27 +24,16 @@ static const char *const titles[SW_HTTP_STATUS_END] = {
     [SW_HTTP_SERVICE_UNAVAILABLE] = "Service Unavailable",
 };
 
-static unsigned http_status_of(sw_status status)
-{
-    switch (status) {
-    case SW_ERR_MALFORMED:
-        return SW_HTTP_BAD_REQUEST;
-    case SW_ERR_NOT_FOUND:
-        return SW_HTTP_NOT_FOUND;
-    case SW_ERR_CONFLICT:
-        return SW_HTTP_CONFLICT;
-    case SW_ERR_LIMIT:
-        return SW_HTTP_CONTENT_TOO_LARGE;
-    case SW_ERR_UNSUPPORTED:
-        return SW_HTTP_UNSUPPORTED_MEDIA_TYPE;
-    case SW_ERR_MEMORY:
-    case SW_ERR_BUSY:
-    case SW_ERR_IO:
-        return SW_HTTP_SERVICE_UNAVAILABLE;
-    default:
-        return SW_HTTP_INTERNAL_SERVER_ERROR;
-    }
-}
+static const unsigned http_statuses[] = {
+    [SW_ERR_MALFORMED] = SW_HTTP_BAD_REQUEST,
+    [SW_ERR_NOT_FOUND] = SW_HTTP_NOT_FOUND,
+    [SW_ERR_CONFLICT] = SW_HTTP_CONFLICT,
+    [SW_ERR_LIMIT] = SW_HTTP_CONTENT_TOO_LARGE,
+    [SW_ERR_UNSUPPORTED] = SW_HTTP_UNSUPPORTED_MEDIA_TYPE,
+    [SW_ERR_MEMORY] = SW_HTTP_SERVICE_UNAVAILABLE,
+    [SW_ERR_BUSY] = SW_HTTP_SERVICE_UNAVAILABLE,
+    [SW_ERR_IO] = SW_HTTP_SERVICE_UNAVAILABLE,
+};
 
 void sw_response_fail(sw_response *response, sw_status status, sw_error *error)
 {
@@ -53,7 +42,8 @@ void sw_response_fail(sw_response *response, sw_status status, sw_error *error)
         status = SW_FAIL(error, SW_ERR_LIMIT,
                          "this request alone needs most, or more, of the %zu MiB that --max-memory leaves for requests",
                          sw_share_bytes(SW_SHARE_REQUESTS) >> 20);
-    sw_response_set_problem(response, http_status_of(status), error->detail);
+    bool is_mapped = (size_t)status < SW_COUNT(http_statuses) && http_statuses[status];
+    sw_response_set_problem(response, is_mapped ? http_statuses[status] : SW_HTTP_INTERNAL_SERVER_ERROR, error->detail);
 }
 
 void sw_response_set_problem(sw_response *response, unsigned http_status, const char *detail)

@@ -5,6 +5,8 @@
 #include <nettle/sha2.h>
 #include <pthread.h>
 
+#include "encoding/text_fields.h"
+
 #define HASH_PREFIX "sha256:"
 #define HEX_DIGITS ((size_t)2 * SHA256_DIGEST_SIZE)
 
@@ -94,7 +96,7 @@ static sw_status read_line(token_table *table, sw_slice line, sw_error *error)
 {
     const uint8_t *note = memchr(line.data, '#', line.size);
     line.size = note ? (size_t)(note - line.data) : line.size;
-    sw_slice hash = take_word(&line, " \t");
+    sw_slice hash = sw_take_word(&line);
     if (hash.size == 0)
         return SW_OK;
     char hex[HEX_DIGITS];
@@ -103,7 +105,7 @@ static sw_status read_line(token_table *table, sw_slice line, sw_error *error)
                        "it is not \"" HASH_PREFIX "HEX TENANT SCOPES\". The file holds hashes, never tokens; "
                        "'stackwell token' writes such lines");
     sw_grant grant;
-    sw_slice tenant = take_word(&line, " \t");
+    sw_slice tenant = sw_take_word(&line);
     SW_TRY(sw_grant_parse(tenant, line, &grant, error));
     size_t number = sw_key_set_add(&table->hashes, sw_slice_of(hex, sizeof hex));
     if (number < table->grants.count)
@@ -118,16 +120,11 @@ static sw_status read_table(token_table *table, sw_slice text, sw_error *error)
     if (sw_slice_starts_with(text, "\xEF\xBB\xBF"))
         text = sw_slice_after(text, 3);
     for (size_t number = 1; text.size; number++) {
-        size_t size = 0;
-        while (size < text.size && text.data[size] != '\r' && text.data[size] != '\n')
-            size++;
-        sw_status status = read_line(table, sw_slice_of(text.data, size), error);
+        sw_status status = read_line(table, sw_take_line(&text), error);
         if (status != SW_OK) {
             sw_error_locate(error, "line %zu", number);
             return status;
         }
-        text = sw_slice_after(text, size);
-        text = sw_slice_after(text, sw_slice_starts_with(text, "\r\n") ? 2 : SW_MIN(text.size, 1));
     }
     return SW_OK;
 }

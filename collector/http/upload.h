@@ -14,6 +14,6 @@ typedef struct sw_upload_protocol {
     void (*answer)(const sw_request *request, const sw_incoming *upload, sw_response *response);
 } sw_upload_protocol;
 
-/* Fills in a zeroed upload from the request's head. It must be freed whatever the result. */
+/* Fills in a zeroed upload, whose body is the request's, from the head. It must be freed whatever the result. */
 sw_status sw_upload_prepare(const sw_upload_protocol *protocol, const sw_request *request, sw_incoming *upload,
                             sw_error *error);

@@ -1,7 +1,6 @@
 #include "ingest/ingest.h"
 
 #include "base/clock.h"
-#include "ingest/upload_several.h"
 
 static bool is_empty(const sw_recording *recording)
 {
@@ -28,6 +27,20 @@ static sw_status decode_and_admit(sw_ingest *ingest, sw_incoming *upload, sw_err
     return SW_OK;
 }
 
+static void gather(void *context, const sw_upload_outcome *outcome)
+{
+    sw_incoming *upload = context;
+    if (outcome->status != SW_OK && !atomic_exchange(&upload->failed, true))
+        upload->outcome = *outcome;
+    if (!outcome->duplicate)
+        upload->any_new = true;
+    if (--upload->open > 0)
+        return;
+    sw_upload_outcome whole = upload->outcome;
+    whole.duplicate = !upload->failed && !upload->any_new;
+    upload->done(upload->done_context, &whole);
+}
+
 void sw_ingest_upload(sw_ingest *ingest, sw_incoming *upload, bool more_coming, sw_upload_done *done, void *context)
 {
     sw_upload_outcome outcome = {0};
@@ -42,7 +55,14 @@ void sw_ingest_upload(sw_ingest *ingest, sw_incoming *upload, bool more_coming, 
             upload->decoded.recording, "the time %.*s is too large for seconds; it was read as %s, giving %s",
             SW_QUOTE(upload->stated_time), upload->time_unit, sw_time_format(upload->options.start_ns, used));
     if (upload->decoded.next) {
-        sw_upload_store_several(ingest->sink, &upload->decoded, done, context);
+        upload->open = 1;
+        upload->done = done;
+        upload->done_context = context;
+        for (sw_decoded *each = &upload->decoded; each && !upload->failed; each = each->next) {
+            upload->open++;
+            ingest->sink->apply(ingest->sink, each->recording, each->next != NULL, gather, upload);
+        }
+        gather(upload, &(sw_upload_outcome){.duplicate = true}); /* no more follow */
         return;
     }
     /* The reply needs none of the input. Freed here, and not after the sync, its memory is still in this core's cache

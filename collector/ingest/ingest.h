@@ -33,9 +33,18 @@ struct sw_incoming {
 
     sw_decoded decoded;
     bool duplicate;
+
+    /* For ingest, while an upload's several recordings are being stored. */
+    atomic_size_t open; /* those in flight, and one while more may follow */
+    atomic_bool failed;
+    atomic_bool any_new;
+    sw_upload_outcome outcome; /* written by whoever set `failed` */
+    sw_upload_done *done;
+    void *done_context;
 };
 
 /* Decodes, admits and stores it, without waiting for the disk. The last three arguments are as for the sink's `apply`.
+ * Several recordings are a duplicate only if all are. After a failure some may be stored; a retry finds duplicates.
  * Since `done` must be quick, it is the caller that announces an upload which was stored and is no duplicate. */
 void sw_ingest_upload(sw_ingest *ingest, sw_incoming *upload, bool more_coming, sw_upload_done *done, void *context);
 void sw_ingest_announce(sw_ingest *ingest, const sw_decoded *decoded);

@@ -92,19 +92,20 @@ bool sw_selector_selects_series(sw_selector *selector, sw_slice series)
 
 sw_standing sw_orders_decide(const sw_order_list *orders, sw_slice series, int64_t now_ns)
 {
-    sw_standing standing = {.enabled = true};
+    bool enabled = true;
+    const sw_order *capture = NULL;
     for (size_t i = 0; i < orders->count; i++) {
         const sw_order *order = &orders->items[i];
         if (order->expires_ns <= now_ns || !sw_selector_selects_series(order->selector, series))
             continue;
         if (is_about_capturing(order))
-            standing.capture = order->action == SW_ORDER_CAPTURE ? order : NULL;
+            capture = order->action == SW_ORDER_CAPTURE ? order : NULL;
         else
-            standing.enabled = order->action == SW_ORDER_ENABLE;
+            enabled = order->action == SW_ORDER_ENABLE;
     }
-    if (!standing.enabled)
-        standing.capture = NULL;
-    return standing;
+    if (!enabled || !capture)
+        return (sw_standing){.enabled = enabled};
+    return (sw_standing){true, capture->id, capture->rate, capture->expires_ns - now_ns};
 }
 
 const char *sw_order_id_format(uint64_t id, char out[SW_ORDER_ID_SIZE])

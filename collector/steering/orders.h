@@ -37,7 +37,9 @@ typedef SW_VEC(sw_order) sw_order_list; /* oldest first */
 /* What a client should be doing. */
 typedef struct {
     bool enabled;
-    const sw_order *capture; /* or NULL */
+    uint64_t capture_id;
+    int64_t capture_rate;
+    int64_t capture_remaining_ns; /* 0 without a capture */
 } sw_standing;
 
 /* Adds an order whose selector is given as text, and drops those that no longer decide anything, perhaps itself. */

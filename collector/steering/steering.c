@@ -136,7 +136,7 @@ void sw_client_listing_free(sw_client_listing *listing)
     sw_clients_free(&listing->all);
 }
 
-bool sw_steering_check_in(sw_steering *self, sw_slice tenant, sw_slice series, sw_slice header, sw_instructions *told)
+bool sw_steering_check_in(sw_steering *self, sw_slice tenant, sw_slice series, sw_slice header, sw_standing *told)
 {
     sw_fleet *fleet = find_fleet(self, tenant);
     if (!fleet)
@@ -149,14 +149,8 @@ bool sw_steering_check_in(sw_steering *self, sw_slice tenant, sw_slice series, s
         sw_clients_note(&fleet->clients, series, client, now_ns);
     }
     fleet->clients_changed = true;
-    sw_standing standing = client.takes_orders ? sw_orders_decide(&fleet->orders, series, now_ns) : (sw_standing){0};
-    *told = (sw_instructions){.enabled = standing.enabled};
-    if (standing.capture) {
-        told->captures = true;
-        told->capture_id = standing.capture->id;
-        told->capture_rate = standing.capture->rate;
-        told->capture_remaining_ms = (standing.capture->expires_ns - now_ns - 1) / SW_MILLISECOND + 1;
-    }
+    if (client.takes_orders)
+        *told = sw_orders_decide(&fleet->orders, series, now_ns);
     pthread_mutex_unlock(&fleet->lock);
     return client.takes_orders;
 }

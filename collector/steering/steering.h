@@ -44,14 +44,5 @@ sw_status sw_steering_list_clients(sw_steering *self, const sw_client_query *que
                                    sw_error *error);
 void sw_client_listing_free(sw_client_listing *listing);
 
-/* What a client is told. */
-typedef struct {
-    bool enabled;
-    bool captures;
-    uint64_t capture_id;
-    int64_t capture_rate;
-    int64_t capture_remaining_ms;
-} sw_instructions;
-
 /* Notes a client that has uploaded to `series` with this header. False if it is to be told nothing. */
-bool sw_steering_check_in(sw_steering *self, sw_slice tenant, sw_slice series, sw_slice header, sw_instructions *told);
+bool sw_steering_check_in(sw_steering *self, sw_slice tenant, sw_slice series, sw_slice header, sw_standing *told);

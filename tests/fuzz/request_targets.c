@@ -82,6 +82,7 @@ static void end_call(call *made)
 static bool decode_upload(call *made, sw_incoming *upload)
 {
     sw_error error = {0};
+    made->request.body = &upload->body;
     sw_status status = sw_upload_prepare(made->route->upload, &made->request, upload, &error);
     if (status == SW_OK)
         status = sw_body_receive(&upload->body, sw_buffer_slice(&made->body), (int64_t)made->body.size,

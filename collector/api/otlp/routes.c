@@ -1,7 +1,7 @@
-#include "api/otlp/routes.h"
-
+/* OTLP's profiles over HTTP. */
 #include <strings.h>
 
+#include "api/route_table.h"
 #include "encoding/json/writer.h"
 #include "encoding/protobuf/wire.h"
 #include "http/upload.h"

@@ -1,7 +1,7 @@
-#include "api/pyroscope/ingest_routes.h"
-
+/* Pyroscope's POST /ingest, for a body that is one pprof profile. */
 #include <stdio.h>
 
+#include "api/route_table.h"
 #include "base/quantity.h"
 #include "formats/pyroscope/ingest.h"
 #include "http/upload.h"

@@ -11,7 +11,7 @@
 #define UNNAMED_SERVICE "unknown"
 
 /* Replaces the request's body with its content. */
-static sw_status decode_body(const sw_request *request, sw_slice *body, sw_error *error)
+static sw_status decode_body(const sw_request *request, sw_error *error)
 {
     if (request->body->size == 0)
         return SW_FAIL(error, SW_ERR_MALFORMED, "the body is empty");
@@ -24,7 +24,6 @@ static sw_status decode_body(const sw_request *request, sw_slice *body, sw_error
     } else {
         sw_buffer_free(&plain);
     }
-    *body = sw_buffer_slice(request->body);
     return status;
 }
 
@@ -81,10 +80,10 @@ static sw_status accept_report(const sw_request *request, sw_crash_report *repor
 static sw_status take_form(const sw_request *request, sw_crash_report *report, sw_report_receipt *receipt,
                            sw_error *error)
 {
-    sw_slice body;
-    SW_TRY(decode_body(request, &body, error));
+    SW_TRY(decode_body(request, error));
     SW_TRY(read_url_annotations(request, report, error));
-    SW_TRY(sw_crash_form_read(sw_request_header(request, "Content-Type"), body, report, error));
+    SW_TRY(
+        sw_crash_form_read(sw_request_header(request, "Content-Type"), sw_buffer_slice(request->body), report, error));
     SW_TRY(read_url(request, report, error));
     return accept_report(request, report, receipt, error);
 }
@@ -121,10 +120,9 @@ static sw_status post_form(const sw_request *request, sw_response *response, sw_
 static sw_status take_bare_dump(const sw_request *request, sw_crash_report *report, sw_report_receipt *receipt,
                                 sw_error *error)
 {
-    sw_slice body;
-    SW_TRY(decode_body(request, &body, error));
-    SW_TRY(
-        sw_crash_report_add_file(report, (sw_report_file){SW_REPORT_MINIDUMP, sw_text("minidump.dmp"), body}, error));
+    SW_TRY(decode_body(request, error));
+    SW_TRY(sw_crash_report_add_file(
+        report, (sw_report_file){SW_REPORT_MINIDUMP, sw_text("minidump.dmp"), sw_buffer_slice(request->body)}, error));
     if (sw_request_parameter(request, "service").size == 0)
         return SW_FAIL(error, SW_ERR_MALFORMED, "the minidump names no service: add service=NAME to the URL");
     SW_TRY(sw_request_time(request, "time", &report->time_ns, error));
@@ -177,9 +175,8 @@ static sw_status accept_files(const sw_request *request, sw_crash_report *report
 static sw_status take_envelope(const sw_request *request, sw_envelope *envelope, sw_sentry_profiles *profiles,
                                sw_response *response, sw_error *error)
 {
-    sw_slice body;
-    SW_TRY(decode_body(request, &body, error));
-    SW_TRY(sw_envelope_read(body, envelope, error));
+    SW_TRY(decode_body(request, error));
+    SW_TRY(sw_envelope_read(sw_buffer_slice(request->body), envelope, error));
     SW_TRY(read_url(request, &envelope->report, error));
     SW_TRY(sw_sentry_profiles_read(request, envelope, profiles, error));
     SW_TRY(accept_files(request, &envelope->report, error));
@@ -199,9 +196,9 @@ static sw_status post_envelope(const sw_request *request, sw_response *response,
 
 static sw_status take_event(const sw_request *request, sw_crash_report *report, sw_error *error)
 {
-    sw_slice body;
-    SW_TRY(decode_body(request, &body, error));
-    SW_TRY(sw_crash_report_add_file(report, (sw_report_file){SW_REPORT_EVENT, sw_text("event.json"), body}, error));
+    SW_TRY(decode_body(request, error));
+    SW_TRY(sw_crash_report_add_file(
+        report, (sw_report_file){SW_REPORT_EVENT, sw_text("event.json"), sw_buffer_slice(request->body)}, error));
     SW_TRY(read_url(request, report, error));
     return accept_files(request, report, error);
 }

@@ -3,7 +3,7 @@
 #include <inttypes.h>
 
 #include "api/collector.h"
-#include "api/v1/labels_json.h"
+#include "api/v1/query_json.h"
 #include "base/clock.h"
 #include "query/scan/selector.h"
 
@@ -115,18 +115,6 @@ static sw_status open_stream(const sw_request *request, sw_response *response, s
     return SW_OK;
 }
 
-static bool wants(listener *each, const sw_recording *recording)
-{
-    bool matches = sw_slice_equal(each->tenant, recording->tenant);
-    for (size_t i = 0; matches && i < sw_selector_count(each->selector); i++) {
-        sw_slice value = sw_labels_find(recording->series, sw_selector_name(each->selector, i));
-        sw_error ignored;
-        if (sw_selector_test(each->selector, i, value, &matches, &ignored) != SW_OK)
-            return false;
-    }
-    return matches;
-}
-
 /* JSON escapes every line break, so users' text cannot start an event of its own. */
 static void write_event(const sw_recording *recording, sw_buffer *out)
 {
@@ -137,7 +125,7 @@ static void write_event(const sw_recording *recording, sw_buffer *out)
     sw_json_begin(&json, out);
     sw_json_open_object(&json, NULL);
     sw_json_put_text(&json, "id", sw_identity_format(sw_recording_id(recording), id));
-    sw_json_put_series(&json, recording->series);
+    sw_labels_write(recording->series, "labels", &json);
     sw_json_put_string(&json, "format", recording->layout.format);
     sw_json_put_text(&json, "start", sw_time_format(recording->start_ns, start));
     sw_json_put_integer(&json, "duration_ns", recording->duration_ns);
@@ -167,7 +155,8 @@ void sw_events_announce(void *context, const sw_recording *recording)
     write_event(recording, &event);
     pthread_mutex_lock(&events->lock);
     for (listener *each = LIST_FIRST(&events->listeners); each; each = LIST_NEXT(each, link)) {
-        if (wants(each, recording))
+        if (sw_slice_equal(each->tenant, recording->tenant) &&
+            sw_selector_selects_series(each->selector, recording->series))
             enqueue(each, &event);
     }
     pthread_mutex_unlock(&events->lock);

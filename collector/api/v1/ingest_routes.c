@@ -1,7 +1,8 @@
-#include "api/v1/ingest_routes.h"
-
+/* POST /v1/ingest. */
 #include "api/collector.h"
+#include "api/route_table.h"
 #include "api/sentry/reporter_routes.h"
+#include "base/clock.h"
 #include "base/quantity.h"
 #include "encoding/json/writer.h"
 #include "http/upload.h"
@@ -54,16 +55,16 @@ static sw_status prepare(const sw_request *request, sw_incoming *upload, sw_erro
     return SW_OK;
 }
 
-static void put_instructions(sw_json_writer *json, const sw_instructions *told)
+static void put_standing(sw_json_writer *json, const sw_standing *told)
 {
     sw_json_open_object(json, "steering");
     sw_json_put_bool(json, "enabled", told->enabled);
-    if (told->captures) {
+    if (told->capture_remaining_ns) {
         char id[SW_ORDER_ID_SIZE];
         sw_json_open_object(json, "capture");
         sw_json_put_text(json, "id", sw_order_id_format(told->capture_id, id));
         sw_json_put_integer(json, "rate", told->capture_rate);
-        sw_json_put_integer(json, "remaining_ms", told->capture_remaining_ms);
+        sw_json_put_integer(json, "remaining_ms", (told->capture_remaining_ns - 1) / SW_MILLISECOND + 1);
         sw_json_put_integer(json, "upload_interval_ms", CAPTURE_UPLOAD_INTERVAL_MS);
         sw_json_close_object(json);
     } else {
@@ -93,10 +94,10 @@ static void answer(const sw_request *request, const sw_incoming *upload, sw_resp
         sw_json_put_text(&json, NULL, recording->warnings.items[i]);
     sw_json_close_array(&json);
     sw_slice client = sw_request_header(request, SW_CLIENT_HEADER);
-    sw_instructions told;
+    sw_standing told;
     if (client.size &&
         sw_steering_check_in(request->collector->steering, request->tenant, recording->series, client, &told))
-        put_instructions(&json, &told);
+        put_standing(&json, &told);
     sw_json_close_object(&json);
     sw_json_end(&json);
 }

@@ -1,7 +1,7 @@
-#include "api/v1/scrape_routes.h"
-
+/* The health of scrape targets, at /v1/targets. */
 #include "api/collector.h"
-#include "api/v1/labels_json.h"
+#include "api/route_table.h"
+#include "api/v1/query_json.h"
 
 static const char *health_word(const sw_scrape_health *profiles, size_t count)
 {
@@ -47,7 +47,7 @@ static void put_target(sw_json_writer *json, const sw_target_health *health)
     sw_json_open_object(json, NULL);
     sw_json_put_integer(json, "number", health->target->number);
     sw_json_put_text(json, "url", health->target->url);
-    sw_json_put_series(json, health->target->series);
+    sw_labels_write(health->target->series, "labels", json);
     sw_json_put_integer(json, "interval_ns", health->target->interval_ns);
     sw_json_put_text(json, "health", health_word(health->profiles, health->profile_count));
     sw_json_open_array(json, "profiles");

@@ -1,6 +1,6 @@
-#include "api/v1/session_routes.h"
-
+/* GET /v1/session: what the request's token allows. */
 #include "api/collector.h"
+#include "api/route_table.h"
 #include "encoding/json/writer.h"
 
 static sw_status get_session(const sw_request *request, sw_response *response, sw_error *error)

@@ -1,7 +1,7 @@
-#include "api/v1/steering_routes.h"
-
+/* /v1/orders and /v1/clients. */
 #include "api/collector.h"
-#include "api/v1/labels_json.h"
+#include "api/route_table.h"
+#include "api/v1/query_json.h"
 #include "base/clock.h"
 
 #define RATE_MAX 1000
@@ -43,7 +43,7 @@ static void put_order(sw_json_writer *json, const char *name, const sw_order *or
 static void put_client(sw_json_writer *json, sw_slice series, const sw_client *client)
 {
     sw_json_open_object(json, NULL);
-    sw_json_put_series(json, series);
+    sw_labels_write(series, "labels", json);
     put_text_or_null(json, "library", client->library);
     put_text_or_null(json, "state", client->state);
     put_number_or_null(json, "rate", client->rate, 0);

@@ -1,5 +1,0 @@
-#pragma once
-
-#include "http/route.h"
-
-extern const sw_route_group sw_connect_push_routes;
