@@ -30,19 +30,6 @@ static void put_quoted(sw_buffer *out, sw_slice text, bool as_pattern)
     }
 }
 
-static void make_selector(sw_crash_header *header, sw_slice profiler)
-{
-    sw_buffer *out = &header->selector;
-    sw_slice instance = sw_labels_find(sw_buffer_slice(&header->labels), sw_text(SW_INSTANCE_LABEL));
-    sw_buffer_printf(out, "{" SW_SERVICE_LABEL "=\"");
-    put_quoted(out, header->service, false);
-    sw_buffer_printf(out, "\"," SW_INSTANCE_LABEL "=%s\"", profiler.size ? "~" : "");
-    put_quoted(out, instance, profiler.size);
-    sw_buffer_put(out, sw_text(profiler.size ? "|" : ""));
-    put_quoted(out, profiler, true);
-    sw_buffer_printf(out, "\"}");
-}
-
 static sw_status describe(const search *job, sw_visit *visit, sw_error *error)
 {
     sw_crash_header *header = job->header;
@@ -62,10 +49,20 @@ static sw_status describe(const search *job, sw_visit *visit, sw_error *error)
         header->until_ns = header->time_ns + (header->time_ns % SW_SECOND ? SW_MILLISECOND : SW_SECOND);
     header->has_walk = sw_attribute_find(symbols, (sw_id)visit->upload->attributes, sw_text(SW_WALK_STAMP_KEY));
     sw_buffer_put(&header->labels, visit->labels);
+
     char digits[SW_ATTRIBUTE_TEXT_SIZE];
-    const sw_attribute *profiler =
+    const sw_attribute *link =
         sw_attribute_find(symbols, sw_table_ref(crashes, SW_ATTRIBUTES, header->id.row), sw_text(SW_PROFILER_KEY));
-    make_selector(header, profiler ? sw_attribute_text(symbols, profiler, digits) : sw_text(""));
+    sw_slice profiler = link ? sw_attribute_text(symbols, link, digits) : sw_text("");
+    sw_buffer *out = &header->selector;
+    sw_slice instance = sw_labels_find(visit->labels, sw_text(SW_INSTANCE_LABEL));
+    sw_buffer_printf(out, "{" SW_SERVICE_LABEL "=\"");
+    put_quoted(out, header->service, false);
+    sw_buffer_printf(out, "\"," SW_INSTANCE_LABEL "=%s\"", profiler.size ? "~" : "");
+    put_quoted(out, instance, profiler.size);
+    sw_buffer_put(out, sw_text(profiler.size ? "|" : ""));
+    put_quoted(out, profiler, true);
+    sw_buffer_printf(out, "\"}");
     if (header->labels.failed || header->selector.failed)
         return SW_FAIL_MEMORY(error);
     return job->found ? job->found(job->context, visit, crashes, error) : SW_OK;

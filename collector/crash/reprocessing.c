@@ -116,21 +116,14 @@ static tenant_state *find_tenant(sw_crash_walks *walks, sw_slice tenant)
 }
 
 sw_status sw_crash_walks_find(sw_crash_walks *walks, sw_slice tenant, const sw_upload *upload, uint32_t *number,
-                              sw_error *error)
+                              sw_slice *walk, sw_error *error)
 {
     pthread_mutex_lock(&walks->lock);
     bool found = find_tenant(walks, tenant) != NULL;
     *number = sw_id_map_get(&walks->by_upload, key_of(upload));
+    *walk = *number ? walks->distinct.keys.items[*number - 1] : (sw_slice){0};
     pthread_mutex_unlock(&walks->lock);
     return found ? SW_OK : SW_FAIL_MEMORY(error);
-}
-
-sw_slice sw_crash_walks_get(sw_crash_walks *walks, uint32_t number)
-{
-    pthread_mutex_lock(&walks->lock);
-    sw_slice walk = walks->distinct.keys.items[number - 1];
-    pthread_mutex_unlock(&walks->lock);
-    return walk;
 }
 
 static sw_status pack_walk(const sw_recording *recording, sw_buffer *out, sw_error *error)
@@ -223,7 +216,7 @@ void sw_crash_walks_save(sw_crash_walks *walks, sw_slice tenant)
     sw_buffer_free(&content);
 }
 
-/* `at` and `build_id` come holding those of the code frame before. */
+/* Pass the same `at` and `build_id` each time: a code frame may have the module of the one before. */
 static bool take_frame(sw_cursor *in, sw_crash_frame *at, sw_slice *build_id)
 {
     if (!sw_cursor_left(in))

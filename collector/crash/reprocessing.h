@@ -13,12 +13,10 @@ typedef struct sw_crash_walks sw_crash_walks;
 sw_crash_walks *sw_crash_walks_create(sw_source *source, size_t bytes_max);
 void sw_crash_walks_destroy(sw_crash_walks *walks);
 
-/* The number, from 1, of the last walk that was kept for the upload; or 0. A number's walk never changes. */
+/* The last walk that was kept for the upload, which lives as long as the walks do, and its number from 1; or 0. A
+ * number's walk never changes. */
 sw_status sw_crash_walks_find(sw_crash_walks *walks, sw_slice tenant, const sw_upload *upload, uint32_t *number,
-                              sw_error *error);
-
-/* It lives as long as the walks do. */
-sw_slice sw_crash_walks_get(sw_crash_walks *walks, uint32_t number);
+                              sw_slice *walk, sw_error *error);
 
 /* Walks the upload's dump, and replaces what `walk` holds. SW_ERR_NOT_FOUND if the dump is gone or damaged. */
 sw_status sw_crash_walks_redo(sw_crash_walks *walks, sw_resolver *resolver, const sw_upload *upload, sw_buffer *walk,

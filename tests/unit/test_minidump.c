@@ -32,12 +32,10 @@ static sw_error error;
 static sw_status process(sw_slice bytes, sw_recording **recording)
 {
     sw_minidump dump;
-    sw_id crash = 0;
     *recording = sw_recording_create();
     sw_status status = sw_minidump_read(bytes, &dump, &error);
     if (status == SW_OK)
-        status =
-            *recording ? sw_minidump_add_crash(&dump, &fixture.resolver, *recording, &crash, &error) : SW_ERR_MEMORY;
+        status = *recording ? sw_minidump_add_crash(&dump, &fixture.resolver, *recording, &error) : SW_ERR_MEMORY;
     if (status == SW_OK)
         status = sw_recording_name(*recording, &fixture.resolver, &error);
     if (status == SW_OK)

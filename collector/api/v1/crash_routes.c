@@ -14,38 +14,7 @@
 #define HOT_FUNCTIONS_MAX 20
 #define ID_DIGITS (SW_IDENTITY_TEXT_SIZE - 1)
 
-/* Groups. */
-
-static sw_status read_group_spec(const sw_request *request, sw_crash_groups_spec *spec, sw_error *error)
-{
-    *spec = (sw_crash_groups_spec){.walks = request->walks};
-    bool handled = false;
-    SW_TRY(sw_request_flag(request, "handled", &handled, error));
-    if (sw_request_parameter(request, "handled").size)
-        spec->filter = handled ? SW_CRASHES_HANDLED : SW_CRASHES_UNHANDLED;
-    return sw_query_step(request, &spec->step_ns, error);
-}
-
-static sw_status write_groups(const sw_request *request, sw_query *query, sw_json_writer *json, sw_error *error)
-{
-    static const char *const orders[] = {[SW_GROUPS_BY_COUNT] = "count",
-                                         [SW_GROUPS_BY_LAST_SEEN] = "last_seen",
-                                         [SW_GROUPS_BY_FIRST_SEEN] = "first_seen",
-                                         NULL};
-    sw_crash_groups_spec spec;
-    size_t order = 0;
-    size_t limit = 0;
-    SW_TRY(read_group_spec(request, &spec, error));
-    SW_TRY(sw_query_choice(request, "sort", orders, &order, error));
-    SW_TRY(sw_query_limit(request, USUAL_LIMIT, &limit, error));
-    spec.order = (sw_crash_group_order)order;
-    sw_crash_groups groups;
-    sw_status status = sw_crash_groups_query(query->scan, &spec, &groups, error);
-    if (status == SW_OK)
-        sw_crash_groups_write(&groups, limit, json);
-    sw_crash_groups_free(&groups);
-    return status;
-}
+/* Groups: all of them, or the one in the path with its crashes. */
 
 static sw_status refuse_group(const sw_request *request, sw_error *error)
 {
@@ -54,19 +23,36 @@ static sw_status refuse_group(const sw_request *request, sw_error *error)
                    SW_QUOTE(request->path_part));
 }
 
-static sw_status write_group(const sw_request *request, sw_query *query, sw_json_writer *json, sw_error *error)
+static sw_status write_groups(const sw_request *request, sw_query *query, sw_json_writer *json, sw_error *error)
 {
-    sw_crash_groups_spec spec;
-    SW_TRY(read_group_spec(request, &spec, error));
-    SW_TRY(sw_query_limit(request, USUAL_LIMIT, &spec.listed_max, error));
-    if (!sw_identity_parse(request->path_part, &spec.only) || !sw_identity_is_set(spec.only))
+    static const char *const orders[] = {[SW_GROUPS_BY_COUNT] = "count",
+                                         [SW_GROUPS_BY_LAST_SEEN] = "last_seen",
+                                         [SW_GROUPS_BY_FIRST_SEEN] = "first_seen",
+                                         NULL};
+    sw_crash_groups_spec spec = {.walks = request->walks};
+    bool handled = false;
+    size_t order = 0;
+    size_t limit = 0;
+    SW_TRY(sw_request_flag(request, "handled", &handled, error));
+    SW_TRY(sw_query_step(request, &spec.step_ns, error));
+    SW_TRY(sw_query_choice(request, "sort", orders, &order, error));
+    SW_TRY(sw_query_limit(request, USUAL_LIMIT, &limit, error));
+    if (sw_request_parameter(request, "handled").size)
+        spec.filter = handled ? SW_CRASHES_HANDLED : SW_CRASHES_UNHANDLED;
+    spec.order = (sw_crash_group_order)order;
+    bool is_one = request->path_part.size > 0;
+    if (is_one && (!sw_identity_parse(request->path_part, &spec.only) || !sw_identity_is_set(spec.only)))
         return refuse_group(request, error);
+    spec.listed_max = is_one ? limit : 0;
+
     sw_crash_groups groups;
     sw_status status = sw_crash_groups_query(query->scan, &spec, &groups, error);
-    if (status == SW_OK && groups.groups.count == 0)
-        status = refuse_group(request, error);
-    if (status == SW_OK)
+    if (status == SW_OK && !is_one)
+        sw_crash_groups_write(&groups, limit, json);
+    else if (status == SW_OK && groups.groups.count)
         sw_crash_group_write(&groups, json);
+    else if (status == SW_OK)
+        status = refuse_group(request, error);
     sw_crash_groups_free(&groups);
     return status;
 }
@@ -74,11 +60,6 @@ static sw_status write_group(const sw_request *request, sw_query *query, sw_json
 static sw_status get_groups(const sw_request *request, sw_response *response, sw_error *error)
 {
     return sw_query_answer(request, response, write_groups, error);
-}
-
-static sw_status get_group(const sw_request *request, sw_response *response, sw_error *error)
-{
-    return sw_query_answer(request, response, write_group, error);
 }
 
 /* One crash. It is looked for in all time. */
@@ -205,7 +186,7 @@ static sw_status get_timeline(const sw_request *request, sw_response *response, 
 
 static const sw_route routes[] = {
     {.method = "GET", .path = "/v1/crashes", .parameters = GROUP_PARAMETERS " sort", .handle = get_groups},
-    {.method = "GET", .path = "/v1/crashes/groups/{}", .parameters = GROUP_PARAMETERS, .handle = get_group},
+    {.method = "GET", .path = "/v1/crashes/groups/{}", .parameters = GROUP_PARAMETERS, .handle = get_groups},
     {.method = "GET", .path = "/v1/crashes/{}", .parameters = "service", .handle = get_crash},
     {.method = "GET", .path = "/v1/crashes/{}/attachment", .parameters = "service number", .handle = get_attachment},
     {.method = "GET",

@@ -60,38 +60,34 @@ static void write_stacks(const sw_symbols *symbols, sw_json_writer *json)
     sw_json_close_array(json);
 }
 
-static void write_code_frame(const sw_symbols *symbols, const sw_code_frame *frame, sw_json_writer *json)
-{
-    static const char *const trusts[8] = {NULL, "context", "unwind_table", "frame_pointer", "scan"};
-    const sw_function *function = &symbols->functions.items[frame->function];
-    put_string(symbols, "function", function->name, json);
-    put_string(symbols, "system_name", function->system_name, json);
-    put_string(symbols, "file", function->file, json);
-    put_number("start_line", function->start_line, json);
-    put_number("start_column", function->start_column, json);
-    put_number("line", frame->line, json);
-    put_number("column", frame->column, json);
-    put_number("module", frame->module, json);
-    if (frame->offset)
-        sw_address_write(frame->offset, "offset", json);
-    put_string(symbols, "category", frame->category, json);
-    put_flag("local_name", function->flags & SW_FUNCTION_LOCAL_NAME, json);
-    put_flag("script", function->flags & SW_FUNCTION_SCRIPT, json);
-    put_flag("inlined", frame->flags & SW_CODE_FRAME_INLINED, json);
-    put_flag("cut", frame->flags & SW_CODE_FRAME_CUT, json);
-    const char *trust = trusts[sw_trust_of(frame->flags)];
-    if (trust)
-        sw_json_put_text(json, "trust", trust);
-}
-
 static void write_code_frames(const sw_symbols *symbols, sw_json_writer *json)
 {
+    static const char *const trusts[8] = {NULL, "context", "unwind_table", "frame_pointer", "scan"};
     sw_buffer scratch = {0};
     sw_json_open_array(json, "code_frames");
     for (sw_id id = 1; id < symbols->code_frames.count; id++) {
+        const sw_code_frame *frame = &symbols->code_frames.items[id];
+        const sw_function *function = &symbols->functions.items[frame->function];
         open_numbered(id, json);
         sw_json_put_string(json, "name", sw_code_frame_name(symbols, id, &scratch));
-        write_code_frame(symbols, &symbols->code_frames.items[id], json);
+        put_string(symbols, "function", function->name, json);
+        put_string(symbols, "system_name", function->system_name, json);
+        put_string(symbols, "file", function->file, json);
+        put_number("start_line", function->start_line, json);
+        put_number("start_column", function->start_column, json);
+        put_number("line", frame->line, json);
+        put_number("column", frame->column, json);
+        put_number("module", frame->module, json);
+        if (frame->offset)
+            sw_address_write(frame->offset, "offset", json);
+        put_string(symbols, "category", frame->category, json);
+        put_flag("local_name", function->flags & SW_FUNCTION_LOCAL_NAME, json);
+        put_flag("script", function->flags & SW_FUNCTION_SCRIPT, json);
+        put_flag("inlined", frame->flags & SW_CODE_FRAME_INLINED, json);
+        put_flag("cut", frame->flags & SW_CODE_FRAME_CUT, json);
+        const char *trust = trusts[sw_trust_of(frame->flags)];
+        if (trust)
+            sw_json_put_text(json, "trust", trust);
         sw_json_close_object(json);
         json->out->failed |= scratch.failed;
     }
@@ -109,33 +105,6 @@ static void write_modules(const sw_symbols *symbols, sw_json_writer *json)
         sw_json_close_object(json);
     }
     sw_json_close_array(json);
-}
-
-static void write_types(const sw_layout *layout, const sw_sum *totals, sw_json_writer *json)
-{
-    sw_json_open_array(json, "types");
-    for (size_t type = 0; type < layout->type_count; type++) {
-        sw_json_open_object(json, NULL);
-        sw_json_put_string(json, "name", layout->types[type].name);
-        sw_json_put_string(json, "unit", layout->types[type].unit);
-        sw_json_put_text(json, "kind", layout->types[type].kind == SW_KIND_LEVEL ? "level" : "amount");
-        if (totals)
-            sw_json_put_integer(json, "total", totals[type]);
-        sw_json_close_object(json);
-    }
-    sw_json_close_array(json);
-}
-
-static void write_losses(const sw_losses *losses, sw_json_writer *json)
-{
-    sw_json_open_object(json, "losses");
-    sw_json_put_integer(json, "dropped_samples", losses->dropped_samples);
-    sw_json_put_integer(json, "dropped_spans", losses->dropped_spans);
-    sw_json_put_integer(json, "dropped_other", losses->dropped_other);
-    sw_json_put_integer(json, "paused_ns", losses->paused_ns);
-    sw_json_put_integer(json, "overhead_ns", losses->overhead_ns);
-    sw_json_put_integer(json, "repairs", losses->repairs);
-    sw_json_close_object(json);
 }
 
 void sw_recording_header_write(const sw_recording_header *header, const sw_layout *layout, const sw_sum *totals,
@@ -157,7 +126,18 @@ void sw_recording_header_write(const sw_recording_header *header, const sw_layou
     sw_json_put_integer(json, "duration_ns", header->duration_ns);
     sw_json_put_text(json, "arrival", sw_time_format(header->arrival_ms * SW_MILLISECOND, time));
     sw_json_put_integer(json, "uploads", header->upload_count);
-    write_types(layout, totals, json);
+
+    sw_json_open_array(json, "types");
+    for (size_t type = 0; type < layout->type_count; type++) {
+        sw_json_open_object(json, NULL);
+        sw_json_put_string(json, "name", layout->types[type].name);
+        sw_json_put_string(json, "unit", layout->types[type].unit);
+        sw_json_put_text(json, "kind", layout->types[type].kind == SW_KIND_LEVEL ? "level" : "amount");
+        if (totals)
+            sw_json_put_integer(json, "total", totals[type]);
+        sw_json_close_object(json);
+    }
+    sw_json_close_array(json);
     if (header->period) {
         sw_json_open_object(json, "period");
         sw_json_put_string(json, "type", own.period_type);
@@ -171,7 +151,15 @@ void sw_recording_header_write(const sw_recording_header *header, const sw_layou
             sw_json_put_text(json, NULL, sw_table_member(table));
     }
     sw_json_close_array(json);
-    write_losses(&header->losses, json);
+
+    sw_json_open_object(json, "losses");
+    sw_json_put_integer(json, "dropped_samples", header->losses.dropped_samples);
+    sw_json_put_integer(json, "dropped_spans", header->losses.dropped_spans);
+    sw_json_put_integer(json, "dropped_other", header->losses.dropped_other);
+    sw_json_put_integer(json, "paused_ns", header->losses.paused_ns);
+    sw_json_put_integer(json, "overhead_ns", header->losses.overhead_ns);
+    sw_json_put_integer(json, "repairs", header->losses.repairs);
+    sw_json_close_object(json);
 }
 
 void sw_recording_write(const sw_loaded_recording *loaded, sw_json_writer *json)

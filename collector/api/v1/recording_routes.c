@@ -210,10 +210,17 @@ static sw_status get_export(const sw_request *request, sw_response *response, sw
 
 /* Deletion, of the recording in the path or else of a selection. */
 
-static sw_status write_deletion(const sw_request *request, sw_query *query, const sw_identity *id, sw_json_writer *json,
-                                sw_error *error)
+static sw_status write_deletion(const sw_request *request, sw_query *query, sw_json_writer *json, sw_error *error)
 {
-    sw_deletion_spec spec = {.sink = request->sink, .id = id, .remove_files = sw_crash_files_remove};
+    sw_identity id;
+    sw_deletion_spec spec = {.sink = request->sink, .remove_files = sw_crash_files_remove};
+    if (request->path_part.size) {
+        SW_TRY(read_id(request, &id, error));
+        spec.id = &id;
+    } else {
+        SW_TRY(read_range(request, &query->selection.range, error));
+        SW_TRY(read_selector(request, &query->selection.selector, error));
+    }
     sw_deletion deleted;
     SW_TRY(sw_scan_open(&query->selection, &query->coverage, &query->scan, error));
     SW_TRY(sw_recordings_delete(query->scan, &spec, &deleted, error));
@@ -222,28 +229,9 @@ static sw_status write_deletion(const sw_request *request, sw_query *query, cons
     return SW_OK;
 }
 
-static sw_status delete_by_id(const sw_request *request, sw_query *query, sw_json_writer *json, sw_error *error)
+static sw_status delete_recordings(const sw_request *request, sw_response *response, sw_error *error)
 {
-    sw_identity id;
-    SW_TRY(read_id(request, &id, error));
-    return write_deletion(request, query, &id, json, error);
-}
-
-static sw_status delete_selected(const sw_request *request, sw_query *query, sw_json_writer *json, sw_error *error)
-{
-    SW_TRY(read_range(request, &query->selection.range, error));
-    SW_TRY(read_selector(request, &query->selection.selector, error));
-    return write_deletion(request, query, NULL, json, error);
-}
-
-static sw_status delete_one(const sw_request *request, sw_response *response, sw_error *error)
-{
-    return sw_all_time_answer(request, response, delete_by_id, error);
-}
-
-static sw_status delete_many(const sw_request *request, sw_response *response, sw_error *error)
-{
-    return sw_all_time_answer(request, response, delete_selected, error);
+    return sw_all_time_answer(request, response, write_deletion, error);
 }
 
 #define NARROWING "service selector from until tables"
@@ -253,9 +241,9 @@ static const sw_route routes[] = {
      .path = "/v1/recordings",
      .parameters = SW_SELECTION_PARAMETERS " limit cursor",
      .handle = get_list},
-    {.method = "DELETE", .path = "/v1/recordings", .parameters = SW_SELECTION_PARAMETERS, .handle = delete_many},
+    {.method = "DELETE", .path = "/v1/recordings", .parameters = SW_SELECTION_PARAMETERS, .handle = delete_recordings},
     {.method = "GET", .path = "/v1/recordings/{}", .parameters = NARROWING, .handle = get_recording},
-    {.method = "DELETE", .path = "/v1/recordings/{}", .parameters = "service", .handle = delete_one},
+    {.method = "DELETE", .path = "/v1/recordings/{}", .parameters = "service", .handle = delete_recordings},
     {.method = "GET",
      .path = "/v1/recordings/{}/export",
      .parameters = NARROWING " format type partial",

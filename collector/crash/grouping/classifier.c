@@ -97,8 +97,8 @@ static sw_status apply_rules(sw_crash_classifier *classifier, memo_key key, sw_s
     return SW_VEC_PUSH(&classifier->variants, made) ? SW_OK : SW_FAIL_MEMORY(error);
 }
 
-/* The key's variant, or OUTDATED; from the memo if the segment has had the key before. */
-static sw_status look_up(sw_crash_classifier *classifier, memo_key key, size_t *variant, sw_error *error)
+/* The key's variant, or OUTDATED; from the memo if the segment has had the key before. `walk` is the key's. */
+static sw_status look_up(sw_crash_classifier *classifier, memo_key key, sw_slice walk, size_t *variant, sw_error *error)
 {
     size_t known = sw_key_set_find(&classifier->memo_keys, sw_slice_of(&key, sizeof key));
     *variant = known == SW_NO_KEY ? OUTDATED : classifier->memo.items[known];
@@ -106,9 +106,7 @@ static sw_status look_up(sw_crash_classifier *classifier, memo_key key, size_t *
         return SW_OK;
 
     bool is_current = true;
-    sw_slice walk = {0};
     if (key.walk) {
-        walk = sw_crash_walks_get(classifier->walks, key.walk);
         SW_TRY(sw_crash_walk_is_current(walk, &classifier->resolver, &is_current, error));
     } else if (key.has_stamp) {
         int64_t now = 0;
@@ -144,19 +142,21 @@ sw_status sw_crash_classify(sw_crash_classifier *classifier, sw_visit *visit, co
     /* The stored stack. */
     const sw_attribute *stamp =
         sw_attribute_find(symbols, (sw_id)visit->upload->attributes, sw_text(SW_WALK_STAMP_KEY));
+    sw_slice walk = {0};
     memo_key stored = key;
     stored.has_stamp = stamp != NULL;
     stored.stamp = stamp ? stamp->value : 0;
-    SW_TRY(look_up(classifier, stored, variant, error));
+    SW_TRY(look_up(classifier, stored, walk, variant, error));
     if (*variant != OUTDATED)
         return SW_OK;
 
     /* The walk that is kept. */
     memo_key kept = key;
     kept.stack = 0;
-    SW_TRY(sw_crash_walks_find(classifier->walks, classifier->resolver.tenant, visit->upload, &kept.walk, error));
+    SW_TRY(
+        sw_crash_walks_find(classifier->walks, classifier->resolver.tenant, visit->upload, &kept.walk, &walk, error));
     if (kept.walk)
-        SW_TRY(look_up(classifier, kept, variant, error));
+        SW_TRY(look_up(classifier, kept, walk, variant, error));
     if (*variant != OUTDATED)
         return SW_OK;
 
@@ -164,7 +164,7 @@ sw_status sw_crash_classify(sw_crash_classifier *classifier, sw_visit *visit, co
     sw_status status =
         sw_crash_walks_redo(classifier->walks, &classifier->resolver, visit->upload, &classifier->walk, error);
     if (status == SW_ERR_NOT_FOUND)
-        return look_up(classifier, key, variant, error);
+        return look_up(classifier, key, (sw_slice){0}, variant, error);
     SW_TRY(status);
     classifier->has_walked = true;
     return apply_rules(classifier, key, sw_buffer_slice(&classifier->walk), variant, error);

@@ -13,7 +13,7 @@ typedef struct {
     sw_id_map instances_seen; /* pairs of group and instance */
     sw_key_set release_keys;  /* these two are numbered like the tallies */
     sw_key_set point_keys;
-    uint32_t history_service;
+    sw_crash_service *service; /* whose history is being read */
 } builder;
 
 static int compare_newest_first(const void *left, const void *right)
@@ -169,7 +169,7 @@ static sw_status add_upload(void *context, sw_visit *visit, sw_error *error)
 static sw_status recall_upload(void *context, sw_visit *visit, sw_error *error)
 {
     builder *job = context;
-    sw_releases *releases = &job->result->services.items[job->history_service].releases;
+    sw_releases *releases = &job->service->releases;
     uint32_t release = 0;
     if (!sw_releases_add(releases, visit->labels, &release))
         return SW_FAIL_MEMORY(error);
@@ -191,9 +191,9 @@ static sw_status recall_upload(void *context, sw_visit *visit, sw_error *error)
 }
 
 /* When and in which release each group was first seen is a matter of all that its service has stored. */
-static sw_status recall_service(builder *job, sw_scan *selected, sw_error *error)
+static sw_status recall_service(builder *job, sw_crash_service *service, sw_scan *selected, sw_error *error)
 {
-    sw_crash_service *service = &job->result->services.items[job->history_service];
+    job->service = service;
     sw_selection selection = *sw_scan_selection(selected);
     selection.service = service->name;
     sw_scan *scan = NULL;
@@ -279,8 +279,8 @@ sw_status sw_crash_groups_query(sw_scan *scan, const sw_crash_groups_spec *spec,
     builder job = {.result = groups};
     sw_status status =
         sw_scan_run(scan, &(sw_pass){.context = &job, .tables = SW_BIT(SW_TABLE_CRASHES), .upload = add_upload}, error);
-    for (; status == SW_OK && job.history_service < groups->services.count; job.history_service++)
-        status = recall_service(&job, scan, error);
+    for (size_t i = 0; status == SW_OK && i < groups->services.count; i++)
+        status = recall_service(&job, &groups->services.items[i], scan, error);
     sw_key_set_free(&job.group_ids);
     SW_VEC_FREE(&job.variant_groups);
     sw_key_set_free(&job.instances);

@@ -313,7 +313,7 @@ sw_crash_signature sw_crash_sign(const sw_crash_facts *facts)
     if (runaway)
         keep_runaway_cycle(runaway, &list);
     if (list.count == 0 && facts->depth) {
-        /* It is all the runtime, whose names must not be relied on. */
+        /* It is all the runtime's code, whose names must not be relied on. */
         list.items[0] = part_of(&facts->frames[0]);
         if (facts->frames[0].module.size)
             list.items[0].text = before(facts->frames[0].module, ".so.");

@@ -11,7 +11,7 @@ static void add(sw_minidump_reader *in, uint64_t name_offset, uint64_t value_off
 {
     if (in->dump->annotations.count == SW_MINIDUMP_ANNOTATIONS_MAX)
         return;
-    sw_minidump_annotation annotation = {.name = sw_minidump_keep(in, sw_minidump_sized(in, name_offset, WHAT))};
+    sw_label annotation = {.name = sw_minidump_keep(in, sw_minidump_sized(in, name_offset, WHAT))};
     annotation.value = sw_minidump_keep(in, sw_minidump_sized(in, value_offset, WHAT));
     if (annotation.name.size && !SW_VEC_PUSH(&in->dump->annotations, annotation))
         sw_minidump_out_of_memory(in);

@@ -75,11 +75,6 @@ static const processor unknown_processor = {"unknown", 0, 0, 0, SW_CPU_OTHER};
 #define REFUSE(in, failure, ...) \
     ((void)((in)->status == SW_OK && ((in)->status = SW_FAIL((in)->error, (failure), __VA_ARGS__))))
 
-bool sw_minidump_detect(sw_slice bytes)
-{
-    return sw_slice_starts_with(bytes, "MDMP");
-}
-
 static void read_directory(sw_minidump_reader *in, sw_slice streams[STREAMS])
 {
     sw_slice header = sw_minidump_part(in, 0, HEADER_SIZE, "the header");
@@ -119,10 +114,9 @@ static const processor *read_system(sw_minidump_reader *in, sw_slice stream)
             in->os = systems[i].family;
         }
     }
-    dump->architecture = (uint16_t)sw_number_at(stream, 0, 2);
     const processor *found = &unknown_processor;
     for (size_t i = 0; i < SW_COUNT(processors); i++) {
-        if (processors[i].architecture == dump->architecture)
+        if (processors[i].architecture == sw_number_at(stream, 0, 2))
             found = &processors[i];
     }
     dump->cpu = found->cpu;
@@ -302,7 +296,7 @@ static void read_code_ranges(sw_minidump_reader *in, sw_slice text)
 sw_status sw_minidump_read(sw_slice bytes, sw_minidump *dump, sw_error *error)
 {
     *dump = (sw_minidump){0};
-    if (!sw_minidump_detect(bytes))
+    if (!sw_slice_starts_with(bytes, "MDMP"))
         return SW_FAIL(error, SW_ERR_MALFORMED, "it is not a minidump: %s",
                        bytes.size ? "it does not start with MDMP" : "it is empty");
     sw_minidump_reader in = {.file = bytes, .dump = dump, .error = error};

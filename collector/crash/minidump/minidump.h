@@ -4,6 +4,7 @@
 #include "base/arena.h"
 #include "base/status.h"
 #include "base/vec.h"
+#include "model/labels.h"
 #include "symbols/cpu.h"
 
 /* Past these a dump is refused. */
@@ -39,16 +40,10 @@ typedef struct {
     sw_slice build_id; /* lower-case hex: the ELF build id, else the debug id; or empty */
 } sw_minidump_module;
 
-typedef struct {
-    sw_slice name;
-    sw_slice value;
-} sw_minidump_annotation;
-
 /* It borrows the file's bytes. All text is valid UTF-8. */
 typedef struct {
-    int64_t time_ns;       /* Unix time, in whole seconds; 0 if it states none */
-    uint32_t process_id;   /* or 0 */
-    uint16_t architecture; /* as the file numbers it */
+    int64_t time_ns;     /* Unix time, in whole seconds; 0 if it states none */
+    uint32_t process_id; /* or 0 */
     sw_cpu cpu;
     const char *cpu_name; /* "x86-64", "arm64", "x86", "arm"... or "unknown" */
     const char *os_name;  /* "Linux", "Android", "macOS", "iOS", "Windows"... or "unknown" */
@@ -59,18 +54,16 @@ typedef struct {
     uint32_t code;   /* the number of the signal or exception */
     uint64_t address;
 
-    SW_VEC(sw_minidump_thread) threads;         /* at least one, in the file's order */
-    size_t crashed_thread;                      /* a position in `threads` */
-    SW_VEC(sw_minidump_module) modules;         /* in order of address */
-    size_t main_module;                         /* a position in `modules`, if there are any */
-    SW_VEC(sw_memory_region) memory;            /* in order of address */
-    SW_VEC(sw_address_range) executable;        /* in order of address; empty if the dump does not say */
-    SW_VEC(sw_minidump_annotation) annotations; /* Crashpad's */
+    SW_VEC(sw_minidump_thread) threads;  /* at least one, in the file's order */
+    size_t crashed_thread;               /* a position in `threads` */
+    SW_VEC(sw_minidump_module) modules;  /* in order of address */
+    size_t main_module;                  /* a position in `modules`, if there are any */
+    SW_VEC(sw_memory_region) memory;     /* in order of address */
+    SW_VEC(sw_address_range) executable; /* in order of address; empty if the dump does not say */
+    SW_VEC(sw_label) annotations;        /* Crashpad's */
 
     sw_arena arena;
 } sw_minidump;
-
-bool sw_minidump_detect(sw_slice bytes);
 
 /* A cut or damaged file gives SW_ERR_MALFORMED or SW_ERR_LIMIT, with the reason. The dump must be freed either way. */
 sw_status sw_minidump_read(sw_slice bytes, sw_minidump *dump, sw_error *error);

@@ -77,7 +77,7 @@ static sw_id describe(const sw_minidump *dump, sw_recording *recording)
     return add_fact(recording, list, "stack_walk", note);
 }
 
-static sw_status add_crash(crash_job *job, sw_id *crash, sw_error *error)
+static sw_status add_crash(crash_job *job, sw_error *error)
 {
     const sw_minidump *dump = job->dump;
     sw_recording *recording = job->recording;
@@ -105,20 +105,20 @@ static sw_status add_crash(crash_job *job, sw_id *crash, sw_error *error)
         row.cells[SW_CRASH_CODE] = dump->code;
         row.cells[SW_CRASH_ADDRESS] = (int64_t)dump->address;
     }
-    *crash = sw_recording_add(recording, &row);
+    sw_id crash = sw_recording_add(recording, &row);
 
     for (size_t i = 0; i < dump->threads.count; i++) {
         if (i == dump->crashed_thread)
             continue;
         row = sw_row_blank(SW_TABLE_CRASH_THREADS);
-        row.cells[SW_CRASH_THREAD_CRASH] = *crash;
+        row.cells[SW_CRASH_THREAD_CRASH] = crash;
         row.cells[SW_TRACK] = (int64_t)(tracks_before + i + 1);
         SW_TRY(add_stack(job, &dump->threads.items[i], &row.cells[SW_CRASH_THREAD_STACK], error));
         sw_recording_add(recording, &row);
     }
     for (size_t i = 0; i < dump->modules.count; i++) {
         row = sw_row_blank(SW_TABLE_CRASH_MODULES);
-        row.cells[SW_CRASH_MODULE_CRASH] = *crash;
+        row.cells[SW_CRASH_MODULE_CRASH] = crash;
         row.cells[SW_CRASH_MODULE_MODULE] = job->modules[i];
         row.cells[SW_CRASH_MODULE_ADDRESS] = (int64_t)dump->modules.items[i].address;
         row.cells[SW_CRASH_MODULE_SIZE] = (int64_t)dump->modules.items[i].size;
@@ -127,12 +127,12 @@ static sw_status add_crash(crash_job *job, sw_id *crash, sw_error *error)
     return sw_recording_failed(recording) ? SW_FAIL_MEMORY(error) : SW_OK;
 }
 
-sw_status sw_minidump_add_crash(const sw_minidump *dump, sw_resolver *resolver, sw_recording *recording, sw_id *crash,
+sw_status sw_minidump_add_crash(const sw_minidump *dump, sw_resolver *resolver, sw_recording *recording,
                                 sw_error *error)
 {
     crash_job job = {.dump = dump, .resolver = resolver, .recording = recording};
     job.modules = sw_alloc(dump->modules.count, sizeof *job.modules);
-    sw_status status = job.modules ? add_crash(&job, crash, error) : SW_FAIL_MEMORY(error);
+    sw_status status = job.modules ? add_crash(&job, error) : SW_FAIL_MEMORY(error);
     sw_free(job.modules);
     SW_VEC_FREE(&job.walk.code_frames);
     return status;

@@ -97,30 +97,6 @@ static void pack_pairs(const sw_report_pairs *pairs, sw_buffer *out)
     }
 }
 
-/* Returns the size of the files that follow it. */
-static size_t pack_head(const sw_crash_report *report, sw_buffer *out)
-{
-    sw_buffer_put_varint(out, VERSION);
-    sw_buffer_put_signed(out, report->arrival_ns);
-    sw_buffer_put_signed(out, report->time_ns);
-    sw_buffer_put_sized(out, report->service);
-    sw_buffer_put_sized(out, report->event_id);
-    sw_buffer_put_sized(out, report->key);
-    sw_buffer_put_sized(out, report->problem);
-    pack_pairs(&report->labels, out);
-    pack_pairs(&report->annotations, out);
-    sw_buffer_put_varint(out, report->files.count);
-    size_t size = 0;
-    for (size_t i = 0; i < report->files.count; i++) {
-        const sw_report_file *file = &report->files.items[i];
-        sw_buffer_put_varint(out, file->kind);
-        sw_buffer_put_sized(out, file->name);
-        sw_buffer_put_varint(out, file->content.size);
-        size += file->content.size;
-    }
-    return size;
-}
-
 static bool compress_part(ZSTD_CCtx *stream, sw_slice part, ZSTD_EndDirective directive, sw_buffer *out)
 {
     ZSTD_inBuffer input = {.src = part.data, .size = part.size};
@@ -139,7 +115,25 @@ static bool compress_part(ZSTD_CCtx *stream, sw_slice part, ZSTD_EndDirective di
 sw_status sw_crash_report_pack(const sw_crash_report *report, sw_buffer *out, sw_error *error)
 {
     sw_buffer head = {0};
-    size_t file_bytes = pack_head(report, &head);
+    sw_buffer_put_varint(&head, VERSION);
+    sw_buffer_put_signed(&head, report->arrival_ns);
+    sw_buffer_put_signed(&head, report->time_ns);
+    sw_buffer_put_sized(&head, report->service);
+    sw_buffer_put_sized(&head, report->event_id);
+    sw_buffer_put_sized(&head, report->key);
+    sw_buffer_put_sized(&head, report->problem);
+    pack_pairs(&report->labels, &head);
+    pack_pairs(&report->annotations, &head);
+    sw_buffer_put_varint(&head, report->files.count);
+    size_t file_bytes = 0;
+    for (size_t i = 0; i < report->files.count; i++) {
+        const sw_report_file *file = &report->files.items[i];
+        sw_buffer_put_varint(&head, file->kind);
+        sw_buffer_put_sized(&head, file->name);
+        sw_buffer_put_varint(&head, file->content.size);
+        file_bytes += file->content.size;
+    }
+
     ZSTD_CCtx *stream = head.failed ? NULL : ZSTD_createCCtx();
     if (stream) {
         ZSTD_CCtx_setParameter(stream, ZSTD_c_compressionLevel, COMPRESSION_LEVEL);

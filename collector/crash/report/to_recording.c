@@ -140,8 +140,7 @@ static sw_status walk_dump(builder *job, sw_report_depth depth, sw_error *error)
         job->dump.crashed_thread = 0;
     }
     uint64_t version = sw_symbol_store_version(resolver->symbols, resolver->tenant);
-    sw_id row = 0;
-    SW_TRY(sw_minidump_add_crash(&job->dump, resolver, recording, &row, error));
+    SW_TRY(sw_minidump_add_crash(&job->dump, resolver, recording, error));
     if (sw_recording_failed(recording))
         return SW_FAIL_MEMORY(error);
     int64_t stamp = 0;
@@ -201,20 +200,6 @@ static sw_status read_dump(builder *job, sw_error *error)
     return status == SW_ERR_MEMORY ? SW_FAIL_MEMORY(error) : SW_OK;
 }
 
-static sw_status finish(const builder *job, sw_error *error)
-{
-    const sw_crash_report *report = job->report;
-    sw_identity digest = sw_crash_report_digest(report);
-    sw_slice id = report->event_id.size ? report->event_id : report->key;
-    job->recording->key = id.size ? sw_identity_add(sw_identity_add((sw_identity){0}, sw_text("crash")), id) : digest;
-    sw_upload_options options = sw_upload_options_default(job->resolver->tenant, report->arrival_ns);
-    options.service = report->service;
-    options.labels = report->labels.items;
-    options.label_count = report->labels.count;
-    options.start_ns = report->time_ns ? report->time_ns : SW_ABSENT;
-    return sw_recording_finish(job->recording, &options, digest, error);
-}
-
 static sw_status build(builder *job, sw_report_depth depth, sw_error *error)
 {
     if (job->dump_file && depth != SW_REPORT_HEAD)
@@ -225,7 +210,17 @@ static sw_status build(builder *job, sw_report_depth depth, sw_error *error)
         set_cell(job, SW_TIME, 0);
         set_cell(job, SW_ATTRIBUTES, job->annotations);
     }
-    return finish(job, error);
+
+    const sw_crash_report *report = job->report;
+    sw_identity digest = sw_crash_report_digest(report);
+    sw_slice id = report->event_id.size ? report->event_id : report->key;
+    job->recording->key = id.size ? sw_identity_add(sw_identity_add((sw_identity){0}, sw_text("crash")), id) : digest;
+    sw_upload_options options = sw_upload_options_default(job->resolver->tenant, report->arrival_ns);
+    options.service = report->service;
+    options.labels = report->labels.items;
+    options.label_count = report->labels.count;
+    options.start_ns = report->time_ns ? report->time_ns : SW_ABSENT;
+    return sw_recording_finish(job->recording, &options, digest, error);
 }
 
 sw_status sw_report_to_recording(const sw_crash_report *report, sw_report_depth depth, sw_resolver *resolver,

@@ -54,16 +54,6 @@ static void write_value(const sw_symbols *symbols, const sw_attribute *attribute
         sw_json_put_integer(json, name, attribute->value);
 }
 
-static void write_entry(const sw_symbols *symbols, const sw_attribute *attribute, sw_json_writer *json)
-{
-    sw_json_open_object(json, NULL);
-    sw_json_put_string(json, "key", sw_symbols_string(symbols, attribute->key));
-    write_value(symbols, attribute, "value", json);
-    if (attribute->unit)
-        sw_json_put_string(json, "unit", sw_symbols_string(symbols, attribute->unit));
-    sw_json_close_object(json);
-}
-
 static void write_as_text(const sw_symbols *symbols, const sw_attribute *const *links, size_t count, const char *name,
                           sw_json_writer *json)
 {
@@ -99,8 +89,14 @@ void sw_attributes_write(const sw_symbols *symbols, sw_id list, sw_list_style st
         sw_json_close_object(json);
     } else {
         sw_json_open_array(json, name);
-        for (size_t i = first; i < SW_ATTRIBUTES_MAX; i++)
-            write_entry(symbols, links[i], json);
+        for (size_t i = first; i < SW_ATTRIBUTES_MAX; i++) {
+            sw_json_open_object(json, NULL);
+            sw_json_put_string(json, "key", sw_symbols_string(symbols, links[i]->key));
+            write_value(symbols, links[i], "value", json);
+            if (links[i]->unit)
+                sw_json_put_string(json, "unit", sw_symbols_string(symbols, links[i]->unit));
+            sw_json_close_object(json);
+        }
         sw_json_close_array(json);
     }
 }

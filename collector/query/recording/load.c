@@ -164,19 +164,6 @@ static sw_status load_table(loader *job, sw_visit *visit, sw_table_id id, sw_err
     return SW_OK;
 }
 
-static sw_status enter_segment(loader *job, sw_visit *visit, sw_error *error)
-{
-    if (job->segment_serial == visit->segment_serial)
-        return SW_OK;
-    const sw_symbols *symbols = NULL;
-    SW_TRY(sw_visit_symbols(visit, SW_SYMBOLS_ALL, &symbols, error));
-    sw_importer_free(&job->importer);
-    if (!sw_importer_init(&job->importer, symbols, &job->recording->interner))
-        return SW_FAIL_MEMORY(error);
-    job->segment_serial = visit->segment_serial;
-    return SW_OK;
-}
-
 static sw_status load_upload(void *context, sw_visit *visit, sw_error *error)
 {
     loader *job = context;
@@ -192,7 +179,14 @@ static sw_status load_upload(void *context, sw_visit *visit, sw_error *error)
         begin_recording(job, visit);
     if (!sw_recording_header_add(&job->loaded->header, visit))
         return SW_FAIL_MEMORY(error);
-    SW_TRY(enter_segment(job, visit, error));
+    if (job->segment_serial != visit->segment_serial) {
+        const sw_symbols *symbols = NULL;
+        SW_TRY(sw_visit_symbols(visit, SW_SYMBOLS_ALL, &symbols, error));
+        sw_importer_free(&job->importer);
+        if (!sw_importer_init(&job->importer, symbols, &job->recording->interner))
+            return SW_FAIL_MEMORY(error);
+        job->segment_serial = visit->segment_serial;
+    }
     SW_TRY(adopt_layout(job, visit, error));
     job->shift_ns = upload->start_ns - job->recording->start_ns;
     job->is_latest = job->options.joins_all || upload->duration_ns >= job->longest_ns;
