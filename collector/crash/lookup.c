@@ -117,14 +117,19 @@ sw_status sw_crash_look_up(const sw_selection *selection, sw_crash_id id, sw_cra
     return status;
 }
 
-sw_status sw_crash_find_attachment(const sw_selection *selection, sw_crash_id id, size_t number,
-                                   sw_crash_report *report, const sw_report_file **file, sw_error *error)
+sw_status sw_crash_find_attachments(const sw_selection *selection, sw_crash_id id, sw_crash_report *report,
+                                    sw_error *error)
 {
     sw_crash_header header = {0};
     sw_status status = sw_crash_look_up(selection, id, &header, error);
     sw_crash_header_free(&header);
     SW_TRY(status);
-    SW_TRY(sw_crash_files_read_all(selection->source, selection->tenant, id.upload, report, error));
+    return sw_crash_files_read_all(selection->source, selection->tenant, id.upload, report, error);
+}
+
+sw_status sw_crash_pick_attachment(const sw_crash_report *report, size_t number, const sw_report_file **file,
+                                   sw_error *error)
+{
     if (SW_MAX(number, 1) > report->files.count)
         return SW_FAIL(error, SW_ERR_NOT_FOUND, "the crash has %zu attachments", report->files.count);
     const sw_report_file *dump = number ? NULL : sw_crash_report_file(report, SW_REPORT_MINIDUMP);

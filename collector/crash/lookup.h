@@ -34,7 +34,10 @@ void sw_crash_header_free(sw_crash_header *header);
 /* The same in a scan of its own, for a caller that needs no coverage. The header starts zeroed. */
 sw_status sw_crash_look_up(const sw_selection *selection, sw_crash_id id, sw_crash_header *header, sw_error *error);
 
-/* Finds a crash's file by its `number`, from 1; with 0, its minidump or else its first. The file lies in `report`,
- * which starts empty and is to be freed whatever the result. */
-sw_status sw_crash_find_attachment(const sw_selection *selection, sw_crash_id id, size_t number,
-                                   sw_crash_report *report, const sw_report_file **file, sw_error *error);
+/* Finds the crash, and fills an empty report with its files. Free the report whatever the result. */
+sw_status sw_crash_find_attachments(const sw_selection *selection, sw_crash_id id, sw_crash_report *report,
+                                    sw_error *error);
+
+/* The file of that `number`, from 1; with 0, the minidump or else the first. */
+sw_status sw_crash_pick_attachment(const sw_crash_report *report, size_t number, const sw_report_file **file,
+                                   sw_error *error);

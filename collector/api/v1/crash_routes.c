@@ -118,11 +118,14 @@ static sw_status get_attachment(const sw_request *request, sw_response *response
     sw_crash_id id;
     int64_t number = 0;
     SW_TRY(read_id(request, &id, error));
-    SW_TRY(sw_request_integer(request, "number", 1, INT32_MAX, &number, error));
     sw_selection selection = sw_all_time_selection(request);
     sw_crash_report report = {0};
     const sw_report_file *file = NULL;
-    sw_status status = sw_crash_find_attachment(&selection, id, (size_t)number, &report, &file, error);
+    sw_status status = sw_crash_find_attachments(&selection, id, &report, error);
+    if (status == SW_OK)
+        status = sw_request_integer(request, "number", 1, INT32_MAX, &number, error);
+    if (status == SW_OK)
+        status = sw_crash_pick_attachment(&report, (size_t)number, &file, error);
     if (status == SW_OK) {
         sw_slice name = sw_path_file_name(file->name);
         (void)snprintf(response->download_name, sizeof response->download_name, "%.*s",

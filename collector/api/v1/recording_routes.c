@@ -192,11 +192,12 @@ static sw_status get_export(const sw_request *request, sw_response *response, sw
     size_t format = 0;
     sw_recording_export_spec spec = {.type = sw_request_parameter(request, "type")};
     SW_TRY(sw_query_choice(request, "format", sw_recording_format_names, &format, error));
-    SW_TRY(sw_request_flag(request, "partial", &spec.may_be_partial, error));
     spec.format = &sw_recording_formats[format];
     sw_query query = {.selection = sw_all_time_selection(request)};
     sw_loaded_recording loaded = {0};
     sw_status status = load(request, &query, &loaded, error);
+    if (status == SW_OK)
+        status = sw_request_flag(request, "partial", &spec.may_be_partial, error);
     if (status == SW_OK)
         status = sw_recording_export(&loaded, &query.coverage, &spec, &response->body, error);
     char id[SW_IDENTITY_TEXT_SIZE];
