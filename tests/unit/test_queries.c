@@ -9,11 +9,13 @@
 #include <ftw.h>
 #include <jansson.h>
 #include <math.h>
+#include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
 
 #include "api/v1/profile_routes.h"
 #include "api/v1/query_params.h"
+#include "base/budget.h"
 #include "base/clock.h"
 #include "base/log.h"
 #include "query/profile/profile_query.h"
@@ -426,12 +428,131 @@ static void a_query_past_its_deadline_stops(void **state)
     sw_buffer_free(&response.body);
 }
 
+/* Several cursors. */
+
+#define CURSOR_COUNT 4
+
+typedef struct {
+    pthread_t thread;
+    sw_budget *budget;
+    sw_scan *scan;
+    sw_coverage coverage;
+    sw_sample_reader reader;
+    sw_profile profile;
+    sw_status status;
+} part;
+
+static void *run_part(void *context)
+{
+    part *own = context;
+    sw_budget_enter(own->budget);
+    own->status = sw_profile_add_samples(own->scan, &own->reader, &own->profile, &(sw_error){0});
+    sw_budget_enter(NULL);
+    return NULL;
+}
+
+/* Stands for the stacks and their sums, whatever their ids. */
+static uint64_t hash_profile(const sw_profile *profile)
+{
+    const sw_symbols *symbols = &profile->interner.symbols;
+    uint64_t hash = 0;
+    for (sw_id leaf = 0; leaf < profile->values.count; leaf++) {
+        sw_identity path = {0};
+        for (sw_id stack = leaf; stack; stack = symbols->stacks.items[stack].parent) {
+            sw_id function = symbols->code_frames.items[symbols->stacks.items[stack].code_frame].function;
+            path = sw_identity_add(path, sw_symbols_string(symbols, symbols->functions.items[function].name));
+        }
+        if (profile->values.items[leaf])
+            hash += sw_hash_bytes(sw_slice_of(&path, sizeof path)) * (uint64_t)profile->values.items[leaf];
+    }
+    return hash;
+}
+
+/* Shares the plan's segments out among threads, and merges what they find into `scan` and `profile`. */
+static void run_in_parts(const sw_scan_plan *plan, sw_scan *scan, sw_slice type, sw_profile *profile)
+{
+    sw_sample_reader reader = {.search.text = type};
+    assert_int_equal(sw_sample_reader_prepare(&reader, scan, &error), SW_OK);
+    part parts[CURSOR_COUNT];
+    for (size_t i = 0; i < CURSOR_COUNT; i++) {
+        part *own = &parts[i];
+        *own = (part){.budget = sw_budget_entered(), .reader = {.search.text = type, .levels = reader.levels}};
+        size_t count = plan->segments.count;
+        assert_int_equal(sw_scan_open_cursor(plan, count * i / CURSOR_COUNT, count * (i + 1) / CURSOR_COUNT,
+                                             &own->coverage, &own->scan, &error),
+                         SW_OK);
+        assert_true(sw_profile_init(&own->profile, profile->detail));
+        assert_int_equal(pthread_create(&own->thread, NULL, run_part, own), 0);
+    }
+    for (part *own = parts; own < parts + CURSOR_COUNT; own++) {
+        assert_int_equal(pthread_join(own->thread, NULL), 0);
+        assert_int_equal(own->status, SW_OK);
+        assert_int_equal(sw_profile_merge(profile, &own->profile, &error), SW_OK);
+        assert_int_equal(sw_scan_merge(scan, own->scan, &error), SW_OK);
+        sw_profile_free(&own->profile);
+        sw_sample_reader_free(&own->reader);
+        sw_scan_close(own->scan);
+        sw_coverage_free(&own->coverage);
+    }
+    sw_sample_reader_free(&reader);
+}
+
+/* Returns what the job's budget still holds afterwards. */
+static int64_t compare_cursors(const question *asked, sw_detail detail)
+{
+    SW_BUDGET_FOR_BLOCK(budget, SW_BUDGET_REQUEST);
+    sw_selection selection = {.source = sw_store_source(store),
+                              .tenant = sw_text(SW_DEFAULT_TENANT),
+                              .range = {(EPOCH + asked->from) * SW_SECOND, (EPOCH + asked->until) * SW_SECOND}};
+    assert_int_equal(sw_selector_parse(sw_text(asked->selector), &selection.selector, &error), SW_OK);
+    sw_scan_plan plan;
+    sw_coverage coverages[2] = {0};
+    sw_scan *scans[2];
+    sw_profile profiles[2];
+    assert_int_equal(sw_scan_plan_selection(&plan, &selection, &coverages[0], &error), SW_OK);
+    for (size_t i = 0; i < 2; i++) {
+        assert_int_equal(sw_scan_open_cursor(&plan, 0, plan.segments.count, &coverages[i], &scans[i], &error), SW_OK);
+        assert_true(sw_profile_init(&profiles[i], detail));
+    }
+    sw_slice type = sw_text(type_of(asked->level));
+    assert_int_equal(sw_profile_query(scans[0], type, NULL, &profiles[0], &(sw_sample_type){0}, &error), SW_OK);
+    run_in_parts(&plan, scans[1], type, &profiles[1]);
+
+    assert_int_equal(hash_profile(&profiles[0]), hash_profile(&profiles[1]));
+    assert_true(profiles[0].total == profiles[1].total && profiles[0].truncated == profiles[1].truncated &&
+                profiles[0].unsymbolized == profiles[1].unsymbolized);
+    assert_int_equal(coverages[0].uploads, coverages[1].uploads);
+    assert_true(coverages[0].dropped_samples == coverages[1].dropped_samples);
+    assert_int_equal(coverages[0].unreadable.keys.count, coverages[1].unreadable.keys.count);
+    assert_int_equal(sw_scan_rollups_used(scans[0]), sw_scan_rollups_used(scans[1]));
+    for (size_t i = 0; i < 2; i++) {
+        sw_profile_free(&profiles[i]);
+        sw_scan_close(scans[i]);
+        sw_coverage_free(&coverages[i]);
+    }
+    sw_scan_plan_free(&plan);
+    sw_selector_free(selection.selector);
+    sw_source_empty_cache(selection.source);
+    return budget.held_bytes;
+}
+
+static void cursors_on_several_threads_give_the_answer_of_one(void **state)
+{
+    (void)state;
+    fill_store(UPLOAD_COUNT, 170);
+    /* The first snapshot of a head frees its outgrown tables, which were not taken in the job's budget. */
+    compare_cursors(&(question){.until = SPAN_SECONDS}, SW_DETAIL_LINES);
+    for (size_t i = 0; i < QUESTION_COUNT; i++)
+        assert_int_equal(compare_cursors(&questions[i], i % 2 ? SW_DETAIL_FUNCTIONS : SW_DETAIL_EVERYTHING), 0);
+}
+
 int main(void)
 {
     sw_log_set_level(SW_LOG_WARN);
     const struct CMUnitTest tests[] = {
         cmocka_unit_test_setup_teardown(answers_are_right_however_the_data_is_stored, invent, remove_store),
         cmocka_unit_test_setup_teardown(a_failed_allocation_never_changes_an_answer, invent, remove_store),
+        cmocka_unit_test_setup_teardown(cursors_on_several_threads_give_the_answer_of_one, invent, remove_store),
         cmocka_unit_test_setup_teardown(a_query_past_its_deadline_stops, invent, remove_store),
     };
     return cmocka_run_group_tests_name("queries", tests, NULL, NULL);

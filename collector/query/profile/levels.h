@@ -10,10 +10,9 @@
 #define SW_HOLD_MAX_NS (5 * SW_MINUTE)
 #define SW_HOLD_ALONE_NS (15 * SW_SECOND) /* for a series' only snapshot */
 
-/* A zeroed one is empty. */
+/* A zeroed one is empty. Once collected it does not change, and the cursors of a plan may share it. */
 typedef struct {
     sw_key_set series;
-    sw_buffer key;
     /* In order: one for each snapshot that holds within the range, owned by its series and not clipped. */
     sw_intervals holds;
     sw_range range;
@@ -21,13 +20,12 @@ typedef struct {
     int64_t covered_ns; /* how much of the range at least one of them holds for */
 } sw_levels;
 
-/* Finds the holds of the snapshots that have the type as a level. It reads headers, and rarely anything else. */
+/* Finds the holds of the snapshots that have the type as a level. It reads headers, and rarely anything else.
+ * The scan must cover its whole plan, since a hold depends on snapshots in other segments. */
 sw_status sw_levels_collect(sw_levels *levels, sw_scan *scan, const sw_type_search *search, sw_error *error);
 
-/* Sets up a pass to visit those snapshots, among others. */
-void sw_levels_direct(const sw_levels *levels, sw_pass *pass);
-
-/* In such a pass: the part of the range for which the upload holds, which may be empty. Sets `visit->counts`. */
-sw_status sw_levels_hold(sw_levels *levels, sw_visit *visit, sw_range *hold, sw_error *error);
+/* The part of the range for which the visit's upload holds, which may be empty. `key` is scratch space. */
+sw_status sw_levels_hold(const sw_levels *levels, const sw_visit *visit, sw_buffer *key, sw_range *hold,
+                         sw_error *error);
 
 void sw_levels_free(sw_levels *levels);

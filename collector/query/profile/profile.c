@@ -21,6 +21,27 @@ bool sw_profile_add(sw_profile *profile, sw_id stack, sw_sum value)
     return true;
 }
 
+sw_status sw_profile_merge(sw_profile *into, const sw_profile *from, sw_error *error)
+{
+    sw_tally tally = {0};
+    sw_tally_prepare(&tally, &from->interner.symbols);
+    for (sw_id stack = 0; stack < from->values.count; stack++)
+        sw_tally_add(&tally, stack, from->values.items[stack]);
+
+    /* The stacks are already reduced, so they are copied as they are. They may no longer show which were cut short or
+     * had no name, so those sums are carried over. */
+    sw_profile before = *into;
+    into->detail = SW_DETAIL_EVERYTHING;
+    into->script_leaves = false;
+    sw_status status = sw_tally_flush(&tally, &from->interner.symbols, into, error);
+    sw_tally_free(&tally);
+    into->detail = before.detail;
+    into->script_leaves = before.script_leaves;
+    into->truncated = before.truncated + from->truncated;
+    into->unsymbolized = before.unsymbolized + from->unsymbolized;
+    return status;
+}
+
 static int compare_strings(const sw_symbols *symbols, sw_id a, sw_id b)
 {
     return a == b ? 0 : sw_slice_compare(sw_symbols_string(symbols, a), sw_symbols_string(symbols, b));

@@ -41,6 +41,9 @@ static inline sw_sum sw_profile_scale(const sw_profile *profile, sw_sum sum)
 /* For stacks made by hand in the profile's own interner. False when memory runs out, or the interner has failed. */
 bool sw_profile_add(sw_profile *profile, sw_id stack, sw_sum value);
 
+/* Adds to a profile another that has the same detail and divisor. */
+sw_status sw_profile_merge(sw_profile *into, const sw_profile *from, sw_error *error);
+
 /* Orders two code frames of one set of symbols by what they say, whatever their ids: first by function name. */
 int sw_code_frame_compare(const sw_symbols *symbols, sw_id a, sw_id b);
 

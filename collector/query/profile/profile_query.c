@@ -1,9 +1,7 @@
 #include "query/profile/profile_query.h"
 
-#include "query/profile/samples.h"
-
 typedef struct {
-    sw_sample_reader reader;
+    sw_sample_reader *reader;
     sw_profile *profile;
     sw_tally tally;
     const sw_symbols *symbols; /* of the segment, once it has a row to add */
@@ -11,7 +9,7 @@ typedef struct {
 
 static sw_status add_rows(profile_job *job, sw_visit *visit, const sw_rows *rows, sw_error *error)
 {
-    const sw_sample_reader *reader = &job->reader;
+    const sw_sample_reader *reader = job->reader;
     if (rows->count == 0)
         return SW_OK;
     if (!job->symbols) {
@@ -30,14 +28,14 @@ static sw_status add_upload(void *context, sw_visit *visit, sw_error *error)
 {
     profile_job *job = context;
     sw_rows rows;
-    SW_TRY(sw_sample_reader_select(&job->reader, visit, SW_BIT(SW_SAMPLE_STACK), &rows, error));
+    SW_TRY(sw_sample_reader_select(job->reader, visit, SW_BIT(SW_SAMPLE_STACK), &rows, error));
     return add_rows(job, visit, &rows, error);
 }
 
 static sw_status add_rollup(void *context, sw_visit *visit, size_t rollup, size_t part, sw_error *error)
 {
     profile_job *job = context;
-    uint32_t columns = SW_BIT(SW_SAMPLE_STACK) | SW_BIT(SW_SAMPLE_VALUES + job->reader.type);
+    uint32_t columns = SW_BIT(SW_SAMPLE_STACK) | SW_BIT(SW_SAMPLE_VALUES + job->reader->type);
     sw_rows rows = {.id = SW_TABLE_SAMPLES};
     SW_TRY(sw_visit_read_rollup(visit, rollup, part, columns, &rows.table, error));
     rows.count = rows.table->rows;
@@ -53,26 +51,34 @@ static sw_status merge_segment(void *context, sw_visit *visit, sw_error *error)
     return symbols ? sw_tally_flush(&job->tally, symbols, job->profile, error) : SW_OK;
 }
 
+sw_status sw_profile_add_samples(sw_scan *scan, sw_sample_reader *reader, sw_profile *profile, sw_error *error)
+{
+    profile_job job = {.reader = reader, .profile = profile};
+    sw_pass pass = {.context = &job, .upload = add_upload, .rollup = add_rollup, .end_segment = merge_segment};
+    sw_status status = sw_sample_reader_run(reader, scan, &pass, error);
+    sw_tally_free(&job.tally);
+    return status;
+}
+
 static sw_slice keep_text(sw_profile *profile, sw_slice text)
 {
     sw_id id = sw_intern_string(&profile->interner, text);
     return sw_symbols_string(&profile->interner.symbols, id);
 }
 
-static sw_status run(profile_job *job, sw_scan *scan, sw_sample_type *found, sw_error *error)
+static sw_status run(sw_scan *scan, sw_sample_reader *reader, sw_profile *profile, sw_sample_type *found,
+                     sw_error *error)
 {
-    sw_profile *profile = job->profile;
-    sw_pass pass = {.context = job, .upload = add_upload, .rollup = add_rollup, .end_segment = merge_segment};
-    SW_TRY(sw_sample_reader_prepare(&job->reader, scan, error));
-    SW_TRY(sw_sample_reader_run(&job->reader, scan, &pass, error));
-    SW_TRY(sw_type_search_settle(&job->reader.search, found, error));
+    SW_TRY(sw_sample_reader_prepare(reader, scan, error));
+    SW_TRY(sw_profile_add_samples(scan, reader, profile, error));
+    SW_TRY(sw_type_search_settle(&reader->search, found, error));
     found->name = keep_text(profile, found->name);
     found->unit = keep_text(profile, found->unit);
     if (profile->interner.failed)
         return SW_FAIL_MEMORY(error);
 
     if (found->kind == SW_KIND_LEVEL)
-        profile->divisor = SW_MAX(job->reader.levels.covered_ns, 1);
+        profile->divisor = SW_MAX(reader->levels->covered_ns, 1);
     sw_coverage *coverage = sw_scan_coverage(scan);
     coverage->has_stacks = true;
     coverage->truncated_value = sw_profile_scale(profile, profile->truncated);
@@ -83,9 +89,8 @@ static sw_status run(profile_job *job, sw_scan *scan, sw_sample_type *found, sw_
 sw_status sw_profile_query(sw_scan *scan, sw_slice type, const sw_sample_filter *filter, sw_profile *profile,
                            sw_sample_type *found, sw_error *error)
 {
-    profile_job job = {.reader = {.search.text = type, .filter = filter}, .profile = profile};
-    sw_status status = run(&job, scan, found, error);
-    sw_sample_reader_free(&job.reader);
-    sw_tally_free(&job.tally);
+    sw_sample_reader reader = {.search.text = type, .filter = filter};
+    sw_status status = run(scan, &reader, profile, found, error);
+    sw_sample_reader_free(&reader);
     return status;
 }

@@ -2,7 +2,8 @@
 
 sw_status sw_sample_reader_prepare(sw_sample_reader *reader, sw_scan *scan, sw_error *error)
 {
-    return sw_levels_collect(&reader->levels, scan, &reader->search, error);
+    reader->levels = &reader->own_levels;
+    return sw_levels_collect(&reader->own_levels, scan, &reader->search, error);
 }
 
 static bool has_type(void *context, const sw_layout *layout)
@@ -24,7 +25,8 @@ static sw_status on_upload(void *context, sw_visit *visit, sw_error *error)
     sw_sample_reader *reader = context;
     find_type(reader, visit);
     if (reader->kind == SW_KIND_LEVEL) {
-        SW_TRY(sw_levels_hold(&reader->levels, visit, &reader->hold, error));
+        SW_TRY(sw_levels_hold(reader->levels, visit, &reader->series_key, &reader->hold, error));
+        visit->counts = sw_range_length(reader->hold) && !visit->wanting;
         if (sw_range_length(reader->hold) == 0)
             return SW_OK;
     }
@@ -66,10 +68,13 @@ sw_status sw_sample_reader_run(sw_sample_reader *reader, sw_scan *scan, const sw
     reader->inner = pass;
     reader->kind = SW_KIND_AMOUNT;
     SW_TRY(sw_scan_run(scan, &outer, error));
-    if (reader->levels.holds.count == 0)
+    if (reader->levels->holds.count == 0)
         return SW_OK;
     reader->kind = SW_KIND_LEVEL;
-    sw_levels_direct(&reader->levels, &outer);
+    outer.range = &reader->levels->starts;
+    outer.whole_uploads = true;
+    outer.every_series = true;
+    outer.rollup = NULL;
     return sw_scan_run(scan, &outer, error);
 }
 
@@ -117,6 +122,7 @@ sw_status sw_sample_reader_select(sw_sample_reader *reader, sw_visit *visit, uin
 void sw_sample_reader_free(sw_sample_reader *reader)
 {
     sw_type_search_free(&reader->search);
-    sw_levels_free(&reader->levels);
+    sw_levels_free(&reader->own_levels);
+    sw_buffer_free(&reader->series_key);
     SW_VEC_FREE(&reader->picked);
 }

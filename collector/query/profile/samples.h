@@ -9,20 +9,22 @@
 typedef struct {
     sw_type_search search;
     const sw_sample_filter *filter;
+    const sw_levels *levels; /* set by sw_sample_reader_prepare, or borrowed from a reader of the same plan and type */
 
     /* For the callbacks. */
     sw_type_kind kind;
     int type;      /* its position in the visit's layout */
     sw_range hold; /* of a level, within the range */
 
-    sw_levels levels;
+    sw_levels own_levels;
+    sw_buffer series_key;
     const sw_pass *inner;
     uint64_t segment_serial; /* with `layout`, what `type` was found for */
     const sw_layout *layout;
     SW_VEC(uint32_t) picked;
 } sw_sample_reader;
 
-/* Finds the levels. Call it first, and once. */
+/* Finds the levels. Call it first and once, with a scan of the whole plan, unless they are borrowed. */
 sw_status sw_sample_reader_prepare(sw_sample_reader *reader, sw_scan *scan, sw_error *error);
 
 /* Runs `pass`, which leaves `wants_layout` unset, over amounts and then over levels. Rollups hold only amounts, and are

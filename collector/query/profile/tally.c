@@ -278,7 +278,7 @@ static void merge_by_sweep(sw_tally *tally)
     memset(memos, 0, count * sizeof *memos);
 }
 
-static bool prepare_merger(sw_tally *tally, const sw_symbols *symbols, sw_profile *profile)
+bool sw_tally_attach(sw_tally *tally, const sw_symbols *symbols, sw_profile *profile)
 {
     if (!tally->merger)
         tally->merger = sw_alloc(1, sizeof *tally->merger);
@@ -295,11 +295,6 @@ static bool prepare_merger(sw_tally *tally, const sw_symbols *symbols, sw_profil
            SW_VEC_EXTEND(&merger->functions.targets, symbols->functions.count);
 }
 
-bool sw_tally_attach(sw_tally *tally, const sw_symbols *symbols, sw_profile *profile)
-{
-    return prepare_merger(tally, symbols, profile);
-}
-
 sw_id sw_tally_locate(sw_tally *tally, sw_id stack)
 {
     return merge_stack(tally->merger, stack) & ID_BITS;
@@ -307,7 +302,7 @@ sw_id sw_tally_locate(sw_tally *tally, sw_id stack)
 
 sw_status sw_tally_flush(sw_tally *tally, const sw_symbols *symbols, sw_profile *profile, sw_error *error)
 {
-    bool good = !tally->failed && prepare_merger(tally, symbols, profile);
+    bool good = !tally->failed && sw_tally_attach(tally, symbols, profile);
     if (good) {
         if (tally->touched.count > symbols->stacks.count / SWEEP_RATIO && !profile->script_leaves)
             merge_by_sweep(tally);

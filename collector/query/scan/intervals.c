@@ -1,5 +1,7 @@
 #include "query/scan/intervals.h"
 
+#include "base/search.h"
+
 static int by_owner_and_time(const void *a, const void *b)
 {
     const sw_interval *left = a;
@@ -25,13 +27,6 @@ void sw_intervals_merge(sw_intervals *intervals)
 
 size_t sw_intervals_find(const sw_intervals *intervals, size_t owner)
 {
-    size_t low = 0;
-    for (size_t high = intervals->count; low < high;) {
-        size_t middle = low + (high - low) / 2;
-        if (intervals->items[middle].owner < owner)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low;
+    SW_SEARCH(at, 0, intervals->count, intervals->items[at].owner < owner);
+    return at;
 }

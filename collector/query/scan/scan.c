@@ -1,99 +1,68 @@
+/* Opens, merges and closes cursors. */
 #include "query/scan/state.h"
 
-static sw_status name_unreadable(sw_scan *scan, const char *name, sw_error *error)
+sw_status sw_scan_open_cursor(const sw_scan_plan *plan, size_t first, size_t end, sw_coverage *coverage, sw_scan **scan,
+                              sw_error *error)
 {
-    return sw_key_set_add(&scan->coverage->unreadable, sw_text(name)) == SW_NO_KEY ? SW_FAIL_MEMORY(error) : SW_OK;
-}
-
-/* Damage costs the answer only what is damaged. */
-static sw_status tolerate(const sw_visit *visit, sw_status status, sw_error *error)
-{
-    if (status != SW_ERR_CORRUPT && status != SW_ERR_IO)
-        return status;
-    return name_unreadable(visit->scan, sw_segment_name(visit->segment), error);
-}
-
-static sw_status check(const sw_scan *scan, sw_error *error)
-{
-    return scan->selection.check ? scan->selection.check(scan->selection.check_context, error) : SW_OK;
-}
-
-static sw_status add_snapshot(sw_scan *scan, sw_slice service, sw_error *error)
-{
-    const sw_selection *selection = &scan->selection;
-    if (!SW_VEC_RESERVE(&scan->snapshots, 1))
+    sw_scan *made = *scan = sw_alloc(1, sizeof *made);
+    if (!made)
         return SW_FAIL_MEMORY(error);
-    sw_snapshot *snapshot = NULL;
-    SW_TRY(sw_source_snapshot(selection->source, selection->tenant, service, &snapshot, error));
-    scan->snapshots.items[scan->snapshots.count++] = snapshot;
-    for (size_t i = 0; i < snapshot->damaged_count; i++)
-        SW_TRY(name_unreadable(scan, snapshot->damaged[i], error));
+    made->plan = plan;
+    made->first_segment = first;
+    made->end_segment = end;
+    made->coverage = coverage;
+    if (plan->has_symbols)
+        made->resolver = (sw_resolver){.symbols = plan->selection.symbols, .tenant = plan->selection.tenant};
+    for (size_t i = 0; i < plan->matcher_count; i++)
+        made->matchers[i].key = sw_record_key_make(sw_selector_name(plan->selection.selector, i));
     return SW_OK;
-}
-
-static sw_status open_partition(sw_scan *scan, sw_slice service, sw_error *error)
-{
-    const sw_selection *selection = &scan->selection;
-    for (size_t i = 0; i < scan->matcher_count; i++) {
-        bool matches = true;
-        if (sw_slice_is(scan->matchers[i].key.name, SW_SERVICE_LABEL))
-            SW_TRY(sw_selector_test(selection->selector, i, service, &matches, error));
-        if (!matches)
-            return SW_OK;
-    }
-    return add_snapshot(scan, service, error);
-}
-
-static sw_status prepare(sw_scan *scan, sw_error *error)
-{
-    const sw_selection *selection = &scan->selection;
-    scan->matcher_count = sw_selector_count(selection->selector);
-    for (size_t i = 0; i < scan->matcher_count; i++) {
-        scan->matchers[i].key = sw_record_key_make(sw_selector_name(selection->selector, i));
-        bool matches = false;
-        SW_TRY(sw_selector_test(selection->selector, i, sw_text(""), &matches, error));
-        scan->refuse_empty |= matches ? 0 : sw_matcher_bit(i);
-    }
-    if (selection->service.size)
-        return open_partition(scan, selection->service, error);
-
-    sw_partition_list partitions = {0};
-    sw_status status = sw_source_list(selection->source, selection->tenant, &partitions, error);
-    for (size_t i = 0; status == SW_OK && i < partitions.count; i++)
-        status = open_partition(scan, partitions.items[i].service, error);
-    SW_VEC_FREE(&partitions);
-    /* What was asked for may be just what damage took. An empty snapshot still has the store's own notes. */
-    return status == SW_OK && scan->snapshots.count == 0 ? add_snapshot(scan, sw_text(""), error) : status;
 }
 
 sw_status sw_scan_open(const sw_selection *selection, sw_coverage *coverage, sw_scan **scan, sw_error *error)
 {
-    *scan = sw_alloc(1, sizeof **scan);
-    if (!*scan)
-        return SW_FAIL_MEMORY(error);
-    (*scan)->selection = *selection;
-    (*scan)->coverage = coverage;
-    if (!coverage->lags) {
-        coverage->complete_until_ns = sw_source_complete_until(selection->source);
-        coverage->lags = coverage->complete_until_ns != SW_ABSENT;
+    *scan = NULL;
+    sw_scan_plan plan;
+    sw_status status = sw_scan_plan_selection(&plan, selection, coverage, error);
+    if (status == SW_OK)
+        status = sw_scan_open_cursor(&plan, 0, plan.segments.count, coverage, scan, error);
+    if (!*scan) {
+        sw_scan_plan_free(&plan);
+        return status;
     }
-    if (sw_symbol_store_has_any(selection->symbols, selection->tenant))
-        (*scan)->resolver = (sw_resolver){.symbols = selection->symbols, .tenant = selection->tenant};
-    sw_status status = prepare(*scan, error);
-    if (status != SW_OK) {
-        sw_scan_close(*scan);
-        *scan = NULL;
+    (*scan)->own_plan = plan;
+    (*scan)->plan = &(*scan)->own_plan;
+    return SW_OK;
+}
+
+sw_status sw_scan_note_unreadable(sw_scan *scan, const sw_key_set *names, sw_error *error)
+{
+    for (size_t i = 0; i < names->keys.count; i++) {
+        if (sw_key_set_add(&scan->coverage->unreadable, names->keys.items[i]) == SW_NO_KEY)
+            return SW_FAIL_MEMORY(error);
     }
-    return status;
+    return SW_OK;
+}
+
+sw_status sw_scan_merge(sw_scan *into, const sw_scan *from, sw_error *error)
+{
+    sw_coverage *sum = into->coverage;
+    const sw_coverage *part = from->coverage;
+    sum->uploads += part->uploads;
+    sum->dropped_samples += part->dropped_samples;
+    sum->dropped_spans += part->dropped_spans;
+    sum->dropped_other += part->dropped_other;
+    sum->paused_ns += part->paused_ns;
+    sum->overhead_ns += part->overhead_ns;
+    sum->repairs += part->repairs;
+    into->rollups_used += from->rollups_used;
+    return sw_scan_note_unreadable(into, &part->unreadable, error);
 }
 
 void sw_scan_close(sw_scan *scan)
 {
     if (!scan)
         return;
-    for (size_t i = 0; i < scan->snapshots.count; i++)
-        sw_snapshot_release(scan->snapshots.items[i]);
-    for (size_t i = 0; i < scan->matcher_count; i++) {
+    for (size_t i = 0; i < scan->plan->matcher_count; i++) {
         sw_record_key_free(&scan->matchers[i].key);
         SW_VEC_FREE(&scan->matchers[i].by_attribute);
         SW_VEC_FREE(&scan->matchers[i].by_track);
@@ -101,16 +70,17 @@ void sw_scan_close(sw_scan *scan)
     for (size_t i = 0; i < SW_TABLES; i++)
         SW_VEC_FREE(&scan->picked[i]);
     sw_resolver_free(&scan->resolver);
-    SW_VEC_FREE(&scan->snapshots);
+    sw_match_data_free(scan->match_data);
     SW_VEC_FREE(&scan->series);
     SW_VEC_FREE(&scan->wanted_layouts);
     SW_VEC_FREE(&scan->used_rollups);
+    sw_scan_plan_free(&scan->own_plan);
     sw_free(scan);
 }
 
 const sw_selection *sw_scan_selection(const sw_scan *scan)
 {
-    return &scan->selection;
+    return &scan->plan->selection;
 }
 
 sw_coverage *sw_scan_coverage(const sw_scan *scan)
@@ -126,261 +96,4 @@ void sw_scan_stop(sw_scan *scan)
 size_t sw_scan_rollups_used(const sw_scan *scan)
 {
     return scan->rollups_used;
-}
-
-/* Whether any of the uploads that these bounds describe may be visited. */
-static bool may_hold(const sw_visit *visit, const sw_summary *bounds)
-{
-    uint32_t tables = visit->scan->pass->tables;
-    return bounds->first_ns < visit->range.until_ns && bounds->last_ns >= visit->range.from_ns &&
-           (!tables || (bounds->tables & tables));
-}
-
-static uint64_t unlabelled_matchers(const sw_scan *scan, uint64_t labelled)
-{
-    uint64_t all = scan->matcher_count == SW_MATCHERS_MAX ? UINT64_MAX : sw_matcher_bit(scan->matcher_count) - 1;
-    return all & ~labelled;
-}
-
-/* Those of the `matchers` for which a record may have a value. */
-static uint64_t possible_matchers(const sw_visit *visit, uint64_t matchers, int64_t tables)
-{
-    uint64_t possible = 0;
-    for (; matchers; matchers &= matchers - 1) {
-        size_t i = (size_t)__builtin_ctzll(matchers);
-        if (sw_record_key_is_possible(&visit->scan->matchers[i].key, visit, tables))
-            possible |= sw_matcher_bit(i);
-    }
-    return possible;
-}
-
-static sw_status judge_series(const sw_visit *visit, sw_slice labels, sw_series_state *state, sw_error *error)
-{
-    sw_scan *scan = visit->scan;
-    *state = (sw_series_state){.selected = true};
-    for (size_t i = 0; state->selected && i < scan->matcher_count; i++) {
-        sw_slice value = sw_labels_find(labels, scan->matchers[i].key.name);
-        if (value.size == 0)
-            continue;
-        state->labelled |= sw_matcher_bit(i);
-        SW_TRY(sw_selector_test(scan->selection.selector, i, value, &state->selected, error));
-    }
-    uint64_t wanting = scan->refuse_empty & ~state->labelled;
-    if (state->selected && !scan->pass->every_series)
-        state->selected = possible_matchers(visit, wanting, sw_segment_summary(visit->segment)->tables) == wanting;
-    if (state->selected && scan->pass->wants_series)
-        state->selected = scan->pass->wants_series(scan->pass->context, labels);
-    return SW_OK;
-}
-
-static sw_status judge_directory(const sw_visit *visit, bool *any, sw_error *error)
-{
-    sw_scan *scan = visit->scan;
-    const sw_pass *pass = scan->pass;
-    const sw_directory *directory = visit->directory;
-    scan->series.count = scan->wanted_layouts.count = scan->used_rollups.count = 0;
-    if (!SW_VEC_EXTEND(&scan->series, directory->series_count) ||
-        !SW_VEC_EXTEND(&scan->wanted_layouts, directory->layout_count) ||
-        !SW_VEC_EXTEND(&scan->used_rollups, directory->rollup_count))
-        return SW_FAIL_MEMORY(error);
-
-    bool any_layout = false;
-    for (size_t i = 0; i < directory->layout_count; i++) {
-        scan->wanted_layouts.items[i] =
-            !pass->wants_layout || pass->wants_layout(pass->context, &directory->layouts[i]);
-        any_layout |= scan->wanted_layouts.items[i];
-    }
-    for (size_t i = 0; any_layout && i < directory->series_count; i++) {
-        if (i % 256 == 255)
-            SW_TRY(check(scan, error));
-        SW_TRY(judge_series(visit, directory->series[i], &scan->series.items[i], error));
-        *any |= scan->series.items[i].selected;
-    }
-    return SW_OK;
-}
-
-static sw_status begin_segment(sw_visit *visit, sw_error *error)
-{
-    const sw_pass *pass = visit->scan->pass;
-    if (visit->scan->begun)
-        return SW_OK;
-    if (pass->begin_segment)
-        SW_TRY(pass->begin_segment(pass->context, visit, error));
-    visit->scan->begun = true;
-    return SW_OK;
-}
-
-/* True if the selector passes every record of the segment, whatever it holds. */
-static bool selects_every_record(const sw_visit *visit)
-{
-    const sw_scan *scan = visit->scan;
-    uint64_t unlabelled = 0;
-    for (size_t i = 0; i < scan->series.count; i++) {
-        if (!scan->series.items[i].selected)
-            return false;
-        unlabelled |= unlabelled_matchers(scan, scan->series.items[i].labelled);
-    }
-    return !(unlabelled & scan->refuse_empty) &&
-           !possible_matchers(visit, unlabelled, sw_segment_summary(visit->segment)->tables);
-}
-
-static sw_status visit_rollup_part(sw_visit *visit, size_t rollup, size_t index, sw_error *error)
-{
-    sw_scan *scan = visit->scan;
-    const sw_rollup_part *part = &visit->directory->rollups[rollup].parts[index];
-    if (!scan->wanted_layouts.items[part->layout])
-        return SW_OK;
-    SW_TRY(check(scan, error));
-    SW_TRY(begin_segment(visit, error));
-    visit->layout = &visit->directory->layouts[part->layout];
-    SW_TRY(scan->pass->rollup(scan->pass->context, visit, rollup, index, error));
-    scan->rollups_used++;
-    if (!scan->pass->uncounted)
-        sw_coverage_add(scan->coverage, part->upload_count, &part->losses);
-    return SW_OK;
-}
-
-static sw_status visit_rollups(sw_visit *visit, sw_error *error)
-{
-    sw_scan *scan = visit->scan;
-    const sw_directory *directory = visit->directory;
-    if (!scan->pass->rollup || scan->pass->tables || !selects_every_record(visit))
-        return SW_OK;
-
-    int64_t held = 0;
-    for (size_t i = 0; i < directory->rollup_count; i++) {
-        const sw_rollup *rollup = &directory->rollups[i];
-        held += rollup->summary.upload_count;
-        if (!sw_range_holds(visit->range, rollup->first_sample_ns) ||
-            !sw_range_holds(visit->range, rollup->last_sample_ns) ||
-            sw_segment_has_deleted(visit->segment, rollup->summary.first_number, rollup->summary.last_number))
-            continue;
-        scan->used_rollups.items[i] = true;
-        for (size_t part = 0; part < rollup->part_count && !scan->stopped; part++)
-            SW_TRY(tolerate(visit, visit_rollup_part(visit, i, part, error), error));
-    }
-    scan->rollups_hold_all = held == sw_segment_summary(visit->segment)->upload_count;
-    return SW_OK;
-}
-
-/* Whether used rollups stand for all the segment's uploads that start within these bounds. */
-static bool is_rolled_up(const sw_visit *visit, int64_t first_start_ns, int64_t last_start_ns)
-{
-    const sw_rollup *rollups = visit->directory->rollups;
-    size_t count = visit->directory->rollup_count;
-    size_t low = 0;
-    for (size_t high = count; low < high;) {
-        size_t middle = low + (high - low) / 2;
-        if (rollups[middle].summary.last_start_ns < first_start_ns)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    if (low == count || rollups[low].summary.first_start_ns > first_start_ns)
-        return false;
-    for (; low < count && visit->scan->used_rollups.items[low]; low++) {
-        if (rollups[low].summary.last_start_ns >= last_start_ns)
-            return true;
-        if (!visit->scan->rollups_hold_all)
-            break;
-    }
-    return false;
-}
-
-static bool is_selected(const sw_visit *visit, const sw_upload *upload)
-{
-    const sw_scan *scan = visit->scan;
-    if (!scan->series.items[upload->series].selected || !scan->wanted_layouts.items[upload->layout])
-        return false;
-    sw_summary bounds = {
-        .first_ns = sw_upload_first_ns(upload), .last_ns = sw_upload_last_ns(upload), .tables = upload->tables};
-    return may_hold(visit, &bounds) && !is_rolled_up(visit, upload->start_ns, upload->start_ns) &&
-           !sw_segment_is_deleted(visit->segment, upload->number);
-}
-
-static sw_status visit_upload(sw_visit *visit, size_t position, sw_error *error)
-{
-    sw_scan *scan = visit->scan;
-    const sw_upload *upload = &visit->block->uploads[position];
-    uint64_t labelled = scan->series.items[upload->series].labelled;
-    uint64_t wanting = scan->refuse_empty & ~labelled;
-    uint64_t possible = possible_matchers(visit, unlabelled_matchers(scan, labelled), upload->tables);
-    if ((wanting & ~possible) && !scan->pass->every_series)
-        return SW_OK;
-
-    SW_TRY(check(scan, error));
-    SW_TRY(begin_segment(visit, error));
-    visit->upload = upload;
-    visit->position = position;
-    visit->layout = &visit->directory->layouts[upload->layout];
-    visit->labels = visit->directory->series[upload->series];
-    visit->labelled = labelled;
-    visit->wanting = wanting;
-    visit->residual = possible | wanting;
-    visit->counts = !wanting && sw_range_holds(visit->range, upload->start_ns);
-    scan->tables_read = 0;
-    for (size_t i = 0; i < scan->matcher_count; i++)
-        scan->matchers[i].by_track.count = 0;
-
-    if (scan->pass->upload)
-        SW_TRY(scan->pass->upload(scan->pass->context, visit, error));
-    if (visit->counts && !scan->pass->uncounted)
-        sw_coverage_add(scan->coverage, 1, &upload->losses);
-    return SW_OK;
-}
-
-static sw_status visit_block(sw_visit *visit, size_t index, sw_error *error)
-{
-    const sw_summary *bounds = &visit->directory->blocks[index];
-    if (!may_hold(visit, bounds) || is_rolled_up(visit, bounds->first_start_ns, bounds->last_start_ns))
-        return SW_OK;
-    SW_TRY(check(visit->scan, error));
-    SW_TRY(sw_segment_open_block(visit->segment, index, &visit->block, error));
-    for (size_t i = 0; i < visit->block->count && !visit->scan->stopped; i++) {
-        if (is_selected(visit, &visit->block->uploads[i]))
-            SW_TRY(tolerate(visit, visit_upload(visit, i, error), error));
-    }
-    return SW_OK;
-}
-
-static sw_status visit_segment(sw_visit *visit, sw_error *error)
-{
-    sw_scan *scan = visit->scan;
-    scan->begun = false;
-    scan->all_symbols = NULL;
-    for (size_t i = 0; i < scan->matcher_count; i++)
-        scan->matchers[i].by_attribute.count = 0;
-
-    bool any = false;
-    SW_TRY(check(scan, error));
-    SW_TRY(sw_segment_directory(visit->segment, &visit->directory, error));
-    SW_TRY(judge_directory(visit, &any, error));
-    if (!any)
-        return SW_OK;
-    SW_TRY(visit_rollups(visit, error));
-    for (size_t i = 0; i < visit->directory->block_count && !scan->stopped; i++)
-        SW_TRY(tolerate(visit, visit_block(visit, i, error), error));
-    visit->upload = NULL;
-    return scan->begun && scan->pass->end_segment ? scan->pass->end_segment(scan->pass->context, visit, error) : SW_OK;
-}
-
-sw_status sw_scan_run(sw_scan *scan, const sw_pass *pass, sw_error *error)
-{
-    sw_range range = pass->range ? *pass->range : scan->selection.range;
-    scan->pass = pass;
-    scan->stopped = range.from_ns >= range.until_ns;
-    for (size_t i = 0; i < scan->snapshots.count; i++) {
-        const sw_snapshot *partition = scan->snapshots.items[i];
-        for (size_t j = 0; j < partition->segment_count && !scan->stopped; j++) {
-            sw_visit visit = {.scan = scan, .partition = partition, .segment = partition->segments[j], .range = range};
-            if (!may_hold(&visit, sw_segment_summary(visit.segment)))
-                continue;
-            visit.segment_serial = ++scan->segments_opened;
-            sw_status status = tolerate(&visit, visit_segment(&visit, error), error);
-            sw_scan_forget_names(scan);
-            sw_segment_unload(visit.segment);
-            SW_TRY(status);
-        }
-    }
-    return SW_OK;
 }

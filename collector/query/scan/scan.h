@@ -1,7 +1,8 @@
 /* The one loop over partitions, segments, blocks and uploads that every query shares.
  *
- * A scan takes its snapshots when it is opened, so all its passes see one state of the store. A pass calls back for
- * each upload that may hold selected records; the callback reads the tables that it needs through the visit.
+ * A scan is one thread's cursor over a plan, or over some of its segments, and holds all the state that changes. A
+ * pass calls back for each upload that may hold selected records; the callback reads the tables that it needs through
+ * the visit.
  *
  * A matcher is given the series' label of its name. Where the series has none it is "residual", and is given each
  * record's value instead (query/scan/record_keys.h).
@@ -10,37 +11,7 @@
  * segment ends. Uploads do come in a fixed order: by service, then by arrival. */
 #pragma once
 
-#include "query/scan/coverage.h"
-#include "query/scan/selector.h"
-#include "symbols/symbol_store.h"
-
-/* [from_ns, until_ns), in Unix time. */
-typedef struct {
-    int64_t from_ns;
-    int64_t until_ns;
-} sw_range;
-
-#define SW_ALL_TIME ((sw_range){.from_ns = INT64_MIN, .until_ns = INT64_MAX})
-
-static inline bool sw_range_holds(sw_range range, int64_t time_ns)
-{
-    return time_ns >= range.from_ns && time_ns < range.until_ns;
-}
-
-/* What it points at must outlive the scan. */
-typedef struct {
-    sw_source *source;
-    sw_symbol_store *symbols; /* names addresses; or NULL */
-    sw_slice tenant;
-    sw_selector *selector; /* or NULL */
-    sw_range range;
-
-    sw_slice service; /* if not empty, only this partition */
-
-    /* Optional, and polled: any status but SW_OK ends the pass with it. */
-    sw_status (*check)(const void *context, sw_error *error);
-    const void *check_context;
-} sw_selection;
+#include "query/scan/plan.h"
 
 typedef struct sw_scan sw_scan;
 
@@ -50,7 +21,7 @@ typedef struct {
     const sw_snapshot *partition;
     sw_segment *segment;
     const sw_directory *directory;
-    uint64_t segment_serial; /* differs for each segment of each pass, and is never 0: a key for memos of ids */
+    uint64_t segment_serial; /* differs for each segment of a scan's passes, and is never 0: a key for memos */
     sw_range range;          /* the pass's */
 
     /* These are set for `upload`, and `layout` for `rollup` too. */
@@ -66,6 +37,9 @@ typedef struct {
     /* Whether the upload goes into the coverage when the callback returns; the callback may change it. It starts true
      * if the upload starts in the range and no matcher is wanting, and becomes true when a record of it is selected. */
     bool counts;
+
+    /* While a callback has this set, symbols and stacks are given as they are stored. Each segment starts without. */
+    bool unnamed;
 } sw_visit;
 
 /* Every callback is optional. One that fails with SW_ERR_CORRUPT or SW_ERR_IO has the segment named in the coverage,
@@ -93,10 +67,23 @@ typedef struct {
     /* If set, called with a part of a rollup in place of its uploads, wherever all their samples are selected.
      * Not for a pass with `tables`. */
     sw_status (*rollup)(void *context, sw_visit *visit, size_t rollup, size_t part, sw_error *error);
+
+    /* If set, is given SW_ERR_CORRUPT and SW_ERR_IO in place of the coverage. The pass goes on if it returns SW_OK. */
+    sw_status (*unreadable)(void *context, sw_status status, const sw_error *error);
 } sw_pass;
 
-/* Copies the selection. The passes add to `coverage`, which must outlive the scan. */
+/* Plans the selection and opens one cursor over all of it. The passes add to `coverage`, which must outlive it. */
 sw_status sw_scan_open(const sw_selection *selection, sw_coverage *coverage, sw_scan **scan, sw_error *error);
+
+/* A cursor over a plan's segments from `first` up to `end`. Cursors may run at the same time if they share no segment
+ * and no coverage. Their threads enter the job's budget (base/budget.h). */
+sw_status sw_scan_open_cursor(const sw_scan_plan *plan, size_t first, size_t end, sw_coverage *coverage, sw_scan **scan,
+                              sw_error *error);
+
+/* Adds what another cursor's passes have covered to this one's coverage. Cursors that are merged in the order of their
+ * segments give the coverage that one would have. */
+sw_status sw_scan_merge(sw_scan *into, const sw_scan *from, sw_error *error);
+
 void sw_scan_close(sw_scan *scan);
 
 const sw_selection *sw_scan_selection(const sw_scan *scan);

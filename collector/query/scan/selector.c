@@ -177,8 +177,7 @@ static bool prepare_patterns(sw_selector *selector)
         return false;
     selector->compiling = pcre2_compile_context_create(selector->allocator);
     selector->matching = pcre2_match_context_create(selector->allocator);
-    selector->match = pcre2_match_data_create(1, selector->allocator);
-    if (!selector->compiling || !selector->matching || !selector->match)
+    if (!selector->compiling || !selector->matching)
         return false;
     pcre2_set_match_limit(selector->matching, MATCH_STEPS_MAX);
     pcre2_set_heap_limit(selector->matching, MATCH_HEAP_KIB_MAX);
@@ -302,15 +301,20 @@ void sw_selector_remove(sw_selector *selector, size_t matcher)
     memmove(rule, rule + 1, (--selector->count - matcher) * sizeof *rule);
 }
 
-sw_status sw_selector_test(sw_selector *selector, size_t matcher, sw_slice value, bool *matches, sw_error *error)
+sw_status sw_selector_test_with(const sw_selector *selector, sw_match_data **data, size_t matcher, sw_slice value,
+                                bool *matches, sw_error *error)
 {
     const matcher_rule *rule = &selector->matchers[matcher];
     if (!rule->pattern) {
         *matches = sw_slice_equal(rule->value, value) != rule->negated;
         return SW_OK;
     }
-    int result = pcre2_match(rule->pattern, value.size ? value.data : (const uint8_t *)"", value.size, 0, 0,
-                             selector->match, selector->matching);
+    if (!*data)
+        *data = pcre2_match_data_create(1, selector->allocator);
+    if (!*data)
+        return SW_FAIL_MEMORY(error);
+    int result = pcre2_match(rule->pattern, value.size ? value.data : (const uint8_t *)"", value.size, 0, 0, *data,
+                             selector->matching);
     if (result == PCRE2_ERROR_NOMEMORY)
         return SW_FAIL_MEMORY(error);
     if (result < PCRE2_ERROR_NOMATCH)
@@ -320,4 +324,14 @@ sw_status sw_selector_test(sw_selector *selector, size_t matcher, sw_slice value
             SW_QUOTE(rule->value), MATCH_STEPS_MAX, MATCH_HEAP_KIB_MAX, SW_QUOTE(value));
     *matches = (result >= 0) != rule->negated;
     return SW_OK;
+}
+
+void sw_match_data_free(sw_match_data *data)
+{
+    pcre2_match_data_free(data);
+}
+
+sw_status sw_selector_test(sw_selector *selector, size_t matcher, sw_slice value, bool *matches, sw_error *error)
+{
+    return sw_selector_test_with(selector, &selector->match, matcher, value, matches, error);
 }

@@ -7,8 +7,11 @@
 
 #define SW_MATCHERS_MAX 64
 
-/* Belongs to one thread at a time. NULL is the selector with no matchers, wherever one is taken. */
+/* NULL is the selector with no matchers, wherever one is taken. */
 typedef struct sw_selector sw_selector;
+
+/* One thread's working memory for regular expressions. It starts as NULL. */
+typedef struct pcre2_real_match_data_8 sw_match_data;
 
 /* Empty text and "{}" select everything. A failure gives the position of the fault, in characters from 1. */
 sw_status sw_selector_parse(sw_slice text, sw_selector **selector, sw_error *error);
@@ -22,5 +25,11 @@ sw_slice sw_selector_name(const sw_selector *selector, size_t matcher);
 /* The later matchers move down by one. */
 void sw_selector_remove(sw_selector *selector, size_t matcher);
 
-/* `value` is valid UTF-8. Fails with SW_ERR_LIMIT when a regular expression takes too long to decide. */
+/* `value` is valid UTF-8. Fails with SW_ERR_LIMIT when a regular expression takes too long to decide. Threads
+ * may share a selector if each brings its own match data. */
+sw_status sw_selector_test_with(const sw_selector *selector, sw_match_data **data, size_t matcher, sw_slice value,
+                                bool *matches, sw_error *error);
+void sw_match_data_free(sw_match_data *data);
+
+/* The same with the selector's own match data, for one thread at a time. */
 sw_status sw_selector_test(sw_selector *selector, size_t matcher, sw_slice value, bool *matches, sw_error *error);

@@ -1,5 +1,5 @@
-/* What scan.c, which finds uploads, shares with visit.c, which reads and filters their records, and with
- * visit_names.c. */
+/* A cursor's state. scan.c owns it, pass.c finds uploads with it, visit.c reads and filters their records, and
+ * visit_names.c names their stacks. */
 #pragma once
 
 #include "query/scan/record_keys.h"
@@ -32,12 +32,13 @@ typedef struct {
 } sw_named_rows;
 
 struct sw_scan {
-    sw_selection selection;
+    const sw_scan_plan *plan;
+    sw_scan_plan own_plan; /* if sw_scan_open made it */
+    size_t first_segment;
+    size_t end_segment;
     sw_coverage *coverage;
-    SW_VEC(sw_snapshot *) snapshots;
-    size_t matcher_count;
     sw_matcher_state matchers[SW_MATCHERS_MAX];
-    uint64_t refuse_empty; /* a bit for each matcher that does */
+    sw_match_data *match_data;
     uint64_t segments_opened;
     size_t rollups_used;
     sw_resolver resolver;     /* its `symbols` are NULL if the tenant has none */
@@ -71,6 +72,20 @@ sw_status sw_visit_name_rows(sw_visit *visit, sw_table_id id, uint32_t columns, 
 
 /* At the end of each segment. */
 void sw_scan_forget_names(sw_scan *scan);
+
+/* Adds names to the coverage's list of what could not be read. */
+sw_status sw_scan_note_unreadable(sw_scan *scan, const sw_key_set *names, sw_error *error);
+
+static inline sw_status sw_scan_check(const sw_scan *scan, sw_error *error)
+{
+    const sw_selection *selection = &scan->plan->selection;
+    return selection->check ? selection->check(selection->check_context, error) : SW_OK;
+}
+
+static inline sw_status sw_scan_test(sw_scan *scan, size_t matcher, sw_slice value, bool *matches, sw_error *error)
+{
+    return sw_selector_test_with(scan->plan->selection.selector, &scan->match_data, matcher, value, matches, error);
+}
 
 static inline uint64_t sw_matcher_bit(size_t matcher)
 {

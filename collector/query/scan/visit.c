@@ -55,7 +55,7 @@ static sw_status test_record(sw_visit *visit, size_t matcher, const sw_rows *row
     sw_origin origin;
     SW_TRY(sw_record_key_locate(&state->key, visit, rows->id, rows->table, row, &origin, error));
     if (origin.kind == SW_FROM_NOWHERE) {
-        *matches = !(scan->refuse_empty & sw_matcher_bit(matcher));
+        *matches = !(scan->plan->refuse_empty & sw_matcher_bit(matcher));
         return SW_OK;
     }
 
@@ -66,10 +66,9 @@ static sw_status test_record(sw_visit *visit, size_t matcher, const sw_rows *row
         char digits[SW_ATTRIBUTE_TEXT_SIZE];
         sw_slice value;
         /* One upload may hold a great many values, and a regular expression may be slow on each. */
-        if (scan->selection.check)
-            SW_TRY(scan->selection.check(scan->selection.check_context, error));
+        SW_TRY(sw_scan_check(scan, error));
         SW_TRY(sw_record_key_value(&state->key, visit, origin, digits, &value, error));
-        SW_TRY(sw_selector_test(scan->selection.selector, matcher, value, matches, error));
+        SW_TRY(sw_scan_test(scan, matcher, value, matches, error));
         *verdict = *matches ? SW_ACCEPTED : SW_REFUSED;
     }
     *matches = *verdict == SW_ACCEPTED;

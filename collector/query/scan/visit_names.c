@@ -63,20 +63,23 @@ static sw_status name_segment(sw_visit *visit, sw_error *error)
     sw_scan *scan = visit->scan;
     if (!scan->resolver.symbols || scan->naming_settled)
         return SW_OK;
-    SW_TRY(find_or_make_names(visit, error));
+    sw_status status = find_or_make_names(visit, error);
+    if (status == SW_ERR_MEMORY) { /* leave room for a caller that goes on without names */
+        sw_scan_forget_names(scan);
+        sw_resolver_free(&scan->resolver);
+    }
+    SW_TRY(status);
     if (scan->kept_names)
         scan->named = scan->kept_names->named;
-    const sw_key_set *damaged = &scan->resolver.unreadable;
-    for (size_t i = 0; i < damaged->keys.count; i++) {
-        if (sw_key_set_add(&scan->coverage->unreadable, damaged->keys.items[i]) == SW_NO_KEY)
-            return SW_FAIL_MEMORY(error);
-    }
+    SW_TRY(sw_scan_note_unreadable(scan, &scan->resolver.unreadable, error));
     scan->naming_settled = true;
     return SW_OK;
 }
 
 sw_status sw_visit_symbols(sw_visit *visit, sw_symbols_scope scope, const sw_symbols **symbols, sw_error *error)
 {
+    if (visit->unnamed)
+        return stored_symbols(visit, scope, symbols, error);
     SW_TRY(name_segment(visit, error));
     *symbols = &visit->scan->named.symbols;
     return visit->scan->named.stacks ? SW_OK : stored_symbols(visit, scope, symbols, error);
@@ -85,7 +88,7 @@ sw_status sw_visit_symbols(sw_visit *visit, sw_symbols_scope scope, const sw_sym
 sw_status sw_visit_name_rows(sw_visit *visit, sw_table_id id, uint32_t columns, const sw_table **table, sw_error *error)
 {
     sw_scan *scan = visit->scan;
-    columns = scan->resolver.symbols ? sw_stack_columns(id, columns) : 0;
+    columns = scan->resolver.symbols && !visit->unnamed ? sw_stack_columns(id, columns) : 0;
     if (columns)
         SW_TRY(name_segment(visit, error));
     size_t rows = (*table)->rows;

@@ -1,0 +1,270 @@
+/* Runs one pass of a cursor: narrows each segment down by its summary, directory and blocks, and calls back for the
+ * rollups and uploads that are left. */
+#include "base/search.h"
+#include "query/scan/state.h"
+
+/* Damage costs the answer only what is damaged. */
+static sw_status tolerate(const sw_visit *visit, sw_status status, sw_error *error)
+{
+    sw_scan *scan = visit->scan;
+    if (status != SW_ERR_CORRUPT && status != SW_ERR_IO)
+        return status;
+    if (scan->pass->unreadable)
+        return scan->pass->unreadable(scan->pass->context, status, error);
+    size_t noted = sw_key_set_add(&scan->coverage->unreadable, sw_text(sw_segment_name(visit->segment)));
+    return noted == SW_NO_KEY ? SW_FAIL_MEMORY(error) : SW_OK;
+}
+
+/* Whether any of the uploads that these bounds describe may be visited. */
+static bool may_hold(const sw_visit *visit, const sw_summary *bounds)
+{
+    const sw_scan_plan *plan = visit->scan->plan;
+    uint32_t tables = visit->scan->pass->tables;
+    return bounds->first_ns < visit->range.until_ns && bounds->last_ns >= visit->range.from_ns &&
+           bounds->first_number <= plan->last_number && bounds->last_number >= plan->first_number &&
+           (!tables || (bounds->tables & tables));
+}
+
+static uint64_t unlabelled_matchers(const sw_scan *scan, uint64_t labelled)
+{
+    uint64_t all =
+        scan->plan->matcher_count == SW_MATCHERS_MAX ? UINT64_MAX : sw_matcher_bit(scan->plan->matcher_count) - 1;
+    return all & ~labelled;
+}
+
+/* Those of the `matchers` for which a record may have a value. */
+static uint64_t possible_matchers(const sw_visit *visit, uint64_t matchers, int64_t tables)
+{
+    uint64_t possible = 0;
+    for (; matchers; matchers &= matchers - 1) {
+        size_t i = (size_t)__builtin_ctzll(matchers);
+        if (sw_record_key_is_possible(&visit->scan->matchers[i].key, visit, tables))
+            possible |= sw_matcher_bit(i);
+    }
+    return possible;
+}
+
+static sw_status judge_series(const sw_visit *visit, sw_slice labels, sw_series_state *state, sw_error *error)
+{
+    sw_scan *scan = visit->scan;
+    *state = (sw_series_state){.selected = true};
+    for (size_t i = 0; state->selected && i < scan->plan->matcher_count; i++) {
+        sw_slice value = sw_labels_find(labels, scan->matchers[i].key.name);
+        if (value.size == 0)
+            continue;
+        state->labelled |= sw_matcher_bit(i);
+        SW_TRY(sw_scan_test(scan, i, value, &state->selected, error));
+    }
+    uint64_t wanting = scan->plan->refuse_empty & ~state->labelled;
+    if (state->selected && !scan->pass->every_series)
+        state->selected = possible_matchers(visit, wanting, sw_segment_summary(visit->segment)->tables) == wanting;
+    if (state->selected && scan->pass->wants_series)
+        state->selected = scan->pass->wants_series(scan->pass->context, labels);
+    return SW_OK;
+}
+
+static sw_status judge_directory(const sw_visit *visit, bool *any, sw_error *error)
+{
+    sw_scan *scan = visit->scan;
+    const sw_pass *pass = scan->pass;
+    const sw_directory *directory = visit->directory;
+    scan->series.count = scan->wanted_layouts.count = scan->used_rollups.count = 0;
+    if (!SW_VEC_EXTEND(&scan->series, directory->series_count) ||
+        !SW_VEC_EXTEND(&scan->wanted_layouts, directory->layout_count) ||
+        !SW_VEC_EXTEND(&scan->used_rollups, directory->rollup_count))
+        return SW_FAIL_MEMORY(error);
+
+    bool any_layout = false;
+    for (size_t i = 0; i < directory->layout_count; i++) {
+        scan->wanted_layouts.items[i] =
+            !pass->wants_layout || pass->wants_layout(pass->context, &directory->layouts[i]);
+        any_layout |= scan->wanted_layouts.items[i];
+    }
+    for (size_t i = 0; any_layout && i < directory->series_count; i++) {
+        if (i % 256 == 255)
+            SW_TRY(sw_scan_check(scan, error));
+        SW_TRY(judge_series(visit, directory->series[i], &scan->series.items[i], error));
+        *any |= scan->series.items[i].selected;
+    }
+    return SW_OK;
+}
+
+static sw_status begin_segment(sw_visit *visit, sw_error *error)
+{
+    const sw_pass *pass = visit->scan->pass;
+    if (visit->scan->begun)
+        return SW_OK;
+    if (pass->begin_segment)
+        SW_TRY(pass->begin_segment(pass->context, visit, error));
+    visit->scan->begun = true;
+    return SW_OK;
+}
+
+/* True if the selector passes every record of the segment, whatever it holds. */
+static bool selects_every_record(const sw_visit *visit)
+{
+    const sw_scan *scan = visit->scan;
+    uint64_t unlabelled = 0;
+    for (size_t i = 0; i < scan->series.count; i++) {
+        if (!scan->series.items[i].selected)
+            return false;
+        unlabelled |= unlabelled_matchers(scan, scan->series.items[i].labelled);
+    }
+    return !(unlabelled & scan->plan->refuse_empty) &&
+           !possible_matchers(visit, unlabelled, sw_segment_summary(visit->segment)->tables);
+}
+
+static sw_status visit_rollup_part(sw_visit *visit, size_t rollup, size_t index, sw_error *error)
+{
+    sw_scan *scan = visit->scan;
+    const sw_rollup_part *part = &visit->directory->rollups[rollup].parts[index];
+    if (!scan->wanted_layouts.items[part->layout])
+        return SW_OK;
+    SW_TRY(sw_scan_check(scan, error));
+    SW_TRY(begin_segment(visit, error));
+    visit->layout = &visit->directory->layouts[part->layout];
+    SW_TRY(scan->pass->rollup(scan->pass->context, visit, rollup, index, error));
+    scan->rollups_used++;
+    if (!scan->pass->uncounted)
+        sw_coverage_add(scan->coverage, part->upload_count, &part->losses);
+    return SW_OK;
+}
+
+static sw_status visit_rollups(sw_visit *visit, sw_error *error)
+{
+    sw_scan *scan = visit->scan;
+    const sw_directory *directory = visit->directory;
+    if (!scan->pass->rollup || scan->pass->tables || scan->plan->as_ingested || !selects_every_record(visit))
+        return SW_OK;
+
+    int64_t held = 0;
+    for (size_t i = 0; i < directory->rollup_count; i++) {
+        const sw_rollup *rollup = &directory->rollups[i];
+        held += rollup->summary.upload_count;
+        if (!sw_range_holds(visit->range, rollup->first_sample_ns) ||
+            !sw_range_holds(visit->range, rollup->last_sample_ns) ||
+            sw_segment_has_deleted(visit->segment, rollup->summary.first_number, rollup->summary.last_number))
+            continue;
+        scan->used_rollups.items[i] = true;
+        for (size_t part = 0; part < rollup->part_count && !scan->stopped; part++)
+            SW_TRY(tolerate(visit, visit_rollup_part(visit, i, part, error), error));
+    }
+    scan->rollups_hold_all = held == sw_segment_summary(visit->segment)->upload_count;
+    return SW_OK;
+}
+
+/* Whether used rollups stand for all the segment's uploads that start within these bounds. */
+static bool is_rolled_up(const sw_visit *visit, int64_t first_start_ns, int64_t last_start_ns)
+{
+    const sw_rollup *rollups = visit->directory->rollups;
+    size_t count = visit->directory->rollup_count;
+    SW_SEARCH(at, 0, count, rollups[at].summary.last_start_ns < first_start_ns);
+    if (at == count || rollups[at].summary.first_start_ns > first_start_ns)
+        return false;
+    for (; at < count && visit->scan->used_rollups.items[at]; at++) {
+        if (rollups[at].summary.last_start_ns >= last_start_ns)
+            return true;
+        if (!visit->scan->rollups_hold_all)
+            break;
+    }
+    return false;
+}
+
+static bool is_selected(const sw_visit *visit, const sw_upload *upload)
+{
+    const sw_scan *scan = visit->scan;
+    if (!scan->series.items[upload->series].selected || !scan->wanted_layouts.items[upload->layout])
+        return false;
+    sw_summary bounds = {.first_number = upload->number,
+                         .last_number = upload->number,
+                         .first_ns = sw_upload_first_ns(upload),
+                         .last_ns = sw_upload_last_ns(upload),
+                         .tables = upload->tables};
+    return may_hold(visit, &bounds) && !is_rolled_up(visit, upload->start_ns, upload->start_ns) &&
+           (scan->plan->as_ingested || !sw_segment_is_deleted(visit->segment, upload->number));
+}
+
+static sw_status visit_upload(sw_visit *visit, size_t position, sw_error *error)
+{
+    sw_scan *scan = visit->scan;
+    const sw_upload *upload = &visit->block->uploads[position];
+    uint64_t labelled = scan->series.items[upload->series].labelled;
+    uint64_t wanting = scan->plan->refuse_empty & ~labelled;
+    uint64_t possible = possible_matchers(visit, unlabelled_matchers(scan, labelled), upload->tables);
+    if ((wanting & ~possible) && !scan->pass->every_series)
+        return SW_OK;
+
+    SW_TRY(sw_scan_check(scan, error));
+    SW_TRY(begin_segment(visit, error));
+    visit->upload = upload;
+    visit->position = position;
+    visit->layout = &visit->directory->layouts[upload->layout];
+    visit->labels = visit->directory->series[upload->series];
+    visit->labelled = labelled;
+    visit->wanting = wanting;
+    visit->residual = possible | wanting;
+    visit->counts = !wanting && sw_range_holds(visit->range, upload->start_ns);
+    scan->tables_read = 0;
+    for (size_t i = 0; i < scan->plan->matcher_count; i++)
+        scan->matchers[i].by_track.count = 0;
+
+    if (scan->pass->upload)
+        SW_TRY(scan->pass->upload(scan->pass->context, visit, error));
+    if (visit->counts && !scan->pass->uncounted)
+        sw_coverage_add(scan->coverage, 1, &upload->losses);
+    return SW_OK;
+}
+
+static sw_status visit_block(sw_visit *visit, size_t index, sw_error *error)
+{
+    const sw_summary *bounds = &visit->directory->blocks[index];
+    if (!may_hold(visit, bounds) || is_rolled_up(visit, bounds->first_start_ns, bounds->last_start_ns))
+        return SW_OK;
+    SW_TRY(sw_scan_check(visit->scan, error));
+    SW_TRY(sw_segment_open_block(visit->segment, index, &visit->block, error));
+    for (size_t i = 0; i < visit->block->count && !visit->scan->stopped; i++) {
+        if (is_selected(visit, &visit->block->uploads[i]))
+            SW_TRY(tolerate(visit, visit_upload(visit, i, error), error));
+    }
+    return SW_OK;
+}
+
+static sw_status visit_segment(sw_visit *visit, sw_error *error)
+{
+    sw_scan *scan = visit->scan;
+    scan->begun = false;
+    scan->all_symbols = NULL;
+    for (size_t i = 0; i < scan->plan->matcher_count; i++)
+        scan->matchers[i].by_attribute.count = 0;
+
+    bool any = false;
+    SW_TRY(sw_scan_check(scan, error));
+    SW_TRY(sw_segment_directory(visit->segment, &visit->directory, error));
+    SW_TRY(judge_directory(visit, &any, error));
+    if (!any)
+        return SW_OK;
+    SW_TRY(visit_rollups(visit, error));
+    for (size_t i = 0; i < visit->directory->block_count && !scan->stopped; i++)
+        SW_TRY(tolerate(visit, visit_block(visit, i, error), error));
+    visit->upload = NULL;
+    return scan->begun && scan->pass->end_segment ? scan->pass->end_segment(scan->pass->context, visit, error) : SW_OK;
+}
+
+sw_status sw_scan_run(sw_scan *scan, const sw_pass *pass, sw_error *error)
+{
+    sw_range range = pass->range ? *pass->range : scan->plan->selection.range;
+    scan->pass = pass;
+    scan->stopped = range.from_ns >= range.until_ns;
+    for (size_t i = scan->first_segment; i < scan->end_segment && !scan->stopped; i++) {
+        sw_planned_segment next = scan->plan->segments.items[i];
+        sw_visit visit = {.scan = scan, .partition = next.partition, .segment = next.segment, .range = range};
+        if (!may_hold(&visit, sw_segment_summary(visit.segment)))
+            continue;
+        visit.segment_serial = ++scan->segments_opened;
+        sw_status status = tolerate(&visit, visit_segment(&visit, error), error);
+        sw_scan_forget_names(scan);
+        sw_segment_unload(visit.segment);
+        SW_TRY(status);
+    }
+    return SW_OK;
+}

@@ -1,0 +1,63 @@
+/* What a query reads: its selection, the snapshots that it took, and their segments. A plan does not change once it is
+ * made, so all passes see one state of the store, and threads may share it. Cursors run it (query/scan/scan.h). */
+#pragma once
+
+#include "query/scan/coverage.h"
+#include "query/scan/selector.h"
+#include "symbols/symbol_store.h"
+
+/* [from_ns, until_ns), in Unix time. */
+typedef struct {
+    int64_t from_ns;
+    int64_t until_ns;
+} sw_range;
+
+#define SW_ALL_TIME ((sw_range){.from_ns = INT64_MIN, .until_ns = INT64_MAX})
+
+static inline bool sw_range_holds(sw_range range, int64_t time_ns)
+{
+    return time_ns >= range.from_ns && time_ns < range.until_ns;
+}
+
+/* What it points at must outlive the plan. */
+typedef struct {
+    sw_source *source;
+    sw_symbol_store *symbols; /* names addresses; or NULL */
+    sw_slice tenant;
+    sw_selector *selector; /* or NULL */
+    sw_range range;
+
+    sw_slice service; /* if not empty, only this partition */
+
+    /* Optional, and polled by every cursor: any status but SW_OK ends the pass with it. */
+    sw_status (*check)(const void *context, sw_error *error);
+    const void *check_context;
+} sw_selection;
+
+typedef struct {
+    const sw_snapshot *partition;
+    sw_segment *segment;
+} sw_planned_segment;
+
+typedef struct {
+    sw_selection selection;
+    SW_VEC(sw_snapshot *) snapshots;     /* those that it took itself */
+    SW_VEC(sw_planned_segment) segments; /* by service, then by arrival */
+    int64_t first_number;                /* inclusive bounds on the numbers of the uploads */
+    int64_t last_number;
+    bool as_ingested; /* deleted uploads are visited too, and rollups are not used */
+    bool has_symbols; /* the tenant has debug files */
+    size_t matcher_count;
+    uint64_t refuse_empty; /* a bit for each matcher that refuses the empty value */
+} sw_scan_plan;
+
+/* Copies the selection and takes its snapshots. What they are known to lack goes into `coverage`. */
+sw_status sw_scan_plan_selection(sw_scan_plan *plan, const sw_selection *selection, sw_coverage *coverage,
+                                 sw_error *error);
+
+/* The uploads of a borrowed snapshot from `first_number` to its last, as they were ingested. `symbols` may be NULL. */
+sw_status sw_scan_plan_uploads(sw_scan_plan *plan, const sw_snapshot *partition, int64_t first_number,
+                               sw_symbol_store *symbols, sw_error *error);
+
+/* Call it after a failure too, and only once the plan's cursors are closed. */
+void sw_scan_plan_free(sw_scan_plan *plan);
