@@ -15,7 +15,8 @@ typedef struct {
     sw_reach reach;
     sw_advance *advance;
     sw_windows windows;
-    sw_reach tried; /* the uploads that were begun, and how many windows the last of them spans */
+    const sw_symbols *symbols; /* of the segment, named if they can be */
+    sw_reach tried;            /* the uploads that were begun, and how many windows the last of them spans */
     bool full;
 } attempt;
 
@@ -38,106 +39,93 @@ static void choose_range(attempt *self, const sw_upload *upload)
     int64_t first_ns = sw_time_floor(cursor.partial ? cursor.resume_ns : upload->start_ns - upload->lead_ns, window_ns);
     int64_t spanned = (int64_t)SW_MAX(((sw_sum)sw_upload_last_ns(upload) - first_ns) / window_ns + 1, 1);
     self->tried.windows = self->reach.windows ? SW_MIN(self->reach.windows, spanned) : spanned;
-    self->windows.from_ns = cursor.partial ? cursor.resume_ns : INT64_MIN;
-    self->windows.until_ns =
+    self->windows.range.from_ns = cursor.partial ? cursor.resume_ns : INT64_MIN;
+    self->windows.range.until_ns =
         self->tried.windows < spanned ? (int64_t)(first_ns + (sw_sum)self->tried.windows * window_ns) : INT64_MAX;
 }
 
-static sw_status add_upload(attempt *self, const sw_upload *upload, size_t position, sw_error *error)
+static sw_status begin_segment(void *context, sw_visit *visit, sw_error *error)
 {
+    attempt *self = context;
+    sw_status status = sw_visit_symbols(visit, SW_SYMBOLS_CODE, &self->symbols, error);
+    /* Names are not worth holding the totals back for. */
+    visit->unnamed = status != SW_OK && status != SW_ERR_IO;
+    if (visit->unnamed)
+        status = sw_visit_symbols(visit, SW_SYMBOLS_CODE, &self->symbols, error);
+    if (status != SW_OK)
+        sw_scan_stop(visit->scan);
+    return status;
+}
+
+static sw_status add_upload(void *context, sw_visit *visit, sw_error *error)
+{
+    attempt *self = context;
+    const sw_upload *upload = visit->upload;
     sw_advance *advance = self->advance;
     miss_through(self, upload->number - 1);
     choose_range(self, upload);
     self->tried.uploads++;
-    sw_status status = sw_windows_add(&self->windows, upload, position, error);
+    sw_status status = sw_windows_add(&self->windows, visit, error);
     if (status == SW_ERR_CORRUPT)
         advance->damage = *error;
     else if (status != SW_OK)
         return status;
 
-    if (self->windows.until_ns < INT64_MAX) {
+    if (self->windows.range.until_ns < INT64_MAX) {
         advance->cursor.partial = true;
-        advance->cursor.resume_ns = self->windows.until_ns;
+        advance->cursor.resume_ns = self->windows.range.until_ns;
     } else {
         advance->cursor = (sw_outbox_cursor){.number = upload->number};
         advance->missed += status == SW_ERR_CORRUPT;
     }
     self->full = self->tried.uploads >= self->reach.uploads || self->windows.all.count >= WINDOWS_ENOUGH ||
                  self->windows.weight >= WEIGHT_ENOUGH || upload->number >= self->partition->last_number;
+    if (self->full)
+        sw_scan_stop(visit->scan);
     return SW_OK;
 }
 
-/* Passes over what is left of a part of the segment if `status` says that it is damaged. */
-static sw_status miss_if_damaged(attempt *self, sw_status status, const sw_summary *part, const sw_error *error)
+/* The uploads in a damaged part are counted as missed when the cursor moves past them. */
+static sw_status pass_over_damage(void *context, sw_status status, const sw_error *error)
 {
     if (status != SW_ERR_CORRUPT)
         return status;
-    self->advance->damage = *error;
-    miss_through(self, part->last_number);
+    ((attempt *)context)->advance->damage = *error;
     return SW_OK;
 }
 
-static sw_status add_block(attempt *self, size_t index, sw_error *error)
+static sw_status write_messages(void *context, sw_visit *visit, sw_error *error)
 {
-    const sw_block *block = NULL;
-    SW_TRY(sw_segment_open_block(self->windows.segment, index, &block, error));
-    for (size_t position = 0; position < block->count && !self->full; position++) {
-        if (block->uploads[position].number > self->advance->cursor.number)
-            SW_TRY(add_upload(self, &block->uploads[position], position, error));
-    }
-    return SW_OK;
-}
-
-static sw_status write_messages(attempt *self, const sw_symbols *symbols, sw_error *error)
-{
-    sw_resolver resolver = {.symbols = self->rules->symbols, .tenant = self->partition->tenant};
-    sw_named_symbols named = {0};
-    /* Names are not worth holding the totals back for. */
-    if (sw_symbol_store_has_any(resolver.symbols, resolver.tenant) &&
-        sw_naming_run(&resolver, symbols, &named, error) != SW_OK) {
-        sw_named_symbols_free(&named);
-        sw_resolver_free(&resolver);
-    }
+    attempt *self = context;
     bool divisible = self->tried.uploads > 1 || self->tried.windows > 1;
-    sw_status status =
-        sw_messages_write(&self->rules->messages, self->partition, symbols, &named, &self->windows,
-                          divisible ? self->rules->bytes_max : SIZE_MAX, &self->advance->messages, error);
-    sw_named_symbols_free(&named);
-    sw_resolver_free(&resolver);
+    return sw_messages_write(&self->rules->messages, visit->partition, self->symbols, &self->windows,
+                             divisible ? self->rules->bytes_max : SIZE_MAX, &self->advance->messages, error);
+}
+
+/* Scans the plan's first segment. */
+static sw_status run_attempt(attempt *self, const sw_scan_plan *plan, sw_error *error)
+{
+    if (plan->segments.count == 0) {
+        miss_through(self, self->partition->last_number);
+        return SW_OK;
+    }
+    sw_coverage unused = {0};
+    sw_scan *scan = NULL;
+    SW_TRY(sw_scan_open_cursor(plan, 0, 1, &unused, &scan, error));
+    self->windows = (sw_windows){.rules = &self->rules->windows, .count_max = WINDOWS_MAX};
+    sw_pass pass = {.context = self,
+                    .whole_uploads = true,
+                    .begin_segment = begin_segment,
+                    .upload = add_upload,
+                    .end_segment = write_messages,
+                    .unreadable = pass_over_damage};
+    sw_status status = sw_scan_run(scan, &pass, error);
+    if (status == SW_OK && !self->full)
+        miss_through(self, sw_segment_summary(plan->segments.items[0].segment)->last_number);
+    sw_windows_free(&self->windows);
+    sw_scan_close(scan);
+    sw_coverage_free(&unused);
     return status;
-}
-
-static sw_status write_segment(attempt *self, sw_error *error)
-{
-    sw_segment *segment = self->windows.segment;
-    const sw_directory *directory = NULL;
-    const sw_symbols *symbols = NULL;
-    SW_TRY(sw_segment_directory(segment, &directory, error));
-    SW_TRY(sw_segment_symbols(segment, SW_SYMBOLS_CODE, &symbols, error));
-    for (size_t i = 0; i < directory->block_count && !self->full; i++) {
-        if (directory->blocks[i].last_number > self->advance->cursor.number)
-            SW_TRY(miss_if_damaged(self, add_block(self, i, error), &directory->blocks[i], error));
-    }
-    if (!self->full)
-        miss_through(self, sw_segment_summary(segment)->last_number);
-    return write_messages(self, symbols, error);
-}
-
-static sw_status run_attempt(attempt *self, sw_error *error)
-{
-    const sw_snapshot *partition = self->partition;
-    for (size_t i = 0; i < partition->segment_count; i++) {
-        sw_segment *segment = partition->segments[i];
-        const sw_summary *summary = sw_segment_summary(segment);
-        if (summary->upload_count == 0 || summary->last_number <= self->advance->cursor.number)
-            continue;
-        self->windows = (sw_windows){.rules = &self->rules->windows, .segment = segment, .count_max = WINDOWS_MAX};
-        sw_status status = miss_if_damaged(self, write_segment(self, error), summary, error);
-        sw_windows_free(&self->windows);
-        return status;
-    }
-    miss_through(self, partition->last_number);
-    return SW_OK;
 }
 
 /* False if there is no less to try. */
@@ -167,7 +155,11 @@ sw_status sw_advance_cursor(const sw_advance_rules *rules, const sw_snapshot *pa
     for (;;) {
         *advance = (sw_advance){.cursor = from};
         attempt tried = {.rules = rules, .partition = partition, .reach = *reach, .advance = advance};
-        sw_status status = run_attempt(&tried, error);
+        sw_scan_plan plan;
+        sw_status status = sw_scan_plan_uploads(&plan, partition, from.number + 1, rules->symbols, error);
+        if (status == SW_OK)
+            status = run_attempt(&tried, &plan, error);
+        sw_scan_plan_free(&plan);
         if (status == SW_OK) {
             widen(reach, &tried);
             return SW_OK;

@@ -3,8 +3,7 @@
  * A step that needs too much memory, or gives too many bytes, is tried again over half the uploads; and a single upload
  * over half the time, down to one window. So no backlog and no recording is too large to get through.
  *
- * This walks segments itself, where a query would use a scan, because it must tell apart what a scan does not: damage,
- * which is reported and passed over, from a failed read, which holds the cursor back. */
+ * Damage is reported and passed over, but a failed read holds the cursor back. */
 #pragma once
 
 #include "forward/messages.h"

@@ -2,6 +2,8 @@
 
 #include <assert.h>
 
+#include "encoding/json/writer.h"
+
 void sw_aggregate_write_protobuf(const sw_aggregate *message, sw_buffer *out)
 {
     if (sw_buffer_reserve(out, protobuf_c_message_get_packed_size(&message->base)))

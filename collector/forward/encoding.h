@@ -1,6 +1,7 @@
 /* The two forms of a message. Both follow from schema/aggregate.proto, so they cannot drift apart. */
 #pragma once
 
+#include "base/buffer.h"
 #include "forward/draft.h"
 
 /* These append to `out`, whose `failed` shows any failure. */

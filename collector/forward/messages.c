@@ -10,7 +10,6 @@ typedef Stackwell__V1__Aggregate__Profile profile_body;
 typedef struct {
     const sw_message_rules *rules;
     const sw_symbols *symbols;
-    const sw_id *named_stacks; /* by the stacks that the windows have; NULL if they are the same */
     sw_buffer key;
     sw_buffer value;
     sw_buffer *out;
@@ -150,10 +149,8 @@ static sw_status write_profile(writer *self, const sw_window *window, sw_draft *
     sw_profile profile;
     sw_top top = {0};
     bool ready = sw_profile_init(&profile, SW_DETAIL_FUNCTIONS) && sw_tally_prepare(&self->tally, self->symbols);
-    for (size_t i = 0; ready && i < window->stacks.count; i++) {
-        sw_id stack = (sw_id)window->stacks.index.keys.items[i];
-        sw_tally_add(&self->tally, self->named_stacks ? self->named_stacks[stack] : stack, window->stacks.items[i]);
-    }
+    for (size_t i = 0; ready && i < window->stacks.count; i++)
+        sw_tally_add(&self->tally, (sw_id)window->stacks.index.keys.items[i], window->stacks.items[i]);
     sw_status status = ready ? sw_tally_flush(&self->tally, self->symbols, &profile, error) : SW_FAIL_MEMORY(error);
     if (status == SW_OK)
         status = sw_top_build(&profile, SW_TOP_BY_SELF, &top, error);
@@ -194,13 +191,9 @@ static sw_status write_window(writer *self, const sw_snapshot *partition, int64_
 }
 
 sw_status sw_messages_write(const sw_message_rules *rules, const sw_snapshot *partition, const sw_symbols *symbols,
-                            const sw_named_symbols *named, sw_windows *windows, size_t out_bytes_max, sw_buffer *out,
-                            sw_error *error)
+                            sw_windows *windows, size_t out_bytes_max, sw_buffer *out, sw_error *error)
 {
-    writer self = {.rules = rules,
-                   .symbols = named->stacks ? &named->symbols : symbols,
-                   .named_stacks = named->stacks,
-                   .out = out};
+    writer self = {.rules = rules, .symbols = symbols, .out = out};
     sw_buffer_put(&self.key, partition->tenant);
     sw_buffer_put_byte(&self.key, '/');
     sw_buffer_put(&self.key, partition->service);

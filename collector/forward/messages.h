@@ -2,7 +2,6 @@
 #pragma once
 
 #include "forward/windows.h"
-#include "symbols/naming.h"
 
 typedef struct {
     bool protobuf;
@@ -12,8 +11,7 @@ typedef struct {
     size_t bytes_max;
 } sw_message_rules;
 
-/* Appends the messages as sw_outbox_message_put does, using up the windows' statistics. `symbols` are their segment's,
- * and `named` is what naming made of those. SW_ERR_LIMIT once `out` holds more than `out_bytes_max`. */
+/* Appends the messages as sw_outbox_message_put does, using up the windows' statistics. `symbols` are those of their
+ * stacks. SW_ERR_LIMIT once `out` holds more than `out_bytes_max`. */
 sw_status sw_messages_write(const sw_message_rules *rules, const sw_snapshot *partition, const sw_symbols *symbols,
-                            const sw_named_symbols *named, sw_windows *windows, size_t out_bytes_max, sw_buffer *out,
-                            sw_error *error);
+                            sw_windows *windows, size_t out_bytes_max, sw_buffer *out, sw_error *error);

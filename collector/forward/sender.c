@@ -18,12 +18,12 @@ typedef enum {
     SUSPECT,
     DELIVERED,
     REFUSED,
-} parcel_state;
+} message_state;
 
 typedef struct {
     sw_outbox_message message;
-    parcel_state state;
-} parcel;
+    message_state state;
+} tracked_message;
 
 struct sw_sender {
     sw_outbox *outbox;
@@ -36,7 +36,7 @@ struct sw_sender {
 
     /* The thread's own. */
     sw_buffer batch;
-    SW_VEC(parcel) parcels;
+    SW_VEC(tracked_message) messages;
     size_t in_flight;
     bool failing; /* no delivery since the last failure */
     sw_log_limit failure_log;
@@ -46,7 +46,7 @@ struct sw_sender {
 static void on_report(void *context, void *handle, sw_delivery delivery, const char *reason)
 {
     sw_sender *sender = context;
-    parcel *reported = handle;
+    tracked_message *reported = handle;
     char line[512];
     sender->in_flight--;
     if (delivery == SW_DELIVERY_DONE) {
@@ -104,7 +104,7 @@ static bool pause_before_retry(sw_sender *sender)
     return true;
 }
 
-static bool send_parcel(sw_sender *sender, parcel *sent)
+static bool send_message(sw_sender *sender, tracked_message *sent)
 {
     for (;;) {
         sender->in_flight++;
@@ -116,12 +116,12 @@ static bool send_parcel(sw_sender *sender, parcel *sent)
     }
 }
 
-/* Sends each parcel that is in `state` once, and waits for the reports. */
-static bool send_all(sw_sender *sender, parcel_state state)
+/* Sends each message that is in `state` once, and waits for the reports. */
+static bool send_all(sw_sender *sender, message_state state)
 {
-    for (size_t i = 0; i < sender->parcels.count; i++) {
-        parcel *next = &sender->parcels.items[i];
-        if (next->state == state && !(send_parcel(sender, next) && (state != SUSPECT || await_reports(sender))))
+    for (size_t i = 0; i < sender->messages.count; i++) {
+        tracked_message *next = &sender->messages.items[i];
+        if (next->state == state && !(send_message(sender, next) && (state != SUSPECT || await_reports(sender))))
             return false;
     }
     return await_reports(sender);
@@ -129,8 +129,8 @@ static bool send_all(sw_sender *sender, parcel_state state)
 
 static bool is_settled(const sw_sender *sender)
 {
-    for (size_t i = 0; i < sender->parcels.count; i++) {
-        if (sender->parcels.items[i].state == UNSENT || sender->parcels.items[i].state == SUSPECT)
+    for (size_t i = 0; i < sender->messages.count; i++) {
+        if (sender->messages.items[i].state == UNSENT || sender->messages.items[i].state == SUSPECT)
             return false;
     }
     return true;
@@ -150,11 +150,11 @@ static bool deliver_batch(sw_sender *sender)
 static sw_status take_batch(sw_sender *sender, sw_error *error)
 {
     sw_buffer_free(&sender->batch);
-    SW_VEC_FREE(&sender->parcels);
+    SW_VEC_FREE(&sender->messages);
     SW_TRY(sw_outbox_take(sender->outbox, &sender->batch, error));
     sw_outbox_message message;
     for (sw_cursor at = sw_cursor_over(sw_buffer_slice(&sender->batch)); sw_outbox_message_next(&at, &message);) {
-        if (!SW_VEC_PUSH(&sender->parcels, (parcel){.message = message}))
+        if (!SW_VEC_PUSH(&sender->messages, (tracked_message){.message = message}))
             return SW_FAIL_MEMORY(error);
     }
     return SW_OK;
@@ -163,9 +163,9 @@ static sw_status take_batch(sw_sender *sender, sw_error *error)
 static sw_status finish_batch(sw_sender *sender, sw_error *error)
 {
     sw_buffer refused = {0};
-    for (size_t i = 0; i < sender->parcels.count; i++) {
-        if (sender->parcels.items[i].state == REFUSED)
-            sw_outbox_message_put(&refused, sender->parcels.items[i].message);
+    for (size_t i = 0; i < sender->messages.count; i++) {
+        if (sender->messages.items[i].state == REFUSED)
+            sw_outbox_message_put(&refused, sender->messages.items[i].message);
     }
     sw_status status =
         refused.failed ? SW_FAIL_MEMORY(error) : sw_outbox_finish(sender->outbox, sw_buffer_slice(&refused), error);
@@ -212,8 +212,8 @@ static void *run(void *sender)
 
 static void destroy(sw_sender *sender)
 {
-    sw_producer_destroy(sender->producer); /* first, since it reports on parcels */
-    SW_VEC_FREE(&sender->parcels);
+    sw_producer_destroy(sender->producer); /* first, since it reports on the messages */
+    SW_VEC_FREE(&sender->messages);
     sw_buffer_free(&sender->batch);
     sw_free(sender);
 }

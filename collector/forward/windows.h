@@ -1,6 +1,7 @@
 /* Adds up some uploads of one segment by window of time, kept labels, kind and sample type. */
 #pragma once
 
+#include "base/keyed_table.h"
 #include "forward/kinds.h"
 
 typedef struct {
@@ -19,31 +20,30 @@ typedef struct {
 
     sw_sample_type type;
     sw_slice profile;
-    SW_KEYED_TABLE(sw_sum) stacks; /* by the segment's stack id */
+    SW_KEYED_TABLE(sw_sum) stacks; /* by the scan's stack id */
     int64_t snapshots;             /* these two for levels only */
     sw_keyed_table_index series;
 } sw_window;
 
-/* Set the first five fields and zero the rest. It borrows from the segment, which must stay loaded. */
+/* Set the first three fields and zero the rest. It borrows from the scan's segment, and is read before that ends. */
 typedef struct {
     const sw_window_rules *rules;
-    sw_segment *segment;
-    int64_t from_ns; /* records that count outside [from_ns, until_ns) are left out */
-    int64_t until_ns;
+    sw_range range;   /* records that count outside it are left out */
     size_t count_max; /* SW_ERR_LIMIT past this many windows */
 
     SW_VEC(sw_window) all;
     size_t weight; /* grows with the memory in use: about one for each sum that is kept */
 
-    sw_key_set keys;  /* of `all` */
-    sw_key_set names; /* kept labels and sample types, numbered for the keys */
+    sw_key_set keys;       /* of `all` */
+    sw_key_set label_sets; /* the kept labels of each series */
+    size_t label_set;      /* the upload's */
     sw_row_source source;
     SW_VEC(uint32_t) run;
     sw_buffer scratch;
 } sw_windows;
 
-/* Adds the upload at `position` of the segment's open block. SW_ERR_CORRUPT means that some of its tables were damaged
- * and the others were added. After any other failure the windows can only be freed. */
-sw_status sw_windows_add(sw_windows *windows, const sw_upload *upload, size_t position, sw_error *error);
+/* Adds the visit's upload, in a pass over whole uploads. SW_ERR_CORRUPT means that some of its tables were damaged and
+ * the others were added. After any other failure the windows can only be freed. */
+sw_status sw_windows_add(sw_windows *windows, sw_visit *visit, sw_error *error);
 
 void sw_windows_free(sw_windows *windows);
