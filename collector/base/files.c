@@ -36,8 +36,7 @@ sw_status sw_files_check(int code, const char *verb, const char *path, sw_error 
 
 bool sw_name_ends_with(const char *name, const char *suffix)
 {
-    size_t size = strlen(name);
-    return size >= strlen(suffix) && strcmp(name + size - strlen(suffix), suffix) == 0;
+    return sw_slice_ends_with(sw_text(name), suffix);
 }
 
 bool sw_files_exists(const sw_files *files, const char *path)
@@ -157,11 +156,7 @@ sw_status sw_files_load(const sw_files *files, const char *path, const char magi
 {
     SW_TRY(sw_files_read_all(files, path, content, error));
     sw_slice inside;
-    sw_status status = sw_envelope_unwrap(sw_buffer_slice(content), magic, version, &inside, error);
-    if (status != SW_OK) {
-        sw_error_locate(error, "%s", path);
-        return status;
-    }
+    SW_TRY_AT(sw_envelope_unwrap(sw_buffer_slice(content), magic, version, &inside, error), error, "%s", path);
     memmove(content->data, inside.data, inside.size);
     content->size = inside.size;
     return SW_OK;

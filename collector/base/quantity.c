@@ -3,7 +3,6 @@
 #include <inttypes.h>
 #include <math.h>
 #include <stdlib.h>
-#include <strings.h>
 
 #include "base/clock.h"
 #include "base/cursor.h"
@@ -72,11 +71,6 @@ static sw_sum scaled(decimal number, int64_t scale)
     return number.whole * scale + (sw_sum)number.numerator * scale / number.denominator;
 }
 
-static bool is_word(sw_slice text, const char *word)
-{
-    return text.size == strlen(word) && (text.size == 0 || strncasecmp((const char *)text.data, word, text.size) == 0);
-}
-
 sw_status sw_parse_integer(sw_slice text, int64_t least, int64_t most, int64_t *value, sw_error *error)
 {
     sw_cursor at = sw_cursor_over(text);
@@ -110,7 +104,7 @@ sw_status sw_parse_flag(sw_slice text, bool *value, sw_error *error)
 {
     static const char *const words[] = {"false", "true", "no", "yes", "off", "on", "0", "1"};
     for (size_t i = 0; i < SW_COUNT(words); i++) {
-        if (is_word(text, words[i])) {
+        if (sw_slice_is_word(text, words[i])) {
             *value = i % 2;
             return SW_OK;
         }

@@ -5,6 +5,7 @@
 #include <stddef.h>
 #include <stdint.h>
 #include <string.h>
+#include <strings.h>
 
 typedef struct {
     const uint8_t *data;
@@ -40,10 +41,28 @@ static inline bool sw_slice_is(sw_slice slice, const char *text)
     return sw_slice_equal(slice, sw_text(text));
 }
 
+/* Without regard to the case of ASCII letters. */
+static inline bool sw_slice_is_word(sw_slice slice, const char *word)
+{
+    return slice.size == strlen(word) &&
+           (slice.size == 0 || strncasecmp((const char *)slice.data, word, slice.size) == 0);
+}
+
 static inline bool sw_slice_starts_with(sw_slice slice, const char *prefix)
 {
     size_t size = strlen(prefix);
     return slice.size >= size && sw_slice_equal(sw_slice_of(slice.data, size), sw_text(prefix));
+}
+
+static inline bool sw_slice_ends_with(sw_slice slice, const char *suffix)
+{
+    size_t size = strlen(suffix);
+    return slice.size >= size && (size == 0 || memcmp(slice.data + slice.size - size, suffix, size) == 0);
+}
+
+static inline bool sw_slice_contains(sw_slice slice, const char *part)
+{
+    return slice.size && memmem(slice.data, slice.size, part, strlen(part));
 }
 
 /* Byte order, which for UTF-8 is code point order. */

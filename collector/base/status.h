@@ -37,3 +37,13 @@ void sw_error_locate(sw_error *error, const char *format, ...) __attribute__((fo
         if (tried != SW_OK)       \
             return tried;         \
     } while (0)
+
+/* The same, and says where: `SW_TRY_AT(read_line(in, line), error, "line %zu", number);` */
+#define SW_TRY_AT(call, error, ...)                \
+    do {                                           \
+        sw_status tried = (call);                  \
+        if (tried != SW_OK) {                      \
+            sw_error_locate((error), __VA_ARGS__); \
+            return tried;                          \
+        }                                          \
+    } while (0)

@@ -2,10 +2,16 @@
 
 #include "cli/terminal.h"
 
+sw_status sw_answer_close(sw_json_document *document, sw_error *error)
+{
+    SW_TRY_AT(sw_json_close(document), error, "the reply is not a collector's");
+    return SW_OK;
+}
+
 void sw_answer_print_function(sw_json function)
 {
-    sw_print_escaped(sw_json_text(sw_json_get(function, "name")), stdout);
-    sw_slice file = sw_json_text(sw_json_get(function, "file"));
+    sw_print_escaped(sw_answer_text(function, "name"), stdout);
+    sw_slice file = sw_answer_text(function, "file");
     /* Only functions whose names do not identify them, as in JavaScript, have a column. */
     if (sw_json_is_set(sw_json_get(function, "column")) && file.size) {
         printf("  ");
@@ -31,7 +37,7 @@ void sw_answer_print_coverage(sw_json reply)
         {"repairs", "", "repairs were made to uploads as they arrived"},
     };
     sw_json coverage = sw_json_get(reply, "coverage");
-    sw_slice type_unit = sw_json_text(sw_json_get(reply, "unit"));
+    sw_slice type_unit = sw_answer_text(reply, "unit");
     for (size_t i = 0; i < SW_COUNT(gaps); i++) {
         char amount[SW_AMOUNT_TEXT_SIZE];
         double value = sw_answer_number(coverage, gaps[i].member);

@@ -1,4 +1,4 @@
-/* Prints the parts that the collector's answers about functions have in common. */
+/* Reads the collector's answers, and prints the parts that they have in common. */
 #pragma once
 
 #include "encoding/json/reader.h"
@@ -8,6 +8,15 @@ static inline double sw_answer_number(sw_json object, const char *name)
 {
     return sw_json_real(sw_json_get(object, name), 0);
 }
+
+/* Empty if the member is missing or null. */
+static inline sw_slice sw_answer_text(sw_json object, const char *name)
+{
+    return sw_json_text(sw_json_get(object, name));
+}
+
+/* sw_json_close, whose failure then says that the server is no collector. */
+sw_status sw_answer_close(sw_json_document *document, sw_error *error);
 
 /* Its name, and its place where the name does not identify it. */
 void sw_answer_print_function(sw_json function);

@@ -1,11 +1,11 @@
 #include <inttypes.h>
 
 #include "base/clock.h"
+#include "cli/answer.h"
 #include "cli/commands.h"
 #include "cli/remote.h"
 #include "cli/selection.h"
 #include "cli/terminal.h"
-#include "encoding/json/reader.h"
 
 typedef struct {
     sw_remote_settings remote;
@@ -43,7 +43,7 @@ static void print_cell(sw_slice text, size_t width)
 
 static sw_slice label_of(sw_json client, const char *name)
 {
-    return sw_json_text(sw_json_get(sw_json_get(client, "labels"), name));
+    return sw_answer_text(sw_json_get(client, "labels"), name);
 }
 
 static void print_clients(sw_json reply)
@@ -64,10 +64,10 @@ static void print_clients(sw_json reply)
     SW_JSON_EACH (client, clients) {
         print_cell(label_of(client, "service_name"), service_width);
         print_cell(label_of(client, "instance"), instance_width);
-        print_cell(sw_json_text(sw_json_get(client, "library")), 14);
-        print_cell(sw_json_text(sw_json_get(client, "state")), 9);
+        print_cell(sw_answer_text(client, "library"), 14);
+        print_cell(sw_answer_text(client, "state"), 9);
         printf("%4" PRId64 "  ", sw_json_integer(sw_json_get(client, "rate"), 0));
-        sw_slice order = sw_json_text(sw_json_get(client, "order"));
+        sw_slice order = sw_answer_text(client, "order");
         if (order.size)
             sw_print_line(stdout, "following %.*s", SW_QUOTE(order));
         else if (sw_json_flag(sw_json_get(client, "steering")))
@@ -87,7 +87,7 @@ static void print_order(sw_json order)
         sw_time_format(sw_time_floor(sw_json_integer(sw_json_get(order, "expires_ns"), 0), SW_SECOND), until);
     sw_slice id = sw_json_text(sw_json_require(order, "id"));
     sw_slice action = sw_json_text(sw_json_require(order, "action"));
-    sw_slice selector = sw_json_text(sw_json_get(order, "selector"));
+    sw_slice selector = sw_answer_text(order, "selector");
     selector = selector.size ? selector : sw_text("every client");
     sw_print_line(stdout, "Order %.*s: %.*s %.*s%s%s%s", SW_QUOTE(id), SW_QUOTE(action), SW_QUOTE(selector), rate,
                   *until ? " until " : "", until);

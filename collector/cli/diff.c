@@ -106,7 +106,7 @@ static const char *format_value(sw_json reply, sw_json value, bool with_sign, ch
 {
     double number = sw_json_real(value, 0);
     const char *sign = with_sign && number > 0 ? "+" : "";
-    sw_slice unit = sw_json_text(sw_json_get(reply, "unit"));
+    sw_slice unit = sw_answer_text(reply, "unit");
     char amount[SW_AMOUNT_TEXT_SIZE];
     if (!sw_json_is_set(value))
         return "?";
@@ -139,16 +139,16 @@ static void print_side(sw_json reply, const char *name)
     double uploads = sw_answer_number(side, "uploads");
     double instances = sw_answer_number(side, "instances");
     char total[SW_AMOUNT_TEXT_SIZE];
-    sw_amount_format(sw_answer_number(side, "total"), sw_json_text(sw_json_get(reply, "unit")), total);
+    sw_amount_format(sw_answer_number(side, "total"), sw_answer_text(reply, "unit"), total);
     sw_print_line(stdout, "  %-9s  %s of %.*s, from %.0f upload%s of %.0f instance%s", name, total,
-                  SW_QUOTE(sw_json_text(sw_json_get(reply, "type"))), uploads, uploads == 1 ? "" : "s", instances,
+                  SW_QUOTE(sw_answer_text(reply, "type")), uploads, uploads == 1 ? "" : "s", instances,
                   instances == 1 ? "" : "s");
 }
 
 static void print_functions(sw_json reply)
 {
     sw_json per = sw_json_get(reply, "per");
-    sw_slice counter = sw_json_text(sw_json_get(reply, "counter"));
+    sw_slice counter = sw_answer_text(reply, "counter");
     const char *measure = sw_json_is(sw_json_get(reply, "kind"), "level") ? "Per instance" : "Per instance-second";
     if (sw_json_is(per, "share") || counter.size)
         measure = counter.size ? "Per unit of " : "Shares of the total";
@@ -171,7 +171,7 @@ static void print_verdict(sw_json reply)
 {
     sw_json verdict = sw_json_get(reply, "verdict");
     sw_slice word = sw_json_is(verdict, "too_little_data") ? sw_text("too little data") : sw_json_text(verdict);
-    sw_slice reason = sw_json_text(sw_json_get(reply, "reason"));
+    sw_slice reason = sw_answer_text(reply, "reason");
     sw_print_line(stdout, "Verdict: %.*s. %.*s", SW_QUOTE(word), (int)reason.size, (const char *)reason.data);
     print_side(reply, "base");
     print_side(reply, "candidate");
@@ -195,10 +195,8 @@ static int conclude(const diff_settings *settings, sw_slice body, double allowed
     else if (document.status == SW_OK)
         print_verdict(reply);
     (void)fflush(stdout);
-    if (sw_json_close(&document) != SW_OK) {
-        sw_error_locate(error, "the reply is not a collector's");
+    if (sw_answer_close(&document, error) != SW_OK)
         return SW_EXIT_FAILURE;
-    }
     if (!settings->fail_over)
         return 0;
     if (regression > allowed)

@@ -88,10 +88,8 @@ static sw_status take_option(parser *in, char *const **arguments)
         in->config = value;
         return SW_OK;
     }
-    sw_status status = assign(in, option, sw_text(value));
-    if (status != SW_OK)
-        sw_error_locate(in->error, "--%s", option->name);
-    return status;
+    SW_TRY_AT(assign(in, option, sw_text(value)), in->error, "--%s", option->name);
+    return SW_OK;
 }
 
 static sw_status read_arguments(parser *in, char *const *arguments)
@@ -124,11 +122,7 @@ static sw_status read_variable(parser *in, const sw_option *option)
         *at = (char)(*at == '-' ? '_' : toupper((unsigned char)*at));
     for (const char *text = getenv(variable); text && *(text += strspn(text, "\r\n"));) {
         size_t size = strcspn(text, "\r\n");
-        sw_status status = assign(in, option, sw_slice_of(text, size));
-        if (status != SW_OK) {
-            sw_error_locate(in->error, "%s", variable);
-            return status;
-        }
+        SW_TRY_AT(assign(in, option, sw_slice_of(text, size)), in->error, "%s", variable);
         text += size;
     }
     return SW_OK;
@@ -161,10 +155,8 @@ static sw_status read_config_line(parser *in, sw_slice line)
     const sw_option *option = find_option(command, name);
     if (!option)
         return SW_FAIL(in->error, SW_ERR_MALFORMED, "%s has no option \"%.*s\"", command->name, SW_QUOTE(name));
-    sw_status status = assign(in, option, value);
-    if (status != SW_OK)
-        sw_error_locate(in->error, "%s", option->name);
-    return status;
+    SW_TRY_AT(assign(in, option, value), in->error, "%s", option->name);
+    return SW_OK;
 }
 
 static sw_status read_config_text(parser *in, sw_buffer *content)
@@ -178,11 +170,7 @@ static sw_status read_config_text(parser *in, sw_buffer *content)
         text += 3;
     for (size_t number = 1; *text; number++) {
         const char *end = text + strcspn(text, "\r\n");
-        sw_status status = read_config_line(in, trimmed(text, end));
-        if (status != SW_OK) {
-            sw_error_locate(in->error, "line %zu", number);
-            return status;
-        }
+        SW_TRY_AT(read_config_line(in, trimmed(text, end)), in->error, "line %zu", number);
         text = end + (*end != '\0') + (end[0] == '\r' && end[1] == '\n');
     }
     return SW_OK;

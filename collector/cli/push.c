@@ -1,11 +1,11 @@
 #include "base/clock.h"
 #include "base/hash.h"
 #include "base/quantity.h"
+#include "cli/answer.h"
 #include "cli/commands.h"
 #include "cli/push_plan.h"
 #include "cli/remote.h"
 #include "cli/terminal.h"
-#include "encoding/json/reader.h"
 #include "store/store.h"
 
 #define FILES_WORTH_ANNOUNCING 50
@@ -68,10 +68,8 @@ static sw_slice slice_or_empty(const char *text)
 /* "now-1h" is fixed here, so that a retry states the same time. Any other goes as it was written. */
 static sw_status add_time(pusher *push, const char *time, sw_error *error)
 {
-    if (sw_parse_time(sw_text(time), push->options.arrival_ns, &push->options.start_ns, NULL, error) != SW_OK) {
-        sw_error_locate(error, "--time");
-        return SW_ERR_MALFORMED;
-    }
+    SW_TRY_AT(sw_parse_time(sw_text(time), push->options.arrival_ns, &push->options.start_ns, NULL, error), error,
+              "--time");
     char fixed[SW_TIME_TEXT_SIZE];
     bool relative = sw_slice_starts_with(sw_text(time), "now");
     sw_target_add(&push->target, "time", relative ? sw_time_format(push->options.start_ns, fixed) : time);
@@ -88,10 +86,8 @@ static sw_status read_settings(pusher *push, const push_settings *settings, sw_e
         (sw_parse_real(sw_text(settings->rate), &local->rate_hz, error) != SW_OK || local->rate_hz <= 0))
         return SW_FAIL(error, SW_ERR_MALFORMED, "--rate: \"%s\" is not a number above 0, such as 100", settings->rate);
     local->type = slice_or_empty(settings->type);
-    if (settings->duration && sw_parse_duration(sw_text(settings->duration), &local->duration_ns, error) != SW_OK) {
-        sw_error_locate(error, "--duration");
-        return SW_ERR_MALFORMED;
-    }
+    if (settings->duration)
+        SW_TRY_AT(sw_parse_duration(sw_text(settings->duration), &local->duration_ns, error), error, "--duration");
 
     sw_buffer *target = &push->target;
     sw_buffer_printf(target, "/v1/ingest");
@@ -118,7 +114,7 @@ static sw_status report_reply(pusher *push, const char *heading, sw_error *error
     sw_json_document document;
     sw_json reply = sw_json_open(&document, sw_buffer_slice(&push->remote.reply), 0, error);
     sw_slice format = sw_json_text(sw_json_require(reply, "format"));
-    sw_slice id = sw_json_text(sw_json_get(reply, "id"));
+    sw_slice id = sw_answer_text(reply, "id");
     bool duplicate = sw_json_flag(sw_json_get(reply, "duplicate"));
     if (document.status == SW_OK && id.size) {
         sw_print_line(stdout, "%s: %.*s%s  %s/?recording=%.*s", heading, SW_QUOTE(format),
@@ -132,10 +128,7 @@ static sw_status report_reply(pusher *push, const char *heading, sw_error *error
         sw_slice text = sw_json_text(warning);
         sw_print_line(stderr, "%s: warning: %.*s", heading, (int)SW_MIN(text.size, 1024), (const char *)text.data);
     }
-    sw_status status = sw_json_close(&document);
-    if (status != SW_OK)
-        sw_error_locate(error, "the reply is not a collector's");
-    return status;
+    return sw_answer_close(&document, error);
 }
 
 static sw_status send_file(pusher *push, sw_push_file *file, const char *heading, sw_error *error)

@@ -6,9 +6,9 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "cli/answer.h"
 #include "cli/input.h"
 #include "cli/terminal.h"
-#include "encoding/json/reader.h"
 #include "encoding/text_fields.h"
 #include "symbols/debug_file.h"
 #include "symbols/elf/file.h"
@@ -28,13 +28,12 @@ static void report(const char *path, sw_slice reply)
     sw_json_document document;
     sw_json outcome = sw_json_open(&document, reply, 0, &ignored);
     sw_json file = sw_json_get(outcome, "file");
-    sw_slice id = sw_json_text(sw_json_get(file, "build_id"));
-    id = id.size ? id : sw_json_text(sw_json_get(file, "debug_id"));
+    sw_slice id = sw_answer_text(file, "build_id");
+    id = id.size ? id : sw_answer_text(file, "debug_id");
     sw_print_line(stdout, "%s: %.*s %.*s (%.0f functions, %.0f lines, %.0f inlined calls, %.0f unwind rules)", path,
-                  SW_QUOTE(sw_json_text(sw_json_get(outcome, "result"))), SW_QUOTE(id),
-                  sw_json_real(sw_json_get(file, "functions"), 0), sw_json_real(sw_json_get(file, "lines"), 0),
-                  sw_json_real(sw_json_get(file, "inlined_calls"), 0),
-                  sw_json_real(sw_json_get(file, "unwind_rules"), 0));
+                  SW_QUOTE(sw_answer_text(outcome, "result")), SW_QUOTE(id), sw_answer_number(file, "functions"),
+                  sw_answer_number(file, "lines"), sw_answer_number(file, "inlined_calls"),
+                  sw_answer_number(file, "unwind_rules"));
     fflush(stdout);
     SW_JSON_EACH (warning, sw_json_get(outcome, "warnings")) {
         sw_slice text = sw_json_text(warning);

@@ -1,10 +1,10 @@
 #include "base/clock.h"
 #include "base/quantity.h"
+#include "cli/answer.h"
 #include "cli/commands.h"
 #include "cli/selection.h"
 #include "cli/symbol_upload.h"
 #include "cli/terminal.h"
-#include "encoding/json/reader.h"
 #include "symbols/elf/process.h"
 
 typedef struct {
@@ -28,27 +28,17 @@ static const sw_option options[] = {
     SW_REMOTE_OPTIONS(symbols_settings),
 };
 
-static double number_in(sw_json object, const char *name)
-{
-    return sw_json_real(sw_json_get(object, name), 0);
-}
-
-static sw_slice text_in(sw_json object, const char *name)
-{
-    return sw_json_text(sw_json_get(object, name));
-}
-
 static sw_slice id_of(sw_json build)
 {
-    sw_slice id = text_in(build, "build_id");
-    id = id.size ? id : text_in(build, "debug_id");
+    sw_slice id = sw_answer_text(build, "build_id");
+    id = id.size ? id : sw_answer_text(build, "debug_id");
     return id.size ? id : sw_text("(none)");
 }
 
 static void print_remainder(sw_json reply, size_t shown)
 {
-    if (number_in(reply, "count") > (double)shown)
-        printf("... and %.0f more; --limit 0 shows all.\n", number_in(reply, "count") - (double)shown);
+    if (sw_answer_number(reply, "count") > (double)shown)
+        printf("... and %.0f more; --limit 0 shows all.\n", sw_answer_number(reply, "count") - (double)shown);
 }
 
 static void print_files(sw_json reply)
@@ -60,10 +50,11 @@ static void print_files(sw_json reply)
         if (shown++ == 0)
             printf("%-40s  %-9s  %-6s  %10s  %-20s  %s\n", "BUILD", "DETAIL", "UNWIND", "SIZE", "STORED", "NAME");
         sw_print_line(stdout, "%-40.*s  %-9.*s  %-6s  %10s  %-20s  %.*s", SW_QUOTE(id_of(file)),
-                      SW_QUOTE(text_in(file, "detail")), number_in(file, "unwind_rules") > 0 ? "yes" : "no",
-                      sw_amount_format(number_in(file, "bytes"), sw_text("bytes"), size),
+                      SW_QUOTE(sw_answer_text(file, "detail")),
+                      sw_answer_number(file, "unwind_rules") > 0 ? "yes" : "no",
+                      sw_amount_format(sw_answer_number(file, "bytes"), sw_text("bytes"), size),
                       sw_time_format(sw_json_integer(sw_json_get(file, "stored_ns"), 0) / SW_SECOND * SW_SECOND, time),
-                      SW_QUOTE(text_in(file, "name")));
+                      SW_QUOTE(sw_answer_text(file, "name")));
     }
     SW_JSON_EACH (id, sw_json_get(reply, "unreadable")) {
         sw_print_line(stdout, "%.*s is damaged; upload it again.", SW_QUOTE(sw_json_text(id)));
@@ -77,13 +68,14 @@ static void print_files(sw_json reply)
 static void print_missing(sw_json reply)
 {
     size_t shown = 0;
-    double total = number_in(reply, "total");
+    double total = sw_answer_number(reply, "total");
     SW_JSON_EACH (module, sw_json_require(reply, "modules")) {
         if (shown++ == 0)
             printf("%7s  %6s  %6s  %-40s  %s\n", "CRASHES", "SELF%", "TOTAL%", "BUILD", "MODULE");
-        sw_print_line(stdout, "%7.0f  %5.1f%%  %5.1f%%  %-40.*s  %.*s", number_in(module, "crashes"),
-                      total != 0 ? 100 * number_in(module, "self") / total : 0, 100 * number_in(module, "share"),
-                      SW_QUOTE(id_of(module)), SW_QUOTE(text_in(module, "name")));
+        sw_print_line(stdout, "%7.0f  %5.1f%%  %5.1f%%  %-40.*s  %.*s", sw_answer_number(module, "crashes"),
+                      total != 0 ? 100 * sw_answer_number(module, "self") / total : 0,
+                      100 * sw_answer_number(module, "share"), SW_QUOTE(id_of(module)),
+                      SW_QUOTE(sw_answer_text(module, "name")));
     }
     if (shown == 0)
         puts("No module in the selected samples and crashes lacks symbols.");
@@ -109,10 +101,7 @@ static sw_status show(sw_remote *remote, const symbols_settings *settings, bool 
     }
     sw_json_document document;
     (missing ? print_missing : print_files)(sw_json_open(&document, sw_buffer_slice(&remote->reply), 0, error));
-    status = sw_json_close(&document);
-    if (status != SW_OK)
-        sw_error_locate(error, "the reply is not a collector's");
-    return status;
+    return sw_answer_close(&document, error);
 }
 
 static sw_status delete_builds(sw_remote *remote, const char *const *ids, size_t count, sw_error *error)

@@ -42,12 +42,12 @@ static void print_function(sw_json function, double total, sw_slice unit)
 
 static void print_table(sw_json reply)
 {
-    sw_slice unit = sw_json_text(sw_json_get(reply, "unit"));
+    sw_slice unit = sw_answer_text(reply, "unit");
     double total = sw_answer_number(reply, "total");
     double uploads = sw_answer_number(sw_json_get(reply, "coverage"), "uploads");
     char amount[SW_AMOUNT_TEXT_SIZE];
     char count[SW_AMOUNT_TEXT_SIZE];
-    sw_print_line(stdout, "%.*s: %s %s, from %s upload%s", SW_QUOTE(sw_json_text(sw_json_get(reply, "type"))),
+    sw_print_line(stdout, "%.*s: %s %s, from %s upload%s", SW_QUOTE(sw_answer_text(reply, "type")),
                   sw_amount_format(total, unit, amount),
                   sw_json_is(sw_json_get(reply, "kind"), "level") ? "on average" : "in total",
                   sw_amount_format(uploads, sw_text(""), count), uploads == 1 ? "" : "s");
@@ -76,7 +76,7 @@ static void explain_emptiness(sw_remote *remote, const sw_selection_settings *se
         const char *separator = "The selection has these types, for --type: ";
         SW_JSON_EACH (type, types) {
             fputs(separator, stdout);
-            sw_print_escaped(sw_json_text(sw_json_get(type, "type")), stdout);
+            sw_print_escaped(sw_answer_text(type, "type"), stdout);
             separator = ", ";
         }
         puts(sw_json_first(types).at ? "." : "The selection has no samples of any type.");
@@ -100,9 +100,7 @@ static sw_status show(sw_remote *remote, const top_settings *settings, sw_error 
     else if (document.status == SW_OK)
         explain_emptiness(remote, &settings->selection);
     sw_answer_print_coverage(reply);
-    sw_status status = sw_json_close(&document);
-    if (status != SW_OK)
-        sw_error_locate(error, "the reply is not a collector's");
+    sw_status status = sw_answer_close(&document, error);
     sw_buffer_free(&body);
     return status;
 }

@@ -13,11 +13,8 @@
 static sw_status read_record(sw_cluster_site *site, sw_slice stored, sw_error *error)
 {
     sw_slice content;
-    sw_status status = sw_envelope_unwrap(stored, MAGIC, VERSION, &content, error);
-    if (status != SW_OK) {
-        sw_error_locate(error, "the object \"" KEY "\" in the bucket");
-        return status;
-    }
+    SW_TRY_AT(sw_envelope_unwrap(stored, MAGIC, VERSION, &content, error), error,
+              "the object \"" KEY "\" in the bucket");
     sw_cursor in = sw_cursor_over(content);
     site->shard_count = sw_cursor_below(&in, SW_SHARDS_MAX + 1);
     sw_slice topic = sw_cursor_sized(&in);

@@ -1,4 +1,4 @@
-/* One process's part in a cluster. docs/cluster.md has the design.
+/* One process's part in a cluster. docs/internals/cluster.md has the design.
  *
  *     gateways -> Kafka topic -> builders -> S3 bucket -> queriers
  *

@@ -1,4 +1,4 @@
-/* A manifest: all that one shard holds, as of one offset in its Kafka partition. docs/cluster-formats.md gives the
+/* A manifest: all that one shard holds, as of one offset in its Kafka partition. docs/internals/cluster.md gives the
  * bytes.
  *
  * Manifests are numbered from 1, and each is written once, with If-None-Match. The newest is the truth. Their keys

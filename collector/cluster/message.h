@@ -1,4 +1,4 @@
-/* What gateways write to the topic of uploads. docs/cluster-formats.md gives the bytes. */
+/* What gateways write to the topic of uploads. docs/internals/cluster.md gives the bytes. */
 #pragma once
 
 #include "store/upload.h"

@@ -365,8 +365,7 @@ bool sw_shard_files_list(sw_shard_files *disk, sw_manifest *manifest)
     lock(&disk->seam);
     for (size_t i = 0; copied && i < disk->files.count; i++) {
         const stored_file *file = disk->files.items[i];
-        const char *suffix = strrchr(file->path, '.');
-        if (suffix && strcmp(suffix, SW_UNFINISHED_SUFFIX) == 0)
+        if (sw_name_ends_with(file->path, SW_UNFINISHED_SUFFIX))
             continue;
         sw_arena *arena = &manifest->arena;
         sw_manifest_file copy = {

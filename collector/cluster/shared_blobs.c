@@ -12,7 +12,8 @@
 
 #define MAGIC "SWSHARED"
 #define VERSION 1
-#define CHANGE_KEY SW_SHARED_BLOB_FOLDER "changed"
+#define FOLDER "files/"
+#define CHANGE_KEY FOLDER "changed"
 /* For a writer that died between its change and the word of it. */
 #define RELIST_INTERVAL (5 * SW_MINUTE)
 
@@ -32,20 +33,21 @@ static bool is_listed_here(sw_blob_kind kind)
     return kind == SW_BLOBS_SYMBOLS || kind == SW_BLOBS_SETTINGS;
 }
 
-static sw_path kind_prefix(sw_blob_kind kind)
+sw_path sw_shared_blobs_folder(sw_blob_kind kind)
 {
-    return sw_path_make(SW_SHARED_BLOB_FOLDER "%s/", sw_blob_kind_names[kind]);
+    return sw_path_make(FOLDER "%s/", sw_blob_kind_names[kind]);
 }
 
 static sw_path key_of(sw_blob_key key)
 {
-    return sw_path_make("%s%.*s/%s", kind_prefix(key.kind).text, (int)key.tenant.size, key.tenant.data, key.name);
+    return sw_path_make("%s%.*s/%s", sw_shared_blobs_folder(key.kind).text, (int)key.tenant.size, key.tenant.data,
+                        key.name);
 }
 
 /* False for an object that is no blob. */
 static bool parse_key(const char *object, sw_blob_kind kind, sw_blob_key *key)
 {
-    const char *tenant = object + strlen(kind_prefix(kind).text);
+    const char *tenant = object + strlen(sw_shared_blobs_folder(kind).text);
     const char *slash = strchrnul(tenant, '/');
     *key = (sw_blob_key){sw_slice_of(tenant, (size_t)(slash - tenant)), kind, slash + (*slash != '\0')};
     return sw_blob_name_is_valid(key->tenant) && sw_blob_name_is_valid(sw_text(key->name));
@@ -93,7 +95,7 @@ static bool adopt_listing(sw_blob_index *index, sw_blob_kind kind, const sw_list
 static sw_status relist(shared_blobs *self, sw_blob_kind kind, sw_error *error)
 {
     sw_listing listing = {0};
-    sw_status status = sw_bucket_list(self->bucket, kind_prefix(kind).text, NULL, SIZE_MAX, &listing, error);
+    sw_status status = sw_bucket_list(self->bucket, sw_shared_blobs_folder(kind).text, NULL, SIZE_MAX, &listing, error);
     pthread_mutex_lock(&self->lock);
     if (status == SW_OK && !adopt_listing(&self->index, kind, &listing))
         status = SW_FAIL_MEMORY(error);
@@ -233,7 +235,7 @@ static sw_status list_tenants(sw_blobs *blobs, sw_blob_kind kind, sw_key_set *te
         return listed ? SW_OK : SW_FAIL_MEMORY(error);
     }
     sw_listing listing = {0};
-    sw_status status = sw_bucket_list(self->bucket, kind_prefix(kind).text, NULL, SIZE_MAX, &listing, error);
+    sw_status status = sw_bucket_list(self->bucket, sw_shared_blobs_folder(kind).text, NULL, SIZE_MAX, &listing, error);
     for (size_t i = 0; status == SW_OK && i < listing.objects.count; i++) {
         sw_blob_key key;
         if (parse_key(listing.objects.items[i].key, kind, &key) && sw_key_set_add(tenants, key.tenant) == SW_NO_KEY)

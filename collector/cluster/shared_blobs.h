@@ -7,7 +7,8 @@
 #include "cluster/bucket.h"
 #include "store/blobs/blobs.h"
 
-#define SW_SHARED_BLOB_FOLDER "files/"
+/* The prefix of the keys of all blobs of one kind. */
+sw_path sw_shared_blobs_folder(sw_blob_kind kind);
 
 sw_status sw_shared_blobs_open(sw_bucket *bucket, sw_blobs **opened, sw_error *error);
 void sw_shared_blobs_close(sw_blobs *blobs);

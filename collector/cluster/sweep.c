@@ -5,7 +5,6 @@
 #include "cluster/manifest.h"
 #include "cluster/placement.h"
 #include "cluster/shared_blobs.h"
-#include "store/blobs/source.h"
 
 #define PAGE_OBJECTS 1000
 /* A spilled message is needed for as long as Kafka may hold the reference to it. */
@@ -67,15 +66,10 @@ sw_status sw_sweep_shard(sw_bucket *bucket, const sw_shard_needs *needs, sw_key_
     return status;
 }
 
-static sw_path kind_folder(sw_blob_kind kind)
-{
-    return sw_path_make(SW_SHARED_BLOB_FOLDER "%s/", sw_blob_kind_names[kind]);
-}
-
 sw_status sw_sweep_shared(const sw_cluster_site *site, const atomic_bool *stopping, sw_error *error)
 {
-    sw_path reports = kind_folder(SW_BLOBS_REPORTS);
-    sw_path clients = kind_folder(SW_BLOBS_CLIENTS);
+    sw_path reports = sw_shared_blobs_folder(SW_BLOBS_REPORTS);
+    sw_path clients = sw_shared_blobs_folder(SW_BLOBS_CLIENTS);
     const struct {
         const char *folder;
         int64_t lifetime_ns; /* 0 for ever */

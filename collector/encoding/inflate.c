@@ -9,7 +9,6 @@
 #include <limits.h>
 #include <lzma.h>
 #include <pthread.h>
-#include <strings.h>
 #include <zstd_errors.h>
 
 #include "encoding/allocator.h"
@@ -314,22 +313,17 @@ sw_status sw_file_decompress(sw_slice bytes, size_t bytes_max, sw_buffer *plain,
     return sw_is_compressed(bytes) ? sw_inflate(bytes, bytes_max, plain, error) : SW_OK;
 }
 
-static bool is_named(sw_slice encoding, const char *name)
-{
-    return encoding.size == strlen(name) && strncasecmp((const char *)encoding.data, name, encoding.size) == 0;
-}
-
 sw_status sw_content_decode(sw_slice encoding, sw_slice body, size_t bytes_max, sw_buffer *plain, sw_error *error)
 {
-    if (is_named(encoding, "br"))
+    if (sw_slice_is_word(encoding, "br"))
         return decode(&codecs[BROTLI], body, bytes_max, plain, error);
-    if (is_named(encoding, "deflate") && !sw_is_compressed(body))
+    if (sw_slice_is_word(encoding, "deflate") && !sw_is_compressed(body))
         return decode(&codecs[DEFLATE], body, bytes_max, plain, error);
 
     static const char *const told_by_bytes[] = {"identity", "gzip", "x-gzip", "zstd", "deflate"};
     bool known = encoding.size == 0;
     for (size_t i = 0; i < SW_COUNT(told_by_bytes); i++)
-        known |= is_named(encoding, told_by_bytes[i]);
+        known |= sw_slice_is_word(encoding, told_by_bytes[i]);
     if (!known)
         return SW_FAIL(error, SW_ERR_UNSUPPORTED,
                        "the Content-Encoding \"%.*s\" is not supported; use gzip, deflate, br or zstd",

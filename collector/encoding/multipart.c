@@ -1,7 +1,5 @@
 #include "encoding/multipart.h"
 
-#include <strings.h>
-
 /* The standard allows 70 bytes, and some senders pass that. */
 #define BOUNDARY_BYTES_MAX 200
 
@@ -33,11 +31,6 @@ static sw_slice trim(sw_slice text)
     return text;
 }
 
-static bool is_word(sw_slice text, const char *word)
-{
-    return text.size == strlen(word) && strncasecmp((const char *)text.data, word, text.size) == 0;
-}
-
 /* Takes from `rest` what comes before the first `separator` outside quotes, and the separator itself. */
 static sw_slice take_until(sw_slice *rest, uint8_t separator)
 {
@@ -59,7 +52,7 @@ static bool find_parameter(sw_slice header, const char *name, sw_slice *value)
     take_until(&header, ';');
     while (header.size) {
         sw_slice parameter = take_until(&header, ';');
-        if (!is_word(take_until(&parameter, '='), name))
+        if (!sw_slice_is_word(take_until(&parameter, '='), name))
             continue;
         *value = trim(parameter);
         if (value->size >= 2 && value->data[0] == '"' && value->data[value->size - 1] == '"')
@@ -71,7 +64,7 @@ static bool find_parameter(sw_slice header, const char *name, sw_slice *value)
 
 bool sw_multipart_is_named_by(sw_slice content_type)
 {
-    return is_word(take_until(&content_type, '/'), "multipart");
+    return sw_slice_is_word(take_until(&content_type, '/'), "multipart");
 }
 
 static sw_status choose_boundary(splitter *split, sw_slice content_type, sw_error *error)
@@ -158,14 +151,14 @@ static sw_status read_part(const splitter *split, sw_slice bytes, sw_part *part,
         if (!memchr(header.data, ':', header.size))
             return SW_FAIL(error, SW_ERR_MALFORMED, "\"%.*s\" is not a header", SW_QUOTE(header));
         sw_slice name = take_until(&header, ':');
-        if (is_word(name, "Content-Disposition")) {
+        if (sw_slice_is_word(name, "Content-Disposition")) {
             is_named = find_parameter(header, "name", &part->name);
             part->is_file = find_parameter(header, "filename", &part->file_name) ||
                             find_parameter(header, "filename*", &part->file_name);
-        } else if (is_word(name, "Content-Type")) {
+        } else if (sw_slice_is_word(name, "Content-Type")) {
             part->content_type = trim(header);
-        } else if (is_word(name, "Content-Transfer-Encoding") &&
-                   (is_word(trim(header), "base64") || is_word(trim(header), "quoted-printable"))) {
+        } else if (sw_slice_is_word(name, "Content-Transfer-Encoding") &&
+                   (sw_slice_is_word(trim(header), "base64") || sw_slice_is_word(trim(header), "quoted-printable"))) {
             return SW_FAIL(error, SW_ERR_MALFORMED, "it is encoded as %.*s; send the bytes themselves",
                            SW_QUOTE(trim(header)));
         }
@@ -201,10 +194,7 @@ sw_status sw_multipart_parse(sw_slice content_type, sw_slice body, sw_multipart 
         sw_status status = find_boundary_line(&split, start, &line)
                                ? read_part(&split, sw_slice_of(body.data + start, line.start - start), &part, error)
                                : SW_FAIL(error, SW_ERR_MALFORMED, "no boundary follows it, so the body was cut short");
-        if (status != SW_OK) {
-            sw_error_locate(error, "multipart part %zu, at byte %zu", number, start);
-            return status;
-        }
+        SW_TRY_AT(status, error, "multipart part %zu, at byte %zu", number, start);
         if (!SW_VEC_PUSH(&form->parts, part))
             return SW_FAIL_MEMORY(error);
     }

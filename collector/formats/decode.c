@@ -161,11 +161,8 @@ sw_status sw_decode_finish(sw_decoded *decoded, const sw_upload_options *options
         if (options->idempotency_key.size)
             decoded->recording->key =
                 sw_identity_add_number(sw_identity_add((sw_identity){0}, options->idempotency_key), number);
-        sw_status status = sw_recording_finish(decoded->recording, options, decoded->content, error);
-        if (status != SW_OK) {
-            sw_error_locate(error, "profile %" PRId64, number);
-            return status;
-        }
+        SW_TRY_AT(sw_recording_finish(decoded->recording, options, decoded->content, error), error, "profile %" PRId64,
+                  number);
     }
     return SW_OK;
 }

@@ -219,17 +219,13 @@ typedef enum {
     LOCK_PROFILES
 } lock_profile;
 
-static bool contains(sw_slice text, const char *part)
-{
-    return text.size && memmem(text.data, text.size, part, strlen(part));
-}
-
 /* A mutex profile blames the code that lets go of a lock, and a block profile the code that waits. */
 static bool releases_go_lock(sw_slice name)
 {
     bool is_go = sw_slice_starts_with(name, "sync.") || sw_slice_starts_with(name, "internal/sync.") ||
                  sw_slice_starts_with(name, "runtime.");
-    return is_go && (contains(name, "Unlock") || contains(name, ".unlock") || contains(name, "LostContended"));
+    return is_go && (sw_slice_contains(name, "Unlock") || sw_slice_contains(name, ".unlock") ||
+                     sw_slice_contains(name, "LostContended"));
 }
 
 static lock_profile lock_profile_of(const sw_recording *recording)

@@ -67,11 +67,6 @@ static bool is_one_of(sw_slice name, const char *const *names)
 
 #define IS_ONE_OF(name, ...) is_one_of((name), (const char *const[]){__VA_ARGS__, NULL})
 
-static bool ends_with(sw_slice name, const char *suffix)
-{
-    return name.size >= strlen(suffix) && sw_slice_is(sw_slice_after(name, name.size - strlen(suffix)), suffix);
-}
-
 sw_slice sw_type_name_canonical(sw_slice name)
 {
     if (IS_ONE_OF(name, "", "sample", "Samples"))
@@ -94,9 +89,10 @@ sw_type_kind sw_type_kind_by_name(sw_slice name)
 
 sw_slice sw_type_usual_unit(sw_slice name)
 {
-    if (IS_ONE_OF(name, "cpu", "wall", "off_cpu", "delay") || ends_with(name, "_time") || ends_with(name, "_duration"))
+    if (IS_ONE_OF(name, "cpu", "wall", "off_cpu", "delay") || sw_slice_ends_with(name, "_time") ||
+        sw_slice_ends_with(name, "_duration"))
         return sw_text("nanoseconds");
-    if (ends_with(name, "space") || ends_with(name, "bytes") || ends_with(name, "size"))
+    if (sw_slice_ends_with(name, "space") || sw_slice_ends_with(name, "bytes") || sw_slice_ends_with(name, "size"))
         return sw_text("bytes");
     return sw_text("count");
 }

@@ -1,4 +1,4 @@
-/* What one recording may hold. docs/limits.md lists these for users. */
+/* What one recording may hold. docs/reference/limits.md lists these for users. */
 #pragma once
 
 #include <stdint.h>

@@ -45,11 +45,6 @@ void sw_profile_type_write(const sw_profile_type *id, sw_buffer *out)
     }
 }
 
-static bool contains(sw_slice text, const char *part)
-{
-    return text.size && memmem(text.data, text.size, part, strlen(part));
-}
-
 static sw_slice usual_display_name(sw_slice type)
 {
     static const char *const names[][2] = {
@@ -69,16 +64,16 @@ sw_slice sw_profile_name_guess(const sw_layout *layout, const sw_slice *display_
     for (size_t i = 0; i < layout->type_count; i++) {
         shown = display_names ? display_names[i] : usual_display_name(layout->types[i].name);
         shown = shown.size ? shown : layout->types[i].name;
-        if (contains(shown, "cpu"))
+        if (sw_slice_contains(shown, "cpu"))
             return sw_text("process_cpu");
-        if (contains(shown, "alloc_") || contains(shown, "inuse_") || sw_slice_is(shown, "space") ||
+        if (sw_slice_contains(shown, "alloc_") || sw_slice_contains(shown, "inuse_") || sw_slice_is(shown, "space") ||
             sw_slice_is(shown, "objects"))
             return sw_text("memory");
-        if (contains(shown, "mutex_"))
+        if (sw_slice_contains(shown, "mutex_"))
             return sw_text("mutex");
-        if (contains(shown, "block_"))
+        if (sw_slice_contains(shown, "block_"))
             return sw_text("block");
-        if (contains(shown, "goroutines"))
+        if (sw_slice_contains(shown, "goroutines"))
             return sw_text("goroutines");
     }
     return shown;

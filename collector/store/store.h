@@ -2,8 +2,8 @@
  * call here may be made from any thread.
  *
  * Data is partitioned by tenant and service. A partition numbers its uploads 1, 2, 3... as they arrive, and holds them
- * in segments: sealed chunks, then heads in memory that the journal backs. docs/storage.md gives the formats and the
- * order of syncs. */
+ * in segments: sealed chunks, then heads in memory that the journal backs. docs/internals/storage.md gives the formats
+ * and the order of syncs. */
 #pragma once
 
 #include "store/sink.h"

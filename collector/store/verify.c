@@ -10,22 +10,21 @@ typedef struct {
     sw_verify_report *report;
 } checker;
 
-static void report_damage(const checker *check, const sw_damage_list *damaged)
+static void report_problem(void *context, const char *path, const char *problem)
+{
+    const checker *check = context;
+    check->found(check->context, path, problem);
+    check->report->problems++;
+}
+
+static void report_damage(checker *check, const sw_damage_list *damaged)
 {
     for (size_t i = 0; i < damaged->count; i++) {
         const char *note = damaged->items[i]->note;
         const char *problem = strstr(note, ": ");
         sw_path file = sw_path_make("%.*s", problem ? (int)(problem - note) : 0, note);
-        check->found(check->context, file.text, problem ? problem + 2 : note);
-        check->report->problems++;
+        report_problem(check, file.text, problem ? problem + 2 : note);
     }
-}
-
-static void report_blob(void *context, const char *path, const char *problem)
-{
-    const checker *check = context;
-    check->found(check->context, path, problem);
-    check->report->problems++;
 }
 
 static sw_status read_block(const checker *check, sw_segment *segment, size_t index, sw_error *error)
@@ -71,7 +70,7 @@ static sw_status read_magic(const sw_chunk *chunk, sw_error *error)
     return status;
 }
 
-static sw_status check_partition(const checker *check, sw_catalog *catalog, sw_partition *partition, sw_error *error)
+static sw_status check_partition(checker *check, sw_catalog *catalog, sw_partition *partition, sw_error *error)
 {
     report_damage(check, &partition->damaged);
     check->report->partitions++;
@@ -84,8 +83,7 @@ static sw_status check_partition(const checker *check, sw_catalog *catalog, sw_p
             status = read_magic(partition->chunks.items[i], error);
         sw_segment_unload(snapshot->segments[i]);
         if (status == SW_ERR_CORRUPT || status == SW_ERR_IO) {
-            check->found(check->context, sw_segment_name(snapshot->segments[i]), error->detail);
-            check->report->problems++;
+            report_problem(check, sw_segment_name(snapshot->segments[i]), error->detail);
             status = SW_OK;
         }
     }
@@ -112,7 +110,7 @@ sw_status sw_store_verify(const char *directory, const sw_files *files,
     for (size_t i = 0; status == SW_OK && i < catalog.partitions.count; i++)
         status = check_partition(&check, &catalog, catalog.partitions.items[i], error);
     if (status == SW_OK)
-        status = sw_blob_directory_verify(catalog.shared.blobs, report_blob, &check, &report->blobs, error);
+        status = sw_blob_directory_verify(catalog.shared.blobs, report_problem, &check, &report->blobs, error);
     sw_catalog_free(&catalog);
     files->close(files, lock_file);
     return status;

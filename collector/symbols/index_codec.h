@@ -1,4 +1,4 @@
-/* An index as bytes, which docs/symbols.md specifies. They are stored, and also uploaded, so none is trusted. */
+/* An index as bytes, which docs/internals/symbols.md specifies. They are uploaded too, so none is trusted. */
 #pragma once
 
 #include "base/status.h"

@@ -4,11 +4,6 @@
 
 #define NUMBER_DIGITS_MAX 9
 
-static bool ends_with(sw_slice text, uint8_t last)
-{
-    return text.size > 0 && text.data[text.size - 1] == last;
-}
-
 static const uint8_t *find(sw_slice text, const char *part)
 {
     return memmem(text.data, text.size, part, strlen(part));
@@ -55,7 +50,7 @@ static bool take_place(sw_slice text, sw_gecko_location *location)
 /* Splits "name (inside)". Both parts may hold parentheses of their own. */
 static bool split(sw_slice text, sw_slice *name, sw_slice *inside)
 {
-    if (!ends_with(text, ')'))
+    if (!sw_slice_ends_with(text, ")"))
         return false;
     size_t open = 0;
     int64_t depth = 0;
@@ -108,7 +103,7 @@ sw_gecko_location sw_gecko_location_parse(sw_slice text)
         return location;
 
     sw_slice script = text;
-    if (ends_with(text, ']')) {
+    if (sw_slice_ends_with(text, "]")) {
         script.size--;
         if (take_number(&script, '[') < 0)
             script = text;

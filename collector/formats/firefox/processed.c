@@ -183,7 +183,7 @@ static void forget_import_date(sw_firefox_profile *profile, sw_json meta, int64_
     sw_slice product = sw_json_text(sw_json_get(meta, "product"));
     bool in_future = profile->start_ns <= arrival_ns &&
                      sw_trace_time_add(profile->start_ns, profile->first_sample_ns) > arrival_ns + SW_HOUR;
-    if (!in_future && !memmem(product.data, product.size, mark, strlen(mark)))
+    if (!in_future && !sw_slice_contains(product, mark))
         return;
     profile->start_ns = SW_ABSENT;
     sw_recording_warn(profile->trace.recording,

@@ -201,11 +201,8 @@ static sw_status read_lines(reader *in, sw_slice input, bool counted)
             continue;
         }
         bool has_two_counts = false;
-        sw_status status = counted ? read_counted_line(in, line, &has_two_counts) : add_sample(in, line, 1);
-        if (status != SW_OK) {
-            sw_error_locate(in->error, "line %zu", lines.number);
-            return status;
-        }
+        SW_TRY_AT(counted ? read_counted_line(in, line, &has_two_counts) : add_sample(in, line, 1), in->error,
+                  "line %zu", lines.number);
         all_have_two_counts &= has_two_counts;
     }
     if (all_have_two_counts && in->recording->tables[SW_TABLE_SAMPLES].rows > 1)

@@ -1,5 +1,6 @@
 /* Folded stacks: on each line, code frames from the outermost, joined by ";", then a space and a count.
- * The file says nothing of what it counts; the options `type` and `rate_hz` do. docs/uploading.md has the rules. */
+ * The file says nothing of what it counts; the options `type` and `rate_hz` do. docs/reference/uploading.md has the
+ * rules. */
 #pragma once
 
 #include "formats/format.h"

@@ -202,11 +202,8 @@ static sw_status find_constants(sw_jfr_chunk *chunk, sw_error *error)
 {
     sw_jfr_event event = {0};
     while (sw_jfr_next_event(chunk, &event)) {
-        sw_status status = event.type_id == CONSTANTS_EVENT ? read_constants(chunk, event.fields, error) : SW_OK;
-        if (status != SW_OK) {
-            sw_error_locate(error, "the constants at byte %zu", event.offset);
-            return status;
-        }
+        SW_TRY_AT(event.type_id == CONSTANTS_EVENT ? read_constants(chunk, event.fields, error) : SW_OK, error,
+                  "the constants at byte %zu", event.offset);
     }
     if (end_of_event(chunk, &event) != chunk->bytes.size)
         return SW_FAIL(error, SW_ERR_MALFORMED, "the event at byte %zu has an impossible size",
@@ -274,10 +271,7 @@ sw_status sw_jfr_chunk_open(sw_jfr_chunk *chunk, sw_slice bytes, sw_error *error
     sw_status status = find_event(chunk, offset, &event) && event.type_id == METADATA_EVENT
                            ? sw_jfr_read_metadata(chunk, event.fields, error)
                            : SW_FAIL(error, SW_ERR_MALFORMED, "the header points there, but it is not there");
-    if (status != SW_OK) {
-        sw_error_locate(error, "the metadata at byte %" PRIu64, offset);
-        return status;
-    }
+    SW_TRY_AT(status, error, "the metadata at byte %" PRIu64, offset);
     return find_constants(chunk, error);
 }
 

@@ -373,10 +373,7 @@ static sw_status read_chunks(reader *in, sw_slice input)
         sw_status status = read_chunk(in, sw_slice_after(input, offset));
         size_t size = in->chunk.bytes.size;
         sw_jfr_chunk_free(&in->chunk);
-        if (status != SW_OK) {
-            sw_error_locate(in->error, "chunk %zu, from byte %zu", count, offset);
-            return status;
-        }
+        SW_TRY_AT(status, in->error, "chunk %zu, from byte %zu", count, offset);
         offset += size;
     }
 

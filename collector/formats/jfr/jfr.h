@@ -1,4 +1,4 @@
-/* Java Flight Recorder files, from the JDK and from async-profiler. docs/formats-jfr.md says what is kept.
+/* Java Flight Recorder files, from the JDK and from async-profiler. docs/reference/formats/jfr.md says what is kept.
  * The option `rate_hz` overrides the file's sampling period, and `contexts` names the labels of its events. */
 #pragma once
 

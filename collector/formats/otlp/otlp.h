@@ -1,5 +1,5 @@
 /* OpenTelemetry's ExportProfilesServiceRequest, in protobuf and in JSON. Each of its profiles becomes a recording.
- * docs/formats-otlp.md says which releases are read, and what is kept. */
+ * docs/reference/formats/otlp.md says which releases are read, and what is kept. */
 #pragma once
 
 #include "formats/format.h"

@@ -30,7 +30,7 @@ static sw_id remember(sw_otlp_symbols *symbols, sw_otlp_table table, uint64_t in
     return made;
 }
 
-sw_id sw_otlp_text(sw_otlp_symbols *symbols, sw_slice text)
+static sw_id intern_text(sw_otlp_symbols *symbols, sw_slice text)
 {
     return sw_otlp_charge(symbols->request, text.size) ? sw_recording_string(symbols->recording, text) : 0;
 }
@@ -41,7 +41,7 @@ static sw_id string_in(sw_otlp_symbols *symbols, const sw_otlp_message *message,
     sw_id made = 0;
     if (recall(symbols, SW_OTLP_STRINGS, index, &made))
         return made;
-    made = sw_otlp_text(symbols, sw_otlp_entry(symbols->request, SW_OTLP_STRINGS, index));
+    made = intern_text(symbols, sw_otlp_entry(symbols->request, SW_OTLP_STRINGS, index));
     return remember(symbols, SW_OTLP_STRINGS, index, made);
 }
 
@@ -82,7 +82,7 @@ static sw_id copy_mapping(sw_otlp_symbols *symbols, uint64_t index)
     sw_module module = {.name = string_in(symbols, &message, SW_OTLP_MAPPING_FILE)};
     for (size_t i = 0; !module.build_id && i < SW_COUNT(build_id_keys); i++)
         module.build_id =
-            sw_otlp_text(symbols, sw_otlp_find_text(request, bytes, SW_OTLP_MAPPING_ATTRIBUTE, build_id_keys[i]));
+            intern_text(symbols, sw_otlp_find_text(request, bytes, SW_OTLP_MAPPING_ATTRIBUTE, build_id_keys[i]));
     uint64_t bias = sw_otlp_number(request, &message, SW_OTLP_MAPPING_OFFSET) -
                     sw_otlp_number(request, &message, SW_OTLP_MAPPING_START);
     made = (sw_id)symbols->modules.count;
@@ -99,7 +99,7 @@ static sw_code_frame read_place(sw_otlp_symbols *symbols, sw_slice bytes)
     sw_otlp_message message;
     sw_otlp_parse(request, bytes, &message);
     sw_code_frame place = {.offset = sw_otlp_number(request, &message, SW_OTLP_LOCATION_ADDRESS)};
-    place.category = sw_otlp_text(
+    place.category = intern_text(
         symbols, sw_otlp_find_text(request, bytes, request->release->location_attribute, "profile.frame.type"));
     /* In v1.7 entry 0 is a real mapping, and a location without one leaves out the field. */
     if (sw_otlp_has(&message, SW_OTLP_LOCATION_MAPPING)) {
@@ -187,12 +187,12 @@ sw_attribute sw_otlp_copy_pair(sw_otlp_symbols *symbols, sw_otlp_pair pair)
     double real = sw_cell_to_real((int64_t)pair.bits);
     if (!pair.kind || (pair.kind == SW_OTLP_ANY_REAL && !isfinite(real)))
         return (sw_attribute){0};
-    sw_attribute attribute = {.key = sw_otlp_text(symbols, pair.key), .kind = SW_ATTRIBUTE_INTEGER};
-    attribute.unit = sw_otlp_text(symbols, pair.unit);
+    sw_attribute attribute = {.key = intern_text(symbols, pair.key), .kind = SW_ATTRIBUTE_INTEGER};
+    attribute.unit = intern_text(symbols, pair.unit);
     attribute.value = (int64_t)pair.bits;
     if (pair.kind == SW_OTLP_ANY_TEXT) {
         attribute.kind = SW_ATTRIBUTE_TEXT;
-        attribute.value = sw_otlp_text(symbols, pair.text);
+        attribute.value = intern_text(symbols, pair.text);
     } else if (pair.kind == SW_OTLP_ANY_FLAG) {
         attribute.kind = SW_ATTRIBUTE_FLAG;
         attribute.value = pair.bits != 0;

@@ -17,8 +17,6 @@ typedef struct {
     SW_VEC(sw_id) path; /* innermost first */
 } sw_otlp_symbols;
 
-sw_id sw_otlp_text(sw_otlp_symbols *symbols, sw_slice text);
-
 sw_id sw_otlp_stack(sw_otlp_symbols *symbols, uint64_t index);
 
 /* The stack of these locations, innermost first. */

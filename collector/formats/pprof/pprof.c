@@ -95,11 +95,8 @@ static sw_status find_messages(sw_pprof_reader *in, sw_slice input)
     }
     while (sw_cursor_left(&at) > 0) {
         size_t offset = input.size - sw_cursor_left(&at);
-        sw_status status = sw_wire_next(&at, &field) ? take_field(in, &field) : sw_pprof_refuse_encoding(in);
-        if (status != SW_OK) {
-            sw_error_locate(in->error, "the field at byte %zu", offset);
-            return status;
-        }
+        SW_TRY_AT(sw_wire_next(&at, &field) ? take_field(in, &field) : sw_pprof_refuse_encoding(in), in->error,
+                  "the field at byte %zu", offset);
         take_usual_fields(in, &at);
     }
     if (in->messages[SW_PPROF_STRING].count == 0)

@@ -98,11 +98,7 @@ static inline __attribute__((always_inline)) sw_status
 sw_pprof_read_each(sw_pprof_reader *in, size_t field, const char *name, sw_status (*read)(sw_pprof_reader *, sw_slice))
 {
     for (size_t i = 0; i < in->messages[field].count; i++) {
-        sw_status status = read(in, in->messages[field].items[i]);
-        if (status != SW_OK) {
-            sw_error_locate(in->error, "%s %zu", name, i + 1);
-            return status;
-        }
+        SW_TRY_AT(read(in, in->messages[field].items[i]), in->error, "%s %zu", name, i + 1);
     }
     return SW_OK;
 }

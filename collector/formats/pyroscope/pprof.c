@@ -73,10 +73,8 @@ static sw_status apply_config(sw_recording *recording, sw_slice spy, sw_slice co
             layout->types[type].kind = SW_KIND_CUMULATIVE;
     }
     sw_profile_types_state(recording, sw_profile_name_guess(layout, sw_json_is_set(root) ? display_names : NULL));
-    sw_status status = sw_json_close(&document);
-    if (status != SW_OK)
-        sw_error_locate(error, "sample_type_config");
-    return status;
+    SW_TRY_AT(sw_json_close(&document), error, "sample_type_config");
+    return SW_OK;
 }
 
 sw_status sw_pyroscope_describe_pprof(sw_recording *recording, sw_slice spy, sw_slice config, sw_error *error)

@@ -154,11 +154,8 @@ static sw_status read_each(reader *in, sw_slice message, unsigned number, const 
     sw_cursor at = sw_cursor_over(message);
     sw_slice bytes;
     for (size_t count = 1; sw_cursor_left(&at) > 0; count++) {
-        sw_status status = next_sized(&at, number, &bytes) ? read(in, bytes) : check_end(in, &at);
-        if (status != SW_OK) {
-            sw_error_locate(in->error, "%s %zu", name, count);
-            return status;
-        }
+        SW_TRY_AT(next_sized(&at, number, &bytes) ? read(in, bytes) : check_end(in, &at), in->error, "%s %zu", name,
+                  count);
     }
     return SW_OK;
 }

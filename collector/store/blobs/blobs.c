@@ -5,13 +5,12 @@ const char *const sw_blob_kind_names[SW_BLOB_KINDS] = {"inbox", "reports", "symb
 bool sw_blob_name_is_valid(sw_slice name)
 {
     static const char allowed[] = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789-_.";
-    size_t suffix_size = strlen(SW_UNFINISHED_SUFFIX);
     for (size_t i = 0; i < name.size; i++) {
         if (!memchr(allowed, name.data[i], sizeof allowed - 1))
             return false;
     }
     return name.size > 0 && name.size < SW_BLOB_NAME_SIZE && name.data[0] != '.' &&
-           !sw_slice_is(sw_slice_after(name, name.size - SW_MIN(name.size, suffix_size)), SW_UNFINISHED_SUFFIX);
+           !sw_slice_ends_with(name, SW_UNFINISHED_SUFFIX);
 }
 
 static bool is_valid(sw_blob_key key)

@@ -1,4 +1,4 @@
-/* The two parts of a chunk that say where the others are. docs/chunk-format.md specifies every byte.
+/* The two parts of a chunk that say where the others are. docs/internals/chunk-format.md specifies every byte.
  *
  *     "SWCHUNK\n"  sections...  footer (an envelope)  the footer's size (8 bytes)
  *

@@ -7,8 +7,6 @@
 #include "model/symbols.h"
 #include "store/chunk/section.h"
 
-#define SW_STACK_STREAMS 8
-
 /* Adds streams from `first` on. `popularity` is by id. */
 void sw_stacks_encode(const sw_symbols *symbols, const uint8_t *popularity, size_t first, sw_section_writer *writer);
 

@@ -1,7 +1,5 @@
 #include "symbols/breakpad/breakpad.h"
 
-#include <strings.h>
-
 #include "base/id_map.h"
 #include "encoding/text_fields.h"
 #include "encoding/utf16.h"
@@ -82,7 +80,7 @@ static bool skip_word(sym_reader *in, const char *word)
 static bool is_one_of(sw_slice word, const char *const *names)
 {
     for (; *names; names++) {
-        if (word.size == strlen(*names) && strncasecmp((const char *)word.data, *names, word.size) == 0)
+        if (sw_slice_is_word(word, *names))
             return true;
     }
     return false;
