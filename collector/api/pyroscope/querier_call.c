@@ -150,11 +150,7 @@ sw_status sw_querier_call_open_typed(sw_querier_call *call, const sw_request *re
 
 sw_status sw_querier_call_check(const sw_querier_call *call, sw_error *error)
 {
-    const sw_key_set *unreadable = &call->query.coverage.unreadable;
-    if (unreadable->keys.count == 0)
-        return SW_OK;
-    return SW_FAIL(error, SW_ERR_CORRUPT, "%.*s cannot be read; the routes under /v1 answer from the rest",
-                   SW_QUOTE(unreadable->keys.items[0]));
+    return sw_query_check_readable(&call->query, "the routes under /v1 answer from the rest", error);
 }
 
 void sw_querier_call_free(sw_querier_call *call)

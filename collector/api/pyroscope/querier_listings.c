@@ -97,7 +97,6 @@ sw_status sw_querier_label_values(const sw_request *request, sw_querier_call *ca
     SW_TRY(open_listing(request, call, error));
     sw_key_set values = {0};
     sw_status status = sw_inventory_values(call->query.scan, &call->types, call->label_name, &values, error);
-    sw_inventory_sort(&values);
     for (size_t i = 0; i < values.keys.count; i++)
         sw_wire_put_bytes(reply, 1, values.keys.items[i]);
     sw_key_set_free(&values);
@@ -127,10 +126,12 @@ static bool can_use(const sw_request *request, sw_slice name)
     return plain == name.size || (accept.size && memmem(accept.data, accept.size, capability, strlen(capability)));
 }
 
-static bool merge_names(sw_key_set *names, const sw_key_set *attributes)
+static bool merge_names(const sw_key_set *labels, const sw_key_set *attributes, sw_key_set *names)
 {
     bool good = true;
-    for (size_t i = 0; good && names->keys.count && i < SW_TYPE_LABEL_COUNT; i++)
+    for (size_t i = 0; good && i < labels->keys.count; i++)
+        good = sw_key_set_add(names, labels->keys.items[i]) != SW_NO_KEY;
+    for (size_t i = 0; good && labels->keys.count && i < SW_TYPE_LABEL_COUNT; i++)
         good = sw_key_set_add(names, sw_text(sw_type_label_names[i])) != SW_NO_KEY;
     for (size_t i = 0; good && i < attributes->keys.count; i++) {
         sw_slice name = attributes->keys.items[i];
@@ -143,9 +144,10 @@ sw_status sw_querier_label_names(const sw_request *request, sw_querier_call *cal
 {
     SW_TRY(open_listing(request, call, error));
     sw_key_set names = {0};
+    sw_key_set labels = {0};
     sw_key_set attributes = {0};
-    sw_status status = sw_inventory_names(call->query.scan, &call->types, &names, &attributes, error);
-    if (status == SW_OK && !merge_names(&names, &attributes))
+    sw_status status = sw_inventory_names(call->query.scan, &call->types, &labels, &attributes, error);
+    if (status == SW_OK && !merge_names(&labels, &attributes, &names))
         status = SW_FAIL_MEMORY(error);
     sw_inventory_sort(&names);
     for (size_t i = 0; i < names.keys.count; i++) {
@@ -153,6 +155,7 @@ sw_status sw_querier_label_names(const sw_request *request, sw_querier_call *cal
             sw_wire_put_bytes(reply, 1, names.keys.items[i]);
     }
     sw_key_set_free(&names);
+    sw_key_set_free(&labels);
     sw_key_set_free(&attributes);
     return status;
 }

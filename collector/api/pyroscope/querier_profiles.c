@@ -2,7 +2,6 @@
 
 #include "api/pyroscope/querier_messages.h"
 #include "base/clock.h"
-#include "encoding/inflate.h"
 #include "encoding/protobuf/wire.h"
 #include "formats/export/pprof.h"
 #include "query/profile/export.h"
@@ -15,17 +14,6 @@ static sw_status open_call(const sw_request *request, sw_querier_call *call, sw_
     sw_range range;
     SW_TRY(sw_querier_call_range(call, &range, error));
     return sw_querier_call_open_typed(call, request, range, error);
-}
-
-/* The profile must be freed whatever the result. */
-static sw_status merge(const sw_request *request, sw_querier_call *call, sw_detail detail, sw_profile *profile,
-                       sw_sample_type *type, sw_error *error)
-{
-    if (!sw_profile_init(profile, detail))
-        return SW_FAIL_MEMORY(error);
-    SW_TRY(open_call(request, call, error));
-    SW_TRY(sw_profile_query(call->query.scan, call->type_id, call->filter, profile, type, error));
-    return sw_querier_call_check(call, error);
 }
 
 /* A negative number asks for all. The root does not count. */
@@ -59,44 +47,46 @@ static void put_flame_graph(const sw_flame_levels *levels, bool two_sided, sw_bu
 
 static sw_status answer_flame_graph(const sw_request *request, sw_querier_call *call, sw_buffer *reply, sw_error *error)
 {
-    sw_profile profile;
-    sw_sample_type type;
+    SW_TRY(open_call(request, call, error));
+    sw_profile_spec spec = {.type = call->type_id,
+                            .filter = call->filter,
+                            .kind = SW_PROFILE_VIEW_FLAME,
+                            .flame.nodes_max = nodes_max_of(call->nodes_max)};
+    sw_profile_view view = {0};
     sw_flame_levels levels = {0};
-    sw_flame_options options = {.nodes_max = nodes_max_of(call->nodes_max)};
-    sw_status status = merge(request, call, SW_DETAIL_FUNCTIONS, &profile, &type, error);
+    sw_status status = sw_profile_view_query(call->query.scan, &spec, &view, error);
     if (status == SW_OK)
-        status = sw_flame_levels_build(&profile, &options, &levels, error);
+        status = sw_querier_call_check(call, error);
+    if (status == SW_OK)
+        status = sw_flame_levels_build(&view.flame, &levels, error);
+    sw_profile_view_free(&view);
     if (status == SW_OK && levels.totals[SW_CANDIDATE])
         put_flame_graph(&levels, false, reply);
     sw_flame_levels_free(&levels);
-    sw_profile_free(&profile);
     return status;
 }
 
 sw_status sw_querier_merge_profile(const sw_request *request, sw_querier_call *call, sw_buffer *reply, sw_error *error)
 {
-    sw_profile profile;
-    sw_sample_type type;
-    sw_buffer gzipped = {0};
+    SW_TRY(open_call(request, call, error));
     sw_recording *recording = sw_recording_create();
     if (!recording)
         return SW_FAIL_MEMORY(error);
-    sw_status status = merge(request, call, SW_DETAIL_EVERYTHING, &profile, &type, error);
+    sw_profile_spec spec = {.type = call->type_id, .detail = SW_DETAIL_EVERYTHING, .filter = call->filter};
+    sw_status status = sw_profile_export(call->query.scan, &spec, recording, error);
     if (status == SW_OK)
-        status = sw_profile_to_recording(&profile, type, recording, error);
-    sw_profile_free(&profile);
+        status = sw_querier_call_check(call, error);
     if (status == SW_OK) {
         sw_range range = call->query.selection.range;
         recording->layout.period_type = call->type.period_type;
         recording->layout.period_unit = call->type.period_unit;
         recording->start_ns = range.from_ns;
         recording->duration_ns = call->end_ms ? SW_MAX(range.until_ns - 1 - range.from_ns, 0) : 0;
-        status = sw_pprof_write(recording, &gzipped, error);
+        status = sw_pprof_write_plain(recording, reply, error);
     }
     sw_recording_destroy(recording);
-    if (status == SW_OK)
-        status = sw_inflate(sw_buffer_slice(&gzipped), INT32_MAX, reply, error);
-    sw_buffer_free(&gzipped);
+    if (status == SW_OK && reply->size > INT32_MAX)
+        return SW_FAIL(error, SW_ERR_LIMIT, "the profile is larger than protobuf's limit of 2 GiB");
     return status;
 }
 
@@ -144,8 +134,13 @@ static sw_status compare(const sw_request *request, comparison *work, sw_error *
     for (size_t side = 0; side < SW_SIDES; side++)
         SW_TRY(sw_querier_call_check(&calls[side], error));
     int64_t asked = calls[SW_BASE].nodes_max ? calls[SW_BASE].nodes_max : calls[SW_CANDIDATE].nodes_max;
-    sw_flame_options options = {.nodes_max = nodes_max_of(asked), .base = &work->pair.sums[SW_BASE]};
-    return sw_flame_levels_build(&work->pair.profile, &options, &work->levels, error);
+    sw_flame_spec spec = {.nodes_max = nodes_max_of(asked), .base = &work->pair.sums[SW_BASE]};
+    sw_flame flame;
+    sw_status status = sw_flame_build(&work->pair.profile, &spec, &flame, error);
+    if (status == SW_OK)
+        status = sw_flame_levels_build(&flame, &work->levels, error);
+    SW_VEC_FREE(&flame.nodes);
+    return status;
 }
 
 static void free_comparison(comparison *work)

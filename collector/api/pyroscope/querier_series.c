@@ -9,16 +9,16 @@
 #include "encoding/protobuf/wire.h"
 #include "query/profile/series.h"
 
-static sw_status read_steps(const sw_querier_call *call, sw_series_options *options, sw_range *range, sw_error *error)
+static sw_status read_steps(const sw_querier_call *call, sw_series_spec *spec, sw_range *range, sw_error *error)
 {
     double step_ms = round(call->step_seconds * 1000);
     if (!(step_ms >= 1 && step_ms * SW_MILLISECOND <= (double)SW_OFFSET_MAX))
         return SW_FAIL(error, SW_ERR_MALFORMED, "step is in seconds, and must be between a millisecond and 36 years");
     SW_TRY(sw_querier_call_range(call, range, error));
-    options->step_ns = (int64_t)step_ms * SW_MILLISECOND;
-    int64_t last_point_ns = range->until_ns - 1 - (range->until_ns - 1 - range->from_ns) % options->step_ns;
-    *range = (sw_range){range->from_ns - options->step_ns + SW_MILLISECOND, last_point_ns + SW_MILLISECOND};
-    options->phase_ns = range->until_ns % options->step_ns;
+    spec->step_ns = (int64_t)step_ms * SW_MILLISECOND;
+    int64_t last_point_ns = range->until_ns - 1 - (range->until_ns - 1 - range->from_ns) % spec->step_ns;
+    *range = (sw_range){range->from_ns - spec->step_ns + SW_MILLISECOND, last_point_ns + SW_MILLISECOND};
+    spec->phase_ns = range->until_ns % spec->step_ns;
     return SW_OK;
 }
 
@@ -41,11 +41,10 @@ static int by_labels(const void *a, const void *b)
 static void put_series(const sw_querier_call *call, sw_series *series, sw_buffer *reply)
 {
     sw_series_runs *runs = &series->runs;
-    size_t count = call->limit > 0 ? SW_MIN(runs->count, (size_t)call->limit) : runs->count;
-    sw_sort(runs->items, count, sizeof *runs->items, by_labels);
+    SW_VEC_SORT(runs, by_labels);
     sw_buffer message = {0};
     sw_buffer inner = {0};
-    for (size_t i = 0; i < count; i++) {
+    for (size_t i = 0; i < runs->count; i++) {
         sw_querier_put_labels(runs->items[i].labels, &message);
         size_t bare_size = message.size;
         for (size_t at = runs->items[i].first; at < runs->items[i].end; at++) {
@@ -66,18 +65,18 @@ static void put_series(const sw_querier_call *call, sw_series *series, sw_buffer
 
 sw_status sw_querier_select_series(const sw_request *request, sw_querier_call *call, sw_buffer *reply, sw_error *error)
 {
-    sw_series_options options = {.type = call->type_id};
+    sw_series_spec spec = {.type = call->type_id, .limit = (size_t)SW_MAX(call->limit, 0)};
     sw_range range;
-    SW_TRY(read_steps(call, &options, &range, error));
+    SW_TRY(read_steps(call, &spec, &range, error));
     for (size_t i = 0; i < call->label_names.count; i++) {
-        if (!sw_group_by_add(&options.group_by, call->label_names.items[i]))
+        if (!sw_group_by_add(&spec.group_by, call->label_names.items[i]))
             return SW_FAIL(error, SW_ERR_LIMIT, "group_by: the limit is %d names", SW_GROUP_NAMES_MAX);
     }
     SW_TRY(sw_querier_call_open_typed(call, request, range, error));
-    options.filter = call->filter;
+    spec.filter = call->filter;
 
     sw_series series = {0};
-    sw_status status = sw_series_build(call->query.scan, &options, &series, error);
+    sw_status status = sw_series_build(call->query.scan, &spec, &series, error);
     if (status == SW_OK)
         put_series(call, &series, reply);
     sw_series_free(&series);

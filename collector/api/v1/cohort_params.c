@@ -29,14 +29,6 @@ sw_status sw_cohort_read(const sw_request *request, sw_cohort_spec *spec, sw_err
     return SW_OK;
 }
 
-sw_status sw_cohort_open(const sw_request *request, sw_scan *scan, sw_cohort **cohort, sw_error *error)
-{
-    sw_cohort_spec spec;
-    *cohort = NULL;
-    SW_TRY(sw_cohort_read(request, &spec, error));
-    return sw_cohort_build(scan, &spec, cohort, error);
-}
-
 void sw_cohort_write(const sw_cohort *cohort, sw_json_writer *json)
 {
     const sw_cohort_counts *counts = sw_cohort_count(cohort);

@@ -10,8 +10,5 @@
 
 sw_status sw_cohort_read(const sw_request *request, sw_cohort_spec *spec, sw_error *error);
 
-/* Builds the cohort that the request asks for, for sw_cohort_close. It is NULL if there is none, or on failure. */
-sw_status sw_cohort_open(const sw_request *request, sw_scan *scan, sw_cohort **cohort, sw_error *error);
-
 /* Writes the member "cohort", unless it is NULL. */
 void sw_cohort_write(const sw_cohort *cohort, sw_json_writer *json);

@@ -3,7 +3,7 @@
 #include <stdio.h>
 
 #include "api/v1/crash_json.h"
-#include "api/v1/profile_routes.h"
+#include "api/v1/profile_params.h"
 #include "api/v1/recording_json.h"
 #include "api/v1/recording_routes.h"
 #include "base/quantity.h"
@@ -153,7 +153,7 @@ static sw_status write_view(const sw_request *request, sw_query *query, sw_last_
         sw_recording_write(&result.timeline, json);
     } else if (status == SW_OK) {
         sw_type_write(&result.type, json);
-        status = sw_flame_answer(request, &result.profile, json, error);
+        status = sw_flame_draw(request, &result.profile, NULL, json, error);
         sw_top_write(&result.profile, &result.hot_functions, HOT_FUNCTIONS_MAX, json);
     }
     if (status == SW_OK)

@@ -1,10 +1,9 @@
 #include "api/v1/diff_json.h"
 
-#include "api/v1/query_json.h"
-
 #include <math.h>
 
 #include "api/v1/cohort_params.h"
+#include "api/v1/query_json.h"
 #include "query/profile/top.h"
 
 static void write_blame(const sw_diff *diff, const sw_blame *blame, sw_json_writer *json)

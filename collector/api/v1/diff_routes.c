@@ -100,10 +100,7 @@ static sw_status compare(const sw_request *request, comparison *asked, sw_diff *
     SW_TRY(read_base(request, asked, error));
     if (spec->wants_verdict)
         SW_TRY(read_verdict_spec(request, spec, error));
-    SW_TRY(sw_query_granularity(request, &spec->detail, error));
-    size_t leaf = 0;
-    SW_TRY(sw_query_choice(request, "leaf", (const char *const[]){"any", "script", NULL}, &leaf, error));
-    spec->script_leaves = leaf == 1;
+    SW_TRY(sw_query_detail(request, &spec->detail, &spec->script_leaves, error));
     SW_TRY(sw_query_type(request, &asked->queries[SW_CANDIDATE], &spec->type, error));
 
     SW_TRY(sw_diff_run(diff, spec, error));

@@ -3,145 +3,116 @@
 #include <stdio.h>
 
 #include "api/v1/cohort_params.h"
+#include "api/v1/profile_json.h"
 #include "api/v1/profile_params.h"
 #include "formats/export/folded.h"
 #include "formats/export/pprof.h"
 #include "formats/export/speedscope.h"
 #include "query/inventory/inventory.h"
 #include "query/profile/export.h"
-#include "query/profile/lines.h"
-#include "query/profile/profile_query.h"
-#include "query/profile/series.h"
-#include "query/profile/top.h"
 
 #define TOP_LIMIT_DEFAULT 100
 #define NAME_LIMIT_DEFAULT 1000
 
-/* Reads `type`, `leaf` and the cohort, and fills the profile. If there is a `json`, it says what was found. */
-static sw_status build_profile(const sw_request *request, sw_query *query, sw_detail detail, sw_profile *profile,
-                               sw_sample_type *found, sw_json_writer *json, sw_error *error)
+/* Reads `type`, and opens the cohort that filters the samples. */
+static sw_status read_samples(const sw_request *request, sw_query *query, sw_slice *type,
+                              const sw_sample_filter **filter, sw_error *error)
 {
-    sw_slice type;
-    sw_cohort *cohort = NULL;
-    SW_TRY(sw_profile_begin(request, detail, profile, error));
-    SW_TRY(sw_query_type(request, query, &type, error));
-    SW_TRY(sw_cohort_open(request, query->scan, &cohort, error));
-
-    sw_status status = sw_profile_query(query->scan, type, sw_cohort_filter(cohort), profile, found, error);
-    if (status == SW_OK && json) {
-        sw_type_write(found, json);
-        sw_cohort_write(cohort, json);
-    }
-    sw_cohort_close(cohort);
-    return status;
+    sw_cohort_spec cohort;
+    SW_TRY(sw_query_type(request, query, type, error));
+    SW_TRY(sw_cohort_read(request, &cohort, error));
+    SW_TRY(sw_cohort_build(query->scan, &cohort, &query->cohort, error));
+    *filter = sw_cohort_filter(query->cohort);
+    return SW_OK;
 }
 
-typedef sw_status profile_view(const sw_request *request, const sw_profile *profile, sw_json_writer *json,
-                               sw_error *error);
-
-static sw_status show_profile(const sw_request *request, sw_query *query, sw_detail detail, profile_view *view,
-                              sw_json_writer *json, sw_error *error)
-{
-    sw_profile profile;
-    sw_sample_type type;
-    sw_status status = build_profile(request, query, detail, &profile, &type, json, error);
-    if (status == SW_OK)
-        status = view(request, &profile, json, error);
-    sw_profile_free(&profile);
-    return status;
-}
-
-static sw_status view_top(const sw_request *request, const sw_profile *profile, sw_json_writer *json, sw_error *error)
+/* The parameters of the other views have been refused by the route's list, so they read as their defaults. */
+static sw_status read_spec(const sw_request *request, sw_query *query, sw_profile_spec *spec, sw_error *error)
 {
     static const char *const orders[] = {[SW_TOP_BY_SELF] = "self", [SW_TOP_BY_TOTAL] = "total", NULL};
     size_t order = 0;
-    size_t limit = 0;
+    SW_TRY(sw_query_detail(request, &spec->detail, &spec->script_leaves, error));
+    SW_TRY(read_samples(request, query, &spec->type, &spec->filter, error));
     SW_TRY(sw_query_choice(request, "sort", orders, &order, error));
-    SW_TRY(sw_query_limit(request, TOP_LIMIT_DEFAULT, &limit, error));
+    spec->top_order = (sw_top_order)order;
+    return sw_flame_spec_read(request, &spec->flame, error);
+}
 
-    sw_top top = {0};
-    sw_status status = sw_top_build(profile, (sw_top_order)order, &top, error);
-    sw_json_put_integer(json, "total", sw_profile_scale(profile, profile->total));
-    sw_json_put_integer(json, "function_count", top.count);
+static sw_status answer_view(const sw_request *request, sw_query *query, sw_profile_spec spec, sw_json_writer *json,
+                             sw_error *error)
+{
+    size_t limit = 0;
+    sw_profile_view view = {0};
+    sw_status status = read_spec(request, query, &spec, error);
     if (status == SW_OK)
-        sw_top_write(profile, &top, limit, json);
-    SW_VEC_FREE(&top);
+        status = sw_query_limit(request, TOP_LIMIT_DEFAULT, &limit, error);
+    if (status == SW_OK)
+        status = sw_profile_view_query(query->scan, &spec, &view, error);
+    if (status == SW_OK) {
+        sw_type_write(&view.type, json);
+        sw_cohort_write(query->cohort, json);
+        if (spec.kind == SW_PROFILE_VIEW_TOP) {
+            sw_json_put_integer(json, "total", sw_profile_scale(&view.profile, view.profile.total));
+            sw_json_put_integer(json, "function_count", view.top.count);
+            sw_top_write(&view.profile, &view.top, limit, json);
+        } else if (spec.kind == SW_PROFILE_VIEW_LINES) {
+            sw_json_put_string(json, "function", spec.lines.function);
+            sw_lines_write(&view.profile, &view.lines, json);
+        } else {
+            sw_flame_write(&view.flame, json);
+        }
+    }
+    sw_profile_view_free(&view);
+    SW_VEC_FREE(&spec.flame.root);
     return status;
 }
 
-static sw_status write_top(const sw_request *request, sw_query *query, sw_json_writer *json, sw_error *error)
+static sw_status answer_top(const sw_request *request, sw_query *query, sw_json_writer *json, sw_error *error)
 {
-    sw_detail detail = SW_DETAIL_FUNCTIONS;
-    SW_TRY(sw_query_granularity(request, &detail, error));
-    return show_profile(request, query, detail, view_top, json, error);
+    return answer_view(request, query, (sw_profile_spec){.kind = SW_PROFILE_VIEW_TOP}, json, error);
 }
 
-sw_status sw_flame_answer(const sw_request *request, const sw_profile *profile, sw_json_writer *json, sw_error *error)
+static sw_status answer_flame(const sw_request *request, sw_query *query, sw_json_writer *json, sw_error *error)
 {
-    return sw_flame_draw(request, profile, NULL, json, error);
+    return answer_view(request, query, (sw_profile_spec){.kind = SW_PROFILE_VIEW_FLAME}, json, error);
 }
 
-static sw_status write_flame(const sw_request *request, sw_query *query, sw_json_writer *json, sw_error *error)
+static sw_status answer_lines(const sw_request *request, sw_query *query, sw_json_writer *json, sw_error *error)
 {
-    sw_detail detail = SW_DETAIL_FUNCTIONS;
-    SW_TRY(sw_query_granularity(request, &detail, error));
-    return show_profile(request, query, detail, sw_flame_answer, json, error);
-}
-
-static sw_status view_lines(const sw_request *request, const sw_profile *profile, sw_json_writer *json, sw_error *error)
-{
-    return sw_lines_write(profile, sw_request_parameter(request, "function"), sw_request_parameter(request, "file"),
-                          json, error);
-}
-
-static sw_status write_lines(const sw_request *request, sw_query *query, sw_json_writer *json, sw_error *error)
-{
-    if (sw_request_parameter(request, "function").size == 0)
+    sw_lines_spec lines = {sw_request_parameter(request, "function"), sw_request_parameter(request, "file")};
+    if (lines.function.size == 0)
         return SW_FAIL(error, SW_ERR_MALFORMED, "parameter function is missing; it takes a name that /v1/top shows");
-    return show_profile(request, query, SW_DETAIL_LINES, view_lines, json, error);
+    sw_profile_spec spec = {.kind = SW_PROFILE_VIEW_LINES, .detail = SW_DETAIL_LINES, .lines = lines};
+    return answer_view(request, query, spec, json, error);
 }
 
-static sw_status write_series(const sw_request *request, sw_query *query, sw_json_writer *json, sw_error *error)
+static sw_status answer_series(const sw_request *request, sw_query *query, sw_json_writer *json, sw_error *error)
 {
     static const char *const measures[] = {"total", "self", NULL};
-    sw_series_options options = {.function = sw_request_parameter(request, "function")};
+    sw_series_spec spec = {.function = sw_request_parameter(request, "function")};
     size_t measure = 0;
-    sw_cohort *cohort = NULL;
     SW_TRY(sw_query_choice(request, "measure", measures, &measure, error));
-    options.self = measure == 1;
-    if (options.self && options.function.size == 0)
+    spec.self = measure == 1;
+    if (spec.self && spec.function.size == 0)
         return SW_FAIL(error, SW_ERR_MALFORMED, "parameter measure: self needs a function, as in function=main");
-    SW_TRY(sw_query_limit(request, 0, &options.limit, error));
-    SW_TRY(sw_query_step(request, &options.step_ns, error));
-    SW_TRY(sw_query_group_by(request, &options.group_by, error));
-    SW_TRY(sw_query_type(request, query, &options.type, error));
-    SW_TRY(sw_cohort_open(request, query->scan, &cohort, error));
+    SW_TRY(sw_query_limit(request, 0, &spec.limit, error));
+    SW_TRY(sw_query_step(request, &spec.step_ns, error));
+    SW_TRY(sw_query_group_by(request, &spec.group_by, error));
+    SW_TRY(read_samples(request, query, &spec.type, &spec.filter, error));
 
-    options.filter = sw_cohort_filter(cohort);
-    sw_status status = sw_series_write(query->scan, &options, json, error);
-    sw_cohort_write(cohort, json);
-    sw_cohort_close(cohort);
+    sw_series series = {0};
+    sw_status status = sw_series_build(query->scan, &spec, &series, error);
+    if (status == SW_OK) {
+        sw_series_write(&series, json);
+        sw_cohort_write(query->cohort, json);
+    }
+    sw_series_free(&series);
     return status;
 }
 
 static sw_status write_folded(const sw_recording *recording, sw_buffer *out, sw_error *error)
 {
     return sw_folded_write(recording, 0, out, error);
-}
-
-static sw_status write_speedscope(const sw_recording *recording, sw_buffer *out, sw_error *error)
-{
-    const sw_symbols *symbols = &recording->interner.symbols;
-    const sw_table *samples = &recording->tables[SW_TABLE_SAMPLES];
-    const sw_sample_type *type = &recording->layout.types[0];
-    sw_sum *values = sw_alloc(symbols->stacks.count, sizeof *values);
-    if (!values)
-        return SW_FAIL_MEMORY(error);
-    for (size_t row = 0; row < samples->rows; row++)
-        values[sw_table_ref(samples, SW_SAMPLE_STACK, row)] += sw_table_number(samples, SW_SAMPLE_VALUES, row);
-    sw_speedscope_write_merged(symbols, values, symbols->stacks.count, 1, type->name, type->unit, out);
-    sw_free(values);
-    return out->failed ? SW_FAIL_MEMORY(error) : SW_OK;
 }
 
 typedef struct {
@@ -155,25 +126,20 @@ static const char *const export_names[] = {"pprof", "folded", "speedscope", NULL
 static const export_format export_formats[] = {
     {sw_pprof_write, SW_DETAIL_EVERYTHING, "application/octet-stream", "pb.gz"},
     {write_folded, SW_DETAIL_FUNCTIONS, "text/plain; charset=utf-8", "folded"},
-    {write_speedscope, SW_DETAIL_EVERYTHING, "application/json", "speedscope.json"},
+    {sw_speedscope_write_sums, SW_DETAIL_EVERYTHING, "application/json", "speedscope.json"},
 };
 
 static sw_status build_export(const sw_request *request, sw_query *query, sw_detail detail, sw_recording *recording,
                               sw_error *error)
 {
-    sw_profile profile;
-    sw_sample_type type;
-    sw_status status = build_profile(request, query, detail, &profile, &type, NULL, error);
-    if (status == SW_OK)
-        status = sw_profile_to_recording(&profile, type, recording, error);
-    sw_profile_free(&profile);
-
-    sw_range range = query->selection.range;
-    if (range.from_ns > 0) {
-        recording->start_ns = range.from_ns;
-        recording->duration_ns = range.until_ns - range.from_ns;
-    }
-    return status;
+    sw_profile_spec spec = {.detail = detail};
+    bool partial = false;
+    SW_TRY(sw_query_open(query, request, error));
+    SW_TRY(sw_query_detail(request, &spec.detail, &spec.script_leaves, error));
+    SW_TRY(read_samples(request, query, &spec.type, &spec.filter, error));
+    SW_TRY(sw_request_flag(request, "partial", &partial, error));
+    SW_TRY(sw_profile_export(query->scan, &spec, recording, error));
+    return partial ? SW_OK : sw_query_check_readable(query, "add partial=true to export the rest", error);
 }
 
 static sw_status get_export(const sw_request *request, sw_response *response, sw_error *error)
@@ -186,18 +152,8 @@ static sw_status get_export(const sw_request *request, sw_response *response, sw
         return SW_FAIL_MEMORY(error);
 
     sw_query query;
-    sw_status status = sw_query_open(&query, request, error);
-    if (status == SW_OK)
-        status = build_export(request, &query, format->detail, recording, error);
-    /* A file has no place for coverage, so it must not lack data silently. */
-    bool partial = false;
-    if (status == SW_OK)
-        status = sw_request_flag(request, "partial", &partial, error);
-    if (status == SW_OK && !partial && query.coverage.unreadable.keys.count)
-        status = SW_FAIL(error, SW_ERR_CORRUPT, "%.*s cannot be read; add partial=true to export the rest",
-                         SW_QUOTE(query.coverage.unreadable.keys.items[0]));
+    sw_status status = build_export(request, &query, format->detail, recording, error);
     sw_query_close(&query);
-
     if (status == SW_OK) {
         status = format->write(recording, &response->body, error);
         response->content_type = format->content_type;
@@ -208,40 +164,50 @@ static sw_status get_export(const sw_request *request, sw_response *response, sw
     return status;
 }
 
-static sw_status write_types(const sw_request *request, sw_query *query, sw_json_writer *json, sw_error *error)
+static sw_status answer_types(const sw_request *request, sw_query *query, sw_json_writer *json, sw_error *error)
 {
     size_t limit = 0;
     SW_TRY(sw_query_limit(request, NAME_LIMIT_DEFAULT, &limit, error));
-    return sw_inventory_write_types(query->scan, limit, json, error);
+    sw_type_set types = {0};
+    sw_status status = sw_inventory_types(query->scan, &types, error);
+    if (status == SW_OK)
+        sw_type_set_write(&types, limit, json);
+    sw_type_set_free(&types);
+    return status;
 }
 
-static sw_status write_names(const sw_request *request, sw_query *query, sw_json_writer *json, sw_error *error)
+static sw_status answer_names(const sw_request *request, sw_query *query, sw_json_writer *json, sw_error *error)
 {
     size_t limit = 0;
     SW_TRY(sw_query_limit(request, NAME_LIMIT_DEFAULT, &limit, error));
-    return sw_inventory_write_names(query->scan, limit, json, error);
+    sw_key_set labels = {0};
+    sw_key_set attributes = {0};
+    sw_status status = sw_inventory_names(query->scan, NULL, &labels, &attributes, error);
+    sw_key_set_write(&labels, "labels", "label_count", limit, json);
+    sw_key_set_write(&attributes, "attributes", "attribute_count", limit, json);
+    sw_key_set_free(&labels);
+    sw_key_set_free(&attributes);
+    return status;
 }
 
-static sw_status write_values(const sw_request *request, sw_query *query, sw_json_writer *json, sw_error *error)
+static sw_status answer_values(const sw_request *request, sw_query *query, sw_json_writer *json, sw_error *error)
 {
     size_t limit = 0;
     SW_TRY(sw_query_limit(request, NAME_LIMIT_DEFAULT, &limit, error));
-    return sw_inventory_write_values(query->scan, request->path_part, limit, json, error);
+    sw_key_set values = {0};
+    sw_status status = sw_inventory_values(query->scan, NULL, request->path_part, &values, error);
+    sw_key_set_write(&values, "values", "count", limit, json);
+    sw_key_set_free(&values);
+    return status;
 }
 
-#define JSON_ROUTE(name)                                                                           \
-    static sw_status get_##name(const sw_request *request, sw_response *response, sw_error *error) \
-    {                                                                                              \
-        return sw_query_answer(request, response, write_##name, error);                            \
-    }
-
-JSON_ROUTE(top)
-JSON_ROUTE(flame)
-JSON_ROUTE(lines)
-JSON_ROUTE(series)
-JSON_ROUTE(types)
-JSON_ROUTE(names)
-JSON_ROUTE(values)
+SW_QUERY_ROUTE(top)
+SW_QUERY_ROUTE(flame)
+SW_QUERY_ROUTE(lines)
+SW_QUERY_ROUTE(series)
+SW_QUERY_ROUTE(types)
+SW_QUERY_ROUTE(names)
+SW_QUERY_ROUTE(values)
 
 #define SAMPLES SW_SELECTION_PARAMETERS " type " SW_COHORT_PARAMETERS
 #define LISTING SW_SELECTION_PARAMETERS " limit"

@@ -49,6 +49,14 @@ sw_status sw_query_open(sw_query *query, const sw_request *request, sw_error *er
     return sw_query_start(query, request, query->selection.selector, range, error);
 }
 
+sw_status sw_query_check_readable(const sw_query *query, const char *advice, sw_error *error)
+{
+    const sw_key_set *unreadable = &query->coverage.unreadable;
+    if (unreadable->keys.count == 0)
+        return SW_OK;
+    return SW_FAIL(error, SW_ERR_CORRUPT, "%.*s cannot be read; %s", SW_QUOTE(unreadable->keys.items[0]), advice);
+}
+
 void sw_query_write_range(const sw_query *query, sw_json_writer *json)
 {
     char time[SW_TIME_TEXT_SIZE];
@@ -59,6 +67,7 @@ void sw_query_write_range(const sw_query *query, sw_json_writer *json)
 
 void sw_query_close(sw_query *query)
 {
+    sw_cohort_close(query->cohort);
     sw_scan_close(query->scan);
     sw_selector_free(query->selection.selector);
     sw_coverage_free(&query->coverage);

@@ -4,6 +4,7 @@
 #include "api/v1/query_json.h"
 #include "http/route.h"
 #include "query/scan/grouping.h"
+#include "query/timeline/cohort.h"
 
 /* For a route's `parameters`. */
 #define SW_SELECTION_PARAMETERS "selector from until"
@@ -13,6 +14,7 @@ typedef struct {
     sw_selection selection;
     sw_coverage coverage;
     sw_scan *scan;
+    sw_cohort *cohort; /* or NULL; it is closed with the query */
 } sw_query;
 
 /* Reads `selector`, `from` (default: now-1h) and `until` (default: now, included), and takes the
@@ -23,6 +25,10 @@ sw_status sw_query_start(sw_query *query, const sw_request *request, sw_selector
                          sw_error *error);
 void sw_query_close(sw_query *query);
 
+/* For a reply that has no place for coverage, and so must not lack data silently: SW_ERR_CORRUPT, with the advice, if
+ * something could not be read. */
+sw_status sw_query_check_readable(const sw_query *query, const char *advice, sw_error *error);
+
 /* Writes the members "from" and "until". */
 void sw_query_write_range(const sw_query *query, sw_json_writer *json);
 
@@ -31,6 +37,13 @@ typedef sw_status sw_query_handler(const sw_request *request, sw_query *query, s
 
 /* A whole JSON route: opens the query, calls `handle`, and adds "from", "until" and "coverage". */
 sw_status sw_query_answer(const sw_request *request, sw_response *response, sw_query_handler *handle, sw_error *error);
+
+/* Defines the route handler get_NAME from the sw_query_handler answer_NAME. */
+#define SW_QUERY_ROUTE(name)                                                                       \
+    static sw_status get_##name(const sw_request *request, sw_response *response, sw_error *error) \
+    {                                                                                              \
+        return sw_query_answer(request, response, answer_##name, error);                           \
+    }
 
 /* `limit`, or `usual` if there is none. A limit of 0 gives SIZE_MAX. */
 sw_status sw_query_limit(const sw_request *request, size_t usual, size_t *limit, sw_error *error);

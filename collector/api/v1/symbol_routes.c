@@ -14,6 +14,14 @@
 /* Part of the memory that reading takes is outside the account, so files are read one at a time. */
 static pthread_mutex_t reading = PTHREAD_MUTEX_INITIALIZER;
 
+static void put_or_null(sw_json_writer *json, const char *name, sw_slice text)
+{
+    if (text.size)
+        sw_json_put_string(json, name, text);
+    else
+        sw_json_put_null(json, name);
+}
+
 static void write_file(const sw_symbol_file *file, const char *member, sw_json_writer *json)
 {
     static const char *const cpus[SW_CPUS] = {"other", "x86-64", "arm64"};
@@ -21,10 +29,7 @@ static void write_file(const sw_symbol_file *file, const char *member, sw_json_w
     const sw_index_facts *facts = &file->facts;
     sw_json_open_object(json, member);
     sw_json_put_text(json, "debug_id", facts->debug_id.text);
-    if (facts->build_id.text[0])
-        sw_json_put_text(json, "build_id", facts->build_id.text);
-    else
-        sw_json_put_null(json, "build_id");
+    put_or_null(json, "build_id", sw_text(facts->build_id.text));
     sw_json_put_text(json, "name", facts->name);
     sw_json_put_text(json, "cpu", cpus[facts->cpu]);
     sw_json_put_text(json, "detail", details[facts->detail]);
@@ -152,17 +157,45 @@ static sw_status delete_file(const sw_request *request, sw_response *response, s
     return SW_OK;
 }
 
-static sw_status write_missing(const sw_request *request, sw_query *query, sw_json_writer *json, sw_error *error)
+static void write_module(const sw_unnamed_module *module, const sw_profile *samples, sw_json_writer *json)
+{
+    sw_build_id digits = sw_build_id_parse(module->build_id);
+    sw_debug_id debug_id = sw_debug_id_of_build(&digits);
+    if (!debug_id.text[0] || (module->build_id.size && memchr(module->build_id.data, '-', module->build_id.size)))
+        debug_id = sw_debug_id_parse(module->build_id);
+    sw_json_open_object(json, NULL);
+    sw_json_put_string(json, "name", module->name);
+    put_or_null(json, "build_id", module->build_id);
+    put_or_null(json, "debug_id", sw_text(debug_id.text));
+    sw_json_put_integer(json, "crashes", module->crashes.total);
+    sw_json_put_integer(json, "self", sw_profile_scale(samples, module->samples.self));
+    sw_json_put_integer(json, "total", sw_profile_scale(samples, module->samples.total));
+    sw_json_put_real(json, "share", samples->total ? (double)module->samples.total / (double)samples->total : 0);
+    sw_json_close_object(json);
+}
+
+static sw_status answer_missing(const sw_request *request, sw_query *query, sw_json_writer *json, sw_error *error)
 {
     size_t limit = 0;
     SW_TRY(sw_query_limit(request, LIMIT_DEFAULT, &limit, error));
-    return sw_missing_symbols_write(query->scan, sw_request_parameter(request, "type"), limit, json, error);
+    sw_missing_symbols missing = {0};
+    sw_status status = sw_missing_symbols_query(query->scan, sw_request_parameter(request, "type"), &missing, error);
+    if (status == SW_OK) {
+        const sw_profile *samples = &missing.samples.profile;
+        sw_type_write(&missing.samples.type, json);
+        sw_json_put_integer(json, "total", sw_profile_scale(samples, samples->total));
+        sw_json_put_integer(json, "crashes", missing.crashes.total);
+        sw_json_put_integer(json, "count", missing.modules.count);
+        sw_json_open_array(json, "modules");
+        for (size_t i = 0; i < missing.modules.count && i < limit; i++)
+            write_module(&missing.modules.items[i], samples, json);
+        sw_json_close_array(json);
+    }
+    sw_missing_symbols_free(&missing);
+    return status;
 }
 
-static sw_status get_missing(const sw_request *request, sw_response *response, sw_error *error)
-{
-    return sw_query_answer(request, response, write_missing, error);
-}
+SW_QUERY_ROUTE(missing)
 
 /* Upload tokens ship inside applications, and must not let anyone rename a tenant's code. */
 static const sw_route routes[] = {

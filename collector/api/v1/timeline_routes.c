@@ -1,6 +1,6 @@
 #include "api/v1/timeline_routes.h"
 
-#include "api/v1/profile_routes.h"
+#include "api/v1/profile_params.h"
 #include "api/v1/query_params.h"
 #include "api/v1/timeline_json.h"
 #include "query/timeline/contention_flame.h"
@@ -75,7 +75,7 @@ static sw_status write_contention_flame(const sw_request *request, sw_query *que
     sw_json_put_text(json, "type", "blocked");
     sw_json_put_text(json, "unit", "nanoseconds");
     if (status == SW_OK)
-        status = sw_flame_answer(request, &profile, json, error);
+        status = sw_flame_draw(request, &profile, NULL, json, error);
     sw_profile_free(&profile);
     return status;
 }

@@ -290,11 +290,11 @@ static bool put_gzipped(sw_slice bytes, sw_buffer *out)
     return !out->failed;
 }
 
-sw_status sw_pprof_write(const sw_recording *recording, sw_buffer *out, sw_error *error)
+sw_status sw_pprof_write_plain(const sw_recording *recording, sw_buffer *out, sw_error *error)
 {
-    writer state = {.recording = recording, .symbols = &recording->interner.symbols};
-    bool good = write_profile(&state) && put_gzipped(sw_buffer_slice(&state.profile), out);
-    sw_buffer_free(&state.profile);
+    writer state = {.recording = recording, .symbols = &recording->interner.symbols, .profile = *out};
+    bool good = write_profile(&state);
+    *out = state.profile;
     sw_buffer_free(&state.message);
     sw_buffer_free(&state.inner);
     sw_key_set_free(&state.added_strings);
@@ -302,5 +302,13 @@ sw_status sw_pprof_write(const sw_recording *recording, sw_buffer *out, sw_error
     SW_VEC_FREE(&state.mappings);
     SW_VEC_FREE(&state.code_frames);
     SW_VEC_FREE(&state.ends);
+    return good ? SW_OK : SW_FAIL_MEMORY(error);
+}
+
+sw_status sw_pprof_write(const sw_recording *recording, sw_buffer *out, sw_error *error)
+{
+    sw_buffer plain = {0};
+    bool good = sw_pprof_write_plain(recording, &plain, error) == SW_OK && put_gzipped(sw_buffer_slice(&plain), out);
+    sw_buffer_free(&plain);
     return good ? SW_OK : SW_FAIL_MEMORY(error);
 }

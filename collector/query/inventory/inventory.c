@@ -50,34 +50,6 @@ sw_status sw_inventory_types(sw_scan *scan, sw_type_set *types, sw_error *error)
     return SW_OK;
 }
 
-sw_status sw_inventory_write_types(sw_scan *scan, size_t limit, sw_json_writer *json, sw_error *error)
-{
-    sw_type_set types = {0};
-    sw_buffer spelling = {0};
-    sw_status status = sw_inventory_types(scan, &types, error);
-    sw_json_open_array(json, "types");
-    for (size_t i = 0; status == SW_OK && i < types.choices.count && i < limit; i++) {
-        const sw_type_choice *choice = &types.choices.items[i];
-        spelling.size = 0;
-        sw_type_set_spell(&types, i, &spelling);
-        if (spelling.failed)
-            status = SW_FAIL_MEMORY(error);
-        sw_json_open_object(json, NULL);
-        sw_json_put_string(json, "type", sw_buffer_slice(&spelling));
-        sw_json_put_string(json, "name", choice->type.name);
-        sw_json_put_string(json, "unit", choice->type.unit);
-        sw_json_put_text(json, "kind", sw_type_kind_name(choice->type.kind));
-        sw_json_put_string(json, "profile", choice->profile);
-        sw_json_put_integer(json, "uploads", choice->uploads);
-        sw_json_close_object(json);
-    }
-    sw_json_close_array(json);
-    sw_json_put_integer(json, "count", types.choices.count);
-    sw_buffer_free(&spelling);
-    sw_type_set_free(&types);
-    return status;
-}
-
 static int by_bytes(const void *a, const void *b)
 {
     return sw_slice_compare(*(const sw_slice *)a, *(const sw_slice *)b);
@@ -86,17 +58,6 @@ static int by_bytes(const void *a, const void *b)
 void sw_inventory_sort(sw_key_set *set)
 {
     SW_VEC_SORT(&set->keys, by_bytes);
-}
-
-static void write_sorted(sw_key_set *set, const char *member, const char *count_member, size_t limit,
-                         sw_json_writer *json)
-{
-    sw_inventory_sort(set);
-    sw_json_open_array(json, member);
-    for (size_t i = 0; i < set->keys.count && i < limit; i++)
-        sw_json_put_string(json, NULL, set->keys.items[i]);
-    sw_json_close_array(json);
-    sw_json_put_integer(json, count_member, set->keys.count);
 }
 
 static sw_status add_text(sw_key_set *set, sw_slice text, sw_error *error)
@@ -226,18 +187,8 @@ sw_status sw_inventory_names(sw_scan *scan, sw_type_selector *types, sw_key_set 
     }
     SW_VEC_FREE(&search.seen_series);
     SW_VEC_FREE(&search.seen_links);
-    return status;
-}
-
-sw_status sw_inventory_write_names(sw_scan *scan, size_t limit, sw_json_writer *json, sw_error *error)
-{
-    sw_key_set labels = {0};
-    sw_key_set attributes = {0};
-    sw_status status = sw_inventory_names(scan, NULL, &labels, &attributes, error);
-    write_sorted(&labels, "labels", "label_count", limit, json);
-    write_sorted(&attributes, "attributes", "attribute_count", limit, json);
-    sw_key_set_free(&labels);
-    sw_key_set_free(&attributes);
+    sw_inventory_sort(labels);
+    sw_inventory_sort(attributes);
     return status;
 }
 
@@ -264,14 +215,6 @@ sw_status sw_inventory_values(sw_scan *scan, sw_type_selector *types, sw_slice n
     value_search search = {.types = types, .key = sw_record_key_make(name), .values = values};
     sw_status status = search_layouts(scan, (sw_pass){.context = &search, .upload = add_upload_values}, types, error);
     sw_record_key_free(&search.key);
-    return status;
-}
-
-sw_status sw_inventory_write_values(sw_scan *scan, sw_slice name, size_t limit, sw_json_writer *json, sw_error *error)
-{
-    sw_key_set values = {0};
-    sw_status status = sw_inventory_values(scan, NULL, name, &values, error);
-    write_sorted(&values, "values", "count", limit, json);
-    sw_key_set_free(&values);
+    sw_inventory_sort(values);
     return status;
 }

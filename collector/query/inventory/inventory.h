@@ -1,15 +1,14 @@
 /* What there is to select. */
 #pragma once
 
-#include "encoding/json/writer.h"
 #include "query/scan/type_selector.h"
 #include "query/scan/types.h"
 
 /* Fills an empty set with the sample types of the selected uploads, and finishes it. */
 sw_status sw_inventory_types(sw_scan *scan, sw_type_set *types, sw_error *error);
 
-/* These add to sets: the names of labels and of attributes, and the values of one of them. With `types`, they look only
- * at uploads that have a profile type which it accepts. */
+/* These fill empty sets and sort them: the names of labels and of attributes, and the values of one of them. With
+ * `types`, they look only at uploads that have a profile type which it accepts. */
 sw_status sw_inventory_names(sw_scan *scan, sw_type_selector *types, sw_key_set *labels, sw_key_set *attributes,
                              sw_error *error);
 sw_status sw_inventory_values(sw_scan *scan, sw_type_selector *types, sw_slice name, sw_key_set *values,
@@ -20,14 +19,3 @@ void sw_inventory_sort(sw_key_set *set);
 
 /* Sets `visit->counts`: where the header does not show that the upload is selected, one of its records must. */
 sw_status sw_inventory_settle_counts(sw_visit *visit, sw_error *error);
-
-/* The rest write members of the open object. */
-
-/* "types", at most `limit` of them; and their "count". */
-sw_status sw_inventory_write_types(sw_scan *scan, size_t limit, sw_json_writer *json, sw_error *error);
-
-/* "labels" and "attributes": names in byte order, at most `limit` of each; and "label_count" and "attribute_count". */
-sw_status sw_inventory_write_names(sw_scan *scan, size_t limit, sw_json_writer *json, sw_error *error);
-
-/* "values" of a label or attribute, in byte order, at most `limit` of them; and their "count". */
-sw_status sw_inventory_write_values(sw_scan *scan, sw_slice name, size_t limit, sw_json_writer *json, sw_error *error);

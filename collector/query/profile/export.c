@@ -17,8 +17,7 @@ static void add_samples(sw_recording *recording, sw_id stack, sw_sum value)
     }
 }
 
-sw_status sw_profile_to_recording(const sw_profile *profile, sw_sample_type type, sw_recording *recording,
-                                  sw_error *error)
+static sw_status to_recording(const sw_profile *profile, sw_sample_type type, sw_recording *recording, sw_error *error)
 {
     size_t column = 0;
     SW_TRY(sw_recording_add_type(recording, type, &column, error));
@@ -45,4 +44,20 @@ sw_status sw_profile_to_recording(const sw_profile *profile, sw_sample_type type
     sw_free(nodes);
     sw_importer_free(&importer);
     return good ? SW_OK : SW_FAIL_MEMORY(error);
+}
+
+sw_status sw_profile_export(sw_scan *scan, const sw_profile_spec *spec, sw_recording *recording, sw_error *error)
+{
+    sw_profile_view view = {0};
+    sw_status status = sw_profile_view_query(scan, spec, &view, error);
+    if (status == SW_OK)
+        status = to_recording(&view.profile, view.type, recording, error);
+    sw_profile_view_free(&view);
+
+    sw_range range = sw_scan_selection(scan)->range;
+    if (range.from_ns > 0) {
+        recording->start_ns = range.from_ns;
+        recording->duration_ns = range.until_ns - range.from_ns;
+    }
+    return status;
 }

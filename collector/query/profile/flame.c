@@ -3,10 +3,8 @@
 
 #include <math.h>
 
-#include "api/v1/query_json.h"
 #include "query/profile/call_tree.h"
 #include "query/profile/stack_view.h"
-#include "query/profile/top.h"
 
 typedef struct {
     sw_id node;
@@ -17,7 +15,6 @@ typedef struct {
     sw_stack_view view;
     sw_call_node *nodes;
     SW_VEC(candidate) heap;
-    SW_VEC(sw_id) chosen;
 } drawing;
 
 /* With two sides a stack's width is its share of one plus its share of the other, so that neither crowds the other
@@ -90,12 +87,10 @@ static bool choose_nodes(drawing *flame, size_t nodes_max)
     sw_call_node *nodes = flame->nodes;
     if (!push_candidate(flame, (candidate){0}))
         return false;
-    while (flame->heap.count > 0 && flame->chosen.count < nodes_max) {
+    for (size_t rank = 1; flame->heap.count > 0 && rank <= nodes_max; rank++) {
         sw_id node = pop_candidate(flame);
-        if (!SW_VEC_PUSH(&flame->chosen, node))
-            return false;
         for (sw_id child = nodes[node].first_child; child; child = nodes[child].next_sibling) {
-            if (!push_candidate(flame, (candidate){.node = child, .parent_rank = (uint32_t)flame->chosen.count}))
+            if (!push_candidate(flame, (candidate){.node = child, .parent_rank = (uint32_t)rank}))
                 return false;
         }
         nodes[node].first_child = 0;
@@ -117,11 +112,11 @@ static bool list_nodes(const drawing *flame, uint32_t *positions, sw_flame *list
         sw_flame_node node = {.code_frame = stack.code_frame, .cut_nodes = nodes[id].descendants};
         if (id) {
             node.parent = positions[stack.parent];
-            node.depth = list->items[node.parent].depth + 1;
-            list->items[node.parent].cut_nodes -= nodes[id].descendants + 1;
+            node.depth = list->nodes.items[node.parent].depth + 1;
+            list->nodes.items[node.parent].cut_nodes -= nodes[id].descendants + 1;
         }
-        positions[id] = (uint32_t)list->count;
-        if (!SW_VEC_PUSH(list, node))
+        positions[id] = (uint32_t)list->nodes.count;
+        if (!SW_VEC_PUSH(&list->nodes, node))
             return false;
         id = sw_call_tree_next(nodes, flame->view.stacks, id);
     } while (id);
@@ -137,28 +132,28 @@ static void add_sums(const sw_stack_view *view, uint32_t *positions, sw_flame *l
         if (!drawn)
             positions[id] = positions[view->stacks[id].parent];
         for (size_t side = first_side; side < SW_SIDES; side++) {
-            sw_flame_sums *sums = &list->items[positions[id]].sums[side];
+            sw_flame_sums *sums = &list->nodes.items[positions[id]].sums[side];
             *(drawn ? &sums->self : &sums->cut) += view->values[side][id];
         }
     }
-    for (size_t at = list->count; at-- > 0;) {
+    for (size_t at = list->nodes.count; at-- > 0;) {
         for (size_t side = first_side; side < SW_SIDES; side++) {
-            sw_flame_sums *sums = &list->items[at].sums[side];
+            sw_flame_sums *sums = &list->nodes.items[at].sums[side];
             sums->total += sums->self + sums->cut;
             if (at)
-                list->items[list->items[at].parent].sums[side].total += sums->total;
+                list->nodes.items[list->nodes.items[at].parent].sums[side].total += sums->total;
         }
     }
 }
 
-static bool draw(drawing *flame, const sw_flame_options *options, sw_flame *list)
+static bool draw(drawing *flame, const sw_flame_spec *spec, sw_flame *list)
 {
     sw_stack_view *view = &flame->view;
-    if (!(options->callers ? sw_stack_view_callers : sw_stack_view_callees)(view, options->function) ||
-        !sw_stack_view_zoom(view, options->root, options->root_depth) || !build_tree(flame))
+    if (!(spec->callers ? sw_stack_view_callers : sw_stack_view_callees)(view, spec->function) ||
+        !sw_stack_view_zoom(view, spec->root.items, spec->root.count) || !build_tree(flame))
         return false;
-    bool too_many = options->nodes_max && flame->nodes[0].descendants >= options->nodes_max;
-    if ((too_many && !choose_nodes(flame, options->nodes_max)) ||
+    bool too_many = spec->nodes_max && flame->nodes[0].descendants >= spec->nodes_max;
+    if ((too_many && !choose_nodes(flame, spec->nodes_max)) ||
         !sw_call_tree_sort(flame->nodes, view->stacks, view->symbols))
         return false;
     uint32_t *positions = sw_alloc(view->count, sizeof *positions);
@@ -169,80 +164,20 @@ static bool draw(drawing *flame, const sw_flame_options *options, sw_flame *list
     return good;
 }
 
-sw_status sw_flame_build(const sw_profile *profile, const sw_flame_options *options, sw_flame *flame, sw_error *error)
+sw_status sw_flame_build(const sw_profile *profile, const sw_flame_spec *spec, sw_flame *flame, sw_error *error)
 {
+    *flame = (sw_flame){
+        .profile = profile, .base = spec->base, .root_name = spec->function.size ? spec->function : sw_text("(all)")};
+    if (spec->root.count)
+        flame->root_name = spec->root.items[spec->root.count - 1];
     const sw_symbols *symbols = &profile->interner.symbols;
     drawing work = {.view = {.symbols = symbols,
                              .stacks = symbols->stacks.items,
                              .count = profile->values.count,
-                             .values = {options->base ? options->base->values : NULL, profile->values.items}}};
-    bool good = draw(&work, options, flame);
+                             .values = {spec->base ? spec->base->values : NULL, profile->values.items}}};
+    bool good = draw(&work, spec, flame);
     sw_stack_view_free(&work.view);
     sw_free(work.nodes);
     SW_VEC_FREE(&work.heap);
-    SW_VEC_FREE(&work.chosen);
     return good ? SW_OK : SW_FAIL_MEMORY(error);
-}
-
-static sw_slice root_name(const sw_flame_options *options)
-{
-    if (options->root_depth)
-        return options->root[options->root_depth - 1];
-    return options->function.size ? options->function : sw_text("(all)");
-}
-
-static void write_node(const sw_profile *profile, const sw_flame_options *options, const sw_flame_node *node,
-                       sw_json_writer *json)
-{
-    sw_json_open_object(json, NULL);
-    if (node->depth) {
-        sw_code_frame_write(profile, node->code_frame, json);
-        sw_json_put_integer(json, "parent", node->parent);
-    } else {
-        sw_json_put_string(json, "name", root_name(options));
-        sw_json_put_null(json, "parent");
-    }
-    sw_json_put_integer(json, "depth", node->depth);
-    const sw_flame_sums *sums = &node->sums[SW_CANDIDATE];
-    sw_json_put_integer(json, "self", sw_profile_scale(profile, sums->self));
-    sw_json_put_integer(json, "total", sw_profile_scale(profile, sums->total));
-    sw_json_put_integer(json, "cut_value", sw_profile_scale(profile, sums->cut));
-    sw_json_put_integer(json, "cut_nodes", node->cut_nodes);
-    if (options->base) {
-        sums = &node->sums[SW_BASE];
-        sw_json_put_integer(json, "base_self", sw_sum_divide(sums->self, options->base->divisor));
-        sw_json_put_integer(json, "base_total", sw_sum_divide(sums->total, options->base->divisor));
-        sw_json_put_integer(json, "base_cut_value", sw_sum_divide(sums->cut, options->base->divisor));
-    }
-    sw_json_close_object(json);
-}
-
-sw_status sw_flame_write(const sw_profile *profile, const sw_flame_options *options, sw_json_writer *json,
-                         sw_error *error)
-{
-    sw_flame flame = {0};
-    sw_status status = sw_flame_build(profile, options, &flame, error);
-    sw_json_put_integer(json, "total", sw_profile_scale(profile, profile->total));
-    if (options->base)
-        sw_json_put_integer(json, "base_total", sw_sum_divide(options->base->total, options->base->divisor));
-
-    sw_sum cut_values[SW_SIDES] = {0};
-    size_t cut_nodes = 0;
-    sw_json_open_array(json, "nodes");
-    for (size_t i = 0; status == SW_OK && i < flame.count; i++) {
-        write_node(profile, options, &flame.items[i], json);
-        cut_nodes += flame.items[i].cut_nodes;
-        for (size_t side = 0; side < SW_SIDES; side++)
-            cut_values[side] += flame.items[i].sums[side].cut;
-    }
-    sw_json_close_array(json);
-
-    sw_json_open_object(json, "cut");
-    sw_json_put_integer(json, "nodes", cut_nodes);
-    sw_json_put_integer(json, "value", sw_profile_scale(profile, cut_values[SW_CANDIDATE]));
-    if (options->base)
-        sw_json_put_integer(json, "base_value", sw_sum_divide(cut_values[SW_BASE], options->base->divisor));
-    sw_json_close_object(json);
-    SW_VEC_FREE(&flame);
-    return status;
 }

@@ -5,8 +5,8 @@ static void settle_widths(sw_flame *flame, size_t side, sw_sum divisor)
 {
     sw_sum running = 0;
     sw_sum given = 0;
-    for (size_t i = 0; i < flame->count; i++) {
-        sw_flame_sums *sums = &flame->items[i].sums[side];
+    for (size_t i = 0; i < flame->nodes.count; i++) {
+        sw_flame_sums *sums = &flame->nodes.items[i].sums[side];
         sw_sum *parts[] = {&sums->self, &sums->cut};
         for (size_t part = 0; part < SW_COUNT(parts); part++) {
             running += SW_MAX(*parts[part], 0);
@@ -15,8 +15,8 @@ static void settle_widths(sw_flame *flame, size_t side, sw_sum divisor)
         }
         sums->total = sums->self + sums->cut;
     }
-    for (size_t i = flame->count; i-- > 1;)
-        flame->items[flame->items[i].parent].sums[side].total += flame->items[i].sums[side].total;
+    for (size_t i = flame->nodes.count; i-- > 1;)
+        flame->nodes.items[flame->nodes.items[i].parent].sums[side].total += flame->nodes.items[i].sums[side].total;
 }
 
 typedef struct {
@@ -55,17 +55,18 @@ static bool add_other(layout *work, const sw_flame_node *node)
     return add_node(work, node->depth + 1, sw_text("other"), sums);
 }
 
-static bool lay_out(layout *work, const sw_flame *flame, const sw_symbols *symbols)
+static bool lay_out(layout *work, const sw_flame *flame)
 {
-    const sw_flame_node *nodes = flame->items;
-    for (size_t i = 0; i < flame->count; i++) {
+    const sw_symbols *symbols = &flame->profile->interner.symbols;
+    const sw_flame_node *nodes = flame->nodes.items;
+    for (size_t i = 0; i < flame->nodes.count; i++) {
         const sw_function *function =
             &symbols->functions.items[symbols->code_frames.items[nodes[i].code_frame].function];
         if (!add_node(work, nodes[i].depth, i ? sw_symbols_string(symbols, function->name) : sw_text("total"),
                       nodes[i].sums))
             return false;
         /* Closes the nodes that the next one does not lie below. */
-        size_t next_depth = i + 1 < flame->count ? nodes[i + 1].depth : 0;
+        size_t next_depth = i + 1 < flame->nodes.count ? nodes[i + 1].depth : 0;
         size_t at = i;
         for (size_t depth = nodes[i].depth + 1; depth > next_depth; depth--, at = nodes[at].parent) {
             if (!add_other(work, &nodes[at]))
@@ -75,28 +76,17 @@ static bool lay_out(layout *work, const sw_flame *flame, const sw_symbols *symbo
     return true;
 }
 
-static sw_status convert(const sw_profile *profile, const sw_flame_options *options, sw_flame *flame,
-                         sw_flame_levels *levels, sw_error *error)
+sw_status sw_flame_levels_build(sw_flame *flame, sw_flame_levels *levels, sw_error *error)
 {
-    SW_TRY(sw_flame_build(profile, options, flame, error));
-    settle_widths(flame, SW_BASE, options->base ? options->base->divisor : 1);
-    settle_widths(flame, SW_CANDIDATE, profile->divisor);
-    const sw_flame_sums *root = flame->items[0].sums;
+    settle_widths(flame, SW_BASE, flame->base ? flame->base->divisor : 1);
+    settle_widths(flame, SW_CANDIDATE, flame->profile->divisor);
+    const sw_flame_sums *root = flame->nodes.items[0].sums;
     if (root[SW_BASE].total + root[SW_CANDIDATE].total > INT64_MAX)
         return SW_FAIL(error, SW_ERR_LIMIT, "the total does not fit in this protocol's 64 bits: shorten the range");
     for (size_t side = 0; side < SW_SIDES; side++)
         levels->totals[side] = (int64_t)root[side].total;
-    layout work = {.levels = levels, .first_side = options->base ? SW_BASE : SW_CANDIDATE};
-    return lay_out(&work, flame, &profile->interner.symbols) ? SW_OK : SW_FAIL_MEMORY(error);
-}
-
-sw_status sw_flame_levels_build(const sw_profile *profile, const sw_flame_options *options, sw_flame_levels *levels,
-                                sw_error *error)
-{
-    sw_flame flame = {0};
-    sw_status status = convert(profile, options, &flame, levels, error);
-    SW_VEC_FREE(&flame);
-    return status;
+    layout work = {.levels = levels, .first_side = flame->base ? SW_BASE : SW_CANDIDATE};
+    return lay_out(&work, flame) ? SW_OK : SW_FAIL_MEMORY(error);
 }
 
 void sw_flame_levels_free(sw_flame_levels *levels)

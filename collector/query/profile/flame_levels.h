@@ -21,7 +21,7 @@ typedef struct {
     int64_t self_max;
 } sw_flame_levels;
 
-/* With no data there is only a root of no width. SW_ERR_LIMIT if the totals do not fit in 64 bits. */
-sw_status sw_flame_levels_build(const sw_profile *profile, const sw_flame_options *options, sw_flame_levels *levels,
-                                sw_error *error);
+/* Turns the flame graph's sums into widths, in place. With no data there is only a root of no width. SW_ERR_LIMIT if
+ * the totals do not fit in 64 bits. */
+sw_status sw_flame_levels_build(sw_flame *flame, sw_flame_levels *levels, sw_error *error);
 void sw_flame_levels_free(sw_flame_levels *levels);

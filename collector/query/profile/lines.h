@@ -1,10 +1,19 @@
 /* Self and total by source line, for one function. */
 #pragma once
 
-#include "encoding/json/writer.h"
-#include "query/profile/profile.h"
+#include "query/profile/top.h"
 
-/* Writes "function", "self", "total" and "lines", in order of file and line, as members of the open object. The profile
- * has SW_DETAIL_LINES. If `file` is not empty, only the functions of this name in that file are meant. */
-sw_status sw_lines_write(const sw_profile *profile, sw_slice function, sw_slice file, sw_json_writer *json,
-                         sw_error *error);
+typedef struct {
+    sw_slice function;
+    sw_slice file; /* if not empty, only the functions of this name in that file are meant */
+} sw_lines_spec;
+
+/* A stack may pass through several of the lines, so the function's total is not the sum of theirs. */
+typedef struct {
+    sw_sum self;
+    sw_sum total;
+    sw_top entries; /* in order of file and line */
+} sw_lines;
+
+/* Fills zeroed `lines`, whose entries must be freed whatever the result. The profile has SW_DETAIL_LINES. */
+sw_status sw_lines_build(const sw_profile *profile, const sw_lines_spec *spec, sw_lines *lines, sw_error *error);

@@ -2,7 +2,6 @@
  * the upload's start and is spread for the rate, and a level is weighted by its hold in each step. */
 #include "query/profile/series.h"
 
-#include "api/v1/query_json.h"
 #include "query/profile/function_match.h"
 #include "query/profile/samples.h"
 
@@ -14,7 +13,7 @@ typedef struct {
 } group_pair;
 
 typedef struct {
-    const sw_series_options *options;
+    const sw_series_spec *spec;
     sw_sample_reader reader;
     sw_function_match function;
     sw_grouping grouping;
@@ -125,7 +124,7 @@ static sw_status add_rows(series_job *job, sw_visit *visit, const sw_rows *rows,
 {
     const int64_t *values = sw_sample_reader_values(&job->reader, rows->table);
     const int64_t *times = job->reader.kind == SW_KIND_LEVEL ? NULL : rows->table->columns[SW_TIME];
-    bool by_function = job->options->function.size > 0;
+    bool by_function = job->spec->function.size > 0;
     bool per_row = sw_grouping_varies(&job->grouping, visit);
     if (by_function)
         SW_TRY(sw_function_match_prepare(&job->function, visit, error));
@@ -151,11 +150,11 @@ static sw_status add_rows(series_job *job, sw_visit *visit, const sw_rows *rows,
 /* Leaves the upload's untimed samples in `sums`, and its timed ones in the points. */
 static sw_status add_samples(series_job *job, sw_visit *visit, sw_error *error)
 {
-    const sw_series_options *options = job->options;
+    const sw_series_spec *spec = job->spec;
     const int64_t *totals = visit->block->totals[job->reader.type];
     bool timed = visit->upload->flags & SW_UPLOAD_TIMED_SAMPLES;
-    if (totals && totals[visit->position] != SW_ABSENT && !timed && !visit->residual && !options->filter &&
-        !options->function.size && !sw_grouping_varies(&job->grouping, visit)) {
+    if (totals && totals[visit->position] != SW_ABSENT && !timed && !visit->residual && !spec->filter &&
+        !spec->function.size && !sw_grouping_varies(&job->grouping, visit)) {
         size_t group = 0;
         if (totals[visit->position] == 0)
             return SW_OK;
@@ -164,7 +163,7 @@ static sw_status add_samples(series_job *job, sw_visit *visit, sw_error *error)
     }
 
     uint32_t columns = SW_BIT(SW_TIME) | sw_grouping_columns(&job->grouping, SW_TABLE_SAMPLES) |
-                       (options->function.size ? SW_BIT(SW_SAMPLE_STACK) : 0);
+                       (spec->function.size ? SW_BIT(SW_SAMPLE_STACK) : 0);
     bool counts = visit->counts;
     sw_rows rows;
     SW_TRY(sw_sample_reader_select(&job->reader, visit, columns, &rows, error));
@@ -288,21 +287,23 @@ static sw_status run(series_job *job, sw_scan *scan, sw_series *series, sw_error
     sw_status status = cover_levels(job, &covered, error);
     SW_VEC_FREE(&covered);
     SW_TRY(status);
-    return sw_series_points_finish(&job->points, &job->grouping, series->type.kind, &series->runs)
-               ? SW_OK
-               : SW_FAIL_MEMORY(error);
+    if (!sw_series_points_finish(&job->points, &job->grouping, series->type.kind, &series->runs))
+        return SW_FAIL_MEMORY(error);
+    series->count = series->runs.count;
+    if (job->spec->limit)
+        series->runs.count = SW_MIN(series->count, job->spec->limit);
+    return SW_OK;
 }
 
-sw_status sw_series_build(sw_scan *scan, const sw_series_options *options, sw_series *series, sw_error *error)
+sw_status sw_series_build(sw_scan *scan, const sw_series_spec *spec, sw_series *series, sw_error *error)
 {
-    series_job job = {.options = options,
-                      .reader = {.search.text = options->type, .filter = options->filter},
-                      .function = {.name = options->function, .self = options->self},
-                      .points = {.range = sw_scan_selection(scan)->range,
-                                 .step_ns = options->step_ns,
-                                 .phase_ns = options->phase_ns}};
-    sw_grouping_init(&job.grouping, &options->group_by);
-    sw_grouping_init(&job.label_grouping, &options->group_by);
+    series_job job = {
+        .spec = spec,
+        .reader = {.search.text = spec->type, .filter = spec->filter},
+        .function = {.name = spec->function, .self = spec->self},
+        .points = {.range = sw_scan_selection(scan)->range, .step_ns = spec->step_ns, .phase_ns = spec->phase_ns}};
+    sw_grouping_init(&job.grouping, &spec->group_by);
+    sw_grouping_init(&job.label_grouping, &spec->group_by);
     sw_status status = run(&job, scan, series, error);
     series->points = job.points;
     series->grouping = job.grouping;
@@ -324,17 +325,4 @@ void sw_series_free(sw_series *series)
     SW_VEC_FREE(&series->runs);
     sw_type_search_free(&series->search);
     sw_grouping_free(&series->grouping);
-}
-
-sw_status sw_series_write(sw_scan *scan, const sw_series_options *options, sw_json_writer *json, sw_error *error)
-{
-    sw_series series = {0};
-    sw_status status = sw_series_build(scan, options, &series, error);
-    if (status == SW_OK) {
-        sw_type_write(&series.type, json);
-        sw_json_put_integer(json, "step_ns", series.points.step_ns);
-        sw_series_points_write(&series.points, &series.runs, series.type.kind, options->limit, json);
-    }
-    sw_series_free(&series);
-    return status;
 }

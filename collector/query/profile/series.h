@@ -10,17 +10,18 @@ typedef struct {
     int64_t step_ns;  /* 0 to choose one that suits the data */
     int64_t phase_ns; /* steps start this long after a multiple of the step */
     sw_group_by group_by;
-    size_t limit;                   /* of series */
+    size_t limit;                   /* of series; 0 for all */
     sw_slice function;              /* if not empty, only the samples whose stacks pass through it, */
     bool self;                      /* or end in it */
     const sw_sample_filter *filter; /* or NULL */
-} sw_series_options;
+} sw_series_spec;
 
 /* A zeroed one is empty. */
 typedef struct {
     sw_sample_type type;
     sw_series_points points;
-    sw_series_runs runs; /* all of them, whatever the limit */
+    sw_series_runs runs; /* the largest, up to the limit */
+    size_t count;        /* of the groups that have data, whatever the limit */
 
     /* What those borrow from. */
     sw_type_search search;
@@ -28,8 +29,5 @@ typedef struct {
 } sw_series;
 
 /* The series must be freed whatever the result. */
-sw_status sw_series_build(sw_scan *scan, const sw_series_options *options, sw_series *series, sw_error *error);
+sw_status sw_series_build(sw_scan *scan, const sw_series_spec *spec, sw_series *series, sw_error *error);
 void sw_series_free(sw_series *series);
-
-/* Writes "type", "unit", "kind", "step_ns", "series_count" and "series" as members of the open object. */
-sw_status sw_series_write(sw_scan *scan, const sw_series_options *options, sw_json_writer *json, sw_error *error);

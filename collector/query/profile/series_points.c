@@ -1,6 +1,5 @@
 #include "query/profile/series_points.h"
 
-#include "api/v1/query_json.h"
 #include "base/clock.h"
 
 static bool is_at(const sw_series_points *points, size_t position, size_t group, int64_t time_ns)
@@ -64,23 +63,10 @@ static int by_group_and_time(const void *a, const void *b)
     return order ? order : SW_ORDER(left->start_ns, right->start_ns);
 }
 
-static void write_point(const sw_series_points *points, const sw_series_point *point, sw_type_kind kind,
-                        sw_json_writer *json)
+double sw_series_point_rate(const sw_series_points *points, const sw_series_point *point)
 {
-    sw_json_open_object(json, NULL);
-    if (point->start_ns % SW_SECOND == 0)
-        sw_json_put_integer(json, "time", point->start_ns / SW_SECOND);
-    else
-        sw_json_put_real(json, "time", (double)((long double)point->start_ns / SW_SECOND));
-    if (kind == SW_KIND_LEVEL) {
-        sw_json_put_integer(json, "value", sw_sum_divide(point->value, point->covered_ns));
-        sw_json_put_null(json, "rate");
-    } else {
-        int64_t length_ns = sw_range_length(sw_range_clip(step_of(points, point), points->range));
-        sw_json_put_integer(json, "value", point->value);
-        sw_json_put_real(json, "rate", (double)((point->spread + (long double)point->instant) * SW_SECOND / length_ns));
-    }
-    sw_json_close_object(json);
+    int64_t length_ns = sw_range_length(sw_range_clip(step_of(points, point), points->range));
+    return (double)((point->spread + (long double)point->instant) * SW_SECOND / length_ns);
 }
 
 /* Keeps the points that are shown, and numbers their groups by their place in `order`. */
@@ -142,25 +128,6 @@ bool sw_series_points_finish(sw_series_points *points, const sw_grouping *groupi
         runs->items[i].labels = grouping->groups.keys.items[order[points->points.items[runs->items[i].first].group]];
     sw_free(order);
     return good;
-}
-
-void sw_series_points_write(const sw_series_points *points, const sw_series_runs *runs, sw_type_kind kind, size_t limit,
-                            sw_json_writer *json)
-{
-    sw_json_put_integer(json, "series_count", runs->count);
-    sw_json_open_array(json, "series");
-    for (size_t i = 0; i < runs->count && i < limit; i++) {
-        const sw_series_run *run = &runs->items[i];
-        sw_json_open_object(json, NULL);
-        sw_labels_write(run->labels, "labels", json);
-        sw_json_put_integer(json, "total", run->total);
-        sw_json_open_array(json, "points");
-        for (size_t at = run->first; at < run->end; at++)
-            write_point(points, &points->points.items[at], kind, json);
-        sw_json_close_array(json);
-        sw_json_close_object(json);
-    }
-    sw_json_close_array(json);
 }
 
 void sw_series_points_free(sw_series_points *points)

@@ -1,7 +1,6 @@
 /* The points of a series query: for each group, only the steps that have data. */
 #pragma once
 
-#include "encoding/json/writer.h"
 #include "query/scan/grouping.h"
 #include "query/scan/intervals.h"
 
@@ -51,8 +50,7 @@ typedef SW_VEC(sw_series_run) sw_series_runs;
 bool sw_series_points_finish(sw_series_points *points, const sw_grouping *grouping, sw_type_kind kind,
                              sw_series_runs *runs);
 
-/* Writes the members "series_count" and "series", with the first `limit` runs. */
-void sw_series_points_write(const sw_series_points *points, const sw_series_runs *runs, sw_type_kind kind, size_t limit,
-                            sw_json_writer *json);
+/* Of amounts: per second, over the part of the step that lies in the range. */
+double sw_series_point_rate(const sw_series_points *points, const sw_series_point *point);
 
 void sw_series_points_free(sw_series_points *points);

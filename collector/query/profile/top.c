@@ -4,21 +4,32 @@
 
 #include "query/profile/call_tree.h"
 
-/* Walks the tree once. A node adds to its code frame's total only when none of its callers has that code frame. */
-static void add_up(const sw_profile *profile, const sw_call_node *nodes, uint32_t *open_calls, sw_top_entry *entries)
+static uint32_t class_of(const uint32_t *classes, sw_stack stack)
+{
+    return classes ? classes[stack.code_frame] : stack.code_frame;
+}
+
+/* Walks the tree once. A node adds to its class's total only when none of its callers is of that class. */
+bool sw_top_add_up(const sw_profile *profile, const uint32_t *classes, size_t class_count, sw_top_entry *entries)
 {
     const sw_stack *stacks = profile->interner.symbols.stacks.items;
-    for (sw_id node = nodes[0].first_child; node;) {
-        sw_id code_frame = stacks[node].code_frame;
-        entries[code_frame].self += profile->values.items[node];
-        if (open_calls[code_frame]++ == 0)
-            entries[code_frame].total += nodes[node].total;
+    sw_call_node *nodes = sw_call_tree_build(stacks, profile->values.items, profile->values.count);
+    uint32_t *open_calls = sw_alloc(class_count, sizeof *open_calls);
+    bool good = nodes && open_calls;
+    for (sw_id node = good ? nodes[0].first_child : 0; node;) {
+        uint32_t at = class_of(classes, stacks[node]);
+        entries[at].self += profile->values.items[node];
+        if (open_calls[at]++ == 0)
+            entries[at].total += nodes[node].total;
 
         sw_id next = sw_call_tree_next(nodes, stacks, node);
         for (; node != stacks[next].parent; node = stacks[node].parent)
-            open_calls[stacks[node].code_frame]--;
+            open_calls[class_of(classes, stacks[node])]--;
         node = next;
     }
+    sw_free(nodes);
+    sw_free(open_calls);
+    return good;
 }
 
 typedef struct {
@@ -35,30 +46,19 @@ static int by_rank(const void *a, const void *b, void *context)
     return order ? order : sw_code_frame_compare(rank->symbols, left->code_frame, right->code_frame);
 }
 
-static sw_slice name_of(const sw_symbols *symbols, sw_id code_frame)
-{
-    return sw_symbols_string(symbols, symbols->functions.items[symbols->code_frames.items[code_frame].function].name);
-}
-
 sw_status sw_top_build(const sw_profile *profile, sw_top_order order, sw_top *top, sw_error *error)
 {
     const sw_symbols *symbols = &profile->interner.symbols;
     size_t count = symbols->code_frames.count;
-    sw_call_node *nodes = sw_call_tree_build(symbols->stacks.items, profile->values.items, profile->values.count);
-    uint32_t *open_calls = sw_alloc(count, sizeof *open_calls);
-    bool good = nodes && open_calls && SW_VEC_EXTEND(top, count);
-    if (good)
-        add_up(profile, nodes, open_calls, top->items);
-    sw_free(nodes);
-    sw_free(open_calls);
-    if (!good)
+    if (!SW_VEC_EXTEND(top, count) || !sw_top_add_up(profile, NULL, count, top->items))
         return SW_FAIL_MEMORY(error);
 
     top->count = 0;
     for (sw_id id = 1; id < count; id++) {
+        const sw_function *function = &symbols->functions.items[symbols->code_frames.items[id].function];
         sw_top_entry entry = {.self = sw_profile_scale(profile, top->items[id].self),
                               .total = sw_profile_scale(profile, top->items[id].total),
-                              .name = name_of(symbols, id),
+                              .name = sw_symbols_string(symbols, function->name),
                               .code_frame = id};
         if (entry.self || entry.total)
             top->items[top->count++] = entry;

@@ -20,3 +20,7 @@ typedef enum {
 
 /* Fills an empty list: largest first, ties by name in byte order. Entries whose sums are both 0 are left out. */
 sw_status sw_top_build(const sw_profile *profile, sw_top_order order, sw_top *top, sw_error *error);
+
+/* Adds the `self` and `total` of each class of code frames to its entry, not yet divided by the profile's divisor.
+ * `classes` gives each code frame's; if it is NULL, each is its own. False when memory runs out. */
+bool sw_top_add_up(const sw_profile *profile, const uint32_t *classes, size_t class_count, sw_top_entry *entries);

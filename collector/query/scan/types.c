@@ -1,5 +1,6 @@
 #include "query/scan/types.h"
 
+#include "base/search.h"
 #include "query/scan/type_selector.h"
 
 const char *sw_type_kind_name(sw_type_kind kind)
@@ -46,15 +47,9 @@ static int by_spelling(const void *a, const void *b)
 /* The end of the run of sorted choices that have the name of the one at `first`. */
 static size_t end_of_name(const sw_type_set *set, size_t first)
 {
-    size_t low = first + 1;
-    for (size_t high = set->choices.count; low < high;) {
-        size_t middle = low + (high - low) / 2;
-        if (sw_slice_equal(set->choices.items[middle].type.name, set->choices.items[first].type.name))
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low;
+    const sw_type_choice *choices = set->choices.items;
+    SW_SEARCH(end, first + 1, set->choices.count, sw_slice_equal(choices[end].type.name, choices[first].type.name));
+    return end;
 }
 
 void sw_type_set_finish(sw_type_set *set)
