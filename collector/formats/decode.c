@@ -10,6 +10,7 @@
 #include "model/finish.h"
 
 _Static_assert(SW_JSON_DEPTH_MAX > 2 * SW_STACK_DEPTH_MAX, "JSON must have room for the deepest stack");
+/* NOLINTNEXTLINE(misc-redundant-expression): the two are defined apart. */
 _Static_assert(SW_JSON_TIME_MAX == SW_START_MAX, "readers take a time from JSON as a valid start");
 
 #define BYTE_ORDER_MARK "\xEF\xBB\xBF"
