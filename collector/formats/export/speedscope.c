@@ -258,21 +258,3 @@ sw_status sw_speedscope_write(const sw_recording *recording, size_t type, sw_buf
 {
     return sw_export_view_write(recording, type, write_view, out, error);
 }
-
-void sw_speedscope_write_merged(const sw_symbols *symbols, const sw_sum *values, size_t count, sw_sum divisor,
-                                sw_slice name, sw_slice unit, sw_buffer *out)
-{
-    sw_function_tree tree;
-    if (sw_function_tree_build(&tree, symbols)) {
-        writer file = {.symbols = symbols, .tree = &tree, .unit = unit};
-        sw_sum *sums = sw_alloc(tree.nodes.count, sizeof *sums);
-        for (size_t stack = 0; sums && stack < count; stack++)
-            sums[tree.stack_nodes.items[stack]] += sw_sum_divide(values[stack], divisor);
-        begin_file(&file, name, out);
-        write_sums(&file, sums, name);
-        end_file(&file);
-    } else {
-        out->failed = true;
-    }
-    sw_function_tree_free(&tree);
-}

@@ -9,6 +9,3 @@ sw_status sw_speedscope_write(const sw_recording *recording, size_t type, sw_buf
 
 /* Only one profile, of the sums of the recording's first sample type. */
 sw_status sw_speedscope_write_sums(const sw_recording *recording, sw_buffer *out, sw_error *error);
-
-void sw_speedscope_write_merged(const sw_symbols *symbols, const sw_sum *values, size_t count, sw_sum divisor,
-                                sw_slice name, sw_slice unit, sw_buffer *out);
