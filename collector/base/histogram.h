@@ -11,7 +11,6 @@
 
 #include "base/slice.h"
 #include "base/sum.h"
-#include "encoding/json/writer.h"
 
 typedef struct {
     int64_t count;

@@ -2,26 +2,6 @@
 
 #include "symbols/naming.h"
 
-bool sw_row_source_enter(sw_row_source *source, const sw_symbols *symbols)
-{
-    source->symbols = symbols;
-    source->string_names.count = 0;
-    source->code_frame_names.count = 0;
-    return sw_key_set_add(&source->names, sw_text("")) == 0 &&
-           SW_VEC_EXTEND(&source->string_names, symbols->strings.count);
-}
-
-static void begin_upload(sw_row_source *source, const sw_upload *upload, sw_slice series)
-{
-    static const sw_table empty;
-    source->upload = upload;
-    source->series = series;
-    source->track_origins.count = 0;
-    source->asynchronous_lanes.count = 0;
-    for (sw_table_id id = 0; id < SW_TABLES; id++)
-        source->tables[id] = &empty;
-}
-
 static bool find_asynchronous_lanes(sw_row_source *source)
 {
     const sw_table *tracks = source->tables[SW_TABLE_TRACKS];
@@ -37,29 +17,6 @@ static bool find_asynchronous_lanes(sw_row_source *source)
     return true;
 }
 
-static sw_status set_rows(sw_row_source *source, sw_table_id id, const sw_table *rows, sw_error *error)
-{
-    source->tables[id] = rows;
-    if (id == SW_TABLE_SPANS && rows->columns[SW_SPAN_LANE] && !find_asynchronous_lanes(source))
-        return SW_FAIL_MEMORY(error);
-    if (id == SW_TABLE_WAITS && !sw_wait_graph_build(&source->waits, rows, source->tables[SW_TABLE_WAIT_EDGES],
-                                                     source->tables[SW_TABLE_HOLDER_STATES]))
-        return SW_FAIL_MEMORY(error);
-    return SW_OK;
-}
-
-sw_status sw_row_source_load(sw_row_source *source, const sw_aggregator *aggregator, sw_segment *segment,
-                             size_t position, const sw_upload *upload, sw_slice series, const sw_table *rows,
-                             sw_error *error)
-{
-    begin_upload(source, upload, series);
-    for (sw_table_id id = 0; id < SW_TABLES; id++) {
-        if (aggregator->other_tables & upload->tables & SW_BIT(id))
-            SW_TRY(sw_segment_read(segment, position, id, SW_ALL_BITS, &source->tables[id], error));
-    }
-    return set_rows(source, aggregator->table, rows, error);
-}
-
 sw_status sw_row_source_visit(sw_row_source *source, const sw_aggregator *aggregator, sw_visit *visit,
                               uint32_t more_columns, sw_rows *rows, sw_error *error)
 {
@@ -69,20 +26,34 @@ sw_status sw_row_source_visit(sw_row_source *source, const sw_aggregator *aggreg
     if (rows->count == 0)
         return SW_OK;
     if (source->segment_serial != visit->segment_serial) {
-        const sw_symbols *symbols = NULL;
-        SW_TRY(sw_visit_strings(visit, &symbols, error));
-        if (!sw_row_source_enter(source, symbols))
+        SW_TRY(sw_visit_strings(visit, &source->symbols, error));
+        source->string_names.count = 0;
+        source->code_frame_names.count = 0;
+        if (sw_key_set_add(&source->names, sw_text("")) != 0 ||
+            !SW_VEC_EXTEND(&source->string_names, source->symbols->strings.count))
             return SW_FAIL_MEMORY(error);
         source->segment_serial = visit->segment_serial;
     }
     if (sw_stack_columns(aggregator->table, aggregator->columns | more_columns))
         SW_TRY(sw_visit_symbols(visit, SW_SYMBOLS_ALL, &source->symbols, error));
-    begin_upload(source, visit->upload, visit->labels);
+
+    static const sw_table empty;
+    source->upload = visit->upload;
+    source->series = visit->labels;
+    source->track_origins.count = 0;
+    source->asynchronous_lanes.count = 0;
+    const sw_table **tables = source->tables;
     for (sw_table_id id = 0; id < SW_TABLES; id++) {
+        tables[id] = id == aggregator->table ? rows->table : &empty;
         if (aggregator->other_tables & SW_BIT(id))
-            SW_TRY(sw_visit_read(visit, id, SW_ALL_BITS, &source->tables[id], error));
+            SW_TRY(sw_visit_read(visit, id, SW_ALL_BITS, &tables[id], error));
     }
-    return set_rows(source, aggregator->table, rows->table, error);
+    if (aggregator->table == SW_TABLE_SPANS && rows->table->columns[SW_SPAN_LANE] && !find_asynchronous_lanes(source))
+        return SW_FAIL_MEMORY(error);
+    if (aggregator->table == SW_TABLE_WAITS &&
+        !sw_wait_graph_build(&source->waits, rows->table, tables[SW_TABLE_WAIT_EDGES], tables[SW_TABLE_HOLDER_STATES]))
+        return SW_FAIL_MEMORY(error);
+    return SW_OK;
 }
 
 uint32_t sw_row_source_intern(sw_row_source *source, sw_slice name)

@@ -3,10 +3,8 @@
  *
  *     sw_row_source source = {0};
  *     sw_span_stats stats = {0};
- *     for each segment:  sw_row_source_enter(&source, symbols)         symbols of scope SW_SYMBOLS_ALL
- *       for each upload: sw_segment_read(segment, position, aggregator->table, aggregator->columns, &rows, error)
- *                        sw_row_source_load(&source, aggregator, ..., rows, error)
- *                        aggregator->add(&stats, &source, picked, count)   any rows, in as many calls as suit
+ *     for each upload: sw_row_source_visit(&source, aggregator, visit, 0, &rows, error)
+ *                      aggregator->add(&stats, &source, picked, count)   any rows, in as many calls as suit
  *     aggregator->finish(&stats), read it, aggregator->release(&stats), sw_row_source_free(&source)
  *
  * Names in the statistics belong to the source, and outlive the segments. Only statistics that were filled from one
@@ -63,17 +61,8 @@ typedef struct {
     bool (*name_at)(const void *stats, size_t position, sw_slice *name);
 } sw_aggregator;
 
-/* Moves to another segment. False when memory runs out. */
-bool sw_row_source_enter(sw_row_source *source, const sw_symbols *symbols);
-
-/* Moves to the upload at `position` of the segment's open block. `rows` is its `aggregator->table`, and `series` its
- * packed labels. Reads the aggregator's other tables. */
-sw_status sw_row_source_load(sw_row_source *source, const sw_aggregator *aggregator, sw_segment *segment,
-                             size_t position, const sw_upload *upload, sw_slice series, const sw_table *rows,
-                             sw_error *error);
-
-/* Does all of that for a scan's upload, and gives its selected rows, which also have `more_columns`. The source is
- * ready only if there are any. */
+/* Moves to a scan's upload, reads the tables that the aggregator needs, and gives its selected rows, which also have
+ * `more_columns`. The source is ready only if there are any. */
 sw_status sw_row_source_visit(sw_row_source *source, const sw_aggregator *aggregator, sw_visit *visit,
                               uint32_t more_columns, sw_rows *rows, sw_error *error);
 
