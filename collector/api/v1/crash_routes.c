@@ -23,7 +23,7 @@ static sw_status refuse_group(const sw_request *request, sw_error *error)
                    SW_QUOTE(request->path_part));
 }
 
-static sw_status write_groups(const sw_request *request, sw_query *query, sw_json_writer *json, sw_error *error)
+static sw_status answer_groups(const sw_request *request, sw_query *query, sw_json_writer *json, sw_error *error)
 {
     static const char *const orders[] = {[SW_GROUPS_BY_COUNT] = "count",
                                          [SW_GROUPS_BY_LAST_SEEN] = "last_seen",
@@ -57,10 +57,7 @@ static sw_status write_groups(const sw_request *request, sw_query *query, sw_jso
     return status;
 }
 
-static sw_status get_groups(const sw_request *request, sw_response *response, sw_error *error)
-{
-    return sw_query_answer(request, response, write_groups, error);
-}
+SW_QUERY_ROUTE(groups)
 
 /* One crash. It is looked for in all time. */
 

@@ -42,7 +42,7 @@ static void write_cursor(const sw_recording_list *list, sw_json_writer *json)
     sw_json_put_text(json, "next_cursor", cursor);
 }
 
-static sw_status write_list(const sw_request *request, sw_query *query, sw_json_writer *json, sw_error *error)
+static sw_status answer_list(const sw_request *request, sw_query *query, sw_json_writer *json, sw_error *error)
 {
     size_t limit = 0;
     sw_list_position after;
@@ -64,10 +64,7 @@ static sw_status write_list(const sw_request *request, sw_query *query, sw_json_
     return status;
 }
 
-static sw_status get_list(const sw_request *request, sw_response *response, sw_error *error)
-{
-    return sw_query_answer(request, response, write_list, error);
-}
+SW_QUERY_ROUTE(list)
 
 /* One recording. Unlike a query's, its range is all time unless the request narrows it. */
 
@@ -146,14 +143,6 @@ sw_status sw_request_tables(const sw_request *request, uint32_t *tables, sw_erro
     return SW_OK;
 }
 
-static sw_status read_selector(const sw_request *request, sw_selector **selector, sw_error *error)
-{
-    sw_status status = sw_selector_parse(sw_request_parameter(request, "selector"), selector, error);
-    if (status != SW_OK)
-        sw_error_locate(error, "parameter selector");
-    return status;
-}
-
 /* Free `loaded`, which starts zeroed, whatever the result. */
 static sw_status load(const sw_request *request, sw_query *query, sw_loaded_recording *loaded, sw_error *error)
 {
@@ -161,7 +150,8 @@ static sw_status load(const sw_request *request, sw_query *query, sw_loaded_reco
     SW_TRY(read_id(request, &options.id, error));
     SW_TRY(read_range(request, &options.range, error));
     SW_TRY(sw_request_tables(request, &options.tables, error));
-    SW_TRY(read_selector(request, &options.selector, error));
+    SW_TRY_AT(sw_selector_parse(sw_request_parameter(request, "selector"), &options.selector, error), error,
+              "parameter selector");
     sw_status status = sw_scan_open(&query->selection, &query->coverage, &query->scan, error);
     if (status == SW_OK)
         status = sw_recording_load(query->scan, &options, loaded, error);
@@ -220,7 +210,8 @@ static sw_status write_deletion(const sw_request *request, sw_query *query, sw_j
         spec.id = &id;
     } else {
         SW_TRY(read_range(request, &query->selection.range, error));
-        SW_TRY(read_selector(request, &query->selection.selector, error));
+        SW_TRY_AT(sw_selector_parse(sw_request_parameter(request, "selector"), &query->selection.selector, error),
+                  error, "parameter selector");
     }
     sw_deletion deleted;
     SW_TRY(sw_scan_open(&query->selection, &query->coverage, &query->scan, error));

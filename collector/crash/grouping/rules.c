@@ -90,11 +90,6 @@ static const char *const standard_library_prefixes[] = {
 static const char *const conventional_files[] = {"index", "route",  "routes", "page",  "handler", "handlers",
                                                  "views", "models", "forms",  "tasks", "utils",   "__init__"};
 
-static bool contains(sw_slice text, const char *part)
-{
-    return text.size && memmem(text.data, text.size, part, strlen(part));
-}
-
 static bool is_runtime(const sw_crash_frame *frame)
 {
     if (frame->is_script)
@@ -120,7 +115,7 @@ static bool is_library(const sw_crash_frame *frame)
     if (frame->is_library || !frame->is_script)
         return frame->is_library;
     for (size_t i = 0; i < SW_COUNT(library_paths); i++) {
-        if (contains(frame->file, library_paths[i]))
+        if (sw_slice_contains(frame->file, library_paths[i]))
             return true;
     }
     return sw_slice_starts_with(frame->file, "node:") || sw_slice_starts_with(frame->file, "<frozen ");
@@ -131,7 +126,7 @@ static bool is_nameless_script(const sw_crash_frame *frame)
 {
     sw_slice name = frame->function;
     return frame->is_script && (sw_slice_starts_with(name, "<") || sw_slice_is(name, SW_ANONYMOUS_NAME) ||
-                                contains(name, ".?") || contains(name, ".<anonymous>"));
+                                sw_slice_contains(name, ".?") || sw_slice_contains(name, ".<anonymous>"));
 }
 
 static sw_slice before(sw_slice text, const char *mark)
@@ -143,7 +138,7 @@ static sw_slice before(sw_slice text, const char *mark)
 static sw_slice without_ending(sw_slice text, const char *ending)
 {
     size_t size = strlen(ending);
-    if (text.size > size && sw_slice_is(sw_slice_after(text, text.size - size), ending))
+    if (text.size > size && sw_slice_ends_with(text, ending))
         text.size -= size;
     return text;
 }
@@ -168,7 +163,7 @@ static sw_slice stable_name(sw_slice name)
         depth += name.data[end - 1] == ')';
         if (name.data[end - 1] == '(' && --depth == 0) {
             sw_slice bare = sw_slice_of(name.data, end - 1);
-            return bare.size >= 8 && sw_slice_is(sw_slice_after(bare, bare.size - 8), "operator") ? name : bare;
+            return sw_slice_ends_with(bare, "operator") ? name : bare;
         }
     }
     return name;
@@ -241,14 +236,15 @@ static void list_parts(const sw_crash_facts *facts, bool with_libraries, size_t 
 
 static bool says_overflow(sw_slice name)
 {
-    return contains(name, "Recursion") || contains(name, "StackOverflow") || contains(name, "STACK_OVERFLOW") ||
-           sw_slice_is(name, "SystemStackError") || sw_slice_is(name, "RangeError");
+    return sw_slice_contains(name, "Recursion") || sw_slice_contains(name, "StackOverflow") ||
+           sw_slice_contains(name, "STACK_OVERFLOW") || sw_slice_is(name, "SystemStackError") ||
+           sw_slice_is(name, "RangeError");
 }
 
 bool sw_crash_rules_out_overflow(sw_slice name, sw_slice message, int64_t address)
 {
     if (sw_slice_is(name, "RangeError"))
-        return !contains(message, "call stack");
+        return !sw_slice_contains(message, "call stack");
     return !says_overflow(name) && address >= 0 && address < NULL_PAGES_END;
 }
 
@@ -332,7 +328,7 @@ sw_crash_signature sw_crash_sign(const sw_crash_facts *facts)
         signature.top = *list.items[0].frame;
     if (facts->depth == 0 || sw_crash_message_counts(facts->name))
         signature.id = add_message(signature.id, facts->message);
-    if (facts->fingerprint.size && !contains(facts->fingerprint, SW_DEFAULT_FINGERPRINT))
+    if (facts->fingerprint.size && !sw_slice_contains(facts->fingerprint, SW_DEFAULT_FINGERPRINT))
         signature.id = scope;
     return signature;
 }

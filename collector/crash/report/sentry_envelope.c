@@ -87,18 +87,10 @@ sw_status sw_envelope_read(sw_slice body, sw_envelope *envelope, sw_error *error
 {
     sw_cursor in = sw_cursor_over(body);
     skip_line_ends(&in);
-    sw_status status = read_header(&in, envelope, error);
-    if (status != SW_OK) {
-        sw_error_locate(error, "the envelope's header");
-        return status;
-    }
+    SW_TRY_AT(read_header(&in, envelope, error), error, "the envelope's header");
     for (size_t number = 1; skip_line_ends(&in), sw_cursor_left(&in); number++) {
         size_t offset = body.size - sw_cursor_left(&in);
-        status = read_item(&in, envelope, error);
-        if (status != SW_OK) {
-            sw_error_locate(error, "envelope item %zu, at byte %zu", number, offset);
-            return status;
-        }
+        SW_TRY_AT(read_item(&in, envelope, error), error, "envelope item %zu, at byte %zu", number, offset);
     }
     return SW_OK;
 }
