@@ -1,4 +1,4 @@
-/* How long each snapshot of a level holds, by the rule in docs/counting.md.
+/* How long each snapshot of a level holds, by the rule in docs/reference/counting.md.
  *
  * A series here is a set of labels with a profile name. Its uploads with equal starts are one snapshot. */
 #pragma once

@@ -1,5 +1,5 @@
-/* Selectors, in Prometheus's style: {service_name="api", zone=~"eu.*", "a b"!=""}. docs/queries.md has the grammar.
- * This knows only how to test a value; query/scan/scan.h decides which value a matcher is given. */
+/* Selectors, in Prometheus's style: {service_name="api", zone=~"eu.*", "a b"!=""}. The grammar is in
+ * docs/reference/queries.md. This only tests values; query/scan/scan.h decides which value a matcher is given. */
 #pragma once
 
 #include "base/slice.h"
