@@ -23,16 +23,21 @@ static sw_status read_range(const sw_request *request, sw_range *range, sw_error
     return SW_OK;
 }
 
+sw_selection sw_request_selection(const sw_request *request, sw_range range)
+{
+    return (sw_selection){.source = request->source,
+                          .symbols = request->symbols,
+                          .tenant = request->tenant,
+                          .range = range,
+                          .check = sw_request_check,
+                          .check_context = request};
+}
+
 sw_status sw_query_start(sw_query *query, const sw_request *request, sw_selector *selector, sw_range range,
                          sw_error *error)
 {
-    *query = (sw_query){.selection = {.source = request->source,
-                                      .symbols = request->symbols,
-                                      .tenant = request->tenant,
-                                      .selector = selector,
-                                      .range = range,
-                                      .check = sw_request_check,
-                                      .check_context = request}};
+    *query = (sw_query){.selection = sw_request_selection(request, range)};
+    query->selection.selector = selector;
     return sw_scan_open(&query->selection, &query->coverage, &query->scan, error);
 }
 

@@ -9,6 +9,9 @@
 /* For a route's `parameters`. */
 #define SW_SELECTION_PARAMETERS "selector from until"
 
+/* All that the request's tenant has in a range. */
+sw_selection sw_request_selection(const sw_request *request, sw_range range);
+
 /* A request's selection, with its scan open. It must not move. */
 typedef struct {
     sw_selection selection;

@@ -5,6 +5,7 @@
 #include "api/v1/query_params.h"
 #include "encoding/text_fields.h"
 #include "query/inventory/missing_symbols.h"
+#include "query/inventory/symbol_files.h"
 #include "symbols/debug_file.h"
 
 #define LIMIT_DEFAULT 100
@@ -103,50 +104,36 @@ static sw_status post_file(const sw_request *request, sw_response *response, sw_
     return status;
 }
 
-static sw_status write_files(const sw_request *request, sw_blob_list *listed, sw_json_writer *json, sw_error *error)
+static void write_files(const sw_symbol_files *found, sw_buffer *out)
 {
-    sw_symbol_store *symbols = request->symbols;
-    size_t limit = 0;
-    SW_TRY(sw_query_limit(request, LIMIT_DEFAULT, &limit, error));
-    SW_TRY(sw_symbol_store_list(symbols, request->tenant, listed, error));
-    sw_sum bytes = 0;
-    for (size_t i = 0; i < listed->count; i++)
-        bytes += listed->items[i].size;
-    sw_json_put_integer(json, "count", listed->count);
-    sw_json_put_integer(json, "bytes", bytes);
-
-    size_t damaged = 0; /* they are moved to the front of the list */
-    sw_json_open_array(json, "files");
-    for (size_t i = 0; i < listed->count && i < limit; i++) {
-        SW_TRY(sw_request_check(request, error));
-        sw_symbol_file file;
-        sw_status status = sw_symbol_store_describe(symbols, request->tenant, &listed->items[i], &file, error);
-        if (status == SW_OK)
-            write_file(&file, NULL, json);
-        else if (status == SW_ERR_CORRUPT)
-            listed->items[damaged++] = listed->items[i];
-        else if (status != SW_ERR_NOT_FOUND)
-            return status;
-    }
-    sw_json_close_array(json);
-    sw_json_open_array(json, "unreadable");
-    for (size_t i = 0; i < damaged; i++)
-        sw_json_put_text(json, NULL, listed->items[i].name);
-    sw_json_close_array(json);
-    return SW_OK;
+    sw_json_writer json;
+    sw_json_begin(&json, out);
+    sw_json_open_object(&json, NULL);
+    sw_json_put_integer(&json, "count", found->count);
+    sw_json_put_integer(&json, "bytes", found->bytes);
+    sw_json_open_array(&json, "files");
+    for (size_t i = 0; i < found->files.count; i++)
+        write_file(&found->files.items[i], NULL, &json);
+    sw_json_close_array(&json);
+    sw_json_open_array(&json, "unreadable");
+    for (size_t i = 0; i < found->unreadable.count; i++)
+        sw_json_put_text(&json, NULL, found->unreadable.items[i].name);
+    sw_json_close_array(&json);
+    sw_json_close_object(&json);
+    sw_json_end(&json);
 }
 
 static sw_status get_files(const sw_request *request, sw_response *response, sw_error *error)
 {
-    sw_json_writer json;
-    sw_json_begin(&json, &response->body);
-    sw_json_open_object(&json, NULL);
-    sw_blob_list listed = {0};
-    sw_status status = write_files(request, &listed, &json, error);
+    size_t limit = 0;
+    SW_TRY(sw_query_limit(request, LIMIT_DEFAULT, &limit, error));
+    sw_selection selection = sw_request_selection(request, SW_ALL_TIME);
+    sw_symbol_files found = {0};
+    sw_status status = sw_symbol_files_query(&selection, limit, &found, error);
     if (status == SW_OK)
-        sw_json_close_object(&json);
-    SW_VEC_FREE(&listed);
-    sw_json_end(&json);
+        write_files(&found, &response->body);
+    SW_VEC_FREE(&found.files);
+    SW_VEC_FREE(&found.unreadable);
     return status;
 }
 

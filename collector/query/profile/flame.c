@@ -149,8 +149,7 @@ static void add_sums(const sw_stack_view *view, uint32_t *positions, sw_flame *l
 static bool draw(drawing *flame, const sw_flame_spec *spec, sw_flame *list)
 {
     sw_stack_view *view = &flame->view;
-    if (!(spec->callers ? sw_stack_view_callers : sw_stack_view_callees)(view, spec->function) ||
-        !sw_stack_view_zoom(view, spec->root.items, spec->root.count) || !build_tree(flame))
+    if (!sw_stack_view_arrange(view, spec) || !build_tree(flame))
         return false;
     bool too_many = spec->nodes_max && flame->nodes[0].descendants >= spec->nodes_max;
     if ((too_many && !choose_nodes(flame, spec->nodes_max)) ||

@@ -28,8 +28,9 @@ typedef struct {
 
     /* A group of levels has data whenever a series with its labels has, whatever attributes the samples had then. */
     sw_grouping label_grouping;
-    sw_intervals holds; /* by label group */
-    sw_key_set pairs;   /* group_pair */
+    sw_intervals holds;   /* by label group */
+    sw_key_set pairs;     /* group_pair */
+    sw_intervals covered; /* by group */
 } series_job;
 
 /* The time over which an upload's untimed amounts built up. */
@@ -251,8 +252,9 @@ static sw_status add_upload(void *context, sw_visit *visit, sw_error *error)
 }
 
 /* Gives each point of levels the time within its step for which its group has data. */
-static sw_status cover_levels(series_job *job, sw_intervals *covered, sw_error *error)
+static sw_status cover_levels(series_job *job, sw_error *error)
 {
+    sw_intervals *covered = &job->covered;
     const sw_intervals *holds = &job->holds;
     sw_intervals_merge(&job->holds);
     for (size_t i = 0; i < job->pairs.keys.count; i++) {
@@ -282,11 +284,7 @@ static sw_status run(series_job *job, sw_scan *scan, sw_series *series, sw_error
     sw_pass pass = {.context = job, .whole_uploads = true, .upload = add_upload};
     SW_TRY(sw_sample_reader_run(&job->reader, scan, &pass, error));
     SW_TRY(sw_type_search_settle(&job->reader.search, &series->type, error));
-
-    sw_intervals covered = {0};
-    sw_status status = cover_levels(job, &covered, error);
-    SW_VEC_FREE(&covered);
-    SW_TRY(status);
+    SW_TRY(cover_levels(job, error));
     if (!sw_series_points_finish(&job->points, &job->grouping, series->type.kind, &series->runs))
         return SW_FAIL_MEMORY(error);
     series->count = series->runs.count;
@@ -315,6 +313,7 @@ sw_status sw_series_build(sw_scan *scan, const sw_series_spec *spec, sw_series *
     SW_VEC_FREE(&job.sums);
     SW_VEC_FREE(&job.summed_groups);
     SW_VEC_FREE(&job.holds);
+    SW_VEC_FREE(&job.covered);
     sw_key_set_free(&job.pairs);
     return status;
 }

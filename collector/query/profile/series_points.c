@@ -69,65 +69,42 @@ double sw_series_point_rate(const sw_series_points *points, const sw_series_poin
     return (double)((point->spread + (long double)point->instant) * SW_SECOND / length_ns);
 }
 
-/* Keeps the points that are shown, and numbers their groups by their place in `order`. */
-static bool rank_points(sw_series_points *points, const size_t *order, size_t group_count, sw_type_kind kind)
-{
-    size_t *ranks = sw_alloc(group_count, sizeof *ranks);
-    if (!ranks)
-        return false;
-    for (size_t i = 0; i < group_count; i++)
-        ranks[order[i]] = i;
-    size_t kept = 0;
-    for (size_t i = 0; i < points->points.count; i++) {
-        sw_series_point point = points->points.items[i];
-        bool has_amount = point.uploads || point.spread != 0;
-        point.group = ranks[point.group];
-        if (kind == SW_KIND_LEVEL ? point.covered_ns > 0 : has_amount)
-            points->points.items[kept++] = point;
-    }
-    points->points.count = kept;
-    sw_free(ranks);
-    SW_VEC_SORT(&points->points, by_group_and_time);
-    return true;
-}
-
 static int by_total(const void *a, const void *b)
 {
     const sw_series_run *left = a;
     const sw_series_run *right = b;
-    return left->total != right->total ? SW_ORDER(right->total, left->total) : SW_ORDER(left->first, right->first);
-}
-
-static size_t find_runs(const sw_series_points *points, sw_type_kind kind, sw_series_run *runs)
-{
-    const sw_series_point *items = points->points.items;
-    size_t count = 0;
-    for (size_t first = 0; first < points->points.count; first = runs[count++].end) {
-        sw_series_run *run = &runs[count];
-        sw_sum covered_ns = 0;
-        *run = (sw_series_run){.first = first, .end = first};
-        for (; run->end < points->points.count && items[run->end].group == items[first].group; run->end++) {
-            run->total += items[run->end].value;
-            covered_ns += items[run->end].covered_ns;
-        }
-        if (kind == SW_KIND_LEVEL)
-            run->total = sw_sum_divide(run->total, covered_ns);
-    }
-    sw_sort(runs, count, sizeof *runs, by_total);
-    return count;
+    int order = SW_ORDER(right->total, left->total);
+    return order ? order : sw_labels_compare(left->labels, right->labels);
 }
 
 bool sw_series_points_finish(sw_series_points *points, const sw_grouping *grouping, sw_type_kind kind,
                              sw_series_runs *runs)
 {
-    size_t group_count = grouping->groups.keys.count;
-    size_t *order = sw_grouping_order(grouping);
-    bool good = order && SW_VEC_RESERVE(runs, group_count) && rank_points(points, order, group_count, kind);
-    runs->count = good ? find_runs(points, kind, runs->items) : 0;
-    for (size_t i = 0; i < runs->count; i++)
-        runs->items[i].labels = grouping->groups.keys.items[order[points->points.items[runs->items[i].first].group]];
-    sw_free(order);
-    return good;
+    sw_series_point *items = points->points.items;
+    size_t kept = 0;
+    for (size_t i = 0; i < points->points.count; i++) {
+        bool has_amount = items[i].uploads || items[i].spread != 0;
+        if (kind == SW_KIND_LEVEL ? items[i].covered_ns > 0 : has_amount)
+            items[kept++] = items[i];
+    }
+    points->points.count = kept;
+    SW_VEC_SORT(&points->points, by_group_and_time);
+
+    for (size_t at = 0; at < kept;) {
+        sw_series_run run = {.labels = grouping->groups.keys.items[items[at].group], .first = at};
+        sw_sum covered_ns = 0;
+        for (; at < kept && items[at].group == items[run.first].group; at++) {
+            run.total += items[at].value;
+            covered_ns += items[at].covered_ns;
+        }
+        run.end = at;
+        if (kind == SW_KIND_LEVEL)
+            run.total = sw_sum_divide(run.total, covered_ns);
+        if (!SW_VEC_PUSH(runs, run))
+            return false;
+    }
+    SW_VEC_SORT(runs, by_total);
+    return true;
 }
 
 void sw_series_points_free(sw_series_points *points)

@@ -138,19 +138,13 @@ static bool rearrange(sw_stack_view *view, const sw_slice *names, size_t count, 
     return true;
 }
 
-bool sw_stack_view_zoom(sw_stack_view *view, const sw_slice *path, size_t depth)
+bool sw_stack_view_arrange(sw_stack_view *view, const sw_flame_spec *spec)
 {
-    return depth == 0 || rearrange(view, path, depth, true, keep_below);
-}
-
-bool sw_stack_view_callees(sw_stack_view *view, sw_slice function)
-{
-    return function.size == 0 || rearrange(view, &function, 1, false, keep_below);
-}
-
-bool sw_stack_view_callers(sw_stack_view *view, sw_slice function)
-{
-    return rearrange(view, &function, function.size > 0, false, keep_above);
+    bool has_function = spec->function.size > 0;
+    if ((has_function || spec->callers) &&
+        !rearrange(view, &spec->function, has_function, false, spec->callers ? keep_above : keep_below))
+        return false;
+    return spec->root.count == 0 || rearrange(view, spec->root.items, spec->root.count, true, keep_below);
 }
 
 void sw_stack_view_free(sw_stack_view *view)

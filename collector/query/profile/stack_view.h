@@ -1,10 +1,9 @@
 /* A profile's stacks, rearranged for drawing: cut down to one function or one path, or turned upside down.
  *
- * Each step replaces the view's stacks, and returns false when memory runs out. A function is named as it is shown, or
- * as "name file:line:column" where its name is not unique. */
+ * A function is named as it is shown, or as "name file:line:column" where its name is not unique. */
 #pragma once
 
-#include "query/profile/profile_pair.h"
+#include "query/profile/flame.h"
 
 /* Start with the first four members. Everything else is zeroed. */
 typedef struct {
@@ -16,13 +15,9 @@ typedef struct {
     struct sw_stack_store *store; /* what the last step made */
 } sw_stack_view;
 
-/* Keeps what lies below a path of names. Several nodes may have that path, and are merged. */
-bool sw_stack_view_zoom(sw_stack_view *view, const sw_slice *path, size_t depth);
-
-/* Keeps what lies below the outermost call of a function. */
-bool sw_stack_view_callees(sw_stack_view *view, sw_slice function);
-
-/* Keeps what lies above that call, innermost first. With an empty name it reverses whole stacks. */
-bool sw_stack_view_callers(sw_stack_view *view, sw_slice function);
+/* Keeps what lies below the outermost call of the spec's function; or for callers what lies above it, innermost first,
+ * which without a function is whole stacks reversed. Then keeps what lies below the root's path of names: several
+ * nodes may have that path, and are merged. False when memory runs out. */
+bool sw_stack_view_arrange(sw_stack_view *view, const sw_flame_spec *spec);
 
 void sw_stack_view_free(sw_stack_view *view);

@@ -1,7 +1,5 @@
 #include "query/scan/grouping.h"
 
-#include <stdlib.h>
-
 bool sw_group_by_add(sw_group_by *by, sw_slice name)
 {
     bool known = name.size == 0;
@@ -123,22 +121,4 @@ int sw_labels_compare(sw_slice a, sw_slice b)
             return order;
     }
     return SW_ORDER(sw_cursor_left(&left), sw_cursor_left(&right));
-}
-
-static int by_labels(const void *a, const void *b, void *context)
-{
-    const sw_slice *packed = context;
-    return sw_labels_compare(packed[*(const size_t *)a], packed[*(const size_t *)b]);
-}
-
-size_t *sw_grouping_order(const sw_grouping *grouping)
-{
-    size_t count = grouping->groups.keys.count;
-    size_t *order = sw_alloc(count, sizeof *order);
-    if (!order)
-        return NULL;
-    for (size_t i = 0; i < count; i++)
-        order[i] = i;
-    qsort_r(order, count, sizeof *order, by_labels, grouping->groups.keys.items);
-    return order;
 }

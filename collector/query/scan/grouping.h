@@ -52,8 +52,5 @@ bool sw_grouping_varies(sw_grouping *grouping, const sw_visit *visit);
 sw_status sw_grouping_find(sw_grouping *grouping, sw_visit *visit, const sw_rows *rows, size_t row, size_t *group,
                            sw_error *error);
 
-/* The groups' numbers in the order of their labels, for sw_free; NULL when memory runs out. */
-size_t *sw_grouping_order(const sw_grouping *grouping);
-
 /* Orders packed labels by their names and values. */
 int sw_labels_compare(sw_slice a, sw_slice b);

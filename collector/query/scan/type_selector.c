@@ -51,7 +51,7 @@ bool sw_type_selector_accepts(sw_type_selector *types, const sw_layout *layout, 
     return sw_profile_type_of(layout, type, &id) && sw_type_selector_test(types, &id);
 }
 
-bool sw_type_selector_accepts_any(void *types, const sw_layout *layout)
+bool sw_type_selector_accepts_any(sw_type_selector *types, const sw_layout *layout)
 {
     for (size_t type = 0; type < layout->type_count; type++) {
         if (sw_type_selector_accepts(types, layout, type))

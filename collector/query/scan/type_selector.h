@@ -29,9 +29,9 @@ sw_status sw_type_selector_parse(sw_type_selector *types, sw_selector **others, 
 
 bool sw_type_selector_test(sw_type_selector *types, const sw_profile_type *id);
 
-/* Whether it accepts one type of a layout; and any. The second takes a plain pointer, to serve as a callback. */
+/* Whether it accepts one type of a layout; and any. */
 bool sw_type_selector_accepts(sw_type_selector *types, const sw_layout *layout, size_t type);
-bool sw_type_selector_accepts_any(void *types, const sw_layout *layout);
+bool sw_type_selector_accepts_any(sw_type_selector *types, const sw_layout *layout);
 
 /* The failure of a test, if there was one. */
 sw_status sw_type_selector_check(const sw_type_selector *types, sw_error *error);
