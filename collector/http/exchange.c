@@ -31,9 +31,10 @@ static bool reply(sw_exchange *self)
         self->match.route->refuse(&self->request, self->error.detail, &self->response);
     }
     self->extras.allowed_methods = self->match.allowed_methods;
-    if (self->extras.cors_origin)
-        self->extras.cors_headers =
-            (const char *)sw_request_header(&self->request, "Access-Control-Request-Headers").data;
+    for (size_t i = self->request.header_count; self->extras.cors_origin && i-- > 0;) {
+        if (strcasecmp((const char *)self->request.headers[i].name.data, "Access-Control-Request-Headers") == 0)
+            self->extras.cors_headers = (const char *)self->request.headers[i].value.data;
+    }
     self->extras.close |= server->stopping;
     bool sent = sw_reply_send(self->channel, &self->response, self->extras);
     int64_t now_ns = sw_clock_monotonic();

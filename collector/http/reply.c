@@ -74,15 +74,6 @@ static sw_reply take_body(sw_response *response)
     return (sw_reply){.body = sw_text(no_memory)};
 }
 
-static const char *make_safe(char *name)
-{
-    for (char *at = name; *at; at++) {
-        if (!isalnum((unsigned char)*at) && *at != '.' && *at != '-')
-            *at = '_';
-    }
-    return name;
-}
-
 bool sw_reply_send(sw_channel *channel, sw_response *response, sw_reply_extras extras)
 {
     sw_reply reply = take_body(response);
@@ -95,7 +86,11 @@ bool sw_reply_send(sw_channel *channel, sw_response *response, sw_reply_extras e
     char disposition[sizeof response->download_name + 32];
     if (response->download_name[0]) {
         response->download_name[sizeof response->download_name - 1] = '\0';
-        snprintf(disposition, sizeof disposition, "attachment; filename=\"%s\"", make_safe(response->download_name));
+        for (char *at = response->download_name; *at; at++) {
+            if (!isalnum((unsigned char)*at) && *at != '.' && *at != '-')
+                *at = '_';
+        }
+        snprintf(disposition, sizeof disposition, "attachment; filename=\"%s\"", response->download_name);
         *next++ = (sw_header){"Content-Disposition", disposition};
     }
     char seconds[16];
@@ -111,7 +106,7 @@ bool sw_reply_send(sw_channel *channel, sw_response *response, sw_reply_extras e
         *next++ = (sw_header){"Access-Control-Expose-Headers", "Retry-After, X-Sentry-Rate-Limits"};
         *next++ = (sw_header){"Vary", "Origin"};
     }
-    if (extras.cors_origin && *extras.cors_headers) {
+    if (extras.cors_headers) {
         *next++ = (sw_header){"Access-Control-Allow-Headers", extras.cors_headers};
         *next++ = (sw_header){"Access-Control-Max-Age", "7200"};
     }

@@ -30,7 +30,7 @@ void sw_response_set_problem(sw_response *response, unsigned http_status, const 
 typedef struct {
     const char *allowed_methods; /* for a 405 */
     const char *cors_origin;     /* the page that may read it; or NULL */
-    const char *cors_headers;    /* with an origin: those that it asked to send; or empty */
+    const char *cors_headers;    /* those that it asked to send; or NULL */
     unsigned retry_seconds;      /* for a 429 or 503; 0 for soon */
     bool close;
 } sw_reply_extras;

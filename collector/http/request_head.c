@@ -1,11 +1,10 @@
 #include "http/request_head.h"
 
-#include <ctype.h>
-#include <stdlib.h>
 #include <strings.h>
 
 #include "base/quantity.h"
 #include "base/utf8.h"
+#include "encoding/text_fields.h"
 
 /* NULL when memory runs out. */
 static sw_parameter *list_fields(sw_channel *channel, sw_field_kind kind, sw_arena *arena, size_t *count)
@@ -25,8 +24,9 @@ size_t sw_percent_decode(char *text)
 {
     char *out = text;
     for (const char *at = text; *at;) {
-        bool is_escape = at[0] == '%' && isxdigit((unsigned char)at[1]) && isxdigit((unsigned char)at[2]);
-        *out++ = (char)(is_escape ? strtol((char[]){at[1], at[2], '\0'}, NULL, 16) : *at);
+        uint64_t byte = 0;
+        bool is_escape = at[0] == '%' && at[1] && sw_word_to_number(sw_slice_of(at + 1, 2), 16, &byte);
+        *out++ = (char)(is_escape ? byte : (uint8_t)*at);
         at += is_escape ? 3 : 1;
     }
     *out = '\0';

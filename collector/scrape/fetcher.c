@@ -101,18 +101,6 @@ static int64_t seconds_recorded(const sw_fetch *fetch)
     return fetch->profile->kind == SW_SCRAPE_TIMED ? fetch->target->timed_seconds : 0;
 }
 
-static bool set_address(const sw_fetch *fetch)
-{
-    sw_buffer url = {0};
-    sw_buffer_printf(&url, "%s%s", fetch->target->url, fetch->profile->path);
-    if (seconds_recorded(fetch))
-        sw_buffer_printf(&url, "?seconds=%" PRId64, seconds_recorded(fetch));
-    const char *text = sw_buffer_text(&url);
-    bool is_set = text && curl_easy_setopt(fetch->transfer, CURLOPT_URL, text) == CURLE_OK;
-    sw_buffer_free(&url);
-    return is_set;
-}
-
 static bool configure(sw_fetch *fetch)
 {
     const sw_scrape_target *target = fetch->target;
@@ -146,7 +134,15 @@ static bool configure(sw_fetch *fetch)
     }
     if (target->ca_file)
         curl_easy_setopt(transfer, CURLOPT_CAPATH, (const char *)NULL);
-    return set_address(fetch);
+
+    sw_buffer url = {0};
+    sw_buffer_printf(&url, "%s%s", target->url, fetch->profile->path);
+    if (seconds_recorded(fetch))
+        sw_buffer_printf(&url, "?seconds=%" PRId64, seconds_recorded(fetch));
+    const char *text = sw_buffer_text(&url);
+    bool is_set = text && curl_easy_setopt(transfer, CURLOPT_URL, text) == CURLE_OK;
+    sw_buffer_free(&url);
+    return is_set;
 }
 
 bool sw_fetcher_begin(sw_fetcher *fetcher, sw_fetch *fetch)

@@ -180,14 +180,6 @@ static sw_status split_url(draft *line, CURLU *url, const char *text)
     return SW_OK;
 }
 
-static sw_status read_url(draft *line, const char *text)
-{
-    CURLU *url = curl_url();
-    sw_status status = url ? split_url(line, url, text) : SW_FAIL_MEMORY(line->error);
-    curl_url_cleanup(url);
-    return status;
-}
-
 static sw_status read_words(draft *line, const char *given)
 {
     if (!sw_utf8_is_clean(sw_text(given)))
@@ -197,9 +189,12 @@ static sw_status read_words(draft *line, const char *given)
         return SW_FAIL_MEMORY(line->error);
     char *word = NULL;
     SW_TRY(take_word(&text, &word, line->error));
-    SW_TRY(read_url(line, word));
+    CURLU *url = curl_url();
+    sw_status status = url ? split_url(line, url, word) : SW_FAIL_MEMORY(line->error);
+    curl_url_cleanup(url);
+    SW_TRY(status);
     for (size_t number = 2; *(text += strspn(text, BLANKS)) && *text != '#'; number++) {
-        sw_status status = take_word(&text, &word, line->error);
+        status = take_word(&text, &word, line->error);
         if (status == SW_OK)
             status = read_setting(line, word);
         if (status != SW_OK) {

@@ -16,11 +16,6 @@ static bool is_about_capturing(const sw_order *order)
     return order->action == SW_ORDER_CAPTURE || order->action == SW_ORDER_STOP;
 }
 
-static bool restores_the_usual(const sw_order *order)
-{
-    return order->action == SW_ORDER_STOP || order->action == SW_ORDER_ENABLE;
-}
-
 static void free_order(sw_order *order)
 {
     sw_free(order->selector_text);
@@ -55,7 +50,7 @@ static void drop_idle_orders(sw_order_list *orders)
     for (size_t i = 0; i < orders->count; i++) {
         sw_order order = orders->items[i];
         int64_t *until_ns = &unusual_until_ns[is_about_capturing(&order)];
-        if (restores_the_usual(&order))
+        if (order.action == SW_ORDER_STOP || order.action == SW_ORDER_ENABLE)
             order.expires_ns = SW_MIN(order.expires_ns, *until_ns);
         if (order.expires_ns <= newest.created_ns || (order.id != newest.id && supersedes(&newest, &order))) {
             free_order(&order);

@@ -73,22 +73,6 @@ static void leave(void *context)
     free_listener(self);
 }
 
-static sw_status join(sw_events *events, listener *self, sw_error *error)
-{
-    sw_status status = SW_OK;
-    pthread_mutex_lock(&events->lock);
-    if (events->closed) {
-        status = SW_FAIL(error, SW_ERR_BUSY, "the collector is stopping");
-    } else if (events->count == LISTENERS_MAX) {
-        status = SW_FAIL(error, SW_ERR_BUSY, "%d streams are open, which is the limit", LISTENERS_MAX);
-    } else {
-        LIST_INSERT_HEAD(&events->listeners, self, link);
-        events->count++;
-    }
-    pthread_mutex_unlock(&events->lock);
-    return status;
-}
-
 static sw_status open_stream(const sw_request *request, sw_response *response, sw_error *error)
 {
     sw_events *events = &request->collector->events;
@@ -101,8 +85,19 @@ static sw_status open_stream(const sw_request *request, sw_response *response, s
     /* Once a client has read this, it misses nothing that is stored later. */
     sw_buffer_printf(&self->queue, ": listening\n\n");
     sw_status status = sw_selector_parse(sw_request_parameter(request, "selector"), &self->selector, error);
-    if (status == SW_OK)
-        status = self->queue.failed ? SW_FAIL_MEMORY(error) : join(events, self, error);
+    if (status == SW_OK && self->queue.failed)
+        status = SW_FAIL_MEMORY(error);
+
+    pthread_mutex_lock(&events->lock);
+    if (status == SW_OK && events->closed)
+        status = SW_FAIL(error, SW_ERR_BUSY, "the collector is stopping");
+    if (status == SW_OK && events->count == LISTENERS_MAX)
+        status = SW_FAIL(error, SW_ERR_BUSY, "%d streams are open, which is the limit", LISTENERS_MAX);
+    if (status == SW_OK) {
+        LIST_INSERT_HEAD(&events->listeners, self, link);
+        events->count++;
+    }
+    pthread_mutex_unlock(&events->lock);
     if (status != SW_OK) {
         free_listener(self);
         return status;
