@@ -193,15 +193,8 @@ static sw_status merge_coverage(sw_diff *diff, sw_error *error)
     both->truncated_value += base->truncated_value;
     both->unsymbolized_value += base->unsymbolized_value;
     /* A cohort and its rest have the same uploads, which count once. */
-    if (!diff->cohort_to_rest) {
-        both->uploads += base->uploads;
-        both->dropped_samples += base->dropped_samples;
-        both->dropped_spans += base->dropped_spans;
-        both->dropped_other += base->dropped_other;
-        both->paused_ns += base->paused_ns;
-        both->overhead_ns += base->overhead_ns;
-        both->repairs += base->repairs;
-    }
+    if (!diff->cohort_to_rest)
+        sw_coverage_add_losses(both, base);
     both->unreadable = (sw_key_set){0};
     const sw_key_set *unreadable[] = {&candidate->unreadable, &base->unreadable};
     for (size_t set = 0; set < SW_COUNT(unreadable); set++) {

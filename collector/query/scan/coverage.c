@@ -11,6 +11,17 @@ void sw_coverage_add(sw_coverage *coverage, int64_t upload_count, const sw_losse
     coverage->repairs += losses->repairs;
 }
 
+void sw_coverage_add_losses(sw_coverage *into, const sw_coverage *from)
+{
+    into->uploads += from->uploads;
+    into->dropped_samples += from->dropped_samples;
+    into->dropped_spans += from->dropped_spans;
+    into->dropped_other += from->dropped_other;
+    into->paused_ns += from->paused_ns;
+    into->overhead_ns += from->overhead_ns;
+    into->repairs += from->repairs;
+}
+
 bool sw_coverage_is_complete(const sw_coverage *coverage)
 {
     return !coverage->dropped_samples && !coverage->dropped_spans && !coverage->dropped_other && !coverage->paused_ns &&

@@ -25,6 +25,9 @@ typedef struct {
 
 void sw_coverage_add(sw_coverage *coverage, int64_t upload_count, const sw_losses *losses);
 
+/* Adds the uploads of another coverage and their losses, and nothing else of it. */
+void sw_coverage_add_losses(sw_coverage *into, const sw_coverage *from);
+
 /* True when nothing was dropped, paused, cut short or unreadable. */
 bool sw_coverage_is_complete(const sw_coverage *coverage);
 
