@@ -9,8 +9,8 @@ info:
     - A later release may add members to any object.
     - A parameter that a /v1 route does not take gets a 400. An empty parameter is the same as a missing one.
     - Every GET also answers HEAD.
-    - The routes of other programs' protocols are not here. See docs/pyroscope-agents.md, docs/grafana.md,
-      docs/formats-otlp.md and docs/crashes.md.
+    - The routes of other programs' protocols are not here. See docs/reference/pyroscope.md,
+      docs/reference/formats/otlp.md and docs/reference/crashes.md.
 servers:
   - url: http://127.0.0.1:4040
 security: [{token: [read]}]
@@ -76,7 +76,7 @@ paths:
           schema: {type: string}
         - name: Stackwell-Client
           in: header
-          description: "A client library describes itself, and asks for orders. See docs/steering.md"
+          description: "A client library describes itself, and asks for orders. See docs/reference/steering.md"
           schema: {type: string, examples: ["library=c/0.1.0; state=recording; rate=100; max_rate=1000"]}
       requestBody:
         description: "Any supported format, plain or compressed with gzip or zstd"

@@ -34,8 +34,7 @@ static void *work(void *context)
 {
     sw_periodic_job *job = context;
     sw_log_limit failure_log = {.lines_max = 1};
-    if (job->name)
-        pthread_setname_np(pthread_self(), job->name);
+    pthread_setname_np(pthread_self(), job->name);
     if (job->budget == SW_BUDGET_MAINTENANCE)
         sw_thread_yield_to_uploads();
     pthread_mutex_lock(&job->lock);

@@ -181,6 +181,8 @@ sw_status sw_shard_open(const sw_cluster_site *site, size_t number, sw_shard **o
                         .number = number,
                         .lock = PTHREAD_MUTEX_INITIALIZER,
                         .sweeping = {.round = sweep,
+                                     .name = "sweeping",
+                                     .budget = SW_BUDGET_MAINTENANCE,
                                      .context = shard,
                                      .pause_ns = pause_ns,
                                      .pause_after_failure_ns = pause_ns,

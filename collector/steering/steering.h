@@ -1,4 +1,4 @@
-/* Orders to client libraries, which ride on the replies to their uploads. docs/steering.md has the protocol.
+/* Orders to client libraries, which ride on the replies to their uploads. docs/reference/steering.md has the protocol.
  * Any thread may call these. */
 #pragma once
 

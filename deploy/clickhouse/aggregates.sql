@@ -1,6 +1,6 @@
 -- Reads Stackwell's JSON aggregates from Kafka, and counts each message once however often it is delivered.
 -- Set kafka_broker_list, and then: clickhouse-client --queries-file aggregates.sql
--- docs/kafka.md describes the messages. To keep another of their fields, add it to the first table.
+-- docs/reference/kafka-messages.md describes the messages. To keep another of their fields, add it to the first table.
 
 CREATE DATABASE IF NOT EXISTS stackwell;
 

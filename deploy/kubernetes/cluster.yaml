@@ -1,5 +1,5 @@
 # Gateways, builders and queriers, on a Kafka and a bucket that you run. Edit the ConfigMap. It also needs the image,
-# and the Secrets stackwell-tokens and stackwell-credentials: see docs/deployment.md.
+# and the Secrets stackwell-tokens and stackwell-credentials: see docs/guides/deployment.md.
 apiVersion: v1
 kind: ConfigMap
 metadata:

@@ -1,4 +1,5 @@
-# One collector with its data on a volume. It needs the image, and the Secret stackwell-tokens: see docs/deployment.md.
+# One collector with its data on a volume. It needs the image, and the Secret stackwell-tokens:
+# see docs/guides/deployment.md.
 apiVersion: v1
 kind: Service
 metadata:

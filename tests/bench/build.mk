@@ -1,4 +1,5 @@
-# The benchmark: docs/performance.md. BENCH holds options for tests/bench/run.py, which also reads PEER_URL and PEER_PID.
+# The benchmark: docs/internals/performance.md. BENCH holds options for tests/bench/run.py,
+# which also reads PEER_URL and PEER_PID.
 
 LOAD_OBJECTS := $(patsubst %.c,$(OUT)/obj/%.o,$(wildcard tests/bench/load/*.c))
 LOAD_PROGRAM := $(OUT)/tests/stackwell-load

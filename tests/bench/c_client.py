@@ -1,4 +1,4 @@
-"""What libstackwell costs its host. docs/client-c.md gives the method of each measure."""
+"""What libstackwell costs its host. docs/internals/performance.md gives the method of each measure."""
 
 import json
 import os

@@ -1,4 +1,4 @@
-"""What the fleet load costs a cluster, against the single process. docs/performance.md gives the method."""
+"""What the fleet load costs a cluster, against the single process. docs/internals/performance.md gives the method."""
 
 import os
 import re

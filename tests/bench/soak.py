@@ -1,6 +1,6 @@
 #!/usr/bin/python3
 """Overloads one collector in every way at once. It fails if the collector passes --max-memory, loses or doubles an
-acknowledged upload, gives a wrong status, or is slower to refuse than to accept. docs/operations.md has more."""
+acknowledged upload, gives a wrong status, or is slower to refuse than to accept. See docs/internals/performance.md."""
 
 import argparse
 import asyncio

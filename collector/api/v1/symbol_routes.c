@@ -1,19 +1,12 @@
 #include "api/v1/symbol_routes.h"
 
-#include <pthread.h>
-
 #include "api/v1/query_params.h"
 #include "encoding/text_fields.h"
 #include "query/inventory/missing_symbols.h"
 #include "query/inventory/symbol_files.h"
-#include "symbols/debug_file.h"
+#include "symbols/upload.h"
 
 #define LIMIT_DEFAULT 100
-#define ELF_CPU_SECONDS_MAX 120
-#define ELF_MEMORY_BYTES_MIN ((size_t)64 << 20)
-
-/* Part of the memory that reading takes is outside the account, so files are read one at a time. */
-static pthread_mutex_t reading = PTHREAD_MUTEX_INITIALIZER;
 
 static void put_or_null(sw_json_writer *json, const char *name, sw_slice text)
 {
@@ -43,22 +36,6 @@ static void write_file(const sw_symbol_file *file, const char *member, sw_json_w
     sw_json_close_object(json);
 }
 
-static void add_advice(const sw_symbols_outcome *outcome, const sw_index *merged, sw_buffer *warnings)
-{
-    const sw_index_facts *facts = &outcome->file.facts;
-    if (outcome->kept_richer_names)
-        sw_buffer_printf(warnings, "the build's stored names are richer than this file's, and stay; delete them first "
-                                   "to replace them\n");
-    if (facts->detail < SW_NAMES_FUNCTIONS)
-        sw_buffer_printf(warnings, "the file is stripped: upload the build's debug file too, for names and lines\n");
-    if (facts->cpu != SW_CPU_OTHER && !facts->unwind_rules)
-        sw_buffer_printf(warnings, "the build has no unwind rules yet, which minidumps need: upload the program or "
-                                   "library itself too\n");
-    if (sw_segments_are_unknown(&merged->segments))
-        sw_buffer_printf(warnings, "the build was linked by lld or mold, so this file alone cannot name its profiles: "
-                                   "upload the program or library itself too\n");
-}
-
 static void write_outcome(const sw_symbols_outcome *outcome, sw_slice warnings, sw_buffer *out)
 {
     static const char *const results[] = {
@@ -78,28 +55,19 @@ static void write_outcome(const sw_symbols_outcome *outcome, sw_slice warnings, 
 
 static sw_status post_file(const sw_request *request, sw_response *response, sw_error *error)
 {
-    sw_elf_limits limits = {.memory_bytes_max = sw_memory_limit() ? SW_MAX(sw_memory_limit(), ELF_MEMORY_BYTES_MIN) : 0,
-                            .cpu_seconds_max = ELF_CPU_SECONDS_MAX,
-                            .check = sw_request_check,
-                            .check_context = request};
-    sw_index index;
-    sw_buffer warnings = {0};
-    pthread_mutex_lock(&reading);
-    sw_status status =
-        sw_debug_file_read(request->body, request->inflated_bytes_max, &limits, &index, &warnings, error);
-    pthread_mutex_unlock(&reading);
-
+    sw_symbol_upload upload = {.tenant = request->tenant,
+                               .name = sw_request_parameter(request, "name"),
+                               .body = request->body,
+                               .inflated_bytes_max = request->inflated_bytes_max,
+                               .check = sw_request_check,
+                               .check_context = request};
     sw_symbols_outcome outcome;
-    if (status == SW_OK && !index.facts.name[0])
-        sw_index_set_name(&index, sw_request_parameter(request, "name"));
-    if (status == SW_OK)
-        status = sw_symbol_store_add(request->symbols, request->tenant, &index, &outcome, error);
+    sw_buffer warnings = {0};
+    sw_status status = sw_symbols_upload(request->symbols, &upload, &outcome, &warnings, error);
     if (status == SW_OK) {
-        add_advice(&outcome, &index, &warnings);
         write_outcome(&outcome, sw_buffer_slice(&warnings), &response->body);
         response->body.failed |= warnings.failed;
     }
-    sw_index_free(&index);
     sw_buffer_free(&warnings);
     return status;
 }

@@ -45,17 +45,9 @@ sw_status sw_scan_note_unreadable(sw_scan *scan, const sw_key_set *names, sw_err
 
 sw_status sw_scan_merge(sw_scan *into, const sw_scan *from, sw_error *error)
 {
-    sw_coverage *sum = into->coverage;
-    const sw_coverage *part = from->coverage;
-    sum->uploads += part->uploads;
-    sum->dropped_samples += part->dropped_samples;
-    sum->dropped_spans += part->dropped_spans;
-    sum->dropped_other += part->dropped_other;
-    sum->paused_ns += part->paused_ns;
-    sum->overhead_ns += part->overhead_ns;
-    sum->repairs += part->repairs;
+    sw_coverage_add_losses(into->coverage, from->coverage);
     into->rollups_used += from->rollups_used;
-    return sw_scan_note_unreadable(into, &part->unreadable, error);
+    return sw_scan_note_unreadable(into, &from->coverage->unreadable, error);
 }
 
 void sw_scan_close(sw_scan *scan)

@@ -1,4 +1,5 @@
-/* The load generator's commands. Each adds its findings to the reply. docs/performance.md defines the loads. */
+/* The load generator's commands. Each adds its findings to the reply. docs/internals/performance.md defines the loads.
+ */
 #pragma once
 
 #include "population.h"

@@ -1,5 +1,6 @@
-/* The timeline load: native batches of an app that draws at 60 Hz, with the distributions of docs/performance.md.
- * Clocks count nanoseconds, and every time and duration is random down to the last one. */
+/* The timeline load: native batches of an app that draws at 60 Hz, with the distributions of
+ * docs/internals/performance.md. Clocks count nanoseconds, and every time and duration is random down to the last one.
+ */
 #include <stdio.h>
 #include <zstd.h>
 

@@ -1,6 +1,7 @@
 """Holds the manual against the files that it links to, and against the commands' own help."""
 
 import re
+import subprocess
 
 import pytest
 
@@ -51,3 +52,9 @@ def test_every_command_and_option_is_described():
         assert options and options - shared - set(re.findall(OPTION, sections[command])) == set(), command
         taken |= options
     assert set(re.findall(OPTION, page)) - taken == {"--help"}
+
+
+def test_pages_that_the_sources_mention_exist():
+    search = ["git", "grep", "--no-index", "--exclude-standard", "-IoE", r"docs/[A-Za-z0-9_/-]+\.md"]
+    mentions = subprocess.check_output(search, cwd=ROOT, text=True).splitlines()
+    assert [mention for mention in mentions if not (ROOT / mention.rpartition(":")[2]).exists()] == []

@@ -41,7 +41,7 @@ def broker(session_broker):
 
 
 def from_protobuf(message):
-    """What docs/kafka.md says that the JSON form of this message is."""
+    """What docs/reference/kafka-messages.md says that the JSON form of this message is."""
     if isinstance(message, Aggregate.Sum):
         return (message.high << 64) + message.low
     if not hasattr(message, "DESCRIPTOR"):
@@ -59,7 +59,7 @@ def from_protobuf(message):
 
 
 class Topic:
-    """A new topic, and a consumer of it that does what docs/kafka.md tells one to."""
+    """A new topic, and a consumer of it that does what docs/reference/kafka-messages.md tells one to."""
 
     def __init__(self, broker):
         self.broker = broker

@@ -1,4 +1,4 @@
-"""The rules in docs/counting.md, and the situations in which other profilers break them."""
+"""The rules in docs/reference/counting.md, and the situations in which other profilers break them."""
 
 import gzip
 

@@ -1,4 +1,4 @@
-"""The parameters, replies and refusals of the routes in docs/queries.md."""
+"""The parameters, replies and refusals of the routes in docs/reference/queries.md."""
 
 import json
 import time

@@ -1,4 +1,4 @@
-"""docs/chunk-format.md is enough to read a chunk: a reader written from it gets back what was sent."""
+"""docs/internals/chunk-format.md is enough to read a chunk: a reader written from it gets back what was sent."""
 
 import collections
 import random

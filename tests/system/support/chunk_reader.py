@@ -1,4 +1,4 @@
-"""A reader of chunks that follows docs/chunk-format.md and shares no code with the collector."""
+"""A reader of chunks that follows docs/internals/chunk-format.md and shares no code with the collector."""
 
 import collections
 

@@ -1,4 +1,4 @@
-/* Reads and writes selectors, as docs/queries.md defines them. Whether one is valid is for the collector to say. */
+/* Reads and writes selectors, as docs/reference/queries.md defines them. The collector judges their validity. */
 
 export interface Matcher {
     name: string;

@@ -1,0 +1,17 @@
+/* The way of a debug file from its sender into the symbol store. */
+#pragma once
+
+#include "symbols/symbol_store.h"
+
+typedef struct {
+    sw_slice tenant;
+    sw_slice name;   /* for a file that does not state its own */
+    sw_buffer *body; /* as it was sent; it is used up */
+    size_t inflated_bytes_max;
+    sw_status (*check)(const void *context, sw_error *error); /* polled: any status but SW_OK ends the reading */
+    const void *check_context;
+} sw_symbol_upload;
+
+/* Appends a line to `warnings` for each thing that the sender should know, such as a file that is still wanted. */
+sw_status sw_symbols_upload(sw_symbol_store *symbols, const sw_symbol_upload *upload, sw_symbols_outcome *outcome,
+                            sw_buffer *warnings, sw_error *error);
