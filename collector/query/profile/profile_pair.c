@@ -16,7 +16,7 @@ static bool set_base_aside(sw_profile_pair *pair)
     return true;
 }
 
-sw_status sw_profile_pair_query(sw_profile_pair *pair, const sw_side sides[SW_SIDES], sw_slice type, sw_error *error)
+sw_status sw_profile_pair_query(sw_profile_pair *pair, const sw_side *sides, sw_slice type, sw_error *error)
 {
     const sw_side *base = &sides[SW_BASE];
     const sw_side *candidate = &sides[SW_CANDIDATE];

@@ -30,7 +30,7 @@ typedef struct {
 } sw_profile_pair;
 
 /* Fills in each scan's coverage. SW_ERR_MALFORMED if the type has another unit or kind on each side. */
-sw_status sw_profile_pair_query(sw_profile_pair *pair, const sw_side sides[SW_SIDES], sw_slice type, sw_error *error);
+sw_status sw_profile_pair_query(sw_profile_pair *pair, const sw_side *sides, sw_slice type, sw_error *error);
 
 void sw_profile_pair_free(sw_profile_pair *pair);
 
