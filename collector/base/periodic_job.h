@@ -10,7 +10,7 @@ typedef struct {
     /* Set by the owner. */
     sw_status (*round)(void *context, bool everything, sw_error *error);
     void *context;
-    const char *name;       /* of its thread; optional */
+    const char *name;       /* of its thread */
     sw_budget_class budget; /* each round has a budget of its own; maintenance also yields the cores to uploads */
     int64_t pause_ns;       /* 0 for a second */
     int64_t pause_after_failure_ns;

@@ -43,7 +43,7 @@ static int hold_of(const upload *own)
 }
 
 /* A series that lacks a label which the selector wants, and which others have, needs a matching sample. */
-static bool is_stranger(const question *asked, const upload *own)
+static bool lacks_wanted_label(const question *asked, const upload *own)
 {
     bool lacks = false;
     for (size_t i = 0; i < asked->matcher_count; i++)
@@ -87,7 +87,7 @@ static void add_upload(const question *asked, const upload *owner, truth *sums)
 {
     int hold = owner->level ? hold_of(owner) : 1;
     int held = overlap(owner->start, owner->start + hold, asked->from, asked->until);
-    if (owner->level && (!held || is_stranger(asked, owner)))
+    if (owner->level && (!held || lacks_wanted_label(asked, owner)))
         return;
     for (int i = 0; owner->level && i < held; i++)
         sums->covered[SW_MAX(owner->start - asked->from, 0) + i] = true;

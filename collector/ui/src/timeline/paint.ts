@@ -13,14 +13,14 @@ export interface Painter {
 }
 
 const DENSITY_BAR_WIDTH = 3;
-const GRAIN = 2;
+const MIN_WIDTH = 2;
 
 const xOf = ({ view: [start, end], width }: Painter, time: number) => ((time - start) / (end - start)) * width;
 const timeOf = ({ view: [start, end], width }: Painter, x: number) => start + (x / width) * (end - start);
 
 function pixelsOf(painter: Painter, item: Item): [left: number, width: number] {
     const left = Math.floor(Math.max(-1, xOf(painter, item.start)));
-    return [left, Math.max(GRAIN, Math.floor(Math.min(painter.width + 1, xOf(painter, item.end))) - left)];
+    return [left, Math.max(MIN_WIDTH, Math.floor(Math.min(painter.width + 1, xOf(painter, item.end))) - left)];
 }
 
 /** Calls `draw` with runs of items that begin within one grain. The last of a run may be long. */
@@ -28,7 +28,7 @@ function forEachRun(painter: Painter, { items, starts }: Strip, draw: (first: nu
     let first = Math.max(0, firstAbove(starts, painter.view[0]) - 1);
     if (items[first]!.end < painter.view[0]) first++;
     while (first < items.length && starts[first]! <= painter.view[1]) {
-        const end = firstAbove(starts, timeOf(painter, pixelsOf(painter, items[first]!)[0] + GRAIN), first + 1);
+        const end = firstAbove(starts, timeOf(painter, pixelsOf(painter, items[first]!)[0] + MIN_WIDTH), first + 1);
         draw(first, end);
         first = end;
     }
@@ -41,7 +41,7 @@ function paintBoxes(painter: Painter, strip: Strip, top: number): void {
         const [left, width] = pixelsOf(painter, item);
         const colour = item.tone === 'muted' ? palette['box-muted'] : item.tone && palette[item.tone];
         context.fillStyle = colour ?? palette.boxes[boxColourOf(item.name)]!;
-        context.fillRect(left, top, width > GRAIN + 1 ? width - 1 : width, strip.height - 1);
+        context.fillRect(left, top, width > MIN_WIDTH + 1 ? width - 1 : width, strip.height - 1);
 
         // An instant has no box to write in, but may have room after it.
         const isInstant = item.start === item.end;
@@ -65,7 +65,7 @@ function paintBars(painter: Painter, strip: Strip, top: number): void {
         context.fillRect(
             left,
             yOf(0),
-            item.tone && width > GRAIN ? width - 1 : width,
+            item.tone && width > MIN_WIDTH ? width - 1 : width,
             Math.abs(height) < 1 ? -1 : height,
         );
         limit = item.limit ?? limit;
@@ -74,7 +74,9 @@ function paintBars(painter: Painter, strip: Strip, top: number): void {
     forEachRun(painter, strip, (first, end) => {
         const tallest = peaks.highest(first, end);
         paintBar(strip.items[tallest]!);
-        if (tallest !== end - 1 && pixelsOf(painter, strip.items[end - 1]!)[1] > GRAIN) paintBar(strip.items[end - 1]!);
+        if (tallest !== end - 1 && pixelsOf(painter, strip.items[end - 1]!)[1] > MIN_WIDTH) {
+            paintBar(strip.items[end - 1]!);
+        }
     });
     context.fillStyle = palette.faint;
     for (let x = 0; limit && x < painter.width; x += 8) context.fillRect(x, Math.round(yOf(limit)), 4, 1);
