@@ -1177,7 +1177,8 @@ components:
     Losses:
       description: What recordings lack.
       type: object
-      required: [dropped_samples, dropped_spans, dropped_other, paused_ns, overhead_ns, repairs]
+      required: [dropped_samples, dropped_spans, dropped_other, paused_ns, overhead_ns, repairs, skipped_records,
+                 left_out_uploads, baseline_uploads]
       properties:
         dropped_samples: {type: integer}
         dropped_spans: {type: integer}
@@ -1185,14 +1186,27 @@ components:
         paused_ns: {type: integer, description: The recorder was paused}
         overhead_ns: {type: integer, description: What the recorder cost its host}
         repairs: {type: integer}
+        skipped_records: {type: integer, description: "They were in an upload, and its reader left them out"}
+        left_out_uploads: {type: integer, description: Uploads whose amounts could not be counted}
+        baseline_uploads: {type: integer, description: Uploads that only set the baseline of cumulative counters}
     Coverage:
       description: How complete an answer is.
       type: object
       allOf:
         - $ref: "#/components/schemas/Losses"
-      required: [complete, uploads, truncated_value, unsymbolized_value, unreadable]
+      required: [complete, uploads, truncated_value, unsymbolized_value, unsampled_value, pending_crashes,
+                 failed_crashes, unreadable]
       properties:
-        complete: {type: boolean, description: "Nothing was dropped, paused, cut short or unreadable"}
+        complete:
+          type: boolean
+          description: >-
+            Nothing was dropped, skipped, left out, removed, paused, cut short, unprocessed or unreadable, and at most 5%
+            was not sampled
+        removed_until_ns:
+          type: integer
+          description: Only if the range reaches into what retention or the disk cap removed, which ends at this Unix time
+        pending_crashes: {type: integer, description: "Acknowledged reports that are not yet processed"}
+        failed_crashes: {type: integer, description: "Acknowledged reports that could not be processed"}
         uploads: {type: integer}
         complete_until_ns:
           type: integer
@@ -1203,6 +1217,9 @@ components:
         unsymbolized_value:
           type: [integer, "null"]
           description: In stacks whose innermost code frame has no function name
+        unsampled_value:
+          type: [integer, "null"]
+          description: In stacks whose outermost function is `(not sampled)`
         unreadable:
           type: array
           items: {type: string}

@@ -1,5 +1,6 @@
 #include "cli/answer.h"
 
+#include "base/clock.h"
 #include "cli/terminal.h"
 
 sw_status sw_answer_close(sw_json_document *document, sw_error *error)
@@ -32,6 +33,11 @@ void sw_answer_print_coverage(sw_json reply)
         {"dropped_spans", "", "spans were dropped by clients"},
         {"dropped_other", "", "other records were dropped by clients"},
         {"paused_ns", "nanoseconds", "went unrecorded while recorders were paused"},
+        {"skipped_records", "", "records of uploads could not be read, and were skipped"},
+        {"left_out_uploads", "", "uploads could not be counted"},
+        {"pending_crashes", "", "crash reports are not yet processed"},
+        {"failed_crashes", "", "crash reports could not be processed"},
+        {"unsampled_value", NULL, "was used but not sampled"},
         {"truncated_value", NULL, "is in stacks that were cut short"},
         {"unsymbolized_value", NULL, "is in code without function names"},
         {"repairs", "", "repairs were made to uploads as they arrived"},
@@ -45,6 +51,11 @@ void sw_answer_print_coverage(sw_json reply)
             printf("Note: %s %s.\n", sw_amount_format(value, gaps[i].unit ? sw_text(gaps[i].unit) : type_unit, amount),
                    gaps[i].meaning);
     }
+    char time[SW_TIME_TEXT_SIZE];
+    double removed_until_ns = sw_answer_number(coverage, "removed_until_ns");
+    if (removed_until_ns > 0 && removed_until_ns < (double)INT64_MAX)
+        printf("Note: recordings up to %s were removed for their age or for room.\n",
+               sw_time_format(sw_time_floor((int64_t)removed_until_ns, SW_SECOND), time));
     SW_JSON_EACH (name, sw_json_get(coverage, "unreadable"))
         sw_print_line(stdout, "Note: %.*s cannot be read, and is left out.", SW_QUOTE(sw_json_text(name)));
 }

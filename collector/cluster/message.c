@@ -50,7 +50,10 @@ void sw_message_write_recording(const sw_recording *recording, sw_buffer *out)
     sw_buffer_put_sized(&content, recording->series);
     sw_buffer_put_sized(&content, sw_buffer_slice(&layout));
     sw_buffer_free(&layout);
-    sw_fields_write(&head, SW_FIELDS(heading), &content);
+    sw_fields_write(&head, SW_FIELDS_BEFORE(heading, losses), &content);
+    sw_losses_write(&head.losses, &content);
+    sw_buffer_put_signed(&content, head.tables);
+    sw_buffer_put_signed(&content, head.step);
     sw_symbol_list_write(&recording->interner.symbols, NULL, &content);
     for (uint32_t left = (uint32_t)head.tables; left;) {
         sw_table_id id = (sw_table_id)sw_take_bit(&left);
@@ -146,7 +149,10 @@ static sw_status read_recording(sw_cursor *in, sw_recording *recording, sw_error
     recording->service = sw_labels_find(recording->series, sw_text(SW_SERVICE_LABEL));
     sw_slice layout = sw_read_checked(in, sw_layout_is_clean);
     heading head;
-    sw_fields_read(in, &head, SW_FIELDS(heading));
+    sw_fields_read(in, &head, SW_FIELDS_BEFORE(heading, losses));
+    sw_losses_read(in, &head.losses);
+    head.tables = sw_cursor_signed(in);
+    head.step = sw_cursor_signed(in);
     if (in->failed || !is_sane(&head) || recording->tenant.size == 0 || recording->service.size == 0 ||
         !sw_layout_unpack(layout, &recording->layout))
         return refuse(error);

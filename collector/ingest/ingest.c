@@ -6,7 +6,7 @@ static bool is_empty(const sw_recording *recording)
 {
     const sw_losses *losses = &recording->losses;
     bool has_content = recording->layout.type_count || losses->dropped_samples || losses->dropped_spans ||
-                       losses->dropped_other || losses->overhead_ns;
+                       losses->dropped_other || losses->overhead_ns || losses->skipped_records;
     for (size_t table = 0; table < SW_TABLES; table++)
         has_content |= recording->tables[table].rows > 0;
     return !has_content;

@@ -20,6 +20,9 @@ typedef struct {
     int64_t paused_ns;   /* the recorder was paused */
     int64_t overhead_ns; /* what the recorder cost its host */
     int64_t repairs;
+    int64_t skipped_records;  /* they were in the upload, and its reader left them out */
+    int64_t left_out_uploads; /* its amounts could not be counted */
+    int64_t baseline_uploads; /* it only set the baseline of cumulative counters */
 } sw_losses;
 
 typedef struct sw_recording sw_recording;
@@ -102,6 +105,10 @@ void sw_recording_warn(sw_recording *recording, const char *format, ...) __attri
 /* A warning that also counts as a repair in `coverage`. */
 #define SW_RECORDING_REPAIRED(recording, ...) \
     ((recording)->losses.repairs++, sw_recording_warn((recording), __VA_ARGS__))
+
+/* A warning that `count` records were left out, which makes the answers that cover the recording incomplete. */
+#define SW_RECORDING_SKIPPED(recording, count, ...) \
+    ((recording)->losses.skipped_records += (int64_t)(count), sw_recording_warn((recording), __VA_ARGS__))
 
 /* The text itself if it is valid UTF-8 of at most `bytes_max`; otherwise a repaired copy in the arena, with a warning.
  */

@@ -1,6 +1,10 @@
 #include "store/header_codec.h"
 
-_Static_assert(SW_FIELDS(sw_upload) == 24 && SW_FIELDS(sw_summary) == 10, "these are stored: change the version too");
+_Static_assert(SW_FIELDS_BEFORE(sw_upload, losses) == 18 && SW_FIELDS(sw_summary) == 10,
+               "these are stored: change the version too");
+
+/* How many fields of sw_losses every stored version has. */
+#define LOSSES_MIN 6
 
 static int64_t get_field(const void *fields, size_t index)
 {
@@ -26,6 +30,39 @@ void sw_fields_read(sw_cursor *in, void *fields, size_t count)
         set_field(fields, i, sw_cursor_signed(in));
 }
 
+void sw_losses_write(const sw_losses *losses, sw_buffer *out)
+{
+    sw_buffer_put_signed(out, -(int64_t)SW_FIELDS(sw_losses));
+    sw_fields_write(losses, SW_FIELDS(sw_losses), out);
+}
+
+void sw_losses_read(sw_cursor *in, sw_losses *losses)
+{
+    *losses = (sw_losses){0};
+    sw_cursor ahead = *in;
+    int64_t first = sw_cursor_signed(&ahead);
+    if (first >= 0) {
+        sw_fields_read(in, losses, LOSSES_MIN);
+    } else if (first >= -(int64_t)SW_FIELDS(sw_losses)) {
+        *in = ahead;
+        sw_fields_read(in, losses, (size_t)-first);
+    } else {
+        sw_cursor_fail(in);
+    }
+}
+
+void sw_header_write(const sw_upload *upload, sw_buffer *out)
+{
+    sw_fields_write(upload, SW_FIELDS_BEFORE(sw_upload, losses), out);
+    sw_losses_write(&upload->losses, out);
+}
+
+void sw_header_read(sw_cursor *in, sw_upload *upload)
+{
+    sw_fields_read(in, upload, SW_FIELDS_BEFORE(sw_upload, losses));
+    sw_losses_read(in, &upload->losses);
+}
+
 void sw_headers_pack(const sw_upload *uploads, size_t count, sw_buffer *out)
 {
     int64_t *cells = sw_alloc(count * SW_FIELDS(sw_upload), sizeof *cells);
@@ -46,10 +83,11 @@ void sw_headers_pack(const sw_upload *uploads, size_t count, sw_buffer *out)
 bool sw_headers_from_table(const sw_table *table, sw_upload *uploads)
 {
     for (size_t field = 0; field < SW_FIELDS(sw_upload); field++) {
-        if (!table->columns[field])
+        const int64_t *cells = table->columns[field];
+        if (!cells && field < SW_FIELDS_BEFORE(sw_upload, losses) + LOSSES_MIN)
             return false;
         for (size_t row = 0; row < table->rows; row++)
-            set_field(&uploads[row], field, table->columns[field][row]);
+            set_field(&uploads[row], field, cells ? cells[row] : 0);
     }
     return true;
 }

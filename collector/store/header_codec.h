@@ -1,14 +1,25 @@
 /* Stored forms of upload headers and of summaries. Both are structs of 64-bit fields, stored in the order declared. */
 #pragma once
 
+#include <stddef.h>
+
 #include "store/chunk/table_codec.h"
 #include "store/segment.h"
 
 #define SW_FIELDS(type) (sizeof(type) / sizeof(int64_t))
+#define SW_FIELDS_BEFORE(type, member) (offsetof(type, member) / sizeof(int64_t))
 
 /* `count` fields from `fields`, each as a signed varint. */
 void sw_fields_write(const void *fields, size_t count, sw_buffer *out);
 void sw_fields_read(sw_cursor *in, void *fields, size_t count);
+
+/* Losses are stored as minus the number of their fields, and then those. Six fields with nothing before them are read
+ * too, since no loss is negative. Fields that are not stored are 0. */
+void sw_losses_write(const sw_losses *losses, sw_buffer *out);
+void sw_losses_read(sw_cursor *in, sw_losses *losses);
+
+void sw_header_write(const sw_upload *upload, sw_buffer *out);
+void sw_header_read(sw_cursor *in, sw_upload *upload);
 
 /* The headers as a packed table with one column for each field. */
 void sw_headers_pack(const sw_upload *uploads, size_t count, sw_buffer *out);

@@ -13,6 +13,9 @@ typedef struct {
     int64_t last_number;  /* of the newest durable upload, deleted or not */
     size_t damaged_count; /* chunks and journal records that recovery could not read */
     const char *const *damaged;
+    /* Bounds [from, until) on the times of the recordings that retention or the disk cap removed; or both 0. */
+    int64_t removed_from_ns;
+    int64_t removed_until_ns;
     size_t segment_count;
     sw_segment **segments; /* in order of their uploads' numbers */
 } sw_snapshot;

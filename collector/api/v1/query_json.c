@@ -40,8 +40,16 @@ void sw_coverage_write(const sw_coverage *coverage, sw_json_writer *json)
     sw_json_put_integer(json, "paused_ns", coverage->paused_ns);
     sw_json_put_integer(json, "overhead_ns", coverage->overhead_ns);
     sw_json_put_integer(json, "repairs", coverage->repairs);
+    sw_json_put_integer(json, "skipped_records", coverage->skipped_records);
+    sw_json_put_integer(json, "left_out_uploads", coverage->left_out_uploads);
+    sw_json_put_integer(json, "baseline_uploads", coverage->baseline_uploads);
+    sw_json_put_integer(json, "pending_crashes", coverage->pending_crashes);
+    sw_json_put_integer(json, "failed_crashes", coverage->failed_crashes);
     write_stack_value(coverage, "truncated_value", coverage->truncated_value, json);
     write_stack_value(coverage, "unsymbolized_value", coverage->unsymbolized_value, json);
+    write_stack_value(coverage, "unsampled_value", coverage->unsampled_value, json);
+    if (coverage->removed_until_ns)
+        sw_json_put_integer(json, "removed_until_ns", coverage->removed_until_ns);
     if (coverage->lags)
         sw_json_put_integer(json, "complete_until_ns", coverage->complete_until_ns);
     sw_json_open_array(json, "unreadable");

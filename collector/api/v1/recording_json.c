@@ -159,6 +159,9 @@ void sw_recording_header_write(const sw_recording_header *header, const sw_layou
     sw_json_put_integer(json, "paused_ns", header->losses.paused_ns);
     sw_json_put_integer(json, "overhead_ns", header->losses.overhead_ns);
     sw_json_put_integer(json, "repairs", header->losses.repairs);
+    sw_json_put_integer(json, "skipped_records", header->losses.skipped_records);
+    sw_json_put_integer(json, "left_out_uploads", header->losses.left_out_uploads);
+    sw_json_put_integer(json, "baseline_uploads", header->losses.baseline_uploads);
     sw_json_close_object(json);
 }
 

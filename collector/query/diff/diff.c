@@ -192,6 +192,9 @@ static sw_status merge_coverage(sw_diff *diff, sw_error *error)
     *both = *candidate;
     both->truncated_value += base->truncated_value;
     both->unsymbolized_value += base->unsymbolized_value;
+    both->unsampled_value += base->unsampled_value;
+    both->total_value += base->total_value;
+    both->removed_until_ns = SW_MAX(both->removed_until_ns, base->removed_until_ns);
     /* A cohort and its rest have the same uploads, which count once. */
     if (!diff->cohort_to_rest)
         sw_coverage_add_losses(both, base);

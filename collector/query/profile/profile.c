@@ -12,6 +12,15 @@ void sw_profile_free(sw_profile *profile)
     SW_VEC_FREE(&profile->values);
 }
 
+void sw_profile_cover(const sw_profile *profile, sw_coverage *coverage)
+{
+    coverage->has_stacks = true;
+    coverage->truncated_value = sw_profile_scale(profile, profile->truncated);
+    coverage->unsymbolized_value = sw_profile_scale(profile, profile->unsymbolized);
+    coverage->unsampled_value = sw_profile_scale(profile, profile->unsampled);
+    coverage->total_value = sw_profile_scale(profile, profile->total);
+}
+
 bool sw_profile_add(sw_profile *profile, sw_id stack, sw_sum value)
 {
     if (profile->interner.failed || !SW_VEC_EXTEND(&profile->values, profile->interner.symbols.stacks.count))
@@ -39,6 +48,7 @@ sw_status sw_profile_merge(sw_profile *into, const sw_profile *from, sw_error *e
     into->script_leaves = before.script_leaves;
     into->truncated = before.truncated + from->truncated;
     into->unsymbolized = before.unsymbolized + from->unsymbolized;
+    into->unsampled = before.unsampled + from->unsampled;
     return status;
 }
 

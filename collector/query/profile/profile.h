@@ -7,6 +7,7 @@
 #include "base/status.h"
 #include "base/sum.h"
 #include "model/interner.h"
+#include "query/scan/coverage.h"
 
 /* What tells two code frames apart. Except with SW_DETAIL_EVERYTHING, each merged code frame has a function that bears
  * the shown name (sw_code_frame_name), and is blank in what the detail leaves out. */
@@ -25,6 +26,7 @@ typedef struct {
     sw_sum total;
     sw_sum truncated;    /* the part of the total in stacks that were cut short */
     sw_sum unsymbolized; /* and in stacks whose innermost code frame has no function name */
+    sw_sum unsampled;    /* and in stacks under SW_NOT_SAMPLED */
     sw_sum divisor;      /* 1 for amounts. For levels every sum is value times nanoseconds, over this many */
 } sw_profile;
 
@@ -37,6 +39,9 @@ static inline sw_sum sw_profile_scale(const sw_profile *profile, sw_sum sum)
 {
     return sw_sum_divide(sum, profile->divisor);
 }
+
+/* Sets the values of the coverage that come from stacks. */
+void sw_profile_cover(const sw_profile *profile, sw_coverage *coverage);
 
 /* For stacks made by hand in the profile's own interner. False when memory runs out, or the interner has failed. */
 bool sw_profile_add(sw_profile *profile, sw_id stack, sw_sum value);

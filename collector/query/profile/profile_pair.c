@@ -11,7 +11,7 @@ static bool set_base_aside(sw_profile_pair *pair)
     memcpy(pair->base_values.items, profile->values.items, count * sizeof(sw_sum));
     memset(profile->values.items, 0, count * sizeof(sw_sum));
     pair->sums[SW_BASE] = sw_profile_sums_of(profile);
-    profile->total = profile->truncated = profile->unsymbolized = 0;
+    profile->total = profile->truncated = profile->unsymbolized = profile->unsampled = 0;
     profile->divisor = 1;
     return true;
 }

@@ -79,10 +79,7 @@ static sw_status run(sw_scan *scan, sw_sample_reader *reader, sw_profile *profil
 
     if (found->kind == SW_KIND_LEVEL)
         profile->divisor = SW_MAX(reader->levels->covered_ns, 1);
-    sw_coverage *coverage = sw_scan_coverage(scan);
-    coverage->has_stacks = true;
-    coverage->truncated_value = sw_profile_scale(profile, profile->truncated);
-    coverage->unsymbolized_value = sw_profile_scale(profile, profile->unsymbolized);
+    sw_profile_cover(profile, sw_scan_coverage(scan));
     return SW_OK;
 }
 

@@ -11,7 +11,8 @@ typedef struct {
 /* In the memo of a code frame or a stack, beside the merged one's id. */
 #define CUT_SHORT (UINT32_C(1) << 31)
 #define UNSYMBOLIZED (UINT32_C(1) << 30)
-#define ID_BITS (UNSYMBOLIZED - 1)
+#define UNSAMPLED (UINT32_C(1) << 29)
+#define ID_BITS (UNSAMPLED - 1)
 
 /* When one stack in this many has a sum, going through all of them in order beats following each one's parents. */
 #define SWEEP_RATIO 32
@@ -165,6 +166,9 @@ static sw_id merge_code_frame(struct sw_merger *merger, sw_id id)
         memo |= CUT_SHORT;
     else if (!merger->source->functions.items[frame->function].name)
         memo |= UNSYMBOLIZED;
+    else if (sw_slice_is(sw_symbols_string(merger->source, merger->source->functions.items[frame->function].name),
+                         SW_NOT_SAMPLED))
+        memo |= UNSAMPLED;
     if (by_function)
         remember(merger, &merger->function_frames, frame->function, memo);
     return remember(merger, &merger->code_frames, id, memo);
@@ -202,7 +206,8 @@ static inline sw_id merge_callee(struct sw_merger *merger, sw_stack stack)
     if (callee >= merger->profile->values.count || merged->stacks.items[callee].parent != (caller & ID_BITS) ||
         merged->stacks.items[callee].code_frame != (frame & ID_BITS))
         callee = intern_callee(merger, caller & ID_BITS, frame & ID_BITS);
-    return callee | (caller & CUT_SHORT) | (frame & ~ID_BITS);
+    sw_id outermost = stack.parent ? caller : frame;
+    return callee | (caller & CUT_SHORT) | (frame & (CUT_SHORT | UNSYMBOLIZED)) | (outermost & UNSAMPLED);
 }
 
 static inline void add_merged(sw_profile *profile, sw_id memo, sw_sum value)
@@ -213,6 +218,8 @@ static inline void add_merged(sw_profile *profile, sw_id memo, sw_sum value)
         profile->truncated += value;
     if (memo & UNSYMBOLIZED)
         profile->unsymbolized += value;
+    if (memo & UNSAMPLED)
+        profile->unsampled += value;
 }
 
 static inline sw_sum take_sum(sw_tally *tally, size_t stack)

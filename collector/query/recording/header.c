@@ -18,6 +18,9 @@ void sw_recording_header_merge(sw_recording_header *into, sw_recording_header *f
     add_loss(&into->losses.paused_ns, from->losses.paused_ns);
     add_loss(&into->losses.overhead_ns, from->losses.overhead_ns);
     add_loss(&into->losses.repairs, from->losses.repairs);
+    add_loss(&into->losses.skipped_records, from->losses.skipped_records);
+    add_loss(&into->losses.left_out_uploads, from->losses.left_out_uploads);
+    add_loss(&into->losses.baseline_uploads, from->losses.baseline_uploads);
     if (from->type_count > into->type_count) {
         sw_buffer_free(&into->layout);
         into->layout = from->layout;

@@ -9,6 +9,9 @@ void sw_coverage_add(sw_coverage *coverage, int64_t upload_count, const sw_losse
     coverage->paused_ns += losses->paused_ns;
     coverage->overhead_ns += losses->overhead_ns;
     coverage->repairs += losses->repairs;
+    coverage->skipped_records += losses->skipped_records;
+    coverage->left_out_uploads += losses->left_out_uploads;
+    coverage->baseline_uploads += losses->baseline_uploads;
 }
 
 void sw_coverage_add_losses(sw_coverage *into, const sw_coverage *from)
@@ -20,12 +23,17 @@ void sw_coverage_add_losses(sw_coverage *into, const sw_coverage *from)
     into->paused_ns += from->paused_ns;
     into->overhead_ns += from->overhead_ns;
     into->repairs += from->repairs;
+    into->skipped_records += from->skipped_records;
+    into->left_out_uploads += from->left_out_uploads;
+    into->baseline_uploads += from->baseline_uploads;
 }
 
 bool sw_coverage_is_complete(const sw_coverage *coverage)
 {
     return !coverage->dropped_samples && !coverage->dropped_spans && !coverage->dropped_other && !coverage->paused_ns &&
-           !coverage->truncated_value && coverage->unreadable.keys.count == 0;
+           !coverage->skipped_records && !coverage->left_out_uploads && !coverage->removed_until_ns &&
+           !coverage->pending_crashes && !coverage->failed_crashes && !coverage->truncated_value &&
+           coverage->unsampled_value <= SW_MAX(coverage->total_value, 0) / 20 && coverage->unreadable.keys.count == 0;
 }
 
 void sw_coverage_free(sw_coverage *coverage)

@@ -7,6 +7,9 @@ static sw_status add_partition(sw_scan_plan *plan, sw_slice service, sw_coverage
     sw_snapshot *snapshot = NULL;
     SW_TRY(sw_source_snapshot(plan->selection.source, plan->selection.tenant, service, &snapshot, error));
     plan->snapshots.items[plan->snapshots.count++] = snapshot;
+    sw_range range = plan->selection.range;
+    if (snapshot->removed_from_ns < range.until_ns && range.from_ns < snapshot->removed_until_ns)
+        coverage->removed_until_ns = SW_MAX(coverage->removed_until_ns, snapshot->removed_until_ns);
     bool fits = true;
     for (size_t i = 0; fits && i < snapshot->damaged_count; i++)
         fits = sw_key_set_add(&coverage->unreadable, sw_text(snapshot->damaged[i])) != SW_NO_KEY;

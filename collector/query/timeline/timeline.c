@@ -137,7 +137,8 @@ void sw_timeline_cover(sw_visit *visit, sw_table_id table)
 {
     const sw_losses *losses = &visit->upload->losses;
     int64_t dropped = table == SW_TABLE_SPANS ? losses->dropped_spans : losses->dropped_other;
-    if (!(visit->upload->tables & SW_BIT(table)) && dropped == 0 && losses->paused_ns == 0)
+    if (!(visit->upload->tables & SW_BIT(table)) && dropped == 0 && losses->paused_ns == 0 &&
+        losses->skipped_records == 0)
         visit->counts = false;
 }
 

@@ -67,7 +67,7 @@ static void write_rollup(const sw_rollup *rollup, const sw_section_place *place,
     for (size_t i = 0; i < rollup->part_count; i++) {
         sw_buffer_put_varint(out, rollup->parts[i].layout);
         sw_buffer_put_signed(out, rollup->parts[i].upload_count);
-        sw_fields_write(&rollup->parts[i].losses, SW_FIELDS(sw_losses), out);
+        sw_losses_write(&rollup->parts[i].losses, out);
     }
 }
 
@@ -143,7 +143,7 @@ static bool read_rollup(sw_cursor *in, sw_chunk_directory *directory, sw_rollup 
     for (size_t i = 0; parts && i < rollup->part_count; i++) {
         parts[i].layout = sw_cursor_below(in, directory->listing.layout_count);
         parts[i].upload_count = sw_cursor_signed(in);
-        sw_fields_read(in, &parts[i].losses, SW_FIELDS(sw_losses));
+        sw_losses_read(in, &parts[i].losses);
     }
     rollup->parts = parts;
     return parts != NULL;

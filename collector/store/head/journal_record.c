@@ -19,7 +19,7 @@ sw_head_upload *sw_record_write(const sw_record_label *label, sw_head *head, sw_
     sw_buffer_put_sized(out, label->tenant);
     sw_buffer_put_sized(out, label->service);
     sw_buffer_put_signed(out, label->head_number);
-    sw_fields_write(&label->header, SW_FIELDS(sw_upload), out);
+    sw_header_write(&label->header, out);
     sw_buffer_put_sized(out, label->series);
     sw_buffer_put_sized(out, label->layout);
     sw_buffer_put_sized(out, label->state);
@@ -48,7 +48,7 @@ bool sw_record_read_label(sw_cursor *record, sw_record_label *label)
     label->tenant = sw_read_text(record);
     label->service = sw_read_text(record);
     label->head_number = sw_cursor_signed(record);
-    sw_fields_read(record, &label->header, SW_FIELDS(sw_upload));
+    sw_header_read(record, &label->header);
     label->series = sw_read_checked(record, sw_series_is_clean);
     label->layout = sw_read_checked(record, sw_layout_is_clean);
     label->state = sw_cursor_sized(record);

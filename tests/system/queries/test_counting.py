@@ -259,7 +259,9 @@ def test_coverage_adds_up_what_is_missing(service):
     service.send([([b"bad\xff"], 1)])
     assert service.query("top", type="samples")["coverage"] == {
         "complete": False, "uploads": 2, "dropped_samples": 3, "dropped_spans": 0, "dropped_other": 0, "paused_ns": 0,
-        "overhead_ns": 0, "repairs": 1, "truncated_value": 10, "unsymbolized_value": 200, "unreadable": []}
+        "overhead_ns": 0, "repairs": 1, "truncated_value": 10, "unsymbolized_value": 200, "unreadable": [],
+        "unsampled_value": 0, "skipped_records": 0, "left_out_uploads": 0, "baseline_uploads": 0, "pending_crashes": 0,
+        "failed_crashes": 0}
 
 
 def test_an_unreadable_chunk_is_named_and_the_rest_is_served(collector):

@@ -8,6 +8,8 @@ export interface Losses {
     dropped_other: number;
     paused_ns: number;
     repairs: number;
+    skipped_records: number;
+    left_out_uploads: number;
 }
 
 export interface Coverage extends Losses {
@@ -15,6 +17,10 @@ export interface Coverage extends Losses {
     uploads: number;
     truncated_value: number | null;
     unsymbolized_value: number | null;
+    unsampled_value: number | null;
+    removed_until_ns?: number;
+    pending_crashes: number;
+    failed_crashes: number;
     unreadable: string[];
 }
 

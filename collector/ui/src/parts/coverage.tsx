@@ -14,6 +14,14 @@ function describeGaps(answers: Covered[]): string[] {
         Math.max(0, ...answers.map(({ coverage, total }) => read(coverage, total ?? 0)));
     const gaps: [number, (value: number) => string][] = [
         [most(c => c.unreadable.length), n => `${plural(n, 'stored piece')} could not be read`],
+        [
+            most(c => c.removed_until_ns ?? 0),
+            ns => `recordings up to ${new Date(ns / 1e6).toLocaleString()} were removed for their age or for room`,
+        ],
+        [most(c => c.pending_crashes), n => `${plural(n, 'crash report')} still to be processed`],
+        [most(c => c.failed_crashes), n => `${plural(n, 'crash report')} could not be processed`],
+        [most(c => c.left_out_uploads), n => `${plural(n, 'upload')} could not be counted`],
+        [most(c => c.skipped_records), n => `${plural(n, 'record')} in uploads could not be read`],
         [most(c => c.dropped_samples), n => `clients dropped ${plural(n, 'sample')}`],
         [most(c => c.dropped_spans), n => `clients dropped ${plural(n, 'span')}`],
         [most(c => c.dropped_other), n => `clients dropped ${plural(n, 'other record')}`],
@@ -26,6 +34,7 @@ function describeGaps(answers: Covered[]): string[] {
             most((c, total) => total && (c.unsymbolized_value ?? 0) / total),
             share => `${percent(share)} is in code without symbols`,
         ],
+        [most((c, total) => total && (c.unsampled_value ?? 0) / total), share => `${percent(share)} was not sampled`],
         [most(c => c.repairs), n => `${plural(n, 'fault')} in uploads had to be repaired`],
     ];
     const found = gaps.filter(([value]) => value > 0).map(([value, describe]) => describe(value));
