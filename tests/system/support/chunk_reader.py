@@ -180,9 +180,13 @@ class Chunk:
             tables = members(listing.signed(10)[9])
             return listing.place(), {table: listing.place() for table in tables}
 
+        def part():
+            layout, (_, minus_count) = listing.varint(), listing.signed(2)
+            return layout, listing.signed(-minus_count if minus_count < 0 else 5)
+
         def rollup():
             listing.signed(10 + 2)
-            return listing.place(), listing.each(lambda: (listing.varint(), listing.signed(1 + 6)))
+            return listing.place(), listing.each(part)
 
         self.series, self.layouts = listing.each(series), listing.each(layout)
         self.attribute_keys = listing.each(listing.sized)
