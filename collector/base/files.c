@@ -134,6 +134,13 @@ sw_status sw_envelope_unwrap(sw_slice bytes, const char magic[8], uint64_t versi
     return SW_OK;
 }
 
+uint64_t sw_envelope_version(sw_slice bytes)
+{
+    sw_cursor in = sw_cursor_over(bytes);
+    sw_cursor_bytes(&in, MAGIC_BYTES);
+    return sw_cursor_fixed64(&in);
+}
+
 sw_status sw_files_save(const sw_files *files, const char *path, const char magic[8], uint64_t version,
                         sw_slice content, sw_error *error)
 {

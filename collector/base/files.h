@@ -74,6 +74,9 @@ sw_status sw_files_read_all(const sw_files *files, const char *path, sw_buffer *
 /* Syncs and closes `file`, open at `path` + SW_UNFINISHED_SUFFIX, and durably gives it the name `path`. */
 sw_status sw_files_publish(const sw_files *files, int file, const char *path, sw_error *error);
 
+/* The stored format that this release writes. A kind of file that has not changed since an earlier one states that. */
+#define SW_FORMAT_VERSION 2
+
 #define SW_ENVELOPE_BYTES 24 /* besides its content */
 
 /* An envelope is an 8-byte magic, a version, the content and a checksum of those. `out` must be empty. */
@@ -81,6 +84,9 @@ void sw_envelope_wrap(const char magic[8], uint64_t version, sw_slice content, s
 
 /* SW_ERR_CORRUPT if it is damaged, SW_ERR_UNSUPPORTED if its version is newer than `version`. */
 sw_status sw_envelope_unwrap(sw_slice bytes, const char magic[8], uint64_t version, sw_slice *content, sw_error *error);
+
+/* The version that an envelope states, unchecked. */
+uint64_t sw_envelope_version(sw_slice bytes);
 
 /* Replaces a small file with an envelope. After a crash it holds either the old content or the new. */
 sw_status sw_files_save(const sw_files *files, const char *path, const char magic[8], uint64_t version,

@@ -369,7 +369,9 @@ static sw_status run(const backup *self, sw_error *error)
     SW_TRY(copy_outbox(self, error));
     SW_TRY(copy_blobs(self, SW_BLOBS_REPORTS, SW_BLOBS_SETTINGS, error));
     SW_TRY(copy_folder(self, SW_DAMAGE_DIRECTORY, error));
-    SW_TRY(sw_data_directory_stamp(self->files, self->target, error));
+    /* Copied, so that the release that wrote the data can open its backup; and last, in case it was upgraded meanwhile.
+     */
+    SW_TRY(copy_file(self, "", SW_FORMAT_NAME, error));
     SW_TRY(create_empty(self, SW_LOCK_NAME, error));
     sw_path marker = sw_path_make("%s/" SW_UNFINISHED_BACKUP_NAME, self->target);
     SW_TRY(sw_files_check(self->files->remove(self->files, marker.text), "remove", marker.text, error));

@@ -5,16 +5,19 @@
 #include "base/cursor.h"
 
 #define FORMAT_MAGIC "STACKWEL"
-#define FORMAT_VERSION 1
 
 /* Every other file states its own version too, so nothing is misread while this one is missing or damaged. */
 static sw_status read_format(const sw_files *files, const char *directory, bool *stated, sw_error *error)
 {
-    sw_buffer content = {0};
-    sw_status status = sw_files_load(files, sw_path_make("%s/" SW_FORMAT_NAME, directory).text, FORMAT_MAGIC,
-                                     FORMAT_VERSION, &content, error);
-    sw_buffer_free(&content);
-    *stated = status == SW_OK;
+    sw_path path = sw_path_make("%s/" SW_FORMAT_NAME, directory);
+    sw_buffer bytes = {0};
+    sw_status status = sw_files_read_all(files, path.text, &bytes, error);
+    if (status == SW_OK)
+        status = sw_envelope_unwrap(sw_buffer_slice(&bytes), FORMAT_MAGIC, SW_FORMAT_VERSION, &(sw_slice){0}, error);
+    if (status == SW_ERR_UNSUPPORTED)
+        sw_error_locate(error, "%s", path.text);
+    *stated = status == SW_OK && sw_envelope_version(sw_buffer_slice(&bytes)) == SW_FORMAT_VERSION;
+    sw_buffer_free(&bytes);
     return status == SW_ERR_NOT_FOUND || status == SW_ERR_CORRUPT ? SW_OK : status;
 }
 
@@ -78,5 +81,5 @@ sw_status sw_data_directory_stamp(const sw_files *files, const char *directory, 
     SW_TRY(read_format(files, directory, &stated, error));
     return stated ? SW_OK
                   : sw_files_save(files, sw_path_make("%s/" SW_FORMAT_NAME, directory).text, FORMAT_MAGIC,
-                                  FORMAT_VERSION, (sw_slice){0}, error);
+                                  SW_FORMAT_VERSION, (sw_slice){0}, error);
 }

@@ -19,5 +19,5 @@ sw_status sw_data_directory_check(const sw_files *files, const char *directory, 
 sw_status sw_data_directory_claim(const sw_files *files, const char *directory, bool read_only, int *lock_file,
                                   sw_error *error);
 
-/* Writes the format version, if the directory does not state it. */
+/* Writes the format version, if the directory states none or an older one. Earlier releases refuse it from then on. */
 sw_status sw_data_directory_stamp(const sw_files *files, const char *directory, sw_error *error);

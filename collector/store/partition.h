@@ -54,7 +54,8 @@ typedef struct {
     atomic_size_t head_bytes;
     atomic_size_t chunk_count;
     _Atomic uint64_t chunk_bytes;
-    atomic_size_t retired_chunks; /* that a query still reads */
+    _Atomic uint64_t ledger_bytes; /* on disk, with its files of states */
+    atomic_size_t retired_chunks;  /* that a query still reads */
 
     pthread_mutex_t ledger_lock; /* held while the ledger is saved; taken before `lock` */
     pthread_mutex_t lock;

@@ -258,9 +258,9 @@ static void a_newer_format_is_refused_and_left_alone(void **state)
     fixture *f = *state;
     send(f, 0, 2, false);
     assert_int_equal(sw_store_close(f->store, &f->error), SW_OK);
-    assert_int_equal(sw_files_save(f->options.files, "/data/format", "STACKWEL", 2, (sw_slice){0}, &f->error), SW_OK);
+    assert_int_equal(sw_files_save(f->options.files, "/data/format", "STACKWEL", 3, (sw_slice){0}, &f->error), SW_OK);
     assert_int_equal(sw_store_open(&f->options, &f->store, &f->error), SW_ERR_UNSUPPORTED);
-    assert_non_null(strstr(f->error.detail, "format version 2"));
+    assert_non_null(strstr(f->error.detail, "format version 3"));
     assert_int_equal(sw_files_save(f->options.files, "/data/format", "STACKWEL", 1, (sw_slice){0}, &f->error), SW_OK);
     open_store(f);
     assert_holds(f, 0, 2);

@@ -6,11 +6,12 @@
  * rollups. Each block has one section of headers and one for each table. */
 #pragma once
 
+#include "base/files.h"
 #include "store/chunk/section.h"
 #include "store/segment.h"
 
 #define SW_CHUNK_MAGIC "SWCHUNK\n"
-#define SW_CHUNK_VERSION 1
+#define SW_CHUNK_VERSION SW_FORMAT_VERSION
 
 /* Every field is 64 bits wide, and stored in this order. */
 typedef struct {

@@ -7,7 +7,7 @@
 
 #include "base/cursor.h"
 
-#define JOURNAL_VERSION 1
+#define JOURNAL_VERSION SW_FORMAT_VERSION
 #define BATCH_MAGIC "SWJBATCH"
 #define MAGIC_BYTES 8
 #define BATCH_HEADER_BYTES 24

@@ -1,5 +1,6 @@
 """Data that an earlier build wrote keeps opening, and data of a later one is refused untouched."""
 
+import re
 import shutil
 import struct
 
@@ -99,7 +100,7 @@ def test_an_outbox_that_nothing_sends_is_removed_loudly(golden):
 
 
 def newer_envelope(content):
-    return with_checksum(content[:8] + fixed64(2) + content[16:-8])
+    return with_checksum(content[:8] + fixed64(99) + content[16:-8])
 
 
 def newer_chunk(content):
@@ -112,7 +113,7 @@ def newer_blob(content):
 
 
 def newer_journal(content):
-    record = fixed64(2) + content[33:41]
+    record = fixed64(99) + content[33:41]
     chain = struct.pack("<4Q", 1, 0, *divmod(xxhash.xxh3_128_intdigest(record), 2**64))
     return content[:16] + fixed64(xxhash.xxh3_128_intdigest(chain) % 2**64) + content[24:25] + record + content[41:]
 
@@ -146,5 +147,5 @@ def test_a_newer_file_is_refused_and_nothing_is_touched(golden, pattern, make_ne
     for command in ["serve", "--listen", "127.0.0.1:0"], ["verify"]:
         result = run_command(*command, "--data", golden.data, check=False)
         assert result.returncode == 1 and str(path.relative_to(golden.data)) in result.stderr
-        assert "has format version 2, and this release reads up to 1; use a newer one" in result.stderr
+        assert re.search("has format version 99, and this release reads up to [12]; use a newer one", result.stderr)
     assert everything() == before

@@ -139,7 +139,7 @@ class Chunk:
         envelope = data[-8 - int.from_bytes(data[-8:], "little"):-8]
         assert xxhash.xxh3_64_intdigest(envelope[:-8]) == int.from_bytes(envelope[-8:], "little")
         footer = Cursor(envelope[8:-8])
-        assert footer.fixed64() == 1
+        assert footer.fixed64() in (1, 2)
         self.tenant, self.service = footer.sized().decode(), footer.sized().decode()
         footer.signed(7 + 10)
         self.read_directory(self.section(footer.place())[0])
