@@ -11,13 +11,17 @@
 
 typedef struct {
     const sw_advance_rules *rules;
-    const sw_snapshot *partition;
+    const sw_snapshot *partition; /* as far as the epoch goes */
+    uint64_t epoch;
+    sw_outbox_cursor from;
     sw_reach reach;
     sw_advance *advance;
     sw_windows windows;
     const sw_symbols *symbols; /* of the segment, named if they can be */
     sw_reach tried;            /* the uploads that were begun, and how many windows the last of them spans */
+    int64_t last_number;       /* of the segment */
     bool full;
+    bool finished;
 } attempt;
 
 /* Moves the cursor over uploads that cannot be read. */
@@ -94,34 +98,50 @@ static sw_status pass_over_damage(void *context, sw_status status, const sw_erro
     return SW_OK;
 }
 
-static sw_status write_messages(void *context, sw_visit *visit, sw_error *error)
+/* Ends the step, and writes its messages. */
+static sw_status finish(attempt *self, sw_error *error)
 {
-    attempt *self = context;
+    sw_advance *advance = self->advance;
+    self->finished = true;
+    if (!self->full)
+        miss_through(self, self->last_number);
+    sw_forward_step step = {.partition = self->partition,
+                            .epoch = self->epoch,
+                            .from = self->from,
+                            .until = advance->cursor,
+                            .missed = advance->missed,
+                            .damaged = advance->damage.detail[0] != '\0'};
     bool divisible = self->tried.uploads > 1 || self->tried.windows > 1;
-    return sw_messages_write(&self->rules->messages, visit->partition, self->symbols, &self->windows,
-                             divisible ? self->rules->bytes_max : SIZE_MAX, &self->advance->messages, error);
+    return sw_messages_write(&self->rules->messages, &step, self->symbols, &self->windows,
+                             divisible ? self->rules->bytes_max : SIZE_MAX, &advance->messages, error);
+}
+
+static sw_status end_segment(void *context, sw_visit *visit, sw_error *error)
+{
+    (void)visit;
+    return finish(context, error);
 }
 
 /* Scans the plan's first segment. */
 static sw_status run_attempt(attempt *self, const sw_scan_plan *plan, sw_error *error)
 {
-    if (plan->segments.count == 0) {
-        miss_through(self, self->partition->last_number);
-        return SW_OK;
-    }
+    self->windows = (sw_windows){.rules = &self->rules->windows, .count_max = WINDOWS_MAX};
+    self->last_number = self->partition->last_number;
+    if (plan->segments.count == 0)
+        return finish(self, error);
+    self->last_number = sw_segment_summary(plan->segments.items[0].segment)->last_number;
     sw_coverage unused = {0};
     sw_scan *scan = NULL;
     SW_TRY(sw_scan_open_cursor(plan, 0, 1, &unused, &scan, error));
-    self->windows = (sw_windows){.rules = &self->rules->windows, .count_max = WINDOWS_MAX};
     sw_pass pass = {.context = self,
                     .whole_uploads = true,
                     .begin_segment = begin_segment,
                     .upload = add_upload,
-                    .end_segment = write_messages,
+                    .end_segment = end_segment,
                     .unreadable = pass_over_damage};
     sw_status status = sw_scan_run(scan, &pass, error);
-    if (status == SW_OK && !self->full)
-        miss_through(self, sw_segment_summary(plan->segments.items[0].segment)->last_number);
+    if (status == SW_OK && !self->finished)
+        status = finish(self, error);
     sw_windows_free(&self->windows);
     sw_scan_close(scan);
     sw_coverage_free(&unused);
@@ -152,11 +172,19 @@ sw_status sw_advance_cursor(const sw_advance_rules *rules, const sw_snapshot *pa
 {
     if (reach->uploads == 0)
         reach->uploads = UPLOADS_MAX;
+    sw_epoch_end end = sw_epochs_find(&rules->epochs, partition->tenant, partition->service, from.number + 1);
+    sw_snapshot within = *partition;
+    within.last_number = SW_MIN(within.last_number, end.last_number);
     for (;;) {
         *advance = (sw_advance){.cursor = from};
-        attempt tried = {.rules = rules, .partition = partition, .reach = *reach, .advance = advance};
+        attempt tried = {.rules = rules,
+                         .partition = &within,
+                         .epoch = end.epoch,
+                         .from = from,
+                         .reach = *reach,
+                         .advance = advance};
         sw_scan_plan plan;
-        sw_status status = sw_scan_plan_uploads(&plan, partition, from.number + 1, rules->symbols, error);
+        sw_status status = sw_scan_plan_uploads(&plan, &within, from.number + 1, rules->symbols, error);
         if (status == SW_OK)
             status = run_attempt(&tried, &plan, error);
         sw_scan_plan_free(&plan);

@@ -6,13 +6,14 @@
  * Damage is reported and passed over, but a failed read holds the cursor back. */
 #pragma once
 
+#include "forward/epochs.h"
 #include "forward/messages.h"
-#include "forward/outbox.h"
 
 typedef struct {
     sw_window_rules windows;
     sw_message_rules messages;
-    sw_symbol_store *symbols; /* names the addresses in profiles; or NULL */
+    sw_epochs epochs;         /* a step stays within one */
+    sw_symbol_store *symbols; /* names the addresses in stacks; or NULL */
     size_t bytes_max;         /* of a step's messages, unless they are those of one upload in one window */
 } sw_advance_rules;
 

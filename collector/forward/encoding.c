@@ -37,6 +37,9 @@ static void write_value(sw_json_writer *json, const char *name, ProtobufCType ty
     case PROTOBUF_C_TYPE_SINT64:
         sw_json_put_integer(json, name, ((const int64_t *)values)[index]);
         break;
+    case PROTOBUF_C_TYPE_BOOL:
+        sw_json_put_bool(json, name, ((const protobuf_c_boolean *)values)[index]);
+        break;
     case PROTOBUF_C_TYPE_DOUBLE:
         sw_json_put_real(json, name, ((const double *)values)[index]);
         break;

@@ -26,7 +26,6 @@ struct sw_forwarder {
     _Atomic int64_t deadline_ns; /* 0 until it is told to stop */
 
     /* The thread's own. */
-    bool uncommitted;
     sw_log_limit failure_log;
     sw_log_limit full_log;
 };
@@ -56,10 +55,9 @@ static void tell_store(sw_forwarder *self)
 
 static sw_status commit(sw_forwarder *self, sw_error *error)
 {
-    if (!self->uncommitted)
+    if (!sw_outbox_is_commit_due(self->outbox))
         return SW_OK;
     SW_TRY(sw_outbox_commit(self->outbox, error));
-    self->uncommitted = false;
     tell_store(self);
     return SW_OK;
 }
@@ -113,7 +111,6 @@ static sw_status take_step(sw_forwarder *self, task *work, sw_error *error)
     if (advance.missed)
         report_missed(self, work, &advance);
     work->cursor = advance.cursor;
-    self->uncommitted = true;
     return SW_OK;
 }
 
@@ -160,11 +157,24 @@ static sw_status take_turns(sw_forwarder *self, task_list *tasks, bool *complete
     return SW_OK;
 }
 
+/* Frees the cursors of the partitions that the store has freed. A service that returns goes on from higher numbers. */
+static sw_status forget_cursors(sw_forwarder *self, sw_error *error)
+{
+    sw_partition_list partitions = {0};
+    sw_status status = sw_source_list(sw_store_source(self->store), sw_text(""), &partitions, error);
+    if (status == SW_OK)
+        status = sw_outbox_keep_cursors(self->outbox, &partitions, error);
+    SW_VEC_FREE(&partitions);
+    return status;
+}
+
 /* Adds the partitions that have fallen behind since a long round began, and extends those already in it. Both lists
  * are in order of tenant and service. */
 static sw_status relist_tasks(sw_forwarder *self, task_list *tasks, sw_error *error)
 {
+    SW_TRY(sw_epochs_save(&self->rules.epochs, error));
     SW_TRY(commit(self, error));
+    SW_TRY(forget_cursors(self, error));
     task_list fresh = {0};
     sw_status status = list_tasks(self, &fresh, error);
     for (size_t i = 0, old = 0; i < fresh.count && old < tasks->count; i++) {
@@ -204,7 +214,7 @@ static sw_status make_round(void *context, bool everything, sw_error *error)
     return complete ? status : SW_ERR_BUSY;
 }
 
-/* A store that has lost its newest uploads, or forgotten a service, gives their numbers to others. */
+/* A store that has lost its newest uploads, or is a restored backup, gives their numbers to others. */
 static sw_status rewind_cursor(sw_forwarder *self, sw_slice tenant, sw_slice service, sw_error *error)
 {
     sw_snapshot *snapshot = NULL;
@@ -223,12 +233,14 @@ static sw_status rewind_cursor(sw_forwarder *self, sw_slice tenant, sw_slice ser
 
 static sw_status resume(sw_forwarder *self, sw_error *error)
 {
+    SW_TRY(forget_cursors(self, error));
     sw_slice tenant;
     sw_slice service;
     for (size_t i = 0; sw_outbox_partition(self->outbox, i, &tenant, &service); i++)
         SW_TRY(rewind_cursor(self, tenant, service, error));
-    self->uncommitted = true;
-    return commit(self, error);
+    SW_TRY(sw_outbox_commit(self->outbox, error));
+    tell_store(self);
+    return SW_OK;
 }
 
 static sw_status set_rules(sw_advance_rules *rules, const sw_forwarder_options *options, sw_error *error)
@@ -236,6 +248,8 @@ static sw_status set_rules(sw_advance_rules *rules, const sw_forwarder_options *
     if (options->window_ns < SW_SECOND || options->window_ns > SW_DAY || options->window_ns % SW_SECOND != 0)
         return SW_FAIL(error, SW_ERR_MALFORMED, "the aggregate window must be whole seconds, from 1s to 1d");
     rules->windows.window_ns = options->window_ns;
+    if (sw_key_set_add(&rules->windows.labels, sw_text("version")) == SW_NO_KEY)
+        return SW_FAIL_MEMORY(error);
     for (size_t i = 0; i < options->label_count; i++) {
         rules->windows.all_labels |= strcmp(options->labels[i], "*") == 0;
         if (sw_key_set_add(&rules->windows.labels, sw_text(options->labels[i])) == SW_NO_KEY)
@@ -252,6 +266,10 @@ static sw_status start(sw_forwarder *self, const sw_forwarder_options *options, 
     SW_TRY(set_rules(&self->rules, options, error));
     SW_TRY(sw_outbox_open(options->files, options->directory, options->outbox_bytes_max, &self->outbox, error));
     SW_TRY(resume(self, error));
+    SW_TRY(sw_epochs_begin(&self->rules.epochs, options->files, options->directory, sw_store_source(self->store),
+                           self->outbox, error));
+    /* A full disk must not stop the start: each round tries again, and reports it. */
+    (void)sw_epochs_save(&self->rules.epochs, error);
     SW_TRY(sw_sender_start(options, self->outbox, &self->sender, error));
     self->rules.messages.bytes_max = sw_sender_message_bytes_max(self->sender);
     self->rules.symbols = sw_symbol_store_create(sw_store_source(self->store),
@@ -267,6 +285,7 @@ static void destroy(sw_forwarder *self, int64_t grace_ns)
         sw_log(SW_LOG_WARN, "kafka: messages that stay in the outbox until the next start: %" PRIu64, left);
     sw_outbox_close(self->outbox);
     sw_key_set_free(&self->rules.windows.labels);
+    sw_epochs_free(&self->rules.epochs);
     sw_symbol_store_destroy(self->rules.symbols);
     sw_free(self);
 }
@@ -311,7 +330,7 @@ sw_forwarder_stats sw_forwarder_get_stats(sw_forwarder *forwarder)
     sw_forwarder_stats stats = {0};
     sw_error error;
     task_list tasks = {0};
-    SW_BUDGET_FOR_BLOCK(budget, .class = SW_BUDGET_RESERVE);
+    SW_BUDGET_FOR_BLOCK(budget, .class = SW_BUDGET_ESSENTIAL);
     (void)list_tasks(forwarder, &tasks, &error);
     for (size_t i = 0; i < tasks.count; i++)
         stats.uploads_waiting += (uint64_t)(tasks.items[i].partition.last_number - tasks.items[i].cursor.number);

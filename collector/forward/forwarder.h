@@ -14,9 +14,9 @@ typedef struct {
     size_t property_count;
     bool protobuf;             /* instead of JSON */
     int64_t window_ns;         /* whole seconds */
-    const char *const *labels; /* the labels that messages keep; "*" keeps all */
+    const char *const *labels; /* those that messages keep besides `version`; "*" keeps all */
     size_t label_count;
-    size_t top_functions; /* in each message */
+    size_t top_functions; /* in each message, by each measure */
     uint64_t outbox_bytes_max;
     size_t siblings; /* how many other forwarders may share this process and its memory */
 } sw_forwarder_options;

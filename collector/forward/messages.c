@@ -1,38 +1,70 @@
 #include "forward/messages.h"
 
+#include <inttypes.h>
+#include <stdio.h>
+
 #include "base/clock.h"
 #include "forward/encoding.h"
-#include "forward/outbox.h"
-#include "query/profile/top.h"
+#include "forward/profile_body.h"
+
+#define BLANK_ID "00000000000000000000000000000000"
+#define HALF_ID_DIGITS 16
+/* Makes the seconds of any time positive, since part 0 is an upload's start. */
+#define PART_OFFSET ((int64_t)1 << 34)
 
 typedef Stackwell__V1__Aggregate__Profile profile_body;
 
 typedef struct {
     const sw_message_rules *rules;
+    const sw_forward_step *step;
     const sw_symbols *symbols;
+    int64_t window_ns;
     sw_buffer key;
     sw_buffer value;
     sw_buffer *out;
     sw_tally tally;
+    /* Of the window and its messages so far. Texts that are not UTF-8 can differ, and yet be written alike. */
+    sw_identity message_hash;
+    uint64_t step_hash; /* a sum, because the order of windows depends on how the uploads are stored */
+    size_t id_offset;   /* in each value: the id comes first */
 } writer;
 
-/* Writes the message under a new id, unless it is too large and can be made smaller. Running out of memory shows as
- * the failure of `out`. */
+static void put_half_id(uint8_t *at, uint64_t half)
+{
+    char digits[HALF_ID_DIGITS + 1];
+    (void)snprintf(digits, sizeof digits, "%016" PRIx64, half);
+    memcpy(at, digits, HALF_ID_DIGITS);
+}
+
+/* Writes the message with the second half of its id, unless it is too large and can be made smaller. Running out of
+ * memory shows as the failure of `out`. */
 static bool try_write(writer *self, sw_aggregate message, bool can_shrink)
 {
-    /* Random, so that neither another collector nor a new data directory can repeat it. */
-    char id[SW_IDENTITY_TEXT_SIZE];
-    message.id = (char *)sw_identity_format(sw_identity_random(), id);
+    message.id = BLANK_ID;
     sw_buffer_clear(&self->value);
     if (self->rules->protobuf)
         sw_aggregate_write_protobuf(&message, &self->value);
     else
         sw_aggregate_write_json(&message, &self->value);
     self->out->failed |= self->value.failed;
-    if (can_shrink && !self->out->failed && self->key.size + self->value.size > self->rules->bytes_max)
+    if (self->out->failed)
+        return true;
+    if (can_shrink && self->key.size + self->value.size > self->rules->bytes_max)
         return false;
+    self->message_hash = sw_identity_add(self->message_hash, sw_buffer_slice(&self->value));
+    self->step_hash += self->message_hash.high;
+    uint8_t *id = memmem(self->value.data, self->value.size, BLANK_ID, strlen(BLANK_ID));
+    self->id_offset = (size_t)(id - self->value.data);
+    put_half_id(id + HALF_ID_DIGITS, self->message_hash.low);
     sw_outbox_message_put(self->out, (sw_outbox_message){sw_buffer_slice(&self->key), sw_buffer_slice(&self->value)});
     return true;
+}
+
+static void finish_ids(const writer *self)
+{
+    sw_outbox_message message;
+    for (sw_cursor at = sw_cursor_over(sw_buffer_slice(self->out)); sw_outbox_message_next(&at, &message);)
+        put_half_id((uint8_t *)message.value.data + self->id_offset, self->step_hash);
 }
 
 static size_t *list_count(ProtobufCMessage *body, const ProtobufCFieldDescriptor *list)
@@ -91,54 +123,12 @@ static sw_status write_timeline(writer *self, const sw_window *window, sw_draft 
     return SW_OK;
 }
 
-static void describe_function(const sw_symbols *symbols, const sw_top_entry *top, sw_draft *draft,
-                              Stackwell__V1__Aggregate__Profile__Function *entry)
-{
-    entry->name = sw_draft_text(draft, top->name);
-    entry->self = sw_draft_sum(draft, top->self);
-    entry->total = sw_draft_sum(draft, top->total);
-    const sw_function *function = &symbols->functions.items[symbols->code_frames.items[top->code_frame].function];
-    if (function->flags & SW_FUNCTION_LOCAL_NAME)
-        entry->definition = sw_draft_part(draft, &stackwell__v1__aggregate__profile__definition__descriptor);
-    if (entry->definition) {
-        entry->definition->file = sw_draft_text(draft, sw_symbols_string(symbols, function->file));
-        entry->definition->line = function->start_line;
-        entry->definition->column = function->start_column;
-    }
-}
-
-static void describe_type(const sw_window *window, sw_draft *draft, profile_body *body)
-{
-    bool level = window->type.kind == SW_KIND_LEVEL;
-    body->type = sw_draft_text(draft, window->type.name);
-    body->unit = sw_draft_text(draft, window->type.unit);
-    body->profile = sw_draft_text(draft, window->profile);
-    body->value_kind = level ? "level" : "amount";
-    body->level = level ? sw_draft_part(draft, &stackwell__v1__aggregate__profile__level__descriptor) : NULL;
-    if (body->level) {
-        body->level->count = window->snapshots;
-        body->level->series_count = (int64_t)window->series.keys.count;
-    }
-}
-
 static void write_top(writer *self, const sw_window *window, const sw_profile *profile, const sw_top *top,
                       sw_draft *draft)
 {
-    size_t count = SW_MIN(top->count, self->rules->top_functions);
-    profile_body *body = sw_draft_body(draft, "profile");
-    if (!body)
-        return;
-    describe_type(window, draft, body);
-    body->total = sw_draft_sum(draft, profile->total);
-    body->functions = sw_draft_list(draft, &stackwell__v1__aggregate__profile__function__descriptor, count);
-    for (size_t i = 0; body->functions && i < count; i++)
-        describe_function(&profile->interner.symbols, &top->items[i], draft, body->functions[i]);
-    for (;; count /= 2) {
-        sw_sum other = profile->total;
-        for (size_t i = 0; i < count; i++)
-            other -= top->items[i].self;
-        body->n_functions = count;
-        body->other = sw_draft_sum(draft, other);
+    sw_profile_body_describe(window, profile, draft);
+    for (size_t count = SW_MIN(top->count, self->rules->top_functions);; count /= 2) {
+        sw_profile_body_list(profile, top, count, draft);
         if (draft->failed || try_write(self, draft->message, count > 0))
             return;
     }
@@ -175,34 +165,80 @@ static void describe_labels(sw_slice packed, sw_draft *draft)
     }
 }
 
-static sw_status write_window(writer *self, const sw_snapshot *partition, int64_t window_ns, const sw_window *window,
-                              sw_error *error)
+static int64_t part_of(sw_outbox_cursor cursor)
 {
+    return cursor.partial ? cursor.resume_ns / SW_SECOND + PART_OFFSET : 0;
+}
+
+/* A draft with what every kind has, but for labels. */
+static sw_draft begin_draft(const writer *self, int64_t start_ns)
+{
+    const sw_forward_step *step = self->step;
     sw_draft draft = {.message = STACKWELL__V1__AGGREGATE__INIT};
-    draft.message.tenant = sw_draft_text(&draft, partition->tenant);
-    draft.message.service_name = sw_draft_text(&draft, partition->service);
-    draft.message.window_start = window->start_ns / SW_SECOND;
-    draft.message.window_seconds = window_ns / SW_SECOND;
+    draft.message.tenant = sw_draft_text(&draft, step->partition->tenant);
+    draft.message.service_name = sw_draft_text(&draft, step->partition->service);
+    draft.message.window_start = start_ns / SW_SECOND;
+    draft.message.window_seconds = self->window_ns / SW_SECOND;
+    Stackwell__V1__Aggregate__Step *part = sw_draft_part(&draft, &stackwell__v1__aggregate__step__descriptor);
+    if (part) {
+        uint8_t epoch[HALF_ID_DIGITS];
+        put_half_id(epoch, step->epoch);
+        part->epoch = sw_draft_text(&draft, sw_slice_of(epoch, sizeof epoch));
+        part->from_upload = step->from.number + 1;
+        part->from_part = part_of(step->from);
+        part->until_upload = step->until.number + 1;
+        part->until_part = part_of(step->until);
+    }
+    draft.message.step = part;
+    return draft;
+}
+
+static sw_status end_draft(const writer *self, sw_draft *draft, sw_status status, sw_error *error)
+{
+    sw_arena_free(&draft->arena);
+    return status == SW_OK && (draft->failed || self->out->failed) ? SW_FAIL_MEMORY(error) : status;
+}
+
+static sw_status write_window(writer *self, const sw_window *window, sw_slice key, sw_error *error)
+{
+    self->message_hash = sw_identity_add((sw_identity){0}, key);
+    sw_draft draft = begin_draft(self, window->start_ns);
     describe_labels(window->labels, &draft);
     sw_status status =
         window->kind ? write_timeline(self, window, &draft, error) : write_profile(self, window, &draft, error);
-    sw_arena_free(&draft.arena);
-    return status == SW_OK && (draft.failed || self->out->failed) ? SW_FAIL_MEMORY(error) : status;
+    return end_draft(self, &draft, status, error);
 }
 
-sw_status sw_messages_write(const sw_message_rules *rules, const sw_snapshot *partition, const sw_symbols *symbols,
+static sw_status write_missed(writer *self, sw_error *error)
+{
+    sw_draft draft = begin_draft(self, sw_time_floor(sw_clock_now(), self->window_ns));
+    Stackwell__V1__Aggregate__Missed *body = sw_draft_body(&draft, "missed");
+    if (body) {
+        body->uploads = self->step->missed;
+        body->reason = self->step->damaged ? "damaged" : "removed";
+        try_write(self, draft.message, false);
+    }
+    return end_draft(self, &draft, SW_OK, error);
+}
+
+sw_status sw_messages_write(const sw_message_rules *rules, const sw_forward_step *step, const sw_symbols *symbols,
                             sw_windows *windows, size_t out_bytes_max, sw_buffer *out, sw_error *error)
 {
-    writer self = {.rules = rules, .symbols = symbols, .out = out};
-    sw_buffer_put(&self.key, partition->tenant);
+    writer self = {
+        .rules = rules, .step = step, .symbols = symbols, .window_ns = windows->rules->window_ns, .out = out};
+    sw_buffer_put(&self.key, step->partition->tenant);
     sw_buffer_put_byte(&self.key, '/');
-    sw_buffer_put(&self.key, partition->service);
+    sw_buffer_put(&self.key, step->partition->service);
     sw_status status = self.key.failed ? SW_FAIL_MEMORY(error) : SW_OK;
+    if (status == SW_OK && step->missed)
+        status = write_missed(&self, error);
     for (size_t i = 0; status == SW_OK && i < windows->all.count; i++) {
-        status = write_window(&self, partition, windows->rules->window_ns, &windows->all.items[i], error);
+        status = write_window(&self, &windows->all.items[i], windows->keys.keys.items[i], error);
         if (status == SW_OK && out->size > out_bytes_max)
             status = SW_FAIL(error, SW_ERR_LIMIT, "more than %zu bytes of messages at once", out_bytes_max);
     }
+    if (status == SW_OK)
+        finish_ids(&self);
     sw_tally_free(&self.tally);
     sw_buffer_free(&self.value);
     sw_buffer_free(&self.key);

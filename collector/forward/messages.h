@@ -1,6 +1,10 @@
-/* Turns windows into encoded messages, each with a new id and within the broker's limit on size. */
+/* Turns the windows of one step into encoded messages, each within the broker's limit on size.
+ *
+ * An id is a hash of all the step's messages, followed by one of its own. So a step that is taken again with the same
+ * result, as by a restored backup, has the same ids; and one with any other result has none of them. */
 #pragma once
 
+#include "forward/outbox.h"
 #include "forward/windows.h"
 
 typedef struct {
@@ -11,7 +15,16 @@ typedef struct {
     size_t bytes_max;
 } sw_message_rules;
 
-/* Appends the messages as sw_outbox_message_put does, using up the windows' statistics. `symbols` are those of their
+typedef struct {
+    const sw_snapshot *partition;
+    uint64_t epoch; /* of its uploads */
+    sw_outbox_cursor from;
+    sw_outbox_cursor until;
+    int64_t missed; /* uploads that are not wholly in the windows */
+    bool damaged;
+} sw_forward_step;
+
+/* Fills an empty buffer as sw_outbox_message_put does, using up the windows' statistics. `symbols` are those of their
  * stacks. SW_ERR_LIMIT once `out` holds more than `out_bytes_max`. */
-sw_status sw_messages_write(const sw_message_rules *rules, const sw_snapshot *partition, const sw_symbols *symbols,
+sw_status sw_messages_write(const sw_message_rules *rules, const sw_forward_step *step, const sw_symbols *symbols,
                             sw_windows *windows, size_t out_bytes_max, sw_buffer *out, sw_error *error);

@@ -27,6 +27,12 @@ typedef struct {
     sw_outbox_cursor staged; /* the same, unless a commit is due */
 } partition;
 
+typedef struct {
+    SW_VEC(partition) all;
+    sw_hash_index index; /* of positions plus one */
+    sw_arena names;
+} partition_table;
+
 struct sw_outbox {
     const sw_files *files;
     char *directory;
@@ -42,9 +48,7 @@ struct sw_outbox {
     uint64_t refused_bytes;
 
     pthread_mutex_t lock; /* never held during I/O. The adding thread reads `partitions` without it */
-    SW_VEC(partition) partitions;
-    sw_hash_index partition_index; /* of positions plus one */
-    sw_arena names;
+    partition_table partitions;
     SW_VEC(batch) batches; /* oldest first, from `oldest` on */
     size_t oldest;
     sw_outbox_totals totals;
@@ -72,11 +76,11 @@ static uint32_t hash_names(sw_slice tenant, sw_slice service)
 }
 
 /* The partition's slot, or the free one where it belongs. The index must have a capacity. */
-static sw_slot *find_slot(const sw_outbox *outbox, sw_slice tenant, sw_slice service)
+static sw_slot *find_slot(const partition_table *table, sw_slice tenant, sw_slice service)
 {
-    sw_slot *slot = sw_hash_index_first(&outbox->partition_index, hash_names(tenant, service));
-    for (; slot->id; slot = sw_hash_index_next(&outbox->partition_index, slot)) {
-        const partition *known = &outbox->partitions.items[slot->id - 1];
+    sw_slot *slot = sw_hash_index_first(&table->index, hash_names(tenant, service));
+    for (; slot->id; slot = sw_hash_index_next(&table->index, slot)) {
+        const partition *known = &table->all.items[slot->id - 1];
         if (sw_slice_equal(known->tenant, tenant) && sw_slice_equal(known->service, service))
             break;
     }
@@ -84,28 +88,41 @@ static sw_slot *find_slot(const sw_outbox *outbox, sw_slice tenant, sw_slice ser
 }
 
 /* NULL when memory runs out. */
-static partition *find_or_add(sw_outbox *outbox, sw_slice tenant, sw_slice service)
+static partition *find_or_add(partition_table *table, sw_slice tenant, sw_slice service)
 {
-    if (!sw_hash_index_reserve(&outbox->partition_index))
+    if (!sw_hash_index_reserve(&table->index))
         return NULL;
-    sw_slot *slot = find_slot(outbox, tenant, service);
+    sw_slot *slot = find_slot(table, tenant, service);
     if (!slot->id) {
-        partition added = {.tenant = sw_arena_copy(&outbox->names, tenant),
-                           .service = sw_arena_copy(&outbox->names, service)};
-        if (!added.tenant.data || !added.service.data || !SW_VEC_PUSH(&outbox->partitions, added))
+        partition added = {.tenant = sw_arena_copy(&table->names, tenant),
+                           .service = sw_arena_copy(&table->names, service)};
+        if (!added.tenant.data || !added.service.data || !SW_VEC_PUSH(&table->all, added))
             return NULL;
-        sw_hash_index_fill(&outbox->partition_index, slot, hash_names(tenant, service),
-                           (uint32_t)outbox->partitions.count);
+        sw_hash_index_fill(&table->index, slot, hash_names(tenant, service), (uint32_t)table->all.count);
     }
-    return &outbox->partitions.items[slot->id - 1];
+    return &table->all.items[slot->id - 1];
+}
+
+/* NULL if it has no cursor. */
+static const partition *find(const partition_table *table, sw_slice tenant, sw_slice service)
+{
+    uint32_t id = table->all.count ? find_slot(table, tenant, service)->id : 0;
+    return id ? &table->all.items[id - 1] : NULL;
+}
+
+static void free_table(partition_table *table)
+{
+    SW_VEC_FREE(&table->all);
+    sw_hash_index_free(&table->index);
+    sw_arena_free(&table->names);
 }
 
 static sw_status save_cursors(const sw_outbox *outbox, uint64_t last_sequence, sw_error *error)
 {
     sw_buffer content = {0};
     sw_buffer_put_varint(&content, last_sequence);
-    for (size_t i = 0; i < outbox->partitions.count; i++) {
-        const partition *saved = &outbox->partitions.items[i];
+    for (size_t i = 0; i < outbox->partitions.all.count; i++) {
+        const partition *saved = &outbox->partitions.all.items[i];
         sw_buffer_put_sized(&content, saved->tenant);
         sw_buffer_put_sized(&content, saved->service);
         sw_buffer_put_varint(&content, (uint64_t)saved->staged.number);
@@ -127,7 +144,7 @@ static sw_status parse_cursors(sw_outbox *outbox, sw_slice content, sw_error *er
     while (sw_cursor_left(&in)) {
         sw_slice tenant = sw_cursor_sized(&in);
         sw_slice service = sw_cursor_sized(&in);
-        partition *loaded = find_or_add(outbox, tenant, service);
+        partition *loaded = find_or_add(&outbox->partitions, tenant, service);
         if (!loaded)
             return SW_FAIL_MEMORY(error);
         loaded->committed.number = (int64_t)sw_cursor_below(&in, INT64_MAX);
@@ -272,9 +289,7 @@ void sw_outbox_close(sw_outbox *outbox)
     if (!outbox)
         return;
     SW_VEC_FREE(&outbox->batches);
-    SW_VEC_FREE(&outbox->partitions);
-    sw_hash_index_free(&outbox->partition_index);
-    sw_arena_free(&outbox->names);
+    free_table(&outbox->partitions);
     sw_buffer_free(&outbox->staged);
     sw_free(outbox->directory);
     sw_free(outbox);
@@ -283,8 +298,8 @@ void sw_outbox_close(sw_outbox *outbox)
 sw_outbox_cursor sw_outbox_get_cursor(sw_outbox *outbox, sw_slice tenant, sw_slice service)
 {
     pthread_mutex_lock(&outbox->lock);
-    uint32_t id = outbox->partitions.count ? find_slot(outbox, tenant, service)->id : 0;
-    sw_outbox_cursor cursor = id ? outbox->partitions.items[id - 1].committed : (sw_outbox_cursor){0};
+    const partition *known = find(&outbox->partitions, tenant, service);
+    sw_outbox_cursor cursor = known ? known->committed : (sw_outbox_cursor){0};
     pthread_mutex_unlock(&outbox->lock);
     return cursor;
 }
@@ -292,10 +307,10 @@ sw_outbox_cursor sw_outbox_get_cursor(sw_outbox *outbox, sw_slice tenant, sw_sli
 bool sw_outbox_partition(sw_outbox *outbox, size_t index, sw_slice *tenant, sw_slice *service)
 {
     pthread_mutex_lock(&outbox->lock);
-    bool found = index < outbox->partitions.count;
+    bool found = index < outbox->partitions.all.count;
     if (found) {
-        *tenant = outbox->partitions.items[index].tenant;
-        *service = outbox->partitions.items[index].service;
+        *tenant = outbox->partitions.all.items[index].tenant;
+        *service = outbox->partitions.all.items[index].service;
     }
     pthread_mutex_unlock(&outbox->lock);
     return found;
@@ -312,7 +327,7 @@ sw_status sw_outbox_add(sw_outbox *outbox, sw_slice tenant, sw_slice service, sw
 {
     assert(!outbox->commit_failed);
     pthread_mutex_lock(&outbox->lock);
-    partition *moved = SW_VEC_RESERVE(&outbox->batches, 1) ? find_or_add(outbox, tenant, service) : NULL;
+    partition *moved = SW_VEC_RESERVE(&outbox->batches, 1) ? find_or_add(&outbox->partitions, tenant, service) : NULL;
     pthread_mutex_unlock(&outbox->lock);
     if (!moved || !sw_buffer_reserve(&outbox->staged, messages.size)) {
         outbox->staged.failed = false; /* what was staged before is whole */
@@ -322,6 +337,35 @@ sw_status sw_outbox_add(sw_outbox *outbox, sw_slice tenant, sw_slice service, sw
     moved->staged = cursor;
     outbox->commit_due = true;
     return SW_OK;
+}
+
+sw_status sw_outbox_keep_cursors(sw_outbox *outbox, const sw_partition_list *partitions, sw_error *error)
+{
+    assert(!outbox->commit_due);
+    partition_table other = {0};
+    bool good = true;
+    for (size_t i = 0; good && i < partitions->count; i++) {
+        const partition *known = find(&outbox->partitions, partitions->items[i].tenant, partitions->items[i].service);
+        partition *kept = known ? find_or_add(&other, known->tenant, known->service) : NULL;
+        good = kept || !known;
+        if (kept)
+            kept->staged = kept->committed = known->committed;
+    }
+    if (good && other.all.count < outbox->partitions.all.count) {
+        partition_table old = outbox->partitions;
+        pthread_mutex_lock(&outbox->lock);
+        outbox->partitions = other;
+        pthread_mutex_unlock(&outbox->lock);
+        other = old;
+        outbox->commit_due = true;
+    }
+    free_table(&other);
+    return good ? SW_OK : SW_FAIL_MEMORY(error);
+}
+
+bool sw_outbox_is_commit_due(const sw_outbox *outbox)
+{
+    return outbox->commit_due;
 }
 
 size_t sw_outbox_staged_bytes(const sw_outbox *outbox)
@@ -345,8 +389,8 @@ sw_status sw_outbox_commit(sw_outbox *outbox, sw_error *error)
     pthread_mutex_lock(&outbox->lock);
     if (messages.size)
         enqueue(outbox, sequence, messages);
-    for (size_t i = 0; i < outbox->partitions.count; i++)
-        outbox->partitions.items[i].committed = outbox->partitions.items[i].staged;
+    for (size_t i = 0; i < outbox->partitions.all.count; i++)
+        outbox->partitions.all.items[i].committed = outbox->partitions.all.items[i].staged;
     pthread_mutex_unlock(&outbox->lock);
     outbox->last_sequence = sequence;
     outbox->commit_due = outbox->commit_failed = false;
@@ -406,6 +450,17 @@ sw_outbox_totals sw_outbox_get_totals(sw_outbox *outbox)
     return totals;
 }
 
+/* NULL for a file that is not the outbox's. */
+static const char *magic_of(const char *name)
+{
+    if (strcmp(name, SW_OUTBOX_CURSORS_NAME) == 0)
+        return CURSORS_MAGIC;
+    if (strcmp(name, SW_OUTBOX_EPOCHS_NAME) == 0)
+        return SW_EPOCHS_MAGIC;
+    bool numbered = strspn(name, "0123456789abcdef") == SEQUENCE_DIGITS;
+    return numbered && !sw_name_ends_with(name, SW_UNFINISHED_SUFFIX) ? BATCH_MAGIC : NULL;
+}
+
 sw_status sw_outbox_verify(const sw_files *files, const char *data_directory,
                            void (*found)(void *context, const char *path, const char *problem), void *context,
                            uint64_t *problems, sw_error *error)
@@ -415,16 +470,14 @@ sw_status sw_outbox_verify(const sw_files *files, const char *data_directory,
         sw_files_list(files, sw_path_make("%s/" SW_OUTBOX_DIRECTORY, data_directory).text, &names, error);
     for (size_t i = 0; status == SW_OK && i < names.keys.count; i++) {
         const char *name = (const char *)names.keys.items[i].data;
-        bool is_cursors = strcmp(name, SW_OUTBOX_CURSORS_NAME) == 0;
-        if (!is_cursors &&
-            (strspn(name, "0123456789abcdef") != SEQUENCE_DIGITS || sw_name_ends_with(name, SW_UNFINISHED_SUFFIX)))
+        const char *magic = magic_of(name);
+        if (!magic)
             continue;
         sw_path path = sw_path_make(SW_OUTBOX_DIRECTORY "/%s", name);
         sw_buffer bytes = {0};
         status = sw_files_read_all(files, sw_path_make("%s/%s", data_directory, path.text).text, &bytes, error);
         if (status == SW_OK)
-            status = sw_envelope_unwrap(sw_buffer_slice(&bytes), is_cursors ? CURSORS_MAGIC : BATCH_MAGIC, VERSION,
-                                        &(sw_slice){0}, error);
+            status = sw_envelope_unwrap(sw_buffer_slice(&bytes), magic, VERSION, &(sw_slice){0}, error);
         sw_buffer_free(&bytes);
         if (status == SW_ERR_CORRUPT || status == SW_ERR_IO) {
             found(context, path.text, error->detail);

@@ -1,6 +1,7 @@
 /* The durable queue between aggregation and Kafka, and each partition's cursor.
  *
  *     cursors              every cursor, and the sequence number of the last committed batch
+ *     epochs               see forward/epochs.h
  *     SEQUENCE.batch       messages that wait to be delivered: each is a key and a value, with their sizes in front
  *     SEQUENCE.refused     those of a batch that the broker refused for good; queued again at the next start
  *     SEQUENCE.damaged     a batch that failed its checksum; left until retention removes it
@@ -13,6 +14,9 @@
 
 #include "base/cursor.h"
 #include "base/files.h"
+#include "store/source.h"
+
+#define SW_EPOCHS_MAGIC "SWEPOCHS"
 
 typedef struct sw_outbox sw_outbox;
 
@@ -53,7 +57,7 @@ void sw_outbox_close(sw_outbox *outbox);
 /* The committed cursor; zeroed for a partition that has none. */
 sw_outbox_cursor sw_outbox_get_cursor(sw_outbox *outbox, sw_slice tenant, sw_slice service);
 
-/* Steps through the partitions that have a cursor, from `index` 0. The names live as long as the outbox. */
+/* Steps through the partitions that have a cursor, from `index` 0. The names last until cursors are dropped. */
 bool sw_outbox_partition(sw_outbox *outbox, size_t index, sw_slice *tenant, sw_slice *service);
 
 /* Whether `bytes` more stay within the bound. An empty outbox has room for anything. */
@@ -63,6 +67,11 @@ bool sw_outbox_has_room(sw_outbox *outbox, size_t bytes);
 sw_status sw_outbox_add(sw_outbox *outbox, sw_slice tenant, sw_slice service, sw_outbox_cursor cursor,
                         sw_slice messages, sw_error *error);
 
+/* Drops the cursors of all other partitions than these: at once, and on disk with the next commit. For the adding
+ * thread, when no commit is due. */
+sw_status sw_outbox_keep_cursors(sw_outbox *outbox, const sw_partition_list *partitions, sw_error *error);
+
+bool sw_outbox_is_commit_due(const sw_outbox *outbox);
 size_t sw_outbox_staged_bytes(const sw_outbox *outbox);
 
 /* Makes what was staged durable. A commit that failed may yet have reached the disk, so it must be repeated until it

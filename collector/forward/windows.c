@@ -1,9 +1,13 @@
 #include "forward/windows.h"
 
 #include "base/clock.h"
+#include "query/scan/intervals.h"
 
 /* Rows of timelines mostly repeat their names, and so add less memory than a new stack does. */
 #define ROWS_PER_WEIGHT 4
+/* An upload's time is spread over at most this many windows more than it has samples, so that a small one with a
+ * wrong duration cannot make endless messages. */
+#define IDLE_WINDOWS_MAX 1024
 
 static size_t number_scratch(sw_windows *windows, sw_key_set *set)
 {
@@ -40,21 +44,42 @@ static bool holds(const sw_windows *windows, const sw_window *window, int64_t ti
     return window && time_ns >= window->start_ns && time_ns - window->start_ns < windows->rules->window_ns;
 }
 
+/* Counts the upload in the window of its start, and its time where its samples count, even if it has none there. */
+static sw_status add_coverage(sw_windows *windows, const sw_upload *upload, size_t rows, sw_window wanted,
+                              sw_error *error)
+{
+    int64_t window_ns = windows->rules->window_ns;
+    bool level = wanted.type.kind == SW_KIND_LEVEL;
+    bool spread = !level && (upload->flags & SW_UPLOAD_TIMED_SAMPLES) && !upload->accrued_ns &&
+                  upload->duration_ns / window_ns <= (int64_t)rows + IDLE_WINDOWS_MAX;
+    sw_window *window = NULL;
+    if (sw_range_holds(windows->range, upload->start_ns)) {
+        SW_TRY(find_window(windows, upload->start_ns, wanted, &window, error));
+        sw_coverage_add(&window->coverage, 1, &upload->losses);
+        window->undated_uploads += !upload->duration_ns && !upload->accrued_ns;
+        if (!spread)
+            window->instance_seconds += sw_upload_recorded_seconds(upload, SW_ALL_TIME);
+        if (level && !sw_keyed_table_find(&window->series, (uint64_t)upload->series))
+            return SW_FAIL_MEMORY(error);
+    }
+    sw_range left = sw_range_clip((sw_range){upload->start_ns, upload->start_ns + upload->duration_ns}, windows->range);
+    while (spread && left.from_ns < left.until_ns) {
+        SW_TRY(find_window(windows, left.from_ns, wanted, &window, error));
+        int64_t until_ns = (int64_t)SW_MIN((sw_sum)window->start_ns + window_ns, left.until_ns);
+        window->instance_seconds += sw_upload_recorded_seconds(upload, (sw_range){left.from_ns, until_ns});
+        left.from_ns = until_ns;
+    }
+    return SW_OK;
+}
+
 /* An upload is one snapshot of a level, even if it has no samples, and all of it counts at its start. */
 static sw_status add_sample_type(sw_windows *windows, const sw_visit *visit, const sw_table *samples, size_t type,
                                  sw_error *error)
 {
     const sw_window wanted = {.type = visit->layout->types[type], .profile = visit->layout->profile};
+    SW_TRY(add_coverage(windows, visit->upload, samples->rows, wanted, error));
     sw_window *window = NULL;
     bool level = wanted.type.kind == SW_KIND_LEVEL;
-    if (level) {
-        if (!sw_range_holds(windows->range, visit->upload->start_ns))
-            return SW_OK;
-        SW_TRY(find_window(windows, visit->upload->start_ns, wanted, &window, error));
-        window->snapshots++;
-        if (!sw_keyed_table_find(&window->series, (uint64_t)visit->upload->series))
-            return SW_FAIL_MEMORY(error);
-    }
     const int64_t *values = samples->columns[SW_SAMPLE_VALUES + type];
     for (size_t row = 0; values && row < samples->rows; row++) {
         int64_t time_ns = level ? visit->upload->start_ns : sw_visit_time(visit, samples, row);
@@ -129,14 +154,10 @@ sw_status sw_windows_add(sw_windows *windows, sw_visit *visit, sw_error *error)
     for (size_t type = 0; outcome == SW_OK && type < visit->layout->type_count; type++)
         outcome = add_sample_type(windows, visit, samples, type, error);
 
-    /* Only the messages of profiles bear names from debug files. */
-    bool was_unnamed = visit->unnamed;
-    visit->unnamed = true;
     for (size_t kind = 0; kind < SW_TIMELINE_KINDS && (outcome == SW_OK || outcome == SW_ERR_CORRUPT); kind++) {
         sw_status status = add_timeline(windows, visit, &sw_timeline_kinds[kind], error);
         outcome = status == SW_OK ? outcome : status;
     }
-    visit->unnamed = was_unnamed;
     return outcome;
 }
 

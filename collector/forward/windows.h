@@ -21,8 +21,10 @@ typedef struct {
     sw_sample_type type;
     sw_slice profile;
     SW_KEYED_TABLE(sw_sum) stacks; /* by the scan's stack id */
-    int64_t snapshots;             /* these two for levels only */
-    sw_keyed_table_index series;
+    sw_keyed_table_index series;   /* for levels only */
+    sw_coverage coverage;          /* of the uploads that start in it */
+    int64_t undated_uploads;
+    double instance_seconds;
 } sw_window;
 
 /* Set the first three fields and zero the rest. It borrows from the scan's segment, and is read before that ends. */

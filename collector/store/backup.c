@@ -322,14 +322,18 @@ static sw_status copy_services(const backup *self, sw_error *error)
     return status;
 }
 
-/* The cursors come first, since a batch is written before the cursors that count it. */
+/* The cursors come first, since a batch is written before the cursors that count it. Until there are cursors,
+ * only the epochs matter. */
 static sw_status copy_outbox(const backup *self, sw_error *error)
 {
-    if (!sw_files_exists(self->files, source_path(self, SW_OUTBOX_DIRECTORY, SW_OUTBOX_CURSORS_NAME).text))
+    bool has_cursors =
+        sw_files_exists(self->files, source_path(self, SW_OUTBOX_DIRECTORY, SW_OUTBOX_CURSORS_NAME).text);
+    const char *first = has_cursors ? SW_OUTBOX_CURSORS_NAME : SW_OUTBOX_EPOCHS_NAME;
+    if (!sw_files_exists(self->files, source_path(self, SW_OUTBOX_DIRECTORY, first).text))
         return SW_OK;
     SW_TRY(make_folder(self, SW_OUTBOX_DIRECTORY, error));
-    SW_TRY(copy_file(self, SW_OUTBOX_DIRECTORY, SW_OUTBOX_CURSORS_NAME, error));
-    return copy_folder(self, SW_OUTBOX_DIRECTORY, error);
+    SW_TRY(copy_file(self, SW_OUTBOX_DIRECTORY, first, error));
+    return has_cursors ? copy_folder(self, SW_OUTBOX_DIRECTORY, error) : sync_folder(self, SW_OUTBOX_DIRECTORY, error);
 }
 
 static sw_status create_empty(const backup *self, const char *name, sw_error *error)

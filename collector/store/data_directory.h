@@ -10,6 +10,7 @@
 /* The forwarder's files, which are all envelopes. The store counts them, copies them and refuses newer ones. */
 #define SW_OUTBOX_DIRECTORY "forward"
 #define SW_OUTBOX_CURSORS_NAME "cursors"
+#define SW_OUTBOX_EPOCHS_NAME "epochs"
 #define SW_OUTBOX_VERSION 1
 
 /* Refuses a directory whose own format or whose outbox is newer than this release, and an unfinished backup. */

@@ -111,6 +111,9 @@ static standing judge_outbox_file(survey *self, const char *path, const char *na
         return self->options->forwarding ? IN_USE : KEPT_UNSENT;
     if (sw_name_ends_with(name, ".damaged"))
         return KEPT_UNSENT;
+    /* Uploads that come while nothing forwards must not be taken for those of the last epoch. */
+    if (strcmp(name, SW_OUTBOX_EPOCHS_NAME) == 0)
+        return self->options->forwarding ? IN_USE : WORTHLESS;
     return strcmp(name, SW_OUTBOX_CURSORS_NAME) == 0 ? IN_USE : judge_stray(self, path, name);
 }
 

@@ -120,6 +120,7 @@ typedef struct {
     int64_t samples;
     int64_t paused_ns;
     int64_t missed;
+    int64_t announced; /* as missed, in messages */
     int steps;
     int failures;
     size_t largest_step_bytes;
@@ -133,6 +134,7 @@ static void add_messages(outcome *sums, sw_slice messages)
         assert_non_null(parsed);
         sums->samples += json_integer_value(json_object_get(parsed, "total"));
         sums->paused_ns += json_integer_value(json_object_get(parsed, "total_ns"));
+        sums->announced += json_integer_value(json_object_get(parsed, "uploads"));
         json_decref(parsed);
     }
     sums->largest_step_bytes = SW_MAX(sums->largest_step_bytes, messages.size);
@@ -174,6 +176,7 @@ static void assert_forwarded(outcome sums, int64_t expected, int64_t missed)
     assert_int_equal(sums.samples, expected);
     assert_int_equal(sums.paused_ns, expected);
     assert_int_equal(sums.missed, missed);
+    assert_int_equal(sums.announced, missed);
     assert_false(sums.cursor.partial);
 }
 
@@ -242,6 +245,7 @@ static void a_failed_read_holds_the_cursor_back_and_damage_does_not(void **state
             }
             assert_int_equal(sums.cursor.number, 3);
             assert_int_equal(sums.failures, !damage);
+            assert_int_equal(sums.announced, sums.missed);
             if (damage)
                 assert_true(sums.missed > 0 || (sums.samples == 111 && sums.paused_ns == 111));
             else
@@ -281,6 +285,44 @@ static void compaction_keeps_a_deleted_upload_until_it_is_forwarded(void **state
     assert_forwarded(forward_all(), 11, 0);
 }
 
+/* Begins an epoch, as a start of the collector does. */
+static uint64_t begin_epoch(sw_outbox *outbox, const char *folder)
+{
+    sw_epochs_free(&rules.epochs);
+    assert_int_equal(sw_epochs_begin(&rules.epochs, &sw_real_files, folder, sw_store_source(store), outbox, &error),
+                     SW_OK);
+    assert_int_equal(sw_epochs_save(&rules.epochs, &error), SW_OK);
+    return rules.epochs.current;
+}
+
+static void a_backlog_keeps_its_epochs_over_starts_and_no_step_spans_two(void **state)
+{
+    (void)state;
+    sw_path folder = sw_path_make("%s/forward", directory);
+    sw_outbox *outbox = NULL;
+    assert_int_equal(sw_outbox_open(&sw_real_files, folder.text, 1000, &outbox, &error), SW_OK);
+    uint64_t epochs[3];
+    for (size_t i = 0; i < 3; i++) {
+        epochs[i] = begin_epoch(outbox, folder.text);
+        upload(1, 1, 0);
+        upload(10, 1, 0);
+    }
+    assert_true(epochs[0] != epochs[1] && epochs[1] != epochs[2]);
+    for (int64_t i = 0; i < 6; i++)
+        assert_int_equal(sw_epochs_find(&rules.epochs, sw_text("t"), sw_text("s"), i + 1).epoch, epochs[i / 2]);
+    assert_int_equal(sw_epochs_find(&rules.epochs, sw_text("t"), sw_text("new"), 1).epoch, epochs[2]);
+    outcome sums = forward_all();
+    assert_forwarded(sums, 33, 0);
+    assert_int_equal(sums.steps, 3);
+
+    assert_int_equal(sw_outbox_add(outbox, sw_text("t"), sw_text("s"), sums.cursor, sw_text(""), &error), SW_OK);
+    assert_int_equal(sw_outbox_commit(outbox, &error), SW_OK);
+    begin_epoch(outbox, folder.text);
+    assert_int_equal(rules.epochs.ends.count, 0);
+    sw_epochs_free(&rules.epochs);
+    sw_outbox_close(outbox);
+}
+
 #define TEST(name) cmocka_unit_test_setup_teardown(name, set_up, tear_down)
 
 int main(void)
@@ -292,6 +334,7 @@ int main(void)
         TEST(a_failed_allocation_loses_and_repeats_nothing),
         TEST(a_failed_read_holds_the_cursor_back_and_damage_does_not),
         TEST(uploads_that_the_disk_cap_removed_are_counted_as_missed),
+        TEST(a_backlog_keeps_its_epochs_over_starts_and_no_step_spans_two),
         TEST(compaction_keeps_a_deleted_upload_until_it_is_forwarded),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -318,6 +318,23 @@ static void a_torn_or_damaged_batch_is_set_aside_and_moves_no_cursor_back(void *
     }
 }
 
+static void the_cursors_of_partitions_that_are_gone_are_freed(void **state)
+{
+    (void)state;
+    sw_outbox *outbox = reopen(NULL, 1000);
+    commit(outbox, "gone", 4, "a");
+    commit(outbox, "api", 2, "b");
+    sw_partition_info left[] = {{.tenant = sw_text("t"), .service = sw_text("api")},
+                                {.tenant = sw_text("t"), .service = sw_text("new")}};
+    assert_int_equal(sw_outbox_keep_cursors(outbox, &(sw_partition_list){.items = left, .count = 2}, &error), SW_OK);
+    assert_int_equal(sw_outbox_commit(outbox, &error), SW_OK);
+    outbox = reopen(outbox, 1000);
+    assert_int_equal(cursor_of(outbox, "api"), 2);
+    assert_false(sw_outbox_partition(outbox, 1, &(sw_slice){0}, &(sw_slice){0}));
+    assert_string_equal(drain(outbox), "ab");
+    sw_outbox_close(outbox);
+}
+
 static void damaged_or_newer_files_stop_the_start_and_stay(void **state)
 {
     (void)state;
@@ -365,6 +382,7 @@ int main(void)
         TEST(any_failed_call_or_allocation_can_be_repeated),
         TEST(a_torn_or_damaged_batch_is_set_aside_and_moves_no_cursor_back),
         TEST(damaged_or_newer_files_stop_the_start_and_stay),
+        TEST(the_cursors_of_partitions_that_are_gone_are_freed),
         TEST(refused_messages_are_kept_within_the_bound_for_the_next_start),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

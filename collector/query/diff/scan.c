@@ -172,16 +172,9 @@ static sw_status add_samples(diff_job *job, sw_visit *visit, const sw_rows *rows
 /* For how long the upload's selected values were being recorded; 0 if it does not say. */
 static double seconds_of(const sw_sample_reader *reader, const sw_visit *visit)
 {
-    const sw_upload *upload = visit->upload;
     if (reader->kind == SW_KIND_LEVEL)
         return (double)sw_range_length(reader->hold) / SW_SECOND;
-    if (upload->accrued_ns || upload->duration_ns == 0)
-        return (double)upload->accrued_ns / SW_SECOND;
-    sw_range range = {upload->start_ns, upload->start_ns + upload->duration_ns};
-    if (upload->flags & SW_UPLOAD_TIMED_SAMPLES)
-        range = sw_range_clip(range, visit->range);
-    double running = 1 - (double)upload->losses.paused_ns / (double)upload->duration_ns;
-    return (double)sw_range_length(range) / SW_SECOND * SW_MAX(running, 0);
+    return sw_upload_recorded_seconds(visit->upload, visit->range);
 }
 
 static sw_status add_upload(void *context, sw_visit *visit, sw_error *error)

@@ -1,5 +1,6 @@
 #include "query/scan/intervals.h"
 
+#include "base/clock.h"
 #include "base/search.h"
 
 static int by_owner_and_time(const void *a, const void *b)
@@ -29,4 +30,15 @@ size_t sw_intervals_find(const sw_intervals *intervals, size_t owner)
 {
     SW_SEARCH(at, 0, intervals->count, intervals->items[at].owner < owner);
     return at;
+}
+
+double sw_upload_recorded_seconds(const sw_upload *upload, sw_range bounds)
+{
+    if (upload->accrued_ns || upload->duration_ns == 0)
+        return (double)upload->accrued_ns / SW_SECOND;
+    sw_range range = {upload->start_ns, upload->start_ns + upload->duration_ns};
+    if (upload->flags & SW_UPLOAD_TIMED_SAMPLES)
+        range = sw_range_clip(range, bounds);
+    double running = 1 - (double)upload->losses.paused_ns / (double)upload->duration_ns;
+    return (double)sw_range_length(range) / SW_SECOND * SW_MAX(running, 0);
 }

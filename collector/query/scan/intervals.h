@@ -16,6 +16,10 @@ void sw_intervals_merge(sw_intervals *intervals);
 /* The position of an owner's first interval, in merged ones. */
 size_t sw_intervals_find(const sw_intervals *intervals, size_t owner);
 
+/* For how long an upload's amounts were being recorded; 0 if it does not say. Only samples with times of their own
+ * can be cut to `bounds`. */
+double sw_upload_recorded_seconds(const sw_upload *upload, sw_range bounds);
+
 /* The result is empty (from_ns >= until_ns) if they do not meet. */
 static inline sw_range sw_range_clip(sw_range range, sw_range bounds)
 {

@@ -14,6 +14,8 @@ from harness import run_command, wait_for
 from kafka_broker import Broker
 from native_builder import Batch, load_schema, pb
 from pprof_builder import pprof
+from restored_backup import send_across_a_restore
+from symbol_files import AddressBatch, send, sym
 
 Aggregate = load_schema("aggregate").Aggregate
 SECOND = 10**9
@@ -24,6 +26,7 @@ OUTBOX_BYTES = "stackwell_kafka_outbox_bytes"
 DELIVERED = "stackwell_kafka_messages_delivered_total"
 REFUSED = "stackwell_kafka_messages_refused_total"
 ENVELOPE = {"id", "tenant", "service_name", "labels", "window_start", "window_seconds", "kind"}
+NOT_IN_REPLIES = {"omitted_self_max", "omitted_total_max", "instance_seconds"}
 
 
 @pytest.fixture(scope="session")
@@ -106,7 +109,7 @@ def add_up(entries):
             if isinstance(value, list):
                 for item in value:
                     lists.setdefault(field, {}).setdefault((item["name"], item.get("held")), []).append(item)
-            elif isinstance(value, int) and field not in ENVELOPE:
+            elif isinstance(value, int) and field not in ENVELOPE | NOT_IN_REPLIES:
                 sums[field] += value
     return {**sums, **{field: {key: add_up(items) for key, items in named.items()} for field, named in lists.items()}}
 
@@ -269,20 +272,124 @@ def test_what_a_profile_message_holds(start_collector, topic, encoding):
         [message] = having(messages, service_name=service)
         return message
 
+    step, coverage = only("c9").pop("step"), only("c9").pop("coverage")
+    assert step == {"epoch": step["epoch"], "from_upload": 1, "from_part": 0, "until_upload": 2, "until_part": 0}
+    assert {name: value for name, value in coverage.items() if value} == {
+        "complete": True, "uploads": 1, "undated_uploads": 1}
     assert only("c9") == {
         "id": only("c9")["id"], "tenant": "default", "service_name": "c9", "labels": {"zone": "eu"},
         "window_start": hour, "window_seconds": 3600, "kind": "profile", "type": "samples", "unit": "count",
         "profile": "", "value_kind": "amount", "total": 7, "other": 0,
+        "omitted_self_max": 0, "omitted_total_max": 0, "instance_seconds": 0,
         "functions": [{"name": "h", "self": 7, "total": 7}, {"name": "f", "self": 0, "total": 7},
                       {"name": "g", "self": 0, "total": 7}]}
     assert [tuple(each.values()) for each in only("folded")["functions"]] == [
         ("a", 50, 90), ("b", 40, 40), ("c", 30, 30)]
     assert (only("folded")["total"], only("folded")["other"]) == (141, 21)
+    assert (only("folded")["omitted_self_max"], only("folded")["omitted_total_max"]) == (20, 20)
     assert [each["self"] for each in only("wide")["functions"]] == [5 * (2**63 - 1), -5 * 2**62]
     assert only("wide")["total"] == 5 * (2**62 - 1)
     assert (only("heap")["value_kind"], only("heap")["total"]) == ("level", 600)
     assert only("heap")["level"] == {"count": 4, "series_count": 2}
     assert [(each["self"], each["definition"]["line"]) for each in only("script")["functions"]] == [(5, 1), (3, 2)]
+
+
+def test_callers_keep_their_totals_and_releases_stay_apart(start_collector, topic):
+    """There are more callers than --kafka-top-functions, with no self value, above three times as many leaves."""
+    collector = start_collector(*topic.flags())
+    framework = ";".join(f"layer{n}" for n in range(150))
+    for version, scale in [("1", 1), ("2", 3)]:
+        lines = [f"{framework};{'handleRequest' if n % 4 else 'idle'};leaf{n} {scale * (n + 1)}\n" for n in range(300)]
+        collector.ingest("".join(lines), "web", time=START, labels={"version": version, "pod": "a"})
+    messages = topic.read(collector)
+    for version, scale in [("1", 1), ("2", 3)]:
+        [message] = having(messages, labels={"version": version})
+        listed = {each["name"]: (each["self"], each["total"]) for each in message["functions"]}
+        top = collector.query("/v1/top", type="samples", limit=1000, selector=f'{{version="{version}"}}')
+        stored = {each["name"]: (each["self"], each["total"]) for each in top["functions"]}
+        assert listed["handleRequest"] == (0, scale * 33975)
+        assert listed.items() <= stored.items() and len(listed) == 150 + 2 + 100
+        assert message["omitted_self_max"] == message["omitted_total_max"] == scale * 200 == max(
+            stored[name][1] for name in stored.keys() - listed.keys())
+
+
+def test_profiles_carry_their_time_and_coverage(start_collector, topic):
+    collector = start_collector(*topic.flags())
+    timed = Batch("timed", START * SECOND + SECOND // 2, 3 * SECOND).add_samples([("a", 1, 0), ("a", 1, 2 * SECOND)])
+    collector.ingest(timed, None)
+    for instance in "ab":
+        lossy = Batch("lossy", START * SECOND, 10 * SECOND, instance=instance).add_samples([("a", 5)])
+        lossy.message.coverage.dropped_samples = 3
+        collector.ingest(lossy, None)
+    collector.ingest(Batch("endless", START * SECOND, 80000 * SECOND).add_samples([("a", 1, 0)]), None)
+    messages = topic.read(collector)
+
+    assert sorted((each["window_start"] - START, each["total"], each["instance_seconds"], each["coverage"]["uploads"])
+                  for each in having(messages, service_name="timed")) == [
+        (0, 1, 0.5, 1), (1, 0, 1, 0), (2, 1, 1, 0), (3, 0, 0.5, 0)]
+    assert [each["instance_seconds"] for each in having(messages, service_name="endless")] == [80000]
+    lossy = having(messages, service_name="lossy")
+    assert sum(each["instance_seconds"] for each in lossy) == 20
+    assert not any(each["coverage"]["complete"] for each in lossy)
+    added = add_up(each["coverage"] for each in lossy)
+    assert (added["dropped_samples"], added.pop("undated_uploads")) == (6, 0)
+    assert_agrees(added, collector.query("/v1/top", type="samples", selector='{service_name="lossy"}')["coverage"])
+
+
+def test_names_from_debug_files_reach_profiles_and_waits(start_collector, topic):
+    collector = start_collector(*topic.flags())
+    build = "ab" * 20
+    send(collector, sym(build, "FUNC 1000 20 0 serve", "FUNC 1020 20 0 price")).ok()
+    batch = AddressBatch(start_ns=START * SECOND)
+    batch.add_samples([([batch.address(build, 0x1008)], 7), ([batch.address(build, 0x5000)], 2)])
+    batch.message.waits.add(time_ns=0, duration_ns=5).holder.stack = batch.stack([batch.address(build, 0x1030)])
+    collector.ingest(batch)
+    messages = topic.read(collector)
+    [profile], [waits] = having(messages, kind="profile"), having(messages, kind="contention")
+    assert (profile["functions"][0]["name"], profile["coverage"]["unsymbolized_value"]) == ("serve", 2)
+    assert [each["name"] for each in waits["holders"]] == ["price"]
+    assert_agrees(add_up([waits]), collector.query("/v1/contention"))
+
+
+def test_uploads_that_were_lost_first_are_announced(start_collector, topic):
+    collector = start_collector()
+    collector.ingest("a 1\n", time=START)
+    collector.ingest("a 20\n", time=START)
+    collector.stop()
+    [chunk] = collector.data.glob("chunks/*/*.chunk")
+    chunk.unlink()
+    collector.start().ingest("a 300\n", time=START)
+    messages = topic.read(collector.restart(*topic.flags()))
+    assert [(each["uploads"], each["reason"]) for each in having(messages, kind="missed")] == [(2, "removed")]
+    assert total(messages) == 300
+
+
+def without_overlaps(messages):
+    """The rule of docs/reference/kafka-messages.md."""
+    def place(message):
+        step = message["step"]
+        return ((message["tenant"], message["service_name"], step["epoch"]), (step["until_upload"], step["until_part"]),
+                (step["from_upload"], step["from_part"]), message["id"][:16])
+
+    starts, kept = {}, set()
+    for epoch, until, start, name in sorted(set(map(place, messages)), reverse=True):
+        if until <= starts.get(epoch, until):
+            starts[epoch] = start
+            kept.add(name)
+    return [message for message in messages if message["id"][:16] in kept]
+
+
+def test_a_restored_backup_that_takes_the_same_step_repeats_its_ids(start_collector, topic, tmp_path):
+    collector = start_collector(*topic.flags(window="1h"))
+    expected = send_across_a_restore(collector, tmp_path / "backup", lambda: topic.read(collector), original_adds=0)
+    assert total(topic.read()) == expected
+    assert len(topic.records) > len(topic.read())
+
+
+def test_what_a_restored_backup_sends_again_can_be_told_apart(start_collector, topic, tmp_path):
+    collector = start_collector(*topic.flags(window="1h"))
+    expected = send_across_a_restore(collector, tmp_path / "backup", lambda: topic.read(collector), original_adds=2)
+    assert total(without_overlaps(topic.read())) == expected < total(topic.read())
 
 
 def test_late_data_adds_a_message_for_its_old_window(start_collector, topic):
