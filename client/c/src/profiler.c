@@ -226,8 +226,9 @@ static sw_result start(sw_profiler *profiler, const sw_options *options)
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, install_hooks);
     result = hooks_installed ? sw_recorder_start(recorder, profiler->options) : SW_FAILURE_MEMORY();
+    const sw_spool *spool = sw_uploader_spool(recorder->uploader);
     if (result == SW_RESULT_OK)
-        result = sw_crash_start(profiler->options, recorder->uploader, &recorder->sampler.modules);
+        result = sw_crash_start(profiler->options, spool ? spool->note : NULL, spool, &recorder->sampler.modules);
     return result == SW_RESULT_OK ? start_threads(profiler) : abandon_start(recorder, result);
 }
 

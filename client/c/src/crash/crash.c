@@ -38,9 +38,10 @@ static struct sigaction earlier_actions[NSIG];
 static atomic_bool is_default[NSIG]; /* overrides the earlier action */
 static bool handlers_installed;
 
-/* The next two are set while this is the process's id. */
+/* The next three are set while this is the process's id. */
 static _Atomic pid_t watched_process;
-static const sw_spool *spool;
+static sw_crash_note *crash_note;
+static const sw_spool *own_spool; /* NULL in a supervised process */
 static _Atomic(sw_module_map *) *module_map;
 
 /* The thread that has the note to itself. After a crash that nothing can recover from, it never lets go. */
@@ -150,9 +151,9 @@ static void report(const siginfo_t *signal, const ucontext_t *context, bool is_f
     if (watched_process != getpid() || !hold_note(is_fatal ? sw_now() + 2 * SAVE_PATIENCE_NS : 0))
         return;
     if (watched_process) {
-        if (!follows_from_note(spool->note, signal))
-            write_note(spool->note, signal, context);
-        if (is_fatal || sw_now() >= next_save_ns)
+        if (!follows_from_note(crash_note, signal))
+            write_note(crash_note, signal, context);
+        if (own_spool && (is_fatal || sw_now() >= next_save_ns))
             wait_until_saved();
     }
     if (!is_fatal)
@@ -217,11 +218,13 @@ static void install_handlers(void)
     handlers_installed = true;
 }
 
-sw_result sw_crash_start(const sw_options *options, sw_uploader *uploader, _Atomic(sw_module_map *) *modules)
+sw_result sw_crash_start(const sw_options *options, sw_crash_note *note, const sw_spool *spool,
+                         _Atomic(sw_module_map *) *modules)
 {
-    if (!options->numbers[SW_OPTION_CRASHES] || !sw_uploader_spool(uploader))
+    if (!options->numbers[SW_OPTION_CRASHES] || !note)
         return SW_RESULT_OK;
-    spool = sw_uploader_spool(uploader);
+    crash_note = note;
+    own_spool = spool;
     module_map = modules;
     next_draft_ns = sw_now() + DRAFT_PAUSE_MIN_NS / 4;
     draft_began_cpu_ns = 0;
@@ -242,7 +245,7 @@ static void report_lost_children(void)
     for (size_t at = 0; at < LOST_CHILDREN_MAX; at++) {
         uint64_t child = lost_children[at] ? atomic_exchange(&lost_children[at], 0) : 0;
         if (child)
-            sw_spool_note_signal(spool, (int32_t)(child >> 32), (int)(uint32_t)child);
+            sw_spool_note_signal(own_spool, (int32_t)(child >> 32), (int)(uint32_t)child);
     }
 }
 
@@ -256,7 +259,7 @@ void sw_crash_stop(void)
     if (!hold_note(sw_now() + SAVE_PATIENCE_NS))
         return;
     if (!exiting_from_handler)
-        spool->note->signal = 0;
+        crash_note->signal = 0;
     note_holder = 0;
 }
 
@@ -279,8 +282,8 @@ sw_crash_duty sw_crash_tick(void)
     if (save_wanted)
         return SW_CRASH_SAVE;
     int64_t now = sw_now();
-    if (spool->note->signal && now > noted_ns + SURVIVAL_NS && hold_note(0)) {
-        spool->note->signal = 0;
+    if (crash_note->signal && now > noted_ns + SURVIVAL_NS && hold_note(0)) {
+        crash_note->signal = 0;
         note_holder = 0;
     }
     if (draft_began_cpu_ns) {
@@ -324,7 +327,7 @@ bool sw_crash_is_stand_in(int signal_number, const struct sigaction *action)
 
 void sw_crash_note_child(pid_t process_id, int signal_number)
 {
-    if (watched_process != getpid() || (signal_number != SIGKILL && !sw_crash_is_signal(signal_number)))
+    if (!own_spool || watched_process != getpid() || (signal_number != SIGKILL && !sw_crash_is_signal(signal_number)))
         return;
     for (size_t at = 0; at < LOST_CHILDREN_MAX; at++) {
         uint64_t none = 0;

@@ -13,8 +13,11 @@
 #include "stack/modules.h"
 #include "upload/uploader.h"
 
-/* On the starting thread, once SIGPROF is handled. `modules` is where the current map is to be found. */
-sw_result sw_crash_start(const sw_options *options, sw_uploader *uploader, _Atomic(sw_module_map *) *modules);
+/* On the starting thread, once SIGPROF is handled. `modules` is where the current map is to be found. Without a note
+ * nothing is reported. A supervised process has no spool and no recording thread: its samples are safe as they are
+ * taken, so only the second step is left. */
+sw_result sw_crash_start(const sw_options *options, sw_crash_note *note, const sw_spool *spool,
+                         _Atomic(sw_module_map *) *modules);
 
 /* Before the uploader stops or the map is freed. The handlers stay, and only pass signals on. */
 void sw_crash_stop(void);

@@ -30,6 +30,7 @@ typedef struct {
 static _Atomic(sw_module_map *) latest_map;
 static atomic_bool any_table_wanted;
 static atomic_int pin_count;
+static _Atomic uint64_t latest_serial;
 
 #define OWN_FILES_MAX 128
 static _Atomic uintptr_t own_file_biases[OWN_FILES_MAX];
@@ -114,6 +115,7 @@ static sw_module *find_or_create_module(const sw_module_map *previous, const str
         if (known && !is_same_module(known, module))
             known = NULL;
         if (!known || known->table_wanted) {
+            module->serial = ++latest_serial;
             module->lacks_table = !known && is_own_file(file->dlpi_addr);
             if (!module->lacks_table)
                 module->unwind = read_unwind_table(file, start);
@@ -181,6 +183,7 @@ static sw_module_map *build_map(const sw_module_map *previous, bool *unchanged)
         sw_module_map_destroy(map);
         return NULL;
     }
+    map->highest_serial = latest_serial;
     qsort(map->entries.data, map->entries.size / sizeof(map_entry), sizeof(map_entry), compare_entries);
     return map;
 }
@@ -223,6 +226,11 @@ void sw_modules_pin(void)
 void sw_modules_unpin(void)
 {
     pin_count--;
+}
+
+const sw_module *sw_module_map_at(const sw_module_map *map, size_t place)
+{
+    return place < map->entries.size / sizeof(map_entry) ? ((const map_entry *)map->entries.data)[place].module : NULL;
 }
 
 sw_module *sw_module_map_find(const sw_module_map *map, uintptr_t address)

@@ -17,6 +17,7 @@ typedef struct {
     sw_unwind_table unwind;
     char *path;
     char build_id[SW_BUILD_ID_TEXT_SIZE];
+    uint64_t serial; /* higher than that of any module made before it */
     bool is_program;
     bool lacks_table;         /* only this library is known to use the file */
     atomic_bool table_wanted; /* but a stack has led into it */
@@ -29,6 +30,7 @@ typedef struct {
 
 typedef struct {
     sw_bytes entries; /* in order of address */
+    uint64_t highest_serial;
     unsigned long long loader_changes;
     atomic_uint holder_count;
 } sw_module_map;
@@ -41,6 +43,9 @@ void sw_module_map_destroy(sw_module_map *map);
 /* Between these two no map is freed: one that is given up meanwhile is left in memory. Safe in a signal handler. */
 void sw_modules_pin(void);
 void sw_modules_unpin(void);
+
+/* From 0, in order of address, and NULL after the last. Safe in a signal handler. */
+const sw_module *sw_module_map_at(const sw_module_map *map, size_t place);
 
 /* NULL if the address is in no module. Safe in a signal handler. */
 sw_module *sw_module_map_find(const sw_module_map *map, uintptr_t address);
