@@ -28,18 +28,40 @@ static bool is_snapshot_of(const upload *other, const upload *own)
     return other->level && !other->deleted && memcmp(other->labels, own->labels, sizeof own->labels) == 0;
 }
 
+/* The time from a start to the series' nearest snapshot in a direction (1 or -1), or 0 if it has none there. */
+static int interval_from(const upload *own, int start, int direction)
+{
+    int nearest = 0;
+    for (const upload *other = uploads; other < uploads + UPLOAD_COUNT; other++) {
+        int distance = (other->start - start) * direction;
+        if (distance > 0 && (!nearest || distance < nearest) && is_snapshot_of(other, own))
+            nearest = distance;
+    }
+    return nearest;
+}
+
+static bool are_alike(int a, int b)
+{
+    return a < 2 * b && b < 2 * a;
+}
+
 static int hold_of(const upload *own)
 {
-    int next = INT32_MAX;
-    int previous = INT32_MAX;
-    for (const upload *other = uploads; other < uploads + UPLOAD_COUNT; other++) {
-        if (is_snapshot_of(other, own) && other->start > own->start)
-            next = SW_MIN(next, other->start - own->start);
-        if (is_snapshot_of(other, own) && other->start < own->start)
-            previous = SW_MIN(previous, own->start - other->start);
-    }
-    int hold = next != INT32_MAX ? next : previous;
-    return hold == INT32_MAX ? 15 : SW_MIN(hold, 300);
+    int next = interval_from(own, own->start, 1);
+    int previous = interval_from(own, own->start, -1);
+    if (!next && !previous)
+        return 15;
+    int wanted = next ? next : previous;
+    if (wanted <= 300 || are_alike(next, previous) || are_alike(next, interval_from(own, own->start + next, 1)))
+        return wanted;
+    bool was_steady = previous > 300 && are_alike(previous, interval_from(own, own->start - previous, -1));
+    return was_steady ? SW_MIN(wanted, previous) : 300;
+}
+
+/* Whether a snapshot starts at most so long before the range, or holds in it. */
+static bool is_near(const question *asked, const upload *own, int lead)
+{
+    return own->start >= asked->from - lead || own->start + hold_of(own) > asked->from;
 }
 
 /* A series that lacks a label which the selector wants, and which others have, needs a matching sample. */
@@ -50,9 +72,9 @@ static bool lacks_wanted_label(const question *asked, const upload *own)
         lacks |= asked->matchers[i].key == ZONE && !(asked->matchers[i].accepted & 1) && !own->labels[ZONE];
     bool others_have = false;
     for (const upload *other = uploads; lacks && other < uploads + UPLOAD_COUNT; other++) {
-        others_have |= matches(asked, other, NULL, true) && other->labels[ZONE] && other->start >= asked->from - 600 &&
-                       other->start < asked->until + 300;
-        bool near = is_snapshot_of(other, own) && other->start >= asked->from - 300 && other->start < asked->until;
+        others_have |= matches(asked, other, NULL, true) && other->labels[ZONE] && other->start < asked->until + 300 &&
+                       is_near(asked, other, 600);
+        bool near = is_snapshot_of(other, own) && other->start < asked->until && is_near(asked, other, 300);
         for (size_t i = 0; near && i < other->sample_count; i++)
             lacks &= !matches(asked, other, &other->samples[i], false);
     }

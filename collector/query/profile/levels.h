@@ -1,14 +1,11 @@
-/* How long each snapshot of a level holds, by the rule in docs/reference/counting.md.
+/* How long each snapshot of a level holds within a query's range.
  *
  * A series here is a set of labels with a profile name. Its uploads with equal starts are one snapshot. */
 #pragma once
 
-#include "base/clock.h"
+#include "query/profile/holds.h"
 #include "query/scan/intervals.h"
 #include "query/scan/types.h"
-
-#define SW_HOLD_MAX_NS (5 * SW_MINUTE)
-#define SW_HOLD_ALONE_NS (15 * SW_SECOND) /* for a series' only snapshot */
 
 /* A zeroed one is empty. Once collected it does not change, and the cursors of a plan may share it. */
 typedef struct {

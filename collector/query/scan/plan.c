@@ -7,9 +7,6 @@ static sw_status add_partition(sw_scan_plan *plan, sw_slice service, sw_coverage
     sw_snapshot *snapshot = NULL;
     SW_TRY(sw_source_snapshot(plan->selection.source, plan->selection.tenant, service, &snapshot, error));
     plan->snapshots.items[plan->snapshots.count++] = snapshot;
-    sw_range range = plan->selection.range;
-    if (snapshot->removed_from_ns < range.until_ns && range.from_ns < snapshot->removed_until_ns)
-        coverage->removed_until_ns = SW_MAX(coverage->removed_until_ns, snapshot->removed_until_ns);
     bool fits = true;
     for (size_t i = 0; fits && i < snapshot->damaged_count; i++)
         fits = sw_key_set_add(&coverage->unreadable, sw_text(snapshot->damaged[i])) != SW_NO_KEY;
@@ -18,13 +15,20 @@ static sw_status add_partition(sw_scan_plan *plan, sw_slice service, sw_coverage
     return fits ? SW_OK : SW_FAIL_MEMORY(error);
 }
 
+sw_status sw_selection_has_service(const sw_selection *selection, sw_slice service, bool *matches, sw_error *error)
+{
+    *matches = selection->service.size == 0 || sw_slice_equal(selection->service, service);
+    for (size_t i = 0; *matches && i < sw_selector_count(selection->selector); i++) {
+        if (sw_slice_is(sw_selector_name(selection->selector, i), SW_SERVICE_LABEL))
+            SW_TRY(sw_selector_test(selection->selector, i, service, matches, error));
+    }
+    return SW_OK;
+}
+
 static sw_status add_if_selected(sw_scan_plan *plan, sw_slice service, sw_coverage *coverage, sw_error *error)
 {
-    bool matches = true;
-    for (size_t i = 0; matches && i < plan->matcher_count; i++) {
-        if (sw_slice_is(sw_selector_name(plan->selection.selector, i), SW_SERVICE_LABEL))
-            SW_TRY(sw_selector_test(plan->selection.selector, i, service, &matches, error));
-    }
+    bool matches = false;
+    SW_TRY(sw_selection_has_service(&plan->selection, service, &matches, error));
     return matches ? add_partition(plan, service, coverage, error) : SW_OK;
 }
 
@@ -55,6 +59,17 @@ sw_status sw_scan_plan_selection(sw_scan_plan *plan, const sw_selection *selecti
     SW_VEC_FREE(&partitions);
     /* What was asked for may be just what damage took. An empty snapshot still has the store's own notes. */
     return status == SW_OK && plan->snapshots.count == 0 ? add_partition(plan, sw_text(""), coverage, error) : status;
+}
+
+sw_status sw_scan_plan_cover_removals(const sw_scan_plan *plan, sw_range range, sw_coverage *coverage, sw_error *error)
+{
+    (void)error;
+    for (size_t i = 0; i < plan->snapshots.count; i++) {
+        const sw_snapshot *snapshot = plan->snapshots.items[i];
+        if (snapshot->removed_from_ns < range.until_ns && range.from_ns < snapshot->removed_until_ns)
+            coverage->removed_until_ns = SW_MAX(coverage->removed_until_ns, snapshot->removed_until_ns);
+    }
+    return SW_OK;
 }
 
 sw_status sw_scan_plan_uploads(sw_scan_plan *plan, const sw_snapshot *partition, int64_t first_number,

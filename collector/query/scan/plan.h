@@ -34,6 +34,8 @@ typedef struct {
     const void *check_context;
 } sw_selection;
 
+sw_status sw_selection_has_service(const sw_selection *selection, sw_slice service, bool *matches, sw_error *error);
+
 typedef struct {
     const sw_snapshot *partition;
     sw_segment *segment;
@@ -54,6 +56,9 @@ typedef struct {
 /* Copies the selection and takes its snapshots. What they are known to lack goes into `coverage`. */
 sw_status sw_scan_plan_selection(sw_scan_plan *plan, const sw_selection *selection, sw_coverage *coverage,
                                  sw_error *error);
+
+/* Notes in `coverage` whether the range reaches into what was removed from the selected services for age or room. */
+sw_status sw_scan_plan_cover_removals(const sw_scan_plan *plan, sw_range range, sw_coverage *coverage, sw_error *error);
 
 /* The uploads of a borrowed snapshot from `first_number` to its last, as they were ingested. `symbols` may be NULL. */
 sw_status sw_scan_plan_uploads(sw_scan_plan *plan, const sw_snapshot *partition, int64_t first_number,

@@ -24,6 +24,8 @@ sw_status sw_scan_open(const sw_selection *selection, sw_coverage *coverage, sw_
     sw_scan_plan plan;
     sw_status status = sw_scan_plan_selection(&plan, selection, coverage, error);
     if (status == SW_OK)
+        status = sw_scan_plan_cover_removals(&plan, selection->range, coverage, error);
+    if (status == SW_OK)
         status = sw_scan_open_cursor(&plan, 0, plan.segments.count, coverage, scan, error);
     if (!*scan) {
         sw_scan_plan_free(&plan);
@@ -73,6 +75,11 @@ void sw_scan_close(sw_scan *scan)
 const sw_selection *sw_scan_selection(const sw_scan *scan)
 {
     return &scan->plan->selection;
+}
+
+sw_status sw_scan_cover_removals(sw_scan *scan, sw_range range, sw_error *error)
+{
+    return sw_scan_plan_cover_removals(scan->plan, range, scan->coverage, error);
 }
 
 sw_coverage *sw_scan_coverage(const sw_scan *scan)

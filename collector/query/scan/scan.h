@@ -89,6 +89,9 @@ void sw_scan_close(sw_scan *scan);
 const sw_selection *sw_scan_selection(const sw_scan *scan);
 sw_coverage *sw_scan_coverage(const sw_scan *scan);
 
+/* For an answer that depends on a wider range than the selection's. See sw_scan_plan_cover_removals. */
+sw_status sw_scan_cover_removals(sw_scan *scan, sw_range range, sw_error *error);
+
 /* Passes do not nest. */
 sw_status sw_scan_run(sw_scan *scan, const sw_pass *pass, sw_error *error);
 
