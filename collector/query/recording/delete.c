@@ -1,6 +1,7 @@
 #include "query/recording/delete.h"
 
 #include "query/recording/load.h"
+#include "query/recording/match.h"
 
 /* The most uploads in one tombstone. */
 #define DELETION_BATCH 16384
@@ -17,11 +18,21 @@ typedef struct {
     sw_error error;
 } deletion;
 
-static bool is_chosen(const deletion *job, sw_visit *visit)
+static sw_slice capture_of(const sw_visit *visit)
 {
-    visit->counts = !visit->wanting && sw_range_holds(visit->range, visit->upload->start_ns) &&
-                    (!job->spec->id || sw_identity_equal(*job->spec->id, sw_upload_recording_id(visit->upload)));
-    return visit->counts;
+    return sw_slice_of(&visit->upload->capture, sizeof visit->upload->capture);
+}
+
+/* Sets `visit->counts` to whether the upload is to go. */
+static sw_status choose(const deletion *job, sw_visit *visit, sw_error *error)
+{
+    sw_recording_match match = SW_RECORDING_UNSELECTED;
+    if (sw_key_set_find(&job->captures, capture_of(visit)) != SW_NO_KEY)
+        match = SW_RECORDING_SELECTED;
+    else if (!job->spec->id || sw_identity_equal(*job->spec->id, sw_upload_recording_id(visit->upload)))
+        SW_TRY(sw_recording_test(visit, &match, error));
+    visit->counts = match != SW_RECORDING_UNSELECTED;
+    return SW_OK;
 }
 
 /* A selector that a recording without any of its labels would pass is too easily a slip, such as a misspelt name. */
@@ -39,16 +50,22 @@ static sw_status require_a_label(sw_selector *selector, sw_error *error)
         "{service_name=~\".+\"}");
 }
 
-static sw_status check_labels_decide(void *context, sw_visit *visit, sw_error *error)
+/* Before anything goes. A capture goes with all its pages, whichever of them has the record that selects it. */
+static sw_status survey_upload(void *context, sw_visit *visit, sw_error *error)
 {
-    const deletion *job = context;
-    if (!is_chosen(job, visit) || !visit->residual)
-        return SW_OK;
-    sw_slice name = sw_selector_name(job->selection->selector, (size_t)__builtin_ctzll(visit->residual));
-    return SW_FAIL(error, SW_ERR_MALFORMED,
-                   "parameter selector: \"%.*s\" is not a label of every recording that is selected, and only whole "
-                   "recordings can be deleted",
-                   SW_QUOTE(name));
+    deletion *job = context;
+    sw_recording_match match;
+    SW_TRY(sw_recording_test(visit, &match, error));
+    char id[SW_IDENTITY_TEXT_SIZE];
+    if (match == SW_RECORDING_SELECTED_IN_PART)
+        return SW_FAIL(error, SW_ERR_MALFORMED,
+                       "parameter selector: it rules out some records of the recording %s, and only whole recordings "
+                       "can be deleted",
+                       sw_identity_format(sw_upload_recording_id(visit->upload), id));
+    if (match == SW_RECORDING_SELECTED && sw_identity_is_set(visit->upload->capture) &&
+        sw_key_set_add(&job->captures, capture_of(visit)) == SW_NO_KEY)
+        return SW_FAIL_MEMORY(error);
+    return SW_OK;
 }
 
 static void write_tombstone(deletion *job)
@@ -62,7 +79,8 @@ static void write_tombstone(deletion *job)
 static sw_status delete_upload(void *context, sw_visit *visit, sw_error *error)
 {
     deletion *job = context;
-    if (!is_chosen(job, visit))
+    SW_TRY(choose(job, visit, error));
+    if (!visit->counts)
         return SW_OK;
     if (job->uploads.count == DELETION_BATCH || !sw_slice_equal(job->service, visit->partition->service))
         write_tombstone(job);
@@ -77,8 +95,7 @@ static sw_status delete_upload(void *context, sw_visit *visit, sw_error *error)
 
     const sw_identity *capture = &visit->upload->capture;
     if (!SW_VEC_PUSH(&job->uploads, *visit->upload) ||
-        (sw_identity_is_set(*capture) &&
-         sw_key_set_add(&job->captures, sw_slice_of(capture, sizeof *capture)) == SW_NO_KEY))
+        (sw_identity_is_set(*capture) && sw_key_set_add(&job->captures, capture_of(visit)) == SW_NO_KEY))
         return SW_FAIL_MEMORY(error);
     job->deleted->uploads++;
     job->deleted->recordings += !sw_identity_is_set(*capture);
@@ -89,12 +106,16 @@ sw_status sw_recordings_delete(sw_scan *scan, const sw_deletion_spec *spec, sw_d
 {
     *deleted = (sw_deletion){0};
     deletion job = {.selection = sw_scan_selection(scan), .spec = spec, .deleted = deleted};
+    sw_status status = SW_OK;
     if (!spec->id) {
         SW_TRY(require_a_label(job.selection->selector, error));
-        SW_TRY(sw_scan_run(scan, &(sw_pass){.context = &job, .uncounted = true, .upload = check_labels_decide}, error));
+        sw_pass survey = {.context = &job, .whole_uploads = true, .uncounted = true, .upload = survey_upload};
+        status = sw_scan_run(scan, &survey, error);
     }
 
-    sw_status status = sw_scan_run(scan, &(sw_pass){.context = &job, .upload = delete_upload}, error);
+    sw_pass pass = {.context = &job, .whole_uploads = true, .every_series = true, .upload = delete_upload};
+    if (status == SW_OK)
+        status = sw_scan_run(scan, &pass, error);
     if (status == SW_OK)
         write_tombstone(&job);
     deleted->recordings += (int64_t)job.captures.keys.count;

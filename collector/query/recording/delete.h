@@ -16,5 +16,6 @@ typedef struct {
     int64_t uploads;
 } sw_deletion;
 
-/* Deletes nothing if the selector requires no label, or would choose among a recording's records. */
+/* Deletes what sw_recordings_list lists. It deletes nothing if the selector requires no label, or if that would take
+ * records which the selector rules out. */
 sw_status sw_recordings_delete(sw_scan *scan, const sw_deletion_spec *spec, sw_deletion *deleted, sw_error *error);

@@ -1,5 +1,7 @@
 #include "query/recording/list.h"
 
+#include "query/recording/match.h"
+
 typedef struct {
     sw_recording_list *list;
     sw_list_position after;
@@ -48,26 +50,14 @@ static void prune(listing *job)
     list->headers.count = kept;
 }
 
-static sw_status has_matching_record(sw_visit *visit, bool *found, sw_error *error)
-{
-    *found = !visit->wanting;
-    for (sw_table_id id = SW_TABLE_SAMPLES; !*found && id < SW_TABLES; id++) {
-        sw_rows rows = {0};
-        if (visit->upload->tables & SW_BIT(id))
-            SW_TRY(sw_visit_select(visit, id, 0, &rows, error));
-        *found = rows.count > 0;
-    }
-    return SW_OK;
-}
-
 static sw_status list_upload(void *context, sw_visit *visit, sw_error *error)
 {
     listing *job = context;
     sw_recording_list *list = job->list;
     sw_list_position position = {.start_ns = visit->upload->start_ns, .id = sw_upload_recording_id(visit->upload)};
-    bool listed = sw_range_holds(visit->range, position.start_ns);
-    if (listed)
-        SW_TRY(has_matching_record(visit, &listed, error));
+    sw_recording_match match;
+    SW_TRY(sw_recording_test(visit, &match, error));
+    bool listed = match != SW_RECORDING_UNSELECTED;
     visit->counts = listed;
     if (!listed || compare_positions(position, job->after) <= 0 ||
         (list->more && compare_positions(position, job->last) > 0))
