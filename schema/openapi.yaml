@@ -525,8 +525,8 @@ paths:
       summary: "The recordings that start in a range, latest first"
       parameters:
         - $ref: "#/components/parameters/selector"
-        - $ref: "#/components/parameters/from"
-        - $ref: "#/components/parameters/until"
+        - $ref: "#/components/parameters/openFrom"
+        - $ref: "#/components/parameters/openUntil"
         - $ref: "#/components/parameters/limit"
         - name: cursor
           in: query
@@ -539,13 +539,13 @@ paths:
         default: {$ref: "#/components/responses/Problem"}
     delete:
       operationId: deleteRecordings
-      summary: Delete the recordings that match
+      summary: Delete the recordings that the same parameters list
       security: [{token: [admin]}]
       parameters:
         - name: selector
           in: query
           required: true
-          description: "It must require some label, and may not choose among records"
+          description: "It must require some label, and may not rule out a part of a recording"
           schema: {type: string}
         - $ref: "#/components/parameters/openFrom"
         - $ref: "#/components/parameters/openUntil"
@@ -1962,6 +1962,8 @@ components:
       type: object
       required: [deleted, uploads, coverage]
       properties:
+        from: {type: string, format: date-time, description: Only for a selection}
+        until: {type: string, format: date-time}
         deleted: {type: integer, description: Recordings}
         uploads: {type: integer}
         coverage: {$ref: "#/components/schemas/Coverage"}

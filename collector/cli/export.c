@@ -97,6 +97,8 @@ static int run(const void *context, const sw_text_list *operands, sw_error *erro
         status = sw_remote_get(&remote, &target, error);
     if (status == SW_OK)
         status = write_output(settings->output, sw_buffer_slice(&remote.reply), error);
+    if (status == SW_OK && sw_remote_is_incomplete(&remote))
+        sw_print_line(stderr, "Note: the export is incomplete; the coverage of the same query says what it lacks.");
     sw_remote_close(&remote);
     sw_buffer_free(&target);
     return status == SW_OK ? 0 : SW_EXIT_FAILURE;

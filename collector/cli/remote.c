@@ -92,6 +92,13 @@ sw_status sw_remote_open(sw_remote *remote, const sw_remote_settings *settings, 
     return set_address(remote, settings->server ? settings->server : "", error);
 }
 
+bool sw_remote_is_incomplete(const sw_remote *remote)
+{
+    struct curl_header *header = NULL;
+    return curl_easy_header(remote->curl, "Stackwell-Complete", 0, CURLH_HEADER, -1, &header) == CURLHE_OK &&
+           strcmp(header->value, "false") == 0;
+}
+
 void sw_remote_close(sw_remote *remote)
 {
     curl_easy_cleanup(remote->curl);

@@ -35,6 +35,9 @@ typedef struct {
 sw_status sw_remote_open(sw_remote *remote, const sw_remote_settings *settings, sw_error *error);
 void sw_remote_close(sw_remote *remote);
 
+/* Whether the last reply was a file that lacks something: one whose query's coverage was not complete. */
+bool sw_remote_is_incomplete(const sw_remote *remote);
+
 /* Appends percent-encoded text to a path, such as one of its segments. */
 void sw_target_put(sw_buffer *target, const char *text);
 /* Appends a query parameter, unless the value is NULL. */

@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/log.h"
 #include "base/periodic_job.h"
+#include "crash/backlog.h"
 #include "crash/lookup.h"
 #include "crash/report/files.h"
 #include "crash/report/sentry_event.h"
@@ -141,8 +142,11 @@ static bool process(sw_crash_inbox *self, sw_blob_key key)
         sw_log(SW_LOG_DEBUG, "the crash report %s must wait: %s", key.name, error.detail);
         return false;
     }
-    if (status != SW_OK)
+    if (status != SW_OK) {
+        if (sw_crash_backlog_add_failure(self->source, key, &(sw_error){0}) != SW_OK)
+            return false;
         sw_log(SW_LOG_ERROR, "the crash report %s is kept, but will not be counted: %s", key.name, error.detail);
+    }
     sw_status moved = sw_blobs_move(sw_source_blobs(self->source), key, SW_BLOBS_REPORTS, &error);
     if (moved != SW_OK && moved != SW_ERR_NOT_FOUND)
         return false;

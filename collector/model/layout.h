@@ -28,6 +28,14 @@ typedef struct {
     sw_slice type_ids[SW_SAMPLE_TYPES_MAX]; /* optional: see profile_type.h */
 } sw_layout;
 
+/* The format of a note that profiles of these types were missed (ingest/missed.h). */
+#define SW_MISSED_FORMAT "missed"
+
+static inline bool sw_layout_is_missed(const sw_layout *layout)
+{
+    return sw_slice_is(layout->format, SW_MISSED_FORMAT);
+}
+
 void sw_layout_pack(const sw_layout *layout, sw_buffer *out);
 
 /* The layout borrows the packed bytes. False if they are damaged. */

@@ -6,6 +6,7 @@
 #include "base/clock.h"
 #include "base/log.h"
 #include "base/worker_pool.h"
+#include "ingest/missed.h"
 #include "model/limits.h"
 #include "model/profile_type.h"
 #include "scrape/fetcher.h"
@@ -27,6 +28,9 @@ typedef struct {
     int64_t began_monotonic_ns;
     sw_job storing;
     sw_job_lane lane;
+    sw_buffer layout;        /* packed: the types that a failed scrape loses. Empty until one has succeeded */
+    int64_t missed_count;    /* failed scrapes that the store has not yet been told of */
+    int64_t missed_from_ns;  /* when the first of those began */
     sw_scrape_health health; /* under the scraper's lock */
 } job;
 
@@ -70,17 +74,23 @@ static void end_job(job *ended, size_t body_bytes)
     ended->busy = false;
 }
 
-static sw_status decode_and_store(sw_ingest *ingest, sw_fetch *fetch, sw_decoded *decoded)
+static sw_upload_options options_of(const sw_fetch *fetch, sw_label labels[SW_LABELS_MAX])
 {
-    sw_label labels[SW_LABELS_MAX];
     sw_upload_options options = sw_upload_options_default(sw_text(fetch->target->tenant), sw_clock_now());
-    options.format = sw_text("pprof");
     options.profile = sw_text(fetch->profile->stored_name);
-    options.cumulative = fetch->profile->kind == SW_SCRAPE_CUMULATIVE;
     options.labels = labels;
     sw_label label;
     for (sw_cursor at = sw_cursor_over(fetch->target->series); sw_labels_next(&at, &label);)
         labels[options.label_count++] = label;
+    return options;
+}
+
+static sw_status decode_and_store(sw_ingest *ingest, sw_fetch *fetch, sw_decoded *decoded)
+{
+    sw_label labels[SW_LABELS_MAX];
+    sw_upload_options options = options_of(fetch, labels);
+    options.format = sw_text("pprof");
+    options.cumulative = fetch->profile->kind == SW_SCRAPE_CUMULATIVE;
 
     sw_status status = sw_decode_read(&fetch->body, &options, ingest->inflated_bytes_max, decoded, &fetch->error);
     if (status == SW_ERR_MALFORMED || status == SW_ERR_UNSUPPORTED)
@@ -91,15 +101,58 @@ static sw_status decode_and_store(sw_ingest *ingest, sw_fetch *fetch, sw_decoded
     return sw_ingest_recording(ingest, decoded->recording, &fetch->error);
 }
 
+/* Cumulative counters lose nothing: the next scrape has their growth. */
+static void remember_types(job *stored, const sw_layout *layout)
+{
+    sw_layout lost = *layout;
+    lost.type_count = 0;
+    for (size_t i = 0; i < layout->type_count; i++) {
+        if (stored->fetch.profile->kind == SW_SCRAPE_CUMULATIVE && layout->types[i].kind != SW_KIND_LEVEL)
+            continue;
+        lost.type_ids[lost.type_count] = layout->type_ids[i];
+        lost.types[lost.type_count++] = layout->types[i];
+    }
+    sw_buffer_clear(&stored->layout);
+    if (lost.type_count)
+        sw_layout_pack(&lost, &stored->layout);
+}
+
+static void count_miss(job *failed)
+{
+    if (failed->layout.size && failed->missed_count++ == 0)
+        failed->missed_from_ns = failed->began_ns;
+}
+
+/* If the store cannot take the note, the job's next turn brings it again. */
+static void store_misses(job *ended)
+{
+    sw_layout layout;
+    if (ended->missed_count == 0 || !sw_layout_unpack(sw_buffer_slice(&ended->layout), &layout))
+        return;
+    sw_label labels[SW_LABELS_MAX];
+    sw_upload_options options = options_of(&ended->fetch, labels);
+    options.start_ns = ended->missed_from_ns;
+    options.duration_ns = ended->missed_count * ended->fetch.target->interval_ns;
+    if (sw_ingest_missed(ended->scraper->ingest, &options, &layout, ended->missed_count, &(sw_error){0}) == SW_OK)
+        ended->missed_count = 0;
+}
+
 static void store_job(void *context)
 {
     job *fetched = context;
+    sw_fetch *fetch = &fetched->fetch;
     if (fetched->scraper->stopping)
         return;
-    size_t body_bytes = fetched->fetch.body.size;
+    size_t body_bytes = fetch->body.size;
     sw_decoded decoded = {0};
-    fetched->fetch.status = decode_and_store(fetched->scraper->ingest, &fetched->fetch, &decoded);
+    if (fetch->status == SW_OK)
+        fetch->status = decode_and_store(fetched->scraper->ingest, fetch, &decoded);
+    if (fetch->status == SW_OK)
+        remember_types(fetched, &decoded.recording->layout);
+    else
+        count_miss(fetched);
     sw_decoded_free(&decoded);
+    store_misses(fetched);
     end_job(fetched, body_bytes);
 }
 
@@ -107,10 +160,12 @@ static void hand_over(job *fetched)
 {
     sw_fetch *fetch = &fetched->fetch;
     fetched->storing.held_bytes = fetch->body.capacity;
-    if (fetch->status == SW_OK && !sw_workers_submit(fetched->scraper->workers, &fetched->lane, &fetched->storing))
-        fetch->status = SW_FAIL(&fetch->error, SW_ERR_BUSY, "the collector is overloaded");
-    else if (fetch->status == SW_OK)
+    if ((fetch->status == SW_OK || fetched->layout.size) &&
+        sw_workers_submit(fetched->scraper->workers, &fetched->lane, &fetched->storing))
         return;
+    if (fetch->status == SW_OK)
+        fetch->status = SW_FAIL(&fetch->error, SW_ERR_BUSY, "the collector is overloaded");
+    count_miss(fetched);
     end_job(fetched, fetch->body.size);
 }
 
@@ -132,7 +187,7 @@ static int64_t begin_due_jobs(sw_scraper *scraper, int64_t now_ns)
             each->began_ns = sw_clock_now();
             each->began_monotonic_ns = now_ns;
             if (!sw_fetcher_begin(scraper->fetcher, &each->fetch))
-                end_job(each, 0);
+                hand_over(each);
         }
         next_ns = SW_MIN(next_ns, each->due_ns);
     }
@@ -225,6 +280,7 @@ void sw_scraper_stop(sw_scraper *scraper)
     for (size_t i = 0; i < scraper->job_count; i++) {
         sw_fetch_abandon(&scraper->jobs[i].fetch);
         sw_buffer_free(&scraper->jobs[i].fetch.body);
+        sw_buffer_free(&scraper->jobs[i].layout);
     }
     sw_fetcher_destroy(scraper->fetcher);
     pthread_mutex_destroy(&scraper->lock);

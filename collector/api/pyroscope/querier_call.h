@@ -22,7 +22,8 @@ typedef struct {
     int64_t aggregation;
     int64_t limit;
     double step_seconds;
-    sw_slice sides[2]; /* of a Diff: two messages */
+    sw_slice sides[2];        /* of a Diff: two messages */
+    bool has_incomplete_side; /* set by a Diff, which opens no query of its own */
 
     /* Set by sw_querier_call_open, after which it must not move. */
     sw_query query;

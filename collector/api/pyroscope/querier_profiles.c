@@ -143,6 +143,12 @@ static sw_status compare(const sw_request *request, comparison *work, sw_error *
     return status;
 }
 
+static bool is_complete(const comparison *work)
+{
+    return sw_coverage_is_complete(&work->calls[SW_BASE].query.coverage) &&
+           sw_coverage_is_complete(&work->calls[SW_CANDIDATE].query.coverage);
+}
+
 static void free_comparison(comparison *work)
 {
     for (size_t side = 0; side < SW_SIDES; side++)
@@ -162,6 +168,7 @@ sw_status sw_querier_diff(const sw_request *request, sw_querier_call *call, sw_b
         status = compare(request, &work, error);
     if (status == SW_OK)
         put_flame_graph(&work.levels, true, reply);
+    call->has_incomplete_side = !is_complete(&work);
     free_comparison(&work);
     return status;
 }
@@ -243,6 +250,7 @@ sw_status sw_querier_render_diff(const sw_request *request, sw_response *respons
         sw_json_begin(&json, &response->body);
         write_rendering(&work, &json);
         sw_json_end(&json);
+        sw_response_set_complete(response, is_complete(&work));
     }
     free_comparison(&work);
     return status;

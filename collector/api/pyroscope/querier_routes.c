@@ -24,6 +24,8 @@ static sw_status serve(const sw_request *request, sw_response *response, sw_quer
         status = sw_querier_call_read(&call, is_json ? sw_buffer_slice(&wire) : body, messages->request, error);
     if (status == SW_OK)
         status = method(request, &call, is_json ? &reply : &response->body, error);
+    if (status == SW_OK)
+        sw_response_set_complete(response, !call.has_incomplete_side && sw_coverage_is_complete(&call.query.coverage));
     sw_querier_call_free(&call);
     if (status == SW_OK && is_json && !reply.failed)
         sw_proto_to_json(sw_buffer_slice(&reply), messages->reply, &response->body);

@@ -57,7 +57,10 @@ static sw_status answer_groups(const sw_request *request, sw_query *query, sw_js
     return status;
 }
 
-SW_QUERY_ROUTE(groups)
+static sw_status get_groups(const sw_request *request, sw_response *response, sw_error *error)
+{
+    return sw_query_answer_crashes(request, response, answer_groups, error);
+}
 
 /* One crash. It is looked for in all time. */
 

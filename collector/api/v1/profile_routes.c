@@ -153,6 +153,8 @@ static sw_status get_export(const sw_request *request, sw_response *response, sw
 
     sw_query query;
     sw_status status = build_export(request, &query, format->detail, recording, error);
+    if (status == SW_OK)
+        sw_response_set_complete(response, sw_coverage_is_complete(&query.coverage));
     sw_query_close(&query);
     if (status == SW_OK) {
         status = format->write(recording, &response->body, error);

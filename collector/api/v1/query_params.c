@@ -2,12 +2,14 @@
 
 #include "base/clock.h"
 #include "base/quantity.h"
+#include "crash/backlog.h"
 
-static sw_status read_range(const sw_request *request, sw_range *range, sw_error *error)
+static sw_status read_range(const sw_request *request, bool all_time, sw_range *range, sw_error *error)
 {
-    range->until_ns = request->now_ns + 1;
+    range->until_ns = all_time ? SW_TIME_MAX : request->now_ns + 1;
     SW_TRY(sw_request_time(request, "until", &range->until_ns, error));
-    range->from_ns = SW_MAX(SW_MIN(range->until_ns, request->now_ns), SW_TIME_MIN + SW_HOUR) - SW_HOUR;
+    range->from_ns =
+        all_time ? SW_TIME_MIN : SW_MAX(SW_MIN(range->until_ns, request->now_ns), SW_TIME_MIN + SW_HOUR) - SW_HOUR;
     SW_TRY(sw_request_time(request, "from", &range->from_ns, error));
     /* A caller whose clock is ahead of ours has asked for nothing wrong, only for what has not come yet. */
     if (sw_request_parameter(request, "until").size == 0)
@@ -41,7 +43,7 @@ sw_status sw_query_start(sw_query *query, const sw_request *request, sw_selector
     return sw_scan_open(&query->selection, &query->coverage, &query->scan, error);
 }
 
-sw_status sw_query_open(sw_query *query, const sw_request *request, sw_error *error)
+static sw_status open_query(sw_query *query, const sw_request *request, bool all_time, sw_error *error)
 {
     *query = (sw_query){0};
     sw_status status = sw_selector_parse(sw_request_parameter(request, "selector"), &query->selection.selector, error);
@@ -50,8 +52,18 @@ sw_status sw_query_open(sw_query *query, const sw_request *request, sw_error *er
         return status;
     }
     sw_range range;
-    SW_TRY(read_range(request, &range, error));
+    SW_TRY(read_range(request, all_time, &range, error));
     return sw_query_start(query, request, query->selection.selector, range, error);
+}
+
+sw_status sw_query_open(sw_query *query, const sw_request *request, sw_error *error)
+{
+    return open_query(query, request, false, error);
+}
+
+void sw_response_set_complete(sw_response *response, bool complete)
+{
+    response->headers[0] = (sw_header){"Stackwell-Complete", complete ? "true" : "false"};
 }
 
 sw_status sw_query_check_readable(const sw_query *query, const char *advice, sw_error *error)
@@ -78,15 +90,29 @@ void sw_query_close(sw_query *query)
     sw_coverage_free(&query->coverage);
 }
 
-sw_status sw_query_answer(const sw_request *request, sw_response *response, sw_query_handler *handle, sw_error *error)
+typedef enum {
+    ABOUT_RECORDS,
+    ABOUT_CRASHES,
+    ABOUT_RECORDINGS,
+} subject;
+
+static sw_status answer(const sw_request *request, sw_response *response, sw_query_handler *handle, subject about,
+                        sw_error *error)
 {
     sw_json_writer json;
     sw_json_begin(&json, &response->body);
     sw_json_open_object(&json, NULL);
-    sw_query query;
-    sw_status status = sw_query_open(&query, request, error);
+    sw_query query = {0};
+    sw_crash_backlog backlog = {0};
+    sw_status status =
+        about == ABOUT_RECORDS ? SW_OK : sw_crash_backlog_list(&backlog, request->source, request->tenant, error);
+    if (status == SW_OK)
+        status = open_query(&query, request, about == ABOUT_RECORDINGS, error);
     if (status == SW_OK)
         status = handle(request, &query, &json, error);
+    if (status == SW_OK && about != ABOUT_RECORDS)
+        status = sw_crash_backlog_cover(&backlog, query.scan, error);
+    sw_crash_backlog_free(&backlog);
     if (status == SW_OK) {
         sw_query_write_range(&query, &json);
         sw_coverage_write(&query.coverage, &json);
@@ -95,6 +121,23 @@ sw_status sw_query_answer(const sw_request *request, sw_response *response, sw_q
     sw_query_close(&query);
     sw_json_end(&json);
     return status == SW_OK && response->body.failed ? SW_FAIL_MEMORY(error) : status;
+}
+
+sw_status sw_query_answer(const sw_request *request, sw_response *response, sw_query_handler *handle, sw_error *error)
+{
+    return answer(request, response, handle, ABOUT_RECORDS, error);
+}
+
+sw_status sw_query_answer_crashes(const sw_request *request, sw_response *response, sw_query_handler *handle,
+                                  sw_error *error)
+{
+    return answer(request, response, handle, ABOUT_CRASHES, error);
+}
+
+sw_status sw_query_answer_recordings(const sw_request *request, sw_response *response, sw_query_handler *handle,
+                                     sw_error *error)
+{
+    return answer(request, response, handle, ABOUT_RECORDINGS, error);
 }
 
 sw_status sw_query_limit(const sw_request *request, size_t usual, size_t *limit, sw_error *error)

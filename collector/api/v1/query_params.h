@@ -32,6 +32,9 @@ void sw_query_close(sw_query *query);
  * something could not be read. */
 sw_status sw_query_check_readable(const sw_query *query, const char *advice, sw_error *error);
 
+/* For such a reply too: says in a header whether it is complete. */
+void sw_response_set_complete(sw_response *response, bool complete);
+
 /* Writes the members "from" and "until". */
 void sw_query_write_range(const sw_query *query, sw_json_writer *json);
 
@@ -40,6 +43,13 @@ typedef sw_status sw_query_handler(const sw_request *request, sw_query *query, s
 
 /* A whole JSON route: opens the query, calls `handle`, and adds "from", "until" and "coverage". */
 sw_status sw_query_answer(const sw_request *request, sw_response *response, sw_query_handler *handle, sw_error *error);
+
+/* The same for an answer that crash reports are part of. Its coverage has those that are not stored as crashes. */
+sw_status sw_query_answer_crashes(const sw_request *request, sw_response *response, sw_query_handler *handle,
+                                  sw_error *error);
+/* The same again, and the range has no bound where the request gives none. */
+sw_status sw_query_answer_recordings(const sw_request *request, sw_response *response, sw_query_handler *handle,
+                                     sw_error *error);
 
 /* Defines the route handler get_NAME from the sw_query_handler answer_NAME. */
 #define SW_QUERY_ROUTE(name)                                                                       \

@@ -64,7 +64,10 @@ static sw_status answer_list(const sw_request *request, sw_query *query, sw_json
     return status;
 }
 
-SW_QUERY_ROUTE(list)
+static sw_status get_list(const sw_request *request, sw_response *response, sw_error *error)
+{
+    return sw_query_answer_recordings(request, response, answer_list, error);
+}
 
 /* One recording. Unlike a query's, its range is all time unless the request narrows it. */
 
@@ -192,6 +195,8 @@ static sw_status get_export(const sw_request *request, sw_response *response, sw
         status = sw_recording_export(&loaded, &query.coverage, &spec, &response->body, error);
     char id[SW_IDENTITY_TEXT_SIZE];
     response->content_type = spec.format->content_type;
+    if (status == SW_OK)
+        sw_response_set_complete(response, sw_coverage_is_complete(&query.coverage));
     (void)snprintf(response->download_name, sizeof response->download_name, "%s.%s",
                    sw_identity_format(loaded.header.id, id), spec.format->suffix);
     sw_loaded_recording_free(&loaded);
@@ -208,13 +213,9 @@ static sw_status write_deletion(const sw_request *request, sw_query *query, sw_j
     if (request->path_part.size) {
         SW_TRY(read_id(request, &id, error));
         spec.id = &id;
-    } else {
-        SW_TRY(read_range(request, &query->selection.range, error));
-        SW_TRY_AT(sw_selector_parse(sw_request_parameter(request, "selector"), &query->selection.selector, error),
-                  error, "parameter selector");
+        SW_TRY(sw_scan_open(&query->selection, &query->coverage, &query->scan, error));
     }
     sw_deletion deleted;
-    SW_TRY(sw_scan_open(&query->selection, &query->coverage, &query->scan, error));
     SW_TRY(sw_recordings_delete(query->scan, &spec, &deleted, error));
     sw_json_put_integer(json, "deleted", deleted.recordings);
     sw_json_put_integer(json, "uploads", deleted.uploads);
@@ -223,7 +224,8 @@ static sw_status write_deletion(const sw_request *request, sw_query *query, sw_j
 
 static sw_status delete_recordings(const sw_request *request, sw_response *response, sw_error *error)
 {
-    return sw_all_time_answer(request, response, write_deletion, error);
+    return request->path_part.size ? sw_all_time_answer(request, response, write_deletion, error)
+                                   : sw_query_answer_recordings(request, response, write_deletion, error);
 }
 
 #define NARROWING "service selector from until tables"

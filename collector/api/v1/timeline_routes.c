@@ -46,24 +46,24 @@ static sw_status answer(const sw_timeline_view *view, const sw_request *request,
     return status;
 }
 
-#define TIMELINE_HANDLER(kind)                                                                                       \
+#define TIMELINE_HANDLER(kind, route)                                                                                \
     static sw_status write_##kind(const sw_request *request, sw_query *query, sw_json_writer *json, sw_error *error) \
     {                                                                                                                \
         return answer(&sw_##kind##_view, request, query, json, error);                                               \
     }                                                                                                                \
     static sw_status get_##kind(const sw_request *request, sw_response *response, sw_error *error)                   \
     {                                                                                                                \
-        return sw_query_answer(request, response, write_##kind, error);                                              \
+        return route(request, response, write_##kind, error);                                                        \
     }
 
-TIMELINE_HANDLER(frames)
-TIMELINE_HANDLER(spans)
-TIMELINE_HANDLER(pauses)
-TIMELINE_HANDLER(contention)
-TIMELINE_HANDLER(counters)
-TIMELINE_HANDLER(gauges)
-TIMELINE_HANDLER(marks)
-TIMELINE_HANDLER(crashes)
+TIMELINE_HANDLER(frames, sw_query_answer)
+TIMELINE_HANDLER(spans, sw_query_answer)
+TIMELINE_HANDLER(pauses, sw_query_answer)
+TIMELINE_HANDLER(contention, sw_query_answer)
+TIMELINE_HANDLER(counters, sw_query_answer)
+TIMELINE_HANDLER(gauges, sw_query_answer)
+TIMELINE_HANDLER(marks, sw_query_answer)
+TIMELINE_HANDLER(crashes, sw_query_answer_crashes)
 
 static sw_status write_contention_flame(const sw_request *request, sw_query *query, sw_json_writer *json,
                                         sw_error *error)

@@ -3,6 +3,7 @@
  *     inbox/ID            acknowledged, and perhaps not yet stored as a recording
  *     reports/ID          the same file, once it has been
  *     reports/ID-DIGEST   attachments that came for the same event in a later request
+ *     reports/failed-ID   a mark that it could not be stored as a recording (crash/backlog.h)
  */
 #pragma once
 

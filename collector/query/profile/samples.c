@@ -9,6 +9,10 @@ sw_status sw_sample_reader_prepare(sw_sample_reader *reader, sw_scan *scan, sw_e
 static bool has_type(void *context, const sw_layout *layout)
 {
     const sw_sample_reader *reader = context;
+    /* Missed profiles of both kinds are counted with the amounts, whose pass always runs. */
+    if (sw_layout_is_missed(layout))
+        return reader->kind == SW_KIND_AMOUNT && (sw_type_search_find(&reader->search, layout, SW_KIND_AMOUNT) >= 0 ||
+                                                  sw_type_search_find(&reader->search, layout, SW_KIND_LEVEL) >= 0);
     return sw_type_search_find(&reader->search, layout, reader->kind) >= 0;
 }
 

@@ -76,8 +76,9 @@ static sw_status judge_directory(const sw_visit *visit, bool *any, sw_error *err
 
     bool any_layout = false;
     for (size_t i = 0; i < directory->layout_count; i++) {
-        scan->wanted_layouts.items[i] =
-            !pass->wants_layout || pass->wants_layout(pass->context, &directory->layouts[i]);
+        const sw_layout *layout = &directory->layouts[i];
+        scan->wanted_layouts.items[i] = !(pass->uncounted && sw_layout_is_missed(layout)) &&
+                                        (!pass->wants_layout || pass->wants_layout(pass->context, layout));
         any_layout |= scan->wanted_layouts.items[i];
     }
     for (size_t i = 0; any_layout && i < directory->series_count; i++) {
@@ -114,11 +115,22 @@ static bool selects_every_record(const sw_visit *visit)
            !possible_matchers(visit, unlabelled, sw_segment_summary(visit->segment)->tables);
 }
 
+/* A note of missed profiles is no upload to the callbacks, and reaches only the coverage. */
+static bool cover_if_missed(const sw_visit *visit, size_t layout, const sw_losses *losses)
+{
+    bool is_missed = sw_layout_is_missed(&visit->directory->layouts[layout]);
+    if (is_missed)
+        sw_coverage_add(visit->scan->coverage, 0, losses);
+    return is_missed;
+}
+
 static sw_status visit_rollup_part(sw_visit *visit, size_t rollup, size_t index, sw_error *error)
 {
     sw_scan *scan = visit->scan;
     const sw_rollup_part *part = &visit->directory->rollups[rollup].parts[index];
     if (!scan->wanted_layouts.items[part->layout])
+        return SW_OK;
+    if (cover_if_missed(visit, part->layout, &part->losses))
         return SW_OK;
     SW_TRY(sw_scan_check(scan, error));
     SW_TRY(begin_segment(visit, error));
@@ -188,6 +200,8 @@ static sw_status visit_upload(sw_visit *visit, size_t position, sw_error *error)
 {
     sw_scan *scan = visit->scan;
     const sw_upload *upload = &visit->block->uploads[position];
+    if (cover_if_missed(visit, (size_t)upload->layout, &upload->losses))
+        return SW_OK;
     uint64_t labelled = scan->series.items[upload->series].labelled;
     uint64_t wanting = scan->plan->refuse_empty & ~labelled;
     uint64_t possible = possible_matchers(visit, unlabelled_matchers(scan, labelled), upload->tables);

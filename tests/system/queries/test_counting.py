@@ -145,6 +145,41 @@ def test_a_snapshot_holds_until_its_successor_and_five_minutes_at_most(service):
     assert [service.level(at, at + 1) for at in [40, 319, 320, 50299, 50300]] == [40, 40, 0, 70, 0]
 
 
+@pytest.mark.parametrize("interval", [600, 3600])
+def test_a_steady_series_holds_until_its_next_report(service, interval):
+    for turn in range(6):
+        service.snapshot(100 * MB, turn * interval + turn % 2 * 7, "slow")
+    end = 5 * interval
+    for at in range(0, end + 1, 300):
+        service.snapshot(10 * MB, at, "quick")
+    for window in (0, end), (interval - 60, interval - 30), (end - 290, end):
+        assert service.level(*window) == 110 * MB
+    assert set(service.points(0, end, type="inuse_space", step=300).values()) == {110 * MB}
+    assert [service.level(at, at + 1) for at in [6 * interval + 13, 6 * interval + 14]] == [100 * MB, 0]
+
+
+def test_an_outage_of_a_steady_series_stays_a_gap(service):
+    for at in 0, 600, 1200, 9000, 9600, 10200:
+        service.snapshot(10, at)
+    assert [service.level(at, at + 1) for at in [599, 1799, 1800, 8999, 9599]] == [10, 10, 0, 0, 10]
+
+
+def test_steady_instances_that_follow_one_another_do_not_add_up(service):
+    for turn in range(12):
+        service.snapshot(100 * MB, turn * 600, f"pod-{turn // 3}")
+    assert set(service.points(0, 7200, type="inuse_space", step=600).values()) == {100 * MB}
+
+
+@pytest.mark.parametrize("unsampled, complete", [(5, True), (6, False)])
+def test_what_was_not_sampled_has_its_share_in_the_coverage(service, unsampled, complete):
+    service.send([("main", 90 - unsampled), ("main;(not sampled)", 10), ("(not sampled)", 1),
+                  ("(not sampled);(thread pool)", unsampled - 1)])
+    coverage = service.query("top", type="samples")["coverage"]
+    assert (coverage["unsampled_value"], coverage["complete"]) == (unsampled, complete)
+    exported = service.collector.get("/v1/export", selector=f'{{service_name="{service.name}"}}', type="samples", from_=0)
+    assert exported.headers["Stackwell-Complete"] == str(complete).lower()
+
+
 def test_uploads_with_one_time_are_one_snapshot_and_an_empty_one_counts(service):
     service.snapshot(10, 0)
     service.snapshot(20, 0)

@@ -299,3 +299,22 @@ def test_a_bad_target_stops_the_start(line, words, tmp_path):
     assert result.returncode == 2 and "scrape target 2: " in result.stderr and words in result.stderr
     assert SECRET not in result.stderr
     assert not (tmp_path / "data").exists()
+
+
+def test_failed_scrapes_reach_the_answers_that_lack_them(serve, start_collector):
+    def answer(request):
+        if len(request.server.requests[request.path]) > 1:
+            request.reply(b"", 500)
+        else:
+            request.reply(goroutines() if "goroutine" in request.path else locks([("main;lock", [1, 1000])]))
+
+    collector = start_collector(*scraping(f"{serve(answer).address} service=shop profiles=goroutine,mutex"))
+    targets_after(collector, 3)
+    shop = Service(collector, "shop")
+    for _ in "head", "chunk":
+        top = shop.query("/v1/top", type="goroutine")
+        assert (top["total"], top["coverage"]["uploads"], top["coverage"]["complete"]) == (3, 1, False)
+        assert top["coverage"]["left_out_uploads"] >= 2
+        assert shop.query("/v1/top", type="contentions")["coverage"]["complete"]
+        assert len(shop.recordings()) == 2
+        collector.restart("--log-level", "info")
