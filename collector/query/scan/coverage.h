@@ -9,8 +9,7 @@
 #define SW_NOT_SAMPLED "(not sampled)"
 
 typedef struct {
-    int64_t uploads;
-    /* The losses of those uploads. */
+    /* The losses of the uploads. */
     sw_sum dropped_samples;
     sw_sum dropped_spans;
     sw_sum dropped_other;
@@ -20,19 +19,20 @@ typedef struct {
     sw_sum skipped_records;
     sw_sum left_out_uploads;
     sw_sum baseline_uploads;
-    /* In the unit of the answer, and only if that was made from stacks: otherwise they are written as null. */
-    bool has_stacks;
+    /* In the unit of the answer, and only with `has_stacks`: otherwise they are written as null. */
     sw_sum truncated_value;    /* in stacks that were cut short */
     sw_sum unsymbolized_value; /* in stacks whose innermost code frame has no function name */
     sw_sum unsampled_value;    /* in stacks under SW_NOT_SAMPLED */
     sw_sum total_value;        /* of which those are parts */
-    int64_t removed_until_ns;  /* if not 0, recordings of the range up to this time were removed for age or room */
+    int64_t uploads;
+    int64_t removed_until_ns; /* if not 0, recordings of the range up to this time were removed for age or room */
     /* Reports that were acknowledged and are not crashes in the store, in an answer about crashes. */
     int64_t pending_crashes;
     int64_t failed_crashes;
     sw_key_set unreadable; /* chunks and journal records that the answer may lack */
-    bool lags;             /* in a cluster: uploads acknowledged after `complete_until_ns` may be missing */
     int64_t complete_until_ns;
+    bool lags;       /* in a cluster: uploads acknowledged after `complete_until_ns` may be missing */
+    bool has_stacks; /* the answer was made from stacks */
 } sw_coverage;
 
 void sw_coverage_add(sw_coverage *coverage, int64_t upload_count, const sw_losses *losses);
