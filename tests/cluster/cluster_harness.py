@@ -117,13 +117,20 @@ class Cluster:
             wait_for(lambda: is_fresh(querier), "a querier to catch up")
 
     def aggregates(self):
-        """Each message once, after the builders have sent all. A repeated id must have the same bytes."""
+        """Each message once, after the builders have sent all. A repeated id must have the same bytes, and no two
+        steps may overlap."""
         for builder in self.running("builder"):
             wait_for(lambda: builder.metrics()["stackwell_builder_aggregates_waiting"] == 0, "the aggregates")
         seen = {}
         for _, value in self.broker.consume(f"{self.name}.aggregates"):
             assert seen.setdefault(json.loads(value)["id"], value) == value
-        return list(map(json.loads, seen.values()))
+        messages = list(map(json.loads, seen.values()))
+        steps = sorted({((each["tenant"], each["service_name"], step["epoch"]), each["id"][:16],
+                         (step["from_upload"], step["from_part"]), (step["until_upload"], step["until_part"]))
+                        for each in messages for step in [each["step"]]}, key=lambda step: (step[0], step[2]))
+        for earlier, later in zip(steps, steps[1:]):
+            assert earlier[0] != later[0] or earlier[3] <= later[2]
+        return messages
 
     def keys(self, prefix):
         return [key.removeprefix(f"{self.name}/") for key in self.s3.keys(f"{self.name}/{prefix}")]

@@ -1,7 +1,7 @@
 /* The files of the queue for Kafka. */
 #include "targets.h"
 
-#include "forward/outbox.h"
+#include "forward/epochs.h"
 #include "simulated_disk.h"
 #include "store/data_directory.h"
 
@@ -72,7 +72,45 @@ static void make_outbox_file(size_t number, sw_buffer *out)
     disk_destroy(disk);
 }
 
+/* Begins an epoch over an empty store, and saves it. */
+static void begin_epoch(const sw_files *files)
+{
+    sw_error error;
+    sw_store *store = fuzz_open_store(files);
+    FUZZ_REQUIRE(store);
+    sw_outbox *outbox = NULL;
+    FUZZ_REQUIRE(sw_outbox_open(files, FOLDER, BYTES_MAX, &outbox, &error) == SW_OK);
+    sw_epochs epochs;
+    FUZZ_REQUIRE(sw_epochs_begin(&epochs, files, FOLDER, sw_store_source(store), outbox, &error) == SW_OK);
+    FUZZ_REQUIRE(sw_epochs_save(&epochs, &error) == SW_OK);
+    sw_epochs_free(&epochs);
+    sw_outbox_close(outbox);
+    FUZZ_REQUIRE(sw_store_close(store, &error) == SW_OK);
+}
+
+/* No content under a right checksum may stop the start. */
+static void run_epochs(sw_slice input)
+{
+    simulated_disk *disk = disk_with_one_batch();
+    FUZZ_REQUIRE(sw_files_save(disk_files(disk), FOLDER "/" SW_OUTBOX_EPOCHS_NAME, SW_EPOCHS_MAGIC, SW_OUTBOX_VERSION,
+                               input, &(sw_error){0}) == SW_OK);
+    begin_epoch(disk_files(disk));
+    disk_destroy(disk);
+}
+
+/* Epochs with `number` ends, of the service t/s. */
+static void make_epochs(size_t number, sw_buffer *out)
+{
+    sw_buffer_put(out, sw_text("\x09"
+                               "an epoch"));
+    for (size_t i = 0; i < number % 8; i++) {
+        sw_buffer_put(out, sw_text("\x12\x08\x0a\x01t\x12\x01s\x18"));
+        sw_buffer_put_byte(out, (uint8_t)(i + 1));
+    }
+}
+
 const fuzz_target outbox_targets[] = {
     {"outbox", run_outbox, make_outbox_file},
+    {"epochs", run_epochs, make_epochs},
     {0},
 };

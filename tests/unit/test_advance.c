@@ -121,13 +121,22 @@ typedef struct {
     int64_t paused_ns;
     int64_t missed;
     int64_t announced; /* as missed, in messages */
+    sw_sum end;        /* of the last step that had messages, as they give it */
     int steps;
     int failures;
     size_t largest_step_bytes;
 } outcome;
 
+static sw_sum position_in(const json_t *message, const char *upload_name, const char *part_name)
+{
+    const json_t *step = json_object_get(message, "step");
+    return ((sw_sum)json_integer_value(json_object_get(step, upload_name)) << 64) +
+           json_integer_value(json_object_get(step, part_name));
+}
+
 static void add_messages(outcome *sums, sw_slice messages)
 {
+    sw_sum previous_end = sums->end;
     sw_outbox_message message;
     for (sw_cursor at = sw_cursor_over(messages); sw_outbox_message_next(&at, &message);) {
         json_t *parsed = json_loadb((const char *)message.value.data, message.value.size, 0, NULL);
@@ -135,6 +144,9 @@ static void add_messages(outcome *sums, sw_slice messages)
         sums->samples += json_integer_value(json_object_get(parsed, "total"));
         sums->paused_ns += json_integer_value(json_object_get(parsed, "total_ns"));
         sums->announced += json_integer_value(json_object_get(parsed, "uploads"));
+        sw_sum start = position_in(parsed, "from_upload", "from_part");
+        sums->end = position_in(parsed, "until_upload", "until_part");
+        assert_true(previous_end <= start && start < sums->end);
         json_decref(parsed);
     }
     sums->largest_step_bytes = SW_MAX(sums->largest_step_bytes, messages.size);
