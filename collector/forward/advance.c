@@ -135,6 +135,7 @@ static sw_status run_attempt(attempt *self, const sw_scan_plan *plan, sw_error *
     SW_TRY(sw_scan_open_cursor(plan, 0, 1, &unused, &scan, error));
     sw_pass pass = {.context = self,
                     .whole_uploads = true,
+                    .missed_notes = true,
                     .begin_segment = begin_segment,
                     .upload = add_upload,
                     .end_segment = end_segment,

@@ -199,25 +199,49 @@ static sw_status end_draft(const writer *self, sw_draft *draft, sw_status status
     return status == SW_OK && (draft->failed || self->out->failed) ? SW_FAIL_MEMORY(error) : status;
 }
 
+/* Returns the body, or NULL when memory runs out. */
+static Stackwell__V1__Aggregate__Missed *describe_missed(int64_t uploads, char *reason, sw_draft *draft)
+{
+    Stackwell__V1__Aggregate__Missed *body = sw_draft_body(draft, "missed");
+    if (body) {
+        body->uploads = uploads;
+        body->reason = reason;
+    }
+    return body;
+}
+
+static void write_not_received(writer *self, const sw_window *window, sw_draft *draft)
+{
+    Stackwell__V1__Aggregate__Missed *body =
+        describe_missed((int64_t)window->coverage.left_out_uploads, "not_received", draft);
+    if (!body)
+        return;
+    body->type = sw_draft_text(draft, window->type.name);
+    body->profile = sw_draft_text(draft, window->profile);
+    if (!draft->failed)
+        try_write(self, draft->message, false);
+}
+
 static sw_status write_window(writer *self, const sw_window *window, sw_slice key, sw_error *error)
 {
     self->message_hash = sw_identity_add((sw_identity){0}, key);
     sw_draft draft = begin_draft(self, window->start_ns);
     describe_labels(window->labels, &draft);
-    sw_status status =
-        window->kind ? write_timeline(self, window, &draft, error) : write_profile(self, window, &draft, error);
+    sw_status status = SW_OK;
+    if (window->missed)
+        write_not_received(self, window, &draft);
+    else if (window->kind)
+        status = write_timeline(self, window, &draft, error);
+    else
+        status = write_profile(self, window, &draft, error);
     return end_draft(self, &draft, status, error);
 }
 
 static sw_status write_missed(writer *self, sw_error *error)
 {
     sw_draft draft = begin_draft(self, sw_time_floor(sw_clock_now(), self->window_ns));
-    Stackwell__V1__Aggregate__Missed *body = sw_draft_body(&draft, "missed");
-    if (body) {
-        body->uploads = self->step->missed;
-        body->reason = self->step->damaged ? "damaged" : "removed";
+    if (describe_missed(self->step->missed, self->step->damaged ? "damaged" : "removed", &draft))
         try_write(self, draft.message, false);
-    }
     return end_draft(self, &draft, SW_OK, error);
 }
 

@@ -22,7 +22,7 @@ static sw_status find_window(sw_windows *windows, int64_t time_ns, sw_window wan
     wanted.start_ns = sw_time_floor(time_ns, windows->rules->window_ns);
     wanted.labels = windows->label_sets.keys.items[windows->label_set];
     const int64_t numbers[] = {wanted.start_ns, (int64_t)windows->label_set,
-                               wanted.kind ? wanted.kind - sw_timeline_kinds : -1, wanted.type.kind};
+                               wanted.kind ? wanted.kind - sw_timeline_kinds : -1, wanted.type.kind, wanted.missed};
     sw_buffer_clear(&windows->scratch);
     sw_buffer_put(&windows->scratch, sw_slice_of(numbers, sizeof numbers));
     sw_buffer_put_sized(&windows->scratch, wanted.profile);
@@ -97,6 +97,18 @@ static sw_status add_sample_type(sw_windows *windows, const sw_visit *visit, con
     return SW_OK;
 }
 
+static sw_status add_missed_note(sw_windows *windows, const sw_visit *visit, sw_error *error)
+{
+    const sw_layout *layout = visit->layout;
+    for (size_t i = 0; i < layout->type_count && sw_range_holds(windows->range, visit->upload->start_ns); i++) {
+        const sw_window wanted = {.missed = true, .type = layout->types[i], .profile = layout->profile};
+        sw_window *window = NULL;
+        SW_TRY(find_window(windows, visit->upload->start_ns, wanted, &window, error));
+        sw_coverage_add(&window->coverage, 0, &visit->upload->losses);
+    }
+    return SW_OK;
+}
+
 /* Hands the rows gathered in `run` to the window's aggregator. */
 static sw_status end_run(sw_windows *windows, sw_window *window, sw_error *error)
 {
@@ -146,6 +158,8 @@ sw_status sw_windows_add(sw_windows *windows, sw_visit *visit, sw_error *error)
     windows->label_set = number_scratch(windows, &windows->label_sets);
     if (windows->label_set == SW_NO_KEY)
         return SW_FAIL_MEMORY(error);
+    if (sw_layout_is_missed(visit->layout))
+        return add_missed_note(windows, visit, error);
 
     const sw_table *samples = NULL;
     uint32_t values = (SW_BIT(visit->layout->type_count) - 1) << SW_SAMPLE_VALUES;

@@ -18,6 +18,7 @@ typedef struct {
     const sw_timeline_kind *kind; /* NULL for samples */
     void *stats;                  /* of the kind's aggregator */
 
+    bool missed; /* it has only a coverage, of profiles of this type that never arrived */
     sw_sample_type type;
     sw_slice profile;
     SW_KEYED_TABLE(sw_sum) stacks; /* by the scan's stack id */

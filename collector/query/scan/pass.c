@@ -200,7 +200,7 @@ static sw_status visit_upload(sw_visit *visit, size_t position, sw_error *error)
 {
     sw_scan *scan = visit->scan;
     const sw_upload *upload = &visit->block->uploads[position];
-    if (cover_if_missed(visit, (size_t)upload->layout, &upload->losses))
+    if (!scan->pass->missed_notes && cover_if_missed(visit, (size_t)upload->layout, &upload->losses))
         return SW_OK;
     uint64_t labelled = scan->series.items[upload->series].labelled;
     uint64_t wanting = scan->plan->refuse_empty & ~labelled;

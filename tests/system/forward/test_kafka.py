@@ -1,11 +1,13 @@
 """The forwarder, against a real broker and a real consumer."""
 
+import http.server
 import json
 import random
 import secrets
 import shutil
 import threading
 from collections import Counter
+from time import time_ns
 
 import pytest
 
@@ -362,6 +364,32 @@ def test_uploads_that_were_lost_first_are_announced(start_collector, topic):
     messages = topic.read(collector.restart(*topic.flags()))
     assert [(each["uploads"], each["reason"]) for each in having(messages, kind="missed")] == [(2, "removed")]
     assert total(messages) == 300
+
+
+def test_a_failed_scrape_is_announced_as_such(start_collector, topic):
+    class FailsAfterOne(http.server.BaseHTTPRequestHandler):
+        replies = []
+
+        def do_GET(self):
+            self.replies.append(500 if self.replies else 200)
+            self.send_response(self.replies[-1])
+            self.end_headers()
+            self.wfile.write(pprof([("main", 3)], [("goroutine", "count")], time_ns()))
+
+    with http.server.HTTPServer(("127.0.0.1", 0), FailsAfterOne) as target:
+        threading.Thread(target=target.serve_forever, daemon=True).start()
+        collector = start_collector(*topic.flags(), "--scrape-interval", "1s", "--scrape",
+                                    f"127.0.0.1:{target.server_port} service=shop profiles=goroutine")
+        wait_for(lambda: len(FailsAfterOne.replies) >= 3, "two failed scrapes")
+        collector.restart(*topic.flags())
+        target.shutdown()
+    messages = topic.read(collector)
+    missed = having(messages, kind="missed")
+    assert missed == having(missed, reason="not_received", type="goroutine")
+    left_out = collector.query("/v1/top", type="goroutine")["coverage"]["left_out_uploads"]
+    assert sum(each["uploads"] for each in missed) == left_out > 0
+    assert [(each["total"], each["level"]["count"]) for each in having(messages, kind="profile")] == [(3, 1)]
+    assert "fall short" not in collector.log()
 
 
 def without_overlaps(messages):
