@@ -65,3 +65,12 @@ void sw_answer_print_raw(sw_slice reply)
     if (reply.size && fwrite(reply.data, 1, reply.size, stdout) && reply.data[reply.size - 1] != '\n')
         putchar('\n');
 }
+
+bool sw_answer_top_is_empty(sw_slice body)
+{
+    sw_json_document document;
+    sw_error ignored;
+    sw_json reply = sw_json_open(&document, body, 0, &ignored);
+    bool is_empty = !sw_json_first(sw_json_require(reply, "functions")).at && sw_answer_number(reply, "total") == 0;
+    return sw_json_close(&document) == SW_OK && is_empty;
+}

@@ -15,6 +15,9 @@ static inline sw_slice sw_answer_text(sw_json object, const char *name)
     return sw_json_text(sw_json_get(object, name));
 }
 
+/* Whether a reply of /v1/top has no samples. False if it is not such a reply. */
+bool sw_answer_top_is_empty(sw_slice body);
+
 /* sw_json_close, whose failure then says that the server is no collector. */
 sw_status sw_answer_close(sw_json_document *document, sw_error *error);
 

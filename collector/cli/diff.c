@@ -5,6 +5,7 @@
 #include "cli/commands.h"
 #include "cli/remote.h"
 #include "cli/selection.h"
+#include "cli/services.h"
 #include "cli/terminal.h"
 #include "query/diff/diff.h"
 
@@ -40,7 +41,8 @@ static const sw_option options[] = {
     TEXT("base-selector", base_selector, "SELECTOR", NULL, "what to compare with (default --selector)"),
     TEXT("base-from", base_from, "TIME", NULL, "the base's start (default --from)"),
     TEXT("base-until", base_until, "TIME", NULL, "the base's end (default --until)"),
-    TEXT("per", per, "MEASURE", NULL, "share of the total, or instance-second (default share)"),
+    {"per", SW_OPTION_WORD, offsetof(diff_settings, per), "MEASURE", NULL,
+     "share of the total, or instance-second (default share)"},
     TEXT("counter", counter, "NAME", NULL, "compare per unit of this counter instead, such as requests"),
     TEXT("confidence", confidence, "PERCENT", NULL, "that all the intervals hold at once (default 99%)"),
     TEXT("min-change", min_change, "PERCENT", NULL, "blame nothing for less of the total than this (default 0.1%)"),
@@ -182,6 +184,21 @@ static void print_verdict(sw_json reply)
     sw_answer_print_coverage(reply);
 }
 
+/* A side without uploads may be a mistyped service, which more data would not mend. */
+static sw_status check_services(sw_remote *remote, const diff_settings *settings, sw_error *error)
+{
+    sw_json_document document;
+    sw_error ignored;
+    sw_json reply = sw_json_open(&document, sw_buffer_slice(&remote->reply), 0, &ignored);
+    bool lacks_candidate = sw_answer_number(sw_json_require(reply, "candidate"), "uploads") == 0;
+    bool lacks_base = sw_answer_number(sw_json_require(reply, "base"), "uploads") == 0;
+    if (sw_json_close(&document) != SW_OK)
+        return SW_OK;
+    if (lacks_candidate)
+        SW_TRY(sw_services_check(remote, settings->selection.service, settings->selection.selector, error));
+    return lacks_base ? sw_services_check(remote, settings->base_service, settings->base_selector, error) : SW_OK;
+}
+
 /* Prints the reply, and returns the exit status. */
 static int conclude(const diff_settings *settings, sw_slice body, double allowed, sw_error *error)
 {
@@ -223,7 +240,8 @@ static int run(const void *context, const sw_text_list *operands, sw_error *erro
         build_target(settings, &target, error) == SW_OK) {
         sw_remote remote;
         bool answered = sw_remote_open(&remote, &settings->remote, error) == SW_OK &&
-                        sw_remote_get(&remote, &target, error) == SW_OK;
+                        sw_remote_get(&remote, &target, error) == SW_OK &&
+                        check_services(&remote, settings, error) == SW_OK;
         exit_status = answered ? conclude(settings, sw_buffer_slice(&remote.reply), allowed, error) : SW_EXIT_FAILURE;
         sw_remote_close(&remote);
     }

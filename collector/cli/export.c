@@ -1,10 +1,15 @@
 #include <errno.h>
 #include <unistd.h>
 
+#include "cli/answer.h"
 #include "cli/commands.h"
 #include "cli/remote.h"
 #include "cli/selection.h"
+#include "cli/services.h"
 #include "cli/terminal.h"
+
+/* An export without samples is smaller than this in every format. */
+#define EMPTY_BYTES_MAX 4096
 
 typedef struct {
     sw_remote_settings remote;
@@ -18,7 +23,7 @@ typedef struct {
 #define AT(member) offsetof(export_settings, member)
 
 static const sw_option options[] = {
-    {"format", SW_OPTION_TEXT, AT(format), "FORMAT", NULL,
+    {"format", SW_OPTION_WORD, AT(format), "FORMAT", NULL,
      "pprof (the default), folded or speedscope; for one recording also chrome (its default) or firefox"},
     {"output", SW_OPTION_TEXT, AT(output), "FILE", NULL, "write here rather than to standard output"},
     {"recording", SW_OPTION_TEXT, AT(recording), "ID", NULL, "this one recording, with its timeline"},
@@ -45,6 +50,26 @@ static void write_target(const export_settings *settings, sw_buffer *target)
     }
     sw_target_add(target, "format", settings->format);
     sw_target_add(target, "partial", settings->partial ? "true" : NULL);
+}
+
+/* Tools such as `go build -pgo` take an empty profile without a word. */
+static sw_status refuse_emptiness(sw_remote *remote, const sw_selection_settings *selection, sw_error *error)
+{
+    sw_buffer target = {0};
+    sw_buffer reply = {0};
+    sw_buffer_printf(&target, "/v1/top?limit=1");
+    sw_selection_add_scope(selection, &target);
+    sw_selection_add_samples(selection, &target);
+    bool is_empty = sw_remote_ask_aside(remote, &target, &reply) && sw_answer_top_is_empty(sw_buffer_slice(&reply));
+    sw_buffer_free(&reply);
+    sw_buffer_free(&target);
+    if (!is_empty)
+        return SW_OK;
+    SW_TRY(sw_services_check(remote, selection->service, selection->selector, error));
+    return SW_FAIL(
+        error, SW_ERR_NOT_FOUND,
+        "no %s samples match, so nothing was written; `stackwell top` with the same selection lists its types",
+        selection->type ? selection->type : SW_DEFAULT_TYPE);
 }
 
 static sw_status write_file(const char *path, sw_slice content, sw_error *error)
@@ -95,6 +120,8 @@ static int run(const void *context, const sw_text_list *operands, sw_error *erro
     sw_status status = sw_remote_open(&remote, &settings->remote, error);
     if (status == SW_OK)
         status = sw_remote_get(&remote, &target, error);
+    if (status == SW_OK && !settings->recording && remote.reply.size < EMPTY_BYTES_MAX)
+        status = refuse_emptiness(&remote, selection, error);
     if (status == SW_OK)
         status = write_output(settings->output, sw_buffer_slice(&remote.reply), error);
     if (status == SW_OK && sw_remote_is_incomplete(&remote))

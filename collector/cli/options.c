@@ -7,6 +7,7 @@
 #include "cli/input.h"
 
 #define CONFIG_BYTES_MAX ((size_t)1 << 20)
+#define NO_BREAK_SPACE "\xC2\xA0" /* comes with lines that were copied from a web page */
 #define HELP_COLUMN 32
 #define HELP_WIDTH 110
 
@@ -26,7 +27,7 @@ static void *member_of(const sw_invocation *invocation, const sw_option *option)
 static bool names_match(sw_slice given, const char *name)
 {
     size_t same = 0;
-    while (same < given.size && name[same] && (given.data[same] == '_' ? '-' : given.data[same]) == name[same])
+    while (same < given.size && name[same] && (given.data[same] == '_' ? '-' : tolower(given.data[same])) == name[same])
         same++;
     return same == given.size && !name[same];
 }
@@ -59,10 +60,12 @@ static sw_status assign(parser *in, const sw_option *option, sw_slice value)
     default:
         break;
     }
-    const char *copy = (const char *)sw_arena_copy(&in->invocation->arena, value).data;
+    char *copy = (char *)sw_arena_copy(&in->invocation->arena, value).data;
+    for (char *at = copy; option->kind == SW_OPTION_WORD && at && *at; at++)
+        *at = (char)tolower((unsigned char)*at);
     if (!copy || (option->kind == SW_OPTION_LIST && !SW_VEC_PUSH((sw_text_list *)member, copy)))
         return SW_FAIL_MEMORY(in->error);
-    if (option->kind == SW_OPTION_TEXT)
+    if (option->kind != SW_OPTION_LIST)
         *(const char **)member = *copy ? copy : NULL;
     return SW_OK;
 }
@@ -130,11 +133,67 @@ static sw_status read_variable(parser *in, const sw_option *option)
 
 static sw_slice trimmed(const char *start, const char *end)
 {
-    while (start < end && isspace((unsigned char)*start))
-        start++;
-    while (start < end && isspace((unsigned char)end[-1]))
-        end--;
-    return sw_slice_of(start, (size_t)(end - start));
+    static const char *const spaces[] = {" ", "\t", "\v", "\f", NO_BREAK_SPACE};
+    sw_slice text = sw_slice_of(start, (size_t)(end - start));
+    for (size_t before = SIZE_MAX; text.size < before;) {
+        before = text.size;
+        for (size_t i = 0; i < SW_COUNT(spaces); i++) {
+            if (sw_slice_starts_with(text, spaces[i]))
+                text = sw_slice_after(text, strlen(spaces[i]));
+            if (sw_slice_ends_with(text, spaces[i]))
+                text.size -= strlen(spaces[i]);
+        }
+    }
+    return text;
+}
+
+/* A secret, a label's or property's value, or a name that the user chose. */
+static bool is_free_text(const sw_option *option)
+{
+    static const char *const placeholders[] = {"KEY", "TOKEN", "NAME"};
+    for (size_t i = 0; option->placeholder && i < SW_COUNT(placeholders); i++) {
+        if (strstr(option->placeholder, placeholders[i]))
+            return true;
+    }
+    return false;
+}
+
+/* A "#" that stands apart starts a comment, and one inside a word does not. In between is "a #b", which is a comment
+ * unless it reads as a number, as in "disk #2", or the option's value could be any text. */
+static bool starts_comment(const sw_option *option, sw_slice text, size_t at)
+{
+    bool ends_word = at + 1 == text.size || isspace(text.data[at + 1]);
+    if (text.data[at] != '#' || (at > 0 && !isspace(text.data[at - 1])))
+        return false;
+    if (at == 0 || ends_word)
+        return ends_word;
+    if (text.data[at - 1] == '\t' || (at > 1 && isspace(text.data[at - 2])))
+        return true;
+    bool is_text = option->kind == SW_OPTION_TEXT || option->kind == SW_OPTION_LIST;
+    return !is_text || (!is_free_text(option) && !isdigit(text.data[at + 1]));
+}
+
+/* The value in what follows the "=", without its quotes and its comment. */
+static sw_slice config_value(const sw_option *option, sw_slice text)
+{
+    const char *start = (const char *)text.data;
+    for (size_t end = 1; text.size && (*start == '"' || *start == '\'') && end < text.size; end++) {
+        if (start[end] != *start)
+            continue;
+        sw_slice rest = trimmed(start + end + 1, start + text.size);
+        /* Quotes have no escapes, so one that a "#" follows at once may be part of a value that goes on. */
+        if (rest.size == 0 || (rest.data[0] == '#' && (isspace(text.data[end + 1]) || start[text.size - 1] != *start)))
+            return sw_slice_of(start + 1, end - 1);
+    }
+    for (size_t at = 0; at < text.size; at++) {
+        /* A selector has quotes of its own. */
+        const uint8_t *closing = start[at] == '"' ? memchr(text.data + at + 1, '"', text.size - at - 1) : NULL;
+        if (closing)
+            at = (size_t)(closing - text.data);
+        else if (starts_comment(option, text, at))
+            return trimmed(start, start + at);
+    }
+    return text;
 }
 
 static sw_status read_config_line(parser *in, sw_slice line)
@@ -146,15 +205,11 @@ static sw_status read_config_line(parser *in, sw_slice line)
     if (!equals)
         return SW_FAIL(in->error, SW_ERR_MALFORMED, "it is not NAME = VALUE");
     sw_slice name = trimmed(start + strspn(start, "-"), equals);
-    sw_slice value = trimmed(equals + 1, start + line.size);
-    if (value.size >= 2 && (value.data[0] == '"' || value.data[0] == '\'') &&
-        value.data[value.size - 1] == value.data[0])
-        value = sw_slice_of(value.data + 1, value.size - 2);
-
     const sw_command *command = in->invocation->command;
     const sw_option *option = find_option(command, name);
     if (!option)
         return SW_FAIL(in->error, SW_ERR_MALFORMED, "%s has no option \"%.*s\"", command->name, SW_QUOTE(name));
+    sw_slice value = config_value(option, trimmed(equals + 1, start + line.size));
     SW_TRY_AT(assign(in, option, value), in->error, "%s", option->name);
     return SW_OK;
 }

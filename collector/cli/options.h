@@ -14,6 +14,7 @@ typedef SW_VEC(const char *) sw_text_list;
 /* The type of the settings' member that an option fills. */
 typedef enum {
     SW_OPTION_TEXT,     /* const char *, NULL if not given */
+    SW_OPTION_WORD,     /* the same, in lower case: one of a few fixed words */
     SW_OPTION_LIST,     /* sw_text_list; repeatable, and one to a line in the environment */
     SW_OPTION_FLAG,     /* bool */
     SW_OPTION_COUNT,    /* int64_t, not negative */

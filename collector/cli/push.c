@@ -35,7 +35,7 @@ static const sw_option options[] = {
     {"time", SW_OPTION_TEXT, AT(time), "TIME", NULL,
      "when they began, as now-1h, Unix seconds or RFC 3339 (default their own time, or else they end now)"},
     {"duration", SW_OPTION_TEXT, AT(duration), "DURATION", NULL, "how long each lasted, if they do not say"},
-    {"format", SW_OPTION_TEXT, AT(format), "FORMAT", NULL, "needed only where the content is ambiguous"},
+    {"format", SW_OPTION_WORD, AT(format), "FORMAT", NULL, "needed only where the content is ambiguous"},
     {"type", SW_OPTION_TEXT, AT(type), "TYPE", NULL,
      "what folded stacks count: samples (the default), cpu, wall, alloc_space... or NAME:UNIT"},
     {"rate", SW_OPTION_TEXT, AT(rate), "HZ", NULL, "how often folded stacks were sampled, which gives them CPU time"},

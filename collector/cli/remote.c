@@ -222,3 +222,14 @@ sw_status sw_remote_post(sw_remote *remote, sw_buffer *target, sw_slice body, co
     curl_easy_setopt(remote->curl, CURLOPT_HTTPHEADER, NULL);
     return status;
 }
+
+bool sw_remote_ask_aside(sw_remote *remote, sw_buffer *target, sw_buffer *reply)
+{
+    sw_buffer last = remote->reply;
+    remote->reply = (sw_buffer){0};
+    sw_error ignored;
+    bool answered = sw_remote_get(remote, target, &ignored) == SW_OK;
+    *reply = remote->reply;
+    remote->reply = last;
+    return answered;
+}

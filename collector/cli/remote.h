@@ -48,3 +48,7 @@ void sw_target_add(sw_buffer *target, const char *name, const char *value);
  * SW_ERR_CONFLICT. */
 sw_status sw_remote_get(sw_remote *remote, sw_buffer *target, sw_error *error);
 sw_status sw_remote_post(sw_remote *remote, sw_buffer *target, sw_slice body, const char *key, sw_error *error);
+
+/* A GET that only helps to explain the last reply, which it leaves in place. False on any failure. The caller frees
+ * `reply` either way. */
+bool sw_remote_ask_aside(sw_remote *remote, sw_buffer *target, sw_buffer *reply);

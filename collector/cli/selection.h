@@ -30,7 +30,7 @@ typedef struct {
     {"from", SW_OPTION_TEXT, offsetof(settings, selection.from), "TIME", NULL, \
      "now-1h, Unix seconds or RFC 3339 (default everything)"}, \
     {"until", SW_OPTION_TEXT, offsetof(settings, selection.until), "TIME", NULL, "the same (default now)"}, \
-    {"cohort", SW_OPTION_TEXT, offsetof(settings, selection.cohort), "COHORT", NULL, \
+    {"cohort", SW_OPTION_WORD, offsetof(settings, selection.cohort), "COHORT", NULL, \
      "only samples inside render frames that were over_budget, or within_budget"}, \
     {"span", SW_OPTION_TEXT, offsetof(settings, selection.span), "NAME", NULL, "only samples inside these spans"}, \
     {"span-min", SW_OPTION_TEXT, offsetof(settings, selection.span_min), "DURATION", NULL, \

@@ -2,6 +2,7 @@
 #include "cli/commands.h"
 #include "cli/remote.h"
 #include "cli/selection.h"
+#include "cli/services.h"
 #include "cli/terminal.h"
 
 typedef struct {
@@ -15,7 +16,7 @@ typedef struct {
 static const sw_option options[] = {
     SW_SELECTION_OPTIONS(top_settings),
     {"limit", SW_OPTION_TEXT, offsetof(top_settings, limit), "N", "20", "how many functions; 0 for all"},
-    {"sort", SW_OPTION_TEXT, offsetof(top_settings, sort), "COLUMN", "self", "self or total"},
+    {"sort", SW_OPTION_WORD, offsetof(top_settings, sort), "COLUMN", "self", "self or total"},
     {"json", SW_OPTION_FLAG, offsetof(top_settings, json), NULL, NULL,
      "print the collector's reply, with exact values"},
     SW_REMOTE_OPTIONS(top_settings),
@@ -87,6 +88,9 @@ static void explain_emptiness(sw_remote *remote, const sw_selection_settings *se
 
 static sw_status show(sw_remote *remote, const top_settings *settings, sw_error *error)
 {
+    bool is_empty = sw_answer_top_is_empty(sw_buffer_slice(&remote->reply));
+    if (is_empty)
+        SW_TRY(sw_services_check(remote, settings->selection.service, settings->selection.selector, error));
     if (settings->json) {
         sw_answer_print_raw(sw_buffer_slice(&remote->reply));
         return SW_OK;
@@ -95,10 +99,10 @@ static sw_status show(sw_remote *remote, const top_settings *settings, sw_error 
     remote->reply = (sw_buffer){0};
     sw_json_document document;
     sw_json reply = sw_json_open(&document, sw_buffer_slice(&body), 0, error);
-    if (sw_json_first(sw_json_require(reply, "functions")).at || sw_answer_number(reply, "total") != 0)
-        print_table(reply);
-    else if (document.status == SW_OK)
+    if (is_empty)
         explain_emptiness(remote, &settings->selection);
+    else if (sw_json_is_set(sw_json_require(reply, "functions")))
+        print_table(reply);
     sw_answer_print_coverage(reply);
     sw_status status = sw_answer_close(&document, error);
     sw_buffer_free(&body);
