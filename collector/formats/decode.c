@@ -4,6 +4,7 @@
 
 #include "encoding/inflate.h"
 #include "encoding/json/outline.h"
+#include "formats/common/java_names.h"
 #include "formats/folded/folded.h"
 #include "formats/foreign.h"
 #include "formats/format.h"
@@ -45,14 +46,17 @@ static sw_status refuse(sw_buffer *text, sw_error *error)
 
 static sw_status refuse_content(sw_slice input, const sw_json_outline *outline, sw_error *error)
 {
-    if (outline) {
+    const char *kind = sw_foreign_text_kind(input);
+    if (outline && !kind) {
         sw_json_document document;
         sw_json_open(&document, input, 0, error);
         SW_TRY(sw_json_close(&document));
     }
     sw_buffer text = {0};
     sw_buffer_printf(&text, "the format is not known: it seems to be ");
-    if (outline)
+    if (kind)
+        sw_buffer_printf(&text, "%s", kind);
+    else if (outline)
         sw_json_outline_describe(outline, &text);
     else
         sw_foreign_describe(input, &text);
@@ -64,8 +68,10 @@ static bool recognises(const sw_format *format, sw_slice input, const sw_json_ou
 {
     if (format->recognises_json)
         return outline && format->recognises_json(outline);
-    /* Lines of indented JSON may end in numbers, as folded stacks do. */
-    return !(outline && format == &sw_format_folded) && format->recognises(input);
+    /* Lines of indented JSON and of many reports end in numbers, as folded stacks do. */
+    if (format == &sw_format_folded && (outline || sw_foreign_text_kind(input)))
+        return false;
+    return format->recognises(input);
 }
 
 static sw_status choose_among(sw_slice input, const sw_json_outline *outline, sw_slice name, const sw_format **chosen,
@@ -102,6 +108,30 @@ static sw_status choose_format(sw_slice input, sw_slice name, const sw_format **
     return status;
 }
 
+static bool has_records(const sw_recording *recording)
+{
+    for (sw_table_id table = 0; table < SW_TABLES; table++) {
+        if (table != SW_TABLE_TRACKS && table != SW_TABLE_SOURCES && recording->tables[table].rows > 0)
+            return true;
+    }
+    return false;
+}
+
+/* An idle process sends such files in earnest, so they are not refused. */
+static void warn_if_empty(const sw_format *format, sw_decoded *decoded)
+{
+    for (const sw_decoded *each = decoded; each; each = each->next) {
+        /* A page of a capture may keep its records in its step. */
+        if (has_records(each->recording) || each->recording->step.run)
+            return;
+    }
+    if (!decoded->recording->holds_nothing || decoded->recording->warnings.count == 0)
+        sw_recording_warn(decoded->recording,
+                          "nothing was taken from this %s file: it holds no samples, spans or other records of a kind "
+                          "that is read",
+                          format->name);
+}
+
 static sw_status read_as(const sw_format *format, sw_slice input, const sw_upload_options *options, sw_decoded *decoded,
                          sw_error *error)
 {
@@ -110,6 +140,10 @@ static sw_status read_as(const sw_format *format, sw_slice input, const sw_uploa
     decoded->recording->layout.format = sw_text(format->name);
     sw_status status = format->read ? format->read(input, options, decoded->recording, error)
                                     : format->read_several(input, decoded, error);
+    for (const sw_decoded *each = decoded; each && status == SW_OK; each = each->next)
+        sw_java_settle_names(each->recording);
+    if (status == SW_OK)
+        warn_if_empty(format, decoded);
     /* A reader that was given 0 for an id may have blamed the input. */
     for (const sw_decoded *each = decoded; each; each = each->next) {
         if (sw_recording_failed(each->recording))

@@ -230,6 +230,13 @@ static void bad_gecko_profiles_are_refused(void **state)
 #define SHARED_SOURCES "'sources':{'filename':[2],'content':['draw()']}"
 #define THREAD "'name':'main','isMainThread':true,'pid':'7','tid':'7.1'"
 #define SAMPLES "'stack':[1,2,3,0],'weight':[1,5,1,1],'threadCPUDelta':[9,4,null,0],'length':4"
+/* Each 9 is a cell whose bit is not set. */
+#define FLAGGED(version, functions)                                                                                    \
+    "{'meta':{'version':36,'preprocessedProfileVersion':" version ",'startTime':1700000000000,'interval':1}," LIBS "," \
+    "'threads':[{" THREAD ",'samples':{" SAMPLES ",'timeDeltas':[5,1,2,1]}}],"                                         \
+    "'shared':{" STRINGS "," SHARED_SOURCES ",'funcTable':{" functions "},'resourceTable':{'name':[0,0]},"             \
+    "'frameTable':{'func':[0,1,2,3],'flags':[0,2,2,3],'address':[9,16,16,32],'lib':[9,0,1,0],'category':[9,9,9,9],"    \
+    "'line':[9,9,9,9],'column':[9,9,9,9]},'stackTable':{'frame':[0,1,2,3],'prefixOffset':[0,1,2,2]}}}"
 
 static const char *const layouts[] = {
     "{'meta':{'version':24,'preprocessedProfileVersion':41,'startTime':1700000000000,'interval':1}," LIBS ","
@@ -252,6 +259,10 @@ static const char *const layouts[] = {
     "'shared':{" STRINGS "," SHARED_SOURCES ",'funcTable':{" FUNCTIONS ",'source':[0]},'resourceTable':{'name':[0,0]},"
     "'frameTable':{" FRAMES ",'lib':[-1,0,1,0]},'stackTable':{'frame':[0,1,2,3],'prefixOffset':[0,1,2,2]}}," LIBS ","
     "'meta':{'version':36,'preprocessedProfileVersion':70,'startTime':1700000000000,'interval':1}}",
+
+    FLAGGED("71", FUNCTIONS ",'source':[0]"),
+    FLAGGED("75", "'name':[1,0,0,3],'flags':[57,4,4,4],'resource':[9,0,1,0],'source':[0,9,9,9],"
+                  "'lineNumber':[3,9,9,9],'columnNumber':[5,9,9,9]"),
 };
 
 static void every_processed_layout_gives_the_same(void **state)
@@ -335,7 +346,7 @@ static void bad_processed_profiles_are_refused(void **state)
     (void)state;
     const sw_format *format = &sw_format_firefox_processed;
     reading_assert_refused(format, processed("'preprocessedProfileVersion':40", ""), SW_ERR_UNSUPPORTED, "version 40;");
-    reading_assert_refused(format, processed("'preprocessedProfileVersion':71", ""), SW_ERR_UNSUPPORTED, "version 71;");
+    reading_assert_refused(format, processed("'preprocessedProfileVersion':76", ""), SW_ERR_UNSUPPORTED, "version 76;");
     reading_assert_refused(format, processed("'a':0", "'stack':[0],'time':[1],'length':2"), SW_ERR_MALFORMED,
                            "its length is 2");
     reading_assert_refused(format, processed("'a':0", "'stack':[0,0],'time':[1]"), SW_ERR_MALFORMED,

@@ -49,7 +49,8 @@ static sw_status prepare(const sw_request *request, sw_incoming *upload, sw_erro
 static const char *first_warning(const sw_decoded *decoded)
 {
     for (; decoded; decoded = decoded->next) {
-        if (decoded->recording->warnings.count > 0)
+        /* OTLP calls an empty request a plain success. */
+        if (decoded->recording->warnings.count > 0 && !decoded->recording->holds_nothing)
             return decoded->recording->warnings.items[0];
     }
     return NULL;

@@ -71,7 +71,7 @@ static sw_status read_json(sw_slice input, const sw_upload_options *options, sw_
     sw_json complaint = sw_json_get(root, "__error");
     if (sw_json_kind_of(complaint) == SW_JSON_STRING) {
         sw_slice text = sw_json_text(complaint);
-        sw_recording_warn(recording, "trace_processor reported an error: \"%.*s\"", SW_QUOTE(text));
+        SW_RECORDING_SKIPPED(recording, 1, "trace_processor reported an error: \"%.*s\"", SW_QUOTE(text));
     }
 
     sw_contention_builder builder = {.recording = recording};

@@ -4,6 +4,7 @@
 #include "base/quantity.h"
 #include "encoding/json/outline.h"
 #include "formats/chrome/events.h"
+#include "formats/chrome/samples.h"
 #include "formats/chrome/v8_profile.h"
 #include "formats/common/json_attributes.h"
 #include "formats/common/trace_spans.h"
@@ -97,8 +98,8 @@ static void add_mark(chrome_reader *reader, const sw_chrome_event *event, const 
             sw_recording_text_attribute(recording, attributes, sw_trace_word(trace, "id"), word_of(trace, members[ID]));
     if (event->phase == 'X' || sw_chrome_event_begins(event) || sw_chrome_event_ends(event)) {
         sw_slice name = sw_trace_id_text(members[NAME]);
-        sw_recording_warn(recording, "slices that lack their begin or end were stored as marks, first \"%.*s\"",
-                          SW_QUOTE(name));
+        SW_RECORDING_REPAIRED(recording, "slices that lack their begin or end were stored as marks, first \"%.*s\"",
+                              SW_QUOTE(name));
     }
 
     sw_row point = sw_row_blank(SW_TABLE_POINTS);
@@ -160,8 +161,9 @@ static void add_readings(chrome_reader *reader, const sw_chrome_event *event, co
         double level = reading.kind == SW_ATTRIBUTE_REAL ? sw_cell_to_real(reading.value) : (double)reading.value;
         if (reading.kind == SW_ATTRIBUTE_TEXT &&
             !sw_json_parse_real(sw_symbols_string(symbols, reading.value), &level)) {
-            sw_recording_warn(trace->recording, "counter values that are not numbers were left out, first in \"%.*s\"",
-                              SW_QUOTE(name));
+            SW_RECORDING_SKIPPED(trace->recording, 1,
+                                 "counter values that are not numbers were left out, first in \"%.*s\"",
+                                 SW_QUOTE(name));
             continue;
         }
         sw_slice series = sw_symbols_string(symbols, reading.key);
@@ -268,21 +270,27 @@ static sw_status read_trace(sw_slice input, const sw_upload_options *options, sw
     sw_trace *trace = &reader.trace;
     sw_json root = sw_trace_open(trace, input, SW_JSON_UNCLOSED_ARRAY, recording, error);
     bool wrapped = sw_json_kind_of(root) == SW_JSON_OBJECT;
-    sw_chrome_events_load(trace, wrapped ? sw_json_require(root, "traceEvents") : root, &reader.events);
+    sw_json events = wrapped ? sw_json_get(root, "traceEvents") : root;
+    if (wrapped && !sw_json_get(root, "stackFrames").at)
+        sw_json_require(root, "traceEvents");
+    sw_chrome_events_load(trace, events, &reader.events);
     for (size_t i = 0; i < reader.events.count && !sw_trace_failed(trace); i++)
         read_event(&reader, &reader.events.items[i]);
     SW_VEC_FREE(&reader.events);
 
     for (size_t i = 0; i < reader.profiles.count; i++)
         sw_v8_finish(trace, &reader.profiles.items[i]);
+    if (wrapped)
+        sw_chrome_read_samples(trace, root);
     sw_intervals_finish(trace, &reader.intervals, SW_MICROSECOND);
     mark_first_threads(trace);
     int64_t origin_ns = sw_trace_set_origin(trace, SW_ABSENT);
     sw_trace_keep_clock(trace, origin_ns);
     if (wrapped) {
         read_facts(&reader, root, origin_ns, options->arrival_ns);
-        if (sw_json_get(root, "samples").at || sw_json_get(root, "systemTraceEvents").at)
-            sw_recording_warn(recording, "only traceEvents were read, not the trace's samples or systemTraceEvents");
+        sw_json system_events = sw_json_get(root, "systemTraceEvents");
+        if (sw_json_is_set(system_events) && !sw_json_is(system_events, ""))
+            SW_RECORDING_SKIPPED(recording, 1, "the trace's systemTraceEvents were not read");
     }
 
     SW_VEC_FREE(&reader.profiles);
@@ -293,7 +301,9 @@ static sw_status read_trace(sw_slice input, const sw_upload_options *options, sw
 
 static bool recognises(const sw_json_outline *outline)
 {
-    return sw_json_outline_has(outline, "traceEvents", SW_JSON_ARRAY) || sw_json_outline_elements_have(outline, "ph");
+    return sw_json_outline_has(outline, "traceEvents", SW_JSON_ARRAY) || sw_json_outline_elements_have(outline, "ph") ||
+           (sw_json_outline_has(outline, "samples", SW_JSON_ARRAY) &&
+            sw_json_outline_has(outline, "stackFrames", SW_JSON_OBJECT));
 }
 
 const sw_format sw_format_chrome_trace = {.name = "chrome-trace", .recognises_json = recognises, .read = read_trace};

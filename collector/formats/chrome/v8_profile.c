@@ -290,8 +290,8 @@ static void add_timed_samples(sw_trace *trace, sw_v8_profile *profile, sw_row ro
     }
     if (backward_steps) {
         sw_sort(order, count, sizeof *order, compare_times);
-        sw_recording_warn(trace->recording, "a CPU profile's clock steps back %zu times; its samples were sorted",
-                          backward_steps);
+        SW_RECORDING_REPAIRED(trace->recording, "a CPU profile's clock steps back %zu times; its samples were sorted",
+                              backward_steps);
     }
 
     for (size_t i = 0; i < count; i++) {
@@ -326,8 +326,9 @@ static void add_counts(sw_trace *trace, sw_v8_profile *profile, sw_row row)
             add_sample(trace, row, &nodes[i], nodes[i].hits, wall_ns);
     }
     if (total > 0)
-        sw_recording_warn(trace->recording, "a CPU profile has no times for its samples; its length was shared out by "
-                                            "their counts");
+        SW_RECORDING_REPAIRED(trace->recording,
+                              "a CPU profile has no times for its samples; its length was shared out by "
+                              "their counts");
 }
 
 static void add_samples(sw_trace *trace, sw_v8_profile *profile)

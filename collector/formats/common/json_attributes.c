@@ -19,10 +19,11 @@ static int compare_last_first(const void *left, const void *right)
 static void warn_left_out(sw_payload_reader *reader)
 {
     sw_slice key = sw_buffer_slice(&reader->key);
-    sw_recording_warn(reader->recording,
-                      "parts of payloads were left out, first at \"%.*s\": one keeps %d values, with keys of up to %d "
-                      "bytes and text of up to %d",
-                      SW_QUOTE(key), SW_PAYLOAD_VALUES_MAX, SW_PAYLOAD_KEY_BYTES_MAX, SW_PAYLOAD_TEXT_BYTES_MAX);
+    SW_RECORDING_REPAIRED(
+        reader->recording,
+        "parts of payloads were left out, first at \"%.*s\": one keeps %d values, with keys of up to %d "
+        "bytes and text of up to %d",
+        SW_QUOTE(key), SW_PAYLOAD_VALUES_MAX, SW_PAYLOAD_KEY_BYTES_MAX, SW_PAYLOAD_TEXT_BYTES_MAX);
 }
 
 static void push(sw_payload_reader *reader, sw_payload_item item)

@@ -255,7 +255,7 @@ static void describe(sw_field_reader *in)
                                                 sw_field_count(sw_field_member(in, "stackSampleCount")));
     if (sw_json_is(sw_field_member(in, "stackState"), "failed")) {
         sw_slice cause = sw_json_text(sw_field_member(in, "stackError"));
-        sw_recording_warn(in->recording, "Field failed to sample stacks: \"%.*s\"", SW_QUOTE(cause));
+        SW_RECORDING_SKIPPED(in->recording, 1, "Field failed to sample stacks: \"%.*s\"", SW_QUOTE(cause));
     }
 }
 

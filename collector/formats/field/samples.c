@@ -64,7 +64,8 @@ static uint64_t read_sample(sw_field_reader *in, sw_json sample)
     } else {
         /* It keeps its row, and so its position among the capture's samples. */
         sw_slice kind = sw_json_text(values[KIND]);
-        sw_recording_warn(in->recording, "samples of unknown kinds count in no total, first \"%.*s\"", SW_QUOTE(kind));
+        SW_RECORDING_SKIPPED(in->recording, 1, "samples of unknown kinds count in no total, first \"%.*s\"",
+                             SW_QUOTE(kind));
     }
 
     int64_t thread_id = sw_json_integer(values[THREAD], -1);

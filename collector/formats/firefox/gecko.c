@@ -229,8 +229,9 @@ static void align_export(gecko_reader *reader, sw_json export, sw_json top)
                                          "first marker was lined up with the first sample");
     }
     if (sw_json_first(sw_json_get(export, "markers")).at)
-        sw_recording_warn(recording, "only the profile in this DevTools export was read, not the panel's own markers, "
-                                     "ticks and allocations");
+        SW_RECORDING_SKIPPED(recording, 1,
+                             "only the profile in this DevTools export was read, not the panel's own markers, "
+                             "ticks and allocations");
 }
 
 static sw_status read_gecko(sw_slice input, const sw_upload_options *options, sw_recording *recording, sw_error *error)

@@ -190,8 +190,9 @@ static void add_mark(marker_reader *reader, const marker *mark)
         sw_id which = sw_trace_word(trace, mark->phase == PHASE_START ? "start" : "end");
         attributes = sw_recording_text_attribute(trace->recording, attributes, sw_trace_word(trace, "unpaired"), which);
         sw_slice name = sw_symbols_string(&trace->recording->interner.symbols, mark->name);
-        sw_recording_warn(trace->recording, "markers that lack their start or end were stored as marks, first \"%.*s\"",
-                          SW_QUOTE(name));
+        SW_RECORDING_REPAIRED(trace->recording,
+                              "markers that lack their start or end were stored as marks, first \"%.*s\"",
+                              SW_QUOTE(name));
     }
     sw_row point = sw_row_blank(SW_TABLE_POINTS);
     point.cells[SW_TIME] = mark->start_ns;

@@ -8,12 +8,19 @@
 #include "formats/firefox/table.h"
 
 #define OLDEST_VERSION 41
-#define NEWEST_VERSION 70
+#define NEWEST_VERSION 75
 #define VERSION_WITH_SHARED_STRINGS 56
 #define VERSION_WITH_SHARED_TABLES 60
+#define VERSION_WITH_FRAME_FLAGS 71
+#define VERSION_WITH_FUNCTION_FLAGS 75
+
+/* The bits of `flags` that are no column's. */
+#define FRAME_IS_INLINED 1
+#define FUNCTION_IS_SCRIPT 1
 
 typedef struct {
     sw_firefox_profile profile;
+    int64_t version;
     sw_firefox_ids libraries;
     sw_firefox_ids sources;          /* their file names */
     sw_firefox_ids resources;        /* their modules */
@@ -25,6 +32,20 @@ typedef struct {
 static sw_id optional_id_at(const sw_firefox_ids *ids, sw_json position, const char *table)
 {
     return sw_json_integer(position, -1) == -1 ? 0 : sw_firefox_id_at(ids, position, table);
+}
+
+/* In newer tables a cell that is not set holds any number, and a bit of the row's last column says whether it is.
+ * `bits` has that bit for each column, or 0. Clears the cells that are not set, and returns the flags. */
+static int64_t apply_flags(sw_firefox_table *rows, const int *bits)
+{
+    size_t last = rows->column_count - 1;
+    sw_firefox_table_require(rows, last, "flags");
+    int64_t flags = sw_json_integer(rows->cells[last], 0);
+    for (size_t column = 0; column < last; column++) {
+        if (bits[column] && !(flags & bits[column]))
+            rows->cells[column] = (sw_json){0};
+    }
+    return flags;
 }
 
 static void load_sources(processed_reader *reader, sw_json table, bool keep_text)
@@ -67,9 +88,12 @@ static void load_functions(processed_reader *reader, sw_json table)
         FILE_NAME,
         SOURCE,
         LINE,
-        COLUMN
+        COLUMN,
+        FLAGS
     };
-    static const char *const names[] = {"name", "isJS", "resource", "fileName", "source", "lineNumber", "columnNumber"};
+    static const char *const names[] = {"name",   "isJS",       "resource",     "fileName",
+                                        "source", "lineNumber", "columnNumber", "flags"};
+    static const int bits[FLAGS] = {[RESOURCE] = 4, [SOURCE] = 8, [LINE] = 16, [COLUMN] = 32};
     sw_firefox_profile *profile = &reader->profile;
     sw_interner *interner = &profile->trace.recording->interner;
     reader->functions.count = 0;
@@ -77,6 +101,8 @@ static void load_functions(processed_reader *reader, sw_json table)
     sw_firefox_table rows;
     sw_firefox_table_open(&rows, table, names, SW_COUNT(names));
     while (sw_firefox_table_next(&rows) && sw_firefox_table_require(&rows, NAME, names[NAME])) {
+        bool is_script = reader->version >= VERSION_WITH_FUNCTION_FLAGS ? apply_flags(&rows, bits) & FUNCTION_IS_SCRIPT
+                                                                        : sw_json_flag(rows.cells[IS_SCRIPT]);
         sw_function function = {.name = sw_firefox_string_at(profile, rows.cells[NAME]),
                                 .file = sw_json_is_set(rows.cells[SOURCE])
                                             ? optional_id_at(&reader->sources, rows.cells[SOURCE], "sources")
@@ -85,7 +111,7 @@ static void load_functions(processed_reader *reader, sw_json table)
                                 .start_column = sw_trace_position(rows.cells[COLUMN], 1)};
         sw_code_frame part = {.module = optional_id_at(&reader->resources, rows.cells[RESOURCE], "resourceTable")};
         sw_slice name = sw_symbols_string(&interner->symbols, function.name);
-        if (sw_json_flag(rows.cells[IS_SCRIPT])) {
+        if (is_script) {
             if (sw_slice_starts_with(name, "(root scope) "))
                 function.name = 0;
             part.function = sw_trace_script_function(&profile->trace, function);
@@ -105,9 +131,11 @@ static void load_code_frames(processed_reader *reader, sw_json table)
         INLINE_DEPTH,
         CATEGORY,
         LINE,
-        COLUMN
+        COLUMN,
+        FLAGS
     };
-    static const char *const names[] = {"func", "address", "lib", "inlineDepth", "category", "line", "column"};
+    static const char *const names[] = {"func", "address", "lib", "inlineDepth", "category", "line", "column", "flags"};
+    static const int bits[FLAGS] = {[ADDRESS] = 2, [LIBRARY] = 2, [CATEGORY] = 4, [LINE] = 16, [COLUMN] = 32};
     sw_firefox_profile *profile = &reader->profile;
     profile->code_frames.count = 0;
 
@@ -117,13 +145,16 @@ static void load_code_frames(processed_reader *reader, sw_json table)
         int64_t function = sw_json_index(rows.cells[FUNCTION], reader->functions.count, "funcTable");
         if (function < 0)
             return;
+        bool is_inlined = reader->version >= VERSION_WITH_FRAME_FLAGS
+                              ? apply_flags(&rows, bits) & FRAME_IS_INLINED
+                              : sw_json_integer(rows.cells[INLINE_DEPTH], 0) > 0;
         sw_code_frame code_frame = reader->functions.items[function];
         if (rows.cells[LIBRARY].at)
             code_frame.module = optional_id_at(&reader->libraries, rows.cells[LIBRARY], "libs");
         int64_t address = code_frame.module ? sw_json_integer(rows.cells[ADDRESS], -1) : -1;
         if (address >= 0)
             code_frame.offset = (uint64_t)address;
-        code_frame.flags = sw_json_integer(rows.cells[INLINE_DEPTH], 0) > 0 ? SW_CODE_FRAME_INLINED : 0;
+        code_frame.flags = is_inlined ? SW_CODE_FRAME_INLINED : 0;
         if (code_frame.module && code_frame.offset)
             code_frame.flags |= SW_CODE_FRAME_FROM_BASE;
         code_frame.category = sw_firefox_category_at(profile, rows.cells[CATEGORY]);
@@ -147,13 +178,13 @@ static sw_id process_of(processed_reader *reader, sw_json holder)
     return sw_trace_process(&reader->profile.trace, sw_json_get(holder, "pid"));
 }
 
-static void read_thread(processed_reader *reader, sw_json thread, int64_t version)
+static void read_thread(processed_reader *reader, sw_json thread)
 {
     sw_firefox_profile *profile = &reader->profile;
     sw_id track = sw_firefox_add_thread(profile, process_of(reader, thread), thread);
-    if (version < VERSION_WITH_SHARED_STRINGS)
+    if (reader->version < VERSION_WITH_SHARED_STRINGS)
         sw_firefox_load_strings(profile, sw_json_require(thread, "stringArray"));
-    if (version < VERSION_WITH_SHARED_TABLES)
+    if (reader->version < VERSION_WITH_SHARED_TABLES)
         load_tables(reader, thread);
     sw_firefox_read_samples(profile, track, sw_json_get(thread, "samples"));
     sw_firefox_read_allocations(profile, track, sw_json_get(thread, "jsAllocations"));
@@ -198,23 +229,23 @@ static sw_status read_processed(sw_slice input, const sw_upload_options *options
     sw_firefox_profile *profile = &reader.profile;
     sw_json root = sw_firefox_open(profile, input, recording, error);
     sw_json meta = sw_json_require(root, "meta");
-    int64_t version = sw_firefox_check_version(sw_json_require(meta, "preprocessedProfileVersion"),
-                                               "processed Firefox profile", OLDEST_VERSION, NEWEST_VERSION);
+    reader.version = sw_firefox_check_version(sw_json_require(meta, "preprocessedProfileVersion"),
+                                              "processed Firefox profile", OLDEST_VERSION, NEWEST_VERSION);
     sw_firefox_read_meta(profile, meta);
     sw_firefox_load_marker_schemas(profile, sw_json_get(meta, "markerSchema"));
     SW_JSON_EACH (library, sw_json_get(root, "libs"))
         sw_trace_allocated(&profile->trace, SW_VEC_PUSH(&reader.libraries, sw_firefox_module(profile, library)));
-    if (version >= VERSION_WITH_SHARED_STRINGS) {
+    if (reader.version >= VERSION_WITH_SHARED_STRINGS) {
         sw_json shared = sw_json_require(root, "shared");
         sw_firefox_load_strings(profile, sw_json_require(shared, "stringArray"));
         load_sources(&reader, sw_json_get(shared, "sources"), options->sources);
-        if (version >= VERSION_WITH_SHARED_TABLES)
+        if (reader.version >= VERSION_WITH_SHARED_TABLES)
             load_tables(&reader, shared);
     }
 
     sw_json threads = sw_json_require(root, "threads");
     SW_JSON_EACH (thread, threads)
-        read_thread(&reader, thread, version);
+        read_thread(&reader, thread);
     SW_JSON_EACH (thread, threads)
         read_paused_ranges(&reader, thread);
     SW_JSON_EACH (counter, sw_json_get(root, "counters"))

@@ -1,12 +1,16 @@
 #include "formats/folded/folded.h"
 
+#include <math.h>
 #include <strings.h>
 
 #include "base/key_set.h"
 #include "base/quantity.h"
+#include "encoding/json/reader.h"
+#include "formats/common/fractions.h"
 #include "formats/common/sampled_time.h"
 
 #define LINES_EXAMINED 32
+#define NAME_WORDS_MAX 3
 #define USUAL_RATE_HZ 100
 /* Among counts of samples some are always smaller than this; among sampled nanoseconds none is. */
 #define NANOSECONDS_FROM 100000
@@ -24,6 +28,9 @@ typedef struct {
     SW_VEC(sw_id) code_frames; /* by name */
     SW_VEC(sw_id) path;
     SW_VEC(sw_id) rows; /* by stack: the sample that adds up its lines, from 1 */
+    sw_fractions fractions;
+    size_t ambiguous_points; /* counts such as 1.234 */
+    size_t decimal_points;   /* and those whose point cannot separate thousands */
 } reader;
 
 static bool is_blank(uint8_t byte)
@@ -96,15 +103,20 @@ static bool is_number(sw_slice word)
     return word.size && is_digit(word.data[word.size - 1]);
 }
 
-static sw_status parse_count(sw_slice word, int64_t *count, sw_error *error)
+static sw_status parse_count(reader *in, sw_slice word, int64_t *count, double *part)
 {
-    /* Scripts that add in floating point write "12.0". */
-    size_t whole = word.size;
-    while (whole > 1 && word.data[whole - 1] == '0')
-        whole--;
-    if (whole > 1 && word.data[whole - 1] == '.' && word.size - whole != 3)
-        word.size = whole - 1;
-    return sw_parse_integer(word, -INT64_MAX, INT64_MAX, count, error);
+    double value = 0;
+    bool exact = false;
+    if (sw_parse_integer(word, -INT64_MAX, INT64_MAX, count, in->error) == SW_OK)
+        return SW_OK;
+    if (!sw_json_parse_decimal(word, 0, count, &exact) || !sw_json_parse_real(word, &value))
+        return SW_FAIL(in->error, SW_ERR_MALFORMED,
+                       "\"%.*s\" is not a number that fits in 64 bits, written as 1234 or 12.5", SW_QUOTE(word));
+    if (!exact)
+        *part = sw_fraction_split(value, count);
+    bool may_be_grouped = word.size > 4 && word.size < 8 && word.data[word.size - 4] == '.' && word.data[0] != '0';
+    ++*(may_be_grouped ? &in->ambiguous_points : &in->decimal_points);
+    return SW_OK;
 }
 
 /* The marks that perf's and async-profiler's converters add. They stay part of the name. */
@@ -153,7 +165,7 @@ static sw_status read_stack(reader *in, sw_slice text, sw_id *stack)
     return sw_recording_failed(in->recording) ? SW_FAIL_MEMORY(in->error) : SW_OK;
 }
 
-static sw_status add_sample(reader *in, sw_slice text, int64_t count)
+static sw_status add_sample(reader *in, sw_slice text, int64_t count, double part)
 {
     sw_id stack = 0;
     SW_TRY(read_stack(in, text, &stack));
@@ -165,12 +177,13 @@ static sw_status add_sample(reader *in, sw_slice text, int64_t count)
     int64_t sum = 0;
     if (*row && !__builtin_add_overflow(counts[*row - 1], count, &sum) && sum != SW_ABSENT) {
         counts[*row - 1] = sum;
-        return SW_OK;
+    } else {
+        sw_row sample = sw_row_blank(SW_TABLE_SAMPLES);
+        sample.cells[SW_SAMPLE_STACK] = stack;
+        sample.cells[SW_SAMPLE_VALUES] = count;
+        *row = sw_recording_add(in->recording, &sample);
     }
-    sw_row sample = sw_row_blank(SW_TABLE_SAMPLES);
-    sample.cells[SW_SAMPLE_STACK] = stack;
-    sample.cells[SW_SAMPLE_VALUES] = count;
-    *row = sw_recording_add(in->recording, &sample);
+    sw_fractions_add(&in->fractions, in->recording, *row, part);
     return *row ? SW_OK : SW_FAIL_MEMORY(in->error);
 }
 
@@ -183,10 +196,11 @@ static sw_status read_counted_line(reader *in, sw_slice line, bool *has_two_coun
                        "it ends in \"%.*s\", not in a space and a count (for stacks without counts, add format=lines)",
                        SW_QUOTE(sw_slice_after(line, line.size - SW_MIN(line.size, 40))));
     int64_t count = 0;
-    SW_TRY(parse_count(word, &count, in->error));
+    double part = 0;
+    SW_TRY(parse_count(in, word, &count, &part));
     sw_slice shorter = stack;
     *has_two_counts = is_number(take_last_word(&shorter));
-    return add_sample(in, stack, count);
+    return add_sample(in, stack, count, part);
 }
 
 static sw_status read_lines(reader *in, sw_slice input, bool counted)
@@ -201,10 +215,14 @@ static sw_status read_lines(reader *in, sw_slice input, bool counted)
             continue;
         }
         bool has_two_counts = false;
-        SW_TRY_AT(counted ? read_counted_line(in, line, &has_two_counts) : add_sample(in, line, 1), in->error,
+        SW_TRY_AT(counted ? read_counted_line(in, line, &has_two_counts) : add_sample(in, line, 1, 0), in->error,
                   "line %zu", lines.number);
         all_have_two_counts &= has_two_counts;
     }
+    if (in->ambiguous_points && !in->decimal_points)
+        sw_recording_warn(
+            in->recording,
+            "counts such as 1.234 were read as fractions; if their points separate thousands, remove them");
     if (all_have_two_counts && in->recording->tables[SW_TABLE_SAMPLES].rows > 1)
         sw_recording_warn(in->recording, "every line ends in two numbers, as in a comparison of two profiles; the "
                                          "first was read as part of a name");
@@ -254,6 +272,40 @@ static sw_status settle_types(const sw_upload_options *options, sw_recording *re
     return sw_recording_add_type(recording, (sw_sample_type){.name = name, .unit = unit}, &column, error);
 }
 
+/* Adds the fractions to a column that holds `scale` nanoseconds for each whole count. */
+static sw_status add_fractions_of_time(reader *in, size_t column, int64_t scale)
+{
+    int64_t *times = in->recording->tables[SW_TABLE_SAMPLES].columns[column];
+    for (size_t i = 0; i < in->fractions.count; i++) {
+        int64_t *time_ns = &times[in->fractions.items[i].row - 1];
+        if (__builtin_add_overflow(*time_ns, llround(in->fractions.items[i].part * (double)scale), time_ns))
+            return SW_FAIL(in->error, SW_ERR_MALFORMED, "a stack's time does not fit in 64 bits");
+    }
+    return SW_OK;
+}
+
+/* Times keep their fractions, as nanoseconds. Anything else is rounded so that the sums stay right. */
+static sw_status settle_fractions(reader *in)
+{
+    sw_recording *recording = in->recording;
+    sw_table *samples = &recording->tables[SW_TABLE_SAMPLES];
+    sw_sample_type *type = &recording->layout.types[0];
+    int64_t scale = sw_unit_nanoseconds(type->unit);
+    if (scale > 1) {
+        for (size_t row = 0; row < samples->rows; row++) {
+            int64_t *value = &samples->columns[SW_SAMPLE_VALUES][row];
+            if (__builtin_mul_overflow(*value, scale, value) || *value == SW_ABSENT)
+                return SW_FAIL(in->error, SW_ERR_MALFORMED, "a stack's time does not fit in 64 bits");
+        }
+        type->unit = sw_text("nanoseconds");
+        return add_fractions_of_time(in, SW_SAMPLE_VALUES, scale);
+    }
+    if (recording->layout.type_count > 1)
+        SW_TRY(add_fractions_of_time(in, SW_SAMPLE_VALUES + 1, recording->period));
+    sw_fractions_deal(&in->fractions, recording, SW_SAMPLE_VALUES);
+    return SW_OK;
+}
+
 static sw_status read_text(sw_slice input, bool counted, const sw_upload_options *options, sw_recording *recording,
                            sw_error *error)
 {
@@ -263,7 +315,12 @@ static sw_status read_text(sw_slice input, bool counted, const sw_upload_options
     SW_VEC_FREE(&in.code_frames);
     SW_VEC_FREE(&in.path);
     SW_VEC_FREE(&in.rows);
-    return status == SW_OK ? settle_types(options, recording, error) : status;
+    if (status == SW_OK)
+        status = settle_types(options, recording, error);
+    if (status == SW_OK && in.fractions.count)
+        status = settle_fractions(&in);
+    SW_VEC_FREE(&in.fractions);
+    return status;
 }
 
 static sw_status read_folded(sw_slice input, const sw_upload_options *options, sw_recording *recording, sw_error *error)
@@ -297,7 +354,18 @@ static bool joins_names(sw_slice line)
             return false;
         joins |= line.data[i] == ';' && i > 0 && i + 1 < line.size && !is_blank(line.data[i + 1]);
     }
-    return joins;
+    return joins && !strchr("{};", line.data[line.size - 1]);
+}
+
+/* Whether it can be a stack of one function. Reports, tables and logs end lines in numbers too, but they line up
+ * columns, put a sign before the number, or run to many words. */
+static bool is_lone_name(sw_slice text)
+{
+    size_t words = 1;
+    for (size_t i = 0; i < text.size && !strchr("(<[", text.data[i]); i++)
+        words += text.data[i] == ' ';
+    return words <= NAME_WORDS_MAX && !sw_slice_contains(text, "  ") && !sw_slice_contains(text, "\t") &&
+           !sw_slice_ends_with(text, ":") && !sw_slice_ends_with(text, " +") && !sw_slice_ends_with(text, " =");
 }
 
 /* Half of the first lines are enough, so that a damaged file is still recognised, and refused with its place. */
@@ -314,7 +382,8 @@ static bool recognises(sw_slice input)
         examined++;
         /* An empty stack leaves only the space and the count. */
         bool indented = line.data > input.data && line.data[-1] == ' ';
-        stacks += joins_names(line) || (is_number(take_last_word(&line)) && (line.size > 0 || indented));
+        bool joins = joins_names(line);
+        stacks += joins || (is_number(take_last_word(&line)) && (line.size > 0 ? is_lone_name(line) : indented));
     }
     return stacks > 0 && stacks * 2 >= examined;
 }

@@ -25,9 +25,10 @@ typedef enum {
     SW_JFR_STACK_TRACE,
     SW_JFR_STATE,
     SW_JFR_SAMPLES,
+    SW_JFR_SAMPLING_PERIOD,
     SW_JFR_TLAB_SIZE,
     SW_JFR_SIZE,  /* of an allocation, or its weight */
-    SW_JFR_CLASS, /* of an object, a monitor or a method */
+    SW_JFR_CLASS, /* of an object, a lock or a method */
     SW_JFR_PREVIOUS_OWNER,
     SW_JFR_SUM_OF_PAUSES,
     SW_JFR_ID,

@@ -22,6 +22,7 @@ typedef enum {
     UNWANTED,
     SETTING,
     EXECUTION_SAMPLE,
+    CPU_TIME_SAMPLE,
     WALL_CLOCK_SAMPLE,
     NATIVE_METHOD_SAMPLE,
     IN_NEW_TLAB,
@@ -33,6 +34,7 @@ typedef enum {
     THREAD_PARK,
     GC_PAUSE,
     GARBAGE_COLLECTION,
+    CPU_TIME_SAMPLES_LOST,
     DATA_LOSS,
     MEANINGS,
 } meaning;
@@ -40,6 +42,7 @@ typedef enum {
 static const char *const event_names[MEANINGS] = {
     [SETTING] = "jdk.ActiveSetting",
     [EXECUTION_SAMPLE] = "jdk.ExecutionSample",
+    [CPU_TIME_SAMPLE] = "jdk.CPUTimeSample",
     [WALL_CLOCK_SAMPLE] = "profiler.WallClockSample",
     [NATIVE_METHOD_SAMPLE] = "jdk.NativeMethodSample",
     [IN_NEW_TLAB] = "jdk.ObjectAllocationInNewTLAB",
@@ -51,6 +54,7 @@ static const char *const event_names[MEANINGS] = {
     [THREAD_PARK] = "jdk.ThreadPark",
     [GC_PAUSE] = "jdk.GCPhasePause",
     [GARBAGE_COLLECTION] = "jdk.GarbageCollection",
+    [CPU_TIME_SAMPLES_LOST] = "jdk.CPUTimeSamplesLost",
     [DATA_LOSS] = "jdk.DataLoss",
 };
 
@@ -69,6 +73,7 @@ typedef struct {
     int64_t given_period_ns;
     int64_t stated_period_ns;
     int64_t wall_period_ns;
+    bool has_wall_setting;
 } reader;
 
 static uint64_t number(const reader *in, sw_jfr_role role)
@@ -109,6 +114,18 @@ static int64_t parse_period(sw_slice value)
     return period_ns > 0 && period_ns <= SW_DAY ? period_ns : 0;
 }
 
+/* async-profiler writes 0 for its usual period, and a negative one or none if it takes no wall samples. */
+static void take_wall_setting(reader *in)
+{
+    in->wall_period_ns = parse_period(string(in, text(in, SW_JFR_VALUE)));
+    in->has_wall_setting = in->wall_period_ns || text_is(in, SW_JFR_VALUE, "0");
+}
+
+static int64_t wall_period(const reader *in)
+{
+    return in->wall_period_ns ? in->wall_period_ns : USUAL_WALL_PERIOD;
+}
+
 static sw_status take_setting(reader *in, meaning kind)
 {
     (void)kind;
@@ -117,7 +134,7 @@ static sw_status take_setting(reader *in, meaning kind)
     if (text_is(in, SW_JFR_NAME, "event"))
         in->engine = text(in, SW_JFR_VALUE);
     else if (text_is(in, SW_JFR_NAME, "wall"))
-        in->wall_period_ns = parse_period(string(in, text(in, SW_JFR_VALUE)));
+        take_wall_setting(in);
     else if (of_samples && (text_is(in, SW_JFR_NAME, "period") || text_is(in, SW_JFR_NAME, "interval")))
         in->stated_period_ns = parse_period(string(in, text(in, SW_JFR_VALUE)));
     return SW_OK;
@@ -134,9 +151,7 @@ static int64_t sample_period(reader *in)
     if (in->given_period_ns)
         return in->given_period_ns;
     if (engine_is(in, "wall"))
-        return in->stated_period_ns ? in->stated_period_ns
-               : in->wall_period_ns ? in->wall_period_ns
-                                    : USUAL_WALL_PERIOD;
+        return in->stated_period_ns ? in->stated_period_ns : wall_period(in);
     if (in->engine && !engine_is(in, "cpu") && !engine_is(in, "itimer") && !engine_is(in, "ctimer") &&
         !engine_is(in, "cpu-clock"))
         return 0;
@@ -186,6 +201,10 @@ static void weigh_execution_sample(reader *in, int64_t *cells)
 {
     int64_t period_ns = sample_period(in);
     cells[SW_JFR_SAMPLE_COUNT] = 1;
+    /* Unless async-profiler batches wall samples, they differ from CPU samples only in stating the thread's state. */
+    if (in->has_wall_setting && !in->chunk_has[WALL_CLOCK_SAMPLE] &&
+        (text_is(in, SW_JFR_STATE, "STATE_SLEEPING") || text_is(in, SW_JFR_STATE, "STATE_RUNNABLE")))
+        cells[SW_JFR_WALL] = wall_period(in);
     if (period_ns == 0)
         return;
     in->recording->period = period_ns;
@@ -196,11 +215,27 @@ static void weigh_execution_sample(reader *in, int64_t *cells)
         cells[SW_JFR_WALL] = period_ns;
 }
 
+/* Each states its own period, which is longer where the timer overran. One whose stack walk failed has no stack. */
+static sw_status weigh_cpu_time_sample(reader *in, int64_t *cells)
+{
+    int64_t period_ns = 0;
+    SW_TRY(to_nanoseconds(in, number(in, SW_JFR_SAMPLING_PERIOD), 0, &period_ns));
+    if (period_ns < 0)
+        return SW_FAIL(in->error, SW_ERR_MALFORMED, "its sampling period is negative");
+    /* The JVM turned nanoseconds into ticks, and rounded down. */
+    period_ns = (period_ns + SW_MICROSECOND / 2) / SW_MICROSECOND * SW_MICROSECOND;
+    cells[SW_JFR_SAMPLE_COUNT] = 1;
+    cells[SW_JFR_CPU] = period_ns;
+    if (period_ns && (!in->recording->period || period_ns < in->recording->period))
+        in->recording->period = period_ns;
+    return SW_OK;
+}
+
 /* One event stands for all the samples of a thread that stayed where it was. */
 static sw_status weigh_wall_clock_sample(reader *in, int64_t *cells)
 {
     bool is_only_clock = engine_is(in, "wall");
-    int64_t period_ns = is_only_clock ? sample_period(in) : in->wall_period_ns ? in->wall_period_ns : USUAL_WALL_PERIOD;
+    int64_t period_ns = is_only_clock ? sample_period(in) : wall_period(in);
     uint64_t count = number(in, SW_JFR_SAMPLES);
     if (__builtin_mul_overflow(count, period_ns, &cells[SW_JFR_WALL]))
         return SW_FAIL(in->error, SW_ERR_MALFORMED, "its count of samples is out of range");
@@ -259,7 +294,14 @@ static void add_wait(reader *in, const int64_t *sample, int64_t duration_ns)
     sw_recording_add(in->recording, &wait);
 }
 
-/* Idle workers park all the time, so only a wait to enter a monitor is contention. */
+/* Idle workers park all the time, on conditions and queues, and that is not contention. */
+static bool parks_on_lock(reader *in)
+{
+    sw_slice blocker = string(in, text(in, SW_JFR_CLASS));
+    return sw_slice_starts_with(blocker, "java/util/concurrent/locks/Reentrant") ||
+           sw_slice_is(blocker, "java/util/concurrent/locks/StampedLock");
+}
+
 static sw_status weigh_wait(reader *in, meaning kind, int64_t *cells)
 {
     int64_t duration_ns = 0;
@@ -267,7 +309,7 @@ static sw_status weigh_wait(reader *in, meaning kind, int64_t *cells)
     size_t column = kind == MONITOR_ENTER ? SW_JFR_CONTENTIONS : SW_JFR_PARKS;
     cells[column] = 1;
     cells[column + 1] = SW_MAX(duration_ns, 0);
-    if (kind == MONITOR_ENTER)
+    if (kind == MONITOR_ENTER || parks_on_lock(in))
         add_wait(in, cells, duration_ns);
     return SW_OK;
 }
@@ -280,6 +322,8 @@ static sw_status add_sample(reader *in, meaning kind)
     sample.cells[SW_ATTRIBUTES] = context_attributes(in);
     if (kind == EXECUTION_SAMPLE)
         weigh_execution_sample(in, sample.cells);
+    else if (kind == CPU_TIME_SAMPLE)
+        SW_TRY(weigh_cpu_time_sample(in, sample.cells));
     else if (kind == WALL_CLOCK_SAMPLE)
         SW_TRY(weigh_wall_clock_sample(in, sample.cells));
     else if (kind == NATIVE_METHOD_SAMPLE || kind == LIVE_OBJECT)
@@ -306,10 +350,26 @@ static sw_status add_pause(reader *in, meaning kind)
     return SW_OK;
 }
 
+static sw_status count_lost_samples(reader *in)
+{
+    int64_t *dropped = &in->recording->losses.dropped_samples;
+    uint64_t count = number(in, SW_JFR_SAMPLES);
+    if (count > INT32_MAX || __builtin_add_overflow(*dropped, count, dropped))
+        return SW_FAIL(in->error, SW_ERR_MALFORMED, "its count of samples is out of range");
+    if (count)
+        sw_recording_warn(in->recording, "the JVM lost some of its CPU time samples, so `cpu` is too low");
+    return SW_OK;
+}
+
 static sw_status take_event(reader *in, meaning kind)
 {
     if (kind == GC_PAUSE || kind == GARBAGE_COLLECTION)
         return add_pause(in, kind);
+    if (kind == CPU_TIME_SAMPLES_LOST)
+        return count_lost_samples(in);
+    /* The JDK's two samplers can run at once, and measure the same time. */
+    if (kind == EXECUTION_SAMPLE && in->chunk_has[CPU_TIME_SAMPLE])
+        return SW_OK;
     if (kind != DATA_LOSS)
         return add_sample(in, kind);
     in->recording->losses.dropped_other++;

@@ -2,6 +2,8 @@
 
 #include <inttypes.h>
 
+#include "formats/common/java_names.h"
+
 /* From a class to its symbol to that one's string, with one to spare. */
 #define HOPS_MAX 4
 
@@ -74,33 +76,17 @@ static sw_id remember(sw_jfr_constant *constant, sw_id made)
     return constant->made = made;
 }
 
-/* Generated classes and unpacked libraries get a new number on every run, which would keep their stacks from merging.
- * The names that replace them are Pyroscope's. */
+/* async-profiler gives a library as the class of native code. Those that are unpacked get a new name on every run. */
 static void put_lasting_name(sw_slice name, sw_buffer *out)
 {
-    static const struct {
-        const char *mark;
-        const char *ending;
-        bool is_file;
-    } generated[] = {
-        {"$$Lambda", "_", false},
-        {"$$EnhancerBySpringCGLIB$$", "_", false},
-        {"reflect/GeneratedMethodAccessor", "_", false},
-        {"libzstd-jni-", "_.so", true},
-        {"libasyncProfiler-", "_.so", true},
-        {"libamazonCorrettoCryptoProvider", "_.so", true},
-    };
-    for (size_t i = 0; name.size && i < SW_COUNT(generated); i++) {
-        size_t size = strlen(generated[i].mark);
-        const uint8_t *found = memmem(name.data, name.size, generated[i].mark, size);
-        if (!found)
-            continue;
-        const uint8_t *start = generated[i].is_file ? found : name.data;
-        sw_buffer_put(out, sw_slice_of(start, (size_t)(found - start) + size));
-        sw_buffer_put(out, sw_text(generated[i].ending));
-        return;
+    static const char *const unpacked[] = {"libzstd-jni-", "libasyncProfiler-", "libamazonCorrettoCryptoProvider"};
+    for (size_t i = 0; i < SW_COUNT(unpacked); i++) {
+        if (sw_slice_contains(name, unpacked[i])) {
+            sw_buffer_printf(out, "%s_.so", unpacked[i]);
+            return;
+        }
     }
-    sw_buffer_put(out, name);
+    sw_java_put_class(name, out);
 }
 
 static sw_id function_of(sw_jfr_symbols *symbols, sw_jfr_value value)

@@ -370,8 +370,8 @@ static sw_status read_records(reader *in, sw_kui_records *records, sw_error *err
     for (sw_kui_record record; !sw_recording_failed(recording) && sw_kui_next(records, UINT8_MAX, &record);) {
         if (record.shape == SW_KUI_UNKNOWN) {
             in->unknown_records++;
-            sw_recording_warn(recording, "records of unknown kinds were skipped, first tag %d at byte %zu", record.tag,
-                              record.offset);
+            SW_RECORDING_SKIPPED(recording, 1, "records of unknown kinds were skipped, first tag %d at byte %zu",
+                                 record.tag, record.offset);
             continue;
         }
         if (record.shape == SW_KUI_SHORT) {
@@ -449,10 +449,10 @@ static sw_status describe(reader *in, size_t cut_tail_bytes, sw_error *error)
     list = sw_with_integer(in->recording, list, "unknown_records", in->unknown_records);
     recording->attributes = sw_with_integer(in->recording, list, "cut_tail_bytes", (int64_t)cut_tail_bytes);
     if (cut_tail_bytes)
-        sw_recording_warn(recording,
-                          "the file ends %zu bytes into a record, as one that is still being written does; "
-                          "everything before that was read",
-                          cut_tail_bytes);
+        SW_RECORDING_SKIPPED(recording, 1,
+                             "the file ends %zu bytes into a record, as one that is still being written does; "
+                             "everything before that was read",
+                             cut_tail_bytes);
 
     /* A clock past what int64 holds becomes one that the check of every recording's time reports. */
     uint64_t wall_ms = SW_MIN(session->numbers[3], (uint64_t)(INT64_MAX / SW_MILLISECOND));

@@ -406,8 +406,8 @@ static sw_status read_fields(batch *whole, sw_slice input)
     for (sw_wire_field field; sw_wire_next(&at, &field); start = at.next) {
         const ProtobufCFieldDescriptor *description = describe(&field);
         if (!description) {
-            sw_recording_warn(whole->in.recording, "field %" PRIu64 " is not known to this collector, and was ignored",
-                              field.number);
+            SW_RECORDING_SKIPPED(whole->in.recording, 1,
+                                 "field %" PRIu64 " is not known to this collector, and was ignored", field.number);
             continue;
         }
         if (!has_expected_type(&field, description))

@@ -118,7 +118,8 @@ static sw_status read_sample_values(sw_native_reader *in, const Stackwell__V1__S
             cells[i] = number_cell(in, "value", from->values[i]);
     }
     if (group->n_values == 0 && group->n_stacks > 0)
-        sw_recording_warn(in->recording, "a group of samples has stacks but no values, so it counts for nothing");
+        SW_RECORDING_SKIPPED(in->recording, group->n_stacks,
+                             "a group of samples has stacks but no values, so it counts for nothing");
     return SW_OK;
 }
 

@@ -160,6 +160,7 @@ static sw_status read_profile(sw_pprof_reader *in, sw_slice input)
     SW_TRY(sw_pprof_read_each(in, SW_PPROF_SAMPLE_TYPE, "sample type", read_sample_type));
     SW_TRY(read_period_type(in));
     SW_TRY(sw_pprof_read_tables(in));
+    SW_TRY(sw_pprof_prune_locations(in));
     SW_TRY(sw_pprof_read_samples(in));
     return read_notes(in);
 }
@@ -179,6 +180,7 @@ static sw_status read_pprof(sw_slice input, const sw_upload_options *options, sw
     sw_key_set_free(&in.location_ids.ids);
     SW_VEC_FREE(&in.load_biases);
     SW_VEC_FREE(&in.locations);
+    SW_VEC_FREE(&in.prunings);
     SW_VEC_FREE(&in.callers);
     sw_free(in.recent_calls);
     SW_VEC_FREE(&in.notes);

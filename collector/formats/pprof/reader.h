@@ -1,4 +1,4 @@
-/* What the three files of the pprof reader share: pprof.c, tables.c and samples.c. */
+/* What the files of the pprof reader share: pprof.c, tables.c, pruning.c and samples.c. */
 #pragma once
 
 #include <inttypes.h>
@@ -23,6 +23,13 @@ typedef struct {
     uint32_t frame_count;
 } sw_pprof_location;
 
+/* What `drop_frames` makes of a location. */
+typedef enum {
+    SW_PPROF_UNPRUNED,
+    SW_PPROF_LAST,    /* it has lost an inlined call, and stacks end in what is left of it */
+    SW_PPROF_DROPPED, /* stacks end before it */
+} sw_pprof_pruning;
+
 typedef struct {
     sw_recording *recording;
     sw_symbols *symbols;
@@ -38,6 +45,7 @@ typedef struct {
     bool functions_lack_ids;
     SW_VEC(uint64_t) load_biases; /* by mapping: what turns an address into a file offset */
     SW_VEC(sw_pprof_location) locations;
+    SW_VEC(sw_pprof_pruning) prunings;  /* by location; empty if nothing is to be dropped */
     SW_VEC(uint32_t) callers;           /* the positions of the locations of the sample being read, innermost first */
     struct sw_pprof_call *recent_calls; /* by a hash of the locations from the root */
     SW_VEC(sw_wire_field) notes;
@@ -45,6 +53,10 @@ typedef struct {
 
 /* Reads the mappings, functions and locations, once the strings are there. */
 sw_status sw_pprof_read_tables(sw_pprof_reader *in);
+/* Applies `drop_frames` and `keep_frames` to the locations. */
+sw_status sw_pprof_prune_locations(sw_pprof_reader *in);
+/* Shortens `callers` by what that found. */
+void sw_pprof_prune_callers(sw_pprof_reader *in);
 /* Reads the samples, once all else is there. */
 sw_status sw_pprof_read_samples(sw_pprof_reader *in);
 

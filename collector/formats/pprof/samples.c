@@ -161,6 +161,8 @@ static sw_status read_sample(sw_pprof_reader *in, sw_slice message)
         return SW_FAIL(in->error, SW_ERR_MALFORMED, "it has %zu values, but the profile has %zu sample types",
                        value_count, in->recording->layout.type_count);
 
+    if (in->prunings.count)
+        sw_pprof_prune_callers(in);
     sw_id stack = 0;
     SW_TRY(add_stack(in, &stack));
     sw_table *samples = &in->recording->tables[SW_TABLE_SAMPLES];

@@ -1,12 +1,19 @@
 #include "formats/speedscope/speedscope.h"
 
 #include "encoding/json/outline.h"
+#include "formats/common/fractions.h"
 #include "formats/common/sampled_time.h"
 
 typedef struct {
     int64_t index;
     sw_id stack;
 } open_call;
+
+/* A weight or an event's place. Times in larger units than nanoseconds are rounded to those, and have no part. */
+typedef struct {
+    int64_t whole;
+    double part;
+} amount;
 
 typedef struct {
     sw_recording *recording;
@@ -15,6 +22,7 @@ typedef struct {
     SW_VEC(sw_id) code_frames;
     SW_VEC(sw_id) path;
     SW_VEC(open_call) calls;
+    sw_fractions fractions[SW_COLUMNS_MAX]; /* by column */
 
     /* Of the profile being read. */
     sw_row blank;
@@ -82,13 +90,23 @@ static void read_unit(reader *in, sw_json unit)
                      SW_QUOTE(sw_json_text(unit)));
 }
 
-static int64_t read_amount(const reader *in, sw_json value)
+static amount read_amount(const reader *in, sw_json value)
 {
     if (!sw_json_is_set(value)) {
         sw_json_fail(value, SW_ERR_MALFORMED, "it is not a number");
-        return 0;
+        return (amount){0};
     }
-    return sw_or_zero(sw_json_time(value, in->unit_ns ? in->unit_ns : 1));
+    amount read = {.whole = sw_or_zero(sw_json_time(value, in->unit_ns ? in->unit_ns : 1))};
+    if (in->unit_ns <= 1)
+        read.part = sw_fraction_split(sw_json_real(value, 0), &read.whole);
+    return read;
+}
+
+static void add_sample(reader *in, sw_row *sample, amount weight)
+{
+    sample->cells[in->weight_column] = weight.whole;
+    sw_id row = sw_recording_add(in->recording, sample);
+    sw_fractions_add(&in->fractions[in->weight_column], in->recording, row, weight.part);
 }
 
 /* -1 on failure. */
@@ -131,12 +149,13 @@ static void read_sampled(reader *in, sw_json profile)
     SW_JSON_EACH (stack, samples) {
         sw_row sample = in->blank;
         sample.cells[SW_SAMPLE_STACK] = read_stack(in, stack);
-        sample.cells[in->weight_column] = read_amount(in, weight);
-        if (sample.cells[in->weight_column] < 0)
+        amount value = read_amount(in, weight);
+        if (value.whole < 0)
             sw_json_fail(weight, SW_ERR_MALFORMED, "a weight cannot be negative");
         if (count_column)
             sample.cells[count_column] = 1;
-        if (!sw_recording_add(in->recording, &sample) || sw_recording_failed(in->recording))
+        add_sample(in, &sample, value);
+        if (sw_recording_failed(in->recording))
             sw_json_fail_memory(stack.document);
         weight = sw_json_next(weight);
     }
@@ -147,18 +166,24 @@ static sw_id innermost_call(const reader *in)
     return in->calls.count ? in->calls.items[in->calls.count - 1].stack : 0;
 }
 
-static void add_interval(reader *in, int64_t from, int64_t until)
+static bool is_before(amount a, amount b)
 {
-    if (in->calls.count == 0 || until <= from)
+    return a.whole < b.whole || (a.whole == b.whole && a.part < b.part);
+}
+
+static void add_interval(reader *in, amount from, amount until)
+{
+    if (in->calls.count == 0 || !is_before(from, until))
         return;
+    bool borrows = until.part < from.part;
+    amount length = {until.whole - from.whole - borrows, until.part - from.part + borrows};
     sw_row sample = in->blank;
     sample.cells[SW_SAMPLE_STACK] = innermost_call(in);
-    sample.cells[in->weight_column] = until - from;
     if (in->unit_ns) {
-        sample.cells[SW_TIME] = from;
-        sample.cells[SW_DURATION] = until - from;
+        sample.cells[SW_TIME] = from.whole;
+        sample.cells[SW_DURATION] = until.whole - from.whole;
     }
-    sw_recording_add(in->recording, &sample);
+    add_sample(in, &sample, length);
 }
 
 static void follow_event(reader *in, sw_json event)
@@ -186,11 +211,11 @@ static void follow_event(reader *in, sw_json event)
 /* Each stretch between two events is a sample of the calls that were open. */
 static void read_evented(reader *in, sw_json profile)
 {
-    int64_t last = INT64_MIN;
+    amount last = {.whole = INT64_MIN};
     in->calls.count = 0;
     SW_JSON_EACH (event, sw_json_require(profile, "events")) {
-        int64_t now = read_amount(in, sw_json_require(event, "at"));
-        if (now < last)
+        amount now = read_amount(in, sw_json_require(event, "at"));
+        if (is_before(now, last))
             sw_json_fail(event, SW_ERR_MALFORMED, "it is earlier than the event before it");
         add_interval(in, last, now);
         follow_event(in, event);
@@ -254,6 +279,10 @@ static sw_status read_speedscope(sw_slice input, const sw_upload_options *option
     read_code_frames(&in, sw_json_require(sw_json_require(root, "shared"), "frames"));
     SW_JSON_EACH (profile, sw_json_require(root, "profiles"))
         read_profile(&in, profile);
+    for (size_t column = 0; column < SW_COUNT(in.fractions); column++) {
+        sw_fractions_deal(&in.fractions[column], recording, column);
+        SW_VEC_FREE(&in.fractions[column]);
+    }
     SW_VEC_FREE(&in.code_frames);
     SW_VEC_FREE(&in.path);
     SW_VEC_FREE(&in.calls);

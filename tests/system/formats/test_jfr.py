@@ -69,6 +69,38 @@ def test_wall_clock_samples(service, settings, samples, cpu_ms, wall_ms):
     assert service.self_values("cpu") == {"App.work": cpu_ms * MILLISECOND}
 
 
+def test_cpu_time_samples_replace_execution_samples_and_report_their_losses(service):
+    chunk = sample(new_chunk(), "App.twice").set("period", "20 ms")
+    for period_us, path in (10000, "App.mill"), (30000, "App.mill"), (10000, "App.read"):
+        chunk.add("jdk.CPUTimeSample", eventThread=MAIN, stackTrace=stack(path), samplingPeriod=period_us)
+    chunk.add("jdk.CPUTimeSample", failed=True, samplingPeriod=10000).add("jdk.CPUTimeSamplesLost", lostSamples=7)
+    assert "lost" in service.ingest(chunk.bytes())["warnings"][0]
+    assert service.self_values("cpu") == {"App.mill": 40 * MILLISECOND, "App.read": 10 * MILLISECOND}
+    top = service.query("/v1/top", type="cpu")
+    assert top["total"] == 60 * MILLISECOND
+    assert (top["coverage"]["dropped_samples"], top["coverage"]["complete"]) == (7, False)
+
+
+@pytest.mark.parametrize("wall, wall_ms", [("200000000", 200), ("0", 50)])
+def test_wall_samples_among_cpu_samples(service, wall, wall_ms):
+    chunk = sample(sample(sample(new_chunk(), state=DEFAULT), "App.nap", state=SLEEPING), "App.spin")
+    service.ingest(chunk.set("event", "cpu").set("interval", "10000000").set("wall", wall).bytes())
+    assert service.self_values("wall") == {"App.nap": wall_ms * MILLISECOND, "App.spin": wall_ms * MILLISECOND}
+    assert service.self_values("cpu")["App.work"] == 10 * MILLISECOND
+
+
+def test_parks_on_a_lock_are_waits(service):
+    chunk = new_chunk()
+    for blocker, duration in {"ReentrantLock$NonfairSync": 1000, "ReentrantReadWriteLock$FairSync": 2000,
+                              "StampedLock": 4000, "AbstractQueuedSynchronizer$ConditionObject": 8000}.items():
+        chunk.add("jdk.ThreadPark", duration=duration, eventThread=WORKER, stackTrace=stack("App.save"),
+                  parkedClass=java_class("java/util/concurrent/locks/" + blocker))
+    service.ingest(chunk.bytes())
+    contention = service.query("/v1/contention")
+    assert (contention["count"], contention["blocked_ns"]) == (3, 7 * MILLISECOND)
+    assert service.total("park_time") == 15 * MILLISECOND
+
+
 def test_allocations_recorded_both_ways_count_once_in_alloc_space(service):
     both, sampled = new_chunk(), new_chunk()
     where = {"stackTrace": stack("App.fill"), "objectClass": java_class("[B")}

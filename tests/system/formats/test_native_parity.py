@@ -110,7 +110,7 @@ def assert_a_batch_says_the_same(service, body):
     copy = stored(Copy(original).batch)
     assert copy["format"] == "native"
     for recording in original, copy:
-        del recording["losses"]["repairs"]
+        del recording["losses"]["repairs"], recording["losses"]["skipped_records"]
         recording["timeline"]["wait_edges"].sort(key=lambda edge: (edge["wait"], edge["held_up_by"]))
     for table, rows in original["timeline"].items():
         assert len(copy["timeline"][table]) == len(rows), table

@@ -111,7 +111,7 @@ def spoiled(change):
     (BODIES["pprof"][:-12], 400, "byte"),
     (BODIES["native"][:-3], 400, "cut short"),
     ("a;b 1\na;c many\n", 400, "line 2"),
-    ("a;b 1.5\n", 400, "line 1"),
+    ("a;b 1,5\n", 400, "line 1"),
     ("a;b 1\na;c 9223372036854775808\n", 400, "line 2"),
     ("a;" * 16385 + " 1\n", 413, "16384"),
     ('{"name": "x",\n "size": 1\n', 400, "line"),

@@ -22,7 +22,7 @@ def packed(number, values):
     return field(number, b"".join(map(varint, values)))
 
 
-def pprof(samples, types=(("samples", "count"),), time_ns=0, duration_ns=0, period=None):
+def pprof(samples, types=(("samples", "count"),), time_ns=0, duration_ns=0, period=None, drop="", keep=""):
     """A profile without mappings.
 
     Each sample is (stack, values) or (stack, values, labels). A stack is "a;b" or a list of names, outermost first.
@@ -51,5 +51,6 @@ def pprof(samples, types=(("samples", "count"),), time_ns=0, duration_ns=0, peri
         parts.append(field(5, field(1, number) + field(2, string(name))))
     if period:
         parts.append(field(11, value_type(*period[:2])) + field(12, period[2]))
+    parts += [field(number, string(pattern)) for number, pattern in ((7, drop), (8, keep)) if pattern]
     parts += [field(6, text) for text in strings]
     return b"".join(parts) + field(9, time_ns) + field(10, duration_ns)
