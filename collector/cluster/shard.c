@@ -11,6 +11,7 @@
 #include "cluster/message.h"
 #include "cluster/shard_contents.h"
 #include "cluster/sweep.h"
+#include "ingest/missed.h"
 
 #define FORWARD_DIRECTORY SW_SHARD_DIRECTORY "/forward"
 #define CLOCKS_APART_MAX (5 * SW_MINUTE)
@@ -239,6 +240,12 @@ static void advance_clock(sw_shard *shard, int64_t time_ns)
     shard->clock_ns = shard->progress.clock_ns = SW_MAX(shard->progress.clock_ns, SW_MIN(time_ns, sw_clock_now()));
 }
 
+/* Whether a failure is the builder's and not the upload's, so that trying again may help. */
+static bool may_pass(sw_status status)
+{
+    return status == SW_ERR_MEMORY || status == SW_ERR_BUSY || status == SW_ERR_IO;
+}
+
 static sw_status apply(sw_shard *shard, sw_message *message, sw_taken *taken, sw_error *error)
 {
     if (!message->recording)
@@ -248,8 +255,15 @@ static sw_status apply(sw_shard *shard, sw_message *message, sw_taken *taken, sw
     message->recording->repeatable = true; /* its sender cannot repeat it, but Kafka can */
     sw_upload_outcome outcome = sw_sink_apply_and_wait(sw_store_sink(shard->store), message->recording);
     *error = outcome.error;
-    if (outcome.status == SW_ERR_MEMORY || outcome.status == SW_ERR_BUSY || outcome.status == SW_ERR_IO)
+    if (may_pass(outcome.status))
         return outcome.status;
+    if (outcome.status != SW_OK) {
+        sw_upload_outcome noted = sw_sink_apply_missed(sw_store_sink(shard->store), message->recording);
+        if (may_pass(noted.status)) {
+            *error = noted.error;
+            return noted.status;
+        }
+    }
     advance_clock(shard, message->recording->arrival_ns);
     if (outcome.status != SW_OK) {
         *taken = SW_TAKEN_REFUSED;

@@ -38,3 +38,12 @@ def test_a_message_that_is_no_upload_is_reported_and_passed_over(new_cluster):
     top = cluster.queriers[0].query("/v1/top", type="samples")
     assert top["total"] == 7 and not top["coverage"]["complete"]
     assert "1 uploads to this service's shard were lost" in top["coverage"]["unreadable"][0]
+
+
+def test_an_upload_that_the_builder_refuses_shows_in_coverage(new_cluster):
+    cluster = new_cluster("--max-delay", "1s").start("gateway", "builder", "querier")
+    for body in "main;work 7", "main;other 5", "main;other 5":
+        cluster.gateways[0].ingest(body, key="used twice")
+    cluster.settle()
+    top = cluster.queriers[0].query("/v1/top", type="samples")
+    assert (top["total"], top["coverage"]["left_out_uploads"], top["coverage"]["complete"]) == (7, 1, False)
