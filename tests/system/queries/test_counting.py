@@ -176,7 +176,8 @@ def test_what_was_not_sampled_has_its_share_in_the_coverage(service, unsampled, 
                   ("(not sampled);(thread pool)", unsampled - 1)])
     coverage = service.query("top", type="samples")["coverage"]
     assert (coverage["unsampled_value"], coverage["complete"]) == (unsampled, complete)
-    exported = service.collector.get("/v1/export", selector=f'{{service_name="{service.name}"}}', type="samples", from_=0)
+    selector = f'{{service_name="{service.name}"}}'
+    exported = service.collector.get("/v1/export", selector=selector, type="samples", from_=0)
     assert exported.headers["Stackwell-Complete"] == str(complete).lower()
 
 
