@@ -1,6 +1,7 @@
 #include "formats/sentry/profile.h"
 
 #include "base/id_map.h"
+#include "formats/common/java_names.h"
 #include "formats/sentry/values.h"
 #include "model/crash_words.h"
 
@@ -125,6 +126,7 @@ sw_status sw_sentry_profile_read(sw_slice payload, sw_slice transaction, sw_reco
     read_stacks(&job, profile);
     read_samples(&job, profile);
     name_threads(reader, sw_sentry_get(profile, "thread_metadata"));
+    sw_java_settle_names(recording);
 
     const sw_table *samples = &recording->tables[SW_TABLE_SAMPLES];
     recording->holds_nothing = samples->rows == 0;
