@@ -22,9 +22,10 @@ $(COLLECTOR_ARCHIVE): $(COLLECTOR_OBJECTS) $(UI_OBJECTS)
 	@rm -f $@
 	@$(AR) qcs $@ $^
 
+# The whole archive, so that two functions of one name are an error and not a choice that the linker makes.
 $(OUT)/bin/stackwell: $(OUT)/obj/collector/cli/main.o $(COLLECTOR_ARCHIVE)
 	@mkdir -p $(@D)
 	@echo "  LD  $@"
-	@$(CC) $(CFLAGS) $(LDFLAGS) $^ $(COLLECTOR_LIBS) -o $@
+	@$(CC) $(CFLAGS) $(LDFLAGS) -Wl,--whole-archive $^ -Wl,--no-whole-archive $(COLLECTOR_LIBS) -o $@
 
 -include $(COLLECTOR_OBJECTS:.o=.d) $(OUT)/obj/collector/cli/main.d

@@ -26,8 +26,8 @@ static void add_advice(const sw_symbols_outcome *outcome, const sw_index *merged
                                    "upload the program or library itself too\n");
 }
 
-sw_status sw_symbols_upload(sw_symbol_store *symbols, const sw_symbol_upload *upload, sw_symbols_outcome *outcome,
-                            sw_buffer *warnings, sw_error *error)
+sw_status sw_symbol_store_upload(sw_symbol_store *symbols, const sw_symbol_upload *upload, sw_symbols_outcome *outcome,
+                                 sw_buffer *warnings, sw_error *error)
 {
     sw_elf_limits limits = {.memory_bytes_max = sw_memory_limit() ? SW_MAX(sw_memory_limit(), ELF_MEMORY_BYTES_MIN) : 0,
                             .cpu_seconds_max = ELF_CPU_SECONDS_MAX,

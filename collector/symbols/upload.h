@@ -13,5 +13,5 @@ typedef struct {
 } sw_symbol_upload;
 
 /* Appends a line to `warnings` for each thing that the sender should know, such as a file that is still wanted. */
-sw_status sw_symbols_upload(sw_symbol_store *symbols, const sw_symbol_upload *upload, sw_symbols_outcome *outcome,
-                            sw_buffer *warnings, sw_error *error);
+sw_status sw_symbol_store_upload(sw_symbol_store *symbols, const sw_symbol_upload *upload, sw_symbols_outcome *outcome,
+                                 sw_buffer *warnings, sw_error *error);

@@ -63,7 +63,7 @@ static sw_status post_file(const sw_request *request, sw_response *response, sw_
                                .check_context = request};
     sw_symbols_outcome outcome;
     sw_buffer warnings = {0};
-    sw_status status = sw_symbols_upload(request->symbols, &upload, &outcome, &warnings, error);
+    sw_status status = sw_symbol_store_upload(request->symbols, &upload, &outcome, &warnings, error);
     if (status == SW_OK) {
         write_outcome(&outcome, sw_buffer_slice(&warnings), &response->body);
         response->body.failed |= warnings.failed;
