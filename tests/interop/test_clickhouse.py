@@ -20,7 +20,7 @@ LARGE = 2**63 - 1
 
 @pytest.fixture
 def broker(tmp_path):
-    broker = Broker(tmp_path)
+    broker = Broker(tmp_path, message_bytes_max=2**20)
     try:
         broker.start()
         yield broker
