@@ -62,6 +62,10 @@ paths:
           in: query
           description: Keep embedded source text
           schema: {type: boolean, default: false}
+        - name: once
+          in: query
+          description: The body is a file, which counts once however often it is sent with the same parameters
+          schema: {type: boolean, default: false}
         - name: stack_after
           in: query
           description: The cursor with which a page of a Field capture was asked for

@@ -98,6 +98,7 @@ static sw_status read_settings(pusher *push, const push_settings *settings, sw_e
             return SW_FAIL(error, SW_ERR_MALFORMED, "--label: \"%s\" is not NAME=VALUE", label);
         sw_target_add(target, "label", label);
     }
+    sw_target_add(target, "once", "true");
     sw_target_add(target, "duration", settings->duration);
     sw_target_add(target, "format", settings->format);
     sw_target_add(target, "type", settings->type);

@@ -65,6 +65,8 @@ static sw_status refresh_shard(sw_follower *follower, sw_mirror *mirror, size_t 
     for (size_t i = 0; status == SW_OK && i < manifest.partitions.count; i++)
         status = sw_mirror_replace(mirror, shard, &manifest.partitions.items[i], error);
     if (status == SW_OK)
+        status = sw_mirror_keep_only(mirror, shard, manifest.partitions.items, manifest.partitions.count, error);
+    if (status == SW_OK)
         *followed = (followed_shard){true, number, manifest.progress.complete_until_ns};
     sw_manifest_free(&manifest);
     return status;

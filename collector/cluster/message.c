@@ -1,5 +1,6 @@
 #include "cluster/message.h"
 
+#include "base/files.h"
 #include "cluster/wrapping.h"
 #include "formats/format.h"
 #include "model/cumulative.h"
@@ -9,14 +10,14 @@
 #include "store/stored_text.h"
 
 #define MAGIC "SWPARCEL"
-#define VERSION 1
+#define VERSION SW_FORMAT_VERSION
 
 /* Stored in this order. */
 typedef struct {
     sw_identity identity;
     sw_identity capture;
     uint64_t content_hash;
-    int64_t repeatable;
+    int64_t repeatable; /* 2 if also `once` */
     int64_t states_time;
     int64_t arrival_ns;
     int64_t start_ns;
@@ -37,7 +38,7 @@ static void finish(sw_buffer *content, sw_buffer *out)
 void sw_message_write_recording(const sw_recording *recording, sw_buffer *out)
 {
     heading head = {recording->identity,   recording->capture,     recording->content_hash,
-                    recording->repeatable, recording->states_time, recording->arrival_ns,
+                    recording->repeatable + recording->once, recording->states_time, recording->arrival_ns,
                     recording->start_ns,   recording->duration_ns, recording->period,
                     recording->attributes, recording->losses,      .step = recording->step.kind};
     for (size_t table = 0; table < SW_TABLES; table++)
@@ -160,6 +161,7 @@ static sw_status read_recording(sw_cursor *in, sw_recording *recording, sw_error
     recording->capture = head.capture;
     recording->content_hash = head.content_hash;
     recording->repeatable = head.repeatable;
+    recording->once = head.repeatable == 2;
     recording->states_time = head.states_time;
     recording->arrival_ns = head.arrival_ns;
     recording->start_ns = head.start_ns;

@@ -35,7 +35,7 @@ static sw_status find_id(sw_crash_inbox *self, sw_slice tenant, const sw_crash_r
     sw_status status = sw_report_to_recording(report, SW_REPORT_HEAD, &resolver, recording, error);
     sw_sink *sink = self->ingest->sink;
     if (status == SW_OK && sink->admits)
-        status = sink->admits(sink, recording->tenant, recording->service, error);
+        status = sink->admits(sink, &recording, 1, error);
     *id = recording->identity;
     sw_recording_destroy(recording);
     return status;

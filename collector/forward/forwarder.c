@@ -36,7 +36,18 @@ typedef struct {
     sw_reach reach;
 } task;
 
-typedef SW_VEC(task) task_list;
+typedef struct {
+    task *items;
+    size_t count;
+    size_t capacity;
+    sw_partition_list partitions; /* whose names the tasks borrow */
+} task_list;
+
+static void free_tasks(task_list *tasks)
+{
+    SW_VEC_FREE(&tasks->partitions);
+    SW_VEC_FREE(tasks);
+}
 
 static bool is_out_of_time(const sw_forwarder *self)
 {
@@ -117,16 +128,14 @@ static sw_status take_step(sw_forwarder *self, task *work, sw_error *error)
 /* The partitions that have uploads past their cursors. */
 static sw_status list_tasks(sw_forwarder *self, task_list *tasks, sw_error *error)
 {
-    sw_partition_list partitions = {0};
-    sw_status status = sw_source_list(sw_store_source(self->store), sw_text(""), &partitions, error);
-    for (size_t i = 0; status == SW_OK && i < partitions.count; i++) {
-        task work = {.partition = partitions.items[i]};
+    sw_status status = sw_source_list(sw_store_source(self->store), sw_text(""), &tasks->partitions, error);
+    for (size_t i = 0; status == SW_OK && i < tasks->partitions.count; i++) {
+        task work = {.partition = tasks->partitions.items[i]};
         work.cursor = sw_outbox_get_cursor(self->outbox, work.partition.tenant, work.partition.service);
-        work.cursor.number = SW_MAX(work.cursor.number, sw_store_number_base(self->store));
+        work.cursor.number = SW_MAX(work.cursor.number, work.partition.number_base);
         if (work.cursor.number < work.partition.last_number && !SW_VEC_PUSH(tasks, work))
             status = SW_FAIL_MEMORY(error);
     }
-    SW_VEC_FREE(&partitions);
     return status;
 }
 
@@ -185,7 +194,7 @@ static sw_status relist_tasks(sw_forwarder *self, task_list *tasks, sw_error *er
             old++;
         }
     }
-    SW_VEC_FREE(tasks);
+    free_tasks(tasks);
     *tasks = fresh;
     return status;
 }
@@ -206,7 +215,7 @@ static sw_status make_round(void *context, bool everything, sw_error *error)
         if (status == SW_OK)
             status = take_turns(self, &tasks, &complete, error);
     } while (status == SW_OK && tasks.count);
-    SW_VEC_FREE(&tasks);
+    free_tasks(&tasks);
     if (status == SW_OK)
         status = commit(self, error);
     if (status != SW_OK)
@@ -334,7 +343,7 @@ sw_forwarder_stats sw_forwarder_get_stats(sw_forwarder *forwarder)
     (void)list_tasks(forwarder, &tasks, &error);
     for (size_t i = 0; i < tasks.count; i++)
         stats.uploads_waiting += (uint64_t)(tasks.items[i].partition.last_number - tasks.items[i].cursor.number);
-    SW_VEC_FREE(&tasks);
+    free_tasks(&tasks);
 
     sw_outbox_totals totals = sw_outbox_get_totals(forwarder->outbox);
     stats.outbox_messages = totals.messages;

@@ -12,6 +12,23 @@ static bool is_empty(const sw_recording *recording)
     return !has_content;
 }
 
+static sw_status admit_several(sw_ingest *ingest, sw_decoded *decoded, sw_error *error)
+{
+    SW_VEC(sw_recording *) recordings = {0};
+    sw_status status = SW_OK;
+    for (; status == SW_OK && decoded; decoded = decoded->next) {
+        decoded->recording->admitted = true;
+        if (!decoded->recording->holds_nothing && !SW_VEC_PUSH(&recordings, decoded->recording))
+            status = SW_FAIL_MEMORY(error);
+    }
+    if (status == SW_OK && recordings.count && ingest->sink->admits)
+        status = ingest->sink->admits(ingest->sink, recordings.items, recordings.count, error);
+    if (status == SW_OK && recordings.count)
+        status = sw_series_limit_admit(&ingest->series, recordings.items, recordings.count, error);
+    SW_VEC_FREE(&recordings);
+    return status;
+}
+
 /* Every recording of the upload is valid and admitted before any is stored. */
 static sw_status decode_and_admit(sw_ingest *ingest, sw_incoming *upload, sw_error *error)
 {
@@ -22,9 +39,8 @@ static sw_status decode_and_admit(sw_ingest *ingest, sw_incoming *upload, sw_err
     if (first->holds_nothing)
         return SW_OK;
     first->holds_nothing = upload->asks_for_orders && !upload->decoded.next && is_empty(first);
-    for (const sw_decoded *each = &upload->decoded; each; each = each->next)
-        SW_TRY(sw_series_limit_admit(&ingest->series, each->recording, error));
-    return SW_OK;
+    return upload->decoded.next ? admit_several(ingest, &upload->decoded, error)
+                                : sw_series_limit_admit(&ingest->series, &first, 1, error);
 }
 
 static void gather(void *context, const sw_upload_outcome *outcome)
@@ -38,6 +54,8 @@ static void gather(void *context, const sw_upload_outcome *outcome)
         return;
     sw_upload_outcome whole = upload->outcome;
     whole.duplicate = !upload->failed && !upload->any_new;
+    if (upload->failed)
+        sw_partial_uploads_remember(upload->partials, upload->partial);
     upload->done(upload->done_context, &whole);
 }
 
@@ -55,6 +73,8 @@ void sw_ingest_upload(sw_ingest *ingest, sw_incoming *upload, bool more_coming, 
             upload->decoded.recording, "the time %.*s is too large for seconds; it was read as %s, giving %s",
             SW_QUOTE(upload->stated_time), upload->time_unit, sw_time_format(upload->options.start_ns, used));
     if (upload->decoded.next) {
+        upload->partials = &ingest->partials;
+        upload->partial = sw_partial_uploads_identify(&ingest->partials, &upload->decoded);
         upload->open = 1;
         upload->done = done;
         upload->done_context = context;
@@ -83,7 +103,7 @@ void sw_ingest_announce(sw_ingest *ingest, const sw_decoded *decoded)
 
 sw_status sw_ingest_recording(sw_ingest *ingest, sw_recording *recording, sw_error *error)
 {
-    SW_TRY(sw_series_limit_admit(&ingest->series, recording, error));
+    SW_TRY(sw_series_limit_admit(&ingest->series, &recording, 1, error));
     sw_upload_outcome outcome = sw_sink_apply_and_wait(ingest->sink, recording);
     if (outcome.status != SW_OK)
         *error = outcome.error;

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "formats/decode.h"
+#include "ingest/partial_uploads.h"
 #include "ingest/series_limit.h"
 #include "store/sink.h"
 
@@ -10,6 +11,7 @@ typedef struct {
     sw_sink *sink;
     size_t inflated_bytes_max;
     sw_series_limit series;
+    sw_partial_uploads partials;
     /* Told of each recording that is durable and no duplicate. */
     void (*announce)(void *context, const sw_recording *recording);
     void *announce_context;
@@ -39,13 +41,16 @@ struct sw_incoming {
     atomic_bool failed;
     atomic_bool any_new;
     sw_upload_outcome outcome; /* written by whoever set `failed` */
+    sw_partial_uploads *partials;
+    sw_partial_upload partial;
     sw_upload_done *done;
     void *done_context;
 };
 
 /* Decodes, admits and stores it, without waiting for the disk. The last three arguments are as for the sink's `apply`.
- * Several recordings are a duplicate only if all are. After a failure some may be stored; a retry finds duplicates.
- * Since `done` must be quick, it is the caller that announces an upload which was stored and is no duplicate. */
+ * Several recordings are a duplicate only if all are. A refusal stores none. After a fault some may be stored, and a
+ * retry finds those as duplicates. Since `done` must be quick, it is the caller that announces an upload which was
+ * stored and is no duplicate. */
 void sw_ingest_upload(sw_ingest *ingest, sw_incoming *upload, bool more_coming, sw_upload_done *done, void *context);
 void sw_ingest_announce(sw_ingest *ingest, const sw_decoded *decoded);
 

@@ -27,7 +27,7 @@ sw_status sw_ingest_missed(sw_ingest *ingest, const sw_upload_options *options, 
     sw_status status =
         sw_recording_finish(note, options, sw_identity_add_number((sw_identity){0}, options->arrival_ns), error);
     if (status == SW_OK)
-        status = sw_series_limit_admit(&ingest->series, note, error);
+        status = sw_series_limit_admit(&ingest->series, &note, 1, error);
     if (status == SW_OK) {
         sw_upload_outcome outcome = sw_sink_apply_and_wait(ingest->sink, note);
         status = outcome.status;

@@ -26,28 +26,48 @@ static void forget_idle_series(tenant_series *tenant, uint32_t minute)
     tenant->swept_minute = minute;
 }
 
-sw_status sw_series_limit_admit(sw_series_limit *self, const sw_recording *recording, sw_error *error)
+static bool counts(const sw_recording *recording)
 {
-    size_t limit = self->series_max;
-    if (limit == 0 || recording->holds_nothing || recording->tables[SW_TABLE_CRASHES].rows)
+    return !recording->holds_nothing && recording->tables[SW_TABLE_CRASHES].rows == 0;
+}
+
+/* With the tenant's lock. */
+static sw_status check_room(const tenant_series *tenant, size_t limit, sw_recording *const *recordings, size_t count,
+                            sw_error *error)
+{
+    sw_id_map added = {0};
+    bool fits = true;
+    for (size_t i = 0; fits && sw_id_map_count(&tenant->series) + count > limit && i < count; i++) {
+        uint64_t hash = sw_checksum(recordings[i]->series);
+        fits = !counts(recordings[i]) || sw_id_map_get(&tenant->series, hash) || sw_id_map_set(&added, hash, 1);
+    }
+    size_t total = sw_id_map_count(&tenant->series) + sw_id_map_count(&added);
+    sw_id_map_free(&added);
+    if (total > limit)
+        return SW_FAIL(error, SW_ERR_LIMIT,
+                       "the tenant would have had over %zu sets of labels in the last %d minutes, which is the limit "
+                       "(--tenant-series); values that change with each request belong in attributes",
+                       limit, SERIES_ACTIVE_MINUTES);
+    return fits ? SW_OK : SW_FAIL_MEMORY(error);
+}
+
+sw_status sw_series_limit_admit(sw_series_limit *self, sw_recording *const *recordings, size_t count, sw_error *error)
+{
+    if (self->series_max == 0 || (count == 1 && !counts(recordings[0])))
         return SW_OK;
     static const tenant_series initial = {.lock = PTHREAD_MUTEX_INITIALIZER};
-    tenant_series *tenant = sw_registry_find(&self->tenants, recording->tenant, &initial, sizeof initial);
+    tenant_series *tenant = sw_registry_find(&self->tenants, recordings[0]->tenant, &initial, sizeof initial);
     if (!tenant)
         return SW_FAIL_MEMORY(error);
-    uint64_t hash = sw_checksum(recording->series);
-    sw_status status = SW_OK;
     pthread_mutex_lock(&tenant->lock);
     uint32_t minute = (uint32_t)(sw_clock_monotonic() / SW_MINUTE) + 1;
     if (minute != tenant->swept_minute)
         forget_idle_series(tenant, minute);
-    if (sw_id_map_count(&tenant->series) >= limit && !sw_id_map_get(&tenant->series, hash))
-        status = SW_FAIL(error, SW_ERR_LIMIT,
-                         "the tenant has had %zu sets of labels in the last %d minutes, which is the limit "
-                         "(--tenant-series); values that change with each request belong in attributes",
-                         limit, SERIES_ACTIVE_MINUTES);
-    else if (!sw_id_map_set(&tenant->series, hash, minute))
-        status = SW_FAIL_MEMORY(error);
+    sw_status status = check_room(tenant, self->series_max, recordings, count, error);
+    for (size_t i = 0; status == SW_OK && i < count; i++) {
+        if (counts(recordings[i]) && !sw_id_map_set(&tenant->series, sw_checksum(recordings[i]->series), minute))
+            status = SW_FAIL_MEMORY(error);
+    }
     pthread_mutex_unlock(&tenant->lock);
     return status;
 }

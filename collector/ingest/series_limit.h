@@ -9,7 +9,8 @@ typedef struct {
     sw_registry tenants;
 } sw_series_limit;
 
-/* Counts the recording's series as active. SW_ERR_LIMIT if it is new, and one too many; never for a crash. */
-sw_status sw_series_limit_admit(sw_series_limit *self, const sw_recording *recording, sw_error *error);
+/* Counts the series of one upload's recordings as active, all or none. SW_ERR_LIMIT if the new ones are too many; a
+ * crash's never are. */
+sw_status sw_series_limit_admit(sw_series_limit *self, sw_recording *const *recordings, size_t count, sw_error *error);
 
 void sw_series_limit_free(sw_series_limit *self);

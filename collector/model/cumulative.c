@@ -1,6 +1,10 @@
 /* A baseline is: the upload's time (signed varint); the number of entries (varint); then, in order of their keys, each
- * entry's key (8 bytes) and one value per cumulative type (signed varints). A key is a hash of a stack's and its
- * attributes' content, so that it means the same after the symbols that it came from are sealed away. */
+ * entry's key (8 bytes) and one value per cumulative type (signed varints); and, if the series has restarted, the time
+ * of the first upload after that (signed varint). A key is a hash of a stack's and its attributes' content, so that it
+ * means the same after the symbols that it came from are sealed away.
+ *
+ * Times put uploads in order, but a sender's clock can be wrong, and counters only rise. So an upload that is stamped
+ * before the baseline still follows it if its counters do, or if the baseline's time has yet to come. */
 #include "model/cumulative.h"
 
 #include "base/clock.h"
@@ -9,6 +13,10 @@
 #define BASELINE_LIFETIME SW_DAY
 /* Profiles whose times are closer than this were scraped together. */
 #define SCRAPE_SPREAD SW_SECOND
+/* A time further ahead of the collector's than this is wrong. */
+#define SKEW_MAX (10 * SW_MINUTE)
+/* Values that are scaled up from samples can fall a little: by one part in this many of the total. */
+#define ESTIMATE_PARTS 100
 
 typedef struct {
     uint64_t key;
@@ -86,6 +94,14 @@ static bool key_rows(counters *current, const sw_symbols *symbols)
     return true;
 }
 
+static sw_status refuse_counter(size_t row, sw_error *error)
+{
+    return SW_FAIL(error, SW_ERR_MALFORMED,
+                   "sample %zu: a cumulative counter is negative or does not fit in 64 bits; "
+                   "a profile of differences is sent without cumulative=true",
+                   row + 1);
+}
+
 /* Moves the values of rows with one key into the first of them. */
 static sw_status merge_rows(counters *current, sw_error *error)
 {
@@ -99,11 +115,8 @@ static sw_status merge_rows(counters *current, sw_error *error)
             int64_t value = sw_or_zero(values[entries[i].row]);
             values[entries[i].row] = 0;
             int64_t *merged = &values[entries[kept - 1].row];
-            if (value < 0 || __builtin_add_overflow(*merged, value, merged))
-                return SW_FAIL(error, SW_ERR_MALFORMED,
-                               "sample %zu: a cumulative counter is negative or does not fit in 64 bits; "
-                               "a profile of differences is sent without cumulative=true",
-                               entries[i].row + 1);
+            if (__builtin_add_overflow(*merged, value, merged))
+                return refuse_counter(entries[i].row, error);
         }
     }
     current->entries.count = kept;
@@ -121,45 +134,71 @@ static void write_baseline(const counters *current, int64_t time_ns, sw_buffer *
     }
 }
 
-static bool total_fell(const counters *current, sw_cursor baseline)
-{
-    sw_sum growth[SW_SAMPLE_TYPES_MAX] = {0};
-    for (size_t left = sw_cursor_count(&baseline); left > 0; left--) {
-        sw_cursor_fixed64(&baseline);
-        for (size_t type = 0; type < current->width; type++)
-            growth[type] -= sw_cursor_signed(&baseline);
-    }
-    bool fell = false;
-    for (size_t type = 0; type < current->width; type++) {
-        for (size_t row = 0; row < current->samples->rows; row++)
-            growth[type] += current->columns[type][row];
-        fell |= growth[type] < 0;
-    }
-    return fell;
-}
+/* How the counters stand to a baseline. */
+typedef struct {
+    bool total_fell;
+    bool stacks_fell; /* by more than estimates do */
+    int64_t restart_ns;
+} comparison;
 
-static void subtract(counters *current, sw_cursor baseline)
+/* Goes through a baseline from its number of entries on. With `subtracts`, it turns the counters into their growth. */
+static comparison compare(counters *current, sw_cursor baseline, bool subtracts)
 {
+    sw_sum totals[SW_SAMPLE_TYPES_MAX] = {0};
+    sw_sum falls[SW_SAMPLE_TYPES_MAX] = {0};
     const keyed_row *entries = current->entries.items;
     size_t next = 0;
     for (size_t left = sw_cursor_count(&baseline); left > 0; left--) {
         uint64_t key = sw_cursor_fixed64(&baseline);
         while (next < current->entries.count && entries[next].key < key)
             next++;
+        bool is_present = next < current->entries.count && entries[next].key == key;
         for (size_t type = 0; type < current->width; type++) {
             int64_t before = sw_cursor_signed(&baseline);
-            if (next < current->entries.count && entries[next].key == key && before > 0) {
-                int64_t *value = &current->columns[type][entries[next].row];
-                *value = *value > before ? *value - before : 0;
-            }
+            int64_t value = is_present ? current->columns[type][entries[next].row] : 0;
+            totals[type] += before;
+            falls[type] += before > value ? (sw_sum)before - value : 0;
+            if (subtracts && is_present && before > 0)
+                current->columns[type][entries[next].row] = value > before ? value - before : 0;
         }
     }
+    comparison found = {.restart_ns = sw_cursor_signed(&baseline)};
+    for (size_t type = 0; type < current->width; type++) {
+        found.stacks_fell |= falls[type] > totals[type] / ESTIMATE_PARTS;
+        for (size_t row = 0; row < current->samples->rows; row++)
+            totals[type] -= current->columns[type][row];
+        found.total_fell |= totals[type] > 0;
+    }
+    return found;
+}
+
+static bool follows_baseline(const sw_recording *recording, int64_t baseline_ns, comparison found)
+{
+    int64_t latest_ns = recording->arrival_ns + SKEW_MAX;
+    if (recording->start_ns >= baseline_ns || (baseline_ns > latest_ns && recording->start_ns <= latest_ns))
+        return true;
+    /* The counters of the process before a restart may be higher too. */
+    return !found.total_fell && !found.stacks_fell && recording->start_ns >= found.restart_ns;
 }
 
 static void clear_amounts(counters *current)
 {
     for (size_t type = 0; type < current->width; type++)
         memset(current->columns[type], 0, current->samples->rows * sizeof(int64_t));
+}
+
+static void start_series(sw_recording *recording, counters *current)
+{
+    clear_amounts(current);
+    if (recording->step.may_lack_state) {
+        recording->losses.left_out_uploads = 1;
+        sw_recording_warn(recording, "its series may have had a baseline that was lost to damage or for room: "
+                                     "it sets a new one, and its counters add nothing");
+        return;
+    }
+    recording->losses.baseline_uploads = 1;
+    sw_recording_warn(recording, "this is the first cumulative upload of its series: it sets the baseline, "
+                                 "and its counters add nothing");
 }
 
 static sw_status make_amounts(sw_recording *recording, counters *current, sw_slice previous, sw_buffer *next,
@@ -179,26 +218,32 @@ static sw_status make_amounts(sw_recording *recording, counters *current, sw_sli
 
     sw_cursor baseline = sw_cursor_over(previous);
     int64_t baseline_ns = sw_cursor_signed(&baseline);
-    if (recording->start_ns < baseline_ns) {
-        char times[2][SW_TIME_TEXT_SIZE];
+    comparison found = compare(current, baseline, false);
+    char times[2][SW_TIME_TEXT_SIZE];
+    if (!follows_baseline(recording, baseline_ns, found)) {
         sw_recording_warn(recording,
                           "its time %s is older than the series' baseline of %s, so its counters add nothing",
                           sw_time_format(recording->start_ns, times[0]), sw_time_format(baseline_ns, times[1]));
+        recording->losses.left_out_uploads = 1;
         clear_amounts(current);
         return SW_OK;
     }
 
     write_baseline(current, recording->start_ns, next);
+    if (found.total_fell || found.restart_ns)
+        sw_buffer_put_signed(next, found.total_fell ? recording->start_ns : SW_MIN(found.restart_ns, recording->start_ns));
     if (previous.size == 0) {
-        sw_recording_warn(recording, "this is the first cumulative upload of its series: it sets the baseline, "
-                                     "and its counters add nothing");
-        clear_amounts(current);
+        start_series(recording, current);
         return SW_OK;
     }
-    recording->accrued_ns = SW_MIN(recording->start_ns - baseline_ns, SW_OFFSET_MAX);
+    if (recording->start_ns < baseline_ns)
+        sw_recording_warn(recording, "its time %s is before that of the series' previous upload, %s; one of them is wrong",
+                          sw_time_format(recording->start_ns, times[0]), sw_time_format(baseline_ns, times[1]));
+    else
+        recording->accrued_ns = SW_MIN(recording->start_ns - baseline_ns, SW_OFFSET_MAX);
     /* After a restart, all that the counters hold is new. */
-    if (!total_fell(current, baseline))
-        subtract(current, baseline);
+    if (!found.total_fell)
+        compare(current, baseline, true);
     return SW_OK;
 }
 
@@ -279,8 +324,14 @@ sw_status sw_cumulative_plan(sw_recording *recording, bool all_amounts, sw_error
         sw_sample_type *type = &layout->types[i];
         if (all_amounts && type->kind == SW_KIND_AMOUNT)
             type->kind = SW_KIND_CUMULATIVE;
-        if (type->kind == SW_KIND_CUMULATIVE)
-            key = sw_identity_add(sw_identity_add(key, type->name), type->unit);
+        if (type->kind != SW_KIND_CUMULATIVE)
+            continue;
+        key = sw_identity_add(sw_identity_add(key, type->name), type->unit);
+        const sw_table *samples = &recording->tables[SW_TABLE_SAMPLES];
+        for (size_t row = 0; row < samples->rows; row++) {
+            if (sw_or_zero(sw_table_number(samples, SW_SAMPLE_VALUES + i, row)) < 0)
+                return refuse_counter(row, error);
+        }
     }
     if (!sw_identity_is_set(key))
         return SW_OK;

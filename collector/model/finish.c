@@ -136,13 +136,14 @@ static sw_status settle_identity(sw_recording *recording, const sw_upload_option
         recording->capture = join(sw_identity_add(scope, sw_text("capture")), recording->capture);
 
     bool has_key = sw_identity_is_set(recording->key) || options->idempotency_key.size;
-    recording->repeatable = has_key || recording->states_time;
+    recording->repeatable = has_key || recording->states_time || options->once;
+    recording->once = options->once;
     recording->content_hash = has_key ? content.low : 0;
     if (sw_identity_is_set(recording->key))
         recording->identity = join(sw_identity_add(scope, sw_text("own key")), recording->key);
     else if (has_key)
         recording->identity = sw_identity_add(sw_identity_add(scope, sw_text("header")), options->idempotency_key);
-    else if (recording->states_time)
+    else if (recording->repeatable)
         recording->identity = join(sw_identity_add(scope, sw_text("content")), content);
     else
         recording->identity = sw_identity_random();

@@ -261,6 +261,9 @@ sw_status sw_paging_join(sw_recording *recording, const sw_page *page, sw_cursor
                    .error = error};
     if (!join.is_first && sw_cursor_byte(previous) != STATE_VERSION)
         return sw_paging_refuse_state(error);
+    if (recording->step.may_lack_state)
+        SW_RECORDING_REPAIRED(recording, "what was noted of any earlier pages of this capture may have been lost; "
+                                         "records that they also held would count again");
 
     size_t rows_max = 0;
     for (sw_table_id id = 0; id < SW_TABLES; id++)

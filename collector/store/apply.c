@@ -1,8 +1,11 @@
 #include "store/apply.h"
 
 #include "base/clock.h"
+#include "base/log.h"
 #include "store/head/journal_record.h"
 #include "store/header_codec.h"
+#include "store/repeats.h"
+#include "store/state_files.h"
 #include "store/stored_text.h"
 
 /* One upload on its way through the journal. */
@@ -34,28 +37,49 @@ static void finish_commit(sw_journal_entry *entry, sw_status status, const sw_er
     sw_free(finished);
 }
 
-static sw_slice previous_state(const sw_partition *partition, const sw_recording *recording)
+/* Empty if there is none. It may borrow from `scratch`. */
+static sw_status find_previous(const sw_partition *partition, sw_identity key, sw_step *step, sw_buffer *scratch,
+                               sw_slice *previous, sw_error *error)
 {
-    const sw_step_state *state = sw_step_states_find(&partition->states, recording->step.key);
+    static sw_log_limit limit;
+    int64_t now_ns = sw_shared_now(partition->shared);
+    const sw_step_state *state = sw_step_states_find(&partition->states, key);
     for (const sw_waiting_upload *waiting = partition->waiting; waiting; waiting = waiting->next) {
-        if (waiting->state && sw_identity_equal(waiting->state->key, recording->step.key))
+        if (waiting->state && sw_identity_equal(waiting->state->key, key))
             state = waiting->state;
     }
-    return state && state->expiry_ns > recording->arrival_ns ? sw_slice_of(state->bytes, state->size) : (sw_slice){0};
+    step->may_lack_state = !state && now_ns < partition->states.lost_until_ns;
+    if (!state || state->expiry_ns <= now_ns)
+        return SW_OK;
+    sw_status status = state->bytes ? SW_OK : sw_state_file_read(partition, state, scratch, error);
+    if (status == SW_OK)
+        *previous = state->bytes ? sw_slice_of(state->bytes, state->size) : sw_buffer_slice(scratch);
+    if (status != SW_ERR_CORRUPT)
+        return status;
+    sw_log_limited(&limit, SW_LOG_ERROR, "stored data is damaged: " SW_CHUNK_DIRECTORY "/%s: %s",
+                   sw_state_file_key(partition, state->file).text, error->detail);
+    step->may_lack_state = true;
+    return SW_OK;
 }
 
 static sw_status run_step(sw_partition *partition, sw_recording *recording, sw_step_state **state, sw_error *error)
 {
-    const sw_step step = recording->step;
-    if (!step.run)
+    sw_step *step = &recording->step;
+    if (!step->run)
         return SW_OK;
+    /* Deleting a capture finds its state by this. */
+    sw_identity key = sw_identity_is_set(recording->capture) ? recording->capture : step->key;
+    sw_buffer stored = {0};
     sw_buffer next = {0};
-    sw_status status = step.run(recording, previous_state(partition, recording), &next, error);
+    sw_slice previous = {0};
+    sw_status status = find_previous(partition, key, step, &stored, &previous, error);
+    if (status == SW_OK)
+        status = step->run(recording, previous, &next, error);
     if (status == SW_OK && next.size > 0 && sw_step_states_prepare(&partition->states))
-        *state = sw_step_state_create(step.key, recording->capture, recording->arrival_ns + step.lifetime_ns,
-                                      sw_buffer_slice(&next));
+        *state = sw_step_state_create(key, recording->arrival_ns + step->lifetime_ns, sw_buffer_slice(&next));
     if (status == SW_OK && (next.failed || (next.size > 0 && !*state) || sw_recording_failed(recording)))
         status = SW_FAIL_MEMORY(error);
+    sw_buffer_free(&stored);
     sw_buffer_free(&next);
     return status;
 }
@@ -193,17 +217,15 @@ static sw_upload_outcome decide(sw_partition *partition, sw_recording *recording
 {
     sw_upload_outcome outcome = {0};
     sw_journal *journal = partition->shared->journal;
-    int64_t since_ms = (recording->arrival_ns - partition->shared->options.retry_window_ns) / SW_MILLISECOND;
-    const sw_known_upload *known = sw_identities_find(&partition->identities, recording->identity, since_ms);
-    if (!known) {
+    int64_t original = 0;
+    outcome.status = sw_repeats_find(partition, recording, &original, &outcome.error);
+    if (outcome.status != SW_OK)
+        return outcome;
+    if (!original) {
         outcome.status = prepare(partition, recording, made, &outcome.error);
         if (outcome.status == SW_OK)
             outcome.status = submit(partition, made, &outcome.error);
-    } else if (known->content_hash != recording->content_hash) {
-        outcome.status = SW_FAIL(&outcome.error, SW_ERR_CONFLICT,
-                                 "an earlier upload had the same batch id or Idempotency-Key, and other bytes, labels "
-                                 "or time; a new upload needs a new key");
-    } else if (known->number > partition->visible_number) {
+    } else if (original > partition->visible_number) {
         outcome.status = journal->append(journal, &made->entry, &outcome.error);
     } else {
         outcome.duplicate = true;
@@ -234,13 +256,13 @@ bool sw_partition_apply(sw_partition *partition, sw_recording *recording, bool m
     if (outcome.status != SW_OK && partition->open_head &&
         sw_head_bytes(partition->open_head) >= partition->shared->options.head_bytes_max)
         partition->open_head = NULL;
-    bool filled_head = partition->oldest_head && !partition->open_head;
+    bool filled_head = (partition->oldest_head && !partition->open_head) || sw_partition_must_spill(partition);
     sw_partition_unlock(partition);
     if (journaled)
         return filled_head;
 
     if (made->waiting) {
-        sw_free(made->waiting->state);
+        sw_step_state_destroy(made->waiting->state);
         sw_free(made->waiting);
     }
     sw_buffer_free(&made->record);

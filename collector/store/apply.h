@@ -3,6 +3,6 @@
 
 #include "store/partition.h"
 
-/* As sw_store_apply. Returns whether the upload filled a head, which now waits to be sealed. */
+/* As the sink's `apply`. Returns whether a full head now waits to be sealed, or states to be spilled. */
 bool sw_partition_apply(sw_partition *partition, sw_recording *recording, bool more_coming, sw_upload_done *done,
                         void *context);

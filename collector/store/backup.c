@@ -14,6 +14,7 @@
 #include "store/data_directory.h"
 #include "store/journal/journal_file.h"
 #include "store/ledger.h"
+#include "store/state_files.h"
 
 #define BLOCK_BYTES ((size_t)1 << 20)
 #define PASSES_MAX 3
@@ -33,12 +34,12 @@ typedef struct {
 
 static sw_path source_path(const backup *self, const char *folder, const char *name)
 {
-    return sw_path_make("%s/%s/%s", self->source, folder, name);
+    return sw_path_make("%s/%s%s%s", self->source, folder, *folder ? "/" : "", name);
 }
 
 static sw_path target_path(const backup *self, const char *folder, const char *name)
 {
-    return sw_path_make("%s/%s/%s", self->target, folder, name);
+    return sw_path_make("%s/%s%s%s", self->target, folder, *folder ? "/" : "", name);
 }
 
 static const char *name_at(const sw_key_set *names, size_t position)
@@ -178,7 +179,7 @@ typedef struct {
 
 /* A service's folder at one instant. Files that are open can be read whatever becomes of their names. */
 typedef struct {
-    sw_key_set chunks;
+    sw_key_set chunks; /* and files of states, which also never change */
     int64_t last_number;
     SW_VEC(held_file) held; /* the ledger, and the chunks that are not copied yet */
     bool has_ledger;        /* it is the first that is held */
@@ -199,7 +200,7 @@ static sw_status list_chunks(const backup *self, const char *root, const char *f
     sw_status status = list(self, root, folder, &names, error);
     for (size_t i = 0; status == SW_OK && i < names.keys.count; i++) {
         sw_chunk_facts named = {0};
-        if (!sw_chunk_parse_name(name_at(&names, i), &named))
+        if (!sw_state_file_parse_name(name_at(&names, i)) && !sw_chunk_parse_name(name_at(&names, i), &named))
             continue;
         taken->last_number = SW_MAX(taken->last_number, named.last_number);
         if (sw_key_set_add(&taken->chunks, names.keys.items[i]) == SW_NO_KEY)
@@ -370,6 +371,8 @@ static sw_status run(const backup *self, sw_error *error)
     SW_TRY(copy_blobs(self, SW_BLOBS_INBOX, SW_BLOBS_INBOX, error));
     SW_TRY(copy_journal(self, error));
     SW_TRY(copy_services(self, error));
+    if (sw_files_exists(self->files, source_path(self, "", SW_NUMBERS_NAME).text))
+        SW_TRY(copy_file(self, "", SW_NUMBERS_NAME, error));
     SW_TRY(copy_outbox(self, error));
     SW_TRY(copy_blobs(self, SW_BLOBS_REPORTS, SW_BLOBS_SETTINGS, error));
     SW_TRY(copy_folder(self, SW_DAMAGE_DIRECTORY, error));

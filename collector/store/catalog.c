@@ -1,10 +1,14 @@
 #include "store/catalog.h"
 
+#define WALKS_WAIT_NS (50 * SW_MILLISECOND)
+
 void sw_catalog_init(sw_catalog *catalog, const sw_store_options *options)
 {
     *catalog =
         (sw_catalog){.shared = {.options = *options,
                                 .cache = {.lock = PTHREAD_MUTEX_INITIALIZER, .bytes_max = options->cache_bytes_max}},
+                     .number_base = options->shard.number_base,
+                     .walks = PTHREAD_RWLOCK_INITIALIZER,
                      .lock = PTHREAD_RWLOCK_WRITER_NONRECURSIVE_INITIALIZER_NP};
 }
 
@@ -50,6 +54,7 @@ sw_partition *sw_catalog_find_or_add(sw_catalog *catalog, sw_slice tenant, sw_sl
     partition = find_locked(catalog, &key);
     if (!partition && SW_VEC_RESERVE(&catalog->partitions, 1) &&
         (partition = sw_partition_create(&catalog->shared, tenant, service))) {
+        sw_partition_number_from(partition, catalog->number_base);
         if (sw_key_set_add(&catalog->keys, sw_slice_of(&key, sizeof key)) != SW_NO_KEY) {
             catalog->partitions.items[catalog->partitions.count++] = partition;
         } else {
@@ -59,6 +64,53 @@ sw_partition *sw_catalog_find_or_add(sw_catalog *catalog, sw_slice tenant, sw_sl
     }
     pthread_rwlock_unlock(&catalog->lock);
     return partition;
+}
+
+sw_catalog *sw_catalog_begin_walk(sw_catalog *catalog)
+{
+    pthread_rwlock_rdlock(&catalog->walks);
+    return catalog;
+}
+
+void sw_catalog_end_walk(sw_catalog **catalog)
+{
+    pthread_rwlock_unlock(&(*catalog)->walks);
+}
+
+/* Other threads add partitions only in a walk, so this needs no other lock. */
+static void remove_unwalked(sw_catalog *catalog, bool (*is_gone)(sw_partition *, void *), void *context)
+{
+    sw_key_set keys = {0};
+    for (size_t i = 0; i < catalog->partitions.count; i++) {
+        sw_partition *partition = catalog->partitions.items[i];
+        if ((partition->users || !is_gone(partition, context)) &&
+            sw_key_set_add(&keys, catalog->keys.keys.items[i]) == SW_NO_KEY) {
+            sw_key_set_free(&keys);
+            return;
+        }
+    }
+    size_t kept = 0;
+    for (size_t i = 0; i < catalog->partitions.count; i++) {
+        if (sw_key_set_find(&keys, catalog->keys.keys.items[i]) == SW_NO_KEY)
+            sw_partition_destroy(catalog->partitions.items[i]);
+        else
+            catalog->partitions.items[kept++] = catalog->partitions.items[i];
+    }
+    catalog->partitions.count = kept;
+    sw_key_set_free(&catalog->keys);
+    catalog->keys = keys;
+}
+
+void sw_catalog_remove_if(sw_catalog *catalog, bool (*is_gone)(sw_partition *partition, void *context), void *context)
+{
+    struct timespec deadline;
+    clock_gettime(CLOCK_MONOTONIC, &deadline);
+    deadline.tv_sec += (deadline.tv_nsec + WALKS_WAIT_NS) / SW_SECOND;
+    deadline.tv_nsec = (deadline.tv_nsec + WALKS_WAIT_NS) % SW_SECOND;
+    if (pthread_rwlock_clockwrlock(&catalog->walks, CLOCK_MONOTONIC, &deadline) != 0)
+        return;
+    remove_unwalked(catalog, is_gone, context);
+    pthread_rwlock_unlock(&catalog->walks);
 }
 
 sw_partition *sw_catalog_at(sw_catalog *catalog, size_t position)

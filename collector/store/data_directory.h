@@ -5,6 +5,7 @@
 
 #define SW_LOCK_NAME "lock"
 #define SW_FORMAT_NAME "format"
+#define SW_NUMBERS_NAME "numbers"
 #define SW_UNFINISHED_BACKUP_NAME "unfinished-backup"
 
 /* The forwarder's files, which are all envelopes. The store counts them, copies them and refuses newer ones. */

@@ -1,5 +1,13 @@
 #include "store/identities.h"
 
+#include "base/clock.h"
+#include "base/fair_share.h"
+
+/* With its slots, in arrays that are three quarters full. */
+#define ENTRY_BYTES (2 * sizeof(sw_known_upload))
+
+static sw_fair_share tables;
+
 static uint32_t hash_of(sw_identity identity)
 {
     return (uint32_t)sw_hash_pair(identity.high, identity.low);
@@ -22,10 +30,10 @@ static sw_known_upload *find(const sw_identities *identities, sw_identity identi
     return id ? &identities->known.items[id - 1] : NULL;
 }
 
-const sw_known_upload *sw_identities_find(const sw_identities *identities, sw_identity identity, int64_t since_ms)
+const sw_known_upload *sw_identities_find(const sw_identities *identities, sw_identity identity)
 {
     const sw_known_upload *known = find(identities, identity);
-    return known && known->number && known->arrival_ms >= since_ms ? known : NULL;
+    return known && known->number ? known : NULL;
 }
 
 /* An identity that returns gets a new entry at the end, to keep the order of arrival. */
@@ -40,6 +48,7 @@ static bool add(sw_identities *identities, sw_known_upload known)
     }
     identities->known.items[identities->known.count++] = known;
     sw_hash_index_fill(&identities->index, slot, hash_of(known.identity), (uint32_t)identities->known.count);
+    sw_fair_share_hold(&tables, &identities->shared_bytes, identities->known.count * ENTRY_BYTES);
     return true;
 }
 
@@ -50,7 +59,7 @@ bool sw_identities_add(sw_identities *identities, const sw_upload *upload)
     return add(identities, (sw_known_upload){.identity = upload->identity,
                                              .content_hash = upload->content_hash,
                                              .number = upload->number,
-                                             .arrival_ms = upload->arrival_ms});
+                                             .arrival_ms = upload->arrival_ms, .latest_ms = SW_MAX(upload->arrival_ms, upload->start_ns / SW_MILLISECOND)});
 }
 
 void sw_identities_forget(sw_identities *identities, const sw_upload *upload)
@@ -60,15 +69,33 @@ void sw_identities_forget(sw_identities *identities, const sw_upload *upload)
         known->number = 0;
 }
 
-void sw_identities_expire(sw_identities *identities, int64_t since_ms)
+void sw_identities_pass_over(sw_identities *identities, int64_t last_arrival_ms, int64_t last_start_ms)
+{
+    identities->arrival_horizon_ms = SW_MAX(identities->arrival_horizon_ms, last_arrival_ms + 1);
+    identities->horizon_ms = SW_MAX(identities->horizon_ms, SW_MAX(last_arrival_ms, last_start_ms) + 1);
+}
+
+void sw_identities_expire(sw_identities *identities, int64_t since_ms, int64_t sealed_number)
 {
     size_t count = identities->known.count;
-    if (count == 0 || identities->known.items[count / 4].arrival_ms >= since_ms)
+    bool too_large = sw_fair_share_is_exceeded(&tables, SW_SHARE_IDENTITIES, identities->shared_bytes);
+    const sw_known_upload *sample = count ? &identities->known.items[count / 4] : NULL;
+    if (!sample || sample->number > sealed_number || (!too_large && sample->arrival_ms >= since_ms))
         return;
-    sw_identities kept = {0};
+    /* Uploads that are stamped ahead stay, and the table is copied only when that frees a good part of it. */
+    size_t going = 0;
+    for (size_t i = 0; i < count; i++)
+        going += !identities->known.items[i].number || identities->known.items[i].latest_ms < since_ms;
+    if (!too_large && going <= count / 8)
+        return;
+    sw_identities kept = {.horizon_ms = identities->horizon_ms, .arrival_horizon_ms = identities->arrival_horizon_ms};
     for (size_t i = 0; i < count; i++) {
         sw_known_upload known = identities->known.items[i];
-        if (known.number && known.arrival_ms >= since_ms && !add(&kept, known)) {
+        if (!known.number)
+            continue;
+        if (known.number <= sealed_number && (known.latest_ms < since_ms || (too_large && i <= count / 2))) {
+            sw_identities_pass_over(&kept, known.arrival_ms, known.latest_ms);
+        } else if (!add(&kept, known)) {
             sw_identities_free(&kept);
             return;
         }
@@ -79,6 +106,7 @@ void sw_identities_expire(sw_identities *identities, int64_t since_ms)
 
 void sw_identities_free(sw_identities *identities)
 {
+    sw_fair_share_hold(&tables, &identities->shared_bytes, 0);
     SW_VEC_FREE(&identities->known);
     sw_hash_index_free(&identities->index);
 }

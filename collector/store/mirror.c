@@ -169,3 +169,34 @@ sw_status sw_mirror_replace(sw_mirror *mirror, size_t shard, const sw_shard_part
     SW_VEC_FREE(&deleted);
     return status;
 }
+
+static bool is_unlisted_and_empty(sw_partition *partition, void *context)
+{
+    (void)context;
+    return partition->departing && partition->chunk_count == 0 && partition->damaged.count == 0;
+}
+
+sw_status sw_mirror_keep_only(sw_mirror *mirror, size_t shard, const sw_shard_partition *listed, size_t count,
+                              sw_error *error)
+{
+    sw_catalog *catalog = &mirror->source.catalog;
+    for (size_t i = 0; i < catalog->partitions.count; i++)
+        catalog->partitions.items[i]->departing = true;
+    for (size_t i = 0; i < count; i++)
+        sw_catalog_find(catalog, listed[i].tenant, listed[i].service)->departing = false;
+    bool any = false;
+    for (size_t i = 0; i < catalog->partitions.count; i++) {
+        sw_partition *partition = catalog->partitions.items[i];
+        bool holds_some = false;
+        for (size_t at = 0; partition->departing && at < partition->chunks.count; at++)
+            holds_some |= shard_of(partition->chunks.items[at]) == shard;
+        if (holds_some)
+            SW_TRY(sw_mirror_replace(mirror, shard,
+                                     &(sw_shard_partition){.tenant = partition->tenant, .service = partition->service},
+                                     error));
+        any |= is_unlisted_and_empty(partition, NULL);
+    }
+    if (any)
+        sw_catalog_remove_if(catalog, is_unlisted_and_empty, NULL);
+    return SW_OK;
+}

@@ -46,5 +46,10 @@ typedef struct {
 /* Replaces, in one step for any query, what the mirror has of that service from that shard. One thread calls these. */
 sw_status sw_mirror_replace(sw_mirror *mirror, size_t shard, const sw_shard_partition *listed, sw_error *error);
 
+/* Forgets what that shard held of all services but those listed, which have just been replaced, and frees the
+ * partitions that this leaves empty. */
+sw_status sw_mirror_keep_only(sw_mirror *mirror, size_t shard, const sw_shard_partition *listed, size_t count,
+                              sw_error *error);
+
 /* Until the first call, queries are told to try again. */
 void sw_mirror_set_complete_until(sw_mirror *mirror, int64_t time_ns);

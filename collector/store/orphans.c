@@ -8,6 +8,7 @@
 #include "store/data_directory.h"
 #include "store/journal/journal_file.h"
 #include "store/ledger.h"
+#include "store/state_files.h"
 
 #define SURVEY_INTERVAL_NS (5 * SW_MINUTE)
 /* Where nothing tells whether an unfinished file is still being written, it is left for this long. */
@@ -26,7 +27,6 @@ typedef struct {
     sw_catalog *catalog;
     const sw_store_options *options;
     sw_key_set folders;      /* of the partitions, in the catalog's order */
-    bool has_cursors;        /* Kafka has been told of upload numbers */
     sw_partition *partition; /* whose folder is being looked at, or NULL */
 } survey;
 
@@ -137,8 +137,21 @@ static standing judge_chunk(const sw_partition *partition, const sw_chunk_facts 
     return !superseded && sw_partition_owes_aggregates(partition, named->last_number) ? KEPT_UNSENT : KEPT;
 }
 
+/* Without a partition, it is of a service that began during this survey, or that no ledger was ever saved for. */
+static standing judge_state_file(sw_partition *partition, int64_t number)
+{
+    if (!partition)
+        return WORTHLESS_IF_OLD;
+    pthread_mutex_lock(&partition->ledger_lock);
+    bool used = number > partition->last_state_file || sw_state_file_find(partition, number);
+    pthread_mutex_unlock(&partition->ledger_lock);
+    return used ? IN_USE : WORTHLESS;
+}
+
 static standing judge_service_file(survey *self, const char *path, const char *name)
 {
+    if (sw_state_file_parse_name(name))
+        return judge_state_file(self->partition, sw_state_file_parse_name(name));
     sw_chunk_facts named = {0};
     bool is_chunk = sw_chunk_parse_name(name, &named);
     if (!is_chunk && strcmp(name, SW_LEDGER_NAME) != 0)
@@ -158,21 +171,6 @@ static standing judge_service_file(survey *self, const char *path, const char *n
     return verdict;
 }
 
-/* A ledger alone keeps the journal from bringing back sealed uploads, and their numbers from being given out again.
- * It can go when the journal has none of them, and no cursor counts them. */
-static bool forget_service(const survey *self, const char *folder)
-{
-    sw_partition *partition = self->partition;
-    pthread_mutex_lock(&partition->ledger_lock);
-    sw_partition_lock(partition);
-    bool gone =
-        !partition->journaled && partition->chunks.count == 0 && partition->states.count == 0 && !self->has_cursors;
-    sw_partition_unlock(partition);
-    gone = gone && remove_file(self->options, sw_path_make("%s/" SW_LEDGER_NAME, folder).text);
-    pthread_mutex_unlock(&partition->ledger_lock);
-    return gone;
-}
-
 static void survey_service(survey *self, sw_slice name)
 {
     sw_path folder = sw_path_make(SW_CHUNK_DIRECTORY "/%s", name.data);
@@ -181,9 +179,8 @@ static void survey_service(survey *self, sw_slice name)
     sw_key_set names = {0};
     if (list(self->options, folder.text, &names)) {
         judge_names(self, folder.text, &names, judge_service_file);
-        bool only_ledger = names.keys.count == 1 && sw_slice_is(names.keys.items[0], SW_LEDGER_NAME);
         /* A seal that loses its new folder to this tries again. */
-        if (self->partition ? only_ledger && forget_service(self, folder.text) : names.keys.count == 0)
+        if (!self->partition && names.keys.count == 0)
             self->options->files->remove_directory(self->options->files, whole_path(self->options, folder.text).text);
     }
     sw_key_set_free(&names);
@@ -256,9 +253,6 @@ void sw_orphans_survey(sw_orphans *orphans, sw_catalog *catalog, bool at_once)
         return;
     orphans->next_survey_ns = sw_clock_monotonic() + SURVEY_INTERVAL_NS;
     sw_orphans_free(orphans);
-    sw_path cursors = whole_path(self.options, SW_OUTBOX_DIRECTORY "/" SW_OUTBOX_CURSORS_NAME);
-    self.has_cursors = self.options->forwarding ||
-                       self.options->files->describe(self.options->files, cursors.text, &(sw_file_facts){0}) != ENOENT;
     survey_chunks(&self);
     survey_blobs(&self);
     judge_folder(&self, SW_JOURNAL_DIRECTORY, judge_journal_file);

@@ -45,12 +45,18 @@ sw_partition *sw_partition_create(sw_shared *shared, sw_slice tenant, sw_slice s
     partition->folder = (const char *)place_text(&names, sw_text(folder.text)).data;
     partition->shared = shared;
     partition->waiting_end = &partition->waiting;
-    partition->durable_number = partition->sealed_number = partition->visible_number =
-        shared->options.shard.number_base;
-    partition->next_number = partition->sealed_number + 1;
+    partition->next_number = 1;
     pthread_mutex_init(&partition->lock, NULL);
     pthread_mutex_init(&partition->ledger_lock, NULL);
     return partition;
+}
+
+void sw_partition_number_from(sw_partition *partition, int64_t base)
+{
+    partition->number_base = base;
+    partition->sealed_number = SW_MAX(partition->sealed_number, base);
+    partition->durable_number = partition->visible_number = SW_MAX(partition->visible_number, partition->sealed_number);
+    partition->next_number = partition->visible_number + 1;
 }
 
 void sw_partition_destroy(sw_partition *partition)
@@ -68,6 +74,7 @@ void sw_partition_destroy(sw_partition *partition)
     SW_VEC_FREE(&partition->deleted);
     sw_identities_free(&partition->identities);
     sw_step_states_free(&partition->states);
+    SW_VEC_FREE(&partition->state_files);
     sw_damage_list_free(&partition->damaged);
     pthread_mutex_destroy(&partition->lock);
     pthread_mutex_destroy(&partition->ledger_lock);
@@ -99,7 +106,7 @@ void sw_partition_lock(sw_partition *partition)
 
 void sw_partition_unlock(sw_partition *partition)
 {
-    size_t bytes = 0;
+    size_t bytes = partition->states.resident_bytes;
     for (const sw_head *head = partition->oldest_head; head; head = head->newer)
         bytes += sw_head_bytes(head);
     size_t earlier = atomic_exchange_explicit(&partition->head_bytes, bytes, memory_order_relaxed);
@@ -126,7 +133,7 @@ void sw_partition_drop_waiting(sw_partition *partition)
         /* Its symbols stay in the head, and the next record carries them again. */
         memcpy(failed->head->journaled, failed->head->durable, sizeof failed->head->durable);
         failed->head->waiting--;
-        sw_free(failed->state);
+        sw_step_state_destroy(failed->state);
         sw_free(failed);
     }
     /* A head's first number is its first upload's. */
@@ -163,6 +170,7 @@ size_t sw_partition_head_count(const sw_partition *partition)
 typedef struct {
     sw_snapshot visible;
     sw_number_set deleted;
+    sw_partition *partition; /* whose names and notes it borrows; NULL for a service that has none */
 } whole_snapshot;
 
 static bool add_segment(sw_snapshot *snapshot, sw_segment *segment)
@@ -207,6 +215,10 @@ sw_snapshot *sw_partition_snapshot(sw_partition *partition, size_t first_chunk, 
     whole_snapshot *whole = sw_alloc(1, sizeof *whole);
     if (!whole)
         return NULL;
+    if (partition->shared) {
+        whole->partition = partition;
+        partition->users++;
+    }
     sw_snapshot *snapshot = &whole->visible;
     *snapshot = (sw_snapshot){.tenant = partition->tenant,
                               .service = partition->service,
@@ -239,6 +251,9 @@ void sw_snapshot_release(sw_snapshot *snapshot)
         sw_segment_destroy(snapshot->segments[i]);
     sw_free((void *)snapshot->segments);
     sw_free((void *)snapshot->damaged);
-    SW_VEC_FREE(&((whole_snapshot *)snapshot)->deleted);
+    whole_snapshot *whole = (whole_snapshot *)snapshot;
+    SW_VEC_FREE(&whole->deleted);
+    if (whole->partition)
+        whole->partition->users--;
     sw_free(snapshot);
 }

@@ -40,24 +40,41 @@ typedef struct sw_waiting_upload {
     size_t symbol_counts[SW_SYMBOL_KINDS];
 } sw_waiting_upload;
 
+/* One of the files that hold the partition's states (state_files.h). */
+typedef struct {
+    int64_t number;
+    uint64_t size;
+    uint32_t count; /* of its states */
+    bool emptying;
+    /* Of the states that counted when a ledger was last saved. */
+    uint64_t live_bytes;
+    int64_t last_expiry_ns;
+} sw_state_file;
+
 typedef struct {
     /* These do not change once the store is open. */
     sw_shared *shared;
     sw_slice tenant;
     sw_slice service;
     const char *folder;
+    int64_t number_base;    /* its uploads are numbered from the next */
     sw_damage_list damaged; /* a mirror adds to it, under the lock */
 
     /* These may be read without the lock. */
     _Atomic int64_t durable_number;
     _Atomic int64_t forwarded_number;
-    atomic_size_t head_bytes;
+    atomic_size_t head_bytes; /* with the resident states */
     atomic_size_t chunk_count;
     _Atomic uint64_t chunk_bytes;
     _Atomic uint64_t ledger_bytes; /* on disk, with its files of states */
+    atomic_size_t users;           /* snapshots, and uploads being applied: it is not freed meanwhile */
     atomic_size_t retired_chunks;  /* that a query still reads */
 
     pthread_mutex_t ledger_lock; /* held while the ledger is saved; taken before `lock` */
+    uint64_t ledger_size;
+    SW_VEC(sw_state_file) state_files; /* in order of numbers */
+    int64_t last_state_file;
+
     pthread_mutex_t lock;
     SW_VEC(sw_chunk *) chunks; /* in order of numbers */
     sw_head *oldest_head;
@@ -69,8 +86,10 @@ typedef struct {
     int64_t sealed_number;  /* the newest that is, or was, in a chunk */
     int64_t states_number;  /* while recovering: the newest whose step's state is in the ledger */
     int64_t next_generation;
-    bool ledger_outdated; /* it lacks states that only the journal has, although their uploads are sealed */
-    bool journaled;       /* the journal has, or has had in this run, records of it */
+    bool ledger_outdated; /* it is due to be saved, and until then the journal may hold what it lacks */
+    bool journaled;       /* the journal may have records of it from `journal_end` on */
+    bool departing;       /* for the thread that removes partitions */
+    sw_journal_mark journal_end;
     sw_identities identities;
     sw_step_states states;
     sw_number_set deleted;
@@ -83,6 +102,9 @@ sw_path sw_partition_folder(sw_slice tenant, sw_slice service);
 sw_partition *sw_partition_create(sw_shared *shared, sw_slice tenant, sw_slice service);
 void sw_partition_destroy(sw_partition *partition);
 
+/* Before it is shared: has its uploads numbered after `base`, unless they have passed that. */
+void sw_partition_number_from(sw_partition *partition, int64_t base);
+
 /* Locking also makes every durable upload visible, and unlocking brings the figures up to date. */
 void sw_partition_lock(sw_partition *partition);
 void sw_partition_unlock(sw_partition *partition);
@@ -94,6 +116,12 @@ static inline bool sw_partition_owes_aggregates(const sw_partition *partition, i
 }
 
 /* The calls below need the lock. */
+
+/* Whether its resident states take as much memory as a head may. */
+static inline bool sw_partition_must_spill(const sw_partition *partition)
+{
+    return partition->states.resident_bytes >= partition->shared->options.head_bytes_max;
+}
 
 /* Adds a head after the others, as the open one. NULL when memory runs out. */
 sw_head *sw_partition_add_head(sw_partition *partition, int64_t first_number, sw_journal_mark mark);

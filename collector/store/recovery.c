@@ -1,9 +1,11 @@
 #include "store/recovery.h"
 
-#include "base/clock.h"
 #include "store/data_directory.h"
+#include "store/departure.h"
 #include "store/head/journal_record.h"
 #include "store/ledger.h"
+#include "store/repeats.h"
+#include "store/state_files.h"
 
 typedef SW_VEC(sw_chunk *) chunk_list;
 
@@ -38,7 +40,7 @@ static sw_status read_ledger(folder *found, sw_error *error)
     if (status == SW_OK)
         status = identify(found, tenant, service, error);
     if (status == SW_OK)
-        status = sw_ledger_restore(rest, found->partition, error);
+        status = sw_ledger_restore(sw_buffer_slice(&bytes), rest, found->partition, &found->damaged, error);
     sw_buffer_free(&bytes);
     return status;
 }
@@ -60,6 +62,15 @@ static sw_status read_chunk(folder *found, const char *key, const sw_chunk_facts
     return status;
 }
 
+/* Their names come after the ledger's. One that it does not list goes with the next ledger. */
+static sw_status note_state_file(folder *found, int64_t number, sw_error *error)
+{
+    if (!found->partition || sw_state_file_find(found->partition, number))
+        return SW_OK;
+    found->partition->ledger_outdated = true;
+    return sw_state_file_restore(found->partition, number, (sw_slice){0}, error);
+}
+
 static sw_status read_object(folder *found, const char *name, sw_error *error)
 {
     sw_path key = sw_path_make("%s/%s", found->name, name);
@@ -70,6 +81,8 @@ static sw_status read_object(folder *found, const char *name, sw_error *error)
         status = read_ledger(found, error);
     else if (sw_chunk_parse_name(name, &named))
         status = read_chunk(found, key.text, &named, error);
+    else if (sw_state_file_parse_name(name))
+        status = note_state_file(found, sw_state_file_parse_name(name), error);
 
     sw_path file = sw_path_make(SW_CHUNK_DIRECTORY "/%s", key.text);
     if (status == SW_ERR_CORRUPT)
@@ -143,11 +156,8 @@ static sw_status restore_state(sw_partition *partition, const sw_record_label *l
     if (label->state.size == 0 || label->header.number <= partition->states_number)
         return SW_OK;
     sw_cursor in = sw_cursor_over(label->state);
-    sw_step_state *state = sw_step_states_prepare(&partition->states) ? sw_step_state_read(&in) : NULL;
-    if (!state)
-        return SW_FAIL_MEMORY(error);
-    sw_step_states_put(&partition->states, state);
-    return SW_OK;
+    partition->ledger_outdated |= label->header.number <= partition->sealed_number;
+    return sw_step_states_read(&partition->states, &in) ? SW_OK : SW_FAIL_MEMORY(error);
 }
 
 typedef struct {
@@ -187,53 +197,19 @@ static void note_journal_damage(void *context, const char *file, const char *pro
     state->out_of_memory |= !sw_damage_note(&state->catalog->damaged, file, problem, true);
 }
 
-static sw_status recall_segment(sw_partition *partition, sw_segment *segment, int64_t since_ms, sw_error *error)
-{
-    const sw_directory *directory = NULL;
-    if (sw_segment_summary(segment)->last_arrival_ms < since_ms)
-        return SW_OK;
-    SW_TRY(sw_segment_directory(segment, &directory, error));
-    for (size_t index = 0; index < directory->block_count; index++) {
-        const sw_block *block = NULL;
-        if (directory->blocks[index].last_arrival_ms < since_ms)
-            continue;
-        sw_status status = sw_segment_open_block(segment, index, &block, error);
-        if (status != SW_OK && status != SW_ERR_CORRUPT)
-            return status;
-        for (size_t i = 0; status == SW_OK && i < block->count; i++) {
-            const sw_upload *upload = &block->uploads[i];
-            if (!sw_segment_is_deleted(segment, upload->number) && !sw_identities_add(&partition->identities, upload))
-                return SW_FAIL_MEMORY(error);
-        }
-    }
-    return SW_OK;
-}
-
-static sw_status recall_identities(sw_catalog *catalog, sw_partition *partition, sw_error *error)
-{
-    int64_t since_ms = (sw_shared_now(&catalog->shared) - catalog->shared.options.retry_window_ns) / SW_MILLISECOND;
-    sw_snapshot *snapshot = sw_catalog_snapshot(catalog, partition);
-    sw_status status = snapshot ? SW_OK : SW_FAIL_MEMORY(error);
-    for (size_t i = 0; status == SW_OK && i < snapshot->segment_count; i++) {
-        status = recall_segment(partition, snapshot->segments[i], since_ms, error);
-        sw_segment_unload(snapshot->segments[i]);
-        /* Queries report it. An upload that cannot be read may as well be sent again. */
-        if (status == SW_ERR_CORRUPT)
-            status = SW_OK;
-    }
-    sw_snapshot_release(snapshot);
-    return status;
-}
-
 /* Replayed heads have no indexes, so they take no more uploads, and are sealed as they are. */
-static void resume(sw_partition *partition)
+static void resume(sw_partition *partition, int64_t newest_base)
 {
     partition->open_head = NULL;
     /* A number that the ledger knows of is not given out again, even if damage took its record. */
-    partition->visible_number =
-        SW_MAX(SW_MAX(partition->visible_number, partition->sealed_number), partition->states_number);
-    partition->durable_number = partition->visible_number;
-    partition->next_number = partition->visible_number + 1;
+    partition->visible_number = SW_MAX(partition->visible_number, partition->states_number);
+    int64_t base = partition->number_base;
+    /* Without a ledger, its first upload tells its base. */
+    if (partition->ledger_size == 0 && partition->chunks.count)
+        base = SW_MIN(newest_base, partition->chunks.items[0]->footer.facts.first_number - 1);
+    else if (partition->ledger_size == 0)
+        base = partition->oldest_head ? SW_MIN(newest_base, partition->oldest_head->first_number - 1) : newest_base;
+    sw_partition_number_from(partition, SW_MAX(base, partition->number_base));
 }
 
 /* A note about a ledger is for its service alone. */
@@ -312,6 +288,8 @@ static sw_status tidy(sw_shared *shared, sw_error *error)
 sw_status sw_catalog_recover(sw_catalog *catalog, bool read_only, sw_journal_replay *replay, sw_error *error)
 {
     chunk_list superseded = {0};
+    int64_t newest_base = 0;
+    SW_TRY(sw_departure_restore(catalog, &newest_base, error));
     sw_status status = read_everything(catalog, read_only, replay, &superseded, error);
     if (status == SW_OK && !read_only)
         status = tidy(&catalog->shared, error);
@@ -324,9 +302,10 @@ sw_status sw_catalog_recover(sw_catalog *catalog, bool read_only, sw_journal_rep
     SW_VEC_FREE(&superseded);
 
     for (size_t i = 0; status == SW_OK && i < catalog->partitions.count; i++) {
-        resume(catalog->partitions.items[i]);
+        resume(catalog->partitions.items[i], newest_base);
         if (!read_only)
-            status = recall_identities(catalog, catalog->partitions.items[i], error);
+            status = sw_repeats_recall(catalog->partitions.items[i], error);
     }
+    catalog->number_base = newest_base;
     return status;
 }

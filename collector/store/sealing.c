@@ -136,17 +136,25 @@ static sw_status seal_despite_memory(sw_partition *partition, _Atomic uint64_t *
     return status;
 }
 
-static bool has_expired(const sw_step_state *state, const void *now_ns)
-{
-    return state->expiry_ns <= *(const int64_t *)now_ns;
-}
-
 /* When an open head is due, besides when it is full. */
 typedef struct {
     int64_t created_before_ns;
     sw_journal_mark marked_before; /* it holds on to a journal that has grown too large */
     const sw_partition *largest;   /* when all heads together take too much memory */
 } due_rule;
+
+/* Saving it is what frees the memory of states, and takes little beside theirs. */
+static sw_status tend_ledger(sw_partition *partition, sw_error *error)
+{
+    SW_BUDGET_FOR_BLOCK(budget, .class = SW_BUDGET_ESSENTIAL);
+    sw_partition_lock(partition);
+    bool due = partition->ledger_outdated || sw_partition_must_spill(partition);
+    bool too_many = sw_step_states_are_too_many(&partition->states);
+    sw_partition_unlock(partition);
+    if (due || too_many)
+        SW_TRY(sw_ledger_save(partition, error));
+    return too_many ? sw_ledger_shed(partition, "--max-memory", &(bool){0}, error) : SW_OK;
+}
 
 static sw_status tend_partition(sw_partition *partition, const due_rule *due, _Atomic uint64_t *sealed, sw_error *error)
 {
@@ -156,16 +164,13 @@ static sw_status tend_partition(sw_partition *partition, const due_rule *due, _A
     if (open && (open->created_ns <= due->created_before_ns || open->journal_mark < due->marked_before ||
                  partition == due->largest))
         partition->open_head = NULL;
-    sw_identities_expire(&partition->identities,
-                         (now_ns - partition->shared->options.retry_window_ns) / SW_MILLISECOND);
-    sw_step_states_remove_if(&partition->states, has_expired, &now_ns);
+    sw_identities_expire(&partition->identities, (now_ns - partition->shared->options.retry_window_ns) / SW_MILLISECOND,
+                         partition->sealed_number);
+    partition->ledger_outdated |= sw_step_states_expire(&partition->states, now_ns);
     sw_partition_unlock(partition);
 
     SW_TRY(seal_despite_memory(partition, sealed, error));
-    sw_partition_lock(partition);
-    bool outdated = partition->ledger_outdated;
-    sw_partition_unlock(partition);
-    return outdated ? sw_ledger_save(partition, error) : SW_OK;
+    return tend_ledger(partition, error);
 }
 
 /* The oldest mark that is still needed. `*any_needed` is false if no record is. */
@@ -228,6 +233,7 @@ static due_rule what_is_due(sw_catalog *catalog, bool everything)
 
 sw_status sw_seal_heads(sw_catalog *catalog, bool everything, _Atomic uint64_t *sealed, sw_error *error)
 {
+    SW_CATALOG_WALK(catalog);
     sw_status noted = sw_catalog_save_damage(catalog, error);
     sw_status status = noted;
     due_rule due = what_is_due(catalog, everything);

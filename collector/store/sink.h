@@ -29,8 +29,9 @@ struct sw_sink {
     sw_status (*delete_uploads)(sw_sink *sink, sw_slice tenant, sw_slice service, const sw_upload *uploads,
                                 size_t count, sw_error *error);
 
-    /* Optional. Whether `apply` would take an upload of this service: SW_ERR_LIMIT if its tenant has too many. */
-    sw_status (*admits)(sw_sink *sink, sw_slice tenant, sw_slice service, sw_error *error);
+    /* Optional. Whether `apply` would take all these recordings of one upload: SW_ERR_LIMIT if their tenant would have
+     * too many services, and for several, SW_ERR_CONFLICT if a key was used for other content. */
+    sw_status (*admits)(sw_sink *sink, sw_recording *const *recordings, size_t count, sw_error *error);
 
     /* Optional. Whether uploads come faster than they are sealed, and should be held back. It never blocks. */
     bool (*is_behind)(const sw_sink *sink);

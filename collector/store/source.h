@@ -8,7 +8,7 @@ typedef struct sw_source sw_source;
 
 /* One partition as it was at one instant. Later uploads, sealing, compaction and deletion do not change it. */
 typedef struct {
-    sw_slice tenant; /* both live as long as the source */
+    sw_slice tenant; /* both live as long as the snapshot */
     sw_slice service;
     int64_t last_number;  /* of the newest durable upload, deleted or not */
     size_t damaged_count; /* chunks and journal records that recovery could not read */
@@ -21,14 +21,16 @@ typedef struct {
 } sw_snapshot;
 
 typedef struct {
-    sw_slice tenant; /* both live as long as the source */
+    sw_slice tenant; /* both live as long as the list */
     sw_slice service;
+    int64_t number_base; /* its uploads are numbered from the next */
     int64_t last_number;
 } sw_partition_info;
 
 typedef SW_VEC(sw_partition_info) sw_partition_list;
 
-/* Appends the partitions of one tenant, or of all if `tenant` is empty, in order of tenant and service. */
+/* Fills an empty list with the partitions of one tenant, or of all if `tenant` is empty, in order of tenant and
+ * service. */
 sw_status sw_source_list(sw_source *source, sw_slice tenant, sw_partition_list *list, sw_error *error);
 
 /* A partition that does not exist gives an empty snapshot. */

@@ -5,9 +5,11 @@
 #include "base/clock.h"
 #include "base/log.h"
 #include "base/periodic_job.h"
+#include "store/admission.h"
 #include "store/apply.h"
 #include "store/compaction.h"
 #include "store/data_directory.h"
+#include "store/departure.h"
 #include "store/ledger.h"
 #include "store/orphans.h"
 #include "store/recovery.h"
@@ -80,6 +82,7 @@ static sw_status compact_round(void *context, bool everything, sw_error *error)
     /* First, since a full disk is what would make merging fail. */
     sw_orphans_survey(&store->orphans, &store->source.catalog, everything);
     SW_TRY(sw_expire_chunks(&store->source.catalog, &store->orphans, &store->expired_chunks, error));
+    SW_TRY(sw_departure_free_partitions(&store->source.catalog, &store->orphans, error));
     uint64_t before = store->merges;
     sw_compaction how = {.eager = everything, .stopping = &store->compaction.stopping, .merges = &store->merges};
     sw_status status = sw_compact_chunks(&store->source.catalog, &how, error);
@@ -90,35 +93,23 @@ static sw_status compact_round(void *context, bool everything, sw_error *error)
     return status;
 }
 
-static bool holds_data(const sw_partition *partition)
+static sw_status admits(sw_sink *sink, sw_recording *const *recordings, size_t count, sw_error *error)
 {
-    return partition->head_bytes || partition->chunk_count;
+    return sw_catalog_admits(&((sw_store *)sink)->source.catalog, recordings, count, error);
 }
 
-/* Uploads that race may together pass the limit by a few. */
-static sw_status admits(sw_sink *sink, sw_slice tenant, sw_slice service, sw_error *error)
+/* The caller becomes one of its users. */
+static sw_status find_partition(sw_catalog *catalog, sw_recording *recording, sw_partition **found, sw_error *error)
 {
-    sw_catalog *catalog = &((sw_store *)sink)->source.catalog;
-    size_t limit = catalog->shared.options.tenant_services_max;
-    if (limit == 0 || sw_catalog_find(catalog, tenant, service))
-        return SW_OK;
-    size_t services = 0;
-    const sw_partition *partition = NULL;
-    for (size_t i = 0; (partition = sw_catalog_at(catalog, i)); i++)
-        services += holds_data(partition) && sw_slice_equal(partition->tenant, tenant);
-    if (services < limit)
-        return SW_OK;
-    return SW_FAIL(error, SW_ERR_LIMIT, "the tenant has data of %zu services, which is the limit (--tenant-services)",
-                   limit);
-}
-
-static sw_status find_partition(sw_store *store, const sw_recording *recording, sw_partition **found, sw_error *error)
-{
-    if ((*found = sw_catalog_find(&store->source.catalog, recording->tenant, recording->service)))
-        return SW_OK;
-    SW_TRY(admits(&store->sink, recording->tenant, recording->service, error));
-    *found = sw_catalog_find_or_add(&store->source.catalog, recording->tenant, recording->service);
-    return *found ? SW_OK : SW_FAIL_MEMORY(error);
+    SW_CATALOG_WALK(catalog);
+    if (!(*found = sw_catalog_find(catalog, recording->tenant, recording->service))) {
+        if (!recording->admitted)
+            SW_TRY(sw_catalog_admits(catalog, &recording, 1, error));
+        if (!(*found = sw_catalog_find_or_add(catalog, recording->tenant, recording->service)))
+            return SW_FAIL_MEMORY(error);
+    }
+    (*found)->users++;
+    return SW_OK;
 }
 
 static void apply(sw_sink *sink, sw_recording *recording, bool more_coming, sw_upload_done *done, void *context)
@@ -127,11 +118,14 @@ static void apply(sw_sink *sink, sw_recording *recording, bool more_coming, sw_u
     sw_upload_outcome outcome = {0};
     sw_partition *partition = NULL;
     if (!recording->holds_nothing)
-        outcome.status = find_partition(store, recording, &partition, &outcome.error);
-    if (!partition)
+        outcome.status = find_partition(&store->source.catalog, recording, &partition, &outcome.error);
+    if (!partition) {
         done(context, &outcome);
-    else if (sw_partition_apply(partition, recording, more_coming, done, context))
+        return;
+    }
+    if (sw_partition_apply(partition, recording, more_coming, done, context))
         sw_periodic_job_wake(&store->sealing);
+    partition->users--;
 }
 
 static bool is_behind(const sw_sink *sink)
@@ -143,6 +137,7 @@ static sw_status delete_uploads(sw_sink *sink, sw_slice tenant, sw_slice service
                                 size_t count, sw_error *error)
 {
     sw_store *store = (sw_store *)sink;
+    SW_CATALOG_WALK(&store->source.catalog);
     sw_partition *partition = sw_catalog_find(&store->source.catalog, tenant, service);
     if (!partition || count == 0)
         return SW_OK;
@@ -255,13 +250,9 @@ void sw_store_make_room(sw_store *store)
     sw_periodic_job_wake(&store->sealing);
 }
 
-int64_t sw_store_number_base(const sw_store *store)
-{
-    return store->source.catalog.shared.options.shard.number_base;
-}
-
 void sw_store_forwarded(sw_store *store, sw_slice tenant, sw_slice service, int64_t number)
 {
+    SW_CATALOG_WALK(&store->source.catalog);
     sw_partition *partition = sw_catalog_find(&store->source.catalog, tenant, service);
     if (partition)
         partition->forwarded_number = number;
@@ -289,6 +280,7 @@ sw_store_stats sw_store_get_stats(sw_store *store)
     sw_journal_stats journal = shared->journal->stats(shared->journal);
     /* In this order, since sealing wakes compaction before it ends. */
     bool due = sw_periodic_job_is_due(&store->sealing) || sw_periodic_job_is_due(&store->compaction);
+    SW_CATALOG_WALK(&store->source.catalog);
     sw_store_stats stats = sw_source_get_stats(&store->source);
     stats.head_bytes = shared->head_bytes;
     stats.journal_bytes = journal.bytes;

@@ -51,9 +51,6 @@ sw_source *sw_store_source(sw_store *store);
 /* Has the heads sealed in the background if they take enough memory for that to help. */
 void sw_store_make_room(sw_store *store);
 
-/* Uploads are numbered from the next. */
-int64_t sw_store_number_base(const sw_store *store);
-
 /* Tells the store that the partition's uploads up to `number` are in the forwarder's durable outbox. */
 void sw_store_forwarded(sw_store *store, sw_slice tenant, sw_slice service, int64_t number);
 

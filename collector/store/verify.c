@@ -3,6 +3,7 @@
 #include "store/chunk/table_codec.h"
 #include "store/data_directory.h"
 #include "store/recovery.h"
+#include "store/state_files.h"
 
 typedef struct {
     void (*found)(void *context, const char *path, const char *problem);
@@ -70,9 +71,29 @@ static sw_status read_magic(const sw_chunk *chunk, sw_error *error)
     return status;
 }
 
+static sw_status check_states(checker *check, sw_partition *partition, sw_error *error)
+{
+    sw_step_state_list states = {0};
+    sw_buffer bytes = {0};
+    sw_status status = sw_step_states_pin(&partition->states, &states) ? SW_OK : SW_FAIL_MEMORY(error);
+    for (size_t i = 0; status == SW_OK && i < states.count; i++) {
+        const sw_step_state *state = states.items[i];
+        status = state->file ? sw_state_file_read(partition, state, &bytes, error) : SW_OK;
+        if (status == SW_ERR_CORRUPT || status == SW_ERR_IO) {
+            sw_path key = sw_state_file_key(partition, state->file);
+            report_problem(check, sw_path_make(SW_CHUNK_DIRECTORY "/%s", key.text).text, error->detail);
+            status = SW_OK;
+        }
+    }
+    sw_step_states_unpin(&states);
+    sw_buffer_free(&bytes);
+    return status;
+}
+
 static sw_status check_partition(checker *check, sw_catalog *catalog, sw_partition *partition, sw_error *error)
 {
     report_damage(check, &partition->damaged);
+    SW_TRY(check_states(check, partition, error));
     check->report->partitions++;
     check->report->chunks += partition->chunks.count;
     sw_snapshot *snapshot = sw_catalog_snapshot(catalog, partition);

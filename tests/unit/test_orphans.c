@@ -197,25 +197,57 @@ static void the_cap_counts_the_outbox_and_removes_it_only_if_nothing_sends_it(vo
     assert_int_equal(disk_count_files(disk, "/forward/"), 1);
 }
 
-static void the_folder_of_a_service_that_is_gone_goes_unless_a_cursor_counts_its_uploads(void **state)
+static sw_partition_info only_partition(void)
+{
+    sw_partition_list list = {0};
+    assert_int_equal(sw_source_list(sw_store_source(store), sw_text(""), &list, &error), SW_OK);
+    assert_int_equal(list.count, 1);
+    sw_partition_info found = {.number_base = list.items[0].number_base, .last_number = list.items[0].last_number};
+    SW_VEC_FREE(&list);
+    return found;
+}
+
+/* The journal moves on to its next file on a thread of its own. */
+static void maintain_until_no_service_is_left(void)
+{
+    for (int tries = 0; tries < 10000 && sw_store_get_stats(store).partitions; tries++) {
+        maintain_after(SW_HOUR);
+        nanosleep(&(struct timespec){.tv_nsec = SW_MILLISECOND}, NULL);
+    }
+    assert_int_equal(sw_store_get_stats(store).partitions, 0);
+}
+
+static void a_service_that_is_gone_is_freed_and_returns_with_new_numbers(void **state)
 {
     (void)state;
     sw_file_facts facts;
     seal_upload(0);
-    maintain_after(25 * SW_HOUR);
-    maintain_after(SW_HOUR);
-    assert_int_equal(disk_count_files(disk, "/ledger"), 1);
-    restart();
-    maintain_after(0);
+    maintain_until_no_service_is_left();
     assert_int_not_equal(options.files->describe(options.files, folder_of("even").text, &facts), 0);
 
-    seal_upload(2);
     restart();
-    assert_stored(1, false);
-    plant("/data/forward", "cursors", 1);
-    maintain_after(25 * SW_HOUR);
-    maintain_after(SW_HOUR);
-    assert_int_equal(disk_count_files(disk, "/chunks/"), 1);
+    seal_upload(2);
+    for (int round = 0; round < 2; round++) {
+        assert_stored(1, false);
+        assert_int_equal(only_partition().number_base, 1);
+        assert_int_equal(only_partition().last_number, 2);
+        restart();
+    }
+}
+
+static void a_service_stays_while_a_query_has_its_snapshot(void **state)
+{
+    (void)state;
+    seal_upload(0);
+    sw_snapshot *snapshot = NULL;
+    assert_int_equal(
+        sw_source_snapshot(sw_store_source(store), sw_text(SW_DEFAULT_TENANT), sw_text("even"), &snapshot, &error),
+        SW_OK);
+    for (int round = 0; round < 5; round++)
+        maintain_after(25 * SW_HOUR);
+    assert_true(sw_slice_is(snapshot->service, "even"));
+    sw_snapshot_release(snapshot);
+    maintain_until_no_service_is_left();
 }
 
 #define TEST(name) cmocka_unit_test_setup_teardown(name, set_up, tear_down)
@@ -229,7 +261,8 @@ int main(void)
         TEST(a_damaged_chunk_is_reported_until_retention_removes_it),
         TEST(the_cap_counts_orphans_and_removes_them_before_any_data),
         TEST(the_cap_counts_the_outbox_and_removes_it_only_if_nothing_sends_it),
-        TEST(the_folder_of_a_service_that_is_gone_goes_unless_a_cursor_counts_its_uploads),
+        TEST(a_service_that_is_gone_is_freed_and_returns_with_new_numbers),
+        TEST(a_service_stays_while_a_query_has_its_snapshot),
     };
     return cmocka_run_group_tests_name("orphans", tests, NULL, NULL);
 }

@@ -132,7 +132,7 @@ static void every_record_kind_is_the_same_wherever_it_is_kept(void **state)
     assert_holds(f, 0, 600);
 }
 
-static void a_retry_counts_once_until_its_key_expires(void **state)
+static void a_retry_counts_once_and_its_key_is_free_after_the_window(void **state)
 {
     fixture *f = *state;
     send(f, 0, 4, false);
@@ -152,9 +152,14 @@ static void a_retry_counts_once_until_its_key_expires(void **state)
     assert_holds(f, 0, 4);
 
     sw_clock_skip(2 * SW_MINUTE);
-    send(f, 0, 1, false);
-    assert_int_equal(sw_store_maintain(f->store, &f->error), SW_OK);
     send(f, 0, 1, true);
+    assert_int_equal(sw_store_maintain(f->store, &f->error), SW_OK);
+    send(f, 0, 4, true);
+    other = seeded_recording(0, ROWS);
+    other->content_hash++;
+    sw_upload_outcome outcome = sw_sink_apply_and_wait(sw_store_sink(f->store), other);
+    assert_true(outcome.status == SW_OK && !outcome.duplicate);
+    sw_recording_destroy(other);
 }
 
 static void deletion_applies_at_once_and_compaction_frees_the_bytes(void **state)
@@ -342,7 +347,7 @@ int main(void)
     sw_log_set_level(SW_LOG_OFF);
     const struct CMUnitTest tests[] = {
         STORE_TEST(every_record_kind_is_the_same_wherever_it_is_kept),
-        STORE_TEST(a_retry_counts_once_until_its_key_expires),
+        STORE_TEST(a_retry_counts_once_and_its_key_is_free_after_the_window),
         STORE_TEST(deletion_applies_at_once_and_compaction_frees_the_bytes),
         STORE_TEST(deleted_uploads_stay_until_they_are_forwarded),
         STORE_TEST(retention_waits_for_kafka_service_by_service),

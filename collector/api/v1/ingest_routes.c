@@ -47,6 +47,9 @@ static sw_status prepare(const sw_request *request, sw_incoming *upload, sw_erro
     SW_TRY(read_time(request, upload, error));
     SW_TRY(sw_request_duration(request, "duration", &options->duration_ns, error));
     SW_TRY(sw_request_flag(request, "cumulative", &options->cumulative, error));
+    SW_TRY(sw_request_flag(request, "once", &options->once, error));
+    if (options->once)
+        options->idempotency_key = (sw_slice){0};
     SW_TRY(sw_request_flag(request, "sources", &options->sources, error));
     SW_TRY(sw_request_integer(request, "stack_after", -1, INT64_MAX, &options->stack_after, error));
     SW_TRY(sw_request_real(request, "rate", &options->rate_hz, error));
@@ -107,7 +110,7 @@ static const sw_upload_protocol protocol = {prepare, answer};
 static const sw_route routes[] = {
     {.method = "POST",
      .path = "/v1/ingest",
-     .parameters = "service label* time duration format type rate cumulative profile sources stack_after",
+     .parameters = "service label* time duration format type rate cumulative profile sources once stack_after",
      .kind = SW_ROUTE_UPLOAD,
      .upload = &protocol,
      .divert = sw_divert_minidump},

@@ -90,6 +90,7 @@ void sw_chunk_release(sw_chunk *chunk)
     sw_cache_forget(chunk->cache, &chunk->cached_directory);
     sw_cache_forget(chunk->cache, &chunk->cached_symbols[SW_SYMBOLS_CODE]);
     sw_cache_forget(chunk->cache, &chunk->cached_symbols[SW_SYMBOLS_ALL]);
+    sw_cache_forget(chunk->cache, &chunk->cached_identities);
     sw_buffer_free(&chunk->footer_bytes);
     sw_free(chunk->name);
     sw_free(chunk);

@@ -21,6 +21,7 @@ typedef struct {
     sw_buffer footer_bytes;
     sw_cached *cached_directory;
     sw_cached *cached_symbols[2]; /* by scope */
+    sw_cached *cached_identities; /* for repeats.c */
 } sw_chunk;
 
 /* A chunk is called FOLDER/FIRST-LAST-GENERATION.chunk. */

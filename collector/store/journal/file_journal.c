@@ -249,6 +249,8 @@ static sw_journal_stats stats(sw_journal *interface)
     file_journal *journal = (file_journal *)interface;
     pthread_mutex_lock(&journal->lock);
     sw_journal_stats copy = journal->stats;
+    copy.start = journal->finished.count ? journal->finished.items[0].number : journal->current.number;
+    copy.end = journal->current.number + (journal->current.size > 0);
     pthread_mutex_unlock(&journal->lock);
     return copy;
 }

@@ -23,7 +23,9 @@ typedef struct sw_journal_entry {
 typedef struct {
     uint64_t bytes;
     uint64_t syncs;
-    bool writable; /* the last write succeeded */
+    sw_journal_mark start; /* every record that it still has lies from here, */
+    sw_journal_mark end;   /* to before here */
+    bool writable;         /* the last write succeeded */
 } sw_journal_stats;
 
 struct sw_journal {

@@ -67,18 +67,19 @@ function UploadForm({ files }: { files: File[] }) {
     const upload = async (event: Event) => {
         event.preventDefault();
         const service = (new FormData(event.currentTarget as HTMLFormElement).get('service') as string).trim();
+        const parameters = { service, once: 'true' };
         setBusy(true);
         const done: (Receipt | Error)[] = [];
         for (const [position, file] of files.entries()) {
             const earlier = outcomes[position];
             const isStored = earlier && !(earlier instanceof Error);
-            done.push(isStored ? earlier : await post<Receipt>('ingest', { service }, file).catch(asError));
+            done.push(isStored ? earlier : await post<Receipt>('ingest', parameters, file).catch(asError));
             setOutcomes([...done, ...outcomes.slice(done.length)]);
         }
         setBusy(false);
         refresh();
         const only = done.length === 1 ? done[0]! : undefined;
-        if (only instanceof Error || !only?.id || only.warnings.length) return;
+        if (only instanceof Error || !only?.id || only.duplicate || only.warnings.length) return;
         close();
         go({ recording: only.id });
     };
