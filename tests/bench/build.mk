@@ -54,8 +54,8 @@ soak:
 	@/usr/bin/python3 -B tests/bench/soak.py $(SOAK)
 
 bench:
-	@deploy/install-packages build ui
-	@$(MAKE) $(ON_ALL_CORES) SANITIZE=0 $(BENCH_NEEDS) $(CLIENT_BENCH_NEEDS) $(JS_PACKAGE)
+	@deploy/install-packages build ui python
+	@$(MAKE) $(ON_ALL_CORES) SANITIZE=0 $(BENCH_NEEDS) $(CLIENT_BENCH_NEEDS) $(JS_PACKAGE) $(PYTHON_BENCH_NEEDS)
 	@$(RUN_BENCH) $(BENCH)
 
 # Only the comparison with the release, which takes a few minutes.

@@ -10,6 +10,7 @@ from pathlib import Path
 
 import c_client
 import cluster
+import python_client
 import release
 import script_clients
 from expected import Failure
@@ -23,8 +24,9 @@ FULL_UPLOADS = 100_000
 FULL_RECORDS = 10_000_000
 PARTS = {"real": Benchmark.real, "timeline": Benchmark.timeline, "fleet": Benchmark.fleet, "growth": Benchmark.growth,
          "latency": Benchmark.latency, "stall": Benchmark.stall, "peer": Benchmark.compare, "release": release.measure,
-         "c": c_client.measure, "scripts": script_clients.measure, "cluster": cluster.measure}
-TARGETS.update(c_client.TARGETS | script_clients.TARGETS | cluster.TARGETS)
+         "c": c_client.measure, "scripts": script_clients.measure, "python": python_client.measure,
+         "cluster": cluster.measure}
+TARGETS.update(c_client.TARGETS | script_clients.TARGETS | python_client.TARGETS | cluster.TARGETS)
 
 
 def parse_options() -> argparse.Namespace:

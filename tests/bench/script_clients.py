@@ -28,7 +28,7 @@ ROOT = Path(__file__).resolve().parents[2]
 CORE_SHARE_MIN = 0.9
 ROUNDS_MAX = 5
 TARGETS = {
-    "python_cpu": Target("CPU added by the Python library", "%", 2),
+    "python_cpu": Target("CPU added by the Python library at 100 Hz", "%", 1.5),
     "node_cpu": Target("CPU added by the Node library", "%", 2),
 }
 COMMANDS = {
@@ -56,7 +56,7 @@ def measure(benchmark: Benchmark) -> None:
     with tempfile.TemporaryDirectory(dir=settings.directory) as directory, \
             Collector(settings.binary, Path(directory), []) as collector:
         environment.update(STACKWELL_SERVER=f"http://{collector.host}:{collector.port}",
-                           PYTHONPATH=str(ROOT / "client/python"))
+                           PYTHONPATH=str(ROOT / "build/python/site"))
         for name, command in COMMANDS.items():
             result = subprocess.run([*command, str(settings.seconds), str(min(settings.repeats, ROUNDS_MAX))],
                                     env={**environment, "STACKWELL_SERVICE": name},

@@ -12,29 +12,22 @@ Any thread may call it, and without a running profiler every call does nothing.
 
 from __future__ import annotations
 
-import atexit
 import math
 import os
-import sys
-import threading
 import time
 from collections.abc import Iterable, Mapping
 
-from . import _inbox, _scopes
+from . import _inbox, _lifecycle, _scopes
 from ._batch import GAUGE, MARK, Batch
-from ._options import Options
-from ._profiler import Profiler, Status
+from ._middleware import ASGIMiddleware, WSGIMiddleware
+from ._profiler import VERSION, Status
 from ._scopes import Scope
 
-__version__ = "0.1.0"
-__all__ = ["Scope", "Status", "count", "flush", "gauge", "labels", "mark", "pause", "render_frame", "report_exception",
-           "resume", "span", "start", "status", "stop"]
+__version__ = VERSION
+__all__ = ["ASGIMiddleware", "Scope", "Status", "WSGIMiddleware", "count", "flush", "gauge", "labels", "mark", "pause",
+           "render_frame", "report_exception", "resume", "span", "start", "status", "stop"]
 
 _TIMEOUT_SECONDS_MAX = 86400
-
-_lock = threading.RLock()
-_running: Profiler | None = None
-_final_status = Status()
 
 
 def start(*, server: str | None = None, token: str | None = None, service: str | None = None,
@@ -42,28 +35,14 @@ def start(*, server: str | None = None, token: str | None = None, service: str |
           max_rate: int | None = None, steering: bool | None = None, upload_interval: float | str | None = None,
           proxy: str | None = None, ca_file: str | os.PathLike[str] | None = None,
           spool_dir: str | os.PathLike[str] | None = None, spool_size: int | str | None = None,
-          exceptions: bool | None = None) -> bool:
+          exceptions: bool | None = None, heap: bool | None = None, heap_period: int | str | None = None) -> bool:
     """Starts recording, without waiting for the collector, until stop() or the program's end.
 
     An option that is not given comes from STACKWELL_NAME in the environment. Returns False if an option is invalid, and
-    status().problem then names it; or if this process already has a profiler.
+    status().problem then names it; or if this process has started a profiler already. One that it only inherited from
+    its parent goes on, with the options given here in place of the parent's.
     """
-    given = dict(locals())
-    global _running, _final_status
-    with _lock:
-        if _running:
-            return False
-        try:
-            profiler = Profiler(Options(given), f"python/{__version__}")
-            profiler.start()
-        except (ValueError, OSError, RuntimeError) as error:
-            _final_status = Status(problem=str(error))
-            return False
-        _running = profiler
-    # A worker of multiprocessing ends without calling atexit's functions.
-    if "multiprocessing.util" in sys.modules:
-        sys.modules["multiprocessing.util"].Finalize(None, _stop_in_worker, exitpriority=0)
-    return True
+    return _lifecycle.start({name: value for name, value in locals().items() if value is not None})
 
 
 def _seconds(timeout: float) -> float:
@@ -72,37 +51,30 @@ def _seconds(timeout: float) -> float:
 
 def flush(timeout: float = 10) -> bool:
     """Uploads what is recorded, and says whether the collector stored it in that many seconds. Retries go on."""
-    profiler = _running
+    profiler = _lifecycle.running
     return profiler is not None and profiler.flush(_seconds(timeout))
 
 
 def stop(timeout: float = 2) -> bool:
     """Stops recording, and says whether the rest was delivered in that many seconds. The program's end calls this."""
-    global _running, _final_status
-    with _lock:
-        profiler, _running = _running, None
-        if profiler is None:
-            return False
-        delivered = profiler.stop(_seconds(timeout))
-        _final_status = profiler.status()
-        return delivered
+    return _lifecycle.stop(_seconds(timeout))
 
 
 def pause() -> None:
     """Records nothing but exceptions until resume(). Queries show the gap in their coverage."""
-    if profiler := _running:
+    if profiler := _lifecycle.running:
         profiler.set_paused(True)
 
 
 def resume() -> None:
-    if profiler := _running:
+    if profiler := _lifecycle.running:
         profiler.set_paused(False)
 
 
 def status() -> Status:
     """Of the running profiler, or else of the latest start() or stop()."""
-    profiler = _running
-    return profiler.status() if profiler else _final_status
+    profiler = _lifecycle.running
+    return profiler.status() if profiler else _lifecycle.final_status
 
 
 def span(name: str, /, **attributes: object) -> Scope:
@@ -149,31 +121,5 @@ def mark(name: str, /, **attributes: object) -> None:
 
 def report_exception(error: BaseException) -> None:
     """Reports an exception that the program caught, as a handled crash."""
-    if profiler := _running:
-        profiler.report_exception(error, handled=True)
-
-
-def _stop_in_worker() -> None:
-    if sys.modules["multiprocessing"].parent_process():
-        stop()
-
-
-def _stop_at_exit() -> None:
-    try:
-        stop()
-    except KeyboardInterrupt:
-        pass
-
-
-def _forget_parent() -> None:
-    """The child has none of the library's threads, and what is recorded so far is the parent's to send."""
-    global _lock, _running, _final_status
-    if _running:
-        _running.detach()
-    _scopes.forget_other_threads()
-    _lock, _running, _final_status = threading.RLock(), None, Status()
-
-
-atexit.register(_stop_at_exit)
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_forget_parent)
+    if profiler := _lifecycle.running:
+        profiler.report_exception(error, True, _scopes.current_labels())

@@ -3,8 +3,9 @@
 import os
 import runpy
 import sys
+import types
 
-from . import start, status
+from . import _lifecycle, status
 
 USAGE = "usage: python -m stackwell SCRIPT [ARGUMENT...]\n       python -m stackwell -m MODULE [ARGUMENT...]"
 
@@ -14,8 +15,11 @@ def main() -> None:
     sys.argv = sys.argv[2 if is_module else 1:]
     if not sys.argv or sys.argv[0].startswith("-"):
         sys.exit(USAGE)
-    if not start():
+    if not _lifecycle.start_for_whole_program():
         print(f"stackwell: not profiling: {status().problem}", file=sys.stderr)
+    # Importing multiprocessing made this name an alias of __main__, which runpy is about to replace.
+    alias = sys.modules["__mp_main__"] = types.ModuleType("__mp_main__")
+    vars(alias)["__getattr__"] = lambda name: getattr(sys.modules["__main__"], name)
     if is_module:
         runpy.run_module(sys.argv[0], run_name="__main__", alter_sys=True)
     else:

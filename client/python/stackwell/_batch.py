@@ -6,16 +6,21 @@ Table rows and records are encoded as they come. Samples wait in columns, becaus
 from __future__ import annotations
 
 import os
-import sys
 import time
 from collections.abc import Iterable, Sequence
-from typing import NamedTuple, Union
+from typing import Any, NamedTuple, Optional, Union
 
+from ._native import varints
 from ._options import Options
 from ._wire import double, nested, numbers, packed, text, zigzag
 
 Value = Union[str, int, float, bool]
 Attributes = tuple[tuple[str, Value], ...]
+Types = tuple[tuple[str, str], ...]
+
+TIME_TYPES = ("samples", "count"), ("wall", "nanoseconds"), ("cpu", "nanoseconds")
+ALLOCATION_TYPES = ("alloc_space", "bytes"), ("alloc_objects", "count")
+LIVE_HEAP_TYPES = ("inuse_space", "bytes"), ("inuse_objects", "count")
 
 MARK, COUNTER, GAUGE = range(3)
 LANE = 2
@@ -42,6 +47,10 @@ class Thread(NamedTuple):
     main: bool
 
 
+# The thread, method, route, status and error; and whether it ran in a task.
+RequestKind = tuple[Thread, str, str, int, Optional[str], bool]
+
+
 class Place(NamedTuple):
     """A line of a function."""
 
@@ -64,16 +73,14 @@ class Raised(NamedTuple):
 
 
 class Samples:
-    """The samples of one thread."""
+    """The samples of one track, whose values are of the same types."""
 
-    def __init__(self) -> None:
+    def __init__(self, types: Types) -> None:
         self.times_ns: list[int] = []
         self.stacks: list[int] = []
-        self.counts: list[int] = []
-        self.wall_ns: list[int] = []
-        self.cpu_ns: list[int] = []
         self.span_ids: list[int] = []
         self.attributes: list[int] = []
+        self.values: list[list[int]] = [[] for _ in types]
 
 
 def identity(options: Options) -> bytes:
@@ -85,11 +92,12 @@ def identity(options: Options) -> bytes:
 class Batch:
     """Times are those of time.monotonic_ns(). Methods that return a number give a row of a table, from 1."""
 
-    def __init__(self, rate: int) -> None:
-        self.rate = rate
-        self.start_ns = time.monotonic_ns()
+    def __init__(self, rate: int, process_id: int, start_ns: int) -> None:
+        self.rate, self.start_ns = rate, start_ns
+        self.process_attributes: Attributes = ()  # which every sample gets
         self.sample_rows = 0
-        self._start_unix_ns = time.time_ns()
+        self._process_id = process_id
+        self._start_unix_ns = time.time_ns() - (time.monotonic_ns() - start_ns)
         self._body = bytearray()
         self._spans = self._other = 0
         self._strings: dict[str, int] = {}
@@ -99,13 +107,14 @@ class Batch:
         self._attributes: dict[bytes, int] = {}
         self._attribute_lists: dict[Attributes, int] = {(): 0}
         self._tracks: dict[Thread | tuple[str, Thread], int] = {}
-        self._samples: dict[int, Samples] = {}
+        self._samples: dict[Types, dict[int, Samples]] = {}
 
     def is_full(self) -> bool:
         return len(self._body) + SAMPLE_BYTES * (self.sample_rows + len(self._stacks)) >= BYTES_MAX
 
     def counts(self) -> Counts:
-        return Counts(sum(sum(samples.counts) for samples in self._samples.values()), self._spans, self._other)
+        timed = self._samples.get(TIME_TYPES, {}).values()
+        return Counts(sum(sum(samples.values[0]) for samples in timed), self._spans, self._other)
 
     def _string(self, value: str) -> int:
         if value not in self._strings:
@@ -136,18 +145,22 @@ class Batch:
             stack = stacks.setdefault((stack, code_frame), len(stacks) + 1)
         return stack
 
-    def _attribute(self, previous: int, key: str, value: Value) -> int:
-        row = numbers((1, previous or None), (2, self._string(key)))
-        if isinstance(value, bool):
-            row += numbers((6, value))
-        elif isinstance(value, int):
-            row += numbers((4, zigzag(value)))
-        else:
-            row += double(5, value) if isinstance(value, float) else numbers((3, self._string(value)))
+    def _attribute_row(self, row: bytes) -> int:
         if row not in self._attributes:
             self._attributes[row] = len(self._attributes) + 1
             self._body += nested(215, row)
         return self._attributes[row]
+
+    def _text_attribute(self, previous: int, key: str, value: str) -> int:
+        return self._attribute_row(varints((1 << 3, previous, 2 << 3, self._string(key), 3 << 3, self._string(value))))
+
+    def _attribute(self, previous: int, key: str, value: Value) -> int:
+        if isinstance(value, str):
+            return self._text_attribute(previous, key, value)
+        row = numbers((1, previous or None), (2, self._string(key)))
+        if isinstance(value, float):
+            return self._attribute_row(row + double(5, value))
+        return self._attribute_row(row + numbers((6, value) if isinstance(value, bool) else (4, zigzag(value))))
 
     def attributes(self, pairs: Attributes) -> int:
         # Only lists of text are remembered whole, since 1, 1.0 and True are equal as keys.
@@ -160,23 +173,48 @@ class Batch:
                 self._attribute_lists[pairs] = last
         return last
 
-    def _track(self, thread: Thread) -> int:
+    def track(self, thread: Thread) -> int:
         if thread not in self._tracks:
-            row = numbers((2, self._string(thread.name)), (4, os.getpid()), (5, thread.id), (6, thread.main or None))
+            row = numbers((2, self._string(thread.name)), (4, self._process_id), (5, thread.id),
+                          (6, thread.main or None))
             self._tracks[thread] = len(self._tracks) + 1
             self._body += nested(216, row)
         return self._tracks[thread]
 
+    def _task_lane(self, thread: Thread) -> int:
+        return self._lane("asyncio", thread, (("asynchronous", True),))
+
     def _lane(self, name: str, thread: Thread, attributes: Attributes = ()) -> int:
         if (name, thread) not in self._tracks:
-            row = numbers((1, LANE), (2, self._string(name)), (3, self._track(thread)),
+            row = numbers((1, LANE), (2, self._string(name)), (3, self.track(thread)),
                           (7, self.attributes(attributes) or None))
             self._tracks[name, thread] = len(self._tracks) + 1
             self._body += nested(216, row)
         return self._tracks[name, thread]
 
-    def samples(self, thread: Thread) -> Samples:
-        return self._samples.setdefault(self._track(thread), Samples())
+    def offer(self, types: Types) -> dict[int, Samples]:
+        """A type that is offered and has no samples reads as 0."""
+        return self._samples.setdefault(types, {})
+
+    def add_sample(self, types: Types, track: int, time_ns: int, stack: int, values: Sequence[int],
+                   attributes: Attributes = (), span_id: int = 0) -> Samples:
+        """It is the last of the samples that are returned."""
+        by_track = self.offer(types)
+        samples = by_track.get(track) or by_track.setdefault(track, Samples(types))
+        self.sample_rows += 1
+        samples.times_ns.append(time_ns)
+        samples.stacks.append(stack)
+        samples.span_ids.append(span_id)
+        samples.attributes.append(self.attributes(self.process_attributes + attributes))
+        for column, value in zip(samples.values, values):
+            column.append(value)
+        return samples
+
+    def add_wait(self, time_ns: int, thread: Thread, places: Sequence[Place], wall_ns: int, attributes: Attributes,
+                 span_id: int) -> None:
+        """Of a task that is suspended."""
+        self.add_sample(TIME_TYPES, self._task_lane(thread), time_ns, self.stack(map(self.code_frame, places)),
+                        (1, wall_ns, 0), attributes, span_id)
 
     def _add(self, field: int, time_ns: int, row: bytes) -> None:
         self._body += nested(field, numbers((1, zigzag(time_ns - self.start_ns))) + row)
@@ -187,19 +225,36 @@ class Batch:
 
     def add_span(self, time_ns: int, thread: Thread, name: str, attributes: Attributes, in_task: bool, span_id: int,
                  parent_id: int, depth: int, wall_ns: int, self_wall_ns: int, cpu_ns: int, self_cpu_ns: int) -> None:
-        row = numbers((2, wall_ns), (3, self._string(name)), (4, self._track(thread)), (6, span_id),
+        row = numbers((2, wall_ns), (3, self._string(name)), (4, self.track(thread)), (6, span_id),
                       (7, parent_id or None), (8, depth), (11, self_wall_ns), (16, self.attributes(attributes) or None))
         if in_task:
-            row += numbers((5, self._lane("asyncio", thread, (("asynchronous", True),))))
+            row += numbers((5, self._task_lane(thread)))
         else:
             row += numbers((9, cpu_ns), (12, self_cpu_ns))
         self._spans += 1
         self._add(230, time_ns, row)
 
+    def add_requests(self, kind: RequestKind, requests: Sequence[tuple[Any, ...]]) -> None:
+        """Spans, too many for add_span: what they share is encoded once."""
+        thread, method, route, status, error, in_task = kind
+        pairs: Attributes = ("route", route), ("method", method), ("status", status), ("error", error or "")
+        common = self.attributes(tuple(pair for pair in pairs if pair[1]))
+        shared = numbers((3, self._string(f"{method} {route}")), (4, self.track(thread)), (8, 0),
+                         (5, self._task_lane(thread) if in_task else None))
+        self._spans += len(requests)
+        for time_ns, span_id, wall_ns, self_wall_ns, cpu_ns, self_cpu_ns, trace_id in requests:
+            attributes = self._text_attribute(common, "trace_id", trace_id.decode()) if trace_id[0] else common
+            time_ns -= self.start_ns
+            row = varints((1 << 3, 2 * time_ns if time_ns >= 0 else zigzag(time_ns), 2 << 3, wall_ns, 6 << 3, span_id,
+                           11 << 3, self_wall_ns, 16 << 3, attributes)) + shared
+            if not in_task:
+                row += varints((9 << 3, cpu_ns, 12 << 3, self_cpu_ns))
+            self._body += varints((230 << 3 | 2, len(row))) + row
+
     def add_render_frame(self, time_ns: int, thread: Thread, duration_ns: int, budget_ns: int, gap_ns: int | None,
                          cpu_ns: int, causes: Sequence[str], attributes: Attributes) -> None:
         self._add_other(231, time_ns, numbers(
-            (2, duration_ns), (3, self._track(thread)), (7, budget_ns or None), (8, gap_ns), (9, cpu_ns),
+            (2, duration_ns), (3, self.track(thread)), (7, budget_ns or None), (8, gap_ns), (9, cpu_ns),
             (13, self.attributes(tuple((cause, True) for cause in causes)) or None),
             (15, self.attributes(attributes) or None)))
 
@@ -212,7 +267,7 @@ class Batch:
 
     def add_point(self, time_ns: int, thread: Thread | None, kind: int, name: str, value: float,
                   attributes: Attributes) -> None:
-        row = numbers((2, kind), (3, self._string(name)), (4, self._track(thread) if thread else None),
+        row = numbers((2, kind), (3, self._string(name)), (4, self.track(thread) if thread else None),
                       (5, zigzag(int(value)) if kind == COUNTER else None), (10, self.attributes(attributes) or None))
         self._add_other(234, time_ns, row + double(6, value) if kind == GAUGE else row)
 
@@ -222,19 +277,18 @@ class Batch:
         error, *causes = chain
         row = numbers((2, int.from_bytes(os.urandom(8), "big") >> 1), (3, self._string(error.name)),
                       (4, self._string(error.message)), (10, handled), (11, self.attributes(attributes) or None))
-        tracks = [self._track(thread), *(self._lane(f"{cause.name}: {cause.message}", thread) for cause in causes)]
+        tracks = [self.track(thread), *(self._lane(f"{cause.name}: {cause.message}", thread) for cause in causes)]
         for raised, track in zip(chain, tracks):
             stack = self.stack(map(self.code_frame, raised.places))
             row += nested(7 if raised is error else 8, numbers((1, track), (2, stack)))
         self._add_other(235, time_ns, row)
 
-    def _encode_samples(self, track: int, samples: Samples) -> bytes:
+    def _encode_samples(self, track: int, samples: Samples, first_type: int) -> bytes:
         times = [(time_ns - self.start_ns) // TIME_UNIT_NS for time_ns in samples.times_ns]
-        row = numbers((1, track), (5, TIME_UNIT_NS)) + packed(2, samples.stacks)
+        row = numbers((1, track or None), (5, TIME_UNIT_NS)) + packed(2, samples.stacks)
         row += packed(4, [zigzag(later - earlier) for earlier, later in zip([0, *times], times)])
-        for sample_type, values in enumerate((samples.counts, samples.wall_ns, samples.cpu_ns), 1):
-            if values:
-                row += nested(3, numbers((1, sample_type)) + packed(2, [2 * value for value in values]))
+        for sample_type, values in enumerate(samples.values, first_type):
+            row += nested(3, numbers((1, sample_type)) + packed(2, [2 * value for value in values]))
         for field, values in ((6, samples.attributes), (7, samples.span_ids)):
             if any(values):
                 row += packed(field, values)
@@ -249,11 +303,13 @@ class Batch:
                  nested(214, packed(1, [stack - parent for (parent, _), stack in self._stacks.items()])
                         + packed(2, [code_frame for _, code_frame in self._stacks]))]
         # A query hears of dropped samples only from the batches that offer its type.
-        if self.sample_rows or dropped.samples:
-            types = [("samples", "count"), ("wall", "nanoseconds")]
-            if sys.platform == "linux":
-                types.append(("cpu", "nanoseconds"))
-            parts += [nested(221, text(1, name) + text(2, unit)) for name, unit in types]
+        if dropped.samples:
+            self.offer(TIME_TYPES)
+        if self._samples:
             parts.append(nested(222, text(1, "wall") + text(2, "nanoseconds") + numbers((3, 10**9 // self.rate))))
-            parts += [self._encode_samples(*entry) for entry in self._samples.items() if entry[1].stacks]
+        first_type = 1
+        for types, by_track in self._samples.items():
+            parts += [nested(221, text(1, name) + text(2, unit)) for name, unit in types]
+            parts += [self._encode_samples(track, samples, first_type) for track, samples in by_track.items()]
+            first_type += len(types)
         return b"".join(parts)

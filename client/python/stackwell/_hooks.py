@@ -11,9 +11,9 @@ from collections.abc import Callable
 from types import TracebackType
 from typing import Any
 
-from . import _inbox
-from ._batch import TEXT_CHARACTERS_MAX, Batch, Raised
-from ._scopes import current_labels, text_of, this_thread
+from . import _inbox, _native
+from ._batch import TEXT_CHARACTERS_MAX, Attributes, Batch, Raised
+from ._scopes import text_of, this_thread
 from ._stacks import places_of
 
 # Young collections may run thousands of times a second, so the brief ones are only added up.
@@ -28,6 +28,7 @@ class Collections:
 
         def on_collection(phase: str, facts: dict[str, int]) -> None:
             nonlocal start_ns
+            _native.set_collecting(phase == "start")
             if phase == "start":
                 start_ns = time.monotonic_ns()
             elif start_ns and (inbox := _inbox.active):
@@ -48,6 +49,7 @@ class Collections:
     def unwatch(self) -> None:
         with contextlib.suppress(ValueError):
             gc.callbacks.remove(self._callback)
+        _native.set_collecting(False)
 
     def report_brief(self, inbox: _inbox.Inbox) -> None:
         earlier_ns, self._reported_ns = self._reported_ns, self._brief_ns
@@ -61,7 +63,7 @@ def _raised(error: BaseException) -> Raised:
                   text_of(error)[:TEXT_CHARACTERS_MAX], places_of(error))
 
 
-def crash_of(error: BaseException, handled: bool) -> tuple[Any, ...]:
+def crash_of(error: BaseException, handled: bool, labels: Attributes) -> tuple[Any, ...]:
     """The arguments of Batch.add_crash."""
     chain = [error]
     while len(chain) <= CAUSES_MAX:
@@ -70,7 +72,7 @@ def crash_of(error: BaseException, handled: bool) -> tuple[Any, ...]:
         if cause is None or any(cause is seen for seen in chain):
             break
         chain.append(cause)
-    attributes = (*current_labels(), ("runtime", f"python {sys.version.split()[0]}"))
+    attributes = (*labels, ("runtime", f"python {sys.version.split()[0]}"))
     return time.monotonic_ns(), this_thread(), [_raised(link) for link in chain], handled, attributes
 
 

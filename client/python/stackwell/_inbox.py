@@ -22,6 +22,8 @@ COUNTERS_MAX = 2000
 # A method of Batch, and its arguments.
 Record = tuple[Callable[..., None], tuple[Any, ...]]
 
+_ONE_OF_ITS_KIND: dict[object, Counts] = {Batch.add_span: Counts(spans=1), Batch.add_wait: Counts(samples=1)}
+
 
 class Inbox:
     def __init__(self) -> None:
@@ -34,9 +36,9 @@ class Inbox:
 
     def put(self, add: Callable[..., None], *arguments: Any) -> None:
         if len(self._records) < RECORDS_MAX:
-            self.put_regardless(add, *arguments)
+            self._records.append((add, arguments))
         else:
-            self.drop(Counts(spans=1) if add is Batch.add_span else Counts(other=1))
+            self.drop(_ONE_OF_ITS_KIND.get(add, Counts(other=1)))
 
     def put_regardless(self, add: Callable[..., None], *arguments: Any) -> None:
         """For a caller that has its own limit."""
@@ -60,6 +62,10 @@ class Inbox:
         with self._lock:
             dropped, self._dropped = self._dropped, Counts()
         return dropped
+
+    def is_empty(self) -> bool:
+        """Of all that the application recorded."""
+        return not self._counters and all(add is Batch.add_pause for add, _ in self._records.copy())
 
     def waiting(self) -> int:
         return len(self._records)

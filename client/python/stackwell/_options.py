@@ -55,8 +55,9 @@ def _quantity(units: Mapping[str, int], least: int, most: int, expected: str) ->
 
 
 _rate = _quantity({"": 1}, 1, 1000, "a whole number from 1 to 1000")
-_size = _quantity({"": 1, "B": 1, "KiB": 2**10, "MiB": 2**20, "GiB": 2**30}, 2**16, 2**32,
-                  "from 64KiB to 4GiB, as a whole number of bytes, KiB, MiB or GiB")
+_BYTES = {"": 1, "B": 1, "KiB": 2**10, "MiB": 2**20, "GiB": 2**30}
+_size = _quantity(_BYTES, 2**16, 2**32, "from 64KiB to 4GiB, as a whole number of bytes, KiB, MiB or GiB")
+_heap_period = _quantity(_BYTES, 1, 2**30, "from 1B to 1GiB, as a whole number of bytes, KiB, MiB or GiB")
 _interval_ms = _quantity({"ms": 1, "s": 1000, "m": 60_000}, 100, 300_000,
                          "from 100ms to 5m, as a whole number with ms, s or m")
 
@@ -120,6 +121,16 @@ class Options:
         self.ca_file = read("ca_file", _text, "")
         self.spool_dir = read("spool_dir", _text, "")
         self.spool_size = read("spool_size", _size, 32 * 2**20)
+        self.heap = read("heap", _flag, False)
+        self.heap_period = read("heap_period", _heap_period, 512 * 2**10)
         self.exceptions = read("exceptions", _flag, True)
         if len(self.labels) > LABELS_MAX:
             raise ValueError(f"there are more than {LABELS_MAX} labels")
+
+    def for_child(self) -> dict[str, Any]:
+        """What to give another process, so that it has these options. Each adds its id to `instance`."""
+        given = {name: value for name, value in vars(self).items() if value != ""}
+        given["upload_interval"] = given.pop("upload_interval_ns") / 1e9
+        given["instance"] = self.instance.removesuffix(f":{os.getpid()}")
+        given["spool_dir"] = os.path.abspath(self.spool_dir) if self.spool_dir else None
+        return given

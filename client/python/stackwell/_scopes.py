@@ -2,32 +2,25 @@
 
 from __future__ import annotations
 
-import contextvars
 import functools
-import gc
 import inspect
 import math
+import os
 import sys
 import threading
 import time
-import weakref
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any, TypeVar, cast
 
 from . import _inbox
 from ._batch import Attributes, Batch, Thread, Value
 from ._inbox import Inbox
+from ._native import Tag, current
 
 ATTRIBUTES_MAX = 64
 
 F = TypeVar("F", bound=Callable[..., Any])
 S = TypeVar("S", bound="Scope")
-
-_current: contextvars.ContextVar[Scope | None] = contextvars.ContextVar("stackwell", default=None)
-
-# One thread cannot read another's context, so the sampler looks here. Both are keyed by threading.get_ident().
-_thread_scopes: dict[int, Scope] = {}
-_thread_loops: dict[int, weakref.ref[Any]] = {}
 
 
 def text_of(value: object) -> str:
@@ -48,13 +41,14 @@ def attributes_of(given: Mapping[str, object], inherited: Attributes = ()) -> At
 
 
 def current_labels() -> Attributes:
-    scope = _current.get()
-    return scope.labels if scope else ()
+    tag = current.get()
+    return tag.scope.labels if tag else ()
 
 
 def describe(thread: threading.Thread) -> Thread:
+    # After a fork, `threading` may still have the id that the main thread had in the parent.
     main = thread is threading.main_thread()
-    return Thread(thread.native_id or thread.ident or 0, thread.name, main)
+    return Thread(os.getpid() if main else thread.native_id or thread.ident or 0, thread.name, main)
 
 
 def this_thread() -> Thread:
@@ -64,50 +58,38 @@ def this_thread() -> Thread:
 def _in_task() -> bool:
     asyncio: Any = sys.modules.get("asyncio")
     loop = asyncio._get_running_loop() if hasattr(asyncio, "current_task") else None
-    if loop is None or asyncio.current_task(loop) is None:
-        return False
-    _thread_loops[threading.get_ident()] = weakref.ref(loop)
-    return True
-
-
-def scope_of_thread(ident: int) -> Scope | None:
-    reference = _thread_loops.get(ident)
-    loop = reference() if reference else None
-    task = sys.modules["asyncio"].current_task(loop) if loop else None
-    if task is not None:
-        # Before Python 3.12 a task shows its context only to the garbage collector.
-        for part in [task.get_context()] if hasattr(task, "get_context") else gc.get_referents(task):
-            if isinstance(part, contextvars.Context):
-                return part.get(_current)
-    return _thread_scopes.get(ident)
-
-
-def forget_thread(ident: int) -> None:
-    _thread_loops.pop(ident, None)
-
-
-def forget_other_threads() -> None:
-    """For the child of a fork, whose new threads will get the idents of those that it lost."""
-    for ident in {*_thread_scopes, *_thread_loops} - {threading.get_ident()}:
-        _thread_scopes.pop(ident, None)
-        forget_thread(ident)
+    return loop is not None and asyncio.current_task(loop) is not None
 
 
 class Scope:
     """A context manager, for one `with` at a time; or a decorator of functions and coroutine functions."""
 
-    labels: Attributes = ()
     span: Span | None = None
-    _outer: Scope | None = None
+    _labels: Attributes = ()
+    _request: Scope | None = None  # whose labels are asked for each time, since its route is learnt late
+    _outer: Tag | None = None
     _open_in: Inbox | None = None  # while it is open, if it is being recorded
     _in_task = False
     _ident = 0
+
+    @property
+    def labels(self) -> Attributes:
+        return attributes_of(dict(self._labels), self._request.labels) if self._request else self._labels
+
+    def sample_attributes(self) -> Attributes:
+        return (*self.labels, ("span_name", self.span.span_name())) if self.span else self.labels
+
+    def span_id(self) -> int:
+        return self.span.id if self.span else 0
 
     def _begin(self, inbox: Inbox) -> None:
         raise NotImplementedError
 
     def _end(self, inbox: Inbox, error: type[BaseException] | None) -> None:
         """Not called if the recording was paused or stopped meanwhile."""
+
+    def _inherited(self) -> tuple[Attributes, Span | None, Scope | None]:
+        return self._labels, self.span, self._request
 
     def _copy(self: S) -> S:
         copy = object.__new__(type(self))
@@ -118,13 +100,11 @@ class Scope:
         inbox = _inbox.active
         if inbox is None or self._open_in:
             return self
-        outer = self._outer = _current.get()
-        self.labels, self.span = (outer.labels, outer.span) if outer else ((), None)
+        outer = self._outer = current.get()
+        self._labels, self.span, self._request = outer.scope._inherited() if outer else ((), None, None)
         self._open_in, self._in_task, self._ident = inbox, _in_task(), threading.get_ident()
         self._begin(inbox)
-        _current.set(self)
-        if not self._in_task:
-            _thread_scopes[self._ident] = self
+        current.set(Tag(self))
         return self
 
     def __exit__(self, error: type[BaseException] | None, *_: object) -> None:
@@ -135,17 +115,12 @@ class Scope:
             self._end(inbox, error)
         # Generators may close their scopes in any order, and from another context.
         outer = self._outer
-        while outer and not outer._open_in and outer._outer:
-            outer = outer._outer
-        if outer and not outer._open_in and not self._in_task:
+        while outer and not outer.scope._open_in and outer.scope._outer:
+            outer = outer.scope._outer
+        if outer and not outer.scope._open_in and not self._in_task:
             outer = None
-        if _thread_scopes.get(self._ident) is self:
-            if outer and not outer._in_task:
-                _thread_scopes[self._ident] = outer
-            else:
-                del _thread_scopes[self._ident]
-        if _current.get() is self:
-            _current.set(outer)
+        if (tag := current.get()) and tag.scope is self:
+            current.set(outer)
             self._outer = None
 
     def __call__(self, function: F) -> F:
@@ -167,17 +142,19 @@ class Labels(Scope):
         self._values = values
 
     def _begin(self, inbox: Inbox) -> None:
-        self.labels = attributes_of(self._values, self.labels)
+        self._labels = attributes_of(self._values, self._labels)
 
 
 class Span:
     """What a span's children and samples need of it."""
 
-    __slots__ = ("name", "id", "depth", "children_wall_ns", "children_cpu_ns", "ident")
+    depth = children_wall_ns = children_cpu_ns = 0
 
     def __init__(self, name: str, span_id: int, depth: int, ident: int) -> None:
         self.name, self.id, self.depth, self.ident = name, span_id, depth, ident
-        self.children_wall_ns = self.children_cpu_ns = 0
+
+    def span_name(self) -> str:
+        return self.name
 
 
 class SpanScope(Scope):

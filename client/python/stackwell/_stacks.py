@@ -1,142 +1,133 @@
-"""Reads the stacks of running threads, and of exceptions.
-
-No Python code here ever holds another thread's frame object. If that thread ran meanwhile and its function returned,
-the function's variables would live on, and files would be closed and destructors run late, on the sampler's thread. So
-the objects are made, read and let go within one C call, during which the GIL cannot change hands.
-"""
+"""Names the calls in stacks: those that the extension copied, and those of exceptions and of suspended tasks."""
 
 from __future__ import annotations
 
+import bisect
 import dis
-import gc
-import opcode
+import struct
 import sys
-from collections.abc import Iterable
-from itertools import accumulate, chain, repeat, starmap, takewhile
-from operator import attrgetter, truth
-from types import CodeType
-from typing import Any, TypeVar
+from collections.abc import Callable, Iterator
+from types import CodeType, FrameType
+from typing import Any
 
 from ._batch import CUT, Batch, Place
 
 DEPTH_MAX = 1024
-REMEMBERED_CODE_FRAMES_MAX = 100_000
+REMEMBERED_BYTES_MAX = 2**21
+REMEMBERED_PLACES_MAX = 20_000
 
-T = TypeVar("T")
-
-# What is read of a code frame: its code, the offset of its present instruction, and its globals.
-Call = tuple[CodeType, int, dict[str, Any]]
-_call_of = attrgetter("f_code", "f_lasti", "f_globals")
-
-_NEVER_BLOCKING = {code for name, code in opcode.opmap.items() if "JUMP" in name or name == "RESUME"}
-
-# Samples that land in the library's own callback stand for the collection that has just run.
-_RENAMED = {"stackwell._hooks.on_collection": "(garbage collector)"}
+_CALL = struct.Struct("=Q")
+_PAIR = struct.Struct("=II")
+_ENDIAN = "le" if sys.byteorder == "little" else "be"
+_ENCODINGS = {1: "latin-1", 2: f"utf-16-{_ENDIAN}", 4: f"utf-32-{_ENDIAN}"}
 
 
-def _gather(items: Iterable[T]) -> list[T]:
-    """list(items), with no garbage collection meanwhile.
-
-    Python 3.11 makes frame objects on demand, and may collect as it does so. A collection can let another thread run,
-    which then deadlocks on the list of threads, or returns from the code frame being read. The collector is switched
-    off and on again within one C call, so that no other thread can see it off, or change it in between.
-    """
-    if sys.version_info[:2] != (3, 11) or not gc.isenabled():
-        return list(items)
-    try:
-        gathered: list[Any] = list(chain(starmap(gc.isenabled, [()]), iter(gc.disable, None), items,
-                                         iter(gc.enable, None)))
-    except BaseException:
-        gc.enable()
-        raise
-    if not gathered.pop(0):
-        gc.disable()
-    return gathered
+def named(name: str) -> Place:
+    """A place that is in no file."""
+    return Place(name, "", 0, 0)
 
 
-def thread_idents() -> set[int]:
-    """Of the threads that are running Python code."""
-    idents: Iterable[set[int]] = map(set, starmap(sys._current_frames, [()]))
-    return _gather(idents)[0]
+_SPECIAL_FUNCTIONS = {2**32 - 1: CUT, 2**32 - 2: named("(garbage collector)"), 2**32 - 3: named("(unnamed)")}
 
 
-def _walk(innermost: Iterable[Any]) -> Iterable[Call]:
-    """Lazily, from the one frame object that `innermost` gives."""
-    steps: Iterable[Any] = chain(innermost, repeat("f_back", DEPTH_MAX))
-    return map(_call_of, takewhile(truth, accumulate(steps, getattr)))
+def _name(module: object, function: str) -> str:
+    function = function.replace(".<locals>", "")
+    return f"{module}.{function}" if module and isinstance(module, str) else function
 
 
-def read_calls(idents: Iterable[int]) -> list[list[Call]]:
-    """Each thread's stack, innermost first, and one too long if it is to be cut. Empty for a thread that has ended."""
-    innermost: dict[int, Any] = {}
-    walks = [_walk(map(innermost.get, [ident])) for ident in idents]
-    steps: Iterable[Any] = chain(map(innermost.update, starmap(sys._current_frames, [()])), map(list, walks),
-                                 starmap(innermost.clear, [()]), starmap(walks.clear, [()]))
-    return _gather(steps)[1:-2]
-
-
-def is_between_calls(call: Call) -> bool:
-    """Whether it stands where only a request for the GIL can have stopped it."""
-    code, offset, _ = call
-    return code.co_code[offset] in _NEVER_BLOCKING
-
-
-def _line_of(code: CodeType, offset: int) -> int | None:
-    line = None
-    for start, next_line in dis.findlinestarts(code):
-        if start > offset:
-            break
-        line = next_line
-    return line
-
-
-def place_of(code: CodeType, variables: dict[str, Any], line: int | None) -> Place:
-    """`variables` are its globals."""
-    name = getattr(code, "co_qualname", code.co_name).replace(".<locals>", "")
-    module = variables.get("__name__")
-    if isinstance(module, str):
-        name = _RENAMED.get(f"{module}.{code.co_name}") or f"{module}.{name}"
-    return Place(name, code.co_filename, max(0, code.co_firstlineno), max(0, line or 0))
+def place_of(frame: FrameType, line: int | None) -> Place:
+    code = frame.f_code
+    return Place(_name(frame.f_globals.get("__name__"), getattr(code, "co_qualname", code.co_name)), code.co_filename,
+                 max(0, code.co_firstlineno), max(0, line or 0))
 
 
 def places_of(error: BaseException) -> list[Place]:
     """From the root."""
     places, entry = [], error.__traceback__
     while entry:
-        places.append(place_of(entry.tb_frame.f_code, entry.tb_frame.f_globals, entry.tb_lineno))
+        places.append(place_of(entry.tb_frame, entry.tb_lineno))
         entry = entry.tb_next
     return places if len(places) <= DEPTH_MAX else [CUT, *places[-DEPTH_MAX:]]
 
 
+def places_awaiting(awaitable: Any) -> list[Place]:
+    """From a suspended coroutine to the innermost that it awaits."""
+    places: list[Place] = []
+    while len(places) < DEPTH_MAX:
+        if frame := getattr(awaitable, "cr_frame", None):
+            awaitable = awaitable.cr_await
+        elif frame := getattr(awaitable, "gi_frame", None):
+            awaitable = awaitable.gi_yieldfrom
+        else:
+            break
+        places.append(place_of(frame, frame.f_lineno))
+    return places
+
+
+def _parts(record: bytes) -> Iterator[tuple[bytes, int]]:
+    at = _PAIR.size
+    while at < len(record):
+        size, width = _PAIR.unpack_from(record, at)
+        at += _PAIR.size + size
+        yield record[at - size:at], width
+
+
+def _code_with_lines(first_line: int, table: bytes) -> CodeType:
+    """Never run: it lets the interpreter read the table, whose format differs with each version."""
+    fields: dict[str, Any] = {"co_linetable": table}
+    if sys.version_info < (3, 10):
+        fields = {"co_lnotab": table, "co_code": bytes(sum(table[::2]) // 2 * 2 + 2)}
+    return _parts.__code__.replace(co_firstlineno=first_line, **fields)
+
+
+class _Function:
+    """From a record of native/functions.c."""
+
+    def __init__(self, record: bytes) -> None:
+        _, first_line = _PAIR.unpack_from(record)
+        *texts, (table, _) = _parts(record)
+        module, name, file = (text.decode(_ENCODINGS[width], "replace") for text, width in texts)
+        self._place = Place(_name(module, name), file, first_line, 0)
+        self._starts = [(offset, max(0, line or 0))
+                        for offset, line in (dis.findlinestarts(_code_with_lines(first_line, table)) if table else ())]
+
+    def place_at(self, offset: int) -> Place:
+        after = bisect.bisect(self._starts, (offset + 1, -1))
+        return self._place._replace(line=self._starts[after - 1][1]) if after else self._place
+
+
 class StackReader:
-    """Gives stacks their numbers in one batch. A stack seen before costs no Python code for each code frame."""
+    """Gives the extension's stacks their numbers in a batch. A stack seen before costs nothing for each call."""
 
-    def __init__(self, batch: Batch) -> None:
+    def __init__(self, function_record: Callable[[int], bytes]) -> None:
+        self._function_record = function_record
+        self._functions: dict[int, _Function] = {}
+        self._places: dict[int, Place] = {}
+
+    def begin(self, batch: Batch) -> None:
         self._batch = batch
-        self._stacks: dict[tuple[int, ...], int] = {}
-        self._remembered = 0
-        self._code_frames: dict[tuple[int, int], int] = {}
-        # Code objects are slow to hash, so keys hold their ids, which stay theirs while they are kept here.
-        self._codes: list[CodeType] = []
+        self._stacks: dict[bytes, int] = {}
+        self._remembered_bytes = 0
+        self._code_frames: dict[int, int] = {}
+        if len(self._places) > REMEMBERED_PLACES_MAX:
+            self._functions, self._places = {}, {}
 
-    def read(self, calls: list[Call]) -> int:
-        codes, offsets, _ = zip(*calls)
-        key = (*map(id, codes), *offsets)
-        stack = self._stacks.get(key)
+    def read(self, calls: bytes) -> int:
+        stack = self._stacks.get(calls)
         if stack is None:
-            numbers = list(starmap(self._code_frame, calls[:DEPTH_MAX]))
-            if len(calls) > DEPTH_MAX:
-                numbers.append(self._batch.code_frame(CUT))
-            self._remembered += len(numbers)
-            if self._remembered > REMEMBERED_CODE_FRAMES_MAX:
-                self._stacks, self._remembered = {}, 0
-            stack = self._stacks[key] = self._batch.stack(reversed(numbers))
+            self._remembered_bytes += len(calls)
+            if self._remembered_bytes > REMEMBERED_BYTES_MAX:
+                self._stacks, self._remembered_bytes = {}, 0
+            known = self._code_frames.get
+            numbers = [known(call) or self._code_frame(call) for call in memoryview(calls).cast("Q")[::-1]]
+            stack = self._stacks[calls] = self._batch.stack(numbers)
         return stack
 
-    def _code_frame(self, code: CodeType, offset: int, variables: dict[str, Any]) -> int:
-        key = id(code), offset
-        number = self._code_frames.get(key)
-        if number is None:
-            number = self._code_frames[key] = self._batch.code_frame(place_of(code, variables, _line_of(code, offset)))
-            self._codes.append(code)
-        return number
+    def _code_frame(self, call: int) -> int:
+        if call not in self._places:
+            number, offset = _PAIR.unpack(_CALL.pack(call))
+            if number not in self._functions and number not in _SPECIAL_FUNCTIONS:
+                self._functions[number] = _Function(self._function_record(number))
+            self._places[call] = _SPECIAL_FUNCTIONS.get(number) or self._functions[number].place_at(offset)
+        code_frame = self._code_frames[call] = self._batch.code_frame(self._places[call])
+        return code_frame

@@ -4,11 +4,13 @@ from __future__ import annotations
 
 import email.utils
 import encodings.idna  # noqa: F401  (else the upload thread would import it, and a fork might catch it halfway)
+import functools
 import ipaddress
 import ssl
 import time
 import urllib.parse
 import urllib.request
+import zlib
 from typing import NamedTuple
 
 from ._options import Options
@@ -16,6 +18,8 @@ from ._options import Options
 TIMEOUT_SECONDS = 30
 RETRY_AFTER_SECONDS_MAX = 300
 REPLY_BYTES_MAX = 65536
+# A larger batch is mostly spans, whose times take three times as long to compress well, for little gain.
+THOROUGH_BYTES_MAX = 8192
 
 
 class Reply(NamedTuple):
@@ -26,6 +30,11 @@ class Reply(NamedTuple):
     def describe(self) -> str:
         start = f"the collector answered {self.status}" if self.status else "no answer from the collector:"
         return f"{start} {self.body[:400].decode(errors='replace')}"
+
+
+def gzip(plain: bytes) -> bytes:
+    compressor = zlib.compressobj(6 if len(plain) < THOROUGH_BYTES_MAX else 1, wbits=31)
+    return compressor.compress(plain) + compressor.flush()
 
 
 def _is_loopback(host: str) -> bool:
@@ -39,6 +48,12 @@ def _retry_after_seconds(header: str) -> float:
     date = email.utils.parsedate_tz(header)
     seconds = email.utils.mktime_tz(date) - time.time() if date else float(header) if header.isdecimal() else 0
     return max(0, min(seconds, RETRY_AFTER_SECONDS_MAX))
+
+
+@functools.lru_cache(maxsize=1)
+def _tls_context(ca_file: str) -> ssl.SSLContext:
+    """Remembered, since reading the certificates would cost each child of a fork tens of milliseconds."""
+    return ssl.create_default_context(cafile=ca_file or None)
 
 
 class Transport:
@@ -55,7 +70,7 @@ class Transport:
         self._opener.add_handler(urllib.request.HTTPHandler())
         if address.scheme == "https":
             try:
-                context = ssl.create_default_context(cafile=options.ca_file or None)
+                context = _tls_context(options.ca_file)
             except OSError as error:
                 raise ValueError(f"ca_file (STACKWELL_CA_FILE): cannot read {options.ca_file}: {error}") from None
             self._opener.add_handler(urllib.request.HTTPSHandler(context=context))

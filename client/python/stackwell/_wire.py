@@ -5,21 +5,13 @@ from __future__ import annotations
 import struct
 from collections.abc import Iterable
 
+from ._native import varints
+
 _ONE_BYTE = [bytes([value]) for value in range(128)]
 
 
-def _varints(values: Iterable[int]) -> bytes:
-    out = bytearray()
-    for value in values:
-        while value > 127:
-            out.append(value & 127 | 128)
-            value >>= 7
-        out.append(value)
-    return bytes(out)
-
-
 def _varint(value: int) -> bytes:
-    return _ONE_BYTE[value] if value < 128 else _varints((value,))
+    return _ONE_BYTE[value] if value < 128 else varints((value,))
 
 
 def zigzag(value: int) -> int:
@@ -29,7 +21,7 @@ def zigzag(value: int) -> int:
 
 def numbers(*fields: tuple[int, int | None]) -> bytes:
     """Pairs of a field's number and its value, which is not negative."""
-    return _varints([part for field, value in fields if value is not None for part in (field << 3, value)])
+    return varints([part for field, value in fields if value is not None for part in (field << 3, value)])
 
 
 def double(field: int, value: float) -> bytes:
@@ -45,4 +37,4 @@ def text(field: int, value: str) -> bytes:
 
 
 def packed(field: int, values: Iterable[int]) -> bytes:
-    return nested(field, _varints(values))
+    return nested(field, varints(values))

@@ -1,31 +1,16 @@
-"""What is particular to the Python library. test_script_clients.py has the rest."""
+"""What is particular to the Python library. test_python_processes.py and test_script_clients.py have the rest."""
 
 import json
 
 import pytest
 
+from python_harness import MS, Programs, values_of
 from script_harness import by_name, install, totals
-
-PRELUDE = """import gc, json, os, sys, threading, time, stackwell
-def burn(ms):
-    end = time.thread_time() + ms / 1000
-    while time.thread_time() < end:
-        for number in range(200): number * number
-"""
 
 
 @pytest.fixture
 def run(service, tmp_path_factory):
-    """Runs a program that must end well, and gives its output."""
-    library = install("python", tmp_path_factory)
-
-    def run(source, errors="", **variables):
-        result = library.run("-W", "ignore::DeprecationWarning", library.script(PRELUDE + source),
-                             server=service.collector.url, service=service.name, **variables)
-        assert result.returncode == 0 and (errors in result.stderr if errors else result.stderr == ""), result.stderr
-        return result.stdout
-
-    return run
+    return Programs(install("python", tmp_path_factory), service)
 
 
 def test_cpu_is_told_apart_by_thread_and_each_thread_has_its_own_span(run, service):
@@ -48,33 +33,140 @@ assert stackwell.stop(100)
 
 
 def test_cpu_used_between_samples_is_not_charged_to_the_wait_that_follows(run, service):
-    assert run("""
-def wait_for_samples():
-    from stackwell import _running
-    for _ in range(3):
-        earlier = _running._sampler._previous_ns
-        while _running._sampler._previous_ns == earlier: time.sleep(0.01)
-def rest(): resting.set(); go.wait()
-def spin():
-    while not over: pass
-def work(): burn(20); rest(); spin()
-resting, go, over = threading.Event(), threading.Event(), False
-stackwell.start(rate=10, upload_interval="5m")
-wait_for_samples()
-thread = threading.Thread(target=work, name="worker")
-thread.start()
-resting.wait()
-wait_for_samples()
-shortened = sys.getswitchinterval() < 0.001
-go.set()
-wait_for_samples()
-over = True
-stackwell.stop(100)
-print(shortened, sys.getswitchinterval())
-""") == "True 0.005\n"
-    cpu = totals(service, "cpu", 'thread_name="worker"')
-    assert cpu["__main__.spin"] > 0 and cpu.get("__main__.rest", 0) < 5 * 10**6
-    assert totals(service, "wall", 'thread_name="worker"')["__main__.rest"] > 0
+    run("""
+def rest(): time.sleep(0.004)
+stackwell.start(rate=400)
+for _ in range(100): burn(3); rest()
+assert sys.getswitchinterval() == 0.005
+""")
+    cpu = totals(service, "cpu")
+    assert cpu["__main__.burn"] > 240 * MS and cpu.get("__main__.rest", 0) < 60 * MS
+    assert totals(service, "wall")["__main__.rest"] > 200 * MS
+
+
+def test_samples_come_at_the_rate_asked_for_while_a_c_call_holds_the_gil(run, service):
+    run("""
+import ctypes
+def hold(): ctypes.PyDLL(None).sleep(1)
+stackwell.start()
+time.sleep(0.1)
+hold()
+""")
+    seconds = totals(service, "wall")["__main__.hold"] / 10**9
+    assert seconds > 0.9 and 60 < totals(service, "samples")["__main__.hold"] / seconds < 110
+
+
+def test_c_calls_and_native_threads_count_in_the_kernels_total(run, service):
+    used = json.loads(run("""
+import ctypes, hashlib
+def holding(): sum(range(10_000_000))
+def releasing(): hashlib.pbkdf2_hmac("sha256", b"a", b"b", 600_000)
+def native():
+    libc, thread = ctypes.CDLL(None), ctypes.c_ulong()
+    lock = ctypes.c_int()
+    libc.pthread_spin_init(ctypes.byref(lock), 0), libc.pthread_spin_lock(ctypes.byref(lock))
+    libc.pthread_create(ctypes.byref(thread), None, libc.pthread_spin_lock, ctypes.byref(lock))
+    end = time.process_time() + 0.2
+    while time.process_time() < end: time.sleep(0.02)
+    libc.pthread_spin_unlock(ctypes.byref(lock)), libc.pthread_join(thread, None)
+stackwell.start()
+used = {}
+for work in holding, releasing, native:
+    earlier = time.process_time_ns()
+    work()
+    used[work.__name__] = time.process_time_ns() - earlier
+print(json.dumps(used))
+"""))
+    cpu = totals(service, "cpu")
+    assert service.total("cpu") == pytest.approx(sum(used.values()), rel=0.05)
+    for name, own in ("holding", "__main__.holding"), ("releasing", "__main__.releasing"), ("native", "(not sampled)"):
+        assert cpu[own] == pytest.approx(used[name], rel=0.1, abs=40 * MS)
+    assert cpu["(native threads)"] > 150 * MS
+
+
+def test_threads_shorter_than_a_period_count_in_their_function(run, service):
+    run("""
+stackwell.start()
+for _ in range(100):
+    thread = threading.Thread(target=burn, args=[4], name="brief")
+    thread.start()
+    thread.join()
+""")
+    assert 360 * MS < totals(service, "cpu", 'thread_name="brief"')["__main__.burn"] < 480 * MS
+
+
+def test_memory_is_gauged_by_default_and_the_heap_is_sampled_on_request(run, service):
+    source = """
+kept = []
+def leak(): kept.extend([bytes(1000) for _ in range(40_000)])
+def churn():
+    for _ in range(200_000): bytes(400)
+stackwell.start()
+leak()
+with stackwell.labels(job="churn"): churn()
+"""
+    run(source)
+    gauges = by_name(service.query("/v1/gauges")["gauges"])
+    assert 41e6 < gauges["heap_bytes"]["max"] < gauges["resident_bytes"]["max"] < 120e6
+    assert service.total("alloc_space") == 0
+    run(source, heap="true", heap_period="64KiB")
+    live, allocated = totals(service, "inuse_space"), totals(service, "alloc_space")
+    assert live["__main__.leak"] == pytest.approx(41.6e6, rel=0.2) and live.get("__main__.churn", 0) < 1e6
+    assert totals(service, "inuse_objects")["__main__.leak"] == pytest.approx(40_000, rel=0.3)
+    assert allocated["__main__.churn"] == pytest.approx(92e6, rel=0.2)
+    assert values_of(service, "job", "alloc_space")["churn"] == pytest.approx(allocated["__main__.churn"], rel=0.01)
+
+
+def test_a_request_under_wsgi_lasts_until_its_body_is_closed(run, service):
+    run("""
+def app(environ, start_response):
+    start_response("200 OK", [])
+    yield b"first"
+    with stackwell.span("inner"): burn(60)
+    if environ["PATH_INFO"] == "/items/2": raise KeyError("late")
+app = stackwell.WSGIMiddleware(stackwell.WSGIMiddleware(app, route=lambda environ: "/items/<id>"),
+                               route=lambda environ: "/items/<id>")
+for path, method, trace in ("/items/1", "GET", "ab" * 16), ("/items/2", "ODD", "0" * 32):
+    environ = {"REQUEST_METHOD": method, "PATH_INFO": path, "HTTP_TRACEPARENT": f"00-{trace}-{'1' * 16}-01"}
+    body = app(environ, lambda *_: None)
+    try:
+        try: assert list(body) == [b"first"]
+        finally: body.close()
+    except KeyError: print("raised")
+stackwell.mark("outside")
+""")
+    spans = by_name(service.query("/v1/spans", 'route="/items/<id>"')["spans"])
+    assert {name: span["count"] for name, span in spans.items()} == {"GET /items/<id>": 1, "OTHER /items/<id>": 1,
+                                                                     "inner": 2}
+    assert spans["GET /items/<id>"]["cpu_ns"] >= 60 * MS > spans["GET /items/<id>"]["self_cpu_ns"]
+    assert service.query("/v1/spans", 'trace_id!=""')["count"] == 2
+    assert service.total("cpu", matchers=f'trace_id="{"ab" * 16}",route="/items/<id>"') > 0
+    assert by_name(service.query("/v1/counters")["counters"])["requests"]["total"] == 2
+    assert [group["name"] for group in service.query("/v1/crashes")["groups"]] == ["KeyError"]
+    assert service.query("/v1/marks", 'route=""')["marks"][0]["name"] == "outside"
+
+
+def test_a_task_that_waits_shows_under_its_route_even_if_it_never_resumes(run, service):
+    run("""
+import asyncio
+async def fetch(): await asyncio.sleep(0.2)
+async def stuck(): await asyncio.Event().wait()
+async def app(scope, receive, send): await globals()[scope["path"]]()
+app = stackwell.ASGIMiddleware(app, route=lambda scope: scope["path"])
+async def main():
+    never, cancelled, *rest = (asyncio.ensure_future(app({"type": "http", "method": "GET", "path": path}, None, None))
+                               for path in ["stuck", "stuck"] + 3 * ["fetch"])
+    await asyncio.gather(*rest)
+    cancelled.cancel()
+    await asyncio.wait([cancelled])
+    assert cancelled.cancelled() and stackwell.stop(100)
+asyncio.run(main())
+""")
+    spans = by_name(service.query("/v1/spans", asynchronous=True)["spans"])
+    waited = totals(service, "wall", 'route="fetch"')
+    assert 595 * MS < waited["__main__.fetch"] and waited["(waiting)"] <= spans["GET fetch"]["wall_ns"]
+    assert totals(service, "wall", 'route="stuck"')["__main__.stuck"] > 395 * MS
+    assert service.query("/v1/crashes")["groups"] == []
 
 
 def test_a_functions_variables_end_with_it_although_it_is_sampled(run, service):
@@ -113,48 +205,6 @@ assert stackwell.stop(100)
     assert max(lines, key=lambda entry: entry["self"])["line"] == line
 
 
-def test_children_of_fork_are_their_own_instances_and_the_parents_records_arrive_once(run, service):
-    recorded = int(run("""
-def busy():
-    while not over:
-        with stackwell.span("busy"): stackwell.count("turns"); time.sleep(0.001)
-over = False
-stackwell.start(upload_interval=0.1)
-thread = threading.Thread(target=busy)
-thread.start()
-for number in range(1000):
-    stackwell.mark("parent")
-    if (child := os.fork()) == 0:
-        stackwell.mark("unheard")
-        fine = stackwell.status().state == "stopped" and not gc.callbacks and sys.excepthook is sys.__excepthook__
-        if number % 100 == 0:
-            fine &= stackwell.start()
-            stackwell.mark("child")
-            fine &= stackwell.stop(100)
-        os._exit(not fine)
-    assert os.waitpid(child, 0)[1] == 0
-over = True
-assert stackwell.stop(100)
-print(stackwell.status().samples_recorded, end="")
-""", instance=""))
-    groups = service.query("/v1/marks", group_by="instance")["groups"]
-    parent, *children = groups
-    assert [(mark["name"], mark["count"]) for mark in parent["marks"]] == [("parent", 1000)]
-    assert [[(mark["name"], mark["count"]) for mark in child["marks"]] for child in children] == [[("child", 1)]] * 10
-    assert service.total(matchers=f'instance="{parent["labels"]["instance"]}"') == recorded
-
-
-def test_a_worker_of_multiprocessing_sends_its_last_batch(run, service):
-    run("""
-import multiprocessing
-def work(): stackwell.start(); stackwell.mark("worker")
-worker = multiprocessing.get_context("fork").Process(target=work)
-worker.start()
-worker.join()
-""")
-    assert service.query("/v1/marks")["marks"][0]["name"] == "worker"
-
-
 def test_an_exception_in_a_thread_is_reported_and_earlier_hooks_still_run(run, service):
     assert run("""
 earlier = threading.excepthook
@@ -177,7 +227,7 @@ import random
 random.seed(1)
 def state():
     return [hash(random.getstate()[1]), len(threading.enumerate()), gc.isenabled(), sys.getswitchinterval(),
-            len(gc.callbacks), sys.excepthook is sys.__excepthook__, len(os.listdir("/proc/self/fd"))]
+            len(gc.callbacks), sys.excepthook is sys.__excepthook__, id(os._exit), len(os.listdir("/proc/self/fd"))]
 gc.disable()
 sys.setswitchinterval(0.002)
 before = state()

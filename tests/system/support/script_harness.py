@@ -70,10 +70,10 @@ def install(name, tmp_path_factory):
 
 def _install(name, folder):
     if name == "python":
-        _run("make", "--silent", "build/python/wheels/fetched", cwd=ROOT)
+        _run("make", "--silent", "build/python/built", cwd=ROOT)
         _run(sys.executable, "-m", "venv", "--without-pip", folder / "venv")
         _run(sys.executable, "-m", "pip", "--python", folder / "venv/bin/python", "install", "--quiet", "--no-index",
-             "--find-links", ROOT / "build/python/wheels", ROOT / "client/python")
+             *(ROOT / "build/python/dist").glob("*.whl"))
         shutil.copy(ROOT / "client/python/tests/host.py", folder)
         return Library(name, folder, str(folder / "venv/bin/python"), ".py")
     _run("make", "--silent", "client-js", cwd=ROOT)
