@@ -76,7 +76,7 @@ paths:
           schema: {type: string}
         - name: Content-Encoding
           in: header
-          description: "Optional, since gzip and zstd are recognised by content"
+          description: "Up to two of gzip, zstd, deflate and br. The first two are also recognised by content"
           schema: {type: string}
         - name: Stackwell-Client
           in: header

@@ -91,6 +91,8 @@ void sw_collector_stop(sw_collector *self)
     self->server.stopping = true; /* first, so that whoever sees a stream end also finds the collector not ready */
     sw_events_close(&self->events);
     sw_server_drain(&self->server);
+    sw_http1_stop_listening(self->http1);
+    sw_server_cancel(&self->server);
     sw_http1_stop(self->http1);
     sw_server_stop(&self->server);
     sw_scraper_stop(self->scraper);

@@ -4,10 +4,11 @@
 
 static atomic_size_t bytes_in_use;
 static _Atomic int64_t maintenance_bytes; /* of those in use */
+static _Atomic int64_t lone_bytes;        /* the same */
 static atomic_size_t unmet_bytes;         /* the most that a refused request wanted in all */
 static atomic_int squeezers;
 
-/* Says whose allocations these are, and nothing about whether they are granted. */
+/* It only names the job's budget. All the terms are in the budget. */
 static _Thread_local sw_budget *entered;
 
 size_t sw_memory_in_use(void)
@@ -20,12 +21,38 @@ static bool fits_within(size_t room, size_t bytes)
     return bytes <= room && sw_memory_in_use() <= room - bytes;
 }
 
-static size_t room_for_requests(void)
+/* Where the jobs of a class that has a share of the reserve count what they hold; or NULL. */
+static _Atomic int64_t *reserve_count(const sw_budget *budget)
+{
+    if (budget->class == SW_BUDGET_MAINTENANCE)
+        return &maintenance_bytes;
+    return budget->class == SW_BUDGET_LONE ? &lone_bytes : NULL;
+}
+
+static size_t within_share(int64_t bytes, sw_memory_share share)
+{
+    return SW_MIN((size_t)SW_MAX(bytes, 0), sw_share_bytes(share));
+}
+
+static size_t room_beside(int64_t lone_job_bytes)
 {
     if (squeezers)
         return sw_share_bytes(SW_SHARE_REQUESTS_SQUEEZED);
-    return sw_share_bytes(SW_SHARE_REQUESTS) +
-           SW_MIN((size_t)SW_MAX(maintenance_bytes, 0), sw_share_bytes(SW_SHARE_MAINTENANCE));
+    size_t room = sw_share_bytes(SW_SHARE_REQUESTS) + within_share(maintenance_bytes, SW_SHARE_MAINTENANCE) +
+                  within_share(lone_job_bytes, SW_SHARE_LONE_JOB);
+    return sw_memory_limit() ? SW_MIN(room, sw_memory_limit() - sw_share_bytes(SW_SHARE_SMALL_JOBS)) : room;
+}
+
+static size_t room_for_requests(void)
+{
+    return room_beside(lone_bytes);
+}
+
+static size_t room_for(const sw_budget *budget)
+{
+    if (budget->class == SW_BUDGET_LONE)
+        return room_beside(INT64_MAX) - sw_share_bytes(SW_SHARE_SMALL_JOBS);
+    return budget->class == SW_BUDGET_REQUEST ? room_for_requests() : sw_memory_limit();
 }
 
 static bool leaves_headroom(size_t bytes)
@@ -56,7 +83,7 @@ static void end_turn(sw_budget *budget)
 static void note_refusal(sw_budget *budget, size_t bytes)
 {
     size_t wanted = (size_t)SW_MAX(budget->held_bytes, 0) + bytes;
-    bool is_request = budget->class == SW_BUDGET_REQUEST;
+    bool is_request = budget->class == SW_BUDGET_REQUEST || budget->class == SW_BUDGET_LONE;
     budget->can_never_fit = wanted > sw_share_bytes(is_request ? SW_SHARE_ONE_REQUEST : SW_SHARE_REQUESTS);
     size_t known = unmet_bytes;
     while (is_request && !budget->can_never_fit && known < wanted &&
@@ -69,9 +96,8 @@ bool sw_budget_grants(sw_budget *budget, size_t bytes)
     budget = budget ? budget : &(sw_budget){SW_BUDGET_REQUEST};
     if (budget->class == SW_BUDGET_ESSENTIAL || !sw_memory_limit() || leaves_headroom(bytes))
         return true;
-    bool is_request = budget->class == SW_BUDGET_REQUEST;
-    if (fits_within(is_request ? room_for_requests() : sw_memory_limit(), bytes))
-        return !is_request || takes_turn(budget, bytes);
+    if (fits_within(room_for(budget), bytes))
+        return budget->class != SW_BUDGET_REQUEST || takes_turn(budget, bytes);
     note_refusal(budget, bytes);
     return false;
 }
@@ -81,9 +107,10 @@ void sw_budget_charge(sw_budget *budget, int64_t bytes)
     sw_memory_count_foreign(bytes);
     if (!budget)
         return;
-    if (budget->class == SW_BUDGET_MAINTENANCE) {
+    _Atomic int64_t *count = reserve_count(budget);
+    if (count) {
         bytes = SW_MAX(bytes, -budget->held_bytes); /* it also frees what others took */
-        maintenance_bytes += bytes;
+        *count += bytes;
     }
     int64_t held = budget->held_bytes += bytes;
     if (budget->has_turn && !is_large(held))
@@ -105,8 +132,9 @@ sw_budget *sw_budget_entered(void)
 void sw_budget_close(sw_budget *budget)
 {
     end_turn(budget);
-    if (budget->class == SW_BUDGET_MAINTENANCE)
-        maintenance_bytes -= budget->held_bytes;
+    _Atomic int64_t *count = reserve_count(budget);
+    if (count)
+        *count -= budget->held_bytes;
 }
 
 void sw_budget_end_block(sw_budget **outer)
@@ -127,6 +155,16 @@ void sw_memory_squeeze_requests(bool squeezed)
 bool sw_memory_is_short(void)
 {
     return !leaves_headroom(0);
+}
+
+size_t sw_memory_room_for_heads(size_t head_bytes)
+{
+    if (!sw_memory_is_short())
+        return sw_share_bytes(SW_SHARE_HEADS);
+    size_t room = room_for_requests();
+    size_t half_of_all = (room - SW_MIN(sw_memory_in_use(), room) + head_bytes) / 2;
+    return SW_MIN(SW_MAX(half_of_all, sw_share_bytes(SW_SHARE_HEADS_WORTH_SEALING)),
+                  sw_share_bytes(SW_SHARE_HEADS_WHEN_SHORT));
 }
 
 bool sw_memory_take_unmet_need(void)

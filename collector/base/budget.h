@@ -13,6 +13,7 @@
 
 typedef enum {
     SW_BUDGET_REQUEST,     /* up to SW_SHARE_REQUESTS, so that the work that frees memory always has some */
+    SW_BUDGET_LONE,        /* the same and SW_SHARE_LONE_JOB: for a heavy job while no other runs (worker_pool.h) */
     SW_BUDGET_RESERVE,     /* up to the limit: for work that must not wait for a lull in requests */
     SW_BUDGET_MAINTENANCE, /* the same, and what it holds takes no room from requests: sealing and compaction */
     SW_BUDGET_ESSENTIAL,   /* never refused: work on acknowledged data, and the little that it takes to reply */
@@ -56,6 +57,10 @@ void sw_memory_squeeze_requests(bool squeezed);
 
 /* Whether requests have less than SW_SHARE_HEADROOM left. */
 bool sw_memory_is_short(void);
+
+/* How much all heads together should hold, given what they do: less while memory is short, and less again while a
+ * long query keeps heads alive that have been sealed. */
+size_t sw_memory_room_for_heads(size_t head_bytes);
 
 /* Whether a large request was told to retry since the last call, and still would not fit. */
 bool sw_memory_take_unmet_need(void);

@@ -36,7 +36,7 @@ static void *work(void *context)
     sw_log_limit failure_log = {.lines_max = 1};
     pthread_setname_np(pthread_self(), job->name);
     if (job->budget == SW_BUDGET_MAINTENANCE)
-        sw_thread_yield_to_uploads();
+        sw_thread_yield_to_uploads(job->is_deferrable ? SW_PRIORITY_DEFERRABLE : SW_PRIORITY_MAINTENANCE);
     pthread_mutex_lock(&job->lock);
     while (!job->stopping) {
         job->busy = job->wanted;

@@ -14,7 +14,8 @@ typedef struct {
     sw_budget_class budget; /* each round has a budget of its own; maintenance also yields the cores to uploads */
     int64_t pause_ns;       /* 0 for a second */
     int64_t pause_after_failure_ns;
-    bool steady; /* a pause counts from the start of the round before it */
+    bool steady;        /* a pause counts from the start of the round before it */
+    bool is_deferrable; /* maintenance that no upload waits for, and that yields further */
     bool logs_own_failures;
 
     atomic_bool stopping;

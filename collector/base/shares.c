@@ -14,6 +14,8 @@ static const struct {
     [SW_SHARE_HEADROOM] = {1, 8},          /* with less than this left for requests, memory is short */
     [SW_SHARE_LARGE_JOB] = {1, 32},        /* then jobs above this take turns */
     [SW_SHARE_MAINTENANCE] = {1, 8},       /* what maintenance may hold of the reserve, at no cost to requests */
+    [SW_SHARE_LONE_JOB] = {1, 8},          /* and a heavy job that runs alone */
+    [SW_SHARE_SMALL_JOBS] = {1, 32},       /* what that job leaves to small requests, and requests to crash reports */
 
     [SW_SHARE_CONNECTIONS] = {3, 8},
     [SW_SHARE_UNSIZED_BODY] = {3, 8},  /* a body of unknown size grows ahead of its bytes only up to this */
@@ -21,7 +23,7 @@ static const struct {
 
     [SW_SHARE_ONE_HEAD] = {1, 16},
     [SW_SHARE_HEADS] = {1, 4},                /* past this the largest is sealed, */
-    [SW_SHARE_HEADS_WHEN_SHORT] = {1, 16},    /* or past this, since connections may have used up the room */
+    [SW_SHARE_HEADS_WHEN_SHORT] = {1, 8},     /* or past this, since connections may have used up the room */
     [SW_SHARE_HEADS_WORTH_SEALING] = {1, 64}, /* to make room for a large request */
     [SW_SHARE_STATE_PLACES] = {1, 16}, /* where on disk each baseline and capture lies */
     [SW_SHARE_IDENTITIES] = {1, 16}, /* of recent uploads; past this, repeats are looked for in chunks */

@@ -9,11 +9,16 @@
 #include "base/priority.h"
 #include "base/slice.h"
 
+#define LIGHT_CPU_MAX (100 * SW_MILLISECOND)
+#define BACKLOG_MIN 8
+
 struct sw_workers {
     sw_workers_options options;
     pthread_mutex_t lock;
     pthread_cond_t has_work;
-    STAILQ_HEAD(, sw_job_lane) turns; /* the lanes that have a job which may start */
+    STAILQ_HEAD(, sw_job_lane) turns[2]; /* by `is_heavy`: the lanes that have a job and may run another */
+    size_t heavy_running;
+    bool lone_running;
     atomic_size_t queued;
     atomic_bool memory_turn;
     bool stopping;
@@ -21,37 +26,103 @@ struct sw_workers {
     pthread_t threads[];
 };
 
-static void offer_turn(sw_workers *workers, sw_job_lane *lane)
+/* One thread, and what it knows of its job, which may be freed before it has returned. */
+typedef struct sw_worker {
+    sw_workers *pool;
+    sw_job_lane *lane; /* NULL between jobs */
+    sw_job_weight weight;
+    const sw_budget *budget;
+    clockid_t cpu_clock;
+    int64_t began_cpu_ns;
+    _Atomic int64_t next_look_ns;
+} sw_worker;
+
+static int64_t cpu_time(const sw_worker *worker)
 {
-    if (lane->in_turn || !lane->first || lane->running >= workers->options.running_max)
-        return;
-    lane->in_turn = true;
-    STAILQ_INSERT_TAIL(&workers->turns, lane, turn);
+    struct timespec time = {0};
+    clock_gettime(worker->cpu_clock, &time);
+    return time.tv_sec * SW_SECOND + time.tv_nsec;
 }
 
-/* Ends the job of `*lane`, if there is one, and sets it to the next job's. NULL once the workers are stopping and
- * nothing is left that this thread could start. */
-static sw_job *take_job(sw_workers *workers, sw_job_lane **lane)
+static bool is_pressed(const sw_workers *workers)
 {
-    pthread_mutex_lock(&workers->lock);
-    if (*lane) {
-        (*lane)->running--;
-        offer_turn(workers, *lane);
+    return sw_memory_is_short() || (workers->options.yields_to && sw_workers_have_backlog(workers->options.yields_to));
+}
+
+/* These, down to take_job, are called with the lock held. */
+
+static void offer_turn(sw_workers *workers, sw_job_lane *lane)
+{
+    size_t running_max = lane->is_heavy ? workers->options.heavy_lane_max : workers->options.running_max;
+    if (lane->in_turn || !lane->first || lane->running >= running_max)
+        return;
+    lane->in_turn = true;
+    STAILQ_INSERT_TAIL(&workers->turns[lane->is_heavy], lane, turn);
+}
+
+static void join_lane(sw_worker *worker, sw_job_lane *lane, sw_job_weight weight)
+{
+    worker->lane = lane;
+    worker->weight = weight;
+    lane->running++;
+    worker->pool->heavy_running += weight != SW_JOB_LIGHT;
+    worker->pool->lone_running |= weight == SW_JOB_LONE;
+}
+
+static void leave_lane(sw_worker *worker)
+{
+    worker->lane->running--;
+    worker->pool->heavy_running -= worker->weight != SW_JOB_LIGHT;
+    worker->pool->lone_running &= worker->weight != SW_JOB_LONE;
+    offer_turn(worker->pool, worker->lane);
+    worker->lane = NULL;
+}
+
+static bool has_heavy_place(const sw_workers *workers)
+{
+    return !workers->lone_running && workers->heavy_running < workers->options.heavy_max;
+}
+
+/* The lane whose first job may start now, and as what; or NULL. A heavy job waits only while another runs, whose end
+ * brings its thread here again. */
+static sw_job_lane *next_lane(const sw_workers *workers, sw_job_weight *weight)
+{
+    sw_job_lane *heavy = STAILQ_FIRST(&workers->turns[true]);
+    if (heavy) {
+        *weight = is_pressed(workers) ? SW_JOB_LONE : heavy->first->weight;
+        if (*weight == SW_JOB_LONE ? workers->heavy_running == 0 : has_heavy_place(workers))
+            return heavy;
     }
-    while (STAILQ_EMPTY(&workers->turns) && !workers->stopping)
+    *weight = SW_JOB_LIGHT;
+    return STAILQ_FIRST(&workers->turns[false]);
+}
+
+/* Ends the worker's job, if it has one, and gives it the next. NULL once the workers are stopping and nothing is left
+ * that this thread could start. */
+static sw_job *take_job(sw_worker *worker)
+{
+    sw_workers *workers = worker->pool;
+    pthread_mutex_lock(&workers->lock);
+    if (worker->lane)
+        leave_lane(worker);
+    sw_job_lane *lane = NULL;
+    sw_job_weight weight = SW_JOB_LIGHT;
+    while (!(lane = next_lane(workers, &weight)) && !workers->stopping)
         pthread_cond_wait(&workers->has_work, &workers->lock);
     sw_job *job = NULL;
-    if ((*lane = STAILQ_FIRST(&workers->turns))) {
-        STAILQ_REMOVE_HEAD(&workers->turns, turn);
-        job = (*lane)->first;
-        (*lane)->first = job->next;
-        (*lane)->in_turn = false;
-        (*lane)->queued--;
-        (*lane)->running++;
+    if (lane) {
+        STAILQ_REMOVE_HEAD(&workers->turns[lane->is_heavy], turn);
+        job = lane->first;
+        job->weight = weight;
+        job->worker = worker;
+        lane->first = job->next;
+        lane->in_turn = false;
+        lane->queued--;
         workers->queued--;
-        offer_turn(workers, *lane);
+        join_lane(worker, lane, weight);
+        offer_turn(workers, lane);
     }
-    bool more = !STAILQ_EMPTY(&workers->turns);
+    bool more = next_lane(workers, &weight);
     pthread_mutex_unlock(&workers->lock);
     if (more)
         pthread_cond_signal(&workers->has_work);
@@ -60,13 +131,18 @@ static sw_job *take_job(sw_workers *workers, sw_job_lane **lane)
 
 static void *work(void *context)
 {
-    sw_workers *workers = context;
-    if (workers->options.yields_to_uploads)
-        sw_thread_yield_to_uploads();
-    sw_job_lane *lane = NULL;
-    for (sw_job *job; (job = take_job(workers, &lane));) {
-        SW_BUDGET_FOR_BLOCK(budget, .class = job->budget, .turn = &workers->memory_turn,
-                            .held_bytes = (int64_t)job->held_bytes);
+    sw_worker worker = {.pool = context};
+    if (worker.pool->options.yields_to)
+        sw_thread_yield_to_uploads(SW_PRIORITY_QUERY);
+    pthread_getcpuclockid(pthread_self(), &worker.cpu_clock);
+    for (sw_job *job; (job = take_job(&worker));) {
+        SW_BUDGET_FOR_BLOCK(budget, .class = worker.weight == SW_JOB_LONE ? SW_BUDGET_LONE : job->budget,
+                            .turn = &worker.pool->memory_turn, .held_bytes = (int64_t)job->held_bytes);
+        worker.budget = &budget;
+        if (worker.pool->options.heavy_max) {
+            worker.began_cpu_ns = cpu_time(&worker);
+            worker.next_look_ns = sw_clock_monotonic() + LIGHT_CPU_MAX;
+        }
         job->run(job->context);
     }
     return NULL;
@@ -79,7 +155,8 @@ sw_workers *sw_workers_start(sw_workers_options options)
         return NULL;
     pthread_mutex_init(&workers->lock, NULL);
     pthread_cond_init(&workers->has_work, NULL);
-    STAILQ_INIT(&workers->turns);
+    STAILQ_INIT(&workers->turns[false]);
+    STAILQ_INIT(&workers->turns[true]);
     workers->options = options;
     while (workers->thread_count < options.thread_count) {
         if (pthread_create(&workers->threads[workers->thread_count], NULL, work, workers) != 0) {
@@ -101,6 +178,8 @@ bool sw_workers_submit(sw_workers *workers, sw_job_lane *lane, sw_job *job)
     bool has_room = lane->queued < workers->options.queued_max && !is_stalled;
     if (has_room) {
         job->next = NULL;
+        job->gave_up = false;
+        lane->is_heavy = job->weight != SW_JOB_LIGHT;
         *(lane->first ? &lane->last->next : &lane->first) = job;
         lane->last = job;
         lane->queued++;
@@ -112,6 +191,45 @@ bool sw_workers_submit(sw_workers *workers, sw_job_lane *lane, sw_job *job)
     if (may_start)
         pthread_cond_signal(&workers->has_work);
     return has_room;
+}
+
+static bool has_turned_heavy(sw_worker *worker)
+{
+    if (worker->budget->held_bytes > (int64_t)sw_share_bytes(SW_SHARE_LARGE_JOB))
+        return true;
+    /* Reading a thread's CPU time is a system call, and that time passes no faster than the clock's. */
+    int64_t now_ns = sw_clock_monotonic();
+    if (now_ns < worker->next_look_ns)
+        return false;
+    int64_t left_ns = worker->began_cpu_ns + LIGHT_CPU_MAX - cpu_time(worker);
+    worker->next_look_ns = now_ns + left_ns;
+    return left_ns <= 0;
+}
+
+bool sw_job_may_go_on(sw_job *job, sw_job_lane *heavy_lane)
+{
+    sw_worker *worker = job->worker;
+    if (job->gave_up || job->weight != SW_JOB_LIGHT || !has_turned_heavy(worker))
+        return !job->gave_up;
+    sw_workers *workers = worker->pool;
+    pthread_mutex_lock(&workers->lock);
+    if (is_pressed(workers) || !has_heavy_place(workers) || !STAILQ_EMPTY(&workers->turns[true]) ||
+        heavy_lane->running >= workers->options.heavy_lane_max)
+        job->gave_up = true;
+    if (!job->gave_up && job->weight == SW_JOB_LIGHT) {
+        leave_lane(worker);
+        heavy_lane->is_heavy = true;
+        job->weight = SW_JOB_HEAVY;
+        join_lane(worker, heavy_lane, SW_JOB_HEAVY);
+    }
+    pthread_mutex_unlock(&workers->lock);
+    pthread_cond_signal(&workers->has_work);
+    return !job->gave_up;
+}
+
+bool sw_workers_have_backlog(const sw_workers *workers)
+{
+    return workers->queued >= BACKLOG_MIN;
 }
 
 size_t sw_workers_load(sw_workers *workers, const sw_job_lane *lane)

@@ -12,11 +12,16 @@
 #include <zstd_errors.h>
 
 #include "encoding/allocator.h"
+#include "encoding/inflated_size.h"
 #include "encoding/zstd_frame.h"
 
 /* A stated size is allocated at once only up to this many times the compressed size. */
 #define RATIO_BELIEVED 64
 #define RATIO_USUAL 4
+/* Before it is given this many times its compressed size, data that needs more is measured. */
+#define RATIO_MEASURED 16
+#define DEFLATE_RATIO_MAX 1032
+#define SAMPLE_BYTES ((size_t)1024)
 #define ROOM_BYTES_MIN ((size_t)4096)
 /* What `xz -9` needs. */
 #define XZ_MEMORY_BYTES_MAX ((uint64_t)72 << 20)
@@ -36,7 +41,8 @@ typedef struct {
     /* Or these three. The first appends one member within the capacity, and changes nothing unless it is done. */
     outcome (*decode_member)(sw_slice bytes, sw_buffer *plain, size_t *consumed);
     bool (*starts_member)(sw_slice bytes);
-    uint64_t (*stated_size)(sw_slice bytes); /* 0 if none */
+    uint64_t (*stated_size)(sw_slice bytes);                 /* 0 if none */
+    uint64_t (*measure)(sw_slice bytes, uint64_t bytes_max); /* optional: see inflated_size.h */
 } codec;
 
 /* Each thread keeps its libdeflate decoder, which is dear to make, until it ends. */
@@ -218,10 +224,10 @@ enum {
 };
 
 static const codec codecs[] = {
-    [GZIP] = {"gzip", .decode_member = decode_gzip, starts_gzip, stated_gzip_size},
-    [ZSTD] = {"zstd", .decode_member = decode_zstd, starts_zstd, stated_zstd_size},
-    [DEFLATE] = {"deflate", .decode_all = decode_deflate},
-    [BROTLI] = {"Brotli", .decode_all = decode_brotli},
+    [GZIP] = {"gzip", .decode_member = decode_gzip, starts_gzip, stated_gzip_size, sw_gzip_measure},
+    [ZSTD] = {"zstd", .decode_member = decode_zstd, starts_zstd, stated_zstd_size, sw_zstd_measure},
+    [DEFLATE] = {"deflate", .decode_all = decode_deflate, .measure = sw_deflate_measure},
+    [BROTLI] = {"Brotli", .decode_all = decode_brotli, .measure = sw_brotli_measure},
     [XZ] = {"xz", .decode_all = decode_xz},
     [BZIP2] = {"bzip2", .decode_all = decode_bzip2},
 };
@@ -245,13 +251,44 @@ static bool is_padding(sw_slice bytes)
     return zeros == bytes.size;
 }
 
+typedef struct {
+    const codec *used;
+    sw_slice compressed;
+    size_t bytes_max;
+    bool measured;
+} inflation;
+
+static sw_status refuse_size(const inflation *job, sw_error *error)
+{
+    return SW_FAIL(error, SW_ERR_LIMIT, "the %s data inflates to more than the limit of %zu bytes (--max-inflated)",
+                   job->used->name, job->bytes_max);
+}
+
+/* Gives the buffer more capacity: about `room`. Measuring costs a pass, so it waits until the data looks like a bomb or
+ * there is no memory for a guess. */
+static sw_status make_room(inflation *job, size_t room, sw_buffer *plain, sw_error *error)
+{
+    room = SW_MIN(room, job->bytes_max);
+    bool may_measure = job->used->measure && !job->measured;
+    bool is_suspect = may_measure && plain->capacity && room / RATIO_MEASURED >= job->compressed.size;
+    if (!is_suspect && set_capacity(plain, room))
+        return SW_OK;
+    if (!may_measure)
+        return SW_FAIL_MEMORY(error);
+    job->measured = true;
+    uint64_t size = job->used->measure(job->compressed, job->bytes_max);
+    if (size > job->bytes_max)
+        return refuse_size(job, error);
+    return set_capacity(plain, size > plain->capacity ? size : room) ? SW_OK : SW_FAIL_MEMORY(error);
+}
+
 static sw_status decode(const codec *used, sw_slice compressed, size_t bytes_max, sw_buffer *plain, sw_error *error)
 {
     uint64_t stated = used->stated_size ? used->stated_size(compressed) : 0;
     bool believed = stated >= compressed.size / 2 && stated / RATIO_BELIEVED <= compressed.size;
     size_t room = SW_MAX(believed ? stated : compressed.size * RATIO_USUAL, ROOM_BYTES_MIN);
-    if (!set_capacity(plain, SW_MIN(room, bytes_max)))
-        return SW_FAIL_MEMORY(error);
+    inflation job = {used, compressed, bytes_max, .measured = false};
+    SW_TRY(make_room(&job, room, plain, error));
 
     sw_slice rest = compressed;
     for (outcome result = NEEDS_ROOM; used->decode_all ? result != DONE : !is_padding(rest);) {
@@ -267,13 +304,10 @@ static sw_status decode(const codec *used, sw_slice compressed, size_t bytes_max
             break;
         case NEEDS_ROOM:
             if (plain->capacity == bytes_max)
-                return SW_FAIL(error, SW_ERR_LIMIT,
-                               "the %s data inflates to more than the limit of %zu bytes (--max-inflated)", used->name,
-                               bytes_max);
+                return refuse_size(&job, error);
             /* The room doubles, so that all the attempts together cost at most twice the last. */
-            room = stated > room && stated / RATIO_USUAL <= room ? stated : room * 2;
-            if (!set_capacity(plain, SW_MIN(room, bytes_max)))
-                return SW_FAIL_MEMORY(error);
+            room = plain->capacity;
+            SW_TRY(make_room(&job, stated > room && stated / RATIO_USUAL <= room ? stated : room * 2, plain, error));
             break;
         case DAMAGED:
             if (used->decode_all)
@@ -299,6 +333,16 @@ bool sw_is_compressed(sw_slice bytes)
     return starts_gzip(bytes) || starts_zstd(bytes);
 }
 
+bool sw_looks_like_bomb(sw_slice bytes, size_t bytes_max)
+{
+    if (starts_zstd(bytes))
+        return stated_zstd_size(bytes) > bytes_max;
+    if (bytes.size <= SW_MAX(bytes_max / DEFLATE_RATIO_MAX, SAMPLE_BYTES))
+        return false;
+    size_t sample_max = bytes_max / (bytes.size / SAMPLE_BYTES);
+    return sw_gzip_measure(sw_slice_of(bytes.data, SAMPLE_BYTES), sample_max) > sample_max;
+}
+
 sw_status sw_inflate(sw_slice compressed, size_t bytes_max, sw_buffer *plain, sw_error *error)
 {
     return decode(&codecs[starts_gzip(compressed) ? GZIP : ZSTD], compressed, bytes_max, plain, error);
@@ -313,20 +357,51 @@ sw_status sw_file_decompress(sw_slice bytes, size_t bytes_max, sw_buffer *plain,
     return sw_is_compressed(bytes) ? sw_inflate(bytes, bytes_max, plain, error) : SW_OK;
 }
 
-sw_status sw_content_decode(sw_slice encoding, sw_slice body, size_t bytes_max, sw_buffer *plain, sw_error *error)
+static sw_status add_coding(sw_content_codings *codings, sw_slice name, sw_error *error)
 {
-    if (sw_slice_is_word(encoding, "br"))
-        return decode(&codecs[BROTLI], body, bytes_max, plain, error);
-    if (sw_slice_is_word(encoding, "deflate") && !sw_is_compressed(body))
-        return decode(&codecs[DEFLATE], body, bytes_max, plain, error);
-
-    static const char *const told_by_bytes[] = {"identity", "gzip", "x-gzip", "zstd", "deflate"};
-    bool known = encoding.size == 0;
-    for (size_t i = 0; i < SW_COUNT(told_by_bytes); i++)
-        known |= sw_slice_is_word(encoding, told_by_bytes[i]);
-    if (!known)
+    static const struct {
+        const char *name;
+        uint8_t codec;
+    } known[] = {{"gzip", GZIP}, {"x-gzip", GZIP}, {"zstd", ZSTD}, {"deflate", DEFLATE}, {"br", BROTLI}};
+    if (name.size == 0 || sw_slice_is_word(name, "identity"))
+        return SW_OK;
+    size_t i = 0;
+    while (i < SW_COUNT(known) && !sw_slice_is_word(name, known[i].name))
+        i++;
+    if (i == SW_COUNT(known))
         return SW_FAIL(error, SW_ERR_UNSUPPORTED,
-                       "the Content-Encoding \"%.*s\" is not supported; use gzip, deflate, br or zstd",
-                       SW_QUOTE(encoding));
-    return sw_is_compressed(body) ? sw_inflate(body, bytes_max, plain, error) : SW_OK;
+                       "the Content-Encoding \"%.*s\" is not supported; use gzip, deflate, br or zstd", SW_QUOTE(name));
+    if (codings->count == SW_COUNT(codings->codecs))
+        return SW_FAIL(error, SW_ERR_UNSUPPORTED, "the Content-Encoding lists more than the limit of %zu codings",
+                       SW_COUNT(codings->codecs));
+    codings->codecs[codings->count++] = known[i].codec;
+    return SW_OK;
+}
+
+sw_status sw_content_codings_add(sw_content_codings *codings, sw_slice header, sw_error *error)
+{
+    for (size_t start = 0, end = 0; start < header.size; start = ++end) {
+        while (end < header.size && !strchr(", \t", header.data[end]))
+            end++;
+        SW_TRY(add_coding(codings, sw_slice_of(header.data + start, end - start), error));
+    }
+    return SW_OK;
+}
+
+sw_status sw_content_decode(sw_content_codings *codings, sw_buffer *body, size_t bytes_max, sw_error *error)
+{
+    for (; codings->count && body->size; codings->count--) {
+        sw_slice bytes = sw_buffer_slice(body);
+        uint8_t stated = codings->codecs[codings->count - 1];
+        bool bytes_tell = stated != BROTLI && sw_is_compressed(bytes);
+        if (!bytes_tell && (stated == GZIP || stated == ZSTD))
+            continue;
+        sw_buffer plain = {0};
+        sw_status status = bytes_tell ? sw_inflate(bytes, bytes_max, &plain, error)
+                                      : decode(&codecs[stated], bytes, bytes_max, &plain, error);
+        sw_buffer_free(status == SW_OK ? body : &plain);
+        SW_TRY(status);
+        *body = plain;
+    }
+    return SW_OK;
 }

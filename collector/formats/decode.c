@@ -5,6 +5,7 @@
 #include "encoding/inflate.h"
 #include "encoding/json/outline.h"
 #include "formats/common/java_names.h"
+#include "formats/empty_records.h"
 #include "formats/folded/folded.h"
 #include "formats/foreign.h"
 #include "formats/format.h"
@@ -177,6 +178,7 @@ sw_status sw_decode_read(sw_buffer *body, const sw_upload_options *options, size
         input = sw_slice_after(input, strlen(BYTE_ORDER_MARK));
     if (input.size == 0)
         return SW_FAIL(error, SW_ERR_MALFORMED, "the body is an empty file");
+    SW_TRY(sw_empty_records_check(input, error));
     const sw_format *format = NULL;
     sw_status status = choose_format(input, options->format, &format, error);
     if (!format)

@@ -68,6 +68,7 @@ static sw_status begin(sw_exchange *self)
         SW_TRY(sw_upload_prepare(route->upload, &self->request, &self->upload, &self->error));
     if (!sw_exchange_has_body(self))
         return SW_OK;
+    SW_TRY(sw_body_read_codings(&self->request, &self->codings, &self->error));
     return sw_body_check_size((uint64_t)SW_MAX(self->body_size, 0), options->limits.body_bytes_max, &self->error);
 }
 
@@ -127,10 +128,13 @@ void sw_admit_body(sw_exchange *self, sw_slice bytes)
 }
 
 /* With memory short, an upload in a long line would most likely be refused at its end, after a wait and half of its
- * work, and the line would take what queries need. A tenant with nothing under way always gets in. */
+ * work, and the line would take what queries need. A tenant with nothing under way always gets in. So does a
+ * bomb, which costs little to refuse for good, and would otherwise be sent again and again. */
 sw_status sw_admit_to_line(sw_exchange *self)
 {
     if (!sw_exchange_is(self, SW_ROUTE_UPLOAD) || !sw_memory_is_short())
+        return SW_OK;
+    if (sw_looks_like_bomb(sw_buffer_slice(&self->upload.body), self->request.inflated_bytes_max))
         return SW_OK;
     size_t load = sw_workers_load(self->server->workers[SW_ROUTE_UPLOAD], &self->tenant->lanes[SW_ROUTE_UPLOAD]);
     if (load >= LOAD_MAX_WHEN_SHORT)

@@ -1,24 +1,14 @@
 #include "http/body.h"
 
-#include <strings.h>
-
 /* Memory is taken as bytes arrive, since a sender may declare a body and never send it. This much is taken on trust,
  * so that a usual body needs one allocation. */
 #define FIRST_ROOM_BYTES ((size_t)64 << 10)
 
-sw_status sw_body_check_encoding(const sw_request *request, sw_error *error)
+sw_status sw_body_read_codings(const sw_request *request, sw_content_codings *codings, sw_error *error)
 {
-    static const char *const known[] = {"identity", "gzip", "x-gzip", "zstd"};
-    const char *list = (const char *)sw_request_header(request, "Content-Encoding").data;
-    for (size_t size = 0; *(list += strspn(list, ", \t")); list += size) {
-        size = strcspn(list, ", \t");
-        size_t i = 0;
-        while (i < SW_COUNT(known) && !(strlen(known[i]) == size && strncasecmp(list, known[i], size) == 0))
-            i++;
-        if (i == SW_COUNT(known))
-            return SW_FAIL(error, SW_ERR_UNSUPPORTED,
-                           "the Content-Encoding \"%.*s\" is not supported; use gzip or zstd",
-                           SW_QUOTE(sw_slice_of(list, size)));
+    for (size_t i = 0; i < request->header_count; i++) {
+        if (sw_slice_is_word(request->headers[i].name, "Content-Encoding"))
+            SW_TRY(sw_content_codings_add(codings, request->headers[i].value, error));
     }
     return SW_OK;
 }

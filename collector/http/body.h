@@ -1,10 +1,11 @@
 /* Receives a request's body. `limit` is --max-body. */
 #pragma once
 
+#include "encoding/inflate.h"
 #include "http/route.h"
 
-/* An upload's first bytes decide how it is inflated. This only spares a sender a puzzling message about them. */
-sw_status sw_body_check_encoding(const sw_request *request, sw_error *error);
+/* From the head, so that a body that cannot be decoded is never received. */
+sw_status sw_body_read_codings(const sw_request *request, sw_content_codings *codings, sw_error *error);
 
 sw_status sw_body_check_size(uint64_t size, size_t limit, sw_error *error);
 

@@ -15,8 +15,14 @@
 /* Past the idle timeout's grace, a body must keep up this rate. */
 #define BODY_BYTES_PER_SECOND_MIN 1024
 #define DISCARDED_BYTES_MIN ((size_t)64 << 20)
-/* With this many uploads waiting for a worker, throughput matters more than one upload's wait for its sync. */
-#define BACKLOG_MIN 8
+
+/* A tenant's rate is its operator's choice, which senders are meant to hear. */
+static bool hangs_up(const sw_exchange *self)
+{
+    unsigned status = self->response.status;
+    return self->failed && self->match.route && self->match.route->hangs_up && !self->extras.retry_seconds &&
+           (status == SW_HTTP_SERVICE_UNAVAILABLE || status == SW_HTTP_TOO_MANY_REQUESTS);
+}
 
 static bool reply(sw_exchange *self)
 {
@@ -36,7 +42,7 @@ static bool reply(sw_exchange *self)
             self->extras.cors_headers = (const char *)self->request.headers[i].value.data;
     }
     self->extras.close |= server->stopping;
-    bool sent = sw_reply_send(self->channel, &self->response, self->extras);
+    bool sent = !hangs_up(self) && sw_reply_send(self->channel, &self->response, self->extras);
     int64_t now_ns = sw_clock_monotonic();
     self->channel->set_deadline(self->channel,
                                 self->response.stream.read ? 0 : now_ns + server->options.limits.request_timeout_ns);
@@ -53,18 +59,75 @@ static void resume(sw_exchange *self)
     server->suspended--;
 }
 
-static void run_handler(sw_exchange *self)
+/* What precedes any route's work on a worker. A crash report that has arrived is stored even during a stop. */
+static sw_status begin_work(sw_exchange *self, sw_error *error)
 {
-    sw_status status = sw_request_check(&self->request, &self->error);
-    if (status == SW_OK)
-        status = self->match.route->handle(&self->request, &self->response, &self->error);
-    sw_exchange_fail(self, status == SW_OK && self->response.body.failed ? SW_FAIL_MEMORY(&self->error) : status);
+    if (!sw_exchange_is(self, SW_ROUTE_REPORT))
+        SW_TRY(sw_request_check(&self->request, error));
+    size_t bytes_max = sw_exchange_stores(self) ? self->request.inflated_bytes_max : SW_QUERY_BODY_BYTES_MAX;
+    return sw_content_decode(&self->codings, &self->upload.body, bytes_max, error);
+}
+
+static sw_status run_handler(sw_exchange *self)
+{
+    SW_TRY(self->match.route->handle(&self->request, &self->response, &self->error));
+    return self->response.body.failed ? SW_FAIL_MEMORY(&self->error) : SW_OK;
+}
+
+static void submit(sw_exchange *self, sw_job_lane *lane)
+{
+    if (sw_workers_submit(self->server->workers[self->match.route->kind], lane, &self->job))
+        return;
+    if (sw_exchange_stores(self))
+        sw_error_set(&self->error,
+                     "too many of the tenant's uploads are waiting; the limit is %d, or %d once one has waited 2 s",
+                     SW_UPLOADS_QUEUED_MAX, SW_LONG_LINE);
+    else
+        sw_error_set(&self->error, "too many of the tenant's queries are waiting; the limit is %d",
+                     SW_QUERIES_QUEUED_MAX);
+    sw_exchange_refuse(self, SW_HTTP_TOO_MANY_REQUESTS);
+    resume(self);
+}
+
+static void start_query_time(sw_exchange *self)
+{
+    int64_t timeout_ns = self->server->options.limits.query_timeout_ns;
+    self->request.deadline_ns = timeout_ns ? sw_clock_monotonic() + timeout_ns : 0;
+}
+
+static sw_response blank_response(void)
+{
+    return (sw_response){.status = SW_HTTP_OK, .content_type = "application/json"};
+}
+
+/* A query that turned out heavy waits for its turn, and one that found no memory beside others waits to run alone. */
+static bool waits_for_turn(sw_exchange *self, sw_status status)
+{
+    sw_job *job = self->request.job;
+    bool lacked_memory = status == SW_ERR_MEMORY && !sw_budget_entered()->can_never_fit;
+    if (!job || job->weight == SW_JOB_LONE || !(job->gave_up || lacked_memory))
+        return false;
+    sw_buffer_free(&self->response.body);
+    self->response = blank_response();
+    job->weight = lacked_memory ? SW_JOB_LONE : SW_JOB_HEAVY;
+    job->held_bytes = 0;
+    submit(self, self->request.heavy_lane);
+    return true;
 }
 
 static void run_job(void *context)
 {
-    run_handler(context);
-    resume(context);
+    sw_exchange *self = context;
+    sw_status status = begin_work(self, &self->error);
+    /* With only what its wait left of its time, each in a long line would fail after most of its work. */
+    if (self->job.weight != SW_JOB_LIGHT)
+        start_query_time(self);
+    if (status == SW_OK)
+        status = run_handler(self);
+    if (waits_for_turn(self, status))
+        return;
+    sw_exchange_fail(self, status);
+    resume(self);
 }
 
 static void finish_upload(void *context, const sw_upload_outcome *outcome)
@@ -81,8 +144,8 @@ static void run_upload(void *context)
 {
     sw_exchange *self = context;
     sw_upload_outcome refusal = {0};
-    refusal.status = sw_request_check(&self->request, &refusal.error);
-    bool more_coming = sw_workers_queued(self->server->workers[SW_ROUTE_UPLOAD]) >= BACKLOG_MIN;
+    refusal.status = begin_work(self, &refusal.error);
+    bool more_coming = sw_workers_have_backlog(self->server->workers[SW_ROUTE_UPLOAD]);
     if (refusal.status == SW_OK)
         sw_ingest_upload(self->server->options.ingest, &self->upload, more_coming, finish_upload, self);
     else
@@ -100,12 +163,13 @@ static bool dispatch(sw_exchange *self)
         return reply(self);
     }
 
-    bool is_upload = sw_exchange_stores(self);
     self->dispatched_ns = sw_clock_monotonic();
-    if (!is_upload) {
-        int64_t timeout_ns = server->options.limits.query_timeout_ns;
-        self->request.deadline_ns = timeout_ns ? self->dispatched_ns + timeout_ns : 0;
+    if (!sw_exchange_stores(self)) {
+        start_query_time(self);
         self->request.channel = self->channel;
+        bool only_reads = self->match.route->takes_body || strcmp(self->match.route->method, "GET") == 0;
+        self->request.job = only_reads ? &self->job : NULL;
+        self->request.heavy_lane = &self->tenant->heavy_queries;
     }
     self->channel->set_deadline(self->channel, 0);
     self->channel->suspend(self->channel);
@@ -114,17 +178,7 @@ static bool dispatch(sw_exchange *self)
                          .context = self,
                          .budget = sw_exchange_budget(self),
                          .held_bytes = self->upload.body.capacity};
-    if (!sw_workers_submit(server->workers[kind], &self->tenant->lanes[kind], &self->job)) {
-        if (is_upload)
-            sw_error_set(&self->error,
-                         "too many of the tenant's uploads are waiting; the limit is %d, or %d once one has waited 2 s",
-                         SW_UPLOADS_QUEUED_MAX, SW_LONG_LINE);
-        else
-            sw_error_set(&self->error, "too many of the tenant's queries are waiting; the limit is %d",
-                         SW_QUERIES_QUEUED_MAX);
-        sw_exchange_refuse(self, SW_HTTP_TOO_MANY_REQUESTS);
-        resume(self);
-    }
+    submit(self, &self->tenant->lanes[kind]);
     return true;
 }
 
@@ -142,7 +196,7 @@ bool sw_exchange_advance(sw_exchange *self)
         return reply(self);
     }
     if (sw_exchange_is(self, SW_ROUTE_QUICK)) {
-        run_handler(self);
+        sw_exchange_fail(self, run_handler(self));
         return reply(self);
     }
     sw_exchange_fail(self, sw_admit_to_line(self));
@@ -209,8 +263,8 @@ bool sw_exchange_begin(sw_server *server, sw_channel *channel, const char *metho
     self->request.tenant = sw_text("");
     self->request.now_ns = sw_clock_now();
     self->request.cancelled = &server->cancelled;
-    self->response = (sw_response){.status = SW_HTTP_OK, .content_type = "application/json"};
-    self->counted = !server->stopping;
+    self->response = blank_response();
+    self->counted = !server->stopping || (sw_exchange_is(self, SW_ROUTE_REPORT) && !server->cancelled);
     server->open_requests += self->counted;
     return take_head(self);
 }

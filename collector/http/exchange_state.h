@@ -1,6 +1,7 @@
 /* What is known of one request, for the files that carry it from its head to its reply. */
 #pragma once
 
+#include "encoding/inflate.h"
 #include "http/server.h"
 #include "http/tenants.h"
 #include "http/upload.h"
@@ -19,6 +20,7 @@ struct sw_exchange {
     int64_t began_ns; /* these are on sw_clock_monotonic */
     int64_t dispatched_ns;
     int64_t body_size; /* as declared; negative if unknown */
+    sw_content_codings codings;
     size_t body_bytes;
     size_t held_bytes; /* of them, those counted in the tenant's body_bytes */
 

@@ -82,5 +82,7 @@ sw_status sw_request_check(const void *request, sw_error *error)
                        "the query took longer than --query-timeout allows; narrow its selector or its time range");
     if (checked->channel && checked->channel->peer_has_left(checked->channel))
         return SW_FAIL(error, SW_ERR_BUSY, "the client left before the answer");
+    if (checked->job && !sw_job_may_go_on(checked->job, checked->heavy_lane))
+        return SW_FAIL(error, SW_ERR_BUSY, "the query is heavy, and must wait for its turn");
     return SW_OK;
 }

@@ -12,6 +12,7 @@
 #include <stdatomic.h>
 
 #include "base/buffer.h"
+#include "base/worker_pool.h"
 #include "http/transport.h"
 #include "store/sink.h"
 #include "store/source.h"
@@ -26,7 +27,7 @@ typedef struct {
     size_t parameter_count;
     const sw_parameter *headers; /* as they were sent */
     size_t header_count;
-    sw_buffer *body; /* still compressed; the handler may take it over. Empty unless the route has one */
+    sw_buffer *body; /* its Content-Encoding is undone. The handler of a route that stores may take it over */
 
     sw_slice tenant;
     unsigned scopes; /* of sw_scope: what its token allows */
@@ -40,6 +41,8 @@ typedef struct {
     int64_t deadline_ns;          /* on sw_clock_monotonic; 0 for none */
     const atomic_bool *cancelled; /* may be NULL */
     sw_channel *channel;          /* of a query, which ends when its client leaves, or of a stream; else NULL */
+    sw_job *job;                  /* of a query that only reads, and so can start again; else NULL */
+    sw_job_lane *heavy_lane;      /* where it waits if it turns out heavy */
     struct sw_collector *collector;
 } sw_request;
 
@@ -95,8 +98,9 @@ typedef struct sw_route {
     const struct sw_upload_protocol *upload; /* in place of `handle`, for SW_ROUTE_UPLOAD */
     sw_route_kind kind;
     sw_scope scope;
-    bool takes_body;          /* for SW_ROUTE_QUERY */
+    bool takes_body;          /* for a SW_ROUTE_QUERY that only reads, as one by GET does */
     bool any_prefix;          /* the path may have more segments in front */
+    bool hangs_up;            /* in place of "try again", which its senders take as final, the connection closes */
     sw_route_refusal *refuse; /* NULL for application/problem+json */
     /* Once the body is in: another route with a body and the same scope, which is to handle it; or NULL. */
     const struct sw_route *(*divert)(const sw_request *request);
@@ -130,7 +134,8 @@ sw_status sw_request_flag(const sw_request *request, const char *name, bool *val
 sw_status sw_request_duration(const sw_request *request, const char *name, int64_t *duration_ns, sw_error *error);
 sw_status sw_request_time(const sw_request *request, const char *name, int64_t *time_ns, sw_error *error);
 
-/* SW_ERR_BUSY once the request is past its deadline, its client has left or the collector is stopping. A long query
- * calls it now and then, and returns what it gives. It takes the request as a plain pointer, to serve as a callback for
+/* SW_ERR_BUSY once the request is past its deadline, its client has left, the collector is stopping, or it is heavy
+ * and must wait for its turn, when its handler runs again. A long query calls it now and then, and returns what it
+ * gives. It takes the request as a plain pointer, to serve as a callback for
  * code below http/. */
 sw_status sw_request_check(const void *request, sw_error *error);

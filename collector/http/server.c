@@ -10,10 +10,10 @@
 #define STOP_GRACE (10 * SW_SECOND)
 #define LAST_REPLIES_GRACE SW_SECOND
 
-/* Here `running_max` is for each core. Writes and reports wait for the disk, and the more that do, the more share one
- * sync. */
+/* Here the numbers of running jobs are for each core. Writes and reports wait for the disk, and the more that do, the
+ * more share one sync. */
 static const sw_workers_options pools[SW_ROUTE_KINDS] = {
-    [SW_ROUTE_QUERY] = {"query", .running_max = 1, .queued_max = SW_QUERIES_QUEUED_MAX, .yields_to_uploads = true},
+    [SW_ROUTE_QUERY] = {"query", .running_max = 2, .heavy_lane_max = 1, .queued_max = SW_QUERIES_QUEUED_MAX},
     [SW_ROUTE_UPLOAD] = {"upload", .running_max = 1, .queued_max = SW_UPLOADS_QUEUED_MAX,
                          .wait_max_ns = UPLOAD_WAIT_MAX},
     [SW_ROUTE_WRITE] = {"write", .running_max = 4, .queued_max = SW_UPLOADS_QUEUED_MAX, .wait_max_ns = UPLOAD_WAIT_MAX},
@@ -25,11 +25,18 @@ sw_status sw_server_start(sw_server *server, const sw_server_options *options, s
     *server = (sw_server){.options = *options, .tenants.lock = PTHREAD_MUTEX_INITIALIZER};
     /* Two at least, so that one long job does not hold up all the others. */
     size_t cores = SW_MAX(sw_core_count(), 2);
-    for (size_t kind = 0; kind < SW_ROUTE_KINDS; kind++) {
+    /* Backwards, so that the uploads' pool is there for the queries'. */
+    for (size_t kind = SW_ROUTE_KINDS; kind-- > 0;) {
         sw_workers_options pool = pools[kind];
         pool.running_max *= cores;
         /* With several tenants there is a thread more than any one of them may use. */
-        pool.thread_count = pool.running_max + (options->access.tokens != NULL);
+        size_t spare = options->access.tokens != NULL;
+        if (kind == SW_ROUTE_QUERY) {
+            pool.yields_to = server->workers[SW_ROUTE_UPLOAD];
+            pool.heavy_lane_max *= cores;
+            pool.heavy_max = pool.heavy_lane_max + spare;
+        }
+        pool.thread_count = pool.running_max + spare + pool.heavy_max;
         if (pool.name && !(server->workers[kind] = sw_workers_start(pool)))
             return SW_FAIL(error, SW_ERR_MEMORY, "cannot start the server's threads");
     }
@@ -46,7 +53,10 @@ void sw_server_drain(sw_server *server)
 {
     server->stopping = true;
     wait_for_zero(&server->open_requests, STOP_GRACE);
+}
 
+void sw_server_cancel(sw_server *server)
+{
     server->cancelled = true;
     wait_for_zero(&server->suspended, INT64_MAX);
     wait_for_zero(&server->open_requests, LAST_REPLIES_GRACE);

@@ -17,7 +17,7 @@ typedef struct {
     size_t body_bytes_max;
     int64_t idle_timeout_ns;          /* without a byte in either direction */
     int64_t request_timeout_ns;       /* to receive one request, and again to send its reply */
-    int64_t query_timeout_ns;         /* from its arrival, time in the queue included; 0 for none */
+    int64_t query_timeout_ns;         /* from its arrival, and anew when a heavy one's turn comes; 0 for none */
     uint64_t tenant_bytes_per_second; /* of uploads; 0 for no limit */
 } sw_server_limits;
 
@@ -38,18 +38,21 @@ struct sw_server {
     sw_registry tenants;
     sw_request_counts counts;
 
-    atomic_size_t open_requests; /* not counting those that came after `stopping` */
+    atomic_size_t open_requests; /* not counting those that are refused for `stopping` */
     atomic_size_t suspended;     /* channels that a worker or the journal will resume */
-    atomic_bool stopping;        /* new requests are refused */
+    atomic_bool stopping;        /* new requests are refused, except crash reports */
     atomic_bool cancelled;       /* open ones are too, and no channel is suspended any more */
 };
 
 /* It must be stopped whatever the result. */
 sw_status sw_server_start(sw_server *server, const sw_server_options *options, sw_error *error);
 
-/* Refuses new requests, gives open ones some seconds to finish, and cancels the rest. Transports go on accepting
- * meanwhile, so that a newcomer gets a 503 at once rather than hang in the backlog. */
+/* Refuses new requests, except crash reports, and gives open ones some seconds to finish. Transports go on accepting
+ * meanwhile. */
 void sw_server_drain(sw_server *server);
+
+/* Once transports refuse connections: ends the requests that are left. Crash reports that have arrived are stored. */
+void sw_server_cancel(sw_server *server);
 
 /* After its transports have stopped. It may also be zeroed. */
 void sw_server_stop(sw_server *server);

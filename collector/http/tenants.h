@@ -17,6 +17,7 @@ typedef struct {
 
 typedef struct {
     sw_job_lane lanes[SW_ROUTE_KINDS];
+    sw_job_lane heavy_queries;
     atomic_size_t body_bytes; /* held by its requests */
 
     uint64_t bytes_per_second; /* 0 for no limit */

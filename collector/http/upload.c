@@ -1,7 +1,5 @@
 #include "http/upload.h"
 
-#include "http/body.h"
-
 sw_status sw_upload_prepare(const sw_upload_protocol *protocol, const sw_request *request, sw_incoming *upload,
                             sw_error *error)
 {
@@ -12,5 +10,5 @@ sw_status sw_upload_prepare(const sw_upload_protocol *protocol, const sw_request
     SW_TRY(protocol->prepare(request, upload, error));
     upload->options.labels = upload->labels.items;
     upload->options.label_count = upload->labels.count;
-    return sw_body_check_encoding(request, error);
+    return SW_OK;
 }

@@ -160,6 +160,7 @@ sw_status sw_recording_finish(sw_recording *recording, const sw_upload_options *
     fill_defaults(recording);
     if (options->profile.size)
         recording->layout.profile = sw_recording_keep(recording, options->profile);
+    SW_TRY(sw_tables_check_empty_rows(recording->tables, error));
     SW_TRY(sw_sample_values_settle(recording, error));
     SW_TRY(sw_anchor_settle(recording, options, error));
     SW_TRY(settle_labels(recording, options, error));

@@ -14,7 +14,8 @@
 #define SW_STACK_DEPTH_MAX 16384
 #define SW_ATTRIBUTES_MAX 1024 /* in one list */
 #define SW_SAMPLE_TYPES_MAX 24
-#define SW_BLANK_ROWS_MAX 65536 /* in a table that holds nothing else */
+#define SW_EMPTY_RECORDS_MAX 1000000 /* or nearly empty, in all tables: see formats/empty_records.h */
+#define SW_BLANK_ROWS_MAX 65536      /* in a table that holds nothing else */
 
 /* A start (until 2116), plus an offset and a duration (36 years each), fits in int64. */
 #define SW_START_MAX (INT64_C(1) << 62)

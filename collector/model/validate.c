@@ -106,6 +106,43 @@ sw_status sw_symbols_check_depth(const sw_symbols *symbols, sw_error *error)
     return status;
 }
 
+sw_status sw_empty_records_check_count(size_t count, sw_error *error)
+{
+    if (count <= SW_EMPTY_RECORDS_MAX)
+        return SW_OK;
+    return SW_FAIL(error, SW_ERR_LIMIT, "it has more than the limit of %d records that are empty or nearly so",
+                   SW_EMPTY_RECORDS_MAX);
+}
+
+static void count_empty_rows(const sw_table *table, sw_table_id id, size_t *count)
+{
+    const int64_t *columns[SW_COLUMNS_MAX];
+    int64_t blanks[SW_COLUMNS_MAX];
+    size_t column_count = 0;
+    for (size_t column = 0; column < SW_COLUMNS_MAX; column++) {
+        columns[column_count] = table->columns[column];
+        blanks[column_count] = sw_column_blank(sw_column_describe(id, column));
+        column_count += table->columns[column] != NULL;
+    }
+    for (size_t row = 0; row < table->rows && *count <= SW_EMPTY_RECORDS_MAX; row++) {
+        size_t fields = 0;
+        for (size_t i = 0; i < column_count && fields <= 1; i++)
+            fields += columns[i][row] != blanks[i];
+        *count += fields <= 1;
+    }
+}
+
+sw_status sw_tables_check_empty_rows(const sw_table tables[SW_TABLES], sw_error *error)
+{
+    size_t rows = 0;
+    for (sw_table_id id = 0; id < SW_TABLES; id++)
+        rows += tables[id].rows;
+    size_t count = 0;
+    for (sw_table_id id = 0; rows > SW_EMPTY_RECORDS_MAX && id < SW_TABLES; id++)
+        count_empty_rows(&tables[id], id, &count);
+    return sw_empty_records_check_count(count, error);
+}
+
 sw_status sw_table_check_blank_rows(const sw_table *table, sw_table_id id, sw_error *error)
 {
     if (table->rows <= SW_BLANK_ROWS_MAX)

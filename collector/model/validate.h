@@ -10,6 +10,10 @@ sw_status sw_symbols_validate(const sw_symbols *symbols, const size_t *first, sw
 /* Checks the limits on the depth of stacks and the length of attribute lists, in symbols that are valid. */
 sw_status sw_symbols_check_depth(const sw_symbols *symbols, sw_error *error);
 
+/* SW_ERR_LIMIT past SW_EMPTY_RECORDS_MAX. The second counts the rows that have at most one field. */
+sw_status sw_empty_records_check_count(size_t count, sw_error *error);
+sw_status sw_tables_check_empty_rows(const sw_table tables[SW_TABLES], sw_error *error);
+
 /* A table with no column takes no memory, so --max-memory cannot bound its rows, though each query steps through them.
  * This does, with SW_ERR_LIMIT. */
 sw_status sw_table_check_blank_rows(const sw_table *table, sw_table_id id, sw_error *error);

@@ -191,19 +191,15 @@ static sw_journal_mark oldest_needed_mark(sw_catalog *catalog, bool *any_needed)
     return oldest;
 }
 
-static size_t heads_share(void)
-{
-    return sw_share_bytes(sw_memory_is_short() ? SW_SHARE_HEADS_WHEN_SHORT : SW_SHARE_HEADS);
-}
-
 bool sw_sealing_is_behind(const sw_catalog *catalog)
 {
-    return catalog->shared.head_bytes > heads_share() + heads_share() / 2;
+    size_t bytes = catalog->shared.head_bytes;
+    return bytes > sw_memory_room_for_heads(bytes) / 2 * 3;
 }
 
 static const sw_partition *find_memory_hog(sw_catalog *catalog)
 {
-    if (catalog->shared.head_bytes <= heads_share())
+    if (catalog->shared.head_bytes <= sw_memory_room_for_heads(catalog->shared.head_bytes))
         return NULL;
     const sw_partition *largest = NULL;
     const sw_partition *partition = NULL;

@@ -201,6 +201,7 @@ sw_status sw_store_open(const sw_store_options *options, sw_store **opened, sw_e
                                     SW_PERIODIC_JOB_INITIALIZER},
                         .compaction = {.round = compact_round,
                                        .name = "compaction",
+                                       .is_deferrable = true,
                                        .budget = SW_BUDGET_MAINTENANCE,
                                        .context = store,
                                        .pause_after_failure_ns = 10 * SW_SECOND,

@@ -1,6 +1,6 @@
 #!/usr/bin/python3
 """Overloads one collector in every way at once. It fails if the collector passes --max-memory, loses or doubles an
-acknowledged upload, gives a wrong status, or is slower to refuse than to accept. See docs/internals/performance.md."""
+acknowledged upload, gives a wrong status, or does not shed the load evenly. See docs/internals/performance.md."""
 
 import argparse
 import asyncio
@@ -26,15 +26,23 @@ SERVICES = 8
 STACKS = 4000
 SLOW_SENDERS = 200
 QUERIERS = 6
+CHEAP_QUERIERS = 2
 CAPACITY_CONNECTIONS = 32
 TRY_AGAIN = (429, 503)
 # A second apart: ten until the collector may next make room, and ten for that to work.
 RECOVERY_TRIES = 20
 # A shorter run, such as CI's, is not judged by its times, which one pause of the machine can spoil.
 JUDGED_SECONDS_MIN = 60
+CAPACITY_KEPT_MIN = 0.7
+QUERY_TIMEOUT_NS = 60 * 10**9
+# In any run. Counted against the collector's CPU time, which others' use of the machine does not change.
+UPLOADS_FOR_CPU_MIN = 0.4
 UPLOAD = "POST /v1/ingest?service=s0 HTTP/1.1"
 MOST_INSTANCES = "%7Binstance%3D~%22.*%5B0-8%5D%22%7D"
 HEAVY_QUERY = f"GET /v1/flame?type=samples&from=0&max_nodes=100000&selector={MOST_INSTANCES} HTTP/1.1"
+QUIET_UPLOAD = "POST /v1/ingest?service=quiet HTTP/1.1"
+CHEAP_QUERY = "GET /v1/top?type=samples&from=0&selector=%7Bservice_name%3D%22quiet%22%7D HTTP/1.1"
+KINDS = "uploads", "bombs", "heavy queries", "cheap queries"
 
 
 def make_bodies() -> list[bytes]:
@@ -87,10 +95,13 @@ class Soak:
         self.numbers = itertools.count()
         self.ends = 0.0
         self.acknowledged: Counter[int] = Counter()  # by service
-        self.statuses: dict[str, Counter[int]] = {kind: Counter() for kind in ("uploads", "bombs", "queries")}
+        self.statuses: dict[str, Counter[int]] = {kind: Counter() for kind in KINDS}
+        self.answered_ns: dict[str, list[int]] = {kind: [] for kind in KINDS[1:]}
+        self.turned_away: Counter[str] = Counter()  # sooner than --query-timeout
         self.accepted_ns: list[int] = []
         self.refused_ns: list[int] = []
         self.connections: list[float] = []
+        self.cpu_ns = 0.0  # the collector's, under the last load
 
     def goes_on(self) -> bool:
         return time.monotonic() < self.ends
@@ -139,16 +150,22 @@ class Soak:
     async def repeat(self, kind: str, head: str, body: bytes, status_wanted: int, pause: float) -> None:
         connection = Connection(self.collector.port)
         while self.goes_on():
-            status, _ = await connection.ask(head, body)
+            status, elapsed_ns = await connection.ask(head, body)
             self.count(kind, status, status_wanted)
+            if status == status_wanted:
+                self.answered_ns[kind].append(elapsed_ns)
+            elif elapsed_ns < QUERY_TIMEOUT_NS:
+                self.turned_away[kind] += 1
             await asyncio.sleep(pause)
         connection.close()
 
     async def watch(self) -> None:
+        began_ns = self.collector.cpu_ns()
         while self.goes_on():
             metrics = await asyncio.to_thread(self.collector.metrics)
             self.connections.append(metrics["stackwell_http_connections"])
             await asyncio.sleep(1)
+        self.cpu_ns = self.collector.cpu_ns() - began_ns
 
     async def find_capacity(self, seconds: float) -> float:
         self.ends = time.monotonic() + seconds
@@ -159,13 +176,17 @@ class Soak:
     async def overload(self, per_second: float, connections: int, seconds: float) -> None:
         stalled = [f"{UPLOAD}\r\nContent-Length: 9000000\r\n\r\n".encode() + bytes(100_000),
                    f"{UPLOAD}\r\nX: ".encode()]
+        quiet = Connection(self.collector.port)
+        check_equal("the status of the quiet service's upload", (await quiet.ask(QUIET_UPLOAD, self.bodies[0]))[0], 200)
+        quiet.close()
         senders = [Connection(self.collector.port) for _ in range(connections)]
         for sender in senders:
             await sender.open()
         begins = time.monotonic() + 1  # for all the senders' tasks to start
         self.ends = begins + seconds
         await asyncio.gather(self.watch(), self.repeat("bombs", UPLOAD, self.bomb, 413, 2),
-                             *(self.repeat("queries", HEAVY_QUERY, b"", 200, 0.5) for _ in range(QUERIERS)),
+                             *(self.repeat("heavy queries", HEAVY_QUERY, b"", 200, 0.5) for _ in range(QUERIERS)),
+                             *(self.repeat("cheap queries", CHEAP_QUERY, b"", 200, 0.5) for _ in range(CHEAP_QUERIERS)),
                              *(self.send_slowly(stalled[number % 2]) for number in range(SLOW_SENDERS)),
                              *(self.send_steadily(sender, begins + number / per_second, connections / per_second)
                                for number, sender in enumerate(senders)))
@@ -189,12 +210,31 @@ class Soak:
             check_equal(f"the total of s{service}", reply["total"], uploads * STACKS)
 
 
+def check_shedding(soak: Soak, kept: float, kept_for_cpu: float, is_judged: bool) -> None:
+    """Each check is a ratio within the run, so that it holds on any machine."""
+    say(f"It kept {kept:.0%} of its capacity, and stored {kept_for_cpu:.0%} as much for each second of CPU")
+    for kind, times in soak.answered_ns.items():
+        if times:
+            say(f"Answers to {kind}: {milliseconds(median(times))} at the median, {milliseconds(p99(times))} at p99")
+    for kind, least in ("bombs", 0.9), ("cheap queries", 0.99), ("heavy queries", 0.9):
+        answered = len(soak.answered_ns[kind])
+        if not answered or answered < int(least * (answered + soak.turned_away[kind])):
+            raise Failure(f"under {least:.0%} of the {kind} got their real answer")
+    if median(soak.answered_ns["cheap queries"]) > median(soak.answered_ns["heavy queries"]) / 10:
+        raise Failure("cheap queries waited behind heavy ones")
+    if kept_for_cpu < UPLOADS_FOR_CPU_MIN:
+        raise Failure("most of the collector's CPU went to other work than storing uploads")
+    if is_judged and kept < CAPACITY_KEPT_MIN:
+        raise Failure(f"the collector kept under {CAPACITY_KEPT_MIN:.0%} of its capacity")
+
+
 def run(options: argparse.Namespace, directory: Path) -> None:
     collector = Collector(options.binary, directory, ["--max-memory", str(MEMORY_BYTES)])
     with collector:
         soak = Soak(collector)
         capacity = asyncio.run(soak.find_capacity(min(options.seconds / 4, 10)))
         say(f"It takes {capacity:,.0f} uploads a second. Offering twice that for {options.seconds:.0f} s.")
+        cpu_ns_each = collector.cpu_ns() / soak.acknowledged.total()
         before = next(soak.numbers)
         soak.accepted_ns.clear()
         soak.refused_ns.clear()
@@ -223,6 +263,8 @@ def run(options: argparse.Namespace, directory: Path) -> None:
         say(f"{name}: {milliseconds(median(times))} at the median, {milliseconds(p99(times))} at p99")
     if is_judged and median(soak.refused_ns) > median(soak.accepted_ns):
         raise Failure("refusing takes longer than accepting")
+    stored = len(soak.accepted_ns)
+    check_shedding(soak, stored / options.seconds / capacity, stored * cpu_ns_each / soak.cpu_ns, is_judged)
     say(f"All {soak.acknowledged.total():,} acknowledged uploads count once, and no others, also after a restart.")
 
 

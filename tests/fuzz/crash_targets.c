@@ -221,8 +221,12 @@ static void run_report(sw_slice input)
     } else {
         sw_slice header = sw_arena_copy(&report.arena, fuzz_take_line(&input));
         FUZZ_REQUIRE(header.data);
-        if (kind == 'c' && sw_content_decode(header, input, FUZZ_INFLATED_BYTES_MAX, &bytes, &error) == SW_OK)
-            FUZZ_REQUIRE(bytes.size <= FUZZ_INFLATED_BYTES_MAX);
+        sw_content_codings codings = {0};
+        if (kind == 'c' && sw_content_codings_add(&codings, header, &error) == SW_OK) {
+            sw_buffer_put(&bytes, input);
+            if (sw_content_decode(&codings, &bytes, FUZZ_INFLATED_BYTES_MAX, &error) == SW_OK)
+                FUZZ_REQUIRE(bytes.size <= SW_MAX(FUZZ_INFLATED_BYTES_MAX, input.size));
+        }
         if (kind != 'c' && sw_crash_form_read(header, input, &report, &error) == SW_OK)
             accept_report(input, &report);
     }

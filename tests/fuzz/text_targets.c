@@ -4,7 +4,9 @@
 #include "base/quantity.h"
 #include "base/utf8.h"
 #include "encoding/inflate.h"
+#include "encoding/inflated_size.h"
 #include "encoding/multipart.h"
+#include "formats/empty_records.h"
 #include "http/tokens.h"
 #include "steering/clients.h"
 
@@ -61,12 +63,35 @@ static void run_inflate(sw_slice input)
 {
     const size_t limit = (size_t)1 << 18;
     sw_buffer plain = {0};
-    if (sw_is_compressed(input) && sw_inflate(input, limit, &plain, &(sw_error){0}) == SW_OK)
+    uint64_t gzip_size = sw_gzip_measure(input, limit);
+    uint64_t zstd_size = sw_zstd_measure(input, limit);
+    sw_deflate_measure(input, limit);
+    if (sw_is_compressed(input) && sw_inflate(input, limit, &plain, &(sw_error){0}) == SW_OK) {
         FUZZ_REQUIRE(plain.size <= limit);
+        FUZZ_REQUIRE(input.data[0] == 0x1F ? gzip_size == plain.size : zstd_size <= plain.size);
+    }
     sw_buffer_free(&plain);
 }
 
+/* The input is repeated to a size that is looked at. */
+static void run_empty_records(sw_slice input)
+{
+    sw_buffer repeated = {0};
+    sw_buffer_put(&repeated, input);
+    sw_slice end = sw_slice_after(input, input.size / 2);
+    while (end.size && repeated.size <= SW_EMPTY_RECORDS_MAX && !repeated.failed)
+        sw_buffer_put(&repeated, end);
+    sw_status status = sw_empty_records_check(sw_buffer_slice(&repeated), &(sw_error){0});
+    FUZZ_REQUIRE(status == SW_OK || status == SW_ERR_LIMIT);
+    sw_buffer_free(&repeated);
+}
+
 const fuzz_target text_targets[] = {
-    {"selector", run_selector, NULL},   {"quantities", run_quantities, NULL}, {"tokens", run_tokens, NULL},
-    {"multipart", run_multipart, NULL}, {"inflate", run_inflate, NULL},       {0},
+    {"selector", run_selector, NULL},
+    {"quantities", run_quantities, NULL},
+    {"tokens", run_tokens, NULL},
+    {"multipart", run_multipart, NULL},
+    {"inflate", run_inflate, NULL},
+    {"empty-records", run_empty_records, NULL},
+    {0},
 };

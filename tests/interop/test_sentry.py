@@ -1,4 +1,4 @@
-"""Sentry's own SDKs, with only the DSN changed. Each program sends every event twice."""
+"""Sentry's own SDKs, with only the DSN changed. The shops send every event twice."""
 
 import subprocess
 from pathlib import Path
@@ -43,3 +43,21 @@ def test_python(collector, installed, compression):
                                ("RuntimeError in charge_card", 1, 1)]
     assert crash(collector, groups[2]["latest_crash"])["threads"][1]["name"] == "KeyError: 'card'"
     assert uploads_answered(collector) >= 12
+
+
+def test_java_keeps_a_report_that_cannot_be_stored(start_collector, installed, tmp_path):
+    collector = start_collector("--max-memory", "32MiB")
+
+    def run_checkout(*attachment_bytes):
+        subprocess.run(["java", "-XX:TieredStopAtLevel=1", "-cp", installed("java") / "jars/sentry.jar",
+                        PROGRAMS / "Checkout.java", f"http://key@127.0.0.1:{collector.port}/shop", tmp_path / "cache",
+                        *attachment_bytes], check=True, timeout=PATIENCE_SECONDS)
+        return list(tmp_path.glob("cache/**/*.envelope"))
+
+    with collector.hold_memory(15 << 20):
+        assert len(run_checkout(str(9 << 20))) == 1
+    assert "503 not enough memory" in collector.log()
+    collector.restart("--max-memory", "256MiB", same_port=True)
+    assert run_checkout() == []
+    [group] = groups_of(Service(collector, "shop"), 1)
+    assert len(files_of(collector, crash(collector, group["latest_crash"]))["cart.bin"]) == 9 << 20

@@ -95,6 +95,7 @@ static int stop_server(void **state)
 {
     (void)state;
     sw_server_drain(&server);
+    sw_server_cancel(&server);
     sw_server_stop(&server);
     return server.open_requests != 0;
 }
@@ -283,6 +284,7 @@ static void http1_sends_trailers_after_a_chunked_body(void **state)
     assert_true(recv(client, reply, sizeof reply - 1, MSG_WAITALL) > 0);
     close(client);
     sw_server_drain(&server);
+    sw_server_cancel(&server);
     sw_http1_stop(http1);
     assert_non_null(strstr(reply, "\r\n\r\n2\r\nhi\r\n0\r\ngrpc-status: 0\r\n\r\n"));
 }

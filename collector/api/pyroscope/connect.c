@@ -2,7 +2,6 @@
 
 #include <strings.h>
 
-#include "encoding/inflate.h"
 #include "encoding/json/writer.h"
 
 static const char *const content_types[] = {
@@ -23,29 +22,8 @@ static bool find_encoding(const sw_request *request, sw_connect_encoding *encodi
     return header_is(request, "Content-Type", content_types[*encoding]);
 }
 
-static sw_status inflate_body(const sw_request *request, size_t bytes_max, sw_error *error)
-{
-    static const char header[] = "Content-Encoding";
-    sw_slice compression = sw_request_header(request, header);
-    if (compression.size == 0 || header_is(request, header, "identity"))
-        return SW_OK;
-    if (!header_is(request, header, "gzip") && !header_is(request, header, "zstd"))
-        return SW_FAIL(error, SW_ERR_UNSUPPORTED, "Content-Encoding is \"%.*s\"; send identity, gzip or zstd",
-                       SW_QUOTE(compression));
-    if (request->body->size == 0)
-        return SW_OK;
-    if (!sw_is_compressed(sw_buffer_slice(request->body)))
-        return SW_FAIL(error, SW_ERR_MALFORMED, "Content-Encoding is \"%.*s\", but the body is not compressed",
-                       SW_QUOTE(compression));
-    sw_buffer plain = {0};
-    sw_status status = sw_inflate(sw_buffer_slice(request->body), bytes_max, &plain, error);
-    sw_buffer_free(request->body);
-    *request->body = plain;
-    return status;
-}
-
-sw_status sw_connect_receive(const sw_request *request, size_t bytes_max, sw_response *response,
-                             sw_connect_encoding *encoding, sw_error *error)
+sw_status sw_connect_receive(const sw_request *request, sw_response *response, sw_connect_encoding *encoding,
+                             sw_error *error)
 {
     if (!find_encoding(request, encoding))
         return SW_FAIL(error, SW_ERR_UNSUPPORTED,
@@ -53,7 +31,7 @@ sw_status sw_connect_receive(const sw_request *request, size_t bytes_max, sw_res
                        "is not served",
                        SW_QUOTE(sw_request_header(request, "Content-Type")));
     response->content_type = content_types[*encoding];
-    return inflate_body(request, bytes_max, error);
+    return SW_OK;
 }
 
 void sw_connect_reply_empty(sw_connect_encoding encoding, sw_response *response)

@@ -12,10 +12,9 @@ typedef enum {
     SW_CONNECT_JSON,
 } sw_connect_encoding;
 
-/* Leaves the request's body inflated, to at most `bytes_max`, and gives the response the request's content type. Any
- * other type, such as gRPC's, and any compression but gzip and zstd, are SW_ERR_UNSUPPORTED. */
-sw_status sw_connect_receive(const sw_request *request, size_t bytes_max, sw_response *response,
-                             sw_connect_encoding *encoding, sw_error *error);
+/* Gives the response the request's content type. Any other type, such as gRPC's, is SW_ERR_UNSUPPORTED. */
+sw_status sw_connect_receive(const sw_request *request, sw_response *response, sw_connect_encoding *encoding,
+                             sw_error *error);
 
 /* The reply of a method that has nothing to say. */
 void sw_connect_reply_empty(sw_connect_encoding encoding, sw_response *response);

@@ -8,7 +8,7 @@ static sw_status decode(const void *context, sw_incoming *upload, sw_error *erro
 {
     const sw_request *request = context;
     sw_connect_encoding encoding = SW_CONNECT_PROTO;
-    SW_TRY(sw_connect_receive(request, request->inflated_bytes_max, &(sw_response){0}, &encoding, error));
+    SW_TRY(sw_connect_receive(request, &(sw_response){0}, &encoding, error));
     sw_status status = sw_pyroscope_push_decode(sw_buffer_slice(&upload->body), encoding == SW_CONNECT_JSON,
                                                 &upload->options, request->inflated_bytes_max, &upload->decoded, error);
     sw_buffer_free(&upload->body);
@@ -19,15 +19,15 @@ static sw_status prepare(const sw_request *request, sw_incoming *upload, sw_erro
 {
     upload->decode = decode;
     sw_connect_encoding encoding;
-    return sw_connect_receive(request, request->inflated_bytes_max, &(sw_response){0}, &encoding, error);
+    return sw_connect_receive(request, &(sw_response){0}, &encoding, error);
 }
 
-/* Without the request's content type in the reply, Alloy sends a stored profile again. By now the body is empty. */
+/* Without the request's content type in the reply, Alloy sends a stored profile again. */
 static void answer(const sw_request *request, const sw_incoming *upload, sw_response *response)
 {
     (void)upload;
     sw_connect_encoding encoding = SW_CONNECT_PROTO;
-    if (sw_connect_receive(request, request->inflated_bytes_max, response, &encoding, &(sw_error){0}) == SW_OK)
+    if (sw_connect_receive(request, response, &encoding, &(sw_error){0}) == SW_OK)
         sw_connect_reply_empty(encoding, response);
 }
 

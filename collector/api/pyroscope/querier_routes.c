@@ -13,7 +13,7 @@ static sw_status serve(const sw_request *request, sw_response *response, sw_quer
                        const sw_querier_messages *messages, sw_error *error)
 {
     sw_connect_encoding encoding;
-    SW_TRY(sw_connect_receive(request, SW_QUERY_BODY_BYTES_MAX, response, &encoding, error));
+    SW_TRY(sw_connect_receive(request, response, &encoding, error));
     bool is_json = encoding == SW_CONNECT_JSON;
     sw_slice body = sw_buffer_slice(request->body);
     sw_buffer wire = {0};
@@ -39,7 +39,7 @@ static sw_status serve(const sw_request *request, sw_response *response, sw_quer
 static sw_status get_settings(const sw_request *request, sw_response *response, sw_error *error)
 {
     sw_connect_encoding encoding;
-    SW_TRY(sw_connect_receive(request, SW_QUERY_BODY_BYTES_MAX, response, &encoding, error));
+    SW_TRY(sw_connect_receive(request, response, &encoding, error));
     sw_connect_reply_empty(encoding, response);
     return SW_OK;
 }

@@ -1,30 +1,20 @@
 #include "api/sentry/reporter_routes.h"
 
 #include "api/collector.h"
-#include "api/sentry/profiles.h"
+#include "crash/envelope_intake.h"
 #include "crash/report/form.h"
-#include "crash/report/sentry_envelope.h"
-#include "encoding/inflate.h"
+#include "http/reply.h"
 
 #define SERVICE_PREFIX "/service/"
 /* A report is worth keeping even if nothing says whose it is. */
 #define UNNAMED_SERVICE "unknown"
 
-/* Replaces the request's body with its content. */
+/* Some senders compress a body and do not say so. */
 static sw_status decode_body(const sw_request *request, sw_error *error)
 {
     if (request->body->size == 0)
         return SW_FAIL(error, SW_ERR_MALFORMED, "the body is empty");
-    sw_buffer plain = {0};
-    sw_status status = sw_content_decode(sw_request_header(request, "Content-Encoding"), sw_buffer_slice(request->body),
-                                         request->inflated_bytes_max, &plain, error);
-    if (status == SW_OK && plain.data) {
-        sw_buffer_free(request->body);
-        *request->body = plain;
-    } else {
-        sw_buffer_free(&plain);
-    }
-    return status;
+    return sw_decode_inflate(request->body, request->inflated_bytes_max, error);
 }
 
 /* A DSN has no place for a parameter, so the service may also be its path's prefix: /service/NAME. */
@@ -38,8 +28,10 @@ static sw_slice service_in_url(const sw_request *request)
     return strstr(name + size, "/api/") ? sw_slice_of(name, size) : service;
 }
 
-static sw_status read_url(const sw_request *request, sw_crash_report *report, sw_error *error)
+static sw_status read_head(const sw_request *request, sw_crash_report *report, sw_error *error)
 {
+    report->arrival_ns = request->now_ns;
+    report->key = sw_request_header(request, "Idempotency-Key");
     const sw_slice choices[] = {service_in_url(request), sw_crash_form_product(report), request->path_part,
                                 sw_text(UNNAMED_SERVICE)};
     for (size_t i = 0; !report->service.size; i++)
@@ -67,14 +59,6 @@ static sw_status read_url_annotations(const sw_request *request, sw_crash_report
     return SW_OK;
 }
 
-static sw_status accept_report(const sw_request *request, sw_crash_report *report, sw_report_receipt *receipt,
-                               sw_error *error)
-{
-    report->arrival_ns = request->now_ns;
-    report->key = sw_request_header(request, "Idempotency-Key");
-    return sw_crash_inbox_accept(request->collector->inbox, request->tenant, report, receipt, error);
-}
-
 /* Minidumps. */
 
 static sw_status take_form(const sw_request *request, sw_crash_report *report, sw_report_receipt *receipt,
@@ -84,8 +68,8 @@ static sw_status take_form(const sw_request *request, sw_crash_report *report, s
     SW_TRY(read_url_annotations(request, report, error));
     SW_TRY(
         sw_crash_form_read(sw_request_header(request, "Content-Type"), sw_buffer_slice(request->body), report, error));
-    SW_TRY(read_url(request, report, error));
-    return accept_report(request, report, receipt, error);
+    SW_TRY(read_head(request, report, error));
+    return sw_crash_inbox_accept(request->collector->inbox, request->tenant, report, receipt, error);
 }
 
 static void put_uuid(sw_buffer *out, const char *digits)
@@ -126,8 +110,8 @@ static sw_status take_bare_dump(const sw_request *request, sw_crash_report *repo
     if (sw_request_parameter(request, "service").size == 0)
         return SW_FAIL(error, SW_ERR_MALFORMED, "the minidump names no service: add service=NAME to the URL");
     SW_TRY(sw_request_time(request, "time", &report->time_ns, error));
-    SW_TRY(read_url(request, report, error));
-    return accept_report(request, report, receipt, error);
+    SW_TRY(read_head(request, report, error));
+    return sw_crash_inbox_accept(request->collector->inbox, request->tenant, report, receipt, error);
 }
 
 static sw_status post_bare_dump(const sw_request *request, sw_response *response, sw_error *error)
@@ -153,72 +137,66 @@ const sw_route *sw_divert_minidump(const sw_request *request)
 
 /* Sentry's events. */
 
-static void answer_with_id(const sw_crash_report *report, sw_response *response)
-{
-    if (report->event_id.size)
-        sw_buffer_printf(&response->body, "{\"id\":\"%.*s\"}", SW_QUOTE(report->event_id));
-    else
-        sw_buffer_printf(&response->body, "{}");
-}
+typedef sw_status envelope_reader(sw_slice body, sw_envelope *envelope, sw_error *error);
 
-static sw_status accept_files(const sw_request *request, sw_crash_report *report, sw_error *error)
-{
-    bool has_crash = sw_crash_report_file(report, SW_REPORT_EVENT) || sw_crash_report_file(report, SW_REPORT_MINIDUMP);
-    if (report->files.count == 0)
-        return SW_OK;
-    if (!has_crash && !report->event_id.size)
-        return SW_FAIL(error, SW_ERR_MALFORMED, "the envelope has attachments, but neither an event nor an event_id");
-    sw_report_receipt receipt;
-    return accept_report(request, report, &receipt, error);
-}
-
-static sw_status take_envelope(const sw_request *request, sw_envelope *envelope, sw_sentry_profiles *profiles,
+static sw_status take_envelope(const sw_request *request, envelope_reader *read, sw_envelope *envelope,
                                sw_response *response, sw_error *error)
 {
     SW_TRY(decode_body(request, error));
-    SW_TRY(sw_envelope_read(sw_buffer_slice(request->body), envelope, error));
-    SW_TRY(read_url(request, &envelope->report, error));
-    SW_TRY(sw_sentry_profiles_read(request, envelope, profiles, error));
-    SW_TRY(accept_files(request, &envelope->report, error));
-    answer_with_id(&envelope->report, response);
-    return sw_sentry_profiles_store(request, envelope, profiles, response, error);
+    SW_TRY(read(sw_buffer_slice(request->body), envelope, error));
+    const sw_crash_report *report = &envelope->report;
+    SW_TRY(read_head(request, &envelope->report, error));
+    sw_collector *collector = request->collector;
+    sw_envelope_intake intake = {collector->inbox, &collector->ingest, request->tenant,
+                                 sw_workers_queued(collector->server.workers[SW_ROUTE_REPORT])};
+    bool profiles_shed = false;
+    SW_TRY(sw_envelope_store(&intake, envelope, &profiles_shed, error));
+
+    if (profiles_shed && report->files.count == 0)
+        sw_response_set_problem(response, SW_HTTP_TOO_MANY_REQUESTS, "the collector is too busy for profiles");
+    else if (report->event_id.size)
+        sw_buffer_printf(&response->body, "{\"id\":\"%.*s\"}", SW_QUOTE(report->event_id));
+    else
+        sw_buffer_printf(&response->body, "{}");
+    /* The SDK is to hold back profiles, and nothing else. */
+    if (profiles_shed)
+        response->headers[0] = (sw_header){"X-Sentry-Rate-Limits", "10:profile;profile_chunk;profile_chunk_ui:project"};
+    return SW_OK;
 }
 
-static sw_status post_envelope(const sw_request *request, sw_response *response, sw_error *error)
+static sw_status post_read_by(const sw_request *request, envelope_reader *read, sw_response *response, sw_error *error)
 {
     sw_envelope envelope = {0};
-    sw_sentry_profiles profiles = {0};
-    sw_status status = take_envelope(request, &envelope, &profiles, response, error);
-    sw_sentry_profiles_free(&profiles);
+    sw_status status = take_envelope(request, read, &envelope, response, error);
     sw_envelope_free(&envelope);
     return status;
 }
 
-static sw_status take_event(const sw_request *request, sw_crash_report *report, sw_error *error)
+static sw_status post_envelope(const sw_request *request, sw_response *response, sw_error *error)
 {
-    SW_TRY(decode_body(request, error));
-    SW_TRY(sw_crash_report_add_file(
-        report, (sw_report_file){SW_REPORT_EVENT, sw_text("event.json"), sw_buffer_slice(request->body)}, error));
-    SW_TRY(read_url(request, report, error));
-    return accept_files(request, report, error);
+    return post_read_by(request, sw_envelope_read, response, error);
+}
+
+static sw_status read_bare_event(sw_slice body, sw_envelope *envelope, sw_error *error)
+{
+    return sw_crash_report_add_file(&envelope->report, (sw_report_file){SW_REPORT_EVENT, sw_text("event.json"), body},
+                                    error);
 }
 
 static sw_status post_event(const sw_request *request, sw_response *response, sw_error *error)
 {
-    sw_crash_report report = {0};
-    sw_status status = take_event(request, &report, error);
-    answer_with_id(&report, response);
-    sw_crash_report_free(&report);
-    return status;
+    return post_read_by(request, read_bare_event, response, error);
 }
 
 #define REPORT_ROUTE .method = "POST", .parameters = "*", .kind = SW_ROUTE_REPORT
 
+/* Sentry's SDKs delete a report after any reply, and keep it only if the network failed. To Crashpad and Breakpad all
+ * failures are alike, so they get the status. */
 static const sw_route routes[] = {
     {REPORT_ROUTE, .path = "/submit", .handle = post_form},
     {REPORT_ROUTE, .path = "/api/{}/minidump", .any_prefix = true, .handle = post_form},
-    {REPORT_ROUTE, .path = "/api/{}/envelope", .any_prefix = true, .handle = post_envelope},
-    {REPORT_ROUTE, .path = "/api/{}/store", .any_prefix = true, .handle = post_event},
+    {REPORT_ROUTE, .path = "/api/{}/envelope", .any_prefix = true, .hangs_up = true, .handle = post_envelope},
+    {REPORT_ROUTE, .path = "/api/{}/store", .any_prefix = true, .hangs_up = true, .handle = post_event},
 };
 
 const sw_route_group sw_reporter_routes = {routes, SW_COUNT(routes)};

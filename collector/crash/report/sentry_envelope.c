@@ -1,6 +1,7 @@
 #include "crash/report/sentry_envelope.h"
 
 #include "formats/sentry/values.h"
+#include "model/validate.h"
 
 static sw_slice take_line(sw_cursor *in)
 {
@@ -90,6 +91,7 @@ sw_status sw_envelope_read(sw_slice body, sw_envelope *envelope, sw_error *error
     SW_TRY_AT(read_header(&in, envelope, error), error, "the envelope's header");
     for (size_t number = 1; skip_line_ends(&in), sw_cursor_left(&in); number++) {
         size_t offset = body.size - sw_cursor_left(&in);
+        SW_TRY(sw_empty_records_check_count(number, error)); /* only such items come in millions */
         SW_TRY_AT(read_item(&in, envelope, error), error, "envelope item %zu, at byte %zu", number, offset);
     }
     return SW_OK;

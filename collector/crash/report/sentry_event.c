@@ -1,5 +1,6 @@
 #include "crash/report/sentry_event.h"
 
+#include "formats/empty_records.h"
 #include "formats/sentry/values.h"
 #include "model/crash_words.h"
 
@@ -233,6 +234,7 @@ sw_status sw_sentry_event_check(sw_crash_report *report, sw_error *error)
     const sw_report_file *event = sw_crash_report_file(report, SW_REPORT_EVENT);
     if (!event)
         return SW_OK;
+    SW_TRY_AT(sw_empty_records_check(event->content, error), error, "the event");
     sw_json_document document;
     sw_json root = sw_json_open(&document, event->content, 0, error);
     bool is_object = sw_json_kind_of(root) == SW_JSON_OBJECT;

@@ -2,6 +2,7 @@
 
 #include "encoding/protobuf/from_json.h"
 #include "encoding/protobuf/wire.h"
+#include "formats/empty_records.h"
 #include "formats/pyroscope/ingest.h"
 #include "model/profile_type.h"
 
@@ -170,6 +171,7 @@ sw_status sw_pyroscope_push_decode(sw_slice message, bool is_json, const sw_uplo
                                    size_t inflated_bytes_max, sw_decoded *decoded, sw_error *error)
 {
     *decoded = (sw_decoded){0};
+    SW_TRY(sw_empty_records_check(message, error));
     reader in = {.request_options = options, .inflated_bytes_max = inflated_bytes_max, .error = error, .last = decoded};
     sw_buffer wire = {0};
     sw_status status = is_json ? sw_proto_from_json(message, request_fields, &wire, error) : SW_OK;

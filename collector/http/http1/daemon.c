@@ -2,6 +2,8 @@
 
 #include <stdio.h>
 #include <sys/resource.h>
+#include <sys/socket.h>
+#include <unistd.h>
 
 #include "base/clock.h"
 #include "base/log.h"
@@ -14,6 +16,7 @@
 struct sw_http1 {
     sw_connections connections;
     struct MHD_Daemon *daemon;
+    MHD_socket listener; /* once the library has given it back */
 };
 
 /* The library calls this once for the head, once for each piece of the body, once at the body's end, and once more
@@ -80,6 +83,7 @@ sw_status sw_http1_start(sw_server *server, const sw_http1_options *options, sw_
     sw_http1 *self = *http1 = sw_alloc(1, sizeof *self);
     if (!self)
         return SW_FAIL_MEMORY(error);
+    self->listener = MHD_INVALID_SOCKET;
     const sw_server_limits *limits = &server->options.limits;
     size_t bytes_each = options->tls_key ? TLS_CONNECTION_BYTES : CONNECTION_BYTES;
     self->connections = (sw_connections){
@@ -128,9 +132,18 @@ size_t sw_http1_sweep(sw_http1 *http1)
     return sw_connections_sweep(&http1->connections);
 }
 
+/* The library's threads may look at the socket until they end, so it is only shut down here. */
+void sw_http1_stop_listening(sw_http1 *http1)
+{
+    if (http1 && http1->daemon && (http1->listener = MHD_quiesce_daemon(http1->daemon)) != MHD_INVALID_SOCKET)
+        shutdown(http1->listener, SHUT_RDWR);
+}
+
 void sw_http1_stop(sw_http1 *http1)
 {
     if (http1 && http1->daemon)
         MHD_stop_daemon(http1->daemon);
+    if (http1 && http1->listener != MHD_INVALID_SOCKET)
+        close(http1->listener);
     sw_free(http1);
 }

@@ -19,5 +19,8 @@ size_t sw_http1_connection_count(const sw_http1 *http1);
 /* Closes the connections that are past their deadlines, and returns how many. Call it about once a second. */
 size_t sw_http1_sweep(sw_http1 *http1);
 
-/* After sw_server_drain: the library aborts the process if a connection is still suspended. It may be NULL. */
+/* From now on a new connection is refused, as by a host that has no collector. It may be NULL. */
+void sw_http1_stop_listening(sw_http1 *http1);
+
+/* After sw_server_cancel: the library aborts the process if a connection is still suspended. It may be NULL. */
 void sw_http1_stop(sw_http1 *http1);

@@ -48,7 +48,7 @@ static void lower_limit(int resource, uint64_t value)
 
 _Noreturn void sw_elf_process_serve(const sw_elf_limits *limits)
 {
-    sw_thread_yield_to_uploads();
+    sw_thread_yield_to_uploads(SW_PRIORITY_MAINTENANCE);
     lower_limit(RLIMIT_CORE, 0);
     if (limits->cpu_seconds_max)
         lower_limit(RLIMIT_CPU, limits->cpu_seconds_max);

@@ -1,5 +1,5 @@
 <?xml version="1.0" encoding="UTF-8"?>
-<!-- Names the Java profilers that the tests run. Nothing is built: Maven only copies their jars. -->
+<!-- Names the Java profilers and the SDK that the tests run. Nothing is built: Maven only copies their jars. -->
 <project xmlns="http://maven.apache.org/POM/4.0.0">
   <modelVersion>4.0.0</modelVersion>
   <groupId>stackwell</groupId>
@@ -17,6 +17,11 @@
       <groupId>tools.profiler</groupId>
       <artifactId>async-profiler</artifactId>
       <version>4.6</version>
+    </dependency>
+    <dependency>
+      <groupId>io.sentry</groupId>
+      <artifactId>sentry</artifactId>
+      <version>8.69.1</version>
     </dependency>
   </dependencies>
 

@@ -2,27 +2,24 @@
 
 import gzip
 import hashlib
+import http.client
 import json
+import random
+import signal
 import socket
-import struct
 import uuid
 import zlib
 
 import pytest
 import zstandard
 
-from crash_reports import NOW, crash, envelope, event, files_of, functions_of, groups_of, send, settle
+from crash_reports import NOW, brotli_stored, crash, envelope, event, files_of, functions_of, groups_of, send, settle
 from harness import Service, wait_for
 
 
 def only_crash(service):
     [group] = groups_of(service, 1)
     return crash(service.collector, group["latest_crash"])
-
-
-def brotli_stored(plain):
-    """One uncompressed block, and then an empty last one."""
-    return struct.pack("<I", (len(plain) - 1) << 4 | 1 << 20)[:3] + plain + b"\x03"
 
 
 ENCODINGS = [("gzip", gzip.compress), ("deflate", zlib.compress), ("deflate", lambda plain: zlib.compress(plain)[2:-4]),
@@ -168,10 +165,7 @@ def test_profiles_are_shed_before_crashes(start_collector):
     service = Service(collector, "1")
     item = ({"type": "profile_chunk"}, {"profile": profile([{"timestamp": NOW}])})
     item[1]["profile"]["samples"] *= 40_000
-    with socket.create_connection(("127.0.0.1", collector.port)) as hoarder:
-        hoarder.sendall(f"POST /v1/ingest HTTP/1.1\r\nHost: a\r\nContent-Length: {9 << 20}\r\n\r\n".encode() +
-                        bytes((9 << 20) - 1))
-        wait_for(lambda: collector.metrics()["stackwell_memory_bytes"] >= 9 << 20, "the body to be held")
+    with collector.hold_memory(9 << 20):
         replies = [send(service, item), send(service, event(), item)]
         assert [reply.status for reply in replies] == [429, 200]
         assert all(":profile;profile_chunk" in reply.headers["X-Sentry-Rate-Limits"] for reply in replies)
@@ -179,6 +173,34 @@ def test_profiles_are_shed_before_crashes(start_collector):
         assert service.total() == 0
     wait_for(lambda: send(service, item).status == 200, "room for the profile")
     assert service.total() == 40_000
+
+
+def test_a_profile_that_can_never_fit_is_not_told_to_retry(start_collector):
+    service = Service(start_collector("--max-memory", "16MiB"), "1")
+    item = ({"type": "profile_chunk"}, {"profile": profile([{"timestamp": NOW}])})
+    item[1]["profile"]["samples"] *= 135_000
+    assert "--max-memory" in send(service, item).problem(413)
+
+
+def test_reports_are_taken_while_the_collector_stops(collector):
+    service = Service(collector, "1")
+    with socket.create_connection(("127.0.0.1", collector.port)) as open_upload:
+        open_upload.sendall(b"POST /v1/ingest HTTP/1.1\r\nHost: a\r\nContent-Length: 9\r\n\r\n")
+        wait_for(lambda: collector.metrics()["stackwell_http_open_requests"] == 2, "the upload to begin")
+        collector.process.send_signal(signal.SIGTERM)
+        wait_for(lambda: collector.get("/readyz").status == 503, "the collector to begin stopping")
+        send(service, event()).ok()
+    collector.restart()
+    groups_of(service, 1)
+
+
+def test_a_report_that_cannot_be_stored_gets_no_reply_so_that_its_sdk_keeps_it(start_collector):
+    service = Service(start_collector("--max-memory", "32MiB"), "1")
+    items = event(), ({"type": "attachment", "filename": "noise"}, random.Random(1).randbytes(9 << 20))
+    with service.collector.hold_memory(15 << 20), pytest.raises(http.client.RemoteDisconnected):
+        send(service, *items)
+    assert service.collector.metrics()['stackwell_uploads_total{outcome="try_again"}'] == 1
+    assert "503 not enough memory" in service.collector.log()
 
 
 def test_the_dsn_s_key_is_the_token(start_collector, tmp_path):

@@ -61,7 +61,6 @@ def test_each_format_in_each_packing(service, format, pack):
 def test_content_decides_rather_than_content_encoding(service):
     service.ingest(BODIES["pprof"], headers={"Content-Encoding": "gzip"})
     service.ingest(zstd(BODIES["pprof"]), headers={"Content-Encoding": "GZIP"})
-    assert '"br"' in service.upload(BODIES["pprof"], headers={"Content-Encoding": "br"}).problem(415)
     assert service.total() == 20
 
 

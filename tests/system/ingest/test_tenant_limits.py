@@ -134,9 +134,10 @@ def test_a_query_stops_when_its_client_leaves_and_starves_no_other_tenant(start_
 
     slow = "/v1/top?type=samples&selector=%7Bid%3D~%22(a%7Caa)%2B%5Bb-z%5D%7B9%7D%22%7D"
     askers = [begin(collector, f"GET {slow} HTTP/1.1\r\nAuthorization: {noisy['Authorization']}\r\n\r\n")
-              for _ in range(80)]
+              for _ in range(max(12, 2 * os.cpu_count()))]
     wait_for(lambda: collector.metrics()["stackwell_queries_queued"] > 0, "the queries to wait")
     assert collector.total() == 0
+    assert collector.total(headers=noisy, selector='{service_name="other"}') == 0  # nor the tenant's own cheap query
     assert collector.metrics()["stackwell_queries_queued"] > 0
     for asker in askers:
         asker.close()

@@ -69,6 +69,11 @@ def envelope(*items, **header):
     return b"\n".join(lines)
 
 
+def brotli_stored(plain):
+    """One uncompressed block, and then an empty last one."""
+    return struct.pack("<I", (len(plain) - 1) << 4 | 1 << 20)[:3] + plain + b"\x03"
+
+
 def send(service, *items, **header):
     return service.collector.request("POST", f"/api/{service.name}/envelope/", envelope(*items, **header))
 

@@ -6,6 +6,7 @@ import json
 import os
 import re
 import signal
+import socket
 import subprocess
 import time
 import urllib.parse
@@ -147,6 +148,14 @@ class Collector:
             yield
         finally:
             self.process.send_signal(signal.SIGCONT)
+
+    def hold_memory(self, size):
+        """A socket whose unfinished upload holds that many bytes, until it is closed."""
+        hoarder = socket.create_connection(("127.0.0.1", self.port))
+        hoarder.sendall(f"POST /v1/ingest HTTP/1.1\r\nHost: a\r\nContent-Length: {size}\r\n\r\n".encode() +
+                        bytes(size - 1))
+        wait_for(lambda: self.metrics()["stackwell_memory_bytes"] >= size, "the body to be held")
+        return hoarder
 
     def restart(self, *flags, same_port=False):
         self.stop()

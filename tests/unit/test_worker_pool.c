@@ -1,0 +1,101 @@
+/* Light jobs never wait behind heavy ones, and heavy ones take turns. */
+#include <setjmp.h>
+#include <stdarg.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#include <cmocka.h>
+
+#include <semaphore.h>
+#include <time.h>
+
+#include "base/memory.h"
+#include "base/slice.h"
+#include "base/worker_pool.h"
+
+#define LIMIT_BYTES ((size_t)32 << 20)
+
+typedef struct {
+    sw_job job;
+    size_t bytes;
+    int starts;
+    sw_budget_class budget; /* in which it got through */
+    sem_t may_end;
+} task;
+
+static sw_workers *workers;
+static sw_job_lane light_lane;
+static sw_job_lane heavy_lane;
+static sem_t settled; /* a task has got through, or has begun to wait for its turn */
+
+static void run(void *context)
+{
+    task *self = context;
+    self->starts++;
+    void *block = sw_alloc(self->bytes, 1);
+    bool goes_on = sw_job_may_go_on(&self->job, &heavy_lane);
+    sw_free(block);
+    if (!goes_on) {
+        self->job.weight = SW_JOB_HEAVY;
+        sw_workers_submit(workers, &heavy_lane, &self->job);
+        sem_post(&settled);
+        return;
+    }
+    self->budget = sw_budget_entered()->class;
+    sem_post(&settled);
+    sem_wait(&self->may_end);
+}
+
+static void await_settling(void)
+{
+    assert_int_equal(sem_timedwait(&settled, &(struct timespec){.tv_sec = time(NULL) + 60}), 0);
+}
+
+static void begin(task *self, size_t bytes)
+{
+    *self = (task){.job = {.run = run, .context = self}, .bytes = bytes};
+    sem_init(&self->may_end, 0, 0);
+    assert_true(sw_workers_submit(workers, &light_lane, &self->job));
+    await_settling();
+}
+
+static void test_heavy_jobs_take_turns_and_delay_no_light_one(void **state)
+{
+    (void)state;
+    sw_memory_set_limit(LIMIT_BYTES);
+    sem_init(&settled, 0, 0);
+    workers = sw_workers_start((sw_workers_options){"test", .thread_count = 3, .running_max = 1, .heavy_max = 2,
+                                                    .heavy_lane_max = 2, .queued_max = 8});
+    task heavy[4];
+    for (size_t i = 0; i < SW_COUNT(heavy); i++)
+        begin(&heavy[i], sw_share_bytes(SW_SHARE_LARGE_JOB) + 1);
+    task light;
+    begin(&light, 1);
+    sem_post(&light.may_end);
+    assert_int_equal(sw_workers_queued(workers), 2);
+
+    /* With memory short, the next waits until no other runs, and then keeps the last one waiting. */
+    ptrdiff_t ballast = (ptrdiff_t)(sw_share_bytes(SW_SHARE_REQUESTS) - sw_share_bytes(SW_SHARE_HEADROOM));
+    sw_memory_count_foreign(ballast);
+    sem_post(&heavy[0].may_end);
+    sem_post(&heavy[1].may_end);
+    await_settling();
+    assert_int_equal(heavy[2].budget, SW_BUDGET_LONE);
+    assert_int_equal(sw_workers_queued(workers), 1);
+    sw_memory_count_foreign(-ballast);
+    sem_post(&heavy[2].may_end);
+    sem_post(&heavy[3].may_end);
+    sw_workers_stop(workers);
+
+    assert_int_equal(heavy[3].budget, SW_BUDGET_REQUEST);
+    for (size_t i = 0; i < SW_COUNT(heavy); i++)
+        assert_int_equal(heavy[i].starts, i < 2 ? 1 : 2);
+    assert_int_equal(light.starts, 1);
+    sw_memory_set_limit(0);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {cmocka_unit_test(test_heavy_jobs_take_turns_and_delay_no_light_one)};
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
