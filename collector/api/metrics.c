@@ -87,7 +87,8 @@ static void put_store(const sw_collector_options *options, sw_buffer *out)
                "Failures to seal, compact or expire.");
     put_metric(out, "stackwell_store_maintenance_due", stats.maintenance_due,
                "1 while sealing or compaction runs or waits.");
-    put_metric(out, "stackwell_store_writable", stats.writable, "1 if the journal's last write succeeded.");
+    put_metric(out, "stackwell_store_writable", stats.writable, "1 if uploads can be stored.");
+    put_metric(out, "stackwell_store_max_disk_bytes", stats.disk_bytes_max, "The disk cap in force; 0 for none.");
 }
 
 static void put_forwarder(sw_forwarder *forwarder, sw_buffer *out)

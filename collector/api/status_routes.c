@@ -16,8 +16,8 @@ static sw_status get_readiness(const sw_request *request, sw_response *response,
     if (request->collector->server.stopping)
         return SW_FAIL(error, SW_ERR_BUSY, "the collector is stopping");
     sw_store *store = request->collector->options.store;
-    if (store && !sw_store_get_stats(store).writable)
-        return SW_FAIL(error, SW_ERR_IO, "the last write to the journal failed");
+    if (store)
+        SW_TRY(sw_store_check_ready(store, error));
     return get_health(request, response, error);
 }
 

@@ -28,6 +28,11 @@ void sw_clock_skip(int64_t duration_ns)
     skipped_ns += duration_ns;
 }
 
+int64_t sw_clock_skipped(void)
+{
+    return skipped_ns;
+}
+
 struct timespec sw_clock_deadline(int64_t duration_ns)
 {
     int64_t deadline = read_clock(CLOCK_MONOTONIC) + duration_ns;

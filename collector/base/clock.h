@@ -17,8 +17,9 @@
 int64_t sw_clock_now(void);
 int64_t sw_clock_monotonic(void);
 
-/* A seam for tests: moves both clocks forward. */
+/* A seam for tests: moves every clock forward, as if the time had passed. */
 void sw_clock_skip(int64_t duration_ns);
+int64_t sw_clock_skipped(void);
 
 /* The CLOCK_MONOTONIC deadline for pthread_cond_clockwait that lies `duration_ns` ahead. */
 struct timespec sw_clock_deadline(int64_t duration_ns);

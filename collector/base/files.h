@@ -20,6 +20,14 @@ typedef struct {
     bool is_directory;
 } sw_file_facts;
 
+typedef struct {
+    uint64_t total_bytes;
+    uint64_t free_bytes; /* to this user; 0 if no more files can be made */
+} sw_disk_space;
+
+/* What a file usually takes at the least. */
+#define SW_BLOCK_BYTES 4096
+
 typedef struct sw_files sw_files;
 
 /* Each call returns 0 or an errno value. Reads and writes are whole; a read past the end gives ENODATA. */
@@ -40,6 +48,8 @@ struct sw_files {
     /* Both are NULL for a shard's files, which are not searched for orphans. */
     int (*describe)(const sw_files *files, const char *path, sw_file_facts *facts);
     int (*remove_directory)(const sw_files *files, const char *path); /* only if it is empty */
+    /* Of the file system that holds the path. NULL if the files are on none. */
+    int (*space)(const sw_files *files, const char *path, sw_disk_space *space);
 };
 
 extern const sw_files sw_real_files;

@@ -8,6 +8,7 @@
 #include <stdlib.h>
 #include <sys/file.h>
 #include <sys/stat.h>
+#include <sys/statvfs.h>
 #include <unistd.h>
 
 #include "base/clock.h"
@@ -155,6 +156,17 @@ static int remove_directory(const sw_files *files, const char *path)
     return outcome(rmdir(path));
 }
 
+static int measure_space(const sw_files *files, const char *path, sw_disk_space *space)
+{
+    (void)files;
+    struct statvfs found;
+    if (statvfs(path, &found) < 0)
+        return errno;
+    bool has_inodes = found.f_files == 0 || found.f_favail > 0; /* some file systems do not count them */
+    *space = (sw_disk_space){found.f_blocks * found.f_frsize, has_inodes ? found.f_bavail * found.f_frsize : 0};
+    return 0;
+}
+
 const sw_files sw_real_files = {
     .open = open_file,
     .close = close_file,
@@ -171,4 +183,5 @@ const sw_files sw_real_files = {
     .list = list_directory,
     .describe = describe,
     .remove_directory = remove_directory,
+    .space = measure_space,
 };

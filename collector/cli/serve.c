@@ -1,11 +1,15 @@
+#include <inttypes.h>
 #include <malloc.h>
 #include <signal.h>
+#include <stdlib.h>
 
-#include "base/clock.h"
 #include "base/log.h"
+#include "base/trusted_clock.h"
 #include "base/version.h"
 #include "cli/commands.h"
 #include "cli/endpoint.h"
+
+#define LASTING_CAP_MIN ((uint64_t)16 << 20)
 
 /* By default glibc maps and unmaps a usual upload's buffers each time, and later, having raised its thresholds by
  * itself, keeps tens of megabytes for each thread. */
@@ -15,24 +19,28 @@ static void tune_allocator(void)
     mallopt(M_TRIM_THRESHOLD, 4 << 20);
 }
 
-static sw_store_options store_options(const sw_serve_settings *settings)
+static sw_store_options store_options(const sw_serve_settings *settings, const sw_serve_limits *limits)
 {
-    sw_store_options chosen = sw_store_options_default(settings->data, settings->memory_bytes_max);
+    sw_store_options chosen = sw_store_options_default(settings->data, limits->memory_bytes_max);
     if (settings->head_bytes_max)
         chosen.head_bytes_max = settings->head_bytes_max;
     chosen.head_age_max_ns = settings->head_age_ns;
     chosen.retry_window_ns = settings->retry_window_ns;
     chosen.retention_ns = settings->retention_ns;
-    chosen.disk_bytes_max = settings->disk_bytes_max;
+    chosen.retention_rules = limits->retention_rules.items;
+    chosen.retention_rule_count = limits->retention_rules.count;
+    chosen.disk_bytes_max = limits->disk_bytes_max;
+    chosen.fits_disk = limits->fits_disk;
     chosen.tenant_services_max = (size_t)settings->tenant_services;
     chosen.forwarding = settings->kafka_brokers != NULL;
     return chosen;
 }
 
-static sw_forwarder_options forwarder_options(const sw_serve_settings *settings, const char *directory)
+static sw_forwarder_options forwarder_options(const sw_serve_settings *settings, uint64_t disk_bytes_max,
+                                              const char *directory)
 {
     /* The outbox counts towards --max-disk, and must not fill it. */
-    uint64_t outbox_share = settings->disk_bytes_max ? settings->disk_bytes_max / 4 : UINT64_MAX;
+    uint64_t outbox_share = disk_bytes_max ? disk_bytes_max / 4 : UINT64_MAX;
     return (sw_forwarder_options){.directory = directory,
                                   .files = &sw_real_files,
                                   .brokers = settings->kafka_brokers,
@@ -45,6 +53,19 @@ static sw_forwarder_options forwarder_options(const sw_serve_settings *settings,
                                   .label_count = settings->kafka_labels.count,
                                   .top_functions = (size_t)settings->kafka_top_functions,
                                   .outbox_bytes_max = SW_MIN(settings->kafka_outbox_bytes, outbox_share)};
+}
+
+/* Reading it each second is also what keeps the trusted clock running. */
+static void watch_clock(bool *is_doubted)
+{
+    int64_t jump_ns = sw_trusted_clock_read().jump_ns;
+    bool doubts = llabs(jump_ns) > SW_JUMP_TRUSTED_AFTER;
+    if (doubts && !*is_doubted)
+        sw_log(
+            SW_LOG_WARN,
+            "the clock is %lld hours %s than when it was last trusted; data expires by it once that has lasted an hour",
+            llabs(jump_ns) / SW_HOUR, jump_ns > 0 ? "later" : "earlier");
+    *is_doubted = doubts;
 }
 
 /* `chosen` has what the collector serves. */
@@ -66,10 +87,12 @@ static sw_status serve_until_signal(const sw_serve_settings *settings, sw_endpoi
            endpoint->listener.address, chosen.cluster ? "as a" : "with its data in",
            chosen.cluster ? settings->role : settings->data);
 
+    bool clock_is_doubted = false;
     int received = 0;
     while ((received = sigtimedwait(signals, NULL, &(struct timespec){.tv_sec = 1})) < 0 || received == SIGHUP) {
         if (received == SIGHUP)
             sw_endpoint_reload(endpoint);
+        watch_clock(&clock_is_doubted);
         sw_collector_tick(&collector);
     }
     sw_log(SW_LOG_INFO, "stopping on SIG%s", sigabbrev_np(received));
@@ -77,8 +100,8 @@ static sw_status serve_until_signal(const sw_serve_settings *settings, sw_endpoi
     return SW_OK;
 }
 
-static sw_status serve_in_cluster(const sw_serve_settings *settings, sw_role role, sw_endpoint *endpoint,
-                                  const sigset_t *signals, sw_error *error)
+static sw_status serve_in_cluster(const sw_serve_settings *settings, const sw_serve_limits *limits, sw_role role,
+                                  sw_endpoint *endpoint, const sigset_t *signals, sw_error *error)
 {
     sw_cluster_settings chosen = {.role = role,
                                   .bucket = {settings->bucket, settings->s3_region, settings->s3_access_key,
@@ -91,8 +114,8 @@ static sw_status serve_in_cluster(const sw_serve_settings *settings, sw_role rol
                                   .spreads = settings->spreads.items,
                                   .spread_count = settings->spreads.count,
                                   .spread_after_ns = settings->spread_after_ns,
-                                  .store = store_options(settings),
-                                  .kafka = forwarder_options(settings, NULL)};
+                                  .store = store_options(settings, limits),
+                                  .kafka = forwarder_options(settings, limits->disk_bytes_max, NULL)};
     sw_cluster *cluster = NULL;
     SW_TRY(sw_cluster_join(&chosen, &cluster, error));
     sw_status status = serve_until_signal(settings, endpoint,
@@ -104,18 +127,23 @@ static sw_status serve_in_cluster(const sw_serve_settings *settings, sw_role rol
     return status;
 }
 
-static sw_status serve(const sw_serve_settings *settings, sw_endpoint *endpoint, const sigset_t *signals,
-                       sw_error *error)
+static sw_status serve(const sw_serve_settings *settings, const sw_serve_limits *limits, sw_endpoint *endpoint,
+                       const sigset_t *signals, sw_error *error)
 {
     sw_role role;
     if (sw_serve_role(settings, &role))
-        return serve_in_cluster(settings, role, endpoint, signals, error);
+        return serve_in_cluster(settings, limits, role, endpoint, signals, error);
     sw_store *store = NULL;
-    sw_store_options stored = store_options(settings);
+    sw_store_options stored = store_options(settings, limits);
     SW_TRY(sw_store_open(&stored, &store, error));
     sw_forwarder *forwarder = NULL;
     sw_path directory = sw_path_make("%s/forward", settings->data);
-    sw_forwarder_options forwarded = forwarder_options(settings, directory.text);
+    uint64_t cap = sw_store_get_stats(store).disk_bytes_max;
+    sw_log(SW_LOG_INFO, "using at most %" PRIu64 " MiB of memory%s", limits->memory_bytes_max >> 20,
+           cap ? sw_path_make(" and %" PRIu64 " MiB of disk", cap >> 20).text : "");
+    /* The cap rises when a file system that was full at the start has room again, and the outbox's share does not. */
+    uint64_t lasting_cap = SW_MIN(SW_MAX(cap, LASTING_CAP_MIN), limits->disk_bytes_max);
+    sw_forwarder_options forwarded = forwarder_options(settings, lasting_cap, directory.text);
     sw_status status = settings->kafka_brokers ? sw_forwarder_start(&forwarded, store, &forwarder, error) : SW_OK;
     if (status == SW_OK)
         status = serve_until_signal(
@@ -127,19 +155,19 @@ static sw_status serve(const sw_serve_settings *settings, sw_endpoint *endpoint,
         sw_forwarder_stop(forwarder);
     sw_error closing;
     sw_status closed = sw_store_close(store, &closing);
-    if (closed != SW_OK)
-        sw_log(SW_LOG_ERROR, "the newest data stays in the journal until the next start: %s", closing.detail);
-    return status != SW_OK ? status : closed;
+    if (closed == SW_OK)
+        return status;
+    sw_error_locate(&closing, "the newest data stays in the journal until the next start");
+    if (status == SW_OK)
+        return SW_FAIL(error, closed, "%s", closing.detail);
+    sw_log(SW_LOG_ERROR, "%s", closing.detail);
+    return status;
 }
 
-static int run(const void *context, const sw_text_list *operands, sw_error *error)
+static int run_within(const sw_serve_settings *settings, const sw_serve_limits *limits, sw_error *error)
 {
-    (void)operands;
-    const sw_serve_settings *settings = context;
-    if (sw_serve_settings_check(settings, error) != SW_OK)
-        return SW_EXIT_USAGE;
     tune_allocator();
-    sw_memory_set_limit(settings->memory_bytes_max);
+    sw_memory_set_limit(limits->memory_bytes_max);
 
     /* Blocked before any thread starts, so that only this one takes them. */
     sigset_t signals;
@@ -154,12 +182,23 @@ static int run(const void *context, const sw_text_list *operands, sw_error *erro
     sw_endpoint endpoint;
     sw_status status = sw_endpoint_open(&endpoint, settings, error);
     if (status == SW_OK)
-        status = serve(settings, &endpoint, &signals, error);
+        status = serve(settings, limits, &endpoint, &signals, error);
     sw_endpoint_close(&endpoint);
     if (status != SW_OK)
         return SW_EXIT_FAILURE;
     sw_log(SW_LOG_INFO, "stopped");
     return 0;
+}
+
+static int run(const void *settings, const sw_text_list *operands, sw_error *error)
+{
+    (void)operands;
+    sw_serve_limits limits = {0};
+    bool is_valid =
+        sw_serve_settings_check(settings, error) == SW_OK && sw_serve_limits_resolve(settings, &limits, error) == SW_OK;
+    int exit_status = is_valid ? run_within(settings, &limits, error) : SW_EXIT_USAGE;
+    SW_VEC_FREE(&limits.retention_rules);
+    return exit_status;
 }
 
 const sw_command sw_command_serve = {

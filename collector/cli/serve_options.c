@@ -1,10 +1,18 @@
 #include "cli/serve_options.h"
 
+#include <unistd.h>
+
+#include "base/cgroup.h"
 #include "base/clock.h"
 #include "base/log.h"
+#include "base/quantity.h"
 #include "cli/commands.h"
+#include "store/retention_rules.h"
 
 #define MEMORY_BYTES_MIN ((uint64_t)16 << 20)
+#define AUTOMATIC "auto"
+#define AUTOMATIC_MEMORY_BYTES ((uint64_t)1 << 30)
+#define AUTOMATIC_DISK_BYTES ((uint64_t)50 << 30)
 
 #define AT(member) offsetof(sw_serve_settings, member)
 
@@ -13,8 +21,12 @@ const sw_option sw_serve_options[] = {
     {"data", SW_OPTION_TEXT, AT(data), "DIR", SW_DEFAULT_DATA, "where to keep the data"},
     {"retention", SW_OPTION_DURATION, AT(retention_ns), "DURATION", "30d",
      "how long after its arrival data is kept; 0 for ever"},
-    {"max-disk", SW_OPTION_SIZE, AT(disk_bytes_max), "SIZE", "50GiB", "past this the oldest data goes; 0 for no limit"},
-    {"max-memory", SW_OPTION_SIZE, AT(memory_bytes_max), "SIZE", "1GiB", "near this, requests are told to try again"},
+    {"retention-for", SW_OPTION_LIST, AT(retention_rules), "TENANT[/SERVICE]=DURATION", NULL,
+     "another retention for a tenant or a service; */SERVICE for that service of every tenant"},
+    {"max-disk", SW_OPTION_TEXT, AT(max_disk), "SIZE", AUTOMATIC,
+     "past this, old data of whoever holds the most goes; 0 for no limit; auto is 50GiB, or what fits the file system"},
+    {"max-memory", SW_OPTION_TEXT, AT(max_memory), "SIZE", AUTOMATIC,
+     "near this, requests are told to try again; auto is 1GiB, or what fits the cgroup and the machine"},
     {"tokens", SW_OPTION_TEXT, AT(tokens), "FILE", NULL,
      "the tokens that requests need, from 'stackwell token'; read again on SIGHUP"},
     {"tls-cert", SW_OPTION_TEXT, AT(tls_certificate), "FILE", NULL,
@@ -142,6 +154,45 @@ static sw_status check_scrape_targets(const sw_serve_settings *settings, sw_erro
     return status;
 }
 
+/* The last quarter is for what --max-memory does not cover, and for the kernel's own use. */
+static uint64_t fitting_memory_bytes(void)
+{
+    uint64_t machine = (uint64_t)sysconf(_SC_PHYS_PAGES) * (uint64_t)sysconf(_SC_PAGESIZE);
+    uint64_t group = sw_cgroup_memory_limit("/proc/self");
+    return SW_MAX(SW_MIN(SW_MIN(machine, group) / 4 * 3, AUTOMATIC_MEMORY_BYTES), MEMORY_BYTES_MIN);
+}
+
+static bool is_automatic(const char *size)
+{
+    return !size || strcasecmp(size, AUTOMATIC) == 0;
+}
+
+sw_status sw_serve_limits_resolve(const sw_serve_settings *settings, sw_serve_limits *limits, sw_error *error)
+{
+    if (is_automatic(settings->max_memory))
+        limits->memory_bytes_max = fitting_memory_bytes();
+    else
+        SW_TRY_AT(sw_parse_size(sw_text(settings->max_memory), &limits->memory_bytes_max, error), error,
+                  "--max-memory");
+    if (limits->memory_bytes_max < MEMORY_BYTES_MIN)
+        return SW_FAIL(error, SW_ERR_MALFORMED, "--max-memory must be at least 16MiB");
+
+    limits->fits_disk = is_automatic(settings->max_disk);
+    if (limits->fits_disk)
+        limits->disk_bytes_max = AUTOMATIC_DISK_BYTES;
+    else
+        SW_TRY_AT(sw_parse_size(sw_text(settings->max_disk), &limits->disk_bytes_max, error), error, "--max-disk");
+    if (limits->disk_bytes_max > 0 && limits->disk_bytes_max < 1024)
+        return SW_FAIL(error, SW_ERR_MALFORMED, "--max-disk counts bytes unless it has a unit, as in 50GiB");
+
+    if (!SW_VEC_EXTEND(&limits->retention_rules, settings->retention_rules.count))
+        return SW_FAIL_MEMORY(error);
+    for (size_t i = 0; i < settings->retention_rules.count; i++)
+        SW_TRY_AT(sw_retention_rule_parse(settings->retention_rules.items[i], &limits->retention_rules.items[i], error),
+                  error, "--retention-for");
+    return SW_OK;
+}
+
 sw_status sw_serve_settings_check(const sw_serve_settings *settings, sw_error *error)
 {
     bool in_cluster = sw_serve_role(settings, &(sw_role){0});
@@ -168,9 +219,6 @@ sw_status sw_serve_settings_check(const sw_serve_settings *settings, sw_error *e
         {are_origins(&settings->cors_origins), "--cors-origin takes SCHEME://HOST[:PORT], with no path, or *"},
         {settings->listen && settings->data && settings->kafka_topic,
          "--listen, --data and --kafka-topic cannot be empty"},
-        {settings->memory_bytes_max >= MEMORY_BYTES_MIN, "--max-memory must be at least 16MiB"},
-        {settings->disk_bytes_max == 0 || settings->disk_bytes_max >= 1024,
-         "--max-disk counts bytes unless it has a unit, as in 50GiB"},
         {settings->body_bytes_max > 0 && settings->inflated_bytes_max > 0,
          "--max-body and --max-inflated must be above 0"},
         {settings->idle_timeout_ns >= SW_SECOND && settings->idle_timeout_ns <= SW_DAY,

@@ -11,8 +11,9 @@ typedef struct {
     const char *tokens;
     const char *log_level;
     int64_t retention_ns;
-    uint64_t disk_bytes_max;
-    uint64_t memory_bytes_max;
+    sw_text_list retention_rules;
+    const char *max_disk;
+    const char *max_memory;
     uint64_t head_bytes_max;
     int64_t head_age_ns;
     int64_t retry_window_ns;
@@ -55,7 +56,7 @@ typedef struct {
     uint64_t scrape_body_bytes_max;
 } sw_serve_settings;
 
-#define SW_SERVE_OPTION_COUNT 47
+#define SW_SERVE_OPTION_COUNT 48
 
 extern const sw_option sw_serve_options[SW_SERVE_OPTION_COUNT];
 
@@ -63,6 +64,17 @@ extern const sw_option sw_serve_options[SW_SERVE_OPTION_COUNT];
 bool sw_serve_role(const sw_serve_settings *settings, sw_role *role);
 
 sw_scrape_settings sw_serve_scraping(const sw_serve_settings *settings);
+
+/* What the options come to on this machine. */
+typedef struct {
+    uint64_t memory_bytes_max;
+    uint64_t disk_bytes_max;
+    bool fits_disk;
+    SW_VEC(sw_retention_rule) retention_rules;
+} sw_serve_limits;
+
+/* Fills zeroed limits, whose rules must be freed whatever the result. */
+sw_status sw_serve_limits_resolve(const sw_serve_settings *settings, sw_serve_limits *limits, sw_error *error);
 
 /* Refuses values that make no sense, alone or together, and sets the log's level. */
 sw_status sw_serve_settings_check(const sw_serve_settings *settings, sw_error *error);

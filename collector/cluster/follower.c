@@ -1,6 +1,8 @@
 #include "cluster/follower.h"
 
 #include "cluster/manifest.h"
+#include "cluster/shard_contents.h"
+#include "store/data_directory.h"
 
 typedef struct {
     bool is_known;
@@ -53,6 +55,26 @@ sw_chunk_store *sw_follower_chunks(sw_follower *follower)
     return &follower->chunks;
 }
 
+static sw_status follow_removals(sw_follower *follower, sw_mirror *mirror, const sw_manifest *manifest, sw_error *error)
+{
+    const sw_manifest_file *file = NULL;
+    for (size_t i = 0; !file && i < manifest->files.count; i++) {
+        if (sw_slice_is(manifest->files.items[i].path, SW_SHARD_DIRECTORY "/" SW_REMOVALS_NAME))
+            file = &manifest->files.items[i];
+    }
+    if (!file || file->object.size == 0)
+        return file ? sw_mirror_add_removals(mirror, file->content, error) : SW_OK;
+    const char *name = (const char *)file->object.data;
+    uint64_t size = 0;
+    sw_buffer bytes = {0};
+    SW_TRY(size_of(&follower->chunks, name, &size, error));
+    sw_status status = read_range(&follower->chunks, name, 0, size, &bytes, error);
+    if (status == SW_OK)
+        status = sw_mirror_add_removals(mirror, sw_buffer_slice(&bytes), error);
+    sw_buffer_free(&bytes);
+    return status;
+}
+
 static sw_status refresh_shard(sw_follower *follower, sw_mirror *mirror, size_t shard, sw_error *error)
 {
     followed_shard *followed = &follower->shards[shard];
@@ -62,6 +84,8 @@ static sw_status refresh_shard(sw_follower *follower, sw_mirror *mirror, size_t 
         return SW_OK;
     sw_manifest manifest = {0};
     sw_status status = sw_manifest_fetch(follower->site->bucket, shard, number, &manifest, error);
+    if (status == SW_OK)
+        status = follow_removals(follower, mirror, &manifest, error);
     for (size_t i = 0; status == SW_OK && i < manifest.partitions.count; i++)
         status = sw_mirror_replace(mirror, shard, &manifest.partitions.items[i], error);
     if (status == SW_OK)

@@ -4,14 +4,15 @@
 #include <pthread.h>
 #include <stdatomic.h>
 
-#include "base/clock.h"
 #include "base/log.h"
 #include "base/periodic_job.h"
+#include "base/trusted_clock.h"
 #include "cluster/dispatcher.h"
 #include "cluster/message.h"
 #include "cluster/shard_contents.h"
 #include "cluster/sweep.h"
 #include "ingest/missed.h"
+#include "store/retention_rules.h"
 
 #define FORWARD_DIRECTORY SW_SHARD_DIRECTORY "/forward"
 #define CLOCKS_APART_MAX (5 * SW_MINUTE)
@@ -42,8 +43,8 @@ static sw_status make_pending(sw_shard *shard, sw_error *error)
     sw_manifest *next = &shard->pending;
     SW_TRY(sw_store_seal(shard->store, error));
     *next = (sw_manifest){.number = shard->published.number + 1, .progress = shard->progress};
-    sw_status status =
-        sw_shard_describe(shard->store, shard->disk, shard->site->settings.store.retention_ns, next, error);
+    sw_status status = sw_shard_describe(shard->store, shard->disk,
+                                         sw_retention_longest(&shard->site->settings.store, sw_text("")), next, error);
     if (status == SW_OK)
         sw_manifest_write(next, &shard->pending_bytes);
     if (status == SW_OK && shard->pending_bytes.failed)
@@ -143,6 +144,7 @@ static sw_status start(sw_shard *shard, sw_error *error)
     SW_TRY(sw_manifest_fetch(site->bucket, shard->number, newest, &shard->published, error));
     shard->progress = shard->published.progress;
     shard->clock_ns = shard->progress.clock_ns;
+    sw_trusted_clock_doubt_since(shard->progress.clock_ns);
 
     /* Before the store is opened, which may take longer than a live owner's interval between manifests. */
     shard->published.number++;
@@ -237,7 +239,8 @@ static sw_status open_message(sw_shard *shard, sw_slice payload, sw_message *mes
 
 static void advance_clock(sw_shard *shard, int64_t time_ns)
 {
-    shard->clock_ns = shard->progress.clock_ns = SW_MAX(shard->progress.clock_ns, SW_MIN(time_ns, sw_clock_now()));
+    int64_t trusted_ns = sw_clock_trusted();
+    shard->clock_ns = shard->progress.clock_ns = SW_MAX(shard->progress.clock_ns, SW_MIN(time_ns, trusted_ns));
 }
 
 /* Whether a failure is the builder's and not the upload's, so that trying again may help. */
@@ -253,6 +256,9 @@ static sw_status apply(sw_shard *shard, sw_message *message, sw_taken *taken, sw
             ->delete_uploads(sw_store_sink(shard->store), message->tenant, message->service, message->uploads.items,
                              message->uploads.count, error);
     message->recording->repeatable = true; /* its sender cannot repeat it, but Kafka can */
+    /* A gateway that starts with its clock behind has no record by which to know. */
+    if (message->recording->arrival_ns < shard->clock_ns - SW_JUMP_TRUSTED_AFTER)
+        message->recording->arrival_ns = shard->clock_ns;
     sw_upload_outcome outcome = sw_sink_apply_and_wait(sw_store_sink(shard->store), message->recording);
     *error = outcome.error;
     if (may_pass(outcome.status))
@@ -277,7 +283,7 @@ static sw_status apply(sw_shard *shard, sw_message *message, sw_taken *taken, sw
 static void note_loss(sw_shard *shard, int64_t offset, int64_t count, const char *cause)
 {
     shard->progress.lost_messages += count;
-    shard->progress.last_loss_ns = sw_clock_now();
+    shard->progress.last_loss_ns = sw_clock_latest();
     sw_log(SW_LOG_ERROR, "shard %zu has lost %" PRId64 " uploads from offset %" PRId64 ": %s", shard->number, count,
            offset, cause);
 }
@@ -330,7 +336,7 @@ static sw_status take_locked(sw_shard *shard, sw_kafka_record record, sw_message
         note_loss(shard, record.offset, 1, error->detail);
     shard->progress.next_offset = record.offset + 1;
     shard->progress.last_written_ns =
-        SW_MAX(shard->progress.last_written_ns, SW_MIN(record.written_ns, sw_clock_now()));
+        SW_MIN(SW_MAX(shard->progress.last_written_ns, record.written_ns), sw_clock_now());
     return SW_OK;
 }
 
@@ -367,7 +373,8 @@ sw_shard_progress sw_shard_get_progress(sw_shard *shard)
 void sw_shard_caught_up(sw_shard *shard, int64_t time_ns)
 {
     pthread_mutex_lock(&shard->lock);
-    shard->progress.complete_until_ns = SW_MAX(shard->progress.complete_until_ns, time_ns);
+    /* It goes back only with the clock, so that a moment in the future is not claimed for good. */
+    shard->progress.complete_until_ns = SW_MIN(SW_MAX(shard->progress.complete_until_ns, time_ns), sw_clock_now());
     advance_clock(shard, time_ns);
     pthread_mutex_unlock(&shard->lock);
 }

@@ -70,7 +70,7 @@ sw_status sw_shard_describe(sw_store *store, sw_shard_files *disk, int64_t reten
 {
     const sw_shard_progress *progress = &manifest->progress;
     bool tells_loss =
-        progress->lost_messages && (!retention_ns || sw_clock_now() - progress->last_loss_ns < retention_ns);
+        progress->lost_messages && (!retention_ns || sw_clock_trusted() - progress->last_loss_ns < retention_ns);
     char time[SW_TIME_TEXT_SIZE];
     sw_path words =
         sw_path_make("Kafka: %" PRId64 " uploads to this service's shard were lost, the last by %s",

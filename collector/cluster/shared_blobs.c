@@ -84,7 +84,8 @@ static bool adopt_listing(sw_blob_index *index, sw_blob_kind kind, const sw_list
         const sw_blob_entry *known = sw_blob_index_find(index, key);
         if (known && known->size == content_size(object) && known->arrival_ns == object->modified_ns)
             continue;
-        sw_blob_entry *entry = sw_blob_index_prepare(index, key, content_size(object), object->modified_ns);
+        sw_blob_entry *entry = sw_blob_index_prepare(
+            index, key, &(sw_blob_header){.size = content_size(object), .arrival_ns = object->modified_ns});
         if (!entry)
             return false;
         sw_blob_index_commit(index, kind, entry);
@@ -139,8 +140,9 @@ static sw_status announce(shared_blobs *self, sw_blob_kind kind, sw_error *error
     return sw_shared_blobs_refresh(&self->source, error);
 }
 
-static sw_status put(sw_blobs *blobs, sw_blob_key key, sw_slice content, bool *existed, sw_error *error)
+static sw_status put(sw_blobs *blobs, sw_blob_key key, uint32_t owner, sw_slice content, bool *existed, sw_error *error)
 {
+    (void)owner; /* the bucket has no cap to share out */
     shared_blobs *self = (shared_blobs *)blobs;
     sw_buffer bytes = {0};
     sw_envelope_wrap(MAGIC, VERSION, content, &bytes);
@@ -220,7 +222,7 @@ static sw_status move(sw_blobs *blobs, sw_blob_key key, sw_blob_kind to, sw_erro
     sw_buffer content = {0};
     sw_status status = get(blobs, key, &content, error);
     if (status == SW_OK)
-        status = put(blobs, (sw_blob_key){key.tenant, to, key.name}, sw_buffer_slice(&content), NULL, error);
+        status = put(blobs, (sw_blob_key){key.tenant, to, key.name}, 0, sw_buffer_slice(&content), NULL, error);
     sw_buffer_free(&content);
     return status == SW_OK ? remove_blob(blobs, key, error) : status;
 }
@@ -267,7 +269,6 @@ sw_status sw_shared_blobs_open(sw_bucket *bucket, sw_blobs **opened, sw_error *e
                            .bucket = bucket,
                            .refresh_lock = PTHREAD_MUTEX_INITIALIZER,
                            .lock = PTHREAD_MUTEX_INITIALIZER};
-    sw_blob_index_init(&self->index);
     sw_status status = sw_shared_blobs_refresh(&self->source, error);
     if (status == SW_OK)
         *opened = &self->source;

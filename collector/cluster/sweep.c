@@ -1,10 +1,11 @@
 #include "cluster/sweep.h"
 
-#include "base/clock.h"
+#include "base/trusted_clock.h"
 #include "cluster/dispatcher.h"
 #include "cluster/manifest.h"
 #include "cluster/placement.h"
 #include "cluster/shared_blobs.h"
+#include "store/retention_rules.h"
 
 #define PAGE_OBJECTS 1000
 /* A spilled message is needed for as long as Kafka may hold the reference to it. */
@@ -13,8 +14,10 @@
 typedef struct {
     sw_bucket *bucket;
     const atomic_bool *stopping;
-    const sw_shard_needs *needs; /* or NULL, to remove at once what is older than `kept_since_ns` */
-    int64_t kept_since_ns;
+    const sw_shard_needs *needs; /* or NULL, to remove at once what has had its time */
+    const char *folder;
+    int64_t lifetime_ns;
+    const sw_store_options *retention; /* in place of that, for a folder of tenants' folders */
     const sw_key_set *doomed;
     sw_key_set unused;
 } sweeper;
@@ -29,9 +32,18 @@ static bool is_unused(const sw_shard_needs *needs, const char *key)
            sw_key_set_find(&needs->objects, sw_text(name)) == SW_NO_KEY;
 }
 
+static bool has_had_its_time(const sweeper *self, const sw_listed_object *object)
+{
+    const char *tenant = object->key + strlen(self->folder);
+    int64_t lifetime_ns = self->retention
+                              ? sw_retention_longest(self->retention, sw_slice_of(tenant, strcspn(tenant, "/")))
+                              : self->lifetime_ns;
+    return lifetime_ns && object->modified_ns < sw_clock_trusted() - lifetime_ns;
+}
+
 static sw_status consider(sweeper *self, const sw_listed_object *object, sw_error *error)
 {
-    if (self->needs ? !is_unused(self->needs, object->key) : object->modified_ns >= self->kept_since_ns)
+    if (self->needs ? !is_unused(self->needs, object->key) : !has_had_its_time(self, object))
         return SW_OK;
     if (!self->needs || sw_key_set_find(self->doomed, sw_text(object->key)) != SW_NO_KEY)
         return sw_bucket_remove(self->bucket, object->key, error);
@@ -70,18 +82,15 @@ sw_status sw_sweep_shared(const sw_cluster_site *site, const atomic_bool *stoppi
 {
     sw_path reports = sw_shared_blobs_folder(SW_BLOBS_REPORTS);
     sw_path clients = sw_shared_blobs_folder(SW_BLOBS_CLIENTS);
-    const struct {
-        const char *folder;
-        int64_t lifetime_ns; /* 0 for ever */
-    } kinds[] = {{reports.text, site->settings.store.retention_ns},
-                 {clients.text, SW_HOUR},
-                 {SW_SPILL_FOLDER, SPILL_LIFETIME},
-                 {SW_PLACEMENT_FOLDER, SW_PLACEMENT_LIFETIME}};
-    for (size_t i = 0; i < SW_COUNT(kinds); i++) {
-        sweeper self = {
-            .bucket = site->bucket, .stopping = stopping, .kept_since_ns = sw_clock_now() - kinds[i].lifetime_ns};
-        if (kinds[i].lifetime_ns)
-            SW_TRY(sweep_folder(&self, kinds[i].folder, error));
+    sweeper kinds[] = {{.folder = reports.text, .retention = &site->settings.store},
+                       {.folder = clients.text, .lifetime_ns = SW_HOUR},
+                       {.folder = SW_SPILL_FOLDER, .lifetime_ns = SPILL_LIFETIME},
+                       {.folder = SW_PLACEMENT_FOLDER, .lifetime_ns = SW_PLACEMENT_LIFETIME}};
+    bool reports_expire = site->settings.store.retention_ns || site->settings.store.retention_rule_count;
+    for (size_t i = !reports_expire; i < SW_COUNT(kinds); i++) {
+        kinds[i].bucket = site->bucket;
+        kinds[i].stopping = stopping;
+        SW_TRY(sweep_folder(&kinds[i], kinds[i].folder, error));
     }
     return SW_OK;
 }

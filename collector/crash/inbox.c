@@ -26,7 +26,7 @@ struct sw_crash_inbox {
 
 /* This also refuses, before any 200, what would keep its recording from being stored. */
 static sw_status find_id(sw_crash_inbox *self, sw_slice tenant, const sw_crash_report *report, sw_identity *id,
-                         sw_error *error)
+                         sw_buffer *service, sw_error *error)
 {
     sw_recording *recording = sw_recording_create();
     if (!recording)
@@ -37,6 +37,7 @@ static sw_status find_id(sw_crash_inbox *self, sw_slice tenant, const sw_crash_r
     if (status == SW_OK && sink->admits)
         status = sink->admits(sink, &recording, 1, error);
     *id = recording->identity;
+    sw_buffer_put(service, recording->service);
     sw_recording_destroy(recording);
     return status;
 }
@@ -55,7 +56,7 @@ static sw_status compare_with_earlier(sw_crash_inbox *self, sw_slice tenant, con
     return status == SW_ERR_CORRUPT ? SW_ERR_NOT_FOUND : status;
 }
 
-static sw_status put_in_inbox(sw_crash_inbox *self, sw_slice tenant, const sw_crash_report *report,
+static sw_status put_in_inbox(sw_crash_inbox *self, sw_slice tenant, sw_slice service, const sw_crash_report *report,
                               sw_report_receipt *receipt, sw_error *error)
 {
     char name[SW_IDENTITY_TEXT_SIZE];
@@ -63,13 +64,27 @@ static sw_status put_in_inbox(sw_crash_inbox *self, sw_slice tenant, const sw_cr
     sw_buffer packed = {0};
     sw_status status = sw_crash_report_pack(report, &packed, error);
     if (status == SW_OK)
-        status = sw_blobs_add(sw_source_blobs(self->source), key, sw_buffer_slice(&packed), &receipt->duplicate, error);
+        status = sw_blobs_add_for(sw_source_blobs(self->source), key, service, sw_buffer_slice(&packed),
+                                  &receipt->duplicate, error);
     sw_buffer_free(&packed);
     SW_TRY(status);
 
     self->counts.waiting += !receipt->duplicate;
     sw_periodic_job_wake(&self->job);
     return SW_OK;
+}
+
+static sw_status keep(sw_crash_inbox *self, sw_slice tenant, sw_slice service, const sw_crash_report *report,
+                      sw_report_receipt *receipt, sw_error *error)
+{
+    bool has_event = sw_crash_report_file(report, SW_REPORT_EVENT);
+    if (!has_event && !sw_crash_report_file(report, SW_REPORT_MINIDUMP))
+        return sw_crash_files_add_later(self->source, tenant, receipt->id, report, error);
+    sw_status status = compare_with_earlier(self, tenant, report, receipt->id, error);
+    if (status == SW_ERR_CONFLICT && !has_event && report->event_id.size)
+        return sw_crash_files_add_later(self->source, tenant, receipt->id, report, error);
+    receipt->duplicate = status == SW_OK;
+    return status == SW_ERR_NOT_FOUND ? put_in_inbox(self, tenant, service, report, receipt, error) : status;
 }
 
 sw_status sw_crash_inbox_accept(sw_crash_inbox *self, sw_slice tenant, sw_crash_report *report,
@@ -81,16 +96,12 @@ sw_status sw_crash_inbox_accept(sw_crash_inbox *self, sw_slice tenant, sw_crash_
                        SW_KEY_BYTES_MAX);
     SW_TRY(sw_crash_report_decompress(report, self->ingest->inflated_bytes_max, error));
     SW_TRY(sw_sentry_event_check(report, error));
-    SW_TRY(find_id(self, tenant, report, &receipt->id, error));
-
-    bool has_event = sw_crash_report_file(report, SW_REPORT_EVENT);
-    if (!has_event && !sw_crash_report_file(report, SW_REPORT_MINIDUMP))
-        return sw_crash_files_add_later(self->source, tenant, receipt->id, report, error);
-    sw_status status = compare_with_earlier(self, tenant, report, receipt->id, error);
-    if (status == SW_ERR_CONFLICT && !has_event && report->event_id.size)
-        return sw_crash_files_add_later(self->source, tenant, receipt->id, report, error);
-    receipt->duplicate = status == SW_OK;
-    return status == SW_ERR_NOT_FOUND ? put_in_inbox(self, tenant, report, receipt, error) : status;
+    sw_buffer service = {0};
+    sw_status status = find_id(self, tenant, report, &receipt->id, &service, error);
+    if (status == SW_OK)
+        status = keep(self, tenant, sw_buffer_slice(&service), report, receipt, error);
+    sw_buffer_free(&service);
+    return status;
 }
 
 /* Processing it. */

@@ -24,7 +24,7 @@ unsigned sw_tenant_admit_upload(sw_tenant *tenant, bool is_report, sw_error *err
     pthread_mutex_lock(&tenant->lock);
     sw_allowance *allowance = &tenant->allowances[is_report];
     int64_t now_ns = sw_clock_monotonic();
-    double earned = (double)(now_ns - allowance->updated_ns) / (double)SW_SECOND * rate;
+    double earned = (double)SW_MAX(now_ns - allowance->updated_ns, 0) / (double)SW_SECOND * rate;
     double bytes = fmin(allowance->bytes + earned, rate * BURST_SECONDS);
     *allowance = (sw_allowance){bytes < 0 ? bytes : bytes - SW_UPLOAD_BYTES_MIN, now_ns};
     pthread_mutex_unlock(&tenant->lock);

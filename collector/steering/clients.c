@@ -4,6 +4,7 @@
 
 #include "base/clock.h"
 #include "base/quantity.h"
+#include "base/trusted_clock.h"
 #include "store/stored_text.h"
 
 /* A client is listed until it has missed two uploads, judging by its last gap. */
@@ -87,8 +88,9 @@ static void sweep(sw_client_table *table, int64_t now_ns)
 
 void sw_clients_note(sw_client_table *table, sw_slice series, sw_client client, int64_t now_ns)
 {
-    if (now_ns >= table->sweep_due_ns)
-        sweep(table, now_ns);
+    int64_t trusted_ns = sw_clock_trusted();
+    if (trusted_ns >= table->sweep_due_ns || trusted_ns < table->sweep_due_ns - SW_MINUTE)
+        sweep(table, trusted_ns);
     size_t number = sw_key_set_find(&table->series, series);
     int64_t gap_ns = number == SW_NO_KEY ? 0 : now_ns - table->clients.items[number].last_seen_ns;
     client.last_seen_ns = now_ns;

@@ -2,7 +2,9 @@
 
 #include <inttypes.h>
 #include <stdio.h>
+#include <stdlib.h>
 
+#include "base/trusted_clock.h"
 #include "model/labels.h"
 #include "model/limits.h"
 #include "store/stored_text.h"
@@ -10,6 +12,12 @@
 #define FORMAT_VERSION 1
 
 const char *const sw_order_action_names[SW_ORDER_ACTIONS] = {"capture", "stop", "disable", "enable"};
+
+int64_t sw_orders_now(void)
+{
+    sw_trusted_clock clock = sw_trusted_clock_read();
+    return llabs(clock.jump_ns) > SW_JUMP_TRUSTED_AFTER ? clock.time_ns : sw_clock_now();
+}
 
 static bool is_about_capturing(const sw_order *order)
 {
@@ -46,13 +54,15 @@ static void drop_idle_orders(sw_order_list *orders)
 {
     const sw_order newest = orders->items[orders->count - 1];
     int64_t unusual_until_ns[2] = {0}; /* how long the orders kept so far give a stop or an enable something to undo */
+    int64_t trusted_ns = sw_clock_trusted();
     size_t kept = 0;
     for (size_t i = 0; i < orders->count; i++) {
         sw_order order = orders->items[i];
         int64_t *until_ns = &unusual_until_ns[is_about_capturing(&order)];
         if (order.action == SW_ORDER_STOP || order.action == SW_ORDER_ENABLE)
             order.expires_ns = SW_MIN(order.expires_ns, *until_ns);
-        if (order.expires_ns <= newest.created_ns || (order.id != newest.id && supersedes(&newest, &order))) {
+        if (order.expires_ns <= SW_MIN(newest.created_ns, trusted_ns) ||
+            (order.id != newest.id && supersedes(&newest, &order))) {
             free_order(&order);
             continue;
         }

@@ -58,3 +58,7 @@ void sw_order_write(const sw_order *order, sw_slice selector, sw_buffer *out);
 sw_status sw_order_read(sw_slice bytes, sw_order *order, sw_slice *selector, sw_error *error);
 
 void sw_orders_free(sw_order_list *orders);
+
+/* The time by which orders are given and expire. People read it, so it is the system's unless that is far from the
+ * trusted one. */
+int64_t sw_orders_now(void);

@@ -150,7 +150,7 @@ bool sw_steering_check_in(sw_steering *self, sw_slice tenant, sw_slice series, s
     }
     fleet->clients_changed = true;
     if (client.takes_orders)
-        *told = sw_orders_decide(&fleet->orders, series, now_ns);
+        *told = sw_orders_decide(&fleet->orders, series, sw_orders_now());
     pthread_mutex_unlock(&fleet->lock);
     return client.takes_orders;
 }

@@ -9,6 +9,7 @@ void sw_catalog_init(sw_catalog *catalog, const sw_store_options *options)
                                 .cache = {.lock = PTHREAD_MUTEX_INITIALIZER, .bytes_max = options->cache_bytes_max}},
                      .number_base = options->shard.number_base,
                      .walks = PTHREAD_RWLOCK_INITIALIZER,
+                     .removals.lock = PTHREAD_MUTEX_INITIALIZER,
                      .lock = PTHREAD_RWLOCK_WRITER_NONRECURSIVE_INITIALIZER_NP};
 }
 
@@ -20,6 +21,7 @@ void sw_catalog_free(sw_catalog *catalog)
     SW_VEC_FREE(&catalog->partitions);
     sw_key_set_free(&catalog->keys);
     sw_damage_list_free(&catalog->damaged);
+    sw_removed_table_free(&catalog->removals.table);
     if (catalog->shared.objects)
         catalog->shared.objects->close(catalog->shared.objects);
 }

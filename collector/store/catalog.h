@@ -3,6 +3,7 @@
 #pragma once
 
 #include "store/partition.h"
+#include "store/removals.h"
 
 typedef struct {
     sw_shared shared;
@@ -10,6 +11,7 @@ typedef struct {
     bool damage_unsaved;         /* some note may still need a file of its own */
     _Atomic int64_t number_base; /* of new partitions */
     pthread_rwlock_t walks;      /* prefers readers, so walks may nest, and never wait for one another */
+    sw_removals removals;
     pthread_rwlock_t lock;
     sw_key_set keys; /* an identity made from each partition's names */
     SW_VEC(sw_partition *) partitions;

@@ -1,6 +1,7 @@
 #include "store/compaction.h"
 
-#include "base/clock.h"
+#include <stdlib.h>
+
 #include "base/log.h"
 #include "store/ledger.h"
 #include "store/sealing.h"
@@ -26,9 +27,10 @@ typedef struct {
 } run;
 
 /* Chunks merge only within one period of arrival, which is how late retention can be. */
-static int64_t period_of(const sw_store_options *options, int64_t arrival_ms)
+static int64_t period_of(const sw_partition *partition, int64_t arrival_ms)
 {
-    int64_t period_ns = options->retention_ns ? SW_MIN(options->retention_ns / 24, SW_DAY) : SW_DAY;
+    int64_t retention_ns = sw_partition_retention(partition);
+    int64_t period_ns = retention_ns ? SW_MIN(retention_ns / 24, SW_DAY) : SW_DAY;
     return arrival_ms / SW_MAX(period_ns / SW_MILLISECOND, 1);
 }
 
@@ -58,12 +60,12 @@ static run run_ending_at(const sw_partition *partition, size_t last, bool eager)
 {
     const sw_store_options *options = &partition->shared->options;
     sw_chunk *const *chunks = partition->chunks.items;
-    int64_t period = period_of(options, chunks[last]->footer.facts.last_arrival_ms);
-    bool takes_any = eager || period < period_of(options, sw_clock_now() / SW_MILLISECOND);
+    int64_t period = period_of(partition, chunks[last]->footer.facts.last_arrival_ms);
+    bool takes_any = eager || period < period_of(partition, sw_clock_trusted() / SW_MILLISECOND);
     bool is_shard = options->shard.clock_ns;
     bool is_quiet =
-        !partition->oldest_head &&
-        (!is_shard || sw_clock_now() - chunks[last]->footer.facts.last_arrival_ms * SW_MILLISECOND > SHARD_QUIET_AFTER);
+        !partition->oldest_head && (!is_shard || llabs(sw_clock_latest() - chunks[last]->footer.facts.last_arrival_ms *
+                                                                               SW_MILLISECOND) > SHARD_QUIET_AFTER);
     weight sum = with_chunk((weight){0}, chunks[last]);
     size_t first = last;
     for (; first > 0; first--) {
@@ -72,7 +74,7 @@ static run run_ending_at(const sw_partition *partition, size_t last, bool eager)
                           (is_quiet && with_chunk(sum, older).rows <= QUIET_ROWS_MAX);
         /* A gap in the numbers may be a chunk that is unreadable today, and that a merged one would supersede. */
         if (older->unmergeable || older->footer.facts.last_number + 1 != chunks[first]->footer.facts.first_number ||
-            period_of(options, older->footer.facts.last_arrival_ms) != period || !worthwhile ||
+            period_of(partition, older->footer.facts.last_arrival_ms) != period || !worthwhile ||
             !fits_one_chunk(options, with_chunk(sum, older)))
             break;
         sum = with_chunk(sum, older);

@@ -6,6 +6,8 @@
 #define SW_LOCK_NAME "lock"
 #define SW_FORMAT_NAME "format"
 #define SW_NUMBERS_NAME "numbers"
+#define SW_CLOCK_NAME "clock"
+#define SW_REMOVALS_NAME "removed"
 #define SW_UNFINISHED_BACKUP_NAME "unfinished-backup"
 
 /* The forwarder's files, which are all envelopes. The store counts them, copies them and refuses newer ones. */

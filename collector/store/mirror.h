@@ -51,5 +51,8 @@ sw_status sw_mirror_replace(sw_mirror *mirror, size_t shard, const sw_shard_part
 sw_status sw_mirror_keep_only(sw_mirror *mirror, size_t shard, const sw_shard_partition *listed, size_t count,
                               sw_error *error);
 
+/* Adds the bytes of a shard's record of removals. It comes before that shard's services. */
+sw_status sw_mirror_add_removals(sw_mirror *mirror, sw_slice file, sw_error *error);
+
 /* Until the first call, queries are told to try again. */
 void sw_mirror_set_complete_until(sw_mirror *mirror, int64_t time_ns);

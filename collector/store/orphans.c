@@ -66,7 +66,7 @@ static void settle(survey *self, const char *path, standing verdict)
         found.path = (const char *)sw_arena_copy(&self->orphans->paths, sw_text(path)).data;
         if (found.path && SW_VEC_PUSH(&self->orphans->kept, found))
             self->orphans->kept_bytes += found.facts.size;
-    } else if (verdict == WORTHLESS || found.facts.modified_ns < sw_clock_now() - WRITING_TIME_MAX_NS) {
+    } else if (verdict == WORTHLESS || found.facts.modified_ns < sw_clock_trusted() - WRITING_TIME_MAX_NS) {
         if (remove_file(self->options, path))
             sw_log(SW_LOG_INFO, "removed the leftover %s", path);
     }

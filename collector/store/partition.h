@@ -5,13 +5,14 @@
  * them all. The journal's thread only sets a flag on success; the next holder of the lock makes the upload visible. */
 #pragma once
 
-#include "base/clock.h"
+#include "base/trusted_clock.h"
 #include "store/blobs/directory.h"
 #include "store/chunk/chunk.h"
 #include "store/damage.h"
 #include "store/head/head.h"
 #include "store/identities.h"
 #include "store/number_set.h"
+#include "store/retention_rules.h"
 #include "store/step_states.h"
 #include "store/store.h"
 
@@ -25,10 +26,10 @@ typedef struct {
     atomic_size_t head_bytes; /* of them all */
 } sw_shared;
 
-/* The time by which what is remembered of uploads expires. */
+/* The time by which everything in the store expires. */
 static inline int64_t sw_shared_now(const sw_shared *shared)
 {
-    return shared->options.shard.clock_ns ? *shared->options.shard.clock_ns : sw_clock_now();
+    return shared->options.shard.clock_ns ? *shared->options.shard.clock_ns : sw_clock_trusted();
 }
 
 typedef struct sw_waiting_upload {
@@ -113,6 +114,11 @@ void sw_partition_unlock(sw_partition *partition);
 static inline bool sw_partition_owes_aggregates(const sw_partition *partition, int64_t number)
 {
     return partition->shared->options.forwarding && partition->forwarded_number < number;
+}
+
+static inline int64_t sw_partition_retention(const sw_partition *partition)
+{
+    return sw_retention_of(&partition->shared->options, partition->tenant, partition->service);
 }
 
 /* The calls below need the lock. */

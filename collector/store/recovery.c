@@ -1,5 +1,6 @@
 #include "store/recovery.h"
 
+#include "store/clock_record.h"
 #include "store/data_directory.h"
 #include "store/departure.h"
 #include "store/head/journal_record.h"
@@ -258,6 +259,18 @@ static sw_status replay_journal(sw_catalog *catalog, bool read_only, sw_journal_
     return status == SW_OK && state.out_of_memory ? SW_FAIL_MEMORY(error) : status;
 }
 
+static sw_status read_removals(sw_catalog *catalog, sw_error *error)
+{
+    const sw_store_options *options = &catalog->shared.options;
+    sw_status status = sw_removals_load(&catalog->removals, options->files, options->directory, error);
+    if (status == SW_ERR_UNSUPPORTED)
+        sw_error_locate(error, SW_REMOVALS_NAME);
+    if (status != SW_ERR_CORRUPT)
+        return status;
+    catalog->removals.unsaved = true;
+    return sw_damage_note(&catalog->damaged, SW_REMOVALS_NAME, error->detail, true) ? SW_OK : SW_FAIL_MEMORY(error);
+}
+
 /* The journal comes last, since it is ready for appending once it has been read. */
 static sw_status read_everything(sw_catalog *catalog, bool read_only, sw_journal_replay *replay, chunk_list *superseded,
                                  sw_error *error)
@@ -268,6 +281,7 @@ static sw_status read_everything(sw_catalog *catalog, bool read_only, sw_journal
     SW_TRY(sw_blob_directory_open(options->files, options->directory, options->disk_bytes_max, read_only,
                                   &shared->blobs, error));
     SW_TRY(read_folders(catalog, superseded, error));
+    SW_TRY(read_removals(catalog, error));
     sw_key_set notes = {0};
     sw_status status = sw_damage_load(options->files, options->directory, &notes, error);
     if (status == SW_OK)
@@ -291,6 +305,8 @@ sw_status sw_catalog_recover(sw_catalog *catalog, bool read_only, sw_journal_rep
     int64_t newest_base = 0;
     SW_TRY(sw_departure_restore(catalog, &newest_base, error));
     sw_status status = read_everything(catalog, read_only, replay, &superseded, error);
+    if (status == SW_OK && !read_only)
+        status = sw_clock_record_restore(catalog, error);
     if (status == SW_OK && !read_only)
         status = tidy(&catalog->shared, error);
     atomic_size_t retired = 0;

@@ -2,122 +2,84 @@
 
 #include <inttypes.h>
 
-#include "base/clock.h"
 #include "base/log.h"
-#include "store/ledger.h"
+#include "base/trusted_clock.h"
+#include "store/eviction.h"
 
-/* INT64_MAX if it has no chunk. */
-static int64_t oldest_arrival_ms(sw_partition *partition)
+#define REASON "--retention"
+
+/* One that arrived under a clock that was ahead is at least as old as any chunk after it, and as the time for which
+ * this process has known it. `next_ms` is the arrival of the next chunk that is not in the future. */
+static int64_t age_of_future_chunk(sw_chunk *chunk, int64_t next_ms, int64_t now_ms)
 {
+    int64_t monotonic_ns = sw_clock_monotonic();
+    if (!chunk->future_since_ns)
+        chunk->future_since_ns = monotonic_ns;
+    return SW_MAX(now_ms - next_ms, (monotonic_ns - chunk->future_since_ns) / SW_MILLISECOND);
+}
+
+/* Each chunk is judged alone, so that none holds up those after it. */
+static bool find_expired(sw_partition *partition, sw_victim_list *victims)
+{
+    int64_t retention_ns = sw_partition_retention(partition);
+    if (retention_ns == 0)
+        return true;
+    bool outlived_by_reports = retention_ns != sw_retention_longest(&partition->shared->options, partition->tenant);
+    bool fits = true;
     sw_partition_lock(partition);
-    int64_t arrival_ms = partition->chunks.count ? partition->chunks.items[0]->footer.facts.last_arrival_ms : INT64_MAX;
-    sw_partition_unlock(partition);
-    return arrival_ms;
-}
-
-static sw_status remove_oldest_chunk(sw_partition *partition, const char *reason, sw_error *error)
-{
-    sw_partition_lock(partition);
-    bool outdated = partition->ledger_outdated;
-    sw_partition_unlock(partition);
-    /* Without the chunk, only the ledger says that the journal's records of its uploads are not to be replayed. */
-    if (outdated)
-        SW_TRY(sw_ledger_save(partition, error));
-
-    sw_partition_lock(partition);
-    sw_chunk *chunk = partition->chunks.items[0];
-    atomic_fetch_add(&chunk->users, 1);
-    sw_partition_replace_chunks(partition, 0, 1, NULL);
-    sw_partition_unlock(partition);
-
-    const sw_chunk_facts *facts = &chunk->footer.facts;
-    bool unsent = sw_partition_owes_aggregates(partition, facts->last_number);
-    sw_log(unsent ? SW_LOG_ERROR : SW_LOG_INFO, "removed %" PRId64 " uploads of %.*s under %s%s",
-           facts->summary.upload_count, SW_QUOTE(partition->service), reason,
-           unsent ? ", BEFORE Kafka was sent all their aggregates" : "");
-    sw_chunk_release(chunk);
-    return SW_OK;
-}
-
-static bool is_past_retention(sw_partition *partition, int64_t kept_since_ms)
-{
-    sw_partition_lock(partition);
-    const sw_chunk_facts *facts = partition->chunks.count ? &partition->chunks.items[0]->footer.facts : NULL;
-    bool past =
-        facts && facts->last_arrival_ms < kept_since_ms && !sw_partition_owes_aggregates(partition, facts->last_number);
-    sw_partition_unlock(partition);
-    return past;
-}
-
-/* Returns the disk in use. `oldest` is the partition whose chunk arrived first, or NULL if there is no chunk. */
-static uint64_t survey_disk(sw_catalog *catalog, const sw_orphans *orphans, sw_partition **oldest, int64_t *oldest_ms)
-{
-    const sw_shared *shared = &catalog->shared;
-    uint64_t disk_bytes = shared->journal->stats(shared->journal).bytes + sw_blob_directory_bytes(shared->blobs) +
-                          orphans->kept_bytes + orphans->outbox_bytes;
-    sw_partition *partition = NULL;
-    *oldest = NULL;
-    *oldest_ms = INT64_MAX;
-    for (size_t i = 0; (partition = sw_catalog_at(catalog, i)); i++) {
-        int64_t arrival_ms = oldest_arrival_ms(partition);
-        disk_bytes += partition->chunk_bytes;
-        *oldest = arrival_ms < *oldest_ms ? partition : *oldest;
-        *oldest_ms = SW_MIN(*oldest_ms, arrival_ms);
+    int64_t now_ms = sw_shared_now(partition->shared) / SW_MILLISECOND;
+    int64_t latest_ms = sw_clock_latest() / SW_MILLISECOND;
+    int64_t next_ms = now_ms;
+    size_t first = victims->count;
+    for (size_t at = partition->chunks.count; fits && at-- > 0;) {
+        sw_chunk *chunk = partition->chunks.items[at];
+        const sw_chunk_facts *facts = &chunk->footer.facts;
+        bool is_future = facts->last_arrival_ms > latest_ms;
+        next_ms = is_future ? next_ms : facts->last_arrival_ms;
+        int64_t age_ms = is_future ? age_of_future_chunk(chunk, next_ms, now_ms) : now_ms - next_ms;
+        if (age_ms > retention_ns / SW_MILLISECOND && !sw_partition_owes_aggregates(partition, facts->last_number))
+            fits = SW_VEC_PUSH(victims, (sw_victim){partition, chunk, outlived_by_reports || is_future});
     }
-    return disk_bytes;
+    sw_partition_unlock(partition);
+    /* Oldest first. */
+    for (size_t last = victims->count; first + 1 < last; first++) {
+        sw_victim newer = victims->items[first];
+        victims->items[first] = victims->items[--last];
+        victims->items[last] = newer;
+    }
+    return fits;
 }
 
-static sw_status enforce_disk_cap(sw_catalog *catalog, sw_orphans *orphans, _Atomic uint64_t *expired,
-                                  uint64_t *reports, sw_error *error)
+static sw_status expire_reports(sw_shared *shared, sw_error *error)
 {
-    sw_blob_directory *blobs = catalog->shared.blobs;
-    sw_partition *oldest = NULL;
-    int64_t oldest_ms = 0;
-    while (survey_disk(catalog, orphans, &oldest, &oldest_ms) > catalog->shared.options.disk_bytes_max) {
-        if (sw_orphans_remove_oldest(orphans, catalog, INT64_MAX, "--max-disk"))
-            continue;
-        int64_t report_ns = sw_blob_directory_oldest_report_ns(blobs);
-        if (report_ns != INT64_MAX && report_ns / SW_MILLISECOND <= oldest_ms) {
-            SW_TRY(sw_blob_directory_remove_oldest_report(blobs, error));
-            ++*reports;
-        } else if (oldest) {
-            SW_TRY(remove_oldest_chunk(oldest, "--max-disk", error));
-            ++*expired;
-        } else {
-            break;
-        }
+    sw_blob_holder_list holders = {0};
+    sw_status status = sw_blob_directory_list_holders(shared->blobs, &holders) ? SW_OK : SW_FAIL_MEMORY(error);
+    int64_t now_ns = sw_shared_now(shared);
+    uint64_t removed = 0;
+    for (size_t i = 0; status == SW_OK && i < holders.count; i++) {
+        sw_blob_holder *holder = &holders.items[i];
+        int64_t retention_ns = sw_retention_longest(&shared->options, holder->tenant);
+        for (; status == SW_OK && retention_ns && holder->oldest_report_ns < now_ns - retention_ns; removed++)
+            status = sw_blob_directory_remove_oldest_report(shared->blobs, holder, error);
     }
-    return SW_OK;
-}
-
-static sw_status enforce_retention(sw_catalog *catalog, sw_orphans *orphans, _Atomic uint64_t *expired,
-                                   uint64_t *reports, sw_error *error)
-{
-    int64_t kept_since_ns = sw_clock_now() - catalog->shared.options.retention_ns;
-    while (sw_orphans_remove_oldest(orphans, catalog, kept_since_ns, "--retention")) {
-    }
-    sw_partition *partition = NULL;
-    for (size_t i = 0; (partition = sw_catalog_at(catalog, i)); i++) {
-        for (; is_past_retention(partition, kept_since_ns / SW_MILLISECOND); ++*expired)
-            SW_TRY(remove_oldest_chunk(partition, "--retention", error));
-    }
-    for (; sw_blob_directory_oldest_report_ns(catalog->shared.blobs) < kept_since_ns; ++*reports)
-        SW_TRY(sw_blob_directory_remove_oldest_report(catalog->shared.blobs, error));
-    return SW_OK;
-}
-
-sw_status sw_expire_chunks(sw_catalog *catalog, sw_orphans *orphans, _Atomic uint64_t *expired, sw_error *error)
-{
-    const sw_store_options *options = &catalog->shared.options;
-    uint64_t past_retention = 0;
-    uint64_t past_cap = 0;
-    sw_status status =
-        options->retention_ns ? enforce_retention(catalog, orphans, expired, &past_retention, error) : SW_OK;
-    if (status == SW_OK && options->disk_bytes_max)
-        status = enforce_disk_cap(catalog, orphans, expired, &past_cap, error);
-    if (past_retention || past_cap)
-        sw_log(SW_LOG_INFO,
-               "removed %" PRIu64 " crash reports' files under --retention and %" PRIu64 " under --max-disk",
-               past_retention, past_cap);
+    SW_VEC_FREE(&holders);
+    if (removed)
+        sw_log(SW_LOG_INFO, "removed %" PRIu64 " crash reports' files under " REASON, removed);
     return status;
+}
+
+sw_status sw_enforce_retention(sw_source *source, sw_orphans *orphans, _Atomic uint64_t *expired, sw_error *error)
+{
+    sw_catalog *catalog = &source->catalog;
+    int64_t longest_ns = sw_retention_longest(&catalog->shared.options, sw_text(""));
+    while (longest_ns &&
+           sw_orphans_remove_oldest(orphans, catalog, sw_shared_now(&catalog->shared) - longest_ns, REASON)) {
+    }
+    SW_TRY(expire_reports(&catalog->shared, error));
+    sw_victim_list victims = {0};
+    sw_partition *partition = NULL;
+    /* What the list has no memory for is found again in the next round. */
+    for (size_t i = 0; (partition = sw_catalog_at(catalog, i)) && find_expired(partition, &victims); i++) {
+    }
+    return sw_evict_chunks(source, &victims, REASON, expired, error);
 }

@@ -1,8 +1,7 @@
-/* Removes the orphans, and then the whole chunks and reports, oldest first, that retention or the disk cap no longer
- * keeps. */
+/* Removes the orphans, whole chunks and reports that are past their retention by the trusted clock. */
 #pragma once
 
 #include "store/orphans.h"
 
 /* Adds to `*expired` for each chunk that it removes. Never runs beside compaction. */
-sw_status sw_expire_chunks(sw_catalog *catalog, sw_orphans *orphans, _Atomic uint64_t *expired, sw_error *error);
+sw_status sw_enforce_retention(sw_source *source, sw_orphans *orphans, _Atomic uint64_t *expired, sw_error *error);

@@ -100,6 +100,29 @@ static sw_status seal_frozen_heads(sw_partition *partition, size_t count_max, _A
     return status;
 }
 
+/* A chunk goes whole under the disk cap, so heads that have piled up must not all become one. */
+static sw_status seal_in_portions(sw_partition *partition, _Atomic uint64_t *sealed, sw_error *error)
+{
+    uint64_t cap = partition->shared->options.disk_bytes_max;
+    size_t left = lock_with_frozen_heads(partition);
+    while (left > 0) {
+        size_t count = 1;
+        const sw_head *head = partition->oldest_head;
+        for (uint64_t bytes = sw_head_bytes(head); count < left; count++) {
+            head = head->newer;
+            bytes += sw_head_bytes(head);
+            if (cap && bytes > cap / SW_HEADS_IN_DISK_CAP)
+                break;
+        }
+        sw_partition_unlock(partition);
+        SW_TRY(seal_frozen_heads(partition, count, sealed, error));
+        left -= count;
+        sw_partition_lock(partition);
+    }
+    sw_partition_unlock(partition);
+    return SW_OK;
+}
+
 /* Requests in flight are what usually hold the memory, and they end soon once no new ones get any. */
 static sw_status seal_one_in_a_squeeze(sw_partition *partition, _Atomic uint64_t *sealed, sw_error *error)
 {
@@ -121,7 +144,7 @@ static sw_status seal_one_in_a_squeeze(sw_partition *partition, _Atomic uint64_t
 /* Sealing is the only way that a head's memory is ever freed, so it must not stay stuck for lack of memory. */
 static sw_status seal_despite_memory(sw_partition *partition, _Atomic uint64_t *sealed, sw_error *error)
 {
-    sw_status status = seal_frozen_heads(partition, SIZE_MAX, sealed, error);
+    sw_status status = seal_in_portions(partition, sealed, error);
     if (status != SW_ERR_MEMORY)
         return status;
     sw_cache_empty(&partition->shared->cache);
@@ -156,13 +179,20 @@ static sw_status tend_ledger(sw_partition *partition, sw_error *error)
     return too_many ? sw_ledger_shed(partition, "--max-memory", &(bool){0}, error) : SW_OK;
 }
 
+/* Only chunks expire, so a head must be sealed well within the retention. */
+static bool outlasts_retention(const sw_partition *partition, const sw_head *head)
+{
+    int64_t retention_ns = sw_partition_retention(partition);
+    return retention_ns && sw_clock_monotonic() - head->created_ns >= retention_ns / 4;
+}
+
 static sw_status tend_partition(sw_partition *partition, const due_rule *due, _Atomic uint64_t *sealed, sw_error *error)
 {
     int64_t now_ns = sw_shared_now(partition->shared);
     sw_partition_lock(partition);
     const sw_head *open = partition->open_head;
-    if (open && (open->created_ns <= due->created_before_ns || open->journal_mark < due->marked_before ||
-                 partition == due->largest))
+    if (open && (open->created_ns <= due->created_before_ns || outlasts_retention(partition, open) ||
+                 open->journal_mark < due->marked_before || partition == due->largest))
         partition->open_head = NULL;
     sw_identities_expire(&partition->identities, (now_ns - partition->shared->options.retry_window_ns) / SW_MILLISECOND,
                          partition->sealed_number);
@@ -214,9 +244,7 @@ static due_rule what_is_due(sw_catalog *catalog, bool everything)
 {
     const sw_store_options *options = &catalog->shared.options;
     sw_journal *journal = catalog->shared.journal;
-    /* Only chunks expire, so a head must not outlast the retention. */
-    int64_t age_max = SW_MIN(options->head_age_max_ns, options->retention_ns ? options->retention_ns / 4 : INT64_MAX);
-    due_rule due = {.created_before_ns = everything ? INT64_MAX : sw_clock_monotonic() - age_max,
+    due_rule due = {.created_before_ns = everything ? INT64_MAX : sw_clock_monotonic() - options->head_age_max_ns,
                     .largest = find_memory_hog(catalog)};
     bool any_needed = false;
     if (journal->stats(journal).bytes >

@@ -7,6 +7,9 @@
 #include "store/catalog.h"
 #include "store/chunk/plan.h"
 
+/* One seal takes at most this part of the disk cap in heads, unless a single head is larger. */
+#define SW_HEADS_IN_DISK_CAP 8
+
 /* Seals the heads that are due, or with `everything` all of them, and adds to `*sealed` for each chunk. A failure in
  * one partition does not hold up the others. */
 sw_status sw_seal_heads(sw_catalog *catalog, bool everything, _Atomic uint64_t *sealed, sw_error *error);

@@ -62,6 +62,12 @@ sw_status sw_source_snapshot(sw_source *source, sw_slice tenant, sw_slice servic
     return *snapshot ? SW_OK : SW_FAIL_MEMORY(error);
 }
 
+bool sw_source_find_removed(sw_source *source, sw_slice tenant, int64_t from_ns, int64_t until_ns,
+                            sw_removed_table *found)
+{
+    return sw_removals_find(&source->catalog.removals, tenant, from_ns, until_ns, found);
+}
+
 int64_t sw_source_complete_until(const sw_source *source)
 {
     return source->complete_until_ns;

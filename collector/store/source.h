@@ -2,6 +2,7 @@
 #pragma once
 
 #include "store/blobs/blobs.h"
+#include "store/removals.h"
 #include "store/segment.h"
 
 typedef struct sw_source sw_source;
@@ -13,9 +14,6 @@ typedef struct {
     int64_t last_number;  /* of the newest durable upload, deleted or not */
     size_t damaged_count; /* chunks and journal records that recovery could not read */
     const char *const *damaged;
-    /* Bounds [from, until) on the times of the recordings that retention or the disk cap removed; or both 0. */
-    int64_t removed_from_ns;
-    int64_t removed_until_ns;
     size_t segment_count;
     sw_segment **segments; /* in order of their uploads' numbers */
 } sw_snapshot;
@@ -38,6 +36,11 @@ sw_status sw_source_snapshot(sw_source *source, sw_slice tenant, sw_slice servic
                              sw_error *error);
 void sw_snapshot_release(sw_snapshot *snapshot);
 
+/* As sw_removals_find. Asked after a snapshot was taken, it covers all that retention and the disk cap kept out of it.
+ */
+bool sw_source_find_removed(sw_source *source, sw_slice tenant, int64_t from_ns, int64_t until_ns,
+                            sw_removed_table *found);
+
 /* Snapshots hold every upload that was acknowledged before this time. SW_ABSENT if they hold all. */
 int64_t sw_source_complete_until(const sw_source *source);
 
@@ -53,6 +56,7 @@ typedef struct {
     uint64_t chunk_bytes;
     uint64_t journal_bytes;
     uint64_t blob_bytes;
+    uint64_t disk_bytes_max; /* as it now stands */
     uint64_t cache_bytes;
     uint64_t damaged; /* chunks and journal records that recovery could not read */
     /* These only rise. */
@@ -62,7 +66,7 @@ typedef struct {
     uint64_t expired_chunks;
     uint64_t maintenance_failures;
     bool maintenance_due; /* sealing or compaction is running or waiting to */
-    bool writable;        /* the journal's last write succeeded */
+    bool writable;        /* uploads can be stored */
 } sw_store_stats;
 
 /* Only the figures of partitions, chunks and the cache; sw_store_get_stats gives the rest too. */

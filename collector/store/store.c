@@ -7,14 +7,20 @@
 #include "base/periodic_job.h"
 #include "store/admission.h"
 #include "store/apply.h"
+#include "store/clock_record.h"
 #include "store/compaction.h"
 #include "store/data_directory.h"
 #include "store/departure.h"
+#include "store/disk_cap.h"
+#include "store/disk_space.h"
 #include "store/ledger.h"
 #include "store/orphans.h"
 #include "store/recovery.h"
 #include "store/retention.h"
 #include "store/sealing.h"
+
+#define CLOCK_SAVE_INTERVAL SW_MINUTE
+#define HEAD_SHARE_MIN ((uint64_t)1 << 20)
 
 struct sw_store {
     sw_sink sink; /* first, so that its calls find the store */
@@ -23,8 +29,11 @@ struct sw_store {
     /* Two periodic jobs, so that a long merge never keeps a full head waiting. */
     sw_periodic_job sealing;
     sw_periodic_job compaction;
-    atomic_bool room_wanted; /* the next round seals every head */
-    sw_orphans orphans;      /* compaction's own */
+    atomic_bool room_wanted;   /* the next round seals every head */
+    sw_orphans orphans;        /* compaction's own */
+    sw_disk_cap cap;           /* the same */
+    int64_t clock_save_due_ns; /* the same */
+    atomic_bool sealing_fails;
     _Atomic uint64_t seals;
     _Atomic uint64_t merges;
     _Atomic uint64_t expired_chunks;
@@ -65,9 +74,10 @@ static sw_status seal_round(void *context, bool everything, sw_error *error)
     probe_journal(store);
     if (sw_memory_in_use() > sw_share_bytes(SW_SHARE_BEFORE_RECLAIM))
         sw_cache_empty(&store->source.catalog.shared.cache);
-    everything |= atomic_exchange(&store->room_wanted, false);
+    everything |= atomic_exchange(&store->room_wanted, false) || sw_disk_is_full(&store->source.catalog.shared);
     uint64_t before = store->seals;
     sw_status status = sw_seal_heads(&store->source.catalog, everything, &store->seals, error);
+    store->sealing_fails = status != SW_OK;
     if (store->seals != before) {
         sw_memory_trim();
         sw_periodic_job_wake(&store->sealing);
@@ -76,12 +86,27 @@ static sw_status seal_round(void *context, bool everything, sw_error *error)
     return status;
 }
 
+static sw_status remove_old_data(sw_store *store, sw_error *error)
+{
+    sw_status aged = sw_enforce_retention(&store->source, &store->orphans, &store->expired_chunks, error);
+    sw_status capped = sw_disk_cap_enforce(&store->cap, &store->source, &store->orphans, &store->expired_chunks, error);
+    if (store->cap.wants_sealing) {
+        store->room_wanted = true;
+        sw_periodic_job_wake(&store->sealing);
+    }
+    if (sw_clock_monotonic() >= store->clock_save_due_ns) {
+        store->clock_save_due_ns = sw_clock_monotonic() + CLOCK_SAVE_INTERVAL;
+        sw_clock_record_save(&store->source.catalog.shared.options);
+    }
+    return capped != SW_OK ? capped : aged;
+}
+
 static sw_status compact_round(void *context, bool everything, sw_error *error)
 {
     sw_store *store = context;
     /* First, since a full disk is what would make merging fail. */
     sw_orphans_survey(&store->orphans, &store->source.catalog, everything);
-    SW_TRY(sw_expire_chunks(&store->source.catalog, &store->orphans, &store->expired_chunks, error));
+    SW_TRY(remove_old_data(store, error));
     SW_TRY(sw_departure_free_partitions(&store->source.catalog, &store->orphans, error));
     uint64_t before = store->merges;
     sw_compaction how = {.eager = everything, .stopping = &store->compaction.stopping, .merges = &store->merges};
@@ -95,12 +120,15 @@ static sw_status compact_round(void *context, bool everything, sw_error *error)
 
 static sw_status admits(sw_sink *sink, sw_recording *const *recordings, size_t count, sw_error *error)
 {
-    return sw_catalog_admits(&((sw_store *)sink)->source.catalog, recordings, count, error);
+    sw_catalog *catalog = &((sw_store *)sink)->source.catalog;
+    SW_TRY(sw_disk_check_room(&catalog->shared, error));
+    return sw_catalog_admits(catalog, recordings, count, error);
 }
 
 /* The caller becomes one of its users. */
 static sw_status find_partition(sw_catalog *catalog, sw_recording *recording, sw_partition **found, sw_error *error)
 {
+    SW_TRY(sw_disk_check_room(&catalog->shared, error));
     SW_CATALOG_WALK(catalog);
     if (!(*found = sw_catalog_find(catalog, recording->tenant, recording->service))) {
         if (!recording->admitted)
@@ -117,6 +145,8 @@ static void apply(sw_sink *sink, sw_recording *recording, bool more_coming, sw_u
     sw_store *store = (sw_store *)sink;
     sw_upload_outcome outcome = {0};
     sw_partition *partition = NULL;
+    if (!store->source.catalog.shared.options.shard.clock_ns) /* a shard may be catching up */
+        recording->arrival_ns = sw_clock_correct_arrival(recording->arrival_ns);
     if (!recording->holds_nothing)
         outcome.status = find_partition(&store->source.catalog, recording, &partition, &outcome.error);
     if (!partition) {
@@ -167,7 +197,11 @@ static sw_status start(sw_store *store, sw_error *error)
     sw_status status = recover(store, &replay, error);
     sw_memory_trim();
     SW_TRY(status);
-    const sw_shared *shared = &store->source.catalog.shared;
+    sw_disk_cap_fit(&store->cap, &store->source.catalog, &store->orphans);
+    sw_shared *shared = &store->source.catalog.shared;
+    uint64_t head_share = shared->options.disk_bytes_max / SW_HEADS_IN_DISK_CAP;
+    if (head_share)
+        shared->options.head_bytes_max = SW_MIN(shared->options.head_bytes_max, SW_MAX(head_share, HEAD_SHARE_MIN));
     store->source.blobs =
         shared->options.shard.blobs ? shared->options.shard.blobs : sw_blob_directory_blobs(shared->blobs);
     if (replay.records > 0 || replay.torn_bytes > 0)
@@ -193,6 +227,7 @@ sw_status sw_store_open(const sw_store_options *options, sw_store **opened, sw_e
     *store = (sw_store){.sink = {apply, delete_uploads, admits, is_behind, .knows_repeats = true},
                         .source.complete_until_ns = SW_ABSENT,
                         .lock_file = lock_file,
+                        .cap.wanted_bytes = options->disk_bytes_max,
                         .sealing = {.round = seal_round,
                                     .name = "sealing",
                                     .budget = SW_BUDGET_MAINTENANCE,
@@ -228,9 +263,21 @@ sw_status sw_store_close(sw_store *store, sw_error *error)
     sw_periodic_job_stop(&store->sealing);
     journal->stop(journal);
     sw_status sealed = sw_store_seal(store, error);
+    sw_clock_record_save(&store->source.catalog.shared.options);
     sw_status closed = journal->close(journal, sealed == SW_OK, error);
     destroy(store);
     return sealed != SW_OK ? sealed : closed;
+}
+
+sw_status sw_store_check_ready(sw_store *store, sw_error *error)
+{
+    const sw_shared *shared = &store->source.catalog.shared;
+    SW_TRY(sw_disk_check_room(shared, error));
+    if (!shared->journal->stats(shared->journal).writable)
+        return SW_FAIL(error, SW_ERR_IO, "the last write to the journal failed");
+    if (store->sealing_fails && sw_memory_in_use() >= sw_share_bytes(SW_SHARE_REQUESTS))
+        return SW_FAIL(error, SW_ERR_MEMORY, "--max-memory is used up by data that cannot be sealed");
+    return SW_OK;
 }
 
 sw_sink *sw_store_sink(sw_store *store)
@@ -295,6 +342,7 @@ sw_store_stats sw_store_get_stats(sw_store *store)
     stats.expired_chunks = store->expired_chunks;
     stats.maintenance_failures = store->sealing.failures + store->compaction.failures;
     stats.maintenance_due = due;
-    stats.writable = journal.writable;
+    stats.disk_bytes_max = shared->options.disk_bytes_max;
+    stats.writable = sw_store_check_ready(store, &(sw_error){0}) == SW_OK;
     return stats;
 }

@@ -20,14 +20,25 @@ typedef struct {
 } sw_store_shard;
 
 typedef struct {
+    sw_slice tenant;  /* empty for any */
+    sw_slice service; /* the same */
+    int64_t retention_ns;
+} sw_retention_rule;
+
+typedef struct {
     const char *directory;
     const sw_files *files;
-    size_t head_bytes_max;      /* a head is sealed when it is this large, */
-    int64_t head_age_max_ns;    /* or this old */
-    size_t cache_bytes_max;     /* for chunks' decoded tables */
-    int64_t retry_window_ns;    /* how long after its arrival an upload's repeats are recognised */
-    int64_t retention_ns;       /* from arrival; 0 keeps everything */
-    uint64_t disk_bytes_max;    /* the oldest chunks go when there is more; 0 for no limit */
+    size_t head_bytes_max;                    /* a head is sealed when it is this large, */
+    int64_t head_age_max_ns;                  /* or this old */
+    size_t cache_bytes_max;                   /* for chunks' decoded tables */
+    int64_t retry_window_ns;                  /* how long after its arrival an upload's repeats are recognised */
+    int64_t retention_ns;                     /* from arrival; 0 keeps everything */
+    const sw_retention_rule *retention_rules; /* exceptions to that */
+    size_t retention_rule_count;
+    /* Data goes when there is more; 0 for no limit. It is lowered to suit the file system, also while the store runs,
+     * if that is smaller or with `fits_disk`. */
+    _Atomic uint64_t disk_bytes_max;
+    bool fits_disk;
     size_t tenant_services_max; /* that hold data; 0 for no limit */
     /* Deleted and expired uploads stay until sw_store_forwarded passes them, since Kafka gets totals as ingested. */
     bool forwarding;
@@ -43,6 +54,9 @@ sw_status sw_store_open(const sw_store_options *options, sw_store **opened, sw_e
 
 /* Waits for uploads in flight, seals every head and empties the journal. The store is freed whatever the result. */
 sw_status sw_store_close(sw_store *store, sw_error *error);
+
+/* SW_OK unless no upload can be stored now, and then the reason. */
+sw_status sw_store_check_ready(sw_store *store, sw_error *error);
 
 /* They last as long as the store. */
 sw_sink *sw_store_sink(sw_store *store);

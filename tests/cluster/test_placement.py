@@ -6,7 +6,8 @@ import subprocess
 import threading
 import time
 
-from harness import run_command, wait_for
+from crash_reports import dump, submit
+from harness import Service, run_command, wait_for
 from native_builder import Batch
 
 
@@ -61,6 +62,21 @@ def test_retention_empties_the_bucket(new_cluster):
     wait_for(lambda: cluster.queriers[0].total() == 0, "retention")
     wait_for(lambda: cluster.keys("chunks/") == [], "the sweep")
     assert [message["total"] for message in cluster.aggregates()] == [7]
+
+
+def test_a_service_has_its_own_retention_and_queriers_tell_of_it(new_cluster):
+    cluster = new_cluster("--max-delay", "1s", "--retention-for", "*/brief=5s").start("gateway", "builder", "querier")
+    gateway = cluster.gateways[0]
+    brief, lasting = (Service(cluster.queriers[0], name) for name in ("brief", "lasting"))
+    reports = [submit(gateway, dump(), product=name) for name in ("brief", "lasting")]
+    for name in "brief", "lasting":
+        gateway.ingest("main;work 7", name)
+    cluster.settle()
+    wait_for(lambda: brief.total() == 0, "retention")
+    assert not brief.query("/v1/top", type="samples")["coverage"]["complete"]
+    assert lasting.total() == 7 and lasting.query("/v1/top", type="samples")["coverage"]["complete"]
+    wait_for(lambda: [any(key.endswith(each) for key in cluster.keys("")) for each in reports] == [False, True],
+             "only the brief service's report to go")
 
 
 def test_a_wrong_setting_is_named_at_the_start(new_cluster, tmp_path):

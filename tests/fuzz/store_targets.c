@@ -7,7 +7,9 @@
 #include "store/blobs/directory.h"
 #include "store/blobs/file.h"
 #include "store/chunk/chunk.h"
+#include "store/clock_record.h"
 #include "store/damage.h"
+#include "store/data_directory.h"
 #include "store/journal/journal_file.h"
 #include "store/ledger.h"
 #include "store/verify.h"
@@ -88,13 +90,19 @@ static void run_journal(sw_slice input)
     open_and_use(disk);
 }
 
-/* The first byte says what follows: a note of (d)amage, or else the file that holds a crash report. */
+/* The first byte says what follows: a note of (d)amage, the (c)lock, what was (e)victed, or else the file that holds a
+ * crash report. */
 static void run_kept(sw_slice input)
 {
     simulated_disk *disk = disk_create();
-    bool is_note = fuzz_take_byte(&input) == 'd';
-    fuzz_put_file(disk_files(disk), is_note ? FUZZ_DIRECTORY "/" SW_DAMAGE_DIRECTORY : REPORTS, "one", input);
+    int kind = fuzz_take_byte(&input);
+    sw_trusted_clock clock = sw_trusted_clock_read();
+    if (kind == 'c' || kind == 'e')
+        fuzz_put_file(disk_files(disk), FUZZ_DIRECTORY, kind == 'c' ? SW_CLOCK_NAME : SW_REMOVALS_NAME, input);
+    else
+        fuzz_put_file(disk_files(disk), kind == 'd' ? FUZZ_DIRECTORY "/" SW_DAMAGE_DIRECTORY : REPORTS, "one", input);
     open_and_use(disk);
+    sw_trusted_clock_resume(clock);
 }
 
 static void make_kept(size_t number, sw_buffer *out)
@@ -106,10 +114,18 @@ static void make_kept(size_t number, sw_buffer *out)
     FUZZ_REQUIRE(sw_damage_note(&notes, "journal/1.log", "a record is cut short", true) &&
                  sw_damage_save(files, FUZZ_DIRECTORY, &notes, &error) == SW_OK &&
                  sw_files_make_directories(files, REPORTS, &error) == SW_OK &&
-                 sw_blob_file_write(files, REPORTS "/one", sw_slice_of("report", number), FUZZ_ARRIVAL_NS, &error) ==
+                 sw_blob_file_write(files, REPORTS "/one", sw_slice_of("report", number), FUZZ_ARRIVAL_NS, 0, &error) ==
                      SW_OK);
-    sw_buffer_put_byte(out, number ? 'r' : 'd');
-    fuzz_copy_file(disk, number ? REPORTS : SW_DAMAGE_DIRECTORY, out);
+    sw_removals removals = {.lock = PTHREAD_MUTEX_INITIALIZER};
+    sw_removed_spans spans = {1, {{0, FUZZ_ARRIVAL_NS}}};
+    FUZZ_REQUIRE(sw_removals_note(&removals, sw_text(SW_DEFAULT_TENANT), sw_text(SERVICE), &spans) &&
+                 sw_removals_save(&removals, files, FUZZ_DIRECTORY, &error) == SW_OK);
+    sw_removed_table_free(&removals.table);
+    sw_clock_record_save(&(sw_store_options){.directory = FUZZ_DIRECTORY, .files = files});
+    static const char *const parts[] = {SW_DAMAGE_DIRECTORY, SW_CLOCK_NAME, SW_REMOVALS_NAME, REPORTS};
+    size_t kind = SW_MIN(number, SW_COUNT(parts) - 1);
+    sw_buffer_put_byte(out, (uint8_t) "dcer"[kind]);
+    fuzz_copy_file(disk, parts[kind], out);
     sw_damage_list_free(&notes);
     disk_destroy(disk);
 }

@@ -287,9 +287,9 @@ simulated_disk *disk_create(void)
     simulated_disk *disk = calloc(1, sizeof *disk);
     if (!disk)
         abort();
-    disk->files = (sw_files){open_file,      close_file,     size_of_file,   read_file,   write_file,
-                             truncate_file,  sync_file,      lock_file,      rename_file, remove_file,
-                             make_directory, sync_directory, list_directory, describe,    remove_directory};
+    disk->files = (sw_files){open_file,      close_file, size_of_file,     read_file,   write_file,     truncate_file,
+                             sync_file,      lock_file,  rename_file,      remove_file, make_directory, sync_directory,
+                             list_directory, describe,   remove_directory, NULL};
     pthread_mutex_init(&disk->lock, NULL);
     return disk;
 }
@@ -324,6 +324,19 @@ void disk_set_capacity(simulated_disk *disk, size_t bytes)
     enter(&disk->files);
     disk->capacity = bytes;
     leave(disk, 0);
+}
+
+static int measure_space(const sw_files *files, const char *path, sw_disk_space *space)
+{
+    (void)path;
+    simulated_disk *disk = enter(files);
+    *space = (sw_disk_space){disk->capacity, disk->capacity - SW_MIN(used_bytes(disk), disk->capacity)};
+    return leave(disk, 0);
+}
+
+void disk_tell_space(simulated_disk *disk)
+{
+    disk->files.space = measure_space;
 }
 
 bool disk_interrupt_after(simulated_disk *disk, long calls, void (*hook)(void *context), void *context)

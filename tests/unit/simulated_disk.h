@@ -16,6 +16,9 @@ bool disk_fail_after(simulated_disk *disk, long successes, long failures);
 /* A write past this many bytes in all fills what room there is, and fails as those above do. 0 for no limit. */
 void disk_set_capacity(simulated_disk *disk, size_t bytes);
 
+/* From now on it tells how large and how full it is. Until then a user finds that out only by writing. */
+void disk_tell_space(simulated_disk *disk);
+
 /* Lets that many more calls of any kind pass, and runs `hook`, unless it is NULL, before the next. Returns whether the
  * hook set by the previous call ran. */
 bool disk_interrupt_after(simulated_disk *disk, long calls, void (*hook)(void *context), void *context);

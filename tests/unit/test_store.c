@@ -252,7 +252,9 @@ static void the_disk_cap_removes_the_oldest(void **state)
     uint64_t older_bytes = sw_store_get_stats(f->store).chunk_bytes;
     send(f, 20, 40, false);
     seal(f);
-    f->options.disk_bytes_max = sw_store_get_stats(f->store).chunk_bytes - older_bytes;
+    /* Each of the two services is also charged a block for its chunk, its ledger and its folder. */
+    f->options.disk_bytes_max =
+        sw_store_get_stats(f->store).chunk_bytes - older_bytes + (uint64_t)2 * 3 * SW_BLOCK_BYTES + 1000;
     restart(f);
     compact(f);
     assert_holds(f, 20, 40);

@@ -90,7 +90,7 @@ static sw_status get_orders(const sw_request *request, sw_response *response, sw
 {
     sw_order_list orders = {0};
     sw_status status =
-        sw_steering_list_orders(request->collector->steering, request->tenant, request->now_ns, &orders, error);
+        sw_steering_list_orders(request->collector->steering, request->tenant, sw_orders_now(), &orders, error);
     sw_json_writer json;
     sw_json_begin(&json, &response->body);
     sw_json_open_object(&json, NULL);
@@ -106,7 +106,7 @@ static sw_status get_orders(const sw_request *request, sw_response *response, sw
 
 static sw_status read_order(const sw_request *request, sw_order *order, sw_error *error)
 {
-    *order = (sw_order){.id = sw_identity_random().low, .created_ns = request->now_ns, .expires_ns = INT64_MAX};
+    *order = (sw_order){.id = sw_identity_random().low, .created_ns = sw_orders_now(), .expires_ns = INT64_MAX};
     sw_slice action = sw_request_parameter(request, "action");
     while (action.size && order->action < SW_ORDER_ACTIONS &&
            !sw_slice_is(action, sw_order_action_names[order->action]))
@@ -131,7 +131,7 @@ static sw_status read_order(const sw_request *request, sw_order *order, sw_error
         return SW_FAIL(error, SW_ERR_MALFORMED, "parameter for: it must be above 0, and at most %s",
                        captures ? "1d" : "10y");
     if (captures || is_timed)
-        order->expires_ns = request->now_ns + duration_ns;
+        order->expires_ns = order->created_ns + duration_ns;
     return SW_OK;
 }
 

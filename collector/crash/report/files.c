@@ -83,20 +83,8 @@ sw_status sw_crash_files_read_all(sw_source *source, sw_slice tenant, sw_identit
 
 sw_status sw_crash_files_remove(sw_source *source, sw_slice tenant, sw_identity id, sw_error *error)
 {
-    static const sw_blob_kind kinds[] = {SW_BLOBS_INBOX, SW_BLOBS_REPORTS};
     char prefix[SW_IDENTITY_TEXT_SIZE];
     sw_identity_format(id, prefix);
-    sw_blobs *blobs = sw_source_blobs(source);
-    sw_blob_list list = {0};
-    sw_status status = SW_OK;
-    for (size_t kind = 0; status == SW_OK && kind < SW_COUNT(kinds); kind++) {
-        list.count = 0;
-        status = sw_blobs_list(blobs, tenant, kinds[kind], prefix, &list, error);
-        for (size_t i = 0; status == SW_OK && i < list.count; i++) {
-            status = sw_blobs_remove(blobs, (sw_blob_key){tenant, kinds[kind], list.items[i].name}, error);
-            status = status == SW_ERR_NOT_FOUND ? SW_OK : status;
-        }
-    }
-    SW_VEC_FREE(&list);
-    return status;
+    SW_TRY(sw_blobs_remove_all(sw_source_blobs(source), (sw_blob_key){tenant, SW_BLOBS_INBOX, prefix}, error));
+    return sw_blobs_remove_all(sw_source_blobs(source), (sw_blob_key){tenant, SW_BLOBS_REPORTS, prefix}, error);
 }

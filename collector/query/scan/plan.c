@@ -63,13 +63,24 @@ sw_status sw_scan_plan_selection(sw_scan_plan *plan, const sw_selection *selecti
 
 sw_status sw_scan_plan_cover_removals(const sw_scan_plan *plan, sw_range range, sw_coverage *coverage, sw_error *error)
 {
-    (void)error;
-    for (size_t i = 0; i < plan->snapshots.count; i++) {
-        const sw_snapshot *snapshot = plan->snapshots.items[i];
-        if (snapshot->removed_from_ns < range.until_ns && range.from_ns < snapshot->removed_until_ns)
-            coverage->removed_until_ns = SW_MAX(coverage->removed_until_ns, snapshot->removed_until_ns);
+    const sw_selection *selection = &plan->selection;
+    if (!selection->source)
+        return SW_OK;
+    sw_removed_table removed = {0};
+    sw_status status =
+        sw_source_find_removed(selection->source, selection->tenant, range.from_ns, range.until_ns, &removed)
+            ? SW_OK
+            : SW_FAIL_MEMORY(error);
+    for (size_t i = 0; status == SW_OK && i < removed.names.keys.count; i++) {
+        bool matches = true;
+        if (removed.names.keys.items[i].size)
+            status = sw_selection_has_service(selection, removed.names.keys.items[i], &matches, error);
+        const sw_removed_spans *spans = &removed.spans.items[i];
+        if (matches)
+            coverage->removed_until_ns = SW_MAX(coverage->removed_until_ns, spans->items[spans->count - 1].last_ns + 1);
     }
-    return SW_OK;
+    sw_removed_table_free(&removed);
+    return status;
 }
 
 sw_status sw_scan_plan_uploads(sw_scan_plan *plan, const sw_snapshot *partition, int64_t first_number,

@@ -1,5 +1,7 @@
 #include "store/blobs/source.h"
 
+#include "base/hash.h"
+
 const char *const sw_blob_kind_names[SW_BLOB_KINDS] = {"inbox", "reports", "symbols", "settings", "clients"};
 
 bool sw_blob_name_is_valid(sw_slice name)
@@ -23,10 +25,17 @@ sw_status sw_blob_refuse_missing(sw_blob_key key, sw_error *error)
     return SW_FAIL(error, SW_ERR_NOT_FOUND, "there is no stored file %.160s", key.name);
 }
 
+sw_status sw_blobs_add_for(sw_blobs *blobs, sw_blob_key key, sw_slice service, sw_slice content, bool *existed,
+                           sw_error *error)
+{
+    uint32_t owner = service.size ? (uint32_t)sw_checksum(service) : 0;
+    return is_valid(key) ? blobs->put(blobs, key, owner, content, existed, error)
+                         : SW_FAIL(error, SW_ERR_MALFORMED, "\"%.160s\" cannot name a stored file", key.name);
+}
+
 sw_status sw_blobs_add(sw_blobs *blobs, sw_blob_key key, sw_slice content, bool *existed, sw_error *error)
 {
-    return is_valid(key) ? blobs->put(blobs, key, content, existed, error)
-                         : SW_FAIL(error, SW_ERR_MALFORMED, "\"%.160s\" cannot name a stored file", key.name);
+    return sw_blobs_add_for(blobs, key, (sw_slice){0}, content, existed, error);
 }
 
 sw_status sw_blobs_put(sw_blobs *blobs, sw_blob_key key, sw_slice content, sw_error *error)
@@ -52,6 +61,18 @@ sw_status sw_blobs_move(sw_blobs *blobs, sw_blob_key key, sw_blob_kind to, sw_er
 sw_status sw_blobs_remove(sw_blobs *blobs, sw_blob_key key, sw_error *error)
 {
     return is_valid(key) ? blobs->remove(blobs, key, error) : sw_blob_refuse_missing(key, error);
+}
+
+sw_status sw_blobs_remove_all(sw_blobs *blobs, sw_blob_key prefix, sw_error *error)
+{
+    sw_blob_list list = {0};
+    sw_status status = blobs->list(blobs, prefix, &list, error);
+    for (size_t i = 0; status == SW_OK && i < list.count; i++) {
+        status = sw_blobs_remove(blobs, (sw_blob_key){prefix.tenant, prefix.kind, list.items[i].name}, error);
+        status = status == SW_ERR_NOT_FOUND ? SW_OK : status;
+    }
+    SW_VEC_FREE(&list);
+    return status;
 }
 
 sw_status sw_blobs_list(sw_blobs *blobs, sw_slice tenant, sw_blob_kind kind, const char *prefix, sw_blob_list *list,

@@ -14,7 +14,7 @@ typedef struct sw_blobs sw_blobs;
 
 typedef enum {
     SW_BLOBS_INBOX,    /* acknowledged and not yet processed. Never removed; SW_ERR_BUSY past a quarter of --max-disk */
-    SW_BLOBS_REPORTS,  /* removed by --retention and --max-disk, in order of arrival along with the chunks */
+    SW_BLOBS_REPORTS,  /* removed by --retention and --max-disk */
     SW_BLOBS_SYMBOLS,  /* never removed; SW_ERR_LIMIT past half of --max-disk */
     SW_BLOBS_SETTINGS, /* small, and never removed */
     SW_BLOBS_CLIENTS,  /* what the processes of a cluster tell one another; removed after an hour */
@@ -31,6 +31,7 @@ typedef struct {
     char name[SW_BLOB_NAME_SIZE];
     uint64_t size;
     int64_t arrival_ns;
+    uint32_t owner; /* as in file.h */
 } sw_blob_info;
 
 typedef SW_VEC(sw_blob_info) sw_blob_list;
@@ -40,6 +41,10 @@ sw_status sw_blobs_put(sw_blobs *blobs, sw_blob_key key, sw_slice content, sw_er
 
 /* Stores the file unless there is one of that key, which then stays as it is. */
 sw_status sw_blobs_add(sw_blobs *blobs, sw_blob_key key, sw_slice content, bool *existed, sw_error *error);
+
+/* The same, for a file whose room is to be shared out as that service's. */
+sw_status sw_blobs_add_for(sw_blobs *blobs, sw_blob_key key, sw_slice service, sw_slice content, bool *existed,
+                           sw_error *error);
 
 /* Replaces what `content` holds. SW_ERR_CORRUPT if the file is damaged. */
 sw_status sw_blobs_get(sw_blobs *blobs, sw_blob_key key, sw_buffer *content, sw_error *error);
@@ -52,6 +57,9 @@ bool sw_blobs_find(sw_blobs *blobs, sw_blob_key key, sw_blob_info *info);
 sw_status sw_blobs_move(sw_blobs *blobs, sw_blob_key key, sw_blob_kind to, sw_error *error);
 
 sw_status sw_blobs_remove(sw_blobs *blobs, sw_blob_key key, sw_error *error);
+
+/* Removes the files whose names start with that of the key. */
+sw_status sw_blobs_remove_all(sw_blobs *blobs, sw_blob_key prefix, sw_error *error);
 
 /* Appends the tenant's files of that kind whose names start with `prefix`, in order of name. */
 sw_status sw_blobs_list(sw_blobs *blobs, sw_slice tenant, sw_blob_kind kind, const char *prefix, sw_blob_list *list,

@@ -5,8 +5,8 @@
 #include <errno.h>
 #include <pthread.h>
 
-#include "base/clock.h"
 #include "base/hash.h"
+#include "base/trusted_clock.h"
 #include "store/blobs/file.h"
 #include "store/blobs/index.h"
 #include "store/blobs/source.h"
@@ -17,7 +17,7 @@ struct sw_blob_directory {
     sw_blobs source;
     const sw_files *files;
     sw_path data_directory;
-    uint64_t disk_bytes_max;
+    _Atomic uint64_t disk_bytes_max;
     pthread_mutex_t stripes[STRIPES];
     pthread_mutex_t lock;
     sw_blob_index index;
@@ -59,11 +59,16 @@ static bool find(sw_blobs *source, sw_blob_key key, sw_blob_info *info)
     return entry != NULL;
 }
 
-static sw_status check_room(const sw_blob_directory *blobs, sw_blob_kind kind, uint64_t size, sw_error *error)
+/* The inbox and symbols cannot be removed to make room, so each has a limit. One tenant may use it up, and the others
+ * then still have an eighth as much each, until it is passed by a quarter. */
+static sw_status check_room(sw_blob_directory *blobs, const sw_blob_group *own, sw_blob_kind kind, uint64_t size,
+                            sw_error *error)
 {
-    uint64_t held = blobs->index.bytes[kind];
+    uint64_t held = blobs->index.bytes[kind] + size;
     uint64_t limit = blobs->disk_bytes_max / (kind == SW_BLOBS_INBOX ? 4 : 2);
-    if (limit == 0 || held + size <= limit || (kind != SW_BLOBS_INBOX && kind != SW_BLOBS_SYMBOLS))
+    bool is_modest = (own ? own->bytes : 0) + size <= limit / 8;
+    if (limit == 0 || held <= limit + (is_modest ? limit / 4 : 0) ||
+        (kind != SW_BLOBS_INBOX && kind != SW_BLOBS_SYMBOLS))
         return SW_OK;
     if (kind == SW_BLOBS_SYMBOLS)
         return SW_FAIL(error, SW_ERR_LIMIT, "symbols would take more than half of --max-disk; delete some");
@@ -71,14 +76,14 @@ static sw_status check_room(const sw_blob_directory *blobs, sw_blob_kind kind, u
                    "reports that wait to be processed would take more than a quarter of --max-disk");
 }
 
-static sw_status prepare(sw_blob_directory *blobs, sw_blob_key key, uint64_t size, int64_t arrival_ns,
-                         sw_blob_entry **entry, sw_error *error)
+static sw_status prepare(sw_blob_directory *blobs, sw_blob_key key, const sw_blob_header *header, sw_blob_entry **entry,
+                         sw_error *error)
 {
     pthread_mutex_lock(&blobs->lock);
     const sw_blob_group *group = sw_blob_index_group(&blobs->index, key.tenant, key.kind);
     bool has_folder = group && group->entries.count > 0;
-    sw_status status = check_room(blobs, key.kind, size, error);
-    if (status == SW_OK && !(*entry = sw_blob_index_prepare(&blobs->index, key, size, arrival_ns)))
+    sw_status status = check_room(blobs, group, key.kind, header->size, error);
+    if (status == SW_OK && !(*entry = sw_blob_index_prepare(&blobs->index, key, header)))
         status = SW_FAIL_MEMORY(error);
     pthread_mutex_unlock(&blobs->lock);
     if (status != SW_OK || has_folder)
@@ -109,23 +114,25 @@ static void forget(sw_blob_directory *blobs, sw_blob_key key)
     pthread_mutex_unlock(&blobs->lock);
 }
 
-static sw_status write_blob(sw_blob_directory *blobs, sw_blob_key key, sw_slice content, sw_error *error)
+static sw_status write_blob(sw_blob_directory *blobs, sw_blob_key key, uint32_t owner, sw_slice content,
+                            sw_error *error)
 {
-    int64_t now_ns = sw_clock_now();
+    sw_blob_header header = {.size = content.size, .arrival_ns = sw_clock_latest(), .owner = owner};
     sw_blob_entry *entry = NULL;
-    sw_status status = prepare(blobs, key, content.size, now_ns, &entry, error);
+    sw_status status = prepare(blobs, key, &header, &entry, error);
     if (status == SW_OK)
-        status = sw_blob_file_write(blobs->files, path_of(blobs, key).text, content, now_ns, error);
+        status = sw_blob_file_write(blobs->files, path_of(blobs, key).text, content, header.arrival_ns, owner, error);
     conclude(blobs, key.kind, entry, status == SW_OK);
     return status == SW_ERR_NOT_FOUND ? SW_ERR_IO : status;
 }
 
-static sw_status put(sw_blobs *source, sw_blob_key key, sw_slice content, bool *existed, sw_error *error)
+static sw_status put(sw_blobs *source, sw_blob_key key, uint32_t owner, sw_slice content, bool *existed,
+                     sw_error *error)
 {
     sw_blob_directory *blobs = (sw_blob_directory *)source;
     pthread_mutex_t *stripe = lock_name(blobs, key.name);
     bool stays = existed && (*existed = find(source, key, NULL));
-    sw_status status = stays ? SW_OK : write_blob(blobs, key, content, error);
+    sw_status status = stays ? SW_OK : write_blob(blobs, key, owner, content, error);
     pthread_mutex_unlock(stripe);
     return status;
 }
@@ -150,7 +157,8 @@ static sw_status move_blob(sw_blob_directory *blobs, sw_blob_key from, sw_blob_k
         return sw_blob_refuse_missing(from, error);
     sw_blob_entry *entry = NULL;
     sw_path path = path_of(blobs, from);
-    sw_status status = prepare(blobs, to, info.size, info.arrival_ns, &entry, error);
+    sw_blob_header header = {.size = info.size, .arrival_ns = info.arrival_ns, .owner = info.owner};
+    sw_status status = prepare(blobs, to, &header, &entry, error);
     if (status == SW_OK)
         status = sw_files_check(blobs->files->rename(blobs->files, path.text, path_of(blobs, to).text), "move",
                                 path.text, error);
@@ -235,33 +243,55 @@ uint64_t sw_blob_directory_bytes(sw_blob_directory *blobs)
     return bytes;
 }
 
-static bool find_oldest_report(sw_blob_directory *blobs, sw_slice *tenant, sw_blob_info *info)
+void sw_blob_directory_set_cap(sw_blob_directory *blobs, uint64_t disk_bytes_max)
 {
-    pthread_mutex_lock(&blobs->lock);
-    const sw_blob_entry *entry = TAILQ_FIRST(&blobs->index.reports);
-    if (entry) {
-        *tenant = entry->tenant;
-        sw_blob_entry_describe(entry, info);
-    }
-    pthread_mutex_unlock(&blobs->lock);
-    return entry != NULL;
+    blobs->disk_bytes_max = disk_bytes_max;
 }
 
-int64_t sw_blob_directory_oldest_report_ns(sw_blob_directory *blobs)
+static int64_t oldest_arrival_ns(const sw_report_queue *queue)
 {
-    sw_slice tenant;
-    sw_blob_info info;
-    return find_oldest_report(blobs, &tenant, &info) ? info.arrival_ns : INT64_MAX;
+    return queue && !TAILQ_EMPTY(&queue->entries) ? TAILQ_FIRST(&queue->entries)->arrival_ns : INT64_MAX;
+}
+
+bool sw_blob_directory_list_holders(sw_blob_directory *blobs, sw_blob_holder_list *holders)
+{
+    bool fits = true;
+    pthread_mutex_lock(&blobs->lock);
+    for (size_t i = 0; fits && i < blobs->index.tenants.keys.count; i++) {
+        const sw_blob_group *groups = &blobs->index.groups.items[i * SW_BLOB_KINDS];
+        sw_blob_holder rest = {.tenant = blobs->index.tenants.keys.items[i], .oldest_report_ns = INT64_MAX};
+        for (size_t kind = 0; kind < SW_BLOB_KINDS; kind++)
+            rest.bytes += kind == SW_BLOBS_REPORTS ? 0 : groups[kind].bytes;
+        fits = SW_VEC_PUSH(holders, rest);
+        for (size_t at = 0; fits && at < groups[SW_BLOBS_REPORTS].queues.count; at++) {
+            const sw_report_queue *queue = groups[SW_BLOBS_REPORTS].queues.items[at];
+            fits = SW_VEC_PUSH(holders,
+                               (sw_blob_holder){rest.tenant, queue->owner, queue->bytes, oldest_arrival_ns(queue)});
+        }
+    }
+    pthread_mutex_unlock(&blobs->lock);
+    return fits;
 }
 
 /* No sync: a report that a power cut brings back is removed again. */
-sw_status sw_blob_directory_remove_oldest_report(sw_blob_directory *blobs, sw_error *error)
+sw_status sw_blob_directory_remove_oldest_report(sw_blob_directory *blobs, sw_blob_holder *holder, sw_error *error)
 {
-    sw_slice tenant;
-    sw_blob_info info;
-    if (!find_oldest_report(blobs, &tenant, &info))
-        return SW_OK;
-    sw_status status = unlink_blob(blobs, (sw_blob_key){tenant, SW_BLOBS_REPORTS, info.name}, error);
+    sw_blob_info info = {0};
+    pthread_mutex_lock(&blobs->lock);
+    const sw_report_queue *queue =
+        sw_blob_group_queue(sw_blob_index_group(&blobs->index, holder->tenant, SW_BLOBS_REPORTS), holder->owner);
+    const sw_blob_entry *oldest = queue ? TAILQ_FIRST(&queue->entries) : NULL;
+    /* The one that the caller judged may have been deleted since. */
+    bool is_judged = oldest && oldest->arrival_ns <= holder->oldest_report_ns;
+    const sw_blob_entry *next = is_judged ? TAILQ_NEXT(oldest, by_arrival) : oldest;
+    holder->oldest_report_ns = next ? next->arrival_ns : INT64_MAX;
+    if (is_judged) {
+        sw_blob_entry_describe(oldest, &info);
+        holder->bytes -= SW_MIN(holder->bytes, sw_blob_entry_disk_bytes(oldest));
+    }
+    pthread_mutex_unlock(&blobs->lock);
+    sw_status status =
+        is_judged ? unlink_blob(blobs, (sw_blob_key){holder->tenant, SW_BLOBS_REPORTS, info.name}, error) : SW_OK;
     return status == SW_ERR_NOT_FOUND ? SW_OK : status;
 }
 
@@ -278,11 +308,10 @@ static sw_status load_blob(sw_blob_directory *blobs, sw_blob_key key, found_list
     sw_blob_header header;
     sw_status status = sw_blob_file_read(blobs->files, path_of(blobs, key).text, &header, NULL, error);
     if (status == SW_ERR_CORRUPT)
-        header.arrival_ns = sw_clock_now();
+        header.arrival_ns = sw_clock_latest();
     else
         SW_TRY(status);
-    sw_blob_entry *entry =
-        SW_VEC_RESERVE(found, 1) ? sw_blob_index_prepare(&blobs->index, key, header.size, header.arrival_ns) : NULL;
+    sw_blob_entry *entry = SW_VEC_RESERVE(found, 1) ? sw_blob_index_prepare(&blobs->index, key, &header) : NULL;
     if (!entry)
         return SW_FAIL_MEMORY(error);
     found->items[found->count++] = (found_blob){entry, key.kind};
@@ -343,7 +372,6 @@ sw_status sw_blob_directory_open(const sw_files *files, const char *data_directo
     pthread_mutex_init(&blobs->lock, NULL);
     for (size_t i = 0; i < STRIPES; i++)
         pthread_mutex_init(&blobs->stripes[i], NULL);
-    sw_blob_index_init(&blobs->index);
     sw_status status = load(blobs, read_only, error);
     if (status == SW_OK)
         *opened = blobs;

@@ -18,9 +18,23 @@ sw_blobs *sw_blob_directory_blobs(sw_blob_directory *blobs);
 
 uint64_t sw_blob_directory_bytes(sw_blob_directory *blobs);
 
-/* INT64_MAX if there is no report. */
-int64_t sw_blob_directory_oldest_report_ns(sw_blob_directory *blobs);
-sw_status sw_blob_directory_remove_oldest_report(sw_blob_directory *blobs, sw_error *error);
+void sw_blob_directory_set_cap(sw_blob_directory *blobs, uint64_t disk_bytes_max);
+
+/* The reports of one of a tenant's services, or all that the tenant has besides reports. */
+typedef struct {
+    sw_slice tenant; /* it lasts as long as the directory */
+    uint32_t owner;
+    uint64_t bytes;
+    int64_t oldest_report_ns; /* INT64_MAX if it has none */
+} sw_blob_holder;
+
+typedef SW_VEC(sw_blob_holder) sw_blob_holder_list;
+
+/* Appends. False when memory runs out. */
+bool sw_blob_directory_list_holders(sw_blob_directory *blobs, sw_blob_holder_list *holders);
+
+/* Also lowers the holder's bytes by that report's, and brings its oldest up to date. */
+sw_status sw_blob_directory_remove_oldest_report(sw_blob_directory *blobs, sw_blob_holder *holder, sw_error *error);
 
 /* Reads every file, and calls `found` for each that is damaged. */
 sw_status sw_blob_directory_verify(sw_blob_directory *blobs,

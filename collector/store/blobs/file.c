@@ -6,11 +6,12 @@
 #include "base/hash.h"
 
 #define MAGIC "SWBLOB\0"
-#define VERSION 1
+#define VERSION SW_FORMAT_VERSION
 
 typedef struct {
     char magic[8];
-    uint64_t version;
+    uint32_t version;
+    uint32_t owner;
     uint64_t arrival_ns;
     uint64_t content_checksum;
     uint64_t checksum;
@@ -22,9 +23,10 @@ static uint64_t checksum_of(const stored_header *header)
 }
 
 sw_status sw_blob_file_write(const sw_files *files, const char *path, sw_slice content, int64_t arrival_ns,
-                             sw_error *error)
+                             uint32_t owner, sw_error *error)
 {
-    stored_header header = {MAGIC, htole64(VERSION), htole64((uint64_t)arrival_ns), htole64(sw_checksum(content)), 0};
+    stored_header header = {
+        MAGIC, htole32(VERSION), htole32(owner), htole64((uint64_t)arrival_ns), htole64(sw_checksum(content)), 0};
     header.checksum = checksum_of(&header);
     sw_path unfinished = sw_path_make("%s" SW_UNFINISHED_SUFFIX, path);
     int file = -1;
@@ -51,11 +53,12 @@ static sw_status read_open(const sw_files *files, int file, const char *path, sw
     SW_TRY(sw_files_check(files->read(files, file, 0, &stored, sizeof stored), "read", path, error));
     if (memcmp(stored.magic, MAGIC, sizeof stored.magic) != 0 || stored.checksum != checksum_of(&stored))
         return SW_FAIL(error, SW_ERR_CORRUPT, "its header's checksum does not match");
-    if (le64toh(stored.version) > VERSION)
+    if (le32toh(stored.version) > VERSION)
         return SW_FAIL(error, SW_ERR_UNSUPPORTED,
-                       "%s has format version %" PRIu64 ", and this release reads up to %d; use a newer one", path,
-                       le64toh(stored.version), VERSION);
+                       "%s has format version %" PRIu32 ", and this release reads up to %d; use a newer one", path,
+                       le32toh(stored.version), VERSION);
     header->arrival_ns = (int64_t)le64toh(stored.arrival_ns);
+    header->owner = le32toh(stored.owner);
     header->checksum = le64toh(stored.content_checksum);
     if (!content)
         return SW_OK;

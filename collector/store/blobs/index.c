@@ -5,20 +5,12 @@
 
 #include "base/search.h"
 
-/* A file takes whole blocks, and a flood of tiny ones must not escape --max-disk. */
-#define BLOCK_BYTES 4096
-
 static _Atomic uint64_t last_generation;
 
-static uint64_t disk_bytes_of(const sw_blob_entry *entry)
+/* A file takes whole blocks, and a flood of tiny ones must not escape --max-disk. */
+uint64_t sw_blob_entry_disk_bytes(const sw_blob_entry *entry)
 {
-    return (entry->size / BLOCK_BYTES + 1) * BLOCK_BYTES;
-}
-
-void sw_blob_index_init(sw_blob_index *index)
-{
-    *index = (sw_blob_index){0};
-    TAILQ_INIT(&index->reports);
+    return (entry->size / SW_BLOCK_BYTES + 1) * SW_BLOCK_BYTES;
 }
 
 void sw_blob_index_free(sw_blob_index *index)
@@ -27,7 +19,10 @@ void sw_blob_index_free(sw_blob_index *index)
         sw_blob_group *group = &index->groups.items[i];
         for (size_t at = 0; at < group->entries.count; at++)
             sw_free(group->entries.items[at]);
+        for (size_t at = 0; at < group->queues.count; at++)
+            sw_free(group->queues.items[at]);
         SW_VEC_FREE(&group->entries);
+        SW_VEC_FREE(&group->queues);
     }
     SW_VEC_FREE(&index->groups);
     sw_key_set_free(&index->tenants);
@@ -56,7 +51,7 @@ const sw_blob_entry *sw_blob_index_find(sw_blob_index *index, sw_blob_key key)
 
 void sw_blob_entry_describe(const sw_blob_entry *entry, sw_blob_info *info)
 {
-    *info = (sw_blob_info){.size = entry->size, .arrival_ns = entry->arrival_ns};
+    *info = (sw_blob_info){.size = entry->size, .arrival_ns = entry->arrival_ns, .owner = entry->owner};
     snprintf(info->name, sizeof info->name, "%s", entry->name);
 }
 
@@ -85,7 +80,46 @@ bool sw_blob_index_list_tenants(sw_blob_index *index, sw_blob_kind kind, sw_key_
     return true;
 }
 
-sw_blob_entry *sw_blob_index_prepare(sw_blob_index *index, sw_blob_key key, uint64_t size, int64_t arrival_ns)
+static size_t seek_queue(const sw_blob_group *group, uint32_t owner)
+{
+    SW_SEARCH(at, 0, group->queues.count, group->queues.items[at]->owner < owner);
+    return at;
+}
+
+sw_report_queue *sw_blob_group_queue(const sw_blob_group *group, uint32_t owner)
+{
+    size_t at = seek_queue(group, owner);
+    return at < group->queues.count && group->queues.items[at]->owner == owner ? group->queues.items[at] : NULL;
+}
+
+static bool use_queue(sw_blob_group *group, uint32_t owner)
+{
+    sw_report_queue *queue = sw_blob_group_queue(group, owner);
+    if (!queue) {
+        if (!SW_VEC_RESERVE(&group->queues, 1) || !(queue = sw_alloc(1, sizeof *queue)))
+            return false;
+        TAILQ_INIT(&queue->entries);
+        queue->owner = owner;
+        size_t at = seek_queue(group, owner);
+        sw_report_queue **queues = group->queues.items;
+        memmove((void *)(queues + at + 1), (void *)(queues + at), (group->queues.count++ - at) * sizeof(void *));
+        queues[at] = queue;
+    }
+    queue->users++;
+    return true;
+}
+
+static void leave_queue(sw_blob_group *group, uint32_t owner)
+{
+    size_t at = seek_queue(group, owner);
+    sw_report_queue **queues = group->queues.items;
+    if (--queues[at]->users > 0)
+        return;
+    sw_free(queues[at]);
+    memmove((void *)(queues + at), (void *)(queues + at + 1), (--group->queues.count - at) * sizeof(void *));
+}
+
+sw_blob_entry *sw_blob_index_prepare(sw_blob_index *index, sw_blob_key key, const sw_blob_header *header)
 {
     if (!SW_VEC_EXTEND(&index->groups, (index->tenants.keys.count + 1) * SW_BLOB_KINDS))
         return NULL;
@@ -96,25 +130,29 @@ sw_blob_entry *sw_blob_index_prepare(sw_blob_index *index, sw_blob_key key, uint
     size_t name_size = strlen(key.name) + 1;
     sw_blob_entry *entry =
         SW_VEC_RESERVE(&group->entries, group->promised + 1) ? sw_alloc(1, sizeof *entry + name_size) : NULL;
-    if (!entry)
+    if (!entry || (key.kind == SW_BLOBS_REPORTS && !use_queue(group, header->owner))) {
+        sw_free(entry);
         return NULL;
+    }
     group->promised++;
     entry->tenant = index->tenants.keys.items[number];
-    entry->size = size;
-    entry->arrival_ns = arrival_ns;
+    entry->size = header->size;
+    entry->arrival_ns = header->arrival_ns;
+    entry->owner = header->owner;
     memcpy(entry->name, key.name, name_size);
     return entry;
 }
 
-static void queue_report(sw_blob_index *index, sw_blob_entry *entry)
+static void queue_report(sw_report_queue *queue, sw_blob_entry *entry)
 {
-    sw_blob_entry *earlier = TAILQ_LAST(&index->reports, sw_report_queue);
+    queue->bytes += sw_blob_entry_disk_bytes(entry);
+    sw_blob_entry *earlier = TAILQ_LAST(&queue->entries, sw_report_list);
     while (earlier && earlier->arrival_ns > entry->arrival_ns)
-        earlier = TAILQ_PREV(earlier, sw_report_queue, by_arrival);
+        earlier = TAILQ_PREV(earlier, sw_report_list, by_arrival);
     if (earlier)
-        TAILQ_INSERT_AFTER(&index->reports, earlier, entry, by_arrival);
+        TAILQ_INSERT_AFTER(&queue->entries, earlier, entry, by_arrival);
     else
-        TAILQ_INSERT_HEAD(&index->reports, entry, by_arrival);
+        TAILQ_INSERT_HEAD(&queue->entries, entry, by_arrival);
 }
 
 void sw_blob_index_commit(sw_blob_index *index, sw_blob_kind kind, sw_blob_entry *entry)
@@ -128,14 +166,18 @@ void sw_blob_index_commit(sw_blob_index *index, sw_blob_kind kind, sw_blob_entry
     group->entries.count++;
     group->promised--;
     group->generation = ++last_generation;
-    index->bytes[kind] += disk_bytes_of(entry);
+    group->bytes += sw_blob_entry_disk_bytes(entry);
+    index->bytes[kind] += sw_blob_entry_disk_bytes(entry);
     if (kind == SW_BLOBS_REPORTS)
-        queue_report(index, entry);
+        queue_report(sw_blob_group_queue(group, entry->owner), entry);
 }
 
 void sw_blob_index_abandon(sw_blob_index *index, sw_blob_kind kind, sw_blob_entry *entry)
 {
-    sw_blob_index_group(index, entry->tenant, kind)->promised--;
+    sw_blob_group *group = sw_blob_index_group(index, entry->tenant, kind);
+    group->promised--;
+    if (kind == SW_BLOBS_REPORTS)
+        leave_queue(group, entry->owner);
     sw_free(entry);
 }
 
@@ -150,8 +192,13 @@ void sw_blob_index_remove(sw_blob_index *index, sw_blob_key key)
     group->entries.count--;
     memmove((void *)(entries + at), (void *)(entries + at + 1), (group->entries.count - at) * sizeof(void *));
     group->generation = group->entries.count ? ++last_generation : 0;
-    index->bytes[key.kind] -= disk_bytes_of(entry);
-    if (key.kind == SW_BLOBS_REPORTS)
-        TAILQ_REMOVE(&index->reports, entry, by_arrival);
+    index->bytes[key.kind] -= sw_blob_entry_disk_bytes(entry);
+    group->bytes -= sw_blob_entry_disk_bytes(entry);
+    if (key.kind == SW_BLOBS_REPORTS) {
+        sw_report_queue *queue = sw_blob_group_queue(group, entry->owner);
+        TAILQ_REMOVE(&queue->entries, entry, by_arrival);
+        queue->bytes -= sw_blob_entry_disk_bytes(entry);
+        leave_queue(group, entry->owner);
+    }
     sw_free(entry);
 }

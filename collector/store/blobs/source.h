@@ -10,8 +10,9 @@ bool sw_blob_name_is_valid(sw_slice name);
 sw_status sw_blob_refuse_missing(sw_blob_key key, sw_error *error);
 
 struct sw_blobs {
-    /* `existed` is NULL to replace. */
-    sw_status (*put)(sw_blobs *blobs, sw_blob_key key, sw_slice content, bool *existed, sw_error *error);
+    /* `existed` is NULL to replace. `owner` is as in file.h. */
+    sw_status (*put)(sw_blobs *blobs, sw_blob_key key, uint32_t owner, sw_slice content, bool *existed,
+                     sw_error *error);
     sw_status (*get)(sw_blobs *blobs, sw_blob_key key, sw_buffer *content, sw_error *error);
     bool (*find)(sw_blobs *blobs, sw_blob_key key, sw_blob_info *info);
     sw_status (*move)(sw_blobs *blobs, sw_blob_key key, sw_blob_kind to, sw_error *error);

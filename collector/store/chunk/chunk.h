@@ -13,6 +13,7 @@ typedef struct {
     atomic_size_t users;
     atomic_size_t *retired_count; /* NULL until it is retired */
     atomic_bool unmergeable;      /* compaction found it damaged, and leaves it as it is */
+    int64_t future_since_ns;      /* monotonic: when retention first found its arrival to be in the future; or 0 */
     sw_chunk_store *objects;
     sw_cache *cache;
     char *name; /* SW_CHUNK_DIRECTORY "/" key */
