@@ -69,7 +69,7 @@ test-faults:
 	@$(MAKE) $(ON_ALL_CORES) SANITIZE=1 --output-sync=target fault-runs
 
 test-interop:
-	@deploy/install-packages $(BUILD_PACKAGES) unit test
+	@deploy/install-packages $(BUILD_PACKAGES) unit test interop
 	@$(MAKE) $(ON_ALL_CORES) SANITIZE=1 programs
 	@$(MAKE) --no-print-directory interop-run
 

@@ -20,6 +20,9 @@ $(OUT)/obj/client/c/%.o: client/c/%.c | $(SCHEMA_HEADERS)
 	@echo "  CC  $<"
 	@$(CC) $(CLIENT_FLAGS) $(CLIENT_CODE) $(WARNINGS) $(CFLAGS) -MD -MP -c $< -o $@
 
+# Its hooks must end in jumps.
+$(OUT)/obj/client/c/src/preload/loader_hooks.o: override CFLAGS += -O2 -fno-sanitize=all
+
 $(OUT)/obj/client/c/recording.pb-c.o: $(GENERATED)/recording.pb-c.c | $(SCHEMA_HEADERS)
 	@mkdir -p $(@D)
 	@$(CC) $(CLIENT_FLAGS) $(CLIENT_CODE) $(CFLAGS) -c $< -o $@
@@ -40,11 +43,11 @@ $(OUT)/lib/libstackwell.a: $(CLIENT_OBJECTS)
 	@rm -f $@
 	@$(AR) qcs $@ $(OUT)/obj/client/c/stackwell.o
 
-# nodelete: the signal handler stays installed after dlclose.
+# nodelete: the signal handler stays installed after dlclose. The entry point is for supervise/detached.h.
 $(OUT)/lib/libstackwell.so: $(CLIENT_OBJECTS) client/c/exports.map
 	@mkdir -p $(@D)
 	@echo "  LD  $@"
-	@$(CC) -shared $(CFLAGS) $(LDFLAGS) -Wl,-soname,$(CLIENT_SONAME),-z,nodelete,-z,defs \
+	@$(CC) -shared $(CFLAGS) $(LDFLAGS) -Wl,-soname,$(CLIENT_SONAME),-z,nodelete,-z,defs,-e,sw_detached_main \
 		-Wl,--version-script=client/c/exports.map $(CLIENT_OBJECTS) $(CLIENT_LIBS) -o $(@D)/$(CLIENT_SONAME)
 	@ln -sf $(CLIENT_SONAME) $@
 
@@ -77,9 +80,10 @@ $(OUT)/tests/client/host_%: $(OUT)/obj/client/c/tests/host_%.o $(OUT)/lib/libsta
 	@$(CC) $(CFLAGS) $(LDFLAGS) $< -L$(OUT)/lib -Wl,-rpath,'$$ORIGIN/../../lib' -lstackwell -pthread \
 		$(if $(wildcard client/c/tests/host_$*.cc),-lstdc++) -o $@
 
-# Knows nothing of the library, for `stackwell run`.
-TEST_NEEDS += $(OUT)/tests/client/unmodified
-$(OUT)/tests/client/unmodified: $(OUT)/obj/client/c/tests/unmodified.o
+# These know nothing of the library, for `stackwell run`.
+CLIENT_PLAIN_HOSTS := $(addprefix $(OUT)/tests/client/,unmodified forking)
+TEST_NEEDS += $(CLIENT_PLAIN_HOSTS)
+$(CLIENT_PLAIN_HOSTS): $(OUT)/tests/client/%: $(OUT)/obj/client/c/tests/%.o
 	@mkdir -p $(@D)
 	@$(CC) $(CFLAGS) $(LDFLAGS) $< -pthread -o $@
 

@@ -1,4 +1,4 @@
-/* stackwell run: starts a program with libstackwell preloaded, and uploads what it leaves behind. All settings reach
+/* stackwell run: starts a program with libstackwell preloaded, and uploads what it records. All settings reach
  * the library through the environment, which the program's children inherit. */
 #include <ctype.h>
 #include <signal.h>
@@ -145,9 +145,8 @@ static sw_status export_preload(runner *self, const char *command, sw_error *err
     if (program.refuses_library)
         return SW_OK;
 
-    sw_buffer_clear(&self->text);
-    sw_buffer_printf(&self->text, "%d", (int)getpid());
-    SW_TRY(export_text("STACKWELL_SUPERVISOR", &self->text, error));
+    if (setenv("STACKWELL_SUPERVISOR", self->library.supervisor_address(self->supervisor), true) != 0)
+        return SW_FAIL_MEMORY(error);
     const char *others = getenv("LD_PRELOAD");
     if (others && strstr(others, self->library.path))
         return SW_OK;
@@ -162,7 +161,7 @@ static sw_status start_supervisor(runner *self, sw_error *error)
         NO_RESOURCES = 2
     };
     int result = self->library.supervisor_start(NULL, &self->supervisor);
-    /* A full or read-only disk is no reason to keep a service from starting. */
+    /* That is no reason to keep a service from starting. */
     if (result == NO_RESOURCES)
         sw_print_line(stderr, "stackwell run: crashes will not be reported: %s", self->library.result_detail());
     else if (result != 0)
@@ -170,15 +169,10 @@ static sw_status start_supervisor(runner *self, sw_error *error)
     return SW_OK;
 }
 
-/* Other signals are how programs are asked to end. */
-static void report_signal(void *context, pid_t child, int signal_number)
+static void report_end(void *context, pid_t child, int signal_number)
 {
-    static const int losses[] = {SIGKILL, SIGSEGV, SIGBUS, SIGILL, SIGFPE, SIGABRT, SIGTRAP, SIGSYS};
     const runner *self = context;
-    for (size_t i = 0; i < SW_COUNT(losses); i++) {
-        if (losses[i] == signal_number)
-            self->library.supervisor_report_signal(self->supervisor, child, signal_number);
-    }
+    self->library.supervisor_report_signal(self->supervisor, child, signal_number);
 }
 
 /* With a NULL at the end. */
@@ -202,7 +196,7 @@ static int supervise(runner *self, const run_settings *settings, const sw_text_l
     sw_text_list arguments = {0};
     int outcome = SW_EXIT_FAILURE;
     if (list_arguments(operands, &arguments, error) == SW_OK && export_preload(self, command, error) == SW_OK)
-        outcome = sw_program_run((char *const *)arguments.items, report_signal, self, error);
+        outcome = sw_program_run((char *const *)arguments.items, report_end, self, error);
     SW_VEC_FREE(&arguments);
 
     int64_t timeout_ms = settings->flush_timeout_ns / 1000000;

@@ -1,5 +1,5 @@
-/* The libstackwell that `stackwell run` preloads. The command loads the same file, to check the options and to upload
- * what the program leaves in the spool, so the two always agree on both. */
+/* The libstackwell that `stackwell run` preloads. The command loads the same file, to check the options and to
+ * supervise the program, so the two always agree. */
 #pragma once
 
 #include <limits.h>
@@ -17,6 +17,7 @@ typedef struct {
     void (*options_destroy)(void *options);
     int (*options_set)(void *options, const char *name, const char *value);
     int (*supervisor_start)(const void *options, void **supervisor);
+    const char *(*supervisor_address)(const void *supervisor);
     void (*supervisor_report_signal)(void *supervisor, int32_t process_id, int signal_number);
     int (*supervisor_stop)(void *supervisor, uint32_t timeout_ms);
 } sw_client_library;

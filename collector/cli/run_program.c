@@ -147,14 +147,13 @@ static bool has_not_reached(pid_t child, const siginfo_t *signal)
 }
 
 /* As the first process of a container, this one inherits orphans too. True once `child` has ended. */
-static bool reap(pid_t child, sw_signal_listener *listener, void *context, int *outcome)
+static bool reap(pid_t child, sw_end_listener *listener, void *context, int *outcome)
 {
     for (;;) {
         siginfo_t ending = {0};
         if (waitid(P_ALL, 0, &ending, WEXITED | WNOHANG | WNOWAIT) != 0 || !ending.si_pid)
             return false;
-        if (ending.si_code != CLD_EXITED)
-            listener(context, ending.si_pid, ending.si_status);
+        listener(context, ending.si_pid, ending.si_code == CLD_EXITED ? 0 : ending.si_status);
         waitpid(ending.si_pid, NULL, 0);
         *outcome = ending.si_code == CLD_EXITED ? ending.si_status : -ending.si_status;
         if (ending.si_pid == child)
@@ -162,7 +161,7 @@ static bool reap(pid_t child, sw_signal_listener *listener, void *context, int *
     }
 }
 
-int sw_program_run(char *const *arguments, sw_signal_listener *listener, void *context, sw_error *error)
+int sw_program_run(char *const *arguments, sw_end_listener *listener, void *context, sw_error *error)
 {
     sigset_t signals = signals_to_pass_on();
     sigset_t mask;

@@ -23,12 +23,12 @@ typedef struct {
 /* Looks for `name` as execvp would. One that is not found has no obstacle. */
 void sw_program_inspect(const char *name, sw_program_facts *facts);
 
-/* Hears of each child that a signal has ended, before its id is free again. */
-typedef void sw_signal_listener(void *context, pid_t child, int signal_number);
+/* Hears of each child that has ended, before its id is free again. The signal is 0 if it exited. */
+typedef void sw_end_listener(void *context, pid_t child, int signal_number);
 
 /* Runs it with this process's environment, passes signals on, and waits for it. Those signals stay blocked afterwards.
  * Returns its exit status, or minus the signal that ended it. Sets `error` if it could not be started. */
-int sw_program_run(char *const *arguments, sw_signal_listener *listener, void *context, sw_error *error);
+int sw_program_run(char *const *arguments, sw_end_listener *listener, void *context, sw_error *error);
 
 /* Ends this process by the signal, without a core file. Returns the status that stands for it if that fails. */
 int sw_program_imitate_signal(int signal_number);

@@ -39,6 +39,15 @@ $(INTEROP)/%/maven.installed: tests/interop/%/pom.xml
 	    -DoutputDirectory=$(CURDIR)/$(@D)/jars
 	@touch $@
 
+# Debian's servers are unpacked and not installed, which would start them as services. packages.txt has their libraries.
+INTEROP_NEEDS += $(INTEROP)/postgresql-15/unpacked $(INTEROP)/nginx/unpacked
+
+$(INTEROP)/%/unpacked:
+	@echo "  DEB  $*"
+	@rm -rf $(@D) && mkdir -p $(@D)
+	@cd $(@D) && apt-get -qq -o APT::Sandbox::User=root download $* && dpkg-deb --extract *.deb . && rm *.deb
+	@touch $@
+
 LINT_TARGETS += lint-interop
 .PHONY: interop-run lint-interop
 lint-interop: build/browser/installed

@@ -298,18 +298,24 @@ SW_PUBLIC void sw_lane_destroy(sw_lane *lane);
  * 256 mutexes can have a name at once, and NULL takes it away. May be called before a profiler starts. */
 SW_PUBLIC void sw_mutex_set_name(const void *mutex, const char *name);
 
-/* A supervisor, such as `stackwell run`, uploads what other processes leave in the spool, soon after each has ended.
- * It records nothing itself. Its options must name the same spool, server, token and service as theirs. */
+/* A supervisor, such as `stackwell run`, names and uploads the samples of processes that have the library preloaded, so
+ * that they need no thread for it. It also uploads what other processes leave in the spool. It records nothing of
+ * itself. Its options must be the same as theirs. */
 typedef struct sw_supervisor sw_supervisor;
 
 /* On failure *supervisor is NULL. */
 SW_PUBLIC sw_result sw_supervisor_start(const sw_options *options, sw_supervisor **supervisor);
 
-/* Says that a signal has just ended a process that had `crashes` on. If it saved no report, it gets one without a
- * stack. */
+/* The value of the variable STACKWELL_SUPERVISOR for those processes. Valid until the supervisor stops. */
+SW_PUBLIC const char *sw_supervisor_address(const sw_supervisor *supervisor);
+
+/* Says that a process has just ended, by that signal or else with 0. Call it before the process is waited for (see
+ * WNOWAIT), while its CPU clock can be read. With `crashes` on, one that crashed or was killed and saved no report gets
+ * one without a stack. */
 SW_PUBLIC void sw_supervisor_report_signal(sw_supervisor *supervisor, int32_t process_id, int signal_number);
 
-/* Uploads what is there now, and frees the handle, whatever the result. What is not delivered stays in the spool. */
+/* Uploads what is there now, and frees the handle, whatever the result. What is not delivered stays in the spool.
+ * Processes that still run are left to a supervisor in the background, which ends after them. */
 SW_PUBLIC sw_result sw_supervisor_stop(sw_supervisor *supervisor, uint32_t timeout_ms);
 
 #ifdef __cplusplus

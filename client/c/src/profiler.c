@@ -10,6 +10,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "base/exit_hooks.h"
 #include "base/fork_gate.h"
 #include "base/result.h"
 #include "crash/crash.h"
@@ -45,6 +46,7 @@ struct sw_profiler {
 
 /* Whoever takes the profiler out of here stops it: the host, or the exit handler. */
 static _Atomic(sw_profiler *) running;
+static _Atomic pid_t started_in; /* tells a child of vfork without a look into the profiler */
 
 const char *sw_version(void)
 {
@@ -65,7 +67,7 @@ static void serve_crash_handler(sw_recorder *recorder)
 /* Returns when the batch is due. */
 static int64_t follow_orders(sw_recorder *recorder)
 {
-    sw_orders orders = sw_uploader_orders(recorder->uploader, sw_gate_holds(SW_GATE_PAUSED));
+    sw_orders orders = sw_uploader_orders(recorder->uploader, SW_OWN_SENDER, sw_gate_holds(SW_GATE_PAUSED));
     sw_recorder_steer(recorder, orders.enabled, orders.rate_hz);
     if (sw_now() >= recorder->batch.start_ns + orders.upload_interval_ns)
         sw_recorder_send(recorder, true);
@@ -171,6 +173,23 @@ static void forget_in_child(void)
     sw_fork_gate_in_child();
 }
 
+static sw_result flush(sw_profiler *profiler, int64_t deadline_ns);
+
+/* Holds the profiler meanwhile, so that no other thread frees it. */
+static void flush_before_end(sw_exit_event event)
+{
+    if (!running || sw_inside_library || started_in != getpid())
+        return;
+    sw_uploader_expect_end(event != SW_EXEC_HAS_FAILED);
+    sw_profiler *profiler = event != SW_EXEC_HAS_FAILED ? atomic_exchange(&running, NULL) : NULL;
+    if (!profiler)
+        return;
+    sw_host_state host = sw_library_enter();
+    flush(profiler, sw_now() + EXIT_TIMEOUT_NS);
+    sw_library_leave(host);
+    running = profiler;
+}
+
 static bool hooks_installed;
 
 /* Comes after libcurl has started, so that at exit the uploads end before the TLS library cleans up. */
@@ -178,6 +197,7 @@ static void install_hooks(void)
 {
     hooks_installed = pthread_atfork(sw_fork_gate_before_fork, sw_fork_gate_in_parent, forget_in_child) == 0 &&
                       atexit(stop_at_exit) == 0;
+    sw_exit_hooks_add(flush_before_end);
 }
 
 /* Without a recording thread to do it. */
@@ -213,6 +233,7 @@ static void destroy(sw_profiler *profiler)
 static sw_result start(sw_profiler *profiler, const sw_options *options)
 {
     profiler->process_id = getpid();
+    started_in = profiler->process_id;
     profiler->stop_deadline_ns = SW_NEVER;
     sw_recorder *recorder = &profiler->recorder;
     sw_result result = sw_options_settle(options, &profiler->options);
@@ -346,7 +367,7 @@ uint64_t sw_profiler_statistic(const sw_profiler *profiler, sw_statistic statist
     case SW_STATISTIC_SAMPLES_DELIVERED:
         return uploads.delivered_samples;
     case SW_STATISTIC_SAMPLES_DROPPED:
-        return recorder->sampler.dropped_weight + recorder->missed_samples + uploads.lost_samples;
+        return recorder->sampler.shared->dropped_weight + uploads.lost_samples;
     case SW_STATISTIC_FAILED_UPLOADS:
         return uploads.failed_attempts;
     case SW_STATISTIC_OVERHEAD_NS:

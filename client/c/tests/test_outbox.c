@@ -105,7 +105,7 @@ static sw_bytes make_body(int number, size_t size)
 static void add(sw_outbox *outbox, int number, size_t size)
 {
     sw_bytes body = make_body(number, size);
-    sw_outbox_add(outbox, &body, (sw_batch_tally){.samples = SAMPLES});
+    sw_outbox_add(outbox, &body, (sw_batch_tally){.samples = SAMPLES}, (sw_batch_origin){0});
 }
 
 static sw_reply answer(condition state, const sw_outbox_attempt *attempt)

@@ -56,8 +56,8 @@ static void what_a_full_ring_cannot_hold_is_counted(void **state)
     uint64_t kept = 0;
     for (sw_sample sample; sw_sampler_take(&sampler, &sample);)
         kept += sample.facts.weight;
-    assert_true(kept > 0 && sampler.dropped_weight > 0);
-    assert_int_equal(kept + sampler.dropped_weight, 20000);
+    assert_true(kept > 0 && sampler.shared->dropped_weight > 0);
+    assert_int_equal(kept + sampler.shared->dropped_weight, 20000);
     sw_sampler_free(&sampler);
 }
 

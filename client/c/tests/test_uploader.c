@@ -59,7 +59,7 @@ static void enqueue(sw_uploader *uploader, char letter, size_t size)
 {
     sw_bytes body = {0};
     memset(sw_bytes_extend(&body, size), letter, size);
-    sw_uploader_add(uploader, &body, (sw_batch_tally){.samples = 10, .besides = {1, 2, 3}});
+    sw_uploader_add(uploader, &body, (sw_batch_tally){.samples = 10, .besides = {1, 2, 3}}, (sw_batch_origin){0});
 }
 
 static sw_upload_totals finish(sw_uploader *uploader, sw_result expected)
@@ -151,11 +151,11 @@ static void orders_are_heard_and_reported_back(void **state)
         .status_count = 1,
         .text = "{\"steering\": {\"capture\": {\"id\": \"9f\", \"rate\": 1000, \"remaining_ms\": 900000}}}"};
     sw_uploader *uploader = start(&script);
-    assert_int_equal(sw_uploader_orders(uploader, true).rate_hz, 100);
+    assert_int_equal(sw_uploader_orders(uploader, SW_OWN_SENDER, true).rate_hz, 100);
     enqueue(uploader, 'a', 1);
     enqueue(uploader, 'b', 1);
     assert_int_equal(sw_uploader_flush(uploader, 0, sw_now() + PATIENCE_NS), SW_RESULT_OK);
-    assert_int_equal(sw_uploader_orders(uploader, true).rate_hz, 500);
+    assert_int_equal(sw_uploader_orders(uploader, SW_OWN_SENDER, true).rate_hz, 500);
     finish(uploader, SW_RESULT_OK);
     assert_string_equal(script.client_state,
                         "library=c/" SW_VERSION "; state=paused; rate=500; max_rate=500; order=9f");

@@ -68,7 +68,7 @@ def test_a_batch_says_whose_it_is_and_repeats_nothing(endpoint):
                  for number, distance in enumerate(batch.stacks.parent_distances, 1)]
         assert len(set(nodes)) == len(nodes)
         for samples in batch.samples:
-            thread_names.add(text(batch, batch.tracks[samples.track - 1].name))
+            thread_names.add(samples.track and text(batch, batch.tracks[samples.track - 1].name))
             times = [time_units * samples.time_unit_ns for time_units in itertools.accumulate(samples.time_deltas)]
             assert len(times) == len(samples.stacks) and times == sorted(times)
             assert times[-1] <= batch.duration_ns
@@ -100,9 +100,11 @@ def test_a_rate_above_the_kernel_tick_still_adds_up(endpoint):
     assert 150 <= stacks([batch]).total() + batch.coverage.dropped_samples <= 230
 
 
-def test_cpu_that_no_timer_saw_is_reported_as_dropped(endpoint):
-    run(host("block-signals"), endpoint.url)
-    assert 35 <= sum(batch.coverage.dropped_samples for batch in endpoint.batches()) <= 55
+def test_cpu_that_no_timer_saw_is_a_stack_that_says_so(endpoint):
+    run(host("block-signals", RELEASE), endpoint.url)
+    counts = stacks(endpoint.batches())
+    assert 48 <= sum(count for stack, count in counts.items() if stack[0] == "(not sampled)") <= 60
+    assert sum(batch.coverage.dropped_samples for batch in endpoint.batches()) == 0
 
 
 @pytest.mark.parametrize("scenario", ["sleep", "loader", "close"])
@@ -133,7 +135,8 @@ def test_forked_children_send_only_their_own_samples(endpoint):
     assert len({batch.batch_id for batch in batches}) == len(batches)
     in_child = {}
     for batch in batches:
-        in_child.setdefault(batch.instance, set()).update("live_as_child" in stack for stack in stacks([batch]))
+        in_child.setdefault(batch.instance, set()).update("live_as_child" in stack for stack in stacks([batch])
+                                                          if stack[0] != "(not sampled)")
     assert sorted(map(sorted, in_child.values())) == [[False], [True], [True], [True]]
 
 

@@ -7,6 +7,7 @@ import pytest
 from client_harness import RELEASE, SANITIZED, Endpoint, functions_of, host, record, running
 from harness import wait_for
 
+MEMORY_GAUGES = {"resident_bytes", "heap_bytes"}
 MS = 10**6
 
 
@@ -63,7 +64,7 @@ def test_misuse_is_harmless_and_shows(service):
         "in a reused buffer 1": (1, 0), "deep": (256, 255), "left by its thread": (1, 1), "open at the stop": (1, 1)}
     assert (reply["coverage"]["dropped_spans"], reply["coverage"]["repairs"]) == (44, 0)
     assert [mark["name"] for mark in service.query("/v1/marks", f'long="{"é" * 64}"')["marks"]] == ["é" * 127]
-    assert service.query("/v1/gauges")["gauges"] == []
+    assert {gauge["name"] for gauge in service.query("/v1/gauges")["gauges"]} == MEMORY_GAUGES
     assert service.query("/v1/frames")["unfinished"] == 1
 
 
@@ -114,7 +115,7 @@ def test_counters_are_exact_at_any_rate_beside_gauges_marks_and_pauses(service):
     play(service, "points")
     [counter] = service.query("/v1/counters")["counters"]
     assert (counter["name"], counter["total"]) == ("bytes", 3 * 400_000) and counter["count"] < 500
-    [gauge] = service.query("/v1/gauges")["gauges"]
+    [gauge] = [gauge for gauge in service.query("/v1/gauges")["gauges"] if gauge["name"] not in MEMORY_GAUGES]
     assert (gauge["count"], gauge["series_count"], gauge["min"], gauge["max"]) == (3, 1, 2, 4)
     assert [mark["name"] for mark in service.query("/v1/marks")["marks"]] == ["ready"]
     [pause] = service.query("/v1/pauses")["pauses"]
@@ -129,10 +130,11 @@ def test_each_span_of_a_flood_arrives_or_is_counted(service):
     assert spans["coverage"]["overhead_ns"] > 0
 
 
-def test_an_idle_program_only_says_who_it_is():
+def test_an_idle_program_says_who_it_is_and_what_memory_it_has():
     with contextlib.closing(Endpoint()) as endpoint:
         with running(host("idle", RELEASE, "instrumented"), endpoint.url, upload_interval="100ms", labels="zone=eu"):
             wait_for(lambda: len(endpoint.requests) >= 4, "four uploads")
             batches = endpoint.batches()
-    assert [field.name for field, _ in batches[-1].ListFields()] == ["batch_id", "service", "instance", "labels"]
+    assert {batches[-1].strings[point.name - 1].decode() for point in batches[-1].points} == MEMORY_GAUGES
+    assert batches[-1].labels and batches[-1].ByteSize() < 600
     assert len({batch.batch_id for batch in batches}) == len(batches)

@@ -12,7 +12,7 @@ import subprocess
 import pytest
 
 from client_harness import RELEASE, Endpoint, stacks
-from harness import BINARY, ROOT, wait_for
+from harness import BINARY, ROOT
 from process_harness import LIBRARY, UNMODIFIED, batches_of, crashes_in, settings, started, under_run, watched
 
 needs_unwind_tables = pytest.mark.skipif(platform.machine() != "x86_64", reason="unwind tables are read on x86-64 only")
@@ -237,14 +237,8 @@ def test_an_uncaught_exception_is_reported_with_readable_names(run, endpoint, tm
 @pytest.mark.parametrize("launcher, status", [([], -signal.SIGKILL), (["sh", "-c", '"$@"; exit 5', "sh"], 5)],
                          ids=["child", "grandchild"])
 def test_a_process_lost_to_sigkill_is_reported_with_its_last_seconds(run, endpoint, tmp_path, launcher, status):
-    def drafts():
-        return {draft.stat().st_mtime_ns for draft in (tmp_path / "spool").glob(f"*-{victim:x}-0-0-0.draft")}
-
     with started(run("--upload-interval", "5m", "--", *launcher, UNMODIFIED, "wait")) as process:
         victim = int(process.stdout.readline())
-        for _ in range(2):  # the first may have been begun before the work ended
-            earlier = drafts()
-            wait_for(lambda: drafts() - earlier, "a draft of the batch")
         os.kill(victim, signal.SIGKILL)
     assert process.ending.status == status
     [report] = crashes_in(batches_of(endpoint))

@@ -127,6 +127,11 @@ static uintptr_t biased(const loaded_file *file, uintptr_t address)
     return address && address < file->bias ? address + file->bias : address;
 }
 
+static bool is_this_library(const char *name)
+{
+    return strstr(name, "libstackwell.so") == name;
+}
+
 static bool is_left_alone(const char *library)
 {
 #ifdef __SANITIZE_THREAD__
@@ -134,7 +139,7 @@ static bool is_left_alone(const char *library)
     if (strstr(library, "libc.so") == library || strstr(library, "libtsan.so") == library)
         return true;
 #endif
-    return strstr(library, "libstackwell.so") == library;
+    return is_this_library(library);
 }
 
 static int patch_file(struct dl_phdr_info *info, size_t size, void *context)
@@ -178,7 +183,33 @@ static int patch_file(struct dl_phdr_info *info, size_t size, void *context)
     return 0;
 }
 
+static int needs_library(struct dl_phdr_info *info, size_t size, void *context)
+{
+    (void)size;
+    (void)context;
+    for (const ElfW(Phdr) *part = info->dlpi_phdr; part < info->dlpi_phdr + info->dlpi_phnum; part++) {
+        if (part->p_type != PT_DYNAMIC)
+            continue;
+        const ElfW(Dyn) *dynamic = (const ElfW(Dyn) *)(info->dlpi_addr + part->p_vaddr);
+        const char *strings = NULL;
+        for (const ElfW(Dyn) *entry = dynamic; entry->d_tag != DT_NULL; entry++) {
+            if (entry->d_tag == DT_STRTAB)
+                strings = (const char *)biased(&(loaded_file){.bias = info->dlpi_addr}, entry->d_un.d_val);
+        }
+        for (const ElfW(Dyn) *entry = dynamic; strings && entry->d_tag != DT_NULL; entry++) {
+            if (entry->d_tag == DT_NEEDED && is_this_library(strings + entry->d_un.d_val))
+                return 1;
+        }
+    }
+    return 0;
+}
+
 /* NOLINTEND(performance-no-int-to-ptr) */
+
+bool sw_imports_need_library(void)
+{
+    return dl_iterate_phdr(needs_library, NULL) != 0;
+}
 
 /* The loader's lock keeps two threads from changing a page's protection at once. */
 static void patch_all(bool forced)

@@ -25,5 +25,8 @@ typedef struct {
  * changes nothing. A name that no library defines is skipped. False if there are too many tables. */
 bool sw_imports_hook(const sw_import_hook *hooks, size_t count);
 
+/* Whether any loaded file was linked with libstackwell.so. */
+bool sw_imports_need_library(void);
+
 /* Covers the files that were loaded since. Cheap if there are none. */
 void sw_imports_refresh(void);

@@ -300,3 +300,14 @@ sw_result sw_options_settle(const sw_options *given, sw_options **settled)
         sw_options_destroy(options);
     return result;
 }
+
+void sw_options_export(const sw_options *options, sw_bytes *variables)
+{
+    for (sw_option option = 0; option < SW_OPTION_COUNT; option++) {
+        if (option == SW_OPTION_INSTANCE || !options->texts[option])
+            continue;
+        sw_bytes_append(variables, descriptions[option].variable, strlen(descriptions[option].variable));
+        sw_bytes_append(variables, "=", 1);
+        sw_bytes_append(variables, options->texts[option], strlen(options->texts[option]) + 1);
+    }
+}

@@ -3,6 +3,7 @@
 
 #include <stddef.h>
 
+#include "base/bytes.h"
 #include "stackwell.h"
 
 typedef enum {
@@ -48,3 +49,6 @@ struct sw_options {
 /* Makes a copy of `given`, which may be NULL, completed from the environment and the defaults. Its `labels` array
  * holds all labels. The texts of options that have no default may still be NULL. */
 sw_result sw_options_settle(const sw_options *given, sw_options **settled);
+
+/* Appends "VARIABLE=value" and a zero for each settled option that has a text, apart from the instance. */
+void sw_options_export(const sw_options *options, sw_bytes *variables);

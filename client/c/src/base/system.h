@@ -24,6 +24,12 @@ static inline int64_t sw_now(void)
     return sw_clock_read(CLOCK_MONOTONIC);
 }
 
+/* The kernel's name for the CPU clock of any process. It can be read until the process has been waited for. */
+static inline clockid_t sw_process_clock(pid_t id)
+{
+    return (clockid_t)(~(unsigned)id << 3 | 2);
+}
+
 static inline struct timespec sw_timespec(int64_t time_ns)
 {
     return (struct timespec){.tv_sec = time_ns / SW_SECOND, .tv_nsec = time_ns % SW_SECOND};

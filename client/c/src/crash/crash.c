@@ -18,9 +18,6 @@
 /* A program whose own handler recovers from faults may cause thousands a second. */
 #define SAVE_PAUSE_NS (10 * SW_SECOND)
 
-/* How long a process must outlive a signal for it not to have been a crash. */
-#define SURVIVAL_NS (5 * SW_SECOND)
-
 /* Drafts take no more than this fraction of a core, up to the longest pause. */
 #define DRAFT_COST_RATIO 500
 #define DRAFT_PAUSE_MIN_NS SW_SECOND
@@ -282,7 +279,7 @@ sw_crash_duty sw_crash_tick(void)
     if (save_wanted)
         return SW_CRASH_SAVE;
     int64_t now = sw_now();
-    if (crash_note->signal && now > noted_ns + SURVIVAL_NS && hold_note(0)) {
+    if (crash_note->signal && now > noted_ns + SW_CRASH_SURVIVAL_NS && hold_note(0)) {
         crash_note->signal = 0;
         note_holder = 0;
     }
@@ -314,7 +311,7 @@ bool sw_crash_is_signal(int number)
 
 bool sw_crash_stand_in(int signal_number, struct sigaction *replaced)
 {
-    if (!sw_crash_is_signal(signal_number) || watched_process != getpid())
+    if (!sw_crash_is_signal(signal_number) || !watched_process || watched_process != getpid())
         return false;
     is_default[signal_number] = true;
     return install_handler(signal_number, replaced);

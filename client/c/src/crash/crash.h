@@ -13,6 +13,9 @@
 #include "stack/modules.h"
 #include "upload/uploader.h"
 
+/* How long a process must outlive a signal for it not to have been a crash. */
+#define SW_CRASH_SURVIVAL_NS (5 * SW_SECOND)
+
 /* On the starting thread, once SIGPROF is handled. `modules` is where the current map is to be found. Without a note
  * nothing is reported. A supervised process has no spool and no recording thread: its samples are safe as they are
  * taken, so only the second step is left. */

@@ -94,6 +94,7 @@ typedef struct {
 #define SW_EVENT_RING_WORDS ((size_t)1 << 17)
 
 extern _Atomic uint64_t sw_event_ring_words[SW_EVENT_RING_WORDS];
+extern sw_ring_ends sw_event_ring_ends;
 extern sw_ring sw_event_ring;
 
 /* Totals for the life of the process. */
@@ -106,13 +107,13 @@ __attribute__((always_inline)) static inline bool sw_event_write(sw_event_head *
                                                                  sw_label_list labels)
 {
     head->label_words = (uint8_t)labels.count;
+    /* As constants, these need not be loaded again after each word. */
+    sw_ring ring = {sw_event_ring_words, SW_EVENT_RING_WORDS, &sw_event_ring_ends};
     size_t position;
-    if (!sw_ring_reserve(&sw_event_ring, count + labels.count, &position)) {
+    if (!sw_ring_reserve(&ring, count + labels.count, &position)) {
         ++*(head->kind == SW_EVENT_SPAN ? &sw_dropped_spans : &sw_dropped_other);
         return false;
     }
-    /* Writing needs only these two, and as constants they need not be loaded again after each word. */
-    sw_ring ring = {.words = sw_event_ring_words, .capacity = SW_EVENT_RING_WORDS};
     sw_ring_put_words(&ring, position, head, count);
     if (labels.count)
         sw_ring_put_words(&ring, position + count, labels.words, labels.count);

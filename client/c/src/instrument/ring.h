@@ -9,17 +9,19 @@
 #include <stddef.h>
 #include <stdint.h>
 
+/* Holds no pointer, so that it and the words may lie in memory that two processes share. */
 typedef struct {
-    _Atomic uint64_t *words;
-    size_t capacity;
     _Atomic size_t head;
     char apart[64]; /* so that the reader does not take the writers' cache line with each record */
     _Atomic size_t tail;
-} sw_ring;
+} sw_ring_ends;
 
-/* `capacity` is in words, and a power of two. */
-bool sw_ring_init(sw_ring *ring, size_t capacity);
-void sw_ring_free(sw_ring *ring);
+/* It borrows the words and the ends, which start zeroed. */
+typedef struct {
+    _Atomic uint64_t *words;
+    size_t capacity; /* in words, and a power of two */
+    sw_ring_ends *ends;
+} sw_ring;
 
 /* Claims `count` words, at least one, from *position on. False if the ring is full. */
 static inline bool sw_ring_reserve(sw_ring *ring, size_t count, size_t *position)
@@ -27,11 +29,11 @@ static inline bool sw_ring_reserve(sw_ring *ring, size_t count, size_t *position
     size_t head;
     do {
         /* In this order the tail cannot be ahead of the head. */
-        size_t tail = ring->tail;
-        head = ring->head;
+        size_t tail = ring->ends->tail;
+        head = ring->ends->head;
         if (head - tail + count + 1 > ring->capacity)
             return false;
-    } while (!atomic_compare_exchange_weak(&ring->head, &head, head + count + 1));
+    } while (!atomic_compare_exchange_weak(&ring->ends->head, &head, head + count + 1));
     *position = head + 1;
     return true;
 }
@@ -68,12 +70,16 @@ static inline void sw_ring_prefetch(const sw_ring *ring, size_t position)
 /* The words that are claimed and not yet taken. */
 static inline size_t sw_ring_used(const sw_ring *ring)
 {
-    size_t tail = ring->tail;
-    return ring->head - tail;
+    size_t tail = ring->ends->tail;
+    return ring->ends->head - tail;
 }
 
 /* Empties a ring that nobody else uses, even if records were left half written. */
 void sw_ring_clear(sw_ring *ring);
 
-/* Moves the oldest record to `out`, which has room for the longest, and returns its length. 0 if none is ready. */
-size_t sw_ring_take(sw_ring *ring, uint64_t *out);
+/* Moves the oldest record to `out`, which has room for `count_max` words, and returns its length. 0 if none is ready,
+ * or it claims to be longer. */
+size_t sw_ring_take(sw_ring *ring, uint64_t *out, size_t count_max);
+
+/* Discards all before `position`, where writers that are gone may have left a record unfinished. */
+void sw_ring_skip_to(sw_ring *ring, size_t position);

@@ -7,7 +7,13 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "base/system.h"
+#include "base/fork_gate.h"
+#include "base/imports.h"
+#include "base/seccomp.h"
+#include "crash/crash.h"
+#include "instrument/host_state.h"
+#include "supervise/detached.h"
+#include "supervise/writer.h"
 #include "upload/uploader.h"
 
 #define FLUSH_TIMEOUT_MS 2000
@@ -16,12 +22,17 @@
 #define FIRST_PROCESS_VARIABLE "STACKWELL_INSTANCE_PID"
 
 static sw_options *options; /* as the environment was before main could change it */
-static char *given_instance;
+static sw_instance_rule instances;
 static pid_t first_process;
 static bool verbose;
 
 static _Atomic(sw_profiler *) profiler;
-static _Atomic pid_t profiled_process;
+static _Atomic pid_t profiled_process; /* if it has that profiler */
+
+/* For the children of a process that has no supervisor. */
+static pthread_once_t supervisor_once = PTHREAD_ONCE_INIT;
+static sw_area *_Atomic own_area;
+static bool has_writers;
 
 static void explain(const char *what)
 {
@@ -32,13 +43,11 @@ static void explain(const char *what)
 
 static sw_result name_instance(void)
 {
-    char host[HOST_NAME_MAX + 1] = "";
-    gethostname(host, sizeof host - 1);
-    char instance[2048 + 1];
-    if (given_instance && getpid() == first_process)
-        snprintf(instance, sizeof instance, "%s", given_instance);
+    char instance[SW_INSTANCE_PREFIX_SIZE + 16];
+    if (instances.is_given && getpid() == first_process)
+        snprintf(instance, sizeof instance, "%s", instances.prefix);
     else
-        snprintf(instance, sizeof instance, "%.2000s:%d", given_instance ? given_instance : host, (int)getpid());
+        snprintf(instance, sizeof instance, "%s:%d", instances.prefix, (int)getpid());
     return sw_options_set(options, "instance", instance);
 }
 
@@ -79,26 +88,105 @@ void sw_preload_resume(void)
     errno = host_errno;
 }
 
-bool sw_preload_is_profiling(void)
+static bool has_own_profiler(void)
 {
-    return profiled_process == getpid();
+    return profiled_process && profiled_process == getpid();
 }
 
-void sw_preload_flush(void)
+bool sw_preload_is_profiling(void)
 {
-    if (!sw_preload_is_profiling() || sw_inside_library)
-        return;
-    sw_uploader_expect_end(true);
-    sw_profiler_flush(profiler, FLUSH_TIMEOUT_MS);
+    return has_own_profiler() || sw_writer_is_running();
+}
+
+static void note_exit(sw_exit_event event)
+{
+    sw_writer_note_exit(event);
+    if (event != SW_EXEC_HAS_FAILED && own_area && has_own_profiler())
+        sw_detached_flush(own_area, sw_now() + FLUSH_TIMEOUT_MS * SW_MILLISECOND);
 }
 
 /* Runs before the exit handler that stops the profiler. */
 static void prepare_to_exit(void)
 {
+    if (sw_writer_is_running())
+        sw_crash_stop();
+    note_exit(SW_ABOUT_TO_EXIT);
+    if (!has_own_profiler())
+        return;
     sw_uploader_expect_end(true);
-    if (verbose && sw_preload_is_profiling() && !secure_getenv(SW_SUPERVISOR_VARIABLE) &&
+    if (verbose && !secure_getenv(SW_SUPERVISOR_VARIABLE) &&
         sw_profiler_flush(profiler, FLUSH_TIMEOUT_MS) != SW_RESULT_OK)
         explain("the profile is incomplete");
+}
+
+static void start_supervisor(void)
+{
+    char address[SW_AREA_ADDRESS_SIZE];
+    sw_area *area = sw_area_create(options, address);
+    if (!area)
+        return;
+    area->first_process = getpid();
+    area->instances = instances;
+    area->instances.names_first_process = instances.is_given && getpid() == first_process;
+    if (!sw_detached_start(address, options)) {
+        sw_area_detach(area);
+        return;
+    }
+    sw_writer_prepare(area, options);
+    own_area = area;
+    has_writers = true;
+}
+
+static void before_fork(void)
+{
+    if (has_writers || sw_seccomp_forbids())
+        return;
+    sw_host_state host = sw_library_enter();
+    pthread_once(&supervisor_once, start_supervisor);
+    sw_library_leave(host);
+}
+
+static void in_child(void)
+{
+    profiled_process = 0;
+    if (has_writers)
+        sw_writer_start_in_child();
+}
+
+/* False if no supervisor takes this process. */
+static bool start_writer(void)
+{
+    const char *address = secure_getenv(SW_SUPERVISOR_VARIABLE);
+    sw_area *area = address ? sw_area_attach(address, options) : NULL;
+    if (!area)
+        return false;
+    sw_writer_prepare(area, options);
+    has_writers = true;
+    if (pthread_atfork(sw_fork_gate_before_fork, sw_fork_gate_in_parent, sw_fork_gate_in_child) != 0 ||
+        sw_writer_start() != SW_RESULT_OK)
+        explain("not profiling");
+    return true;
+}
+
+static void start_and_hook(void)
+{
+    bool is_linked = sw_imports_need_library();
+    if (is_linked || !start_writer()) {
+        sw_modules_prepare_for_forks();
+        if (!start())
+            return;
+        sw_preload_hook_privileges();
+    }
+    sw_exit_hooks_add(note_exit);
+    sw_preload_hook_waits();
+    sw_preload_hook_signals();
+    if (!is_linked) {
+        sw_preload_hook_loader();
+        sw_seccomp_watch(sw_writer_withdraw);
+    }
+    if (pthread_atfork(is_linked ? NULL : before_fork, NULL, is_linked ? sw_preload_resume : in_child) != 0 ||
+        atexit(prepare_to_exit) != 0)
+        explain("children are not profiled");
 }
 
 static const char *base_name(const char *path, size_t size)
@@ -126,10 +214,9 @@ static bool is_preloaded(void)
 
 static void read_instance(void)
 {
-    const char *instance = secure_getenv("STACKWELL_INSTANCE");
-    if (!instance || !*instance)
+    sw_instance_rule_read(&instances);
+    if (!instances.is_given)
         return;
-    given_instance = strdup(instance);
     char own_id[16];
     snprintf(own_id, sizeof own_id, "%d", (int)getpid());
     /* Bash has a setenv of its own, which must not be called before its main. */
@@ -148,14 +235,9 @@ __attribute__((constructor)) static void start_if_preloaded(void)
     const char *verbosity = secure_getenv("STACKWELL_VERBOSE");
     verbose = verbosity && strcmp(verbosity, "true") == 0;
     read_instance();
-    if (sw_options_settle(NULL, &options) != SW_RESULT_OK) {
+    if (sw_options_settle(NULL, &options) == SW_RESULT_OK)
+        start_and_hook();
+    else
         explain("not profiling");
-    } else if (start()) {
-        sw_preload_hook_processes();
-        sw_preload_hook_signals();
-        sw_preload_hook_privileges();
-        if (pthread_atfork(NULL, NULL, sw_preload_resume) != 0 || atexit(prepare_to_exit) != 0)
-            explain("children are not profiled");
-    }
     errno = host_errno;
 }

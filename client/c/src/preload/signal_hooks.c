@@ -16,6 +16,14 @@ static int hooked_sigaction(int number, const struct sigaction *action, struct s
         sw_shared_signal_exchange(action, replaced);
         return 0;
     }
+    /* Otherwise the time in the handler would be charged to whatever it had interrupted. An alternate stack may have no
+     * room for a second signal. */
+    struct sigaction sampled;
+    if (action && !(action->sa_flags & SA_ONSTACK) && !sw_crash_is_signal(number) && sw_preload_is_profiling()) {
+        sampled = *action;
+        sigdelset(&sampled.sa_mask, SIGPROF);
+        action = &sampled;
+    }
     struct sigaction previous;
     bool is_stood_in = action && action->sa_handler == SIG_DFL && sw_crash_stand_in(number, &previous);
     int result = is_stood_in ? 0 : original_sigaction(number, action, &previous);

@@ -3,7 +3,6 @@
 #include <string.h>
 
 #include "base/system.h"
-#include "record/threads.h"
 
 #define BATCH_BYTES_MAX ((size_t)1 << 20)
 
@@ -28,17 +27,19 @@ static void forget(sw_batch_memo *memo)
 
 void sw_batch_begin(sw_batch *batch, int64_t start_ns)
 {
-    sw_batch_modules loaded = batch->loaded;
+    sw_batch_source source = batch->source;
+    sw_role role = batch->role;
     sw_batch_free(batch);
     *batch = (sw_batch){.id = {sw_random(), sw_random()},
                         .start_ns = start_ns,
                         .start_unix_ns = sw_clock_read(CLOCK_REALTIME) - (sw_now() - start_ns),
-                        .loaded = loaded};
+                        .source = source,
+                        .role = role};
 }
 
-void sw_batch_set_modules(sw_batch *batch, sw_batch_modules loaded)
+void sw_batch_set_source(sw_batch *batch, sw_batch_source source)
 {
-    batch->loaded = loaded;
+    batch->source = source;
     forget(&batch->code_frames_by_address);
     forget(&batch->stacks_by_hash);
 }
@@ -48,22 +49,21 @@ uint32_t sw_batch_string(sw_batch *batch, const char *text)
     return text && *text ? sw_intern(&batch->strings, text, strlen(text)) : 0;
 }
 
-static sw_module *find_module(const sw_batch *batch, uint64_t address)
+static bool locate(const sw_batch *batch, uint64_t address, sw_code_place *place)
 {
-    sw_module *module = sw_module_map_find(batch->loaded.current, address);
-    return module ? module : sw_module_map_find(batch->loaded.previous, address);
+    return batch->source.locate(batch->source.context, address, place);
 }
 
 static uint32_t describe_address(sw_batch *batch, uint64_t address)
 {
     sw_batch_code_frame code_frame = {.offset = address};
-    sw_module *module = find_module(batch, address);
-    if (module) {
-        sw_batch_module file = {.name = sw_batch_string(batch, module->path)};
-        file.build_id = sw_batch_string(batch, module->build_id);
+    sw_code_place place;
+    if (locate(batch, address, &place)) {
+        sw_batch_module file = {.name = sw_batch_string(batch, place.path)};
+        file.build_id = sw_batch_string(batch, place.build_id);
         code_frame.module = sw_intern(&batch->modules, &file, sizeof file);
-        code_frame.offset = address - module->start + module->file_offset;
-        code_frame.name = sw_batch_string(batch, sw_module_function_name(module, address));
+        code_frame.offset = place.offset;
+        code_frame.name = sw_batch_string(batch, place.function);
     }
     return sw_intern(&batch->code_frames, &code_frame, sizeof code_frame);
 }
@@ -88,7 +88,7 @@ uint32_t sw_batch_stack_of(sw_batch *batch, const sw_stack *stack)
     size_t depth = stack->depth;
     if (stack->cut) {
         /* A walk that lost its way ends in numbers that are not code. */
-        while (depth > 1 && !find_module(batch, stack->addresses[depth - 1]))
+        while (depth > 1 && !locate(batch, stack->addresses[depth - 1], NULL))
             depth--;
         sw_batch_code_frame mark = {0};
         number = extend_stack(batch, 0, sw_intern(&batch->code_frames, &mark, sizeof mark));
@@ -96,6 +96,18 @@ uint32_t sw_batch_stack_of(sw_batch *batch, const sw_stack *stack)
     while (depth--)
         number = extend_stack(batch, number, code_frame_of(batch, stack->addresses[depth]));
     return remember(&batch->stacks_by_hash, stack->hash, number);
+}
+
+static uint32_t extend_by_name(sw_batch *batch, uint32_t parent, const char *name)
+{
+    sw_batch_code_frame code_frame = {.name = sw_batch_string(batch, name)};
+    return extend_stack(batch, parent, sw_intern(&batch->code_frames, &code_frame, sizeof code_frame));
+}
+
+uint32_t sw_batch_unsampled_stack(sw_batch *batch, const char *reason)
+{
+    uint32_t root = extend_by_name(batch, 0, "(not sampled)");
+    return reason ? extend_by_name(batch, root, reason) : root;
 }
 
 uint32_t sw_batch_attribute_of(sw_batch *batch, sw_batch_attribute attribute)
@@ -106,6 +118,11 @@ uint32_t sw_batch_attribute_of(sw_batch *batch, sw_batch_attribute attribute)
 uint32_t sw_batch_labels(sw_batch *batch, sw_label_list labels)
 {
     uint32_t chain = 0;
+    if (*batch->role.text) {
+        sw_batch_attribute role = {.key = sw_batch_string(batch, "role")};
+        role.text = sw_batch_string(batch, batch->role.text);
+        chain = sw_batch_attribute_of(batch, role);
+    }
     for (sw_label label; sw_label_list_take(&labels, &label);) {
         sw_batch_attribute attribute = {.previous = chain, .key = sw_batch_string(batch, sw_name_text(label.name))};
         attribute.text = label.value_size ? sw_intern(&batch->strings, label.value, label.value_size) : 0;
@@ -116,13 +133,14 @@ uint32_t sw_batch_labels(sw_batch *batch, sw_label_list labels)
 
 static uint32_t track_of(sw_batch *batch, sw_batch_track track)
 {
+    track.process_id = batch->source.process_id;
     uint32_t number = sw_intern_find(&batch->tracks, &track, sizeof track);
     if (number)
         return number;
     uint32_t name = track.lane_name;
     if (track.thread_id) {
         char text[SW_THREAD_NAME_SIZE];
-        sw_threads_name(track.thread_id, text);
+        batch->source.name_thread(batch->source.context, track.thread_id, text);
         name = sw_batch_string(batch, text);
     }
     sw_bytes_append(&batch->track_names, &name, sizeof name);
@@ -184,7 +202,7 @@ bool sw_batch_has_failed(const sw_batch *batch)
 {
     return batch->strings.failed || batch->modules.failed || batch->code_frames.failed || batch->stacks.failed ||
            batch->attributes.failed || batch->tracks.failed || batch->track_names.failed || batch->samples.failed ||
-           batch->counters.failed || batch->counter_sums.failed || batch->timeline.failed;
+           batch->counters.failed || batch->counter_sums.failed || batch->gauges.failed || batch->timeline.failed;
 }
 
 void sw_batch_free(sw_batch *batch)
@@ -199,6 +217,7 @@ void sw_batch_free(sw_batch *batch)
     sw_bytes_free(&batch->track_names);
     sw_bytes_free(&batch->samples);
     sw_bytes_free(&batch->counter_sums);
+    sw_bytes_free(&batch->gauges);
     sw_bytes_free(&batch->timeline);
     forget(&batch->code_frames_by_address);
     forget(&batch->stacks_by_hash);

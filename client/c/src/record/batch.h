@@ -3,14 +3,16 @@
 #pragma once
 
 #include "base/intern.h"
+#include "record/role.h"
 #include "record/sampler.h"
+#include "record/threads.h"
 
 typedef struct {
     uint32_t name;
     uint32_t build_id;
 } sw_batch_module;
 
-/* All zero for the mark at the root of a cut stack. */
+/* All zero for the mark at the root of a cut stack. One that stands for no code has only a name. */
 typedef struct {
     uint64_t offset;
     uint32_t module;
@@ -28,8 +30,9 @@ typedef struct {
     uint32_t text;
 } sw_batch_attribute;
 
-/* One of the two is 0. */
+/* One of the last two is 0. */
 typedef struct {
+    pid_t process_id;
     pid_t thread_id;
     uint32_t lane_name;
 } sw_batch_track;
@@ -66,11 +69,21 @@ typedef struct {
     int64_t amount;
 } sw_batch_sum;
 
-/* What an address may belong to: what is loaded now, or else what was loaded before. Either may be NULL. */
 typedef struct {
-    const sw_module_map *current;
-    const sw_module_map *previous;
-} sw_batch_modules;
+    const char *path;
+    const char *build_id;
+    uint64_t offset;      /* in the file */
+    const char *function; /* or NULL */
+} sw_code_place;
+
+/* The process whose records are being added. */
+typedef struct {
+    pid_t process_id;
+    /* False if the address is in no module. `place` may be NULL, and is valid until the next call. */
+    bool (*locate)(void *context, uint64_t address, sw_code_place *place);
+    void (*name_thread)(void *context, pid_t thread_id, char name[SW_THREAD_NAME_SIZE]);
+    void *context;
+} sw_batch_source;
 
 /* The numbers that were found for 64-bit keys. */
 typedef struct {
@@ -93,6 +106,7 @@ typedef struct {
     sw_bytes samples;            /* sw_batch_sample */
     sw_intern_table counters;    /* sw_batch_counter */
     sw_bytes counter_sums;       /* sw_batch_sum */
+    sw_bytes gauges;             /* of the library's own, already encoded */
     sw_bytes timeline;           /* all other records, already encoded */
 
     bool has_profile[SW_PROFILE_COUNT]; /* a live heap with no samples is a level of 0 */
@@ -103,20 +117,22 @@ typedef struct {
     uint64_t span_count;
     uint64_t other_count;
 
-    sw_batch_modules loaded;
+    sw_batch_source source;
+    sw_role role; /* an attribute of what is added from now on, unless it is empty */
     sw_batch_memo code_frames_by_address;
     sw_batch_memo stacks_by_hash;
 } sw_batch;
 
-/* Frees what it holds, and begins an empty one with a new id. It keeps `loaded`. */
+/* Frees what it holds, and begins an empty one with a new id. It keeps the source and the role. */
 void sw_batch_begin(sw_batch *batch, int64_t start_ns);
 
-/* Call before the first stack, and when the loaded libraries have changed. */
-void sw_batch_set_modules(sw_batch *batch, sw_batch_modules loaded);
+/* Call before the first stack, and when the process or its libraries have changed. */
+void sw_batch_set_source(sw_batch *batch, sw_batch_source source);
 
 /* Each gives a row's number, and adds the row if it is new. */
 uint32_t sw_batch_string(sw_batch *batch, const char *text);
 uint32_t sw_batch_stack_of(sw_batch *batch, const sw_stack *stack);
+uint32_t sw_batch_unsampled_stack(sw_batch *batch, const char *reason /* or NULL */);
 uint32_t sw_batch_attribute_of(sw_batch *batch, sw_batch_attribute attribute);
 uint32_t sw_batch_labels(sw_batch *batch, sw_label_list labels);
 uint32_t sw_batch_thread_track(sw_batch *batch, pid_t thread_id);

@@ -1,7 +1,6 @@
 #include "record/encode.h"
 
 #include <stdlib.h>
-#include <unistd.h>
 
 #include "base/system.h"
 #include "record/compress.h"
@@ -75,15 +74,14 @@ static void write_tracks(sw_bytes *out, const sw_batch *batch)
 {
     const sw_batch_track *tracks = batch->tracks.keys.data;
     const uint32_t *names = batch->track_names.data;
-    pid_t process_id = getpid();
     for (size_t at = 0; at < batch->tracks.count; at++) {
         Stackwell__V1__Track track = STACKWELL__V1__TRACK__INIT;
         if (!tracks[at].thread_id)
             SW_SET(track, kind, STACKWELL__V1__TRACK__KIND__KIND_LANE);
         SW_SET_UNLESS_ZERO(track, name, names[at]);
-        SW_SET(track, process_id, process_id);
+        SW_SET(track, process_id, tracks[at].process_id);
         SW_SET_UNLESS_ZERO(track, thread_id, tracks[at].thread_id);
-        SW_SET_UNLESS_ZERO(track, main, tracks[at].thread_id == process_id);
+        SW_SET_UNLESS_ZERO(track, main, tracks[at].thread_id == tracks[at].process_id);
         SW_WIRE_ROW(out, tracks, track);
     }
 }
@@ -119,8 +117,24 @@ sw_bytes sw_batch_encode(sw_batch *batch, const sw_batch_facts *facts)
     sw_encode_samples(&plain, batch, facts->period_ns, stack_numbers);
     free(stack_numbers);
     write_counters(&plain, batch);
+    sw_bytes_append(&plain, batch->gauges.data, batch->gauges.size);
     sw_bytes_append(&plain, batch->timeline.data, batch->timeline.size);
     return sw_recording_compress(&plain);
+}
+
+void sw_batch_send(sw_batch *batch, const sw_batch_facts *facts, sw_uploader *uploader, uint32_t sender)
+{
+    /* A query hears of drops only from the batches that offer its type. */
+    const sw_drops *drops = &facts->drops;
+    if (drops->other) {
+        batch->has_profile[SW_PROFILE_WALL] |= facts->options->numbers[SW_OPTION_WALL] != 0;
+        batch->has_profile[SW_PROFILE_ALLOCATIONS] |= facts->options->numbers[SW_OPTION_HEAP] != 0;
+    }
+    sw_bytes body = sw_batch_encode(batch, facts);
+    sw_batch_tally tally = {
+        .samples = batch->weight,
+        .besides = {drops->samples, batch->span_count + drops->spans, batch->other_count + drops->other}};
+    sw_uploader_add(uploader, &body, tally, (sw_batch_origin){.sender = sender});
 }
 
 sw_bytes sw_idle_encode(const sw_options *options)

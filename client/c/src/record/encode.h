@@ -4,6 +4,7 @@
 
 #include "base/options.h"
 #include "record/batch.h"
+#include "upload/uploader.h"
 
 typedef struct {
     uint64_t samples;
@@ -21,6 +22,9 @@ typedef struct {
 
 /* Reorders the batch's samples. More may be added afterwards. */
 sw_bytes sw_batch_encode(sw_batch *batch, const sw_batch_facts *facts);
+
+/* Encodes it, and gives it to the uploader. */
+void sw_batch_send(sw_batch *batch, const sw_batch_facts *facts, sw_uploader *uploader, uint32_t sender);
 
 /* A body that only says who the client is, with an id of its own. */
 sw_bytes sw_idle_encode(const sw_options *options);

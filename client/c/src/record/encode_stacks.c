@@ -18,7 +18,9 @@ static int compare_code_frames(const void *left_pointer, const void *right_point
     const sw_batch_code_frame *right = right_pointer;
     if (left->module != right->module)
         return left->module < right->module ? -1 : 1;
-    return (left->offset > right->offset) - (left->offset < right->offset);
+    if (left->offset != right->offset)
+        return left->offset < right->offset ? -1 : 1;
+    return (left->name > right->name) - (left->name < right->name);
 }
 
 /* Writes all but the mark of a cut stack, which is not an address. */
@@ -60,7 +62,7 @@ static void write_code_frames(sw_bytes *out, const sw_batch *batch, uint32_t *wr
     for (uint32_t at = 0; at < count; at++)
         written_as[sorted[at].number] = at + 1;
 
-    bool has_mark = count && !sorted->row.module && !sorted->row.offset;
+    bool has_mark = count && !sorted->row.module && !sorted->row.offset && !sorted->row.name;
     if (has_mark) {
         Stackwell__V1__CodeFrame mark = STACKWELL__V1__CODE_FRAME__INIT;
         SW_SET(mark, cut, true);

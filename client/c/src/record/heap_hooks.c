@@ -22,7 +22,8 @@ static _Atomic uint64_t period; /* 0 while stopped */
 
 /* A block may lie in any slot of its hash's bucket. `counts` says how many have each hash, so most calls to free look
  * at one byte. */
-static _Atomic uint64_t marks[SW_LIVE_SLOT_COUNT];
+sw_live_table sw_own_live_table;
+static _Atomic uint64_t *_Atomic marks = sw_own_live_table.marks;
 static _Atomic uint8_t counts[SW_LIVE_SLOT_COUNT];
 
 static _Thread_local struct {
@@ -211,7 +212,7 @@ static void hooked_free(void *block)
     original_free(block);
 }
 
-bool sw_heap_hooks_start(int64_t period_bytes)
+bool sw_heap_hooks_start(int64_t period_bytes, sw_live_table *table)
 {
     static const sw_import_hook hooks[] = {
         SW_IMPORT_HOOK(free),           SW_IMPORT_HOOK(malloc),        SW_IMPORT_HOOK(calloc),
@@ -222,6 +223,7 @@ bool sw_heap_hooks_start(int64_t period_bytes)
         return false;
     for (uint32_t slot = 0; slot < SW_LIVE_SLOT_COUNT; slot++)
         remove_live((live_block){slot, marks[slot]});
+    marks = table->marks;
     /* A forked child would draw its parent's numbers. */
     own.bytes_to_point = 0;
     period = (uint64_t)period_bytes;
@@ -235,7 +237,12 @@ void sw_heap_hooks_stop(void)
     sw_allocations_counted = false;
 }
 
-bool sw_heap_block_is_live(uint32_t slot, uint64_t mark)
+void sw_heap_hooks_forget(void)
 {
-    return mark && marks[slot] == mark;
+    sw_heap_hooks_stop();
+    if (marks == sw_own_live_table.marks)
+        return;
+    for (uint32_t hash = 0; hash < SW_LIVE_SLOT_COUNT; hash++)
+        atomic_store_explicit(&counts[hash], 0, memory_order_relaxed);
+    marks = sw_own_live_table.marks;
 }

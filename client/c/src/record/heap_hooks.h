@@ -10,11 +10,20 @@
 
 #define SW_LIVE_SLOT_COUNT 32768
 
-/* Hooks the allocator if that has not been done, and starts with no live blocks. False if it cannot be hooked. */
-bool sw_heap_hooks_start(int64_t period_bytes);
+/* For each slot, the mark of the sw_allocation whose block is in use, or 0. */
+typedef struct {
+    _Atomic uint64_t marks[SW_LIVE_SLOT_COUNT];
+} sw_live_table;
+
+/* For a reader in this process. */
+extern sw_live_table sw_own_live_table;
+
+/* Hooks the allocator if that has not been done, and starts with no live blocks. Another table than the process's own
+ * must be zeroed. False if it cannot be hooked. */
+bool sw_heap_hooks_start(int64_t period_bytes, sw_live_table *table);
 
 /* From now on the hooks only pass calls on. */
 void sw_heap_hooks_stop(void);
 
-/* Whether the block of an sw_allocation is still in use. */
-bool sw_heap_block_is_live(uint32_t slot, uint64_t mark);
+/* For the child of a fork: stops, and leaves a shared table to the parent. */
+void sw_heap_hooks_forget(void);

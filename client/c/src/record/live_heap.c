@@ -3,8 +3,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "record/heap_hooks.h"
-
 #define DEAD_STACK_BYTES_MAX ((size_t)256 << 10)
 
 enum {
@@ -20,9 +18,14 @@ struct sw_live_block {
     uint32_t stack;
 };
 
+static bool is_in_use(const sw_live_heap *heap, uint32_t slot, uint64_t mark)
+{
+    return mark && slot < SW_LIVE_SLOT_COUNT && heap->table->marks[slot] == mark;
+}
+
 static bool is_live(const sw_live_heap *heap, uint32_t slot)
 {
-    return heap->blocks[slot].stack && sw_heap_block_is_live(slot, heap->blocks[slot].mark);
+    return heap->blocks[slot].stack && is_in_use(heap, slot, heap->blocks[slot].mark);
 }
 
 static void drop_dead_stacks(sw_live_heap *heap)
@@ -47,7 +50,7 @@ static void drop_dead_stacks(sw_live_heap *heap)
 void sw_live_heap_add(sw_live_heap *heap, const sw_sample *allocation)
 {
     const sw_allocation *facts = &allocation->facts.allocation;
-    if (!sw_heap_block_is_live(facts->slot, facts->mark))
+    if (!is_in_use(heap, facts->slot, facts->mark))
         return;
     if (!heap->blocks)
         heap->blocks = calloc(SW_LIVE_SLOT_COUNT, sizeof *heap->blocks);
@@ -105,5 +108,5 @@ void sw_live_heap_free(sw_live_heap *heap)
 {
     free(heap->blocks);
     sw_intern_free(&heap->stacks);
-    *heap = (sw_live_heap){0};
+    *heap = (sw_live_heap){.table = heap->table};
 }

@@ -3,10 +3,8 @@
 #include "base/result.h"
 #include "instrument/context.h"
 #include "instrument/gate.h"
-#include "record/heap_hooks.h"
-#include "record/lock_hooks.h"
-#include "record/sigwait_hooks.h"
-#include "record/thread_hooks.h"
+#include "record/hooks.h"
+#include "record/process_status.h"
 #include "record/threads.h"
 #include "record/timeline.h"
 
@@ -17,9 +15,6 @@
 #define SCAN_COST_RATIO 1000
 #define SCAN_FREE_NS 200000
 #define SCAN_PAUSE_MAX_NS (2 * SW_SECOND)
-
-/* The longest tick that Linux can be built with. */
-#define KERNEL_TICK_NS (10 * SW_MILLISECOND)
 
 /* What the ring is sized for when allocations or waits are recorded too. */
 #define HOOK_RATE_HZ 4000
@@ -52,22 +47,37 @@ static int64_t highest_rate(const sw_recorder *recorder)
     return has_more ? HOOK_RATE_HZ : rate_hz;
 }
 
-static sw_result start_hooks(const sw_recorder *recorder)
+static bool locate(void *context, uint64_t address, sw_code_place *place)
 {
-    sw_thread_hooks_install();
-    sw_sigwait_hooks_install();
-    if ((option(recorder, SW_OPTION_HEAP) && !sw_heap_hooks_start(option(recorder, SW_OPTION_HEAP_PERIOD))) ||
-        (option(recorder, SW_OPTION_CONTENTION) && !sw_lock_hooks_start(option(recorder, SW_OPTION_CONTENTION_MIN))))
-        return SW_FAILURE(SW_RESULT_UNSUPPORTED, "the options heap and contention need a dynamically linked C library");
-    return SW_RESULT_OK;
+    const sw_recorder *recorder = context;
+    sw_module *module = sw_module_map_find(recorder->sampler.modules, address);
+    module = module ? module : sw_module_map_find(recorder->replaced_modules, address);
+    if (module && place)
+        *place = (sw_code_place){module->path, module->build_id, address - module->start + module->file_offset,
+                                 sw_module_function_name(module, address)};
+    return module != NULL;
+}
+
+static void name_thread(void *context, pid_t thread_id, char name[SW_THREAD_NAME_SIZE])
+{
+    (void)context;
+    sw_threads_name(thread_id, name);
+}
+
+static void set_modules(sw_recorder *recorder, const sw_module_map *replaced)
+{
+    recorder->replaced_modules = replaced;
+    sw_batch_set_source(&recorder->batch, (sw_batch_source){getpid(), locate, name_thread, recorder});
 }
 
 static sw_result start(sw_recorder *recorder)
 {
+    recorder->counted_cpu_ns = sw_clock_read(CLOCK_PROCESS_CPUTIME_ID);
+    recorder->rows.live_heap.table = &sw_own_live_table;
     int64_t cpu_before_ns = sw_clock_read(CLOCK_THREAD_CPUTIME_ID);
     sw_result result = sw_sampler_start(&recorder->sampler, highest_rate(recorder));
     if (result == SW_RESULT_OK)
-        result = start_hooks(recorder);
+        result = sw_hooks_start(recorder->options, &sw_own_live_table);
     if (result != SW_RESULT_OK)
         return result;
     recorder->set_up_cpu_ns = sw_clock_read(CLOCK_THREAD_CPUTIME_ID) - cpu_before_ns;
@@ -78,11 +88,10 @@ static sw_result start(sw_recorder *recorder)
 
     recorder->start_ns = sw_now();
     sw_batch_begin(&recorder->batch, recorder->start_ns);
-    sw_batch_set_modules(&recorder->batch, (sw_batch_modules){.current = recorder->sampler.modules});
+    set_modules(recorder, NULL);
     recorder->period_ns = SW_SECOND / option(recorder, SW_OPTION_RATE);
     recorder->scan_pause_ns = SCAN_PAUSE_LEAST_NS;
-    recorder->host_cpu_before_ns = sw_clock_read(CLOCK_PROCESS_CPUTIME_ID);
-    sw_threads_start(recorder->sampler.ticket);
+    sw_threads_start(recorder->sampler.ticket, sw_random(), true);
     sw_gate_start();
     set_timers(recorder);
     pid_t own_ids[SW_OWN_THREAD_COUNT] = {sw_uploader_totals(recorder->uploader).thread_id};
@@ -101,36 +110,19 @@ sw_result sw_recorder_start(sw_recorder *recorder, const sw_options *options)
     return result;
 }
 
-static uint64_t samples_accounted_for(const sw_recorder *recorder)
+/* Of the library's threads, and of its start. */
+static int64_t own_cpu_ns(const sw_recorder *recorder)
 {
-    return recorder->recorded_samples + recorder->sampler.dropped_weight + recorder->missed_samples;
-}
-
-static int64_t host_cpu_ns(const sw_recorder *recorder)
-{
-    int64_t cpu_ns = sw_clock_read(CLOCK_PROCESS_CPUTIME_ID);
-    cpu_ns -= sw_clock_read(CLOCK_THREAD_CPUTIME_ID) + sw_uploader_totals(recorder->uploader).cpu_ns;
-    return cpu_ns - sw_gate_blind_cpu_ns();
-}
-
-/* The process's CPU clock also counts threads that have no timer, or that block SIGPROF. What it shows beyond the
- * samples, and beyond what each thread may have used since its last one, was missed. */
-static void count_missed(sw_recorder *recorder, int64_t cpu_ns)
-{
-    int64_t pending_ns = (int64_t)(recorder->thread_count + 2) * (recorder->period_ns + KERNEL_TICK_NS);
-    int64_t used = (cpu_ns - recorder->host_cpu_before_ns - pending_ns) / recorder->period_ns;
-    int64_t seen = (int64_t)(samples_accounted_for(recorder) - recorder->samples_before);
-    if (used > seen)
-        recorder->missed_samples += (uint64_t)(used - seen);
+    return recorder->set_up_cpu_ns + sw_clock_read(CLOCK_THREAD_CPUTIME_ID) +
+           sw_uploader_totals(recorder->uploader).cpu_ns;
 }
 
 /* What the batch would say if it ended now. */
 static sw_batch_facts gather_facts(const sw_recorder *recorder)
 {
     sw_upload_totals uploads = sw_uploader_totals(recorder->uploader);
-    uint64_t dropped_samples = recorder->sampler.dropped_weight + recorder->missed_samples + uploads.unreported.samples;
-    int64_t overhead_ns = recorder->set_up_cpu_ns + sw_clock_read(CLOCK_THREAD_CPUTIME_ID) + uploads.cpu_ns +
-                          recorder->sampler.handler_ns;
+    uint64_t dropped_samples = recorder->sampler.shared->dropped_weight + uploads.unreported.samples;
+    int64_t overhead_ns = own_cpu_ns(recorder) + recorder->sampler.shared->handler_ns;
     const sw_drops *reported = &recorder->reported_drops;
     return (sw_batch_facts){.options = recorder->options,
                             .period_ns = recorder->period_ns,
@@ -144,7 +136,7 @@ static sw_batch_facts gather_facts(const sw_recorder *recorder)
 static void begin_batch(sw_recorder *recorder, int64_t start_ns)
 {
     sw_batch_begin(&recorder->batch, start_ns);
-    sw_waits_begin_batch(&recorder->waits);
+    sw_waits_begin_batch(&recorder->rows.waits);
 }
 
 /* False if there was nothing to send. */
@@ -154,16 +146,7 @@ static bool send_batch(sw_recorder *recorder)
     sw_batch_facts facts = gather_facts(recorder);
     if (sw_batch_is_empty(batch) && !facts.drops.samples && !facts.drops.spans && !facts.drops.other)
         return false;
-    /* A query hears of drops only from the batches that offer its type. */
-    if (facts.drops.other) {
-        batch->has_profile[SW_PROFILE_WALL] |= option(recorder, SW_OPTION_WALL) != 0;
-        batch->has_profile[SW_PROFILE_ALLOCATIONS] |= option(recorder, SW_OPTION_HEAP) != 0;
-    }
-    sw_bytes body = sw_batch_encode(batch, &facts);
-    sw_batch_tally tally = {.samples = batch->weight,
-                            .besides = {facts.drops.samples, batch->span_count + facts.drops.spans,
-                                        batch->other_count + facts.drops.other}};
-    sw_uploader_add(recorder->uploader, &body, tally);
+    sw_batch_send(batch, &facts, recorder->uploader, SW_OWN_SENDER);
     recorder->reported_drops.samples += facts.drops.samples;
     recorder->reported_drops.spans += facts.drops.spans;
     recorder->reported_drops.other += facts.drops.other;
@@ -175,7 +158,7 @@ static bool send_batch(sw_recorder *recorder)
 static void add_snapshot(sw_recorder *recorder)
 {
     if (option(recorder, SW_OPTION_HEAP))
-        sw_live_heap_snapshot(&recorder->live_heap, &recorder->batch);
+        sw_live_heap_snapshot(&recorder->rows.live_heap, &recorder->batch);
     recorder->snapshot_ns = sw_now();
 }
 
@@ -186,43 +169,6 @@ static void send_if_full(sw_recorder *recorder)
     if (sw_now() >= recorder->snapshot_ns + SNAPSHOT_PAUSE_NS)
         add_snapshot(recorder);
     send_batch(recorder);
-}
-
-static void add_row(sw_batch *batch, const sw_sample *sample, sw_profile profile, int64_t value, int64_t second_value)
-{
-    sw_batch_sample row = {.time_ns = sample->facts.time_ns,
-                           .span_id = sample->facts.span_id,
-                           .values = {value, second_value},
-                           .profile = profile};
-    row.track = sw_batch_thread_track(batch, sample->facts.thread_id);
-    row.stack = sw_batch_stack_of(batch, &sample->stack);
-    row.attributes = sw_batch_labels(batch, sample->labels);
-    sw_batch_add_sample(batch, &row);
-}
-
-static void add_sample(sw_recorder *recorder, const sw_sample *sample)
-{
-    sw_batch *batch = &recorder->batch;
-    const sw_sample_facts *facts = &sample->facts;
-    switch ((sw_sample_kind)facts->kind) {
-    case SW_SAMPLE_CPU:
-        add_row(batch, sample, SW_PROFILE_CPU, facts->weight, 0);
-        recorder->recorded_samples += facts->weight;
-        break;
-    case SW_SAMPLE_WALL:
-        add_row(batch, sample, SW_PROFILE_WALL, facts->weight * (SW_SECOND / option(recorder, SW_OPTION_WALL_RATE)), 0);
-        break;
-    case SW_SAMPLE_ALLOCATION:
-        add_row(batch, sample, SW_PROFILE_ALLOCATIONS, facts->allocation.bytes, facts->allocation.objects);
-        sw_live_heap_add(&recorder->live_heap, sample);
-        break;
-    case SW_SAMPLE_WAIT:
-        sw_waits_add_wait(&recorder->waits, sample, batch);
-        break;
-    case SW_SAMPLE_RELEASE:
-        sw_waits_add_release(&recorder->waits, sample);
-        break;
-    }
 }
 
 static void add_sum(void *batch, sw_name name, int64_t sum)
@@ -243,21 +189,25 @@ static void empty_rings(sw_recorder *recorder, sw_module_map *replaced)
 {
     sw_sampler *sampler = &recorder->sampler;
     if (replaced) {
-        sw_batch_set_modules(&recorder->batch, (sw_batch_modules){sampler->modules, replaced});
+        set_modules(recorder, replaced);
         recorder->next_scan_ns = sw_earlier(recorder->next_scan_ns, recorder->earliest_scan_ns);
         recorder->scan_pause_ns = SCAN_PAUSE_LEAST_NS;
     }
+    recorder->batch.role = sw_role_of_this_process();
+    const sw_ring_ends *ends = sampler->ring.ends;
     sw_sample sample;
-    for (size_t end = sampler->ring.head; sampler->ring.tail < end && sw_sampler_take(sampler, &sample);) {
-        add_sample(recorder, &sample);
+    for (size_t end = ends->head; ends->tail < end && sw_sampler_take(sampler, &sample);) {
+        uint32_t periods = sw_sample_rows_add(&recorder->rows, &sample, recorder->options, &recorder->batch);
+        recorder->recorded_samples += periods;
+        recorder->balance.unexplained_ns -= periods * recorder->period_ns;
         send_if_full(recorder);
     }
     if (replaced)
-        sw_batch_set_modules(&recorder->batch, (sw_batch_modules){.current = sampler->modules});
+        set_modules(recorder, NULL);
     sw_sampler_retire_modules(replaced);
 
     sw_event event;
-    for (size_t end = sw_event_ring.head; sw_event_ring.tail < end && sw_event_take(&event);) {
+    for (size_t end = sw_event_ring_ends.head; sw_event_ring_ends.tail < end && sw_event_take(&event);) {
         if (event.head.time_ns >= recorder->start_ns)
             sw_timeline_add(&recorder->batch, &event);
         send_if_full(recorder);
@@ -310,25 +260,46 @@ void sw_recorder_steer(sw_recorder *recorder, bool enabled, int64_t rate_hz)
         sw_threads_set_periods(0, 0);
         sw_recorder_send(recorder, false);
         recorder->period_ns = SW_SECOND / rate_hz;
-        recorder->host_cpu_before_ns = host_cpu_ns(recorder);
-        recorder->samples_before = samples_accounted_for(recorder);
     }
     set_timers(recorder);
 }
 
-void sw_recorder_send(sw_recorder *recorder, bool say_if_idle)
+static bool was_recorded(const sw_recorder *recorder)
+{
+    return sw_is_recording() || sw_gate_closed_ns >= recorder->batch.start_ns;
+}
+
+/* Brings the batch up to now, with all the CPU that the process has used outside its blind spots. */
+static void catch_up(sw_recorder *recorder, bool exactly)
+{
+    /* In this order, each sample that the process's clock includes has been counted. */
+    int64_t own_ns = own_cpu_ns(recorder);
+    int64_t cpu_ns = sw_clock_read(CLOCK_PROCESS_CPUTIME_ID) - sw_gate_blind_cpu_ns();
+    empty_rings(recorder, sw_sampler_refresh_modules(&recorder->sampler));
+    recorder->balance.unexplained_ns += cpu_ns - recorder->counted_cpu_ns;
+    recorder->balance.profiler_ns +=
+        sw_earlier(own_ns - recorder->counted_own_cpu_ns, cpu_ns - recorder->counted_cpu_ns);
+    recorder->counted_cpu_ns = cpu_ns;
+    recorder->counted_own_cpu_ns = own_ns;
+    if (was_recorded(recorder))
+        recorder->recorded_samples +=
+            (uint64_t)sw_cpu_balance_settle(&recorder->balance, &recorder->batch, recorder->period_ns, exactly);
+}
+
+void sw_recorder_send(sw_recorder *recorder, bool is_due)
 {
     /* A batch that was recorded in part says for how long it was not. One that is all blind spot is not sent. */
-    bool was_recorded = sw_is_recording() || sw_gate_closed_ns >= recorder->batch.start_ns;
-    if (was_recorded)
+    if (was_recorded(recorder))
         sw_gate_report_blind_spot();
-    /* In this order, each sample that the process's clock includes has been counted. */
-    int64_t cpu_ns = host_cpu_ns(recorder);
-    empty_rings(recorder, sw_sampler_refresh_modules(&recorder->sampler));
-    count_missed(recorder, cpu_ns);
-    if (was_recorded)
+    catch_up(recorder, !is_due);
+    if (was_recorded(recorder)) {
         add_snapshot(recorder);
-    if (!send_batch(recorder) && say_if_idle) {
+        if (is_due || !sw_batch_is_empty(&recorder->batch)) {
+            sw_process_status status = sw_process_status_read(0);
+            sw_process_status_add_gauges(&status, &recorder->batch);
+        }
+    }
+    if (!send_batch(recorder) && is_due) {
         sw_bytes body = sw_idle_encode(recorder->options);
         sw_uploader_enqueue_idle(recorder->uploader, &body);
         begin_batch(recorder, sw_now());
@@ -338,7 +309,7 @@ void sw_recorder_send(sw_recorder *recorder, bool say_if_idle)
 
 void sw_recorder_keep_draft(sw_recorder *recorder)
 {
-    empty_rings(recorder, sw_sampler_refresh_modules(&recorder->sampler));
+    catch_up(recorder, false);
     if (sw_batch_is_empty(&recorder->batch))
         return;
     sw_batch_facts facts = gather_facts(recorder);
@@ -348,10 +319,7 @@ void sw_recorder_keep_draft(sw_recorder *recorder)
 
 static void stop(sw_recorder *recorder)
 {
-    sw_threads_stop();
-    sw_gate_set(SW_GATE_STOPPED, true);
-    sw_heap_hooks_stop();
-    sw_lock_hooks_stop();
+    sw_hooks_stop();
     sw_sampler_stop(&recorder->sampler);
 }
 
@@ -376,8 +344,7 @@ bool sw_recorder_free(sw_recorder *recorder)
         release_process(recorder);
     }
     sw_batch_free(&recorder->batch);
-    sw_live_heap_free(&recorder->live_heap);
-    sw_waits_free(&recorder->waits);
+    sw_sample_rows_free(&recorder->rows);
     if (!sw_sampler_stop(&recorder->sampler))
         return false;
     sw_sampler_free(&recorder->sampler);
@@ -386,10 +353,6 @@ bool sw_recorder_free(sw_recorder *recorder)
 
 void sw_recorder_forget(void)
 {
-    sw_context_forget();
-    sw_sampler_forget();
-    sw_threads_forget();
-    sw_heap_hooks_stop();
-    sw_lock_hooks_forget();
+    sw_hooks_forget();
     process_is_held = false;
 }

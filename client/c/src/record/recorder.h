@@ -2,9 +2,9 @@
  * hands batches over. One thread at a time calls these. */
 #pragma once
 
+#include "record/cpu_balance.h"
 #include "record/encode.h"
-#include "record/live_heap.h"
-#include "record/waits.h"
+#include "record/sample_rows.h"
 #include "upload/uploader.h"
 
 typedef struct {
@@ -23,20 +23,20 @@ typedef struct {
     bool rings_fill_fast;     /* so the next collection should come soon */
 
     sw_batch batch;
-    sw_live_heap live_heap;
+    sw_sample_rows rows;
+    const sw_module_map *replaced_modules; /* while the ring may hold stacks that lead into it */
     int64_t snapshot_ns;
-    sw_waits waits;
 
-    /* The host's CPU, and the samples that were accounted for, when the period was set. */
-    int64_t host_cpu_before_ns;
-    uint64_t samples_before;
+    /* With the process's CPU and the library's, as far as they have been added to it. */
+    sw_cpu_balance balance;
+    int64_t counted_cpu_ns;
+    int64_t counted_own_cpu_ns;
 
     int64_t set_up_cpu_ns;
     sw_drops reported_drops;
 
     /* Any thread may read these. */
     _Atomic uint64_t recorded_samples;
-    _Atomic uint64_t missed_samples; /* CPU that the process used where no timer saw it */
     _Atomic int64_t overhead_ns;
     atomic_bool signal_lost; /* the host has taken SIGPROF, and sampling has ended */
 } sw_recorder;
@@ -53,8 +53,9 @@ bool sw_recorder_collect(sw_recorder *recorder);
 /* Brings the timers in line with the collector's orders and the application's pauses. A new rate begins a new batch. */
 void sw_recorder_steer(sw_recorder *recorder, bool enabled, int64_t rate_hz);
 
-/* Hands the batch to the uploader, and begins the next. With nothing to send, it may say that the process is idle. */
-void sw_recorder_send(sw_recorder *recorder, bool say_if_idle);
+/* Hands the batch to the uploader, and begins the next. One that `is_due` is sent even with nothing in it. Any other
+ * may be the last, so its CPU is settled exactly. */
+void sw_recorder_send(sw_recorder *recorder, bool is_due);
 
 /* Gives the uploader a copy of the batch so far, to stand in for it if the process is killed. */
 void sw_recorder_keep_draft(sw_recorder *recorder);

@@ -2,7 +2,9 @@
 
 #include <errno.h>
 #include <sched.h>
+#include <stdlib.h>
 #include <string.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "base/result.h"
@@ -44,8 +46,8 @@ static uint64_t mix(uint64_t hash, uint64_t word)
 
 static void count_drop(sw_sampler *sampler, const sw_sample_facts *facts)
 {
-    if (facts->kind == SW_SAMPLE_CPU)
-        sampler->dropped_weight += facts->weight;
+    if (facts->kind <= SW_SAMPLE_BLOCKED)
+        sampler->shared->dropped_weight += facts->weight;
     else
         sw_dropped_other++;
 }
@@ -72,15 +74,56 @@ static void measure_stack(sw_sample_facts *facts, sw_walk *walk, uintptr_t leaf,
     facts->stack_hash = mix(hash, facts->cut);
 }
 
-static bool write_sample(sw_sampler *sampler, sw_sample_facts *facts, sw_walk walk, uintptr_t leaf)
+static size_t words_of_text(const char *text)
 {
-    stack_top top;
-    measure_stack(facts, &walk, leaf, &top);
-    if (walk.met_unknown_code && atomic_exchange(&sampler->wants_unknown_code, false))
-        sw_bell_ring(&sampler->bell);
-    _Atomic uint64_t *written_hash = &sampler->written_hashes[facts->stack_hash % SW_RECENT_STACK_COUNT];
-    if (*written_hash == facts->stack_hash)
-        facts->depth = 0;
+    return strlen(text) / sizeof(uint64_t) + 1;
+}
+
+/* Returns the position after it. */
+static size_t put_text(sw_ring *ring, size_t position, const char *text)
+{
+    size_t whole = words_of_text(text) - 1;
+    uint64_t last = 0;
+    memcpy(&last, text + whole * sizeof last, strlen(text) % sizeof last);
+    sw_ring_put_words(ring, position, text, whole);
+    sw_ring_put(ring, position + whole, last);
+    return position + whole + 1;
+}
+
+static bool write_module(sw_ring *ring, const sw_module *module)
+{
+    const uint64_t numbers[SW_WORDS_OF(sw_module_record)] = {module->start, module->end, module->load_bias,
+                                                             module->file_offset, module->is_program};
+    size_t count = SW_WORDS_OF(sw_module_record) + words_of_text(module->build_id) + words_of_text(module->path);
+    size_t position;
+    if (!sw_ring_reserve(ring, FACT_WORDS + count, &position))
+        return false;
+    sw_ring_put_words(ring, position, &(sw_sample_facts){.kind = SW_SAMPLE_MODULE, .depth = (uint16_t)count},
+                      FACT_WORDS);
+    sw_ring_put_words(ring, position + FACT_WORDS, numbers, SW_WORDS_OF(sw_module_record));
+    put_text(ring, put_text(ring, position + FACT_WORDS + SW_WORDS_OF(sw_module_record), module->build_id),
+             module->path);
+    sw_ring_commit(ring, position, FACT_WORDS + count);
+    return true;
+}
+
+/* Put off until a stack needs them, since most short processes never have one. Two threads may tell the same. */
+static void tell_modules(sw_sampler *sampler, const sw_module_map *map)
+{
+    uint64_t told_serial = sampler->shared->told_serial;
+    if (told_serial >= map->highest_serial)
+        return;
+    const sw_module *module;
+    for (size_t place = 0; (module = sw_module_map_at(map, place)); place++) {
+        if (module->serial > told_serial && !write_module(&sampler->ring, module))
+            return;
+    }
+    sampler->shared->told_serial = map->highest_serial;
+}
+
+/* `top` may be NULL if the depth is 0. */
+static bool write_record(sw_sampler *sampler, sw_sample_facts *facts, stack_top *top)
+{
     const sw_lane *lane = sw_thread.lane;
     sw_label_list labels = sw_thread_labels();
     facts->span_id = lane ? lane->span_id : 0;
@@ -91,30 +134,78 @@ static bool write_sample(sw_sampler *sampler, sw_sample_facts *facts, sw_walk wa
     sw_ring *ring = &sampler->ring;
     size_t count = FACT_WORDS + facts->depth + labels.count;
     size_t position;
-    if ((facts->kind != SW_SAMPLE_CPU && sw_ring_used(ring) > ring->capacity / 4 * 3) ||
+    if ((facts->kind > SW_SAMPLE_BLOCKED && sw_ring_used(ring) > ring->capacity / 4 * 3) ||
         !sw_ring_reserve(ring, count, &position)) {
         count_drop(sampler, facts);
         return false;
     }
     sw_ring_put_words(ring, position, facts, FACT_WORDS);
-    for (size_t at = 0; at < facts->depth; at++) {
+    for (size_t at = 0; top && at < facts->depth; at++) {
         if (at >= HELD_DEPTH_MAX)
-            sw_walk_step(&top.rest);
-        sw_ring_put(ring, position + FACT_WORDS + at, at < HELD_DEPTH_MAX ? top.addresses[at] : top.rest.address);
+            sw_walk_step(&top->rest);
+        sw_ring_put(ring, position + FACT_WORDS + at, at < HELD_DEPTH_MAX ? top->addresses[at] : top->rest.address);
     }
     sw_ring_put_words(ring, position + FACT_WORDS + facts->depth, labels.words, labels.count);
     sw_ring_commit(ring, position, count);
+    return true;
+}
+
+static bool write_sample(sw_sampler *sampler, sw_sample_facts *facts, sw_walk walk, uintptr_t leaf)
+{
+    if (sampler->remote.bell) {
+        tell_modules(sampler, walk.modules);
+        if (sw_ring_used(&sampler->ring) > sampler->ring.capacity / 8)
+            sw_bell_ring(sampler->remote.bell);
+    }
+    stack_top top;
+    measure_stack(facts, &walk, leaf, &top);
+    if (walk.met_unknown_code && atomic_exchange(&sampler->wants_unknown_code, false))
+        sw_bell_ring(&sampler->bell);
+    _Atomic uint64_t *written_hash = &sampler->shared->written_hashes[facts->stack_hash % SW_RECENT_STACK_COUNT];
+    if (*written_hash == facts->stack_hash)
+        facts->depth = 0;
+    if (!write_record(sampler, facts, &top))
+        return false;
     if (facts->depth && facts->depth <= RECENT_DEPTH_MAX)
         *written_hash = facts->stack_hash;
     return true;
 }
 
-static void record_tick(sw_sampler *sampler, sw_sample_kind kind, int overruns, const ucontext_t *context)
+/* A CPU timer's signal that was blocked arrives as the call that unblocks it returns: either rt_sigprocmask, known by
+ * its arguments, or one that waits with a mask of its own, and which only a signal that was pending can interrupt. */
+static bool was_held_back(const ucontext_t *context)
+{
+#if defined(__x86_64__)
+    const greg_t *saved = context->uc_mcontext.gregs;
+    bool follows_system_call = saved[REG_RCX] == saved[REG_RIP];
+    bool set_mask = !saved[REG_RAX] && saved[REG_R10] == NSIG / 8 &&
+                    (saved[REG_RDI] == SIG_UNBLOCK || saved[REG_RDI] == SIG_SETMASK);
+    if (!follows_system_call || !set_mask)
+        return follows_system_call && saved[REG_RAX] == -EINTR;
+    uintptr_t old_mask = (uintptr_t)saved[REG_RDX];
+    /* NOLINTNEXTLINE(performance-no-int-to-ptr): registers hold integers. */
+    return !sw_walk_can_read(old_mask) || sigismember((const sigset_t *)old_mask, SIGPROF);
+#elif defined(__aarch64__)
+    const unsigned long long *saved = context->uc_mcontext.regs;
+    return saved[8] == SYS_rt_sigprocmask && !saved[0] && saved[3] == NSIG / 8;
+#else
+    return !context;
+#endif
+}
+
+static void record_tick(sw_sampler *sampler, sw_sample_kind kind, const siginfo_t *signal, const ucontext_t *context)
 {
     /* CPU timers fire on the kernel's tick, which may find that several periods have passed. */
-    sw_sample_facts facts = {.time_ns = sw_now(), .kind = kind, .weight = 1 + (uint32_t)overruns};
-    write_sample(sampler, &facts, sw_walk_begin(sampler->modules, context), 0);
-    sampler->handler_ns += sw_now() - facts.time_ns;
+    sw_sample_facts facts = {.time_ns = sw_now(), .kind = kind, .weight = 1 + (uint32_t)signal->si_overrun};
+    if (sampler->remote.prepare && !sampler->remote.prepare(&facts, signal))
+        return;
+    if (kind == SW_SAMPLE_CPU && was_held_back(context)) {
+        facts.kind = SW_SAMPLE_BLOCKED;
+        write_record(sampler, &facts, NULL);
+    } else {
+        write_sample(sampler, &facts, sw_walk_begin(sampler->modules, context), 0);
+    }
+    sampler->shared->handler_ns += sw_now() - facts.time_ns;
 }
 
 static void handle_signal(int number, siginfo_t *signal, void *context)
@@ -128,7 +219,7 @@ static void handle_signal(int number, siginfo_t *signal, void *context)
     sw_sampler *sampler = active;
     int ticket = is_ours && sampler && sw_is_recording() ? sampler->ticket : 0;
     if (ticket && (carried == ticket || carried == SW_WALL_TICKET(ticket)))
-        record_tick(sampler, carried == ticket ? SW_SAMPLE_CPU : SW_SAMPLE_WALL, signal->si_overrun, context);
+        record_tick(sampler, carried == ticket ? SW_SAMPLE_CPU : SW_SAMPLE_WALL, signal, context);
     handlers_running--;
     errno = host_errno;
     if (!is_ours)
@@ -151,9 +242,9 @@ static bool record_context(sw_sample_facts *facts, const ucontext_t *context, ui
     handlers_running++;
     sw_sampler *sampler = active;
     bool kept = false;
-    if (sampler && sampler->ticket) {
+    if (sampler && sampler->ticket && (!sampler->remote.prepare || sampler->remote.prepare(facts, NULL))) {
         kept = write_sample(sampler, facts, skip_to_caller(sw_walk_begin(sampler->modules, context), caller), leaf);
-        sampler->handler_ns += sw_now() - start_ns;
+        sampler->shared->handler_ns += sw_now() - start_ns;
     }
     handlers_running--;
     return kept;
@@ -213,27 +304,53 @@ static size_t ring_capacity(int64_t rate_hz)
     return capacity;
 }
 
-sw_result sw_sampler_start(sw_sampler *sampler, int64_t rate_hz)
+void sw_sampler_use_ring(sw_sampler *sampler, sw_sampler_shared *shared, _Atomic uint64_t *words, size_t capacity)
+{
+    sampler->shared = shared;
+    sampler->ring = (sw_ring){words, capacity, &shared->ends};
+}
+
+static sw_result start(sw_sampler *sampler)
 {
     if (!sw_walk_prepare())
         return SW_FAILURE(SW_RESULT_UNSUPPORTED, "stacks can be walked only on Linux for x86-64 and AArch64");
     sw_sampler *none = NULL;
     if (!atomic_compare_exchange_strong(&active, &none, sampler))
         return SW_FAILURE(SW_RESULT_RUNNING, "this process already has a profiler");
-
     sw_result result = install_handler();
-    if (result == SW_RESULT_OK) {
-        sampler->modules = sw_module_map_create(NULL);
-        if (!sampler->modules || !sw_ring_init(&sampler->ring, ring_capacity(rate_hz)))
-            result = SW_FAILURE_MEMORY();
-    }
-    if (result == SW_RESULT_OK) {
-        sampler->ticket = TICKET_BRAND | (int)(sw_random() & UINT16_MAX);
-    } else {
+    if (result != SW_RESULT_OK)
+        return result;
+    sampler->modules = sw_module_map_create(NULL);
+    if (!sampler->modules || !sampler->ring.words)
+        return SW_FAILURE_MEMORY();
+    sampler->ticket = TICKET_BRAND | (int)(sw_random() & UINT16_MAX);
+    return SW_RESULT_OK;
+}
+
+static sw_result start_or_undo(sw_sampler *sampler)
+{
+    sw_result result = start(sampler);
+    if (result != SW_RESULT_OK) {
         sw_sampler_stop(sampler);
         sw_sampler_free(sampler);
     }
     return result;
+}
+
+sw_result sw_sampler_start(sw_sampler *sampler, int64_t rate_hz)
+{
+    size_t capacity = ring_capacity(rate_hz);
+    sw_sampler_use_ring(sampler, &sampler->own_shared, calloc(capacity, sizeof(uint64_t)), capacity);
+    return start_or_undo(sampler);
+}
+
+sw_result sw_sampler_start_remote(sw_sampler *sampler, sw_remote_reader remote)
+{
+    sampler->remote = remote;
+    if (!sampler->modules)
+        return start_or_undo(sampler);
+    active = sampler;
+    return SW_RESULT_OK;
 }
 
 sw_module_map *sw_sampler_refresh_modules(sw_sampler *sampler)
@@ -264,7 +381,7 @@ static bool resolve_stack(sw_sampler *sampler, sw_stack *stack)
         return true;
     }
     if (sampler->recent[slot].hash != stack->hash) {
-        sampler->written_hashes[slot] = 0;
+        sampler->shared->written_hashes[slot] = 0;
         return false;
     }
     stack->addresses = copy->data;
@@ -276,11 +393,16 @@ bool sw_sampler_take(sw_sampler *sampler, sw_sample *sample)
 {
     const sw_sample_facts *facts = &sample->facts;
     const uint64_t *addresses = sampler->taken + FACT_WORDS;
-    while (sw_ring_take(&sampler->ring, sampler->taken)) {
+    /* A writer in another process could keep this going for ever. */
+    for (size_t left = sampler->ring.capacity, count;
+         left-- && (count = sw_ring_take(&sampler->ring, sampler->taken, SW_WORDS_OF(sampler->taken)));) {
         memcpy(&sample->facts, sampler->taken, sizeof *facts);
+        if (facts->depth > SW_SAMPLE_DEPTH_MAX || count != FACT_WORDS + facts->depth + facts->label_words)
+            continue;
         sample->stack = (sw_stack){addresses, facts->depth, facts->stack_hash, facts->cut};
         sample->labels = (sw_label_list){addresses + facts->depth, facts->label_words};
-        if (resolve_stack(sampler, &sample->stack))
+        if (facts->kind == SW_SAMPLE_MODULE || facts->kind == SW_SAMPLE_BLOCKED ||
+            resolve_stack(sampler, &sample->stack))
             return true;
         count_drop(sampler, facts);
     }
@@ -295,7 +417,9 @@ bool sw_sampler_stop(sw_sampler *sampler)
 
 void sw_sampler_free(sw_sampler *sampler)
 {
-    sw_ring_free(&sampler->ring);
+    if (sampler->shared == &sampler->own_shared)
+        free((void *)sampler->ring.words);
+    sampler->ring.words = NULL;
     for (size_t slot = 0; slot < SW_RECENT_STACK_COUNT; slot++)
         sw_bytes_free(&sampler->recent[slot].addresses);
     sw_module_map_destroy(sampler->modules);

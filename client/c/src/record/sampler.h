@@ -26,10 +26,12 @@
 
 typedef enum {
     SW_SAMPLE_CPU,
+    SW_SAMPLE_BLOCKED, /* CPU, of which the signal came only once it was unblocked: the stack says nothing */
     SW_SAMPLE_WALL,
     SW_SAMPLE_ALLOCATION,
     SW_SAMPLE_WAIT,    /* a thread has got a mutex that it waited for */
     SW_SAMPLE_RELEASE, /* a thread is about to unlock a mutex that others wait for */
+    SW_SAMPLE_MODULE,  /* for a reader in another process: an sw_module_record stands in place of the addresses */
 } sw_sample_kind;
 
 typedef struct {
@@ -47,6 +49,15 @@ typedef struct {
     uint32_t earlier_waiters;
 } sw_contention;
 
+typedef struct {
+    uint64_t start; /* as in sw_module */
+    uint64_t end;
+    uint64_t load_bias;
+    uint64_t file_offset;
+    uint64_t is_program;
+    char texts[]; /* the build id and the path, each padded with at least one zero to whole words */
+} sw_module_record;
+
 /* A record is this, then the addresses unless the stack is a repeat, then the labels. */
 typedef struct {
     int64_t time_ns; /* by sw_now() */
@@ -58,7 +69,11 @@ typedef struct {
     uint8_t kind : 7;
     bool cut : 1;
     union {
-        uint32_t weight; /* how many periods of its timer it stands for */
+        struct {
+            uint32_t weight;    /* how many periods of its timer it stands for */
+            uint32_t period_ns; /* this and the name are given only to a reader in another process */
+            char thread_name[16];
+        };
         sw_allocation allocation;
         sw_contention contention;
     };
@@ -77,18 +92,36 @@ typedef struct {
     sw_label_list labels;
 } sw_sample;
 
+/* What writers and reader share beside the ring's words. It holds no pointer, and starts zeroed. */
 typedef struct {
-    sw_ring ring;
-    _Atomic(sw_module_map *) modules;
-    atomic_int ticket;               /* a timer's signal counts only if it carries this value; 0 until all is ready */
+    sw_ring_ends ends;
     _Atomic uint64_t dropped_weight; /* of CPU samples; other kinds count in sw_dropped_other */
     _Atomic int64_t handler_ns;
+    _Atomic uint64_t told_serial; /* a reader in another process has been told of the modules up to this one */
     _Atomic uint64_t written_hashes[SW_RECENT_STACK_COUNT];
+} sw_sampler_shared;
+
+/* What a process whose reader is in another one adds to the handler. */
+typedef struct {
+    sw_bell *bell; /* rung while the ring fills fast */
+    /* Before each sample, which it may add to. False if the sample is not wanted. `signal` is NULL in a hook. */
+    bool (*prepare)(sw_sample_facts *facts, const siginfo_t *signal);
+} sw_remote_reader;
+
+typedef struct {
+    sw_ring ring;
+    sw_sampler_shared *shared;
+    _Atomic(sw_module_map *) modules;
+    atomic_int ticket; /* a timer's signal counts only if it carries this value; 0 until all is ready */
+
+    sw_remote_reader remote; /* or zeroed */
 
     /* The reader sleeps on this. A stack with unknown code rings it, so that a new library is picked up at once, but
      * only once each time that the reader sets `wants_unknown_code`: what a JIT compiles stays unknown. */
     sw_bell bell;
     atomic_bool wants_unknown_code;
+
+    sw_sampler_shared own_shared; /* unless the ring is shared with another process */
 
     /* The reader's. */
     struct {
@@ -101,6 +134,13 @@ typedef struct {
 /* Installs the handler and makes a zeroed `sampler` the process's. Its ring is sized for `rate_hz` stacks a second on
  * each core. After a failure it holds nothing. */
 sw_result sw_sampler_start(sw_sampler *sampler, int64_t rate_hz);
+
+/* Gives a sampler that is not running a ring in memory that two processes share. The reader may then take from it. */
+void sw_sampler_use_ring(sw_sampler *sampler, sw_sampler_shared *shared, _Atomic uint64_t *words, size_t capacity);
+
+/* Starts a sampler that has such a ring, as its writer. In the child of a fork it may be the parent's, which keeps its
+ * modules: then nothing is allocated. */
+sw_result sw_sampler_start_remote(sw_sampler *sampler, sw_remote_reader remote);
 
 /* False once the host has taken SIGPROF for itself. */
 bool sw_sampler_owns_signal(void);
@@ -115,7 +155,7 @@ bool sw_sampler_record_caller(sw_sample_facts facts, uintptr_t caller, uintptr_t
 sw_module_map *sw_sampler_refresh_modules(sw_sampler *sampler);
 void sw_sampler_retire_modules(sw_module_map *replaced);
 
-/* The oldest sample, valid until the next call. False if there is none. */
+/* The oldest sample, valid until the next call. False if there is none. Nothing in the ring is trusted. */
 bool sw_sampler_take(sw_sampler *sampler, sw_sample *sample);
 
 /* No more samples arrive, and another sampler may start. False if a handler is still inside this one, in a thread that

@@ -4,6 +4,7 @@
 #include <sys/signalfd.h>
 
 #include "base/imports.h"
+#include "base/seccomp.h"
 #include "record/sampler.h"
 
 static __typeof__(sigwait) *original_sigwait;
@@ -14,7 +15,7 @@ static __typeof__(signalfd) *original_signalfd;
 /* `wanted`, or a copy of it in `room`. A program that waits for SIGPROF alone means just that. */
 static const sigset_t *without_sigprof(const sigset_t *wanted, sigset_t *room)
 {
-    if (!wanted || sigismember(wanted, SIGPROF) != 1 || !sw_sampler_owns_signal())
+    if (!wanted || sigismember(wanted, SIGPROF) != 1 || sw_seccomp_forbids() || !sw_sampler_owns_signal())
         return wanted;
     *room = *wanted;
     sigdelset(room, SIGPROF);

@@ -2,6 +2,7 @@
 
 #include <signal.h>
 #include <stdatomic.h>
+#include <threads.h>
 
 #include "base/imports.h"
 #include "base/system.h"
@@ -14,7 +15,10 @@
 #define STARTING_MAX 1024
 
 typedef struct {
-    void *(*run)(void *);
+    union {
+        void *(*run)(void *);
+        thrd_start_t run_c11;
+    };
     void *argument;
 } thread_start;
 
@@ -28,6 +32,7 @@ static handover handovers[STARTING_MAX];
 
 static pthread_key_t exit_key;
 static __typeof__(pthread_create) *original_pthread_create;
+static __typeof__(thrd_create) *original_thrd_create;
 
 static void end_thread(void *unused)
 {
@@ -61,8 +66,17 @@ static void *begin_thread(void *given)
     return start.run(start.argument);
 }
 
+static int begin_c11_thread(void *given)
+{
+    thread_start start = prepare_thread(given);
+    return start.run_c11(start.argument);
+}
+
+/* NULL if the new thread is not to be sampled from its start. */
 static handover *take_handover(void)
 {
+    if (sw_inside_library || sw_gate_holds(SW_GATE_STOPPED))
+        return NULL;
     for (handover *place = handovers; place < handovers + STARTING_MAX; place++) {
         if (!place->taken && !atomic_exchange(&place->taken, true))
             return place;
@@ -73,21 +87,33 @@ static handover *take_handover(void)
 static int hooked_pthread_create(pthread_t *thread, const pthread_attr_t *attributes, void *(*run)(void *),
                                  void *argument)
 {
-    handover *given = sw_inside_library || sw_gate_holds(SW_GATE_STOPPED) ? NULL : take_handover();
+    handover *given = take_handover();
     if (!given)
         return original_pthread_create(thread, attributes, run, argument);
-    given->start = (thread_start){run, argument};
+    given->start = (thread_start){.run = run, .argument = argument};
     int error_number = original_pthread_create(thread, attributes, begin_thread, given);
     if (error_number)
         given->taken = false;
     return error_number;
 }
 
+static int hooked_thrd_create(thrd_t *thread, thrd_start_t run, void *argument)
+{
+    handover *given = take_handover();
+    if (!given)
+        return original_thrd_create(thread, run, argument);
+    given->start = (thread_start){.run_c11 = run, .argument = argument};
+    int result = original_thrd_create(thread, begin_c11_thread, given);
+    if (result != thrd_success)
+        given->taken = false;
+    return result;
+}
+
 static void install(void)
 {
-    static const sw_import_hook hooks[] = {SW_IMPORT_HOOK(pthread_create)};
+    static const sw_import_hook hooks[] = {SW_IMPORT_HOOK(pthread_create), SW_IMPORT_HOOK(thrd_create)};
     if (pthread_key_create(&exit_key, end_thread) == 0)
-        sw_imports_hook(hooks, 1);
+        sw_imports_hook(hooks, sizeof hooks / sizeof *hooks);
 }
 
 void sw_thread_hooks_install(void)

@@ -41,6 +41,8 @@ typedef struct {
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static atomic_int ticket; /* 0 while stopped */
 static int64_t periods_ns[CLOCK_COUNT];
+static uint64_t next_phases[CLOCK_COUNT];
+static bool keeps_ended;
 static sw_bytes entries; /* host_thread, in order of id */
 
 static size_t known_count(void)
@@ -90,7 +92,7 @@ static host_thread *find_or_add(pid_t id)
 static void read_thread_file(pid_t id, const char *name, char *text, size_t text_size)
 {
     char path[64];
-    snprintf(path, sizeof path, "/proc/self/task/%d/%s", (int)id, name);
+    snprintf(path, sizeof path, "/proc/%d/task/%d/%s", (int)id, (int)id, name);
     int file = open(path, O_RDONLY | O_CLOEXEC);
     if (file < 0)
         return;
@@ -113,6 +115,19 @@ static void delete_timer(host_thread *thread, int clock)
     thread->armed[clock] = false;
 }
 
+/* With a random first period, a thread that uses half a period of CPU is sampled half the time, not never. A CPU timer
+ * fires at the first of the kernel's ticks after it is due, by when a short thread may have ended. So it is made due at
+ * the start of the tick that its phase lies in, which gives each tick of a thread's life the same chance. */
+static int64_t first_period_ns(int clock)
+{
+    int64_t phase_ns = (int64_t)((next_phases[clock] >> 32) * (uint64_t)periods_ns[clock] >> 32);
+    next_phases[clock] += SW_PHASE_STEP;
+    static struct timespec tick;
+    if (!tick.tv_nsec)
+        clock_getres(CLOCK_MONOTONIC_COARSE, &tick);
+    return 1 + phase_ns - (clock == CPU && tick.tv_nsec ? phase_ns % tick.tv_nsec : 0);
+}
+
 static void create_timer(host_thread *thread, int clock)
 {
     struct sigevent event = {.sigev_notify = SIGEV_THREAD_ID, .sigev_signo = SIGPROF};
@@ -120,11 +135,7 @@ static void create_timer(host_thread *thread, int clock)
     event.sigev_notify_thread_id = thread->id;
     clockid_t id = clock == CPU ? cpu_clock_of(thread->id) : CLOCK_MONOTONIC;
     thread->armed[clock] = timer_create(id, &event, &thread->timers[clock]) == 0;
-
-    /* With a random first period, a thread that uses half a period of CPU is sampled half the time, not never. */
-    int64_t period_ns = periods_ns[clock];
-    struct itimerspec times = {.it_interval = sw_timespec(period_ns),
-                               .it_value = sw_timespec(1 + (int64_t)(sw_random() % (uint64_t)period_ns))};
+    struct itimerspec times = {sw_timespec(periods_ns[clock]), sw_timespec(first_period_ns(clock))};
     if (thread->armed[clock] && timer_settime(thread->timers[clock], 0, &times, NULL) != 0)
         delete_timer(thread, clock);
 }
@@ -143,8 +154,10 @@ static void disarm(host_thread *thread)
         delete_timer(thread, clock);
 }
 
-void sw_threads_start(int signal_ticket)
+void sw_threads_start(int signal_ticket, uint64_t phase, bool is_scanned)
 {
+    next_phases[CPU] = next_phases[WALL] = phase;
+    keeps_ended = is_scanned;
     ticket = signal_ticket;
 }
 
@@ -239,10 +252,15 @@ void sw_threads_renew_timers(void)
     }
 }
 
+void sw_threads_read_name(pid_t id, char name[SW_THREAD_NAME_SIZE])
+{
+    read_thread_file(id, "comm", name, SW_THREAD_NAME_SIZE);
+}
+
 void sw_threads_name(pid_t id, char name[SW_THREAD_NAME_SIZE])
 {
     *name = '\0';
-    read_thread_file(id, "comm", name, SW_THREAD_NAME_SIZE);
+    sw_threads_read_name(id, name);
     pthread_mutex_lock(&lock);
     host_thread *thread = find(id);
     if (thread)
@@ -301,7 +319,7 @@ void sw_threads_leave(void)
     host_thread *thread = find(gettid());
     if (thread) {
         disarm(thread);
-        if (sw_thread.id && known_count() < SW_THREADS_MAX / 2) {
+        if (keeps_ended && sw_thread.id && known_count() < SW_THREADS_MAX / 2) {
             /* The entry stays for a while, to name the thread's records. */
             prctl(PR_GET_NAME, thread->name);
             thread->scans_missed = 0;
@@ -313,13 +331,17 @@ void sw_threads_leave(void)
     pthread_mutex_unlock(&lock);
 }
 
-/* The parent's entries are abandoned, not freed: a thread may have been in the middle of moving them. */
+/* If a thread may have been in the middle of moving the parent's entries, they are abandoned. Otherwise their room is
+ * kept, so that the child can enter without allocating. */
 void sw_threads_forget(void)
 {
     static void *volatile abandoned;
-    abandoned = entries.data ? entries.data : abandoned;
+    if (pthread_mutex_trylock(&lock) != 0) {
+        abandoned = entries.data ? entries.data : abandoned;
+        entries = (sw_bytes){0};
+    }
     pthread_mutex_init(&lock, NULL);
     ticket = 0;
     periods_ns[CPU] = periods_ns[WALL] = 0;
-    entries = (sw_bytes){0};
+    entries.size = 0;
 }

@@ -18,8 +18,13 @@
 #define SW_THREAD_NAME_SIZE 17
 #define SW_OWN_THREAD_COUNT 3
 
-/* Threads may enter from now on. `ticket` is the value that the signals carry. */
-void sw_threads_start(int ticket);
+/* The golden ratio's fraction. Phases that are this far apart cover a period more evenly than random ones. */
+#define SW_PHASE_STEP UINT64_C(0x9e3779b97f4a7c15)
+
+/* Threads may enter from now on. `ticket` is the value that the signals carry. `phase`, in 2^64ths of a period, says
+ * when the first timer first fires, and the later ones' follow from it. Without `is_scanned`, no regular scans will
+ * come to remove the threads that have ended. */
+void sw_threads_start(int ticket, uint64_t phase, bool is_scanned);
 
 /* A period of 0 means no such timers. Cheap if nothing changes. */
 void sw_threads_set_periods(int64_t cpu_period_ns, int64_t wall_period_ns);
@@ -30,6 +35,9 @@ sw_result sw_threads_scan(const pid_t own_ids[SW_OWN_THREAD_COUNT], size_t *coun
 
 /* Renews the timers of threads that took the id of one that ended between two scans. */
 void sw_threads_renew_timers(void);
+
+/* The name of a thread of any process. Left alone if the thread is gone. */
+void sw_threads_read_name(pid_t id, char name[SW_THREAD_NAME_SIZE]);
 
 /* Its name now, or the last one known, or "". */
 void sw_threads_name(pid_t id, char name[SW_THREAD_NAME_SIZE]);

@@ -3,14 +3,19 @@
 #include <dlfcn.h>
 #include <errno.h>
 #include <link.h>
+#include <malloc.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 
 #include "base/fork_gate.h"
 #include "base/imports.h"
 
 /* Still the running program after its file has been replaced or deleted. */
 #define PROGRAM_FILE "/proc/thread-self/exe"
+
+/* Smaller unwind tables than this add too little to a fork to be worth moving. */
+#define SHARED_TABLES_MIN ((size_t)1 << 20)
 
 typedef ElfW(Phdr) segment_header;
 
@@ -205,6 +210,28 @@ sw_module_map *sw_module_map_create(const sw_module_map *previous)
     }
     sw_fork_gate_leave();
     return map;
+}
+
+void sw_modules_prepare_for_forks(void)
+{
+    sw_module_map *map = latest_map ? NULL : sw_module_map_create(NULL);
+    if (!map)
+        return;
+    const map_entry *entries = map->entries.data;
+    size_t count = map->entries.size / sizeof *entries;
+    size_t size = 0;
+    for (size_t at = 0; at < count; at++)
+        size += sw_unwind_table_size(&entries[at].module->unwind);
+    /* A fork copies the page tables of private memory, and not those of shared. */
+    char *room = size < SHARED_TABLES_MIN ? MAP_FAILED
+                                          : mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+    if (room != MAP_FAILED) {
+        for (size_t at = 0, used = 0; at < count; used += sw_unwind_table_size(&entries[at++].module->unwind))
+            sw_unwind_table_move(&entries[at].module->unwind, room + used);
+        mprotect(room, size, PROT_READ);
+        malloc_trim(0);
+    }
+    sw_module_map_destroy(map);
 }
 
 void sw_module_map_destroy(sw_module_map *map)

@@ -38,6 +38,9 @@ typedef struct {
 /* A map of what is loaded now. NULL if that is what `previous`, which may be NULL, holds, or memory runs out. */
 sw_module_map *sw_module_map_create(const sw_module_map *previous);
 
+/* Makes the tables of what is loaded now, ahead of the first map, in memory whose pages a fork need not go through. */
+void sw_modules_prepare_for_forks(void);
+
 void sw_module_map_destroy(sw_module_map *map);
 
 /* Between these two no map is freed: one that is given up meanwhile is left in memory. Safe in a signal handler. */

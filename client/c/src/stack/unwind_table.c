@@ -134,6 +134,7 @@ sw_unwind_table sw_unwind_table_build(const uint8_t *header, const uint8_t *segm
     }
     if (!builder.rows.failed && !builder.rules.failed) {
         table.row_count = builder.rows.size / sizeof *table.rows;
+        table.rule_count = builder.rules.count;
         table.rows = sw_bytes_take(&builder.rows);
         table.rules = sw_bytes_take(&builder.rules.keys);
     }
@@ -156,9 +157,29 @@ sw_unwind_rule sw_unwind_table_find(const sw_unwind_table *table, uintptr_t addr
     return low ? table->rules[table->rows[low - 1].rule] : (sw_unwind_rule){.cfa = SW_CFA_NO_RULE};
 }
 
+size_t sw_unwind_table_size(const sw_unwind_table *table)
+{
+    return table->row_count * sizeof *table->rows + table->rule_count * sizeof *table->rules;
+}
+
+void sw_unwind_table_move(sw_unwind_table *table, char *room)
+{
+    if (!table->row_count)
+        return;
+    sw_unwind_table moved = *table;
+    size_t rows_size = table->row_count * sizeof *table->rows;
+    moved.rows = memcpy(room, table->rows, rows_size);
+    moved.rules = memcpy(room + rows_size, table->rules, table->rule_count * sizeof *table->rules);
+    moved.is_borrowed = true;
+    sw_unwind_table_free(table);
+    *table = moved;
+}
+
 void sw_unwind_table_free(sw_unwind_table *table)
 {
-    free(table->rows);
-    free(table->rules);
+    if (!table->is_borrowed) {
+        free(table->rows);
+        free(table->rules);
+    }
     *table = (sw_unwind_table){0};
 }

@@ -58,6 +58,8 @@ typedef struct {
     sw_unwind_row *rows;
     size_t row_count;
     sw_unwind_rule *rules;
+    size_t rule_count;
+    bool is_borrowed; /* its rows and rules are not to be freed */
 } sw_unwind_table;
 
 /* `header` is the module's .eh_frame_hdr, inside the readable `segment`; nothing outside that is read. `origin` is the
@@ -67,5 +69,10 @@ sw_unwind_table sw_unwind_table_build(const uint8_t *header, const uint8_t *segm
 
 /* Safe in a signal handler. */
 sw_unwind_rule sw_unwind_table_find(const sw_unwind_table *table, uintptr_t address);
+
+size_t sw_unwind_table_size(const sw_unwind_table *table);
+
+/* Moves its contents to that many bytes at `room`, which stay for good. Nobody may be reading it. */
+void sw_unwind_table_move(sw_unwind_table *table, char *room);
 
 void sw_unwind_table_free(sw_unwind_table *table);

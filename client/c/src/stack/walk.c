@@ -20,7 +20,7 @@
 static _Atomic uintptr_t main_stack_high;
 
 /* rt_sigprocmask copies the new mask in before it checks the operation, so with an invalid one it only tests memory. */
-static bool is_readable(uintptr_t address)
+bool sw_walk_can_read(uintptr_t address)
 {
     return syscall(SYS_rt_sigprocmask, -1, address, NULL, sizeof(uint64_t)) < 0 && errno == EINVAL;
 }
@@ -41,7 +41,7 @@ __attribute__((no_sanitize("address", "thread"))) static bool read_word(sw_walk 
     if (address % WORD || address < walk->stack_low || address >= walk->stack_high)
         return false;
     uintptr_t page = address & ~(SMALLEST_PAGE - 1);
-    if (page != walk->readable_page && !is_readable(address))
+    if (page != walk->readable_page && !sw_walk_can_read(address))
         return false;
     walk->readable_page = page;
     *word = *(const uintptr_t *)address; /* NOLINT(performance-no-int-to-ptr): registers hold integers. */
@@ -102,7 +102,7 @@ bool sw_walk_prepare(void)
     /* The kernel puts the program's file name above everything else on the main stack. */
     uintptr_t high = getauxval(AT_EXECFN);
     main_stack_high = high;
-    return HAS_REGISTERS && high && is_readable((uintptr_t)&high) && !is_readable(WORD);
+    return HAS_REGISTERS && high && sw_walk_can_read((uintptr_t)&high) && !sw_walk_can_read(WORD);
 }
 
 sw_walk sw_walk_begin(const sw_module_map *modules, const ucontext_t *context)

@@ -32,6 +32,9 @@ typedef struct {
 /* Call once before the first walk, outside a handler. False if stacks cannot be walked safely on this system. */
 bool sw_walk_prepare(void);
 
+/* Whether the word at `address` can be read just now. */
+bool sw_walk_can_read(uintptr_t address);
+
 sw_walk sw_walk_begin(const sw_module_map *modules, const ucontext_t *context);
 
 /* Moves to the caller. False if there is none, or it cannot be found. The caller bounds the number of steps. */

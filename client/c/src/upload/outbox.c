@@ -21,6 +21,7 @@ struct sw_queued_batch {
     size_t size;
     sw_spool_file file;
     sw_batch_tally tally;
+    uint32_t sender;
     uint64_t number;
     unsigned internal_errors;
 };
@@ -104,11 +105,13 @@ static bool move_to_spool(sw_outbox *outbox, const sw_bytes *body, sw_queued_bat
     return saved;
 }
 
-void sw_outbox_add(sw_outbox *outbox, sw_bytes *body, sw_batch_tally tally)
+void sw_outbox_add(sw_outbox *outbox, sw_bytes *body, sw_batch_tally tally, sw_batch_origin origin)
 {
     sw_queued_batch *batch = body->size ? calloc(1, sizeof *batch) : NULL;
     if (batch) {
         batch->tally = tally;
+        batch->sender = origin.sender;
+        batch->file.kind = origin.is_crash ? SW_SPOOL_CRASH : SW_SPOOL_BATCH;
         batch->number = ++outbox->report.batches_added;
         if (!outbox->spool || !move_to_spool(outbox, body, batch)) {
             batch->size = body->size;
@@ -169,7 +172,8 @@ static void set_doubt(const sw_outbox *outbox, sw_queued_batch *batch, int64_t s
 static bool begin_first(sw_outbox *outbox, sw_batch_queue *queue, int64_t now_ns, sw_outbox_attempt *attempt)
 {
     sw_queued_batch *batch = queue->first;
-    *attempt = (sw_outbox_attempt){batch->body, batch->size, queue == &outbox->own, queue, .batch = batch};
+    *attempt =
+        (sw_outbox_attempt){batch->body, batch->size, queue == &outbox->own, batch->sender, queue, .batch = batch};
     int64_t unix_ns = sw_clock_read(CLOCK_REALTIME) + (now_ns - sw_now());
     bool present = batch->body || sw_spool_load(outbox->spool, &batch->file, &attempt->loaded, &batch->tally);
     attempt->was_in_doubt = batch->tally.in_doubt_since_unix_ns != 0;

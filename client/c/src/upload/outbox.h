@@ -11,6 +11,11 @@
 typedef struct sw_queued_batch sw_queued_batch;
 
 typedef struct {
+    uint32_t sender; /* which of the processes that share the outbox the reply's orders are for */
+    bool is_crash;   /* it is the last to make room in the spool */
+} sw_batch_origin;
+
+typedef struct {
     sw_queued_batch *first;
     sw_queued_batch *last;
 } sw_batch_queue;
@@ -52,6 +57,7 @@ typedef struct {
     const void *body;
     size_t size;
     bool is_own; /* this process made it */
+    uint32_t sender;
 
     sw_batch_queue *queue; /* NULL for an idle batch */
     sw_queued_batch *batch;
@@ -61,7 +67,7 @@ typedef struct {
 
 /* Takes over the body. An empty one stands for a batch that could not be encoded. When the spool or the memory is full,
  * the oldest batches go. */
-void sw_outbox_add(sw_outbox *outbox, sw_bytes *body, sw_batch_tally tally);
+void sw_outbox_add(sw_outbox *outbox, sw_bytes *body, sw_batch_tally tally, sw_batch_origin origin);
 
 /* Takes over a body with no records in it. It replaces the previous such one, and is tried once. */
 void sw_outbox_add_idle(sw_outbox *outbox, sw_bytes *body);

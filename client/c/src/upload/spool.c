@@ -200,7 +200,7 @@ static sw_spool_file next_file(sw_spool *spool, sw_spool_kind kind, size_t body_
 
 bool sw_spool_save(sw_spool *spool, const sw_bytes *body, sw_batch_tally tally, sw_spool_file *file, sw_bytes *deleted)
 {
-    *file = next_file(spool, SW_SPOOL_BATCH, body->size, tally.samples);
+    *file = next_file(spool, file->kind, body->size, tally.samples);
     sw_spool_path draft = path_of(spool, spool->owner, SW_SPOOL_DRAFT);
     /* By way of the draft's name: whenever the process dies, its samples are in exactly one file. */
     int directory = lock_directory(spool);

@@ -44,9 +44,9 @@ sw_result sw_spool_open(sw_spool *spool, const sw_options *options);
 /* The batches that remain are then there for others to take. */
 void sw_spool_close(sw_spool *spool);
 
-/* Stores a batch, in the place of the draft if there is one. To stay within its size the spool first deletes its oldest
- * batches, whoever owns them, and appends to `deleted` each sw_spool_file that this process should count as lost: its
- * own, and those of dead owners with its destination. */
+/* Stores a batch of the kind that `file` has, in the place of the draft if there is one. To stay within its size the
+ * spool first deletes its oldest batches, whoever owns them, and appends to `deleted` each sw_spool_file that this
+ * process should count as lost: its own, and those of dead owners with its destination. */
 bool sw_spool_save(sw_spool *spool, const sw_bytes *body, sw_batch_tally tally, sw_spool_file *file, sw_bytes *deleted);
 
 /* Replaces the draft, which counts as a batch if this process dies before it saves one. */

@@ -36,7 +36,7 @@ struct sw_uploader {
 
     /* The worker's lock guards the rest. */
     sw_outbox_report report;
-    sw_steering steering;
+    sw_steering *steerings; /* by sender */
     bool paused;
     bool has_news; /* the thread must look again before it waits */
     bool hurry;
@@ -80,7 +80,8 @@ static void make_attempt(sw_uploader *uploader, sw_outbox_attempt *attempt)
     char client_state[SW_CLIENT_STATE_SIZE];
     publish_and_unlock(uploader, false);
     sw_worker_lock(&uploader->worker);
-    sw_steering_describe(&uploader->steering, uploader->paused, sw_now(), client_state);
+    sw_steering steering = uploader->steerings[attempt->sender];
+    sw_steering_describe(&steering, uploader->paused, sw_now(), client_state);
     sw_worker_unlock(&uploader->worker);
 
     int64_t left_ms = (uploader->stop_deadline_ns - sw_now()) / SW_MILLISECOND;
@@ -92,11 +93,9 @@ static void make_attempt(sw_uploader *uploader, sw_outbox_attempt *attempt)
     pthread_mutex_lock(&uploader->outbox_lock);
     bool delivered = sw_outbox_end(&uploader->outbox, attempt, &reply, sw_now());
     if (delivered && attempt->is_own) {
-        /* Only this thread changes the orders, so it may read them without the lock. */
-        sw_steering steering = uploader->steering;
         sw_steering_hear(&steering, reply.text, sw_now());
         sw_worker_lock(&uploader->worker);
-        uploader->steering = steering;
+        uploader->steerings[attempt->sender] = steering;
         sw_worker_unlock(&uploader->worker);
     }
     if (uploader->outbox.back_off_ns && uploader->stop_deadline_ns != SW_NEVER) {
@@ -108,7 +107,7 @@ static void make_attempt(sw_uploader *uploader, sw_outbox_attempt *attempt)
 static void adopt_if_due(sw_uploader *uploader, bool stopping)
 {
     bool finally = stopping && uploader->supervising && !uploader->adopted_finally;
-    if (!finally && sw_now() < uploader->next_adoption_ns)
+    if (!uploader->outbox.spool || (!finally && sw_now() < uploader->next_adoption_ns))
         return;
     sw_outbox_adopt(&uploader->outbox, finally);
     uploader->adopted_finally |= finally;
@@ -185,13 +184,16 @@ static pid_t find_supervisor(const sw_spool *spool)
 static sw_result prepare(sw_uploader *uploader)
 {
     const sw_options *options = uploader->options;
-    uploader->steering = sw_steering_begin(options);
+    uploader->steerings[SW_OWN_SENDER] = sw_steering_begin(options);
     uploader->next_adoption_ns = SW_NEVER;
     bool wants_spool = options->texts[SW_OPTION_SPOOL_DIR] || options->numbers[SW_OPTION_CRASHES];
-    if (uploader->supervising || (wants_spool && !spool_forgone)) {
+    if (wants_spool && !spool_forgone) {
         sw_result result = sw_spool_open(&uploader->spool, options);
-        if (result != SW_RESULT_OK)
+        /* A full or read-only disk is no reason to leave a supervisor's processes unprofiled. */
+        if (result != SW_RESULT_OK && !(uploader->supervising && result == SW_RESULT_NO_RESOURCES))
             return result;
+    }
+    if (uploader->spool.note) {
         uploader->outbox.spool = &uploader->spool;
         uploader->supervisor_id = uploader->supervising ? 0 : find_supervisor(&uploader->spool);
         uploader->next_adoption_ns = uploader->supervisor_id ? SW_NEVER : 0;
@@ -201,7 +203,8 @@ static sw_result prepare(sw_uploader *uploader)
                                    : sw_http_carrier_create(options, uploader->supervisor_id != 0, &uploader->carrier);
 }
 
-static sw_result open_uploader(const sw_options *options, bool supervising, sw_uploader **uploader)
+static sw_result open_uploader(const sw_options *options, bool supervising, uint32_t sender_count,
+                               sw_uploader **uploader)
 {
     sw_uploader *created = calloc(1, sizeof *created);
     if (!created)
@@ -209,7 +212,8 @@ static sw_result open_uploader(const sw_options *options, bool supervising, sw_u
     created->supervising = supervising;
     created->stop_deadline_ns = SW_NEVER;
     pthread_mutex_init(&created->outbox_lock, NULL);
-    sw_result result = sw_options_settle(options, &created->options);
+    created->steerings = calloc(sender_count, sizeof *created->steerings);
+    sw_result result = created->steerings ? sw_options_settle(options, &created->options) : SW_FAILURE_MEMORY();
     if (result == SW_RESULT_OK)
         result = prepare(created);
     if (result == SW_RESULT_OK && !sw_worker_start(&created->worker, "sw-upload", run, created)) {
@@ -221,6 +225,7 @@ static sw_result open_uploader(const sw_options *options, bool supervising, sw_u
     } else {
         sw_spool_close(&created->spool);
         sw_options_destroy(created->options);
+        free(created->steerings);
         free(created);
     }
     return result;
@@ -228,18 +233,25 @@ static sw_result open_uploader(const sw_options *options, bool supervising, sw_u
 
 sw_result sw_uploader_open(const sw_options *options, sw_uploader **uploader)
 {
-    return open_uploader(options, false, uploader);
+    return open_uploader(options, false, 1, uploader);
 }
 
-sw_result sw_uploader_open_supervising(const sw_options *options, sw_uploader **uploader)
+sw_result sw_uploader_open_supervising(const sw_options *options, uint32_t sender_count, sw_uploader **uploader)
 {
-    return open_uploader(options, true, uploader);
+    return open_uploader(options, true, sender_count, uploader);
 }
 
-void sw_uploader_add(sw_uploader *uploader, sw_bytes *body, sw_batch_tally tally)
+void sw_uploader_renew_sender(sw_uploader *uploader, uint32_t sender)
+{
+    sw_worker_lock(&uploader->worker);
+    uploader->steerings[sender] = uploader->steerings[SW_OWN_SENDER];
+    sw_worker_unlock(&uploader->worker);
+}
+
+void sw_uploader_add(sw_uploader *uploader, sw_bytes *body, sw_batch_tally tally, sw_batch_origin origin)
 {
     pthread_mutex_lock(&uploader->outbox_lock);
-    sw_outbox_add(&uploader->outbox, body, tally);
+    sw_outbox_add(&uploader->outbox, body, tally, origin);
     publish_and_unlock(uploader, true);
 }
 
@@ -259,11 +271,11 @@ void sw_uploader_keep_draft(sw_uploader *uploader, sw_bytes *body, uint64_t samp
     sw_bytes_free(body);
 }
 
-sw_orders sw_uploader_orders(sw_uploader *uploader, bool paused)
+sw_orders sw_uploader_orders(sw_uploader *uploader, uint32_t sender, bool paused)
 {
     sw_worker_lock(&uploader->worker);
     uploader->paused = paused;
-    sw_orders orders = sw_steering_orders(&uploader->steering, sw_now());
+    sw_orders orders = sw_steering_orders(&uploader->steerings[sender], sw_now());
     sw_worker_unlock(&uploader->worker);
     return orders;
 }
@@ -339,6 +351,7 @@ void sw_uploader_destroy(sw_uploader *uploader)
 {
     if (uploader && uploader->joined) {
         sw_options_destroy(uploader->options);
+        free(uploader->steerings);
         free(uploader);
     }
 }

@@ -6,8 +6,12 @@
 #include "upload/outbox.h"
 #include "upload/steering.h"
 
-/* The process id of a supervisor, which sends what this process has not sent by its end. */
+/* The address of a supervisor. It begins with the id of the process that sends what this one has not sent by its end.
+ */
 #define SW_SUPERVISOR_VARIABLE "STACKWELL_SUPERVISOR"
+
+/* A profiler's one sender. A supervisor has more, each with orders of its own. */
+#define SW_OWN_SENDER 0
 
 typedef struct sw_uploader sw_uploader;
 
@@ -25,17 +29,20 @@ typedef struct {
 /* Picks the transport, opens the spool if spool_dir or crashes is set, and starts the thread. */
 sw_result sw_uploader_open(const sw_options *options, sw_uploader **uploader);
 
-/* The same for a supervisor, which always has a spool, and looks into it often. */
-sw_result sw_uploader_open_supervising(const sw_options *options, sw_uploader **uploader);
+/* The same for a supervisor, which looks into the spool often, and does without one that cannot be used. */
+sw_result sw_uploader_open_supervising(const sw_options *options, uint32_t sender_count, sw_uploader **uploader);
+
+/* A new process has taken the number. Until it hears otherwise, it has the orders of SW_OWN_SENDER. */
+void sw_uploader_renew_sender(sw_uploader *uploader, uint32_t sender);
 
 /* These three take over the body, and wait for the disk at most. See sw_outbox_add, sw_outbox_add_idle and
  * sw_spool_save_draft. None may be called after stop. */
-void sw_uploader_add(sw_uploader *uploader, sw_bytes *body, sw_batch_tally tally);
+void sw_uploader_add(sw_uploader *uploader, sw_bytes *body, sw_batch_tally tally, sw_batch_origin origin);
 void sw_uploader_enqueue_idle(sw_uploader *uploader, sw_bytes *body);
 void sw_uploader_keep_draft(sw_uploader *uploader, sw_bytes *body, uint64_t samples);
 
 /* `paused` is what the next uploads will say of the application. */
-sw_orders sw_uploader_orders(sw_uploader *uploader, bool paused);
+sw_orders sw_uploader_orders(sw_uploader *uploader, uint32_t sender, bool paused);
 
 sw_upload_totals sw_uploader_totals(sw_uploader *uploader);
 

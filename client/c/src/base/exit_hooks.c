@@ -1,14 +1,13 @@
 /* The C library calls these functions among themselves directly, so each needs its own hook. */
-#include "preload/preload.h"
+#include "base/exit_hooks.h"
 
 #include <alloca.h>
+#include <errno.h>
 #include <stdarg.h>
 #include <stdlib.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 #include "base/imports.h"
-#include "crash/crash.h"
 
 static void (*original__exit)(int);
 static void (*original__Exit)(int);
@@ -21,15 +20,20 @@ static __typeof__(fexecve) *original_fexecve;
 static __typeof__(execl) *original_execl;
 static __typeof__(execle) *original_execle;
 static __typeof__(execlp) *original_execlp;
-static __typeof__(wait) *original_wait;
-static __typeof__(waitpid) *original_waitpid;
-static __typeof__(wait3) *original_wait3;
-static __typeof__(wait4) *original_wait4;
-static __typeof__(waitid) *original_waitid;
+
+static _Atomic(sw_exit_listener *) listeners[2];
+
+static void announce(sw_exit_event event)
+{
+    int host_errno = errno;
+    for (size_t at = 0; at < sizeof listeners / sizeof *listeners && listeners[at]; at++)
+        listeners[at](event);
+    errno = host_errno;
+}
 
 static void hooked__exit(int status)
 {
-    sw_preload_flush();
+    announce(SW_ABOUT_TO_EXIT);
     original__exit(status);
 }
 
@@ -40,43 +44,42 @@ static void hooked__Exit(int status)
 
 static void hooked_quick_exit(int status)
 {
-    sw_preload_flush();
+    announce(SW_ABOUT_TO_EXIT);
     original_quick_exit(status);
 }
 
 static int carry_on(int result)
 {
-    if (sw_preload_is_profiling())
-        sw_uploader_expect_end(false);
+    announce(SW_EXEC_HAS_FAILED);
     return result;
 }
 
 /* An exec returns only if it has failed. */
-#define FLUSHED(call) (sw_preload_flush(), carry_on(call))
+#define ANNOUNCED(call) (announce(SW_ABOUT_TO_EXEC), carry_on(call))
 
 static int hooked_execv(const char *path, char *const arguments[])
 {
-    return FLUSHED(original_execv(path, arguments));
+    return ANNOUNCED(original_execv(path, arguments));
 }
 
 static int hooked_execve(const char *path, char *const arguments[], char *const environment[])
 {
-    return FLUSHED(original_execve(path, arguments, environment));
+    return ANNOUNCED(original_execve(path, arguments, environment));
 }
 
 static int hooked_execvp(const char *file, char *const arguments[])
 {
-    return FLUSHED(original_execvp(file, arguments));
+    return ANNOUNCED(original_execvp(file, arguments));
 }
 
 static int hooked_execvpe(const char *file, char *const arguments[], char *const environment[])
 {
-    return FLUSHED(original_execvpe(file, arguments, environment));
+    return ANNOUNCED(original_execvpe(file, arguments, environment));
 }
 
 static int hooked_fexecve(int file, char *const arguments[], char *const environment[])
 {
-    return FLUSHED(original_fexecve(file, arguments, environment));
+    return ANNOUNCED(original_fexecve(file, arguments, environment));
 }
 
 /* On the stack, because a child of vfork must not allocate. */
@@ -109,47 +112,13 @@ LIST_HOOK(execl, hooked_execve, false)
 LIST_HOOK(execle, hooked_execve, true)
 LIST_HOOK(execlp, hooked_execvpe, false)
 
-/* Only a parent learns what ended a process, so it speaks for a child that could not. */
-static pid_t hooked_wait4(pid_t which, int *status, int flags, struct rusage *usage)
-{
-    int own_status;
-    status = status ? status : &own_status;
-    pid_t child = original_wait4(which, status, flags, usage);
-    if (child > 0 && WIFSIGNALED(*status))
-        sw_crash_note_child(child, WTERMSIG(*status));
-    return child;
-}
-
-static pid_t hooked_wait3(int *status, int flags, struct rusage *usage)
-{
-    return hooked_wait4(-1, status, flags, usage);
-}
-
-static pid_t hooked_waitpid(pid_t which, int *status, int flags)
-{
-    return hooked_wait4(which, status, flags, NULL);
-}
-
-static pid_t hooked_wait(int *status)
-{
-    return hooked_wait4(-1, status, 0, NULL);
-}
-
-static int hooked_waitid(idtype_t kind, id_t which, siginfo_t *ending, int flags)
-{
-    int result = original_waitid(kind, which, ending, flags);
-    if (result == 0 && ending && ending->si_pid && (ending->si_code == CLD_KILLED || ending->si_code == CLD_DUMPED))
-        sw_crash_note_child(ending->si_pid, ending->si_status);
-    return result;
-}
-
-void sw_preload_hook_processes(void)
+void sw_exit_hooks_add(sw_exit_listener *listener)
 {
     static const sw_import_hook hooks[] = {
-        SW_IMPORT_HOOK(_exit),   SW_IMPORT_HOOK(_Exit),  SW_IMPORT_HOOK(quick_exit), SW_IMPORT_HOOK(execv),
-        SW_IMPORT_HOOK(execve),  SW_IMPORT_HOOK(execvp), SW_IMPORT_HOOK(execvpe),    SW_IMPORT_HOOK(fexecve),
-        SW_IMPORT_HOOK(execl),   SW_IMPORT_HOOK(execle), SW_IMPORT_HOOK(execlp),     SW_IMPORT_HOOK(wait),
-        SW_IMPORT_HOOK(waitpid), SW_IMPORT_HOOK(wait3),  SW_IMPORT_HOOK(wait4),      SW_IMPORT_HOOK(waitid),
+        SW_IMPORT_HOOK(_exit),  SW_IMPORT_HOOK(_Exit),  SW_IMPORT_HOOK(quick_exit), SW_IMPORT_HOOK(execv),
+        SW_IMPORT_HOOK(execve), SW_IMPORT_HOOK(execvp), SW_IMPORT_HOOK(execvpe),    SW_IMPORT_HOOK(fexecve),
+        SW_IMPORT_HOOK(execl),  SW_IMPORT_HOOK(execle), SW_IMPORT_HOOK(execlp),
     };
+    listeners[listeners[0] != NULL] = listener;
     sw_imports_hook(hooks, sizeof hooks / sizeof *hooks);
 }

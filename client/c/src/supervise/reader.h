@@ -1,0 +1,31 @@
+/* A supervisor's work between the area and the uploader. One thread at a time calls these.
+ *
+ * A process gets batches of its own, as its own instance, once it has lived for a second or used 0.1 s of CPU. Those
+ * that end sooner share batches, one for each role, under the first process's instance: a server that forks for each
+ * request would otherwise spend more on uploads than on some requests, and make a series of each. */
+#pragma once
+
+#include "supervise/process.h"
+
+#define SW_SHARED_STREAMS_MAX 16
+
+/* One for each slot, and SW_OWN_SENDER for the first process and the shared batches. */
+#define SW_SENDER_COUNT (SW_SLOT_COUNT + 1)
+
+/* Set the area and the outlet, and zero the rest. */
+typedef struct {
+    sw_area *area;
+    sw_stream_outlet outlet;
+    sw_name_cache names;
+    sw_stream shared_streams[SW_SHARED_STREAMS_MAX]; /* the last takes all further roles */
+    size_t shared_count;
+    uint32_t process_limit;
+    sw_process processes[SW_SLOT_COUNT];
+} sw_reader;
+
+/* Looks at every process once, and sends what is due, or with `flush`, all that there is. Returns when to come back,
+ * unless the area's bell rings first. */
+int64_t sw_reader_collect(sw_reader *reader, bool flush);
+
+/* Sends the rest, and frees what the reader holds. Another may go on with the processes that still run. */
+void sw_reader_finish(sw_reader *reader);

@@ -1,0 +1,122 @@
+/* The public supervisor: an uploader, and a thread that reads the area. */
+#include "stackwell.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "base/result.h"
+#include "crash/crash.h"
+#include "supervise/detached.h"
+#include "supervise/reader.h"
+
+/* For the children of a program to follow it, before they are taken for daemons. */
+#define STRAGGLER_PATIENCE_NS (100 * SW_MILLISECOND)
+#define HANDOVER_PATIENCE_NS SW_SECOND
+
+struct sw_supervisor {
+    sw_options *options;
+    char address[SW_AREA_ADDRESS_SIZE];
+    sw_worker worker;
+    atomic_bool is_stopping;
+    sw_reader reader; /* without an area, each process profiles itself, and leaves its last batches in the spool */
+};
+
+static void *run(void *argument)
+{
+    sw_supervisor *supervisor = argument;
+    while (!supervisor->is_stopping)
+        sw_bell_wait(&supervisor->reader.area->bell, sw_reader_collect(&supervisor->reader, false));
+    sw_reader_finish(&supervisor->reader);
+    sw_worker_finish(&supervisor->worker);
+    return NULL;
+}
+
+static void start_reader(sw_supervisor *supervisor)
+{
+    sw_reader *reader = &supervisor->reader;
+    reader->outlet.options = supervisor->options;
+    reader->area = sw_area_create(supervisor->options, supervisor->address);
+    if (reader->area && !sw_worker_start(&supervisor->worker, "sw-supervise", run, supervisor)) {
+        sw_area_detach(reader->area);
+        reader->area = NULL;
+    }
+    if (!reader->area)
+        snprintf(supervisor->address, sizeof supervisor->address, "%d", (int)getpid());
+}
+
+sw_result sw_supervisor_start(const sw_options *options, sw_supervisor **supervisor)
+{
+    if (!supervisor)
+        return SW_FAILURE(SW_RESULT_INVALID, "sw_supervisor_start was given no place for the handle");
+    *supervisor = NULL;
+    sw_supervisor *created = calloc(1, sizeof *created);
+    if (!created)
+        return SW_FAILURE_MEMORY();
+    sw_result result = sw_options_settle(options, &created->options);
+    if (result == SW_RESULT_OK)
+        result = sw_uploader_open_supervising(created->options, SW_SENDER_COUNT, &created->reader.outlet.uploader);
+    if (result != SW_RESULT_OK) {
+        sw_options_destroy(created->options);
+        free(created);
+        return result;
+    }
+    start_reader(created);
+    *supervisor = created;
+    return SW_RESULT_OK;
+}
+
+const char *sw_supervisor_address(const sw_supervisor *supervisor)
+{
+    return supervisor ? supervisor->address : "";
+}
+
+void sw_supervisor_report_signal(sw_supervisor *supervisor, int32_t process_id, int signal_number)
+{
+    if (!supervisor)
+        return;
+    if (supervisor->reader.area)
+        sw_area_note_end(supervisor->reader.area, process_id, 0, signal_number);
+    const sw_spool *spool = sw_uploader_spool(supervisor->reader.outlet.uploader);
+    if (spool && (signal_number == SIGKILL || sw_crash_is_signal(signal_number)))
+        sw_spool_note_signal(spool, process_id, signal_number);
+}
+
+static void pause_briefly(void)
+{
+    nanosleep(&(struct timespec){.tv_nsec = 2 * SW_MILLISECOND}, NULL);
+}
+
+static void stop_reader(sw_supervisor *supervisor)
+{
+    sw_area *area = supervisor->reader.area;
+    for (int64_t end_ns = sw_now() + STRAGGLER_PATIENCE_NS;
+         sw_area_is_in_use(supervisor->address) && sw_now() < end_ns;)
+        pause_briefly();
+    supervisor->is_stopping = true;
+    sw_bell_ring(&area->bell);
+    sw_worker_join(&supervisor->worker, SW_NEVER);
+
+    /* A process that attaches at this moment either sees it closed, or is seen here. */
+    area->is_closed = true;
+    if (sw_area_is_in_use(supervisor->address) && !supervisor->options->transport.send) {
+        area->is_closed = false;
+        area->is_closed = !sw_detached_start(supervisor->address, supervisor->options);
+    }
+    for (int64_t end_ns = sw_now() + HANDOVER_PATIENCE_NS; !area->is_closed && !area->reader_id && sw_now() < end_ns;)
+        pause_briefly();
+    sw_area_detach(area);
+}
+
+sw_result sw_supervisor_stop(sw_supervisor *supervisor, uint32_t timeout_ms)
+{
+    if (!supervisor)
+        return SW_RESULT_OK;
+    if (supervisor->reader.area)
+        stop_reader(supervisor);
+    sw_uploader *uploader = supervisor->reader.outlet.uploader;
+    sw_result result = sw_uploader_stop(uploader, 0, sw_now() + timeout_ms * SW_MILLISECOND);
+    sw_uploader_destroy(uploader);
+    sw_options_destroy(supervisor->options);
+    free(supervisor);
+    return result;
+}
