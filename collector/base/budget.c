@@ -112,7 +112,7 @@ void sw_budget_charge(sw_budget *budget, int64_t bytes)
         bytes = SW_MAX(bytes, -budget->held_bytes); /* it also frees what others took */
         *count += bytes;
     }
-    int64_t held = budget->held_bytes += bytes;
+    int64_t held = atomic_fetch_add(&budget->held_bytes, bytes) + bytes;
     if (budget->has_turn && !is_large(held))
         end_turn(budget);
 }

@@ -116,7 +116,6 @@ sw_status sw_empty_records_check(sw_slice input, sw_error *error)
     if (is_within_limit(input.size))
         return SW_OK;
     size_t count = 0;
-    count_in_message(input, 0, &count);
     if (sw_slice_starts_with(input, SW_KUI_MAGIC)) {
         count_in_kui(input, &count);
     } else if (is_text(input) && is_json(input)) {
@@ -125,5 +124,6 @@ sw_status sw_empty_records_check(sw_slice input, sw_error *error)
     } else if (is_text(input)) {
         count_lines(input, &count);
     }
+    count_in_message(input, 0, &count);
     return sw_empty_records_check_count(count, error);
 }
