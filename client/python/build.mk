@@ -25,8 +25,8 @@ LINT_TARGETS += lint-client-python
 PYTHON_FLAGS = -std=c11 $(addprefix -isystem ,$(shell /usr/bin/python3 -c 'import sysconfig; print(sysconfig.get_path("include"))'))
 build/lint/client/python/%.tidy: TIDY_FLAGS = $(PYTHON_FLAGS)
 
-# lint-python's flake8 covers this folder too. CPython dictates the parameters of the extension's functions.
+# lint-python's flake8 covers this folder too.
 .PHONY: lint-client-python
 lint-client-python:
 	@/usr/bin/python3 -m mypy --strict --no-error-summary --cache-dir build/lint/mypy-client client/python/stackwell
-	@$(CC) $(PYTHON_FLAGS) $(WARNINGS) -Wno-unused-parameter -fsyntax-only client/python/native/*.c
+	@$(CC) $(PYTHON_FLAGS) $(WARNINGS) -fsyntax-only client/python/native/*.c

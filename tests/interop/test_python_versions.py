@@ -14,7 +14,7 @@ from script_harness import Library
 sys.path.append(str(ROOT / "tests/system/clients"))
 
 from test_python_client import (  # noqa: E402, F401
-    test_a_request_under_wsgi_lasts_until_its_body_is_closed, test_a_sample_has_the_line_that_is_running,
+    test_a_request_under_wsgi_lasts_until_its_body_is_sent, test_a_sample_has_the_line_that_is_running,
     test_a_task_that_waits_shows_under_its_route_even_if_it_never_resumes,
     test_c_calls_and_native_threads_count_in_the_kernels_total,
     test_memory_is_gauged_by_default_and_the_heap_is_sampled_on_request,

@@ -137,12 +137,14 @@ static bool describe(sw_function *function, const PyCodeObject *code, const void
         !add_text(&record, NAME_OF(*code)) || !add_text(&record, code->co_filename) ||
         !add_lines(&record, LINES_OF(*code)))
         return false;
+    bool is_generator = code->co_flags & (CO_GENERATOR | CO_COROUTINE | CO_ASYNC_GENERATOR);
     head[0] = (uint32_t)record.size;
     memcpy(record.data, head, sizeof head);
 #if PY_VERSION_HEX >= 0x030B0000
-    *function = (sw_function){intern(&record), 2 * (int64_t)code->_co_firsttraceable, 2 * code->ob_base.ob_size};
+    *function =
+        (sw_function){intern(&record), 2 * (int64_t)code->_co_firsttraceable, 2 * code->ob_base.ob_size, is_generator};
 #else
-    *function = (sw_function){intern(&record), 0, INT32_MAX};
+    *function = (sw_function){intern(&record), 0, INT32_MAX, is_generator};
 #endif
     return true;
 }
@@ -151,7 +153,9 @@ const sw_function *sw_function_find(const void *code, const void *globals, bool 
                                     int64_t trusted_since_ns)
 {
     cached *slot = &cache[((uint64_t)(uintptr_t)code * UINT64_C(0x9E3779B97F4A7C15) >> 40) % CACHE_SLOTS];
-    bool is_known = code && slot->code == code && slot->globals == globals;
+    if (!code)
+        return NULL;
+    bool is_known = slot->code == code && slot->globals == globals;
     if (is_known && slot->seen_ns >= (slot->is_function ? trusted_since_ns : now_ns))
         return &slot->function;
 

@@ -12,6 +12,9 @@ enum {
     LIVE_BYTES_MAX = 16 << 20
 };
 
+/* Exported by every version, but declared only in private headers. */
+PyAPI_FUNC(int) _PyObject_DebugMallocStats(FILE *out); /* NOLINT */
+
 typedef struct block {
     struct block *next;
     const void *address;
@@ -193,6 +196,18 @@ void sw_heap_stop(void)
     for (size_t slot = 0; live_bytes && slot < SLOTS; slot++)
         if (is_occupied[slot])
             forget(slot, NULL);
+}
+
+/* The interpreter writes nothing while it finds a hook in its allocator's place. */
+void sw_heap_write_statistics(FILE *out)
+{
+    PyMemAllocatorEx present;
+    PyMem_GetAllocator(PYMEM_DOMAIN_OBJ, &present);
+    if (is_hooked[1])
+        PyMem_SetAllocator(PYMEM_DOMAIN_OBJ, &earlier[1]);
+    _PyObject_DebugMallocStats(out);
+    if (is_hooked[1])
+        PyMem_SetAllocator(PYMEM_DOMAIN_OBJ, &present);
 }
 
 sw_buffer sw_heap_live_rows(void)

@@ -3,10 +3,7 @@
 
 #include <malloc.h>
 
-/* Exported by every version, but declared only in private headers. */
-PyAPI_FUNC(int) _PyObject_DebugMallocStats(FILE *out); /* NOLINT */
-
-static PyObject *start(PyObject *module, PyObject *arguments)
+static PyObject *start(PyObject *Py_UNUSED(module), PyObject *arguments)
 {
     const char *command;
     const char *preface;
@@ -23,7 +20,7 @@ static PyObject *start(PyObject *module, PyObject *arguments)
     Py_RETURN_NONE;
 }
 
-static PyObject *stop(PyObject *module, PyObject *unused)
+static PyObject *stop(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(none))
 {
     sw_ending_release();
     sw_is_recording = false;
@@ -32,7 +29,7 @@ static PyObject *stop(PyObject *module, PyObject *unused)
     Py_RETURN_NONE;
 }
 
-static PyObject *set_periods(PyObject *module, PyObject *arguments)
+static PyObject *set_periods(PyObject *Py_UNUSED(module), PyObject *arguments)
 {
     long long period_ns;
     long long heap_bytes;
@@ -52,7 +49,7 @@ static PyObject *bytes_of(sw_buffer buffer)
     return bytes;
 }
 
-static PyObject *take(PyObject *module, PyObject *arguments)
+static PyObject *take(PyObject *Py_UNUSED(module), PyObject *arguments)
 {
     int settle;
     PyObject *scopes;
@@ -69,7 +66,7 @@ static PyObject *take(PyObject *module, PyObject *arguments)
                          (long long)harvest.sampler_ns, (long long)harvest.rescued_ns);
 }
 
-static PyObject *function_record(PyObject *module, PyObject *number)
+static PyObject *function_record(PyObject *Py_UNUSED(module), PyObject *number)
 {
     size_t offset = PyLong_AsSize_t(number);
     if (PyErr_Occurred())
@@ -85,7 +82,7 @@ static PyObject *function_record(PyObject *module, PyObject *number)
     return bytes_of(copy);
 }
 
-static PyObject *first_step(PyObject *module, PyObject *coroutine)
+static PyObject *first_step(PyObject *Py_UNUSED(module), PyObject *coroutine)
 {
     PyObject *result = NULL;
 #if PY_VERSION_HEX >= 0x030A0000
@@ -101,24 +98,24 @@ static PyObject *first_step(PyObject *module, PyObject *coroutine)
     return result ? Py_BuildValue("(N)", result) : NULL;
 }
 
-static PyObject *take_requests(PyObject *module, PyObject *unused)
+static PyObject *take_requests(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(none))
 {
     return sw_requests_take();
 }
 
-static PyObject *live_rows(PyObject *module, PyObject *unused)
+static PyObject *live_rows(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(none))
 {
     return bytes_of(sw_heap_live_rows());
 }
 
-static PyObject *heap_bytes(PyObject *module, PyObject *unused)
+static PyObject *heap_bytes(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(none))
 {
     char *report = NULL;
     size_t report_size = 0;
     FILE *out = open_memstream(&report, &report_size);
     if (!out)
         return PyErr_NoMemory();
-    _PyObject_DebugMallocStats(out);
+    sw_heap_write_statistics(out);
     size_t bytes = 0;
     const char *line = fclose(out) == 0 ? strstr(report, "# bytes in allocated blocks") : NULL;
     for (; line && *line && *line != '\n'; line++)
@@ -134,19 +131,19 @@ static PyObject *heap_bytes(PyObject *module, PyObject *unused)
     return PyLong_FromSize_t(bytes);
 }
 
-static PyObject *leave_thread(PyObject *module, PyObject *is_own)
+static PyObject *leave_thread(PyObject *Py_UNUSED(module), PyObject *is_own)
 {
     sw_sampler_leave_thread(is_own == Py_True);
     Py_RETURN_NONE;
 }
 
-static PyObject *set_collecting(PyObject *module, PyObject *collecting)
+static PyObject *set_collecting(PyObject *Py_UNUSED(module), PyObject *collecting)
 {
     sw_sampler_set_collecting(collecting == Py_True);
     Py_RETURN_NONE;
 }
 
-static PyObject *wait_for_wake(PyObject *module, PyObject *timeout)
+static PyObject *wait_for_wake(PyObject *Py_UNUSED(module), PyObject *timeout)
 {
     long long timeout_ns = PyLong_AsLongLong(timeout);
     if (PyErr_Occurred())
@@ -157,13 +154,13 @@ static PyObject *wait_for_wake(PyObject *module, PyObject *timeout)
     Py_RETURN_NONE;
 }
 
-static PyObject *wake(PyObject *module, PyObject *unused)
+static PyObject *wake(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(none))
 {
     sw_bell_ring(&sw_recorder_bell);
     Py_RETURN_NONE;
 }
 
-static PyObject *guard_signal(PyObject *module, PyObject *arguments)
+static PyObject *guard_signal(PyObject *Py_UNUSED(module), PyObject *arguments)
 {
     int number;
     if (!PyArg_ParseTuple(arguments, "i", &number))
@@ -172,18 +169,18 @@ static PyObject *guard_signal(PyObject *module, PyObject *arguments)
     Py_RETURN_NONE;
 }
 
-static PyObject *expect_stop(PyObject *module, PyObject *unused)
+static PyObject *expect_stop(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(none))
 {
     sw_ending_expect_stop();
     Py_RETURN_NONE;
 }
 
-static PyObject *is_ending(PyObject *module, PyObject *unused)
+static PyObject *is_ending(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(none))
 {
     return PyBool_FromLong(sw_ending_signal);
 }
 
-static PyObject *varints(PyObject *module, PyObject *values)
+static PyObject *varints(PyObject *Py_UNUSED(module), PyObject *values)
 {
     enum {
         VARINT_BYTES_MAX = 10

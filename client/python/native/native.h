@@ -57,6 +57,7 @@ enum {
 typedef struct {
     uint32_t number;
     int64_t first_offset, end_offset; /* of the instructions at which a call of it can stand */
+    bool is_generator;
 } sw_function;
 
 extern sw_buffer sw_functions;
@@ -74,6 +75,7 @@ typedef struct {
 
 typedef struct {
     uint32_t depth;
+    bool starts_in_generator;
     sw_call calls[SW_DEPTH_MAX + 2]; /* innermost first, with room for the collector and the cut */
 } sw_stack;
 
@@ -152,6 +154,8 @@ extern _Thread_local bool sw_is_own_thread;
 /* A period of 0 ends the sampling of new blocks. */
 void sw_heap_set_period(int64_t period_bytes);
 void sw_heap_stop(void);
+/* Those of Python's own allocator, as text. */
+void sw_heap_write_statistics(FILE *out);
 sw_buffer sw_heap_live_rows(void);
 
 /* ending.c */

@@ -16,7 +16,8 @@ enum {
 
 typedef struct {
     PyObject head;
-    PyObject *inbox, *source, *find_route, *thread, *respond, *body, *outer, *method, *route, *trace_id, *error;
+    PyObject *inbox, *source, *find_route, *thread, *respond, *body, *chunks, *outer, *method, *route, *trace_id,
+        *error;
     long long id, start_ns, start_cpu_ns, children_wall_ns, children_cpu_ns;
     unsigned long ident;
     int status;
@@ -107,7 +108,7 @@ static void find_traceparent(request *self)
     }
 }
 
-static PyObject *create(PyTypeObject *type, PyObject *arguments, PyObject *keywords)
+static PyObject *create(PyTypeObject *type, PyObject *arguments, PyObject *Py_UNUSED(keywords))
 {
     PyObject *given[5];
     int in_task;
@@ -196,8 +197,11 @@ static PyObject *respond(PyObject *object, PyObject *arguments, PyObject *keywor
     if (status > 0) {
         self->status = status;
         find_route(self);
-        if (status == INTERNAL_ERROR && !self->error)
-            self->error = exception_being_handled();
+        if (status == INTERNAL_ERROR) {
+            if (!self->error)
+                self->error = exception_being_handled();
+            ignore(PyObject_CallMethodOneArg(object, names.fail, Py_None));
+        }
         if (!self->trace_id)
             ask_opentelemetry(object);
     }
@@ -295,13 +299,20 @@ static PyObject *serve_wsgi(PyObject *object, PyObject *app)
     return own(object);
 }
 
-static PyObject *iterate_body(PyObject *object)
+static PyObject *next_chunk(PyObject *object)
 {
-    PyObject *body = ((request *)object)->body;
-    return PyObject_GetIter(body ? body : Py_None);
+    request *self = (request *)object;
+    if (!self->chunks)
+        self->chunks = PyObject_GetIter(self->body ? self->body : Py_None);
+    PyObject *chunk = self->chunks ? PyIter_Next(self->chunks) : NULL;
+    if (!chunk && PyErr_Occurred())
+        return end_raising(object);
+    if (!chunk)
+        ignore(end(object, Py_None));
+    return chunk;
 }
 
-static PyObject *close_body(PyObject *object, PyObject *unused)
+static PyObject *close_body(PyObject *object, PyObject *Py_UNUSED(none))
 {
     request *self = (request *)object;
     PyObject *body = self->body;
@@ -311,10 +322,8 @@ static PyObject *close_body(PyObject *object, PyObject *unused)
     Py_XDECREF(body);
     if (!result)
         return end_raising(object);
-    /* The server closes it in a `finally`, where what the body raised is seen. So is a failure of the socket. */
-    PyObject *error = exception_being_handled();
-    ignore(end(object, self->status && PyErr_GivenExceptionMatches(error, PyExc_OSError) ? Py_None : error));
-    Py_DECREF(error);
+    Py_CLEAR(self->chunks);
+    ignore(end(object, Py_None));
     return result;
 }
 
@@ -359,6 +368,7 @@ bool sw_requests_init(PyObject *module)
     static PyMemberDef members[] = {{"_open_in", T_OBJECT, offsetof(request, inbox), READONLY, NULL},
                                     {"_source", T_OBJECT, offsetof(request, source), READONLY, NULL},
                                     {"_find_route", T_OBJECT, offsetof(request, find_route), READONLY, NULL},
+                                    {"_body", T_OBJECT, offsetof(request, body), READONLY, NULL},
                                     {"_outer", T_OBJECT, offsetof(request, outer), 0, NULL},
                                     {"_in_task", T_BOOL, offsetof(request, in_task), READONLY, NULL},
                                     {"thread", T_OBJECT, offsetof(request, thread), READONLY, NULL},
@@ -381,7 +391,8 @@ bool sw_requests_init(PyObject *module)
                                 .tp_traverse = traverse,
                                 .tp_clear = clear,
                                 .tp_call = respond,
-                                .tp_iter = iterate_body,
+                                .tp_iter = PyObject_SelfIter,
+                                .tp_iternext = next_chunk,
                                 .tp_methods = methods,
                                 .tp_members = members};
 #define INTERN(member, text) names.member = PyUnicode_InternFromString(text);

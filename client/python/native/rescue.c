@@ -26,8 +26,6 @@ enum {
 
 #define PENDING_NS_MAX (30 * SW_SECOND)
 
-extern char **environ;
-
 static sw_buffer command, preface;
 
 /* Of the latest rescue. */

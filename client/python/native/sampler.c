@@ -12,7 +12,8 @@
 enum {
     ROWS_BYTES_MAX = 8 << 20,
     THREADS_MAX = 16384,
-    READ_ATTEMPTS = 4,
+    READ_ATTEMPTS = 6,
+    TORN_TICKS_MAX = 3,
     /* With very many threads, ticks are spaced out so as to take at most this share of a core for each 100 Hz. */
     COST_PERCENT_MAX = 3,
 };
@@ -32,6 +33,8 @@ typedef struct {
     size_t idle_row; /* its offset in the rows */
     sw_call innermost;
     uint32_t root;
+    int torn_ticks; /* in a row, whose time the next row takes */
+    int64_t torn_wall_ns;
     long sleeps; /* the kernel's count, when it was last asked */
 } thread;
 
@@ -171,10 +174,11 @@ static bool read_thread(thread *watched, sw_row *row, sw_stack *stack)
                 return false;
             continue;
         }
-        /* A generator that has just yielded has no caller, so a new root is believed only when it is seen twice. */
+        /* A call that has just returned or yielded may have no caller, so a new root must be seen twice, and one that
+         * is a generator at each attempt. */
         uint32_t earlier_root = watched->root;
         watched->root = stack->calls[stack->depth - 1].function;
-        if (watched->root == earlier_root) {
+        if (watched->root == earlier_root && (!stack->starts_in_generator || attempt == READ_ATTEMPTS)) {
             row->depth = stack->depth;
             return holds_gil;
         }
@@ -197,8 +201,14 @@ static void sample_thread(thread *watched, int64_t clock_ns, int64_t now_ns, int
     }
     bool was_on_core = row.cpu_ns && sw_clock_ns(watched->clock) > clock_ns;
     bool is_running = read_thread(watched, &row, &stack);
-    watched->clock_ns = clock_ns;
     watched->idle_row = NO_ROW;
+    row.wall_ns += watched->torn_wall_ns;
+    if (row.depth == 1 && stack.calls[0].function == SW_FUNCTION_CUT && ++watched->torn_ticks <= TORN_TICKS_MAX) {
+        watched->torn_wall_ns = row.wall_ns;
+        return;
+    }
+    watched->torn_wall_ns = watched->torn_ticks = 0;
+    watched->clock_ns = clock_ns;
     if (!row.depth)
         return;
     /* Asking the kernel is dear, so it is kept for threads that look like being in a long C call. */

@@ -54,6 +54,7 @@ static const void *find_innermost(window *copied, const PyThreadState *address, 
 #if PY_VERSION_HEX >= 0x030D0000
     const char *slot = (const char *)address + offsetof(PyThreadState, current_frame);
 #else
+    (void)address;
     const char *slot = (const char *)copy->cframe + offsetof(_PyCFrame, current_frame);
 #endif
     if (copied->is_own)
@@ -128,8 +129,10 @@ bool sw_state_has_frames(const PyThreadState *copy)
 bool sw_state_holds_gil(const PyThreadState *address, const PyThreadState *copy)
 {
 #if PY_VERSION_HEX >= 0x030C0000
+    (void)address;
     return copy->_status.active;
 #else
+    (void)copy;
     return address == _PyThreadState_UncheckedGet();
 #endif
 }
@@ -142,6 +145,7 @@ bool sw_stack_read(sw_stack *stack, const PyThreadState *address, const PyThread
     const void *next = find_innermost(&copied, address, copy);
     for (int steps = 0; next; steps++) {
         if (stack->depth >= SW_DEPTH_MAX) {
+            stack->starts_in_generator = false;
             stack->calls[stack->depth++] = (sw_call){SW_FUNCTION_CUT, 0};
             break;
         }
@@ -155,6 +159,7 @@ bool sw_stack_read(sw_stack *stack, const PyThreadState *address, const PyThread
                                                        steps < CALLS_ALWAYS_CHECKED ? now_ns : now_ns - TRUST_NS);
         if (!function || found.offset < -2 || found.offset > function->end_offset)
             return false;
+        stack->starts_in_generator = function->is_generator;
         /* Python hides a call that has not begun, too. */
         if (found.offset >= function->first_offset)
             stack->calls[stack->depth++] = (sw_call){function->number, (uint32_t)found.offset};

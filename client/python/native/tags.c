@@ -69,7 +69,7 @@ static PyObject *tag_for(PyObject *scope)
     return &self->head;
 }
 
-static PyObject *create_tag(PyTypeObject *type, PyObject *arguments, PyObject *keywords)
+static PyObject *create_tag(PyTypeObject *Py_UNUSED(type), PyObject *arguments, PyObject *Py_UNUSED(keywords))
 {
     PyObject *scope;
     return PyArg_UnpackTuple(arguments, "Tag", 1, 1, &scope) ? tag_for(scope) : NULL;

@@ -54,7 +54,7 @@ def _launch(given: Mapping[str, Any], earlier_cpu: tuple[str, ...] = (), paused:
     global running, final_status, was_ever_started, _heritage
     was_ever_started = True
     try:
-        profiler = Profiler(Options(given), earlier_cpu)
+        profiler = Profiler(Options(given), () if paused else earlier_cpu)
         profiler.start(paused)
     except (ValueError, OSError, RuntimeError) as error:
         final_status = Status(problem=str(error))

@@ -22,6 +22,7 @@ class RequestBase:
 
     _source: dict[str, Any] | None
     _find_route: Callable[[Any], str | None]
+    _body: Iterable[bytes] | None
     thread: Thread
     method: str
     route: str | None

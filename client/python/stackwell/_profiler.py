@@ -164,6 +164,7 @@ class Profiler:
                 if self._discarded:
                     break
                 if _native.is_ending():
+                    self._take_samples(batch, settle=False)  # at once, or it would be taken for a hang
                     self._stop_recording()
                 elif self._steering.plan() != plan:
                     self._apply_state()

@@ -38,13 +38,17 @@ per_thread = _PerThread()
 
 class Request(_native.RequestBase, Scope, Span):
     suspended: tuple[Coroutine[Any, Any, Any], list[int]] | None = None
+    _reported = 0  # the id of an exception
 
     __init__ = object.__init__  # type: ignore[assignment]  # in place of Span's
 
     def _adopt(self, outer: _native.Tag) -> None:
         """An earlier request may still be in the context, which a server copies from one to the next."""
-        if not outer.scope._inherited()[2]:
+        earlier = outer.scope._inherited()[2]
+        if not earlier:
             self._outer, self._labels = outer, outer.scope.labels
+        elif isinstance(earlier, Request) and earlier._body is not None:
+            earlier.end(None)  # its response was never closed, as happens with test clients
 
     def _ask_opentelemetry(self) -> object:
         """Returns the variable that holds its context, if that is known."""
@@ -55,9 +59,10 @@ class Request(_native.RequestBase, Scope, Span):
         return getattr(runtime, "_current_context", None)
 
     def _fail(self, escaped: BaseException | None) -> str | None:
-        """At the end, after an exception or a 500. Returns the span's attribute `error`."""
+        """As a 500 starts, since Starlette then clears the traceback, and at the end. Returns the span's `error`."""
         error = escaped or self.error
-        if isinstance(error, Exception):
+        if isinstance(error, Exception) and id(error) != self._reported:
+            self._reported = id(error)
             self.status = self.status or 500
             with contextlib.suppress(Exception):
                 self._ask_opentelemetry()

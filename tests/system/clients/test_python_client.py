@@ -98,7 +98,7 @@ for _ in range(100):
 def test_memory_is_gauged_by_default_and_the_heap_is_sampled_on_request(run, service):
     source = """
 kept = []
-def leak(): kept.extend([bytes(1000) for _ in range(40_000)])
+def leak(): kept.extend([bytes(375) for _ in range(100_000)])
 def churn():
     for _ in range(200_000): bytes(400)
 stackwell.start()
@@ -110,14 +110,15 @@ with stackwell.labels(job="churn"): churn()
     assert 41e6 < gauges["heap_bytes"]["max"] < gauges["resident_bytes"]["max"] < 120e6
     assert service.total("alloc_space") == 0
     run(source, heap="true", heap_period="64KiB")
+    assert by_name(service.query("/v1/gauges")["gauges"])["heap_bytes"]["min"] > 41e6
     live, allocated = totals(service, "inuse_space"), totals(service, "alloc_space")
     assert live["__main__.leak"] == pytest.approx(41.6e6, rel=0.2) and live.get("__main__.churn", 0) < 1e6
-    assert totals(service, "inuse_objects")["__main__.leak"] == pytest.approx(40_000, rel=0.3)
+    assert totals(service, "inuse_objects")["__main__.leak"] == pytest.approx(100_000, rel=0.3)
     assert allocated["__main__.churn"] == pytest.approx(92e6, rel=0.2)
     assert values_of(service, "job", "alloc_space")["churn"] == pytest.approx(allocated["__main__.churn"], rel=0.01)
 
 
-def test_a_request_under_wsgi_lasts_until_its_body_is_closed(run, service):
+def test_a_request_under_wsgi_lasts_until_its_body_is_sent(run, service):
     run("""
 def app(environ, start_response):
     start_response("200 OK", [])
