@@ -1,12 +1,17 @@
 #include "crash/envelope_intake.h"
 
+#include "base/clock.h"
+#include "base/trusted_clock.h"
 #include "formats/empty_records.h"
 #include "formats/sentry/profile.h"
+#include "ingest/missed.h"
 #include "model/finish.h"
 
 #define PROFILES_MAX 64
 /* With this many reports waiting for a thread, none may be spent on a profile. */
 #define BACKLOG_MAX 64
+/* Sentry's SDKs send a profile when it ends, and let none last longer. */
+#define PROFILE_LENGTH_MAX_NS SW_MINUTE
 
 typedef struct {
     const sw_envelope_intake *intake;
@@ -18,9 +23,19 @@ typedef struct {
 
 typedef sw_status profile_step(envelope_profiles *profiles, size_t index, sw_error *error);
 
-static sw_status read_profile(envelope_profiles *profiles, size_t index, sw_error *error)
+static sw_upload_options options_of(const envelope_profiles *profiles)
 {
     const sw_crash_report *report = &profiles->envelope->report;
+    sw_upload_options options = sw_upload_options_default(profiles->intake->tenant, report->arrival_ns);
+    options.latest_ns = sw_clock_latest();
+    options.service = report->service;
+    options.labels = report->labels.items;
+    options.label_count = report->labels.count;
+    return options;
+}
+
+static sw_status read_profile(envelope_profiles *profiles, size_t index, sw_error *error)
+{
     sw_slice payload = profiles->envelope->profiles.items[index];
     SW_TRY(sw_empty_records_check(payload, error));
     sw_recording *recording = profiles->recordings[index] = sw_recording_create();
@@ -28,10 +43,7 @@ static sw_status read_profile(envelope_profiles *profiles, size_t index, sw_erro
         return SW_FAIL_MEMORY(error);
     recording->layout.format = sw_text("sentry");
     SW_TRY(sw_sentry_profile_read(payload, profiles->envelope->transaction, recording, error));
-    sw_upload_options options = sw_upload_options_default(profiles->intake->tenant, report->arrival_ns);
-    options.service = report->service;
-    options.labels = report->labels.items;
-    options.label_count = report->labels.count;
+    sw_upload_options options = options_of(profiles);
     return sw_recording_finish(recording, &options, sw_identity_add((sw_identity){0}, payload), error);
 }
 
@@ -67,6 +79,18 @@ static sw_status accept_report(const sw_envelope_intake *intake, sw_crash_report
     return sw_crash_inbox_accept(intake->inbox, intake->tenant, report, &receipt, error);
 }
 
+/* Beside a report they get its 200, and never come again. The report is stored, so a failure here refuses nothing. */
+static void note_shed_profiles(const envelope_profiles *profiles)
+{
+    sw_layout layout = {.type_count = 2,
+                        .types = {{sw_text("samples"), sw_text("count"), SW_KIND_AMOUNT},
+                                  {sw_text("wall"), sw_text("nanoseconds"), SW_KIND_AMOUNT}}};
+    sw_upload_options options = options_of(profiles);
+    options.duration_ns = PROFILE_LENGTH_MAX_NS;
+    sw_ingest_missed(profiles->intake->ingest, &options, &layout, (int64_t)profiles->envelope->profiles.count,
+                     &(sw_error){0});
+}
+
 sw_status sw_envelope_store(const sw_envelope_intake *intake, sw_envelope *envelope, bool *profiles_shed,
                             sw_error *error)
 {
@@ -86,6 +110,8 @@ sw_status sw_envelope_store(const sw_envelope_intake *intake, sw_envelope *envel
     for (size_t i = 0; i < count; i++)
         sw_recording_destroy(profiles.recordings[i]);
     sw_budget_close(&profiles.budget);
+    if (status == SW_OK && profiles.shed && envelope->report.files.count)
+        note_shed_profiles(&profiles);
     *profiles_shed = profiles.shed;
     return status;
 }

@@ -62,7 +62,8 @@ sw_status sw_anchor_settle(sw_recording *recording, const sw_upload_options *opt
     if (options->start_ns != SW_ABSENT)
         recording->start_ns = options->start_ns;
     recording->states_time =
-        options->start_ns != SW_ABSENT || (own_time != SW_ABSENT && adopt_own_time(recording, options->arrival_ns));
+        options->start_ns != SW_ABSENT ||
+        (own_time != SW_ABSENT && adopt_own_time(recording, SW_MAX(options->arrival_ns, options->latest_ns)));
 
     if (options->duration_ns != SW_ABSENT)
         recording->duration_ns = options->duration_ns;

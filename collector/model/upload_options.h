@@ -7,6 +7,7 @@
 typedef struct {
     sw_slice tenant;
     int64_t arrival_ns;
+    int64_t latest_ns; /* the latest that the arrival may really be, if the clock that gave it may be behind; or 0 */
 
     sw_slice service;
     const sw_label *labels; /* these and the service override the recording's own */

@@ -5,6 +5,7 @@
 
 #include "base/clock.h"
 #include "base/log.h"
+#include "base/trusted_clock.h"
 #include "base/worker_pool.h"
 #include "ingest/missed.h"
 #include "model/limits.h"
@@ -77,6 +78,7 @@ static void end_job(job *ended, size_t body_bytes)
 static sw_upload_options options_of(const sw_fetch *fetch, sw_label labels[SW_LABELS_MAX])
 {
     sw_upload_options options = sw_upload_options_default(sw_text(fetch->target->tenant), sw_clock_now());
+    options.latest_ns = sw_clock_latest();
     options.profile = sw_text(fetch->profile->stored_name);
     options.labels = labels;
     sw_label label;

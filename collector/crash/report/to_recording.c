@@ -1,6 +1,7 @@
 #include "crash/report/to_recording.h"
 
 #include "base/clock.h"
+#include "base/trusted_clock.h"
 #include "crash/minidump/to_recording.h"
 #include "crash/report/sentry_event.h"
 #include "formats/common/words.h"
@@ -216,6 +217,7 @@ static sw_status build(builder *job, sw_report_depth depth, sw_error *error)
     sw_slice id = report->event_id.size ? report->event_id : report->key;
     job->recording->key = id.size ? sw_identity_add(sw_identity_add((sw_identity){0}, sw_text("crash")), id) : digest;
     sw_upload_options options = sw_upload_options_default(job->resolver->tenant, report->arrival_ns);
+    options.latest_ns = sw_clock_latest();
     options.service = report->service;
     options.labels = report->labels.items;
     options.label_count = report->labels.count;

@@ -170,7 +170,8 @@ def test_profiles_are_shed_before_crashes(start_collector):
         assert [reply.status for reply in replies] == [429, 200]
         assert all(":profile;profile_chunk" in reply.headers["X-Sentry-Rate-Limits"] for reply in replies)
         groups_of(service, 1)
-        assert service.total() == 0
+        top = service.query("/v1/top", type="samples")
+        assert (top["total"], top["coverage"]["left_out_uploads"], top["coverage"]["complete"]) == (0, 1, False)
     wait_for(lambda: send(service, item).status == 200, "room for the profile")
     assert service.total() == 40_000
 

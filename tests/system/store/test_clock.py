@@ -8,6 +8,7 @@ from crash_reports import crash, dump, files_of, settle, submit
 from fake_clock import FakeClock
 from harness import Service, wait_for
 from orders import hear, order
+from pprof_builder import pprof
 
 EVER = {"from_": 0, "until": "2200-01-01"}
 
@@ -86,3 +87,13 @@ def test_an_upload_that_arrived_in_the_future_does_not_stop_retention(start_coll
     if followed:
         shop.ingest("main;work 7")
     wait_for(lambda: shop.total(**EVER) == 0, "retention", seconds=30)
+
+
+def test_a_clock_that_is_behind_moves_no_sender_s_time(start_collector, clock):
+    shop = Service(start_collector(env=clock.env), "shop")
+    now = int(time.time())
+    shop.ingest("before 1", time=now - 60)
+    clock.set("-30d")
+    shop.ingest(pprof([("main", 7)], time_ns=now * 10**9))
+    clock.set("+0")
+    assert shop.total(from_=now, until=now + 1) == 7
