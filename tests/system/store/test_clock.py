@@ -26,8 +26,8 @@ def await_retention(collector):
              collector.metrics()["stackwell_store_compactions_total"] > merges + 1, "rounds of maintenance")
 
 
-@pytest.mark.parametrize("when", ["running", "running, with the monotonic clock", "at a start", "at a start after a kill",
-                                  "at a start with no record"])
+@pytest.mark.parametrize("when", ["running", "running, with the monotonic clock", "at a start",
+                                  "at a start after a kill", "at a start with no record"])
 def test_a_clock_that_is_ahead_for_a_moment_loses_nothing(start_collector, clock, when):
     if "monotonic" in when:
         del clock.env["FAKETIME_DONT_FAKE_MONOTONIC"]
