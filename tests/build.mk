@@ -36,6 +36,11 @@ fault-runs: RUN_SECONDS := 1500
 $(OUT)/tests/%.run: $(OUT)/tests/% FORCE
 	@timeout --verbose --signal=KILL $(RUN_SECONDS) $<
 
+# Only until the format is released.
+.PHONY: golden
+golden: $(OUT)/bin/stackwell
+	STACKWELL_BINARY=$< /usr/bin/python3 tests/system/support/golden_data.py tests/golden/format-2
+
 .PHONY: FORCE
 FORCE:
 

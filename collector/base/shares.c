@@ -25,8 +25,9 @@ static const struct {
     [SW_SHARE_HEADS] = {1, 4},                /* past this the largest is sealed, */
     [SW_SHARE_HEADS_WHEN_SHORT] = {1, 8},     /* or past this, since connections may have used up the room */
     [SW_SHARE_HEADS_WORTH_SEALING] = {1, 64}, /* to make room for a large request */
-    [SW_SHARE_STATE_PLACES] = {1, 16}, /* where on disk each baseline and capture lies */
-    [SW_SHARE_IDENTITIES] = {1, 16}, /* of recent uploads; past this, repeats are looked for in chunks */
+    [SW_SHARE_STATE_PLACES] = {1, 16},        /* where on disk each baseline and capture lies */
+    [SW_SHARE_IDENTITIES] = {1, 16},          /* of recent uploads; past this, repeats are looked for in chunks */
+    [SW_SHARE_CLIENTS] = {1, 16},             /* the labels in one tenant's list of clients */
     [SW_SHARE_CHUNK_SYMBOLS] = {1, 16},       /* the symbols of a chunk that compaction makes */
     [SW_SHARE_CHUNK_CACHE] = {1, 16},
 

@@ -68,9 +68,14 @@ sw_client sw_client_parse(sw_slice header)
     return client;
 }
 
+static bool has_room(const sw_client_table *table)
+{
+    return table->clients.count < SW_CLIENTS_MAX && table->series.bytes.bytes < sw_share_bytes(SW_SHARE_CLIENTS);
+}
+
 static bool add(sw_client_table *table, sw_slice series, const sw_client *client)
 {
-    return table->clients.count < SW_CLIENTS_MAX && SW_VEC_RESERVE(&table->clients, 1) &&
+    return has_room(table) && SW_VEC_RESERVE(&table->clients, 1) &&
            sw_key_set_add(&table->series, series) != SW_NO_KEY && SW_VEC_PUSH(&table->clients, *client);
 }
 
@@ -133,7 +138,7 @@ bool sw_clients_merge(sw_client_table *table, sw_slice bytes, int64_t now_ns)
         size_t number = sw_key_set_find(&table->series, series);
         if (number != SW_NO_KEY && table->clients.items[number].last_seen_ns < client.last_seen_ns)
             table->clients.items[number] = client;
-        else if (number == SW_NO_KEY && table->clients.count < SW_CLIENTS_MAX && !add(table, series, &client))
+        else if (number == SW_NO_KEY && has_room(table) && !add(table, series, &client))
             return false;
     }
     return true;

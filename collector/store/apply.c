@@ -75,8 +75,10 @@ static sw_status run_step(sw_partition *partition, sw_recording *recording, sw_s
     sw_status status = find_previous(partition, key, step, &stored, &previous, error);
     if (status == SW_OK)
         status = step->run(recording, previous, &next, error);
+    int64_t now_ns = sw_shared_now(partition->shared);
+    int64_t expiry_ns = SW_MAX(recording->arrival_ns, now_ns) + step->lifetime_ns;
     if (status == SW_OK && next.size > 0 && sw_step_states_prepare(&partition->states))
-        *state = sw_step_state_create(key, recording->arrival_ns + step->lifetime_ns, sw_buffer_slice(&next));
+        *state = sw_step_state_create(key, expiry_ns, sw_buffer_slice(&next));
     if (status == SW_OK && (next.failed || (next.size > 0 && !*state) || sw_recording_failed(recording)))
         status = SW_FAIL_MEMORY(error);
     sw_buffer_free(&stored);

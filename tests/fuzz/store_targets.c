@@ -3,6 +3,7 @@
  */
 #include "targets.h"
 
+#include "formats/decode.h"
 #include "simulated_disk.h"
 #include "store/blobs/directory.h"
 #include "store/blobs/file.h"
@@ -17,6 +18,7 @@
 
 #define SERVICE "even"
 #define SEED_ROWS_MAX 3
+#define STATES "states-000000000001"
 #define REPORTS FUZZ_DIRECTORY "/" SW_BLOB_DIRECTORY "/" SW_DEFAULT_TENANT "/reports"
 
 /* NOLINTBEGIN(bugprone-reserved-identifier, cert-dcl37-c, cert-dcl51-cpp): the linker's names for stand-ins. */
@@ -36,6 +38,31 @@ size_t __wrap_ZSTD_compressCCtx(void *context, void *out, size_t room, const voi
 }
 /* NOLINTEND(bugprone-reserved-identifier, cert-dcl37-c, cert-dcl51-cpp) */
 
+/* A reading of a cumulative counter, which takes up its baseline and leaves another. */
+static void store_reading(sw_store *store, size_t second)
+{
+    sw_upload_options options = sw_upload_options_default(sw_text(SW_DEFAULT_TENANT), sw_clock_now());
+    options.service = sw_text(SERVICE);
+    options.start_ns = FUZZ_ARRIVAL_NS + (int64_t)second * SW_SECOND;
+    options.cumulative = true;
+    sw_buffer body = {0};
+    sw_buffer_printf(&body, "main;grow %zu\nmain 7\n", 100 + second);
+    sw_decoded decoded = {0};
+    FUZZ_REQUIRE(sw_decode_upload(&body, &options, 1000, &decoded, &(sw_error){0}) == SW_OK);
+    sw_sink_apply_and_wait(sw_store_sink(store), decoded.recording);
+    sw_decoded_free(&decoded);
+}
+
+static simulated_disk *disk_with_baseline(size_t second)
+{
+    simulated_disk *disk = disk_create();
+    sw_store *store = fuzz_open_store(disk_files(disk));
+    FUZZ_REQUIRE(store);
+    store_reading(store, second);
+    FUZZ_REQUIRE(sw_store_close(store, &(sw_error){0}) == SW_OK);
+    return disk;
+}
+
 /* Destroys the disk. */
 static void open_and_use(simulated_disk *disk)
 {
@@ -44,6 +71,7 @@ static void open_and_use(simulated_disk *disk)
     if (store) {
         fuzz_ask_everything(sw_store_source(store));
         store_seeded(store, 100, 1);
+        store_reading(store, 100);
         sw_store_seal(store, &error);
         sw_store_compact(store, &error);
         sw_store_close(store, &error);
@@ -52,9 +80,8 @@ static void open_and_use(simulated_disk *disk)
     disk_destroy(disk);
 }
 
-static void run_object(const char *name, sw_slice input)
+static void run_object(simulated_disk *disk, const char *name, sw_slice input)
 {
-    simulated_disk *disk = disk_create();
     sw_path folder = sw_path_make(FUZZ_DIRECTORY "/" SW_CHUNK_DIRECTORY "/%s",
                                   sw_partition_folder(sw_text(SW_DEFAULT_TENANT), sw_text(SERVICE)).text);
     fuzz_put_file(disk_files(disk), folder.text, name, input);
@@ -63,12 +90,30 @@ static void run_object(const char *name, sw_slice input)
 
 static void run_chunk(sw_slice input)
 {
-    run_object("000000000001-000000000002-0.chunk", input);
+    run_object(disk_create(), "000000000001-000000000002-0.chunk", input);
 }
 
 static void run_ledger(sw_slice input)
 {
-    run_object(SW_LEDGER_NAME, input);
+    run_object(disk_with_baseline(0), SW_LEDGER_NAME, input);
+}
+
+static void run_states(sw_slice input)
+{
+    run_object(disk_with_baseline(0), STATES, input);
+}
+
+static void run_numbers(sw_slice input)
+{
+    simulated_disk *disk = disk_create();
+    fuzz_put_file(disk_files(disk), FUZZ_DIRECTORY, SW_NUMBERS_NAME, input);
+    open_and_use(disk);
+}
+
+static void make_numbers(size_t number, sw_buffer *out)
+{
+    uint8_t varint = (uint8_t)number;
+    sw_envelope_wrap("SWNUMBER", SW_FORMAT_VERSION, sw_slice_of(&varint, 1), out);
 }
 
 /* The input is records, each with its size in front. What is left over follows them as it is. */
@@ -151,7 +196,16 @@ static void make_chunk(size_t number, sw_buffer *out)
 
 static void make_ledger(size_t number, sw_buffer *out)
 {
-    copy_stored(number, SW_LEDGER_NAME, true, out);
+    simulated_disk *disk = disk_with_baseline(number);
+    fuzz_copy_file(disk, SW_LEDGER_NAME, out);
+    disk_destroy(disk);
+}
+
+static void make_states(size_t number, sw_buffer *out)
+{
+    simulated_disk *disk = disk_with_baseline(number);
+    fuzz_copy_file(disk, STATES, out);
+    disk_destroy(disk);
 }
 
 static void make_journal(size_t number, sw_buffer *out)
@@ -170,6 +224,8 @@ static void make_journal(size_t number, sw_buffer *out)
 const fuzz_target store_targets[] = {
     {"chunk", run_chunk, make_chunk},
     {"ledger", run_ledger, make_ledger},
+    {"states", run_states, make_states},
+    {"numbers", run_numbers, make_numbers},
     {"journal", run_journal, make_journal},
     {"kept", run_kept, make_kept},
     {0},

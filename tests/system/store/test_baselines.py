@@ -79,6 +79,25 @@ def test_baselines_leave_memory_and_are_written_by_increments(start_collector):
     assert sum(files_of(collector).values()) < 2.3 * 10 ** 6
 
 
+def test_baselines_count_towards_the_disk_cap_and_their_loss_shows(start_collector):
+    collector = start_collector("--max-disk", "512KiB", "--head-size", "64KiB")
+    fleet, quiet = Service(collector, "fleet"), Service(collector, "quiet")
+    send(quiet, START, 100)
+    for pod in range(80):
+        send(fleet, START, 1000, f"pod-{pod}", 1000)
+    collector.restart()
+    wait_for(lambda: "gave up the oldest baselines of fleet" in collector.log(), "room to be made")
+    wait_for(lambda: collector.metrics()["stackwell_store_maintenance_due"] == 0, "maintenance to end")
+    collector.stop()
+    assert sum(files_of(collector).values()) < 512 << 10
+
+    collector.start()
+    send(quiet, START + 10, 130)
+    assert answer(quiet) == (30, True)
+    assert "lost to damage or for room" in send(fleet, START + 10, 1001, "pod-0", 1000)["warnings"][0]
+    assert answer(fleet) == (0, False)
+
+
 @pytest.mark.parametrize("offset", [3, -20], ids=["a state", "the index"])
 def test_a_damaged_baseline_is_reported_and_set_anew(collector, offset):
     heap = Service(collector, "heap")

@@ -12,15 +12,14 @@ from crash_reports import crash, files_of, functions_of, groups_of
 from golden_data import MILLISECOND, absent_broker, counter_reading
 from harness import ROOT, Collector, Service, run_command, wait_for
 
-GOLDEN = ROOT / "tests/golden/format-1"
 FOREVER = ["--retention", "0"]
 
 
-@pytest.fixture
-def golden(tmp_path):
+@pytest.fixture(params=["format-1", "format-2"])
+def golden(tmp_path, request):
     """A collector, not started, with a copy of the directory."""
     collector = Collector(tmp_path)
-    shutil.copytree(GOLDEN, collector.data)
+    shutil.copytree(ROOT / "tests/golden" / request.param, collector.data)
     yield collector
     if collector.process:
         collector.stop()
@@ -34,8 +33,17 @@ def with_checksum(content):
     return content + fixed64(xxhash.xxh3_64_intdigest(content))
 
 
+def with_footer(content, change):
+    """Changes the envelope that comes before a file's last 8 bytes, which give its size."""
+    start = len(content) - 8 - struct.unpack("<Q", content[-8:])[0]
+    return content[:start] + change(content[start:-8]) + content[-8:]
+
+
 def renew_baseline(data):
     """A baseline lasts a day, so its expiry alone is moved past any today."""
+    for path in data.glob("chunks/default-heap-*/states-*"):
+        path.write_bytes(with_footer(path.read_bytes(), lambda old: with_checksum(old[:32] + fixed64(2**62) + old[40:-8])))
+        return
     [path] = data.glob("chunks/default-heap-*/ledger")
     content = path.read_bytes()[:-8]
     ledger = Cursor(content[16:])
@@ -84,11 +92,20 @@ def test_it_gives_the_stated_answers_before_and_after_it_is_rewritten(golden):
         golden.restart()
 
 
-def test_its_outbox_and_cursors_are_taken_up(golden):
+@pytest.mark.parametrize("golden", ["format-1"], indirect=True)
+def test_a_backup_keeps_the_older_version_and_a_start_raises_it(golden, tmp_path):
+    run_command("backup", "--data", golden.data, "--to", tmp_path / "copy")
+    golden.start(*FOREVER).stop()
+    assert [(data / "format").read_bytes()[8:16] for data in (tmp_path / "copy", golden.data)] == [fixed64(1), fixed64(2)]
+
+
+@pytest.mark.parametrize("golden, messages", [("format-1", 10), ("format-2", 11)], indirect=["golden"])
+def test_its_outbox_and_cursors_are_taken_up(golden, messages):
     shutil.rmtree(golden.data / "files/default/inbox")
     with absent_broker() as kafka:
         metrics = golden.start(*FOREVER, *kafka, "--kafka-outbox-size", "1").metrics()
-        assert (metrics["stackwell_kafka_outbox_messages"], metrics["stackwell_kafka_uploads_waiting"]) == (10, 3)
+        assert metrics["stackwell_kafka_outbox_messages"] == messages
+        assert metrics["stackwell_kafka_uploads_waiting"] == 3
         golden.kill()
 
 
@@ -104,8 +121,7 @@ def newer_envelope(content):
 
 
 def newer_chunk(content):
-    start = len(content) - 8 - struct.unpack("<Q", content[-8:])[0]
-    return content[:start] + newer_envelope(content[start:-8]) + content[-8:]
+    return with_footer(content, newer_envelope)
 
 
 def newer_blob(content):
@@ -118,7 +134,10 @@ def newer_journal(content):
     return content[:16] + fixed64(xxhash.xxh3_128_intdigest(chain) % 2**64) + content[24:25] + record + content[41:]
 
 
+@pytest.mark.parametrize("golden", ["format-2"], indirect=True)
 @pytest.mark.parametrize("pattern, make_newer", [
+    ("numbers", newer_envelope),
+    ("chunks/*/states-*", newer_chunk),
     ("format", newer_envelope),
     ("journal/000000000001.log", newer_journal),
     ("chunks/*/*.chunk", newer_chunk),

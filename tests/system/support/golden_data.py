@@ -1,8 +1,6 @@
-"""Makes a golden data directory with today's binary:
+"""Makes a golden data directory with today's binary. `make golden` runs it for the newest format.
 
-    /usr/bin/python3 tests/system/support/golden_data.py tests/golden/NAME
-
-One that is committed is never made again. It stands for the data that users have, so a new format adds a new one.
+One that is released is never made again. It stands for the data that users have, so a new format adds a new one.
 """
 
 import contextlib
@@ -73,7 +71,9 @@ def send_crash(collector, second):
 
 
 def fill(collector, kafka):
-    collector.start(*kafka)
+    collector.start("--retention", "1s").ingest("main 1\n", "gone")
+    wait_for(lambda: (collector.data / "numbers").exists(), "the service to be freed")
+    collector.restart(*kafka)
     symbol_files.send(collector, SYMBOLS).ok()
     send_crash(collector, 0)
     collector.request("POST", "/v1/orders", action="disable", selector='{zone="mars"}').ok()
@@ -102,6 +102,7 @@ def make(target):
         other.stop()
         shutil.copytree(other.data / "files/default/reports", collector.data / "files/default/inbox",
                         dirs_exist_ok=True)
+        shutil.rmtree(target, ignore_errors=True)
         shutil.copytree(collector.data, target)
 
 
