@@ -17,7 +17,7 @@ sys.path.append(str(Path(__file__).resolve().parents[1] / "system/support"))
 
 from fleet import TENANTS, TICK, Fleet, ticks  # noqa: E402
 from truth import DAY, HOUR, MINUTE  # noqa: E402
-from world import World  # noqa: E402
+from world import TooLarge, World  # noqa: E402
 
 # In the past, so that no file's real time makes it look old to the collector.
 START = 1_700_000_000
@@ -58,7 +58,14 @@ class Simulation:
         # Halfway between ticks, where no upload that is stamped with its arrival can be.
         start = self.clocks.now - ticks(age) * TICK + TICK // 2
         end = start + ticks(length) * TICK
-        found, expected, coverage = self.ask(tenant, service, type, start, end)
+        try:
+            found, expected, coverage = self.ask(tenant, service, type, start, end)
+        except TooLarge:
+            # The names of its bursts can be more than the memory holds. Nobody else may be refused.
+            if tenant != "noisy":
+                raise
+            self.fleet.counts["queries too large"] += 1
+            return
         assert found == expected or not coverage["complete"], (
             f"{type} of {tenant}/{service} from {start} until {end} is {found!s:.300} and not {expected!s:.300}, "
             f"with the coverage {coverage}")

@@ -13,6 +13,10 @@ SECOND = 10**9
 PATIENCE_SECONDS = 60
 
 
+class TooLarge(AssertionError):
+    """A 413."""
+
+
 class Clocks:
     """The simulation's time, and the offsets that make the collector's clocks show it (clocks.c)."""
 
@@ -63,6 +67,8 @@ class World:
                 status, reply = 503, error
             if status == 200:
                 return reply
+            if status == 413:
+                raise TooLarge(f"{path} of {tenant}: {reply}")
             assert status in (429, 503), f"{path} of {tenant} got {status}: {reply}"
             assert time.monotonic() < deadline, f"the collector stays unavailable to {tenant}: {reply}"
             self.refusals += 1
