@@ -365,10 +365,10 @@ static sw_status prepare_target(const backup *self, sw_error *error)
     return create_empty(self, SW_UNFINISHED_BACKUP_NAME, error);
 }
 
-/* After the chunks, so that the record of removals covers any that went before they were copied. */
+/* After the services, so that these cover any chunk or service that went before they were copied. */
 static sw_status copy_records(const backup *self, sw_error *error)
 {
-    static const char *const names[] = {SW_REMOVALS_NAME, SW_CLOCK_NAME};
+    static const char *const names[] = {SW_NUMBERS_NAME, SW_REMOVALS_NAME, SW_CLOCK_NAME};
     for (size_t i = 0; i < SW_COUNT(names); i++) {
         sw_status status = copy_file(self, "", names[i], error);
         SW_TRY(status == SW_ERR_NOT_FOUND ? SW_OK : status);
@@ -382,12 +382,10 @@ static sw_status run(const backup *self, sw_error *error)
     SW_TRY(copy_blobs(self, SW_BLOBS_INBOX, SW_BLOBS_INBOX, error));
     SW_TRY(copy_journal(self, error));
     SW_TRY(copy_services(self, error));
-    if (sw_files_exists(self->files, source_path(self, "", SW_NUMBERS_NAME).text))
-        SW_TRY(copy_file(self, "", SW_NUMBERS_NAME, error));
+    SW_TRY(copy_records(self, error));
     SW_TRY(copy_outbox(self, error));
     SW_TRY(copy_blobs(self, SW_BLOBS_REPORTS, SW_BLOBS_SETTINGS, error));
     SW_TRY(copy_folder(self, SW_DAMAGE_DIRECTORY, error));
-    SW_TRY(copy_records(self, error));
     /* Copied, so that the release that wrote the data can open its backup; and last, in case it was upgraded meanwhile.
      */
     SW_TRY(copy_file(self, "", SW_FORMAT_NAME, error));

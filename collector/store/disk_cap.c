@@ -1,5 +1,6 @@
 #include "store/disk_cap.h"
 
+#include <assert.h>
 #include <inttypes.h>
 
 #include "base/log.h"
@@ -110,6 +111,7 @@ static sw_status free_bytes(sw_source *source, uint64_t excess, _Atomic uint64_t
     uint64_t reports = 0;
     sw_status status = list_holders(&held, &source->catalog) ? SW_OK : SW_FAIL_MEMORY(error);
     for (holder *largest = NULL; status == SW_OK && excess > 0 && (largest = find_largest(&held));) {
+        assert(largest->tenant < held.tenant_bytes.count && held.tenant_bytes.items);
         uint64_t before = largest->bytes;
         status = take_from(largest, &source->catalog.shared, &victims, error);
         held.tenant_bytes.items[largest->tenant] -= before - largest->bytes;
@@ -162,9 +164,10 @@ sw_status sw_disk_cap_enforce(sw_disk_cap *cap, sw_source *source, sw_orphans *o
     cap->wants_sealing = false;
     if (limit == 0 || used + journal <= limit)
         return SW_OK;
-    /* Sealing shrinks a large journal at no loss, if there is room to do it. */
+    /* Sealing shrinks a large journal at no loss, unless it lacks the room to. */
+    bool is_stuck = cap->sealing_fails && sw_disk_is_full(&catalog->shared);
     cap->wants_sealing = journal > limit / 16;
-    used += cap->wants_sealing && !sw_disk_is_full(&catalog->shared) ? limit / 16 : journal;
+    used += cap->wants_sealing && !is_stuck ? limit / 16 : journal;
     used -= orphans->kept_bytes;
     while (used + orphans->kept_bytes > limit && sw_orphans_remove_oldest(orphans, catalog, INT64_MAX, REASON)) {
     }

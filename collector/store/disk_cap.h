@@ -9,10 +9,11 @@
 #include "store/orphans.h"
 
 typedef struct {
-    uint64_t wanted_bytes; /* the cap as it was configured */
-    uint64_t fitted_bytes; /* what the file system allows; 0 until it is first measured */
-    bool has_surveyed;     /* so that all that the store held at its start has been counted */
-    bool wants_sealing;    /* of every head, which frees the journal and so may save data */
+    uint64_t wanted_bytes;     /* the cap as it was configured */
+    uint64_t fitted_bytes;     /* what the file system allows; 0 until it is first measured */
+    bool has_surveyed;         /* so that all that the store held at its start has been counted */
+    atomic_bool sealing_fails; /* the sealing thread sets it */
+    bool wants_sealing;        /* of every head, which frees the journal and so may save data */
 } sw_disk_cap;
 
 /* Brings the store's `disk_bytes_max` up to date with the file system. */

@@ -23,7 +23,9 @@ sw_status sw_disk_check_room(const sw_shared *shared, sw_error *error)
     uint64_t journal_bytes = shared->journal->stats(shared->journal).bytes;
     if (space.free_bytes >= SW_MIN(journal_bytes, SEALING_BYTES_MAX) + SW_MIN(SMALL_FILES_BYTES, space.total_bytes / 8))
         return SW_OK;
-    return SW_FAIL(error, SW_ERR_IO, "No space left on the data directory's file system: %" PRIu64 " bytes are free",
+    return SW_FAIL(error, SW_ERR_IO,
+                   "No space left on the data directory's file system: %" PRIu64
+                   " bytes are free, and sealing needs them",
                    space.free_bytes);
 }
 

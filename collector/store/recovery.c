@@ -3,6 +3,7 @@
 #include "store/clock_record.h"
 #include "store/data_directory.h"
 #include "store/departure.h"
+#include "store/disk_space.h"
 #include "store/head/journal_record.h"
 #include "store/ledger.h"
 #include "store/repeats.h"
@@ -295,7 +296,10 @@ static sw_status read_everything(sw_catalog *catalog, bool read_only, sw_journal
 static sw_status tidy(sw_shared *shared, sw_error *error)
 {
     sw_blob_directory_tidy(shared->blobs);
-    SW_TRY(sw_data_directory_stamp(shared->options.files, shared->options.directory, error));
+    /* On a full disk it must still start, to answer and to make room. Every file states its own version too. */
+    sw_status stamped = sw_data_directory_stamp(shared->options.files, shared->options.directory, error);
+    if (stamped != SW_OK && !sw_disk_is_full(shared))
+        return stamped;
     return sw_chunk_directory_tidy(shared->objects, error);
 }
 

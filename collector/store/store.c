@@ -33,7 +33,6 @@ struct sw_store {
     sw_orphans orphans;        /* compaction's own */
     sw_disk_cap cap;           /* the same */
     int64_t clock_save_due_ns; /* the same */
-    atomic_bool sealing_fails;
     _Atomic uint64_t seals;
     _Atomic uint64_t merges;
     _Atomic uint64_t expired_chunks;
@@ -77,7 +76,7 @@ static sw_status seal_round(void *context, bool everything, sw_error *error)
     everything |= atomic_exchange(&store->room_wanted, false) || sw_disk_is_full(&store->source.catalog.shared);
     uint64_t before = store->seals;
     sw_status status = sw_seal_heads(&store->source.catalog, everything, &store->seals, error);
-    store->sealing_fails = status != SW_OK;
+    store->cap.sealing_fails = status != SW_OK;
     if (store->seals != before) {
         sw_memory_trim();
         sw_periodic_job_wake(&store->sealing);
@@ -275,7 +274,7 @@ sw_status sw_store_check_ready(sw_store *store, sw_error *error)
     SW_TRY(sw_disk_check_room(shared, error));
     if (!shared->journal->stats(shared->journal).writable)
         return SW_FAIL(error, SW_ERR_IO, "the last write to the journal failed");
-    if (store->sealing_fails && sw_memory_in_use() >= sw_share_bytes(SW_SHARE_REQUESTS))
+    if (store->cap.sealing_fails && sw_memory_in_use() >= sw_share_bytes(SW_SHARE_REQUESTS))
         return SW_FAIL(error, SW_ERR_MEMORY, "--max-memory is used up by data that cannot be sealed");
     return SW_OK;
 }

@@ -5,12 +5,15 @@
 
 #include "base/search.h"
 
+/* On average: the block that its header may begin, and its entry in the folder. */
+#define HEADER_AND_NAME_BYTES 128
+
 static _Atomic uint64_t last_generation;
 
 /* A file takes whole blocks, and a flood of tiny ones must not escape --max-disk. */
 uint64_t sw_blob_entry_disk_bytes(const sw_blob_entry *entry)
 {
-    return (entry->size / SW_BLOCK_BYTES + 1) * SW_BLOCK_BYTES;
+    return (entry->size / SW_BLOCK_BYTES + 1) * SW_BLOCK_BYTES + HEADER_AND_NAME_BYTES;
 }
 
 void sw_blob_index_free(sw_blob_index *index)
