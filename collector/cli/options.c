@@ -55,6 +55,9 @@ static sw_status assign(parser *in, const sw_option *option, sw_slice value)
         return sw_parse_integer(value, 0, INT64_MAX, member, in->error);
     case SW_OPTION_DURATION:
         return sw_parse_duration(value, member, in->error);
+    case SW_OPTION_SIZE_OR_AUTO:
+        *(uint64_t *)member = SW_SIZE_AUTO;
+        return sw_slice_is_word(value, "auto") ? SW_OK : sw_parse_size(value, member, in->error);
     case SW_OPTION_SIZE:
         return sw_parse_size(value, member, in->error);
     default:

@@ -13,14 +13,17 @@ typedef SW_VEC(const char *) sw_text_list;
 
 /* The type of the settings' member that an option fills. */
 typedef enum {
-    SW_OPTION_TEXT,     /* const char *, NULL if not given */
-    SW_OPTION_WORD,     /* the same, in lower case: one of a few fixed words */
-    SW_OPTION_LIST,     /* sw_text_list; repeatable, and one to a line in the environment */
-    SW_OPTION_FLAG,     /* bool */
-    SW_OPTION_COUNT,    /* int64_t, not negative */
-    SW_OPTION_DURATION, /* int64_t nanoseconds */
-    SW_OPTION_SIZE,     /* uint64_t bytes */
+    SW_OPTION_TEXT,         /* const char *, NULL if not given */
+    SW_OPTION_WORD,         /* the same, in lower case: one of a few fixed words */
+    SW_OPTION_LIST,         /* sw_text_list; repeatable, and one to a line in the environment */
+    SW_OPTION_FLAG,         /* bool */
+    SW_OPTION_COUNT,        /* int64_t, not negative */
+    SW_OPTION_DURATION,     /* int64_t nanoseconds */
+    SW_OPTION_SIZE,         /* uint64_t bytes */
+    SW_OPTION_SIZE_OR_AUTO, /* the same, or SW_SIZE_AUTO */
 } sw_option_kind;
+
+#define SW_SIZE_AUTO UINT64_MAX
 
 typedef struct {
     const char *name; /* "max-body" is also STACKWELL_MAX_BODY */

@@ -5,12 +5,10 @@
 #include "base/cgroup.h"
 #include "base/clock.h"
 #include "base/log.h"
-#include "base/quantity.h"
 #include "cli/commands.h"
 #include "store/retention_rules.h"
 
 #define MEMORY_BYTES_MIN ((uint64_t)16 << 20)
-#define AUTOMATIC "auto"
 #define AUTOMATIC_MEMORY_BYTES ((uint64_t)1 << 30)
 #define AUTOMATIC_DISK_BYTES ((uint64_t)50 << 30)
 
@@ -23,9 +21,9 @@ const sw_option sw_serve_options[] = {
      "how long after its arrival data is kept; 0 for ever"},
     {"retention-for", SW_OPTION_LIST, AT(retention_rules), "TENANT[/SERVICE]=DURATION", NULL,
      "another retention for a tenant or a service; */SERVICE for that service of every tenant"},
-    {"max-disk", SW_OPTION_TEXT, AT(max_disk), "SIZE", AUTOMATIC,
+    {"max-disk", SW_OPTION_SIZE_OR_AUTO, AT(max_disk), "SIZE", "auto",
      "past this, old data of whoever holds the most goes; 0 for no limit; auto is 50GiB, or what fits the file system"},
-    {"max-memory", SW_OPTION_TEXT, AT(max_memory), "SIZE", AUTOMATIC,
+    {"max-memory", SW_OPTION_SIZE_OR_AUTO, AT(max_memory), "SIZE", "auto",
      "near this, requests are told to try again; auto is 1GiB, or what fits the cgroup and the machine"},
     {"tokens", SW_OPTION_TEXT, AT(tokens), "FILE", NULL,
      "the tokens that requests need, from 'stackwell token'; read again on SIGHUP"},
@@ -162,26 +160,14 @@ static uint64_t fitting_memory_bytes(void)
     return SW_MAX(SW_MIN(SW_MIN(machine, group) / 4 * 3, AUTOMATIC_MEMORY_BYTES), MEMORY_BYTES_MIN);
 }
 
-static bool is_automatic(const char *size)
-{
-    return !size || strcasecmp(size, AUTOMATIC) == 0;
-}
-
 sw_status sw_serve_limits_resolve(const sw_serve_settings *settings, sw_serve_limits *limits, sw_error *error)
 {
-    if (is_automatic(settings->max_memory))
-        limits->memory_bytes_max = fitting_memory_bytes();
-    else
-        SW_TRY_AT(sw_parse_size(sw_text(settings->max_memory), &limits->memory_bytes_max, error), error,
-                  "--max-memory");
+    limits->memory_bytes_max = settings->max_memory == SW_SIZE_AUTO ? fitting_memory_bytes() : settings->max_memory;
     if (limits->memory_bytes_max < MEMORY_BYTES_MIN)
         return SW_FAIL(error, SW_ERR_MALFORMED, "--max-memory must be at least 16MiB");
 
-    limits->fits_disk = is_automatic(settings->max_disk);
-    if (limits->fits_disk)
-        limits->disk_bytes_max = AUTOMATIC_DISK_BYTES;
-    else
-        SW_TRY_AT(sw_parse_size(sw_text(settings->max_disk), &limits->disk_bytes_max, error), error, "--max-disk");
+    limits->fits_disk = settings->max_disk == SW_SIZE_AUTO;
+    limits->disk_bytes_max = limits->fits_disk ? AUTOMATIC_DISK_BYTES : settings->max_disk;
     if (limits->disk_bytes_max > 0 && limits->disk_bytes_max < 1024)
         return SW_FAIL(error, SW_ERR_MALFORMED, "--max-disk counts bytes unless it has a unit, as in 50GiB");
 

@@ -12,8 +12,8 @@ typedef struct {
     const char *log_level;
     int64_t retention_ns;
     sw_text_list retention_rules;
-    const char *max_disk;
-    const char *max_memory;
+    uint64_t max_disk;
+    uint64_t max_memory;
     uint64_t head_bytes_max;
     int64_t head_age_ns;
     int64_t retry_window_ns;
