@@ -120,8 +120,8 @@ def test_services_that_are_gone_are_freed(start_collector):
     collector = start_collector("--retention", "2s")
     for number in range(20):
         collector.ingest("main 1\n", f"job-{number}")
-    wait_for(lambda: not any(collector.data.glob("chunks/*")) and collector.metrics()["stackwell_store_partitions"] == 0,
-             "the services to be freed")
+    wait_for(lambda: collector.metrics()["stackwell_store_partitions"] == 0, "the services to be freed")
+    assert not any(collector.data.glob("chunks/*"))
     collector.restart("--retention", "1h")
     collector.ingest("main 7\n", "job-0")
     collector.kill()

@@ -42,7 +42,8 @@ def with_footer(content, change):
 def renew_baseline(data):
     """A baseline lasts a day, so its expiry alone is moved past any today."""
     for path in data.glob("chunks/default-heap-*/states-*"):
-        path.write_bytes(with_footer(path.read_bytes(), lambda old: with_checksum(old[:32] + fixed64(2**62) + old[40:-8])))
+        content = path.read_bytes()
+        path.write_bytes(with_footer(content, lambda index: with_checksum(index[:32] + fixed64(2**62) + index[40:-8])))
         return
     [path] = data.glob("chunks/default-heap-*/ledger")
     content = path.read_bytes()[:-8]
@@ -96,7 +97,8 @@ def test_it_gives_the_stated_answers_before_and_after_it_is_rewritten(golden):
 def test_a_backup_keeps_the_older_version_and_a_start_raises_it(golden, tmp_path):
     run_command("backup", "--data", golden.data, "--to", tmp_path / "copy")
     golden.start(*FOREVER).stop()
-    assert [(data / "format").read_bytes()[8:16] for data in (tmp_path / "copy", golden.data)] == [fixed64(1), fixed64(2)]
+    assert (tmp_path / "copy/format").read_bytes()[8:16] == fixed64(1)
+    assert (golden.data / "format").read_bytes()[8:16] == fixed64(2)
 
 
 @pytest.mark.parametrize("golden, messages", [("format-1", 10), ("format-2", 11)], indirect=["golden"])
