@@ -29,7 +29,7 @@ def files_of(collector):
     return {path.name: path.stat().st_size for path in collector.data.glob("chunks/*/states-*")}
 
 
-@pytest.mark.parametrize("start", [START, int(time.time()) - 600])
+@pytest.mark.parametrize("start", [START, int(time.time()) - 600], ids=["long ago", "just now"])
 @pytest.mark.parametrize("skew", [8 * HOUR, -8 * HOUR])
 def test_one_wrong_time_loses_nothing(service, start, skew):
     for number in range(30):
