@@ -39,7 +39,8 @@ static sw_status check_room(const tenant_series *tenant, size_t limit, sw_record
     bool fits = true;
     for (size_t i = 0; fits && sw_id_map_count(&tenant->series) + count > limit && i < count; i++) {
         uint64_t hash = sw_checksum(recordings[i]->series);
-        fits = !counts(recordings[i]) || sw_id_map_get(&tenant->series, hash) || sw_id_map_set(&added, hash, 1);
+        fits = !counts(recordings[i]) || sw_keyed_table_probe(&tenant->series.index, hash) ||
+               sw_id_map_set(&added, hash, 1);
     }
     size_t total = sw_id_map_count(&tenant->series) + sw_id_map_count(&added);
     sw_id_map_free(&added);
