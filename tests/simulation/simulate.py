@@ -7,6 +7,7 @@ answers are complete. The seed fixes all that is sent and asked, but not the col
 import argparse
 import collections
 import contextlib
+import os
 import random
 import sys
 import tempfile
@@ -95,9 +96,10 @@ class Simulation:
 
     def measure_disk(self):
         size = 0
-        for path in self.world.collector.data.rglob("*"):
-            with contextlib.suppress(FileNotFoundError):
-                size += path.stat().st_size if path.is_file() else 0
+        for folder, _, names in os.walk(self.world.collector.data):
+            for name in names:
+                with contextlib.suppress(FileNotFoundError):
+                    size += os.path.getsize(f"{folder}/{name}")
         self.disk_bytes = max(self.disk_bytes, size)
         assert size < 2 * DISK_BYTES, f"the data directory has grown to {size} bytes"
 
