@@ -13,14 +13,14 @@
 
 #define MESSAGE_MAGIC "SWPARCEL"
 #define MANIFEST_MAGIC "SWMANIFS"
-#define VERSION 1
 
 static sw_buffer wrap(const char *magic, sw_slice content)
 {
     sw_buffer frame = {0};
     sw_buffer wrapped = {0};
     fuzz_put_frame(content, &frame);
-    sw_envelope_wrap(magic, VERSION, sw_buffer_slice(&frame), &wrapped);
+    sw_envelope_wrap(magic, strcmp(magic, MESSAGE_MAGIC) == 0 ? SW_FORMAT_VERSION : 1, sw_buffer_slice(&frame),
+                     &wrapped);
     sw_buffer_free(&frame);
     return wrapped;
 }
@@ -29,7 +29,7 @@ static sw_buffer wrap(const char *magic, sw_slice content)
 static void put_unwrapped(const char *magic, sw_buffer *wrapped, sw_buffer *out)
 {
     sw_buffer content = {0};
-    FUZZ_REQUIRE(sw_unwrap(sw_buffer_slice(wrapped), magic, VERSION, &content, &(sw_error){0}) == SW_OK);
+    FUZZ_REQUIRE(sw_unwrap(sw_buffer_slice(wrapped), magic, SW_FORMAT_VERSION, &content, &(sw_error){0}) == SW_OK);
     sw_buffer_put(out, sw_buffer_slice(&content));
     sw_buffer_free(&content);
     sw_buffer_free(wrapped);
@@ -104,7 +104,11 @@ static sw_status find_no_chunk(sw_chunk_store *chunks, const char *name, uint64_
 static void follow(const sw_manifest *manifest)
 {
     sw_chunk_store chunks = {.size = find_no_chunk};
-    sw_mirror *mirror = sw_mirror_create(&chunks, NULL, sw_share_bytes(SW_SHARE_CHUNK_CACHE));
+    simulated_disk *disk = disk_create();
+    sw_store *store = fuzz_open_store(disk_files(disk)); /* for its blobs */
+    FUZZ_REQUIRE(store);
+    sw_mirror *mirror =
+        sw_mirror_create(&chunks, sw_source_blobs(sw_store_source(store)), sw_share_bytes(SW_SHARE_CHUNK_CACHE));
     FUZZ_REQUIRE(mirror);
     sw_error error;
     for (size_t i = 0; i < manifest->partitions.count; i++)
@@ -112,6 +116,8 @@ static void follow(const sw_manifest *manifest)
     sw_mirror_set_complete_until(mirror, manifest->progress.complete_until_ns);
     fuzz_ask_everything(sw_mirror_source(mirror));
     sw_mirror_destroy(mirror);
+    FUZZ_REQUIRE(sw_store_close(store, &error) == SW_OK);
+    disk_destroy(disk);
 }
 
 static void run_manifest(sw_slice input)
