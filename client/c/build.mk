@@ -81,11 +81,15 @@ $(OUT)/tests/client/host_%: $(OUT)/obj/client/c/tests/host_%.o $(OUT)/lib/libsta
 		$(if $(wildcard client/c/tests/host_$*.cc),-lstdc++) -o $@
 
 # These know nothing of the library, for `stackwell run`.
-CLIENT_PLAIN_HOSTS := $(addprefix $(OUT)/tests/client/,unmodified forking)
+CLIENT_PLAIN_HOSTS := $(addprefix $(OUT)/tests/client/,unmodified forking faulting)
 TEST_NEEDS += $(CLIENT_PLAIN_HOSTS)
 $(CLIENT_PLAIN_HOSTS): $(OUT)/tests/client/%: $(OUT)/obj/client/c/tests/%.o
 	@mkdir -p $(@D)
 	@$(CC) $(CFLAGS) $(LDFLAGS) $< -pthread -o $@
+
+$(OUT)/obj/client/c/tests/faulting.o: client/c/tests/host_faults.c client/c/tests/faults.h client/c/tests/host.h
+	@mkdir -p $(@D)
+	@$(CC) $(CLIENT_FLAGS) $(CLIENT_CODE) $(WARNINGS) $(CFLAGS) -DUNMODIFIED -c $< -o $@
 
 TEST_NEEDS += $(patsubst client/c/tests/%.cc,$(OUT)/tests/client/%,$(wildcard client/c/tests/host_*.cc))
 $(OUT)/obj/client/c/tests/%.o: client/c/tests/%.cc

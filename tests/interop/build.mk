@@ -48,6 +48,22 @@ $(INTEROP)/%/unpacked:
 	@cd $(@D) && apt-get -qq -o APT::Sandbox::User=root download $* && dpkg-deb --extract *.deb . && rm *.deb
 	@touch $@
 
+# Programs for `stackwell run`, in the ways in which people build them.
+GO_BUILD_stripped := build -ldflags='-s -w'
+GO_BUILD_external := build -buildmode=pie -ldflags='-s -w -linkmode=external'
+GO_BUILD_pure := build -buildmode=pie -tags=osusergo
+RUST_FLAGS_aborting := -C panic=abort
+INTEROP_NEEDS += $(addprefix $(INTEROP)/run-,go/stripped go/external go/pure rust/program rust/aborting)
+
+$(addprefix $(INTEROP)/run-go/,stripped external pure): tests/interop/run-go/main.go
+	@echo "  GO  $@"
+	@tests/interop/recent-go -C $(<D) $(GO_BUILD_$(@F)) -buildvcs=false -o $(CURDIR)/$@ .
+
+$(addprefix $(INTEROP)/run-rust/,program aborting): tests/interop/run-rust/main.rs
+	@echo "  RUST  $@"
+	@mkdir -p $(@D)
+	@rustc --edition=2021 --crate-name=program -O $(RUST_FLAGS_$(@F)) $< -o $@
+
 LINT_TARGETS += lint-interop
 .PHONY: interop-run lint-interop
 lint-interop: build/browser/installed

@@ -1,6 +1,8 @@
 """Fixtures for the tests against real SDKs: those of the system tests, and the folders that build.mk installs."""
 
+import contextlib
 import importlib.util
+import tempfile
 from pathlib import Path
 
 import pytest
@@ -11,6 +13,8 @@ ROOT = Path(__file__).resolve().parents[2]
 _spec = importlib.util.spec_from_file_location("system_conftest", ROOT / "tests/system/conftest.py")
 _system = importlib.util.module_from_spec(_spec)
 _spec.loader.exec_module(_system)
+
+pytest.register_assert_rewrite("run_trial")
 
 start_collector = _system.start_collector
 start_module_collector = _system.start_module_collector
@@ -28,3 +32,12 @@ def installed():
         return directory
 
     return find
+
+
+@pytest.fixture
+def trial():
+    from client_harness import Endpoint
+    from run_trial import Trial
+
+    with tempfile.TemporaryDirectory() as folder, contextlib.closing(Endpoint()) as endpoint:
+        yield Trial(Path(folder), endpoint)

@@ -12,6 +12,7 @@
 #include <unistd.h>
 
 #include "base/system.h"
+#include "stack/go_table.h"
 #include "stack/unwind_table.h"
 #include "upload/spool.h"
 #include "upload/steering.h"
@@ -183,12 +184,25 @@ static void run_module(input file)
     free(bytes);
 }
 
+static void run_go_table(input given)
+{
+    sw_go_table table = sw_go_table_open((const uint8_t *)given.text, given.size);
+    for (size_t number = 0; number < table.function_count && number < 256; number++) {
+        sw_go_function function;
+        if (!sw_go_table_function(&table, number, &function) || !sw_go_table_find(&table, function.end - 1, &function))
+            continue;
+        assert(function.name + strlen(function.name) < given.text + given.size);
+        assert(sw_go_table_stack_depth(&table, &function, function.end - 1) >= -1);
+    }
+}
+
 static const struct {
     const char *name;
     void (*run)(input given);
 } targets[] = {{"client-options", run_options},
                {"client-orders", run_orders},
                {"client-spool", run_spool},
+               {"client-go-table", run_go_table},
                {"client-module", run_module}};
 
 static void (*chosen)(input given);

@@ -60,6 +60,7 @@ static const char *const runtime_prefixes[] = {
     "runtime.sigpanic",
     "runtime.throw",
     "runtime.fatal",
+    "runtime.systemstack",
     "__asan",
     "__sanitizer",
     "__ubsan",

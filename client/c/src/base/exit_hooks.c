@@ -21,7 +21,7 @@ static __typeof__(execl) *original_execl;
 static __typeof__(execle) *original_execle;
 static __typeof__(execlp) *original_execlp;
 
-static _Atomic(sw_exit_listener *) listeners[2];
+static _Atomic(sw_exit_listener *) listeners[3];
 
 static void announce(sw_exit_event event)
 {
@@ -119,6 +119,9 @@ void sw_exit_hooks_add(sw_exit_listener *listener)
         SW_IMPORT_HOOK(execve), SW_IMPORT_HOOK(execvp), SW_IMPORT_HOOK(execvpe),    SW_IMPORT_HOOK(fexecve),
         SW_IMPORT_HOOK(execl),  SW_IMPORT_HOOK(execle), SW_IMPORT_HOOK(execlp),
     };
-    listeners[listeners[0] != NULL] = listener;
+    size_t at = 0;
+    while (listeners[at] && listeners[at] != listener)
+        at++;
+    listeners[at] = listener;
     sw_imports_hook(hooks, sizeof hooks / sizeof *hooks);
 }

@@ -10,5 +10,5 @@ typedef enum {
 /* May be called in a signal handler, or in a child of vfork. */
 typedef void sw_exit_listener(sw_exit_event event);
 
-/* For good. There is room for two: the profiler's, and that of preloading. */
+/* For good. There is room for three: the profiler's, the crash handler's, and that of preloading. */
 void sw_exit_hooks_add(sw_exit_listener *listener);

@@ -20,7 +20,7 @@
 #define DATA_SLOT R_X86_64_64
 #endif
 
-#define TABLES_MAX 12
+#define TABLES_MAX 16
 
 /* NOLINTBEGIN(performance-no-int-to-ptr): the loader gives addresses as integers. */
 

@@ -18,6 +18,11 @@
 
 _Thread_local bool sw_inside_library __attribute__((tls_model("initial-exec")));
 
+void sw_pause_briefly(void)
+{
+    syscall(SYS_nanosleep, &(struct timespec){.tv_nsec = SW_MILLISECOND}, NULL);
+}
+
 uint64_t sw_random(void)
 {
     uint64_t value;

@@ -45,6 +45,9 @@ static inline int64_t sw_later(int64_t left, int64_t right)
     return left > right ? left : right;
 }
 
+/* A millisecond. Safe in a signal handler, and the thread cannot be cancelled here. */
+void sw_pause_briefly(void);
+
 /* Keeps no state, so a forked child does not repeat its parent's numbers. */
 uint64_t sw_random(void);
 

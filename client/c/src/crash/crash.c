@@ -1,15 +1,16 @@
 #include "crash/crash.h"
 
-#include <errno.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/prctl.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
-#include "base/shared_signal.h"
+#include "base/exit_hooks.h"
 #include "base/system.h"
+#include "crash/events.h"
+#include "crash/panic_text.h"
+#include "crash/rust_panics.h"
 #include "crash/signal_stacks.h"
+#include "crash/stacks.h"
 #include "instrument/context.h"
 #include "stack/walk.h"
 
@@ -23,17 +24,12 @@
 #define DRAFT_PAUSE_MIN_NS SW_SECOND
 #define DRAFT_PAUSE_MAX_NS (5 * SW_SECOND)
 
-/* A fault this near the stack pointer is taken for an overflow. */
-#define OVERFLOW_REACH ((uintptr_t)64 << 10)
-
 #define LOST_CHILDREN_MAX 64
 
-static const int crash_signals[] = {SIGSEGV, SIGBUS, SIGILL, SIGFPE, SIGABRT, SIGTRAP, SIGSYS};
-#define SIGNAL_COUNT (sizeof crash_signals / sizeof *crash_signals)
+/* How far below a handler a walk may lose its way, and still be taken to have been inside it. */
+#define HANDLER_REACH ((uintptr_t)256 << 10)
 
-static struct sigaction earlier_actions[NSIG];
-static atomic_bool is_default[NSIG]; /* overrides the earlier action */
-static bool handlers_installed;
+static bool has_started_before;
 
 /* The next three are set while this is the process's id. */
 static _Atomic pid_t watched_process;
@@ -46,85 +42,29 @@ static _Atomic pid_t note_holder;
 static _Atomic int64_t noted_ns;
 static _Atomic int64_t next_save_ns;
 static atomic_bool save_wanted;
-static atomic_bool exiting_from_handler;
+static atomic_bool is_final;                              /* the process is ending, and the note says why */
 static _Atomic uint64_t lost_children[LOST_CHILDREN_MAX]; /* process id << 32 | signal */
+
+/* The note may hold a stack that is not a crash yet. These say which event would make it one. */
+static _Atomic int given_up_signal;
+static atomic_bool holds_panic;
+
+/* The outermost of the program's handlers that this thread has entered and not returned from. It may have jumped out.
+ */
+static _Thread_local sw_handled_signal handled __attribute__((tls_model("initial-exec")));
 
 /* Only the recording thread uses these. */
 static int64_t next_draft_ns;
 static int64_t draft_began_cpu_ns;
-
-static void pause_briefly(void)
-{
-    /* Not nanosleep, at which the thread could be cancelled. */
-    syscall(SYS_nanosleep, &(struct timespec){.tv_nsec = SW_MILLISECOND}, NULL);
-}
 
 static bool hold_note(int64_t deadline_ns)
 {
     for (pid_t none = 0; !atomic_compare_exchange_strong(&note_holder, &none, gettid()); none = 0) {
         if (none == gettid() || sw_now() >= deadline_ns)
             return false;
-        pause_briefly();
+        sw_pause_briefly();
     }
     return true;
-}
-
-static void copy_text(char *to, size_t size, const char *from)
-{
-    size_t length = strnlen(from, size - 1);
-    memcpy(to, from, length);
-    to[length] = '\0';
-}
-
-static void note_module(sw_crash_note *note, const sw_module *module)
-{
-    for (size_t at = 0; at < note->module_count; at++) {
-        if (note->modules[at].start == module->start)
-            return;
-    }
-    if (note->module_count == SW_CRASH_MODULES_MAX)
-        return;
-    sw_crash_module *noted = &note->modules[note->module_count++];
-    noted->start = module->start;
-    noted->end = module->end;
-    noted->load_bias = module->load_bias;
-    noted->file_offset = module->file_offset;
-    copy_text(noted->build_id, sizeof noted->build_id, module->build_id);
-    copy_text(noted->path, sizeof noted->path, module->path);
-}
-
-static void write_note(sw_crash_note *note, const siginfo_t *signal, const ucontext_t *context)
-{
-    sw_modules_pin();
-    const sw_module_map *modules = *module_map;
-    sw_walk walk = sw_walk_begin(modules, context);
-    uintptr_t fault = signal->si_code > 0 ? (uintptr_t)signal->si_addr : 0;
-    bool is_bad_access = signal->si_signo == SIGSEGV && signal->si_code > 0;
-    walk.is_stray = SW_UNWIND_TABLES_SUPPORTED && is_bad_access && fault == walk.address;
-
-    note->signal = 0;
-    note->time_unix_ns = sw_clock_read(CLOCK_REALTIME);
-    note->thread_id = gettid();
-    note->code = signal->si_code;
-    note->fault_address = fault;
-    note->overflowed = is_bad_access && !walk.is_stray && fault - walk.sp + OVERFLOW_REACH < 2 * OVERFLOW_REACH;
-    prctl(PR_GET_NAME, note->thread_name);
-    note->depth = note->module_count = 0;
-    uint32_t known_depth = 1;
-    do {
-        note->addresses[note->depth++] = walk.address;
-        const sw_module *module = sw_module_map_find(modules, walk.address);
-        if (module) {
-            note_module(note, module);
-            known_depth = note->depth;
-        }
-    } while (sw_walk_step(&walk) && note->depth < SW_CRASH_DEPTH_MAX);
-    /* A walk that lost its way ends in numbers that are not code. */
-    note->depth = known_depth;
-    note->cut = !walk.reached_root;
-    note->signal = signal->si_signo;
-    noted_ns = sw_now();
-    sw_modules_unpin();
 }
 
 static void wait_until_saved(void)
@@ -133,86 +73,189 @@ static void wait_until_saved(void)
     sw_context_cut_open();
     save_wanted = true;
     while (save_wanted && sw_now() < deadline_ns)
-        pause_briefly();
+        sw_pause_briefly();
     next_save_ns = sw_now() + SAVE_PAUSE_NS;
 }
 
-/* A handler that gives up often raises its signal again, or aborts. The first stack is then the one that matters. */
-static bool follows_from_note(const sw_crash_note *note, const siginfo_t *signal)
+/* Whether the code at `context` was called by the handler in `handled`. */
+static bool is_in_handler(const ucontext_t *context)
 {
-    return note->signal && note->thread_id == gettid() && signal->si_code <= 0;
+    if (!handled.context || !watched_process || !sw_walk_can_read((uintptr_t)handled.context) ||
+        !sw_walk_can_read((uintptr_t)(handled.context + 1)))
+        return false;
+    sw_walk interrupted = sw_walk_begin(NULL, handled.context);
+    if (interrupted.address != handled.address || interrupted.sp != handled.sp)
+        return false;
+    sw_modules_pin();
+    sw_walk walk = sw_walk_begin(watched_process ? *module_map : NULL, context);
+    bool found = false;
+    for (int depth = 0; depth < SW_CRASH_DEPTH_MAX && !found && sw_walk_step(&walk); depth++)
+        found = walk.sp == handled.frame && walk.address == handled.return_address - 1;
+    sw_modules_unpin();
+    return found || (!walk.reached_root && handled.frame - walk.sp < HANDLER_REACH);
 }
 
-static void report(const siginfo_t *signal, const ucontext_t *context, bool is_fatal)
+/* The note is held. It is no crash until it has a signal. */
+static void write_note(const siginfo_t *signal, const ucontext_t *context)
 {
-    if (watched_process != getpid() || !hold_note(is_fatal ? sw_now() + 2 * SAVE_PATIENCE_NS : 0))
-        return;
-    if (watched_process) {
-        if (!follows_from_note(crash_note, signal))
-            write_note(crash_note, signal, context);
-        if (own_spool && (is_fatal || sw_now() >= next_save_ns))
-            wait_until_saved();
-    }
-    if (!is_fatal)
+    given_up_signal = 0;
+    holds_panic = false;
+    sw_modules_pin();
+    sw_crash_stacks_write_own(crash_note, *module_map, signal, context);
+    sw_modules_unpin();
+    noted_ns = sw_now();
+}
+
+/* False if another thread keeps it, or there is none any more. */
+static bool take_note(int64_t patience_ns)
+{
+    if (is_final && !patience_ns)
+        return false;
+    if (!sw_crash_is_watching() || !hold_note(sw_now() + patience_ns))
+        return false;
+    if (!watched_process)
         note_holder = 0;
+    return watched_process != 0;
 }
 
-/* The signal arrives again, with the same details, as soon as the handler returns. */
-static void take_default_action(siginfo_t *signal)
+/* The note is held for good. Other threads are disturbed only if none of the program's code is going to wait for them.
+ */
+static void confirm(int signal_number, bool ends_at_once)
 {
-    /* By system call: the program's sigaction may lead back to sw_crash_stand_in. */
-    uint64_t default_action[4] = {0};
-    syscall(SYS_rt_sigaction, signal->si_signo, default_action, NULL, sizeof(uint64_t));
-    if (syscall(SYS_rt_tgsigqueueinfo, getpid(), gettid(), signal->si_signo, signal) != 0)
-        tgkill(getpid(), gettid(), signal->si_signo);
+    is_final = true;
+    crash_note->time_unix_ns = sw_clock_read(CLOCK_REALTIME);
+    crash_note->signal = signal_number;
+    if (!ends_at_once) {
+        note_holder = 0;
+        return;
+    }
+    sw_modules_pin();
+    sw_crash_stacks_write_others(crash_note, *module_map, own_spool != NULL);
+    if (own_spool)
+        wait_until_saved();
 }
 
-static void handle_signal(int number, siginfo_t *signal, void *context)
+void sw_crash_report_signal(const siginfo_t *signal, const ucontext_t *context)
 {
-    int host_errno = errno;
-    const struct sigaction *earlier = &earlier_actions[number];
-    bool is_fatal = is_default[number];
+    if (!take_note(2 * SAVE_PATIENCE_NS))
+        return;
     bool was_inside = sw_inside_library;
     sw_inside_library = true;
-    report(signal, context, is_fatal);
+    int number = signal->si_signo;
+    bool is_own_doing = signal->si_code <= 0 && signal->si_pid == getpid();
+    bool ends_panic = number == SIGABRT && holds_panic && crash_note->thread_id == gettid() && sw_panic_text_is_new();
+    if (is_in_handler(context)) {
+        number = handled.signal->si_signo;
+        write_note(handled.signal, handled.context);
+    } else if (!ends_panic && (!is_own_doing || given_up_signal != number)) {
+        write_note(signal, context);
+    }
+    if (number == SIGABRT)
+        sw_panic_text_take(crash_note);
+    confirm(number, true);
     sw_inside_library = was_inside;
-    errno = host_errno;
-    if (is_fatal) {
-        take_default_action(signal);
-    } else {
-        is_default[number] = (earlier->sa_flags & (int)SA_RESETHAND) != 0;
-        sw_signal_call_handler(earlier, signal, context);
+}
+
+bool sw_crash_enter_handler(const sw_handled_signal *entered, bool sees_actions)
+{
+    /* A handler that chains to another may have no details to pass on. */
+    if (!watched_process || !sw_walk_can_read((uintptr_t)entered->signal) ||
+        !sw_walk_can_read((uintptr_t)entered->context) || is_in_handler(entered->context))
+        return false;
+    sw_walk interrupted = sw_walk_begin(NULL, entered->context);
+    handled = *entered;
+    handled.address = interrupted.address;
+    handled.sp = interrupted.sp;
+    /* When a handler returns to abort(), that brings back the default action by itself. */
+    bool may_be_abort = handled.signal->si_signo == SIGABRT && handled.signal->si_code == SI_TKILL;
+    if ((may_be_abort || !sees_actions) && take_note(0)) {
+        write_note(handled.signal, handled.context);
+        given_up_signal = crash_note->signal = handled.signal->si_signo;
+        if (own_spool && sw_now() >= next_save_ns)
+            wait_until_saved();
+        note_holder = 0;
+    }
+    return true;
+}
+
+void sw_crash_leave_handler(void)
+{
+    handled.context = NULL;
+}
+
+static bool is_called_by_handler(void)
+{
+    ucontext_t context;
+    return handled.context && sw_crash_is_watching() && getcontext(&context) == 0 && is_in_handler(&context);
+}
+
+void sw_crash_note_action(int signal_number, bool is_default)
+{
+    if (!is_default) {
+        atomic_compare_exchange_strong(&given_up_signal, &signal_number, 0);
+    } else if (is_called_by_handler() && handled.signal->si_signo == signal_number && take_note(0)) {
+        bool was_crash = crash_note->signal == signal_number;
+        write_note(handled.signal, handled.context);
+        given_up_signal = signal_number;
+        crash_note->signal = was_crash ? signal_number : 0;
+        note_holder = 0;
     }
 }
 
-static bool install_handler(int number, struct sigaction *replaced)
+bool sw_crash_check_exit(const ucontext_t *context, bool ends_at_once)
 {
-    struct sigaction action = {.sa_sigaction = handle_signal, .sa_flags = SA_SIGINFO | SA_ONSTACK | SA_RESTART};
-    sigfillset(&action.sa_mask);
-    return sigaction(number, &action, replaced) == 0;
+    if (is_final || !(context ? is_in_handler(context) : is_called_by_handler()) || !take_note(2 * SAVE_PATIENCE_NS))
+        return false;
+    write_note(handled.signal, handled.context);
+    confirm(handled.signal->si_signo, ends_at_once);
+    return true;
 }
 
-/* A process that stops in good order has not crashed, unless it is a handler that calls exit(). */
-static void check_exit(void)
+static void check_orderly_exit(void)
 {
-    stack_t stack;
-    exiting_from_handler = sigaltstack(NULL, &stack) == 0 && (stack.ss_flags & SS_ONSTACK);
+    sw_crash_check_exit(NULL, false);
 }
 
-/* Only once: a handler that the program has installed since may itself pass signals on to this one. */
-static void install_handlers(void)
+static void check_sudden_exit(sw_exit_event event)
 {
-    for (size_t at = 0; at < SIGNAL_COUNT; at++) {
-        int number = crash_signals[at];
-        struct sigaction current;
-        if (sigaction(number, NULL, &current) != 0 || current.sa_handler == SIG_IGN ||
-            (handlers_installed && current.sa_handler != SIG_DFL))
-            continue;
-        earlier_actions[number] = current;
-        is_default[number] = current.sa_handler == SIG_DFL;
-        install_handler(number, NULL);
+    if (event == SW_ABOUT_TO_EXIT)
+        sw_crash_check_exit(NULL, true);
+}
+
+static void drop_callees(uintptr_t return_address)
+{
+    for (uint32_t at = 0; at < crash_note->depth && at < SW_CRASH_DEPTH_MAX; at++) {
+        if (crash_note->addresses[at] == return_address - 1) {
+            memmove(crash_note->addresses, crash_note->addresses + at, (SW_CRASH_DEPTH_MAX - at) * sizeof(uint64_t));
+            crash_note->depth -= at;
+            return;
+        }
     }
-    handlers_installed = true;
+}
+
+void sw_crash_note_panic(const ucontext_t *context, uintptr_t return_address, bool is_printed)
+{
+    if (!take_note(0))
+        return;
+    /* A panic with no text of its own passes on the one before. */
+    if (!holds_panic || !*crash_note->panic_name || sw_panic_text_is_new()) {
+        write_note(&(siginfo_t){.si_signo = SIGABRT}, context);
+        drop_callees(return_address);
+        if (is_printed)
+            sw_panic_text_take(crash_note);
+        holds_panic = true;
+    }
+    note_holder = 0;
+}
+
+void sw_crash_confirm_panic(bool ends_at_once)
+{
+    if (!holds_panic || is_final || !take_note(2 * SAVE_PATIENCE_NS))
+        return;
+    sw_panic_text_take(crash_note);
+    if (!*crash_note->panic_name)
+        memcpy(crash_note->panic_name, "panic", sizeof "panic");
+    confirm(SIGABRT, ends_at_once);
 }
 
 sw_result sw_crash_start(const sw_options *options, sw_crash_note *note, const sw_spool *spool,
@@ -227,13 +270,16 @@ sw_result sw_crash_start(const sw_options *options, sw_crash_note *note, const s
     draft_began_cpu_ns = 0;
     sw_signal_stacks_enable(true);
     sw_signal_stack_provide();
-    if (!handlers_installed) {
-        if (atexit(check_exit) != 0)
+    if (!has_started_before) {
+        if (atexit(check_orderly_exit) != 0)
             return SW_FAILURE_MEMORY();
+        sw_exit_hooks_add(check_sudden_exit);
         sw_signal_stacks_reach_waiting_threads();
+        sw_rust_panics_watch();
+        has_started_before = true;
     }
     watched_process = getpid();
-    install_handlers();
+    sw_handlers_install();
     return SW_RESULT_OK;
 }
 
@@ -248,6 +294,7 @@ static void report_lost_children(void)
 
 void sw_crash_stop(void)
 {
+    check_orderly_exit();
     if (!atomic_exchange(&watched_process, 0))
         return;
     sw_signal_stacks_enable(false);
@@ -255,7 +302,9 @@ void sw_crash_stop(void)
     save_wanted = false;
     if (!hold_note(sw_now() + SAVE_PATIENCE_NS))
         return;
-    if (!exiting_from_handler)
+    given_up_signal = 0;
+    holds_panic = false;
+    if (!is_final)
         crash_note->signal = 0;
     note_holder = 0;
 }
@@ -266,6 +315,9 @@ void sw_crash_forget(void)
     note_holder = 0;
     save_wanted = false;
     next_save_ns = 0;
+    given_up_signal = 0;
+    is_final = holds_panic = false;
+    handled.context = NULL;
     for (size_t at = 0; at < LOST_CHILDREN_MAX; at++)
         lost_children[at] = 0;
     sw_signal_stacks_in_child();
@@ -279,7 +331,7 @@ sw_crash_duty sw_crash_tick(void)
     if (save_wanted)
         return SW_CRASH_SAVE;
     int64_t now = sw_now();
-    if (crash_note->signal && now > noted_ns + SW_CRASH_SURVIVAL_NS && hold_note(0)) {
+    if (crash_note->signal && !is_final && now > noted_ns + SW_CRASH_SURVIVAL_NS && hold_note(0)) {
         crash_note->signal = 0;
         note_holder = 0;
     }
@@ -300,26 +352,9 @@ void sw_crash_saved(void)
     save_wanted = false;
 }
 
-bool sw_crash_is_signal(int number)
+bool sw_crash_is_watching(void)
 {
-    for (size_t at = 0; at < SIGNAL_COUNT; at++) {
-        if (crash_signals[at] == number)
-            return true;
-    }
-    return false;
-}
-
-bool sw_crash_stand_in(int signal_number, struct sigaction *replaced)
-{
-    if (!sw_crash_is_signal(signal_number) || !watched_process || watched_process != getpid())
-        return false;
-    is_default[signal_number] = true;
-    return install_handler(signal_number, replaced);
-}
-
-bool sw_crash_is_stand_in(int signal_number, const struct sigaction *action)
-{
-    return action->sa_sigaction == handle_signal && is_default[signal_number];
+    return watched_process && watched_process == getpid();
 }
 
 void sw_crash_note_child(pid_t process_id, int signal_number)

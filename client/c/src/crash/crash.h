@@ -2,14 +2,18 @@
  *
  * A crash is kept in three steps, each of which stands without the later ones:
  * 1. Every second the recording thread stores a draft of its batch, which is all that survives SIGKILL.
- * 2. The handler walks the crashing stack into the crash note, with plain stores.
+ * 2. The handler has each thread walk its stack into the crash note, with plain stores.
  * 3. It then waits while the recording thread stores the rest of the batch. That may never finish, as when the crash
  *    came inside malloc, so the wait is bounded.
- * Then the signal takes the course that it would have taken. If the process lives on, the note is withdrawn. */
+ * Then the signal takes the course that it would have taken.
+ *
+ * A signal that the program handles is no crash, unless the process ends from inside that handler, or the handler brings
+ * back the default action and the signal comes again. The report is then of that first signal. */
 #pragma once
 
 #include <signal.h>
 
+#include "crash/handlers.h"
 #include "stack/modules.h"
 #include "upload/uploader.h"
 
@@ -37,16 +41,6 @@ typedef enum {
 /* The recording thread asks at least ten times a second. */
 sw_crash_duty sw_crash_tick(void);
 void sw_crash_saved(void);
-
-/* Whether it is one of the signals that the handler is for. */
-bool sw_crash_is_signal(int number);
-
-/* For a program that gives a signal its default action. True if the handler has been put there in its place, to report
- * the crash and then take that action. Safe in a signal handler. */
-bool sw_crash_stand_in(int signal_number, struct sigaction *replaced);
-
-/* Whether `action` is the handler standing in for the default action. */
-bool sw_crash_is_stand_in(int signal_number, const struct sigaction *action);
 
 /* Reports a child that a signal has ended, if that is a crash or SIGKILL. Safe in a signal handler. */
 void sw_crash_note_child(pid_t process_id, int signal_number);

@@ -129,6 +129,11 @@ void sw_signal_stacks_reach_waiting_threads(void)
     closedir(directory);
 }
 
+pid_t sw_signal_stack_owner(size_t number)
+{
+    return number < stack_count ? stacks[number].owner : 0;
+}
+
 void sw_signal_stacks_in_child(void)
 {
     stack_t own = {0};

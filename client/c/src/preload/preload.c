@@ -11,6 +11,7 @@
 #include "base/imports.h"
 #include "base/seccomp.h"
 #include "crash/crash.h"
+#include "crash/go_panics.h"
 #include "instrument/host_state.h"
 #include "supervise/detached.h"
 #include "supervise/writer.h"
@@ -179,7 +180,9 @@ static void start_and_hook(void)
     }
     sw_exit_hooks_add(note_exit);
     sw_preload_hook_waits();
-    sw_preload_hook_signals();
+    sw_handlers_share_sigprof(sw_preload_is_profiling);
+    if (sw_go_panics_watch() == SW_GO_WITHOUT_LIBC)
+        sw_writer_withdraw();
     if (!is_linked) {
         sw_preload_hook_loader();
         sw_seccomp_watch(sw_writer_withdraw);

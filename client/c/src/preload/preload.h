@@ -20,8 +20,5 @@ void sw_preload_hook_privileges(void);
 /* Hooks the wait family. */
 void sw_preload_hook_waits(void);
 
-/* Hooks sigaction and signal. */
-void sw_preload_hook_signals(void);
-
 /* Hooks dlopen, dlsym and dlerror. */
 void sw_preload_hook_loader(void);

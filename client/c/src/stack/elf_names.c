@@ -1,13 +1,11 @@
 #include "stack/elf_names.h"
 
-#include <elf.h>
-#include <fcntl.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
 #include "stack/demangle.h"
+#include "stack/go_table.h"
 
 #define NAME_BYTES_MAX 4096
 #define SYMBOLS_PER_READ 512
@@ -21,78 +19,39 @@ typedef struct {
     uint32_t rank;       /* among the names of one address, the highest is shown */
 } function_symbol;
 
-void sw_elf_find_build_id(const uint8_t *notes, size_t size, size_t alignment, char build_id[SW_BUILD_ID_TEXT_SIZE])
+static void read_notes(int file, uint64_t offset, uint64_t size, size_t alignment, char build_id[SW_BUILD_ID_TEXT_SIZE])
 {
-    uint64_t mask = alignment == 8 ? 7 : 3;
-    Elf64_Nhdr note;
-    for (uint64_t at = 0; at + sizeof note <= size;) {
-        memcpy(&note, notes + at, sizeof note);
-        uint64_t name = at + sizeof note;
-        uint64_t contents = (name + note.n_namesz + mask) & ~mask;
-        if (contents + note.n_descsz > size)
-            return;
-        if (note.n_type == NT_GNU_BUILD_ID && note.n_namesz == 4 && memcmp(notes + name, "GNU", 4) == 0 &&
-            note.n_descsz <= SW_BUILD_ID_TEXT_SIZE / 2) {
-            for (size_t byte = 0; byte < note.n_descsz; byte++)
-                snprintf(build_id + 2 * byte, 3, "%02x", notes[contents + byte]);
-            return;
-        }
-        at = (contents + note.n_descsz + mask) & ~mask;
-    }
+    uint8_t notes[4096];
+    size = size < sizeof notes ? size : sizeof notes;
+    if (sw_elf_read_at(file, offset, notes, size))
+        sw_elf_find_build_id(notes, size, alignment, build_id);
 }
 
-/* -1 unless the path is still a regular file. */
-static int open_file(const char *path, struct stat *status)
-{
-    int file = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
-    if (file < 0 || (fstat(file, status) == 0 && S_ISREG(status->st_mode)))
-        return file;
-    close(file);
-    return -1;
-}
-
-static bool read_at(int file, uint64_t offset, void *out, size_t size)
-{
-    return pread(file, out, size, (off_t)offset) == (ssize_t)size;
-}
-
-static bool has_build_id(int file, const Elf64_Ehdr *header, const char *expected)
+static bool has_build_id(int file, const sw_elf_sections *sections, const char *expected)
 {
     char build_id[SW_BUILD_ID_TEXT_SIZE] = "";
-    for (size_t at = 0; at < header->e_phnum; at++) {
+    for (size_t at = 0; at < sections->header.e_phnum; at++) {
         Elf64_Phdr segment;
-        if (!read_at(file, header->e_phoff + at * sizeof segment, &segment, sizeof segment))
+        if (!sw_elf_read_at(file, sections->header.e_phoff + at * sizeof segment, &segment, sizeof segment))
             return false;
-        uint8_t notes[4096];
-        size_t size = segment.p_filesz < sizeof notes ? segment.p_filesz : sizeof notes;
-        if (segment.p_type == PT_NOTE && read_at(file, segment.p_offset, notes, size))
-            sw_elf_find_build_id(notes, size, segment.p_align, build_id);
+        if (segment.p_type == PT_NOTE)
+            read_notes(file, segment.p_offset, segment.p_filesz, segment.p_align, build_id);
     }
+    if (!*build_id)
+        read_notes(file, sections->build_id.sh_offset, sections->build_id.sh_size, 4, build_id);
     return strcmp(build_id, expected) == 0;
 }
 
-static bool read_section(int file, const Elf64_Ehdr *header, size_t number, Elf64_Shdr *section)
+static bool is_go_code(const sw_elf_names *names, uint64_t address)
 {
-    return number < header->e_shnum &&
-           read_at(file, header->e_shoff + number * sizeof *section, section, sizeof *section);
-}
-
-static bool find_symbol_section(int file, const Elf64_Ehdr *header, Elf64_Shdr *found)
-{
-    Elf64_Shdr section;
-    *found = (Elf64_Shdr){.sh_type = SHT_NULL};
-    for (size_t at = 0; found->sh_type != SHT_SYMTAB && read_section(file, header, at, &section); at++) {
-        if (section.sh_type == SHT_SYMTAB || section.sh_type == SHT_DYNSYM)
-            *found = section;
-    }
-    return found->sh_type != SHT_NULL;
+    return address >= names->go_start && address < names->go_end;
 }
 
 static void add_symbol(sw_elf_names *names, const Elf64_Sym *entry)
 {
     unsigned type = ELF64_ST_TYPE(entry->st_info);
     if ((type != STT_FUNC && type != STT_GNU_IFUNC) || entry->st_shndx == SHN_UNDEF || !entry->st_size ||
-        entry->st_size > UINT32_MAX)
+        entry->st_size > UINT32_MAX || is_go_code(names, entry->st_value))
         return;
     /* In libc, the name that programs call (read) is a weak alias of an internal one (__read). */
     unsigned binding = ELF64_ST_BIND(entry->st_info);
@@ -112,22 +71,44 @@ static int compare_symbols(const void *left_pointer, const void *right_pointer)
     return (left->name_in_file > right->name_in_file) - (left->name_in_file < right->name_in_file);
 }
 
+/* Go's table has the names that its own tools show, whether or not the file was stripped. */
+static void add_go_functions(sw_elf_names *names, int file, const sw_elf_sections *sections)
+{
+    uint64_t size = sections->go_table.sh_size;
+    uint8_t *bytes = size && size <= (uint64_t)names->file.st_size && size < UINT32_MAX ? malloc(size) : NULL;
+    sw_go_table table = {0};
+    if (bytes && sw_elf_read_at(file, sections->go_table.sh_offset, bytes, size))
+        table = sw_go_table_open(bytes, size);
+    if (!table.text_start && sections->go_module.sh_size)
+        sw_elf_read_at(file, sections->go_module.sh_offset + SW_GO_MODULE_TEXT_START_AT, &table.text_start,
+                       sizeof table.text_start);
+    names->go_names_offset = sections->go_table.sh_offset;
+    for (size_t number = 0; table.text_start && number < table.function_count; number++) {
+        sw_go_function function;
+        if (!sw_go_table_function(&table, number, &function))
+            continue;
+        function_symbol symbol = {function.start, (uint32_t)(function.end - function.start),
+                                  (uint32_t)((const uint8_t *)function.name - bytes), UNREAD, 0};
+        sw_bytes_append(&names->symbols, &symbol, sizeof symbol);
+        names->go_start = names->go_end ? names->go_start : function.start;
+        names->go_end = function.end;
+    }
+    free(bytes);
+}
+
 static void read_index(sw_elf_names *names, int file, const char *build_id)
 {
-    Elf64_Ehdr header;
-    Elf64_Shdr section;
-    Elf64_Shdr strings;
-    if (!read_at(file, 0, &header, sizeof header) || memcmp(header.e_ident, ELFMAG, SELFMAG) != 0 ||
-        header.e_ident[EI_CLASS] != ELFCLASS64 || !has_build_id(file, &header, build_id) ||
-        !find_symbol_section(file, &header, &section) || !read_section(file, &header, section.sh_link, &strings))
+    sw_elf_sections sections;
+    if (!sw_elf_read_sections(file, &sections) || !has_build_id(file, &sections, build_id))
         return;
-    names->strings_offset = strings.sh_offset;
+    add_go_functions(names, file, &sections);
+    names->strings_offset = sections.symbol_names.sh_offset;
 
     Elf64_Sym entries[SYMBOLS_PER_READ];
-    uint64_t total = section.sh_size / sizeof *entries;
+    uint64_t total = sections.symbols.sh_size / sizeof *entries;
     for (uint64_t done = 0; done < total; done += SYMBOLS_PER_READ) {
         size_t count = total - done < SYMBOLS_PER_READ ? total - done : SYMBOLS_PER_READ;
-        if (!read_at(file, section.sh_offset + done * sizeof *entries, entries, count * sizeof *entries))
+        if (!sw_elf_read_at(file, sections.symbols.sh_offset + done * sizeof *entries, entries, count * sizeof *entries))
             break;
         for (size_t at = 0; at < count; at++)
             add_symbol(names, &entries[at]);
@@ -140,7 +121,7 @@ static void read_index(sw_elf_names *names, int file, const char *build_id)
 sw_elf_names sw_elf_names_load(const char *path, const char *build_id)
 {
     sw_elf_names names = {0};
-    int file = open_file(path, &names.file);
+    int file = sw_elf_open(path, &names.file);
     if (file >= 0) {
         read_index(&names, file, build_id);
         close(file);
@@ -172,18 +153,21 @@ static void remove_suffixes(char *name)
 static void read_name(sw_elf_names *names, const char *path, function_symbol *symbol)
 {
     struct stat status;
-    int file = open_file(path, &status);
+    int file = sw_elf_open(path, &status);
     if (file < 0)
         return;
     char name[NAME_BYTES_MAX + 1];
-    off_t offset = (off_t)(names->strings_offset + symbol->name_in_file);
+    bool is_go = is_go_code(names, symbol->address);
+    off_t offset = (off_t)((is_go ? names->go_names_offset : names->strings_offset) + symbol->name_in_file);
     ssize_t size = is_same_file(&status, &names->file) ? pread(file, name, NAME_BYTES_MAX, offset) : 0;
     close(file);
     if (size <= 0)
         return;
     name[size] = '\0';
-    remove_suffixes(name);
-    sw_demangle(name, sizeof name);
+    if (!is_go) {
+        remove_suffixes(name);
+        sw_demangle(name, sizeof name);
+    }
     size_t start = names->known_names.size;
     if (*name && start < UNREAD && sw_bytes_append(&names->known_names, name, strlen(name) + 1))
         symbol->known_name = (uint32_t)start;

@@ -1,24 +1,19 @@
-/* Function names from an ELF file's .symtab, or its .dynsym when it is stripped.
+/* Function names from an ELF file's .symtab, or its .dynsym when it is stripped, and from Go's table.
  *
  * Only an index stays in memory; a name is read when it is first asked for. The file is read, never mapped, and no
  * descriptor is kept, so replacing or truncating the file costs names and nothing else. */
 #pragma once
 
-#include <stdint.h>
-#include <sys/stat.h>
-
 #include "base/bytes.h"
-
-/* Up to 64 bytes in hex. */
-#define SW_BUILD_ID_TEXT_SIZE 129
-
-/* Looks through one segment of ELF notes. Leaves `build_id` alone if none is there. */
-void sw_elf_find_build_id(const uint8_t *notes, size_t size, size_t alignment, char build_id[SW_BUILD_ID_TEXT_SIZE]);
+#include "stack/elf_file.h"
 
 typedef struct {
     sw_bytes symbols;
     sw_bytes known_names;
     uint64_t strings_offset;
+    uint64_t go_names_offset;
+    uint64_t go_start; /* the addresses that Go's table covers */
+    uint64_t go_end;
     struct stat file;
 } sw_elf_names;
 

@@ -6,6 +6,7 @@
 #include <malloc.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 #include <sys/mman.h>
 
 #include "base/fork_gate.h"
@@ -74,6 +75,37 @@ static void read_build_id(const struct dl_phdr_info *file, char build_id[SW_BUIL
     }
 }
 
+/* NULL unless all of it is loaded. */
+static const uint8_t *section_memory(const struct dl_phdr_info *file, const Elf64_Shdr *section)
+{
+    segment_header part = {.p_vaddr = section->sh_addr, .p_filesz = section->sh_size};
+    bool is_sound = part.p_filesz && part.p_vaddr + part.p_filesz > part.p_vaddr;
+    return is_sound && find_container(file, &part) ? segment_memory(file, &part) : NULL;
+}
+
+/* The file on disk says only where to look, since it may have been replaced. */
+static void read_sections(const struct dl_phdr_info *file, sw_module *module)
+{
+    struct stat status;
+    int descriptor = sw_elf_open(module->is_program ? PROGRAM_FILE : module->path, &status);
+    if (descriptor < 0)
+        return;
+    sw_elf_sections sections;
+    sw_elf_read_sections(descriptor, &sections);
+    close(descriptor);
+    const uint8_t *note = section_memory(file, &sections.build_id);
+    if (note && !*module->build_id)
+        sw_elf_find_build_id(note, sections.build_id.sh_size, 4, module->build_id);
+    const uint8_t *table = section_memory(file, &sections.go_table);
+    if (table)
+        module->go = sw_go_table_open(table, sections.go_table.sh_size);
+    const uint8_t *description = section_memory(file, &sections.go_module);
+    if (description && sections.go_module.sh_size >= SW_GO_MODULE_TEXT_START_AT + sizeof module->go.text_start)
+        memcpy(&module->go.text_start, description + SW_GO_MODULE_TEXT_START_AT, sizeof module->go.text_start);
+    if (module->go.text_start < module->start || module->go.text_start >= module->end)
+        module->go = (sw_go_table){0};
+}
+
 static sw_unwind_table read_unwind_table(const struct dl_phdr_info *file, uintptr_t origin)
 {
     for (const segment_header *part = file->dlpi_phdr; part < file->dlpi_phdr + file->dlpi_phnum; part++) {
@@ -94,10 +126,11 @@ static char *find_path(const char *loader_name)
     return path ? path : strdup(*loader_name ? loader_name : program_invocation_name);
 }
 
-static bool is_same_module(const sw_module *left, const sw_module *right)
+/* `found` has only the build id that the program headers give. */
+static bool is_same_module(const sw_module *known, const sw_module *found)
 {
-    return left->start == right->start && left->end == right->end && strcmp(left->build_id, right->build_id) == 0 &&
-           (*left->build_id || strcmp(left->path, right->path) == 0);
+    return known->start == found->start && known->end == found->end &&
+           (*found->build_id ? strcmp(known->build_id, found->build_id) : strcmp(known->path, found->path)) == 0;
 }
 
 static sw_module *find_or_create_module(const sw_module_map *previous, const struct dl_phdr_info *file,
@@ -122,8 +155,10 @@ static sw_module *find_or_create_module(const sw_module_map *previous, const str
         if (!known || known->table_wanted) {
             module->serial = ++latest_serial;
             module->lacks_table = !known && is_own_file(file->dlpi_addr);
-            if (!module->lacks_table)
+            if (!module->lacks_table) {
                 module->unwind = read_unwind_table(file, start);
+                read_sections(file, module);
+            }
             return module;
         }
     }
@@ -277,8 +312,32 @@ sw_module *sw_module_map_find(const sw_module_map *map, uintptr_t address)
     return low && address < entries[low - 1].module->end ? entries[low - 1].module : NULL;
 }
 
+/* Go's code is not in .eh_frame, and its frame pointers skip the callers of small functions. */
+static sw_unwind_rule go_unwind_rule(const sw_go_table *table, const sw_go_function *function, uintptr_t address)
+{
+    const char *name = function->name;
+    /* These two leave a goroutine for good, while a signal handler's callers can be followed. */
+    if (strcmp(name, "runtime.mcall") == 0 || strcmp(name, "runtime.morestack") == 0 ||
+        (function->is_outermost && strcmp(name, "runtime.sigtramp") != 0))
+        return (sw_unwind_rule){.cfa = SW_CFA_ROOT};
+    if (function->switches_stacks)
+        return (sw_unwind_rule){.cfa = strcmp(name, "runtime.gogo") == 0 ? SW_CFA_ROOT : SW_CFA_OTHER_STACK};
+    int32_t depth = SW_UNWIND_TABLES_SUPPORTED ? sw_go_table_stack_depth(table, function, address) : -1;
+    if (depth < 0)
+        return (sw_unwind_rule){.cfa = SW_CFA_NO_RULE};
+    bool is_injected = strcmp(name, "runtime.asyncPreempt") == 0 || strncmp(name, "runtime.sigpanic", 16) == 0;
+    return (sw_unwind_rule){.cfa = is_injected ? SW_CFA_INJECTED : SW_CFA_REGISTER,
+                            .base = SW_REGISTER_SP,
+                            .offset = depth + 8,
+                            .fp = depth ? SW_FP_AT_CFA : SW_FP_UNCHANGED,
+                            .fp_offset = -16};
+}
+
 sw_unwind_rule sw_module_unwind_rule(sw_module *module, uintptr_t address)
 {
+    sw_go_function function;
+    if (sw_go_table_find(&module->go, address, &function))
+        return go_unwind_rule(&module->go, &function, address);
     if (module->lacks_table && !atomic_exchange(&module->table_wanted, true))
         any_table_wanted = true;
     return sw_unwind_table_find(&module->unwind, address);

@@ -6,6 +6,7 @@
 #include <stdatomic.h>
 
 #include "stack/elf_names.h"
+#include "stack/go_table.h"
 #include "stack/unwind_table.h"
 
 /* One executable segment of a loaded file. */
@@ -15,6 +16,7 @@ typedef struct {
     uintptr_t load_bias;
     uint64_t file_offset; /* of `start` */
     sw_unwind_table unwind;
+    sw_go_table go; /* in the loaded file */
     char *path;
     char build_id[SW_BUILD_ID_TEXT_SIZE];
     uint64_t serial; /* higher than that of any module made before it */

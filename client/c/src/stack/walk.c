@@ -112,6 +112,13 @@ sw_walk sw_walk_begin(const sw_module_map *modules, const ucontext_t *context)
                     .address = saved_register(context, SAVED_PC),
                     .fp = saved_register(context, SAVED_FP)};
     enter_stack(&walk, saved_register(context, SAVED_SP));
+    /* When Go preempts a goroutine, a signal that is waiting meets the call that was made up before that has run. */
+    sw_module *module = sw_module_map_find(modules, walk.address);
+    if (module && module->go.function_count) {
+        sw_unwind_rule rule = sw_module_unwind_rule(module, walk.address);
+        if (rule.cfa == SW_CFA_INJECTED && rule.offset == WORD)
+            sw_walk_step(&walk);
+    }
     return walk;
 }
 
@@ -134,6 +141,12 @@ static bool step_by_frame_pointer(sw_walk *walk)
     uintptr_t caller_fp;
     return walk->fp - walk->sp <= FRAME_POINTER_STEP_MAX && read_word(walk, walk->fp, &caller_fp) &&
            return_to_caller(walk, walk->fp + 2 * WORD, caller_fp);
+}
+
+static bool step_to_other_stack(sw_walk *walk)
+{
+    enter_stack(walk, walk->fp);
+    return step_by_frame_pointer(walk);
 }
 
 /* The interrupted code may be on another stack than its handler. */
@@ -164,7 +177,7 @@ static bool find_cfa(sw_walk *walk, sw_unwind_rule rule, uintptr_t *cfa)
     else
         return false;
     *cfa += (uintptr_t)rule.offset;
-    if (rule.cfa == SW_CFA_REGISTER)
+    if (rule.cfa != SW_CFA_STORED)
         return true;
     if (!read_word(walk, *cfa, cfa))
         return false;
@@ -184,7 +197,10 @@ static bool step_by_rule(sw_walk *walk, sw_unwind_rule rule)
     uintptr_t caller_fp = rule.fp == SW_FP_UNCHANGED ? walk->fp : 0;
     if (rule.fp == SW_FP_AT_CFA || rule.fp == SW_FP_AT_FP)
         read_word(walk, (rule.fp == SW_FP_AT_CFA ? cfa : walk->fp) + (uintptr_t)rule.fp_offset, &caller_fp);
-    return return_to_caller(walk, cfa, caller_fp);
+    if (!return_to_caller(walk, cfa, caller_fp))
+        return false;
+    walk->address += rule.cfa == SW_CFA_INJECTED;
+    return true;
 }
 
 bool sw_walk_step(sw_walk *walk)
@@ -202,6 +218,8 @@ bool sw_walk_step(sw_walk *walk)
         moved = return_to_caller(walk, walk->sp + WORD, walk->fp);
     else if (rule.cfa == SW_CFA_NO_RULE)
         moved = step_by_frame_pointer(walk);
+    else if (rule.cfa == SW_CFA_OTHER_STACK)
+        moved = step_to_other_stack(walk);
     else if (rule.cfa == SW_CFA_SIGNAL)
         moved = step_out_of_signal(walk);
     else

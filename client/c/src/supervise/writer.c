@@ -247,7 +247,7 @@ void sw_writer_withdraw(void)
     for (int number = 1; number < NSIG; number++) {
         struct sigaction action;
         if (sw_crash_is_signal(number) && sigaction(number, NULL, &action) == 0 &&
-            sw_crash_is_stand_in(number, &action))
+            sw_crash_is_stand_in(&action))
             (void)signal(number, SIG_DFL);
     }
 }

@@ -11,7 +11,8 @@
 #include "base/system.h"
 #include "recording.pb-c.h"
 
-#define STRINGS_MAX (SW_CRASH_DEPTH_MAX + 2 * SW_CRASH_MODULES_MAX + 3)
+#define CODE_FRAMES_MAX (SW_CRASH_DEPTH_MAX + SW_CRASH_THREAD_ADDRESSES_MAX + 1 + SW_CRASH_THREADS_MAX)
+#define STRINGS_MAX (CODE_FRAMES_MAX + 2 * SW_CRASH_MODULES_MAX + SW_CRASH_THREADS_MAX + 3)
 
 /* Sets an optional field. */
 #define SET(message, field, value) ((message).has_##field = true, (message).field = (value))
@@ -39,14 +40,16 @@ typedef struct {
     ProtobufCBinaryData strings[STRINGS_MAX];
     TABLE(Stackwell__V1__Label, SW_OPTIONS_LABELS_MAX) labels;
     TABLE(Stackwell__V1__Module, SW_CRASH_MODULES_MAX) modules;
-    TABLE(Stackwell__V1__Function, SW_CRASH_DEPTH_MAX) functions;
-    TABLE(Stackwell__V1__CodeFrame, SW_CRASH_DEPTH_MAX + 1) code_frames;
-    TABLE(Stackwell__V1__Track, 1) tracks;
+    TABLE(Stackwell__V1__Function, CODE_FRAMES_MAX) functions;
+    TABLE(Stackwell__V1__CodeFrame, CODE_FRAMES_MAX) code_frames;
+    TABLE(Stackwell__V1__Track, 1 + SW_CRASH_THREADS_MAX) tracks;
+    TABLE(Stackwell__V1__Crash__Thread, SW_CRASH_THREADS_MAX) other_threads;
+    uint32_t stack_from[SW_CRASH_THREAD_ADDRESSES_MAX]; /* the stack that starts at each of the threads' addresses */
     TABLE(Stackwell__V1__Crash, 1) crashes;
     Stackwell__V1__Crash__Thread thread;
     Stackwell__V1__Stacks stacks;
-    uint32_t parent_distances[SW_CRASH_DEPTH_MAX + 1];
-    uint32_t stack_code_frames[SW_CRASH_DEPTH_MAX + 1];
+    uint32_t parent_distances[CODE_FRAMES_MAX];
+    uint32_t stack_code_frames[CODE_FRAMES_MAX];
 } crash_report;
 
 static void append_text(sw_bytes *bytes, const char *text)
@@ -77,8 +80,13 @@ void sw_crash_note_begin(const sw_options *options, sw_bytes *note)
 bool sw_crash_note_is_valid(const sw_crash_note *note, size_t size)
 {
     if (size <= sizeof *note || note->version != SW_CRASH_NOTE_VERSION || ((const char *)note)[size - 1] ||
-        note->depth > SW_CRASH_DEPTH_MAX || note->module_count > SW_CRASH_MODULES_MAX || !ENDS(note->thread_name))
+        note->depth > SW_CRASH_DEPTH_MAX || note->module_count > SW_CRASH_MODULES_MAX || !ENDS(note->thread_name) ||
+        note->thread_count > SW_CRASH_THREADS_MAX || !ENDS(note->panic_name) || !ENDS(note->panic_message))
         return false;
+    for (const sw_crash_thread *thread = note->threads; thread < note->threads + note->thread_count; thread++) {
+        if (!ENDS(thread->name) || (uint64_t)thread->first + thread->depth > SW_CRASH_THREAD_ADDRESSES_MAX)
+            return false;
+    }
     for (size_t at = 0; at < note->module_count; at++) {
         if (!ENDS(note->modules[at].path) || !ENDS(note->modules[at].build_id))
             return false;
@@ -147,40 +155,73 @@ static Stackwell__V1__CodeFrame describe_address(crash_report *report, uint64_t 
     return code_frame;
 }
 
-static void push_code_frame(crash_report *report, Stackwell__V1__CodeFrame code_frame)
+/* Returns the longer stack. */
+static uint32_t push_code_frame(crash_report *report, uint32_t stack, Stackwell__V1__CodeFrame code_frame)
 {
     uint32_t number = ADD_ROW(report, report->recording, code_frames, code_frame);
-    report->parent_distances[number - 1] = 1;
+    report->parent_distances[number - 1] = number - stack;
     report->stack_code_frames[number - 1] = number;
     report->stacks.n_parent_distances = report->stacks.n_code_frames = number;
-    SET(report->thread, stack, number);
+    return number;
 }
 
-static void add_stack(crash_report *report)
+static uint32_t add_stack(crash_report *report, const uint64_t *addresses, size_t depth, bool cut)
+{
+    uint32_t stack = 0;
+    if (report->recording.n_code_frames + depth >= CODE_FRAMES_MAX)
+        return stack;
+    if (cut) {
+        Stackwell__V1__CodeFrame mark = STACKWELL__V1__CODE_FRAME__INIT;
+        SET(mark, cut, true);
+        stack = push_code_frame(report, stack, mark);
+    }
+    while (depth--) {
+        Stackwell__V1__CodeFrame code_frame = describe_address(report, addresses[depth]);
+        if (!depth)
+            SET(code_frame, trust, STACKWELL__V1__CODE_FRAME__TRUST__TRUST_CONTEXT);
+        stack = push_code_frame(report, stack, code_frame);
+    }
+    return stack;
+}
+
+static Stackwell__V1__Crash__Thread describe_thread(crash_report *report, int32_t id, const char *name, uint32_t stack)
+{
+    Stackwell__V1__Track track = STACKWELL__V1__TRACK__INIT;
+    SET(track, name, add_string(report, name));
+    SET(track, process_id, report->note->process_id);
+    SET(track, thread_id, id);
+    SET(track, main, id == report->note->process_id);
+    Stackwell__V1__Crash__Thread thread = STACKWELL__V1__CRASH__THREAD__INIT;
+    SET(thread, track, ADD_ROW(report, report->recording, tracks, track));
+    SET(thread, stack, stack);
+    return thread;
+}
+
+static uint32_t stack_of(crash_report *report, const sw_crash_thread *thread)
+{
+    if (thread->state != SW_CRASH_THREAD_WALKED || !thread->depth)
+        return add_stack(report, NULL, 0, true);
+    uint32_t *stack = &report->stack_from[thread->first];
+    if (!*stack)
+        *stack = add_stack(report, report->note->thread_addresses + thread->first, thread->depth, thread->cut);
+    return *stack;
+}
+
+static void add_threads(crash_report *report, Stackwell__V1__Crash *crash)
 {
     const sw_crash_note *note = report->note;
     stackwell__v1__stacks__init(&report->stacks);
     report->stacks.parent_distances = report->parent_distances;
     report->stacks.code_frames = report->stack_code_frames;
     report->recording.stacks = &report->stacks;
-    if (note->cut) {
-        Stackwell__V1__CodeFrame mark = STACKWELL__V1__CODE_FRAME__INIT;
-        SET(mark, cut, true);
-        push_code_frame(report, mark);
+    report->thread = describe_thread(report, note->thread_id, note->thread_name,
+                                     add_stack(report, note->addresses, note->depth, note->cut));
+    crash->crashed = &report->thread;
+    for (const sw_crash_thread *other = note->threads; other < note->threads + note->thread_count; other++) {
+        if (other->state != SW_CRASH_THREAD_LEFT_OUT)
+            (void)ADD_ROW(report, *crash, other_threads,
+                          describe_thread(report, other->id, other->name, stack_of(report, other)));
     }
-    for (size_t depth = note->depth; depth--;) {
-        Stackwell__V1__CodeFrame code_frame = describe_address(report, note->addresses[depth]);
-        if (!depth)
-            SET(code_frame, trust, STACKWELL__V1__CODE_FRAME__TRUST__TRUST_CONTEXT);
-        push_code_frame(report, code_frame);
-    }
-
-    Stackwell__V1__Track track = STACKWELL__V1__TRACK__INIT;
-    SET(track, name, add_string(report, note->thread_name));
-    SET(track, process_id, note->process_id);
-    SET(track, thread_id, note->thread_id);
-    SET(track, main, note->thread_id == note->process_id);
-    SET(report->thread, track, ADD_ROW(report, report->recording, tracks, track));
 }
 
 static const char *explain(const sw_crash_note *note)
@@ -204,17 +245,17 @@ static void add_crash(crash_report *report)
     Stackwell__V1__Crash crash = STACKWELL__V1__CRASH__INIT;
     SET(crash, time_ns, 0);
     SET(crash, id, note->id[0] >> 1);
-    SET(crash, name, add_string(report, name));
-    SET(crash, message, add_string(report, explain(note)));
+    bool is_panic = note->thread_id && *note->panic_name;
+    SET(crash, name, add_string(report, is_panic ? note->panic_name : name));
+    SET(crash, message, add_string(report, is_panic ? note->panic_message : explain(note)));
     SET(crash, handled, false);
     if (note->thread_id) {
-        SET(crash, code, note->code);
+        if (!is_panic)
+            SET(crash, code, note->code);
         if (note->code > 0)
             SET(crash, address, note->fault_address);
-        stackwell__v1__crash__thread__init(&report->thread);
         add_modules(report);
-        add_stack(report);
-        crash.crashed = &report->thread;
+        add_threads(report, &crash);
     }
     (void)ADD_ROW(report, report->recording, crashes, crash);
 }

@@ -9,9 +9,13 @@
 #include "base/options.h"
 #include "stack/elf_names.h"
 
-#define SW_CRASH_NOTE_VERSION UINT32_C(0x53574e01)
+#define SW_CRASH_NOTE_VERSION UINT32_C(0x53574e02)
 #define SW_CRASH_DEPTH_MAX 256
-#define SW_CRASH_MODULES_MAX 32
+#define SW_CRASH_MODULES_MAX 64
+#define SW_CRASH_THREADS_MAX 1024
+#define SW_CRASH_THREAD_DEPTH_MAX 128
+#define SW_CRASH_THREAD_ADDRESSES_MAX 8192
+#define SW_CRASH_MESSAGE_SIZE 1024
 
 typedef struct {
     uint64_t start; /* as in sw_module */
@@ -21,6 +25,22 @@ typedef struct {
     char build_id[SW_BUILD_ID_TEXT_SIZE];
     char path[511];
 } sw_crash_module;
+
+/* One of the threads that did not crash. Those with equal stacks share their addresses. */
+typedef struct {
+    int32_t id;
+    _Atomic uint8_t state; /* sw_crash_thread_state. The rest is valid once it is walked */
+    uint8_t cut;
+    uint16_t depth;
+    uint32_t first; /* in thread_addresses */
+    char name[16];
+} sw_crash_thread;
+
+typedef enum {
+    SW_CRASH_THREAD_ASKED,
+    SW_CRASH_THREAD_WALKED,
+    SW_CRASH_THREAD_LEFT_OUT, /* it has ended, or is the library's */
+} sw_crash_thread_state;
 
 typedef struct {
     uint32_t version;
@@ -33,12 +53,17 @@ typedef struct {
     int32_t code;
     uint32_t depth;
     uint32_t module_count;
+    uint32_t thread_count;
     uint8_t cut;
     uint8_t overflowed;
     uint64_t fault_address;
     char thread_name[16];
     uint64_t addresses[SW_CRASH_DEPTH_MAX]; /* innermost first */
+    char panic_name[16]; /* if there is one, it and the message are reported in place of the signal */
+    char panic_message[SW_CRASH_MESSAGE_SIZE];
     sw_crash_module modules[SW_CRASH_MODULES_MAX];
+    sw_crash_thread threads[SW_CRASH_THREADS_MAX];
+    uint64_t thread_addresses[SW_CRASH_THREAD_ADDRESSES_MAX];
     char identity[]; /* the service, the instance, and each label's name and value, each ending in a zero */
 } sw_crash_note;
 

@@ -1,0 +1,89 @@
+#include "stack/elf_file.h"
+
+#include <fcntl.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#define SECTION_NAMES_SIZE_MAX ((size_t)1 << 20)
+
+void sw_elf_find_build_id(const uint8_t *notes, size_t size, size_t alignment, char build_id[SW_BUILD_ID_TEXT_SIZE])
+{
+    uint64_t mask = alignment == 8 ? 7 : 3;
+    Elf64_Nhdr note;
+    for (uint64_t at = 0; at + sizeof note <= size;) {
+        memcpy(&note, notes + at, sizeof note);
+        uint64_t name = at + sizeof note;
+        uint64_t contents = (name + note.n_namesz + mask) & ~mask;
+        if (contents + note.n_descsz > size)
+            return;
+        if (note.n_type == NT_GNU_BUILD_ID && note.n_namesz == 4 && memcmp(notes + name, "GNU", 4) == 0 &&
+            note.n_descsz <= SW_BUILD_ID_TEXT_SIZE / 2) {
+            for (size_t byte = 0; byte < note.n_descsz; byte++)
+                snprintf(build_id + 2 * byte, 3, "%02x", notes[contents + byte]);
+            return;
+        }
+        at = (contents + note.n_descsz + mask) & ~mask;
+    }
+}
+
+int sw_elf_open(const char *path, struct stat *status)
+{
+    int file = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+    if (file < 0 || (fstat(file, status) == 0 && S_ISREG(status->st_mode)))
+        return file;
+    close(file);
+    return -1;
+}
+
+bool sw_elf_read_at(int file, uint64_t offset, void *out, size_t size)
+{
+    return pread(file, out, size, (off_t)offset) == (ssize_t)size;
+}
+
+static void choose_sections(const Elf64_Shdr *all, const char *names, size_t names_size, sw_elf_sections *chosen)
+{
+    Elf64_Shdr relocated_data = {0};
+    bool is_go = false;
+    for (const Elf64_Shdr *section = all; section < all + chosen->header.e_shnum; section++) {
+        const char *name = section->sh_name < names_size ? names + section->sh_name : "";
+        if (section->sh_type == SHT_SYMTAB || (section->sh_type == SHT_DYNSYM && !chosen->symbols.sh_type))
+            chosen->symbols = *section;
+        else if (strcmp(name, ".note.gnu.build-id") == 0)
+            chosen->build_id = *section;
+        else if (strcmp(name, ".gopclntab") == 0 || strcmp(name, ".data.rel.ro.gopclntab") == 0)
+            chosen->go_table = *section;
+        else if (strcmp(name, ".go.module") == 0)
+            chosen->go_module = *section;
+        else if (strcmp(name, ".data.rel.ro") == 0)
+            relocated_data = *section;
+        is_go |= strcmp(name, ".go.buildinfo") == 0;
+    }
+    if (is_go && !chosen->go_table.sh_size)
+        chosen->go_table = relocated_data;
+    if (chosen->symbols.sh_link < chosen->header.e_shnum)
+        chosen->symbol_names = all[chosen->symbols.sh_link];
+}
+
+bool sw_elf_read_sections(int file, sw_elf_sections *sections)
+{
+    *sections = (sw_elf_sections){0};
+    Elf64_Ehdr *header = &sections->header;
+    if (!sw_elf_read_at(file, 0, header, sizeof *header) || memcmp(header->e_ident, ELFMAG, SELFMAG) != 0 ||
+        header->e_ident[EI_CLASS] != ELFCLASS64)
+        return false;
+    if (header->e_shstrndx >= header->e_shnum)
+        return true;
+    Elf64_Shdr *all = calloc(header->e_shnum, sizeof *all);
+    if (all && sw_elf_read_at(file, header->e_shoff, all, header->e_shnum * sizeof *all)) {
+        const Elf64_Shdr *listed = &all[header->e_shstrndx];
+        size_t size = listed->sh_size < SECTION_NAMES_SIZE_MAX ? listed->sh_size : SECTION_NAMES_SIZE_MAX;
+        char *names = calloc(size + 1, 1);
+        if (names && sw_elf_read_at(file, listed->sh_offset, names, size))
+            choose_sections(all, names, size, sections);
+        free(names);
+    }
+    free(all);
+    return true;
+}

@@ -1,0 +1,3 @@
+module rungo
+
+go 1.19
