@@ -2,6 +2,7 @@
 
 JS_SOURCES := $(shell find client/js/src -type f) $(wildcard client/js/tsconfig*.json) client/js/eslint.config.js
 JS_PACKAGE := build/js/stackwell.tgz
+JS_BENCH_NEEDS := $(JS_PACKAGE) build/interop/node-servers/node.installed
 
 build/js/installed: client/js/package.json client/js/package-lock.json
 	@mkdir -p $(@D)

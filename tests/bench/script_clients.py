@@ -29,7 +29,7 @@ CORE_SHARE_MIN = 0.9
 ROUNDS_MAX = 5
 TARGETS = {
     "python_cpu": Target("CPU added by the Python library at 100 Hz", "%", 1.5),
-    "node_cpu": Target("CPU added by the Node library", "%", 2),
+    "node_cpu": Target("CPU added by the Node library", "%", 1.5),
 }
 COMMANDS = {
     "python": [sys.executable, "-B", str(ROOT / "client/python/tests/busy.py")],

@@ -3,7 +3,7 @@
 import { PointKind, type Attributes, type SpanRecord } from './batch.js';
 import { textOf, typeNameOf } from './errors.js';
 import type { Recorder, Status } from './recorder.js';
-import { attributesOf, type Scope } from './scope.js';
+import { attributesOf, labelsOf, type Scope } from './scope.js';
 import { end, session } from './session.js';
 
 export type { Status };
@@ -70,11 +70,11 @@ class Span {
     private ended = false;
 
     constructor(private readonly recorder: Recorder, name: string, private readonly values?: Values) {
-        const { labels, span: parent } = recorder.platform.context.current();
+        const { labels, span: parent, request } = recorder.platform.context.current();
         this.parent = parent;
         this.record = { name: textOf(name), id: recorder.nextSpanId(), parentId: parent?.id ?? 0,
                         depth: parent ? parent.depth + 1 : 0, childrenMs: 0, startMs: performance.now() };
-        this.scope = { labels, span: this.record };
+        this.scope = { labels, span: this.record, request };
     }
 
     end(asynchronous: boolean, failure?: { error: unknown }): void {
@@ -87,7 +87,7 @@ class Span {
             this.parent.childrenMs += wallMs;
         }
         this.recorder.record(batch => {
-            const attributes = attributesOf(this.values, this.scope.labels);
+            const attributes = attributesOf(this.values, labelsOf(this.scope));
             batch.addSpan(this.record, wallMs, asynchronous,
                           failure ? [...attributes, ['error', typeNameOf(failure.error)]] : attributes);
         }, [0, 1, 0]);
@@ -159,7 +159,7 @@ export function renderFrame<T>(work: () => T, { budgetMs = 1000 / 60, causes = [
 }
 
 function currentLabels(recorder: Recorder): Attributes {
-    return recorder.platform.context.current().labels;
+    return labelsOf(recorder.platform.context.current());
 }
 
 /** Adds a whole number to a counter. */

@@ -40,10 +40,24 @@ export interface SpanRecord {
     childrenMs: number;
 }
 
+const UNITS = { samples: 'count', wall: 'nanoseconds', cpu: 'nanoseconds', alloc_space: 'bytes', inuse_space: 'bytes' };
+export type SampleType = keyof typeof UNITS;
+
+/** Values of one type that are no samples of the thread's stack, and have no time within the batch. */
+interface Sums {
+    type: SampleType;
+    track: number;
+    stacks: number[];
+    values: number[];
+    attributes: number[];
+    spanIds: number[];
+}
+
 export enum PointKind { Mark, Counter, Gauge }
 
 export const TEXT_CHARACTERS_MAX = 4096;
 const LANE = 2;
+const ASYNCHRONOUS: Attributes = [['asynchronous', true]];
 const TIME_UNIT_NS = 10_000;
 
 const ns = (ms: number): number => Math.round(ms * 1e6);
@@ -79,6 +93,9 @@ export class Batch {
     private readonly stackCodeFrames: number[] = [];
     private readonly samples = { times: [] as number[], stacks: [] as number[], wallNs: [] as number[],
                                  cpuNs: [] as number[], attributes: [] as number[], spanIds: [] as number[] };
+    private readonly sums = new Map<string, Sums>();
+    private ownTrack = 0;
+    private asynchronousLane = 0;
     private spans = 0;
     private other = 0;
 
@@ -125,6 +142,12 @@ export class Batch {
         return this.stack(0, this.row(213, 'cut', () => new Writer().number(7, 1)));
     }
 
+    /** A stack of names that stand for no function, from the root. */
+    namedStack(...names: string[]): number {
+        return names.reduce(
+            (parent, name) => this.stack(parent, this.codeFrame({ name, file: '', line: 0, column: 0 })), 0);
+    }
+
     stack(parent: number, codeFrame: number): number {
         const key = parent * 2 ** 26 + codeFrame;
         let stack = this.stacks.get(key);
@@ -157,7 +180,7 @@ export class Batch {
 
     private track(): number {
         const { name, processId, threadId, main } = this.thread;
-        return this.row(216, '', () => new Writer().number(2, this.string(name)).number(4, processId)
+        return this.ownTrack ||= this.row(216, '', () => new Writer().number(2, this.string(name)).number(4, processId)
             .number(5, threadId).reference(6, Number(main)));
     }
 
@@ -165,6 +188,15 @@ export class Batch {
         const parent = this.track();
         return this.row(216, name, () => new Writer().number(1, LANE).number(2, this.string(name)).number(3, parent)
             .reference(7, this.attributes(attributes)));
+    }
+
+    private otherThreads(name: string): number {
+        return this.row(216, `\0${name}`,
+                        () => new Writer().number(2, this.string(name)).number(4, this.thread.processId));
+    }
+
+    private sampleType(type: SampleType): number {
+        return this.row(221, type, () => new Writer().text(1, type).text(2, UNITS[type]));
     }
 
     /** Begins a record, in a buffer that the next one reuses. */
@@ -186,10 +218,25 @@ export class Batch {
         this.samples.attributes.push(this.attributes(labels));
     }
 
+    /** `threads` names those that the value belongs to, if not this one. */
+    addSum(type: SampleType, stack: number, value: number, labels: Attributes, spanId = 0, threads = ''): void {
+        let sums = this.sums.get(type + threads);
+        if (!sums) {
+            const track = threads ? this.otherThreads(threads) : this.track();
+            this.sums.set(type + threads, sums = { type, track, stacks: [], values: [], attributes: [], spanIds: [] });
+            this.other++;
+        }
+        sums.stacks.push(stack);
+        sums.values.push(value);
+        sums.attributes.push(this.attributes(labels));
+        sums.spanIds.push(spanId);
+    }
+
     addSpan(span: SpanRecord, wallMs: number, asynchronous: boolean, attributes: Attributes): void {
         this.spans++;
+        const lane = asynchronous ? this.asynchronousLane ||= this.lane('async', ASYNCHRONOUS) : 0;
         this.body.nested(230, this.at(span.startMs).number(2, ns(wallMs)).number(3, this.string(span.name))
-            .number(4, this.track()).reference(5, asynchronous ? this.lane('async', [['asynchronous', true]]) : 0)
+            .number(4, this.track()).reference(5, lane)
             .number(6, span.id).reference(7, span.parentId).number(8, span.depth)
             .number(11, ns(wallMs - span.childrenMs)).reference(16, this.attributes(attributes)));
     }
@@ -234,16 +281,17 @@ export class Batch {
         this.addOther(235, crash);
     }
 
+    private column(type: SampleType, values: number[]): Writer {
+        return new Writer().number(1, this.sampleType(type)).packed(2, values.map(zigzag));
+    }
+
     private writeSamples(): void {
         const { times, stacks, wallNs, cpuNs, attributes, spanIds } = this.samples;
         const group = new Writer().number(1, this.track()).packed(2, stacks).number(5, TIME_UNIT_NS)
             .packed(4, times.map((time, index) => zigzag(time - (times[index - 1] ?? 0))));
-        const columns = [['samples', 'count', stacks.map(() => 1)], ['wall', 'nanoseconds', wallNs],
-                         ['cpu', 'nanoseconds', cpuNs]] as const;
-        columns.forEach(([name, unit, values], index) => {
-            this.body.nested(221, new Writer().text(1, name).text(2, unit));
-            group.nested(3, new Writer().number(1, index + 1).packed(2, values.map(zigzag)));
-        });
+        for (const [type, values] of [['samples', stacks.map(() => 1)], ['wall', wallNs], ['cpu', cpuNs]] as const) {
+            group.nested(3, this.column(type, values));
+        }
         this.body.nested(222, new Writer().text(1, 'wall').text(2, 'nanoseconds').number(3, 1e9 / this.rate))
             .nested(223, group.packed(6, attributes).packed(7, spanIds));
     }
@@ -253,6 +301,10 @@ export class Batch {
         // A query hears of dropped samples only from the batches that offer its type.
         if (this.samples.stacks.length || dropped[0]) {
             this.writeSamples();
+        }
+        for (const { type, track, stacks, values, attributes, spanIds } of this.sums.values()) {
+            this.body.nested(223, new Writer().number(1, track).packed(2, stacks).nested(3, this.column(type, values))
+                .packed(6, attributes).packed(7, spanIds));
         }
         return identity(settings).number(205, this.startUnixMs * 1e6).number(206, ns(performance.now() - this.startMs))
             .number(207, this.attributes([['library', library]]))

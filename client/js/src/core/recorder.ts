@@ -4,7 +4,7 @@ import { Batch, identity, PointKind, randomHex, type Attributes, type Thread } f
 import { any, NONE, plus, type Counts } from './counts.js';
 import { chainOf, textOf } from './errors.js';
 import type { Settings } from './options.js';
-import type { Context } from './scope.js';
+import { labelsOf, type Context, type Scope } from './scope.js';
 import { Steering, type Plan } from './steering.js';
 import type { UploadQueue } from './uploader.js';
 
@@ -32,11 +32,17 @@ export interface Status {
     problem: string;
 }
 
+/** What the library itself did on the sampled thread, from when the batch began. */
+export interface OwnWork {
+    cpuNs: number;
+    untilMs: number;
+}
+
 export interface Sampler {
     /** Samples from now on count, or do not. It may go on at an earlier rate until the next collect. */
     setRecording(recording: boolean, rate: number): void;
     /** Adds the samples so far to the batch, and goes on at this rate. At 0 it stops. */
-    collect(batch: Batch, rate: number): void;
+    collect(batch: Batch, rate: number, ownWork: OwnWork): void;
 }
 
 /** What differs between Node and a browser. */
@@ -52,8 +58,10 @@ export interface Platform {
     cpuNs?: () => number;
     /** Sets a timer that keeps nothing alive, and returns what cancels it. */
     later(work: () => void, delayMs: number): () => void;
-    /** Records what observers hold but have not yet delivered. */
-    drain(): void;
+    /** Hears when the next batch is due, so that it can call cutOverdue() if the timer never fires. */
+    expectCut?(delayMs: number): void;
+    /** Records what observers hold but have not yet delivered. `last` is true before the last batch. */
+    drain(last?: boolean): void;
     /** Removes the listeners and observers. */
     detach(): void;
 }
@@ -73,6 +81,9 @@ export class Recorder {
     private allowanceMs = performance.now();
     private readonly counters = new Map<string, { name: string; labels: Attributes; amount: number; timeMs: number }>();
     private countersSinceMs = 0;
+    /** How many calls are changing the batch. */
+    private entered = 0;
+    private ownWork: OwnWork;
     private exceptions = 0;
     private dropped = NONE;
     private lossesReported = NONE;
@@ -82,21 +93,30 @@ export class Recorder {
     private problem = '';
 
     constructor(private readonly settings: Settings, readonly platform: Platform) {
+        const startCpuNs = platform.cpuNs?.() ?? 0;
         this.steering = new Steering(settings);
         this.plan = this.steering.plan();
         this.batch = new Batch(platform.thread, this.plan.rate);
         platform.uploader.onReply = (reply, ageMs) => this.guard(() => this.hear(reply, ageMs));
         this.applyState();
         this.schedule();
+        this.ownWork = { cpuNs: (platform.cpuNs?.() ?? 0) - startCpuNs, untilMs: performance.now() };
+    }
+
+    /** Whether code that has interrupted this thread must leave the recorder alone. */
+    get busy(): boolean {
+        return this.entered > 0;
     }
 
     /** A fault of the library's must not become the application's. */
     guard(work: () => void): void {
+        this.entered++;
         try {
             work();
         } catch (error) {
             this.problem = `the library failed: ${textOf(error)}`;
         }
+        this.entered--;
     }
 
     private state(): Status['state'] {
@@ -120,9 +140,11 @@ export class Recorder {
 
     setPaused(paused: boolean): void {
         if (paused !== this.paused) {
-            this.platform.drain();
-            this.paused = paused;
-            this.applyState();
+            this.guard(() => {
+                this.platform.drain();
+                this.paused = paused;
+                this.applyState();
+            });
         }
     }
 
@@ -136,16 +158,34 @@ export class Recorder {
         }
     }
 
+    private untilDueMs(): number {
+        return Math.max(1, Math.min(this.plan.uploadIntervalMs, this.plan.untilMs - performance.now() + 1));
+    }
+
     private schedule(): void {
         this.cancelTimer();
         if (!this.stopped) {
-            const delayMs = Math.min(this.plan.uploadIntervalMs, this.plan.untilMs - performance.now() + 1);
-            this.cancelTimer = this.platform.later(() => this.cut(), Math.max(1, delayMs));
+            this.cancelTimer = this.platform.later(() => this.cut(), this.untilDueMs());
+            this.platform.expectCut?.(this.untilDueMs());
         }
     }
 
     /** Hands over the batch and begins the next, under the plan that holds now: one batch has one rate. */
     cut(): void {
+        this.guard(() => this.handOver());
+        this.guard(() => this.schedule());
+    }
+
+    /** The same, from an interrupt. It sets no timer, since the interrupted code may be setting one. */
+    cutOverdue(): void {
+        const { busy } = this;
+        if (!busy) {
+            this.guard(() => this.handOver());
+        }
+        this.platform.expectCut?.(busy ? 0 : this.untilDueMs());
+    }
+
+    private handOver(): void {
         const { platform } = this;
         const startCpuNs = platform.cpuNs?.() ?? 0;
         this.guard(() => platform.drain());
@@ -155,13 +195,14 @@ export class Recorder {
         this.batch = new Batch(platform.thread, this.plan.rate);
         this.exceptions = 0;
         const goesOn = this.state() === 'recording' && !this.stopped;
-        this.guard(() => platform.sampler?.collect(batch, goesOn ? this.plan.rate : 0));
+        this.guard(() => platform.sampler?.collect(batch, goesOn ? this.plan.rate : 0, this.ownWork));
         this.applyState();
         const collectedCpuNs = platform.cpuNs?.() ?? 0;
         this.ownCpuNs += collectedCpuNs - startCpuNs;
         this.guard(() => this.send(batch));
-        this.schedule();
-        this.ownCpuNs += (platform.cpuNs?.() ?? 0) - collectedCpuNs;
+        const endCpuNs = platform.cpuNs?.() ?? 0;
+        this.ownCpuNs += endCpuNs - collectedCpuNs;
+        this.ownWork = { cpuNs: endCpuNs - startCpuNs, untilMs: performance.now() };
     }
 
     private send(batch: Batch): void {
@@ -198,10 +239,21 @@ export class Recorder {
     /** Adds one record, unless there are too many. Work that never yields still has its full batches sent. */
     record(add: (batch: Batch) => void, kind?: Counts): void {
         if (this.recording && this.admit(kind)) {
+            this.recordAlways(add);
+        }
+    }
+
+    /** For records whose number the caller bounds. */
+    recordAlways(add: (batch: Batch) => void): void {
+        if (this.recording) {
             this.guard(() => add(this.batch));
-            if (this.batch.size >= this.platform.batchBytesMax) {
-                this.cut();
-            }
+            this.cutIfFull();
+        }
+    }
+
+    private cutIfFull(): void {
+        if (this.batch.size >= this.platform.batchBytesMax && !this.busy) {
+            this.cut();
         }
     }
 
@@ -213,11 +265,9 @@ export class Recorder {
     count(name: string, amount: number, labels: Attributes): void {
         const timeMs = performance.now();
         if (timeMs - this.countersSinceMs >= COUNTER_INTERVAL_MS) {
-            this.moveCounters();
+            this.guard(() => this.moveCounters());
             this.countersSinceMs = timeMs;
-            if (this.batch.size >= this.platform.batchBytesMax) {
-                this.cut();
-            }
+            this.cutIfFull();
         }
         const key = labels.length ? JSON.stringify([name, labels]) : `:${name}`;
         const counter = this.counters.get(key);
@@ -238,7 +288,7 @@ export class Recorder {
     }
 
     /** Also while paused. One that ends the program is never crowded out by those before it. */
-    reportException(error: unknown, handled: boolean, fatal = false): void {
+    reportException(error: unknown, handled: boolean, fatal = false, scope?: Scope): void {
         if (!this.plan.enabled) {
             return;
         }
@@ -248,12 +298,12 @@ export class Recorder {
         }
         const { context, runtime } = this.platform;
         this.guard(() => this.batch.addCrash(performance.now(), chainOf(error), handled,
-                                             [...context.current().labels, ['runtime', runtime]]));
+                                             [...labelsOf(scope ?? context.current()), ['runtime', runtime]]));
     }
 
     /** Hands over the last batch. The caller stops the uploader. */
     finish(): void {
-        this.guard(() => this.platform.drain());
+        this.guard(() => this.platform.drain(true));
         this.stopped = true;
         this.applyState();
         this.cut();

@@ -8,6 +8,15 @@ const ATTRIBUTES_MAX = 64;
 export interface Scope {
     labels: Attributes;
     span?: SpanRecord;
+    request?: ServedRequest;
+}
+
+/** What the scopes inside one request share. */
+export interface ServedRequest {
+    /** They change when its route becomes known. */
+    labels: Attributes;
+    /** How long code has run for it. */
+    runningMs: number;
 }
 
 export const NO_SCOPE: Scope = { labels: [] };
@@ -34,6 +43,13 @@ export class CallContext implements Context {
             this.scope = outer;
         }
     }
+}
+
+export function labelsOf({ labels, request }: Scope): Attributes {
+    if (!request || !labels.length) {
+        return request?.labels ?? labels;
+    }
+    return [...new Map([...request.labels, ...labels])];
 }
 
 export function attributesOf(given: Record<string, unknown> | undefined, inherited: Attributes): Attributes {

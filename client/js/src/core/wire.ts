@@ -1,5 +1,8 @@
 // Writes protobuf fields into a buffer that grows. A value of undefined gives no field.
 
+/** Up to here, copying byte by byte costs less than making a view. */
+const SHORT_BYTES_MAX = 64;
+
 const encoder = new TextEncoder();
 const scratch = new DataView(new ArrayBuffer(8));
 
@@ -32,8 +35,9 @@ export class Writer {
 
     varint(value: number): this {
         this.reserve(10);
+        // `&` keeps the low bits of any whole number, and is much quicker than the remainder of a large one.
         for (; value > 127; value = Math.floor(value / 128)) {
-            this.buffer[this.size++] = (value % 128) | 128;
+            this.buffer[this.size++] = (value & 127) | 128;
         }
         this.buffer[this.size++] = value;
         return this;
@@ -62,6 +66,13 @@ export class Writer {
     }
 
     nested(field: number, body: Writer | Uint8Array): this {
+        if (body instanceof Writer && body.size <= SHORT_BYTES_MAX) {
+            this.varint(field * 8 + 2).varint(body.size).reserve(body.size);
+            for (let index = 0; index < body.size; index++) {
+                this.buffer[this.size++] = body.buffer[index]!;
+            }
+            return this;
+        }
         const bytes = body instanceof Writer ? body.bytes() : body;
         return this.varint(field * 8 + 2).varint(bytes.length).append(bytes);
     }

@@ -1,11 +1,19 @@
 // Carries the scope across `await` and callbacks, and notes when it changes, to match samples to it later.
-// Node's hooks make every promise dearer, so they are switched on only by the first span or label.
+// Node's hooks make every promise dearer, so they are switched on only by the first span, label or request.
+// One hook does both jobs, which costs less than an AsyncLocalStorage beside it.
 
-import { AsyncLocalStorage, createHook } from 'node:async_hooks';
+import { createHook, executionAsyncResource } from 'node:async_hooks';
+import { performance } from 'node:perf_hooks';
 
 import { NO_SCOPE, type Context, type Scope } from '../core/scope.js';
 
 const CHANGES_MAX = 200_000;
+
+const SCOPE = Symbol('stackwell.scope');
+
+interface Resource {
+    [SCOPE]?: Scope;
+}
 
 /** Each scope holds from its time until the next. */
 export interface ScopeChanges {
@@ -16,21 +24,32 @@ export interface ScopeChanges {
 export class AsyncContext implements Context {
     /** Asks for an early batch, when half the room for changes is used. */
     onCrowded = (): void => {};
-    private readonly storage = new AsyncLocalStorage<Scope>();
     private readonly interrupted: Scope[] = [];
     private readonly hook = createHook({
+        init: (_id, _type, _trigger, resource: Resource) => {
+            // Node uses some resources again.
+            if (this.running !== NO_SCOPE || resource[SCOPE]) {
+                resource[SCOPE] = this.running;
+            }
+        },
         before: () => {
             this.interrupted.push(this.running);
-            this.enter(this.current());
+            this.enter(this.ofResource());
         },
         after: () => this.enter(this.interrupted.pop() ?? NO_SCOPE),
     });
     private hooked = false;
     private running = NO_SCOPE;
+    private sinceMs = 0;
     private changes: ScopeChanges = { timesMs: [], scopes: [] };
 
     current(): Scope {
-        return this.storage.getStore() ?? NO_SCOPE;
+        return this.running;
+    }
+
+    /** The scope in which the running callback was set up. For an unhandled rejection, that of its promise. */
+    ofResource(): Scope {
+        return (executionAsyncResource() as Resource)[SCOPE] ?? NO_SCOPE;
     }
 
     run<T>(scope: Scope, work: () => T): T {
@@ -41,21 +60,34 @@ export class AsyncContext implements Context {
         const outer = this.running;
         this.enter(scope);
         try {
-            return this.storage.run(scope, work);
+            return work();
         } finally {
             this.enter(outer);
         }
     }
 
     private enter(scope: Scope): void {
+        if (scope === this.running) {
+            return;
+        }
         const { timesMs, scopes } = this.changes;
-        if (scope !== this.running && scopes.length <= CHANGES_MAX) {
-            timesMs.push(performance.now());
+        const nowMs = this.settle();
+        this.running = scope;
+        if (scopes.length <= CHANGES_MAX) {
+            timesMs.push(nowMs);
             if (scopes.push(scopes.length < CHANGES_MAX ? scope : NO_SCOPE) === CHANGES_MAX / 2) {
                 this.onCrowded();
             }
         }
-        this.running = scope;
+    }
+
+    /** Brings the running request's `runningMs` up to now, which it returns. */
+    settle(): number {
+        const nowMs = performance.now();
+        if (this.running.request) {
+            this.running.request.runningMs += nowMs - this.sinceMs;
+        }
+        return this.sinceMs = nowMs;
     }
 
     takeChanges(): ScopeChanges {
@@ -66,6 +98,5 @@ export class AsyncContext implements Context {
 
     close(): void {
         this.hook.disable();
-        this.storage.disable();
     }
 }

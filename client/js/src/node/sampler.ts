@@ -6,18 +6,35 @@
 import * as inspector from 'node:inspector';
 
 import { randomHex, type Attributes, type Batch } from '../core/batch.js';
-import type { Sampler } from '../core/recorder.js';
-import { NO_SCOPE, type Scope } from '../core/scope.js';
-import type { AsyncContext } from './context.js';
-import { cpuNs, sharedClockMs } from './cpu.js';
+import type { OwnWork, Sampler } from '../core/recorder.js';
+import { labelsOf, NO_SCOPE, type Scope } from '../core/scope.js';
+import type { AsyncContext, ScopeChanges } from './context.js';
+import { sharedClockMs } from './cpu.js';
+import { NOT_SAMPLED, PROFILER, type CpuAccount } from './cpu_account.js';
+import { roleLabels } from './role.js';
 
 type Profile = inspector.Profiler.Profile;
 
 /** V8 keeps at most 255 code frames of a stack. */
 const DEPTH_MAX = 255;
 
+/** The most that it costs to wake a waiting thread for a sample. */
+const WAKING_MS_MAX = 0.25;
+
+interface Sample {
+    node: number;
+    timeMs: number;
+    wallMs: number;
+}
+
 // Unlike the global console, this one only talks to inspectors.
 const profiles = inspector.console as unknown as { profile(title: string): void; profileEnd(title: string): void };
+
+export function codeFrameOf(batch: Batch, callFrame: inspector.Runtime.CallFrame): number {
+    const { functionName, url, lineNumber, columnNumber } = callFrame;
+    return batch.codeFrame({ name: functionName || '(anonymous)', file: url, line: lineNumber + 1,
+                             column: columnNumber + 1 });
+}
 
 /** Gives V8's nodes their stacks in the batch, as samples ask for them. */
 class Tree {
@@ -54,28 +71,58 @@ class Tree {
     private codeFrame(id: number): number {
         let codeFrame = this.codeFrames.get(id);
         if (codeFrame === undefined) {
-            const { functionName, url, lineNumber, columnNumber } = this.nodes.get(id)!.callFrame;
-            codeFrame = this.batch.codeFrame({ name: functionName || '(anonymous)', file: url, line: lineNumber + 1,
-                                               column: columnNumber + 1 });
+            codeFrame = codeFrameOf(this.batch, this.nodes.get(id)!.callFrame);
             this.codeFrames.set(id, codeFrame);
         }
         return codeFrame;
     }
 }
 
+/**
+ * The CPU time of each sample. V8 samples by the wall clock, so the thread's CPU time is shared among the samples that
+ * found it in the program's work. Only what exceeds the event loop's active time can have been used while it waited.
+ */
+function shareCpu(samples: Sample[], tree: Tree, cpuMs: number, activeMs: number, ownWorkUntilMs: number): number[] {
+    const weights = samples.map(({ node, timeMs, wallMs }) =>
+        (tree.idle.has(node) || timeMs <= ownWorkUntilMs ? 0 : wallMs));
+    const weight = weights.reduce((sum, each) => sum + each, 0);
+    const idle = samples.filter(({ node }) => tree.idle.has(node)).length;
+    const busyMs = Math.min(cpuMs, activeMs);
+    return samples.map(({ node }, index) => (tree.idle.has(node) ? Math.min((cpuMs - busyMs) / idle, WAKING_MS_MAX)
+        : weight && busyMs * weights[index]! / weight));
+}
+
+function addSamples(batch: Batch, samples: Sample[], tree: Tree, cpuMs: number[], changes: ScopeChanges,
+                    role: Attributes): void {
+    const labelsByScope = new Map<Scope, Attributes>();
+    let change = -1;
+    samples.forEach(({ node, timeMs, wallMs }, index) => {
+        while ((changes.timesMs[change + 1] ?? Infinity) <= timeMs) {
+            change++;
+        }
+        const scope = tree.idle.has(node) ? NO_SCOPE : changes.scopes[change] ?? NO_SCOPE;
+        const attributes = labelsByScope.get(scope) ?? sampleLabels(scope, role);
+        labelsByScope.set(scope, attributes);
+        batch.addSample(timeMs, tree.stack(node), wallMs, cpuMs[index]!, scope.span?.id ?? 0, attributes);
+    });
+}
+
+export function sampleLabels(scope: Scope, role: Attributes): Attributes {
+    const labels = new Map([...role, ...labelsOf(scope)]);
+    return [...scope.span ? labels.set('span_name', scope.span.name) : labels];
+}
+
 export class V8Sampler implements Sampler {
-    private readonly session = new inspector.Session();
     private rate = 0;
     /** Of the open profile. */
     private title = '';
-    private openedCpuNs = 0;
     private openedMs = 0;
     private finished?: { title?: string; profile: Profile };
     /** The times at which recording went off and on again, in turn. */
     private switchesMs: number[] = [];
 
-    constructor(private readonly context: AsyncContext) {
-        this.session.connect();
+    constructor(private readonly session: inspector.Session, private readonly context: AsyncContext,
+                private readonly account: CpuAccount) {
         this.session.on('Profiler.consoleProfileFinished', ({ params }) => {
             this.finished = params.title?.startsWith('stackwell ') ? params : this.finished;
         });
@@ -83,6 +130,7 @@ export class V8Sampler implements Sampler {
     }
 
     setRecording(recording: boolean, rate: number): void {
+        this.account.setCounting(recording);
         if (recording && !this.rate) {
             this.open(rate);
         } else if (this.rate && recording === (this.switchesMs.length % 2 === 1)) {
@@ -95,16 +143,16 @@ export class V8Sampler implements Sampler {
             this.session.post('Profiler.setSamplingInterval', { interval: Math.round(1e6 / rate) });
         }
         profiles.profile(this.title = `stackwell ${randomHex(16)}`);
-        [this.rate, this.openedCpuNs, this.openedMs, this.switchesMs] = [rate, cpuNs(), performance.now(), []];
+        [this.rate, this.openedMs, this.switchesMs] = [rate, performance.now(), []];
     }
 
-    collect(batch: Batch, rate: number): void {
+    collect(batch: Batch, rate: number, ownWork: OwnWork): void {
         const { title, switchesMs, openedMs } = this;
         const changes = this.context.takeChanges();
         if (!this.rate) {
             return;
         }
-        const [usedMs, closedMs] = [(cpuNs() - this.openedCpuNs) / 1e6, performance.now()];
+        const [used, closedMs] = [this.account.takeOwn(), performance.now()];
         if (rate === this.rate) {
             this.open(rate);
         } else {
@@ -117,34 +165,27 @@ export class V8Sampler implements Sampler {
             throw new Error('V8 gave no profile');
         }
 
-        const tree = new Tree(profile, batch);
-        const samples = this.timeSamples(profile, openedMs, closedMs);
-        // V8 samples by the wall clock. The thread's CPU time is shared among the samples that found it not idle.
-        const busyMs = samples.reduce((sum, { node, wallMs }) => sum + (tree.idle.has(node) ? 0 : wallMs), 0);
-        const cpuShare = Math.min(1, usedMs / busyMs) || 0;
-        const labelsByScope = new Map<Scope, Attributes>();
-        let [change, switches] = [-1, 0];
-        for (const { node, timeMs, wallMs } of samples) {
-            while ((changes.timesMs[change + 1] ?? Infinity) <= timeMs) {
-                change++;
-            }
+        let switches = 0;
+        const samples = this.timeSamples(profile, openedMs, closedMs).filter(({ timeMs }) => {
             while ((switchesMs[switches] ?? Infinity) <= timeMs) {
                 switches++;
             }
-            if (switches % 2 === 0) {
-                const idle = tree.idle.has(node);
-                const scope = idle ? NO_SCOPE : changes.scopes[change] ?? NO_SCOPE;
-                const { span, labels } = scope;
-                const attributes = labelsByScope.get(scope) ?? (span ? [...labels, ['span_name', span.name]] : labels);
-                labelsByScope.set(scope, attributes);
-                batch.addSample(timeMs, tree.stack(node), wallMs, idle ? 0 : wallMs * cpuShare, span?.id ?? 0,
-                                attributes);
-            }
+            return switches % 2 === 0;
+        });
+        const [tree, role] = [new Tree(profile, batch), roleLabels()];
+        const profilerMs = Math.min(ownWork.cpuNs / 1e6, used.cpuMs);
+        const cpuMs = shareCpu(samples, tree, used.cpuMs - profilerMs, used.activeMs, ownWork.untilMs);
+        addSamples(batch, samples, tree, cpuMs, changes, role);
+        const unexplainedMs = cpuMs.reduce((rest, each) => rest - each, used.cpuMs - profilerMs);
+        batch.addSum('cpu', batch.namedStack(PROFILER), profilerMs * 1e6, role);
+        if (unexplainedMs > 0.001) {
+            batch.addSum('cpu', batch.namedStack(NOT_SAMPLED, '(between samples)'), unexplainedMs * 1e6, role);
         }
+        this.account.addRest(batch, role);
     }
 
     /** In order. Each stands for the time since the one before, and the last also for what follows it. */
-    private timeSamples(profile: Profile, openedMs: number, closedMs: number) {
+    private timeSamples(profile: Profile, openedMs: number, closedMs: number): Sample[] {
         // V8's clock is hrtime's, except on some systems: there the profile's end is the best point of reference.
         const sharedMs = sharedClockMs();
         const sameClock = profile.endTime / 1000 <= sharedMs && sharedMs - profile.endTime / 1000 < 10_000;
@@ -159,9 +200,5 @@ export class V8Sampler implements Sampler {
             sample.wallMs = untilMs - (samples[index - 1]?.timeMs ?? openedMs);
         });
         return samples;
-    }
-
-    close(): void {
-        this.session.disconnect();
     }
 }

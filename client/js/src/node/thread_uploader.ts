@@ -4,7 +4,7 @@
 // longer run callbacks, but can still wait for another.
 
 import { join } from 'node:path';
-import { Worker } from 'node:worker_threads';
+import { threadId, Worker } from 'node:worker_threads';
 
 import { NO_TOTALS, type UploadQueue, type Upload, type Totals } from '../core/uploader.js';
 import { sharedClockMs } from './cpu.js';
@@ -19,7 +19,25 @@ export interface WorkerSettings {
     spoolSize: number;
 }
 
+export interface WorkerData extends WorkerSettings {
+    /** Of the thread that is profiled. */
+    threadId: number;
+    /** Cells that both threads see. */
+    shared: Int32Array;
+}
+
+export enum Cell {
+    /** 1 once the upload thread runs. */
+    Started,
+    /** How often the program has added a listener for SIGTERM. */
+    SignalListeners,
+    Count,
+}
+
 export interface ToWorker {
+    dueInMs?: number;
+    /** Cell.SignalListeners as it was when the program had no listener, or false while it has one. */
+    watchSignal?: number | false;
     clientHeader?: string;
     upload?: Upload;
     wait?: { call: 'flush' | 'stop'; deadlineMs: number; number: number; done: Int32Array };
@@ -34,6 +52,7 @@ export interface FromWorker {
 export class ThreadUploader implements UploadQueue {
     totals = NO_TOTALS;
     onReply: UploadQueue['onReply'] = () => {};
+    readonly shared = new Int32Array(new SharedArrayBuffer(4 * Cell.Count));
     private worker?: Worker;
     private clientHeader = '';
     private numbered = 0;
@@ -42,7 +61,8 @@ export class ThreadUploader implements UploadQueue {
     constructor(settings: WorkerSettings) {
         // Without the application's flags and preloaded modules, which might well start another profiler.
         const env = { ...process.env, NODE_OPTIONS: '' };
-        this.worker = new Worker(join(__dirname, 'worker.js'), { workerData: settings, execArgv: [], env })
+        const workerData: WorkerData = { ...settings, threadId, shared: this.shared };
+        this.worker = new Worker(join(__dirname, 'worker.js'), { workerData, execArgv: [], env })
             .on('message', ({ totals, reply, answer }: FromWorker) => {
                 this.totals = totals;
                 if (reply) {
@@ -62,7 +82,7 @@ export class ThreadUploader implements UploadQueue {
         this.worker.unref();
     }
 
-    private tell(message: ToWorker): void {
+    tell(message: ToWorker): void {
         this.worker?.postMessage(message);
     }
 
@@ -110,6 +130,12 @@ export class ThreadUploader implements UploadQueue {
         process.off('exit', onExit);
         void this.worker?.terminate();
         return delivered;
+    }
+
+    waitUntilStarted(timeoutMs: number): void {
+        if (this.worker) {
+            Atomics.wait(this.shared, Cell.Started, 0, timeoutMs);
+        }
     }
 
     stopBlocking(timeoutMs: number): void {

@@ -1,0 +1,125 @@
+// Learns a request's route and exception from Express 4 and 5.
+//
+// Express shows neither to a middleware that runs first, and may keep no template of the path at which a router is
+// mounted. But every handler is called through one method of its class Layer, which is wrapped here.
+
+import type { IncomingMessage, ServerResponse } from 'node:http';
+
+import type { Request, Requests } from './requests.js';
+
+export type Next = (error?: unknown) => void;
+
+interface Layer {
+    /** What it was mounted at, which only later releases of Express 5 keep. */
+    rawPath?: unknown;
+    route?: { path: unknown };
+}
+
+interface Router {
+    stack: Layer[];
+}
+
+interface ExpressRequest extends IncomingMessage {
+    app?: { _router?: Router; router?: Router };
+    baseUrl?: string;
+    params?: Record<string, unknown>;
+}
+
+/** The part of the path that routers have matched, and its template. */
+interface Mount {
+    url: string;
+    template: string;
+}
+
+interface Followed {
+    requests: Requests;
+    request: Request;
+    mount: Mount;
+}
+
+type Handle = (this: Layer, incoming: ExpressRequest, response: ServerResponse, next: Next) => unknown;
+
+const ROOT: Mount = { url: '', template: '' };
+const following = new WeakMap<IncomingMessage, Followed>();
+const wrapped = new WeakSet<object>();
+
+function decoded(segment: string): string {
+    try {
+        return decodeURIComponent(segment);
+    } catch {
+        return segment;
+    }
+}
+
+/** Puts the parameters' names in place of their values. Express matches the rest in any case. */
+function templateOf(path: string, params: Record<string, unknown>): string {
+    const segments = path.split('/').map(decoded);
+    const named = new Map<number, string>();
+    for (const [name, value] of Object.entries(params).reverse()) {
+        const pieces = Array.isArray(value) ? value.map(String) : typeof value === 'string' ? [value] : [];
+        for (const piece of pieces.flatMap(each => (segments.includes(each) ? each : each.split('/')))) {
+            const free = segments.map((segment, index) => (named.has(index) ? undefined : segment));
+            const whole = free.lastIndexOf(piece);
+            const index = whole >= 0 ? whole : free.findIndex(segment => segment?.includes(piece));
+            if (piece && index >= 0) {
+                named.set(index, `:${name}`);
+            }
+        }
+    }
+    return segments.map((segment, index) => named.get(index) ?? segment.toLowerCase()).join('/');
+}
+
+function noteLayer(followed: Followed, { rawPath, route }: Layer, incoming: ExpressRequest): void {
+    const { url, template } = followed.mount;
+    if (route) {
+        const own = String(route.path);
+        followed.requests.setRoute(followed.request, template && own === '/' ? template : template + own);
+        return;
+    }
+    const { baseUrl = '' } = incoming;
+    if (baseUrl.length > url.length) {
+        const own = typeof rawPath === 'string' ? rawPath.replace(/\/$/, '')
+            : templateOf(baseUrl.slice(url.length), incoming.params ?? {});
+        followed.mount = { url: baseUrl, template: template + own };
+    }
+}
+
+function wrapLayers(router: Router): void {
+    const layers = Object.getPrototypeOf(router.stack[0]) as Record<string, Handle | undefined>;
+    const name = layers.handleRequest ? 'handleRequest' : 'handle_request';
+    const handle = layers[name];
+    if (!handle || wrapped.has(layers)) {
+        return;
+    }
+    wrapped.add(layers);
+    layers[name] = function followLayer(incoming, response, next) {
+        const followed = following.get(incoming);
+        if (!followed) {
+            return handle.call(this, incoming, response, next);
+        }
+        const { mount } = followed;
+        noteLayer(followed, this, incoming);
+        return handle.call(this, incoming, response, error => {
+            followed.mount = mount;
+            if (error && error !== 'route' && error !== 'router') {
+                followed.request.failure = { error };
+            }
+            // A middleware may go on from a callback of something that all requests share.
+            followed.requests.resume(followed.request, () => next(error));
+        });
+    };
+}
+
+export function isFollowed(incoming: ExpressRequest): boolean {
+    return following.has(incoming);
+}
+
+/** Learns nothing from a framework that only shares Express's form of middleware. */
+export function followExpress(requests: Requests, request: Request, incoming: ExpressRequest): void {
+    const { app, baseUrl: url } = incoming;
+    const router = app?._router ?? app?.router;
+    following.set(incoming, { requests, request, mount: url ? { url, template: '/*' } : ROOT });
+    if (router?.stack?.length) {
+        wrapLayers(router);
+    }
+}

@@ -1,0 +1,199 @@
+"""A Node process's CPU total, hangs, signals, memory and requests. Express and Fastify are in tests/interop."""
+
+import json
+import signal
+
+import pytest
+
+from harness import PATIENCE_SECONDS, wait_for
+from node_harness import MS, PRELUDE, cpu_ns_of, started
+from script_harness import by_name, install, totals
+
+TRACE = "4bf92f3577b34da6a3ce929d0e0e4736"
+# The last upload, and Node's own end, come after the last batch.
+EXIT_NS = 150 * MS
+
+
+@pytest.fixture
+def library(tmp_path_factory):
+    return install("node", tmp_path_factory)
+
+
+@pytest.fixture
+def program(library, service):
+    """Starts a program whose profiler runs from its first line."""
+    return lambda source, **variables: started(library, service, library.script(PRELUDE + source), **variables)
+
+
+@pytest.fixture
+def run(program):
+    """Runs one to its end. Gives its output and the CPU time that the kernel charged."""
+    def run(source, **variables):
+        with program(source, **variables) as process:
+            output = process.stdout.read()
+            cpu_ns = cpu_ns_of(process)
+            assert (process.returncode, process.stderr.read()) == (0, "")
+        return output, cpu_ns
+
+    return run
+
+
+def assert_total(service, cpu_ns):
+    assert cpu_ns - EXIT_NS < service.total("cpu") <= cpu_ns
+
+
+def test_the_thread_pool_is_in_the_total_under_its_name(run, service):
+    _, cpu_ns = run("""
+        const zlib = require('zlib'), noise = crypto.randomBytes(1 << 20);
+        const untilMs = processMs() + 700, until = work => processMs() < untilMs && work(() => until(work));
+        until(done => crypto.pbkdf2('a', 'b', 50000, 64, 'sha512', done));
+        until(done => zlib.gzip(noise, done));""")
+    assert_total(service, cpu_ns)
+    cpu = totals(service, "cpu")
+    assert cpu["(thread pool)"] > 450 * MS and cpu["(start-up)"] > 0 and "(native threads)" not in cpu
+    coverage = service.query("/v1/top", type="cpu")["coverage"]
+    assert coverage["unsampled_value"] == cpu["(not sampled)"] and not coverage["complete"]
+
+
+def test_workers_count_once_whether_they_profile_themselves_or_not(run, service):
+    _, cpu_ns = run("""
+        if (isMainThread) {
+            new Worker(__filename);
+            new Worker(`${burn}; ${threadMs}; burn(400); setTimeout(() => {}, 500)`, { eval: true });
+            const doomed = new Worker(__filename, { workerData: true }).on('message', () => doomed.terminate());
+        } else {
+            (function inWorker() { burn(400); })();
+            if (workerData) { parentPort.postMessage(0); setInterval(() => {}, 1000); }
+        }""", upload_interval="300ms")
+    assert_total(service, cpu_ns)
+    cpu = totals(service, "cpu")
+    assert cpu["inWorker"] > 300 * MS and cpu["(worker threads)"] > 300 * MS and "(thread pool)" not in cpu
+
+
+def test_a_process_too_short_for_a_sample_counts(run, service):
+    _, cpu_ns = run("burn(20)", rate=1)
+    assert_total(service, cpu_ns)
+    assert service.total("cpu") > 20 * MS
+
+
+def test_a_pause_leaves_out_the_pool_too(run, service):
+    run("""stackwell.pause();
+        const untilMs = processMs() + 300;
+        (function next() {
+            processMs() < untilMs ? crypto.pbkdf2('a', 'b', 2e4, 64, 'sha1', next) : stackwell.resume();
+        })();""")
+    assert totals(service, "cpu").get("(thread pool)", 0) < 50 * MS
+
+
+HANGS = {"loop": "function hang() { for (;;); }",
+         "expression": "function hang() { /^(a+)+$/.test('a'.repeat(99) + 'b'); }"}
+
+
+@pytest.mark.parametrize("kind, in_worker", [("loop", False), ("expression", False), ("loop", True)])
+def test_a_hang_arrives_while_it_lasts_and_sigterm_still_ends_it(program, service, kind, in_worker):
+    with program(f"""{HANGS[kind]}
+            if (isMainThread && {json.dumps(in_worker)}) new Worker(__filename);
+            else setImmediate(() => {{
+                process.nextTick(() => fs.writeSync(1, 'tick'));
+                Promise.resolve().then(() => fs.writeSync(1, 'promise'));
+                stackwell.labels({{ job: 'stuck' }}, hang);
+            }});""", upload_interval="200ms") as process:
+        wait_for(lambda: service.recordings() and "hang" in totals(service, "cpu", 'job="stuck"'), "the hang")
+        process.terminate()
+        assert process.communicate(timeout=PATIENCE_SECONDS) == ("", "")
+        assert process.returncode == -signal.SIGTERM
+
+
+@pytest.mark.parametrize("waiting", ["setInterval(() => {}, 1000)", "for (;;);",
+                                     "Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0)"])
+def test_an_unhandled_sigterm_sends_the_last_batch(program, service, waiting):
+    source = f"""stackwell.flush(1e5).then(() => {{
+            process.on('exit', () => fs.writeSync(1, 'exit'));
+            (function last() {{ burn(200); }})();
+            fs.writeSync(1, process.listenerCount('SIGTERM') + '\\n');
+            {waiting}
+        }});"""
+    with program(source) as process:
+        assert process.stdout.readline() == "0\n"
+        process.terminate()
+        cpu_ns = cpu_ns_of(process)
+        assert (process.returncode, process.stdout.read(), process.stderr.read()) == (-signal.SIGTERM, "", "")
+    assert_total(service, cpu_ns)
+    assert "last" in totals(service, "cpu")
+
+
+@pytest.mark.parametrize("then, status, output", [
+    ("setTimeout(() => { console.log('drained'); clearInterval(alive); }, 700)", 0, "drained\n"),
+    ("process.kill(process.pid); console.log('survived')", -signal.SIGTERM, "")])
+def test_a_handled_sigterm_is_the_programs_affair(program, service, then, status, output):
+    source = f"""const alive = setInterval(() => {{}}, 1000);
+        stackwell.flush(1e5).then(() => {{
+            process.once('SIGTERM', () => {{ stackwell.mark('signal'); {then}; }});
+            console.log();
+        }});"""
+    with program(source) as process:
+        process.stdout.readline()
+        process.terminate()
+        assert (process.stdout.read(), process.stderr.read(), process.wait()) == (output, "", status)
+    assert service.query("/v1/marks")["marks"][0]["name"] == "signal"
+
+
+def test_memory_and_role_come_by_default(run, service):
+    output, _ = run("""process.title = 'shop: mailer --key=secret';
+        globalThis.kept = new Array(4e6).fill(0.5); burn(100);
+        console.log(JSON.stringify(process.memoryUsage()));""")
+    usage, gauges = json.loads(output), by_name(service.query("/v1/gauges")["gauges"])
+    assert gauges["heap_bytes"]["max"] == pytest.approx(usage["heapUsed"], rel=0.2)
+    assert gauges["resident_bytes"]["max"] == pytest.approx(usage["rss"], rel=0.3)
+    assert service.query("/v1/top", 'role="mailer"', type="cpu")["total"] == service.total("cpu") > 0
+
+
+ALLOCATING = """
+    globalThis.kept = [];
+    function leak() { for (let index = 0; index < 4000; index++) kept.push(new Array(1000).fill(0.5)); }
+    function churn() { for (let index = 0; index < 12000; index++) globalThis.last = new Array(1000).fill(0.5); }
+    leak();
+    stackwell.flush(1e5).then(churn);"""
+
+
+def test_the_live_heap_shows_a_leak_and_allocations_add_up(run, service):
+    run(ALLOCATING, heap="true", heap_period="64KiB")
+    live, allocated = totals(service, "inuse_space"), totals(service, "alloc_space")
+    assert live["leak"] == pytest.approx(32e6, rel=0.25) and live.get("churn", 0) < 1e6
+    assert allocated["leak"] == pytest.approx(32e6, rel=0.25) and allocated["(already collected)"] > 90e6
+
+
+def test_all_allocations_can_have_stacks(run, service):
+    run(ALLOCATING, heap="allocations", heap_period="64KiB")
+    allocated = totals(service, "alloc_space")
+    assert allocated["churn"] > 90e6 and allocated["churn"] / allocated["leak"] == pytest.approx(3, rel=0.3)
+
+
+def test_requests_of_a_plain_server_are_labelled_counted_and_timed(run, service):
+    run(f"""
+        const http = require('http');
+        function parse() {{ burn(200); }}
+        process.on('uncaughtException', () => {{}});
+        const server = http.createServer(stackwell.handler((request, response) => {{
+            if (request.url === '/wait') return void setTimeout(() => response.end(), 300);
+            if (request.url === '/fail') {{ response.writeHead(500).end(); throw new RangeError('no'); }}
+            request.resume().on('end', () => {{ parse(); response.end(); }});
+        }}, {{ route: request => request.url.replace(/\\d+/, ':id') }}));
+        const ask = (path, options, body) => new Promise(done => http.request(
+            {{ host: '127.0.0.1', port: server.address().port, path, agent: false, ...options }},
+            reply => reply.resume().on('end', done)).end(body));
+        server.listen(0, '127.0.0.1', async () => {{
+            const traceparent = '00-{TRACE}-00f067aa0ba902b7-01';
+            await ask('/users/7', {{ method: 'POST', headers: {{ traceparent }} }}, 'x');
+            await Promise.all([ask('/wait', {{ headers: {{ traceparent: 'secret' }} }}), ask('/wait')]);
+            await ask('/fail', {{ method: 'PURGE' }});
+            server.close();
+        }});""")
+    assert totals(service, "cpu", f'route="/users/:id",trace_id="{TRACE}"')["parse"] > 100 * MS
+    assert totals(service, "wall", 'route="/wait"')["(waiting)"] > 500 * MS
+    spans = by_name(service.query("/v1/spans", asynchronous=True)["spans"])
+    assert {name: span["count"] for name, span in spans.items()} == {
+        "POST /users/:id": 1, "GET /wait": 2, "OTHER /fail": 1}
+    assert service.query("/v1/spans", 'trace_id!=""', asynchronous=True)["count"] == 1
+    assert service.query("/v1/counters", 'route="/wait"')["counters"][0]["total"] == 2
+    assert service.query("/v1/crashes", 'route="/fail"')["groups"][0]["name"] == "RangeError"
