@@ -273,7 +273,7 @@ static sw_status make_room(inflation *job, size_t room, sw_buffer *plain, sw_err
     bool is_suspect = may_measure && plain->capacity && room / RATIO_MEASURED >= job->compressed.size;
     if (!is_suspect && set_capacity(plain, room))
         return SW_OK;
-    if (!may_measure)
+    if (!may_measure || (!is_suspect && room <= ROOM_BYTES_MIN))
         return SW_FAIL_MEMORY(error);
     job->measured = true;
     uint64_t size = job->used->measure(job->compressed, job->bytes_max);

@@ -34,10 +34,8 @@ sw_status sw_catalog_save_damage(sw_catalog *catalog, sw_error *error);
 
 /* No partition is removed until the end of the enclosing block. */
 /* NOLINTBEGIN(bugprone-macro-parentheses): it is a declaration. */
-/* NOLINTBEGIN(bugprone-macro-parentheses): this is a declaration. */
 #define SW_CATALOG_WALK(catalog) \
     __attribute__((cleanup(sw_catalog_end_walk), unused)) sw_catalog *walked = sw_catalog_begin_walk(catalog)
-/* NOLINTEND(bugprone-macro-parentheses) */
 /* NOLINTEND(bugprone-macro-parentheses) */
 sw_catalog *sw_catalog_begin_walk(sw_catalog *catalog);
 void sw_catalog_end_walk(sw_catalog **catalog);

@@ -9,6 +9,8 @@
 #include "store/ledger.h"
 
 #define REASON "--max-disk"
+/* A tiny cap must still leave room for a few usual uploads. */
+#define OVERSHOOT_BYTES_MIN ((uint64_t)8 << 20)
 
 typedef struct {
     size_t tenant;
@@ -127,13 +129,32 @@ static sw_status free_bytes(sw_source *source, uint64_t excess, _Atomic uint64_t
     return status == SW_OK ? removed : status;
 }
 
-static uint64_t bytes_besides_journal(sw_catalog *catalog, const sw_orphans *orphans)
+static uint64_t sealed_bytes(sw_catalog *catalog)
 {
-    uint64_t bytes = sw_blob_directory_bytes(catalog->shared.blobs) + orphans->kept_bytes + orphans->outbox_bytes;
+    uint64_t bytes = sw_blob_directory_bytes(catalog->shared.blobs);
     const sw_partition *partition = NULL;
     for (size_t i = 0; (partition = sw_catalog_at(catalog, i)); i++)
         bytes += bytes_of_partition(partition);
     return bytes;
+}
+
+static uint64_t bytes_besides_journal(sw_catalog *catalog, const sw_orphans *orphans)
+{
+    return sealed_bytes(catalog) + orphans->kept_bytes + orphans->outbox_bytes;
+}
+
+void sw_disk_cap_measure(sw_disk_cap *cap, sw_catalog *catalog)
+{
+    SW_CATALOG_WALK(catalog);
+    cap->sealed_bytes = sealed_bytes(catalog);
+}
+
+sw_status sw_disk_cap_check(const sw_disk_cap *cap, const sw_shared *shared, sw_error *error)
+{
+    uint64_t ceiling = cap->ceiling_bytes;
+    if (ceiling == 0 || cap->sealed_bytes + shared->journal->stats(shared->journal).bytes <= ceiling)
+        return SW_OK;
+    return SW_FAIL(error, SW_ERR_BUSY, "uploads come faster than old data is removed under " REASON);
 }
 
 void sw_disk_cap_fit(sw_disk_cap *cap, sw_catalog *catalog, const sw_orphans *orphans)
@@ -152,8 +173,8 @@ void sw_disk_cap_fit(sw_disk_cap *cap, sw_catalog *catalog, const sw_orphans *or
     sw_blob_directory_set_cap(shared->blobs, shared->options.disk_bytes_max);
 }
 
-sw_status sw_disk_cap_enforce(sw_disk_cap *cap, sw_source *source, sw_orphans *orphans, _Atomic uint64_t *evicted,
-                              sw_error *error)
+static sw_status shrink_to_cap(sw_disk_cap *cap, sw_source *source, sw_orphans *orphans, _Atomic uint64_t *evicted,
+                               sw_error *error)
 {
     sw_catalog *catalog = &source->catalog;
     sw_disk_cap_fit(cap, catalog, orphans);
@@ -172,4 +193,15 @@ sw_status sw_disk_cap_enforce(sw_disk_cap *cap, sw_source *source, sw_orphans *o
     while (used + orphans->kept_bytes > limit && sw_orphans_remove_oldest(orphans, catalog, INT64_MAX, REASON)) {
     }
     return used > limit ? free_bytes(source, used - limit, evicted, error) : SW_OK;
+}
+
+sw_status sw_disk_cap_enforce(sw_disk_cap *cap, sw_source *source, sw_orphans *orphans, _Atomic uint64_t *evicted,
+                              sw_error *error)
+{
+    sw_status status = shrink_to_cap(cap, source, orphans, evicted, error);
+    uint64_t limit = source->catalog.shared.options.disk_bytes_max;
+    uint64_t sealed = cap->sealed_bytes = sealed_bytes(&source->catalog);
+    /* What cannot be removed, such as symbols under a cap that was lowered, must not shut uploads out for good. */
+    cap->ceiling_bytes = limit ? SW_MAX(limit, sealed) + SW_MAX(limit / 4, OVERSHOOT_BYTES_MIN) : 0;
+    return status;
 }

@@ -78,6 +78,7 @@ static sw_status seal_round(void *context, bool everything, sw_error *error)
     sw_status status = sw_seal_heads(&store->source.catalog, everything, &store->seals, error);
     store->cap.sealing_fails = status != SW_OK;
     if (store->seals != before) {
+        sw_disk_cap_measure(&store->cap, &store->source.catalog);
         sw_memory_trim();
         sw_periodic_job_wake(&store->sealing);
         sw_periodic_job_wake(&store->compaction);
@@ -147,6 +148,8 @@ static void apply(sw_sink *sink, sw_recording *recording, bool more_coming, sw_u
     if (!store->source.catalog.shared.options.shard.clock_ns) /* a shard may be catching up */
         recording->arrival_ns = sw_clock_correct_arrival(recording->arrival_ns);
     if (!recording->holds_nothing)
+        outcome.status = sw_disk_cap_check(&store->cap, &store->source.catalog.shared, &outcome.error);
+    if (!recording->holds_nothing && outcome.status == SW_OK)
         outcome.status = find_partition(&store->source.catalog, recording, &partition, &outcome.error);
     if (!partition) {
         done(context, &outcome);

@@ -242,10 +242,38 @@ static void the_lowest_limit_of_the_control_groups_counts(void **state)
     assert_int_equal(nftw(root, remove_entry, 8, FTW_DEPTH | FTW_PHYS), 0);
 }
 
+static void a_burst_that_outruns_removal_is_refused_until_that_catches_up(void **state)
+{
+    (void)state;
+    simulated_disk *disk = disk_create();
+    sw_store_options options = sw_store_options_default("/data", (size_t)1 << 30);
+    options.files = disk_files(disk);
+    options.background = false;
+    options.disk_bytes_max = 1 << 20;
+    sw_store *store = NULL;
+    assert_int_equal(sw_store_open(&options, &store, &error), SW_OK);
+    assert_int_equal(sw_store_maintain(store, &error), SW_OK);
+
+    size_t seed = 0;
+    sw_status status = SW_OK;
+    while ((status = store_seeded(store, seed, 5 * (size_t)ROWS).status) == SW_OK) {
+        assert_in_range(sw_store_get_stats(store).journal_bytes, 0, 10 << 20);
+        seed++;
+    }
+    assert_int_equal(status, SW_ERR_BUSY);
+    assert_true(sw_store_get_stats(store).journal_bytes > 9 << 20);
+    for (int round = 0; round < 2; round++)
+        assert_int_equal(sw_store_maintain(store, &error), SW_OK);
+    assert_int_equal(store_seeded(store, seed, ROWS).status, SW_OK);
+    assert_int_equal(sw_store_close(store, &error), SW_OK);
+    disk_destroy(disk);
+}
+
 int main(void)
 {
     sw_log_set_level(SW_LOG_OFF);
     const struct CMUnitTest tests[] = {
+        cmocka_unit_test(a_burst_that_outruns_removal_is_refused_until_that_catches_up),
         cmocka_unit_test(a_small_disk_never_fills_and_a_filled_one_costs_no_history),
         cmocka_unit_test(one_tenant_cannot_shut_others_out_of_the_inbox_or_the_symbols),
         cmocka_unit_test(a_jump_is_trusted_once_it_has_lasted),
