@@ -320,8 +320,12 @@ sw_status sw_store_compact(sw_store *store, sw_error *error)
 
 sw_status sw_store_maintain(sw_store *store, sw_error *error)
 {
-    SW_TRY(sw_periodic_job_run(&store->sealing, false, error));
-    return sw_periodic_job_run(&store->compaction, false, error);
+    /* Compaction may ask for sealing, which in the background follows at once. */
+    for (int round = 0; round == 0 || (round == 1 && store->room_wanted); round++) {
+        SW_TRY(sw_periodic_job_run(&store->sealing, false, error));
+        SW_TRY(sw_periodic_job_run(&store->compaction, false, error));
+    }
+    return SW_OK;
 }
 
 sw_store_stats sw_store_get_stats(sw_store *store)
