@@ -13,7 +13,8 @@ CLIENT_FILES := $(addprefix $(OUT)/lib/,libstackwell.a libstackwell.so pkgconfig
 CLIENT_EXAMPLES := $(patsubst client/c/examples/%.c,$(OUT)/examples/%,$(wildcard client/c/examples/*.c))
 
 # -fno-plt binds calls when the library is loaded, so the signal handler never enters the dynamic linker.
-CLIENT_CODE := -fPIC -fno-plt -fvisibility=hidden
+# -fdata-sections lets the linker sort the small variables together, so that a forked child copies fewer pages.
+CLIENT_CODE := -fPIC -fno-plt -fvisibility=hidden -fdata-sections
 
 $(OUT)/obj/client/c/%.o: client/c/%.c | $(SCHEMA_HEADERS)
 	@mkdir -p $(@D)
@@ -48,7 +49,8 @@ $(OUT)/lib/libstackwell.so: $(CLIENT_OBJECTS) client/c/exports.map
 	@mkdir -p $(@D)
 	@echo "  LD  $@"
 	@$(CC) -shared $(CFLAGS) $(LDFLAGS) -Wl,-soname,$(CLIENT_SONAME),-z,nodelete,-z,defs,-e,sw_detached_main \
-		-Wl,--version-script=client/c/exports.map $(CLIENT_OBJECTS) $(CLIENT_LIBS) -o $(@D)/$(CLIENT_SONAME)
+		-Wl,--version-script=client/c/exports.map,--sort-section=alignment,--as-needed \
+		$(CLIENT_OBJECTS) $(CLIENT_LIBS) -o $(@D)/$(CLIENT_SONAME)
 	@ln -sf $(CLIENT_SONAME) $@
 
 $(OUT)/lib/pkgconfig/stackwell.pc: client/c/stackwell.pc.in client/c/include/stackwell.h

@@ -2,7 +2,9 @@
 
 import json
 import os
+import resource
 import subprocess
+import tempfile
 from pathlib import Path
 from statistics import mean, median
 from typing import Any
@@ -16,13 +18,15 @@ BUILD = Path(__file__).resolve().parents[2] / "build"
 BUSY = BUILD / "tests/bench-busy"
 PRELOAD = {"LD_PRELOAD": str(BUILD / "lib/libstackwell.so")}
 BURSTS_PER_REPEAT = 10
+REQUESTS_PER_SECOND = 50
 UNSAMPLED_NS_MAX = 50_000_000
 
 TARGETS = {
-    "c_cpu": Target("C library: CPU added at 100 Hz, with uploads", "%", 0.5, 0.2),
+    "c_cpu": Target("C library: CPU added at 100 Hz, with uploads", "%", 0.2),
+    "c_fork": Target("C library: CPU added with a fork for each request", "%", 5),
     "c_span": Target("C library: a span, against a clock read", "x", 4),
     "c_span_off": Target("C library: a span that is switched off", " ns"),
-    "c_memory": Target("C library: memory added", " MiB", 16),
+    "c_memory": Target("C library: memory added", " MiB", 11),
     "c_batch": Target("C library: a batch, against a gzipped pprof", "x", 1),
     "c_batch_plain": Target("C library: the same, for a program of few stacks", "x", 1),
 }
@@ -67,6 +71,32 @@ def measure_cpu_and_memory(benchmark: Benchmark, collector: Collector, interval_
                          f"{mebibytes(busy['peak_bytes'])} - {mebibytes(alone['peak_bytes'])}")
 
 
+def cpu_ns_of(collector: Collector, service: str, command: list[object]) -> float:
+    """With all its descendants'."""
+    before = resource.getrusage(resource.RUSAGE_CHILDREN)
+    run(collector, service, command)
+    after = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return 1e9 * (after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime)
+
+
+def measure_forks(benchmark: Benchmark, collector: Collector, interval_seconds: float) -> None:
+    """`stackwell run` counts too, apart from what it takes to start and to stop with no request to serve."""
+    requests = round(REQUESTS_PER_SECOND * interval_seconds)
+    rounds = []
+    with tempfile.TemporaryDirectory() as spool:
+        wrapper = [benchmark.settings.binary, "run", "--library", PRELOAD["LD_PRELOAD"], "--spool-dir", spool,
+                   "--service"]
+        for _ in range(benchmark.settings.repeats):
+            fixed_ns = cpu_ns_of(collector, "idle", [*wrapper, "idle", "--", BUSY, 0])
+            rounds.append((cpu_ns_of(collector, "plain", [BUSY, requests]),
+                           cpu_ns_of(collector, "forks", [*wrapper, "forks", "--", BUSY, requests]) - fixed_ns))
+    if ask(collector, "forks", "top", type="cpu")["total"] < 0.8 * sum(plain for plain, _ in rounds) - UNSAMPLED_NS_MAX:
+        raise Failure("the children's samples did not arrive")
+    plain_ns, added_ns = median(plain for plain, _ in rounds), median(sampled - plain for plain, sampled in rounds)
+    benchmark.report.add("c_fork", max(100 * added_ns / plain_ns, 0),
+                         f"{milliseconds(added_ns / requests)} on a request of {milliseconds(plain_ns / requests)}")
+
+
 def measure_spans(benchmark: Benchmark, collector: Collector) -> None:
     bursts = BURSTS_PER_REPEAT * benchmark.settings.repeats
     timed = json.loads(run(collector, "spans", [BUILD / "tests/bench-spans", bursts]))
@@ -96,6 +126,7 @@ def measure(benchmark: Benchmark) -> None:
     interval_seconds = max(benchmark.settings.seconds, 0.1)
     with benchmark.new_collector() as collector:
         measure_cpu_and_memory(benchmark, collector, interval_seconds)
+        measure_forks(benchmark, collector, interval_seconds)
         measure_spans(benchmark, collector)
         measure_batch(benchmark, collector, "c_batch", [BUSY, 0, interval_seconds, 0], **PRELOAD)
         measure_batch(benchmark, collector, "c_batch_plain", [BUILD / "examples/workshop", interval_seconds])

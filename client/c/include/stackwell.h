@@ -128,7 +128,7 @@ SW_PUBLIC void sw_profiler_resume(sw_profiler *profiler);
 typedef enum {
     SW_STATISTIC_SAMPLES_RECORDED = 0,
     SW_STATISTIC_SAMPLES_DELIVERED = 1,
-    SW_STATISTIC_SAMPLES_DROPPED = 2, /* missed or given up; the next batch tells the collector */
+    SW_STATISTIC_SAMPLES_DROPPED = 2, /* had no room, or given up; the next batch tells the collector */
     SW_STATISTIC_FAILED_UPLOADS = 3,  /* attempts, so a batch may count several times */
     SW_STATISTIC_OVERHEAD_NS = 4      /* CPU that the library used, up to the latest batch */
 } sw_statistic;

@@ -178,7 +178,7 @@ static sw_result flush(sw_profiler *profiler, int64_t deadline_ns);
 /* Holds the profiler meanwhile, so that no other thread frees it. */
 static void flush_before_end(sw_exit_event event)
 {
-    if (!running || sw_inside_library || started_in != getpid())
+    if (!running || started_in != getpid() || sw_inside_library)
         return;
     sw_uploader_expect_end(event != SW_EXEC_HAS_FAILED);
     sw_profiler *profiler = event != SW_EXEC_HAS_FAILED ? atomic_exchange(&running, NULL) : NULL;

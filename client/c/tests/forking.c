@@ -246,6 +246,23 @@ static void become_daemon(void)
     printf("%d\n", count_threads());
 }
 
+static int exit_at_once(void *unused)
+{
+    (void)unused;
+    _exit(0);
+}
+
+/* As Chromium's sandbox does, to change its root. */
+static void clone_without_thread_storage(void)
+{
+    static _Alignas(16) char stack[16384];
+    static char zeroes[16384];
+    int flags = CLONE_VM | CLONE_VFORK | CLONE_SETTLS | SIGCHLD;
+    pid_t child = clone(exit_at_once, stack + sizeof stack, flags, NULL, NULL, zeroes, NULL);
+    int status;
+    REQUIRE(waitpid(child, &status, 0) == child && status == 0);
+}
+
 static void load_plugin(void)
 {
     void *plugin = dlopen(arguments[2], RTLD_NOW);
@@ -269,6 +286,7 @@ int main(int count, char **given)
         {"memory", hold_memory},
         {"daemon", become_daemon},
         {"plugin", load_plugin},
+        {"clone", clone_without_thread_storage},
         {0},
     };
     arguments = given;

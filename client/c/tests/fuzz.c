@@ -11,9 +11,11 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include "base/seccomp.h"
 #include "base/system.h"
 #include "stack/go_table.h"
 #include "stack/unwind_table.h"
+#include "supervise/process.h"
 #include "upload/spool.h"
 #include "upload/steering.h"
 
@@ -196,6 +198,53 @@ static void run_go_table(input given)
     }
 }
 
+static void accept_upload(void *context, const sw_request *request, sw_reply *reply)
+{
+    (void)context;
+    (void)request;
+    reply->status = 200;
+}
+
+/* What a supervised process may have written: its entry, and then its ring. */
+static void run_slot(input given)
+{
+    static sw_stream_outlet outlet;
+    static sw_area area;
+    static sw_slot slot;
+    if (!outlet.uploader) {
+        sw_options *options = sw_options_create();
+        sw_options_set_transport(options, &(sw_transport){.send = accept_upload});
+        sw_result opened = sw_uploader_open(options, &outlet.uploader);
+        assert(opened == SW_RESULT_OK);
+        sw_options_destroy(options);
+        outlet.options = usual;
+    }
+    if (given.size < sizeof(sw_entry) || given.size > sizeof slot.ring_words)
+        return;
+    memset(&slot, 0, offsetof(sw_slot, live_table));
+    memcpy(area.entries, given.text, sizeof(sw_entry));
+    memcpy(slot.ring_words, given.text + sizeof(sw_entry), given.size - sizeof(sw_entry));
+    sw_name_cache names = {0};
+    sw_process process = {.entry = area.entries, .slot = &slot, .names = &names};
+    sw_stream stream;
+    sw_stream_begin(&stream, &outlet, SW_OWN_SENDER, strdup("one"), sw_now());
+    sw_process_observe(&process);
+    sw_process_read(&process, &stream);
+    sw_stream_send(&stream, SW_SEND_LAST);
+    sw_stream_free(&stream);
+    sw_process_free(&process, false);
+    sw_name_cache_free(&names);
+}
+
+/* As a process's title, and as a seccomp filter. */
+static void run_program(input given)
+{
+    sw_role role = sw_role_of_title(given.text);
+    assert(role.text[strspn(role.text, "abcdefghijklmnopqrstuvwxyz ")] == '\0');
+    struct sock_fprog filter = {(unsigned short)(given.size / sizeof *filter.filter), (struct sock_filter *)given.text};
+    sw_seccomp_filter_is_harmless(&filter);
+}
+
 static const struct {
     const char *name;
     void (*run)(input given);
@@ -203,7 +252,7 @@ static const struct {
                {"client-orders", run_orders},
                {"client-spool", run_spool},
                {"client-go-table", run_go_table},
-               {"client-module", run_module}};
+               {"client-module", run_module}, {"client-slot", run_slot}, {"client-program", run_program}};
 
 static void (*chosen)(input given);
 

@@ -1,6 +1,7 @@
 /* A busy program that knows nothing of libstackwell, to be run with it preloaded. It prints what it measured, as JSON.
  *
  *     busy WARM_UP_SECONDS STEADY_SECONDS PAIRED_SECONDS
+ *     busy REQUESTS        forks a child for each, and prints nothing
  *
  * Its work passes through 64 functions, in stacks 10 to 30 deep, of which a few are hot and hundreds are rare. */
 #include <signal.h>
@@ -9,6 +10,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/syscall.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #include "clock.h"
@@ -18,6 +20,9 @@
 
 /* About 10 ms of work, which gets one sample at 100 Hz. */
 #define TASKS_PER_SLICE 400
+
+/* About 4 ms, which is what PostgreSQL takes to accept a connection and answer one query. */
+#define TASKS_PER_REQUEST 160
 
 typedef uint64_t step(uint64_t route, int depth);
 static step *const steps[FUNCTION_COUNT];
@@ -47,13 +52,33 @@ static step *const steps[FUNCTION_COUNT] = {ALL(NAME_STEP)};
 
 static volatile uint64_t result;
 
-/* The same work each time. A route's share falls as one over its number. Returns the thread's CPU time. */
+/* The same work each time. A route's share falls as one over its number. */
+static void do_tasks(uint64_t count)
+{
+    for (uint64_t task = 1; task <= count; task++)
+        result = steps[0]((task * MIXER >> 32) % (2U << task % 11), 0);
+}
+
+/* Returns the thread's CPU time. */
 static int64_t do_slice(void)
 {
     int64_t start_ns = read_ns(CLOCK_THREAD_CPUTIME_ID);
-    for (uint64_t task = 1; task <= TASKS_PER_SLICE; task++)
-        result = steps[0]((task * MIXER >> 32) % (2U << task % 11), 0);
+    do_tasks(TASKS_PER_SLICE);
     return read_ns(CLOCK_THREAD_CPUTIME_ID) - start_ns;
+}
+
+static bool serve_requests(long count)
+{
+    for (int status = 0; count > 0; count--) {
+        pid_t child = fork();
+        if (child == 0) {
+            do_tasks(TASKS_PER_REQUEST);
+            exit(0);
+        }
+        if (waitpid(child, &status, 0) != child || status != 0)
+            return false;
+    }
+    return true;
 }
 
 static int64_t deadline_after(const char *seconds)
@@ -107,6 +132,8 @@ static long peak_kibibytes(void)
 
 int main(int argc, char **argv)
 {
+    if (argc == 2)
+        return !serve_requests(strtol(argv[1], NULL, 10));
     if (argc != 4)
         return 2;
     int64_t before_main_ns = read_ns(CLOCK_THREAD_CPUTIME_ID);

@@ -1,5 +1,6 @@
 """Programs that fork, block signals or confine themselves run unharmed, and their CPU total is the kernel's."""
 
+import os
 import platform
 import subprocess
 from collections import Counter
@@ -87,6 +88,21 @@ def test_a_child_with_fewer_rights_is_still_sampled(profiled, endpoint, restrict
         pytest.skip("that is not permitted here")
     assert_total_is_the_kernels(endpoint, watched(*profiled("run", "restrict", restriction)))
     assert samples_in(endpoint, "work_in_the_open") == pytest.approx(20, abs=4)
+
+
+@both_ways
+def test_a_clone_without_thread_local_storage_can_exit(profiled, how):
+    assert watched(*profiled(how, "clone")) == (0, "", "")
+
+
+@pytest.mark.skipif(os.geteuid() != 0, reason="only root can change its user")
+def test_children_count_after_an_exec_as_another_user(endpoint, tmp_path):
+    as_nobody = ["setpriv", "--reuid=65534", "--regid=65534", "--clear-groups"]
+    if watched([*as_nobody, "test", "-r", LIBRARY]).status:
+        pytest.skip("other users cannot read the build")
+    command = under_run(endpoint.url, tmp_path / "spool", "--", *as_nobody, FORKING, "threads")
+    assert watched(command) == (0, "4\n", "")
+    assert samples_in(endpoint, "work_in_the_open") == pytest.approx(40, abs=6)
 
 
 def test_a_title_gives_the_role_and_nothing_else(profiled, endpoint):

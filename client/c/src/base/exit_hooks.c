@@ -25,10 +25,8 @@ static _Atomic(sw_exit_listener *) listeners[3];
 
 static void announce(sw_exit_event event)
 {
-    int host_errno = errno;
     for (size_t at = 0; at < sizeof listeners / sizeof *listeners && listeners[at]; at++)
         listeners[at](event);
-    errno = host_errno;
 }
 
 static void hooked__exit(int status)
@@ -50,7 +48,9 @@ static void hooked_quick_exit(int status)
 
 static int carry_on(int result)
 {
+    int host_errno = errno;
     announce(SW_EXEC_HAS_FAILED);
+    errno = host_errno;
     return result;
 }
 

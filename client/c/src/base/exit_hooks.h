@@ -7,7 +7,8 @@ typedef enum {
     SW_EXEC_HAS_FAILED,
 } sw_exit_event;
 
-/* May be called in a signal handler, or in a child of vfork. */
+/* May be called in a signal handler, or in a child of vfork or clone. Such a child may have no thread-local storage, as
+ * in Chromium's sandbox: so check the process id before touching any, errno included. */
 typedef void sw_exit_listener(sw_exit_event event);
 
 /* For good. There is room for three: the profiler's, the crash handler's, and that of preloading. */

@@ -1,6 +1,5 @@
 #include "record/cpu_balance.h"
 
-#include <math.h>
 #include <stdlib.h>
 
 #include "base/system.h"
@@ -35,7 +34,7 @@ static int64_t thin_out(sw_batch *batch, int64_t periods)
 {
     if (!batch->weight || batch->samples.failed)
         return 0;
-    double share = fmin((double)periods / (double)batch->weight, 1);
+    double share = (double)sw_earlier(periods, (int64_t)batch->weight) / (double)batch->weight;
     double due = (double)(sw_random() % 1024) / 1024 + 1e-6;
     int64_t taken = 0;
     sw_batch_sample *rows = batch->samples.data;
@@ -60,7 +59,8 @@ int64_t sw_cpu_balance_settle(sw_cpu_balance *balance, sw_batch *batch, int64_t 
 {
     /* Rounding at random keeps the sum over many short processes right. */
     int64_t periods = (llabs(balance->unexplained_ns) + (int64_t)(sw_random() % (uint64_t)period_ns)) / period_ns;
-    if (!exactly && (double)periods <= 2 + sqrt(batch->tracks.count))
+    int64_t beyond = sw_later(0, sw_earlier(periods - 2, INT32_MAX));
+    if (!exactly && beyond * beyond <= batch->tracks.count)
         return 0;
     if (balance->unexplained_ns < 0) {
         periods = -thin_out(batch, periods);

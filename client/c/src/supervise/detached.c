@@ -128,7 +128,12 @@ void sw_detached_main(void)
     reader.outlet.options = options;
     /* Whoever asks for a flush is about to end, and is not kept waiting for a collector that fails. */
     sw_uploader_expect_end(true);
-    if (sw_uploader_open_supervising(options, SW_SENDER_COUNT, &reader.outlet.uploader) == SW_RESULT_OK)
+    /* A process that has changed its user may have been given a spool that it cannot use. */
+    if (sw_uploader_open_supervising(options, SW_SENDER_COUNT, &reader.outlet.uploader) != SW_RESULT_OK) {
+        sw_uploader_forgo_spool();
+        sw_uploader_open_supervising(options, SW_SENDER_COUNT, &reader.outlet.uploader);
+    }
+    if (reader.outlet.uploader)
         serve(&reader, address);
     reader.area->is_closed = true;
     _exit(EXIT_SUCCESS);
