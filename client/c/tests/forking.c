@@ -263,6 +263,19 @@ static void clone_without_thread_storage(void)
     REQUIRE(waitpid(child, &status, 0) == child && status == 0);
 }
 
+/* As Chromium's zygote starts a renderer: no handler hears of such a fork. */
+static void confine_a_clone(void)
+{
+    pid_t child = (pid_t)syscall(SYS_clone, SIGCHLD, 0, 0, 0, 0);
+    if (child == 0) {
+        apply_filter(SYS_timer_create, true);
+        thrd_t thread;
+        _exit(thrd_create(&thread, serve_on_thread, NULL) != thrd_success || thrd_join(thread, NULL) != thrd_success);
+    }
+    int status;
+    REQUIRE(waitpid(child, &status, 0) == child && status == 0);
+}
+
 static void load_plugin(void)
 {
     void *plugin = dlopen(arguments[2], RTLD_NOW);
@@ -286,6 +299,7 @@ int main(int count, char **given)
         {"memory", hold_memory},
         {"daemon", become_daemon},
         {"plugin", load_plugin},
+        {"confine-clone", confine_a_clone},
         {"clone", clone_without_thread_storage},
         {0},
     };

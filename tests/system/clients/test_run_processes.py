@@ -91,8 +91,9 @@ def test_a_child_with_fewer_rights_is_still_sampled(profiled, endpoint, restrict
 
 
 @both_ways
-def test_a_clone_without_thread_local_storage_can_exit(profiled, how):
-    assert watched(*profiled(how, "clone")) == (0, "", "")
+@pytest.mark.parametrize("scenario", ["clone", "confine-clone"])
+def test_the_clones_that_a_sandbox_makes_are_unharmed(profiled, how, scenario):
+    assert watched(*profiled(how, scenario)) == (0, "", "")
 
 
 @pytest.mark.skipif(os.geteuid() != 0, reason="only root can change its user")

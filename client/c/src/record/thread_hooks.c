@@ -5,6 +5,7 @@
 #include <threads.h>
 
 #include "base/imports.h"
+#include "base/seccomp.h"
 #include "base/system.h"
 #include "crash/signal_stacks.h"
 #include "instrument/gate.h"
@@ -75,7 +76,7 @@ static int begin_c11_thread(void *given)
 /* NULL if the new thread is not to be sampled from its start. */
 static handover *take_handover(void)
 {
-    if (sw_inside_library || sw_gate_holds(SW_GATE_STOPPED))
+    if (sw_inside_library || sw_gate_holds(SW_GATE_STOPPED) || sw_seccomp_forbids() || !sw_threads_are_wanted())
         return NULL;
     for (handover *place = handovers; place < handovers + STARTING_MAX; place++) {
         if (!place->taken && !atomic_exchange(&place->taken, true))

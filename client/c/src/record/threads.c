@@ -43,6 +43,7 @@ static atomic_int ticket; /* 0 while stopped */
 static int64_t periods_ns[CLOCK_COUNT];
 static uint64_t next_phases[CLOCK_COUNT];
 static bool keeps_ended;
+static _Atomic pid_t started_in;
 static sw_bytes entries; /* host_thread, in order of id */
 
 static size_t known_count(void)
@@ -158,6 +159,7 @@ void sw_threads_start(int signal_ticket, uint64_t phase, bool is_scanned)
 {
     next_phases[CPU] = next_phases[WALL] = phase;
     keeps_ended = is_scanned;
+    started_in = getpid();
     ticket = signal_ticket;
 }
 
@@ -295,6 +297,11 @@ static bool lock_for_host(void)
 {
     struct timespec deadline = sw_timespec(sw_clock_read(CLOCK_REALTIME) + HOST_PATIENCE_NS);
     return ticket && pthread_mutex_timedlock(&lock, &deadline) == 0;
+}
+
+bool sw_threads_are_wanted(void)
+{
+    return started_in == getpid();
 }
 
 bool sw_threads_enter(void)

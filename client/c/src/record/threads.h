@@ -3,7 +3,7 @@
  * alone.
  *
  * A thread enters itself if it starts through record/thread_hooks.h. Scans of /proc find the others. Only the last
- * three functions are for any thread: the rest are the recorder's. */
+ * four functions are for any thread: the rest are the recorder's. */
 #pragma once
 
 #include <stdbool.h>
@@ -48,6 +48,9 @@ bool sw_threads_main_has_ended(void);
 /* Deletes the timers, and no thread enters any more. The names stay until sw_threads_free. */
 void sw_threads_stop(void);
 void sw_threads_free(void);
+
+/* False in a child that clone() has made, which has its parent's profiler in memory and was not told of the fork. */
+bool sw_threads_are_wanted(void);
 
 /* The calling thread has just started. False if no profiler wants it. */
 bool sw_threads_enter(void);

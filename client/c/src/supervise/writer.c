@@ -198,7 +198,7 @@ void sw_writer_start_in_child(void)
 
 bool sw_writer_is_running(void)
 {
-    return own.process_id && own.process_id == getpid();
+    return own.process_id && !sw_seccomp_forbids() && own.process_id == getpid();
 }
 
 void sw_writer_note_exit(sw_exit_event event)
@@ -225,7 +225,7 @@ void sw_writer_note_child(pid_t process_id, int signal_number)
 
 void sw_writer_refresh(void)
 {
-    if (!own.process_id || sw_inside_library || atomic_exchange(&own.is_refreshing, true))
+    if (!sw_writer_is_running() || sw_inside_library || atomic_exchange(&own.is_refreshing, true))
         return;
     sw_host_state host = sw_library_enter();
     sw_module_map *replaced = sw_sampler_refresh_modules(&own.sampler);
@@ -246,8 +246,7 @@ void sw_writer_withdraw(void)
     sw_crash_stop();
     for (int number = 1; number < NSIG; number++) {
         struct sigaction action;
-        if (sw_crash_is_signal(number) && sigaction(number, NULL, &action) == 0 &&
-            sw_crash_is_stand_in(&action))
+        if (sw_crash_is_signal(number) && sigaction(number, NULL, &action) == 0 && sw_crash_is_stand_in(&action))
             (void)signal(number, SIG_DFL);
     }
 }
