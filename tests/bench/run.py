@@ -10,6 +10,7 @@ from pathlib import Path
 
 import c_client
 import cluster
+import node_client
 import python_client
 import release
 import script_clients
@@ -25,8 +26,9 @@ FULL_RECORDS = 10_000_000
 PARTS = {"real": Benchmark.real, "timeline": Benchmark.timeline, "fleet": Benchmark.fleet, "growth": Benchmark.growth,
          "latency": Benchmark.latency, "stall": Benchmark.stall, "peer": Benchmark.compare, "release": release.measure,
          "c": c_client.measure, "scripts": script_clients.measure, "python": python_client.measure,
-         "cluster": cluster.measure}
-TARGETS.update(c_client.TARGETS | script_clients.TARGETS | python_client.TARGETS | cluster.TARGETS)
+         "node": node_client.measure, "cluster": cluster.measure}
+TARGETS.update(c_client.TARGETS | script_clients.TARGETS | python_client.TARGETS | node_client.TARGETS
+               | cluster.TARGETS)
 
 
 def parse_options() -> argparse.Namespace:
