@@ -2,6 +2,7 @@
 
 import resource
 import signal
+import struct
 
 import pytest
 
@@ -90,3 +91,19 @@ def test_a_process_dies_once(crash, scenario, status):
 def test_faults_that_the_program_recovers_from_are_no_crashes(crash):
     ending, batches = crash("recover")
     assert (ending.status, crashes_in(batches)) == (0, [])
+
+
+def test_a_crash_that_the_first_release_left_in_a_spool_is_uploaded(endpoint, tmp_path):
+    env = settings(server=endpoint.url, spool_dir=tmp_path)
+    assert watched([HOST, "at-work"], env).status == -signal.SIGSEGV
+    [note] = tmp_path.glob("*process*")
+    fixed = struct.pack("<Ii2Q2q3i2I2B2xQ16s256Q", 0x53574E01, signal.SIGBUS, 1, 2, 0, 1_700_000_000 * 10**9, 7, 8, 2,
+                        1, 1, 0, 0, 0xBAD, b"painter", 0x1234, *[0] * 255)
+    modules = struct.pack("<4Q129s511s", 0x1000, 0x2000, 0x1000, 0, b"abcd", b"/gone/libold.so").ljust(32 * 672, b"\0")
+    note.write_bytes(fixed + modules + b"old\0host-1\0version\0000.9\0")
+    assert watched([HOST, "start-and-stop"], env).status == 0
+    [report] = crashes_in(batches_of(endpoint))
+    assert (report.name, report.crash.address) == ("SIGBUS", 0xBAD)
+    assert (report.batch.service, report.batch.instance) == (b"old", b"host-1")
+    assert [(label.name, label.value) for label in report.batch.labels] == [(b"version", b"0.9")]
+    assert [text(report.batch, module.build_id) for module in report.batch.modules] == ["abcd"]

@@ -75,6 +75,19 @@ void sw_crash_note_begin(const sw_options *options, sw_bytes *note)
     }
 }
 
+void sw_crash_note_migrate(sw_bytes *note)
+{
+    size_t old_end = offsetof(sw_crash_note, modules[32]);
+    size_t new_end = offsetof(sw_crash_note, identity);
+    if (note->size <= old_end || ((sw_crash_note *)note->data)->version != UINT32_C(0x53574e01) ||
+        !sw_bytes_extend(note, new_end - old_end))
+        return;
+    char *bytes = note->data;
+    memmove(bytes + new_end, bytes + old_end, note->size - new_end);
+    memset(bytes + old_end, 0, new_end - old_end);
+    ((sw_crash_note *)note->data)->version = SW_CRASH_NOTE_VERSION;
+}
+
 #define ENDS(text) (memchr((text), 0, sizeof(text)) != NULL)
 
 bool sw_crash_note_is_valid(const sw_crash_note *note, size_t size)

@@ -53,15 +53,16 @@ typedef struct {
     int32_t code;
     uint32_t depth;
     uint32_t module_count;
-    uint32_t thread_count;
     uint8_t cut;
     uint8_t overflowed;
     uint64_t fault_address;
     char thread_name[16];
     uint64_t addresses[SW_CRASH_DEPTH_MAX]; /* innermost first */
+    sw_crash_module modules[SW_CRASH_MODULES_MAX];
+    /* Version 1 ends after 32 modules, with its identity. */
     char panic_name[16]; /* if there is one, it and the message are reported in place of the signal */
     char panic_message[SW_CRASH_MESSAGE_SIZE];
-    sw_crash_module modules[SW_CRASH_MODULES_MAX];
+    uint32_t thread_count;
     sw_crash_thread threads[SW_CRASH_THREADS_MAX];
     uint64_t thread_addresses[SW_CRASH_THREAD_ADDRESSES_MAX];
     char identity[]; /* the service, the instance, and each label's name and value, each ending in a zero */
@@ -69,6 +70,9 @@ typedef struct {
 
 /* Appends the note of a process that has just started. */
 void sw_crash_note_begin(const sw_options *options, sw_bytes *note);
+
+/* Rewrites a note of version 1 that was read from a file. Anything else stays as it is. */
+void sw_crash_note_migrate(sw_bytes *note);
 
 /* Whether `size` bytes that were read from a file are a note that is safe to use. */
 bool sw_crash_note_is_valid(const sw_crash_note *note, size_t size);

@@ -260,7 +260,10 @@ static int open_note(const sw_spool *spool, sw_spool_owner owner, int lock, sw_b
         close(file);
         return -1;
     }
-    if (file >= 0 && !(sw_spool_file_read(file, contents) && sw_crash_note_is_valid(contents->data, contents->size)))
+    bool was_read = file >= 0 && sw_spool_file_read(file, contents);
+    if (was_read)
+        sw_crash_note_migrate(contents);
+    if (!was_read || !sw_crash_note_is_valid(contents->data, contents->size))
         contents->size = 0;
     return file;
 }
