@@ -335,11 +335,11 @@ static void sealing_is_behind_while_heads_are_well_past_their_share(void **state
     send(f, 0, 20, false);
     size_t head_bytes = sw_store_get_stats(f->store).head_bytes;
     assert_false(sw_store_sink(f->store)->is_behind(sw_store_sink(f->store)));
-    assert_false(is_behind_when_short(f, head_bytes * 12));
-    assert_true(is_behind_when_short(f, head_bytes * 10));
+    assert_false(is_behind_when_short(f, head_bytes * 6));
+    assert_true(is_behind_when_short(f, head_bytes * 5));
     assert_int_equal(sw_store_seal(f->store, &f->error), SW_OK);
     assert_int_equal(sw_store_get_stats(f->store).head_bytes, 0);
-    assert_false(is_behind_when_short(f, head_bytes * 10));
+    assert_false(is_behind_when_short(f, head_bytes * 5));
 }
 
 #define STORE_TEST(test) cmocka_unit_test_setup_teardown(test, set_up, tear_down)
