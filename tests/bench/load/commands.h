@@ -13,6 +13,7 @@ typedef struct {
     size_t count; /* uploads for the fleet load, records for the timeline load */
     size_t instance_count;
     int64_t start_ns; /* also the seed */
+    size_t copies;    /* for the wide load: a fleet in which each service stands for this many, all named differently */
 } load_plan;
 
 void make_real_load(const load_plan *plan, sw_json_writer *reply);

@@ -2,6 +2,7 @@
 #include <assert.h>
 #include <inttypes.h>
 #include <libdeflate.h>
+#include <stdio.h>
 
 #include "base/clock.h"
 #include "commands.h"
@@ -32,6 +33,7 @@ typedef struct {
     numbering locations;
     numbering stacks;
     uint64_t *counts; /* by the stack's number */
+    char suffix[24];  /* of the service's name and of all its symbols, where there are several copies of it */
     sw_buffer profile;
     sw_buffer message;
     sw_buffer inner;
@@ -135,8 +137,11 @@ static void write_profile(profile_writer *writer, size_t instance, int64_t time_
     put_flat_entries(writer, SW_PPROF_MAPPING, &source->mappings, &writer->mappings, 0, is_string_of_mapping);
     for (size_t i = 0; i < SW_COUNT(fixed_strings); i++)
         sw_wire_put_bytes(out, SW_PPROF_STRING, sw_text(fixed_strings[i]));
-    for (size_t i = 0; i < writer->strings.count; i++)
-        sw_wire_put_bytes(out, SW_PPROF_STRING, source->strings.keys.items[writer->strings.entries[i]]);
+    for (size_t i = 0; i < writer->strings.count; i++) {
+        sw_buffer_put(&writer->message, source->strings.keys.items[writer->strings.entries[i]]);
+        sw_buffer_put(&writer->message, sw_text(writer->suffix));
+        sw_wire_put_message(out, SW_PPROF_STRING, &writer->message);
+    }
     NEED(!out->failed);
 }
 
@@ -168,14 +173,15 @@ static void writer_free(profile_writer *writer)
 }
 
 /* Pyroscope's route, with the name SERVICE{instance=SERVICE-N,zone=zone-N,version=v1.N,env=production}. */
-static void write_target(sw_buffer *target, const service *source, size_t instance, int64_t time_ns)
+static void write_target(sw_buffer *target, const profile_writer *writer, size_t instance, int64_t time_ns)
 {
+    const service *source = writer->source;
     sw_buffer_clear(target);
     sw_buffer_printf(target,
-                     "/ingest?format=pprof&spyName=gospy&from=%" PRId64 "&until=%" PRId64 "&name=%.*s%%7B"
+                     "/ingest?format=pprof&spyName=gospy&from=%" PRId64 "&until=%" PRId64 "&name=%.*s%s%%7B"
                      "instance%%3D%.*s-%zu%%2Czone%%3Dzone-%zu%%2Cversion%%3Dv1.%d%%2Cenv%%3Dproduction%%7D",
                      time_ns / SW_SECOND, (time_ns + UPLOAD_INTERVAL_NS) / SW_SECOND, SW_QUOTE(source->name),
-                     SW_QUOTE(source->name), instance, instance % 5, instance % 7 == 0);
+                     writer->suffix, SW_QUOTE(source->name), instance, instance % 5, instance % 7 == 0);
     NEED(!target->failed);
 }
 
@@ -201,9 +207,11 @@ static void *make_uploads(void *context)
         int64_t time_ns = plan->start_ns + (int64_t)(number / plan->instance_count) * UPLOAD_INTERVAL_NS +
                           (int64_t)instance * slot_ns + (int64_t)random_below(&random, (uint64_t)slot_ns);
         profile_writer *writer = &writers[instance % service_count];
+        if (plan->copies)
+            (void)snprintf(writer->suffix, sizeof writer->suffix, "-%zu", instance / service_count % plan->copies);
         write_profile(writer, instance, time_ns, &random);
         for_each_numbering(writer, numbering_clear);
-        write_target(&target, writer->source, instance, time_ns);
+        write_target(&target, writer, instance, time_ns);
 
         const sw_buffer *plain = &writer->profile;
         NEED(sw_buffer_reserve(&body, libdeflate_gzip_compress_bound(deflater, plain->size)));

@@ -4,11 +4,13 @@
 
 #include "commands.h"
 
-static const char usage[] = "usage: stackwell-load real     PACK SERVICE=FILE...\n"
-                            "       stackwell-load fleet    PACK UPLOADS INSTANCES START_UNIX_NS SERVICE=FILE...\n"
-                            "       stackwell-load timeline PACK RECORDS INSTANCES START_UNIX_NS SERVICE=FILE...\n"
-                            "       stackwell-load send     PACK HOST PORT CONNECTIONS UPLOADS_PER_SECOND\n"
-                            "       stackwell-load inflate  PACK BODIES";
+static const char usage[] =
+    "usage: stackwell-load real     PACK SERVICE=FILE...\n"
+    "       stackwell-load fleet    PACK UPLOADS INSTANCES START_UNIX_NS SERVICE=FILE...\n"
+    "       stackwell-load wide     PACK UPLOADS INSTANCES START_UNIX_NS COPIES SERVICE=FILE...\n"
+    "       stackwell-load timeline PACK RECORDS INSTANCES START_UNIX_NS SERVICE=FILE...\n"
+    "       stackwell-load send     PACK HOST PORT CONNECTIONS UPLOADS_PER_SECOND\n"
+    "       stackwell-load inflate  PACK BODIES";
 
 static int64_t parse_number(const char *text, int64_t least)
 {
@@ -46,6 +48,13 @@ int main(int argc, char **argv)
                           .instance_count = (size_t)parse_number(argv[4], 1),
                           .start_ns = parse_number(argv[5], 0)};
         make_load(fleet ? make_fleet_load : make_timeline_load, plan, argv + 6, argc - 6, reply);
+    } else if (sw_slice_is(command, "wide") && argc > 7) {
+        load_plan plan = {.pack_path = argv[2],
+                          .count = (size_t)parse_number(argv[3], 1),
+                          .instance_count = (size_t)parse_number(argv[4], 1),
+                          .start_ns = parse_number(argv[5], 0),
+                          .copies = (size_t)parse_number(argv[6], 1)};
+        make_load(make_fleet_load, plan, argv + 7, argc - 7, reply);
     } else if (sw_slice_is(command, "send") && argc == 7) {
         send_plan plan = {argv[2], argv[3], argv[4], (size_t)parse_number(argv[5], 1),
                           (size_t)parse_number(argv[6], 0)};
