@@ -340,7 +340,7 @@ static sw_result start_or_undo(sw_sampler *sampler)
 sw_result sw_sampler_start(sw_sampler *sampler, int64_t rate_hz)
 {
     size_t capacity = ring_capacity(rate_hz);
-    sw_sampler_use_ring(sampler, &sampler->own_shared, calloc(capacity, sizeof(uint64_t)), capacity);
+    sw_sampler_use_ring(sampler, &sampler->own_shared, calloc(capacity, sizeof *sampler->ring.words), capacity);
     return start_or_undo(sampler);
 }
 
