@@ -319,12 +319,14 @@ static void readers_see_whole_uploads_while_racing_senders_seal_and_compact(void
     assert_holds(f, 0, CONTESTED);
 }
 
-static bool is_behind_when_short(const fixture *f, size_t limit)
+/* Requests have that many sixteenths of the limit left. */
+static bool is_behind_when_short(const fixture *f, size_t limit, size_t sixteenths_left)
 {
+    ptrdiff_t taken = (ptrdiff_t)(limit / 16 * (12 - sixteenths_left)) - (ptrdiff_t)sw_memory_in_use();
     sw_memory_set_limit(limit);
-    sw_memory_count_foreign((ptrdiff_t)limit);
+    sw_memory_count_foreign(taken);
     bool is_behind = sw_store_sink(f->store)->is_behind(sw_store_sink(f->store));
-    sw_memory_count_foreign(-(ptrdiff_t)limit);
+    sw_memory_count_foreign(-taken);
     sw_memory_set_limit(0);
     return is_behind;
 }
@@ -335,11 +337,13 @@ static void sealing_is_behind_while_heads_are_well_past_their_share(void **state
     send(f, 0, 20, false);
     size_t head_bytes = sw_store_get_stats(f->store).head_bytes;
     assert_false(sw_store_sink(f->store)->is_behind(sw_store_sink(f->store)));
-    assert_false(is_behind_when_short(f, head_bytes * 6));
-    assert_true(is_behind_when_short(f, head_bytes * 5));
+    assert_false(is_behind_when_short(f, head_bytes * 6, 1));
+    assert_true(is_behind_when_short(f, head_bytes * 5, 1));
+    assert_false(is_behind_when_short(f, head_bytes * 44, 0));
+    assert_true(is_behind_when_short(f, head_bytes * 41, 0));
     assert_int_equal(sw_store_seal(f->store, &f->error), SW_OK);
     assert_int_equal(sw_store_get_stats(f->store).head_bytes, 0);
-    assert_false(is_behind_when_short(f, head_bytes * 5));
+    assert_false(is_behind_when_short(f, head_bytes * 5, 1));
 }
 
 #define STORE_TEST(test) cmocka_unit_test_setup_teardown(test, set_up, tear_down)
