@@ -17,6 +17,13 @@ SECOND_NS = 10**9
 UPLOAD_INTERVAL_NS = 10 * SECOND_NS
 
 
+def run_generator(kind: str, command: list[object], *files: int) -> Any:
+    result = subprocess.run(list(map(str, command)), pass_fds=files, capture_output=True)
+    if result.returncode != 0:
+        raise Failure(f"{kind} load: {result.stderr.decode(errors='replace').strip()}")
+    return json.loads(result.stdout.decode(errors="replace"))
+
+
 @dataclass
 class Sent:
     """Times are on the monotonic clock."""
@@ -48,11 +55,7 @@ class Load:
 
     def _run(self, command: str, *arguments: object) -> Any:
         pack = self.pack.fileno()
-        result = subprocess.run([self.program, command, f"/proc/self/fd/{pack}", *map(str, arguments)],
-                                pass_fds=[pack], capture_output=True)
-        if result.returncode != 0:
-            raise Failure(f"{self.kind} load: {result.stderr.decode(errors='replace').strip()}")
-        return json.loads(result.stdout.decode(errors="replace"))
+        return run_generator(self.kind, [self.program, command, f"/proc/self/fd/{pack}", *arguments], pack)
 
     def _stacks(self, service: str, even_only: bool = False) -> Counter[tuple[str, ...]]:
         names = self._services[service]["names"]

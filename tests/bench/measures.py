@@ -49,6 +49,8 @@ class Settings:
     repeats: int
     seconds: float
     peer_quiet_seconds: float
+    month_days: int
+    month_keep: Path | None
 
 
 @dataclass

@@ -92,6 +92,7 @@ class Report:
         self.figures: dict[str, tuple[float, str]] = {}
         self.side_by_side: list[list[str]] = []
         self.against_release: list[Comparison] = []
+        self.sections: list[str] = []
 
     def add(self, name: str, figure: float, basis: str) -> None:
         self.figures[name] = figure, basis
@@ -121,4 +122,4 @@ class Report:
             parts.append(table([["Fleet load", "Stackwell", "Pyroscope"], *self.side_by_side]))
         if self.against_release:
             parts.append(self._release())
-        return "\n\n".join(parts)
+        return "\n\n".join(parts + self.sections)

@@ -10,6 +10,7 @@ from pathlib import Path
 
 import c_client
 import cluster
+import month
 import node_client
 import python_client
 import release
@@ -26,9 +27,9 @@ FULL_RECORDS = 10_000_000
 PARTS = {"real": Benchmark.real, "timeline": Benchmark.timeline, "fleet": Benchmark.fleet, "growth": Benchmark.growth,
          "latency": Benchmark.latency, "stall": Benchmark.stall, "peer": Benchmark.compare, "release": release.measure,
          "c": c_client.measure, "scripts": script_clients.measure, "python": python_client.measure,
-         "node": node_client.measure, "cluster": cluster.measure}
+         "node": node_client.measure, "month": month.measure, "cluster": cluster.measure}
 TARGETS.update(c_client.TARGETS | script_clients.TARGETS | python_client.TARGETS | node_client.TARGETS
-               | cluster.TARGETS)
+               | month.TARGETS | cluster.TARGETS)
 
 
 def parse_options() -> argparse.Namespace:
@@ -44,6 +45,9 @@ def parse_options() -> argparse.Namespace:
     add("--repeats", type=int, default=15, help="of each timed query")
     add("--seconds", type=float, default=10,
         help="that latency and stall each send for, and between a client's uploads")
+    add("--month-days", type=int, default=month.FULL_DAYS, metavar="DAYS", help="that the month load lasts")
+    add("--month-keep", type=Path, metavar="FOLDER",
+        help="keeps the month's data in FOLDER/ours and FOLDER/release; a later run fills only one that is missing")
     add("--peer-url", default=os.environ.get("PEER_URL"), help="of a fresh Pyroscope; also PEER_URL")
     add("--peer-pid", type=int, default=os.environ.get("PEER_PID") or None, help="its process; also PEER_PID")
     add("--peer-quiet-seconds", type=float, default=45, help="without compaction, after which it counts as done")
@@ -59,6 +63,8 @@ def parse_options() -> argparse.Namespace:
     if min(options.scale, options.instances, options.connections, options.repeats, options.seconds,
            options.release_rounds) <= 0:
         parser.error("--scale, --instances, --connections, --repeats, --seconds and --release-rounds must be above 0")
+    if options.month_days < 1:
+        parser.error("--month-days must be above 0")
     if options.instances % 10:
         parser.error("--instances must be a multiple of 10")
     if bool(options.peer_url) != bool(options.peer_pid):
@@ -72,7 +78,8 @@ def run(options: argparse.Namespace, directory: Path) -> None:
                         release_binary=options.release_binary, release_rounds=options.release_rounds,
                         instances=options.instances, uploads=rounds * options.instances,
                         records=max(round(FULL_RECORDS * options.scale), 1), connections=options.connections,
-                        repeats=options.repeats, seconds=options.seconds, peer_quiet_seconds=options.peer_quiet_seconds)
+                        repeats=options.repeats, seconds=options.seconds, peer_quiet_seconds=options.peer_quiet_seconds,
+                        month_days=options.month_days, month_keep=options.month_keep)
     peer = Pyroscope(options.peer_url, options.peer_pid) if options.peer_url else None
     benchmark = Benchmark(settings, Generator(options.generator, options.profiles), peer)
     try:

@@ -63,6 +63,10 @@ class Server:
         user, system = Path(f"/proc/{self.pid}/stat").read_text().rpartition(")")[2].split()[11:13]
         return (int(user) + int(system)) * 1e9 / os.sysconf("SC_CLK_TCK")
 
+    def exact_cpu_ns(self) -> int:
+        """The same to the nanosecond, from the clock that clock_getcpuclockid names. Only while it runs."""
+        return time.clock_gettime_ns(~self.pid << 3 | 2)
+
     def memory_bytes(self, name: str) -> int:
         """VmRSS, or its peak VmHWM. 0 once the process has exited."""
         found = re.search(rf"^{name}:\s+(\d+) kB", Path(f"/proc/{self.pid}/status").read_text(), re.MULTILINE)
@@ -77,13 +81,14 @@ class Collector(Server):
         self.data = directory / "data"
         self.log = directory / "collector.log"
         self.command = [str(binary), "serve", "--listen", f"{self.host}:0", "--data", str(self.data), *flags]
+        self.environment: dict[str, str] = {}
         self.stop_cpu_ns = 0.0
         self.peak_bytes = 0
 
     def __enter__(self) -> "Collector":
         environment = {name: value for name, value in os.environ.items() if not name.startswith("STACKWELL_")}
         with self.log.open("w") as log:
-            self.process = subprocess.Popen(self.command, stdout=log, stderr=log, env=environment)
+            self.process = subprocess.Popen(self.command, stdout=log, stderr=log, env=environment | self.environment)
         self.pid = self.process.pid
         try:
             wait_until(self._is_listening, "the collector to start")

@@ -32,5 +32,18 @@ typedef struct {
 /* Ends the process if any upload gets an answer other than 200. */
 void send_load(const send_plan *plan, sw_json_writer *reply);
 
+typedef struct {
+    service *source;
+    int64_t start_ns; /* of the day; also the seed */
+    size_t day;       /* its number in the month, from 0 */
+    size_t connection_count;
+    const char *host;
+    char **ports; /* each server gets every upload */
+    size_t port_count;
+} month_plan;
+
+/* Makes one day of the month load while it sends it. Adds "cpu_ns", the total of each CPU profile in order of time. */
+void send_month_day(const month_plan *plan, sw_json_writer *reply);
+
 /* The CPU time that libdeflate takes for a body, over up to `count_max` of them, spread evenly. */
 void time_inflating(const char *pack_path, size_t count_max, sw_json_writer *reply);

@@ -10,6 +10,7 @@ static const char usage[] =
     "       stackwell-load wide     PACK UPLOADS INSTANCES START_UNIX_NS COPIES SERVICE=FILE...\n"
     "       stackwell-load timeline PACK RECORDS INSTANCES START_UNIX_NS SERVICE=FILE...\n"
     "       stackwell-load send     PACK HOST PORT CONNECTIONS UPLOADS_PER_SECOND\n"
+    "       stackwell-load month    DAY START_UNIX_NS CONNECTIONS HOST PORT... -- SERVICE=FILE...\n"
     "       stackwell-load inflate  PACK BODIES";
 
 static int64_t parse_number(const char *text, int64_t least)
@@ -30,6 +31,25 @@ static void make_load(void (*make)(const load_plan *, sw_json_writer *), load_pl
     plan.services = &services;
     make(&plan, reply);
     population_write_sums(&services, reply);
+    population_free(&services);
+}
+
+static void send_month(char **arguments, size_t count, sw_json_writer *reply)
+{
+    month_plan plan = {.day = (size_t)parse_number(arguments[0], 0),
+                       .start_ns = parse_number(arguments[1], 0),
+                       .connection_count = (size_t)parse_number(arguments[2], 1),
+                       .host = arguments[3],
+                       .ports = arguments + 4};
+    while (4 + plan.port_count < count && strcmp(plan.ports[plan.port_count], "--") != 0)
+        plan.port_count++;
+    size_t first_file = 5 + plan.port_count;
+    if (first_file >= count)
+        die("%s", usage);
+    population services = {0};
+    population_read(&services, arguments + first_file, count - first_file);
+    plan.source = &services.items[0];
+    send_month_day(&plan, reply);
     population_free(&services);
 }
 
@@ -59,6 +79,8 @@ int main(int argc, char **argv)
         send_plan plan = {argv[2], argv[3], argv[4], (size_t)parse_number(argv[5], 1),
                           (size_t)parse_number(argv[6], 0)};
         send_load(&plan, reply);
+    } else if (sw_slice_is(command, "month") && argc > 6) {
+        send_month(argv + 2, (size_t)argc - 2, reply);
     } else if (sw_slice_is(command, "inflate") && argc == 4) {
         time_inflating(argv[2], (size_t)parse_number(argv[3], 1), reply);
     } else {
