@@ -29,6 +29,7 @@ static const struct {
     [SW_SHARE_IDENTITIES] = {1, 16},          /* of recent uploads; past this, repeats are looked for in chunks */
     [SW_SHARE_CLIENTS] = {1, 16},             /* the labels in one tenant's list of clients */
     [SW_SHARE_CHUNK_SYMBOLS] = {1, 16},       /* the symbols of a chunk that compaction makes */
+    [SW_SHARE_ROLLUP_SUMS] = {1, 16},         /* the sums by stack of a chunk that is being written */
     [SW_SHARE_CHUNK_CACHE] = {1, 16},
 
     [SW_SHARE_SYMBOL_CACHE] = {1, 8},

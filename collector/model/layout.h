@@ -36,6 +36,14 @@ static inline bool sw_layout_is_missed(const sw_layout *layout)
     return sw_slice_is(layout->format, SW_MISSED_FORMAT);
 }
 
+static inline size_t sw_layout_level_count(const sw_layout *layout)
+{
+    size_t count = 0;
+    for (size_t type = 0; type < layout->type_count; type++)
+        count += layout->types[type].kind == SW_KIND_LEVEL;
+    return count;
+}
+
 void sw_layout_pack(const sw_layout *layout, sw_buffer *out);
 
 /* The layout borrows the packed bytes. False if they are damaged. */

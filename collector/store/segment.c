@@ -180,11 +180,11 @@ void sw_segment_drop_large_rows(sw_segment *segment, sw_table_id table)
         sw_decoded_table_free(&segment->loaded->tables[table]);
 }
 
-sw_status sw_segment_read_rollup(sw_segment *segment, size_t rollup, size_t part, uint32_t columns,
+sw_status sw_segment_read_rollup(sw_segment *segment, size_t rollup, size_t part, sw_rollup_half half, uint32_t columns,
                                  const sw_table **rows, sw_error *error)
 {
     SW_TRY(load(segment, error));
     sw_decoded_table *out = &segment->loaded->tables[SW_TABLE_SAMPLES];
     *rows = &out->table;
-    return sw_chunk_reader_read_rollup(segment->loaded->reader, rollup, part, columns, out, error);
+    return sw_chunk_reader_read_rollup(segment->loaded->reader, rollup, part, half, columns, out, error);
 }

@@ -26,23 +26,76 @@ typedef struct {
     int64_t tables; /* SW_BIT of each table that any of them has */
 } sw_summary;
 
-/* The sums of the uploads with one layout in a rollup. */
+/* The uploads with one layout in a rollup. */
 typedef struct {
     size_t layout;
     int64_t upload_count;
-    sw_losses losses;
+    int64_t timed_count; /* of those with SW_UPLOAD_TIMED_SAMPLES */
+    int64_t first_start_ns;
+    int64_t last_start_ns;
+    int64_t first_ns; /* of sw_upload_first_ns and sw_upload_last_ns */
+    int64_t last_ns;
+    int64_t longest_ns; /* the longest `accrued_ns`, or else `duration_ns`, of those that are not timed */
+    int64_t recorded_ns;    /* the sum of `accrued_ns`, or else of the duration less the pauses */
+    int64_t undated_count;  /* of those with neither a duration nor `accrued_ns` */
+    int64_t held_until_ns;  /* the latest end of an own hold; 0 without a level */
+    int64_t sample_columns; /* SW_BIT of SW_ATTRIBUTES and of SW_SAMPLE_SPAN_ID, if some sample has one */
+    const sw_losses *losses;
+    /* These three are by sample type. A level's total is of each value times its upload's own hold, in ns. */
+    const sw_sum *totals;
+    /* What falls before and after the rollup's aligned interval: shares of untimed amounts (model/spread.h), and of a
+     * level's total the part that is held after it. */
+    const sw_sum *early;
+    const sw_sum *late;
 } sw_rollup_part;
 
-/* Stands for exactly those uploads of its segment, of every series, that start from `first_start_ns` to
- * `last_start_ns`. It holds their samples' amounts by stack, without times, tracks or attributes; levels are absent.
- * The rollups of a segment are in order of time, and do not overlap. */
+/* Stands for exactly those uploads of its segment whose series are in its group, and that start from
+ * `summary.first_start_ns` to `summary.last_start_ns`. Those lie in one aligned interval of `width_ns`. */
 typedef struct {
     sw_summary summary;
-    int64_t first_sample_ns; /* inclusive bounds on the instants at which those samples count, and on the starts */
+    int64_t first_sample_ns; /* inclusive bounds on the instants at which their samples count, and on the starts */
     int64_t last_sample_ns;
+    int64_t width_ns;
+    size_t group;
+    size_t descendants; /* so many of the rollups after it lie within it. Its children hold all its uploads */
+    bool has_sums;      /* false if they do not fit; its parts then tell only which layouts it has */
+    bool has_stacks;    /* its samples can be read, summed by stack */
     size_t part_count;
     const sw_rollup_part *parts;
 } sw_rollup;
+
+#define SW_LADDERS_MAX 3
+
+/* One way to divide a segment's series into groups, and the rollups that hold each of its uploads under that division:
+ * trees in preorder, by group and then by time. */
+typedef struct {
+    size_t group_count;
+    const uint32_t *groups; /* by series */
+    size_t first_rollup;
+    size_t end_rollup;
+} sw_ladder;
+
+/* The distinct starts, in order, of the uploads with one series and one layout that has a level. */
+typedef struct {
+    size_t series;
+    size_t layout;
+    size_t count;
+    const int64_t *starts_ns;
+} sw_level_run;
+
+/* A snapshot's own hold: the one that it would have if its run were all there is. Rollups weigh levels by it. */
+int64_t sw_level_run_hold(const sw_level_run *run, size_t position);
+
+/* The own hold of an upload whose layout has a level, given its segment's runs. */
+int64_t sw_level_runs_hold(const sw_level_run *runs, size_t run_count, const sw_upload *upload);
+
+/* A level's sum by stack may need more than 64 bits. It is `(low + (high << SW_ROLLUP_LOW_BITS)) * hold_unit_ns`. */
+#define SW_ROLLUP_LOW_BITS 40
+typedef enum {
+    SW_ROLLUP_LOW, /* also has the amounts, whole */
+    SW_ROLLUP_HIGH,
+    SW_ROLLUP_HALVES,
+} sw_rollup_half;
 
 typedef struct {
     size_t series_count;
@@ -55,6 +108,11 @@ typedef struct {
     const sw_summary *blocks; /* in order of numbers */
     size_t rollup_count;
     const sw_rollup *rollups;
+    size_t ladder_count; /* 0 in a head, and in a chunk of version 1: they have no rollups and no level runs */
+    const sw_ladder *ladders; /* from the fewest groups to the most */
+    size_t level_run_count;
+    const sw_level_run *level_runs; /* by series, then by layout */
+    int64_t hold_unit_ns;
 } sw_directory;
 
 /* The headers of one block's uploads, in order of numbers. */
@@ -93,8 +151,9 @@ sw_status sw_segment_open_block(sw_segment *segment, size_t index, const sw_bloc
 sw_status sw_segment_read(sw_segment *segment, size_t position, sw_table_id table, uint32_t columns,
                           const sw_table **rows, sw_error *error);
 
-/* Reads one part of a rollup as a table of samples, which replaces the last one read. */
-sw_status sw_segment_read_rollup(sw_segment *segment, size_t rollup, size_t part, uint32_t columns,
+/* Reads one part of a rollup that has stacks as a table of samples, without times, tracks or attributes. It replaces
+ * the last one read. */
+sw_status sw_segment_read_rollup(sw_segment *segment, size_t rollup, size_t part, sw_rollup_half half, uint32_t columns,
                                  const sw_table **rows, sw_error *error);
 
 /* Frees the rows last read from a table, if they are many: one huge upload should not cost all its tables at once. */

@@ -53,8 +53,11 @@ static sw_status read_segment(const checker *check, sw_segment *segment, sw_erro
         SW_TRY(read_block(check, segment, index, error));
     for (size_t rollup = 0; rollup < directory->rollup_count; rollup++) {
         const sw_table *rows = NULL;
-        for (size_t part = 0; part < directory->rollups[rollup].part_count; part++)
-            SW_TRY(sw_segment_read_rollup(segment, rollup, part, SW_ALL_BITS, &rows, error));
+        size_t part_count = directory->rollups[rollup].has_stacks ? directory->rollups[rollup].part_count : 0;
+        for (size_t part = 0; part < part_count; part++) {
+            for (sw_rollup_half half = 0; half < SW_ROLLUP_HALVES; half++)
+                SW_TRY(sw_segment_read_rollup(segment, rollup, part, half, SW_ALL_BITS, &rows, error));
+        }
     }
     return SW_OK;
 }

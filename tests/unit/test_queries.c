@@ -242,49 +242,75 @@ static size_t count_rollups_used(const question *asked)
     prepare_call(&made, asked);
     assert_int_equal(sw_query_open(&query, &made.request, &error), SW_OK);
     assert_true(sw_profile_init(&profile, SW_DETAIL_FUNCTIONS));
-    assert_int_equal(sw_profile_query(query.scan, sw_text("cpu"), NULL, &profile, &type, &error), SW_OK);
+    assert_int_equal(sw_profile_query(query.scan, sw_text(type_of(asked->level)), NULL, &profile, &type, &error), SW_OK);
     size_t used = sw_scan_rollups_used(query.scan);
     sw_profile_free(&profile);
     sw_query_close(&query);
     return used;
 }
 
-/* Ranges that just hold the rollup, and that just fail to at either end; with all its series, and with some. */
-static void ask_around(const sw_rollup *rollup, bool has_deleted)
+/* Ranges that just hold the rollup, and that just fail to at either end, for the series that have its value of a
+ * label. Returns whether the first was answered from rollups. */
+static bool ask_around(const sw_rollup *rollup, bool level, int key, sw_slice value)
 {
     static truth sums;
-    for (int variant = 0; variant < 4; variant++) {
-        question asked = {.from = (int)(rollup->first_sample_ns / SW_SECOND - EPOCH) + (variant == 1),
+    bool is_used = false;
+    for (int variant = 0; variant < 3; variant++) {
+        question asked = {.level = level,
+                          .from = (int)(rollup->first_sample_ns / SW_SECOND - EPOCH) + (variant == 1),
                           .until = (int)(rollup->last_sample_ns / SW_SECOND - EPOCH) + (variant != 2),
                           .step = 100,
-                          .matcher_count = variant == 3,
-                          .matchers = {{.key = INSTANCE, .accepted = ~(1U << 2)}}};
-        (void)snprintf(asked.selector, sizeof asked.selector, "%s", variant == 3 ? "instance!=\"v2\"" : "");
+                          .matcher_count = 2,
+                          .matchers = {{SERVICE, 1U << 1}, {key, 1U << (value.data[1] - '0')}}};
+        (void)snprintf(asked.selector, sizeof asked.selector, "service_name=\"v1\",%s=\"%.*s\"", key_names[key],
+                       SW_QUOTE(value));
+        if (asked.from >= asked.until)
+            continue;
         sw_identity replies = {0};
         find_truth(&asked, &sums);
         ask(&asked, "/v1/top", NULL, NULL, &replies, check_top, &sums);
-        assert_true(variant != 0 || has_deleted || count_rollups_used(&asked) > 0);
+        is_used |= variant == 0 && count_rollups_used(&asked) > 0;
+    }
+    return is_used;
+}
+
+/* The first service's ladders hold all its series together, those of each zone, and each instance. */
+static void ask_around_ladder(sw_segment *segment, const sw_directory *listed, size_t number, size_t used[2])
+{
+    const sw_ladder *ladder = &listed->ladders[number];
+    int key = (const int[]){SERVICE, ZONE, INSTANCE}[number];
+    for (size_t i = ladder->first_rollup; i < ladder->end_rollup; i++) {
+        const sw_rollup *rollup = &listed->rollups[i];
+        size_t series = 0;
+        while (ladder->groups[series] != rollup->group)
+            series++;
+        sw_slice value = sw_labels_find(listed->series[series], sw_text(key_names[key]));
+        bool is_usable = rollup->has_stacks &&
+                         !sw_segment_has_deleted(segment, rollup->summary.first_number, rollup->summary.last_number);
+        for (const sw_rollup_part *part = rollup->parts; part < rollup->parts + rollup->part_count; part++) {
+            bool level = sw_layout_level_count(&listed->layouts[part->layout]) > 0;
+            assert_true(ask_around(rollup, level, key, value) || !is_usable);
+            used[level] += is_usable;
+        }
     }
 }
 
-static void ask_around_rollups(void)
+static void ask_around_rollups(bool has_deleted)
 {
     sw_snapshot *snapshot = NULL;
     assert_int_equal(
         sw_source_snapshot(sw_store_source(store), sw_text(SW_DEFAULT_TENANT), sw_text(values[1]), &snapshot, &error),
         SW_OK);
-    size_t count = 0;
-    for (size_t i = 0; i < snapshot->segment_count; i++) {
-        const sw_directory *listed = NULL;
-        assert_int_equal(sw_segment_directory(snapshot->segments[i], &listed, &error), SW_OK);
-        for (size_t j = 0; j < listed->rollup_count; j++, count++) {
-            const sw_summary *held = &listed->rollups[j].summary;
-            ask_around(&listed->rollups[j],
-                       sw_segment_has_deleted(snapshot->segments[i], held->first_number, held->last_number));
-        }
+    assert_true(snapshot->segment_count > 0);
+    const sw_directory *listed = NULL;
+    assert_int_equal(sw_segment_directory(snapshot->segments[0], &listed, &error), SW_OK);
+    assert_int_equal(listed->ladder_count, SW_LADDERS_MAX);
+    for (size_t i = 0; i < SW_LADDERS_MAX; i++) {
+        size_t used[2] = {0};
+        ask_around_ladder(snapshot->segments[0], listed, i, used);
+        assert_true(has_deleted || (used[0] > 1 && used[1] > 1));
     }
     sw_snapshot_release(snapshot);
-    assert_true(count > 1);
 }
 
 /* The store. */
@@ -365,7 +391,7 @@ static void answers_are_right_however_the_data_is_stored(void **state)
     ask_everything(true);
     assert_int_equal(sw_store_seal(store, &error), SW_OK);
     ask_everything(false);
-    ask_around_rollups();
+    ask_around_rollups(false);
     assert_int_equal(remove_store(state), 0);
 
     fill_store(UPLOAD_COUNT, 170);
@@ -374,11 +400,11 @@ static void answers_are_right_however_the_data_is_stored(void **state)
     assert_int_equal(sw_store_compact(store, &error), SW_OK);
     assert_true(sw_store_get_stats(store).chunks < chunks);
     ask_everything(false);
-    ask_around_rollups();
+    ask_around_rollups(false);
 
     delete_uploads();
     ask_everything(true);
-    ask_around_rollups();
+    ask_around_rollups(true);
     assert_int_equal(sw_store_close(store, &error), SW_OK);
     open_store();
     ask_everything(false);

@@ -98,12 +98,11 @@ static sw_status widen_by_upload(void *context, sw_visit *visit, sw_error *error
 
 static sw_status widen_by_rollup(void *context, sw_visit *visit, size_t rollup, size_t part, sw_error *error)
 {
-    (void)part;
     (void)error;
     sw_range *starts = context;
-    const sw_summary *summary = &visit->directory->rollups[rollup].summary;
-    starts->from_ns = SW_MIN(starts->from_ns, summary->first_start_ns);
-    starts->until_ns = SW_MAX(starts->until_ns, summary->last_start_ns + 1);
+    const sw_rollup_part *own = &visit->directory->rollups[rollup].parts[part];
+    starts->from_ns = SW_MIN(starts->from_ns, own->first_start_ns);
+    starts->until_ns = SW_MAX(starts->until_ns, own->last_start_ns + 1);
     return SW_OK;
 }
 

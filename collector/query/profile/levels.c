@@ -1,7 +1,7 @@
 /* Computes the hold of each snapshot of a level (a heap in use, a count of goroutines): the interval of time for which
  * its values stand. A query weighs each snapshot by its hold, and divides by the time for which any holds.
  *
- * A hold depends on the two snapshots on each side (query/profile/holds.h). So besides the snapshots in the range, a
+ * A hold depends on the two snapshots on each side (model/holds.h). So besides the snapshots in the range, a
  * series needs at most its last three before the range and its first two after. They are looked for in rings, and a
  * series takes part in the next ring only while its holds still depend on what that may have. Those that report often
  * are settled by the first.
@@ -361,6 +361,42 @@ sw_status sw_levels_hold(const sw_levels *levels, const sw_visit *visit, sw_buff
               holds[at].owner != series ? holds[at].owner < series : holds[at].range.from_ns < start_ns);
     bool is_kept = at < levels->holds.count && holds[at].owner == series && holds[at].range.from_ns == start_ns;
     *hold = is_kept ? sw_range_clip(holds[at].range, levels->range) : (sw_range){0};
+    return SW_OK;
+}
+
+static bool list_changed_in_run(const sw_levels *levels, size_t series, const sw_level_run *run, sw_intervals *changed)
+{
+    const sw_interval *holds = levels->holds.items;
+    size_t count = levels->holds.count;
+    SW_SEARCH(at, 0, count,
+              holds[at].owner != series ? holds[at].owner < series : holds[at].range.from_ns < run->starts_ns[0]);
+    for (size_t i = 0; i < run->count; i++) {
+        int64_t start_ns = run->starts_ns[i];
+        while (at < count && holds[at].owner == series && holds[at].range.from_ns < start_ns)
+            at++;
+        if (at == count || holds[at].owner != series || holds[at].range.from_ns != start_ns ||
+            start_ns < levels->range.from_ns)
+            continue;
+        if (sw_range_length(sw_range_clip(holds[at].range, levels->range)) != sw_level_run_hold(run, i) &&
+            !SW_VEC_PUSH(changed, (sw_interval){.owner = run->layout, .range = {start_ns, start_ns + 1}}))
+            return false;
+    }
+    return true;
+}
+
+sw_status sw_levels_list_changed(const sw_levels *levels, const sw_directory *directory, sw_buffer *key,
+                                 sw_intervals *changed, sw_error *error)
+{
+    changed->count = 0;
+    for (size_t i = 0; i < directory->level_run_count; i++) {
+        const sw_level_run *run = &directory->level_runs[i];
+        if (!make_series_key(directory->layouts[run->layout].profile, directory->series[run->series], key))
+            return SW_FAIL_MEMORY(error);
+        size_t series = sw_key_set_find(&levels->series, sw_buffer_slice(key));
+        if (series != SW_NO_KEY && !list_changed_in_run(levels, series, run, changed))
+            return SW_FAIL_MEMORY(error);
+    }
+    sw_intervals_merge(changed);
     return SW_OK;
 }
 

@@ -3,7 +3,7 @@
  * A series here is a set of labels with a profile name. Its uploads with equal starts are one snapshot. */
 #pragma once
 
-#include "query/profile/holds.h"
+#include "model/holds.h"
 #include "query/scan/intervals.h"
 #include "query/scan/types.h"
 
@@ -24,5 +24,10 @@ sw_status sw_levels_collect(sw_levels *levels, sw_scan *scan, const sw_type_sear
 /* The part of the range for which the visit's upload holds, which may be empty. `key` is scratch space. */
 sw_status sw_levels_hold(const sw_levels *levels, const sw_visit *visit, sw_buffer *key, sw_range *hold,
                          sw_error *error);
+
+/* Lists the snapshots of a segment's level runs that start in the range and hold in it for other than their own hold:
+ * their starts, merged, and owned by their layouts. `key` is scratch space. */
+sw_status sw_levels_list_changed(const sw_levels *levels, const sw_directory *directory, sw_buffer *key,
+                                 sw_intervals *changed, sw_error *error);
 
 void sw_levels_free(sw_levels *levels);

@@ -70,7 +70,7 @@ void sw_tally_add(sw_tally *tally, sw_id stack, sw_sum value);
 /* Adds `count` rows of two columns, each times `weight`: the rows listed in `picked`, or the first ones if it is NULL.
  * Either column may be NULL, and a value may be SW_ABSENT. */
 void sw_tally_add_rows(sw_tally *tally, const int64_t *stacks, const int64_t *values, const uint32_t *picked,
-                       size_t count, int64_t weight);
+                       size_t count, sw_sum weight);
 
 /* Merges the sums into the profile and empties the tally, also on failure. SW_SYMBOLS_CODE is scope enough. */
 sw_status sw_tally_flush(sw_tally *tally, const sw_symbols *symbols, sw_profile *profile, sw_error *error);

@@ -7,7 +7,7 @@ typedef struct {
     const sw_symbols *symbols; /* of the segment, once it has a row to add */
 } profile_job;
 
-static sw_status add_rows(profile_job *job, sw_visit *visit, const sw_rows *rows, sw_error *error)
+static sw_status add_rows(profile_job *job, sw_visit *visit, const sw_rows *rows, sw_sum weight, sw_error *error)
 {
     const sw_sample_reader *reader = job->reader;
     if (rows->count == 0)
@@ -20,26 +20,40 @@ static sw_status add_rows(profile_job *job, sw_visit *visit, const sw_rows *rows
         job->symbols = symbols;
     }
     sw_tally_add_rows(&job->tally, rows->table->columns[SW_SAMPLE_STACK], sw_sample_reader_values(reader, rows->table),
-                      rows->picked, rows->count, reader->kind == SW_KIND_LEVEL ? sw_range_length(reader->hold) : 1);
+                      rows->picked, rows->count, weight);
     return SW_OK;
 }
 
 static sw_status add_upload(void *context, sw_visit *visit, sw_error *error)
 {
     profile_job *job = context;
+    const sw_sample_reader *reader = job->reader;
+    int64_t weight = reader->kind == SW_KIND_LEVEL ? sw_range_length(reader->hold) - reader->own_hold_ns : 1;
+    if (weight == 0)
+        return SW_OK;
     sw_rows rows;
     SW_TRY(sw_sample_reader_select(job->reader, visit, SW_BIT(SW_SAMPLE_STACK), &rows, error));
-    return add_rows(job, visit, &rows, error);
+    return add_rows(job, visit, &rows, weight, error);
+}
+
+static sw_status add_half(profile_job *job, sw_visit *visit, size_t rollup, size_t part, sw_rollup_half half,
+                          sw_sum weight, sw_error *error)
+{
+    uint32_t columns = SW_BIT(SW_SAMPLE_STACK) | SW_BIT(SW_SAMPLE_VALUES + job->reader->type);
+    sw_rows rows = {.id = SW_TABLE_SAMPLES};
+    SW_TRY(sw_visit_read_rollup(visit, rollup, part, half, columns, &rows.table, error));
+    rows.count = rows.table->rows;
+    return add_rows(job, visit, &rows, weight, error);
 }
 
 static sw_status add_rollup(void *context, sw_visit *visit, size_t rollup, size_t part, sw_error *error)
 {
     profile_job *job = context;
-    uint32_t columns = SW_BIT(SW_SAMPLE_STACK) | SW_BIT(SW_SAMPLE_VALUES + job->reader->type);
-    sw_rows rows = {.id = SW_TABLE_SAMPLES};
-    SW_TRY(sw_visit_read_rollup(visit, rollup, part, columns, &rows.table, error));
-    rows.count = rows.table->rows;
-    return add_rows(job, visit, &rows, error);
+    if (job->reader->kind != SW_KIND_LEVEL)
+        return add_half(job, visit, rollup, part, SW_ROLLUP_LOW, 1, error);
+    sw_sum unit_ns = visit->directory->hold_unit_ns;
+    SW_TRY(add_half(job, visit, rollup, part, SW_ROLLUP_LOW, unit_ns, error));
+    return add_half(job, visit, rollup, part, SW_ROLLUP_HIGH, unit_ns << SW_ROLLUP_LOW_BITS, error);
 }
 
 static sw_status merge_segment(void *context, sw_visit *visit, sw_error *error)
@@ -54,7 +68,8 @@ static sw_status merge_segment(void *context, sw_visit *visit, sw_error *error)
 sw_status sw_profile_add_samples(sw_scan *scan, sw_sample_reader *reader, sw_profile *profile, sw_error *error)
 {
     profile_job job = {.reader = reader, .profile = profile};
-    sw_pass pass = {.context = &job, .upload = add_upload, .rollup = add_rollup, .end_segment = merge_segment};
+    sw_pass pass = {.context = &job, .upload = add_upload, .rollup = add_rollup, .needs_stacks = true, .end_segment = merge_segment};
+    reader->level_rollups = true;
     sw_status status = sw_sample_reader_run(reader, scan, &pass, error);
     sw_tally_free(&job.tally);
     return status;

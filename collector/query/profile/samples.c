@@ -1,5 +1,7 @@
 #include "query/profile/samples.h"
 
+#include "base/search.h"
+
 sw_status sw_sample_reader_prepare(sw_sample_reader *reader, sw_scan *scan, sw_error *error)
 {
     reader->levels = &reader->own_levels;
@@ -30,6 +32,9 @@ static sw_status on_upload(void *context, sw_visit *visit, sw_error *error)
     find_type(reader, visit);
     if (reader->kind == SW_KIND_LEVEL) {
         SW_TRY(sw_levels_hold(reader->levels, visit, &reader->series_key, &reader->hold, error));
+        const sw_directory *directory = visit->directory;
+        reader->own_hold_ns =
+            visit->rolled_up ? sw_level_runs_hold(directory->level_runs, directory->level_run_count, visit->upload) : 0;
         visit->counts = sw_range_length(reader->hold) && !visit->wanting;
         if (sw_range_length(reader->hold) == 0)
             return SW_OK;
@@ -40,12 +45,48 @@ static sw_status on_upload(void *context, sw_visit *visit, sw_error *error)
     return sw_type_search_note(&reader->search, visit, reader->type, error);
 }
 
+static sw_status visit_changed_again(sw_sample_reader *reader, sw_visit *visit, size_t rollup, size_t part,
+                                     sw_error *error)
+{
+    const sw_rollup_part *own = &visit->directory->rollups[rollup].parts[part];
+    const sw_interval *changed = reader->changed.items;
+    size_t count = reader->changed.count;
+    SW_SEARCH(at, 0, count,
+              changed[at].owner != own->layout ? changed[at].owner < own->layout
+                                               : changed[at].range.until_ns <= own->first_start_ns);
+    for (; at < count && changed[at].owner == own->layout && changed[at].range.from_ns <= own->last_start_ns; at++)
+        SW_TRY(sw_visit_again(visit, rollup, part, changed[at].range, error));
+    return SW_OK;
+}
+
 static sw_status on_rollup(void *context, sw_visit *visit, size_t rollup, size_t part, sw_error *error)
 {
     sw_sample_reader *reader = context;
     find_type(reader, visit);
     SW_TRY(reader->inner->rollup(reader->inner->context, visit, rollup, part, error));
+    if (reader->kind == SW_KIND_LEVEL) {
+        if (reader->changed_serial != visit->segment_serial)
+            SW_TRY(sw_levels_list_changed(reader->levels, visit->directory, &reader->series_key, &reader->changed, error));
+        reader->changed_serial = visit->segment_serial;
+        SW_TRY(visit_changed_again(reader, visit, rollup, part, error));
+    }
     return reader->inner->uncounted ? SW_OK : sw_type_search_note(&reader->search, visit, reader->type, error);
+}
+
+static bool is_same_group(void *context, sw_slice labels, sw_slice other_labels)
+{
+    const sw_pass *inner = ((const sw_sample_reader *)context)->inner;
+    return !inner->same_group || inner->same_group(inner->context, labels, other_labels);
+}
+
+static bool wants_rollup(void *context, const sw_visit *visit, const sw_rollup *rollup)
+{
+    const sw_sample_reader *reader = context;
+    const sw_pass *inner = reader->inner;
+    /* The pass over levels reaches back before the range, where a snapshot may not count at all. */
+    if (reader->kind == SW_KIND_LEVEL && rollup->summary.first_start_ns < reader->levels->range.from_ns)
+        return false;
+    return !inner->wants_rollup || inner->wants_rollup(inner->context, visit, rollup);
 }
 
 static sw_status on_segment_begin(void *context, sw_visit *visit, sw_error *error)
@@ -69,7 +110,11 @@ sw_status sw_sample_reader_run(sw_sample_reader *reader, sw_scan *scan, const sw
     outer.end_segment = on_segment_end;
     outer.upload = on_upload;
     outer.rollup = pass->rollup && !reader->filter ? on_rollup : NULL;
+    outer.same_group = is_same_group;
+    outer.wants_rollup = wants_rollup;
     reader->inner = pass;
+    reader->own_hold_ns = 0;
+    reader->changed_serial = 0;
     reader->kind = SW_KIND_AMOUNT;
     SW_TRY(sw_scan_run(scan, &outer, error));
     if (reader->levels->holds.count == 0)
@@ -78,7 +123,7 @@ sw_status sw_sample_reader_run(sw_sample_reader *reader, sw_scan *scan, const sw
     outer.range = &reader->levels->starts;
     outer.whole_uploads = true;
     outer.every_series = true;
-    outer.rollup = NULL;
+    outer.rollup = reader->level_rollups ? outer.rollup : NULL;
     return sw_scan_run(scan, &outer, error);
 }
 
@@ -128,5 +173,6 @@ void sw_sample_reader_free(sw_sample_reader *reader)
     sw_type_search_free(&reader->search);
     sw_levels_free(&reader->own_levels);
     sw_buffer_free(&reader->series_key);
+    SW_VEC_FREE(&reader->changed);
     SW_VEC_FREE(&reader->picked);
 }

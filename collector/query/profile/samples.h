@@ -9,14 +9,20 @@
 typedef struct {
     sw_type_search search;
     const sw_sample_filter *filter;
+    bool level_rollups; /* the pass takes rollups of levels too, and heeds `own_hold_ns` */
     const sw_levels *levels; /* set by sw_sample_reader_prepare, or borrowed from a reader of the same plan and type */
 
     /* For the callbacks. */
     sw_type_kind kind;
     int type;      /* its position in the visit's layout */
     sw_range hold; /* of a level, within the range */
+    /* Rollups weigh a level by its own hold. An upload that really holds for another time comes again, with this set to
+     * what a rollup has already counted; otherwise it is 0. */
+    int64_t own_hold_ns;
 
     sw_levels own_levels;
+    sw_intervals changed; /* see sw_levels_list_changed */
+    uint64_t changed_serial; /* the segment that it was made for */
     sw_buffer series_key;
     const sw_pass *inner;
     uint64_t segment_serial; /* with `layout`, what `type` was found for */
@@ -27,8 +33,7 @@ typedef struct {
 /* Finds the levels. Call it first and once, with a scan of the whole plan, unless they are borrowed. */
 sw_status sw_sample_reader_prepare(sw_sample_reader *reader, sw_scan *scan, sw_error *error);
 
-/* Runs `pass`, which leaves `wants_layout` unset, over amounts and then over levels. Rollups hold only amounts, and are
- * not used with a filter. Unless the pass is uncounted, the search notes the type of each upload that counts. */
+/* Runs `pass`, which leaves `wants_layout` unset, over amounts and then over levels. Rollups are not used with a filter. Unless the pass is uncounted, the search notes the type of each upload that counts. */
 sw_status sw_sample_reader_run(sw_sample_reader *reader, sw_scan *scan, const sw_pass *pass, sw_error *error);
 
 /* The upload's selected samples that pass the filter, with `columns` and their values. SW_TIME must be asked for. */

@@ -58,7 +58,7 @@ void sw_tally_add(sw_tally *tally, sw_id stack, sw_sum value)
 }
 
 void sw_tally_add_rows(sw_tally *tally, const int64_t *stacks, const int64_t *values, const uint32_t *picked,
-                       size_t count, int64_t weight)
+                       size_t count, sw_sum weight)
 {
     if (!values || tally->failed)
         return;

@@ -1,10 +1,8 @@
 /* Runs one pass of a cursor: narrows each segment down by its summary, directory and blocks, and calls back for the
  * rollups and uploads that are left. */
-#include "base/search.h"
 #include "query/scan/state.h"
 
-/* Damage costs the answer only what is damaged. */
-static sw_status tolerate(const sw_visit *visit, sw_status status, sw_error *error)
+sw_status sw_visit_tolerate(const sw_visit *visit, sw_status status, sw_error *error)
 {
     sw_scan *scan = visit->scan;
     if (status != SW_ERR_CORRUPT && status != SW_ERR_IO)
@@ -15,8 +13,7 @@ static sw_status tolerate(const sw_visit *visit, sw_status status, sw_error *err
     return noted == SW_NO_KEY ? SW_FAIL_MEMORY(error) : SW_OK;
 }
 
-/* Whether any of the uploads that these bounds describe may be visited. */
-static bool may_hold(const sw_visit *visit, const sw_summary *bounds)
+bool sw_visit_may_hold(const sw_visit *visit, const sw_summary *bounds)
 {
     const sw_scan_plan *plan = visit->scan->plan;
     uint32_t tables = visit->scan->pass->tables;
@@ -68,10 +65,9 @@ static sw_status judge_directory(const sw_visit *visit, bool *any, sw_error *err
     sw_scan *scan = visit->scan;
     const sw_pass *pass = scan->pass;
     const sw_directory *directory = visit->directory;
-    scan->series.count = scan->wanted_layouts.count = scan->used_rollups.count = 0;
+    scan->series.count = scan->wanted_layouts.count = 0;
     if (!SW_VEC_EXTEND(&scan->series, directory->series_count) ||
-        !SW_VEC_EXTEND(&scan->wanted_layouts, directory->layout_count) ||
-        !SW_VEC_EXTEND(&scan->used_rollups, directory->rollup_count))
+        !SW_VEC_EXTEND(&scan->wanted_layouts, directory->layout_count))
         return SW_FAIL_MEMORY(error);
 
     bool any_layout = false;
@@ -90,33 +86,28 @@ static sw_status judge_directory(const sw_visit *visit, bool *any, sw_error *err
     return SW_OK;
 }
 
-static sw_status begin_segment(sw_visit *visit, sw_error *error)
+sw_status sw_visit_enter(sw_visit *visit, size_t series, size_t layout, sw_error *error)
 {
-    const sw_pass *pass = visit->scan->pass;
-    if (visit->scan->begun)
-        return SW_OK;
-    if (pass->begin_segment)
-        SW_TRY(pass->begin_segment(pass->context, visit, error));
-    visit->scan->begun = true;
+    sw_scan *scan = visit->scan;
+    SW_TRY(sw_scan_check(scan, error));
+    if (!scan->begun && scan->pass->begin_segment)
+        SW_TRY(scan->pass->begin_segment(scan->pass->context, visit, error));
+    scan->begun = true;
+    visit->layout = &visit->directory->layouts[layout];
+    visit->labels = visit->directory->series[series];
+    visit->labelled = scan->series.items[series].labelled;
+    visit->wanting = scan->plan->refuse_empty & ~visit->labelled;
     return SW_OK;
 }
 
-/* True if the selector passes every record of the segment, whatever it holds. */
-static bool selects_every_record(const sw_visit *visit)
+bool sw_visit_selects_series_whole(const sw_visit *visit, uint64_t labelled)
 {
-    const sw_scan *scan = visit->scan;
-    uint64_t unlabelled = 0;
-    for (size_t i = 0; i < scan->series.count; i++) {
-        if (!scan->series.items[i].selected)
-            return false;
-        unlabelled |= unlabelled_matchers(scan, scan->series.items[i].labelled);
-    }
-    return !(unlabelled & scan->plan->refuse_empty) &&
+    uint64_t unlabelled = unlabelled_matchers(visit->scan, labelled);
+    return !(unlabelled & visit->scan->plan->refuse_empty) &&
            !possible_matchers(visit, unlabelled, sw_segment_summary(visit->segment)->tables);
 }
 
-/* A note of missed profiles is no upload to the callbacks, and reaches only the coverage. */
-static bool cover_if_missed(const sw_visit *visit, size_t layout, const sw_losses *losses)
+bool sw_visit_cover_if_missed(const sw_visit *visit, size_t layout, const sw_losses *losses)
 {
     bool is_missed = sw_layout_is_missed(&visit->directory->layouts[layout]);
     if (is_missed)
@@ -124,65 +115,7 @@ static bool cover_if_missed(const sw_visit *visit, size_t layout, const sw_losse
     return is_missed;
 }
 
-static sw_status visit_rollup_part(sw_visit *visit, size_t rollup, size_t index, sw_error *error)
-{
-    sw_scan *scan = visit->scan;
-    const sw_rollup_part *part = &visit->directory->rollups[rollup].parts[index];
-    if (!scan->wanted_layouts.items[part->layout])
-        return SW_OK;
-    if (cover_if_missed(visit, part->layout, &part->losses))
-        return SW_OK;
-    SW_TRY(sw_scan_check(scan, error));
-    SW_TRY(begin_segment(visit, error));
-    visit->layout = &visit->directory->layouts[part->layout];
-    SW_TRY(scan->pass->rollup(scan->pass->context, visit, rollup, index, error));
-    scan->rollups_used++;
-    if (!scan->pass->uncounted)
-        sw_coverage_add(scan->coverage, part->upload_count, &part->losses);
-    return SW_OK;
-}
-
-static sw_status visit_rollups(sw_visit *visit, sw_error *error)
-{
-    sw_scan *scan = visit->scan;
-    const sw_directory *directory = visit->directory;
-    if (!scan->pass->rollup || scan->pass->tables || scan->plan->as_ingested || !selects_every_record(visit))
-        return SW_OK;
-
-    int64_t held = 0;
-    for (size_t i = 0; i < directory->rollup_count; i++) {
-        const sw_rollup *rollup = &directory->rollups[i];
-        held += rollup->summary.upload_count;
-        if (!sw_range_holds(visit->range, rollup->first_sample_ns) ||
-            !sw_range_holds(visit->range, rollup->last_sample_ns) ||
-            sw_segment_has_deleted(visit->segment, rollup->summary.first_number, rollup->summary.last_number))
-            continue;
-        scan->used_rollups.items[i] = true;
-        for (size_t part = 0; part < rollup->part_count && !scan->stopped; part++)
-            SW_TRY(tolerate(visit, visit_rollup_part(visit, i, part, error), error));
-    }
-    scan->rollups_hold_all = held == sw_segment_summary(visit->segment)->upload_count;
-    return SW_OK;
-}
-
-/* Whether used rollups stand for all the segment's uploads that start within these bounds. */
-static bool is_rolled_up(const sw_visit *visit, int64_t first_start_ns, int64_t last_start_ns)
-{
-    const sw_rollup *rollups = visit->directory->rollups;
-    size_t count = visit->directory->rollup_count;
-    SW_SEARCH(at, 0, count, rollups[at].summary.last_start_ns < first_start_ns);
-    if (at == count || rollups[at].summary.first_start_ns > first_start_ns)
-        return false;
-    for (; at < count && visit->scan->used_rollups.items[at]; at++) {
-        if (rollups[at].summary.last_start_ns >= last_start_ns)
-            return true;
-        if (!visit->scan->rollups_hold_all)
-            break;
-    }
-    return false;
-}
-
-static bool is_selected(const sw_visit *visit, const sw_upload *upload)
+static bool is_selected(sw_visit *visit, const sw_upload *upload)
 {
     const sw_scan *scan = visit->scan;
     if (!scan->series.items[upload->series].selected || !scan->wanted_layouts.items[upload->layout])
@@ -192,7 +125,7 @@ static bool is_selected(const sw_visit *visit, const sw_upload *upload)
                          .first_ns = sw_upload_first_ns(upload),
                          .last_ns = sw_upload_last_ns(upload),
                          .tables = upload->tables};
-    return may_hold(visit, &bounds) && !is_rolled_up(visit, upload->start_ns, upload->start_ns) &&
+    return sw_visit_may_hold(visit, &bounds) && sw_visit_is_left(visit, upload) &&
            (scan->plan->as_ingested || !sw_segment_is_deleted(visit->segment, upload->number));
 }
 
@@ -200,7 +133,7 @@ static sw_status visit_upload(sw_visit *visit, size_t position, sw_error *error)
 {
     sw_scan *scan = visit->scan;
     const sw_upload *upload = &visit->block->uploads[position];
-    if (!scan->pass->missed_notes && cover_if_missed(visit, (size_t)upload->layout, &upload->losses))
+    if (!scan->pass->missed_notes && sw_visit_cover_if_missed(visit, (size_t)upload->layout, &upload->losses))
         return SW_OK;
     uint64_t labelled = scan->series.items[upload->series].labelled;
     uint64_t wanting = scan->plan->refuse_empty & ~labelled;
@@ -208,14 +141,9 @@ static sw_status visit_upload(sw_visit *visit, size_t position, sw_error *error)
     if ((wanting & ~possible) && !scan->pass->every_series)
         return SW_OK;
 
-    SW_TRY(sw_scan_check(scan, error));
-    SW_TRY(begin_segment(visit, error));
+    SW_TRY(sw_visit_enter(visit, (size_t)upload->series, (size_t)upload->layout, error));
     visit->upload = upload;
     visit->position = position;
-    visit->layout = &visit->directory->layouts[upload->layout];
-    visit->labels = visit->directory->series[upload->series];
-    visit->labelled = labelled;
-    visit->wanting = wanting;
     visit->residual = possible | wanting;
     visit->counts = !wanting && sw_range_holds(visit->range, upload->start_ns);
     scan->tables_read = 0;
@@ -224,21 +152,51 @@ static sw_status visit_upload(sw_visit *visit, size_t position, sw_error *error)
 
     if (scan->pass->upload)
         SW_TRY(scan->pass->upload(scan->pass->context, visit, error));
-    if (visit->counts && !scan->pass->uncounted)
+    if (visit->counts && !visit->rolled_up && !scan->pass->uncounted)
         sw_coverage_add(scan->coverage, 1, &upload->losses);
     return SW_OK;
 }
 
 static sw_status visit_block(sw_visit *visit, size_t index, sw_error *error)
 {
-    const sw_summary *bounds = &visit->directory->blocks[index];
-    if (!may_hold(visit, bounds) || is_rolled_up(visit, bounds->first_start_ns, bounds->last_start_ns))
+    const sw_rollup_state *rollups = &visit->scan->rollups;
+    if (!sw_visit_may_hold(visit, &visit->directory->blocks[index]) || (rollups->ladder && !rollups->wanted_blocks.items[index]))
         return SW_OK;
     SW_TRY(sw_scan_check(visit->scan, error));
     SW_TRY(sw_segment_open_block(visit->segment, index, &visit->block, error));
     for (size_t i = 0; i < visit->block->count && !visit->scan->stopped; i++) {
         if (is_selected(visit, &visit->block->uploads[i]))
-            SW_TRY(tolerate(visit, visit_upload(visit, i, error), error));
+            SW_TRY(sw_visit_tolerate(visit, visit_upload(visit, i, error), error));
+    }
+    return SW_OK;
+}
+
+static sw_status visit_uploads(sw_visit *visit, sw_error *error)
+{
+    SW_TRY(sw_visit_rollups(visit, error));
+    for (size_t i = 0; i < visit->directory->block_count && !visit->scan->stopped; i++)
+        SW_TRY(sw_visit_tolerate(visit, visit_block(visit, i, error), error));
+    visit->upload = NULL;
+    return SW_OK;
+}
+
+static bool takes_level_runs(const sw_visit *visit)
+{
+    const sw_summary *summary = sw_segment_summary(visit->segment);
+    return visit->scan->pass->level_run && !visit->scan->plan->as_ingested && visit->directory->ladder_count > 0 &&
+           !sw_segment_has_deleted(visit->segment, summary->first_number, summary->last_number);
+}
+
+static sw_status visit_level_runs(sw_visit *visit, sw_error *error)
+{
+    sw_scan *scan = visit->scan;
+    for (size_t i = 0; i < visit->directory->level_run_count && !scan->stopped; i++) {
+        const sw_level_run *run = &visit->directory->level_runs[i];
+        if (!scan->series.items[run->series].selected || !scan->wanted_layouts.items[run->layout] ||
+            run->starts_ns[0] >= visit->range.until_ns || run->starts_ns[run->count - 1] < visit->range.from_ns)
+            continue;
+        SW_TRY(sw_visit_enter(visit, run->series, run->layout, error));
+        SW_TRY(scan->pass->level_run(scan->pass->context, visit, run, error));
     }
     return SW_OK;
 }
@@ -257,10 +215,7 @@ static sw_status visit_segment(sw_visit *visit, sw_error *error)
     SW_TRY(judge_directory(visit, &any, error));
     if (!any)
         return SW_OK;
-    SW_TRY(visit_rollups(visit, error));
-    for (size_t i = 0; i < visit->directory->block_count && !scan->stopped; i++)
-        SW_TRY(tolerate(visit, visit_block(visit, i, error), error));
-    visit->upload = NULL;
+    SW_TRY(takes_level_runs(visit) ? visit_level_runs(visit, error) : visit_uploads(visit, error));
     return scan->begun && scan->pass->end_segment ? scan->pass->end_segment(scan->pass->context, visit, error) : SW_OK;
 }
 
@@ -272,10 +227,10 @@ sw_status sw_scan_run(sw_scan *scan, const sw_pass *pass, sw_error *error)
     for (size_t i = scan->first_segment; i < scan->end_segment && !scan->stopped; i++) {
         sw_planned_segment next = scan->plan->segments.items[i];
         sw_visit visit = {.scan = scan, .partition = next.partition, .segment = next.segment, .range = range};
-        if (!may_hold(&visit, sw_segment_summary(visit.segment)))
+        if (!sw_visit_may_hold(&visit, sw_segment_summary(visit.segment)))
             continue;
         visit.segment_serial = ++scan->segments_opened;
-        sw_status status = tolerate(&visit, visit_segment(&visit, error), error);
+        sw_status status = sw_visit_tolerate(&visit, visit_segment(&visit, error), error);
         sw_scan_forget_names(scan);
         sw_segment_unload(visit.segment);
         SW_TRY(status);

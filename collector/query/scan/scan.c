@@ -67,7 +67,7 @@ void sw_scan_close(sw_scan *scan)
     sw_match_data_free(scan->match_data);
     SW_VEC_FREE(&scan->series);
     SW_VEC_FREE(&scan->wanted_layouts);
-    SW_VEC_FREE(&scan->used_rollups);
+    sw_rollup_state_free(&scan->rollups);
     sw_scan_plan_free(&scan->own_plan);
     sw_free(scan);
 }

@@ -24,7 +24,7 @@ typedef struct {
     uint64_t segment_serial; /* differs for each segment of a scan's passes, and is never 0: a key for memos */
     sw_range range;          /* the pass's */
 
-    /* These are set for `upload`, and `layout` for `rollup` too. */
+    /* These are set for `upload`. For `level_run` so are `layout`, `labels`, `labelled` and `wanting`; and for `rollup`, where they are those of one of its series. */
     const sw_layout *layout;
     const sw_upload *upload;
     sw_slice labels; /* packed */
@@ -37,6 +37,8 @@ typedef struct {
     /* Whether the upload goes into the coverage when the callback returns; the callback may change it. It starts true
      * if the upload starts in the range and no matcher is wanting, and becomes true when a record of it is selected. */
     bool counts;
+
+    bool rolled_up; /* the upload was in a rollup that the pass was given, and comes again by sw_visit_again */
 
     /* While a callback has this set, symbols and stacks are given as they are stored. Each segment starts without. */
     bool unnamed;
@@ -68,6 +70,15 @@ typedef struct {
     /* If set, called with a part of a rollup in place of its uploads, wherever all their samples are selected.
      * Not for a pass with `tables`. */
     sw_status (*rollup)(void *context, sw_visit *visit, size_t rollup, size_t part, sw_error *error);
+    bool needs_stacks; /* only rollups that have them will do */
+    /* Whether one rollup may hold two series. It must be an equivalence. Without it, any that are selected may. */
+    bool (*same_group)(void *context, sw_slice labels, sw_slice other_labels);
+    /* A rollup that is refused is replaced by its children, or else by its uploads. */
+    bool (*wants_rollup)(void *context, const sw_visit *visit, const sw_rollup *rollup);
+
+    /* If set, called for each selected level run in place of all uploads and rollups, in a segment that lists its runs
+     * and has nothing deleted. The run may reach out of the range. */
+    sw_status (*level_run)(void *context, sw_visit *visit, const sw_level_run *run, sw_error *error);
 
     /* If set, is given SW_ERR_CORRUPT and SW_ERR_IO in place of the coverage. The pass goes on if it returns SW_OK. */
     sw_status (*unreadable)(void *context, sw_status status, const sw_error *error);
@@ -109,8 +120,12 @@ sw_status sw_visit_symbols(sw_visit *visit, sw_symbols_scope scope, const sw_sym
 /* Cheaper, for a caller that looks up only strings and attributes. */
 sw_status sw_visit_strings(sw_visit *visit, const sw_symbols **symbols, sw_error *error);
 
+/* Called from `rollup`: has those uploads of the part that start in the range given to `upload` as well, later in the
+ * segment, with `rolled_up` set. They do not count in the coverage again. */
+sw_status sw_visit_again(sw_visit *visit, size_t rollup, size_t part, sw_range starts, sw_error *error);
+
 /* Like sw_segment_read_rollup. */
-sw_status sw_visit_read_rollup(sw_visit *visit, size_t rollup, size_t part, uint32_t columns, const sw_table **table,
+sw_status sw_visit_read_rollup(sw_visit *visit, size_t rollup, size_t part, sw_rollup_half half, uint32_t columns, const sw_table **table,
                                sw_error *error);
 
 /* All the rows of one of the upload's tables, with at least `columns` (SW_BIT); an empty table if it has none. Valid

@@ -1,7 +1,8 @@
-/* A cursor's state. scan.c owns it, pass.c finds uploads with it, visit.c reads and filters their records, and
+/* A cursor's state. scan.c owns it, pass.c and pass_rollups.c find uploads with it, visit.c reads and filters their records, and
  * visit_names.c names their stacks. */
 #pragma once
 
+#include "query/scan/intervals.h"
 #include "query/scan/record_keys.h"
 #include "symbols/named_cache.h"
 
@@ -31,6 +32,27 @@ typedef struct {
     SW_VEC(int64_t) cells;
 } sw_named_rows;
 
+typedef enum {
+    SW_GROUP_SKIPPED,
+    SW_GROUP_WHOLE, /* every record of its series is selected */
+    SW_GROUP_BY_UPLOAD,
+} sw_group_use;
+
+typedef struct {
+    size_t series; /* one of them */
+    sw_group_use use;
+} sw_group_state;
+
+/* What a segment's rollups have left to do. */
+typedef struct {
+    const sw_ladder *ladder; /* NULL if they are not used, and then the rest means nothing */
+    SW_VEC(sw_group_state) groups;
+    SW_VEC(bool) wanted_blocks;
+    /* Starts of uploads, by group and layout. */
+    sw_intervals left;
+    sw_intervals again;
+} sw_rollup_state;
+
 struct sw_scan {
     const sw_scan_plan *plan;
     sw_scan_plan own_plan; /* if sw_scan_open made it */
@@ -51,8 +73,7 @@ struct sw_scan {
     bool begun;
     SW_VEC(sw_series_state) series;
     SW_VEC(bool) wanted_layouts;
-    SW_VEC(bool) used_rollups;
-    bool rollups_hold_all; /* no upload lies between two of them */
+    sw_rollup_state rollups;
     const sw_symbols *all_symbols;
     bool naming_settled;
     sw_named_symbols named; /* borrowed from `kept_names`, if there is one */
@@ -65,6 +86,27 @@ struct sw_scan {
     const sw_table *tables[SW_TABLES];
     SW_VEC(uint32_t) picked[SW_TABLES];
 };
+
+/* Damage costs the answer only what is damaged. Other failures are passed on. */
+sw_status sw_visit_tolerate(const sw_visit *visit, sw_status status, sw_error *error);
+
+/* Whether any of the uploads that these bounds describe may be visited. */
+bool sw_visit_may_hold(const sw_visit *visit, const sw_summary *bounds);
+
+/* True if the selector passes every record of a selected series in this segment, whatever it holds. */
+bool sw_visit_selects_series_whole(const sw_visit *visit, uint64_t labelled);
+
+/* A note of missed profiles is no upload to the callbacks, and reaches only the coverage. */
+bool sw_visit_cover_if_missed(const sw_visit *visit, size_t layout, const sw_losses *losses);
+
+/* Before each callback: begins the segment if need be, and sets what the visit says of the series and the layout. */
+sw_status sw_visit_enter(sw_visit *visit, size_t series, size_t layout, sw_error *error);
+
+/* Calls back for the segment's rollups. After it, sw_visit_is_left tells whether an upload must still be visited, and
+ * sets `rolled_up`. */
+sw_status sw_visit_rollups(sw_visit *visit, sw_error *error);
+bool sw_visit_is_left(sw_visit *visit, const sw_upload *upload);
+void sw_rollup_state_free(sw_rollup_state *state);
 
 /* Where the segment has been named, replaces the table by one whose stacks, among `columns`, are the named ones. */
 sw_status sw_visit_name_rows(sw_visit *visit, sw_table_id id, uint32_t columns, const sw_table **table,

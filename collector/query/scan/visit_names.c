@@ -111,10 +111,10 @@ sw_status sw_visit_name_rows(sw_visit *visit, sw_table_id id, uint32_t columns, 
     return SW_OK;
 }
 
-sw_status sw_visit_read_rollup(sw_visit *visit, size_t rollup, size_t part, uint32_t columns, const sw_table **table,
+sw_status sw_visit_read_rollup(sw_visit *visit, size_t rollup, size_t part, sw_rollup_half half, uint32_t columns, const sw_table **table,
                                sw_error *error)
 {
-    SW_TRY(sw_segment_read_rollup(visit->segment, rollup, part, columns, table, error));
+    SW_TRY(sw_segment_read_rollup(visit->segment, rollup, part, half, columns, table, error));
     return sw_visit_name_rows(visit, SW_TABLE_SAMPLES, columns, table, error);
 }
 

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "base/log.h"
+#include "store/chunk/rollup_codec.h"
 
 #define MAGIC_BYTES 8
 #define SIZE_BYTES 8
@@ -119,8 +120,10 @@ static sw_status decode_directory(const sw_chunk *chunk, sw_section *section, sw
 {
     sw_slice bytes;
     SW_TRY(sw_chunk_read_section(chunk, &chunk->footer.directory, section, error));
-    SW_TRY(sw_section_stream(section, 0, &bytes, error));
+    SW_TRY(sw_section_stream(section, SW_STREAM_LISTS, &bytes, error));
     SW_TRY(sw_chunk_directory_read(bytes, &loaded->directory, error));
+    SW_TRY(sw_section_stream(section, SW_STREAM_ROLLUPS, &bytes, error));
+    SW_TRY(sw_rollups_read(bytes, &loaded->directory, error));
     loaded->cached = (sw_cached){.bytes = sizeof *loaded + loaded->directory.arena.bytes, .destroy = destroy_directory};
     return SW_OK;
 }

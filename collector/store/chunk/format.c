@@ -26,6 +26,7 @@ sw_status sw_chunk_footer_read(sw_slice envelope, sw_chunk_footer *footer, sw_er
     sw_slice content;
     SW_TRY(sw_envelope_unwrap(envelope, SW_CHUNK_MAGIC, SW_CHUNK_VERSION, &content, error));
     sw_cursor in = sw_cursor_over(content);
+    footer->version = sw_envelope_version(envelope);
     footer->tenant = sw_read_text(&in);
     footer->service = sw_read_text(&in);
     sw_fields_read(&in, &footer->facts, SW_FIELDS(sw_chunk_facts));
@@ -57,20 +58,6 @@ static void write_layouts(const sw_directory *directory, sw_buffer *out)
     sw_buffer_free(&packed);
 }
 
-static void write_rollup(const sw_rollup *rollup, const sw_section_place *place, sw_buffer *out)
-{
-    sw_fields_write(&rollup->summary, SW_FIELDS(sw_summary), out);
-    sw_buffer_put_signed(out, rollup->first_sample_ns);
-    sw_buffer_put_signed(out, rollup->last_sample_ns);
-    sw_section_place_write(place, out);
-    sw_buffer_put_varint(out, rollup->part_count);
-    for (size_t i = 0; i < rollup->part_count; i++) {
-        sw_buffer_put_varint(out, rollup->parts[i].layout);
-        sw_buffer_put_signed(out, rollup->parts[i].upload_count);
-        sw_losses_write(&rollup->parts[i].losses, out);
-    }
-}
-
 void sw_chunk_directory_write(const sw_chunk_directory *directory, sw_buffer *out)
 {
     const sw_directory *listing = &directory->listing;
@@ -84,9 +71,6 @@ void sw_chunk_directory_write(const sw_chunk_directory *directory, sw_buffer *ou
         for (uint32_t left = (uint32_t)listing->blocks[i].tables; left;)
             sw_section_place_write(&directory->block_places[i].tables[sw_take_bit(&left)], out);
     }
-    sw_buffer_put_varint(out, listing->rollup_count);
-    for (size_t i = 0; i < listing->rollup_count; i++)
-        write_rollup(&listing->rollups[i], &directory->rollup_places[i], out);
 }
 
 /* The readers below return false when memory runs out, and fail the cursor on damage. */
@@ -132,36 +116,6 @@ static bool read_blocks(sw_cursor *in, sw_chunk_directory *directory)
     return blocks && places;
 }
 
-static bool read_rollup(sw_cursor *in, sw_chunk_directory *directory, sw_rollup *rollup, sw_section_place *place)
-{
-    sw_fields_read(in, &rollup->summary, SW_FIELDS(sw_summary));
-    rollup->first_sample_ns = sw_cursor_signed(in);
-    rollup->last_sample_ns = sw_cursor_signed(in);
-    *place = sw_section_place_read(in);
-    rollup->part_count = sw_cursor_count(in);
-    sw_rollup_part *parts = sw_arena_alloc(&directory->arena, rollup->part_count, sizeof *parts);
-    for (size_t i = 0; parts && i < rollup->part_count; i++) {
-        parts[i].layout = sw_cursor_below(in, directory->listing.layout_count);
-        parts[i].upload_count = sw_cursor_signed(in);
-        sw_losses_read(in, &parts[i].losses);
-    }
-    rollup->parts = parts;
-    return parts != NULL;
-}
-
-static bool read_rollups(sw_cursor *in, sw_chunk_directory *directory)
-{
-    size_t count = directory->listing.rollup_count = sw_cursor_count(in);
-    sw_rollup *rollups = sw_arena_alloc(&directory->arena, count, sizeof *rollups);
-    sw_section_place *places = sw_arena_alloc(&directory->arena, count, sizeof *places);
-    bool fits = rollups && places;
-    for (size_t i = 0; fits && i < count; i++)
-        fits = read_rollup(in, directory, &rollups[i], &places[i]);
-    directory->listing.rollups = rollups;
-    directory->rollup_places = places;
-    return fits;
-}
-
 sw_status sw_chunk_directory_read(sw_slice bytes, sw_chunk_directory *directory, sw_error *error)
 {
     sw_directory *listing = &directory->listing;
@@ -172,7 +126,7 @@ sw_status sw_chunk_directory_read(sw_slice bytes, sw_chunk_directory *directory,
         !read_layouts(&in, directory) ||
         !read_slices(&in, sw_utf8_is_clean, &directory->arena, &listing->attribute_keys,
                      &listing->attribute_key_count) ||
-        !read_blocks(&in, directory) || !read_rollups(&in, directory))
+        !read_blocks(&in, directory))
         return SW_FAIL_MEMORY(error);
     return in.failed ? SW_FAIL(error, SW_ERR_CORRUPT, "its directory does not decode") : SW_OK;
 }

@@ -33,6 +33,7 @@ typedef struct {
     sw_section_place directory;
     sw_section_place code;
     sw_section_place rest;
+    uint64_t version; /* of one that was read */
 } sw_chunk_footer;
 
 /* Appends the footer and its size. */
@@ -55,9 +56,16 @@ enum {
 typedef struct {
     sw_directory listing;
     const sw_block_places *block_places;
-    const sw_section_place *rollup_places; /* a table section each, with one table for each part */
+    const sw_section_place *rollup_places; /* a table section each, with a table for each half of each part */
     sw_arena arena;
 } sw_chunk_directory;
 
+/* In the directory's section. */
+enum {
+    SW_STREAM_LISTS,
+    SW_STREAM_ROLLUPS /* rollup_codec.h */
+};
+
+/* These two do SW_STREAM_LISTS. What follows the blocks there in version 1 is not read. */
 void sw_chunk_directory_write(const sw_chunk_directory *directory, sw_buffer *out);
 sw_status sw_chunk_directory_read(sw_slice bytes, sw_chunk_directory *directory, sw_error *error);

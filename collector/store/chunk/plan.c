@@ -55,8 +55,10 @@ static bool survey_header(survey *state, const sw_upload *upload)
     if (*series == UNSEEN)
         *series = (sw_id)sw_key_set_add(&state->plan->series, state->directory->series[upload->series]);
     sw_import(&state->importer, SW_SYMBOL_ATTRIBUTE, (sw_id)upload->attributes);
-    return *series != UNSEEN && SW_VEC_PUSH(&state->plan->starts, upload->start_ns) &&
-           (state->map->layouts.items[upload->layout] != UNSEEN || map_layout(state, (size_t)upload->layout));
+    const sw_id *layout = &state->map->layouts.items[upload->layout];
+    return *series != UNSEEN && (*layout != UNSEEN || map_layout(state, (size_t)upload->layout)) &&
+           SW_VEC_PUSH(&state->plan->uploads,
+                       (sw_planned_upload){.start_ns = upload->start_ns, .series = *series, .layout = *layout});
 }
 
 static sw_status survey_upload(void *context, sw_segment *segment, const sw_block *block, size_t position,
@@ -70,7 +72,10 @@ static sw_status survey_upload(void *context, sw_segment *segment, const sw_bloc
         sw_table_id id = (sw_table_id)sw_take_bit(&tables);
         const sw_table *table = NULL;
         SW_TRY(sw_segment_read(segment, position, id, state->symbol_columns[id], &table, error));
-        state->plan->sample_rows += id == SW_TABLE_SAMPLES ? table->rows : 0;
+        if (id == SW_TABLE_SAMPLES) {
+            state->plan->uploads.items[state->plan->uploads.count - 1].sample_rows = table->rows;
+            state->plan->sample_rows += table->rows;
+        }
         for (uint32_t columns = state->symbol_columns[id]; columns;) {
             size_t column = sw_take_bit(&columns);
             const int64_t *cells = table->columns[column];
@@ -174,6 +179,16 @@ static bool map_handles(sw_chunk_plan *plan, sw_symbol_kind kind)
     return fits;
 }
 
+static void classify_stacks(sw_chunk_plan *plan)
+{
+    for (size_t id = 1; id < plan->uses[SW_SYMBOL_STACK].count; id++) {
+        uint64_t uses = plan->uses[SW_SYMBOL_STACK].items[id];
+        sw_stack_class *alike = &plan->stacks_by_popularity[63 - __builtin_clzll(uses | 1)];
+        alike->count += uses > 0;
+        alike->uses += uses;
+    }
+}
+
 static bool order_symbols(sw_chunk_plan *plan)
 {
     const sw_symbols *merged = &plan->merged.symbols;
@@ -194,6 +209,7 @@ sw_status sw_chunk_plan_make(sw_chunk_sources *sources, sw_chunk_plan *plan, sw_
         return SW_FAIL_MEMORY(error);
     for (sources->current = 0; sources->current < sources->segment_count; sources->current++)
         SW_TRY(survey_segment(sources, plan, error));
+    classify_stacks(plan);
     return order_symbols(plan) ? SW_OK : SW_FAIL_MEMORY(error);
 }
 
@@ -218,7 +234,7 @@ void sw_chunk_plan_free(sw_chunk_plan *plan)
     }
     SW_VEC_FREE(&plan->maps);
     SW_VEC_FREE(&plan->layouts);
-    SW_VEC_FREE(&plan->starts);
+    SW_VEC_FREE(&plan->uploads);
     sw_key_set_free(&plan->series);
     sw_key_set_free(&plan->packed_layouts);
     sw_key_set_free(&plan->attribute_keys);

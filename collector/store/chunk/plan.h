@@ -30,6 +30,19 @@ typedef struct {
     SW_VEC(sw_id) attribute_ids;
 } sw_segment_map;
 
+typedef struct {
+    int64_t start_ns;
+    sw_id series; /* positions in the new chunk */
+    sw_id layout;
+    uint64_t sample_rows;
+} sw_planned_upload;
+
+/* The stacks that have one popularity. */
+typedef struct {
+    uint64_t count;
+    uint64_t uses;
+} sw_stack_class;
+
 /* A zeroed one is empty. */
 typedef struct {
     sw_interner merged;
@@ -41,7 +54,8 @@ typedef struct {
     SW_VEC(sw_layout) layouts;
     sw_key_set attribute_keys;
     SW_VEC(sw_segment_map) maps;
-    SW_VEC(int64_t) starts;
+    SW_VEC(sw_planned_upload) uploads;
+    sw_stack_class stacks_by_popularity[64];
     uint64_t sample_rows;
 } sw_chunk_plan;
 

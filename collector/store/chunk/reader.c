@@ -1,6 +1,7 @@
 #include "store/chunk/reader.h"
 
 #include "model/validate.h"
+#include "store/chunk/rollup_codec.h"
 #include "store/chunk/table_section.h"
 #include "store/header_codec.h"
 
@@ -9,7 +10,7 @@ typedef struct {
     const sw_section_place *place; /* what is loaded; NULL if nothing is */
     sw_section section;
     sw_table_walk walk;
-    size_t passed; /* how many uploads or parts lie up to and including the walk's current one */
+    size_t passed; /* how many uploads or halves lie up to and including the walk's current one */
 } table_reader;
 
 enum {
@@ -125,7 +126,7 @@ sw_status sw_chunk_reader_open_block(sw_chunk_reader *reader, size_t index, sw_b
     return SW_OK;
 }
 
-/* Loads the section if need be, and makes the walk's current table that of the upload or part at `position`. */
+/* Loads the section if need be, and makes the walk's current table that of the upload or half at `position`. */
 static sw_status walk_to(sw_chunk_reader *reader, size_t which, const sw_section_place *place, size_t position,
                          sw_error *error)
 {
@@ -203,12 +204,24 @@ sw_status sw_chunk_reader_read(sw_chunk_reader *reader, size_t position, sw_tabl
     return resolve_table(reader, position, table, &out->table, error);
 }
 
-sw_status sw_chunk_reader_read_rollup(sw_chunk_reader *reader, size_t rollup, size_t part, uint32_t columns,
+static bool high_half_fits(const sw_table *half, int64_t hold_unit_ns)
+{
+    bool fits = true;
+    for (size_t column = SW_SAMPLE_VALUES; column < SW_COLUMNS_MAX; column++) {
+        for (size_t row = 0; half->columns[column] && row < half->rows; row++)
+            fits &= sw_rollup_high_fits(half->columns[column][row], hold_unit_ns);
+    }
+    return fits;
+}
+
+sw_status sw_chunk_reader_read_rollup(sw_chunk_reader *reader, size_t rollup, size_t part, sw_rollup_half half, uint32_t columns,
                                       sw_decoded_table *out, sw_error *error)
 {
     const sw_directory *listing = NULL;
     SW_TRY(sw_chunk_reader_directory(reader, &listing, error));
-    SW_TRY(walk_to(reader, ROLLUP_READER, &reader->directory->directory.rollup_places[rollup], part, error));
+    SW_TRY(walk_to(reader, ROLLUP_READER, &reader->directory->directory.rollup_places[rollup], part * SW_ROLLUP_HALVES + half, error));
     SW_TRY(sw_table_walk_read(&reader->tables[ROLLUP_READER]->walk, columns, out, error));
+    if (half == SW_ROLLUP_HIGH && !high_half_fits(&out->table, listing->hold_unit_ns))
+        return SW_FAIL(error, SW_ERR_CORRUPT, "a rollup's sums are too large");
     return resolve_table(reader, SIZE_MAX, SW_TABLE_SAMPLES, &out->table, error);
 }

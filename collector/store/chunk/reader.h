@@ -18,5 +18,5 @@ sw_status sw_chunk_reader_open_block(sw_chunk_reader *reader, size_t index, sw_b
 /* The upload at `position` of the open block must have the table. */
 sw_status sw_chunk_reader_read(sw_chunk_reader *reader, size_t position, sw_table_id table, uint32_t columns,
                                sw_decoded_table *out, sw_error *error);
-sw_status sw_chunk_reader_read_rollup(sw_chunk_reader *reader, size_t rollup, size_t part, uint32_t columns,
+sw_status sw_chunk_reader_read_rollup(sw_chunk_reader *reader, size_t rollup, size_t part, sw_rollup_half half, uint32_t columns,
                                       sw_decoded_table *out, sw_error *error);

@@ -1,188 +1,343 @@
 #include "store/chunk/rollup_builder.h"
 
+#include "base/shares.h"
+#include "model/spread.h"
+#include "store/chunk/rollup_codec.h"
+#include "store/chunk/rollup_plan.h"
+#include "store/chunk/rollup_stacks.h"
 #include "store/header_codec.h"
 
-#define ROW_CUT_MIN 4
-/* An interval is planned to have this many rows for each of the chunk's stacks, so that it cuts far more than that. */
-#define ROWS_PER_STACK 32
-#define SUM_BYTES_MAX ((size_t)32 << 20)
+#define SUM_BYTES_MAX ((size_t)128 << 20)
 
 typedef struct {
-    int64_t *by_type[SW_SAMPLE_TYPES_MAX]; /* each by stack; NULL until a value comes */
+    sw_stack_sums stacks;
+    sw_losses *losses; /* these are the part's */
+    sw_sum *totals;
+    sw_sum *early;
+    sw_sum *late;
 } part_sums;
 
 typedef struct {
-    int64_t first_start_ns; /* of the uploads that belong in it */
-    bool spoilt;
-    uint64_t sample_rows;
-    sw_rollup rollup;
     SW_VEC(sw_rollup_part) parts;
-    SW_VEC(part_sums) sums;
-    SW_VEC(size_t) part_numbers; /* by layout: its position in `parts` plus 1, or 0 */
-} interval_sums;
+    SW_VEC(part_sums) sums; /* beside those */
+} rollup_sums;
 
 struct sw_rollup_builder {
-    const sw_layout *layouts;
-    size_t stack_count;
-    size_t sum_bytes;
-    size_t interval_count;
-    interval_sums intervals[SW_ROLLUPS_MAX];
+    sw_rollup_plan plan;
+    sw_rollup_output *output;
+    void *context;
+    rollup_sums *sums; /* these two are beside the plan's rollups */
+    sw_section_place *places;
+    sw_key_set part_keys;        /* a rollup and a layout */
+    SW_VEC(size_t) part_numbers; /* beside those: the position among the rollup's parts */
+    sw_stack_adder adder;
+    sw_table_streams streams;
+    size_t upload_count;
 };
 
-static int ascending(const void *a, const void *b)
-{
-    return SW_ORDER(*(const int64_t *)a, *(const int64_t *)b);
-}
+/* What one upload adds to each rollup that holds it. */
+typedef struct {
+    const sw_upload *upload;
+    int64_t hold_ns;
+    int64_t first_sample_ns;
+    int64_t last_sample_ns;
+    int64_t sample_columns;
+    sw_sum totals[SW_SAMPLE_TYPES_MAX];
+    sw_sum untimed[SW_SAMPLE_TYPES_MAX];
+} addend;
 
-sw_rollup_builder *sw_rollup_builder_create(int64_t *starts, size_t upload_count, uint64_t sample_rows,
-                                            size_t stack_count, const sw_layout *layouts, size_t layout_count)
+sw_rollup_builder *sw_rollup_builder_create(const sw_chunk_plan *plan, sw_rollup_output *output, void *context)
 {
     sw_rollup_builder *builder = sw_alloc(1, sizeof *builder);
-    if (!builder || upload_count == 0 || sample_rows < ROW_CUT_MIN * (stack_count - 1))
-        return builder;
-    builder->layouts = layouts;
-    builder->stack_count = stack_count;
-
-    size_t amounts = 1;
-    for (size_t i = 0; i < layout_count; i++) {
-        for (size_t type = 0; type < layouts[i].type_count; type++)
-            amounts += layouts[i].types[type].kind == SW_KIND_AMOUNT;
+    if (!builder || !sw_rollup_plan_make(plan, &builder->plan) ||
+        !(builder->sums = sw_alloc(builder->plan.rollups.count + 1, sizeof *builder->sums)) ||
+        !(builder->places = sw_alloc(builder->plan.rollups.count + 1, sizeof *builder->places))) {
+        sw_rollup_builder_destroy(builder);
+        return NULL;
     }
-    size_t wanted = SW_MIN(sample_rows / (ROWS_PER_STACK * stack_count), SW_ROLLUPS_MAX);
-    wanted = SW_MAX(SW_MIN(wanted, SUM_BYTES_MAX / (amounts * stack_count * sizeof(int64_t))), 1);
-
-    sw_sort(starts, upload_count, sizeof *starts, ascending);
-    for (size_t i = 0; i < wanted; i++) {
-        int64_t first_start_ns = starts[i * upload_count / wanted];
-        if (i == 0 || first_start_ns > builder->intervals[builder->interval_count - 1].first_start_ns)
-            builder->intervals[builder->interval_count++].first_start_ns = first_start_ns;
-    }
+    builder->output = output;
+    builder->context = context;
+    builder->adder = (sw_stack_adder){.layouts = plan->layouts.items,
+                                      .stack_count = plan->stack_handle_count,
+                                      .hold_unit_ns = builder->plan.hold_unit_ns};
     return builder;
+}
+
+static void free_stacks(sw_rollup_builder *builder, size_t rollup)
+{
+    for (size_t i = 0; i < builder->sums[rollup].sums.count; i++)
+        sw_stack_sums_free(&builder->adder, &builder->sums[rollup].sums.items[i].stacks);
 }
 
 void sw_rollup_builder_destroy(sw_rollup_builder *builder)
 {
-    for (size_t i = 0; builder && i < builder->interval_count; i++) {
-        interval_sums *interval = &builder->intervals[i];
-        for (size_t part = 0; part < interval->sums.count; part++) {
-            for (size_t type = 0; type < SW_SAMPLE_TYPES_MAX; type++)
-                sw_free(interval->sums.items[part].by_type[type]);
-        }
-        SW_VEC_FREE(&interval->parts);
-        SW_VEC_FREE(&interval->sums);
-        SW_VEC_FREE(&interval->part_numbers);
+    if (!builder)
+        return;
+    for (size_t i = 0; builder->sums && i < builder->plan.rollups.count; i++) {
+        free_stacks(builder, i);
+        SW_VEC_FREE(&builder->sums[i].parts);
+        SW_VEC_FREE(&builder->sums[i].sums);
     }
+    sw_free(builder->sums);
+    sw_free(builder->places);
+    sw_key_set_free(&builder->part_keys);
+    SW_VEC_FREE(&builder->part_numbers);
+    sw_stack_adder_free(&builder->adder);
+    sw_table_streams_free(&builder->streams);
+    sw_rollup_plan_free(&builder->plan);
     sw_free(builder);
 }
 
-static bool add_values(sw_rollup_builder *builder, int64_t **sums, const sw_table *samples, const int64_t *values)
+/* The ladders with more groups run out first. */
+static size_t sum_bytes_max(size_t ladder)
 {
-    if (!*sums) {
-        builder->sum_bytes += builder->stack_count * sizeof **sums;
-        *sums = builder->sum_bytes <= SUM_BYTES_MAX ? sw_alloc(builder->stack_count, sizeof **sums) : NULL;
-        if (!*sums)
-            return false;
-    }
-    for (size_t row = 0; row < samples->rows; row++) {
-        int64_t *sum = &(*sums)[sw_table_ref(samples, SW_SAMPLE_STACK, row)];
-        if (__builtin_add_overflow(*sum, sw_or_zero(values[row]), sum) || *sum == SW_ABSENT)
-            return false;
-    }
-    return true;
+    return SW_MIN(sw_share_bytes(SW_SHARE_ROLLUP_SUMS), SUM_BYTES_MAX) / 8 * (8 - ladder);
 }
 
-static void widen_times(sw_rollup *rollup, const sw_upload *upload, const sw_table *samples)
+static uint32_t parent_of(const sw_rollup_builder *builder, uint32_t rollup)
 {
-    if (rollup->summary.upload_count == 0)
-        rollup->first_sample_ns = rollup->last_sample_ns = upload->start_ns;
+    return builder->plan.planned.items[rollup].parent;
+}
+
+/* The rollup itself, or the narrowest one around it, that has stacks; or SW_NO_ROLLUP. */
+static uint32_t with_stacks(const sw_rollup_builder *builder, uint32_t rollup)
+{
+    while (rollup != SW_NO_ROLLUP && !builder->plan.rollups.items[rollup].has_stacks)
+        rollup = parent_of(builder, rollup);
+    return rollup;
+}
+
+/* The wider ones would lack what it was to pass on. */
+static void give_up_stacks(sw_rollup_builder *builder, uint32_t rollup)
+{
+    for (; rollup != SW_NO_ROLLUP; rollup = parent_of(builder, rollup)) {
+        builder->plan.rollups.items[rollup].has_stacks = false;
+        free_stacks(builder, rollup);
+    }
+}
+
+/* The position of a layout's part in a rollup. It is added if need be; SW_NO_KEY when memory runs out. */
+static size_t find_part(sw_rollup_builder *builder, uint32_t rollup, size_t layout)
+{
+    rollup_sums *own = &builder->sums[rollup];
+    if (own->parts.count && own->parts.items[0].layout == layout)
+        return 0;
+    size_t key[] = {rollup, layout};
+    size_t number = sw_key_set_add(&builder->part_keys, sw_slice_of(key, sizeof key));
+    if (number < builder->part_numbers.count)
+        return builder->part_numbers.items[number];
+
+    sw_arena *arena = &builder->plan.arena;
+    size_t type_count = builder->adder.layouts[layout].type_count;
+    sw_losses *losses = sw_arena_alloc(arena, 1, sizeof *losses);
+    sw_sum *totals = sw_arena_alloc(arena, 3 * type_count, sizeof *totals);
+    if (number == SW_NO_KEY || !losses || !totals)
+        return SW_NO_KEY;
+    part_sums sums = {{.layout = layout}, losses, totals, totals + type_count, totals + 2 * type_count};
+    sw_rollup_part part = {.layout = layout,
+                           .first_start_ns = INT64_MAX,
+                           .first_ns = INT64_MAX,
+                           .losses = losses,
+                           .totals = totals,
+                           .early = sums.early,
+                           .late = sums.late};
+    if (!SW_VEC_PUSH(&builder->part_numbers, own->parts.count) || !SW_VEC_PUSH(&own->sums, sums) ||
+        !SW_VEC_PUSH(&own->parts, part))
+        return SW_NO_KEY;
+    builder->plan.rollups.items[rollup].parts = own->parts.items;
+    builder->plan.rollups.items[rollup].part_count = own->parts.count;
+    return own->parts.count - 1;
+}
+
+/* For a layout that the rollup has met. */
+static sw_stack_sums *stacks_of(sw_rollup_builder *builder, uint32_t rollup, size_t layout)
+{
+    size_t part = find_part(builder, rollup, layout);
+    return part == SW_NO_KEY ? NULL : &builder->sums[rollup].sums.items[part].stacks;
+}
+
+static int64_t bit_if_used(const sw_table *samples, size_t column)
+{
+    for (size_t row = 0; samples->columns[column] && row < samples->rows; row++) {
+        if (sw_or_zero(samples->columns[column][row]))
+            return SW_BIT(column);
+    }
+    return 0;
+}
+
+static addend measure(const sw_rollup_builder *builder, const sw_upload *upload, const sw_table *samples)
+{
+    const sw_layout *layout = &builder->adder.layouts[upload->layout];
+    addend made = {.upload = upload,
+                   .hold_ns =
+                       sw_level_runs_hold(builder->plan.level_runs.items, builder->plan.level_runs.count, upload)};
     int64_t first = 0;
     int64_t last = 0;
     for (size_t row = 0; samples->columns[SW_TIME] && row < samples->rows; row++) {
         first = SW_MIN(first, sw_or_zero(samples->columns[SW_TIME][row]));
         last = SW_MAX(last, samples->columns[SW_TIME][row]);
     }
-    rollup->first_sample_ns = SW_MIN(rollup->first_sample_ns, upload->start_ns + first);
-    rollup->last_sample_ns = SW_MAX(rollup->last_sample_ns, upload->start_ns + last);
-}
-
-static bool add_upload(sw_rollup_builder *builder, interval_sums *interval, const sw_upload *upload,
-                       const sw_table *samples)
-{
-    if (!SW_VEC_EXTEND(&interval->part_numbers, upload->layout + 1))
-        return false;
-    size_t *part_number = &interval->part_numbers.items[upload->layout];
-    if (*part_number == 0) {
-        if (!SW_VEC_PUSH(&interval->parts, (sw_rollup_part){.layout = (size_t)upload->layout}) ||
-            !SW_VEC_EXTEND(&interval->sums, interval->parts.count))
-            return false;
-        *part_number = interval->parts.count;
-    }
-    sw_rollup_part *part = &interval->parts.items[*part_number - 1];
-    part->upload_count++;
-    widen_times(&interval->rollup, upload, samples);
-    sw_summary_add(&interval->rollup.summary, upload);
-
-    const sw_layout *layout = &builder->layouts[upload->layout];
-    bool has_amounts = false;
+    made.sample_columns = bit_if_used(samples, SW_ATTRIBUTES) | bit_if_used(samples, SW_SAMPLE_SPAN_ID);
+    made.first_sample_ns = upload->start_ns + first;
+    made.last_sample_ns = upload->start_ns + last;
     for (size_t type = 0; type < layout->type_count; type++) {
         const int64_t *values = samples->columns[SW_SAMPLE_VALUES + type];
-        if (!values || layout->types[type].kind != SW_KIND_AMOUNT)
-            continue;
-        has_amounts = true;
-        if (!add_values(builder, &interval->sums.items[*part_number - 1].by_type[type], samples, values))
+        sw_sum total = 0;
+        for (size_t row = 0; values && row < samples->rows; row++)
+            total += sw_or_zero(values[row]);
+        made.totals[type] = made.untimed[type] = total;
+        for (size_t row = 0; values && samples->columns[SW_TIME] && row < samples->rows; row++)
+            made.untimed[type] -= samples->columns[SW_TIME][row] == SW_ABSENT ? 0 : sw_or_zero(values[row]);
+    }
+    return made;
+}
+
+/* False if a sum does not fit. */
+static bool widen_part(sw_rollup_part *part, const addend *added)
+{
+    const sw_upload *upload = added->upload;
+    part->upload_count++;
+    part->first_start_ns = SW_MIN(part->first_start_ns, upload->start_ns);
+    part->last_start_ns = SW_MAX(part->last_start_ns, upload->start_ns);
+    part->first_ns = SW_MIN(part->first_ns, sw_upload_first_ns(upload));
+    part->last_ns = SW_MAX(part->last_ns, sw_upload_last_ns(upload));
+    if (upload->flags & SW_UPLOAD_TIMED_SAMPLES)
+        part->timed_count++;
+    else
+        part->longest_ns = SW_MAX(part->longest_ns, upload->accrued_ns ? upload->accrued_ns : upload->duration_ns);
+    part->undated_count += !upload->accrued_ns && !upload->duration_ns;
+    part->held_until_ns = SW_MAX(part->held_until_ns, added->hold_ns ? upload->start_ns + added->hold_ns : 0);
+    part->sample_columns |= added->sample_columns;
+    int64_t paused_ns = SW_MIN(SW_MAX(upload->losses.paused_ns, 0), upload->duration_ns);
+    int64_t recorded_ns = part->recorded_ns + (upload->accrued_ns ? upload->accrued_ns : upload->duration_ns - paused_ns);
+    part->recorded_ns = SW_MIN(recorded_ns, SW_START_MAX);
+    return recorded_ns <= SW_START_MAX;
+}
+
+static bool add_sum(sw_sum *sum, sw_sum value)
+{
+    if (!sw_rollup_total_fits(*sum + value))
+        return false;
+    *sum += value;
+    return true;
+}
+
+static bool add_totals(const sw_layout *layout, int64_t width_ns, const addend *added, const part_sums *sums)
+{
+    const sw_upload *upload = added->upload;
+    int64_t since_ns = upload->start_ns % width_ns; /* from the start of the aligned interval */
+    int64_t left_ns = width_ns - since_ns;
+    bool fits = true;
+    for (size_t type = 0; fits && type < layout->type_count; type++) {
+        sw_sum total = added->totals[type];
+        sw_sum untimed = added->untimed[type];
+        if (total != sw_sum_clamp(total) || untimed != sw_sum_clamp(untimed))
             return false;
+        bool is_level = layout->types[type].kind == SW_KIND_LEVEL;
+        fits = add_sum(&sums->totals[type], is_level ? total * added->hold_ns : total);
+        if (is_level)
+            fits &= add_sum(&sums->late[type], total * SW_MAX(added->hold_ns - left_ns, 0));
+        else if (upload->accrued_ns)
+            fits &= add_sum(&sums->early[type],
+                            sw_share_elapsed(untimed, upload->accrued_ns - since_ns, upload->accrued_ns));
+        else if (upload->duration_ns > left_ns)
+            fits &= add_sum(&sums->late[type],
+                            untimed * SW_SHARE_ONE - sw_share_elapsed(untimed, left_ns, upload->duration_ns));
     }
-    interval->sample_rows += has_amounts ? samples->rows : 0;
-    return sw_losses_add(&part->losses, &upload->losses);
+    return fits;
 }
 
-void sw_rollup_builder_add(sw_rollup_builder *builder, const sw_upload *upload, const sw_table *samples)
+static bool add_header(sw_rollup_builder *builder, uint32_t index, const addend *added)
 {
-    size_t count = builder->interval_count;
-    while (count > 0 && builder->intervals[count - 1].first_start_ns > upload->start_ns)
-        count--;
-    interval_sums *interval = count ? &builder->intervals[count - 1] : NULL;
-    if (interval && !interval->spoilt)
-        interval->spoilt = !add_upload(builder, interval, upload, samples);
-}
-
-/* Moves the sums that are not 0 to the front, and returns them as a table whose stacks are in `stacks`. */
-static sw_table gather_rows(part_sums *sums, size_t stack_count, int64_t *stacks)
-{
-    sw_table table = {.columns[SW_SAMPLE_STACK] = stacks};
-    int64_t *present[SW_SAMPLE_TYPES_MAX];
-    size_t width = 0;
-    for (size_t type = 0; type < SW_SAMPLE_TYPES_MAX; type++) {
-        if (sums->by_type[type])
-            present[width++] = table.columns[SW_SAMPLE_VALUES + type] = sums->by_type[type];
-    }
-    for (size_t stack = 0; width && stack < stack_count; stack++) {
-        bool any = false;
-        for (size_t i = 0; i < width; i++)
-            any |= (present[i][table.rows] = present[i][stack]) != 0;
-        stacks[table.rows] = (int64_t)stack;
-        table.rows += any;
-    }
-    return table;
-}
-
-bool sw_rollup_builder_finish(sw_rollup_builder *builder, size_t index, sw_rollup *rollup, sw_table_streams *streams)
-{
-    interval_sums *interval = &builder->intervals[index];
-    if (index >= builder->interval_count || interval->spoilt || interval->sample_rows == 0)
+    const sw_upload *upload = added->upload;
+    size_t part = find_part(builder, index, (size_t)upload->layout);
+    if (part == SW_NO_KEY)
         return false;
-    int64_t *stacks = sw_resize(NULL, builder->stack_count, sizeof *stacks);
-    if (!stacks)
-        return false;
-    uint64_t rows = 0;
-    for (size_t part = 0; part < interval->parts.count; part++) {
-        sw_table table = gather_rows(&interval->sums.items[part], builder->stack_count, stacks);
-        sw_table_encode(&table, SW_TABLE_SAMPLES, streams);
-        rows += table.rows;
+    sw_rollup *rollup = &builder->plan.rollups.items[index];
+    if (rollup->summary.upload_count == 0) {
+        rollup->first_sample_ns = INT64_MAX;
+        rollup->has_sums = true;
     }
-    sw_free(stacks);
-    *rollup = interval->rollup;
-    rollup->parts = interval->parts.items;
-    rollup->part_count = interval->parts.count;
-    return rows * ROW_CUT_MIN <= interval->sample_rows;
+    sw_summary_add(&rollup->summary, upload);
+    rollup->first_sample_ns = SW_MIN(rollup->first_sample_ns, added->first_sample_ns);
+    rollup->last_sample_ns = SW_MAX(rollup->last_sample_ns, added->last_sample_ns);
+    const part_sums *sums = &builder->sums[index].sums.items[part];
+    rollup->has_sums &= widen_part(&builder->sums[index].parts.items[part], added) && sw_losses_add(sums->losses, &upload->losses) &&
+                        add_totals(&builder->adder.layouts[upload->layout], rollup->width_ns, added, sums);
+    return true;
+}
+
+static void add_stacks(sw_rollup_builder *builder, const addend *added, const sw_table *samples)
+{
+    size_t layout = (size_t)added->upload->layout;
+    bool is_taken = false;
+    for (size_t ladder = 0; ladder < builder->plan.ladder_count; ladder++) {
+        uint32_t rollup = with_stacks(builder, builder->plan.leaves[ladder][builder->upload_count]);
+        if (rollup == SW_NO_ROLLUP)
+            continue;
+        size_t bytes_max = sum_bytes_max(ladder);
+        is_taken = is_taken || sw_stack_adder_take(&builder->adder, layout, samples, added->hold_ns, bytes_max);
+        sw_stack_sums *sums = stacks_of(builder, rollup, layout);
+        if (!is_taken || !sums || !sw_stack_sums_add_upload(&builder->adder, sums, bytes_max))
+            give_up_stacks(builder, rollup);
+    }
+}
+
+static sw_status finish_stacks(sw_rollup_builder *builder, size_t ladder, uint32_t rollup, sw_error *error)
+{
+    const rollup_sums *own = &builder->sums[rollup];
+    uint32_t wider = with_stacks(builder, parent_of(builder, rollup));
+    bool is_encoded = true;
+    bool is_passed_on = true;
+    sw_table_streams_free(&builder->streams);
+    for (size_t i = 0; i < own->sums.count; i++) {
+        const sw_stack_sums *stacks = &own->sums.items[i].stacks;
+        is_encoded = is_encoded && sw_stack_sums_encode(&builder->adder, stacks, &builder->streams);
+        if (wider == SW_NO_ROLLUP || !is_passed_on)
+            continue;
+        sw_stack_sums *sums = stacks_of(builder, wider, stacks->layout);
+        is_passed_on = sums && sw_stack_sums_add(&builder->adder, sums, stacks, sum_bytes_max(ladder));
+    }
+    free_stacks(builder, rollup);
+    if (!is_passed_on)
+        give_up_stacks(builder, wider);
+    return is_encoded ? builder->output(builder->context, &builder->streams, &builder->places[rollup], error) : SW_OK;
+}
+
+sw_status sw_rollup_builder_add(sw_rollup_builder *builder, const sw_upload *upload, const sw_table *samples,
+                                sw_error *error)
+{
+    const sw_rollup_plan *plan = &builder->plan;
+    addend added = measure(builder, upload, samples);
+    for (size_t ladder = 0; ladder < plan->ladder_count; ladder++) {
+        for (uint32_t at = plan->leaves[ladder][builder->upload_count]; at != SW_NO_ROLLUP; at = parent_of(builder, at)) {
+            if (!add_header(builder, at, &added))
+                return SW_FAIL_MEMORY(error);
+        }
+    }
+    if (samples->rows && builder->adder.layouts[upload->layout].type_count)
+        add_stacks(builder, &added, samples);
+    for (size_t ladder = 0; ladder < plan->ladder_count; ladder++) {
+        for (uint32_t at = plan->leaves[ladder][builder->upload_count]; at != SW_NO_ROLLUP; at = parent_of(builder, at)) {
+            const sw_rollup *rollup = &plan->rollups.items[at];
+            if (rollup->has_stacks && rollup->summary.upload_count == plan->planned.items[at].upload_count)
+                SW_TRY(finish_stacks(builder, ladder, at, error));
+        }
+    }
+    builder->upload_count++;
+    return SW_OK;
+}
+
+void sw_rollup_builder_list(const sw_rollup_builder *builder, sw_chunk_directory *directory)
+{
+    const sw_rollup_plan *plan = &builder->plan;
+    sw_directory *listing = &directory->listing;
+    listing->rollup_count = plan->rollups.count;
+    listing->rollups = plan->rollups.items;
+    listing->ladder_count = plan->ladder_count;
+    listing->ladders = plan->ladders;
+    listing->level_run_count = plan->level_runs.count;
+    listing->level_runs = plan->level_runs.items;
+    listing->hold_unit_ns = plan->hold_unit_ns;
+    directory->rollup_places = builder->places;
 }

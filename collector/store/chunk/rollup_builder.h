@@ -1,26 +1,26 @@
-/* Adds up a new chunk's samples into rollups.
+/* Adds up a new chunk's uploads into the rollups that rollup_plan.h chooses.
  *
- * The uploads are divided by their starts into a few intervals of about equal numbers, so one stray time cannot spoil
- * the rest. An interval's rollup is kept only if it has a quarter of the rows that it stands for, or fewer. */
+ * On each ladder, an upload's rows go only into the narrowest rollup that has stacks. When a rollup's last upload has
+ * come, its stacks are written, added to the next wider one's, and freed. Uploads arrive roughly in order of time, so
+ * few are open at once. One whose sums overflow, or do not fit in memory, just has no stacks. */
 #pragma once
 
+#include "store/chunk/format.h"
+#include "store/chunk/plan.h"
 #include "store/chunk/table_codec.h"
-#include "store/segment.h"
-
-#define SW_ROLLUPS_MAX 8
 
 typedef struct sw_rollup_builder sw_rollup_builder;
 
-/* `starts` has every upload's, and is sorted here. Stacks are handles below `stack_count`. The layouts must outlive
- * the builder. NULL when memory runs out. */
-sw_rollup_builder *sw_rollup_builder_create(int64_t *starts, size_t upload_count, uint64_t sample_rows,
-                                            size_t stack_count, const sw_layout *layouts, size_t layout_count);
+/* Writes one rollup's tables as a section. */
+typedef sw_status sw_rollup_output(void *context, sw_table_streams *streams, sw_section_place *place, sw_error *error);
+
+/* The plan must outlive the builder. NULL when memory runs out. */
+sw_rollup_builder *sw_rollup_builder_create(const sw_chunk_plan *plan, sw_rollup_output *output, void *context);
 void sw_rollup_builder_destroy(sw_rollup_builder *builder);
 
-/* An interval whose sums overflow, or do not fit in memory, just gets no rollup. */
-void sw_rollup_builder_add(sw_rollup_builder *builder, const sw_upload *upload, const sw_table *samples);
+/* Takes each of the plan's uploads in order, with the new chunk's positions and handles. */
+sw_status sw_rollup_builder_add(sw_rollup_builder *builder, const sw_upload *upload, const sw_table *samples,
+                                sw_error *error);
 
-/* Encodes the rollup of one interval, below SW_ROLLUPS_MAX, if it is worth keeping. `rollup` borrows from the builder.
- */
-bool sw_rollup_builder_finish(sw_rollup_builder *builder, size_t interval, sw_rollup *rollup,
-                              sw_table_streams *streams);
+/* After the last upload: sets the directory's rollups, ladders and level runs, which borrow from the builder. */
+void sw_rollup_builder_list(const sw_rollup_builder *builder, sw_chunk_directory *directory);

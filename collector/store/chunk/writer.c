@@ -1,6 +1,7 @@
 #include "store/chunk/writer.h"
 
 #include "store/chunk/rollup_builder.h"
+#include "store/chunk/rollup_codec.h"
 #include "store/chunk/symbol_codec.h"
 #include "store/chunk/table_section.h"
 #include "store/header_codec.h"
@@ -32,8 +33,6 @@ typedef struct {
 
     SW_VEC(sw_summary) blocks;
     SW_VEC(sw_block_places) block_places;
-    SW_VEC(sw_rollup) rollups;
-    SW_VEC(sw_section_place) rollup_places;
 } writer;
 
 static sw_status write_bytes(writer *out, sw_buffer *bytes, sw_error *error)
@@ -162,7 +161,7 @@ static sw_status write_upload(void *context, sw_segment *segment, const sw_block
         return SW_FAIL_MEMORY(error);
 
     if (!(upload.tables & SW_BIT(SW_TABLE_SAMPLES)))
-        sw_rollup_builder_add(out->rollup_builder, &upload, &(const sw_table){0});
+        SW_TRY(sw_rollup_builder_add(out->rollup_builder, &upload, &(const sw_table){0}, error));
     for (uint32_t left = (uint32_t)upload.tables; left;) {
         sw_table_id id = (sw_table_id)sw_take_bit(&left);
         const sw_table *source = NULL;
@@ -172,7 +171,7 @@ static sw_status write_upload(void *context, sw_segment *segment, const sw_block
             return SW_FAIL_MEMORY(error);
         sw_table_encode(&table, id, &out->streams[id]);
         if (id == SW_TABLE_SAMPLES)
-            sw_rollup_builder_add(out->rollup_builder, &upload, &table);
+            SW_TRY(sw_rollup_builder_add(out->rollup_builder, &upload, &table, error));
         out->rows += table.rows;
         out->footer->facts.row_count += (int64_t)table.rows;
         sw_segment_drop_large_rows(segment, id);
@@ -198,12 +197,17 @@ static sw_status write_symbols(writer *out, sw_error *error)
     return SW_OK;
 }
 
+static sw_status write_rollup(void *context, sw_table_streams *streams, sw_section_place *place, sw_error *error)
+{
+    writer *out = context;
+    sw_table_section_add(&out->section, 0, streams, SW_EFFORT_QUICK);
+    return end_section(out, place, error);
+}
+
 static sw_status write_blocks(writer *out, sw_error *error)
 {
-    sw_chunk_plan *plan = &out->plan;
     sw_chunk_sources *sources = out->sources;
-    out->rollup_builder = sw_rollup_builder_create(plan->starts.items, plan->starts.count, plan->sample_rows,
-                                                   plan->stack_handle_count, plan->layouts.items, plan->layouts.count);
+    out->rollup_builder = sw_rollup_builder_create(&out->plan, write_rollup, out);
     if (!out->rollup_builder)
         return SW_FAIL_MEMORY(error);
     for (sources->current = 0; sources->current < sources->segment_count; sources->current++) {
@@ -211,23 +215,6 @@ static sw_status write_blocks(writer *out, sw_error *error)
         sw_segment_unload(sources->segments[sources->current]);
     }
     return end_block(out, error);
-}
-
-static sw_status write_rollups(writer *out, sw_error *error)
-{
-    sw_table_streams *streams = &out->streams[SW_TABLE_SAMPLES];
-    for (size_t interval = 0; interval < SW_ROLLUPS_MAX; interval++) {
-        sw_rollup rollup;
-        sw_section_place place;
-        sw_table_streams_free(streams);
-        if (!sw_rollup_builder_finish(out->rollup_builder, interval, &rollup, streams))
-            continue;
-        sw_table_section_add(&out->section, 0, streams, SW_EFFORT_QUICK);
-        SW_TRY(end_section(out, &place, error));
-        if (!SW_VEC_PUSH(&out->rollups, rollup) || !SW_VEC_PUSH(&out->rollup_places, place))
-            return SW_FAIL_MEMORY(error);
-    }
-    return SW_OK;
 }
 
 static sw_status write_directory(writer *out, sw_error *error)
@@ -240,14 +227,15 @@ static sw_status write_directory(writer *out, sw_error *error)
                                                 .attribute_key_count = plan->attribute_keys.keys.count,
                                                 .attribute_keys = plan->attribute_keys.keys.items,
                                                 .block_count = out->blocks.count,
-                                                .blocks = out->blocks.items,
-                                                .rollup_count = out->rollups.count,
-                                                .rollups = out->rollups.items},
-                                    .block_places = out->block_places.items,
-                                    .rollup_places = out->rollup_places.items};
+                                                .blocks = out->blocks.items},
+                                    .block_places = out->block_places.items};
+    sw_rollup_builder_list(out->rollup_builder, &directory);
     sw_buffer bytes = {0};
     sw_chunk_directory_write(&directory, &bytes);
-    sw_section_add(&out->section, 0, &bytes, SW_EFFORT_THOROUGH);
+    sw_section_add(&out->section, SW_STREAM_LISTS, &bytes, SW_EFFORT_THOROUGH);
+    bytes.size = 0;
+    sw_rollups_write(&directory, &bytes);
+    sw_section_add(&out->section, SW_STREAM_ROLLUPS, &bytes, SW_EFFORT_QUICK);
     sw_buffer_free(&bytes);
     return end_section(out, &out->footer->directory, error);
 }
@@ -260,7 +248,6 @@ static sw_status write_chunk(writer *out, const char *key, sw_error *error)
     SW_TRY(write_bytes(out, &out->section.bytes, error));
     SW_TRY(write_symbols(out, error));
     SW_TRY(write_blocks(out, error));
-    SW_TRY(write_rollups(out, error));
     SW_TRY(write_directory(out, error));
     sw_chunk_footer_write(out->footer, &out->section.bytes);
     return write_bytes(out, &out->section.bytes, error);
@@ -291,8 +278,6 @@ sw_status sw_chunk_write(sw_chunk_sources *sources, sw_chunk_footer *footer, sw_
         sw_table_streams_free(&out->streams[table]);
     SW_VEC_FREE(&out->blocks);
     SW_VEC_FREE(&out->block_places);
-    SW_VEC_FREE(&out->rollups);
-    SW_VEC_FREE(&out->rollup_places);
     sw_free(out);
     return status;
 }

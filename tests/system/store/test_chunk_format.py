@@ -54,10 +54,37 @@ def test_a_reader_written_from_the_docs_reads_samples_spans_and_rollups(collecto
         assert columns[11] == [wall_ns - wall_ns % 3 for wall_ns in columns[1]]
         assert set(columns.get(9, [ABSENT])) == {ABSENT}
 
-    sent, rolled_up = collections.Counter(), collections.Counter()
+    sent = collections.Counter()
     for stack, value in sum(samples, []):
-        sent[stack] += value
-    for columns in chunk.rollup_tables():
-        for handle, value in zip(columns[5], columns[8]):
-            rolled_up[chunk.stack(handle)] += value
-    assert rolled_up == sent
+        sent[stack, 0] += value
+    assert list(chunk.rollup_sums(chunk.ladders[0].rollups[0])) == [sent]
+
+
+def test_every_rollup_holds_the_levels_of_its_group_and_interval_times_their_holds(collector):
+    chance = random.Random(5)
+    interval_ns, snapshots = 100 * 10**9 + 1, []
+    for upload in range(8 * 54):
+        pod, start_ns = upload % 8, START_NS + upload // 8 * interval_ns
+        batch = Batch(start_ns=start_ns, instance=f"pod-{pod}")
+        frames = [code_frame(batch, number) for number in range(3)]
+        drawn = [(frame, chance.randrange(1, 2**34)) for frame in frames]
+        batch.add_samples([([frame[0]], value) for frame, value in drawn], type="inuse_space")
+        snapshots.append((f"pod-{pod}", start_ns, [((frame[1],), value) for frame, value in drawn]))
+        collector.ingest(batch, service="shop", labels={"zone": f"zone-{pod % 2}"})
+    collector.stop()
+
+    [path] = collector.data.glob("chunks/*/*.chunk")
+    chunk = Chunk(path.read_bytes())
+    assert chunk.level_runs == {(pod, 0): [START_NS + i * interval_ns for i in range(54)] for pod in range(8)}
+    assert [ladder.groups for ladder in chunk.ladders] == [[0] * 8, [0, 1] * 4, list(range(8))]
+    for ladder in chunk.ladders:
+        group_of = {labels["instance"]: group for labels, group in zip(chunk.series, ladder.groups)}
+        assert any(rollup.place for rollup in ladder.rollups)
+        assert sum(rollup.parts[0].uploads for rollup in ladder.rollups if not rollup.descendants) == len(snapshots)
+        for rollup in ladder.rollups:
+            width_ns, sent = rollup.width_seconds * 10**9, collections.Counter()
+            for instance, start_ns, values in snapshots:
+                if group_of[instance] == rollup.group and start_ns // width_ns == rollup.first_start // width_ns:
+                    sent.update({(stack, 0): value * interval_ns for stack, value in values})
+            assert rollup.parts[0].totals == [sum(sent.values())]
+            assert not rollup.place or list(chunk.rollup_sums(rollup)) == [sent]

@@ -7,7 +7,7 @@ import struct
 import pytest
 import xxhash
 
-from chunk_reader import Cursor
+from chunk_reader import Chunk, Cursor
 from crash_reports import crash, files_of, functions_of, groups_of
 from golden_data import MILLISECOND, absent_broker, counter_reading
 from harness import ROOT, Collector, Service, run_command, wait_for
@@ -91,6 +91,20 @@ def test_it_gives_the_stated_answers_before_and_after_it_is_rewritten(golden):
         assert_answers(golden)
         assert heap.total("alloc_space") == 75
         golden.restart()
+
+
+@pytest.mark.parametrize("golden", ["format-1"], indirect=True)
+def test_older_chunks_gain_rollups_in_the_background(golden):
+    def have_rollups():
+        try:
+            return all(Chunk(path.read_bytes()).ladders for path in golden.data.glob("chunks/*/*.chunk"))
+        except FileNotFoundError:
+            return False
+
+    assert not have_rollups()
+    golden.start(*FOREVER)
+    wait_for(have_rollups, "the rewriting")
+    assert_answers(golden)
 
 
 @pytest.mark.parametrize("golden", ["format-1"], indirect=True)

@@ -1,6 +1,7 @@
 """A reader of chunks that follows docs/internals/chunk-format.md and shares no code with the collector."""
 
 import collections
+import itertools
 
 import xxhash
 import zstandard
@@ -130,6 +131,9 @@ def handles_of(popularities):
 Function = collections.namedtuple("Function", "name file start_line")
 CodeFrame = collections.namedtuple("CodeFrame", "flags module offset function line")
 Attribute = collections.namedtuple("Attribute", "previous key value")
+Ladder = collections.namedtuple("Ladder", "groups rollups")
+Rollup = collections.namedtuple("Rollup", "first_start last_start width_seconds group descendants place parts")
+Part = collections.namedtuple("Part", "layout uploads totals early late")
 
 
 class Chunk:
@@ -139,10 +143,13 @@ class Chunk:
         envelope = data[-8 - int.from_bytes(data[-8:], "little"):-8]
         assert xxhash.xxh3_64_intdigest(envelope[:-8]) == int.from_bytes(envelope[-8:], "little")
         footer = Cursor(envelope[8:-8])
-        assert footer.fixed64() in (1, 2)
+        self.version = footer.fixed64()
+        assert self.version in (1, 2)
         self.tenant, self.service = footer.sized().decode(), footer.sized().decode()
         footer.signed(7 + 10)
-        self.read_directory(self.section(footer.place())[0])
+        directory = self.section(footer.place())
+        self.read_directory(directory[0])
+        self.read_rollups(directory[1])
         code, rest = self.section(footer.place()), self.section(footer.place())
         self.strings = [""] + (code[0].data + rest[0].data).decode().split("\0")[:-1]
         self.modules = [""] + [self.strings[name] for name, _ in rows_of(code, 1)]
@@ -180,18 +187,50 @@ class Chunk:
             tables = members(listing.signed(10)[9])
             return listing.place(), {table: listing.place() for table in tables}
 
-        def part():
-            layout, (_, minus_count) = listing.varint(), listing.signed(2)
-            return layout, listing.signed(-minus_count if minus_count < 0 else 5)
-
-        def rollup():
-            listing.signed(10 + 2)
-            return listing.place(), listing.each(part)
-
         self.series, self.layouts = listing.each(series), listing.each(layout)
         self.attribute_keys = listing.each(listing.sized)
-        self.blocks, self.rollups = listing.each(block), listing.each(rollup)
-        assert not listing.more()
+        self.blocks = listing.each(block)
+        assert self.version == 1 or not listing.more()
+
+    def read_rollups(self, listing):
+        summary = [0] * 10
+
+        def sums(layout):
+            stored = listing.varint()
+            return [listing.signed() + (listing.signed() << 64) if stored else 0 for _ in self.layouts[layout]]
+
+        def part():
+            layout, uploads, _ = listing.varint(), listing.varint(), listing.varint()
+            listing.signed(4)
+            for _ in range(5):
+                listing.varint()
+            listing.signed(-listing.signed())
+            return Part(layout, uploads, sums(layout), sums(layout), sums(layout))
+
+        def rollup():
+            summary[:] = [wrap(before + distance) for before, distance in zip(summary, listing.signed(10))]
+            listing.signed(2)
+            width, group, descendants, _ = [listing.varint() for _ in range(4)]
+            return Rollup(summary[3], summary[4], width, group, descendants, listing.place(), listing.each(part))
+
+        def ladder():
+            count = len(self.series)
+            groups = list(itertools.accumulate(listing.signed(count))) if listing.varint() > 1 else [0] * count
+            return Ladder(groups, listing.each(rollup))
+
+        def level_run():
+            key, starts = (listing.varint(), listing.varint()), []
+            for distance in listing.each(listing.signed):
+                interval = starts[-1] - starts[-2] if len(starts) > 1 else 0
+                starts.append((starts[-1] if starts else 0) + interval + distance)
+            return key, starts
+
+        self.ladders, self.level_runs = [], {}
+        if listing.more():
+            count, self.ladders = listing.varint(), listing.each(ladder)
+            assert count == sum(len(each.rollups) for each in self.ladders)
+            self.hold_unit, self.level_runs = listing.varint(), dict(listing.each(level_run))
+            assert not listing.more()
 
     def read_functions(self, code):
         names, files = References(), References()
@@ -266,8 +305,14 @@ class Chunk:
             for header in zip(*packed_table(self.section(headers_place)[0])[1].values()):
                 yield header, {table: next_table(sections[table])[1] for table in members(header[16])}
 
-    def rollup_tables(self):
-        for place, parts in self.rollups:
-            streams = self.section(place)
-            for _ in parts:
-                yield next_table(streams)[1]
+    def rollup_sums(self, rollup):
+        """Yields each part's sums that are not 0, by stack and position of the sample type."""
+        streams = self.section(rollup.place)
+        for part in rollup.parts:
+            sums = collections.Counter()
+            for shift in 0, 40:
+                _, columns = next_table(streams)
+                for position, (_, _, kind) in enumerate(self.layouts[part.layout]):
+                    for handle, value in zip(columns.get(5, itertools.repeat(0)), columns.get(8 + position, [])):
+                        sums[self.stack(handle), position] += (value << shift) * (self.hold_unit if kind == 2 else 1)
+            yield {key: value for key, value in sums.items() if value}

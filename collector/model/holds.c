@@ -1,4 +1,4 @@
-#include "query/profile/holds.h"
+#include "model/holds.h"
 
 #include "base/slice.h"
 
