@@ -166,6 +166,7 @@ static sw_status start_supervisor(runner *self, sw_error *error)
         sw_print_line(stderr, "stackwell run: crashes will not be reported: %s", self->library.result_detail());
     else if (result != 0)
         return SW_FAIL(error, SW_ERR_MALFORMED, "%s", self->library.result_detail());
+    self->library.supervisor_count_descendants(self->supervisor);
     return SW_OK;
 }
 

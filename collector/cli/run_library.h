@@ -17,6 +17,7 @@ typedef struct {
     void (*options_destroy)(void *options);
     int (*options_set)(void *options, const char *name, const char *value);
     int (*supervisor_start)(const void *options, void **supervisor);
+    void (*supervisor_count_descendants)(void *supervisor);
     const char *(*supervisor_address)(const void *supervisor);
     void (*supervisor_report_signal)(void *supervisor, int32_t process_id, int signal_number);
     int (*supervisor_stop)(void *supervisor, uint32_t timeout_ms);

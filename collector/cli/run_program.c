@@ -146,7 +146,7 @@ static bool has_not_reached(pid_t child, const siginfo_t *signal)
     return signal->si_code <= 0 && signal->si_pid != child;
 }
 
-/* As the first process of a container, this one inherits orphans too. True once `child` has ended. */
+/* Orphans too. True once `child` has ended. */
 static bool reap(pid_t child, sw_end_listener *listener, void *context, int *outcome)
 {
     for (;;) {
@@ -168,6 +168,8 @@ int sw_program_run(char *const *arguments, sw_end_listener *listener, void *cont
     struct sigaction child_action;
     sigprocmask(SIG_BLOCK, &signals, &mask);
     sigaction(SIGCHLD, &(struct sigaction){.sa_handler = SIG_DFL}, &child_action);
+    /* An orphan that init adopted would take its CPU out of the total for this process's descendants. */
+    prctl(PR_SET_CHILD_SUBREAPER, 1L);
     pid_t child = start_child(arguments, &mask, &child_action);
     if (child < 0) {
         int status = errno == ENOENT ? SW_EXIT_NOT_FOUND : SW_EXIT_CANNOT_EXECUTE;

@@ -306,6 +306,10 @@ typedef struct sw_supervisor sw_supervisor;
 /* On failure *supervisor is NULL. */
 SW_PUBLIC sw_result sw_supervisor_start(const sw_options *options, sw_supervisor **supervisor);
 
+/* For a caller all of whose children are to be profiled: the CPU of descendants that the library does not reach then
+ * counts too, as "(not sampled)". Call it before sw_supervisor_address. */
+SW_PUBLIC void sw_supervisor_count_descendants(sw_supervisor *supervisor);
+
 /* The value of the variable STACKWELL_SUPERVISOR for those processes. Valid until the supervisor stops. */
 SW_PUBLIC const char *sw_supervisor_address(const sw_supervisor *supervisor);
 

@@ -18,6 +18,7 @@
 #include "instrument/gate.h"
 #include "instrument/host_state.h"
 #include "record/recorder.h"
+#include "supervise/descendants.h"
 
 /* Collections come sooner at the start, when programs load their libraries, and while the rings fill fast. */
 #define COLLECT_PAUSE_LEAST_NS (2 * SW_MILLISECOND)
@@ -198,6 +199,7 @@ static void install_hooks(void)
     hooks_installed = pthread_atfork(sw_fork_gate_before_fork, sw_fork_gate_in_parent, forget_in_child) == 0 &&
                       atexit(stop_at_exit) == 0;
     sw_exit_hooks_add(flush_before_end);
+    sw_descendants_give_notice();
 }
 
 /* Without a recording thread to do it. */

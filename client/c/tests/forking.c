@@ -276,6 +276,38 @@ static void confine_a_clone(void)
     REQUIRE(waitpid(child, &status, 0) == child && status == 0);
 }
 
+static pid_t work_in_a_clone(void)
+{
+    pid_t child = (pid_t)syscall(SYS_clone, SIGCHLD, 0, 0, 0, 0);
+    REQUIRE(child >= 0);
+    if (child == 0)
+        work_unseen(300);
+    return child;
+}
+
+static void wait_for_a_clone(void)
+{
+    work_in_the_open(100);
+    if (work_in_a_clone() == 0)
+        _exit(0);
+    REQUIRE(wait(NULL) > 0);
+    print_cpu();
+}
+
+/* The clone is an orphan, and lives until the input ends. */
+static void abandon_a_clone(void)
+{
+    if (work_in_a_clone() == 0)
+        getchar();
+}
+
+static void outlive_a_clone(void)
+{
+    int ends[2];
+    REQUIRE(pipe(ends) == 0 && run_child(abandon_a_clone) == 0 && close(ends[1]) == 0);
+    REQUIRE(read(ends[0], &(char){0}, 1) == 0);
+}
+
 static void load_plugin(void)
 {
     void *plugin = dlopen(arguments[2], RTLD_NOW);
@@ -301,6 +333,8 @@ int main(int count, char **given)
         {"plugin", load_plugin},
         {"confine-clone", confine_a_clone},
         {"clone", clone_without_thread_storage},
+        {"waited-clone", wait_for_a_clone},
+        {"orphaned-clone", outlive_a_clone},
         {0},
     };
     arguments = given;

@@ -96,6 +96,31 @@ def test_the_clones_that_a_sandbox_makes_are_unharmed(profiled, how, scenario):
     assert watched(*profiled(how, scenario)) == (0, "", "")
 
 
+def test_the_cpu_of_a_raw_clone_counts_and_coverage_says_so(profiled, collector):
+    ending = watched(*profiled("run", "waited-clone", server=collector.url))
+    top = collector.query("/v1/top", type="cpu")
+    assert top["total"] == pytest.approx(int(ending.output), abs=3.5 * PERIOD_NS)
+    assert top["coverage"]["unsampled_value"] >= 280e6 and not top["coverage"]["complete"]
+
+
+def test_an_orphaned_clone_counts_while_it_lives_and_only_once(profiled, endpoint):
+    with started(*profiled("run", "orphaned-clone", upload_interval="100ms")):
+        wait_for(lambda: samples_in(endpoint, "(not sampled)") >= 24, "the clone's CPU")
+    assert 28 <= stacks(batches_of(endpoint)).total() <= 38
+
+
+def test_the_cpu_of_a_child_without_the_environment_counts(endpoint, tmp_path):
+    command = under_run(endpoint.url, tmp_path / "spool", "--", "env", "-i", FORKING, "end", "exit")
+    assert_total_is_the_kernels(endpoint, watched(command))
+
+
+def test_a_run_inside_another_is_not_counted_twice(endpoint, tmp_path):
+    inner = under_run(endpoint.url, tmp_path / "inner", "--service", "inner", "--", FORKING, "waited-clone")
+    assert watched(under_run(endpoint.url, tmp_path / "spool", "--", "env", "-u", "LD_PRELOAD", *inner)).status == 0
+    assert stacks(batch for batch in batches_of(endpoint) if batch.service == b"inner").total() >= 37
+    assert stacks(batch for batch in batches_of(endpoint) if batch.service != b"inner").total() <= 3
+
+
 @pytest.mark.skipif(os.geteuid() != 0, reason="only root can change its user")
 def test_children_count_after_an_exec_as_another_user(endpoint, tmp_path):
     as_nobody = ["setpriv", "--reuid=65534", "--regid=65534", "--clear-groups"]
@@ -103,6 +128,7 @@ def test_children_count_after_an_exec_as_another_user(endpoint, tmp_path):
         pytest.skip("other users cannot read the build")
     command = under_run(endpoint.url, tmp_path / "spool", "--", *as_nobody, FORKING, "threads")
     assert watched(command) == (0, "4\n", "")
+    assert samples_in(endpoint, "(not sampled)") < 30
     assert samples_in(endpoint, "work_in_the_open") == pytest.approx(40, abs=6)
 
 

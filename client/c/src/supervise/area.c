@@ -32,7 +32,7 @@ static uint64_t signature_of(const char *address, const sw_options *options)
     sw_instance_rule_read(&instances);
     sw_bytes text = {0};
     sw_bytes_append(&text, SW_VERSION, sizeof SW_VERSION);
-    sw_bytes_append(&text, address, strlen(address) + 1);
+    sw_bytes_append(&text, address, strcspn(address, SW_NOTICE_MARK));
     sw_bytes_append(&text, instances.prefix, instances.is_given ? strlen(instances.prefix) + 1 : 0);
     sw_options_export(options, &text);
     uint64_t hash = sizeof(sw_crash_note);

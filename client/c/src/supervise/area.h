@@ -23,6 +23,7 @@
 #define SW_SLOT_RING_WORDS ((size_t)1 << 16)
 
 #define SW_AREA_ADDRESS_SIZE 32
+#define SW_NOTICE_MARK "+" /* ends the area's part of an address; see descendants.h */
 #define SW_INSTANCE_PREFIX_SIZE 2001
 
 typedef enum {

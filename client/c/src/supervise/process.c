@@ -9,8 +9,6 @@
 /* How long a process that cannot be watched is given to end, once it has begun to. */
 #define EXIT_PATIENCE_NS (2 * SW_SECOND)
 
-/* More than any process uses, and little enough that no sum overflows. */
-#define CPU_MAX_NS (INT64_MAX / 4)
 #define WEIGHT_MAX (1 << 24)
 
 /* A slot that was used up to this far keeps its pages, which the next process would otherwise have to fault in. */
@@ -60,7 +58,7 @@ bool sw_process_observe(sw_process *process)
         process->exit_seen_ns = process->exit_seen_ns ? process->exit_seen_ns : sw_now();
         is_alive = sw_now() < process->exit_seen_ns + EXIT_PATIENCE_NS;
     }
-    process->cpu_ns = sw_later(process->cpu_ns, sw_later(cpu_ns, sw_earlier(entry->cpu_ns, CPU_MAX_NS)));
+    process->cpu_ns = sw_later(process->cpu_ns, sw_later(cpu_ns, sw_earlier(entry->cpu_ns, SW_CPU_MAX_NS)));
     return is_alive;
 }
 
@@ -105,7 +103,7 @@ static bool adapt_sample(const sw_process *process, sw_sample *sample, int64_t p
     if (facts->kind == SW_SAMPLE_ALLOCATION)
         return facts->allocation.bytes > 0 && facts->allocation.bytes < INT64_MAX / SW_LIVE_SLOT_COUNT;
     if (facts->kind > SW_SAMPLE_WALL)
-        return facts->contention.duration_ns >= 0 && facts->contention.duration_ns < CPU_MAX_NS;
+        return facts->contention.duration_ns >= 0 && facts->contention.duration_ns < SW_CPU_MAX_NS;
     if (facts->weight > WEIGHT_MAX || facts->period_ns > SW_SECOND)
         return false;
     if (facts->kind != SW_SAMPLE_WALL && facts->period_ns != period_ns)
@@ -128,7 +126,7 @@ static void add_sample(sw_process *process, sw_stream *stream, sw_sample *sample
             sw_waits_begin_batch(&reading->rows.waits);
         reading->batch_id = stream->batch.id[0];
         int64_t periods = sw_sample_rows_add(&reading->rows, sample, stream->outlet->options, &stream->batch);
-        stream->balance.unexplained_ns = sw_later(stream->balance.unexplained_ns - periods * period_ns, -CPU_MAX_NS);
+        stream->balance.unexplained_ns = sw_later(stream->balance.unexplained_ns - periods * period_ns, -SW_CPU_MAX_NS);
     }
     if (sw_batch_is_full(&stream->batch))
         sw_stream_send(stream, SW_SEND_FULL);
@@ -174,7 +172,7 @@ void sw_process_read(sw_process *process, sw_stream *stream)
     int64_t exit_cpu_ns = entry->exit_cpu_ns;
     if (!stream->orders.enabled)
         return;
-    stream->balance.unexplained_ns = sw_earlier(stream->balance.unexplained_ns + used_ns, CPU_MAX_NS);
+    stream->balance.unexplained_ns = sw_earlier(stream->balance.unexplained_ns + used_ns, SW_CPU_MAX_NS);
     stream->balance.profiler_ns += set_up_ns;
     if (exit_cpu_ns > 0 && exit_cpu_ns < process->cpu_ns)
         stream->balance.exit_ns += sw_earlier(used_ns, process->cpu_ns - exit_cpu_ns);

@@ -6,6 +6,9 @@
 #include "supervise/code_map.h"
 #include "supervise/stream.h"
 
+/* More than any process uses, and little enough that no sum overflows. */
+#define SW_CPU_MAX_NS (INT64_MAX / 4)
+
 /* Made when the slot is first read, which for most short processes is never. */
 typedef struct {
     sw_sampler sampler;

@@ -13,6 +13,9 @@
 /* Most of what it costs to read a few records is in bringing the tables back into the processor's caches. */
 #define LOOK_PAUSE_NS (10 * SW_SECOND)
 
+/* However short the upload interval is. Reading /proc for every descendant is dear. */
+#define RECONCILE_PAUSE_LEAST_NS SW_SECOND
+
 /* NULL if memory runs out. */
 static char *instance_of(const sw_reader *reader, pid_t process_id)
 {
@@ -133,6 +136,7 @@ static void let_go(sw_reader *reader, sw_process *process, bool has_ended)
         if (stream)
             sw_process_read(process, stream);
     }
+    reader->settled_cpu_ns = sw_earlier(reader->settled_cpu_ns + process->cpu_ns, SW_CPU_MAX_NS);
     sw_process_free(process, has_ended);
 }
 
@@ -184,15 +188,38 @@ static int64_t visit_all(sw_reader *reader, bool flush)
     return due_ns;
 }
 
+/* Visits all, and adds the CPU of descendants that no entry explains. The kernel's total is read first, so that the
+ * entries' clocks include all that it does. */
+static int64_t reconcile(sw_reader *reader, bool flush)
+{
+    const sw_descendants *descendants = reader->descendants;
+    int64_t rest_ns = descendants ? sw_descendants_cpu_ns(descendants) : 0;
+    int64_t due_ns = visit_all(reader, flush);
+    rest_ns -= reader->settled_cpu_ns;
+    for (uint32_t number = 0; rest_ns > 0 && number < reader->process_limit; number++)
+        rest_ns -= reader->processes[number].cpu_ns;
+    sw_stream *stream = rest_ns >= SW_SECOND / reader->outlet.options->numbers[SW_OPTION_RATE]
+                            ? shared_stream(reader, (sw_role){0}, reader->reconciled_ns)
+                            : NULL;
+    if (stream) {
+        reader->settled_cpu_ns += rest_ns;
+        stream->balance.unexplained_ns += stream->orders.enabled ? rest_ns : 0;
+    }
+    reader->reconciled_ns = sw_now();
+    return due_ns;
+}
+
 int64_t sw_reader_collect(sw_reader *reader, bool flush)
 {
-    int64_t due_ns = visit_all(reader, flush);
+    int64_t interval_ns = sw_uploader_orders(reader->outlet.uploader, SW_OWN_SENDER, false).upload_interval_ns;
+    bool is_due = sw_now() >= reader->reconciled_ns + sw_later(interval_ns, RECONCILE_PAUSE_LEAST_NS);
+    int64_t due_ns = is_due ? reconcile(reader, flush) : visit_all(reader, flush);
     return sw_earlier(due_ns, send_shared(reader, flush));
 }
 
 void sw_reader_finish(sw_reader *reader)
 {
-    visit_all(reader, false);
+    reconcile(reader, false);
     for (uint32_t number = 0; number < reader->process_limit; number++) {
         if (reader->processes[number].entry)
             let_go(reader, &reader->processes[number], false);

@@ -5,6 +5,7 @@
  * request would otherwise spend more on uploads than on some requests, and make a series of each. */
 #pragma once
 
+#include "supervise/descendants.h"
 #include "supervise/process.h"
 
 #define SW_SHARED_STREAMS_MAX 16
@@ -19,6 +20,12 @@ typedef struct {
     sw_name_cache names;
     sw_stream shared_streams[SW_SHARED_STREAMS_MAX]; /* the last takes all further roles */
     size_t shared_count;
+
+    /* Any thread may set this once. What they use beyond the entries' CPU then goes into a shared batch. */
+    _Atomic(const sw_descendants *) descendants;
+    int64_t settled_cpu_ns; /* of processes that were let go, and what was added beyond the entries' */
+    int64_t reconciled_ns;
+
     uint32_t process_limit;
     sw_process processes[SW_SLOT_COUNT];
 } sw_reader;

@@ -16,6 +16,7 @@
 struct sw_supervisor {
     sw_options *options;
     char address[SW_AREA_ADDRESS_SIZE];
+    sw_descendants descendants;
     sw_worker worker;
     atomic_bool is_stopping;
     sw_reader reader; /* without an area, each process profiles itself, and leaves its last batches in the spool */
@@ -35,6 +36,7 @@ static void start_reader(sw_supervisor *supervisor)
 {
     sw_reader *reader = &supervisor->reader;
     reader->outlet.options = supervisor->options;
+    reader->reconciled_ns = sw_now();
     reader->area = sw_area_create(supervisor->options, supervisor->address);
     if (reader->area && !sw_worker_start(&supervisor->worker, "sw-supervise", run, supervisor)) {
         sw_area_detach(reader->area);
@@ -60,9 +62,17 @@ sw_result sw_supervisor_start(const sw_options *options, sw_supervisor **supervi
         free(created);
         return result;
     }
+    sw_descendants_give_notice();
     start_reader(created);
     *supervisor = created;
     return SW_RESULT_OK;
+}
+
+void sw_supervisor_count_descendants(sw_supervisor *supervisor)
+{
+    if (supervisor && supervisor->reader.area && !supervisor->reader.descendants &&
+        sw_descendants_begin(&supervisor->descendants, supervisor->address))
+        supervisor->reader.descendants = &supervisor->descendants;
 }
 
 const char *sw_supervisor_address(const sw_supervisor *supervisor)
@@ -113,6 +123,7 @@ sw_result sw_supervisor_stop(sw_supervisor *supervisor, uint32_t timeout_ms)
         return SW_RESULT_OK;
     if (supervisor->reader.area)
         stop_reader(supervisor);
+    sw_descendants_free(&supervisor->descendants);
     sw_uploader *uploader = supervisor->reader.outlet.uploader;
     sw_result result = sw_uploader_stop(uploader, 0, sw_now() + timeout_ms * SW_MILLISECOND);
     sw_uploader_destroy(uploader);
