@@ -46,6 +46,26 @@ static bool agrees(const ratio *voter, double value, double more_variance)
     return fabs(voter->value - value) <= AGREEMENT * sqrt(voter->variance + more_variance);
 }
 
+/* The votes for a ratio. A function always agrees with itself, so the strongest vote counts for no more than the next,
+ * unless the load bears it out: a function that takes over a profile leaves few samples, and weak votes, to the rest. */
+static double count_votes(const ratio *voters, size_t count, const ratio *choice, const ratio *load)
+{
+    double sum = 0;
+    double strongest = 0;
+    double next = 0;
+    for (const ratio *voter = voters; voter < voters + count; voter++) {
+        if (!agrees(voter, choice->value, fmin(choice->variance, voter->variance)))
+            continue;
+        double vote = 1 / (1 + voter->variance / (HALF_VOTE_ERROR * HALF_VOTE_ERROR));
+        sum += fmin(vote, strongest);
+        next = fmax(next, fmin(vote, strongest));
+        strongest = fmax(strongest, vote);
+    }
+    bool steady =
+        load && agrees(choice, -load->value, load->variance) && choice->variance < HALF_VOTE_ERROR * HALF_VOTE_ERROR;
+    return steady ? (sum + strongest) * STEADY_BONUS : sum + next;
+}
+
 /* The voter whose ratio has the most support, of another voter at least or of the load; NULL if none has any. Of two
  * with the same, the lower wins, which blames what grew. */
 static const ratio *elect(const ratio *voters, size_t count, const ratio *load)
@@ -53,19 +73,8 @@ static const ratio *elect(const ratio *voters, size_t count, const ratio *load)
     const ratio *best = NULL;
     double best_score = 0;
     for (const ratio *choice = voters; choice < voters + count; choice++) {
-        double score = 0;
-        size_t supporters = 0;
-        for (const ratio *voter = voters; voter < voters + count; voter++) {
-            if (!agrees(voter, choice->value, fmin(choice->variance, voter->variance)))
-                continue;
-            supporters++;
-            score += 1 / (1 + voter->variance / (HALF_VOTE_ERROR * HALF_VOTE_ERROR));
-        }
-        bool steady = load && agrees(choice, -load->value, load->variance) &&
-                      choice->variance < HALF_VOTE_ERROR * HALF_VOTE_ERROR;
-        score *= steady ? STEADY_BONUS : 1;
-        bool better = !best || score > best_score || (score >= best_score && choice->value < best->value);
-        if ((supporters > 1 || steady) && better) {
+        double score = count_votes(voters, count, choice, load);
+        if (score > best_score || (best && score >= best_score && choice->value < best->value)) {
             best = choice;
             best_score = score;
         }
@@ -112,7 +121,10 @@ bool sw_dilution_find(const sw_diff_functions *functions, const sw_estimate *est
 double sw_dilution_margin(sw_dilution dilution, const sw_estimate *estimate)
 {
     const double *variances = estimate->variances;
+    /* The factor's error is relative. Where it is large, a base that shrank would multiply it far beyond any share. */
     double base = estimate->values[SW_BASE];
+    if (dilution.factor > 1)
+        base = fmin(base, estimate->values[SW_CANDIDATE] / dilution.factor);
     double plain = variances[SW_BASE] + variances[SW_CANDIDATE];
     double diluted = dilution.factor * dilution.factor * variances[SW_BASE] + variances[SW_CANDIDATE] +
                      base * base * dilution.variance;

@@ -97,6 +97,22 @@ def test_of_two_functions_the_one_whose_cost_per_second_moved_is_blamed(service,
     assert blamed(compare(service)) == expected
 
 
+@pytest.mark.parametrize("samples", [1, 2])
+def test_a_function_that_takes_over_the_profile_is_not_called_displaced(service, samples):
+    """zlib at levels 1 and 9, which leaves the other functions only a few samples."""
+    fast = {"longest_match": 23, "deflate_fast": 30, "compress_block": 20, "fill_window": 12, "crc32": 8, "read": 5,
+            "send_tree": 1}
+    slow = {"longest_match": 88, "deflate_slow": 7.5, "compress_block": 1.3, "fill_window": 1.4, "crc32": 0.9,
+            "read": 0.5, "send_tree": 0.1}
+    for version, shares in ("1", fast), ("2", slow), ("3", fast):
+        send(service, version, {f"main;{name}": share * samples for name, share in shares.items()})
+    reply = compare(service)
+    assert (reply["verdict"], blamed(reply).get("longest_match")) == ("regressed", "regressed")
+    back = service.query("/v1/diff", 'version="3"', base_selector=f'{{service_name="{service.name}",version="2"}}',
+                         type="samples")
+    assert blamed(back).get("longest_match") == "improved"
+
+
 def test_a_regression_does_not_hide_behind_an_improvement(service):
     send(service, "1", RATES)
     send(service, "2", changed(parse=0.2, log=2))
