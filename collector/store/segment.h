@@ -26,6 +26,14 @@ typedef struct {
     int64_t tables; /* SW_BIT of each table that any of them has */
 } sw_summary;
 
+#define SW_SAMPLE_HAS_SPAN_ID 1
+
+/* For a position among the directory's attribute keys. The later ones share the last bit. */
+static inline int64_t sw_sample_key_bit(size_t key)
+{
+    return INT64_C(2) << SW_MIN(key, 60);
+}
+
 /* The uploads with one layout in a rollup. */
 typedef struct {
     size_t layout;
@@ -39,7 +47,7 @@ typedef struct {
     int64_t recorded_ns;    /* the sum of `accrued_ns`, or else of the duration less the pauses */
     int64_t undated_count;  /* of those with neither a duration nor `accrued_ns` */
     int64_t held_until_ns;  /* the latest end of an own hold; 0 without a level */
-    int64_t sample_columns; /* SW_BIT of SW_ATTRIBUTES and of SW_SAMPLE_SPAN_ID, if some sample has one */
+    int64_t sample_keys; /* what some sample has: SW_SAMPLE_HAS_SPAN_ID, and the sw_sample_key_bit of each key */
     const sw_losses *losses;
     /* These three are by sample type. A level's total is of each value times its upload's own hold, in ns. */
     const sw_sum *totals;

@@ -49,6 +49,8 @@ static void invent_question(question *made)
     *made = (question){.level = below(3) == 0, .from = below(SPAN_SECONDS) - 900, .group_by = below(KEY_COUNT)};
     made->until = made->from + 1 + below(below(3) ? SPAN_SECONDS * 2 : 200);
     made->step = (made->until - made->from) / 200 + 1 + below(100);
+    if (below(3) == 0)
+        made->step = 1800 * (1 + below(2)); /* as rollups are aligned */
     made->matcher_count = (size_t)below(3);
     for (size_t i = 0; i < made->matcher_count; i++) {
         int key = below(KEY_COUNT);

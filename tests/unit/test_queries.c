@@ -224,7 +224,7 @@ static void ask_everything(bool anew)
                                          {"/v1/types"},
                                          {"/v1/labels"},
                                          {"/v1/labels/{}/values"}};
-        for (size_t i = (size_t)asked->step % 2; i < SW_COUNT(others); i += 2)
+        for (size_t i = (size_t)(asked - questions) % 2; i < SW_COUNT(others); i += 2)
             ask(asked, others[i][0], others[i][1], others[i][2], &replies, NULL, NULL);
         if (anew)
             asked->replies = replies;

@@ -46,17 +46,11 @@ static void put_series(const sw_querier_call *call, sw_series *series, sw_buffer
     sw_buffer inner = {0};
     for (size_t i = 0; i < runs->count; i++) {
         sw_querier_put_labels(runs->items[i].labels, &message);
-        size_t bare_size = message.size;
         for (size_t at = runs->items[i].first; at < runs->items[i].end; at++) {
-            /* Some steps are there only for a rate, which spreads an upload over its duration. */
-            const sw_series_point *point = &series->points.points.items[at];
-            if (series->type.kind != SW_KIND_LEVEL && point->uploads == 0)
-                continue;
-            put_point(call, series, point, &inner);
+            put_point(call, series, &series->points.points.items[at], &inner);
             sw_wire_put_message(&message, 2, &inner);
         }
-        if (message.size > bare_size || message.failed)
-            sw_wire_put_message(reply, 1, &message);
+        sw_wire_put_message(reply, 1, &message);
         sw_buffer_clear(&message);
     }
     sw_buffer_free(&message);
@@ -65,7 +59,7 @@ static void put_series(const sw_querier_call *call, sw_series *series, sw_buffer
 
 sw_status sw_querier_select_series(const sw_request *request, sw_querier_call *call, sw_buffer *reply, sw_error *error)
 {
-    sw_series_spec spec = {.type = call->type_id, .limit = (size_t)SW_MAX(call->limit, 0)};
+    sw_series_spec spec = {.type = call->type_id, .limit = (size_t)SW_MAX(call->limit, 0), .without_rates = true};
     sw_range range;
     SW_TRY(read_steps(call, &spec, &range, error));
     for (size_t i = 0; i < call->label_names.count; i++) {

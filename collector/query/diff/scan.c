@@ -1,9 +1,16 @@
 /* One pass over headers lays out the cells, and one over rows fills them. An upload's values are first added up as
- * whole numbers, so that the cells do not depend on the order of its rows. */
+ * whole numbers, so that the cells do not depend on the order of its rows.
+ *
+ * A long side is "aligned": its stretches end where rollups do. It takes two passes for each job, since rollups of all
+ * series serve the cut by time, and those of each series over long intervals serve the cut by instance. */
 #include "query/diff/scan.h"
 
+#include <math.h>
+
 #include "query/diff/stretches.h"
+#include "query/inventory/inventory.h"
 #include "query/profile/samples.h"
+#include "query/scan/grouping.h"
 
 typedef struct {
     const sw_side *sides;
@@ -15,9 +22,11 @@ typedef struct {
     sw_sample_reader readers[SW_SIDES];
     size_t side;
     size_t upload_counts[SW_SIDES];
+    bool aligned[SW_SIDES];
+    uint32_t cuts; /* that the pass fills (SW_BIT) */
     sw_stretches stretches;
     sw_key_set instances;
-    SW_VEC(uint8_t) instance_sides; /* a bit for each stage and side that has seen it */
+    SW_VEC(uint8_t) instance_sides; /* a bit for each side that has seen it, in planning and then in counting */
     sw_buffer key;
 
     sw_tally tally;
@@ -28,6 +37,7 @@ typedef struct {
     double weight;
     SW_VEC(double) pending; /* by row */
     SW_VEC(uint32_t) pending_rows;
+    SW_VEC(double) through; /* by stack: the part of a rollup that is on its way up to the callers */
     bool failed;
 } diff_job;
 
@@ -45,14 +55,16 @@ static sw_status find_instance(diff_job *job, const sw_visit *visit, size_t *ins
     return SW_OK;
 }
 
-enum {
-    PLANNED,
-    COUNTED
-};
-
-static bool is_first_seen(diff_job *job, size_t instance, size_t stage)
+static bool same_instance(void *context, sw_slice labels, sw_slice other_labels)
 {
-    uint8_t bit = (uint8_t)SW_BIT(stage * SW_SIDES + job->side);
+    (void)context;
+    sw_group_by by = {2, {sw_text(SW_INSTANCE_LABEL), sw_text(SW_SERVICE_LABEL)}};
+    return sw_labels_find(labels, by.names[0]).size && sw_group_by_joins(&by, labels, other_labels);
+}
+
+static bool is_first_seen(diff_job *job, size_t instance)
+{
+    uint8_t bit = (uint8_t)SW_BIT(job->side);
     bool first = !(job->instance_sides.items[instance] & bit);
     job->instance_sides.items[instance] |= bit;
     return first;
@@ -98,21 +110,56 @@ static sw_status plan_upload(void *context, sw_visit *visit, sw_error *error)
     diff_job *job = context;
     size_t instance = 0;
     SW_TRY(find_instance(job, visit, &instance, error));
-    job->stretches.instances[job->side] += is_first_seen(job, instance, PLANNED);
+    job->stretches.instances[job->side] += is_first_seen(job, instance);
     upload_parts parts = parts_of(job, visit);
     for (int64_t part = 0; part < parts.count; part++) {
-        if (!SW_VEC_PUSH(&job->stretches.moments, (sw_sided_moment){moment_of_part(parts, part), job->side}))
+        if (!SW_VEC_PUSH(&job->stretches.moments, (sw_sided_moment){moment_of_part(parts, part), job->side, 1}))
             return SW_FAIL_MEMORY(error);
     }
     return SW_OK;
+}
+
+static sw_status time_upload(void *context, sw_visit *visit, sw_error *error)
+{
+    diff_job *job = context;
+    return sw_stretches_add_aligned(&job->stretches, job->side, visit->upload->start_ns, 1) ? SW_OK : SW_FAIL_MEMORY(error);
+}
+
+static sw_status time_rollup(void *context, sw_visit *visit, size_t rollup, size_t index, sw_error *error)
+{
+    diff_job *job = context;
+    const sw_rollup_part *part = &visit->directory->rollups[rollup].parts[index];
+    return sw_stretches_add_aligned(&job->stretches, job->side, part->first_start_ns, (size_t)part->upload_count) ? SW_OK : SW_FAIL_MEMORY(error);
+}
+
+static bool is_narrow(void *context, const sw_visit *visit, const sw_rollup *rollup)
+{
+    (void)context;
+    (void)visit;
+    return rollup->summary.first_start_ns >= sw_time_floor(rollup->summary.last_start_ns, SW_ALIGNED_WIDTH_MIN_NS);
+}
+
+static sw_status list_instance(void *context, sw_visit *visit, sw_error *error)
+{
+    size_t instance = 0;
+    return find_instance(context, visit, &instance, error);
+}
+
+static sw_status list_rollup_instance(void *context, sw_visit *visit, size_t rollup, size_t part, sw_error *error)
+{
+    (void)rollup;
+    (void)part;
+    return list_instance(context, visit, error);
 }
 
 static void flush_pending(diff_job *job)
 {
     while (job->pending_rows.count > 0) {
         uint32_t row = job->pending_rows.items[--job->pending_rows.count];
-        for (sw_cut cut = 0; cut < SW_CUTS; cut++)
-            sw_diff_cells(job->table, row, cut, job->side)[job->cells[cut]] += job->pending.items[row] * job->weight;
+        for (sw_cut cut = 0; cut < SW_CUTS; cut++) {
+            if (job->cuts & SW_BIT(cut))
+                sw_diff_cells(job->table, row, cut, job->side)[job->cells[cut]] += job->pending.items[row] * job->weight;
+        }
         job->pending.items[row] = 0;
     }
 }
@@ -145,18 +192,24 @@ static void add_sample(diff_job *job, sw_id stack, double value)
         add_pending(job, links[stack].total_row, value);
 }
 
+static sw_status attach_tally(diff_job *job, sw_visit *visit, sw_error *error)
+{
+    if (job->symbols)
+        return SW_OK;
+    const sw_symbols *symbols = NULL;
+    SW_TRY(sw_visit_symbols(visit, SW_SYMBOLS_CODE, &symbols, error));
+    if (!sw_tally_attach(&job->tally, symbols, job->profile))
+        return SW_FAIL_MEMORY(error);
+    job->symbols = symbols;
+    return SW_OK;
+}
+
 static sw_status add_samples(diff_job *job, sw_visit *visit, const sw_rows *rows, upload_parts parts, sw_error *error)
 {
     const int64_t *values = rows->count ? sw_sample_reader_values(&job->readers[job->side], rows->table) : NULL;
     if (!values)
         return SW_OK;
-    if (!job->symbols) {
-        const sw_symbols *symbols = NULL;
-        SW_TRY(sw_visit_symbols(visit, SW_SYMBOLS_CODE, &symbols, error));
-        if (!sw_tally_attach(&job->tally, symbols, job->profile))
-            return SW_FAIL_MEMORY(error);
-        job->symbols = symbols;
-    }
+    SW_TRY(attach_tally(job, visit, error));
     for (size_t i = 0; i < rows->count; i++) {
         size_t row = sw_rows_at(rows, i);
         if (sw_or_zero(values[row]) == 0)
@@ -177,6 +230,16 @@ static double seconds_of(const sw_sample_reader *reader, const sw_visit *visit)
     return sw_upload_recorded_seconds(visit->upload, visit->range);
 }
 
+static sw_status count_instance(diff_job *job, const sw_visit *visit, sw_error *error)
+{
+    size_t instance = 0;
+    if (!(job->cuts & SW_BIT(SW_BY_INSTANCE)))
+        return SW_OK;
+    SW_TRY(find_instance(job, visit, &instance, error));
+    job->table->instances[job->side] += is_first_seen(job, instance);
+    return SW_OK;
+}
+
 static sw_status add_upload(void *context, sw_visit *visit, sw_error *error)
 {
     diff_job *job = context;
@@ -185,19 +248,16 @@ static sw_status add_upload(void *context, sw_visit *visit, sw_error *error)
     SW_TRY(sw_sample_reader_select(reader, visit, SW_BIT(SW_SAMPLE_STACK), &rows, error));
     double seconds = seconds_of(reader, visit);
     bool undated = reader->kind != SW_KIND_LEVEL && !visit->upload->duration_ns && !visit->upload->accrued_ns;
-    job->table->undated_uploads += undated && rows.count;
+    job->table->undated_uploads += undated && rows.count && (job->cuts & SW_BIT(SW_BY_TIME));
     if (!visit->counts || (undated && job->spec->measure == SW_PER_INSTANCE_SECOND))
         return SW_OK;
 
-    size_t instance = 0;
-    SW_TRY(find_instance(job, visit, &instance, error));
-    job->table->instances[job->side] += is_first_seen(job, instance, COUNTED);
-
+    SW_TRY(count_instance(job, visit, error));
     upload_parts parts = parts_of(job, visit);
     job->weight = 1;
     for (int64_t part = 0; part < parts.count; part++) {
         move_to(job, moment_of_part(parts, part));
-        add_pending(job, SW_ROW_SECONDS, seconds / (double)parts.count);
+        add_pending(job, SW_ROW_SECONDS, round(seconds * SW_SECOND) / (double)parts.count);
         add_pending(job, SW_ROW_UPLOADS, 1 / (double)parts.count);
     }
     flush_pending(job);
@@ -205,6 +265,73 @@ static sw_status add_upload(void *context, sw_visit *visit, sw_error *error)
     sw_status status = add_samples(job, visit, &rows, parts, error);
     flush_pending(job);
     return status;
+}
+
+static size_t first_stretch(const diff_job *job, const sw_summary *held)
+{
+    return sw_stretches_find(&job->stretches, (sw_moment){held->first_start_ns, held->first_number});
+}
+
+static bool wants_rollup(void *context, const sw_visit *visit, const sw_rollup *rollup)
+{
+    const diff_job *job = context;
+    for (const sw_rollup_part *part = rollup->parts; part < rollup->parts + rollup->part_count; part++) {
+        bool is_cut = part->timed_count && part->last_ns > visit->range.until_ns;
+        if ((is_cut || part->undated_count) &&
+            sw_type_search_find(&job->readers[job->side].search, &visit->directory->layouts[part->layout], SW_KIND_AMOUNT) >= 0)
+            return false;
+    }
+    const sw_summary *held = &rollup->summary;
+    return !(job->cuts & SW_BIT(SW_BY_TIME)) ||
+           first_stretch(job, held) == sw_stretches_find(&job->stretches, (sw_moment){held->last_start_ns, held->last_number});
+}
+
+/* A rollup has much of the tree, so one sweep from the callees up beats following each stack's callers. */
+static void add_through(diff_job *job)
+{
+    const sw_diff_link *links = job->functions->links.items;
+    double *through = job->through.items;
+    for (size_t stack = job->through.count; stack-- > 1;) {
+        if (through[stack] == 0)
+            continue;
+        if (links[stack].total_row)
+            add_pending(job, links[stack].total_row, through[stack]);
+        through[links[stack].caller] += through[stack];
+        through[stack] = 0;
+    }
+}
+
+static sw_status add_rollup(void *context, sw_visit *visit, size_t rollup, size_t index, sw_error *error)
+{
+    diff_job *job = context;
+    const sw_sample_reader *reader = &job->readers[job->side];
+    const sw_rollup_part *part = &visit->directory->rollups[rollup].parts[index];
+    const sw_table *table = NULL;
+    uint32_t columns = SW_BIT(SW_SAMPLE_STACK) | SW_BIT(SW_SAMPLE_VALUES + reader->type);
+    SW_TRY(sw_visit_read_rollup(visit, rollup, index, SW_ROLLUP_LOW, columns, &table, error));
+    SW_TRY(attach_tally(job, visit, error));
+    SW_TRY(count_instance(job, visit, error));
+    job->cells[SW_BY_TIME] = first_stretch(job, &visit->directory->rollups[rollup].summary);
+    job->weight = 1;
+    add_pending(job, SW_ROW_SECONDS, (double)part->recorded_ns);
+    add_pending(job, SW_ROW_UPLOADS, (double)part->upload_count);
+    add_pending(job, SW_ROW_TOTAL, (double)part->totals[reader->type]);
+
+    const sw_diff_link *links = job->functions->links.items;
+    const int64_t *values = sw_sample_reader_values(reader, table);
+    for (size_t row = 0; values && row < table->rows; row++) {
+        if (sw_or_zero(values[row]) == 0)
+            continue;
+        sw_id stack = sw_tally_locate(&job->tally, sw_table_ref(table, SW_SAMPLE_STACK, row));
+        if (stack >= job->through.count)
+            continue;
+        if (links[stack].self_row)
+            add_pending(job, links[stack].self_row, (double)values[row]);
+        job->through.items[stack] += (double)values[row];
+    }
+    add_through(job);
+    flush_pending(job);
+    return SW_OK;
 }
 
 static sw_status end_segment(void *context, sw_visit *visit, sw_error *error)
@@ -243,18 +370,47 @@ static sw_status add_counts(void *context, sw_visit *visit, sw_error *error)
     return SW_OK;
 }
 
-static sw_status lay_out(diff_job *job, sw_error *error)
+static sw_status plan_side(diff_job *job, sw_type_kind kind, sw_error *error)
 {
-    sw_pass pass = {.context = job, .uncounted = true, .upload = plan_upload};
-    for (job->side = 0; job->side < SW_SIDES; job->side++) {
-        const sw_side *side = &job->sides[job->side];
-        sw_sample_reader *reader = &job->readers[job->side];
-        *reader = (sw_sample_reader){.search.text = job->spec->type, .filter = side->filter};
-        job->upload_counts[job->side] = (size_t)sw_scan_coverage(side->scan)->uploads;
-        SW_TRY(sw_sample_reader_prepare(reader, side->scan, error));
-        SW_TRY(sw_sample_reader_run(reader, side->scan, &pass, error));
+    const sw_side *side = &job->sides[job->side];
+    sw_sample_reader *reader = &job->readers[job->side];
+    *reader = (sw_sample_reader){.search.text = job->spec->type, .filter = side->filter};
+    job->upload_counts[job->side] = (size_t)sw_scan_coverage(side->scan)->uploads;
+    SW_TRY(sw_sample_reader_prepare(reader, side->scan, error));
+
+    if (kind == SW_KIND_AMOUNT && !side->filter && job->upload_counts[job->side] >= SW_ALIGNED_UPLOADS_MIN) {
+        size_t first = job->stretches.moments.count;
+        sw_pass times = {.context = job, .uncounted = true, .upload = time_upload, .rollup = time_rollup, .wants_rollup = is_narrow};
+        SW_TRY(sw_sample_reader_run(reader, side->scan, &times, error));
+        job->aligned[job->side] = sw_stretches_align(&job->stretches, first);
     }
+    sw_pass uploads = {.context = job, .uncounted = true, .upload = plan_upload};
+    sw_pass instances = {.context = job, .uncounted = true, .upload = list_instance, .rollup = list_rollup_instance, .same_group = same_instance};
+    return sw_sample_reader_run(reader, side->scan, job->aligned[job->side] ? &instances : &uploads, error);
+}
+
+/* Numbers the instances by name, since the order in which they were met depends on how they are stored. */
+static bool sort_instances(diff_job *job)
+{
+    sw_key_set met = job->instances;
+    job->instances = (sw_key_set){0};
+    sw_inventory_sort(&met);
+    bool good = true;
+    for (size_t i = 0; good && i < met.keys.count; i++) {
+        good = sw_key_set_add(&job->instances, met.keys.items[i]) != SW_NO_KEY;
+        job->instance_sides.items[i] = 0;
+    }
+    sw_key_set_free(&met);
+    return good;
+}
+
+static sw_status lay_out(diff_job *job, sw_type_kind kind, sw_error *error)
+{
+    for (job->side = 0; job->side < SW_SIDES; job->side++)
+        SW_TRY(plan_side(job, kind, error));
     sw_stretches_cut(&job->stretches);
+    if (!sort_instances(job) || !SW_VEC_EXTEND(&job->through, job->functions->links.count))
+        return SW_FAIL_MEMORY(error);
 
     /* A counter may come from instances that have no samples. */
     size_t instances = job->spec->counter.size ? SIZE_MAX : SW_MAX(job->instances.keys.count, 1);
@@ -266,16 +422,31 @@ static sw_status lay_out(diff_job *job, sw_error *error)
                                                                                            : SW_FAIL_MEMORY(error);
 }
 
-static sw_status fill(diff_job *job, sw_error *error)
+static sw_status fill_cuts(diff_job *job, uint32_t cuts, sw_error *error)
 {
-    sw_pass samples = {.context = job, .uncounted = true, .upload = add_upload, .end_segment = end_segment};
-    sw_pass counts = {.context = job, .uncounted = true, .tables = SW_BIT(SW_TABLE_POINTS), .upload = add_counts};
-    for (job->side = 0; job->side < SW_SIDES; job->side++) {
-        sw_scan *scan = job->sides[job->side].scan;
-        SW_TRY(sw_sample_reader_run(&job->readers[job->side], scan, &samples, error));
-        if (job->spec->counter.size)
-            SW_TRY(sw_scan_run(scan, &counts, error));
+    job->cuts = cuts;
+    sw_pass pass = {.context = job, .uncounted = true, .upload = add_upload, .end_segment = end_segment,
+                    .rollup = job->aligned[job->side] ? add_rollup : NULL, .needs_stacks = true,
+                    .same_group = cuts & SW_BIT(SW_BY_INSTANCE) ? same_instance : NULL, .wants_rollup = wants_rollup};
+    return sw_sample_reader_run(&job->readers[job->side], job->sides[job->side].scan, &pass, error);
+}
+
+static sw_status fill_side(diff_job *job, sw_error *error)
+{
+    const uint32_t both = SW_BIT(SW_BY_TIME) | SW_BIT(SW_BY_INSTANCE);
+    if (job->aligned[job->side])
+        SW_TRY(fill_cuts(job, SW_BIT(SW_BY_TIME), error));
+    SW_TRY(fill_cuts(job, job->aligned[job->side] ? SW_BIT(SW_BY_INSTANCE) : both, error));
+
+    /* They were added as nanoseconds, which are whole. */
+    for (sw_cut cut = 0; cut < SW_CUTS; cut++) {
+        for (size_t cell = 0; cell < job->table->cell_counts[cut]; cell++)
+            sw_diff_cells(job->table, SW_ROW_SECONDS, cut, job->side)[cell] /= SW_SECOND;
     }
+    job->cuts = both;
+    sw_pass counts = {.context = job, .uncounted = true, .tables = SW_BIT(SW_TABLE_POINTS), .upload = add_counts};
+    if (job->spec->counter.size)
+        SW_TRY(sw_scan_run(job->sides[job->side].scan, &counts, error));
     return job->failed ? SW_FAIL_MEMORY(error) : SW_OK;
 }
 
@@ -287,9 +458,9 @@ sw_status sw_diff_scan(sw_diff *diff, sw_error *error)
                     .profile = &pair->profile,
                     .functions = &diff->functions,
                     .table = &diff->table};
-    sw_status status = lay_out(&job, error);
-    if (status == SW_OK)
-        status = fill(&job, error);
+    sw_status status = lay_out(&job, pair->type.kind, error);
+    for (job.side = 0; status == SW_OK && job.side < SW_SIDES; job.side++)
+        status = fill_side(&job, error);
     /* Locating stacks may have moved the profile's values. */
     pair->sums[SW_CANDIDATE] = sw_profile_sums_of(&pair->profile);
     for (size_t side = 0; side < SW_SIDES; side++)
@@ -301,5 +472,6 @@ sw_status sw_diff_scan(sw_diff *diff, sw_error *error)
     sw_tally_free(&job.tally);
     SW_VEC_FREE(&job.pending);
     SW_VEC_FREE(&job.pending_rows);
+    SW_VEC_FREE(&job.through);
     return status;
 }

@@ -1,11 +1,14 @@
 #include "query/inventory/inventory.h"
 
-#include "query/scan/record_keys.h"
+#include "query/scan/grouping.h"
 
 /* The tables whose rows a selector applies to. */
 #define RECORD_TABLES                                                                                               \
     (SW_BIT(SW_TABLE_SAMPLES) | SW_BIT(SW_TABLE_SPANS) | SW_BIT(SW_TABLE_RENDER_FRAMES) | SW_BIT(SW_TABLE_PAUSES) | \
      SW_BIT(SW_TABLE_WAITS) | SW_BIT(SW_TABLE_POINTS) | SW_BIT(SW_TABLE_CRASHES))
+
+/* Rollups tell which keys their samples have, but not what other records or tracks give. */
+#define UNTOLD_TABLES ((RECORD_TABLES & ~SW_BIT(SW_TABLE_SAMPLES)) | SW_BIT(SW_TABLE_TRACKS))
 
 static bool has_records(const sw_visit *visit, sw_table_id id)
 {
@@ -148,18 +151,23 @@ static sw_status add_attribute_keys(name_search *search, sw_visit *visit, sw_tab
     return SW_OK;
 }
 
+static sw_status add_label_names(name_search *search, sw_slice labels, sw_error *error)
+{
+    sw_label label;
+    for (sw_cursor at = sw_cursor_over(labels); sw_labels_next(&at, &label);)
+        SW_TRY(add_text(search->labels, label.name, error));
+    return SW_OK;
+}
+
 static sw_status add_upload_names(void *context, sw_visit *visit, sw_error *error)
 {
     name_search *search = context;
     SW_TRY(sw_inventory_settle_counts(visit, error));
     if (!visit->counts)
         return SW_OK;
-    if (!search->seen_series.items[visit->upload->series]) {
-        search->seen_series.items[visit->upload->series] = true;
-        sw_label label;
-        for (sw_cursor at = sw_cursor_over(visit->labels); sw_labels_next(&at, &label);)
-            SW_TRY(add_text(search->labels, label.name, error));
-    }
+    if (!search->seen_series.items[visit->upload->series])
+        SW_TRY(add_label_names(search, visit->labels, error));
+    search->seen_series.items[visit->upload->series] = true;
     for (sw_table_id id = 0; id < SW_TABLES && search->may_have_new_keys; id++) {
         if (has_records(visit, id))
             SW_TRY(add_attribute_keys(search, visit, id, error));
@@ -171,13 +179,59 @@ static sw_status add_upload_names(void *context, sw_visit *visit, sw_error *erro
     return SW_OK;
 }
 
+static bool have_same_names(void *context, sw_slice labels, sw_slice other_labels)
+{
+    (void)context;
+    sw_cursor at = sw_cursor_over(labels);
+    sw_cursor other_at = sw_cursor_over(other_labels);
+    for (sw_label label, other; sw_labels_next(&at, &label);) {
+        if (!sw_labels_next(&other_at, &other) || !sw_slice_equal(label.name, other.name))
+            return false;
+    }
+    return sw_cursor_left(&other_at) == 0;
+}
+
+/* Whether a record in a part of a rollup may have a value for the key. */
+static bool may_have_key(sw_record_key *key, const sw_visit *visit, const sw_rollup *rollup, const sw_rollup_part *part)
+{
+    if (!sw_record_key_is_possible(key, visit, rollup->summary.tables))
+        return false;
+    int64_t bits = key->built_in == SW_KEY_SPAN_ID ? SW_SAMPLE_HAS_SPAN_ID : 0;
+    for (size_t i = 0; key->in_attributes && i < visit->directory->attribute_key_count; i++)
+        bits |= sw_slice_equal(visit->directory->attribute_keys[i], key->name) ? sw_sample_key_bit(i) : 0;
+    return (rollup->summary.tables & UNTOLD_TABLES) || (part->sample_keys & bits);
+}
+
+static sw_status add_rollup_names(void *context, sw_visit *visit, size_t index, size_t position, sw_error *error)
+{
+    name_search *search = context;
+    const sw_directory *directory = visit->directory;
+    const sw_rollup *rollup = &directory->rollups[index];
+    const sw_rollup_part *part = &rollup->parts[position];
+    SW_TRY(add_label_names(search, visit->labels, error));
+
+    bool is_untold = search->may_have_new_keys && (rollup->summary.tables & UNTOLD_TABLES);
+    for (size_t i = 0; search->may_have_new_keys && i < directory->attribute_key_count; i++) {
+        if (!(part->sample_keys & sw_sample_key_bit(i)))
+            continue;
+        /* The last keys share a bit. */
+        if (sw_sample_key_bit(i) == sw_sample_key_bit(i + 1))
+            is_untold = true;
+        else
+            SW_TRY(add_text(search->attributes, directory->attribute_keys[i], error));
+    }
+    for (size_t i = 0; i < SW_KEY_ATTRIBUTE_ONLY; i++)
+        is_untold |= search->built_in_values[i].keys.count == 0 && may_have_key(&search->built_in_keys[i], visit, rollup, part);
+    return is_untold ? sw_visit_again(visit, index, position, SW_ALL_TIME, error) : SW_OK;
+}
+
 sw_status sw_inventory_names(sw_scan *scan, sw_type_selector *types, sw_key_set *labels, sw_key_set *attributes,
                              sw_error *error)
 {
     name_search search = {.types = types, .labels = labels, .attributes = attributes};
     for (size_t i = 0; i < SW_KEY_ATTRIBUTE_ONLY; i++)
         search.built_in_keys[i] = sw_record_key_make(sw_text(sw_built_in_key_names[i]));
-    sw_pass pass = {.context = &search, .begin_segment = begin_names, .upload = add_upload_names};
+    sw_pass pass = {.context = &search, .begin_segment = begin_names, .upload = add_upload_names, .rollup = add_rollup_names, .same_group = have_same_names};
     sw_status status = search_layouts(scan, pass, types, error);
     for (size_t i = 0; i < SW_KEY_ATTRIBUTE_ONLY; i++) {
         if (status == SW_OK && search.built_in_values[i].keys.count)
@@ -209,11 +263,27 @@ static sw_status add_upload_values(void *context, sw_visit *visit, sw_error *err
                       : read_values(&search->key, visit, search->values, false, error);
 }
 
+static bool have_same_value(void *context, sw_slice labels, sw_slice other_labels)
+{
+    return sw_group_by_joins(&(sw_group_by){1, {((value_search *)context)->key.name}}, labels, other_labels);
+}
+
+static sw_status add_rollup_values(void *context, sw_visit *visit, size_t index, size_t part, sw_error *error)
+{
+    value_search *search = context;
+    const sw_rollup *rollup = &visit->directory->rollups[index];
+    sw_slice label = sw_labels_find(visit->labels, search->key.name);
+    if (label.size == 0 && may_have_key(&search->key, visit, rollup, &rollup->parts[part]))
+        return sw_visit_again(visit, index, part, SW_ALL_TIME, error);
+    return add_text(search->values, label, error);
+}
+
 sw_status sw_inventory_values(sw_scan *scan, sw_type_selector *types, sw_slice name, sw_key_set *values,
                               sw_error *error)
 {
     value_search search = {.types = types, .key = sw_record_key_make(name), .values = values};
-    sw_status status = search_layouts(scan, (sw_pass){.context = &search, .upload = add_upload_values}, types, error);
+    sw_pass pass = {.context = &search, .upload = add_upload_values, .rollup = add_rollup_values, .same_group = have_same_value};
+    sw_status status = search_layouts(scan, pass, types, error);
     sw_record_key_free(&search.key);
     sw_inventory_sort(values);
     return status;

@@ -6,7 +6,7 @@ typedef struct {
     sw_type_selector *types;
     sw_key_set names;
     sw_key_set *found;
-    sw_key_set seen; /* the segment's pairs of series and layout */
+    sw_key_set seen; /* pairs of the segment's series and layouts */
     SW_VEC(sw_label) labels;
     sw_buffer packed;
 } series_search;
@@ -48,19 +48,50 @@ static bool add_series(series_search *search, sw_slice labels)
     return !search->packed.failed && sw_key_set_add(search->found, sw_buffer_slice(&search->packed)) != SW_NO_KEY;
 }
 
-static sw_status add_upload(void *context, sw_visit *visit, sw_error *error)
+static sw_status add_layout(series_search *search, const sw_visit *visit, sw_error *error)
 {
-    series_search *search = context;
-    const int64_t pair[] = {visit->upload->series, visit->upload->layout};
+    for (size_t type = 0; type < visit->layout->type_count; type++) {
+        if (sw_type_selector_accepts(search->types, visit->layout, type) && !add_series(search, visit->labels))
+            return SW_FAIL_MEMORY(error);
+    }
+    return SW_OK;
+}
+
+static sw_status add_visit(series_search *search, sw_visit *visit, sw_error *error)
+{
+    const void *pair[] = {visit->labels.data, visit->layout};
     if (sw_key_set_find(&search->seen, sw_slice_of(pair, sizeof pair)) != SW_NO_KEY)
         return SW_OK;
-    SW_TRY(sw_inventory_settle_counts(visit, error));
-    if (!visit->counts)
-        return SW_OK;
-    bool good = sw_key_set_add(&search->seen, sw_slice_of(pair, sizeof pair)) != SW_NO_KEY;
-    for (size_t type = 0; good && type < visit->layout->type_count; type++)
-        good = !sw_type_selector_accepts(search->types, visit->layout, type) || add_series(search, visit->labels);
-    return good ? SW_OK : SW_FAIL_MEMORY(error);
+    if (visit->upload) {
+        SW_TRY(sw_inventory_settle_counts(visit, error));
+        if (!visit->counts)
+            return SW_OK;
+    }
+    if (sw_key_set_add(&search->seen, sw_slice_of(pair, sizeof pair)) == SW_NO_KEY)
+        return SW_FAIL_MEMORY(error);
+    return add_layout(search, visit, error);
+}
+
+static sw_status add_upload(void *context, sw_visit *visit, sw_error *error)
+{
+    return add_visit(context, visit, error);
+}
+
+static sw_status add_rollup(void *context, sw_visit *visit, size_t rollup, size_t part, sw_error *error)
+{
+    (void)rollup;
+    (void)part;
+    return add_visit(context, visit, error);
+}
+
+static bool are_listed_alike(void *context, sw_slice labels, sw_slice other_labels)
+{
+    const sw_key_set *names = &((series_search *)context)->names;
+    for (size_t i = 0; i < names->keys.count; i++) {
+        if (!sw_slice_equal(sw_labels_find(labels, names->keys.items[i]), sw_labels_find(other_labels, names->keys.items[i])))
+            return false;
+    }
+    return names->keys.count > 0;
 }
 
 sw_status sw_typed_series_find(sw_scan *scan, sw_type_selector *types, const sw_slice *names, size_t name_count,
@@ -68,7 +99,7 @@ sw_status sw_typed_series_find(sw_scan *scan, sw_type_selector *types, const sw_
 {
     series_search search = {.types = types, .found = found};
     sw_pass pass = {
-        .context = &search, .wants_layout = wants_layout, .begin_segment = begin_segment, .upload = add_upload};
+        .context = &search, .wants_layout = wants_layout, .begin_segment = begin_segment, .upload = add_upload, .rollup = add_rollup, .same_group = are_listed_alike};
     sw_status status = SW_OK;
     for (size_t i = 0; status == SW_OK && i < name_count; i++)
         status = sw_key_set_add(&search.names, names[i]) == SW_NO_KEY ? SW_FAIL_MEMORY(error) : SW_OK;

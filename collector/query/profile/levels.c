@@ -10,6 +10,10 @@
  *
  * New series are found in rings 1 and 2. A snapshot in ring 5 is too far off for its time to matter, so any will do.
  *
+ * A chunk lists the starts of each series as a run. Only the snapshots near a run's ends are kept, since the holds of
+ * the others follow from the run alone. That is not so if a snapshot from elsewhere, such as a late one, falls among
+ * them. The search is then made again, keeping all of that series' snapshots.
+ *
  * Invariants:
  * - A hold depends on the snapshot's series alone, never on the range that was asked for or on where segments end.
  * - The holds of one series do not overlap.
@@ -20,6 +24,8 @@
 
 #define BEFORE_MAX 3
 #define AFTER_MAX 2
+/* So many snapshots at each end of a run may depend on others, and as many again are kept as their neighbours. */
+#define RUN_EDGE ((size_t)2)
 
 /* The snapshots that are nearest to the range on one side of it, nearest first. */
 typedef struct {
@@ -35,6 +41,7 @@ typedef struct {
     int64_t last_start_ns;  /* of its snapshots before the end of the range; INT64_MIN if it has none */
     bool has_several;       /* of those */
     int64_t first_start_ns; /* from when its samples can end its exclusion */
+    int64_t longest_inner_ns; /* of the holds of its inner snapshots */
     bool excluded;
     bool sought; /* by the next call of `seek` */
 } level_series;
@@ -53,6 +60,8 @@ typedef struct {
     SW_VEC(level_series) series; /* beside `levels->series` */
     uint64_t labelled;           /* the matchers that name a label of some series in or near the range */
     sw_buffer key;
+    sw_intervals runs;        /* from the first start to the last of each that has inner snapshots, in the range */
+    sw_key_set *interleaved; /* the series that can have no inner snapshots */
 
     /* For `seek`. */
     seek_kind kind;
@@ -128,24 +137,42 @@ static bool add_snapshot(collector *found, size_t index, int64_t start_ns)
     return true;
 }
 
+/* Gives SW_NO_KEY unless the visit's series is sought. */
+static sw_status find_sought(collector *found, const sw_visit *visit, size_t *index, sw_error *error)
+{
+    if (!make_series_key(visit->layout->profile, visit->labels, &found->key))
+        return SW_FAIL_MEMORY(error);
+    *index = sw_key_set_find(&found->levels->series, sw_buffer_slice(&found->key));
+    if (!is_sought(found, *index)) {
+        *index = SW_NO_KEY;
+    } else if (*index == SW_NO_KEY) {
+        level_series added = {
+            .wanting = visit->wanting, .labelled = visit->labelled, .last_start_ns = INT64_MIN, .sought = true};
+        *index = sw_key_set_add(&found->levels->series, sw_buffer_slice(&found->key));
+        if (*index == SW_NO_KEY || !SW_VEC_PUSH(&found->series, added))
+            return SW_FAIL_MEMORY(error);
+    }
+    return SW_OK;
+}
+
+static void note_found(collector *found, size_t index)
+{
+    if (found->kind < SEEK_ONE)
+        return;
+    found->series.items[index].sought = false;
+    if (--found->sought_count == 0)
+        sw_scan_stop(found->scan);
+}
+
 static sw_status visit_snapshot(void *context, sw_visit *visit, sw_error *error)
 {
     collector *found = context;
     int64_t start_ns = visit->upload->start_ns;
-    if (!sw_range_holds(visit->range, start_ns))
+    size_t index = SW_NO_KEY;
+    if (sw_range_holds(visit->range, start_ns))
+        SW_TRY(find_sought(found, visit, &index, error));
+    if (index == SW_NO_KEY)
         return SW_OK;
-    if (!make_series_key(visit->layout->profile, visit->labels, &found->key))
-        return SW_FAIL_MEMORY(error);
-    size_t index = sw_key_set_find(&found->levels->series, sw_buffer_slice(&found->key));
-    if (!is_sought(found, index))
-        return SW_OK;
-    if (index == SW_NO_KEY) {
-        level_series added = {
-            .wanting = visit->wanting, .labelled = visit->labelled, .last_start_ns = INT64_MIN, .sought = true};
-        index = sw_key_set_add(&found->levels->series, sw_buffer_slice(&found->key));
-        if (index == SW_NO_KEY || !SW_VEC_PUSH(&found->series, added))
-            return SW_FAIL_MEMORY(error);
-    }
 
     level_series *series = &found->series.items[index];
     if (found->kind == SEEK_MATCH) {
@@ -158,12 +185,60 @@ static sw_status visit_snapshot(void *context, sw_visit *visit, sw_error *error)
     } else if (!add_snapshot(found, index, start_ns)) {
         return SW_FAIL_MEMORY(error);
     }
-    if (found->kind >= SEEK_ONE) {
-        series->sought = false;
-        if (--found->sought_count == 0)
-            sw_scan_stop(visit->scan);
-    }
+    note_found(found, index);
     return SW_OK;
+}
+
+static size_t first_from(const sw_level_run *run, int64_t time_ns)
+{
+    SW_SEARCH(at, 0, run->count, run->starts_ns[at] < time_ns);
+    return at;
+}
+
+/* For a run's snapshots from `first` up to `end`, which start in the range. */
+static bool add_inner(collector *found, size_t index, const sw_level_run *run, size_t first, size_t end)
+{
+    const int64_t *starts_ns = run->starts_ns;
+    level_series *series = &found->series.items[index];
+    sw_interval covered = {index, {starts_ns[first + RUN_EDGE], starts_ns[first + RUN_EDGE]}};
+    for (size_t i = first + RUN_EDGE; i < end - RUN_EDGE; i++) {
+        if (covered.range.until_ns < starts_ns[i]) {
+            if (!SW_VEC_PUSH(&found->levels->covered, covered))
+                return false;
+            covered.range.from_ns = starts_ns[i];
+        }
+        int64_t hold_ns = sw_level_run_hold(run, i);
+        covered.range.until_ns = starts_ns[i] + hold_ns;
+        series->longest_inner_ns = SW_MAX(series->longest_inner_ns, hold_ns);
+    }
+    return SW_VEC_PUSH(&found->levels->covered, covered) &&
+           SW_VEC_PUSH(&found->levels->inner, (sw_interval){index, {starts_ns[first + RUN_EDGE], starts_ns[end - RUN_EDGE - 1] + 1}}) &&
+           SW_VEC_PUSH(&found->runs, (sw_interval){index, {starts_ns[first], starts_ns[end - 1] + 1}});
+}
+
+static sw_status visit_run(void *context, sw_visit *visit, const sw_level_run *run, sw_error *error)
+{
+    collector *found = context;
+    size_t first = first_from(run, visit->range.from_ns);
+    size_t end = first_from(run, visit->range.until_ns);
+    size_t index = SW_NO_KEY;
+    if (first < end)
+        SW_TRY(find_sought(found, visit, &index, error));
+    if (index == SW_NO_KEY)
+        return SW_OK;
+
+    size_t first_within = SW_MAX(first, first_from(run, found->levels->range.from_ns));
+    size_t end_within = SW_MIN(end, first_from(run, found->levels->range.until_ns));
+    bool has_inner = first_within + 4 * RUN_EDGE < end_within &&
+                     sw_key_set_find(found->interleaved, sw_buffer_slice(&found->key)) == SW_NO_KEY;
+    bool fits = !has_inner || add_inner(found, index, run, first_within, end_within);
+    for (size_t i = first; fits && i < (found->kind == SEEK_ONE ? first + 1 : end); i++) {
+        if (has_inner && i == first_within + 2 * RUN_EDGE)
+            i = end_within - 2 * RUN_EDGE;
+        fits = add_snapshot(found, index, run->starts_ns[i]);
+    }
+    note_found(found, index);
+    return fits ? SW_OK : SW_FAIL_MEMORY(error);
 }
 
 /* Goes through the snapshots that start in the range, for the series that `wants` chooses. */
@@ -185,7 +260,8 @@ static sw_status seek(collector *found, sw_range range, seek_kind kind,
                     .uncounted = true,
                     .wants_layout = has_level,
                     .wants_series = has_sought_series,
-                    .upload = visit_snapshot};
+                    .upload = visit_snapshot,
+ .level_run = kind == SEEK_MATCH ? NULL : visit_run};
     SW_TRY(sw_scan_run(found->scan, &pass, error));
     return found->failed ? SW_FAIL_MEMORY(error) : SW_OK;
 }
@@ -226,7 +302,7 @@ static bool wants_match(const level_series *series, sw_range asked)
     return series->excluded;
 }
 
-/* Lists the snapshots that the holds depend on as instants, by series and time. Those with equal starts become one. */
+/* Lists the snapshots that the holds depend on as instants, by series and time. */
 static sw_status list_snapshots(collector *found, sw_error *error)
 {
     sw_levels *levels = found->levels;
@@ -251,8 +327,35 @@ static sw_status list_snapshots(collector *found, sw_error *error)
         for (size_t j = 0; j < series->after.count; j++)
             fits &= add_instant(levels, i, until_ns + series->after.distances_ns[j]);
     }
-    sw_intervals_merge(&levels->holds);
+    sw_intervals_sort(&levels->holds);
     return fits ? SW_OK : SW_FAIL_MEMORY(error);
+}
+
+/* The position of the first of a series' sorted intervals that begins at this time or later. */
+static size_t find_from(const sw_intervals *intervals, size_t series, int64_t time_ns)
+{
+    const sw_interval *items = intervals->items;
+    SW_SEARCH(at, 0, intervals->count, items[at].owner != series ? items[at].owner < series : items[at].range.from_ns < time_ns);
+    return at;
+}
+
+static bool is_inner(const sw_levels *levels, size_t series, int64_t start_ns)
+{
+    size_t after = find_from(&levels->inner, series, start_ns + 1);
+    return after > 0 && levels->inner.items[after - 1].owner == series && start_ns < levels->inner.items[after - 1].range.until_ns;
+}
+
+/* Notes the series in which a run's time has more instants than the run's own. */
+static sw_status find_interleaved(collector *found, sw_error *error)
+{
+    const sw_levels *levels = found->levels;
+    for (size_t i = 0; i < found->runs.count; i++) {
+        sw_interval run = found->runs.items[i];
+        size_t count = find_from(&levels->holds, run.owner, run.range.until_ns) - find_from(&levels->holds, run.owner, run.range.from_ns);
+        if (count > 4 * RUN_EDGE && sw_key_set_add(found->interleaved, levels->series.keys.items[run.owner]) == SW_NO_KEY)
+            return SW_FAIL_MEMORY(error);
+    }
+    return SW_OK;
 }
 
 /* From the snapshot at a position to the next one, if both are of that series; otherwise 0. A position before the first
@@ -264,9 +367,9 @@ static int64_t interval_at(const sw_intervals *snapshots, size_t at, size_t seri
     return snapshots->items[at + 1].range.from_ns - snapshots->items[at].range.from_ns;
 }
 
-static bool meets_range(const sw_levels *levels, const sw_interval *hold)
+static bool is_kept(const sw_levels *levels, const sw_interval *hold)
 {
-    return sw_range_length(sw_range_clip(hold->range, levels->range)) > 0;
+    return sw_range_length(sw_range_clip(hold->range, levels->range)) > 0 && !is_inner(levels, hold->owner, hold->range.from_ns);
 }
 
 /* Turns the instants into holds. Returns the longest that meets the range. */
@@ -274,15 +377,17 @@ static int64_t extend_instants(collector *found)
 {
     sw_levels *levels = found->levels;
     sw_intervals *holds = &levels->holds;
-    for (size_t i = 0; i < found->series.count; i++)
-        found->series.items[i].first_start_ns = levels->starts.from_ns;
     int64_t longest_ns = 0;
+    for (size_t i = 0; i < found->series.count; i++) {
+        found->series.items[i].first_start_ns = levels->starts.from_ns;
+        longest_ns = SW_MAX(longest_ns, found->series.items[i].longest_inner_ns);
+    }
     for (size_t i = 0; i < holds->count; i++) {
         sw_interval *hold = &holds->items[i];
         hold->range.until_ns += sw_hold_ns(
             (sw_snapshot_intervals){interval_at(holds, i - 2, hold->owner), interval_at(holds, i - 1, hold->owner),
                                     interval_at(holds, i, hold->owner), interval_at(holds, i + 1, hold->owner)});
-        if (!meets_range(levels, hold))
+        if (!is_kept(levels, hold))
             continue;
         level_series *series = &found->series.items[hold->owner];
         series->first_start_ns = SW_MIN(series->first_start_ns, hold->range.from_ns);
@@ -293,13 +398,36 @@ static int64_t extend_instants(collector *found)
     return longest_ns;
 }
 
+/* Drops what does not count, and completes `covered`. */
+static sw_status keep_holds(collector *found, sw_error *error)
+{
+    sw_levels *levels = found->levels;
+    sw_intervals *lists[] = {&levels->holds, &levels->inner, &levels->covered};
+    for (size_t i = 0; i < SW_COUNT(lists); i++) {
+        size_t kept = 0;
+        for (size_t at = 0; at < lists[i]->count; at++) {
+            const sw_interval *next = &lists[i]->items[at];
+            if (!found->series.items[next->owner].excluded && (lists[i] != &levels->holds || is_kept(levels, next)))
+                lists[i]->items[kept++] = *next;
+        }
+        lists[i]->count = kept;
+    }
+    for (size_t i = 0; i < levels->holds.count; i++) {
+        sw_interval hold = levels->holds.items[i];
+        if (!SW_VEC_PUSH(&levels->covered, (sw_interval){hold.owner, sw_range_clip(hold.range, levels->range)}))
+            return SW_FAIL_MEMORY(error);
+    }
+    sw_intervals_merge(&levels->covered);
+    return SW_OK;
+}
+
 static sw_status measure_union(sw_levels *levels, sw_error *error)
 {
     sw_intervals covered = {0};
-    if (!SW_VEC_EXTEND(&covered, levels->holds.count))
+    if (!SW_VEC_EXTEND(&covered, levels->covered.count))
         return SW_FAIL_MEMORY(error);
     for (size_t i = 0; i < covered.count; i++)
-        covered.items[i].range = sw_range_clip(levels->holds.items[i].range, levels->range);
+        covered.items[i].range = levels->covered.items[i].range;
     sw_intervals_merge(&covered);
     for (size_t i = 0; i < covered.count; i++)
         levels->covered_ns += sw_range_length(covered.items[i].range);
@@ -310,7 +438,9 @@ static sw_status measure_union(sw_levels *levels, sw_error *error)
 static sw_status find_holds(collector *found, sw_error *error)
 {
     sw_levels *levels = found->levels;
-    SW_TRY(list_snapshots(found, error));
+    /* Snapshots with equal starts become one. */
+    sw_intervals_merge(&levels->holds);
+    sw_intervals_sort(&levels->inner);
     int64_t longest_ns = extend_instants(found);
 
     /* A snapshot that was removed from before the range may have held in it, or shown that a series is steady. */
@@ -325,28 +455,49 @@ static sw_status find_holds(collector *found, sw_error *error)
         found->series.items[i].excluded = found->series.items[i].wanting & found->labelled;
     SW_TRY(seek(found, levels->starts, SEEK_MATCH, wants_match, error));
 
-    size_t kept = 0;
-    for (size_t i = 0; i < levels->holds.count; i++) {
-        const sw_interval *hold = &levels->holds.items[i];
-        if (!found->series.items[hold->owner].excluded && meets_range(levels, hold))
-            levels->holds.items[kept++] = *hold;
-    }
-    levels->holds.count = kept;
+    SW_TRY(keep_holds(found, error));
     return measure_union(levels, error);
+}
+
+/* Finds the holds, unless it adds to `interleaved`. */
+static sw_status try_collect(sw_levels *levels, sw_scan *scan, const sw_type_search *search, sw_key_set *interleaved, sw_error *error)
+{
+    size_t known = interleaved->keys.count;
+    collector found = {.levels = levels, .scan = scan, .search = search, .interleaved = interleaved};
+    sw_status status = list_snapshots(&found, error);
+    if (status == SW_OK)
+        status = find_interleaved(&found, error);
+    if (status == SW_OK && interleaved->keys.count == known)
+        status = find_holds(&found, error);
+    SW_VEC_FREE(&found.series);
+    SW_VEC_FREE(&found.runs);
+    sw_buffer_free(&found.key);
+    sw_key_set_free(&found.profiles);
+    return status;
 }
 
 sw_status sw_levels_collect(sw_levels *levels, sw_scan *scan, const sw_type_search *search, sw_error *error)
 {
-    levels->range = sw_range_clip(sw_scan_selection(scan)->range, (sw_range){0, SW_START_MAX + SW_HOLD_MAX_NS});
-    if (sw_range_length(levels->range) == 0)
+    sw_range range = sw_range_clip(sw_scan_selection(scan)->range, (sw_range){0, SW_START_MAX + SW_HOLD_MAX_NS});
+    if (sw_range_length(range) == 0)
         return SW_OK;
-    levels->starts = (sw_range){levels->range.from_ns - SW_HOLD_USUAL_NS, levels->range.until_ns};
-    collector found = {.levels = levels, .scan = scan, .search = search};
-    sw_status status = find_holds(&found, error);
-    SW_VEC_FREE(&found.series);
-    sw_buffer_free(&found.key);
-    sw_key_set_free(&found.profiles);
+    sw_key_set interleaved = {0};
+    sw_status status = SW_OK;
+    for (size_t known = SIZE_MAX; status == SW_OK && known != interleaved.keys.count;) {
+        known = interleaved.keys.count;
+        sw_levels_free(levels);
+        *levels = (sw_levels){.range = range, .starts = {range.from_ns - SW_HOLD_USUAL_NS, range.until_ns}};
+        status = try_collect(levels, scan, search, &interleaved, error);
+    }
+    sw_key_set_free(&interleaved);
     return status;
+}
+
+sw_slice sw_levels_labels(const sw_levels *levels, size_t series)
+{
+    sw_cursor key = sw_cursor_over(levels->series.keys.items[series]);
+    sw_cursor_sized(&key);
+    return sw_cursor_bytes(&key, sw_cursor_left(&key));
 }
 
 sw_status sw_levels_hold(const sw_levels *levels, const sw_visit *visit, sw_buffer *key, sw_range *hold,
@@ -356,26 +507,26 @@ sw_status sw_levels_hold(const sw_levels *levels, const sw_visit *visit, sw_buff
         return SW_FAIL_MEMORY(error);
     size_t series = sw_key_set_find(&levels->series, sw_buffer_slice(key));
     int64_t start_ns = visit->upload->start_ns;
+    if (is_inner(levels, series, start_ns)) {
+        const sw_directory *directory = visit->directory;
+        *hold = (sw_range){start_ns, start_ns + sw_level_runs_hold(directory->level_runs, directory->level_run_count, visit->upload)};
+        return SW_OK;
+    }
     const sw_interval *holds = levels->holds.items;
-    SW_SEARCH(at, 0, levels->holds.count,
-              holds[at].owner != series ? holds[at].owner < series : holds[at].range.from_ns < start_ns);
-    bool is_kept = at < levels->holds.count && holds[at].owner == series && holds[at].range.from_ns == start_ns;
-    *hold = is_kept ? sw_range_clip(holds[at].range, levels->range) : (sw_range){0};
+    size_t at = find_from(&levels->holds, series, start_ns);
+    bool is_listed = at < levels->holds.count && holds[at].owner == series && holds[at].range.from_ns == start_ns;
+    *hold = is_listed ? sw_range_clip(holds[at].range, levels->range) : (sw_range){0};
     return SW_OK;
 }
 
 static bool list_changed_in_run(const sw_levels *levels, size_t series, const sw_level_run *run, sw_intervals *changed)
 {
     const sw_interval *holds = levels->holds.items;
-    size_t count = levels->holds.count;
-    SW_SEARCH(at, 0, count,
-              holds[at].owner != series ? holds[at].owner < series : holds[at].range.from_ns < run->starts_ns[0]);
-    for (size_t i = 0; i < run->count; i++) {
-        int64_t start_ns = run->starts_ns[i];
-        while (at < count && holds[at].owner == series && holds[at].range.from_ns < start_ns)
-            at++;
-        if (at == count || holds[at].owner != series || holds[at].range.from_ns != start_ns ||
-            start_ns < levels->range.from_ns)
+    size_t end = find_from(&levels->holds, series, run->starts_ns[run->count - 1] + 1);
+    for (size_t at = find_from(&levels->holds, series, SW_MAX(run->starts_ns[0], levels->range.from_ns)); at < end; at++) {
+        int64_t start_ns = holds[at].range.from_ns;
+        size_t i = first_from(run, start_ns);
+        if (run->starts_ns[i] != start_ns)
             continue;
         if (sw_range_length(sw_range_clip(holds[at].range, levels->range)) != sw_level_run_hold(run, i) &&
             !SW_VEC_PUSH(changed, (sw_interval){.owner = run->layout, .range = {start_ns, start_ns + 1}}))
@@ -403,5 +554,7 @@ sw_status sw_levels_list_changed(const sw_levels *levels, const sw_directory *di
 void sw_levels_free(sw_levels *levels)
 {
     sw_key_set_free(&levels->series);
+    SW_VEC_FREE(&levels->inner);
     SW_VEC_FREE(&levels->holds);
+    SW_VEC_FREE(&levels->covered);
 }

@@ -10,16 +10,23 @@
 /* A zeroed one is empty. Once collected it does not change, and the cursors of a plan may share it. */
 typedef struct {
     sw_key_set series;
-    /* In order: one for each snapshot that holds within the range, owned by its series and not clipped. */
+    /* These three are in order, and owned by series. Most snapshots lie inside a chunk's run, have their own hold
+     * (store/segment.h), and take no memory: `inner` bounds their starts. `holds` has one for each other snapshot that
+     * holds within the range, not clipped. */
+    sw_intervals inner;
     sw_intervals holds;
+    sw_intervals covered; /* the union of all of a series' holds, within the range */
     sw_range range;
     sw_range starts;    /* of the snapshots that may hold within the range */
     int64_t covered_ns; /* how much of the range at least one of them holds for */
 } sw_levels;
 
-/* Finds the holds of the snapshots that have the type as a level. It reads headers, and rarely anything else.
+/* Finds the holds of the snapshots that have the type as a level. It reads directories and heads, and rarely more.
  * The scan must cover its whole plan, since a hold depends on snapshots in other segments. */
 sw_status sw_levels_collect(sw_levels *levels, sw_scan *scan, const sw_type_search *search, sw_error *error);
+
+/* The packed labels of a series. */
+sw_slice sw_levels_labels(const sw_levels *levels, size_t series);
 
 /* The part of the range for which the visit's upload holds, which may be empty. `key` is scratch space. */
 sw_status sw_levels_hold(const sw_levels *levels, const sw_visit *visit, sw_buffer *key, sw_range *hold,

@@ -6,6 +6,7 @@
 typedef struct {
     void *context;
     uint32_t columns; /* of the samples, that `keep` reads (SW_BIT). SW_TIME is always there */
+    bool by_stack;    /* the callbacks look only at the segment and the stack, so they can be given rollups */
 
     /* Called for each upload before its samples are read; it may read any other table. `*any` starts true: clear it if
      * no sample of the upload can be kept. */

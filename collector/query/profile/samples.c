@@ -109,7 +109,7 @@ sw_status sw_sample_reader_run(sw_sample_reader *reader, sw_scan *scan, const sw
     outer.begin_segment = on_segment_begin;
     outer.end_segment = on_segment_end;
     outer.upload = on_upload;
-    outer.rollup = pass->rollup && !reader->filter ? on_rollup : NULL;
+    outer.rollup = pass->rollup && (!reader->filter || reader->filters_rollups) ? on_rollup : NULL;
     outer.same_group = is_same_group;
     outer.wants_rollup = wants_rollup;
     reader->inner = pass;

@@ -10,6 +10,7 @@ typedef struct {
     sw_type_search search;
     const sw_sample_filter *filter;
     bool level_rollups; /* the pass takes rollups of levels too, and heeds `own_hold_ns` */
+    bool filters_rollups; /* the pass applies the filter to rollups, which it is otherwise not given */
     const sw_levels *levels; /* set by sw_sample_reader_prepare, or borrowed from a reader of the same plan and type */
 
     /* For the callbacks. */

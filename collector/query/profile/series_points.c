@@ -2,6 +2,12 @@
 
 #include "base/clock.h"
 
+sw_range sw_series_points_step(const sw_series_points *points, int64_t time_ns)
+{
+    int64_t start_ns = sw_time_floor(time_ns - points->phase_ns, points->step_ns) + points->phase_ns;
+    return (sw_range){start_ns, sw_sum_clamp((sw_sum)start_ns + points->step_ns)};
+}
+
 static bool is_at(const sw_series_points *points, size_t position, size_t group, int64_t time_ns)
 {
     const sw_series_point *point = &points->points.items[position];
@@ -10,7 +16,7 @@ static bool is_at(const sw_series_points *points, size_t position, size_t group,
 
 static sw_status find_point(sw_series_points *points, size_t group, int64_t time_ns, sw_error *error)
 {
-    int64_t start_ns = sw_time_floor(time_ns - points->phase_ns, points->step_ns) + points->phase_ns;
+    int64_t start_ns = sw_series_points_step(points, time_ns).from_ns;
     if (!sw_hash_index_reserve(&points->index))
         return SW_FAIL_MEMORY(error);
     uint32_t hash = (uint32_t)sw_hash_pair(group, (uint64_t)start_ns);
@@ -19,7 +25,8 @@ static sw_status find_point(sw_series_points *points, size_t group, int64_t time
         slot = sw_hash_index_next(&points->index, slot);
 
     if (!slot->id) {
-        if (points->points.count == SW_SERIES_POINTS_MAX)
+        points->is_full = points->points.count == points->count_max;
+        if (points->is_full)
             return SW_FAIL(error, SW_ERR_LIMIT,
                            "the series have more than the limit of %d points: use a longer step, a shorter range or "
                            "fewer groups",
@@ -35,6 +42,11 @@ static sw_status find_point(sw_series_points *points, size_t group, int64_t time
 sw_status sw_series_points_at(sw_series_points *points, size_t group, int64_t time_ns, sw_series_point **point,
                               sw_error *error)
 {
+    if (group < points->dropped.count && points->dropped.items[group]) {
+        points->discarded = (sw_series_point){.start_ns = sw_series_points_step(points, time_ns).from_ns};
+        *point = &points->discarded;
+        return SW_OK;
+    }
     if (points->points.count == 0 || !is_at(points, points->last, group, time_ns))
         SW_TRY(find_point(points, group, time_ns, error));
     *point = &points->points.items[points->last];
@@ -55,6 +67,13 @@ sw_status sw_series_points_next(sw_series_points *points, size_t group, sw_range
     return SW_OK;
 }
 
+void sw_series_point_add_share(sw_series_point *point, sw_sum share)
+{
+    share += point->spread_fraction;
+    point->spread += share >> SW_SHARE_BITS;
+    point->spread_fraction = (int64_t)(share & (SW_SHARE_ONE - 1));
+}
+
 static int by_group_and_time(const void *a, const void *b)
 {
     const sw_series_point *left = a;
@@ -66,7 +85,8 @@ static int by_group_and_time(const void *a, const void *b)
 double sw_series_point_rate(const sw_series_points *points, const sw_series_point *point)
 {
     int64_t length_ns = sw_range_length(sw_range_clip(step_of(points, point), points->range));
-    return (double)((point->spread + (long double)point->instant) * SW_SECOND / length_ns);
+    long double amount = (long double)point->spread + (long double)point->spread_fraction / (long double)SW_SHARE_ONE;
+    return (double)(amount * SW_SECOND / length_ns);
 }
 
 static int by_total(const void *a, const void *b)
@@ -83,7 +103,7 @@ bool sw_series_points_finish(sw_series_points *points, const sw_grouping *groupi
     sw_series_point *items = points->points.items;
     size_t kept = 0;
     for (size_t i = 0; i < points->points.count; i++) {
-        bool has_amount = items[i].uploads || items[i].spread != 0;
+        bool has_amount = items[i].uploads || items[i].spread || items[i].spread_fraction;
         if (kind == SW_KIND_LEVEL ? items[i].covered_ns > 0 : has_amount)
             items[kept++] = items[i];
     }
@@ -107,8 +127,15 @@ bool sw_series_points_finish(sw_series_points *points, const sw_grouping *groupi
     return true;
 }
 
-void sw_series_points_free(sw_series_points *points)
+void sw_series_points_clear(sw_series_points *points)
 {
     SW_VEC_FREE(&points->points);
     sw_hash_index_free(&points->index);
+    points->is_full = false;
+}
+
+void sw_series_points_free(sw_series_points *points)
+{
+    sw_series_points_clear(points);
+    SW_VEC_FREE(&points->dropped);
 }

@@ -1,6 +1,7 @@
 /* The points of a series query: for each group, only the steps that have data. */
 #pragma once
 
+#include "model/spread.h"
 #include "query/scan/grouping.h"
 #include "query/scan/intervals.h"
 
@@ -8,8 +9,9 @@
 
 typedef struct {
     sw_sum value;       /* amounts that count in the step; for levels, value times nanoseconds */
-    sw_sum instant;     /* the part of `value` that is not spread */
-    long double spread; /* the step's share of the amounts that are. Added in the fixed order of uploads */
+    /* What built up in the step, for the rate: `spread + spread_fraction / SW_SHARE_ONE`. */
+    sw_sum spread;
+    int64_t spread_fraction; /* from 0, and below SW_SHARE_ONE */
     int64_t covered_ns; /* of levels */
     int64_t start_ns;
     size_t group;
@@ -17,15 +19,22 @@ typedef struct {
     int64_t last_upload; /* the serial of the last of them */
 } sw_series_point;
 
-/* Start with `range`, `step_ns` and `phase_ns`. Everything else is zeroed. */
+/* Start with `range`, `step_ns`, `phase_ns` and `count_max`. Everything else is zeroed. */
 typedef struct {
     sw_range range;
     int64_t step_ns;
     int64_t phase_ns; /* steps start this long after a multiple of the step */
+    size_t count_max;
+    SW_VEC(bool) dropped; /* by group: what is added to its points is not kept */
+    bool is_full;         /* a point was refused */
     SW_VEC(sw_series_point) points;
     sw_hash_index index;
     size_t last; /* the point that was last asked for */
+    sw_series_point discarded;
 } sw_series_points;
+
+/* The step that holds this time. */
+sw_range sw_series_points_step(const sw_series_points *points, int64_t time_ns);
 
 /* The group's point for the step that holds this time; valid until the next call. SW_ERR_LIMIT past the limit. */
 sw_status sw_series_points_at(sw_series_points *points, size_t group, int64_t time_ns, sw_series_point **point,
@@ -34,6 +43,9 @@ sw_status sw_series_points_at(sw_series_points *points, size_t group, int64_t ti
 /* Takes the first step off `rest`, which is not empty: gives its point, and how much of `rest` lay in it. */
 sw_status sw_series_points_next(sw_series_points *points, size_t group, sw_range *rest, sw_series_point **point,
                                 int64_t *overlap_ns, sw_error *error);
+
+/* Adds to what built up in the step; `share` is in the units of model/spread.h. */
+void sw_series_point_add_share(sw_series_point *point, sw_sum share);
 
 /* The points of one group, in order of time. */
 typedef struct {
@@ -52,5 +64,8 @@ bool sw_series_points_finish(sw_series_points *points, const sw_grouping *groupi
 
 /* Of amounts: per second, over the part of the step that lies in the range. */
 double sw_series_point_rate(const sw_series_points *points, const sw_series_point *point);
+
+/* Forgets the points, for another try. */
+void sw_series_points_clear(sw_series_points *points);
 
 void sw_series_points_free(sw_series_points *points);

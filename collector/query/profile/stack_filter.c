@@ -114,6 +114,7 @@ sw_status sw_stack_filter_begin(sw_stack_filter *state, const sw_stack_condition
     state->filter =
         (sw_sample_filter){.context = state,
                            .columns = SW_BIT(SW_SAMPLE_STACK) | SW_BIT(SW_ATTRIBUTES) | SW_BIT(SW_SAMPLE_SPAN_ID),
+                           .by_stack = !conditions->span_ids.count && !conditions->trace_ids.count,
                            .begin_upload = begin_upload,
                            .keep = keep};
     bool any = conditions->call_site.count || conditions->span_ids.count || conditions->trace_ids.count;

@@ -12,6 +12,24 @@ bool sw_group_by_add(sw_group_by *by, sw_slice name)
     return true;
 }
 
+bool sw_group_by_joins(const sw_group_by *by, sw_slice labels, sw_slice other_labels)
+{
+    for (size_t i = 0; i < by->count; i++) {
+        if (!sw_slice_equal(sw_labels_find(labels, by->names[i]), sw_labels_find(other_labels, by->names[i])))
+            return false;
+    }
+    return true;
+}
+
+bool sw_group_by_is_labelled(const sw_group_by *by, sw_slice labels)
+{
+    for (size_t i = 0; i < by->count; i++) {
+        if (!sw_labels_find(labels, by->names[i]).size)
+            return false;
+    }
+    return true;
+}
+
 void sw_grouping_init(sw_grouping *grouping, const sw_group_by *by)
 {
     *grouping = (sw_grouping){.key_count = by->count};
@@ -35,15 +53,20 @@ uint32_t sw_grouping_columns(const sw_grouping *grouping, sw_table_id id)
     return columns;
 }
 
+static void enter_labels(sw_grouping *grouping, sw_slice labels)
+{
+    grouping->last_group = SW_NO_KEY;
+    for (size_t i = 0; i < grouping->key_count; i++)
+        grouping->label_values[i] = sw_labels_find(labels, grouping->keys[i].name);
+}
+
 static void enter_upload(sw_grouping *grouping, const sw_visit *visit)
 {
     if (grouping->segment_serial == visit->segment_serial && grouping->upload_number == visit->upload->number)
         return;
     grouping->segment_serial = visit->segment_serial;
     grouping->upload_number = visit->upload->number;
-    grouping->last_group = SW_NO_KEY;
-    for (size_t i = 0; i < grouping->key_count; i++)
-        grouping->label_values[i] = sw_labels_find(visit->labels, grouping->keys[i].name);
+    enter_labels(grouping, visit->labels);
 }
 
 bool sw_grouping_varies(sw_grouping *grouping, const sw_visit *visit)
@@ -57,16 +80,7 @@ bool sw_grouping_varies(sw_grouping *grouping, const sw_visit *visit)
     return false;
 }
 
-bool sw_grouping_is_by_labels(sw_grouping *grouping, const sw_visit *visit)
-{
-    enter_upload(grouping, visit);
-    for (size_t i = 0; i < grouping->key_count; i++) {
-        if (!grouping->label_values[i].size)
-            return false;
-    }
-    return true;
-}
-
+/* Without a visit, only labels have values. */
 static sw_status number_group(sw_grouping *grouping, sw_visit *visit, sw_error *error)
 {
     sw_label labels[SW_GROUP_NAMES_MAX];
@@ -74,7 +88,7 @@ static sw_status number_group(sw_grouping *grouping, sw_visit *visit, sw_error *
     size_t count = 0;
     for (size_t i = 0; i < grouping->key_count; i++) {
         labels[count] = (sw_label){.name = grouping->keys[i].name, .value = grouping->label_values[i]};
-        if (!labels[count].value.size)
+        if (visit && !labels[count].value.size)
             SW_TRY(sw_record_key_value(&grouping->keys[i], visit, grouping->last_origins[i], digits[i],
                                        &labels[count].value, error));
         count += labels[count].value.size > 0;
@@ -107,6 +121,15 @@ sw_status sw_grouping_find(sw_grouping *grouping, sw_visit *visit, const sw_rows
     }
     if (grouping->last_group == SW_NO_KEY)
         SW_TRY(number_group(grouping, visit, error));
+    *group = grouping->last_group;
+    return SW_OK;
+}
+
+sw_status sw_grouping_find_labels(sw_grouping *grouping, sw_slice labels, size_t *group, sw_error *error)
+{
+    grouping->segment_serial = 0;
+    enter_labels(grouping, labels);
+    SW_TRY(number_group(grouping, NULL, error));
     *group = grouping->last_group;
     return SW_OK;
 }

@@ -21,6 +21,12 @@ typedef struct {
 /* Passes over an empty or repeated name. False past the limit. */
 bool sw_group_by_add(sw_group_by *by, sw_slice name);
 
+/* Whether two sets of packed labels have the same value, or none, for each name. */
+bool sw_group_by_joins(const sw_group_by *by, sw_slice labels, sw_slice other_labels);
+
+/* True if every name is among the packed labels. */
+bool sw_group_by_is_labelled(const sw_group_by *by, sw_slice labels);
+
 typedef struct {
     size_t key_count;
     sw_record_key keys[SW_GROUP_NAMES_MAX];
@@ -41,9 +47,6 @@ void sw_grouping_free(sw_grouping *grouping);
 /* The columns of the table that sw_grouping_find reads. */
 uint32_t sw_grouping_columns(const sw_grouping *grouping, sw_table_id id);
 
-/* True if every name is a label of the visit's upload, so that it has a group even when it has no records. */
-bool sw_grouping_is_by_labels(sw_grouping *grouping, const sw_visit *visit);
-
 /* False only if all the records of the visit's upload are in one group. This is a hint, and depends on the segment. */
 bool sw_grouping_varies(sw_grouping *grouping, const sw_visit *visit);
 
@@ -51,6 +54,9 @@ bool sw_grouping_varies(sw_grouping *grouping, const sw_visit *visit);
  * SW_ERR_LIMIT past SW_GROUPS_MAX groups. */
 sw_status sw_grouping_find(sw_grouping *grouping, sw_visit *visit, const sw_rows *rows, size_t row, size_t *group,
                            sw_error *error);
+
+/* The group that these packed labels alone give. */
+sw_status sw_grouping_find_labels(sw_grouping *grouping, sw_slice labels, size_t *group, sw_error *error);
 
 /* Orders packed labels by their names and values. */
 int sw_labels_compare(sw_slice a, sw_slice b);

@@ -11,9 +11,14 @@ static int by_owner_and_time(const void *a, const void *b)
     return order ? order : SW_ORDER(left->range.from_ns, right->range.from_ns);
 }
 
-void sw_intervals_merge(sw_intervals *intervals)
+void sw_intervals_sort(sw_intervals *intervals)
 {
     SW_VEC_SORT(intervals, by_owner_and_time);
+}
+
+void sw_intervals_merge(sw_intervals *intervals)
+{
+    sw_intervals_sort(intervals);
     size_t kept = 0;
     for (size_t i = 0; i < intervals->count; i++) {
         sw_interval next = intervals->items[i];

@@ -10,7 +10,10 @@ typedef struct {
 
 typedef SW_VEC(sw_interval) sw_intervals;
 
-/* Sorts by owner and time, and joins the intervals of one owner that touch. */
+/* By owner, and then by where they begin. */
+void sw_intervals_sort(sw_intervals *intervals);
+
+/* Sorts them, and joins the intervals of one owner that touch. */
 void sw_intervals_merge(sw_intervals *intervals);
 
 /* The position of an owner's first interval, in merged ones. */

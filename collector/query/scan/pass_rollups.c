@@ -106,6 +106,7 @@ static sw_status walk_ladder(sw_visit *visit, const sw_ladder *ladder, sw_error 
     for (size_t index = ladder->first_rollup; index < ladder->end_rollup && !scan->stopped; index++) {
         const sw_rollup *rollup = &visit->directory->rollups[index];
         bool wanted = is_wanted(visit, rollup);
+        visit->labels = visit->directory->series[scan->rollups.groups.items[rollup->group].series];
         bool usable = wanted && is_usable(visit, rollup);
         if (wanted && !usable && rollup->descendants)
             continue;

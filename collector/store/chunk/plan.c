@@ -158,6 +158,20 @@ static sw_status survey_segment(const sw_chunk_sources *sources, sw_chunk_plan *
     return status;
 }
 
+static bool find_key_bits(sw_chunk_plan *plan, const sw_handles *lists)
+{
+    const sw_symbols *symbols = &plan->ordered.symbols;
+    if (!SW_VEC_EXTEND(&plan->key_bits, lists->count))
+        return false;
+    for (size_t handle = 0; handle < lists->count; handle++) {
+        for (sw_id link = lists->items[handle]; link; link = symbols->attributes.items[link].previous) {
+            sw_slice key = sw_symbols_string(symbols, symbols->attributes.items[link].key);
+            plan->key_bits.items[handle] |= sw_sample_key_bit(sw_key_set_find(&plan->attribute_keys, key));
+        }
+    }
+    return true;
+}
+
 static bool map_handles(sw_chunk_plan *plan, sw_symbol_kind kind)
 {
     const sw_ordered_symbols *ordered = &plan->ordered;
@@ -174,6 +188,8 @@ static bool map_handles(sw_chunk_plan *plan, sw_symbol_kind kind)
     }
     if (kind == SW_SYMBOL_STACK)
         plan->stack_handle_count = handles.count;
+    if (kind == SW_SYMBOL_ATTRIBUTE)
+        fits = fits && find_key_bits(plan, &handles);
     sw_free(handle_of);
     SW_VEC_FREE(&handles);
     return fits;
@@ -194,12 +210,12 @@ static bool order_symbols(sw_chunk_plan *plan)
     const sw_symbols *merged = &plan->merged.symbols;
     sw_interner_drop_indexes(&plan->merged);
     bool fits = sw_symbols_order(merged, plan->uses, &plan->ordered);
-    for (sw_symbol_kind kind = 0; fits && kind < SW_SYMBOL_KINDS; kind++)
-        fits = map_handles(plan, kind);
     for (size_t id = 1; fits && id < merged->attributes.count; id++) {
         sw_slice key = sw_symbols_string(merged, merged->attributes.items[id].key);
         fits = sw_key_set_add(&plan->attribute_keys, key) != SW_NO_KEY;
     }
+    for (sw_symbol_kind kind = 0; fits && kind < SW_SYMBOL_KINDS; kind++)
+        fits = map_handles(plan, kind);
     return fits;
 }
 
@@ -238,4 +254,5 @@ void sw_chunk_plan_free(sw_chunk_plan *plan)
     sw_key_set_free(&plan->series);
     sw_key_set_free(&plan->packed_layouts);
     sw_key_set_free(&plan->attribute_keys);
+    SW_VEC_FREE(&plan->key_bits);
 }

@@ -53,6 +53,7 @@ typedef struct {
     sw_key_set packed_layouts;
     SW_VEC(sw_layout) layouts;
     sw_key_set attribute_keys;
+    SW_VEC(int64_t) key_bits; /* by handle of a list of attributes: the sw_sample_key_bit of each of its keys */
     SW_VEC(sw_segment_map) maps;
     SW_VEC(sw_planned_upload) uploads;
     sw_stack_class stacks_by_popularity[64];

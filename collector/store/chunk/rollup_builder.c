@@ -30,6 +30,7 @@ struct sw_rollup_builder {
     sw_section_place *places;
     sw_key_set part_keys;        /* a rollup and a layout */
     SW_VEC(size_t) part_numbers; /* beside those: the position among the rollup's parts */
+    const int64_t *key_bits;
     sw_stack_adder adder;
     sw_table_streams streams;
     size_t upload_count;
@@ -41,7 +42,7 @@ typedef struct {
     int64_t hold_ns;
     int64_t first_sample_ns;
     int64_t last_sample_ns;
-    int64_t sample_columns;
+    int64_t sample_keys;
     sw_sum totals[SW_SAMPLE_TYPES_MAX];
     sw_sum untimed[SW_SAMPLE_TYPES_MAX];
 } addend;
@@ -57,6 +58,7 @@ sw_rollup_builder *sw_rollup_builder_create(const sw_chunk_plan *plan, sw_rollup
     }
     builder->output = output;
     builder->context = context;
+    builder->key_bits = plan->key_bits.items;
     builder->adder = (sw_stack_adder){.layouts = plan->layouts.items,
                                       .stack_count = plan->stack_handle_count,
                                       .hold_unit_ns = builder->plan.hold_unit_ns};
@@ -156,13 +158,14 @@ static sw_stack_sums *stacks_of(sw_rollup_builder *builder, uint32_t rollup, siz
     return part == SW_NO_KEY ? NULL : &builder->sums[rollup].sums.items[part].stacks;
 }
 
-static int64_t bit_if_used(const sw_table *samples, size_t column)
+static int64_t keys_of(const sw_rollup_builder *builder, const sw_table *samples)
 {
-    for (size_t row = 0; samples->columns[column] && row < samples->rows; row++) {
-        if (sw_or_zero(samples->columns[column][row]))
-            return SW_BIT(column);
-    }
-    return 0;
+    int64_t keys = 0;
+    for (size_t row = 0; samples->columns[SW_ATTRIBUTES] && row < samples->rows; row++)
+        keys |= builder->key_bits[sw_table_ref(samples, SW_ATTRIBUTES, row)];
+    for (size_t row = 0; samples->columns[SW_SAMPLE_SPAN_ID] && row < samples->rows; row++)
+        keys |= sw_or_zero(samples->columns[SW_SAMPLE_SPAN_ID][row]) ? SW_SAMPLE_HAS_SPAN_ID : 0;
+    return keys;
 }
 
 static addend measure(const sw_rollup_builder *builder, const sw_upload *upload, const sw_table *samples)
@@ -177,7 +180,7 @@ static addend measure(const sw_rollup_builder *builder, const sw_upload *upload,
         first = SW_MIN(first, sw_or_zero(samples->columns[SW_TIME][row]));
         last = SW_MAX(last, samples->columns[SW_TIME][row]);
     }
-    made.sample_columns = bit_if_used(samples, SW_ATTRIBUTES) | bit_if_used(samples, SW_SAMPLE_SPAN_ID);
+    made.sample_keys = keys_of(builder, samples);
     made.first_sample_ns = upload->start_ns + first;
     made.last_sample_ns = upload->start_ns + last;
     for (size_t type = 0; type < layout->type_count; type++) {
@@ -207,7 +210,7 @@ static bool widen_part(sw_rollup_part *part, const addend *added)
         part->longest_ns = SW_MAX(part->longest_ns, upload->accrued_ns ? upload->accrued_ns : upload->duration_ns);
     part->undated_count += !upload->accrued_ns && !upload->duration_ns;
     part->held_until_ns = SW_MAX(part->held_until_ns, added->hold_ns ? upload->start_ns + added->hold_ns : 0);
-    part->sample_columns |= added->sample_columns;
+    part->sample_keys |= added->sample_keys;
     int64_t paused_ns = SW_MIN(SW_MAX(upload->losses.paused_ns, 0), upload->duration_ns);
     int64_t recorded_ns = part->recorded_ns + (upload->accrued_ns ? upload->accrued_ns : upload->duration_ns - paused_ns);
     part->recorded_ns = SW_MIN(recorded_ns, SW_START_MAX);

@@ -39,7 +39,7 @@ static void write_part(const sw_rollup_part *part, const sw_summary *summary, si
     sw_buffer_put_varint(out, (uint64_t)part->recorded_ns);
     sw_buffer_put_varint(out, (uint64_t)part->undated_count);
     sw_buffer_put_varint(out, part->held_until_ns ? (uint64_t)(part->held_until_ns - part->last_start_ns) : 0);
-    sw_buffer_put_varint(out, (uint64_t)part->sample_columns);
+    sw_buffer_put_varint(out, (uint64_t)part->sample_keys);
     sw_losses_write(part->losses, out);
     write_sums(part->totals, type_count, out);
     write_sums(part->early, type_count, out);
@@ -166,7 +166,7 @@ static bool read_part(decoder *state, const sw_summary *summary, sw_rollup_part 
     require(state, are_sane(part->first_ns, part->first_start_ns, part->last_start_ns, part->last_ns));
     int64_t held_ns = (int64_t)sw_cursor_below(in, SW_HOLD_MAX_NS + 1);
     part->held_until_ns = held_ns ? part->last_start_ns + held_ns : 0;
-    part->sample_columns = (int64_t)sw_cursor_below(in, UINT32_MAX);
+    part->sample_keys = (int64_t)sw_cursor_below(in, INT64_MAX);
     part->losses = read_losses(state);
     size_t type_count = in->failed ? 0 : state->listing->layouts[part->layout].type_count;
     part->totals = read_sums(state, type_count);

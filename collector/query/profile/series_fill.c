@@ -1,0 +1,437 @@
+/* Each upload's untimed samples are first added up by group. Then each sum is placed: an amount counts in the step of
+ * the upload's start and is spread for the rate, and a level is weighted by its hold in each step.
+ *
+ * A rollup whose samples lie in one step is placed there whole, and what its uploads reach into other steps is then
+ * moved. If the step ends where the rollup's interval does, the rollup tells how much that is. Otherwise those few
+ * uploads are visited again. */
+#include "query/profile/series_fill.h"
+
+#include "query/profile/function_match.h"
+
+typedef struct {
+    size_t group;
+    size_t label_group;
+} group_pair;
+
+/* What is known of a series in the current segment. */
+typedef struct {
+    bool is_known;
+    bool is_labelled; /* by every name, so that its uploads are all in `group`, even those without samples */
+    bool is_paired;
+    size_t group;
+} series_memo;
+
+typedef struct {
+    const sw_series_spec *spec;
+    sw_sample_reader *reader;
+    sw_grouping *grouping;
+    sw_series_points *points;
+    sw_function_match function;
+
+    SW_VEC(series_memo) memos;
+    int64_t upload_serial;
+    SW_VEC(sw_sum) sums; /* of the upload, by group */
+    SW_VEC(size_t) summed_groups;
+
+    /* A group of levels has data whenever a series with its labels has, whatever attributes the samples had then. */
+    sw_grouping label_grouping;
+    sw_key_set pairs;     /* group_pair */
+    sw_intervals holds;   /* by label group */
+    sw_intervals covered; /* by group */
+} series_job;
+
+/* The time over which an upload's untimed amounts built up. */
+static sw_range blur_of(const sw_upload *upload)
+{
+    if (upload->accrued_ns)
+        return (sw_range){upload->start_ns - upload->accrued_ns, upload->start_ns};
+    return (sw_range){upload->start_ns, upload->start_ns + upload->duration_ns};
+}
+
+static sw_status add_to_sum(series_job *job, size_t group, sw_sum value, sw_error *error)
+{
+    if (!SW_VEC_EXTEND(&job->sums, group + 1) ||
+        (job->sums.items[group] == 0 && !SW_VEC_PUSH(&job->summed_groups, group)))
+        return SW_FAIL_MEMORY(error);
+    job->sums.items[group] += value;
+    return SW_OK;
+}
+
+static void count_upload(const series_job *job, sw_series_point *point)
+{
+    point->uploads += point->last_upload != job->upload_serial;
+    point->last_upload = job->upload_serial;
+}
+
+static sw_status add_instant(series_job *job, size_t group, int64_t time_ns, sw_sum value, sw_error *error)
+{
+    sw_series_point *point = NULL;
+    SW_TRY(sw_series_points_at(job->points, group, time_ns, &point, error));
+    point->value += value;
+    point->spread += value;
+    count_upload(job, point);
+    return SW_OK;
+}
+
+/* Sets `*in_range` if a sample counts in the range. */
+static sw_status add_rows(series_job *job, sw_visit *visit, const sw_rows *rows, bool *in_range, sw_error *error)
+{
+    const int64_t *values = sw_sample_reader_values(job->reader, rows->table);
+    const int64_t *times = job->reader->kind == SW_KIND_LEVEL ? NULL : rows->table->columns[SW_TIME];
+    bool by_function = job->spec->function.size > 0;
+    bool per_row = sw_grouping_varies(job->grouping, visit);
+    if (by_function)
+        SW_TRY(sw_function_match_prepare(&job->function, visit, error));
+
+    size_t group = SW_NO_KEY;
+    for (size_t i = 0; i < rows->count; i++) {
+        size_t row = sw_rows_at(rows, i);
+        bool timed = times && times[row] != SW_ABSENT;
+        int64_t time_ns = visit->upload->start_ns + (timed ? times[row] : 0);
+        bool counts = sw_range_holds(job->points->range, time_ns);
+        *in_range |= counts;
+        int64_t value = values ? sw_or_zero(values[row]) : 0;
+        if (value == 0 || (timed && !counts) ||
+            (by_function && !sw_function_match_test(&job->function, sw_table_ref(rows->table, SW_SAMPLE_STACK, row))))
+            continue;
+        if (per_row || group == SW_NO_KEY)
+            SW_TRY(sw_grouping_find(job->grouping, visit, rows, row, &group, error));
+        SW_TRY(timed ? add_instant(job, group, time_ns, value, error) : add_to_sum(job, group, value, error));
+    }
+    return job->function.scratch.failed ? SW_FAIL_MEMORY(error) : SW_OK;
+}
+
+static bool takes_every_stack(const sw_series_spec *spec)
+{
+    return !spec->filter && spec->function.size == 0;
+}
+
+/* Leaves the upload's untimed samples in `sums`, and its timed ones in the points. */
+static sw_status add_samples(series_job *job, sw_visit *visit, const series_memo *memo, sw_error *error)
+{
+    const sw_series_spec *spec = job->spec;
+    const int64_t *totals = visit->block->totals[job->reader->type];
+    bool timed = visit->upload->flags & SW_UPLOAD_TIMED_SAMPLES;
+    if (totals && totals[visit->position] != SW_ABSENT && !timed && !visit->residual && takes_every_stack(spec) &&
+        (memo->is_labelled || !sw_grouping_varies(job->grouping, visit))) {
+        size_t group = memo->group;
+        if (totals[visit->position] == 0)
+            return SW_OK;
+        if (!memo->is_labelled)
+            SW_TRY(sw_grouping_find(job->grouping, visit, NULL, 0, &group, error));
+        return add_to_sum(job, group, totals[visit->position], error);
+    }
+
+    uint32_t columns = SW_BIT(SW_TIME) | sw_grouping_columns(job->grouping, SW_TABLE_SAMPLES) |
+                       (spec->function.size ? SW_BIT(SW_SAMPLE_STACK) : 0);
+    bool counts = visit->counts;
+    sw_rows rows;
+    SW_TRY(sw_sample_reader_select(job->reader, visit, columns, &rows, error));
+    if (rows.count)
+        SW_TRY(add_rows(job, visit, &rows, &counts, error));
+    /* Amounts from outside the range are read for the rate alone, and their uploads are not part of the answer. */
+    if (job->reader->kind == SW_KIND_AMOUNT)
+        visit->counts = counts;
+    return SW_OK;
+}
+
+static sw_status place_amount(series_job *job, const sw_visit *visit, size_t group, sw_sum sum, sw_error *error)
+{
+    int64_t start_ns = visit->upload->start_ns;
+    sw_range blur = blur_of(visit->upload);
+    int64_t length_ns = sw_range_length(blur);
+    sw_range rest = sw_range_clip(blur, job->points->range);
+    sw_series_point *point = NULL;
+    if (sw_range_holds(job->points->range, start_ns)) {
+        SW_TRY(sw_series_points_at(job->points, group, start_ns, &point, error));
+        if (visit->rolled_up) {
+            point->spread -= length_ns ? sum : 0;
+        } else {
+            point->value += sum;
+            point->spread += length_ns ? 0 : sum;
+            count_upload(job, point);
+        }
+    }
+    if (job->spec->without_rates)
+        return SW_OK;
+    if (sw_range_length(rest))
+        SW_TRY(sw_type_search_note(&job->reader->search, visit, job->reader->type, error));
+    for (int64_t overlap_ns = 0; sw_range_length(rest);) {
+        sw_sum before = sw_share_elapsed(sum, rest.from_ns - blur.from_ns, length_ns);
+        SW_TRY(sw_series_points_next(job->points, group, &rest, &point, &overlap_ns, error));
+        sw_series_point_add_share(point, sw_share_elapsed(sum, rest.from_ns - blur.from_ns, length_ns) - before);
+    }
+    return SW_OK;
+}
+
+static sw_status add_pair(series_job *job, size_t group, sw_slice labels, sw_error *error)
+{
+    group_pair pair = {.group = group};
+    SW_TRY(sw_grouping_find_labels(&job->label_grouping, labels, &pair.label_group, error));
+    return sw_key_set_add(&job->pairs, sw_slice_of(&pair, sizeof pair)) == SW_NO_KEY ? SW_FAIL_MEMORY(error) : SW_OK;
+}
+
+static sw_status add_hold(series_job *job, size_t group, sw_range rest, sw_sum sum, sw_error *error)
+{
+    sw_series_point *point = NULL;
+    for (int64_t overlap_ns = 0; sw_range_length(rest); point->value += sum * overlap_ns)
+        SW_TRY(sw_series_points_next(job->points, group, &rest, &point, &overlap_ns, error));
+    return SW_OK;
+}
+
+static sw_status place_level(series_job *job, const sw_visit *visit, size_t group, sw_sum sum, sw_error *error)
+{
+    int64_t start_ns = visit->upload->start_ns;
+    if (visit->rolled_up)
+        SW_TRY(add_hold(job, group, (sw_range){start_ns, start_ns + job->reader->own_hold_ns}, -sum, error));
+    else if (!job->memos.items[visit->upload->series].is_paired)
+        SW_TRY(add_pair(job, group, visit->labels, error));
+    return add_hold(job, group, job->reader->hold, sum, error);
+}
+
+/* An upload in which nothing was measured still says that the value was 0, which differs from no data. */
+static sw_status mark_present(series_job *job, sw_visit *visit, series_memo *memo, sw_error *error)
+{
+    if (!visit->counts || visit->rolled_up || !memo->is_labelled)
+        return SW_OK;
+    if (job->reader->kind == SW_KIND_LEVEL) {
+        bool was_paired = memo->is_paired;
+        memo->is_paired = true;
+        return was_paired ? SW_OK : add_pair(job, memo->group, visit->labels, error);
+    }
+    if (sw_range_holds(job->points->range, visit->upload->start_ns)) {
+        sw_series_point *point = NULL;
+        SW_TRY(sw_series_points_at(job->points, memo->group, visit->upload->start_ns, &point, error));
+        count_upload(job, point);
+    }
+    return SW_OK;
+}
+
+static sw_status begin_segment(void *context, sw_visit *visit, sw_error *error)
+{
+    series_job *job = context;
+    job->memos.count = 0;
+    return SW_VEC_EXTEND(&job->memos, visit->directory->series_count) ? SW_OK : SW_FAIL_MEMORY(error);
+}
+
+static sw_status add_upload(void *context, sw_visit *visit, sw_error *error)
+{
+    series_job *job = context;
+    series_memo *memo = &job->memos.items[visit->upload->series];
+    job->upload_serial++;
+    sw_status status = add_samples(job, visit, memo, error);
+    /* Only a series that counts takes up a group. */
+    if (status == SW_OK && visit->counts && !memo->is_known) {
+        memo->is_known = true;
+        memo->is_labelled = sw_group_by_is_labelled(&job->spec->group_by, visit->labels);
+        if (memo->is_labelled)
+            status = sw_grouping_find_labels(job->grouping, visit->labels, &memo->group, error);
+    }
+    while (job->summed_groups.count > 0) {
+        size_t group = job->summed_groups.items[--job->summed_groups.count];
+        sw_sum sum = job->sums.items[group];
+        job->sums.items[group] = 0;
+        if (status == SW_OK && sum != 0)
+            status = job->reader->kind == SW_KIND_LEVEL ? place_level(job, visit, group, sum, error)
+                                                       : place_amount(job, visit, group, sum, error);
+    }
+    return status == SW_OK ? mark_present(job, visit, memo, error) : status;
+}
+
+/* Rollups. */
+
+/* Where the uploads of a rollup's part reach, beside the step of its samples. */
+typedef struct {
+    sw_range step; /* within the range */
+    bool is_early; /* some reach before it */
+    bool is_late;
+    bool is_told; /* all of that lies in the steps next to it, and is in the part's `early` and `late` */
+} overhang;
+
+static overhang overhang_of(const series_job *job, const sw_rollup *rollup, const sw_rollup_part *part)
+{
+    const sw_series_points *points = job->points;
+    sw_range step = sw_range_clip(sw_series_points_step(points, rollup->first_sample_ns), points->range);
+    sw_range reach = job->reader->kind == SW_KIND_LEVEL ? (sw_range){step.from_ns, part->held_until_ns}
+                                                       : (sw_range){part->first_ns, part->last_ns};
+    if (job->reader->kind == SW_KIND_AMOUNT && job->spec->without_rates)
+        reach = step;
+    int64_t from_ns = sw_time_floor(rollup->summary.first_start_ns, rollup->width_ns);
+    overhang found = {.step = step, .is_early = reach.from_ns < step.from_ns, .is_late = reach.until_ns > step.until_ns};
+    bool tells_early = from_ns == step.from_ns && reach.from_ns >= points->range.from_ns &&
+                       from_ns - reach.from_ns <= points->step_ns;
+    bool tells_late = from_ns + rollup->width_ns == step.until_ns && reach.until_ns <= points->range.until_ns &&
+                      reach.until_ns - step.until_ns <= points->step_ns;
+    bool is_whole = takes_every_stack(job->spec);
+    found.is_told = (!found.is_early || (is_whole && tells_early)) && (!found.is_late || (is_whole && tells_late));
+    return found;
+}
+
+static bool same_group(void *context, sw_slice labels, sw_slice other_labels)
+{
+    return sw_group_by_joins(&((series_job *)context)->spec->group_by, labels, other_labels);
+}
+
+static bool wants_rollup(void *context, const sw_visit *visit, const sw_rollup *rollup)
+{
+    const series_job *job = context;
+    if (rollup->first_sample_ns < job->points->range.from_ns ||
+        rollup->last_sample_ns >= sw_series_points_step(job->points, rollup->first_sample_ns).until_ns)
+        return false;
+    for (const sw_rollup_part *part = rollup->parts; part < rollup->parts + rollup->part_count; part++) {
+        if ((job->reader->kind == SW_KIND_LEVEL || part->timed_count) && !overhang_of(job, rollup, part).is_told)
+            return false;
+    }
+    return sw_group_by_is_labelled(&job->spec->group_by, visit->labels);
+}
+
+static sw_status sum_stacks(series_job *job, sw_visit *visit, size_t rollup, size_t part, sw_rollup_half half, sw_sum *sum,
+                              sw_error *error)
+{
+    const sw_sample_filter *filter = job->spec->filter;
+    bool by_function = job->spec->function.size > 0;
+    bool any = true;
+    const sw_table *table = NULL;
+    uint32_t columns = SW_BIT(SW_SAMPLE_STACK) | SW_BIT(SW_SAMPLE_VALUES + job->reader->type);
+    SW_TRY(sw_visit_read_rollup(visit, rollup, part, half, columns, &table, error));
+    if (by_function)
+        SW_TRY(sw_function_match_prepare(&job->function, visit, error));
+    if (filter)
+        SW_TRY(filter->begin_upload(filter->context, visit, &any, error));
+    const int64_t *values = sw_sample_reader_values(job->reader, table);
+    for (size_t row = 0; any && values && row < table->rows; row++) {
+        int64_t value = sw_or_zero(values[row]);
+        if (value && (!by_function || sw_function_match_test(&job->function, sw_table_ref(table, SW_SAMPLE_STACK, row))) &&
+            (!filter || filter->keep(filter->context, visit, table, row, value)))
+            *sum += value;
+    }
+    return job->function.scratch.failed ? SW_FAIL_MEMORY(error) : SW_OK;
+}
+
+static sw_status sum_part(series_job *job, sw_visit *visit, size_t rollup, size_t part, sw_sum *sum, sw_error *error)
+{
+    if (takes_every_stack(job->spec)) {
+        *sum = visit->directory->rollups[rollup].parts[part].totals[job->reader->type];
+        return SW_OK;
+    }
+    SW_TRY(sum_stacks(job, visit, rollup, part, SW_ROLLUP_LOW, sum, error));
+    if (job->reader->kind == SW_KIND_AMOUNT)
+        return SW_OK;
+    sw_sum high = 0;
+    SW_TRY(sum_stacks(job, visit, rollup, part, SW_ROLLUP_HIGH, &high, error));
+    *sum = (*sum + high * ((sw_sum)1 << SW_ROLLUP_LOW_BITS)) * visit->directory->hold_unit_ns;
+    return SW_OK;
+}
+
+/* Moves a part's `early` or `late` from the step of one time to that of another. */
+static sw_status move_share(series_job *job, size_t group, int64_t from_ns, int64_t to_ns, sw_sum share, sw_error *error)
+{
+    const int64_t times_ns[] = {from_ns, to_ns};
+    for (size_t i = 0; share && i < SW_COUNT(times_ns); i++) {
+        sw_series_point *point = NULL;
+        SW_TRY(sw_series_points_at(job->points, group, times_ns[i], &point, error));
+        if (job->reader->kind == SW_KIND_LEVEL)
+            point->value += i ? share : -share;
+        else
+            sw_series_point_add_share(point, i ? share : -share);
+    }
+    return SW_OK;
+}
+
+static sw_status visit_overhang(sw_visit *visit, size_t rollup, size_t part, overhang over, sw_error *error)
+{
+    int64_t longest_ns = visit->directory->rollups[rollup].parts[part].longest_ns;
+    sw_range first = {over.step.from_ns, over.step.from_ns + (over.is_early ? longest_ns : 0)};
+    sw_range last = {SW_MAX(over.step.until_ns - longest_ns, first.until_ns), over.step.until_ns};
+    if (over.is_early)
+        SW_TRY(sw_visit_again(visit, rollup, part, first, error));
+    return over.is_late && sw_range_length(last) ? sw_visit_again(visit, rollup, part, last, error) : SW_OK;
+}
+
+static sw_status add_rollup(void *context, sw_visit *visit, size_t rollup, size_t index, sw_error *error)
+{
+    series_job *job = context;
+    const sw_rollup_part *part = &visit->directory->rollups[rollup].parts[index];
+    overhang over = overhang_of(job, &visit->directory->rollups[rollup], part);
+    sw_sum sum = 0;
+    size_t group = 0;
+    sw_series_point *point = NULL;
+    SW_TRY(sum_part(job, visit, rollup, index, &sum, error));
+    SW_TRY(sw_grouping_find_labels(job->grouping, visit->labels, &group, error));
+    SW_TRY(sw_series_points_at(job->points, group, over.step.from_ns, &point, error));
+    point->value += sum;
+    if (job->reader->kind == SW_KIND_LEVEL) {
+        SW_TRY(add_pair(job, group, visit->labels, error));
+    } else {
+        point->spread += sum;
+        point->uploads += part->upload_count;
+    }
+
+    if (!over.is_told)
+        return visit_overhang(visit, rollup, index, over, error);
+    if (over.is_early)
+        SW_TRY(move_share(job, group, over.step.from_ns, over.step.from_ns - 1, part->early[job->reader->type], error));
+    if (over.is_late)
+        SW_TRY(move_share(job, group, over.step.from_ns, over.step.until_ns, part->late[job->reader->type], error));
+    return SW_OK;
+}
+
+static sw_status find_label_holds(series_job *job, sw_error *error)
+{
+    const sw_levels *levels = job->reader->levels;
+    for (size_t i = 0; i < levels->covered.count; i++) {
+        sw_interval hold = levels->covered.items[i];
+        SW_TRY(sw_grouping_find_labels(&job->label_grouping, sw_levels_labels(levels, hold.owner), &hold.owner, error));
+        if (!SW_VEC_PUSH(&job->holds, hold))
+            return SW_FAIL_MEMORY(error);
+    }
+    sw_intervals_merge(&job->holds);
+    return SW_OK;
+}
+
+/* Gives each point of levels the time within its step for which its group has data. */
+static sw_status cover_levels(series_job *job, sw_error *error)
+{
+    sw_intervals *covered = &job->covered;
+    const sw_intervals *holds = &job->holds;
+    SW_TRY(find_label_holds(job, error));
+    for (size_t i = 0; i < job->pairs.keys.count; i++) {
+        group_pair pair;
+        memcpy(&pair, job->pairs.keys.items[i].data, sizeof pair);
+        size_t at = sw_intervals_find(holds, pair.label_group);
+        for (; at < holds->count && holds->items[at].owner == pair.label_group; at++) {
+            if (!SW_VEC_PUSH(covered, (sw_interval){.owner = pair.group, .range = holds->items[at].range}))
+                return SW_FAIL_MEMORY(error);
+        }
+    }
+    sw_intervals_merge(covered);
+    for (size_t i = 0; i < covered->count; i++) {
+        sw_series_point *point = NULL;
+        int64_t overlap_ns = 0;
+        for (sw_range rest = covered->items[i].range; sw_range_length(rest); point->covered_ns += overlap_ns)
+            SW_TRY(sw_series_points_next(job->points, covered->items[i].owner, &rest, &point, &overlap_ns, error));
+    }
+    return SW_OK;
+}
+
+sw_status sw_series_fill(sw_scan *scan, const sw_series_spec *spec, sw_sample_reader *reader, sw_series *series,
+                         sw_error *error)
+{
+    series_job job = {.spec = spec, .reader = reader, .grouping = &series->grouping, .points = &series->points,
+                      .function = {.name = spec->function, .self = spec->self}};
+    sw_grouping_init(&job.label_grouping, &spec->group_by);
+    sw_pass pass = {.context = &job, .whole_uploads = true, .upload = add_upload, .rollup = add_rollup,
+                    .needs_stacks = !takes_every_stack(spec), .begin_segment = begin_segment, .same_group = same_group, .wants_rollup = wants_rollup};
+    sw_status status = sw_sample_reader_run(reader, scan, &pass, error);
+    if (status == SW_OK)
+        status = cover_levels(&job, error);
+    sw_function_match_free(&job.function);
+    sw_grouping_free(&job.label_grouping);
+    SW_VEC_FREE(&job.memos);
+    SW_VEC_FREE(&job.sums);
+    SW_VEC_FREE(&job.summed_groups);
+    SW_VEC_FREE(&job.holds);
+    SW_VEC_FREE(&job.covered);
+    sw_key_set_free(&job.pairs);
+    return status;
+}
