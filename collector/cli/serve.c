@@ -86,6 +86,9 @@ static sw_status serve_until_signal(const sw_serve_settings *settings, sw_endpoi
     sw_log(SW_LOG_INFO, "stackwell " SW_VERSION " listening on %s://%s %s %s", settings->tls_key ? "https" : "http",
            endpoint->listener.address, chosen.cluster ? "as a" : "with its data in",
            chosen.cluster ? settings->role : settings->data);
+    uint64_t cap = chosen.store ? sw_store_get_stats(chosen.store).disk_bytes_max : 0;
+    sw_log(SW_LOG_INFO, "using at most %zu MiB of memory%s", sw_memory_limit() >> 20,
+           cap ? sw_path_make(" and %" PRIu64 " MiB of disk", cap >> 20).text : "");
 
     bool clock_is_doubted = false;
     int received = 0;
@@ -139,8 +142,6 @@ static sw_status serve(const sw_serve_settings *settings, const sw_serve_limits 
     sw_forwarder *forwarder = NULL;
     sw_path directory = sw_path_make("%s/forward", settings->data);
     uint64_t cap = sw_store_get_stats(store).disk_bytes_max;
-    sw_log(SW_LOG_INFO, "using at most %" PRIu64 " MiB of memory%s", limits->memory_bytes_max >> 20,
-           cap ? sw_path_make(" and %" PRIu64 " MiB of disk", cap >> 20).text : "");
     /* The cap rises when a file system that was full at the start has room again, and the outbox's share does not. */
     uint64_t lasting_cap = SW_MIN(SW_MAX(cap, LASTING_CAP_MIN), limits->disk_bytes_max);
     sw_forwarder_options forwarded = forwarder_options(settings, lasting_cap, directory.text);

@@ -359,9 +359,10 @@ def test_uploads_that_were_lost_first_are_announced(start_collector, topic):
     collector.ingest("a 20\n", time=START)
     collector.stop()
     [chunk] = collector.data.glob("chunks/*/*.chunk")
+    collector.start().ingest("a 300\n", time=START)  # first, since a service with no data left is forgotten
+    collector.stop()
     chunk.unlink()
-    collector.start().ingest("a 300\n", time=START)
-    messages = topic.read(collector.restart(*topic.flags()))
+    messages = topic.read(collector.start().restart(*topic.flags()))
     assert [(each["uploads"], each["reason"]) for each in having(messages, kind="missed")] == [(2, "removed")]
     assert total(messages) == 300
 
