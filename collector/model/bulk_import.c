@@ -100,6 +100,39 @@ static void import_code_frames(sw_importer *importer, size_t first, size_t count
     }
 }
 
+static inline sw_attribute translate_attribute(const sw_importer *importer, size_t id)
+{
+    const sw_id *strings = importer->known[SW_SYMBOL_STRING];
+    const sw_attribute *source = &importer->source->attributes.items[id];
+    return (sw_attribute){.value = source->kind == SW_ATTRIBUTE_TEXT ? strings[source->value] : source->value,
+                          .previous = importer->known[SW_SYMBOL_ATTRIBUTE][source->previous],
+                          .key = strings[source->key],
+                          .unit = strings[source->unit],
+                          .kind = source->kind};
+}
+
+/* One that continues another of the same batch is looked for too early, and then once more. */
+static void import_attributes(sw_importer *importer, size_t first, size_t count)
+{
+    sw_interner *target = importer->target;
+    const sw_hash_index *index = &target->indexes[SW_SYMBOL_ATTRIBUTE];
+    sw_id *ids = importer->known[SW_SYMBOL_ATTRIBUTE] + first;
+    sw_id found[BATCH];
+    uint32_t hashes[BATCH];
+    for (size_t i = 0; i < count; i++) {
+        sw_attribute attribute = translate_attribute(importer, first + i);
+        hashes[i] = sw_attribute_hash(&attribute);
+        __builtin_prefetch(sw_hash_index_first(index, hashes[i]));
+    }
+    find_candidates(index, hashes, count, target->symbols.attributes.items, sizeof(sw_attribute), found);
+    for (size_t i = 0; i < count; i++) {
+        sw_attribute attribute = translate_attribute(importer, first + i);
+        bool is_same =
+            found[i] && memcmp(&target->symbols.attributes.items[found[i]], &attribute, sizeof attribute) == 0;
+        ids[i] = is_same ? found[i] : sw_intern_attribute(target, attribute);
+    }
+}
+
 /* A stack is looked up by the hash of its whole path, so a known one costs one lookup whatever its depth. */
 typedef struct {
     const sw_stack *source;
@@ -213,10 +246,13 @@ static void find_stacks(sw_importer *importer, const sw_table tables[SW_TABLES])
 
 void sw_import_in_bulk(sw_importer *importer, const sw_table tables[SW_TABLES])
 {
-    static void (*const batches[])(sw_importer *, size_t, size_t) = {import_strings, import_modules, import_functions,
-                                                                     import_code_frames};
+    static void (*const batches[])(sw_importer *, size_t,
+                                   size_t) = {import_strings, import_modules, import_functions,
+                                              import_code_frames, [SW_SYMBOL_ATTRIBUTE] = import_attributes};
     sw_interner *target = importer->target;
-    for (sw_symbol_kind kind = 0; kind < SW_SYMBOL_STACK; kind++) {
+    for (sw_symbol_kind kind = 0; kind < SW_SYMBOL_KINDS; kind++) {
+        if (!batches[kind])
+            continue;
         size_t count = sw_symbols_count(importer->source, kind);
         target->failed |= !sw_hash_index_reserve(&target->indexes[kind]);
         for (size_t first = 1; first < count && !target->failed; first += BATCH)

@@ -6,6 +6,6 @@
 
 #include "model/importer.h"
 
-/* Imports every string, module, function and code frame, and learns which of the stacks that `tables` use the target
- * already has. sw_import does the rest, and gives the same results with or without this. */
+/* Imports every string, module, function, code frame and attribute, and learns which of the stacks that `tables` use
+ * the target already has. sw_import does the rest, and gives the same results with or without this. */
 void sw_import_in_bulk(sw_importer *importer, const sw_table tables[SW_TABLES]);

@@ -191,16 +191,19 @@ sw_status sw_recording_add_type(sw_recording *recording, sw_sample_type type, si
 
 void sw_recording_extent(const sw_recording *recording, int64_t *first_ns, int64_t *last_ns)
 {
-    *first_ns = 0;
-    *last_ns = sw_or_zero(recording->duration_ns);
+    int64_t first = 0;
+    int64_t last = sw_or_zero(recording->duration_ns);
     for (sw_table_id id = SW_TABLE_SAMPLES; id < SW_TABLES; id++) {
         const sw_table *table = &recording->tables[id];
-        for (size_t row = 0; table->columns[SW_TIME] && row < table->rows; row++) {
-            int64_t time = table->columns[SW_TIME][row];
-            if (time == SW_ABSENT)
+        const int64_t *times = table->columns[SW_TIME];
+        const int64_t *durations = table->columns[SW_DURATION];
+        for (size_t row = 0; times && row < table->rows; row++) {
+            if (times[row] == SW_ABSENT)
                 continue;
-            *first_ns = SW_MIN(*first_ns, time);
-            *last_ns = SW_MAX(*last_ns, time + sw_or_zero(sw_table_number(table, SW_DURATION, row)));
+            first = SW_MIN(first, times[row]);
+            last = SW_MAX(last, times[row] + (durations ? sw_or_zero(durations[row]) : 0));
         }
     }
+    *first_ns = first;
+    *last_ns = last;
 }

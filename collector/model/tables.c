@@ -117,14 +117,37 @@ const sw_column_info *sw_column_describe(sw_table_id table, size_t column)
     return &descriptions[table].columns[column];
 }
 
+/* What is needed for every row that a reader adds, worked out from the descriptions once. */
+static struct {
+    int64_t blanks[SW_COLUMNS_MAX];
+    size_t width; /* the columns from here on are unused */
+} shapes[SW_TABLES];
+
+__attribute__((constructor)) static void find_shapes(void)
+{
+    for (sw_table_id table = 0; table < SW_TABLES; table++) {
+        for (size_t column = 0; column < SW_COLUMNS_MAX; column++) {
+            const sw_column_info *info = sw_column_describe(table, column);
+            shapes[table].blanks[column] = sw_column_blank(info);
+            if (info->kind != SW_COLUMN_UNUSED)
+                shapes[table].width = column + 1;
+        }
+    }
+}
+
 static int64_t blank_of(sw_table_id table, size_t column)
 {
-    return sw_column_blank(&descriptions[table].columns[column]);
+    return shapes[table].blanks[column];
 }
 
 sw_row sw_row_blank(sw_table_id table)
 {
-    return sw_table_get(&(const sw_table){0}, table, 0);
+    sw_row row;
+    row.table = table;
+#pragma GCC unroll 32 /* or it becomes a string instruction, which takes longer to start than this takes in all */
+    for (size_t column = 0; column < SW_COLUMNS_MAX; column += 2)
+        memcpy(&row.cells[column], &shapes[table].blanks[column], 2 * sizeof *row.cells);
+    return row;
 }
 
 sw_row sw_table_get(const sw_table *table, sw_table_id id, size_t row)
@@ -176,10 +199,16 @@ bool sw_table_set(sw_table *table, sw_table_id id, size_t column, size_t row, in
 
 bool sw_table_append(sw_table *table, const sw_row *row)
 {
-    if (!sw_table_reserve(table, table->rows + 1))
+    const size_t at = table->rows;
+    if (at == table->capacity && !sw_table_reserve(table, at + 1))
         return false;
-    for (size_t column = 0; column < SW_COLUMNS_MAX; column++) {
-        if (!sw_table_set(table, row->table, column, table->rows, row->cells[column]))
+    const int64_t *blanks = shapes[row->table].blanks;
+    for (size_t column = 0, width = shapes[row->table].width; column < width; column++) {
+        int64_t *cells = table->columns[column];
+        if (cells)
+            cells[at] = row->cells[column];
+        else if (row->cells[column] != blanks[column] &&
+                 !sw_table_set(table, row->table, column, at, row->cells[column]))
             return false;
     }
     table->rows++;

@@ -192,6 +192,17 @@ static sw_status refuse_cell(const sw_column_info *info, int64_t cell, int64_t m
     return SW_FAIL(error, SW_ERR_MALFORMED, "its %s of %" PRId64 " is out of range", info->name, cell);
 }
 
+/* Without a branch, since blanks come and go in no order. */
+static bool is_all_within(const int64_t *cells, size_t rows, int64_t least, int64_t most, int64_t blank)
+{
+    uint64_t outside = 0;
+    for (size_t row = 0; row < rows; row++) {
+        uint64_t cell = (uint64_t)(cells[row] == blank ? least : cells[row]);
+        outside |= (cell - (uint64_t)least) | ((uint64_t)most - cell);
+    }
+    return outside >> 63 == 0;
+}
+
 sw_status sw_table_validate(const sw_table *table, sw_table_id id, const sw_bounds *bounds, sw_error *error)
 {
     for (size_t column = 0; column < SW_COLUMNS_MAX; column++) {
@@ -202,6 +213,8 @@ sw_status sw_table_validate(const sw_table *table, sw_table_id id, const sw_boun
             continue;
         const sw_column_info *info = sw_column_describe(id, column);
         int64_t blank = sw_column_blank(info);
+        if (id != SW_TABLE_TRACKS && is_all_within(cells, table->rows, least, most, blank))
+            continue;
         for (size_t row = 0; row < table->rows; row++) {
             /* A track's parent comes before it, so that tracks form no cycle. */
             if (id == SW_TABLE_TRACKS && column == SW_TRACK)

@@ -87,10 +87,31 @@ static void a_time_that_is_count_times_period_costs_nothing(void **state)
     sw_buffer_free(&packed);
 }
 
+static void the_greatest_common_factor_is_found(void **state)
+{
+    (void)state;
+    const int64_t factors[] = {1, 2, 3, 1000, 4096, 10000000, INT64_C(999999999989), INT64_C(3) << 57};
+    for (size_t i = 0; i < SW_COUNT(factors); i++) {
+        int64_t cells[] = {0, 12, SW_ABSENT, -12, 18, -6, 4, -9, 12};
+        for (size_t row = 0; row < SW_COUNT(cells); row++)
+            cells[row] *= cells[row] == SW_ABSENT ? 1 : factors[i];
+        sw_buffer tokens = {0};
+        sw_buffer bits = {0};
+        sw_column_plan plan = sw_column_encode((int64_t *[]){cells}, 0, 0, SW_COUNT(cells), &tokens, &bits);
+        assert_int_equal(plan.factor, factors[i]);
+        int64_t decoded[SW_COUNT(cells)];
+        assert_true(sw_column_decode(&plan, tokens.data, sw_buffer_slice(&bits), NULL, SW_COUNT(cells), decoded));
+        assert_memory_equal(decoded, cells, sizeof cells);
+        sw_buffer_free(&tokens);
+        sw_buffer_free(&bits);
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(any_table_comes_back_the_same),
+        cmocka_unit_test(the_greatest_common_factor_is_found),
         cmocka_unit_test(a_time_that_is_count_times_period_costs_nothing),
     };
     return cmocka_run_group_tests_name("columns", tests, NULL, NULL);

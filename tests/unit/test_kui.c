@@ -1,3 +1,5 @@
+#include <stdio.h>
+
 #include "formats/kui/kui.h"
 #include "formats/kui/records.h"
 #include "reading.h"
@@ -248,6 +250,34 @@ static void parents_may_be_cyclic_reused_or_very_deep(void **state)
     assert_int_equal(span(6, SW_SPAN_DEPTH), depth - 1);
 }
 
+static void ids_far_apart_and_many_nodes_are_told_apart(void **state)
+{
+    (void)state;
+    enum {
+        NODES = 3000,
+        HIGH_NAME = 60000
+    };
+    put_name(HIGH_NAME, "high");
+    put_span(10, 5, 7, 4000000000, 0);
+    put_span(5, 20, 4000000000, 6, 0);
+    put_span(0, 100, 6, 0, 0);
+    const uint64_t names[] = {0, BUILD, ROWS, HIGH_NAME};
+    const char *const answers[] = {"", "answer=build ", "answer=rows ", "answer=high "};
+    for (uint64_t i = 0; i < 2 * (uint64_t)NODES; i++) {
+        PUT(SW_KUI_PLACEMENT, 100, 1 + i % NODES, KIT, names[i % 7 % 4], 0);
+        PUT(SW_KUI_EVENT, 100, CLICK, 1 + i % NODES);
+    }
+    read_trace();
+    for (size_t row = 0; row < 3; row++)
+        assert_int_equal(span(row, SW_SPAN_DEPTH), 2 - row);
+    for (size_t i = 0; i < 2 * (size_t)NODES; i++) {
+        char expected[64];
+        (void)snprintf(expected, sizeof expected, "%snode=%016zx", answers[i % 7 % 4], 1 + i % NODES);
+        assert_point(2 * i, SW_POINT_IS_MARK, "placement", "kit", expected);
+        assert_point(2 * i + 1, SW_POINT_IS_MARK, "event", "click", strstr(expected, "node="));
+    }
+}
+
 static void skipped_records_move_the_clock_only_if_known(void **state)
 {
     (void)state;
@@ -360,6 +390,7 @@ int main(void)
         TEST(work_and_gap_follow_kui),
         TEST(self_time_takes_only_what_lies_inside),
         TEST(parents_may_be_cyclic_reused_or_very_deep),
+        TEST(ids_far_apart_and_many_nodes_are_told_apart),
         TEST(skipped_records_move_the_clock_only_if_known),
         TEST(later_names_and_sessions_win_but_not_later_tracks),
         TEST(a_trace_may_end_anywhere_after_its_header),

@@ -12,12 +12,68 @@
 #include "formats/kui/records.h"
 
 #define VERSION 1
+#define SPAN_BYTES_MIN 12
+#define FIRST_NAMES 2048
+#define RECENT_NODES 1024
+#define RECENT_REASONS 64
 #define NAME_GAP_MAX 65536
 #define MICROSECONDS_MAX (SW_OFFSET_MAX / SW_MICROSECOND / 2)
 
 enum {
     MAIN_TRACK,
     LOOP_TRACK
+};
+
+/* The words that records are given. */
+typedef enum {
+    WORD_NODE,
+    WORD_KUI,
+    WORD_APP,
+    WORD_RENDER_FRAME,
+    WORD_HOLDER_NODE,
+    WORD_OS_DELAY_NS,
+    WORD_BY,
+    WORD_EVENT,
+    WORD_TIMEOUT_NS,
+    WORD_LOOP,
+    WORD_SLEEP,
+    WORD_WOKE,
+    WORD_OS_EVENT,
+    WORD_ANSWER,
+    WORD_WHY,
+    WORD_PLACEMENT,
+    WORD_WAKE,
+    WORD_REQUEST,
+    WORD_SOURCE,
+    WORD_MARK,
+    WORD_NODES,
+    WORD_PRESENT_DELAY_NS,
+    WORDS,
+} word;
+
+static const char *const spellings[WORDS] = {
+    [WORD_NODE] = "node",
+    [WORD_KUI] = "kui",
+    [WORD_APP] = "app",
+    [WORD_RENDER_FRAME] = "render_frame",
+    [WORD_HOLDER_NODE] = "holder_node",
+    [WORD_OS_DELAY_NS] = "os_delay_ns",
+    [WORD_BY] = "by",
+    [WORD_EVENT] = "event",
+    [WORD_TIMEOUT_NS] = "timeout_ns",
+    [WORD_LOOP] = "loop",
+    [WORD_SLEEP] = "sleep",
+    [WORD_WOKE] = "woke",
+    [WORD_OS_EVENT] = "os event",
+    [WORD_ANSWER] = "answer",
+    [WORD_WHY] = "why",
+    [WORD_PLACEMENT] = "placement",
+    [WORD_WAKE] = "wake",
+    [WORD_REQUEST] = "request",
+    [WORD_SOURCE] = "source",
+    [WORD_MARK] = "mark",
+    [WORD_NODES] = "nodes",
+    [WORD_PRESENT_DELAY_NS] = "present_delay_ns",
 };
 
 typedef struct {
@@ -33,29 +89,46 @@ typedef struct {
     sw_id causes;
     sw_id holders;
     sw_id attributes;
+    sw_id of_counters; /* the attributes that its counters have */
     uint32_t holder_count;
 } render_frame;
 
 typedef struct {
+    uint64_t node;
+    sw_id text;
+    sw_id alone; /* the list that has only this node, or 0 until that is needed */
+} recent_node;
+
+/* Of a placement. */
+typedef struct {
+    sw_id answer;
+    sw_id why;
+    sw_id attributes;
+} recent_reason;
+
+typedef struct {
     sw_recording *recording;
-    sw_kui_record session; /* its tag is 0 if there is none */
-    sw_id_map names;       /* to strings */
-    uint64_t name_count;   /* one more than the highest id */
-    sw_id_map track_names; /* to name ids, which count from 1 here */
-    sw_id_map tracks;      /* to rows */
+    sw_kui_record session;          /* its tag is 0 if there is none */
+    sw_id first_names[FIRST_NAMES]; /* their strings. Ids count up, so most traces have no others */
+    sw_id_map names;                /* the others, to strings */
+    uint64_t name_count;            /* one more than the highest id */
+    sw_id_map track_names;          /* to name ids, which count from 1 here */
+    sw_id_map tracks;               /* to rows */
+    sw_id main_track;
     sw_id process;
     sw_id_map frame_numbers; /* to positions in `frames`, from 1 */
     SW_VEC(render_frame) frames;
-    sw_id node_key; /* the strings that nearly every record needs */
-    sw_id origins[2];
-    bool out_of_range; /* a time or duration in the current record was */
+    sw_id words[WORDS];
+    recent_node recent_nodes[RECENT_NODES];       /* by hash */
+    recent_reason recent_reasons[RECENT_REASONS]; /* likewise */
+    bool out_of_range;                            /* a time or duration in the current record was */
     int64_t whole_records;
     int64_t unknown_records;
 } reader;
 
 static sw_id name_of(const reader *in, uint64_t id)
 {
-    return sw_id_map_get(&in->names, (uint32_t)id);
+    return (uint32_t)id < FIRST_NAMES ? in->first_names[(uint32_t)id] : sw_id_map_get(&in->names, (uint32_t)id);
 }
 
 static void remember(reader *in, sw_id_map *map, uint64_t key, sw_id id)
@@ -77,16 +150,52 @@ static double from_f32(uint64_t bits)
     return value;
 }
 
-/* Node keys use all 64 bits, so they are kept as kui prints them. */
-static sw_id with_node(reader *in, sw_id list, sw_id key, uint64_t node)
+static sw_id with_text(reader *in, sw_id list, word key, sw_id text)
 {
-    if (!node)
-        return list;
+    return text ? sw_recording_text_attribute(in->recording, list, in->words[key], text) : list;
+}
+
+/* For an attribute that is unlikely to come again. Looking for it would cost more than the store's merging of repeats.
+ */
+static sw_id with_rare(reader *in, sw_id list, word key, sw_attribute_kind kind, int64_t value)
+{
+    sw_symbols *symbols = &in->recording->interner.symbols;
+    if (symbols->attributes.count >= INT32_MAX ||
+        !SW_VEC_PUSH(&symbols->attributes,
+                     (sw_attribute){.previous = list, .key = in->words[key], .kind = kind, .value = value})) {
+        sw_recording_fail(in->recording);
+        return 0;
+    }
+    return (sw_id)symbols->attributes.count - 1;
+}
+
+static sw_id with_integer(reader *in, sw_id list, word key, int64_t value)
+{
+    return with_rare(in, list, key, SW_ATTRIBUTE_INTEGER, value);
+}
+
+/* Node keys use all 64 bits, so they are kept as kui prints them. */
+static sw_id spell_node(reader *in, uint64_t node)
+{
     char digits[16];
     for (size_t i = sizeof digits; i-- > 0; node >>= 4)
         digits[i] = "0123456789abcdef"[node & 15];
-    sw_id text = sw_intern_string(&in->recording->interner, sw_slice_of(digits, sizeof digits));
-    return sw_recording_text_attribute(in->recording, list, key, text);
+    return sw_intern_string(&in->recording->interner, sw_slice_of(digits, sizeof digits));
+}
+
+/* A window has few nodes, and their records come again in every render frame. */
+static sw_id with_node(reader *in, sw_id list, word key, uint64_t node)
+{
+    if (!node)
+        return list;
+    recent_node *recent = &in->recent_nodes[sw_hash_pair(node, 0) % RECENT_NODES];
+    if (recent->node != node)
+        *recent = (recent_node){.node = node, .text = spell_node(in, node)};
+    if (list || key != WORD_NODE)
+        return with_rare(in, list, key, SW_ATTRIBUTE_TEXT, recent->text);
+    if (!recent->alone)
+        recent->alone = with_text(in, 0, key, recent->text);
+    return recent->alone;
 }
 
 static void define_name(reader *in, const sw_kui_record *record)
@@ -98,13 +207,18 @@ static void define_name(reader *in, const sw_kui_record *record)
         return;
     }
     in->name_count = SW_MAX(in->name_count, id + 1);
-    remember(in, &in->names, id, sw_recording_string(in->recording, record->texts[0]));
+    sw_id text = sw_recording_string(in->recording, record->texts[0]);
+    if (id < FIRST_NAMES)
+        in->first_names[id] = text;
+    else
+        remember(in, &in->names, id, text);
 }
 
 static void read_definitions(reader *in, sw_slice input)
 {
     sw_kui_records records = sw_kui_records_over(input);
-    for (sw_kui_record record; !sw_recording_failed(in->recording) && sw_kui_next(&records, SW_KUI_TRACK, &record);) {
+    for (sw_kui_record record = {0};
+         !sw_recording_failed(in->recording) && sw_kui_next(&records, SW_KUI_TRACK, &record);) {
         if (record.shape != SW_KUI_WHOLE)
             continue;
         if (record.tag == SW_KUI_SESSION)
@@ -114,14 +228,15 @@ static void read_definitions(reader *in, sw_slice input)
         else if (!sw_id_map_get(&in->track_names, record.numbers[0]))
             remember(in, &in->track_names, record.numbers[0], (sw_id)SW_MIN(record.numbers[1] + 1, UINT32_MAX));
     }
+    /* A table that grows is copied again and again. Records too short to be spans must not claim room. */
+    if (!sw_table_reserve(&in->recording->tables[SW_TABLE_SPANS],
+                          SW_MIN(records.passed_spans, input.size / SPAN_BYTES_MIN)))
+        sw_recording_fail(in->recording);
 }
 
-/* The track's row, which is added when it is first needed. Only the main track is known to be a thread. */
-static sw_id track_row(reader *in, uint64_t track)
+/* Only the main track is known to be a thread. */
+static sw_id add_track(reader *in, uint64_t track)
 {
-    sw_id known = sw_id_map_get(&in->tracks, track);
-    if (known)
-        return known;
     if (!in->process) {
         sw_row process = sw_row_blank(SW_TABLE_TRACKS);
         process.cells[SW_TRACK_KIND] = SW_TRACK_IS_PROCESS;
@@ -139,7 +254,16 @@ static sw_id track_row(reader *in, uint64_t track)
         row.cells[SW_NAME] = name_of(in, declared - 1);
     sw_id added = sw_recording_add(in->recording, &row);
     remember(in, &in->tracks, track, added);
+    if (track == MAIN_TRACK)
+        in->main_track = added;
     return added;
+}
+
+/* The track's row, which is added when it is first needed. */
+static inline sw_id track_row(reader *in, uint64_t track)
+{
+    sw_id known = track == MAIN_TRACK ? in->main_track : sw_id_map_get(&in->tracks, track);
+    return known ? known : add_track(in, track);
 }
 
 static void begin_frame(reader *in, const sw_kui_record *record, int64_t time_ns)
@@ -182,31 +306,33 @@ static void add_holder(reader *in, render_frame *frame, const sw_kui_record *rec
     frame->holder_count++;
     frame->holders = sw_recording_text_attribute(in->recording, frame->holders, name_of(in, record->numbers[1]),
                                                  name_of(in, record->numbers[2]));
-    frame->attributes = with_node(in, frame->attributes, sw_word(in->recording, "holder_node"), record->numbers[3]);
+    frame->attributes = with_node(in, frame->attributes, WORD_HOLDER_NODE, record->numbers[3]);
 }
 
-static sw_row point_row(reader *in, int kind, int64_t time_ns, uint64_t track, sw_id name)
+static inline void begin_point(reader *in, sw_row *row, int kind, int64_t time_ns, uint64_t track, sw_id name)
+{
+    row->cells[SW_TIME] = time_ns;
+    row->cells[SW_TRACK] = track_row(in, track);
+    row->cells[SW_NAME] = name;
+    row->cells[SW_POINT_KIND] = kind;
+}
+
+static void add_counter(reader *in, render_frame *frame, const sw_kui_record *record, int64_t time_ns)
 {
     sw_row row = sw_row_blank(SW_TABLE_POINTS);
-    row.cells[SW_TIME] = time_ns;
-    row.cells[SW_TRACK] = track_row(in, track);
-    row.cells[SW_NAME] = name;
-    row.cells[SW_POINT_KIND] = kind;
-    return row;
-}
-
-static void add_counter(reader *in, const sw_kui_record *record, int64_t time_ns)
-{
-    sw_row row = point_row(in, SW_POINT_IS_COUNTER, time_ns, MAIN_TRACK, name_of(in, record->numbers[1]));
+    begin_point(in, &row, SW_POINT_IS_COUNTER, time_ns, MAIN_TRACK, name_of(in, record->numbers[1]));
     row.cells[SW_POINT_AMOUNT] = SW_MAX(sw_unzigzag(record->numbers[2]), SW_ABSENT + 1);
-    row.cells[SW_ATTRIBUTES] = sw_with_integer(in->recording, 0, "render_frame", (int64_t)record->numbers[0]);
+    if (!frame->of_counters)
+        frame->of_counters = with_integer(in, 0, WORD_RENDER_FRAME, (int64_t)frame->number);
+    row.cells[SW_ATTRIBUTES] = frame->of_counters;
     sw_recording_add(in->recording, &row);
 }
 
 /* The records that name a render frame by its number. */
 static void attach_to_frame(reader *in, const sw_kui_record *record, int64_t time_ns)
 {
-    sw_id position = sw_id_map_get(&in->frame_numbers, record->numbers[0]);
+    bool is_latest = in->frames.count && in->frames.items[in->frames.count - 1].number == record->numbers[0];
+    sw_id position = is_latest ? (sw_id)in->frames.count : sw_id_map_get(&in->frame_numbers, record->numbers[0]);
     if (!position) {
         in->recording->losses.dropped_other++;
         sw_recording_warn(in->recording, "records of render frames that had not begun were left out, first at byte %zu",
@@ -228,7 +354,7 @@ static void attach_to_frame(reader *in, const sw_kui_record *record, int64_t tim
     } else if (record->tag == SW_KUI_HOLDER) {
         add_holder(in, frame, record);
     } else {
-        add_counter(in, record, time_ns);
+        add_counter(in, frame, record, time_ns);
     }
 }
 
@@ -242,10 +368,11 @@ static void add_span(reader *in, const sw_kui_record *record, int64_t time_ns)
     row.cells[SW_SPAN_ID] = (int64_t)fields[1];
     row.cells[SW_SPAN_PARENT_ID] = fields[2] ? (int64_t)fields[2] : SW_ABSENT;
     row.cells[SW_NAME] = name_of(in, fields[3]);
-    row.cells[SW_SPAN_CATEGORY] = fields[4] < 2 ? in->origins[fields[4]] : name_of(in, fields[4] - 2);
+    row.cells[SW_SPAN_CATEGORY] =
+        fields[4] < 2 ? in->words[fields[4] ? WORD_APP : WORD_KUI] : name_of(in, fields[4] - 2);
     row.cells[SW_DURATION] = nanoseconds(in, fields[5]);
     row.cells[SW_SPAN_CPU] = fields[6] ? nanoseconds(in, fields[6] - 1) : SW_ABSENT;
-    row.cells[SW_ATTRIBUTES] = with_node(in, 0, in->node_key, fields[7]);
+    row.cells[SW_ATTRIBUTES] = with_node(in, 0, WORD_NODE, fields[7]);
     row.cells[SW_SPAN_FLAGS] = fields[8] ? SW_SPAN_CUT : 0;
     sw_recording_add(in->recording, &row);
 }
@@ -253,10 +380,10 @@ static void add_span(reader *in, const sw_kui_record *record, int64_t time_ns)
 static void add_input(reader *in, const sw_kui_record *record, int64_t time_ns)
 {
     const uint64_t *fields = record->numbers;
-    sw_row row = point_row(in, SW_POINT_IS_INPUT, time_ns, MAIN_TRACK, name_of(in, fields[0]));
+    sw_row row = sw_row_blank(SW_TABLE_POINTS);
+    begin_point(in, &row, SW_POINT_IS_INPUT, time_ns, MAIN_TRACK, name_of(in, fields[0]));
     if (fields[1] && fields[1] <= MICROSECONDS_MAX)
-        row.cells[SW_ATTRIBUTES] =
-            sw_with_integer(in->recording, 0, "os_delay_ns", time_ns - nanoseconds(in, fields[1] - 1));
+        row.cells[SW_ATTRIBUTES] = with_integer(in, 0, WORD_OS_DELAY_NS, time_ns - nanoseconds(in, fields[1] - 1));
     row.cells[SW_POINT_AMOUNT] = (int64_t)fields[2];
     row.cells[SW_DURATION] = nanoseconds(in, fields[3]);
     sw_recording_add(in->recording, &row);
@@ -270,15 +397,17 @@ static void add_gauge(reader *in, const sw_kui_record *record, int64_t time_ns)
                               record->offset);
         return;
     }
-    sw_row row = point_row(in, SW_POINT_IS_GAUGE, time_ns, MAIN_TRACK, name_of(in, record->numbers[0]));
+    sw_row row = sw_row_blank(SW_TABLE_POINTS);
+    begin_point(in, &row, SW_POINT_IS_GAUGE, time_ns, MAIN_TRACK, name_of(in, record->numbers[0]));
     row.cells[SW_POINT_LEVEL] = sw_real_to_cell(level);
     sw_recording_add(in->recording, &row);
 }
 
-static void add_mark(reader *in, int64_t time_ns, uint64_t track, const char *category, sw_id name, sw_id attributes)
+static void add_mark(reader *in, int64_t time_ns, uint64_t track, word category, sw_id name, sw_id attributes)
 {
-    sw_row row = point_row(in, SW_POINT_IS_MARK, time_ns, track, name);
-    row.cells[SW_POINT_CATEGORY] = sw_word(in->recording, category);
+    sw_row row = sw_row_blank(SW_TABLE_POINTS);
+    begin_point(in, &row, SW_POINT_IS_MARK, time_ns, track, name);
+    row.cells[SW_POINT_CATEGORY] = in->words[category];
     row.cells[SW_ATTRIBUTES] = attributes;
     sw_recording_add(in->recording, &row);
 }
@@ -289,25 +418,29 @@ static void add_loop_mark(reader *in, const sw_kui_record *record, int64_t time_
     uint64_t detail = record->numbers[1];
     sw_id attributes = 0;
     if (kind > 0)
-        attributes = sw_with_text(in->recording, 0, kind == 1 ? "by" : "event", name_of(in, detail));
+        attributes = with_text(in, 0, kind == 1 ? WORD_BY : WORD_EVENT, name_of(in, detail));
     else if (detail && detail <= MICROSECONDS_MAX)
-        attributes = sw_with_integer(in->recording, 0, "timeout_ns", nanoseconds(in, detail - 1) - time_ns);
-    static const char *const names[] = {"sleep", "woke", "os event"};
-    add_mark(in, time_ns, LOOP_TRACK, "loop", sw_word(in->recording, names[SW_MIN(kind, 2)]), attributes);
+        attributes = with_integer(in, 0, WORD_TIMEOUT_NS, nanoseconds(in, detail - 1) - time_ns);
+    static const word names[] = {WORD_SLEEP, WORD_WOKE, WORD_OS_EVENT};
+    add_mark(in, time_ns, LOOP_TRACK, WORD_LOOP, in->words[names[SW_MIN(kind, 2)]], attributes);
 }
 
 static void add_placement(reader *in, const sw_kui_record *record, int64_t time_ns)
 {
-    sw_id attributes = sw_with_text(in->recording, 0, "answer", name_of(in, record->numbers[2]));
-    attributes = sw_with_text(in->recording, attributes, "why", name_of(in, record->numbers[3]));
-    attributes = with_node(in, attributes, in->node_key, record->numbers[0]);
-    add_mark(in, time_ns, MAIN_TRACK, "placement", name_of(in, record->numbers[1]), attributes);
+    sw_id answer = name_of(in, record->numbers[2]);
+    sw_id why = name_of(in, record->numbers[3]);
+    recent_reason *reason = &in->recent_reasons[(answer * 7 + why) % RECENT_REASONS];
+    if (reason->answer != answer || reason->why != why)
+        *reason = (recent_reason){answer, why, with_text(in, with_text(in, 0, WORD_ANSWER, answer), WORD_WHY, why)};
+    sw_id attributes = with_node(in, reason->attributes, WORD_NODE, record->numbers[0]);
+    add_mark(in, time_ns, MAIN_TRACK, WORD_PLACEMENT, name_of(in, record->numbers[1]), attributes);
 }
 
 static void add_note(reader *in, const sw_kui_record *record, int64_t time_ns)
 {
     sw_id text = sw_recording_string(in->recording, record->texts[0]);
-    sw_row row = point_row(in, SW_POINT_IS_NOTE, time_ns, MAIN_TRACK, text);
+    sw_row row = sw_row_blank(SW_TABLE_POINTS);
+    begin_point(in, &row, SW_POINT_IS_NOTE, time_ns, MAIN_TRACK, text);
     sw_recording_add(in->recording, &row);
 }
 
@@ -334,14 +467,14 @@ static void read_record(reader *in, const sw_kui_record *record, int64_t time_ns
         add_input(in, record, time_ns);
         break;
     case SW_KUI_EVENT:
-        add_mark(in, time_ns, MAIN_TRACK, "event", name_of(in, fields[0]), with_node(in, 0, in->node_key, fields[1]));
+        add_mark(in, time_ns, MAIN_TRACK, WORD_EVENT, name_of(in, fields[0]), with_node(in, 0, WORD_NODE, fields[1]));
         break;
     case SW_KUI_WAKE:
-        add_mark(in, time_ns, MAIN_TRACK, "wake", name_of(in, fields[0]), 0);
+        add_mark(in, time_ns, MAIN_TRACK, WORD_WAKE, name_of(in, fields[0]), 0);
         break;
     case SW_KUI_REQUEST:
-        add_mark(in, time_ns, MAIN_TRACK, "request", name_of(in, fields[0]),
-                 sw_with_text(in->recording, 0, "source", name_of(in, fields[1])));
+        add_mark(in, time_ns, MAIN_TRACK, WORD_REQUEST, name_of(in, fields[0]),
+                 with_text(in, 0, WORD_SOURCE, name_of(in, fields[1])));
         break;
     case SW_KUI_LOOP:
         add_loop_mark(in, record, time_ns);
@@ -350,7 +483,7 @@ static void read_record(reader *in, const sw_kui_record *record, int64_t time_ns
         add_gauge(in, record, time_ns);
         break;
     case SW_KUI_MARK:
-        add_mark(in, time_ns, fields[0], "mark", name_of(in, fields[1]), 0);
+        add_mark(in, time_ns, fields[0], WORD_MARK, name_of(in, fields[1]), 0);
         break;
     case SW_KUI_NOTE:
         add_note(in, record, time_ns);
@@ -367,7 +500,7 @@ static sw_status read_records(reader *in, sw_kui_records *records, sw_error *err
 {
     sw_recording *recording = in->recording;
     recording->duration_ns = 0;
-    for (sw_kui_record record; !sw_recording_failed(recording) && sw_kui_next(records, UINT8_MAX, &record);) {
+    for (sw_kui_record record = {0}; !sw_recording_failed(recording) && sw_kui_next(records, UINT8_MAX, &record);) {
         if (record.shape == SW_KUI_UNKNOWN) {
             in->unknown_records++;
             SW_RECORDING_SKIPPED(recording, 1, "records of unknown kinds were skipped, first tag %d at byte %zu",
@@ -405,12 +538,12 @@ static void add_frame(reader *in, const render_frame *frame)
     if (frame->end_ns != SW_ABSENT) {
         row.cells[SW_DURATION] = SW_MAX(frame->end_ns - frame->begin_ns, 0);
         row.cells[SW_RENDER_FRAME_WORK] = row.cells[SW_DURATION] + sw_or_zero(frame->render_ns);
-        attributes = sw_with_integer(in->recording, attributes, "nodes", frame->nodes);
+        attributes = with_integer(in, attributes, WORD_NODES, frame->nodes);
     }
     if (frame->end_ns != SW_ABSENT && frame->present_ns != SW_ABSENT) {
         int64_t delay_ns = frame->present_ns - frame->end_ns - frame->render_ns - frame->wait_ns;
         if (delay_ns)
-            attributes = sw_with_integer(in->recording, attributes, "present_delay_ns", delay_ns);
+            attributes = with_integer(in, attributes, WORD_PRESENT_DELAY_NS, delay_ns);
     }
     row.cells[SW_TIME] = frame->begin_ns;
     row.cells[SW_TRACK] = track_row(in, MAIN_TRACK);
@@ -463,9 +596,8 @@ static sw_status describe(reader *in, size_t cut_tail_bytes, sw_error *error)
 
 static sw_status read_trace(reader *in, sw_slice input, sw_error *error)
 {
-    in->node_key = sw_word(in->recording, "node");
-    in->origins[0] = sw_word(in->recording, "kui");
-    in->origins[1] = sw_word(in->recording, "app");
+    for (word each = 0; each < WORDS; each++)
+        in->words[each] = sw_word(in->recording, spellings[each]);
     read_definitions(in, input);
     sw_kui_records records = sw_kui_records_over(input);
     SW_TRY(read_records(in, &records, error));

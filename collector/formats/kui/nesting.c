@@ -7,10 +7,21 @@ static bool same_track(const sw_table *spans, size_t a, size_t b)
     return sw_table_ref(spans, SW_TRACK, a) == sw_table_ref(spans, SW_TRACK, b);
 }
 
-static void look_up_parent(const sw_table *spans, const sw_id_map *rows, size_t row, sw_id *parents)
+/* From spans' ids to their rows, which count from 1. kui counts its ids up, so they nearly always fit an array. */
+typedef struct {
+    uint64_t least_id;
+    sw_id *dense; /* for `dense_count` ids from the least on */
+    size_t dense_count;
+    sw_id_map others;
+} rows_by_id;
+
+static inline void look_up_parent(const sw_table *spans, const rows_by_id *rows, size_t row, sw_id *parents)
 {
     int64_t parent_id = sw_table_number(spans, SW_SPAN_PARENT_ID, row);
-    sw_id parent = parent_id == SW_ABSENT ? 0 : sw_id_map_get(rows, (uint64_t)parent_id);
+    if (parent_id == SW_ABSENT)
+        return;
+    uint64_t at = (uint64_t)parent_id - rows->least_id;
+    sw_id parent = at < rows->dense_count ? rows->dense[at] : sw_id_map_get(&rows->others, (uint64_t)parent_id);
     if (parent && parent != row + 1 && same_track(spans, row, parent - 1))
         parents[row] = parent;
 }
@@ -18,17 +29,26 @@ static void look_up_parent(const sw_table *spans, const sw_id_map *rows, size_t 
 /* Parents count from 1. One closes after its children, so where an id was used again the next such span is meant. */
 static bool find_parents(const sw_table *spans, sw_id *parents)
 {
-    sw_id_map rows = {0};
-    bool fits = true;
+    const int64_t *ids = spans->columns[SW_SPAN_ID];
+    rows_by_id rows = {.least_id = UINT64_MAX, .dense_count = 2 * spans->rows};
+    for (size_t row = 0; row < spans->rows; row++)
+        rows.least_id = SW_MIN(rows.least_id, (uint64_t)ids[row]);
+    rows.dense = sw_alloc(rows.dense_count, sizeof *rows.dense);
+    bool fits = rows.dense != NULL;
     for (size_t row = spans->rows; fits && row-- > 0;) {
         look_up_parent(spans, &rows, row, parents);
-        fits = sw_id_map_set(&rows, (uint64_t)sw_table_number(spans, SW_SPAN_ID, row), (sw_id)row + 1);
+        uint64_t at = (uint64_t)ids[row] - rows.least_id;
+        if (at < rows.dense_count)
+            rows.dense[at] = (sw_id)row + 1;
+        else
+            fits = sw_id_map_set(&rows.others, (uint64_t)ids[row], (sw_id)row + 1);
     }
     for (size_t row = 0; fits && row < spans->rows; row++) {
         if (!parents[row])
             look_up_parent(spans, &rows, row, parents);
     }
-    sw_id_map_free(&rows);
+    sw_free(rows.dense);
+    sw_id_map_free(&rows.others);
     return fits;
 }
 

@@ -29,7 +29,6 @@ typedef enum {
     SW_KUI_MARK,        /* track, name */
     SW_KUI_NOTE,        /* text */
     SW_KUI_PLACEMENT,   /* node, component, answer, why */
-    SW_KUI_TAGS,
 } sw_kui_tag;
 
 typedef enum {
@@ -43,7 +42,7 @@ typedef struct {
     uint8_t tag;
     sw_kui_shape shape;
     int64_t time_us;     /* -1 in a kind that has none */
-    uint64_t numbers[9]; /* floats as their bits */
+    uint64_t numbers[9]; /* floats as their bits. Those that its kind lacks are left as they were */
     sw_slice texts[3];
 } sw_kui_record;
 
@@ -51,6 +50,7 @@ typedef struct {
     sw_slice file;
     size_t offset; /* of the next record; once they run out, of a tail that was cut short */
     int64_t time_us;
+    size_t passed_spans; /* how many were passed over unread */
 } sw_kui_records;
 
 /* The file must be at least as long as the header. */

@@ -19,6 +19,9 @@ static struct {
     uint8_t extra_bits[256];
 } token_meaning;
 
+/* By number. Looking one up is quicker than counting its bits. */
+static uint8_t small_tokens[1 << 14];
+
 __attribute__((constructor)) static void describe_tokens(void)
 {
     uint64_t least = 0;
@@ -31,6 +34,8 @@ __attribute__((constructor)) static void describe_tokens(void)
         token_meaning.least[token] = least;
         token_meaning.mask[token] = (UINT64_C(1) << extra) - 1;
         token_meaning.extra_bits[token] = (uint8_t)extra;
+        if (least < SW_COUNT(small_tokens))
+            memset(small_tokens + least, (int)token, (size_t)1 << extra);
         least += UINT64_C(1) << extra;
     }
 }
@@ -42,11 +47,14 @@ static inline unsigned top_bit(uint64_t number)
 
 static inline uint8_t token_of(uint64_t number)
 {
-    unsigned top = top_bit(number | DIRECT_TOKENS);
+    if (__builtin_expect(number < SW_COUNT(small_tokens) << 16, 1)) {
+        unsigned shift = 8 * ((number >= SW_COUNT(small_tokens)) + (number >= SW_COUNT(small_tokens) << 8));
+        return (uint8_t)(small_tokens[number >> shift] + 4 * shift);
+    }
+    unsigned top = top_bit(number);
     if (top >= WIDE_BITS)
         return (uint8_t)(FIRST_WIDE_TOKEN + (top - WIDE_BITS) * 2 + (number >> (top - 1) & 1));
-    uint64_t ranged = DIRECT_TOKENS + (top - DIRECT_BITS) * 4 + (number >> (top - 2) & 3);
-    return (uint8_t)(number < DIRECT_TOKENS ? number : ranged);
+    return (uint8_t)(DIRECT_TOKENS + (top - DIRECT_BITS) * 4 + (number >> (top - 2) & 3));
 }
 
 /* Differences wrap, and wrap back when decoded. */
@@ -108,24 +116,57 @@ static uint64_t common_factor(uint64_t a, uint64_t b)
     return b;
 }
 
-static inline __attribute__((always_inline)) void measure_remainders(sw_column_plan *plan, sw_column_method method,
-                                                                     const int64_t *cells, const int64_t *other,
-                                                                     size_t rows)
+/* Divides its multiples by a multiplication: an odd number has an inverse modulo 2^64, and the twos are shifted out. */
+typedef struct {
+    uint64_t inverse;
+    uint64_t quotient_max;
+    unsigned twos;
+} exact_divisor;
+
+static exact_divisor exact_divisor_of(uint64_t factor)
+{
+    unsigned twos = (unsigned)__builtin_ctzll(factor);
+    uint64_t odd = factor >> twos;
+    uint64_t inverse = odd; /* right in three bits, and each of Newton's steps doubles those */
+    for (int step = 0; step < 5; step++)
+        inverse *= 2 - odd * inverse;
+    return (exact_divisor){.inverse = inverse, .quotient_max = UINT64_MAX / factor, .twos = twos};
+}
+
+static inline bool divides(exact_divisor divisor, uint64_t number)
+{
+    uint64_t product = number * divisor.inverse;
+    return (product >> divisor.twos | product << (-divisor.twos & 63)) <= divisor.quotient_max;
+}
+
+/* Sets the plan's factor and zigzag. Returns the bits that any remainder has. */
+static inline __attribute__((always_inline)) uint64_t measure_remainders(sw_column_plan *plan, sw_column_method method,
+                                                                         const int64_t *cells, const int64_t *other,
+                                                                         size_t rows)
 {
     uint64_t factor = 0;
-    int64_t signs = 0;
+    exact_divisor divisor = {.inverse = 1}; /* which divides only 0 */
+    int64_t bits = 0;
     int64_t previous = 0;
-    for (size_t row = 0; row < rows; row++) {
+    size_t row = 0;
+    for (; row < rows && factor != 1; row++) {
         if (cells[row] == SW_ABSENT)
             continue;
         int64_t remainder = remainder_of(method, cells[row], previous, other, row);
         previous = cells[row];
-        signs |= remainder;
-        if (factor != 1)
-            factor = common_factor(factor, remainder < 0 ? 0 - (uint64_t)remainder : (uint64_t)remainder);
+        bits |= remainder;
+        uint64_t size = remainder < 0 ? 0 - (uint64_t)remainder : (uint64_t)remainder;
+        if (!divides(divisor, size))
+            divisor = exact_divisor_of(factor = common_factor(factor, size));
     }
-    plan->zigzag = signs < 0;
+    for (; row < rows && bits >= 0; row++) {
+        bool is_present = cells[row] != SW_ABSENT;
+        bits |= remainder_of(method, cells[row], previous, other, row) & -(int64_t)is_present;
+        previous = is_present ? cells[row] : previous;
+    }
+    plan->zigzag = bits < 0;
     plan->factor = factor == 0 || factor > INT64_MAX ? 1 : (int64_t)factor;
+    return (uint64_t)bits;
 }
 
 typedef struct {
@@ -153,14 +194,20 @@ static inline __attribute__((always_inline)) void write_streams(sw_column_plan *
     enum {
         BATCH = 4096
     };
-    measure_remainders(plan, method, cells, other, rows);
+    uint64_t any_bits = measure_remainders(plan, method, cells, other, rows);
     if (!sw_buffer_reserve(tokens, rows))
         return;
     size_t tokens_start = tokens->size;
     tokens->size += rows;
+    if (method == SW_METHOD_PLAIN && plan->factor == 1 && any_bits < DIRECT_TOKENS) {
+        uint8_t *token = tokens->data + tokens_start;
+        for (size_t row = 0; row < rows; row++)
+            token[row] = cells[row] == SW_ABSENT ? ABSENT_TOKEN : (uint8_t)cells[row];
+        return;
+    }
     size_t bits_start = bits->size;
 
-    const int64_t factor = plan->factor;
+    const exact_divisor divisor = exact_divisor_of((uint64_t)plan->factor);
     const bool zigzag = plan->zigzag;
     int64_t previous = 0;
     bit_writer out = {0};
@@ -176,8 +223,7 @@ static inline __attribute__((always_inline)) void write_streams(sw_column_plan *
             }
             int64_t remainder = remainder_of(method, cells[row], previous, other, row);
             previous = cells[row];
-            if (__builtin_expect(factor > 1, 0))
-                remainder /= factor;
+            remainder = (int64_t)((uint64_t)(remainder >> divisor.twos) * divisor.inverse);
             uint64_t number = zigzag ? sw_zigzag(remainder) : (uint64_t)remainder;
             uint8_t chosen = token[row] = token_of(number);
             unsigned extra = token_meaning.extra_bits[chosen];
