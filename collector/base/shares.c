@@ -32,6 +32,9 @@ static const struct {
     [SW_SHARE_ROLLUP_SUMS] = {1, 16},         /* the sums by stack of a chunk that is being written */
     [SW_SHARE_CHUNK_CACHE] = {1, 16},
 
+    [SW_SHARE_HELPED_JOB] = {3, 8},    /* a query that holds more goes on without helper threads */
+    [SW_SHARE_QUERY_STACKS] = {1, 12}, /* the merged stacks of one of its threads; past this they are packed */
+
     [SW_SHARE_SYMBOL_CACHE] = {1, 8},
     [SW_SHARE_QUERY_SYMBOLS] = {1, 4}, /* debug files that one query keeps loaded between segments */
     [SW_SHARE_CRASH_WALKS] = {1, 16},  /* the stacks of minidumps that were walked again */

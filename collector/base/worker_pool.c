@@ -17,6 +17,9 @@ struct sw_workers {
     pthread_mutex_t lock;
     pthread_cond_t has_work;
     STAILQ_HEAD(, sw_job_lane) turns[2]; /* by `is_heavy`: the lanes that have a job and may run another */
+    STAILQ_HEAD(, sw_help) calls;        /* those that still want a helper */
+    pthread_cond_t helper_returned;
+    atomic_size_t busy; /* threads that have a job, or are promised as helpers */
     size_t heavy_running;
     bool lone_running;
     atomic_size_t queued;
@@ -65,6 +68,7 @@ static void join_lane(sw_worker *worker, sw_job_lane *lane, sw_job_weight weight
     worker->lane = lane;
     worker->weight = weight;
     lane->running++;
+    worker->pool->busy++;
     worker->pool->heavy_running += weight != SW_JOB_LIGHT;
     worker->pool->lone_running |= weight == SW_JOB_LONE;
 }
@@ -72,6 +76,7 @@ static void join_lane(sw_worker *worker, sw_job_lane *lane, sw_job_weight weight
 static void leave_lane(sw_worker *worker)
 {
     worker->lane->running--;
+    worker->pool->busy--;
     worker->pool->heavy_running -= worker->weight != SW_JOB_LIGHT;
     worker->pool->lone_running &= worker->weight != SW_JOB_LONE;
     offer_turn(worker->pool, worker->lane);
@@ -97,6 +102,25 @@ static sw_job_lane *next_lane(const sw_workers *workers, sw_job_weight *weight)
     return STAILQ_FIRST(&workers->turns[false]);
 }
 
+/* Answers the oldest call for helpers, without the lock meanwhile. */
+static void help_out(sw_workers *workers)
+{
+    sw_help *help = STAILQ_FIRST(&workers->calls);
+    help->running++;
+    if (--help->wanted == 0)
+        STAILQ_REMOVE_HEAD(&workers->calls, link);
+    if (!STAILQ_EMPTY(&workers->calls))
+        pthread_cond_signal(&workers->has_work);
+    pthread_mutex_unlock(&workers->lock);
+    sw_budget_enter(help->budget);
+    help->run(help->context);
+    sw_budget_enter(NULL);
+    pthread_mutex_lock(&workers->lock);
+    help->running--;
+    workers->busy--;
+    pthread_cond_broadcast(&workers->helper_returned);
+}
+
 /* Ends the worker's job, if it has one, and gives it the next. NULL once the workers are stopping and nothing is left
  * that this thread could start. */
 static sw_job *take_job(sw_worker *worker)
@@ -107,8 +131,12 @@ static sw_job *take_job(sw_worker *worker)
         leave_lane(worker);
     sw_job_lane *lane = NULL;
     sw_job_weight weight = SW_JOB_LIGHT;
-    while (!(lane = next_lane(workers, &weight)) && !workers->stopping)
-        pthread_cond_wait(&workers->has_work, &workers->lock);
+    while (!(lane = next_lane(workers, &weight)) && !workers->stopping) {
+        if (STAILQ_EMPTY(&workers->calls))
+            pthread_cond_wait(&workers->has_work, &workers->lock);
+        else
+            help_out(workers);
+    }
     sw_job *job = NULL;
     if (lane) {
         STAILQ_REMOVE_HEAD(&workers->turns[lane->is_heavy], turn);
@@ -122,7 +150,7 @@ static sw_job *take_job(sw_worker *worker)
         join_lane(worker, lane, weight);
         offer_turn(workers, lane);
     }
-    bool more = next_lane(workers, &weight);
+    bool more = next_lane(workers, &weight) || !STAILQ_EMPTY(&workers->calls);
     pthread_mutex_unlock(&workers->lock);
     if (more)
         pthread_cond_signal(&workers->has_work);
@@ -155,6 +183,8 @@ sw_workers *sw_workers_start(sw_workers_options options)
         return NULL;
     pthread_mutex_init(&workers->lock, NULL);
     pthread_cond_init(&workers->has_work, NULL);
+    pthread_cond_init(&workers->helper_returned, NULL);
+    STAILQ_INIT(&workers->calls);
     STAILQ_INIT(&workers->turns[false]);
     STAILQ_INIT(&workers->turns[true]);
     workers->options = options;
@@ -227,6 +257,45 @@ bool sw_job_may_go_on(sw_job *job, sw_job_lane *heavy_lane)
     return !job->gave_up;
 }
 
+sw_workers *sw_job_workers(const sw_job *job)
+{
+    return job->worker->pool;
+}
+
+bool sw_workers_want_helper_back(const sw_workers *workers)
+{
+    const sw_budget *budget = sw_budget_entered();
+    return workers->busy > workers->options.core_count || workers->queued > 0 || is_pressed(workers) ||
+           (budget && budget->held_bytes > (int64_t)sw_share_bytes(SW_SHARE_HELPED_JOB));
+}
+
+bool sw_workers_lend(sw_workers *workers, sw_help *help, size_t most)
+{
+    pthread_mutex_lock(&workers->lock);
+    size_t spare = sw_workers_want_helper_back(workers) ? 0 : workers->options.core_count - workers->busy;
+    size_t lent = help->wanted = SW_MIN(spare, most);
+    help->budget = sw_budget_entered();
+    workers->busy += lent;
+    if (lent)
+        STAILQ_INSERT_TAIL(&workers->calls, help, link);
+    pthread_mutex_unlock(&workers->lock);
+    if (lent)
+        pthread_cond_signal(&workers->has_work);
+    return lent > 0;
+}
+
+void sw_workers_recall(sw_workers *workers, sw_help *help)
+{
+    pthread_mutex_lock(&workers->lock);
+    if (help->wanted)
+        STAILQ_REMOVE(&workers->calls, help, sw_help, link);
+    workers->busy -= help->wanted;
+    help->wanted = 0;
+    while (help->running)
+        pthread_cond_wait(&workers->helper_returned, &workers->lock);
+    pthread_mutex_unlock(&workers->lock);
+}
+
 bool sw_workers_have_backlog(const sw_workers *workers)
 {
     return workers->queued >= BACKLOG_MIN;
@@ -256,6 +325,7 @@ void sw_workers_stop(sw_workers *workers)
     for (size_t i = 0; i < workers->thread_count; i++)
         pthread_join(workers->threads[i], NULL);
     pthread_cond_destroy(&workers->has_work);
+    pthread_cond_destroy(&workers->helper_returned);
     pthread_mutex_destroy(&workers->lock);
     sw_free(workers);
 }

@@ -3,7 +3,10 @@
  * A pool may also keep heavy jobs from delaying light ones, which cannot be told apart beforehand. Each job starts as
  * light. One that has had a tenth of a second of CPU, or holds SW_SHARE_LARGE_JOB, is heavy: it goes on if a place for
  * heavy jobs is free, and otherwise gives up and waits in a heavy lane to start again. Heavy jobs never take the light
- * ones' threads. While memory is short or uploads are waiting, they run one at a time, in SW_BUDGET_LONE. */
+ * ones' threads. While memory is short or uploads are waiting, they run one at a time, in SW_BUDGET_LONE.
+ *
+ * While the pool has fewer jobs than cores, a job may borrow idle threads as helpers. It gives them back as soon as
+ * another job or an upload wants the core, so helpers never cost anyone a turn. */
 #pragma once
 
 #include <sys/queue.h>
@@ -50,6 +53,7 @@ typedef struct {
     const char *name;      /* shows in top and in debuggers */
     sw_workers *yields_to; /* the pool of uploads, if this one's jobs come after them; it must outlive this one */
     size_t thread_count;
+    size_t core_count;     /* helpers are lent while fewer threads than this are busy */
     size_t heavy_max;      /* of them, for the heavy jobs of all lanes */
     size_t heavy_lane_max; /* and of one */
     size_t running_max;    /* in each light lane; below `thread_count`, one lane never takes every thread */
@@ -67,6 +71,29 @@ bool sw_workers_submit(sw_workers *workers, sw_job_lane *lane, sw_job *job);
 /* A running job calls this now and then. If false, it has turned out heavy and must end, to be submitted again to
  * `heavy_lane`. Otherwise it may have become one of that lane's. */
 bool sw_job_may_go_on(sw_job *job, sw_job_lane *heavy_lane);
+
+/* The pool that runs the job. */
+sw_workers *sw_job_workers(const sw_job *job);
+
+/* A call for helpers. Set `run` and `context`; everything else is zeroed. */
+typedef struct sw_help {
+    void (*run)(void *context);
+    void *context;
+    sw_budget *budget;
+    size_t wanted;
+    size_t running;
+    STAILQ_ENTRY(sw_help) link;
+} sw_help;
+
+/* Has up to `most` idle threads each call `run`, in the caller's budget. If it is true, some will, and `help` must stay
+ * in place and unused until sw_workers_recall. */
+bool sw_workers_lend(sw_workers *workers, sw_help *help, size_t most);
+
+/* A helper asks this between pieces of work, and returns if it is true. */
+bool sw_workers_want_helper_back(const sw_workers *workers);
+
+/* Cancels the helpers that have not begun, and waits for the others to return. */
+void sw_workers_recall(sw_workers *workers, sw_help *help);
 
 /* Whether so many jobs wait that throughput matters more than any one's latency. */
 bool sw_workers_have_backlog(const sw_workers *workers);

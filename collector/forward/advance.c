@@ -122,17 +122,15 @@ static sw_status end_segment(void *context, sw_visit *visit, sw_error *error)
     return finish(context, error);
 }
 
-/* Scans the plan's first segment. */
 static sw_status run_attempt(attempt *self, const sw_scan_plan *plan, sw_error *error)
 {
     self->windows = (sw_windows){.rules = &self->rules->windows, .count_max = WINDOWS_MAX};
-    self->last_number = self->partition->last_number;
-    if (plan->segments.count == 0)
+    self->last_number = plan->last_number;
+    if (plan->partitions.count == 0)
         return finish(self, error);
-    self->last_number = sw_segment_summary(plan->segments.items[0].segment)->last_number;
     sw_coverage unused = {0};
     sw_scan *scan = NULL;
-    SW_TRY(sw_scan_open_cursor(plan, 0, 1, &unused, &scan, error));
+    SW_TRY(sw_scan_open_cursor(plan, &unused, &scan, error));
     sw_pass pass = {.context = self,
                     .whole_uploads = true,
                     .missed_notes = true,

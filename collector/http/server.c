@@ -33,6 +33,7 @@ sw_status sw_server_start(sw_server *server, const sw_server_options *options, s
         size_t spare = options->access.tokens != NULL;
         if (kind == SW_ROUTE_QUERY) {
             pool.yields_to = server->workers[SW_ROUTE_UPLOAD];
+            pool.core_count = sw_core_count();
             pool.heavy_lane_max *= cores;
             pool.heavy_max = pool.heavy_lane_max + spare;
         }

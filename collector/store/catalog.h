@@ -53,3 +53,4 @@ sw_partition *sw_catalog_at(sw_catalog *catalog, size_t position);
 
 /* NULL when memory runs out. */
 sw_snapshot *sw_catalog_snapshot(sw_catalog *catalog, sw_partition *partition);
+sw_snapshot *sw_catalog_snapshot_lazily(sw_catalog *catalog, sw_partition *partition);

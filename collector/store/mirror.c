@@ -143,6 +143,7 @@ static void exchange(sw_partition *partition, chunk_list *chunks, sw_number_set 
     sw_number_set old_deleted = partition->deleted;
     partition->chunks.items = chunks->items;
     partition->chunk_count = partition->chunks.count = chunks->count;
+    sw_chunk_list_release(&partition->shared_chunks);
     partition->chunks.capacity = chunks->capacity;
     partition->chunk_bytes = bytes;
     partition->deleted = *deleted;

@@ -68,6 +68,7 @@ void sw_partition_destroy(sw_partition *partition)
         partition->oldest_head = head->newer;
         sw_head_release(head);
     }
+    sw_chunk_list_release(&partition->shared_chunks);
     for (size_t i = 0; i < partition->chunks.count; i++)
         sw_chunk_release(partition->chunks.items[i]);
     SW_VEC_FREE(&partition->chunks);
@@ -143,6 +144,7 @@ void sw_partition_drop_waiting(sw_partition *partition)
 
 void sw_partition_replace_chunks(sw_partition *partition, size_t position, size_t count, sw_chunk *chunk)
 {
+    sw_chunk_list_release(&partition->shared_chunks);
     sw_chunk **place = partition->chunks.items + position;
     for (size_t i = 0; i < count; i++) {
         partition->chunk_bytes -= place[i]->size;
@@ -249,6 +251,7 @@ void sw_snapshot_release(sw_snapshot *snapshot)
         return;
     for (size_t i = 0; i < snapshot->segment_count; i++)
         sw_segment_destroy(snapshot->segments[i]);
+    sw_chunk_list_release(&snapshot->chunks);
     sw_free((void *)snapshot->segments);
     sw_free((void *)snapshot->damaged);
     whole_snapshot *whole = (whole_snapshot *)snapshot;

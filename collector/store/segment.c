@@ -25,6 +25,7 @@ struct sw_segment {
     sw_head_view view;
     const sw_number_set *deleted;
     loaded_parts *loaded;
+    bool borrows_view;
 };
 
 sw_segment *sw_segment_of_chunk(sw_chunk *chunk, const sw_number_set *deleted)
@@ -66,8 +67,19 @@ void sw_segment_destroy(sw_segment *segment)
     sw_segment_unload(segment);
     if (segment->chunk)
         sw_chunk_release(segment->chunk);
-    sw_head_view_release(&segment->view);
+    if (!segment->borrows_view)
+        sw_head_view_release(&segment->view);
     sw_free(segment);
+}
+
+sw_segment *sw_segment_duplicate(const sw_segment *original)
+{
+    if (original->chunk)
+        return sw_segment_of_chunk(original->chunk, original->deleted);
+    sw_segment *segment = sw_alloc(1, sizeof *segment);
+    if (segment)
+        *segment = (sw_segment){.view = original->view, .deleted = original->deleted, .borrows_view = true};
+    return segment;
 }
 
 static sw_status load(sw_segment *segment, sw_error *error)

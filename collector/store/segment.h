@@ -43,7 +43,7 @@ typedef struct {
     int64_t last_start_ns;
     int64_t first_ns; /* of sw_upload_first_ns and sw_upload_last_ns */
     int64_t last_ns;
-    int64_t longest_ns; /* the longest `accrued_ns`, or else `duration_ns`, of those that are not timed */
+    int64_t longest_ns;     /* the longest `accrued_ns`, or else `duration_ns`, of those that are not timed */
     int64_t recorded_ns;    /* the sum of `accrued_ns`, or else of the duration less the pauses */
     int64_t undated_count;  /* of those with neither a duration nor `accrued_ns` */
     int64_t held_until_ns;  /* the latest end of an own hold; 0 without a level */
@@ -116,7 +116,7 @@ typedef struct {
     const sw_summary *blocks; /* in order of numbers */
     size_t rollup_count;
     const sw_rollup *rollups;
-    size_t ladder_count; /* 0 in a head, and in a chunk of version 1: they have no rollups and no level runs */
+    size_t ladder_count;      /* 0 in a head, and in a chunk of version 1: they have no rollups and no level runs */
     const sw_ladder *ladders; /* from the fewest groups to the most */
     size_t level_run_count;
     const sw_level_run *level_runs; /* by series, then by layout */
@@ -169,3 +169,6 @@ void sw_segment_drop_large_rows(sw_segment *segment, sw_table_id table);
 
 /* Lets go of all that was loaded. The segment can be read again. */
 void sw_segment_unload(sw_segment *segment);
+
+/* Only for one that sw_snapshot_open gave; a snapshot destroys its own. */
+void sw_segment_destroy(sw_segment *segment);

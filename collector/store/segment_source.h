@@ -5,8 +5,9 @@
 #include "store/head/head.h"
 #include "store/number_set.h"
 
-/* With the partition's lock held. `deleted` must outlive the segment. NULL when memory runs out. */
+/* The partition's lock, or another user, keeps the chunk meanwhile; a head needs the lock. `deleted` must outlive the segment. NULL when memory runs out. */
 sw_segment *sw_segment_of_chunk(sw_chunk *chunk, const sw_number_set *deleted);
 sw_segment *sw_segment_of_head(sw_head *head, const sw_number_set *deleted);
 
-void sw_segment_destroy(sw_segment *segment);
+/* Another reader of the same uploads, which the original must outlive. NULL when memory runs out. */
+sw_segment *sw_segment_duplicate(const sw_segment *original);

@@ -50,16 +50,28 @@ sw_status sw_source_list(sw_source *source, sw_slice tenant, sw_partition_list *
     return own_names(list) ? SW_OK : SW_FAIL_MEMORY(error);
 }
 
-sw_status sw_source_snapshot(sw_source *source, sw_slice tenant, sw_slice service, sw_snapshot **snapshot,
-                             sw_error *error)
+static sw_status take_snapshot(sw_source *source, sw_slice tenant, sw_slice service,
+ sw_snapshot *(*take)(sw_catalog *, sw_partition *), sw_snapshot **snapshot, sw_error *error)
 {
     if (source->check_readable)
         SW_TRY(source->check_readable(source, error));
     SW_CATALOG_WALK(&source->catalog);
     sw_partition *partition = sw_catalog_find(&source->catalog, tenant, service);
-    *snapshot = partition ? sw_catalog_snapshot(&source->catalog, partition)
+    *snapshot = partition ? take(&source->catalog, partition)
                           : sw_partition_snapshot(&(sw_partition){.tenant = tenant}, 0, 0, 0, &source->catalog.damaged);
     return *snapshot ? SW_OK : SW_FAIL_MEMORY(error);
+}
+
+sw_status sw_source_snapshot(sw_source *source, sw_slice tenant, sw_slice service, sw_snapshot **snapshot,
+                             sw_error *error)
+{
+    return take_snapshot(source, tenant, service, sw_catalog_snapshot, snapshot, error);
+}
+
+sw_status sw_source_snapshot_lazily(sw_source *source, sw_slice tenant, sw_slice service, sw_snapshot **snapshot,
+                                    sw_error *error)
+{
+    return take_snapshot(source, tenant, service, sw_catalog_snapshot_lazily, snapshot, error);
 }
 
 bool sw_source_find_removed(sw_source *source, sw_slice tenant, int64_t from_ns, int64_t until_ns,

@@ -14,6 +14,7 @@ typedef struct {
     int64_t last_number;  /* of the newest durable upload, deleted or not */
     size_t damaged_count; /* chunks and journal records that recovery could not read */
     const char *const *damaged;
+    struct sw_chunk_list *chunks; /* only in a lazy snapshot, whose `segments` are then just the heads after these */
     size_t segment_count;
     sw_segment **segments; /* in order of their uploads' numbers */
 } sw_snapshot;
@@ -34,7 +35,18 @@ sw_status sw_source_list(sw_source *source, sw_slice tenant, sw_partition_list *
 /* A partition that does not exist gives an empty snapshot. */
 sw_status sw_source_snapshot(sw_source *source, sw_slice tenant, sw_slice service, sw_snapshot **snapshot,
                              sw_error *error);
+/* The same, but it touches no chunk until sw_snapshot_open is asked for it. */
+sw_status sw_source_snapshot_lazily(sw_source *source, sw_slice tenant, sw_slice service, sw_snapshot **snapshot,
+                                    sw_error *error);
 void sw_snapshot_release(sw_snapshot *snapshot);
+
+/* Moves `position`, which starts at 0, on to the first segment from there whose summary touches [from_ns, until_ns).
+ * False if there is none. */
+bool sw_snapshot_seek(const sw_snapshot *snapshot, int64_t from_ns, int64_t until_ns, size_t *position);
+
+/* The caller's own copy of a segment, so threads may share a snapshot. It must be destroyed before the snapshot is
+ * released. NULL when memory runs out. */
+sw_segment *sw_snapshot_open(const sw_snapshot *snapshot, size_t position);
 
 /* As sw_removals_find. Asked after a snapshot was taken, it covers all that retention and the disk cap kept out of it.
  */

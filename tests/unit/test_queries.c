@@ -12,6 +12,7 @@
 #include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <unistd.h>
 
 #include "api/v1/profile_routes.h"
 #include "api/v1/query_params.h"
@@ -242,7 +243,8 @@ static size_t count_rollups_used(const question *asked)
     prepare_call(&made, asked);
     assert_int_equal(sw_query_open(&query, &made.request, &error), SW_OK);
     assert_true(sw_profile_init(&profile, SW_DETAIL_FUNCTIONS));
-    assert_int_equal(sw_profile_query(query.scan, sw_text(type_of(asked->level)), NULL, &profile, &type, &error), SW_OK);
+    assert_int_equal(sw_profile_query(query.scan, sw_text(type_of(asked->level)), NULL, &profile, &type, &error),
+                     SW_OK);
     size_t used = sw_scan_rollups_used(query.scan);
     sw_profile_free(&profile);
     sw_query_close(&query);
@@ -458,23 +460,19 @@ static void a_query_past_its_deadline_stops(void **state)
 
 #define CURSOR_COUNT 4
 
-typedef struct {
-    pthread_t thread;
-    sw_budget *budget;
-    sw_scan *scan;
-    sw_coverage coverage;
-    sw_sample_reader reader;
-    sw_profile profile;
-    sw_status status;
-} part;
+static pthread_t leader;
+static atomic_size_t helpers_checks;
 
-static void *run_part(void *context)
+/* Holds the leader back a little, so that its helpers find work however few cores there are. */
+static sw_status let_helpers_in(const void *context, sw_error *failure)
 {
-    part *own = context;
-    sw_budget_enter(own->budget);
-    own->status = sw_profile_add_samples(own->scan, &own->reader, &own->profile, &(sw_error){0});
-    sw_budget_enter(NULL);
-    return NULL;
+    (void)context;
+    (void)failure;
+    if (pthread_equal(pthread_self(), leader))
+        usleep(1);
+    else
+        helpers_checks++;
+    return SW_OK;
 }
 
 /* Stands for the stacks and their sums, whatever their ids. */
@@ -494,56 +492,28 @@ static uint64_t hash_profile(const sw_profile *profile)
     return hash;
 }
 
-/* Shares the plan's segments out among threads, and merges what they find into `scan` and `profile`. */
-static void run_in_parts(const sw_scan_plan *plan, sw_scan *scan, sw_slice type, sw_profile *profile)
-{
-    sw_sample_reader reader = {.search.text = type};
-    assert_int_equal(sw_sample_reader_prepare(&reader, scan, &error), SW_OK);
-    part parts[CURSOR_COUNT];
-    for (size_t i = 0; i < CURSOR_COUNT; i++) {
-        part *own = &parts[i];
-        *own = (part){.budget = sw_budget_entered(), .reader = {.search.text = type, .levels = reader.levels}};
-        size_t count = plan->segments.count;
-        assert_int_equal(sw_scan_open_cursor(plan, count * i / CURSOR_COUNT, count * (i + 1) / CURSOR_COUNT,
-                                             &own->coverage, &own->scan, &error),
-                         SW_OK);
-        assert_true(sw_profile_init(&own->profile, profile->detail));
-        assert_int_equal(pthread_create(&own->thread, NULL, run_part, own), 0);
-    }
-    for (part *own = parts; own < parts + CURSOR_COUNT; own++) {
-        assert_int_equal(pthread_join(own->thread, NULL), 0);
-        assert_int_equal(own->status, SW_OK);
-        assert_int_equal(sw_profile_merge(profile, &own->profile, &error), SW_OK);
-        assert_int_equal(sw_scan_merge(scan, own->scan, &error), SW_OK);
-        sw_profile_free(&own->profile);
-        sw_sample_reader_free(&own->reader);
-        sw_scan_close(own->scan);
-        sw_coverage_free(&own->coverage);
-    }
-    sw_sample_reader_free(&reader);
-}
-
 /* Returns what the job's budget still holds afterwards. */
-static int64_t compare_cursors(const question *asked, sw_detail detail)
+static int64_t compare_cursors(const question *asked, sw_detail detail, sw_workers *workers)
 {
     SW_BUDGET_FOR_BLOCK(budget, SW_BUDGET_REQUEST);
     sw_selection selection = {.source = sw_store_source(store),
                               .tenant = sw_text(SW_DEFAULT_TENANT),
                               .range = {(EPOCH + asked->from) * SW_SECOND, (EPOCH + asked->until) * SW_SECOND}};
     assert_int_equal(sw_selector_parse(sw_text(asked->selector), &selection.selector, &error), SW_OK);
-    sw_scan_plan plan;
     sw_coverage coverages[2] = {0};
     sw_scan *scans[2];
     sw_profile profiles[2];
-    assert_int_equal(sw_scan_plan_selection(&plan, &selection, &coverages[0], &error), SW_OK);
+    sw_sample_type types[2];
     for (size_t i = 0; i < 2; i++) {
-        assert_int_equal(sw_scan_open_cursor(&plan, 0, plan.segments.count, &coverages[i], &scans[i], &error), SW_OK);
+        assert_int_equal(sw_scan_open(&selection, &coverages[i], &scans[i], &error), SW_OK);
         assert_true(sw_profile_init(&profiles[i], detail));
+        assert_int_equal(
+            sw_profile_query(scans[i], sw_text(type_of(asked->level)), NULL, &profiles[i], &types[i], &error), SW_OK);
+        selection.workers = workers;
+        selection.check = let_helpers_in;
     }
-    sw_slice type = sw_text(type_of(asked->level));
-    assert_int_equal(sw_profile_query(scans[0], type, NULL, &profiles[0], &(sw_sample_type){0}, &error), SW_OK);
-    run_in_parts(&plan, scans[1], type, &profiles[1]);
 
+    assert_true(sw_slice_equal(types[0].unit, types[1].unit) && types[0].kind == types[1].kind);
     assert_int_equal(hash_profile(&profiles[0]), hash_profile(&profiles[1]));
     assert_true(profiles[0].total == profiles[1].total && profiles[0].truncated == profiles[1].truncated &&
                 profiles[0].unsymbolized == profiles[1].unsymbolized);
@@ -556,20 +526,83 @@ static int64_t compare_cursors(const question *asked, sw_detail detail)
         sw_scan_close(scans[i]);
         sw_coverage_free(&coverages[i]);
     }
-    sw_scan_plan_free(&plan);
     sw_selector_free(selection.selector);
     sw_source_empty_cache(selection.source);
     return budget.held_bytes;
+}
+
+static void compare_all_cursors(size_t question_count)
+{
+    sw_workers *workers = sw_workers_start(
+        (sw_workers_options){"test", .thread_count = CURSOR_COUNT - 1, .core_count = CURSOR_COUNT - 1});
+    leader = pthread_self();
+    helpers_checks = 0;
+    /* The first snapshot frees a head's outgrown tables and lists the chunks, which is not the job's own memory. */
+    compare_cursors(&(question){.until = SPAN_SECONDS}, SW_DETAIL_LINES, NULL);
+    for (size_t i = 0; i < question_count; i++)
+        assert_int_equal(compare_cursors(&questions[i], i % 2 ? SW_DETAIL_FUNCTIONS : SW_DETAIL_EVERYTHING, workers),
+                         0);
+    assert_true(helpers_checks > 0);
+    sw_workers_stop(workers);
 }
 
 static void cursors_on_several_threads_give_the_answer_of_one(void **state)
 {
     (void)state;
     fill_store(UPLOAD_COUNT, 170);
-    /* The first snapshot of a head frees its outgrown tables, which were not taken in the job's budget. */
-    compare_cursors(&(question){.until = SPAN_SECONDS}, SW_DETAIL_LINES);
-    for (size_t i = 0; i < QUESTION_COUNT; i++)
-        assert_int_equal(compare_cursors(&questions[i], i % 2 ? SW_DETAIL_FUNCTIONS : SW_DETAIL_EVERYTHING), 0);
+    compare_all_cursors(QUESTION_COUNT);
+}
+
+static void one_chunk_is_shared_between_cursors(void **state)
+{
+    (void)state;
+    for (size_t i = 0; i < UPLOAD_COUNT; i++)
+        uploads[i].labels[SERVICE] = uploads[0].labels[SERVICE];
+    fill_store(UPLOAD_COUNT, SIZE_MAX);
+    compare_all_cursors(QUESTION_COUNT / 8);
+    assert_int_equal(sw_store_seal(store, &error), SW_OK);
+    assert_int_equal(sw_source_get_stats(sw_store_source(store)).chunks, 1);
+    compare_all_cursors(QUESTION_COUNT / 4);
+}
+
+static void a_snapshot_opens_only_the_chunks_in_its_range(void **state)
+{
+    (void)state;
+    fill_store(UPLOAD_COUNT / 4, 10);
+    sw_slice service = sw_text(values[uploads[0].labels[SERVICE]]);
+    sw_snapshot *snapshots[2];
+    int64_t held_bytes = 0;
+    for (size_t i = 0; i < 2; i++) {
+        SW_BUDGET_FOR_BLOCK(budget, SW_BUDGET_REQUEST);
+        assert_int_equal(sw_source_snapshot_lazily(sw_store_source(store), sw_text(SW_DEFAULT_TENANT), service,
+                                                   &snapshots[i], &error),
+                         SW_OK);
+        held_bytes = budget.held_bytes;
+    }
+    assert_ptr_equal(snapshots[0]->chunks, snapshots[1]->chunks);
+    assert_true(held_bytes < 512);
+
+    sw_snapshot *whole = NULL;
+    assert_int_equal(sw_source_snapshot(sw_store_source(store), sw_text(SW_DEFAULT_TENANT), service, &whole, &error),
+                     SW_OK);
+    size_t chunk_count = whole->segment_count;
+    sw_snapshot_release(whole);
+
+    /* What it holds outlives compaction. */
+    assert_int_equal(sw_store_compact(store, &error), SW_OK);
+    size_t count = 0;
+    int64_t last_ns = INT64_MIN;
+    for (; sw_snapshot_seek(snapshots[1], INT64_MIN, INT64_MAX, &count); count++) {
+        sw_segment *segment = sw_snapshot_open(snapshots[1], count);
+        assert_int_equal(sw_segment_directory(segment, &(const sw_directory *){NULL}, &error), SW_OK);
+        last_ns = SW_MAX(last_ns, sw_segment_summary(segment)->last_ns);
+        sw_segment_destroy(segment);
+    }
+    assert_true(count == chunk_count && count > 1);
+    assert_true(sw_snapshot_seek(snapshots[1], last_ns, INT64_MAX, &(size_t){0}));
+    assert_false(sw_snapshot_seek(snapshots[1], last_ns + 1, INT64_MAX, &(size_t){0}));
+    sw_snapshot_release(snapshots[0]);
+    sw_snapshot_release(snapshots[1]);
 }
 
 int main(void)
@@ -579,6 +612,8 @@ int main(void)
         cmocka_unit_test_setup_teardown(answers_are_right_however_the_data_is_stored, invent, remove_store),
         cmocka_unit_test_setup_teardown(a_failed_allocation_never_changes_an_answer, invent, remove_store),
         cmocka_unit_test_setup_teardown(cursors_on_several_threads_give_the_answer_of_one, invent, remove_store),
+        cmocka_unit_test_setup_teardown(one_chunk_is_shared_between_cursors, invent, remove_store),
+        cmocka_unit_test_setup_teardown(a_snapshot_opens_only_the_chunks_in_its_range, invent, remove_store),
         cmocka_unit_test_setup_teardown(a_query_past_its_deadline_stops, invent, remove_store),
     };
     return cmocka_run_group_tests_name("queries", tests, NULL, NULL);

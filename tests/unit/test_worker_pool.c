@@ -94,8 +94,58 @@ static void test_heavy_jobs_take_turns_and_delay_no_light_one(void **state)
     sw_memory_set_limit(0);
 }
 
+static sw_budget *_Atomic helpers_budget;
+
+static void help_until_told(void *may_end)
+{
+    helpers_budget = sw_budget_entered();
+    sem_post(&settled);
+    sem_wait(may_end);
+}
+
+static void test_helpers_take_only_idle_cores_and_give_them_back(void **state)
+{
+    (void)state;
+    sw_memory_set_limit(LIMIT_BYTES);
+    sem_init(&settled, 0, 0);
+    workers = sw_workers_start((sw_workers_options){"test", .thread_count = 5, .core_count = 3, .running_max = 4,
+                                                    .heavy_max = 1, .heavy_lane_max = 1, .queued_max = 8});
+    task jobs[2];
+    begin(&jobs[0], 1);
+
+    SW_BUDGET_FOR_BLOCK(budget, SW_BUDGET_REQUEST);
+    sem_t may_end;
+    sem_init(&may_end, 0, 0);
+    sw_help help = {.run = help_until_told, .context = &may_end};
+    ptrdiff_t ballast = (ptrdiff_t)sw_share_bytes(SW_SHARE_REQUESTS);
+    sw_memory_count_foreign(ballast);
+    assert_false(sw_workers_lend(workers, &help, 8));
+    sw_memory_count_foreign(-ballast);
+
+    assert_true(sw_workers_lend(workers, &help, 8));
+    await_settling();
+    await_settling();
+    assert_ptr_equal(helpers_budget, &budget);
+    assert_false(sw_workers_lend(workers, &(sw_help){0}, 1));
+    assert_false(sw_workers_want_helper_back(workers));
+
+    begin(&jobs[1], 1);
+    assert_true(sw_workers_want_helper_back(workers));
+    sem_post(&may_end);
+    sem_post(&may_end);
+    sw_workers_recall(workers, &help);
+    assert_false(sw_workers_want_helper_back(workers));
+    assert_int_equal(sem_trywait(&settled), -1);
+
+    sem_post(&jobs[0].may_end);
+    sem_post(&jobs[1].may_end);
+    sw_workers_stop(workers);
+    sw_memory_set_limit(0);
+}
+
 int main(void)
 {
-    const struct CMUnitTest tests[] = {cmocka_unit_test(test_heavy_jobs_take_turns_and_delay_no_light_one)};
+    const struct CMUnitTest tests[] = {cmocka_unit_test(test_heavy_jobs_take_turns_and_delay_no_light_one),
+                                       cmocka_unit_test(test_helpers_take_only_idle_cores_and_give_them_back)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -41,11 +41,10 @@ static sw_status read_spec(const sw_request *request, sw_query *query, sw_profil
 static sw_status answer_view(const sw_request *request, sw_query *query, sw_profile_spec spec, sw_json_writer *json,
                              sw_error *error)
 {
-    size_t limit = 0;
     sw_profile_view view = {0};
     sw_status status = read_spec(request, query, &spec, error);
     if (status == SW_OK)
-        status = sw_query_limit(request, TOP_LIMIT_DEFAULT, &limit, error);
+        status = sw_query_limit(request, TOP_LIMIT_DEFAULT, &spec.top_limit, error);
     if (status == SW_OK)
         status = sw_profile_view_query(query->scan, &spec, &view, error);
     if (status == SW_OK) {
@@ -53,8 +52,8 @@ static sw_status answer_view(const sw_request *request, sw_query *query, sw_prof
         sw_cohort_write(query->cohort, json);
         if (spec.kind == SW_PROFILE_VIEW_TOP) {
             sw_json_put_integer(json, "total", sw_profile_scale(&view.profile, view.profile.total));
-            sw_json_put_integer(json, "function_count", view.top.count);
-            sw_top_write(&view.profile, &view.top, limit, json);
+            sw_json_put_integer(json, "function_count", view.top_count);
+            sw_top_write(&view.profile, &view.top, spec.top_limit, json);
         } else if (spec.kind == SW_PROFILE_VIEW_LINES) {
             sw_json_put_string(json, "function", spec.lines.function);
             sw_lines_write(&view.profile, &view.lines, json);

@@ -4,6 +4,9 @@
 #include "base/quantity.h"
 #include "crash/backlog.h"
 
+/* Less work than this is not worth waking a helper and merging what it found. */
+#define ALONE_NS (4 * SW_MILLISECOND)
+
 static sw_status read_range(const sw_request *request, bool all_time, sw_range *range, sw_error *error)
 {
     range->until_ns = all_time ? SW_TIME_MAX : request->now_ns + 1;
@@ -32,7 +35,9 @@ sw_selection sw_request_selection(const sw_request *request, sw_range range)
                           .tenant = request->tenant,
                           .range = range,
                           .check = sw_request_check,
-                          .check_context = request};
+                          .check_context = request,
+.workers = request->job ? sw_job_workers(request->job) : NULL,
+.alone_ns = ALONE_NS};
 }
 
 sw_status sw_query_start(sw_query *query, const sw_request *request, sw_selector *selector, sw_range range,

@@ -19,6 +19,12 @@ sw_call_node *sw_call_tree_build(const sw_stack *stacks, const sw_sum *values, s
 /* Puts every node's children in the order of sw_code_frame_compare. False when memory runs out. */
 bool sw_call_tree_sort(sw_call_node *nodes, const sw_stack *stacks, const sw_symbols *symbols);
 
+/* Leaves only the widest nodes from `root` down linked, `root` among them. They are chosen from it outwards, so they
+ * stay connected. Sums and `descendants` still describe the whole tree. Ties between siblings go by their code frames,
+ * or by id if `symbols` is NULL. `narrowest` is the weight of the last one chosen. False when memory runs out. */
+bool sw_call_tree_choose(sw_call_node *nodes, const sw_stack *stacks, const sw_symbols *symbols, sw_id root,
+                         size_t nodes_max, sw_sum *narrowest);
+
 /* The node after `node` in preorder, or 0 after the last. */
 static inline sw_id sw_call_tree_next(const sw_call_node *nodes, const sw_stack *stacks, sw_id node)
 {

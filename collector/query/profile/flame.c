@@ -1,4 +1,3 @@
-/* The widest nodes are chosen first, from the root outwards, so the drawing is always connected. */
 #include "query/profile/flame.h"
 
 #include <math.h>
@@ -7,14 +6,8 @@
 #include "query/profile/stack_view.h"
 
 typedef struct {
-    sw_id node;
-    uint32_t parent_rank; /* when its parent was chosen: a tie-break that owes nothing to ids */
-} candidate;
-
-typedef struct {
     sw_stack_view view;
     sw_call_node *nodes;
-    SW_VEC(candidate) heap;
 } drawing;
 
 /* With two sides a stack's width is its share of one plus its share of the other, so that neither crowds the other
@@ -41,65 +34,6 @@ static bool build_tree(drawing *flame)
         flame->nodes = sw_call_tree_build(view->stacks, blended ? blended : view->values[SW_CANDIDATE], view->count);
     sw_free(blended);
     return flame->nodes != NULL;
-}
-
-static bool comes_before(const drawing *flame, candidate a, candidate b)
-{
-    if (flame->nodes[a.node].weight != flame->nodes[b.node].weight)
-        return flame->nodes[a.node].weight > flame->nodes[b.node].weight;
-    if (a.parent_rank != b.parent_rank)
-        return a.parent_rank < b.parent_rank;
-    return sw_code_frame_compare(flame->view.symbols, flame->view.stacks[a.node].code_frame,
-                                 flame->view.stacks[b.node].code_frame) < 0;
-}
-
-static bool push_candidate(drawing *flame, candidate added)
-{
-    if (!SW_VEC_RESERVE(&flame->heap, 1))
-        return false;
-    candidate *heap = flame->heap.items;
-    size_t hole = flame->heap.count++;
-    for (; hole > 0 && comes_before(flame, added, heap[(hole - 1) / 2]); hole = (hole - 1) / 2)
-        heap[hole] = heap[(hole - 1) / 2];
-    heap[hole] = added;
-    return true;
-}
-
-static sw_id pop_candidate(drawing *flame)
-{
-    candidate *heap = flame->heap.items;
-    sw_id best = heap[0].node;
-    size_t count = --flame->heap.count;
-    size_t hole = 0;
-    for (size_t child = 1; child < count; hole = child, child = 2 * child + 1) {
-        child += child + 1 < count && comes_before(flame, heap[child + 1], heap[child]);
-        if (!comes_before(flame, heap[child], heap[count]))
-            break;
-        heap[hole] = heap[child];
-    }
-    heap[hole] = heap[count];
-    return best;
-}
-
-/* Leaves only the chosen nodes linked. Their sums and `descendants` still describe the whole tree. */
-static bool choose_nodes(drawing *flame, size_t nodes_max)
-{
-    sw_call_node *nodes = flame->nodes;
-    if (!push_candidate(flame, (candidate){0}))
-        return false;
-    for (size_t rank = 1; flame->heap.count > 0 && rank <= nodes_max; rank++) {
-        sw_id node = pop_candidate(flame);
-        for (sw_id child = nodes[node].first_child; child; child = nodes[child].next_sibling) {
-            if (!push_candidate(flame, (candidate){.node = child, .parent_rank = (uint32_t)rank}))
-                return false;
-        }
-        nodes[node].first_child = 0;
-        if (node) {
-            nodes[node].next_sibling = nodes[flame->view.stacks[node].parent].first_child;
-            nodes[flame->view.stacks[node].parent].first_child = node;
-        }
-    }
-    return true;
 }
 
 /* Lists the linked nodes, and gives each its position. */
@@ -152,7 +86,7 @@ static bool draw(drawing *flame, const sw_flame_spec *spec, sw_flame *list)
     if (!sw_stack_view_arrange(view, spec) || !build_tree(flame))
         return false;
     bool too_many = spec->nodes_max && flame->nodes[0].descendants >= spec->nodes_max;
-    if ((too_many && !choose_nodes(flame, spec->nodes_max)) ||
+    if ((too_many && !sw_call_tree_choose(flame->nodes, view->stacks, view->symbols, 0, spec->nodes_max, &(sw_sum){0})) ||
         !sw_call_tree_sort(flame->nodes, view->stacks, view->symbols))
         return false;
     uint32_t *positions = sw_alloc(view->count, sizeof *positions);
@@ -163,20 +97,21 @@ static bool draw(drawing *flame, const sw_flame_spec *spec, sw_flame *list)
     return good;
 }
 
-sw_status sw_flame_build(const sw_profile *profile, const sw_flame_spec *spec, sw_flame *flame, sw_error *error)
+sw_flame sw_flame_blank(const sw_profile *profile, const sw_flame_spec *spec)
 {
-    *flame = (sw_flame){
+    sw_flame flame = {
         .profile = profile, .base = spec->base, .root_name = spec->function.size ? spec->function : sw_text("(all)")};
     if (spec->root.count)
-        flame->root_name = spec->root.items[spec->root.count - 1];
-    const sw_symbols *symbols = &profile->interner.symbols;
-    drawing work = {.view = {.symbols = symbols,
-                             .stacks = symbols->stacks.items,
-                             .count = profile->values.count,
-                             .values = {spec->base ? spec->base->values : NULL, profile->values.items}}};
+        flame.root_name = spec->root.items[spec->root.count - 1];
+    return flame;
+}
+
+sw_status sw_flame_build(const sw_profile *profile, const sw_flame_spec *spec, sw_flame *flame, sw_error *error)
+{
+    *flame = sw_flame_blank(profile, spec);
+    drawing work = {.view = sw_stack_view_of(profile, spec->base)};
     bool good = draw(&work, spec, flame);
     sw_stack_view_free(&work.view);
     sw_free(work.nodes);
-    SW_VEC_FREE(&work.heap);
     return good ? SW_OK : SW_FAIL_MEMORY(error);
 }

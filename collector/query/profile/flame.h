@@ -37,5 +37,8 @@ typedef struct {
     SW_VEC(sw_flame_node) nodes; /* in preorder, with siblings by name */
 } sw_flame;
 
+/* A flame graph that has no nodes yet. */
+sw_flame sw_flame_blank(const sw_profile *profile, const sw_flame_spec *spec);
+
 /* The nodes must be freed whatever the result. The profile has any detail but SW_DETAIL_EVERYTHING. */
 sw_status sw_flame_build(const sw_profile *profile, const sw_flame_spec *spec, sw_flame *flame, sw_error *error);

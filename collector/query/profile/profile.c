@@ -30,6 +30,17 @@ bool sw_profile_add(sw_profile *profile, sw_id stack, sw_sum value)
     return true;
 }
 
+size_t sw_profile_bytes(const sw_profile *profile)
+{
+    return sw_interner_bytes(&profile->interner) + profile->values.capacity * sizeof(sw_sum);
+}
+
+bool sw_profile_drop_stacks(sw_profile *profile)
+{
+    sw_profile_free(profile);
+    return sw_interner_init(&profile->interner) && SW_VEC_EXTEND(&profile->values, 1);
+}
+
 sw_status sw_profile_merge(sw_profile *into, const sw_profile *from, sw_error *error)
 {
     sw_tally tally = {0};
@@ -46,6 +57,7 @@ sw_status sw_profile_merge(sw_profile *into, const sw_profile *from, sw_error *e
     sw_tally_free(&tally);
     into->detail = before.detail;
     into->script_leaves = before.script_leaves;
+    into->total = before.total + from->total;
     into->truncated = before.truncated + from->truncated;
     into->unsymbolized = before.unsymbolized + from->unsymbolized;
     into->unsampled = before.unsampled + from->unsampled;

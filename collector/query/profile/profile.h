@@ -46,6 +46,12 @@ void sw_profile_cover(const sw_profile *profile, sw_coverage *coverage);
 /* For stacks made by hand in the profile's own interner. False when memory runs out, or the interner has failed. */
 bool sw_profile_add(sw_profile *profile, sw_id stack, sw_sum value);
 
+/* The memory that its stacks take. */
+size_t sw_profile_bytes(const sw_profile *profile);
+
+/* Frees its stacks and symbols, and keeps its totals. False when memory runs out. */
+bool sw_profile_drop_stacks(sw_profile *profile);
+
 /* Adds to a profile another that has the same detail and divisor. */
 sw_status sw_profile_merge(sw_profile *into, const sw_profile *from, sw_error *error);
 

@@ -1,11 +1,23 @@
 #include "query/profile/profile_query.h"
 
+/* One seat's part of the query. */
 typedef struct {
+    struct shared_query *query;
     sw_sample_reader *reader;
-    sw_profile *profile;
+    sw_profile *profile; /* NULL if nobody took the seat */
     sw_tally tally;
     const sw_symbols *symbols; /* of the segment, once it has a row to add */
+    sw_packed_stacks packed;
+    sw_sample_reader own_reader;
+    sw_profile own_profile;
 } profile_job;
+
+/* The first seat has the caller's reader and profile, and the others' are merged into them at the end. */
+typedef struct shared_query {
+    const sw_packing *packing;
+    atomic_bool is_packed; /* once any stacks are, all must be */
+    profile_job jobs[SW_SEATS_MAX];
+} shared_query;
 
 static sw_status add_rows(profile_job *job, sw_visit *visit, const sw_rows *rows, sw_sum weight, sw_error *error)
 {
@@ -56,22 +68,94 @@ static sw_status add_rollup(void *context, sw_visit *visit, size_t rollup, size_
     return add_half(job, visit, rollup, part, SW_ROLLUP_HIGH, unit_ns << SW_ROLLUP_LOW_BITS, error);
 }
 
+static bool is_overgrown(size_t bytes)
+{
+    return bytes > sw_share_bytes(SW_SHARE_QUERY_STACKS) ||
+           (bytes > sw_share_bytes(SW_SHARE_LARGE_JOB) && sw_memory_is_short());
+}
+
+static sw_status pack_stacks(profile_job *job, sw_error *error)
+{
+    const sw_packing *packing = job->query->packing;
+    job->query->is_packed = true;
+    sw_tally_free(&job->tally);
+    sw_interner_drop_indexes(&job->profile->interner);
+    bool good = packing->pack(packing->context, job->profile, &job->packed);
+    return good && sw_profile_drop_stacks(job->profile) ? SW_OK : SW_FAIL_MEMORY(error);
+}
+
 static sw_status merge_segment(void *context, sw_visit *visit, sw_error *error)
 {
     (void)visit;
     profile_job *job = context;
     const sw_symbols *symbols = job->symbols;
     job->symbols = NULL;
-    return symbols ? sw_tally_flush(&job->tally, symbols, job->profile, error) : SW_OK;
+    if (symbols)
+        SW_TRY(sw_tally_flush(&job->tally, symbols, job->profile, error));
+    return job->query->packing && is_overgrown(sw_profile_bytes(job->profile)) ? pack_stacks(job, error) : SW_OK;
 }
 
-sw_status sw_profile_add_samples(sw_scan *scan, sw_sample_reader *reader, sw_profile *profile, sw_error *error)
+static sw_status add_samples(void *context, size_t seat, sw_scan *cursor, sw_error *error)
 {
-    profile_job job = {.reader = reader, .profile = profile};
-    sw_pass pass = {.context = &job, .upload = add_upload, .rollup = add_rollup, .needs_stacks = true, .end_segment = merge_segment};
-    reader->level_rollups = true;
-    sw_status status = sw_sample_reader_run(reader, scan, &pass, error);
-    sw_tally_free(&job.tally);
+    shared_query *query = context;
+    const profile_job *first = query->jobs;
+    profile_job *job = &query->jobs[seat];
+    if (seat) {
+        job->query = query;
+        job->own_reader =
+            (sw_sample_reader){.search.text = first->reader->search.text, .levels = first->reader->levels};
+        job->reader = &job->own_reader;
+        job->profile = &job->own_profile;
+        if (!sw_profile_init(job->profile, first->profile->detail))
+            return SW_FAIL_MEMORY(error);
+        job->profile->script_leaves = first->profile->script_leaves;
+    }
+    sw_pass pass = {
+        .context = job, .upload = add_upload, .rollup = add_rollup, .needs_stacks = true, .end_segment = merge_segment};
+    job->reader->level_rollups = true;
+    sw_status status = sw_sample_reader_run(job->reader, cursor, &pass, error);
+    sw_tally_free(&job->tally);
+    return status == SW_OK && query->is_packed ? pack_stacks(job, error) : status;
+}
+
+static sw_status merge_seats(shared_query *query, sw_error *error)
+{
+    profile_job *first = query->jobs;
+    for (profile_job *job = first; job < first + SW_SEATS_MAX && job->profile; job++) {
+        if (query->is_packed) {
+            SW_TRY(pack_stacks(job, error));
+            if (!sw_packed_take_over(query->packing->packed, &job->packed))
+                return SW_FAIL_MEMORY(error);
+        }
+        if (job == first)
+            continue;
+        if (!sw_type_search_merge(&first->reader->search, &job->reader->search))
+            return SW_FAIL_MEMORY(error);
+        SW_TRY(sw_profile_merge(first->profile, job->profile, error));
+        sw_profile_free(job->profile);
+    }
+    return SW_OK;
+}
+
+static sw_status add_all_samples(sw_scan *scan, sw_sample_reader *reader, const sw_packing *packing,
+                                 sw_profile *profile, sw_error *error)
+{
+    shared_query *query = sw_alloc(1, sizeof *query);
+    if (!query)
+        return SW_FAIL_MEMORY(error);
+    query->packing = packing;
+    query->jobs[0] = (profile_job){.query = query, .reader = reader, .profile = profile};
+    /* A filter has state of its own, so it serves one thread. */
+    sw_status status =
+        reader->filter ? add_samples(query, 0, scan, error) : sw_scan_share(scan, add_samples, query, error);
+    if (status == SW_OK)
+        status = merge_seats(query, error);
+    for (profile_job *job = query->jobs; job < query->jobs + SW_SEATS_MAX && job->profile; job++) {
+        sw_packed_free(&job->packed);
+        sw_sample_reader_free(&job->own_reader);
+        sw_profile_free(&job->own_profile);
+    }
+    sw_free(query);
     return status;
 }
 
@@ -81,11 +165,11 @@ static sw_slice keep_text(sw_profile *profile, sw_slice text)
     return sw_symbols_string(&profile->interner.symbols, id);
 }
 
-static sw_status run(sw_scan *scan, sw_sample_reader *reader, sw_profile *profile, sw_sample_type *found,
-                     sw_error *error)
+static sw_status run(sw_scan *scan, sw_sample_reader *reader, const sw_packing *packing, sw_profile *profile,
+                     sw_sample_type *found, sw_error *error)
 {
     SW_TRY(sw_sample_reader_prepare(reader, scan, error));
-    SW_TRY(sw_profile_add_samples(scan, reader, profile, error));
+    SW_TRY(add_all_samples(scan, reader, packing, profile, error));
     SW_TRY(sw_type_search_settle(&reader->search, found, error));
     found->name = keep_text(profile, found->name);
     found->unit = keep_text(profile, found->unit);
@@ -98,11 +182,18 @@ static sw_status run(sw_scan *scan, sw_sample_reader *reader, sw_profile *profil
     return SW_OK;
 }
 
+sw_status sw_profile_query_packing(sw_scan *scan, sw_slice type, const sw_sample_filter *filter,
+                                   const sw_packing *packing, sw_profile *profile, sw_sample_type *found,
+                                   sw_error *error)
+{
+    sw_sample_reader reader = {.search.text = type, .filter = filter};
+    sw_status status = run(scan, &reader, packing, profile, found, error);
+    sw_sample_reader_free(&reader);
+    return status;
+}
+
 sw_status sw_profile_query(sw_scan *scan, sw_slice type, const sw_sample_filter *filter, sw_profile *profile,
                            sw_sample_type *found, sw_error *error)
 {
-    sw_sample_reader reader = {.search.text = type, .filter = filter};
-    sw_status status = run(scan, &reader, profile, found, error);
-    sw_sample_reader_free(&reader);
-    return status;
+    return sw_profile_query_packing(scan, type, filter, NULL, profile, found, error);
 }

@@ -1,7 +1,7 @@
 /* The profile of one sample type over a selection. */
 #pragma once
 
-#include "query/profile/profile.h"
+#include "query/profile/packed_stacks.h"
 #include "query/profile/samples.h"
 
 /* Adds the selected samples to an empty profile, and fills in the scan's coverage. `filter` may be NULL. `found` is
@@ -9,6 +9,15 @@
 sw_status sw_profile_query(sw_scan *scan, sw_slice type, const sw_sample_filter *filter, sw_profile *profile,
                            sw_sample_type *found, sw_error *error);
 
-/* One cursor's part of that: adds the samples of its segments, and leaves the type unsettled and the sums undivided.
- * The reader has its levels. sw_profile_merge and sw_scan_merge join the parts. */
-sw_status sw_profile_add_samples(sw_scan *scan, sw_sample_reader *reader, sw_profile *profile, sw_error *error);
+/* What to do with stacks that outgrow SW_SHARE_QUERY_STACKS. */
+typedef struct {
+    /* Adds what the answer needs of them. Several threads may call it at once. False when memory runs out. */
+    bool (*pack)(const void *context, const sw_profile *part, sw_packed_stacks *packed);
+    const void *context;
+    sw_packed_stacks *packed; /* empty at first. If it does not stay so, the profile is left with only its totals */
+} sw_packing;
+
+/* The same. `packing` may be NULL. */
+sw_status sw_profile_query_packing(sw_scan *scan, sw_slice type, const sw_sample_filter *filter,
+                                   const sw_packing *packing, sw_profile *profile, sw_sample_type *found,
+                                   sw_error *error);

@@ -6,6 +6,7 @@
 
 typedef enum {
     SW_PROFILE_VIEW_STACKS, /* only the merged profile */
+    SW_PROFILE_VIEW_EXPORT, /* the same, but its stacks are packed if they are many */
     SW_PROFILE_VIEW_TOP,
     SW_PROFILE_VIEW_FLAME,
     SW_PROFILE_VIEW_LINES,
@@ -19,6 +20,7 @@ typedef struct {
 
     sw_profile_view_kind kind; /* which of the following applies */
     sw_top_order top_order;
+    size_t top_limit; /* at least 1. The list may have more entries than this */
     sw_flame_spec flame;
     sw_lines_spec lines;
 } sw_profile_spec;
@@ -29,7 +31,9 @@ typedef struct {
     sw_profile profile;
 
     /* The one that was asked for is filled. */
+    sw_packed_stacks packed;
     sw_top top;
+    size_t top_count; /* with the entries that the limit left out */
     sw_flame flame;
     sw_lines lines;
 } sw_profile_view;

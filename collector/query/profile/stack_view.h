@@ -5,7 +5,6 @@
 
 #include "query/profile/flame.h"
 
-/* Start with the first four members. Everything else is zeroed. */
 typedef struct {
     const sw_symbols *symbols; /* of the code frames */
     const sw_stack *stacks;
@@ -14,6 +13,15 @@ typedef struct {
 
     struct sw_stack_store *store; /* what the last step made */
 } sw_stack_view;
+
+/* `base` may be NULL. */
+static inline sw_stack_view sw_stack_view_of(const sw_profile *profile, const sw_profile_sums *base)
+{
+    return (sw_stack_view){.symbols = &profile->interner.symbols,
+                           .stacks = profile->interner.symbols.stacks.items,
+                           .count = profile->values.count,
+                           .values = {base ? base->values : NULL, profile->values.items}};
+}
 
 /* Keeps what lies below the outermost call of the spec's function; or for callers what lies above it, innermost first,
  * which without a function is whole stacks reversed. Then keeps what lies below the root's path of names: several

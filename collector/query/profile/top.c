@@ -42,7 +42,7 @@ static int by_rank(const void *a, const void *b, void *context)
     const ranking *rank = context;
     const sw_top_entry *left = a;
     const sw_top_entry *right = b;
-    int order = rank->order == SW_TOP_BY_SELF ? SW_ORDER(right->self, left->self) : SW_ORDER(right->total, left->total);
+    int order = sw_top_compare(left, right, rank->order);
     return order ? order : sw_code_frame_compare(rank->symbols, left->code_frame, right->code_frame);
 }
 
@@ -55,10 +55,9 @@ sw_status sw_top_build(const sw_profile *profile, sw_top_order order, sw_top *to
 
     top->count = 0;
     for (sw_id id = 1; id < count; id++) {
-        const sw_function *function = &symbols->functions.items[symbols->code_frames.items[id].function];
         sw_top_entry entry = {.self = sw_profile_scale(profile, top->items[id].self),
                               .total = sw_profile_scale(profile, top->items[id].total),
-                              .name = sw_symbols_string(symbols, function->name),
+                              .name = sw_top_name(profile, id),
                               .code_frame = id};
         if (entry.self || entry.total)
             top->items[top->count++] = entry;

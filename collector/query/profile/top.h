@@ -18,6 +18,18 @@ typedef enum {
     SW_TOP_BY_TOTAL,
 } sw_top_order;
 
+/* Negative if `a` has the larger sum. */
+static inline int sw_top_compare(const sw_top_entry *a, const sw_top_entry *b, sw_top_order order)
+{
+    return order == SW_TOP_BY_SELF ? SW_ORDER(b->self, a->self) : SW_ORDER(b->total, a->total);
+}
+
+static inline sw_slice sw_top_name(const sw_profile *profile, sw_id code_frame)
+{
+    const sw_symbols *symbols = &profile->interner.symbols;
+    return sw_symbols_string(symbols, symbols->functions.items[symbols->code_frames.items[code_frame].function].name);
+}
+
 /* Fills an empty list: largest first, ties by name in byte order. Entries whose sums are both 0 are left out. */
 sw_status sw_top_build(const sw_profile *profile, sw_top_order order, sw_top *top, sw_error *error);
 

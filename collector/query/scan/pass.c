@@ -160,7 +160,8 @@ static sw_status visit_upload(sw_visit *visit, size_t position, sw_error *error)
 static sw_status visit_block(sw_visit *visit, size_t index, sw_error *error)
 {
     const sw_rollup_state *rollups = &visit->scan->rollups;
-    if (!sw_visit_may_hold(visit, &visit->directory->blocks[index]) || (rollups->ladder && !rollups->wanted_blocks.items[index]))
+    if (!sw_visit_may_hold(visit, &visit->directory->blocks[index]) ||
+        (rollups->ladder && !rollups->wanted_blocks.items[index]))
         return SW_OK;
     SW_TRY(sw_scan_check(visit->scan, error));
     SW_TRY(sw_segment_open_block(visit->segment, index, &visit->block, error));
@@ -171,13 +172,27 @@ static sw_status visit_block(sw_visit *visit, size_t index, sw_error *error)
     return SW_OK;
 }
 
-static sw_status visit_uploads(sw_visit *visit, sw_error *error)
+static sw_status visit_blocks(sw_visit *visit, sw_error *error)
 {
-    SW_TRY(sw_visit_rollups(visit, error));
-    for (size_t i = 0; i < visit->directory->block_count && !visit->scan->stopped; i++)
+    for (size_t i = 0; !visit->scan->stopped && sw_seat_take_block(visit->scan, &i);)
         SW_TRY(sw_visit_tolerate(visit, visit_block(visit, i, error), error));
     visit->upload = NULL;
     return SW_OK;
+}
+
+static sw_status visit_uploads(sw_visit *visit, sw_error *error)
+{
+    sw_scan *scan = visit->scan;
+    if (!scan->seat.host) {
+        SW_TRY(sw_visit_rollups(visit, error));
+        sw_seat_offer_blocks(scan, visit->directory->block_count);
+        return visit_blocks(visit, error);
+    }
+    sw_rollup_state own = scan->rollups;
+    scan->rollups = scan->seat.host->rollups;
+    sw_status status = visit_blocks(visit, error);
+    scan->rollups = own;
+    return status;
 }
 
 static bool takes_level_runs(const sw_visit *visit)
@@ -224,15 +239,21 @@ sw_status sw_scan_run(sw_scan *scan, const sw_pass *pass, sw_error *error)
     sw_range range = pass->range ? *pass->range : scan->plan->selection.range;
     scan->pass = pass;
     scan->stopped = range.from_ns >= range.until_ns;
-    for (size_t i = scan->first_segment; i < scan->end_segment && !scan->stopped; i++) {
-        sw_planned_segment next = scan->plan->segments.items[i];
-        sw_visit visit = {.scan = scan, .partition = next.partition, .segment = next.segment, .range = range};
-        if (!sw_visit_may_hold(&visit, sw_segment_summary(visit.segment)))
-            continue;
-        visit.segment_serial = ++scan->segments_opened;
-        sw_status status = sw_visit_tolerate(&visit, visit_segment(&visit, error), error);
+    sw_seat_begin_pass(scan);
+    while (!scan->stopped && sw_seat_take_segment(scan, range)) {
+        const sw_snapshot *partition = scan->plan->partitions.items[scan->seat.place.partition];
+        sw_visit visit = {.scan = scan,
+                          .partition = partition,
+                          .segment = sw_snapshot_open(partition, scan->seat.place.segment),
+                          .segment_serial = ++scan->segments_opened,
+                          .range = range};
+        sw_status status = visit.segment ? SW_OK : SW_FAIL_MEMORY(error);
+        if (visit.segment && sw_visit_may_hold(&visit, sw_segment_summary(visit.segment)))
+            status = sw_visit_tolerate(&visit, visit_segment(&visit, error), error);
+        sw_seat_leave_segment(scan);
         sw_scan_forget_names(scan);
-        sw_segment_unload(visit.segment);
+        if (visit.segment)
+            sw_segment_destroy(visit.segment);
         SW_TRY(status);
     }
     return SW_OK;

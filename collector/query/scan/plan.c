@@ -2,16 +2,14 @@
 
 static sw_status add_partition(sw_scan_plan *plan, sw_slice service, sw_coverage *coverage, sw_error *error)
 {
-    if (!SW_VEC_RESERVE(&plan->snapshots, 1))
+    if (!SW_VEC_RESERVE(&plan->partitions, 1))
         return SW_FAIL_MEMORY(error);
     sw_snapshot *snapshot = NULL;
-    SW_TRY(sw_source_snapshot(plan->selection.source, plan->selection.tenant, service, &snapshot, error));
-    plan->snapshots.items[plan->snapshots.count++] = snapshot;
+    SW_TRY(sw_source_snapshot_lazily(plan->selection.source, plan->selection.tenant, service, &snapshot, error));
+    plan->partitions.items[plan->partitions.count++] = snapshot;
     bool fits = true;
     for (size_t i = 0; fits && i < snapshot->damaged_count; i++)
         fits = sw_key_set_add(&coverage->unreadable, sw_text(snapshot->damaged[i])) != SW_NO_KEY;
-    for (size_t i = 0; fits && i < snapshot->segment_count; i++)
-        fits = SW_VEC_PUSH(&plan->segments, (sw_planned_segment){snapshot, snapshot->segments[i]});
     return fits ? SW_OK : SW_FAIL_MEMORY(error);
 }
 
@@ -58,7 +56,7 @@ sw_status sw_scan_plan_selection(sw_scan_plan *plan, const sw_selection *selecti
         status = add_if_selected(plan, partitions.items[i].service, coverage, error);
     SW_VEC_FREE(&partitions);
     /* What was asked for may be just what damage took. An empty snapshot still has the store's own notes. */
-    return status == SW_OK && plan->snapshots.count == 0 ? add_partition(plan, sw_text(""), coverage, error) : status;
+    return status == SW_OK && plan->partitions.count == 0 ? add_partition(plan, sw_text(""), coverage, error) : status;
 }
 
 sw_status sw_scan_plan_cover_removals(const sw_scan_plan *plan, sw_range range, sw_coverage *coverage, sw_error *error)
@@ -93,17 +91,17 @@ sw_status sw_scan_plan_uploads(sw_scan_plan *plan, const sw_snapshot *partition,
                            .has_symbols = sw_symbol_store_has_any(symbols, partition->tenant)};
     for (size_t i = 0; i < partition->segment_count; i++) {
         const sw_summary *summary = sw_segment_summary(partition->segments[i]);
-        if (summary->upload_count && summary->last_number >= first_number &&
-            !SW_VEC_PUSH(&plan->segments, (sw_planned_segment){partition, partition->segments[i]}))
-            return SW_FAIL_MEMORY(error);
+        if (summary->upload_count && summary->last_number >= first_number) {
+            plan->last_number = SW_MIN(plan->last_number, summary->last_number);
+            return SW_VEC_PUSH(&plan->partitions, partition) ? SW_OK : SW_FAIL_MEMORY(error);
+        }
     }
     return SW_OK;
 }
 
 void sw_scan_plan_free(sw_scan_plan *plan)
 {
-    for (size_t i = 0; i < plan->snapshots.count; i++)
-        sw_snapshot_release(plan->snapshots.items[i]);
-    SW_VEC_FREE(&plan->snapshots);
-    SW_VEC_FREE(&plan->segments);
+    for (size_t i = 0; !plan->as_ingested && i < plan->partitions.count; i++)
+        sw_snapshot_release((sw_snapshot *)plan->partitions.items[i]);
+    SW_VEC_FREE(&plan->partitions);
 }

@@ -1,7 +1,8 @@
-/* What a query reads: its selection, the snapshots that it took, and their segments. A plan does not change once it is
+/* What a query reads: its selection, and the snapshots that it took. A plan does not change once it is
  * made, so all passes see one state of the store, and threads may share it. Cursors run it (query/scan/scan.h). */
 #pragma once
 
+#include "base/worker_pool.h"
 #include "query/scan/coverage.h"
 #include "query/scan/selector.h"
 #include "symbols/symbol_store.h"
@@ -32,20 +33,17 @@ typedef struct {
     /* Optional, and polled by every cursor: any status but SW_OK ends the pass with it. */
     sw_status (*check)(const void *context, sw_error *error);
     const void *check_context;
+
+    sw_workers *workers; /* lends helpers to sw_scan_share; or NULL */
+    int64_t alone_ns;    /* they are not called for less work than this */
 } sw_selection;
 
 sw_status sw_selection_has_service(const sw_selection *selection, sw_slice service, bool *matches, sw_error *error);
 
 typedef struct {
-    const sw_snapshot *partition;
-    sw_segment *segment;
-} sw_planned_segment;
-
-typedef struct {
     sw_selection selection;
-    SW_VEC(sw_snapshot *) snapshots;     /* those that it took itself */
-    SW_VEC(sw_planned_segment) segments; /* by service, then by arrival */
-    int64_t first_number;                /* inclusive bounds on the numbers of the uploads */
+    SW_VEC(const sw_snapshot *) partitions; /* by service. Borrowed if `as_ingested` */
+    int64_t first_number;                   /* inclusive bounds on the numbers of the uploads */
     int64_t last_number;
     bool as_ingested; /* deleted uploads are visited too, and rollups are not used */
     bool has_symbols; /* the tenant has debug files */
@@ -60,7 +58,8 @@ sw_status sw_scan_plan_selection(sw_scan_plan *plan, const sw_selection *selecti
 /* Notes in `coverage` whether the range reaches into what was removed from the selected services for age or room. */
 sw_status sw_scan_plan_cover_removals(const sw_scan_plan *plan, sw_range range, sw_coverage *coverage, sw_error *error);
 
-/* The uploads of a borrowed snapshot from `first_number` to its last, as they were ingested. `symbols` may be NULL. */
+/* The uploads of a borrowed snapshot from `first_number` to the end of the first segment that has any, as they were
+ * ingested. Without one, the plan has no partition. `symbols` may be NULL. */
 sw_status sw_scan_plan_uploads(sw_scan_plan *plan, const sw_snapshot *partition, int64_t first_number,
                                sw_symbol_store *symbols, sw_error *error);
 

@@ -1,15 +1,12 @@
-/* Opens, merges and closes cursors. */
+/* Opens and closes cursors. */
 #include "query/scan/state.h"
 
-sw_status sw_scan_open_cursor(const sw_scan_plan *plan, size_t first, size_t end, sw_coverage *coverage, sw_scan **scan,
-                              sw_error *error)
+sw_status sw_scan_open_cursor(const sw_scan_plan *plan, sw_coverage *coverage, sw_scan **scan, sw_error *error)
 {
     sw_scan *made = *scan = sw_alloc(1, sizeof *made);
     if (!made)
         return SW_FAIL_MEMORY(error);
     made->plan = plan;
-    made->first_segment = first;
-    made->end_segment = end;
     made->coverage = coverage;
     if (plan->has_symbols)
         made->resolver = (sw_resolver){.symbols = plan->selection.symbols, .tenant = plan->selection.tenant};
@@ -26,7 +23,7 @@ sw_status sw_scan_open(const sw_selection *selection, sw_coverage *coverage, sw_
     if (status == SW_OK)
         status = sw_scan_plan_cover_removals(&plan, selection->range, coverage, error);
     if (status == SW_OK)
-        status = sw_scan_open_cursor(&plan, 0, plan.segments.count, coverage, scan, error);
+        status = sw_scan_open_cursor(&plan, coverage, scan, error);
     if (!*scan) {
         sw_scan_plan_free(&plan);
         return status;
@@ -43,13 +40,6 @@ sw_status sw_scan_note_unreadable(sw_scan *scan, const sw_key_set *names, sw_err
             return SW_FAIL_MEMORY(error);
     }
     return SW_OK;
-}
-
-sw_status sw_scan_merge(sw_scan *into, const sw_scan *from, sw_error *error)
-{
-    sw_coverage_add_losses(into->coverage, from->coverage);
-    into->rollups_used += from->rollups_used;
-    return sw_scan_note_unreadable(into, &from->coverage->unreadable, error);
 }
 
 void sw_scan_close(sw_scan *scan)

@@ -1,6 +1,6 @@
 /* The one loop over partitions, segments, blocks and uploads that every query shares.
  *
- * A scan is one thread's cursor over a plan, or over some of its segments, and holds all the state that changes. A
+ * A scan is one thread's cursor over a plan, and holds all the state that changes. A
  * pass calls back for each upload that may hold selected records; the callback reads the tables that it needs through
  * the visit.
  *
@@ -8,7 +8,7 @@
  * record's value instead (query/scan/record_keys.h).
  *
  * Answers must not show how the data is stored: let nothing depend on ids, on the order of rows, or on where one
- * segment ends. Uploads do come in a fixed order: by service, then by arrival. */
+ * segment ends. Uploads do come in a fixed order: by service, then by arrival; except within sw_scan_share. */
 #pragma once
 
 #include "query/scan/plan.h"
@@ -24,7 +24,8 @@ typedef struct {
     uint64_t segment_serial; /* differs for each segment of a scan's passes, and is never 0: a key for memos */
     sw_range range;          /* the pass's */
 
-    /* These are set for `upload`. For `level_run` so are `layout`, `labels`, `labelled` and `wanting`; and for `rollup`, where they are those of one of its series. */
+    /* These are set for `upload`. For `level_run` so are `layout`, `labels`, `labelled` and `wanting`; and for
+     * `rollup`, where they are those of one of its series. */
     const sw_layout *layout;
     const sw_upload *upload;
     sw_slice labels; /* packed */
@@ -87,14 +88,21 @@ typedef struct {
 /* Plans the selection and opens one cursor over all of it. The passes add to `coverage`, which must outlive it. */
 sw_status sw_scan_open(const sw_selection *selection, sw_coverage *coverage, sw_scan **scan, sw_error *error);
 
-/* A cursor over a plan's segments from `first` up to `end`. Cursors may run at the same time if they share no segment
- * and no coverage. Their threads enter the job's budget (base/budget.h). */
-sw_status sw_scan_open_cursor(const sw_scan_plan *plan, size_t first, size_t end, sw_coverage *coverage, sw_scan **scan,
-                              sw_error *error);
+/* The same for a plan that the caller has made and keeps. */
+sw_status sw_scan_open_cursor(const sw_scan_plan *plan, sw_coverage *coverage, sw_scan **scan, sw_error *error);
 
-/* Adds what another cursor's passes have covered to this one's coverage. Cursors that are merged in the order of their
- * segments give the coverage that one would have. */
-sw_status sw_scan_merge(sw_scan *into, const sw_scan *from, sw_error *error);
+#define SW_SEATS_MAX 16
+#define SW_SHARED_PASSES_MAX 2
+
+/* One thread's part of a query. Every seat runs the same passes in the same order, none of which is stopped, and keeps
+ * what it finds apart from the others'. Between them they are given each rollup and upload once, and several may begin
+ * and end one segment. */
+typedef sw_status sw_shared_work(void *context, size_t seat, sw_scan *cursor, sw_error *error);
+
+/* Calls `work` with seat 0 and this scan. If that goes on for long and the selection's workers have idle cores, helper
+ * threads call it too, each with a seat and a cursor of its own. When it returns they have all ended, and the scan's
+ * coverage has what they covered. */
+sw_status sw_scan_share(sw_scan *scan, sw_shared_work *work, void *context, sw_error *error);
 
 void sw_scan_close(sw_scan *scan);
 
@@ -125,8 +133,8 @@ sw_status sw_visit_strings(sw_visit *visit, const sw_symbols **symbols, sw_error
 sw_status sw_visit_again(sw_visit *visit, size_t rollup, size_t part, sw_range starts, sw_error *error);
 
 /* Like sw_segment_read_rollup. */
-sw_status sw_visit_read_rollup(sw_visit *visit, size_t rollup, size_t part, sw_rollup_half half, uint32_t columns, const sw_table **table,
-                               sw_error *error);
+sw_status sw_visit_read_rollup(sw_visit *visit, size_t rollup, size_t part, sw_rollup_half half, uint32_t columns,
+                               const sw_table **table, sw_error *error);
 
 /* All the rows of one of the upload's tables, with at least `columns` (SW_BIT); an empty table if it has none. Valid
  * until the callback returns or the table is read with more columns. Tracks are always read whole. */

@@ -1,9 +1,10 @@
-/* A cursor's state. scan.c owns it, pass.c and pass_rollups.c find uploads with it, visit.c reads and filters their records, and
- * visit_names.c names their stacks. */
+/* A cursor's state. scan.c owns it, pass.c and pass_rollups.c find uploads with it, visit.c reads and filters their
+ * records, and visit_names.c names their stacks. */
 #pragma once
 
 #include "query/scan/intervals.h"
 #include "query/scan/record_keys.h"
+#include "query/scan/team.h"
 #include "symbols/named_cache.h"
 
 typedef enum {
@@ -56,8 +57,7 @@ typedef struct {
 struct sw_scan {
     const sw_scan_plan *plan;
     sw_scan_plan own_plan; /* if sw_scan_open made it */
-    size_t first_segment;
-    size_t end_segment;
+    sw_seat seat;
     sw_coverage *coverage;
     sw_matcher_state matchers[SW_MATCHERS_MAX];
     sw_match_data *match_data;

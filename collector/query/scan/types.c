@@ -166,6 +166,16 @@ sw_status sw_type_search_note(sw_type_search *search, const sw_visit *visit, int
     return sw_type_set_add(&search->noted, &layout, (size_t)type, 0) ? SW_OK : SW_FAIL_MEMORY(error);
 }
 
+bool sw_type_search_merge(sw_type_search *into, const sw_type_search *from)
+{
+    for (size_t i = 0; i < from->noted.choices.count; i++) {
+        const sw_type_choice *choice = &from->noted.choices.items[i];
+        if (!sw_type_set_add(&into->noted, &(sw_layout){.profile = choice->profile, .types = {choice->type}}, 0, 0))
+            return false;
+    }
+    return true;
+}
+
 sw_status sw_type_search_settle(sw_type_search *search, sw_sample_type *type, sw_error *error)
 {
     sw_type_set *noted = &search->noted;

@@ -49,6 +49,9 @@ int sw_type_search_find(const sw_type_search *search, const sw_layout *layout, s
 
 sw_status sw_type_search_note(sw_type_search *search, const sw_visit *visit, int type, sw_error *error);
 
+/* Adds what another cursor's search for the same text has noted. False when memory runs out. */
+bool sw_type_search_merge(sw_type_search *into, const sw_type_search *from);
+
 /* The one type that was noted, or what the name usually means if none was; it borrows from the search.
  * SW_ERR_MALFORMED, listing the choices, if the text was ambiguous. */
 sw_status sw_type_search_settle(sw_type_search *search, sw_sample_type *type, sw_error *error);

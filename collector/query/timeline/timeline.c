@@ -5,6 +5,7 @@
 #include "base/clock.h"
 
 #define USUAL_STEPS_MAX 240
+#define RETRY_STEP_FACTOR 3
 #define RUN_ROWS_MAX 256
 
 /* Rows of one group and step that wait to be added together. Groups such as threads take turns from row to row. */
@@ -38,9 +39,10 @@ static sw_status widen_extent(void *context, sw_visit *visit, sw_error *error)
     return SW_OK;
 }
 
-/* A round step that cuts the time which the selection's rows span into at most USUAL_STEPS_MAX. For gauges of several
+/* A round step that cuts the time which the selection's rows span into at most `steps_max`. For gauges of several
  * series it is also long enough, up to a minute, for each series to have an upload in every step. */
-static sw_status choose_step(sw_scan *scan, const sw_aggregator *aggregator, int64_t *step_ns, sw_error *error)
+static sw_status choose_step(sw_scan *scan, const sw_aggregator *aggregator, size_t steps_max, int64_t *step_ns,
+                             sw_error *error)
 {
     static const int64_t round_steps_ms[] = {1,      2,      5,      10,      20,      50,       100,      200,
                                              500,    1000,   2000,   5000,    10000,   15000,    30000,    60000,
@@ -49,8 +51,7 @@ static sw_status choose_step(sw_scan *scan, const sw_aggregator *aggregator, int
     sw_pass pass = {.context = &seen, .tables = SW_BIT(aggregator->table), .uncounted = true, .upload = widen_extent};
     SW_TRY(sw_scan_run(scan, &pass, error));
 
-    int64_t least_ns =
-        seen.upload_count ? (int64_t)(((sw_sum)seen.last_ns - seen.first_ns) / USUAL_STEPS_MAX) : SW_SECOND;
+    int64_t least_ns = seen.upload_count ? (int64_t)(((sw_sum)seen.last_ns - seen.first_ns) / steps_max) : SW_SECOND;
     if (seen.several_series && aggregator->point_kinds == SW_BIT(SW_POINT_IS_GAUGE))
         least_ns = SW_MAX(least_ns, SW_MIN(seen.longest_ns, SW_MINUTE));
     *step_ns = (least_ns / SW_DAY + 1) * SW_DAY;
@@ -256,17 +257,39 @@ static bool finish_series(sw_timeline *timeline)
     return good;
 }
 
-sw_status sw_timeline_run(sw_timeline *timeline, sw_scan *scan, const sw_timeline_spec *spec, sw_error *error)
+static bool has_automatic_step(const sw_timeline_spec *spec)
+{
+    return spec->automatic_step || (spec->aggregator->name_at && !spec->step_ns);
+}
+
+static sw_status run_with_steps(sw_timeline *timeline, sw_scan *scan, const sw_timeline_spec *spec, size_t steps_max,
+                                sw_error *error)
 {
     *timeline = (sw_timeline){.spec = *spec};
     sw_grouping_init(&timeline->grouping, &timeline->spec.by);
-    if (spec->automatic_step || (spec->aggregator->name_at && !spec->step_ns))
-        SW_TRY(choose_step(scan, spec->aggregator, &timeline->spec.step_ns, error));
+    if (has_automatic_step(spec))
+        SW_TRY(choose_step(scan, spec->aggregator, steps_max, &timeline->spec.step_ns, error));
     timeline->total = new_stats(timeline);
     if (!timeline->total)
         return SW_FAIL_MEMORY(error);
     SW_TRY(sw_scan_run(scan, &(sw_pass){.context = timeline, .upload = add_upload}, error));
     return finish_groups(timeline) && finish_series(timeline) ? SW_OK : SW_FAIL_MEMORY(error);
+}
+
+/* The groups are known only once the rows are read, so an automatic step that makes too many points is tried again. */
+sw_status sw_timeline_run(sw_timeline *timeline, sw_scan *scan, const sw_timeline_spec *spec, sw_error *error)
+{
+    sw_coverage *coverage = sw_scan_coverage(scan);
+    sw_coverage before = *coverage;
+    for (size_t steps_max = USUAL_STEPS_MAX;; steps_max /= RETRY_STEP_FACTOR) {
+        sw_status status = run_with_steps(timeline, scan, spec, steps_max, error);
+        if (timeline->steps.count <= SW_TIMELINE_STEPS_MAX || !has_automatic_step(spec) ||
+            steps_max < RETRY_STEP_FACTOR)
+            return status;
+        sw_timeline_free(timeline);
+        before.unreadable = coverage->unreadable;
+        *coverage = before;
+    }
 }
 
 static void release(const sw_timeline *timeline, void *stats)

@@ -56,6 +56,9 @@ function slowShareLines(frames: Frames, extent: Extent): Line[] {
     });
 }
 
+/** Where several lines have one name, the first stands for it. */
+const byName = (lines: Line[]) => new Map(lines.map((line): [string, Line] => [line.name, line]).reverse());
+
 export async function loadFleet(selection: Parameters, signal: AbortSignal): Promise<Fleet> {
     const failures: Fleet['failures'] = {};
     const byService = <Reply>(measure: Measure, path: string, parameters: Parameters): Promise<Reply[]> =>
@@ -92,15 +95,17 @@ export async function loadFleet(selection: Parameters, signal: AbortSignal): Pro
     const countLines = (replies: Stepped<{ count: number }>[]) =>
         replies.flatMap(reply => linesOf(reply, ({ count }) => count));
     const extent = extentOf(names, [...cpuLines, ...heapLines, ...gaugeLines, ...countLines([...frames, ...crashes])]);
-    const lines: Record<Measure, Line[]> = {
-        cpu: cpuLines,
-        memory: [...heapLines, ...gaugeLines],
-        slow: frames.flatMap(reply => slowShareLines(reply, extent)),
-        crashes: countLines(crashes).map(line => inWiderSteps(line, extent)),
+    const lines: Record<Measure, Map<string, Line>> = {
+        cpu: byName(cpuLines),
+        memory: byName([...heapLines, ...gaugeLines]),
+        slow: byName(frames.flatMap(reply => slowShareLines(reply, extent))),
+        crashes: byName(countLines(crashes).map(line => inWiderSteps(line, extent))),
     };
+    const frameTotals = new Map(frames[0]?.groups?.map(group => [group.labels.service_name, group]));
+    const withHeapProfile = byName(heapLines);
     const services = names.values.map((name, position): Service => {
         const lineOf = (measure: Measure) => {
-            const line = lines[measure].find(candidate => candidate.name === name);
+            const line = lines[measure].get(name);
             return line?.points.length ? { ...line, colour: seriesColour(position) } : undefined;
         };
         return {
@@ -109,8 +114,8 @@ export async function loadFleet(selection: Parameters, signal: AbortSignal): Pro
             memory: lineOf('memory'),
             slow: lineOf('slow'),
             crashes: lineOf('crashes'),
-            frames: frames[0]?.groups?.find(({ labels }) => labels.service_name === name),
-            hasHeapProfile: heapLines.some(line => line.name === name),
+            frames: frameTotals.get(name),
+            hasHeapProfile: withHeapProfile.has(name),
         };
     });
     return { services, extent, answers: [...cpu, ...heap, ...frames, ...crashes], failures };

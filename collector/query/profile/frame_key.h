@@ -1,0 +1,10 @@
+/* A code frame as bytes that need no symbols. Keys sort by sw_slice_compare as their frames do by
+ * sw_code_frame_compare, and the key of a frame that has only a name is that name. */
+#pragma once
+
+#include "model/interner.h"
+
+void sw_frame_key_write(const sw_symbols *symbols, sw_id code_frame, sw_buffer *out);
+
+/* Interns the frame's parts in the order in which an importer does (model/importer.h). */
+sw_id sw_frame_key_intern(sw_slice key, sw_interner *interner);

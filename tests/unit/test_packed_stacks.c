@@ -1,0 +1,133 @@
+/* Random stacks, packed in several runs, must give the top list and the flame graph that one profile of them gives. */
+#include <setjmp.h>
+#include <stdarg.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#include <cmocka.h>
+
+#include "query/profile/frame_key.h"
+#include "query/profile/packed_views.h"
+
+#define ROUNDS 60
+#define RUNS_MAX 6
+
+static sw_error error;
+static uint64_t random_state;
+
+static uint32_t random_below(uint32_t bound)
+{
+    random_state = random_state * 6364136223846793005u + 1442695040888963407u;
+    return (uint32_t)(random_state >> 33) % bound;
+}
+
+/* Names that begin with each other, and numbers of each length, try the order of keys. */
+static sw_id frame_of(sw_interner *interner, uint32_t number)
+{
+    static const char *const names[] = {"a", "ab", "a\001", "b", "é"};
+    static const uint32_t lines[] = {0, 1, 255, 256, 65536};
+    sw_function function = {.name = sw_intern_string(interner, sw_text(names[number % 5])),
+                            .file = sw_intern_string(interner, sw_text(number / 25 % 2 ? "a.c" : ""))};
+    return sw_intern_code_frame(interner, (sw_code_frame){.function = sw_intern_function(interner, function),
+                                                          .line = lines[number / 5 % 5],
+                                                          .offset = (uint64_t)(number / 50) << 40});
+}
+
+/* Small values make ties, and some cancel out between runs. */
+static void add_random_stack(sw_profile *profiles[2], uint32_t frame_count, sw_sum unit)
+{
+    sw_id stacks[2] = {0};
+    for (uint32_t depth = random_below(7); depth > 0; depth--) {
+        uint32_t number = random_below(frame_count);
+        for (size_t i = 0; i < 2; i++)
+            stacks[i] = sw_intern_stack(&profiles[i]->interner, stacks[i], frame_of(&profiles[i]->interner, number));
+    }
+    sw_sum value = ((int)random_below(4) - 1) * unit;
+    for (size_t i = 0; i < 2; i++)
+        assert_true(sw_profile_add(profiles[i], stacks[i], value));
+}
+
+static void assert_same_frame(const sw_profile *a, sw_id in_a, const sw_profile *b, sw_id in_b)
+{
+    sw_buffer keys[2] = {0};
+    sw_frame_key_write(&a->interner.symbols, in_a, &keys[0]);
+    sw_frame_key_write(&b->interner.symbols, in_b, &keys[1]);
+    assert_true(sw_slice_equal(sw_buffer_slice(&keys[0]), sw_buffer_slice(&keys[1])));
+    sw_buffer_free(&keys[0]);
+    sw_buffer_free(&keys[1]);
+}
+
+static void compare_tops(const sw_profile *whole, const sw_packed_stacks *packed, sw_profile *shown)
+{
+    sw_top_order order = random_below(2) ? SW_TOP_BY_SELF : SW_TOP_BY_TOTAL;
+    size_t limit = random_below(4) ? 1 + random_below(30) : SIZE_MAX;
+    sw_top expected = {0};
+    sw_top got = {0};
+    size_t count = 0;
+    assert_int_equal(sw_top_build(whole, order, &expected, &error), SW_OK);
+    assert_int_equal(sw_packed_top_build(packed, shown, order, limit, &got, &count, &error), SW_OK);
+    assert_int_equal(count, expected.count);
+    assert_int_equal(got.count, SW_MIN(count, limit));
+    for (size_t i = 0; i < got.count; i++) {
+        assert_true(got.items[i].self == expected.items[i].self && got.items[i].total == expected.items[i].total);
+        assert_true(sw_slice_equal(got.items[i].name, expected.items[i].name));
+        assert_same_frame(shown, got.items[i].code_frame, whole, expected.items[i].code_frame);
+    }
+    SW_VEC_FREE(&expected);
+    SW_VEC_FREE(&got);
+}
+
+static void compare_flames(const sw_profile *whole, const sw_packed_stacks *packed, sw_profile *shown,
+                           const sw_flame_spec *spec)
+{
+    sw_flame expected;
+    sw_flame got;
+    assert_int_equal(sw_flame_build(whole, spec, &expected, &error), SW_OK);
+    assert_int_equal(sw_packed_flame_build(packed, shown, spec, &got, &error), SW_OK);
+    assert_int_equal(got.nodes.count, expected.nodes.count);
+    for (size_t i = 0; i < got.nodes.count; i++) {
+        const sw_flame_node *a = &got.nodes.items[i];
+        const sw_flame_node *b = &expected.nodes.items[i];
+        assert_memory_equal(a->sums, b->sums, sizeof a->sums);
+        assert_true(a->parent == b->parent && a->depth == b->depth && a->cut_nodes == b->cut_nodes);
+        assert_same_frame(shown, a->code_frame, whole, b->code_frame);
+    }
+    SW_VEC_FREE(&expected.nodes);
+    SW_VEC_FREE(&got.nodes);
+}
+
+static void packed_stacks_give_the_answers_of_one_profile(void **state)
+{
+    (void)state;
+    static const uint32_t frame_counts[] = {2, 4, 12, 100, 10000};
+    for (size_t round = 0; round < ROUNDS; round++) {
+        random_state = round;
+        sw_profile whole;
+        sw_profile part;
+        assert_true(sw_profile_init(&whole, SW_DETAIL_ADDRESSES) && sw_profile_init(&part, SW_DETAIL_ADDRESSES));
+        whole.divisor = part.divisor = 1 + round % 3;
+        sw_flame_spec spec = {.function = sw_text(round % 4 == 3 ? "ab" : ""), .callers = round % 7 == 6};
+        sw_packed_stacks entries = {0};
+        sw_packed_stacks trees = {0};
+        for (uint32_t runs = 1 + random_below(RUNS_MAX); runs > 0; runs--) {
+            for (uint32_t stacks = random_below(700); stacks > 0; stacks--)
+                add_random_stack((sw_profile *[]){&whole, &part}, frame_counts[round % SW_COUNT(frame_counts)],
+                                 round % 2 ? 1 : (sw_sum)1 << 90);
+            assert_true(sw_packed_top_add(&entries, &part) && sw_packed_flame_add(&trees, &part, &spec));
+            assert_true(sw_profile_drop_stacks(&part));
+        }
+        compare_tops(&whole, &entries, &part);
+        for (spec.nodes_max = 0; spec.nodes_max < 1000; spec.nodes_max = spec.nodes_max * 4 + 1)
+            compare_flames(&whole, &trees, &part, &spec);
+        sw_packed_free(&entries);
+        sw_packed_free(&trees);
+        sw_profile_free(&whole);
+        sw_profile_free(&part);
+    }
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {cmocka_unit_test(packed_stacks_give_the_answers_of_one_profile)};
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
