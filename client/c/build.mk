@@ -2,13 +2,16 @@
 # $(OUT)/include and $(OUT)/lib are laid out as they are installed.
 
 CLIENT_FLAGS = $(LANGUAGE) -Iclient/c/include -Iclient/c/src -isystem $(GENERATED)
-# libcurl is loaded at run time.
-CLIENT_LIBS := -lzstd -lprotobuf-c -lyajl -ldl -lm -pthread
+# libcurl is loaded at run time, and by the shared library the codecs are too.
+CLIENT_SYSTEM_LIBS := -ldl -lm -pthread
+CLIENT_LIBS := -lzstd -lprotobuf-c -lyajl $(CLIENT_SYSTEM_LIBS)
 CLIENT_VERSION := $(shell sed -n 's/^.define SW_VERSION "\(.*\)"/\1/p' client/c/include/stackwell.h)
 CLIENT_SONAME := libstackwell.so.0
 
 CLIENT_SOURCES := $(wildcard client/c/src/*.c client/c/src/*/*.c)
-CLIENT_OBJECTS := $(CLIENT_SOURCES:%.c=$(OUT)/obj/%.o) $(addprefix $(OUT)/obj/client/c/,recording.pb-c.o demanglers.o)
+CLIENT_ALL_OBJECTS := $(CLIENT_SOURCES:%.c=$(OUT)/obj/%.o) $(addprefix $(OUT)/obj/client/c/,recording.pb-c.o demanglers.o)
+CLIENT_OBJECTS := $(filter-out %/codecs_loaded.o,$(CLIENT_ALL_OBJECTS))
+CLIENT_SHARED_OBJECTS := $(filter-out %/codecs_linked.o,$(CLIENT_ALL_OBJECTS))
 CLIENT_FILES := $(addprefix $(OUT)/lib/,libstackwell.a libstackwell.so pkgconfig/stackwell.pc) $(OUT)/include/stackwell.h
 CLIENT_EXAMPLES := $(patsubst client/c/examples/%.c,$(OUT)/examples/%,$(wildcard client/c/examples/*.c))
 
@@ -45,12 +48,12 @@ $(OUT)/lib/libstackwell.a: $(CLIENT_OBJECTS)
 	@$(AR) qcs $@ $(OUT)/obj/client/c/stackwell.o
 
 # nodelete: the signal handler stays installed after dlclose. The entry point is for supervise/detached.h.
-$(OUT)/lib/libstackwell.so: $(CLIENT_OBJECTS) client/c/exports.map
+$(OUT)/lib/libstackwell.so: $(CLIENT_SHARED_OBJECTS) client/c/exports.map
 	@mkdir -p $(@D)
 	@echo "  LD  $@"
 	@$(CC) -shared $(CFLAGS) $(LDFLAGS) -Wl,-soname,$(CLIENT_SONAME),-z,nodelete,-z,defs,-e,sw_detached_main \
 		-Wl,--version-script=client/c/exports.map,--sort-section=alignment,--as-needed \
-		$(CLIENT_OBJECTS) $(CLIENT_LIBS) -o $(@D)/$(CLIENT_SONAME)
+		$(CLIENT_SHARED_OBJECTS) $(CLIENT_SYSTEM_LIBS) -o $(@D)/$(CLIENT_SONAME)
 	@ln -sf $(CLIENT_SONAME) $@
 
 $(OUT)/lib/pkgconfig/stackwell.pc: client/c/stackwell.pc.in client/c/include/stackwell.h
@@ -117,4 +120,4 @@ client-tsan: | $(SCHEMA_HEADERS)
 client-tsan-units: client-tsan
 	@$(TSAN_MAKE) $(TSAN_UNITS:=.run)
 
--include $(CLIENT_OBJECTS:.o=.d) $(wildcard $(OUT)/obj/client/c/tests/*.d)
+-include $(CLIENT_ALL_OBJECTS:.o=.d) $(wildcard $(OUT)/obj/client/c/tests/*.d)

@@ -51,6 +51,13 @@ def test_forked_children_have_no_thread_of_ours(profiled, endpoint, how):
     assert samples_in(endpoint, "work_in_the_open") == pytest.approx(40, abs=6)
 
 
+def test_a_program_under_run_is_given_no_library_but_ours(endpoint, tmp_path):
+    def libraries(*wrapper):
+        return {word for word in watched([*wrapper, "cat", "/proc/self/maps"]).output.split() if ".so" in word}
+
+    assert libraries(*under_run(endpoint.url, tmp_path / "spool", "--")) - libraries() == {str(LIBRARY.resolve())}
+
+
 @pytest.mark.parametrize("scenario", ["short-processes", "short-threads"])
 def test_short_work_counts_in_full_and_in_the_right_function(profiled, endpoint, scenario):
     assert_total_is_the_kernels(endpoint, watched(*profiled("run", scenario, upload_interval="5m")))

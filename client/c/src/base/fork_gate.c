@@ -2,7 +2,7 @@
 
 #include "base/system.h"
 
-static pthread_rwlock_t gate = PTHREAD_RWLOCK_INITIALIZER;
+SW_AMONG_SMALL_VARIABLES static pthread_rwlock_t gate = PTHREAD_RWLOCK_INITIALIZER;
 static _Thread_local bool closed_by_this_thread;
 
 void sw_fork_gate_enter(void)
@@ -35,5 +35,5 @@ void sw_fork_gate_drain(void)
 
 void sw_fork_gate_in_child(void)
 {
-    pthread_rwlock_init(&gate, NULL);
+    gate = (pthread_rwlock_t)PTHREAD_RWLOCK_INITIALIZER;
 }

@@ -31,6 +31,9 @@
 
 static bool has_started_before;
 
+/* This is the child of a process that was watched: its handlers are in place, and its note is a new one. */
+static bool is_heir;
+
 /* The next three are set while this is the process's id. */
 static _Atomic pid_t watched_process;
 static sw_crash_note *crash_note;
@@ -279,7 +282,8 @@ sw_result sw_crash_start(const sw_options *options, sw_crash_note *note, const s
         has_started_before = true;
     }
     watched_process = getpid();
-    sw_handlers_install();
+    if (!is_heir || spool)
+        sw_handlers_install();
     return SW_RESULT_OK;
 }
 
@@ -304,13 +308,17 @@ void sw_crash_stop(void)
         return;
     given_up_signal = 0;
     holds_panic = false;
-    if (!is_final)
+    /* Most children never touch their note's page. */
+    if (!is_final && (noted_ns || !is_heir))
         crash_note->signal = 0;
+    is_heir = false;
     note_holder = 0;
 }
 
 void sw_crash_forget(void)
 {
+    is_heir = watched_process != 0;
+    noted_ns = 0;
     watched_process = 0;
     note_holder = 0;
     save_wanted = false;

@@ -39,7 +39,8 @@ void sw_go_see_exit(const uintptr_t *arguments, uintptr_t frame_pointer);
 /* A goroutine's stack has no room for C, so each detour has one of its own, which one thread uses at a time while
  * others pass by. Go expects these two functions to keep no register but the frame pointer. */
 __asm__(".macro sw_go_call function\n"
-        "    .lcomm \\function\\()_stack, 65536\n"
+        "    .local \\function\\()_stack\n"
+        "    .comm \\function\\()_stack, 65536, 32\n"
         "    .lcomm \\function\\()_busy, 4\n"
         "    lock btsl $0, \\function\\()_busy(%rip)\n"
         "    jc 1f\n"

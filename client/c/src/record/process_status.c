@@ -29,11 +29,11 @@ sw_process_status sw_process_status_read(pid_t id)
                                .is_dumping_core = number_after(text, "\nCoreDumping:") != 0};
 }
 
-static void add_gauge(sw_batch *batch, const char *name, int64_t level)
+static void add_gauge(sw_batch *batch, const char *name, int64_t time_ns, int64_t level)
 {
     Stackwell__V1__Point row = STACKWELL__V1__POINT__INIT;
     SW_SET(row, kind, STACKWELL__V1__POINT__KIND__KIND_GAUGE);
-    SW_SET(row, time_ns, sw_now() - batch->start_ns);
+    SW_SET(row, time_ns, time_ns);
     SW_SET(row, name, sw_batch_string(batch, name));
     SW_SET(row, level, (double)level);
     SW_WIRE_ROW(&batch->gauges, points, row);
@@ -44,6 +44,7 @@ void sw_process_status_add_gauges(const sw_process_status *status, sw_batch *bat
 {
     if (!status->resident_bytes)
         return;
-    add_gauge(batch, "resident_bytes", status->resident_bytes);
-    add_gauge(batch, "heap_bytes", status->heap_bytes);
+    int64_t time_ns = sw_now() - batch->start_ns;
+    add_gauge(batch, "resident_bytes", time_ns, status->resident_bytes);
+    add_gauge(batch, "heap_bytes", time_ns, status->heap_bytes);
 }

@@ -9,6 +9,7 @@
 #include <string.h>
 #include <sys/prctl.h>
 
+#include "base/fork_gate.h"
 #include "base/result.h"
 #include "instrument/context.h"
 #include "record/sampler.h"
@@ -38,13 +39,13 @@ typedef struct {
 } host_thread;
 
 /* The lock guards the rest. It is held for one thread's worth of system calls at a time, except to change periods. */
-static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+SW_AMONG_SMALL_VARIABLES static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static atomic_int ticket; /* 0 while stopped */
 static int64_t periods_ns[CLOCK_COUNT];
 static uint64_t next_phases[CLOCK_COUNT];
 static bool keeps_ended;
 static _Atomic pid_t started_in;
-static sw_bytes entries; /* host_thread, in order of id */
+SW_AMONG_SMALL_VARIABLES static sw_bytes entries; /* host_thread, in order of id */
 
 static size_t known_count(void)
 {

@@ -6,8 +6,8 @@
 #include <malloc.h>
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 #include <sys/mman.h>
+#include <unistd.h>
 
 #include "base/fork_gate.h"
 #include "base/imports.h"
@@ -352,19 +352,25 @@ static int count_file(struct dl_phdr_info *file, size_t size, void *context)
 {
     (void)size;
     file_count *count = context;
-    if (count->seen >= count->first_own && count->seen - count->first_own < OWN_FILES_MAX)
-        own_file_biases[count->seen - count->first_own] = file->dlpi_addr;
-    count->seen++;
+    static size_t own_count; /* the loader's lock guards it */
+    if (count->seen++ >= count->first_own && own_count < OWN_FILES_MAX)
+        own_file_biases[own_count++] = file->dlpi_addr;
     return 0;
 }
 
-void *sw_modules_load_for_ourselves(const char *name)
+bool sw_modules_load_for_ourselves(const char *name, const sw_wanted_function *functions)
 {
     file_count before = {.first_own = SIZE_MAX};
     dl_iterate_phdr(count_file, &before);
     void *library = dlopen(name, RTLD_LAZY | RTLD_LOCAL);
     dl_iterate_phdr(count_file, &(file_count){.first_own = before.seen});
-    return library;
+    for (; library && functions->name; functions++) {
+        void *address = dlsym(library, functions->name);
+        if (!address)
+            return false;
+        memcpy(functions->pointer, &address, sizeof address);
+    }
+    return library != NULL;
 }
 
 const char *sw_module_function_name(sw_module *module, uintptr_t address)

@@ -58,8 +58,14 @@ sw_module *sw_module_map_find(const sw_module_map *map, uintptr_t address);
 /* The rule for an address in the module. If its table was put off, the next map has it. Safe in a signal handler. */
 sw_unwind_rule sw_module_unwind_rule(sw_module *module, uintptr_t address);
 
-/* Like dlopen. The files that this brings in get no unwind tables unless the host turns out to run their code too. */
-void *sw_modules_load_for_ourselves(const char *name);
+typedef struct {
+    const char *name; /* NULL ends a list */
+    void *pointer;    /* the variable that is to point at it */
+} sw_wanted_function;
+
+/* Loads a library for good, and finds its functions. After a failure dlerror has the reason. The files that this brings
+ * in get no unwind tables unless the host turns out to run their code too. */
+bool sw_modules_load_for_ourselves(const char *name, const sw_wanted_function *functions);
 
 /* NULL if the file has no name for the address. Valid until the next call. */
 const char *sw_module_function_name(sw_module *module, uintptr_t address);

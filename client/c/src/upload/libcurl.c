@@ -3,7 +3,6 @@
 #include <dlfcn.h>
 #include <pthread.h>
 #include <stdio.h>
-#include <string.h>
 
 #include "base/fork_gate.h"
 #include "stack/modules.h"
@@ -11,27 +10,11 @@
 static sw_libcurl functions;
 static char problem[SW_DETAIL_SIZE / 2];
 
-static bool find_functions(void *library)
-{
-#define ROW(name) {"curl_" #name, &functions.name},
-    static const struct {
-        const char *name;
-        void *member;
-    } rows[] = {SW_LIBCURL_FUNCTIONS(ROW)};
-
-    for (size_t at = 0; at < sizeof rows / sizeof *rows; at++) {
-        void *address = dlsym(library, rows[at].name);
-        if (!address)
-            return false;
-        memcpy(rows[at].member, &address, sizeof address);
-    }
-    return true;
-}
-
 static void load(void)
 {
-    void *library = sw_modules_load_for_ourselves("libcurl.so.4");
-    if (!library || !find_functions(library)) {
+#define ROW(name) {"curl_" #name, (void *)&functions.name},
+    static const sw_wanted_function wanted[] = {SW_LIBCURL_FUNCTIONS(ROW){0}};
+    if (!sw_modules_load_for_ourselves("libcurl.so.4", wanted)) {
         snprintf(problem, sizeof problem, "%s", dlerror());
         return;
     }

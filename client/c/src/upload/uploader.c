@@ -2,6 +2,7 @@
  * only the worker's, under which they find a copy of the outbox's state. Whoever needs both takes them in that order.
  */
 #include "upload/uploader.h"
+#include "upload/codecs.h"
 
 #include <stdlib.h>
 #include <unistd.h>
@@ -206,6 +207,9 @@ static sw_result prepare(sw_uploader *uploader)
 static sw_result open_uploader(const sw_options *options, bool supervising, uint32_t sender_count,
                                sw_uploader **uploader)
 {
+    sw_result result = sw_codecs_load();
+    if (result != SW_RESULT_OK)
+        return result;
     sw_uploader *created = calloc(1, sizeof *created);
     if (!created)
         return SW_FAILURE_MEMORY();
@@ -213,7 +217,7 @@ static sw_result open_uploader(const sw_options *options, bool supervising, uint
     created->stop_deadline_ns = SW_NEVER;
     pthread_mutex_init(&created->outbox_lock, NULL);
     created->steerings = calloc(sender_count, sizeof *created->steerings);
-    sw_result result = created->steerings ? sw_options_settle(options, &created->options) : SW_FAILURE_MEMORY();
+    result = created->steerings ? sw_options_settle(options, &created->options) : SW_FAILURE_MEMORY();
     if (result == SW_RESULT_OK)
         result = prepare(created);
     if (result == SW_RESULT_OK && !sw_worker_start(&created->worker, "sw-upload", run, created)) {
