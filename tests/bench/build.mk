@@ -54,7 +54,7 @@ soak:
 	@/usr/bin/python3 -B tests/bench/soak.py $(SOAK)
 
 bench:
-	@deploy/install-packages build ui python
+	@deploy/install-packages build ui python bench
 	@$(MAKE) $(ON_ALL_CORES) SANITIZE=0 $(BENCH_NEEDS) $(CLIENT_BENCH_NEEDS) $(JS_BENCH_NEEDS) $(PYTHON_BENCH_NEEDS)
 	@$(RUN_BENCH) $(BENCH)
 

@@ -49,6 +49,9 @@ class Settings:
     repeats: int
     seconds: float
     peer_quiet_seconds: float
+    scale: float
+    formats: Path
+    only_formats: list[str]
     month_days: int
     month_keep: Path | None
 

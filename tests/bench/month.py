@@ -2,6 +2,7 @@
 
 import json
 import os
+import time
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -9,9 +10,9 @@ from typing import Any
 
 from expected import Failure, check_equal
 from measures import MAX_NODES, Benchmark, say
-from month_load import DAY, INSTANCES, ZONES, Month
+from month_load import DAY, DAY_MINUTES, INSTANCES, ZONES, Month, sent_total
 from questions import CPU_TYPE, Question, Range, Request, Timing, ask, check_same, grafana, halves, time_in_turn, v1
-from report import Target, milliseconds, table
+from report import Target, cpu_cell, growth_cell, milliseconds, table
 from servers import Collector, Pyroscope
 
 FULL_DAYS = 30
@@ -49,6 +50,11 @@ class Row:
     def is_grafanas(self) -> bool:
         return self.question.request((0, 1))[1] is not None
 
+    def check_total(self, whose: str, reply: Any, cpu_ns: list[int], seconds: Range) -> None:
+        if self.instances:
+            check_equal(f"{whose} total for {self.question.name}", self.total(reply),
+                        sent_total(cpu_ns, seconds, self.instances))
+
 
 def step_of(seconds: Range) -> int:
     """An hour for three days."""
@@ -61,21 +67,22 @@ def flames(name: str, target: str | None, kind: str, matcher: str, instances: ra
                 target, instances),
             Row(Question(f"{name}, Grafana", lambda at: grafana(
                 "SelectMergeStacktraces", at, profileTypeID=kind, labelSelector=selector, maxNodes=MAX_NODES)),
-                target, instances, lambda reply: int(reply["flamegraph"]["total"]))]
+                target, instances, lambda reply: int(reply["flamegraph"].get("total", 0)))]
 
 
 def series(name: str, target: str, kind: str, ours: dict[str, object], theirs: dict[str, object],
            instances: range | None = None) -> list[Row]:
-    return [Row(Question(name, lambda at: v1("series", at, type=kind, selector=SERVICE, step=f"{step_of(at)}s", **ours)),
+    return [Row(Question(name, lambda at: v1("series", at, type=kind, selector=SERVICE, step=f"{step_of(at)}s",
+                                             **ours)),
                 target, instances, lambda reply: sum(line["total"] for line in reply["series"])),
             Row(Question(f"{name}, Grafana", lambda at: grafana(
                 "SelectSeries", at, profileTypeID=kind, labelSelector=SERVICE, step=step_of(at), **theirs)), target)]
 
 
-def listings(name: str, route: str, method: str, **fields: object) -> list[Row]:
+def listings(name: str, route: str, method: str, fields: dict[str, object]) -> list[Row]:
     return [Row(Question(name, lambda at: v1(route, at, selector=SERVICE)), "month_listing"),
-            Row(Question(f"{name}, Grafana", lambda at: grafana(method, at, matchers=[SERVICE], **{
-                key.removesuffix("_"): value for key, value in fields.items()})), "month_listing")]
+            Row(Question(f"{name}, Grafana", lambda at: grafana(method, at, matchers=[SERVICE], **fields)),
+                "month_listing")]
 
 
 def verdict(seconds: Range) -> Request:
@@ -101,9 +108,10 @@ def rows_of(call_site: list[str]) -> list[Row]:
             *series("A function's series", "month_function", CPU_TYPE, {"function": call_site[-1]}, site),
             *flames("The heap's flame graph", "month_heap", HEAP_TYPE, "", None),
             *series("The heap's series", "month_heap", HEAP_TYPE, {}, {}),
-            Row(Question("A verdict", verdict, verdict_digest), "month_verdict", everyone, lambda found: sum(found[1:])),
-            *listings("Label names", "labels", "LabelNames"),
-            *listings("Label values", "labels/pod/values", "LabelValues", name_="pod")]
+            Row(Question("A verdict", verdict, verdict_digest), "month_verdict", everyone,
+                lambda found: sum(found[1:])),
+            *listings("Label names", "labels", "LabelNames", {}),
+            *listings("Label values", "labels/pod/values", "LabelValues", {"name": "pod"})]
 
 
 # An attribute chooses among an upload's samples, so no rollup can answer.
@@ -120,21 +128,16 @@ class Run:
         self.spans = sorted({month.days * DAY // 10, min(month.days, SHORT_DAYS) * DAY, month.days * DAY})
 
     def ranges(self, span: int) -> Iterator[Range]:
-        """Each is new, and ends like a dashboard's at an odd moment, in the month's last hour or two."""
-        while True:
-            until = self.month.end - 7 * next(self.benchmark.query_numbers) % 7201
-            yield until - span, until
+        """Each is new, and ends like a dashboard's at an odd moment, in the month's last half hour."""
+        for number in self.benchmark.query_numbers:
+            until = self.month.end - 1 - 7 * number % 1800
+            yield until - span - number // 1800, until
 
     def note(self, target: str, above: float, below: float, what: str) -> None:
         """Keeps a target's least favourable ratio."""
         ratio, known = above / below, self.report.figures.get(target)
         if not known or (ratio < known[0]) == TARGETS[target].more_is_better:
             self.report.add(target, ratio, f"{what}: {milliseconds(above)} / {milliseconds(below)}")
-
-    def check_total(self, row: Row, seconds: Range, reply: Any, whose: str) -> None:
-        if row.instances:
-            check_equal(f"{whose} total for {row.question.name}", row.total(reply),
-                        self.month.total(seconds, row.instances))
 
     def call_site(self) -> list[str]:
         """The widest path of three calls."""
@@ -150,7 +153,7 @@ class Run:
     def time_row(self, row: Row, span: int) -> list[Timing]:
         def check(seconds: Range, replies: list[Any]) -> None:
             check_same(f"{row.question.name} over {seconds}", *replies)
-            self.check_total(row, seconds, replies[0], "the")
+            row.check_total("the", replies[0], self.month.cpu_ns, seconds)
 
         return time_in_turn([self.ours, self.release], row.question, self.ranges(span),
                             self.benchmark.settings.repeats, check)
@@ -161,28 +164,32 @@ class Run:
             name, cells = row.question.name, []
             times = {span: [timing.cpu_ns for timing in self.time_row(row, span)] for span in self.spans}
             for span, (ours, theirs) in times.items():
-                cells.append(f"{milliseconds(ours)} / {milliseconds(theirs)}: {theirs / ours:.1f}x")
+                cells.append(cpu_cell(ours, theirs))
                 if row.target and span >= min(self.month.days, SHORT_DAYS) * DAY:
                     self.note(row.target, theirs, ours, f"{name}, {span / DAY:g} days")
             short, long = times[self.spans[0]], times[self.spans[-1]]
             if row.target not in (None, "month_instance"):
                 self.note("month_growth", long[0], short[0], name)
-            lines.append([name, *cells, f"{long[0] / short[0]:.1f}x / {long[1] / short[1]:.1f}x"])
+            lines.append([name, *cells, growth_cell(short, long)])
             say(f"  {'; '.join(lines[-1])}")
         self.report.sections.append(table(lines))
 
     def against_peer(self, peer: Pyroscope, rows: list[Row]) -> None:
-        """Pyroscope takes uploads slowly, so it gets only the days of the shortest range."""
+        """Pyroscope takes uploads slowly, so it gets only the days of the shortest range. It finds data by the
+        time of its arrival, so they are dated to end now."""
         span, settings = max(self.spans[0], DAY), self.benchmark.settings
         say(f"  Pyroscope: sending the last {span / DAY:g} days")
-        for day in range(self.month.days + -span // DAY, self.month.days):
-            self.month.send_day(day, [peer], settings.connections)
+        peer.shift_seconds = int(time.time()) // 60 * 60 - self.month.end
+        first_day = self.month.days + -span // DAY
+        cpu_ns = [0] * (first_day * DAY_MINUTES * INSTANCES)
+        for day in range(first_day, self.month.days):
+            cpu_ns += self.month.send_day(day, [peer], settings.connections)
         peer.settle(settings.peer_quiet_seconds)
         lines = [[f"Month: time over {span / DAY:g} days", "Stackwell", "Pyroscope", "Ratio"]]
         for row in (row for row in rows if row.is_grafanas):
             def check(seconds: Range, replies: list[Any], row: Row = row) -> None:
                 check_same(row.question.name, replies[0], ask(self.release, row.question, seconds).content)
-                self.check_total(row, seconds, replies[1], "Pyroscope's")
+                row.check_total("Pyroscope's", replies[1], cpu_ns, seconds)
                 if not any(replies[1].values()):
                     raise Failure(f"Pyroscope has nothing for {row.question.name}")
 
@@ -230,5 +237,6 @@ def measure(benchmark: Benchmark) -> None:
         if len(cores := sorted(os.sched_getaffinity(0))) > 1:
             run.note("month_cores", run.on_cores(cores[:1]), run.on_cores(cores[:2]), READS_ROWS.name)
     run.measure_disk()
-    if settings.month_days != FULL_DAYS:
-        benchmark.report.sections.append(f"Not the standard month: it has {settings.month_days} days, not {FULL_DAYS}.")
+    if (settings.month_days, run.month.minutes) != (FULL_DAYS, DAY_MINUTES):
+        benchmark.report.sections.append(f"Not the standard month: it has {settings.month_days} days, with uploads in"
+                                         f" {run.month.minutes:,} minutes of each.")

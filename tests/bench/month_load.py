@@ -9,11 +9,11 @@ from pathlib import Path
 from expected import Failure
 from loads import SECOND_NS, run_generator
 from measures import Benchmark, say
-from questions import Range
+from questions import START, Range
 from servers import Collector, Server
 
 DAY = 86_400
-START = 1_772_409_600  # 2 March 2026, UTC
+DAY_MINUTES = 1440
 INSTANCES = 20
 ZONES = 4
 TURN_SECONDS = 60 // INSTANCES
@@ -30,10 +30,17 @@ def clock_at(seconds: int) -> dict[str, str]:
             "FAKETIME_DONT_FAKE_MONOTONIC": "1", "NO_FAKE_STAT": "1", "ASAN_OPTIONS": "verify_asan_link_order=0"}
 
 
+def sent_total(cpu_ns: list[int], seconds: Range, instances: range) -> int:
+    """The CPU time that those instances sent. `cpu_ns` is of each profile from the month's start."""
+    first, end = (max(-((START - bound) // TURN_SECONDS), 0) for bound in seconds)
+    return sum(sum(cpu_ns[first + (instance - first) % INSTANCES:end:INSTANCES]) for instance in instances)
+
+
 class Month:
     def __init__(self, benchmark: Benchmark) -> None:
         self.benchmark = benchmark
         self.days = benchmark.settings.month_days
+        self.minutes = min(max(round(DAY_MINUTES * benchmark.settings.scale), 60), DAY_MINUTES)
         self.end = START + self.days * DAY
         self.folder = benchmark.settings.month_keep or benchmark.settings.directory / "month"
         files = benchmark.generator.files
@@ -41,14 +48,10 @@ class Month:
         self.cpu_ns: list[int] = []  # of each CPU profile, in order of time
 
     def send_day(self, day: int, servers: list[Server], connections: int) -> list[int]:
+        start_ns = (START + day * DAY + servers[0].shift_seconds) * SECOND_NS
         return list(run_generator("month", [
-            self.benchmark.generator.program, "month", day, (START + day * DAY) * SECOND_NS, connections,
+            self.benchmark.generator.program, "month", day, start_ns, self.minutes, connections,
             servers[0].host, *(server.port for server in servers), "--", *self.files])["cpu_ns"])
-
-    def total(self, seconds: Range, instances: range) -> int:
-        """The CPU time that those instances sent."""
-        first, end = (max(-((START - bound) // TURN_SECONDS), 0) for bound in seconds)
-        return sum(sum(self.cpu_ns[first + (instance - first) % INSTANCES:end:INSTANCES]) for instance in instances)
 
     def set_clock(self, collector: Collector, seconds: int | None) -> None:
         """A collector believes a jump of the clock only after an hour. It is spared the wait by getting the record of
@@ -86,8 +89,9 @@ class Month:
         for collector in collectors:
             if (sent := collector.data.parent / "sent.json").exists():
                 self.cpu_ns = json.loads(sent.read_text())
-                if len(self.cpu_ns) * TURN_SECONDS != self.days * DAY:
-                    raise Failure(f"{sent.parent} does not hold {self.days} days")
+                minutes = DAY_MINUTES - next(turn for turn, cpu_ns in enumerate(self.cpu_ns) if cpu_ns) // INSTANCES
+                if (len(self.cpu_ns) * TURN_SECONDS, minutes) != (self.days * DAY, self.minutes):
+                    raise Failure(f"{sent.parent} does not hold {self.days} days of {self.minutes} minutes")
             elif collector.data.exists():
                 raise Failure(f"{sent.parent} was not filled to the end: remove it")
             else:

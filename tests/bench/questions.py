@@ -13,6 +13,7 @@ from servers import Server
 
 # A query is repeated until it has taken this long, so that the release's slowest do not decide a run's length.
 PATIENCE_NS = 10**9
+START = 1_772_409_600  # of the loads with a fixed date: 2 March 2026, UTC
 CPU_TYPE = "process_cpu:cpu:nanoseconds:cpu:nanoseconds"
 
 Range = tuple[int, int]  # in Unix seconds
@@ -66,16 +67,17 @@ class Timing:
 
 def ask(server: Server, question: Question, seconds: Range) -> Answer:
     before_ns = server.exact_cpu_ns()
-    reply, wall_ns = server.request(*question.request(seconds))
+    reply, wall_ns = server.request(*question.request((seconds[0] + server.shift_seconds,
+                                                       seconds[1] + server.shift_seconds)))
     time.sleep(0.002)  # The kernel books a thread's time when it sleeps.
     cpu_ns = server.exact_cpu_ns() - before_ns
     return Answer(question.digest(reply), cpu_ns, wall_ns)
 
 
 def differences(ours: Any, theirs: Any, path: str) -> Iterator[str]:
-    """A reply may have gained members since the release, and its `coverage` has changed."""
+    """A reply may have gained members since the release, its `coverage` has changed, and `arrival` is its own."""
     if isinstance(ours, dict) and isinstance(theirs, dict):
-        for name in theirs.keys() - {"coverage"}:
+        for name in theirs.keys() - {"coverage", "arrival"}:
             yield from differences(ours.get(name), theirs[name], f"{path}.{name}")
     elif isinstance(ours, list) and isinstance(theirs, list) and len(ours) == len(theirs):
         for index, (one, other) in enumerate(zip(ours, theirs)):
@@ -102,7 +104,8 @@ def time_in_turn(servers: list[Server], question: Question, ranges: Iterator[Ran
     spent_ns = 0.0
     while len(timings[0].answers) <= repeats and spent_ns < PATIENCE_NS:
         seconds = next(ranges)
-        answers = [ask(server, question, seconds) for server in servers]
+        order = -1 if len(timings[0].answers) % 2 else 1  # They go first in turn, so that the order favours neither.
+        answers = [ask(server, question, seconds) for server in servers[::order]][::order]
         check(seconds, [answer.content for answer in answers])
         for timing, answer in zip(timings, answers):
             timing.answers.append(Answer(None, answer.cpu_ns, answer.wall_ns))

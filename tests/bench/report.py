@@ -51,6 +51,15 @@ def mebibytes(size: float) -> str:
     return f"{size / 2**20:.1f} MiB"
 
 
+def cpu_cell(ours_ns: float, theirs_ns: float) -> str:
+    return f"{milliseconds(ours_ns)} / {milliseconds(theirs_ns)}: {theirs_ns / ours_ns:.1f}x"
+
+
+def growth_cell(small: list[float], large: list[float]) -> str:
+    """Each has a figure for each build."""
+    return " / ".join(f"{after / before:.1f}x" for before, after in zip(small, large))
+
+
 def table(rows: list[list[str]]) -> str:
     """Markdown that also lines up in a terminal."""
     widths = [max(map(len, column)) for column in zip(*rows)]

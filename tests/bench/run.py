@@ -10,10 +10,12 @@ from pathlib import Path
 
 import c_client
 import cluster
+import formats
 import month
 import node_client
 import python_client
 import release
+import routes
 import script_clients
 from expected import Failure
 from loads import Generator
@@ -27,9 +29,10 @@ FULL_RECORDS = 10_000_000
 PARTS = {"real": Benchmark.real, "timeline": Benchmark.timeline, "fleet": Benchmark.fleet, "growth": Benchmark.growth,
          "latency": Benchmark.latency, "stall": Benchmark.stall, "peer": Benchmark.compare, "release": release.measure,
          "c": c_client.measure, "scripts": script_clients.measure, "python": python_client.measure,
-         "node": node_client.measure, "month": month.measure, "cluster": cluster.measure}
+         "node": node_client.measure, "month": month.measure, "formats": formats.measure,
+         "routes": routes.measure, "cluster": cluster.measure}
 TARGETS.update(c_client.TARGETS | script_clients.TARGETS | python_client.TARGETS | node_client.TARGETS
-               | month.TARGETS | cluster.TARGETS)
+               | month.TARGETS | formats.TARGETS | cluster.TARGETS)
 
 
 def parse_options() -> argparse.Namespace:
@@ -39,7 +42,11 @@ def parse_options() -> argparse.Namespace:
         help=f"some of {', '.join(PARTS)}; growth, latency, stall, peer and cluster also run fleet")
     add("--profiles", type=Path, default=ROOT.parent / "shared/corpus/fleet", metavar="FOLDER",
         help="pprof CPU profiles, with a folder for each service")
-    add("--scale", type=float, default=1, help="the share of the fleet's uploads and the timeline's records to send")
+    add("--formats", type=Path, default=ROOT.parent / "shared/corpus", metavar="FOLDER",
+        help="files of any format, in subfolders")
+    add("--format", action="append", default=[], metavar="NAME", help="measures only the formats so named")
+    add("--scale", type=float, default=1,
+        help="the share to send of the fleet, the timeline, the formats' files and each day of the month")
     add("--instances", type=int, default=1000, help="in the fleet: a multiple of 10")
     add("--connections", type=int, default=256, help="that send the fleet load at once")
     add("--repeats", type=int, default=15, help="of each timed query")
@@ -79,7 +86,8 @@ def run(options: argparse.Namespace, directory: Path) -> None:
                         instances=options.instances, uploads=rounds * options.instances,
                         records=max(round(FULL_RECORDS * options.scale), 1), connections=options.connections,
                         repeats=options.repeats, seconds=options.seconds, peer_quiet_seconds=options.peer_quiet_seconds,
-                        month_days=options.month_days, month_keep=options.month_keep)
+                        month_days=options.month_days, month_keep=options.month_keep, scale=options.scale,
+                        formats=options.formats, only_formats=options.format)
     peer = Pyroscope(options.peer_url, options.peer_pid) if options.peer_url else None
     benchmark = Benchmark(settings, Generator(options.generator, options.profiles), peer)
     try:

@@ -29,8 +29,9 @@ class Server:
     host = "127.0.0.1"
     port = 0
     pid = 0
+    shift_seconds = 0  # by which its data, and so each query, is dated later than the others'
 
-    def request(self, path: str, body: dict[str, Any] | None = None) -> tuple[bytes, float]:
+    def request(self, path: str, body: dict[str, Any] | bytes | None = None) -> tuple[bytes, float]:
         """The reply, and the nanoseconds from sending the request to its last byte."""
         connection = http.client.HTTPConnection(self.host, self.port, timeout=PATIENCE_SECONDS)
         try:
@@ -38,6 +39,8 @@ class Server:
             start_ns = time.monotonic_ns()
             if body is None:
                 connection.request("GET", path)
+            elif isinstance(body, bytes):
+                connection.request("POST", path, body)
             else:
                 connection.request("POST", path, json.dumps(body).encode(), {"Content-Type": "application/json"})
             response = connection.getresponse()

@@ -36,6 +36,7 @@ typedef struct {
     service *source;
     int64_t start_ns; /* of the day; also the seed */
     size_t day;       /* its number in the month, from 0 */
+    size_t minutes;   /* only so many are sent, at the day's end */
     size_t connection_count;
     const char *host;
     char **ports; /* each server gets every upload */

@@ -10,7 +10,7 @@ static const char usage[] =
     "       stackwell-load wide     PACK UPLOADS INSTANCES START_UNIX_NS COPIES SERVICE=FILE...\n"
     "       stackwell-load timeline PACK RECORDS INSTANCES START_UNIX_NS SERVICE=FILE...\n"
     "       stackwell-load send     PACK HOST PORT CONNECTIONS UPLOADS_PER_SECOND\n"
-    "       stackwell-load month    DAY START_UNIX_NS CONNECTIONS HOST PORT... -- SERVICE=FILE...\n"
+    "       stackwell-load month    DAY START_UNIX_NS MINUTES CONNECTIONS HOST PORT... -- SERVICE=FILE...\n"
     "       stackwell-load inflate  PACK BODIES";
 
 static int64_t parse_number(const char *text, int64_t least)
@@ -38,12 +38,13 @@ static void send_month(char **arguments, size_t count, sw_json_writer *reply)
 {
     month_plan plan = {.day = (size_t)parse_number(arguments[0], 0),
                        .start_ns = parse_number(arguments[1], 0),
-                       .connection_count = (size_t)parse_number(arguments[2], 1),
-                       .host = arguments[3],
-                       .ports = arguments + 4};
-    while (4 + plan.port_count < count && strcmp(plan.ports[plan.port_count], "--") != 0)
+                       .minutes = (size_t)parse_number(arguments[2], 1),
+                       .connection_count = (size_t)parse_number(arguments[3], 1),
+                       .host = arguments[4],
+                       .ports = arguments + 5};
+    while (5 + plan.port_count < count && strcmp(plan.ports[plan.port_count], "--") != 0)
         plan.port_count++;
-    size_t first_file = 5 + plan.port_count;
+    size_t first_file = 6 + plan.port_count;
     if (first_file >= count)
         die("%s", usage);
     population services = {0};
@@ -79,7 +80,7 @@ int main(int argc, char **argv)
         send_plan plan = {argv[2], argv[3], argv[4], (size_t)parse_number(argv[5], 1),
                           (size_t)parse_number(argv[6], 0)};
         send_load(&plan, reply);
-    } else if (sw_slice_is(command, "month") && argc > 6) {
+    } else if (sw_slice_is(command, "month") && argc > 7) {
         send_month(argv + 2, (size_t)argc - 2, reply);
     } else if (sw_slice_is(command, "inflate") && argc == 4) {
         time_inflating(argv[2], (size_t)parse_number(argv[3], 1), reply);

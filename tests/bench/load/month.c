@@ -32,7 +32,7 @@ typedef struct {
 typedef struct {
     const month_plan *plan;
     service builds[2]; /* before the day's release, and after it */
-    body *bodies; /* of each build: CPU profiles, then heap profiles */
+    body *bodies;      /* of each build: CPU profiles, then heap profiles */
     atomic_size_t next_body;
     atomic_size_t next_turn;
     int64_t *cpu_ns; /* by turn */
@@ -157,10 +157,11 @@ static void take_turn(const month_job *job, sender *out)
     size_t release = job->plan->day + is_released;
     out->time_ns = job->plan->start_ns + (int64_t)out->turn * (SW_MINUTE / INSTANCES) + SW_SECOND / 2;
     (void)snprintf(out->target, sizeof out->target,
-             "/ingest?format=pprof&spyName=gospy&from=%" PRId64 "&until=%" PRId64 "&name=month%%7Binstance%%3Dnode-%zu"
-             "%%2Cpod%%3Dmonth-%zu-%zu%%2Czone%%3Dzone-%zu%%2Cversion%%3Dv1.%zu%%2Cenv%%3Dproduction%%7D",
-             out->time_ns / SW_SECOND, (out->time_ns + SW_MINUTE) / SW_SECOND, instance, release, instance, instance % ZONES,
-             release);
+                   "/ingest?format=pprof&spyName=gospy&from=%" PRId64 "&until=%" PRId64
+                   "&name=month%%7Binstance%%3Dnode-%zu"
+                   "%%2Cpod%%3Dmonth-%zu-%zu%%2Czone%%3Dzone-%zu%%2Cversion%%3Dv1.%zu%%2Cenv%%3Dproduction%%7D",
+                   out->time_ns / SW_SECOND, (out->time_ns + SW_MINUTE) / SW_SECOND, instance, release, instance,
+                   instance % ZONES, release);
 
     const body *bodies = job->bodies + is_released * BODIES;
     job->cpu_ns[out->turn] = bodies[out->turn % CPU_BODIES].cpu_ns;
@@ -187,7 +188,9 @@ static void *take_turns(void *context)
 
 void send_month_day(const month_plan *plan, sw_json_writer *reply)
 {
-    month_job job = {.plan = plan, .bodies = allocate(2 * BODIES, sizeof(body)), .cpu_ns = allocate(TURNS, sizeof(int64_t))};
+    month_job job = {
+        .plan = plan, .bodies = allocate(2 * BODIES, sizeof(body)), .cpu_ns = allocate(TURNS, sizeof(int64_t))};
+    job.next_turn = TURNS - SW_MIN(plan->minutes, MINUTES) * INSTANCES;
     make_builds(&job);
     run_threads(core_count(), make_bodies, &job);
     run_threads(plan->connection_count, take_turns, &job);

@@ -1,6 +1,7 @@
 """Runs the benchmark at a tiny scale. Its times are not looked at: only that it works, and that its checks can fail."""
 
 import gzip
+import json
 import random
 import runpy
 import subprocess
@@ -74,6 +75,35 @@ def test_the_two_builds_take_turns_and_every_measure_gets_a_ratio(profiles, tmp_
     rows = [[cell.strip() for cell in line.split("|")] for line in result.stdout.splitlines() if line.startswith("|")]
     ratios = {row[1]: float(row[4]) for row in rows[2:]}
     assert len(ratios) == 26 and ratios["Real: data directory"] == pytest.approx(1, abs=0.05)
+
+
+def test_the_month_leaves_a_chunk_a_day_and_its_sums_are_checked(profiles, tmp_path):
+    month = "month", "--release-binary", BINARY, "--month-days", "2", "--month-keep", tmp_path / "kept"
+    result = bench(profiles, tmp_path, *month)
+    assert result.returncode == 0, result.stderr
+    assert "in 2 and 2 chunks" in result.stdout and "Not the standard month: it has 2 days" in result.stdout
+    absent = [line for line in result.stdout.splitlines() if line.startswith("| Month") and "not measured" in line]
+    assert all("Pyroscope" in line or "two cores" in line for line in absent)
+
+    sent = tmp_path / "kept/release/sent.json"
+    sent.write_text(json.dumps([cpu_ns and cpu_ns + 1 for cpu_ns in json.loads(sent.read_text())]))
+    result = bench(profiles, tmp_path, *month)
+    assert result.returncode == 1 and "wrong answer: the total for The service's flame graph" in result.stderr
+
+
+def test_a_format_that_the_builds_read_differently_fails_the_run(tmp_path):
+    (tmp_path / "files/folded").mkdir(parents=True)
+    (tmp_path / "files/folded/app.txt").write_text("".join(f"main;step_{number} 1\n" for number in range(2000)))
+    formats = "formats", "--formats", tmp_path / "files", "--release-rounds", "1", "--release-binary"
+    result = bench(tmp_path, tmp_path, *formats, BINARY)
+    assert result.returncode == 0 and "| folded " in result.stdout, result.stderr
+
+    # This one starts on an empty directory each time, so it has lost what it was sent.
+    forgetful = tmp_path / "forgetful"
+    forgetful.write_text(f'#!/bin/sh\nrm -rf "$5"\nexec "{BINARY}" "$@"\n')
+    forgetful.chmod(0o755)
+    result = bench(tmp_path, tmp_path, *formats, BINARY, "--binary", forgetful)
+    assert result.returncode == 1 and "wrong answer: for the format folded" in result.stderr
 
 
 def test_without_the_release_it_says_so_and_goes_on(profiles, tmp_path):
