@@ -98,11 +98,6 @@ static PyObject *first_step(PyObject *Py_UNUSED(module), PyObject *coroutine)
     return result ? Py_BuildValue("(N)", result) : NULL;
 }
 
-static PyObject *take_requests(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(none))
-{
-    return sw_requests_take();
-}
-
 static PyObject *live_rows(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(none))
 {
     return bytes_of(sw_heap_live_rows());
@@ -182,14 +177,11 @@ static PyObject *is_ending(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(none
 
 static PyObject *varints(PyObject *Py_UNUSED(module), PyObject *values)
 {
-    enum {
-        VARINT_BYTES_MAX = 10
-    };
     PyObject *sequence = PySequence_Fast(values, "varints() needs numbers");
     if (!sequence)
         return NULL;
     Py_ssize_t count = PySequence_Fast_GET_SIZE(sequence);
-    PyObject *bytes = PyBytes_FromStringAndSize(NULL, count * VARINT_BYTES_MAX);
+    PyObject *bytes = PyBytes_FromStringAndSize(NULL, count * SW_VARINT_BYTES_MAX);
     Py_ssize_t size = 0;
     for (Py_ssize_t at = 0; bytes && at < count; at++) {
         unsigned long long value = PyLong_AsUnsignedLongLong(PySequence_Fast_GET_ITEM(sequence, at));
@@ -197,10 +189,7 @@ static PyObject *varints(PyObject *Py_UNUSED(module), PyObject *values)
             Py_CLEAR(bytes);
             break;
         }
-        char *out = PyBytes_AS_STRING(bytes);
-        for (; value > 127; value >>= 7)
-            out[size++] = (char)(value | 128);
-        out[size++] = (char)value;
+        size += (Py_ssize_t)sw_varint_put(PyBytes_AS_STRING(bytes) + size, value);
     }
     Py_DECREF(sequence);
     return bytes && _PyBytes_Resize(&bytes, size) == 0 ? bytes : NULL;
@@ -239,7 +228,8 @@ PyMODINIT_FUNC PyInit__native(void)
         {"take", take, METH_VARARGS, NULL},
         {"function_record", function_record, METH_O, NULL},
         {"first_step", first_step, METH_O, NULL},
-        {"take_requests", take_requests, METH_NOARGS, NULL},
+        {"take_requests", sw_finished_take, METH_NOARGS, NULL},
+        {"encode_requests", sw_finished_encode, METH_VARARGS, NULL},
         {"live_rows", live_rows, METH_NOARGS, NULL},
         {"heap_bytes", heap_bytes, METH_NOARGS, NULL},
         {"leave_thread", leave_thread, METH_O, NULL},

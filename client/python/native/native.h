@@ -38,6 +38,10 @@ typedef struct {
 
 /* False, with nothing added, past `size_max` or without memory. */
 bool sw_buffer_add(sw_buffer *buffer, const void *data, size_t size, size_t size_max);
+
+#define SW_VARINT_BYTES_MAX 10
+/* Returns how many bytes it wrote. */
+size_t sw_varint_put(char *out, uint64_t value);
 /* Negative for the clock of a thread that has ended. */
 int64_t sw_clock_ns(clockid_t clock);
 /* Copies memory of this process that may have been freed or unmapped. */
@@ -103,7 +107,27 @@ bool sw_tags_restore(PyObject *tag_or_null);
 
 extern bool sw_is_recording;
 bool sw_requests_init(PyObject *module);
-PyObject *sw_requests_take(void);
+
+/* finished.c: needs the GIL. */
+
+#define SW_TRACE_ID_DIGITS 32
+
+typedef struct {
+    PyObject *thread, *method, *route, *error_name;
+    int status;
+    bool in_task;
+} sw_request_kind;
+
+typedef struct {
+    int64_t start_ns, id, wall_ns, self_wall_ns, cpu_ns, self_cpu_ns;
+    char trace_id[SW_TRACE_ID_DIGITS];
+} sw_finished_request;
+
+/* False with an exception set. */
+bool sw_finished_keep(const sw_request_kind *kind, const sw_finished_request *numbers);
+/* The module's take_requests and encode_requests. */
+PyObject *sw_finished_take(PyObject *module, PyObject *none);
+PyObject *sw_finished_encode(PyObject *module, PyObject *arguments);
 
 /* sampler.c */
 

@@ -1,15 +1,13 @@
 /* The part of the middleware that runs for every request. In Python it would add a tenth to a trivial one.
  *
  * One object is the request's scope, the start_response or send that the application gets, and the body that a WSGI
- * server gets. All that is rare, such as an error, goes to methods of the subclass in _requests.py. Finished requests
- * wait as plain numbers, grouped by what they share. Everything here needs the GIL. */
+ * server gets. All that is rare, such as an error, goes to methods of the subclass in _requests.py.
+ * Everything here needs the GIL. */
 #include "native.h"
 
 #include <structmember.h>
 
 enum {
-    FINISHED_MAX = 20000,
-    TRACE_ID_DIGITS = 32,
     TRACEPARENT_SIZE = 55,
     INTERNAL_ERROR = 500
 };
@@ -23,12 +21,6 @@ typedef struct {
     int status;
     char in_task;
 } request;
-
-/* _requests.py reads the same layout. */
-typedef struct {
-    int64_t start_ns, id, wall_ns, self_wall_ns, cpu_ns, self_cpu_ns;
-    char trace_id[TRACE_ID_DIGITS];
-} finished_request;
 
 #define NAMES(X)                               \
     X(key, "stackwell.request")                \
@@ -51,10 +43,6 @@ typedef struct {
 static struct {
     NAMES(DECLARE)
 } names;
-
-/* By thread, method, route, status, error and in_task: a bytearray of their count (64 bits) and those that are kept. */
-static PyObject *finished;
-static size_t finished_count;
 
 bool sw_is_recording;
 
@@ -87,8 +75,8 @@ static void read_traceparent(request *self, const char *text, Py_ssize_t size)
 {
     static const char hex[] = "0123456789abcdef";
     if (size >= TRACEPARENT_SIZE && strspn(text, hex) == 2 && text[2] == '-' && strncmp(text, "ff", 2) != 0 &&
-        strspn(text + 3, hex) == TRACE_ID_DIGITS && strspn(text + 3, "0") < TRACE_ID_DIGITS && text[35] == '-')
-        Py_XSETREF(self->trace_id, PyUnicode_FromStringAndSize(text + 3, TRACE_ID_DIGITS));
+        strspn(text + 3, hex) == SW_TRACE_ID_DIGITS && strspn(text + 3, "0") < SW_TRACE_ID_DIGITS && text[35] == '-')
+        Py_XSETREF(self->trace_id, PyUnicode_FromStringAndSize(text + 3, SW_TRACE_ID_DIGITS));
 }
 
 static void find_traceparent(request *self)
@@ -108,13 +96,12 @@ static void find_traceparent(request *self)
     }
 }
 
-static PyObject *create(PyTypeObject *type, PyObject *arguments, PyObject *Py_UNUSED(keywords))
+static PyObject *begin(PyObject *subclass, PyObject *const *given, Py_ssize_t count)
 {
-    PyObject *given[5];
-    int in_task;
-    if (!PyArg_ParseTuple(arguments, "OO!OOOp", &given[0], &PyDict_Type, &given[1], &given[2], &given[3], &given[4],
-                          &in_task))
-        return NULL;
+    if (count != 6 || !PyDict_Check(given[1]))
+        return PyErr_Format(PyExc_TypeError, "a request needs six arguments, and a dict as its environ or scope");
+    PyTypeObject *type = (PyTypeObject *)subclass;
+    bool in_task = given[5] == Py_True;
     request *self = (request *)type->tp_alloc(type, 0);
     if (!self)
         return NULL;
@@ -208,30 +195,6 @@ static PyObject *respond(PyObject *object, PyObject *arguments, PyObject *keywor
     return PyObject_Call(self->respond, arguments, keywords);
 }
 
-static bool keep(const request *self, PyObject *error_name, const finished_request *numbers)
-{
-    PyObject *kind = Py_BuildValue("OOOiOO", self->thread, self->method, self->route, self->status, error_name,
-                                   self->in_task ? Py_True : Py_False);
-    PyObject *group = kind ? own(PyDict_GetItem(finished, kind)) : NULL;
-    int64_t count = 0;
-    if (kind && !group) {
-        group = PyByteArray_FromStringAndSize((const char *)&count, sizeof count);
-        if (group && PyDict_SetItem(finished, kind, group) != 0)
-            Py_CLEAR(group);
-    }
-    Py_XDECREF(kind);
-    if (!group)
-        return false;
-    Py_ssize_t size = PyByteArray_GET_SIZE(group);
-    (*(int64_t *)PyByteArray_AS_STRING(group))++;
-    if (finished_count < FINISHED_MAX && PyByteArray_Resize(group, size + (Py_ssize_t)sizeof *numbers) == 0) {
-        memcpy(PyByteArray_AS_STRING(group) + size, numbers, sizeof *numbers);
-        finished_count++;
-    }
-    Py_DECREF(group);
-    return !PyErr_Occurred();
-}
-
 /* `escaped` is the exception that left the application, or None. */
 static PyObject *end(PyObject *object, PyObject *escaped)
 {
@@ -240,13 +203,13 @@ static PyObject *end(PyObject *object, PyObject *escaped)
         Py_RETURN_NONE;
     int64_t wall_ns = sw_clock_ns(CLOCK_MONOTONIC) - self->start_ns;
     int64_t cpu_ns = self->in_task ? 0 : sw_clock_ns(CLOCK_THREAD_CPUTIME_ID) - self->start_cpu_ns;
-    finished_request numbers = {self->start_ns,
-                                self->id,
-                                wall_ns,
-                                Py_MAX(0, wall_ns - self->children_wall_ns),
-                                Py_MAX(0, cpu_ns),
-                                Py_MAX(0, cpu_ns - self->children_cpu_ns),
-                                {0}};
+    sw_finished_request numbers = {self->start_ns,
+                                   self->id,
+                                   wall_ns,
+                                   Py_MAX(0, wall_ns - self->children_wall_ns),
+                                   Py_MAX(0, cpu_ns),
+                                   Py_MAX(0, cpu_ns - self->children_cpu_ns),
+                                   {0}};
     Py_CLEAR(self->inbox);
     find_route(self);
     if (!self->route)
@@ -255,9 +218,11 @@ static PyObject *end(PyObject *object, PyObject *escaped)
                                ? PyObject_CallMethodOneArg(object, names.fail, escaped)
                                : NULL;
     PyErr_Clear();
-    if (self->trace_id && PyUnicode_Check(self->trace_id) && PyUnicode_GET_LENGTH(self->trace_id) == TRACE_ID_DIGITS)
-        memcpy(numbers.trace_id, PyUnicode_DATA(self->trace_id), TRACE_ID_DIGITS);
-    if (sw_is_recording && !keep(self, error_name ? error_name : Py_None, &numbers))
+    if (self->trace_id && PyUnicode_Check(self->trace_id) && PyUnicode_GET_LENGTH(self->trace_id) == SW_TRACE_ID_DIGITS)
+        memcpy(numbers.trace_id, PyUnicode_DATA(self->trace_id), SW_TRACE_ID_DIGITS);
+    sw_request_kind kind = {self->thread, self->method, self->route, error_name ? error_name : Py_None,
+                            self->status, self->in_task};
+    if (sw_is_recording && !sw_finished_keep(&kind, &numbers))
         PyErr_Clear();
     Py_XDECREF(error_name);
     if (!sw_tags_restore(self->outer) || PyDict_DelItem(self->source, names.key) != 0)
@@ -348,20 +313,10 @@ static void destroy(PyObject *object)
     Py_TYPE(object)->tp_free(object);
 }
 
-PyObject *sw_requests_take(void)
-{
-    PyObject *fresh = PyDict_New();
-    if (!fresh)
-        return NULL;
-    PyObject *taken = finished;
-    finished = fresh;
-    finished_count = 0;
-    return taken;
-}
-
 bool sw_requests_init(PyObject *module)
 {
-    static PyMethodDef methods[] = {{"serve_wsgi", serve_wsgi, METH_O, NULL},
+    static PyMethodDef methods[] = {{"begin", (PyCFunction)(void (*)(void))begin, METH_FASTCALL | METH_CLASS, NULL},
+                                    {"serve_wsgi", serve_wsgi, METH_O, NULL},
                                     {"close", close_body, METH_NOARGS, NULL},
                                     {"end", end, METH_O, NULL},
                                     {0}};
@@ -386,7 +341,6 @@ bool sw_requests_init(PyObject *module)
                                 .tp_name = "stackwell._native.RequestBase",
                                 .tp_basicsize = sizeof(request),
                                 .tp_flags = Py_TPFLAGS_DEFAULT | Py_TPFLAGS_BASETYPE | Py_TPFLAGS_HAVE_GC,
-                                .tp_new = create,
                                 .tp_dealloc = destroy,
                                 .tp_traverse = traverse,
                                 .tp_clear = clear,
@@ -397,6 +351,5 @@ bool sw_requests_init(PyObject *module)
                                 .tp_members = members};
 #define INTERN(member, text) names.member = PyUnicode_InternFromString(text);
     NAMES(INTERN)
-    finished = PyDict_New();
     return !PyErr_Occurred() && PyModule_AddType(module, &type) == 0;
 }

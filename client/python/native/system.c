@@ -24,6 +24,15 @@ bool sw_buffer_add(sw_buffer *buffer, const void *data, size_t size, size_t size
     return true;
 }
 
+size_t sw_varint_put(char *out, uint64_t value)
+{
+    size_t size = 0;
+    for (; value > 127; value >>= 7)
+        out[size++] = (char)(value | 128);
+    out[size++] = (char)value;
+    return size;
+}
+
 int64_t sw_clock_ns(clockid_t clock)
 {
     struct timespec time;

@@ -5,12 +5,13 @@ Table rows and records are encoded as they come. Samples wait in columns, becaus
 
 from __future__ import annotations
 
+import functools
 import os
 import time
 from collections.abc import Iterable, Sequence
-from typing import Any, NamedTuple, Optional, Union
+from typing import NamedTuple, Optional, Union
 
-from ._native import varints
+from ._native import encode_requests, varints
 from ._options import Options
 from ._wire import double, nested, numbers, packed, text, zigzag
 
@@ -234,22 +235,18 @@ class Batch:
         self._spans += 1
         self._add(230, time_ns, row)
 
-    def add_requests(self, kind: RequestKind, requests: Sequence[tuple[Any, ...]]) -> None:
-        """Spans, too many for add_span: what they share is encoded once."""
+    def add_requests(self, kind: RequestKind, requests: bytearray) -> tuple[int, int]:
+        """Spans, too many for add_span: what they share is encoded once. Returns how many were kept, and of all."""
         thread, method, route, status, error, in_task = kind
         pairs: Attributes = ("route", route), ("method", method), ("status", status), ("error", error or "")
         common = self.attributes(tuple(pair for pair in pairs if pair[1]))
         shared = numbers((3, self._string(f"{method} {route}")), (4, self.track(thread)), (8, 0),
                          (5, self._task_lane(thread) if in_task else None))
-        self._spans += len(requests)
-        for time_ns, span_id, wall_ns, self_wall_ns, cpu_ns, self_cpu_ns, trace_id in requests:
-            attributes = self._text_attribute(common, "trace_id", trace_id.decode()) if trace_id[0] else common
-            time_ns -= self.start_ns
-            row = varints((1 << 3, 2 * time_ns if time_ns >= 0 else zigzag(time_ns), 2 << 3, wall_ns, 6 << 3, span_id,
-                           11 << 3, self_wall_ns, 16 << 3, attributes)) + shared
-            if not in_task:
-                row += varints((9 << 3, cpu_ns, 12 << 3, self_cpu_ns))
-            self._body += varints((230 << 3 | 2, len(row))) + row
+        spans, kept, count = encode_requests(requests, self.start_ns, shared, in_task, common,
+                                             functools.partial(self._text_attribute, common, "trace_id"))
+        self._body += spans
+        self._spans += kept
+        return kept, count
 
     def add_render_frame(self, time_ns: int, thread: Thread, duration_ns: int, budget_ns: int, gap_ns: int | None,
                          cpu_ns: int, causes: Sequence[str], attributes: Attributes) -> None:

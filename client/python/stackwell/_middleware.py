@@ -26,6 +26,9 @@ class _Request(Request):
             profiler.report_exception(error, False, (*self.labels, ("method", self.method)))
 
 
+_begin = _Request.begin
+
+
 def _as_text(find_route: FindRoute) -> FindRoute:
     return lambda source: str(find_route(source) or "") if source is not None else None
 
@@ -44,8 +47,7 @@ class WSGIMiddleware:
         inbox = _inbox.active or _start_if_nobody_has()
         if inbox is None or KEY in environ:
             return self.app(environ, start_response)
-        request: Request = _Request(inbox, environ, self._find_route, per_thread.thread, start_response, False)
-        return request.serve_wsgi(self.app)
+        return _begin(inbox, environ, self._find_route, per_thread.thread, start_response, False).serve_wsgi(self.app)
 
 
 class ASGIMiddleware:
@@ -63,7 +65,7 @@ class ASGIMiddleware:
         inbox = _inbox.active or _start_if_nobody_has()
         if inbox is None or scope["type"] != "http" or KEY in scope:
             return await self.app(scope, receive, send)
-        request = _Request(inbox, scope, self._find_route, per_thread.thread, send, True)
+        request = _begin(inbox, scope, self._find_route, per_thread.thread, send, True)
         try:
             work = self.app(scope, receive, request)
             if type(work) is not CoroutineType:

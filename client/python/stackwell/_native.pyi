@@ -2,11 +2,13 @@
 
 from collections.abc import Callable, Coroutine, Iterable, Iterator
 from contextvars import ContextVar
-from typing import Any
+from typing import Any, TypeVar
 
 from ._batch import RequestKind, Thread
 from ._inbox import Inbox
 from ._scopes import Scope
+
+_R = TypeVar("_R", bound=RequestBase)
 
 class Tag:
     """Makes a scope visible to the sampler, while it is the value of `current`."""
@@ -18,7 +20,7 @@ class Tag:
 current: ContextVar[Tag | None]
 
 class RequestBase:
-    """Begins as it is made. Calling it calls `respond`, and under WSGI it is also the response's body."""
+    """Calling it calls `respond`, and under WSGI it is also the response's body."""
 
     _source: dict[str, Any] | None
     _find_route: Callable[[Any], str | None]
@@ -30,8 +32,9 @@ class RequestBase:
     error: BaseException | None
     status: int
 
-    def __init__(self, inbox: Inbox, source: dict[str, Any], find_route: Callable[[Any], str | None], thread: Thread,
-                 respond: Callable[..., Any], in_task: bool, /) -> None: ...
+    @classmethod
+    def begin(cls: type[_R], inbox: Inbox, source: dict[str, Any], find_route: Callable[[Any], str | None],
+              thread: Thread, respond: Callable[..., Any], in_task: bool, /) -> _R: ...
     def __call__(self, *arguments: Any, **keywords: Any) -> Any: ...
     def __iter__(self) -> Iterator[bytes]: ...
     def close(self) -> None: ...
@@ -43,6 +46,13 @@ def first_step(coroutine: Coroutine[Any, Any, Any], /) -> tuple[object] | None:
 
 def take_requests() -> dict[RequestKind, bytearray]:
     """Those that have finished: for each kind their count, and the numbers of as many as there was room for."""
+
+def encode_requests(requests: bytearray, start_ns: int, shared_fields: bytes, in_task: bool, attributes: int,
+                    with_trace: Callable[[str], int], /) -> tuple[bytes, int, int]:
+    """One kind's spans as fields of a recording, how many those are, and the count of all.
+
+    `with_trace` gives the attributes of a span that has that trace id.
+    """
 
 def start(rescue_command: bytes, rescue_preface: bytes, /) -> None:
     """Starts the sampling thread, suspended. Raises OSError."""

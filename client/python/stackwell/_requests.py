@@ -7,7 +7,6 @@ from __future__ import annotations
 
 import contextlib
 import random
-import struct
 import sys
 import threading
 import types
@@ -24,9 +23,6 @@ UNMATCHED = "(unmatched)"
 WAITING = named("(waiting)")
 KEY = "stackwell.request"  # in the environ or scope, while a middleware has it
 
-_COUNT = struct.Struct("=q")
-_FINISHED = struct.Struct("=6q32s")
-
 
 class _PerThread(threading.local):
     def __init__(self) -> None:
@@ -39,8 +35,6 @@ per_thread = _PerThread()
 class Request(_native.RequestBase, Scope, Span):
     suspended: tuple[Coroutine[Any, Any, Any], list[int]] | None = None
     _reported = 0  # the id of an exception
-
-    __init__ = object.__init__  # type: ignore[assignment]  # in place of Span's
 
     def _adopt(self, outer: _native.Tag) -> None:
         """An earlier request may still be in the context, which a server copies from one to the next."""
@@ -104,11 +98,9 @@ def move_finished(batch: Batch, inbox: _inbox.Inbox) -> int:
     """Returns how many there were. All are counted, also those whose spans found no room."""
     total = 0
     for kind, group in _native.take_requests().items():
-        count, = _COUNT.unpack_from(group)
-        kept = list(_FINISHED.iter_unpack(memoryview(group)[_COUNT.size:]))
+        kept, count = batch.add_requests(kind, group)
         inbox.count("requests", count, (("route", kind[2]),))
-        inbox.drop(Counts(spans=count - len(kept)))
-        batch.add_requests(kind, kept)
+        inbox.drop(Counts(spans=count - kept))
         total += count
     return total
 
