@@ -17,7 +17,7 @@ enum {
     STRING_LATIN1
 };
 
-uint64_t sw_jfr_integer(sw_cursor *at)
+static uint64_t take_integer_slowly(sw_cursor *at)
 {
     uint64_t value = 0;
     for (unsigned shift = 0; shift < 56; shift += 7) {
@@ -27,6 +27,30 @@ uint64_t sw_jfr_integer(sw_cursor *at)
             return value;
     }
     return value | (uint64_t)sw_cursor_byte(at) << 56;
+}
+
+/* Most take one byte. Of the others, eight bytes are read at once and their groups of seven bits closed up. */
+static inline __attribute__((always_inline)) uint64_t take_integer(sw_cursor *at)
+{
+    if (at->next < at->end && *at->next < 0x80)
+        return *at->next++;
+    uint64_t word = UINT64_MAX;
+    if (sw_cursor_left(at) >= sizeof word)
+        memcpy(&word, at->next, sizeof word);
+    word = le64toh(word);
+    uint64_t ends = ~word & 0x8080808080808080;
+    if (!ends)
+        return take_integer_slowly(at);
+    at->next += __builtin_ctzll(ends) / 8 + 1;
+    word &= ends ^ (ends - 1);
+    word = (word & 0x007F007F007F007F) | (word & 0x7F007F007F007F00) >> 1;
+    word = (word & 0x00003FFF00003FFF) | (word & 0x3FFF00003FFF0000) >> 2;
+    return (word & 0x0FFFFFFF) | (word & 0x0FFFFFFF00000000) >> 4;
+}
+
+uint64_t sw_jfr_integer(sw_cursor *at)
+{
+    return take_integer(at);
 }
 
 static void put_character(sw_buffer *out, uint32_t character)
@@ -71,10 +95,10 @@ uint64_t sw_jfr_string(sw_cursor *at, sw_buffer *out)
     return 0;
 }
 
-static void skip_primitive(sw_jfr_shape shape, sw_cursor *at)
+static inline void skip_primitive(sw_jfr_shape shape, sw_cursor *at)
 {
     if (shape == SW_JFR_IS_INTEGER)
-        sw_jfr_integer(at);
+        take_integer(at);
     else if (shape == SW_JFR_IS_STRING)
         sw_jfr_string(at, NULL);
     else
@@ -104,7 +128,10 @@ void sw_jfr_read(const sw_jfr_chunk *chunk, const sw_jfr_type *type, sw_cursor *
             const sw_jfr_field *field = &chunk->fields.items[inner->next_field++];
             if (record && depth == 1)
                 record->values[field->role] = (sw_jfr_value){field, at->next};
-            inner->values_left = field->array ? sw_jfr_integer(at) : 1;
+            if (!field->array && (field->pooled || field->type->shape == SW_JFR_IS_INTEGER))
+                take_integer(at);
+            else
+                inner->values_left = field->array ? sw_jfr_integer(at) : 1;
         } else {
             const sw_jfr_field *field = &chunk->fields.items[inner->next_field - 1];
             const sw_jfr_type *held = field->type;
@@ -125,7 +152,7 @@ uint64_t sw_jfr_number(const sw_jfr_chunk *chunk, sw_jfr_value value)
         return 0;
     sw_cursor at = sw_jfr_cursor_at(chunk, value.at);
     if (value.field->pooled || value.field->type->shape == SW_JFR_IS_INTEGER)
-        return sw_jfr_integer(&at);
+        return take_integer(&at);
     return value.field->type->shape == SW_JFR_IS_BYTE ? sw_cursor_byte(&at) : 0;
 }
 
@@ -148,13 +175,13 @@ sw_jfr_type *sw_jfr_find_type(const sw_jfr_chunk *chunk, uint64_t id)
     return number ? &chunk->types.items[number - 1] : NULL;
 }
 
-static bool find_event(const sw_jfr_chunk *chunk, uint64_t offset, sw_jfr_event *event)
+static inline bool find_event(const sw_jfr_chunk *chunk, uint64_t offset, sw_jfr_event *event)
 {
     if (offset < HEADER_SIZE || offset >= chunk->bytes.size)
         return false;
     sw_cursor at = sw_jfr_cursor_at(chunk, chunk->bytes.data + offset);
-    uint64_t size = sw_jfr_integer(&at);
-    uint64_t type_id = sw_jfr_integer(&at);
+    uint64_t size = take_integer(&at);
+    uint64_t type_id = take_integer(&at);
     if (at.failed || size > chunk->bytes.size - offset || chunk->bytes.data + offset + size < at.next)
         return false;
     at.end = chunk->bytes.data + offset + size;

@@ -9,6 +9,7 @@
 #include "base/quantity.h"
 #include "formats/common/sampled_time.h"
 #include "formats/common/trace_context.h"
+#include "formats/common/words.h"
 #include "formats/jfr/contexts.h"
 #include "formats/jfr/symbols.h"
 #include "formats/jfr/types.h"
@@ -70,6 +71,8 @@ typedef struct {
 
     /* Settings hold until a later chunk changes them. A period of 0 was not stated. */
     sw_id engine; /* async-profiler's `event` */
+    bool counts_wall;
+    bool counts_other; /* neither CPU nor wall time */
     int64_t given_period_ns;
     int64_t stated_period_ns;
     int64_t wall_period_ns;
@@ -91,7 +94,7 @@ static sw_id text(reader *in, sw_jfr_role role)
     return sw_jfr_text(&in->symbols, in->event.values[role]);
 }
 
-static bool text_is(reader *in, sw_jfr_role role, const char *expected)
+static inline bool text_is(reader *in, sw_jfr_role role, const char *expected)
 {
     return sw_slice_is(string(in, text(in, role)), expected);
 }
@@ -126,13 +129,21 @@ static int64_t wall_period(const reader *in)
     return in->wall_period_ns ? in->wall_period_ns : USUAL_WALL_PERIOD;
 }
 
+static void take_engine(reader *in)
+{
+    static const char *const clocks[] = {"cpu", "itimer", "ctimer", "cpu-clock", "wall"};
+    in->engine = text(in, SW_JFR_VALUE);
+    in->counts_wall = sw_slice_is(string(in, in->engine), "wall");
+    in->counts_other = in->engine && !sw_is_one_of(string(in, in->engine), clocks, SW_COUNT(clocks));
+}
+
 static sw_status take_setting(reader *in, meaning kind)
 {
     (void)kind;
     const sw_jfr_type *governed = sw_jfr_find_type(&in->chunk, number(in, SW_JFR_ID));
     bool of_samples = governed && governed->meaning == EXECUTION_SAMPLE;
     if (text_is(in, SW_JFR_NAME, "event"))
-        in->engine = text(in, SW_JFR_VALUE);
+        take_engine(in);
     else if (text_is(in, SW_JFR_NAME, "wall"))
         take_wall_setting(in);
     else if (of_samples && (text_is(in, SW_JFR_NAME, "period") || text_is(in, SW_JFR_NAME, "interval")))
@@ -140,20 +151,14 @@ static sw_status take_setting(reader *in, meaning kind)
     return SW_OK;
 }
 
-static bool engine_is(const reader *in, const char *name)
-{
-    return sw_slice_is(string(in, in->engine), name);
-}
-
 /* What an execution sample stands for; 0 if async-profiler counted something else, such as cache misses. */
 static int64_t sample_period(reader *in)
 {
     if (in->given_period_ns)
         return in->given_period_ns;
-    if (engine_is(in, "wall"))
+    if (in->counts_wall)
         return in->stated_period_ns ? in->stated_period_ns : wall_period(in);
-    if (in->engine && !engine_is(in, "cpu") && !engine_is(in, "itimer") && !engine_is(in, "ctimer") &&
-        !engine_is(in, "cpu-clock"))
+    if (in->counts_other)
         return 0;
     if (!in->engine && !in->stated_period_ns)
         sw_recording_warn(in->recording, "the file states no sampling period, so 10 ms was assumed; rate=HZ gives it");
@@ -162,16 +167,18 @@ static int64_t sample_period(reader *in)
 
 static sw_status to_nanoseconds(const reader *in, uint64_t ticks, int64_t base_ns, int64_t *time_ns)
 {
-    __int128 scaled = (__int128)(int64_t)ticks * SW_SECOND / in->chunk.ticks_per_second + base_ns;
+    __int128 scaled = (int64_t)ticks;
+    if (in->chunk.ticks_per_second != SW_SECOND)
+        scaled = scaled * SW_SECOND / in->chunk.ticks_per_second;
+    scaled += base_ns;
     if (scaled < -SW_OFFSET_MAX || scaled > SW_OFFSET_MAX)
         return SW_FAIL(in->error, SW_ERR_MALFORMED, "its time or duration is out of range");
     *time_ns = (int64_t)scaled;
     return SW_OK;
 }
 
-static sw_status begin_row(reader *in, sw_table_id table, sw_row *row)
+static sw_status begin_row(reader *in, sw_row *row)
 {
-    *row = sw_row_blank(table);
     row->cells[SW_TRACK] = sw_jfr_track(&in->symbols, in->event.values[SW_JFR_THREAD]);
     if (!in->event.values[SW_JFR_START_TIME].field)
         return SW_FAIL(in->error, SW_ERR_MALFORMED, "it has no startTime");
@@ -211,7 +218,7 @@ static void weigh_execution_sample(reader *in, int64_t *cells)
     /* async-profiler's CPU samples may have STATE_DEFAULT, so it is not enough to look for STATE_RUNNABLE. */
     if (!text_is(in, SW_JFR_STATE, "STATE_SLEEPING"))
         cells[SW_JFR_CPU] = period_ns;
-    if (engine_is(in, "wall"))
+    if (in->counts_wall)
         cells[SW_JFR_WALL] = period_ns;
 }
 
@@ -234,7 +241,7 @@ static sw_status weigh_cpu_time_sample(reader *in, int64_t *cells)
 /* One event stands for all the samples of a thread that stayed where it was. */
 static sw_status weigh_wall_clock_sample(reader *in, int64_t *cells)
 {
-    bool is_only_clock = engine_is(in, "wall");
+    bool is_only_clock = in->counts_wall;
     int64_t period_ns = is_only_clock ? sample_period(in) : wall_period(in);
     uint64_t count = number(in, SW_JFR_SAMPLES);
     if (__builtin_mul_overflow(count, period_ns, &cells[SW_JFR_WALL]))
@@ -316,8 +323,8 @@ static sw_status weigh_wait(reader *in, meaning kind, int64_t *cells)
 
 static sw_status add_sample(reader *in, meaning kind)
 {
-    sw_row sample;
-    SW_TRY(begin_row(in, SW_TABLE_SAMPLES, &sample));
+    sw_row sample = sw_row_blank(SW_TABLE_SAMPLES);
+    SW_TRY(begin_row(in, &sample));
     sample.cells[SW_SAMPLE_STACK] = sw_jfr_stack(&in->symbols, in->event.values[SW_JFR_STACK_TRACE]);
     sample.cells[SW_ATTRIBUTES] = context_attributes(in);
     if (kind == EXECUTION_SAMPLE)
@@ -341,8 +348,8 @@ static sw_status add_pause(reader *in, meaning kind)
 {
     if (kind == GARBAGE_COLLECTION && in->chunk_has[GC_PAUSE])
         return SW_OK;
-    sw_row pause;
-    SW_TRY(begin_row(in, SW_TABLE_PAUSES, &pause));
+    sw_row pause = sw_row_blank(SW_TABLE_PAUSES);
+    SW_TRY(begin_row(in, &pause));
     SW_TRY(to_nanoseconds(in, number(in, kind == GC_PAUSE ? SW_JFR_DURATION : SW_JFR_SUM_OF_PAUSES), 0,
                           &pause.cells[SW_DURATION]));
     pause.cells[SW_NAME] = text(in, SW_JFR_NAME);
@@ -379,8 +386,11 @@ static sw_status take_event(reader *in, meaning kind)
 
 static sw_status read_events(reader *in, meaning first, meaning last, sw_status (*take)(reader *, meaning))
 {
-    for (sw_jfr_event event = {0}; sw_jfr_next_event(&in->chunk, &event);) {
-        const sw_jfr_type *type = sw_jfr_find_type(&in->chunk, event.type_id);
+    const sw_jfr_type *type = NULL;
+    uint64_t type_id = 0;
+    for (sw_jfr_event event = {0}; sw_jfr_next_event(&in->chunk, &event); type_id = event.type_id) {
+        if (!type || event.type_id != type_id)
+            type = sw_jfr_find_type(&in->chunk, event.type_id);
         meaning kind = type ? (meaning)type->meaning : UNWANTED;
         in->chunk_has[kind] = true;
         if (kind < first || kind > last)
@@ -440,9 +450,8 @@ static sw_status read_chunks(reader *in, sw_slice input)
     sw_recording *recording = in->recording;
     recording->attributes = with_text(in, 0, SW_JFR_EVENT_ATTRIBUTE, in->engine);
     /* Without a period's type no `cpu` is derived from samples that were all asleep. */
-    if (recording->period &&
-        recording->tables[SW_TABLE_SAMPLES].columns[engine_is(in, "wall") ? SW_JFR_WALL : SW_JFR_CPU])
-        recording->layout.period_type = sw_text(engine_is(in, "wall") ? "wall" : "cpu");
+    if (recording->period && recording->tables[SW_TABLE_SAMPLES].columns[in->counts_wall ? SW_JFR_WALL : SW_JFR_CPU])
+        recording->layout.period_type = sw_text(in->counts_wall ? "wall" : "cpu");
     if (recording->period)
         recording->layout.period_unit = sw_text("nanoseconds");
     return sw_jfr_types_settle(recording, in->error);

@@ -21,7 +21,11 @@ static inline void look_up_parent(const sw_table *spans, const rows_by_id *rows,
     if (parent_id == SW_ABSENT)
         return;
     uint64_t at = (uint64_t)parent_id - rows->least_id;
-    sw_id parent = at < rows->dense_count ? rows->dense[at] : sw_id_map_get(&rows->others, (uint64_t)parent_id);
+    sw_id parent = 0;
+    if (at < rows->dense_count)
+        parent = rows->dense[at];
+    else if (rows->others.items)
+        parent = sw_id_map_get(&rows->others, (uint64_t)parent_id);
     if (parent && parent != row + 1 && same_track(spans, row, parent - 1))
         parents[row] = parent;
 }
