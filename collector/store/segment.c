@@ -135,6 +135,15 @@ sw_status sw_segment_symbols(sw_segment *segment, sw_symbols_scope scope, const 
     return sw_chunk_reader_symbols(segment->loaded->reader, scope, symbols, error);
 }
 
+sw_status sw_segment_use_paths(sw_segment *segment, const sw_call_paths **paths, sw_error *error)
+{
+    *paths = NULL;
+    if (!segment->chunk)
+        return SW_OK;
+    SW_TRY(load(segment, error));
+    return sw_chunk_reader_use_paths(segment->loaded->reader, paths, error);
+}
+
 static void open_head_block(const sw_head_view *view, size_t index, head_block *copy, sw_block *block)
 {
     copy->first = index * SW_HEAD_BLOCK_UPLOADS;

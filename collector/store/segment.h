@@ -43,11 +43,12 @@ typedef struct {
     int64_t last_start_ns;
     int64_t first_ns; /* of sw_upload_first_ns and sw_upload_last_ns */
     int64_t last_ns;
-    int64_t longest_ns;     /* the longest `accrued_ns`, or else `duration_ns`, of those that are not timed */
-    int64_t recorded_ns;    /* the sum of `accrued_ns`, or else of the duration less the pauses */
-    int64_t undated_count;  /* of those with neither a duration nor `accrued_ns` */
-    int64_t held_until_ns;  /* the latest end of an own hold; 0 without a level */
-    int64_t sample_keys; /* what some sample has: SW_SAMPLE_HAS_SPAN_ID, and the sw_sample_key_bit of each key */
+    int64_t longest_ns;    /* the longest `accrued_ns`, or else `duration_ns`, of those that are not timed */
+    int64_t recorded_ns;   /* the sum of `accrued_ns`, or else of the duration less the pauses */
+    int64_t undated_count; /* of those with neither a duration nor `accrued_ns` */
+    int64_t held_until_ns; /* the latest end of an own hold; 0 without a level */
+    int64_t sample_keys;   /* what some sample has: SW_SAMPLE_HAS_SPAN_ID, and the sw_sample_key_bit of each key */
+    bool has_stacks;       /* its samples can be read, summed by stack */
     const sw_losses *losses;
     /* These three are by sample type. A level's total is of each value times its upload's own hold, in ns. */
     const sw_sum *totals;
@@ -67,7 +68,7 @@ typedef struct {
     size_t group;
     size_t descendants; /* so many of the rollups after it lie within it. Its children hold all its uploads */
     bool has_sums;      /* false if they do not fit; its parts then tell only which layouts it has */
-    bool has_stacks;    /* its samples can be read, summed by stack */
+    bool has_stacks;    /* some of its parts may have */
     size_t part_count;
     const sw_rollup_part *parts;
 } sw_rollup;
@@ -150,6 +151,18 @@ typedef enum {
 /* Ids are the same in both scopes. A chunk's symbols come from a shared cache. */
 sw_status sw_segment_symbols(sw_segment *segment, sw_symbols_scope scope, const sw_symbols **symbols, sw_error *error);
 
+/* A call path is a stack as a flame graph shows it: by its functions, without lines, addresses or builds. Its identity
+ * is the same in every segment, so a query can match the paths of many chunks without loading their symbols. */
+typedef struct {
+    size_t count;        /* path 0 is that of the empty stack */
+    const sw_id *stacks; /* by path: one of the stacks that have it */
+    const sw_identity *identities;
+} sw_call_paths;
+
+/* Gives the paths of the stacks that a chunk's rows use, from a shared cache. Until the segment is unloaded, the rows
+ * that are read then hold paths in place of stacks. A head gives NULL, and is read as before. */
+sw_status sw_segment_use_paths(sw_segment *segment, const sw_call_paths **paths, sw_error *error);
+
 /* Makes this the open block. The previous one, and the rows read from it, are no longer valid. */
 sw_status sw_segment_open_block(sw_segment *segment, size_t index, const sw_block **block, sw_error *error);
 
@@ -159,8 +172,8 @@ sw_status sw_segment_open_block(sw_segment *segment, size_t index, const sw_bloc
 sw_status sw_segment_read(sw_segment *segment, size_t position, sw_table_id table, uint32_t columns,
                           const sw_table **rows, sw_error *error);
 
-/* Reads one part of a rollup that has stacks as a table of samples, without times, tracks or attributes. It replaces
- * the last one read. */
+/* Reads one part of a rollup, which must have stacks, as a table of samples, without times, tracks or attributes. It
+ * replaces the last one read. */
 sw_status sw_segment_read_rollup(sw_segment *segment, size_t rollup, size_t part, sw_rollup_half half, uint32_t columns,
                                  const sw_table **rows, sw_error *error);
 

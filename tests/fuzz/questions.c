@@ -12,6 +12,8 @@ typedef struct {
 static const question questions[] = {
     {"/v1/top", {"type", "samples"}},
     {"/v1/flame", {"type", "samples"}},
+    {"/v1/flame", {"type", "samples", "selector", "zone=\"a\""}},
+    {"/v1/series", {"type", "samples", "group_by", "instance"}},
     {"/v1/series", {"type", "samples", "group_by", "thread_name"}},
     {"/v1/export", {"type", "samples", "format", "pprof"}},
     {"/v1/labels", {0}},

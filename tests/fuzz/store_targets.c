@@ -4,6 +4,7 @@
 #include "targets.h"
 
 #include "formats/decode.h"
+#include "model/finish.h"
 #include "simulated_disk.h"
 #include "store/blobs/directory.h"
 #include "store/blobs/file.h"
@@ -18,6 +19,8 @@
 
 #define SERVICE "even"
 #define SEED_ROWS_MAX 3
+#define ROLLED_UP_UPLOADS 64
+#define ROLLED_UP_CHUNK "000000000001-000000000064-0.chunk"
 #define STATES "states-000000000001"
 #define REPORTS FUZZ_DIRECTORY "/" SW_BLOB_DIRECTORY "/" SW_DEFAULT_TENANT "/reports"
 
@@ -91,6 +94,11 @@ static void run_object(simulated_disk *disk, const char *name, sw_slice input)
 static void run_chunk(sw_slice input)
 {
     run_object(disk_create(), "000000000001-000000000002-0.chunk", input);
+}
+
+static void run_rollups(sw_slice input)
+{
+    run_object(disk_create(), ROLLED_UP_CHUNK, input);
 }
 
 static void run_ledger(sw_slice input)
@@ -194,6 +202,40 @@ static void make_chunk(size_t number, sw_buffer *out)
     copy_stored(number, "000000000001-000000000002-0.chunk", true, out);
 }
 
+/* Enough uploads of amounts and levels for three ladders, with stacks on two rungs. */
+static void make_rollups(size_t number, sw_buffer *out)
+{
+    simulated_disk *disk = disk_create();
+    sw_store *store = fuzz_open_store(disk_files(disk));
+    FUZZ_REQUIRE(store);
+    sw_error error;
+    for (size_t i = 0; i < ROLLED_UP_UPLOADS; i++) {
+        sw_recording *recording = sw_recording_create();
+        size_t column = 0;
+        sw_sample_type type = {.name = sw_text("samples"), .kind = number % 2 ? SW_KIND_LEVEL : SW_KIND_AMOUNT};
+        FUZZ_REQUIRE(recording && sw_recording_add_type(recording, type, &column, &error) == SW_OK &&
+                     sw_recording_set_label(recording, sw_text("instance"), sw_slice_of(&"abcd"[i % 4], 1), &error) ==
+                         SW_OK &&
+                     sw_recording_set_label(recording, sw_text("zone"), sw_slice_of(&"ab"[i % 2], 1), &error) == SW_OK);
+        recording->layout.format = sw_text("test");
+        recording->start_ns = FUZZ_ARRIVAL_NS - (int64_t)i * (SW_MINUTE + (int64_t)number);
+        sw_row row = sw_row_blank(SW_TABLE_SAMPLES);
+        row.cells[SW_SAMPLE_STACK] = sw_recording_cut_root(recording);
+        row.cells[column] = (int64_t)(i + 1) << 20;
+        sw_recording_add(recording, &row);
+        sw_upload_options options = sw_upload_options_default(sw_text(SW_DEFAULT_TENANT), FUZZ_ARRIVAL_NS);
+        options.service = sw_text(SERVICE);
+        sw_identity content = sw_identity_add_number((sw_identity){0}, (int64_t)i);
+        FUZZ_REQUIRE(sw_recording_finish(recording, &options, content, &error) == SW_OK &&
+                     sw_sink_apply_and_wait(sw_store_sink(store), recording).status == SW_OK);
+        sw_recording_destroy(recording);
+    }
+    FUZZ_REQUIRE(sw_store_seal(store, &error) == SW_OK);
+    fuzz_copy_file(disk, ROLLED_UP_CHUNK, out);
+    sw_store_close(store, &error);
+    disk_destroy(disk);
+}
+
 static void make_ledger(size_t number, sw_buffer *out)
 {
     simulated_disk *disk = disk_with_baseline(number);
@@ -222,11 +264,8 @@ static void make_journal(size_t number, sw_buffer *out)
 }
 
 const fuzz_target store_targets[] = {
-    {"chunk", run_chunk, make_chunk},
-    {"ledger", run_ledger, make_ledger},
-    {"states", run_states, make_states},
-    {"numbers", run_numbers, make_numbers},
-    {"journal", run_journal, make_journal},
-    {"kept", run_kept, make_kept},
-    {0},
+    {"chunk", run_chunk, make_chunk},       {"rollups", run_rollups, make_rollups},
+    {"ledger", run_ledger, make_ledger},    {"states", run_states, make_states},
+    {"numbers", run_numbers, make_numbers}, {"journal", run_journal, make_journal},
+    {"kept", run_kept, make_kept},          {0},
 };

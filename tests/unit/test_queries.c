@@ -287,10 +287,10 @@ static void ask_around_ladder(sw_segment *segment, const sw_directory *listed, s
         while (ladder->groups[series] != rollup->group)
             series++;
         sw_slice value = sw_labels_find(listed->series[series], sw_text(key_names[key]));
-        bool is_usable = rollup->has_stacks &&
-                         !sw_segment_has_deleted(segment, rollup->summary.first_number, rollup->summary.last_number);
+        bool is_whole = !sw_segment_has_deleted(segment, rollup->summary.first_number, rollup->summary.last_number);
         for (const sw_rollup_part *part = rollup->parts; part < rollup->parts + rollup->part_count; part++) {
             bool level = sw_layout_level_count(&listed->layouts[part->layout]) > 0;
+            bool is_usable = is_whole && part->has_stacks;
             assert_true(ask_around(rollup, level, key, value) || !is_usable);
             used[level] += is_usable;
         }

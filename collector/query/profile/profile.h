@@ -8,6 +8,7 @@
 #include "base/sum.h"
 #include "model/interner.h"
 #include "query/scan/coverage.h"
+#include "store/segment.h"
 
 /* What tells two code frames apart. Except with SW_DETAIL_EVERYTHING, each merged code frame has a function that bears
  * the shown name (sw_code_frame_name), and is blank in what the detail leaves out. */
@@ -61,9 +62,11 @@ int sw_code_frame_compare(const sw_symbols *symbols, sw_id a, sw_id b);
 /* Sums by stack id, for one set of symbols at a time. A zeroed tally is empty; keep one for a whole query.
  * Running out of memory is sticky, and is reported by sw_tally_flush. */
 typedef struct {
-    SW_VEC(int64_t) sums;     /* by stack */
-    SW_VEC(sw_id) touched;    /* the stacks whose sums may not be 0 */
-    SW_VEC(sw_sum) spill;     /* by stack: what did not fit in `sums`. Empty until something does not */
+    SW_VEC(int64_t) sums;                     /* by stack */
+    SW_VEC(sw_id) touched;                    /* the stacks whose sums may not be 0 */
+    SW_VEC(sw_sum) spill;                     /* by stack: what did not fit in `sums`. Empty until something does not */
+    SW_VEC(struct sw_known_path) known_paths; /* those that have been merged into the profile */
+    sw_hash_index path_index;
     struct sw_merger *merger; /* for flushing */
     bool failed;
 } sw_tally;
@@ -80,6 +83,14 @@ void sw_tally_add_rows(sw_tally *tally, const int64_t *stacks, const int64_t *va
 
 /* Merges the sums into the profile and empties the tally, also on failure. SW_SYMBOLS_CODE is scope enough. */
 sw_status sw_tally_flush(sw_tally *tally, const sw_symbols *symbols, sw_profile *profile, sw_error *error);
+
+/* Sums may be by call path in place of stack, for one profile with SW_DETAIL_FUNCTIONS. A tally remembers what each
+ * path became, so a flush comes in two steps. The first adds the paths that it knows, and says whether others are left.
+ * Only those need the segment's symbols. With `symbols` NULL, they are dropped. */
+bool sw_tally_prepare_paths(sw_tally *tally, const sw_call_paths *paths);
+bool sw_tally_flush_known_paths(sw_tally *tally, const sw_call_paths *paths, sw_profile *profile);
+sw_status sw_tally_flush_new_paths(sw_tally *tally, const sw_call_paths *paths, const sw_symbols *symbols,
+                                   sw_profile *profile, sw_error *error);
 
 /* For finding stacks instead of adding to them: attach, locate any number, and end with sw_tally_flush. False when
  * memory runs out. */

@@ -1,12 +1,17 @@
 #include "query/profile/profile_query.h"
 
+/* In a smaller chunk, matching stacks by their call paths saves too little. */
+#define PATHS_UPLOADS_MIN 64
+
 /* One seat's part of the query. */
 typedef struct {
     struct shared_query *query;
     sw_sample_reader *reader;
     sw_profile *profile; /* NULL if nobody took the seat */
     sw_tally tally;
-    const sw_symbols *symbols; /* of the segment, once it has a row to add */
+    const sw_symbols *symbols;  /* of the segment, once it has a row to add */
+    const sw_call_paths *paths; /* of the segment, if its rows hold those; `symbols` is then NULL */
+    const sw_snapshot *last_partition;
     sw_packed_stacks packed;
     sw_sample_reader own_reader;
     sw_profile own_profile;
@@ -19,12 +24,28 @@ typedef struct shared_query {
     profile_job jobs[SW_SEATS_MAX];
 } shared_query;
 
+/* A service's chunks have much the same stacks, so they are matched by their call paths, unless one is read alone. */
+static sw_status choose_paths(void *context, sw_visit *visit, sw_error *error)
+{
+    profile_job *job = context;
+    const sw_summary *summary = sw_segment_summary(visit->segment);
+    bool is_alone = job->last_partition != visit->partition && (summary->last_number >= visit->partition->last_number ||
+                                                                summary->last_ns >= visit->range.until_ns);
+    job->last_partition = visit->partition;
+    job->paths = NULL;
+    if (is_alone || job->reader->filter || job->profile->detail != SW_DETAIL_FUNCTIONS ||
+        summary->upload_count < PATHS_UPLOADS_MIN)
+        return SW_OK;
+    SW_TRY(sw_visit_use_paths(visit, &job->paths, error));
+    return !job->paths || sw_tally_prepare_paths(&job->tally, job->paths) ? SW_OK : SW_FAIL_MEMORY(error);
+}
+
 static sw_status add_rows(profile_job *job, sw_visit *visit, const sw_rows *rows, sw_sum weight, sw_error *error)
 {
     const sw_sample_reader *reader = job->reader;
     if (rows->count == 0)
         return SW_OK;
-    if (!job->symbols) {
+    if (!job->symbols && !job->paths) {
         const sw_symbols *symbols = NULL;
         SW_TRY(sw_visit_symbols(visit, SW_SYMBOLS_CODE, &symbols, error));
         if (!sw_tally_prepare(&job->tally, symbols))
@@ -36,10 +57,21 @@ static sw_status add_rows(profile_job *job, sw_visit *visit, const sw_rows *rows
     return SW_OK;
 }
 
+static sw_status subtract_upload(profile_job *job, sw_visit *visit, sw_error *error)
+{
+    uint32_t columns = SW_BIT(SW_SAMPLE_STACK) | SW_BIT(SW_SAMPLE_VALUES + job->reader->type);
+    sw_rows rows = {.id = SW_TABLE_SAMPLES};
+    SW_TRY(sw_visit_read(visit, SW_TABLE_SAMPLES, columns, &rows.table, error));
+    rows.count = rows.table->rows;
+    return add_rows(job, visit, &rows, -1, error);
+}
+
 static sw_status add_upload(void *context, sw_visit *visit, sw_error *error)
 {
     profile_job *job = context;
     const sw_sample_reader *reader = job->reader;
+    if (reader->kind == SW_KIND_AMOUNT && visit->rolled_up)
+        return subtract_upload(job, visit, error);
     int64_t weight = reader->kind == SW_KIND_LEVEL ? sw_range_length(reader->hold) - reader->own_hold_ns : 1;
     if (weight == 0)
         return SW_OK;
@@ -84,12 +116,25 @@ static sw_status pack_stacks(profile_job *job, sw_error *error)
     return good && sw_profile_drop_stacks(job->profile) ? SW_OK : SW_FAIL_MEMORY(error);
 }
 
+static sw_status merge_paths(profile_job *job, sw_visit *visit, sw_error *error)
+{
+    if (!sw_tally_flush_known_paths(&job->tally, job->paths, job->profile))
+        return SW_OK;
+    const sw_symbols *symbols = NULL;
+    sw_status status = sw_visit_symbols(visit, SW_SYMBOLS_CODE, &symbols, error);
+    if (status == SW_OK)
+        return sw_tally_flush_new_paths(&job->tally, job->paths, symbols, job->profile, error);
+    sw_tally_flush_new_paths(&job->tally, job->paths, NULL, job->profile, &(sw_error){0});
+    return status;
+}
+
 static sw_status merge_segment(void *context, sw_visit *visit, sw_error *error)
 {
-    (void)visit;
     profile_job *job = context;
     const sw_symbols *symbols = job->symbols;
     job->symbols = NULL;
+    if (job->paths)
+        SW_TRY(merge_paths(job, visit, error));
     if (symbols)
         SW_TRY(sw_tally_flush(&job->tally, symbols, job->profile, error));
     return job->query->packing && is_overgrown(sw_profile_bytes(job->profile)) ? pack_stacks(job, error) : SW_OK;
@@ -110,8 +155,13 @@ static sw_status add_samples(void *context, size_t seat, sw_scan *cursor, sw_err
             return SW_FAIL_MEMORY(error);
         job->profile->script_leaves = first->profile->script_leaves;
     }
-    sw_pass pass = {
-        .context = job, .upload = add_upload, .rollup = add_rollup, .needs_stacks = true, .end_segment = merge_segment};
+    sw_pass pass = {.context = job,
+                    .upload = add_upload,
+                    .rollup = add_rollup,
+                    .needs_stacks = true,
+                    .subtracts = true,
+                    .begin_segment = choose_paths,
+                    .end_segment = merge_segment};
     job->reader->level_rollups = true;
     sw_status status = sw_sample_reader_run(job->reader, cursor, &pass, error);
     sw_tally_free(&job->tally);

@@ -66,7 +66,8 @@ static sw_status on_rollup(void *context, sw_visit *visit, size_t rollup, size_t
     SW_TRY(reader->inner->rollup(reader->inner->context, visit, rollup, part, error));
     if (reader->kind == SW_KIND_LEVEL) {
         if (reader->changed_serial != visit->segment_serial)
-            SW_TRY(sw_levels_list_changed(reader->levels, visit->directory, &reader->series_key, &reader->changed, error));
+            SW_TRY(
+                sw_levels_list_changed(reader->levels, visit->directory, &reader->series_key, &reader->changed, error));
         reader->changed_serial = visit->segment_serial;
         SW_TRY(visit_changed_again(reader, visit, rollup, part, error));
     }
@@ -121,6 +122,7 @@ sw_status sw_sample_reader_run(sw_sample_reader *reader, sw_scan *scan, const sw
         return SW_OK;
     reader->kind = SW_KIND_LEVEL;
     outer.range = &reader->levels->starts;
+    outer.subtracts = false;
     outer.whole_uploads = true;
     outer.every_series = true;
     outer.rollup = reader->level_rollups ? outer.rollup : NULL;

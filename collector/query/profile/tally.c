@@ -30,9 +30,20 @@ struct sw_merger {
     sw_buffer name;
 };
 
+struct sw_known_path {
+    sw_identity identity;
+    sw_id memo;
+};
+
 bool sw_tally_prepare(sw_tally *tally, const sw_symbols *symbols)
 {
     tally->failed |= !SW_VEC_EXTEND(&tally->sums, symbols->stacks.count);
+    return !tally->failed;
+}
+
+bool sw_tally_prepare_paths(sw_tally *tally, const sw_call_paths *paths)
+{
+    tally->failed |= !SW_VEC_EXTEND(&tally->sums, paths->count);
     return !tally->failed;
 }
 
@@ -307,6 +318,23 @@ sw_id sw_tally_locate(sw_tally *tally, sw_id stack)
     return merge_stack(tally->merger, stack) & ID_BITS;
 }
 
+static void forget_source(struct sw_merger *merger)
+{
+    forget(&merger->code_frames);
+    forget(&merger->functions);
+    forget(&merger->function_frames);
+}
+
+/* `good` says whether the sums were all merged. */
+static sw_status end_flush(sw_tally *tally, bool good, const sw_profile *profile, sw_error *error)
+{
+    for (size_t i = 0; !good && i < tally->touched.count; i++)
+        take_sum(tally, tally->touched.items[i]);
+    tally->touched.count = 0;
+    tally->failed = false;
+    return good && !profile->interner.failed ? SW_OK : SW_FAIL_MEMORY(error);
+}
+
 sw_status sw_tally_flush(sw_tally *tally, const sw_symbols *symbols, sw_profile *profile, sw_error *error)
 {
     bool good = !tally->failed && sw_tally_attach(tally, symbols, profile);
@@ -315,15 +343,65 @@ sw_status sw_tally_flush(sw_tally *tally, const sw_symbols *symbols, sw_profile 
             merge_by_sweep(tally);
         else
             merge_touched(tally);
-        forget(&tally->merger->code_frames);
-        forget(&tally->merger->functions);
-        forget(&tally->merger->function_frames);
+        forget_source(tally->merger);
     }
-    for (size_t i = 0; !good && i < tally->touched.count; i++)
-        take_sum(tally, tally->touched.items[i]);
-    tally->touched.count = 0;
-    tally->failed = false;
-    return good && !profile->interner.failed ? SW_OK : SW_FAIL_MEMORY(error);
+    return end_flush(tally, good, profile, error);
+}
+
+/* The slot that has the path, or the free one where it belongs. */
+static sw_slot *find_path(const sw_tally *tally, sw_identity identity)
+{
+    sw_slot *slot = sw_hash_index_first(&tally->path_index, (uint32_t)identity.low);
+    while (slot->id && (slot->hash != (uint32_t)identity.low ||
+                        !sw_identity_equal(tally->known_paths.items[slot->id - 1].identity, identity)))
+        slot = sw_hash_index_next(&tally->path_index, slot);
+    return slot;
+}
+
+bool sw_tally_flush_known_paths(sw_tally *tally, const sw_call_paths *paths, sw_profile *profile)
+{
+    if (tally->failed || tally->known_paths.count == 0)
+        return tally->failed || tally->touched.count > 0;
+    size_t left = 0;
+    for (size_t i = 0; i < tally->touched.count; i++) {
+        sw_id path = tally->touched.items[i];
+        sw_id known = find_path(tally, paths->identities[path])->id;
+        if (known)
+            add_merged(profile, tally->known_paths.items[known - 1].memo, take_sum(tally, path));
+        else
+            tally->touched.items[left++] = path;
+    }
+    tally->touched.count = left;
+    return left > 0;
+}
+
+static bool merge_new_path(sw_tally *tally, const sw_call_paths *paths, sw_id path)
+{
+    sw_sum value = take_sum(tally, path);
+    if (value == 0)
+        return true;
+    struct sw_known_path known = {paths->identities[path], merge_stack(tally->merger, paths->stacks[path])};
+    add_merged(tally->merger->profile, known.memo, value);
+    if (!sw_hash_index_reserve(&tally->path_index))
+        return false;
+    sw_slot *slot = find_path(tally, known.identity);
+    if (!SW_VEC_PUSH(&tally->known_paths, known))
+        return false;
+    sw_hash_index_fill(&tally->path_index, slot, (uint32_t)known.identity.low, (uint32_t)tally->known_paths.count);
+    return true;
+}
+
+sw_status sw_tally_flush_new_paths(sw_tally *tally, const sw_call_paths *paths, const sw_symbols *symbols,
+                                   sw_profile *profile, sw_error *error)
+{
+    if (!symbols || tally->failed || !sw_tally_attach(tally, symbols, profile))
+        return end_flush(tally, false, profile, error);
+    bool good = true;
+    for (size_t i = 0; good && i < tally->touched.count; i++)
+        good = merge_new_path(tally, paths, tally->touched.items[i]);
+    forget(&tally->merger->stacks);
+    forget_source(tally->merger);
+    return end_flush(tally, good, profile, error);
 }
 
 static void free_memo(id_memo *memo)
@@ -347,5 +425,7 @@ void sw_tally_free(sw_tally *tally)
     SW_VEC_FREE(&tally->sums);
     SW_VEC_FREE(&tally->touched);
     SW_VEC_FREE(&tally->spill);
+    SW_VEC_FREE(&tally->known_paths);
+    sw_hash_index_free(&tally->path_index);
     *tally = (sw_tally){0};
 }

@@ -1,17 +1,28 @@
 #include "query/scan/coverage.h"
 
+static void add_times(sw_coverage *coverage, const sw_losses *losses, sw_sum times)
+{
+    coverage->dropped_samples += times * losses->dropped_samples;
+    coverage->dropped_spans += times * losses->dropped_spans;
+    coverage->dropped_other += times * losses->dropped_other;
+    coverage->paused_ns += times * losses->paused_ns;
+    coverage->overhead_ns += times * losses->overhead_ns;
+    coverage->repairs += times * losses->repairs;
+    coverage->skipped_records += times * losses->skipped_records;
+    coverage->left_out_uploads += times * losses->left_out_uploads;
+    coverage->baseline_uploads += times * losses->baseline_uploads;
+}
+
 void sw_coverage_add(sw_coverage *coverage, int64_t upload_count, const sw_losses *losses)
 {
     coverage->uploads += upload_count;
-    coverage->dropped_samples += losses->dropped_samples;
-    coverage->dropped_spans += losses->dropped_spans;
-    coverage->dropped_other += losses->dropped_other;
-    coverage->paused_ns += losses->paused_ns;
-    coverage->overhead_ns += losses->overhead_ns;
-    coverage->repairs += losses->repairs;
-    coverage->skipped_records += losses->skipped_records;
-    coverage->left_out_uploads += losses->left_out_uploads;
-    coverage->baseline_uploads += losses->baseline_uploads;
+    add_times(coverage, losses, 1);
+}
+
+void sw_coverage_subtract(sw_coverage *coverage, const sw_losses *losses)
+{
+    coverage->uploads--;
+    add_times(coverage, losses, -1);
 }
 
 void sw_coverage_add_losses(sw_coverage *into, const sw_coverage *from)

@@ -37,6 +37,9 @@ typedef struct {
 
 void sw_coverage_add(sw_coverage *coverage, int64_t upload_count, const sw_losses *losses);
 
+/* Undoes adding one upload. */
+void sw_coverage_subtract(sw_coverage *coverage, const sw_losses *losses);
+
 /* Adds the uploads of another coverage and their losses, and nothing else of it. */
 void sw_coverage_add_losses(sw_coverage *into, const sw_coverage *from);
 

@@ -125,7 +125,7 @@ static bool is_selected(sw_visit *visit, const sw_upload *upload)
                          .first_ns = sw_upload_first_ns(upload),
                          .last_ns = sw_upload_last_ns(upload),
                          .tables = upload->tables};
-    return sw_visit_may_hold(visit, &bounds) && sw_visit_is_left(visit, upload) &&
+    return sw_visit_is_left(visit, upload) && (visit->rolled_up || sw_visit_may_hold(visit, &bounds)) &&
            (scan->plan->as_ingested || !sw_segment_is_deleted(visit->segment, upload->number));
 }
 
@@ -154,14 +154,16 @@ static sw_status visit_upload(sw_visit *visit, size_t position, sw_error *error)
         SW_TRY(scan->pass->upload(scan->pass->context, visit, error));
     if (visit->counts && !visit->rolled_up && !scan->pass->uncounted)
         sw_coverage_add(scan->coverage, 1, &upload->losses);
+    if (visit->rolled_up && !sw_range_holds(visit->range, upload->start_ns) && !scan->pass->uncounted)
+        sw_coverage_subtract(scan->coverage, &upload->losses);
     return SW_OK;
 }
 
 static sw_status visit_block(sw_visit *visit, size_t index, sw_error *error)
 {
     const sw_rollup_state *rollups = &visit->scan->rollups;
-    if (!sw_visit_may_hold(visit, &visit->directory->blocks[index]) ||
-        (rollups->ladder && !rollups->wanted_blocks.items[index]))
+    if (rollups->ladder ? !rollups->wanted_blocks.items[index]
+                        : !sw_visit_may_hold(visit, &visit->directory->blocks[index]))
         return SW_OK;
     SW_TRY(sw_scan_check(visit->scan, error));
     SW_TRY(sw_segment_open_block(visit->segment, index, &visit->block, error));

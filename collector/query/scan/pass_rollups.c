@@ -1,7 +1,9 @@
 /* Answers as much of a pass as it can from one segment's rollups, and finds which uploads are left to visit.
  *
  * It takes the ladder with the fewest groups in which the pass treats all the series of a group alike, and walks down
- * its trees. A rollup that cannot be used is replaced by its children, and one that has none by its uploads. */
+ * its trees. A rollup that cannot be used is replaced by its children, and one that has none by its uploads. Where the
+ * range cuts through one whose children have no stacks, the smaller side is read: the uploads inside the range, or
+ * those to subtract. */
 #include "base/search.h"
 #include "query/scan/state.h"
 
@@ -50,9 +52,11 @@ static sw_status want_uploads(const sw_visit *visit, const sw_rollup *rollup, co
     const sw_summary *blocks = visit->directory->blocks;
     size_t count = visit->directory->block_count;
     SW_SEARCH(at, 0, count, blocks[at].last_number < rollup->summary.first_number);
+    sw_rollup_state *state = &visit->scan->rollups;
     for (; at < count && blocks[at].first_number <= rollup->summary.last_number; at++)
-        visit->scan->rollups.wanted_blocks.items[at] |=
-            blocks[at].first_start_ns < starts.until_ns && blocks[at].last_start_ns >= starts.from_ns;
+        state->wanted_blocks.items[at] |= blocks[at].first_start_ns < starts.until_ns &&
+                                          blocks[at].last_start_ns >= starts.from_ns &&
+                                          (list == &state->again || sw_visit_may_hold(visit, &blocks[at]));
     sw_interval wanted = {.owner = owner_of(visit, rollup->group, part->layout), .range = starts};
     return SW_VEC_PUSH(list, wanted) ? SW_OK : SW_FAIL_MEMORY(error);
 }
@@ -81,7 +85,8 @@ static sw_status visit_part(sw_visit *visit, size_t index, size_t position, sw_e
 static bool is_wanted(const sw_visit *visit, const sw_rollup *rollup)
 {
     const sw_scan *scan = visit->scan;
-    if (scan->rollups.groups.items[rollup->group].use == SW_GROUP_SKIPPED || !sw_visit_may_hold(visit, &rollup->summary))
+    if (scan->rollups.groups.items[rollup->group].use == SW_GROUP_SKIPPED ||
+        !sw_visit_may_hold(visit, &rollup->summary))
         return false;
     for (size_t i = 0; i < rollup->part_count; i++) {
         if (scan->wanted_layouts.items[rollup->parts[i].layout])
@@ -90,14 +95,66 @@ static bool is_wanted(const sw_visit *visit, const sw_rollup *rollup)
     return false;
 }
 
+/* Whatever the range. */
 static bool is_usable(const sw_visit *visit, const sw_rollup *rollup)
 {
+    const sw_scan *scan = visit->scan;
+    for (size_t i = 0; scan->pass->needs_stacks && i < rollup->part_count; i++) {
+        if (scan->wanted_layouts.items[rollup->parts[i].layout] && !rollup->parts[i].has_stacks)
+            return false;
+    }
+    return scan->rollups.groups.items[rollup->group].use == SW_GROUP_WHOLE && rollup->has_sums &&
+           !sw_segment_has_deleted(visit->segment, rollup->summary.first_number, rollup->summary.last_number);
+}
+
+static bool is_worth_subtracting(const sw_visit *visit, const sw_rollup *rollup)
+{
+    for (size_t i = 1; i <= rollup->descendants; i++) {
+        if (rollup[i].has_stacks)
+            return false;
+    }
+    sw_range starts = {rollup->summary.first_start_ns, rollup->summary.last_start_ns + 1};
+    return sw_range_length(sw_range_clip(starts, visit->range)) > sw_range_length(starts) / 2;
+}
+
+typedef enum {
+    USE_NONE,
+    USE_WHOLE,
+    USE_SUBTRACTING,
+} rollup_use;
+
+static rollup_use choose_use(sw_visit *visit, const sw_rollup *rollup)
+{
     const sw_pass *pass = visit->scan->pass;
-    return visit->scan->rollups.groups.items[rollup->group].use == SW_GROUP_WHOLE && rollup->has_sums &&
-           (rollup->has_stacks || !pass->needs_stacks) && sw_range_holds(visit->range, rollup->first_sample_ns) &&
-           sw_range_holds(visit->range, rollup->last_sample_ns) &&
-           !sw_segment_has_deleted(visit->segment, rollup->summary.first_number, rollup->summary.last_number) &&
-           (!pass->wants_rollup || pass->wants_rollup(pass->context, visit, rollup));
+    bool is_inside =
+        sw_range_holds(visit->range, rollup->first_sample_ns) && sw_range_holds(visit->range, rollup->last_sample_ns);
+    if (!(is_inside || pass->subtracts) || !is_usable(visit, rollup) ||
+        !(is_inside || is_worth_subtracting(visit, rollup)))
+        return USE_NONE;
+    visit->labels = visit->directory->series[visit->scan->rollups.groups.items[rollup->group].series];
+    if (pass->wants_rollup && !pass->wants_rollup(pass->context, visit, rollup))
+        return USE_NONE;
+    return is_inside ? USE_WHOLE : USE_SUBTRACTING;
+}
+
+/* Each of its uploads must count wholly or not at all, and one at least must count. */
+static bool can_subtract_from(const sw_visit *visit, const sw_rollup_part *part)
+{
+    return part->timed_count == 0 && !sw_layout_is_missed(&visit->directory->layouts[part->layout]) &&
+           (sw_range_holds(visit->range, part->first_start_ns) || sw_range_holds(visit->range, part->last_start_ns));
+}
+
+static sw_status take_part(sw_visit *visit, size_t index, size_t position, rollup_use use, sw_error *error)
+{
+    const sw_rollup *rollup = &visit->directory->rollups[index];
+    const sw_rollup_part *part = &rollup->parts[position];
+    if (use == USE_NONE || (use == USE_SUBTRACTING && !can_subtract_from(visit, part)))
+        return want_uploads(visit, rollup, part, SW_ALL_TIME, &visit->scan->rollups.left, error);
+    SW_TRY(visit_part(visit, index, position, error));
+    if (use == USE_WHOLE)
+        return SW_OK;
+    SW_TRY(sw_visit_again(visit, index, position, (sw_range){INT64_MIN, visit->range.from_ns}, error));
+    return sw_visit_again(visit, index, position, (sw_range){visit->range.until_ns, INT64_MAX}, error);
 }
 
 static sw_status walk_ladder(sw_visit *visit, const sw_ladder *ladder, sw_error *error)
@@ -106,15 +163,12 @@ static sw_status walk_ladder(sw_visit *visit, const sw_ladder *ladder, sw_error 
     for (size_t index = ladder->first_rollup; index < ladder->end_rollup && !scan->stopped; index++) {
         const sw_rollup *rollup = &visit->directory->rollups[index];
         bool wanted = is_wanted(visit, rollup);
-        visit->labels = visit->directory->series[scan->rollups.groups.items[rollup->group].series];
-        bool usable = wanted && is_usable(visit, rollup);
-        if (wanted && !usable && rollup->descendants)
+        rollup_use use = wanted ? choose_use(visit, rollup) : USE_NONE;
+        if (wanted && use == USE_NONE && rollup->descendants)
             continue;
         for (size_t i = 0; wanted && i < rollup->part_count && !scan->stopped; i++) {
-            if (!scan->wanted_layouts.items[rollup->parts[i].layout])
-                continue;
-            SW_TRY(usable ? sw_visit_tolerate(visit, visit_part(visit, index, i, error), error)
-                          : want_uploads(visit, rollup, &rollup->parts[i], SW_ALL_TIME, &scan->rollups.left, error));
+            if (scan->wanted_layouts.items[rollup->parts[i].layout])
+                SW_TRY(sw_visit_tolerate(visit, take_part(visit, index, i, use, error), error));
         }
         index += rollup->descendants;
     }

@@ -72,6 +72,9 @@ typedef struct {
      * Not for a pass with `tables`. */
     sw_status (*rollup)(void *context, sw_visit *visit, size_t rollup, size_t part, sw_error *error);
     bool needs_stacks; /* only rollups that have them will do */
+    /* With `needs_stacks`: the pass also takes a rollup that lies mostly in the range. Its uploads that start outside
+     * then come with `rolled_up` set and `counts` not, and the pass must subtract all their samples. */
+    bool subtracts;
     /* Whether one rollup may hold two series. It must be an equivalence. Without it, any that are selected may. */
     bool (*same_group)(void *context, sw_slice labels, sw_slice other_labels);
     /* A rollup that is refused is replaced by its children, or else by its uploads. */
@@ -124,6 +127,9 @@ size_t sw_scan_rollups_used(const sw_scan *scan);
 /* The segment's symbols, which stay valid until it ends. Addresses have the names that the tenant's debug files give
  * them (symbols/naming.h), and the stacks in all rows that are read through the visit are those of these symbols. */
 sw_status sw_visit_symbols(sw_visit *visit, sw_symbols_scope scope, const sw_symbols **symbols, sw_error *error);
+
+/* Like sw_segment_use_paths, for `begin_segment`. It also gives NULL where debug files name the segment's stacks. */
+sw_status sw_visit_use_paths(sw_visit *visit, const sw_call_paths **paths, sw_error *error);
 
 /* Cheaper, for a caller that looks up only strings and attributes. */
 sw_status sw_visit_strings(sw_visit *visit, const sw_symbols **symbols, sw_error *error);

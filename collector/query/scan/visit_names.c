@@ -85,6 +85,13 @@ sw_status sw_visit_symbols(sw_visit *visit, sw_symbols_scope scope, const sw_sym
     return visit->scan->named.stacks ? SW_OK : stored_symbols(visit, scope, symbols, error);
 }
 
+sw_status sw_visit_use_paths(sw_visit *visit, const sw_call_paths **paths, sw_error *error)
+{
+    *paths = NULL;
+    SW_TRY(name_segment(visit, error));
+    return visit->scan->named.stacks ? SW_OK : sw_segment_use_paths(visit->segment, paths, error);
+}
+
 sw_status sw_visit_name_rows(sw_visit *visit, sw_table_id id, uint32_t columns, const sw_table **table, sw_error *error)
 {
     sw_scan *scan = visit->scan;
@@ -111,8 +118,8 @@ sw_status sw_visit_name_rows(sw_visit *visit, sw_table_id id, uint32_t columns, 
     return SW_OK;
 }
 
-sw_status sw_visit_read_rollup(sw_visit *visit, size_t rollup, size_t part, sw_rollup_half half, uint32_t columns, const sw_table **table,
-                               sw_error *error)
+sw_status sw_visit_read_rollup(sw_visit *visit, size_t rollup, size_t part, sw_rollup_half half, uint32_t columns,
+                               const sw_table **table, sw_error *error)
 {
     SW_TRY(sw_segment_read_rollup(visit->segment, rollup, part, half, columns, table, error));
     return sw_visit_name_rows(visit, SW_TABLE_SAMPLES, columns, table, error);

@@ -91,6 +91,7 @@ void sw_chunk_release(sw_chunk *chunk)
     sw_cache_forget(chunk->cache, &chunk->cached_directory);
     sw_cache_forget(chunk->cache, &chunk->cached_symbols[SW_SYMBOLS_CODE]);
     sw_cache_forget(chunk->cache, &chunk->cached_symbols[SW_SYMBOLS_ALL]);
+    sw_cache_forget(chunk->cache, &chunk->cached_paths);
     sw_cache_forget(chunk->cache, &chunk->cached_identities);
     sw_buffer_free(&chunk->footer_bytes);
     sw_free(chunk->name);
@@ -186,4 +187,29 @@ sw_status sw_chunk_load_symbols(sw_chunk *chunk, sw_symbols_scope scope, sw_cach
     else
         destroy_symbols(&loaded->cached);
     return status;
+}
+
+static void destroy_paths(sw_cached *cached)
+{
+    sw_chunk_paths_free(&((sw_cached_paths *)cached)->made);
+    sw_free(cached);
+}
+
+sw_status sw_chunk_load_paths(sw_chunk *chunk, sw_cached_paths **paths, sw_error *error)
+{
+    *paths = (sw_cached_paths *)sw_cache_find(chunk->cache, &chunk->cached_paths);
+    if (*paths)
+        return SW_OK;
+    sw_cached_symbols *symbols = NULL;
+    SW_TRY(sw_chunk_load_symbols(chunk, SW_SYMBOLS_CODE, &symbols, error));
+    sw_cached_paths *loaded = sw_alloc(1, sizeof *loaded);
+    if (loaded && sw_chunk_paths_make(&symbols->decoded, &loaded->made)) {
+        loaded->cached =
+            (sw_cached){.bytes = sizeof *loaded + sw_chunk_paths_bytes(&loaded->made), .destroy = destroy_paths};
+        *paths = (sw_cached_paths *)sw_cache_keep(chunk->cache, &chunk->cached_paths, &loaded->cached);
+    } else if (loaded) {
+        destroy_paths(&loaded->cached);
+    }
+    sw_cache_release(chunk->cache, &symbols->cached);
+    return *paths ? SW_OK : SW_FAIL_MEMORY(error);
 }

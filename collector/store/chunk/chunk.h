@@ -5,6 +5,7 @@
 #include <stdatomic.h>
 
 #include "base/cache.h"
+#include "store/chunk/call_paths.h"
 #include "store/chunk/chunk_store.h"
 #include "store/chunk/format.h"
 #include "store/chunk/symbol_codec.h"
@@ -22,6 +23,7 @@ typedef struct {
     sw_buffer footer_bytes;
     sw_cached *cached_directory;
     sw_cached *cached_symbols[2]; /* by scope */
+    sw_cached *cached_paths;
     sw_cached *cached_identities; /* for repeats.c */
 } sw_chunk;
 
@@ -50,6 +52,12 @@ typedef struct {
     sw_decoded_symbols decoded;
 } sw_cached_symbols;
 
+typedef struct {
+    sw_cached cached;
+    sw_chunk_paths made;
+} sw_cached_paths;
+
 /* Give these back with sw_cache_release. */
 sw_status sw_chunk_load_directory(sw_chunk *chunk, sw_cached_directory **directory, sw_error *error);
 sw_status sw_chunk_load_symbols(sw_chunk *chunk, sw_symbols_scope scope, sw_cached_symbols **symbols, sw_error *error);
+sw_status sw_chunk_load_paths(sw_chunk *chunk, sw_cached_paths **paths, sw_error *error);

@@ -21,6 +21,7 @@ struct sw_chunk_reader {
     sw_chunk *chunk;
     sw_cached_directory *directory;
     sw_cached_symbols *symbols[2]; /* by scope */
+    sw_cached_paths *paths;
 
     const sw_block_places *block_places;
     SW_VEC(sw_upload) uploads;
@@ -43,6 +44,7 @@ void sw_chunk_reader_destroy(sw_chunk_reader *reader)
     if (!reader)
         return;
     sw_cache_release(reader->chunk->cache, (sw_cached *)reader->directory);
+    sw_cache_release(reader->chunk->cache, (sw_cached *)reader->paths);
     for (size_t scope = 0; scope < SW_COUNT(reader->symbols); scope++)
         sw_cache_release(reader->chunk->cache, (sw_cached *)reader->symbols[scope]);
     for (size_t i = 0; i <= ROLLUP_READER; i++) {
@@ -82,6 +84,14 @@ sw_status sw_chunk_reader_symbols(sw_chunk_reader *reader, sw_symbols_scope scop
     const sw_decoded_symbols *decoded = NULL;
     SW_TRY(load_symbols(reader, scope, &decoded, error));
     *symbols = &decoded->symbols;
+    return SW_OK;
+}
+
+sw_status sw_chunk_reader_use_paths(sw_chunk_reader *reader, const sw_call_paths **paths, sw_error *error)
+{
+    if (!reader->paths)
+        SW_TRY(sw_chunk_load_paths(reader->chunk, &reader->paths, error));
+    *paths = &reader->paths->made.paths;
     return SW_OK;
 }
 
@@ -149,6 +159,22 @@ static sw_status walk_to(sw_chunk_reader *reader, size_t which, const sw_section
     return SW_OK;
 }
 
+/* By handle, what rows are to hold. */
+static sw_status load_handles(sw_chunk_reader *reader, sw_symbol_kind kind, const sw_id **ids, size_t *count,
+                              sw_error *error)
+{
+    if (kind == SW_SYMBOL_STACK && reader->paths) {
+        *ids = reader->paths->made.numbers;
+        *count = reader->paths->made.handle_count;
+        return SW_OK;
+    }
+    const sw_decoded_symbols *decoded = NULL;
+    SW_TRY(load_symbols(reader, kind == SW_SYMBOL_STACK ? SW_SYMBOLS_CODE : SW_SYMBOLS_ALL, &decoded, error));
+    *ids = decoded->handles[kind].items;
+    *count = decoded->handles[kind].count;
+    return SW_OK;
+}
+
 static sw_status resolve_handles(sw_chunk_reader *reader, sw_symbol_kind kind, int64_t *cells, size_t rows,
                                  sw_error *error)
 {
@@ -159,10 +185,9 @@ static sw_status resolve_handles(sw_chunk_reader *reader, sw_symbol_kind kind, i
     if (row == rows)
         return SW_OK;
 
-    const sw_decoded_symbols *decoded = NULL;
-    SW_TRY(load_symbols(reader, kind == SW_SYMBOL_STACK ? SW_SYMBOLS_CODE : SW_SYMBOLS_ALL, &decoded, error));
-    const sw_id *ids = decoded->handles[kind].items;
-    size_t count = decoded->handles[kind].count;
+    const sw_id *ids = NULL;
+    size_t count = 0;
+    SW_TRY(load_handles(reader, kind, &ids, &count, error));
     for (; row < rows; row++) {
         if ((uint64_t)cells[row] >= count)
             return SW_FAIL(error, SW_ERR_CORRUPT, "a row refers to a %s that does not exist",
@@ -214,12 +239,13 @@ static bool high_half_fits(const sw_table *half, int64_t hold_unit_ns)
     return fits;
 }
 
-sw_status sw_chunk_reader_read_rollup(sw_chunk_reader *reader, size_t rollup, size_t part, sw_rollup_half half, uint32_t columns,
-                                      sw_decoded_table *out, sw_error *error)
+sw_status sw_chunk_reader_read_rollup(sw_chunk_reader *reader, size_t rollup, size_t part, sw_rollup_half half,
+                                      uint32_t columns, sw_decoded_table *out, sw_error *error)
 {
     const sw_directory *listing = NULL;
     SW_TRY(sw_chunk_reader_directory(reader, &listing, error));
-    SW_TRY(walk_to(reader, ROLLUP_READER, &reader->directory->directory.rollup_places[rollup], part * SW_ROLLUP_HALVES + half, error));
+    SW_TRY(walk_to(reader, ROLLUP_READER, &reader->directory->directory.rollup_places[rollup],
+                   part * SW_ROLLUP_HALVES + half, error));
     SW_TRY(sw_table_walk_read(&reader->tables[ROLLUP_READER]->walk, columns, out, error));
     if (half == SW_ROLLUP_HIGH && !high_half_fits(&out->table, listing->hold_unit_ns))
         return SW_FAIL(error, SW_ERR_CORRUPT, "a rollup's sums are too large");

@@ -9,12 +9,23 @@
 
 #define SUM_BYTES_MAX ((size_t)128 << 20)
 
+/* The plan judges a rollup as a whole. A part of it keeps its stacks if it cuts its own rows enough, or if they are so
+ * few beside all the rollup's that they cost nothing. */
+#define SMALL_PART_CUT 64
+
+/* The plan counts rows, which differ in size. These bound the bytes, as shares of the rest of the chunk. The first
+ * ladder's narrow rollups close first, and must leave room for the others. */
+#define BYTES_SHARE 0.28
+#define NARROW_BYTES_SHARE 0.16
+#define BYTES_ALWAYS_ALLOWED ((uint64_t)256 << 10)
+
 typedef struct {
     sw_stack_sums stacks;
     sw_losses *losses; /* these are the part's */
     sw_sum *totals;
     sw_sum *early;
     sw_sum *late;
+    uint64_t sample_rows;
 } part_sums;
 
 typedef struct {
@@ -34,11 +45,16 @@ struct sw_rollup_builder {
     sw_stack_adder adder;
     sw_table_streams streams;
     size_t upload_count;
+    uint64_t rows_added;
+    uint64_t rows_planned;
+    uint64_t ladder_bytes[SW_LADDERS_MAX];
+    double other_bytes; /* what the rest of the chunk is expected to take, by what has been written of it */
 };
 
 /* What one upload adds to each rollup that holds it. */
 typedef struct {
     const sw_upload *upload;
+    size_t sample_rows;
     int64_t hold_ns;
     int64_t first_sample_ns;
     int64_t last_sample_ns;
@@ -56,6 +72,7 @@ sw_rollup_builder *sw_rollup_builder_create(const sw_chunk_plan *plan, sw_rollup
         sw_rollup_builder_destroy(builder);
         return NULL;
     }
+    builder->rows_planned = plan->sample_rows;
     builder->output = output;
     builder->context = context;
     builder->key_bits = plan->key_bits.items;
@@ -135,7 +152,7 @@ static size_t find_part(sw_rollup_builder *builder, uint32_t rollup, size_t layo
     sw_sum *totals = sw_arena_alloc(arena, 3 * type_count, sizeof *totals);
     if (number == SW_NO_KEY || !losses || !totals)
         return SW_NO_KEY;
-    part_sums sums = {{.layout = layout}, losses, totals, totals + type_count, totals + 2 * type_count};
+    part_sums sums = {{.layout = layout}, losses, totals, totals + type_count, totals + 2 * type_count, 0};
     sw_rollup_part part = {.layout = layout,
                            .first_start_ns = INT64_MAX,
                            .first_ns = INT64_MAX,
@@ -172,6 +189,7 @@ static addend measure(const sw_rollup_builder *builder, const sw_upload *upload,
 {
     const sw_layout *layout = &builder->adder.layouts[upload->layout];
     addend made = {.upload = upload,
+                   .sample_rows = samples->rows,
                    .hold_ns =
                        sw_level_runs_hold(builder->plan.level_runs.items, builder->plan.level_runs.count, upload)};
     int64_t first = 0;
@@ -212,7 +230,8 @@ static bool widen_part(sw_rollup_part *part, const addend *added)
     part->held_until_ns = SW_MAX(part->held_until_ns, added->hold_ns ? upload->start_ns + added->hold_ns : 0);
     part->sample_keys |= added->sample_keys;
     int64_t paused_ns = SW_MIN(SW_MAX(upload->losses.paused_ns, 0), upload->duration_ns);
-    int64_t recorded_ns = part->recorded_ns + (upload->accrued_ns ? upload->accrued_ns : upload->duration_ns - paused_ns);
+    int64_t recorded_ns =
+        part->recorded_ns + (upload->accrued_ns ? upload->accrued_ns : upload->duration_ns - paused_ns);
     part->recorded_ns = SW_MIN(recorded_ns, SW_START_MAX);
     return recorded_ns <= SW_START_MAX;
 }
@@ -264,8 +283,10 @@ static bool add_header(sw_rollup_builder *builder, uint32_t index, const addend 
     sw_summary_add(&rollup->summary, upload);
     rollup->first_sample_ns = SW_MIN(rollup->first_sample_ns, added->first_sample_ns);
     rollup->last_sample_ns = SW_MAX(rollup->last_sample_ns, added->last_sample_ns);
-    const part_sums *sums = &builder->sums[index].sums.items[part];
-    rollup->has_sums &= widen_part(&builder->sums[index].parts.items[part], added) && sw_losses_add(sums->losses, &upload->losses) &&
+    part_sums *sums = &builder->sums[index].sums.items[part];
+    sums->sample_rows += added->sample_rows;
+    rollup->has_sums &= widen_part(&builder->sums[index].parts.items[part], added) &&
+                        sw_losses_add(sums->losses, &upload->losses) &&
                         add_totals(&builder->adder.layouts[upload->layout], rollup->width_ns, added, sums);
     return true;
 }
@@ -286,25 +307,61 @@ static void add_stacks(sw_rollup_builder *builder, const addend *added, const sw
     }
 }
 
+static uint64_t bytes_written(const sw_rollup_builder *builder)
+{
+    uint64_t bytes = 0;
+    for (size_t ladder = 0; ladder < SW_LADDERS_MAX; ladder++)
+        bytes += builder->ladder_bytes[ladder];
+    return bytes;
+}
+
+static bool has_room(const sw_rollup_builder *builder, size_t ladder, bool is_widest)
+{
+    if (bytes_written(builder) < BYTES_ALWAYS_ALLOWED || (ladder == 0 && is_widest))
+        return true;
+    return (double)bytes_written(builder) < BYTES_SHARE * builder->other_bytes &&
+           (ladder > 0 || (double)builder->ladder_bytes[0] < NARROW_BYTES_SHARE * builder->other_bytes);
+}
+
+static sw_status write_stacks(sw_rollup_builder *builder, size_t ladder, uint32_t rollup, sw_error *error)
+{
+    const rollup_sums *own = &builder->sums[rollup];
+    uint64_t small_rows = builder->plan.planned.items[rollup].sample_rows / SMALL_PART_CUT;
+    bool any = false;
+    sw_table_streams_free(&builder->streams);
+    for (size_t i = 0; i < own->sums.count; i++) {
+        const part_sums *sums = &own->sums.items[i];
+        size_t rows_max = SW_MAX(sums->sample_rows / SW_ROLLUP_CUT_MIN, small_rows);
+        own->parts.items[i].has_stacks =
+            sw_stack_sums_encode(&builder->adder, &sums->stacks, rows_max, &builder->streams);
+        any |= own->parts.items[i].has_stacks;
+    }
+    if (!any)
+        return SW_OK;
+    sw_section_place *place = &builder->places[rollup];
+    SW_TRY(builder->output(builder->context, &builder->streams, place, error));
+    builder->other_bytes =
+        (double)(place->offset - bytes_written(builder)) * (double)builder->rows_planned / (double)builder->rows_added;
+    builder->ladder_bytes[ladder] += place->size;
+    return SW_OK;
+}
+
 static sw_status finish_stacks(sw_rollup_builder *builder, size_t ladder, uint32_t rollup, sw_error *error)
 {
     const rollup_sums *own = &builder->sums[rollup];
     uint32_t wider = with_stacks(builder, parent_of(builder, rollup));
-    bool is_encoded = true;
+    if (has_room(builder, ladder, wider == SW_NO_ROLLUP))
+        SW_TRY(write_stacks(builder, ladder, rollup, error));
     bool is_passed_on = true;
-    sw_table_streams_free(&builder->streams);
-    for (size_t i = 0; i < own->sums.count; i++) {
+    for (size_t i = 0; wider != SW_NO_ROLLUP && is_passed_on && i < own->sums.count; i++) {
         const sw_stack_sums *stacks = &own->sums.items[i].stacks;
-        is_encoded = is_encoded && sw_stack_sums_encode(&builder->adder, stacks, &builder->streams);
-        if (wider == SW_NO_ROLLUP || !is_passed_on)
-            continue;
         sw_stack_sums *sums = stacks_of(builder, wider, stacks->layout);
         is_passed_on = sums && sw_stack_sums_add(&builder->adder, sums, stacks, sum_bytes_max(ladder));
     }
     free_stacks(builder, rollup);
     if (!is_passed_on)
         give_up_stacks(builder, wider);
-    return is_encoded ? builder->output(builder->context, &builder->streams, &builder->places[rollup], error) : SW_OK;
+    return SW_OK;
 }
 
 sw_status sw_rollup_builder_add(sw_rollup_builder *builder, const sw_upload *upload, const sw_table *samples,
@@ -312,8 +369,10 @@ sw_status sw_rollup_builder_add(sw_rollup_builder *builder, const sw_upload *upl
 {
     const sw_rollup_plan *plan = &builder->plan;
     addend added = measure(builder, upload, samples);
+    builder->rows_added += samples->rows;
     for (size_t ladder = 0; ladder < plan->ladder_count; ladder++) {
-        for (uint32_t at = plan->leaves[ladder][builder->upload_count]; at != SW_NO_ROLLUP; at = parent_of(builder, at)) {
+        for (uint32_t at = plan->leaves[ladder][builder->upload_count]; at != SW_NO_ROLLUP;
+             at = parent_of(builder, at)) {
             if (!add_header(builder, at, &added))
                 return SW_FAIL_MEMORY(error);
         }
@@ -321,7 +380,8 @@ sw_status sw_rollup_builder_add(sw_rollup_builder *builder, const sw_upload *upl
     if (samples->rows && builder->adder.layouts[upload->layout].type_count)
         add_stacks(builder, &added, samples);
     for (size_t ladder = 0; ladder < plan->ladder_count; ladder++) {
-        for (uint32_t at = plan->leaves[ladder][builder->upload_count]; at != SW_NO_ROLLUP; at = parent_of(builder, at)) {
+        for (uint32_t at = plan->leaves[ladder][builder->upload_count]; at != SW_NO_ROLLUP;
+             at = parent_of(builder, at)) {
             const sw_rollup *rollup = &plan->rollups.items[at];
             if (rollup->has_stacks && rollup->summary.upload_count == plan->planned.items[at].upload_count)
                 SW_TRY(finish_stacks(builder, ladder, at, error));

@@ -40,6 +40,7 @@ static void write_part(const sw_rollup_part *part, const sw_summary *summary, si
     sw_buffer_put_varint(out, (uint64_t)part->undated_count);
     sw_buffer_put_varint(out, part->held_until_ns ? (uint64_t)(part->held_until_ns - part->last_start_ns) : 0);
     sw_buffer_put_varint(out, (uint64_t)part->sample_keys);
+    sw_buffer_put_varint(out, part->has_stacks);
     sw_losses_write(part->losses, out);
     write_sums(part->totals, type_count, out);
     write_sums(part->early, type_count, out);
@@ -167,6 +168,7 @@ static bool read_part(decoder *state, const sw_summary *summary, sw_rollup_part 
     int64_t held_ns = (int64_t)sw_cursor_below(in, SW_HOLD_MAX_NS + 1);
     part->held_until_ns = held_ns ? part->last_start_ns + held_ns : 0;
     part->sample_keys = (int64_t)sw_cursor_below(in, INT64_MAX);
+    part->has_stacks = sw_cursor_below(in, 2);
     part->losses = read_losses(state);
     size_t type_count = in->failed ? 0 : state->listing->layouts[part->layout].type_count;
     part->totals = read_sums(state, type_count);
@@ -194,16 +196,17 @@ static bool read_rollup(decoder *state, const sw_ladder *ladder, size_t index)
     rollup->has_sums = sw_cursor_below(in, 2);
     state->places[index] = sw_section_place_read(in);
     rollup->has_stacks = state->places[index].size > 0;
-    require(state,
-            rollup->width_ns > 0 &&
-                are_sane(summary->first_ns, summary->first_start_ns, summary->last_start_ns, summary->last_ns) &&
-                are_sane(rollup->first_sample_ns, summary->first_start_ns, summary->last_start_ns,
-                         rollup->last_sample_ns));
+    require(state, rollup->width_ns > 0 &&
+                       are_sane(summary->first_ns, summary->first_start_ns, summary->last_start_ns, summary->last_ns) &&
+                       are_sane(rollup->first_sample_ns, summary->first_start_ns, summary->last_start_ns,
+                                rollup->last_sample_ns));
     rollup->part_count = sw_cursor_count(in);
     sw_rollup_part *parts = sw_arena_alloc(state->arena, rollup->part_count, sizeof *parts);
     bool fits = (rollup->parts = parts) != NULL;
-    for (size_t i = 0; fits && !in->failed && i < rollup->part_count; i++)
+    for (size_t i = 0; fits && !in->failed && i < rollup->part_count; i++) {
         fits = read_part(state, summary, &parts[i]);
+        require(state, rollup->has_stacks || !parts[i].has_stacks);
+    }
     return fits;
 }
 

@@ -6,8 +6,7 @@
 #include "store/chunk/rollup_groups.h"
 
 /* Each divides the one before it. The usual steps of a series are multiples of them. */
-static const int64_t widths_ns[] = {8 * SW_DAY,     SW_DAY,        12 * SW_HOUR, 3 * SW_HOUR,
-                                    30 * SW_MINUTE, 5 * SW_MINUTE, SW_MINUTE};
+static const int64_t widths_ns[] = {8 * SW_DAY, SW_DAY, 3 * SW_HOUR, 30 * SW_MINUTE, 5 * SW_MINUTE, SW_MINUTE};
 /* Rungs below this are made only for the sake of stacks. */
 #define TOTALS_WIDTH_MIN_NS (30 * SW_MINUTE)
 
@@ -17,18 +16,13 @@ static const int64_t widths_ns[] = {8 * SW_DAY,     SW_DAY,        12 * SW_HOUR,
 /* Those rise in a chunk that would have more than this many on one rung, since its directory is read whole. */
 #define RUNG_ROLLUPS_MAX 4096
 
-/* Stacks must have this many times fewer rows than the uploads, or more where the ladder's share runs out. */
-#define ROW_CUT_MIN 4.0
+/* Stacks must have this many times fewer rows than reading its children takes. */
+#define PARENT_GAIN_MIN 1.5
 
-typedef struct {
-    double share;       /* of the chunk's sample rows */
-    double parent_gain; /* how many times fewer rows a rollup's stacks must have than reading its children takes */
-} ladder_policy;
-
-static const ladder_policy whole_policy = {.share = 1.0 / 4, .parent_gain = 1.5};
-static const ladder_policy group_policy = {.share = 1.0 / 8, .parent_gain = 1.5};
-/* It has many groups, so its share is better spent on narrow rungs than on two that are much alike. */
-static const ladder_policy series_policy = {.share = 1.0 / 8, .parent_gain = 3};
+/* Of the chunk's sample rows, for the stacks of each ladder. */
+#define WHOLE_SHARE (1.0 / 4)
+#define GROUP_SHARE (1.0 / 12)
+#define SERIES_SHARE (1.0 / 5)
 
 typedef struct {
     uint64_t owner;
@@ -47,7 +41,8 @@ static int by_owner_and_start(const void *a, const void *b)
 {
     const entry *left = a;
     const entry *right = b;
-    return left->owner != right->owner ? SW_ORDER(left->owner, right->owner) : SW_ORDER(left->start_ns, right->start_ns);
+    return left->owner != right->owner ? SW_ORDER(left->owner, right->owner)
+                                       : SW_ORDER(left->start_ns, right->start_ns);
 }
 
 /* How many distinct stacks there are in so many of the chunk's sample rows, if each use of a stack is as likely to be
@@ -87,7 +82,8 @@ static bool is_worth_dividing(const planner *state, size_t first, size_t end, si
     size_t count = count_intervals(state->entries, first, end, rung);
     double rows = (double)sample_rows / (double)count;
     return (end - first) / count >= SW_MAX(state->uploads_min, CHILD_UPLOADS_MIN) &&
-           (widths_ns[rung] >= TOTALS_WIDTH_MIN_NS || 2 * ROW_CUT_MIN * expected_stacks(state->chunk, rows) <= rows);
+           (widths_ns[rung] >= TOTALS_WIDTH_MIN_NS ||
+            2 * SW_ROLLUP_CUT_MIN * expected_stacks(state->chunk, rows) <= rows);
 }
 
 /* Adds a tree of rollups for each interval of the rung that the entries reach. */
@@ -124,8 +120,7 @@ typedef struct {
 } estimate;
 
 /* Gives stacks to the rollups that cut enough, children first, and returns the rows that they are expected to have. */
-static double assign_stacks(sw_rollup_plan *plan, const sw_ladder *ladder, estimate *estimates, double cut,
-                            double parent_gain)
+static double assign_stacks(sw_rollup_plan *plan, const sw_ladder *ladder, estimate *estimates, double cut)
 {
     double total = 0;
     for (size_t i = ladder->end_rollup; i-- > ladder->first_rollup;) {
@@ -134,7 +129,7 @@ static double assign_stacks(sw_rollup_plan *plan, const sw_ladder *ladder, estim
         estimate *own = &estimates[i - ladder->first_rollup];
         double rows = rollup->descendants ? own->children_rows : (double)planned->sample_rows;
         own->children_rows = 0;
-        rollup->has_stacks = own->stacks * cut <= (double)planned->sample_rows && own->stacks * parent_gain <= rows;
+        rollup->has_stacks = own->stacks * cut <= (double)planned->sample_rows && own->stacks * PARENT_GAIN_MIN <= rows;
         total += rollup->has_stacks ? own->stacks : 0;
         if (planned->parent != SW_NO_ROLLUP)
             estimates[planned->parent - ladder->first_rollup].children_rows += rollup->has_stacks ? own->stacks : rows;
@@ -142,7 +137,7 @@ static double assign_stacks(sw_rollup_plan *plan, const sw_ladder *ladder, estim
     return total;
 }
 
-static bool choose_stacks(const planner *state, const sw_ladder *ladder, ladder_policy policy)
+static bool choose_stacks(const planner *state, const sw_ladder *ladder, double share)
 {
     sw_rollup_plan *plan = state->plan;
     estimate *estimates = sw_alloc(ladder->end_rollup - ladder->first_rollup, sizeof *estimates);
@@ -151,15 +146,14 @@ static bool choose_stacks(const planner *state, const sw_ladder *ladder, ladder_
     for (size_t i = ladder->first_rollup; i < ladder->end_rollup; i++)
         estimates[i - ladder->first_rollup].stacks =
             expected_stacks(state->chunk, (double)plan->planned.items[i].sample_rows);
-    double cut = ROW_CUT_MIN;
-    while (assign_stacks(plan, ladder, estimates, cut, policy.parent_gain) >
-           policy.share * (double)state->chunk->sample_rows)
+    double cut = SW_ROLLUP_CUT_MIN;
+    while (assign_stacks(plan, ladder, estimates, cut) > share * (double)state->chunk->sample_rows)
         cut *= 1.1;
     sw_free(estimates);
     return true;
 }
 
-static bool add_ladder(planner *state, const uint32_t *groups, size_t group_count, ladder_policy policy)
+static bool add_ladder(planner *state, const uint32_t *groups, size_t group_count, double share)
 {
     sw_rollup_plan *plan = state->plan;
     size_t count = state->chunk->uploads.count;
@@ -179,7 +173,7 @@ static bool add_ladder(planner *state, const uint32_t *groups, size_t group_coun
         return false;
     ladder->end_rollup = plan->rollups.count;
     plan->ladder_count++;
-    return choose_stacks(state, ladder, policy);
+    return choose_stacks(state, ladder, share);
 }
 
 static bool add_ladders(planner *state)
@@ -187,18 +181,18 @@ static bool add_ladders(planner *state)
     const sw_key_set *series = &state->chunk->series;
     size_t count = series->keys.count;
     uint32_t *together = sw_arena_alloc(&state->plan->arena, SW_LADDERS_MAX * count, sizeof *together);
-    if (!together || !add_ladder(state, together, 1, whole_policy))
+    if (!together || !add_ladder(state, together, 1, WHOLE_SHARE))
         return false;
     if (count == 1)
         return true;
     uint32_t *by_labels = together + count;
     size_t group_count = sw_rollup_groups_choose(series->keys.items, count, by_labels);
-    if (group_count == 0 || (group_count > 1 && !add_ladder(state, by_labels, group_count, group_policy)))
+    if (group_count == 0 || (group_count > 1 && !add_ladder(state, by_labels, group_count, GROUP_SHARE)))
         return false;
     uint32_t *apart = by_labels + count;
     for (uint32_t i = 0; i < count; i++)
         apart[i] = i;
-    return add_ladder(state, apart, count, series_policy);
+    return add_ladder(state, apart, count, SERIES_SHARE);
 }
 
 static int64_t common_divisor(int64_t a, int64_t b)

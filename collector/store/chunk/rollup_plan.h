@@ -9,6 +9,8 @@
 #include "store/chunk/plan.h"
 
 #define SW_NO_ROLLUP UINT32_MAX
+/* Stacks must have this many times fewer rows than their uploads, or more where a ladder's share runs out. */
+#define SW_ROLLUP_CUT_MIN 4
 
 typedef struct {
     uint32_t parent; /* or SW_NO_ROLLUP */
@@ -20,8 +22,8 @@ typedef struct {
 typedef struct {
     size_t ladder_count;
     sw_ladder ladders[SW_LADDERS_MAX];
-    uint32_t *leaves[SW_LADDERS_MAX]; /* by upload: the narrowest rollup that holds it */
-    SW_VEC(sw_rollup) rollups;        /* with only their widths, groups, descendants and `has_stacks` */
+    uint32_t *leaves[SW_LADDERS_MAX];  /* by upload: the narrowest rollup that holds it */
+    SW_VEC(sw_rollup) rollups;         /* with only their widths, groups, descendants and `has_stacks` */
     SW_VEC(sw_planned_rollup) planned; /* beside those */
     SW_VEC(sw_level_run) level_runs;
     int64_t hold_unit_ns; /* divides every own hold */

@@ -2,6 +2,7 @@
 
 #include "store/chunk/rollup_codec.h"
 
+#define PAGE_SLOTS 256
 #define LOW_MASK (((int64_t)1 << SW_ROLLUP_LOW_BITS) - 1)
 
 static size_t lane_count(const sw_stack_adder *adder, size_t layout)
@@ -73,39 +74,44 @@ void sw_stack_adder_free(sw_stack_adder *adder)
     SW_VEC_FREE(&adder->cells);
 }
 
-/* Makes room for every slot that the layout has. */
-static bool grow(sw_stack_adder *adder, sw_stack_sums *sums, size_t bytes_max)
+static size_t page_bytes(const sw_stack_adder *adder, const sw_stack_sums *sums)
 {
-    size_t needed = adder->by_layout.items[sums->layout].slot_count;
-    if (sums->slot_count >= needed)
-        return true;
-    size_t lanes = lane_count(adder, sums->layout);
-    size_t count = SW_MIN(needed + needed / 4, adder->stack_count);
-    size_t added = (count - sums->slot_count) * lanes * sizeof *sums->cells;
-    int64_t *cells = adder->bytes + added <= bytes_max ? sw_resize(sums->cells, count * lanes, sizeof *cells) : NULL;
-    if (!cells)
+    return PAGE_SLOTS * lane_count(adder, sums->layout) * sizeof(int64_t);
+}
+
+/* Makes room to list a page for every slot that the layout has. */
+static bool list_pages(const sw_stack_adder *adder, sw_stack_sums *sums)
+{
+    return SW_VEC_EXTEND(&sums->pages, adder->by_layout.items[sums->layout].slot_count / PAGE_SLOTS + 1);
+}
+
+static bool make_page(sw_stack_adder *adder, sw_stack_sums *sums, size_t page, size_t bytes_max)
+{
+    size_t bytes = page_bytes(adder, sums);
+    if (adder->bytes + bytes > bytes_max || !(sums->pages.items[page] = sw_alloc(1, bytes)))
         return false;
-    memset(cells + sums->slot_count * lanes, 0, added);
-    adder->bytes += added;
-    sums->cells = cells;
-    sums->slot_count = count;
+    adder->bytes += bytes;
+    sums->pages_made++;
     return true;
 }
 
 bool sw_stack_sums_add_upload(sw_stack_adder *adder, sw_stack_sums *sums, size_t bytes_max)
 {
-    if (!grow(adder, sums, bytes_max))
+    if (!list_pages(adder, sums))
         return false;
     size_t lanes = lane_count(adder, sums->layout);
     size_t rows = adder->rows;
     const uint32_t *slots = adder->row_slots.items;
+    int64_t *const *pages = sums->pages.items;
     bool overflows = false;
-    for (size_t lane = 0; lane < lanes; lane++) {
-        const int64_t *values = adder->lanes[lane];
-        int64_t *cells = sums->cells + lane;
-        for (size_t row = 0; values && row < rows; row++) {
-            int64_t *sum = &cells[slots[row] * lanes];
-            overflows |= __builtin_add_overflow(*sum, sw_or_zero(values[row]), sum);
+    for (size_t row = 0; row < rows; row++) {
+        size_t page = slots[row] / PAGE_SLOTS;
+        if (!pages[page] && !make_page(adder, sums, page, bytes_max))
+            return false;
+        int64_t *cells = pages[page] + slots[row] % PAGE_SLOTS * lanes;
+        for (size_t lane = 0; lane < lanes; lane++) {
+            if (adder->lanes[lane])
+                overflows |= __builtin_add_overflow(cells[lane], sw_or_zero(adder->lanes[lane][row]), &cells[lane]);
         }
     }
     return !overflows;
@@ -113,14 +119,20 @@ bool sw_stack_sums_add_upload(sw_stack_adder *adder, sw_stack_sums *sums, size_t
 
 bool sw_stack_sums_add(sw_stack_adder *adder, sw_stack_sums *sums, const sw_stack_sums *other, size_t bytes_max)
 {
-    if (other->slot_count == 0)
-        return true;
-    if (!grow(adder, sums, bytes_max))
+    if (other->pages_made && !list_pages(adder, sums))
         return false;
+    size_t count = PAGE_SLOTS * lane_count(adder, sums->layout);
     bool overflows = false;
-    size_t count = SW_MIN(sums->slot_count, other->slot_count) * lane_count(adder, sums->layout);
-    for (size_t i = 0; i < count; i++)
-        overflows |= __builtin_add_overflow(sums->cells[i], other->cells[i], &sums->cells[i]);
+    for (size_t page = 0; page < other->pages.count; page++) {
+        const int64_t *added = other->pages.items[page];
+        if (!added)
+            continue;
+        if (!sums->pages.items[page] && !make_page(adder, sums, page, bytes_max))
+            return false;
+        int64_t *cells = sums->pages.items[page];
+        for (size_t i = 0; i < count; i++)
+            overflows |= __builtin_add_overflow(cells[i], added[i], &cells[i]);
+    }
     return !overflows;
 }
 
@@ -153,38 +165,54 @@ static bool gather_row(const sw_stack_adder *adder, const sw_layout *layout, siz
     return true;
 }
 
-bool sw_stack_sums_encode(const sw_stack_adder *adder, const sw_stack_sums *sums, sw_table_streams *streams)
+/* Of a gathered column: one more than the sums have slots, since a row is written before it is known to be kept. */
+static size_t column_length(const sw_stack_sums *sums)
+{
+    return sums->pages_made * PAGE_SLOTS + 1;
+}
+
+/* `cells` has room for the halves' columns. */
+static bool gather_rows(const sw_stack_adder *adder, const sw_stack_sums *sums, int64_t *cells,
+                        sw_table halves[SW_ROLLUP_HALVES])
 {
     const sw_layout *layout = &adder->layouts[sums->layout];
-    size_t lanes = lane_count(adder, sums->layout);
-    size_t rows_max = sums->slot_count + 1;
-    int64_t *cells = sw_resize(NULL, (SW_ROLLUP_HALVES + lanes) * rows_max, sizeof *cells);
-    if (!cells)
-        return false;
-    sw_table halves[SW_ROLLUP_HALVES] = {0};
     size_t columns = 0;
     for (sw_rollup_half half = 0; half < SW_ROLLUP_HALVES; half++) {
-        halves[half].columns[SW_SAMPLE_STACK] = cells + columns++ * rows_max;
+        halves[half].columns[SW_SAMPLE_STACK] = cells + columns++ * column_length(sums);
         for (size_t type = 0; type < layout->type_count; type++) {
             if (half == SW_ROLLUP_LOW || layout->types[type].kind == SW_KIND_LEVEL)
-                halves[half].columns[SW_SAMPLE_VALUES + type] = cells + columns++ * rows_max;
+                halves[half].columns[SW_SAMPLE_VALUES + type] = cells + columns++ * column_length(sums);
         }
     }
+    size_t lanes = lane_count(adder, sums->layout);
     bool fits = true;
-    for (size_t stack = 0; fits && sums->slot_count && stack < adder->stack_count; stack++) {
+    for (size_t stack = 0; fits && sums->pages_made && stack < adder->stack_count; stack++) {
         size_t slot = adder->by_layout.items[sums->layout].slots[stack];
-        if (slot && slot <= sums->slot_count)
-            fits = gather_row(adder, layout, stack, sums->cells + (slot - 1) * lanes, halves);
+        size_t page = (slot - 1) / PAGE_SLOTS;
+        if (slot && page < sums->pages.count && sums->pages.items[page])
+            fits = gather_row(adder, layout, stack, sums->pages.items[page] + (slot - 1) % PAGE_SLOTS * lanes, halves);
     }
-    for (sw_rollup_half half = 0; fits && half < SW_ROLLUP_HALVES; half++)
-        sw_table_encode(&halves[half], SW_TABLE_SAMPLES, streams);
-    sw_free(cells);
     return fits;
+}
+
+bool sw_stack_sums_encode(const sw_stack_adder *adder, const sw_stack_sums *sums, size_t rows_max,
+                          sw_table_streams *streams)
+{
+    size_t columns = SW_ROLLUP_HALVES + lane_count(adder, sums->layout);
+    int64_t *cells = sw_resize(NULL, columns * column_length(sums), sizeof *cells);
+    sw_table halves[SW_ROLLUP_HALVES] = {0};
+    bool is_kept = cells && gather_rows(adder, sums, cells, halves) && halves[SW_ROLLUP_LOW].rows <= rows_max;
+    for (sw_rollup_half half = 0; half < SW_ROLLUP_HALVES; half++)
+        sw_table_encode(is_kept ? &halves[half] : &(const sw_table){0}, SW_TABLE_SAMPLES, streams);
+    sw_free(cells);
+    return is_kept;
 }
 
 void sw_stack_sums_free(sw_stack_adder *adder, sw_stack_sums *sums)
 {
-    adder->bytes -= sums->slot_count * lane_count(adder, sums->layout) * sizeof *sums->cells;
-    sw_free(sums->cells);
+    adder->bytes -= sums->pages_made * page_bytes(adder, sums);
+    for (size_t page = 0; page < sums->pages.count; page++)
+        sw_free(sums->pages.items[page]);
+    SW_VEC_FREE(&sums->pages);
     *sums = (sw_stack_sums){.layout = sums->layout};
 }

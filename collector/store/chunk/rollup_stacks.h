@@ -1,8 +1,9 @@
 /* Sums by stack, for the parts of rollups that are being built.
  *
- * A part's sums are a dense array. Each layout numbers the stacks that it has met as slots, so that heap profiles pay
- * nothing for the stacks of CPU profiles. A slot has a lane for each sample type, and then one for each level's high
- * half. Whatever fails here, by overflow or for memory, only costs a rollup its stacks. */
+ * Each layout numbers the stacks that it has met as slots, and a part's sums are pages of slots, made when first added
+ * to. So heap profiles pay nothing for the stacks of CPU profiles, nor one release for those of the last. A slot has a
+ * lane for each sample type, and then one for each level's high half. Whatever fails here, by overflow or for memory,
+ * only costs a rollup its stacks. */
 #pragma once
 
 #include "store/chunk/table_codec.h"
@@ -32,8 +33,8 @@ typedef struct {
 /* Start with the layout. Everything else is zeroed. */
 typedef struct {
     size_t layout;
-    size_t slot_count;
-    int64_t *cells; /* by slot, then by lane */
+    SW_VEC(int64_t *) pages; /* each by slot, then by lane; or NULL */
+    size_t pages_made;
 } sw_stack_sums;
 
 /* Prepares one upload's samples, which must stay as they are while it is added. Here and below, `bytes_max` is how far
@@ -46,7 +47,9 @@ void sw_stack_adder_free(sw_stack_adder *adder);
 bool sw_stack_sums_add_upload(sw_stack_adder *adder, sw_stack_sums *sums, size_t bytes_max);
 bool sw_stack_sums_add(sw_stack_adder *adder, sw_stack_sums *sums, const sw_stack_sums *other, size_t bytes_max);
 
-/* Appends a table for each half. */
-bool sw_stack_sums_encode(const sw_stack_adder *adder, const sw_stack_sums *sums, sw_table_streams *streams);
+/* Appends a table for each half. Both are empty, and the result is false, if the sums do not fit or have more than
+ * `rows_max` rows. */
+bool sw_stack_sums_encode(const sw_stack_adder *adder, const sw_stack_sums *sums, size_t rows_max,
+                          sw_table_streams *streams);
 
 void sw_stack_sums_free(sw_stack_adder *adder, sw_stack_sums *sums);

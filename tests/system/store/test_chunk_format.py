@@ -87,4 +87,4 @@ def test_every_rollup_holds_the_levels_of_its_group_and_interval_times_their_hol
                 if group_of[instance] == rollup.group and start_ns // width_ns == rollup.first_start // width_ns:
                     sent.update({(stack, 0): value * interval_ns for stack, value in values})
             assert rollup.parts[0].totals == [sum(sent.values())]
-            assert not rollup.place or list(chunk.rollup_sums(rollup)) == [sent]
+            assert not rollup.parts[0].has_stacks or list(chunk.rollup_sums(rollup)) == [sent]

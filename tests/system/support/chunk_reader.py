@@ -133,7 +133,7 @@ CodeFrame = collections.namedtuple("CodeFrame", "flags module offset function li
 Attribute = collections.namedtuple("Attribute", "previous key value")
 Ladder = collections.namedtuple("Ladder", "groups rollups")
 Rollup = collections.namedtuple("Rollup", "first_start last_start width_seconds group descendants place parts")
-Part = collections.namedtuple("Part", "layout uploads totals early late")
+Part = collections.namedtuple("Part", "layout uploads has_stacks totals early late")
 
 
 class Chunk:
@@ -202,10 +202,9 @@ class Chunk:
         def part():
             layout, uploads, _ = listing.varint(), listing.varint(), listing.varint()
             listing.signed(4)
-            for _ in range(5):
-                listing.varint()
+            *_, has_stacks = [listing.varint() for _ in range(6)]
             listing.signed(-listing.signed())
-            return Part(layout, uploads, sums(layout), sums(layout), sums(layout))
+            return Part(layout, uploads, has_stacks, sums(layout), sums(layout), sums(layout))
 
         def rollup():
             summary[:] = [wrap(before + distance) for before, distance in zip(summary, listing.signed(10))]
