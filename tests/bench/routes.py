@@ -17,7 +17,7 @@ from report import cpu_cell, growth_cell, table
 from servers import Collector, wait_until
 
 # Each is a service. A round sends it the largest file of its format that is not above the bound.
-FORMATS = ["pprof", "kui", "gecko", "jfr", "contention"]
+FORMATS = ["pprof", "kui", "gecko", "contention"]
 FILE_BYTES_MAX = 2_000_000
 SMALL_ROUNDS = 10
 ROUND_SECONDS = 3600
@@ -114,7 +114,7 @@ def profile_questions(release: Collector, reader: Collector) -> Iterator[Questio
 def timeline_questions(release: Collector) -> Iterator[Question]:
     for route in "frames", "spans", "counters", "gauges", "marks", "recordings":
         yield of_service("kui", route)
-    yield of_service("jfr", "pauses")
+    yield of_service("gecko", "pauses")
     yield of_service("gecko", "flame", label="/v1/flame of a cohort", type="samples", span_min="1ms")
     yield from (of_service("contention", route) for route in ("contention", "contention/flame"))
     first = release.query("recordings", {"from": 0, "selector": selector("contention")})[0]["recordings"][-1]["id"]
