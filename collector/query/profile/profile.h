@@ -64,6 +64,7 @@ int sw_code_frame_compare(const sw_symbols *symbols, sw_id a, sw_id b);
 typedef struct {
     SW_VEC(int64_t) sums;                     /* by stack */
     SW_VEC(sw_id) touched;                    /* the stacks whose sums may not be 0 */
+    SW_VEC(sw_id) waiting;                    /* more of them, which the next flush leaves */
     SW_VEC(sw_sum) spill;                     /* by stack: what did not fit in `sums`. Empty until something does not */
     SW_VEC(struct sw_known_path) known_paths; /* those that have been merged into the profile */
     sw_hash_index path_index;
@@ -83,6 +84,13 @@ void sw_tally_add_rows(sw_tally *tally, const int64_t *stacks, const int64_t *va
 
 /* Merges the sums into the profile and empties the tally, also on failure. SW_SYMBOLS_CODE is scope enough. */
 sw_status sw_tally_flush(sw_tally *tally, const sw_symbols *symbols, sw_profile *profile, sw_error *error);
+
+/* For flushing in parts: leaves all but `most` of the sums out of the next flush. False if none are left at all. A
+ * flush that fails drops them too. */
+bool sw_tally_next_part(sw_tally *tally, size_t most);
+
+/* Keeps the sums, for a profile that has dropped its stacks. */
+void sw_tally_forget_profile(sw_tally *tally);
 
 /* Sums may be by call path in place of stack, for one profile with SW_DETAIL_FUNCTIONS. A tally remembers what each
  * path became, so a flush comes in two steps. The first adds the paths that it knows, and says whether others are left.

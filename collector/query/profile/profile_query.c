@@ -3,6 +3,9 @@
 /* In a smaller chunk, matching stacks by their call paths saves too little. */
 #define PATHS_UPLOADS_MIN 64
 
+/* About what a merged stack takes, with a name of its own. */
+#define STACK_BYTES 256
+
 /* One seat's part of the query. */
 typedef struct {
     struct shared_query *query;
@@ -100,32 +103,37 @@ static sw_status add_rollup(void *context, sw_visit *visit, size_t rollup, size_
     return add_half(job, visit, rollup, part, SW_ROLLUP_HIGH, unit_ns << SW_ROLLUP_LOW_BITS, error);
 }
 
-static bool is_overgrown(size_t bytes)
+/* Once stacks have proved too many, merging them saves little, and small profiles are the quicker. */
+static size_t room_for_stacks(const shared_query *query)
 {
-    return bytes > sw_share_bytes(SW_SHARE_QUERY_STACKS) ||
-           (bytes > sw_share_bytes(SW_SHARE_LARGE_JOB) && sw_memory_is_short());
+    if (!query->packing)
+        return SIZE_MAX;
+    return sw_share_bytes(query->is_packed || sw_memory_is_short() ? SW_SHARE_PACKED_RUN : SW_SHARE_QUERY_STACKS);
 }
 
 static sw_status pack_stacks(profile_job *job, sw_error *error)
 {
     const sw_packing *packing = job->query->packing;
     job->query->is_packed = true;
-    sw_tally_free(&job->tally);
+    sw_tally_forget_profile(&job->tally);
     sw_interner_drop_indexes(&job->profile->interner);
     bool good = packing->pack(packing->context, job->profile, &job->packed);
     return good && sw_profile_drop_stacks(job->profile) ? SW_OK : SW_FAIL_MEMORY(error);
 }
 
-static sw_status merge_paths(profile_job *job, sw_visit *visit, sw_error *error)
+/* A segment that might overfill the profile by itself is merged in parts. */
+static sw_status merge_stacks(profile_job *job, const sw_symbols *symbols, sw_error *error)
 {
-    if (!sw_tally_flush_known_paths(&job->tally, job->paths, job->profile))
-        return SW_OK;
-    const sw_symbols *symbols = NULL;
-    sw_status status = sw_visit_symbols(visit, SW_SYMBOLS_CODE, &symbols, error);
-    if (status == SW_OK)
-        return sw_tally_flush_new_paths(&job->tally, job->paths, symbols, job->profile, error);
-    sw_tally_flush_new_paths(&job->tally, job->paths, NULL, job->profile, &(sw_error){0});
-    return status;
+    sw_tally *tally = &job->tally;
+    size_t sum_count = tally->touched.count;
+    size_t bytes = symbols->stacks.count * STACK_BYTES;
+    while (sw_tally_next_part(tally, sum_count / (bytes / room_for_stacks(job->query) + 1) + 1)) {
+        SW_TRY(job->paths ? sw_tally_flush_new_paths(tally, job->paths, symbols, job->profile, error)
+                          : sw_tally_flush(tally, symbols, job->profile, error));
+        if (sw_profile_bytes(job->profile) > room_for_stacks(job->query))
+            SW_TRY(pack_stacks(job, error));
+    }
+    return SW_OK;
 }
 
 static sw_status merge_segment(void *context, sw_visit *visit, sw_error *error)
@@ -133,11 +141,14 @@ static sw_status merge_segment(void *context, sw_visit *visit, sw_error *error)
     profile_job *job = context;
     const sw_symbols *symbols = job->symbols;
     job->symbols = NULL;
-    if (job->paths)
-        SW_TRY(merge_paths(job, visit, error));
-    if (symbols)
-        SW_TRY(sw_tally_flush(&job->tally, symbols, job->profile, error));
-    return job->query->packing && is_overgrown(sw_profile_bytes(job->profile)) ? pack_stacks(job, error) : SW_OK;
+    if (job->paths && sw_tally_flush_known_paths(&job->tally, job->paths, job->profile)) {
+        sw_status status = sw_visit_symbols(visit, SW_SYMBOLS_CODE, &symbols, error);
+        if (status != SW_OK) {
+            sw_tally_flush_new_paths(&job->tally, job->paths, NULL, job->profile, &(sw_error){0});
+            return status;
+        }
+    }
+    return symbols ? merge_stacks(job, symbols, error) : SW_OK;
 }
 
 static sw_status add_samples(void *context, size_t seat, sw_scan *cursor, sw_error *error)
@@ -187,6 +198,27 @@ static sw_status merge_seats(shared_query *query, sw_error *error)
     return SW_OK;
 }
 
+static void free_seats(shared_query *query)
+{
+    for (profile_job *job = query->jobs; job < query->jobs + SW_SEATS_MAX && job->profile; job++) {
+        sw_packed_free(&job->packed);
+        sw_sample_reader_free(&job->own_reader);
+        sw_profile_free(&job->own_profile);
+    }
+}
+
+/* Each thread holds a segment's symbols, so what does not fit with helpers may fit without. */
+static sw_status start_again_alone(shared_query *query, sw_scan *scan, sw_error *error)
+{
+    sw_sample_reader *reader = query->jobs[0].reader;
+    sw_profile *profile = query->jobs[0].profile;
+    free_seats(query);
+    *query =
+        (shared_query){.packing = query->packing, .jobs = {{.query = query, .reader = reader, .profile = profile}}};
+    profile->total = profile->truncated = profile->unsymbolized = profile->unsampled = 0;
+    return sw_profile_drop_stacks(profile) ? add_samples(query, 0, scan, error) : SW_FAIL_MEMORY(error);
+}
+
 static sw_status add_all_samples(sw_scan *scan, sw_sample_reader *reader, const sw_packing *packing,
                                  sw_profile *profile, sw_error *error)
 {
@@ -195,16 +227,15 @@ static sw_status add_all_samples(sw_scan *scan, sw_sample_reader *reader, const 
         return SW_FAIL_MEMORY(error);
     query->packing = packing;
     query->jobs[0] = (profile_job){.query = query, .reader = reader, .profile = profile};
+    bool starts_empty = profile->interner.symbols.strings.count == 1;
     /* A filter has state of its own, so it serves one thread. */
     sw_status status =
         reader->filter ? add_samples(query, 0, scan, error) : sw_scan_share(scan, add_samples, query, error);
+    if (status == SW_ERR_MEMORY && query->jobs[1].profile && starts_empty)
+        status = start_again_alone(query, scan, error);
     if (status == SW_OK)
         status = merge_seats(query, error);
-    for (profile_job *job = query->jobs; job < query->jobs + SW_SEATS_MAX && job->profile; job++) {
-        sw_packed_free(&job->packed);
-        sw_sample_reader_free(&job->own_reader);
-        sw_profile_free(&job->own_profile);
-    }
+    free_seats(query);
     sw_free(query);
     return status;
 }

@@ -330,16 +330,31 @@ static sw_status end_flush(sw_tally *tally, bool good, const sw_profile *profile
 {
     for (size_t i = 0; !good && i < tally->touched.count; i++)
         take_sum(tally, tally->touched.items[i]);
+    for (; !good && tally->waiting.count; tally->waiting.count--)
+        take_sum(tally, tally->waiting.items[tally->waiting.count - 1]);
     tally->touched.count = 0;
     tally->failed = false;
     return good && !profile->interner.failed ? SW_OK : SW_FAIL_MEMORY(error);
+}
+
+bool sw_tally_next_part(sw_tally *tally, size_t most)
+{
+    while (tally->touched.count > most && !tally->failed) {
+        tally->failed = !SW_VEC_PUSH(&tally->waiting, tally->touched.items[tally->touched.count - 1]);
+        tally->touched.count -= !tally->failed;
+    }
+    /* They all came from `touched`, so it has the room. */
+    while (tally->touched.count < most && tally->waiting.count)
+        tally->touched.items[tally->touched.count++] = tally->waiting.items[--tally->waiting.count];
+    return tally->touched.count || tally->failed;
 }
 
 sw_status sw_tally_flush(sw_tally *tally, const sw_symbols *symbols, sw_profile *profile, sw_error *error)
 {
     bool good = !tally->failed && sw_tally_attach(tally, symbols, profile);
     if (good) {
-        if (tally->touched.count > symbols->stacks.count / SWEEP_RATIO && !profile->script_leaves)
+        if (tally->touched.count > symbols->stacks.count / SWEEP_RATIO && !profile->script_leaves &&
+            !tally->waiting.count)
             merge_by_sweep(tally);
         else
             merge_touched(tally);
@@ -410,22 +425,29 @@ static void free_memo(id_memo *memo)
     SW_VEC_FREE(&memo->filled);
 }
 
+void sw_tally_forget_profile(sw_tally *tally)
+{
+    SW_VEC_FREE(&tally->known_paths);
+    sw_hash_index_free(&tally->path_index);
+    if (tally->merger)
+        SW_VEC_FREE(&tally->merger->last_callees);
+}
+
 void sw_tally_free(sw_tally *tally)
 {
+    sw_tally_forget_profile(tally);
     if (tally->merger) {
         free_memo(&tally->merger->stacks);
         free_memo(&tally->merger->code_frames);
         free_memo(&tally->merger->functions);
         free_memo(&tally->merger->function_frames);
-        SW_VEC_FREE(&tally->merger->last_callees);
         SW_VEC_FREE(&tally->merger->path);
         sw_buffer_free(&tally->merger->name);
         sw_free(tally->merger);
     }
     SW_VEC_FREE(&tally->sums);
     SW_VEC_FREE(&tally->touched);
+    SW_VEC_FREE(&tally->waiting);
     SW_VEC_FREE(&tally->spill);
-    SW_VEC_FREE(&tally->known_paths);
-    sw_hash_index_free(&tally->path_index);
     *tally = (sw_tally){0};
 }

@@ -104,7 +104,7 @@ typedef sw_status sw_shared_work(void *context, size_t seat, sw_scan *cursor, sw
 
 /* Calls `work` with seat 0 and this scan. If that goes on for long and the selection's workers have idle cores, helper
  * threads call it too, each with a seat and a cursor of its own. When it returns they have all ended, and the scan's
- * coverage has what they covered. */
+ * coverage has what they covered; after a failure, none of their uploads. */
 sw_status sw_scan_share(sw_scan *scan, sw_shared_work *work, void *context, sw_error *error);
 
 void sw_scan_close(sw_scan *scan);

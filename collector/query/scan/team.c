@@ -99,7 +99,8 @@ static void consider_help(const sw_scan *scan)
     for (sw_plan_place place = team->next[seat->passes - 1]; seek(team->plan, range, &place); place.segment++)
         left++;
     /* With nothing done there is no pace to go by. */
-    if (selection->alone_ns && (done == 0 || (double)(now_ns - team->began_ns) * left < (double)selection->alone_ns * done))
+    if (selection->alone_ns &&
+        (done == 0 || (double)(now_ns - team->began_ns) * left < (double)selection->alone_ns * done))
         return;
     team->has_help = sw_workers_lend(selection->workers, &team->help, SW_SEATS_MAX - 1);
 }
@@ -260,10 +261,14 @@ static sw_status merge_members(const sw_team *team, sw_scan *leader, sw_error *e
             *error = own->error;
             return own->status;
         }
-        sw_coverage_add_losses(leader->coverage, &own->coverage);
-        leader->rollups_used += i ? own->scan->rollups_used : 0;
     }
-    return merge_unreadable(team, &leader->coverage->unreadable) ? SW_OK : SW_FAIL_MEMORY(error);
+    if (!merge_unreadable(team, &leader->coverage->unreadable))
+        return SW_FAIL_MEMORY(error);
+    for (size_t i = 0; i < team->member_count; i++) {
+        sw_coverage_add_losses(leader->coverage, &team->members[i].coverage);
+        leader->rollups_used += i ? team->members[i].scan->rollups_used : 0;
+    }
+    return SW_OK;
 }
 
 sw_status sw_scan_share(sw_scan *scan, sw_shared_work *work, void *context, sw_error *error)
