@@ -1,5 +1,4 @@
-/* One pass over headers lays out the cells, and one over rows fills them. An upload's values are first added up as
- * whole numbers, so that the cells do not depend on the order of its rows.
+/* One pass over headers lays out the cells, and one over rows fills them.
  *
  * A long side is "aligned": its stretches end where rollups do. It takes two passes for each job, since rollups of all
  * series serve the cut by time, and those of each series over long intervals serve the cut by instance. */
@@ -7,6 +6,7 @@
 
 #include <math.h>
 
+#include "query/diff/cells.h"
 #include "query/diff/stretches.h"
 #include "query/inventory/inventory.h"
 #include "query/profile/samples.h"
@@ -15,30 +15,17 @@
 typedef struct {
     const sw_side *sides;
     const sw_diff_spec *spec;
-    sw_profile *profile;
-    const sw_diff_functions *functions;
     sw_diff_table *table;
 
     sw_sample_reader readers[SW_SIDES];
     size_t side;
     size_t upload_counts[SW_SIDES];
     bool aligned[SW_SIDES];
-    uint32_t cuts; /* that the pass fills (SW_BIT) */
     sw_stretches stretches;
     sw_key_set instances;
     SW_VEC(uint8_t) instance_sides; /* a bit for each side that has seen it, in planning and then in counting */
     sw_buffer key;
-
-    sw_tally tally;
-    const sw_symbols *symbols; /* of the segment, once the tally is attached to them */
-
-    /* The sums that are on their way to one pair of cells. */
-    size_t cells[SW_CUTS];
-    double weight;
-    SW_VEC(double) pending; /* by row */
-    SW_VEC(uint32_t) pending_rows;
-    SW_VEC(double) through; /* by stack: the part of a rollup that is on its way up to the callers */
-    bool failed;
+    sw_cell_adder adder;
 } diff_job;
 
 /* An instance is a service with an `instance` label, and without that label a series. */
@@ -51,7 +38,7 @@ static sw_status find_instance(diff_job *job, const sw_visit *visit, size_t *ins
     *instance = job->key.failed ? SW_NO_KEY : sw_key_set_add(&job->instances, sw_buffer_slice(&job->key));
     if (*instance == SW_NO_KEY || !SW_VEC_EXTEND(&job->instance_sides, *instance + 1))
         return SW_FAIL_MEMORY(error);
-    job->cells[SW_BY_INSTANCE] = *instance % SW_MAX(job->table->cell_counts[SW_BY_INSTANCE], 1);
+    job->adder.cells[SW_BY_INSTANCE] = *instance % SW_MAX(job->table->cell_counts[SW_BY_INSTANCE], 1);
     return SW_OK;
 }
 
@@ -122,14 +109,17 @@ static sw_status plan_upload(void *context, sw_visit *visit, sw_error *error)
 static sw_status time_upload(void *context, sw_visit *visit, sw_error *error)
 {
     diff_job *job = context;
-    return sw_stretches_add_aligned(&job->stretches, job->side, visit->upload->start_ns, 1) ? SW_OK : SW_FAIL_MEMORY(error);
+    return sw_stretches_add_aligned(&job->stretches, job->side, visit->upload->start_ns, 1) ? SW_OK
+                                                                                            : SW_FAIL_MEMORY(error);
 }
 
 static sw_status time_rollup(void *context, sw_visit *visit, size_t rollup, size_t index, sw_error *error)
 {
     diff_job *job = context;
     const sw_rollup_part *part = &visit->directory->rollups[rollup].parts[index];
-    return sw_stretches_add_aligned(&job->stretches, job->side, part->first_start_ns, (size_t)part->upload_count) ? SW_OK : SW_FAIL_MEMORY(error);
+    return sw_stretches_add_aligned(&job->stretches, job->side, part->first_start_ns, (size_t)part->upload_count)
+               ? SW_OK
+               : SW_FAIL_MEMORY(error);
 }
 
 static bool is_narrow(void *context, const sw_visit *visit, const sw_rollup *rollup)
@@ -152,72 +142,28 @@ static sw_status list_rollup_instance(void *context, sw_visit *visit, size_t rol
     return list_instance(context, visit, error);
 }
 
-static void flush_pending(diff_job *job)
-{
-    while (job->pending_rows.count > 0) {
-        uint32_t row = job->pending_rows.items[--job->pending_rows.count];
-        for (sw_cut cut = 0; cut < SW_CUTS; cut++) {
-            if (job->cuts & SW_BIT(cut))
-                sw_diff_cells(job->table, row, cut, job->side)[job->cells[cut]] += job->pending.items[row] * job->weight;
-        }
-        job->pending.items[row] = 0;
-    }
-}
-
 static void move_to(diff_job *job, sw_moment moment)
 {
     size_t stretch = sw_stretches_find(&job->stretches, moment);
-    if (stretch != job->cells[SW_BY_TIME])
-        flush_pending(job);
-    job->cells[SW_BY_TIME] = stretch;
-}
-
-static inline void add_pending(diff_job *job, uint32_t row, double value)
-{
-    if (job->pending.items[row] == 0)
-        job->failed |= !SW_VEC_PUSH(&job->pending_rows, row);
-    job->pending.items[row] += value;
-}
-
-static void add_sample(diff_job *job, sw_id stack, double value)
-{
-    const sw_diff_link *links = job->functions->links.items;
-    add_pending(job, SW_ROW_TOTAL, value);
-    /* Values of opposite signs can leave a stack out of both profiles. */
-    if (stack >= job->functions->links.count)
-        return;
-    if (links[stack].self_row)
-        add_pending(job, links[stack].self_row, value);
-    for (stack = links[stack].total_row ? stack : links[stack].caller; stack; stack = links[stack].caller)
-        add_pending(job, links[stack].total_row, value);
-}
-
-static sw_status attach_tally(diff_job *job, sw_visit *visit, sw_error *error)
-{
-    if (job->symbols)
-        return SW_OK;
-    const sw_symbols *symbols = NULL;
-    SW_TRY(sw_visit_symbols(visit, SW_SYMBOLS_CODE, &symbols, error));
-    if (!sw_tally_attach(&job->tally, symbols, job->profile))
-        return SW_FAIL_MEMORY(error);
-    job->symbols = symbols;
-    return SW_OK;
+    if (stretch != job->adder.cells[SW_BY_TIME])
+        sw_cell_adder_flush(&job->adder);
+    job->adder.cells[SW_BY_TIME] = stretch;
 }
 
 static sw_status add_samples(diff_job *job, sw_visit *visit, const sw_rows *rows, upload_parts parts, sw_error *error)
 {
-    const int64_t *values = rows->count ? sw_sample_reader_values(&job->readers[job->side], rows->table) : NULL;
-    if (!values)
-        return SW_OK;
-    SW_TRY(attach_tally(job, visit, error));
-    for (size_t i = 0; i < rows->count; i++) {
+    const sw_sample_reader *reader = &job->readers[job->side];
+    const int64_t *values = rows->count ? sw_sample_reader_values(reader, rows->table) : NULL;
+    if (values && reader->kind == SW_KIND_AMOUNT && parts.count == 1)
+        return sw_cell_adder_add_amounts(&job->adder, visit, rows, values, error);
+    for (size_t i = 0; values && i < rows->count; i++) {
         size_t row = sw_rows_at(rows, i);
         if (sw_or_zero(values[row]) == 0)
             continue;
         if (parts.count > 1)
             move_to(job, moment_of_row(parts, visit, rows->table, row));
-        add_sample(job, sw_tally_locate(&job->tally, sw_table_ref(rows->table, SW_SAMPLE_STACK, row)),
-                   (double)values[row]);
+        SW_TRY(sw_cell_adder_add_sample(&job->adder, visit, sw_table_ref(rows->table, SW_SAMPLE_STACK, row),
+                                        values[row], error));
     }
     return SW_OK;
 }
@@ -233,37 +179,63 @@ static double seconds_of(const sw_sample_reader *reader, const sw_visit *visit)
 static sw_status count_instance(diff_job *job, const sw_visit *visit, sw_error *error)
 {
     size_t instance = 0;
-    if (!(job->cuts & SW_BIT(SW_BY_INSTANCE)))
+    if (!(job->adder.cuts & SW_BIT(SW_BY_INSTANCE)))
         return SW_OK;
     SW_TRY(find_instance(job, visit, &instance, error));
     job->table->instances[job->side] += is_first_seen(job, instance);
     return SW_OK;
 }
 
+/* Adds or subtracts the amounts of some uploads that have one cell in each cut. */
+static sw_status add_whole(diff_job *job, sw_visit *visit, const sw_rows *rows, int sign, double recorded_ns,
+                           int64_t uploads, sw_error *error)
+{
+    job->adder.weight = sign;
+    sw_cell_adder_add(&job->adder, SW_ROW_SECONDS, recorded_ns);
+    sw_cell_adder_add(&job->adder, SW_ROW_UPLOADS, (double)uploads);
+    sw_status status = add_samples(job, visit, rows, (upload_parts){.count = 1}, error);
+    sw_cell_adder_flush(&job->adder);
+    return status;
+}
+
+/* For one that is in a rollup, but outside the range. */
+static sw_status subtract_upload(diff_job *job, sw_visit *visit, sw_error *error)
+{
+    sw_rows rows = {.id = SW_TABLE_SAMPLES};
+    uint32_t columns = SW_BIT(SW_SAMPLE_STACK) | SW_BIT(SW_SAMPLE_VALUES + job->readers[job->side].type);
+    SW_TRY(sw_visit_read(visit, SW_TABLE_SAMPLES, columns, &rows.table, error));
+    rows.count = rows.table->rows;
+    SW_TRY(count_instance(job, visit, error));
+    return add_whole(job, visit, &rows, -1, round(sw_upload_recorded_seconds(visit->upload, visit->range) * SW_SECOND),
+                     1, error);
+}
+
 static sw_status add_upload(void *context, sw_visit *visit, sw_error *error)
 {
     diff_job *job = context;
     sw_sample_reader *reader = &job->readers[job->side];
+    if (visit->rolled_up)
+        return subtract_upload(job, visit, error);
     sw_rows rows;
     SW_TRY(sw_sample_reader_select(reader, visit, SW_BIT(SW_SAMPLE_STACK), &rows, error));
     double seconds = seconds_of(reader, visit);
     bool undated = reader->kind != SW_KIND_LEVEL && !visit->upload->duration_ns && !visit->upload->accrued_ns;
-    job->table->undated_uploads += undated && rows.count && (job->cuts & SW_BIT(SW_BY_TIME));
+    job->table->undated_uploads += undated && rows.count && (job->adder.cuts & SW_BIT(SW_BY_TIME));
     if (!visit->counts || (undated && job->spec->measure == SW_PER_INSTANCE_SECOND))
         return SW_OK;
 
     SW_TRY(count_instance(job, visit, error));
     upload_parts parts = parts_of(job, visit);
-    job->weight = 1;
+    job->adder.weight = 1;
     for (int64_t part = 0; part < parts.count; part++) {
         move_to(job, moment_of_part(parts, part));
-        add_pending(job, SW_ROW_SECONDS, round(seconds * SW_SECOND) / (double)parts.count);
-        add_pending(job, SW_ROW_UPLOADS, 1 / (double)parts.count);
+        sw_cell_adder_add(&job->adder, SW_ROW_SECONDS, round(seconds * SW_SECOND) / (double)parts.count);
+        sw_cell_adder_add(&job->adder, SW_ROW_UPLOADS, 1 / (double)parts.count);
     }
-    flush_pending(job);
-    job->weight = reader->kind == SW_KIND_LEVEL ? seconds : 1;
+    sw_cell_adder_flush(&job->adder);
+    job->adder.weight = reader->kind == SW_KIND_LEVEL ? seconds : 1;
     sw_status status = add_samples(job, visit, &rows, parts, error);
-    flush_pending(job);
+    sw_cell_adder_flush(&job->adder);
     return status;
 }
 
@@ -278,69 +250,37 @@ static bool wants_rollup(void *context, const sw_visit *visit, const sw_rollup *
     for (const sw_rollup_part *part = rollup->parts; part < rollup->parts + rollup->part_count; part++) {
         bool is_cut = part->timed_count && part->last_ns > visit->range.until_ns;
         if ((is_cut || part->undated_count) &&
-            sw_type_search_find(&job->readers[job->side].search, &visit->directory->layouts[part->layout], SW_KIND_AMOUNT) >= 0)
+            sw_type_search_find(&job->readers[job->side].search, &visit->directory->layouts[part->layout],
+                                SW_KIND_AMOUNT) >= 0)
             return false;
     }
     const sw_summary *held = &rollup->summary;
-    return !(job->cuts & SW_BIT(SW_BY_TIME)) ||
-           first_stretch(job, held) == sw_stretches_find(&job->stretches, (sw_moment){held->last_start_ns, held->last_number});
-}
-
-/* A rollup has much of the tree, so one sweep from the callees up beats following each stack's callers. */
-static void add_through(diff_job *job)
-{
-    const sw_diff_link *links = job->functions->links.items;
-    double *through = job->through.items;
-    for (size_t stack = job->through.count; stack-- > 1;) {
-        if (through[stack] == 0)
-            continue;
-        if (links[stack].total_row)
-            add_pending(job, links[stack].total_row, through[stack]);
-        through[links[stack].caller] += through[stack];
-        through[stack] = 0;
-    }
+    return !(job->adder.cuts & SW_BIT(SW_BY_TIME)) ||
+           first_stretch(job, held) ==
+               sw_stretches_find(&job->stretches, (sw_moment){held->last_start_ns, held->last_number});
 }
 
 static sw_status add_rollup(void *context, sw_visit *visit, size_t rollup, size_t index, sw_error *error)
 {
     diff_job *job = context;
-    const sw_sample_reader *reader = &job->readers[job->side];
     const sw_rollup_part *part = &visit->directory->rollups[rollup].parts[index];
-    const sw_table *table = NULL;
-    uint32_t columns = SW_BIT(SW_SAMPLE_STACK) | SW_BIT(SW_SAMPLE_VALUES + reader->type);
-    SW_TRY(sw_visit_read_rollup(visit, rollup, index, SW_ROLLUP_LOW, columns, &table, error));
-    SW_TRY(attach_tally(job, visit, error));
+    sw_rows rows;
+    SW_TRY(sw_sample_reader_select_rollup(&job->readers[job->side], visit, rollup, index, SW_ROLLUP_LOW, &rows, error));
     SW_TRY(count_instance(job, visit, error));
-    job->cells[SW_BY_TIME] = first_stretch(job, &visit->directory->rollups[rollup].summary);
-    job->weight = 1;
-    add_pending(job, SW_ROW_SECONDS, (double)part->recorded_ns);
-    add_pending(job, SW_ROW_UPLOADS, (double)part->upload_count);
-    add_pending(job, SW_ROW_TOTAL, (double)part->totals[reader->type]);
+    job->adder.cells[SW_BY_TIME] = first_stretch(job, &visit->directory->rollups[rollup].summary);
+    return add_whole(job, visit, &rows, 1, (double)part->recorded_ns, part->upload_count, error);
+}
 
-    const sw_diff_link *links = job->functions->links.items;
-    const int64_t *values = sw_sample_reader_values(reader, table);
-    for (size_t row = 0; values && row < table->rows; row++) {
-        if (sw_or_zero(values[row]) == 0)
-            continue;
-        sw_id stack = sw_tally_locate(&job->tally, sw_table_ref(table, SW_SAMPLE_STACK, row));
-        if (stack >= job->through.count)
-            continue;
-        if (links[stack].self_row)
-            add_pending(job, links[stack].self_row, (double)values[row]);
-        job->through.items[stack] += (double)values[row];
-    }
-    add_through(job);
-    flush_pending(job);
-    return SW_OK;
+static sw_status begin_segment(void *context, sw_visit *visit, sw_error *error)
+{
+    diff_job *job = context;
+    return sw_cell_adder_begin_segment(&job->adder, visit, job->aligned[job->side], error);
 }
 
 static sw_status end_segment(void *context, sw_visit *visit, sw_error *error)
 {
     (void)visit;
-    diff_job *job = context;
-    const sw_symbols *symbols = job->symbols;
-    job->symbols = NULL;
-    return symbols ? sw_tally_flush(&job->tally, symbols, job->profile, error) : SW_OK;
+    return sw_cell_adder_end_segment(&((diff_job *)context)->adder, error);
 }
 
 static sw_status add_counts(void *context, sw_visit *visit, sw_error *error)
@@ -357,16 +297,17 @@ static sw_status add_counts(void *context, sw_visit *visit, sw_error *error)
     /* Counts that come apart from their samples belong with those of the same time, whichever arrived first. */
     if (!(visit->upload->tables & SW_BIT(SW_TABLE_SAMPLES)))
         parts.number = INT64_MAX;
-    job->weight = 1;
+    job->adder.weight = 1;
     for (size_t i = 0; i < rows.count; i++) {
         size_t row = sw_rows_at(&rows, i);
         if (sw_table_ref(rows.table, SW_POINT_KIND, row) != SW_POINT_IS_COUNTER ||
             !sw_slice_equal(sw_symbols_string(symbols, sw_table_ref(rows.table, SW_NAME, row)), job->spec->counter))
             continue;
         move_to(job, moment_of_row(parts, visit, rows.table, row));
-        add_pending(job, SW_ROW_COUNTER, (double)sw_or_zero(sw_table_number(rows.table, SW_POINT_AMOUNT, row)));
+        sw_cell_adder_add(&job->adder, SW_ROW_COUNTER,
+                          (double)sw_or_zero(sw_table_number(rows.table, SW_POINT_AMOUNT, row)));
     }
-    flush_pending(job);
+    sw_cell_adder_flush(&job->adder);
     return SW_OK;
 }
 
@@ -380,12 +321,17 @@ static sw_status plan_side(diff_job *job, sw_type_kind kind, sw_error *error)
 
     if (kind == SW_KIND_AMOUNT && !side->filter && job->upload_counts[job->side] >= SW_ALIGNED_UPLOADS_MIN) {
         size_t first = job->stretches.moments.count;
-        sw_pass times = {.context = job, .uncounted = true, .upload = time_upload, .rollup = time_rollup, .wants_rollup = is_narrow};
+        sw_pass times = {
+            .context = job, .uncounted = true, .upload = time_upload, .rollup = time_rollup, .wants_rollup = is_narrow};
         SW_TRY(sw_sample_reader_run(reader, side->scan, &times, error));
         job->aligned[job->side] = sw_stretches_align(&job->stretches, first);
     }
     sw_pass uploads = {.context = job, .uncounted = true, .upload = plan_upload};
-    sw_pass instances = {.context = job, .uncounted = true, .upload = list_instance, .rollup = list_rollup_instance, .same_group = same_instance};
+    sw_pass instances = {.context = job,
+                         .uncounted = true,
+                         .upload = list_instance,
+                         .rollup = list_rollup_instance,
+                         .same_group = same_instance};
     return sw_sample_reader_run(reader, side->scan, job->aligned[job->side] ? &instances : &uploads, error);
 }
 
@@ -409,7 +355,7 @@ static sw_status lay_out(diff_job *job, sw_type_kind kind, sw_error *error)
     for (job->side = 0; job->side < SW_SIDES; job->side++)
         SW_TRY(plan_side(job, kind, error));
     sw_stretches_cut(&job->stretches);
-    if (!sort_instances(job) || !SW_VEC_EXTEND(&job->through, job->functions->links.count))
+    if (!sort_instances(job))
         return SW_FAIL_MEMORY(error);
 
     /* A counter may come from instances that have no samples. */
@@ -417,18 +363,26 @@ static sw_status lay_out(diff_job *job, sw_type_kind kind, sw_error *error)
     sw_diff_table *table = job->table;
     table->cell_counts[SW_BY_TIME] = job->stretches.start_count + 1;
     table->cell_counts[SW_BY_INSTANCE] = SW_MIN(instances, SW_DIFF_INSTANCE_CELLS_MAX);
-    table->row_count = job->functions->row_count;
-    return sw_diff_table_allocate(table) && SW_VEC_EXTEND(&job->pending, table->row_count) ? SW_OK
-                                                                                           : SW_FAIL_MEMORY(error);
+    table->row_count = job->adder.functions->row_count;
+    return sw_diff_table_allocate(table) ? SW_OK : SW_FAIL_MEMORY(error);
 }
 
 static sw_status fill_cuts(diff_job *job, uint32_t cuts, sw_error *error)
 {
-    job->cuts = cuts;
-    sw_pass pass = {.context = job, .uncounted = true, .upload = add_upload, .end_segment = end_segment,
-                    .rollup = job->aligned[job->side] ? add_rollup : NULL, .needs_stacks = true,
-                    .same_group = cuts & SW_BIT(SW_BY_INSTANCE) ? same_instance : NULL, .wants_rollup = wants_rollup};
-    return sw_sample_reader_run(&job->readers[job->side], job->sides[job->side].scan, &pass, error);
+    if (!sw_cell_adder_begin_pass(&job->adder, job->side, cuts))
+        return SW_FAIL_MEMORY(error);
+    sw_pass pass = {.context = job,
+                    .uncounted = true,
+                    .upload = add_upload,
+                    .begin_segment = begin_segment,
+                    .end_segment = end_segment,
+                    .rollup = job->aligned[job->side] ? add_rollup : NULL,
+                    .needs_stacks = true,
+                    .subtracts = cuts == SW_BIT(SW_BY_INSTANCE),
+                    .same_group = cuts & SW_BIT(SW_BY_INSTANCE) ? same_instance : NULL,
+                    .wants_rollup = wants_rollup};
+    SW_TRY(sw_sample_reader_run(&job->readers[job->side], job->sides[job->side].scan, &pass, error));
+    return sw_cell_adder_end_pass(&job->adder, error);
 }
 
 static sw_status fill_side(diff_job *job, sw_error *error)
@@ -443,11 +397,13 @@ static sw_status fill_side(diff_job *job, sw_error *error)
         for (size_t cell = 0; cell < job->table->cell_counts[cut]; cell++)
             sw_diff_cells(job->table, SW_ROW_SECONDS, cut, job->side)[cell] /= SW_SECOND;
     }
-    job->cuts = both;
+    if (job->spec->counter.size == 0)
+        return SW_OK;
+    if (!sw_cell_adder_begin_pass(&job->adder, job->side, both))
+        return SW_FAIL_MEMORY(error);
     sw_pass counts = {.context = job, .uncounted = true, .tables = SW_BIT(SW_TABLE_POINTS), .upload = add_counts};
-    if (job->spec->counter.size)
-        SW_TRY(sw_scan_run(job->sides[job->side].scan, &counts, error));
-    return job->failed ? SW_FAIL_MEMORY(error) : SW_OK;
+    SW_TRY(sw_scan_run(job->sides[job->side].scan, &counts, error));
+    return sw_cell_adder_end_pass(&job->adder, error);
 }
 
 sw_status sw_diff_scan(sw_diff *diff, sw_error *error)
@@ -455,9 +411,8 @@ sw_status sw_diff_scan(sw_diff *diff, sw_error *error)
     sw_profile_pair *pair = &diff->pair;
     diff_job job = {.sides = diff->sides,
                     .spec = &diff->spec,
-                    .profile = &pair->profile,
-                    .functions = &diff->functions,
-                    .table = &diff->table};
+                    .table = &diff->table,
+                    .adder = {.table = &diff->table, .functions = &diff->functions, .profile = &pair->profile}};
     sw_status status = lay_out(&job, pair->type.kind, error);
     for (job.side = 0; status == SW_OK && job.side < SW_SIDES; job.side++)
         status = fill_side(&job, error);
@@ -469,9 +424,6 @@ sw_status sw_diff_scan(sw_diff *diff, sw_error *error)
     sw_key_set_free(&job.instances);
     SW_VEC_FREE(&job.instance_sides);
     sw_buffer_free(&job.key);
-    sw_tally_free(&job.tally);
-    SW_VEC_FREE(&job.pending);
-    SW_VEC_FREE(&job.pending_rows);
-    SW_VEC_FREE(&job.through);
+    sw_cell_adder_free(&job.adder);
     return status;
 }

@@ -11,6 +11,7 @@ typedef struct {
     uint64_t segment_serial;
     const sw_symbols *symbols;
     SW_VEC(uint8_t) stacks;
+    SW_VEC(uint8_t) functions; /* for the code frames that show their function's name */
     SW_VEC(uint8_t) code_frames;
     sw_buffer scratch; /* its `failed` tells when memory ran out */
 } sw_function_match;
@@ -18,6 +19,18 @@ typedef struct {
 /* Call it before testing stacks of the visit's segment. */
 sw_status sw_function_match_prepare(sw_function_match *match, sw_visit *visit, sw_error *error);
 
-bool sw_function_match_test(sw_function_match *match, sw_id stack);
+enum {
+    SW_MATCH_UNKNOWN,
+    SW_MATCH_NO,
+    SW_MATCH_YES
+};
+
+bool sw_function_match_judge(sw_function_match *match, sw_id stack);
+
+static inline bool sw_function_match_test(sw_function_match *match, sw_id stack)
+{
+    uint8_t known = match->stacks.items[stack];
+    return known == SW_MATCH_UNKNOWN ? sw_function_match_judge(match, stack) : known == SW_MATCH_YES;
+}
 
 void sw_function_match_free(sw_function_match *match);

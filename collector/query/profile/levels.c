@@ -38,9 +38,9 @@ typedef struct {
     uint64_t labelled;
     neighbours before;
     neighbours after;
-    int64_t last_start_ns;  /* of its snapshots before the end of the range; INT64_MIN if it has none */
-    bool has_several;       /* of those */
-    int64_t first_start_ns; /* from when its samples can end its exclusion */
+    int64_t last_start_ns;    /* of its snapshots before the end of the range; INT64_MIN if it has none */
+    bool has_several;         /* of those */
+    int64_t first_start_ns;   /* from when its samples can end its exclusion */
     int64_t longest_inner_ns; /* of the holds of its inner snapshots */
     bool excluded;
     bool sought; /* by the next call of `seek` */
@@ -60,7 +60,7 @@ typedef struct {
     SW_VEC(level_series) series; /* beside `levels->series` */
     uint64_t labelled;           /* the matchers that name a label of some series in or near the range */
     sw_buffer key;
-    sw_intervals runs;        /* from the first start to the last of each that has inner snapshots, in the range */
+    sw_intervals runs;       /* from the first start to the last of each that has inner snapshots, in the range */
     sw_key_set *interleaved; /* the series that can have no inner snapshots */
 
     /* For `seek`. */
@@ -212,7 +212,8 @@ static bool add_inner(collector *found, size_t index, const sw_level_run *run, s
         series->longest_inner_ns = SW_MAX(series->longest_inner_ns, hold_ns);
     }
     return SW_VEC_PUSH(&found->levels->covered, covered) &&
-           SW_VEC_PUSH(&found->levels->inner, (sw_interval){index, {starts_ns[first + RUN_EDGE], starts_ns[end - RUN_EDGE - 1] + 1}}) &&
+           SW_VEC_PUSH(&found->levels->inner,
+                       (sw_interval){index, {starts_ns[first + RUN_EDGE], starts_ns[end - RUN_EDGE - 1] + 1}}) &&
            SW_VEC_PUSH(&found->runs, (sw_interval){index, {starts_ns[first], starts_ns[end - 1] + 1}});
 }
 
@@ -261,7 +262,7 @@ static sw_status seek(collector *found, sw_range range, seek_kind kind,
                     .wants_layout = has_level,
                     .wants_series = has_sought_series,
                     .upload = visit_snapshot,
- .level_run = kind == SEEK_MATCH ? NULL : visit_run};
+                    .level_run = kind == SEEK_MATCH ? NULL : visit_run};
     SW_TRY(sw_scan_run(found->scan, &pass, error));
     return found->failed ? SW_FAIL_MEMORY(error) : SW_OK;
 }
@@ -335,14 +336,16 @@ static sw_status list_snapshots(collector *found, sw_error *error)
 static size_t find_from(const sw_intervals *intervals, size_t series, int64_t time_ns)
 {
     const sw_interval *items = intervals->items;
-    SW_SEARCH(at, 0, intervals->count, items[at].owner != series ? items[at].owner < series : items[at].range.from_ns < time_ns);
+    SW_SEARCH(at, 0, intervals->count,
+              items[at].owner != series ? items[at].owner < series : items[at].range.from_ns < time_ns);
     return at;
 }
 
 static bool is_inner(const sw_levels *levels, size_t series, int64_t start_ns)
 {
     size_t after = find_from(&levels->inner, series, start_ns + 1);
-    return after > 0 && levels->inner.items[after - 1].owner == series && start_ns < levels->inner.items[after - 1].range.until_ns;
+    return after > 0 && levels->inner.items[after - 1].owner == series &&
+           start_ns < levels->inner.items[after - 1].range.until_ns;
 }
 
 /* Notes the series in which a run's time has more instants than the run's own. */
@@ -351,8 +354,10 @@ static sw_status find_interleaved(collector *found, sw_error *error)
     const sw_levels *levels = found->levels;
     for (size_t i = 0; i < found->runs.count; i++) {
         sw_interval run = found->runs.items[i];
-        size_t count = find_from(&levels->holds, run.owner, run.range.until_ns) - find_from(&levels->holds, run.owner, run.range.from_ns);
-        if (count > 4 * RUN_EDGE && sw_key_set_add(found->interleaved, levels->series.keys.items[run.owner]) == SW_NO_KEY)
+        size_t count = find_from(&levels->holds, run.owner, run.range.until_ns) -
+                       find_from(&levels->holds, run.owner, run.range.from_ns);
+        if (count > 4 * RUN_EDGE &&
+            sw_key_set_add(found->interleaved, levels->series.keys.items[run.owner]) == SW_NO_KEY)
             return SW_FAIL_MEMORY(error);
     }
     return SW_OK;
@@ -369,7 +374,8 @@ static int64_t interval_at(const sw_intervals *snapshots, size_t at, size_t seri
 
 static bool is_kept(const sw_levels *levels, const sw_interval *hold)
 {
-    return sw_range_length(sw_range_clip(hold->range, levels->range)) > 0 && !is_inner(levels, hold->owner, hold->range.from_ns);
+    return sw_range_length(sw_range_clip(hold->range, levels->range)) > 0 &&
+           !is_inner(levels, hold->owner, hold->range.from_ns);
 }
 
 /* Turns the instants into holds. Returns the longest that meets the range. */
@@ -441,7 +447,7 @@ static sw_status find_holds(collector *found, sw_error *error)
     /* Snapshots with equal starts become one. */
     sw_intervals_merge(&levels->holds);
     sw_intervals_sort(&levels->inner);
-    int64_t longest_ns = extend_instants(found);
+    int64_t longest_ns = levels->longest_ns = extend_instants(found);
 
     /* A snapshot that was removed from before the range may have held in it, or shown that a series is steady. */
     int64_t reach_ns = longest_ns > SW_HOLD_USUAL_NS ? BEFORE_MAX * longest_ns : SW_HOLD_USUAL_NS;
@@ -460,7 +466,8 @@ static sw_status find_holds(collector *found, sw_error *error)
 }
 
 /* Finds the holds, unless it adds to `interleaved`. */
-static sw_status try_collect(sw_levels *levels, sw_scan *scan, const sw_type_search *search, sw_key_set *interleaved, sw_error *error)
+static sw_status try_collect(sw_levels *levels, sw_scan *scan, const sw_type_search *search, sw_key_set *interleaved,
+                             sw_error *error)
 {
     size_t known = interleaved->keys.count;
     collector found = {.levels = levels, .scan = scan, .search = search, .interleaved = interleaved};
@@ -509,7 +516,8 @@ sw_status sw_levels_hold(const sw_levels *levels, const sw_visit *visit, sw_buff
     int64_t start_ns = visit->upload->start_ns;
     if (is_inner(levels, series, start_ns)) {
         const sw_directory *directory = visit->directory;
-        *hold = (sw_range){start_ns, start_ns + sw_level_runs_hold(directory->level_runs, directory->level_run_count, visit->upload)};
+        *hold = (sw_range){
+            start_ns, start_ns + sw_level_runs_hold(directory->level_runs, directory->level_run_count, visit->upload)};
         return SW_OK;
     }
     const sw_interval *holds = levels->holds.items;
@@ -523,7 +531,8 @@ static bool list_changed_in_run(const sw_levels *levels, size_t series, const sw
 {
     const sw_interval *holds = levels->holds.items;
     size_t end = find_from(&levels->holds, series, run->starts_ns[run->count - 1] + 1);
-    for (size_t at = find_from(&levels->holds, series, SW_MAX(run->starts_ns[0], levels->range.from_ns)); at < end; at++) {
+    for (size_t at = find_from(&levels->holds, series, SW_MAX(run->starts_ns[0], levels->range.from_ns)); at < end;
+         at++) {
         int64_t start_ns = holds[at].range.from_ns;
         size_t i = first_from(run, start_ns);
         if (run->starts_ns[i] != start_ns)

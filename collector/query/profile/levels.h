@@ -18,6 +18,7 @@ typedef struct {
     sw_intervals covered; /* the union of all of a series' holds, within the range */
     sw_range range;
     sw_range starts;    /* of the snapshots that may hold within the range */
+    int64_t longest_ns; /* of the holds */
     int64_t covered_ns; /* how much of the range at least one of them holds for */
 } sw_levels;
 

@@ -107,4 +107,8 @@ bool sw_tally_attach(sw_tally *tally, const sw_symbols *symbols, sw_profile *pro
 /* The profile's stack that this one merges into. */
 sw_id sw_tally_locate(sw_tally *tally, sw_id stack);
 
+/* The same for a call path, which the tally then knows. Recalling one that it knows needs no symbols. */
+sw_id sw_tally_locate_path(sw_tally *tally, const sw_call_paths *paths, sw_id path);
+bool sw_tally_recall_path(const sw_tally *tally, const sw_call_paths *paths, sw_id path, sw_id *stack);
+
 void sw_tally_free(sw_tally *tally);

@@ -129,6 +129,23 @@ sw_status sw_sample_reader_run(sw_sample_reader *reader, sw_scan *scan, const sw
     return sw_scan_run(scan, &outer, error);
 }
 
+static sw_status keep_stacks(sw_sample_reader *reader, sw_rows *rows, sw_error *error)
+{
+    if (!SW_VEC_RESERVE(&reader->picked, rows->count))
+        return SW_FAIL_MEMORY(error);
+    const bool *is_kept = reader->filter->kept_stacks(reader->filter->context);
+    uint32_t *picked = reader->picked.items;
+    size_t kept = 0;
+    for (size_t i = 0; i < rows->count; i++) {
+        size_t row = sw_rows_at(rows, i);
+        picked[kept] = (uint32_t)row;
+        kept += is_kept[sw_table_ref(rows->table, SW_SAMPLE_STACK, row)];
+    }
+    rows->picked = picked;
+    rows->count = kept;
+    return SW_OK;
+}
+
 static sw_status apply_filter(sw_sample_reader *reader, const sw_visit *visit, sw_rows *rows, sw_error *error)
 {
     if (!SW_VEC_RESERVE(&reader->picked, rows->count))
@@ -160,7 +177,7 @@ sw_status sw_sample_reader_select(sw_sample_reader *reader, sw_visit *visit, uin
         if (!any)
             return SW_OK;
         SW_TRY(sw_visit_select(visit, SW_TABLE_SAMPLES, columns | filter->columns, rows, error));
-        return apply_filter(reader, visit, rows, error);
+        return filter->kept_stacks ? keep_stacks(reader, rows, error) : apply_filter(reader, visit, rows, error);
     }
     if (!visit->counts || !sw_visit_selects_all(visit))
         return sw_visit_select(visit, SW_TABLE_SAMPLES, columns, rows, error);
@@ -168,6 +185,19 @@ sw_status sw_sample_reader_select(sw_sample_reader *reader, sw_visit *visit, uin
     SW_TRY(sw_visit_read(visit, SW_TABLE_SAMPLES, columns, &rows->table, error));
     rows->count = rows->table->rows;
     return SW_OK;
+}
+
+sw_status sw_sample_reader_select_rollup(sw_sample_reader *reader, sw_visit *visit, size_t rollup, size_t part,
+                                         sw_rollup_half half, sw_rows *rows, sw_error *error)
+{
+    *rows = (sw_rows){.id = SW_TABLE_SAMPLES};
+    uint32_t columns = SW_BIT(SW_SAMPLE_STACK) | SW_BIT(SW_SAMPLE_VALUES + reader->type);
+    SW_TRY(sw_visit_read_rollup(visit, rollup, part, half, columns, &rows->table, error));
+    bool any = true;
+    if (reader->filter)
+        SW_TRY(reader->filter->begin_upload(reader->filter->context, visit, &any, error));
+    rows->count = any ? rows->table->rows : 0;
+    return reader->filter ? keep_stacks(reader, rows, error) : SW_OK;
 }
 
 void sw_sample_reader_free(sw_sample_reader *reader)

@@ -9,8 +9,8 @@
 typedef struct {
     sw_type_search search;
     const sw_sample_filter *filter;
-    bool level_rollups; /* the pass takes rollups of levels too, and heeds `own_hold_ns` */
-    bool filters_rollups; /* the pass applies the filter to rollups, which it is otherwise not given */
+    bool level_rollups;      /* the pass takes rollups of levels too, and heeds `own_hold_ns` */
+    bool filters_rollups;    /* the pass applies the filter to rollups, which it is otherwise not given */
     const sw_levels *levels; /* set by sw_sample_reader_prepare, or borrowed from a reader of the same plan and type */
 
     /* For the callbacks. */
@@ -22,7 +22,7 @@ typedef struct {
     int64_t own_hold_ns;
 
     sw_levels own_levels;
-    sw_intervals changed; /* see sw_levels_list_changed */
+    sw_intervals changed;    /* see sw_levels_list_changed */
     uint64_t changed_serial; /* the segment that it was made for */
     sw_buffer series_key;
     const sw_pass *inner;
@@ -34,12 +34,17 @@ typedef struct {
 /* Finds the levels. Call it first and once, with a scan of the whole plan, unless they are borrowed. */
 sw_status sw_sample_reader_prepare(sw_sample_reader *reader, sw_scan *scan, sw_error *error);
 
-/* Runs `pass`, which leaves `wants_layout` unset, over amounts and then over levels. Rollups are not used with a filter. Unless the pass is uncounted, the search notes the type of each upload that counts. */
+/* Runs `pass`, which leaves `wants_layout` unset, over amounts and then over levels. Rollups are not used with a
+ * filter. Unless the pass is uncounted, the search notes the type of each upload that counts. */
 sw_status sw_sample_reader_run(sw_sample_reader *reader, sw_scan *scan, const sw_pass *pass, sw_error *error);
 
 /* The upload's selected samples that pass the filter, with `columns` and their values. SW_TIME must be asked for. */
 sw_status sw_sample_reader_select(sw_sample_reader *reader, sw_visit *visit, uint32_t columns, sw_rows *rows,
                                   sw_error *error);
+
+/* Likewise for a part of a rollup, with the stacks. */
+sw_status sw_sample_reader_select_rollup(sw_sample_reader *reader, sw_visit *visit, size_t rollup, size_t part,
+                                         sw_rollup_half half, sw_rows *rows, sw_error *error);
 
 static inline const int64_t *sw_sample_reader_values(const sw_sample_reader *reader, const sw_table *samples)
 {

@@ -32,7 +32,8 @@ static sw_status fill(series_query *query, int64_t step_ns, sw_error *error)
 
 static sw_status list_runs(sw_series *series, sw_type_kind kind, sw_error *error)
 {
-    return sw_series_points_finish(&series->points, &series->grouping, kind, &series->runs) ? SW_OK : SW_FAIL_MEMORY(error);
+    return sw_series_points_finish(&series->points, &series->grouping, kind, &series->runs) ? SW_OK
+                                                                                            : SW_FAIL_MEMORY(error);
 }
 
 static int64_t step_for(const series_query *query, size_t series_count)
@@ -93,8 +94,13 @@ static sw_status run(series_query *query, sw_error *error)
 
 sw_status sw_series_build(sw_scan *scan, const sw_series_spec *spec, sw_series *series, sw_error *error)
 {
-    series_query query = {.scan = scan, .spec = spec, .series = series,
-                          .reader = {.search.text = spec->type, .filter = spec->filter, .level_rollups = true, .filters_rollups = spec->filter && spec->filter->by_stack}};
+    series_query query = {.scan = scan,
+                          .spec = spec,
+                          .series = series,
+                          .reader = {.search.text = spec->type,
+                                     .filter = spec->filter,
+                                     .level_rollups = true,
+                                     .filters_rollups = spec->filter && spec->filter->kept_stacks}};
     series->points = (sw_series_points){.range = sw_scan_selection(scan)->range, .phase_ns = spec->phase_ns};
     sw_grouping_init(&series->grouping, &spec->group_by);
     sw_status status = run(&query, error);

@@ -1,11 +1,12 @@
 /* Each upload's untimed samples are first added up by group. Then each sum is placed: an amount counts in the step of
  * the upload's start and is spread for the rate, and a level is weighted by its hold in each step.
  *
- * A rollup whose samples lie in one step is placed there whole, and what its uploads reach into other steps is then
- * moved. If the step ends where the rollup's interval does, the rollup tells how much that is. Otherwise those few
- * uploads are visited again. */
+ * A rollup that lies mostly in one step, its "home", is placed there whole, and what belongs in other steps is then
+ * moved. If the step ends where the rollup's interval does, the rollup tells how much that is. Otherwise the uploads at
+ * its edges are visited again, taken out of the home, and placed as any other. */
 #include "query/profile/series_fill.h"
 
+#include "base/search.h"
 #include "query/profile/function_match.h"
 
 typedef struct {
@@ -29,6 +30,8 @@ typedef struct {
     sw_function_match function;
 
     SW_VEC(series_memo) memos;
+    sw_intervals homed; /* the starts of the segment's rollups whose edges are visited again, by group and layout */
+    bool is_homed_sorted;
     int64_t upload_serial;
     SW_VEC(sw_sum) sums; /* of the upload, by group */
     SW_VEC(size_t) summed_groups;
@@ -73,6 +76,19 @@ static sw_status add_instant(series_job *job, size_t group, int64_t time_ns, sw_
     return SW_OK;
 }
 
+static sw_sum sum_rows(series_job *job, const sw_rows *rows, const int64_t *values)
+{
+    bool by_function = job->spec->function.size > 0;
+    sw_sum sum = 0;
+    for (size_t i = 0; values && i < rows->count; i++) {
+        size_t row = sw_rows_at(rows, i);
+        bool kept =
+            !by_function || sw_function_match_test(&job->function, sw_table_ref(rows->table, SW_SAMPLE_STACK, row));
+        sum += sw_or_zero(values[row]) & -(int64_t)kept;
+    }
+    return sum;
+}
+
 /* Sets `*in_range` if a sample counts in the range. */
 static sw_status add_rows(series_job *job, sw_visit *visit, const sw_rows *rows, bool *in_range, sw_error *error)
 {
@@ -84,6 +100,16 @@ static sw_status add_rows(series_job *job, sw_visit *visit, const sw_rows *rows,
         SW_TRY(sw_function_match_prepare(&job->function, visit, error));
 
     size_t group = SW_NO_KEY;
+    if (!times && !per_row) {
+        *in_range |= sw_range_holds(job->points->range, visit->upload->start_ns);
+        sw_sum sum = sum_rows(job, rows, values);
+        if (job->function.scratch.failed)
+            return SW_FAIL_MEMORY(error);
+        if (sum == 0)
+            return SW_OK;
+        SW_TRY(sw_grouping_find(job->grouping, visit, NULL, 0, &group, error));
+        return add_to_sum(job, group, sum, error);
+    }
     for (size_t i = 0; i < rows->count; i++) {
         size_t row = sw_rows_at(rows, i);
         bool timed = times && times[row] != SW_ABSENT;
@@ -144,13 +170,9 @@ static sw_status place_amount(series_job *job, const sw_visit *visit, size_t gro
     sw_series_point *point = NULL;
     if (sw_range_holds(job->points->range, start_ns)) {
         SW_TRY(sw_series_points_at(job->points, group, start_ns, &point, error));
-        if (visit->rolled_up) {
-            point->spread -= length_ns ? sum : 0;
-        } else {
-            point->value += sum;
-            point->spread += length_ns ? 0 : sum;
-            count_upload(job, point);
-        }
+        point->value += sum;
+        point->spread += length_ns ? 0 : sum;
+        count_upload(job, point);
     }
     if (job->spec->without_rates)
         return SW_OK;
@@ -181,10 +203,7 @@ static sw_status add_hold(series_job *job, size_t group, sw_range rest, sw_sum s
 
 static sw_status place_level(series_job *job, const sw_visit *visit, size_t group, sw_sum sum, sw_error *error)
 {
-    int64_t start_ns = visit->upload->start_ns;
-    if (visit->rolled_up)
-        SW_TRY(add_hold(job, group, (sw_range){start_ns, start_ns + job->reader->own_hold_ns}, -sum, error));
-    else if (!job->memos.items[visit->upload->series].is_paired)
+    if (!job->memos.items[visit->upload->series].is_paired)
         SW_TRY(add_pair(job, group, visit->labels, error));
     return add_hold(job, group, job->reader->hold, sum, error);
 }
@@ -192,7 +211,7 @@ static sw_status place_level(series_job *job, const sw_visit *visit, size_t grou
 /* An upload in which nothing was measured still says that the value was 0, which differs from no data. */
 static sw_status mark_present(series_job *job, sw_visit *visit, series_memo *memo, sw_error *error)
 {
-    if (!visit->counts || visit->rolled_up || !memo->is_labelled)
+    if (!visit->counts || !memo->is_labelled)
         return SW_OK;
     if (job->reader->kind == SW_KIND_LEVEL) {
         bool was_paired = memo->is_paired;
@@ -207,10 +226,48 @@ static sw_status mark_present(series_job *job, sw_visit *visit, series_memo *mem
     return SW_OK;
 }
 
+static int64_t middle_of(sw_range starts)
+{
+    return starts.from_ns + sw_range_length(starts) / 2;
+}
+
+static size_t owner_of(const sw_visit *visit, size_t group)
+{
+    return group * visit->directory->layout_count + (size_t)(visit->layout - visit->directory->layouts);
+}
+
+/* Takes an upload's sum out of where its rollup put it. */
+static sw_status take_out(series_job *job, const sw_visit *visit, size_t group, sw_error *error)
+{
+    if (!job->is_homed_sorted)
+        sw_intervals_sort(&job->homed);
+    job->is_homed_sorted = true;
+    const sw_interval *homed = job->homed.items;
+    size_t owner = owner_of(visit, visit->group);
+    int64_t start_ns = visit->upload->start_ns;
+    sw_sum sum = group < job->sums.count ? job->sums.items[group] : 0;
+    SW_SEARCH(at, 0, job->homed.count,
+              homed[at].owner != owner ? homed[at].owner < owner : homed[at].range.until_ns <= start_ns);
+    if (at == job->homed.count || homed[at].owner != owner || homed[at].range.from_ns > start_ns)
+        return add_hold(job, group, (sw_range){start_ns, start_ns + job->reader->own_hold_ns}, -sum, error);
+
+    sw_series_point *point = NULL;
+    SW_TRY(sw_series_points_at(job->points, group, middle_of(homed[at].range), &point, error));
+    if (job->reader->kind == SW_KIND_LEVEL) {
+        point->value -= sum * job->reader->own_hold_ns;
+    } else {
+        point->value -= sum;
+        point->spread -= sum;
+        point->uploads--;
+    }
+    return SW_OK;
+}
+
 static sw_status begin_segment(void *context, sw_visit *visit, sw_error *error)
 {
     series_job *job = context;
-    job->memos.count = 0;
+    job->memos.count = job->homed.count = 0;
+    job->is_homed_sorted = false;
     return SW_VEC_EXTEND(&job->memos, visit->directory->series_count) ? SW_OK : SW_FAIL_MEMORY(error);
 }
 
@@ -227,43 +284,61 @@ static sw_status add_upload(void *context, sw_visit *visit, sw_error *error)
         if (memo->is_labelled)
             status = sw_grouping_find_labels(job->grouping, visit->labels, &memo->group, error);
     }
+    if (status == SW_OK && visit->rolled_up)
+        status = take_out(job, visit, memo->group, error);
     while (job->summed_groups.count > 0) {
         size_t group = job->summed_groups.items[--job->summed_groups.count];
         sw_sum sum = job->sums.items[group];
         job->sums.items[group] = 0;
         if (status == SW_OK && sum != 0)
             status = job->reader->kind == SW_KIND_LEVEL ? place_level(job, visit, group, sum, error)
-                                                       : place_amount(job, visit, group, sum, error);
+                                                        : place_amount(job, visit, group, sum, error);
     }
     return status == SW_OK ? mark_present(job, visit, memo, error) : status;
 }
 
 /* Rollups. */
 
-/* Where the uploads of a rollup's part reach, beside the step of its samples. */
+static sw_range starts_of(const sw_rollup *rollup)
+{
+    return (sw_range){rollup->summary.first_start_ns, rollup->summary.last_start_ns + 1};
+}
+
+/* Within the range. */
+static sw_range home_of(const series_job *job, const sw_rollup *rollup)
+{
+    return sw_range_clip(sw_series_points_step(job->points, middle_of(starts_of(rollup))), job->points->range);
+}
+
+static bool is_cut(const sw_rollup *rollup, sw_range home)
+{
+    return rollup->first_sample_ns < home.from_ns || rollup->last_sample_ns >= home.until_ns;
+}
+
+/* Where the uploads of a rollup's part reach, beside its home. */
 typedef struct {
-    sw_range step; /* within the range */
     bool is_early; /* some reach before it */
     bool is_late;
     bool is_told; /* all of that lies in the steps next to it, and is in the part's `early` and `late` */
 } overhang;
 
-static overhang overhang_of(const series_job *job, const sw_rollup *rollup, const sw_rollup_part *part)
+static overhang overhang_of(const series_job *job, const sw_rollup *rollup, const sw_rollup_part *part, sw_range home)
 {
     const sw_series_points *points = job->points;
-    sw_range step = sw_range_clip(sw_series_points_step(points, rollup->first_sample_ns), points->range);
-    sw_range reach = job->reader->kind == SW_KIND_LEVEL ? (sw_range){step.from_ns, part->held_until_ns}
-                                                       : (sw_range){part->first_ns, part->last_ns};
-    if (job->reader->kind == SW_KIND_AMOUNT && job->spec->without_rates)
-        reach = step;
+    sw_range reach = {part->first_ns, part->last_ns};
+    if (job->reader->kind == SW_KIND_LEVEL)
+        reach = (sw_range){home.from_ns, part->held_until_ns};
+    else if (job->spec->without_rates)
+        reach = home;
+    overhang found = {.is_early = reach.from_ns<home.from_ns, .is_late = reach.until_ns> home.until_ns};
     int64_t from_ns = sw_time_floor(rollup->summary.first_start_ns, rollup->width_ns);
-    overhang found = {.step = step, .is_early = reach.from_ns < step.from_ns, .is_late = reach.until_ns > step.until_ns};
-    bool tells_early = from_ns == step.from_ns && reach.from_ns >= points->range.from_ns &&
-                       from_ns - reach.from_ns <= points->step_ns;
-    bool tells_late = from_ns + rollup->width_ns == step.until_ns && reach.until_ns <= points->range.until_ns &&
-                      reach.until_ns - step.until_ns <= points->step_ns;
+    bool tells_early =
+        from_ns == home.from_ns && reach.from_ns >= points->range.from_ns && from_ns - reach.from_ns <= points->step_ns;
+    bool tells_late = from_ns + rollup->width_ns == home.until_ns && reach.until_ns <= points->range.until_ns &&
+                      reach.until_ns - home.until_ns <= points->step_ns;
     bool is_whole = takes_every_stack(job->spec);
-    found.is_told = (!found.is_early || (is_whole && tells_early)) && (!found.is_late || (is_whole && tells_late));
+    found.is_told = !is_cut(rollup, home) && (!found.is_early || (is_whole && tells_early)) &&
+                    (!found.is_late || (is_whole && tells_late));
     return found;
 }
 
@@ -275,36 +350,26 @@ static bool same_group(void *context, sw_slice labels, sw_slice other_labels)
 static bool wants_rollup(void *context, const sw_visit *visit, const sw_rollup *rollup)
 {
     const series_job *job = context;
-    if (rollup->first_sample_ns < job->points->range.from_ns ||
-        rollup->last_sample_ns >= sw_series_points_step(job->points, rollup->first_sample_ns).until_ns)
+    sw_range home = home_of(job, rollup);
+    sw_range starts = starts_of(rollup);
+    if (is_cut(rollup, home) &&
+        (rollup->descendants || 2 * sw_range_length(sw_range_clip(starts, home)) < sw_range_length(starts)))
         return false;
     for (const sw_rollup_part *part = rollup->parts; part < rollup->parts + rollup->part_count; part++) {
-        if ((job->reader->kind == SW_KIND_LEVEL || part->timed_count) && !overhang_of(job, rollup, part).is_told)
+        if (part->timed_count && !overhang_of(job, rollup, part, home).is_told)
             return false;
     }
     return sw_group_by_is_labelled(&job->spec->group_by, visit->labels);
 }
 
-static sw_status sum_stacks(series_job *job, sw_visit *visit, size_t rollup, size_t part, sw_rollup_half half, sw_sum *sum,
-                              sw_error *error)
+static sw_status sum_stacks(series_job *job, sw_visit *visit, size_t rollup, size_t part, sw_rollup_half half,
+                            sw_sum *sum, sw_error *error)
 {
-    const sw_sample_filter *filter = job->spec->filter;
-    bool by_function = job->spec->function.size > 0;
-    bool any = true;
-    const sw_table *table = NULL;
-    uint32_t columns = SW_BIT(SW_SAMPLE_STACK) | SW_BIT(SW_SAMPLE_VALUES + job->reader->type);
-    SW_TRY(sw_visit_read_rollup(visit, rollup, part, half, columns, &table, error));
-    if (by_function)
+    sw_rows rows;
+    SW_TRY(sw_sample_reader_select_rollup(job->reader, visit, rollup, part, half, &rows, error));
+    if (job->spec->function.size)
         SW_TRY(sw_function_match_prepare(&job->function, visit, error));
-    if (filter)
-        SW_TRY(filter->begin_upload(filter->context, visit, &any, error));
-    const int64_t *values = sw_sample_reader_values(job->reader, table);
-    for (size_t row = 0; any && values && row < table->rows; row++) {
-        int64_t value = sw_or_zero(values[row]);
-        if (value && (!by_function || sw_function_match_test(&job->function, sw_table_ref(table, SW_SAMPLE_STACK, row))) &&
-            (!filter || filter->keep(filter->context, visit, table, row, value)))
-            *sum += value;
-    }
+    *sum = sum_rows(job, &rows, sw_sample_reader_values(job->reader, rows.table));
     return job->function.scratch.failed ? SW_FAIL_MEMORY(error) : SW_OK;
 }
 
@@ -324,7 +389,8 @@ static sw_status sum_part(series_job *job, sw_visit *visit, size_t rollup, size_
 }
 
 /* Moves a part's `early` or `late` from the step of one time to that of another. */
-static sw_status move_share(series_job *job, size_t group, int64_t from_ns, int64_t to_ns, sw_sum share, sw_error *error)
+static sw_status move_share(series_job *job, size_t group, int64_t from_ns, int64_t to_ns, sw_sum share,
+                            sw_error *error)
 {
     const int64_t times_ns[] = {from_ns, to_ns};
     for (size_t i = 0; share && i < SW_COUNT(times_ns); i++) {
@@ -338,27 +404,33 @@ static sw_status move_share(series_job *job, size_t group, int64_t from_ns, int6
     return SW_OK;
 }
 
-static sw_status visit_overhang(sw_visit *visit, size_t rollup, size_t part, overhang over, sw_error *error)
+static sw_status visit_edges(series_job *job, sw_visit *visit, size_t index, size_t part, overhang over,
+                             sw_error *error)
 {
-    int64_t longest_ns = visit->directory->rollups[rollup].parts[part].longest_ns;
-    sw_range first = {over.step.from_ns, over.step.from_ns + (over.is_early ? longest_ns : 0)};
-    sw_range last = {SW_MAX(over.step.until_ns - longest_ns, first.until_ns), over.step.until_ns};
-    if (over.is_early)
-        SW_TRY(sw_visit_again(visit, rollup, part, first, error));
-    return over.is_late && sw_range_length(last) ? sw_visit_again(visit, rollup, part, last, error) : SW_OK;
+    const sw_rollup *rollup = &visit->directory->rollups[index];
+    if (!SW_VEC_PUSH(&job->homed, (sw_interval){owner_of(visit, rollup->group), starts_of(rollup)}))
+        return SW_FAIL_MEMORY(error);
+    sw_range home = home_of(job, rollup);
+    int64_t longest_ns =
+        job->reader->kind == SW_KIND_LEVEL ? job->reader->levels->longest_ns : rollup->parts[part].longest_ns;
+    SW_TRY(sw_visit_again(visit, index, part, (sw_range){INT64_MIN, home.from_ns + (over.is_early ? longest_ns : 0)},
+                          error));
+    return sw_visit_again(visit, index, part, (sw_range){home.until_ns - (over.is_late ? longest_ns : 0), INT64_MAX},
+                          error);
 }
 
 static sw_status add_rollup(void *context, sw_visit *visit, size_t rollup, size_t index, sw_error *error)
 {
     series_job *job = context;
     const sw_rollup_part *part = &visit->directory->rollups[rollup].parts[index];
-    overhang over = overhang_of(job, &visit->directory->rollups[rollup], part);
+    sw_range home = home_of(job, &visit->directory->rollups[rollup]);
+    overhang over = overhang_of(job, &visit->directory->rollups[rollup], part, home);
     sw_sum sum = 0;
     size_t group = 0;
     sw_series_point *point = NULL;
     SW_TRY(sum_part(job, visit, rollup, index, &sum, error));
     SW_TRY(sw_grouping_find_labels(job->grouping, visit->labels, &group, error));
-    SW_TRY(sw_series_points_at(job->points, group, over.step.from_ns, &point, error));
+    SW_TRY(sw_series_points_at(job->points, group, home.from_ns, &point, error));
     point->value += sum;
     if (job->reader->kind == SW_KIND_LEVEL) {
         SW_TRY(add_pair(job, group, visit->labels, error));
@@ -368,11 +440,11 @@ static sw_status add_rollup(void *context, sw_visit *visit, size_t rollup, size_
     }
 
     if (!over.is_told)
-        return visit_overhang(visit, rollup, index, over, error);
+        return visit_edges(job, visit, rollup, index, over, error);
     if (over.is_early)
-        SW_TRY(move_share(job, group, over.step.from_ns, over.step.from_ns - 1, part->early[job->reader->type], error));
+        SW_TRY(move_share(job, group, home.from_ns, home.from_ns - 1, part->early[job->reader->type], error));
     if (over.is_late)
-        SW_TRY(move_share(job, group, over.step.from_ns, over.step.until_ns, part->late[job->reader->type], error));
+        SW_TRY(move_share(job, group, home.from_ns, home.until_ns, part->late[job->reader->type], error));
     return SW_OK;
 }
 
@@ -417,17 +489,27 @@ static sw_status cover_levels(series_job *job, sw_error *error)
 sw_status sw_series_fill(sw_scan *scan, const sw_series_spec *spec, sw_sample_reader *reader, sw_series *series,
                          sw_error *error)
 {
-    series_job job = {.spec = spec, .reader = reader, .grouping = &series->grouping, .points = &series->points,
+    series_job job = {.spec = spec,
+                      .reader = reader,
+                      .grouping = &series->grouping,
+                      .points = &series->points,
                       .function = {.name = spec->function, .self = spec->self}};
     sw_grouping_init(&job.label_grouping, &spec->group_by);
-    sw_pass pass = {.context = &job, .whole_uploads = true, .upload = add_upload, .rollup = add_rollup,
-                    .needs_stacks = !takes_every_stack(spec), .begin_segment = begin_segment, .same_group = same_group, .wants_rollup = wants_rollup};
+    sw_pass pass = {.context = &job,
+                    .whole_uploads = true,
+                    .upload = add_upload,
+                    .rollup = add_rollup,
+                    .needs_stacks = !takes_every_stack(spec),
+                    .begin_segment = begin_segment,
+                    .same_group = same_group,
+                    .wants_rollup = wants_rollup};
     sw_status status = sw_sample_reader_run(reader, scan, &pass, error);
     if (status == SW_OK)
         status = cover_levels(&job, error);
     sw_function_match_free(&job.function);
     sw_grouping_free(&job.label_grouping);
     SW_VEC_FREE(&job.memos);
+    SW_VEC_FREE(&job.homed);
     SW_VEC_FREE(&job.sums);
     SW_VEC_FREE(&job.summed_groups);
     SW_VEC_FREE(&job.holds);

@@ -38,8 +38,8 @@ static bool match_stacks(sw_stack_filter *state)
 {
     const sw_slices *names = &state->conditions->call_site;
     const sw_symbols *symbols = state->symbols;
-    state->matched.count = 0;
-    if (!SW_VEC_EXTEND(&state->matched, symbols->stacks.count))
+    state->matched.count = state->kept.count = 0;
+    if (!SW_VEC_EXTEND(&state->matched, symbols->stacks.count) || !SW_VEC_EXTEND(&state->kept, symbols->stacks.count))
         return false;
     uint32_t *matched = state->matched.items;
     matched[0] = 1;
@@ -53,7 +53,14 @@ static bool match_stacks(sw_stack_filter *state)
             return false;
         matched[id] = sw_slice_equal(name, names->items[matched[id] - 1]) ? matched[id] + 1 : 0;
     }
+    for (size_t id = 1; id < symbols->stacks.count; id++)
+        state->kept.items[id] = matched[id] > names->count;
     return true;
+}
+
+static const bool *kept_stacks(void *context)
+{
+    return ((const sw_stack_filter *)context)->kept.items;
 }
 
 static sw_status begin_upload(void *context, sw_visit *visit, bool *any, sw_error *error)
@@ -62,7 +69,8 @@ static sw_status begin_upload(void *context, sw_visit *visit, bool *any, sw_erro
     *any = true;
     if (state->segment_serial == visit->segment_serial)
         return SW_OK;
-    SW_TRY(sw_visit_symbols(visit, SW_SYMBOLS_ALL, &state->symbols, error));
+    SW_TRY(
+        sw_visit_symbols(visit, state->filter.kept_stacks ? SW_SYMBOLS_CODE : SW_SYMBOLS_ALL, &state->symbols, error));
     if (state->conditions->call_site.count && !match_stacks(state))
         return SW_FAIL_MEMORY(error);
     state->segment_serial = visit->segment_serial;
@@ -100,8 +108,7 @@ static bool keep(void *context, const sw_visit *visit, const sw_table *samples, 
     (void)value;
     const sw_stack_filter *state = context;
     const sw_stack_conditions *conditions = state->conditions;
-    size_t depth = conditions->call_site.count;
-    return (!depth || state->matched.items[sw_table_ref(samples, SW_SAMPLE_STACK, row)] > depth) &&
+    return (!conditions->call_site.count || state->kept.items[sw_table_ref(samples, SW_SAMPLE_STACK, row)]) &&
            (!conditions->span_ids.count || is_in_span(state, samples, row)) &&
            (!conditions->trace_ids.count ||
             has_attribute(state, sw_table_ref(samples, SW_ATTRIBUTES, row), "trace_id", &state->trace_ids));
@@ -111,13 +118,14 @@ sw_status sw_stack_filter_begin(sw_stack_filter *state, const sw_stack_condition
                                 const sw_sample_filter **filter, sw_error *error)
 {
     state->conditions = conditions;
-    state->filter =
-        (sw_sample_filter){.context = state,
-                           .columns = SW_BIT(SW_SAMPLE_STACK) | SW_BIT(SW_ATTRIBUTES) | SW_BIT(SW_SAMPLE_SPAN_ID),
-                           .by_stack = !conditions->span_ids.count && !conditions->trace_ids.count,
-                           .begin_upload = begin_upload,
-                           .keep = keep};
-    bool any = conditions->call_site.count || conditions->span_ids.count || conditions->trace_ids.count;
+    bool by_ids = conditions->span_ids.count || conditions->trace_ids.count;
+    state->filter = (sw_sample_filter){.context = state,
+                                       .columns = SW_BIT(SW_SAMPLE_STACK) |
+                                                  (by_ids ? SW_BIT(SW_ATTRIBUTES) | SW_BIT(SW_SAMPLE_SPAN_ID) : 0),
+                                       .begin_upload = begin_upload,
+                                       .keep = by_ids ? keep : NULL,
+                                       .kept_stacks = by_ids ? NULL : kept_stacks};
+    bool any = conditions->call_site.count || by_ids;
     *filter = any ? &state->filter : NULL;
     SW_TRY(add_ids(&state->span_ids, &conditions->span_ids, SPAN_ID_DIGITS, "span", error));
     return add_ids(&state->trace_ids, &conditions->trace_ids, TRACE_ID_DIGITS, "trace", error);
@@ -128,5 +136,6 @@ void sw_stack_filter_free(sw_stack_filter *state)
     sw_key_set_free(&state->span_ids);
     sw_key_set_free(&state->trace_ids);
     SW_VEC_FREE(&state->matched);
+    SW_VEC_FREE(&state->kept);
     sw_buffer_free(&state->scratch);
 }

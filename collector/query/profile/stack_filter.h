@@ -22,6 +22,7 @@ typedef struct {
     uint64_t segment_serial;
     const sw_symbols *symbols;
     SW_VEC(uint32_t) matched; /* by stack: 1 + how many of the names it starts with; 0 once it has strayed */
+    SW_VEC(bool) kept;        /* by stack: it starts with all of them */
     sw_buffer scratch;
 } sw_stack_filter;
 

@@ -390,20 +390,38 @@ bool sw_tally_flush_known_paths(sw_tally *tally, const sw_call_paths *paths, sw_
     return left > 0;
 }
 
+/* Returns its memo. */
+static sw_id learn_path(sw_tally *tally, const sw_call_paths *paths, sw_id path)
+{
+    struct sw_known_path known = {paths->identities[path], merge_stack(tally->merger, paths->stacks[path])};
+    if (sw_hash_index_reserve(&tally->path_index) && SW_VEC_RESERVE(&tally->known_paths, 1)) {
+        sw_slot *slot = find_path(tally, known.identity);
+        tally->known_paths.items[tally->known_paths.count++] = known;
+        sw_hash_index_fill(&tally->path_index, slot, (uint32_t)known.identity.low, (uint32_t)tally->known_paths.count);
+    } else {
+        tally->failed = true;
+    }
+    return known.memo;
+}
+
+sw_id sw_tally_locate_path(sw_tally *tally, const sw_call_paths *paths, sw_id path)
+{
+    return learn_path(tally, paths, path) & ID_BITS;
+}
+
+bool sw_tally_recall_path(const sw_tally *tally, const sw_call_paths *paths, sw_id path, sw_id *stack)
+{
+    sw_id known = tally->known_paths.count ? find_path(tally, paths->identities[path])->id : 0;
+    *stack = known ? tally->known_paths.items[known - 1].memo & ID_BITS : 0;
+    return known != 0;
+}
+
 static bool merge_new_path(sw_tally *tally, const sw_call_paths *paths, sw_id path)
 {
     sw_sum value = take_sum(tally, path);
-    if (value == 0)
-        return true;
-    struct sw_known_path known = {paths->identities[path], merge_stack(tally->merger, paths->stacks[path])};
-    add_merged(tally->merger->profile, known.memo, value);
-    if (!sw_hash_index_reserve(&tally->path_index))
-        return false;
-    sw_slot *slot = find_path(tally, known.identity);
-    if (!SW_VEC_PUSH(&tally->known_paths, known))
-        return false;
-    sw_hash_index_fill(&tally->path_index, slot, (uint32_t)known.identity.low, (uint32_t)tally->known_paths.count);
-    return true;
+    if (value != 0)
+        add_merged(tally->merger->profile, learn_path(tally, paths, path), value);
+    return !tally->failed;
 }
 
 sw_status sw_tally_flush_new_paths(sw_tally *tally, const sw_call_paths *paths, const sw_symbols *symbols,

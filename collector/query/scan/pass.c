@@ -89,7 +89,9 @@ static sw_status judge_directory(const sw_visit *visit, bool *any, sw_error *err
 sw_status sw_visit_enter(sw_visit *visit, size_t series, size_t layout, sw_error *error)
 {
     sw_scan *scan = visit->scan;
-    SW_TRY(sw_scan_check(scan, error));
+    /* A check costs more than a visit that reads no rows, and each block has one. */
+    if (!visit->upload || scan->tables_read)
+        SW_TRY(sw_scan_check(scan, error));
     if (!scan->begun && scan->pass->begin_segment)
         SW_TRY(scan->pass->begin_segment(scan->pass->context, visit, error));
     scan->begun = true;

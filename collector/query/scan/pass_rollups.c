@@ -212,7 +212,8 @@ bool sw_visit_is_left(sw_visit *visit, const sw_upload *upload)
     visit->rolled_up = false;
     if (!state->ladder)
         return true;
-    size_t owner = owner_of(visit, state->ladder->groups[upload->series], (size_t)upload->layout);
+    visit->group = state->ladder->groups[upload->series];
+    size_t owner = owner_of(visit, visit->group, (size_t)upload->layout);
     visit->rolled_up = is_listed(&state->again, owner, upload->start_ns);
     return visit->rolled_up || is_listed(&state->left, owner, upload->start_ns);
 }

@@ -40,6 +40,7 @@ typedef struct {
     bool counts;
 
     bool rolled_up; /* the upload was in a rollup that the pass was given, and comes again by sw_visit_again */
+    size_t group;   /* of that rollup */
 
     /* While a callback has this set, symbols and stacks are given as they are stored. Each segment starts without. */
     bool unnamed;
