@@ -80,10 +80,12 @@ void sw_headers_pack(const sw_upload *uploads, size_t count, sw_buffer *out)
     sw_free(cells);
 }
 
-bool sw_headers_from_table(const sw_table *table, sw_upload *uploads)
+bool sw_headers_from_table(const sw_table *table, uint32_t fields, sw_upload *uploads)
 {
     for (size_t field = 0; field < SW_FIELDS(sw_upload); field++) {
         const int64_t *cells = table->columns[field];
+        if (!(fields & SW_BIT(field)))
+            continue;
         if (!cells && field < SW_FIELDS_BEFORE(sw_upload, losses) + LOSSES_MIN)
             return false;
         for (size_t row = 0; row < table->rows; row++)

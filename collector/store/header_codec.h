@@ -23,8 +23,12 @@ void sw_header_read(sw_cursor *in, sw_upload *upload);
 
 /* The headers as a packed table with one column for each field. */
 void sw_headers_pack(const sw_upload *uploads, size_t count, sw_buffer *out);
-/* `table` is such a table, unpacked. False if it is not. */
-bool sw_headers_from_table(const sw_table *table, sw_upload *uploads);
+/* `table` is such a table, unpacked. False if it is not. Only the `fields` (SW_BIT) are set. */
+bool sw_headers_from_table(const sw_table *table, uint32_t fields, sw_upload *uploads);
+
+/* Those that say which upload it is and when it came: `identity`, `capture`, `content_hash` and `arrival_ms`. */
+#define SW_HEADER_IDENTITY_FIELDS \
+    (SW_BIT(SW_FIELDS_BEFORE(sw_upload, series)) - SW_BIT(SW_FIELDS_BEFORE(sw_upload, identity)))
 
 /* Whether its times and counts are ones that an upload can have. */
 bool sw_header_is_sane(const sw_upload *upload);

@@ -144,6 +144,15 @@ sw_status sw_segment_use_paths(sw_segment *segment, const sw_call_paths **paths,
     return sw_chunk_reader_use_paths(segment->loaded->reader, paths, error);
 }
 
+sw_status sw_segment_omit_identities(sw_segment *segment, sw_error *error)
+{
+    if (!segment->chunk)
+        return SW_OK;
+    SW_TRY(load(segment, error));
+    sw_chunk_reader_omit_identities(segment->loaded->reader);
+    return SW_OK;
+}
+
 static void open_head_block(const sw_head_view *view, size_t index, head_block *copy, sw_block *block)
 {
     copy->first = index * SW_HEAD_BLOCK_UPLOADS;

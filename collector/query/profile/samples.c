@@ -106,6 +106,7 @@ sw_status sw_sample_reader_run(sw_sample_reader *reader, sw_scan *scan, const sw
 {
     sw_pass outer = *pass;
     outer.context = reader;
+    outer.anonymous = !reader->filter || reader->filter->kept_stacks;
     outer.wants_layout = has_type;
     outer.begin_segment = on_segment_begin;
     outer.end_segment = on_segment_end;

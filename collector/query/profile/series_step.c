@@ -40,12 +40,18 @@ static sw_status measure_rollup(void *context, sw_visit *visit, size_t rollup, s
     return SW_OK;
 }
 
-sw_status sw_series_survey_data(sw_scan *scan, const sw_sample_reader *reader, sw_series_survey *survey, sw_error *error)
+sw_status sw_series_survey_data(sw_scan *scan, const sw_sample_reader *reader, sw_series_survey *survey,
+                                sw_error *error)
 {
     *survey = (sw_series_survey){.extent = {INT64_MAX, INT64_MIN}};
     survey_job job = {&reader->search, survey};
-    sw_pass pass = {.context = &job, .every_series = true, .uncounted = true, .wants_layout = has_amount,
-                    .upload = measure_upload, .rollup = measure_rollup};
+    sw_pass pass = {.context = &job,
+                    .every_series = true,
+                    .anonymous = true,
+                    .uncounted = true,
+                    .wants_layout = has_amount,
+                    .upload = measure_upload,
+                    .rollup = measure_rollup};
     SW_TRY(sw_scan_run(scan, &pass, error));
     for (size_t i = 0; i < reader->levels->covered.count; i++)
         widen(survey, reader->levels->covered.items[i].range, SW_SECOND);

@@ -164,13 +164,15 @@ static sw_status visit_upload(sw_visit *visit, size_t position, sw_error *error)
 static sw_status visit_block(sw_visit *visit, size_t index, sw_error *error)
 {
     const sw_rollup_state *rollups = &visit->scan->rollups;
-    if (rollups->ladder ? !rollups->wanted_blocks.items[index]
-                        : !sw_visit_may_hold(visit, &visit->directory->blocks[index]))
+    sw_range starts = rollups->ladder ? rollups->wanted_blocks.items[index] : SW_ALL_TIME;
+    if (rollups->ladder ? sw_range_length(starts) == 0 : !sw_visit_may_hold(visit, &visit->directory->blocks[index]))
         return SW_OK;
     SW_TRY(sw_scan_check(visit->scan, error));
+    if (visit->scan->pass->anonymous)
+        SW_TRY(sw_segment_omit_identities(visit->segment, error));
     SW_TRY(sw_segment_open_block(visit->segment, index, &visit->block, error));
     for (size_t i = 0; i < visit->block->count && !visit->scan->stopped; i++) {
-        if (is_selected(visit, &visit->block->uploads[i]))
+        if (sw_range_holds(starts, visit->block->uploads[i].start_ns) && is_selected(visit, &visit->block->uploads[i]))
             SW_TRY(sw_visit_tolerate(visit, visit_upload(visit, i, error), error));
     }
     return SW_OK;

@@ -53,10 +53,14 @@ static sw_status want_uploads(const sw_visit *visit, const sw_rollup *rollup, co
     size_t count = visit->directory->block_count;
     SW_SEARCH(at, 0, count, blocks[at].last_number < rollup->summary.first_number);
     sw_rollup_state *state = &visit->scan->rollups;
-    for (; at < count && blocks[at].first_number <= rollup->summary.last_number; at++)
-        state->wanted_blocks.items[at] |= blocks[at].first_start_ns < starts.until_ns &&
-                                          blocks[at].last_start_ns >= starts.from_ns &&
-                                          (list == &state->again || sw_visit_may_hold(visit, &blocks[at]));
+    for (; at < count && blocks[at].first_number <= rollup->summary.last_number; at++) {
+        sw_range *bounds = &state->wanted_blocks.items[at];
+        sw_range held = sw_range_clip(starts, (sw_range){blocks[at].first_start_ns, blocks[at].last_start_ns + 1});
+        if (sw_range_length(held) == 0 || (list != &state->again && !sw_visit_may_hold(visit, &blocks[at])))
+            continue;
+        bounds->from_ns = sw_range_length(*bounds) ? SW_MIN(bounds->from_ns, held.from_ns) : held.from_ns;
+        bounds->until_ns = SW_MAX(bounds->until_ns, held.until_ns);
+    }
     sw_interval wanted = {.owner = owner_of(visit, rollup->group, part->layout), .range = starts};
     return SW_VEC_PUSH(list, wanted) ? SW_OK : SW_FAIL_MEMORY(error);
 }

@@ -48,7 +48,7 @@ typedef struct {
 typedef struct {
     const sw_ladder *ladder; /* NULL if they are not used, and then the rest means nothing */
     SW_VEC(sw_group_state) groups;
-    SW_VEC(bool) wanted_blocks;
+    SW_VEC(sw_range) wanted_blocks; /* bounds on the starts of the uploads that each may have to give */
     /* Starts of uploads, by group and layout. */
     sw_intervals left;
     sw_intervals again;

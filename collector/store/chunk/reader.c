@@ -25,6 +25,7 @@ struct sw_chunk_reader {
 
     const sw_block_places *block_places;
     SW_VEC(sw_upload) uploads;
+    uint32_t omitted_fields;
     sw_section headers_section;
     sw_decoded_table headers;
     sw_decoded_table totals;
@@ -95,12 +96,13 @@ sw_status sw_chunk_reader_use_paths(sw_chunk_reader *reader, const sw_call_paths
     return SW_OK;
 }
 
-static sw_status unpack_stream(sw_section *section, size_t stream, sw_decoded_table *out, sw_error *error)
+static sw_status unpack_stream(sw_section *section, size_t stream, uint32_t columns, sw_decoded_table *out,
+                               sw_error *error)
 {
     sw_slice bytes;
     SW_TRY(sw_section_stream(section, stream, &bytes, error));
     sw_cursor in = sw_cursor_over(bytes);
-    return sw_table_unpack(&in, SW_ALL_BITS, out, error);
+    return sw_table_unpack(&in, columns, out, error);
 }
 
 static bool header_fits(const sw_chunk_reader *reader, const sw_upload *upload)
@@ -111,20 +113,26 @@ static bool header_fits(const sw_chunk_reader *reader, const sw_upload *upload)
            upload->attributes < reader->chunk->footer.facts.attribute_count;
 }
 
+void sw_chunk_reader_omit_identities(sw_chunk_reader *reader)
+{
+    reader->omitted_fields = SW_HEADER_IDENTITY_FIELDS;
+}
+
 sw_status sw_chunk_reader_open_block(sw_chunk_reader *reader, size_t index, sw_block *block, sw_error *error)
 {
     const sw_directory *listing = NULL;
     SW_TRY(sw_chunk_reader_directory(reader, &listing, error));
     reader->block_places = &reader->directory->directory.block_places[index];
     SW_TRY(sw_chunk_read_section(reader->chunk, &reader->block_places->headers, &reader->headers_section, error));
-    SW_TRY(unpack_stream(&reader->headers_section, SW_STREAM_HEADERS, &reader->headers, error));
-    SW_TRY(unpack_stream(&reader->headers_section, SW_STREAM_TOTALS, &reader->totals, error));
+    SW_TRY(
+        unpack_stream(&reader->headers_section, SW_STREAM_HEADERS, ~reader->omitted_fields, &reader->headers, error));
+    SW_TRY(unpack_stream(&reader->headers_section, SW_STREAM_TOTALS, SW_ALL_BITS, &reader->totals, error));
 
     size_t count = reader->headers.table.rows;
-    if (!SW_VEC_RESERVE(&reader->uploads, count))
+    if (!SW_VEC_EXTEND(&reader->uploads, count))
         return SW_FAIL_MEMORY(error);
     bool sound = (int64_t)count == listing->blocks[index].upload_count && reader->totals.table.rows == count &&
-                 sw_headers_from_table(&reader->headers.table, reader->uploads.items);
+                 sw_headers_from_table(&reader->headers.table, ~reader->omitted_fields, reader->uploads.items);
     for (size_t i = 0; sound && i < count; i++)
         sound = header_fits(reader, &reader->uploads.items[i]);
     if (!sound)
