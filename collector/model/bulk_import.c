@@ -261,3 +261,12 @@ void sw_import_in_bulk(sw_importer *importer, const sw_table tables[SW_TABLES])
     if (!target->failed)
         find_stacks(importer, tables);
 }
+
+void sw_import_tables(sw_importer *importer, sw_table tables[SW_TABLES])
+{
+    sw_import_in_bulk(importer, tables);
+    for (sw_table_id id = 0; id < SW_TABLES; id++) {
+        if (tables[id].rows)
+            sw_import_table(importer, id, &tables[id]);
+    }
+}

@@ -9,3 +9,6 @@
 /* Imports every string, module, function, code frame and attribute, and learns which of the stacks that `tables` use
  * the target already has. sw_import does the rest, and gives the same results with or without this. */
 void sw_import_in_bulk(sw_importer *importer, const sw_table tables[SW_TABLES]);
+
+/* That, and then sw_import_table of each. */
+void sw_import_tables(sw_importer *importer, sw_table tables[SW_TABLES]);

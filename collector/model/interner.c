@@ -20,6 +20,15 @@ void sw_interner_drop_indexes(sw_interner *interner)
     SW_VEC_FREE(&interner->path_hashes);
 }
 
+void sw_interner_clear(sw_interner *interner)
+{
+    sw_symbols *symbols = &interner->symbols;
+    sw_interner_drop_indexes(interner);
+    sw_arena_free(&interner->text);
+    symbols->strings.count = symbols->modules.count = symbols->functions.count = 1;
+    symbols->code_frames.count = symbols->stacks.count = symbols->attributes.count = 1;
+}
+
 void sw_interner_free(sw_interner *interner)
 {
     sw_interner_drop_indexes(interner);

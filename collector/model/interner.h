@@ -20,6 +20,9 @@ typedef struct {
 bool sw_interner_init(sw_interner *interner);
 void sw_interner_free(sw_interner *interner);
 
+/* Forgets every symbol, and keeps the tables' memory for the next ones. */
+void sw_interner_clear(sw_interner *interner);
+
 /* Frees what only interning needs. The symbols stay. */
 void sw_interner_drop_indexes(sw_interner *interner);
 

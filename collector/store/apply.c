@@ -2,7 +2,9 @@
 
 #include "base/clock.h"
 #include "base/log.h"
+#include "store/head/deferred.h"
 #include "store/head/journal_record.h"
+#include "store/head_policy.h"
 #include "store/header_codec.h"
 #include "store/repeats.h"
 #include "store/state_files.h"
@@ -29,6 +31,8 @@ static void finish_commit(sw_journal_entry *entry, sw_status status, const sw_er
         sw_partition_unlock(finished->partition);
     } else if (finished->waiting) {
         int64_t number = finished->waiting->upload->header.number;
+        if (finished->waiting->head->is_deferred)
+            sw_deferred_locate(finished->waiting->upload, entry->place);
         finished->waiting->durable = true; /* from here on the partition may free it */
         finished->partition->durable_number = number;
     }
@@ -142,6 +146,7 @@ static sw_status encode(sw_partition *partition, sw_recording *recording, commit
     sw_record_label label = {.tenant = partition->tenant,
                              .service = partition->service,
                              .head_number = waiting->head->first_number,
+                             .is_deferred = waiting->head->is_deferred,
                              .header = describe(recording, partition->next_number),
                              .series = recording->series};
     /* Recovery would refuse the record, so it must not be acknowledged. Only a step's fault leads here. */
@@ -157,10 +162,10 @@ static sw_status encode(sw_partition *partition, sw_recording *recording, commit
     }
     if (waiting->state)
         sw_step_state_write(waiting->state, &packed);
-    sw_status status =
-        packed.failed ? SW_FAIL_MEMORY(error) : sw_head_intern(waiting->head, recording, &label.header, error);
-    /* Freed by the thread that used it, while it is still in its cache, and not after the wait for the sync. */
-    sw_symbols_free(&recording->interner.symbols);
+    sw_status status = packed.failed ? SW_FAIL_MEMORY(error) : SW_OK;
+    if (status == SW_OK)
+        status = label.is_deferred ? sw_deferred_intern(waiting->head, recording, &label.header, error)
+                                   : sw_head_intern(waiting->head, recording, &label.header, error);
     if (status == SW_OK) {
         label.layout = sw_slice_of(packed.data, layout_size);
         label.state = sw_slice_after(sw_buffer_slice(&packed), layout_size);
@@ -174,15 +179,12 @@ static sw_status encode(sw_partition *partition, sw_recording *recording, commit
 
 static sw_status prepare(sw_partition *partition, sw_recording *recording, commit *made, sw_error *error)
 {
-    sw_journal *journal = partition->shared->journal;
     sw_waiting_upload *waiting = made->waiting = sw_alloc(1, sizeof *waiting);
     if (!waiting)
         return SW_FAIL_MEMORY(error);
     SW_TRY(run_step(partition, recording, &waiting->state, error));
-    if (!drop_empty_samples(recording) ||
-        (!partition->open_head && !sw_partition_add_head(partition, partition->next_number, journal->mark(journal))))
+    if (!drop_empty_samples(recording) || !(waiting->head = sw_partition_head_for(partition, recording)))
         return SW_FAIL_MEMORY(error);
-    waiting->head = partition->open_head;
     return encode(partition, recording, made, error);
 }
 
@@ -209,8 +211,6 @@ static sw_status submit(sw_partition *partition, commit *made, sw_error *error)
     *partition->waiting_end = waiting;
     partition->waiting_end = &waiting->next;
     partition->next_number++;
-    if (sw_head_bytes(head) >= partition->shared->options.head_bytes_max)
-        partition->open_head = NULL;
     return SW_OK;
 }
 
@@ -254,9 +254,8 @@ bool sw_partition_apply(sw_partition *partition, sw_recording *recording, bool m
     bool journaled = false;
     sw_partition_lock(partition);
     outcome = decide(partition, recording, made, &journaled);
-    /* An upload that failed halfway has left in the head what nothing uses. Sealing is what frees it. */
-    if (outcome.status != SW_OK && partition->open_head &&
-        sw_head_bytes(partition->open_head) >= partition->shared->options.head_bytes_max)
+    /* Also after an upload that failed halfway: it has left in the head what nothing uses, and only sealing frees. */
+    if (partition->open_head && sw_head_is_full(partition->shared, partition->open_head))
         partition->open_head = NULL;
     bool filled_head = (partition->oldest_head && !partition->open_head) || sw_partition_must_spill(partition);
     sw_partition_unlock(partition);

@@ -59,15 +59,48 @@ void sw_partition_number_from(sw_partition *partition, int64_t base)
     partition->next_number = partition->visible_number + 1;
 }
 
+void sw_partition_drop_head(sw_partition *partition)
+{
+    sw_head *head = partition->oldest_head;
+    partition->oldest_head = head->newer;
+    if (head->is_deferred) {
+        head->newer = partition->sealed_heads;
+        partition->sealed_heads = head;
+    } else {
+        sw_head_release(head);
+    }
+}
+
+/* Those that no view reads. None can be taken of them any more. */
+static void free_sealed_heads(sw_partition *partition)
+{
+    for (sw_head **link = &partition->sealed_heads; *link;) {
+        sw_head *head = *link;
+        if (head->users > 1) {
+            link = &head->newer;
+        } else {
+            *link = head->newer;
+            sw_head_release(head);
+        }
+    }
+}
+
+sw_journal_mark sw_partition_needed_mark(sw_partition *partition)
+{
+    free_sealed_heads(partition);
+    sw_journal_mark oldest = partition->oldest_head ? partition->oldest_head->journal_mark : UINT64_MAX;
+    for (const sw_head *head = partition->sealed_heads; head; head = head->newer)
+        oldest = SW_MIN(oldest, head->journal_mark);
+    return partition->ledger_outdated ? 0 : oldest;
+}
+
 void sw_partition_destroy(sw_partition *partition)
 {
     sw_partition_lock(partition);
     sw_partition_unlock(partition);
-    while (partition->oldest_head) {
-        sw_head *head = partition->oldest_head;
-        partition->oldest_head = head->newer;
-        sw_head_release(head);
-    }
+    while (partition->oldest_head)
+        sw_partition_drop_head(partition);
+    free_sealed_heads(partition);
     sw_chunk_list_release(&partition->shared_chunks);
     for (size_t i = 0; i < partition->chunks.count; i++)
         sw_chunk_release(partition->chunks.items[i]);
@@ -105,24 +138,40 @@ void sw_partition_lock(sw_partition *partition)
     }
 }
 
+static void publish(atomic_size_t *own, atomic_size_t *total, size_t bytes)
+{
+    size_t earlier = atomic_load_explicit(own, memory_order_relaxed);
+    if (bytes == earlier)
+        return;
+    atomic_store_explicit(own, bytes, memory_order_relaxed);
+    atomic_fetch_add_explicit(total, bytes - earlier, memory_order_relaxed);
+}
+
 void sw_partition_unlock(sw_partition *partition)
 {
     size_t bytes = partition->states.resident_bytes;
-    for (const sw_head *head = partition->oldest_head; head; head = head->newer)
+    size_t body_bytes = 0;
+    for (const sw_head *head = partition->oldest_head; head; head = head->newer) {
         bytes += sw_head_bytes(head);
-    size_t earlier = atomic_exchange_explicit(&partition->head_bytes, bytes, memory_order_relaxed);
-    if (bytes != earlier)
-        atomic_fetch_add_explicit(&partition->shared->head_bytes, bytes - earlier, memory_order_relaxed);
+        body_bytes += head->body_bytes;
+    }
+    publish(&partition->head_bytes, &partition->shared->head_bytes, bytes);
+    publish(&partition->body_bytes, &partition->shared->body_bytes, body_bytes);
     pthread_mutex_unlock(&partition->lock);
 }
 
-sw_head *sw_partition_add_head(sw_partition *partition, int64_t first_number, sw_journal_mark mark)
+sw_head *sw_partition_add_head(sw_partition *partition, int64_t first_number, sw_journal_mark mark, bool is_deferred)
 {
     partition->journaled = true;
     sw_head **link = &partition->oldest_head;
     while (*link)
         link = &(*link)->newer;
-    return partition->open_head = *link = sw_head_create(first_number, mark);
+    sw_head *head = partition->open_head = *link = sw_head_create(first_number, mark);
+    if (head) {
+        head->is_deferred = is_deferred;
+        head->journal = (sw_journal_home){partition->shared->options.files, partition->shared->options.directory};
+    }
+    return head;
 }
 
 void sw_partition_drop_waiting(sw_partition *partition)

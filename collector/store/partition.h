@@ -25,6 +25,8 @@ typedef struct {
     sw_blob_directory *blobs;
     sw_cache cache;
     atomic_size_t head_bytes; /* of them all */
+    atomic_size_t body_bytes; /* that their deferred heads have in the journal */
+    _Atomic uint64_t uploads; /* since the start */
 } sw_shared;
 
 /* The time by which everything in the store expires. */
@@ -66,6 +68,7 @@ typedef struct {
     _Atomic int64_t durable_number;
     _Atomic int64_t forwarded_number;
     atomic_size_t head_bytes; /* with the resident states */
+    atomic_size_t body_bytes;
     atomic_size_t chunk_count;
     _Atomic uint64_t chunk_bytes;
     _Atomic uint64_t ledger_bytes; /* on disk, with its files of states */
@@ -82,12 +85,17 @@ typedef struct {
     sw_chunk_list *shared_chunks; /* a copy for lazy snapshots, or NULL. Whoever changes `chunks` releases it */
     sw_head *oldest_head;
     sw_head *open_head;         /* the newest, or NULL if that too is frozen and takes no more uploads */
+    sw_head *sealed_heads;      /* deferred ones, until no view needs their records */
     sw_waiting_upload *waiting; /* oldest first */
     sw_waiting_upload **waiting_end;
     int64_t next_number;
     int64_t visible_number; /* the newest that is in a head or chunk */
     int64_t sealed_number;  /* the newest that is, or was, in a chunk */
     int64_t states_number;  /* while recovering: the newest whose step's state is in the ledger */
+    struct {
+        int64_t number;
+        uint64_t store_uploads;
+    } last_opened; /* how far it, and the whole store, had come when an upload last opened a head */
     int64_t next_generation;
     bool ledger_outdated; /* it is due to be saved, and until then the journal may hold what it lacks */
     bool journaled;       /* the journal may have records of it from `journal_end` on */
@@ -132,7 +140,13 @@ static inline bool sw_partition_must_spill(const sw_partition *partition)
 }
 
 /* Adds a head after the others, as the open one. NULL when memory runs out. */
-sw_head *sw_partition_add_head(sw_partition *partition, int64_t first_number, sw_journal_mark mark);
+sw_head *sw_partition_add_head(sw_partition *partition, int64_t first_number, sw_journal_mark mark, bool is_deferred);
+
+/* Lets go of the oldest head, which has been sealed. */
+void sw_partition_drop_head(sw_partition *partition);
+
+/* The oldest mark that it needs the journal to keep; UINT64_MAX if none. */
+sw_journal_mark sw_partition_needed_mark(sw_partition *partition);
 
 /* Drops every waiting upload, after the journal has failed them. */
 void sw_partition_drop_waiting(sw_partition *partition);

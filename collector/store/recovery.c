@@ -167,7 +167,7 @@ typedef struct {
     bool out_of_memory;
 } replayer;
 
-static sw_status replay_record(void *context, sw_slice record, sw_error *error)
+static sw_status replay_record(void *context, sw_slice record, sw_journal_place place, sw_error *error)
 {
     sw_cursor in = sw_cursor_over(record);
     sw_record_label label;
@@ -185,10 +185,12 @@ static sw_status replay_record(void *context, sw_slice record, sw_error *error)
     if (label.header.number <= partition->visible_number)
         return SW_FAIL(error, SW_ERR_CORRUPT, "an upload's record is out of order");
 
-    if ((!partition->open_head || partition->open_head->first_number != label.head_number) &&
-        !sw_partition_add_head(partition, label.head_number, 0))
+    const sw_head *open = partition->open_head;
+    if ((!open || open->first_number != label.head_number || open->is_deferred != label.is_deferred) &&
+        !sw_partition_add_head(partition, label.head_number, 0, label.is_deferred))
         return SW_FAIL_MEMORY(error);
-    SW_TRY(sw_record_restore(&in, &label, partition->open_head, error));
+    place.offset += record.size;
+    SW_TRY(sw_record_restore(&in, &label, place, partition->open_head, error));
     partition->visible_number = label.header.number;
     return restore_state(partition, &label, error);
 }

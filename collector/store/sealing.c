@@ -3,9 +3,13 @@
 #include "base/clock.h"
 #include "base/log.h"
 #include "store/chunk/writer.h"
+#include "store/head_policy.h"
 #include "store/ledger.h"
+#include "store/segment_source.h"
 
-#define JOURNAL_BYTES_MAX ((uint64_t)256 << 20)
+/* A seal mostly waits for syncs, which a file system can share among threads. */
+#define HELPERS 3
+#define SEALS_BEFORE_HELP 8
 #define SQUEEZE_TRIES 10
 #define SQUEEZE_PAUSE_NS (200 * SW_MILLISECOND)
 
@@ -56,6 +60,7 @@ static sw_status write_heads(sw_partition *partition, const sw_snapshot *heads, 
                              sw_error *error)
 {
     for (size_t i = 0; i < heads->segment_count; i++) {
+        SW_TRY(sw_segment_prepare_sealing(heads->segments[i], error));
         const sw_summary *summary = sw_segment_summary(heads->segments[i]);
         facts.last_number = summary->last_number;
         facts.last_arrival_ms = SW_MAX(facts.last_arrival_ms, summary->last_arrival_ms);
@@ -83,11 +88,8 @@ static sw_status seal_frozen_heads(sw_partition *partition, size_t count_max, _A
     sw_status status = heads ? write_heads(partition, heads, facts, &chunk, error) : SW_FAIL_MEMORY(error);
     if (status == SW_OK) {
         sw_partition_lock(partition);
-        for (; count > 0; count--) {
-            sw_head *head = partition->oldest_head;
-            partition->oldest_head = head->newer;
-            sw_head_release(head);
-        }
+        for (; count > 0; count--)
+            sw_partition_drop_head(partition);
         if (chunk) {
             sw_partition_replace_chunks(partition, partition->chunks.count, 0, chunk);
             partition->sealed_number = chunk->footer.facts.last_number;
@@ -100,7 +102,8 @@ static sw_status seal_frozen_heads(sw_partition *partition, size_t count_max, _A
     return status;
 }
 
-/* A chunk goes whole under the disk cap, so heads that have piled up must not all become one. */
+/* Heads that have piled up must not all become one chunk: that goes whole under the disk cap, and the deferred ones
+ * are in memory together meanwhile. */
 static sw_status seal_in_portions(sw_partition *partition, _Atomic uint64_t *sealed, sw_error *error)
 {
     uint64_t cap = partition->shared->options.disk_bytes_max;
@@ -108,10 +111,12 @@ static sw_status seal_in_portions(sw_partition *partition, _Atomic uint64_t *sea
     while (left > 0) {
         size_t count = 1;
         const sw_head *head = partition->oldest_head;
-        for (uint64_t bytes = sw_head_bytes(head); count < left; count++) {
+        for (uint64_t bytes = sw_head_bytes(head), bodies = head->body_bytes; count < left; count++) {
             head = head->newer;
             bytes += sw_head_bytes(head);
-            if (cap && bytes > cap / SW_HEADS_IN_DISK_CAP)
+            bodies += head->body_bytes;
+            if ((cap && bytes + bodies > cap / SW_HEADS_IN_DISK_CAP) ||
+                bodies > partition->shared->options.head_bytes_max)
                 break;
         }
         sw_partition_unlock(partition);
@@ -163,7 +168,7 @@ static sw_status seal_despite_memory(sw_partition *partition, _Atomic uint64_t *
 typedef struct {
     int64_t created_before_ns;
     sw_journal_mark marked_before; /* it holds on to a journal that has grown too large */
-    const sw_partition *largest;   /* when all heads together take too much memory */
+    size_t bytes_min;              /* it is among the largest, and all heads together take too much memory */
 } due_rule;
 
 /* Saving it is what frees the memory of states, and takes little beside theirs. */
@@ -192,7 +197,8 @@ static sw_status tend_partition(sw_partition *partition, const due_rule *due, _A
     sw_partition_lock(partition);
     const sw_head *open = partition->open_head;
     if (open && (open->created_ns <= due->created_before_ns || outlasts_retention(partition, open) ||
-                 open->journal_mark < due->marked_before || partition == due->largest))
+                 open->journal_mark < due->marked_before || partition->head_bytes >= due->bytes_min ||
+                 sw_head_is_read_often(open)))
         partition->open_head = NULL;
     sw_identities_expire(&partition->identities, (now_ns - partition->shared->options.retry_window_ns) / SW_MILLISECOND,
                          partition->sealed_number);
@@ -212,11 +218,10 @@ static sw_journal_mark oldest_needed_mark(sw_catalog *catalog, bool *any_needed)
     sw_partition *partition = NULL;
     for (size_t i = 0; (partition = sw_catalog_at(catalog, i)); i++) {
         sw_partition_lock(partition);
-        if (partition->oldest_head || partition->ledger_outdated) {
-            oldest = partition->ledger_outdated ? 0 : SW_MIN(oldest, partition->oldest_head->journal_mark);
-            *any_needed = true;
-        }
+        sw_journal_mark needed = sw_partition_needed_mark(partition);
         sw_partition_unlock(partition);
+        oldest = SW_MIN(oldest, needed);
+        *any_needed |= needed != UINT64_MAX;
     }
     return oldest;
 }
@@ -227,17 +232,32 @@ bool sw_sealing_is_behind(const sw_catalog *catalog)
     return bytes > sw_memory_room_for_heads(bytes) / 2 * 3;
 }
 
-static const sw_partition *find_memory_hog(sw_catalog *catalog)
+static int larger_first(const void *a, const void *b)
 {
-    if (catalog->shared.head_bytes <= sw_memory_room_for_heads(catalog->shared.head_bytes))
-        return NULL;
-    const sw_partition *largest = NULL;
+    return SW_ORDER(*(const size_t *)b, *(const size_t *)a);
+}
+
+/* The size from which partitions' heads must be sealed for the rest to fit. A round visits every partition, so it frees
+ * a little more than it must. */
+static size_t least_bytes_to_seal(sw_catalog *catalog)
+{
+    size_t total = catalog->shared.head_bytes;
+    size_t room = sw_memory_room_for_heads(total);
+    if (total <= room)
+        return SIZE_MAX;
+    SW_BUDGET_FOR_BLOCK(budget, .class = SW_BUDGET_ESSENTIAL);
+    SW_VEC(size_t) sizes = {0};
     const sw_partition *partition = NULL;
-    for (size_t i = 0; (partition = sw_catalog_at(catalog, i)); i++) {
-        if (!largest || partition->head_bytes > largest->head_bytes)
-            largest = partition;
+    for (size_t i = 0; (partition = sw_catalog_at(catalog, i)) && SW_VEC_PUSH(&sizes, partition->head_bytes); i++) {
     }
-    return largest;
+    SW_VEC_SORT(&sizes, larger_first);
+    size_t least = 0;
+    for (size_t i = 0; i < sizes.count && total > room - room / 16; i++) {
+        least = sizes.items[i];
+        total -= SW_MIN(total, least);
+    }
+    SW_VEC_FREE(&sizes);
+    return least;
 }
 
 static due_rule what_is_due(sw_catalog *catalog, bool everything)
@@ -245,29 +265,78 @@ static due_rule what_is_due(sw_catalog *catalog, bool everything)
     const sw_store_options *options = &catalog->shared.options;
     sw_journal *journal = catalog->shared.journal;
     due_rule due = {.created_before_ns = everything ? INT64_MAX : sw_clock_monotonic() - options->head_age_max_ns,
-                    .largest = find_memory_hog(catalog)};
+                    .bytes_min = least_bytes_to_seal(catalog)};
     bool any_needed = false;
-    if (journal->stats(journal).bytes >
-        SW_MIN(JOURNAL_BYTES_MAX, options->disk_bytes_max ? options->disk_bytes_max / 4 : UINT64_MAX)) {
+    if (journal->stats(journal).bytes > sw_journal_bytes_max(&catalog->shared)) {
         journal->advance(journal);
         due.marked_before = oldest_needed_mark(catalog, &any_needed) + 1;
     }
     return due;
 }
 
+/* One visit to every partition, which several threads may share. */
+typedef struct {
+    sw_catalog *catalog;
+    due_rule due;
+    _Atomic uint64_t *sealed;
+    sw_budget *budget;
+    atomic_size_t next;
+    _Atomic sw_status status; /* of the first failure, */
+    sw_error *error;          /* and its text */
+} sealing_round;
+
+/* False if no partition is left. */
+static bool tend_next(sealing_round *round)
+{
+    sw_partition *partition = sw_catalog_at(round->catalog, round->next++);
+    sw_error cause;
+    sw_status outcome = partition ? tend_partition(partition, &round->due, round->sealed, &cause) : SW_OK;
+    if (outcome != SW_OK && atomic_compare_exchange_strong(&round->status, &(sw_status){SW_OK}, outcome))
+        sw_error_set(round->error, "sealing %.*s: %s", SW_QUOTE(partition->service), cause.detail);
+    return partition != NULL;
+}
+
+/* Whether there is memory for several seals at once. */
+static bool may_help(void)
+{
+    return sw_memory_in_use() < sw_share_bytes(SW_SHARE_BEFORE_RECLAIM);
+}
+
+static void *help(void *context)
+{
+    sealing_round *round = context;
+    sw_budget_enter(round->budget);
+    while (may_help() && tend_next(round)) {
+    }
+    sw_budget_enter(NULL);
+    return NULL;
+}
+
+static void tend_all(sealing_round *round)
+{
+    uint64_t help_from = *round->sealed + SEALS_BEFORE_HELP;
+    pthread_t helpers[HELPERS];
+    size_t count = 0;
+    while (tend_next(round)) {
+        if (count < HELPERS && round->catalog->shared.options.background && *round->sealed >= help_from && may_help())
+            count += pthread_create(&helpers[count], NULL, help, round) == 0;
+    }
+    while (count > 0)
+        pthread_join(helpers[--count], NULL);
+}
+
 sw_status sw_seal_heads(sw_catalog *catalog, bool everything, _Atomic uint64_t *sealed, sw_error *error)
 {
     SW_CATALOG_WALK(catalog);
     sw_status noted = sw_catalog_save_damage(catalog, error);
-    sw_status status = noted;
-    due_rule due = what_is_due(catalog, everything);
-    sw_partition *partition = NULL;
-    for (size_t i = 0; (partition = sw_catalog_at(catalog, i)); i++) {
-        sw_error cause;
-        sw_status outcome = tend_partition(partition, &due, sealed, &cause);
-        if (outcome != SW_OK)
-            status = SW_FAIL(error, outcome, "sealing %.*s: %s", SW_QUOTE(partition->service), cause.detail);
-    }
+    sealing_round round = {.catalog = catalog,
+                           .due = what_is_due(catalog, everything),
+                           .sealed = sealed,
+                           .budget = sw_budget_entered(),
+                           .status = noted,
+                           .error = error};
+    tend_all(&round);
+    sw_status status = round.status;
     if (noted != SW_OK)
         return status;
 

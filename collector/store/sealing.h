@@ -1,4 +1,5 @@
-/* Turns heads into chunks, and lets the journal go. One thread does this at a time.
+/* Turns heads into chunks, and lets the journal go. One round runs at a time, on several threads if it has
+ * many services to seal.
  *
  * The order is: the chunk is durable; then the ledger; then the journal's files are removed. After a crash between
  * any two, recovery skips the records that a chunk has, and takes from them only the states that the ledger lacks. */

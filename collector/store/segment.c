@@ -2,6 +2,7 @@
 
 #include "store/chunk/reader.h"
 #include "store/chunk/table_codec.h"
+#include "store/head/deferred.h"
 
 #define MANY_CELLS ((size_t)1 << 20)
 
@@ -23,6 +24,8 @@ typedef struct {
 struct sw_segment {
     sw_chunk *chunk; /* NULL for a head */
     sw_head_view view;
+    sw_deferred_content *content; /* of a deferred head, once it has been read */
+    bool keeps_content;           /* when it is unloaded */
     const sw_number_set *deleted;
     loaded_parts *loaded;
     bool borrows_view;
@@ -50,8 +53,36 @@ sw_segment *sw_segment_of_head(sw_head *head, const sw_number_set *deleted)
     return segment;
 }
 
+static void drop_content(sw_segment *segment)
+{
+    if (segment->content)
+        sw_deferred_content_free(segment->content);
+    sw_free(segment->content);
+    segment->content = NULL;
+}
+
+static sw_status load_content(sw_segment *segment, sw_error *error)
+{
+    if (segment->content || !segment->view.head->is_deferred)
+        return SW_OK;
+    if (!(segment->content = sw_alloc(1, sizeof *segment->content)))
+        return SW_FAIL_MEMORY(error);
+    sw_status status = sw_deferred_read(&segment->view, segment->keeps_content, segment->content, error);
+    if (status != SW_OK)
+        drop_content(segment);
+    return status;
+}
+
+sw_status sw_segment_prepare_sealing(sw_segment *segment, sw_error *error)
+{
+    segment->keeps_content = true;
+    return load_content(segment, error);
+}
+
 void sw_segment_unload(sw_segment *segment)
 {
+    if (!segment->keeps_content)
+        drop_content(segment);
     if (!segment->loaded)
         return;
     sw_chunk_reader_destroy(segment->loaded->reader);
@@ -64,6 +95,7 @@ void sw_segment_unload(sw_segment *segment)
 
 void sw_segment_destroy(sw_segment *segment)
 {
+    drop_content(segment);
     sw_segment_unload(segment);
     if (segment->chunk)
         sw_chunk_release(segment->chunk);
@@ -128,9 +160,11 @@ sw_status sw_segment_directory(sw_segment *segment, const sw_directory **directo
 
 sw_status sw_segment_symbols(sw_segment *segment, sw_symbols_scope scope, const sw_symbols **symbols, sw_error *error)
 {
-    *symbols = &segment->view.symbols;
-    if (!segment->chunk)
+    if (!segment->chunk) {
+        SW_TRY(load_content(segment, error));
+        *symbols = segment->content ? &segment->content->interner.symbols : &segment->view.symbols;
         return SW_OK;
+    }
     SW_TRY(load(segment, error));
     return sw_chunk_reader_symbols(segment->loaded->reader, scope, symbols, error);
 }
@@ -153,8 +187,9 @@ sw_status sw_segment_omit_identities(sw_segment *segment, sw_error *error)
     return SW_OK;
 }
 
-static void open_head_block(const sw_head_view *view, size_t index, head_block *copy, sw_block *block)
+static void open_head_block(const sw_segment *segment, size_t index, head_block *copy, sw_block *block)
 {
+    const sw_head_view *view = &segment->view;
     copy->first = index * SW_HEAD_BLOCK_UPLOADS;
     *block = (sw_block){.count = (size_t)view->directory.blocks[index].upload_count, .uploads = copy->uploads};
     for (size_t i = 0; i < block->count; i++) {
@@ -164,6 +199,12 @@ static void open_head_block(const sw_head_view *view, size_t index, head_block *
             copy->totals[type][i] = type < upload->total_count ? upload->totals[type] : SW_ABSENT;
         for (size_t type = 0; type < upload->total_count; type++)
             block->totals[type] = copy->totals[type];
+        if (segment->content && !segment->content->tables[copy->first + i].data) {
+            copy->uploads[i].tables = 0;
+            copy->uploads[i].losses.left_out_uploads = 1;
+            for (size_t type = 0; type < upload->total_count; type++)
+                copy->totals[type][i] = 0;
+        }
     }
 }
 
@@ -174,14 +215,16 @@ sw_status sw_segment_open_block(sw_segment *segment, size_t index, const sw_bloc
     *block = &loaded->block;
     if (segment->chunk)
         return sw_chunk_reader_open_block(loaded->reader, index, &loaded->block, error);
-    open_head_block(&segment->view, index, loaded->head_block, &loaded->block);
+    open_head_block(segment, index, loaded->head_block, &loaded->block);
     return SW_OK;
 }
 
-static sw_status read_from_head(const sw_head_upload *upload, sw_table_id table, uint32_t columns,
+static sw_status read_from_head(sw_segment *segment, size_t position, sw_table_id table, uint32_t columns,
                                 sw_decoded_table *out, sw_error *error)
 {
-    sw_cursor in = sw_cursor_over(upload->tables);
+    SW_TRY(load_content(segment, error));
+    const sw_head_upload *upload = segment->view.uploads[position];
+    sw_cursor in = sw_cursor_over(segment->content ? segment->content->tables[position] : upload->tables);
     for (int before = __builtin_popcount((uint32_t)upload->header.tables & (SW_BIT(table) - 1)); before > 0; before--) {
         sw_table_shape passed;
         sw_table_skip(&in, &passed);
@@ -201,7 +244,7 @@ sw_status sw_segment_read(sw_segment *segment, size_t position, sw_table_id tabl
     }
     if (segment->chunk)
         return sw_chunk_reader_read(loaded->reader, position, table, columns, out, error);
-    return read_from_head(segment->view.uploads[loaded->head_block->first + position], table, columns, out, error);
+    return read_from_head(segment, loaded->head_block->first + position, table, columns, out, error);
 }
 
 void sw_segment_drop_large_rows(sw_segment *segment, sw_table_id table)

@@ -12,6 +12,7 @@
 
 #include "base/clock.h"
 #include "model/finish.h"
+#include "store/catalog.h"
 #include "store/verify.h"
 
 /* Thousands of short lives would spend most of their time on the sanitizer's fresh pages and stack traces. */
@@ -74,6 +75,7 @@ void life_end(life *run)
     for (size_t i = 0; i < UPLOADS + READINGS; i++)
         sw_recording_destroy(run->recordings[i]);
     disk_destroy(run->disk);
+    sw_memory_set_limit(0);
     assert_int_equal(sw_memory_in_use(), 0);
 }
 
@@ -92,12 +94,20 @@ sw_blob_key report_key(sw_blob_kind kind)
     return (sw_blob_key){sw_text(SW_DEFAULT_TENANT), kind, "crash"};
 }
 
+void life_crowd(sw_store *store)
+{
+    sw_memory_set_limit((size_t)1 << 30);
+    sw_store_source(store)->catalog.shared.head_bytes += sw_share_bytes(SW_SHARE_HEADS) / 4 * 3;
+}
+
 sw_store *life_work(life *run)
 {
     sw_error error;
     sw_store *store = NULL;
     if (sw_store_open(&run->options, &store, &error) != SW_OK)
         return NULL;
+    if (run->is_crowded)
+        life_crowd(store);
     sw_blobs *blobs = sw_source_blobs(sw_store_source(store));
     run->report_acknowledged = sw_blobs_put(blobs, report_key(SW_BLOBS_INBOX), sw_text("dump"), &error) == SW_OK;
     sw_blobs_move(blobs, report_key(SW_BLOBS_INBOX), SW_BLOBS_REPORTS, &error);

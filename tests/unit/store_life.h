@@ -15,6 +15,7 @@ typedef struct {
     simulated_disk *disk;
     sw_store_options options;
     sw_recording *recordings[UPLOADS + READINGS]; /* made beforehand, so that no fault hits their making */
+    bool is_crowded;                              /* life_work finds no room for heads, and defers them */
     bool acknowledged[UPLOADS];
     bool deletion_tried;
     bool deletion_acknowledged;
@@ -31,6 +32,9 @@ sw_blob_key report_key(sw_blob_kind kind);
 life life_begin(void);
 
 void life_end(life *run);
+
+/* Makes it seem that other services' heads have most of the room, until life_end. */
+void life_crowd(sw_store *store);
 
 /* Returns the store, still open, or NULL if it did not open. */
 sw_store *life_work(life *run);

@@ -74,7 +74,8 @@ static bool record_reads(sw_slice bytes)
     sw_cursor in = sw_cursor_over(bytes);
     sw_record_label label;
     sw_head *head = sw_head_create(1, 0);
-    bool reads = sw_record_read_label(&in, &label) && sw_record_restore(&in, &label, head, &error) == SW_OK;
+    bool reads = sw_record_read_label(&in, &label) &&
+                 sw_record_restore(&in, &label, (sw_journal_place){0}, head, &error) == SW_OK;
     sw_head_release(head);
     return reads;
 }

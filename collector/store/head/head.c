@@ -48,7 +48,7 @@ void sw_head_release(sw_head *head)
 
 size_t sw_head_bytes(const sw_head *head)
 {
-    return sw_interner_bytes(&head->interner) + head->upload_memory.bytes + head->series.bytes.bytes +
+    return sizeof *head + sw_interner_bytes(&head->interner) + head->upload_memory.bytes + head->series.bytes.bytes +
            head->packed_layouts.bytes.bytes + head->layouts.capacity * sizeof(sw_layout) +
            head->attribute_keys.bytes.bytes;
 }
@@ -83,11 +83,14 @@ static void protect_views(sw_head *head, const sw_symbols *incoming)
     }
     sw_symbols *symbols = &head->interner.symbols;
     GROW_BESIDE_VIEWS(head, &symbols->strings, incoming->strings.count);
+    /* A deferred head adds one for each key, too. */
+    GROW_BESIDE_VIEWS(head, &symbols->attributes, incoming->attributes.count * (head->is_deferred ? 2 : 1));
+    if (head->is_deferred)
+        return;
     GROW_BESIDE_VIEWS(head, &symbols->modules, incoming->modules.count);
     GROW_BESIDE_VIEWS(head, &symbols->functions, incoming->functions.count);
     GROW_BESIDE_VIEWS(head, &symbols->code_frames, incoming->code_frames.count);
     GROW_BESIDE_VIEWS(head, &symbols->stacks, incoming->stacks.count);
-    GROW_BESIDE_VIEWS(head, &symbols->attributes, incoming->attributes.count);
 }
 
 bool sw_head_note_keys(sw_head *head, size_t first)
@@ -118,24 +121,30 @@ sw_status sw_head_place(sw_head *head, sw_slice series, sw_slice layout, sw_uplo
     return SW_OK;
 }
 
-sw_status sw_head_intern(sw_head *head, sw_recording *recording, sw_upload *header, sw_error *error)
+bool sw_head_begin_import(sw_head *head, const sw_symbols *source, sw_importer *importer)
 {
     head->interner.failed = false;
-    protect_views(head, &recording->interner.symbols);
-    sw_importer importer;
-    bool ready = sw_importer_init(&importer, &recording->interner.symbols, &head->interner) && !head->interner.failed;
-    if (ready) {
-        sw_import_in_bulk(&importer, recording->tables);
-        for (uint32_t left = (uint32_t)header->tables; left;) {
-            sw_table_id id = (sw_table_id)sw_take_bit(&left);
-            sw_import_table(&importer, id, &recording->tables[id]);
-        }
-        header->attributes = sw_import(&importer, SW_SYMBOL_ATTRIBUTE, recording->attributes);
-    }
-    sw_importer_free(&importer);
-    if (!ready || head->interner.failed || !sw_head_note_keys(head, head->journaled[SW_SYMBOL_ATTRIBUTE]))
+    protect_views(head, source);
+    head->interner.failed |= !sw_importer_init(importer, source, &head->interner);
+    return !head->interner.failed;
+}
+
+sw_status sw_head_end_import(sw_head *head, sw_importer *importer, sw_error *error)
+{
+    sw_importer_free(importer);
+    if (head->interner.failed || !sw_head_note_keys(head, head->journaled[SW_SYMBOL_ATTRIBUTE]))
         return SW_FAIL_MEMORY(error);
     return SW_OK;
+}
+
+sw_status sw_head_intern(sw_head *head, sw_recording *recording, sw_upload *header, sw_error *error)
+{
+    sw_importer importer;
+    if (sw_head_begin_import(head, &recording->interner.symbols, &importer)) {
+        sw_import_tables(&importer, recording->tables);
+        header->attributes = sw_import(&importer, SW_SYMBOL_ATTRIBUTE, recording->attributes);
+    }
+    return sw_head_end_import(head, &importer, error);
 }
 
 sw_head_upload *sw_head_upload_create(sw_head *head, const sw_upload *header, const int64_t *totals, size_t total_count,

@@ -7,6 +7,7 @@
 #include <stdatomic.h>
 
 #include "base/key_set.h"
+#include "model/importer.h"
 #include "store/journal/journal.h"
 #include "store/segment.h"
 
@@ -17,7 +18,7 @@
 
 typedef struct {
     sw_upload header;
-    sw_slice tables; /* packed one after another, in the order of their bits in the header */
+    sw_slice tables; /* packed one after another, in the order of their bits in the header; or see deferred.h */
     size_t total_count;
     int64_t totals[]; /* of each sample type, or SW_ABSENT; the tables' bytes follow */
 } sw_head_upload;
@@ -28,6 +29,11 @@ typedef struct sw_head {
     int64_t first_number;
     int64_t created_ns; /* monotonic */
     sw_journal_mark journal_mark;
+
+    bool is_deferred; /* deferred.h; the next three are only for such a head */
+    sw_journal_home journal;
+    size_t body_bytes;         /* of its uploads, in the journal */
+    atomic_size_t bodies_read; /* so far, by all readers */
 
     sw_interner interner;
     size_t journaled[SW_SYMBOL_KINDS]; /* how many of each kind the journal has, or has been given */
@@ -49,6 +55,10 @@ typedef struct sw_head {
 sw_head *sw_head_create(int64_t first_number, sw_journal_mark journal_mark);
 void sw_head_release(sw_head *head);
 size_t sw_head_bytes(const sw_head *head);
+
+/* Symbols are imported between these two. If the first gives false, only the second is called. */
+bool sw_head_begin_import(sw_head *head, const sw_symbols *source, sw_importer *importer);
+sw_status sw_head_end_import(sw_head *head, sw_importer *importer, sw_error *error);
 
 /* Interns the recording's symbols, rewrites its tables to match, and fills in the header's references. */
 sw_status sw_head_intern(sw_head *head, sw_recording *recording, sw_upload *header, sw_error *error);

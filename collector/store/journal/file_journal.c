@@ -88,7 +88,7 @@ static int open_file(file_journal *journal, sw_journal_file *file)
     return code;
 }
 
-static sw_status commit(file_journal *journal, sw_journal_file *file, const sw_journal_entry *batch, sw_error *error)
+static sw_status commit(file_journal *journal, sw_journal_file *file, sw_journal_entry *batch, sw_error *error)
 {
     const sw_files *files = journal->files;
     int code = journal->descriptor < 0 ? open_file(journal, file) : 0;

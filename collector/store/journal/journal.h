@@ -10,6 +10,12 @@ typedef struct sw_journal sw_journal;
 /* A position that is not after any record appended later. */
 typedef uint64_t sw_journal_mark;
 
+/* Where a record's bytes lie. */
+typedef struct {
+    uint64_t file;
+    uint64_t offset;
+} sw_journal_place;
+
 /* The appender owns it, and keeps it and its record alive until `done` is called. */
 typedef struct sw_journal_entry {
     sw_slice record;  /* may be empty, to learn when all that came before is durable */
@@ -17,6 +23,7 @@ typedef struct sw_journal_entry {
     /* Called on the journal's thread, in order. When one entry fails, so does every entry appended after it, and no
      * append is accepted until all their calls have returned. */
     void (*done)(struct sw_journal_entry *entry, sw_status status, const sw_error *error);
+    sw_journal_place place; /* a file journal sets it before it reports success */
     struct sw_journal_entry *next;
 } sw_journal_entry;
 
@@ -46,7 +53,7 @@ struct sw_journal {
 /* Receives what an earlier run left. */
 typedef struct {
     /* SW_ERR_CORRUPT is reported as damage and passed over; any other failure stops the replay. */
-    sw_status (*record)(void *context, sw_slice record, sw_error *error);
+    sw_status (*record)(void *context, sw_slice record, sw_journal_place place, sw_error *error);
     /* Records that may have been acknowledged are lost. */
     void (*damage)(void *context, const char *file, const char *problem);
     void *context;
@@ -58,6 +65,16 @@ typedef struct {
  * NULL it only replays, and writes nothing. */
 sw_status sw_file_journal_open(const sw_files *files, const char *data_directory, sw_journal_replay *replay,
                                sw_journal **opened, sw_error *error);
+
+/* All that reading a file journal needs, whether or not it is open. */
+typedef struct {
+    const sw_files *files;
+    const char *data_directory;
+} sw_journal_home;
+
+/* Reads bytes of a durable record that has not been released, in place of what `out` holds. Any thread may.
+ * SW_ERR_CORRUPT if they are gone; the caller must check what it gets. */
+sw_status sw_journal_read(sw_journal_home home, sw_journal_place place, size_t size, sw_buffer *out, sw_error *error);
 
 /* For a store whose uploads are durable before they reach it. It keeps nothing, and calls `done` within `append`. */
 sw_journal *sw_upstream_journal(void);

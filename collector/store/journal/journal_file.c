@@ -33,15 +33,17 @@ static int flush(const sw_files *files, int descriptor, uint64_t *offset, sw_sli
     return code;
 }
 
-int sw_journal_write_batch(const sw_files *files, int descriptor, sw_journal_file *file,
-                           const sw_journal_entry *entries, sw_buffer *scratch)
+int sw_journal_write_batch(const sw_files *files, int descriptor, sw_journal_file *file, sw_journal_entry *entries,
+                           sw_buffer *scratch)
 {
     uint8_t prefix[SW_VARINT_BYTES_MAX];
     sw_identity checksum = {.high = file->number, .low = file->size};
     uint64_t size = 0;
-    for (const sw_journal_entry *entry = entries; entry; entry = entry->next) {
+    for (sw_journal_entry *entry = entries; entry; entry = entry->next) {
         checksum = sw_identity_add(checksum, entry->record);
-        size += (size_t)(sw_varint_write(prefix, entry->record.size) - prefix) + entry->record.size;
+        size += (size_t)(sw_varint_write(prefix, entry->record.size) - prefix);
+        entry->place = (sw_journal_place){.file = file->number, .offset = file->size + BATCH_HEADER_BYTES + size};
+        size += entry->record.size;
     }
     sw_buffer_clear(scratch);
     sw_buffer_put(scratch, sw_text(BATCH_MAGIC));
@@ -133,19 +135,38 @@ static size_t find_batch(sw_slice bytes, uint64_t number, size_t offset, sw_slic
     return offset;
 }
 
+static int read_at(const sw_files *files, const char *path, uint64_t offset, void *out, size_t size)
+{
+    int descriptor = -1;
+    int code = files->open(files, path, SW_OPEN_READ, &descriptor);
+    if (code == 0) {
+        code = files->read(files, descriptor, offset, out, size);
+        files->close(files, descriptor);
+    }
+    return code;
+}
+
+sw_status sw_journal_read(sw_journal_home home, sw_journal_place place, size_t size, sw_buffer *out, sw_error *error)
+{
+    sw_buffer_clear(out);
+    if (!sw_buffer_reserve(out, size))
+        return SW_FAIL_MEMORY(error);
+    int code =
+        read_at(home.files, sw_journal_file_path(home.data_directory, place.file).text, place.offset, out->data, size);
+    if (code == ENOENT || code == ENODATA)
+        return SW_FAIL(error, SW_ERR_CORRUPT, "it is missing");
+    out->size = code == 0 ? size : 0;
+    return sw_files_check(code, "read", "the journal", error);
+}
+
 /* What the opening of this file says about the size of the previous one. */
 static sw_status read_opening(const sw_files *files, const char *data_directory, uint64_t number,
                               uint64_t *previous_size, sw_error *error)
 {
     sw_path path = sw_journal_file_path(data_directory, number);
     uint8_t opening[OPENING_BYTES];
-    int descriptor = -1;
     *previous_size = SIZE_UNSTATED;
-    int code = files->open(files, path.text, SW_OPEN_READ, &descriptor);
-    if (code == 0) {
-        code = files->read(files, descriptor, 0, opening, sizeof opening);
-        files->close(files, descriptor);
-    }
+    int code = read_at(files, path.text, 0, opening, sizeof opening);
     sw_slice records;
     if (code == ENOENT || code == ENODATA ||
         (code == 0 && !read_batch(sw_slice_of(opening, sizeof opening), number, 0, &records)))
@@ -168,7 +189,9 @@ static sw_status replay_batch(sw_journal_replay *replay, uint64_t number, size_t
 {
     for (sw_cursor in = sw_cursor_over(records); sw_cursor_left(&in) > 0;) {
         sw_slice record = sw_cursor_sized(&in);
-        sw_status status = record.size ? replay->record(replay->context, record, error) : SW_OK;
+        size_t end = offset + BATCH_HEADER_BYTES + records.size - sw_cursor_left(&in);
+        sw_journal_place place = {.file = number, .offset = end - record.size};
+        sw_status status = record.size ? replay->record(replay->context, record, place, error) : SW_OK;
         replay->records += record.size > 0;
         if (status != SW_OK)
             sw_error_locate(error, "the batch at byte %zu", offset);

@@ -26,9 +26,10 @@ typedef SW_VEC(sw_journal_file) sw_journal_files;
 
 sw_path sw_journal_file_path(const char *data_directory, uint64_t number);
 
-/* Writes the entries' records at `file->size` as one batch, and advances that. Returns 0 or an errno value. */
-int sw_journal_write_batch(const sw_files *files, int descriptor, sw_journal_file *file,
-                           const sw_journal_entry *entries, sw_buffer *scratch);
+/* Writes the entries' records at `file->size` as one batch, advances that, and sets their places. Returns 0 or an errno
+ * value. */
+int sw_journal_write_batch(const sw_files *files, int descriptor, sw_journal_file *file, sw_journal_entry *entries,
+                           sw_buffer *scratch);
 
 /* The record that a file starts with. */
 void sw_journal_opening_record(uint64_t previous_size, sw_buffer *out);
