@@ -30,6 +30,7 @@ class Sent:
 
     wall_ns: int
     cpu_ns: int
+    refusals: int
     due_ns: list[int]
     latency_ns: list[int]
 
@@ -73,8 +74,9 @@ class Load:
     def files(self, service: str) -> list[str]:
         return list(self._services[service]["files"])
 
-    def send(self, host: str, port: int, connections: int, per_second: int = 0) -> Sent:
-        return Sent(**self._run("send", host, port, connections, per_second))
+    def send(self, host: str, port: int, connections: int, per_second: int = 0, insist: bool = False) -> Sent:
+        """A refusal is a failure, unless `insist` has the upload sent again."""
+        return Sent(**self._run("insist" if insist else "send", host, port, connections, per_second))
 
     def inflate_ns(self, bodies: int) -> float:
         timing = self._run("inflate", bodies)

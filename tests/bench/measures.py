@@ -52,6 +52,7 @@ class Settings:
     scale: float
     formats: Path
     only_formats: list[str]
+    wide_services: int
     month_days: int
     month_keep: Path | None
 

@@ -17,6 +17,7 @@ import python_client
 import release
 import routes
 import script_clients
+import wide
 from expected import Failure
 from loads import Generator
 from measures import Benchmark, Settings
@@ -29,10 +30,10 @@ FULL_RECORDS = 10_000_000
 PARTS = {"real": Benchmark.real, "timeline": Benchmark.timeline, "fleet": Benchmark.fleet, "growth": Benchmark.growth,
          "latency": Benchmark.latency, "stall": Benchmark.stall, "peer": Benchmark.compare, "release": release.measure,
          "c": c_client.measure, "scripts": script_clients.measure, "python": python_client.measure,
-         "node": node_client.measure, "month": month.measure, "formats": formats.measure,
+         "node": node_client.measure, "month": month.measure, "wide": wide.measure, "formats": formats.measure,
          "routes": routes.measure, "cluster": cluster.measure}
 TARGETS.update(c_client.TARGETS | script_clients.TARGETS | python_client.TARGETS | node_client.TARGETS
-               | month.TARGETS | formats.TARGETS | cluster.TARGETS)
+               | month.TARGETS | wide.TARGETS | formats.TARGETS | cluster.TARGETS)
 
 
 def parse_options() -> argparse.Namespace:
@@ -52,6 +53,7 @@ def parse_options() -> argparse.Namespace:
     add("--repeats", type=int, default=15, help="of each timed query")
     add("--seconds", type=float, default=10,
         help="that latency and stall each send for, and between a client's uploads")
+    add("--wide-services", type=int, default=wide.FULL_SERVICES, metavar="COUNT", help="in the wide load")
     add("--month-days", type=int, default=month.FULL_DAYS, metavar="DAYS", help="that the month load lasts")
     add("--month-keep", type=Path, metavar="FOLDER",
         help="keeps the month's data in FOLDER/ours and FOLDER/release; a later run fills only one that is missing")
@@ -87,7 +89,7 @@ def run(options: argparse.Namespace, directory: Path) -> None:
                         records=max(round(FULL_RECORDS * options.scale), 1), connections=options.connections,
                         repeats=options.repeats, seconds=options.seconds, peer_quiet_seconds=options.peer_quiet_seconds,
                         month_days=options.month_days, month_keep=options.month_keep, scale=options.scale,
-                        formats=options.formats, only_formats=options.format)
+                        formats=options.formats, only_formats=options.format, wide_services=options.wide_services)
     peer = Pyroscope(options.peer_url, options.peer_pid) if options.peer_url else None
     benchmark = Benchmark(settings, Generator(options.generator, options.profiles), peer)
     try:

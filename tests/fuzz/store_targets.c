@@ -188,6 +188,8 @@ static void copy_stored(size_t number, const char *part, bool sealed, sw_buffer 
     simulated_disk *disk = disk_create();
     sw_store *store = fuzz_open_store(disk_files(disk));
     FUZZ_REQUIRE(store);
+    if (number % 2)
+        crowd_store(store);
     for (size_t i = 0; i < 2; i++)
         FUZZ_REQUIRE(store_seeded(store, 4 * number + 2 * i, SEED_ROWS_MAX).status == SW_OK);
     sw_error error;

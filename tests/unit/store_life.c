@@ -12,7 +12,6 @@
 
 #include "base/clock.h"
 #include "model/finish.h"
-#include "store/catalog.h"
 #include "store/verify.h"
 
 /* Thousands of short lives would spend most of their time on the sanitizer's fresh pages and stack traces. */
@@ -94,12 +93,6 @@ sw_blob_key report_key(sw_blob_kind kind)
     return (sw_blob_key){sw_text(SW_DEFAULT_TENANT), kind, "crash"};
 }
 
-void life_crowd(sw_store *store)
-{
-    sw_memory_set_limit((size_t)1 << 30);
-    sw_store_source(store)->catalog.shared.head_bytes += sw_share_bytes(SW_SHARE_HEADS) / 4 * 3;
-}
-
 sw_store *life_work(life *run)
 {
     sw_error error;
@@ -107,7 +100,7 @@ sw_store *life_work(life *run)
     if (sw_store_open(&run->options, &store, &error) != SW_OK)
         return NULL;
     if (run->is_crowded)
-        life_crowd(store);
+        crowd_store(store);
     sw_blobs *blobs = sw_source_blobs(sw_store_source(store));
     run->report_acknowledged = sw_blobs_put(blobs, report_key(SW_BLOBS_INBOX), sw_text("dump"), &error) == SW_OK;
     sw_blobs_move(blobs, report_key(SW_BLOBS_INBOX), SW_BLOBS_REPORTS, &error);

@@ -33,9 +33,6 @@ life life_begin(void);
 
 void life_end(life *run);
 
-/* Makes it seem that other services' heads have most of the room, until life_end. */
-void life_crowd(sw_store *store);
-
 /* Returns the store, still open, or NULL if it did not open. */
 sw_store *life_work(life *run);
 

@@ -5,6 +5,7 @@
 
 #include "base/clock.h"
 #include "model/finish.h"
+#include "store/catalog.h"
 
 #define START_NS (1700000000 * SW_SECOND)
 
@@ -285,4 +286,11 @@ stored_contents *read_stored(sw_store *store, size_t rows_max)
         sw_snapshot_release(snapshot);
     }
     return contents;
+}
+
+void crowd_store(sw_store *store)
+{
+    if (!sw_memory_limit())
+        sw_memory_set_limit((size_t)1 << 30);
+    sw_store_source(store)->catalog.shared.head_bytes += sw_share_bytes(SW_SHARE_HEADS) / 4 * 3;
 }

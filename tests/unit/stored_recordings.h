@@ -25,3 +25,7 @@ stored_contents *read_stored(sw_store *store, size_t rows_max);
 
 /* Makes the recording, applies it and destroys it. */
 sw_upload_outcome store_seeded(sw_store *store, size_t seed, size_t rows_max);
+
+/* Makes it seem that other services' heads have most of the room, so that new ones are deferred. Sets a limit on memory
+ * if there is none. */
+void crowd_store(sw_store *store);

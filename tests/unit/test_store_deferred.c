@@ -37,7 +37,7 @@ static void check_whole(sw_store *store, size_t count, size_t rows)
 static sw_store *open_crowded(const life *run)
 {
     sw_store *store = life_open(run);
-    life_crowd(store);
+    crowd_store(store);
     return store;
 }
 

@@ -27,6 +27,7 @@ typedef struct {
     size_t connection_count;
     /* Uploads a second, each timed from when it was due. With 0, each connection sends as soon as it is answered. */
     size_t rate;
+    bool insists; /* an upload that gets 503 is counted and sent again */
 } send_plan;
 
 /* Ends the process if any upload gets an answer other than 200. */

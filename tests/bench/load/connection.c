@@ -27,7 +27,7 @@ connection connection_open(const char *host, const char *port)
         connect(opened, address->ai_addr, address->ai_addrlen) != 0)
         die("cannot connect to %s:%s: %s", host, port, strerror(errno));
     freeaddrinfo(address);
-    return (connection){opened, host, port};
+    return (connection){.socket = opened, .host = host, .port = port};
 }
 
 void connection_send(const connection *link, packed_upload upload, size_t number)
@@ -43,7 +43,7 @@ void connection_send(const connection *link, packed_upload upload, size_t number
         die("upload %zu was not taken whole: %s", number, strerror(errno));
 }
 
-void connection_await(const connection *link, size_t number)
+bool connection_await(const connection *link, size_t number)
 {
     static const char length_header[] = "\r\ncontent-length:";
     char answer[16384];
@@ -60,6 +60,9 @@ void connection_await(const connection *link, size_t number)
         if (head_end)
             wanted = (size_t)(head_end + 4 - answer) + strtoul(length + strlen(length_header), NULL, 10);
     }
+    if (link->tolerates_busy && sw_slice_starts_with(sw_slice_of(answer, size), "HTTP/1.1 503"))
+        return false;
     if (!sw_slice_starts_with(sw_slice_of(answer, size), "HTTP/1.1 200"))
         die("upload %zu was refused:\n%s", number, answer);
+    return true;
 }

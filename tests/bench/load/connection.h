@@ -8,10 +8,11 @@ typedef struct {
     int socket;
     const char *host;
     const char *port;
+    bool tolerates_busy;
 } connection;
 
 connection connection_open(const char *host, const char *port);
 void connection_send(const connection *link, packed_upload upload, size_t number);
 
-/* Ends the process on any answer other than 200. */
-void connection_await(const connection *link, size_t number);
+/* Ends the process on any answer other than 200, except that with `tolerates_busy` it gives false for a 503. */
+bool connection_await(const connection *link, size_t number);

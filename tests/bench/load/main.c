@@ -10,6 +10,7 @@ static const char usage[] =
     "       stackwell-load wide     PACK UPLOADS INSTANCES START_UNIX_NS COPIES SERVICE=FILE...\n"
     "       stackwell-load timeline PACK RECORDS INSTANCES START_UNIX_NS SERVICE=FILE...\n"
     "       stackwell-load send     PACK HOST PORT CONNECTIONS UPLOADS_PER_SECOND\n"
+    "       stackwell-load insist   PACK HOST PORT CONNECTIONS UPLOADS_PER_SECOND\n"
     "       stackwell-load month    DAY START_UNIX_NS MINUTES CONNECTIONS HOST PORT... -- SERVICE=FILE...\n"
     "       stackwell-load inflate  PACK BODIES";
 
@@ -76,9 +77,13 @@ int main(int argc, char **argv)
                           .start_ns = parse_number(argv[5], 0),
                           .copies = (size_t)parse_number(argv[6], 1)};
         make_load(make_fleet_load, plan, argv + 7, argc - 7, reply);
-    } else if (sw_slice_is(command, "send") && argc == 7) {
-        send_plan plan = {argv[2], argv[3], argv[4], (size_t)parse_number(argv[5], 1),
-                          (size_t)parse_number(argv[6], 0)};
+    } else if ((sw_slice_is(command, "send") || sw_slice_is(command, "insist")) && argc == 7) {
+        send_plan plan = {argv[2],
+                          argv[3],
+                          argv[4],
+                          (size_t)parse_number(argv[5], 1),
+                          (size_t)parse_number(argv[6], 0),
+                          sw_slice_is(command, "insist")};
         send_load(&plan, reply);
     } else if (sw_slice_is(command, "month") && argc > 7) {
         send_month(argv + 2, (size_t)argc - 2, reply);

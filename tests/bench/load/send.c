@@ -8,11 +8,15 @@
 #include "commands.h"
 #include "connection.h"
 
+#define RETRY_PAUSE_NS (500 * SW_MILLISECOND)
+#define TRIES_MAX 1000
+
 typedef struct {
     const send_plan *plan;
     pack uploads;
     pthread_barrier_t connected;
     atomic_size_t next;
+    atomic_size_t refusals;
     int64_t start_ns;
     int64_t start_cpu_ns;
     int64_t *due_ns;
@@ -30,6 +34,20 @@ static int64_t wait_until_due(const send_job *job, size_t number)
     return due_ns;
 }
 
+static void deliver(send_job *job, connection *link, size_t number)
+{
+    for (int tries = 1;; tries++) {
+        link->tolerates_busy = job->plan->insists && tries < TRIES_MAX;
+        connection_send(link, pack_get(&job->uploads, number), number);
+        if (connection_await(link, number))
+            return;
+        job->refusals++;
+        close(link->socket);
+        nanosleep(&(struct timespec){.tv_nsec = RETRY_PAUSE_NS}, NULL);
+        *link = connection_open(link->host, link->port);
+    }
+}
+
 static void *send_uploads(void *context)
 {
     send_job *job = context;
@@ -42,8 +60,7 @@ static void *send_uploads(void *context)
     pthread_barrier_wait(&job->connected);
     for (size_t number; (number = job->next++) < job->uploads.count;) {
         job->due_ns[number] = wait_until_due(job, number);
-        connection_send(&link, pack_get(&job->uploads, number), number);
-        connection_await(&link, number);
+        deliver(job, &link, number);
         job->latency_ns[number] = read_clock_ns(CLOCK_MONOTONIC) - job->due_ns[number];
     }
     close(link.socket);
@@ -70,6 +87,7 @@ void send_load(const send_plan *plan, sw_json_writer *reply)
     run_threads(plan->connection_count, send_uploads, &job);
     sw_json_put_integer(reply, "wall_ns", read_clock_ns(CLOCK_MONOTONIC) - job.start_ns);
     sw_json_put_integer(reply, "cpu_ns", read_clock_ns(CLOCK_PROCESS_CPUTIME_ID) - job.start_cpu_ns);
+    sw_json_put_integer(reply, "refusals", job.refusals);
     put_times(reply, "due_ns", job.due_ns, count);
     put_times(reply, "latency_ns", job.latency_ns, count);
 

@@ -56,7 +56,7 @@ def test_every_measure_is_reported(profiles, tmp_path):
     assert result.returncode == 0, result.stderr
     assert "Real load: 6 files" in result.stdout
     rows = [line for line in result.stdout.splitlines() if line.startswith("|")][2:]
-    others = "Pyroscope", "go tool pprof", "Cluster", "Python's", "Node's", "Month", "timeline format"
+    others = "Pyroscope", "go tool pprof", "Cluster", "Python's", "Node's", "Month", "Wide", "timeline format"
     ours = [row for row in rows if not any(word in row for word in others)]
     assert len(ours) == 19
     assert not [row for row in ours if "not measured" in row]
@@ -104,6 +104,14 @@ def test_a_format_that_the_builds_read_differently_fails_the_run(tmp_path):
     forgetful.chmod(0o755)
     result = bench(tmp_path, tmp_path, *formats, BINARY, "--binary", forgetful)
     assert result.returncode == 1 and "wrong answer: for the format folded" in result.stderr
+
+
+def test_the_wide_load_is_checked_and_compared(profiles, tmp_path):
+    result = bench(profiles, tmp_path, "wide", "--wide-services", "4", "--release-binary", BINARY)
+    assert result.returncode == 0, result.stderr
+    rows = [[cell.strip() for cell in line.split("|")] for line in result.stdout.splitlines() if line.startswith("|")]
+    assert [row[1] for row in rows[-3:]] == ["This build", "This build", "The release"]
+    assert [(row[2], row[4]) for row in rows[-3:]] == [("4", "0")] * 3
 
 
 def test_without_the_release_it_says_so_and_goes_on(profiles, tmp_path):
