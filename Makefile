@@ -71,6 +71,7 @@ test-faults:
 
 test-interop:
 	@deploy/install-packages $(BUILD_PACKAGES) unit test interop
+	@$(MAKE) $(ON_ALL_CORES) SANITIZE=0 programs
 	@$(MAKE) $(ON_ALL_CORES) SANITIZE=1 programs
 	@$(MAKE) --no-print-directory interop-run
 
