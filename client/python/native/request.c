@@ -1,7 +1,9 @@
 /* The part of the middleware that runs for every request. In Python it would add a tenth to a trivial one.
  *
- * One object is the request's scope, the start_response or send that the application gets, and the body that a WSGI
- * server gets. All that is rare, such as an error, goes to methods of the subclass in _requests.py.
+ * One object is the request's scope, the body that a WSGI server gets, and, bound to the server's start_response or
+ * send, the one that the application gets. It does not hold the server's: contexts keep a request long after its end,
+ * and would keep all of the server's state for it too.
+ * All that is rare, such as an error, goes to methods of the subclass in _requests.py.
  * Everything here needs the GIL. */
 #include "native.h"
 
@@ -14,8 +16,7 @@ enum {
 
 typedef struct {
     PyObject head;
-    PyObject *inbox, *source, *find_route, *thread, *respond, *body, *chunks, *outer, *method, *route, *trace_id,
-        *error;
+    PyObject *inbox, *source, *find_route, *thread, *body, *chunks, *outer, *method, *route, *trace_id, *error;
     long long id, start_ns, start_cpu_ns, children_wall_ns, children_cpu_ns;
     unsigned long ident;
     int status;
@@ -98,10 +99,10 @@ static void find_traceparent(request *self)
 
 static PyObject *begin(PyObject *subclass, PyObject *const *given, Py_ssize_t count)
 {
-    if (count != 6 || !PyDict_Check(given[1]))
-        return PyErr_Format(PyExc_TypeError, "a request needs six arguments, and a dict as its environ or scope");
+    if (count != 5 || !PyDict_Check(given[1]))
+        return PyErr_Format(PyExc_TypeError, "a request needs five arguments, and a dict as its environ or scope");
     PyTypeObject *type = (PyTypeObject *)subclass;
-    bool in_task = given[5] == Py_True;
+    bool in_task = given[4] == Py_True;
     request *self = (request *)type->tp_alloc(type, 0);
     if (!self)
         return NULL;
@@ -109,7 +110,6 @@ static PyObject *begin(PyObject *subclass, PyObject *const *given, Py_ssize_t co
     self->source = own(given[1]);
     self->find_route = own(given[2]);
     self->thread = own(given[3]);
-    self->respond = own(given[4]);
     self->in_task = (char)in_task;
     self->ident = PyThread_get_thread_ident();
     self->method = own(known_method(PyDict_GetItem(self->source, in_task ? names.method : names.wsgi_method)));
@@ -180,7 +180,11 @@ static void ask_opentelemetry(PyObject *object)
 static PyObject *respond(PyObject *object, PyObject *arguments, PyObject *keywords)
 {
     request *self = (request *)object;
-    int status = self->inbox && PyTuple_GET_SIZE(arguments) ? status_in(PyTuple_GET_ITEM(arguments, 0)) : 0;
+    Py_ssize_t count = PyTuple_GET_SIZE(arguments);
+    if (!count)
+        return PyErr_Format(PyExc_TypeError, "the first argument is the server's start_response or send");
+    PyObject **given = PySequence_Fast_ITEMS(arguments);
+    int status = self->inbox && count > 1 ? status_in(given[1]) : 0;
     if (status > 0) {
         self->status = status;
         find_route(self);
@@ -192,7 +196,7 @@ static PyObject *respond(PyObject *object, PyObject *arguments, PyObject *keywor
         if (!self->trace_id)
             ask_opentelemetry(object);
     }
-    return PyObject_Call(self->respond, arguments, keywords);
+    return PyObject_VectorcallDict(given[0], given + 1, (size_t)count - 1, keywords);
 }
 
 /* `escaped` is the exception that left the application, or None. */
@@ -247,10 +251,14 @@ static PyObject *end_raising(PyObject *object)
     return NULL;
 }
 
-static PyObject *serve_wsgi(PyObject *object, PyObject *app)
+static PyObject *serve_wsgi(PyObject *object, PyObject *const *given, Py_ssize_t count)
 {
+    if (count != 2)
+        return PyErr_Format(PyExc_TypeError, "serve_wsgi needs the application and start_response");
     request *self = (request *)object;
-    PyObject *body = PyObject_CallFunctionObjArgs(app, self->source, object, NULL);
+    PyObject *start_response = PyMethod_New(object, given[1]);
+    PyObject *body = start_response ? PyObject_CallFunctionObjArgs(given[0], self->source, start_response, NULL) : NULL;
+    Py_XDECREF(start_response);
     if (!body)
         return end_raising(object);
     /* Servers treat lists and files specially, and no code of the application's is left to run in them. */
@@ -316,7 +324,7 @@ static void destroy(PyObject *object)
 bool sw_requests_init(PyObject *module)
 {
     static PyMethodDef methods[] = {{"begin", (PyCFunction)(void (*)(void))begin, METH_FASTCALL | METH_CLASS, NULL},
-                                    {"serve_wsgi", serve_wsgi, METH_O, NULL},
+                                    {"serve_wsgi", (PyCFunction)(void (*)(void))serve_wsgi, METH_FASTCALL, NULL},
                                     {"close", close_body, METH_NOARGS, NULL},
                                     {"end", end, METH_O, NULL},
                                     {0}};

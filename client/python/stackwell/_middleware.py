@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Awaitable, Callable, Iterable
+from functools import partial
 from types import CoroutineType
 from typing import Any
 
@@ -47,7 +48,7 @@ class WSGIMiddleware:
         inbox = _inbox.active or _start_if_nobody_has()
         if inbox is None or KEY in environ:
             return self.app(environ, start_response)
-        return _begin(inbox, environ, self._find_route, per_thread.thread, start_response, False).serve_wsgi(self.app)
+        return _begin(inbox, environ, self._find_route, per_thread.thread, False).serve_wsgi(self.app, start_response)
 
 
 class ASGIMiddleware:
@@ -65,9 +66,9 @@ class ASGIMiddleware:
         inbox = _inbox.active or _start_if_nobody_has()
         if inbox is None or scope["type"] != "http" or KEY in scope:
             return await self.app(scope, receive, send)
-        request = _begin(inbox, scope, self._find_route, per_thread.thread, send, True)
+        request = _begin(inbox, scope, self._find_route, per_thread.thread, True)
         try:
-            work = self.app(scope, receive, request)
+            work = self.app(scope, receive, partial(request, send))
             if type(work) is not CoroutineType:
                 await work
             elif first := first_step(work):

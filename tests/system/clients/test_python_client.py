@@ -170,6 +170,25 @@ asyncio.run(main())
     assert service.query("/v1/crashes")["groups"] == []
 
 
+def test_a_context_that_outlives_its_request_does_not_keep_the_servers_state(run, service):
+    run("""
+import asyncio, contextvars, weakref
+class Exchange:
+    async def send(self, message): sent.append(message["type"])
+async def app(scope, receive, send):
+    kept.update(context=contextvars.copy_context(), send=send)
+    await send({"type": "start", "status": 201})
+async def main():
+    exchange = Exchange()
+    await stackwell.ASGIMiddleware(app)({"type": "http", "method": "GET"}, None, exchange.send)
+    await kept.pop("send")(message={"type": "late"})
+    return weakref.ref(exchange)
+kept, sent = {}, []
+assert asyncio.run(main())() is None and sent == ["start", "late"]
+""")
+    assert service.query("/v1/spans", 'status="201"', asynchronous=True)["count"] == 1
+
+
 def test_a_functions_variables_end_with_it_although_it_is_sampled(run, service):
     assert run("""
 class Resource:
