@@ -5,7 +5,7 @@
 #include "crash/backlog.h"
 
 /* Less work than this is not worth waking a helper and merging what it found. */
-#define ALONE_NS (4 * SW_MILLISECOND)
+#define ALONE_NS (16 * SW_MILLISECOND)
 
 static sw_status read_range(const sw_request *request, bool all_time, sw_range *range, sw_error *error)
 {

@@ -280,7 +280,7 @@ sw_status sw_scan_share(sw_scan *scan, sw_shared_work *work, void *context, sw_e
                     .context = context,
                     .help = {.run = help, .context = &team},
                     .began_ns = now_ns,
-                    .next_call_ns = selection->workers ? now_ns + selection->alone_ns / 4 : INT64_MAX,
+                    .next_call_ns = selection->workers ? now_ns + selection->alone_ns / 8 : INT64_MAX,
                     .lock = PTHREAD_MUTEX_INITIALIZER,
                     .changed = PTHREAD_COND_INITIALIZER,
                     .member_count = 1,

@@ -13,6 +13,7 @@ import type {
     Types,
 } from '../api/replies';
 import { extentOf, inWiderSteps, linesOf, sampleLines, seriesColour, type Extent, type Line } from '../charts/lines';
+import { secondsOf } from '../format/time';
 
 export type Measure = 'cpu' | 'memory' | 'slow' | 'crashes';
 
@@ -33,6 +34,9 @@ export interface Fleet {
 
 const MEMORY_GAUGE = /(^|[._])(rss|resident|memory|heap_?used)([._]bytes)?$/i;
 const SHARE_STEP_MIN_SECONDS = 5;
+const FINE_SERVICES_MAX = 100;
+const FLEET_POINTS_MAX = 24000;
+const STEPS_MIN = 12;
 
 export const sumOf = (line: Line | undefined): number => line?.points.reduce((sum, [, value]) => sum + value, 0) ?? 0;
 export const meanOf = (line: Line | undefined): number | null =>
@@ -56,6 +60,13 @@ function slowShareLines(frames: Frames, extent: Extent): Line[] {
     });
 }
 
+/** A timeline's points are large, so a large fleet gets fewer of them than the collector would choose. */
+function timelineStep({ values, from, until }: LabelValues): string {
+    if (values.length <= FINE_SERVICES_MAX || !secondsOf(from)) return 'auto';
+    const steps = Math.max(STEPS_MIN, FLEET_POINTS_MAX / values.length);
+    return `${Math.max(1, Math.ceil((secondsOf(until) - secondsOf(from)) / steps / 60))}m`;
+}
+
 /** Where several lines have one name, the first stands for it. */
 const byName = (lines: Line[]) => new Map(lines.map((line): [string, Line] => [line.name, line]).reverse());
 
@@ -75,12 +86,15 @@ export async function loadFleet(selection: Parameters, signal: AbortSignal): Pro
         const spellings = (await types).types.filter(type => type.name === name && type.unit === unit);
         return (await Promise.all(spellings.map(({ type }) => byService<Series>(measure, 'series', { type })))).flat();
     };
+    const listed = get<LabelValues>('labels/service_name/values', { ...selection, limit: 0 }, signal);
+    const stepped = async <Reply>(measure: Measure, path: string, limit: number) =>
+        byService<Reply>(measure, path, { step: timelineStep(await listed), limit });
     const [names, cpu, heap, gauges, frames, crashes] = await Promise.all([
-        get<LabelValues>('labels/service_name/values', { ...selection, limit: 0 }, signal),
+        listed,
         sampled('cpu', 'cpu', 'nanoseconds'),
         sampled('memory', 'inuse_space', 'bytes'),
-        byService<Gauges>('memory', 'gauges', { limit: 0 }),
-        byService<Frames>('slow', 'frames', { step: 'auto', limit: 1 }),
+        stepped<Gauges>('memory', 'gauges', 0),
+        stepped<Frames>('slow', 'frames', 1),
         byService<CrashCounts>('crashes', 'crashes/counts', { step: 'auto', limit: 1 }),
     ]);
 
