@@ -145,7 +145,8 @@ sw_status sw_cell_adder_add_amounts(sw_cell_adder *adder, sw_visit *visit, const
 {
     size_t cell_count = count_cells(adder, SW_BY_TIME) + count_cells(adder, SW_BY_INSTANCE);
     if (!adder->leaf_sums) {
-        adder->summed_leaves = SW_MIN(adder->functions->links.count + OTHER_LEAF, LEAF_SUMS_MAX / cell_count);
+        adder->summed_leaves =
+            SW_MIN(adder->functions->links.count + OTHER_LEAF, LEAF_SUMS_MAX / SW_MAX(cell_count, 1));
         adder->leaf_sums = sw_alloc(cell_count * adder->summed_leaves, sizeof *adder->leaf_sums);
         if (!adder->leaf_sums)
             return SW_FAIL_MEMORY(error);
@@ -173,16 +174,20 @@ static void add_leaf_sums(sw_cell_adder *adder, const double *sums, double *thro
     bool any = false;
     for (size_t leaf = OTHER_LEAF; leaf < SW_MIN(adder->leaf_stacks.count, adder->summed_leaves); leaf++) {
         sw_id stack = adder->leaf_stacks.items[leaf];
-        if (sums[leaf] != 0 && !through) {
+        if (sums[leaf] == 0)
+            continue;
+        if (!through) {
             add_stack(adder, stack, sums[leaf]);
-        } else if (sums[leaf] != 0) {
+        } else {
             add_self(adder, stack, sums[leaf]);
             through[stack] = sums[leaf];
             any = true;
         }
     }
     const sw_diff_link *links = adder->functions->links.items;
-    for (size_t stack = any ? adder->functions->links.count : 0; stack-- > 1;) {
+    if (!through || !any)
+        return;
+    for (size_t stack = adder->functions->links.count; stack-- > 1;) {
         if (links[stack].total_row && through[stack] != 0)
             sw_cell_adder_add(adder, links[stack].total_row, through[stack]);
         through[links[stack].caller] += through[stack];

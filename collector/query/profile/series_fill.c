@@ -1,47 +1,13 @@
 /* Each upload's untimed samples are first added up by group. Then each sum is placed: an amount counts in the step of
- * the upload's start and is spread for the rate, and a level is weighted by its hold in each step.
- *
- * A rollup that lies mostly in one step, its "home", is placed there whole, and what belongs in other steps is then
- * moved. If the step ends where the rollup's interval does, the rollup tells how much that is. Otherwise the uploads at
- * its edges are visited again, taken out of the home, and placed as any other. */
+ * the upload's start and is spread for the rate, and a level is weighted by its hold in each step. */
 #include "query/profile/series_fill.h"
 
-#include "base/search.h"
-#include "query/profile/function_match.h"
+#include "query/profile/series_job.h"
 
 typedef struct {
     size_t group;
     size_t label_group;
 } group_pair;
-
-/* What is known of a series in the current segment. */
-typedef struct {
-    bool is_known;
-    bool is_labelled; /* by every name, so that its uploads are all in `group`, even those without samples */
-    bool is_paired;
-    size_t group;
-} series_memo;
-
-typedef struct {
-    const sw_series_spec *spec;
-    sw_sample_reader *reader;
-    sw_grouping *grouping;
-    sw_series_points *points;
-    sw_function_match function;
-
-    SW_VEC(series_memo) memos;
-    sw_intervals homed; /* the starts of the segment's rollups whose edges are visited again, by group and layout */
-    bool is_homed_sorted;
-    int64_t upload_serial;
-    SW_VEC(sw_sum) sums; /* of the upload, by group */
-    SW_VEC(size_t) summed_groups;
-
-    /* A group of levels has data whenever a series with its labels has, whatever attributes the samples had then. */
-    sw_grouping label_grouping;
-    sw_key_set pairs;     /* group_pair */
-    sw_intervals holds;   /* by label group */
-    sw_intervals covered; /* by group */
-} series_job;
 
 /* The time over which an upload's untimed amounts built up. */
 static sw_range blur_of(const sw_upload *upload)
@@ -51,7 +17,7 @@ static sw_range blur_of(const sw_upload *upload)
     return (sw_range){upload->start_ns, upload->start_ns + upload->duration_ns};
 }
 
-static sw_status add_to_sum(series_job *job, size_t group, sw_sum value, sw_error *error)
+static sw_status add_to_sum(sw_series_job *job, size_t group, sw_sum value, sw_error *error)
 {
     if (!SW_VEC_EXTEND(&job->sums, group + 1) ||
         (job->sums.items[group] == 0 && !SW_VEC_PUSH(&job->summed_groups, group)))
@@ -60,13 +26,13 @@ static sw_status add_to_sum(series_job *job, size_t group, sw_sum value, sw_erro
     return SW_OK;
 }
 
-static void count_upload(const series_job *job, sw_series_point *point)
+static void count_upload(const sw_series_job *job, sw_series_point *point)
 {
     point->uploads += point->last_upload != job->upload_serial;
     point->last_upload = job->upload_serial;
 }
 
-static sw_status add_instant(series_job *job, size_t group, int64_t time_ns, sw_sum value, sw_error *error)
+static sw_status add_instant(sw_series_job *job, size_t group, int64_t time_ns, sw_sum value, sw_error *error)
 {
     sw_series_point *point = NULL;
     SW_TRY(sw_series_points_at(job->points, group, time_ns, &point, error));
@@ -76,7 +42,7 @@ static sw_status add_instant(series_job *job, size_t group, int64_t time_ns, sw_
     return SW_OK;
 }
 
-static sw_sum sum_rows(series_job *job, const sw_rows *rows, const int64_t *values)
+sw_sum sw_series_sum_rows(sw_series_job *job, const sw_rows *rows, const int64_t *values)
 {
     bool by_function = job->spec->function.size > 0;
     sw_sum sum = 0;
@@ -90,7 +56,7 @@ static sw_sum sum_rows(series_job *job, const sw_rows *rows, const int64_t *valu
 }
 
 /* Sets `*in_range` if a sample counts in the range. */
-static sw_status add_rows(series_job *job, sw_visit *visit, const sw_rows *rows, bool *in_range, sw_error *error)
+static sw_status add_rows(sw_series_job *job, sw_visit *visit, const sw_rows *rows, bool *in_range, sw_error *error)
 {
     const int64_t *values = sw_sample_reader_values(job->reader, rows->table);
     const int64_t *times = job->reader->kind == SW_KIND_LEVEL ? NULL : rows->table->columns[SW_TIME];
@@ -102,7 +68,7 @@ static sw_status add_rows(series_job *job, sw_visit *visit, const sw_rows *rows,
     size_t group = SW_NO_KEY;
     if (!times && !per_row) {
         *in_range |= sw_range_holds(job->points->range, visit->upload->start_ns);
-        sw_sum sum = sum_rows(job, rows, values);
+        sw_sum sum = sw_series_sum_rows(job, rows, values);
         if (job->function.scratch.failed)
             return SW_FAIL_MEMORY(error);
         if (sum == 0)
@@ -127,19 +93,14 @@ static sw_status add_rows(series_job *job, sw_visit *visit, const sw_rows *rows,
     return job->function.scratch.failed ? SW_FAIL_MEMORY(error) : SW_OK;
 }
 
-static bool takes_every_stack(const sw_series_spec *spec)
-{
-    return !spec->filter && spec->function.size == 0;
-}
-
 /* Leaves the upload's untimed samples in `sums`, and its timed ones in the points. */
-static sw_status add_samples(series_job *job, sw_visit *visit, const series_memo *memo, sw_error *error)
+static sw_status add_samples(sw_series_job *job, sw_visit *visit, const sw_series_memo *memo, sw_error *error)
 {
     const sw_series_spec *spec = job->spec;
     const int64_t *totals = visit->block->totals[job->reader->type];
     bool timed = visit->upload->flags & SW_UPLOAD_TIMED_SAMPLES;
-    if (totals && totals[visit->position] != SW_ABSENT && !timed && !visit->residual && takes_every_stack(spec) &&
-        (memo->is_labelled || !sw_grouping_varies(job->grouping, visit))) {
+    if (totals && totals[visit->position] != SW_ABSENT && !timed && !visit->residual &&
+        sw_series_takes_every_stack(spec) && (memo->is_labelled || !sw_grouping_varies(job->grouping, visit))) {
         size_t group = memo->group;
         if (totals[visit->position] == 0)
             return SW_OK;
@@ -161,7 +122,7 @@ static sw_status add_samples(series_job *job, sw_visit *visit, const series_memo
     return SW_OK;
 }
 
-static sw_status place_amount(series_job *job, const sw_visit *visit, size_t group, sw_sum sum, sw_error *error)
+static sw_status place_amount(sw_series_job *job, const sw_visit *visit, size_t group, sw_sum sum, sw_error *error)
 {
     int64_t start_ns = visit->upload->start_ns;
     sw_range blur = blur_of(visit->upload);
@@ -186,14 +147,14 @@ static sw_status place_amount(series_job *job, const sw_visit *visit, size_t gro
     return SW_OK;
 }
 
-static sw_status add_pair(series_job *job, size_t group, sw_slice labels, sw_error *error)
+sw_status sw_series_add_pair(sw_series_job *job, size_t group, sw_slice labels, sw_error *error)
 {
     group_pair pair = {.group = group};
     SW_TRY(sw_grouping_find_labels(&job->label_grouping, labels, &pair.label_group, error));
     return sw_key_set_add(&job->pairs, sw_slice_of(&pair, sizeof pair)) == SW_NO_KEY ? SW_FAIL_MEMORY(error) : SW_OK;
 }
 
-static sw_status add_hold(series_job *job, size_t group, sw_range rest, sw_sum sum, sw_error *error)
+sw_status sw_series_add_hold(sw_series_job *job, size_t group, sw_range rest, sw_sum sum, sw_error *error)
 {
     sw_series_point *point = NULL;
     for (int64_t overlap_ns = 0; sw_range_length(rest); point->value += sum * overlap_ns)
@@ -201,22 +162,22 @@ static sw_status add_hold(series_job *job, size_t group, sw_range rest, sw_sum s
     return SW_OK;
 }
 
-static sw_status place_level(series_job *job, const sw_visit *visit, size_t group, sw_sum sum, sw_error *error)
+static sw_status place_level(sw_series_job *job, const sw_visit *visit, size_t group, sw_sum sum, sw_error *error)
 {
     if (!job->memos.items[visit->upload->series].is_paired)
-        SW_TRY(add_pair(job, group, visit->labels, error));
-    return add_hold(job, group, job->reader->hold, sum, error);
+        SW_TRY(sw_series_add_pair(job, group, visit->labels, error));
+    return sw_series_add_hold(job, group, job->reader->hold, sum, error);
 }
 
 /* An upload in which nothing was measured still says that the value was 0, which differs from no data. */
-static sw_status mark_present(series_job *job, sw_visit *visit, series_memo *memo, sw_error *error)
+static sw_status mark_present(sw_series_job *job, sw_visit *visit, sw_series_memo *memo, sw_error *error)
 {
     if (!visit->counts || !memo->is_labelled)
         return SW_OK;
     if (job->reader->kind == SW_KIND_LEVEL) {
         bool was_paired = memo->is_paired;
         memo->is_paired = true;
-        return was_paired ? SW_OK : add_pair(job, memo->group, visit->labels, error);
+        return was_paired ? SW_OK : sw_series_add_pair(job, memo->group, visit->labels, error);
     }
     if (sw_range_holds(job->points->range, visit->upload->start_ns)) {
         sw_series_point *point = NULL;
@@ -226,46 +187,9 @@ static sw_status mark_present(series_job *job, sw_visit *visit, series_memo *mem
     return SW_OK;
 }
 
-static int64_t middle_of(sw_range starts)
-{
-    return starts.from_ns + sw_range_length(starts) / 2;
-}
-
-static size_t owner_of(const sw_visit *visit, size_t group)
-{
-    return group * visit->directory->layout_count + (size_t)(visit->layout - visit->directory->layouts);
-}
-
-/* Takes an upload's sum out of where its rollup put it. */
-static sw_status take_out(series_job *job, const sw_visit *visit, size_t group, sw_error *error)
-{
-    if (!job->is_homed_sorted)
-        sw_intervals_sort(&job->homed);
-    job->is_homed_sorted = true;
-    const sw_interval *homed = job->homed.items;
-    size_t owner = owner_of(visit, visit->group);
-    int64_t start_ns = visit->upload->start_ns;
-    sw_sum sum = group < job->sums.count ? job->sums.items[group] : 0;
-    SW_SEARCH(at, 0, job->homed.count,
-              homed[at].owner != owner ? homed[at].owner < owner : homed[at].range.until_ns <= start_ns);
-    if (at == job->homed.count || homed[at].owner != owner || homed[at].range.from_ns > start_ns)
-        return add_hold(job, group, (sw_range){start_ns, start_ns + job->reader->own_hold_ns}, -sum, error);
-
-    sw_series_point *point = NULL;
-    SW_TRY(sw_series_points_at(job->points, group, middle_of(homed[at].range), &point, error));
-    if (job->reader->kind == SW_KIND_LEVEL) {
-        point->value -= sum * job->reader->own_hold_ns;
-    } else {
-        point->value -= sum;
-        point->spread -= sum;
-        point->uploads--;
-    }
-    return SW_OK;
-}
-
 static sw_status begin_segment(void *context, sw_visit *visit, sw_error *error)
 {
-    series_job *job = context;
+    sw_series_job *job = context;
     job->memos.count = job->homed.count = 0;
     job->is_homed_sorted = false;
     return SW_VEC_EXTEND(&job->memos, visit->directory->series_count) ? SW_OK : SW_FAIL_MEMORY(error);
@@ -273,8 +197,8 @@ static sw_status begin_segment(void *context, sw_visit *visit, sw_error *error)
 
 static sw_status add_upload(void *context, sw_visit *visit, sw_error *error)
 {
-    series_job *job = context;
-    series_memo *memo = &job->memos.items[visit->upload->series];
+    sw_series_job *job = context;
+    sw_series_memo *memo = &job->memos.items[visit->upload->series];
     job->upload_serial++;
     sw_status status = add_samples(job, visit, memo, error);
     /* Only a series that counts takes up a group. */
@@ -285,7 +209,7 @@ static sw_status add_upload(void *context, sw_visit *visit, sw_error *error)
             status = sw_grouping_find_labels(job->grouping, visit->labels, &memo->group, error);
     }
     if (status == SW_OK && visit->rolled_up)
-        status = take_out(job, visit, memo->group, error);
+        status = sw_series_take_out(job, visit, memo->group, error);
     while (job->summed_groups.count > 0) {
         size_t group = job->summed_groups.items[--job->summed_groups.count];
         sw_sum sum = job->sums.items[group];
@@ -297,158 +221,7 @@ static sw_status add_upload(void *context, sw_visit *visit, sw_error *error)
     return status == SW_OK ? mark_present(job, visit, memo, error) : status;
 }
 
-/* Rollups. */
-
-static sw_range starts_of(const sw_rollup *rollup)
-{
-    return (sw_range){rollup->summary.first_start_ns, rollup->summary.last_start_ns + 1};
-}
-
-/* Within the range. */
-static sw_range home_of(const series_job *job, const sw_rollup *rollup)
-{
-    return sw_range_clip(sw_series_points_step(job->points, middle_of(starts_of(rollup))), job->points->range);
-}
-
-static bool is_cut(const sw_rollup *rollup, sw_range home)
-{
-    return rollup->first_sample_ns < home.from_ns || rollup->last_sample_ns >= home.until_ns;
-}
-
-/* Where the uploads of a rollup's part reach, beside its home. */
-typedef struct {
-    bool is_early; /* some reach before it */
-    bool is_late;
-    bool is_told; /* all of that lies in the steps next to it, and is in the part's `early` and `late` */
-} overhang;
-
-static overhang overhang_of(const series_job *job, const sw_rollup *rollup, const sw_rollup_part *part, sw_range home)
-{
-    const sw_series_points *points = job->points;
-    sw_range reach = {part->first_ns, part->last_ns};
-    if (job->reader->kind == SW_KIND_LEVEL)
-        reach = (sw_range){home.from_ns, part->held_until_ns};
-    else if (job->spec->without_rates)
-        reach = home;
-    overhang found = {.is_early = reach.from_ns<home.from_ns, .is_late = reach.until_ns> home.until_ns};
-    int64_t from_ns = sw_time_floor(rollup->summary.first_start_ns, rollup->width_ns);
-    bool tells_early =
-        from_ns == home.from_ns && reach.from_ns >= points->range.from_ns && from_ns - reach.from_ns <= points->step_ns;
-    bool tells_late = from_ns + rollup->width_ns == home.until_ns && reach.until_ns <= points->range.until_ns &&
-                      reach.until_ns - home.until_ns <= points->step_ns;
-    bool is_whole = takes_every_stack(job->spec);
-    found.is_told = !is_cut(rollup, home) && (!found.is_early || (is_whole && tells_early)) &&
-                    (!found.is_late || (is_whole && tells_late));
-    return found;
-}
-
-static bool same_group(void *context, sw_slice labels, sw_slice other_labels)
-{
-    return sw_group_by_joins(&((series_job *)context)->spec->group_by, labels, other_labels);
-}
-
-static bool wants_rollup(void *context, const sw_visit *visit, const sw_rollup *rollup)
-{
-    const series_job *job = context;
-    sw_range home = home_of(job, rollup);
-    sw_range starts = starts_of(rollup);
-    if (is_cut(rollup, home) &&
-        (rollup->descendants || 2 * sw_range_length(sw_range_clip(starts, home)) < sw_range_length(starts)))
-        return false;
-    for (const sw_rollup_part *part = rollup->parts; part < rollup->parts + rollup->part_count; part++) {
-        if (part->timed_count && !overhang_of(job, rollup, part, home).is_told)
-            return false;
-    }
-    return sw_group_by_is_labelled(&job->spec->group_by, visit->labels);
-}
-
-static sw_status sum_stacks(series_job *job, sw_visit *visit, size_t rollup, size_t part, sw_rollup_half half,
-                            sw_sum *sum, sw_error *error)
-{
-    sw_rows rows;
-    SW_TRY(sw_sample_reader_select_rollup(job->reader, visit, rollup, part, half, &rows, error));
-    if (job->spec->function.size)
-        SW_TRY(sw_function_match_prepare(&job->function, visit, error));
-    *sum = sum_rows(job, &rows, sw_sample_reader_values(job->reader, rows.table));
-    return job->function.scratch.failed ? SW_FAIL_MEMORY(error) : SW_OK;
-}
-
-static sw_status sum_part(series_job *job, sw_visit *visit, size_t rollup, size_t part, sw_sum *sum, sw_error *error)
-{
-    if (takes_every_stack(job->spec)) {
-        *sum = visit->directory->rollups[rollup].parts[part].totals[job->reader->type];
-        return SW_OK;
-    }
-    SW_TRY(sum_stacks(job, visit, rollup, part, SW_ROLLUP_LOW, sum, error));
-    if (job->reader->kind == SW_KIND_AMOUNT)
-        return SW_OK;
-    sw_sum high = 0;
-    SW_TRY(sum_stacks(job, visit, rollup, part, SW_ROLLUP_HIGH, &high, error));
-    *sum = (*sum + high * ((sw_sum)1 << SW_ROLLUP_LOW_BITS)) * visit->directory->hold_unit_ns;
-    return SW_OK;
-}
-
-/* Moves a part's `early` or `late` from the step of one time to that of another. */
-static sw_status move_share(series_job *job, size_t group, int64_t from_ns, int64_t to_ns, sw_sum share,
-                            sw_error *error)
-{
-    const int64_t times_ns[] = {from_ns, to_ns};
-    for (size_t i = 0; share && i < SW_COUNT(times_ns); i++) {
-        sw_series_point *point = NULL;
-        SW_TRY(sw_series_points_at(job->points, group, times_ns[i], &point, error));
-        if (job->reader->kind == SW_KIND_LEVEL)
-            point->value += i ? share : -share;
-        else
-            sw_series_point_add_share(point, i ? share : -share);
-    }
-    return SW_OK;
-}
-
-static sw_status visit_edges(series_job *job, sw_visit *visit, size_t index, size_t part, overhang over,
-                             sw_error *error)
-{
-    const sw_rollup *rollup = &visit->directory->rollups[index];
-    if (!SW_VEC_PUSH(&job->homed, (sw_interval){owner_of(visit, rollup->group), starts_of(rollup)}))
-        return SW_FAIL_MEMORY(error);
-    sw_range home = home_of(job, rollup);
-    int64_t longest_ns =
-        job->reader->kind == SW_KIND_LEVEL ? job->reader->levels->longest_ns : rollup->parts[part].longest_ns;
-    SW_TRY(sw_visit_again(visit, index, part, (sw_range){INT64_MIN, home.from_ns + (over.is_early ? longest_ns : 0)},
-                          error));
-    return sw_visit_again(visit, index, part, (sw_range){home.until_ns - (over.is_late ? longest_ns : 0), INT64_MAX},
-                          error);
-}
-
-static sw_status add_rollup(void *context, sw_visit *visit, size_t rollup, size_t index, sw_error *error)
-{
-    series_job *job = context;
-    const sw_rollup_part *part = &visit->directory->rollups[rollup].parts[index];
-    sw_range home = home_of(job, &visit->directory->rollups[rollup]);
-    overhang over = overhang_of(job, &visit->directory->rollups[rollup], part, home);
-    sw_sum sum = 0;
-    size_t group = 0;
-    sw_series_point *point = NULL;
-    SW_TRY(sum_part(job, visit, rollup, index, &sum, error));
-    SW_TRY(sw_grouping_find_labels(job->grouping, visit->labels, &group, error));
-    SW_TRY(sw_series_points_at(job->points, group, home.from_ns, &point, error));
-    point->value += sum;
-    if (job->reader->kind == SW_KIND_LEVEL) {
-        SW_TRY(add_pair(job, group, visit->labels, error));
-    } else {
-        point->spread += sum;
-        point->uploads += part->upload_count;
-    }
-
-    if (!over.is_told)
-        return visit_edges(job, visit, rollup, index, over, error);
-    if (over.is_early)
-        SW_TRY(move_share(job, group, home.from_ns, home.from_ns - 1, part->early[job->reader->type], error));
-    if (over.is_late)
-        SW_TRY(move_share(job, group, home.from_ns, home.until_ns, part->late[job->reader->type], error));
-    return SW_OK;
-}
-
-static sw_status find_label_holds(series_job *job, sw_error *error)
+static sw_status find_label_holds(sw_series_job *job, sw_error *error)
 {
     const sw_levels *levels = job->reader->levels;
     for (size_t i = 0; i < levels->covered.count; i++) {
@@ -462,7 +235,7 @@ static sw_status find_label_holds(series_job *job, sw_error *error)
 }
 
 /* Gives each point of levels the time within its step for which its group has data. */
-static sw_status cover_levels(series_job *job, sw_error *error)
+static sw_status cover_levels(sw_series_job *job, sw_error *error)
 {
     sw_intervals *covered = &job->covered;
     const sw_intervals *holds = &job->holds;
@@ -489,20 +262,20 @@ static sw_status cover_levels(series_job *job, sw_error *error)
 sw_status sw_series_fill(sw_scan *scan, const sw_series_spec *spec, sw_sample_reader *reader, sw_series *series,
                          sw_error *error)
 {
-    series_job job = {.spec = spec,
-                      .reader = reader,
-                      .grouping = &series->grouping,
-                      .points = &series->points,
-                      .function = {.name = spec->function, .self = spec->self}};
+    sw_series_job job = {.spec = spec,
+                         .reader = reader,
+                         .grouping = &series->grouping,
+                         .points = &series->points,
+                         .function = {.name = spec->function, .self = spec->self}};
     sw_grouping_init(&job.label_grouping, &spec->group_by);
     sw_pass pass = {.context = &job,
                     .whole_uploads = true,
                     .upload = add_upload,
-                    .rollup = add_rollup,
-                    .needs_stacks = !takes_every_stack(spec),
+                    .rollup = sw_series_add_rollup,
+                    .needs_stacks = !sw_series_takes_every_stack(spec),
                     .begin_segment = begin_segment,
-                    .same_group = same_group,
-                    .wants_rollup = wants_rollup};
+                    .same_group = sw_series_same_group,
+                    .wants_rollup = sw_series_wants_rollup};
     sw_status status = sw_sample_reader_run(reader, scan, &pass, error);
     if (status == SW_OK)
         status = cover_levels(&job, error);
