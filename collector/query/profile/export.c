@@ -46,11 +46,13 @@ static bool add_packed(const sw_packed_stacks *packed, const sw_profile *profile
     sw_packed_reader reader;
     bool good = sw_packed_read(packed, &reader);
     for (sw_packed_node node; good && sw_packed_next(&reader, &node);) {
-        path.count = node.depth;
+        good = SW_VEC_EXTEND(&path, node.depth + 1) && path.items;
+        if (!good)
+            break;
+        path.items[node.depth].key = node.key;
         interned = SW_MIN(interned, node.depth - 1);
-        good = SW_VEC_PUSH(&path, (caller){.key = node.key});
         sw_sum value = round_next(&carry, profile, node.self);
-        if (!good || value == 0)
+        if (value == 0)
             continue;
         for (caller *at = path.items + interned; interned < node.depth; interned++, at++)
             at[1].stack = sw_intern_stack(interner, at->stack, sw_frame_key_intern(at[1].key, interner));
