@@ -1,5 +1,7 @@
 #include "base/cache.h"
 
+#include <stdbool.h>
+
 static void unlink_unused(sw_cache *cache, sw_cached *cached)
 {
     *(cached->older ? &cached->older->newer : &cache->oldest) = cached->newer;
@@ -52,19 +54,29 @@ sw_cached *sw_cache_keep(sw_cache *cache, sw_cached **slot, sw_cached *made)
     return earlier ? earlier : made;
 }
 
-void sw_cache_release(sw_cache *cache, sw_cached *cached)
+static void release(sw_cache *cache, sw_cached *cached, bool is_spent)
 {
     if (!cached)
         return;
     pthread_mutex_lock(&cache->lock);
     if (--cached->users == 0) {
-        cached->older = cache->newest;
-        cached->newer = NULL;
-        *(cache->newest ? &cache->newest->newer : &cache->oldest) = cached;
-        cache->newest = cached;
+        cached->older = is_spent ? NULL : cache->newest;
+        cached->newer = is_spent ? cache->oldest : NULL;
+        *(cached->older ? &cached->older->newer : &cache->oldest) = cached;
+        *(cached->newer ? &cached->newer->older : &cache->newest) = cached;
         shrink_to(cache, cache->bytes_max);
     }
     pthread_mutex_unlock(&cache->lock);
+}
+
+void sw_cache_release(sw_cache *cache, sw_cached *cached)
+{
+    release(cache, cached, false);
+}
+
+void sw_cache_release_spent(sw_cache *cache, sw_cached *cached)
+{
+    release(cache, cached, true);
 }
 
 void sw_cache_forget(sw_cache *cache, sw_cached **slot)

@@ -32,6 +32,9 @@ sw_cached *sw_cache_keep(sw_cache *cache, sw_cached **slot, sw_cached *made);
 /* Accepts NULL. */
 void sw_cache_release(sw_cache *cache, sw_cached *cached);
 
+/* The same, for what was needed only to make something else: it is the first to be evicted. */
+void sw_cache_release_spent(sw_cache *cache, sw_cached *cached);
+
 /* Destroys what the slot holds, which must not be in use. */
 void sw_cache_forget(sw_cache *cache, sw_cached **slot);
 

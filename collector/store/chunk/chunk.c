@@ -210,6 +210,6 @@ sw_status sw_chunk_load_paths(sw_chunk *chunk, sw_cached_paths **paths, sw_error
     } else if (loaded) {
         destroy_paths(&loaded->cached);
     }
-    sw_cache_release(chunk->cache, &symbols->cached);
+    sw_cache_release_spent(chunk->cache, &symbols->cached);
     return *paths ? SW_OK : SW_FAIL_MEMORY(error);
 }
