@@ -6,6 +6,9 @@
 /* About what a merged stack takes, with a name of its own. */
 #define STACK_BYTES 256
 
+/* A profile this many times larger than what a segment added, which was much of that segment, is packed early. */
+#define NEW_SEGMENTS_MIN 16
+
 /* One seat's part of the query. */
 typedef struct {
     struct shared_query *query;
@@ -121,6 +124,13 @@ static sw_status pack_stacks(profile_job *job, sw_error *error)
     return good && sw_profile_drop_stacks(job->profile) ? SW_OK : SW_FAIL_MEMORY(error);
 }
 
+/* Whether segment after segment brings only new stacks, as those of many different services do. */
+static bool never_repeats(const profile_job *job, const sw_symbols *symbols, size_t count_before)
+{
+    size_t added = job->profile->values.count - count_before;
+    return job->query->packing && added > symbols->stacks.count / 4 && count_before > added * NEW_SEGMENTS_MIN;
+}
+
 /* A segment that might overfill the profile by itself is merged in parts. */
 static sw_status merge_stacks(profile_job *job, const sw_symbols *symbols, sw_error *error)
 {
@@ -128,9 +138,10 @@ static sw_status merge_stacks(profile_job *job, const sw_symbols *symbols, sw_er
     size_t sum_count = tally->touched.count;
     size_t bytes = symbols->stacks.count * STACK_BYTES;
     while (sw_tally_next_part(tally, sum_count / (bytes / room_for_stacks(job->query) + 1) + 1)) {
+        size_t count_before = job->profile->values.count;
         SW_TRY(job->paths ? sw_tally_flush_new_paths(tally, job->paths, symbols, job->profile, error)
                           : sw_tally_flush(tally, symbols, job->profile, error));
-        if (sw_profile_bytes(job->profile) > room_for_stacks(job->query))
+        if (sw_profile_bytes(job->profile) > room_for_stacks(job->query) || never_repeats(job, symbols, count_before))
             SW_TRY(pack_stacks(job, error));
     }
     return SW_OK;
