@@ -77,7 +77,7 @@ static void make_room_if_needed(sw_collector *self, int64_t now_ns)
 void sw_collector_tick(sw_collector *self)
 {
     self->connections_timed_out += sw_http1_sweep(self->http1);
-    self->charged_bytes = sw_resident_charge_rest(self->charged_bytes);
+    sw_resident_charge_rest();
     int64_t now_ns = sw_clock_monotonic();
     make_room_if_needed(self, now_ns);
     if (now_ns >= self->keep_alive_due_ns) {
@@ -101,5 +101,5 @@ void sw_collector_stop(sw_collector *self)
     sw_crash_walks_destroy(self->walks);
     sw_symbol_store_destroy(self->symbols);
     sw_series_limit_free(&self->ingest.series);
-    sw_memory_count_foreign(-(ptrdiff_t)self->charged_bytes);
+    sw_memory_set_standing(0);
 }

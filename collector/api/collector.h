@@ -42,7 +42,6 @@ typedef struct sw_collector {
     atomic_size_t connections_timed_out;
     int64_t keep_alive_due_ns;
     int64_t may_make_room_ns;
-    size_t charged_bytes; /* of resident memory that the account does not see by itself */
 } sw_collector;
 
 sw_status sw_collector_start(sw_collector *self, const sw_collector_options *options, sw_error *error);

@@ -6,6 +6,7 @@ static atomic_size_t bytes_in_use;
 static _Atomic int64_t maintenance_bytes; /* of those in use */
 static _Atomic int64_t lone_bytes;        /* the same */
 static atomic_size_t unmet_bytes;         /* the most that a refused request wanted in all */
+static atomic_size_t standing_bytes;      /* of those in use */
 static atomic_int squeezers;
 
 /* It only names the job's budget. All the terms are in the budget. */
@@ -84,7 +85,10 @@ static void note_refusal(sw_budget *budget, size_t bytes)
 {
     size_t wanted = (size_t)SW_MAX(budget->held_bytes, 0) + bytes;
     bool is_request = budget->class == SW_BUDGET_REQUEST || budget->class == SW_BUDGET_LONE;
-    budget->can_never_fit = wanted > sw_share_bytes(is_request ? SW_SHARE_ONE_REQUEST : SW_SHARE_REQUESTS);
+    size_t most = sw_share_bytes(SW_SHARE_REQUESTS);
+    if (is_request)
+        most = SW_MIN(sw_share_bytes(SW_SHARE_ONE_REQUEST), most - standing_bytes - sw_share_bytes(SW_SHARE_LARGE_JOB));
+    budget->can_never_fit = wanted > most;
     size_t known = unmet_bytes;
     while (is_request && !budget->can_never_fit && known < wanted &&
            !atomic_compare_exchange_weak(&unmet_bytes, &known, wanted)) {
@@ -145,6 +149,16 @@ void sw_budget_end_block(sw_budget **outer)
 void sw_memory_count_foreign(ptrdiff_t bytes)
 {
     atomic_fetch_add_explicit(&bytes_in_use, (size_t)bytes, memory_order_relaxed);
+}
+
+void sw_memory_set_standing(size_t bytes)
+{
+    sw_memory_count_foreign((ptrdiff_t)bytes - (ptrdiff_t)atomic_exchange(&standing_bytes, bytes));
+}
+
+size_t sw_memory_standing(void)
+{
+    return standing_bytes;
 }
 
 void sw_memory_squeeze_requests(bool squeezed)

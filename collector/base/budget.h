@@ -52,6 +52,10 @@ size_t sw_memory_in_use(void);
 /* Adds to the account, or takes from it, memory that a library allocates by itself. */
 void sw_memory_count_foreign(ptrdiff_t bytes);
 
+/* The part of the account, at most SW_SHARE_UNCOUNTED, that no wait will free: code, stacks and the like. */
+void sw_memory_set_standing(size_t bytes);
+size_t sw_memory_standing(void);
+
 /* Holds requests to SW_SHARE_REQUESTS_SQUEEZED. Each call with `true` needs one with `false`. */
 void sw_memory_squeeze_requests(bool squeezed);
 

@@ -24,10 +24,11 @@ size_t sw_resident_bytes(void)
     return read ? strtoull(strchrnul(line, ' '), NULL, 10) * (size_t)sysconf(_SC_PAGESIZE) : 0;
 }
 
-size_t sw_resident_charge_rest(size_t charged)
+void sw_resident_charge_rest(void)
 {
     if (!CHARGES || !sw_memory_limit())
-        return 0;
+        return;
+    size_t charged = sw_memory_standing();
     if (sw_resident_bytes() > sw_share_bytes(SW_SHARE_BEFORE_RECLAIM))
         sw_memory_trim();
     /* A large block may come or go during the reading, and must not be taken for part of the rest. */
@@ -38,7 +39,5 @@ size_t sw_resident_charge_rest(size_t charged)
     /* Pages that were handed out and not yet touched hide some of the rest, so the charge falls only slowly. The margin
      * is for what the rest gains before the next call. The cap leaves a very small limit room to work in. */
     size_t rest = resident - SW_MIN(counted, resident) + sw_share_bytes(SW_SHARE_UNCOUNTED_MARGIN);
-    size_t charge = SW_MIN(SW_MAX(rest, charged - charged / 16), sw_share_bytes(SW_SHARE_UNCOUNTED));
-    sw_memory_count_foreign((ptrdiff_t)charge - (ptrdiff_t)charged);
-    return charge;
+    sw_memory_set_standing(SW_MIN(SW_MAX(rest, charged - charged / 16), sw_share_bytes(SW_SHARE_UNCOUNTED)));
 }

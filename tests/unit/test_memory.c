@@ -167,6 +167,22 @@ static void test_a_jobs_helpers_share_its_budget_and_its_terms(void **state)
         sw_free(blocks[i]);
 }
 
+static void test_a_request_that_the_process_itself_leaves_no_room_for_is_not_told_to_retry(void **state)
+{
+    (void)state;
+    void *heads = take(20);
+    assert_false(another_job_gets(34));
+    assert_false(was_told_never);
+    sw_memory_set_standing(16 * MIB);
+    assert_false(another_job_gets(34));
+    assert_true(was_told_never);
+    assert_false(another_job_gets(29));
+    assert_false(was_told_never);
+    sw_free(heads);
+    assert_true(another_job_gets(29));
+    sw_memory_set_standing(0);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -176,6 +192,7 @@ int main(void)
         cmocka_unit_test(test_maintenance_leaves_requests_their_room_up_to_an_eighth),
         cmocka_unit_test(test_only_a_large_need_that_a_retry_could_meet_asks_for_room),
         cmocka_unit_test(test_a_jobs_helpers_share_its_budget_and_its_terms),
+        cmocka_unit_test(test_a_request_that_the_process_itself_leaves_no_room_for_is_not_told_to_retry),
     };
     sw_memory_set_limit(LIMIT);
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -28,6 +28,10 @@ def test_the_examples_hot_functions_come_back_with_whole_stacks(collector):
 
     wait_for(has_run_enough, "a second of the example's CPU")
     total, functions = functions_of(collector, selector='{service_name="workshop",version="1.0"}')
+    # Starting and uploading are in the total too, and weigh more the less CPU each run gets.
+    unsampled = functions.get("(not sampled)", {"total": 0})["total"]
+    assert unsampled < 0.2 * total
+    total -= unsampled
     assert next(iter(functions)) == "is_prime"
     assert functions["hash_numbers"]["self"] > 0.02 * total
     assert functions["prime_worker"]["total"] >= functions["is_prime"]["self"]
