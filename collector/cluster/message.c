@@ -37,10 +37,10 @@ static void finish(sw_buffer *content, sw_buffer *out)
 
 void sw_message_write_recording(const sw_recording *recording, sw_buffer *out)
 {
-    heading head = {recording->identity,   recording->capture,     recording->content_hash,
-                    recording->repeatable + recording->once, recording->states_time, recording->arrival_ns,
-                    recording->start_ns,   recording->duration_ns, recording->period,
-                    recording->attributes, recording->losses,      .step = recording->step.kind};
+    heading head = {
+        recording->identity,    recording->capture,    recording->content_hash, recording->repeatable + recording->once,
+        recording->states_time, recording->arrival_ns, recording->start_ns,     recording->duration_ns,
+        recording->period,      recording->attributes, recording->losses,       .step = recording->step.kind};
     for (size_t table = 0; table < SW_TABLES; table++)
         head.tables |= recording->tables[table].rows ? SW_BIT(table) : 0;
     sw_buffer layout = {0};

@@ -22,7 +22,8 @@ sw_partial_upload sw_partial_uploads_identify(sw_partial_uploads *self, sw_decod
         if (each->recording->repeatable)
             continue;
         upload.content = sw_identity_add(upload.content, sw_slice_of(&each->content, sizeof each->content));
-        upload.content = sw_identity_add(sw_identity_add(upload.content, each->recording->tenant), each->recording->series);
+        upload.content =
+            sw_identity_add(sw_identity_add(upload.content, each->recording->tenant), each->recording->series);
     }
     if (!sw_identity_is_set(upload.content))
         return upload;

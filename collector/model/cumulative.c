@@ -231,13 +231,15 @@ static sw_status make_amounts(sw_recording *recording, counters *current, sw_sli
 
     write_baseline(current, recording->start_ns, next);
     if (found.total_fell || found.restart_ns)
-        sw_buffer_put_signed(next, found.total_fell ? recording->start_ns : SW_MIN(found.restart_ns, recording->start_ns));
+        sw_buffer_put_signed(next,
+                             found.total_fell ? recording->start_ns : SW_MIN(found.restart_ns, recording->start_ns));
     if (previous.size == 0) {
         start_series(recording, current);
         return SW_OK;
     }
     if (recording->start_ns < baseline_ns)
-        sw_recording_warn(recording, "its time %s is before that of the series' previous upload, %s; one of them is wrong",
+        sw_recording_warn(recording,
+                          "its time %s is before that of the series' previous upload, %s; one of them is wrong",
                           sw_time_format(recording->start_ns, times[0]), sw_time_format(baseline_ns, times[1]));
     else
         recording->accrued_ns = SW_MIN(recording->start_ns - baseline_ns, SW_OFFSET_MAX);

@@ -45,7 +45,7 @@ typedef struct {
     sw_status (*run)(sw_recording *recording, sw_slice previous, sw_buffer *next, sw_error *error);
     sw_identity key;
     int64_t lifetime_ns;
-    void *input; /* whatever else `run` needs from the reader; lives in the recording's arena */
+    void *input;         /* whatever else `run` needs from the reader; lives in the recording's arena */
     bool may_lack_state; /* set by the store: there is no state, but one may have been lost to damage or for room */
 } sw_step;
 
@@ -76,8 +76,8 @@ struct sw_recording {
     sw_identity identity;
     uint64_t content_hash; /* tells a retry from another upload under the same key; 0 if there is no key */
     bool repeatable;       /* a retry will have the same identity */
-    bool once; /* it is a repeat for as long as its original is kept, even if it states no time */
-    bool admitted; /* the sink has said that it takes it, with the rest of its upload */
+    bool once;             /* it is a repeat for as long as its original is kept, even if it states no time */
+    bool admitted;         /* the sink has said that it takes it, with the rest of its upload */
 
     /* Set by the step for cumulative counters: its amounts built up over this long before `start_ns`. */
     int64_t accrued_ns;

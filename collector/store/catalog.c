@@ -137,7 +137,10 @@ sw_snapshot *sw_catalog_snapshot_lazily(sw_catalog *catalog, sw_partition *parti
     sw_partition_lock(partition);
     if (!partition->shared_chunks)
         partition->shared_chunks = sw_chunk_list_create(partition->chunks.items, partition->chunks.count);
-    sw_snapshot *snapshot = partition->shared_chunks ? sw_partition_snapshot(partition, 0, 0, sw_partition_head_count(partition), &catalog->damaged) : NULL;
+    sw_snapshot *snapshot =
+        partition->shared_chunks
+            ? sw_partition_snapshot(partition, 0, 0, sw_partition_head_count(partition), &catalog->damaged)
+            : NULL;
     if (snapshot)
         snapshot->chunks = sw_chunk_list_share(partition->shared_chunks);
     sw_partition_unlock(partition);

@@ -92,8 +92,9 @@ static run find_run(const sw_partition *partition, bool eager)
             continue;
         run found = run_ending_at(partition, last, eager);
         /* A chunk of an earlier version is written again for its rollups. */
-        if (found.count > 1 || partition->chunks.items[last]->footer.version < SW_CHUNK_VERSION || (sw_number_set_overlaps(&partition->deleted, facts->first_number, facts->last_number) &&
-                                !sw_partition_owes_aggregates(partition, facts->last_number)))
+        if (found.count > 1 || partition->chunks.items[last]->footer.version < SW_CHUNK_VERSION ||
+            (sw_number_set_overlaps(&partition->deleted, facts->first_number, facts->last_number) &&
+             !sw_partition_owes_aggregates(partition, facts->last_number)))
             return found;
     }
     return (run){0};

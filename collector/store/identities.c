@@ -56,10 +56,12 @@ bool sw_identities_add(sw_identities *identities, const sw_upload *upload)
 {
     if (!(upload->flags & SW_UPLOAD_REPEATABLE))
         return true;
-    return add(identities, (sw_known_upload){.identity = upload->identity,
-                                             .content_hash = upload->content_hash,
-                                             .number = upload->number,
-                                             .arrival_ms = upload->arrival_ms, .latest_ms = SW_MAX(upload->arrival_ms, upload->start_ns / SW_MILLISECOND)});
+    return add(identities,
+               (sw_known_upload){.identity = upload->identity,
+                                 .content_hash = upload->content_hash,
+                                 .number = upload->number,
+                                 .arrival_ms = upload->arrival_ms,
+                                 .latest_ms = SW_MAX(upload->arrival_ms, upload->start_ns / SW_MILLISECOND)});
 }
 
 void sw_identities_forget(sw_identities *identities, const sw_upload *upload)

@@ -225,8 +225,8 @@ sw_status sw_ledger_read(sw_chunk_store *objects, const char *folder, sw_buffer 
     return rest->failed ? SW_FAIL(error, SW_ERR_CORRUPT, "it does not decode") : SW_OK;
 }
 
-static sw_status restore_files(const Stackwell__Store__Ledger *ledger, sw_partition *partition,
-                               sw_damage_list *damaged, sw_error *error)
+static sw_status restore_files(const Stackwell__Store__Ledger *ledger, sw_partition *partition, sw_damage_list *damaged,
+                               sw_error *error)
 {
     for (size_t i = 0; i < ledger->n_state_files; i++) {
         const Stackwell__Store__StateFile *file = ledger->state_files[i];

@@ -6,9 +6,9 @@
 #pragma once
 
 #include "base/trusted_clock.h"
-#include "store/chunk_list.h"
 #include "store/blobs/directory.h"
 #include "store/chunk/chunk.h"
+#include "store/chunk_list.h"
 #include "store/damage.h"
 #include "store/head/head.h"
 #include "store/identities.h"
@@ -81,7 +81,7 @@ typedef struct {
     int64_t last_state_file;
 
     pthread_mutex_t lock;
-    SW_VEC(sw_chunk *) chunks; /* in order of numbers */
+    SW_VEC(sw_chunk *) chunks;    /* in order of numbers */
     sw_chunk_list *shared_chunks; /* a copy for lazy snapshots, or NULL. Whoever changes `chunks` releases it */
     sw_head *oldest_head;
     sw_head *open_head;         /* the newest, or NULL if that too is frozen and takes no more uploads */

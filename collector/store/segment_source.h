@@ -5,7 +5,8 @@
 #include "store/head/head.h"
 #include "store/number_set.h"
 
-/* The partition's lock, or another user, keeps the chunk meanwhile; a head needs the lock. `deleted` must outlive the segment. NULL when memory runs out. */
+/* The partition's lock, or another user, keeps the chunk meanwhile; a head needs the lock. `deleted` must outlive the
+ * segment. NULL when memory runs out. */
 sw_segment *sw_segment_of_chunk(sw_chunk *chunk, const sw_number_set *deleted);
 sw_segment *sw_segment_of_head(sw_head *head, const sw_number_set *deleted);
 

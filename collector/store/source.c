@@ -51,7 +51,8 @@ sw_status sw_source_list(sw_source *source, sw_slice tenant, sw_partition_list *
 }
 
 static sw_status take_snapshot(sw_source *source, sw_slice tenant, sw_slice service,
- sw_snapshot *(*take)(sw_catalog *, sw_partition *), sw_snapshot **snapshot, sw_error *error)
+                               sw_snapshot *(*take)(sw_catalog *, sw_partition *), sw_snapshot **snapshot,
+                               sw_error *error)
 {
     if (source->check_readable)
         SW_TRY(source->check_readable(source, error));

@@ -248,11 +248,9 @@ static void run_program(input given)
 static const struct {
     const char *name;
     void (*run)(input given);
-} targets[] = {{"client-options", run_options},
-               {"client-orders", run_orders},
-               {"client-spool", run_spool},
-               {"client-go-table", run_go_table},
-               {"client-module", run_module}, {"client-slot", run_slot}, {"client-program", run_program}};
+} targets[] = {{"client-options", run_options},   {"client-orders", run_orders}, {"client-spool", run_spool},
+               {"client-go-table", run_go_table}, {"client-module", run_module}, {"client-slot", run_slot},
+               {"client-program", run_program}};
 
 static void (*chosen)(input given);
 

@@ -36,8 +36,8 @@ sw_selection sw_request_selection(const sw_request *request, sw_range range)
                           .range = range,
                           .check = sw_request_check,
                           .check_context = request,
-.workers = request->job ? sw_job_workers(request->job) : NULL,
-.alone_ns = ALONE_NS};
+                          .workers = request->job ? sw_job_workers(request->job) : NULL,
+                          .alone_ns = ALONE_NS};
 }
 
 sw_status sw_query_start(sw_query *query, const sw_request *request, sw_selector *selector, sw_range range,

@@ -47,7 +47,8 @@ static bool agrees(const ratio *voter, double value, double more_variance)
 }
 
 /* The votes for a ratio. A function always agrees with itself, so the strongest vote counts for no more than the next,
- * unless the load bears it out: a function that takes over a profile leaves few samples, and weak votes, to the rest. */
+ * unless the load bears it out: a function that takes over a profile leaves few samples, and weak votes, to the rest.
+ */
 static double count_votes(const ratio *voters, size_t count, const ratio *choice, const ratio *load)
 {
     double sum = 0;

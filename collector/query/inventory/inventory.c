@@ -221,7 +221,8 @@ static sw_status add_rollup_names(void *context, sw_visit *visit, size_t index, 
             SW_TRY(add_text(search->attributes, directory->attribute_keys[i], error));
     }
     for (size_t i = 0; i < SW_KEY_ATTRIBUTE_ONLY; i++)
-        is_untold |= search->built_in_values[i].keys.count == 0 && may_have_key(&search->built_in_keys[i], visit, rollup, part);
+        is_untold |=
+            search->built_in_values[i].keys.count == 0 && may_have_key(&search->built_in_keys[i], visit, rollup, part);
     return is_untold ? sw_visit_again(visit, index, position, SW_ALL_TIME, error) : SW_OK;
 }
 
@@ -231,7 +232,11 @@ sw_status sw_inventory_names(sw_scan *scan, sw_type_selector *types, sw_key_set 
     name_search search = {.types = types, .labels = labels, .attributes = attributes};
     for (size_t i = 0; i < SW_KEY_ATTRIBUTE_ONLY; i++)
         search.built_in_keys[i] = sw_record_key_make(sw_text(sw_built_in_key_names[i]));
-    sw_pass pass = {.context = &search, .begin_segment = begin_names, .upload = add_upload_names, .rollup = add_rollup_names, .same_group = have_same_names};
+    sw_pass pass = {.context = &search,
+                    .begin_segment = begin_names,
+                    .upload = add_upload_names,
+                    .rollup = add_rollup_names,
+                    .same_group = have_same_names};
     sw_status status = search_layouts(scan, pass, types, error);
     for (size_t i = 0; i < SW_KEY_ATTRIBUTE_ONLY; i++) {
         if (status == SW_OK && search.built_in_values[i].keys.count)
@@ -282,7 +287,8 @@ sw_status sw_inventory_values(sw_scan *scan, sw_type_selector *types, sw_slice n
                               sw_error *error)
 {
     value_search search = {.types = types, .key = sw_record_key_make(name), .values = values};
-    sw_pass pass = {.context = &search, .upload = add_upload_values, .rollup = add_rollup_values, .same_group = have_same_value};
+    sw_pass pass = {
+        .context = &search, .upload = add_upload_values, .rollup = add_rollup_values, .same_group = have_same_value};
     sw_status status = search_layouts(scan, pass, types, error);
     sw_record_key_free(&search.key);
     sw_inventory_sort(values);

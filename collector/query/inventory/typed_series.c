@@ -88,7 +88,8 @@ static bool are_listed_alike(void *context, sw_slice labels, sw_slice other_labe
 {
     const sw_key_set *names = &((series_search *)context)->names;
     for (size_t i = 0; i < names->keys.count; i++) {
-        if (!sw_slice_equal(sw_labels_find(labels, names->keys.items[i]), sw_labels_find(other_labels, names->keys.items[i])))
+        if (!sw_slice_equal(sw_labels_find(labels, names->keys.items[i]),
+                            sw_labels_find(other_labels, names->keys.items[i])))
             return false;
     }
     return names->keys.count > 0;
@@ -98,8 +99,12 @@ sw_status sw_typed_series_find(sw_scan *scan, sw_type_selector *types, const sw_
                                sw_key_set *found, sw_error *error)
 {
     series_search search = {.types = types, .found = found};
-    sw_pass pass = {
-        .context = &search, .wants_layout = wants_layout, .begin_segment = begin_segment, .upload = add_upload, .rollup = add_rollup, .same_group = are_listed_alike};
+    sw_pass pass = {.context = &search,
+                    .wants_layout = wants_layout,
+                    .begin_segment = begin_segment,
+                    .upload = add_upload,
+                    .rollup = add_rollup,
+                    .same_group = are_listed_alike};
     sw_status status = SW_OK;
     for (size_t i = 0; status == SW_OK && i < name_count; i++)
         status = sw_key_set_add(&search.names, names[i]) == SW_NO_KEY ? SW_FAIL_MEMORY(error) : SW_OK;

@@ -78,8 +78,7 @@ static bool comes_before(const chooser *tree, candidate a, candidate b)
         return a.parent_rank < b.parent_rank;
     if (!tree->symbols)
         return a.node < b.node;
-    return sw_code_frame_compare(tree->symbols, tree->stacks[a.node].code_frame,
-                                 tree->stacks[b.node].code_frame) < 0;
+    return sw_code_frame_compare(tree->symbols, tree->stacks[a.node].code_frame, tree->stacks[b.node].code_frame) < 0;
 }
 
 static bool push_candidate(chooser *tree, candidate added)

@@ -86,7 +86,8 @@ static bool draw(drawing *flame, const sw_flame_spec *spec, sw_flame *list)
     if (!sw_stack_view_arrange(view, spec) || !build_tree(flame))
         return false;
     bool too_many = spec->nodes_max && flame->nodes[0].descendants >= spec->nodes_max;
-    if ((too_many && !sw_call_tree_choose(flame->nodes, view->stacks, view->symbols, 0, spec->nodes_max, &(sw_sum){0})) ||
+    if ((too_many &&
+         !sw_call_tree_choose(flame->nodes, view->stacks, view->symbols, 0, spec->nodes_max, &(sw_sum){0})) ||
         !sw_call_tree_sort(flame->nodes, view->stacks, view->symbols))
         return false;
     uint32_t *positions = sw_alloc(view->count, sizeof *positions);

@@ -13,7 +13,7 @@ typedef struct {
     size_t limit;                   /* of series; 0 for all */
     sw_slice function;              /* if not empty, only the samples whose stacks pass through it, */
     bool self;                      /* or end in it */
-    bool without_rates; /* which saves spreading amounts over time */
+    bool without_rates;             /* which saves spreading amounts over time */
     const sw_sample_filter *filter; /* or NULL */
 } sw_series_spec;
 

@@ -8,11 +8,11 @@
 #define SW_SERIES_POINTS_MAX 500000
 
 typedef struct {
-    sw_sum value;       /* amounts that count in the step; for levels, value times nanoseconds */
+    sw_sum value; /* amounts that count in the step; for levels, value times nanoseconds */
     /* What built up in the step, for the rate: `spread + spread_fraction / SW_SHARE_ONE`. */
     sw_sum spread;
     int64_t spread_fraction; /* from 0, and below SW_SHARE_ONE */
-    int64_t covered_ns; /* of levels */
+    int64_t covered_ns;      /* of levels */
     int64_t start_ns;
     size_t group;
     int64_t uploads;     /* of amounts, that start or count here: with one the point is shown even if it is 0 */

@@ -9,7 +9,8 @@ typedef struct {
 } sw_series_survey;
 
 /* The reader has been prepared. This reads no rows. */
-sw_status sw_series_survey_data(sw_scan *scan, const sw_sample_reader *reader, sw_series_survey *survey, sw_error *error);
+sw_status sw_series_survey_data(sw_scan *scan, const sw_sample_reader *reader, sw_series_survey *survey,
+                                sw_error *error);
 
 /* The shortest round step that gives a chart's worth of points, is not much finer than the uploads are, and leaves so
  * many series within the limit on points. */

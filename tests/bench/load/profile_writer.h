@@ -13,7 +13,7 @@ typedef struct {
     numbering stacks;
     uint64_t *counts;   /* by the stack's number */
     size_t fixed_count; /* strings that come before the pooled ones */
-    char suffix[24];  /* of the service's name and of all its symbols, where there are several copies of it */
+    char suffix[24];    /* of the service's name and of all its symbols, where there are several copies of it */
     sw_buffer profile;
     sw_buffer message;
     sw_buffer inner;
@@ -31,7 +31,8 @@ static inline size_t profile_writer_stack(const profile_writer *writer, size_t n
     return number ? writer->stacks.entries[number - 1] : 0;
 }
 
-/* Each turns the drawn samples into `profile`, not compressed, and forgets them. A time of 0 is left out, and a heap profile has none. In a heap profile a sample stands for
- * 512 KiB allocated, in objects whose size follows from the stack; a third of the stacks keep theirs in use. */
+/* Each turns the drawn samples into `profile`, not compressed, and forgets them. A time of 0 is left out, and a heap
+ * profile has none. In a heap profile a sample stands for 512 KiB allocated, in objects whose size follows from the
+ * stack; a third of the stacks keep theirs in use. */
 void profile_writer_put_cpu(profile_writer *writer, int64_t time_ns, int64_t duration_ns);
 void profile_writer_put_heap(profile_writer *writer);

@@ -7,8 +7,8 @@
  *    came inside malloc, so the wait is bounded.
  * Then the signal takes the course that it would have taken.
  *
- * A signal that the program handles is no crash, unless the process ends from inside that handler, or the handler brings
- * back the default action and the signal comes again. The report is then of that first signal. */
+ * A signal that the program handles is no crash, unless the process ends from inside that handler, or the handler
+ * brings back the default action and the signal comes again. The report is then of that first signal. */
 #pragma once
 
 #include <signal.h>

@@ -108,7 +108,8 @@ static void read_index(sw_elf_names *names, int file, const char *build_id)
     uint64_t total = sections.symbols.sh_size / sizeof *entries;
     for (uint64_t done = 0; done < total; done += SYMBOLS_PER_READ) {
         size_t count = total - done < SYMBOLS_PER_READ ? total - done : SYMBOLS_PER_READ;
-        if (!sw_elf_read_at(file, sections.symbols.sh_offset + done * sizeof *entries, entries, count * sizeof *entries))
+        if (!sw_elf_read_at(file, sections.symbols.sh_offset + done * sizeof *entries, entries,
+                            count * sizeof *entries))
             break;
         for (size_t at = 0; at < count; at++)
             add_symbol(names, &entries[at]);

@@ -113,13 +113,14 @@ bool sw_go_table_find(const sw_go_table *table, uint64_t address, sw_go_function
     return low && sw_go_table_function(table, low - 1, function);
 }
 
-/* The depths are pairs of varints: the change of depth, zigzag encoded, and for how many instructions it then holds. The
- * depth starts at -1, and a change of 0 ends the list. */
+/* The depths are pairs of varints: the change of depth, zigzag encoded, and for how many instructions it then holds.
+ * The depth starts at -1, and a change of 0 ends the list. */
 int32_t sw_go_table_stack_depth(const sw_go_table *table, const sw_go_function *function, uint64_t address)
 {
     if (!function->depths || table->depths_at + function->depths >= table->index_at)
         return -1;
-    sw_dwarf_reader reader = {table->bytes + table->depths_at + function->depths, table->bytes + table->index_at, false};
+    sw_dwarf_reader reader = {table->bytes + table->depths_at + function->depths, table->bytes + table->index_at,
+                              false};
     uint32_t depth = UINT32_MAX;
     for (uint64_t end = function->start; end <= address;) {
         uint32_t change = (uint32_t)sw_dwarf_unsigned(&reader);

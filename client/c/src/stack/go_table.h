@@ -3,7 +3,8 @@
  *
  *     header | names | ... | stack depths | index: (start, record) for each function, then the end | records
  *
- * This reads the bytes where they lie, trusts none of them, and allocates nothing, so it is safe in a signal handler. */
+ * This reads the bytes where they lie, trusts none of them, and allocates nothing, so it is safe in a signal handler.
+ */
 #pragma once
 
 #include <stdbool.h>

@@ -23,13 +23,13 @@ enum {
 };
 
 typedef enum {
-    SW_CFA_NO_RULE,  /* no entry covers the address, or it says what we cannot follow: try the frame pointer */
-    SW_CFA_ROOT,     /* a thread's first function */
-    SW_CFA_REGISTER, /* base + offset */
-    SW_CFA_STORED,   /* the word at base + offset, plus addend: the function has realigned its stack */
-    SW_CFA_PLT,      /* sp + 8, and 8 more from byte `offset` of each 16-byte entry */
-    SW_CFA_SIGNAL,   /* the return path of a signal handler: sp points at the interrupted context */
-    SW_CFA_INJECTED, /* base + offset, in a call that a signal handler made up: it returns to what was interrupted */
+    SW_CFA_NO_RULE,     /* no entry covers the address, or it says what we cannot follow: try the frame pointer */
+    SW_CFA_ROOT,        /* a thread's first function */
+    SW_CFA_REGISTER,    /* base + offset */
+    SW_CFA_STORED,      /* the word at base + offset, plus addend: the function has realigned its stack */
+    SW_CFA_PLT,         /* sp + 8, and 8 more from byte `offset` of each 16-byte entry */
+    SW_CFA_SIGNAL,      /* the return path of a signal handler: sp points at the interrupted context */
+    SW_CFA_INJECTED,    /* base + offset, in a call that a signal handler made up: it returns to what was interrupted */
     SW_CFA_OTHER_STACK, /* the frame pointer leads to the caller, on whichever stack that is */
 } sw_cfa_kind;
 
