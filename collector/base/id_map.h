@@ -13,7 +13,7 @@ typedef struct {
 /* 0 if the key was never set. */
 static inline uint32_t sw_id_map_get(const sw_id_map *map, uint64_t key)
 {
-    uint32_t number = sw_keyed_table_probe(&map->index, key);
+    uint32_t number = map->items ? sw_keyed_table_probe(&map->index, key) : 0;
     return number ? map->items[number - 1] : 0;
 }
 
