@@ -200,7 +200,8 @@ sw_status sw_disk_cap_enforce(sw_disk_cap *cap, sw_source *source, sw_orphans *o
 {
     sw_status status = shrink_to_cap(cap, source, orphans, evicted, error);
     uint64_t limit = source->catalog.shared.options.disk_bytes_max;
-    uint64_t sealed = cap->sealed_bytes = sealed_bytes(&source->catalog);
+    uint64_t sealed = sealed_bytes(&source->catalog);
+    cap->sealed_bytes = sealed;
     /* What cannot be removed, such as symbols under a cap that was lowered, must not shut uploads out for good. */
     cap->ceiling_bytes = limit ? SW_MAX(limit, sealed) + SW_MAX(limit / 4, OVERSHOOT_BYTES_MIN) : 0;
     return status;
