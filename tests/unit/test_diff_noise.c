@@ -116,7 +116,7 @@ static void lay_out(const fleet *shape, sw_stretches *stretches, sw_diff_table *
         stretches->instances[side] = shape->instances[side];
         for (size_t i = 0; i < shape->uploads[side] * shape->instances[side]; i++) {
             sw_moment moment = moment_of(shape, side, i / shape->instances[side], i % shape->instances[side]);
-            assert_true(SW_VEC_PUSH(&stretches->moments, (sw_sided_moment){moment, side}));
+            assert_true(SW_VEC_PUSH(&stretches->moments, (sw_sided_moment){moment, side, 1}));
         }
     }
     sw_stretches_cut(stretches);
