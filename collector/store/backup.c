@@ -20,7 +20,7 @@
 #define PASSES_MAX 3
 #define ATTEMPTS_MAX 2000
 /* A running collector saves the ledger right after a seal. One that was killed between the two left both in the
- * journal. */
+ * journal. So after this many waits a ledger may lag, but only if no collector runs. */
 #define LEDGER_WAITS_MAX 100
 #define LEDGER_WAIT_NS (10 * SW_MILLISECOND)
 
@@ -252,18 +252,33 @@ static bool ledger_lags(const backup *self, const instant *taken)
            sw_ledger_peek_sealed_number(sw_slice_of(self->block, size)) < taken->last_number;
 }
 
+static bool collector_may_run(const backup *self)
+{
+    int file = -1;
+    sw_status status = open_source(self, "", SW_LOCK_NAME, &file, &(sw_error){0});
+    if (status != SW_OK)
+        return status != SW_ERR_NOT_FOUND;
+    int code = self->files->lock(self->files, file);
+    self->files->close(self->files, file);
+    return code == EWOULDBLOCK;
+}
+
 static sw_status find_instant(const backup *self, const char *folder, instant *taken, sw_error *error)
 {
     for (size_t attempts = 0, waits = 0; attempts < ATTEMPTS_MAX; attempts++) {
         let_go(self, taken);
+        bool may_lag = waits >= LEDGER_WAITS_MAX && !collector_may_run(self);
         sw_status status = take_instant(self, folder, taken, error);
         if (status == SW_ERR_NOT_FOUND)
             continue;
-        if (status != SW_OK || waits++ == LEDGER_WAITS_MAX || !ledger_lags(self, taken))
+        if (status != SW_OK || may_lag || !ledger_lags(self, taken))
             return status;
+        waits++;
         nanosleep(&(struct timespec){.tv_nsec = LEDGER_WAIT_NS}, NULL);
     }
-    return SW_FAIL(error, SW_ERR_BUSY, "%s/%s changes too quickly to be copied", self->source, folder);
+    return SW_FAIL(error, SW_ERR_BUSY,
+                   "%s/%s cannot be copied now: it changes too quickly, or the collector has not saved its ledger",
+                   self->source, folder);
 }
 
 /* Most chunks never change, and copying them beforehand leaves few to hold open. */

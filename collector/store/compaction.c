@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "base/log.h"
+#include "store/disk_space.h"
 #include "store/ledger.h"
 #include "store/sealing.h"
 
@@ -17,6 +18,8 @@
 #define SHARD_MERGED_MIN 6
 #define SHARD_QUIET_AFTER (5 * SW_MINUTE)
 
+#define UPGRADE_RETRY_NS (10 * SW_MINUTE)
+
 #define ROWS_MAX ((int64_t)1 << 28)
 #define UPLOADS_MAX ((int64_t)1 << 19)
 #define SYMBOL_BYTES_MAX ((int64_t)64 << 20)
@@ -24,6 +27,7 @@
 typedef struct {
     size_t first;
     size_t count;
+    bool is_upgrade; /* one chunk, whose only fault is its version */
 } run;
 
 /* Chunks merge only within one period of arrival, which is how late retention can be. */
@@ -91,11 +95,13 @@ static run find_run(const sw_partition *partition, bool eager)
         if (partition->chunks.items[last]->unmergeable)
             continue;
         run found = run_ending_at(partition, last, eager);
-        /* A chunk of an earlier version is written again for its rollups. */
-        if (found.count > 1 || partition->chunks.items[last]->footer.version < SW_CHUNK_VERSION ||
-            (sw_number_set_overlaps(&partition->deleted, facts->first_number, facts->last_number) &&
-             !sw_partition_owes_aggregates(partition, facts->last_number)))
+        if (found.count > 1 || (sw_number_set_overlaps(&partition->deleted, facts->first_number, facts->last_number) &&
+                                !sw_partition_owes_aggregates(partition, facts->last_number)))
             return found;
+        /* A chunk of an earlier version is written again for its rollups. */
+        const sw_chunk *chunk = partition->chunks.items[last];
+        if (chunk->footer.version < SW_CHUNK_VERSION && sw_clock_monotonic() >= chunk->upgrade_after_ns)
+            return (run){.first = last, .count = 1, .is_upgrade = true};
     }
     return (run){0};
 }
@@ -135,6 +141,22 @@ static sw_status merge(sw_partition *partition, const sw_compaction *how, run me
                                 : SW_OK;
 }
 
+/* The chunk can be read as it is, so a failure only puts this off. Its rollups may make the copy larger. */
+static void upgrade(sw_partition *partition, const sw_compaction *how, run found, const sw_snapshot *snapshot,
+                    sw_chunk_facts facts)
+{
+    static sw_log_limit limit;
+    sw_partition_lock(partition);
+    sw_chunk *chunk = partition->chunks.items[found.first];
+    chunk->upgrade_after_ns = sw_clock_monotonic() + UPGRADE_RETRY_NS;
+    sw_partition_unlock(partition);
+    sw_error cause;
+    if (snapshot && sw_disk_has_room(partition->shared, 2 * chunk->size) &&
+        merge(partition, how, found, snapshot, facts, &cause) != SW_OK && !*how->stopping)
+        sw_log_limited(&limit, SW_LOG_WARN, "a chunk of %.*s stays in its earlier format for now: %s",
+                       SW_QUOTE(partition->service), cause.detail);
+}
+
 static sw_status compact_partition(sw_partition *partition, const sw_compaction *how, sw_error *error)
 {
     for (sw_status status = SW_OK;;) {
@@ -153,7 +175,10 @@ static sw_status compact_partition(sw_partition *partition, const sw_compaction 
         sw_snapshot *snapshot = sw_partition_snapshot(partition, found.first, found.count, 0, &(sw_damage_list){0});
         sw_partition_unlock(partition);
 
-        status = snapshot ? merge(partition, how, found, snapshot, facts, error) : SW_FAIL_MEMORY(error);
+        if (found.is_upgrade)
+            upgrade(partition, how, found, snapshot, facts);
+        else
+            status = snapshot ? merge(partition, how, found, snapshot, facts, error) : SW_FAIL_MEMORY(error);
         sw_snapshot_release(snapshot); /* which removes the old chunks, unless a query still reads them */
         /* In the background, one merge a round, so that a busy service cannot keep the others waiting. */
         if (status != SW_OK || !how->eager)

@@ -47,7 +47,8 @@ static sw_status raise_base(sw_catalog *catalog, int64_t last_number, sw_error *
 static bool is_empty(const sw_partition *partition)
 {
     return !partition->oldest_head && partition->chunks.count == 0 && partition->retired_chunks == 0 &&
-           partition->states.count == 0 && !partition->ledger_outdated && sw_damage_count(&partition->damaged) == 0 &&
+           partition->states.count == 0 && partition->states.lost_until_ns <= sw_shared_now(partition->shared) &&
+           !partition->ledger_outdated && sw_damage_count(&partition->damaged) == 0 &&
            (partition->visible_number == partition->number_base ||
             !sw_partition_owes_aggregates(partition, partition->visible_number));
 }

@@ -18,6 +18,7 @@ typedef struct {
     bool exhausted;          /* nothing more of it can go */
     sw_partition *partition; /* or NULL, for blobs */
     size_t chunks_taken;
+    bool cannot_shed;
     sw_blob_holder blobs;
 } holder;
 
@@ -92,9 +93,13 @@ static sw_status take_from(holder *from, sw_shared *shared, sw_victim_list *vict
     sw_partition_unlock(partition);
     uint64_t ledger_bytes = partition->ledger_bytes;
     bool shed = false;
-    if (!chunk || ledger_bytes > from->bytes / 2)
-        SW_TRY(sw_ledger_shed(partition, REASON, &shed, error));
-    if (shed) {
+    if (!from->cannot_shed && (!chunk || ledger_bytes > from->bytes / 2)) {
+        sw_status status = sw_ledger_shed(partition, REASON, &shed, error);
+        /* Shedding writes a ledger, so on a full disk chunks must go first. */
+        from->cannot_shed = status != SW_OK && sw_disk_is_full(shared);
+        SW_TRY(from->cannot_shed ? SW_OK : status);
+    }
+    if (shed && !from->cannot_shed) {
         uint64_t left = partition->ledger_bytes;
         from->bytes -= SW_MIN(from->bytes, ledger_bytes - SW_MIN(ledger_bytes, left));
         return SW_OK;

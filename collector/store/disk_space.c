@@ -15,13 +15,22 @@ static bool measure(const sw_shared *shared, sw_disk_space *space)
     return files->space && files->space(files, shared->options.directory, space) == 0 && space->total_bytes > 0;
 }
 
+static uint64_t reserved_bytes(const sw_shared *shared, const sw_disk_space *space)
+{
+    uint64_t journal_bytes = shared->journal->stats(shared->journal).bytes;
+    return SW_MIN(journal_bytes, SEALING_BYTES_MAX) + SW_MIN(SMALL_FILES_BYTES, space->total_bytes / 8);
+}
+
+bool sw_disk_has_room(const sw_shared *shared, uint64_t bytes)
+{
+    sw_disk_space space;
+    return !measure(shared, &space) || space.free_bytes >= reserved_bytes(shared, &space) + bytes;
+}
+
 sw_status sw_disk_check_room(const sw_shared *shared, sw_error *error)
 {
     sw_disk_space space;
-    if (!measure(shared, &space))
-        return SW_OK;
-    uint64_t journal_bytes = shared->journal->stats(shared->journal).bytes;
-    if (space.free_bytes >= SW_MIN(journal_bytes, SEALING_BYTES_MAX) + SW_MIN(SMALL_FILES_BYTES, space.total_bytes / 8))
+    if (!measure(shared, &space) || space.free_bytes >= reserved_bytes(shared, &space))
         return SW_OK;
     return SW_FAIL(error, SW_ERR_IO,
                    "No space left on the data directory's file system: %" PRIu64

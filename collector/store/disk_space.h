@@ -9,6 +9,9 @@ bool sw_disk_is_full(const sw_shared *shared);
 /* SW_ERR_IO, with the reason, if it is. */
 sw_status sw_disk_check_room(const sw_shared *shared, sw_error *error);
 
+/* Whether that many bytes can be written without taking what sealing may need. */
+bool sw_disk_has_room(const sw_shared *shared, uint64_t bytes);
+
 /* The cap that suits the file system, for a store that holds `used_bytes`; UINT64_MAX if its size is unknown.
  *
  * That is three quarters of what is ours or free. But it is not less than `kept_bytes`, unless that is too much for

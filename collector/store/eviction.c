@@ -42,7 +42,8 @@ static sw_status prepare(sw_source *source, const sw_victim *victim, sw_error *e
 {
     sw_partition *partition = victim->partition;
     sw_partition_lock(partition);
-    bool outdated = partition->ledger_outdated;
+    bool outdated =
+        partition->ledger_outdated && victim->chunk->footer.facts.last_number > partition->saved_sealed_number;
     sw_snapshot *snapshot = sw_partition_snapshot(partition, position_of(victim), 1, 0, &(sw_damage_list){0});
     sw_partition_unlock(partition);
 

@@ -145,6 +145,7 @@ static sw_status save_change(sw_partition *partition, change *next, sw_error *er
     sw_step_states_unpin(&pinned);
     if (status == SW_OK) {
         partition->ledger_outdated &= partition->sealed_number != sealed_number;
+        partition->saved_sealed_number = sealed_number;
         take_effect(partition, next);
     }
     sw_partition_unlock(partition);
@@ -262,8 +263,8 @@ static sw_status restore_states(sw_slice bytes, sw_partition *partition, sw_dama
     return status;
 }
 
-sw_status sw_ledger_restore(sw_slice bytes, sw_cursor rest, sw_partition *partition, sw_damage_list *damaged,
-                            sw_error *error)
+static sw_status restore(sw_slice bytes, sw_cursor rest, sw_partition *partition, sw_damage_list *damaged,
+                         sw_error *error)
 {
     partition->ledger_bytes = partition->ledger_size = bytes.size;
     partition->sealed_number = (int64_t)sw_cursor_below(&rest, SW_START_MAX);
@@ -278,6 +279,14 @@ sw_status sw_ledger_restore(sw_slice bytes, sw_cursor rest, sw_partition *partit
             return SW_FAIL_MEMORY(error);
     }
     return rest.failed ? SW_FAIL(error, SW_ERR_CORRUPT, "it does not decode") : SW_OK;
+}
+
+sw_status sw_ledger_restore(sw_slice bytes, sw_cursor rest, sw_partition *partition, sw_damage_list *damaged,
+                            sw_error *error)
+{
+    SW_TRY(restore(bytes, rest, partition, damaged, error));
+    partition->saved_sealed_number = partition->sealed_number;
+    return SW_OK;
 }
 
 int64_t sw_ledger_peek_sealed_number(sw_slice start)

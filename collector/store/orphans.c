@@ -6,6 +6,7 @@
 #include "base/log.h"
 #include "store/blobs/source.h"
 #include "store/data_directory.h"
+#include "store/disk_space.h"
 #include "store/journal/journal_file.h"
 #include "store/ledger.h"
 #include "store/state_files.h"
@@ -28,6 +29,7 @@ typedef struct {
     const sw_store_options *options;
     sw_key_set folders;      /* of the partitions, in the catalog's order */
     sw_partition *partition; /* whose folder is being looked at, or NULL */
+    bool is_loss;            /* of the file that was just judged; see sw_orphan */
 } survey;
 
 typedef standing judge(survey *self, const char *path, const char *name);
@@ -59,7 +61,8 @@ static bool remove_file(const sw_store_options *options, const char *path)
 
 static void settle(survey *self, const char *path, standing verdict)
 {
-    sw_orphan found = {.partition = self->partition, .unsent = verdict == KEPT_UNSENT};
+    sw_orphan found = {.partition = self->partition, .unsent = verdict == KEPT_UNSENT, .is_loss = self->is_loss};
+    self->is_loss = false;
     if (verdict == IN_USE || !describe(self->options, path, &found.facts) || found.facts.is_directory)
         return;
     if (verdict == KEPT || verdict == KEPT_UNSENT) {
@@ -118,7 +121,7 @@ static standing judge_outbox_file(survey *self, const char *path, const char *na
 }
 
 /* Under the partition's lock. */
-static standing judge_chunk(const sw_partition *partition, const sw_chunk_facts *named, bool damaged)
+static standing judge_chunk(const sw_partition *partition, const sw_chunk_facts *named, bool damaged, bool *is_loss)
 {
     bool superseded = false;
     for (size_t i = 0; i < partition->chunks.count; i++) {
@@ -134,6 +137,7 @@ static standing judge_chunk(const sw_partition *partition, const sw_chunk_facts 
         return IN_USE;
     if (superseded && !damaged)
         return WORTHLESS;
+    *is_loss = damaged && !superseded;
     return !superseded && sw_partition_owes_aggregates(partition, named->last_number) ? KEPT_UNSENT : KEPT;
 }
 
@@ -166,7 +170,7 @@ static standing judge_service_file(survey *self, const char *path, const char *n
     bool damaged =
         sw_damage_concerns(&self->partition->damaged, path) || sw_damage_concerns(&self->catalog->damaged, path);
     sw_partition_lock(self->partition);
-    standing verdict = judge_chunk(self->partition, &named, damaged);
+    standing verdict = judge_chunk(self->partition, &named, damaged, &self->is_loss);
     sw_partition_unlock(self->partition);
     return verdict;
 }
@@ -261,6 +265,21 @@ void sw_orphans_survey(sw_orphans *orphans, sw_catalog *catalog, bool at_once)
     SW_VEC_SORT(&orphans->kept, newest_first);
 }
 
+/* Its note of damage ends with the file, so answers must learn of the hole from the record of removals. Nothing tells
+ * when its uploads began. On a full disk the record may fit only once the file has gone, and is saved later. */
+static bool record_loss(sw_catalog *catalog, const sw_orphan *orphan)
+{
+    const sw_store_options *options = &catalog->shared.options;
+    sw_removed_spans spans = {.count = 1, .items = {{0, SW_MAX(orphan->facts.modified_ns, 0)}}};
+    if (!sw_removals_note(&catalog->removals, orphan->partition->tenant, orphan->partition->service, &spans))
+        return false;
+    sw_error error;
+    if (sw_removals_save(&catalog->removals, options->files, options->directory, &error) == SW_OK)
+        return true;
+    sw_log(SW_LOG_WARN, "%s", error.detail);
+    return sw_disk_is_full(&catalog->shared);
+}
+
 bool sw_orphans_remove_oldest(sw_orphans *orphans, sw_catalog *catalog, int64_t before_ns, const char *reason)
 {
     const sw_store_options *options = &catalog->shared.options;
@@ -275,7 +294,7 @@ bool sw_orphans_remove_oldest(sw_orphans *orphans, sw_catalog *catalog, int64_t 
     /* A service that lost all its files to damage starts anew, and may have used the name again. */
     sw_file_facts now;
     if (!describe(options, oldest.path, &now) || now.modified_ns != oldest.facts.modified_ns ||
-        !remove_file(options, oldest.path))
+        (oldest.is_loss && !record_loss(catalog, &oldest)) || !remove_file(options, oldest.path))
         return true;
 
     sw_log(oldest.unsent ? SW_LOG_ERROR : SW_LOG_WARN, "removed the orphaned file %s (%" PRIu64 " bytes) under %s%s",

@@ -12,6 +12,7 @@ typedef struct {
     sw_file_facts facts;
     sw_partition *partition; /* whose folder it lies in, or NULL */
     bool unsent;             /* it may hold what Kafka was never sent */
+    bool is_loss;            /* a damaged chunk of `partition` whose uploads no other chunk holds */
 } sw_orphan;
 
 /* A zeroed one has not surveyed yet. */

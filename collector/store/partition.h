@@ -97,9 +97,10 @@ typedef struct {
         uint64_t store_uploads;
     } last_opened; /* how far it, and the whole store, had come when an upload last opened a head */
     int64_t next_generation;
-    bool ledger_outdated; /* it is due to be saved, and until then the journal may hold what it lacks */
-    bool journaled;       /* the journal may have records of it from `journal_end` on */
-    bool departing;       /* for the thread that removes partitions */
+    int64_t saved_sealed_number; /* what the ledger on disk says; 0 if there is none to read */
+    bool ledger_outdated;        /* it is due to be saved, and until then the journal may hold what it lacks */
+    bool journaled;              /* the journal may have records of it from `journal_end` on */
+    bool departing;              /* for the thread that removes partitions */
     sw_journal_mark journal_end;
     sw_identities identities;
     sw_step_states states;

@@ -265,7 +265,11 @@ sw_status sw_store_close(sw_store *store, sw_error *error)
     sw_periodic_job_stop(&store->sealing);
     journal->stop(journal);
     sw_status sealed = sw_store_seal(store, error);
-    sw_clock_record_save(&store->source.catalog.shared.options);
+    const sw_store_options *options = &store->source.catalog.shared.options;
+    sw_clock_record_save(options);
+    sw_error cause;
+    if (sw_removals_save(&store->source.catalog.removals, options->files, options->directory, &cause) != SW_OK)
+        sw_log(SW_LOG_ERROR, "answers will not tell of the latest removals: %s", cause.detail);
     sw_status closed = journal->close(journal, sealed == SW_OK, error);
     destroy(store);
     return sealed != SW_OK ? sealed : closed;

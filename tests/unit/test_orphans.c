@@ -12,7 +12,7 @@
 #include "base/clock.h"
 #include "base/log.h"
 #include "simulated_disk.h"
-#include "store/partition.h"
+#include "store/catalog.h"
 #include "stored_recordings.h"
 
 #define ROWS 2
@@ -150,6 +150,13 @@ static void a_damaged_chunk_is_reported_until_retention_removes_it(void **state)
     maintain_after(2 * SW_HOUR);
     assert_stored(1, false);
     assert_int_equal(disk_count_files(disk, ".chunk"), 1);
+
+    restart();
+    sw_removed_table removed = {0};
+    assert_true(sw_removals_find(&sw_store_source(store)->catalog.removals, sw_text(SW_DEFAULT_TENANT), 0, INT64_MAX,
+                                 &removed));
+    assert_int_equal(sw_key_set_find(&removed.names, sw_text("even")), 0);
+    sw_removed_table_free(&removed);
 }
 
 static void the_cap_counts_orphans_and_removes_them_before_any_data(void **state)
@@ -250,6 +257,32 @@ static void a_service_stays_while_a_query_has_its_snapshot(void **state)
     maintain_until_no_service_is_left();
 }
 
+static void a_service_stays_while_it_remembers_lost_baselines(void **state)
+{
+    (void)state;
+    seal_upload(0);
+    sw_partition *partition = sw_catalog_at(&sw_store_source(store)->catalog, 0);
+    partition->states.lost_until_ns = sw_shared_now(partition->shared) + 10 * SW_DAY;
+    for (int round = 0; round < 9; round++) {
+        maintain_after(25 * SW_HOUR);
+        nanosleep(&(struct timespec){.tv_nsec = SW_MILLISECOND}, NULL);
+    }
+    assert_int_equal(sw_store_get_stats(store).partitions, 1);
+    maintain_until_no_service_is_left();
+}
+
+static void closing_saves_the_record_of_removals(void **state)
+{
+    (void)state;
+    sw_removed_spans spans = {.count = 1, .items = {{5, 7}}};
+    assert_true(sw_removals_note(&sw_store_source(store)->catalog.removals, sw_text("t"), sw_text("even"), &spans));
+    restart();
+    sw_removed_table removed = {0};
+    assert_true(sw_removals_find(&sw_store_source(store)->catalog.removals, sw_text("t"), 6, 7, &removed));
+    assert_int_equal(removed.names.keys.count, 1);
+    sw_removed_table_free(&removed);
+}
+
 #define TEST(name) cmocka_unit_test_setup_teardown(name, set_up, tear_down)
 
 int main(void)
@@ -263,6 +296,8 @@ int main(void)
         TEST(the_cap_counts_the_outbox_and_removes_it_only_if_nothing_sends_it),
         TEST(a_service_that_is_gone_is_freed_and_returns_with_new_numbers),
         TEST(a_service_stays_while_a_query_has_its_snapshot),
+        TEST(a_service_stays_while_it_remembers_lost_baselines),
+        TEST(closing_saves_the_record_of_removals),
     };
     return cmocka_run_group_tests_name("orphans", tests, NULL, NULL);
 }

@@ -15,6 +15,7 @@ typedef struct {
     atomic_size_t *retired_count; /* NULL until it is retired */
     atomic_bool unmergeable;      /* compaction found it damaged, and leaves it as it is */
     int64_t future_since_ns;      /* monotonic: when retention first found its arrival to be in the future; or 0 */
+    int64_t upgrade_after_ns;     /* monotonic: until then compaction leaves it in its earlier version */
     sw_chunk_store *objects;
     sw_cache *cache;
     char *name; /* SW_CHUNK_DIRECTORY "/" key */
