@@ -26,7 +26,10 @@ static sw_status read_uploads(sw_source *source, const sw_victim *victim, sw_seg
         for (const sw_upload *upload = block->uploads; upload < block->uploads + block->count; upload++) {
             if (sw_segment_is_deleted(segment, upload->number))
                 continue;
-            sw_removed_spans_add(spans, (sw_removed_span){sw_upload_first_ns(upload), sw_upload_last_ns(upload)});
+            /* A snapshot of a level would have counted for as long as it held. */
+            int64_t hold_ns = sw_level_runs_hold(directory->level_runs, directory->level_run_count, upload);
+            int64_t last_ns = SW_MAX(sw_upload_last_ns(upload), upload->start_ns + hold_ns - 1);
+            sw_removed_spans_add(spans, (sw_removed_span){sw_upload_first_ns(upload), last_ns});
             char id[SW_IDENTITY_TEXT_SIZE];
             sw_blob_key reports = {victim->partition->tenant, SW_BLOBS_REPORTS, id};
             if (victim->with_reports && upload->tables & SW_BIT(SW_TABLE_CRASHES)) {

@@ -148,3 +148,14 @@ def test_a_failed_last_seal_names_its_cause(collector):
     assert process.wait(PATIENCE_SECONDS) == 1
     last_line = collector.log().splitlines()[-1]
     assert "stays in the journal" in last_line and "Not a directory" in last_line
+
+
+def test_a_removed_snapshot_is_missed_for_as_long_as_it_held(start_collector):
+    collector = start_collector()
+    heap = Service(collector, "heap")
+    for hour in range(4):
+        heap.ingest("main 7", time=START + hour * HOUR, type="inuse_space")
+    collector.restart("--retention", "1s")
+    wait_for(lambda: not heap.recordings(), "retention")
+    for from_, complete in (START + 4 * HOUR - 60, False), (START + 4 * HOUR, True):
+        assert heap.query("/v1/top", type="inuse_space", from_=from_)["coverage"]["complete"] == complete
