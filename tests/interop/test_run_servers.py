@@ -38,7 +38,7 @@ def test_nginx_with_workers_that_change_their_user(trial, installed):
     command = [installed("nginx") / "usr/sbin/nginx", "-e", "stderr", "-c", folder / "nginx.conf"]
     with trial.running(command, signal.SIGQUIT, user=[]) as process:
         wait_for(lambda: can_connect(folder / "socket"), "the server")
-        for request in range(3000):
+        for request in range(20000):  # enough samples that chance cannot part our shares from perf's
             with contextlib.closing(http.client.HTTPConnection("nginx")) as connection:
                 connection.sock = socket.socket(socket.AF_UNIX)
                 connection.sock.connect(str(folder / "socket"))
