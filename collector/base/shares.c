@@ -14,7 +14,7 @@ static const struct {
     [SW_SHARE_HEADROOM] = {1, 8},          /* with less than this left for requests, memory is short */
     [SW_SHARE_LARGE_JOB] = {1, 32},        /* then jobs above this take turns */
     [SW_SHARE_MAINTENANCE] = {1, 8},       /* what maintenance may hold of the reserve, at no cost to requests */
-    [SW_SHARE_LONE_JOB] = {1, 8},          /* and a heavy job that runs alone */
+    [SW_SHARE_LONE_JOB] = {3, 16},         /* and a heavy job that runs alone */
     [SW_SHARE_SMALL_JOBS] = {1, 32},       /* what that job leaves to small requests, and requests to crash reports */
 
     [SW_SHARE_CONNECTIONS] = {3, 8},

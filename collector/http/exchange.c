@@ -14,6 +14,9 @@
 
 /* Past the idle timeout's grace, a body must keep up this rate. */
 #define BODY_BYTES_PER_SECOND_MIN 1024
+/* A query that fails even alone lets go of the sealed heads that it kept alive, which may be the room that it lacked.
+ */
+#define LONE_TRIES_MAX 3
 #define DISCARDED_BYTES_MIN ((size_t)64 << 20)
 
 /* A tenant's rate is its operator's choice, which senders are meant to hear. */
@@ -105,7 +108,8 @@ static bool waits_for_turn(sw_exchange *self, sw_status status)
 {
     sw_job *job = self->request.job;
     bool lacked_memory = status == SW_ERR_MEMORY && !sw_budget_entered()->can_never_fit;
-    if (!job || job->weight == SW_JOB_LONE || !(job->gave_up || lacked_memory))
+    if (!job || !(job->gave_up || lacked_memory) ||
+        (job->weight == SW_JOB_LONE && ++self->lone_tries == LONE_TRIES_MAX))
         return false;
     sw_buffer_free(&self->response.body);
     self->response = blank_response();

@@ -22,7 +22,8 @@ struct sw_exchange {
     int64_t body_size; /* as declared; negative if unknown */
     sw_content_codings codings;
     size_t body_bytes;
-    size_t held_bytes; /* of them, those counted in the tenant's body_bytes */
+    unsigned lone_tries; /* of a query, that failed for memory */
+    size_t held_bytes;   /* of them, those counted in the tenant's body_bytes */
 
     sw_response response;
     sw_reply_extras extras;
