@@ -65,9 +65,10 @@ def test_redis_with_a_background_save(trial):
 
 
 def test_chromium_with_its_zygote(trial):
+    """The page works for long enough that start-up, part of which only perf can see, weighs little."""
     (trial.folder / "page.html").write_text("""<body><script>
         let sum = 0;
-        for (let round = 0; round < 40; round++) {
+        for (let round = 0; round < 1500; round++) {
           document.body.innerHTML = "<p>some words".repeat(1000);
           sum += document.body.offsetHeight > 0;
         }
@@ -78,5 +79,5 @@ def test_chromium_with_its_zygote(trial):
                "--dump-dom", f"file://{trial.folder}/page.html"]
     with trial.running(command, user=[]) as process:
         pass
-    assert "rounds: 40" in process.ending.output
+    assert "rounds: 1500" in process.ending.output
     trial.check("chromium", unsampled_max=0.5)
