@@ -21,7 +21,7 @@ def test_postgresql_with_a_connection_for_each_transaction(trial, installed):
         ready = folder / "data/postmaster.pid"
         wait_for(lambda: ready.exists() and "ready" in ready.read_text(), "the server")
         output_of(*pgbench, "--initialize", "postgres")
-        assert "processed: 500/500" in output_of(*pgbench, "-C", "-S", "-t", 500, "postgres")
+        assert "processed: 2000/2000" in output_of(*pgbench, "-C", "-S", "-t", 2000, "postgres")
     assert trial.check("postgres", unsampled_max=0.55)["backend"] > 0.6
     batches = batches_of(trial.endpoint)
     assert len({batch.instance for batch in batches}) < 30

@@ -60,7 +60,9 @@ def test_workers_count_once_whether_they_profile_themselves_or_not(run, service)
         if (isMainThread) {
             new Worker(__filename);
             new Worker(`${burn}; ${threadMs}; burn(400); setTimeout(() => {}, 500)`, { eval: true });
-            const doomed = new Worker(__filename, { workerData: true }).on('message', () => doomed.terminate());
+            // It has no batch on its way when it is terminated: that one would be lost with its upload thread.
+            const env = { ...process.env, STACKWELL_UPLOAD_INTERVAL: '5m' };
+            const doomed = new Worker(__filename, { workerData: true, env }).on('message', () => doomed.terminate());
         } else {
             (function inWorker() { burn(400); })();
             if (workerData) { parentPort.postMessage(0); setInterval(() => {}, 1000); }
