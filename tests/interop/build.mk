@@ -71,5 +71,7 @@ lint-interop: build/browser/installed
 	@! gofmt -d tests/interop 2>&1 | grep .
 	@for module in tests/interop/*/go.mod; do tests/interop/recent-go -C $${module%/*} vet . || exit; done
 
+# Tests that are marked slow build large outside programs by themselves. INTEROP_TESTS='-m slow' runs those.
+INTEROP_TESTS ?= -m 'not slow'
 interop-run: $(INTEROP_NEEDS)
-	/usr/bin/python3 -m pytest tests/interop
+	/usr/bin/python3 -m pytest $(INTEROP_TESTS) tests/interop

@@ -23,6 +23,10 @@ module_collector = _system.module_collector
 service = _system.service
 
 
+def pytest_configure(config):
+    config.addinivalue_line("markers", "slow: builds a large outside program, and runs only when asked for")
+
+
 @pytest.fixture(scope="session")
 def installed():
     """`installed("FOLDER")` is the directory into which build.mk put what tests/interop/FOLDER pins."""

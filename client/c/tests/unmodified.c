@@ -1,5 +1,6 @@
 /* A program that is not linked with the library, for `stackwell run` and LD_PRELOAD. */
 #include <sys/signalfd.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 
 #include "faults.h"
@@ -96,6 +97,21 @@ static void use_sigprof(void)
     printf("%d\n", (int)signal_count);
 }
 
+/* As a launcher's child does before exec. Prints whether it saw its own handler being replaced. */
+static void reset_every_signal(void)
+{
+    signal(SIGPROF, count_signal);
+    work();
+    for (int number = 1; number < NSIG; number++) {
+        sighandler_t action[4] = {SIG_DFL};
+        sighandler_t replaced[4] = {SIG_ERR};
+        syscall(SYS_rt_sigaction, number, action, replaced, (size_t)NSIG / 8);
+        if (number == SIGPROF)
+            printf("%d\n", replaced[0] == count_signal);
+    }
+    work();
+}
+
 /* Prints what each way of waiting gave. A pending SIGPROF would come before SIGWINCH, whose number is higher. */
 static void wait_for_any_signal(void)
 {
@@ -131,6 +147,7 @@ int main(int count, char **given)
         {"overflow", overflow_worker},
         {"wait", work_and_wait},
         {"sigprof", use_sigprof},
+        {"reset-signals", reset_every_signal},
         {"sigwait", wait_for_any_signal},
         {0},
     };

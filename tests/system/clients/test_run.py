@@ -137,8 +137,9 @@ def test_launchers_that_restrict_a_process_still_work(run, launcher):
     assert (ending.status, ending.output) == (0, alone.output)
 
 
-def test_a_program_keeps_its_own_sigprof_handler(run, endpoint):
-    assert watched(run("--", UNMODIFIED, "sigprof")) == (0, "1\n", "")
+@pytest.mark.parametrize("scenario", ["sigprof", "reset-signals"])
+def test_a_program_keeps_its_own_action_for_sigprof(run, endpoint, scenario):
+    assert watched(run("--", UNMODIFIED, scenario)) == (0, "1\n", "")
     assert stacks(batches_of(endpoint)).total() >= 30
 
 

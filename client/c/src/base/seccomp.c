@@ -51,8 +51,7 @@ static const uint32_t own_calls[] = {SYS_rt_sigreturn,
 static atomic_bool forbids;
 static void (*withdraw_library)(void);
 
-/* Both take any number of words, which these processors pass as they would a fixed number. */
-static long (*original_syscall)(long, long, long, long, long, long, long);
+/* It takes any number of words, which these processors pass as they would a fixed number. */
 static int (*original_prctl)(int, long, long, long, long);
 
 static bool holds(const struct sock_filter *jump, uint32_t value)
@@ -113,15 +112,16 @@ static void consider(bool is_strict, long argument)
     errno = host_errno;
 }
 
-static long hooked_syscall(long number, long first, long second, long third, long fourth, long fifth, long sixth)
+void sw_seccomp_note_call(long number, long first, long second, long third)
 {
+    if (!withdraw_library)
+        return;
     /* They also probe with flags that strict mode does not take. */
     bool is_strict = (unsigned)first == SECCOMP_SET_MODE_STRICT && !(unsigned)second;
     if (number == SYS_seccomp && (is_strict || (unsigned)first == SECCOMP_SET_MODE_FILTER))
         consider(is_strict, third);
     if (number == SYS_prctl && (int)first == PR_SET_SECCOMP)
         consider((unsigned)second == SECCOMP_MODE_STRICT, third);
-    return original_syscall(number, first, second, third, fourth, fifth, sixth);
 }
 
 static int hooked_prctl(int option, long second, long third, long fourth, long fifth)
@@ -133,7 +133,7 @@ static int hooked_prctl(int option, long second, long third, long fourth, long f
 
 void sw_seccomp_watch(void (*withdraw)(void))
 {
-    static const sw_import_hook hooks[] = {SW_IMPORT_HOOK(syscall), SW_IMPORT_HOOK(prctl)};
+    static const sw_import_hook hooks[] = {SW_IMPORT_HOOK(prctl)};
     withdraw_library = withdraw;
     sw_imports_hook(hooks, sizeof hooks / sizeof *hooks);
 }

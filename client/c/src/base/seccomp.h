@@ -5,8 +5,11 @@
 #include <linux/filter.h>
 #include <stdbool.h>
 
-/* Hooks prctl and syscall. `withdraw` is called once, before such a filter applies. */
+/* Hooks prctl. `withdraw` is called once, before such a filter applies. */
 void sw_seccomp_watch(void (*withdraw)(void));
+
+/* To be told of each call that the program is about to make through syscall(2). */
+void sw_seccomp_note_call(long number, long first, long second, long third);
 
 /* Safe in a signal handler. */
 bool sw_seccomp_forbids(void);

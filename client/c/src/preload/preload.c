@@ -180,6 +180,7 @@ static void start_and_hook(void)
     }
     sw_exit_hooks_add(note_exit);
     sw_preload_hook_waits();
+    sw_preload_hook_syscall();
     sw_handlers_share_sigprof(sw_preload_is_profiling);
     if (sw_go_panics_watch() == SW_GO_WITHOUT_LIBC)
         sw_writer_withdraw();

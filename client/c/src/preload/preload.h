@@ -19,6 +19,7 @@ void sw_preload_hook_privileges(void);
 
 /* Hooks the wait family. */
 void sw_preload_hook_waits(void);
+void sw_preload_hook_syscall(void);
 
 /* Hooks dlopen, dlsym and dlerror. */
 void sw_preload_hook_loader(void);
