@@ -10,6 +10,7 @@ from pathlib import Path
 
 import c_client
 import cluster
+import crashes
 import formats
 import month
 import node_client
@@ -31,9 +32,9 @@ PARTS = {"real": Benchmark.real, "timeline": Benchmark.timeline, "fleet": Benchm
          "latency": Benchmark.latency, "stall": Benchmark.stall, "peer": Benchmark.compare, "release": release.measure,
          "c": c_client.measure, "scripts": script_clients.measure, "python": python_client.measure,
          "node": node_client.measure, "month": month.measure, "wide": wide.measure, "formats": formats.measure,
-         "routes": routes.measure, "cluster": cluster.measure}
+         "routes": routes.measure, "cluster": cluster.measure, "crashes": crashes.measure}
 TARGETS.update(c_client.TARGETS | script_clients.TARGETS | python_client.TARGETS | node_client.TARGETS
-               | month.TARGETS | wide.TARGETS | formats.TARGETS | cluster.TARGETS)
+               | month.TARGETS | wide.TARGETS | formats.TARGETS | cluster.TARGETS | crashes.TARGETS)
 
 
 def parse_options() -> argparse.Namespace:
