@@ -6,8 +6,10 @@
 /* What is not known is empty or 0. */
 typedef struct {
     sw_slice function;
+    sw_slice scope; /* the function's class, package or module, where its sender states that apart */
     sw_slice file;
     sw_slice module; /* its file name, without the directory */
+    sw_slice module_path;
     uint32_t line;
     uint32_t column;
     uint64_t offset;

@@ -1,5 +1,7 @@
 #include "crash/report/sentry_event.h"
 
+#include "base/id_map.h"
+#include "crash/report/log_template.h"
 #include "formats/empty_records.h"
 #include "formats/sentry/values.h"
 #include "model/crash_words.h"
@@ -55,13 +57,38 @@ static sw_id take_text(sw_sentry_reader *reader, sw_buffer *text)
     return id;
 }
 
+/* Appends the event's own message, which is not its exception's. Returns the template, if it has one. */
+static sw_slice put_log_message(sw_json root, sw_buffer *out)
+{
+    sw_json entry = AT(root, "logentry");
+    if (!sw_sentry_text(AT(entry, "formatted")).size && !sw_sentry_text(AT(entry, "message")).size)
+        entry = AT(root, "message");
+    sw_slice template = sw_sentry_text(AT(entry, "message"));
+    sw_slice formatted = sw_sentry_text(AT(entry, "formatted"));
+    if (formatted.size)
+        sw_buffer_put(out, formatted);
+    else if (template.size)
+        sw_log_template_fill(template, AT(entry, "params"), out);
+    else
+        sw_buffer_put(out, sw_sentry_text(entry));
+    return template;
+}
+
+/* Its variables are left for grouping to fill in, except the event's own message, which an exception's displaces. */
 static sw_id read_fingerprint(sw_sentry_reader *reader)
 {
     sw_buffer joined = {0};
+    bool has_message = false;
     SW_JSON_EACH (part, sw_sentry_list(AT(reader->root, "fingerprint"))) {
         sw_buffer_put(&joined, sw_text(joined.size ? ", " : ""));
-        sw_buffer_put(&joined,
-                      sw_json_is(part, "{{default}}") ? sw_text(SW_DEFAULT_FINGERPRINT) : sw_sentry_text(part));
+        size_t size = joined.size;
+        if (!has_message && (sw_json_is(part, "{{ message }}") || sw_json_is(part, "{{message}}"))) {
+            put_log_message(reader->root, &joined);
+            has_message = true;
+        }
+        if (joined.size == size)
+            sw_buffer_put(&joined,
+                          sw_json_is(part, "{{default}}") ? sw_text(SW_DEFAULT_FINGERPRINT) : sw_sentry_text(part));
     }
     if (sw_slice_is(sw_buffer_slice(&joined), SW_DEFAULT_FINGERPRINT))
         joined.size = 0;
@@ -121,30 +148,54 @@ static void add_other_thread(sw_sentry_reader *reader, sw_id track, sw_id stack)
     sw_recording_add(recording, &row);
 }
 
-static void add_cause(sw_sentry_reader *reader, sw_json cause)
+/* `parent` is the exception that it led to, and `parent_number` that one's place in the chain. */
+static void add_cause(sw_sentry_reader *reader, sw_json cause, sw_json parent, size_t parent_number)
 {
+    sw_recording *recording = reader->trace.recording;
+    sw_slice type = sw_sentry_text(AT(cause, "type"));
     sw_slice value = sw_sentry_text(AT(cause, "value"));
     sw_buffer name = {0};
-    sw_buffer_put(&name, sw_sentry_text(AT(cause, "type")));
-    sw_buffer_put(&name, sw_text(name.size && value.size ? ": " : ""));
+    sw_buffer_put(&name, type.size ? type : sw_text("Error"));
+    sw_buffer_put(&name, sw_text(value.size ? ": " : ""));
     sw_buffer_put(&name, value);
+
+    sw_id list = sw_with_integer(recording, 0, SW_EXCEPTION_PARENT_KEY, (int64_t)parent_number);
+    list = sw_with_text(recording, list, SW_EXCEPTION_MODULE_KEY, sw_sentry_string(reader, AT(cause, "module")));
+    if (sw_json_is(AT(cause, "mechanism", "type"), "suppressed"))
+        list = sw_with_text(recording, list, SW_EXCEPTION_LINK_KEY, sw_word(recording, SW_LINK_SUPPRESSED));
+    else if (sw_sentry_is_true(AT(parent, "mechanism", "is_exception_group")))
+        list = sw_with_text(recording, list, SW_EXCEPTION_LINK_KEY, sw_word(recording, SW_LINK_MEMBER));
     sw_row lane = sw_row_blank(SW_TABLE_TRACKS);
     lane.cells[SW_TRACK_KIND] = SW_TRACK_IS_LANE;
     lane.cells[SW_NAME] = take_text(reader, &name);
-    sw_id track = sw_recording_add(reader->trace.recording, &lane);
+    lane.cells[SW_ATTRIBUTES] = list;
+    sw_id track = sw_recording_add(recording, &lane);
     add_other_thread(reader, track, read_stack(reader, cause));
 }
 
-/* Returns the exception that was thrown last, which the list has after its causes. */
+/* Returns the exception that was thrown last, which the list has after its causes. An exception led to the one after
+ * it, unless it names another that is later in the list: some releases of Go's SDK name an earlier one. */
 static sw_json read_exceptions(sw_sentry_reader *reader)
 {
     sw_json stated = AT(reader->root, "exception");
     SW_VEC(sw_json) chain = {0};
-    SW_JSON_EACH (exception, sw_sentry_list(stated))
-        sw_trace_allocated(&reader->trace, SW_VEC_PUSH(&chain, exception));
-    sw_json thrown = chain.count ? chain.items[--chain.count] : stated;
-    while (chain.count)
-        add_cause(reader, chain.items[--chain.count]);
+    SW_JSON_EACH (exception, sw_sentry_list(stated)) {
+        if (sw_json_kind_of(exception) == SW_JSON_OBJECT)
+            sw_trace_allocated(&reader->trace, SW_VEC_PUSH(&chain, exception));
+    }
+    sw_id_map numbers = {0}; /* by the exception's id: 1 + its place, counted from the thrown one */
+    for (size_t number = 0; chain.count > 1 && number < chain.count; number++) {
+        sw_json exception = chain.items[chain.count - 1 - number];
+        size_t named = sw_id_map_get(&numbers, sw_checksum(sw_sentry_text(AT(exception, "mechanism", "parent_id"))));
+        size_t parent = (named ? named : number) - 1;
+        if (number)
+            add_cause(reader, exception, chain.items[chain.count - 1 - parent], parent);
+        sw_slice id = sw_sentry_text(AT(exception, "mechanism", "exception_id"));
+        if (id.size)
+            sw_trace_allocated(&reader->trace, sw_id_map_set(&numbers, sw_checksum(id), (uint32_t)number + 1));
+    }
+    sw_json thrown = chain.count ? chain.items[chain.count - 1] : stated;
+    sw_id_map_free(&numbers);
     SW_VEC_FREE(&chain);
     return thrown;
 }
@@ -183,19 +234,22 @@ static void read_threads(sw_sentry_reader *reader, sw_json thrown, sw_row *crash
         crash->cells[SW_CRASH_STACK] = read_stack(reader, holders[i]);
 }
 
+static void note(sw_sentry_reader *reader, const char *key, sw_slice text)
+{
+    sw_recording *recording = reader->trace.recording;
+    recording->attributes = sw_with_text(recording, recording->attributes, key, sw_recording_string(recording, text));
+}
+
 static sw_id read_message(sw_sentry_reader *reader, sw_json thrown)
 {
-    sw_json root = reader->root;
-    const sw_json places[] = {AT(thrown, "value"),
-                              AT(root, "logentry", "formatted"),
-                              AT(root, "logentry", "message"),
-                              AT(root, "message", "formatted"),
-                              AT(root, "message", "message"),
-                              AT(root, "message")};
-    sw_id message = 0;
-    for (size_t i = 0; i < SW_COUNT(places) && !message; i++)
-        message = sw_sentry_string(reader, places[i]);
-    return message;
+    sw_id value = sw_sentry_string(reader, AT(thrown, "value"));
+    if (value)
+        return value;
+    sw_buffer message = {0};
+    sw_slice template = put_log_message(reader->root, &message);
+    if (!sw_slice_equal(template, sw_buffer_slice(&message)))
+        note(reader, SW_MESSAGE_TEMPLATE_KEY, template);
+    return take_text(reader, &message);
 }
 
 static void add_modules(sw_sentry_reader *reader, sw_id crash)
@@ -216,6 +270,10 @@ sw_status sw_sentry_event_add_crash(sw_slice event, sw_recording *recording, sw_
     sw_sentry_reader reader;
     sw_sentry_open(&reader, event, recording, error);
     sw_json thrown = read_exceptions(&reader);
+    sw_slice platform = sw_sentry_text(AT(reader.root, "platform"));
+    note(&reader, SW_EVENT_PLATFORM_KEY, platform.size ? platform : sw_text("other"));
+    note(&reader, SW_EXCEPTION_MODULE_KEY, sw_sentry_text(AT(thrown, "module")));
+    note(&reader, SW_ERROR_CODE_KEY, sw_sentry_text(AT(thrown, "mechanism", "meta", "ns_error", "code")));
     sw_row crash = sw_row_blank(SW_TABLE_CRASHES);
     crash.cells[SW_CRASH_MESSAGE] = read_message(&reader, thrown);
     crash.cells[SW_NAME] = sw_sentry_string(&reader, AT(thrown, "type"));

@@ -6,6 +6,7 @@
 
 #include "base/quantity.h"
 #include "base/search.h"
+#include "formats/common/words.h"
 #include "model/crash_words.h"
 
 #define ID_BYTES_MAX 128
@@ -83,11 +84,15 @@ void sw_sentry_set_label(sw_sentry_reader *reader, const char *name, sw_json val
 static sw_id build_id_of(sw_sentry_reader *reader, sw_json image)
 {
     sw_slice text = sw_sentry_text(sw_sentry_get(image, "code_id"));
-    bool is_debug_id = !sw_json_is(sw_sentry_get(image, "type"), "elf") || text.size == 0;
+    /* Rust's SDK calls every image `symbolic`. Only an ELF file has a code id that is longer than a UUID. */
+    sw_json type = sw_sentry_get(image, "type");
+    bool is_debug_id = sw_json_is(type, "symbolic") ? text.size <= 36 : !sw_json_is(type, "elf") || text.size == 0;
     if (is_debug_id)
         text = sw_sentry_text(sw_sentry_get(image, "debug_id"));
     if (text.size == 0)
         text = sw_sentry_text(sw_sentry_get(image, "uuid"));
+    if (text.size == 0)
+        text = sw_sentry_text(sw_sentry_get(image, "id"));
     char digits[ID_BYTES_MAX + 2];
     size_t count = 0;
     for (size_t i = 0; i < text.size && count < ID_BYTES_MAX; i++) {
@@ -152,6 +157,7 @@ void sw_sentry_open(sw_sentry_reader *reader, sw_slice payload, sw_recording *re
 sw_status sw_sentry_close(sw_sentry_reader *reader)
 {
     SW_VEC_FREE(&reader->images);
+    sw_buffer_free(&reader->scratch);
     return sw_trace_close(&reader->trace);
 }
 
@@ -166,13 +172,33 @@ enum {
     ADDRESS,
     PACKAGE,
     TRUST,
+    SCOPE,
     MEMBERS
 };
 
+/* "shop.Cart.total", of the function's class, package or module. JavaScript's module only repeats its file. */
+static sw_id qualified_name(sw_sentry_reader *reader, sw_slice scope, sw_slice name)
+{
+    if (!scope.size || !name.size || (reader->function_flags & SW_FUNCTION_LOCAL_NAME))
+        return 0;
+    sw_buffer *text = &reader->scratch;
+    sw_buffer_clear(text);
+    sw_buffer_put(text, scope);
+    sw_buffer_put_byte(text, '.');
+    sw_buffer_put(text, name);
+    return sw_trace_allocated(&reader->trace, !text->failed)
+               ? sw_recording_string(reader->trace.recording, sw_buffer_slice(text))
+               : 0;
+}
+
 static sw_id function_of(sw_sentry_reader *reader, const sw_json *members)
 {
-    sw_function function = {.name =
-                                sw_json_is(members[FUNCTION], "?") ? 0 : sw_sentry_string(reader, members[FUNCTION]),
+    static const char *const no_names[] = {"?", "<unknown>", "<redacted>"};
+    sw_slice name = sw_sentry_text(members[FUNCTION]);
+    if (sw_is_one_of(name, no_names, SW_COUNT(no_names)))
+        name.size = 0;
+    sw_function function = {.name = sw_recording_string(reader->trace.recording, name),
+                            .system_name = qualified_name(reader, sw_sentry_text(members[SCOPE]), name),
                             .flags = sw_json_is_set(members[ADDRESS]) ? 0 : reader->function_flags};
     if (!function.name)
         function.name = sw_sentry_string(reader, members[SYMBOL]);
@@ -197,8 +223,9 @@ static sw_trust trust_of(sw_json trust)
 
 sw_id sw_sentry_code_frame(sw_sentry_reader *reader, sw_json frame)
 {
-    static const char *const names[MEMBERS] = {"function", "symbol", "filename",         "abs_path", "lineno",
-                                               "colno",    "in_app", "instruction_addr", "package",  "trust"};
+    static const char *const names[MEMBERS] = {"function", "symbol", "filename", "abs_path",
+                                               "lineno",   "colno",  "in_app",   "instruction_addr",
+                                               "package",  "trust",  "module"};
     sw_json members[MEMBERS] = {0};
     if (sw_json_kind_of(frame) == SW_JSON_OBJECT)
         sw_json_pick(frame, names, members, MEMBERS);

@@ -34,6 +34,7 @@ typedef struct {
     sw_json root;
     uint32_t function_flags;
     SW_VEC(sw_sentry_image) images; /* in order of address */
+    sw_buffer scratch;
 } sw_sentry_reader;
 
 /* Reads the payload's modules, and sets the labels version, environment and instance from it. */
@@ -45,5 +46,6 @@ void sw_sentry_set_label(sw_sentry_reader *reader, const char *name, sw_json val
 
 sw_id sw_sentry_string(sw_sentry_reader *reader, sw_json value);
 
-/* One that is not `in_app` gets the category SW_LIBRARY_CATEGORY. */
+/* One that is not `in_app` gets the category SW_LIBRARY_CATEGORY. Its `module`, a class or a package, goes in
+ * front of the name in the function's system name. */
 sw_id sw_sentry_code_frame(sw_sentry_reader *reader, sw_json frame);
