@@ -1,7 +1,13 @@
 /* Samples the interpreter's allocator: Python's objects, and what they keep through PyMem_Malloc.
  *
- * Every byte is equally likely to be sampled, so a block's weight is its size over its chance. The hooks run under the
- * GIL, and all that most calls add is a subtraction or the look-up of one byte. */
+ * Every byte is equally likely to be sampled, so a block's weight is its size over its chance. The hooks on allocation
+ * run under the GIL, and all that most calls add is a subtraction.
+ *
+ * Most frees meet no hook at all. Python passes blocks above a small size on to its raw allocator, so a block that is
+ * sampled is made that large, and only the raw allocator's frees are watched. Those may come without the GIL.
+ *
+ * A hook keeps the context of the allocator that it replaces, so that a thread which reads the allocator while it is
+ * being set gets a sound mixture. */
 #include "native.h"
 
 #include <math.h>
@@ -9,6 +15,7 @@
 
 enum {
     SLOTS = 1 << 14,
+    RAW_BYTES_MIN = 513,
     LIVE_BYTES_MAX = 16 << 20
 };
 
@@ -22,9 +29,15 @@ typedef struct block {
     sw_call calls[];
 } block;
 
-static const PyMemAllocatorDomain domains[] = {PYMEM_DOMAIN_MEM, PYMEM_DOMAIN_OBJ};
-static PyMemAllocatorEx earlier[2];
-static bool is_hooked[2];
+enum {
+    RAW = PYMEM_DOMAIN_RAW,
+    MEM = PYMEM_DOMAIN_MEM,
+    OBJ = PYMEM_DOMAIN_OBJ,
+    DOMAIN_COUNT
+};
+
+static PyMemAllocatorEx earlier[DOMAIN_COUNT];
+static bool is_hooked[DOMAIN_COUNT];
 
 static int64_t period_bytes;
 static int64_t bytes_to_sample = INT64_MAX;
@@ -32,8 +45,8 @@ static unsigned short seed[3];
 
 /* sw_lock guards changes to these. `is_occupied` repeats `slots` in an eighth of the processor's cache. */
 static block *slots[SLOTS];
-static bool is_occupied[SLOTS];
-static size_t live_bytes;
+static atomic_bool is_occupied[SLOTS];
+static atomic_size_t live_bytes;
 
 static size_t slot_of(const void *address)
 {
@@ -50,23 +63,28 @@ static void draw_distance(void)
     bytes_to_sample = period_bytes ? (int64_t)(-log(1 - erand48(seed)) * (double)period_bytes) : INT64_MAX;
 }
 
-static void keep(const void *address, const sw_row *row, const sw_call *calls)
+static bool has_room(void)
+{
+    return live_bytes < LIVE_BYTES_MAX;
+}
+
+/* False without memory. */
+static bool keep(const void *address, const sw_row *row, const sw_call *calls)
 {
     block head = {slots[slot_of(address)], address, *row};
-    block *kept = live_bytes + size_of(&head) <= LIVE_BYTES_MAX ? malloc(size_of(&head)) : NULL;
-    if (!kept) {
-        sw_rows_count_dropped();
-        return;
-    }
+    block *kept = malloc(size_of(&head));
+    if (!kept)
+        return false;
     *kept = head;
     kept->row.kind = SW_ROW_LIVE;
     memcpy(kept->calls, calls, row->depth * sizeof *calls);
     live_bytes += size_of(kept);
     slots[slot_of(address)] = kept;
     is_occupied[slot_of(address)] = true;
+    return true;
 }
 
-__attribute__((noinline)) static void sample(const void *address, size_t size)
+static void sample(const void *address, size_t size, bool is_watched)
 {
     static sw_stack stack;
     const PyThreadState *state = PyGILState_GetThisThreadState();
@@ -86,15 +104,17 @@ __attribute__((noinline)) static void sample(const void *address, size_t size)
             stack.calls[stack.depth++] = (sw_call){SW_FUNCTION_CUT, 0};
         row.depth = stack.depth;
         sw_rows_add(&row, stack.calls);
-        keep(address, &row, stack.calls);
+        if (!is_watched || !keep(address, &row, stack.calls))
+            sw_rows_count_dropped();
     }
     pthread_mutex_unlock(&sw_lock);
     errno = earlier_errno;
 }
 
-/* With no address, all of the slot. */
-__attribute__((noinline)) static void forget(size_t slot, const void *address)
+/* With no address, all of the slot. False if there was nothing. */
+__attribute__((noinline)) static bool forget(size_t slot, const void *address)
 {
+    bool was_there = false;
     pthread_mutex_lock(&sw_lock);
     for (block **link = &slots[slot]; *link;) {
         block *each = *link;
@@ -105,16 +125,16 @@ __attribute__((noinline)) static void forget(size_t slot, const void *address)
         *link = each->next;
         live_bytes -= size_of(each);
         free(each);
+        was_there = true;
     }
     is_occupied[slot] = slots[slot] != NULL;
     pthread_mutex_unlock(&sw_lock);
+    return was_there;
 }
 
-__attribute__((noinline)) static void *allocate_sampled(const PyMemAllocatorEx *inner, size_t size)
+static bool may_be_sampled(const void *address)
 {
-    void *address = inner->malloc(inner->ctx, size);
-    sample(address, size);
-    return address;
+    return __builtin_expect(atomic_load_explicit(&is_occupied[slot_of(address)], memory_order_relaxed), 0);
 }
 
 static bool is_due(size_t size)
@@ -123,46 +143,94 @@ static bool is_due(size_t size)
     return __builtin_expect(bytes_to_sample < 0, 0);
 }
 
-static void *on_malloc(void *context, size_t size)
+/* Stands for all three calls. `old` may be NULL. */
+__attribute__((noinline)) static void *allocate_sampled(int domain, void *old, size_t size, bool is_zeroed)
 {
-    const PyMemAllocatorEx *inner = context;
-    return is_due(size) ? allocate_sampled(inner, size) : inner->malloc(inner->ctx, size);
-}
-
-static void *on_calloc(void *context, size_t count, size_t size)
-{
-    const PyMemAllocatorEx *inner = context;
-    void *address = inner->calloc(inner->ctx, count, size);
-    if (address && is_due(count * size))
-        sample(address, count * size);
-    return address;
-}
-
-static void *on_realloc(void *context, void *old, size_t size)
-{
-    const PyMemAllocatorEx *inner = context;
-    void *address = inner->realloc(inner->ctx, old, size);
-    if (address && old && is_occupied[slot_of(old)])
+    const PyMemAllocatorEx *inner = &earlier[domain];
+    bool is_watched = has_room();
+    size_t padded = is_watched ? Py_MAX(size, RAW_BYTES_MIN) : size;
+    void *address = old         ? inner->realloc(inner->ctx, old, padded)
+                    : is_zeroed ? inner->calloc(inner->ctx, 1, padded)
+                                : inner->malloc(inner->ctx, padded);
+    if (address && old && may_be_sampled(old))
         forget(slot_of(old), old);
-    if (address && is_due(size))
-        sample(address, size);
+    sample(address, size, is_watched);
     return address;
 }
 
-__attribute__((noinline)) static void free_sampled(const PyMemAllocatorEx *inner, void *address)
+static void *reallocate(int domain, void *context, void *old, size_t size)
+{
+    if (is_due(size))
+        return allocate_sampled(domain, old, size, false);
+    if (!may_be_sampled(old) || !old)
+        return earlier[domain].realloc(context, old, size);
+    void *address = earlier[domain].realloc(context, old, size);
+    if (address)
+        forget(slot_of(old), old);
+    return address;
+}
+
+__attribute__((noinline)) static void free_sampled(int domain, void *context, void *address)
 {
     if (address)
         forget(slot_of(address), address);
-    inner->free(inner->ctx, address);
+    earlier[domain].free(context, address);
 }
 
-static void on_free(void *context, void *address)
+#define DEFINE_FREE_HOOK(domain)                               \
+    static void on_free_##domain(void *context, void *address) \
+    {                                                          \
+        if (may_be_sampled(address))                           \
+            free_sampled(domain, context, address);            \
+        else                                                   \
+            earlier[domain].free(context, address);            \
+    }
+
+/* Python has checked that calloc's product fits. */
+#define DEFINE_HOOKS(domain)                                                                                       \
+    DEFINE_FREE_HOOK(domain)                                                                                       \
+    static void *on_malloc_##domain(void *context, size_t size)                                                    \
+    {                                                                                                              \
+        return is_due(size) ? allocate_sampled(domain, NULL, size, false) : earlier[domain].malloc(context, size); \
+    }                                                                                                              \
+    static void *on_calloc_##domain(void *context, size_t count, size_t size)                                      \
+    {                                                                                                              \
+        return is_due(count * size) ? allocate_sampled(domain, NULL, count * size, true)                           \
+                                    : earlier[domain].calloc(context, count, size);                                \
+    }                                                                                                              \
+    static void *on_realloc_##domain(void *context, void *old, size_t size)                                        \
+    {                                                                                                              \
+        return reallocate(domain, context, old, size);                                                             \
+    }
+
+DEFINE_FREE_HOOK(RAW)
+DEFINE_HOOKS(MEM)
+DEFINE_HOOKS(OBJ)
+
+static const PyMemAllocatorEx hooks[DOMAIN_COUNT] = {
+    [RAW] = {.free = on_free_RAW},
+    [MEM] = {NULL, on_malloc_MEM, on_calloc_MEM, on_realloc_MEM, on_free_MEM},
+    [OBJ] = {NULL, on_malloc_OBJ, on_calloc_OBJ, on_realloc_OBJ, on_free_OBJ}};
+
+/* Not so under `-X dev`, or with another PYTHONMALLOC than the default. */
+static bool passes_frees_on(const PyMemAllocatorEx *inner)
 {
-    const PyMemAllocatorEx *inner = context;
-    if (__builtin_expect(is_occupied[slot_of(address)], 0))
-        free_sampled(inner, address);
-    else
-        inner->free(inner->ctx, address);
+    void *address = inner->malloc(inner->ctx, RAW_BYTES_MIN);
+    pthread_mutex_lock(&sw_lock);
+    bool is_kept = address && keep(address, &(sw_row){0}, &(sw_call){0});
+    pthread_mutex_unlock(&sw_lock);
+    inner->free(inner->ctx, address);
+    return is_kept && !forget(slot_of(address), address);
+}
+
+static void hook(int domain)
+{
+    PyMem_GetAllocator((PyMemAllocatorDomain)domain, &earlier[domain]);
+    PyMemAllocatorEx hooked = domain == RAW ? earlier[domain] : hooks[domain];
+    hooked.ctx = earlier[domain].ctx;
+    hooked.free = domain != RAW && passes_frees_on(&earlier[domain]) ? earlier[domain].free : hooks[domain].free;
+    PyMem_SetAllocator((PyMemAllocatorDomain)domain, &hooked);
+    is_hooked[domain] = true;
 }
 
 void sw_heap_set_period(int64_t bytes)
@@ -171,26 +239,21 @@ void sw_heap_set_period(int64_t bytes)
     memcpy(seed, &now_ns, sizeof seed);
     period_bytes = bytes;
     draw_distance();
-    for (size_t at = 0; bytes && at < 2; at++) {
-        if (is_hooked[at])
-            continue;
-        PyMemAllocatorEx hooks = {&earlier[at], on_malloc, on_calloc, on_realloc, on_free};
-        PyMem_GetAllocator(domains[at], &earlier[at]);
-        PyMem_SetAllocator(domains[at], &hooks);
-        is_hooked[at] = true;
-    }
+    for (int domain = RAW; bytes && domain < DOMAIN_COUNT; domain++)
+        if (!is_hooked[domain])
+            hook(domain);
 }
 
 void sw_heap_stop(void)
 {
     sw_heap_set_period(0);
-    for (size_t at = 0; at < 2; at++) {
+    for (int domain = RAW; domain < DOMAIN_COUNT; domain++) {
         /* Hooks that were set later, such as tracemalloc's, go on calling these. */
         PyMemAllocatorEx present;
-        PyMem_GetAllocator(domains[at], &present);
-        if (present.malloc == on_malloc) {
-            PyMem_SetAllocator(domains[at], &earlier[at]);
-            is_hooked[at] = false;
+        PyMem_GetAllocator((PyMemAllocatorDomain)domain, &present);
+        if (present.malloc == hooks[domain].malloc || present.free == hooks[domain].free) {
+            PyMem_SetAllocator((PyMemAllocatorDomain)domain, &earlier[domain]);
+            is_hooked[domain] = false;
         }
     }
     for (size_t slot = 0; live_bytes && slot < SLOTS; slot++)
@@ -203,10 +266,10 @@ void sw_heap_write_statistics(FILE *out)
 {
     PyMemAllocatorEx present;
     PyMem_GetAllocator(PYMEM_DOMAIN_OBJ, &present);
-    if (is_hooked[1])
-        PyMem_SetAllocator(PYMEM_DOMAIN_OBJ, &earlier[1]);
+    if (is_hooked[OBJ])
+        PyMem_SetAllocator(PYMEM_DOMAIN_OBJ, &earlier[OBJ]);
     _PyObject_DebugMallocStats(out);
-    if (is_hooked[1])
+    if (is_hooked[OBJ])
         PyMem_SetAllocator(PYMEM_DOMAIN_OBJ, &present);
 }
 
