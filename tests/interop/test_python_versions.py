@@ -3,25 +3,13 @@
 import os
 import shutil
 import subprocess
-import sys
 
 import pytest
 
 from harness import PATIENCE_SECONDS, ROOT
+from python_cases import *  # noqa: F401, F403
 from python_harness import Programs
 from script_harness import Library
-
-sys.path.append(str(ROOT / "tests/system/clients"))
-
-from test_python_client import (  # noqa: E402, F401
-    test_a_request_under_wsgi_lasts_until_its_body_is_sent, test_a_sample_has_the_line_that_is_running,
-    test_a_task_that_waits_shows_under_its_route_even_if_it_never_resumes,
-    test_c_calls_and_native_threads_count_in_the_kernels_total,
-    test_memory_is_gauged_by_default_and_the_heap_is_sampled_on_request,
-    test_sampling_is_safe_while_threads_come_and_go_and_collect_garbage)
-from test_python_processes import (  # noqa: E402, F401
-    test_a_child_has_its_cpu_and_its_parents_options_and_the_fork_is_silent,
-    test_the_last_batch_arrives_and_the_program_ends_as_it_would_have)
 
 
 @pytest.fixture(scope="module", params=os.environ.get("PYTHON_VERSIONS", "3.9 3.14").split())

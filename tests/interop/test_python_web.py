@@ -6,9 +6,7 @@ import signal
 import socket
 import subprocess
 import sys
-import time
 from collections import Counter
-from pathlib import Path
 
 import pytest
 
@@ -74,12 +72,6 @@ def spying(process_id, path):
         samples.update({frame.split()[0]: int(count) for frame in stack.split(";") if frame})
 
 
-def cpu_so_far_ns(process_id):
-    """With its children's. What an interpreter uses to shut down comes after the last upload, and is left out."""
-    children = Path(f"/proc/{process_id}/task/{process_id}/children").read_text().split()
-    return sum(time.clock_gettime_ns(~int(each) << 3 | 2) for each in [process_id, *children])
-
-
 def assert_agrees(service, spied):
     cpu = totals(service, "cpu")
     share = cpu["shop.price"] / cpu["shop.checkout"]
@@ -96,9 +88,9 @@ def test_a_server_behaves_as_without_the_library_and_its_cpu_is_the_kernels(name
         get("/nowhere/5")
         with spying(process.pid, tmp_path / "spied") as spied:
             assert [get(path) for path in ORDERS] == [expected[path] for path in ORDERS]
-        kernels_ns = cpu_so_far_ns(process.pid)
+        earlier_ns = children_cpu_ns()  # which has py-spy's, and gains all of the server's once that has ended
     assert process.returncode == alone.returncode
-    assert service.total("cpu") == pytest.approx(kernels_ns, rel=0.05)
+    assert service.total("cpu") == pytest.approx(children_cpu_ns() - earlier_ns, rel=0.05)
     assert_agrees(service, spied)
     assert set(values_of(service, "role")) - {""} == (set() if name == "fastapi" else {"master", "worker"})
 

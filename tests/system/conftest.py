@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 sys.path.append(str(Path(__file__).resolve().parent / "support"))
-pytest.register_assert_rewrite("harness")
+pytest.register_assert_rewrite("harness", "python_cases")
 
 from harness import CORPUS, Collector, Service  # noqa: E402
 

@@ -14,6 +14,7 @@ static PyObject *start(PyObject *Py_UNUSED(module), PyObject *arguments)
     pthread_mutex_lock(&sw_lock);
     sw_rescue_prepare(command, (size_t)command_size, preface, (size_t)preface_size);
     pthread_mutex_unlock(&sw_lock);
+    sw_exit_cancel();
     errno = sw_sampler_start();
     if (errno)
         return PyErr_Format(PyExc_OSError, "sampling needs a thread and process_vm_readv: %s", strerror(errno));
@@ -239,6 +240,7 @@ PyMODINIT_FUNC PyInit__native(void)
         {"guard_signal", guard_signal, METH_VARARGS, NULL},
         {"expect_stop", expect_stop, METH_NOARGS, NULL},
         {"is_ending", is_ending, METH_NOARGS, NULL},
+        {"report_at_exit", sw_exit_prepare, METH_VARARGS, NULL},
         {"varints", varints, METH_O, NULL},
         {0},
     };

@@ -192,6 +192,12 @@ void sw_ending_expect_stop(void);
 /* Restores the default actions, and takes the one that was put off, if any. */
 void sw_ending_release(void);
 
+/* exit.c: needs the GIL. */
+
+/* The module's report_at_exit. */
+PyObject *sw_exit_prepare(PyObject *module, PyObject *arguments);
+void sw_exit_cancel(void);
+
 /* rescue.c: needs sw_lock. */
 
 /* `command` is the interpreter and its arguments, each ended by a NUL. `preface` goes before the rows. */

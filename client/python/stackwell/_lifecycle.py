@@ -136,7 +136,9 @@ def stop(timeout_seconds: float) -> bool:
 
 def _stop_at_exit() -> None:
     with contextlib.suppress(KeyboardInterrupt):
-        stop(STOP_SECONDS)
+        profiler = running
+        if stop(STOP_SECONDS) and profiler:
+            profiler.report_exit_later()
 
 
 def _exit(original: Callable[[int], None], status: int) -> None:

@@ -33,6 +33,8 @@ RECORDS_PER_ROUND_USUAL = 500
 STOP_SECONDS = 2
 # For the last batch to reach the queue, and so the spool, even with no time to send it.
 STOP_GRACE_SECONDS = 0.5
+# Holds the place of a value that native/exit.c fills in. It takes nine bytes.
+UNKNOWN_NS = 2**60
 
 
 class Status(NamedTuple):
@@ -62,9 +64,10 @@ class Profiler:
         self._sampler = Sampler(self._own_threads, earlier_cpu)
         self._collections = _hooks.Collections()
         self._exceptions = _hooks.Exceptions(self._report_uncaught)
-        self._uploader = Uploader(Transport(options, LIBRARY),
+        self._transport = Transport(options, LIBRARY)
+        self._uploader = Uploader(self._transport,
                                   Spool(options.spool_dir, options.spool_size) if options.spool_dir else None,
-                                  lambda: self._steering.header(LIBRARY, self._state()), self._on_reply)
+                                  self._client_header, self._on_reply)
         self._flushes: deque[threading.Event] = deque()
         self._state_lock = threading.RLock()
         self._last_queued = threading.Event()
@@ -111,6 +114,9 @@ class Profiler:
 
     def _state(self) -> str:
         return "disabled" if not self._steering.plan().enabled else "paused" if self.paused else "recording"
+
+    def _client_header(self) -> str:
+        return self._steering.header(LIBRARY, self._state())
 
     def _apply_state(self) -> None:
         with self._state_lock:
@@ -270,6 +276,18 @@ class Profiler:
             return self._uploader.stop(deadline, lost_batches) and queued
         finally:
             _native.stop()
+
+    def report_exit_later(self) -> None:
+        """After a stop() that delivered all: has the extension send the CPU of the interpreter's shutdown."""
+        if self._state() != "recording":
+            return
+        batch = Batch(self._steering.plan().rate, self.process_id, time.monotonic_ns())
+        batch.process_attributes = _gauges.role()
+        counted_ns = self._sampler.add_exit(batch, UNKNOWN_NS)
+        body = batch.encode(self.options, LIBRARY, Counts(), 0)
+        if spelled := self._transport.spell_out(body, self._client_header()):
+            host, port, request = spelled
+            _native.report_at_exit(host, port, request, request.rindex(_native.varints([2 * UNKNOWN_NS])), counted_ns)
 
     def discard_if_unused(self) -> bool:
         """Whether it has only just started, and has nothing but samples. Then stop() will send nothing."""

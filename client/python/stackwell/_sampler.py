@@ -15,6 +15,7 @@ from ._stacks import StackReader
 PROFILER = ("(profiler)",)
 START_UP = NOT_SAMPLED, "(start-up)"
 NATIVE_THREADS = NOT_SAMPLED, "(native threads)"
+PROCESS_EXIT = NOT_SAMPLED, "(process exit)"
 
 # The clocks are not all read at one instant, so a smaller remainder is no sign of native threads.
 REMAINDER_NS_MIN = 10**6
@@ -86,3 +87,9 @@ class Sampler:
         rows.add_cpu(self._earlier_cpu, earlier_ns)
         if with_live_heap:
             rows.add_live_heap(_native.live_rows())
+
+    def add_exit(self, batch: Batch, cpu_ns: int) -> int:
+        """After the last batch has ended. Returns the process's CPU clock as that one read it."""
+        self.begin(batch)
+        self._rows.add_cpu(PROCESS_EXIT, cpu_ns)
+        return self._process_ns

@@ -1,9 +1,12 @@
 """The Python library through forks, signals, hangs and every kind of exit."""
 
+import contextlib
 import signal
+import threading
 
 import pytest
 
+from client_harness import Endpoint
 from harness import PATIENCE_SECONDS, wait_for
 from python_harness import MS, Programs, values_of
 from script_harness import install, totals
@@ -41,27 +44,6 @@ print(stackwell.status().samples_recorded, end="")
     assert service.total(matchers=f'instance="{parent["labels"]["instance"]}"') == recorded
 
 
-@pytest.mark.parametrize("in_parent, in_child, labels", [
-    ("start()", "pass", 'zone="eu"'),
-    ("start(); os.register_at_fork(after_in_child=stackwell.start)", "pass", 'zone="eu"'),
-    ("start()", "assert stackwell.start(labels='worker=3') and not stackwell.start()", 'zone="eu",worker="3"'),
-    ("pass", "assert start()", 'zone="eu"')])
-def test_a_child_has_its_cpu_and_its_parents_options_and_the_fork_is_silent(run, service, in_parent, in_child, labels):
-    child = run(f"""
-def start(): return stackwell.start(service="{service.name}", instance="web", labels="zone=eu")
-{in_parent}
-if (child := os.fork()) == 0:
-    {in_child}
-    burn(150)
-    os._exit(0)
-assert os.waitpid(child, 0)[1] == 0
-print(child, end="")
-""", "-W", "always", service="other")
-    instance = "web" if in_parent == "pass" else f"web:{child}"
-    cpu = totals(service, "cpu", f'{labels},instance="{instance}",thread_name="MainThread"')
-    assert cpu["__main__.burn"] == pytest.approx(150 * MS, rel=0.2)
-
-
 def test_short_children_count_in_their_function(run, service):
     run("""
 stackwell.start()
@@ -92,27 +74,6 @@ if __name__ == "__main__":
     assert totals(service, "cpu")[f"{module}.burn"] == pytest.approx(200 * MS, rel=0.2)
 
 
-@pytest.mark.parametrize("ending, status", [
-    ("os.kill(os.getpid(), signal.SIGTERM)", -signal.SIGTERM),
-    ("signal.signal(signal.SIGTERM, earlier); signal.raise_signal(signal.SIGTERM)", -signal.SIGTERM),
-    ("threading.Timer(0.01, os.kill, [os.getpid(), signal.SIGHUP]).start(); time.sleep(100)", -signal.SIGHUP),
-    ("os._exit(3)", 3),
-    ("os.execvp('sh', ['sh', '-c', 'exit 4'])", 4)])
-def test_the_last_batch_arrives_and_the_program_ends_as_it_would_have(run, service, ending, status):
-    assert run(f"""
-earlier = signal.signal(signal.SIGTERM, print) if {"earlier" in ending} else None
-stackwell.start()
-assert signal.getsignal(signal.SIGTERM) in (signal.SIG_DFL, print)
-burn(50)
-stackwell.mark("last")
-try:
-    {ending}
-finally:
-    print("still running", flush=True)
-""", status=status) == ""
-    assert service.query("/v1/marks")["marks"][0]["name"] == "last" and service.total("cpu") >= 50 * MS
-
-
 def test_the_programs_own_handler_of_a_signal_is_left_alone(run):
     assert run("""
 stackwell.start()
@@ -139,3 +100,20 @@ hang()
             assert process.wait(PATIENCE_SECONDS) == -signal.SIGTERM and earlier > 10**9
         finally:
             process.kill()
+
+
+@pytest.mark.parametrize("program, proxied, uploads", [
+    ("pass", False, 2), ("pass", True, 1), ("stackwell.stop(100)", False, 1), ("stackwell.pause()", False, 1)])
+def test_the_shutdown_is_reported_only_while_recording_never_past_a_proxy_and_needs_no_answer(run, program, proxied,
+                                                                                              uploads):
+    over = threading.Event()
+    with contextlib.closing(Endpoint()) as endpoint:
+        endpoint.answer = lambda _: (200, {}) if len(endpoint.requests) == 1 else over.wait() and None
+        try:
+            run(f"stackwell.start(); burn(20); {program}", server=f"{endpoint.url}/prefix", token="secret",
+                proxy=endpoint.url if proxied else "none", upload_interval="5m")
+            wait_for(lambda: len(endpoint.requests) >= uploads, "the uploads")
+        finally:
+            over.set()
+    assert [(path.removeprefix(endpoint.url), headers["Authorization"]) for path, headers, _ in endpoint.requests] \
+        == uploads * [("/prefix/v1/ingest", "Bearer secret")]

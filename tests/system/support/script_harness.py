@@ -115,7 +115,8 @@ def tunnel(port):
 
 
 def batches(endpoint):
-    return [pb.Recording.FromString(gzip.decompress(body)) for _, _, body in endpoint.requests]
+    return [pb.Recording.FromString(gzip.decompress(body) if headers["Content-Encoding"] else body)
+            for _, headers, body in endpoint.requests]
 
 
 def totals(service, type, matchers=""):
