@@ -953,7 +953,8 @@ components:
       scheme: bearer
       description: >-
         Needed only by a collector that runs with --tokens. It decides the tenant, and has some of the scopes upload,
-        read and admin. It may also be sent as the password of Basic authentication.
+        read, symbols, triage and admin, which includes the two before it. It may also be sent as the password of
+        Basic authentication.
 
   parameters:
     selector:
@@ -2636,4 +2637,4 @@ components:
       properties:
         tokens: {type: boolean, description: The collector needs them}
         tenant: {type: string}
-        scopes: {type: array, items: {type: string, enum: [upload, read, admin]}}
+        scopes: {type: array, items: {type: string, enum: [upload, read, admin, symbols, triage]}}

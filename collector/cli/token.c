@@ -18,7 +18,8 @@ typedef struct {
 
 static const sw_option options[] = {
     {"tokens", SW_OPTION_TEXT, AT(tokens), "FILE", NULL, "the file to add its hash to, which is created if need be"},
-    {"scope", SW_OPTION_TEXT, AT(scopes), "LIST", NULL, "what it allows: any of upload, read and admin, with commas"},
+    {"scope", SW_OPTION_TEXT, AT(scopes), "LIST", NULL,
+     "what it allows: upload, read, symbols, triage or admin, with commas"},
     {"tenant", SW_OPTION_TEXT, AT(tenant), "NAME", SW_DEFAULT_TENANT, "whose data it reaches"},
     {"note", SW_OPTION_TEXT, AT(note), "TEXT", NULL, "kept beside the hash, to tell which line to remove later"},
 };

@@ -145,7 +145,8 @@ static unsigned check_token(sw_tokens *tokens, const sw_route *route, const sw_r
                        route->kind == SW_ROUTE_REPORT ? ", or in the URL as key=TOKEN" : ", or give --token");
     if (!sw_tokens_check(tokens, token, grant))
         return SW_FAIL(error, SW_HTTP_UNAUTHORIZED, "the token is not known");
-    if (!(grant->scopes & scope_needed(route)))
+    unsigned implied = grant->scopes & SW_SCOPE_ADMIN ? SW_SCOPE_SYMBOLS | SW_SCOPE_TRIAGE : 0;
+    if (!((grant->scopes | implied) & scope_needed(route)))
         return SW_FAIL(error, SW_HTTP_FORBIDDEN, "this needs a token with the scope %s",
                        sw_scope_name(scope_needed(route)));
     return 0;

@@ -77,8 +77,10 @@ typedef enum {
     SW_SCOPE_UPLOAD = 1,
     SW_SCOPE_READ = 2,
     SW_SCOPE_ADMIN = 4,
-    SW_SCOPE_ANY = 7,    /* any token will do */
-    SW_SCOPE_PUBLIC = 8, /* no token is needed, and the request has no tenant. Only for SW_ROUTE_QUICK */
+    SW_SCOPE_SYMBOLS = 8, /* these two are parts of what admin allows */
+    SW_SCOPE_TRIAGE = 16,
+    SW_SCOPE_ANY = 31,    /* any token will do */
+    SW_SCOPE_PUBLIC = 32, /* no token is needed, and the request has no tenant. Only for SW_ROUTE_QUICK */
 } sw_scope;
 
 /* The largest body of a query. */

@@ -7,6 +7,7 @@
 
 #include "encoding/text_fields.h"
 
+#define SCOPE_NAMES "upload, read, symbols, triage or admin"
 #define HASH_PREFIX "sha256:"
 #define HEX_DIGITS ((size_t)2 * SHA256_DIGEST_SIZE)
 
@@ -22,9 +23,8 @@ struct sw_tokens {
 
 const char *sw_scope_name(sw_scope scope)
 {
-    if (scope == SW_SCOPE_UPLOAD)
-        return "upload";
-    return scope == SW_SCOPE_READ ? "read" : "admin";
+    static const char *const names[] = {"upload", "read", "admin", "symbols", "triage"};
+    return names[__builtin_ctz(scope)];
 }
 
 static sw_slice hash_token(sw_slice token, char hex[HEX_DIGITS])
@@ -59,13 +59,13 @@ sw_status sw_grant_parse(sw_slice tenant, sw_slice scopes, sw_grant *grant, sw_e
     memcpy(grant->tenant, tenant.data, tenant.size);
     for (sw_slice word; (word = take_word(&scopes, ", \t")).size;) {
         unsigned scope = SW_SCOPE_UPLOAD;
-        while (scope <= SW_SCOPE_ADMIN && !sw_slice_is(word, sw_scope_name(scope)))
+        while (scope < SW_SCOPE_ANY && !sw_slice_is(word, sw_scope_name(scope)))
             scope <<= 1;
-        if (scope > SW_SCOPE_ADMIN)
-            return SW_FAIL(error, SW_ERR_MALFORMED, "a scope is upload, read or admin");
+        if (scope > SW_SCOPE_ANY)
+            return SW_FAIL(error, SW_ERR_MALFORMED, "a scope is " SCOPE_NAMES);
         grant->scopes |= scope;
     }
-    return grant->scopes ? SW_OK : SW_FAIL(error, SW_ERR_MALFORMED, "a token needs a scope: upload, read or admin");
+    return grant->scopes ? SW_OK : SW_FAIL(error, SW_ERR_MALFORMED, "a token needs a scope: " SCOPE_NAMES);
 }
 
 void sw_token_write_line(sw_slice token, const sw_grant *grant, sw_buffer *out)
@@ -73,7 +73,7 @@ void sw_token_write_line(sw_slice token, const sw_grant *grant, sw_buffer *out)
     char hex[HEX_DIGITS];
     sw_buffer_printf(out, HASH_PREFIX "%.*s %s", SW_QUOTE(hash_token(token, hex)), grant->tenant);
     char separator = ' ';
-    for (unsigned scope = SW_SCOPE_UPLOAD; scope <= SW_SCOPE_ADMIN; scope <<= 1) {
+    for (unsigned scope = SW_SCOPE_UPLOAD; scope < SW_SCOPE_ANY; scope <<= 1) {
         if (grant->scopes & scope) {
             sw_buffer_printf(out, "%c%s", separator, sw_scope_name(scope));
             separator = ',';

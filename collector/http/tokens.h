@@ -31,5 +31,5 @@ sw_status sw_grant_parse(sw_slice tenant, sw_slice scopes, sw_grant *grant, sw_e
 /* Appends the file's line for a token, without its end. */
 void sw_token_write_line(sw_slice token, const sw_grant *grant, sw_buffer *out);
 
-/* For one of upload, read and admin. */
+/* For a single scope that a token can have. */
 const char *sw_scope_name(sw_scope scope);

@@ -12,7 +12,7 @@ static sw_status get_session(const sw_request *request, sw_response *response, s
     sw_json_put_bool(&json, "tokens", request->collector->options.access.tokens != NULL);
     sw_json_put_string(&json, "tenant", request->tenant);
     sw_json_open_array(&json, "scopes");
-    for (unsigned scope = SW_SCOPE_UPLOAD; scope <= SW_SCOPE_ADMIN; scope <<= 1) {
+    for (unsigned scope = SW_SCOPE_UPLOAD; scope < SW_SCOPE_ANY; scope <<= 1) {
         if (request->scopes & scope)
             sw_json_put_text(&json, NULL, sw_scope_name(scope));
     }
