@@ -2,12 +2,13 @@
 
 import json
 import signal
+import threading
 
 import pytest
 
 from harness import PATIENCE_SECONDS, wait_for
 from node_harness import MS, PRELUDE, cpu_ns_of, started
-from script_harness import by_name, install, totals
+from script_harness import by_name, install, relay, totals
 
 TRACE = "4bf92f3577b34da6a3ce929d0e0e4736"
 # The last upload, and Node's own end, come after the last batch.
@@ -60,9 +61,7 @@ def test_workers_count_once_whether_they_profile_themselves_or_not(run, service)
         if (isMainThread) {
             new Worker(__filename);
             new Worker(`${burn}; ${threadMs}; burn(400); setTimeout(() => {}, 500)`, { eval: true });
-            // It has no batch on its way when it is terminated: that one would be lost with its upload thread.
-            const env = { ...process.env, STACKWELL_UPLOAD_INTERVAL: '5m' };
-            const doomed = new Worker(__filename, { workerData: true, env }).on('message', () => doomed.terminate());
+            const doomed = new Worker(__filename, { workerData: true }).on('message', () => doomed.terminate());
         } else {
             (function inWorker() { burn(400); })();
             if (workerData) { parentPort.postMessage(0); setInterval(() => {}, 1000); }
@@ -70,6 +69,44 @@ def test_workers_count_once_whether_they_profile_themselves_or_not(run, service)
     assert_total(service, cpu_ns)
     cpu = totals(service, "cpu")
     assert cpu["inWorker"] > 300 * MS and cpu["(worker threads)"] > 300 * MS and "(thread pool)" not in cpu
+
+
+@pytest.mark.parametrize("arrived, then", [
+    (False, "doomed.terminate()"), (True, "doomed.terminate()"), (False, "process.exit()"),
+    (False, "doomed.terminate().then(() => stackwell.flush(1e5)).then(() => process.kill(process.pid, 'SIGKILL'))")])
+def test_a_batch_that_a_worker_was_uploading_at_its_end_counts_once(program, service, arrived, then):
+    """The worker has a server of its own, which never answers its first upload."""
+    held, released = threading.Event(), threading.Event()
+
+    def hold(body):
+        endpoint.answer = endpoint.forward
+        if arrived:
+            endpoint.forward(body)
+        held.set()
+        released.wait(PATIENCE_SECONDS)
+        return 503, {}
+
+    with relay(service.collector) as endpoint, program(f"""
+            if (isMainThread) {{
+                const env = {{ ...process.env, STACKWELL_SERVER: '{endpoint.url}' }};
+                const doomed = new Worker(__filename, {{ env }});
+                process.once('SIGUSR2', () => {then});
+                console.log();
+            }} else {{
+                (function inWorker() {{ burn(300); }})();
+                stackwell.mark('sent');
+                stackwell.flush(1e5);
+            }}""", upload_interval="5m") as process:
+        endpoint.answer = hold
+        process.stdout.readline()
+        assert held.wait(PATIENCE_SECONDS)
+        process.send_signal(signal.SIGUSR2)
+        cpu_ns = cpu_ns_of(process)
+        released.set()
+    assert_total(service, cpu_ns)
+    assert totals(service, "cpu")["inWorker"] > 200 * MS
+    assert len(service.query("/v1/marks")["marks"]) == 1
+    assert len(endpoint.requests) == 2
 
 
 def test_a_process_too_short_for_a_sample_counts(run, service):
@@ -142,7 +179,7 @@ def test_a_handled_sigterm_is_the_programs_affair(program, service, then, status
 
 def test_memory_and_role_come_by_default(run, service):
     output, _ = run("""process.title = 'shop: mailer --key=secret';
-        globalThis.kept = new Array(4e6).fill(0.5); burn(100);
+        globalThis.kept = new Array(4e6).fill(1); burn(100);
         console.log(JSON.stringify(process.memoryUsage()));""")
     usage, gauges = json.loads(output), by_name(service.query("/v1/gauges")["gauges"])
     assert gauges["heap_bytes"]["max"] == pytest.approx(usage["heapUsed"], rel=0.2)

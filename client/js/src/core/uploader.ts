@@ -21,6 +21,8 @@ export interface Upload {
     counts: Counts;
     /** The drops that it reports, which must be reported again if it is lost. */
     reportedDrops: Counts;
+    /** For the caller to know it by. */
+    serial?: number;
 }
 
 export interface Reply {
@@ -132,6 +134,11 @@ export class Uploader implements UploadQueue {
             this.lose(this.shift());
         }
         this.advance();
+    }
+
+    /** The oldest upload that is only in memory. */
+    oldestHeld(): Upload | undefined {
+        return this.sending && !this.sending.file ? this.sending : this.queue[0];
     }
 
     /** For a page that may never run again: sends what waits, all at once. It stays queued, and counts once. */

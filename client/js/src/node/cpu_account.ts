@@ -4,13 +4,17 @@
 // less what the profilers of worker threads claim. A claim is a stretch of that thread's clock. While the worker lives
 // it reaches to the present, since the worker will report that. Once the worker is gone it reaches only as far as was
 // reported, so a terminated worker's last seconds fall to the main thread. A shortfall is carried to the next batch.
+//
+// A claim grows in the same message that gives the main thread a copy of the batch (see orphans.ts). So wherever a
+// worker is terminated, a stretch is either in a batch that will be sent, or is not claimed.
 
 import { performance } from 'node:perf_hooks';
 import { BroadcastChannel, isMainThread, receiveMessageOnPort, type MessagePort } from 'node:worker_threads';
 
 import { randomHex, type Attributes, type Batch } from '../core/batch.js';
 import { cpuNs, processCpuNs } from './cpu.js';
-import { newestThreadId, runningThreadId, Threads, type ThreadKind } from './threads.js';
+import { Orphans, type Copy } from './orphans.js';
+import { hasEnded, newestThreadId, runningThreadId, Threads, type ThreadKind } from './threads.js';
 
 export const NOT_SAMPLED = '(not sampled)';
 export const PROFILER = '(profiler)';
@@ -27,8 +31,15 @@ interface Claim {
     ended: boolean;
 }
 
-/** 'exiting' tells the workers that the main thread has accounted for all that they have not. */
-type Message = Claim | 'exiting';
+interface Report {
+    claim: Claim;
+    copy?: Copy;
+}
+
+/** Carries reports to the main thread. */
+const REPORTS = 'stackwell.reports';
+/** Tells the workers that the main thread accounts for all that they have not yet reported. */
+const EXITING = 'stackwell.exiting';
 
 type Part = ThreadKind | 'start-up' | 'other threads';
 
@@ -36,11 +47,21 @@ let startedBefore = false;
 
 const activeMs = (): number => performance.now() - performance.nodeTiming.idleTime;
 
+/** The channel is open only for this, so that one worker is not sent the batches of the others. */
+function post(name: string, message: Report | null): void {
+    const channel = new BroadcastChannel(name);
+    channel.postMessage(message);
+    channel.close();
+}
+
 export class CpuAccount {
-    private readonly channel = new BroadcastChannel('stackwell.cpu');
+    /** Hears the batches that a worker left behind. */
+    onOrphan: (copy: Copy) => void = () => {};
+    private readonly channel = new BroadcastChannel(isMainThread ? REPORTS : EXITING);
     private readonly threads = isMainThread ? new Threads() : undefined;
     private counting = true;
     private beforeExit?: () => void;
+    /** Whether this worker has heard that the main thread exits. */
     private overtaken = false;
     private own = { cpuMs: 0, activeMs: 0 };
     private ownClockNs = cpuNs();
@@ -51,13 +72,16 @@ export class CpuAccount {
     // The main thread's alone.
     private readonly parts = new Map<Part, number>();
     private readonly claims = new Map<string, Claim>();
+    /** From the first review at exit on, what workers report has been counted here. */
+    private claimsClosed = false;
+    private readonly orphans = new Orphans(copy => this.onOrphan(copy));
     private readonly firstClocksNs: Map<number, number>;
     private clocksNs = new Map<number, number>();
     /** How much of the other threads' CPU time is settled: put into parts, left out, or claimed by ended workers. */
     private settledNs = 0;
 
     constructor() {
-        this.channel.onmessage = event => this.hear((event as { data: Message }).data);
+        this.channel.onmessage = event => this.hear((event as { data: Report | null }).data);
         this.channel.unref();
         if (startedBefore || process.uptime() > START_UP_SECONDS_MAX) {
             this.advanceOthers(false);
@@ -77,25 +101,42 @@ export class CpuAccount {
         return result;
     }
 
-    private announce(): void {
+    private announce(copy?: Copy): void {
         if (!isMainThread) {
-            this.channel.postMessage({ ...this.claim, untilNs: this.ownClockNs } satisfies Message);
+            post(REPORTS, { claim: this.claim, copy });
         }
     }
 
-    private hear(message: Message): void {
-        if (message === 'exiting') {
+    /**
+     * Claims what takeOwn gave for this batch, and says whether this thread is to send it. If the main thread began to
+     * exit meanwhile, that either sends the copy or counts the time itself.
+     */
+    report(copy: Copy): boolean {
+        if (this.overtaken) {
+            return true;
+        }
+        this.announce(copy);
+        this.hearAll();
+        return !this.overtaken;
+    }
+
+    private hear(report: Report | null): void {
+        if (!report) {
             this.overtaken = true;
-        } else if (this.threads) {
-            this.claims.set(message.key, message);
-            this.threads.setKind(message.threadId, 'worker threads');
-            this.threads.setKind(message.uploadThreadId, 'profiler');
+        } else if (this.threads && !this.claimsClosed) {
+            const { claim, copy } = report;
+            this.claims.set(claim.key, claim);
+            this.threads.setKind(claim.threadId, 'worker threads');
+            this.threads.setKind(claim.uploadThreadId, 'profiler');
+            if (copy) {
+                this.orphans.hold(copy, claim.uploadThreadId);
+            }
         }
     }
 
     private hearAll(): void {
         for (let next; (next = receiveMessageOnPort(this.channel as unknown as MessagePort));) {
-            this.hear(next.message as Message);
+            this.hear(next.message as Report | null);
         }
     }
 
@@ -110,11 +151,15 @@ export class CpuAccount {
 
     /** The sum of the claims that are still open, and their threads. The others are settled. */
     private reviewClaims(clocksNs: Map<number, number>): { claimedNs: number; claimed: Set<number> } {
+        const gone = new Set([...this.claims].flatMap(([key, { threadId }]) => (clocksNs.has(threadId) ? [] : key)));
+        // A worker may have reported once more between the last look and its end.
+        this.hearAll();
+        this.claimsClosed ||= this.beforeExit !== undefined;
         const review = { claimedNs: 0, claimed: new Set<number>() };
         for (const { key, threadId, fromNs, untilNs, ended } of this.claims.values()) {
             const startNs = Math.max(fromNs, this.firstClocksNs.get(threadId) ?? 0);
-            const clockNs = clocksNs.get(threadId);
-            if (ended || clockNs === undefined || this.beforeExit) {
+            const clockNs = clocksNs.get(threadId) ?? 0;
+            if (ended || gone.has(key) || this.beforeExit) {
                 this.settledNs += Math.max(0, untilNs - startNs);
                 this.claims.delete(key);
             } else {
@@ -164,7 +209,7 @@ export class CpuAccount {
     expectExit(settleDown: () => void): void {
         this.beforeExit = settleDown;
         if (isMainThread) {
-            this.channel.postMessage('exiting' satisfies Message);
+            post(EXITING, null);
         }
     }
 
@@ -172,7 +217,7 @@ export class CpuAccount {
     takeOwn(): { cpuMs: number; activeMs: number } {
         this.hearAll();
         this.advanceOwn();
-        this.announce();
+        this.claim.untilNs = this.ownClockNs;
         const taken = this.overtaken ? { cpuMs: 0, activeMs: 0 } : this.own;
         this.own = { cpuMs: 0, activeMs: 0 };
         return taken;
@@ -191,7 +236,15 @@ export class CpuAccount {
         this.parts.clear();
     }
 
+    /** Sends what workers have left behind, and at exit all that they still hold. */
+    sendOrphans(): void {
+        this.hearAll();
+        this.orphans.sendThoseOf(id => this.beforeExit !== undefined || hasEnded(id));
+    }
+
     close(): void {
+        this.sendOrphans();
+        this.claim.untilNs = this.ownClockNs;
         this.claim.ended = true;
         this.announce();
         this.channel.close();

@@ -53,6 +53,8 @@ export function createRecorder(options: Options): Recorder {
     const context = new AsyncContext();
     const account = new CpuAccount();
     const uploader = account.startOwnThread(() => new ThreadUploader(worker));
+    uploader.maySend = copy => account.report(copy);
+    account.onOrphan = orphan => uploader.tell({ orphan });
     const sampler = new V8Sampler(session, context, account);
     const heapSampler = heap.mode && new HeapSampler(session, heap.mode, heap.period);
 
@@ -82,6 +84,7 @@ export function createRecorder(options: Options): Recorder {
         drain: last => {
             addCollections(collections.takeRecords());
             requests.drain();
+            account.sendOrphans();
             recorder.recordAlways(addGauges);
             recorder.recordAlways(batch => heapSampler?.collect(batch, last));
         },

@@ -4,6 +4,7 @@
 // decide who ends the process. So the upload thread hears the signal, and only while the program has no listener. It
 // has the main thread hand over its batch and stand still, uploads, and raises the signal again.
 
+import { createRequire } from 'node:module';
 import { constants } from 'node:os';
 import { isatty } from 'node:tty';
 import { isMainThread } from 'node:worker_threads';
@@ -28,9 +29,9 @@ interface SignalHandle {
 /** Node has no public way for a worker to hear a signal. Where it withholds this one, the signal is left alone. */
 function openHandle(): SignalHandle | undefined {
     try {
-        Object.assign(process, { noDeprecation: true });
-        const internals = process as unknown as { binding(name: string): { Signal: new () => SignalHandle } };
-        return new (internals.binding('signal_wrap').Signal)();
+        const internals = createRequire(__filename)('internal/test/binding') as
+            { internalBinding(name: string): { Signal: new () => SignalHandle } };
+        return new (internals.internalBinding('signal_wrap').Signal)();
     } catch {
         return undefined;
     }

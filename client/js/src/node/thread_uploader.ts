@@ -8,6 +8,7 @@ import { threadId, Worker } from 'node:worker_threads';
 
 import { NO_TOTALS, type UploadQueue, type Upload, type Totals } from '../core/uploader.js';
 import { sharedClockMs } from './cpu.js';
+import type { Copy } from './orphans.js';
 import type { Destination } from './transport.js';
 
 /** For the upload thread to answer after a deadline, having written to the spool. */
@@ -31,6 +32,8 @@ export enum Cell {
     Started,
     /** How often the program has added a listener for SIGTERM. */
     SignalListeners,
+    /** The serial up to which all batches are delivered, spooled or given up. */
+    Settled,
     Count,
 }
 
@@ -39,7 +42,9 @@ export interface ToWorker {
     /** Cell.SignalListeners as it was when the program had no listener, or false while it has one. */
     watchSignal?: number | false;
     clientHeader?: string;
-    upload?: Upload;
+    upload?: Required<Upload>;
+    /** A batch of a worker that is gone. */
+    orphan?: Copy;
     wait?: { call: 'flush' | 'stop'; deadlineMs: number; number: number; done: Int32Array };
 }
 
@@ -52,17 +57,22 @@ export interface FromWorker {
 export class ThreadUploader implements UploadQueue {
     totals = NO_TOTALS;
     onReply: UploadQueue['onReply'] = () => {};
+    /** Sees each batch before the upload thread does. */
+    maySend: (copy: Copy) => boolean = () => true;
     readonly shared = new Int32Array(new SharedArrayBuffer(4 * Cell.Count));
     private worker?: Worker;
     private clientHeader = '';
     private numbered = 0;
+    private serial = 0;
     private readonly waiting = new Map<number, (delivered: boolean) => void>();
 
-    constructor(settings: WorkerSettings) {
+    constructor(private readonly settings: WorkerSettings) {
         // Without the application's flags and preloaded modules, which might well start another profiler.
         const env = { ...process.env, NODE_OPTIONS: '' };
         const workerData: WorkerData = { ...settings, threadId, shared: this.shared };
-        this.worker = new Worker(join(__dirname, 'worker.js'), { workerData, execArgv: [], env })
+        // For signal.ts. These hold in that thread alone.
+        const execArgv = ['--expose-internals', '--no-warnings'];
+        this.worker = new Worker(join(__dirname, 'worker.js'), { workerData, execArgv, env })
             .on('message', ({ totals, reply, answer }: FromWorker) => {
                 this.totals = totals;
                 if (reply) {
@@ -93,7 +103,11 @@ export class ThreadUploader implements UploadQueue {
     }
 
     enqueue(upload: Upload): void {
-        this.tell({ upload });
+        const { settings, shared } = this;
+        const serial = ++this.serial;
+        if (this.maySend({ upload, serial, settings, shared })) {
+            this.tell({ upload: { ...upload, serial } });
+        }
     }
 
     private ask(call: 'flush' | 'stop', timeoutMs: number): Int32Array {

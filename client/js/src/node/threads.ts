@@ -4,7 +4,7 @@
 // newest thread when its constructor returns. libuv starts its whole pool at once, when it is first used.
 
 import { subscribe, unsubscribe } from 'node:diagnostics_channel';
-import { opendirSync } from 'node:fs';
+import { existsSync, opendirSync } from 'node:fs';
 import { cpus } from 'node:os';
 
 import { readShort } from './cpu.js';
@@ -39,6 +39,8 @@ function threadIds(): number[] {
 }
 
 export const newestThreadId = (): number => threadIds().at(-1) ?? 0;
+
+export const hasEnded = (id: number): boolean => !existsSync(`/proc/self/task/${id}`);
 
 export const runningThreadId = (): number => parseInt(readShort('/proc/thread-self/stat')) || 0;
 
