@@ -3,6 +3,7 @@
 #include <stdarg.h>
 #include <stddef.h>
 #include <stdint.h>
+#include <stdio.h>
 
 #include <cmocka.h>
 
@@ -50,9 +51,8 @@ static void add_random_stack(sw_profile *profiles[2], uint32_t frame_count, sw_s
 static void assert_same_frame(const sw_profile *a, sw_id in_a, const sw_profile *b, sw_id in_b)
 {
     sw_buffer keys[2] = {0};
-    sw_frame_key_write(&a->interner.symbols, in_a, &keys[0]);
-    sw_frame_key_write(&b->interner.symbols, in_b, &keys[1]);
-    assert_true(sw_slice_equal(sw_buffer_slice(&keys[0]), sw_buffer_slice(&keys[1])));
+    assert_true(sw_slice_equal(sw_frame_key(&a->interner.symbols, in_a, &keys[0]),
+                               sw_frame_key(&b->interner.symbols, in_b, &keys[1])));
     sw_buffer_free(&keys[0]);
     sw_buffer_free(&keys[1]);
 }
@@ -126,8 +126,90 @@ static void packed_stacks_give_the_answers_of_one_profile(void **state)
     }
 }
 
+/* Names of its own at the root, if `number` says so, and below them frames that are shown alike in several ways. */
+static void make_service(sw_profile *service, uint32_t number)
+{
+    static const char *const names[] = {"", "[app]", "(truncated)", "<unknown>", "a", "b"};
+    sw_interner *interner = &service->interner;
+    assert_true(sw_profile_init(service, SW_DETAIL_EVERYTHING));
+    sw_id module = sw_intern_module(interner, (sw_module){.name = sw_intern_string(interner, sw_text("/bin/app"))});
+    char root[16];
+    (void)snprintf(root, sizeof root, "main-%u", number % 4 ? number : 0);
+    for (uint32_t stacks = 50 + random_below(300); stacks > 0; stacks--) {
+        sw_id stack = 0;
+        for (uint32_t depth = random_below(6); depth > 0; depth--) {
+            sw_function function = {.name = sw_intern_string(interner, sw_text(stack ? names[random_below(6)] : root)),
+                                    .start_line = random_below(2),
+                                    .flags = stack && random_below(5) == 0 ? SW_FUNCTION_LOCAL_NAME : 0};
+            sw_code_frame frame = {.function = sw_intern_function(interner, function),
+                                   .module = random_below(2) ? module : 0,
+                                   .line = random_below(2),
+                                   .flags = stack && random_below(9) == 0 ? SW_CODE_FRAME_CUT : 0};
+            stack = sw_intern_stack(interner, stack, sw_intern_code_frame(interner, frame));
+        }
+        assert_true(sw_profile_add(service, stack, (int)random_below(6) - 1));
+    }
+}
+
+static void flush_all(sw_tally *tally, const sw_profile *from, sw_profile *into)
+{
+    assert_true(sw_tally_prepare(tally, &from->interner.symbols));
+    for (sw_id stack = 0; stack < from->values.count; stack++)
+        sw_tally_add(tally, stack, from->values.items[stack]);
+    assert_int_equal(sw_tally_flush(tally, &from->interner.symbols, into, &error), SW_OK);
+}
+
+static void services_merged_by_a_sole_writer_give_the_same_answers(void **state)
+{
+    (void)state;
+    random_state = 1;
+    sw_profile whole;
+    sw_profile part;
+    assert_true(sw_profile_init(&whole, SW_DETAIL_FUNCTIONS) && sw_profile_init(&part, SW_DETAIL_FUNCTIONS));
+    sw_tally usual = {0};
+    sw_tally sole = {.is_sole_writer = true};
+    sw_flame_spec spec = {0};
+    sw_packed_stacks entries = {0};
+    sw_packed_stacks trees = {0};
+    for (uint32_t number = 1; number <= 30; number++) {
+        sw_profile service;
+        make_service(&service, number);
+        flush_all(&usual, &service, &whole);
+        flush_all(&sole, &service, &part);
+        sw_profile_free(&service);
+        if (number % 5)
+            continue;
+        sw_tally_forget_profile(&sole);
+        assert_true(sw_packed_top_add(&entries, &part) && sw_packed_flame_add(&trees, &part, &spec));
+        assert_true(sw_profile_drop_stacks(&part));
+    }
+    assert_true(part.total == whole.total && part.truncated == whole.truncated &&
+                part.unsymbolized == whole.unsymbolized);
+    compare_tops(&whole, &entries, &part);
+    for (spec.nodes_max = 0; spec.nodes_max < 1000; spec.nodes_max = spec.nodes_max * 4 + 1)
+        compare_flames(&whole, &trees, &part, &spec);
+
+    sw_packed_reader reader;
+    assert_true(sw_packed_read(&trees, &reader));
+    reader.weight_min = INT64_MAX;
+    sw_sum total = 0;
+    size_t skipped = 0;
+    for (sw_packed_node node; sw_packed_next(&reader, &node); skipped += node.skipped.descendants)
+        total += node.self + node.skipped.total;
+    assert_true(total == whole.total && skipped > 1000);
+
+    sw_packed_reader_free(&reader);
+    sw_tally_free(&usual);
+    sw_tally_free(&sole);
+    sw_packed_free(&entries);
+    sw_packed_free(&trees);
+    sw_profile_free(&whole);
+    sw_profile_free(&part);
+}
+
 int main(void)
 {
-    const struct CMUnitTest tests[] = {cmocka_unit_test(packed_stacks_give_the_answers_of_one_profile)};
+    const struct CMUnitTest tests[] = {cmocka_unit_test(packed_stacks_give_the_answers_of_one_profile),
+                                       cmocka_unit_test(services_merged_by_a_sole_writer_give_the_same_answers)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -18,12 +18,16 @@ static void put_number(sw_buffer *out, uint64_t number)
         sw_buffer_put_byte(out, (uint8_t)(number >> 8 * size));
 }
 
-void sw_frame_key_write(const sw_symbols *symbols, sw_id code_frame, sw_buffer *out)
+sw_slice sw_frame_key(const sw_symbols *symbols, sw_id code_frame, sw_buffer *out)
 {
     const sw_code_frame *frame = &symbols->code_frames.items[code_frame];
     const sw_function *function = &symbols->functions.items[frame->function];
+    if (memcmp(frame, &(sw_code_frame){.function = frame->function}, sizeof *frame) == 0 &&
+        memcmp(function, &(sw_function){.name = function->name}, sizeof *function) == 0)
+        return sw_symbols_string(symbols, function->name);
+
     const sw_module *module = &symbols->modules.items[frame->module];
-    size_t start = out->size;
+    out->size = 0;
     put_text(out, symbols, function->name);
     put_text(out, symbols, function->file);
     put_number(out, function->start_line);
@@ -37,8 +41,9 @@ void sw_frame_key_write(const sw_symbols *symbols, sw_id code_frame, sw_buffer *
     put_text(out, symbols, frame->category);
     put_number(out, function->flags);
     put_number(out, frame->flags);
-    while (out->size > start && out->data[out->size - 1] == 0)
+    while (out->size > 0 && out->data[out->size - 1] == 0)
         out->size--;
+    return sw_buffer_slice(out);
 }
 
 /* A cursor gives 0 past its end, which stands for the zeros that were left off. */

@@ -4,7 +4,8 @@
 
 #include "model/interner.h"
 
-void sw_frame_key_write(const sw_symbols *symbols, sw_id code_frame, sw_buffer *out);
+/* The result may live in `out`, whose content it replaces, and which fails when memory runs out. */
+sw_slice sw_frame_key(const sw_symbols *symbols, sw_id code_frame, sw_buffer *out);
 
 /* Interns the frame's parts in the order in which an importer does (model/importer.h). */
 sw_id sw_frame_key_intern(sw_slice key, sw_interner *interner);

@@ -103,7 +103,9 @@ static bool close_node(pruner *tree)
 
 static bool open_node(pruner *tree, const sw_packed_node *node)
 {
-    sw_call_node sums = {.total = node->self, .weight = node->self < 0 ? -node->self : node->self};
+    sw_call_node sums = {.total = node->self + node->skipped.total,
+                         .weight = (node->self < 0 ? -node->self : node->self) + node->skipped.weight,
+                         .descendants = node->skipped.descendants};
     if (!SW_VEC_PUSH(&tree->kept, (kept_node){.self = node->self, .key = node->key}) ||
         !SW_VEC_PUSH(&tree->nodes, sums) || !SW_VEC_PUSH(&tree->stacks, (sw_stack){.parent = tree->open}))
         return false;
@@ -119,6 +121,7 @@ static bool read_nodes(pruner *tree, sw_packed_reader *reader)
         while (good && node.depth && tree->depth >= node.depth)
             good = close_node(tree);
         good = good && open_node(tree, &node);
+        reader->weight_min = tree->weight_min;
     }
     while (good && tree->depth)
         good = close_node(tree);

@@ -4,18 +4,36 @@
 
 typedef struct sw_stack_run stack_run;
 
-/* The low bit of a node's depth tells whether sums follow. */
-static void put_node(stack_run *run, size_t depth, size_t key_start, sw_sum self, sw_sum total)
+/* A smaller subtree is read about as quickly as it is passed over. */
+#define SUBTREE_NODES_MIN 64
+#define NODE_BYTES_MAX (6 * SW_VARINT_BYTES_MAX)
+
+/* What lies below a node, so that a reader can pass over it. */
+typedef struct sw_packed_subtree {
+    sw_packed_below below;
+    size_t start; /* among the run's nodes */
+    size_t end;
+    size_t next; /* the first subtree after it */
+} subtree;
+
+static uint8_t *write_sum(uint8_t *out, sw_sum sum)
 {
-    sw_buffer_put_varint(&run->nodes, depth << 1 | (self || total));
-    sw_buffer_put_varint(&run->nodes, key_start);
-    const sw_sum sums[] = {self, total};
-    for (size_t i = 0; (self || total) && i <= run->has_totals; i++) {
-        unsigned __int128 bits = (unsigned __int128)(sums[i] < 0 ? -sums[i] : sums[i]) << 1 | (sums[i] < 0);
-        for (; bits > 0x7f; bits >>= 7)
-            sw_buffer_put_byte(&run->nodes, (uint8_t)(bits | 0x80));
-        sw_buffer_put_byte(&run->nodes, (uint8_t)bits);
-    }
+    unsigned __int128 bits = (unsigned __int128)(sum < 0 ? -sum : sum) << 1 | (sum < 0);
+    for (; bits > UINT64_MAX; bits >>= 7)
+        *out++ = (uint8_t)(bits | 0x80);
+    return sw_varint_write(out, (uint64_t)bits);
+}
+
+/* The low bit of a node's depth tells whether sums follow. */
+static inline void put_node(stack_run *run, size_t depth, size_t key_start, sw_sum self, sw_sum total)
+{
+    if (!sw_buffer_reserve(&run->nodes, NODE_BYTES_MAX))
+        return;
+    uint8_t *out = sw_varint_write(run->nodes.data + run->nodes.size, depth << 1 | (self || total));
+    out = sw_varint_write(out, key_start);
+    if (self || total)
+        out = run->has_totals ? write_sum(write_sum(out, self), total) : write_sum(out, self);
+    run->nodes.size = (size_t)(out - run->nodes.data);
 }
 
 static sw_sum take_sum(sw_cursor *in)
@@ -35,15 +53,32 @@ static sw_slice key_at(const stack_run *run, size_t start)
     return sw_cursor_sized(&in);
 }
 
+/* A stack or a code frame. */
 typedef struct {
     sw_slice key;
-    size_t start;
-    sw_id code_frame;
-} keyed_frame;
+    sw_id id;
+    uint32_t depth;
+} keyed;
 
-static int by_key(const void *a, const void *b)
+static int by_falling_key(const void *a, const void *b)
 {
-    return sw_slice_compare(((const keyed_frame *)a)->key, ((const keyed_frame *)b)->key);
+    return sw_slice_compare(((const keyed *)b)->key, ((const keyed *)a)->key);
+}
+
+/* Most stacks have few callees. */
+static void sort_by_falling_key(keyed *items, size_t count)
+{
+    if (count > 8) {
+        sw_sort(items, count, sizeof *items, by_falling_key);
+        return;
+    }
+    for (size_t i = 1; i < count; i++) {
+        keyed moved = items[i];
+        size_t hole = i;
+        for (; hole > 0 && by_falling_key(&moved, &items[hole - 1]) < 0; hole--)
+            items[hole] = items[hole - 1];
+        items[hole] = moved;
+    }
 }
 
 static bool trim(sw_buffer *buffer)
@@ -54,29 +89,37 @@ static bool trim(sw_buffer *buffer)
     return data != NULL;
 }
 
-/* Writes the keys of all code frames, and lists them in order for sw_free. The placeholder's is empty, starts at 0 and
- * stays first. NULL when memory runs out. */
-static keyed_frame *write_keys(stack_run *run, const sw_symbols *symbols)
+static bool trim_subtrees(stack_run *run)
+{
+    subtree *items = sw_resize(run->subtrees.items, run->subtrees.count, sizeof *items);
+    if (items) {
+        run->subtrees.items = items;
+        run->subtrees.capacity = run->subtrees.count;
+    }
+    return items != NULL;
+}
+
+/* Writes the keys of all code frames, and lists where each starts, for sw_free. The placeholder's is empty and starts
+ * at 0. NULL when memory runs out. */
+static size_t *write_keys(stack_run *run, const sw_symbols *symbols)
 {
     size_t count = symbols->code_frames.count;
-    keyed_frame *frames = sw_alloc(count, sizeof *frames);
+    size_t *starts = sw_resize(NULL, count, sizeof *starts);
+    size_t likely_bytes = 0;
+    for (size_t id = 0; id < symbols->strings.count; id++)
+        likely_bytes += symbols->strings.items[id].size + 2;
+    sw_buffer_reserve(&run->keys, likely_bytes + SW_VARINT_BYTES_MAX);
     sw_buffer key = {0};
-    for (sw_id id = 0; frames && id < count; id++) {
-        frames[id] = (keyed_frame){.start = run->keys.size, .code_frame = id};
-        key.size = 0;
-        sw_frame_key_write(symbols, id, &key);
-        sw_buffer_put_sized(&run->keys, sw_buffer_slice(&key));
+    for (sw_id id = 0; starts && id < count; id++) {
+        starts[id] = run->keys.size;
+        sw_buffer_put_sized(&run->keys, sw_frame_key(symbols, id, &key));
     }
-    bool good = frames && !key.failed && trim(&run->keys);
+    bool good = starts && !key.failed && trim(&run->keys);
     sw_buffer_free(&key);
-    if (!good) {
-        sw_free(frames);
-        return NULL;
-    }
-    for (size_t i = 0; i < count; i++)
-        frames[i].key = key_at(run, frames[i].start);
-    sw_sort(frames + 1, count - 1, sizeof *frames, by_key);
-    return frames;
+    if (good)
+        return starts;
+    sw_free(starts);
+    return NULL;
 }
 
 static stack_run *begin_run(sw_packed_stacks *packed, bool has_totals)
@@ -87,81 +130,135 @@ static stack_run *begin_run(sw_packed_stacks *packed, bool has_totals)
 typedef struct {
     sw_id first_child;
     sw_id next_sibling;
+    uint32_t descendants;
 } links;
 
 typedef struct {
-    size_t key_start;
-    sw_id stack; /* the first of a chain */
-} frame_use;
+    size_t position; /* among the run's subtrees */
+    size_t end_node; /* how many nodes will have been written when it ends */
+} open_subtree;
 
-/* Chains the stacks by code frame, and then hands the chains to the parents, last key first. */
-static void link_in_order(const keyed_frame *frames, size_t frame_count, const sw_stack *stacks, size_t count,
-                          frame_use *uses, links *tree)
+typedef struct {
+    stack_run *run;
+    const sw_stack *stacks;
+    const sw_sum *values;
+    size_t *key_starts; /* by code frame */
+    links *tree;
+    SW_VEC(keyed) waiting; /* the stacks whose parents have been written, the next one last */
+    SW_VEC(open_subtree) open;
+    size_t written;
+    sw_sum total; /* these two of all that has been written */
+    sw_sum weight;
+} tree_writer;
+
+/* Leaves out the stacks that have nothing at or below them. */
+static void link_stacks(tree_writer *out, size_t count)
 {
-    for (sw_id id = 1; id < count; id++) {
-        tree[id].next_sibling = uses[stacks[id].code_frame].stack;
-        uses[stacks[id].code_frame].stack = id;
-    }
-    for (size_t i = frame_count; i-- > 0;) {
-        frame_use *use = &uses[frames[i].code_frame];
-        use->key_start = frames[i].start;
-        while (use->stack) {
-            sw_id id = use->stack;
-            use->stack = tree[id].next_sibling;
-            tree[id].next_sibling = tree[stacks[id].parent].first_child;
-            tree[stacks[id].parent].first_child = id;
-        }
+    for (sw_id id = (sw_id)count - 1; id > 0; id--) {
+        links *own = &out->tree[id];
+        links *parent = &out->tree[out->stacks[id].parent];
+        if (!own->first_child && out->values[id] == 0)
+            continue;
+        own->next_sibling = parent->first_child;
+        parent->first_child = id;
+        parent->descendants += own->descendants + 1;
     }
 }
 
-static void write_tree(stack_run *run, const sw_stack *stacks, const sw_sum *values, const frame_use *uses,
-                       const links *tree)
+static void put_stack(tree_writer *out, sw_id id, size_t depth)
 {
-    sw_id id = 0;
-    size_t depth = 0;
-    do {
-        put_node(run, depth, uses[stacks[id].code_frame].key_start, values[id], 0);
-        if (tree[id].first_child) {
-            id = tree[id].first_child;
-            depth++;
-            continue;
-        }
-        for (; id && !tree[id].next_sibling; depth--)
-            id = stacks[id].parent;
-        id = tree[id].next_sibling;
-    } while (id);
+    sw_sum value = out->values[id];
+    put_node(out->run, depth, out->key_starts[out->stacks[id].code_frame], value, 0);
+    out->written++;
+    out->total += value;
+    out->weight += value < 0 ? -value : value;
+}
+
+/* For the node that was written last. Until the subtree ends, its sums are of what came before it. */
+static bool begin_subtree(tree_writer *out, uint32_t descendants)
+{
+    stack_run *run = out->run;
+    return SW_VEC_PUSH(&out->open, (open_subtree){run->subtrees.count, out->written + descendants}) &&
+           SW_VEC_PUSH(&run->subtrees,
+                       (subtree){.below = {out->total, out->weight, descendants}, .start = run->nodes.size});
+}
+
+static void end_subtrees(tree_writer *out)
+{
+    for (; out->open.count && out->open.items[out->open.count - 1].end_node == out->written; out->open.count--) {
+        subtree *ended = &out->run->subtrees.items[out->open.items[out->open.count - 1].position];
+        ended->below.total = out->total - ended->below.total;
+        ended->below.weight = out->weight - ended->below.weight;
+        ended->end = out->run->nodes.size;
+        ended->next = out->run->subtrees.count;
+    }
+}
+
+static bool list_children(tree_writer *out, sw_id parent, uint32_t depth)
+{
+    size_t first = out->waiting.count;
+    for (sw_id id = out->tree[parent].first_child; id; id = out->tree[id].next_sibling) {
+        sw_slice key = key_at(out->run, out->key_starts[out->stacks[id].code_frame]);
+        if (!SW_VEC_PUSH(&out->waiting, (keyed){.key = key, .id = id, .depth = depth + 1}))
+            return false;
+    }
+    sort_by_falling_key(out->waiting.items + first, out->waiting.count - first);
+    return true;
+}
+
+/* Each turn writes a stack that has siblings, and the chain of only children below it. */
+static bool write_tree(tree_writer *out)
+{
+    const links *tree = out->tree;
+    bool good = SW_VEC_PUSH(&out->waiting, (keyed){0});
+    while (good && out->waiting.count) {
+        keyed next = out->waiting.items[--out->waiting.count];
+        put_stack(out, next.id, next.depth);
+        good = tree[next.id].descendants < SUBTREE_NODES_MIN || begin_subtree(out, tree[next.id].descendants);
+        for (sw_id child; (child = tree[next.id].first_child) && !tree[child].next_sibling; next.id = child)
+            put_stack(out, child, ++next.depth);
+        good = good && list_children(out, next.id, next.depth);
+        if (good)
+            end_subtrees(out);
+    }
+    return good;
 }
 
 bool sw_packed_add_tree(sw_packed_stacks *packed, const sw_symbols *symbols, const sw_stack *stacks,
                         const sw_sum *values, size_t count)
 {
-    stack_run *run = begin_run(packed, false);
-    keyed_frame *frames = run ? write_keys(run, symbols) : NULL;
-    frame_use *uses = sw_alloc(symbols->code_frames.count, sizeof *uses);
-    links *tree = sw_alloc(count, sizeof *tree);
-    bool good = frames && uses && tree;
+    tree_writer out = {.run = begin_run(packed, false), .stacks = stacks, .values = values};
+    out.key_starts = out.run ? write_keys(out.run, symbols) : NULL;
+    out.tree = sw_alloc(count, sizeof *out.tree);
+    bool good = out.key_starts && out.tree;
     if (good) {
-        link_in_order(frames, symbols->code_frames.count, stacks, count, uses, tree);
-        write_tree(run, stacks, values, uses, tree);
+        link_stacks(&out, count);
+        good = write_tree(&out);
     }
-    sw_free(frames);
-    sw_free(uses);
-    sw_free(tree);
-    return good && trim(&run->nodes);
+    sw_free(out.key_starts);
+    sw_free(out.tree);
+    SW_VEC_FREE(&out.waiting);
+    SW_VEC_FREE(&out.open);
+    return good && trim(&out.run->nodes) && trim_subtrees(out.run);
 }
 
 bool sw_packed_add_entries(sw_packed_stacks *packed, const sw_symbols *symbols, const sw_top_entry *entries)
 {
     stack_run *run = begin_run(packed, true);
-    keyed_frame *frames = run ? write_keys(run, symbols) : NULL;
-    if (!frames)
-        return false;
-    for (size_t i = 1; i < symbols->code_frames.count; i++) {
-        const sw_top_entry *entry = &entries[frames[i].code_frame];
-        put_node(run, 1, frames[i].start, entry->self, entry->total);
+    size_t *key_starts = run ? write_keys(run, symbols) : NULL;
+    size_t count = symbols->code_frames.count - 1;
+    keyed *frames = key_starts ? sw_alloc(count, sizeof *frames) : NULL;
+    if (frames) {
+        for (sw_id id = 1; id <= count; id++)
+            frames[id - 1] = (keyed){.key = key_at(run, key_starts[id]), .id = id};
+        sort_by_falling_key(frames, count);
+        for (size_t i = count; i-- > 0;)
+            put_node(run, 1, key_starts[frames[i].id], entries[frames[i].id].self, entries[frames[i].id].total);
     }
+    bool good = frames && trim(&run->nodes);
+    sw_free(key_starts);
     sw_free(frames);
-    return trim(&run->nodes);
+    return good;
 }
 
 bool sw_packed_take_over(sw_packed_stacks *into, sw_packed_stacks *from)
@@ -178,6 +275,7 @@ void sw_packed_free(sw_packed_stacks *packed)
     for (size_t i = 0; i < packed->count; i++) {
         sw_buffer_free(&packed->items[i].keys);
         sw_buffer_free(&packed->items[i].nodes);
+        SW_VEC_FREE(&packed->items[i].subtrees);
     }
     SW_VEC_FREE(packed);
 }
@@ -186,7 +284,26 @@ typedef struct sw_run_reader {
     sw_packed_node node; /* its next */
     sw_cursor rest;
     const stack_run *run;
+    size_t subtree; /* none before this one starts at `rest` or later */
 } run_reader;
+
+/* Passes over what lies below the run's next node, if the run knows that the two weigh less than `weight_min`. */
+static sw_packed_below skip_if_light(run_reader *reader, sw_sum weight_min)
+{
+    const stack_run *run = reader->run;
+    size_t start = (size_t)(reader->rest.next - run->nodes.data);
+    while (reader->subtree < run->subtrees.count && run->subtrees.items[reader->subtree].start < start)
+        reader->subtree++;
+    if (reader->subtree == run->subtrees.count)
+        return (sw_packed_below){0};
+    const subtree *own = &run->subtrees.items[reader->subtree];
+    sw_sum self = reader->node.self;
+    if (own->start != start || own->below.weight + (self < 0 ? -self : self) >= weight_min)
+        return (sw_packed_below){0};
+    reader->rest.next = run->nodes.data + own->end;
+    reader->subtree = own->next;
+    return own->below;
+}
 
 static bool advance(run_reader *reader)
 {
@@ -267,6 +384,7 @@ bool sw_packed_next(sw_packed_reader *reader, sw_packed_node *node)
         return false;
     *node = reader->heap[0]->node;
     if (!has_next(reader, 1, node) && !has_next(reader, 2, node)) {
+        node->skipped = skip_if_light(reader->heap[0], reader->weight_min);
         if (advance(reader->heap[0]))
             sift_down(reader, 0);
         else

@@ -12,8 +12,9 @@
 typedef SW_VEC(struct sw_stack_run) sw_packed_stacks;
 
 struct sw_stack_run {
-    sw_buffer keys;  /* each with its size */
-    sw_buffer nodes; /* each a depth, where its key starts, and its sums */
+    sw_buffer keys;                            /* each with its size */
+    sw_buffer nodes;                           /* each a depth, where its key starts, and its sums */
+    SW_VEC(struct sw_packed_subtree) subtrees; /* the larger ones, in preorder */
     bool has_totals;
 };
 
@@ -31,7 +32,15 @@ bool sw_packed_take_over(sw_packed_stacks *into, sw_packed_stacks *from);
 
 void sw_packed_free(sw_packed_stacks *packed);
 
+/* The sums of a node's descendants, as in sw_call_node. */
 typedef struct {
+    sw_sum total;
+    sw_sum weight;
+    uint32_t descendants;
+} sw_packed_below;
+
+typedef struct {
+    sw_packed_below skipped; /* if its descendants will not be given; otherwise zeroed */
     sw_sum self;
     sw_sum total; /* only from sw_packed_add_entries */
     sw_slice key; /* borrowed from the runs; empty for the root */
@@ -43,6 +52,7 @@ typedef struct {
     struct sw_run_reader **heap; /* those that have a node left */
     size_t count;
     struct sw_run_reader **equals; /* scratch, in the heap's block */
+    sw_sum weight_min; /* may be raised at any time: a node that weighs less may come without its descendants */
 } sw_packed_reader;
 
 /* The reader must be freed either way. */

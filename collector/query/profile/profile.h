@@ -69,6 +69,9 @@ typedef struct {
     SW_VEC(struct sw_known_path) known_paths; /* those that have been merged into the profile */
     sw_hash_index path_index;
     struct sw_merger *merger; /* for flushing */
+    /* May be set while the profile has no stacks, if nothing else will add to it until it drops them again. Most of its
+     * symbols then stay out of the interner's indexes, which is quicker. */
+    bool is_sole_writer;
     bool failed;
 } sw_tally;
 

@@ -8,6 +8,8 @@
 
 /* A profile this many times larger than what a segment added, which was much of that segment, is packed early. */
 #define NEW_SEGMENTS_MIN 16
+/* Or this many, once stacks are being packed, if most of its functions were new too: it then fits a core's cache. */
+#define UNRELATED_SEGMENTS_MIN 2
 
 /* One seat's part of the query. */
 typedef struct {
@@ -119,16 +121,21 @@ static sw_status pack_stacks(profile_job *job, sw_error *error)
     const sw_packing *packing = job->query->packing;
     job->query->is_packed = true;
     sw_tally_forget_profile(&job->tally);
+    job->tally.is_sole_writer = true;
     sw_interner_drop_indexes(&job->profile->interner);
     bool good = packing->pack(packing->context, job->profile, &job->packed);
     return good && sw_profile_drop_stacks(job->profile) ? SW_OK : SW_FAIL_MEMORY(error);
 }
 
 /* Whether segment after segment brings only new stacks, as those of many different services do. */
-static bool never_repeats(const profile_job *job, const sw_symbols *symbols, size_t count_before)
+static bool never_repeats(const profile_job *job, const sw_symbols *symbols, size_t stacks_before, size_t frames_before)
 {
-    size_t added = job->profile->values.count - count_before;
-    return job->query->packing && added > symbols->stacks.count / 4 && count_before > added * NEW_SEGMENTS_MIN;
+    const sw_symbols *merged = &job->profile->interner.symbols;
+    size_t added = merged->stacks.count - stacks_before;
+    bool is_unrelated =
+        job->query->is_packed && merged->code_frames.count - frames_before > symbols->functions.count / 4 * 3;
+    return job->query->packing && added > symbols->stacks.count / 4 &&
+           stacks_before > added * (is_unrelated ? UNRELATED_SEGMENTS_MIN : NEW_SEGMENTS_MIN);
 }
 
 /* A segment that might overfill the profile by itself is merged in parts. */
@@ -138,10 +145,12 @@ static sw_status merge_stacks(profile_job *job, const sw_symbols *symbols, sw_er
     size_t sum_count = tally->touched.count;
     size_t bytes = symbols->stacks.count * STACK_BYTES;
     while (sw_tally_next_part(tally, sum_count / (bytes / room_for_stacks(job->query) + 1) + 1)) {
-        size_t count_before = job->profile->values.count;
+        size_t stacks_before = job->profile->values.count;
+        size_t frames_before = job->profile->interner.symbols.code_frames.count;
         SW_TRY(job->paths ? sw_tally_flush_new_paths(tally, job->paths, symbols, job->profile, error)
                           : sw_tally_flush(tally, symbols, job->profile, error));
-        if (sw_profile_bytes(job->profile) > room_for_stacks(job->query) || never_repeats(job, symbols, count_before))
+        if (sw_profile_bytes(job->profile) > room_for_stacks(job->query) ||
+            never_repeats(job, symbols, stacks_before, frames_before))
             SW_TRY(pack_stacks(job, error));
     }
     return SW_OK;

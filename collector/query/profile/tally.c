@@ -24,8 +24,11 @@ struct sw_merger {
     id_memo code_frames;
     id_memo functions;
     id_memo function_frames; /* where a named function's code frames all merge into one: that one's memo */
-    /* By merged stack: a guess at the callee that is wanted next, which spares most lookups. It is always checked. */
+    /* By merged stack: a guess at the callee that is wanted next, which spares most lookups. It is always checked. For
+     * a sole writer it stays the first callee, which is found in no other way. */
     SW_VEC(sw_id) last_callees;
+    bool is_sole_writer;
+    SW_VEC(sw_id) named_frames; /* for a sole writer, by merged string: the code frame that has only this name */
     SW_VEC(sw_id) path;
     sw_buffer name;
 };
@@ -146,16 +149,31 @@ static sw_id merge_function(struct sw_merger *merger, sw_id code_frame)
     return by_function && id ? remember(merger, &merger->functions, frame->function, id) : id;
 }
 
-static sw_id merge_code_frame(struct sw_merger *merger, sw_id id)
+/* For a sole writer: one lookup, of the name, stands for those of the function and the code frame too. */
+static sw_id merge_name(struct sw_merger *merger, sw_id id)
+{
+    sw_interner *interner = &merger->profile->interner;
+    sw_symbols *merged = &interner->symbols;
+    sw_id name = sw_intern_string(interner, sw_code_frame_name(merger->source, id, &merger->name));
+    interner->failed |= merger->name.failed || !SW_VEC_EXTEND(&merger->named_frames, merged->strings.capacity);
+    if (interner->failed)
+        return 0;
+    sw_id *known = &merger->named_frames.items[name];
+    if (!*known && SW_VEC_PUSH(&merged->functions, (sw_function){.name = name}) &&
+        SW_VEC_PUSH(&merged->code_frames, (sw_code_frame){.function = (sw_id)merged->functions.count - 1}))
+        *known = (sw_id)merged->code_frames.count - 1;
+    interner->failed |= !*known;
+    return *known;
+}
+
+static sw_id intern_code_frame(struct sw_merger *merger, sw_id id)
 {
     const sw_code_frame *frame = &merger->source->code_frames.items[id];
     sw_interner *interner = &merger->profile->interner;
     sw_detail detail = merger->profile->detail;
-
-    bool by_function = detail == SW_DETAIL_FUNCTIONS && !(frame->flags & SW_CODE_FRAME_CUT) &&
-                       merger->source->functions.items[frame->function].name;
-    if (by_function && merger->function_frames.targets.items[frame->function])
-        return remember(merger, &merger->code_frames, id, merger->function_frames.targets.items[frame->function]);
+    if (merger->is_sole_writer && detail == SW_DETAIL_FUNCTIONS &&
+        !(merger->source->functions.items[frame->function].flags & SW_FUNCTION_LOCAL_NAME))
+        return merge_name(merger, id);
 
     sw_code_frame merged = {.function = merge_function(merger, id)};
     if (detail >= SW_DETAIL_LINES)
@@ -171,8 +189,19 @@ static sw_id merge_code_frame(struct sw_merger *merger, sw_id id)
         merged.column = frame->column;
         merged.flags = frame->flags;
     }
-    sw_id memo = sw_intern_code_frame(interner, merged);
-    interner->failed |= memo > ID_BITS;
+    return sw_intern_code_frame(interner, merged);
+}
+
+static sw_id merge_code_frame(struct sw_merger *merger, sw_id id)
+{
+    const sw_code_frame *frame = &merger->source->code_frames.items[id];
+    bool by_function = merger->profile->detail == SW_DETAIL_FUNCTIONS && !(frame->flags & SW_CODE_FRAME_CUT) &&
+                       merger->source->functions.items[frame->function].name;
+    if (by_function && merger->function_frames.targets.items[frame->function])
+        return remember(merger, &merger->code_frames, id, merger->function_frames.targets.items[frame->function]);
+
+    sw_id memo = intern_code_frame(merger, id);
+    merger->profile->interner.failed |= memo > ID_BITS;
     if (frame->flags & SW_CODE_FRAME_CUT)
         memo |= CUT_SHORT;
     else if (!merger->source->functions.items[frame->function].name)
@@ -195,13 +224,23 @@ static bool is_named_script(const sw_symbols *symbols, const sw_code_frame *fram
 static sw_id intern_callee(struct sw_merger *merger, sw_id caller, sw_id code_frame)
 {
     sw_profile *profile = merger->profile;
-    sw_id callee = profile->interner.failed ? 0 : sw_intern_stack(&profile->interner, caller, code_frame);
-    size_t count = profile->interner.symbols.stacks.count;
-    if (callee > ID_BITS || !SW_VEC_EXTEND(&merger->last_callees, count) || !SW_VEC_EXTEND(&profile->values, count)) {
+    sw_symbols *merged = &profile->interner.symbols;
+    bool is_first = merger->is_sole_writer && !merger->last_callees.items[caller];
+    sw_id callee = 0;
+    if (is_first && !profile->interner.failed && SW_VEC_PUSH(&merged->stacks, (sw_stack){caller, code_frame}))
+        callee = (sw_id)merged->stacks.count - 1;
+    else if (!is_first && !profile->interner.failed)
+        callee = sw_intern_stack(&profile->interner, caller, code_frame);
+
+    bool is_new = callee == profile->values.count;
+    if (!callee || callee > ID_BITS || !SW_VEC_EXTEND(&merger->last_callees, merged->stacks.capacity) ||
+        (is_new && !SW_VEC_PUSH(&profile->values, 0)) || !SW_VEC_EXTEND(&profile->values, merged->stacks.count)) {
         profile->interner.failed = true;
         return 0;
     }
-    return merger->last_callees.items[caller] = callee;
+    if (is_first || !merger->is_sole_writer)
+        merger->last_callees.items[caller] = callee;
+    return callee;
 }
 
 /* The memo of a stack whose parent has one. Once the interner has failed it is wrong, but its id is still valid. */
@@ -281,18 +320,19 @@ static void merge_by_sweep(sw_tally *tally)
     const sw_stack *stacks = merger->source->stacks.items;
     size_t count = merger->source->stacks.count;
     sw_id *memos = merger->stacks.targets.items;
-    for (size_t id = count - 1; id > 0; id--) {
-        memos[id] |= tally->sums.items[id] != 0 || (id < tally->spill.count && tally->spill.items[id] != 0);
+    for (size_t i = 0; i < tally->touched.count; i++) {
+        sw_id id = tally->touched.items[i];
+        memos[id] = tally->sums.items[id] != 0 || (id < tally->spill.count && tally->spill.items[id] != 0);
+    }
+    for (size_t id = count - 1; id > 0; id--)
         memos[stacks[id].parent] |= memos[id];
-    }
     memos[0] = 0;
-    add_merged(merger->profile, 0, take_sum(tally, 0));
     for (size_t id = 1; id < count; id++) {
-        if (!memos[id])
-            continue;
-        memos[id] = merge_callee(merger, stacks[id]);
-        add_merged(merger->profile, memos[id], take_sum(tally, id));
+        if (memos[id])
+            memos[id] = merge_callee(merger, stacks[id]);
     }
+    for (size_t i = 0; i < tally->touched.count; i++)
+        add_merged(merger->profile, memos[tally->touched.items[i]], take_sum(tally, tally->touched.items[i]));
     memset(memos, 0, count * sizeof *memos);
 }
 
@@ -305,6 +345,7 @@ bool sw_tally_attach(sw_tally *tally, const sw_symbols *symbols, sw_profile *pro
         return false;
     merger->source = symbols;
     merger->profile = profile;
+    merger->is_sole_writer = tally->is_sole_writer;
     sw_buffer_clear(&merger->name);
     return SW_VEC_EXTEND(&merger->last_callees, profile->interner.symbols.stacks.count) &&
            SW_VEC_EXTEND(&merger->stacks.targets, symbols->stacks.count) &&
@@ -447,8 +488,10 @@ void sw_tally_forget_profile(sw_tally *tally)
 {
     SW_VEC_FREE(&tally->known_paths);
     sw_hash_index_free(&tally->path_index);
-    if (tally->merger)
+    if (tally->merger) {
         SW_VEC_FREE(&tally->merger->last_callees);
+        SW_VEC_FREE(&tally->merger->named_frames);
+    }
 }
 
 void sw_tally_free(sw_tally *tally)

@@ -196,20 +196,27 @@ void sw_ordered_symbols_free(sw_ordered_symbols *ordered)
 
 bool sw_handles_assign(const uint8_t *popularity, size_t count, sw_handles *handles)
 {
+    /* Most stacks are only callers, in no pattern that a branch could foresee, so those in use are listed first. */
+    sw_id *used = sw_resize(NULL, count, sizeof *used);
+    if (!used)
+        return false;
+    size_t used_count = 0;
+    for (sw_id id = 1; id < count; id++) {
+        used[used_count] = id;
+        used_count += popularity[id] != 0;
+    }
     size_t next[UINT8_MAX + 1] = {0};
-    for (size_t id = 1; id < count; id++)
-        next[popularity[id]]++;
+    for (size_t i = 0; i < used_count; i++)
+        next[popularity[used[i]]]++;
     size_t total = 1;
     for (size_t level = UINT8_MAX; level > 0; level--) {
         size_t members = next[level];
         next[level] = total;
         total += members;
     }
-    if (!SW_VEC_EXTEND(handles, total))
-        return false;
-    for (sw_id id = 1; id < count; id++) {
-        if (popularity[id])
-            handles->items[next[popularity[id]]++] = id;
-    }
-    return true;
+    bool fits = SW_VEC_EXTEND(handles, total);
+    for (size_t i = 0; fits && i < used_count; i++)
+        handles->items[next[popularity[used[i]]]++] = used[i];
+    sw_free(used);
+    return fits;
 }
