@@ -11,7 +11,8 @@ from typing import Any
 from expected import Failure, check_equal
 from measures import MAX_NODES, Benchmark, say
 from month_load import DAY, DAY_MINUTES, INSTANCES, ZONES, Month, sent_total
-from questions import CPU_TYPE, Question, Range, Request, Timing, ask, check_same, grafana, halves, time_in_turn, v1
+from questions import (CPU_TYPE, Excerpt, Question, Range, Request, Timing, ask, check_same, grafana, halves,
+                       time_in_turn, v1)
 from report import Target, cpu_cell, growth_cell, milliseconds, table
 from servers import Collector, Pyroscope
 
@@ -91,9 +92,13 @@ def verdict(seconds: Range) -> Request:
 
 
 def verdict_digest(reply: bytes) -> Any:
-    """What was measured and what was found. Margins are estimates, and may be refined."""
+    """What was measured. Margins are estimates, and so is the word: nothing changes in the month, so a false alarm of
+    either build would make the two differ."""
     content = json.loads(reply)
-    return [content["verdict"], content["base"]["total"], content["candidate"]["total"]]
+    sides = [{name: content[side][name] for name in ("total", "uploads", "instances", "seconds")}
+             for side in ("base", "candidate")]
+    return [*sides, Excerpt({entry["name"]: [entry[name] for name in ("base_self", "self", "base_total", "total")]
+                             for entry in content["functions"]})]
 
 
 def rows_of(call_site: list[str]) -> list[Row]:
@@ -109,7 +114,7 @@ def rows_of(call_site: list[str]) -> list[Row]:
             *flames("The heap's flame graph", "month_heap", HEAP_TYPE, "", None),
             *series("The heap's series", "month_heap", HEAP_TYPE, {}, {}),
             Row(Question("A verdict", verdict, verdict_digest), "month_verdict", everyone,
-                lambda found: sum(found[1:])),
+                lambda found: found[0]["total"] + found[1]["total"]),
             *listings("Label names", "labels", "LabelNames", {}),
             *listings("Label values", "labels/pod/values", "LabelValues", {"name": "pod"})]
 

@@ -74,8 +74,14 @@ def ask(server: Server, question: Question, seconds: Range) -> Answer:
     return Answer(question.digest(reply), cpu_ns, wall_ns)
 
 
+class Excerpt(dict[str, Any]):
+    """Entries of a longer list, by name. Two builds may choose different ones, and must agree on those they share."""
+
+
 def differences(ours: Any, theirs: Any, path: str) -> Iterator[str]:
     """A reply may have gained members since the release, its `coverage` has changed, and `arrival` is its own."""
+    if isinstance(ours, Excerpt):
+        theirs = {name: entry for name, entry in theirs.items() if name in ours}
     if isinstance(ours, dict) and isinstance(theirs, dict):
         for name in theirs.keys() - {"coverage", "arrival"}:
             yield from differences(ours.get(name), theirs[name], f"{path}.{name}")

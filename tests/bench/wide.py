@@ -14,6 +14,8 @@ FULL_SERVICES = 3000
 FEW_SERVICES = 30
 UPLOADS_EACH = 20
 CONNECTIONS = 64
+# For the release, which refuses the flame graph of 3,000 services at its default.
+AMPLE_MEMORY = "4GiB"
 
 TARGETS = {
     "wide_cpu": Target(f"Wide: CPU per upload, against the same uploads in {FEW_SERVICES} services", "x", 4, 2),
@@ -75,9 +77,16 @@ class Run:
             collector.settle()
             self.check(collector, load)
             flame_ns = self.time_flame(collector, load)
+        note = ""
+        if is_release and not flame_ns:
+            note = f", with --max-memory {AMPLE_MEMORY}"
+            collector.command += ["--max-memory", AMPLE_MEMORY]
+            with collector:
+                collector.settle()
+                flame_ns = self.time_flame(collector, load)
         shutil.rmtree(collector.data)
         self.rows.append([name, f"{services:,}", milliseconds(cpu_ns), f"{sent.refusals:,}", mebibytes(peak_bytes),
-                          milliseconds(flame_ns) if flame_ns else "refused"])
+                          milliseconds(flame_ns) + note if flame_ns else "refused"])
         return cpu_ns, flame_ns
 
     def measure_peer(self, peer: Pyroscope, load: Load) -> float:
