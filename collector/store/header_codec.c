@@ -63,7 +63,7 @@ void sw_header_read(sw_cursor *in, sw_upload *upload)
     sw_losses_read(in, &upload->losses);
 }
 
-void sw_headers_pack(const sw_upload *uploads, size_t count, sw_buffer *out)
+void sw_headers_pack(const sw_upload *uploads, size_t count, uint32_t fields, sw_buffer *out)
 {
     int64_t *cells = sw_alloc(count * SW_FIELDS(sw_upload), sizeof *cells);
     if (!cells) {
@@ -72,6 +72,8 @@ void sw_headers_pack(const sw_upload *uploads, size_t count, sw_buffer *out)
     }
     sw_table table = {.rows = count};
     for (size_t field = 0; field < SW_FIELDS(sw_upload); field++) {
+        if (!(fields & SW_BIT(field)))
+            continue;
         table.columns[field] = cells + field * count;
         for (size_t row = 0; row < count; row++)
             table.columns[field][row] = get_field(&uploads[row], field);
@@ -80,18 +82,60 @@ void sw_headers_pack(const sw_upload *uploads, size_t count, sw_buffer *out)
     sw_free(cells);
 }
 
-bool sw_headers_from_table(const sw_table *table, uint32_t fields, sw_upload *uploads)
+/* Most fields are the same in all of a block's headers. Sets those in `common`, and returns the others. */
+static uint32_t take_constants(const sw_table_shape *shape, uint32_t fields, sw_upload *common)
 {
-    for (size_t field = 0; field < SW_FIELDS(sw_upload); field++) {
-        const int64_t *cells = table->columns[field];
-        if (!(fields & SW_BIT(field)))
-            continue;
-        if (!cells && field < SW_FIELDS_BEFORE(sw_upload, losses) + LOSSES_MIN)
-            return false;
-        for (size_t row = 0; row < table->rows; row++)
-            set_field(&uploads[row], field, cells ? cells[row] : 0);
+    uint32_t varying = 0;
+    for (uint32_t left = shape->columns & fields; left;) {
+        size_t field = sw_take_bit(&left);
+        if (shape->plans[field].method == SW_METHOD_CONSTANT)
+            set_field(common, field, shape->plans[field].factor);
+        else
+            varying |= SW_BIT(field);
     }
-    return true;
+    return varying;
+}
+
+static sw_status unpack_fields(sw_slice packed, uint32_t fields, sw_decoded_table *scratch, sw_upload *uploads,
+                               sw_error *error)
+{
+    sw_cursor in = sw_cursor_over(packed);
+    SW_TRY(sw_table_unpack(&in, fields, scratch, error));
+    for (size_t rows = scratch->table.rows; fields;) {
+        size_t field = sw_take_bit(&fields);
+        const int64_t *cells = scratch->table.columns[field];
+        for (size_t row = 0; row < rows; row++)
+            set_field(&uploads[row], field, cells[row]);
+    }
+    return SW_OK;
+}
+
+sw_status sw_headers_unpack(const sw_slice packed[SW_HEADER_TABLES_MAX], uint32_t fields, size_t count,
+                            sw_decoded_table *scratch, sw_upload *uploads, sw_error *error)
+{
+    fields &= SW_BIT(SW_FIELDS(sw_upload)) - 1;
+    uint32_t missing = fields & (SW_BIT(SW_FIELDS_BEFORE(sw_upload, losses) + LOSSES_MIN) - 1);
+    uint32_t varying[SW_HEADER_TABLES_MAX] = {0};
+    sw_upload common = {0};
+    for (size_t i = 0; i < SW_HEADER_TABLES_MAX; i++) {
+        if (packed[i].size == 0)
+            continue;
+        sw_cursor in = sw_cursor_over(packed[i]);
+        sw_table_shape shape;
+        if (!sw_table_skip(&in, &shape) || shape.rows != count)
+            return SW_FAIL(error, SW_ERR_CORRUPT, "a table of headers does not decode");
+        varying[i] = take_constants(&shape, fields, &common);
+        missing &= ~shape.columns;
+    }
+    if (missing)
+        return SW_FAIL(error, SW_ERR_CORRUPT, "a table of headers lacks columns");
+    for (size_t row = 0; row < count; row++)
+        uploads[row] = common;
+    for (size_t i = 0; i < SW_HEADER_TABLES_MAX; i++) {
+        if (varying[i])
+            SW_TRY(unpack_fields(packed[i], varying[i], scratch, uploads, error));
+    }
+    return SW_OK;
 }
 
 static bool within(int64_t value, int64_t most)

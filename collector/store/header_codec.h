@@ -21,10 +21,15 @@ void sw_losses_read(sw_cursor *in, sw_losses *losses);
 void sw_header_write(const sw_upload *upload, sw_buffer *out);
 void sw_header_read(sw_cursor *in, sw_upload *upload);
 
-/* The headers as a packed table with one column for each field. */
-void sw_headers_pack(const sw_upload *uploads, size_t count, sw_buffer *out);
-/* `table` is such a table, unpacked. False if it is not. Only the `fields` (SW_BIT) are set. */
-bool sw_headers_from_table(const sw_table *table, uint32_t fields, sw_upload *uploads);
+/* The `fields` (SW_BIT) of the headers, as a packed table with one column for each. */
+void sw_headers_pack(const sw_upload *uploads, size_t count, uint32_t fields, sw_buffer *out);
+
+#define SW_HEADER_TABLES_MAX 2
+
+/* Sets the `fields` of `count` headers from such tables, which must have them between them, and zeroes the others.
+ * An empty slice is no table. */
+sw_status sw_headers_unpack(const sw_slice packed[SW_HEADER_TABLES_MAX], uint32_t fields, size_t count,
+                            sw_decoded_table *scratch, sw_upload *uploads, sw_error *error);
 
 /* Those that say which upload it is and when it came: `identity`, `capture`, `content_hash` and `arrival_ms`. */
 #define SW_HEADER_IDENTITY_FIELDS \

@@ -178,13 +178,19 @@ sw_status sw_segment_use_paths(sw_segment *segment, const sw_call_paths **paths,
     return sw_chunk_reader_use_paths(segment->loaded->reader, paths, error);
 }
 
-sw_status sw_segment_omit_identities(sw_segment *segment, sw_error *error)
+sw_status sw_segment_omit_details(sw_segment *segment, sw_error *error)
 {
     if (!segment->chunk)
         return SW_OK;
     SW_TRY(load(segment, error));
-    sw_chunk_reader_omit_identities(segment->loaded->reader);
+    sw_chunk_reader_omit_details(segment->loaded->reader);
     return SW_OK;
+}
+
+sw_status sw_segment_add_totals(sw_segment *segment, size_t type, sw_error *error)
+{
+    return segment->chunk ? sw_chunk_reader_add_totals(segment->loaded->reader, type, &segment->loaded->block, error)
+                          : SW_OK;
 }
 
 static void open_head_block(const sw_segment *segment, size_t index, head_block *copy, sw_block *block)

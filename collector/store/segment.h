@@ -163,9 +163,12 @@ typedef struct {
  * that are read then hold paths in place of stacks. A head gives NULL, and is read as before. */
 sw_status sw_segment_use_paths(sw_segment *segment, const sw_call_paths **paths, sw_error *error);
 
-/* Until the segment is unloaded, headers may lack their identities, content hashes and arrivals, which are dear to
- * decode. */
-sw_status sw_segment_omit_identities(sw_segment *segment, sw_error *error);
+/* Until the segment is unloaded, headers may lack their identities, content hashes and arrivals, and blocks their
+ * totals, which are dear to decode. */
+sw_status sw_segment_omit_details(sw_segment *segment, sw_error *error);
+
+/* Gives the open block, and those opened later, the totals of one sample type after all. */
+sw_status sw_segment_add_totals(sw_segment *segment, size_t type, sw_error *error);
 
 /* Makes this the open block. The previous one, and the rows read from it, are no longer valid. */
 sw_status sw_segment_open_block(sw_segment *segment, size_t index, const sw_block **block, sw_error *error);

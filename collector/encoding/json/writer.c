@@ -100,6 +100,11 @@ void sw_json_put_integer(sw_json_writer *json, const char *name, sw_sum value)
 
 void sw_json_put_real(sw_json_writer *json, const char *name, double value)
 {
+    /* The same digits, much sooner. */
+    if (value >= 1 && value < 1e15 && value == (double)(int64_t)value) {
+        sw_json_put_integer(json, name, (int64_t)value);
+        return;
+    }
     char digits[32];
     (void)snprintf(digits, sizeof digits, "%.15g", value);
     if (strtod(digits, NULL) != value)

@@ -97,6 +97,8 @@ static sw_status add_rows(sw_series_job *job, sw_visit *visit, const sw_rows *ro
 static sw_status add_samples(sw_series_job *job, sw_visit *visit, const sw_series_memo *memo, sw_error *error)
 {
     const sw_series_spec *spec = job->spec;
+    if (!visit->block->totals[job->reader->type] && sw_series_takes_every_stack(spec))
+        SW_TRY(sw_segment_add_totals(visit->segment, (size_t)job->reader->type, error));
     const int64_t *totals = visit->block->totals[job->reader->type];
     bool timed = visit->upload->flags & SW_UPLOAD_TIMED_SAMPLES;
     if (totals && totals[visit->position] != SW_ABSENT && !timed && !visit->residual &&

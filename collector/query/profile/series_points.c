@@ -10,11 +10,13 @@ sw_range sw_series_points_step(const sw_series_points *points, int64_t time_ns)
 
 static bool is_at(const sw_series_points *points, size_t position, size_t group, int64_t time_ns)
 {
+    if (position >= points->points.count)
+        return false;
     const sw_series_point *point = &points->points.items[position];
     return point->group == group && time_ns >= point->start_ns && (sw_sum)time_ns - point->start_ns < points->step_ns;
 }
 
-static sw_status find_point(sw_series_points *points, size_t group, int64_t time_ns, sw_error *error)
+static sw_status find_point(sw_series_points *points, size_t group, int64_t time_ns, size_t *position, sw_error *error)
 {
     int64_t start_ns = sw_series_points_step(points, time_ns).from_ns;
     if (!sw_hash_index_reserve(&points->index))
@@ -35,7 +37,7 @@ static sw_status find_point(sw_series_points *points, size_t group, int64_t time
             return SW_FAIL_MEMORY(error);
         sw_hash_index_fill(&points->index, slot, hash, (uint32_t)points->points.count);
     }
-    points->last = slot->id - 1;
+    *position = slot->id - 1;
     return SW_OK;
 }
 
@@ -47,9 +49,15 @@ sw_status sw_series_points_at(sw_series_points *points, size_t group, int64_t ti
         *point = &points->discarded;
         return SW_OK;
     }
-    if (points->points.count == 0 || !is_at(points, points->last, group, time_ns))
-        SW_TRY(find_point(points, group, time_ns, error));
-    *point = &points->points.items[points->last];
+    size_t *recent = points->recent[group % SW_COUNT(points->recent)];
+    if (!is_at(points, recent[0], group, time_ns)) {
+        size_t found = recent[1];
+        if (!is_at(points, found, group, time_ns))
+            SW_TRY(find_point(points, group, time_ns, &found, error));
+        recent[1] = recent[0];
+        recent[0] = found;
+    }
+    *point = &points->points.items[recent[0]];
     return SW_OK;
 }
 

@@ -29,7 +29,7 @@ typedef struct {
     bool is_full;         /* a point was refused */
     SW_VEC(sw_series_point) points;
     sw_hash_index index;
-    size_t last; /* the point that was last asked for */
+    size_t recent[64][2]; /* guesses, by group: the points last asked for, since uploads lie on both sides of an edge */
     sw_series_point discarded;
 } sw_series_points;
 

@@ -2,6 +2,8 @@
  * rollups and uploads that are left. */
 #include "query/scan/state.h"
 
+#define VISITS_PER_CHECK 64 /* to level runs, and to rollups without their stacks */
+
 sw_status sw_visit_tolerate(const sw_visit *visit, sw_status status, sw_error *error)
 {
     sw_scan *scan = visit->scan;
@@ -90,7 +92,7 @@ sw_status sw_visit_enter(sw_visit *visit, size_t series, size_t layout, sw_error
 {
     sw_scan *scan = visit->scan;
     /* A check costs more than a visit that reads no rows, and each block has one. */
-    if (!visit->upload || scan->tables_read)
+    if (visit->upload ? scan->tables_read : scan->pass->needs_stacks || ++scan->entered % VISITS_PER_CHECK == 0)
         SW_TRY(sw_scan_check(scan, error));
     if (!scan->begun && scan->pass->begin_segment)
         SW_TRY(scan->pass->begin_segment(scan->pass->context, visit, error));
@@ -169,7 +171,7 @@ static sw_status visit_block(sw_visit *visit, size_t index, sw_error *error)
         return SW_OK;
     SW_TRY(sw_scan_check(visit->scan, error));
     if (visit->scan->pass->anonymous)
-        SW_TRY(sw_segment_omit_identities(visit->segment, error));
+        SW_TRY(sw_segment_omit_details(visit->segment, error));
     SW_TRY(sw_segment_open_block(visit->segment, index, &visit->block, error));
     for (size_t i = 0; i < visit->block->count && !visit->scan->stopped; i++) {
         if (sw_range_holds(starts, visit->block->uploads[i].start_ns) && is_selected(visit, &visit->block->uploads[i]))

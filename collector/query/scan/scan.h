@@ -55,7 +55,7 @@ typedef struct {
     bool whole_uploads;    /* sw_visit_select ignores the range, which then only chooses uploads */
     bool every_series;     /* also visit uploads that no label rules out, although none of their records can match */
     bool missed_notes;     /* `upload` is also given the notes of missed profiles (ingest/missed.h) */
-    bool anonymous;        /* the callbacks do without the identities of uploads: see sw_segment_omit_identities */
+    bool anonymous;        /* the callbacks do without identities and totals: see sw_segment_omit_details */
     bool uncounted;        /* add no uploads to the coverage: for all but one of a query's passes */
 
     /* Asked once for each layout and matching series of a segment. */

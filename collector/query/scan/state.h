@@ -63,6 +63,7 @@ struct sw_scan {
     sw_match_data *match_data;
     uint64_t segments_opened;
     size_t rollups_used;
+    size_t entered;           /* counts the cheap visits, between checks */
     sw_resolver resolver;     /* its `symbols` are NULL if the tenant has none */
     uint64_t symbols_version; /* of the tenant's symbols, before the resolver loaded any */
 

@@ -46,10 +46,13 @@ typedef struct {
     sw_section_place tables[SW_TABLES];
 } sw_block_places;
 
+#define SW_BLOCK_UPLOADS_MAX 512
+
 /* In a section of headers. Each is a packed table: one row for each upload. */
 enum {
     SW_STREAM_HEADERS,
-    SW_STREAM_TOTALS
+    SW_STREAM_TOTALS,
+    SW_STREAM_IDENTITIES, /* SW_HEADER_IDENTITY_FIELDS, unless they are with the headers */
 };
 
 /* A zeroed one is empty. */

@@ -26,6 +26,7 @@ struct sw_chunk_reader {
     const sw_block_places *block_places;
     SW_VEC(sw_upload) uploads;
     uint32_t omitted_fields;
+    uint32_t omitted_totals; /* by column */
     sw_section headers_section;
     sw_decoded_table headers;
     sw_decoded_table totals;
@@ -96,15 +97,6 @@ sw_status sw_chunk_reader_use_paths(sw_chunk_reader *reader, const sw_call_paths
     return SW_OK;
 }
 
-static sw_status unpack_stream(sw_section *section, size_t stream, uint32_t columns, sw_decoded_table *out,
-                               sw_error *error)
-{
-    sw_slice bytes;
-    SW_TRY(sw_section_stream(section, stream, &bytes, error));
-    sw_cursor in = sw_cursor_over(bytes);
-    return sw_table_unpack(&in, columns, out, error);
-}
-
 static bool header_fits(const sw_chunk_reader *reader, const sw_upload *upload)
 {
     const sw_directory *listing = &reader->directory->directory.listing;
@@ -113,9 +105,35 @@ static bool header_fits(const sw_chunk_reader *reader, const sw_upload *upload)
            upload->attributes < reader->chunk->footer.facts.attribute_count;
 }
 
-void sw_chunk_reader_omit_identities(sw_chunk_reader *reader)
+void sw_chunk_reader_omit_details(sw_chunk_reader *reader)
 {
+    if (!reader->omitted_fields)
+        reader->omitted_totals = SW_ALL_BITS;
     reader->omitted_fields = SW_HEADER_IDENTITY_FIELDS;
+}
+
+static sw_status unpack_totals(sw_chunk_reader *reader, sw_block *block, sw_error *error)
+{
+    memset((void *)block->totals, 0, sizeof block->totals);
+    if (reader->omitted_totals == SW_ALL_BITS)
+        return SW_OK;
+    sw_slice bytes;
+    SW_TRY(sw_section_stream(&reader->headers_section, SW_STREAM_TOTALS, &bytes, error));
+    sw_cursor in = sw_cursor_over(bytes);
+    SW_TRY(sw_table_unpack(&in, ~reader->omitted_totals, &reader->totals, error));
+    if (reader->totals.table.rows != block->count)
+        return SW_FAIL(error, SW_ERR_CORRUPT, "the totals of a block do not match its headers");
+    for (size_t type = 0; type < SW_SAMPLE_TYPES_MAX; type++)
+        block->totals[type] = reader->totals.table.columns[SW_SAMPLE_VALUES + type];
+    return SW_OK;
+}
+
+sw_status sw_chunk_reader_add_totals(sw_chunk_reader *reader, size_t type, sw_block *block, sw_error *error)
+{
+    if (!(reader->omitted_totals & SW_BIT(SW_SAMPLE_VALUES + type)))
+        return SW_OK;
+    reader->omitted_totals &= ~SW_BIT(SW_SAMPLE_VALUES + type);
+    return unpack_totals(reader, block, error);
 }
 
 sw_status sw_chunk_reader_open_block(sw_chunk_reader *reader, size_t index, sw_block *block, sw_error *error)
@@ -123,25 +141,25 @@ sw_status sw_chunk_reader_open_block(sw_chunk_reader *reader, size_t index, sw_b
     const sw_directory *listing = NULL;
     SW_TRY(sw_chunk_reader_directory(reader, &listing, error));
     reader->block_places = &reader->directory->directory.block_places[index];
-    SW_TRY(sw_chunk_read_section(reader->chunk, &reader->block_places->headers, &reader->headers_section, error));
-    SW_TRY(
-        unpack_stream(&reader->headers_section, SW_STREAM_HEADERS, ~reader->omitted_fields, &reader->headers, error));
-    SW_TRY(unpack_stream(&reader->headers_section, SW_STREAM_TOTALS, SW_ALL_BITS, &reader->totals, error));
+    sw_section *section = &reader->headers_section;
+    sw_slice packed[SW_HEADER_TABLES_MAX] = {0};
+    SW_TRY(sw_chunk_read_section(reader->chunk, &reader->block_places->headers, section, error));
+    SW_TRY(sw_section_stream(section, SW_STREAM_HEADERS, &packed[0], error));
+    if (!reader->omitted_fields)
+        SW_TRY(sw_section_stream(section, SW_STREAM_IDENTITIES, &packed[1], error));
 
-    size_t count = reader->headers.table.rows;
+    size_t count = (size_t)listing->blocks[index].upload_count;
+    if (count > SW_BLOCK_UPLOADS_MAX)
+        return SW_FAIL(error, SW_ERR_CORRUPT, "block %zu has too many uploads", index);
     if (!SW_VEC_EXTEND(&reader->uploads, count))
         return SW_FAIL_MEMORY(error);
-    bool sound = (int64_t)count == listing->blocks[index].upload_count && reader->totals.table.rows == count &&
-                 sw_headers_from_table(&reader->headers.table, ~reader->omitted_fields, reader->uploads.items);
-    for (size_t i = 0; sound && i < count; i++)
-        sound = header_fits(reader, &reader->uploads.items[i]);
-    if (!sound)
-        return SW_FAIL(error, SW_ERR_CORRUPT, "the headers of block %zu do not decode", index);
-
+    SW_TRY(sw_headers_unpack(packed, ~reader->omitted_fields, count, &reader->headers, reader->uploads.items, error));
+    for (size_t i = 0; i < count; i++) {
+        if (!header_fits(reader, &reader->uploads.items[i]))
+            return SW_FAIL(error, SW_ERR_CORRUPT, "the headers of block %zu do not decode", index);
+    }
     *block = (sw_block){.count = count, .uploads = reader->uploads.items};
-    for (size_t type = 0; type < SW_SAMPLE_TYPES_MAX; type++)
-        block->totals[type] = reader->totals.table.columns[SW_SAMPLE_VALUES + type];
-    return SW_OK;
+    return unpack_totals(reader, block, error);
 }
 
 /* Loads the section if need be, and makes the walk's current table that of the upload or half at `position`. */

@@ -14,8 +14,10 @@ sw_status sw_chunk_reader_directory(sw_chunk_reader *reader, const sw_directory 
 sw_status sw_chunk_reader_symbols(sw_chunk_reader *reader, sw_symbols_scope scope, const sw_symbols **symbols,
                                   sw_error *error);
 sw_status sw_chunk_reader_use_paths(sw_chunk_reader *reader, const sw_call_paths **paths, sw_error *error);
-void sw_chunk_reader_omit_identities(sw_chunk_reader *reader);
+void sw_chunk_reader_omit_details(sw_chunk_reader *reader);
 sw_status sw_chunk_reader_open_block(sw_chunk_reader *reader, size_t index, sw_block *block, sw_error *error);
+/* `block` is the open one. */
+sw_status sw_chunk_reader_add_totals(sw_chunk_reader *reader, size_t type, sw_block *block, sw_error *error);
 
 /* The upload at `position` of the open block must have the table. */
 sw_status sw_chunk_reader_read(sw_chunk_reader *reader, size_t position, sw_table_id table, uint32_t columns,

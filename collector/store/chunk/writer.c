@@ -6,8 +6,7 @@
 #include "store/chunk/table_section.h"
 #include "store/header_codec.h"
 
-/* A block ends at either. It is what a query must inflate to read one upload. */
-#define BLOCK_UPLOADS_MAX 512
+/* A block ends here or at SW_BLOCK_UPLOADS_MAX. It is what a query must inflate to read one upload. */
 #define BLOCK_ROWS_MAX ((size_t)1 << 17)
 
 typedef struct {
@@ -27,7 +26,7 @@ typedef struct {
     /* The block being filled. */
     sw_summary summary;
     size_t rows;
-    sw_upload uploads[BLOCK_UPLOADS_MAX];
+    sw_upload uploads[SW_BLOCK_UPLOADS_MAX];
     sw_table totals;
     sw_table_streams streams[SW_TABLES];
 
@@ -58,11 +57,14 @@ static sw_status end_block(writer *out, sw_error *error)
         return SW_OK;
     sw_block_places places = {0};
     sw_buffer packed = {0};
-    sw_headers_pack(out->uploads, (size_t)out->summary.upload_count, &packed);
+    sw_headers_pack(out->uploads, (size_t)out->summary.upload_count, (uint32_t)~SW_HEADER_IDENTITY_FIELDS, &packed);
     sw_section_add(&out->section, SW_STREAM_HEADERS, &packed, SW_EFFORT_QUICK);
     packed.size = 0;
     sw_table_pack(&out->totals, SW_TABLE_SAMPLES, &packed);
     sw_section_add(&out->section, SW_STREAM_TOTALS, &packed, SW_EFFORT_QUICK);
+    packed.size = 0;
+    sw_headers_pack(out->uploads, (size_t)out->summary.upload_count, SW_HEADER_IDENTITY_FIELDS, &packed);
+    sw_section_add(&out->section, SW_STREAM_IDENTITIES, &packed, SW_EFFORT_QUICK);
     sw_buffer_free(&packed);
     SW_TRY(end_section(out, &places.headers, error));
 
@@ -180,8 +182,8 @@ static sw_status write_upload(void *context, sw_segment *segment, const sw_block
     out->uploads[out->summary.upload_count] = upload;
     sw_summary_add(&out->summary, &upload);
     sw_summary_add(&out->footer->facts.summary, &upload);
-    return out->summary.upload_count == BLOCK_UPLOADS_MAX || out->rows >= BLOCK_ROWS_MAX ? end_block(out, error)
-                                                                                         : SW_OK;
+    return out->summary.upload_count == SW_BLOCK_UPLOADS_MAX || out->rows >= BLOCK_ROWS_MAX ? end_block(out, error)
+                                                                                            : SW_OK;
 }
 
 static sw_status write_symbols(writer *out, sw_error *error)

@@ -301,7 +301,10 @@ class Chunk:
         """Yields each upload's header fields, and its tables' columns by table."""
         for headers_place, table_places in self.blocks:
             sections = {table: self.section(place) for table, place in table_places.items()}
-            for header in zip(*packed_table(self.section(headers_place)[0])[1].values()):
+            streams, columns = self.section(headers_place), {}
+            for number in {0, 2} & streams.keys():
+                columns |= packed_table(streams[number])[1]
+            for header in zip(*(columns[number] for number in sorted(columns))):
                 yield header, {table: next_table(sections[table])[1] for table in members(header[16])}
 
     def rollup_sums(self, rollup):
