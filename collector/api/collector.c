@@ -3,7 +3,7 @@
 #include "api/route_table.h"
 #include "base/clock.h"
 #include "base/resident.h"
-#include "crash/reprocessing.h"
+#include "crash/grouping/upgrade.h"
 #include "symbols/symbol_store.h"
 
 #define KEEP_ALIVE_INTERVAL (15 * SW_SECOND)
@@ -17,6 +17,7 @@ static sw_status start_features(sw_collector *self, sw_error *error)
     self->walks = sw_crash_walks_create(options->source, sw_share_bytes(SW_SHARE_CRASH_WALKS));
     if (!self->symbols || !self->walks)
         return SW_FAIL_MEMORY(error);
+    SW_TRY(sw_crash_upgrade_start(options->source, self->symbols, self->walks, &self->crash_upgrade, error));
     int64_t refresh_ns = options->cluster ? sw_refresh_interval_ns(sw_cluster_get_settings(options->cluster)) : 0;
     SW_TRY(sw_steering_start(sw_source_blobs(options->source), refresh_ns, &self->steering, error));
     SW_TRY(sw_crash_inbox_start(&self->ingest, options->source, self->symbols, &self->inbox, error));
@@ -98,6 +99,7 @@ void sw_collector_stop(sw_collector *self)
     sw_scraper_stop(self->scraper);
     sw_crash_inbox_stop(self->inbox);
     sw_steering_stop(self->steering);
+    sw_crash_upgrade_stop(self->crash_upgrade);
     sw_crash_walks_destroy(self->walks);
     sw_symbol_store_destroy(self->symbols);
     sw_series_limit_free(&self->ingest.series);

@@ -1,5 +1,5 @@
 /* A walk is its stamp, and then each code frame from the innermost: its flags, its offset, and 1 followed by its
- * module's file name and build id, or 0 for the module of the one before.
+ * module's path and build id, or 0 for the module of the one before.
  *
  * A file is a run of entries: an upload's key, and its walk's position among the file's walks. A position that is one
  * past the last is followed by the walk itself. Numbers are varints, and text has its size in front. */
@@ -7,6 +7,7 @@
 
 #include <inttypes.h>
 #include <pthread.h>
+#include <stdatomic.h>
 #include <stdio.h>
 
 #include "base/clock.h"
@@ -28,6 +29,7 @@ typedef struct {
 struct sw_crash_walks {
     sw_source *source;
     size_t bytes_max;
+    atomic_bool is_behind;
     pthread_mutex_t lock;
     sw_key_set distinct;
     sw_id_map by_upload; /* a walk's number, by a key that includes the tenant */
@@ -55,6 +57,16 @@ void sw_crash_walks_destroy(sw_crash_walks *walks)
     sw_id_map_free(&walks->by_upload);
     pthread_mutex_destroy(&walks->lock);
     sw_free(walks);
+}
+
+void sw_crash_walks_set_behind(sw_crash_walks *walks)
+{
+    walks->is_behind = true;
+}
+
+bool sw_crash_walks_is_behind(const sw_crash_walks *walks)
+{
+    return walks->is_behind;
 }
 
 static uint64_t key_of(const sw_upload *upload)
@@ -85,45 +97,54 @@ static void load_file(sw_crash_walks *walks, sw_slice content)
     SW_VEC_FREE(&listed);
 }
 
-/* Later files win, and their names put them last. */
-static void load_tenant(sw_crash_walks *walks, sw_slice tenant)
-{
-    sw_blobs *blobs = sw_source_blobs(walks->source);
-    sw_blob_list files = {0};
-    sw_buffer content = {0};
-    sw_error ignored;
-    (void)sw_blobs_list(blobs, tenant, SW_BLOBS_REPORTS, FILE_PREFIX, &files, &ignored);
-    for (size_t i = 0; i < files.count; i++) {
-        if (sw_blobs_get(blobs, (sw_blob_key){tenant, SW_BLOBS_REPORTS, files.items[i].name}, &content, &ignored) ==
-            SW_OK)
-            load_file(walks, sw_buffer_slice(&content));
-    }
-    sw_buffer_free(&content);
-    SW_VEC_FREE(&files);
-}
-
 /* NULL when memory runs out. The lock is held. */
 static tenant_state *find_tenant(sw_crash_walks *walks, sw_slice tenant)
 {
     size_t position = sw_key_set_add(&walks->tenant_names, tenant);
-    if (position == SW_NO_KEY || !SW_VEC_EXTEND(&walks->tenants, position + 1))
-        return NULL;
-    tenant_state *state = &walks->tenants.items[position];
-    if (!state->loaded)
-        load_tenant(walks, tenant);
-    state->loaded = true;
-    return state;
+    return position != SW_NO_KEY && SW_VEC_EXTEND(&walks->tenants, position + 1) ? &walks->tenants.items[position]
+                                                                                 : NULL;
+}
+
+/* The files are read without the lock, which all tenants share, so two threads may both read them. Later files win, and
+ * their names put them last. One that is damaged costs only time. */
+static sw_status load_tenant(sw_crash_walks *walks, sw_slice tenant, sw_error *error)
+{
+    sw_blobs *blobs = sw_source_blobs(walks->source);
+    sw_blob_list files = {0};
+    sw_buffer content = {0};
+    sw_status status = sw_blobs_list(blobs, tenant, SW_BLOBS_REPORTS, FILE_PREFIX, &files, error);
+    for (size_t i = 0; status != SW_ERR_MEMORY && i < files.count; i++) {
+        status = sw_blobs_get(blobs, (sw_blob_key){tenant, SW_BLOBS_REPORTS, files.items[i].name}, &content, error);
+        if (status == SW_OK) {
+            pthread_mutex_lock(&walks->lock);
+            load_file(walks, sw_buffer_slice(&content));
+            pthread_mutex_unlock(&walks->lock);
+        } else if (status != SW_ERR_NOT_FOUND && status != SW_ERR_MEMORY) {
+            sw_log(SW_LOG_WARN, "crashes' new stacks were not loaded, and will be made again: %s", error->detail);
+        }
+    }
+    sw_buffer_free(&content);
+    SW_VEC_FREE(&files);
+    return status == SW_ERR_MEMORY ? status : SW_OK;
 }
 
 sw_status sw_crash_walks_find(sw_crash_walks *walks, sw_slice tenant, const sw_upload *upload, uint32_t *number,
                               sw_slice *walk, sw_error *error)
 {
     pthread_mutex_lock(&walks->lock);
-    bool found = find_tenant(walks, tenant) != NULL;
+    tenant_state *state = find_tenant(walks, tenant);
+    if (state && !state->loaded) {
+        pthread_mutex_unlock(&walks->lock);
+        SW_TRY(load_tenant(walks, tenant, error));
+        pthread_mutex_lock(&walks->lock);
+        state = find_tenant(walks, tenant);
+    }
+    if (state)
+        state->loaded = true;
     *number = sw_id_map_get(&walks->by_upload, key_of(upload));
     *walk = *number ? walks->distinct.keys.items[*number - 1] : (sw_slice){0};
     pthread_mutex_unlock(&walks->lock);
-    return found ? SW_OK : SW_FAIL_MEMORY(error);
+    return state ? SW_OK : SW_FAIL_MEMORY(error);
 }
 
 static sw_status pack_walk(const sw_recording *recording, sw_buffer *out, sw_error *error)
@@ -144,38 +165,52 @@ static sw_status pack_walk(const sw_recording *recording, sw_buffer *out, sw_err
         if (frame->module == module)
             continue;
         module = frame->module;
-        sw_buffer_put_sized(out, sw_path_file_name(sw_symbols_string(symbols, symbols->modules.items[module].name)));
+        sw_buffer_put_sized(out, sw_symbols_string(symbols, symbols->modules.items[module].name));
         sw_buffer_put_sized(out, sw_symbols_string(symbols, symbols->modules.items[module].build_id));
     }
     return out->failed ? SW_FAIL_MEMORY(error) : SW_OK;
 }
 
-sw_status sw_crash_walks_redo(sw_crash_walks *walks, sw_resolver *resolver, const sw_upload *upload, sw_buffer *walk,
-                              sw_error *error)
+void sw_crash_walks_keep(sw_crash_walks *walks, sw_slice tenant, const sw_upload *upload, sw_slice walk)
 {
-    sw_crash_report report = {0};
-    sw_recording *recording = sw_recording_create();
-    /* The query's own resolver may hold older symbols than a new stamp would claim. */
-    sw_resolver fresh = {.symbols = resolver->symbols, .tenant = resolver->tenant};
-    sw_status status = recording ? sw_crash_files_read(walks->source, fresh.tenant, upload->identity, &report, error)
-                                 : SW_FAIL_MEMORY(error);
-    if (status == SW_OK)
-        status = sw_report_to_recording(&report, SW_REPORT_CRASHED_THREAD, &fresh, recording, error);
-    if (status == SW_OK)
-        status = pack_walk(recording, walk, error);
-    sw_resolver_free(&fresh);
-    sw_recording_destroy(recording);
-    sw_crash_report_free(&report);
-    if (status != SW_OK)
-        return status == SW_ERR_MEMORY ? status : SW_ERR_NOT_FOUND;
-
     pthread_mutex_lock(&walks->lock);
-    tenant_state *state = find_tenant(walks, resolver->tenant);
-    uint32_t number = state ? keep(walks, key_of(upload), sw_buffer_slice(walk)) : 0;
+    tenant_state *state = find_tenant(walks, tenant);
+    uint32_t number = state ? keep(walks, key_of(upload), walk) : 0;
     if (number)
         (void)sw_id_map_set(&state->unsaved, key_of(upload), number);
     pthread_mutex_unlock(&walks->lock);
-    return SW_OK;
+}
+
+sw_status sw_crash_walks_read_report(sw_crash_walks *walks, sw_resolver *resolver, const sw_upload *upload,
+                                     sw_recording *recording, sw_error *error)
+{
+    sw_crash_report report = {0};
+    sw_status status = sw_crash_files_read(walks->source, resolver->tenant, upload->identity, &report, error);
+    if (status == SW_OK)
+        status = sw_report_to_recording(&report, SW_REPORT_CRASHED_THREAD, resolver, recording, error);
+    sw_crash_report_free(&report);
+    return status == SW_OK || status == SW_ERR_MEMORY || status == SW_ERR_IO ? status : SW_ERR_NOT_FOUND;
+}
+
+sw_status sw_crash_walks_redo(sw_crash_walks *walks, sw_resolver *resolver, const sw_upload *upload, sw_buffer *walk,
+                              sw_error *error)
+{
+    sw_recording *recording = sw_recording_create();
+    /* The query's own resolver may hold older symbols than a new stamp would claim. */
+    sw_resolver fresh = {.symbols = resolver->symbols, .tenant = resolver->tenant};
+    sw_status status =
+        recording ? sw_crash_walks_read_report(walks, &fresh, upload, recording, error) : SW_FAIL_MEMORY(error);
+    if (status == SW_OK)
+        status = pack_walk(recording, walk, error);
+    if (status == SW_OK && fresh.unreadable.keys.count == 0)
+        sw_crash_walks_keep(walks, resolver->tenant, upload, sw_buffer_slice(walk));
+    for (size_t i = 0; status == SW_OK && i < fresh.unreadable.keys.count; i++) {
+        if (sw_key_set_add(&resolver->unreadable, fresh.unreadable.keys.items[i]) == SW_NO_KEY)
+            status = SW_FAIL_MEMORY(error);
+    }
+    sw_resolver_free(&fresh);
+    sw_recording_destroy(recording);
+    return status;
 }
 
 static void pack_unsaved(const sw_crash_walks *walks, const sw_id_map *unsaved, sw_buffer *out)
@@ -224,10 +259,11 @@ static bool take_frame(sw_cursor *in, sw_crash_frame *at, sw_slice *build_id)
     at->flags = (uint32_t)sw_cursor_varint(in);
     at->offset = sw_cursor_varint(in);
     if (sw_cursor_byte(in)) {
-        at->module = sw_cursor_sized(in);
+        at->module_path = sw_cursor_sized(in);
+        at->module = sw_path_file_name(at->module_path);
         *build_id = sw_cursor_sized(in);
     }
-    return !in->failed && sw_utf8_is_clean(at->module);
+    return !in->failed && sw_utf8_is_clean(at->module_path);
 }
 
 sw_status sw_crash_walk_is_current(sw_slice walk, const sw_resolver *resolver, bool *is_current, sw_error *error)
@@ -250,21 +286,23 @@ sw_status sw_crash_walk_name(sw_slice walk, sw_resolver *resolver, sw_crash_fact
     sw_cursor_signed(&in);
     sw_source_places named = {0};
     sw_status status = SW_OK;
-    facts->depth = 0;
+    facts->frames.count = 0;
     sw_slice build_id = {0};
     for (sw_crash_frame at = {0};
-         status == SW_OK && facts->depth < SW_SIGNATURE_DEPTH_MAX && take_frame(&in, &at, &build_id);) {
-        status = sw_resolver_name(resolver, build_id, at.offset, at.flags, facts->depth > 0, &named, error);
-        sw_crash_frame frame = at;
-        if (named.count == 0)
-            facts->frames[facts->depth++] = frame;
-        for (size_t i = named.count; i > 0 && facts->depth < SW_SIGNATURE_DEPTH_MAX; i--) {
-            frame.function = named.items[i - 1].function;
-            frame.file = named.items[i - 1].file;
-            frame.line = named.items[i - 1].line;
-            facts->frames[facts->depth++] = frame;
+         status == SW_OK && facts->frames.count < SW_SIGNATURE_DEPTH_MAX && take_frame(&in, &at, &build_id);) {
+        status = sw_resolver_name(resolver, build_id, at.offset, at.flags, facts->frames.count > 0, &named, error);
+        for (size_t i = SW_MAX(named.count, 1); status == SW_OK && i > 0; i--) {
+            sw_crash_frame frame = at;
+            if (named.count) {
+                frame.function = named.items[i - 1].function;
+                frame.file = named.items[i - 1].file;
+                frame.line = named.items[i - 1].line;
+            }
+            status = SW_VEC_PUSH(&facts->frames, frame) ? SW_OK : SW_FAIL_MEMORY(error);
         }
     }
+    facts->exceptions.items[0].first = 0;
+    facts->exceptions.items[0].depth = SW_MIN(facts->frames.count, SW_SIGNATURE_DEPTH_MAX);
     SW_VEC_FREE(&named);
     return status;
 }

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 #include <stdio.h>
 
+#include "api/v1/grouping_json.h"
 #include "api/v1/query_json.h"
 #include "base/clock.h"
 #include "base/utf8.h"
@@ -117,6 +118,8 @@ void sw_crash_groups_write(const sw_crash_groups *groups, size_t limit, sw_json_
 void sw_crash_group_write(const sw_crash_groups *groups, sw_json_writer *json)
 {
     write_group(groups, &groups->groups.items[0], json);
+    sw_crash_explanation_write(
+        &groups->classifier.variants.items[groups->groups.items[0].variant].signature.explanation, json);
     sw_json_open_array(json, "crashes");
     for (size_t i = 0; i < groups->listed.count; i++) {
         const sw_listed_crash *crash = &groups->listed.items[i];

@@ -1,6 +1,7 @@
 /* Finds the group of each crash that a scan meets, at little more than the cost of reading its row. */
 #pragma once
 
+#include "crash/grouping/rules.h"
 #include "crash/reprocessing.h"
 #include "query/scan/scan.h"
 
@@ -13,6 +14,7 @@ typedef struct {
     sw_crash_signature signature;
     sw_slice name;
     sw_slice title;
+    sw_identity former_id; /* of their group in release 0.1.0, if that is another and it may have stored them */
 } sw_crash_variant;
 
 /* Set `walks`, and the resolver's `symbols` and `tenant`. Everything else is zeroed. */
@@ -20,6 +22,10 @@ typedef struct {
     sw_crash_walks *walks;
     sw_resolver resolver;
     bool has_walked;
+    /* Since the last scan began, a crash was classified without its kept report or without symbols that could not be
+     * read, and the coverage says so. Such a result must not be kept. */
+    bool is_provisional;
+    size_t events_read;
 
     SW_VEC(sw_crash_variant) variants;
     sw_key_set variant_digests; /* numbered like `variants` */
@@ -28,12 +34,12 @@ typedef struct {
     /* Of the present segment. */
     uint64_t segment_serial;
     const sw_symbols *symbols;
-    bool has_fingerprints;
     sw_key_set memo_keys;
     SW_VEC(size_t) memo;
 
     /* Scratch. */
-    sw_crash_facts *facts;
+    sw_crash_facts facts;
+    sw_buffer key;
     sw_buffer walk;
     sw_buffer title;
 } sw_crash_classifier;
@@ -43,8 +49,14 @@ typedef struct {
 sw_status sw_crash_classify(sw_crash_classifier *classifier, sw_visit *visit, const sw_table *crashes, size_t row,
                             size_t *variant, sw_error *error);
 
-/* Call it before visits of another scan. */
+/* Whether its uploads are crash reports, and not the recordings of Stackwell's own libraries. */
+bool sw_layout_is_of_reports(const sw_layout *layout);
+
+/* Whether the visit is of a Sentry event that release 0.1.0 stored. `strings` are the segment's. */
+bool sw_visit_is_old_event(const sw_visit *visit, const sw_symbols *strings);
+
+/* Call it before visits of another scan. It saves the walks that it made. */
 void sw_crash_classifier_rewind(sw_crash_classifier *classifier);
 
-/* Also saves the walks that it made. */
+/* Also saves them. */
 void sw_crash_classifier_free(sw_crash_classifier *classifier);

@@ -1,348 +1,276 @@
-/* Every grouping rule is here, in this order: which code frames count (not the runtime's, and a library's only if there
- * are no others), what part of their names lasts from build to build, how a stack overflow is told, and what of a
- * message counts. sw_crash_sign applies them. */
+/* A crash is a tree of exceptions: the thrown one, and under each its causes or members. Each is signed by itself, and
+ * the crash's signature is the set of those that count, so neither their order nor their repeats matter.
+ *
+ * One does not count if it only carries others: an ExecutionException says nothing of the bug, and the same bug may
+ * come with or without it. One of a type with a meaning of its own does count. */
 #include "crash/grouping/rules.h"
 
-#include <ctype.h>
-#include <strings.h>
-
+#include "base/key_set.h"
 #include "base/utf8.h"
-#include "formats/common/words.h"
+#include "crash/grouping/fingerprint.h"
+#include "crash/grouping/messages.h"
 #include "model/crash_words.h"
 
 #define TITLE_MESSAGE_BYTES_MAX 160
-/* A function that is on the stack this often has run away: if the crash may be an overflow, and if it says so. */
-#define RUNAWAY_REPEATS 24
-#define STATED_RUNAWAY_REPEATS 3
-/* No stack lies below this address: a fault there comes of a null pointer. */
-#define NULL_PAGES_END 0x10000
 
-/* Prefixes, in any case. Without their debug files these give wrong names, and they differ from host to host. */
-static const char *const system_modules[] = {
-    "libc.so",    "libc-",      "libc.musl", "ld-",       "libpthread", "libm.so",    "libm-",      "libdl.",
-    "libdl-",     "libstdc++",  "libc++",    "libgcc_s",  "libunwind",  "libasan",    "libubsan",   "libtsan",
-    "linux-gate", "linux-vdso", "[vdso]",    "libsystem", "libdyld",    "dyld",       "libobjc",    "ntdll.",
-    "kernel32.",  "kernelbase", "ucrtbase",  "msvcrt.",   "vcruntime",  "libsentry.", "sentry.dll", "libstackwell",
-};
+typedef struct {
+    const sw_crash_exception *exception;
+    const sw_crash_exception *holder; /* of its stack: itself, or the nearest that it led to that has one */
+    sw_stack_parts parts;
+    sw_grouping_rule rule;
+    sw_slice message; /* if it counts */
+    bool counts_message;
+    bool has_causes;
+    bool has_members;
+    bool failed_in_handler;
+    sw_code_owner owner_below; /* of the most telling stack among its causes */
+} node;
 
-/* Prefixes of the functions that carry a failure out, or that start every thread, for where they are linked in. */
-static const char *const runtime_prefixes[] = {
-    "__GI_",
-    "__libc_",
-    "__pthread_kill",
-    "__assert",
-    "__fortify_",
-    "__stack_chk_",
-    "__chk_fail",
-    "__cxa_",
-    "__cxxabiv1::",
-    "__gnu_cxx::__verbose",
-    "_Unwind_",
-    "std::terminate",
-    "std::__terminate",
-    "std::__throw_",
-    "std::__glibcxx_assert",
-    "std::panicking",
-    "std::panic::",
-    "std::process::abort",
-    "std::sys",
-    "std::rt::",
-    "core::panicking",
-    "core::result::unwrap_failed",
-    "core::option::unwrap_failed",
-    "core::option::expect_failed",
-    "rust_panic",
-    "__rust",
-    "rust_begin_unwind",
-    "runtime.gopanic",
-    "runtime.panic",
-    "runtime.goPanic",
-    "runtime.sigpanic",
-    "runtime.throw",
-    "runtime.fatal",
-    "runtime.systemstack",
-    "__asan",
-    "__sanitizer",
-    "__ubsan",
-    "google_breakpad::",
-    "crashpad::",
-    "crash_reporter::",
-    "logging::Log",
-    "logging::Check",
-    "base::ImmediateCrash",
-    "base::debug::Break",
-    "_CxxThrowException",
-    "__clone",
-    "__restore_rt",
-};
-static const char *const runtime_names[] = {
-    "abort",          "raise",        "gsignal",         "pthread_kill", "tgkill", "kill",   "_sigtramp",
-    "RaiseException", "start_thread", "malloc_printerr", "_start",       "clone",  "clone3", "_wassert",
-};
-
-static const char *const library_paths[] = {"/node_modules/", "\\node_modules\\", "site-packages", "dist-packages",
-                                            "/lib/python3"};
-
-/* Of C++ and Rust. They are compiled into the application, and one call may be many of them deep. */
-static const char *const standard_library_prefixes[] = {
-    "std::", "__gnu_cxx::", "core::", "alloc::", "<std::", "<core::", "<alloc::"};
-
-/* Frameworks give these names to a file in each of many folders, and the same names to the functions in them. */
-static const char *const conventional_files[] = {"index", "route",  "routes", "page",  "handler", "handlers",
-                                                 "views", "models", "forms",  "tasks", "utils",   "__init__"};
-
-static bool is_runtime(const sw_crash_frame *frame)
+static sw_slice short_name(const sw_crash_exception *exception)
 {
-    if (frame->is_script)
-        return false;
-    for (size_t i = 0; i < SW_COUNT(system_modules); i++) {
-        size_t size = strlen(system_modules[i]);
-        if (frame->module.size >= size && strncasecmp((const char *)frame->module.data, system_modules[i], size) == 0)
-            return true;
-    }
-    for (size_t i = 0; frame->function.size && i < SW_COUNT(runtime_prefixes); i++) {
-        if (sw_slice_starts_with(frame->function, runtime_prefixes[i]))
-            return true;
-    }
-    return sw_is_one_of(frame->function, runtime_names, SW_COUNT(runtime_names));
+    return sw_name_after_last(exception->name, '.');
 }
 
-static bool is_library(const sw_crash_frame *frame)
+static bool is_wrapper(const node *self)
 {
-    for (size_t i = 0; !frame->is_script && i < SW_COUNT(standard_library_prefixes); i++) {
-        if (sw_slice_starts_with(frame->function, standard_library_prefixes[i]))
-            return true;
-    }
-    if (frame->is_library || !frame->is_script)
-        return frame->is_library;
-    for (size_t i = 0; i < SW_COUNT(library_paths); i++) {
-        if (sw_slice_contains(frame->file, library_paths[i]))
-            return true;
-    }
-    return sw_slice_starts_with(frame->file, "node:") || sw_slice_starts_with(frame->file, "<frozen ");
+    sw_slice name = short_name(self->exception);
+    if (self->has_members ||
+        sw_name_is_any(
+            name, SW_WORDS("ExecutionException", "UncheckedExecutionException", "CompletionException",
+                           "InvocationTargetException", "UndeclaredThrowableException", "ExceptionInInitializerError",
+                           "PrivilegedActionException", "UncheckedIOException", "ServletException",
+                           "NestedServletException", "AndroidRuntimeException", "CompositeException",
+                           "UndeliverableException", "OnErrorNotImplementedException", "TargetInvocationException",
+                           "TypeInitializationException", "AggregateException", "AggregateError", "ExceptionGroup",
+                           "BaseExceptionGroup", "wrapError", "wrapErrors", "joinError", "withStack", "withMessage")))
+        return true;
+    return !self->failed_in_handler &&
+           sw_name_is_any(name, SW_WORDS("RuntimeException", "RuntimeError", "Exception", "Throwable", "Error"));
 }
 
-/* Such as <module>, <lambda> or Object.<anonymous>. They come and go as callers: an `await` is enough to lose one. */
-static bool is_nameless_script(const sw_crash_frame *frame)
+/* Python chains an exception to whichever was being handled. A wrapper is raised by the function that caught that one,
+ * which is where that one's traceback starts. */
+static bool failed_in_handler(const sw_crash_facts *facts, const sw_crash_exception *later,
+                              const sw_crash_exception *earlier)
 {
-    sw_slice name = frame->function;
-    return frame->is_script && (sw_slice_starts_with(name, "<") || sw_slice_is(name, SW_ANONYMOUS_NAME) ||
-                                sw_slice_contains(name, ".?") || sw_slice_contains(name, ".<anonymous>"));
+    return sw_slice_is(facts->platform, "python") && later->depth && earlier->depth &&
+           !sw_slice_equal(facts->frames.items[later->first].function,
+                           facts->frames.items[earlier->first + earlier->depth - 1].function);
 }
 
-static sw_slice before(sw_slice text, const char *mark)
+/* Go's errors and Rust's have no stack: theirs is of the place that reported them, which many share. */
+static bool has_plain_errors(const sw_crash_facts *facts)
 {
-    const uint8_t *found = text.size ? memmem(text.data, text.size, mark, strlen(mark)) : NULL;
-    return found && found > text.data ? sw_slice_of(text.data, (size_t)(found - text.data)) : text;
+    return sw_name_is_any(facts->platform, SW_WORDS("go", "rust", "native"));
 }
 
-static sw_slice without_ending(sw_slice text, const char *ending)
+/* Whether the message is all that says what went wrong. */
+static bool is_told_by_message(const sw_crash_facts *facts, const node *self)
 {
-    size_t size = strlen(ending);
-    if (text.size > size && sw_slice_ends_with(text, ending))
-        text.size -= size;
-    return text;
+    sw_slice name = self->exception->name;
+    bool is_plain = has_plain_errors(facts) &&
+                    sw_name_is_any(name, SW_WORDS("*errors.errorString", "*fmt.wrapError", "*fmt.fmtError",
+                                                  "syscall.Errno", "string", "Error", "Custom", "Os"));
+    return !self->parts.count || sw_slice_is(name, SW_MESSAGE_CRASH) || is_plain ||
+           (sw_slice_is(name, "panic") && self->parts.items[0].is_unnamed);
 }
 
-/* Drops what differs between builds, or between kinds of debug file: parameters, and compilers' suffixes. */
-static sw_slice stable_name(sw_slice name)
+static bool counts_message(const sw_crash_facts *facts, const node *self)
 {
-    static const char *const suffixes[] = {" [clone ", ".constprop.", ".isra.",    ".part.",
-                                           ".cold.",   ".llvm.",      ".lto_priv."};
-    for (size_t i = 0; i < SW_COUNT(suffixes); i++)
-        name = before(name, suffixes[i]);
-    name = without_ending(name, ".cold");
-    const size_t rust_hash_size = strlen("::h0123456789abcdef");
-    if (name.size > rust_hash_size && sw_slice_starts_with(sw_slice_after(name, name.size - rust_hash_size), "::h")) {
-        size_t digits = 0;
-        while (digits < 16 && isxdigit(name.data[name.size - 1 - digits]))
-            digits++;
-        name.size -= digits == 16 ? rust_hash_size : 0;
-    }
-    size_t end = without_ending(name, " const").size;
-    for (size_t depth = 0; end > 1 && (depth || name.data[end - 1] == ')'); end--) {
-        depth += name.data[end - 1] == ')';
-        if (name.data[end - 1] == '(' && --depth == 0) {
-            sw_slice bare = sw_slice_of(name.data, end - 1);
-            return sw_slice_ends_with(bare, "operator") ? name : bare;
+    return is_told_by_message(facts, self) || (self->parts.count == 1 && self->parts.items[0].is_anonymous) ||
+           (self->holder != self->exception && !has_plain_errors(facts));
+}
+
+static void judge(const sw_crash_facts *facts, sw_name_pool *pool, node *nodes)
+{
+    for (size_t i = 0; i < facts->exceptions.count; i++) {
+        node *self = &nodes[i];
+        const sw_crash_exception *exception = self->exception = &facts->exceptions.items[i];
+        node *parent = i ? &nodes[exception->parent] : NULL;
+        self->holder = exception->depth || !parent ? exception : parent->holder;
+        self->owner_below = SW_CODE_PLUMBING;
+        /* React's SDK passes the stack of components off as a cause. */
+        if (parent && (exception->role == SW_EXCEPTION_SUPPRESSED || parent->rule == SW_RULE_SUPPRESSED ||
+                       sw_slice_starts_with(exception->name, "React ErrorBoundary") ||
+                       sw_slice_is(short_name(exception), "DiagnosticCoroutineContextException"))) {
+            self->rule = SW_RULE_SUPPRESSED;
+            continue;
+        }
+        self->parts = sw_stack_parts_of(facts, exception, self->holder, pool);
+        self->counts_message = counts_message(facts, self);
+        if (self->counts_message)
+            self->message = !parent && facts->template.size ? facts->template : exception->message;
+        self->rule = self->message.size     ? SW_RULE_MESSAGE
+                     : self->parts.is_cycle ? SW_RULE_RECURSION
+                     : self->parts.count    ? SW_RULE_STACK
+                                            : SW_RULE_NAME;
+        if (parent) {
+            parent->has_causes = true;
+            parent->has_members |= exception->role == SW_EXCEPTION_MEMBER;
+            parent->failed_in_handler |= failed_in_handler(facts, parent->exception, exception);
         }
     }
-    return name;
-}
-
-typedef struct {
-    const sw_crash_frame *frame;
-    sw_slice text;
-    sw_slice file; /* for a script */
-    size_t repeats;
-} part;
-
-typedef struct {
-    size_t count;
-    part items[SW_SIGNATURE_DEPTH_MAX];
-} part_list;
-
-/* Its name up to where a bundler's hash may begin. A conventional name comes with its folder, unless that has a digit,
- * as the folder of one release does. */
-static sw_slice stable_file(sw_slice path)
-{
-    sw_slice name = sw_path_file_name(path);
-    sw_slice stem = before(before(name, "."), "-");
-    if (name.size == path.size || !sw_is_one_of(stem, conventional_files, SW_COUNT(conventional_files)))
-        return stem;
-    sw_slice folder = sw_path_file_name(sw_slice_of(path.data, path.size - name.size - 1));
-    for (size_t i = 0; i < folder.size; i++) {
-        if (isdigit(folder.data[i]))
-            return stem;
-    }
-    return folder.size ? sw_slice_of(folder.data, folder.size + 1 + stem.size) : stem;
-}
-
-static part part_of(const sw_crash_frame *frame)
-{
-    if (frame->is_script)
-        return (part){frame, frame->function, stable_file(frame->file), 1};
-    return (part){frame, frame->function.size ? stable_name(frame->function) : before(frame->module, ".so."), {0}, 1};
-}
-
-static int compare_parts(const void *left, const void *right)
-{
-    const part *a = left;
-    const part *b = right;
-    int order = sw_slice_compare(a->text, b->text);
-    return order ? order : sw_slice_compare(a->file, b->file);
-}
-
-/* Lists each function once, where it first appears. A scan invents callers, and all that is found from those may be
- * invented too; so the list ends at one, unless it would otherwise be empty. */
-static void list_parts(const sw_crash_facts *facts, bool with_libraries, size_t count_max, part_list *list)
-{
-    for (const sw_crash_frame *frame = facts->frames; frame < facts->frames + facts->depth; frame++) {
-        bool is_scanned = sw_trust_of(frame->flags) == SW_TRUST_SCAN;
-        if ((is_scanned && list->count) || list->count == count_max)
-            break;
-        if (is_scanned || is_runtime(frame) || (!with_libraries && is_library(frame)) ||
-            (list->count && is_nameless_script(frame)))
+    /* A wrapper still counts if it is nearer to the application than its causes, as where a driver's thread timed out.
+     */
+    for (size_t i = facts->exceptions.count; i-- > 0;) {
+        node *self = &nodes[i];
+        if (self->rule == SW_RULE_SUPPRESSED)
             continue;
-        part made = part_of(frame);
-        size_t known = 0;
-        while (known < list->count && compare_parts(&list->items[known], &made) != 0)
-            known++;
-        if (known < list->count)
-            list->items[known].repeats++;
-        else if (made.text.size)
-            list->items[list->count++] = made;
+        if (self->has_causes && is_wrapper(self) && self->parts.owner >= self->owner_below)
+            self->rule = SW_RULE_WRAPPER;
+        node *parent = &nodes[self->exception->parent];
+        parent->owner_below = SW_MIN(parent->owner_below, SW_MIN(self->owner_below, self->parts.owner));
     }
 }
 
-static bool says_overflow(sw_slice name)
+static sw_identity scope_of(const sw_crash_facts *facts, sw_slice fingerprint)
 {
-    return sw_slice_contains(name, "Recursion") || sw_slice_contains(name, "StackOverflow") ||
-           sw_slice_contains(name, "STACK_OVERFLOW") || sw_slice_is(name, "SystemStackError") ||
-           sw_slice_is(name, "RangeError");
+    return sw_identity_add(sw_identity_add((sw_identity){0}, facts->service), fingerprint);
 }
 
-bool sw_crash_rules_out_overflow(sw_slice name, sw_slice message, int64_t address)
+static int compare_ids(const void *left, const void *right)
 {
-    if (sw_slice_is(name, "RangeError"))
-        return !sw_slice_contains(message, "call stack");
-    return !says_overflow(name) && address >= 0 && address < NULL_PAGES_END;
+    const sw_identity *a = left;
+    const sw_identity *b = right;
+    return a->high != b->high ? SW_ORDER(a->high, b->high) : SW_ORDER(a->low, b->low);
 }
 
-/* How often a function must be on this stack to have run away; 0 if none can have. */
-static size_t runaway_repeats(const sw_crash_facts *facts)
+/* Replaces `id`, the scope, with the id of the set of exceptions that count. It also marks their repeats. */
+static bool identify(const sw_crash_facts *facts, node *nodes, sw_identity *id)
 {
-    static const char *const faults[] = {"SIGSEGV", "SIGBUS", "EXC_BAD_ACCESS"};
-    bool is_stated = says_overflow(facts->name);
-    if (facts->is_no_overflow || (!is_stated && !sw_is_one_of(facts->name, faults, SW_COUNT(faults))))
-        return 0;
-    size_t least = is_stated ? STATED_RUNAWAY_REPEATS : RUNAWAY_REPEATS;
-    for (size_t first = 0; first + least <= facts->depth; first++) {
-        sw_slice function = facts->frames[first].function;
-        size_t repeats = 0;
-        for (size_t i = first; function.size && i < facts->depth; i++)
-            repeats += sw_slice_equal(function, facts->frames[i].function);
-        if (repeats >= least)
-            return least;
+    sw_key_set seen = {0};
+    SW_VEC(sw_identity) ids = {0};
+    bool ok = true;
+    for (node *self = nodes; ok && self < nodes + facts->exceptions.count; self++) {
+        if (!sw_rule_counts(self->rule))
+            continue;
+        sw_identity own = sw_stack_parts_add(sw_identity_add(*id, self->exception->name), &self->parts);
+        own = sw_message_add(own, self->message, sw_slice_is(facts->platform, "go"));
+        if (self == nodes && facts->error_code.size)
+            own = sw_identity_add(own, facts->error_code);
+        size_t number = sw_key_set_add(&seen, sw_slice_of(&own, sizeof own));
+        if (number < ids.count)
+            self->rule = SW_RULE_REPEAT;
+        else
+            ok = number != SW_NO_KEY && SW_VEC_PUSH(&ids, own);
     }
-    return 0;
+    SW_VEC_SORT(&ids, compare_ids);
+    for (size_t i = 0; i < ids.count; i++)
+        *id = i ? sw_identity_add_number(*id, (int64_t)ids.items[i].low) : ids.items[0];
+    SW_VEC_FREE(&ids);
+    sw_key_set_free(&seen);
+    return ok;
 }
 
-/* A stack overflows wherever it happens to be, so only the functions of the cycle identify it, in no order. */
-static void keep_runaway_cycle(size_t least, part_list *list)
+/* "Cart.total" for shop.Cart's total, and "cart.Total" for the Total of Go's package example.com/shop/cart. */
+static sw_slice label_of(const sw_part *part, sw_name_pool *pool)
 {
-    size_t kept = 0;
-    for (size_t i = 0; i < list->count; i++) {
-        if (list->items[i].repeats >= least && list->items[i].frame->function.size)
-            list->items[kept++] = list->items[i];
-    }
-    list->count = kept ? kept : list->count;
-    sw_sort(list->items, kept, sizeof(part), compare_parts);
+    sw_slice place = sw_name_after_last(sw_name_after_last(part->place, '/'), '.');
+    return part->is_member ? sw_name_join(pool, place, part->text) : part->text;
 }
 
-/* Words with digits in them are ids, sizes and addresses. */
-static sw_identity add_message(sw_identity id, sw_slice message)
+static void put_title(const sw_crash_facts *facts, const node *self, sw_slice name, sw_name_pool *pool, sw_buffer *out)
 {
-    for (size_t start = 0, end = 0; start < message.size; start = end + 1) {
-        bool has_digit = false;
-        for (end = start; end < message.size && (isalnum(message.data[end]) || message.data[end] >= 0x80); end++)
-            has_digit |= isdigit(message.data[end]) != 0;
-        if (!has_digit && end > start)
-            id = sw_identity_add(id, sw_slice_of(message.data + start, end - start));
-    }
-    return id;
-}
-
-bool sw_crash_message_counts(sw_slice name)
-{
-    return sw_slice_is(name, SW_MESSAGE_CRASH);
-}
-
-sw_crash_signature sw_crash_sign(const sw_crash_facts *facts)
-{
-    part_list list;
-    list.count = 0;
-    size_t runaway = runaway_repeats(facts);
-    size_t count_max = runaway ? SW_SIGNATURE_DEPTH_MAX : SW_SIGNATURE_PARTS_MAX;
-    list_parts(facts, false, count_max, &list);
-    if (list.count == 0)
-        list_parts(facts, true, count_max, &list);
-    if (runaway)
-        keep_runaway_cycle(runaway, &list);
-    if (list.count == 0 && facts->depth) {
-        /* It is all the runtime's code, whose names must not be relied on. */
-        list.items[0] = part_of(&facts->frames[0]);
-        if (facts->frames[0].module.size)
-            list.items[0].text = before(facts->frames[0].module, ".so.");
-        list.count = list.items[0].text.size > 0;
-    }
-
-    sw_crash_signature signature = {.part_count = SW_MIN(list.count, SW_SIGNATURE_PARTS_MAX)};
-    sw_identity scope = sw_identity_add(sw_identity_add((sw_identity){0}, facts->service), facts->fingerprint);
-    signature.id = sw_identity_add(scope, facts->name);
-    for (size_t i = 0; i < signature.part_count; i++) {
-        signature.parts[i] = list.items[i].text;
-        signature.needs_symbols |= list.items[i].frame->function.size == 0;
-        signature.id = sw_identity_add(sw_identity_add(signature.id, list.items[i].text), list.items[i].file);
-    }
-    if (list.count)
-        signature.top = *list.items[0].frame;
-    if (facts->depth == 0 || sw_crash_message_counts(facts->name))
-        signature.id = add_message(signature.id, facts->message);
-    if (facts->fingerprint.size && !sw_slice_contains(facts->fingerprint, SW_DEFAULT_FINGERPRINT))
-        signature.id = scope;
-    return signature;
-}
-
-void sw_crash_title(const sw_crash_facts *facts, const sw_crash_signature *signature, sw_buffer *out)
-{
-    sw_buffer_put(out, facts->name.size ? facts->name : sw_text("Crash"));
-    if ((facts->depth == 0 || sw_crash_message_counts(facts->name)) && facts->message.size) {
+    sw_buffer_put(out, name.size ? name : sw_text("Crash"));
+    sw_slice message = self->exception->message;
+    if (message.size && is_told_by_message(facts, self)) {
         uint8_t line[TITLE_MESSAGE_BYTES_MAX];
         sw_buffer_put(out, sw_text(": "));
-        sw_buffer_put(out, sw_slice_of(line, sw_utf8_repair(before(facts->message, "\n"), line, sizeof line)));
-    } else if (signature->part_count) {
+        sw_buffer_put(out, sw_slice_of(line, sw_utf8_repair(sw_name_before(message, "\n"), line, sizeof line)));
+    } else if (self->parts.count) {
         sw_buffer_put(out, sw_text(" in "));
-        sw_buffer_put(out, signature->parts[0]);
+        sw_buffer_put(out, label_of(self->parts.items, pool));
     }
+}
+
+/* `lead` is the outermost exception that counts. The title adds the last that does. */
+static void put_titles(const sw_crash_facts *facts, const node *nodes, const node *lead, sw_name_pool *pool,
+                       sw_buffer *out)
+{
+    /* A function that catches its own exception and throws another has chosen what to call it. */
+    bool is_renamed = lead->holder == lead->exception && lead->exception->role == SW_EXCEPTION_CAUSE &&
+                      nodes->parts.count && lead->parts.count &&
+                      sw_slice_equal(nodes->parts.items[0].text, lead->parts.items[0].text);
+    put_title(facts, lead, (is_renamed ? nodes : lead)->exception->name, pool, out);
+    const node *last = nodes + facts->exceptions.count - 1;
+    while (!sw_rule_counts(last->rule))
+        last--;
+    if (last != lead) {
+        sw_buffer_put(out, sw_text(last->exception->role == SW_EXCEPTION_MEMBER ? ", with " : ", caused by "));
+        put_title(facts, last, last->exception->name, pool, out);
+    }
+}
+
+static void explain(const node *self, sw_name_pool *pool, sw_explained_exception *out)
+{
+    *out = (sw_explained_exception){.name = self->exception->name, .role = self->exception->role, .rule = self->rule};
+    if (!sw_rule_counts(self->rule))
+        return;
+    out->message = self->message;
+    for (; out->frame_count < self->parts.count; out->frame_count++) {
+        const sw_part *part = &self->parts.items[out->frame_count];
+        out->frames[out->frame_count] = *part->frame;
+        out->counts_as[out->frame_count] = sw_name_join(pool, part->place, part->text);
+    }
+}
+
+bool sw_crash_sign(const sw_crash_facts *facts, sw_name_pool *pool, sw_crash_signature *signature, sw_buffer *title)
+{
+    size_t count = facts->exceptions.count;
+    *signature = (sw_crash_signature){
+        .explanation = {.exception_count = count, .count = SW_MIN(count, SW_EXPLAINED_EXCEPTIONS_MAX)}};
+    sw_crash_explanation *explanation = &signature->explanation;
+    node *nodes = sw_arena_alloc(&pool->arena, count, sizeof *nodes);
+    explanation->exceptions = sw_arena_alloc(&pool->arena, explanation->count, sizeof *explanation->exceptions);
+    if (!nodes || !explanation->exceptions)
+        return false;
+    judge(facts, pool, nodes);
+
+    sw_buffer filled = {0};
+    bool extends = sw_fingerprint_fill(facts, nodes->parts.count ? nodes->parts.items[0].frame : NULL, &filled);
+    if (sw_slice_is(sw_buffer_slice(&filled), SW_DEFAULT_FINGERPRINT))
+        filled.size = 0;
+    explanation->fingerprint = sw_arena_copy(&pool->arena, sw_buffer_slice(&filled));
+    bool ok = !filled.failed && explanation->fingerprint.data;
+    sw_buffer_free(&filled);
+    sw_identity scope = signature->id = scope_of(facts, explanation->fingerprint);
+    if (!ok || !identify(facts, nodes, &signature->id))
+        return false;
+
+    /* An exception without causes always counts, or one like it does. */
+    const node *lead = nodes;
+    while (!sw_rule_counts(lead->rule))
+        lead++;
+    put_titles(facts, nodes, lead, pool, title);
+    for (; signature->part_count < lead->parts.count; signature->part_count++)
+        signature->parts[signature->part_count] = label_of(&lead->parts.items[signature->part_count], pool);
+    if (lead->parts.count)
+        signature->top = *lead->parts.items[0].frame;
+
+    bool is_replaced = facts->fingerprint.size && !extends;
+    explanation->rule = is_replaced ? SW_RULE_FINGERPRINT : count > 1 ? SW_RULE_CAUSES : lead->rule;
+    if (is_replaced)
+        signature->id = scope;
+    for (size_t i = 0; i < count; i++) {
+        node *self = &nodes[i];
+        signature->reads_messages |= self->counts_message && self->rule != SW_RULE_WRAPPER;
+        for (size_t j = 0; sw_rule_counts(self->rule) && j < self->parts.count; j++)
+            signature->needs_symbols |= self->parts.items[j].is_unnamed;
+        self->rule = is_replaced ? SW_RULE_FINGERPRINT : self->rule;
+        if (i < explanation->count)
+            explain(self, pool, &explanation->exceptions[i]);
+    }
+    return !pool->failed && !title->failed;
+}
+
+sw_identity sw_crash_former_id(const sw_crash_facts *facts)
+{
+    const sw_crash_exception *thrown = &facts->exceptions.items[0];
+    sw_identity id = scope_of(facts, facts->fingerprint);
+    if (facts->fingerprint.size && !sw_slice_contains(facts->fingerprint, SW_DEFAULT_FINGERPRINT))
+        return id;
+    sw_stack_parts parts = sw_stack_parts_of(facts, thrown, thrown, NULL);
+    id = sw_stack_parts_add(sw_identity_add(id, thrown->name), &parts);
+    return thrown->depth && !sw_slice_is(thrown->name, SW_MESSAGE_CRASH) ? id
+                                                                         : sw_message_add_words(id, thrown->message);
 }

@@ -1,40 +1,66 @@
-/* The grouping rules: what makes two crashes the same one. A change to them changes groups' ids. */
+/* The grouping rules: what makes two crashes the same one. rules.c decides which exceptions count, stacks.c which code
+ * frames of each, parts.h what of a code frame, and messages.c what of a message. */
 #pragma once
 
-#include "base/hash.h"
-#include "crash/stack_frame.h"
+#include "crash/grouping/stacks.h"
 
-#define SW_SIGNATURE_PARTS_MAX 5
-/* Code frames further out than this do not count. */
-#define SW_SIGNATURE_DEPTH_MAX 256
+/* Raise it with any change that gives some crash another signature. */
+#define SW_GROUPING_VERSION 2
+#define SW_EXPLAINED_EXCEPTIONS_MAX 16
 
-/* All that the rules may look at. */
+typedef enum {
+    /* What made an exception count. */
+    SW_RULE_STACK,
+    SW_RULE_RECURSION,
+    SW_RULE_MESSAGE,
+    SW_RULE_NAME,
+    /* Why one does not. */
+    SW_RULE_WRAPPER,
+    SW_RULE_REPEAT,
+    SW_RULE_SUPPRESSED,
+    SW_RULE_FINGERPRINT,
+    /* Only of a whole crash: it has several exceptions, and those that count made it. */
+    SW_RULE_CAUSES,
+    SW_GROUPING_RULES,
+} sw_grouping_rule;
+
+static inline bool sw_rule_counts(sw_grouping_rule rule)
+{
+    return rule < SW_RULE_WRAPPER;
+}
+
 typedef struct {
-    sw_slice service;
     sw_slice name;
-    sw_slice message;
-    sw_slice fingerprint;
-    bool is_no_overflow; /* see sw_crash_rules_out_overflow */
-    size_t depth;
-    sw_crash_frame frames[SW_SIGNATURE_DEPTH_MAX]; /* innermost first */
-} sw_crash_facts;
+    sw_slice message; /* or its template; empty unless it counts */
+    sw_exception_role role;
+    sw_grouping_rule rule;
+    size_t frame_count;
+    sw_crash_frame frames[SW_SIGNATURE_PARTS_MAX];
+    sw_slice counts_as[SW_SIGNATURE_PARTS_MAX];
+} sw_explained_exception;
 
-/* Whether a crash's message or fault address, which may be SW_ABSENT, shows that its stack did not overflow. */
-bool sw_crash_rules_out_overflow(sw_slice name, sw_slice message, int64_t address);
+typedef struct {
+    sw_grouping_rule rule;
+    sw_slice fingerprint; /* filled in */
+    size_t exception_count;
+    size_t count; /* of those that are explained: the first SW_EXPLAINED_EXCEPTIONS_MAX */
+    sw_explained_exception *exceptions;
+} sw_crash_explanation;
 
-/* It borrows from the facts. */
 typedef struct {
     sw_identity id;
+    /* These three are of the outermost exception that counts. */
     sw_crash_frame top; /* the first of its parts */
     size_t part_count;
     sw_slice parts[SW_SIGNATURE_PARTS_MAX]; /* functions, or modules where those are not known */
-    bool needs_symbols;                     /* one of them is a module */
+    bool needs_symbols;                     /* a module stands in for a function */
+    bool reads_messages;                    /* if not, crashes that differ only in those have this signature too */
+    sw_crash_explanation explanation;
 } sw_crash_signature;
 
-sw_crash_signature sw_crash_sign(const sw_crash_facts *facts);
+/* Also appends a title: "SIGSEGV in parse", or for a crash that its message identifies, "Message: the disk is full".
+ * The signature borrows from the facts and the pool. False when memory runs out. */
+bool sw_crash_sign(const sw_crash_facts *facts, sw_name_pool *pool, sw_crash_signature *signature, sw_buffer *title);
 
-/* False only if crashes of this name that have a stack get one signature whatever their messages. */
-bool sw_crash_message_counts(sw_slice name);
-
-/* Appends "SIGSEGV in parse", or for a crash that its message identifies, "Message: the disk is full". */
-void sw_crash_title(const sw_crash_facts *facts, const sw_crash_signature *signature, sw_buffer *out);
+/* The id that release 0.1.0 gave the group of a crash that it stored. */
+sw_identity sw_crash_former_id(const sw_crash_facts *facts);
