@@ -265,7 +265,7 @@ sw_status sw_shared_blobs_open(sw_bucket *bucket, sw_blobs **opened, sw_error *e
     shared_blobs *self = sw_alloc(1, sizeof *self);
     if (!self)
         return SW_FAIL_MEMORY(error);
-    *self = (shared_blobs){.source = {put, get, find, move, remove_blob, list_all, list_tenants, generation},
+    *self = (shared_blobs){.source = {put, get, find, move, remove_blob, list_all, list_tenants, generation, NULL},
                            .bucket = bucket,
                            .refresh_lock = PTHREAD_MUTEX_INITIALIZER,
                            .lock = PTHREAD_MUTEX_INITIALIZER};

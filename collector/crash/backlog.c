@@ -8,7 +8,8 @@
 
 /* A mark holds the name of its report's service, or nothing if that is not known. */
 #define FAILED_PREFIX "failed-"
-/* What one answer reads to learn whose reports they are. The others count for every service of the tenant. */
+/* What one answer reads to learn whose reports they are: one for each owner. The others count for every service of the
+ * tenant. */
 #define READ_FILES_MAX 64
 #define READ_BYTES_MAX (UINT64_C(4) << 20)
 
@@ -40,11 +41,16 @@ sw_status sw_crash_backlog_add_failure(sw_source *source, sw_blob_key report, sw
     return status;
 }
 
+static int compare_names(const void *left, const void *right)
+{
+    return strcmp(((const sw_blob_info *)left)->name, ((const sw_blob_info *)right)->name);
+}
+
 sw_status sw_crash_backlog_list(sw_crash_backlog *backlog, sw_source *source, sw_slice tenant, sw_error *error)
 {
-    sw_blobs *blobs = sw_source_blobs(source);
-    SW_TRY(sw_blobs_list(blobs, tenant, SW_BLOBS_INBOX, "", &backlog->pending, error));
-    return sw_blobs_list(blobs, tenant, SW_BLOBS_REPORTS, FAILED_PREFIX, &backlog->failed, error);
+    SW_TRY(sw_crash_files_list_waiting(source, tenant, &backlog->pending, error));
+    SW_VEC_SORT(&backlog->pending, compare_names);
+    return sw_blobs_list(sw_source_blobs(source), tenant, SW_BLOBS_REPORTS, FAILED_PREFIX, &backlog->failed, error);
 }
 
 /* A report whose crash the scan has is struck off by an arrival before every range. */
@@ -57,7 +63,7 @@ static sw_status strike_off(void *context, sw_visit *visit, sw_error *error)
     char name[SW_IDENTITY_TEXT_SIZE];
     sw_identity_format(visit->upload->identity, name);
     SW_SEARCH(at, 0, pending->count, strcmp(pending->items[at].name, name) < 0);
-    if (at < pending->count && strcmp(pending->items[at].name, name) == 0)
+    for (; at < pending->count && strcmp(pending->items[at].name, name) == 0; at++)
         pending->items[at].arrival_ns = STORED;
     return SW_OK;
 }
@@ -66,20 +72,30 @@ static sw_status strike_off(void *context, sw_visit *visit, sw_error *error)
 static sw_status count_selected(const sw_selection *selection, sw_blob_kind kind, const sw_blob_list *files,
                                 int64_t after_ns, int64_t *count, sw_error *error)
 {
+    struct {
+        uint32_t owner; /* 0 if it tells nothing about other files */
+        bool selected;
+    } read[READ_FILES_MAX];
     sw_buffer service = {0};
     uint64_t bytes = 0;
     sw_status status = SW_OK;
-    for (size_t i = 0, seen = 0; status == SW_OK && i < files->count; i++) {
+    for (size_t i = 0, read_count = 0; status == SW_OK && i < files->count; i++) {
         const sw_blob_info *file = &files->items[i];
-        if (file->arrival_ns <= after_ns)
+        if (file->arrival_ns <= after_ns || (i > 0 && compare_names(file - 1, file) == 0))
             continue;
-        bytes += file->size;
-        sw_blob_key key = {selection->tenant, kind, file->name};
-        bool selected = true;
-        if (++seen <= READ_FILES_MAX && bytes <= READ_BYTES_MAX &&
-            read_service(selection->source, key, &service, &(sw_error){0}) == SW_OK && service.size)
-            status = sw_selection_has_service(selection, sw_buffer_slice(&service), &selected, error);
-        *count += selected;
+        size_t at = file->owner ? 0 : read_count;
+        while (at < read_count && read[at].owner != file->owner)
+            at++;
+        if (at == read_count && at < READ_FILES_MAX && bytes + file->size <= READ_BYTES_MAX) {
+            bytes += file->size;
+            sw_blob_key key = {selection->tenant, kind, file->name};
+            bool is_known = read_service(selection->source, key, &service, &(sw_error){0}) == SW_OK && service.size;
+            read[read_count++].owner = is_known ? file->owner : 0;
+            read[at].selected = true;
+            if (is_known)
+                status = sw_selection_has_service(selection, sw_buffer_slice(&service), &read[at].selected, error);
+        }
+        *count += at == read_count || read[at].selected;
     }
     sw_buffer_free(&service);
     return status;

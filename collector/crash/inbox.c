@@ -1,23 +1,27 @@
 #include "crash/inbox.h"
 
 #include "base/clock.h"
-#include "base/log.h"
 #include "base/periodic_job.h"
-#include "crash/backlog.h"
-#include "crash/lookup.h"
 #include "crash/report/files.h"
 #include "crash/report/sentry_event.h"
 #include "crash/report/to_recording.h"
+#include "store/blobs/packs.h"
 
 #define RETRY_NS SW_SECOND
 /* Another process that shares the inbox may have died with a report in it. */
 #define LOOK_AGAIN_NS SW_MINUTE
+/* How long a service that has nothing waiting may wait for its first turn, unless listing the inbox is slow. */
+#define LISTING_AGE_NS (100 * SW_MILLISECOND)
+#define TURN_NS (20 * SW_MILLISECOND)
+/* The pause after a round, in which reports gather so as to share the syncs of the next. */
+#define GATHER_NS (25 * SW_MILLISECOND)
 
 struct sw_crash_inbox {
     sw_ingest *ingest;
     sw_source *source;
-    sw_symbol_store *symbols;
-    int64_t interrupted_ns; /* reports that arrived before this may have been processed in part */
+    sw_report_processor processor;
+    int64_t retry_due_ns; /* of the postponed files, on the monotonic clock */
+    atomic_bool is_woken;
     sw_periodic_job job;
     sw_crash_inbox_counts counts;
 };
@@ -59,19 +63,12 @@ static sw_status compare_with_earlier(sw_crash_inbox *self, sw_slice tenant, con
 static sw_status put_in_inbox(sw_crash_inbox *self, sw_slice tenant, sw_slice service, const sw_crash_report *report,
                               sw_report_receipt *receipt, sw_error *error)
 {
-    char name[SW_IDENTITY_TEXT_SIZE];
-    sw_blob_key key = {tenant, SW_BLOBS_INBOX, sw_identity_format(receipt->id, name)};
-    sw_buffer packed = {0};
-    sw_status status = sw_crash_report_pack(report, &packed, error);
-    if (status == SW_OK)
-        status = sw_blobs_add_for(sw_source_blobs(self->source), key, service, sw_buffer_slice(&packed),
-                                  &receipt->duplicate, error);
-    sw_buffer_free(&packed);
-    SW_TRY(status);
-
-    self->counts.waiting += !receipt->duplicate;
-    sw_periodic_job_wake(&self->job);
-    return SW_OK;
+    sw_status status =
+        sw_crash_files_add(self->source, tenant, service, receipt->id, report, &receipt->duplicate, error);
+    self->counts.waiting += status == SW_OK && !receipt->duplicate;
+    if (status == SW_OK && !atomic_exchange(&self->is_woken, true))
+        sw_periodic_job_wake(&self->job);
+    return status;
 }
 
 static sw_status keep(sw_crash_inbox *self, sw_slice tenant, sw_slice service, const sw_crash_report *report,
@@ -104,106 +101,105 @@ sw_status sw_crash_inbox_accept(sw_crash_inbox *self, sw_slice tenant, sw_crash_
     return status;
 }
 
-/* Processing it. */
+/* Taking turns. */
 
-/* The store itself knows a repeat only for a while, and the collector may have been down for longer. */
-static sw_status is_stored(const sw_crash_inbox *self, const sw_recording *recording, bool *stored, sw_error *error)
-{
-    sw_selection selection = {.source = self->source,
-                              .tenant = recording->tenant,
-                              .service = recording->service,
-                              .range = {recording->start_ns, recording->start_ns + 1}};
-    sw_crash_header header = {0};
-    sw_status status = sw_crash_look_up(&selection, (sw_crash_id){.upload = recording->identity}, &header, error);
-    *stored = status == SW_OK;
-    sw_crash_header_free(&header);
-    return status == SW_ERR_NOT_FOUND ? SW_OK : status;
-}
-
-static sw_status store_report(sw_crash_inbox *self, sw_blob_key key, sw_error *error)
-{
-    sw_crash_report report = {0};
-    sw_resolver resolver = {.symbols = self->symbols, .tenant = key.tenant};
-    sw_recording *recording = sw_recording_create();
-    sw_status status = recording ? sw_crash_files_read_one(self->source, key, &report, error) : SW_FAIL_MEMORY(error);
-    if (status == SW_OK)
-        status = sw_report_to_recording(&report, SW_REPORT_CRASHED_THREAD, &resolver, recording, error);
-    bool stored = false;
-    if (status == SW_OK && report.arrival_ns < self->interrupted_ns)
-        status = is_stored(self, recording, &stored, error);
-    if (status == SW_OK && !stored) {
-        /* The store's memory of repeats, and its retention, count from here. */
-        recording->arrival_ns = sw_clock_now();
-        status = sw_ingest_recording(self->ingest, recording, error);
-    }
-    sw_recording_destroy(recording);
-    sw_resolver_free(&resolver);
-    sw_crash_report_free(&report);
-    return status;
-}
-
-/* False if it must be tried again. */
-static bool process(sw_crash_inbox *self, sw_blob_key key)
-{
-    sw_error error;
-    sw_status status = store_report(self, key, &error);
-    if (status == SW_ERR_NOT_FOUND)
-        return true;
-    if (status == SW_ERR_MEMORY || status == SW_ERR_BUSY || status == SW_ERR_IO) {
-        sw_log(SW_LOG_DEBUG, "the crash report %s must wait: %s", key.name, error.detail);
-        return false;
-    }
-    if (status != SW_OK) {
-        if (sw_crash_backlog_add_failure(self->source, key, &(sw_error){0}) != SW_OK)
-            return false;
-        sw_log(SW_LOG_ERROR, "the crash report %s is kept, but will not be counted: %s", key.name, error.detail);
-    }
-    sw_status moved = sw_blobs_move(sw_source_blobs(self->source), key, SW_BLOBS_REPORTS, &error);
-    if (moved != SW_OK && moved != SW_ERR_NOT_FOUND)
-        return false;
-    atomic_fetch_add(status == SW_OK ? &self->counts.processed : &self->counts.failed, 1);
-    return true;
-}
-
+/* The files of one service, oldest first. */
 typedef struct {
     sw_slice tenant;
-    sw_blob_info file;
-} waiting_report;
+    size_t next;
+    size_t end;
+} service_line;
 
-static int compare_arrivals(const void *left, const void *right)
+typedef struct {
+    sw_key_set tenants;
+    sw_blob_list files;
+    SW_VEC(service_line) lines;
+    size_t report_count;
+} listing;
+
+static int compare_files(const void *left, const void *right)
 {
-    return SW_ORDER(((const waiting_report *)left)->file.arrival_ns, ((const waiting_report *)right)->file.arrival_ns);
+    const sw_blob_info *a = left;
+    const sw_blob_info *b = right;
+    return a->owner != b->owner ? SW_ORDER(a->owner, b->owner) : SW_ORDER(a->arrival_ns, b->arrival_ns);
+}
+
+static sw_status list_tenant(sw_crash_inbox *self, sw_slice tenant, listing *list, sw_error *error)
+{
+    size_t first = list->files.count;
+    SW_TRY(sw_blobs_list(sw_source_blobs(self->source), tenant, SW_BLOBS_INBOX, "", &list->files, error));
+    sw_blob_info *files = list->files.items;
+    size_t end = first;
+    for (size_t i = first; i < list->files.count; i++) {
+        list->report_count += !sw_blob_is_pack(files[i].name);
+        if (sw_key_set_find(&self->processor.postponed, sw_text(files[i].name)) == SW_NO_KEY)
+            files[end++] = files[i];
+    }
+    list->report_count += sw_packs_count_waiting(sw_blobs_packs(sw_source_blobs(self->source)), tenant);
+    list->files.count = end;
+    if (end > first)
+        sw_sort(files + first, end - first, sizeof *files, compare_files);
+    for (size_t i = first; i < end; i++) {
+        if (i > first && files[i].owner == files[i - 1].owner)
+            list->lines.items[list->lines.count - 1].end++;
+        else if (!SW_VEC_PUSH(&list->lines, (service_line){tenant, i, i + 1}))
+            return SW_FAIL_MEMORY(error);
+    }
+    return SW_OK;
+}
+
+/* Gives each service a turn, and again, until the files are done or it is time to see what else has come. Returns
+ * whether any are left. */
+static bool take_turns(sw_crash_inbox *self, listing *list, int64_t until_ns)
+{
+    do {
+        size_t left = 0;
+        for (size_t i = 0; i < list->lines.count && !self->job.stopping; i++) {
+            service_line line = list->lines.items[i];
+            for (int64_t end_ns = sw_clock_monotonic() + TURN_NS;
+                 line.next < line.end && sw_clock_monotonic() < end_ns;)
+                line.next += sw_report_processor_take(&self->processor, line.tenant, &list->files.items[line.next],
+                                                      line.end - line.next);
+            if (line.next < line.end)
+                list->lines.items[left++] = line;
+        }
+        list->lines.count = left;
+    } while (list->lines.count && sw_clock_monotonic() < until_ns);
+    return list->lines.count > 0;
 }
 
 static sw_status process_all(void *context, bool everything, sw_error *error)
 {
     (void)everything;
     sw_crash_inbox *self = context;
-    sw_blobs *blobs = sw_source_blobs(self->source);
-    sw_key_set tenants = {0};
-    sw_blob_list files = {0};
-    SW_VEC(waiting_report) queue = {0};
-    bool done = sw_blobs_list_tenants(blobs, SW_BLOBS_INBOX, &tenants, error) == SW_OK;
-    for (size_t i = 0; i < tenants.keys.count; i++) {
-        files.count = 0;
-        done &= sw_blobs_list(blobs, tenants.keys.items[i], SW_BLOBS_INBOX, "", &files, error) == SW_OK;
-        for (size_t j = 0; j < files.count; j++)
-            done &= SW_VEC_PUSH(&queue, (waiting_report){tenants.keys.items[i], files.items[j]});
+    sw_report_processor *processor = &self->processor;
+    self->is_woken = false;
+    int64_t started_ns = sw_clock_monotonic();
+    if (started_ns >= self->retry_due_ns) {
+        sw_key_set_free(&processor->postponed);
+        processor->postponed = (sw_key_set){0};
+        self->retry_due_ns = started_ns + RETRY_NS;
     }
-    SW_VEC_FREE(&files);
-    SW_VEC_SORT(&queue, compare_arrivals);
-    self->counts.waiting = queue.count;
-    for (size_t i = 0; i < queue.count && !self->job.stopping; i++) {
-        bool processed = process(self, (sw_blob_key){queue.items[i].tenant, SW_BLOBS_INBOX, queue.items[i].file.name});
-        self->counts.waiting -= processed;
-        done &= processed;
-    }
-    SW_VEC_FREE(&queue);
-    sw_key_set_free(&tenants);
-    if (done)
-        return SW_OK;
-    self->interrupted_ns = sw_clock_now();
-    return SW_FAIL(error, SW_ERR_BUSY, "some crash reports must wait");
+    listing list = {0};
+    bool is_whole = sw_blobs_list_tenants(sw_source_blobs(self->source), SW_BLOBS_INBOX, &list.tenants, error) == SW_OK;
+    for (size_t i = 0; i < list.tenants.keys.count; i++)
+        is_whole &= list_tenant(self, list.tenants.keys.items[i], &list, error) == SW_OK;
+    self->counts.waiting = list.report_count;
+    int64_t listed_ns = sw_clock_monotonic();
+    bool had_work = list.lines.count > 0;
+    bool has_more = take_turns(self, &list, listed_ns + SW_MAX(LISTING_AGE_NS, 10 * (listed_ns - started_ns)));
+    sw_key_set_free(&list.tenants);
+    SW_VEC_FREE(&list.files);
+    SW_VEC_FREE(&list.lines);
+
+    /* The next round also puts the count of waiting reports right. */
+    if (had_work)
+        sw_periodic_job_wake(&self->job);
+    if (had_work && !has_more)
+        sw_periodic_job_sleep(&self->job, GATHER_NS);
+    return had_work || (is_whole && processor->postponed.keys.count == 0)
+               ? SW_OK
+               : SW_FAIL(error, SW_ERR_BUSY, "some crash reports must wait");
 }
 
 sw_status sw_crash_inbox_start(sw_ingest *ingest, sw_source *source, sw_symbol_store *symbols, sw_crash_inbox **inbox,
@@ -214,8 +210,7 @@ sw_status sw_crash_inbox_start(sw_ingest *ingest, sw_source *source, sw_symbol_s
         return SW_FAIL_MEMORY(error);
     *self = (sw_crash_inbox){.ingest = ingest,
                              .source = source,
-                             .symbols = symbols,
-                             .interrupted_ns = sw_clock_now(),
+                             .processor = {ingest, source, symbols, &self->counts, .interrupted_ns = sw_clock_now()},
                              .job = {.round = process_all,
                                      .context = self,
                                      .name = "crash-inbox",
@@ -229,8 +224,10 @@ sw_status sw_crash_inbox_start(sw_ingest *ingest, sw_source *source, sw_symbol_s
 
 void sw_crash_inbox_stop(sw_crash_inbox *self)
 {
-    if (self)
-        sw_periodic_job_stop(&self->job);
+    if (!self)
+        return;
+    sw_periodic_job_stop(&self->job);
+    sw_key_set_free(&self->processor.postponed);
     sw_free(self);
 }
 

@@ -1,17 +1,14 @@
 /* The way of a crash report. Some reporters never retry, so little may stand between the request and its 200:
  *
  *   a report worker   checks it, and makes it durable in the inbox under the id that its recording will have
- *   the inbox's thread   turns it into that recording, stores it, and moves the file to the reports
+ *   the inbox's thread   turns it into that recording, stores it, and moves it to the reports. Services take turns
  *
  * A report that is still in the inbox at a start is processed then, unless its recording turns out to be stored. So it
  * counts once wherever the collector was killed. */
 #pragma once
 
-#include <stdatomic.h>
-
+#include "crash/processor.h"
 #include "crash/report/report.h"
-#include "ingest/ingest.h"
-#include "symbols/symbol_store.h"
 
 typedef struct sw_crash_inbox sw_crash_inbox;
 
@@ -19,12 +16,6 @@ typedef struct {
     sw_identity id;
     bool duplicate;
 } sw_report_receipt;
-
-typedef struct {
-    atomic_uint_least64_t waiting;
-    atomic_uint_least64_t processed;
-    atomic_uint_least64_t failed; /* kept, but not stored as crashes */
-} sw_crash_inbox_counts;
 
 /* It must be stopped whatever the result. Stopping takes NULL. */
 sw_status sw_crash_inbox_start(sw_ingest *ingest, sw_source *source, sw_symbol_store *symbols, sw_crash_inbox **inbox,

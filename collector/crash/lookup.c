@@ -85,11 +85,10 @@ sw_status sw_crash_find(sw_scan *scan, sw_crash_id id, sw_crash_visitor *found, 
 {
     char name[SW_IDENTITY_TEXT_SIZE];
     const sw_selection *selection = sw_scan_selection(scan);
-    sw_blob_key pending = {selection->tenant, SW_BLOBS_INBOX, sw_identity_format(id.upload, name)};
     *header = (sw_crash_header){.id = id};
     search job = {.header = header, .found = found, .context = context};
-    job.status = SW_FAIL(&job.error, SW_ERR_NOT_FOUND, "no crash has the id %s%s", name,
-                         sw_blobs_find(sw_source_blobs(selection->source), pending, NULL)
+    job.status = SW_FAIL(&job.error, SW_ERR_NOT_FOUND, "no crash has the id %s%s", sw_identity_format(id.upload, name),
+                         sw_crash_files_is_waiting(selection->source, selection->tenant, id.upload)
                              ? " yet: its report is stored, and is waiting to be processed"
                              : "");
     SW_TRY(sw_scan_run(scan, &(sw_pass){.context = &job, .tables = SW_BIT(SW_TABLE_CRASHES), .upload = search_upload},

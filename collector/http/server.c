@@ -17,7 +17,7 @@ static const sw_workers_options pools[SW_ROUTE_KINDS] = {
     [SW_ROUTE_UPLOAD] = {"upload", .running_max = 1, .queued_max = SW_UPLOADS_QUEUED_MAX,
                          .wait_max_ns = UPLOAD_WAIT_MAX},
     [SW_ROUTE_WRITE] = {"write", .running_max = 4, .queued_max = SW_UPLOADS_QUEUED_MAX, .wait_max_ns = UPLOAD_WAIT_MAX},
-    [SW_ROUTE_REPORT] = {"report", .running_max = 2, .queued_max = SW_UPLOADS_QUEUED_MAX},
+    [SW_ROUTE_REPORT] = {"report", .running_max = 8, .queued_max = SW_UPLOADS_QUEUED_MAX},
 };
 
 sw_status sw_server_start(sw_server *server, const sw_server_options *options, sw_error *error)

@@ -101,15 +101,31 @@ void sw_ingest_announce(sw_ingest *ingest, const sw_decoded *decoded)
     }
 }
 
+void sw_ingest_recordings(sw_ingest *ingest, sw_ingesting *items, size_t count)
+{
+    for (size_t i = 0; i < count; i++) {
+        sw_waiter_init(&items[i].waiter);
+        sw_upload_outcome refusal = {0};
+        refusal.status = sw_series_limit_admit(&ingest->series, &items[i].recording, 1, &refusal.error);
+        if (refusal.status == SW_OK)
+            ingest->sink->apply(ingest->sink, items[i].recording, i + 1 < count, sw_waiter_wake, &items[i].waiter);
+        else
+            sw_waiter_wake(&items[i].waiter, &refusal);
+    }
+    for (size_t i = 0; i < count; i++) {
+        sw_upload_outcome outcome = sw_waiter_wait(&items[i].waiter);
+        if (outcome.status == SW_OK && !outcome.duplicate)
+            sw_ingest_announce(ingest, &(sw_decoded){.recording = items[i].recording});
+    }
+}
+
 sw_status sw_ingest_recording(sw_ingest *ingest, sw_recording *recording, sw_error *error)
 {
-    SW_TRY(sw_series_limit_admit(&ingest->series, &recording, 1, error));
-    sw_upload_outcome outcome = sw_sink_apply_and_wait(ingest->sink, recording);
-    if (outcome.status != SW_OK)
-        *error = outcome.error;
-    else if (!outcome.duplicate)
-        sw_ingest_announce(ingest, &(sw_decoded){.recording = recording});
-    return outcome.status;
+    sw_ingesting item = {.recording = recording};
+    sw_ingest_recordings(ingest, &item, 1);
+    if (item.waiter.outcome.status != SW_OK)
+        *error = item.waiter.outcome.error;
+    return item.waiter.outcome.status;
 }
 
 void sw_incoming_free(sw_incoming *upload)

@@ -5,7 +5,7 @@
 #include "formats/decode.h"
 #include "ingest/partial_uploads.h"
 #include "ingest/series_limit.h"
-#include "store/sink.h"
+#include "store/waiter.h"
 
 typedef struct {
     sw_sink *sink;
@@ -57,6 +57,14 @@ void sw_ingest_announce(sw_ingest *ingest, const sw_decoded *decoded);
 /* For a recording that is already finished: admits it, waits until it is durable, and announces it. The caller still
  * destroys it. */
 sw_status sw_ingest_recording(sw_ingest *ingest, sw_recording *recording, sw_error *error);
+
+typedef struct {
+    sw_recording *recording;
+    sw_waiter waiter; /* has the outcome afterwards */
+} sw_ingesting;
+
+/* The same for several, which share a sync. Each succeeds or fails alone. */
+void sw_ingest_recordings(sw_ingest *ingest, sw_ingesting *items, size_t count);
 
 /* It may be freed again. */
 void sw_incoming_free(sw_incoming *upload);

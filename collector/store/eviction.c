@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "base/log.h"
+#include "store/blobs/packs.h"
 #include "store/disk_space.h"
 #include "store/ledger.h"
 
@@ -16,7 +17,7 @@ static size_t position_of(const sw_victim *victim)
 }
 
 static sw_status read_uploads(sw_source *source, const sw_victim *victim, sw_segment *segment, sw_removed_spans *spans,
-                              sw_error *error)
+                              sw_identity_list *crashes, sw_error *error)
 {
     const sw_directory *directory = NULL;
     SW_TRY(sw_segment_directory(segment, &directory, error));
@@ -35,6 +36,8 @@ static sw_status read_uploads(sw_source *source, const sw_victim *victim, sw_seg
             if (victim->with_reports && upload->tables & SW_BIT(SW_TABLE_CRASHES)) {
                 sw_identity_format(upload->identity, id);
                 SW_TRY(sw_blobs_remove_all(source->blobs, reports, error));
+                if (!SW_VEC_PUSH(crashes, upload->identity))
+                    return SW_FAIL_MEMORY(error);
             }
         }
     }
@@ -51,12 +54,15 @@ static sw_status prepare(sw_source *source, const sw_victim *victim, sw_error *e
     sw_partition_unlock(partition);
 
     sw_removed_spans spans = {0};
+    sw_identity_list crashes = {0};
     /* Its bounds do for a chunk that cannot be read. Reports that are left then go by their own age. */
     const sw_summary *summary = &victim->chunk->footer.facts.summary;
-    if ((!snapshot || read_uploads(source, victim, snapshot->segments[0], &spans, error) != SW_OK) &&
+    if ((!snapshot || read_uploads(source, victim, snapshot->segments[0], &spans, &crashes, error) != SW_OK) &&
         summary->upload_count > 0)
         sw_removed_spans_add(&spans, (sw_removed_span){summary->first_ns, summary->last_ns});
     sw_snapshot_release(snapshot);
+    (void)sw_packs_remove(sw_blobs_packs(source->blobs), partition->tenant, crashes.items, crashes.count, error);
+    SW_VEC_FREE(&crashes);
     /* Without the chunk, only the ledger says that the journal's records of its uploads are not to be replayed. */
     if (outdated)
         SW_TRY(sw_ledger_save(partition, error));

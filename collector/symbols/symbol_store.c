@@ -161,7 +161,10 @@ sw_status sw_symbol_store_load(sw_symbol_store *symbols, sw_slice tenant, sw_sli
         sw_symbol_store_release(symbols, *loaded);
         *loaded = NULL;
     }
-    return status == SW_ERR_NOT_FOUND ? SW_OK : status;
+    /* A file that is still listed was not deleted, and so cannot be read for now. */
+    if (status == SW_ERR_NOT_FOUND)
+        return find(symbols, tenant, build_id, id, &info) ? SW_ERR_CORRUPT : SW_OK;
+    return status;
 }
 
 void sw_symbol_store_release(sw_symbol_store *symbols, sw_loaded_index *loaded)

@@ -2,6 +2,8 @@
 
 #include <stdio.h>
 
+#include "store/blobs/packs.h"
+
 sw_status sw_crash_files_read_one(sw_source *source, sw_blob_key key, sw_crash_report *report, sw_error *error)
 {
     sw_buffer packed = {0};
@@ -21,7 +23,67 @@ sw_status sw_crash_files_read(sw_source *source, sw_slice tenant, sw_identity id
     sw_status status = sw_crash_files_read_one(source, (sw_blob_key){tenant, SW_BLOBS_INBOX, name}, report, error);
     if (status != SW_ERR_NOT_FOUND)
         return status;
-    return sw_crash_files_read_one(source, (sw_blob_key){tenant, SW_BLOBS_REPORTS, name}, report, error);
+    status = sw_crash_files_read_one(source, (sw_blob_key){tenant, SW_BLOBS_REPORTS, name}, report, error);
+    if (status != SW_ERR_NOT_FOUND)
+        return status;
+    SW_TRY(sw_packs_get(sw_blobs_packs(sw_source_blobs(source)), tenant, id, &report->bytes, error));
+    return sw_crash_report_read(sw_buffer_slice(&report->bytes), report, error);
+}
+
+static sw_status add_file(sw_source *source, sw_blob_key key, sw_slice service, const sw_crash_report *report,
+                          bool *existed, sw_error *error)
+{
+    sw_buffer packed = {0};
+    sw_status status = sw_crash_report_pack(report, &packed, error);
+    if (status == SW_OK)
+        status = sw_blobs_add_for(sw_source_blobs(source), key, service, sw_buffer_slice(&packed), existed, error);
+    sw_buffer_free(&packed);
+    return status;
+}
+
+/* A minidump fills its blocks, and is read on its own whenever symbols arrive. */
+sw_status sw_crash_files_add(sw_source *source, sw_slice tenant, sw_slice service, sw_identity id,
+                             const sw_crash_report *report, bool *existed, sw_error *error)
+{
+    char name[SW_IDENTITY_TEXT_SIZE];
+    sw_packs *packs = sw_blobs_packs(sw_source_blobs(source));
+    sw_buffer plain = {0};
+    bool is_small = packs && !sw_crash_report_file(report, SW_REPORT_MINIDUMP) &&
+                    sw_crash_report_write(report, SW_PACKED_REPORT_BYTES_MAX, &plain);
+    sw_blob_key key = {tenant, SW_BLOBS_INBOX, sw_identity_format(id, name)};
+    *existed = false;
+    sw_status status = is_small ? sw_packs_add(packs, tenant, service, id, sw_buffer_slice(&plain), error)
+                                : add_file(source, key, service, report, existed, error);
+    sw_buffer_free(&plain);
+    return status;
+}
+
+sw_status sw_crash_files_list_waiting(sw_source *source, sw_slice tenant, sw_blob_list *list, sw_error *error)
+{
+    sw_blobs *blobs = sw_source_blobs(source);
+    SW_TRY(sw_blobs_list(blobs, tenant, SW_BLOBS_INBOX, "", list, error));
+    size_t kept = 0;
+    for (size_t i = 0; i < list->count; i++) {
+        if (!sw_blob_is_pack(list->items[i].name))
+            list->items[kept++] = list->items[i];
+    }
+    list->count = kept;
+    return sw_packs_list_waiting(sw_blobs_packs(blobs), tenant, NULL, list, error);
+}
+
+bool sw_crash_files_is_waiting(sw_source *source, sw_slice tenant, sw_identity id)
+{
+    char name[SW_IDENTITY_TEXT_SIZE];
+    sw_blobs *blobs = sw_source_blobs(source);
+    if (sw_blobs_find(blobs, (sw_blob_key){tenant, SW_BLOBS_INBOX, sw_identity_format(id, name)}, NULL))
+        return true;
+    sw_blob_list waiting = {0};
+    bool found = false;
+    (void)sw_packs_list_waiting(sw_blobs_packs(blobs), tenant, NULL, &waiting, &(sw_error){0});
+    for (size_t i = 0; !found && i < waiting.count; i++)
+        found = strcmp(waiting.items[i].name, name) == 0;
+    SW_VEC_FREE(&waiting);
+    return found;
 }
 
 sw_status sw_crash_files_add_later(sw_source *source, sw_slice tenant, sw_identity id, const sw_crash_report *report,
@@ -31,14 +93,8 @@ sw_status sw_crash_files_add_later(sw_source *source, sw_slice tenant, sw_identi
     char name[SW_BLOB_NAME_SIZE];
     (void)snprintf(name, sizeof name, "%s-%s", sw_identity_format(id, parts[0]),
                    sw_identity_format(sw_crash_report_digest(report), parts[1]));
-    sw_buffer packed = {0};
-    bool existed = false;
-    sw_status status = sw_crash_report_pack(report, &packed, error);
-    if (status == SW_OK)
-        status = sw_blobs_add(sw_source_blobs(source), (sw_blob_key){tenant, SW_BLOBS_REPORTS, name},
-                              sw_buffer_slice(&packed), &existed, error);
-    sw_buffer_free(&packed);
-    return status;
+    return add_file(source, (sw_blob_key){tenant, SW_BLOBS_REPORTS, name}, (sw_slice){0}, report, &(bool){false},
+                    error);
 }
 
 static int compare_arrivals(const void *left, const void *right)
@@ -81,10 +137,15 @@ sw_status sw_crash_files_read_all(sw_source *source, sw_slice tenant, sw_identit
     return status;
 }
 
-sw_status sw_crash_files_remove(sw_source *source, sw_slice tenant, sw_identity id, sw_error *error)
+sw_status sw_crash_files_remove(sw_source *source, sw_slice tenant, const sw_identity *ids, size_t count,
+                                sw_error *error)
 {
-    char prefix[SW_IDENTITY_TEXT_SIZE];
-    sw_identity_format(id, prefix);
-    SW_TRY(sw_blobs_remove_all(sw_source_blobs(source), (sw_blob_key){tenant, SW_BLOBS_INBOX, prefix}, error));
-    return sw_blobs_remove_all(sw_source_blobs(source), (sw_blob_key){tenant, SW_BLOBS_REPORTS, prefix}, error);
+    sw_blobs *blobs = sw_source_blobs(source);
+    for (size_t i = 0; i < count; i++) {
+        char prefix[SW_IDENTITY_TEXT_SIZE];
+        sw_identity_format(ids[i], prefix);
+        SW_TRY(sw_blobs_remove_all(blobs, (sw_blob_key){tenant, SW_BLOBS_INBOX, prefix}, error));
+        SW_TRY(sw_blobs_remove_all(blobs, (sw_blob_key){tenant, SW_BLOBS_REPORTS, prefix}, error));
+    }
+    return sw_packs_remove(sw_blobs_packs(blobs), tenant, ids, count, error);
 }

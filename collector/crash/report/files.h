@@ -4,6 +4,8 @@
  *     reports/ID          the same file, once it has been
  *     reports/ID-DIGEST   attachments that came for the same event in a later request
  *     reports/failed-ID   a mark that it could not be stored as a recording (crash/backlog.h)
+ *
+ * A small report without a minidump is in a pack (store/blobs/packs.h) in place of the first two.
  */
 #pragma once
 
@@ -17,6 +19,14 @@ sw_status sw_crash_files_read(sw_source *source, sw_slice tenant, sw_identity id
 /* The same, for one file. */
 sw_status sw_crash_files_read_one(sw_source *source, sw_blob_key key, sw_crash_report *report, sw_error *error);
 
+/* Makes a report durable in the inbox. Of two with one id that come at once, both may be kept. */
+sw_status sw_crash_files_add(sw_source *source, sw_slice tenant, sw_slice service, sw_identity id,
+                             const sw_crash_report *report, bool *existed, sw_error *error);
+
+/* Fills an empty list with the reports in the inbox, in no order, as if each were a file. */
+sw_status sw_crash_files_list_waiting(sw_source *source, sw_slice tenant, sw_blob_list *list, sw_error *error);
+bool sw_crash_files_is_waiting(sw_source *source, sw_slice tenant, sw_identity id);
+
 /* Keeps a report that has only attachments beside the recording's own, which may come later. */
 sw_status sw_crash_files_add_later(sw_source *source, sw_slice tenant, sw_identity id, const sw_crash_report *report,
                                    sw_error *error);
@@ -25,5 +35,6 @@ sw_status sw_crash_files_add_later(sw_source *source, sw_slice tenant, sw_identi
 sw_status sw_crash_files_read_all(sw_source *source, sw_slice tenant, sw_identity id, sw_crash_report *report,
                                   sw_error *error);
 
-/* Removes all that the recording has, which may be nothing. */
-sw_status sw_crash_files_remove(sw_source *source, sw_slice tenant, sw_identity id, sw_error *error);
+/* Removes all that the recordings have, which may be nothing. */
+sw_status sw_crash_files_remove(sw_source *source, sw_slice tenant, const sw_identity *ids, size_t count,
+                                sw_error *error);

@@ -112,28 +112,44 @@ static bool compress_part(ZSTD_CCtx *stream, sw_slice part, ZSTD_EndDirective di
     return true;
 }
 
-sw_status sw_crash_report_pack(const sw_crash_report *report, sw_buffer *out, sw_error *error)
+/* Returns the size of the files that follow. */
+static size_t put_head(const sw_crash_report *report, sw_buffer *head)
 {
-    sw_buffer head = {0};
-    sw_buffer_put_varint(&head, VERSION);
-    sw_buffer_put_signed(&head, report->arrival_ns);
-    sw_buffer_put_signed(&head, report->time_ns);
-    sw_buffer_put_sized(&head, report->service);
-    sw_buffer_put_sized(&head, report->event_id);
-    sw_buffer_put_sized(&head, report->key);
-    sw_buffer_put_sized(&head, report->problem);
-    pack_pairs(&report->labels, &head);
-    pack_pairs(&report->annotations, &head);
-    sw_buffer_put_varint(&head, report->files.count);
+    sw_buffer_put_varint(head, VERSION);
+    sw_buffer_put_signed(head, report->arrival_ns);
+    sw_buffer_put_signed(head, report->time_ns);
+    sw_buffer_put_sized(head, report->service);
+    sw_buffer_put_sized(head, report->event_id);
+    sw_buffer_put_sized(head, report->key);
+    sw_buffer_put_sized(head, report->problem);
+    pack_pairs(&report->labels, head);
+    pack_pairs(&report->annotations, head);
+    sw_buffer_put_varint(head, report->files.count);
     size_t file_bytes = 0;
     for (size_t i = 0; i < report->files.count; i++) {
         const sw_report_file *file = &report->files.items[i];
-        sw_buffer_put_varint(&head, file->kind);
-        sw_buffer_put_sized(&head, file->name);
-        sw_buffer_put_varint(&head, file->content.size);
+        sw_buffer_put_varint(head, file->kind);
+        sw_buffer_put_sized(head, file->name);
+        sw_buffer_put_varint(head, file->content.size);
         file_bytes += file->content.size;
     }
+    return file_bytes;
+}
 
+bool sw_crash_report_write(const sw_crash_report *report, size_t bytes_max, sw_buffer *out)
+{
+    size_t file_bytes = put_head(report, out);
+    if (out->size + file_bytes > bytes_max)
+        return false;
+    for (size_t i = 0; i < report->files.count; i++)
+        sw_buffer_put(out, report->files.items[i].content);
+    return !out->failed;
+}
+
+sw_status sw_crash_report_pack(const sw_crash_report *report, sw_buffer *out, sw_error *error)
+{
+    sw_buffer head = {0};
+    size_t file_bytes = put_head(report, &head);
     ZSTD_CCtx *stream = head.failed ? NULL : ZSTD_createCCtx();
     if (stream) {
         ZSTD_CCtx_setParameter(stream, ZSTD_c_compressionLevel, COMPRESSION_LEVEL);
@@ -164,7 +180,12 @@ sw_status sw_crash_report_unpack(sw_slice packed, sw_crash_report *report, sw_er
     sw_status status = sw_inflate(packed, SIZE_MAX / 4, &report->bytes, error);
     if (status != SW_OK)
         return status == SW_ERR_MEMORY ? status : SW_ERR_CORRUPT;
-    sw_cursor in = sw_cursor_over(sw_buffer_slice(&report->bytes));
+    return sw_crash_report_read(sw_buffer_slice(&report->bytes), report, error);
+}
+
+sw_status sw_crash_report_read(sw_slice plain, sw_crash_report *report, sw_error *error)
+{
+    sw_cursor in = sw_cursor_over(plain);
     if (sw_cursor_varint(&in) != VERSION)
         return SW_FAIL(error, SW_ERR_CORRUPT, "the stored report has a version that this release does not read");
     report->arrival_ns = sw_cursor_signed(&in);

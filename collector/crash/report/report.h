@@ -1,6 +1,6 @@
 /* A crash report as its reporter sent it, whatever the protocol: files, annotations, and what the request said.
  *
- * It is stored as one zstd frame. Numbers are varints, and each text has its size in front:
+ * It is stored as one zstd frame, or without that in a pack. Numbers are varints, and each text has its size in front:
  *
  *     1 (the version), arrival, stated time (both zigzag), service, event id, key, problem
  *     the number of labels, and each name and value; the same for the annotations
@@ -71,5 +71,10 @@ sw_status sw_crash_report_pack(const sw_crash_report *report, sw_buffer *out, sw
 
 /* Fills an empty report, which then borrows nothing. SW_ERR_CORRUPT if the bytes are not a report. */
 sw_status sw_crash_report_unpack(sw_slice packed, sw_crash_report *report, sw_error *error);
+
+/* The same two without compression. Writing fills an empty buffer, and is false if the report is too large or memory
+ * runs out. A report that is read borrows the bytes. */
+bool sw_crash_report_write(const sw_crash_report *report, size_t bytes_max, sw_buffer *out);
+sw_status sw_crash_report_read(sw_slice plain, sw_crash_report *report, sw_error *error);
 
 void sw_crash_report_free(sw_crash_report *report);

@@ -146,7 +146,8 @@ static sw_status walk_dump(builder *job, sw_report_depth depth, sw_error *error)
         return SW_FAIL_MEMORY(error);
     int64_t stamp = 0;
     SW_TRY(sw_walk_stamp_of(resolver, &recording->interner.symbols, get_cell(job, SW_CRASH_STACK), &stamp, error));
-    if (version != sw_symbol_store_version(resolver->symbols, resolver->tenant))
+    /* A walk without symbols that could not be read just then is to be done again. */
+    if (version != sw_symbol_store_version(resolver->symbols, resolver->tenant) || resolver->unreadable.keys.count)
         stamp = STALE_STAMP;
     recording->attributes = sw_with_integer(recording, recording->attributes, SW_WALK_STAMP_KEY, stamp);
 

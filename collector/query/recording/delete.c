@@ -12,6 +12,7 @@ typedef struct {
     sw_deletion *deleted;
     sw_slice service;
     SW_VEC(sw_upload) uploads;
+    SW_VEC(sw_identity) reports; /* those of them that have files */
     sw_key_set captures;
     /* Kept apart from the pass's, which takes a failed write for an unreadable chunk and goes on. */
     sw_status status;
@@ -70,6 +71,11 @@ static sw_status survey_upload(void *context, sw_visit *visit, sw_error *error)
 
 static void write_tombstone(deletion *job)
 {
+    /* Files go first: a failure then leaves the recording, by which they can still be found. */
+    if (job->status == SW_OK && job->reports.count)
+        job->status = job->spec->remove_files(job->selection->source, job->selection->tenant, job->reports.items,
+                                              job->reports.count, &job->error);
+    job->reports.count = 0;
     if (job->status == SW_OK && job->uploads.count)
         job->status = job->spec->sink->delete_uploads(job->spec->sink, job->selection->tenant, job->service,
                                                       job->uploads.items, job->uploads.count, &job->error);
@@ -84,11 +90,9 @@ static sw_status delete_upload(void *context, sw_visit *visit, sw_error *error)
         return SW_OK;
     if (job->uploads.count == DELETION_BATCH || !sw_slice_equal(job->service, visit->partition->service))
         write_tombstone(job);
-    /* Files go first: a failure then leaves the recording, by which they can still be found. */
-    if (job->status == SW_OK && (visit->upload->tables & SW_BIT(SW_TABLE_CRASHES)) &&
-        !sw_slice_is(visit->layout->format, "native"))
-        job->status = job->spec->remove_files(job->selection->source, job->selection->tenant, visit->upload->identity,
-                                              &job->error);
+    if ((visit->upload->tables & SW_BIT(SW_TABLE_CRASHES)) && !sw_slice_is(visit->layout->format, "native") &&
+        !SW_VEC_PUSH(&job->reports, visit->upload->identity))
+        return SW_FAIL_MEMORY(error);
     if (job->status != SW_OK)
         sw_scan_stop(visit->scan);
     job->service = visit->partition->service;
@@ -120,6 +124,7 @@ sw_status sw_recordings_delete(sw_scan *scan, const sw_deletion_spec *spec, sw_d
         write_tombstone(&job);
     deleted->recordings += (int64_t)job.captures.keys.count;
     SW_VEC_FREE(&job.uploads);
+    SW_VEC_FREE(&job.reports);
     sw_key_set_free(&job.captures);
     if (job.status != SW_OK) {
         *error = job.error;

@@ -7,8 +7,9 @@
 typedef struct {
     sw_sink *sink;
     const sw_identity *id; /* the one to delete, from a scan without a selector; or NULL for all that are selected */
-    /* Removes the files that are kept beside an upload that came as a crash report. */
-    sw_status (*remove_files)(sw_source *source, sw_slice tenant, sw_identity upload, sw_error *error);
+    /* Removes the files that are kept beside uploads that came as crash reports. */
+    sw_status (*remove_files)(sw_source *source, sw_slice tenant, const sw_identity *uploads, size_t count,
+                              sw_error *error);
 } sw_deletion_spec;
 
 typedef struct {

@@ -25,11 +25,15 @@ sw_status sw_blob_refuse_missing(sw_blob_key key, sw_error *error)
     return SW_FAIL(error, SW_ERR_NOT_FOUND, "there is no stored file %.160s", key.name);
 }
 
+uint32_t sw_blob_owner(sw_slice service)
+{
+    return service.size ? (uint32_t)sw_checksum(service) : 0;
+}
+
 sw_status sw_blobs_add_for(sw_blobs *blobs, sw_blob_key key, sw_slice service, sw_slice content, bool *existed,
                            sw_error *error)
 {
-    uint32_t owner = service.size ? (uint32_t)sw_checksum(service) : 0;
-    return is_valid(key) ? blobs->put(blobs, key, owner, content, existed, error)
+    return is_valid(key) ? blobs->put(blobs, key, sw_blob_owner(service), content, existed, error)
                          : SW_FAIL(error, SW_ERR_MALFORMED, "\"%.160s\" cannot name a stored file", key.name);
 }
 

@@ -9,6 +9,7 @@
 #include "base/trusted_clock.h"
 #include "store/blobs/file.h"
 #include "store/blobs/index.h"
+#include "store/blobs/packs.h"
 #include "store/blobs/source.h"
 
 #define STRIPES 64
@@ -82,7 +83,9 @@ static sw_status prepare(sw_blob_directory *blobs, sw_blob_key key, const sw_blo
     pthread_mutex_lock(&blobs->lock);
     const sw_blob_group *group = sw_blob_index_group(&blobs->index, key.tenant, key.kind);
     bool has_folder = group && group->entries.count > 0;
-    sw_status status = check_room(blobs, group, key.kind, header->size, error);
+    const sw_blob_entry *replaced = sw_blob_index_find(&blobs->index, key);
+    bool has_room = replaced && replaced->arrival_ns == header->arrival_ns;
+    sw_status status = has_room ? SW_OK : check_room(blobs, group, key.kind, header->size, error);
     if (status == SW_OK && !(*entry = sw_blob_index_prepare(&blobs->index, key, header)))
         status = SW_FAIL_MEMORY(error);
     pthread_mutex_unlock(&blobs->lock);
@@ -114,10 +117,11 @@ static void forget(sw_blob_directory *blobs, sw_blob_key key)
     pthread_mutex_unlock(&blobs->lock);
 }
 
-static sw_status write_blob(sw_blob_directory *blobs, sw_blob_key key, uint32_t owner, sw_slice content,
-                            sw_error *error)
+static sw_status write_blob(sw_blob_directory *blobs, sw_blob_key key, uint32_t owner, int64_t arrival_ns,
+                            sw_slice content, sw_error *error)
 {
-    sw_blob_header header = {.size = content.size, .arrival_ns = sw_clock_latest(), .owner = owner};
+    sw_blob_header header = {
+        .size = content.size, .arrival_ns = arrival_ns ? arrival_ns : sw_clock_latest(), .owner = owner};
     sw_blob_entry *entry = NULL;
     sw_status status = prepare(blobs, key, &header, &entry, error);
     if (status == SW_OK)
@@ -132,9 +136,24 @@ static sw_status put(sw_blobs *source, sw_blob_key key, uint32_t owner, sw_slice
     sw_blob_directory *blobs = (sw_blob_directory *)source;
     pthread_mutex_t *stripe = lock_name(blobs, key.name);
     bool stays = existed && (*existed = find(source, key, NULL));
-    sw_status status = stays ? SW_OK : write_blob(blobs, key, owner, content, error);
+    sw_status status = stays ? SW_OK : write_blob(blobs, key, owner, 0, content, error);
     pthread_mutex_unlock(stripe);
     return status;
+}
+
+sw_status sw_blob_directory_write(sw_blob_directory *blobs, sw_blob_key key, uint32_t owner, int64_t arrival_ns,
+                                  sw_slice content, sw_error *error)
+{
+    pthread_mutex_t *stripe = lock_name(blobs, key.name);
+    sw_status status = write_blob(blobs, key, owner, arrival_ns, content, error);
+    pthread_mutex_unlock(stripe);
+    return status;
+}
+
+sw_status sw_blob_directory_read_start(sw_blob_directory *blobs, sw_blob_key key, void *out, size_t size,
+                                       sw_error *error)
+{
+    return sw_blob_file_read_start(blobs->files, path_of(blobs, key).text, out, size, error);
 }
 
 static sw_status get(sw_blobs *source, sw_blob_key key, sw_buffer *content, sw_error *error)
@@ -198,6 +217,16 @@ static sw_status remove_blob(sw_blobs *source, sw_blob_key key, sw_error *error)
     sw_blob_directory *blobs = (sw_blob_directory *)source;
     SW_TRY(unlink_blob(blobs, key, error));
     return sync_folder(blobs, key.tenant, key.kind, error);
+}
+
+sw_status sw_blob_directory_remove_files(sw_blob_directory *blobs, sw_slice tenant, sw_blob_kind kind,
+                                         const sw_blob_info *files, size_t count, sw_error *error)
+{
+    for (size_t i = 0; i < count; i++) {
+        sw_status status = unlink_blob(blobs, (sw_blob_key){tenant, kind, files[i].name}, error);
+        SW_TRY(status == SW_ERR_NOT_FOUND ? SW_OK : status);
+    }
+    return sync_folder(blobs, tenant, kind, error);
 }
 
 static sw_status list_blobs(sw_blobs *source, sw_blob_key prefix, sw_blob_list *list, sw_error *error)
@@ -365,7 +394,7 @@ sw_status sw_blob_directory_open(const sw_files *files, const char *data_directo
     sw_blob_directory *blobs = sw_alloc(1, sizeof *blobs);
     if (!blobs)
         return SW_FAIL_MEMORY(error);
-    blobs->source = (sw_blobs){put, get, find, move, remove_blob, list_blobs, list_tenants, generation};
+    blobs->source = (sw_blobs){put, get, find, move, remove_blob, list_blobs, list_tenants, generation, NULL};
     blobs->files = files;
     blobs->data_directory = sw_path_make("%s", data_directory);
     blobs->disk_bytes_max = disk_bytes_max;
@@ -373,6 +402,8 @@ sw_status sw_blob_directory_open(const sw_files *files, const char *data_directo
     for (size_t i = 0; i < STRIPES; i++)
         pthread_mutex_init(&blobs->stripes[i], NULL);
     sw_status status = load(blobs, read_only, error);
+    if (status == SW_OK)
+        status = sw_packs_open(blobs, &blobs->source.packs, error);
     if (status == SW_OK)
         *opened = blobs;
     else
@@ -391,6 +422,7 @@ void sw_blob_directory_close(sw_blob_directory *blobs)
 {
     if (!blobs)
         return;
+    sw_packs_close(blobs->source.packs);
     sw_blob_index_free(&blobs->index);
     sw_key_set_free(&blobs->leftovers);
     sw_free(blobs);

@@ -16,6 +16,16 @@ void sw_blob_directory_close(sw_blob_directory *blobs);
 
 sw_blobs *sw_blob_directory_blobs(sw_blob_directory *blobs);
 
+/* These three are for packs. Writing replaces any file of that key; with an `arrival_ns` other than 0, the file has
+ * that arrival, and counts as one that has been given its room. */
+sw_status sw_blob_directory_write(sw_blob_directory *blobs, sw_blob_key key, uint32_t owner, int64_t arrival_ns,
+                                  sw_slice content, sw_error *error);
+sw_status sw_blob_directory_read_start(sw_blob_directory *blobs, sw_blob_key key, void *out, size_t size,
+                                       sw_error *error);
+/* With one sync. Some may be gone already. */
+sw_status sw_blob_directory_remove_files(sw_blob_directory *blobs, sw_slice tenant, sw_blob_kind kind,
+                                         const sw_blob_info *files, size_t count, sw_error *error);
+
 uint64_t sw_blob_directory_bytes(sw_blob_directory *blobs);
 
 void sw_blob_directory_set_cap(sw_blob_directory *blobs, uint64_t disk_bytes_max);

@@ -83,3 +83,12 @@ sw_status sw_blob_file_read(const sw_files *files, const char *path, sw_blob_hea
     files->close(files, file);
     return status;
 }
+
+sw_status sw_blob_file_read_start(const sw_files *files, const char *path, void *out, size_t size, sw_error *error)
+{
+    int file = -1;
+    SW_TRY(sw_files_check(files->open(files, path, SW_OPEN_READ, &file), "open", path, error));
+    int code = files->read(files, file, sizeof(stored_header), out, size);
+    files->close(files, file);
+    return sw_files_check(code, "read", path, error);
+}

@@ -20,3 +20,6 @@ sw_status sw_blob_file_write(const sw_files *files, const char *path, sw_slice c
 /* `content` may be NULL, to read the header alone. `header->size` is set even if the file is damaged. */
 sw_status sw_blob_file_read(const sw_files *files, const char *path, sw_blob_header *header, sw_buffer *content,
                             sw_error *error);
+
+/* The first bytes of the content, unchecked. */
+sw_status sw_blob_file_read_start(const sw_files *files, const char *path, void *out, size_t size, sw_error *error);

@@ -7,6 +7,9 @@ extern const char *const sw_blob_kind_names[SW_BLOB_KINDS];
 
 bool sw_blob_name_is_valid(sw_slice name);
 
+/* As in file.h. */
+uint32_t sw_blob_owner(sw_slice service);
+
 sw_status sw_blob_refuse_missing(sw_blob_key key, sw_error *error);
 
 struct sw_blobs {
@@ -20,4 +23,5 @@ struct sw_blobs {
     sw_status (*list)(sw_blobs *blobs, sw_blob_key prefix, sw_blob_list *list, sw_error *error);
     sw_status (*list_tenants)(sw_blobs *blobs, sw_blob_kind kind, sw_key_set *tenants, sw_error *error);
     uint64_t (*generation)(sw_blobs *blobs, sw_slice tenant, sw_blob_kind kind);
+    struct sw_packs *packs; /* or NULL */
 };
