@@ -2494,7 +2494,7 @@ components:
         debug_id: {type: string}
         build_id: {type: [string, "null"]}
         name: {type: string}
-        cpu: {type: string, enum: [x86-64, arm64, other]}
+        cpu: {type: string, enum: [x86-64, arm64, x86, other]}
         detail: {type: string, enum: [none, exports, functions, lines, inlined]}
         functions: {type: integer}
         lines: {type: integer}

@@ -12,6 +12,8 @@
 #define LOOK_AGAIN_NS SW_MINUTE
 /* How long a service that has nothing waiting may wait for its first turn, unless listing the inbox is slow. */
 #define LISTING_AGE_NS (100 * SW_MILLISECOND)
+/* A turn ends once it has had either. */
+#define TURN_FILES 32
 #define TURN_NS (20 * SW_MILLISECOND)
 /* The pause after a round, in which reports gather so as to share the syncs of the next. */
 #define GATHER_NS (25 * SW_MILLISECOND)
@@ -156,8 +158,9 @@ static bool take_turns(sw_crash_inbox *self, listing *list, int64_t until_ns)
         size_t left = 0;
         for (size_t i = 0; i < list->lines.count && !self->job.stopping; i++) {
             service_line line = list->lines.items[i];
-            for (int64_t end_ns = sw_clock_monotonic() + TURN_NS;
-                 line.next < line.end && sw_clock_monotonic() < end_ns;)
+            int64_t end_ns = sw_clock_monotonic() + TURN_NS;
+            for (size_t last = SW_MIN(line.end, line.next + TURN_FILES);
+                 line.next < last && sw_clock_monotonic() < end_ns;)
                 line.next += sw_report_processor_take(&self->processor, line.tenant, &list->files.items[line.next],
                                                       line.end - line.next);
             if (line.next < line.end)

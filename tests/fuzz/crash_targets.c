@@ -10,6 +10,7 @@
 #include "formats/sentry/profile.h"
 #include "model/finish.h"
 #include "simulated_disk.h"
+#include "store/blobs/pack.h"
 #include "symbols/breakpad/breakpad.h"
 #include "symbols/index_codec.h"
 #include "symbols/naming.h"
@@ -41,7 +42,7 @@ static void use_index(const sw_index *index)
     SW_VEC_FREE(&places);
     const sw_index_strings *programs = &index->unwinding.programs;
     for (uint32_t number = 1; number <= programs->ends.count; number++)
-        sw_unwind_run(sw_index_string(programs, number), &(sw_registers){.known = UINT32_MAX},
+        sw_unwind_run(sw_index_string(programs, number), &(sw_registers){.known = (UINT64_C(1) << SW_REGISTERS) - 1},
                       (sw_unwind_memory){read_any_word, NULL}, &(sw_registers){0});
 }
 
@@ -255,10 +256,45 @@ static void make_report(size_t number, sw_buffer *out)
     sw_crash_report_free(&report);
 }
 
+static void read_pack(sw_slice bytes)
+{
+    sw_pack pack = {0};
+    bool is_whole = sw_pack_decode(bytes, &pack, &(sw_error){0}) == SW_OK;
+    for (size_t i = 0; is_whole && i < pack.ids.count; i++) {
+        sw_slice plain = {0};
+        sw_crash_report report = {0};
+        FUZZ_REQUIRE(sw_pack_find(&pack, pack.ids.items[i], &plain));
+        sw_crash_report_read(plain, &report, &(sw_error){0});
+        sw_crash_report_free(&report);
+    }
+    sw_pack_free(&pack);
+}
+
+/* The input is a pack; and also, so as to get past the checksum, a count of reports and then their bytes. */
+static void run_pack(sw_slice input)
+{
+    read_pack(input);
+    sw_pack pack = {0};
+    for (uint64_t count = fuzz_take_byte(&input) % 8; count > 0; count--)
+        FUZZ_REQUIRE(SW_VEC_PUSH(&pack.ids, (sw_identity){count, count}));
+    sw_buffer_put(&pack.reports, input);
+    sw_buffer bytes = {0};
+    if (sw_pack_encode(&pack, &bytes, &(sw_error){0}) == SW_OK)
+        read_pack(sw_buffer_slice(&bytes));
+    sw_buffer_free(&bytes);
+    sw_pack_free(&pack);
+}
+
+static void make_pack(size_t number, sw_buffer *out)
+{
+    sw_buffer report = {0};
+    make_report(number, &report);
+    sw_buffer_put_byte(out, 1);
+    sw_buffer_put_sized(out, sw_slice_after(sw_buffer_slice(&report), 1));
+    sw_buffer_free(&report);
+}
+
 const fuzz_target crash_targets[] = {
-    {"symbols", run_symbols, make_index},
-    {"minidump", run_minidump, NULL},
-    {"sentry", run_sentry, NULL},
-    {"report", run_report, make_report},
-    {0},
+    {"symbols", run_symbols, make_index}, {"minidump", run_minidump, NULL}, {"sentry", run_sentry, NULL},
+    {"report", run_report, make_report},  {"pack", run_pack, make_pack},    {0},
 };

@@ -202,7 +202,7 @@ static void test_other_processors_give_one_code_frame_and_say_so(void **state)
     sw_buffer file = write_dump(&plan);
     sw_recording *recording = NULL;
     assert_int_equal(process(sw_buffer_slice(&file), &recording), SW_OK);
-    assert_string_equal(describe(recording), "leaf/context");
+    assert_string_equal(describe(recording), "leaf/context 0/cut");
     const sw_symbols *symbols = &recording->interner.symbols;
     const sw_attribute *note = sw_attribute_find(symbols, crash_ref(recording, SW_ATTRIBUTES), sw_text("stack_walk"));
     sw_slice text = sw_symbols_string(symbols, note ? note->value : 0);
@@ -212,7 +212,7 @@ static void test_other_processors_give_one_code_frame_and_say_so(void **state)
 
     plan.architecture = 0x7777;
     plan.fault_address = CODE(0x3000);
-    assert_string_equal(walk(&plan), "outer/context");
+    assert_string_equal(walk(&plan), "outer/context 0/cut");
 }
 
 static void test_what_a_dump_says(void **state)

@@ -18,7 +18,7 @@ static void put_or_null(sw_json_writer *json, const char *name, sw_slice text)
 
 static void write_file(const sw_symbol_file *file, const char *member, sw_json_writer *json)
 {
-    static const char *const cpus[SW_CPUS] = {"other", "x86-64", "arm64"};
+    static const char *const cpus[SW_CPUS] = {"other", "x86-64", "arm64", "x86"};
     static const char *const details[SW_NAMES_DETAILS] = {"none", "exports", "functions", "lines", "inlined"};
     const sw_index_facts *facts = &file->facts;
     sw_json_open_object(json, member);

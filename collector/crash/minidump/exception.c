@@ -84,6 +84,87 @@ static const char *apple_reason(uint32_t exception, uint32_t code)
     return exception == 5 ? NAME_IN(software, code) : NULL;
 }
 
+/* The first parameter of __fastfail, as winnt.h names it. */
+static sw_slice fast_fail_name(sw_minidump_reader *in, uint64_t code)
+{
+    static const char *const names[] = {"LEGACY_GS_VIOLATION",
+                                        "VTGUARD_CHECK_FAILURE",
+                                        "STACK_COOKIE_CHECK_FAILURE",
+                                        "CORRUPT_LIST_ENTRY",
+                                        "INCORRECT_STACK",
+                                        "INVALID_ARG",
+                                        "GS_COOKIE_INIT",
+                                        "FATAL_APP_EXIT",
+                                        "RANGE_CHECK_FAILURE",
+                                        "UNSAFE_REGISTRY_ACCESS",
+                                        "GUARD_ICALL_CHECK_FAILURE",
+                                        "GUARD_WRITE_CHECK_FAILURE",
+                                        "INVALID_FIBER_SWITCH",
+                                        "INVALID_SET_OF_CONTEXT",
+                                        "INVALID_REFERENCE_COUNT",
+                                        [18] = "INVALID_JUMP_BUFFER",
+                                        "MRDATA_MODIFIED",
+                                        "CERTIFICATION_FAILURE",
+                                        "INVALID_EXCEPTION_CHAIN",
+                                        "CRYPTO_LIBRARY",
+                                        "INVALID_CALL_IN_DLL_CALLOUT",
+                                        "INVALID_IMAGE_BASE",
+                                        "DLOAD_PROTECTION_FAILURE",
+                                        "UNSAFE_EXTENSION_CALL",
+                                        "DEPRECATED_SERVICE_INVOKED",
+                                        "INVALID_BUFFER_ACCESS",
+                                        "INVALID_BALANCED_TREE",
+                                        "INVALID_NEXT_THREAD",
+                                        "GUARD_ICALL_CHECK_SUPPRESSED",
+                                        "APCS_DISABLED",
+                                        "INVALID_IDLE_STATE",
+                                        "MRDATA_PROTECTION_FAILURE",
+                                        "UNEXPECTED_HEAP_EXCEPTION",
+                                        "INVALID_LOCK_STATE",
+                                        "GUARD_JUMPTABLE",
+                                        "INVALID_LONGJUMP_TARGET",
+                                        "INVALID_DISPATCH_CONTEXT",
+                                        "INVALID_THREAD",
+                                        "INVALID_SYSCALL_NUMBER",
+                                        "INVALID_FILE_OPERATION",
+                                        "LPAC_ACCESS_DENIED",
+                                        "GUARD_SS_FAILURE",
+                                        "LOADER_CONTINUITY_FAILURE",
+                                        "GUARD_EXPORT_SUPPRESSION_FAILURE",
+                                        "INVALID_CONTROL_STACK",
+                                        "SET_CONTEXT_DENIED",
+                                        "INVALID_IAT",
+                                        "HEAP_METADATA_CORRUPTION",
+                                        "PAYLOAD_RESTRICTION_VIOLATION",
+                                        "LOW_LABEL_ACCESS_DENIED",
+                                        "ENCLAVE_CALL_FAILURE",
+                                        "UNHANDLED_LSS_EXCEPTON",
+                                        "ADMINLESS_ACCESS_DENIED",
+                                        "UNEXPECTED_CALL",
+                                        "CONTROL_INVALID_RETURN_ADDRESS",
+                                        "UNEXPECTED_HOST_BEHAVIOR",
+                                        "FLAGS_CORRUPTION",
+                                        "VEH_CORRUPTION",
+                                        "ETW_CORRUPTION",
+                                        "RIO_ABORT",
+                                        "INVALID_PFN",
+                                        "GUARD_ICALL_CHECK_FAILURE_XFG",
+                                        "CAST_GUARD",
+                                        "HOST_VISIBILITY_CHANGE",
+                                        "KERNEL_CET_SHADOW_STACK_ASSIST",
+                                        "PATCH_CALLBACK_FAILED",
+                                        "NTDLL_PATCH_FAILED",
+                                        "INVALID_FLS_DATA"};
+    char text[64];
+    const char *name = NAME_AT(names, code);
+    if (name)
+        snprintf(text, sizeof text, "FAST_FAIL_%s", name);
+    else
+        snprintf(text, sizeof text, "FAST_FAIL_%u", (unsigned)code);
+    return sw_minidump_keep(in, sw_text(text));
+}
+
+#define FAST_FAIL 0xC0000409
 #define ACCESS_VIOLATION 0xC0000005
 #define IN_PAGE_ERROR 0xC0000006
 
@@ -111,7 +192,7 @@ static const char *windows_exception(sw_minidump *dump, sw_slice stream)
         {0xC0000096, "EXCEPTION_PRIV_INSTRUCTION"},
         {0xC00000FD, "EXCEPTION_STACK_OVERFLOW"},
         {0xC0000374, "EXCEPTION_HEAP_CORRUPTION"},
-        {0xC0000409, "EXCEPTION_STACK_BUFFER_OVERRUN"},
+        {FAST_FAIL, "EXCEPTION_STACK_BUFFER_OVERRUN"},
         {0xE0000008, "EXCEPTION_OUT_OF_MEMORY"},
         {0xE06D7363, "Unhandled C++ Exception"},
     };
@@ -152,5 +233,8 @@ void sw_minidump_read_exception(sw_minidump_reader *in, sw_slice stream)
     char digits[sizeof "0x12345678"];
     snprintf(digits, sizeof digits, "0x%08x", dump->code);
     dump->signal = name ? sw_text(name) : sw_minidump_keep(in, sw_text(digits));
+    /* Every fast fail has the code of a buffer overrun, which few of them are. */
+    if (in->os == SW_OS_WINDOWS && dump->code == FAST_FAIL && sw_number_at(stream, 32, 4) > 0)
+        dump->signal = fast_fail_name(in, sw_number_at(stream, 40, 4));
     dump->reason = sw_text(reason ? reason : "");
 }

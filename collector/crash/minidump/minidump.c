@@ -63,8 +63,8 @@ typedef struct {
 
 static const processor processors[] = {
     {"x86-64", 9, 248, 8, SW_CPU_X86_64},    {"arm64", 12, 264, 8, SW_CPU_ARM64},
-    {"arm64", 0x8003, 264, 8, SW_CPU_ARM64}, {"x86", 0, 184, 4, SW_CPU_OTHER},
-    {"x86", 10, 184, 4, SW_CPU_OTHER},       {"arm", 5, 64, 4, SW_CPU_OTHER},
+    {"arm64", 0x8003, 264, 8, SW_CPU_ARM64}, {"x86", 0, 184, 4, SW_CPU_X86},
+    {"x86", 10, 184, 4, SW_CPU_X86},         {"arm", 5, 64, 4, SW_CPU_OTHER},
     {"mips", 1, 312, 8, SW_CPU_OTHER},       {"mips64", 0x8004, 312, 8, SW_CPU_OTHER},
     {"ppc", 3, 4, 4, SW_CPU_OTHER},          {"ppc64", 0x8002, 8, 8, SW_CPU_OTHER},
     {"sparc", 0x8001, 272, 8, SW_CPU_OTHER}, {"riscv", 0x8005, 8, 4, SW_CPU_OTHER},

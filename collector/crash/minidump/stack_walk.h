@@ -12,7 +12,7 @@ typedef struct {
 /* A zeroed walk is empty. */
 typedef struct {
     SW_VEC(sw_walked_frame) code_frames; /* innermost first */
-    bool cut;                            /* there are more callers than were asked for */
+    bool cut;                            /* there are more callers: than were asked for, or than could be found */
 } sw_stack_walk;
 
 /* Replaces what `walk` holds. On a processor that cannot be walked, it gives the innermost code frame alone. Fails only

@@ -71,9 +71,10 @@ static sw_id describe(const sw_minidump *dump, sw_recording *recording)
     if (dump->cpu != SW_CPU_OTHER)
         return list;
     char note[160];
-    snprintf(note, sizeof note,
-             "only the innermost code frame is shown: stacks are walked on x86-64 and arm64, and this processor is %s",
-             dump->cpu_name);
+    snprintf(
+        note, sizeof note,
+        "only the innermost code frame is shown: stacks are walked on x86, x86-64 and arm64, and this processor is %s",
+        dump->cpu_name);
     return add_fact(recording, list, "stack_walk", note);
 }
 

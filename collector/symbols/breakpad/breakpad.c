@@ -4,6 +4,7 @@
 #include "encoding/text_fields.h"
 #include "encoding/utf16.h"
 #include "symbols/breakpad/rules.h"
+#include "symbols/breakpad/windows_rules.h"
 
 #define DETECTED_WITHIN 512
 
@@ -12,6 +13,7 @@ typedef struct {
     sw_id_map files; /* by their numbers in the file: the builder's strings */
     sw_id_map origins;
     SW_VEC(sw_cfi_record) cfi;
+    SW_VEC(sw_windows_record) windows_records;
     bool is_elf;
     uint64_t first_code_address; /* both are 0 until they are known */
     uint64_t init_address;
@@ -95,6 +97,8 @@ static void read_module(sym_reader *in)
         index->facts.cpu = SW_CPU_X86_64;
     else if (is_one_of(cpu, (const char *const[]){"arm64", "arm64e", "aarch64", NULL}))
         index->facts.cpu = SW_CPU_ARM64;
+    else if (is_one_of(cpu, (const char *const[]){"x86", "i386", NULL}))
+        index->facts.cpu = SW_CPU_X86;
     sw_debug_id id = sw_debug_id_parse(sw_take_word(&in->rest));
     in->bad |= !id.text[0] || index->facts.debug_id.text[0];
     index->facts.debug_id = id;
@@ -187,6 +191,10 @@ static void read_stack(sym_reader *in)
 {
     sw_slice kind = sw_take_word(&in->rest);
     in->bad |= !sw_word_is_plain(kind);
+    sw_windows_record windows;
+    if (sw_slice_is(kind, "WIN") && in->builder.index->facts.cpu == SW_CPU_X86 &&
+        sw_windows_record_read(in->rest, in->line, &windows))
+        in->builder.failed |= !SW_VEC_PUSH(&in->windows_records, windows);
     if (!sw_slice_is(kind, "CFI") || in->builder.index->facts.cpu == SW_CPU_OTHER)
         return;
     bool initial = skip_word(in, "INIT");
@@ -268,6 +276,8 @@ static sw_status read_text(sym_reader *in, sw_slice text, sw_error *error)
     SW_TRY(read_pass(in, text, 2, error));
     if (has_moved_code(in))
         in->builder.index->segments = SW_SEGMENTS_UNKNOWN;
+    sw_breakpad_add_windows_rules(&in->builder, in->windows_records.items, in->windows_records.count);
+    SW_VEC_FREE(&in->windows_records);
     SW_TRY(sw_breakpad_add_rules(&in->builder, in->cfi.items, in->cfi.count, error));
     SW_VEC_FREE(&in->cfi);
     return sw_index_builder_finish(&in->builder, error);
@@ -288,5 +298,6 @@ sw_status sw_breakpad_read(sw_slice bytes, sw_index *index, sw_error *error)
     sw_id_map_free(&in.files);
     sw_id_map_free(&in.origins);
     SW_VEC_FREE(&in.cfi);
+    SW_VEC_FREE(&in.windows_records);
     return status;
 }

@@ -17,9 +17,14 @@ static unsigned register_of(sw_cpu cpu, sw_slice name)
     static const char *const x86_64[] = {"rax", "rdx", "rcx", "rbx", "rsi", "rdi", "rbp", "rsp", "r8",
                                          "r9",  "r10", "r11", "r12", "r13", "r14", "r15", "rip"};
     static const char *const arm64[] = {"fp", "lr", "sp", "pc"};
+    static const char *const x86[] = {"eax", "ecx", "edx", "ebx", "esp", "ebp", "esi", "edi", "eip"};
     name = sw_slice_after(name, sw_slice_starts_with(name, "$"));
     for (unsigned i = 0; cpu == SW_CPU_X86_64 && i < SW_COUNT(x86_64); i++) {
         if (sw_slice_is(name, x86_64[i]))
+            return i;
+    }
+    for (unsigned i = 0; cpu == SW_CPU_X86 && i < SW_COUNT(x86); i++) {
+        if (sw_slice_is(name, x86[i]))
             return i;
     }
     for (unsigned i = 0; cpu == SW_CPU_ARM64 && i < SW_COUNT(arm64); i++) {
@@ -39,7 +44,7 @@ static unsigned target_of(sw_cpu cpu, sw_slice name)
     return sw_slice_is(name, ".ra") ? SW_UNWIND_TO_RETURN : register_of(cpu, name);
 }
 
-static void compile_word(sw_cpu cpu, sw_slice word, sw_buffer *out)
+void sw_breakpad_compile_word(sw_cpu cpu, sw_slice word, sw_buffer *out)
 {
     static const char signs[] = {'^', '+', '-', '*', '/', '%', '@'};
     static const uint8_t operations[] = {SW_UNWIND_LOAD,   SW_UNWIND_ADD,       SW_UNWIND_SUBTRACT,  SW_UNWIND_MULTIPLY,
@@ -72,7 +77,7 @@ static bool update_rules(rule_set *set, sw_slice text)
             return false;
         wants_word = is_target;
         if (!is_target) {
-            compile_word(set->cpu, word, expression);
+            sw_breakpad_compile_word(set->cpu, word, expression);
             continue;
         }
         unsigned target = target_of(set->cpu, sw_slice_of(word.data, word.size - 1));

@@ -40,9 +40,6 @@ def assert_walked(details, wanted):
     frames = details["threads"][0]["code_frames"]
     # What lies past the program's entry point is in no module.
     known = [frame for frame in wanted["frames"] if frame["module"]]
-    if wanted["cpu"] != "amd64":
-        known = known[:1]
-        assert "stack_walk" in details["annotations"]
     assert len(frames) >= len(known)
     for found, frame in zip(frames, known):
         assert (found["module"], found["function"]) == (frame["module"], frame["function"])
@@ -66,6 +63,19 @@ def test_every_dump_gives_its_signal_and_code_frames(collector, folder, expected
         assert group["id"] == details["group"]["id"]
         own = next(frame for frame in expected[name]["frames"] if not frame["module"].startswith("libc"))
         assert (group["function"], group["line"]) == (own["function"], own.get("line"))
+
+
+def test_dumps_from_the_wild(collector, corpus):
+    def walked(name):
+        details = crash(collector, submit(collector, (corpus / "wild" / name).read_bytes()))
+        return details["name"], details["threads"][0]["code_frames"]
+
+    collector.request("POST", "/v1/symbols", (corpus / "wild/sentry_example.sym").read_bytes()).ok()
+    assert walked("tiny-exe-fastfail.dmp")[0] == "FAST_FAIL_FATAL_APP_EXIT"
+    assert [f"{frame['module']}+{frame['offset']}" for frame in walked("thread_name_list.dmp")[1]] == [
+        "allocer32.exe+0x15fd", "kernel32.dll+0x20419", "ntdll.dll+0x666dd", "ntdll.dll+0x666ad"]
+    assert [(frame["function"], frame["line"]) for frame in walked("macos-no-fp.dmp")[1][1:3]] == [
+        ("trigger_crash", 373), ("main", 975)]
 
 
 def test_breakpad_and_crashpad_uploads_meet_in_one_group(collector, folder, expected):

@@ -1,4 +1,4 @@
-"""Minidumps of real programs, walked with the unwind rules in their ELF files."""
+"""Minidumps, walked with the unwind rules in their programs' ELF and Breakpad files."""
 
 import struct
 import subprocess
@@ -6,8 +6,9 @@ from pathlib import Path
 
 import pytest
 
-from harness import wait_for
-from minidump_builder import ARM64, X86_64, minidump
+import crash_reports
+from harness import Service, wait_for
+from minidump_builder import ARM, ARM64, WINDOWS, X86, X86_64, minidump
 from symbol_files import build_id, compile_program, functions, run, send, split
 
 # It crashes in a signal's handler, below libc's qsort, and writes its registers, stack and memory map.
@@ -122,3 +123,105 @@ def test_arm64(service, tmp_path, section):
                                            [(base, 0x40000, "/arm", build_id(program))]))
     assert [(each["function"], each["trust"]) for each in code_frames()] == [
         ("leaf", "context"), ("middle", "cfi"), ("outer", "cfi"), ("_start", "cfi")]
+
+
+BASE, STACK = 0x400000, 0x120000
+WORDS = {X86: "I", ARM: "I", X86_64: "Q", ARM64: "Q"}
+
+
+def walk(collector, cpu, registers, words, symbols=None, **more):
+    """The crash of a dump with one module, which has an id of its own for each text of symbols."""
+    digit = f"{len(symbols or '') % 15 + 1:x}"
+    if symbols:
+        header = f"MODULE windows {'x86' if cpu == X86 else 'arm64'} {32 * digit}0 app\n"
+        collector.request("POST", "/v1/symbols", header + symbols).ok()
+    dump = minidump(cpu, registers, STACK, struct.pack(f"<{len(words)}{WORDS[cpu]}", *words),
+                    [(BASE, 0x1000, "app", 32 * (digit if symbols else "0"))], **more)
+    return crash_reports.crash(collector, crash_reports.submit(collector, dump))
+
+
+def steps_of(details):
+    [thread] = details["threads"]
+    return [(each["function"] or each["offset"], each["trust"]) for each in thread["code_frames"]], thread["truncated"]
+
+
+@pytest.mark.parametrize("parameters, name", [
+    ([7], "FAST_FAIL_FATAL_APP_EXIT"), ([2], "FAST_FAIL_STACK_COOKIE_CHECK_FAILURE"), ([15], "FAST_FAIL_15"),
+    ([70], "FAST_FAIL_INVALID_FLS_DATA"), ([4000], "FAST_FAIL_4000"), ([], "EXCEPTION_STACK_BUFFER_OVERRUN")])
+def test_a_fast_fail_is_named_by_its_subcode(module_collector, parameters, name):
+    details = walk(module_collector, X86_64, {"rip": BASE, "rsp": STACK}, [0], signal=0xC0000409, system=WINDOWS,
+                   parameters=parameters)
+    assert (details["name"], details["code"]) == (name, 0xC0000409)
+
+
+WINDOWS_SYMBOLS = """FUNC 100 100 8 leaf
+FUNC 200 100 4 uses_ebp
+FUNC 300 100 0 frameless
+FUNC 400 100 0 aligned
+FUNC 500 100 0 main
+FUNC 600 100 0 stale
+STACK WIN 0 100 100 0 0 8 0 4 0 0 0
+STACK WIN 0 200 100 0 0 4 8 4 0 0 1
+STACK WIN 0 300 100 0 0 0 0 0 0 0 0
+STACK WIN 4 300 100 4 0 0 0 0 0 1 $T0 .raSearch = $eip $T0 ^ = $esp $T0 4 + =
+STACK WIN 4 304 fc 0 0 0 4 4 0 1 $T0 .raSearchStart =$eip $T0 ^ = $esp $T0 4 + = $ebx $T0 4 - ^ =
+STACK WIN 4 400 100 0 0 0 0 0 0 1 $T1 $ebp 4 + = $T0 $T1 4 - 8 @ = $ebp $T1 4 - ^ = $eip $T1 ^ = $esp $T1 4 + =
+STACK WIN 4 500 100 0 0 0 0 0 0 1 $T0 $ebp = $eip $T0 4 + ^ = $ebp $T0 ^ = $esp $T0 8 + =
+STACK WIN 4 600 100 0 0 0 0 0 0 1 $eip = = + nonsense
+"""
+
+
+def test_x86_by_stack_win_records(module_collector):
+    """Every local and parameter looks like a return address, and the frameless function's lies a word too far."""
+    stale = BASE + 0x610
+    words = [stale, BASE + 0x210,
+             stale, stale, STACK + 4 * 14, stale, stale, BASE + 0x310,
+             stale, stale, stale, 0, BASE + 0x410,
+             stale, STACK + 4 * 17, BASE + 0x510,
+             stale, 0, 0]
+    details = walk(module_collector, X86, {"eip": BASE + 0x110, "esp": STACK, "ebp": 1}, words, WINDOWS_SYMBOLS,
+                   system=WINDOWS)
+    assert steps_of(details) == (
+        [("leaf", "context"), ("uses_ebp", "cfi"), ("frameless", "cfi"), ("aligned", "cfi"), ("main", "cfi")], False)
+
+
+def test_x86_by_frame_pointers(module_collector):
+    words = [BASE + 0x610, STACK + 16, BASE + 0x210, BASE + 0x610, STACK + 24, BASE + 0x310, 0, 0]
+    details = walk(module_collector, X86, {"eip": BASE + 0x110, "esp": STACK, "ebp": STACK + 4}, words, system=WINDOWS)
+    assert steps_of(details) == ([("0x110", "context"), ("0x210", "frame_pointer"), ("0x310", "frame_pointer")], False)
+
+
+@pytest.mark.parametrize("rules", ["", "STACK CFI INIT 200 100 .cfa: sp 16 + .ra: .cfa -16 + ^\n"],
+                         ids=["no rules", "wrong rules"])
+def test_arm64_without_frame_pointers_goes_on_by_scanning(module_collector, rules):
+    symbols = f"FUNC 100 100 0 copy\nFUNC 200 100 0 fill\nFUNC 300 100 0 main\n{rules}"
+    registers = {"pc": BASE + 0x110, "x30": BASE + 0x210, "sp": STACK, "x29": STACK + 32}
+    details = walk(module_collector, ARM64, registers, [STACK + 32, BASE + 0x310, 0, 0, 0, 0, BASE + 0x110], symbols)
+    assert steps_of(details) == ([("copy", "context"), ("fill", "frame_pointer"), ("main", "scan")], False)
+
+
+@pytest.mark.parametrize("cpu, registers, words, depth", [
+    (ARM, {"pc": BASE + 0x110}, [0], 1),
+    (X86_64, {"rip": BASE + 0x110, "rsp": STACK}, [], 1),
+    (ARM64, {"pc": BASE + 0x110, "sp": STACK, "x29": STACK}, [STACK + 0x8000, BASE + 0x210], 2),
+    (X86_64, {"rip": BASE + 0x110, "rsp": STACK}, [BASE + 0x210, *200 * [0], *3 * [BASE + 0x310]], 2),
+], ids=["another processor", "no stack", "part of the stack", "a frame too large to scan"])
+def test_a_walk_that_ends_early_is_marked(module_collector, cpu, registers, words, depth):
+    steps, truncated = steps_of(walk(module_collector, cpu, registers, words))
+    assert (len(steps), truncated) == (depth, True)
+
+
+@pytest.mark.parametrize("fault", ["missing", "damaged"])
+def test_a_walk_while_symbols_cannot_be_read_is_done_again(collector, fault):
+    collector.request("POST", "/v1/symbols", crash_reports.SYMBOLS).ok()
+    collector.restart()
+    [file] = collector.data.glob("files/*/symbols/*")
+    content = file.read_bytes()
+    file.unlink()
+    if fault == "damaged":
+        file.write_bytes(content[:-1])
+    crash_reports.submit(collector, crash_reports.dump(), prod="app")
+    crash_reports.settle(collector)
+    file.write_bytes(content)
+    crash_reports.submit(collector, crash_reports.dump(second=1), prod="app")
+    assert [group["count"] for group in crash_reports.groups_of(Service(collector, "app"), 2)] == [2]
