@@ -110,32 +110,38 @@ static size_t count_cells(const sw_cell_adder *adder, sw_cut cut)
 }
 
 /* NULL for a cut that the pass does not fill. */
-static double *sums_of(const sw_cell_adder *adder, sw_cut cut, size_t cell)
+static int64_t *sums_of(const sw_cell_adder *adder, sw_cut cut, size_t cell)
 {
     size_t before = cut == SW_BY_TIME ? 0 : count_cells(adder, SW_BY_TIME);
     return adder->cuts & SW_BIT(cut) ? adder->leaf_sums + (before + cell) * adder->summed_leaves : NULL;
 }
 
-/* Adds rows from `first` on for as long as their leaves are known and have room, and returns where it stopped. */
+/* Adds rows from `first` on for as long as their leaves are known and their sums have room, and returns where it
+ * stopped. */
 static size_t add_known(const sw_cell_adder *adder, const sw_rows *rows, const int64_t *values, size_t first,
-                        double *sums, double *other_sums)
+                        int64_t *sums, int64_t *other_sums)
 {
     const int64_t *stacks = rows->table->columns[SW_SAMPLE_STACK];
     const uint32_t *picked = rows->picked;
     const uint32_t *leaves = adder->segment_leaves.items;
     size_t known_count = stacks ? adder->segment_leaves.count : 0;
     size_t summed = adder->summed_leaves - 1;
-    double weight = adder->weight;
+    int64_t weight = (int64_t)adder->weight;
     size_t at = first;
     for (; known_count && at < rows->count; at++) {
         size_t row = picked ? picked[at] : at;
         size_t leaf = (size_t)stacks[row] < known_count ? leaves[stacks[row]] : 0;
         if (leaf - 1 >= summed)
             break;
-        double value = weight * (double)sw_or_zero(values[row]);
-        sums[leaf] += value;
+        int64_t value = weight * sw_or_zero(values[row]);
+        int64_t sum = 0;
+        int64_t other_sum = 0;
+        if (__builtin_add_overflow(sums[leaf], value, &sum) ||
+            (other_sums && __builtin_add_overflow(other_sums[leaf], value, &other_sum)))
+            break;
+        sums[leaf] = sum;
         if (other_sums)
-            other_sums[leaf] += value;
+            other_sums[leaf] = other_sum;
     }
     return at;
 }
@@ -151,25 +157,27 @@ sw_status sw_cell_adder_add_amounts(sw_cell_adder *adder, sw_visit *visit, const
         if (!adder->leaf_sums)
             return SW_FAIL_MEMORY(error);
     }
-    double *by_time = sums_of(adder, SW_BY_TIME, adder->cells[SW_BY_TIME]);
-    double *by_instance = sums_of(adder, SW_BY_INSTANCE, adder->cells[SW_BY_INSTANCE]);
-    double *sums = by_time ? by_time : by_instance;
-    double *other_sums = by_time ? by_instance : NULL;
+    int64_t *by_time = sums_of(adder, SW_BY_TIME, adder->cells[SW_BY_TIME]);
+    int64_t *by_instance = sums_of(adder, SW_BY_INSTANCE, adder->cells[SW_BY_INSTANCE]);
+    int64_t *sums = by_time ? by_time : by_instance;
+    int64_t *other_sums = by_time ? by_instance : NULL;
+    size_t looked_up = SIZE_MAX;
     for (size_t at = 0; (at = add_known(adder, rows, values, at, sums, other_sums)) < rows->count;) {
         size_t row = sw_rows_at(rows, at);
-        sw_id stack = sw_table_ref(rows->table, SW_SAMPLE_STACK, row);
         uint32_t leaf = 0;
-        SW_TRY(find_leaf(adder, visit, stack, &leaf, error));
-        if (leaf >= adder->summed_leaves || stack == 0) {
+        SW_TRY(find_leaf(adder, visit, sw_table_ref(rows->table, SW_SAMPLE_STACK, row), &leaf, error));
+        if (at == looked_up) {
             add_stack(adder, adder->leaf_stacks.items[leaf], (double)sw_or_zero(values[row]));
             at++;
+        } else {
+            looked_up = at;
         }
     }
     return SW_OK;
 }
 
 /* With `through`, which is zeroed and runs beside the stacks, it sweeps. */
-static void add_leaf_sums(sw_cell_adder *adder, const double *sums, double *through)
+static void add_leaf_sums(sw_cell_adder *adder, const int64_t *sums, double *through)
 {
     bool any = false;
     for (size_t leaf = OTHER_LEAF; leaf < SW_MIN(adder->leaf_stacks.count, adder->summed_leaves); leaf++) {
@@ -177,10 +185,10 @@ static void add_leaf_sums(sw_cell_adder *adder, const double *sums, double *thro
         if (sums[leaf] == 0)
             continue;
         if (!through) {
-            add_stack(adder, stack, sums[leaf]);
+            add_stack(adder, stack, (double)sums[leaf]);
         } else {
-            add_self(adder, stack, sums[leaf]);
-            through[stack] = sums[leaf];
+            add_self(adder, stack, (double)sums[leaf]);
+            through[stack] = (double)sums[leaf];
             any = true;
         }
     }

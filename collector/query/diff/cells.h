@@ -29,7 +29,7 @@ typedef struct {
     SW_VEC(uint32_t) stack_leaves;
     SW_VEC(sw_id) leaf_stacks;
     size_t summed_leaves; /* so many have room in `leaf_sums`; the samples of the others are added one by one */
-    double *leaf_sums;    /* by cell, of the cuts that the pass fills, and then by leaf */
+    int64_t *leaf_sums;   /* by cell, of the cuts that the pass fills, and then by leaf */
     bool failed;
 } sw_cell_adder;
 

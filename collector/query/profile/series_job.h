@@ -23,6 +23,7 @@ typedef struct {
     SW_VEC(sw_series_memo) memos;
     sw_intervals homed; /* the starts of the segment's rollups whose edges are visited again, by group and layout */
     bool is_homed_sorted;
+    sw_interval_hints hints; /* for `homed` */
     int64_t upload_serial;
     SW_VEC(sw_sum) sums; /* of the upload, by group */
     SW_VEC(size_t) summed_groups;

@@ -1,7 +1,6 @@
 /* A rollup that lies mostly in one step, its "home", is placed there whole, and what belongs in other steps is then
  * moved. If the step ends where the rollup's interval does, the rollup tells how much that is. Otherwise the uploads at
  * its edges are visited again, taken out of the home, and placed as any other. */
-#include "base/search.h"
 #include "query/profile/series_job.h"
 
 static int64_t middle_of(sw_range starts)
@@ -19,17 +18,14 @@ sw_status sw_series_take_out(sw_series_job *job, const sw_visit *visit, size_t g
     if (!job->is_homed_sorted)
         sw_intervals_sort(&job->homed);
     job->is_homed_sorted = true;
-    const sw_interval *homed = job->homed.items;
-    size_t owner = owner_of(visit, visit->group);
     int64_t start_ns = visit->upload->start_ns;
     sw_sum sum = group < job->sums.count ? job->sums.items[group] : 0;
-    SW_SEARCH(at, 0, job->homed.count,
-              homed[at].owner != owner ? homed[at].owner < owner : homed[at].range.until_ns <= start_ns);
-    if (at == job->homed.count || homed[at].owner != owner || homed[at].range.from_ns > start_ns)
+    const sw_interval *homed = sw_intervals_holding(&job->homed, owner_of(visit, visit->group), start_ns, &job->hints);
+    if (!homed)
         return sw_series_add_hold(job, group, (sw_range){start_ns, start_ns + job->reader->own_hold_ns}, -sum, error);
 
     sw_series_point *point = NULL;
-    SW_TRY(sw_series_points_at(job->points, group, middle_of(homed[at].range), &point, error));
+    SW_TRY(sw_series_points_at(job->points, group, middle_of(homed->range), &point, error));
     if (job->reader->kind == SW_KIND_LEVEL) {
         point->value -= sum * job->reader->own_hold_ns;
     } else {

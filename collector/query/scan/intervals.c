@@ -37,6 +37,26 @@ size_t sw_intervals_find(const sw_intervals *intervals, size_t owner)
     return at;
 }
 
+static bool lies_before(const sw_interval *interval, size_t owner, int64_t time_ns)
+{
+    return interval->owner != owner ? interval->owner < owner : interval->range.until_ns <= time_ns;
+}
+
+const sw_interval *sw_intervals_holding(const sw_intervals *intervals, size_t owner, int64_t time_ns,
+                                        sw_interval_hints *hints)
+{
+    const sw_interval *items = intervals->items;
+    size_t count = intervals->count;
+    size_t *hint = &hints->positions[owner % SW_COUNT(hints->positions)];
+    *hint += *hint < count && lies_before(&items[*hint], owner, time_ns);
+    if (*hint > count || (*hint > 0 && !lies_before(&items[*hint - 1], owner, time_ns)) ||
+        (*hint < count && lies_before(&items[*hint], owner, time_ns))) {
+        SW_SEARCH(at, 0, count, lies_before(&items[at], owner, time_ns));
+        *hint = at;
+    }
+    return *hint < count && items[*hint].owner == owner && items[*hint].range.from_ns <= time_ns ? &items[*hint] : NULL;
+}
+
 double sw_upload_recorded_seconds(const sw_upload *upload, sw_range bounds)
 {
     if (upload->accrued_ns || upload->duration_ns == 0)

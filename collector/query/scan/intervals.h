@@ -19,6 +19,16 @@ void sw_intervals_merge(sw_intervals *intervals);
 /* The position of an owner's first interval, in merged ones. */
 size_t sw_intervals_find(const sw_intervals *intervals, size_t owner);
 
+/* By owner, where the last search ended. They are only guesses, so one set serves a list however that changes. */
+typedef struct {
+    size_t positions[64];
+} sw_interval_hints;
+
+/* The owner's interval that holds this time, in sorted ones that do not overlap; or NULL. It is quickest for times that
+ * come in order. */
+const sw_interval *sw_intervals_holding(const sw_intervals *intervals, size_t owner, int64_t time_ns,
+                                        sw_interval_hints *hints);
+
 /* For how long an upload's amounts were being recorded; 0 if it does not say. Only samples with times of their own
  * can be cut to `bounds`. */
 double sw_upload_recorded_seconds(const sw_upload *upload, sw_range bounds);

@@ -202,14 +202,6 @@ sw_status sw_visit_rollups(sw_visit *visit, sw_error *error)
     return SW_OK;
 }
 
-static bool is_listed(const sw_intervals *list, size_t owner, int64_t start_ns)
-{
-    const sw_interval *items = list->items;
-    SW_SEARCH(at, 0, list->count,
-              items[at].owner != owner ? items[at].owner < owner : items[at].range.until_ns <= start_ns);
-    return at < list->count && items[at].owner == owner && items[at].range.from_ns <= start_ns;
-}
-
 bool sw_visit_is_left(sw_visit *visit, const sw_upload *upload)
 {
     const sw_rollup_state *state = &visit->scan->rollups;
@@ -218,8 +210,8 @@ bool sw_visit_is_left(sw_visit *visit, const sw_upload *upload)
         return true;
     visit->group = state->ladder->groups[upload->series];
     size_t owner = owner_of(visit, visit->group, (size_t)upload->layout);
-    visit->rolled_up = is_listed(&state->again, owner, upload->start_ns);
-    return visit->rolled_up || is_listed(&state->left, owner, upload->start_ns);
+    visit->rolled_up = sw_intervals_holding(&state->again, owner, upload->start_ns, &visit->scan->again_hints);
+    return visit->rolled_up || sw_intervals_holding(&state->left, owner, upload->start_ns, &visit->scan->left_hints);
 }
 
 void sw_rollup_state_free(sw_rollup_state *state)

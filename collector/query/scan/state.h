@@ -75,6 +75,8 @@ struct sw_scan {
     SW_VEC(sw_series_state) series;
     SW_VEC(bool) wanted_layouts;
     sw_rollup_state rollups;
+    sw_interval_hints again_hints; /* for its lists, which may be a host's */
+    sw_interval_hints left_hints;
     const sw_symbols *all_symbols;
     bool naming_settled;
     sw_named_symbols named; /* borrowed from `kept_names`, if there is one */
