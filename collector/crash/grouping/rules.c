@@ -48,14 +48,19 @@ static bool is_wrapper(const node *self)
            sw_name_is_any(name, SW_WORDS("RuntimeException", "RuntimeError", "Exception", "Throwable", "Error"));
 }
 
-/* Python chains an exception to whichever was being handled. A wrapper is raised by the function that caught that one,
- * which is where that one's traceback starts. */
+/* Python chains an exception to whichever was being handled. That one's traceback starts at the function that caught it.
+ * A wrapper is raised by that function, or later; an exception from one that it called is a failure of its own. */
 static bool failed_in_handler(const sw_crash_facts *facts, const sw_crash_exception *later,
                               const sw_crash_exception *earlier)
 {
-    return sw_slice_is(facts->platform, "python") && later->depth && earlier->depth &&
-           !sw_slice_equal(facts->frames.items[later->first].function,
-                           facts->frames.items[earlier->first + earlier->depth - 1].function);
+    if (!sw_slice_is(facts->platform, "python") || !earlier->depth)
+        return false;
+    sw_slice catcher = facts->frames.items[earlier->first + earlier->depth - 1].function;
+    for (size_t i = 0; i < later->depth; i++) {
+        if (sw_slice_equal(facts->frames.items[later->first + i].function, catcher))
+            return i > 0;
+    }
+    return false;
 }
 
 /* Go's errors and Rust's have no stack: theirs is of the place that reported them, which many share. */
