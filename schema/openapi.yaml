@@ -2343,6 +2343,41 @@ components:
       required: [crashes]
       properties:
         crashes: {type: array, items: {$ref: "#/components/schemas/ListedCrash"}, description: Newest first}
+        grouping: {$ref: "#/components/schemas/Grouping"}
+    Grouping:
+      description: What gave the group's latest crash its signature.
+      type: object
+      required: [rule, fingerprint, exception_count, exceptions]
+      properties:
+        rule: {type: string, enum: [stack, recursion, message, name, causes, fingerprint]}
+        fingerprint: {type: [string, "null"], description: With its variables filled in}
+        exception_count: {type: integer}
+        exceptions:
+          type: array
+          description: The thrown one first, and at most 16
+          items: {$ref: "#/components/schemas/GroupingException"}
+    GroupingException:
+      type: object
+      required: [name, role, counts, rule, message, code_frames]
+      properties:
+        name: {type: [string, "null"]}
+        role: {type: string, enum: [thrown, cause, member, suppressed]}
+        counts: {type: boolean}
+        rule: {type: string, enum: [stack, recursion, message, name, wrapper, repeat, suppressed, fingerprint]}
+        message: {type: [string, "null"], description: "The message or its template, if it counts"}
+        code_frames:
+          type: array
+          description: Those that count, innermost first
+          items:
+            type: object
+            required: [function, scope, file, line, module, counts_as]
+            properties:
+              function: {type: [string, "null"]}
+              scope: {type: [string, "null"], description: Its class or package}
+              file: {type: [string, "null"]}
+              line: {type: [integer, "null"]}
+              module: {type: [string, "null"]}
+              counts_as: {type: string, description: What of it is in the signature}
     CrashTotals:
       type: object
       required: [count, unhandled]

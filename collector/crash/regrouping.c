@@ -67,6 +67,7 @@ sw_status sw_event_read_again(sw_crash_walks *walks, sw_resolver *resolver, cons
     if (status == SW_OK) {
         sw_crash_rows rows = {.symbols = &recording->interner.symbols,
                               .attributes = recording->attributes,
+                              .is_report = true,
                               .crashes = &recording->tables[SW_TABLE_CRASHES],
                               .threads = &recording->tables[SW_TABLE_CRASH_THREADS],
                               .tracks = &recording->tables[SW_TABLE_TRACKS]};

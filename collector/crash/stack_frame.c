@@ -35,5 +35,6 @@ sw_crash_frame sw_crash_frame_of(const sw_symbols *symbols, sw_id code_frame)
         .offset = frame->offset,
         .flags = frame->flags,
         .is_script = function->flags & SW_FUNCTION_SCRIPT,
+        .is_application = sw_slice_is(sw_symbols_string(symbols, frame->category), SW_APPLICATION_CATEGORY),
         .is_library = sw_slice_is(sw_symbols_string(symbols, frame->category), SW_LIBRARY_CATEGORY)};
 }

@@ -15,7 +15,8 @@ typedef struct {
     uint64_t offset;
     uint32_t flags; /* the code frame's */
     bool is_script;
-    bool is_library; /* by its sender's word */
+    bool is_library; /* these two by its sender's word */
+    bool is_application;
 } sw_crash_frame;
 
 /* It borrows from the symbols. */

@@ -29,4 +29,6 @@
 
 /* The category of a code frame that its sender says is not the application's own. */
 #define SW_LIBRARY_CATEGORY "library"
+/* And of one in an event that it says is. */
+#define SW_APPLICATION_CATEGORY "application"
 #define SW_ANONYMOUS_NAME "(anonymous)"

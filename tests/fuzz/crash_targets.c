@@ -2,6 +2,8 @@
 #include "targets.h"
 
 #include "base/utf8.h"
+#include "crash/grouping/rules.h"
+#include "crash/regrouping.h"
 #include "crash/report/form.h"
 #include "crash/report/sentry_envelope.h"
 #include "crash/report/sentry_event.h"
@@ -120,6 +122,35 @@ static void make_index(size_t number, sw_buffer *out)
 
 /* Reports. */
 
+/* Signs the crash, and then again with the input as what was kept of its event. */
+static void sign_crash(sw_slice input, const sw_recording *recording, sw_resolver *resolver)
+{
+    sw_crash_rows rows = {.symbols = &recording->interner.symbols,
+                          .attributes = recording->attributes,
+                          .is_report = true,
+                          .crashes = &recording->tables[SW_TABLE_CRASHES],
+                          .threads = &recording->tables[SW_TABLE_CRASH_THREADS],
+                          .tracks = &recording->tables[SW_TABLE_TRACKS]};
+    sw_crash_facts facts = {0};
+    sw_crash_signature signature;
+    sw_name_pool pool = {0};
+    sw_buffer title = {0};
+    if (sw_crash_facts_read(&facts, &rows) && sw_crash_facts_add_frames(&facts, rows.symbols) &&
+        sw_crash_sign(&facts, &pool, &signature, &title)) {
+        FUZZ_REQUIRE(sw_utf8_is_clean(sw_buffer_slice(&title)) && sw_identity_is_set(sw_crash_former_id(&facts)));
+        for (size_t i = 0; i < signature.part_count; i++)
+            FUZZ_REQUIRE(sw_utf8_is_clean(signature.parts[i]));
+        sw_applied_reading reading = {0};
+        if (sw_event_reading_apply(input, resolver, &facts, &reading, &(sw_error){0}) == SW_OK && reading.symbols &&
+            sw_crash_facts_add_frames(&facts, reading.symbols))
+            sw_crash_sign(&facts, &pool, &signature, &title);
+        sw_applied_reading_free(&reading);
+    }
+    sw_buffer_free(&title);
+    sw_arena_free(&pool.arena);
+    sw_crash_facts_free(&facts);
+}
+
 static void process_report(sw_slice input, const sw_crash_report *report, sw_symbol_store *symbols)
 {
     sw_resolver resolver = {.symbols = symbols, .tenant = sw_text(SW_DEFAULT_TENANT)};
@@ -127,8 +158,10 @@ static void process_report(sw_slice input, const sw_crash_report *report, sw_sym
     FUZZ_REQUIRE(recording);
     sw_error error;
     if (sw_report_to_recording(report, SW_REPORT_ALL_THREADS, &resolver, recording, &error) == SW_OK &&
-        sw_recording_name(recording, &resolver, &error) == SW_OK)
+        sw_recording_name(recording, &resolver, &error) == SW_OK) {
+        sign_crash(input, recording, &resolver);
         fuzz_sometimes_store(input, recording);
+    }
     sw_recording_destroy(recording);
     sw_resolver_free(&resolver);
 }

@@ -328,11 +328,10 @@ static sw_status classify_old_event(sw_crash_classifier *classifier, sw_visit *v
 
 static sw_status read_facts(sw_crash_classifier *classifier, sw_visit *visit, sw_crash_rows rows, sw_error *error)
 {
-    if (sw_layout_is_of_reports(visit->layout)) {
-        SW_TRY(sw_visit_read(visit, SW_TABLE_CRASH_THREADS, SW_ALL_BITS, &rows.threads, error));
-        if (rows.threads->rows)
-            SW_TRY(sw_visit_read(visit, SW_TABLE_TRACKS, SW_ALL_BITS, &rows.tracks, error));
-    }
+    rows.is_report = sw_layout_is_of_reports(visit->layout);
+    SW_TRY(sw_visit_read(visit, SW_TABLE_CRASH_THREADS, SW_ALL_BITS, &rows.threads, error));
+    if (rows.threads->rows)
+        SW_TRY(sw_visit_read(visit, SW_TABLE_TRACKS, SW_ALL_BITS, &rows.tracks, error));
     classifier->facts.service = visit->partition->service;
     classifier->facts.labels = visit->labels;
     return sw_crash_facts_read(&classifier->facts, &rows) ? SW_OK : SW_FAIL_MEMORY(error);

@@ -1,5 +1,6 @@
 #include "crash/grouping/facts.h"
 
+#include "base/search.h"
 #include "crash/grouping/names.h"
 #include "model/crash_words.h"
 
@@ -28,13 +29,15 @@ static sw_slice text_of(const sw_symbols *symbols, sw_id list, const char *key)
     return found && found->kind == SW_ATTRIBUTE_TEXT ? sw_symbols_string(symbols, found->value) : sw_text("");
 }
 
-/* Its lane is named "TYPE: MESSAGE". */
+/* Its lane is named "TYPE: MESSAGE". Only an event's may be just "TYPE": another such lane is a coroutine. */
 static bool add_cause(sw_crash_facts *facts, const sw_crash_rows *rows, size_t lane, sw_id stack)
 {
     const sw_symbols *symbols = rows->symbols;
     sw_slice title = sw_symbols_string(symbols, sw_table_ref(rows->tracks, SW_NAME, lane));
     sw_id list = sw_table_ref(rows->tracks, SW_ATTRIBUTES, lane);
     const sw_attribute *parent = sw_attribute_find(symbols, list, sw_text(SW_EXCEPTION_PARENT_KEY));
+    if (!rows->is_report && !sw_slice_contains(title, ": "))
+        return true;
     sw_slice link = text_of(symbols, list, SW_EXCEPTION_LINK_KEY);
     size_t last = facts->exceptions.count - 1;
     sw_crash_exception cause = {.name = sw_name_before(title, ": "),
@@ -63,7 +66,11 @@ bool sw_crash_facts_read(sw_crash_facts *facts, const sw_crash_rows *rows)
         .message = sw_symbols_string(symbols, sw_table_ref(rows->crashes, SW_CRASH_MESSAGE, rows->row)),
         .stack = sw_table_ref(rows->crashes, SW_CRASH_STACK, rows->row)};
     bool ok = add_exception(facts, thrown, sw_table_number(rows->crashes, SW_CRASH_ADDRESS, rows->row));
-    for (size_t row = 0; ok && rows->threads && row < rows->threads->rows; row++) {
+    const sw_table *threads = rows->threads;
+    SW_SEARCH(first, 0, threads->rows, sw_table_ref(threads, SW_CRASH_THREAD_CRASH, first) <= rows->row);
+    for (size_t row = first; ok && row < threads->rows; row++) {
+        if (sw_table_ref(threads, SW_CRASH_THREAD_CRASH, row) != rows->row + 1)
+            break;
         sw_id track = sw_table_ref(rows->threads, SW_TRACK, row);
         if (track && sw_table_ref(rows->tracks, SW_TRACK_KIND, track - 1) == SW_TRACK_IS_LANE)
             ok = add_cause(facts, rows, track - 1, sw_table_ref(rows->threads, SW_CRASH_THREAD_STACK, row));

@@ -49,10 +49,11 @@ typedef struct {
 typedef struct {
     const sw_symbols *symbols;
     sw_id attributes; /* the recording's */
+    bool is_report;   /* and not a batch of the native format */
     const sw_table *crashes;
     size_t row;
-    const sw_table *threads; /* these two are NULL unless it is an event with other threads or causes */
-    const sw_table *tracks;
+    const sw_table *threads; /* in the order of their crashes */
+    const sw_table *tracks;  /* may be NULL if there are no threads */
 } sw_crash_rows;
 
 /* Sets all but the service, the labels and the code frames. These calls are false when memory runs out. */

@@ -43,7 +43,7 @@ void sw_part_refine_jvm(sw_part *part, sw_name_pool *pool)
     /* Sentry's own samples live under its package. */
     if (is_jvm_bridge(class, part->text) && !sw_slice_starts_with(class, "io.sentry.samples."))
         sw_part_demote(part, SW_CODE_PLUMBING);
-    else if (is_jvm_system(class))
+    else if (!part->frame->is_application && is_jvm_system(class))
         sw_part_demote(part, SW_CODE_SYSTEM);
 
     /* A generated subclass counts as the class that it extends. */
@@ -93,6 +93,7 @@ void sw_part_refine_dotnet(sw_part *part, sw_name_pool *pool)
                                          "System.Runtime.CompilerServices.", "System.Runtime.ExceptionServices.")) ||
         sw_name_starts_with_any(part->text, SW_WORDS("lambda_method", "InvokeStub_")))
         sw_part_demote(part, SW_CODE_PLUMBING);
-    else if (sw_name_starts_with_any(class, SW_WORDS("System.", "Microsoft.", "Castle.", "Newtonsoft.", "Npgsql.")))
+    else if (!part->frame->is_application &&
+             sw_name_starts_with_any(class, SW_WORDS("System.", "Microsoft.", "Castle.", "Newtonsoft.", "Npgsql.")))
         sw_part_demote(part, SW_CODE_SYSTEM);
 }

@@ -48,12 +48,13 @@ static bool is_wrapper(const node *self)
            sw_name_is_any(name, SW_WORDS("RuntimeException", "RuntimeError", "Exception", "Throwable", "Error"));
 }
 
-/* Python chains an exception to whichever was being handled. That one's traceback starts at the function that caught it.
- * A wrapper is raised by that function, or later; an exception from one that it called is a failure of its own. */
+/* Python chains an exception to whichever was being handled. That one's traceback starts at the function that caught
+ * it. A wrapper is raised by that function, or later; an exception from one that it called is a failure of its own. */
 static bool failed_in_handler(const sw_crash_facts *facts, const sw_crash_exception *later,
                               const sw_crash_exception *earlier)
 {
-    if (!sw_slice_is(facts->platform, "python") || !earlier->depth)
+    if (!earlier->depth || !(sw_slice_is(facts->platform, "python") ||
+                             sw_slice_ends_with(facts->frames.items[earlier->first].file, ".py")))
         return false;
     sw_slice catcher = facts->frames.items[earlier->first + earlier->depth - 1].function;
     for (size_t i = 0; i < later->depth; i++) {

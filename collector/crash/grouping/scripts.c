@@ -19,17 +19,27 @@ static bool is_made_up(sw_slice stem)
     return stem.size && (isdigit(stem.data[0]) || digits >= 8);
 }
 
-/* A page's own address names no code, and often holds an id. */
+static size_t count_of(int (*test)(int), sw_slice text)
+{
+    size_t count = 0;
+    for (size_t i = 0; i < text.size; i++)
+        count += test(text.data[i]) != 0;
+    return count;
+}
+
+/* A page's own address names no code, and often holds an id. Some bundlers name a file by eight digits of base 64. */
 static sw_slice browser_file(const sw_crash_frame *frame)
 {
     sw_crash_frame bare = *frame;
     bare.file = sw_name_before_any(frame->file, SW_WORDS("?", "#"));
-    if (!sw_name_contains_any(sw_path_file_name(bare.file), SW_WORDS(".js", ".mjs", ".cjs", ".ts", ".vue", ".svelte")))
+    sw_slice name = sw_path_file_name(bare.file);
+    if (!sw_name_contains_any(name, SW_WORDS(".js", ".mjs", ".cjs", ".ts", ".vue", ".svelte")) ||
+        (sw_name_before(name, ".").size == 8 && count_of(isupper, sw_name_before(name, ".")) > 2))
         return sw_text("");
     sw_slice stem = sw_part_of(&bare).place;
     if (sw_name_has_digit(stem))
         stem = sw_name_before_any(stem, SW_WORDS("_", "~"));
-    return sw_name_has_digit(stem) ? sw_text("") : stem;
+    return count_of(isdigit, stem) > 1 ? sw_text("") : stem;
 }
 
 /* Only V8 puts the receiver's type in front of a name, so that counts only where every stack is V8's. Firefox puts the

@@ -269,6 +269,7 @@ sw_status sw_sentry_event_add_crash(sw_slice event, sw_recording *recording, sw_
 {
     sw_sentry_reader reader;
     sw_sentry_open(&reader, event, recording, error);
+    reader.marks_application = true;
     sw_json thrown = read_exceptions(&reader);
     sw_slice platform = sw_sentry_text(AT(reader.root, "platform"));
     note(&reader, SW_EVENT_PLATFORM_KEY, platform.size ? platform : sw_text("other"));

@@ -237,6 +237,8 @@ sw_id sw_sentry_code_frame(sw_sentry_reader *reader, sw_json frame)
                           .flags = (uint32_t)trust_of(members[TRUST]) << SW_CODE_FRAME_TRUST_SHIFT};
     if (sw_sentry_is_false(members[IN_APP]))
         made.category = sw_trace_word(&reader->trace, SW_LIBRARY_CATEGORY);
+    else if (reader->marks_application && sw_sentry_is_true(members[IN_APP]))
+        made.category = sw_trace_word(&reader->trace, SW_APPLICATION_CATEGORY);
     const sw_sentry_image *image = made.offset ? image_at(reader, made.offset) : NULL;
     if (image) {
         made.module = image->module;

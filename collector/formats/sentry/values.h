@@ -33,6 +33,7 @@ typedef struct {
     sw_trace trace;
     sw_json root;
     uint32_t function_flags;
+    bool marks_application;         /* a code frame that is `in_app` gets SW_APPLICATION_CATEGORY */
     SW_VEC(sw_sentry_image) images; /* in order of address */
     sw_buffer scratch;
 } sw_sentry_reader;

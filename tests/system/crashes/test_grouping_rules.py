@@ -9,6 +9,7 @@ from crash_reports import NOW, SYMBOLS, crash, groups_of, send
 from grouping_cases import (CASES, GOLDEN, GOLDEN_CASES, PRICE, STOCK, chain, error, frames, java, logged, printed,
                             send_case, service_of, wrapped)
 from harness import Collector, Service
+from native_builder import Batch, pb
 
 
 def groups_by_bug(service, case):
@@ -53,6 +54,21 @@ def test_a_group_names_its_causes_and_code_frames(service):
 def test_a_group_names_its_rule(service, event, rule, fingerprint, message):
     found = explanation(service, event)
     assert (found["rule"], found["fingerprint"], found["exceptions"][0]["message"]) == (rule, fingerprint, message)
+
+
+def test_causes_in_a_native_batch(collector):
+    service = Service(collector, "shop")
+    batch = Batch(start_ns=NOW * 10**9)
+    for lane, function in [("KeyError: tea", "price"), ("KeyError: oats", "price"), ("KeyError: 3", "ship"),
+                           ("a coroutine", "wait"), ("another", "sleep")]:
+        batch.message.tracks.add(name=batch.string(lane), kind=pb.Track.KIND_LANE)
+        batch.message.crashes.add(name=batch.string("RuntimeError"), crashed={"stack": batch.stack("serve")},
+                                  other_threads=[{"track": len(batch.message.tracks), "stack": batch.stack(function)}])
+    service.ingest(batch)
+    for _ in range(2):
+        assert {group["title"]: group["count"] for group in groups_of(service, 5)} == {
+            "KeyError in price": 2, "KeyError in ship": 1, "RuntimeError in serve": 2}
+        collector.restart()
 
 
 def test_a_long_chain_counts_whole(service):

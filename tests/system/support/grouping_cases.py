@@ -116,7 +116,7 @@ CASES = {
     "failures in a handler": [
         (f"RuntimeError in {name}, caused by KeyError in price",
          [chain("python", KEY, error("RuntimeError", frames("app:price", f"app:{name}")))])
-         for name in ["load", "save"]],
+        for name in ["load", "save"]],
     "Go's errors": [
         ('*errors.errorString: no price for "tea"',
          [go_error('no price for "tea"', 2), go_error('no price for "oat milk"')]),
@@ -126,6 +126,9 @@ CASES = {
     "a framework's deep stack": [(f"NullPointerException in {name}.load",
                                   [java(f"shop.{name}:load", *DRIVER, in_app=False)])
                                  for name in ["Cart", "Stock"]],
+    "an application in a framework's package": [
+        (f"NullPointerException in {name}.load", [java({"module": f"org.apache.shop.{name}", "function": "load",
+                                                        "in_app": True}, *DRIVER)]) for name in ["Cart", "Stock"]],
     "lambdas": [
         ("NullPointerException in Api.lambda$show", [
             java("shop.Api:show", "shop.Api$$Lambda$1/0x0000123:run", "shop.Api:lambda$show$0"),
@@ -170,7 +173,7 @@ CASES = {
         ("TypeError in total", [browser("checkout", "Cart.total")])],
     "bundles and pages": [
         ("TypeError in pay", [browser("pay", filename=f"https://shop.example/{path}")
-                              for path in ["3fa1b2c4.js", "static/812.9be0.chunk.js", "orders/alice"]]),
+                              for path in ["3fa1b2c4.js", "static/812.9be0.chunk.js", "orders/alice", "BxKq-Zwe.js"]]),
         ("TypeError in pay", [browser("pay", filename=f"https://shop.example/{path}")
                               for path in ["main-BxKqZ.js", "main_3fa1.js?v=a/b", "v2/main.77aa.js"]])],
     "anonymous functions": [("TypeError in (anonymous)", [browser("?", value=value)])
@@ -231,7 +234,7 @@ CASES = {
     "a fingerprint that extends": [
         (f"NullPointerException in {name}.run",
          [printed([default, "{{ logger }}"], java(f"shop.{name}:run"), logger=logger)
-                                                 for default in ["{{ default }}", "{{default }}"]])
+          for default in ["{{ default }}", "{{default }}"]])
         for name, logger in ["Ax", "Ay", "Bx"]],
 }
 
