@@ -283,7 +283,9 @@ static sw_status start(sw_forwarder *self, const sw_forwarder_options *options, 
     self->rules.messages.bytes_max = sw_sender_message_bytes_max(self->sender);
     self->rules.symbols = sw_symbol_store_create(sw_store_source(self->store),
                                                  sw_share_bytes(SW_SHARE_FORWARD_SYMBOLS) / (options->siblings + 1));
-    return self->rules.symbols ? sw_periodic_job_start(&self->job, error) : SW_FAIL_MEMORY(error);
+    /* It meets each crash once, so it has no use for keeping walks. */
+    self->rules.walks = sw_crash_walks_create(sw_store_source(self->store), 0);
+    return self->rules.symbols && self->rules.walks ? sw_periodic_job_start(&self->job, error) : SW_FAIL_MEMORY(error);
 }
 
 static void destroy(sw_forwarder *self, int64_t grace_ns)
@@ -295,6 +297,7 @@ static void destroy(sw_forwarder *self, int64_t grace_ns)
     sw_outbox_close(self->outbox);
     sw_key_set_free(&self->rules.windows.labels);
     sw_epochs_free(&self->rules.epochs);
+    sw_crash_walks_destroy(self->rules.walks);
     sw_symbol_store_destroy(self->rules.symbols);
     sw_free(self);
 }

@@ -112,6 +112,7 @@ static sw_status write_timeline(writer *self, const sw_window *window, sw_draft 
     if (!window->kind->aggregator->finish(window->stats))
         return SW_FAIL_MEMORY(error);
     window->kind->describe(window->stats, draft);
+    sw_group_counts_describe(&window->groups, draft);
     if (draft->failed || !draft->message.body_case || try_write(self, draft->message, true))
         return SW_OK;
     const ProtobufCMessageDescriptor *type = ((ProtobufCMessage *)draft->message.profile)->descriptor;

@@ -5,6 +5,8 @@
 
 /* Rows of timelines mostly repeat their names, and so add less memory than a new stack does. */
 #define ROWS_PER_WEIGHT 4
+/* A kind of crash keeps its code frames' names. */
+#define VARIANT_WEIGHT 64
 /* An upload's time is spread over at most this many windows more than it has samples, so that a small one with a
  * wrong duration cannot make endless messages. */
 #define IDLE_WINDOWS_MAX 1024
@@ -124,6 +126,23 @@ static sw_status end_run(sw_windows *windows, sw_window *window, sw_error *error
     return added ? SW_OK : SW_FAIL_MEMORY(error);
 }
 
+static sw_status add_groups(sw_windows *windows, sw_visit *visit, const sw_timeline_kind *kind, sw_error *error)
+{
+    const sw_table *crashes = NULL;
+    SW_TRY(sw_visit_read(visit, SW_TABLE_CRASHES, SW_GROUP_COUNT_COLUMNS | SW_BIT(SW_TIME), &crashes, error));
+    for (size_t row = 0; row < crashes->rows; row++) {
+        int64_t time_ns = sw_visit_time(visit, crashes, row);
+        sw_window *window = NULL;
+        if (!sw_range_holds(windows->range, time_ns))
+            continue;
+        SW_TRY(find_window(windows, time_ns, (sw_window){.kind = kind}, &window, error));
+        size_t known = windows->classifier->variants.count;
+        SW_TRY(sw_group_counts_add(&window->groups, windows->classifier, visit, crashes, row, error));
+        windows->weight += (windows->classifier->variants.count - known) * VARIANT_WEIGHT;
+    }
+    return SW_OK;
+}
+
 static sw_status add_timeline(sw_windows *windows, sw_visit *visit, const sw_timeline_kind *kind, sw_error *error)
 {
     sw_rows rows;
@@ -142,7 +161,8 @@ static sw_status add_timeline(sw_windows *windows, sw_visit *visit, const sw_tim
         }
         windows->run.items[windows->run.count++] = (uint32_t)row;
     }
-    return end_run(windows, window, error);
+    SW_TRY(end_run(windows, window, error));
+    return window && kind->aggregator->table == SW_TABLE_CRASHES ? add_groups(windows, visit, kind, error) : SW_OK;
 }
 
 sw_status sw_windows_add(sw_windows *windows, sw_visit *visit, sw_error *error)
@@ -182,6 +202,7 @@ void sw_windows_free(sw_windows *windows)
         if (window->stats)
             window->kind->aggregator->release(window->stats);
         sw_free(window->stats);
+        SW_KEYED_TABLE_FREE(&window->groups);
         SW_KEYED_TABLE_FREE(&window->stacks);
         sw_keyed_table_index_free(&window->series);
     }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/keyed_table.h"
+#include "forward/crash_groups.h"
 #include "forward/kinds.h"
 
 typedef struct {
@@ -17,6 +18,7 @@ typedef struct {
 
     const sw_timeline_kind *kind; /* NULL for samples */
     void *stats;                  /* of the kind's aggregator */
+    sw_group_counts groups;       /* for crashes only */
 
     bool missed; /* it has only a coverage, of profiles of this type that never arrived */
     sw_sample_type type;
@@ -28,11 +30,12 @@ typedef struct {
     double instance_seconds;
 } sw_window;
 
-/* Set the first three fields and zero the rest. It borrows from the scan's segment, and is read before that ends. */
+/* Set the first four fields and zero the rest. It borrows from the scan's segment, and is read before that ends. */
 typedef struct {
     const sw_window_rules *rules;
-    sw_range range;   /* records that count outside it are left out */
-    size_t count_max; /* SW_ERR_LIMIT past this many windows */
+    sw_range range;                  /* records that count outside it are left out */
+    size_t count_max;                /* SW_ERR_LIMIT past this many windows */
+    sw_crash_classifier *classifier; /* it outlives the windows */
 
     SW_VEC(sw_window) all;
     size_t weight; /* grows with the memory in use: about one for each sum that is kept */

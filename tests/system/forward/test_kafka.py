@@ -128,6 +128,14 @@ def assert_agrees(added, reply):
             assert value == reply[field], field
 
 
+def assert_groups_agree(messages, reply):
+    added = Counter()
+    for group in (group for message in messages for group in message["groups"]):
+        added.update({(group["id"], group["title"], field): group[field] for field in ("count", "unhandled")})
+    assert added == Counter({(group["id"], group["title"], field): group[field]
+                             for group in reply["groups"] for field in ("count", "unhandled")})
+
+
 def assert_profile_agrees(messages, collector, type, **query):
     added = add_up(having(messages, kind="profile", type=type))
     assert added.pop("other") + sum(function["self"] for function in added["functions"].values()) == added["total"]
@@ -211,6 +219,9 @@ def test_every_kind_adds_up_to_the_query(start_collector, topic, encoding):
         for kind in ["frames", "spans", "pauses", "contention", "counters", "crashes"]:
             added = add_up(having(inside, kind=kind))
             assert added["count"] > 0 and any(isinstance(value, dict) for value in added.values())
+            if kind == "crashes":
+                assert_groups_agree(having(inside, kind=kind), collector.query("/v1/crashes", from_=first, until=until))
+                del added["groups"]
             route = "/v1/crashes/counts" if kind == "crashes" else f"/v1/{kind}"
             assert_agrees(added, collector.query(route, from_=first, until=until))
 
@@ -247,6 +258,7 @@ def test_a_minidump_that_is_walked_again_is_sent_once(start_collector, topic):
     [message] = having(topic.read(collector), kind="crashes")
     assert message["crashes"] == [{"name": "SIGSEGV", "count": 1, "unhandled": 1}]
     assert message["count"] == collector.query("/v1/crashes")["count"] == 1
+    assert [(group["id"], group["title"]) for group in message["groups"]] == [(before["id"], before["title"])]
 
 
 @pytest.mark.parametrize("encoding", ["json", "protobuf"])
