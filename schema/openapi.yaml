@@ -690,6 +690,21 @@ paths:
           content: {application/json: {schema: {$ref: "#/components/schemas/CrashCounts"}}}
         default: {$ref: "#/components/responses/Problem"}
 
+  /v1/releases/health:
+    get:
+      operationId: getReleaseHealth
+      summary: Crash-free sessions and users of each release
+      parameters:
+        - $ref: "#/components/parameters/selector"
+        - $ref: "#/components/parameters/from"
+        - $ref: "#/components/parameters/until"
+        - $ref: "#/components/parameters/limit"
+      responses:
+        "200":
+          description: The answer
+          content: {application/json: {schema: {$ref: "#/components/schemas/Health"}}}
+        default: {$ref: "#/components/responses/Problem"}
+
   /v1/crashes/{crash}:
     get:
       operationId: getCrash
@@ -2085,7 +2100,7 @@ components:
         - $ref: "#/components/schemas/Row"
       required: [kind]
       properties:
-        kind: {type: string, enum: [mark, counter, gauge, input, note]}
+        kind: {type: string, enum: [mark, counter, gauge, input, note, session]}
         amount: {type: integer}
         level: {type: [number, "null"]}
         category: {type: string}
@@ -2444,6 +2459,70 @@ components:
         offset: {type: [string, "null"], description: In hexadecimal}
         inlined: {type: boolean}
         trust: {type: [string, "null"], enum: [context, cfi, frame_pointer, scan, null], description: How it was found}
+        variables: {$ref: "#/components/schemas/SentValues"}
+        source:
+          type: [object, "null"]
+          required: [first_line, lines]
+          properties:
+            first_line: {type: integer}
+            lines: {type: array, items: {type: string}}
+    SentValues:
+      description: "As the event has them, less their secrets."
+      type: [object, "null"]
+      additionalProperties: true
+    SentValue:
+      description: "Text, or any other JSON."
+      additionalProperties: true
+      items: {$ref: "#/components/schemas/SentValue"}
+    Breadcrumb:
+      type: object
+      required: [time_ns, type, category, level, message, data]
+      properties:
+        time_ns: {type: [integer, "null"]}
+        type: {type: [string, "null"]}
+        category: {type: [string, "null"]}
+        level: {type: [string, "null"]}
+        message: {type: [string, "null"]}
+        data: {$ref: "#/components/schemas/SentValues"}
+    CrashRequest:
+      type: [object, "null"]
+      required: [method, url, headers, env, query_string, cookies, data]
+      properties:
+        method: {type: [string, "null"]}
+        url: {type: [string, "null"]}
+        headers: {$ref: "#/components/schemas/SentValues"}
+        env: {$ref: "#/components/schemas/SentValues"}
+        query_string: {$ref: "#/components/schemas/SentValue"}
+        cookies: {$ref: "#/components/schemas/SentValue"}
+        data: {$ref: "#/components/schemas/SentValue"}
+    ReleaseHealth:
+      type: object
+      required: [service_name, version, source, sessions, healthy, errored, abnormal, crashed, crash_free_sessions,
+                 users, crashed_users, crash_free_users]
+      properties:
+        service_name: {type: string}
+        version: {type: [string, "null"]}
+        source: {type: string, enum: [sessions, instances]}
+        sessions: {type: integer, description: The sum of the next four}
+        healthy: {type: integer}
+        errored: {type: integer}
+        abnormal: {type: integer}
+        crashed: {type: integer}
+        crash_free_sessions: {type: [number, "null"], description: From 0 to 1}
+        users: {type: integer}
+        crashed_users: {type: integer}
+        crash_free_users: {type: [number, "null"], description: From 0 to 1}
+    Health:
+      type: object
+      allOf:
+        - $ref: "#/components/schemas/Answer"
+      required: [release_count, releases]
+      properties:
+        release_count: {type: integer, description: Before the limit}
+        releases:
+          type: array
+          items: {$ref: "#/components/schemas/ReleaseHealth"}
+          description: "By service, and then newest first"
     CrashThread:
       type: object
       required: [name, thread_id, crashed, cause, truncated, code_frames]
@@ -2504,6 +2583,12 @@ components:
         modules: {type: array, items: {$ref: "#/components/schemas/CrashModule"}}
         annotations: {$ref: "#/components/schemas/Labels"}
         attachments: {type: array, items: {$ref: "#/components/schemas/Attachment"}}
+        breadcrumbs: {type: array, items: {$ref: "#/components/schemas/Breadcrumb"}, description: Oldest first}
+        request: {$ref: "#/components/schemas/CrashRequest"}
+        user: {$ref: "#/components/schemas/SentValues"}
+        tags: {$ref: "#/components/schemas/SentValues"}
+        contexts: {$ref: "#/components/schemas/SentValues"}
+        extra: {$ref: "#/components/schemas/SentValues"}
     CrashFlame:
       type: object
       allOf:

@@ -32,6 +32,7 @@ static sw_status start(sw_collector *self, const sw_collector_options *options, 
                            .events.lock = PTHREAD_MUTEX_INITIALIZER,
                            .ingest = {.sink = options->sink,
                                       .inflated_bytes_max = options->inflated_bytes_max,
+                                      .keeps_secrets = options->keeps_secrets,
                                       .series = {options->tenant_series_max, {.lock = PTHREAD_MUTEX_INITIALIZER}},
                                       .announce = sw_events_announce,
                                       .announce_context = &self->events}};

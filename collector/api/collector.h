@@ -19,6 +19,7 @@ typedef struct {
     sw_access_rules access;
     sw_server_limits limits;
     size_t inflated_bytes_max;
+    bool keeps_secrets;
     size_t tenant_series_max; /* 0 for no limit */
     sw_scrape_settings scraping;
 } sw_collector_options;

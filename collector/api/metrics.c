@@ -152,6 +152,8 @@ static void put_symbols_and_crashes(const sw_collector *collector, sw_buffer *ou
                "Memory that loaded symbols take.");
     const sw_crash_inbox_counts *reports = sw_crash_inbox_get_counts(collector->inbox);
     put_metric(out, "stackwell_crash_reports_waiting", reports->waiting, "Crash reports that are not yet processed.");
+    put_metric(out, "stackwell_envelope_items_unreadable_total", collector->ingest.unreadable_items,
+               "Items of Sentry's envelopes that were left out because they could not be read.");
     put_metric(out, "stackwell_crash_reports_processed_total", reports->processed,
                "Crash reports that were processed.");
     put_metric(out, "stackwell_crash_reports_failed_total", reports->failed,

@@ -77,6 +77,7 @@ static sw_status serve_until_signal(const sw_serve_settings *settings, sw_endpoi
                                        .request_timeout_ns = settings->request_timeout_ns,
                                        .query_timeout_ns = settings->query_timeout_ns,
                                        .tenant_bytes_per_second = settings->tenant_upload_rate};
+    chosen.keeps_secrets = settings->keeps_secrets;
     chosen.inflated_bytes_max = settings->inflated_bytes_max;
     chosen.tenant_series_max = (size_t)settings->tenant_series;
     chosen.scraping = sw_serve_scraping(settings);

@@ -64,6 +64,8 @@ const sw_option sw_serve_options[] = {
      "disk for aggregates that are not yet delivered"},
     {"max-body", SW_OPTION_SIZE, AT(body_bytes_max), "SIZE", "256MiB", "the largest upload, as it is sent"},
     {"max-inflated", SW_OPTION_SIZE, AT(inflated_bytes_max), "SIZE", "512MiB", "the largest upload, once inflated"},
+    {"keep-secrets", SW_OPTION_FLAG, AT(keeps_secrets), NULL, NULL,
+     "store crashes with their passwords, tokens, cookies and card numbers"},
     {"idle-timeout", SW_OPTION_DURATION, AT(idle_timeout_ns), "DURATION", "60s", "a silent connection is closed"},
     {"request-timeout", SW_OPTION_DURATION, AT(request_timeout_ns), "DURATION", "10m",
      "the time to send one request, or to read its reply"},

@@ -19,6 +19,7 @@ typedef struct {
     int64_t retry_window_ns;
     uint64_t body_bytes_max;
     uint64_t inflated_bytes_max;
+    bool keeps_secrets;
     int64_t idle_timeout_ns;
     int64_t request_timeout_ns;
     int64_t query_timeout_ns;
@@ -56,7 +57,7 @@ typedef struct {
     uint64_t scrape_body_bytes_max;
 } sw_serve_settings;
 
-#define SW_SERVE_OPTION_COUNT 48
+#define SW_SERVE_OPTION_COUNT 49
 
 extern const sw_option sw_serve_options[SW_SERVE_OPTION_COUNT];
 

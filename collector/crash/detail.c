@@ -55,12 +55,13 @@ static void add_thread(builder *job, sw_id track, sw_id stack, bool crashed)
         if (frame.flags & SW_CODE_FRAME_CUT)
             thread.is_truncated = true;
         else
-            job->failed |= !SW_VEC_PUSH(&thread.frames, frame);
+            job->failed |= !SW_VEC_PUSH(&thread.frames, frame) || !SW_VEC_EXTEND(&thread.contexts, thread.frames.count);
         sw_id module = symbols->code_frames.items[id].module;
         job->failed |= crashed && module && !sw_id_map_set(&job->stack_modules, module, MODULE_IS_MISSING);
     }
     if (!SW_VEC_PUSH(&job->detail->threads, thread)) {
         SW_VEC_FREE(&thread.frames);
+        sw_frame_contexts_free(&thread.contexts);
         job->failed = true;
     }
 }
@@ -142,6 +143,25 @@ static sw_status add_new_walk(builder *job, sw_error *error)
     return status;
 }
 
+static bool add_event_details(sw_crash_detail *detail)
+{
+    const sw_report_file *event = sw_crash_report_file(&detail->report, SW_REPORT_EVENT);
+    SW_VEC(uint32_t) lines = {0};
+    bool has_memory = !event || sw_event_details_open(&detail->event, event->content);
+    for (int by_depth = 0; event && by_depth <= !detail->header.has_walk; by_depth++) {
+        for (size_t i = 0; has_memory && i < detail->threads.count; i++) {
+            sw_crash_thread *thread = &detail->threads.items[i];
+            has_memory = SW_VEC_EXTEND(&lines, thread->frames.count);
+            for (size_t depth = 0; has_memory && depth < thread->frames.count; depth++)
+                lines.items[depth] = thread->frames.items[depth].line;
+            has_memory =
+                has_memory && sw_event_details_describe(&detail->event, lines.items, &thread->contexts, by_depth);
+        }
+    }
+    SW_VEC_FREE(&lines);
+    return has_memory;
+}
+
 static sw_status describe(void *context, sw_visit *visit, const sw_table *crashes, sw_error *error)
 {
     builder *job = context;
@@ -190,6 +210,7 @@ sw_status sw_crash_detail_query(sw_scan *scan, sw_crash_walks *walks, sw_crash_i
         .classifier = {.walks = walks, .resolver = {.symbols = selection->symbols, .tenant = selection->tenant}},
         .row = id.row};
     sw_status status = sw_crash_find(scan, id, describe, &job, &detail->header, error);
+    job.failed = job.failed || (status == SW_OK && !add_event_details(detail));
     sw_crash_classifier_free(&job.classifier);
     sw_id_map_free(&job.stack_modules);
     return status == SW_OK && job.failed ? SW_FAIL_MEMORY(error) : status;
@@ -198,8 +219,11 @@ sw_status sw_crash_detail_query(sw_scan *scan, sw_crash_walks *walks, sw_crash_i
 void sw_crash_detail_free(sw_crash_detail *detail)
 {
     sw_crash_header_free(&detail->header);
-    for (size_t i = 0; i < detail->threads.count; i++)
+    for (size_t i = 0; i < detail->threads.count; i++) {
         SW_VEC_FREE(&detail->threads.items[i].frames);
+        sw_frame_contexts_free(&detail->threads.items[i].contexts);
+    }
+    sw_event_details_close(&detail->event);
     SW_VEC_FREE(&detail->annotations);
     SW_VEC_FREE(&detail->threads);
     SW_VEC_FREE(&detail->modules);

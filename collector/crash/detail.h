@@ -1,6 +1,7 @@
-/* One crash in full: its group, threads, modules, annotations and attachments. */
+/* One crash in full: its group, threads, modules, annotations, attachments, and what else its event says. */
 #pragma once
 
+#include "crash/event_details.h"
 #include "crash/lookup.h"
 #include "crash/reprocessing.h"
 
@@ -11,6 +12,7 @@ typedef struct {
     bool is_cause; /* not a thread, but an exception that led to the crash */
     bool is_truncated;
     SW_VEC(sw_crash_frame) frames; /* innermost first */
+    sw_frame_contexts contexts;    /* one for each of those */
 } sw_crash_thread;
 
 typedef struct {
@@ -37,10 +39,12 @@ typedef struct {
     SW_VEC(sw_crash_thread) threads; /* the crashed one first */
     SW_VEC(sw_crash_module) modules;
     sw_crash_report report; /* for its files */
-    sw_key_set text;        /* owns what the slices point at */
+    sw_event_details event;
+    sw_key_set text; /* owns what the slices point at */
 } sw_crash_detail;
 
-/* Fills a zeroed detail, which is to be freed whatever the result. SW_ERR_NOT_FOUND if the scan has no such crash. */
+/* Fills a zeroed detail, which must not move, and is to be freed whatever the result. SW_ERR_NOT_FOUND if the scan has
+ * no such crash. */
 sw_status sw_crash_detail_query(sw_scan *scan, sw_crash_walks *walks, sw_crash_id id, sw_crash_detail *detail,
                                 sw_error *error);
 void sw_crash_detail_free(sw_crash_detail *detail);

@@ -93,7 +93,6 @@ sw_status sw_crash_inbox_accept(sw_crash_inbox *self, sw_slice tenant, sw_crash_
     if (report->key.size > SW_KEY_BYTES_MAX)
         return SW_FAIL(error, SW_ERR_LIMIT, "the Idempotency-Key has %zu bytes; the limit is %d", report->key.size,
                        SW_KEY_BYTES_MAX);
-    SW_TRY(sw_crash_report_decompress(report, self->ingest->inflated_bytes_max, error));
     SW_TRY(sw_sentry_event_check(report, error));
     sw_buffer service = {0};
     sw_status status = find_id(self, tenant, report, &receipt->id, &service, error);

@@ -17,6 +17,21 @@ static sw_status build_profile(sw_scan *scan, sw_slice asked, sw_last_seconds *r
     return sw_top_build(&result->profile, SW_TOP_BY_SELF, &result->hot_functions, error);
 }
 
+/* A crash that names no instance is alone in its timeline. */
+static sw_status load_alone(sw_selection selection, uint32_t tables, sw_last_seconds *result, sw_coverage *coverage,
+                            sw_error *error)
+{
+    selection.selector = NULL;
+    sw_loaded_recording_free(&result->timeline);
+    sw_scan *scan = NULL;
+    sw_load_options options = {.id = result->crash.recording, .tables = tables, .range = selection.range};
+    sw_status status = sw_scan_open(&selection, coverage, &scan, error);
+    if (status == SW_OK)
+        status = sw_recording_load(scan, &options, &result->timeline, error);
+    sw_scan_close(scan);
+    return status;
+}
+
 sw_status sw_last_seconds_query(const sw_selection *within, const sw_last_seconds_spec *spec, sw_last_seconds *result,
                                 sw_coverage *coverage, sw_error *error)
 {
@@ -32,6 +47,8 @@ sw_status sw_last_seconds_query(const sw_selection *within, const sw_last_second
     if (status == SW_OK && spec->as_timeline) {
         sw_load_options options = {.joins_all = true, .tables = spec->tables, .range = selection.range};
         status = sw_recording_load(scan, &options, &result->timeline, error);
+        if (status == SW_ERR_NOT_FOUND)
+            status = load_alone(selection, spec->tables, result, coverage, error);
         result->timeline.header.id = crash->recording;
     } else if (status == SW_OK) {
         status = build_profile(scan, spec->type, result, error);

@@ -60,9 +60,10 @@ static sw_status describe(const search *job, sw_visit *visit, sw_error *error)
     put_quoted(out, header->service, false);
     sw_buffer_printf(out, "\"," SW_INSTANCE_LABEL "=%s\"", profiler.size ? "~" : "");
     put_quoted(out, instance, profiler.size);
-    sw_buffer_put(out, sw_text(profiler.size ? "|" : ""));
+    sw_buffer_put(out, sw_text(profiler.size && instance.size ? "|" : ""));
     put_quoted(out, profiler, true);
-    sw_buffer_printf(out, "\"}");
+    /* With neither, this matches nothing: what others sent without an instance would pass for the crash's own. */
+    sw_buffer_printf(out, "\"%s}", instance.size || profiler.size ? "" : "," SW_INSTANCE_LABEL "!=\"\"");
     if (header->labels.failed || header->selector.failed)
         return SW_FAIL_MEMORY(error);
     return job->found ? job->found(job->context, visit, crashes, error) : SW_OK;

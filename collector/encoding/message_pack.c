@@ -97,11 +97,15 @@ static void convert_value(converter *job, bool is_key)
     }
 }
 
-sw_status sw_message_pack_to_json(sw_slice input, sw_buffer *out, sw_error *error)
+static sw_status convert(sw_slice input, bool is_sequence, sw_buffer *out, sw_error *error)
 {
     converter job = {.in = sw_cursor_over(input), .open = {{.left = 1}}};
     sw_json_begin(&job.json, out);
-    while (!job.in.failed && !out->failed && (job.depth || job.open[0].left)) {
+    if (is_sequence)
+        sw_json_open_array(&job.json, NULL);
+    while (!job.in.failed && !out->failed &&
+           (job.depth || (is_sequence ? sw_cursor_left(&job.in) : job.open[0].left))) {
+        job.open[0].left += is_sequence && job.open[0].left == 0;
         container *inner = &job.open[job.depth];
         if (inner->left == 0) {
             (inner->is_map ? sw_json_close_object : sw_json_close_array)(&job.json);
@@ -111,10 +115,22 @@ sw_status sw_message_pack_to_json(sw_slice input, sw_buffer *out, sw_error *erro
             convert_value(&job, inner->is_map && inner->left % 2 == 1);
         }
     }
+    if (is_sequence && job.depth == 0)
+        sw_json_close_array(&job.json);
     sw_json_end(&job.json);
     sw_buffer_free(&job.text);
     if (job.in.failed)
         return SW_FAIL(error, SW_ERR_MALFORMED, "the MessagePack is damaged, cut short or nested past %d levels",
                        SW_MESSAGE_PACK_DEPTH_MAX);
     return out->failed ? SW_FAIL_MEMORY(error) : SW_OK;
+}
+
+sw_status sw_message_pack_to_json(sw_slice input, sw_buffer *out, sw_error *error)
+{
+    return convert(input, false, out, error);
+}
+
+sw_status sw_message_pack_sequence_to_json(sw_slice input, sw_buffer *out, sw_error *error)
+{
+    return convert(input, true, out, error);
 }

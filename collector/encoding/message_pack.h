@@ -8,3 +8,6 @@
 
 /* Appends the first value. Keys must be strings; binary and extension values become null. */
 sw_status sw_message_pack_to_json(sw_slice input, sw_buffer *out, sw_error *error);
+
+/* Appends all the values that follow one another, as an array. */
+sw_status sw_message_pack_sequence_to_json(sw_slice input, sw_buffer *out, sw_error *error);

@@ -1,6 +1,7 @@
 #include "ingest/ingest.h"
 
 #include "base/clock.h"
+#include "ingest/scrub/recording.h"
 
 static bool is_empty(const sw_recording *recording)
 {
@@ -38,6 +39,8 @@ static sw_status decode_and_admit(sw_ingest *ingest, sw_incoming *upload, sw_err
     sw_recording *first = upload->decoded.recording;
     if (first->holds_nothing)
         return SW_OK;
+    if (!ingest->keeps_secrets)
+        SW_TRY(sw_scrub_recording(first, error));
     first->holds_nothing = upload->asks_for_orders && !upload->decoded.next && is_empty(first);
     return upload->decoded.next ? admit_several(ingest, &upload->decoded, error)
                                 : sw_series_limit_admit(&ingest->series, &first, 1, error);

@@ -10,6 +10,8 @@
 typedef struct {
     sw_sink *sink;
     size_t inflated_bytes_max;
+    bool keeps_secrets;                     /* crashes are not scrubbed */
+    atomic_uint_least64_t unreadable_items; /* of Sentry's envelopes */
     sw_series_limit series;
     sw_partial_uploads partials;
     /* Told of each recording that is durable and no duplicate. */

@@ -77,7 +77,7 @@ static const struct {
         [SW_WAIT_EDGE_WAIT] = ROW("wait", SW_TABLE_WAITS),
         [SW_WAIT_EDGE_HELD_UP_BY] = ROW("held_up_by", SW_TABLE_WAITS)}},
     [SW_TABLE_POINTS] = {"point", {COMMON,
-        [SW_POINT_KIND] = CODE("kind", SW_POINT_IS_NOTE + 1),
+        [SW_POINT_KIND] = CODE("kind", SW_POINT_IS_SESSION + 1),
         [SW_POINT_AMOUNT] = NUMBER("amount", 0),
         [SW_POINT_LEVEL] = {.name = "level", .kind = SW_COLUMN_REAL},
         [SW_POINT_CATEGORY] = STRING("category"),

@@ -146,7 +146,8 @@ enum {
     SW_POINT_IS_COUNTER,
     SW_POINT_IS_GAUGE,
     SW_POINT_IS_INPUT,
-    SW_POINT_IS_NOTE
+    SW_POINT_IS_NOTE,
+    SW_POINT_IS_SESSION, /* of Sentry's, for release health: named by its status, with how many as its amount */
 };
 
 /* Addresses and sizes here are uint64 bit patterns. */

@@ -3,13 +3,18 @@
 
 #include "base/utf8.h"
 #include "crash/grouping/rules.h"
+#include "crash/health/sessions.h"
 #include "crash/regrouping.h"
 #include "crash/report/form.h"
+#include "crash/report/scrub.h"
 #include "crash/report/sentry_envelope.h"
 #include "crash/report/sentry_event.h"
 #include "crash/report/to_recording.h"
 #include "encoding/inflate.h"
+#include "encoding/json/reader.h"
 #include "formats/sentry/profile.h"
+#include "ingest/scrub/json.h"
+#include "ingest/scrub/text.h"
 #include "model/finish.h"
 #include "simulated_disk.h"
 #include "store/blobs/pack.h"
@@ -201,7 +206,7 @@ static void accept_report(sw_slice input, sw_crash_report *report)
     report->service = product.size ? product : sw_text(SERVICE);
     sw_error error;
     if (sw_crash_report_decompress(report, FUZZ_INFLATED_BYTES_MAX, &error) == SW_OK &&
-        sw_sentry_event_check(report, &error) == SW_OK &&
+        sw_crash_report_scrub(report, &error) == SW_OK && sw_sentry_event_check(report, &error) == SW_OK &&
         (sw_crash_report_file(report, SW_REPORT_EVENT) || sw_crash_report_file(report, SW_REPORT_MINIDUMP)))
         process_report(input, report, NULL);
 }
@@ -220,6 +225,40 @@ static void read_profile(sw_slice payload, sw_slice transaction)
     sw_recording_destroy(recording);
 }
 
+static void read_sessions(sw_slice input, const sw_envelope *envelope)
+{
+    sw_session_batch batch = {.options = sw_upload_options_default(sw_text(SW_DEFAULT_TENANT), FUZZ_ARRIVAL_NS)};
+    batch.options.service = sw_text(SERVICE);
+    sw_error error;
+    sw_status status = SW_OK;
+    for (size_t i = 0; status == SW_OK && i < envelope->sessions.count; i++)
+        status = sw_session_batch_add(&batch, envelope->sessions.items[i], &error);
+    if (status == SW_OK && batch.recordings.count && sw_session_batch_finish(&batch, (sw_identity){0}, &error) == SW_OK)
+        fuzz_sometimes_store(input, batch.recordings.items[0]);
+    sw_session_batch_free(&batch);
+}
+
+static bool is_json(sw_slice text)
+{
+    sw_json_document document;
+    sw_json_open(&document, text, 0, &(sw_error){0});
+    return sw_json_close(&document) == SW_OK;
+}
+
+/* As text, as code, as an event and as other JSON. What was valid stays so. */
+static void run_scrub(sw_slice input)
+{
+    for (int is_special = 0; is_special < 2; is_special++) {
+        sw_buffer clean = {0};
+        if (sw_scrub_text(&(sw_secret_finder){.text = input, .is_code = is_special}, NULL, &clean) && !clean.failed)
+            FUZZ_REQUIRE(!sw_utf8_is_clean(input) || sw_utf8_is_clean(sw_buffer_slice(&clean)));
+        sw_buffer_clear(&clean);
+        if (sw_scrub_json(input, is_special, &clean) && !clean.failed)
+            FUZZ_REQUIRE(!is_json(input) || is_json(sw_buffer_slice(&clean)));
+        sw_buffer_free(&clean);
+    }
+}
+
 /* The first byte says what follows: Sentry's (e)nvelope, e(v)ent or (p)rofile. */
 static void run_sentry(sw_slice input)
 {
@@ -235,6 +274,7 @@ static void run_sentry(sw_slice input)
     } else if (sw_envelope_read(input, &envelope, &error) == SW_OK) {
         for (size_t i = 0; i < envelope.profiles.count; i++)
             read_profile(envelope.profiles.items[i], envelope.transaction);
+        read_sessions(input, &envelope);
         accept_report(input, &envelope.report);
     }
     sw_envelope_free(&envelope);
@@ -328,6 +368,11 @@ static void make_pack(size_t number, sw_buffer *out)
 }
 
 const fuzz_target crash_targets[] = {
-    {"symbols", run_symbols, make_index}, {"minidump", run_minidump, NULL}, {"sentry", run_sentry, NULL},
-    {"report", run_report, make_report},  {"pack", run_pack, make_pack},    {0},
+    {"symbols", run_symbols, make_index},
+    {"minidump", run_minidump, NULL},
+    {"sentry", run_sentry, NULL},
+    {"report", run_report, make_report},
+    {"pack", run_pack, make_pack},
+    {"scrub", run_scrub, NULL},
+    {0},
 };

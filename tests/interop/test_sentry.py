@@ -61,3 +61,26 @@ def test_java_keeps_a_report_that_cannot_be_stored(start_collector, installed, t
     assert run_checkout() == []
     [group] = groups_of(Service(collector, "shop"), 1)
     assert len(files_of(collector, crash(collector, group["latest_crash"]))["cart.bin"]) == 9 << 20
+
+
+def health_of(collector):
+    return {release["version"]: [release[name] for name in ("sessions", "errored", "crashed", "users", "crashed_users")]
+            for release in collector.query("/v1/releases/health")["releases"]}
+
+
+def test_python_s_sessions_and_secrets(collector, installed):
+    for release in ["shop@2.1.0", "shop@2.2.0", "shop@2.2.0"]:
+        service = run(collector, "/usr/bin/python3", "visits.py", release, PYTHONPATH=installed("sentry") / "site")
+    assert health_of(collector) == {"shop@2.1.0": [7, 1, 1, 3, 1], "shop@2.2.0": [14, 2, 2, 3, 1]}
+    [group] = [group for group in groups_of(service, 6) if group["unhandled"]]
+    details = crash(collector, group["latest_crash"])
+    frame = details["threads"][0]["code_frames"][0]
+    assert frame["variables"] == {"user": "'cy'", "key": "'[Filtered]'"}
+    assert "raise PermissionError" in frame["source"]["lines"][frame["line"] - frame["source"]["first_line"]]
+    assert b"ghp_" + b"0123" not in files_of(collector, details)["event.json"]
+
+
+def test_node_s_sessions(collector, installed):
+    run(collector, "node", "visits.js", NODE_PATH=installed("sentry") / "node_modules")
+    health = health_of(collector)
+    assert (health["shop@2.1.0"][0], health["shop@2.1.0"][2:]) == (3, [1, 3, 1])

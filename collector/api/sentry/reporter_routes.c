@@ -59,6 +59,14 @@ static sw_status read_url_annotations(const sw_request *request, sw_crash_report
     return SW_OK;
 }
 
+static sw_envelope_intake intake_of(const sw_request *request)
+{
+    sw_collector *collector = request->collector;
+    return (sw_envelope_intake){collector->inbox, &collector->ingest, request->tenant,
+                                sw_workers_queued(collector->server.workers[SW_ROUTE_REPORT]),
+                                sw_request_header(request, "User-Agent")};
+}
+
 /* Minidumps. */
 
 static sw_status take_form(const sw_request *request, sw_crash_report *report, sw_report_receipt *receipt,
@@ -69,7 +77,8 @@ static sw_status take_form(const sw_request *request, sw_crash_report *report, s
     SW_TRY(
         sw_crash_form_read(sw_request_header(request, "Content-Type"), sw_buffer_slice(request->body), report, error));
     SW_TRY(read_head(request, report, error));
-    return sw_crash_inbox_accept(request->collector->inbox, request->tenant, report, receipt, error);
+    sw_envelope_intake intake = intake_of(request);
+    return sw_report_store(&intake, report, receipt, error);
 }
 
 static void put_uuid(sw_buffer *out, const char *digits)
@@ -111,7 +120,8 @@ static sw_status take_bare_dump(const sw_request *request, sw_crash_report *repo
         return SW_FAIL(error, SW_ERR_MALFORMED, "the minidump names no service: add service=NAME to the URL");
     SW_TRY(sw_request_time(request, "time", &report->time_ns, error));
     SW_TRY(read_head(request, report, error));
-    return sw_crash_inbox_accept(request->collector->inbox, request->tenant, report, receipt, error);
+    sw_envelope_intake intake = intake_of(request);
+    return sw_report_store(&intake, report, receipt, error);
 }
 
 static sw_status post_bare_dump(const sw_request *request, sw_response *response, sw_error *error)
@@ -146,9 +156,7 @@ static sw_status take_envelope(const sw_request *request, envelope_reader *read,
     SW_TRY(read(sw_buffer_slice(request->body), envelope, error));
     const sw_crash_report *report = &envelope->report;
     SW_TRY(read_head(request, &envelope->report, error));
-    sw_collector *collector = request->collector;
-    sw_envelope_intake intake = {collector->inbox, &collector->ingest, request->tenant,
-                                 sw_workers_queued(collector->server.workers[SW_ROUTE_REPORT])};
+    sw_envelope_intake intake = intake_of(request);
     bool profiles_shed = false;
     SW_TRY(sw_envelope_store(&intake, envelope, &profiles_shed, error));
 

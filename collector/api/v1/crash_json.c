@@ -3,6 +3,7 @@
 #include <inttypes.h>
 #include <stdio.h>
 
+#include "api/v1/crash_event_json.h"
 #include "api/v1/grouping_json.h"
 #include "api/v1/query_json.h"
 #include "base/clock.h"
@@ -151,6 +152,7 @@ static void write_thread(const sw_crash_thread *thread, bool crashed, sw_json_wr
         put_address(json, "offset", frame->offset ? (int64_t)frame->offset : SW_ABSENT);
         sw_json_put_bool(json, "inlined", frame->flags & SW_CODE_FRAME_INLINED);
         put_known(json, "trust", sw_text(trusts[sw_trust_of(frame->flags)]));
+        sw_frame_context_write(&thread->contexts.items[i], json);
         sw_json_close_object(json);
     }
     sw_json_close_array(json);
@@ -220,4 +222,5 @@ void sw_crash_detail_write(const sw_crash_detail *detail, sw_json_writer *json)
     }
     sw_json_close_array(json);
     write_attachments(&detail->report, json);
+    sw_event_details_write(&detail->event, json);
 }

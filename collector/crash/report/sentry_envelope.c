@@ -29,8 +29,10 @@ static sw_status read_header(sw_cursor *in, sw_envelope *envelope, sw_error *err
 {
     sw_json_document document;
     sw_json header = sw_json_open(&document, take_line(in), 0, error);
-    if (sw_json_expect(header, SW_JSON_OBJECT))
+    if (sw_json_expect(header, SW_JSON_OBJECT)) {
         envelope->stated_event_id = keep(envelope, sw_json_get(header, "event_id"));
+        envelope->sent_at = keep(envelope, sw_json_get(header, "sent_at"));
+    }
     SW_TRY(sw_json_close(&document));
     return sw_crash_report_set_event_id(&envelope->report, envelope->stated_event_id) ? SW_OK : SW_FAIL_MEMORY(error);
 }
@@ -56,6 +58,8 @@ static sw_status add_item(sw_envelope *envelope, sw_json header, sw_slice payloa
     sw_report_file file = {SW_REPORT_EVENT, sw_text("event.json"), payload};
     if (sw_json_is(type, "profile") || sw_json_is(type, "profile_chunk"))
         return SW_VEC_PUSH(&envelope->profiles, payload) ? SW_OK : SW_FAIL_MEMORY(error);
+    if (sw_json_is(type, "session") || sw_json_is(type, "sessions"))
+        return SW_VEC_PUSH(&envelope->sessions, payload) ? SW_OK : SW_FAIL_MEMORY(error);
     if (sw_json_is(type, "transaction"))
         envelope->transaction = payload;
     if (sw_json_is(type, "attachment")) {
@@ -101,4 +105,5 @@ void sw_envelope_free(sw_envelope *envelope)
 {
     sw_crash_report_free(&envelope->report);
     SW_VEC_FREE(&envelope->profiles);
+    SW_VEC_FREE(&envelope->sessions);
 }

@@ -7,6 +7,8 @@
 typedef struct {
     sw_crash_report report;    /* its event, minidump and attachments, if it has any */
     SW_VEC(sw_slice) profiles; /* the payloads of its profile and profile_chunk items */
+    SW_VEC(sw_slice) sessions; /* those of its session and sessions items */
+    sw_slice sent_at;          /* as the header spells it; or empty */
     sw_slice transaction;      /* the payload of that item, or empty */
     sw_slice stated_event_id;  /* as the header spells it; or empty */
 } sw_envelope;

@@ -6,7 +6,7 @@
 static const struct {
     const char *member;
     const char *flag;
-    const char *kinds[SW_POINT_IS_NOTE + 1];
+    const char *kinds[SW_POINT_IS_SESSION + 1];
 } words[SW_TABLES] = {
     [SW_TABLE_TRACKS] = {.member = "tracks", .flag = "main", .kinds = {"thread", "process", "lane"}},
     [SW_TABLE_SAMPLES] = {.member = "samples"},
@@ -16,7 +16,7 @@ static const struct {
     [SW_TABLE_WAITS] = {.member = "waits"},
     [SW_TABLE_HOLDER_STATES] = {.member = "holder_states", .kinds = {"scheduler_state", "kernel_function"}},
     [SW_TABLE_WAIT_EDGES] = {.member = "wait_edges"},
-    [SW_TABLE_POINTS] = {.member = "points", .kinds = {"mark", "counter", "gauge", "input", "note"}},
+    [SW_TABLE_POINTS] = {.member = "points", .kinds = {"mark", "counter", "gauge", "input", "note", "session"}},
     [SW_TABLE_CRASHES] = {.member = "crashes", .flag = "handled"},
     [SW_TABLE_CRASH_THREADS] = {.member = "crash_threads"},
     [SW_TABLE_CRASH_MODULES] = {.member = "crash_modules"},

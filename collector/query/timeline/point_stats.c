@@ -184,7 +184,7 @@ const sw_aggregator sw_gauge_aggregator = {
 
 static bool add_marks(void *context, sw_row_source *source, const uint32_t *rows, size_t count)
 {
-    static const char *const kinds[] = {
+    static const char *const kinds[SW_POINT_IS_SESSION + 1] = {
         [SW_POINT_IS_MARK] = "mark", [SW_POINT_IS_INPUT] = "input", [SW_POINT_IS_NOTE] = "note"};
     sw_mark_stats *stats = context;
     const sw_table *points = source->tables[SW_TABLE_POINTS];

@@ -14,7 +14,7 @@ import pytest
 import zstandard
 
 from crash_reports import NOW, brotli_stored, crash, envelope, event, files_of, functions_of, groups_of, send, settle
-from harness import Service, wait_for
+from harness import ROOT, Service, wait_for
 
 
 def only_crash(service):
@@ -116,13 +116,57 @@ def test_line_ends_make_no_difference(service):
     (b'{}\n{"type":"event"}\n[]', "not a JSON object"),
     (envelope(event()) + b"\n[]\n", "item 2"),
     (envelope(({"type": "attachment"}, b"x")), "neither an event nor an event_id"),
-    (envelope(event(), ({"type": "profile"}, {"profile": {"frames": [], "stacks": [[0]], "samples": []}})),
-     "profile 1"),
 ], ids=lambda value: value if isinstance(value, str) else "")
 def test_a_bad_envelope_stores_nothing(service, body, cause):
     assert cause in service.collector.request("POST", f"/api/{service.name}/envelope/", body).problem(400)
     settle(service.collector)
     assert service.recordings() == []
+
+
+ANDROID_CHUNK = ({"type": "profile_chunk", "platform": "android"},
+                 {"version": "2", "platform": "android", "chunk_id": "b" * 32, "sampled_profile": "AAAA"})
+
+
+def test_an_unreadable_item_costs_no_other_and_is_counted(collector):
+    service = Service(collector, "1")
+    chunk = ({"type": "profile_chunk"}, {"chunk_id": "c", "profile": profile([{"timestamp": NOW}])})
+    session = ({"type": "session"}, {"sid": "1", "started": NOW})
+    broken_event = ({"type": "event"}, b'{"message":')
+    for _ in range(2):
+        send(service, ANDROID_CHUNK).ok()
+    send(service, ANDROID_CHUNK, event(), chunk, ({"type": "sessions"}, b"[")).ok()
+    send(service, broken_event, session).ok()
+    send(service, broken_event, event()).ok()
+
+    groups_of(service, 2)
+    top, health = service.query("/v1/top", type="samples"), service.query("/v1/releases/health")
+    assert (top["total"], top["coverage"]["left_out_uploads"], top["coverage"]["complete"]) == (1, 2, False)
+    assert (health["releases"][0]["sessions"], health["coverage"]["skipped_records"]) == (1, 1)
+    assert collector.metrics()["stackwell_envelope_items_unreadable_total"] == 6
+
+
+def test_a_crash_without_an_instance_has_no_last_seconds(service):
+    service.ingest("main;elsewhere 5", time=NOW - 2)
+    chunk = {"profiler_id": "mine", "profile": profile([{"timestamp": NOW - 1}])}
+    send(service, ({"type": "profile_chunk"}, chunk)).ok()
+    send(service, event("Alone")).ok()
+    send(service, event("Profiled", contexts={"profile": {"profiler_id": "mine"}})).ok()
+    totals = {group["name"]: service.collector.get(f"/v1/crashes/{group['latest_crash']}/flame", type="samples")
+              .ok()["total"] for group in groups_of(service, 2)}
+    assert totals == {"Alone": 0, "Profiled": 1}
+
+
+def test_a_browser_is_told_which_option_lets_it_in(start_collector):
+    collector = start_collector("--cors-origin", "https://shop.example")
+
+    def post(origin):
+        return collector.request("POST", "/api/1/envelope/", envelope(event()),
+                                 {"Origin": origin, "Sec-Fetch-Site": "cross-site"})
+
+    assert "--cors-origin" in post("https://other.example").problem(403)
+    assert post("https://shop.example").headers["Access-Control-Allow-Origin"] == "https://shop.example"
+    assert "--cors-origin" in (ROOT / "docs/guides/crashes.md").read_text()
+    groups_of(Service(collector, "1"), 1)
 
 
 def test_limits_on_what_is_inflated(start_collector):

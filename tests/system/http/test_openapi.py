@@ -9,8 +9,8 @@ import pytest
 import yaml
 from jsonschema import Draft202012Validator
 
-from crash_reports import SYMBOLS, dump, settle
-from harness import BINARY, ROOT, run_command, wait_for
+from crash_reports import SYMBOLS, dump, event as sentry_event, send, settle
+from harness import BINARY, ROOT, Service, run_command, wait_for
 from native_builder import Batch, pb
 from orders import HEADER
 from pprof_builder import pprof
@@ -229,6 +229,15 @@ def add_a_crash_and_symbols(client):
     client.path_parts.update(crash=crash, group=group, build=file["debug_id"])
 
 
+def show_an_event(client):
+    frames = [{"function": "run", "lineno": 1, "context_line": "run()", "vars": {"a": 1}}]
+    service = Service(client.collector, "web")
+    send(service, sentry_event(stack=frames, request={"url": "/"}, breadcrumbs=[{"message": "start"}])).ok()
+    settle(client.collector)
+    client.path_parts["crash"] = service.query("/v1/crashes")["groups"][0]["latest_crash"]
+    client.call("GET", "/v1/crashes/{crash}")
+
+
 def add_orders_and_a_client(client):
     for action in query_parameters("POST", "/v1/orders")["action"]["schema"]["enum"] + ["capture"]:
         client.call("POST", "/v1/orders", action=action, for_="1h" if action == "capture" else None)
@@ -251,6 +260,7 @@ def test_replies_hold_exactly_the_documented_members(start_collector, closed_por
     connection.close()
     client.call("POST", "/v1/ingest", 400, body=b"", service="app")
     client.call("POST", "/v1/ingest", body=pprof([("main", 1)]), service="other", label="zone=eu")
+    show_an_event(client)
     add_a_crash_and_symbols(client)
     add_orders_and_a_client(client)
     wait_for(lambda: client.call("GET", "/v1/targets", health="down").json()["targets"], "a failed scrape")

@@ -1,0 +1,254 @@
+#include "crash/health/health.h"
+
+#include <stdlib.h>
+
+#include "model/crash_words.h"
+#include "query/inventory/releases.h"
+
+/* Statuses are kept one higher, so that 0 is a session or user not yet met. */
+typedef SW_KEYED_TABLE(uint8_t) statuses;
+
+typedef struct {
+    sw_health *health;
+    statuses sessions;
+    statuses users;
+    sw_key_set running; /* the series whose instances are counted */
+    sw_buffer key;
+    bool failed;
+} counter;
+
+static bool is_native(void *context, const sw_layout *layout)
+{
+    (void)context;
+    return sw_slice_is(layout->format, "native");
+}
+
+static bool is_sessions(void *context, const sw_layout *layout)
+{
+    (void)context;
+    return sw_slice_is(layout->format, SW_SESSIONS_FORMAT);
+}
+
+/* The upload's release; NULL when memory runs out. */
+static sw_release_health *release_of(counter *job, const sw_visit *visit, bool from_instances)
+{
+    sw_health *health = job->health;
+    job->key.size = 0;
+    sw_buffer_put_sized(&job->key, visit->partition->service);
+    sw_buffer_put_sized(&job->key, sw_labels_find(visit->labels, sw_text(SW_VERSION_LABEL)));
+    sw_buffer_put_byte(&job->key, from_instances);
+    size_t position = job->key.failed ? SW_NO_KEY : sw_key_set_add(&health->keys, sw_buffer_slice(&job->key));
+    if (position == SW_NO_KEY || !SW_VEC_EXTEND(&health->releases, position + 1)) {
+        job->failed = true;
+        return NULL;
+    }
+    sw_release_health *release = &health->releases.items[position];
+    sw_cursor names = sw_cursor_over(health->keys.keys.items[position]);
+    release->service = sw_cursor_sized(&names);
+    release->version = sw_cursor_sized(&names);
+    release->from_instances = from_instances;
+    return release;
+}
+
+/* Raises the status of a session or user of the release, and returns the one that it had: -1 for none. */
+static int raise_status(counter *job, statuses *table, const sw_release_health *release, sw_slice id,
+                        sw_session_status status)
+{
+    sw_identity scope = sw_identity_add_number((sw_identity){0}, release - job->health->releases.items);
+    uint64_t key = sw_identity_add(scope, id).low;
+    uint8_t *kept = SW_KEYED_TABLE_AT(table, key);
+    job->failed |= !kept;
+    if (!kept)
+        return SW_SESSION_CRASHED;
+    int before = *kept - 1;
+    *kept = (uint8_t)(SW_MAX(before, (int)status) + 1);
+    return before;
+}
+
+static void add_sessions(counter *job, sw_release_health *release, sw_slice id, sw_slice user, sw_session_status status,
+                         int64_t count)
+{
+    int before = raise_status(job, &job->sessions, release, id, status);
+    if (before < (int)status) {
+        release->sessions[status] += count;
+        if (before >= 0)
+            release->sessions[before] -= count;
+    }
+    if (user.size == 0)
+        return;
+    before = raise_status(job, &job->users, release, user, (sw_session_status)SW_MAX(before, (int)status));
+    release->users += before < 0;
+    release->crashed_users +=
+        before < SW_SESSION_CRASHED && job->users.items[job->users.index.found] > SW_SESSION_CRASHED;
+}
+
+static sw_slice text_attribute(const sw_symbols *symbols, sw_id list, const char *key)
+{
+    const sw_attribute *link = sw_attribute_find(symbols, list, sw_text(key));
+    return link && link->kind == SW_ATTRIBUTE_TEXT ? sw_symbols_string(symbols, link->value) : sw_text("");
+}
+
+static sw_status count_sessions(void *context, sw_visit *visit, sw_error *error)
+{
+    counter *job = context;
+    sw_rows rows;
+    const sw_symbols *symbols = NULL;
+    SW_TRY(sw_visit_select(visit, SW_TABLE_POINTS, SW_BIT(SW_NAME) | SW_BIT(SW_ATTRIBUTES) | SW_BIT(SW_POINT_AMOUNT),
+                           &rows, error));
+    SW_TRY(sw_visit_strings(visit, &symbols, error));
+    sw_release_health *release = rows.count ? release_of(job, visit, false) : NULL;
+    for (size_t i = 0; release && i < rows.count; i++) {
+        size_t row = sw_rows_at(&rows, i);
+        sw_slice name = sw_symbols_string(symbols, sw_table_ref(rows.table, SW_NAME, row));
+        sw_session_status status = SW_SESSION_CRASHED;
+        while (status > SW_SESSION_HEALTHY && !sw_slice_is(name, sw_session_status_names[status]))
+            status--;
+        sw_id attributes = sw_table_ref(rows.table, SW_ATTRIBUTES, row);
+        sw_slice id = text_attribute(symbols, attributes, SW_SESSION_ID_KEY);
+        sw_identity place = sw_identity_add_number(visit->upload->identity, (int64_t)row);
+        add_sessions(job, release, id.size ? id : sw_slice_of(&place, sizeof place),
+                     text_attribute(symbols, attributes, SW_SESSION_USER_KEY), status,
+                     sw_or_zero(sw_table_number(rows.table, SW_POINT_AMOUNT, row)));
+    }
+    return job->failed ? SW_FAIL_MEMORY(error) : SW_OK;
+}
+
+static void add_instance(counter *job, const sw_visit *visit, sw_session_status status)
+{
+    sw_release_health *release = release_of(job, visit, true);
+    if (release)
+        add_sessions(job, release, sw_labels_find(visit->labels, sw_text(SW_INSTANCE_LABEL)),
+                     sw_labels_find(visit->labels, sw_text(SW_SESSION_USER_KEY)), status, 1);
+}
+
+static bool has_instance(void *context, sw_slice labels)
+{
+    (void)context;
+    return sw_labels_find(labels, sw_text(SW_INSTANCE_LABEL)).size > 0;
+}
+
+/* One upload of a series says all there is to say, so a segment with no new series is not read. */
+static bool has_new_instance(void *context, sw_slice labels)
+{
+    const counter *job = context;
+    return has_instance(context, labels) && sw_key_set_find(&job->running, labels) == SW_NO_KEY;
+}
+
+static sw_status count_running(void *context, sw_visit *visit, sw_error *error)
+{
+    counter *job = context;
+    if (!visit->counts || sw_key_set_find(&job->running, visit->labels) != SW_NO_KEY)
+        return SW_OK;
+    add_instance(job, visit, SW_SESSION_HEALTHY);
+    return job->failed || sw_key_set_add(&job->running, visit->labels) == SW_NO_KEY ? SW_FAIL_MEMORY(error) : SW_OK;
+}
+
+static sw_status count_crashed(void *context, sw_visit *visit, sw_error *error)
+{
+    counter *job = context;
+    sw_rows rows;
+    SW_TRY(sw_visit_select(visit, SW_TABLE_CRASHES, SW_BIT(SW_CRASH_FLAGS), &rows, error));
+    for (size_t i = 0; i < rows.count; i++) {
+        bool is_handled = sw_table_ref(rows.table, SW_CRASH_FLAGS, sw_rows_at(&rows, i)) & SW_CRASH_HANDLED;
+        add_instance(job, visit, is_handled ? SW_SESSION_ERRORED : SW_SESSION_CRASHED);
+    }
+    return job->failed ? SW_FAIL_MEMORY(error) : SW_OK;
+}
+
+static int compare_releases(const void *left, const void *right)
+{
+    const sw_release_health *a = left;
+    const sw_release_health *b = right;
+    int order = sw_slice_compare(a->service, b->service);
+    if (order || a->rank != b->rank)
+        return order ? order : SW_ORDER(b->rank, a->rank);
+    return SW_ORDER(a->from_instances, b->from_instances);
+}
+
+static int compare_numbers(const void *left, const void *right, void *known)
+{
+    return sw_releases_compare(known, *(const uint32_t *)left, *(const uint32_t *)right);
+}
+
+/* The order is that of all the service's releases, so that it does not change with the selection. */
+static sw_status rank_releases(sw_selection selection, sw_release_health *releases, size_t count, sw_error *error)
+{
+    selection.service = releases->service;
+    selection.selector = NULL;
+    selection.range = SW_ALL_TIME;
+    sw_releases known = {0};
+    sw_coverage coverage = {0};
+    sw_scan *scan = NULL;
+    SW_VEC(uint32_t) order = {0};
+    SW_VEC(size_t) ranks = {0};
+    sw_status status = sw_scan_open(&selection, &coverage, &scan, error);
+    if (status == SW_OK)
+        status = sw_releases_survey(&known, scan, false, error);
+    if (status == SW_OK && !(SW_VEC_EXTEND(&order, known.all.count) && SW_VEC_EXTEND(&ranks, known.all.count)))
+        status = SW_FAIL_MEMORY(error);
+    if (status == SW_OK && order.count) {
+        for (uint32_t i = 0; i < order.count; i++)
+            order.items[i] = i + 1;
+        qsort_r(order.items, order.count, sizeof *order.items, compare_numbers, &known);
+        for (size_t i = 0; i < order.count; i++)
+            ranks.items[order.items[i] - 1] = i + 1;
+        for (size_t i = 0; i < count; i++) {
+            size_t position = sw_key_set_find(&known.versions, releases[i].version);
+            releases[i].rank = position == SW_NO_KEY ? 0 : ranks.items[position];
+        }
+    }
+    SW_VEC_FREE(&order);
+    SW_VEC_FREE(&ranks);
+    sw_scan_close(scan);
+    sw_coverage_free(&coverage);
+    sw_releases_free(&known);
+    return status;
+}
+
+static sw_status sort_releases(const sw_selection *selection, sw_health *health, sw_error *error)
+{
+    sw_release_health *releases = health->releases.items;
+    SW_VEC_SORT(&health->releases, compare_releases);
+    for (size_t start = 0, end = 0; start < health->releases.count; start = end) {
+        while (end < health->releases.count && sw_slice_equal(releases[end].service, releases[start].service))
+            end++;
+        if (end - start > 1)
+            SW_TRY(rank_releases(*selection, releases + start, end - start, error));
+    }
+    SW_VEC_SORT(&health->releases, compare_releases);
+    return SW_OK;
+}
+
+sw_status sw_health_query(sw_scan *scan, sw_health *health, sw_error *error)
+{
+    counter job = {.health = health};
+    /* The samples that an instance dropped take nothing from this answer, so its uploads stay out of the coverage. */
+    const sw_pass passes[] = {
+        {.context = &job, .wants_layout = is_sessions, .upload = count_sessions},
+        {.context = &job,
+         .uncounted = true,
+         .wants_layout = is_native,
+         .wants_series = has_new_instance,
+         .upload = count_running},
+        {.context = &job,
+         .uncounted = true,
+         .tables = SW_BIT(SW_TABLE_CRASHES),
+         .wants_layout = is_native,
+         .wants_series = has_instance,
+         .upload = count_crashed},
+    };
+    sw_status status = SW_OK;
+    for (size_t i = 0; status == SW_OK && i < SW_COUNT(passes); i++)
+        status = sw_scan_run(scan, &passes[i], error);
+    SW_KEYED_TABLE_FREE(&job.sessions);
+    SW_KEYED_TABLE_FREE(&job.users);
+    sw_key_set_free(&job.running);
+    sw_buffer_free(&job.key);
+    return status == SW_OK ? sort_releases(sw_scan_selection(scan), health, error) : status;
+}
+
+void sw_health_free(sw_health *health)
+{
+    SW_VEC_FREE(&health->releases);
+    sw_key_set_free(&health->keys);
+}
