@@ -65,12 +65,7 @@ sw_status sw_event_read_again(sw_crash_walks *walks, sw_resolver *resolver, cons
     sw_status status =
         recording ? sw_crash_walks_read_report(walks, resolver, upload, recording, error) : SW_FAIL_MEMORY(error);
     if (status == SW_OK) {
-        sw_crash_rows rows = {.symbols = &recording->interner.symbols,
-                              .attributes = recording->attributes,
-                              .is_report = true,
-                              .crashes = &recording->tables[SW_TABLE_CRASHES],
-                              .threads = &recording->tables[SW_TABLE_CRASH_THREADS],
-                              .tracks = &recording->tables[SW_TABLE_TRACKS]};
+        sw_crash_rows rows = sw_crash_rows_of_report(recording);
         status = sw_crash_facts_read(&facts, &rows) ? SW_OK : SW_FAIL_MEMORY(error);
     }
     if (status == SW_OK || status == SW_ERR_NOT_FOUND) {

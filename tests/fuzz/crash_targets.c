@@ -130,12 +130,7 @@ static void make_index(size_t number, sw_buffer *out)
 /* Signs the crash, and then again with the input as what was kept of its event. */
 static void sign_crash(sw_slice input, const sw_recording *recording, sw_resolver *resolver)
 {
-    sw_crash_rows rows = {.symbols = &recording->interner.symbols,
-                          .attributes = recording->attributes,
-                          .is_report = true,
-                          .crashes = &recording->tables[SW_TABLE_CRASHES],
-                          .threads = &recording->tables[SW_TABLE_CRASH_THREADS],
-                          .tracks = &recording->tables[SW_TABLE_TRACKS]};
+    sw_crash_rows rows = sw_crash_rows_of_report(recording);
     sw_crash_facts facts = {0};
     sw_crash_signature signature;
     sw_name_pool pool = {0};

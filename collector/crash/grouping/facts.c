@@ -51,6 +51,16 @@ static bool add_cause(sw_crash_facts *facts, const sw_crash_rows *rows, size_t l
     return add_exception(facts, cause, SW_ABSENT);
 }
 
+sw_crash_rows sw_crash_rows_of_report(const sw_recording *recording)
+{
+    return (sw_crash_rows){.symbols = &recording->interner.symbols,
+                           .attributes = recording->attributes,
+                           .is_report = true,
+                           .crashes = &recording->tables[SW_TABLE_CRASHES],
+                           .threads = &recording->tables[SW_TABLE_CRASH_THREADS],
+                           .tracks = &recording->tables[SW_TABLE_TRACKS]};
+}
+
 bool sw_crash_facts_read(sw_crash_facts *facts, const sw_crash_rows *rows)
 {
     const sw_symbols *symbols = facts->symbols = rows->symbols;

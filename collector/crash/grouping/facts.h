@@ -2,7 +2,7 @@
 #pragma once
 
 #include "crash/stack_frame.h"
-#include "model/tables.h"
+#include "model/recording.h"
 
 /* Code frames further out than this do not count. */
 #define SW_SIGNATURE_DEPTH_MAX 256
@@ -55,6 +55,9 @@ typedef struct {
     const sw_table *threads; /* in the order of their crashes */
     const sw_table *tracks;  /* may be NULL if there are no threads */
 } sw_crash_rows;
+
+/* The one crash of a recording that was made of a report. */
+sw_crash_rows sw_crash_rows_of_report(const sw_recording *recording);
 
 /* Sets all but the service, the labels and the code frames. These calls are false when memory runs out. */
 bool sw_crash_facts_read(sw_crash_facts *facts, const sw_crash_rows *rows);

@@ -65,10 +65,10 @@ void sw_part_refine_native(sw_part *part, sw_name_pool *pool)
     const sw_crash_frame *frame = part->frame;
     if (is_plumbing(part->text, frame->module))
         sw_part_demote(part, SW_CODE_PLUMBING);
-    else if (is_system_module(frame) || is_rust_blanket_impl(part->text))
-        sw_part_demote(part, SW_CODE_SYSTEM);
-    else if (sw_name_contains_any(frame->file, SW_WORDS("/.cargo/registry/", "/.cargo/git/", "/cargo/registry/")) ||
+    else if (is_system_module(frame) || is_rust_blanket_impl(part->text) ||
              sw_slice_starts_with(frame->file, "/rustc/"))
+        sw_part_demote(part, SW_CODE_SYSTEM);
+    else if (sw_name_contains_any(frame->file, SW_WORDS("/.cargo/registry/", "/.cargo/git/", "/cargo/registry/")))
         sw_part_demote(part, SW_CODE_LIBRARY);
     if (part->is_unnamed)
         return;

@@ -6,9 +6,9 @@ import shutil
 import pytest
 
 from crash_reports import NOW, SYMBOLS, crash, groups_of, send
-from grouping_cases import (CASES, GOLDEN, GOLDEN_CASES, PRICE, STOCK, chain, error, frames, java, logged, printed,
-                            send_case, service_of, wrapped)
-from harness import Collector, Service
+from grouping_cases import (CASES, GOLDEN, GOLDEN_CASES, PRICE, STOCK, STORM_EVENTS, chain, error, frames, java, logged,
+                            printed, send_case, service_of, wrapped)
+from harness import Collector, Service, wait_for
 from native_builder import Batch, pb
 
 
@@ -107,6 +107,21 @@ def test_stored_events_are_regrouped_and_join_new_ones(upgraded):
         ids = {group["id"] for group in groups_by_bug(service, case)}
         assert service.query("/v1/crashes", from_=1_600_000_000)["coverage"]["complete"]
         assert {group["id"] for group in groups_of(service, 2 * send_case(service, case, NOW))} == ids
+
+
+def test_an_answer_is_marked_until_all_is_regrouped(upgraded):
+    storm = Service(upgraded.start(), "storm")
+
+    def is_regrouped():
+        answer = storm.query("/v1/crashes", from_=1_600_000_000)
+        is_right = [group["count"] for group in answer["groups"]] == [STORM_EVENTS, 1, 1]
+        assert answer["count"] == STORM_EVENTS + 2
+        assert is_right or answer["coverage"]["unreadable"] == ["events that are not regrouped yet"]
+        return answer["coverage"]["complete"]
+
+    wait_for(is_regrouped, "the regrouping")
+    upgraded.restart()
+    assert is_regrouped()
 
 
 def test_stored_events_without_their_reports_are_grouped_by_what_is_stored(upgraded):

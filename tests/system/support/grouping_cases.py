@@ -11,6 +11,7 @@ from crash_reports import groups_of, send
 from harness import ROOT, Collector, Service
 
 GOLDEN = ROOT / "tests/golden/format-1-events"
+STORM_EVENTS = 2100
 GOLDEN_CASES = ["wrapped causes", "classes", "lambdas", "browsers' spellings", "fingerprint variables", "templates",
                 "members of a group"]
 
@@ -262,7 +263,17 @@ if __name__ == "__main__":
             old = service_of(release, name)
             ids[name] = {group["id"]: group["latest_crash"]
                          for group in groups_of(old, send_case(old, name, 1_700_000_000))}
+        # More events than one query reads again. Only the last two keep their reports, to keep the folder small.
+        storm = Service(release, "storm")
+        kept = set(release.data.glob("files/default/reports/*"))
+        for _ in range(STORM_EVENTS):
+            send(storm, {**java("shop.Gone:run"), "event_id": uuid.uuid4().hex, "timestamp": 1_700_000_000}).ok()
+        groups_of(storm, STORM_EVENTS)
+        dropped = set(release.data.glob("files/default/reports/*")) - kept
+        groups_of(storm, STORM_EVENTS + send_case(storm, "classes", 1_700_000_000))
         release.stop()
+        for report in dropped:
+            report.unlink()
         shutil.rmtree(GOLDEN, ignore_errors=True)
         shutil.copytree(release.data, GOLDEN / "data")
         (GOLDEN / "groups.json").write_text(json.dumps(ids, indent=1) + "\n")
