@@ -16,7 +16,7 @@ CLIENT_FILES := $(addprefix $(OUT)/lib/,libstackwell.a libstackwell.so pkgconfig
 CLIENT_EXAMPLES := $(patsubst client/c/examples/%.c,$(OUT)/examples/%,$(wildcard client/c/examples/*.c))
 
 # -fno-plt binds calls when the library is loaded, so the signal handler never enters the dynamic linker.
-# -fdata-sections lets the linker sort the small variables together, so that a forked child copies fewer pages.
+# -fdata-sections lets layout.ld place each variable.
 CLIENT_CODE := -fPIC -fno-plt -fvisibility=hidden -fdata-sections
 
 $(OUT)/obj/client/c/%.o: client/c/%.c | $(SCHEMA_HEADERS)
@@ -48,11 +48,12 @@ $(OUT)/lib/libstackwell.a: $(CLIENT_OBJECTS)
 	@$(AR) qcs $@ $(OUT)/obj/client/c/stackwell.o
 
 # nodelete: the signal handler stays installed after dlclose. The entry point is for supervise/detached.h.
-$(OUT)/lib/libstackwell.so: $(CLIENT_SHARED_OBJECTS) client/c/exports.map
+# The library has no _fini worth a page fault in each child.
+$(OUT)/lib/libstackwell.so: $(CLIENT_SHARED_OBJECTS) client/c/exports.map client/c/layout.ld
 	@mkdir -p $(@D)
 	@echo "  LD  $@"
 	@$(CC) -shared $(CFLAGS) $(LDFLAGS) -Wl,-soname,$(CLIENT_SONAME),-z,nodelete,-z,defs,-e,sw_detached_main \
-		-Wl,--version-script=client/c/exports.map,--sort-section=alignment,--as-needed \
+		-Wl,--version-script=client/c/exports.map,-T,client/c/layout.ld,-fini,none,--as-needed \
 		$(CLIENT_SHARED_OBJECTS) $(CLIENT_SYSTEM_LIBS) -o $(@D)/$(CLIENT_SONAME)
 	@ln -sf $(CLIENT_SONAME) $@
 

@@ -2,7 +2,7 @@
 
 #include "base/system.h"
 
-SW_AMONG_SMALL_VARIABLES static pthread_rwlock_t gate = PTHREAD_RWLOCK_INITIALIZER;
+static pthread_rwlock_t gate = PTHREAD_RWLOCK_INITIALIZER;
 static _Thread_local bool closed_by_this_thread;
 
 void sw_fork_gate_enter(void)

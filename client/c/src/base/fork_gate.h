@@ -2,10 +2,6 @@
  * inherit that lock without the thread, and hang when it next needs it. */
 #pragma once
 
-/* For a variable of 32 bytes or more that the child of a fork writes. The compiler would align it as it does large
- * arrays, and the linker would then put it among those, on one more page to be copied. */
-#define SW_AMONG_SMALL_VARIABLES __attribute__((aligned(8)))
-
 /* Go around such calls, which must not block. */
 void sw_fork_gate_enter(void);
 void sw_fork_gate_leave(void);

@@ -1,6 +1,5 @@
 #include "instrument/gate.h"
 
-#include "base/fork_gate.h"
 #include "base/system.h"
 #include "instrument/events.h"
 
@@ -12,7 +11,7 @@ _Atomic int64_t sw_gate_closed_ns;
 static atomic_uint reasons = SW_GATE_STOPPED;
 
 /* Guards changes to all of the above, and these. */
-SW_AMONG_SMALL_VARIABLES static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static int64_t unreported_since_ns;
 static int64_t cpu_when_closed_ns;
 static int64_t blind_cpu_ns;

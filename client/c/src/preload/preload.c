@@ -133,8 +133,7 @@ static void start_supervisor(void)
         sw_area_detach(area);
         return;
     }
-    sw_writer_prepare(area, options);
-    own_area = area;
+    own_area = sw_writer_prepare(area, options);
     has_writers = true;
 }
 

@@ -9,7 +9,6 @@
 #include <string.h>
 #include <sys/prctl.h>
 
-#include "base/fork_gate.h"
 #include "base/result.h"
 #include "instrument/context.h"
 #include "record/sampler.h"
@@ -39,13 +38,13 @@ typedef struct {
 } host_thread;
 
 /* The lock guards the rest. It is held for one thread's worth of system calls at a time, except to change periods. */
-SW_AMONG_SMALL_VARIABLES static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static atomic_int ticket; /* 0 while stopped */
 static int64_t periods_ns[CLOCK_COUNT];
 static uint64_t next_phases[CLOCK_COUNT];
 static bool keeps_ended;
 static _Atomic pid_t started_in;
-SW_AMONG_SMALL_VARIABLES static sw_bytes entries; /* host_thread, in order of id */
+static sw_bytes entries; /* host_thread, in order of id */
 
 static size_t known_count(void)
 {
@@ -85,7 +84,8 @@ static host_thread *find_or_add(pid_t id)
     if (thread || known_count() == SW_THREADS_MAX || !sw_bytes_extend(&entries, sizeof *thread))
         return thread;
     thread = entry_at(place);
-    memmove(thread + 1, thread, (known_count() - 1 - place) * sizeof *thread);
+    if (place + 1 < known_count())
+        memmove(thread + 1, thread, (known_count() - 1 - place) * sizeof *thread);
     *thread = (host_thread){.id = id};
     return thread;
 }

@@ -16,7 +16,7 @@
 #define PROGRAM_FILE "/proc/thread-self/exe"
 
 /* Smaller unwind tables than this add too little to a fork to be worth moving. */
-#define SHARED_TABLES_MIN ((size_t)1 << 20)
+#define SHARED_TABLES_MIN ((size_t)64 << 10)
 
 typedef ElfW(Phdr) segment_header;
 

@@ -9,11 +9,17 @@
 /* The one form of search table that linkers write: signed 32-bit offsets from the header. */
 #define SEARCH_TABLE_ENCODING 0x3b
 
+#define RECENT_RULE_COUNT 64
+
 typedef struct {
     sw_dwarf_reader segment;
     uintptr_t origin;
     sw_bytes rows;
     sw_intern_table rules;
+    struct {
+        sw_unwind_rule rule;
+        uint32_t number;
+    } recent[RECENT_RULE_COUNT];
 } table_builder;
 
 static sw_dwarf_reader reader_at(const sw_dwarf_reader *segment, uint64_t address)
@@ -74,11 +80,22 @@ static bool read_common(sw_dwarf_reader entry, sw_call_frame_common *common)
     return !entry.failed && (version == 1 || version == 3);
 }
 
+/* Every program builds the C library's table as it starts, and a few dozen rules make up most of its rows. */
+static uint32_t number_of(table_builder *builder, sw_unwind_rule rule)
+{
+    size_t at = ((uint32_t)rule.offset / 8 + (uint32_t)rule.fp_offset) % RECENT_RULE_COUNT;
+    if (!builder->recent[at].number || memcmp(&builder->recent[at].rule, &rule, sizeof rule) != 0) {
+        builder->recent[at].rule = rule;
+        builder->recent[at].number = sw_intern(&builder->rules, &rule, sizeof rule);
+    }
+    return builder->recent[at].number;
+}
+
 /* Rows stay sorted whatever the input says: one that would go backwards is left out. */
 static void add_row(table_builder *builder, uint64_t address, sw_unwind_rule rule)
 {
     uint64_t start = address - builder->origin;
-    uint32_t number = sw_intern(&builder->rules, &rule, sizeof rule);
+    uint32_t number = number_of(builder, rule);
     if (start > UINT32_MAX || !number)
         return;
     sw_unwind_row row = {(uint32_t)start, number - 1};

@@ -101,9 +101,15 @@ void sw_area_detach(sw_area *area)
     munmap(area, SEGMENT_SIZE);
 }
 
-void sw_area_unmap_slots(sw_area *area)
+/* Left at the far end of so large a gap, it would need page tables of its own in every child. */
+sw_area *sw_area_unmap_slots(sw_area *area)
 {
     munmap(sw_area_slot(area, 0), SEGMENT_SIZE - AREA_SIZE);
+    sw_area *nearer = mremap(area, 0, AREA_SIZE, MREMAP_MAYMOVE);
+    if (nearer == MAP_FAILED)
+        return area;
+    munmap(area, AREA_SIZE);
+    return nearer;
 }
 
 /* From a size of 0, mremap maps the same memory again. Unlike shmat, that needs no permission, which a child may no

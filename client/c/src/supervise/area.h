@@ -97,8 +97,8 @@ sw_area *sw_area_attach(const char *address, const sw_options *options);
 sw_slot *sw_area_slot(sw_area *area, uint32_t number);
 void sw_area_detach(sw_area *area);
 
-/* A writer gives them up, and maps only its own. That is NULL after a failure. */
-void sw_area_unmap_slots(sw_area *area);
+/* A writer gives them up, which may move the area. It then maps only its own, which is NULL after a failure. */
+sw_area *sw_area_unmap_slots(sw_area *area);
 sw_slot *sw_area_map_slot(sw_area *area, uint32_t number);
 void sw_slot_unmap(sw_slot *slot);
 

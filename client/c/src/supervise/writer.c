@@ -147,14 +147,14 @@ static void scan_threads(void)
         sw_threads_scan((const pid_t[SW_OWN_THREAD_COUNT]){0}, &count);
 }
 
-void sw_writer_prepare(sw_area *area, const sw_options *options)
+sw_area *sw_writer_prepare(sw_area *area, const sw_options *options)
 {
-    sw_area_unmap_slots(area);
-    own.area = area;
+    area = own.area = sw_area_unmap_slots(area);
     own.options = options;
     uint64_t pid_namespace = sw_pid_namespace_read();
     if (pid_namespace != area->pid_namespace)
         own.pid_namespace = pid_namespace ? pid_namespace : sw_random();
+    return area;
 }
 
 sw_result sw_writer_start(void)

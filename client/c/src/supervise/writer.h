@@ -4,8 +4,8 @@
 #include "base/exit_hooks.h"
 #include "supervise/area.h"
 
-/* Says which area this process and its forked children use. Both are borrowed for good. */
-void sw_writer_prepare(sw_area *area, const sw_options *options);
+/* Says which area this process and its forked children use, and returns its new address. Both are borrowed for good. */
+sw_area *sw_writer_prepare(sw_area *area, const sw_options *options);
 
 /* Before main. After a failure the process is not profiled. */
 sw_result sw_writer_start(void);
