@@ -236,3 +236,59 @@ def test_requests_of_a_plain_server_are_labelled_counted_and_timed(run, service)
     assert service.query("/v1/spans", 'trace_id!=""', asynchronous=True)["count"] == 1
     assert service.query("/v1/counters", 'route="/wait"')["counters"][0]["total"] == 2
     assert service.query("/v1/crashes", 'route="/fail"')["groups"][0]["name"] == "RangeError"
+
+
+def test_a_request_keeps_its_route_when_it_comes_while_async_hooks_rest(run, service):
+    """Each of the other routes comes after so many plain requests that promises have no async id any more."""
+    output, _ = run(f"""
+        const http = require('http'), {{ executionAsyncId }} = require('async_hooks');
+        const sleep = require('timers/promises').setTimeout;
+        let fail, plain = 0;
+        const work = response => {{ stackwell.mark('work'); burn(100); response.end(); }};
+        const routes = {{
+            '/plain': async response => {{ await 0; response.end(String(executionAsyncId())); }},
+            '/promise': async response => {{ await 0; work(response); }},
+            '/timer': response => setTimeout(work, 200, response),
+            '/file': async response => {{ await 0; fs.stat('.', () => setImmediate(work, response)); }},
+            '/both': async response => {{ await sleep(1); await ask('/inner'); work(response); }},
+            '/inner': response => response.end(),
+            '/rejection': async response => {{ fail = () => response.end(); await 0; throw new RangeError('no'); }},
+            '/span': response => {{ setTimeout(work, 1, response); stackwell.span('own', () => {{}}); }},
+        }};
+        process.on('uncaughtException', () => fail());
+        const server = http.createServer(stackwell.handler(
+            (request, response) => void routes[request.url](response), {{ route: request => request.url }}));
+        const agent = new http.Agent({{ keepAlive: true }});
+        const ask = (path, headers) => new Promise(done => http.get(
+            {{ host: '127.0.0.1', port: server.address().port, path, agent, headers }},
+            async reply => done((await reply.toArray()).join(''))));
+        server.listen(0, '127.0.0.1', async () => {{
+            for (const path of ['/promise', '/timer', '/file', '/both', '/rejection', '/span']) {{
+                while (++plain < 5000 && await ask('/plain') !== '0');
+                await ask(path, path === '/file' ? {{ traceparent: '00-{TRACE}-00f067aa0ba902b7-01' }} : {{}});
+            }}
+            console.log(plain);
+            agent.destroy();
+            server.close();
+        }});""", rate=200, upload_interval="5m")
+    assert int(output) < 5000
+    for matchers in ('route="/promise",span_name="GET /promise"', 'route="/timer"', 'route="/both"', 'route="/span"',
+                     f'route="/file",trace_id="{TRACE}"'):
+        assert len(service.query("/v1/marks", matchers.split(",")[0])["marks"]) == 1
+        assert "work" in totals(service, "cpu", matchers)
+    assert totals(service, "cpu", 'route=~"|/plain"').get("work", 0) < totals(service, "cpu")["work"] / 5
+    assert totals(service, "wall", 'route="/timer"')["(waiting)"] > 150 * MS
+    assert service.query("/v1/crashes", 'route="/rejection"')["groups"][0]["name"] == "RangeError"
+    assert service.query("/v1/counters", 'route="/plain"')["counters"][0]["total"] == int(output)
+    assert service.query("/v1/spans", 'route="/plain",status="200"', asynchronous=True)["count"] == int(output)
+
+
+def test_a_request_whose_connection_closed_before_the_middleware_ran_ends(run, service):
+    run("""
+        const late = stackwell.handler(() => {}, { route: () => '/late' });
+        const server = require('http').createServer((request, response) => {
+            response.on('close', () => setImmediate(() => { late(request, response); server.close(); }));
+            request.socket.destroy();
+        }).listen(0, '127.0.0.1', () => require('http').get(
+            { host: '127.0.0.1', port: server.address().port }).on('error', () => {}));""")
+    assert service.query("/v1/spans", 'route="/late",status=""', asynchronous=True)["count"] == 1

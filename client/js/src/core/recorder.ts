@@ -221,7 +221,8 @@ export class Recorder {
         }
     }
 
-    private admit(kind: Counts = [0, 0, 1]): boolean {
+    /** Whether there is room for one more record. If not, it counts as dropped. */
+    admit(kind: Counts = [0, 0, 1]): boolean {
         if (this.allowance < 1) {
             const now = performance.now();
             this.allowance = Math.min(this.allowance + (now - this.allowanceMs) * RECORDS_PER_SECOND_MAX / 1000,

@@ -14,9 +14,11 @@ export interface Scope {
 /** What the scopes inside one request share. */
 export interface ServedRequest {
     /** They change when its route becomes known. */
-    labels: Attributes;
+    readonly routeLabels: Attributes;
     /** How long code has run for it. */
     runningMs: number;
+    /** Whether the program has ended its response. */
+    isAnswered(): boolean;
 }
 
 export const NO_SCOPE: Scope = { labels: [] };
@@ -47,9 +49,9 @@ export class CallContext implements Context {
 
 export function labelsOf({ labels, request }: Scope): Attributes {
     if (!request || !labels.length) {
-        return request?.labels ?? labels;
+        return request?.routeLabels ?? labels;
     }
-    return [...new Map([...request.labels, ...labels])];
+    return [...new Map([...request.routeLabels, ...labels])];
 }
 
 export function attributesOf(given: Record<string, unknown> | undefined, inherited: Attributes): Attributes {

@@ -37,3 +37,8 @@ export function cpuNs(): number {
 export function sharedClockMs(): number {
     return Number(process.hrtime.bigint()) / 1e6;
 }
+
+/** What turns that clock into performance.now(). The best of several tries, since a request may last only 10 µs. */
+export function sharedToOwnClockMs(): number {
+    return Math.min(...Array.from({ length: 5 }, () => -sharedClockMs() + performance.now()));
+}

@@ -66,9 +66,10 @@ export function createRecorder(options: Options): Recorder {
     const collections = new PerformanceObserver(list => addCollections(list.getEntries())) as
         PerformanceObserver & { takeRecords(): PerformanceEntry[] };
     // A monitor, unlike a handler, leaves Node to die as it would have. `exit` follows, and sends the report.
-    const onException = (error: unknown): void => recorder.reportException(
+    const onException = (error: unknown, origin: string): void => recorder.reportException(
         error, false, !process.listenerCount('uncaughtException') && !process.hasUncaughtExceptionCaptureCallback(),
-        requests.takeFailed() ?? (context.current() === NO_SCOPE ? context.ofResource() : undefined));
+        requests.takeFailed()
+            ?? (context.current() === NO_SCOPE ? context.ofException(origin === 'unhandledRejection') : undefined));
     const onExit = (): void => recorder.guard(() => {
         account.expectExit(() => uploader.waitUntilStarted(EXIT_TIMEOUT_MS));
         end();
@@ -110,7 +111,7 @@ export function createRecorder(options: Options): Recorder {
             onExit();
         }
     });
-    context.onCrowded = () => void later(() => recorder.recording && recorder.cut(), 0);
+    context.log.onCrowded = () => void later(() => recorder.recording && recorder.cut(), 0);
     collections.observe({ entryTypes: ['gc'] });
     process.on('exit', onExit);
     if (settings.exceptions) {

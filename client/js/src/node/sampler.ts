@@ -8,10 +8,11 @@ import * as inspector from 'node:inspector';
 import { randomHex, type Attributes, type Batch } from '../core/batch.js';
 import type { OwnWork, Sampler } from '../core/recorder.js';
 import { labelsOf, NO_SCOPE, type Scope } from '../core/scope.js';
-import type { AsyncContext, ScopeChanges } from './context.js';
-import { sharedClockMs } from './cpu.js';
+import type { AsyncContext } from './context.js';
+import { sharedClockMs, sharedToOwnClockMs } from './cpu.js';
 import { NOT_SAMPLED, PROFILER, type CpuAccount } from './cpu_account.js';
 import { roleLabels } from './role.js';
+import { changeAt, type ScopeChanges } from './scope_log.js';
 
 type Profile = inspector.Profiler.Profile;
 
@@ -95,15 +96,13 @@ function shareCpu(samples: Sample[], tree: Tree, cpuMs: number, activeMs: number
 function addSamples(batch: Batch, samples: Sample[], tree: Tree, cpuMs: number[], changes: ScopeChanges,
                     role: Attributes): void {
     const labelsByScope = new Map<Scope, Attributes>();
-    let change = -1;
     samples.forEach(({ node, timeMs, wallMs }, index) => {
-        while ((changes.timesMs[change + 1] ?? Infinity) <= timeMs) {
-            change++;
-        }
+        const change = changeAt(changes, timeMs);
         const scope = tree.idle.has(node) ? NO_SCOPE : changes.scopes[change] ?? NO_SCOPE;
         const attributes = labelsByScope.get(scope) ?? sampleLabels(scope, role);
         labelsByScope.set(scope, attributes);
-        batch.addSample(timeMs, tree.stack(node), wallMs, cpuMs[index]!, scope.span?.id ?? 0, attributes);
+        const spanId = scope.span ? changes.spanIds[change]! : 0;
+        batch.addSample(timeMs, tree.stack(node), wallMs, cpuMs[index]!, spanId, attributes);
     });
 }
 
@@ -190,7 +189,7 @@ export class V8Sampler implements Sampler {
         const sharedMs = sharedClockMs();
         const sameClock = profile.endTime / 1000 <= sharedMs && sharedMs - profile.endTime / 1000 < 10_000;
         let timeMs = profile.startTime / 1000
-            + (sameClock ? performance.now() - sharedMs : closedMs - profile.endTime / 1000);
+            + (sameClock ? sharedToOwnClockMs() : closedMs - profile.endTime / 1000);
         const samples = (profile.samples ?? [])
             .map((node, index) => ({ node, timeMs: timeMs += (profile.timeDeltas?.[index] ?? 0) / 1000, wallMs: 0 }))
             .filter(sample => sample.timeMs > openedMs && sample.timeMs <= closedMs)

@@ -2,7 +2,7 @@
 // thread when that cannot: in a hang, and at a SIGTERM.
 
 import { parentPort, workerData } from 'node:worker_threads';
-import { gzipSync } from 'node:zlib';
+import { constants, gzipSync } from 'node:zlib';
 
 import { Uploader, type Upload } from '../core/uploader.js';
 import { cpuNs, sharedClockMs } from './cpu.js';
@@ -14,6 +14,8 @@ import { httpTransport } from './transport.js';
 
 /** A batch that is this late is cut by an interrupt. */
 const OVERDUE_MS = 1000;
+/** A larger batch is mostly spans, whose times a longer search hardly shortens. */
+const QUICK_BYTES_MIN = 2 ** 16;
 
 const { threadId, shared, ...settings } = workerData as WorkerData;
 const uploader = createUploader(settings);
@@ -28,8 +30,9 @@ function createUploader({ destination, spoolDir, spoolSize }: WorkerSettings): U
 }
 
 function compressed(upload: Upload): Upload {
+    const level = upload.body.length > QUICK_BYTES_MIN ? constants.Z_BEST_SPEED : constants.Z_DEFAULT_COMPRESSION;
     // A copy, because a small result would keep all of zlib's buffer alive.
-    return { ...upload, body: new Uint8Array(gzipSync(upload.body)) };
+    return { ...upload, body: new Uint8Array(gzipSync(upload.body, { level })) };
 }
 
 async function finish(call: 'flush' | 'stop', timeoutMs: number): Promise<boolean> {

@@ -5,7 +5,8 @@
 
 import type { IncomingMessage, ServerResponse } from 'node:http';
 
-import type { Request, Requests } from './requests.js';
+import { serving } from '../profiler.js';
+import { peek, type Exchange, type Request, type Requests } from './requests.js';
 
 export type Next = (error?: unknown) => void;
 
@@ -25,23 +26,11 @@ interface ExpressRequest extends IncomingMessage {
     params?: Record<string, unknown>;
 }
 
-/** The part of the path that routers have matched, and its template. */
-interface Mount {
-    url: string;
-    template: string;
-}
-
-interface Followed {
-    requests: Requests;
-    request: Request;
-    mount: Mount;
-}
-
 type Handle = (this: Layer, incoming: ExpressRequest, response: ServerResponse, next: Next) => unknown;
 
-const ROOT: Mount = { url: '', template: '' };
-const following = new WeakMap<IncomingMessage, Followed>();
+const ROOT = { url: '', template: '' };
 const wrapped = new WeakSet<object>();
+let latestApp: ExpressRequest['app'];
 
 function decoded(segment: string): string {
     try {
@@ -69,18 +58,19 @@ function templateOf(path: string, params: Record<string, unknown>): string {
     return segments.map((segment, index) => named.get(index) ?? segment.toLowerCase()).join('/');
 }
 
-function noteLayer(followed: Followed, { rawPath, route }: Layer, incoming: ExpressRequest): void {
-    const { url, template } = followed.mount;
+function noteLayer(requests: Requests, request: Request, exchange: Exchange, { rawPath, route }: Layer): void {
+    const { url, template } = exchange.mount ?? ROOT;
     if (route) {
         const own = String(route.path);
-        followed.requests.setRoute(followed.request, template && own === '/' ? template : template + own);
+        requests.setRoute(request, template && own === '/' ? template : template + own);
         return;
     }
-    const { baseUrl = '' } = incoming;
+    const incoming: ExpressRequest = exchange.incoming;
+    const baseUrl = peek(incoming, 'baseUrl') ?? '';
     if (baseUrl.length > url.length) {
         const own = typeof rawPath === 'string' ? rawPath.replace(/\/$/, '')
             : templateOf(baseUrl.slice(url.length), incoming.params ?? {});
-        followed.mount = { url: baseUrl, template: template + own };
+        exchange.mount = { url: baseUrl, template: template + own };
     }
 }
 
@@ -93,33 +83,35 @@ function wrapLayers(router: Router): void {
     }
     wrapped.add(layers);
     layers[name] = function followLayer(incoming, response, next) {
-        const followed = following.get(incoming);
-        if (!followed) {
+        const { requests } = serving;
+        const request = requests?.find(incoming);
+        const exchange = request?.exchange;
+        if (!requests || !request || !exchange) {
             return handle.call(this, incoming, response, next);
         }
-        const { mount } = followed;
-        noteLayer(followed, this, incoming);
+        const { mount } = exchange;
+        noteLayer(requests, request, exchange, this);
         return handle.call(this, incoming, response, error => {
-            followed.mount = mount;
+            exchange.mount = mount;
             if (error && error !== 'route' && error !== 'router') {
-                followed.request.failure = { error };
+                request.fail(error);
             }
             // A middleware may go on from a callback of something that all requests share.
-            followed.requests.resume(followed.request, () => next(error));
+            requests.resume(request, () => next(error));
         });
     };
 }
 
-export function isFollowed(incoming: ExpressRequest): boolean {
-    return following.has(incoming);
-}
-
 /** Learns nothing from a framework that only shares Express's form of middleware. */
-export function followExpress(requests: Requests, request: Request, incoming: ExpressRequest): void {
-    const { app, baseUrl: url } = incoming;
-    const router = app?._router ?? app?.router;
-    following.set(incoming, { requests, request, mount: url ? { url, template: '/*' } : ROOT });
-    if (router?.stack?.length) {
-        wrapLayers(router);
+export function followExpress(exchange: Exchange): void {
+    const incoming: ExpressRequest = exchange.incoming;
+    const [app, url] = [peek(incoming, 'app'), peek(incoming, 'baseUrl')];
+    exchange.mount = url ? { url, template: '/*' } : ROOT;
+    if (app !== latestApp) {
+        const router = app?._router ?? app?.router;
+        if (router?.stack?.length) {
+            latestApp = app;
+            wrapLayers(router);
+        }
     }
 }

@@ -4,8 +4,8 @@ import type { IncomingMessage, ServerResponse } from 'node:http';
 
 import { begin, session } from '../../core/session.js';
 import { createRecorder, serving } from '../profiler.js';
-import { followExpress, isFollowed, type Next } from './express.js';
-import type { Request, Requests } from './requests.js';
+import { followExpress, type Next } from './express.js';
+import type { Requests } from './requests.js';
 
 export interface MiddlewareOptions {
     /** Gives a request's route where no framework does: a template such as '/users/:id', never the raw path. */
@@ -15,16 +15,12 @@ export interface MiddlewareOptions {
 interface FastifyRequest {
     raw: IncomingMessage;
     routeOptions: { url?: string };
-    [REQUEST]?: Request | null;
 }
 
 interface Fastify {
-    decorateRequest(name: symbol, value: null): unknown;
     addHook(name: string, hook: (request: FastifyRequest, reply: { raw: ServerResponse }, ...rest: never[]) => void):
         unknown;
 }
-
-const REQUEST = Symbol('stackwell.request');
 
 function running(): Requests | undefined {
     if (!session.running && !session.ended && !session.problem) {
@@ -45,13 +41,13 @@ function routeOf(incoming: IncomingMessage, { route }: MiddlewareOptions): strin
 /** For Express, before all else: `app.use(stackwell.middleware())`. */
 export function middleware(options: MiddlewareOptions = {}) {
     return function stackwell(incoming: IncomingMessage, response: ServerResponse, next: Next): void {
-        const requests = isFollowed(incoming) ? undefined : running();
-        const request = requests?.begin(incoming, response, routeOf(incoming, options));
-        if (!requests || !request) {
-            return next();
+        const requests = running();
+        const begun = requests?.find(incoming);
+        const request = begun ?? requests?.begin(incoming, response, routeOf(incoming, options), true);
+        if (request?.exchange && !request.exchange.mount) {
+            followExpress(request.exchange);
         }
-        followExpress(requests, request, incoming);
-        requests.serve(request, response, next);
+        return requests && request && !begun ? requests.serve(request, next) : next();
     };
 }
 
@@ -62,24 +58,20 @@ export function handler<In extends IncomingMessage, Out extends ServerResponse, 
         const requests = running();
         const request = requests?.begin(incoming, response, routeOf(incoming, options));
         const work = (): Result => listener.call(this, incoming, response);
-        return requests && request ? requests.serve(request, response, work) : work();
+        return requests && request ? requests.serve(request, work) : work();
     };
 }
 
 /** For Fastify 4.10 or later, before all else: `app.register(stackwell.fastifyPlugin)`. */
 export function fastifyPlugin(instance: unknown, _options: unknown, registered: () => void): void {
     const app = instance as Fastify;
-    app.decorateRequest(REQUEST, null);
     app.addHook('onRequest', (incoming, { raw }, next: Next) => {
         const requests = running();
-        const request = incoming[REQUEST] = requests?.begin(incoming.raw, raw, incoming.routeOptions.url);
-        return requests && request ? requests.serve(request, raw, next) : next();
+        const request = requests?.begin(incoming.raw, raw, incoming.routeOptions.url);
+        return requests && request ? requests.serve(request, next) : next();
     });
     app.addHook('onError', (incoming, _reply, error: unknown, next: Next) => {
-        const request = incoming[REQUEST];
-        if (request) {
-            request.failure = { error };
-        }
+        running()?.find(incoming.raw)?.fail(error);
         next();
     });
     registered();
