@@ -83,7 +83,8 @@ static void what_only_resembles_a_secret_stays(void **state)
           "ssh://git@host/a", "a bearer token is required", "basic authentication", "password= user=ann",
           "4111111111111112", "1767323045500 1767323045500008 1767323045500000003", "order_id=4111111111111111",
           "0x4111111111111111 0.4111111111111111 4111111111111111ab", "41111111-1111-1111-1111-111111111111",
-          "KeyError: 'password'", "missing ['password', ", "sk-learn-is-a-library", "password: null");
+          "KeyError: 'password'", "missing ['password', ", "sk-learn-is-a-library", "password: null",
+          "key=user123 is missing");
 }
 
 static void in_code_only_a_literal_is_a_secret(void **state)

@@ -5,13 +5,17 @@
 #include "model/crash_words.h"
 #include "query/inventory/releases.h"
 
-/* Statuses are kept one higher, so that 0 is a session or user not yet met. */
-typedef SW_KEYED_TABLE(uint8_t) statuses;
+/* A session, as all its updates describe it; or several that have no ids. */
+typedef struct {
+    uint64_t user; /* a hash; 0 for none */
+    int64_t count;
+    uint32_t release;
+    sw_session_status status;
+} session;
 
 typedef struct {
     sw_health *health;
-    statuses sessions;
-    statuses users;
+    SW_KEYED_TABLE(session) sessions;
     sw_key_set running; /* the series whose instances are counted */
     sw_buffer key;
     bool failed;
@@ -50,36 +54,38 @@ static sw_release_health *release_of(counter *job, const sw_visit *visit, bool f
     return release;
 }
 
-/* Raises the status of a session or user of the release, and returns the one that it had: -1 for none. */
-static int raise_status(counter *job, statuses *table, const sw_release_health *release, sw_slice id,
-                        sw_session_status status)
+static void add_sessions(counter *job, const sw_release_health *release, sw_slice id, sw_slice user,
+                         sw_session_status status, int64_t count)
 {
-    sw_identity scope = sw_identity_add_number((sw_identity){0}, release - job->health->releases.items);
+    uint32_t position = (uint32_t)(release - job->health->releases.items);
+    sw_identity scope = sw_identity_add_number((sw_identity){0}, position);
     uint64_t key = sw_identity_add(scope, id).low;
-    uint8_t *kept = SW_KEYED_TABLE_AT(table, key);
+    uint64_t user_key = user.size ? sw_identity_add(scope, user).low : 0;
+    session *kept = SW_KEYED_TABLE_AT(&job->sessions, key);
     job->failed |= !kept;
-    if (!kept)
-        return SW_SESSION_CRASHED;
-    int before = *kept - 1;
-    *kept = (uint8_t)(SW_MAX(before, (int)status) + 1);
-    return before;
+    if (kept)
+        *kept = (session){SW_MAX(kept->user, user_key), count, position, SW_MAX(kept->status, status)};
 }
 
-static void add_sessions(counter *job, sw_release_health *release, sw_slice id, sw_slice user, sw_session_status status,
-                         int64_t count)
+static bool add_up(const counter *job)
 {
-    int before = raise_status(job, &job->sessions, release, id, status);
-    if (before < (int)status) {
-        release->sessions[status] += count;
-        if (before >= 0)
-            release->sessions[before] -= count;
+    SW_KEYED_TABLE(bool) has_crashed = {0}; /* by user */
+    bool has_memory = true;
+    for (size_t i = 0; has_memory && i < job->sessions.count; i++) {
+        const session *each = &job->sessions.items[i];
+        sw_release_health *release = &job->health->releases.items[each->release];
+        release->sessions[each->status] += each->count;
+        size_t known = has_crashed.count;
+        bool *user = each->user ? SW_KEYED_TABLE_AT(&has_crashed, each->user) : NULL;
+        has_memory = user || !each->user;
+        release->users += has_crashed.count > known;
+        if (user && !*user && each->status == SW_SESSION_CRASHED) {
+            release->crashed_users++;
+            *user = true;
+        }
     }
-    if (user.size == 0)
-        return;
-    before = raise_status(job, &job->users, release, user, (sw_session_status)SW_MAX(before, (int)status));
-    release->users += before < 0;
-    release->crashed_users +=
-        before < SW_SESSION_CRASHED && job->users.items[job->users.index.found] > SW_SESSION_CRASHED;
+    SW_KEYED_TABLE_FREE(&has_crashed);
+    return has_memory;
 }
 
 static sw_slice text_attribute(const sw_symbols *symbols, sw_id list, const char *key)
@@ -240,8 +246,9 @@ sw_status sw_health_query(sw_scan *scan, sw_health *health, sw_error *error)
     sw_status status = SW_OK;
     for (size_t i = 0; status == SW_OK && i < SW_COUNT(passes); i++)
         status = sw_scan_run(scan, &passes[i], error);
+    if (status == SW_OK && !add_up(&job))
+        status = SW_FAIL_MEMORY(error);
     SW_KEYED_TABLE_FREE(&job.sessions);
-    SW_KEYED_TABLE_FREE(&job.users);
     sw_key_set_free(&job.running);
     sw_buffer_free(&job.key);
     return status == SW_OK ? sort_releases(sw_scan_selection(scan), health, error) : status;

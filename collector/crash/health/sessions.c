@@ -130,7 +130,6 @@ sw_status sw_session_batch_add(sw_session_batch *batch, sw_slice payload, sw_err
 sw_status sw_session_batch_finish(sw_session_batch *batch, sw_identity sending, sw_error *error)
 {
     sw_identity content = sw_identity_add(batch->content, sw_slice_of(&sending, sizeof sending));
-    batch->options.once = true;
     for (size_t i = 0; i < batch->recordings.count; i++) {
         sw_recording *recording = batch->recordings.items[i];
         const sw_table *points = &recording->tables[SW_TABLE_POINTS];

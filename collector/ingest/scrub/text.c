@@ -278,7 +278,8 @@ static range assigned_value(sw_secret_finder *finder, size_t at, size_t after, b
         return nothing;
     }
     bool is_parameter =
-        how == ASSIGNED && !finder->is_code && (name.start == 0 || is_in(byte_at(finder, name.start - 1), "?&#"));
+        how == ASSIGNED && !finder->is_code &&
+        ((name.start == 0 && !sw_slice_contains(finder->text, " ")) || is_in(byte_at(finder, name.start - 1), "?&#"));
     /* "password= user=ann" */
     bool is_empty = how == ASSIGNED && start > after && name.end == at && !inside_quotes(finder, start);
     bool is_folder = sw_slice_is(text_of(finder, name), "PWD") && byte_at(finder, start) == '/';

@@ -62,7 +62,8 @@ def leaky_event():
     frames = [{"function": "check_password", "filename": "auth.py", "lineno": 3, "vars": {"password": "s3cret-1"},
                "context_line": "connect(password='s3cret-2')"}]
     return event("TokenError", "cannot reach postgres://ann:s3cret-3@db/shop", frames, user={"id": str(CARD)},
-                 tags={"api_key": "s3cret-4", "zone": "witness-1"}, extra={"paid_with": CARD + 18, "Secret": ["s3cret-5"]},
+                 tags={"api_key": "s3cret-4", "zone": "witness-1"},
+                 extra={"paid_with": CARD + 18, "Secret": ["s3cret-5"]},
                  breadcrumbs=[{"message": "GET /a?token=s3cret-6", "data": {"Authorization": "s3cret-7"}}],
                  request={"url": "https://shop/?access_token=s3cret-8&page=2", "cookies": {"sid": "s3cret-9"},
                           "headers": {"Cookie": "a=s3cret-10"}, "data": "user=ann&pwd=s3cret-11"})

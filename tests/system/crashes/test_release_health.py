@@ -24,7 +24,8 @@ def health(service, *names, **parameters):
 
 def test_updates_and_retries_count_once(collector):
     service, first = Service(collector, "shop"), uuid.UUID(int=0xABC)
-    envelopes = [[session(str(first).upper(), "crashed", errors=1)], [session(first.hex, did="ann", init=True)],
+    envelopes = [[session(first.hex, did="ann", init=True)], [session(str(first).upper(), "crashed", errors=1)],
+                 [session(first.hex)],
                  [session("2", did="ann"), session("3", did="bo", errors=2), session("3", "exited", "bo", errors=2)],
                  [session("4", "abnormal", started=NOW - 100)],
                  [counts({"exited": 96, "errored": 1}, {"did": "cy", "crashed": 2, "exited": 1})]]
