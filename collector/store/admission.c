@@ -5,7 +5,8 @@
 static sw_status check_services(sw_catalog *catalog, sw_slice tenant, size_t added, sw_error *error)
 {
     size_t limit = catalog->shared.options.tenant_services_max;
-    if (limit == 0 || added == 0)
+    /* They need counting only when all tenants together would have too many. */
+    if (limit == 0 || added == 0 || (added <= limit && !sw_catalog_at(catalog, limit - added)))
         return SW_OK;
     size_t services = 0;
     const sw_partition *partition = NULL;

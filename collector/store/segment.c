@@ -225,17 +225,21 @@ sw_status sw_segment_open_block(sw_segment *segment, size_t index, const sw_bloc
     return SW_OK;
 }
 
-static sw_status read_from_head(sw_segment *segment, size_t position, sw_table_id table, uint32_t columns,
-                                sw_decoded_table *out, sw_error *error)
+sw_status sw_segment_packed(sw_segment *segment, size_t position, sw_table_id table, sw_slice *packed, sw_error *error)
 {
+    *packed = (sw_slice){0};
+    if (segment->chunk)
+        return SW_OK;
     SW_TRY(load_content(segment, error));
+    position += segment->loaded->head_block->first;
     const sw_head_upload *upload = segment->view.uploads[position];
     sw_cursor in = sw_cursor_over(segment->content ? segment->content->tables[position] : upload->tables);
     for (int before = __builtin_popcount((uint32_t)upload->header.tables & (SW_BIT(table) - 1)); before > 0; before--) {
         sw_table_shape passed;
         sw_table_skip(&in, &passed);
     }
-    return sw_table_unpack(&in, columns, out, error);
+    *packed = sw_cursor_bytes(&in, sw_cursor_left(&in));
+    return SW_OK;
 }
 
 sw_status sw_segment_read(sw_segment *segment, size_t position, sw_table_id table, uint32_t columns,
@@ -250,7 +254,10 @@ sw_status sw_segment_read(sw_segment *segment, size_t position, sw_table_id tabl
     }
     if (segment->chunk)
         return sw_chunk_reader_read(loaded->reader, position, table, columns, out, error);
-    return read_from_head(segment, loaded->head_block->first + position, table, columns, out, error);
+    sw_slice packed;
+    SW_TRY(sw_segment_packed(segment, position, table, &packed, error));
+    sw_cursor in = sw_cursor_over(packed);
+    return sw_table_unpack(&in, columns, out, error);
 }
 
 void sw_segment_drop_large_rows(sw_segment *segment, sw_table_id table)

@@ -179,6 +179,9 @@ sw_status sw_segment_open_block(sw_segment *segment, size_t index, const sw_bloc
 sw_status sw_segment_read(sw_segment *segment, size_t position, sw_table_id table, uint32_t columns,
                           const sw_table **rows, sw_error *error);
 
+/* For a table that the upload has: bytes that begin with it, packed (chunk/table_codec.h). A chunk gives none. */
+sw_status sw_segment_packed(sw_segment *segment, size_t position, sw_table_id table, sw_slice *packed, sw_error *error);
+
 /* Reads one part of a rollup, which must have stacks, as a table of samples, without times, tracks or attributes. It
  * replaces the last one read. */
 sw_status sw_segment_read_rollup(sw_segment *segment, size_t rollup, size_t part, sw_rollup_half half, uint32_t columns,

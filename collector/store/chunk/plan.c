@@ -31,7 +31,6 @@ typedef struct {
     const sw_directory *directory;
     sw_importer importer;
     uint64_t *uses[SW_SYMBOL_KINDS]; /* by the segment's ids */
-    uint32_t symbol_columns[SW_TABLES];
 } survey;
 
 static bool map_layout(survey *state, size_t position)
@@ -71,12 +70,12 @@ static sw_status survey_upload(void *context, sw_segment *segment, const sw_bloc
     for (uint32_t tables = (uint32_t)upload->tables; tables;) {
         sw_table_id id = (sw_table_id)sw_take_bit(&tables);
         const sw_table *table = NULL;
-        SW_TRY(sw_segment_read(segment, position, id, state->symbol_columns[id], &table, error));
+        SW_TRY(sw_segment_read(segment, position, id, state->plan->symbol_columns[id], &table, error));
         if (id == SW_TABLE_SAMPLES) {
             state->plan->uploads.items[state->plan->uploads.count - 1].sample_rows = table->rows;
             state->plan->sample_rows += table->rows;
         }
-        for (uint32_t columns = state->symbol_columns[id]; columns;) {
+        for (uint32_t columns = state->plan->symbol_columns[id]; columns;) {
             size_t column = sw_take_bit(&columns);
             const int64_t *cells = table->columns[column];
             uint64_t *uses = state->uses[sw_column_describe(id, column)->target];
@@ -120,10 +119,6 @@ static bool start_survey(survey *state, const sw_symbols *symbols)
         state->uses[kind] = sw_alloc(sw_symbols_count(symbols, kind), sizeof(uint64_t));
         if (!state->uses[kind])
             return false;
-    }
-    for (sw_table_id id = 0; id < SW_TABLES; id++) {
-        for (size_t column = 0; column < SW_COLUMNS_MAX; column++)
-            state->symbol_columns[id] |= sw_column_describe(id, column)->kind == SW_COLUMN_SYMBOL ? SW_BIT(column) : 0;
     }
     return true;
 }
@@ -223,6 +218,10 @@ sw_status sw_chunk_plan_make(sw_chunk_sources *sources, sw_chunk_plan *plan, sw_
 {
     if (!sw_interner_init(&plan->merged) || !SW_VEC_EXTEND(&plan->maps, sources->segment_count))
         return SW_FAIL_MEMORY(error);
+    for (sw_table_id id = 0; id < SW_TABLES; id++) {
+        for (size_t column = 0; column < SW_COLUMNS_MAX; column++)
+            plan->symbol_columns[id] |= sw_column_describe(id, column)->kind == SW_COLUMN_SYMBOL ? SW_BIT(column) : 0;
+    }
     for (sources->current = 0; sources->current < sources->segment_count; sources->current++)
         SW_TRY(survey_segment(sources, plan, error));
     classify_stacks(plan);

@@ -58,6 +58,7 @@ typedef struct {
     SW_VEC(sw_planned_upload) uploads;
     sw_stack_class stacks_by_popularity[64];
     uint64_t sample_rows;
+    uint32_t symbol_columns[SW_TABLES]; /* those that hold ids (SW_BIT) */
 } sw_chunk_plan;
 
 sw_status sw_chunk_plan_make(sw_chunk_sources *sources, sw_chunk_plan *plan, sw_error *error);

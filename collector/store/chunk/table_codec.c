@@ -109,22 +109,53 @@ bool sw_table_skip(sw_cursor *in, sw_table_shape *shape)
     return sw_table_shape_read(in, shape);
 }
 
-sw_status sw_table_unpack(sw_cursor *in, uint32_t wanted, sw_decoded_table *out, sw_error *error)
+sw_status sw_table_locate(sw_cursor *in, sw_table_shape *shape, sw_table_places *places, sw_error *error)
 {
     sw_cursor streams = sw_cursor_over(sw_cursor_bytes(in, sw_cursor_fixed64(in)));
+    if (!sw_table_shape_read(in, shape))
+        return SW_FAIL(error, SW_ERR_CORRUPT, "a table's shape does not decode");
+    for (uint32_t left = shape->columns; left;) {
+        size_t column = sw_take_bit(&left);
+        const sw_column_plan *plan = &shape->plans[column];
+        places->tokens[column] = sw_cursor_bytes(&streams, sw_column_has_tokens(plan) ? shape->rows : 0).data;
+        places->bits[column] = sw_cursor_bytes(&streams, plan->bit_bytes).data;
+    }
+    return streams.failed ? SW_FAIL(error, SW_ERR_CORRUPT, "a table's columns are cut short") : SW_OK;
+}
+
+sw_status sw_table_unpack(sw_cursor *in, uint32_t wanted, sw_decoded_table *out, sw_error *error)
+{
     sw_table_shape shape;
     sw_table_places places;
-    if (!sw_table_shape_read(in, &shape))
-        return SW_FAIL(error, SW_ERR_CORRUPT, "a table's shape does not decode");
-    for (uint32_t left = shape.columns; left;) {
-        size_t column = sw_take_bit(&left);
-        const sw_column_plan *plan = &shape.plans[column];
-        places.tokens[column] = sw_cursor_bytes(&streams, sw_column_has_tokens(plan) ? shape.rows : 0).data;
-        places.bits[column] = sw_cursor_bytes(&streams, plan->bit_bytes).data;
-    }
-    if (streams.failed)
-        return SW_FAIL(error, SW_ERR_CORRUPT, "a table's columns are cut short");
+    SW_TRY(sw_table_locate(in, &shape, &places, error));
     return sw_table_decode(&shape, &places, sw_table_shape_needs(&shape, wanted), out, error);
+}
+
+uint32_t sw_table_shape_affected(const sw_table_shape *shape, uint32_t changed)
+{
+    uint32_t affected = shape->columns & changed;
+    for (uint32_t left = shape->columns; left;) {
+        size_t column = sw_take_bit(&left);
+        if (sw_column_needs_other(&shape->plans[column]) && (changed & SW_BIT(shape->plans[column].other)))
+            affected |= SW_BIT(column);
+    }
+    return affected;
+}
+
+void sw_table_recode(sw_table_shape *shape, const sw_table_places *places, uint32_t affected, const sw_table *table,
+                     sw_table_id id, sw_table_streams *streams)
+{
+    for (uint32_t left = shape->columns; left;) {
+        size_t column = sw_take_bit(&left);
+        sw_column_plan *plan = &shape->plans[column];
+        if (affected & SW_BIT(column)) {
+            *plan = encode_column(table, id, column, &streams->tokens[column], &streams->bits[column]);
+        } else if (sw_column_has_tokens(plan)) {
+            sw_buffer_put(&streams->tokens[column], sw_slice_of(places->tokens[column], shape->rows));
+            sw_buffer_put(&streams->bits[column], sw_slice_of(places->bits[column], plan->bit_bytes));
+        }
+    }
+    write_shape(shape, &streams->shapes);
 }
 
 void sw_decoded_table_free(sw_decoded_table *decoded)

@@ -64,3 +64,14 @@ sw_status sw_table_unpack(sw_cursor *in, uint32_t wanted, sw_decoded_table *out,
 bool sw_table_skip(sw_cursor *in, sw_table_shape *shape);
 
 void sw_decoded_table_free(sw_decoded_table *decoded);
+
+/* Like sw_table_unpack, but only finds the columns. */
+sw_status sw_table_locate(sw_cursor *in, sw_table_shape *shape, sw_table_places *places, sw_error *error);
+
+/* The columns that must be encoded again when the cells of the `changed` ones change. */
+uint32_t sw_table_shape_affected(const sw_table_shape *shape, uint32_t changed);
+
+/* Like sw_table_encode, for a located table of which only the `affected` columns are taken from `table`. The others are
+ * copied as they are encoded. `shape` becomes the new one. */
+void sw_table_recode(sw_table_shape *shape, const sw_table_places *places, uint32_t affected, const sw_table *table,
+                     sw_table_id id, sw_table_streams *streams);

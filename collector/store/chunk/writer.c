@@ -146,6 +146,33 @@ static bool carry_over(writer *out, sw_table_id id, const sw_table *source, sw_t
     return true;
 }
 
+/* A head's tables are encoded already, so only the columns that get handles are encoded again. Samples are read whole,
+ * to be sorted and rolled up. */
+static sw_status write_table(writer *out, sw_segment *segment, size_t position, sw_table_id id, sw_table *table,
+                             sw_error *error)
+{
+    sw_slice packed = {0};
+    sw_table_shape shape;
+    sw_table_places places;
+    uint32_t columns = SW_ALL_BITS;
+    if (id != SW_TABLE_SAMPLES)
+        SW_TRY(sw_segment_packed(segment, position, id, &packed, error));
+    if (packed.size) {
+        sw_cursor in = sw_cursor_over(packed);
+        SW_TRY(sw_table_locate(&in, &shape, &places, error));
+        columns = sw_table_shape_affected(&shape, out->plan.symbol_columns[id]);
+    }
+    const sw_table *source = NULL;
+    SW_TRY(sw_segment_read(segment, position, id, columns, &source, error));
+    if (!carry_over(out, id, source, table))
+        return SW_FAIL_MEMORY(error);
+    if (packed.size)
+        sw_table_recode(&shape, &places, columns, table, id, &out->streams[id]);
+    else
+        sw_table_encode(table, id, &out->streams[id]);
+    return SW_OK;
+}
+
 static sw_status write_upload(void *context, sw_segment *segment, const sw_block *block, size_t position,
                               sw_error *error)
 {
@@ -166,12 +193,8 @@ static sw_status write_upload(void *context, sw_segment *segment, const sw_block
         SW_TRY(sw_rollup_builder_add(out->rollup_builder, &upload, &(const sw_table){0}, error));
     for (uint32_t left = (uint32_t)upload.tables; left;) {
         sw_table_id id = (sw_table_id)sw_take_bit(&left);
-        const sw_table *source = NULL;
         sw_table table;
-        SW_TRY(sw_segment_read(segment, position, id, SW_ALL_BITS, &source, error));
-        if (!carry_over(out, id, source, &table))
-            return SW_FAIL_MEMORY(error);
-        sw_table_encode(&table, id, &out->streams[id]);
+        SW_TRY(write_table(out, segment, position, id, &table, error));
         if (id == SW_TABLE_SAMPLES)
             SW_TRY(sw_rollup_builder_add(out->rollup_builder, &upload, &table, error));
         out->rows += table.rows;
