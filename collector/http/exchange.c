@@ -17,6 +17,8 @@
 /* A query that fails even alone lets go of the sealed heads that it kept alive, which may be the room that it lacked.
  */
 #define LONE_TRIES_MAX 3
+#define SMALL_REPORT_BYTES ((size_t)256 << 10)
+#define SMALL_COMPRESSED_REPORT_BYTES ((size_t)16 << 10)
 #define DISCARDED_BYTES_MIN ((size_t)64 << 20)
 
 /* A tenant's rate is its operator's choice, which senders are meant to hear. */
@@ -119,15 +121,28 @@ static bool waits_for_turn(sw_exchange *self, sw_status status)
     return true;
 }
 
+static bool is_large_report(const sw_exchange *self)
+{
+    sw_slice body = sw_buffer_slice(&self->upload.body);
+    bool is_compressed = self->codings.count || sw_is_compressed(body);
+    return sw_exchange_is(self, SW_ROUTE_REPORT) &&
+           body.size > (is_compressed ? SMALL_COMPRESSED_REPORT_BYTES : SMALL_REPORT_BYTES);
+}
+
 static void run_job(void *context)
 {
     sw_exchange *self = context;
+    bool is_large = is_large_report(self);
+    while (is_large && sem_wait(&self->server->large_reports) != 0) {
+    }
     sw_status status = begin_work(self, &self->error);
     /* With only what its wait left of its time, each in a long line would fail after most of its work. */
     if (self->job.weight != SW_JOB_LIGHT)
         start_query_time(self);
     if (status == SW_OK)
         status = run_handler(self);
+    if (is_large)
+        sem_post(&self->server->large_reports);
     if (waits_for_turn(self, status))
         return;
     sw_exchange_fail(self, status);

@@ -9,6 +9,8 @@
 #define UPLOAD_WAIT_MAX (2 * SW_SECOND)
 #define STOP_GRACE (10 * SW_SECOND)
 #define LAST_REPLIES_GRACE SW_SECOND
+/* However few the cores, so many small reports can share one file and its sync. */
+#define REPORT_THREADS_MIN 32
 
 /* Here the numbers of running jobs are for each core. Writes and reports wait for the disk, and the more that do, the
  * more share one sync. */
@@ -17,7 +19,7 @@ static const sw_workers_options pools[SW_ROUTE_KINDS] = {
     [SW_ROUTE_UPLOAD] = {"upload", .running_max = 1, .queued_max = SW_UPLOADS_QUEUED_MAX,
                          .wait_max_ns = UPLOAD_WAIT_MAX},
     [SW_ROUTE_WRITE] = {"write", .running_max = 4, .queued_max = SW_UPLOADS_QUEUED_MAX, .wait_max_ns = UPLOAD_WAIT_MAX},
-    [SW_ROUTE_REPORT] = {"report", .running_max = 8, .queued_max = SW_UPLOADS_QUEUED_MAX},
+    [SW_ROUTE_REPORT] = {"report", .running_max = 2, .queued_max = SW_UPLOADS_QUEUED_MAX},
 };
 
 sw_status sw_server_start(sw_server *server, const sw_server_options *options, sw_error *error)
@@ -25,10 +27,11 @@ sw_status sw_server_start(sw_server *server, const sw_server_options *options, s
     *server = (sw_server){.options = *options, .tenants.lock = PTHREAD_MUTEX_INITIALIZER};
     /* Two at least, so that one long job does not hold up all the others. */
     size_t cores = SW_MAX(sw_core_count(), 2);
+    sem_init(&server->large_reports, 0, (unsigned)(pools[SW_ROUTE_REPORT].running_max * cores));
     /* Backwards, so that the uploads' pool is there for the queries'. */
     for (size_t kind = SW_ROUTE_KINDS; kind-- > 0;) {
         sw_workers_options pool = pools[kind];
-        pool.running_max *= cores;
+        pool.running_max = SW_MAX(pool.running_max * cores, kind == SW_ROUTE_REPORT ? REPORT_THREADS_MIN : 0);
         /* With several tenants there is a thread more than any one of them may use. */
         size_t spare = options->access.tokens != NULL;
         if (kind == SW_ROUTE_QUERY) {

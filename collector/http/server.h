@@ -2,6 +2,8 @@
  * that a heavy query never holds up an upload. */
 #pragma once
 
+#include <semaphore.h>
+
 #include "base/registry.h"
 #include "base/worker_pool.h"
 #include "http/access.h"
@@ -35,6 +37,8 @@ typedef struct {
 struct sw_server {
     sw_server_options options;
     sw_workers *workers[SW_ROUTE_KINDS]; /* NULL for the kinds that run on the connection's thread */
+    sem_t
+        large_reports; /* how many more may be worked on. Most of the reports' threads are there only to share syncs */
     sw_registry tenants;
     sw_request_counts counts;
 

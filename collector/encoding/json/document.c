@@ -145,6 +145,7 @@ sw_json sw_json_open(sw_json_document *document, sw_slice input, unsigned flags,
             document->input.size = without_last_comma(input);
         check_syntax(document, (size_t)(root.at - input.data), may_be_unclosed);
     }
+    document->top = root.at;
     return document->status == SW_OK ? root : (sw_json){.document = document};
 }
 

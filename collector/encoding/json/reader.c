@@ -200,10 +200,35 @@ void sw_json_pick(sw_json object, const char *const *names, sw_json *values, siz
     }
 }
 
+/* Whether the object is the top-level one, and the document has its members. */
+static bool note_top_members(sw_json object)
+{
+    sw_json_document *document = object.document;
+    if (!object.at || object.at != document->top)
+        return false;
+    SW_JSON_EACH_MEMBER (member, document->top_count ? (sw_json){0} : object) {
+        if (document->top_count == SW_JSON_TOP_MEMBERS_MAX) {
+            document->top = NULL;
+            return false;
+        }
+        document->top_members[document->top_count].name = member.name;
+        document->top_members[document->top_count++].at = member.value.at;
+    }
+    return document->status == SW_OK;
+}
+
 sw_json sw_json_get(sw_json object, const char *name)
 {
-    sw_json value;
-    sw_json_pick(object, &name, &value, 1);
+    sw_json value = {.document = object.document};
+    if (!note_top_members(object)) {
+        sw_json_pick(object, &name, &value, 1);
+        return value;
+    }
+    sw_slice wanted = sw_text(name);
+    for (size_t i = 0; i < object.document->top_count; i++) {
+        if (sw_slice_equal(object.document->top_members[i].name, wanted))
+            value.at = object.document->top_members[i].at;
+    }
     return value;
 }
 

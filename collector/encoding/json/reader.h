@@ -31,12 +31,22 @@ typedef struct {
     uint32_t end;
 } sw_json_extent;
 
+#define SW_JSON_TOP_MEMBERS_MAX 32
+
 typedef struct {
     sw_slice input;
     SW_VEC(sw_json_extent) extents; /* of the larger arrays and objects, by start */
     sw_arena unescaped;
     sw_status status;
     sw_error *error; /* NULL in an outline, whose text is unchecked and whose reads never fail */
+
+    /* The members of the top-level object, which is looked in most often, unless they are too many. */
+    const uint8_t *top; /* NULL if they are not to be noted */
+    size_t top_count;
+    struct {
+        sw_slice name;
+        const uint8_t *at;
+    } top_members[SW_JSON_TOP_MEMBERS_MAX];
 } sw_json_document;
 
 /* A zeroed value is absent. */
