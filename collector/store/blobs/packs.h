@@ -15,7 +15,7 @@ typedef struct sw_packs sw_packs;
 
 /* For the directory, once it knows its files. Closing takes NULL. */
 sw_status sw_packs_open(sw_blob_directory *directory, sw_packs **opened, sw_error *error);
-void sw_packs_close(sw_packs *packs);
+void sw_packs_close(sw_packs *self);
 
 /* NULL in a cluster: its bucket has no blocks to fill, and several writers. The calls that look for reports or remove
  * them take NULL, and find none. */
@@ -24,25 +24,24 @@ sw_packs *sw_blobs_packs(sw_blobs *blobs);
 bool sw_blob_is_pack(const char *name);
 
 /* Waits until a report of at most SW_PACKED_REPORT_BYTES_MAX is durable in the inbox. */
-sw_status sw_packs_add(sw_packs *packs, sw_slice tenant, sw_slice service, sw_identity id, sw_slice report,
+sw_status sw_packs_add(sw_packs *self, sw_slice tenant, sw_slice service, sw_identity id, sw_slice report,
                        sw_error *error);
 
 /* Appends the report. SW_ERR_NOT_FOUND if no pack has it. */
-sw_status sw_packs_get(sw_packs *packs, sw_slice tenant, sw_identity id, sw_buffer *report, sw_error *error);
+sw_status sw_packs_get(sw_packs *self, sw_slice tenant, sw_identity id, sw_buffer *report, sw_error *error);
 
 /* Fills an empty pack, to be freed whatever the result. */
-sw_status sw_packs_read(sw_packs *packs, sw_blob_key key, sw_pack *pack, sw_error *error);
+sw_status sw_packs_read(sw_packs *self, sw_blob_key key, sw_pack *pack, sw_error *error);
 
 /* Appends the reports in the inbox's packs, as if each were a file named by its id. `name` is one pack's, or NULL. A
  * pack whose ids are lost counts as one report. */
-sw_status sw_packs_list_waiting(sw_packs *packs, sw_slice tenant, const char *name, sw_blob_list *list,
-                                sw_error *error);
-size_t sw_packs_count_waiting(sw_packs *packs, sw_slice tenant);
+sw_status sw_packs_list_waiting(sw_packs *self, sw_slice tenant, const char *name, sw_blob_list *list, sw_error *error);
+size_t sw_packs_count_waiting(sw_packs *self, sw_slice tenant);
 
 /* Moves the reports of these packs of one owner from the inbox to that owner's packs among the reports. A pack that is
  * damaged is moved as it is. */
-sw_status sw_packs_move_to_reports(sw_packs *packs, sw_slice tenant, const sw_blob_info *files, size_t count,
+sw_status sw_packs_move_to_reports(sw_packs *self, sw_slice tenant, const sw_blob_info *files, size_t count,
                                    sw_error *error);
 
 /* Durably writes their packs again without these reports. A pack that is left empty, or is damaged, is removed. */
-sw_status sw_packs_remove(sw_packs *packs, sw_slice tenant, const sw_identity *ids, size_t count, sw_error *error);
+sw_status sw_packs_remove(sw_packs *self, sw_slice tenant, const sw_identity *ids, size_t count, sw_error *error);
