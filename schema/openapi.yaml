@@ -632,7 +632,7 @@ paths:
   /v1/crashes:
     get:
       operationId: listCrashGroups
-      summary: "Crashes, grouped by signature"
+      summary: "Crashes, by group"
       parameters:
         - $ref: "#/components/parameters/selector"
         - $ref: "#/components/parameters/from"
@@ -640,10 +640,31 @@ paths:
         - $ref: "#/components/parameters/handled"
         - $ref: "#/components/parameters/step"
         - $ref: "#/components/parameters/limit"
+        - $ref: "#/components/parameters/crashOffset"
         - name: sort
           in: query
-          description: Largest or latest first
-          schema: {type: string, enum: [count, last_seen, first_seen], default: count}
+          description: "Largest or latest first, and names from A"
+          schema: {type: string, enum: [count, last_seen, first_seen, users, instances, title, service], default: count}
+        - name: reverse
+          in: query
+          description: In the opposite order
+          schema: {type: boolean, default: false}
+        - name: state
+          in: query
+          description: Only the groups in this state
+          schema: {type: string, enum: [open, resolved, ignored]}
+        - name: q
+          in: query
+          description: "Only the groups with this text in the title or message of a selected crash, in any case"
+          schema: {type: string}
+        - name: new
+          in: query
+          description: Only the groups with new_in_release
+          schema: {type: boolean, default: false}
+        - name: new_since
+          in: query
+          description: Only the groups that were first seen at this time or later. The same forms as from
+          schema: {type: string}
       responses:
         "200":
           description: The answer
@@ -655,21 +676,78 @@ paths:
       operationId: getCrashGroup
       summary: "One group, with its crashes"
       parameters:
-        - name: group
-          in: path
-          required: true
-          description: It changes when symbols arrive
-          schema: {$ref: "#/components/schemas/Id"}
+        - $ref: "#/components/parameters/crashGroup"
         - $ref: "#/components/parameters/selector"
         - $ref: "#/components/parameters/from"
         - $ref: "#/components/parameters/until"
         - $ref: "#/components/parameters/handled"
         - $ref: "#/components/parameters/step"
         - $ref: "#/components/parameters/limit"
+        - $ref: "#/components/parameters/crashOffset"
+        - name: sort
+          in: query
+          description: Which crashes come first
+          schema: {type: string, enum: [newest, oldest], default: newest}
       responses:
         "200":
           description: The answer
           content: {application/json: {schema: {$ref: "#/components/schemas/CrashGroupDetails"}}}
+        default: {$ref: "#/components/responses/Problem"}
+    post:
+      operationId: setCrashGroupState
+      summary: Set a group's state or note
+      security: [{token: [triage]}]
+      parameters:
+        - $ref: "#/components/parameters/crashGroup"
+        - $ref: "#/components/parameters/groupNote"
+        - name: state
+          in: query
+          description: Needed unless there is a note
+          schema: {type: string, enum: [open, resolved, ignored]}
+        - name: release
+          in: query
+          description: "With state=resolved: only a crash of this release or a later one opens it again"
+          schema: {type: string, maxLength: 256}
+      responses:
+        "200":
+          description: The change is durable
+          content: {application/json: {schema: {$ref: "#/components/schemas/GroupDecision"}}}
+        default: {$ref: "#/components/responses/Problem"}
+
+  /v1/crashes/groups/{group}/merge:
+    post:
+      operationId: mergeCrashGroups
+      summary: Merge other groups into this one
+      security: [{token: [triage]}]
+      parameters:
+        - $ref: "#/components/parameters/crashGroup"
+        - $ref: "#/components/parameters/groupNote"
+        - name: group
+          in: query
+          description: At least one, of the same service
+          schema: {type: array, maxItems: 100, items: {$ref: "#/components/schemas/Id"}}
+      responses:
+        "200":
+          description: The change is durable
+          content: {application/json: {schema: {$ref: "#/components/schemas/GroupDecision"}}}
+        default: {$ref: "#/components/responses/Problem"}
+
+  /v1/crashes/groups/{group}/unmerge:
+    post:
+      operationId: unmergeCrashGroups
+      summary: Take merged groups out again
+      security: [{token: [triage]}]
+      parameters:
+        - $ref: "#/components/parameters/crashGroup"
+        - $ref: "#/components/parameters/groupNote"
+        - name: group
+          in: query
+          description: Ids from merged. All if missing
+          schema: {type: array, maxItems: 100, items: {$ref: "#/components/schemas/Id"}}
+      responses:
+        "200":
+          description: The change is durable
+          content: {application/json: {schema: {$ref: "#/components/schemas/GroupDecision"}}}
         default: {$ref: "#/components/responses/Problem"}
 
   /v1/crashes/counts:
@@ -1149,6 +1227,22 @@ components:
       in: path
       required: true
       description: "Its recording's id, followed by -N for the Nth after the first in one batch"
+      schema: {type: string}
+    crashGroup:
+      name: group
+      in: path
+      required: true
+      description: Any id that the group has had
+      schema: {$ref: "#/components/schemas/Id"}
+    crashOffset:
+      name: offset
+      in: query
+      description: How many of the list to skip
+      schema: {type: integer, minimum: 0, default: 0}
+    groupNote:
+      name: note
+      in: query
+      description: "Replaces the group's note; an empty one clears it. At most 1,024 bytes"
       schema: {type: string}
     handled:
       name: handled
@@ -2302,27 +2396,40 @@ components:
       required: [count]
       properties:
         count: {type: integer}
-    CrashGroup:
-      description: The crashes of one service that have one signature.
+    GroupDecision:
       type: object
-      required: [id, title, service_name, name, signature, count, unhandled, instances, first_seen_ns, last_seen_ns,
-                 releases, first_release, new_in_release, latest_crash, message, function, file, line, module,
-                 needs_symbols, unreadable]
+      required: [id, state, resolved_in, note, decided_ns, returned_ns]
       properties:
         id: {$ref: "#/components/schemas/Id"}
+        state: {type: string, enum: [open, resolved, ignored]}
+        resolved_in: {type: [string, "null"], description: The release that was named when it was resolved}
+        note: {type: [string, "null"]}
+        decided_ns: {type: [integer, "null"], description: When someone last set the state}
+        returned_ns: {type: [integer, "null"], description: "If it is open because it returned, the time of a crash that opened it"}
+    CrashGroup:
+      description: The crashes of one service that are taken for one bug.
+      type: object
+      allOf:
+        - $ref: "#/components/schemas/GroupDecision"
+      required: [title, service_name, name, signature, count, unhandled, instances, first_seen_ns, last_seen_ns,
+                 releases, first_release, new_in_release, latest_crash, message, function, file, line, module,
+                 needs_symbols, unreadable, users, merged]
+      properties:
         title: {type: string}
         service_name: {type: string}
         name: {type: [string, "null"], description: "The signal, or the exception's type"}
         signature: {type: array, items: {type: string}, description: Innermost first}
         count: {type: integer}
         unhandled: {type: integer}
-        instances: {type: integer}
-        first_seen_ns: {type: integer, description: Of all its stored crashes}
-        last_seen_ns: {type: integer}
+        instances: {type: [integer, "null"], description: Null if no selected crash names one}
+        users: {type: integer, description: Distinct values of user_id}
+        first_seen_ns: {type: integer, description: "Of all its crashes, also those that have expired"}
+        last_seen_ns: {type: [integer, "null"], description: Null if none of its crashes is selected}
+        merged: {type: array, items: {$ref: "#/components/schemas/GroupName"}, description: What can be unmerged}
         releases: {type: array, items: {$ref: "#/components/schemas/Release"}, description: Newest first}
         first_release: {type: [string, "null"]}
         new_in_release: {type: boolean, description: Its first release is the service's newest}
-        latest_crash: {type: string, description: The id of the crash that the next five members describe}
+        latest_crash: {type: [string, "null"], description: The id of the crash that the next five members describe}
         message: {type: [string, "null"]}
         function: {type: [string, "null"]}
         file: {type: [string, "null"]}
@@ -2335,12 +2442,26 @@ components:
       type: object
       allOf:
         - $ref: "#/components/schemas/Answer"
-      required: [count, unhandled, group_count, groups]
+      required: [count, unhandled, group_count, states, groups]
       properties:
         count: {type: integer}
         unhandled: {type: integer}
-        group_count: {type: integer, description: Before the limit}
+        group_count: {type: integer, description: "Like the two before it: after the filters, and before offset and limit"}
+        states:
+          type: object
+          description: "How many groups are in each state, whatever the parameter state"
+          required: [open, resolved, ignored]
+          properties: {open: {type: integer}, resolved: {type: integer}, ignored: {type: integer}}
         groups: {type: array, items: {$ref: "#/components/schemas/CrashGroup"}}
+        step_ns: {type: integer}
+        series: {type: array, items: {$ref: "#/components/schemas/CrashGroupSeries"}, description: With step}
+    CrashGroupSeries:
+      description: The crashes of all of one service's groups that pass the filters.
+      type: object
+      required: [labels, points]
+      properties:
+        labels: {$ref: "#/components/schemas/Labels"}
+        points: {type: array, items: {$ref: "#/components/schemas/CountPoint"}}
     ListedCrash:
       type: object
       required: [id, time_ns, labels, message, handled]
@@ -2357,7 +2478,7 @@ components:
         - $ref: "#/components/schemas/CrashGroup"
       required: [crashes]
       properties:
-        crashes: {type: array, items: {$ref: "#/components/schemas/ListedCrash"}, description: Newest first}
+        crashes: {type: array, items: {$ref: "#/components/schemas/ListedCrash"}, description: A page of all count}
         grouping: {$ref: "#/components/schemas/Grouping"}
     Grouping:
       description: What gave the group's latest crash its signature.

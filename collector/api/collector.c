@@ -4,6 +4,7 @@
 #include "base/clock.h"
 #include "base/resident.h"
 #include "crash/grouping/upgrade.h"
+#include "crash/triage/triage.h"
 #include "symbols/symbol_store.h"
 
 #define KEEP_ALIVE_INTERVAL (15 * SW_SECOND)
@@ -15,8 +16,11 @@ static sw_status start_features(sw_collector *self, sw_error *error)
     const sw_collector_options *options = &self->options;
     self->symbols = sw_symbol_store_create(options->source, sw_share_bytes(SW_SHARE_SYMBOL_CACHE));
     self->walks = sw_crash_walks_create(options->source, sw_share_bytes(SW_SHARE_CRASH_WALKS));
-    if (!self->symbols || !self->walks)
+    self->triage = sw_triage_create(options->source, self->symbols, self->walks, sw_share_bytes(SW_SHARE_CRASH_VIEWS));
+    if (!self->symbols || !self->walks || !self->triage)
         return SW_FAIL_MEMORY(error);
+    if (!options->cluster || sw_cluster_get_settings(options->cluster)->role == SW_ROLE_QUERIER)
+        SW_TRY(sw_triage_start(self->triage, error));
     SW_TRY(sw_crash_upgrade_start(options->source, self->symbols, self->walks, &self->crash_upgrade, error));
     int64_t refresh_ns = options->cluster ? sw_refresh_interval_ns(sw_cluster_get_settings(options->cluster)) : 0;
     SW_TRY(sw_steering_start(sw_source_blobs(options->source), refresh_ns, &self->steering, error));
@@ -44,6 +48,7 @@ static sw_status start(sw_collector *self, const sw_collector_options *options, 
                                             .source = options->source,
                                             .symbols = self->symbols,
                                             .walks = self->walks,
+                                            .triage = self->triage,
                                             .inflated_bytes_max = options->inflated_bytes_max,
                                             .collector = self},
                                 .ingest = &self->ingest,
@@ -71,6 +76,7 @@ static void make_room_if_needed(sw_collector *self, int64_t now_ns)
         return;
     self->may_make_room_ns = now_ns + MAKE_ROOM_INTERVAL;
     sw_symbol_store_empty_cache(self->symbols);
+    sw_crash_views_trim(sw_triage_views(self->triage), 0);
     sw_source_empty_cache(self->options.source);
     if (self->options.store)
         sw_store_make_room(self->options.store);
@@ -101,6 +107,7 @@ void sw_collector_stop(sw_collector *self)
     sw_crash_inbox_stop(self->inbox);
     sw_steering_stop(self->steering);
     sw_crash_upgrade_stop(self->crash_upgrade);
+    sw_triage_destroy(self->triage);
     sw_crash_walks_destroy(self->walks);
     sw_symbol_store_destroy(self->symbols);
     sw_series_limit_free(&self->ingest.series);

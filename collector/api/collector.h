@@ -31,6 +31,7 @@ typedef struct sw_collector {
 
     struct sw_symbol_store *symbols;
     struct sw_crash_walks *walks;
+    struct sw_triage *triage;
     struct sw_crash_upgrade *crash_upgrade;
     sw_steering *steering;
     sw_crash_inbox *inbox;

@@ -39,6 +39,7 @@ static const struct {
     [SW_SHARE_SYMBOL_CACHE] = {1, 8},
     [SW_SHARE_QUERY_SYMBOLS] = {1, 4}, /* debug files that one query keeps loaded between segments */
     [SW_SHARE_CRASH_WALKS] = {1, 16},  /* the stacks of minidumps that were walked again */
+    [SW_SHARE_CRASH_VIEWS] = {1, 8},   /* crashes that have been added up by signature */
 
     [SW_SHARE_FORWARD_STEP] = {1, 64}, /* its messages are in memory up to three times: made, staged and sent */
     [SW_SHARE_FORWARD_SYMBOLS] = {1, 16},

@@ -150,9 +150,9 @@ static sw_status put(sw_blobs *blobs, sw_blob_key key, uint32_t owner, sw_slice 
                                     : (existed ? sw_bucket_put_new : sw_bucket_put)(self->bucket, key_of(key).text,
                                                                                     sw_buffer_slice(&bytes), error);
     sw_buffer_free(&bytes);
-    if (existed && (*existed = status == SW_ERR_CONFLICT))
-        return SW_OK;
-    SW_TRY(status);
+    /* One that existed is announced too, since its writer may have died before it could. */
+    if (!existed || !(*existed = status == SW_ERR_CONFLICT))
+        SW_TRY(status);
     return announce(self, key.kind, error);
 }
 
@@ -166,6 +166,9 @@ static sw_status get(sw_blobs *blobs, sw_blob_key key, sw_buffer *content, sw_er
     content->size = status == SW_OK ? inside.size : 0;
     if (content->size)
         memmove(content->data, inside.data, inside.size);
+    /* Whoever removed it may have added its successor. */
+    if (status == SW_ERR_NOT_FOUND && key.kind == SW_BLOBS_SETTINGS)
+        SW_TRY(sw_shared_blobs_refresh(blobs, error));
     return status == SW_ERR_NOT_FOUND ? sw_blob_refuse_missing(key, error) : status;
 }
 

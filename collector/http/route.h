@@ -35,6 +35,7 @@ typedef struct {
     sw_source *source;
     struct sw_symbol_store *symbols;
     struct sw_crash_walks *walks;
+    struct sw_triage *triage;
     size_t inflated_bytes_max;
     int64_t now_ns; /* its arrival: what "now" means in all its parameters */
 

@@ -10,6 +10,7 @@ from collections.abc import Callable
 from datetime import datetime, timezone
 from statistics import median
 
+from crash_lists import lists
 from expected import Failure
 from measures import Benchmark, say
 from report import Target
@@ -22,6 +23,9 @@ SERVICE = "checkout"
 TARGETS = {
     "storm_rate": Target("Sentry events counted a second, against the release", "x", 5, None, True),
     "storm_disk": Target("Disk for each event of a storm", " bytes", 400),
+    "list_all": Target("List of groups over ten times the crashes", "x", 3),
+    "list_week": Target("The same, for a week that slides", "x", 3),
+    "list_first": Target("The same, when that week is first asked for", "x"),
 }
 
 CALLS = ["serve", "dispatch", "authenticate", "route", "handle_checkout", "load_basket", "apply_discounts", "price"]
@@ -138,7 +142,7 @@ def storm(benchmark: Benchmark) -> None:
                                               for each, cpu in zip(rates, cpu_us)))
 
 
-ROWS: list[Callable[[Benchmark], None]] = [storm]
+ROWS: list[Callable[[Benchmark], None]] = [storm, lists]
 
 
 def measure(benchmark: Benchmark) -> None:

@@ -10,6 +10,7 @@
 #include "crash/report/sentry_envelope.h"
 #include "crash/report/sentry_event.h"
 #include "crash/report/to_recording.h"
+#include "crash/triage/decisions.h"
 #include "encoding/inflate.h"
 #include "encoding/json/reader.h"
 #include "formats/sentry/profile.h"
@@ -22,6 +23,7 @@
 #include "symbols/index_codec.h"
 #include "symbols/naming.h"
 #include "symbols/unwind_rules.h"
+#include "triage.pb-c.h"
 
 #define SERVICE "fuzz"
 
@@ -362,12 +364,54 @@ static void make_pack(size_t number, sw_buffer *out)
     sw_buffer_free(&report);
 }
 
+static void run_groups(sw_slice input)
+{
+    Stackwell__Triage__Tenant *message = stackwell__triage__tenant__unpack(NULL, input.size, input.data);
+    sw_tenant_records records = {0};
+    sw_error error;
+    if (sw_tenant_records_decode(&records, message, &error) == SW_OK && records.services.count) {
+        const sw_service_records *service = &records.services.items[0];
+        for (size_t i = 1; i < SW_MIN(service->groups.count, 16); i++) {
+            const sw_group_record *root = NULL;
+            sw_triage_change change = {.action = i % 3 ? SW_TRIAGE_MERGE : SW_TRIAGE_UNMERGE,
+                                       .group = service->groups.items[i].id,
+                                       .others = &service->groups.items[i - 1].id,
+                                       .other_count = 1};
+            if (sw_triage_apply(&records, &change, false, &root, &error) == SW_OK)
+                FUZZ_REQUIRE(sw_utf8_is_clean(root->decision.note));
+        }
+        for (size_t i = 0; i < service->groups.count; i++)
+            FUZZ_REQUIRE(!sw_identity_is_set(service->groups.items[service->groups.items[i].root].merged_into));
+    }
+    sw_tenant_records_free(&records);
+    stackwell__triage__tenant__free_unpacked(message, NULL);
+}
+
+/* Three groups, each merged into the next. */
+static void make_groups(size_t number, sw_buffer *out)
+{
+    static uint8_t ids[4][sizeof(sw_identity)] = {{1}, {2}, {3}, {1}};
+    Stackwell__Triage__Group groups[3];
+    for (size_t i = 0; i < SW_COUNT(groups); i++) {
+        stackwell__triage__group__init(&groups[i]);
+        groups[i].id = groups[i].signature = (ProtobufCBinaryData){sizeof ids[i], ids[i]};
+        groups[i].merged_into = (ProtobufCBinaryData){sizeof ids[i], ids[i + 1]};
+        groups[i].is_merged_by_hand = number >> i & 1;
+        groups[i].note = "fixed";
+    }
+    Stackwell__Triage__Service service = STACKWELL__TRIAGE__SERVICE__INIT;
+    service.n_groups = SW_COUNT(groups);
+    service.groups = (Stackwell__Triage__Group *[]){&groups[0], &groups[1], &groups[2]};
+    Stackwell__Triage__Tenant tenant = STACKWELL__TRIAGE__TENANT__INIT;
+    tenant.n_services = 1;
+    tenant.services = (Stackwell__Triage__Service *[]){&service};
+    if (sw_buffer_reserve(out, stackwell__triage__tenant__get_packed_size(&tenant)))
+        out->size = stackwell__triage__tenant__pack(&tenant, out->data);
+}
+
 const fuzz_target crash_targets[] = {
-    {"symbols", run_symbols, make_index},
-    {"minidump", run_minidump, NULL},
-    {"sentry", run_sentry, NULL},
-    {"report", run_report, make_report},
-    {"pack", run_pack, make_pack},
-    {"scrub", run_scrub, NULL},
-    {0},
+    {"groups", run_groups, make_groups}, {"symbols", run_symbols, make_index},
+    {"minidump", run_minidump, NULL},    {"sentry", run_sentry, NULL},
+    {"report", run_report, make_report}, {"pack", run_pack, make_pack},
+    {"scrub", run_scrub, NULL},          {0},
 };

@@ -2,7 +2,7 @@
 
 #include "api/route_table.h"
 #include "base/utf8.h"
-#include "crash/reprocessing.h"
+#include "crash/triage/triage.h"
 
 typedef struct {
     const char *path;
@@ -40,7 +40,8 @@ void fuzz_serve(const sw_route *route, const sw_request *request)
 {
     sw_request with_walks = *request;
     with_walks.walks = sw_crash_walks_create(request->source, SIZE_MAX);
-    FUZZ_REQUIRE(with_walks.walks);
+    with_walks.triage = sw_triage_create(request->source, request->symbols, with_walks.walks, SIZE_MAX);
+    FUZZ_REQUIRE(with_walks.walks && with_walks.triage);
     sw_response response = {.content_type = "application/json"};
     sw_error error = {0};
     if (route->handle(&with_walks, &response, &error) != SW_OK)
@@ -48,6 +49,7 @@ void fuzz_serve(const sw_route *route, const sw_request *request)
     else if (!response.body.failed && strcmp(response.content_type, "application/json") == 0)
         FUZZ_REQUIRE(sw_utf8_is_clean(sw_buffer_slice(&response.body)));
     sw_buffer_free(&response.body);
+    sw_triage_destroy(with_walks.triage);
     sw_crash_walks_destroy(with_walks.walks);
 }
 

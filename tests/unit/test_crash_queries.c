@@ -44,14 +44,23 @@ static sw_identity store_dump(uint64_t caller, const char *version)
 
 static sw_status write_answers(sw_scan *scan, sw_crash_walks *walks, sw_identity crash, sw_json_writer *json)
 {
+    sw_triage *triage = sw_triage_create(sw_store_source(fixture.store), fixture.symbols, walks, SIZE_MAX);
+    if (!triage)
+        return SW_ERR_MEMORY;
     sw_crash_groups groups;
     sw_status status = sw_crash_groups_query(
-        scan, &(sw_crash_groups_spec){.walks = walks, .step_ns = SW_HOUR, .listed_max = 1}, &groups, &error);
+        scan, &(sw_crash_groups_spec){.triage = triage, .walks = walks, .step_ns = SW_HOUR}, &groups, &error);
     if (status == SW_OK) {
-        sw_crash_groups_write(&groups, SIZE_MAX, json);
-        sw_crash_group_write(&groups, json);
+        sw_crash_groups_write(&groups, 0, SIZE_MAX, json);
+        sw_crash_groups_spec one = {
+            .triage = triage, .walks = walks, .only = groups.groups.items[0].id, .listed_max = 1};
+        sw_crash_groups_free(&groups);
+        status = sw_crash_groups_query(scan, &one, &groups, &error);
     }
+    if (status == SW_OK)
+        sw_crash_group_write(&groups, 0, json);
     sw_crash_groups_free(&groups);
+    sw_triage_destroy(triage);
     sw_crash_detail detail = {0};
     if (status == SW_OK)
         status = sw_crash_detail_query(scan, walks, (sw_crash_id){.upload = crash}, &detail, &error);

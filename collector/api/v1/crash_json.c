@@ -56,17 +56,50 @@ static void write_place(const sw_crash_frame *frame, sw_json_writer *json)
     put_known(json, "module", frame->module);
 }
 
+static void put_time(sw_json_writer *json, const char *name, int64_t time_ns)
+{
+    put_number(json, name, time_ns ? time_ns : SW_ABSENT);
+}
+
+void sw_group_decision_write(sw_identity id, const sw_group_decision *decision, sw_json_writer *json)
+{
+    put_id(json, "id", id, 0);
+    sw_json_put_text(json, "state", sw_group_state_names[sw_group_state_of(decision)]);
+    put_known(json, "resolved_in", decision->resolved_in);
+    put_known(json, "note", decision->note);
+    put_time(json, "decided_ns", decision->decided_ns);
+    put_time(json, "returned_ns", decision->returned_ns);
+}
+
+static void write_points(sw_crash_tally_run points, sw_json_writer *json)
+{
+    sw_json_open_array(json, "points");
+    for (size_t i = 0; i < points.count; i++) {
+        sw_json_open_object(json, NULL);
+        sw_json_put_real(json, "time", (double)((long double)points.items[i].key / SW_SECOND));
+        sw_json_put_integer(json, "count", points.items[i].count);
+        sw_json_close_object(json);
+    }
+    sw_json_close_array(json);
+}
+
+static void put_title(sw_json_writer *json, sw_slice title)
+{
+    sw_json_put_string(json, "title", title.size ? title : sw_text("(its crashes have expired)"));
+}
+
 static void write_group(const sw_crash_groups *groups, const sw_crash_group *group, sw_json_writer *json)
 {
-    const sw_crash_variant *variant = &groups->classifier.variants.items[group->variant];
-    put_id(json, "id", group->id, 0);
-    sw_json_put_string(json, "title", variant->title);
+    const sw_crash_variant *variant = group->variant;
+    sw_group_decision_write(group->id, &group->decision, json);
+    put_title(json, variant->title);
     sw_json_put_integer(json, "count", group->count);
     sw_json_put_integer(json, "unhandled", group->unhandled);
-    sw_json_put_integer(json, "instances", group->instances);
+    put_number(json, "instances", group->instances ? group->instances : SW_ABSENT);
+    sw_json_put_integer(json, "users", group->users);
     sw_json_put_string(json, SW_SERVICE_LABEL, groups->services.items[group->service].name);
     put_known(json, "name", variant->name);
-    put_known(json, "message", sw_buffer_slice(&group->latest.message));
+    put_known(json, "message", group->message);
     write_place(&variant->signature.top, json);
     sw_json_open_array(json, "signature");
     for (size_t i = 0; i < variant->signature.part_count; i++)
@@ -75,8 +108,11 @@ static void write_group(const sw_crash_groups *groups, const sw_crash_group *gro
     sw_json_put_bool(json, "needs_symbols", variant->signature.needs_symbols);
     sw_json_put_bool(json, "unreadable", sw_slice_is(variant->name, SW_UNREADABLE_CRASH));
     sw_json_put_integer(json, "first_seen_ns", group->first_ns);
-    sw_json_put_integer(json, "last_seen_ns", group->latest.time_ns);
-    put_id(json, "latest_crash", group->latest.id.upload, group->latest.id.row);
+    put_number(json, "last_seen_ns", group->count ? group->latest.time_ns : SW_ABSENT);
+    if (group->count)
+        put_id(json, "latest_crash", group->latest.id.upload, group->latest.id.row);
+    else
+        sw_json_put_null(json, "latest_crash");
 
     const sw_release *releases = groups->services.items[group->service].releases.all.items;
     sw_json_open_array(json, "releases");
@@ -89,44 +125,66 @@ static void write_group(const sw_crash_groups *groups, const sw_crash_group *gro
     sw_json_close_array(json);
     put_known(json, "first_release", group->first_release ? releases[group->first_release - 1].version : sw_text(""));
     sw_json_put_bool(json, "new_in_release", group->is_new);
-    if (!groups->spec.step_ns)
-        return;
-
-    sw_json_open_array(json, "points");
-    for (size_t i = 0; i < group->points.count; i++) {
+    sw_json_open_array(json, "merged");
+    for (const sw_merged_group *merged = group->merged; merged; merged = merged->next) {
         sw_json_open_object(json, NULL);
-        sw_json_put_real(json, "time", (double)((long double)group->points.items[i].key / SW_SECOND));
-        sw_json_put_integer(json, "count", group->points.items[i].count);
+        put_id(json, "id", merged->id, 0);
+        put_title(json, merged->title);
+        sw_json_close_object(json);
+    }
+    sw_json_close_array(json);
+    if (groups->spec.step_ns)
+        write_points(group->points, json);
+}
+
+static void write_series(const sw_crash_groups *groups, sw_json_writer *json)
+{
+    sw_json_put_integer(json, "step_ns", groups->spec.step_ns);
+    sw_json_open_array(json, "series");
+    for (size_t i = 0; i < groups->services.count; i++) {
+        const sw_crash_service *service = &groups->services.items[i];
+        if (service->points.count == 0)
+            continue;
+        sw_json_open_object(json, NULL);
+        sw_json_open_object(json, "labels");
+        sw_json_put_string(json, SW_SERVICE_LABEL, service->name);
+        sw_json_close_object(json);
+        write_points(service->points, json);
         sw_json_close_object(json);
     }
     sw_json_close_array(json);
 }
 
-void sw_crash_groups_write(const sw_crash_groups *groups, size_t limit, sw_json_writer *json)
+void sw_crash_groups_write(const sw_crash_groups *groups, size_t offset, size_t limit, sw_json_writer *json)
 {
     sw_json_put_integer(json, "count", groups->count);
     sw_json_put_integer(json, "unhandled", groups->unhandled);
     sw_json_put_integer(json, "group_count", groups->groups.count);
+    sw_json_open_object(json, "states");
+    for (size_t state = 0; state < SW_GROUP_STATES; state++)
+        sw_json_put_integer(json, sw_group_state_names[state], groups->in_state[state]);
+    sw_json_close_object(json);
     sw_json_open_array(json, "groups");
-    for (size_t i = 0; i < groups->groups.count && i < limit; i++) {
+    for (size_t i = offset; i < groups->groups.count && i - offset < limit; i++) {
         sw_json_open_object(json, NULL);
         write_group(groups, &groups->groups.items[i], json);
         sw_json_close_object(json);
     }
     sw_json_close_array(json);
+    if (groups->spec.step_ns)
+        write_series(groups, json);
 }
 
-void sw_crash_group_write(const sw_crash_groups *groups, sw_json_writer *json)
+void sw_crash_group_write(const sw_crash_groups *groups, size_t offset, sw_json_writer *json)
 {
     write_group(groups, &groups->groups.items[0], json);
-    sw_crash_explanation_write(
-        &groups->classifier.variants.items[groups->groups.items[0].variant].signature.explanation, json);
+    sw_crash_explanation_write(&groups->groups.items[0].variant->signature.explanation, json);
     sw_json_open_array(json, "crashes");
-    for (size_t i = 0; i < groups->listed.count; i++) {
+    for (size_t i = offset; i < groups->listed.count; i++) {
         const sw_listed_crash *crash = &groups->listed.items[i];
         sw_json_open_object(json, NULL);
-        put_id(json, "id", crash->id.upload, crash->id.row);
-        sw_json_put_integer(json, "time_ns", crash->time_ns);
+        put_id(json, "id", crash->at.id.upload, crash->at.id.row);
+        sw_json_put_integer(json, "time_ns", crash->at.time_ns);
         sw_labels_write(sw_buffer_slice(&crash->labels), "labels", json);
         put_known(json, "message", sw_buffer_slice(&crash->message));
         sw_json_put_bool(json, "handled", crash->handled);

@@ -16,50 +16,80 @@
 
 /* Groups: all of them, or the one in the path with its crashes. */
 
-static sw_status refuse_group(const sw_request *request, sw_error *error)
+typedef struct {
+    size_t offset;
+    size_t limit;
+} page;
+
+static sw_status read_common(const sw_request *request, sw_crash_groups_spec *spec, page *asked, sw_error *error)
 {
-    return SW_FAIL(error, SW_ERR_NOT_FOUND,
-                   "no selected crash is in the group \"%.*s\"; a group's id changes when its symbols arrive",
-                   SW_QUOTE(request->path_part));
+    *spec = (sw_crash_groups_spec){.triage = request->triage, .walks = request->walks};
+    bool handled = false;
+    int64_t offset = 0;
+    SW_TRY(sw_request_flag(request, "handled", &handled, error));
+    SW_TRY(sw_query_step(request, &spec->step_ns, error));
+    SW_TRY(sw_query_limit(request, USUAL_LIMIT, &asked->limit, error));
+    SW_TRY(sw_request_integer(request, "offset", 0, INT64_MAX, &offset, error));
+    asked->offset = (size_t)offset;
+    if (sw_request_parameter(request, "handled").size)
+        spec->filter = handled ? SW_CRASHES_HANDLED : SW_CRASHES_UNHANDLED;
+    return SW_OK;
 }
 
 static sw_status answer_groups(const sw_request *request, sw_query *query, sw_json_writer *json, sw_error *error)
 {
-    static const char *const orders[] = {[SW_GROUPS_BY_COUNT] = "count",
-                                         [SW_GROUPS_BY_LAST_SEEN] = "last_seen",
-                                         [SW_GROUPS_BY_FIRST_SEEN] = "first_seen",
-                                         NULL};
-    sw_crash_groups_spec spec = {.walks = request->walks};
-    bool handled = false;
+    static const char *const orders[] = {
+        [SW_GROUPS_BY_COUNT] = "count",           [SW_GROUPS_BY_LAST_SEEN] = "last_seen",
+        [SW_GROUPS_BY_FIRST_SEEN] = "first_seen", [SW_GROUPS_BY_USERS] = "users",
+        [SW_GROUPS_BY_INSTANCES] = "instances",   [SW_GROUPS_BY_TITLE] = "title",
+        [SW_GROUPS_BY_SERVICE] = "service",       NULL};
+    sw_crash_groups_spec spec;
+    page asked;
     size_t order = 0;
-    size_t limit = 0;
-    SW_TRY(sw_request_flag(request, "handled", &handled, error));
-    SW_TRY(sw_query_step(request, &spec.step_ns, error));
+    size_t state = 0;
+    SW_TRY(read_common(request, &spec, &asked, error));
     SW_TRY(sw_query_choice(request, "sort", orders, &order, error));
-    SW_TRY(sw_query_limit(request, USUAL_LIMIT, &limit, error));
-    if (sw_request_parameter(request, "handled").size)
-        spec.filter = handled ? SW_CRASHES_HANDLED : SW_CRASHES_UNHANDLED;
+    SW_TRY(sw_request_flag(request, "reverse", &spec.reverse, error));
+    SW_TRY(sw_query_choice(request, "state", sw_group_state_names, &state, error));
+    SW_TRY(sw_request_flag(request, "new", &spec.only_new, error));
+    SW_TRY(sw_request_time(request, "new_since", &spec.new_since_ns, error));
     spec.order = (sw_crash_group_order)order;
-    bool is_one = request->path_part.size > 0;
-    if (is_one && (!sw_identity_parse(request->path_part, &spec.only) || !sw_identity_is_set(spec.only)))
-        return refuse_group(request, error);
-    spec.listed_max = is_one ? limit : 0;
+    spec.has_state = sw_request_parameter(request, "state").size > 0;
+    spec.state = (sw_group_state)state;
+    spec.has_new_since = sw_request_parameter(request, "new_since").size > 0;
+    spec.search = sw_request_parameter(request, "q");
 
     sw_crash_groups groups;
     sw_status status = sw_crash_groups_query(query->scan, &spec, &groups, error);
-    if (status == SW_OK && !is_one)
-        sw_crash_groups_write(&groups, limit, json);
-    else if (status == SW_OK && groups.groups.count)
-        sw_crash_group_write(&groups, json);
-    else if (status == SW_OK)
-        status = refuse_group(request, error);
+    if (status == SW_OK)
+        sw_crash_groups_write(&groups, asked.offset, asked.limit, json);
+    sw_crash_groups_free(&groups);
+    return status;
+}
+
+static sw_status answer_group(const sw_request *request, sw_query *query, sw_json_writer *json, sw_error *error)
+{
+    static const char *const orders[] = {"newest", "oldest", NULL};
+    sw_crash_groups_spec spec;
+    page asked;
+    size_t order = 0;
+    SW_TRY(read_common(request, &spec, &asked, error));
+    SW_TRY(sw_query_choice(request, "sort", orders, &order, error));
+    SW_TRY(sw_request_group_id(request, &spec.only, error));
+    spec.reverse = order > 0;
+    spec.listed_max = asked.limit + SW_MIN(asked.offset, SIZE_MAX - asked.limit);
+
+    sw_crash_groups groups;
+    sw_status status = sw_crash_groups_query(query->scan, &spec, &groups, error);
+    if (status == SW_OK)
+        sw_crash_group_write(&groups, asked.offset, json);
     sw_crash_groups_free(&groups);
     return status;
 }
 
 static sw_status get_groups(const sw_request *request, sw_response *response, sw_error *error)
 {
-    return sw_query_answer_crashes(request, response, answer_groups, error);
+    return sw_query_answer_crashes(request, response, request->path_part.size ? answer_group : answer_groups, error);
 }
 
 /* One crash. It is looked for in all time. */
@@ -100,6 +130,8 @@ static sw_status write_crash(const sw_request *request, sw_query *query, sw_json
     SW_TRY(sw_scan_open(&query->selection, &query->coverage, &query->scan, error));
     sw_crash_detail detail = {0};
     sw_status status = sw_crash_detail_query(query->scan, request->walks, id, &detail, error);
+    if (status == SW_OK)
+        status = sw_triage_group_id(request->triage, &query->selection, detail.header.service, &detail.group, error);
     if (status == SW_OK) {
         sw_crash_detail_write(&detail, json);
         write_last_seconds(&detail.header, SW_LAST_SECONDS_USUAL_NS, json);
@@ -185,10 +217,13 @@ static sw_status get_timeline(const sw_request *request, sw_response *response, 
     return sw_all_time_answer(request, response, write_timeline, error);
 }
 
-#define GROUP_PARAMETERS SW_SELECTION_PARAMETERS " handled step limit"
+#define GROUP_PARAMETERS SW_SELECTION_PARAMETERS " handled step limit offset sort"
 
 static const sw_route routes[] = {
-    {.method = "GET", .path = "/v1/crashes", .parameters = GROUP_PARAMETERS " sort", .handle = get_groups},
+    {.method = "GET",
+     .path = "/v1/crashes",
+     .parameters = GROUP_PARAMETERS " reverse state q new new_since",
+     .handle = get_groups},
     {.method = "GET", .path = "/v1/crashes/groups/{}", .parameters = GROUP_PARAMETERS, .handle = get_groups},
     {.method = "GET", .path = "/v1/crashes/{}", .parameters = "service", .handle = get_crash},
     {.method = "GET", .path = "/v1/crashes/{}/attachment", .parameters = "service number", .handle = get_attachment},

@@ -171,11 +171,6 @@ static int compare_releases(const void *left, const void *right)
     return SW_ORDER(a->from_instances, b->from_instances);
 }
 
-static int compare_numbers(const void *left, const void *right, void *known)
-{
-    return sw_releases_compare(known, *(const uint32_t *)left, *(const uint32_t *)right);
-}
-
 /* The order is that of all the service's releases, so that it does not change with the selection. */
 static sw_status rank_releases(sw_selection selection, sw_release_health *releases, size_t count, sw_error *error)
 {
@@ -185,25 +180,17 @@ static sw_status rank_releases(sw_selection selection, sw_release_health *releas
     sw_releases known = {0};
     sw_coverage coverage = {0};
     sw_scan *scan = NULL;
-    SW_VEC(uint32_t) order = {0};
-    SW_VEC(size_t) ranks = {0};
+    SW_VEC(uint32_t) ranks = {0};
     sw_status status = sw_scan_open(&selection, &coverage, &scan, error);
     if (status == SW_OK)
-        status = sw_releases_survey(&known, scan, false, error);
-    if (status == SW_OK && !(SW_VEC_EXTEND(&order, known.all.count) && SW_VEC_EXTEND(&ranks, known.all.count)))
+        status = sw_releases_survey(&known, scan, SW_ALL_TIME, error);
+    if (status == SW_OK && known.all.count &&
+        !(SW_VEC_EXTEND(&ranks, known.all.count) && sw_releases_rank(known.all.items, known.all.count, ranks.items)))
         status = SW_FAIL_MEMORY(error);
-    if (status == SW_OK && order.count) {
-        for (uint32_t i = 0; i < order.count; i++)
-            order.items[i] = i + 1;
-        qsort_r(order.items, order.count, sizeof *order.items, compare_numbers, &known);
-        for (size_t i = 0; i < order.count; i++)
-            ranks.items[order.items[i] - 1] = i + 1;
-        for (size_t i = 0; i < count; i++) {
-            size_t position = sw_key_set_find(&known.versions, releases[i].version);
-            releases[i].rank = position == SW_NO_KEY ? 0 : ranks.items[position];
-        }
+    for (size_t i = 0; status == SW_OK && ranks.count && i < count; i++) {
+        uint32_t number = sw_releases_find(&known, releases[i].version);
+        releases[i].rank = number ? ranks.items[number - 1] + 1 : 0;
     }
-    SW_VEC_FREE(&order);
     SW_VEC_FREE(&ranks);
     sw_scan_close(scan);
     sw_coverage_free(&coverage);

@@ -1,35 +1,26 @@
-/* A service's releases, which are the values of its label `version`, and which of two is the newer.
- *
- * If they all look like 1.4.2, perhaps after "name@" or "v", their numbers decide. Otherwise, as with commit hashes,
- * the one whose first upload arrived later is the newer. */
+/* The releases that a service's uploads name, and when each was first seen. model/release.h orders them. */
 #pragma once
 
+#include "model/release.h"
 #include "query/scan/scan.h"
 
-typedef struct {
-    sw_slice version;
-    int64_t first_number; /* of its first upload that is still stored; 0 if that is not known */
-    bool is_selected;
-} sw_release;
-
-/* A zeroed list is empty. */
+/* A zeroed list is empty. A release's number is its position plus 1, and 0 stands for none. */
 typedef struct {
     sw_key_set versions;
     SW_VEC(sw_release) all;
-    bool goes_by_arrival;
 } sw_releases;
 
-/* The number, from 1, of the release that packed labels name; 0 if they name none. False when memory runs out. */
-bool sw_releases_add(sw_releases *releases, sw_slice labels, uint32_t *number);
+/* Copies the version if it is new, and keeps the earlier sighting. An empty version has the number 0. False when memory
+ * runs out. */
+bool sw_releases_add(sw_releases *releases, sw_release release, uint32_t *number);
 
-/* Adds the releases of the uploads in a scan of one service. With `is_selection` it marks them as selected; without,
- * it learns when they first arrived. It adds nothing to the coverage. */
-sw_status sw_releases_survey(sw_releases *releases, sw_scan *scan, bool is_selection, sw_error *error);
+/* The same for the release of the upload that a scan has reached. */
+bool sw_releases_add_upload(sw_releases *releases, const sw_visit *visit, uint32_t *number);
 
-/* Negative if release `a` is the older. */
-int sw_releases_compare(const sw_releases *releases, uint32_t a, uint32_t b);
+uint32_t sw_releases_find(const sw_releases *releases, sw_slice version);
 
-/* The newest of those that are selected, or 0. */
-uint32_t sw_releases_newest(const sw_releases *releases);
+/* Adds the releases of the uploads that start in the range, in a scan of one service. It adds no uploads to the
+ * coverage. */
+sw_status sw_releases_survey(sw_releases *releases, sw_scan *scan, sw_range range, sw_error *error);
 
 void sw_releases_free(sw_releases *releases);

@@ -39,6 +39,15 @@ void sw_coverage_add_losses(sw_coverage *into, const sw_coverage *from)
     into->baseline_uploads += from->baseline_uploads;
 }
 
+bool sw_coverage_add_unreadable(sw_coverage *coverage, const sw_key_set *names)
+{
+    for (size_t i = 0; i < names->keys.count; i++) {
+        if (sw_key_set_add(&coverage->unreadable, names->keys.items[i]) == SW_NO_KEY)
+            return false;
+    }
+    return true;
+}
+
 bool sw_coverage_is_complete(const sw_coverage *coverage)
 {
     return !coverage->dropped_samples && !coverage->dropped_spans && !coverage->dropped_other && !coverage->paused_ns &&

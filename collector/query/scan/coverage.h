@@ -43,6 +43,9 @@ void sw_coverage_subtract(sw_coverage *coverage, const sw_losses *losses);
 /* Adds the uploads of another coverage and their losses, and nothing else of it. */
 void sw_coverage_add_losses(sw_coverage *into, const sw_coverage *from);
 
+/* False when memory runs out. */
+bool sw_coverage_add_unreadable(sw_coverage *coverage, const sw_key_set *names);
+
 /* True when nothing was dropped, skipped, left out, removed, paused, cut short, unprocessed or unreadable, and at most
  * a twentieth was not sampled. */
 bool sw_coverage_is_complete(const sw_coverage *coverage);

@@ -35,11 +35,7 @@ sw_status sw_scan_open(const sw_selection *selection, sw_coverage *coverage, sw_
 
 sw_status sw_scan_note_unreadable(sw_scan *scan, const sw_key_set *names, sw_error *error)
 {
-    for (size_t i = 0; i < names->keys.count; i++) {
-        if (sw_key_set_add(&scan->coverage->unreadable, names->keys.items[i]) == SW_NO_KEY)
-            return SW_FAIL_MEMORY(error);
-    }
-    return SW_OK;
+    return sw_coverage_add_unreadable(scan->coverage, names) ? SW_OK : SW_FAIL_MEMORY(error);
 }
 
 void sw_scan_close(sw_scan *scan)
@@ -60,6 +56,11 @@ void sw_scan_close(sw_scan *scan)
     sw_rollup_state_free(&scan->rollups);
     sw_scan_plan_free(&scan->own_plan);
     sw_free(scan);
+}
+
+const sw_scan_plan *sw_scan_get_plan(const sw_scan *scan)
+{
+    return scan->plan;
 }
 
 const sw_selection *sw_scan_selection(const sw_scan *scan)

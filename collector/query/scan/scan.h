@@ -111,6 +111,7 @@ sw_status sw_scan_share(sw_scan *scan, sw_shared_work *work, void *context, sw_e
 
 void sw_scan_close(sw_scan *scan);
 
+const sw_scan_plan *sw_scan_get_plan(const sw_scan *scan);
 const sw_selection *sw_scan_selection(const sw_scan *scan);
 sw_coverage *sw_scan_coverage(const sw_scan *scan);
 

@@ -294,6 +294,13 @@ sw_slice sw_selector_name(const sw_selector *selector, size_t matcher)
     return selector->matchers[matcher].name;
 }
 
+sw_identity sw_selector_identify(const sw_selector *selector, size_t matcher, sw_identity identity)
+{
+    const matcher_rule *rule = &selector->matchers[matcher];
+    identity = sw_identity_add_number(identity, 2 * (rule->pattern != NULL) + rule->negated);
+    return sw_identity_add(sw_identity_add(identity, rule->name), rule->value);
+}
+
 void sw_selector_remove(sw_selector *selector, size_t matcher)
 {
     matcher_rule *rule = &selector->matchers[matcher];

@@ -2,7 +2,7 @@
  * docs/reference/queries.md. This only tests values; query/scan/scan.h decides which value a matcher is given. */
 #pragma once
 
-#include "base/slice.h"
+#include "base/hash.h"
 #include "base/status.h"
 
 #define SW_MATCHERS_MAX 64
@@ -21,6 +21,9 @@ void sw_selector_free(sw_selector *selector);
 
 size_t sw_selector_count(const sw_selector *selector);
 sw_slice sw_selector_name(const sw_selector *selector, size_t matcher);
+
+/* Extends an identity by all that a matcher says. */
+sw_identity sw_selector_identify(const sw_selector *selector, size_t matcher, sw_identity identity);
 
 /* The later matchers move down by one. */
 void sw_selector_remove(sw_selector *selector, size_t matcher);

@@ -122,7 +122,7 @@ def test_a_group_s_figures_hold_through_sealing(collector):
         "count": 3, "unhandled": 2, "instances": 2, "first_seen_ns": NOW * SECOND, "last_seen_ns": (NOW + 25) * SECOND,
         "releases": [{"version": "1.10.0", "count": 2}, {"version": "1.9.0", "count": 1}], "first_release": "1.9.0",
         "new_in_release": False, "latest_crash": latest, "message": "last", "service_name": "shop"}.items()
-    assert (fresh["new_in_release"], gone["new_in_release"], gone["instances"]) == (True, False, 0)
+    assert (fresh["new_in_release"], gone["new_in_release"], gone["instances"]) == (True, False, None)
     steps = [(NOW + second) // 20 * 20 for second in [0, 10, 25]]
     assert old["points"] == [{"time": step, "count": steps.count(step)} for step in sorted(set(steps))]
     collector.restart()
@@ -142,7 +142,8 @@ def test_a_group_s_figures_hold_through_sealing(collector):
     assert titles(handled=True) == ["old"]
     listed = collector.query(f"/v1/crashes/groups/{old['id']}", limit=2)
     assert (listed["count"], [each["time_ns"] // SECOND - NOW for each in listed["crashes"]]) == (3, [25, 10])
-    assert "no selected crash" in collector.get(f"/v1/crashes/groups/{old['id']}", from_=NOW + 26).problem(404)
+    assert collector.query(f"/v1/crashes/groups/{old['id']}", from_=NOW + 26).items() >= {
+        "title": old["title"], "count": 0, "crashes": [], "first_seen_ns": NOW * SECOND, "last_seen_ns": None}.items()
     fleet = collector.query("/v1/crashes/counts", group_by="service_name")["groups"]
     assert [(group["labels"]["service_name"], group["count"]) for group in fleet] == [("shop", 5), ("other", 1)]
 

@@ -29,6 +29,8 @@ def scope_of(route):
     """Said here apart from the server's own tables."""
     if route in ADMIN:
         return "admin"
+    if route.startswith("POST /v1/crashes/groups/"):
+        return "triage"
     return "upload" if route.startswith("POST") and route.endswith(UPLOAD_ENDINGS) else "read"
 
 
@@ -45,7 +47,7 @@ def guarded(start_module_collector, tmp_path_factory):
     """Tenant "a" has something of every kind, all marked with SECRET. Tenant "b" has nothing."""
     path = tmp_path_factory.mktemp("tokens") / "tokens"
     tokens = {(tenant, scope): make_token(path, tenant, scope)
-              for tenant in "ab" for scope in ("upload", "read", "admin", "upload,read,admin")}
+              for tenant in "ab" for scope in ("upload", "read", "triage", "admin", "upload,read,admin")}
     collector = start_module_collector("--tokens", path, "--log-level", "debug")
     collector.tokens, collector.token = tokens, tokens["a", "upload,read,admin"]
 
@@ -97,9 +99,10 @@ def test_every_route_needs_a_token_with_its_scope(guarded, routes):
     for route in routes:
         assert call(guarded, route, {})[0] == 401, route
         assert call(guarded, route, bearer(32 * "0"))[0] == 401, route
-        for scope in "upload", "read", "admin":
+        for scope in "upload", "read", "triage", "admin":
             status, _ = call(guarded, route, bearer(guarded.tokens["b", scope]))
             allowed = scope == scope_of(route) or route == "GET /v1/session"
+            allowed |= scope == "admin" and scope_of(route) in ("symbols", "triage")
             assert (status not in (401, 403)) if allowed else status == 403, (route, scope, status)
     for route in PUBLIC:
         assert call(guarded, route, {})[0] in (200, 404)

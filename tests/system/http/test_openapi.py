@@ -149,7 +149,7 @@ def test_it_lists_every_route_under_v1_and_none_that_is_not_served():
 
 def test_each_route_needs_the_documented_scope(start_collector, tmp_path):
     tokens = {scope: run_command("token", "--tokens", tmp_path / "tokens", "--scope", scope).stdout.strip()
-              for scope in ("upload", "read", "admin")}
+              for scope in ("upload", "read", "triage", "admin")}
     client = Client(start_collector("--tokens", tmp_path / "tokens"))
     for method, path in OPERATIONS:
         security = DOCUMENT["paths"][path][method.lower()].get("security", DOCUMENT["security"])
@@ -159,7 +159,8 @@ def test_each_route_needs_the_documented_scope(start_collector, tmp_path):
         allowed_status = 400 if (method, path) in STRICT_OPERATIONS else 200
         for scope, token in tokens.items():
             client.collector.token = token
-            allowed = not security or security[0]["token"] in ([], [scope])
+            included = [["symbols"], ["triage"]] if scope == "admin" else []
+            allowed = not security or security[0]["token"] in ([], [scope], *included)
             client.call(method, path, allowed_status if allowed else 403, undocumented=1)
 
 
@@ -197,7 +198,7 @@ def ask_in_every_way(client, path):
             variants.append({name: schema["default"]})
     for variant in variants:
         if variant.keys() <= documented.keys():
-            one_is_missing = ("{id}" in path or "{group}" in path) and "selector" in variant
+            one_is_missing = "{id}" in path and "selector" in variant
             if variant.get("per") == "counter":
                 variant["counter"] = "depth"
             if "measure" in variant:
@@ -268,6 +269,11 @@ def test_replies_hold_exactly_the_documented_members(start_collector, closed_por
     for method, path in OPERATIONS:
         if method == "GET" and path != "/v1/recordings/stream":
             ask_in_every_way(client, path)
+    merged = client.collector.query("/v1/crashes", selector='{service_name="app"}')["groups"]
+    client.call("POST", "/v1/crashes/groups/{group}/merge", group=[each["id"] for each in merged])
+    client.call("POST", "/v1/crashes/groups/{group}", state="resolved", release="1.1", note="fixed")
+    client.call("GET", "/v1/crashes/groups/{group}", until=1)
+    client.call("POST", "/v1/crashes/groups/{group}/unmerge")
     client.call("DELETE", "/v1/symbols/{build}")
     client.call("GET", "/v1/symbols/missing", from_=0)
     client.path_parts["crash"] = recording
