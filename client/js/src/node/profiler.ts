@@ -1,14 +1,15 @@
 // Puts together the profiler of one thread of Node.
 
+import { executionAsyncResource } from 'node:async_hooks';
 import { Session } from 'node:inspector';
-import { constants, PerformanceObserver, type PerformanceEntry } from 'node:perf_hooks';
 import { getHeapStatistics } from 'node:v8';
 import { isMainThread, threadId } from 'node:worker_threads';
 
-import { PointKind, type Attributes, type Batch } from '../core/batch.js';
+import { PointKind, type Batch } from '../core/batch.js';
 import { Recorder } from '../core/recorder.js';
 import { NO_SCOPE } from '../core/scope.js';
 import { end } from '../core/session.js';
+import { Collections } from './collections.js';
 import { AsyncContext } from './context.js';
 import { cpuNs } from './cpu.js';
 import { CpuAccount } from './cpu_account.js';
@@ -23,15 +24,14 @@ import { ThreadUploader } from './thread_uploader.js';
 
 const BATCH_BYTES_MAX = 2 ** 20;
 
-const COLLECTIONS = new Map<number | undefined, Attributes>([
-    [constants.NODE_PERFORMANCE_GC_MINOR, [['kind', 'minor']]],
-    [constants.NODE_PERFORMANCE_GC_MAJOR, [['kind', 'major']]],
-    [constants.NODE_PERFORMANCE_GC_INCREMENTAL, [['kind', 'incremental']]],
-    [constants.NODE_PERFORMANCE_GC_WEAKCB, [['kind', 'weak callbacks']]],
-]);
-
 /** What the middleware records into, while a profiler runs. */
 export const serving: { requests?: Requests } = {};
+
+/**
+ * One of Node's tick objects. A full collection that finds none drops their shape, and every process.nextTick costs
+ * five times as much from then on. The library causes such collections in programs that would have had none.
+ */
+const kept: { tick?: object } = {};
 
 function later(work: () => void, delayMs: number): () => void {
     const timer = setTimeout(work, delayMs).unref();
@@ -48,6 +48,7 @@ function addGauges(batch: Batch): void {
 
 export function createRecorder(options: Options): Recorder {
     const { settings, heap, worker } = readOptions(options);
+    process.nextTick(() => kept.tick ??= executionAsyncResource());
     const session = new Session();
     session.connect();
     const context = new AsyncContext();
@@ -58,13 +59,6 @@ export function createRecorder(options: Options): Recorder {
     const sampler = new V8Sampler(session, context, account);
     const heapSampler = heap.mode && new HeapSampler(session, heap.mode, heap.period);
 
-    const addCollections = (entries: PerformanceEntry[]): void => entries.forEach(entry => {
-        const attributes = COLLECTIONS.get((entry as { detail?: { kind?: number } }).detail?.kind) ?? [];
-        recorder.record(batch => batch.addPause(entry.startTime, entry.duration, 'gc', attributes));
-    });
-    // Node 18 has takeRecords, but its type declarations do not.
-    const collections = new PerformanceObserver(list => addCollections(list.getEntries())) as
-        PerformanceObserver & { takeRecords(): PerformanceEntry[] };
     // A monitor, unlike a handler, leaves Node to die as it would have. `exit` follows, and sends the report.
     const onException = (error: unknown, origin: string): void => recorder.reportException(
         error, false, !process.listenerCount('uncaughtException') && !process.hasUncaughtExceptionCaptureCallback(),
@@ -83,7 +77,7 @@ export function createRecorder(options: Options): Recorder {
         uploader, context, sampler, cpuNs, later,
         expectCut: dueInMs => uploader.tell({ dueInMs }),
         drain: last => {
-            addCollections(collections.takeRecords());
+            collections.drain();
             requests.drain();
             account.sendOrphans();
             recorder.recordAlways(addGauges);
@@ -94,7 +88,7 @@ export function createRecorder(options: Options): Recorder {
             process.off('uncaughtExceptionMonitor', onException).off('exit', onExit);
             refuseInterrupts();
             leaveSignalListeners();
-            collections.disconnect();
+            collections.close();
             context.close();
             account.close();
             heapSampler?.close();
@@ -102,6 +96,7 @@ export function createRecorder(options: Options): Recorder {
         },
     });
     const requests = serving.requests = new Requests(recorder, context, settings.exceptions);
+    const collections = new Collections(recorder);
     const leaveSignalListeners = followSignalListeners(uploader, onExit);
     const refuseInterrupts = acceptInterrupts(reason => {
         if (reason === 'overdue') {
@@ -112,7 +107,6 @@ export function createRecorder(options: Options): Recorder {
         }
     });
     context.log.onCrowded = () => void later(() => recorder.recording && recorder.cut(), 0);
-    collections.observe({ entryTypes: ['gc'] });
     process.on('exit', onExit);
     if (settings.exceptions) {
         process.on('uncaughtExceptionMonitor', onException);
