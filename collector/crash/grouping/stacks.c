@@ -25,7 +25,8 @@ static sw_part make_part(const part_list *list, const sw_crash_frame *frame)
         return part;
     /* An event of a managed platform may have native frames too, and .NET's own have addresses. */
     bool is_managed = !part.is_unnamed && (frame->is_script || frame->scope.size);
-    if (is_managed && sw_name_is_any(list->platform, SW_WORDS("java", "android", "groovy", "kotlin", "scala")))
+    if (is_managed && (sw_name_is_any(list->platform, SW_WORDS("java", "android", "groovy", "kotlin", "scala")) ||
+                       sw_slice_ends_with(frame->file, ".java") || sw_slice_ends_with(frame->file, ".kt")))
         sw_part_refine_jvm(&part, list->pool);
     else if (is_managed && sw_name_is_any(list->platform, SW_WORDS("csharp", "dotnet")))
         sw_part_refine_dotnet(&part, list->pool);

@@ -133,7 +133,7 @@ CASES = {
     "lambdas": [
         ("NullPointerException in Api.lambda$show", [
             java("shop.Api:show", "shop.Api$$Lambda$1/0x0000123:run", "shop.Api:lambda$show$0"),
-            java("shop.Api:show", "shop.Api:lambda$show$2", filename="Api.java"),
+            {**java("shop.Api:show", "shop.Api:lambda$show$2", filename="Api.java"), "platform": "other"},
             java("shop.Api:show", "shop.Api$$ExternalSyntheticLambda7:run", "shop.Api:$r8$lambda$Xy_z",
                  "shop.Api:lambda$show$4$shop-Api")]),
         ("NullPointerException in Api.lambda$hide", [java("shop.Api:show", "shop.Api:lambda$hide$0")])],
