@@ -109,6 +109,19 @@ def test_stored_events_are_regrouped_and_join_new_ones(upgraded):
         assert {group["id"] for group in groups_of(service, 2 * send_case(service, case, NOW))} == ids
 
 
+def test_the_ids_that_the_release_gave_out_lead_to_their_groups(upgraded):
+    """Where no group has split, the new one has the latest crash of the old."""
+    upgraded.start()
+    for _ in range(2):
+        for case, former in json.loads((GOLDEN / "groups.json").read_text()).items():
+            for former_id, crash_id in former.items():
+                group = upgraded.get(f"/v1/crashes/groups/{former_id}", from_=0).ok()
+                assert group["service_name"] == service_of(upgraded, case).name and group["count"]
+                if case in ["lambdas", "browsers' spellings", "templates"]:
+                    assert crash_id in [each["id"] for each in group["crashes"]]
+        upgraded.restart()
+
+
 def test_an_answer_is_marked_until_all_is_regrouped(upgraded):
     storm = Service(upgraded.start(), "storm")
 
