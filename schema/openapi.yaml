@@ -688,6 +688,10 @@ paths:
           in: query
           description: Which crashes come first
           schema: {type: string, enum: [newest, oldest], default: newest}
+        - name: tags
+          in: query
+          description: "Also count its crashes by label and annotation, and give this many values of each"
+          schema: {type: integer, minimum: 0, default: 0}
       responses:
         "200":
           description: The answer
@@ -2480,6 +2484,23 @@ components:
       properties:
         crashes: {type: array, items: {$ref: "#/components/schemas/ListedCrash"}, description: A page of all count}
         grouping: {$ref: "#/components/schemas/Grouping"}
+        tags: {type: array, items: {$ref: "#/components/schemas/TagCounts"}, description: With tags; by name}
+    TagCounts:
+      type: object
+      required: [name, count, value_count, values]
+      properties:
+        name: {type: string}
+        count: {type: integer, description: The crashes that have it}
+        value_count: {type: integer}
+        values:
+          type: array
+          description: The most common first
+          items:
+            type: object
+            required: [value, count]
+            properties:
+              value: {type: string}
+              count: {type: integer}
     Grouping:
       description: What gave the group's latest crash its signature.
       type: object

@@ -9,9 +9,9 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from crash_reports import SYMBOLS, dump, submit
+from crash_reports import SYMBOLS, dump, send, submit
 from field_capture import PAGES
-from harness import CORPUS, Collector, wait_for
+from harness import CORPUS, Collector, Service, wait_for
 from native_builder import Batch
 from orders import hear, order
 from pprof_builder import pprof
@@ -116,6 +116,17 @@ def test_a_crash_is_named_by_symbols_that_came_through_another_process(cluster, 
     assert_same(cluster, single, ["desk"])
     assert cluster.queriers[0].query("/v1/crashes")["count"] == 1
     wait_for(lambda: cluster.keys("files/inbox/") == [], "an empty inbox")
+
+
+def test_a_session_counts_once_through_any_gateways(cluster, single):
+    for gateway, status in zip(itertools.cycle(cluster.gateways), ["ok", "crashed", "crashed", "ok"]):
+        update = {"sid": "1", "did": "ann", "status": status, "started": START, "attrs": {"release": "1.0"}}
+        for collector in single, gateway:
+            send(Service(collector, "visits"), ({"type": "session"}, update)).ok()
+    cluster.settle()
+    for collector in [single, *cluster.queriers]:
+        [release] = Service(collector, "visits").query("/v1/releases/health")["releases"]
+        assert [release[name] for name in ("sessions", "crashed", "users", "crashed_users")] == [1, 1, 1, 1]
 
 
 def test_orders_and_clients_are_the_whole_cluster_s(cluster):

@@ -2,6 +2,7 @@
 
 #include <stdio.h>
 
+#include "api/v1/crash_event_json.h"
 #include "api/v1/crash_json.h"
 #include "api/v1/profile_params.h"
 #include "api/v1/recording_json.h"
@@ -78,11 +79,20 @@ static sw_status answer_group(const sw_request *request, sw_query *query, sw_jso
     SW_TRY(sw_request_group_id(request, &spec.only, error));
     spec.reverse = order > 0;
     spec.listed_max = asked.limit + SW_MIN(asked.offset, SIZE_MAX - asked.limit);
+    int64_t tag_values = 0;
+    SW_TRY(sw_request_integer(request, "tags", 0, INT32_MAX, &tag_values, error));
+    sw_tag_counts tags = {0};
+    spec.visitor = tag_values ? sw_tag_counts_add : NULL;
+    spec.visitor_context = &tags;
 
     sw_crash_groups groups;
     sw_status status = sw_crash_groups_query(query->scan, &spec, &groups, error);
     if (status == SW_OK)
         sw_crash_group_write(&groups, asked.offset, json);
+    sw_tag_counts_rank(&tags);
+    if (status == SW_OK && tag_values)
+        sw_tag_counts_write(&tags, (size_t)tag_values, json);
+    sw_tag_counts_free(&tags);
     sw_crash_groups_free(&groups);
     return status;
 }
@@ -224,7 +234,7 @@ static const sw_route routes[] = {
      .path = "/v1/crashes",
      .parameters = GROUP_PARAMETERS " reverse state q new new_since",
      .handle = get_groups},
-    {.method = "GET", .path = "/v1/crashes/groups/{}", .parameters = GROUP_PARAMETERS, .handle = get_groups},
+    {.method = "GET", .path = "/v1/crashes/groups/{}", .parameters = GROUP_PARAMETERS " tags", .handle = get_groups},
     {.method = "GET", .path = "/v1/crashes/{}", .parameters = "service", .handle = get_crash},
     {.method = "GET", .path = "/v1/crashes/{}/attachment", .parameters = "service number", .handle = get_attachment},
     {.method = "GET",

@@ -58,6 +58,18 @@ def test_a_crash_has_what_its_event_says(service):
     assert set(details["extra"]["odd"]) == {"\ufffd"}
 
 
+def test_a_group_counts_its_tags(service):
+    for number in range(6):
+        send(service, event(tags={"zone": "abbccc"[number], "beta": number < 2 or None}, release="1.0")).ok()
+    send(service, event("Another", tags={"zone": "a"})).ok()
+    tags = {tag.pop("name"): tag for tag in
+            service.query(f"/v1/crashes/groups/{groups_of(service, 7)[0]['id']}", tags=2, limit=1)["tags"]}
+    assert tags["zone"] == {"count": 6, "value_count": 3,
+                            "values": [{"value": "c", "count": 3}, {"value": "b", "count": 2}]}
+    assert (tags["beta"]["count"], tags["version"]["values"]) == (2, [{"value": "1.0", "count": 6}])
+    assert "event_id" not in tags
+
+
 def leaky_event():
     frames = [{"function": "check_password", "filename": "auth.py", "lineno": 3, "vars": {"password": "s3cret-1"},
                "context_line": "connect(password='s3cret-2')"}]
