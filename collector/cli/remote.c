@@ -161,8 +161,8 @@ static sw_status attempt(sw_remote *remote, bool is_upload, sw_error *error)
     if (status == 200)
         return SW_OK;
     explain_refusal(remote, status, error);
-    if (status == 409)
-        return SW_ERR_CONFLICT;
+    if (status == 404 || status == 409)
+        return status == 404 ? SW_ERR_NOT_FOUND : SW_ERR_CONFLICT;
     return status == 429 || (is_upload && status >= 502 && status <= 504) ? SW_ERR_BUSY : SW_ERR_MALFORMED;
 }
 
