@@ -41,7 +41,8 @@ function Contained({ children }: { children: ComponentChildren }) {
 }
 
 export function App() {
-    const { view: named, recording, crash } = usePlace();
+    const { view: named, recording, crash: crashId, crash_group: group } = usePlace();
+    const crash = crashId ?? group;
     const session = useQuery<Session>('session', {});
     const view = VIEWS.find(({ name }) => name === (recording ? 'recordings' : crash ? 'crashes' : named));
     useEffect(() => void (document.title = `${view?.title ?? 'Not found'} · Stackwell`), [view]);
@@ -53,7 +54,7 @@ export function App() {
             <TopBar views={VIEWS} current={view} session={session.data} />
             {!recording && !crash && <SelectionBar withRange={named !== 'capture'} />}
             <main>
-                <Contained key={recording ?? crash ?? named}>
+                <Contained key={recording ?? (crash ? 'crash' : named)}>
                     {Body ? <Body /> : <Empty title={`There is no view called “${named}”`} />}
                 </Contained>
             </main>

@@ -17,6 +17,7 @@ FOLDER = ROOT / "tests/browser/dashboard"
 SCENARIOS = {name: path.name for path in sorted(FOLDER.glob("*.js"))
              for name in re.findall(r"^exports\.(\w+) = async", path.read_text(), re.MULTILINE)}
 CAPTURE = "a_capture_goes_to_the_chosen_instances"
+CRASHES = [name for name, file in SCENARIOS.items() if file == "crashes.js"]
 FIRST_USE = "a_new_user_signs_in_and_drops_a_file"
 
 
@@ -45,9 +46,14 @@ def fleet(module_collector):
     return dashboard_fleet.seed(module_collector)
 
 
-@pytest.mark.parametrize("scenario", [name for name in SCENARIOS if name not in (CAPTURE, FIRST_USE)])
+@pytest.mark.parametrize("scenario", [name for name in SCENARIOS if name not in (CAPTURE, FIRST_USE, *CRASHES)])
 def test_view(play, module_collector, fleet, scenario):
     play(scenario, module_collector, fleet)
+
+
+@pytest.mark.parametrize("scenario", CRASHES)
+def test_crashes(play, collector, scenario):
+    play(scenario, collector, dashboard_fleet.seed_crashes(collector))
 
 
 def test_capture(play, module_collector):

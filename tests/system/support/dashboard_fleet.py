@@ -3,6 +3,8 @@
 import random
 import time
 
+from crash_reports import event, groups_of, send as send_envelope
+from harness import Service
 from native_builder import Batch, pb
 
 MS = 10**6
@@ -118,3 +120,32 @@ def seed(collector):
     return {"start": start_ns // SECOND, "game": send(game_batch(start_ns)), "large": send(large_batch(day_before_ns)),
             "awkward": send(awkward_batch(day_before_ns)), "awkwardNames": AWKWARD_NAMES,
             "awkwardService": AWKWARD_SERVICE, "buildId": BUILD_ID}
+
+
+def seed_crashes(collector):
+    """111 crashes in 53 groups, and the sessions of two releases."""
+    shop, now = Service(collector, "shop"), int(time.time()) - 600
+    frame = {"function": "pay", "filename": "shop.js", "lineno": 7, "pre_context": ["// Pays."],
+             "context_line": "<b>charge(card)</b>", "vars": {"cart": {"items": 2}, "password": "hunter2"}}
+    for number in range(55):
+        sent = event("TypeError", f"order {number} failed", [frame], timestamp=now + number, release="1.0",
+                     level="fatal", user={"id": f"u{number % 3}"}, tags={"zone": "eu" if number % 5 else "us"},
+                     request={"method": "POST", "url": "/pay", "headers": {"Cookie": "a=1"}},
+                     breadcrumbs=[{"timestamp": now + number - 2, "category": "http", "level": "info",
+                                   "message": "GET /cart", "data": {"status": 500}}])
+        sent["exception"]["values"].insert(0, event("KeyError", "'card'", "find")["exception"]["values"][0])
+        send_envelope(shop, sent).ok()
+    batch = Batch("shop", now * SECOND, labels={"version": "1.0"})
+    for name, function in 4 * [("IOError", "sync")] + 2 * [("OSError", "sync")] + \
+            [(f"Fault{number}", "run") for number in range(49)]:
+        batch.message.crashes.add(time_ns=0, name=batch.string(name), handled=True,
+                                  crashed={"stack": batch.stack(function)})
+    collector.ingest(batch, service=None)
+    long_name = 3 * "UnsupportedPaymentInstrument" + "Exception"
+    send_envelope(shop, event(long_name, stack="refund", timestamp=now + 99, release="1.1")).ok()
+    for release, counts in [("1.0", [{"did": "u0", "crashed": 1}, {"did": "u1", "exited": 3}]),
+                            ("1.1", [{"exited": 29_999, "crashed": 1}])]:
+        aggregates = [{"started": now, **each} for each in counts]
+        send_envelope(shop, ({"type": "sessions"}, {"attrs": {"release": release}, "aggregates": aggregates})).ok()
+    groups_of(shop, 111)
+    return {"longTitle": f"{long_name} in refund"}

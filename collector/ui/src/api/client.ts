@@ -2,7 +2,8 @@
 import { Kept } from '../state/storage';
 import { Store } from '../state/store';
 
-export type Parameters = Readonly<Record<string, string | number | boolean | string[] | undefined>>;
+/** An empty value is left out. Null is sent, as an empty one. */
+export type Parameters = Readonly<Record<string, string | number | boolean | string[] | null | undefined>>;
 
 export const token = new Kept('sessionStorage', 'stackwell.token');
 
@@ -25,7 +26,7 @@ function address(path: string, parameters: Parameters): string {
     const query = new URLSearchParams();
     for (const [name, values] of Object.entries(parameters)) {
         for (const value of [values].flat()) {
-            if (value !== undefined && value !== '') query.append(name, String(value));
+            if (value !== undefined && value !== '') query.append(name, String(value ?? ''));
         }
     }
     return `v1/${path}?${query}`;

@@ -53,7 +53,7 @@ export function SearchBox({ label }: { label: string }) {
             placeholder={`${label}  ( / )`}
             spellcheck={false}
             value={usePlace().search ?? ''}
-            onInput={event => change({ search: event.currentTarget.value }, 'replace')}
+            onInput={event => change({ search: event.currentTarget.value, offset: '' }, 'replace')}
         />
     );
 }

@@ -5,6 +5,8 @@ import { count } from '../format/units';
 import { change, usePlace } from '../state/place';
 
 const PAGE_ROWS = 100;
+/** The `limit` of a table that has a `total`. */
+export const FETCHED_ROWS = 50;
 
 export interface Column<Row> {
     title: string;
@@ -16,13 +18,17 @@ export interface Column<Row> {
     /** From 0 to 1: a bar behind the figure. */
     share?: (row: Row) => number;
     hint?: string;
+    /** In place of `order`, for rows that the collector sorts and pages: its names for this order, and the reverse. */
+    sorts?: readonly [usual: string, reverse?: string];
 }
 
 interface Props<Row> {
     /** The name in the address under which the order is kept, as a column's title with a minus sign if reversed. */
     sortKey: string;
-    /** The title of the column by which the rows come sorted. */
+    /** The title of the column by which the rows come sorted, or the collector's name for that order. */
     sortedBy?: string;
+    /** For rows that the collector sorts and pages: how many there are in all. The address has the `offset`. */
+    total?: number;
     columns: (Column<Row> | false)[];
     rows: Row[];
     isSelected?: (row: Row) => boolean;
@@ -44,22 +50,50 @@ function moveFocus(event: KeyboardEvent, row: HTMLElement): void {
     else row.click();
 }
 
+function Pager({ total }: { total: number }) {
+    const offset = Number(usePlace().offset ?? 0);
+    const end = Math.min(offset + FETCHED_ROWS, total);
+    /* A disabled button would lose the focus. */
+    const turn = (title: string, to: number, isPossible: boolean) => (
+        <button aria-disabled={!isPossible} onClick={() => isPossible && change({ offset: to > 0 ? String(to) : '' })}>
+            {title}
+        </button>
+    );
+    if (!offset && total <= FETCHED_ROWS) return null;
+    return (
+        <nav class="pager row" aria-label="Pages">
+            <span class="note">{offset < total && `${count(offset + 1)}–${count(end)} of ${count(total)}`}</span>
+            {turn('Previous', Math.min(offset, total) - FETCHED_ROWS, offset > 0)}
+            {turn('Next', end, end < total)}
+        </nav>
+    );
+}
+
 export function Table<Row>({ sortKey, sortedBy, rows, isSelected, onSelect, empty = 'None', ...props }: Props<Row>) {
     const [shownCount, setShownCount] = useState(PAGE_ROWS);
     const columns = props.columns.filter(column => column !== false);
     const sort = usePlace()[sortKey] ?? sortedBy;
-    const reversed = sort?.startsWith('-') ?? false;
-    const sortColumn = columns.find(({ title }) => title === sort?.replace(/^-/, ''));
-    if (!rows.length) return <p class="state small">{empty}</p>;
+    const sortColumn = columns.find(({ title, sorts }) => (sorts ?? [title]).includes(sort?.replace(/^-/, '')));
+    const reversed = sortColumn?.sorts ? sort !== sortColumn.sorts[0] : (sort?.startsWith('-') ?? false);
+    const pager = props.total !== undefined && <Pager total={props.total} />;
+    if (!rows.length)
+        return (
+            <>
+                <p class="state small">{empty}</p>
+                {pager}
+            </>
+        );
 
     const sorted = sortColumn?.order ? sortRows(rows, sortColumn.order, reversed) : rows;
     const direction = (column: Column<Row>) => (Boolean(column.kind) === reversed ? 'descending' : 'ascending');
+    const sortBy = ({ title, sorts }: Column<Row>) => {
+        const [usual, reverse = usual] = sorts ?? [title, `-${title}`];
+        change({ [sortKey]: sort === usual ? reverse : usual, ...(sorts && { offset: '' }) });
+    };
     const heading = (column: Column<Row>) => (
         <th class={column.kind} title={column.hint} aria-sort={column === sortColumn ? direction(column) : undefined}>
-            {column.order ? (
-                <button onClick={() => change({ [sortKey]: (sort === column.title ? '-' : '') + column.title })}>
-                    {column.title}
-                </button>
+            {(column.order ?? column.sorts) ? (
+                <button onClick={() => sortBy(column)}>{column.title}</button>
             ) : (
                 column.title
             )}
@@ -77,7 +111,7 @@ export function Table<Row>({ sortKey, sortedBy, rows, isSelected, onSelect, empt
             </td>
         );
     };
-    return (
+    const table = (
         <div class="table">
             <table>
                 <thead>
@@ -102,6 +136,12 @@ export function Table<Row>({ sortKey, sortedBy, rows, isSelected, onSelect, empt
                 </button>
             )}
         </div>
+    );
+    return (
+        <>
+            {table}
+            {pager}
+        </>
     );
 }
 

@@ -20,7 +20,8 @@ export function addressOf(place: Place): string {
 /** `replace` is for changes that come in streams, such as typing and panning, which would flood the history. */
 export function go(place: Place, history: 'push' | 'replace' = 'push'): void {
     if (addressOf(place) === addressOf(current.value)) return;
-    const changesView = place.view !== current.value.view || place.recording !== current.value.recording;
+    const pageOf = ({ view, recording, crash, crash_group }: Place) => [view, recording, !crash && !crash_group].join();
+    const changesView = pageOf(place) !== pageOf(current.value);
     window.history[history === 'push' ? 'pushState' : 'replaceState'](null, '', addressOf(place));
     current.set(read());
     if (changesView) scrollTo(0, 0);
