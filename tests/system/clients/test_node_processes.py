@@ -244,16 +244,16 @@ def test_a_request_keeps_its_route_when_it_comes_while_async_hooks_rest(run, ser
         const http = require('http'), {{ executionAsyncId }} = require('async_hooks');
         const sleep = require('timers/promises').setTimeout;
         let fail, plain = 0;
-        const work = response => {{ stackwell.mark('work'); burn(100); response.end(); }};
+        const toil = response => {{ stackwell.mark('toil'); burn(100); response.end(); }};
         const routes = {{
             '/plain': async response => {{ await 0; response.end(String(executionAsyncId())); }},
-            '/promise': async response => {{ await 0; work(response); }},
-            '/timer': response => setTimeout(work, 200, response),
-            '/file': async response => {{ await 0; fs.stat('.', () => setImmediate(work, response)); }},
-            '/both': async response => {{ await sleep(1); await ask('/inner'); work(response); }},
+            '/promise': async response => {{ await 0; toil(response); }},
+            '/timer': response => setTimeout(toil, 200, response),
+            '/file': async response => {{ await 0; fs.stat('.', () => setImmediate(toil, response)); }},
+            '/both': async response => {{ await sleep(1); await ask('/inner'); toil(response); }},
             '/inner': response => response.end(),
             '/rejection': async response => {{ fail = () => response.end(); await 0; throw new RangeError('no'); }},
-            '/span': response => {{ setTimeout(work, 1, response); stackwell.span('own', () => {{}}); }},
+            '/span': response => {{ setTimeout(toil, 1, response); stackwell.span('own', () => {{}}); }},
         }};
         process.on('uncaughtException', () => fail());
         const server = http.createServer(stackwell.handler(
@@ -275,8 +275,8 @@ def test_a_request_keeps_its_route_when_it_comes_while_async_hooks_rest(run, ser
     for matchers in ('route="/promise",span_name="GET /promise"', 'route="/timer"', 'route="/both"', 'route="/span"',
                      f'route="/file",trace_id="{TRACE}"'):
         assert len(service.query("/v1/marks", matchers.split(",")[0])["marks"]) == 1
-        assert "work" in totals(service, "cpu", matchers)
-    assert totals(service, "cpu", 'route=~"|/plain"').get("work", 0) < totals(service, "cpu")["work"] / 5
+        assert totals(service, "cpu", matchers)["toil"] > 10 * MS
+    assert totals(service, "cpu", 'route=~"|/plain"').get("toil", 0) < totals(service, "cpu")["toil"] / 10
     assert totals(service, "wall", 'route="/timer"')["(waiting)"] > 150 * MS
     assert service.query("/v1/crashes", 'route="/rejection"')["groups"][0]["name"] == "RangeError"
     assert service.query("/v1/counters", 'route="/plain"')["counters"][0]["total"] == int(output)
