@@ -5,7 +5,7 @@
  * expression that ends in SW_UNWIND_END. All these values are stored. */
 #pragma once
 
-#include "base/slice.h"
+#include "base/buffer.h"
 #include "symbols/cpu.h"
 
 #define SW_UNWIND_PROGRAM_BYTES_MAX 1024
@@ -36,6 +36,12 @@ typedef enum {
     SW_UNWIND_SHIFT_LEFT,
     SW_UNWIND_AT_LEAST,
 } sw_unwind_operation;
+
+static inline void sw_unwind_put_number(sw_buffer *expression, uint64_t number)
+{
+    sw_buffer_put_byte(expression, SW_UNWIND_NUMBER);
+    sw_buffer_put_signed(expression, (int64_t)number);
+}
 
 typedef struct {
     uint64_t values[SW_UNWIND_TARGETS];

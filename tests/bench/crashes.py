@@ -21,11 +21,11 @@ CONNECTIONS = 64
 DOWNLOADS = 200
 SERVICE = "checkout"
 TARGETS = {
-    "storm_rate": Target("Sentry events counted a second, against the release", "x", 5, None, True),
-    "storm_disk": Target("Disk for each event of a storm", " bytes", 400),
-    "list_all": Target("List of groups over ten times the crashes", "x", 3),
-    "list_week": Target("The same, for a week that slides", "x", 3),
-    "list_first": Target("The same, when that week is first asked for", "x"),
+    "storm_rate": Target("Crashes: Sentry events counted a second, against the release", "x", 5, None, True),
+    "storm_disk": Target("Crashes: disk for each event of a storm", " bytes", 400),
+    "list_all": Target("Crashes: list of groups over ten times the crashes", "x", 3),
+    "list_week": Target("Crashes: the same, for a week that slides", "x", 3),
+    "list_first": Target("Crashes: the same, when that week is first asked for", "x"),
 }
 
 CALLS = ["serve", "dispatch", "authenticate", "route", "handle_checkout", "load_basket", "apply_discounts", "price"]

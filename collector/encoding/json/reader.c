@@ -206,7 +206,9 @@ static bool note_top_members(sw_json object)
     sw_json_document *document = object.document;
     if (!object.at || object.at != document->top)
         return false;
-    SW_JSON_EACH_MEMBER (member, document->top_count ? (sw_json){0} : object) {
+    if (document->top_count)
+        return document->status == SW_OK;
+    SW_JSON_EACH_MEMBER (member, object) {
         if (document->top_count == SW_JSON_TOP_MEMBERS_MAX) {
             document->top = NULL;
             return false;

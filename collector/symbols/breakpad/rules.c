@@ -55,8 +55,7 @@ void sw_breakpad_compile_word(sw_cpu cpu, sw_slice word, sw_buffer *out)
     if (sign) {
         sw_buffer_put_byte(out, operations[sign - signs]);
     } else if (sw_word_to_number(sw_slice_after(word, negative), 10, &number)) {
-        sw_buffer_put_byte(out, SW_UNWIND_NUMBER);
-        sw_buffer_put_signed(out, (int64_t)(negative ? 0 - number : number));
+        sw_unwind_put_number(out, negative ? 0 - number : number);
     } else if (sw_slice_is(word, ".cfa")) {
         sw_buffer_put_byte(out, SW_UNWIND_CFA);
     } else if (!sw_slice_is(word, ".undef")) {

@@ -78,12 +78,6 @@ static variable *find_variable(compiler *self, sw_slice name)
     return NULL;
 }
 
-static void put_number(sw_buffer *out, uint64_t number)
-{
-    sw_buffer_put_byte(out, SW_UNWIND_NUMBER);
-    sw_buffer_put_signed(out, (int64_t)number);
-}
-
 static void put_register(sw_buffer *out, uint8_t number)
 {
     sw_buffer_put_byte(out, SW_UNWIND_REGISTER);
@@ -95,12 +89,12 @@ static void put_return_place(const sw_windows_record *record, sw_buffer *out)
 {
     if (memchr(record->program.data, '@', record->program.size)) {
         put_register(out, SW_X86_EBP);
-        put_number(out, 4);
+        sw_unwind_put_number(out, 4);
     } else {
         put_register(out, SW_X86_ESP);
         put_register(out, SW_X86_CALLEE_PARAMETER_BYTES);
         sw_buffer_put_byte(out, SW_UNWIND_ADD);
-        put_number(out, record->local_bytes + record->saved_register_bytes);
+        sw_unwind_put_number(out, record->local_bytes + record->saved_register_bytes);
     }
     sw_buffer_put_byte(out, SW_UNWIND_ADD);
     put_register(out, SW_X86_SEARCHED_BYTES);
@@ -118,11 +112,11 @@ static void put_value(compiler *self, sw_slice word)
     else if (sw_slice_is(word, ".cbCalleeParams"))
         put_register(out, SW_X86_CALLEE_PARAMETER_BYTES);
     else if (sw_slice_is(word, ".cbParams"))
-        put_number(out, self->record->parameter_bytes);
+        sw_unwind_put_number(out, self->record->parameter_bytes);
     else if (sw_slice_is(word, ".cbSavedRegs"))
-        put_number(out, self->record->saved_register_bytes);
+        sw_unwind_put_number(out, self->record->saved_register_bytes);
     else if (sw_slice_is(word, ".cbLocals"))
-        put_number(out, self->record->local_bytes);
+        sw_unwind_put_number(out, self->record->local_bytes);
     else if (word.data[0] == '.')
         sw_buffer_put_byte(out, SW_UNWIND_UNKNOWN);
     else
@@ -186,7 +180,7 @@ static bool compile(compiler *self, sw_buffer *program)
         sw_buffer_put_byte(program, SW_UNWIND_END);
     }
     sw_buffer_put_byte(program, SW_X86_CALLEE_PARAMETER_BYTES);
-    put_number(program, self->record->parameter_bytes);
+    sw_unwind_put_number(program, self->record->parameter_bytes);
     sw_buffer_put_byte(program, SW_UNWIND_END);
     return self->operand_count == 0 && find_variable(self, sw_text("$eip"));
 }

@@ -14,15 +14,9 @@ typedef struct {
     sw_buffer program;
 } unwind_reader;
 
-static void put_number(sw_buffer *out, uint64_t number)
-{
-    sw_buffer_put_byte(out, SW_UNWIND_NUMBER);
-    sw_buffer_put_signed(out, (int64_t)number);
-}
-
 static void put_addition(sw_buffer *out, uint64_t number)
 {
-    put_number(out, number);
+    sw_unwind_put_number(out, number);
     sw_buffer_put_byte(out, SW_UNWIND_ADD);
 }
 
@@ -66,9 +60,9 @@ static void put_rule(sw_buffer *out, unsigned target, const Dwarf_Op *operations
         } else if (atom == DW_OP_plus_uconst) {
             put_addition(out, operation->number);
         } else if (atom >= DW_OP_lit0 && atom <= DW_OP_lit31) {
-            put_number(out, atom - DW_OP_lit0);
+            sw_unwind_put_number(out, atom - DW_OP_lit0);
         } else if (atom >= DW_OP_const1u && atom <= DW_OP_consts) {
-            put_number(out, operation->number);
+            sw_unwind_put_number(out, operation->number);
         } else if (atom != DW_OP_stack_value) {
             sw_buffer_put_byte(out, plain_operation(atom));
         }

@@ -56,7 +56,8 @@ def test_every_measure_is_reported(profiles, tmp_path):
     assert result.returncode == 0, result.stderr
     assert "Real load: 6 files" in result.stdout
     rows = [line for line in result.stdout.splitlines() if line.startswith("|")][2:]
-    others = "Pyroscope", "go tool pprof", "Cluster", "Python's", "Node's", "Month", "Wide", "timeline format"
+    others = ("Pyroscope", "go tool pprof", "Cluster", "Python's", "Node's", "Month", "Wide", "timeline format",
+              "Crashes")
     ours = [row for row in rows if not any(word in row for word in others)]
     assert len(ours) == 19
     assert not [row for row in ours if "not measured" in row]
@@ -75,6 +76,13 @@ def test_the_two_builds_take_turns_and_every_measure_gets_a_ratio(profiles, tmp_
     rows = [[cell.strip() for cell in line.split("|")] for line in result.stdout.splitlines() if line.startswith("|")]
     ratios = {row[1]: float(row[4]) for row in rows[2:]}
     assert len(ratios) == 26 and ratios["Real: data directory"] == pytest.approx(1, abs=0.05)
+
+
+def test_a_storm_is_counted_and_downloaded(profiles, tmp_path):
+    result = bench(profiles, tmp_path, "crashes", "--release-binary", BINARY, "--release-rounds", "1")
+    assert result.returncode == 0, result.stderr
+    rows = [line for line in result.stdout.splitlines() if line.startswith("| Crashes")]
+    assert len(rows) >= 2 and not [row for row in rows if "not measured" in row]
 
 
 def test_the_month_leaves_a_chunk_a_day_and_its_sums_are_checked(profiles, tmp_path):
