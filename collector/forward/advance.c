@@ -17,7 +17,7 @@ typedef struct {
     sw_reach reach;
     sw_advance *advance;
     sw_windows windows;
-    sw_crash_classifier classifier;
+    sw_group_finder finder;
     const sw_symbols *symbols; /* of the segment, named if they can be */
     sw_reach tried;            /* the uploads that were begun, and how many windows the last of them spans */
     int64_t last_number;       /* of the segment */
@@ -55,7 +55,7 @@ static sw_status begin_segment(void *context, sw_visit *visit, sw_error *error)
     sw_status status = sw_visit_symbols(visit, SW_SYMBOLS_CODE, &self->symbols, error);
     /* Names are not worth holding the totals back for. */
     visit->unnamed = status != SW_OK && status != SW_ERR_IO;
-    self->classifier.resolver.symbols = visit->unnamed ? NULL : self->rules->symbols;
+    self->finder.classifier.resolver.symbols = visit->unnamed ? NULL : self->rules->symbols;
     if (visit->unnamed)
         status = sw_visit_symbols(visit, SW_SYMBOLS_CODE, &self->symbols, error);
     if (status != SW_OK)
@@ -126,9 +126,10 @@ static sw_status end_segment(void *context, sw_visit *visit, sw_error *error)
 
 static sw_status run_attempt(attempt *self, const sw_scan_plan *plan, sw_error *error)
 {
-    self->windows =
-        (sw_windows){.rules = &self->rules->windows, .count_max = WINDOWS_MAX, .classifier = &self->classifier};
-    self->classifier = (sw_crash_classifier){.walks = self->rules->walks, .resolver.tenant = self->partition->tenant};
+    self->windows = (sw_windows){.rules = &self->rules->windows, .count_max = WINDOWS_MAX, .finder = &self->finder};
+    self->finder =
+        (sw_group_finder){.source = self->rules->source,
+                          .classifier = {.walks = self->rules->walks, .resolver.tenant = self->partition->tenant}};
     self->last_number = plan->last_number;
     if (plan->partitions.count == 0)
         return finish(self, error);
@@ -146,7 +147,7 @@ static sw_status run_attempt(attempt *self, const sw_scan_plan *plan, sw_error *
     if (status == SW_OK && !self->finished)
         status = finish(self, error);
     sw_windows_free(&self->windows);
-    sw_crash_classifier_free(&self->classifier);
+    sw_group_finder_free(&self->finder);
     sw_scan_close(scan);
     sw_coverage_free(&unused);
     return status;

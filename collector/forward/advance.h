@@ -15,7 +15,8 @@ typedef struct {
     sw_epochs epochs;         /* a step stays within one */
     sw_symbol_store *symbols; /* names the addresses in stacks; or NULL */
     sw_crash_walks *walks;
-    size_t bytes_max; /* of a step's messages, unless they are those of one upload in one window */
+    sw_source *source; /* of the crash groups' records */
+    size_t bytes_max;  /* of a step's messages, unless they are those of one upload in one window */
 } sw_advance_rules;
 
 /* How much a step takes on. Keep it from one step of a partition to the next; zeroed, it is the most. */

@@ -283,6 +283,7 @@ static sw_status start(sw_forwarder *self, const sw_forwarder_options *options, 
     self->rules.messages.bytes_max = sw_sender_message_bytes_max(self->sender);
     self->rules.symbols = sw_symbol_store_create(sw_store_source(self->store),
                                                  sw_share_bytes(SW_SHARE_FORWARD_SYMBOLS) / (options->siblings + 1));
+    self->rules.source = sw_store_source(self->store);
     /* It meets each crash once, so it has no use for keeping walks. */
     self->rules.walks = sw_crash_walks_create(sw_store_source(self->store), 0);
     return self->rules.symbols && self->rules.walks ? sw_periodic_job_start(&self->job, error) : SW_FAIL_MEMORY(error);

@@ -136,9 +136,9 @@ static sw_status add_groups(sw_windows *windows, sw_visit *visit, const sw_timel
         if (!sw_range_holds(windows->range, time_ns))
             continue;
         SW_TRY(find_window(windows, time_ns, (sw_window){.kind = kind}, &window, error));
-        size_t known = windows->classifier->variants.count;
-        SW_TRY(sw_group_counts_add(&window->groups, windows->classifier, visit, crashes, row, error));
-        windows->weight += (windows->classifier->variants.count - known) * VARIANT_WEIGHT;
+        size_t known = windows->finder->classifier.variants.count;
+        SW_TRY(sw_group_counts_add(&window->groups, windows->finder, visit, crashes, row, error));
+        windows->weight += (windows->finder->classifier.variants.count - known) * VARIANT_WEIGHT;
     }
     return SW_OK;
 }

@@ -33,9 +33,9 @@ typedef struct {
 /* Set the first four fields and zero the rest. It borrows from the scan's segment, and is read before that ends. */
 typedef struct {
     const sw_window_rules *rules;
-    sw_range range;                  /* records that count outside it are left out */
-    size_t count_max;                /* SW_ERR_LIMIT past this many windows */
-    sw_crash_classifier *classifier; /* it outlives the windows */
+    sw_range range;          /* records that count outside it are left out */
+    size_t count_max;        /* SW_ERR_LIMIT past this many windows */
+    sw_group_finder *finder; /* it outlives the windows */
 
     SW_VEC(sw_window) all;
     size_t weight; /* grows with the memory in use: about one for each sum that is kept */

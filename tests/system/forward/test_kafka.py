@@ -11,7 +11,7 @@ from time import time_ns
 
 import pytest
 
-from crash_reports import SYMBOLS, crash, dump, submit
+from crash_reports import SYMBOLS, crash, dump, settle, submit
 from harness import run_command, wait_for
 from kafka_broker import Broker
 from native_builder import Batch, load_schema, pb
@@ -259,6 +259,13 @@ def test_a_minidump_that_is_walked_again_is_sent_once(start_collector, topic):
     assert message["crashes"] == [{"name": "SIGSEGV", "count": 1, "unhandled": 1}]
     assert message["count"] == collector.query("/v1/crashes")["count"] == 1
     assert [(group["id"], group["title"]) for group in message["groups"]] == [(before["id"], before["title"])]
+
+    [group] = collector.query("/v1/crashes")["groups"]
+    submit(collector, dump(second=1), prod="app")
+    settle(collector)
+    sent = [each for message in having(topic.read(collector), kind="crashes") for each in message["groups"]]
+    assert group["id"] == before["id"] and [each["id"] for each in sent] == 2 * [group["id"]]
+    assert {each["title"] for each in sent} == {before["title"], group["title"]}
 
 
 @pytest.mark.parametrize("encoding", ["json", "protobuf"])
