@@ -146,6 +146,9 @@ sw_status sw_blob_directory_write(sw_blob_directory *blobs, sw_blob_key key, uin
 {
     pthread_mutex_t *stripe = lock_name(blobs, key.name);
     sw_status status = write_blob(blobs, key, owner, arrival_ns, content, error);
+    /* Only the folder's sync may have failed, and no deletion would reach a file that is not listed. */
+    if (status != SW_OK && !find(&blobs->source, key, NULL))
+        blobs->files->remove(blobs->files, path_of(blobs, key).text);
     pthread_mutex_unlock(stripe);
     return status;
 }
@@ -226,7 +229,8 @@ sw_status sw_blob_directory_remove_files(sw_blob_directory *blobs, sw_slice tena
         sw_status status = unlink_blob(blobs, (sw_blob_key){tenant, kind, files[i].name}, error);
         SW_TRY(status == SW_ERR_NOT_FOUND ? SW_OK : status);
     }
-    return sync_folder(blobs, tenant, kind, error);
+    sw_status status = sync_folder(blobs, tenant, kind, error);
+    return status == SW_ERR_NOT_FOUND ? SW_OK : status;
 }
 
 static sw_status list_blobs(sw_blobs *source, sw_blob_key prefix, sw_blob_list *list, sw_error *error)

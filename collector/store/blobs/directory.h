@@ -22,7 +22,7 @@ sw_status sw_blob_directory_write(sw_blob_directory *blobs, sw_blob_key key, uin
                                   sw_slice content, sw_error *error);
 sw_status sw_blob_directory_read_start(sw_blob_directory *blobs, sw_blob_key key, void *out, size_t size,
                                        sw_error *error);
-/* With one sync. Some may be gone already. */
+/* Some may be gone already. It ends with one sync of the folder, even if there are none. */
 sw_status sw_blob_directory_remove_files(sw_blob_directory *blobs, sw_slice tenant, sw_blob_kind kind,
                                          const sw_blob_info *files, size_t count, sw_error *error);
 

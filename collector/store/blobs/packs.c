@@ -367,7 +367,8 @@ size_t sw_packs_count_waiting(sw_packs *self, sw_slice tenant)
 typedef struct {
     sw_pack_place place;
     sw_pack pack;
-    size_t written; /* how many of its reports are in its file */
+    size_t written;   /* how many of its reports are in its file */
+    bool had_repeats; /* some were kept already, perhaps by a write whose folder could not be synced */
 } open_pack;
 
 static bool is_full(const sw_pack *pack)
@@ -415,12 +416,14 @@ static sw_status save_pack(sw_packs *self, open_pack *target, sw_error *error)
 {
     if (target->written == target->pack.ids.count)
         return SW_OK;
-    SW_TRY(write_pack(self, &target->place, &target->pack, 0, error));
+    /* After a failure the file may have them all the same, so they are indexed either way. */
+    sw_status status = write_pack(self, &target->place, &target->pack, 0, error);
     /* If retention has just taken its file, the index may have forgotten all of it. */
     pthread_mutex_lock(&self->lock);
     size_t indexed = sw_pack_index_at(&self->index, &target->place) ? target->written : 0;
     pthread_mutex_unlock(&self->lock);
     SW_TRY(index_pack(self, &target->place, &target->pack, indexed, OPEN_NS, error));
+    SW_TRY(status);
     if (is_full(&target->pack))
         close_pack(self, target);
     return SW_OK;
@@ -436,6 +439,7 @@ static sw_status copy_reports(sw_packs *self, const sw_pack *from, open_pack *ta
         /* If that cannot be told, a second copy does no harm. */
         if (!is_kept)
             (void)look_up(self, target->place.tenant, id, 1U << SW_BLOBS_REPORTS, NULL, &is_kept, &(sw_error){0});
+        target->had_repeats |= is_kept;
         if (!is_kept && !sw_pack_add(&target->pack, id, report))
             return SW_FAIL_MEMORY(error);
         if (is_full(&target->pack))
@@ -466,6 +470,8 @@ sw_status sw_packs_move_to_reports(sw_packs *self, sw_slice tenant, const sw_blo
     }
     if (status == SW_OK)
         status = save_pack(self, &target, error);
+    if (status == SW_OK && target.had_repeats)
+        status = sw_blob_directory_remove_files(self->directory, tenant, SW_BLOBS_REPORTS, NULL, 0, error);
     if (status == SW_OK)
         status = sw_blob_directory_remove_files(self->directory, tenant, SW_BLOBS_INBOX, files, count, error);
     pthread_mutex_unlock(&self->rewriting);
@@ -518,6 +524,9 @@ sw_status sw_packs_remove(sw_packs *self, sw_slice tenant, const sw_identity *id
         pthread_mutex_unlock(&self->rewriting);
     }
     SW_VEC_FREE(&places);
+    /* A power cut must not bring back a pack whose removal was never synced. */
+    for (sw_blob_kind kind = SW_BLOBS_INBOX; self && count && status == SW_OK && kind <= SW_BLOBS_REPORTS; kind++)
+        status = sw_blob_directory_remove_files(self->directory, tenant, kind, NULL, 0, error);
     return status;
 }
 
