@@ -68,7 +68,6 @@ void sw_crash_classifier_rewind(sw_crash_classifier *classifier)
 static sw_status enter_segment(sw_crash_classifier *classifier, sw_visit *visit, sw_error *error)
 {
     empty_memo(classifier);
-    classifier->is_provisional &= classifier->segment_serial != 0;
     SW_TRY(sw_visit_symbols(visit, SW_SYMBOLS_ALL, &classifier->symbols, error));
     classifier->segment_serial = visit->segment_serial;
     return SW_OK;
@@ -263,9 +262,8 @@ static sw_status look_up(sw_crash_classifier *classifier, origin from, size_t *v
     return ok ? SW_OK : SW_FAIL_MEMORY(error);
 }
 
-static sw_status note_lack(sw_crash_classifier *classifier, sw_visit *visit, sw_slice what, sw_error *error)
+static sw_status note_lack(sw_visit *visit, sw_slice what, sw_error *error)
 {
-    classifier->is_provisional = true;
     return sw_key_set_add(&sw_scan_coverage(visit->scan)->unreadable, what) == SW_NO_KEY ? SW_FAIL_MEMORY(error)
                                                                                          : SW_OK;
 }
@@ -284,7 +282,7 @@ static sw_status classify_new(sw_crash_classifier *classifier, sw_visit *visit, 
                               size_t *variant, sw_error *error)
 {
     if (status == SW_ERR_IO)
-        SW_TRY(note_lack(classifier, visit, sw_text("the files of crashes"), error));
+        SW_TRY(note_lack(visit, sw_text("the files of crashes"), error));
     if (status == SW_ERR_IO || status == SW_ERR_NOT_FOUND)
         return look_up(classifier, (origin){.kind = STORED}, variant, error);
     SW_TRY(status);
@@ -318,7 +316,7 @@ static sw_status classify_old_event(sw_crash_classifier *classifier, sw_visit *v
         return look_up(classifier, kept, variant, error);
     if (classifier->events_read++ >= EVENTS_READ_MAX) {
         sw_crash_walks_set_behind(classifier->walks);
-        SW_TRY(note_lack(classifier, visit, sw_text("events that are not regrouped yet"), error));
+        SW_TRY(note_lack(visit, sw_text("events that are not regrouped yet"), error));
         return look_up(classifier, (origin){.kind = STORED}, variant, error);
     }
     sw_status status =
@@ -355,7 +353,7 @@ sw_status sw_crash_classify(sw_crash_classifier *classifier, sw_visit *visit, co
     else
         SW_TRY(look_up(classifier, (origin){.kind = STORED}, variant, error));
     for (size_t i = 0; i < classifier->resolver.unreadable.keys.count; i++)
-        SW_TRY(note_lack(classifier, visit, classifier->resolver.unreadable.keys.items[i], error));
+        SW_TRY(note_lack(visit, classifier->resolver.unreadable.keys.items[i], error));
     return SW_OK;
 }
 

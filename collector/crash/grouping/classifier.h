@@ -22,9 +22,6 @@ typedef struct {
     sw_crash_walks *walks;
     sw_resolver resolver;
     bool has_walked;
-    /* Since the last scan began, a crash was classified without its kept report or without symbols that could not be
-     * read, and the coverage says so. Such a result must not be kept. */
-    bool is_provisional;
     size_t events_read;
 
     SW_VEC(sw_crash_variant) variants;
@@ -45,7 +42,8 @@ typedef struct {
 } sw_crash_classifier;
 
 /* Gives the position in `variants` for a row of the visit's crashes, which has SW_CLASSIFIER_COLUMNS. `symbols` are
- * then the segment's. */
+ * then the segment's. If a report or symbols that it needs are not at hand, the scan's coverage names them as
+ * unreadable, and the result must not be kept. */
 sw_status sw_crash_classify(sw_crash_classifier *classifier, sw_visit *visit, const sw_table *crashes, size_t row,
                             size_t *variant, sw_error *error);
 
