@@ -288,3 +288,25 @@ def test_kept_sums_agree_with_the_crashes_in_any_range(start_collector):
             compare(first, last)
         compare(*ranges[3], 'user_id=~"u1|u2"', {"u1", "u2"})
         compare(*ranges[3], 'user_id="u1"', {"u1"})
+
+
+def test_past_the_limit_groups_are_listed_and_can_be_triaged(start_collector):
+    collector = start_collector()
+    shop = Service(collector, "shop")
+
+    def flood(numbers):
+        batch = Batch(start_ns=NOW * SECOND)
+        for number in numbers:
+            batch.message.crashes.add(time_ns=0, name=batch.string("SIGSEGV"),
+                                      crashed={"stack": batch.stack([f"bug{number}"])})
+        shop.ingest(batch)
+        return shop.query("/v1/crashes", limit=1)["group_count"]
+
+    assert flood(range(5000)) == 5000
+    full = records(collector)
+    assert flood(range(5000, 5100)) == 5100
+    assert records(collector) == full
+    link = by_function(shop, q="bug5099")["bug5099"]["id"]
+    triage(collector, link, state="ignored").ok()
+    collector.restart()
+    assert [each["id"] for each in by_function(shop, state="ignored").values()] == [link]
