@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from pathlib import Path
 
 # From the top down. A folder may include those after it.
-FOLDERS = ("cli api http ui cluster forward scrape steering crash ingest query symbols store formats model encoding "
-           "base").split()
+FOLDERS = ("cli api http ui cluster watch forward scrape steering crash ingest query symbols store formats model "
+           "encoding base").split()
 
 INCLUDE = re.compile(r'^#include "([^/"]+)/([^"]+)"', re.MULTILINE)
 # Only the transport may know the HTTP library.
