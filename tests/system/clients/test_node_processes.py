@@ -73,7 +73,7 @@ def test_workers_count_once_whether_they_profile_themselves_or_not(run, service)
 
 @pytest.mark.parametrize("arrived, then", [
     (False, "doomed.terminate()"), (True, "doomed.terminate()"), (False, "process.exit()"),
-    (False, "doomed.terminate().then(() => stackwell.flush(1e5)).then(() => process.kill(process.pid, 'SIGKILL'))")])
+    (False, "doomed.terminate(), setInterval(stackwell.flush, 200)")])
 def test_a_batch_that_a_worker_was_uploading_at_its_end_counts_once(program, service, arrived, then):
     """The worker has a server of its own, which never answers its first upload."""
     held, released = threading.Event(), threading.Event()
@@ -90,7 +90,7 @@ def test_a_batch_that_a_worker_was_uploading_at_its_end_counts_once(program, ser
             if (isMainThread) {{
                 const env = {{ ...process.env, STACKWELL_SERVER: '{endpoint.url}' }};
                 const doomed = new Worker(__filename, {{ env }});
-                process.once('SIGUSR2', () => {then});
+                process.once('SIGUSR2', () => {{ {then}; }});
                 console.log();
             }} else {{
                 (function inWorker() {{ burn(300); }})();
@@ -101,6 +101,9 @@ def test_a_batch_that_a_worker_was_uploading_at_its_end_counts_once(program, ser
         process.stdout.readline()
         assert held.wait(PATIENCE_SECONDS)
         process.send_signal(signal.SIGUSR2)
+        if "setInterval" in then:
+            wait_for(lambda: service.query("/v1/marks")["marks"], "the batch, while the program goes on")
+            process.terminate()
         cpu_ns = cpu_ns_of(process)
         released.set()
     assert_total(service, cpu_ns)
