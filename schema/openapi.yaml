@@ -858,16 +858,29 @@ paths:
     post:
       operationId: uploadSymbols
       summary: Store a build's symbols
-      security: [{token: [admin]}]
+      security: [{token: [symbols]}]
       parameters:
         - name: name
           in: query
-          description: "The module's name, for a file that states none"
+          description: "A script's address; or the module's name, for a file that states none"
+          schema: {type: string}
+        - name: release
+          in: query
+          description: The version label of what a map is for
+          schema: {type: string}
+        - name: service
+          in: query
+          description: Whose release that is
+          schema: {type: string}
+        - name: uuid
+          in: query
+          description: "A ProGuard map's id, in place of the one that its text gives"
           schema: {type: string}
       requestBody:
-        description: "An ELF file, a Breakpad .sym or an index; plain, gzip or zstd"
+        description: "An ELF file, a Breakpad .sym, a map or an index; plain, gzip or zstd. A form has it as symbol_file,
+          and may have a source map's script"
         required: true
-        content: {application/octet-stream: {}}
+        content: {application/octet-stream: {}, multipart/form-data: {}}
       responses:
         "200":
           description: They are durable
@@ -901,6 +914,94 @@ paths:
         "200":
           description: The answer
           content: {application/json: {schema: {$ref: "#/components/schemas/MissingSymbols"}}}
+        default: {$ref: "#/components/responses/Problem"}
+
+  /v1/symbols/source:
+    get:
+      operationId: getSourceText
+      summary: "The text of an original file, from the source map that named the selected samples"
+      parameters:
+        - $ref: "#/components/parameters/selector"
+        - $ref: "#/components/parameters/from"
+        - $ref: "#/components/parameters/until"
+        - $ref: "#/components/parameters/type"
+        - name: file
+          in: query
+          required: true
+          description: As a function of the profile gives it
+          schema: {type: string}
+      responses:
+        "200":
+          description: The answer
+          content: {application/json: {schema: {$ref: "#/components/schemas/SourceText"}}}
+        default: {$ref: "#/components/responses/Problem"}
+
+  /v1/symbols/{name}/{build}:
+    get:
+      operationId: checkSymbolStatus
+      summary: "For sym_upload: whether a build has lines and unwind rules already"
+      security: [{token: [symbols]}]
+      parameters:
+        - name: name
+          in: path
+          required: true
+          description: "The debug file"
+          schema: {type: string}
+        - name: build
+          in: path
+          required: true
+          description: "Its debug id, and then :checkStatus"
+          schema: {type: string}
+      responses:
+        "200":
+          description: "status is FOUND or MISSING"
+          content: {application/json: {}}
+        default: {$ref: "#/components/responses/Problem"}
+
+  /v1/uploads:create:
+    post:
+      operationId: createSymbolUpload
+      summary: "For sym_upload: begin an upload"
+      security: [{token: [symbols]}]
+      responses:
+        "200":
+          description: "uploadUrl and uploadKey"
+          content: {application/json: {}}
+        default: {$ref: "#/components/responses/Problem"}
+
+  /v1/uploads/{id}:
+    put:
+      operationId: putSymbolUpload
+      summary: "For sym_upload: send the file"
+      security: [{token: [symbols]}]
+      parameters:
+        - name: id
+          in: path
+          required: true
+          description: "The uploadKey"
+          schema: {type: string}
+      requestBody:
+        required: true
+        content: {application/octet-stream: {}}
+      responses:
+        "200":
+          description: "It waits for an hour"
+          content: {application/json: {}}
+        default: {$ref: "#/components/responses/Problem"}
+    post:
+      operationId: completeSymbolUpload
+      summary: "For sym_upload: store the file"
+      security: [{token: [symbols]}]
+      parameters:
+        - name: id
+          in: path
+          required: true
+          description: "The uploadKey, and then :complete"
+          schema: {type: string}
+      responses:
+        "200":
+          description: "result is OK or DUPLICATE_DATA"
+          content: {application/json: {}}
         default: {$ref: "#/components/responses/Problem"}
 
   /v1/symbols/{build}:
@@ -2751,8 +2852,10 @@ components:
     # Symbols
     SymbolFile:
       type: object
-      required: [debug_id, build_id, name, cpu, detail, functions, lines, inlined_calls, unwind_rules, bytes, stored_ns]
+      required: [kind, debug_id, build_id, name, cpu, detail, functions, lines, inlined_calls, unwind_rules, bytes,
+        stored_ns]
       properties:
+        kind: {type: string, enum: [native, sourcemap, proguard]}
         debug_id: {type: string}
         build_id: {type: [string, "null"]}
         name: {type: string}
@@ -2795,6 +2898,16 @@ components:
         self: {type: integer, description: Samples that end in such a code frame}
         total: {type: integer, description: Samples that pass through one}
         share: {type: number, description: "The total, as a part of the whole"}
+    SourceText:
+      type: object
+      allOf:
+        - $ref: "#/components/schemas/Answer"
+      required: [file, debug_id, builds, text]
+      properties:
+        file: {type: string}
+        debug_id: {type: [string, "null"], description: Of the build whose samples in the file weigh most}
+        builds: {type: integer, description: How many builds have samples in the file}
+        text: {type: [string, "null"]}
     MissingSymbols:
       type: object
       allOf:

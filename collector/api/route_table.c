@@ -2,6 +2,7 @@
 
 #include "api/pyroscope/querier_routes.h"
 #include "api/sentry/reporter_routes.h"
+#include "api/sentry/uploader_routes.h"
 #include "api/ui_routes.h"
 #include "api/v1/crash_routes.h"
 #include "api/v1/diff_routes.h"
@@ -16,7 +17,7 @@ const sw_route_group *const sw_route_groups[] = {
     &sw_event_routes,        &sw_profile_routes,   &sw_timeline_routes,
     &sw_recording_routes,    &sw_session_routes,   &sw_steering_routes,
     &sw_crash_routes,        &sw_triage_routes,    &sw_health_routes,
-    &sw_reporter_routes,     &sw_symbol_routes,    &sw_connect_query_routes,
+    &sw_reporter_routes,     &sw_symbol_routes, &sw_sentry_cli_routes, &sw_sym_upload_routes,    &sw_connect_query_routes,
     &sw_connect_push_routes, &sw_otlp_routes,      &sw_diff_routes,
     &sw_scrape_routes,       &sw_ui_routes,        NULL,
 };

@@ -8,7 +8,9 @@
 
 #include "cli/answer.h"
 #include "cli/input.h"
+#include "cli/symbol_scripts.h"
 #include "cli/terminal.h"
+#include "crash/stack_frame.h"
 #include "encoding/text_fields.h"
 #include "symbols/debug_file.h"
 #include "symbols/elf/file.h"
@@ -18,6 +20,8 @@
 
 typedef struct {
     sw_remote *remote;
+    const sw_map_settings *maps;
+    sw_script_files scripts;
     size_t sent;
     size_t failed;
 } upload_job;
@@ -53,7 +57,7 @@ static sw_status read_index(const char *path, bool wanted, sw_index *index, sw_b
     sw_slice head = sw_slice_of(bytes, (size_t)SW_MAX(size, 0));
     const char *ending = strrchr(path, '.');
     bool looks_right = size < 0 || sw_debug_file_detect(head) || strstr(path, ".sym.") || strstr(path, ".debug.") ||
-                       (ending && strcmp(ending, ".sym") == 0);
+                       (ending && strcmp(ending, ".sym") == 0) || sw_slice_ends_with(sw_text(path), "mapping.txt");
 
     sw_buffer content = {0};
     sw_status status = SW_ERR_UNSUPPORTED;
@@ -67,23 +71,45 @@ static sw_status read_index(const char *path, bool wanted, sw_index *index, sw_b
     return status;
 }
 
-static void upload_file(upload_job *job, const char *path, bool wanted)
+static bool is_script_or_map(const char *path)
+{
+    return sw_path_is_script(path) || sw_path_is_script_map(path);
+}
+
+static sw_status send_index(upload_job *job, const sw_index *index, const char *address, sw_error *error)
+{
+    sw_buffer body = {0};
+    sw_buffer target = {0};
+    sw_status status = sw_index_encode(index, &body, error);
+    sw_buffer_printf(&target, "/v1/symbols");
+    if (index->facts.kind != SW_INDEX_NATIVE) {
+        sw_target_add(&target, "name", address);
+        sw_target_add(&target, "service", job->maps->service);
+        sw_target_add(&target, "release", job->maps->release);
+        sw_target_add(&target, "uuid", job->maps->uuid);
+    }
+    if (status == SW_OK)
+        status = sw_remote_post(job->remote, &target, sw_buffer_slice(&body), NULL, error);
+    sw_buffer_free(&body);
+    sw_buffer_free(&target);
+    return status;
+}
+
+/* `name` is the end of `path`: what lies inside the folder that it was found in, or else its last part. */
+static void upload_file(upload_job *job, const char *path, const char *name, bool wanted)
 {
     sw_index index = {0};
     sw_buffer warnings = {0};
-    sw_buffer body = {0};
-    sw_buffer target = {0};
     sw_error error;
-    sw_status status = read_index(path, wanted, &index, &warnings, &error);
-    bool is_skipped = status == SW_ERR_UNSUPPORTED && !wanted;
-    if (status == SW_OK && !index.facts.name[0] && strcmp(path, "-") != 0)
+    bool is_input = strcmp(path, "-") == 0;
+    sw_status status = is_script_or_map(path) ? sw_script_files_read(&job->scripts, path, &index, &error)
+                                              : read_index(path, wanted, &index, &warnings, &error);
+    bool is_skipped = (status == SW_ERR_UNSUPPORTED && !wanted) || status == SW_ERR_CONFLICT;
+    if (status == SW_OK && !index.facts.name[0] && !is_input)
         sw_index_set_name(&index, sw_text(path));
     if (status == SW_OK)
-        status = sw_index_encode(&index, &body, &error);
+        status = send_index(job, &index, is_script_or_map(path) ? name : NULL, &error);
     sw_index_free(&index);
-    sw_buffer_printf(&target, "/v1/symbols");
-    if (status == SW_OK)
-        status = sw_remote_post(job->remote, &target, sw_buffer_slice(&body), NULL, &error);
 
     if (status == SW_OK)
         report(path, sw_buffer_slice(&job->remote->reply));
@@ -96,8 +122,6 @@ static void upload_file(upload_job *job, const char *path, bool wanted)
     job->sent += status == SW_OK;
     job->failed += status != SW_OK && !is_skipped;
     sw_buffer_free(&warnings);
-    sw_buffer_free(&body);
-    sw_buffer_free(&target);
 }
 
 static int compare_entries(const FTSENT **a, const FTSENT **b)
@@ -106,37 +130,56 @@ static int compare_entries(const FTSENT **a, const FTSENT **b)
 }
 
 /* Links inside the folder are not followed: they mostly give one library several names. */
-static void upload_folder(upload_job *job, const char *path)
+static void upload_folder(upload_job *job, const char *path, bool maps_only)
 {
-    size_t before = job->sent + job->failed;
     FTS *tree = fts_open((char *[]){(char *)path, NULL}, FTS_PHYSICAL | FTS_COMFOLLOW | FTS_NOCHDIR, compare_entries);
     for (FTSENT *entry = NULL; tree && !job->remote->gave_up && (entry = fts_read(tree));) {
+        const char *inside = entry->fts_path + SW_MIN(strlen(path), entry->fts_pathlen);
+        inside += *inside == '/';
         if (entry->fts_info == FTS_F) {
-            upload_file(job, entry->fts_path, false);
-        } else if (entry->fts_info == FTS_DNR || entry->fts_info == FTS_ERR || entry->fts_info == FTS_NS) {
+            /* Packages come with maps of their own, by the thousand. */
+            if (sw_path_is_script_map(inside) == maps_only &&
+                !(is_script_or_map(inside) && strstr(inside, "node_modules/")))
+                upload_file(job, entry->fts_path, inside, false);
+        } else if (!maps_only &&
+                   (entry->fts_info == FTS_DNR || entry->fts_info == FTS_ERR || entry->fts_info == FTS_NS)) {
             sw_print_line(stderr, "%s: %s", entry->fts_path, strerror(entry->fts_errno));
             job->failed++;
         }
-    }
-    if (job->sent + job->failed == before) {
-        sw_print_line(stderr, "%s: %s", path,
-                      tree ? "it holds no ELF program, library or debug file, and no .sym file" : strerror(errno));
-        job->failed++;
     }
     if (tree)
         fts_close(tree);
 }
 
-sw_status sw_symbols_upload(sw_remote *remote, const char *const *paths, size_t count, sw_error *error)
+/* A script is sent with its map, so maps come last: only those that no script has named are left. */
+static void upload_operand(upload_job *job, const char *path, bool lone_maps)
 {
-    upload_job job = {.remote = remote};
-    for (size_t i = 0; i < count && !remote->gave_up; i++) {
-        struct stat facts;
-        if (stat(paths[i], &facts) == 0 && S_ISDIR(facts.st_mode))
-            upload_folder(&job, paths[i]);
-        else
-            upload_file(&job, paths[i], true);
+    struct stat facts;
+    if (stat(path, &facts) != 0 || !S_ISDIR(facts.st_mode)) {
+        if (sw_path_is_script_map(path) == lone_maps)
+            upload_file(job, path, (const char *)sw_path_file_name(sw_text(path)).data, true);
+        return;
     }
+    if (lone_maps)
+        return;
+    size_t before = job->sent + job->failed;
+    upload_folder(job, path, false);
+    upload_folder(job, path, true);
+    if (job->sent + job->failed == before) {
+        sw_print_line(
+            stderr, "%s: it holds no ELF program, library or debug file, and no .sym file, source map or ProGuard map",
+            path);
+        job->failed++;
+    }
+}
+
+sw_status sw_symbols_upload(sw_remote *remote, const sw_map_settings *maps, const char *const *paths, size_t count,
+                            sw_error *error)
+{
+    upload_job job = {.remote = remote, .maps = maps, .scripts = {.operands = paths, .operand_count = count}};
+    for (size_t i = 0; i < 2 * count && !remote->gave_up; i++)
+        upload_operand(&job, paths[i % count], i >= count);
+    sw_script_files_free(&job.scripts);
     if (job.failed)
         return SW_FAIL(error, SW_ERR_MALFORMED, "%zu sent, %zu failed%s", job.sent, job.failed,
                        remote->gave_up ? "; any others were not tried" : "");

@@ -10,6 +10,8 @@
 typedef struct {
     sw_remote_settings remote;
     sw_selection_settings selection;
+    const char *release;
+    const char *uuid;
     const char *limit;
     bool json;
 } symbols_settings;
@@ -17,7 +19,10 @@ typedef struct {
 #define AT(member) offsetof(symbols_settings, member)
 
 static const sw_option options[] = {
-    {"service", SW_OPTION_TEXT, AT(selection.service), "NAME", NULL, "missing: only this service"},
+    {"service", SW_OPTION_TEXT, AT(selection.service), "NAME", NULL,
+     "upload: whose release it is. missing: only this service"},
+    {"release", SW_OPTION_TEXT, AT(release), "VERSION", NULL, "upload: the version label of what the maps are for"},
+    {"uuid", SW_OPTION_TEXT, AT(uuid), "UUID", NULL, "upload: a ProGuard map's id (default one made from its text)"},
     {"selector", SW_OPTION_TEXT, AT(selection.selector), "SELECTOR", NULL, "missing: only what matches"},
     {"type", SW_OPTION_TEXT, AT(selection.type), "TYPE", NULL, "missing: the samples to weigh (default the commonest)"},
     {"from", SW_OPTION_TEXT, AT(selection.from), "TIME", NULL,
@@ -154,8 +159,12 @@ static int run(const void *context, const sw_text_list *operands, sw_error *erro
     sw_status status = sw_remote_open(&remote, &settings->remote, error);
     if (status == SW_OK && shows)
         status = show(&remote, settings, sw_slice_is(action, "missing"), error);
+    else if (status == SW_OK && uploads)
+        status = sw_symbols_upload(&remote,
+                                   &(sw_map_settings){settings->selection.service, settings->release, settings->uuid},
+                                   rest, count, error);
     else if (status == SW_OK)
-        status = (uploads ? sw_symbols_upload : delete_builds)(&remote, rest, count, error);
+        status = delete_builds(&remote, rest, count, error);
     sw_remote_close(&remote);
     return status == SW_OK ? 0 : SW_EXIT_FAILURE;
 }
@@ -168,13 +177,15 @@ const sw_command sw_command_symbols = {
         "Debug files give functions, lines and inlined calls to crashes and profiles, also to those that came "
         "earlier.\n"
         "\n"
-        "  upload   sends ELF files and Breakpad .sym files, and those found in folders. Send both a stripped\n"
-        "           program and its debug file: one has the unwind rules, and the other the names\n"
+        "  upload   sends ELF files, Breakpad .sym files, scripts with their source maps, ProGuard maps, and\n"
+        "           those found in folders. Send both a stripped program and its debug file: one has the\n"
+        "           unwind rules, and the other the names\n"
         "  list     shows what is stored\n"
         "  missing  shows the builds that lack symbols, the most important first\n"
         "  delete   removes the symbols of builds, by build id or debug id\n",
     .examples = "  stackwell symbols upload build/app build/app.debug\n"
                 "  stackwell symbols upload symbols/\n"
+                "  stackwell symbols upload --service web --release 1.4.0 dist/\n"
                 "  stackwell symbols missing --service api --from now-1d\n",
     .options = options,
     .option_count = SW_COUNT(options),

@@ -82,8 +82,10 @@ sw_status sw_sweep_shared(const sw_cluster_site *site, const atomic_bool *stoppi
 {
     sw_path reports = sw_shared_blobs_folder(SW_BLOBS_REPORTS);
     sw_path clients = sw_shared_blobs_folder(SW_BLOBS_CLIENTS);
+    sw_path pieces = sw_shared_blobs_folder(SW_BLOBS_PIECES);
     sweeper kinds[] = {{.folder = reports.text, .retention = &site->settings.store},
                        {.folder = clients.text, .lifetime_ns = SW_HOUR},
+                       {.folder = pieces.text, .lifetime_ns = SW_HOUR},
                        {.folder = SW_SPILL_FOLDER, .lifetime_ns = SPILL_LIFETIME},
                        {.folder = SW_PLACEMENT_FOLDER, .lifetime_ns = SW_PLACEMENT_LIFETIME}};
     bool reports_expire = site->settings.store.retention_ns || site->settings.store.retention_rule_count;

@@ -1,16 +1,20 @@
 #include "crash/detail.h"
 
 #include "base/id_map.h"
+#include "crash/exception_class.h"
 #include "crash/grouping/classifier.h"
+#include "crash/grouping/names.h"
 #include "crash/report/files.h"
 #include "crash/report/to_recording.h"
 #include "model/crash_words.h"
+#include "symbols/map_finder.h"
 #include "symbols/naming.h"
 
 typedef struct {
     sw_crash_detail *detail;
     sw_crash_classifier classifier;
     sw_id_map stack_modules; /* those on the crashed thread's stack */
+    sw_id_map sources;       /* by module and file: one more than the number of its text */
     bool failed;             /* memory ran out */
 
     /* The crash's rows: those that are stored, or those of a new walk of its minidump. */
@@ -36,6 +40,45 @@ static sw_slice keep_string(builder *job, sw_id string)
     return keep(job, sw_symbols_string(job->symbols, string));
 }
 
+/* The lines around a code frame, if a source map named it and has the file's text. */
+static void add_source(builder *job, const sw_code_frame *frame, sw_frame_context *context)
+{
+    sw_id file = job->symbols->functions.items[frame->function].file;
+    if (!frame->module || !frame->line || frame->offset)
+        return;
+    uint64_t key = (uint64_t)frame->module << 32 | file;
+    size_t number = sw_id_map_get(&job->sources, key);
+    if (!number) {
+        sw_buffer text = {0};
+        sw_slice build_id = sw_symbols_string(job->symbols, job->symbols->modules.items[frame->module].build_id);
+        job->failed |= sw_resolver_source(&job->classifier.resolver, build_id, sw_symbols_string(job->symbols, file),
+                                          &text, &(sw_error){0}) != SW_OK;
+        number = sw_key_set_add(&job->detail->text, sw_buffer_slice(&text)) + 1;
+        job->failed |= !number || !sw_id_map_set(&job->sources, key, (uint32_t)number);
+        sw_buffer_free(&text);
+    }
+    if (!job->failed && job->detail->text.keys.items[number - 1].size)
+        job->failed = !sw_frame_context_cut(context, job->detail->text.keys.items[number - 1], frame->line);
+}
+
+/* An exception's title, "CLASS" or "CLASS: MESSAGE", with the class that a map gives. `attributes` have its package. */
+static sw_slice keep_title(builder *job, sw_id title, sw_id attributes, sw_id stack)
+{
+    sw_slice text = sw_symbols_string(job->symbols, title);
+    sw_slice name = sw_name_before(text, ": ");
+    sw_slice rest = sw_slice_after(text, name.size);
+    const sw_attribute *stated = sw_attribute_find(job->symbols, attributes, sw_text(SW_EXCEPTION_MODULE_KEY));
+    sw_slice package = sw_symbols_string(job->symbols, stated && stated->kind == SW_ATTRIBUTE_TEXT ? stated->value : 0);
+    job->failed |= sw_exception_class_restore(&job->classifier.resolver, job->symbols, stack, &package, &name, &(sw_error){0}) != SW_OK;
+    sw_buffer joined = {0};
+    sw_buffer_put(&joined, name);
+    sw_buffer_put(&joined, rest);
+    job->failed |= joined.failed;
+    text = keep(job, sw_buffer_slice(&joined));
+    sw_buffer_free(&joined);
+    return text;
+}
+
 static void add_thread(builder *job, sw_id track, sw_id stack, bool crashed)
 {
     const sw_symbols *symbols = job->symbols;
@@ -46,6 +89,8 @@ static void add_thread(builder *job, sw_id track, sw_id stack, bool crashed)
         thread.id = sw_table_number(tracks, SW_TRACK_THREAD_ID, track - 1);
         thread.is_cause = !crashed && sw_table_ref(tracks, SW_TRACK_KIND, track - 1) == SW_TRACK_IS_LANE;
     }
+    if (thread.is_cause)
+        thread.name = keep_title(job, sw_table_ref(tracks, SW_NAME, track - 1), sw_table_ref(tracks, SW_ATTRIBUTES, track - 1), stack);
     for (; stack && !job->failed; stack = symbols->stacks.items[stack].parent) {
         sw_id id = symbols->stacks.items[stack].code_frame;
         sw_crash_frame frame = sw_crash_frame_of(symbols, id);
@@ -56,8 +101,12 @@ static void add_thread(builder *job, sw_id track, sw_id stack, bool crashed)
             thread.is_truncated = true;
         else
             job->failed |= !SW_VEC_PUSH(&thread.frames, frame) || !SW_VEC_EXTEND(&thread.contexts, thread.frames.count);
+        if (!job->failed && !(frame.flags & SW_CODE_FRAME_CUT))
+            add_source(job, &symbols->code_frames.items[id], &thread.contexts.items[thread.frames.count - 1]);
         sw_id module = symbols->code_frames.items[id].module;
-        job->failed |= crashed && module && !sw_id_map_set(&job->stack_modules, module, MODULE_IS_MISSING);
+        sw_module shown = sw_module_shown(symbols, module);
+        job->failed |=
+            crashed && (shown.name || shown.build_id) && !sw_id_map_set(&job->stack_modules, module, MODULE_IS_MISSING);
     }
     if (!SW_VEC_PUSH(&job->detail->threads, thread)) {
         SW_VEC_FREE(&thread.frames);
@@ -173,7 +222,7 @@ static sw_status describe(void *context, sw_visit *visit, const sw_table *crashe
     detail->group = job->classifier.variants.items[variant].signature.id;
     detail->title = keep(job, job->classifier.variants.items[variant].title);
     detail->format = keep(job, visit->layout->format);
-    detail->name = keep_string(job, (sw_id)crash.cells[SW_NAME]);
+    detail->name = keep_title(job, (sw_id)crash.cells[SW_NAME], (sw_id)visit->upload->attributes, (sw_id)crash.cells[SW_CRASH_STACK]);
     detail->message = keep_string(job, (sw_id)crash.cells[SW_CRASH_MESSAGE]);
     detail->code = crash.cells[SW_CRASH_CODE];
     detail->address = crash.cells[SW_CRASH_ADDRESS];
@@ -213,6 +262,7 @@ sw_status sw_crash_detail_query(sw_scan *scan, sw_crash_walks *walks, sw_crash_i
     job.failed = job.failed || (status == SW_OK && !add_event_details(detail));
     sw_crash_classifier_free(&job.classifier);
     sw_id_map_free(&job.stack_modules);
+    sw_id_map_free(&job.sources);
     return status == SW_OK && job.failed ? SW_FAIL_MEMORY(error) : status;
 }
 

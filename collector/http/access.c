@@ -157,12 +157,13 @@ sw_access sw_access_decide(const sw_access_rules *rules, const sw_route *route, 
     sw_access access = {0};
     if (route->scope == SW_SCOPE_PUBLIC)
         return access;
-    sw_slice key = route->kind == SW_ROUTE_REPORT ? take_reporter_key(request) : (sw_slice){0};
+    if (route->kind == SW_ROUTE_REPORT || route->takes_key)
+        request->key = take_reporter_key(request);
     access.refusal = check_origin(rules, route, request, &access, error);
     if (access.refusal)
         return access;
     if (rules->tokens) {
-        access.refusal = check_token(rules->tokens, route, request, key, &access.grant, error);
+        access.refusal = check_token(rules->tokens, route, request, request->key, &access.grant, error);
     } else {
         access.refusal = check_host(rules, request, error);
         access.grant = (sw_grant){SW_DEFAULT_TENANT, SW_SCOPE_ANY};

@@ -21,7 +21,7 @@
 typedef struct {
     const char *method;
     const char *path;   /* as it was sent */
-    sw_slice path_part; /* what "{}" in the route's path matched; decoded like a parameter */
+    sw_slice path_part; /* what the last "{}" in the route's path matched; decoded like a parameter */
     /* Percent-decoded, with no NUL inside. They are valid UTF-8, except in an upload, whose text is repaired later. */
     const sw_parameter *parameters;
     size_t parameter_count;
@@ -30,6 +30,7 @@ typedef struct {
     sw_buffer *body; /* its Content-Encoding is undone. The handler of a route that stores may take it over */
 
     sw_slice tenant;
+    sw_slice key;    /* the token, if it came in the URL */
     unsigned scopes; /* of sw_scope: what its token allows */
     sw_sink *sink;
     sw_source *source;
@@ -93,7 +94,7 @@ typedef void sw_route_refusal(const sw_request *request, const char *detail, sw_
 
 typedef struct sw_route {
     const char *method; /* a GET route also answers HEAD */
-    const char *path;   /* one segment may be "{}". A path without one wins over a path with one */
+    const char *path;   /* segments may be "{}". A path without one wins over a path with one */
     /* The names that it takes, with spaces between. "label*" may be repeated; "*" alone allows anything. Any other
      * parameter, or a second of one name, gets a 400 before the handler runs. NULL for none. */
     const char *parameters;
@@ -103,6 +104,7 @@ typedef struct sw_route {
     sw_scope scope;
     bool takes_body;          /* for a SW_ROUTE_QUERY that only reads, as one by GET does */
     bool any_prefix;          /* the path may have more segments in front */
+    bool takes_key;           /* its token may be in the URL, as that of a SW_ROUTE_REPORT may */
     bool hangs_up;            /* in place of "try again", which its senders take as final, the connection closes */
     sw_route_refusal *refuse; /* NULL for application/problem+json */
     /* Once the body is in: another route with a body and the same scope, which is to handle it; or NULL. */

@@ -5,6 +5,7 @@
 #include "base/sum.h"
 #include "model/anchor.h"
 #include "model/cumulative.h"
+#include "model/origin.h"
 #include "model/sample_values.h"
 #include "model/validate.h"
 
@@ -164,6 +165,7 @@ sw_status sw_recording_finish(sw_recording *recording, const sw_upload_options *
     SW_TRY(sw_sample_values_settle(recording, error));
     SW_TRY(sw_anchor_settle(recording, options, error));
     SW_TRY(settle_labels(recording, options, error));
+    sw_origins_settle(recording);
     SW_TRY(settle_identity(recording, options, content, error));
     SW_TRY(sw_cumulative_plan(recording, options->cumulative, error));
     for (sw_table_id id = 0; id < SW_TABLES; id++)

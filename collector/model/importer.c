@@ -1,5 +1,7 @@
 #include "model/importer.h"
 
+#include "model/origin.h"
+
 bool sw_importer_init(sw_importer *importer, const sw_symbols *source, sw_interner *target)
 {
     *importer = (sw_importer){.source = source, .target = target};
@@ -33,7 +35,8 @@ static sw_id import_module(sw_importer *importer, sw_id id)
 {
     sw_id *known = &importer->known[SW_SYMBOL_MODULE][id];
     if (id && !*known) {
-        sw_module module = importer->source->modules.items[id];
+        sw_module module =
+            importer->drops_origins ? sw_module_shown(importer->source, id) : importer->source->modules.items[id];
         module.name = import_string(importer, module.name);
         module.build_id = import_string(importer, module.build_id);
         *known = sw_intern_module(importer->target, module);

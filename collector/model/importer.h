@@ -9,6 +9,7 @@ typedef struct {
     sw_interner *target;           /* its `failed` tells when memory ran out */
     sw_id *known[SW_SYMBOL_KINDS]; /* by source id: the target's id, or 0 if not imported yet */
     SW_VEC(sw_id) path;
+    bool drops_origins; /* for an answer: see model/origin.h */
 } sw_importer;
 
 /* The source must be valid, and must not grow meanwhile. False when memory runs out; it must still be freed. */

@@ -68,6 +68,27 @@ static sw_status expire_reports(sw_shared *shared, sw_error *error)
     return status;
 }
 
+/* They are looked at again in the next round, so a failure can wait. */
+static void expire_pieces(sw_shared *shared)
+{
+    sw_blobs *blobs = sw_blob_directory_blobs(shared->blobs);
+    sw_error ignored;
+    sw_key_set tenants = {0};
+    sw_blob_list pieces = {0};
+    (void)sw_blobs_list_tenants(blobs, SW_BLOBS_PIECES, &tenants, &ignored);
+    for (size_t i = 0; i < tenants.keys.count; i++) {
+        sw_slice tenant = tenants.keys.items[i];
+        pieces.count = 0;
+        (void)sw_blobs_list(blobs, tenant, SW_BLOBS_PIECES, "", &pieces, &ignored);
+        for (size_t at = 0; at < pieces.count; at++) {
+            if (pieces.items[at].arrival_ns < sw_shared_now(shared) - SW_HOUR)
+                (void)sw_blobs_remove(blobs, (sw_blob_key){tenant, SW_BLOBS_PIECES, pieces.items[at].name}, &ignored);
+        }
+    }
+    SW_VEC_FREE(&pieces);
+    sw_key_set_free(&tenants);
+}
+
 sw_status sw_enforce_retention(sw_source *source, sw_orphans *orphans, _Atomic uint64_t *expired, sw_error *error)
 {
     sw_catalog *catalog = &source->catalog;
@@ -75,6 +96,7 @@ sw_status sw_enforce_retention(sw_source *source, sw_orphans *orphans, _Atomic u
     while (longest_ns &&
            sw_orphans_remove_oldest(orphans, catalog, sw_shared_now(&catalog->shared) - longest_ns, REASON)) {
     }
+    expire_pieces(&catalog->shared);
     SW_TRY(expire_reports(&catalog->shared, error));
     sw_victim_list victims = {0};
     sw_partition *partition = NULL;

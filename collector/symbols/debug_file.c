@@ -4,10 +4,12 @@
 #include "symbols/breakpad/breakpad.h"
 #include "symbols/elf/file.h"
 #include "symbols/index_codec.h"
+#include "symbols/proguard/proguard.h"
+#include "symbols/source_map/source_map.h"
 
 bool sw_debug_file_detect(sw_slice head)
 {
-    return sw_elf_detect(head) || sw_breakpad_detect(head) || sw_index_detect(head);
+    return sw_elf_detect(head) || sw_breakpad_detect(head) || sw_index_detect(head) || sw_proguard_detect(head);
 }
 
 static sw_status refuse_unknown(sw_slice bytes, sw_error *error)
@@ -26,7 +28,24 @@ static sw_status refuse_unknown(sw_slice bytes, sw_error *error)
     if (sw_slice_starts_with(bytes, "MDMP"))
         return SW_FAIL(error, SW_ERR_UNSUPPORTED, "it is a minidump, which is a crash report and holds no symbols");
     return SW_FAIL(error, SW_ERR_UNSUPPORTED,
-                   "it is neither an ELF file nor a Breakpad .sym, whose first line starts with MODULE");
+                   "it is neither an ELF file nor a Breakpad .sym, whose first line starts with MODULE, nor a source "
+                   "map or a ProGuard map");
+}
+
+static sw_status read_text(sw_slice text, sw_index *index, sw_error *error)
+{
+    if (sw_breakpad_detect(text))
+        return sw_breakpad_read(text, index, error);
+    if (sw_proguard_detect(text))
+        return sw_proguard_read(text, index, error);
+    if (sw_source_map_detect(text))
+        return sw_source_map_read(text, (sw_slice){0}, index, error);
+    sw_buffer map = {0};
+    sw_status status = sw_source_map_of_script(text, &map, error);
+    if (status == SW_OK)
+        status = sw_source_map_read(sw_buffer_slice(&map), text, index, error);
+    sw_buffer_free(&map);
+    return status == SW_ERR_NOT_FOUND ? refuse_unknown(text, error) : status;
 }
 
 sw_status sw_debug_file_read(sw_buffer *file, size_t inflated_bytes_max, const sw_elf_limits *limits, sw_index *index,
@@ -46,7 +65,7 @@ sw_status sw_debug_file_read(sw_buffer *file, size_t inflated_bytes_max, const s
     else if (status == SW_OK && sw_index_detect(bytes))
         status = sw_index_decode(bytes, index, error);
     else if (status == SW_OK)
-        status = sw_breakpad_detect(bytes) ? sw_breakpad_read(bytes, index, error) : refuse_unknown(bytes, error);
+        status = read_text(bytes, index, error);
     sw_buffer_free(file);
     return status;
 }

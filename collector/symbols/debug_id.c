@@ -61,3 +61,15 @@ sw_debug_id sw_debug_id_parse(sw_slice text)
         id.text[kept] = '0';
     return id;
 }
+
+const char *sw_debug_id_as_uuid(const sw_debug_id *id, char out[SW_UUID_TEXT_SIZE])
+{
+    size_t size = 0;
+    for (size_t i = 0; id->text[i] && !(i == GUID_DIGITS && id->text[i] == '0'); i++) {
+        if ((i >= 8 && i <= 20 && i % 4 == 0) || i == GUID_DIGITS)
+            out[size++] = '-';
+        out[size++] = (char)tolower((unsigned char)id->text[i]);
+    }
+    out[size] = '\0';
+    return out;
+}

@@ -26,3 +26,8 @@ sw_debug_id sw_debug_id_of_build(const sw_build_id *build_id);
 
 /* Reads a debug id, or a UUID, whose age is 0. Empty if it is neither. */
 sw_debug_id sw_debug_id_parse(sw_slice text);
+
+#define SW_UUID_TEXT_SIZE 46
+
+/* As Sentry writes it: with dashes, in lower case, and without an age of 0. Returns `out`. */
+const char *sw_debug_id_as_uuid(const sw_debug_id *id, char out[SW_UUID_TEXT_SIZE]);

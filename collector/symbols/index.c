@@ -18,6 +18,8 @@ void sw_index_free(sw_index *index)
     SW_VEC_FREE(&index->names.line_rows);
     free_strings(&index->unwinding.programs);
     SW_VEC_FREE(&index->unwinding.rows);
+    SW_EACH_MAP_TABLE(&index->maps, SW_VEC_FREE);
+    free_strings(&index->texts);
 }
 
 static size_t strings_bytes(const sw_index_strings *strings)
@@ -30,7 +32,10 @@ size_t sw_index_bytes(const sw_index *index)
     const sw_index_names *names = &index->names;
     size_t rows =
         names->scope_rows.count + names->file_rows.count + names->line_rows.count + index->unwinding.rows.count;
-    return sizeof *index + strings_bytes(&names->strings) + strings_bytes(&index->unwinding.programs) +
+    size_t maps = strings_bytes(&index->texts);
+#define ADD_BYTES(table) maps += (table)->count * sizeof *(table)->items
+    SW_EACH_MAP_TABLE(&index->maps, ADD_BYTES);
+    return sizeof *index + maps + strings_bytes(&names->strings) + strings_bytes(&index->unwinding.programs) +
            names->scopes.count * sizeof(sw_index_scope) + rows * sizeof(sw_index_row);
 }
 
@@ -42,9 +47,24 @@ static uint64_t count_filled(const sw_index_rows *rows)
     return count;
 }
 
+static void count_map(const sw_map_tables *maps, sw_index_facts *facts)
+{
+    facts->lines = maps->segments.count;
+    facts->inlined_calls = 0;
+    for (size_t i = 0; i < maps->methods.count; i++) {
+        facts->lines += (maps->methods.items[i].flags & SW_METHOD_HAS_RANGE) != 0;
+        facts->inlined_calls += (maps->methods.items[i].flags & SW_METHOD_INLINED) != 0;
+    }
+    facts->functions = maps->functions.count + maps->methods.count - facts->inlined_calls;
+}
+
 void sw_index_count(sw_index *index)
 {
     sw_index_facts *facts = &index->facts;
+    if (facts->kind != SW_INDEX_NATIVE) {
+        count_map(&index->maps, facts);
+        return;
+    }
     facts->functions = 0;
     for (size_t i = 0; i < index->names.scopes.count; i++)
         facts->functions += index->names.scopes.items[i].parent == 0;
@@ -103,6 +123,15 @@ static int rank_segments(const sw_index_segments *segments)
 sw_index_merging sw_index_merge(sw_index *fresh, sw_index *stored)
 {
     sw_index_merging merging = {0};
+    /* A map replaces the one before, unless it has come again without its script. */
+    if (fresh->facts.kind != SW_INDEX_NATIVE) {
+        if (fresh->facts.kind != stored->facts.kind || fresh->facts.functions || !stored->facts.functions)
+            return merging;
+        sw_index poorer = *fresh;
+        *fresh = *stored;
+        *stored = poorer;
+        return (sw_index_merging){.kept_names = true, .kept_any = true};
+    }
     if (has_richer_names(&stored->facts, &fresh->facts)) {
         merging = (sw_index_merging){.kept_names = fresh->facts.detail != SW_NAMES_NONE, .kept_any = true};
         sw_index_names poorer = fresh->names;

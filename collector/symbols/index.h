@@ -2,13 +2,14 @@
  *
  * Addresses count from the module's base. A table of rows is in rising order of address, and each row holds until the
  * next. An index has three parts that come from the same file or from different ones: names, unwind rules and
- * segments. */
+ * segments. That of a source map or a ProGuard map has only strings, and tables of its own. */
 #pragma once
 
 #include "base/buffer.h"
 #include "base/vec.h"
 #include "symbols/cpu.h"
 #include "symbols/debug_id.h"
+#include "symbols/map_tables.h"
 
 /* Calls that are inlined deeper than this are left out. */
 #define SW_INLINE_DEPTH_MAX 126
@@ -24,7 +25,16 @@ typedef enum {
     SW_NAMES_DETAILS,
 } sw_names_detail;
 
+/* The values are stored. */
+typedef enum {
+    SW_INDEX_NATIVE,
+    SW_INDEX_SOURCE_MAP,
+    SW_INDEX_PROGUARD,
+    SW_INDEX_KINDS,
+} sw_index_kind;
+
 typedef struct {
+    sw_index_kind kind;
     sw_debug_id debug_id;
     sw_build_id build_id;
     char name[SW_INDEX_NAME_SIZE]; /* valid UTF-8 */
@@ -99,6 +109,8 @@ typedef struct sw_index {
     sw_index_names names;
     sw_index_unwinding unwinding;
     sw_index_segments segments;
+    sw_map_tables maps;
+    sw_index_strings texts; /* beside the sources of a source map: a zstd frame, or nothing */
 } sw_index;
 
 void sw_index_free(sw_index *index);

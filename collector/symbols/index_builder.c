@@ -221,6 +221,17 @@ sw_status sw_index_builder_finish(sw_index_builder *builder, sw_error *error)
     return SW_OK;
 }
 
+sw_status sw_index_builder_finish_map(sw_index_builder *builder, sw_error *error)
+{
+    sw_index *index = builder->index;
+    if (builder->failed || !copy_strings(&builder->strings, &index->names.strings))
+        return SW_FAIL_MEMORY(error);
+    builder->has_all_symbols = true;
+    sw_index_count(index);
+    index->facts.detail = index->facts.lines && !index->facts.functions ? SW_NAMES_LINES : detail_of(builder);
+    return SW_OK;
+}
+
 void sw_index_builder_free(sw_index_builder *builder)
 {
     sw_key_set_free(&builder->strings);

@@ -65,4 +65,6 @@ void sw_index_builder_rules(sw_index_builder *builder, uint64_t address, uint64_
 
 /* Fills in the rest of the index. Refuses one with neither names nor unwind rules. */
 sw_status sw_index_builder_finish(sw_index_builder *builder, sw_error *error);
+/* The same for a map, whose tables its reader has filled. */
+sw_status sw_index_builder_finish_map(sw_index_builder *builder, sw_error *error);
 void sw_index_builder_free(sw_index_builder *builder);

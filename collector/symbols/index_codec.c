@@ -8,7 +8,9 @@
 #include "symbols/unwind_rules.h"
 
 #define MAGIC "\x89SWSYMS"
-#define VERSION 1
+/* Only a map needs the later version, which adds its kind and its tables. */
+#define VERSION_OF_NATIVE 1
+#define VERSION 2
 #define CHECKED_FROM 16 /* the magic, the version and the checksum come first */
 #define BODY_BYTES_MAX INT32_MAX
 #define COMPRESSION_LEVEL 3
@@ -36,10 +38,35 @@ static void put_rows(sw_buffer *out, const sw_index_rows *rows)
         sw_buffer_put_signed(out, (int64_t)rows->items[i].value - (i ? rows->items[i - 1].value : 0));
 }
 
+#define WORDS_OF(table) (sizeof *(table)->items / sizeof(uint32_t))
+
+/* A column at a time, each word as its difference from the one above. */
+static void put_records(sw_buffer *out, const void *records, size_t count, size_t width)
+{
+    const uint32_t *words = records;
+    sw_buffer_put_varint(out, count);
+    for (size_t column = 0; column < width; column++) {
+        for (size_t at = column; at < count * width; at += width)
+            sw_buffer_put_signed(out, (int64_t)words[at] - (at < width ? 0 : words[at - width]));
+    }
+}
+
+static void put_map(sw_buffer *out, const sw_index *index)
+{
+#define PUT_TABLE(table) put_records(out, (table)->items, (table)->count, WORDS_OF(table))
+    SW_EACH_MAP_TABLE(&index->maps, PUT_TABLE);
+    sw_buffer_put_varint(out, index->maps.marker_file);
+    put_strings(out, &index->texts);
+}
+
 static void put_body(sw_buffer *out, const sw_index *index)
 {
     const sw_index_names *names = &index->names;
     put_strings(out, &names->strings);
+    if (index->facts.kind != SW_INDEX_NATIVE) {
+        put_map(out, index);
+        return;
+    }
     sw_buffer_put_varint(out, names->scopes.count);
     for (size_t i = 0; i < names->scopes.count; i++) {
         const sw_index_scope *scope = &names->scopes.items[i];
@@ -72,6 +99,8 @@ static void put_facts(sw_buffer *out, const sw_index_facts *facts)
                                 facts->lines, facts->inlined_calls, facts->unwind_rules};
     for (size_t i = 0; i < SW_COUNT(numbers); i++)
         sw_buffer_put_varint(out, numbers[i]);
+    if (facts->kind != SW_INDEX_NATIVE)
+        sw_buffer_put_varint(out, facts->kind);
 }
 
 static sw_status put_file(sw_buffer *out, const sw_index_facts *facts, const sw_buffer *body, sw_error *error)
@@ -80,7 +109,7 @@ static sw_status put_file(sw_buffer *out, const sw_index_facts *facts, const sw_
         return SW_FAIL(error, SW_ERR_LIMIT, "its index would be larger than 2 GiB");
     size_t start = out->size;
     sw_buffer_put(out, sw_text(MAGIC));
-    sw_buffer_put_byte(out, VERSION);
+    sw_buffer_put_byte(out, facts->kind == SW_INDEX_NATIVE ? VERSION_OF_NATIVE : VERSION);
     sw_buffer_put_fixed64(out, 0);
     put_facts(out, facts);
     sw_buffer_put_varint(out, body->size);
@@ -167,6 +196,82 @@ static void take_segments(sw_cursor *in, sw_index_segments *segments)
     }
 }
 
+static size_t take_record_count(sw_cursor *in, size_t width)
+{
+    return sw_cursor_below(in, sw_cursor_left(in) / width + 1);
+}
+
+static void take_records(sw_cursor *in, void *records, size_t count, size_t width)
+{
+    uint32_t *words = records;
+    for (size_t column = 0; column < width; column++) {
+        for (size_t at = column; at < count * width; at += width)
+            words[at] = (at < width ? 0 : words[at - width]) + (uint32_t)sw_cursor_signed(in);
+    }
+}
+
+/* Lookups rely on these. Tables that are out of order only give wrong names. */
+static bool refers_within(const sw_index *index)
+{
+    const sw_map_tables *maps = &index->maps;
+    uint32_t string = maps->marker_file; /* the highest that is named */
+    bool good = index->texts.ends.count == maps->sources.count;
+    for (size_t i = 0; i < maps->sources.count; i++) {
+        string = SW_MAX(string, maps->sources.items[i].file);
+        good &= maps->sources.items[i].text_size <= INT32_MAX;
+    }
+    for (size_t i = 0; i < maps->segments.count; i++) {
+        string = SW_MAX(string, maps->segments.items[i].name);
+        good &= maps->segments.items[i].source <= maps->sources.count;
+    }
+    for (size_t i = 0; i < maps->functions.count; i++) {
+        const sw_script_function *each = &maps->functions.items[i];
+        string = SW_MAX(SW_MAX(string, each->minified), SW_MAX(each->name, each->full_name));
+        good &= each->parent <= i;
+    }
+    for (size_t i = 0; i < maps->methods.count; i++) {
+        const sw_java_method *each = &maps->methods.items[i];
+        string = SW_MAX(string, SW_MAX(SW_MAX(each->obfuscated, each->class_name), SW_MAX(each->name, each->file)));
+    }
+    for (size_t i = 0; i < maps->classes.count; i++) {
+        const sw_java_class *each = &maps->classes.items[i];
+        string = SW_MAX(SW_MAX(string, each->obfuscated), SW_MAX(each->name, each->file));
+        good &= (uint64_t)each->first_method + each->method_count <= maps->methods.count;
+    }
+    return good && string <= index->names.strings.ends.count;
+}
+
+static bool take_map(sw_cursor *in, sw_index *index)
+{
+    size_t count = 0;
+#define TAKE_TABLE(table)                           \
+    count = take_record_count(in, WORDS_OF(table)); \
+    if (!SW_VEC_EXTEND(table, count))               \
+        return false;                               \
+    take_records(in, (table)->items, count, WORDS_OF(table))
+    SW_EACH_MAP_TABLE(&index->maps, TAKE_TABLE);
+    index->maps.marker_file = (uint32_t)sw_cursor_below(in, WORD_BOUND);
+    if (!take_strings(in, BODY_BYTES_MAX, &index->texts))
+        return false;
+    if (!refers_within(index))
+        sw_cursor_fail(in);
+    return true;
+}
+
+static bool take_native(sw_cursor *in, sw_index *index)
+{
+    sw_index_names *names = &index->names;
+    sw_index_unwinding *unwinding = &index->unwinding;
+    if (!take_scopes(in, names) || !take_rows(in, names->scopes.count + 1, &names->scope_rows) ||
+        !take_rows(in, names->strings.ends.count + 1, &names->file_rows) ||
+        !take_rows(in, WORD_BOUND, &names->line_rows) ||
+        !take_strings(in, SW_UNWIND_PROGRAM_BYTES_MAX, &unwinding->programs) ||
+        !take_rows(in, unwinding->programs.ends.count + 1, &unwinding->rows))
+        return false;
+    take_segments(in, &index->segments);
+    return true;
+}
+
 static sw_status refuse(sw_error *error, const char *what)
 {
     return SW_FAIL(error, SW_ERR_MALFORMED, "the symbol index is cut or damaged: %s", what);
@@ -175,15 +280,9 @@ static sw_status refuse(sw_error *error, const char *what)
 static sw_status take_body(sw_cursor in, sw_index *index, sw_error *error)
 {
     sw_index_names *names = &index->names;
-    sw_index_unwinding *unwinding = &index->unwinding;
-    if (!take_strings(&in, SW_NAME_BYTES_MAX, &names->strings) || !take_scopes(&in, names) ||
-        !take_rows(&in, names->scopes.count + 1, &names->scope_rows) ||
-        !take_rows(&in, names->strings.ends.count + 1, &names->file_rows) ||
-        !take_rows(&in, WORD_BOUND, &names->line_rows) ||
-        !take_strings(&in, SW_UNWIND_PROGRAM_BYTES_MAX, &unwinding->programs) ||
-        !take_rows(&in, unwinding->programs.ends.count + 1, &unwinding->rows))
+    if (!take_strings(&in, SW_NAME_BYTES_MAX, &names->strings) ||
+        !(index->facts.kind == SW_INDEX_NATIVE ? take_native : take_map)(&in, index))
         return SW_FAIL_MEMORY(error);
-    take_segments(&in, &index->segments);
     if (in.failed || sw_cursor_left(&in))
         return refuse(error, "its tables contradict each other");
     for (size_t i = 0; i < names->strings.ends.count; i++) {
@@ -202,7 +301,7 @@ static sw_status take_facts(sw_slice bytes, sw_cursor *in, sw_index_facts *facts
     *in = sw_cursor_over(sw_slice_after(bytes, sizeof MAGIC - 1));
     unsigned version = sw_cursor_byte(in);
     uint64_t checksum = sw_cursor_fixed64(in);
-    if (version != VERSION)
+    if (version != VERSION && version != VERSION_OF_NATIVE)
         return SW_FAIL(error, SW_ERR_UNSUPPORTED, "the symbol index has version %u, and this release reads version %d",
                        version, VERSION);
     if (checksum != sw_checksum(sw_slice_after(bytes, CHECKED_FROM)))
@@ -217,6 +316,7 @@ static sw_status take_facts(sw_slice bytes, sw_cursor *in, sw_index_facts *facts
     facts->lines = sw_cursor_varint(in);
     facts->inlined_calls = sw_cursor_varint(in);
     facts->unwind_rules = sw_cursor_varint(in);
+    facts->kind = version == VERSION_OF_NATIVE ? SW_INDEX_NATIVE : (sw_index_kind)sw_cursor_below(in, SW_INDEX_KINDS);
     return in->failed || !facts->debug_id.text[0] ? refuse(error, "its header is not valid") : SW_OK;
 }
 

@@ -4,20 +4,31 @@
 
 #include "base/id_map.h"
 #include "model/importer.h"
+#include "symbols/map_finder.h"
 
 /* Consecutive code frames of the result. */
 typedef struct {
-    sw_id first;
-    uint32_t count; /* 0 until it is known */
+    sw_id first; /* 0 until it is known */
+    uint32_t count;
 } expansion;
+
+/* The maps of each script, and of each build of Java, that the code frames are in. */
+typedef struct {
+    sw_id_map numbers; /* by map_key: from 1 */
+    SW_VEC(sw_found_maps) found;
+} map_table;
 
 typedef struct {
     const sw_symbols *source;
     sw_symbols *target;
+    sw_retracer *retracer;
+    map_table maps;
+    sw_id_map map_modules;      /* by where a map's index is */
+    sw_id_map outlines;         /* the code frames that are in one of R8's outlines */
     const sw_index **indexes;   /* by module */
     expansion (*expansions)[2]; /* by code frame: as the innermost, and as a caller */
     sw_id_map strings;          /* by where an index keeps their text */
-    sw_id_map functions;        /* by name and file */
+    sw_key_set functions;       /* those that were added, in their order */
     sw_source_places places[2];
     bool failed;
 } namer;
@@ -51,9 +62,52 @@ static sw_status find_indexes(sw_resolver *resolver, const sw_symbols *source, c
     return status;
 }
 
+/* What a code frame's maps depend on; 0 if it can have none. Only a script can be named without an origin or a file. */
+static uint64_t map_key(const sw_symbols *source, const sw_code_frame *frame, sw_mapped_kind *kind)
+{
+    sw_id file = source->functions.items[frame->function].file;
+    sw_slice build_id = sw_symbols_string(source, source->modules.items[frame->module].build_id);
+    *kind = build_id.size && !sw_is_origin(build_id) ? SW_MAPPED_NEVER : sw_mapped_kind_of(source, frame);
+    if (*kind == SW_MAPPED_JAVA && !sw_slice_starts_with(sw_symbols_string(source, file), SW_R8_MARKER))
+        file = 0;
+    if (*kind == SW_MAPPED_NEVER || (!build_id.size && !file))
+        return 0;
+    return (uint64_t)frame->module << 32 | file;
+}
+
+/* With `wants_all` false, it stops at the first that it finds. */
+static sw_status find_maps(sw_resolver *resolver, const sw_symbols *source, bool wants_all, map_table *maps, bool *any,
+                           sw_error *error)
+{
+    for (size_t id = 1; id < source->code_frames.count && (wants_all || !*any); id++) {
+        const sw_code_frame *frame = &source->code_frames.items[id];
+        sw_mapped_kind kind;
+        uint64_t key = map_key(source, frame, &kind);
+        if (!key || sw_id_map_get(&maps->numbers, key))
+            continue;
+        sw_found_maps found;
+        SW_TRY(sw_maps_find(resolver, kind, sw_symbols_string(source, source->modules.items[frame->module].build_id),
+                            sw_symbols_string(source, (sw_id)key), &found, error));
+        if (!SW_VEC_PUSH(&maps->found, found) || !sw_id_map_set(&maps->numbers, key, (uint32_t)maps->found.count))
+            return SW_FAIL_MEMORY(error);
+        *any |= found.count > 0;
+    }
+    return SW_OK;
+}
+
+static void free_maps(map_table *maps)
+{
+    sw_id_map_free(&maps->numbers);
+    SW_VEC_FREE(&maps->found);
+}
+
 sw_status sw_naming_applies(sw_resolver *resolver, const sw_symbols *source, bool *applies, sw_error *error)
 {
-    return find_indexes(resolver, source, NULL, applies, error);
+    SW_TRY(find_indexes(resolver, source, NULL, applies, error));
+    map_table maps = {0};
+    sw_status status = find_maps(resolver, source, false, &maps, applies, error);
+    free_maps(&maps);
+    return status;
 }
 
 static sw_id add_string(namer *self, sw_slice text)
@@ -67,17 +121,39 @@ static sw_id add_string(namer *self, sw_slice text)
     return id;
 }
 
-static sw_id add_function(namer *self, const sw_source_place *place)
+/* With `is_bare`, the function's class is only in its system name. */
+static sw_id add_function(namer *self, const sw_source_place *place, uint32_t flags, bool is_bare)
 {
-    sw_function function = {.name = add_string(self, place->function)};
+    sw_function function = {.name = add_string(self, place->function),
+                            .start_line = place->start_line,
+                            .start_column = place->start_column,
+                            .flags = flags};
     function.file = add_string(self, place->file);
-    uint64_t key = (uint64_t)function.name << 32 | function.file;
-    sw_id id = sw_id_map_get(&self->functions, key);
-    if (id)
-        return id;
-    id = (sw_id)self->target->functions.count;
-    self->failed |= !SW_VEC_PUSH(&self->target->functions, function) || !sw_id_map_set(&self->functions, key, id);
-    return id;
+    const uint8_t *dot = is_bare && function.name ? memrchr(place->function.data, '.', place->function.size) : NULL;
+    if (dot) {
+        function.system_name = function.name;
+        function.name = add_string(self, sw_slice_after(place->function, (size_t)(dot + 1 - place->function.data)));
+    }
+    size_t number = sw_key_set_add(&self->functions, sw_slice_of(&function, sizeof function));
+    size_t id = self->source->functions.count + number;
+    self->failed |= number == SW_NO_KEY ||
+                    (id == self->target->functions.count && !SW_VEC_PUSH(&self->target->functions, function));
+    return self->failed ? 0 : (sw_id)id;
+}
+
+/* Adds copies of `frame` at the places. */
+static expansion add_places(namer *self, sw_code_frame frame, const sw_source_place *places, size_t count,
+                            uint32_t function_flags, bool is_bare)
+{
+    expansion added = {(sw_id)self->target->code_frames.count, (uint32_t)count};
+    for (size_t i = 0; i < count; i++) {
+        frame.function = add_function(self, &places[i], function_flags, is_bare);
+        frame.line = places[i].line;
+        frame.column = places[i].column;
+        self->failed |= !SW_VEC_PUSH(&self->target->code_frames, frame);
+        frame.flags |= SW_CODE_FRAME_INLINED;
+    }
+    return added;
 }
 
 static expansion add_code_frames(namer *self, sw_id id, const sw_source_places *places)
@@ -86,14 +162,87 @@ static expansion add_code_frames(namer *self, sw_id id, const sw_source_places *
     bool has_name = self->source->functions.items[frame.function].name != 0;
     if (places->count == 0 || (has_name && places->count == 1 && !places->items[0].line))
         return (expansion){id, 1};
-    expansion added = {(sw_id)self->target->code_frames.count, (uint32_t)places->count};
-    for (size_t i = 0; i < places->count; i++) {
-        frame.function = add_function(self, &places->items[i]);
-        frame.line = places->items[i].line;
-        self->failed |= !SW_VEC_PUSH(&self->target->code_frames, frame);
-        frame.flags |= SW_CODE_FRAME_INLINED;
+    return add_places(self, frame, places->items, places->count, 0, false);
+}
+
+static sw_id module_of_map(namer *self, const sw_index *index)
+{
+    sw_id id = sw_id_map_get(&self->map_modules, (uintptr_t)index);
+    if (id)
+        return id;
+    sw_module module = {.name = add_string(self, sw_text(index->facts.name))};
+    module.build_id = add_string(self, sw_text(index->facts.debug_id.text));
+    id = (sw_id)self->target->modules.count;
+    self->failed |=
+        !SW_VEC_PUSH(&self->target->modules, module) || !sw_id_map_set(&self->map_modules, (uintptr_t)index, id);
+    return id;
+}
+
+/* A code frame that maps may name, in the form that their symbolizers take. */
+typedef struct {
+    const sw_found_maps *maps; /* NULL if it has none */
+    sw_mapped_kind kind;
+    sw_source_place place;
+    bool is_bare;
+} mapped_frame;
+
+static mapped_frame describe_mapped(const namer *self, sw_id id)
+{
+    const sw_code_frame *frame = &self->source->code_frames.items[id];
+    const sw_function *function = &self->source->functions.items[frame->function];
+    mapped_frame made = {.place = {sw_symbols_string(self->source, function->name),
+                                   sw_symbols_string(self->source, function->file), frame->line, frame->column,
+                                   function->start_line, function->start_column}};
+    uint32_t number = sw_id_map_get(&self->maps.numbers, map_key(self->source, frame, &made.kind));
+    made.maps = number && self->maps.found.items[number - 1].count ? &self->maps.found.items[number - 1] : NULL;
+    made.is_bare = made.kind == SW_MAPPED_JAVA && !sw_slice_contains(made.place.function, ".");
+    if (made.is_bare)
+        made.place.function = sw_symbols_string(self->source, function->system_name);
+    return made;
+}
+
+/* Sets both of a code frame's expansions, by the first of its maps that knows it. */
+static void expand_mapped(namer *self, sw_id id, const mapped_frame *mapped, expansion known[2])
+{
+    sw_code_frame frame = self->source->code_frames.items[id];
+    uint32_t flags = self->source->functions.items[frame.function].flags;
+    sw_source_places *places = &self->places[0];
+    sw_retraced retraced = {0};
+    const sw_index *index = NULL;
+    places->count = 0;
+    for (size_t i = 0; i < mapped->maps->count && places->count == 0; i++) {
+        index = mapped->maps->items[i].index;
+        sw_source_place found;
+        if (mapped->kind == SW_MAPPED_JAVA)
+            retraced = sw_proguard_name(self->retracer, index, &mapped->place, places);
+        else if (sw_source_map_name(index, mapped->maps->items[i].match, &mapped->place, &found))
+            self->failed |= !SW_VEC_PUSH(places, found);
     }
-    return added;
+    self->failed |= self->retracer->failed || (retraced.is_outline && !sw_id_map_set(&self->outlines, id, 1));
+    known[0] = known[1] = (expansion){id, 1};
+    if (places->count == 0)
+        return;
+    frame.module = module_of_map(self, index);
+    size_t skipped = retraced.is_synthesized && places->count > 1;
+    known[0] = known[1] =
+        add_places(self, frame, places->items + skipped, places->count - skipped, flags, mapped->is_bare);
+    if (retraced.is_synthesized && !skipped)
+        known[1].count = 0;
+}
+
+/* What a code frame becomes while the outline that it called is running; its count is 0 if the map does not say. */
+static expansion expand_outline_caller(namer *self, sw_id id, uint32_t outline_line)
+{
+    mapped_frame caller = describe_mapped(self, id);
+    expansion known[2] = {0};
+    for (size_t i = 0; caller.maps && caller.kind == SW_MAPPED_JAVA && i < caller.maps->count && !known[0].count; i++) {
+        uint32_t line = sw_proguard_outline_line(self->retracer, caller.maps->items[i].index, &caller.place, outline_line);
+        if (line) {
+            caller.place.line = line;
+            expand_mapped(self, id, &caller, known);
+        }
+    }
+    return known[0];
 }
 
 static bool are_same_places(const sw_source_places *a, const sw_source_places *b)
@@ -108,8 +257,13 @@ static bool are_same_places(const sw_source_places *a, const sw_source_places *b
 static const expansion *expand(namer *self, sw_id id)
 {
     expansion *known = self->expansions[id];
-    if (known->count)
+    if (known->first)
         return known;
+    mapped_frame mapped = describe_mapped(self, id);
+    if (mapped.maps) {
+        expand_mapped(self, id, &mapped, known);
+        return known;
+    }
     const sw_code_frame *frame = &self->source->code_frames.items[id];
     const sw_index *index = wants_name(frame) ? self->indexes[frame->module] : NULL;
     for (int is_caller = 0; is_caller < 2; is_caller++) {
@@ -148,10 +302,18 @@ static void name_stacks(namer *self, sw_id *as_innermost, sw_id *as_caller)
         if ((frames[stack.code_frame].flags & SW_CODE_FRAME_INLINED) && wants_name(&frames[outer]))
             parent = add_stacks(self, as_caller[stacks[stack.parent].parent], (expansion){outer, 1});
         const expansion *code_frames = expand(self, stack.code_frame);
-        as_innermost[id] = add_stacks(self, parent, code_frames[0]);
+        expansion own[2] = {code_frames[0], code_frames[1]};
+        expansion caller = sw_id_map_get(&self->outlines, stack.code_frame)
+                               ? expand_outline_caller(self, outer, frames[stack.code_frame].line)
+                               : (expansion){0};
+        if (caller.count) {
+            parent = as_caller[stacks[stack.parent].parent];
+            own[0] = own[1] = caller;
+        }
+        as_innermost[id] = add_stacks(self, parent, own[0]);
         if (as_caller[id])
-            as_caller[id] = code_frames[1].first == code_frames[0].first ? as_innermost[id]
-                                                                         : add_stacks(self, parent, code_frames[1]);
+            as_caller[id] = own[1].first == own[0].first && own[1].count ? as_innermost[id]
+                                                                         : add_stacks(self, parent, own[1]);
     }
 }
 
@@ -178,10 +340,12 @@ static bool copy_all_but_stacks(sw_symbols *target, const sw_symbols *source)
 sw_status sw_naming_run(sw_resolver *resolver, const sw_symbols *source, sw_named_symbols *named, sw_error *error)
 {
     *named = (sw_named_symbols){0};
-    namer self = {.source = source, .target = &named->symbols};
+    namer self = {.source = source, .target = &named->symbols, .retracer = &resolver->retracer};
     self.indexes = sw_alloc(source->modules.count, sizeof(const sw_index *));
     bool any = false;
     sw_status status = self.indexes ? find_indexes(resolver, source, self.indexes, &any, error) : SW_FAIL_MEMORY(error);
+    if (status == SW_OK)
+        status = find_maps(resolver, source, true, &self.maps, &any, error);
     if (status == SW_OK && any) {
         self.expansions = sw_alloc(source->code_frames.count, sizeof *self.expansions);
         named->stacks = sw_alloc(source->stacks.count, sizeof *named->stacks);
@@ -194,7 +358,10 @@ sw_status sw_naming_run(sw_resolver *resolver, const sw_symbols *source, sw_name
     sw_free((void *)self.indexes);
     sw_free(self.expansions);
     sw_id_map_free(&self.strings);
-    sw_id_map_free(&self.functions);
+    sw_key_set_free(&self.functions);
+    free_maps(&self.maps);
+    sw_id_map_free(&self.map_modules);
+    sw_id_map_free(&self.outlines);
     SW_VEC_FREE(&self.places[0]);
     SW_VEC_FREE(&self.places[1]);
     return self.failed || named->symbols.stacks.count > UINT32_MAX ? SW_FAIL_MEMORY(error) : status;

@@ -2,7 +2,10 @@
  *
  * A code frame is named if it has a module and an offset but no line. One that came with a function keeps it unless the
  * debug file has a line there. The code frames that it becomes keep its module, offset and flags, and all but the
- * outermost get SW_CODE_FRAME_INLINED. */
+ * outermost get SW_CODE_FRAME_INLINED.
+ *
+ * A code frame of JavaScript or Java is named by a map (symbols/map_finder.h), which then becomes its module. One that
+ * a shrinker made up is left out, unless a stack ends in it. */
 #pragma once
 
 #include "symbols/resolver.h"
@@ -13,7 +16,7 @@ typedef struct {
     sw_id *stacks;      /* by the source's stack: the named one. NULL if nothing was named, and `symbols` is empty */
 } sw_named_symbols;
 
-/* Whether a code frame that could be named has symbols. Of the strings, it reads only those of modules. */
+/* Whether a code frame that could be named has symbols. Of the strings, it reads only those of code. */
 sw_status sw_naming_applies(sw_resolver *resolver, const sw_symbols *source, bool *applies, sw_error *error);
 
 /* On failure the result must still be freed. */

@@ -2,23 +2,29 @@
 
 #include <stdio.h>
 
-sw_status sw_resolver_index(sw_resolver *resolver, sw_slice build_id, const sw_index **index, sw_error *error)
+sw_status sw_resolver_load(sw_resolver *resolver, sw_index_kind kind, sw_slice build_id, const sw_index **index,
+                           sw_error *error)
 {
     *index = NULL;
-    if (!resolver->symbols || build_id.size == 0)
+    uint8_t bytes[4 * SW_BUILD_ID_BYTES_MAX];
+    if (!resolver->symbols || build_id.size == 0 || build_id.size >= sizeof bytes)
         return SW_OK;
-    size_t position = sw_key_set_find(&resolver->build_ids, build_id);
+    bytes[0] = (uint8_t)kind;
+    memcpy(bytes + 1, build_id.data, build_id.size);
+    sw_slice key = sw_slice_of(bytes, build_id.size + 1);
+    size_t position = sw_key_set_find(&resolver->build_ids, key);
     if (position == SW_NO_KEY) {
         sw_debug_id id;
         sw_loaded_index *loaded = NULL;
-        sw_status status = sw_symbol_store_load(resolver->symbols, resolver->tenant, build_id, &id, &loaded, error);
+        sw_status status =
+            sw_symbol_store_load(resolver->symbols, resolver->tenant, kind, build_id, &id, &loaded, error);
         if (status == SW_ERR_CORRUPT) {
             char name[sizeof "symbols " + sizeof id.text];
             snprintf(name, sizeof name, "symbols %s", id.text);
             status = sw_key_set_add(&resolver->unreadable, sw_text(name)) == SW_NO_KEY ? SW_ERR_MEMORY : SW_OK;
         }
         if (status == SW_OK && SW_VEC_RESERVE(&resolver->loaded, 1))
-            position = sw_key_set_add(&resolver->build_ids, build_id);
+            position = sw_key_set_add(&resolver->build_ids, key);
         if (position == SW_NO_KEY) {
             sw_symbol_store_release(resolver->symbols, loaded);
             return SW_FAIL_MEMORY(error);
@@ -49,8 +55,9 @@ bool sw_index_name(const sw_index *index, uint64_t offset, uint32_t flags, bool 
     uint32_t line = sw_index_find(&names->line_rows, address);
     for (uint32_t number = innermost; number;) {
         const sw_index_scope *scope = &names->scopes.items[number - 1];
-        places->items[--count] = (sw_source_place){sw_index_string(&names->strings, scope->name),
-                                                   sw_index_string(&names->strings, file), line};
+        places->items[--count] = (sw_source_place){.function = sw_index_string(&names->strings, scope->name),
+                                                   .file = sw_index_string(&names->strings, file),
+                                                   .line = line};
         file = scope->call_file;
         line = scope->call_line;
         number = scope->parent;
@@ -74,5 +81,6 @@ void sw_resolver_free(sw_resolver *resolver)
     SW_VEC_FREE(&resolver->loaded);
     sw_key_set_free(&resolver->build_ids);
     sw_key_set_free(&resolver->unreadable);
+    sw_retracer_free(&resolver->retracer);
     *resolver = (sw_resolver){.symbols = resolver->symbols, .tenant = resolver->tenant};
 }

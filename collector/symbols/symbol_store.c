@@ -1,6 +1,9 @@
 #include "symbols/symbol_store.h"
 
+#include <stdio.h>
+
 #include "symbols/index_codec.h"
+#include "symbols/links.h"
 #include "symbols/named_cache.h"
 
 struct sw_symbol_store {
@@ -44,22 +47,48 @@ void sw_symbol_store_destroy(sw_symbol_store *symbols)
     sw_free(symbols);
 }
 
-static sw_blob_key key_of(sw_slice tenant, const char *debug_id)
+sw_blobs *sw_symbol_store_blobs(sw_symbol_store *symbols)
 {
-    return (sw_blob_key){.tenant = tenant, .kind = SW_BLOBS_SYMBOLS, .name = debug_id};
+    return symbols->blobs;
+}
+
+static sw_blob_key key_of(sw_slice tenant, const char *name)
+{
+    return (sw_blob_key){.tenant = tenant, .kind = SW_BLOBS_SYMBOLS, .name = name};
+}
+
+typedef struct {
+    char text[SW_BLOB_NAME_SIZE];
+} file_name;
+
+static file_name name_of(sw_index_kind kind, const sw_debug_id *id)
+{
+    static const char *const prefixes[SW_INDEX_KINDS] = {"", "sourcemap-", "proguard-"};
+    file_name name;
+    (void)snprintf(name.text, sizeof name.text, "%s%s", prefixes[kind], id->text);
+    return name;
 }
 
 /* Hex digits do not say which kind of id they are, so both readings are tried. */
-static bool find(sw_symbol_store *symbols, sw_slice tenant, sw_slice text, sw_debug_id *id, sw_blob_info *info)
+static bool find(sw_symbol_store *symbols, sw_slice tenant, sw_index_kind kind, sw_slice text, sw_debug_id *id,
+                 sw_blob_info *info)
 {
     sw_build_id build_id = sw_build_id_parse(text);
     const sw_debug_id readings[] = {sw_debug_id_of_build(&build_id), sw_debug_id_parse(text)};
-    for (size_t i = 0; symbols && i < SW_COUNT(readings); i++) {
+    for (size_t i = kind != SW_INDEX_NATIVE; symbols && i < SW_COUNT(readings); i++) {
         *id = readings[i];
-        if (id->text[0] && sw_blobs_find(symbols->blobs, key_of(tenant, id->text), info))
+        if (id->text[0] && sw_blobs_find(symbols->blobs, key_of(tenant, name_of(kind, id).text), info))
             return true;
     }
     return false;
+}
+
+static bool find_any(sw_symbol_store *symbols, sw_slice tenant, sw_slice text, sw_debug_id *id, sw_blob_info *info)
+{
+    bool found = false;
+    for (sw_index_kind kind = 0; kind < SW_INDEX_KINDS && !found; kind++)
+        found = find(symbols, tenant, kind, text, id, info);
+    return found;
 }
 
 uint64_t sw_symbol_store_version(sw_symbol_store *symbols, sw_slice tenant)
@@ -82,7 +111,7 @@ uint64_t sw_symbol_store_build_version(sw_symbol_store *symbols, sw_slice tenant
 {
     sw_debug_id id;
     sw_blob_info info;
-    return find(symbols, tenant, build_id, &id, &info) ? version_of(tenant, &info).low | 1 : 0;
+    return find_any(symbols, tenant, build_id, &id, &info) ? version_of(tenant, &info).low | 1 : 0;
 }
 
 /* NULL when memory runs out. */
@@ -140,18 +169,18 @@ static bool is_another_build(const sw_index_facts *facts, const sw_build_id *bui
            strncmp(own, build_id->text, shared) != 0;
 }
 
-sw_status sw_symbol_store_load(sw_symbol_store *symbols, sw_slice tenant, sw_slice build_id, sw_debug_id *id,
-                               sw_loaded_index **loaded, sw_error *error)
+sw_status sw_symbol_store_load(sw_symbol_store *symbols, sw_slice tenant, sw_index_kind kind, sw_slice build_id,
+                               sw_debug_id *id, sw_loaded_index **loaded, sw_error *error)
 {
     *loaded = NULL;
     sw_blob_info info;
-    if (!find(symbols, tenant, build_id, id, &info))
+    if (!find(symbols, tenant, kind, build_id, id, &info))
         return SW_OK;
     sw_cached **slot = slot_for(symbols, version_of(tenant, &info));
     if (!slot)
         return SW_FAIL_MEMORY(error);
     *loaded = (sw_loaded_index *)sw_cache_find(&symbols->cache, slot);
-    sw_status status = *loaded ? SW_OK : load_into(symbols, key_of(tenant, id->text), slot, loaded, error);
+    sw_status status = *loaded ? SW_OK : load_into(symbols, key_of(tenant, info.name), slot, loaded, error);
     /* So that the next try has the room. */
     if (status == SW_ERR_MEMORY)
         sw_cache_empty(&symbols->cache);
@@ -163,7 +192,7 @@ sw_status sw_symbol_store_load(sw_symbol_store *symbols, sw_slice tenant, sw_sli
     }
     /* A file that is still listed was not deleted, and so cannot be read for now. */
     if (status == SW_ERR_NOT_FOUND)
-        return find(symbols, tenant, build_id, id, &info) ? SW_ERR_CORRUPT : SW_OK;
+        return find(symbols, tenant, kind, build_id, id, &info) ? SW_ERR_CORRUPT : SW_OK;
     return status;
 }
 
@@ -230,7 +259,8 @@ sw_status sw_symbol_store_add(sw_symbol_store *symbols, sw_slice tenant, sw_inde
                               sw_error *error)
 {
     *outcome = (sw_symbols_outcome){.result = SW_SYMBOLS_STORED};
-    sw_blob_key key = key_of(tenant, index->facts.debug_id.text);
+    file_name name = name_of(index->facts.kind, &index->facts.debug_id);
+    sw_blob_key key = key_of(tenant, name.text);
     sw_buffer stored = {0};
     sw_buffer fresh = {0};
     sw_blob_info info = {0};
@@ -247,10 +277,13 @@ sw_status sw_symbol_store_add(sw_symbol_store *symbols, sw_slice tenant, sw_inde
 sw_status sw_symbol_store_remove(sw_symbol_store *symbols, sw_slice tenant, sw_slice build_id, sw_error *error)
 {
     sw_debug_id id;
+    sw_blob_info info;
     pthread_mutex_lock(&symbols->writing);
-    sw_status status = find(symbols, tenant, build_id, &id, NULL)
-                           ? sw_blobs_remove(symbols->blobs, key_of(tenant, id.text), error)
+    sw_status status = find_any(symbols, tenant, build_id, &id, &info)
+                           ? sw_links_remove(symbols->blobs, tenant, &id, error)
                            : SW_FAIL(error, SW_ERR_NOT_FOUND, "no symbols are stored for %.*s", SW_QUOTE(build_id));
+    if (status == SW_OK)
+        status = sw_blobs_remove(symbols->blobs, key_of(tenant, info.name), error);
     pthread_mutex_unlock(&symbols->writing);
     return status;
 }
@@ -265,6 +298,12 @@ static int newest_first(const void *left, const void *right)
 sw_status sw_symbol_store_list(sw_symbol_store *symbols, sw_slice tenant, sw_blob_list *list, sw_error *error)
 {
     SW_TRY(sw_blobs_list(symbols->blobs, tenant, SW_BLOBS_SYMBOLS, "", list, error));
+    size_t kept = 0;
+    for (size_t i = 0; i < list->count; i++) {
+        if (!sw_slice_starts_with(sw_text(list->items[i].name), SW_LINK_PREFIX))
+            list->items[kept++] = list->items[i];
+    }
+    list->count = kept;
     SW_VEC_SORT(list, newest_first);
     return SW_OK;
 }
@@ -279,4 +318,16 @@ sw_status sw_symbol_store_describe(sw_symbol_store *symbols, sw_slice tenant, co
         status = sw_index_decode_facts(sw_buffer_slice(&bytes), &file->facts, error);
     sw_buffer_free(&bytes);
     return as_stored(status);
+}
+
+bool sw_symbol_store_facts(sw_symbol_store *symbols, sw_slice tenant, sw_slice build_id, sw_index_facts *facts)
+{
+    sw_debug_id id;
+    sw_blob_info info;
+    sw_symbol_file file;
+    if (!find(symbols, tenant, SW_INDEX_NATIVE, build_id, &id, &info) ||
+        sw_symbol_store_describe(symbols, tenant, &info, &file, &(sw_error){0}) != SW_OK)
+        return false;
+    *facts = file.facts;
+    return true;
 }

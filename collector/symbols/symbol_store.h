@@ -1,4 +1,4 @@
-/* Each tenant's debug files, kept as indexes (symbols/index.h) by debug id. Any thread may call it.
+/* Each tenant's debug files, kept as indexes (symbols/index.h) by kind and debug id. Any thread may call it.
  *
  * Wherever a build id is asked for, a Breakpad debug id does as well, in either case and with or without dashes. */
 #pragma once
@@ -50,12 +50,18 @@ sw_status sw_symbol_store_add(sw_symbol_store *symbols, sw_slice tenant, sw_inde
 
 sw_status sw_symbol_store_remove(sw_symbol_store *symbols, sw_slice tenant, sw_slice build_id, sw_error *error);
 
-/* Appends the tenant's files, newest first. Their names are debug ids. */
+/* Appends the tenant's files, newest first. Their names end in their debug ids. */
 sw_status sw_symbol_store_list(sw_symbol_store *symbols, sw_slice tenant, sw_blob_list *list, sw_error *error);
 
 /* SW_ERR_CORRUPT if it is damaged, and SW_ERR_NOT_FOUND if it has been removed since it was listed. */
 sw_status sw_symbol_store_describe(sw_symbol_store *symbols, sw_slice tenant, const sw_blob_info *listed,
                                    sw_symbol_file *file, sw_error *error);
+
+/* False if the build has no index of native code, or it cannot be read. */
+bool sw_symbol_store_facts(sw_symbol_store *symbols, sw_slice tenant, sw_slice build_id, sw_index_facts *facts);
+
+/* Where the indexes are kept, for what is kept beside them. */
+sw_blobs *sw_symbol_store_blobs(sw_symbol_store *symbols);
 
 typedef struct sw_loaded_index {
     sw_cached cached;
@@ -63,8 +69,8 @@ typedef struct sw_loaded_index {
 } sw_loaded_index;
 
 /* Gives NULL for a build without symbols. On SW_ERR_CORRUPT, `id` is that of the damaged index. */
-sw_status sw_symbol_store_load(sw_symbol_store *symbols, sw_slice tenant, sw_slice build_id, sw_debug_id *id,
-                               sw_loaded_index **loaded, sw_error *error);
+sw_status sw_symbol_store_load(sw_symbol_store *symbols, sw_slice tenant, sw_index_kind kind, sw_slice build_id,
+                               sw_debug_id *id, sw_loaded_index **loaded, sw_error *error);
 /* Accepts NULL for `loaded`. */
 void sw_symbol_store_release(sw_symbol_store *symbols, sw_loaded_index *loaded);
 

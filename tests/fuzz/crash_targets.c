@@ -41,6 +41,7 @@ static bool read_any_word(const void *context, uint64_t address, uint64_t *word)
 
 static void use_index(const sw_index *index)
 {
+    fuzz_use_map(index);
     sw_source_places places = {0};
     const sw_index_rows *rows = &index->names.scope_rows;
     for (size_t i = 0; i < rows->count; i++) {

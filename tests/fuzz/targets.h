@@ -22,6 +22,7 @@ extern const fuzz_target text_targets[];
 extern const fuzz_target store_targets[];
 extern const fuzz_target request_targets[];
 extern const fuzz_target crash_targets[];
+extern const fuzz_target map_targets[];
 extern const fuzz_target cluster_targets[];
 extern const fuzz_target file_targets[];
 extern const fuzz_target outbox_targets[];
@@ -44,6 +45,9 @@ void fuzz_sometimes_store(sw_slice input, sw_recording *recording);
 
 /* An index that a reader made must be read back once it is stored. */
 void fuzz_store_index(const sw_index *index);
+
+/* Looks up what the index of a source map or a ProGuard map has. */
+void fuzz_use_map(const sw_index *index);
 
 /* Makes the folder too. fuzz_create_file leaves the file open and empty. */
 int fuzz_create_file(const sw_files *files, const char *folder, const char *name);

@@ -1,10 +1,13 @@
 #include "api/v1/symbol_routes.h"
 
+#include "api/collector.h"
 #include "api/v1/query_params.h"
+#include "encoding/multipart.h"
 #include "encoding/text_fields.h"
 #include "query/inventory/missing_symbols.h"
+#include "query/inventory/source_text.h"
 #include "query/inventory/symbol_files.h"
-#include "symbols/upload.h"
+#include "symbols/uploaders/assembly.h"
 
 #define LIMIT_DEFAULT 100
 
@@ -20,9 +23,14 @@ static void write_file(const sw_symbol_file *file, const char *member, sw_json_w
 {
     static const char *const cpus[SW_CPUS] = {"other", "x86-64", "arm64", "x86"};
     static const char *const details[SW_NAMES_DETAILS] = {"none", "exports", "functions", "lines", "inlined"};
+    static const char *const kinds[SW_INDEX_KINDS] = {"native", "sourcemap", "proguard"};
     const sw_index_facts *facts = &file->facts;
     sw_json_open_object(json, member);
-    sw_json_put_text(json, "debug_id", facts->debug_id.text);
+    char uuid[SW_UUID_TEXT_SIZE];
+    sw_json_put_text(json, "kind", kinds[facts->kind]);
+    sw_json_put_text(json, "debug_id",
+                     facts->kind == SW_INDEX_NATIVE ? facts->debug_id.text
+                                                    : sw_debug_id_as_uuid(&facts->debug_id, uuid));
     put_or_null(json, "build_id", sw_text(facts->build_id.text));
     sw_json_put_text(json, "name", facts->name);
     sw_json_put_text(json, "cpu", cpus[facts->cpu]);
@@ -53,17 +61,71 @@ static void write_outcome(const sw_symbols_outcome *outcome, sw_slice warnings, 
     sw_json_end(&json);
 }
 
+sw_symbol_upload sw_request_symbol_upload(const sw_request *request)
+{
+    return (sw_symbol_upload){.tenant = request->tenant,
+                              .body = request->body,
+                              .inflated_bytes_max = request->inflated_bytes_max,
+                              .check = sw_request_check,
+                              .check_context = request};
+}
+
+sw_status sw_request_put_address(const sw_request *request, sw_slice path, sw_buffer *url, sw_error *error)
+{
+    bool is_secure = request->collector->options.endpoint.tls_certificate ||
+                     sw_slice_starts_with(sw_request_header(request, "X-Forwarded-Proto"), "https");
+    sw_slice host = sw_request_header(request, "Host");
+    size_t start = url->size;
+    sw_buffer_put(url, sw_text(is_secure ? "https://" : "http://"));
+    sw_buffer_put(url, host);
+    sw_buffer_put(url, path);
+    if (url->failed)
+        return SW_FAIL_MEMORY(error);
+    sw_slice made = sw_slice_after(sw_buffer_slice(url), start);
+    if (host.size && sw_word_is_plain(made) && !sw_slice_contains(made, "\"") && !sw_slice_contains(made, "\\"))
+        return SW_OK;
+    url->size = start;
+    return SW_FAIL(error, SW_ERR_MALFORMED, "the request's Host and path do not make a URL");
+}
+
+/* A form has the file as `symbol_file`, as sym_upload sends it, and may have a source map's `script`. */
+static sw_status read_form(const sw_request *request, sw_symbol_upload *upload, sw_buffer *file, sw_error *error)
+{
+    sw_multipart form = {0};
+    sw_status status =
+        sw_multipart_parse(sw_request_header(request, "Content-Type"), sw_buffer_slice(request->body), &form, error);
+    const sw_part *symbols = sw_multipart_find(&form, "symbol_file");
+    const sw_part *script = sw_multipart_find(&form, "script");
+    if (status == SW_OK && !symbols)
+        status = SW_FAIL(error, SW_ERR_MALFORMED, "the form has no part named symbol_file");
+    if (status == SW_OK) {
+        sw_buffer_put(file, symbols->content);
+        upload->body = file;
+        upload->script = script ? script->content : upload->script;
+        upload->name = upload->name.size ? upload->name : (script ? script : symbols)->file_name;
+    }
+    sw_multipart_free(&form);
+    return file->failed ? SW_FAIL_MEMORY(error) : status;
+}
+
 static sw_status post_file(const sw_request *request, sw_response *response, sw_error *error)
 {
-    sw_symbol_upload upload = {.tenant = request->tenant,
-                               .name = sw_request_parameter(request, "name"),
-                               .body = request->body,
-                               .inflated_bytes_max = request->inflated_bytes_max,
-                               .check = sw_request_check,
-                               .check_context = request};
+    sw_symbol_upload upload = sw_request_symbol_upload(request);
+    upload.name = sw_request_parameter(request, "name");
+    upload.release = sw_request_parameter(request, "release");
+    upload.service = sw_request_parameter(request, "service");
+    upload.proguard_uuid = sw_request_parameter(request, "uuid");
+    if (upload.proguard_uuid.size && !sw_debug_id_parse(upload.proguard_uuid).text[0])
+        return SW_FAIL(error, SW_ERR_MALFORMED, "uuid: \"%.*s\" is no UUID", SW_QUOTE(upload.proguard_uuid));
     sw_symbols_outcome outcome;
     sw_buffer warnings = {0};
-    sw_status status = sw_symbol_store_upload(request->symbols, &upload, &outcome, &warnings, error);
+    sw_buffer file = {0};
+    sw_status status = SW_OK;
+    if (sw_multipart_is_named_by(sw_request_header(request, "Content-Type")))
+        status = read_form(request, &upload, &file, error);
+    if (status == SW_OK)
+        status = sw_symbol_store_upload(request->symbols, &upload, &outcome, &warnings, error);
+    sw_buffer_free(&file);
     if (status == SW_OK) {
         write_outcome(&outcome, sw_buffer_slice(&warnings), &response->body);
         response->body.failed |= warnings.failed;
@@ -107,6 +169,7 @@ static sw_status get_files(const sw_request *request, sw_response *response, sw_
 
 static sw_status delete_file(const sw_request *request, sw_response *response, sw_error *error)
 {
+    SW_TRY(sw_assembly_forget_receipts(request->symbols, request->tenant, error));
     SW_TRY(sw_symbol_store_remove(request->symbols, request->tenant, request->path_part, error));
     sw_buffer_printf(&response->body, "{\"deleted\":1}");
     return SW_OK;
@@ -152,19 +215,45 @@ static sw_status answer_missing(const sw_request *request, sw_query *query, sw_j
 
 SW_QUERY_ROUTE(missing)
 
+static sw_status answer_source(const sw_request *request, sw_query *query, sw_json_writer *json, sw_error *error)
+{
+    sw_slice file = sw_request_parameter(request, "file");
+    sw_slice type = sw_request_parameter(request, "type");
+    if (file.size == 0 || type.size == 0)
+        return SW_FAIL(error, SW_ERR_MALFORMED, "the parameters type and file are needed");
+    sw_source_text found = {0};
+    sw_status status = sw_source_text_query(query->scan, type, file, &found, error);
+    if (status == SW_OK) {
+        char uuid[SW_UUID_TEXT_SIZE];
+        sw_json_put_string(json, "file", file);
+        put_or_null(json, "debug_id", sw_text(sw_debug_id_as_uuid(&found.debug_id, uuid)));
+        sw_json_put_integer(json, "builds", found.builds);
+        put_or_null(json, "text", sw_buffer_slice(&found.text));
+    }
+    sw_buffer_free(&found.text);
+    return status;
+}
+
+SW_QUERY_ROUTE(source)
+
 /* Upload tokens ship inside applications, and must not let anyone rename a tenant's code. */
 static const sw_route routes[] = {
     {.method = "POST",
      .path = "/v1/symbols",
-     .parameters = "name",
+     .parameters = "name release service uuid",
      .handle = post_file,
      .kind = SW_ROUTE_WRITE,
-     .scope = SW_SCOPE_ADMIN},
+     .scope = SW_SCOPE_SYMBOLS,
+     .takes_key = true},
     {.method = "GET", .path = "/v1/symbols", .parameters = "limit", .handle = get_files},
     {.method = "GET",
      .path = "/v1/symbols/missing",
      .parameters = SW_SELECTION_PARAMETERS " type limit",
      .handle = get_missing},
+    {.method = "GET",
+     .path = "/v1/symbols/source",
+     .parameters = SW_SELECTION_PARAMETERS " type file",
+     .handle = get_source},
     {.method = "DELETE", .path = "/v1/symbols/{}", .handle = delete_file},
 };
 

@@ -11,6 +11,7 @@
  * - Variants outlive segments: they own their text, are distinct, and keep their positions. */
 #include "crash/grouping/classifier.h"
 
+#include "crash/exception_class.h"
 #include "crash/grouping/fingerprint.h"
 #include "crash/regrouping.h"
 #include "crash/report/to_recording.h"
@@ -161,7 +162,13 @@ static sw_status add_frames(sw_crash_classifier *classifier, origin from, sw_app
         made->former_id = sw_crash_former_id(facts);
     if (from.kind == READING)
         SW_TRY(sw_event_reading_apply(from.bytes, &classifier->resolver, facts, reading, error));
-    return !reading->symbols || sw_crash_facts_add_frames(facts, reading->symbols) ? SW_OK : SW_FAIL_MEMORY(error);
+    if (reading->symbols && !sw_crash_facts_add_frames(facts, reading->symbols))
+        return SW_FAIL_MEMORY(error);
+    for (size_t i = 0; from.kind != WALK && i < facts->exceptions.count; i++) {
+        sw_crash_exception *each = &facts->exceptions.items[i];
+        SW_TRY(sw_exception_class_restore(&classifier->resolver, reading->symbols ? reading->symbols : classifier->symbols, each->stack, &each->module, &each->name, error));
+    }
+    return SW_OK;
 }
 
 static sw_status apply_rules(sw_crash_classifier *classifier, origin from, size_t *variant, sw_error *error)

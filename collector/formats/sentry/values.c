@@ -8,6 +8,7 @@
 #include "base/search.h"
 #include "formats/common/words.h"
 #include "model/crash_words.h"
+#include "model/origin.h"
 
 #define ID_BYTES_MAX 128
 
@@ -112,12 +113,32 @@ static int compare_images(const void *left, const void *right)
     return a->address != b->address ? SW_ORDER(a->address, b->address) : SW_ORDER(a->module, b->module);
 }
 
+/* Such an image becomes a module without a name, as model/origin.h asks. Java's ids gather in `scratch`. */
+static void read_map_image(sw_sentry_reader *reader, sw_json image)
+{
+    sw_json type = sw_sentry_get(image, "type");
+    bool is_java = sw_json_is(type, "proguard");
+    sw_slice id = sw_sentry_text(sw_sentry_get(image, is_java ? "uuid" : "debug_id"));
+    if (id.size == 0 || id.size > ID_BYTES_MAX)
+        return;
+    if (is_java) {
+        sw_buffer_printf(&reader->scratch, "%s%.*s", reader->scratch.size ? "," : "", SW_QUOTE(id));
+    } else if (sw_json_is(type, "sourcemap")) {
+        sw_recording *recording = reader->trace.recording;
+        sw_id address = sw_sentry_string(reader, sw_sentry_get(image, "code_file"));
+        sw_id module = sw_intern_module(&recording->interner, (sw_module){0, sw_recording_string(recording, id)});
+        sw_trace_allocated(&reader->trace, !address || sw_id_map_set(&reader->scripts, address, module));
+    }
+}
+
 static void read_images(sw_sentry_reader *reader)
 {
     SW_JSON_EACH (image, sw_sentry_list(sw_sentry_get(sw_sentry_get(reader->root, "debug_meta"), "images"))) {
         sw_json address = sw_sentry_get(image, "image_addr");
-        if (!sw_json_is_set(address))
+        if (!sw_json_is_set(address)) {
+            read_map_image(reader, image);
             continue;
+        }
         sw_id name = sw_sentry_string(reader, sw_sentry_get(image, "code_file"));
         sw_module module = {.name = name ? name : sw_sentry_string(reader, sw_sentry_get(image, "name"))};
         module.build_id = build_id_of(reader, image);
@@ -127,6 +148,10 @@ static void read_images(sw_sentry_reader *reader)
         sw_trace_allocated(&reader->trace, SW_VEC_PUSH(&reader->images, found));
     }
     SW_VEC_SORT(&reader->images, compare_images);
+    if (reader->scratch.size && sw_trace_allocated(&reader->trace, !reader->scratch.failed)) {
+        sw_id ids = sw_recording_string(reader->trace.recording, sw_buffer_slice(&reader->scratch));
+        reader->proguard = sw_intern_module(&reader->trace.recording->interner, (sw_module){.build_id = ids});
+    }
 }
 
 static const sw_sentry_image *image_at(const sw_sentry_reader *reader, uint64_t address)
@@ -157,6 +182,7 @@ void sw_sentry_open(sw_sentry_reader *reader, sw_slice payload, sw_recording *re
 sw_status sw_sentry_close(sw_sentry_reader *reader)
 {
     SW_VEC_FREE(&reader->images);
+    sw_id_map_free(&reader->scripts);
     sw_buffer_free(&reader->scratch);
     return sw_trace_close(&reader->trace);
 }
@@ -249,5 +275,11 @@ sw_id sw_sentry_code_frame(sw_sentry_reader *reader, sw_json frame)
         made.module = sw_intern_module(interner, (sw_module){.name = sw_sentry_string(reader, members[PACKAGE])});
         made.offset = 0;
     }
+    sw_mapped_kind kind =
+        reader->proguard || reader->scripts.count ? sw_mapped_kind_of(&interner->symbols, &made) : SW_MAPPED_NEVER;
+    if (kind != SW_MAPPED_NEVER && !made.module && !made.offset)
+        made.module = kind == SW_MAPPED_JAVA
+                          ? reader->proguard
+                          : sw_id_map_get(&reader->scripts, interner->symbols.functions.items[made.function].file);
     return sw_intern_code_frame(interner, made);
 }

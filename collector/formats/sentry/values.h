@@ -2,6 +2,7 @@
  * themselves, so these reads never fail: a value of an unexpected kind is absent. */
 #pragma once
 
+#include "base/id_map.h"
 #include "formats/common/trace_builder.h"
 
 /* A member of what may not be an object. */
@@ -35,6 +36,8 @@ typedef struct {
     uint32_t function_flags;
     bool marks_application;         /* a code frame that is `in_app` gets SW_APPLICATION_CATEGORY */
     SW_VEC(sw_sentry_image) images; /* in order of address */
+    sw_id_map scripts;              /* by a script's address, a string: the module that has its debug id */
+    sw_id proguard;                 /* the module that has the ids of the ProGuard maps */
     sw_buffer scratch;
 } sw_sentry_reader;
 

@@ -1,4 +1,5 @@
 /* Adds samples up by stack id, and merges the stacks that have a sum into a profile. */
+#include "model/origin.h"
 #include "model/tables.h"
 #include "query/profile/profile.h"
 
@@ -179,9 +180,9 @@ static sw_id intern_code_frame(struct sw_merger *merger, sw_id id)
     if (detail >= SW_DETAIL_LINES)
         merged.line = frame->line;
     if (detail >= SW_DETAIL_ADDRESSES) {
-        const sw_module *module = &merger->source->modules.items[frame->module];
-        sw_id name = merge_string(merger, module->name);
-        merged.module = sw_intern_module(interner, (sw_module){name, merge_string(merger, module->build_id)});
+        sw_module module = sw_module_shown(merger->source, frame->module);
+        sw_id name = merge_string(merger, module.name);
+        merged.module = sw_intern_module(interner, (sw_module){name, merge_string(merger, module.build_id)});
         merged.offset = frame->offset;
     }
     if (detail == SW_DETAIL_EVERYTHING) {

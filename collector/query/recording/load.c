@@ -185,6 +185,7 @@ static sw_status load_upload(void *context, sw_visit *visit, sw_error *error)
         sw_importer_free(&job->importer);
         if (!sw_importer_init(&job->importer, symbols, &job->recording->interner))
             return SW_FAIL_MEMORY(error);
+        job->importer.drops_origins = true;
         job->segment_serial = visit->segment_serial;
     }
     SW_TRY(adopt_layout(job, visit, error));

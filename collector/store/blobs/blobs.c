@@ -2,7 +2,7 @@
 
 #include "base/hash.h"
 
-const char *const sw_blob_kind_names[SW_BLOB_KINDS] = {"inbox", "reports", "symbols", "settings", "clients"};
+const char *const sw_blob_kind_names[SW_BLOB_KINDS] = {"inbox", "reports", "symbols", "settings", "clients", "pieces"};
 
 bool sw_blob_name_is_valid(sw_slice name)
 {

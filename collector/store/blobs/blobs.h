@@ -18,6 +18,7 @@ typedef enum {
     SW_BLOBS_SYMBOLS,  /* never removed; SW_ERR_LIMIT past half of --max-disk */
     SW_BLOBS_SETTINGS, /* small, and never removed */
     SW_BLOBS_CLIENTS,  /* what the processes of a cluster tell one another; removed after an hour */
+    SW_BLOBS_PIECES,   /* of symbol files that are being uploaded; removed after an hour, and limited like the inbox */
     SW_BLOB_KINDS,
 } sw_blob_kind;
 

@@ -60,17 +60,19 @@ static bool find(sw_blobs *source, sw_blob_key key, sw_blob_info *info)
     return entry != NULL;
 }
 
-/* The inbox and symbols cannot be removed to make room, so each has a limit. One tenant may use it up, and the others
- * then still have an eighth as much each, until it is passed by a quarter. */
+/* The inbox, symbols and their pieces cannot be removed to make room, so each has a limit. One tenant may use it up,
+ * and the others then still have an eighth as much each, until it is passed by a quarter. */
 static sw_status check_room(sw_blob_directory *blobs, const sw_blob_group *own, sw_blob_kind kind, uint64_t size,
                             sw_error *error)
 {
     uint64_t held = blobs->index.bytes[kind] + size;
-    uint64_t limit = blobs->disk_bytes_max / (kind == SW_BLOBS_INBOX ? 4 : 2);
+    uint64_t limit = blobs->disk_bytes_max / (kind == SW_BLOBS_SYMBOLS ? 2 : 4);
     bool is_modest = (own ? own->bytes : 0) + size <= limit / 8;
     if (limit == 0 || held <= limit + (is_modest ? limit / 4 : 0) ||
-        (kind != SW_BLOBS_INBOX && kind != SW_BLOBS_SYMBOLS))
+        (kind != SW_BLOBS_INBOX && kind != SW_BLOBS_SYMBOLS && kind != SW_BLOBS_PIECES))
         return SW_OK;
+    if (kind == SW_BLOBS_PIECES)
+        return SW_FAIL(error, SW_ERR_LIMIT, "chunks that wait would take more than a quarter of --max-disk");
     if (kind == SW_BLOBS_SYMBOLS)
         return SW_FAIL(error, SW_ERR_LIMIT, "symbols would take more than half of --max-disk; delete some");
     return SW_FAIL(error, size > limit ? SW_ERR_LIMIT : SW_ERR_BUSY,

@@ -4,6 +4,7 @@ import base64
 import gzip
 import hashlib
 import json
+import re
 import signal
 import socket
 import ssl
@@ -27,7 +28,7 @@ CPU_TYPE = "process_cpu:cpu:nanoseconds:cpu:nanoseconds"
 
 def scope_of(route):
     """Said here apart from the server's own tables."""
-    if route in ADMIN:
+    if route in ADMIN or re.search(r"/api/0/|/v1/uploads|/v1/symbols/{}/{}", route):
         return "admin"
     if route.startswith("POST /v1/crashes/groups/"):
         return "triage"

@@ -1,0 +1,26 @@
+/* Finds the source maps or ProGuard maps that may apply to a code frame: by its debug id, else by its release and file,
+ * else by its file among the maps that were uploaded without a release. */
+#pragma once
+
+#include "model/origin.h"
+#include "symbols/links.h"
+#include "symbols/resolver.h"
+
+typedef struct {
+    size_t count;
+    struct {
+        const sw_index *index;
+        sw_map_match match;
+    } items[SW_LINKED_MAPS_MAX];
+} sw_found_maps;
+
+/* `build_id` is that of the code frame's module, and `file` that of its function. The best map comes first. */
+sw_status sw_maps_find(sw_resolver *resolver, sw_mapped_kind kind, sw_slice build_id, sw_slice file,
+                       sw_found_maps *found, sw_error *error);
+
+/* Gives the original name of a class, or nothing if the ProGuard map of a code frame does not have it.
+ * `build_id` is that of the code frame's module, before or after naming. The text lives as long as the resolver. */
+sw_status sw_resolver_class(sw_resolver *resolver, sw_slice build_id, sw_slice name, sw_slice *original, sw_error *error);
+
+/* Replaces `text` with that of the file of a code frame that a source map has named; with nothing if there is none. */
+sw_status sw_resolver_source(sw_resolver *resolver, sw_slice build_id, sw_slice file, sw_buffer *text, sw_error *error);
