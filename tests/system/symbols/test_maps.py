@@ -6,9 +6,10 @@ import uuid
 
 import pytest
 
-from crash_reports import crash, event, groups_of, send
+from crash_reports import NOW, crash, event, groups_of, send
 from harness import Service, wait_for
 from map_files import Minified, multipart
+from pprof_builder import field, packed
 
 SOURCE = """class Cart {
   constructor(items) { prepare(items); }
@@ -227,3 +228,25 @@ def test_an_exception_and_its_cause_get_their_classes_and_builds_share_a_group(c
     details = crash(collector, group["latest_crash"])
     assert group["title"].startswith("PriceException in Cart.")
     assert (details["name"], details["threads"][1]["name"]) == ("PriceException", "PriceException: no price")
+
+
+def test_sentry_profiles_chrome_traces_and_pprof_are_named(collector):
+    debug_id, start = str(uuid.UUID(int=9)), BUILD.columns[9, "("]
+    post(collector, {**BUILD.map, "debug_id": debug_id}, BUILD.script, release="1").ok()
+    samples = [{"stack_id": 0, "thread_id": "0", "timestamp": NOW + at / 100} for at in range(3)]
+    chunk = {"version": "2", "platform": "javascript", "profiler_id": 32 * "a", "chunk_id": 32 * "b",
+             "debug_meta": images(debug_id),
+             "profile": {"frames": [BUILD.frame("n", 9, "(")], "stacks": [[0]], "samples": samples}}
+    send(Service(collector, "sentry"), ({"type": "profile_chunk"}, chunk)).ok()
+
+    profile = {"name": "CpuProfile", "ph": "I", "pid": 1, "tid": 1, "ts": 1,
+               "args": {"data": {"cpuProfile": json.loads(cpuprofile(("n", start)))}}}
+    collector.ingest(json.dumps({"traceEvents": [profile]}), "chrome", labels={"version": "1"})
+
+    parts = [field(1, field(1, 1) + field(2, 2)), field(2, packed(1, [1]) + packed(2, [3])),
+             field(4, field(1, 1) + field(4, field(1, 1) + field(2, 1) + field(3, start))),
+             field(5, field(1, 1) + field(2, 3) + field(4, 4))]
+    parts += [field(6, text) for text in ["", "samples", "count", "n", "/srv/app.js"]]
+    collector.ingest(b"".join(parts), "pprof", labels={"version": "1"})
+    for name in "sentry", "chrome", "pprof":
+        assert list(Service(collector, name).self_values()) == ["price"], name

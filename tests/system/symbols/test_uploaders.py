@@ -2,9 +2,12 @@
 
 import json
 import re
+import shutil
 import urllib.parse
 
 from access_tokens import make_token
+from fake_clock import FakeClock
+from harness import wait_for
 from map_files import CHUNKS, Minified, assemble, bundle, multipart, send_chunks, sha1
 from symbol_files import sym
 
@@ -84,3 +87,17 @@ def test_sym_upload_has_its_token_in_the_url(start_collector, tmp_path):
         collector.request("PUT", f"{url.path}?{url.query}", second).ok()
         assert member("result", "POST", f"{url.path}:complete", b'{ symbol_id: {debug_file: "app"} }') == result
     assert (member("status", "GET", status), waiting(collector)) == ("FOUND", [])
+
+
+def test_chunks_expire_after_an_hour(start_collector, collector, tmp_path):
+    """A collector does not trust a clock that jumps, so the old chunk is written by another."""
+    clock = FakeClock(tmp_path)
+    clock.set("-70m")
+    earlier = start_collector(env=clock.env)
+    send_chunks(earlier, b"old").ok()
+    send_chunks(collector, b"new").ok()
+    collector.stop()
+    shutil.copytree(earlier.data / "files", collector.data / "files", dirs_exist_ok=True)
+    assert len(waiting(collector)) == 2
+    collector.start()
+    wait_for(lambda: waiting(collector) == [sha1(b"new")], "the old chunk's removal")
