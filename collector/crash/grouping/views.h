@@ -56,7 +56,7 @@ void sw_crash_views_trim(sw_crash_views *views, int64_t idle_ns);
 /* Gives a locked view that has at least the source's uploads; one that is shared may have later ones too. Without
  * `shared` it is the caller's alone. */
 sw_status sw_crash_view_open(sw_crash_views *views, const sw_crash_source *source, const sw_crash_sums_spec *spec,
-                             bool shared, sw_crash_view **view, sw_error *error);
+                             bool shared, sw_crash_view **opened, sw_error *error);
 
 /* The text of its variants lives on until it is released. */
 void sw_crash_view_unlock(sw_crash_view *view);

@@ -28,8 +28,8 @@ typedef sw_status sw_triage_reader(void *context, const sw_reconciliation *servi
 sw_status sw_triage_read(sw_triage *triage, const sw_selection *selection, sw_slice service, sw_coverage *coverage,
                          sw_triage_reader *read, void *context, sw_error *error);
 
-/* Saves what reading has changed. A failure is logged, and made good later. */
-void sw_triage_save(sw_triage *triage, sw_slice tenant);
+/* Saves what reading has changed for the tenant of that name. A failure is logged, and made good later. */
+void sw_triage_save(sw_triage *triage, sw_slice name);
 
 /* Appends the name of the service that has a group by this id. SW_ERR_NOT_FOUND if none does. */
 sw_status sw_triage_locate(sw_triage *triage, const sw_selection *selection, sw_identity id, sw_buffer *service,
