@@ -397,7 +397,7 @@ static void make_groups(size_t number, sw_buffer *out)
         stackwell__triage__group__init(&groups[i]);
         groups[i].id = groups[i].signature = (ProtobufCBinaryData){sizeof ids[i], ids[i]};
         groups[i].merged_into = (ProtobufCBinaryData){sizeof ids[i], ids[i + 1]};
-        groups[i].is_merged_by_hand = number >> i & 1;
+        groups[i].is_merged_by_hand = (number >> i & 1) != 0;
         groups[i].note = "fixed";
     }
     Stackwell__Triage__Service service = STACKWELL__TRIAGE__SERVICE__INIT;
