@@ -101,8 +101,9 @@ static void an_event_keeps_what_identifies_it(void **state)
     (void)state;
     CHECK(EVENT, "{`release`:`4111111111111111`,`modules`:{`jsonwebtoken`:`9.0.2`,`cookie`:`1.0`}}",
           "{`contexts`:{`trace`:{`span_id`:`4111111111111111`}},`user`:{`id`:4111111111111111}}",
-          "{`exception`:[{`type`:`token=1`,`stacktrace`:{`frames`:[{`function`:`password=`,`module`:`auth`,"
-          "`abs_path`:`https://a/b.js?token=[[x]]`,`vars`:{`password`:`[[x]]`,`has_token`:true}}]}}]}",
+          "{`exception`:[{`type`:`token=1`,`stacktrace`:{`frames`:[{`function`:`password=`,`module`:`auth`}]}}]}",
+          "{`threads`:[{`stacktrace`:{`frames`:[{`abs_path`:`https://a/b.js?token=[[x]]`}]}}]}",
+          "{`stacktrace`:{`frames`:[{`vars`:{`password`:`[[x]]`,`has_token`:true}}]}}",
           "{`request`:{`headers`:[ [`Cookie`,`[[a=1]]`],[`Host`,`a`] ],`cookies`:{`theme`:`[[dark]]`}}}",
           "{`request`:{`query_string`:{`key`:`[[abc123]]`},`data`:`{\\`password\\`:\\`[[x]]\\`}`}}",
           "{`extra`:{`argv`:[`a`,`--token`,`[[x]]`,`b`],`h`:{`name`:`Cookie`,`value`:`[[x]]`},`max_tokens`:5}}",
