@@ -12,10 +12,19 @@
 #define LIGHT_CPU_MAX (100 * SW_MILLISECOND)
 #define BACKLOG_MIN 8
 
+typedef struct pool_thread {
+    sw_workers *pool;
+    pthread_t thread;
+    pthread_cond_t has_work;
+    bool is_idle;
+    LIST_ENTRY(pool_thread) link;
+} pool_thread;
+
 struct sw_workers {
     sw_workers_options options;
     pthread_mutex_t lock;
-    pthread_cond_t has_work;
+    /* The latest first, and that one is woken: each thread that is used keeps memory of its own in the allocator. */
+    LIST_HEAD(, pool_thread) idle;
     STAILQ_HEAD(, sw_job_lane) turns[2]; /* by `is_heavy`: the lanes that have a job and may run another */
     STAILQ_HEAD(, sw_help) calls;        /* those that still want a helper */
     pthread_cond_t helper_returned;
@@ -26,7 +35,7 @@ struct sw_workers {
     atomic_bool memory_turn;
     bool stopping;
     size_t thread_count;
-    pthread_t threads[];
+    pool_thread threads[];
 };
 
 /* One thread, and what it knows of its job, which may be freed before it has returned. */
@@ -53,6 +62,32 @@ static bool is_pressed(const sw_workers *workers)
 }
 
 /* These, down to take_job, are called with the lock held. */
+
+static void end_idling(pool_thread *thread)
+{
+    if (thread->is_idle)
+        LIST_REMOVE(thread, link);
+    thread->is_idle = false;
+}
+
+static void wait_for_work(pool_thread *self)
+{
+    self->is_idle = true;
+    LIST_INSERT_HEAD(&self->pool->idle, self, link);
+    pthread_cond_wait(&self->has_work, &self->pool->lock);
+    end_idling(self);
+}
+
+/* Wakes a thread if `wanted`, but only once the lock is free for it. */
+static void unlock_and_wake(sw_workers *workers, bool wanted)
+{
+    pool_thread *woken = wanted ? LIST_FIRST(&workers->idle) : NULL;
+    if (woken)
+        end_idling(woken);
+    pthread_mutex_unlock(&workers->lock);
+    if (woken)
+        pthread_cond_signal(&woken->has_work);
+}
 
 static void offer_turn(sw_workers *workers, sw_job_lane *lane)
 {
@@ -109,9 +144,7 @@ static void help_out(sw_workers *workers)
     help->running++;
     if (--help->wanted == 0)
         STAILQ_REMOVE_HEAD(&workers->calls, link);
-    if (!STAILQ_EMPTY(&workers->calls))
-        pthread_cond_signal(&workers->has_work);
-    pthread_mutex_unlock(&workers->lock);
+    unlock_and_wake(workers, !STAILQ_EMPTY(&workers->calls));
     sw_budget_enter(help->budget);
     help->run(help->context);
     sw_budget_enter(NULL);
@@ -123,7 +156,7 @@ static void help_out(sw_workers *workers)
 
 /* Ends the worker's job, if it has one, and gives it the next. NULL once the workers are stopping and nothing is left
  * that this thread could start. */
-static sw_job *take_job(sw_worker *worker)
+static sw_job *take_job(pool_thread *self, sw_worker *worker)
 {
     sw_workers *workers = worker->pool;
     pthread_mutex_lock(&workers->lock);
@@ -133,7 +166,7 @@ static sw_job *take_job(sw_worker *worker)
     sw_job_weight weight = SW_JOB_LIGHT;
     while (!(lane = next_lane(workers, &weight)) && !workers->stopping) {
         if (STAILQ_EMPTY(&workers->calls))
-            pthread_cond_wait(&workers->has_work, &workers->lock);
+            wait_for_work(self);
         else
             help_out(workers);
     }
@@ -150,20 +183,18 @@ static sw_job *take_job(sw_worker *worker)
         join_lane(worker, lane, weight);
         offer_turn(workers, lane);
     }
-    bool more = next_lane(workers, &weight) || !STAILQ_EMPTY(&workers->calls);
-    pthread_mutex_unlock(&workers->lock);
-    if (more)
-        pthread_cond_signal(&workers->has_work);
+    unlock_and_wake(workers, next_lane(workers, &weight) || !STAILQ_EMPTY(&workers->calls));
     return job;
 }
 
 static void *work(void *context)
 {
-    sw_worker worker = {.pool = context};
+    pool_thread *self = context;
+    sw_worker worker = {.pool = self->pool};
     if (worker.pool->options.yields_to)
         sw_thread_yield_to_uploads(SW_PRIORITY_QUERY);
     pthread_getcpuclockid(pthread_self(), &worker.cpu_clock);
-    for (sw_job *job; (job = take_job(&worker));) {
+    for (sw_job *job; (job = take_job(self, &worker));) {
         SW_BUDGET_FOR_BLOCK(budget, .class = worker.weight == SW_JOB_LONE ? SW_BUDGET_LONE : job->budget,
                             .turn = &worker.pool->memory_turn, .held_bytes = (int64_t)job->held_bytes);
         worker.budget = &budget;
@@ -178,22 +209,23 @@ static void *work(void *context)
 
 sw_workers *sw_workers_start(sw_workers_options options)
 {
-    sw_workers *workers = sw_alloc(1, sizeof *workers + options.thread_count * sizeof(pthread_t));
+    sw_workers *workers = sw_alloc(1, sizeof *workers + options.thread_count * sizeof(pool_thread));
     if (!workers)
         return NULL;
     pthread_mutex_init(&workers->lock, NULL);
-    pthread_cond_init(&workers->has_work, NULL);
     pthread_cond_init(&workers->helper_returned, NULL);
     STAILQ_INIT(&workers->calls);
     STAILQ_INIT(&workers->turns[false]);
     STAILQ_INIT(&workers->turns[true]);
     workers->options = options;
     while (workers->thread_count < options.thread_count) {
-        if (pthread_create(&workers->threads[workers->thread_count], NULL, work, workers) != 0) {
+        pool_thread *added = &workers->threads[workers->thread_count];
+        *added = (pool_thread){.pool = workers, .has_work = PTHREAD_COND_INITIALIZER};
+        if (pthread_create(&added->thread, NULL, work, added) != 0) {
             sw_workers_stop(workers);
             return NULL;
         }
-        pthread_setname_np(workers->threads[workers->thread_count++], options.name);
+        pthread_setname_np(workers->threads[workers->thread_count++].thread, options.name);
     }
     return workers;
 }
@@ -216,10 +248,7 @@ bool sw_workers_submit(sw_workers *workers, sw_job_lane *lane, sw_job *job)
         workers->queued++;
         offer_turn(workers, lane);
     }
-    bool may_start = lane->in_turn;
-    pthread_mutex_unlock(&workers->lock);
-    if (may_start)
-        pthread_cond_signal(&workers->has_work);
+    unlock_and_wake(workers, lane->in_turn);
     return has_room;
 }
 
@@ -252,8 +281,7 @@ bool sw_job_may_go_on(sw_job *job, sw_job_lane *heavy_lane)
         job->weight = SW_JOB_HEAVY;
         join_lane(worker, heavy_lane, SW_JOB_HEAVY);
     }
-    pthread_mutex_unlock(&workers->lock);
-    pthread_cond_signal(&workers->has_work);
+    unlock_and_wake(workers, true);
     return !job->gave_up;
 }
 
@@ -278,9 +306,7 @@ bool sw_workers_lend(sw_workers *workers, sw_help *help, size_t most)
     workers->busy += lent;
     if (lent)
         STAILQ_INSERT_TAIL(&workers->calls, help, link);
-    pthread_mutex_unlock(&workers->lock);
-    if (lent)
-        pthread_cond_signal(&workers->has_work);
+    unlock_and_wake(workers, lent > 0);
     return lent > 0;
 }
 
@@ -321,10 +347,12 @@ void sw_workers_stop(sw_workers *workers)
     pthread_mutex_lock(&workers->lock);
     workers->stopping = true;
     pthread_mutex_unlock(&workers->lock);
-    pthread_cond_broadcast(&workers->has_work);
     for (size_t i = 0; i < workers->thread_count; i++)
-        pthread_join(workers->threads[i], NULL);
-    pthread_cond_destroy(&workers->has_work);
+        pthread_cond_signal(&workers->threads[i].has_work);
+    for (size_t i = 0; i < workers->thread_count; i++)
+        pthread_join(workers->threads[i].thread, NULL);
+    for (size_t i = 0; i < workers->thread_count; i++)
+        pthread_cond_destroy(&workers->threads[i].has_work);
     pthread_cond_destroy(&workers->helper_returned);
     pthread_mutex_destroy(&workers->lock);
     sw_free(workers);
