@@ -60,7 +60,7 @@ sw_status sw_cell_adder_end_segment(sw_cell_adder *adder, sw_error *error)
 
 static sw_status locate(sw_cell_adder *adder, sw_visit *visit, sw_id id, sw_id *stack, sw_error *error)
 {
-    if (adder->paths && sw_tally_recall_path(&adder->tally, adder->paths, id, stack))
+    if (adder->paths && sw_profile_recall_path(adder->profile, adder->paths, id, stack))
         return SW_OK;
     if (!adder->symbols) {
         const sw_symbols *symbols = NULL;
@@ -150,12 +150,16 @@ sw_status sw_cell_adder_add_amounts(sw_cell_adder *adder, sw_visit *visit, const
                                     sw_error *error)
 {
     size_t cell_count = count_cells(adder, SW_BY_TIME) + count_cells(adder, SW_BY_INSTANCE);
-    if (!adder->leaf_sums) {
-        adder->summed_leaves =
-            SW_MIN(adder->functions->links.count + OTHER_LEAF, LEAF_SUMS_MAX / SW_MAX(cell_count, 1));
-        adder->leaf_sums = sw_alloc(cell_count * adder->summed_leaves, sizeof *adder->leaf_sums);
+    if (!adder->summed_leaves) {
+        size_t leaves = SW_MIN(adder->functions->links.count + OTHER_LEAF, LEAF_SUMS_MAX / SW_MAX(cell_count, 1));
+        if (adder->leaf_sum_count < cell_count * leaves) {
+            sw_free(adder->leaf_sums);
+            adder->leaf_sums = sw_alloc(cell_count * leaves, sizeof *adder->leaf_sums);
+            adder->leaf_sum_count = adder->leaf_sums ? cell_count * leaves : 0;
+        }
         if (!adder->leaf_sums)
             return SW_FAIL_MEMORY(error);
+        adder->summed_leaves = leaves;
     }
     int64_t *by_time = sums_of(adder, SW_BY_TIME, adder->cells[SW_BY_TIME]);
     int64_t *by_instance = sums_of(adder, SW_BY_INSTANCE, adder->cells[SW_BY_INSTANCE]);
@@ -176,8 +180,8 @@ sw_status sw_cell_adder_add_amounts(sw_cell_adder *adder, sw_visit *visit, const
     return SW_OK;
 }
 
-/* With `through`, which is zeroed and runs beside the stacks, it sweeps. */
-static void add_leaf_sums(sw_cell_adder *adder, const int64_t *sums, double *through)
+/* Leaves the sums 0. With `through`, which is zeroed and runs beside the stacks, it sweeps. */
+static void add_leaf_sums(sw_cell_adder *adder, int64_t *sums, double *through)
 {
     bool any = false;
     for (size_t leaf = OTHER_LEAF; leaf < SW_MIN(adder->leaf_stacks.count, adder->summed_leaves); leaf++) {
@@ -191,6 +195,7 @@ static void add_leaf_sums(sw_cell_adder *adder, const int64_t *sums, double *thr
             through[stack] = (double)sums[leaf];
             any = true;
         }
+        sums[leaf] = 0;
     }
     const sw_diff_link *links = adder->functions->links.items;
     if (!through || !any)
@@ -218,12 +223,11 @@ bool sw_cell_adder_begin_pass(sw_cell_adder *adder, size_t side, uint32_t cuts)
 sw_status sw_cell_adder_end_pass(sw_cell_adder *adder, sw_error *error)
 {
     size_t stack_count = adder->functions->links.count;
-    bool sweeps =
-        adder->leaf_sums && SW_MIN(adder->leaf_stacks.count, adder->summed_leaves) * SWEEP_RATIO > stack_count;
+    bool sweeps = SW_MIN(adder->leaf_stacks.count, adder->summed_leaves) * SWEEP_RATIO > stack_count;
     double *through = sweeps ? sw_alloc(stack_count, sizeof *through) : NULL;
     uint32_t cuts = adder->cuts;
     adder->weight = 1;
-    for (sw_cut cut = 0; adder->leaf_sums && cut < SW_CUTS; cut++) {
+    for (sw_cut cut = 0; adder->summed_leaves && cut < SW_CUTS; cut++) {
         for (size_t cell = 0; cell < count_cells(adder, cut); cell++) {
             add_leaf_sums(adder, sums_of(adder, cut, cell), through);
             adder->cuts = SW_BIT(cut);
@@ -233,8 +237,7 @@ sw_status sw_cell_adder_end_pass(sw_cell_adder *adder, sw_error *error)
         }
     }
     sw_free(through);
-    sw_free(adder->leaf_sums);
-    adder->leaf_sums = NULL;
+    adder->summed_leaves = 0;
     return adder->failed ? SW_FAIL_MEMORY(error) : SW_OK;
 }
 

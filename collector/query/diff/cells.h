@@ -28,8 +28,9 @@ typedef struct {
     SW_VEC(uint32_t) segment_leaves; /* by what its rows hold; 0 until it is looked up */
     SW_VEC(uint32_t) stack_leaves;
     SW_VEC(sw_id) leaf_stacks;
-    size_t summed_leaves; /* so many have room in `leaf_sums`; the samples of the others are added one by one */
-    int64_t *leaf_sums;   /* by cell, of the cuts that the pass fills, and then by leaf */
+    size_t summed_leaves;  /* so many have room in `leaf_sums`; the samples of the others are added one by one */
+    int64_t *leaf_sums;    /* by cell, of the cuts that the pass fills, and then by leaf */
+    size_t leaf_sum_count; /* they are kept for the next pass, in which `summed_leaves` is 0 until they are used */
     bool failed;
 } sw_cell_adder;
 

@@ -10,6 +10,8 @@ void sw_profile_free(sw_profile *profile)
 {
     sw_interner_free(&profile->interner);
     SW_VEC_FREE(&profile->values);
+    SW_VEC_FREE(&profile->known_paths);
+    sw_hash_index_free(&profile->path_index);
 }
 
 void sw_profile_cover(const sw_profile *profile, sw_coverage *coverage)

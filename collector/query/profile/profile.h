@@ -29,6 +29,8 @@ typedef struct {
     sw_sum unsymbolized; /* and in stacks whose innermost code frame has no function name */
     sw_sum unsampled;    /* and in stacks under SW_NOT_SAMPLED */
     sw_sum divisor;      /* 1 for amounts. For levels every sum is value times nanoseconds, over this many */
+    SW_VEC(struct sw_known_path) known_paths; /* the call paths that tallies have merged, with what each became */
+    sw_hash_index path_index;
 } sw_profile;
 
 /* False when memory runs out; it must still be freed. */
@@ -62,12 +64,10 @@ int sw_code_frame_compare(const sw_symbols *symbols, sw_id a, sw_id b);
 /* Sums by stack id, for one set of symbols at a time. A zeroed tally is empty; keep one for a whole query.
  * Running out of memory is sticky, and is reported by sw_tally_flush. */
 typedef struct {
-    SW_VEC(int64_t) sums;                     /* by stack */
-    SW_VEC(sw_id) touched;                    /* the stacks whose sums may not be 0 */
-    SW_VEC(sw_id) waiting;                    /* more of them, which the next flush leaves */
-    SW_VEC(sw_sum) spill;                     /* by stack: what did not fit in `sums`. Empty until something does not */
-    SW_VEC(struct sw_known_path) known_paths; /* those that have been merged into the profile */
-    sw_hash_index path_index;
+    SW_VEC(int64_t) sums;     /* by stack */
+    SW_VEC(sw_id) touched;    /* the stacks whose sums may not be 0 */
+    SW_VEC(sw_id) waiting;    /* more of them, which the next flush leaves */
+    SW_VEC(sw_sum) spill;     /* by stack: what did not fit in `sums`. Empty until something does not */
     struct sw_merger *merger; /* for flushing */
     /* May be set while the profile has no stacks, if nothing else will add to it until it drops them again. Most of its
      * symbols then stay out of the interner's indexes, which is quicker. */
@@ -95,8 +95,8 @@ bool sw_tally_next_part(sw_tally *tally, size_t most);
 /* Keeps the sums, for a profile that has dropped its stacks. */
 void sw_tally_forget_profile(sw_tally *tally);
 
-/* Sums may be by call path in place of stack, for one profile with SW_DETAIL_FUNCTIONS. A tally remembers what each
- * path became, so a flush comes in two steps. The first adds the paths that it knows, and says whether others are left.
+/* Sums may be by call path in place of stack, for one profile with SW_DETAIL_FUNCTIONS. The profile remembers what
+ * each became, so a flush comes in two steps. The first adds the paths that it knows, and says whether others are left.
  * Only those need the segment's symbols. With `symbols` NULL, they are dropped. */
 bool sw_tally_prepare_paths(sw_tally *tally, const sw_call_paths *paths);
 bool sw_tally_flush_known_paths(sw_tally *tally, const sw_call_paths *paths, sw_profile *profile);
@@ -110,8 +110,8 @@ bool sw_tally_attach(sw_tally *tally, const sw_symbols *symbols, sw_profile *pro
 /* The profile's stack that this one merges into. */
 sw_id sw_tally_locate(sw_tally *tally, sw_id stack);
 
-/* The same for a call path, which the tally then knows. Recalling one that it knows needs no symbols. */
+/* The same for a call path, which the profile then knows. Recalling one that it knows needs no symbols. */
 sw_id sw_tally_locate_path(sw_tally *tally, const sw_call_paths *paths, sw_id path);
-bool sw_tally_recall_path(const sw_tally *tally, const sw_call_paths *paths, sw_id path, sw_id *stack);
+bool sw_profile_recall_path(const sw_profile *profile, const sw_call_paths *paths, sw_id path, sw_id *stack);
 
 void sw_tally_free(sw_tally *tally);

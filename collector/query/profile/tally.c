@@ -406,25 +406,25 @@ sw_status sw_tally_flush(sw_tally *tally, const sw_symbols *symbols, sw_profile 
 }
 
 /* The slot that has the path, or the free one where it belongs. */
-static sw_slot *find_path(const sw_tally *tally, sw_identity identity)
+static sw_slot *find_path(const sw_profile *profile, sw_identity identity)
 {
-    sw_slot *slot = sw_hash_index_first(&tally->path_index, (uint32_t)identity.low);
+    sw_slot *slot = sw_hash_index_first(&profile->path_index, (uint32_t)identity.low);
     while (slot->id && (slot->hash != (uint32_t)identity.low ||
-                        !sw_identity_equal(tally->known_paths.items[slot->id - 1].identity, identity)))
-        slot = sw_hash_index_next(&tally->path_index, slot);
+                        !sw_identity_equal(profile->known_paths.items[slot->id - 1].identity, identity)))
+        slot = sw_hash_index_next(&profile->path_index, slot);
     return slot;
 }
 
 bool sw_tally_flush_known_paths(sw_tally *tally, const sw_call_paths *paths, sw_profile *profile)
 {
-    if (tally->failed || tally->known_paths.count == 0)
+    if (tally->failed || profile->known_paths.count == 0)
         return tally->failed || tally->touched.count > 0;
     size_t left = 0;
     for (size_t i = 0; i < tally->touched.count; i++) {
         sw_id path = tally->touched.items[i];
-        sw_id known = find_path(tally, paths->identities[path])->id;
+        sw_id known = find_path(profile, paths->identities[path])->id;
         if (known)
-            add_merged(profile, tally->known_paths.items[known - 1].memo, take_sum(tally, path));
+            add_merged(profile, profile->known_paths.items[known - 1].memo, take_sum(tally, path));
         else
             tally->touched.items[left++] = path;
     }
@@ -435,11 +435,13 @@ bool sw_tally_flush_known_paths(sw_tally *tally, const sw_call_paths *paths, sw_
 /* Returns its memo. */
 static sw_id learn_path(sw_tally *tally, const sw_call_paths *paths, sw_id path)
 {
+    sw_profile *profile = tally->merger->profile;
     struct sw_known_path known = {paths->identities[path], merge_stack(tally->merger, paths->stacks[path])};
-    if (sw_hash_index_reserve(&tally->path_index) && SW_VEC_RESERVE(&tally->known_paths, 1)) {
-        sw_slot *slot = find_path(tally, known.identity);
-        tally->known_paths.items[tally->known_paths.count++] = known;
-        sw_hash_index_fill(&tally->path_index, slot, (uint32_t)known.identity.low, (uint32_t)tally->known_paths.count);
+    if (sw_hash_index_reserve(&profile->path_index) && SW_VEC_RESERVE(&profile->known_paths, 1)) {
+        sw_slot *slot = find_path(profile, known.identity);
+        profile->known_paths.items[profile->known_paths.count++] = known;
+        sw_hash_index_fill(&profile->path_index, slot, (uint32_t)known.identity.low,
+                           (uint32_t)profile->known_paths.count);
     } else {
         tally->failed = true;
     }
@@ -451,10 +453,10 @@ sw_id sw_tally_locate_path(sw_tally *tally, const sw_call_paths *paths, sw_id pa
     return learn_path(tally, paths, path) & ID_BITS;
 }
 
-bool sw_tally_recall_path(const sw_tally *tally, const sw_call_paths *paths, sw_id path, sw_id *stack)
+bool sw_profile_recall_path(const sw_profile *profile, const sw_call_paths *paths, sw_id path, sw_id *stack)
 {
-    sw_id known = tally->known_paths.count ? find_path(tally, paths->identities[path])->id : 0;
-    *stack = known ? tally->known_paths.items[known - 1].memo & ID_BITS : 0;
+    sw_id known = profile->known_paths.count ? find_path(profile, paths->identities[path])->id : 0;
+    *stack = known ? profile->known_paths.items[known - 1].memo & ID_BITS : 0;
     return known != 0;
 }
 
@@ -487,8 +489,6 @@ static void free_memo(id_memo *memo)
 
 void sw_tally_forget_profile(sw_tally *tally)
 {
-    SW_VEC_FREE(&tally->known_paths);
-    sw_hash_index_free(&tally->path_index);
     if (tally->merger) {
         SW_VEC_FREE(&tally->merger->last_callees);
         SW_VEC_FREE(&tally->merger->named_frames);
