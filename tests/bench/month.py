@@ -190,8 +190,16 @@ class Run:
         for day in range(first_day, self.month.days):
             cpu_ns += self.month.send_day(day, [peer], settings.connections)
         peer.settle(settings.peer_quiet_seconds)
-        lines = [[f"Month: time over {span / DAY:g} days", "Stackwell", "Pyroscope", "Ratio"]]
+        lines = [[f"Month: time over {span / DAY:g} days", "Stackwell", "Pyroscope", "Ratio", "CPU"]]
+        answers: dict[str, Any] = {}
         for row in (row for row in rows if row.is_grafanas):
+            # A server that ignores part of a question, such as a call site, has not answered it.
+            answer = ask(peer, row.question, (self.month.end - span, self.month.end - 1)).content
+            if same := next((name for name, earlier in answers.items() if earlier == answer), None):
+                lines.append([row.question.name, "", f"answers as for: {same}", "", ""])
+                continue
+            answers[row.question.name] = answer
+
             def check(seconds: Range, replies: list[Any], row: Row = row) -> None:
                 check_same(row.question.name, replies[0], ask(self.release, row.question, seconds).content)
                 row.check_total("Pyroscope's", replies[1], cpu_ns, seconds)
@@ -199,11 +207,11 @@ class Run:
                     raise Failure(f"Pyroscope has nothing for {row.question.name}")
 
             ranges = ((self.month.end - span, until) for _, until in self.ranges(span))
-            ours, theirs = (timing.wall_ns for timing in
-                            time_in_turn([self.ours, peer], row.question, ranges, settings.repeats, check))
-            lines.append([row.question.name, milliseconds(ours), milliseconds(theirs), f"{theirs / ours:.1f}x"])
-            if ours >= INSTANT_NS:
-                self.note("month_peer", theirs, ours, row.question.name)
+            ours, theirs = time_in_turn([self.ours, peer], row.question, ranges, settings.repeats, check)
+            lines.append([row.question.name, milliseconds(ours.wall_ns), milliseconds(theirs.wall_ns),
+                          f"{theirs.wall_ns / ours.wall_ns:.1f}x", cpu_cell(ours.cpu_ns, theirs.cpu_ns)])
+            if ours.wall_ns >= INSTANT_NS:
+                self.note("month_peer", theirs.wall_ns, ours.wall_ns, row.question.name)
         self.report.sections.append(table(lines))
 
     def on_cores(self, cores: list[int]) -> float:
