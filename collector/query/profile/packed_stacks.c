@@ -6,7 +6,7 @@ typedef struct sw_stack_run stack_run;
 
 /* A smaller subtree is read about as quickly as it is passed over. */
 #define SUBTREE_NODES_MIN 64
-#define NODE_BYTES_MAX (6 * SW_VARINT_BYTES_MAX)
+#define NODE_BYTES_MAX ((size_t)6 * SW_VARINT_BYTES_MAX)
 
 /* What lies below a node, so that a reader can pass over it. */
 typedef struct sw_packed_subtree {
