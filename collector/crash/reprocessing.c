@@ -16,6 +16,7 @@
 #include "base/utf8.h"
 #include "crash/report/files.h"
 #include "crash/report/to_recording.h"
+#include "model/names.h"
 
 #define FILE_PREFIX "walks1-"
 /* What an upload's entry takes in memory, with its share of the index. */

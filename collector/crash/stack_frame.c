@@ -1,14 +1,7 @@
 #include "crash/stack_frame.h"
 
 #include "model/crash_words.h"
-
-sw_slice sw_path_file_name(sw_slice path)
-{
-    size_t start = path.size;
-    while (start > 0 && path.data[start - 1] != '/' && path.data[start - 1] != '\\')
-        start--;
-    return sw_slice_after(path, start);
-}
+#include "model/names.h"
 
 static sw_slice scope_of(sw_slice name, sw_slice system_name)
 {

@@ -21,6 +21,3 @@ typedef struct {
 
 /* It borrows from the symbols. */
 sw_crash_frame sw_crash_frame_of(const sw_symbols *symbols, sw_id code_frame);
-
-/* What follows the last slash or backslash. */
-sw_slice sw_path_file_name(sw_slice path);

@@ -9,6 +9,7 @@
 #include "api/v1/recording_routes.h"
 #include "base/quantity.h"
 #include "crash/last_seconds.h"
+#include "model/names.h"
 #include "query/scan/types.h"
 
 #define USUAL_LIMIT 100

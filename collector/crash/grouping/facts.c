@@ -1,8 +1,8 @@
 #include "crash/grouping/facts.h"
 
 #include "base/search.h"
-#include "crash/grouping/names.h"
 #include "model/crash_words.h"
+#include "model/names.h"
 
 /* No stack lies below this address: a fault there comes of a null pointer. */
 #define NULL_PAGES_END 0x10000

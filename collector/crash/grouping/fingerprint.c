@@ -1,8 +1,8 @@
 #include "crash/grouping/fingerprint.h"
 
-#include "crash/grouping/names.h"
 #include "model/crash_words.h"
 #include "model/labels.h"
+#include "model/names.h"
 
 /* A fingerprint may name one long value many times. */
 #define VARIABLES_MAX 64

@@ -46,20 +46,8 @@ void sw_part_refine_jvm(sw_part *part, sw_name_pool *pool)
     else if (!part->frame->is_application && is_jvm_system(class))
         sw_part_demote(part, SW_CODE_SYSTEM);
 
-    /* A generated subclass counts as the class that it extends. */
-    class = sw_name_before_any(class, SW_WORDS("/0x", "_$$_", "$$Enhancer", "$$SpringCGLIB", "$$Lambda", "$$_",
-                                               "$HibernateProxy", "$ByteBuddy", "$MockitoMock", "_ClientProxy"));
-    if (sw_slice_starts_with(sw_name_after_last(class, '.'), "$Proxy"))
-        class = sw_text("$Proxy");
-    const char *const *serials = SW_WORDS("$", "$lambda-", "$eval", "__", "_closure");
-    part->place = sw_name_drop_serials(pool, class, serials, false);
-
-    /* D8 puts the class after a lambda's number, and javac for a serializable one a hash before it. */
-    sw_slice method = part->text;
-    if (sw_slice_starts_with(method, "lambda$"))
-        method.size = strlen("lambda$") + sw_name_before(sw_slice_after(method, strlen("lambda$")), "$").size;
-    method = sw_name_before_any(method, SW_WORDS("$lambda", "$original$"));
-    part->text = sw_name_drop_serials(pool, method, serials, false);
+    part->place = sw_stable_jvm_class(pool, class);
+    part->text = sw_stable_jvm_method(pool, part->text);
 }
 
 /* The C# compiler names what it makes of a method after it: "<Get>d__3", "<Get>b__3_0". Empty if it is no such name. */

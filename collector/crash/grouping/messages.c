@@ -2,7 +2,7 @@
 
 #include <ctype.h>
 
-#include "crash/grouping/names.h"
+#include "model/names.h"
 
 #define LINES_MAX 2
 #define HASH_DIGITS_MIN 8

@@ -44,9 +44,7 @@ static bool is_rust_blanket_impl(sw_slice name)
 static void refine_go(sw_part *part, sw_name_pool *pool)
 {
     const sw_crash_frame *frame = part->frame;
-    part->text = sw_name_drop_arguments(pool, part->text, "[]");
-    part->text =
-        sw_name_drop_serials(pool, part->text, SW_WORDS(".func", ".gowrap", ".deferwrap", "-range", "init."), false);
+    part->text = sw_stable_go(pool, part->text);
     part->place = frame->scope;
     part->is_member = true;
     sw_slice name = sw_name_join(pool, frame->scope, part->text);
@@ -76,14 +74,6 @@ void sw_part_refine_native(sw_part *part, sw_name_pool *pool)
         refine_go(part, pool);
         return;
     }
-    /* Rust spells a closure in two ways, and one closure may call another. */
-    sw_slice name = sw_name_before_any(part->text, SW_WORDS("::{{closure}}", "::{closure", "::{async_"));
-    name = sw_name_drop_arguments(pool, sw_name_without_prefix(name, "specialized "), "<>");
-    if (sw_slice_ends_with(name, ">") && !sw_slice_contains(name, "::<impl "))
-        name = sw_name_before(name, "::<");
-    if (sw_slice_contains(name, "_block_invoke"))
-        name = sw_name_drop_serials(pool, sw_name_before(name, "_block_invoke"), SW_WORDS("__"), false);
-    name = sw_name_drop_serials(pool, name, SW_WORDS("#", "$_", "'lambda"), false);
-    part->text = sw_name_drop_serials(pool, name, SW_WORDS("<lambda_"), true);
+    part->text = sw_stable_native(pool, part->text);
     part->place = frame->scope;
 }

@@ -1,6 +1,5 @@
 #include "crash/grouping/parts.h"
 
-#include <ctype.h>
 #include <strings.h>
 
 #include "formats/common/words.h"
@@ -76,10 +75,6 @@ static const char *const library_paths[] = {"/node_modules/", "\\node_modules\\"
 static const char *const standard_library_prefixes[] = {
     "std::", "__gnu_cxx::", "core::", "alloc::", "<std::", "<core::", "<alloc::"};
 
-/* Frameworks give these names to a file in each of many folders, and the same names to the functions in them. */
-static const char *const conventional_files[] = {"index", "route",  "routes", "page",  "handler", "handlers",
-                                                 "views", "models", "forms",  "tasks", "utils",   "__init__"};
-
 static bool is_runtime(const sw_crash_frame *frame)
 {
     if (frame->is_script)
@@ -119,44 +114,6 @@ static bool is_nameless_script(const sw_crash_frame *frame)
                                 sw_slice_contains(name, ".?") || sw_slice_contains(name, ".<anonymous>"));
 }
 
-/* Drops what differs between builds, or between kinds of debug file: parameters, and compilers' suffixes. */
-static sw_slice stable_name(sw_slice name)
-{
-    static const char *const suffixes[] = {" [clone ", ".constprop.", ".isra.",    ".part.",
-                                           ".cold.",   ".llvm.",      ".lto_priv."};
-    for (size_t i = 0; i < SW_COUNT(suffixes); i++)
-        name = sw_name_before(name, suffixes[i]);
-    name = sw_name_without_ending(name, ".cold");
-    const size_t rust_hash_size = strlen("::h0123456789abcdef");
-    if (name.size > rust_hash_size && sw_slice_starts_with(sw_slice_after(name, name.size - rust_hash_size), "::h")) {
-        size_t digits = 0;
-        while (digits < 16 && isxdigit(name.data[name.size - 1 - digits]))
-            digits++;
-        name.size -= digits == 16 ? rust_hash_size : 0;
-    }
-    size_t end = sw_name_without_ending(name, " const").size;
-    for (size_t depth = 0; end > 1 && (depth || name.data[end - 1] == ')'); end--) {
-        depth += name.data[end - 1] == ')';
-        if (name.data[end - 1] == '(' && --depth == 0) {
-            sw_slice bare = sw_slice_of(name.data, end - 1);
-            return sw_slice_ends_with(bare, "operator") ? name : bare;
-        }
-    }
-    return name;
-}
-
-/* Its name up to where a bundler's hash may begin. A conventional name comes with its folder, unless that has a digit,
- * as the folder of one release does. */
-static sw_slice stable_file(sw_slice path)
-{
-    sw_slice name = sw_path_file_name(path);
-    sw_slice stem = sw_name_before(sw_name_before(name, "."), "-");
-    if (name.size == path.size || !sw_is_one_of(stem, conventional_files, SW_COUNT(conventional_files)))
-        return stem;
-    sw_slice folder = sw_path_file_name(sw_slice_of(path.data, path.size - name.size - 1));
-    return folder.size && !sw_name_has_digit(folder) ? sw_slice_of(folder.data, folder.size + 1 + stem.size) : stem;
-}
-
 sw_part sw_part_of(const sw_crash_frame *frame)
 {
     sw_part part = {.frame = frame,
@@ -167,8 +124,8 @@ sw_part sw_part_of(const sw_crash_frame *frame)
                     .is_unnamed = frame->function.size == 0,
                     .is_anonymous = is_nameless_script(frame)};
     if (frame->is_script)
-        part.place = stable_file(frame->file);
+        part.place = sw_stable_file(frame->file);
     else
-        part.text = part.is_unnamed ? sw_name_before(frame->module, ".so.") : stable_name(frame->function);
+        part.text = part.is_unnamed ? sw_name_before(frame->module, ".so.") : sw_stable_symbol(frame->function);
     return part;
 }

@@ -4,8 +4,8 @@
  * release 0.1.0 their ids, which links still hold: so put a new rule with its platform, never in parts.c. */
 #pragma once
 
-#include "crash/grouping/names.h"
 #include "crash/stack_frame.h"
+#include "model/stable_names.h"
 
 /* A signature is made of the first of these kinds that a stack has, and of those before it. */
 typedef enum {

@@ -10,15 +10,6 @@ static bool is_url(sw_slice file)
     return sw_name_starts_with_any(file, SW_WORDS("http://", "https://", "blob:"));
 }
 
-/* Whether a bundler may have made it up: a chunk's number, or a hash. */
-static bool is_made_up(sw_slice stem)
-{
-    size_t digits = 0;
-    while (digits < stem.size && isxdigit(stem.data[digits]))
-        digits++;
-    return stem.size && (isdigit(stem.data[0]) || digits >= 8);
-}
-
 static size_t count_of(int (*test)(int), sw_slice text)
 {
     size_t count = 0;
@@ -60,7 +51,7 @@ static void refine_javascript(sw_part *part, bool is_browser)
     part->text = part->is_anonymous ? sw_text(SW_ANONYMOUS_NAME) : name;
     if (is_browser)
         part->place = browser_file(frame);
-    if (is_made_up(part->place))
+    if (sw_stem_is_made_up(part->place))
         part->place.size = 0;
 
     /* Engines differ in which of their built-in functions they show. */
@@ -94,8 +85,7 @@ static void refine_ruby(sw_part *part, sw_name_pool *pool)
     sw_slice name = sw_name_after_last(part->text, '#');
     if (sw_name_starts_with_any(name, SW_WORDS("block ", "rescue in ", "ensure in ")))
         name = sw_name_after_last(name, ' ');
-    part->text = sw_name_before(sw_name_drop_serials(pool, name, SW_WORDS("__"), false), "___");
-    part->text = sw_name_without_ending(part->text, "__");
+    part->text = sw_stable_ruby(pool, name);
     if (sw_slice_contains(part->frame->file, "/gems/"))
         sw_part_demote(part, SW_CODE_LIBRARY);
 }

@@ -1,4 +1,4 @@
-#include "crash/grouping/names.h"
+#include "model/names.h"
 
 #include <ctype.h>
 
@@ -62,6 +62,14 @@ sw_slice sw_name_without_ending(sw_slice name, const char *ending)
     if (name.size > size && sw_slice_ends_with(name, ending))
         name.size -= size;
     return name;
+}
+
+sw_slice sw_path_file_name(sw_slice path)
+{
+    size_t start = path.size;
+    while (start > 0 && path.data[start - 1] != '/' && path.data[start - 1] != '\\')
+        start--;
+    return sw_slice_after(path, start);
 }
 
 static uint8_t *take(sw_name_pool *pool, size_t size)

@@ -1,4 +1,4 @@
-/* Tests and edits of the names of functions, classes and files, for the grouping rules. */
+/* Tests and edits of the names of functions, classes and files. */
 #pragma once
 
 #include "base/arena.h"
@@ -17,6 +17,9 @@ sw_slice sw_name_before_any(sw_slice name, const char *const *marks);
 sw_slice sw_name_after_last(sw_slice name, char mark);
 sw_slice sw_name_without_prefix(sw_slice name, const char *prefix);
 sw_slice sw_name_without_ending(sw_slice name, const char *ending);
+
+/* What follows the last slash or backslash. */
+sw_slice sw_path_file_name(sw_slice path);
 
 /* Holds edited names. Failure is sticky: when memory runs out, a name is left as it is. A zeroed one is empty. */
 typedef struct {
