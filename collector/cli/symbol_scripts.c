@@ -3,7 +3,7 @@
 #include <sys/stat.h>
 
 #include "cli/input.h"
-#include "crash/stack_frame.h"
+#include "model/names.h"
 #include "model/origin.h"
 #include "symbols/source_map/address.h"
 #include "symbols/source_map/script.h"

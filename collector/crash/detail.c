@@ -3,10 +3,10 @@
 #include "base/id_map.h"
 #include "crash/exception_class.h"
 #include "crash/grouping/classifier.h"
-#include "crash/grouping/names.h"
 #include "crash/report/files.h"
 #include "crash/report/to_recording.h"
 #include "model/crash_words.h"
+#include "model/names.h"
 #include "symbols/map_finder.h"
 #include "symbols/naming.h"
 
@@ -69,7 +69,8 @@ static sw_slice keep_title(builder *job, sw_id title, sw_id attributes, sw_id st
     sw_slice rest = sw_slice_after(text, name.size);
     const sw_attribute *stated = sw_attribute_find(job->symbols, attributes, sw_text(SW_EXCEPTION_MODULE_KEY));
     sw_slice package = sw_symbols_string(job->symbols, stated && stated->kind == SW_ATTRIBUTE_TEXT ? stated->value : 0);
-    job->failed |= sw_exception_class_restore(&job->classifier.resolver, job->symbols, stack, &package, &name, &(sw_error){0}) != SW_OK;
+    job->failed |= sw_exception_class_restore(&job->classifier.resolver, job->symbols, stack, &package, &name,
+                                              &(sw_error){0}) != SW_OK;
     sw_buffer joined = {0};
     sw_buffer_put(&joined, name);
     sw_buffer_put(&joined, rest);
@@ -90,7 +91,8 @@ static void add_thread(builder *job, sw_id track, sw_id stack, bool crashed)
         thread.is_cause = !crashed && sw_table_ref(tracks, SW_TRACK_KIND, track - 1) == SW_TRACK_IS_LANE;
     }
     if (thread.is_cause)
-        thread.name = keep_title(job, sw_table_ref(tracks, SW_NAME, track - 1), sw_table_ref(tracks, SW_ATTRIBUTES, track - 1), stack);
+        thread.name = keep_title(job, sw_table_ref(tracks, SW_NAME, track - 1),
+                                 sw_table_ref(tracks, SW_ATTRIBUTES, track - 1), stack);
     for (; stack && !job->failed; stack = symbols->stacks.items[stack].parent) {
         sw_id id = symbols->stacks.items[stack].code_frame;
         sw_crash_frame frame = sw_crash_frame_of(symbols, id);
@@ -222,7 +224,8 @@ static sw_status describe(void *context, sw_visit *visit, const sw_table *crashe
     detail->group = job->classifier.variants.items[variant].signature.id;
     detail->title = keep(job, job->classifier.variants.items[variant].title);
     detail->format = keep(job, visit->layout->format);
-    detail->name = keep_title(job, (sw_id)crash.cells[SW_NAME], (sw_id)visit->upload->attributes, (sw_id)crash.cells[SW_CRASH_STACK]);
+    detail->name = keep_title(job, (sw_id)crash.cells[SW_NAME], (sw_id)visit->upload->attributes,
+                              (sw_id)crash.cells[SW_CRASH_STACK]);
     detail->message = keep_string(job, (sw_id)crash.cells[SW_CRASH_MESSAGE]);
     detail->code = crash.cells[SW_CRASH_CODE];
     detail->address = crash.cells[SW_CRASH_ADDRESS];
