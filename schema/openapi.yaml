@@ -235,7 +235,7 @@ paths:
         - $ref: "#/components/parameters/leaf"
         - name: per
           in: query
-          description: "The measure. By default share; counter, which needs the parameter counter, if that is given"
+          description: "The measure. By default counter if that parameter is given, instance_second for a level, or share"
           schema: {type: string, enum: [share, instance_second, counter]}
         - name: counter
           in: query
@@ -360,6 +360,10 @@ paths:
         - $ref: "#/components/parameters/from"
         - $ref: "#/components/parameters/until"
         - $ref: "#/components/parameters/listingLimit"
+        - name: sort
+          in: query
+          description: "With release, the values of version of one service come oldest first"
+          schema: {type: string, enum: [bytes, release], default: bytes}
       responses:
         "200":
           description: The answer
@@ -2425,8 +2429,9 @@ components:
         significant: {type: boolean, description: It regressed or improved}
         finding:
           type: string
-          enum: [regressed, improved, displaced, none]
-          description: "Displaced: its share moved only because others' did"
+          enum: [regressed, improved, displaced, moved, none]
+          description: "Displaced: its share moved only because others' did.
+            Moved: its cost only went to or came from another function"
     FunctionChange:
       type: object
       allOf:
@@ -2435,6 +2440,7 @@ components:
       required: [scope, base_self, base_total]
       properties:
         scope: {type: string, enum: [self, total], description: Which value the change is of}
+        moved_from: {type: string, description: The function whose cost in the base it has taken over}
         base_self: {type: integer}
         base_total: {type: integer}
     Side:
@@ -2477,7 +2483,7 @@ components:
           description: "The widest margin of anything not blamed, the total included, likewise"
         overall: {$ref: "#/components/schemas/Change"}
         function_count: {type: integer, description: Before the limit}
-        functions: {type: array, items: {$ref: "#/components/schemas/FunctionChange"}, description: Worst first}
+        functions: {type: array, items: {$ref: "#/components/schemas/FunctionChange"}, description: Regressions first}
     DiffFlame:
       type: object
       allOf:

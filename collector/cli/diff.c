@@ -7,6 +7,7 @@
 #include "cli/selection.h"
 #include "cli/services.h"
 #include "cli/terminal.h"
+#include "model/crash_words.h"
 #include "query/diff/diff.h"
 
 enum {
@@ -42,7 +43,7 @@ static const sw_option options[] = {
     TEXT("base-from", base_from, "TIME", NULL, "the base's start (default --from)"),
     TEXT("base-until", base_until, "TIME", NULL, "the base's end (default --until)"),
     {"per", SW_OPTION_WORD, offsetof(diff_settings, per), "MEASURE", NULL,
-     "share of the total, or instance-second (default share)"},
+     "share of the total, or instance-second (default share, but instance-second for a level such as the heap)"},
     TEXT("counter", counter, "NAME", NULL, "compare per unit of this counter instead, such as requests"),
     TEXT("confidence", confidence, "PERCENT", NULL, "that all the intervals hold at once (default 99%)"),
     TEXT("min-change", min_change, "PERCENT", NULL, "blame nothing for less of the total than this (default 0.1%)"),
@@ -77,15 +78,21 @@ static sw_status add_percent(sw_buffer *target, const char *parameter, const cha
     return SW_OK;
 }
 
+static bool has_base(const diff_settings *settings)
+{
+    const sw_selection_settings *selection = &settings->selection;
+    return selection->cohort || selection->span || selection->span_min || selection->span_max ||
+           settings->base_service || settings->base_selector || settings->base_from || settings->base_until;
+}
+
 static sw_status build_target(const diff_settings *settings, sw_buffer *target, sw_error *error)
 {
     const sw_selection_settings *selection = &settings->selection;
-    bool has_cohort = selection->cohort || selection->span || selection->span_min || selection->span_max;
     bool has_selector = settings->base_service || settings->base_selector;
-    if (!has_cohort && !has_selector && !settings->base_from && !settings->base_until)
-        return SW_FAIL(
-            error, SW_ERR_MALFORMED,
-            "there is nothing to compare with: give --base-selector, --base-from and --base-until, or a cohort");
+    if (!has_base(settings) && !selection->service)
+        return SW_FAIL(error, SW_ERR_MALFORMED,
+                       "there is nothing to compare with: give --service for its last two releases, --base-selector, "
+                       "--base-from and --base-until, or a cohort");
     sw_buffer_printf(target, "/v1/diff");
     sw_selection_add_scope(selection, target);
     sw_selection_add_samples(selection, target);
@@ -126,7 +133,7 @@ static void print_change(sw_json reply, sw_json row)
     static const char *const members[] = {"base_value", "value", "change", "low", "high"};
     for (size_t i = 0; i < SW_COUNT(members); i++) {
         char text[SW_AMOUNT_TEXT_SIZE];
-        printf("%11s", format_value(reply, sw_json_get(row, members[i]), i >= 2, text));
+        printf("%12s", format_value(reply, sw_json_get(row, members[i]), i >= 2, text));
     }
     sw_json finding = sw_json_get(row, "finding");
     sw_slice word = sw_json_is(finding, "none") ? sw_text("") : sw_json_text(finding);
@@ -157,7 +164,7 @@ static void print_functions(sw_json reply)
     putchar('\n');
     sw_print_line(stdout, "%s%.*s. All changes lie between LOW and HIGH with %g%% confidence.", measure,
                   SW_QUOTE(counter), 100 * sw_answer_number(reply, "confidence"));
-    printf("%11s%11s%11s%11s%11s  %-11s%s\n", "BASE", "CANDIDATE", "CHANGE", "LOW", "HIGH", "FINDING", "FUNCTION");
+    printf("%12s%12s%12s%12s%12s  %-11s%s\n", "BASE", "CANDIDATE", "CHANGE", "LOW", "HIGH", "FINDING", "FUNCTION");
     if (!sw_json_is(per, "share")) {
         print_change(reply, sw_json_get(reply, "overall"));
         puts("(all)");
@@ -165,7 +172,13 @@ static void print_functions(sw_json reply)
     SW_JSON_EACH (function, sw_json_get(reply, "functions")) {
         print_change(reply, function);
         sw_answer_print_function(function);
-        puts(sw_json_is(sw_json_get(function, "scope"), "total") ? " and what it calls" : "");
+        if (sw_json_is(sw_json_get(function, "scope"), "total"))
+            printf(" and what it calls");
+        if (sw_json_is_set(sw_json_get(function, "moved_from"))) {
+            printf(", with the cost of ");
+            sw_print_escaped(sw_answer_text(function, "moved_from"), stdout);
+        }
+        putchar('\n');
     }
 }
 
@@ -177,10 +190,15 @@ static void print_verdict(sw_json reply)
     sw_print_line(stdout, "Verdict: %.*s. %.*s", SW_QUOTE(word), (int)reason.size, (const char *)reason.data);
     print_side(reply, "base");
     print_side(reply, "candidate");
-    if (sw_json_is_set(sw_json_get(reply, "resolution")) && sw_json_first(sw_json_get(reply, "functions")).at)
+    bool has_sides = sw_answer_number(sw_json_get(reply, "base"), "uploads") > 0 &&
+                     sw_answer_number(sw_json_get(reply, "candidate"), "uploads") > 0;
+    if (has_sides && sw_json_first(sw_json_get(reply, "functions")).at)
         print_functions(reply);
-    SW_JSON_EACH (note, sw_json_get(reply, "notes"))
-        sw_print_line(stdout, "Note: %.*s", SW_QUOTE(sw_json_text(note)));
+    SW_JSON_EACH (note, sw_json_get(reply, "notes")) {
+        printf("Note: ");
+        sw_print_escaped(sw_json_text(note), stdout);
+        putchar('\n');
+    }
     sw_answer_print_coverage(reply);
 }
 
@@ -216,9 +234,10 @@ static int conclude(const diff_settings *settings, sw_slice body, double allowed
         return SW_EXIT_FAILURE;
     if (!settings->fail_over)
         return 0;
+    char part[SW_DIFF_PART_TEXT_SIZE];
     if (regression > allowed)
-        return SW_FAIL(error, EXIT_REGRESSED, "the regression is %.2f%% of the total, which is over %g%%",
-                       100 * regression, 100 * allowed);
+        return SW_FAIL(error, EXIT_REGRESSED, "the regression is %s, which is over %g%%",
+                       sw_diff_describe_part(regression, part), 100 * allowed);
     /* An improvement or a small regression in one function says nothing about the others. */
     if (undecided || resolution > fmax(allowed, SW_DIFF_RESOLUTION_MAX))
         return SW_FAIL(error, EXIT_TOO_LITTLE_DATA, "there is too little data to rule out a regression");
@@ -227,6 +246,52 @@ static int conclude(const diff_settings *settings, sw_slice body, double allowed
                       "Note: The widest margin is %.1f%% of the total, so a regression over %g%% may be unseen.",
                       100 * resolution, 100 * allowed);
     return 0;
+}
+
+/* Writes a selector for each of the last two releases that the selection has, in the collector's order. */
+static sw_status choose_releases(sw_remote *remote, const diff_settings *settings, sw_buffer selectors[SW_SIDES],
+                                 sw_error *error)
+{
+    sw_buffer target = {0};
+    sw_buffer_printf(&target, "/v1/labels/" SW_VERSION_LABEL "/values?sort=release&limit=0");
+    sw_selection_add_scope(&settings->selection, &target);
+    sw_status status = sw_remote_get(remote, &target, error);
+    sw_buffer_free(&target);
+    SW_TRY(status);
+
+    sw_json_document document;
+    sw_slice last[SW_SIDES] = {0};
+    SW_JSON_EACH (each, sw_json_require(sw_json_open(&document, sw_buffer_slice(&remote->reply), 0, error), "values")) {
+        last[SW_BASE] = last[SW_CANDIDATE];
+        last[SW_CANDIDATE] = sw_json_text(each);
+    }
+    for (size_t side = 0; side < SW_SIDES; side++)
+        sw_selector_narrow(settings->selection.selector, SW_VERSION_LABEL, last[side], &selectors[side]);
+    if (last[SW_BASE].size && !settings->json)
+        sw_print_line(stdout, "Release %.*s against %.*s.", SW_QUOTE(last[SW_CANDIDATE]), SW_QUOTE(last[SW_BASE]));
+    SW_TRY(sw_answer_close(&document, error));
+    if (last[SW_BASE].size)
+        return sw_buffer_text(&selectors[SW_BASE]) && sw_buffer_text(&selectors[SW_CANDIDATE]) ? SW_OK
+                                                                                               : SW_FAIL_MEMORY(error);
+    SW_TRY(sw_services_check(remote, settings->selection.service, NULL, error));
+    return SW_FAIL(error, SW_ERR_NOT_FOUND,
+                   "there is nothing to compare with: the selection has fewer than two values of version");
+}
+
+static sw_status aim_at_releases(sw_remote *remote, const diff_settings *settings, sw_buffer *target, sw_error *error)
+{
+    sw_buffer selectors[SW_SIDES] = {0};
+    sw_status status = choose_releases(remote, settings, selectors, error);
+    if (status == SW_OK) {
+        diff_settings chosen = *settings;
+        chosen.base_selector = sw_buffer_text(&selectors[SW_BASE]);
+        chosen.selection.selector = sw_buffer_text(&selectors[SW_CANDIDATE]);
+        sw_buffer_clear(target);
+        status = build_target(&chosen, target, error);
+    }
+    for (size_t side = 0; side < SW_SIDES; side++)
+        sw_buffer_free(&selectors[side]);
+    return status;
 }
 
 static int run(const void *context, const sw_text_list *operands, sw_error *error)
@@ -240,6 +305,7 @@ static int run(const void *context, const sw_text_list *operands, sw_error *erro
         build_target(settings, &target, error) == SW_OK) {
         sw_remote remote;
         bool answered = sw_remote_open(&remote, &settings->remote, error) == SW_OK &&
+                        (has_base(settings) || aim_at_releases(&remote, settings, &target, error) == SW_OK) &&
                         sw_remote_get(&remote, &target, error) == SW_OK &&
                         check_services(&remote, settings, error) == SW_OK;
         exit_status = answered ? conclude(settings, sw_buffer_slice(&remote.reply), allowed, error) : SW_EXIT_FAILURE;
@@ -253,7 +319,8 @@ const sw_command sw_command_diff = {
     .name = "diff",
     .summary = "Compare two releases, time ranges or cohorts, and give a verdict",
     .description = "Compares a selection with a base, and blames the functions that changed by more than their noise.\n"
-                   "A cohort without a base is compared with the rest of its samples.\n",
+                   "Without a base, a cohort is compared with the rest of its samples, and a service's last release\n"
+                   "with the one before.\n",
     .examples = "  stackwell diff --service api --selector '{version=\"2\"}' --base-selector '{version=\"1\"}' "
                 "--fail-over 2%\n"
                 "  stackwell diff --service api --from now-1h --base-from now-25h --base-until now-24h --counter "

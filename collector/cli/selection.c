@@ -3,14 +3,14 @@
 #include "cli/remote.h"
 #include "model/labels.h"
 
-/* A selector for the service, with the other selector's matchers after it. */
-static void write_selector(const char *service, const char *selector, sw_buffer *out)
+void sw_selector_narrow(const char *selector, const char *label, sw_slice value, sw_buffer *out)
 {
-    sw_buffer_printf(out, "{" SW_SERVICE_LABEL "=\"");
-    for (const char *at = service; *at; at++) {
-        if (*at == '"' || *at == '\\' || *at == '\n')
+    sw_buffer_printf(out, "{%s=\"", label);
+    for (size_t i = 0; i < value.size; i++) {
+        uint8_t byte = value.data[i];
+        if (byte == '"' || byte == '\\' || byte == '\n')
             sw_buffer_put_byte(out, '\\');
-        sw_buffer_put_byte(out, *at == '\n' ? 'n' : (uint8_t)*at);
+        sw_buffer_put_byte(out, byte == '\n' ? 'n' : byte);
     }
     const char *matchers = selector ? selector + strspn(selector, " \t") : "";
     bool braced = *matchers == '{';
@@ -23,7 +23,7 @@ void sw_selection_add_selector(const char *service, const char *selector, const 
 {
     sw_buffer joined = {0};
     if (service)
-        write_selector(service, selector, &joined);
+        sw_selector_narrow(selector, SW_SERVICE_LABEL, sw_text(service), &joined);
     sw_target_add(target, parameter, service ? sw_buffer_text(&joined) : selector);
     target->failed |= joined.failed;
     sw_buffer_free(&joined);

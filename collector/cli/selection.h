@@ -40,6 +40,9 @@ typedef struct {
      "the samples outside those render frames or spans instead"}
 /* clang-format on */
 
+/* Writes a selector for one value of a label, with the matchers of `selector`, which may be NULL, after it. */
+void sw_selector_narrow(const char *selector, const char *label, sw_slice value, sw_buffer *out);
+
 /* Appends a query parameter that selects the service and what the selector matches. Either may be NULL. */
 void sw_selection_add_selector(const char *service, const char *selector, const char *parameter, sw_buffer *target);
 

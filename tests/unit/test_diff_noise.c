@@ -70,6 +70,7 @@ static const fleet fleets[] = {
      .autocorrelation = 0.4,
      .growth = 1.5},
     {"many short-lived instances", {24, 24}, {1, 1}, 1000, .instance_spread = 0.2, .growth = 1},
+    {"a heap that wanders", {1, 1}, {12, 12}, 20000, .drift_spread = 0.4, .autocorrelation = 0.7},
     {"bursts that a short side misses", {1, 1}, {120, 10}, 2000, .burst_chance = 0.04},
 };
 
@@ -168,6 +169,8 @@ static void run_trial(const fleet *shape, size_t measure_row, double growth, sw_
     sw_diff_table table;
     sw_noise noise;
     lay_out(shape, &stretches, &table);
+    /* A level's margins are an amount's, except that they are narrower where it seems to climb. */
+    table.is_level = true;
     for (size_t function = 0; function < FUNCTIONS; function++)
         invent_function(shape, &stretches, function, function == CULPRIT ? growth : 0, &table);
     assert_true(sw_diff_estimate(&table, measure_row, CONFIDENCE, estimates, &noise));

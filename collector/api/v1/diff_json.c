@@ -11,7 +11,8 @@ static void write_blame(const sw_diff *diff, const sw_blame *blame, sw_json_writ
     static const char *const findings[] = {[SW_FINDING_NONE] = "none",
                                            [SW_FINDING_REGRESSED] = "regressed",
                                            [SW_FINDING_IMPROVED] = "improved",
-                                           [SW_FINDING_DISPLACED] = "displaced"};
+                                           [SW_FINDING_DISPLACED] = "displaced",
+                                           [SW_FINDING_MOVED] = "moved"};
     const sw_estimate *estimate = &blame->estimate;
     double change = sw_estimate_change(estimate);
     double bound = diff->spec.measure == SW_PER_SHARE ? fmax(fabs(change), 1) : INFINITY;
@@ -31,6 +32,8 @@ static void write_function(const sw_diff *diff, const sw_blame *blame, sw_json_w
     sw_code_frame_write(&diff->pair.profile, function->code_frame, json);
     write_blame(diff, blame, json);
     sw_json_put_text(json, "scope", blame->by_total ? "total" : "self");
+    if (function->moved_from)
+        sw_json_put_string(json, "moved_from", sw_top_name(&diff->pair.profile, function->moved_from));
     sw_json_put_integer(json, "base_self", function->self[SW_BASE]);
     sw_json_put_integer(json, "self", function->self[SW_CANDIDATE]);
     sw_json_put_integer(json, "base_total", function->total[SW_BASE]);

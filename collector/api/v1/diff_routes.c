@@ -79,8 +79,9 @@ static sw_status read_verdict_spec(const sw_request *request, sw_diff_spec *spec
     SW_TRY(sw_query_choice(request, "per", sw_diff_measure_names, &measure, error));
     SW_TRY(sw_request_real(request, "confidence", &spec->confidence, error));
     SW_TRY(sw_request_real(request, "min_change", &spec->change_min, error));
-    bool implied = spec->counter.size && !sw_request_parameter(request, "per").size;
-    spec->measure = implied ? SW_PER_COUNTER : (sw_diff_measure)measure;
+    bool is_stated = sw_request_parameter(request, "per").size > 0;
+    spec->measure_by_type = !is_stated && !spec->counter.size;
+    spec->measure = !is_stated && spec->counter.size ? SW_PER_COUNTER : (sw_diff_measure)measure;
     if ((spec->measure == SW_PER_COUNTER) != (spec->counter.size > 0))
         return SW_FAIL(error, SW_ERR_MALFORMED,
                        "parameter per: counter goes with a name, as in counter=requests, and "

@@ -8,7 +8,9 @@
 #include "formats/export/folded.h"
 #include "formats/export/pprof.h"
 #include "formats/export/speedscope.h"
+#include "model/crash_words.h"
 #include "query/inventory/inventory.h"
+#include "query/inventory/releases.h"
 #include "query/profile/export.h"
 
 #define TOP_LIMIT_DEFAULT 100
@@ -195,8 +197,15 @@ static sw_status answer_values(const sw_request *request, sw_query *query, sw_js
 {
     size_t limit = 0;
     SW_TRY(sw_query_limit(request, NAME_LIMIT_DEFAULT, &limit, error));
+    static const char *const orders[] = {"bytes", "release", NULL};
+    size_t by_release = 0;
+    SW_TRY(sw_query_choice(request, "sort", orders, &by_release, error));
+    if (by_release && !sw_slice_is(request->path_part, SW_VERSION_LABEL))
+        return SW_FAIL(error, SW_ERR_MALFORMED, "parameter sort: only the values of version are releases");
     sw_key_set values = {0};
     sw_status status = sw_inventory_values(query->scan, NULL, request->path_part, &values, error);
+    if (status == SW_OK && by_release)
+        status = sw_releases_sort(query->selection, &values, error);
     sw_key_set_write(&values, "values", "count", limit, json);
     sw_key_set_free(&values);
     return status;
@@ -227,7 +236,7 @@ static const sw_route routes[] = {
     {.method = "GET", .path = "/v1/export", .parameters = SAMPLES " format leaf partial", .handle = get_export},
     {.method = "GET", .path = "/v1/types", .parameters = LISTING, .handle = get_types},
     {.method = "GET", .path = "/v1/labels", .parameters = LISTING, .handle = get_names},
-    {.method = "GET", .path = "/v1/labels/{}/values", .parameters = LISTING, .handle = get_values},
+    {.method = "GET", .path = "/v1/labels/{}/values", .parameters = LISTING " sort", .handle = get_values},
 };
 
 const sw_route_group sw_profile_routes = {routes, SW_COUNT(routes)};

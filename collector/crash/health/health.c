@@ -171,30 +171,14 @@ static int compare_releases(const void *left, const void *right)
     return SW_ORDER(a->from_instances, b->from_instances);
 }
 
-/* The order is that of all the service's releases, so that it does not change with the selection. */
 static sw_status rank_releases(sw_selection selection, sw_release_health *releases, size_t count, sw_error *error)
 {
     selection.service = releases->service;
-    selection.selector = NULL;
-    selection.range = SW_ALL_TIME;
-    sw_releases known = {0};
-    sw_coverage coverage = {0};
-    sw_scan *scan = NULL;
-    SW_VEC(uint32_t) ranks = {0};
-    sw_status status = sw_scan_open(&selection, &coverage, &scan, error);
-    if (status == SW_OK)
-        status = sw_releases_survey(&known, scan, SW_ALL_TIME, error);
-    if (status == SW_OK && known.all.count &&
-        !(SW_VEC_EXTEND(&ranks, known.all.count) && sw_releases_rank(known.all.items, known.all.count, ranks.items)))
-        status = SW_FAIL_MEMORY(error);
-    for (size_t i = 0; status == SW_OK && ranks.count && i < count; i++) {
-        uint32_t number = sw_releases_find(&known, releases[i].version);
-        releases[i].rank = number ? ranks.items[number - 1] + 1 : 0;
-    }
-    SW_VEC_FREE(&ranks);
-    sw_scan_close(scan);
-    sw_coverage_free(&coverage);
-    sw_releases_free(&known);
+    sw_release_order order = {0};
+    sw_status status = sw_release_order_find(&order, selection, error);
+    for (size_t i = 0; status == SW_OK && i < count; i++)
+        releases[i].rank = sw_release_order_place(&order, releases[i].version);
+    sw_release_order_free(&order);
     return status;
 }
 

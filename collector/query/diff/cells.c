@@ -77,6 +77,7 @@ static sw_status number_leaf(sw_cell_adder *adder, sw_visit *visit, sw_id id, sw
 {
     sw_id stack = 0;
     SW_TRY(locate(adder, visit, id, &stack, error));
+    stack = sw_matching_stack(adder->matching, adder->side, stack);
     uint32_t *leaf = &adder->stack_leaves.items[stack < adder->stack_leaves.count ? stack : 0];
     if (!SW_VEC_EXTEND(&adder->segment_leaves, (size_t)id + 1) || (!*leaf && !SW_VEC_PUSH(&adder->leaf_stacks, stack)))
         return SW_FAIL_MEMORY(error);

@@ -6,11 +6,13 @@
 #pragma once
 
 #include "query/diff/functions.h"
+#include "query/diff/matching.h"
 
-/* Start with the first three. Everything else is zeroed. */
+/* Start with the first four. Everything else is zeroed. */
 typedef struct {
     sw_diff_table *table;
     const sw_diff_functions *functions;
+    const sw_matching *matching;
     sw_profile *profile;
 
     size_t side;

@@ -1,8 +1,11 @@
 #include "query/diff/diff.h"
 
 #include <math.h>
+#include <stdio.h>
 
+#include "query/diff/moves.h"
 #include "query/diff/scan.h"
+#include "query/profile/top.h"
 
 /* "Unchanged" needs this many independent samples a side. */
 #define SAMPLES_MIN 100
@@ -60,12 +63,26 @@ static bool lacks_stretches(sw_diff *diff, size_t side)
     return true;
 }
 
+const char *sw_diff_describe_part(double part, char out[SW_DIFF_PART_TEXT_SIZE])
+{
+    if (part < 10)
+        (void)snprintf(out, SW_DIFF_PART_TEXT_SIZE, "%.1f%% of the total", 100 * part);
+    else
+        (void)snprintf(out, SW_DIFF_PART_TEXT_SIZE, "%.0f times the base's total", part);
+    return out;
+}
+
 void sw_diff_explain_resolution(const sw_diff *diff, sw_error *text)
 {
     bool by_instance = diff->noisiest == SW_BY_INSTANCE;
-    sw_error_set(text, "%s so much that a change of %.1f%% of the total could hide, which is over %g%%. Compare %s.",
-                 by_instance ? "The instances differ" : "The uploads vary over time", 100 * diff->resolution,
-                 100 * SW_DIFF_RESOLUTION_MAX,
+    sw_error hidden;
+    if (diff->resolution < 1)
+        sw_error_set(&hidden, "of %.1f%% of the total could hide, which is over %g%%", 100 * diff->resolution,
+                     100 * SW_DIFF_RESOLUTION_MAX);
+    else
+        sw_error_set(&hidden, "as large as the total could hide");
+    sw_error_set(text, "%s so much that a change %s. Compare %s.",
+                 by_instance ? "The instances differ" : "The uploads vary over time", hidden.detail,
                  by_instance ? "more instances" : "longer ranges, or sides that ran at the same time");
 }
 
@@ -74,7 +91,8 @@ static void widen_resolution(sw_diff *diff, const sw_blame *blame, double whole)
 {
     if (sw_blame_is_significant(blame) || blame->estimate.margin / whole <= diff->resolution)
         return;
-    diff->resolution = blame->estimate.margin / whole;
+    /* No share can change by more than all. */
+    diff->resolution = fmin(blame->estimate.margin / whole, diff->spec.measure == SW_PER_SHARE ? 1 : INFINITY);
     diff->noisiest = blame->estimate.noisiest;
 }
 
@@ -104,12 +122,14 @@ static sw_diff_verdict judge(sw_diff *diff)
         return SW_VERDICT_TOO_LITTLE_DATA;
 
     double whole = reference_total(diff);
-    size_t counts[SW_FINDING_DISPLACED + 1] = {0};
-    double sums[SW_FINDING_DISPLACED + 1] = {0};
+    size_t counts[SW_FINDINGS] = {0};
+    double sums[SW_FINDINGS] = {0};
+    bool has_suspect = false;
     diff->resolution = 0;
     for (size_t i = 0; whole > 0 && i < diff->blames.count; i++) {
         const sw_blame *blame = &diff->blames.items[i];
         counts[blame->finding]++;
+        has_suspect |= blame->is_suspect;
         sums[blame->finding] += fabs(blame->blamed) / whole;
         widen_resolution(diff, blame, whole);
     }
@@ -118,19 +138,56 @@ static sw_diff_verdict judge(sw_diff *diff)
     sw_finding overall = diff->overall.finding;
     sw_finding finding =
         counts[SW_FINDING_REGRESSED] || overall == SW_FINDING_REGRESSED ? SW_FINDING_REGRESSED : SW_FINDING_IMPROVED;
-    if (!counts[finding] && overall != finding)
+    /* What shrank beside a spike has most likely been crowded out. */
+    if ((!counts[finding] && overall != finding) ||
+        (finding == SW_FINDING_IMPROVED && has_suspect && diff->spec.measure == SW_PER_SHARE &&
+         diff->resolution > SW_DIFF_RESOLUTION_MAX))
         return judge_without_findings(diff);
 
     bool worse = finding == SW_FINDING_REGRESSED;
     double of_total = overall == finding ? fabs(diff->overall.blamed) / whole : 0;
     diff->regression = worse ? fmax(sums[finding], of_total) : 0;
+    char part[SW_DIFF_PART_TEXT_SIZE];
     if (counts[finding])
-        sw_error_set(&diff->reason, "%zu function%s %s, by %.1f%% of the total.", counts[finding],
-                     counts[finding] == 1 ? "" : "s", worse ? "grew" : "shrank", 100 * sums[finding]);
+        sw_error_set(&diff->reason, "%zu function%s %s, by %s.", counts[finding], counts[finding] == 1 ? "" : "s",
+                     worse ? "grew" : "shrank", sw_diff_describe_part(sums[finding], part));
+    else if (of_total >= 10)
+        sw_error_set(&diff->reason, "The total grew to %.0f times what it was.", 1 + of_total);
     else
-        sw_error_set(&diff->reason, "The total %s by %.1f%%, and no function stands out.", worse ? "grew" : "shrank",
-                     100 * of_total);
+        sw_error_set(&diff->reason, "The total %s by %.1f%%%s.", worse ? "grew" : "shrank", 100 * of_total,
+                     has_suspect ? "" : ", and no function stands out");
     return worse ? SW_VERDICT_REGRESSED : SW_VERDICT_IMPROVED;
+}
+
+/* Ends the reason with the function that leads the ranking, if that is the answer or the nearest thing to one. */
+static void name_culprit(sw_diff *diff)
+{
+    const sw_blame *first = diff->blames.items;
+    if (diff->blames.count == 0 || (!first->is_suspect && first->finding != SW_FINDING_REGRESSED))
+        return;
+    sw_error before = diff->reason;
+    sw_slice name = sw_top_name(&diff->pair.profile, first->function->code_frame);
+    const char *scope = first->by_total ? " with what it calls" : "";
+    double growth = first->blamed / reference_total(diff);
+    char part[SW_DIFF_PART_TEXT_SIZE];
+    if (!first->is_suspect && growth >= diff->regression)
+        sw_error_set(&diff->reason, "%s It is %.*s%s.", before.detail, SW_QUOTE(name), scope);
+    else
+        sw_error_set(&diff->reason, "%s The largest growth is in %.*s%s, by %s%s.", before.detail, SW_QUOTE(name),
+                     scope, sw_diff_describe_part(growth, part), first->is_suspect ? ", but it may be passing" : "");
+}
+
+static bool weigh_evidence(sw_diff *diff, sw_evidence *evidence)
+{
+    if (!sw_diff_estimate(&diff->table, measure_row(diff), diff->spec.confidence, diff->estimates.items, &diff->noise))
+        return false;
+    *evidence = (sw_evidence){.pair = &diff->pair,
+                              .functions = &diff->functions,
+                              .estimates = diff->estimates.items,
+                              .change_min = diff->spec.change_min * reference_total(diff),
+                              .whole = reference_total(diff),
+                              .is_cohort = diff->cohort_to_rest};
+    return find_dilution(diff, &evidence->dilution);
 }
 
 static sw_status find_verdict(sw_diff *diff, sw_error *error)
@@ -144,20 +201,20 @@ static sw_status find_verdict(sw_diff *diff, sw_error *error)
         sw_cohort_rewind(diff->cohorts[side]);
     SW_TRY(sw_diff_functions_build(&diff->functions, &diff->pair, error));
     SW_TRY(sw_diff_scan(diff, error));
+    sw_evidence evidence;
+    bool moved = false;
     if (!SW_VEC_EXTEND(&diff->estimates, diff->table.row_count) ||
-        !SW_VEC_EXTEND(&diff->blames, diff->functions.list.count) ||
-        !sw_diff_estimate(&diff->table, measure_row(diff), spec->confidence, diff->estimates.items, &diff->noise))
+        !SW_VEC_EXTEND(&diff->blames, diff->functions.list.count) || !weigh_evidence(diff, &evidence))
         return SW_FAIL_MEMORY(error);
-
-    sw_evidence evidence = {.pair = &diff->pair,
-                            .functions = &diff->functions,
-                            .estimates = diff->estimates.items,
-                            .change_min = spec->change_min * reference_total(diff)};
-    if (!find_dilution(diff, &evidence.dilution) || !sw_blame_functions(&evidence, diff->blames.items))
+    /* A cohort runs the same code as its rest. */
+    if (!diff->cohort_to_rest && !sw_moves_apply(&evidence, &diff->matching, &diff->functions, &diff->table, &moved))
+        return SW_FAIL_MEMORY(error);
+    if ((moved && !weigh_evidence(diff, &evidence)) || !sw_blame_functions(&evidence, diff->blames.items))
         return SW_FAIL_MEMORY(error);
     diff->overall = sw_blame_estimate(&evidence, &diff->estimates.items[SW_ROW_TOTAL]);
     diff->verdict = judge(diff);
     sw_blames_rank(diff->blames.items, diff->blames.count, spec->limit);
+    name_culprit(diff);
     return SW_OK;
 }
 
@@ -217,6 +274,10 @@ sw_status sw_diff_run(sw_diff *diff, const sw_diff_spec *spec, sw_error *error)
         return SW_FAIL_MEMORY(error);
     diff->pair.profile.script_leaves = spec->script_leaves;
     SW_TRY(sw_profile_pair_query(&diff->pair, diff->sides, spec->type, error));
+    if (!diff->cohort_to_rest)
+        SW_TRY(sw_matching_apply(&diff->matching, &diff->pair, error));
+    if (spec->measure_by_type)
+        diff->spec.measure = diff->pair.type.kind == SW_KIND_LEVEL ? SW_PER_INSTANCE_SECOND : SW_PER_SHARE;
     if (spec->wants_verdict)
         SW_TRY(find_verdict(diff, error));
     return merge_coverage(diff, error);
@@ -227,6 +288,7 @@ void sw_diff_free(sw_diff *diff)
     for (size_t side = 0; side < SW_SIDES; side++)
         sw_cohort_close(diff->cohorts[side]);
     sw_coverage_free(&diff->coverage);
+    sw_matching_free(&diff->matching);
     sw_profile_pair_free(&diff->pair);
     sw_diff_functions_free(&diff->functions);
     sw_free(diff->table.cells);

@@ -2,10 +2,8 @@
 #pragma once
 
 #include "query/diff/blame.h"
+#include "query/diff/matching.h"
 #include "query/timeline/cohort.h"
-
-/* A tenth of the total is a large change for any one function. Data whose margins are wider cannot rule one out. */
-#define SW_DIFF_RESOLUTION_MAX 0.1
 
 typedef enum {
     SW_PER_SHARE,
@@ -33,10 +31,11 @@ typedef struct {
 
     bool wants_verdict; /* otherwise the result is only the two profiles, and the rest is not read */
     sw_diff_measure measure;
-    sw_slice counter;  /* for SW_PER_COUNTER */
-    double confidence; /* that all the intervals hold at once */
-    double change_min; /* as a part of the base's total: nothing is blamed for less */
-    size_t limit;      /* on the functions that are ranked */
+    bool measure_by_type; /* instead: a level per instance, and an amount in shares. The result's spec says which */
+    sw_slice counter;     /* for SW_PER_COUNTER */
+    double confidence;    /* that all the intervals hold at once */
+    double change_min;    /* as a part of the base's total: nothing is blamed for less */
+    size_t limit;         /* on the functions that are ranked */
 } sw_diff_spec;
 
 typedef enum {
@@ -53,6 +52,7 @@ typedef struct {
     sw_side sides[SW_SIDES];
     bool cohort_to_rest; /* the sides are parts of the same uploads, so a function that stands out is the answer */
     sw_profile_pair pair;
+    sw_matching matching;
     sw_coverage coverage; /* of both sides */
 
     /* The rest is set with `wants_verdict`. */
@@ -60,7 +60,7 @@ typedef struct {
     sw_diff_table table;
     sw_noise noise;
     SW_VEC(sw_estimate) estimates;
-    SW_VEC(sw_blame) blames; /* the `limit` most notable come first, from worst to best */
+    SW_VEC(sw_blame) blames; /* the `limit` most notable come first, as sw_blames_rank orders them */
     sw_blame overall;
 
     sw_diff_verdict verdict;
@@ -76,6 +76,11 @@ sw_status sw_diff_run(sw_diff *diff, const sw_diff_spec *spec, sw_error *error);
 
 /* For a resolution over SW_DIFF_RESOLUTION_MAX: where the noise comes from, and what would lessen it. */
 void sw_diff_explain_resolution(const sw_diff *diff, sw_error *text);
+
+#define SW_DIFF_PART_TEXT_SIZE 64
+
+/* "12.5% of the total", or "40 times the base's total". */
+const char *sw_diff_describe_part(double part, char out[SW_DIFF_PART_TEXT_SIZE]);
 
 void sw_diff_free(sw_diff *diff);
 

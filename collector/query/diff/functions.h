@@ -10,6 +10,11 @@ typedef struct {
     uint32_t self_row;  /* 0 if no stack ends in it */
     uint32_t total_row; /* 0 unless what it calls is large enough to be followed */
     uint32_t depth;     /* of its deepest outermost call */
+
+    /* See moves.h. */
+    bool self_has_moved;  /* to it or from it */
+    bool total_has_moved; /* it is new or gone, and what it calls is not */
+    sw_id moved_from;     /* the code frame from which it has taken most, or 0 */
 } sw_diff_function;
 
 /* A stack counts in `self_row`, and in the `total_row` of each link from its own through `caller` to 0. */

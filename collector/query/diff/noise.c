@@ -12,6 +12,9 @@
  * 3. The variance by time is inflated for autocorrelation, and that by instance is moderated by the prior. Each gives a
  *    margin by Student's t, with Welch's degrees of freedom and Bonferroni's correction, and the two are combined.
  *
+ * A level that climbs steadily, as a leak does, is no noise around its mean. Its residuals by time are those of its
+ * steps from one stretch to the next.
+ *
  * The invariants. Pooling never lowers a row's own variance, and no variance by time is below that of sampling. The
  * measure's own row has a margin of 0. With too few stretches of time on a side, every margin is infinite. */
 #include "query/diff/noise.h"
@@ -31,6 +34,11 @@
 /* Autocorrelation takes degrees of freedom away, down to this. */
 #define AUTOCORRELATED_FREEDOM_MIN 12
 #define INSTANCE_PRIOR_FREEDOM_MAX 20
+/* A level climbs if its net rise is this part of all its ups and downs: at least the first, and the second over the
+ * root of the number of stretches, which a random walk seldom reaches. It counts if it has made this much of a gap. */
+#define CLIMB_PART_MIN 0.5
+#define CLIMB_PART_BY_CHANCE 2.4
+#define CLIMB_RATIO_MIN 1.2
 /* Critical values are computed once for each quarter of a degree of freedom, rounded down. */
 #define FREEDOM_STEPS 4
 #define FREEDOM_MAX 128
@@ -129,11 +137,59 @@ static void describe_design(noise_model *model)
     model->has_instances = instances[SW_BASE] > 1 || instances[SW_CANDIDATE] > 1;
 }
 
+typedef struct {
+    bool is_steady;
+    double first;
+    double last;
+    double step; /* the mean */
+} climb;
+
+static climb find_climb(const noise_model *model, size_t row, size_t side)
+{
+    const double *sums = sw_diff_cells(model->table, row, SW_BY_TIME, side);
+    const double *measures = sw_diff_cells(model->table, model->measure_row, SW_BY_TIME, side);
+    climb found = {0};
+    double count = 0;
+    double travel = 0;
+    for (size_t cell = 0; cell < model->table->cell_counts[SW_BY_TIME]; cell++) {
+        if (measures[cell] <= 0)
+            continue;
+        double level = sums[cell] / measures[cell];
+        if (count++ == 0)
+            found.first = found.last = level;
+        travel += fabs(level - found.last);
+        found.last = level;
+    }
+    double rise = found.last - found.first;
+    found.is_steady = count > 1 && rise > travel * fmax(CLIMB_PART_MIN, CLIMB_PART_BY_CHANCE / sqrt(count));
+    found.step = found.is_steady ? rise / (count - 1) : 0;
+    return found;
+}
+
+/* Only a climb of the higher side explains a gap. Two that overlap are one warm-up, seen at two ages. */
+static void find_climbs(const noise_model *model, size_t row, const double values[SW_SIDES], climb climbs[SW_SIDES])
+{
+    size_t high = values[SW_CANDIDATE] > values[SW_BASE] ? SW_CANDIDATE : SW_BASE;
+    size_t low = 1 - high;
+    if (!model->table->is_level || model->measure_row != SW_ROW_SECONDS || values[high] < CLIMB_RATIO_MIN * values[low])
+        return;
+    climb upper = find_climb(model, row, high);
+    climb lower = find_climb(model, row, low);
+    if (upper.is_steady && (!lower.is_steady || upper.first >= lower.last)) {
+        climbs[high] = upper;
+        climbs[low] = lower;
+    }
+}
+
 /* A residual is a cluster's part of the row, less what its part of the measure would give. */
 static cut_variances sum_residuals(const noise_model *model, size_t row, sw_cut cut, const double values[SW_SIDES])
 {
     cut_variances found = {0};
     double previous = 0;
+    climb climbs[SW_SIDES] = {0};
+    if (cut == SW_BY_TIME)
+        find_climbs(model, row, values, climbs);
+    double next_levels[] = {climbs[SW_BASE].first, climbs[SW_CANDIDATE].first};
     for (size_t cell = 0; cell < model->table->cell_counts[cut]; cell++) {
         double residuals[SW_SIDES] = {0};
         bool filled = false;
@@ -142,9 +198,14 @@ static cut_variances sum_residuals(const noise_model *model, size_t row, sw_cut 
             double sum = sw_diff_cells(model->table, row, cut, side)[cell];
             double measure = sw_diff_cells(model->table, model->measure_row, cut, side)[cell];
             filled |= sum != 0 || measure != 0;
+            double expected = values[side];
+            if (climbs[side].is_steady && measure > 0) {
+                expected = next_levels[side];
+                next_levels[side] = sum / measure + climbs[side].step;
+            }
             /* The root corrects for leverage: a large cluster pulls the value towards itself. */
             if (whole > 0 && measure < whole * (1 - 1e-9))
-                residuals[side] = (sum - values[side] * measure) / whole / sqrt(1 - measure / whole);
+                residuals[side] = (sum - expected * measure) / whole / sqrt(1 - measure / whole);
             found.sides[side] += square(residuals[side]);
         }
         double difference = residuals[SW_CANDIDATE] - residuals[SW_BASE];

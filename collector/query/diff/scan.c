@@ -363,6 +363,7 @@ static sw_status lay_out(diff_job *job, sw_type_kind kind, sw_error *error)
     sw_diff_table *table = job->table;
     table->cell_counts[SW_BY_TIME] = job->stretches.start_count + 1;
     table->cell_counts[SW_BY_INSTANCE] = SW_MIN(instances, SW_DIFF_INSTANCE_CELLS_MAX);
+    table->is_level = kind == SW_KIND_LEVEL;
     table->row_count = job->adder.functions->row_count;
     return sw_diff_table_allocate(table) ? SW_OK : SW_FAIL_MEMORY(error);
 }
@@ -412,7 +413,10 @@ sw_status sw_diff_scan(sw_diff *diff, sw_error *error)
     diff_job job = {.sides = diff->sides,
                     .spec = &diff->spec,
                     .table = &diff->table,
-                    .adder = {.table = &diff->table, .functions = &diff->functions, .profile = &pair->profile}};
+                    .adder = {.table = &diff->table,
+                              .functions = &diff->functions,
+                              .matching = &diff->matching,
+                              .profile = &pair->profile}};
     sw_status status = lay_out(&job, pair->type.kind, error);
     for (job.side = 0; status == SW_OK && job.side < SW_SIDES; job.side++)
         status = fill_side(&job, error);

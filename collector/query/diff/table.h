@@ -30,6 +30,7 @@ typedef struct {
     size_t row_count;
     double *cells;
     size_t instances[SW_SIDES];
+    bool is_level;
     size_t undated_uploads; /* that state no duration */
 } sw_diff_table;
 

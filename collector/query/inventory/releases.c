@@ -1,7 +1,10 @@
 #include "query/inventory/releases.h"
 
+#include <stdlib.h>
+
 #include "base/clock.h"
 #include "model/crash_words.h"
+#include "query/inventory/inventory.h"
 
 bool sw_releases_add(sw_releases *releases, sw_release release, uint32_t *number)
 {
@@ -59,4 +62,67 @@ void sw_releases_free(sw_releases *releases)
 {
     sw_key_set_free(&releases->versions);
     SW_VEC_FREE(&releases->all);
+}
+
+sw_status sw_release_order_find(sw_release_order *order, sw_selection selection, sw_error *error)
+{
+    selection.selector = NULL;
+    selection.range = SW_ALL_TIME;
+    sw_coverage coverage = {0};
+    sw_scan *scan = NULL;
+    sw_status status = sw_scan_open(&selection, &coverage, &scan, error);
+    if (status == SW_OK)
+        status = sw_releases_survey(&order->known, scan, SW_ALL_TIME, error);
+    size_t count = order->known.all.count;
+    if (status == SW_OK && count &&
+        !(SW_VEC_EXTEND(&order->ranks, count) && sw_releases_rank(order->known.all.items, count, order->ranks.items)))
+        status = SW_FAIL_MEMORY(error);
+    sw_scan_close(scan);
+    sw_coverage_free(&coverage);
+    return status;
+}
+
+uint32_t sw_release_order_place(const sw_release_order *order, sw_slice version)
+{
+    uint32_t number = sw_releases_find(&order->known, version);
+    return number ? order->ranks.items[number - 1] + 1 : 0;
+}
+
+void sw_release_order_free(sw_release_order *order)
+{
+    sw_releases_free(&order->known);
+    SW_VEC_FREE(&order->ranks);
+}
+
+static int by_place(const void *a, const void *b, void *order)
+{
+    const sw_slice *left = a;
+    const sw_slice *right = b;
+    int found = SW_ORDER(sw_release_order_place(order, *left), sw_release_order_place(order, *right));
+    return found ? found : sw_slice_compare(*left, *right);
+}
+
+sw_status sw_releases_sort(sw_selection selection, sw_key_set *versions, sw_error *error)
+{
+    sw_key_set services = {0};
+    sw_release_order order = {0};
+    sw_coverage coverage = {0};
+    sw_scan *own = NULL;
+    sw_status status = sw_scan_open(&selection, &coverage, &own, error);
+    if (status == SW_OK)
+        status = sw_inventory_values(own, NULL, sw_text(SW_SERVICE_LABEL), &services, error);
+    if (status == SW_OK && services.keys.count > 1)
+        status = SW_FAIL(error, SW_ERR_MALFORMED, "releases are in order only within a service, and %zu are selected",
+                         services.keys.count);
+    if (status == SW_OK && services.keys.count && versions->keys.count > 1) {
+        selection.service = services.keys.items[0];
+        status = sw_release_order_find(&order, selection, error);
+        if (status == SW_OK)
+            qsort_r(versions->keys.items, versions->keys.count, sizeof(sw_slice), by_place, &order);
+    }
+    sw_scan_close(own);
+    sw_coverage_free(&coverage);
+    sw_release_order_free(&order);
+    sw_key_set_free(&services);
+    return status;
 }

@@ -64,7 +64,7 @@ def check(value, schema, seen, place):
 
 def everything():
     """A batch that sets every field of every record, beside records that set almost none."""
-    batch = Batch("app", START * 10**9, 10**9, instance="one")
+    batch = Batch("app", START * 10**9, 10**9, instance="one", labels={"version": "1"})
     message, text, tags = batch.message, batch.string, batch.attributes({"t": "x", "i": 1, "r": 0.5, "f": True})
     message.attribute_table[1].unit = text("bytes")
     message.attributes, message.profile = tags, b"mixed"
@@ -117,7 +117,7 @@ class Client:
     def __init__(self, collector):
         self.collector = collector
         self.seen = set()
-        self.path_parts = {"name": "instance", **dict.fromkeys(["id", "crash", "group", "build"], "0" * 32)}
+        self.path_parts = {"name": "version", **dict.fromkeys(["id", "crash", "group", "build"], "0" * 32)}
 
     def call(self, method, path, status=200, body=None, **parameters):
         reply = self.collector.request(method, path.format(**self.path_parts), body, **parameters)
@@ -203,6 +203,8 @@ def ask_in_every_way(client, path):
                 variant["counter"] = "depth"
             if "measure" in variant:
                 variant["function"] = "run"
+            if variant.get("sort") == "release":
+                variant["selector"] = '{service_name="app"}'
             client.call("GET", path, 404 if one_is_missing else 200, **{**usual, **variant})
 
     for name, parameter in documented.items():

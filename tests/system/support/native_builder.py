@@ -63,6 +63,12 @@ class Batch:
         function = self._entry("functions", name=self.string(name), file=self.string(file))
         return self._entry("code_frames", function=function, line=line)
 
+    def script_frame(self, name, file, line):
+        """Of a function that its place tells from others of its name, as in JavaScript."""
+        function = self._entry("functions", name=self.string(name), file=self.string(file), start_line=int(line),
+                               local_name=True)
+        return self._entry("code_frames", function=function)
+
     def stack(self, stack):
         """From "a;b", or a list of names and code frame ids; outermost first."""
         stacks = self.message.stacks

@@ -9,7 +9,9 @@ export interface Change {
     high: number | null;
     /** With `total`, the figures include what the function calls. */
     scope?: 'self' | 'total';
-    finding: 'regressed' | 'improved' | 'displaced' | 'none';
+    /** The function whose cost in the baseline it has taken over. */
+    moved_from?: string;
+    finding: 'regressed' | 'improved' | 'displaced' | 'moved' | 'none';
 }
 
 export interface Side {

@@ -1,5 +1,5 @@
 /* Two selections side by side: the verdict, the functions that changed, and a differential flame graph. */
-import { get } from '../api/client';
+import { get, type Parameters } from '../api/client';
 import type { Diff } from '../api/diff';
 import type { Counters, LabelValues, Types } from '../api/replies';
 import { useLoaded, useQuery } from '../api/use_query';
@@ -26,15 +26,22 @@ const GRAPHS: Choice[] = [
 
 const hasSides = (place: Place) => Boolean(place.base ?? place.candidate ?? place.base_from) || hasCohort(place);
 
-function MeasurePicker() {
+/** The first choice is the collector's default: a level, such as the heap, is compared in its own unit. */
+function MeasurePicker({ isLevel }: { isLevel: boolean }) {
     const place = usePlace();
     const counters = useQuery<Counters>('counters', { ...selectionOf(place), step: '365d' }).data?.counters ?? [];
-    const choices: Choice[] = [
-        ['', 'Share of the total'],
-        ['instance_second', 'Per instance-second'],
-        ...counters.map(({ name }): Choice => [`counter:${name}`, `Per unit of ${name}`]),
-    ];
-    return <Select label="Measure" choices={choices} value={place.per} onChange={per => change({ per })} />;
+    const choices: Choice[] = isLevel
+        ? [
+              ['', 'Per instance'],
+              ['share', 'Share of the total'],
+          ]
+        : [
+              ['', 'Share of the total'],
+              ['instance_second', 'Per instance-second'],
+              ...counters.map(({ name }): Choice => [`counter:${name}`, `Per unit of ${name}`]),
+          ];
+    const value = choices.some(([per]) => per === place.per) ? place.per : '';
+    return <Select label="Measure" choices={choices} value={value} onChange={per => change({ per })} />;
 }
 
 function Findings({ diff, selection }: { diff: Diff; selection: Place }) {
@@ -100,8 +107,8 @@ interface Options {
 
 /** `releases` has the last two of the only service that has two. */
 async function loadOptions(selection: Place, signal: AbortSignal): Promise<Options> {
-    const valuesOf = async (name: string, selector = selection.selector) =>
-        (await get<LabelValues>(`labels/${name}/values`, { ...selection, selector }, signal)).values;
+    const valuesOf = async (name: string, more: Parameters = {}) =>
+        (await get<LabelValues>(`labels/${name}/values`, { ...selection, ...more }, signal)).values;
     const [types, services] = await Promise.all([get<Types>('types', selection, signal), valuesOf('service_name')]);
     const sides =
         services.length > SERVICES_MAX
@@ -109,7 +116,11 @@ async function loadOptions(selection: Place, signal: AbortSignal): Promise<Optio
             : await Promise.all(
                   services.map(async name =>
                       releaseSides(
-                          await valuesOf('version', withLabels(selection.selector, { service_name: name })),
+                          await valuesOf('version', {
+                              selector: withLabels(selection.selector, { service_name: name }),
+                              sort: 'release',
+                              limit: '0',
+                          }),
                           services.length > 1 ? { service_name: name } : {},
                       ),
                   ),
@@ -123,9 +134,9 @@ function Comparison({ types, services, releases }: Options) {
     const place = hasSides(stated) ? stated : { ...stated, ...releases };
     const type = chosenType(types, place.type)!;
     const selection = { ...sidesOf(place), type };
-    const measure = place.per?.startsWith('counter:')
-        ? { counter: place.per.replace('counter:', '') }
-        : { per: place.per };
+    const isLevel = types.types.some(each => each.type === type && each.kind === 'level');
+    const counted = isLevel ? {} : { counter: place.per?.replace('counter:', '') };
+    const measure = place.per?.startsWith('counter:') ? counted : { per: place.per };
     const query = useQuery<Diff>(
         'diff',
         hasSides(place) ? { ...selection, ...measure, limit: FUNCTIONS_MAX } : undefined,
@@ -138,7 +149,7 @@ function Comparison({ types, services, releases }: Options) {
                 tools={
                     <>
                         <TypePicker types={types.types} value={type} />
-                        <MeasurePicker />
+                        <MeasurePicker isLevel={isLevel} />
                     </>
                 }
             >

@@ -33,10 +33,9 @@ export function sidesOf(place: Place): Place {
     };
 }
 
-/** The two highest versions, if there are two. */
+/** The last two versions, if there are two. They come in the collector's order of releases. */
 export function releaseSides(versions: string[], labels: Labels): Place | undefined {
-    const sorted = [...versions].sort((a, b) => a.localeCompare(b, 'en', { numeric: true }));
-    const [base, candidate] = sorted.slice(-2).map(version => withLabels('', { ...labels, version }));
+    const [base, candidate] = versions.slice(-2).map(version => withLabels('', { ...labels, version }));
     return candidate ? { base, candidate } : undefined;
 }
 

@@ -1,7 +1,7 @@
 /* The verdict, and each function's change with its confidence interval. */
 import type { Change, Diff } from '../api/diff';
 import { functionKey, searchFor } from '../format/names';
-import { decimal, formatFor, MISSING, percent, rateFormatFor, signed, type Format } from '../format/units';
+import { count, decimal, formatFor, MISSING, percent, rateFormatFor, signed, type Format } from '../format/units';
 import { Icon, type IconName } from '../parts/icon';
 import { figureColumn, Table } from '../parts/table';
 import { change, usePlace } from '../state/place';
@@ -18,6 +18,7 @@ const FINDINGS: Record<Change['finding'], [string, string]> = {
     regressed: ['Worse', 'It grew by more than the noise'],
     improved: ['Better', 'It shrank by more than the noise'],
     displaced: ['Displaced', 'Its share moved only because others did'],
+    moved: ['Moved', 'Its cost only moved to or from another function, as by a new name or by inlining'],
     none: ['', ''],
 };
 
@@ -28,6 +29,8 @@ export function measureFormats({ per, type, unit, kind }: Diff): { value: Format
     const value = per === 'counter' || kind === 'level' ? formatFor(unit) : rateFormatFor(type, unit);
     return { value, change: amount => signed(amount, value) };
 }
+
+const growth = (ratio: number) => (ratio > 10 ? `${count(Math.round(ratio))} times` : signed(ratio - 1, percent));
 
 export function Verdict({ diff }: { diff: Diff }) {
     const [title, icon] = VERDICTS[diff.verdict];
@@ -46,7 +49,7 @@ export function Verdict({ diff }: { diff: Diff }) {
             </div>
             {diff.per !== 'share' && before > 0 && (
                 <p class="overall">
-                    {value(before)} → <b>{value(after)}</b> ({signed(after / before - 1, percent)})
+                    {value(before)} → <b>{value(after)}</b> ({growth(after / before)})
                     <span class="note">per {diff.counter ? `unit of ${diff.counter}` : 'instance'}</span>
                 </p>
             )}
@@ -86,6 +89,7 @@ export function ChangeTable({ diff }: { diff: Diff }) {
                         <>
                             {functionColumn.show(row)}
                             {row.scope === 'total' && <span class="note"> and what it calls</span>}
+                            {row.moved_from && <span class="note"> with the cost of {row.moved_from}</span>}
                         </>
                     ),
                 },
