@@ -2437,10 +2437,10 @@ components:
       allOf:
         - $ref: "#/components/schemas/Function"
         - $ref: "#/components/schemas/Change"
-      required: [scope, base_self, base_total]
+      required: [scope, moved_from, base_self, base_total]
       properties:
         scope: {type: string, enum: [self, total], description: Which value the change is of}
-        moved_from: {type: string, description: The function whose cost in the base it has taken over}
+        moved_from: {type: [string, "null"], description: The function whose cost in the base it has taken over}
         base_self: {type: integer}
         base_total: {type: integer}
     Side:

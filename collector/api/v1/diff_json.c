@@ -34,6 +34,8 @@ static void write_function(const sw_diff *diff, const sw_blame *blame, sw_json_w
     sw_json_put_text(json, "scope", blame->by_total ? "total" : "self");
     if (function->moved_from)
         sw_json_put_string(json, "moved_from", sw_top_name(&diff->pair.profile, function->moved_from));
+    else
+        sw_json_put_null(json, "moved_from");
     sw_json_put_integer(json, "base_self", function->self[SW_BASE]);
     sw_json_put_integer(json, "self", function->self[SW_CANDIDATE]);
     sw_json_put_integer(json, "base_total", function->total[SW_BASE]);

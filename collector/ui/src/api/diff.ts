@@ -10,7 +10,7 @@ export interface Change {
     /** With `total`, the figures include what the function calls. */
     scope?: 'self' | 'total';
     /** The function whose cost in the baseline it has taken over. */
-    moved_from?: string;
+    moved_from?: string | null;
     finding: 'regressed' | 'improved' | 'displaced' | 'moved' | 'none';
 }
 
