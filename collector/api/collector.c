@@ -6,6 +6,7 @@
 #include "crash/grouping/upgrade.h"
 #include "crash/triage/triage.h"
 #include "symbols/symbol_store.h"
+#include "watch/findings/findings.h"
 
 #define KEEP_ALIVE_INTERVAL (15 * SW_SECOND)
 /* Making room costs every tenant some speed, so one that keeps asking for it must not get it all the time. */
@@ -21,6 +22,7 @@ static sw_status start_features(sw_collector *self, sw_error *error)
         return SW_FAIL_MEMORY(error);
     if (!options->cluster || sw_cluster_get_settings(options->cluster)->role == SW_ROLE_QUERIER)
         SW_TRY(sw_triage_start(self->triage, error));
+    SW_TRY(sw_findings_start(options->source, &self->findings, error));
     SW_TRY(sw_crash_upgrade_start(options->source, self->symbols, self->walks, &self->crash_upgrade, error));
     int64_t refresh_ns = options->cluster ? sw_refresh_interval_ns(sw_cluster_get_settings(options->cluster)) : 0;
     SW_TRY(sw_steering_start(sw_source_blobs(options->source), refresh_ns, &self->steering, error));
@@ -107,6 +109,7 @@ void sw_collector_stop(sw_collector *self)
     sw_crash_inbox_stop(self->inbox);
     sw_steering_stop(self->steering);
     sw_crash_upgrade_stop(self->crash_upgrade);
+    sw_findings_stop(self->findings);
     sw_triage_destroy(self->triage);
     sw_crash_walks_destroy(self->walks);
     sw_symbol_store_destroy(self->symbols);

@@ -22,6 +22,7 @@ typedef struct {
     bool keeps_secrets;
     size_t tenant_series_max; /* 0 for no limit */
     sw_scrape_settings scraping;
+    const char *public_url; /* the dashboard's address, without a last slash; or NULL */
 } sw_collector_options;
 
 /* It must not move. */
@@ -33,6 +34,7 @@ typedef struct sw_collector {
     struct sw_crash_walks *walks;
     struct sw_triage *triage;
     struct sw_crash_upgrade *crash_upgrade;
+    struct sw_findings *findings;
     sw_steering *steering;
     sw_crash_inbox *inbox;
     sw_scraper *scraper; /* also NULL without targets */

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 #include <stdio.h>
 
+#include "api/collector.h"
 #include "api/v1/query_json.h"
 #include "api/v1/recording_json.h"
 #include "base/quantity.h"
@@ -11,6 +12,7 @@
 #include "query/recording/delete.h"
 #include "query/recording/export.h"
 #include "query/recording/list.h"
+#include "watch/findings/findings.h"
 
 #define USUAL_LIMIT 100
 #define ID_DIGITS (SW_IDENTITY_TEXT_SIZE - 1)
@@ -79,7 +81,7 @@ static sw_status read_id(const sw_request *request, sw_identity *id, sw_error *e
                    SW_QUOTE(request->path_part), ID_DIGITS);
 }
 
-static sw_status read_range(const sw_request *request, sw_range *range, sw_error *error)
+sw_status sw_request_range(const sw_request *request, sw_range *range, sw_error *error)
 {
     *range = SW_ALL_TIME;
     SW_TRY(sw_request_time(request, "from", &range->from_ns, error));
@@ -151,7 +153,7 @@ static sw_status load(const sw_request *request, sw_query *query, sw_loaded_reco
 {
     sw_load_options options = {0};
     SW_TRY(read_id(request, &options.id, error));
-    SW_TRY(read_range(request, &options.range, error));
+    SW_TRY(sw_request_range(request, &options.range, error));
     SW_TRY(sw_request_tables(request, &options.tables, error));
     SW_TRY_AT(sw_selector_parse(sw_request_parameter(request, "selector"), &options.selector, error), error,
               "parameter selector");
@@ -217,6 +219,8 @@ static sw_status write_deletion(const sw_request *request, sw_query *query, sw_j
     }
     sw_deletion deleted;
     SW_TRY(sw_recordings_delete(query->scan, &spec, &deleted, error));
+    SW_TRY_AT(sw_findings_erase(request->collector->findings, &query->selection, error), error,
+              "the recordings are deleted, but not yet their findings");
     sw_json_put_integer(json, "deleted", deleted.recordings);
     sw_json_put_integer(json, "uploads", deleted.uploads);
     return SW_OK;
