@@ -1122,6 +1122,48 @@ paths:
           content: {text/plain: {}}
         default: {$ref: "#/components/responses/Problem"}
 
+  /v1/findings:
+    get:
+      operationId: listFindings
+      summary: "What got worse: open findings first, and the costliest first"
+      parameters:
+        - $ref: "#/components/parameters/selector"
+        - {name: from, in: query, description: Only those that were not over before this time, schema: {type: string}}
+        - {name: until, in: query, description: Only those that began before this time, schema: {type: string}}
+        - {name: limit, in: query, description: 0 for all, schema: {type: integer, minimum: 0, default: 100}}
+        - {name: state, in: query, description: All if missing, schema: {enum: [open, over, muted]}}
+      responses:
+        "200":
+          description: The findings
+          content: {application/json: {schema: {$ref: "#/components/schemas/Findings"}}}
+        default: {$ref: "#/components/responses/Problem"}
+
+  /v1/findings/{finding}/mute:
+    post:
+      operationId: muteFinding
+      summary: Stop notifying a finding
+      security: [{token: [triage]}]
+      parameters:
+        - $ref: "#/components/parameters/finding"
+      responses:
+        "200":
+          description: The change is durable
+          content: {application/json: {schema: {$ref: "#/components/schemas/Finding"}}}
+        default: {$ref: "#/components/responses/Problem"}
+
+  /v1/findings/{finding}/unmute:
+    post:
+      operationId: unmuteFinding
+      summary: Undo muting
+      security: [{token: [triage]}]
+      parameters:
+        - $ref: "#/components/parameters/finding"
+      responses:
+        "200":
+          description: The change is durable
+          content: {application/json: {schema: {$ref: "#/components/schemas/Finding"}}}
+        default: {$ref: "#/components/responses/Problem"}
+
   /metrics:
     get:
       operationId: getMetrics
@@ -1159,6 +1201,7 @@ components:
         Basic authentication.
 
   parameters:
+    finding: {name: finding, in: path, required: true, schema: {$ref: "#/components/schemas/Id"}}
     selector:
       name: selector
       in: query
@@ -1379,6 +1422,39 @@ components:
     Id: {type: string, pattern: "^[0-9a-f]{32}$"}
     Address: {type: string, pattern: "^0x[0-9a-f]+$"}
     Labels: {type: object, additionalProperties: {type: string}}
+    Findings:
+      type: object
+      required: [findings, states]
+      properties:
+        findings: {type: array, items: {$ref: "#/components/schemas/Finding"}}
+        states:
+          description: How many are selected in each state, whatever the parameters state and limit
+          type: object
+          additionalProperties: {type: integer}
+    Finding:
+      type: object
+      required: [id, kind, state, service_name, title, function, link, labels, cost, since_ns, seen_ns, over_ns, found_ns]
+      properties:
+        id: {$ref: "#/components/schemas/Id"}
+        kind: {enum: [regression, leak, stutter, new_crash, crash_returned, crash_spike]}
+        state: {enum: [open, over, muted]}
+        service_name: {type: string}
+        title: {type: string}
+        function: {type: [string, "null"]}
+        link: {type: string, description: "The evidence in the dashboard. It starts at / without --public-url"}
+        labels: {$ref: "#/components/schemas/Labels"}
+        cost:
+          description: Across the fleet. What does not apply is 0
+          type: object
+          properties:
+            cores: {type: number}
+            bytes: {type: number}
+            bytes_per_second: {type: number}
+            count: {type: number}
+        since_ns: {type: integer}
+        seen_ns: {type: integer, description: The end of the newest data that showed it}
+        over_ns: {type: [integer, "null"]}
+        found_ns: {type: integer, description: By the collector's clock}
     Problem:
       type: object
       required: [title, status, detail]
