@@ -9,6 +9,19 @@ static bool any(bool (*test)(sw_slice, const char *), sw_slice name, const char 
     return *words != NULL;
 }
 
+/* The mark is not empty. For a name, memmem takes longer to prepare than this does to search. */
+static const uint8_t *find(sw_slice name, const char *mark)
+{
+    size_t size = strlen(mark);
+    for (size_t at = 0; at + size <= name.size && at < name.size; at++) {
+        const uint8_t *found = memchr(name.data + at, mark[0], name.size - size - at + 1);
+        if (!found || memcmp(found, mark, size) == 0)
+            return found;
+        at = (size_t)(found - name.data);
+    }
+    return NULL;
+}
+
 bool sw_name_is_any(sw_slice name, const char *const *words)
 {
     return any(sw_slice_is, name, words);
@@ -21,19 +34,21 @@ bool sw_name_starts_with_any(sw_slice name, const char *const *words)
 
 bool sw_name_contains_any(sw_slice name, const char *const *words)
 {
-    return any(sw_slice_contains, name, words);
+    while (*words && !find(name, *words))
+        words++;
+    return *words != NULL;
 }
 
 bool sw_name_has_digit(sw_slice name)
 {
-    while (name.size && !isdigit(name.data[name.size - 1]))
+    while (name.size && (unsigned)(name.data[name.size - 1] - '0') > 9)
         name.size--;
     return name.size > 0;
 }
 
 sw_slice sw_name_before(sw_slice name, const char *mark)
 {
-    const uint8_t *found = name.size ? memmem(name.data, name.size, mark, strlen(mark)) : NULL;
+    const uint8_t *found = find(name, mark);
     return found && found > name.data ? sw_slice_of(name.data, (size_t)(found - name.data)) : name;
 }
 

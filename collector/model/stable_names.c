@@ -6,6 +6,9 @@
 static const char *const conventional_files[] = {"index",  "route", "routes", "page",  "handler",  "handlers", "views",
                                                  "models", "forms", "tasks",  "utils", "__init__", NULL};
 
+static const char *const script_endings[] = {".js", ".mjs", ".cjs", ".jsx", ".ts", ".tsx",
+                                             ".py", ".rb",  ".php", ".lua", NULL};
+
 static const char *const jvm_serials[] = {"$", "$lambda-", "$eval", "__", "_closure", NULL};
 
 sw_slice sw_stable_symbol(sw_slice name)
@@ -115,10 +118,9 @@ static void put_file(sw_slice path, sw_buffer *out)
 /* Where the path of a script ends in a word, or 0 if it has none. */
 static size_t script_end(sw_slice word)
 {
-    static const char *const endings[] = {".js", ".mjs", ".cjs", ".jsx", ".ts", ".tsx", ".py", ".rb", ".php", ".lua"};
     for (size_t end = 1; end <= word.size; end++) {
-        for (size_t i = 0; (end == word.size || word.data[end] == ':') && i < SW_COUNT(endings); i++) {
-            if (sw_slice_ends_with(sw_slice_of(word.data, end), endings[i]))
+        for (size_t i = 0; (end == word.size || word.data[end] == ':') && script_endings[i]; i++) {
+            if (sw_slice_ends_with(sw_slice_of(word.data, end), script_endings[i]))
                 return end;
         }
     }
@@ -129,6 +131,8 @@ static size_t script_end(sw_slice word)
  * False, with nothing written, if this one has none. */
 static bool put_placed_name(sw_name_pool *pool, sw_slice name, sw_buffer *out)
 {
+    if (!sw_name_contains_any(name, script_endings))
+        return false;
     for (size_t start = 0, stop = 0; start < name.size; start = ++stop) {
         while (stop < name.size && !strchr(" (){}", name.data[stop]))
             stop++;

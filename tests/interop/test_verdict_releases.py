@@ -56,7 +56,7 @@ func main() {
     for upload := 0; upload < 12; upload++ {
         file, _ := os.Create(fmt.Sprint(upload, ".profile"))
         pprof.StartCPUProfile(file)
-        for i := 0; i < 120; i++ { steps[0](); steps[1](); NAME() }
+        for i := 0; i < 300; i++ { steps[0](); steps[1](); NAME() }
         pprof.StopCPUProfile()
     }
 }
@@ -76,8 +76,9 @@ def test_only_the_slower_release_regresses(service, tmp_path, tmp_path_factory, 
                 folder / file, server=service.collector.url, service=service.name, labels=f"version={version}",
                 upload_interval="250ms", rate=500).check_returncode()
             continue
+        # Where signals are slow, Go's preemption takes a large part of the samples from the function that it stops.
         subprocess.run(["node", file] if language == "node" else ["go", "run", file], cwd=folder, check=True,
-                       env=environment())
+                       env=environment(GODEBUG="asyncpreemptoff=1"))
         for profile in folder.glob("*.profile"):
             service.ingest(profile.read_bytes(), labels={"version": version})
 

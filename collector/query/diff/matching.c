@@ -29,8 +29,9 @@ typedef struct {
     sw_profile_pair *pair;
     const sw_symbols *symbols;
     sw_key_set keys;
-    SW_VEC(member) members;
-    SW_VEC(sw_id) targets; /* by code frame: the candidate's for one of the base, or 0 */
+    size_t code_frame_count;
+    member *members;
+    sw_id *targets; /* by code frame: the candidate's for one of the base, or 0 */
     bool has_targets;
     SW_VEC(double) scratch;
 
@@ -67,8 +68,8 @@ static bool find_families(matcher *work, sw_matching *matching)
     SW_VEC(member) sorted = {0};
     sw_buffer key = {0};
     bool good = true;
-    for (sw_id id = 1; good && id < work->members.count; id++) {
-        member *each = &work->members.items[id];
+    for (sw_id id = 1; good && id < work->code_frame_count; id++) {
+        member *each = &work->members[id];
         if (!each->code_frame)
             continue;
         size_t position = sw_key_set_add(&work->keys, sw_code_key(work->symbols, id, &key));
@@ -95,7 +96,7 @@ static uint64_t bit_of(uint32_t family, bool is_caller)
 static bool describe_members(matcher *work, sw_matching *matching)
 {
     const sw_stack *stacks = work->symbols->stacks.items;
-    member *members = work->members.items;
+    member *members = work->members;
     for (size_t side = 0; side < SW_SIDES; side++) {
         if (!find_shares(work, side))
             return false;
@@ -147,7 +148,7 @@ static void join(matcher *work, const member *base, const member *candidate)
 {
     if (base == candidate)
         return;
-    work->targets.items[base->code_frame] = candidate->code_frame;
+    work->targets[base->code_frame] = candidate->code_frame;
     work->has_targets = true;
 }
 
@@ -274,9 +275,9 @@ static int by_key_and_size(const void *a, const void *b, void *symbols)
 
 static bool match_families(matcher *work)
 {
-    member *members = work->members.items;
+    member *members = work->members;
     size_t count = 0;
-    for (size_t id = 1; id < work->members.count; id++) {
+    for (size_t id = 1; id < work->code_frame_count; id++) {
         if (members[id].code_frame)
             members[count++] = members[id];
     }
@@ -300,7 +301,7 @@ static bool move_stacks(const matcher *work, sw_matching *matching)
     sw_id *moved = matching->stacks.items;
     for (sw_id id = 1; id < count; id++) {
         sw_stack stack = interner->symbols.stacks.items[id];
-        sw_id target = work->targets.items[stack.code_frame];
+        sw_id target = work->targets[stack.code_frame];
         moved[id] = target || moved[stack.parent] != stack.parent
                         ? sw_intern_stack(interner, moved[stack.parent], target ? target : stack.code_frame)
                         : id;
@@ -324,12 +325,15 @@ sw_status sw_matching_apply(sw_matching *matching, sw_profile_pair *pair, sw_err
 {
     matcher work = {.pair = pair, .symbols = &pair->profile.interner.symbols};
     size_t count = work.symbols->code_frames.count;
-    bool good = SW_VEC_EXTEND(&work.members, count) && SW_VEC_EXTEND(&work.targets, count) &&
-                SW_VEC_EXTEND(&matching->families, count) && describe_members(&work, matching) &&
-                match_families(&work) && (!work.has_targets || move_stacks(&work, matching));
+    work.code_frame_count = count;
+    work.members = sw_alloc(count, sizeof *work.members);
+    work.targets = sw_alloc(count, sizeof *work.targets);
+    bool good = work.members && work.targets && SW_VEC_EXTEND(&matching->families, count) &&
+                describe_members(&work, matching) && match_families(&work) &&
+                (!work.has_targets || move_stacks(&work, matching));
     sw_key_set_free(&work.keys);
-    SW_VEC_FREE(&work.members);
-    SW_VEC_FREE(&work.targets);
+    sw_free(work.members);
+    sw_free(work.targets);
     SW_VEC_FREE(&work.scratch);
     return good ? SW_OK : SW_FAIL_MEMORY(error);
 }

@@ -48,8 +48,8 @@ typedef struct {
     size_t function_count;
     sw_diff_table *table;
     double scales[SW_SIDES];
-    SW_VEC(uint32_t) positions; /* by code frame */
-    SW_VEC(account) accounts;
+    uint32_t *positions; /* by code frame */
+    account *accounts;
     SW_VEC(edge) edges;
     SW_VEC(possible_move) possible;
     bool moved;
@@ -91,8 +91,8 @@ static bool find_edges(mover *work)
     sw_key_set known = {0};
     bool good = anchors != NULL;
     for (size_t id = 1; good && id < count; id++) {
-        uint32_t caller = work->positions.items[stacks[stacks[id].parent].code_frame];
-        uint32_t function = work->positions.items[stacks[id].code_frame];
+        uint32_t caller = work->positions[stacks[stacks[id].parent].code_frame];
+        uint32_t function = work->positions[stacks[id].code_frame];
         bool holds = caller && caller != function && !is_one_sided(function_at(work, caller));
         anchors[id] = holds ? caller : anchors[stacks[id].parent];
         if (!pair->sums[SW_BASE].values[id] && !pair->sums[SW_CANDIDATE].values[id])
@@ -147,8 +147,8 @@ static bool can_move(const mover *work, const edge *from, const edge *to)
 /* Hands on `amount` of what the giver still has in the base. */
 static void hand_over(mover *work, uint32_t giver, uint32_t taker, double amount)
 {
-    account *from = &work->accounts.items[giver];
-    account *to = &work->accounts.items[taker];
+    account *from = &work->accounts[giver];
+    account *to = &work->accounts[taker];
     double part = fmin(amount / (self_value(work, giver, SW_BASE) - from->given), 1);
     for (sw_cut cut = 0; cut < SW_CUTS; cut++) {
         double *source = sw_diff_cells(work->table, function_at(work, giver)->self_row, cut, SW_BASE);
@@ -176,8 +176,8 @@ static bool stands_out(const mover *work, uint32_t position)
 
 static void make_move(mover *work, edge *from, edge *to)
 {
-    account *giver = &work->accounts.items[from->function];
-    account *taker = &work->accounts.items[to->function];
+    account *giver = &work->accounts[from->function];
+    account *taker = &work->accounts[to->function];
     double amount = fmin(fmin(-from->left, -giver->left), fmin(to->left, taker->left));
     if (amount <= 0)
         return;
@@ -211,7 +211,7 @@ static bool move_under_anchor(mover *work, edge *edges, size_t count)
             all[used++] = edges[i];
     }
     if (anchor)
-        all[used++] = (edge){.anchor = anchor, .function = anchor, .left = work->accounts.items[anchor].left};
+        all[used++] = (edge){.anchor = anchor, .function = anchor, .left = work->accounts[anchor].left};
     work->possible.count = 0;
     for (edge *from = all; from < all + used; from++) {
         for (edge *to = all; from->left < 0 && to < all + used; to++) {
@@ -249,7 +249,7 @@ static bool move_self_values(mover *work)
     }
     /* What is left of a function that has mostly moved is a saving of its heir's, or noise. */
     for (uint32_t position = 1; position <= work->function_count; position++) {
-        const account *each = &work->accounts.items[position];
+        const account *each = &work->accounts[position];
         double rest = self_value(work, position, SW_BASE) - each->given;
         if (function_at(work, position)->self[SW_CANDIDATE] == 0 && rest > 0 && rest < each->given)
             hand_over(work, position, each->heir, rest);
@@ -269,13 +269,13 @@ static double find_counterpart(const mover *work, const sw_diff_function *functi
     for (size_t id = 1; id < work->evidence->functions->links.count; id++) {
         below[id] = below[stacks[id].parent] || stacks[id].code_frame == function->code_frame;
         if (below[id])
-            inside[work->positions.items[stacks[id].code_frame]] +=
+            inside[work->positions[stacks[id].code_frame]] +=
                 (double)pair->sums[side].values[id] * work->scales[side] -
                 (double)pair->sums[other].values[id] * work->scales[other];
     }
     double counterpart = 0;
     for (uint32_t position = 1; position <= work->function_count; position++) {
-        double unexplained = work->accounts.items[position].left * (side == SW_CANDIDATE ? 1 : -1);
+        double unexplained = work->accounts[position].left * (side == SW_CANDIDATE ? 1 : -1);
         counterpart += inside[position] - fmax(fmin(unexplained, inside[position]), 0);
     }
     return counterpart;
@@ -311,17 +311,17 @@ bool sw_moves_apply(const sw_evidence *evidence, const sw_matching *matching, sw
                   .table = table,
                   .scales = {sw_evidence_scale(evidence, SW_BASE),
                              sw_evidence_scale(evidence, SW_CANDIDATE) / evidence->dilution.factor}};
-    bool good = SW_VEC_EXTEND(&work.positions, evidence->pair->profile.interner.symbols.code_frames.count) &&
-                SW_VEC_EXTEND(&work.accounts, work.function_count + 1);
+    work.positions = sw_alloc(evidence->pair->profile.interner.symbols.code_frames.count, sizeof *work.positions);
+    work.accounts = sw_alloc(work.function_count + 1, sizeof *work.accounts);
+    bool good = work.positions && work.accounts;
     for (uint32_t position = 1; good && position <= work.function_count; position++) {
-        work.positions.items[function_at(&work, position)->code_frame] = position;
-        work.accounts.items[position].left =
-            self_value(&work, position, SW_CANDIDATE) - self_value(&work, position, SW_BASE);
+        work.positions[function_at(&work, position)->code_frame] = position;
+        work.accounts[position].left = self_value(&work, position, SW_CANDIDATE) - self_value(&work, position, SW_BASE);
     }
     good = good && find_edges(&work) && move_self_values(&work) && excuse_totals(&work);
     *moved = work.moved;
-    SW_VEC_FREE(&work.positions);
-    SW_VEC_FREE(&work.accounts);
+    sw_free(work.positions);
+    sw_free(work.accounts);
     SW_VEC_FREE(&work.edges);
     SW_VEC_FREE(&work.possible);
     return good;

@@ -128,6 +128,18 @@ exports.compare_blames_the_function_that_grew = async reader => {
     await reader.seesText(verdict, /^Too little data/);
 };
 
+exports.compare_takes_the_later_release_and_shows_memory_in_bytes = async reader => {
+    await reader.open({ view: 'compare', type: 'inuse_space' });
+    await reader.seesText(reader.role('group', 'Candidate'), /version = a71b02d/);
+    await reader.seesText(reader.panel('Verdict'), /^Regressed.*It is remember/);
+    await reader.seesRows('Changes', ([first, second]) => {
+        assert.match(first, /^remember \| Worse \| 0 B \|/);
+        assert.match(second, /^cache \|.* 48 MiB \| 48 MiB \|/);
+    });
+    await reader.clickLabel('Differences', 'cache');
+    await reader.seesText(reader.panel('Differential flame graph').locator('output'), /^cache Total 48 MiB → 48 MiB/);
+};
+
 exports.awkward_names_stay_text = async (reader, { awkward, awkwardNames, awkwardService }) => {
     const { page } = reader;
     const seesNoMarkup = async () => assert.equal(await page.locator('body :is(script, i:not([class]), img[src=x])').count(), 0);

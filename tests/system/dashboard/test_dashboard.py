@@ -18,6 +18,7 @@ SCENARIOS = {name: path.name for path in sorted(FOLDER.glob("*.js"))
              for name in re.findall(r"^exports\.(\w+) = async", path.read_text(), re.MULTILINE)}
 CAPTURE = "a_capture_goes_to_the_chosen_instances"
 CRASHES = [name for name, file in SCENARIOS.items() if file == "crashes.js"]
+LEAK = "compare_takes_the_later_release_and_shows_memory_in_bytes"
 FIRST_USE = "a_new_user_signs_in_and_drops_a_file"
 
 
@@ -46,7 +47,7 @@ def fleet(module_collector):
     return dashboard_fleet.seed(module_collector)
 
 
-@pytest.mark.parametrize("scenario", [name for name in SCENARIOS if name not in (CAPTURE, FIRST_USE, *CRASHES)])
+@pytest.mark.parametrize("scenario", [name for name in SCENARIOS if name not in (CAPTURE, FIRST_USE, LEAK, *CRASHES)])
 def test_view(play, module_collector, fleet, scenario):
     play(scenario, module_collector, fleet)
 
@@ -54,6 +55,10 @@ def test_view(play, module_collector, fleet, scenario):
 @pytest.mark.parametrize("scenario", CRASHES)
 def test_crashes(play, collector, scenario):
     play(scenario, collector, dashboard_fleet.seed_crashes(collector))
+
+
+def test_leak(play, collector):
+    play(LEAK, collector, dashboard_fleet.seed_leak(collector))
 
 
 def test_capture(play, module_collector):

@@ -122,6 +122,17 @@ def seed(collector):
             "awkwardService": AWKWARD_SERVICE, "buildId": BUILD_ID}
 
 
+def seed_leak(collector):
+    """Two releases named by commit, of which the later, whose name sorts first, leaks."""
+    start = int(time.time()) - 600
+    for version, leak in ("f3a9c1e", 0), ("a71b02d", 10 << 20):
+        for upload in range(12):
+            batch = Batch("shop", (start + 10 * upload) * SECOND, instance=version, labels={"version": version})
+            samples = [("main;cache", 48 << 20), ("main;remember", leak * upload)]
+            collector.ingest(batch.add_samples(samples, "inuse_space", "bytes"), service=None)
+    return {}
+
+
 def seed_crashes(collector):
     """111 crashes in 53 groups, and the sessions of two releases."""
     shop, now = Service(collector, "shop"), int(time.time()) - 600
