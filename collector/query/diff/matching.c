@@ -57,7 +57,7 @@ static bool find_shares(matcher *work, size_t side)
         through[id] += fabs((double)work->pair->sums[side].values[id]);
         through[work->symbols->stacks.items[id].parent] += through[id];
     }
-    for (size_t id = 1; through[0] > 0 && id < count; id++)
+    for (size_t id = 1; id < count && through[0] > 0; id++)
         through[id] /= through[0];
     return true;
 }
