@@ -53,10 +53,10 @@ func main() {
         func() { for i := 0; i < 3e5; i++ { sink = (sink*31 + i) % 1000003 } },
         func() { for i := 0; i < 1e5; i++ { sink = (sink*33 + i) % 1000033 } },
     }
-    for upload := 0; upload < 12; upload++ {
+    for upload := 0; upload < 32; upload++ {
         file, _ := os.Create(fmt.Sprint(upload, ".profile"))
         pprof.StartCPUProfile(file)
-        for i := 0; i < 300; i++ { steps[0](); steps[1](); NAME() }
+        for i := 0; i < 120; i++ { steps[0](); steps[1](); NAME() }
         pprof.StopCPUProfile()
     }
 }
@@ -77,8 +77,9 @@ def test_only_the_slower_release_regresses(service, tmp_path, tmp_path_factory, 
                 upload_interval="250ms", rate=500).check_returncode()
             continue
         # Where signals are slow, Go's preemption takes a large part of the samples from the function that it stops.
+        # Without preemption, its garbage collector would spin.
         subprocess.run(["node", file] if language == "node" else ["go", "run", file], cwd=folder, check=True,
-                       env=environment(GODEBUG="asyncpreemptoff=1"))
+                       env=environment(GODEBUG="asyncpreemptoff=1", GOGC="off"))
         for profile in folder.glob("*.profile"):
             service.ingest(profile.read_bytes(), labels={"version": version})
 
