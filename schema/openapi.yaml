@@ -1164,6 +1164,21 @@ paths:
           content: {application/json: {schema: {$ref: "#/components/schemas/Finding"}}}
         default: {$ref: "#/components/responses/Problem"}
 
+  /v1/metrics:
+    get:
+      operationId: getServiceMetrics
+      summary: "Each service's CPU, memory, slow render frames, crashes and open findings, for Prometheus"
+      parameters:
+        - name: until
+          in: query
+          description: The end of the five minutes. If missing, a minute before the last whole minute
+          schema: {type: string}
+      responses:
+        "200":
+          description: The text exposition format
+          content: {text/plain: {}}
+        default: {$ref: "#/components/responses/Problem"}
+
   /metrics:
     get:
       operationId: getMetrics

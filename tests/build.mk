@@ -17,11 +17,13 @@ $(OUT)/tests/test_%: $(OUT)/obj/tests/unit/test_%.o $(OUT)/obj/tests/support.a $
 	@mkdir -p $(@D)
 	@$(CC) $(CFLAGS) $(LDFLAGS) $^ $(COLLECTOR_LIBS) -lcmocka -ljansson -o $@
 
-$(OUT)/tests/list-routes: tests/system/list_routes.c $(COLLECTOR_ARCHIVE)
+$(OUT)/tests/list-routes: tests/system/list_routes.c
+$(OUT)/tests/report-findings: tests/system/report_findings.c
+$(OUT)/tests/list-routes $(OUT)/tests/report-findings: $(COLLECTOR_ARCHIVE)
 	@mkdir -p $(@D)
-	@$(CC) $(COLLECTOR_FLAGS) $(WARNINGS) $(CFLAGS) $(LDFLAGS) $^ $(COLLECTOR_LIBS) -o $@
+	@$(CC) $(COLLECTOR_FLAGS) $(WARNINGS) $(CFLAGS) $(LDFLAGS) $(filter %.c,$^) $(COLLECTOR_ARCHIVE) $(COLLECTOR_LIBS) -o $@
 
-test-programs: $(OUT)/tests/list-routes
+test-programs: $(OUT)/tests/list-routes $(OUT)/tests/report-findings
 
 # These repeat their work once for each call that can fail, which takes minutes.
 FAULT_PROGRAMS := $(filter %_faults,$(UNIT_PROGRAMS))

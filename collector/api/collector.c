@@ -12,6 +12,16 @@
 /* Making room costs every tenant some speed, so one that keeps asking for it must not get it all the time. */
 #define MAKE_ROOM_INTERVAL (10 * SW_SECOND)
 
+static sw_status start_notifier(sw_collector *self, sw_error *error)
+{
+    const sw_collector_options *options = &self->options;
+    if (options->cluster && sw_cluster_get_settings(options->cluster)->role != SW_ROLE_QUERIER)
+        return SW_OK;
+    self->notifier = sw_notifier_create(self->findings, options->public_url ? options->public_url : options->own_url,
+                                        options->cluster != NULL);
+    return self->notifier ? sw_notifier_set_routes(self->notifier, &options->notifying, error) : SW_FAIL_MEMORY(error);
+}
+
 static sw_status start_features(sw_collector *self, sw_error *error)
 {
     const sw_collector_options *options = &self->options;
@@ -23,6 +33,7 @@ static sw_status start_features(sw_collector *self, sw_error *error)
     if (!options->cluster || sw_cluster_get_settings(options->cluster)->role == SW_ROLE_QUERIER)
         SW_TRY(sw_triage_start(self->triage, error));
     SW_TRY(sw_findings_start(options->source, &self->findings, error));
+    SW_TRY(start_notifier(self, error));
     SW_TRY(sw_crash_upgrade_start(options->source, self->symbols, self->walks, &self->crash_upgrade, error));
     int64_t refresh_ns = options->cluster ? sw_refresh_interval_ns(sw_cluster_get_settings(options->cluster)) : 0;
     SW_TRY(sw_steering_start(sw_source_blobs(options->source), refresh_ns, &self->steering, error));
@@ -35,6 +46,7 @@ static sw_status start(sw_collector *self, const sw_collector_options *options, 
     *self = (sw_collector){.options = *options,
                            .only_builds =
                                options->cluster && sw_cluster_get_settings(options->cluster)->role == SW_ROLE_BUILDER,
+                           .kept_metrics.lock = PTHREAD_MUTEX_INITIALIZER,
                            .events.lock = PTHREAD_MUTEX_INITIALIZER,
                            .ingest = {.sink = options->sink,
                                       .inflated_bytes_max = options->inflated_bytes_max,
@@ -96,6 +108,11 @@ void sw_collector_tick(sw_collector *self)
     }
 }
 
+static void release_kept_metrics(void *kept)
+{
+    sw_buffer_free(&((sw_kept_metrics *)kept)->text);
+}
+
 void sw_collector_stop(sw_collector *self)
 {
     self->server.stopping = true; /* first, so that whoever sees a stream end also finds the collector not ready */
@@ -109,6 +126,8 @@ void sw_collector_stop(sw_collector *self)
     sw_crash_inbox_stop(self->inbox);
     sw_steering_stop(self->steering);
     sw_crash_upgrade_stop(self->crash_upgrade);
+    sw_registry_free(&self->kept_metrics, release_kept_metrics);
+    sw_notifier_destroy(self->notifier);
     sw_findings_stop(self->findings);
     sw_triage_destroy(self->triage);
     sw_crash_walks_destroy(self->walks);

@@ -2,11 +2,13 @@
 #pragma once
 
 #include "api/v1/events.h"
+#include "base/registry.h"
 #include "cluster/cluster.h"
 #include "crash/inbox.h"
 #include "http/http1/daemon.h"
 #include "scrape/scraper.h"
 #include "steering/steering.h"
+#include "watch/notify/notifier.h"
 
 /* All that these point at outlives the collector. */
 typedef struct {
@@ -22,8 +24,19 @@ typedef struct {
     bool keeps_secrets;
     size_t tenant_series_max; /* 0 for no limit */
     sw_scrape_settings scraping;
-    const char *public_url; /* the dashboard's address, without a last slash; or NULL */
+    sw_notify_settings notifying;
+    const char *public_url;              /* the dashboard's address, without a last slash; or NULL */
+    const char *own_url;                 /* the same by its socket, for notifications if there is no other */
+    const char *const *metric_functions; /* as sw_service_figures_query takes them */
+    size_t metric_function_count;
 } sw_collector_options;
+
+/* A tenant's last figures for Prometheus. */
+typedef struct {
+    pthread_mutex_t lock;
+    int64_t until_ns;
+    sw_buffer text;
+} sw_kept_metrics;
 
 /* It must not move. */
 typedef struct sw_collector {
@@ -35,10 +48,12 @@ typedef struct sw_collector {
     struct sw_triage *triage;
     struct sw_crash_upgrade *crash_upgrade;
     struct sw_findings *findings;
+    sw_notifier *notifier; /* also NULL in a gateway */
     sw_steering *steering;
     sw_crash_inbox *inbox;
     sw_scraper *scraper; /* also NULL without targets */
 
+    sw_registry kept_metrics; /* of sw_kept_metrics */
     sw_events events;
     sw_ingest ingest;
     sw_server server;

@@ -8,7 +8,7 @@
 #include "base/version.h"
 #include "symbols/symbol_store.h"
 
-static void describe(sw_buffer *out, const char *name, const char *type, const char *help)
+void sw_metrics_describe(sw_buffer *out, const char *name, const char *type, const char *help)
 {
     sw_buffer_printf(out, "# HELP %s %s\n# TYPE %s %s\n", name, help, name, type);
 }
@@ -16,13 +16,13 @@ static void describe(sw_buffer *out, const char *name, const char *type, const c
 /* A whole metric that has no labels. By Prometheus's convention, a name that ends in _total is a counter. */
 static void put_metric(sw_buffer *out, const char *name, uint64_t value, const char *help)
 {
-    describe(out, name, strcmp(strrchr(name, '_'), "_total") == 0 ? "counter" : "gauge", help);
+    sw_metrics_describe(out, name, strcmp(strrchr(name, '_'), "_total") == 0 ? "counter" : "gauge", help);
     sw_buffer_printf(out, "%s %" PRIu64 "\n", name, value);
 }
 
 static void put_latencies(sw_buffer *out, const char *name, const sw_latencies *latencies, const char *help)
 {
-    describe(out, name, "histogram", help);
+    sw_metrics_describe(out, name, "histogram", help);
     uint64_t count = 0;
     for (size_t i = 0; i < SW_COUNT(sw_latency_bounds_us); i++) {
         count += latencies->counts[i];
@@ -38,7 +38,7 @@ static void put_requests(const sw_collector *collector, sw_buffer *out)
     static const char *const outcomes[SW_OUTCOMES] = {"stored", "duplicate", "refused", "try_again", "abandoned"};
     const sw_server *server = &collector->server;
     const sw_request_counts *counts = &server->counts;
-    describe(out, "stackwell_uploads_total", "counter", "Uploads, by how they ended.");
+    sw_metrics_describe(out, "stackwell_uploads_total", "counter", "Uploads, by how they ended.");
     for (size_t i = 0; i < SW_OUTCOMES; i++)
         sw_buffer_printf(out, "stackwell_uploads_total{outcome=\"%s\"} %" PRIu64 "\n", outcomes[i],
                          (uint64_t)counts->uploads[i]);
@@ -53,7 +53,7 @@ static void put_requests(const sw_collector *collector, sw_buffer *out)
     put_metric(out, "stackwell_queries_queued", sw_workers_queued(server->workers[SW_ROUTE_QUERY]),
                "Queries waiting for a thread.");
 
-    describe(out, "stackwell_http_responses_total", "counter", "Replies, by HTTP status.");
+    sw_metrics_describe(out, "stackwell_http_responses_total", "counter", "Replies, by HTTP status.");
     for (size_t code = 0; code < SW_HTTP_STATUS_END; code++) {
         if (counts->responses[code])
             sw_buffer_printf(out, "stackwell_http_responses_total{code=\"%zu\"} %" PRIu64 "\n", code,
@@ -109,7 +109,8 @@ static void put_forwarder(sw_forwarder *forwarder, sw_buffer *out)
 static void put_builder(const sw_builder_stats *stats, sw_buffer *out)
 {
     static const char *const outcomes[SW_TAKEN_OUTCOMES] = {"stored", "duplicate", "refused", "lost"};
-    describe(out, "stackwell_builder_messages_total", "counter", "Messages taken from the topic, by how they ended.");
+    sw_metrics_describe(out, "stackwell_builder_messages_total", "counter",
+                        "Messages taken from the topic, by how they ended.");
     for (size_t i = 0; i < SW_TAKEN_OUTCOMES; i++)
         sw_buffer_printf(out, "stackwell_builder_messages_total{outcome=\"%s\"} %" PRIu64 "\n", outcomes[i],
                          stats->taken[i]);
@@ -126,7 +127,7 @@ static void put_cluster(const sw_collector *collector, sw_buffer *out)
 {
     static const char *const operations[SW_BUCKET_OPERATIONS] = {"get", "put", "list", "delete"};
     sw_cluster_stats stats = sw_cluster_get_stats(collector->options.cluster);
-    describe(out, "stackwell_bucket_requests_total", "counter", "Requests to S3.");
+    sw_metrics_describe(out, "stackwell_bucket_requests_total", "counter", "Requests to S3.");
     for (size_t i = 0; i < SW_BUCKET_OPERATIONS; i++)
         sw_buffer_printf(out, "stackwell_bucket_requests_total{operation=\"%s\"} %" PRIu64 "\n", operations[i],
                          stats.bucket.requests[i]);
@@ -160,14 +161,13 @@ static void put_symbols_and_crashes(const sw_collector *collector, sw_buffer *ou
                "Crash reports that were acknowledged and kept, but could not be stored as crashes.");
 }
 
-/* A target's text holds no control characters. */
-static void put_metric_label(sw_buffer *out, const char *name, sw_slice value)
+void sw_metrics_put_label(sw_buffer *out, const char *name, sw_slice value)
 {
-    sw_buffer_printf(out, ",%s=\"", name);
+    sw_buffer_printf(out, "%s%s=\"", out->size && out->data[out->size - 1] == '{' ? "" : ",", name);
     for (size_t i = 0; i < value.size; i++) {
-        if (value.data[i] == '"' || value.data[i] == '\\')
+        if (value.data[i] == '"' || value.data[i] == '\\' || value.data[i] == '\n')
             sw_buffer_put_byte(out, '\\');
-        sw_buffer_put_byte(out, value.data[i]);
+        sw_buffer_put_byte(out, value.data[i] == '\n' ? 'n' : value.data[i]);
     }
     sw_buffer_put_byte(out, '"');
 }
@@ -175,7 +175,8 @@ static void put_metric_label(sw_buffer *out, const char *name, sw_slice value)
 /* /metrics is the same for every tenant, so where there are several a target is only a number. */
 static void put_scrape_health(sw_scraper *scraper, bool has_tenants, sw_buffer *out)
 {
-    describe(out, "stackwell_scrape_up", "gauge", "Whether the last scrape of a target's profile was stored.");
+    sw_metrics_describe(out, "stackwell_scrape_up", "gauge",
+                        "Whether the last scrape of a target's profile was stored.");
     sw_target_health health;
     for (size_t i = 0; sw_scraper_get_health(scraper, i, &health); i++) {
         for (const sw_scrape_health *each = health.profiles; each < health.profiles + health.profile_count; each++) {
@@ -184,8 +185,8 @@ static void put_scrape_health(sw_scraper *scraper, bool has_tenants, sw_buffer *
             sw_buffer_printf(out, "stackwell_scrape_up{target=\"%zu\",profile=\"%s\"", health.target->number,
                              each->profile->name);
             if (!has_tenants) {
-                put_metric_label(out, "service", sw_labels_find(health.target->series, sw_text(SW_SERVICE_LABEL)));
-                put_metric_label(out, "url", sw_text(health.target->url));
+                sw_metrics_put_label(out, "service", sw_labels_find(health.target->series, sw_text(SW_SERVICE_LABEL)));
+                sw_metrics_put_label(out, "url", sw_text(health.target->url));
             }
             sw_buffer_printf(out, "} %d\n", !each->failed);
         }
@@ -209,6 +210,32 @@ static void put_scraper(sw_scraper *scraper, bool has_tenants, sw_buffer *out)
     put_scrape_health(scraper, has_tenants, out);
 }
 
+static void put_findings(const sw_collector *collector, sw_buffer *out)
+{
+    sw_findings_stats findings = sw_findings_get_stats(collector->findings);
+    put_metric(out, "stackwell_findings_total", findings.found, "Findings that this process has added.");
+    put_metric(out, "stackwell_findings_dropped_total", findings.dropped, "Findings dropped for a tenant's limit.");
+    static const struct {
+        const char *name;
+        const char *type;
+        const char *help;
+    } metrics[] = {
+        {"stackwell_notifications_waiting", "gauge", "Events that a receiver has yet to take."},
+        {"stackwell_notification_delay_seconds", "gauge", "How long the oldest of those has waited."},
+        {"stackwell_notifications_delivered_total", "counter", "Events that a receiver took."},
+        {"stackwell_notification_failures_total", "counter", "Tries that failed, and will be repeated."},
+        {"stackwell_notifications_refused_total", "counter", "Events that a receiver will never take."},
+    };
+    for (size_t i = 0; collector->notifier && i < SW_COUNT(metrics); i++) {
+        sw_metrics_describe(out, metrics[i].name, metrics[i].type, metrics[i].help);
+        sw_receiver_stats stats;
+        for (size_t position = 0; sw_notifier_get_stats(collector->notifier, position, &stats); position++) {
+            uint64_t values[] = {stats.waiting, stats.oldest_seconds, stats.delivered, stats.failures, stats.refused};
+            sw_buffer_printf(out, "%s{receiver=\"%s\"} %" PRIu64 "\n", metrics[i].name, stats.name, values[i]);
+        }
+    }
+}
+
 static void put_process(sw_buffer *out)
 {
     put_metric(out, "stackwell_memory_bytes", sw_memory_in_use(), "Memory counted against --max-memory.");
@@ -216,9 +243,9 @@ static void put_process(sw_buffer *out)
     put_metric(out, "process_resident_memory_bytes", sw_resident_bytes(), "Resident memory.");
     struct timespec cpu = {0};
     clock_gettime(CLOCK_PROCESS_CPUTIME_ID, &cpu);
-    describe(out, "process_cpu_seconds_total", "counter", "User and system CPU time.");
+    sw_metrics_describe(out, "process_cpu_seconds_total", "counter", "User and system CPU time.");
     sw_buffer_printf(out, "process_cpu_seconds_total %lld.%09ld\n", (long long)cpu.tv_sec, cpu.tv_nsec);
-    describe(out, "stackwell_build_info", "gauge", "Always 1.");
+    sw_metrics_describe(out, "stackwell_build_info", "gauge", "Always 1.");
     sw_buffer_printf(out, "stackwell_build_info{version=\"" SW_VERSION "\"} 1\n");
 }
 
@@ -233,6 +260,8 @@ void sw_metrics_write(const sw_collector *collector, sw_buffer *out)
         put_cluster(collector, out);
     if (!collector->only_builds)
         put_symbols_and_crashes(collector, out);
+    if (collector->findings)
+        put_findings(collector, out);
     if (collector->scraper)
         put_scraper(collector->scraper, options->scraping.has_tenants, out);
     put_process(out);

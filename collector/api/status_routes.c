@@ -24,7 +24,7 @@ static sw_status get_readiness(const sw_request *request, sw_response *response,
 static sw_status get_metrics(const sw_request *request, sw_response *response, sw_error *error)
 {
     (void)error;
-    response->content_type = "text/plain; version=0.0.4; charset=utf-8";
+    response->content_type = SW_METRICS_CONTENT_TYPE;
     sw_metrics_write(request->collector, &response->body);
     return SW_OK;
 }

@@ -9,6 +9,7 @@ extern const sw_command sw_command_run;
 extern const sw_command sw_command_top;
 extern const sw_command sw_command_diff;
 extern const sw_command sw_command_crashes;
+extern const sw_command sw_command_findings;
 extern const sw_command sw_command_symbols;
 extern const sw_command sw_command_export;
 extern const sw_command sw_command_capture;

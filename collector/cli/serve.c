@@ -1,7 +1,9 @@
 #include <inttypes.h>
+#include <limits.h>
 #include <malloc.h>
 #include <signal.h>
 #include <stdlib.h>
+#include <unistd.h>
 
 #include "base/log.h"
 #include "base/trusted_clock.h"
@@ -68,6 +70,22 @@ static void watch_clock(bool *is_doubted)
     *is_doubted = doubts;
 }
 
+/* Without a last slash. A socket on every interface has no address that others can open, so the machine's name stands
+ * in for it. */
+static void write_dashboard_url(const sw_serve_settings *settings, const char *address, char url[SW_PUBLIC_URL_SIZE])
+{
+    char host[HOST_NAME_MAX + 1] = "";
+    if ((strncmp(address, "0.0.0.0:", 8) == 0 || strncmp(address, "[::]:", 5) == 0) &&
+        gethostname(host, sizeof host) == 0)
+        address = strrchr(address, ':');
+    if (settings->public_url)
+        (void)snprintf(url, SW_PUBLIC_URL_SIZE, "%s", settings->public_url);
+    else
+        (void)snprintf(url, SW_PUBLIC_URL_SIZE, "%s://%s%s", settings->tls_key ? "https" : "http", host, address);
+    for (size_t size = strlen(url); size && url[size - 1] == '/';)
+        url[--size] = '\0';
+}
+
 /* `chosen` has what the collector serves. */
 static sw_status serve_until_signal(const sw_serve_settings *settings, sw_endpoint *endpoint,
                                     sw_collector_options chosen, const sigset_t *signals, sw_error *error)
@@ -81,6 +99,15 @@ static sw_status serve_until_signal(const sw_serve_settings *settings, sw_endpoi
     chosen.inflated_bytes_max = settings->inflated_bytes_max;
     chosen.tenant_series_max = (size_t)settings->tenant_series;
     chosen.scraping = sw_serve_scraping(settings);
+    sw_forwarder_options kafka = forwarder_options(settings, 0, NULL);
+    chosen.notifying = sw_serve_notifying(settings);
+    chosen.notifying.kafka = settings->kafka_brokers ? &kafka : NULL;
+    char url[SW_PUBLIC_URL_SIZE];
+    write_dashboard_url(settings, endpoint->listener.address, url);
+    chosen.own_url = url;
+    chosen.public_url = settings->public_url ? url : NULL;
+    chosen.metric_functions = settings->metric_functions.items;
+    chosen.metric_function_count = settings->metric_functions.count;
     sw_endpoint_hand_over(endpoint, &chosen);
     sw_collector collector;
     SW_TRY(sw_collector_start(&collector, &chosen, error));

@@ -5,9 +5,11 @@
 #include "base/cgroup.h"
 #include "base/clock.h"
 #include "base/log.h"
+#include "base/utf8.h"
 #include "cli/commands.h"
 #include "store/retention_rules.h"
 
+#define METRIC_FUNCTIONS_MAX 1000
 #define MEMORY_BYTES_MIN ((uint64_t)16 << 20)
 #define AUTOMATIC_MEMORY_BYTES ((uint64_t)1 << 30)
 #define AUTOMATIC_DISK_BYTES ((uint64_t)50 << 30)
@@ -49,6 +51,15 @@ const sw_option sw_serve_options[] = {
     {"scrape-timeout", SW_OPTION_DURATION, AT(scrape_timeout_ns), "DURATION", "10s",
      "the time for a target's reply, besides what a CPU profile records"},
     {"scrape-max-body", SW_OPTION_SIZE, AT(scrape_body_bytes_max), "SIZE", "32MiB", "its largest reply"},
+    {"notify-url", SW_OPTION_LIST, AT(notify_urls), "URL", NULL,
+     "a webhook that is told of findings, as 'URL [tenant=NAME] [selector=SELECTOR] [secret=KEY]'"},
+    {"notify-secret", SW_OPTION_TEXT, AT(notify_secret), "KEY", NULL, "signs for webhooks that have no secret="},
+    {"alertmanager-url", SW_OPTION_LIST, AT(alertmanager_urls), "URL", NULL,
+     "an Alertmanager that is told of findings, as 'URL [tenant=NAME] [selector=SELECTOR]'"},
+    {"public-url", SW_OPTION_TEXT, AT(public_url), "URL", NULL,
+     "where people open the dashboard, for the links of findings (default from --listen)"},
+    {"metrics-function", SW_OPTION_LIST, AT(metric_functions), "SERVICE=FUNCTION", NULL,
+     "a function whose CPU /v1/metrics gives; *=FUNCTION for every service"},
     {"kafka-brokers", SW_OPTION_TEXT, AT(kafka_brokers), "LIST", NULL,
      "HOST:PORT,... to send aggregates to; without it nothing is forwarded"},
     {"kafka-topic", SW_OPTION_TEXT, AT(kafka_topic), "NAME", "stackwell.aggregates", "their topic"},
@@ -154,6 +165,40 @@ static sw_status check_scrape_targets(const sw_serve_settings *settings, sw_erro
     return status;
 }
 
+sw_notify_settings sw_serve_notifying(const sw_serve_settings *settings)
+{
+    return (sw_notify_settings){.webhooks = {settings->notify_urls.items, settings->notify_urls.count},
+                                .alertmanagers = {settings->alertmanager_urls.items, settings->alertmanager_urls.count},
+                                .secret = settings->notify_secret};
+}
+
+static sw_status check_notify_routes(const sw_serve_settings *settings, sw_error *error)
+{
+    sw_notify_settings notifying = sw_serve_notifying(settings);
+    sw_notify_routes routes;
+    sw_status status = sw_notify_routes_parse(&notifying, &routes, error);
+    sw_notify_routes_free(&routes);
+    return status;
+}
+
+static bool is_public_url(const char *text)
+{
+    const char *host = strstr(text, "://");
+    return (sw_slice_starts_with(sw_text(text), "http://") || sw_slice_starts_with(sw_text(text), "https://")) &&
+           host && host[3] && host[3] != '/' && !strpbrk(text, " ?#@") && strlen(text) < SW_PUBLIC_URL_SIZE &&
+           sw_utf8_is_clean(sw_text(text));
+}
+
+static bool are_functions(const sw_text_list *list)
+{
+    for (size_t i = 0; i < list->count; i++) {
+        const char *equals = strchr(list->items[i], '=');
+        if (!equals || equals == list->items[i] || !equals[1] || !sw_utf8_is_clean(sw_text(list->items[i])))
+            return false;
+    }
+    return list->count <= METRIC_FUNCTIONS_MAX;
+}
+
 /* The last quarter is for what --max-memory does not cover, and for the kernel's own use. */
 static uint64_t fitting_memory_bytes(void)
 {
@@ -202,6 +247,9 @@ sw_status sw_serve_settings_check(const sw_serve_settings *settings, sw_error *e
         {settings->scrape_timeout_ns >= SW_SECOND && settings->scrape_timeout_ns <= SW_HOUR,
          "--scrape-timeout must be from 1s to 1h"},
         {settings->scrape_body_bytes_max > 0, "--scrape-max-body must be above 0"},
+        {!settings->public_url || is_public_url(settings->public_url),
+         "--public-url takes http[s]://HOST[:PORT][/PATH], with no user or query"},
+        {are_functions(&settings->metric_functions), "--metrics-function takes SERVICE=FUNCTION, up to 1000 times"},
         {!settings->tls_certificate == !settings->tls_key, "--tls-cert and --tls-key go together"},
         {!settings->tokens || !settings->allow_anonymous, "--tokens and --allow-anonymous contradict each other"},
         {are_origins(&settings->cors_origins), "--cors-origin takes SCHEME://HOST[:PORT], with no path, or *"},
@@ -223,5 +271,6 @@ sw_status sw_serve_settings_check(const sw_serve_settings *settings, sw_error *e
             return SW_FAIL(error, SW_ERR_MALFORMED, "%s", rules[i].otherwise);
     }
     SW_TRY(check_scrape_targets(settings, error));
+    SW_TRY(check_notify_routes(settings, error));
     return set_log_level(settings->log_level, error);
 }

@@ -4,6 +4,7 @@
 #include "cli/options.h"
 #include "cluster/settings.h"
 #include "scrape/targets.h"
+#include "watch/notify/routes.h"
 
 typedef struct {
     const char *listen;
@@ -55,9 +56,15 @@ typedef struct {
     int64_t scrape_interval_ns;
     int64_t scrape_timeout_ns;
     uint64_t scrape_body_bytes_max;
+    sw_text_list notify_urls;
+    const char *notify_secret;
+    sw_text_list alertmanager_urls;
+    const char *public_url;
+    sw_text_list metric_functions;
 } sw_serve_settings;
 
-#define SW_SERVE_OPTION_COUNT 49
+#define SW_PUBLIC_URL_SIZE 512
+#define SW_SERVE_OPTION_COUNT 54
 
 extern const sw_option sw_serve_options[SW_SERVE_OPTION_COUNT];
 
@@ -65,6 +72,9 @@ extern const sw_option sw_serve_options[SW_SERVE_OPTION_COUNT];
 bool sw_serve_role(const sw_serve_settings *settings, sw_role *role);
 
 sw_scrape_settings sw_serve_scraping(const sw_serve_settings *settings);
+
+/* Without Kafka. */
+sw_notify_settings sw_serve_notifying(const sw_serve_settings *settings);
 
 /* What the options come to on this machine. */
 typedef struct {

@@ -7,11 +7,11 @@
 #include "base/key_set.h"
 #include "base/quantity.h"
 #include "base/utf8.h"
+#include "base/words.h"
 #include "ingest/tenant_name.h"
 #include "model/limits.h"
 #include "store/sink.h"
 
-#define BLANKS " \t"
 #define PPROF_PATH "/debug/pprof"
 #define USUAL_PROFILES "process_cpu,memory,goroutine,mutex,block"
 /* Past five minutes a level no longer holds until the next snapshot. */
@@ -44,27 +44,6 @@ typedef struct {
     sw_error *error;
 } draft;
 
-/* Cuts the next word out of `*text`, in place. Blanks within quotes belong to the word, and the quotes do not. */
-static sw_status take_word(char **text, char **word, sw_error *error)
-{
-    char *in = *word = *text + strspn(*text, BLANKS);
-    char *out = in;
-    char quote = 0;
-    for (; *in && (quote || !strchr(BLANKS, *in)); in++) {
-        if ((unsigned char)*in < ' ')
-            return SW_FAIL(error, SW_ERR_MALFORMED, "it holds a control character");
-        if (*in == quote)
-            quote = 0;
-        else if (!quote && (*in == '"' || *in == '\'') && (out == *word || out[-1] == '='))
-            quote = *in;
-        else
-            *out++ = *in;
-    }
-    *text = in + (*in != '\0');
-    *out = '\0';
-    return quote ? SW_FAIL(error, SW_ERR_MALFORMED, "a quote is not closed") : SW_OK;
-}
-
 static bool has_label(const draft *line, sw_slice name)
 {
     for (size_t i = 0; i < line->label_count; i++) {
@@ -90,36 +69,21 @@ static sw_status add_label(draft *line, sw_label label)
     return SW_OK;
 }
 
-static sw_status read_setting(draft *line, char *word)
+static sw_status read_setting(void *context, sw_slice name, const char *value, sw_error *error)
 {
-    const struct {
-        const char *name;
-        const char **value;
-    } settings[] = {
+    draft *line = context;
+    const sw_setting settings[] = {
         {"service", &line->service},   {"tenant", &line->target.tenant},     {"profiles", &line->profiles},
         {"interval", &line->interval}, {"duration", &line->duration},        {"token", &line->target.token},
         {"user", &line->target.user},  {"password", &line->target.password}, {"ca_file", &line->target.ca_file},
     };
-    char *value = strchrnul(word, '=');
-    sw_slice name = sw_slice_of(word, (size_t)(value - word));
-    if (!*value++ || !*value)
-        return SW_FAIL(line->error, SW_ERR_MALFORMED,
-                       "it is not SETTING=VALUE; put no spaces around \"=\", and quote a value that has any");
     if (sw_slice_is(name, "label")) {
         const char *equals = strchrnul(value, '=');
         return add_label(line, (sw_label){sw_slice_of(value, (size_t)(equals - value)), sw_text(equals + !!*equals)});
     }
-    for (size_t i = 0; i < SW_COUNT(settings); i++) {
-        if (!sw_slice_is(name, settings[i].name))
-            continue;
-        if (*settings[i].value)
-            return SW_FAIL(line->error, SW_ERR_MALFORMED, "%s is given twice", settings[i].name);
-        *settings[i].value = value;
-        return SW_OK;
-    }
-    return SW_FAIL(line->error, SW_ERR_MALFORMED,
-                   "there is no such setting; they are service, label, tenant, profiles, interval, duration, token, "
-                   "user, password and ca_file");
+    return sw_settings_set(settings, SW_COUNT(settings),
+                           "service, label, tenant, profiles, interval, duration, token, user, password and ca_file",
+                           name, value, error);
 }
 
 /* NULL if the URL has no such part. Sets `*failed` if memory runs out. */
@@ -188,21 +152,12 @@ static sw_status read_words(draft *line, const char *given)
     if (!text)
         return SW_FAIL_MEMORY(line->error);
     char *word = NULL;
-    SW_TRY(take_word(&text, &word, line->error));
+    SW_TRY(sw_words_take(&text, &word, line->error));
     CURLU *url = curl_url();
     sw_status status = url ? split_url(line, url, word) : SW_FAIL_MEMORY(line->error);
     curl_url_cleanup(url);
     SW_TRY(status);
-    for (size_t number = 2; *(text += strspn(text, BLANKS)) && *text != '#'; number++) {
-        status = take_word(&text, &word, line->error);
-        if (status == SW_OK)
-            status = read_setting(line, word);
-        if (status != SW_OK) {
-            sw_error_locate(line->error, "word %zu", number);
-            return status;
-        }
-    }
-    return SW_OK;
+    return sw_words_read_settings(text, read_setting, line, line->error);
 }
 
 static sw_status settle_profiles(draft *line)

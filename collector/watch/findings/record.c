@@ -22,12 +22,16 @@ static double weight_of(const sw_finding_record *finding)
            finding->count / (finding->kind >= SW_KIND_NEW_CRASH ? CRASHES_PER_CORE : OTHER_COUNTS_PER_CORE);
 }
 
+int sw_finding_compare_costs(const sw_finding_record *a, const sw_finding_record *b)
+{
+    int order = SW_ORDER(weight_of(b), weight_of(a));
+    return order ? order : strcmp(a->id, b->id);
+}
+
 int sw_finding_compare(const sw_finding_record *a, const sw_finding_record *b)
 {
     int order = SW_ORDER(sw_finding_get_state(a) != SW_STATE_OPEN, sw_finding_get_state(b) != SW_STATE_OPEN);
-    if (!order)
-        order = SW_ORDER(weight_of(b), weight_of(a));
-    return order ? order : strcmp(a->id, b->id);
+    return order ? order : sw_finding_compare_costs(a, b);
 }
 
 sw_status sw_finding_matches(const sw_finding_record *finding, sw_selector *selector, bool *matches, sw_error *error)

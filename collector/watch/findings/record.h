@@ -25,7 +25,9 @@ static inline sw_finding_state sw_finding_get_state(const sw_finding_record *fin
     return finding->is_muted ? SW_STATE_MUTED : finding->over_ns ? SW_STATE_OVER : SW_STATE_OPEN;
 }
 
-/* Negative if `a` comes first: those that are open, and then those that cost more. */
+/* Negative if `a` costs more. Ties go by id. */
+int sw_finding_compare_costs(const sw_finding_record *a, const sw_finding_record *b);
+/* The same, but those that are open come first. */
 int sw_finding_compare(const sw_finding_record *a, const sw_finding_record *b);
 
 /* A label that the finding lacks is empty. */

@@ -10,6 +10,7 @@ import subprocess
 import pytest
 
 import dashboard_fleet
+from finding_reports import KINDS, finding, report
 from harness import PATIENCE_SECONDS, ROOT, environment, run_command
 from native_builder import Batch
 
@@ -19,6 +20,7 @@ SCENARIOS = {name: path.name for path in sorted(FOLDER.glob("*.js"))
 CAPTURE = "a_capture_goes_to_the_chosen_instances"
 CRASHES = [name for name, file in SCENARIOS.items() if file == "crashes.js"]
 LEAK = "compare_takes_the_later_release_and_shows_memory_in_bytes"
+FINDINGS = "findings_are_ranked_muted_and_followed"
 FIRST_USE = "a_new_user_signs_in_and_drops_a_file"
 
 
@@ -47,7 +49,7 @@ def fleet(module_collector):
     return dashboard_fleet.seed(module_collector)
 
 
-@pytest.mark.parametrize("scenario", [name for name in SCENARIOS if name not in (CAPTURE, FIRST_USE, LEAK, *CRASHES)])
+@pytest.mark.parametrize("scenario", [name for name in SCENARIOS if name not in (CAPTURE, FINDINGS, FIRST_USE, LEAK, *CRASHES)])
 def test_view(play, module_collector, fleet, scenario):
     play(scenario, module_collector, fleet)
 
@@ -59,6 +61,14 @@ def test_crashes(play, collector, scenario):
 
 def test_leak(play, collector):
     play(LEAK, collector, dashboard_fleet.seed_leak(collector))
+
+
+def test_findings(play, collector):
+    collector.ingest("main 1", "api")
+    title = "api 1.5 spends 4% more CPU per request than 1.4, in <b>validateCart</b>"
+    report(collector, finding(1, title=title, cores=12), finding(7, is_over=True),
+           *(finding(cause, KINDS[cause - 1], cores=cause) for cause in range(2, 7)))
+    play(FINDINGS, collector, {})
 
 
 def test_capture(play, module_collector):

@@ -10,6 +10,7 @@ import yaml
 from jsonschema import Draft202012Validator
 
 from crash_reports import SYMBOLS, dump, event as sentry_event, send, settle
+from finding_reports import finding, id_of, report
 from harness import BINARY, ROOT, Service, run_command, wait_for
 from native_builder import Batch, pb
 from orders import HEADER
@@ -249,7 +250,10 @@ def add_orders_and_a_client(client):
 
 def test_replies_hold_exactly_the_documented_members(start_collector, closed_port):
     collector = start_collector("--scrape", f"127.0.0.1:{closed_port} service=absent interval=1s profiles=memory")
-    client = Client(collector)
+    client = Client(report(collector, finding(1), finding(2, is_over=True, function="")))
+    client.path_parts["finding"] = id_of(1)
+    for action in "mute", "unmute":
+        client.call("POST", "/v1/findings/{finding}/" + action)
     connection = collector.connect()
     connection.request("GET", "/v1/recordings/stream")
     stream = connection.getresponse()
@@ -286,5 +290,5 @@ def test_replies_hold_exactly_the_documented_members(start_collector, closed_por
     assert client.call("DELETE", "/v1/recordings", selector='{zone="eu"}').json()["deleted"] == 1
 
     never_seen = [f"{title}.{name}" for title, schema in SCHEMAS.items() for name in schema.get("properties", {})
-                  if (id(schema), name) not in client.seen and title != "Finding"]
+                  if (id(schema), name) not in client.seen]
     assert sorted(never_seen) == ONLY_IN_A_CLUSTER + ONLY_AFTER_REMOVAL

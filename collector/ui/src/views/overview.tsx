@@ -12,6 +12,7 @@ import { Failure, Loaded, NothingSelected } from '../parts/states';
 import { Table, type Column } from '../parts/table';
 import { go, inView, selectionOf, usePlace, type Place } from '../state/place';
 import { withLabels } from '../state/selector';
+import { FindingsFeed } from './findings';
 import { loadFleet, meanOf, sumOf, type Fleet, type Measure, type Service } from './fleet';
 import { Welcome } from './welcome';
 
@@ -149,8 +150,11 @@ export function Overview() {
     const selection = selectionOf(usePlace());
     const query = useLoaded(selection, signal => loadFleet(selection, signal));
     return (
-        <Loaded query={query}>
-            {fleet => (fleet.services.length ? <FleetPanels fleet={fleet} /> : <NoServices />)}
-        </Loaded>
+        <>
+            <FindingsFeed />
+            <Loaded query={query}>
+                {fleet => (fleet.services.length ? <FleetPanels fleet={fleet} /> : <NoServices />)}
+            </Loaded>
+        </>
     );
 }
