@@ -15,7 +15,7 @@ static void print_overview(FILE *out)
     fprintf(out, "Stackwell collects profiles and timelines, and answers queries about them.\n\n"
                  "Usage: stackwell COMMAND [OPTION...]\n\nCommands:\n");
     for (size_t i = 0; i < SW_COUNT(commands); i++)
-        fprintf(out, "  %-8s %s\n", commands[i]->name, commands[i]->summary);
+        fprintf(out, "  %-9s %s\n", commands[i]->name, commands[i]->summary);
     fprintf(out, "\n'stackwell COMMAND --help' gives a command's options and examples; 'stackwell --version' the "
                  "release.\n");
 }

@@ -50,6 +50,21 @@ groups:
         labels: {severity: warning}
         annotations: {summary: "Crash reports were taken, and could not be processed. The log says why."}
 
+  - name: stackwell-findings
+    rules:
+      - alert: StackwellNotificationsStuck
+        expr: stackwell_notification_delay_seconds > 600
+        labels: {severity: warning}
+        annotations: {summary: "A receiver has not taken its findings for ten minutes. The log says why."}
+      - alert: StackwellNotificationsRefused
+        expr: increase(stackwell_notifications_refused_total[15m]) > 0
+        labels: {severity: warning}
+        annotations: {summary: "A receiver refused a finding, and will not be sent it again."}
+      - alert: StackwellFindingsDropped
+        expr: increase(stackwell_findings_dropped_total[15m]) > 0
+        labels: {severity: warning}
+        annotations: {summary: "A tenant has more findings than are kept."}
+
   - name: stackwell-kafka
     rules:
       - alert: StackwellAggregatesStuck

@@ -123,7 +123,8 @@ class Cluster:
             wait_for(lambda: builder.metrics()["stackwell_builder_aggregates_waiting"] == 0, "the aggregates")
         seen = {}
         for _, value in self.broker.consume(f"{self.name}.aggregates"):
-            assert seen.setdefault(json.loads(value)["id"], value) == value
+            if (message := json.loads(value))["kind"] != "findings":
+                assert seen.setdefault(message["id"], value) == value
         messages = list(map(json.loads, seen.values()))
         steps = sorted({((each["tenant"], each["service_name"], step["epoch"]), each["id"][:16],
                          (step["from_upload"], step["from_part"]), (step["until_upload"], step["until_part"]))

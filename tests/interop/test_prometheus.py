@@ -78,7 +78,7 @@ def test_prometheus_scrapes_both_routes_and_takes_the_rules(start_collector, tmp
         collector = start_collector("--metrics-function", '*=say "a\\b"', "--notify-url", receiver.url)
         this_minute = int(time.time()) // 60
         # The window moves on while the test runs, and must stay within the data.
-        for minute in range(-10, 4):
+        for minute in range(-10, 2):
             batch = Batch("api", (this_minute + minute) * 60 * 10**9, 60 * 10**9)
             batch.add_samples([('main;say "a\\b"', 30 * 10**9), ("main", 90 * 10**9)], "cpu", "nanoseconds")
             collector.ingest(batch, None)

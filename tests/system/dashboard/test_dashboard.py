@@ -49,7 +49,8 @@ def fleet(module_collector):
     return dashboard_fleet.seed(module_collector)
 
 
-@pytest.mark.parametrize("scenario", [name for name in SCENARIOS if name not in (CAPTURE, FINDINGS, FIRST_USE, LEAK, *CRASHES)])
+@pytest.mark.parametrize("scenario", [name for name in SCENARIOS
+                                      if name not in (CAPTURE, FINDINGS, FIRST_USE, LEAK, *CRASHES)])
 def test_view(play, module_collector, fleet, scenario):
     play(scenario, module_collector, fleet)
 

@@ -34,7 +34,7 @@ def test_they_are_ranked_selected_muted_and_backed_up(collector, tmp_path):
     assert collector.command("findings", "mute", check=False).returncode == 2
 
     restored = Collector(tmp_path)
-    run_command("backup", "--data", collector.data, restored.data)
+    run_command("backup", "--data", collector.data, "--to", restored.data)
     try:
         assert listed(restored.start()) == listed(collector)
     finally:

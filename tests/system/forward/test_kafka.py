@@ -12,6 +12,7 @@ from time import time_ns
 import pytest
 
 from crash_reports import SYMBOLS, crash, dump, settle, submit
+from finding_reports import finding, id_of, report, set_muted
 from harness import run_command, wait_for
 from kafka_broker import Broker
 from native_builder import Batch, load_schema, pb
@@ -614,3 +615,16 @@ def test_totals_survive_an_outage_and_kills(start_collector, topic, broker):
         assert_profile_agrees(having(messages, service_name=service), collector, "samples",
                               selector=f'{{service_name="{service}"}}')
     assert "fall short" not in collector.log()
+
+
+def test_findings_open_and_close(start_collector, topic):
+    collector = report(start_collector(*topic.flags("--kafka-format", "protobuf")), finding(1, cores=1.5))
+    delivered = 'stackwell_notifications_delivered_total{receiver="kafka"}'
+    wait_for(lambda: collector.metrics()[delivered] == 1, "the opening")
+    set_muted(collector, 1).ok()
+    wait_for(lambda: collector.metrics()[delivered] == 2, "the closing")
+    opened, closed = topic.read()
+    assert [(each["kind"], each["event"], each["finding"]["id"], each["finding"]["state"], each["labels"])
+            for each in (opened, closed)] == [("findings", "opened", id_of(1), "open", {"version": "1.5"}),
+                                              ("findings", "closed", id_of(1), "muted", {"version": "1.5"})]
+    assert opened["finding"]["cost"]["cores"] == 1.5 and opened["finding"]["link"].startswith(collector.url)
