@@ -2,7 +2,7 @@
 
 #include <math.h>
 
-#include "base/clock.h"
+#include "base/trusted_clock.h"
 #include "base/utf8.h"
 #include "query/scan/scan.h"
 #include "watch/findings/documents.h"
@@ -30,7 +30,7 @@ static bool is_news(const sw_finding_record *finding, int64_t now_ns)
 static void announce(sw_findings_draft *draft, sw_finding_record *finding)
 {
     draft->is_changed = true;
-    finding->changed_ns = draft->now_ns;
+    finding->changed_ns = sw_clock_latest();
     bool is_open = sw_finding_get_state(finding) == SW_STATE_OPEN;
     if (finding->event_count % 2 ? !is_open : is_open && is_news(finding, draft->now_ns))
         add_event(finding, draft->now_ns);
@@ -51,10 +51,11 @@ static sw_status expire(void *context, sw_findings_draft *draft, sw_error *error
 {
     (void)context;
     (void)error;
+    int64_t trusted_ns = sw_clock_trusted();
     size_t kept = 0;
     for (size_t i = 0; i < draft->tenant->n_findings; i++) {
         sw_finding_record *finding = draft->tenant->findings[i];
-        int64_t age_ns = draft->now_ns - finding->changed_ns;
+        int64_t age_ns = trusted_ns - finding->changed_ns;
         if (finding->over_ns && age_ns > (finding->is_erased ? KEPT_WHEN_ERASED : KEPT_WHEN_OVER)) {
             draft->is_changed = true;
             continue;
@@ -171,6 +172,7 @@ static sw_status take_reports(void *context, sw_findings_draft *draft, sw_error 
 {
     reporting *job = context;
     job->found = job->dropped = 0;
+    SW_TRY(expire(NULL, draft, error));
     Stackwell__Findings__Tenant *tenant = draft->tenant;
     size_t item_size = sizeof(sw_finding_record *);
     sw_finding_record **kept = tenant->findings;

@@ -59,11 +59,13 @@ static sw_status add_events(taking *job, const sw_finding_record *finding, int64
         return SW_OK;
     if (taken % 2 && !add_due(job, finding, ++taken))
         return SW_FAIL_MEMORY(error);
-    bool is_wanted =
-        taken < last && !finding->is_muted && !finding->is_erased && (last % 2 || finding->last_event_ns >= since_ns);
+    bool is_wanted = taken < last && (last % 2 || finding->last_event_ns >= since_ns);
     if (is_wanted)
         SW_TRY(sw_finding_matches(finding, job->reader->selector, &is_wanted, error));
-    for (uint32_t number = (last - 1) | 1; is_wanted && number <= last; number++) {
+    /* One that is muted or erased is not opened any more. It is closed all the same, since its `opened` may have
+     * arrived without being noted. */
+    uint32_t first = finding->is_muted || finding->is_erased ? last : (last - 1) | 1;
+    for (uint32_t number = first; is_wanted && number <= last; number++) {
         if (!add_due(job, finding, number))
             return SW_FAIL_MEMORY(error);
     }

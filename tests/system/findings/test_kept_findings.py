@@ -46,6 +46,17 @@ def test_past_the_limit_those_that_are_over_go_and_then_the_cheapest(collector):
     assert causes(collector, limit=0) == list(range(5001, 1, -1))
 
 
+def test_one_that_is_not_judged_ends_and_one_that_is_over_expires(collector):
+    def states():
+        return {int(each["id"], 16): each["state"] for each in listed(collector)}
+
+    report(collector, finding(1), finding(2, is_over=True))
+    report(collector, days_later=6)
+    assert states() == {1: "open", 2: "over"}
+    report(collector, days_later=31)
+    assert states() == {1: "over"}
+
+
 def test_deleting_a_service_leaves_no_text_of_its_findings(collector):
     for service in "api", "web":
         collector.ingest("main 1", service)

@@ -68,6 +68,7 @@ def test_a_kill_and_a_failing_receiver_lose_nothing_and_hold_up_no_other(start_c
         report(collector, finding(1, cores=2, is_over=True))
         failing.statuses, failing.status = [503], 200
         assert failing.events(3, "/hush?hush") == [("opened", 2), ("opened", 1), ("closed", 1)]
+        receiver.events(3)
         assert {request.path for request in failing.requests} == {"/hush?hush"}
         assert failing.requests[0].headers["Authorization"] == "Basic " + base64.b64encode(b"me:hush").decode()
         assert {each.headers["Webhook-Id"] for each in failing.requests} == {each["id"] for each in receiver.bodies()}
@@ -89,6 +90,13 @@ def test_routes_choose_by_tenant_and_selector_and_repeat_nothing_after_a_stop(st
     set_muted(collector, 3).ok()
     receiver.events(2, "/web")
     assert [body["event"] for body in receiver.bodies("/web")] == ["opened", "closed"]
+
+
+def test_what_was_muted_before_it_was_sent_is_only_closed(start_collector, receiver):
+    collector = report(start_collector(), finding(1))
+    set_muted(collector, 1).ok()
+    collector.restart("--notify-url", receiver.url)
+    assert receiver.events(1) == [("closed", 1)]
 
 
 def test_an_event_that_is_refused_for_its_content_does_not_block_the_rest(start_collector, receiver):

@@ -24,11 +24,11 @@ def finding(cause, kind="regression", service="api", age_hours=0, is_over=False,
             "seen_ns": seen_ns, "over_ns": seen_ns if is_over else 0, **members}
 
 
-def report(collector, *findings, tenant="default"):
+def report(collector, *findings, tenant="default", days_later=0):
     """Kills the collector, reports to its data, and starts it again."""
     collector.kill()
-    subprocess.run([BINARY.parents[1] / "tests/report-findings", collector.data, tenant], check=True,
-                   input=json.dumps(findings).encode(), timeout=PATIENCE_SECONDS)
+    subprocess.run([BINARY.parents[1] / "tests/report-findings", collector.data, tenant, str(days_later)],
+                   check=True, input=json.dumps(findings).encode(), timeout=PATIENCE_SECONDS)
     return collector.start(same_port=True)
 
 

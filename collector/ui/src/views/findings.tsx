@@ -104,7 +104,11 @@ export function FindingsFeed() {
     );
     return (
         <Panel title="Findings" note="what got worse, the costliest first" tools={tabs}>
-            {data.findings.length ? <FindingList findings={data.findings} /> : <p class="note">None is {state}.</p>}
+            {data.findings.length ? (
+                <FindingList findings={data.findings} />
+            ) : (
+                <p class="state small">None is {state}.</p>
+            )}
             {data.states[state] > limit && (
                 <button class="quiet" onClick={() => setLimit(limit + MORE_SHOWN)}>
                     Show more
