@@ -39,6 +39,7 @@ include tests/build.mk
 include tests/interop/build.mk
 include tests/fuzz/build.mk
 include tests/bench/build.mk
+include tests/replay/build.mk
 include tests/simulation/build.mk
 include deploy/build.mk
 include tests/lint.mk

@@ -40,6 +40,7 @@ static const struct {
     [SW_SHARE_QUERY_SYMBOLS] = {1, 4}, /* debug files that one query keeps loaded between segments */
     [SW_SHARE_CRASH_WALKS] = {1, 16},  /* the stacks of minidumps that were walked again */
     [SW_SHARE_CRASH_VIEWS] = {1, 8},   /* crashes that have been added up by signature */
+    [SW_SHARE_WATCH_SKETCHES] = {1, 16}, /* what saves the next pass of watching from reading uploads again */
 
     [SW_SHARE_FORWARD_STEP] = {1, 64}, /* its messages are in memory up to three times: made, staged and sent */
     [SW_SHARE_FORWARD_SYMBOLS] = {1, 16},

@@ -144,6 +144,11 @@ bool sw_segment_has_deleted(const sw_segment *segment, int64_t first_number, int
     return sw_number_set_overlaps(segment->deleted, first_number, last_number);
 }
 
+bool sw_segment_is_deferred(const sw_segment *segment)
+{
+    return !segment->chunk && segment->view.head->is_deferred;
+}
+
 bool sw_segment_is_deleted(const sw_segment *segment, int64_t number)
 {
     return sw_segment_has_deleted(segment, number, number);

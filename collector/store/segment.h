@@ -140,6 +140,9 @@ const sw_summary *sw_segment_summary(const sw_segment *segment);
 bool sw_segment_is_deleted(const sw_segment *segment, int64_t number);
 bool sw_segment_has_deleted(const sw_segment *segment, int64_t first_number, int64_t last_number);
 
+/* Whether it is a deferred head, whose rows and symbols are dear (head/deferred.h). */
+bool sw_segment_is_deferred(const sw_segment *segment);
+
 sw_status sw_segment_directory(sw_segment *segment, const sw_directory **directory, sw_error *error);
 
 typedef enum {

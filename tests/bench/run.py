@@ -18,6 +18,7 @@ import python_client
 import release
 import routes
 import script_clients
+import watch
 import wide
 from expected import Failure
 from loads import Generator
@@ -32,9 +33,9 @@ PARTS = {"real": Benchmark.real, "timeline": Benchmark.timeline, "fleet": Benchm
          "latency": Benchmark.latency, "stall": Benchmark.stall, "peer": Benchmark.compare, "release": release.measure,
          "c": c_client.measure, "scripts": script_clients.measure, "python": python_client.measure,
          "node": node_client.measure, "month": month.measure, "wide": wide.measure, "formats": formats.measure,
-         "routes": routes.measure, "cluster": cluster.measure, "crashes": crashes.measure}
+         "routes": routes.measure, "cluster": cluster.measure, "crashes": crashes.measure, "watch": watch.measure}
 TARGETS.update(c_client.TARGETS | script_clients.TARGETS | python_client.TARGETS | node_client.TARGETS
-               | month.TARGETS | wide.TARGETS | formats.TARGETS | cluster.TARGETS | crashes.TARGETS)
+               | month.TARGETS | wide.TARGETS | formats.TARGETS | cluster.TARGETS | crashes.TARGETS | watch.TARGETS)
 
 
 def parse_options() -> argparse.Namespace:

@@ -41,7 +41,7 @@ class Run:
         """However many services the instances belong to, they send the same samples."""
         generator = self.benchmark.generator
         load = Load(generator.program, "wide", UPLOADS_EACH * self.instances, self.instances,
-                    self.from_seconds * SECOND_NS, self.copies(services), *generator.files)
+                    self.from_seconds * SECOND_NS, self.copies(services), 0, *generator.files)
         load.from_seconds, load.until_seconds = self.from_seconds, self.from_seconds + self.seconds
         return load
 

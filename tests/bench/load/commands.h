@@ -14,6 +14,7 @@ typedef struct {
     size_t instance_count;
     int64_t start_ns; /* also the seed */
     size_t copies;    /* for the wide load: a fleet in which each service stands for this many, all named differently */
+    int64_t pause_ns; /* in a fleet, from the end of an instance's upload to its next */
 } load_plan;
 
 void make_real_load(const load_plan *plan, sw_json_writer *reply);

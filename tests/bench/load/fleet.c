@@ -60,7 +60,8 @@ static void *make_uploads(void *context)
     for (size_t number; (number = job->next++) < plan->count;) {
         generator random = random_seeded((uint64_t)plan->start_ns, number);
         size_t instance = number % plan->instance_count;
-        int64_t time_ns = plan->start_ns + (int64_t)(number / plan->instance_count) * UPLOAD_INTERVAL_NS +
+        int64_t time_ns = plan->start_ns +
+                          (int64_t)(number / plan->instance_count) * (UPLOAD_INTERVAL_NS + plan->pause_ns) +
                           (int64_t)instance * slot_ns + (int64_t)random_below(&random, (uint64_t)slot_ns);
         profile_writer *writer = &writers[instance % service_count];
         if (plan->copies)

@@ -7,7 +7,7 @@
 static const char usage[] =
     "usage: stackwell-load real     PACK SERVICE=FILE...\n"
     "       stackwell-load fleet    PACK UPLOADS INSTANCES START_UNIX_NS SERVICE=FILE...\n"
-    "       stackwell-load wide     PACK UPLOADS INSTANCES START_UNIX_NS COPIES SERVICE=FILE...\n"
+    "       stackwell-load wide     PACK UPLOADS INSTANCES START_UNIX_NS COPIES PAUSE_NS SERVICE=FILE...\n"
     "       stackwell-load timeline PACK RECORDS INSTANCES START_UNIX_NS SERVICE=FILE...\n"
     "       stackwell-load send     PACK HOST PORT CONNECTIONS UPLOADS_PER_SECOND\n"
     "       stackwell-load insist   PACK HOST PORT CONNECTIONS UPLOADS_PER_SECOND\n"
@@ -70,13 +70,14 @@ int main(int argc, char **argv)
                           .instance_count = (size_t)parse_number(argv[4], 1),
                           .start_ns = parse_number(argv[5], 0)};
         make_load(fleet ? make_fleet_load : make_timeline_load, plan, argv + 6, argc - 6, reply);
-    } else if (sw_slice_is(command, "wide") && argc > 7) {
+    } else if (sw_slice_is(command, "wide") && argc > 8) {
         load_plan plan = {.pack_path = argv[2],
                           .count = (size_t)parse_number(argv[3], 1),
                           .instance_count = (size_t)parse_number(argv[4], 1),
                           .start_ns = parse_number(argv[5], 0),
-                          .copies = (size_t)parse_number(argv[6], 1)};
-        make_load(make_fleet_load, plan, argv + 7, argc - 7, reply);
+                          .copies = (size_t)parse_number(argv[6], 1),
+                          .pause_ns = parse_number(argv[7], 0)};
+        make_load(make_fleet_load, plan, argv + 8, argc - 8, reply);
     } else if ((sw_slice_is(command, "send") || sw_slice_is(command, "insist")) && argc == 7) {
         send_plan plan = {argv[2],
                           argv[3],

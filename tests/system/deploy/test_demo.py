@@ -15,7 +15,7 @@ from harness import PATIENCE_SECONDS, ROOT, Collector, environment, wait_for
 @contextlib.contextmanager
 def demo(folder, **streams):
     """Afterwards none of its processes and files may be left."""
-    settings = environment(TMPDIR=str(folder), DEMO_SECONDS="4", DEMO_LISTEN="127.0.0.1:0")
+    settings = environment(TMPDIR=str(folder), DEMO_SECONDS="4", DEMO_PATIENCE="0", DEMO_LISTEN="127.0.0.1:0")
     with subprocess.Popen([ROOT / "deploy/demo"], env=settings, start_new_session=True, text=True,
                           **streams) as process:
         try:
@@ -33,7 +33,7 @@ def test_without_a_terminal_it_ends_by_itself(tmp_path):
     with demo(tmp_path, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as process:
         output, errors = process.communicate(timeout=PATIENCE_SECONDS)
     assert (process.returncode, errors) == (0, "")
-    assert "FUNCTION" in output
+    assert "FUNCTION" in output and "$ stackwell findings" in output
     assert output.splitlines()[-1].startswith("The dashboard: http://127.0.0.1:")
 
 

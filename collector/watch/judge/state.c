@@ -1,0 +1,154 @@
+#include "watch/judge/state.h"
+
+#include "encoding/allocator.h"
+
+#define DUE_RANGES_MAX 16
+#define DUE_GAP_MIN SW_HOUR
+#define CASES_MAX 100
+
+static ProtobufCAllocator allocator = {sw_hook_allocate, sw_hook_free, NULL};
+
+void *sw_state_copy(const void *message)
+{
+    const ProtobufCMessage *source = message;
+    uint8_t *bytes = sw_alloc(protobuf_c_message_get_packed_size(source), 1);
+    void *copy =
+        bytes ? protobuf_c_message_unpack(source->descriptor, &allocator, protobuf_c_message_pack(source, bytes), bytes)
+              : NULL;
+    sw_free(bytes);
+    return copy;
+}
+
+void sw_state_free(void *message)
+{
+    protobuf_c_message_free_unpacked(message, &allocator);
+}
+
+void *sw_state_append(size_t *count, void ***items, const void *message)
+{
+    void **longer = (void **)sw_resize((void *)*items, *count + 1, sizeof *longer);
+    if (!longer)
+        return NULL;
+    *items = longer;
+    longer[*count] = sw_state_copy(message);
+    return longer[*count] ? longer[(*count)++] : NULL;
+}
+
+void sw_state_remove(size_t *count, void **items, size_t index)
+{
+    sw_state_free(items[index]);
+    memmove((void *)(items + index), (void *)(items + index + 1), (--*count - index) * sizeof *items);
+}
+
+/* Drops the two bounds from `at`. */
+static void drop_bounds(sw_due due, size_t at)
+{
+    *due.count -= 2;
+    memmove(*due.bounds + at, *due.bounds + at + 2, (*due.count - at) * sizeof **due.bounds);
+}
+
+bool sw_due_add(sw_due due, sw_range range)
+{
+    size_t at = 0;
+    while (at < *due.count && (*due.bounds)[at + 1] < range.from_ns - DUE_GAP_MIN)
+        at += 2;
+    if (at == *due.count || range.until_ns < (*due.bounds)[at] - DUE_GAP_MIN) {
+        int64_t *longer = sw_resize(*due.bounds, *due.count + 2, sizeof *longer);
+        if (!longer)
+            return false;
+        memmove(longer + at + 2, longer + at, (*due.count - at) * sizeof *longer);
+        longer[at] = longer[at + 1] = range.from_ns;
+        *due.bounds = longer;
+        *due.count += 2;
+    }
+    int64_t *bounds = *due.bounds;
+    bounds[at] = SW_MIN(bounds[at], range.from_ns);
+    bounds[at + 1] = SW_MAX(bounds[at + 1], range.until_ns);
+    while (at + 2 < *due.count && bounds[at + 2] - DUE_GAP_MIN <= bounds[at + 1]) {
+        bounds[at + 3] = SW_MAX(bounds[at + 3], bounds[at + 1]);
+        drop_bounds(due, at + 1);
+    }
+    if (*due.count / 2 <= DUE_RANGES_MAX)
+        return true;
+    size_t narrowest = 1;
+    for (size_t gap = 3; gap + 1 < *due.count; gap += 2) {
+        if (bounds[gap + 1] - bounds[gap] < bounds[narrowest + 1] - bounds[narrowest])
+            narrowest = gap;
+    }
+    drop_bounds(due, narrowest);
+    return true;
+}
+
+bool sw_due_first(sw_due due, sw_range *range)
+{
+    if (*due.count >= 2)
+        *range = (sw_range){(*due.bounds)[0], (*due.bounds)[1]};
+    return *due.count >= 2;
+}
+
+void sw_due_settle(sw_due due, int64_t until_ns)
+{
+    while (*due.count >= 2 && (*due.bounds)[1] <= until_ns)
+        drop_bounds(due, 0);
+    if (*due.count >= 2)
+        (*due.bounds)[0] = SW_MAX((*due.bounds)[0], until_ns);
+}
+
+bool sw_same_environment(const sw_population *a, const sw_population *b)
+{
+    return strcmp(a->environment, b->environment) == 0 && strcmp(a->environment_label, b->environment_label) == 0;
+}
+
+bool sw_same_population(const sw_population *a, const sw_population *b)
+{
+    return sw_same_environment(a, b) && strcmp(a->version, b->version) == 0;
+}
+
+size_t sw_population_labels(const sw_population *population, const char *service, sw_label *labels)
+{
+    size_t count = 0;
+    labels[count++] = (sw_label){sw_text(SW_SERVICE_LABEL), sw_text(service)};
+    if (*population->environment)
+        labels[count++] = (sw_label){sw_text(population->environment_label), sw_text(population->environment)};
+    if (*population->version)
+        labels[count++] = (sw_label){sw_text("version"), sw_text(population->version)};
+    return count;
+}
+
+sw_status sw_case_open(sw_watched *service, const sw_case *item, sw_error *error)
+{
+    size_t open = 0;
+    size_t oldest = SIZE_MAX;
+    for (size_t i = 0; i < service->n_cases; i++) {
+        const sw_case *other = service->cases[i];
+        if (other->cause_high == item->cause_high && other->cause_low == item->cause_low)
+            return SW_OK;
+        /* Each kind has its own room, so that a storm of crashes hides no regression. */
+        open += !other->over_ns && other->kind == item->kind;
+        if (other->over_ns && other->is_reported &&
+            (oldest == SIZE_MAX || other->over_ns < service->cases[oldest]->over_ns))
+            oldest = i;
+    }
+    if (open >= SW_OPEN_CASES_MAX && !item->over_ns)
+        return SW_OK;
+    if (service->n_cases >= CASES_MAX && oldest != SIZE_MAX)
+        SW_STATE_REMOVE(service, cases, oldest);
+    return SW_STATE_APPEND(service, cases, item) ? SW_OK : SW_FAIL_MEMORY(error);
+}
+
+void sw_case_confirm(sw_case *item, int64_t seen_ns)
+{
+    item->is_reported &= seen_ns <= item->seen_ns;
+    item->seen_ns = SW_MAX(item->seen_ns, seen_ns);
+}
+
+void sw_case_close(sw_case *item, int64_t over_ns)
+{
+    item->over_ns = SW_MAX(over_ns, item->seen_ns);
+    item->is_reported = false;
+}
+
+bool sw_case_touches(const sw_case *item, sw_range range)
+{
+    return item->since_ns < range.until_ns && (!item->over_ns || item->over_ns > range.from_ns);
+}
