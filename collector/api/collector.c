@@ -22,6 +22,19 @@ static sw_status start_notifier(sw_collector *self, sw_error *error)
     return self->notifier ? sw_notifier_set_routes(self->notifier, &options->notifying, error) : SW_FAIL_MEMORY(error);
 }
 
+static sw_status start_watching(sw_collector *self, sw_error *error)
+{
+    self->watcher = sw_watcher_create(&(sw_watcher_options){.source = self->options.source,
+                                                            .symbols = self->symbols,
+                                                            .triage = self->triage,
+                                                            .walks = self->walks,
+                                                            .interval_ns = self->options.watch_interval_ns,
+                                                            .is_shared = self->options.cluster != NULL,
+                                                            .report = sw_findings_report,
+                                                            .report_context = self->findings});
+    return self->watcher ? sw_watcher_start(self->watcher, error) : SW_FAIL_MEMORY(error);
+}
+
 static sw_status start_features(sw_collector *self, sw_error *error)
 {
     const sw_collector_options *options = &self->options;
@@ -30,7 +43,8 @@ static sw_status start_features(sw_collector *self, sw_error *error)
     self->triage = sw_triage_create(options->source, self->symbols, self->walks, sw_share_bytes(SW_SHARE_CRASH_VIEWS));
     if (!self->symbols || !self->walks || !self->triage)
         return SW_FAIL_MEMORY(error);
-    if (!options->cluster || sw_cluster_get_settings(options->cluster)->role == SW_ROLE_QUERIER)
+    bool has_snapshots = !options->cluster || sw_cluster_get_settings(options->cluster)->role == SW_ROLE_QUERIER;
+    if (has_snapshots)
         SW_TRY(sw_triage_start(self->triage, error));
     SW_TRY(sw_findings_start(options->source, &self->findings, error));
     SW_TRY(start_notifier(self, error));
@@ -38,6 +52,8 @@ static sw_status start_features(sw_collector *self, sw_error *error)
     int64_t refresh_ns = options->cluster ? sw_refresh_interval_ns(sw_cluster_get_settings(options->cluster)) : 0;
     SW_TRY(sw_steering_start(sw_source_blobs(options->source), refresh_ns, &self->steering, error));
     SW_TRY(sw_crash_inbox_start(&self->ingest, options->source, self->symbols, &self->inbox, error));
+    if (has_snapshots && options->watch_interval_ns)
+        SW_TRY(start_watching(self, error));
     return sw_scraper_start(&options->scraping, &self->ingest, &self->scraper, error);
 }
 
@@ -122,6 +138,7 @@ void sw_collector_stop(sw_collector *self)
     sw_server_cancel(&self->server);
     sw_http1_stop(self->http1);
     sw_server_stop(&self->server);
+    sw_watcher_destroy(self->watcher);
     sw_scraper_stop(self->scraper);
     sw_crash_inbox_stop(self->inbox);
     sw_steering_stop(self->steering);

@@ -9,6 +9,7 @@
 #include "scrape/scraper.h"
 #include "steering/steering.h"
 #include "watch/notify/notifier.h"
+#include "watch/watcher.h"
 
 /* All that these point at outlives the collector. */
 typedef struct {
@@ -24,6 +25,7 @@ typedef struct {
     bool keeps_secrets;
     size_t tenant_series_max; /* 0 for no limit */
     sw_scrape_settings scraping;
+    int64_t watch_interval_ns; /* 0 for no watching */
     sw_notify_settings notifying;
     const char *public_url;              /* the dashboard's address, without a last slash; or NULL */
     const char *own_url;                 /* the same by its socket, for notifications if there is no other */
@@ -49,6 +51,7 @@ typedef struct sw_collector {
     struct sw_crash_upgrade *crash_upgrade;
     struct sw_findings *findings;
     sw_notifier *notifier; /* also NULL in a gateway */
+    sw_watcher *watcher;   /* also NULL in a gateway, and without watching */
     sw_steering *steering;
     sw_crash_inbox *inbox;
     sw_scraper *scraper; /* also NULL without targets */

@@ -249,6 +249,17 @@ static void put_process(sw_buffer *out)
     sw_buffer_printf(out, "stackwell_build_info{version=\"" SW_VERSION "\"} 1\n");
 }
 
+static void put_watcher(const sw_watcher *watcher, sw_buffer *out)
+{
+    sw_watcher_stats stats = sw_watcher_get_stats(watcher);
+    put_metric(out, "stackwell_watch_passes_total", stats.passes, "Passes that looked for findings.");
+    put_metric(out, "stackwell_watch_failures_total", stats.failures,
+               "Services or tenants that a pass could not judge, and left for the next.");
+    put_metric(out, "stackwell_watch_last_pass_timestamp_seconds", (uint64_t)(stats.last_pass_ns / SW_SECOND),
+               "When the last pass ended; before the first, when watching began.");
+    put_metric(out, "stackwell_watch_cpu_milliseconds_total", stats.cpu_ns / SW_MILLISECOND, "CPU time of the passes.");
+}
+
 void sw_metrics_write(const sw_collector *collector, sw_buffer *out)
 {
     const sw_collector_options *options = &collector->options;
@@ -262,6 +273,8 @@ void sw_metrics_write(const sw_collector *collector, sw_buffer *out)
         put_symbols_and_crashes(collector, out);
     if (collector->findings)
         put_findings(collector, out);
+    if (collector->watcher)
+        put_watcher(collector->watcher, out);
     if (collector->scraper)
         put_scraper(collector->scraper, options->scraping.has_tenants, out);
     put_process(out);

@@ -45,6 +45,8 @@ const sw_option sw_serve_options[] = {
     {"tenant-series", SW_OPTION_COUNT, AT(tenant_series), "N", "1000000",
      "the sets of labels that one tenant may send within 30 minutes; 0 for no limit"},
     {"log-level", SW_OPTION_WORD, AT(log_level), "LEVEL", "info", "debug, info, warn, error or off"},
+    {"watch-interval", SW_OPTION_DURATION, AT(watch_interval_ns), "DURATION", "5m",
+     "how often new data is looked at for findings; 0 for never"},
     {"scrape", SW_OPTION_LIST, AT(scrape_targets), "TARGET", NULL,
      "a program whose /debug/pprof is read, as 'URL service=NAME [SETTING=VALUE]...'"},
     {"scrape-interval", SW_OPTION_DURATION, AT(scrape_interval_ns), "DURATION", "15s", "how often"},

@@ -24,6 +24,7 @@ typedef struct {
     int64_t idle_timeout_ns;
     int64_t request_timeout_ns;
     int64_t query_timeout_ns;
+    int64_t watch_interval_ns;
     const char *kafka_brokers;
     const char *kafka_topic;
     const char *kafka_format;
@@ -64,7 +65,7 @@ typedef struct {
 } sw_serve_settings;
 
 #define SW_PUBLIC_URL_SIZE 512
-#define SW_SERVE_OPTION_COUNT 54
+#define SW_SERVE_OPTION_COUNT 55
 
 extern const sw_option sw_serve_options[SW_SERVE_OPTION_COUNT];
 

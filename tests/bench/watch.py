@@ -12,8 +12,8 @@ from wide import CONNECTIONS
 
 # Long enough for every service to be screened for steps.
 MINUTES = 40
-# The load takes seconds to send, and gets about as many passes as its minutes would.
-INTERVAL = "8s"
+# The load is sent at once, and gets about as many passes as its minutes would.
+INTERVAL_MS_PER_SERVICE = 3
 
 TARGETS = {"watch_cpu": Target("Wide: CPU that watching adds", "%", 10, 5)}
 
@@ -36,7 +36,7 @@ def measure(benchmark: Benchmark) -> None:
     load = Load(generator.program, "wide", MINUTES * services, services, (int(time.time()) - 60 * MINUTES) * SECOND_NS,
                 copies, 60 * SECOND_NS - UPLOAD_INTERVAL_NS, *generator.files)
     collector = benchmark.new_collector()
-    collector.command += ["--watch-interval", INTERVAL]
+    collector.command += ["--watch-interval", f"{max(INTERVAL_MS_PER_SERVICE * services, 100)}ms"]
     watching_ns = whole_ns = 0.0
     # Deferred heads are judged once they are sealed, which the stop does.
     for is_sending in True, False:

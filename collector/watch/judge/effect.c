@@ -13,10 +13,12 @@
 
 /* The excess must be this part of the function's own norm. Machines differ by more where there are few. */
 #define GROWTH_MIN 0.1
-#define GROWTH_MIN_ONE_INSTANCE 0.25
+#define GROWTH_MIN_ONE_INSTANCE 0.3
 /* More, for one instance, where the load fell and the function may not follow it: its share then says nothing, and its
  * cost depends on the machine. */
 #define GROWTH_FOR_MACHINE 0.4
+/* More for each e-fold of a load that is only inferred: the mix of the work changes with it. */
+#define GROWTH_FOR_LOAD 0.3
 #define GROWTH_MIN_WITHOUT_VERDICT 0.5
 #define GROWTH_MIN_WITHOUT_LOAD 1.0
 /* A slower machine makes every function dearer per request, by less than this. */
@@ -228,9 +230,12 @@ static bool is_large(const sw_trace *base, const sw_trace *candidate, sw_metric_
 {
     const sw_norm *norm = &effect->norm;
     double instances = (double)SW_MIN(base->instances, candidate->instances);
-    double fall = fmax(1 - ratio(load_of(norm->load_kind, &candidate->all), norm->load), 0);
+    double load = ratio(load_of(norm->load_kind, &candidate->all), norm->load);
+    double fall = fmax(1 - load, 0);
     double growth_min = GROWTH_MIN + (GROWTH_MIN_ONE_INSTANCE - GROWTH_MIN) / instances +
                         fmin(5 * fall, 1) * (1 - norm->falling_elasticity) * GROWTH_FOR_MACHINE / sqrt(instances);
+    if (norm->load_kind != SW_LOAD_COUNTER && load > 0)
+        growth_min += GROWTH_FOR_LOAD * fabs(log(load));
     /* How inherited cost varied is not known. */
     if (!sw_metrics[metric].type || base->has_inherited)
         growth_min = fmax(growth_min, GROWTH_MIN_WITHOUT_VERDICT);

@@ -2,6 +2,7 @@
 
 #include <math.h>
 
+#include "watch/judge/effect.h"
 #include "watch/judge/sites.h"
 
 #define SLICES 8
@@ -23,6 +24,12 @@
 #define JUMP_PART_MAX 0.45
 #define SCATTER_MULTIPLE 6
 
+/* CPU is measured over thirds of the window, whose middles lie closer than its ends. */
+#define CPU_POWER 1.2
+#define CPU_GROWTH_MIN 1.05
+#define VOTERS_MIN 3
+#define VOTERS_MAX 100
+
 typedef struct {
     int64_t time_ns;
     int64_t number;
@@ -38,6 +45,7 @@ typedef struct {
     double cpu[2]; /* in the window's first and last thirds */
     double cpu_seconds[2];
     double factor; /* by which its total grew */
+    double load_factor;
 } life;
 
 typedef struct {
@@ -184,19 +192,32 @@ static bool rises_steadily(const course *site)
            site->floors[last] > site->floors[last - 1] && whole >= SCATTER_MULTIPLE * sqrt(squares / (double)last);
 }
 
-/* What is in use may follow the load, so it must grow by more. A leak may also begin late in the window: the caller
- * finds that one in a shorter one. */
+/* By how much what is in use may have grown with the load. CPU understates that, since some of it is spent at any load;
+ * so where it grew, the usual large site tells the rest. */
+static double load_factor(const search *job, size_t number)
+{
+    const life *own = &job->lives.items[number];
+    double cpu = own->cpu[0] > 0 && own->cpu_seconds[1] > 0
+                     ? own->cpu[1] / own->cpu_seconds[1] / (own->cpu[0] / own->cpu_seconds[0])
+                     : 1;
+    double factors[VOTERS_MAX];
+    size_t count = 0;
+    for (size_t at = 0; cpu > CPU_GROWTH_MIN && count < VOTERS_MAX && at < job->values.count; at += COLUMNS) {
+        course site = find_floors(own, &job->values.items[at + number * PICKED_MAX]);
+        if (site.floors[0] > own->snapshots.items[0].total / VOTERS_MAX)
+            factors[count++] = site.floors[site.count - 1] / site.floors[0];
+    }
+    return fmax(pow(fmax(cpu, 1), CPU_POWER), count >= VOTERS_MIN ? sw_median(factors, count, NULL) : 1);
+}
+
 static bool is_leak(const search *job, const life *own, const course *site)
 {
     const sw_metric *metric = &sw_metrics[job->spec->metric];
     double last = site->floors[site->count - 1];
     double whole = last - site->floors[0];
-    double load = own->cpu[0] > 0 && own->cpu_seconds[1] > 0
-                      ? pow(own->cpu[1] / own->cpu_seconds[1] / (own->cpu[0] / own->cpu_seconds[0]), 1.2)
-                      : 1;
     return whole >= metric->value_min &&
            whole >= metric->share_min * own->snapshots.items[own->snapshots.count - 1].total &&
-           last >= job->spec->factor_min * fmax(load, 1) * site->floors[0] && rises_steadily(site);
+           last >= job->spec->factor_min * own->load_factor * site->floors[0] && rises_steadily(site);
 }
 
 sw_grower *sw_growth_of(const sw_growth *growth, sw_slice key)
@@ -261,6 +282,8 @@ static sw_status find(search *job, sw_growth *growth, const sw_judge *judge, sw_
     growth->examined = examined;
     SW_TRY(sw_population_visit(judge, window.population, window.range,
                                &(sw_pass){.context = job, .anonymous = true, .upload = read_snapshot}, error));
+    for (size_t i = 0; i < examined; i++)
+        job->lives.items[i].load_factor = load_factor(job, i);
     for (size_t number = 1; number < job->values.count / COLUMNS; number++) {
         for (size_t i = 0; i < examined; i++) {
             const life *own = &job->lives.items[i];

@@ -114,6 +114,13 @@ def test_a_format_that_the_builds_read_differently_fails_the_run(tmp_path):
     assert result.returncode == 1 and "wrong answer: for the format folded" in result.stderr
 
 
+def test_watching_is_measured(profiles, tmp_path):
+    result = bench(profiles, tmp_path, "watch", "--wide-services", "2")
+    assert result.returncode == 0, result.stderr
+    [row] = [line for line in result.stdout.splitlines() if "CPU that watching adds" in line]
+    assert "not measured" not in row
+
+
 def test_the_wide_load_is_checked_and_compared(profiles, tmp_path):
     result = bench(profiles, tmp_path, "wide", "--wide-services", "4", "--release-binary", BINARY)
     assert result.returncode == 0, result.stderr

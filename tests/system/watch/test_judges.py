@@ -112,7 +112,7 @@ def halved(minute):
 
 FOUND = [
     (small("small", work=check(12), load=wave), "regression", "check", "open", 3),
-    (small("counted", requests(halved), requests(halved), work=lambda _: {"main;serve;render": 42}, load=halved),
+    (small("counted", requests(halved), requests(halved), work=lambda _: {"main;serve;render": 45}, load=halved),
      "regression", "render", "open", 3),
     (History("canary").run("a71b", 0, 40, instances=3).run("0f3c", 10, 40, work=check(8)),
      "regression", "check", "open", 10),
@@ -201,7 +201,7 @@ def test_what_is_harmless_is_no_finding(judged, history):
 def test_titles_say_how_much(judged):
     assert findings(judged, "leaking")[0]["title"] == "leaking 1.5 leaks 6.0 MiB a minute, in remember"
     words = findings(judged, "counted")[0]["title"].split()
-    assert float(words.pop(3).rstrip("%")) == pytest.approx(100 * 6 / 47.5, abs=4)
+    assert float(words.pop(3).rstrip("%")) == pytest.approx(100 * 7.5 / 47.5, abs=4)
     assert " ".join(words) == "counted 1.5 spends more CPU per request than 1.4, in render"
 
 
