@@ -6,6 +6,7 @@
 extern const sw_command sw_command_serve;
 extern const sw_command sw_command_push;
 extern const sw_command sw_command_run;
+extern const sw_command sw_command_attach;
 extern const sw_command sw_command_top;
 extern const sw_command sw_command_diff;
 extern const sw_command sw_command_crashes;

@@ -29,7 +29,8 @@ static sw_status find_functions(sw_client_library *library, void *handle, sw_err
         void *member;
     } rows[] = {ROW(result_detail),      ROW(options_create),           ROW(options_destroy),
                 ROW(options_set),        ROW(supervisor_start),         ROW(supervisor_count_descendants),
-                ROW(supervisor_address), ROW(supervisor_report_signal), ROW(supervisor_stop)};
+                ROW(supervisor_address), ROW(supervisor_report_signal), ROW(supervisor_stop),
+                ROW(supervisor_attach),  ROW(supervisor_attach_cgroup), ROW(supervisor_is_attached)};
 
     for (size_t i = 0; i < SW_COUNT(rows); i++) {
         void *address = dlsym(handle, rows[i].name);
@@ -53,10 +54,7 @@ sw_status sw_client_library_load(sw_client_library *library, const char *path, s
                        "cannot load libstackwell (%s): install it in the lib directory beside this program's bin, or "
                        "name it with --library",
                        dlerror());
-    if (!realpath(file->l_name, library->path) || strpbrk(library->path, " :"))
-        return SW_FAIL(error, SW_ERR_MALFORMED,
-                       "LD_PRELOAD cannot name %s, since a space or a colon ends a path there: copy the library "
-                       "elsewhere, and name it with --library",
-                       file->l_name);
+    if (!realpath(file->l_name, library->path))
+        return SW_FAIL(error, SW_ERR_NOT_FOUND, "cannot find the path of %s", file->l_name);
     return find_functions(library, handle, error);
 }

@@ -1,5 +1,5 @@
 /* The libstackwell that `stackwell run` preloads. The command loads the same file, to check the options and to
- * supervise the program, so the two always agree. */
+ * supervise the program, so the two always agree. `stackwell attach` loads it too. */
 #pragma once
 
 #include <limits.h>
@@ -7,6 +7,12 @@
 
 #include "base/slice.h"
 #include "base/status.h"
+
+/* Two of the library's results. */
+enum {
+    SW_CLIENT_INVALID = 1,
+    SW_CLIENT_NO_RESOURCES = 2,
+};
 
 typedef struct {
     char path[PATH_MAX];
@@ -20,6 +26,9 @@ typedef struct {
     void (*supervisor_count_descendants)(void *supervisor);
     const char *(*supervisor_address)(const void *supervisor);
     void (*supervisor_report_signal)(void *supervisor, int32_t process_id, int signal_number);
+    int (*supervisor_attach)(void *supervisor, int32_t process_id);
+    int (*supervisor_attach_cgroup)(void *supervisor, const char *directory);
+    int (*supervisor_is_attached)(void *supervisor);
     int (*supervisor_stop)(void *supervisor, uint32_t timeout_ms);
 } sw_client_library;
 

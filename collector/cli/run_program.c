@@ -147,13 +147,13 @@ static bool has_not_reached(pid_t child, const siginfo_t *signal)
 }
 
 /* Orphans too. True once `child` has ended. */
-static bool reap(pid_t child, sw_end_listener *listener, void *context, int *outcome)
+static bool reap(pid_t child, sw_child_listener listener, int *outcome)
 {
     for (;;) {
         siginfo_t ending = {0};
         if (waitid(P_ALL, 0, &ending, WEXITED | WNOHANG | WNOWAIT) != 0 || !ending.si_pid)
             return false;
-        listener(context, ending.si_pid, ending.si_code == CLD_EXITED ? 0 : ending.si_status);
+        listener.ended(listener.context, ending.si_pid, ending.si_code == CLD_EXITED ? 0 : ending.si_status);
         waitpid(ending.si_pid, NULL, 0);
         *outcome = ending.si_code == CLD_EXITED ? ending.si_status : -ending.si_status;
         if (ending.si_pid == child)
@@ -161,7 +161,7 @@ static bool reap(pid_t child, sw_end_listener *listener, void *context, int *out
     }
 }
 
-int sw_program_run(char *const *arguments, sw_end_listener *listener, void *context, sw_error *error)
+int sw_program_run(char *const *arguments, sw_child_listener listener, sw_error *error)
 {
     sigset_t signals = signals_to_pass_on();
     sigset_t mask;
@@ -176,9 +176,10 @@ int sw_program_run(char *const *arguments, sw_end_listener *listener, void *cont
         return SW_FAIL(error, status, "cannot run %s: %s", arguments[0], strerror(errno));
     }
     release_standard_streams();
+    listener.started(listener.context, child);
 
     int outcome = 0;
-    while (!reap(child, listener, context, &outcome)) {
+    while (!reap(child, listener, &outcome)) {
         siginfo_t signal;
         int number = sigwaitinfo(&signals, &signal);
         if (number > 0 && number != SIGCHLD && has_not_reached(child, &signal))

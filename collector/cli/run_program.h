@@ -23,12 +23,17 @@ typedef struct {
 /* Looks for `name` as execvp would. One that is not found has no obstacle. */
 void sw_program_inspect(const char *name, sw_program_facts *facts);
 
-/* Hears of each child that has ended, before its id is free again. The signal is 0 if it exited. */
-typedef void sw_end_listener(void *context, pid_t child, int signal_number);
+typedef struct {
+    /* Once the program has replaced the child. */
+    void (*started)(void *context, pid_t child);
+    /* For each child that has ended, before its id is free again. The signal is 0 if it exited. */
+    void (*ended)(void *context, pid_t child, int signal_number);
+    void *context;
+} sw_child_listener;
 
 /* Runs it with this process's environment, passes signals on, and waits for it. Those signals stay blocked afterwards.
  * Returns its exit status, or minus the signal that ended it. Sets `error` if it could not be started. */
-int sw_program_run(char *const *arguments, sw_end_listener *listener, void *context, sw_error *error);
+int sw_program_run(char *const *arguments, sw_child_listener listener, sw_error *error);
 
 /* Ends this process by the signal, without a core file. Returns the status that stands for it if that fails. */
 int sw_program_imitate_signal(int signal_number);

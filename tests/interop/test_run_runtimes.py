@@ -7,6 +7,7 @@ import signal
 
 import pytest
 
+from attach_harness import need_perf_events, share_of
 from client_harness import Endpoint, functions_of, stack_names, stacks, text
 from harness import BINARY, wait_for
 from process_harness import batches_of, crashes_in, started, under_run, watched
@@ -35,10 +36,6 @@ def reports(endpoint, tmp_path):
         return crashes_in(batches_of(endpoint))
 
     return run
-
-
-def share_of(counts, wanted):
-    return sum(count for stack, count in counts.items() if wanted(stack)) / counts.total()
 
 
 def assert_whole_go_stacks(batches):
@@ -96,9 +93,10 @@ def test_a_go_panic_is_a_crash(installed, reports, how, traceback, name, message
     assert any(stack[0].startswith("runtime.") for stack in others)
 
 
-def test_go_without_the_c_library_is_counted_and_left_alone(installed, reports, endpoint):
+def test_go_without_the_c_library_is_sampled_from_outside(installed, reports, endpoint):
+    need_perf_events()
     assert reports(installed("run-go") / "pure", "work") == []
-    assert share_of(stacks(batches_of(endpoint)), lambda stack: stack[0] == "(not sampled)") > 0.9
+    assert share_of(stacks(batches_of(endpoint)), lambda stack: stack[-2:] == ("main.serve", "main.mix")) > 0.3
 
 
 @pytest.mark.parametrize("variant, how", [("program", "main"), ("program", "worker"), ("aborting", "main")])

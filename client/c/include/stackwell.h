@@ -307,11 +307,21 @@ typedef struct sw_supervisor sw_supervisor;
 SW_PUBLIC sw_result sw_supervisor_start(const sw_options *options, sw_supervisor **supervisor);
 
 /* For a caller all of whose children are to be profiled: the CPU of descendants that the library does not reach then
- * counts too, as "(not sampled)". Call it before sw_supervisor_address. */
+ * counts too, and they are sampled from outside if they can be. Call it before sw_supervisor_address. */
 SW_PUBLIC void sw_supervisor_count_descendants(sw_supervisor *supervisor);
 
 /* The value of the variable STACKWELL_SUPERVISOR for those processes. Valid until the supervisor stops. */
 SW_PUBLIC const char *sw_supervisor_address(const sw_supervisor *supervisor);
+
+/* These sample running processes from outside, through perf events, which the kernel must permit: a process with all
+ * the threads and descendants that it has or will have, or whatever runs in a cgroup's directory and below it. Each may
+ * be called several times, but one supervisor takes either processes or cgroups. They keep a descriptor for each
+ * present thread on each processor. After a failure the detail says what is needed. */
+SW_PUBLIC sw_result sw_supervisor_attach(sw_supervisor *supervisor, int32_t process_id);
+SW_PUBLIC sw_result sw_supervisor_attach_cgroup(sw_supervisor *supervisor, const char *directory);
+
+/* 0 once all the processes that it was attached to have ended, or the cgroups have been removed. */
+SW_PUBLIC int sw_supervisor_is_attached(sw_supervisor *supervisor);
 
 /* Says that a process has just ended, by that signal or else with 0. Call it before the process is waited for (see
  * WNOWAIT), while its CPU clock can be read. With `crashes` on, one that crashed or was killed and saved no report gets

@@ -11,6 +11,7 @@ import subprocess
 
 import pytest
 
+from attach_harness import may_sample
 from client_harness import RELEASE, Endpoint, stacks
 from harness import BINARY, ROOT
 from process_harness import LIBRARY, UNMODIFIED, batches_of, crashes_in, settings, started, under_run, watched
@@ -179,16 +180,16 @@ def test_mistakes_are_named(run, arguments, status, words):
     assert ending.status == status and words in ending.errors
 
 
-def test_programs_that_cannot_be_reached_run_with_a_warning(run, tmp_path):
+def test_programs_that_cannot_be_preloaded_run_with_a_warning_unless_perf_events_reach_them(run, tmp_path):
     (tmp_path / "main.c").write_text("int main(void) { return 3; }")
     subprocess.run(["cc", "-static", "main.c", "-o", "static"], cwd=tmp_path, check=True)
     ending = watched(run("--", tmp_path / "static"))
-    assert ending.status == 3 and "static is statically linked" in ending.errors
+    assert ending.status == 3 and (may_sample("--all-user") or "static is statically linked" in ending.errors)
     if os.geteuid() == 0:
         privileged = shutil.copy("/bin/true", tmp_path)
         os.chown(privileged, 65534, 65534)
         os.chmod(privileged, 0o4755)
-        assert "true is setuid" in watched(run("--", privileged)).errors
+        assert may_sample("--all-user") or "true is setuid" in watched(run("--", privileged)).errors
 
 
 def test_an_installed_command_finds_its_library_and_a_spool(endpoint, tmp_path):

@@ -80,6 +80,7 @@ class Endpoint:
     def __init__(self):
         self.requests = []
         self.answer = lambda body: (200, {})
+        self.reply = b"{}"
         endpoint = self
 
         class Handler(http.server.BaseHTTPRequestHandler):
@@ -93,11 +94,12 @@ class Endpoint:
                 if not answer:
                     self.close_connection = True
                     return
+                reply = endpoint.reply
                 self.send_response(answer[0])
-                for name, value in {"Content-Length": "2", **answer[1]}.items():
+                for name, value in {"Content-Length": str(len(reply)), **answer[1]}.items():
                     self.send_header(name, value)
                 self.end_headers()
-                self.wfile.write(b"{}")
+                self.wfile.write(reply)
 
             def log_message(self, *arguments):
                 pass

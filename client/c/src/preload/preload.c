@@ -182,7 +182,7 @@ static void start_and_hook(void)
     sw_preload_hook_syscall();
     sw_handlers_share_sigprof(sw_preload_is_profiling);
     if (sw_go_panics_watch() == SW_GO_WITHOUT_LIBC)
-        sw_writer_withdraw();
+        sw_writer_hand_over();
     if (!is_linked) {
         sw_preload_hook_loader();
         sw_seccomp_watch(sw_writer_withdraw);

@@ -55,10 +55,14 @@ static int64_t thin_out(sw_batch *batch, int64_t periods)
     return taken;
 }
 
+int64_t sw_periods_in(int64_t time_ns, int64_t period_ns)
+{
+    return (time_ns + (int64_t)(sw_random() % (uint64_t)period_ns)) / period_ns;
+}
+
 int64_t sw_cpu_balance_settle(sw_cpu_balance *balance, sw_batch *batch, int64_t period_ns, bool exactly)
 {
-    /* Rounding at random keeps the sum over many short processes right. */
-    int64_t periods = (llabs(balance->unexplained_ns) + (int64_t)(sw_random() % (uint64_t)period_ns)) / period_ns;
+    int64_t periods = sw_periods_in(llabs(balance->unexplained_ns), period_ns);
     int64_t beyond = sw_later(0, sw_earlier(periods - 2, INT32_MAX));
     if (!exactly && beyond * beyond <= batch->tracks.count)
         return 0;

@@ -12,6 +12,16 @@ static int64_t number_after(const char *text, const char *heading)
     return line ? strtoll(line + strlen(heading), NULL, 10) : 0;
 }
 
+/* Of the numbers on that line, the one at `place` from 1, or else the last. */
+static int64_t listed_number(const char *text, const char *heading, int place)
+{
+    char *at = strstr(text, heading);
+    int64_t number = 0;
+    for (at = at ? at + strlen(heading) : NULL; at && *at == '\t' && place; place--)
+        number = strtoll(at + 1, &at, 10);
+    return number;
+}
+
 sw_process_status sw_process_status_read(pid_t id)
 {
     char text[8192] = "/proc/thread-self/status";
@@ -25,6 +35,9 @@ sw_process_status sw_process_status_read(pid_t id)
     text[size > 0 ? size : 0] = '\0';
     return (sw_process_status){.resident_bytes = number_after(text, "\nVmRSS:") << 10,
                                .heap_bytes = (number_after(text, "\nRssAnon:") + number_after(text, "\nVmSwap:")) << 10,
+                               .process_id = (pid_t)number_after(text, "\nTgid:"),
+                               .inner_id = (pid_t)listed_number(text, "\nNStgid:", INT32_MAX),
+                               .user = (uid_t)listed_number(text, "\nUid:", 2),
                                .has_ended = strstr(text, "\nState:\tZ") && number_after(text, "\nThreads:") == 1,
                                .is_dumping_core = number_after(text, "\nCoreDumping:") != 0};
 }

@@ -8,7 +8,10 @@ typedef struct {
     /* Private memory that no file backs, resident or swapped. That is the heap of any allocator, and to read it takes
      * none of the allocator's locks. */
     int64_t heap_bytes;
-    bool has_ended; /* and has not been waited for */
+    pid_t process_id; /* which differs if a thread's id was given */
+    pid_t inner_id;   /* in its own PID namespace */
+    uid_t user;       /* the effective one */
+    bool has_ended;   /* and has not been waited for */
     bool is_dumping_core;
 } sw_process_status;
 

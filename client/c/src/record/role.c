@@ -4,6 +4,8 @@
 #include <stdbool.h>
 #include <string.h>
 
+#include "record/threads.h"
+
 #define TITLE_SIZE 256
 
 static const char words[] =
@@ -86,4 +88,14 @@ sw_role sw_role_of_this_process(void)
     char title[TITLE_SIZE] = "";
     strncpy(title, title_place, sizeof title - 1);
     return sw_role_of_title(title);
+}
+
+sw_role sw_role_of_process(pid_t id)
+{
+    char title[TITLE_SIZE] = "";
+    char name[TITLE_SIZE] = "";
+    sw_threads_read_file(id, "cmdline", title, sizeof title);
+    sw_threads_read_name(id, name);
+    bool has_changed = strstr(title, ": ") || (strchr(title, ' ') && strncmp(title, name, strlen(name)) != 0);
+    return has_changed ? sw_role_of_title(title) : (sw_role){0};
 }

@@ -4,6 +4,8 @@
  * from one: it is put together from a fixed list of words, as far as the title begins with those. */
 #pragma once
 
+#include <sys/types.h>
+
 typedef struct {
     char text[48]; /* empty if there is none */
 } sw_role;
@@ -13,3 +15,6 @@ sw_role sw_role_of_title(const char *title);
 
 /* None, until the program has changed its title. */
 sw_role sw_role_of_this_process(void);
+
+/* Of another process, whose name stands in for the title that it began with. Not safe in a signal handler. */
+sw_role sw_role_of_process(pid_t id);

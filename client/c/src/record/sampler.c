@@ -38,12 +38,6 @@ static _Atomic(sw_sampler *) active;
  * knows that nobody holds the old one. */
 static atomic_int handlers_running;
 
-static uint64_t mix(uint64_t hash, uint64_t word)
-{
-    hash = (hash ^ word) * UINT64_C(0x9e3779b97f4a7c15);
-    return hash ^ hash >> 29;
-}
-
 static void count_drop(sw_sampler *sampler, const sw_sample_facts *facts)
 {
     if (facts->kind <= SW_SAMPLE_BLOCKED)
@@ -60,18 +54,18 @@ typedef struct {
 
 static void measure_stack(sw_sample_facts *facts, sw_walk *walk, uintptr_t leaf, stack_top *top)
 {
-    uint64_t hash = mix(leaf, 1);
+    uint64_t hash = sw_stack_hash_add(leaf, 1);
     top->addresses[0] = leaf - 1;
     facts->depth = leaf != 0;
     do {
-        hash = mix(hash, walk->address);
+        hash = sw_stack_hash_add(hash, walk->address);
         if (facts->depth < HELD_DEPTH_MAX)
             top->addresses[facts->depth] = walk->address;
         if (++facts->depth == HELD_DEPTH_MAX)
             top->rest = *walk;
     } while (sw_walk_step(walk) && facts->depth < SW_SAMPLE_DEPTH_MAX);
     facts->cut = !walk->reached_root;
-    facts->stack_hash = mix(hash, facts->cut);
+    facts->stack_hash = sw_stack_hash_add(hash, facts->cut);
 }
 
 static size_t words_of_text(const char *text)

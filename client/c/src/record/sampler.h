@@ -86,6 +86,12 @@ typedef struct {
     bool cut;
 } sw_stack;
 
+static inline uint64_t sw_stack_hash_add(uint64_t hash, uint64_t word)
+{
+    hash = (hash ^ word) * UINT64_C(0x9e3779b97f4a7c15);
+    return hash ^ hash >> 29;
+}
+
 typedef struct {
     sw_sample_facts facts;
     sw_stack stack;

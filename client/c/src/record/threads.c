@@ -91,7 +91,7 @@ static host_thread *find_or_add(pid_t id)
 }
 
 /* Leaves `text` alone if the thread is gone. */
-static void read_thread_file(pid_t id, const char *name, char *text, size_t text_size)
+void sw_threads_read_file(pid_t id, const char *name, char *text, size_t text_size)
 {
     char path[64];
     snprintf(path, sizeof path, "/proc/%d/task/%d/%s", (int)id, (int)id, name);
@@ -188,7 +188,7 @@ static bool note_thread(pid_t id)
     host_thread *thread = find_or_add(id);
     if (thread) {
         if (!*thread->name)
-            read_thread_file(id, "comm", thread->name, sizeof thread->name);
+            sw_threads_read_file(id, "comm", thread->name, sizeof thread->name);
         thread->scans_missed = 0;
         arm(thread);
     }
@@ -257,7 +257,7 @@ void sw_threads_renew_timers(void)
 
 void sw_threads_read_name(pid_t id, char name[SW_THREAD_NAME_SIZE])
 {
-    read_thread_file(id, "comm", name, SW_THREAD_NAME_SIZE);
+    sw_threads_read_file(id, "comm", name, SW_THREAD_NAME_SIZE);
 }
 
 void sw_threads_name(pid_t id, char name[SW_THREAD_NAME_SIZE])
@@ -275,7 +275,7 @@ bool sw_threads_main_has_ended(void)
 {
     /* "ID (NAME) STATE ...". The main thread stays listed, as a zombie, until the whole process ends. */
     char status[64] = "";
-    read_thread_file(getpid(), "stat", status, sizeof status);
+    sw_threads_read_file(getpid(), "stat", status, sizeof status);
     const char *name_end = strrchr(status, ')');
     return name_end && strncmp(name_end, ") Z", 3) == 0;
 }

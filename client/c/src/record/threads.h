@@ -60,3 +60,6 @@ void sw_threads_leave(void);
 
 /* For the child of a fork. */
 void sw_threads_forget(void);
+
+/* The start of that file in /proc, for a thread of any process. Leaves `text` alone if it cannot be read. */
+void sw_threads_read_file(pid_t id, const char *name, char *text, size_t text_size);

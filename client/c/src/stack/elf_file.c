@@ -54,6 +54,8 @@ static void choose_sections(const Elf64_Shdr *all, const char *names, size_t nam
             chosen->build_id = *section;
         else if (strcmp(name, ".gopclntab") == 0 || strcmp(name, ".data.rel.ro.gopclntab") == 0)
             chosen->go_table = *section;
+        else if (strcmp(name, ".eh_frame") == 0)
+            chosen->call_frames = *section;
         else if (strcmp(name, ".go.module") == 0)
             chosen->go_module = *section;
         else if (strcmp(name, ".data.rel.ro") == 0)
@@ -86,4 +88,54 @@ bool sw_elf_read_sections(int file, sw_elf_sections *sections)
     }
     free(all);
     return true;
+}
+
+static void read_notes(int file, uint64_t offset, uint64_t size, size_t alignment, char build_id[SW_BUILD_ID_TEXT_SIZE])
+{
+    uint8_t notes[4096];
+    size = size < sizeof notes ? size : sizeof notes;
+    if (sw_elf_read_at(file, offset, notes, size))
+        sw_elf_find_build_id(notes, size, alignment, build_id);
+}
+
+bool sw_elf_read_build_id(int file, const sw_elf_sections *sections, char build_id[SW_BUILD_ID_TEXT_SIZE])
+{
+    *build_id = '\0';
+    for (size_t at = 0; at < sections->header.e_phnum; at++) {
+        Elf64_Phdr segment;
+        if (!sw_elf_read_at(file, sections->header.e_phoff + at * sizeof segment, &segment, sizeof segment))
+            return false;
+        if (segment.p_type == PT_NOTE)
+            read_notes(file, segment.p_offset, segment.p_filesz, segment.p_align, build_id);
+    }
+    if (!*build_id)
+        read_notes(file, sections->build_id.sh_offset, sections->build_id.sh_size, 4, build_id);
+    return true;
+}
+
+uint8_t *sw_elf_read_part(int file, uint64_t offset, uint64_t size)
+{
+    struct stat status;
+    bool fits = size && size < INT32_MAX && fstat(file, &status) == 0 && size <= (uint64_t)status.st_size;
+    uint8_t *bytes = fits ? malloc(size) : NULL;
+    if (bytes && sw_elf_read_at(file, offset, bytes, size))
+        return bytes;
+    free(bytes);
+    return NULL;
+}
+
+sw_go_table sw_elf_read_go_table(int file, const sw_elf_sections *sections, uint8_t **bytes)
+{
+    *bytes = sw_elf_read_part(file, sections->go_table.sh_offset, sections->go_table.sh_size);
+    sw_go_table table = sw_go_table_open(*bytes, *bytes ? sections->go_table.sh_size : 0);
+    if (!table.text_start && sections->go_module.sh_size)
+        sw_elf_read_at(file, sections->go_module.sh_offset + SW_GO_MODULE_TEXT_START_AT, &table.text_start,
+                       sizeof table.text_start);
+    return table;
+}
+
+bool sw_is_same_file(const struct stat *left, const struct stat *right)
+{
+    return left->st_dev == right->st_dev && left->st_ino == right->st_ino && left->st_size == right->st_size &&
+           left->st_mtim.tv_sec == right->st_mtim.tv_sec && left->st_mtim.tv_nsec == right->st_mtim.tv_nsec;
 }

@@ -19,29 +19,6 @@ typedef struct {
     uint32_t rank;       /* among the names of one address, the highest is shown */
 } function_symbol;
 
-static void read_notes(int file, uint64_t offset, uint64_t size, size_t alignment, char build_id[SW_BUILD_ID_TEXT_SIZE])
-{
-    uint8_t notes[4096];
-    size = size < sizeof notes ? size : sizeof notes;
-    if (sw_elf_read_at(file, offset, notes, size))
-        sw_elf_find_build_id(notes, size, alignment, build_id);
-}
-
-static bool has_build_id(int file, const sw_elf_sections *sections, const char *expected)
-{
-    char build_id[SW_BUILD_ID_TEXT_SIZE] = "";
-    for (size_t at = 0; at < sections->header.e_phnum; at++) {
-        Elf64_Phdr segment;
-        if (!sw_elf_read_at(file, sections->header.e_phoff + at * sizeof segment, &segment, sizeof segment))
-            return false;
-        if (segment.p_type == PT_NOTE)
-            read_notes(file, segment.p_offset, segment.p_filesz, segment.p_align, build_id);
-    }
-    if (!*build_id)
-        read_notes(file, sections->build_id.sh_offset, sections->build_id.sh_size, 4, build_id);
-    return strcmp(build_id, expected) == 0;
-}
-
 static bool is_go_code(const sw_elf_names *names, uint64_t address)
 {
     return address >= names->go_start && address < names->go_end;
@@ -74,14 +51,8 @@ static int compare_symbols(const void *left_pointer, const void *right_pointer)
 /* Go's table has the names that its own tools show, whether or not the file was stripped. */
 static void add_go_functions(sw_elf_names *names, int file, const sw_elf_sections *sections)
 {
-    uint64_t size = sections->go_table.sh_size;
-    uint8_t *bytes = size && size <= (uint64_t)names->file.st_size && size < UINT32_MAX ? malloc(size) : NULL;
-    sw_go_table table = {0};
-    if (bytes && sw_elf_read_at(file, sections->go_table.sh_offset, bytes, size))
-        table = sw_go_table_open(bytes, size);
-    if (!table.text_start && sections->go_module.sh_size)
-        sw_elf_read_at(file, sections->go_module.sh_offset + SW_GO_MODULE_TEXT_START_AT, &table.text_start,
-                       sizeof table.text_start);
+    uint8_t *bytes;
+    sw_go_table table = sw_elf_read_go_table(file, sections, &bytes);
     names->go_names_offset = sections->go_table.sh_offset;
     for (size_t number = 0; table.text_start && number < table.function_count; number++) {
         sw_go_function function;
@@ -99,7 +70,9 @@ static void add_go_functions(sw_elf_names *names, int file, const sw_elf_section
 static void read_index(sw_elf_names *names, int file, const char *build_id)
 {
     sw_elf_sections sections;
-    if (!sw_elf_read_sections(file, &sections) || !has_build_id(file, &sections, build_id))
+    char found[SW_BUILD_ID_TEXT_SIZE];
+    if (!sw_elf_read_sections(file, &sections) || !sw_elf_read_build_id(file, &sections, found) ||
+        strcmp(found, build_id) != 0)
         return;
     add_go_functions(names, file, &sections);
     names->strings_offset = sections.symbol_names.sh_offset;
@@ -130,12 +103,6 @@ sw_elf_names sw_elf_names_load(const char *path, const char *build_id)
     return names;
 }
 
-static bool is_same_file(const struct stat *left, const struct stat *right)
-{
-    return left->st_dev == right->st_dev && left->st_ino == right->st_ino && left->st_size == right->st_size &&
-           left->st_mtim.tv_sec == right->st_mtim.tv_sec && left->st_mtim.tv_nsec == right->st_mtim.tv_nsec;
-}
-
 /* Takes off a symbol's version, and the marks of the copies and pieces that compilers make of one function. Those would
  * split its time over several names, which change from build to build. */
 static void remove_suffixes(char *name)
@@ -160,7 +127,7 @@ static void read_name(sw_elf_names *names, const char *path, function_symbol *sy
     char name[NAME_BYTES_MAX + 1];
     bool is_go = is_go_code(names, symbol->address);
     off_t offset = (off_t)((is_go ? names->go_names_offset : names->strings_offset) + symbol->name_in_file);
-    ssize_t size = is_same_file(&status, &names->file) ? pread(file, name, NAME_BYTES_MAX, offset) : 0;
+    ssize_t size = sw_is_same_file(&status, &names->file) ? pread(file, name, NAME_BYTES_MAX, offset) : 0;
     close(file);
     if (size <= 0)
         return;

@@ -312,8 +312,7 @@ sw_module *sw_module_map_find(const sw_module_map *map, uintptr_t address)
     return low && address < entries[low - 1].module->end ? entries[low - 1].module : NULL;
 }
 
-/* Go's code is not in .eh_frame, and its frame pointers skip the callers of small functions. */
-static sw_unwind_rule go_unwind_rule(const sw_go_table *table, const sw_go_function *function, uintptr_t address)
+sw_unwind_rule sw_go_unwind_rule(const sw_go_table *table, const sw_go_function *function, uintptr_t address)
 {
     const char *name = function->name;
     /* These two leave a goroutine for good, while a signal handler's callers can be followed. */
@@ -337,7 +336,7 @@ sw_unwind_rule sw_module_unwind_rule(sw_module *module, uintptr_t address)
 {
     sw_go_function function;
     if (sw_go_table_find(&module->go, address, &function))
-        return go_unwind_rule(&module->go, &function, address);
+        return sw_go_unwind_rule(&module->go, &function, address);
     if (module->lacks_table && !atomic_exchange(&module->table_wanted, true))
         any_table_wanted = true;
     return sw_unwind_table_find(&module->unwind, address);

@@ -58,6 +58,9 @@ sw_module *sw_module_map_find(const sw_module_map *map, uintptr_t address);
 /* The rule for an address in the module. If its table was put off, the next map has it. Safe in a signal handler. */
 sw_unwind_rule sw_module_unwind_rule(sw_module *module, uintptr_t address);
 
+/* Go's code is not in .eh_frame, and its frame pointers skip the callers of small functions. */
+sw_unwind_rule sw_go_unwind_rule(const sw_go_table *table, const sw_go_function *function, uintptr_t address);
+
 typedef struct {
     const char *name; /* NULL ends a list */
     void *pointer;    /* the variable that is to point at it */

@@ -107,12 +107,18 @@ static void add_row(table_builder *builder, uint64_t address, sw_unwind_rule rul
         sw_bytes_append(&builder->rows, &row, sizeof row);
 }
 
+/* Reads the reference with which a function's entry begins. False for an entry of another kind. */
+static bool follow_to_common(const table_builder *builder, sw_dwarf_reader *entry, sw_call_frame_common *common)
+{
+    uint64_t address = (uintptr_t)entry->at;
+    uint64_t distance = sw_dwarf_fixed(entry, 4);
+    return distance && read_common(entry_at(&builder->segment, address - distance), common);
+}
+
 static void add_function(table_builder *builder, sw_dwarf_reader entry)
 {
-    uint64_t common_address = (uintptr_t)entry.at;
-    common_address -= sw_dwarf_fixed(&entry, 4);
     sw_call_frame_common common;
-    if (!read_common(entry_at(&builder->segment, common_address), &common))
+    if (!follow_to_common(builder, &entry, &common))
         return;
     uint64_t start = sw_dwarf_address(&entry, common.address_encoding);
     uint64_t end = start + sw_dwarf_number(&entry, common.address_encoding);
@@ -130,17 +136,30 @@ static void add_function(table_builder *builder, sw_dwarf_reader entry)
     add_row(builder, end, (sw_unwind_rule){.cfa = SW_CFA_NO_RULE});
 }
 
+static sw_unwind_table finish_table(table_builder *builder)
+{
+    sw_unwind_table table = {.origin = builder->origin};
+    if (!builder->rows.failed && !builder->rules.failed) {
+        table.row_count = builder->rows.size / sizeof *table.rows;
+        table.rule_count = builder->rules.count;
+        table.rows = sw_bytes_take(&builder->rows);
+        table.rules = sw_bytes_take(&builder->rules.keys);
+    }
+    sw_bytes_free(&builder->rows);
+    sw_intern_free(&builder->rules);
+    return table;
+}
+
 sw_unwind_table sw_unwind_table_build(const uint8_t *header, const uint8_t *segment, size_t segment_size,
                                       uintptr_t origin)
 {
     table_builder builder = {.segment = {segment, segment + segment_size, false}, .origin = origin};
-    sw_unwind_table table = {.origin = origin};
     sw_dwarf_reader index = reader_at(&builder.segment, (uintptr_t)header);
     uint8_t version = sw_dwarf_byte(&index);
     uint8_t pointer_encoding = sw_dwarf_byte(&index);
     uint8_t count_encoding = sw_dwarf_byte(&index);
     if (version != 1 || sw_dwarf_byte(&index) != SEARCH_TABLE_ENCODING)
-        return table;
+        return finish_table(&builder);
     sw_dwarf_number(&index, pointer_encoding);
 
     /* The index lists each function's address and entry, in order of address. */
@@ -149,15 +168,41 @@ sw_unwind_table sw_unwind_table_build(const uint8_t *header, const uint8_t *segm
         uint64_t entry_address = (uintptr_t)header + sw_dwarf_number(&index, SEARCH_TABLE_ENCODING);
         add_function(&builder, entry_at(&builder.segment, entry_address));
     }
-    if (!builder.rows.failed && !builder.rules.failed) {
-        table.row_count = builder.rows.size / sizeof *table.rows;
-        table.rule_count = builder.rules.count;
-        table.rows = sw_bytes_take(&builder.rows);
-        table.rules = sw_bytes_take(&builder.rules.keys);
+    return finish_table(&builder);
+}
+
+typedef struct {
+    uint64_t start;
+    sw_dwarf_reader entry;
+} listed_function;
+
+static int compare_functions(const void *left_pointer, const void *right_pointer)
+{
+    const listed_function *left = left_pointer;
+    const listed_function *right = right_pointer;
+    return (left->start > right->start) - (left->start < right->start);
+}
+
+sw_unwind_table sw_unwind_table_build_unindexed(const uint8_t *section, size_t size, uintptr_t origin)
+{
+    table_builder builder = {.segment = {section, section + size, false}, .origin = origin};
+    sw_bytes listed = {0};
+    for (sw_dwarf_reader rest = builder.segment; sw_dwarf_has_more(&rest);) {
+        sw_dwarf_reader entry = sw_dwarf_take(&rest, sw_dwarf_fixed(&rest, 4));
+        sw_dwarf_reader head = entry;
+        sw_call_frame_common common;
+        if (follow_to_common(&builder, &head, &common))
+            sw_bytes_append(&listed, &(listed_function){sw_dwarf_address(&head, common.address_encoding), entry},
+                            sizeof(listed_function));
     }
-    sw_bytes_free(&builder.rows);
-    sw_intern_free(&builder.rules);
-    return table;
+    listed_function *functions = listed.data;
+    size_t count = listed.size / sizeof *functions;
+    if (count)
+        qsort(functions, count, sizeof *functions, compare_functions);
+    for (size_t at = 0; at < count; at++)
+        add_function(&builder, functions[at].entry);
+    sw_bytes_free(&listed);
+    return finish_table(&builder);
 }
 
 sw_unwind_rule sw_unwind_table_find(const sw_unwind_table *table, uintptr_t address)

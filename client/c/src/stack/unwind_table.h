@@ -69,6 +69,9 @@ typedef struct {
 sw_unwind_table sw_unwind_table_build(const uint8_t *header, const uint8_t *segment, size_t segment_size,
                                       uintptr_t origin);
 
+/* The same from the section .eh_frame alone, which needs no index. Static programs have none. */
+sw_unwind_table sw_unwind_table_build_unindexed(const uint8_t *section, size_t size, uintptr_t origin);
+
 /* Safe in a signal handler. */
 sw_unwind_rule sw_unwind_table_find(const sw_unwind_table *table, uintptr_t address);
 

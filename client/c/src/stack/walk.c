@@ -34,10 +34,20 @@ static void enter_stack(sw_walk *walk, uintptr_t sp)
     walk->stack_high = sp < descriptor ? descriptor : atomic_load_explicit(&main_stack_high, memory_order_relaxed);
 }
 
+bool sw_stack_copy_read(const sw_stack_copy *copy, uintptr_t address, uintptr_t *word)
+{
+    if (address % WORD || copy->size < WORD || address - copy->start > copy->size - WORD)
+        return false;
+    __builtin_memcpy(word, copy->bytes + (address - copy->start), WORD);
+    return true;
+}
+
 /* Other functions' variables lie between the words of interest, and a wrong rule may land on their guards. */
 __attribute__((no_sanitize("address", "thread"))) static bool read_word(sw_walk *walk, uintptr_t address,
                                                                         uintptr_t *word)
 {
+    if (walk->copy)
+        return sw_stack_copy_read(walk->copy, address, word);
     if (address % WORD || address < walk->stack_low || address >= walk->stack_high)
         return false;
     uintptr_t page = address & ~(SMALLEST_PAGE - 1);
@@ -105,13 +115,26 @@ bool sw_walk_prepare(void)
     return HAS_REGISTERS && high && sw_walk_can_read((uintptr_t)&high) && !sw_walk_can_read(WORD);
 }
 
+static sw_walk begin_at(const ucontext_t *context)
+{
+    sw_walk walk = {
+        .context = context, .address = saved_register(context, SAVED_PC), .fp = saved_register(context, SAVED_FP)};
+    enter_stack(&walk, saved_register(context, SAVED_SP));
+    return walk;
+}
+
+sw_walk sw_walk_begin_copy(sw_stack_copy *copy, const ucontext_t *context)
+{
+    sw_walk walk = begin_at(context);
+    walk.copy = copy;
+    copy->start = walk.sp;
+    return walk;
+}
+
 sw_walk sw_walk_begin(const sw_module_map *modules, const ucontext_t *context)
 {
-    sw_walk walk = {.modules = modules,
-                    .context = context,
-                    .address = saved_register(context, SAVED_PC),
-                    .fp = saved_register(context, SAVED_FP)};
-    enter_stack(&walk, saved_register(context, SAVED_SP));
+    sw_walk walk = begin_at(context);
+    walk.modules = modules;
     /* When Go preempts a goroutine, a signal that is waiting meets the call that was made up before that has run. */
     sw_module *module = sw_module_map_find(modules, walk.address);
     if (module && module->go.function_count) {
@@ -193,6 +216,9 @@ static bool step_by_rule(sw_walk *walk, sw_unwind_rule rule)
     /* GCC's rules go on saying "at the frame pointer" after an epilogue has put the caller's back. */
     if (rule.fp == SW_FP_AT_FP && (walk->fp < walk->stack_low || walk->fp >= cfa))
         rule.fp = SW_FP_UNCHANGED;
+    /* A copy lacks the red zone. What a rule still points at there has been put back in its register. */
+    if (walk->copy && rule.fp == SW_FP_AT_CFA && cfa + (uintptr_t)rule.fp_offset < walk->copy->start)
+        rule.fp = SW_FP_UNCHANGED;
     /* Losing the frame pointer matters only if a caller's rule needs it, and then that step fails. */
     uintptr_t caller_fp = rule.fp == SW_FP_UNCHANGED ? walk->fp : 0;
     if (rule.fp == SW_FP_AT_CFA || rule.fp == SW_FP_AT_FP)
@@ -209,6 +235,8 @@ bool sw_walk_step(sw_walk *walk)
     sw_unwind_rule rule = {.cfa = SW_CFA_NO_RULE};
     if (module)
         rule = sw_module_unwind_rule(module, walk->address);
+    else if (walk->copy)
+        rule = walk->copy->find_rule(walk->copy->context, walk);
     walk->met_unknown_code |= !module || module->lacks_table;
 
     bool moved = false;

@@ -163,9 +163,9 @@ void sw_area_note_end(sw_area *area, pid_t process_id, uint64_t pid_namespace, i
     sw_entry *entry = sw_area_find(area, process_id, pid_namespace);
     if (!entry)
         return;
-    if (entry->state == SW_ENTRY_RUNNING) {
+    if (entry->state == SW_ENTRY_RUNNING)
         entry->cpu_ns = sw_later(entry->cpu_ns, sw_clock_read(sw_process_clock(process_id)));
+    if (entry->state != SW_ENTRY_REPLACED)
         entry->signal = signal_number;
-    }
     entry->has_ended = true;
 }

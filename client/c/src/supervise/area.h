@@ -30,7 +30,8 @@ typedef enum {
     SW_ENTRY_FREE,
     SW_ENTRY_TAKEN, /* and being filled in */
     SW_ENTRY_RUNNING,
-    SW_ENTRY_REPLACED, /* by exec, with a program that has not come back to it, and may report its CPU elsewhere */
+    SW_ENTRY_REPLACED,  /* by exec, with a program that has not come back to it, and may report its CPU elsewhere */
+    SW_ENTRY_WITHDRAWN, /* its program cannot run the library's code, and is to be sampled from outside */
 } sw_entry_state;
 
 /* What the supervisor, and the process's parent, must be able to see without the slot. */

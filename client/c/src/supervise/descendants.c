@@ -100,20 +100,46 @@ static void list_thread_children(const char *path, sw_bytes *ids, size_t known_f
     fclose(file);
 }
 
-static void list_children(const char *directory, sw_bytes *ids)
+static void list_threads(const char *directory, sw_bytes *ids)
 {
-    char path[96];
+    char path[48];
     snprintf(path, sizeof path, "%s/task", directory);
     DIR *threads = opendir(path);
     if (!threads)
         return;
-    size_t first = ids->size;
     for (const struct dirent *thread; (thread = readdir(threads));) {
-        snprintf(path, sizeof path, "%s/task/%.16s/children", directory, thread->d_name);
-        if (*thread->d_name != '.')
-            list_thread_children(path, ids, first, ids->size);
+        pid_t id = (pid_t)strtol(thread->d_name, NULL, 10);
+        if (id)
+            sw_bytes_append(ids, &id, sizeof id);
     }
     closedir(threads);
+}
+
+static void list_children(const char *directory, sw_bytes *ids)
+{
+    sw_bytes threads = {0};
+    list_threads(directory, &threads);
+    size_t first = ids->size;
+    for (size_t at = 0; at < threads.size / sizeof(pid_t); at++) {
+        char path[96];
+        snprintf(path, sizeof path, "%s/task/%d/children", directory, (int)((const pid_t *)threads.data)[at]);
+        list_thread_children(path, ids, first, ids->size);
+    }
+    sw_bytes_free(&threads);
+}
+
+void sw_list_threads(pid_t id, sw_bytes *ids)
+{
+    char directory[32];
+    snprintf(directory, sizeof directory, "/proc/%d", (int)id);
+    list_threads(directory, ids);
+}
+
+void sw_list_children(pid_t id, sw_bytes *ids)
+{
+    char directory[32];
+    snprintf(directory, sizeof directory, "/proc/%d", (int)id);
+    list_children(directory, ids);
 }
 
 /* A process that ends leaves its time and its children to those above it, so reading from the top counts none twice. */

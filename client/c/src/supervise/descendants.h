@@ -21,3 +21,7 @@ int64_t sw_descendants_cpu_ns(const sw_descendants *descendants);
 
 /* Tells the supervisor that the environment names, if any, that this process or its children report elsewhere. */
 void sw_descendants_give_notice(void);
+
+/* These append a pid_t for each that the process has now. */
+void sw_list_threads(pid_t id, sw_bytes *ids);
+void sw_list_children(pid_t id, sw_bytes *ids);

@@ -107,9 +107,8 @@ static bool adapt_sample(const sw_process *process, sw_sample *sample, int64_t p
     if (facts->weight > WEIGHT_MAX || facts->period_ns > SW_SECOND)
         return false;
     if (facts->kind != SW_SAMPLE_WALL && facts->period_ns != period_ns)
-        facts->weight = (uint32_t)sw_earlier(
-            ((int64_t)facts->weight * facts->period_ns + (int64_t)(sw_random() % (uint64_t)period_ns)) / period_ns,
-            WEIGHT_MAX);
+        facts->weight =
+            (uint32_t)sw_earlier(sw_periods_in((int64_t)facts->weight * facts->period_ns, period_ns), WEIGHT_MAX);
     return facts->weight != 0;
 }
 

@@ -4,9 +4,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-#define OWN_BATCHES_AGE_NS SW_SECOND
-#define OWN_BATCHES_CPU_NS (100 * SW_MILLISECOND)
-
 /* A process that is killed, and that no parent speaks for, loses the CPU that no sample saw since the last look. */
 #define COLLECT_PAUSE_NS (250 * SW_MILLISECOND)
 
@@ -27,8 +24,7 @@ static char *instance_of(const sw_reader *reader, pid_t process_id)
     return strdup(text);
 }
 
-/* NULL if memory runs out. */
-static sw_stream *shared_stream(sw_reader *reader, sw_role role, int64_t start_ns)
+sw_stream *sw_reader_shared_stream(sw_reader *reader, sw_role role, int64_t start_ns)
 {
     for (size_t at = 0; at < reader->shared_count; at++) {
         if (strcmp(reader->shared_streams[at].batch.role.text, role.text) == 0)
@@ -58,29 +54,35 @@ static bool fills_fast(const sw_process *process)
 
 static bool deserves_batches(const sw_reader *reader, const sw_process *process, bool is_alive)
 {
-    if (is_first(reader, process) || process->cpu_ns >= OWN_BATCHES_CPU_NS || fills_fast(process))
+    if (is_first(reader, process) || process->cpu_ns >= SW_OWN_BATCHES_CPU_NS || fills_fast(process))
         return true;
     /* The ids of waits are a process's own. */
     if (reader->outlet.options->numbers[SW_OPTION_CONTENTION] && process->entry->uses_slot)
         return true;
     if (!is_alive)
         return sw_process_has_crashed(process);
-    return process->entry->state == SW_ENTRY_RUNNING && sw_now() >= process->start_ns + OWN_BATCHES_AGE_NS;
+    return process->entry->state == SW_ENTRY_RUNNING && sw_now() >= process->start_ns + SW_OWN_BATCHES_AGE_NS;
+}
+
+sw_stream *sw_reader_create_stream(sw_reader *reader, pid_t process_id, uint32_t sender, int64_t start_ns)
+{
+    char *instance = instance_of(reader, process_id);
+    sw_stream *stream = instance ? malloc(sizeof *stream) : NULL;
+    if (!stream) {
+        free(instance);
+        return NULL;
+    }
+    sw_uploader_renew_sender(reader->outlet.uploader, sender);
+    sw_stream_begin(stream, &reader->outlet, sender, instance, start_ns);
+    return stream;
 }
 
 static void give_batches(sw_reader *reader, sw_process *process)
 {
-    char *instance = instance_of(reader, process->id);
-    process->stream = instance ? malloc(sizeof *process->stream) : NULL;
-    if (!process->stream) {
-        free(instance);
-        return;
-    }
     uint32_t sender = is_first(reader, process) ? SW_OWN_SENDER : 1 + (uint32_t)(process - reader->processes);
-    sw_uploader_renew_sender(reader->outlet.uploader, sender);
     /* An earlier reader has sent what came before now. */
     int64_t start_ns = process->entry->counted_cpu_ns ? sw_now() : process->start_ns;
-    sw_stream_begin(process->stream, &reader->outlet, sender, instance, start_ns);
+    process->stream = sw_reader_create_stream(reader, process->id, sender, start_ns);
 }
 
 static void send_own(sw_process *process, sw_send_reason reason)
@@ -132,7 +134,7 @@ static void let_go(sw_reader *reader, sw_process *process, bool has_ended)
         sw_stream_free(process->stream);
         free(process->stream);
     } else {
-        sw_stream *stream = shared_stream(reader, sw_process_role(process), process->start_ns);
+        sw_stream *stream = sw_reader_shared_stream(reader, sw_process_role(process), process->start_ns);
         if (stream)
             sw_process_read(process, stream);
     }
@@ -165,7 +167,7 @@ static int64_t send_shared(sw_reader *reader, bool flush)
     uint32_t missed = atomic_exchange(&area->missed_processes, 0);
     sw_orders orders = sw_uploader_orders(reader->outlet.uploader, SW_OWN_SENDER, false);
     area->period_ns = orders.enabled ? (uint32_t)(SW_SECOND / orders.rate_hz) : 0;
-    sw_stream *plain = missed || !orders.enabled ? shared_stream(reader, (sw_role){0}, sw_now()) : NULL;
+    sw_stream *plain = missed || !orders.enabled ? sw_reader_shared_stream(reader, (sw_role){0}, sw_now()) : NULL;
     if (plain)
         plain->drops.samples += missed;
     int64_t due_ns = SW_NEVER;
@@ -199,7 +201,7 @@ static int64_t reconcile(sw_reader *reader, bool flush)
     for (uint32_t number = 0; rest_ns > 0 && number < reader->process_limit; number++)
         rest_ns -= reader->processes[number].cpu_ns;
     sw_stream *stream = rest_ns >= SW_SECOND / reader->outlet.options->numbers[SW_OPTION_RATE]
-                            ? shared_stream(reader, (sw_role){0}, reader->reconciled_ns)
+                            ? sw_reader_shared_stream(reader, (sw_role){0}, reader->reconciled_ns)
                             : NULL;
     if (stream) {
         reader->settled_cpu_ns += rest_ns;

@@ -8,6 +8,8 @@
 #include "supervise/descendants.h"
 #include "supervise/process.h"
 
+#define SW_OWN_BATCHES_AGE_NS SW_SECOND
+#define SW_OWN_BATCHES_CPU_NS (100 * SW_MILLISECOND)
 #define SW_SHARED_STREAMS_MAX 16
 
 /* One for each slot, and SW_OWN_SENDER for the first process and the shared batches. */
@@ -33,6 +35,11 @@ typedef struct {
 /* Looks at every process once, and sends what is due, or with `flush`, all that there is. Returns when to come back,
  * unless the area's bell rings first. */
 int64_t sw_reader_collect(sw_reader *reader, bool flush);
+
+/* The batches of a process's own, and those that the processes of a role share, which the reader sends. Both are NULL
+ * if memory runs out. */
+sw_stream *sw_reader_create_stream(sw_reader *reader, pid_t process_id, uint32_t sender, int64_t start_ns);
+sw_stream *sw_reader_shared_stream(sw_reader *reader, sw_role role, int64_t start_ns);
 
 /* Sends the rest, and frees what the reader holds. Another may go on with the processes that still run. */
 void sw_reader_finish(sw_reader *reader);

@@ -1,9 +1,10 @@
-/* The public supervisor: an uploader, and a thread that reads the area. */
+/* The public supervisor: an uploader, and a thread that reads the area and the tracer's rings. */
 #include "stackwell.h"
 
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "attach/unreached.h"
 #include "base/result.h"
 #include "crash/crash.h"
 #include "supervise/detached.h"
@@ -19,14 +20,23 @@ struct sw_supervisor {
     sw_descendants descendants;
     sw_worker worker;
     atomic_bool is_stopping;
+    sw_tracer tracer; /* the worker's lock guards it and the reader */
+    sw_unreached_search search;
     sw_reader reader; /* without an area, each process profiles itself, and leaves its last batches in the spool */
 };
 
 static void *run(void *argument)
 {
     sw_supervisor *supervisor = argument;
-    while (!supervisor->is_stopping)
-        sw_bell_wait(&supervisor->reader.area->bell, sw_reader_collect(&supervisor->reader, false));
+    while (!supervisor->is_stopping) {
+        sw_worker_lock(&supervisor->worker);
+        sw_unreached_attach(&supervisor->search, &supervisor->tracer);
+        int64_t due_ns = sw_tracer_collect(&supervisor->tracer);
+        due_ns = sw_earlier(due_ns, sw_reader_collect(&supervisor->reader, false));
+        sw_worker_unlock(&supervisor->worker);
+        sw_bell_wait(&supervisor->reader.area->bell, due_ns);
+    }
+    sw_tracer_finish(&supervisor->tracer);
     sw_reader_finish(&supervisor->reader);
     sw_worker_finish(&supervisor->worker);
     return NULL;
@@ -35,6 +45,7 @@ static void *run(void *argument)
 static void start_reader(sw_supervisor *supervisor)
 {
     sw_reader *reader = &supervisor->reader;
+    supervisor->tracer.reader = reader;
     reader->outlet.options = supervisor->options;
     reader->reconciled_ns = sw_now();
     reader->area = sw_area_create(supervisor->options, supervisor->address);
@@ -56,7 +67,8 @@ sw_result sw_supervisor_start(const sw_options *options, sw_supervisor **supervi
         return SW_FAILURE_MEMORY();
     sw_result result = sw_options_settle(options, &created->options);
     if (result == SW_RESULT_OK)
-        result = sw_uploader_open_supervising(created->options, SW_SENDER_COUNT, &created->reader.outlet.uploader);
+        result = sw_uploader_open_supervising(created->options, SW_SENDER_COUNT + SW_TRACER_SENDER_COUNT,
+                                              &created->reader.outlet.uploader);
     if (result != SW_RESULT_OK) {
         sw_options_destroy(created->options);
         free(created);
@@ -73,6 +85,41 @@ void sw_supervisor_count_descendants(sw_supervisor *supervisor)
     if (supervisor && supervisor->reader.area && !supervisor->reader.descendants &&
         sw_descendants_begin(&supervisor->descendants, supervisor->address))
         supervisor->reader.descendants = &supervisor->descendants;
+}
+
+/* To the cgroup, unless that is NULL. */
+static sw_result attach(sw_supervisor *supervisor, pid_t process_id, const char *cgroup)
+{
+    if (!supervisor)
+        return SW_FAILURE(SW_RESULT_INVALID, "there is no supervisor to attach");
+    if (!supervisor->reader.area)
+        return SW_FAILURE(SW_RESULT_NO_RESOURCES, "the supervisor has no thread, or no System V shared memory");
+    sw_worker_lock(&supervisor->worker);
+    sw_result result = cgroup ? sw_tracer_attach_cgroup(&supervisor->tracer, cgroup)
+                              : sw_tracer_attach(&supervisor->tracer, process_id);
+    sw_worker_unlock(&supervisor->worker);
+    sw_bell_ring(&supervisor->reader.area->bell);
+    return result;
+}
+
+sw_result sw_supervisor_attach(sw_supervisor *supervisor, int32_t process_id)
+{
+    return attach(supervisor, process_id, NULL);
+}
+
+sw_result sw_supervisor_attach_cgroup(sw_supervisor *supervisor, const char *directory)
+{
+    return attach(supervisor, 0, directory ? directory : "");
+}
+
+int sw_supervisor_is_attached(sw_supervisor *supervisor)
+{
+    if (!supervisor || !supervisor->reader.area)
+        return false;
+    sw_worker_lock(&supervisor->worker);
+    bool is_attached = sw_tracer_is_attached(&supervisor->tracer);
+    sw_worker_unlock(&supervisor->worker);
+    return is_attached;
 }
 
 const char *sw_supervisor_address(const sw_supervisor *supervisor)

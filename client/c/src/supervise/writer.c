@@ -250,3 +250,13 @@ void sw_writer_withdraw(void)
             (void)signal(number, SIG_DFL);
     }
 }
+
+void sw_writer_hand_over(void)
+{
+    if (!sw_writer_is_running())
+        return;
+    publish_cpu();
+    sw_writer_withdraw();
+    own.entry->state = SW_ENTRY_WITHDRAWN;
+    sw_bell_ring(&own.area->bell);
+}

@@ -26,3 +26,6 @@ void sw_writer_refresh(void);
 
 /* Ends sampling for good. The supervisor goes on counting the process's CPU. */
 void sw_writer_withdraw(void);
+
+/* The same, but leaves the process to be sampled from outside. */
+void sw_writer_hand_over(void);
