@@ -29,14 +29,22 @@ static sw_status read_service(sw_source *source, sw_blob_key key, sw_buffer *ser
     return status;
 }
 
-sw_status sw_crash_backlog_add_failure(sw_source *source, sw_blob_key report, sw_error *error)
+sw_status sw_crash_backlog_mark(sw_source *source, sw_slice tenant, const char *report, sw_slice service,
+                                sw_error *error)
 {
     char name[SW_BLOB_NAME_SIZE + sizeof FAILED_PREFIX];
-    (void)snprintf(name, sizeof name, FAILED_PREFIX "%s", report.name);
+    (void)snprintf(name, sizeof name, FAILED_PREFIX "%s", report);
+    bool is_known = sw_utf8_is_clean(service) && service.size <= SW_LABEL_VALUE_BYTES_MAX;
+    service = is_known ? service : sw_text("");
+    return sw_blobs_add_for(sw_source_blobs(source), (sw_blob_key){tenant, SW_BLOBS_REPORTS, name}, service, service,
+                            NULL, error);
+}
+
+sw_status sw_crash_backlog_add_failure(sw_source *source, sw_blob_key report, sw_error *error)
+{
     sw_buffer service = {0};
     read_service(source, report, &service, &(sw_error){0});
-    sw_status status = sw_blobs_put(sw_source_blobs(source), (sw_blob_key){report.tenant, SW_BLOBS_REPORTS, name},
-                                    sw_buffer_slice(&service), error);
+    sw_status status = sw_crash_backlog_mark(source, report.tenant, report.name, sw_buffer_slice(&service), error);
     sw_buffer_free(&service);
     return status;
 }

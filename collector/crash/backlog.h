@@ -9,7 +9,11 @@ typedef struct {
     sw_blob_list failed;
 } sw_crash_backlog;
 
-/* Leaves a mark among the reports, which goes when they do, that the one in the inbox will never be counted. */
+/* Leaves a mark among the reports, which goes when they do, that the one of this name will never be counted. */
+sw_status sw_crash_backlog_mark(sw_source *source, sw_slice tenant, const char *report, sw_slice service,
+                                sw_error *error);
+
+/* The same for a report in the inbox. */
 sw_status sw_crash_backlog_add_failure(sw_source *source, sw_blob_key report, sw_error *error);
 
 /* Call it before the scan is opened: a report leaves the inbox only once its crash is stored, so it is then in one of

@@ -143,7 +143,9 @@ static sw_status accept_report(const sw_envelope_intake *intake, sw_envelope *en
     count_unreadable(intake, 1, error->detail);
     if (event && report->files.count > 1 && (promote_next_event(report, &event) || report->event_id.size))
         status = sw_crash_inbox_accept(intake->inbox, intake->tenant, report, &receipt, error);
-    return status == SW_ERR_MALFORMED && envelope->profiles.count + envelope->sessions.count ? SW_OK : status;
+    if (status != SW_OK && (status != SW_ERR_MALFORMED || envelope->profiles.count + envelope->sessions.count == 0))
+        return status;
+    return event ? sw_crash_inbox_note_unreadable(intake->inbox, intake->tenant, report, error) : SW_OK;
 }
 
 /* Counts of sessions have no id, and two workers' are often alike. Where an SDK dates its envelopes, that tells them
@@ -196,6 +198,8 @@ sw_status sw_envelope_store(const sw_envelope_intake *intake, sw_envelope *envel
     size_t count = envelope->profiles.count;
     if (count > PROFILES_MAX)
         return SW_FAIL(error, SW_ERR_LIMIT, "the envelope has %zu profiles; the limit is %d", count, PROFILES_MAX);
+    if (!intake->ingest->keeps_secrets)
+        SW_TRY(sw_crash_report_scrub_labels(&envelope->report, error));
     const sw_budget *job = sw_budget_entered();
     envelope_profiles profiles = {.intake = intake,
                                   .envelope = envelope,

@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "base/periodic_job.h"
+#include "crash/backlog.h"
 #include "crash/report/files.h"
 #include "crash/report/sentry_event.h"
 #include "crash/report/to_recording.h"
@@ -100,6 +101,14 @@ sw_status sw_crash_inbox_accept(sw_crash_inbox *self, sw_slice tenant, sw_crash_
         status = keep(self, tenant, sw_buffer_slice(&service), report, receipt, error);
     sw_buffer_free(&service);
     return status;
+}
+
+sw_status sw_crash_inbox_note_unreadable(sw_crash_inbox *self, sw_slice tenant, const sw_crash_report *report,
+                                         sw_error *error)
+{
+    char name[SW_IDENTITY_TEXT_SIZE];
+    sw_identity_format(sw_identity_add(sw_crash_report_digest(report), report->service), name);
+    return sw_crash_backlog_mark(self->source, tenant, name, report->service, error);
 }
 
 /* Taking turns. */

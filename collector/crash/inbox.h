@@ -27,4 +27,8 @@ void sw_crash_inbox_stop(sw_crash_inbox *self);
 sw_status sw_crash_inbox_accept(sw_crash_inbox *self, sw_slice tenant, sw_crash_report *report,
                                 sw_report_receipt *receipt, sw_error *error);
 
+/* Notes, for the coverage of answers, that the report's event cannot be read. A retry's note adds nothing. */
+sw_status sw_crash_inbox_note_unreadable(sw_crash_inbox *self, sw_slice tenant, const sw_crash_report *report,
+                                         sw_error *error);
+
 const sw_crash_inbox_counts *sw_crash_inbox_get_counts(const sw_crash_inbox *self);

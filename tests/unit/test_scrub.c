@@ -92,8 +92,10 @@ static void in_code_only_a_literal_is_a_secret(void **state)
     (void)state;
     CHECK(CODE, "password = read_password()", "connect(user='a', password=given1)",
           "def f(token: Token256):", "db(password=\"[[x]]\", token=t)",
-          "if token == '[[x]]':", "log('password=' + password + '!')", "get(f\"/a?token={token}\")",
-          "get(\"/a?token=[[x]]\", token=t)", "headers['Authorization'] = '[[x]]'");
+          "if token == '[[s3cret]]':", "if token == \"is\":", "p.nextToken === 'function'", "token = '('",
+          "token = '[[changeme]]'",
+          "if api_token == '[[x]]':", "if password == '[[admin]]':", "log('password=' + password + '!')",
+          "get(f\"/a?token={token}\")", "get(\"/a?token=[[x]]\", token=t)", "headers['Authorization'] = '[[x]]'");
 }
 
 static void an_event_keeps_what_identifies_it(void **state)

@@ -8,6 +8,7 @@
 #include "ingest/scrub/json.h"
 #include "ingest/scrub/keys.h"
 #include "ingest/scrub/text.h"
+#include "model/crash_words.h"
 
 #define NAME_BYTES_MIN 3
 #define MASK '*'
@@ -144,8 +145,24 @@ static bool adopt(sw_crash_report *report, sw_buffer *clean, sw_slice *text)
     return copy.data != NULL;
 }
 
+sw_status sw_crash_report_scrub_labels(sw_crash_report *report, sw_error *error)
+{
+    sw_buffer clean = {0};
+    bool has_memory = true;
+    for (size_t i = 0; has_memory && i < report->labels.count; i++) {
+        sw_label *label = &report->labels.items[i];
+        bool identifies = sw_slice_is(label->name, SW_SERVICE_LABEL) || sw_slice_is(label->name, SW_INSTANCE_LABEL) ||
+                          sw_slice_is(label->name, SW_VERSION_LABEL);
+        if (!identifies && sw_scrub_value(label->name, label->value, &clean))
+            has_memory = adopt(report, &clean, &label->value);
+    }
+    sw_buffer_free(&clean);
+    return has_memory ? SW_OK : SW_FAIL_MEMORY(error);
+}
+
 sw_status sw_crash_report_scrub(sw_crash_report *report, sw_error *error)
 {
+    SW_TRY(sw_crash_report_scrub_labels(report, error));
     sw_buffer clean = {0};
     bool has_memory = true;
     for (size_t i = 0; has_memory && i < report->annotations.count; i++) {

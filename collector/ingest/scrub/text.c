@@ -262,6 +262,15 @@ static range name_before(const sw_secret_finder *finder, size_t at, bool *is_quo
     return (range){start, end};
 }
 
+/* "token" or "self.next_token", but not "api_token". */
+static bool names_bare_token(sw_slice name)
+{
+    const uint8_t *dot = memrchr(name.data, '.', name.size);
+    return sw_word_is_among(sw_slice_after(name, dot ? (size_t)(dot + 1 - name.data) : 0),
+                            " token _token cur_token curtoken current_token currenttoken last_token lasttoken"
+                            " next_token nexttoken prev_token prevtoken ");
+}
+
 /* The separator is ":", "=", or one of their longer forms, from `at` to `after`. */
 static range assigned_value(sw_secret_finder *finder, size_t at, size_t after, bool is_colon)
 {
@@ -290,7 +299,12 @@ static range assigned_value(sw_secret_finder *finder, size_t at, size_t after, b
     bool is_port = how == IN_PROSE && digits && is_in(byte_at(finder, after + digits), "/:");
     if (is_empty || is_folder || is_port || !(sw_key_is_secret(kind) || (kind == SW_KEY_PARAMETER && is_parameter)))
         return nothing;
-    return value_at(finder, start, kind, how);
+    range value = value_at(finder, start, kind, how);
+    /* A lexer's: token == "is", token = "(" */
+    bool is_lexeme = finder->is_code && !finder->quote && !is_quoted && names_bare_token(text_of(finder, name)) &&
+                     !sw_looks_secret(text_of(finder, value)) &&
+                     (byte_at(finder, at + 1) == '=' || value.end - value.start < SECRET_BYTES_MIN);
+    return is_lexeme ? nothing : value;
 }
 
 static bool names_secret(const sw_secret_finder *finder, range name)

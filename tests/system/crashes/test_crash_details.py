@@ -6,7 +6,7 @@ import struct
 
 import zstandard
 
-from crash_reports import NOW, crash, dump, event, files_of, functions_of, groups_of, send, submit
+from crash_reports import NOW, crash, dump, envelope, event, files_of, functions_of, groups_of, send, submit
 from harness import Service
 from native_builder import Batch
 
@@ -104,6 +104,16 @@ def test_no_secret_is_stored(collector):
 
     stored = stored_bytes(collector)
     assert b"witness-1" in stored and b"witness-2" in stored and b"s3cret" not in stored
+
+
+def test_the_labels_of_an_envelope_are_scrubbed(collector):
+    labels = ["api_key=s3cret-1", "db=postgres://ann:s3cret-2@db/shop", "version=4111111111111111"]
+    body = envelope(event(), ({"type": "session"}, {"sid": "1", "started": NOW}))
+    collector.request("POST", "/api/shop/envelope/", body, label=labels).ok()
+    groups_of(Service(collector, "shop"), 1)
+    expected = {"api_key": "[Filtered]", "db": "postgres://ann:[Filtered]@db/shop", "version": "4111111111111111"}
+    stored = Service(collector, "shop").query("/v1/recordings")["recordings"]
+    assert [each["labels"].items() >= expected.items() for each in stored] == [True, True]
 
 
 def test_a_minidump_and_its_form_are_scrubbed(module_collector):

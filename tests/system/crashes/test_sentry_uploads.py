@@ -135,14 +135,19 @@ def test_an_unreadable_item_costs_no_other_and_is_counted(collector):
     for _ in range(2):
         send(service, ANDROID_CHUNK).ok()
     send(service, ANDROID_CHUNK, event(), chunk, ({"type": "sessions"}, b"[")).ok()
-    send(service, broken_event, session).ok()
+    for _ in range(2):
+        send(service, broken_event, session).ok()
+    send(service, broken_event).problem(400)
     send(service, broken_event, event()).ok()
 
     groups_of(service, 2)
     top, health = service.query("/v1/top", type="samples"), service.query("/v1/releases/health")
     assert (top["total"], top["coverage"]["left_out_uploads"], top["coverage"]["complete"]) == (1, 2, False)
     assert (health["releases"][0]["sessions"], health["coverage"]["skipped_records"]) == (1, 1)
-    assert collector.metrics()["stackwell_envelope_items_unreadable_total"] == 6
+    assert collector.metrics()["stackwell_envelope_items_unreadable_total"] == 8
+    coverage = service.query("/v1/crashes")["coverage"]
+    assert (coverage["failed_crashes"], coverage["complete"]) == (2, False)
+    assert Service(collector, "other").query("/v1/crashes")["coverage"]["complete"]
 
 
 def test_a_crash_without_an_instance_has_no_last_seconds(service):
