@@ -6,8 +6,8 @@ static sw_status add_map(sw_resolver *resolver, sw_index_kind kind, sw_slice id,
                          sw_found_maps *found, sw_error *error)
 {
     const sw_index *index = NULL;
-    if (found->count == SW_LINKED_MAPS_MAX || (kind == SW_INDEX_SOURCE_MAP && found->count &&
-                                               found->items[found->count - 1].match == SW_MATCH_CERTAIN))
+    if (found->count == SW_LINKED_MAPS_MAX ||
+        (kind == SW_INDEX_SOURCE_MAP && found->count && found->items[found->count - 1].match == SW_MATCH_CERTAIN))
         return SW_OK;
     SW_TRY(sw_resolver_load(resolver, kind, id, &index, error));
     if (index) {
@@ -47,11 +47,25 @@ static sw_status find_proguard_map(sw_resolver *resolver, sw_origin origin, sw_s
         SW_TRY(find_links(resolver, (sw_map_link){.address = file}, &linked, error));
     if (!linked.count && origin.release.size) {
         is_marked = false;
-        SW_TRY(find_links(resolver, (sw_map_link){.service = origin.service, .release = origin.release}, &linked, error));
+        SW_TRY(
+            find_links(resolver, (sw_map_link){.service = origin.service, .release = origin.release}, &linked, error));
     }
     if (!linked.count || !(is_marked || linked.items[0].match == SW_MATCH_CERTAIN))
         return SW_OK;
     return add_map(resolver, SW_INDEX_PROGUARD, sw_text(linked.items[0].id.text), SW_MATCH_CERTAIN, found, error);
+}
+
+/* Only a script can be named without an origin or a file. */
+uint64_t sw_maps_key(const sw_symbols *source, const sw_code_frame *frame, sw_mapped_kind *kind)
+{
+    sw_id file = source->functions.items[frame->function].file;
+    sw_slice build_id = sw_symbols_string(source, source->modules.items[frame->module].build_id);
+    *kind = build_id.size && !sw_is_origin(build_id) ? SW_MAPPED_NEVER : sw_mapped_kind_of(source, frame);
+    if (*kind == SW_MAPPED_JAVA && !sw_slice_starts_with(sw_symbols_string(source, file), SW_R8_MARKER))
+        file = 0;
+    if (*kind == SW_MAPPED_NEVER || (!build_id.size && !file))
+        return 0;
+    return (uint64_t)frame->module << 32 | file;
 }
 
 sw_status sw_maps_find(sw_resolver *resolver, sw_mapped_kind kind, sw_slice build_id, sw_slice file,
@@ -73,7 +87,8 @@ sw_status sw_maps_find(sw_resolver *resolver, sw_mapped_kind kind, sw_slice buil
     return (kind == SW_MAPPED_JAVA ? find_proguard_map : find_source_maps)(resolver, origin, file, found, error);
 }
 
-sw_status sw_resolver_class(sw_resolver *resolver, sw_slice build_id, sw_slice name, sw_slice *original, sw_error *error)
+sw_status sw_resolver_class(sw_resolver *resolver, sw_slice build_id, sw_slice name, sw_slice *original,
+                            sw_error *error)
 {
     sw_found_maps found;
     SW_TRY(sw_maps_find(resolver, SW_MAPPED_JAVA, build_id, (sw_slice){0}, &found, error));

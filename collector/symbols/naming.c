@@ -14,7 +14,7 @@ typedef struct {
 
 /* The maps of each script, and of each build of Java, that the code frames are in. */
 typedef struct {
-    sw_id_map numbers; /* by map_key: from 1 */
+    sw_id_map numbers; /* by sw_maps_key: from 1 */
     SW_VEC(sw_found_maps) found;
 } map_table;
 
@@ -62,19 +62,6 @@ static sw_status find_indexes(sw_resolver *resolver, const sw_symbols *source, c
     return status;
 }
 
-/* What a code frame's maps depend on; 0 if it can have none. Only a script can be named without an origin or a file. */
-static uint64_t map_key(const sw_symbols *source, const sw_code_frame *frame, sw_mapped_kind *kind)
-{
-    sw_id file = source->functions.items[frame->function].file;
-    sw_slice build_id = sw_symbols_string(source, source->modules.items[frame->module].build_id);
-    *kind = build_id.size && !sw_is_origin(build_id) ? SW_MAPPED_NEVER : sw_mapped_kind_of(source, frame);
-    if (*kind == SW_MAPPED_JAVA && !sw_slice_starts_with(sw_symbols_string(source, file), SW_R8_MARKER))
-        file = 0;
-    if (*kind == SW_MAPPED_NEVER || (!build_id.size && !file))
-        return 0;
-    return (uint64_t)frame->module << 32 | file;
-}
-
 /* With `wants_all` false, it stops at the first that it finds. */
 static sw_status find_maps(sw_resolver *resolver, const sw_symbols *source, bool wants_all, map_table *maps, bool *any,
                            sw_error *error)
@@ -82,7 +69,7 @@ static sw_status find_maps(sw_resolver *resolver, const sw_symbols *source, bool
     for (size_t id = 1; id < source->code_frames.count && (wants_all || !*any); id++) {
         const sw_code_frame *frame = &source->code_frames.items[id];
         sw_mapped_kind kind;
-        uint64_t key = map_key(source, frame, &kind);
+        uint64_t key = sw_maps_key(source, frame, &kind);
         if (!key || sw_id_map_get(&maps->numbers, key))
             continue;
         sw_found_maps found;
@@ -193,7 +180,7 @@ static mapped_frame describe_mapped(const namer *self, sw_id id)
     mapped_frame made = {.place = {sw_symbols_string(self->source, function->name),
                                    sw_symbols_string(self->source, function->file), frame->line, frame->column,
                                    function->start_line, function->start_column}};
-    uint32_t number = sw_id_map_get(&self->maps.numbers, map_key(self->source, frame, &made.kind));
+    uint32_t number = sw_id_map_get(&self->maps.numbers, sw_maps_key(self->source, frame, &made.kind));
     made.maps = number && self->maps.found.items[number - 1].count ? &self->maps.found.items[number - 1] : NULL;
     made.is_bare = made.kind == SW_MAPPED_JAVA && !sw_slice_contains(made.place.function, ".");
     if (made.is_bare)
@@ -236,7 +223,8 @@ static expansion expand_outline_caller(namer *self, sw_id id, uint32_t outline_l
     mapped_frame caller = describe_mapped(self, id);
     expansion known[2] = {0};
     for (size_t i = 0; caller.maps && caller.kind == SW_MAPPED_JAVA && i < caller.maps->count && !known[0].count; i++) {
-        uint32_t line = sw_proguard_outline_line(self->retracer, caller.maps->items[i].index, &caller.place, outline_line);
+        uint32_t line =
+            sw_proguard_outline_line(self->retracer, caller.maps->items[i].index, &caller.place, outline_line);
         if (line) {
             caller.place.line = line;
             expand_mapped(self, id, &caller, known);
@@ -312,8 +300,8 @@ static void name_stacks(namer *self, sw_id *as_innermost, sw_id *as_caller)
         }
         as_innermost[id] = add_stacks(self, parent, own[0]);
         if (as_caller[id])
-            as_caller[id] = own[1].first == own[0].first && own[1].count ? as_innermost[id]
-                                                                         : add_stacks(self, parent, own[1]);
+            as_caller[id] =
+                own[1].first == own[0].first && own[1].count ? as_innermost[id] : add_stacks(self, parent, own[1]);
     }
 }
 

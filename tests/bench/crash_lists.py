@@ -67,7 +67,8 @@ def check(answer: dict[str, list[dict[str, object]]], crashes: list[Crash], sinc
 
 
 def time_lists(collector: Collector, count: int) -> list[float]:
-    """The first list of the last week; then the medians for all time and for that week, as crashes go on coming."""
+    """The first list of the last week; then the medians for all time and for that week, as crashes go on coming;
+    and the first list after another build's symbols."""
     chance, now, uploads = random.Random(1), int(time.time()) - 60, max(count // BATCH, 1)
     crashes = [crash for number in range(uploads)
                for crash in send(collector, chance, now - SPAN + SPAN * number // uploads, number / uploads, count)]
@@ -82,7 +83,10 @@ def time_lists(collector: Collector, count: int) -> list[float]:
             times.append(elapsed_ns)
         check(answer, crashes, start + slide * ask)
         figures.append(median(times))
-    return figures
+    collector.request("/v1/symbols", f"MODULE Linux x86_64 {33 * '1'} other\nFUNC 100 80 0 main\n".encode())
+    answer, elapsed_ns = collector.query("crashes", {"from": 0})
+    check(answer, crashes, 0)
+    return [*figures, elapsed_ns]
 
 
 def lists(benchmark: Benchmark) -> None:
@@ -92,5 +96,5 @@ def lists(benchmark: Benchmark) -> None:
     for each in count, count // 10:
         with benchmark.new_collector(benchmark.settings.binary) as collector:
             figures.append(time_lists(collector, each))
-    for name, large, small in zip(("list_first", "list_all", "list_week"), *figures):
+    for name, large, small in zip(("list_first", "list_all", "list_week", "list_symbols"), *figures):
         benchmark.report.add(name, large / small, f"{milliseconds(large)} against {milliseconds(small)}")

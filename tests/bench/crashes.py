@@ -26,6 +26,7 @@ TARGETS = {
     "list_all": Target("Crashes: list of groups over ten times the crashes", "x", 3),
     "list_week": Target("Crashes: the same, for a week that slides", "x", 3),
     "list_first": Target("Crashes: the same, when that week is first asked for", "x"),
+    "list_symbols": Target("Crashes: the same of all time, after another build's symbols", "x"),
 }
 
 CALLS = ["serve", "dispatch", "authenticate", "route", "handle_checkout", "load_basket", "apply_discounts", "price"]

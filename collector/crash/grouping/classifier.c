@@ -70,6 +70,11 @@ static sw_status enter_segment(sw_crash_classifier *classifier, sw_visit *visit,
 {
     empty_memo(classifier);
     SW_TRY(sw_visit_symbols(visit, SW_SYMBOLS_ALL, &classifier->symbols, error));
+    if (classifier->dependencies) {
+        const sw_symbols *stored = NULL;
+        SW_TRY(sw_visit_strings(visit, &stored, error));
+        sw_symbol_dependencies_add(classifier->dependencies, stored);
+    }
     classifier->segment_serial = visit->segment_serial;
     return SW_OK;
 }
@@ -166,7 +171,9 @@ static sw_status add_frames(sw_crash_classifier *classifier, origin from, sw_app
         return SW_FAIL_MEMORY(error);
     for (size_t i = 0; from.kind != WALK && i < facts->exceptions.count; i++) {
         sw_crash_exception *each = &facts->exceptions.items[i];
-        SW_TRY(sw_exception_class_restore(&classifier->resolver, reading->symbols ? reading->symbols : classifier->symbols, each->stack, &each->module, &each->name, error));
+        SW_TRY(sw_exception_class_restore(&classifier->resolver,
+                                          reading->symbols ? reading->symbols : classifier->symbols, each->stack,
+                                          &each->module, &each->name, error));
     }
     return SW_OK;
 }
@@ -177,6 +184,9 @@ static sw_status apply_rules(sw_crash_classifier *classifier, origin from, size_
     sw_applied_reading reading = {0};
     sw_name_pool pool = {0};
     sw_buffer_clear(&classifier->title);
+    /* These may have modules that the segment lacks. */
+    if (classifier->dependencies && (from.kind == WALK || from.kind == READING))
+        classifier->dependencies->is_unknown = true;
     sw_status status = add_frames(classifier, from, &reading, &made, error);
     if (status == SW_OK && !sw_crash_sign(&classifier->facts, &pool, &made.signature, &classifier->title))
         status = SW_FAIL_MEMORY(error);

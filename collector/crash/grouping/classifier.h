@@ -1,6 +1,7 @@
 /* Finds the group of each crash that a scan meets, at little more than the cost of reading its row. */
 #pragma once
 
+#include "crash/grouping/dependencies.h"
 #include "crash/grouping/rules.h"
 #include "crash/reprocessing.h"
 #include "query/scan/scan.h"
@@ -21,6 +22,7 @@ typedef struct {
 typedef struct {
     sw_crash_walks *walks;
     sw_resolver resolver;
+    sw_symbol_dependencies *dependencies; /* if set, it gains those of the variants */
     bool has_walked;
     size_t events_read;
 

@@ -69,6 +69,12 @@ static bool add_name(sw_crash_sums *sums, sw_keyed_table_index *names, sw_slice 
     return fits;
 }
 
+int64_t sw_crash_time_by_arrival(const sw_visit *visit, int64_t time_ns)
+{
+    int64_t arrival_ms = visit->upload->arrival_ms;
+    return arrival_ms < time_ns / SW_MILLISECOND ? SW_MAX(arrival_ms, 0) * SW_MILLISECOND : time_ns;
+}
+
 static bool add_release(sw_crash_sums *sums, sw_signature_sum *sum, const sw_visit *visit, int64_t time_ns)
 {
     uint32_t release = 0;
@@ -85,8 +91,7 @@ static bool add_release(sw_crash_sums *sums, sw_signature_sum *sum, const sw_vis
     }
     sw_release_sum *tally = &sum->releases.items[at - 1];
     int64_t arrival_ms = visit->upload->arrival_ms;
-    if (arrival_ms < time_ns / SW_MILLISECOND)
-        time_ns = SW_MAX(arrival_ms, 0) * SW_MILLISECOND;
+    time_ns = sw_crash_time_by_arrival(visit, time_ns);
     if (time_ns > tally->newest_ns || (time_ns == tally->newest_ns && arrival_ms > tally->newest_arrival_ms)) {
         tally->newest_ns = time_ns;
         tally->newest_arrival_ms = arrival_ms;
@@ -222,6 +227,7 @@ void sw_crash_sums_rest(sw_crash_sums *sums)
     sw_crash_classifier *used = &sums->classifier;
     sw_crash_classifier kept = {.walks = used->walks,
                                 .resolver = {.symbols = used->resolver.symbols, .tenant = used->resolver.tenant},
+                                .dependencies = used->dependencies,
                                 .variants = used->variants,
                                 .variant_digests = used->variant_digests,
                                 .text = used->text};

@@ -37,7 +37,7 @@ typedef struct {
 typedef struct {
     uint32_t release; /* its number, or 0 */
     int64_t count;
-    int64_t newest_ns; /* the latest crash's time, or its arrival if that is earlier */
+    int64_t newest_ns; /* by sw_crash_time_by_arrival */
     int64_t newest_arrival_ms;
 } sw_release_sum;
 
@@ -81,6 +81,9 @@ void sw_crash_sums_free(sw_crash_sums *sums);
 
 /* Replaces what `out` holds with UTF-8 text in lower case. */
 void sw_crash_search_fold(sw_slice text, sw_buffer *out);
+
+/* A crash's time, or its upload's arrival if that is earlier. */
+int64_t sw_crash_time_by_arrival(const sw_visit *visit, int64_t time_ns);
 
 /* Negative if `a` is the newer. */
 int sw_crash_moment_compare(sw_crash_moment a, sw_crash_moment b);

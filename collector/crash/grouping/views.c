@@ -54,6 +54,7 @@ static void destroy_if_unused(sw_crash_view *view)
     sw_crash_sums_free(&view->sums);
     sw_coverage_free(&view->coverage);
     SW_VEC_FREE(&view->watermark);
+    sw_key_set_free(&view->dependencies.lookups);
     sw_free(view);
 }
 
@@ -107,7 +108,7 @@ static sw_crash_view *find_or_add(sw_crash_views *views, const sw_crash_source *
     sw_identity service =
         sw_identity_add(sw_identity_add((sw_identity){0}, selection->tenant), source->snapshot->service);
     sw_identity question = identify_question(selection->selector, spec);
-    sw_identity lineage = sw_identity_add_number(source->extent.lineage, (int64_t)source->symbols_version);
+    sw_identity lineage = source->extent.lineage;
     sw_crash_view *found = NULL;
     pthread_mutex_lock(&views->lock);
     for (sw_crash_view *view = LIST_FIRST(&views->by_service[service.low % BUCKETS]), *next = NULL; view; view = next) {
@@ -123,6 +124,7 @@ static sw_crash_view *find_or_add(sw_crash_views *views, const sw_crash_source *
         TAILQ_REMOVE(&views->by_use, found, by_use);
     } else if ((found = sw_alloc(1, sizeof *found))) {
         *found = (sw_crash_view){.lock = PTHREAD_MUTEX_INITIALIZER,
+                                 .symbols_version = source->symbols_version,
                                  .owner = views,
                                  .service = service,
                                  .question = question,
@@ -132,8 +134,10 @@ static sw_crash_view *find_or_add(sw_crash_views *views, const sw_crash_source *
                        selection->tenant.data);
         found->sums.classifier = (sw_crash_classifier){
             .walks = views->walks, .resolver = {.symbols = selection->symbols, .tenant = sw_text(found->tenant)}};
-        if (shared)
+        if (shared) {
+            found->sums.classifier.dependencies = &found->dependencies;
             LIST_INSERT_HEAD(&views->by_service[service.low % BUCKETS], found, by_service);
+        }
     }
     if (found) {
         found->users++;
@@ -160,6 +164,17 @@ static sw_status wait_for(sw_crash_view *view, const sw_selection *selection, sw
     return SW_OK;
 }
 
+/* Brings a locked view to the source's version of the symbols, or finds it spoilt. */
+static bool can_serve(sw_crash_view *view, const sw_crash_source *source)
+{
+    const sw_selection *selection = &source->plan.selection;
+    if (!view->is_spoilt && view->symbols_version != source->symbols_version)
+        view->is_spoilt = !sw_symbol_dependencies_hold(&view->dependencies, selection->symbols, selection->tenant,
+                                                       source->symbols_version);
+    view->symbols_version = source->symbols_version;
+    return !view->is_spoilt;
+}
+
 typedef struct {
     sw_crash_sums *sums;
     const sw_crash_sums_spec *spec;
@@ -180,10 +195,10 @@ sw_status sw_crash_view_open(sw_crash_views *views, const sw_crash_source *sourc
         if (!(view = find_or_add(views, source, spec, shared)))
             return SW_FAIL_MEMORY(error);
         sw_status status = wait_for(view, &source->plan.selection, error);
-        if (status == SW_OK && !view->is_spoilt)
+        if (status == SW_OK && can_serve(view, source))
             break;
         if (status == SW_OK)
-            pthread_mutex_unlock(&view->lock);
+            sw_crash_view_unlock(view);
         sw_crash_view_release(view);
         view = NULL;
         SW_TRY(status);
@@ -192,6 +207,8 @@ sw_status sw_crash_view_open(sw_crash_views *views, const sw_crash_source *sourc
                                           add_increment, &(update){&view->sums, spec}, error);
     view->is_spoilt = status != SW_OK || view->coverage.unreadable.keys.count > 0;
     if (status == SW_OK) {
+        sw_symbol_dependencies_settle(&view->dependencies, source->plan.selection.symbols, sw_text(view->tenant),
+                                      view->symbols_version);
         *opened = view;
     } else {
         sw_crash_view_unlock(view);
@@ -204,7 +221,7 @@ void sw_crash_view_unlock(sw_crash_view *view)
 {
     sw_crash_views *views = view->owner;
     sw_crash_sums_rest(&view->sums);
-    size_t bytes = sizeof *view + sw_crash_sums_bytes(&view->sums);
+    size_t bytes = sizeof *view + sw_crash_sums_bytes(&view->sums) + view->dependencies.lookups.bytes.bytes;
     pthread_mutex_lock(&views->lock);
     if (view->is_listed) {
         views->bytes += bytes - view->bytes;

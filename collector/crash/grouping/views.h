@@ -1,6 +1,6 @@
 /* Materialized views: sums of crashes that stay in memory, so that a question which comes again reads only the uploads
- * since. A view is made afresh once any of its service's uploads is deleted or removed, or symbols change. Losing one
- * costs only time. Any thread may call these. */
+ * since. A view is made afresh once any of its service's uploads is deleted or removed, or symbols that it depends on
+ * change. Losing one costs only time. Any thread may call these. */
 #pragma once
 
 #include <pthread.h>
@@ -18,14 +18,16 @@ typedef struct sw_crash_view {
 
     pthread_mutex_t lock;
     sw_watermark watermark;
-    bool is_spoilt; /* it lacks something that a later try might get */
+    uint64_t symbols_version;
+    sw_symbol_dependencies dependencies; /* only in a shared view */
+    bool is_spoilt;                      /* it lacks something that a later try might get */
     char tenant[SW_BLOB_NAME_SIZE];
 
     /* Under the lock of all views. */
     sw_crash_views *owner;
     sw_identity service; /* with the tenant */
     sw_identity question;
-    sw_identity lineage; /* with the symbols' version */
+    sw_identity lineage;
     size_t users;
     size_t bytes;
     int64_t used_ns;

@@ -381,15 +381,58 @@ static int64_t find_return(const sw_reconciliation *job, const sw_group_decision
     return returned_ns;
 }
 
-/* The return stands while a crash that late is stored, or if it has expired. */
-static sw_status follow_return(sw_reconciliation *job, sw_group_record *root, int64_t returned_ns, sw_error *error)
+typedef struct {
+    int64_t time_ns;
+    bool is_found;
+} time_search;
+
+static sw_status search_for_time(void *context, sw_visit *visit, sw_error *error)
+{
+    time_search *search = context;
+    const sw_table *crashes = NULL;
+    SW_TRY(sw_visit_read(visit, SW_TABLE_CRASHES, SW_BIT(SW_TIME), &crashes, error));
+    for (size_t row = 0; row < crashes->rows; row++)
+        search->is_found |= sw_crash_time_by_arrival(visit, sw_visit_time(visit, crashes, row)) == search->time_ns;
+    if (search->is_found)
+        sw_scan_stop(visit->scan);
+    return SW_OK;
+}
+
+/* What cannot be read may have one. */
+static sw_status has_crash_at(const sw_reconciliation *job, int64_t time_ns, bool *has_one, sw_error *error)
+{
+    time_search search = {.time_ns = time_ns};
+    sw_pass pass = {.context = &search,
+                    .tables = SW_BIT(SW_TABLE_CRASHES),
+                    .range = &(sw_range){time_ns, INT64_MAX},
+                    .uncounted = true,
+                    .upload = search_for_time};
+    sw_coverage coverage = {0};
+    sw_scan *scan = NULL;
+    SW_TRY(sw_scan_open_cursor(&job->source->plan, &coverage, &scan, error));
+    sw_status status = sw_scan_run(scan, &pass, error);
+    *has_one = search.is_found || coverage.unreadable.keys.count;
+    sw_scan_close(scan);
+    sw_coverage_free(&coverage);
+    return status;
+}
+
+/* A return stands while its crash is stored, or if that has expired. Otherwise the latest takes its place. */
+static sw_status follow_return(sw_reconciliation *job, sw_group_record *root, int64_t latest_ns, sw_error *error)
 {
     int64_t known_ns = root->decision.returned_ns;
-    bool stands = known_ns ? returned_ns >= known_ns || !can_judge(job, root->decision.return_noted_ns) : !returned_ns;
-    if (!stands && known_ns)
+    sw_identity lineage = job->source->extent.lineage;
+    if (latest_ns == known_ns || (known_ns && !can_judge(job, root->decision.return_noted_ns)) ||
+        (known_ns && latest_ns > known_ns && sw_identity_equal(root->return_lineage, lineage)))
+        return SW_OK;
+    bool stands = false;
+    if (known_ns)
         SW_TRY(was_removed(job, known_ns, INT64_MAX, &stands, error));
+    if (known_ns && !stands && latest_ns > known_ns)
+        SW_TRY(has_crash_at(job, known_ns, &stands, error));
+    root->return_lineage = lineage;
     if (!stands) {
-        root->decision.returned_ns = returned_ns;
+        root->decision.returned_ns = latest_ns;
         root->decision.return_noted_ns = sw_clock_now();
         touch(job, root);
     }

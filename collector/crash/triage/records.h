@@ -55,9 +55,10 @@ typedef struct {
     sw_group_decision decision;
 
     /* These are not saved. */
-    bool is_kept; /* false past the limit of records: it is then in memory only */
-    size_t root;  /* positions, set by sw_service_records_link */
-    size_t unit;  /* of itself or the nearest ancestor that is a root or merged by hand */
+    bool is_kept;               /* false past the limit of records: it is then in memory only */
+    sw_identity return_lineage; /* of the last snapshot that was seen to have the crash of `returned_ns` */
+    size_t root;                /* positions, set by sw_service_records_link */
+    size_t unit;                /* of itself or the nearest ancestor that is a root or merged by hand */
 } sw_group_record;
 
 /* A release's first sighting, with the times of a group's. */

@@ -1,12 +1,14 @@
 """Groups that last: their ids, first sightings and states, through symbols, restarts, retention and deletion."""
 
 import random
+import shutil
 import struct
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
 from crash_reports import BASE, NOW, STACK, SYMBOLS, crash, dump, settle, submit
+from fake_clock import FakeClock
 from harness import Collector, Service, run_command, wait_for
 from minidump_builder import X86_64, minidump
 from native_builder import Batch
@@ -211,6 +213,29 @@ def test_the_first_sighting_outlives_retention_though_nobody_asked(start_collect
     assert groups["other"]["new_in_release"]
 
 
+@pytest.mark.parametrize("days, status", [(89, 200), (91, 404)])
+def test_a_group_is_kept_for_90_days_after_its_last_crash(start_collector, tmp_path, days, status):
+    clock = FakeClock(tmp_path)
+    clock.set(f"-{days}d")
+    then = start_collector(env=clock.env)
+    report(Service(then, "shop"), "parse", -days * 86400)
+    link = then.query("/v1/crashes", from_=0)["groups"][0]["id"]
+    triage(then, link, state="ignored").ok()
+    then.restart("--retention", "1s")
+    wait_for(lambda: group(then, link, from_=0)["count"] == 0, "retention")
+    group(then, link)
+    then.stop()
+
+    # A collector that slept through those days would doubt its clock for an hour.
+    now = start_collector()
+    now.ingest("main 1", "other")
+    now.stop()
+    [path] = records(then)
+    shutil.copytree(path.parent, now.data / path.parent.relative_to(then.data), dirs_exist_ok=True)
+    now.start()
+    assert now.get(f"/v1/crashes/groups/{link}").status == status
+
+
 def test_deleted_crashes_leave_nothing_in_a_record(start_collector):
     collector = start_collector()
     shop = Service(collector, "shop")
@@ -233,6 +258,20 @@ def test_deleted_crashes_leave_nothing_in_a_record(start_collector):
     for trace in b"ann-", b"secret", hers.encode(), *(struct.pack("<q", (NOW + each) * SECOND) for each in (0, 6, 9)):
         assert trace not in kept
     collector.start()
+
+
+def test_a_return_keeps_its_time_until_that_crash_is_deleted(collector):
+    shop = Service(collector, "shop")
+    report(shop, "parse", 0, "cy")
+    link = by_function(shop)["parse"]["id"]
+    triage(collector, link, state="resolved").ok()
+    for second, user in (5, "ann"), (7, "bo"), (9, "di"):
+        report(shop, "parse", second, user)
+        assert group(collector, link)["returned_ns"] == (NOW + 5) * SECOND
+    collector.restart()
+    for user, second in ("di", 5), ("ann", 7):
+        collector.request("DELETE", "/v1/recordings", selector=f'{{user_id="{user}"}}').ok()
+        assert group(collector, link).items() >= {"state": "open", "returned_ns": (NOW + second) * SECOND}.items()
 
 
 def test_damaged_records_are_reported_and_not_overwritten(start_collector):
@@ -290,23 +329,32 @@ def test_kept_sums_agree_with_the_crashes_in_any_range(start_collector):
         compare(*ranges[3], 'user_id="u1"', {"u1"})
 
 
-def test_past_the_limit_groups_are_listed_and_can_be_triaged(start_collector):
-    collector = start_collector()
-    shop = Service(collector, "shop")
+def flood(service, numbers):
+    batch = Batch(start_ns=NOW * SECOND)
+    for number in numbers:
+        batch.message.crashes.add(time_ns=0, name=batch.string("SIGSEGV"),
+                                  crashed={"stack": batch.stack([f"bug{number}"])})
+    service.ingest(batch)
+    return service.query("/v1/crashes", limit=1)["group_count"]
 
-    def flood(numbers):
-        batch = Batch(start_ns=NOW * SECOND)
-        for number in numbers:
-            batch.message.crashes.add(time_ns=0, name=batch.string("SIGSEGV"),
-                                      crashed={"stack": batch.stack([f"bug{number}"])})
-        shop.ingest(batch)
-        return shop.query("/v1/crashes", limit=1)["group_count"]
 
-    assert flood(range(5000)) == 5000
+def test_past_the_limits_groups_are_listed_and_can_be_triaged(collector):
+    shop, bank = Service(collector, "shop"), Service(collector, "bank")
+    assert flood(shop, range(5000)) == 5000
     full = records(collector)
-    assert flood(range(5000, 5100)) == 5100
+    assert flood(shop, range(5000, 5100)) == 5100
     assert records(collector) == full
-    link = by_function(shop, q="bug5099")["bug5099"]["id"]
-    triage(collector, link, state="ignored").ok()
+
+    for name in "abc":
+        assert flood(Service(collector, name), range(5000)) == 5000
+    assert records(collector) != full
+    full = records(collector)
+    assert flood(bank, range(5000, 5100)) == 100
+    assert records(collector) == full
+
+    links = [by_function(service, q="bug5099")["bug5099"]["id"] for service in (shop, bank)]
+    for link in links:
+        triage(collector, link, state="ignored").ok()
     collector.restart()
-    assert [each["id"] for each in by_function(shop, state="ignored").values()] == [link]
+    for service, link in zip((shop, bank), links):
+        assert [each["id"] for each in by_function(service, state="ignored").values()] == [link]

@@ -2,6 +2,7 @@
 
 import base64
 import json
+import time
 import uuid
 
 import pytest
@@ -228,6 +229,58 @@ def test_an_exception_and_its_cause_get_their_classes_and_builds_share_a_group(c
     details = crash(collector, group["latest_crash"])
     assert group["title"].startswith("PriceException in Cart.")
     assert (details["name"], details["threads"][1]["name"]) == ("PriceException", "PriceException: no price")
+
+
+@pytest.mark.parametrize("by_release", [True, False])
+def test_a_class_groups_by_its_original_name_whatever_each_build_calls_it(collector, by_release):
+    shop = Service(collector, "shop")
+    maps = {}
+    for release, (price, stock) in ("1", "ef"), ("2", "fe"):
+        text = R8_MAP.replace("-> a.e:", f"-> a.{price}:\nshop.StockException -> a.{stock}:").replace("5b46", release)
+        maps[release] = text.encode()
+        image = {"type": "proguard", "uuid": str(uuid.uuid5(uuid.uuid5(uuid.NAMESPACE_DNS, "guardsquare.com"), text))}
+        for name in price, price, stock:
+            thrown = {"type": name, "module": "a", "stacktrace": {"frames": java(("a.a.a", 1), ("java.util.A.get", 3))}}
+            send(shop, event(platform="java", release=release, exception={"values": [thrown]},
+                             debug_meta={"images": [] if by_release else [image]})).ok()
+    assert sorted((each["name"], each["count"]) for each in groups_of(shop, 6)) == [("e", 3), ("f", 3)]
+    for release, text in maps.items():
+        post(collector, text, **{"release": release} if by_release else {}).ok()
+        groups = groups_of(shop, 6)
+    assert [(each["title"], each["count"]) for each in groups] == [
+        ("PriceException in Cart.total", 4), ("StockException in Cart.total", 2)]
+
+
+def test_a_resolved_group_holds_as_source_maps_come_and_go(collector):
+    shop = Service(collector, "shop")
+    builds = {"1.0": (BUILD, "n"), "1.1": (Minified(SOURCE, {**RENAMED, "price": "zz"}), "zz")}
+
+    def crash_in(release):
+        build, name = builds[release]
+        send(shop, event(stack=[build.frame(name, 11, "look")], release=release, timestamp=time.time())).ok()
+
+    def upload(release, build):
+        return post(collector, build.map, build.script, release=release, name="~/app.js").ok()["file"]["debug_id"]
+
+    def listed(count):
+        return [(each["id"], each["function"], each["state"]) for each in groups_of(shop, count)]
+
+    crash_in("1.0")
+    [(link, _, _)] = listed(1)
+    collector.request("POST", f"/v1/crashes/groups/{link}", state="resolved", release="1.1").ok()
+    upload("1.1", builds["1.1"][0])
+    assert listed(1) == [(link, "n", "resolved")]
+    upload("1.0", BUILD)
+    assert listed(1) == [(link, "price", "resolved")]
+    wrong = upload("1.0", Minified(SOURCE.replace("price", "discount"), {**RENAMED, "discount": "n"}))
+    assert listed(1) == [(link, "discount", "resolved")]
+    collector.request("DELETE", f"/v1/symbols/{wrong}").ok()
+    assert listed(1) == [(link, "price", "resolved")]
+    collector.restart()
+    crash_in("1.0")
+    assert listed(2) == [(link, "price", "resolved")]
+    crash_in("1.1")
+    assert listed(3) == [(link, "price", "open")]
 
 
 def test_sentry_profiles_chrome_traces_and_pprof_are_named(collector):
