@@ -52,6 +52,16 @@ groups:
 
   - name: stackwell-findings
     rules:
+      - alert: StackwellWatcherStuck
+        # Twelve times the default --watch-interval.
+        expr: time() - stackwell_watch_last_pass_timestamp_seconds > 3600
+        labels: {severity: warning}
+        annotations: {summary: "Nothing has been judged for an hour, so what gets worse is not found."}
+      - alert: StackwellWatcherFailing
+        expr: increase(stackwell_watch_failures_total[15m]) > 0
+        for: 30m
+        labels: {severity: warning}
+        annotations: {summary: "Some services keep failing to be judged. The log says why."}
       - alert: StackwellNotificationsStuck
         expr: stackwell_notification_delay_seconds > 600
         labels: {severity: warning}
