@@ -10,8 +10,8 @@ FOLDERS = ("cli api http ui cluster watch forward scrape steering crash ingest q
            "encoding base").split()
 
 INCLUDE = re.compile(r'^#include "([^/"]+)/([^"]+)"', re.MULTILINE)
-# Only the transport may know the HTTP library.
-HTTP_LIBRARY = "#include <microhttpd.h>"
+# Only its transport may know an HTTP library.
+HTTP_LIBRARIES = {"microhttpd.h": "http1", "nghttp2/nghttp2.h": "http2"}
 
 
 def faults(collector: Path) -> Iterator[str]:
@@ -26,8 +26,9 @@ def faults(collector: Path) -> Iterator[str]:
         for folder, rest in INCLUDE.findall(text):
             if folder not in FOLDERS[FOLDERS.index(path.parts[0]):]:
                 yield f"{path}: includes {folder}/{rest}, which is above it"
-        if HTTP_LIBRARY in text and path.parts[:2] != ("http", "http1"):
-            yield f"{path}: includes libmicrohttpd outside http/http1/"
+        for header, transport in HTTP_LIBRARIES.items():
+            if f"#include <{header}>" in text and path.parts[:2] != ("http", transport):
+                yield f"{path}: includes {header} outside http/{transport}/"
 
 
 if __name__ == "__main__":

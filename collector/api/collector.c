@@ -87,7 +87,7 @@ static sw_status start(sw_collector *self, const sw_collector_options *options, 
     if (self->only_builds)
         served.quick_only_reason = "this is a builder; send uploads to a gateway, and queries to a querier";
     SW_TRY(sw_server_start(&self->server, &served, error));
-    return sw_http1_start(&self->server, &options->endpoint, &self->http1, error);
+    return sw_port_start(&self->server, &options->endpoint, &self->port, error);
 }
 
 sw_status sw_collector_start(sw_collector *self, const sw_collector_options *options, sw_error *error)
@@ -114,7 +114,7 @@ static void make_room_if_needed(sw_collector *self, int64_t now_ns)
 
 void sw_collector_tick(sw_collector *self)
 {
-    self->connections_timed_out += sw_http1_sweep(self->http1);
+    sw_port_sweep(self->port);
     sw_resident_charge_rest();
     int64_t now_ns = sw_clock_monotonic();
     make_room_if_needed(self, now_ns);
@@ -134,9 +134,9 @@ void sw_collector_stop(sw_collector *self)
     self->server.stopping = true; /* first, so that whoever sees a stream end also finds the collector not ready */
     sw_events_close(&self->events);
     sw_server_drain(&self->server);
-    sw_http1_stop_listening(self->http1);
+    sw_port_stop_listening(self->port);
     sw_server_cancel(&self->server);
-    sw_http1_stop(self->http1);
+    sw_port_stop(self->port);
     sw_server_stop(&self->server);
     sw_watcher_destroy(self->watcher);
     sw_scraper_stop(self->scraper);

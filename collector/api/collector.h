@@ -5,7 +5,7 @@
 #include "base/registry.h"
 #include "cluster/cluster.h"
 #include "crash/inbox.h"
-#include "http/http1/daemon.h"
+#include "http/port.h"
 #include "scrape/scraper.h"
 #include "steering/steering.h"
 #include "watch/notify/notifier.h"
@@ -18,7 +18,7 @@ typedef struct {
     sw_store *store;         /* NULL in a cluster */
     sw_forwarder *forwarder; /* NULL if nothing is forwarded */
     sw_cluster *cluster;     /* NULL for a single process */
-    sw_http1_options endpoint;
+    sw_port_options endpoint;
     sw_access_rules access;
     sw_server_limits limits;
     size_t inflated_bytes_max;
@@ -60,9 +60,8 @@ typedef struct sw_collector {
     sw_events events;
     sw_ingest ingest;
     sw_server server;
-    sw_http1 *http1;
+    sw_port *port;
 
-    atomic_size_t connections_timed_out;
     int64_t keep_alive_due_ns;
     int64_t may_make_room_ns;
 } sw_collector;

@@ -60,9 +60,12 @@ static void put_requests(const sw_collector *collector, sw_buffer *out)
                              (uint64_t)counts->responses[code]);
     }
     put_metric(out, "stackwell_http_open_requests", server->open_requests, "Requests begun and not yet answered.");
-    put_metric(out, "stackwell_http_connections", sw_http1_connection_count(collector->http1), "Open connections.");
-    put_metric(out, "stackwell_http_slow_connections_total", collector->connections_timed_out,
-               "Connections closed for taking too long over a request or its reply.");
+    const sw_occupancy *occupancy = sw_port_occupancy(collector->port);
+    put_metric(out, "stackwell_http_connections", occupancy->connections, "Open connections.");
+    put_metric(out, "stackwell_http_slow_connections_total", occupancy->timed_out,
+               "Connections and HTTP/2 streams closed for taking too long over a request or its reply.");
+    put_metric(out, "stackwell_http_floods_total", occupancy->floods,
+               "HTTP/2 connections closed for a flood of frames that ask for nothing.");
     put_metric(out, "stackwell_event_streams", collector->events.count, "Open streams of events.");
 }
 

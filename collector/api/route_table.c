@@ -32,6 +32,7 @@ const sw_route_group *const sw_route_groups[] = {
     &sw_connect_query_routes,
     &sw_connect_push_routes,
     &sw_otlp_routes,
+    &sw_debuginfo_routes,
     &sw_diff_routes,
     &sw_scrape_routes,
     &sw_finding_routes,

@@ -5,6 +5,7 @@
 
 /* The groups whose files export nothing else. */
 extern const sw_route_group sw_status_routes;
+extern const sw_route_group sw_debuginfo_routes;
 extern const sw_route_group sw_otlp_routes;
 extern const sw_route_group sw_pyroscope_routes;
 extern const sw_route_group sw_connect_push_routes;

@@ -1,5 +1,6 @@
 /* HTTP/1.1 can reply only at the head, which also closes the connection, or after the whole body. So a refusal is
- * usually remembered while the body is thrown away, and sent at its end.
+ * usually remembered while the body is thrown away, and sent at its end. A gRPC call is refused at once, as its
+ * caller may wait for an answer before it ends its side.
  *
  * The connection's thread never blocks. For a query or an upload it suspends the channel and hands the exchange to
  * a worker; from then until the resume, the exchange belongs to that worker and to the store. What the
@@ -10,6 +11,7 @@
 
 #include "base/clock.h"
 #include "http/admission.h"
+#include "http/body.h"
 #include "http/request_head.h"
 
 /* Past the idle timeout's grace, a body must keep up this rate. */
@@ -29,14 +31,12 @@ static bool hangs_up(const sw_exchange *self)
            (status == SW_HTTP_SERVICE_UNAVAILABLE || status == SW_HTTP_TOO_MANY_REQUESTS);
 }
 
-static bool reply(sw_exchange *self)
+static bool send_response(sw_exchange *self)
 {
-    const sw_server *server = self->server;
-    if (!self->failed && sw_exchange_is(self, SW_ROUTE_UPLOAD)) {
-        if (!self->upload.duplicate)
-            sw_ingest_announce(server->options.ingest, &self->upload.decoded);
-        self->match.route->upload->answer(&self->request, &self->upload, &self->response);
-    }
+    if (self->request.is_grpc)
+        return self->failed ? sw_grpc_refuse(&self->grpc, self->channel, self->response.status, self->error.detail,
+                                             self->extras.retry_seconds)
+                            : sw_grpc_send(self->channel, &self->response);
     if (self->failed && self->match.route && self->match.route->refuse) {
         sw_buffer_clear(&self->response.body);
         self->match.route->refuse(&self->request, self->error.detail, &self->response);
@@ -46,8 +46,19 @@ static bool reply(sw_exchange *self)
         if (strcasecmp((const char *)self->request.headers[i].name.data, "Access-Control-Request-Headers") == 0)
             self->extras.cors_headers = (const char *)self->request.headers[i].value.data;
     }
-    self->extras.close |= server->stopping;
-    bool sent = !hangs_up(self) && sw_reply_send(self->channel, &self->response, self->extras);
+    self->extras.close |= self->server->stopping;
+    return !hangs_up(self) && sw_reply_send(self->channel, &self->response, self->extras);
+}
+
+static bool reply(sw_exchange *self)
+{
+    const sw_server *server = self->server;
+    if (!self->failed && sw_exchange_is(self, SW_ROUTE_UPLOAD)) {
+        if (!self->upload.duplicate)
+            sw_ingest_announce(server->options.ingest, &self->upload.decoded);
+        self->match.route->upload->answer(&self->request, &self->upload, &self->response);
+    }
+    bool sent = send_response(self);
     int64_t now_ns = sw_clock_monotonic();
     self->channel->set_deadline(self->channel,
                                 self->response.stream.read ? 0 : now_ns + server->options.limits.request_timeout_ns);
@@ -98,6 +109,8 @@ static void start_query_time(sw_exchange *self)
 {
     int64_t timeout_ns = self->server->options.limits.query_timeout_ns;
     self->request.deadline_ns = timeout_ns ? sw_clock_monotonic() + timeout_ns : 0;
+    if (self->grpc.deadline_ns && (!timeout_ns || self->grpc.deadline_ns < self->request.deadline_ns))
+        self->request.deadline_ns = self->grpc.deadline_ns;
 }
 
 static sw_response blank_response(void)
@@ -204,6 +217,8 @@ static bool dispatch(sw_exchange *self)
 bool sw_exchange_advance(sw_exchange *self)
 {
     SW_BUDGET_FOR_BLOCK(budget, .class = SW_BUDGET_ESSENTIAL);
+    if (self->request.is_grpc && !self->failed)
+        sw_exchange_fail(self, sw_grpc_check_whole(&self->grpc, &self->error));
     if (self->failed || self->dispatched_ns || !self->match.route)
         return reply(self);
     const sw_route *other = self->match.route->divert ? self->match.route->divert(&self->request) : NULL;
@@ -236,12 +251,34 @@ static void extend_deadline(const sw_exchange *self)
         self->channel, self->began_ns + SW_MIN(limits->idle_timeout_ns + earned_ns, limits->request_timeout_ns));
 }
 
+/* A message states its size, so one that is too large is refused before it has come. */
+static sw_status unframe(sw_exchange *self, sw_slice *bytes)
+{
+    SW_TRY(sw_grpc_take(&self->grpc, &self->request, bytes, &self->codings, &self->error));
+    self->body_size = self->grpc.message_size;
+    return sw_body_check_size(self->grpc.message_size, self->server->options.limits.body_bytes_max, &self->error);
+}
+
 bool sw_exchange_take_body(sw_exchange *self, sw_slice bytes)
 {
+    if (self->request.is_grpc)
+        sw_exchange_fail(self, unframe(self, &bytes));
     self->body_bytes += bytes.size;
     extend_deadline(self);
     sw_admit_body(self, bytes);
+    if (self->request.is_grpc && self->failed)
+        return reply(self);
     return self->body_bytes <= discarded_bytes_max(self);
+}
+
+static sw_status take_http2_head(sw_exchange *self)
+{
+    sw_request *request = &self->request;
+    request->is_grpc = sw_grpc_is_named_by(sw_request_header(request, "Content-Type"));
+    if (request->is_grpc || sw_request_header(request, "Content-Length").size == 0)
+        self->body_size = SW_BODY_SIZE_UNKNOWN;
+    return request->is_grpc ? sw_grpc_begin(&self->grpc, self->match.route, request, self->began_ns, &self->error)
+                            : SW_OK;
 }
 
 static bool take_head(sw_exchange *self)
@@ -249,6 +286,8 @@ static bool take_head(sw_exchange *self)
     sw_status status = sw_request_read_headers(&self->request, self->channel, &self->arena, &self->error);
     if (status == SW_OK)
         status = sw_request_body_size(&self->request, &self->body_size, &self->error);
+    if (status == SW_OK && self->channel->is_http2)
+        status = take_http2_head(self);
     if (status != SW_OK) {
         sw_exchange_fail(self, status);
         self->extras.close = true;
@@ -261,7 +300,7 @@ static bool take_head(sw_exchange *self)
         return true;
     bool sender_waits = strcasecmp((const char *)sw_request_header(&self->request, "Expect").data, "100-continue") == 0;
     self->extras.close = sender_waits || (self->body_size > 0 && (size_t)self->body_size > discarded_bytes_max(self));
-    return self->extras.close ? reply(self) : true;
+    return self->extras.close || self->request.is_grpc ? reply(self) : true;
 }
 
 bool sw_exchange_begin(sw_server *server, sw_channel *channel, const char *method, const char *path,

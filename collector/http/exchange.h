@@ -11,6 +11,7 @@ typedef struct sw_exchange sw_exchange;
 /* `path` is as it was sent, without its query. The reply may be sent at once, and `*exchange` may then be NULL. */
 bool sw_exchange_begin(sw_server *server, sw_channel *channel, const char *method, const char *path,
                        sw_exchange **exchange);
+/* Over HTTP/2 this too may send the reply. */
 bool sw_exchange_take_body(sw_exchange *self, sw_slice bytes);
 bool sw_exchange_advance(sw_exchange *self);
 

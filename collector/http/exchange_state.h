@@ -2,6 +2,7 @@
 #pragma once
 
 #include "encoding/inflate.h"
+#include "http/grpc.h"
 #include "http/server.h"
 #include "http/tenants.h"
 #include "http/upload.h"
@@ -16,6 +17,7 @@ struct sw_exchange {
     sw_tenant *tenant;  /* once it is admitted, unless its route is public */
     sw_incoming upload; /* of other requests, only the body */
     sw_job job;
+    sw_grpc_call grpc; /* if the request is one */
 
     int64_t began_ns; /* these are on sw_clock_monotonic */
     int64_t dispatched_ns;

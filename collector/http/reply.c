@@ -20,6 +20,7 @@ static const char *const titles[SW_HTTP_STATUS_END] = {
     [SW_HTTP_CONTENT_TOO_LARGE] = "Content Too Large",
     [SW_HTTP_UNSUPPORTED_MEDIA_TYPE] = "Unsupported Media Type",
     [SW_HTTP_TOO_MANY_REQUESTS] = "Too Many Requests",
+    [SW_HTTP_HEAD_TOO_LARGE] = "Request Header Fields Too Large",
     [SW_HTTP_INTERNAL_SERVER_ERROR] = "Internal Server Error",
     [SW_HTTP_SERVICE_UNAVAILABLE] = "Service Unavailable",
 };

@@ -27,6 +27,7 @@ typedef struct {
     size_t parameter_count;
     const sw_parameter *headers; /* as they were sent */
     size_t header_count;
+    bool is_grpc;    /* then the body is the call's message, and the response's body is the reply's */
     sw_buffer *body; /* its Content-Encoding is undone. The handler of a route that stores may take it over */
 
     sw_slice tenant;
@@ -103,6 +104,7 @@ typedef struct sw_route {
     sw_route_kind kind;
     sw_scope scope;
     bool takes_body;          /* for a SW_ROUTE_QUERY that only reads, as one by GET does */
+    bool takes_grpc;          /* it is also a unary method of gRPC: see grpc.h */
     bool any_prefix;          /* the path may have more segments in front */
     bool takes_key;           /* its token may be in the URL, as that of a SW_ROUTE_REPORT may */
     bool hangs_up;            /* in place of "try again", which its senders take as final, the connection closes */

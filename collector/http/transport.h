@@ -1,5 +1,6 @@
-/* What lies between a protocol, such as HTTP/1.1 in http1/, and the server. A transport hands each request to an
- * exchange (exchange.h), together with a channel: the way back to the peer, be that a connection or a stream in one. */
+/* What lies between a protocol, HTTP/1.1 in http1/ or HTTP/2 in http2/, and the server. A transport hands each request
+ * to an exchange (exchange.h), together with a channel: the way back to the peer, be that a connection or a stream in
+ * one. */
 #pragma once
 
 #include <sys/types.h>
@@ -62,4 +63,7 @@ struct sw_channel {
 
     /* Cheap enough to ask often, from several threads. It may notice late. */
     bool (*peer_has_left)(sw_channel *channel);
+
+    /* Then a body need not state its size, a reply may be sent in the middle of one, and it may carry gRPC. */
+    bool is_http2;
 };

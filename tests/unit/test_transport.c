@@ -11,8 +11,8 @@
 #include <unistd.h>
 
 #include "base/clock.h"
-#include "http/http1/daemon.h"
 #include "http/listener.h"
+#include "http/port.h"
 #include "http/request_head.h"
 
 #define PATIENCE_SECONDS 30
@@ -176,7 +176,8 @@ static void await_resume(call *self)
 /* Sends the body a byte at a time, and returns the reply. */
 static const char *ask(call *self, const char *method, const char *path, const char *body)
 {
-    self->channel = (sw_channel){list_fields, suspend, resume, send_reply, set_deadline, peer_has_left};
+    self->channel =
+        (sw_channel){list_fields, suspend, resume, send_reply, set_deadline, peer_has_left, .is_http2 = false};
     sem_init(&self->resumed, 0, 0);
     assert_true(sw_exchange_begin(&server, &self->channel, method, path, &self->exchange));
     assert_true(self->deadline_ns > 0);
@@ -272,8 +273,8 @@ static void http1_sends_trailers_after_a_chunked_body(void **state)
     assert_int_equal(sw_listener_open("127.0.0.1:0", &listener, &error), SW_OK);
     struct sockaddr_in address;
     assert_int_equal(getsockname(listener.socket, (struct sockaddr *)&address, &(socklen_t){sizeof address}), 0);
-    sw_http1 *http1 = NULL;
-    assert_int_equal(sw_http1_start(&server, &(sw_http1_options){.socket = listener.socket}, &http1, &error), SW_OK);
+    sw_port *port = NULL;
+    assert_int_equal(sw_port_start(&server, &(sw_port_options){.socket = listener.socket}, &port, &error), SW_OK);
 
     int client = socket(AF_INET, SOCK_STREAM, 0);
     setsockopt(client, SOL_SOCKET, SO_RCVTIMEO, &(struct timeval){.tv_sec = PATIENCE_SECONDS}, sizeof(struct timeval));
@@ -285,7 +286,7 @@ static void http1_sends_trailers_after_a_chunked_body(void **state)
     close(client);
     sw_server_drain(&server);
     sw_server_cancel(&server);
-    sw_http1_stop(http1);
+    sw_port_stop(port);
     assert_non_null(strstr(reply, "\r\n\r\n2\r\nhi\r\n0\r\ngrpc-status: 0\r\n\r\n"));
 }
 

@@ -1,4 +1,4 @@
-/* OTLP's profiles over HTTP. */
+/* OTLP's profiles over HTTP and gRPC. */
 #include <strings.h>
 
 #include "api/route_table.h"
@@ -40,9 +40,8 @@ static sw_status prepare(const sw_request *request, sw_incoming *upload, sw_erro
 {
     upload->decode = decode;
     upload->options.format = sw_text("otlp");
-    if (content_type_starts_with(request, "application/grpc"))
-        return SW_FAIL(error, SW_ERR_UNSUPPORTED,
-                       "gRPC is not served: send OTLP over HTTP, as a Collector's otlphttp exporter does");
+    if (!request->is_grpc && content_type_starts_with(request, "application/grpc"))
+        return SW_FAIL(error, SW_ERR_UNSUPPORTED, "gRPC is served only over HTTP/2, and gRPC-Web is not served");
     return SW_OK;
 }
 
@@ -96,13 +95,12 @@ static void refuse(const sw_request *request, const char *detail, sw_response *r
 
 static const sw_upload_protocol protocol = {prepare, answer};
 
+#define EXPORT_AT(at) \
+    .method = "POST", .path = (at), .parameters = "*", .kind = SW_ROUTE_UPLOAD, .upload = &protocol, .refuse = refuse
+
 static const sw_route routes[] = {
-    {.method = "POST",
-     .path = "/v1development/profiles",
-     .parameters = "*",
-     .kind = SW_ROUTE_UPLOAD,
-     .upload = &protocol,
-     .refuse = refuse},
+    {EXPORT_AT("/v1development/profiles")},
+    {EXPORT_AT("/opentelemetry.proto.collector.profiles.v1development.ProfilesService/Export"), .takes_grpc = true},
 };
 
 const sw_route_group sw_otlp_routes = {routes, SW_COUNT(routes)};

@@ -3,6 +3,7 @@
 #include <strings.h>
 
 #include "encoding/json/writer.h"
+#include "encoding/protobuf/to_json.h"
 
 static const char *const content_types[] = {
     [SW_CONNECT_PROTO] = "application/proto", [SW_CONNECT_JSON] = "application/json"};
@@ -19,7 +20,7 @@ static bool header_is(const sw_request *request, const char *name, const char *w
 static bool find_encoding(const sw_request *request, sw_connect_encoding *encoding)
 {
     *encoding = header_is(request, "Content-Type", content_types[SW_CONNECT_JSON]) ? SW_CONNECT_JSON : SW_CONNECT_PROTO;
-    return header_is(request, "Content-Type", content_types[*encoding]);
+    return request->is_grpc || header_is(request, "Content-Type", content_types[*encoding]);
 }
 
 sw_status sw_connect_receive(const sw_request *request, sw_response *response, sw_connect_encoding *encoding,
@@ -28,10 +29,31 @@ sw_status sw_connect_receive(const sw_request *request, sw_response *response, s
     if (!find_encoding(request, encoding))
         return SW_FAIL(error, SW_ERR_UNSUPPORTED,
                        "Content-Type is \"%.*s\"; a Connect call sends application/proto or application/json, and gRPC "
-                       "is not served",
+                       "needs HTTP/2",
                        SW_QUOTE(sw_request_header(request, "Content-Type")));
     response->content_type = content_types[*encoding];
     return SW_OK;
+}
+
+sw_status sw_connect_serve(const sw_request *request, sw_response *response, const sw_connect_messages *messages,
+                           sw_connect_method *method, void *context, sw_error *error)
+{
+    sw_connect_encoding encoding;
+    SW_TRY(sw_connect_receive(request, response, &encoding, error));
+    sw_slice body = sw_buffer_slice(request->body);
+    if (encoding == SW_CONNECT_PROTO)
+        return method(request, body, context, &response->body, error);
+    sw_buffer wire = {0};
+    sw_buffer reply = {0};
+    sw_status status = body.size ? sw_proto_from_json(body, messages->request, &wire, error) : SW_OK;
+    if (status == SW_OK)
+        status = method(request, sw_buffer_slice(&wire), context, &reply, error);
+    if (status == SW_OK && !reply.failed)
+        sw_proto_to_json(sw_buffer_slice(&reply), messages->reply, &response->body);
+    response->body.failed |= reply.failed;
+    sw_buffer_free(&wire);
+    sw_buffer_free(&reply);
+    return status;
 }
 
 void sw_connect_reply_empty(sw_connect_encoding encoding, sw_response *response)

@@ -1,4 +1,4 @@
-/* Pyroscope's push service, over Connect. */
+/* Pyroscope's push service, over Connect and gRPC. */
 #include "api/pyroscope/connect.h"
 #include "api/route_table.h"
 #include "formats/pyroscope/push.h"
@@ -36,7 +36,7 @@ static const sw_upload_protocol protocol = {prepare, answer};
 #define PUSH_AT(at)                                                                                      \
     {                                                                                                    \
         .method = "POST", .path = (at), .parameters = "*", .kind = SW_ROUTE_UPLOAD, .upload = &protocol, \
-        .refuse = sw_connect_refuse                                                                      \
+        .takes_grpc = true, .refuse = sw_connect_refuse                                                  \
     }
 
 /* Senders append their path to the address that they are given, which may end in a prefix. */

@@ -51,39 +51,39 @@ TABLE(stacktraces_request, SELECTION, RANGE(3), ONE(5, "maxNodes", VARINT), CHOI
       ONE_OF(7, "stackTraceSelector", stack_selector), MANY(8, "profileIdSelector", TEXT),
       MANY(10, "traceIdSelector", TEXT), MANY(11, "spanSelector", TEXT));
 
-const sw_querier_messages sw_profile_types_messages = {
+const sw_connect_messages sw_profile_types_messages = {
     FIELDS(RANGE(1)),
     FIELDS(MANY_OF(1, "profileTypes", profile_type))};
-const sw_querier_messages sw_label_names_messages = {
+const sw_connect_messages sw_label_names_messages = {
     FIELDS(MANY(1, "matchers", TEXT), RANGE(2)),
     names};
-const sw_querier_messages sw_label_values_messages = {
+const sw_connect_messages sw_label_values_messages = {
     FIELDS(ONE(1, "name", TEXT), MANY(2, "matchers", TEXT), RANGE(3)),
     names};
-const sw_querier_messages sw_series_messages = {
+const sw_connect_messages sw_series_messages = {
     FIELDS(MANY(1, "matchers", TEXT), MANY(2, "labelNames", TEXT), RANGE(3)),
     FIELDS(MANY_OF(2, "labelsSet", FIELDS(MANY_OF(1, "labels", label))))};
-const sw_querier_messages sw_profile_stats_messages = {
+const sw_connect_messages sw_profile_stats_messages = {
     nothing,
     FIELDS(ONE(1, "dataIngested", FLAG), ONE(2, "oldestProfileTime", VARINT), ONE(3, "newestProfileTime", VARINT))};
-const sw_querier_messages sw_merge_stacktraces_messages = {
+const sw_connect_messages sw_merge_stacktraces_messages = {
     stacktraces_request,
     merged};
-const sw_querier_messages sw_merge_span_profile_messages = {
+const sw_connect_messages sw_merge_span_profile_messages = {
     FIELDS(SELECTION, MANY(3, "spanSelector", TEXT), RANGE(4), ONE(6, "maxNodes", VARINT), CHOICE(7, "format", formats)),
     merged};
-const sw_querier_messages sw_merge_profile_messages = {
+const sw_connect_messages sw_merge_profile_messages = {
     FIELDS(SELECTION, RANGE(3), ONE(5, "maxNodes", VARINT), ONE_OF(6, "stackTraceSelector", stack_selector),
            MANY(7, "profileIdSelector", TEXT), MANY(8, "traceIdSelector", TEXT)),
     pprof};
-const sw_querier_messages sw_select_series_messages = {
+const sw_connect_messages sw_select_series_messages = {
     FIELDS(SELECTION, RANGE(3), MANY(5, "groupBy", TEXT), ONE(6, "step", DOUBLE), CHOICE(7, "aggregation", aggregations),
            ONE_OF(8, "stackTraceSelector", stack_selector), ONE(9, "limit", VARINT)),
     FIELDS(MANY_OF(1, "series", FIELDS(MANY_OF(1, "labels", label), MANY_OF(2, "points", point))))};
-const sw_querier_messages sw_diff_messages = {
+const sw_connect_messages sw_diff_messages = {
     FIELDS(ONE_OF(1, "left", stacktraces_request), ONE_OF(2, "right", stacktraces_request)),
     merged};
-const sw_querier_messages sw_feature_flags_messages = {
+const sw_connect_messages sw_feature_flags_messages = {
     nothing,
     FIELDS(MANY_OF(1, "featureFlags", FIELDS(ONE(1, "name", TEXT), ONE(2, "enabled", FLAG))))};
 /* clang-format on */

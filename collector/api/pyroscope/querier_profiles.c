@@ -5,7 +5,6 @@
 #include "encoding/protobuf/wire.h"
 #include "formats/export/pprof.h"
 #include "query/profile/export.h"
-#include "query/profile/flame_levels.h"
 
 #define NODES_DEFAULT 8192
 
@@ -45,7 +44,8 @@ static void put_flame_graph(const sw_flame_levels *levels, bool two_sided, sw_bu
     sw_buffer_free(&values);
 }
 
-static sw_status answer_flame_graph(const sw_request *request, sw_querier_call *call, sw_buffer *reply, sw_error *error)
+sw_status sw_querier_flame_levels(const sw_request *request, sw_querier_call *call, sw_flame_levels *levels,
+                                  sw_error *error)
 {
     SW_TRY(open_call(request, call, error));
     sw_profile_spec spec = {.type = call->type_id,
@@ -53,13 +53,19 @@ static sw_status answer_flame_graph(const sw_request *request, sw_querier_call *
                             .kind = SW_PROFILE_VIEW_FLAME,
                             .flame.nodes_max = nodes_max_of(call->nodes_max)};
     sw_profile_view view = {0};
-    sw_flame_levels levels = {0};
     sw_status status = sw_profile_view_query(call->query.scan, &spec, &view, error);
     if (status == SW_OK)
         status = sw_querier_call_check(call, error);
     if (status == SW_OK)
-        status = sw_flame_levels_build(&view.flame, &levels, error);
+        status = sw_flame_levels_build(&view.flame, levels, error);
     sw_profile_view_free(&view);
+    return status;
+}
+
+static sw_status answer_flame_graph(const sw_request *request, sw_querier_call *call, sw_buffer *reply, sw_error *error)
+{
+    sw_flame_levels levels = {0};
+    sw_status status = sw_querier_flame_levels(request, call, &levels, error);
     if (status == SW_OK && levels.totals[SW_CANDIDATE])
         put_flame_graph(&levels, false, reply);
     sw_flame_levels_free(&levels);
@@ -107,14 +113,7 @@ sw_status sw_querier_merge_stacktraces(const sw_request *request, sw_querier_cal
     return status;
 }
 
-/* A zeroed one is empty. */
-typedef struct {
-    sw_querier_call calls[SW_SIDES];
-    sw_profile_pair pair;
-    sw_flame_levels levels;
-} comparison;
-
-static sw_status compare(const sw_request *request, comparison *work, sw_error *error)
+sw_status sw_querier_compare(const sw_request *request, sw_querier_comparison *work, sw_error *error)
 {
     sw_querier_call *calls = work->calls;
     sw_side sides[SW_SIDES];
@@ -143,13 +142,13 @@ static sw_status compare(const sw_request *request, comparison *work, sw_error *
     return status;
 }
 
-static bool is_complete(const comparison *work)
+bool sw_querier_comparison_is_complete(const sw_querier_comparison *work)
 {
     return sw_coverage_is_complete(&work->calls[SW_BASE].query.coverage) &&
            sw_coverage_is_complete(&work->calls[SW_CANDIDATE].query.coverage);
 }
 
-static void free_comparison(comparison *work)
+void sw_querier_comparison_free(sw_querier_comparison *work)
 {
     for (size_t side = 0; side < SW_SIDES; side++)
         sw_querier_call_free(&work->calls[side]);
@@ -159,99 +158,16 @@ static void free_comparison(comparison *work)
 
 sw_status sw_querier_diff(const sw_request *request, sw_querier_call *call, sw_buffer *reply, sw_error *error)
 {
-    comparison work = {0};
+    sw_querier_comparison work = {0};
     sw_status status = SW_OK;
     for (size_t side = 0; status == SW_OK && side < SW_SIDES; side++)
         status =
             sw_querier_call_read(&work.calls[side], call->sides[side], sw_merge_stacktraces_messages.request, error);
     if (status == SW_OK)
-        status = compare(request, &work, error);
+        status = sw_querier_compare(request, &work, error);
     if (status == SW_OK)
         put_flame_graph(&work.levels, true, reply);
-    call->has_incomplete_side = !is_complete(&work);
-    free_comparison(&work);
-    return status;
-}
-
-/* A query is a profile type id with a selector after it. */
-static sw_status read_rendered_side(const sw_request *request, size_t side, sw_querier_call *call, sw_error *error)
-{
-    static const char *const names[SW_SIDES][3] = {{"leftQuery", "leftFrom", "leftUntil"},
-                                                   {"rightQuery", "rightFrom", "rightUntil"}};
-    sw_slice query = sw_request_parameter(request, names[side][0]);
-    if (query.size == 0)
-        return SW_FAIL(error, SW_ERR_MALFORMED, "parameter %s is missing; it takes TYPE_ID{selector}", names[side][0]);
-    call->type_id = sw_slice_of(query.data, strcspn((const char *)query.data, "{"));
-    if (!SW_VEC_PUSH(&call->selectors, sw_slice_after(query, call->type_id.size)))
-        return SW_FAIL_MEMORY(error);
-    int64_t from_ns = request->now_ns - SW_HOUR;
-    int64_t until_ns = request->now_ns;
-    SW_TRY(sw_request_time(request, names[side][1], &from_ns, error));
-    SW_TRY(sw_request_time(request, names[side][2], &until_ns, error));
-    call->start_ms = from_ns / SW_MILLISECOND;
-    call->end_ms = until_ns / SW_MILLISECOND;
-    SW_TRY(sw_request_integer(request, "maxNodes", -1, INT32_MAX, &call->nodes_max, error));
-    return sw_request_integer(request, "max-nodes", -1, INT32_MAX, &call->nodes_max, error);
-}
-
-/* The viewer divides times by the rate, and calls counts objects. */
-static void write_metadata(const sw_profile_type *type, sw_json_writer *json)
-{
-    bool is_cpu = sw_slice_is(type->sample_type, "cpu");
-    bool is_count = sw_slice_is(type->sample_type, "inuse_objects") ||
-                    sw_slice_is(type->sample_type, "alloc_objects") || sw_slice_is(type->sample_type, "goroutine") ||
-                    sw_slice_is(type->sample_type, "samples");
-    sw_slice units = is_count ? sw_text("objects") : type->sample_unit;
-    sw_json_open_object(json, "metadata");
-    sw_json_put_text(json, "format", "double");
-    sw_json_put_string(json, "name", type->sample_type);
-    sw_json_put_string(json, "units", is_cpu ? sw_text("samples") : units);
-    sw_json_put_integer(json, "sampleRate", is_cpu ? SW_SECOND : 100);
-    sw_json_close_object(json);
-}
-
-static void write_rendering(const comparison *work, sw_json_writer *json)
-{
-    const sw_flame_levels *levels = &work->levels;
-    sw_json_open_object(json, NULL);
-    sw_json_put_integer(json, "version", 1);
-    sw_json_open_object(json, "flamebearer");
-    sw_json_open_array(json, "names");
-    for (size_t i = 0; i < levels->names.keys.count; i++)
-        sw_json_put_string(json, NULL, levels->names.keys.items[i]);
-    sw_json_close_array(json);
-    sw_json_open_array(json, "levels");
-    for (size_t depth = 0; depth < levels->levels.count; depth++) {
-        sw_json_open_array(json, NULL);
-        for (size_t i = 0; i < levels->levels.items[depth].values.count; i++)
-            sw_json_put_integer(json, NULL, levels->levels.items[depth].values.items[i]);
-        sw_json_close_array(json);
-    }
-    sw_json_close_array(json);
-    sw_json_put_integer(json, "numTicks", levels->totals[SW_BASE] + levels->totals[SW_CANDIDATE]);
-    sw_json_put_integer(json, "maxSelf", levels->self_max);
-    sw_json_close_object(json);
-    write_metadata(&work->calls[SW_BASE].type, json);
-    sw_json_put_integer(json, "leftTicks", levels->totals[SW_BASE]);
-    sw_json_put_integer(json, "rightTicks", levels->totals[SW_CANDIDATE]);
-    sw_json_close_object(json);
-}
-
-sw_status sw_querier_render_diff(const sw_request *request, sw_response *response, sw_error *error)
-{
-    comparison work = {0};
-    sw_status status = SW_OK;
-    for (size_t side = 0; status == SW_OK && side < SW_SIDES; side++)
-        status = read_rendered_side(request, side, &work.calls[side], error);
-    if (status == SW_OK)
-        status = compare(request, &work, error);
-    if (status == SW_OK) {
-        sw_json_writer json;
-        sw_json_begin(&json, &response->body);
-        write_rendering(&work, &json);
-        sw_json_end(&json);
-        sw_response_set_complete(response, is_complete(&work));
-    }
-    free_comparison(&work);
+    call->has_incomplete_side = !sw_querier_comparison_is_complete(&work);
+    sw_querier_comparison_free(&work);
     return status;
 }

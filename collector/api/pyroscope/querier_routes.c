@@ -5,34 +5,34 @@
 #include "api/pyroscope/querier_messages.h"
 #include "api/pyroscope/querier_profiles.h"
 #include "api/pyroscope/querier_series.h"
-#include "encoding/protobuf/to_json.h"
+#include "api/pyroscope/render.h"
 #include "encoding/protobuf/wire.h"
 
-/* Methods read and write protobuf, and JSON is translated on the way in and out. */
-static sw_status serve(const sw_request *request, sw_response *response, sw_querier_method *method,
-                       const sw_querier_messages *messages, sw_error *error)
+typedef struct {
+    sw_querier_method *method;
+    const sw_proto_field *fields; /* of its request */
+    sw_response *response;
+} served_method;
+
+static sw_status answer(const sw_request *request, sw_slice message, void *context, sw_buffer *reply, sw_error *error)
 {
-    sw_connect_encoding encoding;
-    SW_TRY(sw_connect_receive(request, response, &encoding, error));
-    bool is_json = encoding == SW_CONNECT_JSON;
-    sw_slice body = sw_buffer_slice(request->body);
-    sw_buffer wire = {0};
-    sw_buffer reply = {0};
+    const served_method *served = context;
     sw_querier_call call = {0};
-    sw_status status = is_json && body.size ? sw_proto_from_json(body, messages->request, &wire, error) : SW_OK;
+    sw_status status = sw_querier_call_read(&call, message, served->fields, error);
     if (status == SW_OK)
-        status = sw_querier_call_read(&call, is_json ? sw_buffer_slice(&wire) : body, messages->request, error);
+        status = served->method(request, &call, reply, error);
     if (status == SW_OK)
-        status = method(request, &call, is_json ? &reply : &response->body, error);
-    if (status == SW_OK)
-        sw_response_set_complete(response, !call.has_incomplete_side && sw_coverage_is_complete(&call.query.coverage));
+        sw_response_set_complete(served->response,
+                                 !call.has_incomplete_side && sw_coverage_is_complete(&call.query.coverage));
     sw_querier_call_free(&call);
-    if (status == SW_OK && is_json && !reply.failed)
-        sw_proto_to_json(sw_buffer_slice(&reply), messages->reply, &response->body);
-    bool failed = reply.failed || response->body.failed;
-    sw_buffer_free(&wire);
-    sw_buffer_free(&reply);
-    return status == SW_OK && failed ? SW_FAIL_MEMORY(error) : status;
+    return status;
+}
+
+static sw_status serve(const sw_request *request, sw_response *response, sw_querier_method *method,
+                       const sw_connect_messages *messages, sw_error *error)
+{
+    return sw_connect_serve(request, response, messages, answer, &(served_method){method, messages->request, response},
+                            error);
 }
 
 /* None are stored, so Drilldown uses its defaults. */
@@ -85,7 +85,7 @@ METHOD(feature_flags, list_features)
 #define CALL(route_path, handler)                                                                           \
     {                                                                                                       \
         .method = "POST", .path = (route_path), .parameters = "*", .handle = (handler), .takes_body = true, \
-        .scope = SW_SCOPE_READ, .refuse = sw_connect_refuse                                                 \
+        .scope = SW_SCOPE_READ, .takes_grpc = true, .refuse = sw_connect_refuse                             \
     }
 #define QUERIER "/querier.v1.QuerierService/"
 
@@ -107,6 +107,11 @@ static const sw_route routes[] = {
     CALL("/settings.v1.RecordingRulesService/{}", decline),
     CALL("/adhocprofiles.v1.AdHocProfileService/{}", decline),
     CALL("/vcs.v1.VCSService/{}", decline),
+    {.method = "GET",
+     .path = "/pyroscope/render",
+     .parameters = "*",
+     .handle = sw_querier_render,
+     .refuse = sw_connect_refuse},
     {.method = "GET",
      .path = "/pyroscope/render-diff",
      .parameters = "*",

@@ -7,7 +7,6 @@
 #include "api/pyroscope/querier_messages.h"
 #include "base/clock.h"
 #include "encoding/protobuf/wire.h"
-#include "query/profile/series.h"
 
 static sw_status read_steps(const sw_querier_call *call, sw_series_spec *spec, sw_range *range, sw_error *error)
 {
@@ -22,14 +21,19 @@ static sw_status read_steps(const sw_querier_call *call, sw_series_spec *spec, s
     return SW_OK;
 }
 
-static void put_point(const sw_querier_call *call, const sw_series *series, const sw_series_point *point,
-                      sw_buffer *message)
+long double sw_querier_point_value(const sw_querier_call *call, const sw_series *series, const sw_series_point *point)
 {
     long double divisor = call->aggregation == SW_QUERIER_AVERAGE ? SW_MAX(point->uploads, 1) : 1;
     if (series->type.kind == SW_KIND_LEVEL)
         divisor = point->covered_ns;
+    return (long double)point->value / divisor;
+}
+
+static void put_point(const sw_querier_call *call, const sw_series *series, const sw_series_point *point,
+                      sw_buffer *message)
+{
     sw_buffer_put_varint(message, 1 << 3 | SW_WIRE_FIXED64);
-    sw_buffer_put_fixed64(message, (uint64_t)sw_real_to_cell((double)((long double)point->value / divisor)));
+    sw_buffer_put_fixed64(message, (uint64_t)sw_real_to_cell((double)sw_querier_point_value(call, series, point)));
     sw_wire_put_number(message, 2, (uint64_t)((point->start_ns + series->points.step_ns) / SW_MILLISECOND - 1));
 }
 

@@ -6,15 +6,8 @@
 #include "base/clock.h"
 #include "base/memory.h"
 
-#define CROWDED_HEAD_TIMEOUT (2 * SW_SECOND)
 #define LOOK_INTERVAL (250 * SW_MILLISECOND)
 #define STREAM_BLOCK_BYTES 4096
-
-/* Near the limit, a connection is not kept open for a next request, so that newcomers get in. */
-static bool are_crowded(const sw_connections *connections)
-{
-    return connections->count > connections->count_max - connections->count_max / 16;
-}
 
 /* The channel. */
 
@@ -103,7 +96,7 @@ static bool send_reply(sw_channel *channel, const sw_reply *reply)
         return false;
     for (const sw_header *each = reply->headers; each->name; each++)
         MHD_add_response_header(response, each->name, each->value);
-    if (!reply->stream.read && (reply->close || are_crowded(self->owner)))
+    if (!reply->stream.read && (reply->close || sw_occupancy_is_crowded(self->owner->occupancy)))
         MHD_add_response_header(response, MHD_HTTP_HEADER_CONNECTION, "close");
     /* Only a chunked body can have trailers. */
     if (reply->trailers->name)
@@ -158,15 +151,15 @@ static sw_connection *add(sw_connections *connections, struct MHD_Connection *ha
         shutdown(socket, SHUT_RDWR);
         return NULL;
     }
-    *entry = (sw_connection){.channel = {list_fields, suspend, resume, send_reply, set_deadline, peer_has_left},
-                             .handle = handle,
-                             .owner = connections,
-                             .socket = socket};
+    *entry = (sw_connection){
+        .channel = {list_fields, suspend, resume, send_reply, set_deadline, peer_has_left, .is_http2 = false},
+        .handle = handle,
+        .owner = connections,
+        .socket = socket};
     sw_connection_await_request(entry);
-    sw_memory_count_foreign((ptrdiff_t)connections->bytes_each);
+    sw_memory_count_foreign((ptrdiff_t)connections->occupancy->bytes_each);
     pthread_mutex_lock(&connections->lock);
     LIST_INSERT_HEAD(&connections->all, entry, link);
-    connections->count++;
     pthread_mutex_unlock(&connections->lock);
     return entry;
 }
@@ -177,13 +170,15 @@ void sw_connections_notify(void *context, struct MHD_Connection *handle, void **
     sw_connections *connections = context;
     if (code == MHD_CONNECTION_NOTIFY_STARTED) {
         *socket_context = add(connections, handle);
-    } else if (*socket_context) {
+        return;
+    }
+    connections->occupancy->connections--;
+    if (*socket_context) {
         sw_connection *entry = *socket_context;
         pthread_mutex_lock(&connections->lock);
         LIST_REMOVE(entry, link);
-        connections->count--;
         pthread_mutex_unlock(&connections->lock);
-        sw_memory_count_foreign(-(ptrdiff_t)connections->bytes_each);
+        sw_memory_count_foreign(-(ptrdiff_t)connections->occupancy->bytes_each);
         sw_free(entry);
         *socket_context = NULL;
     }
@@ -194,20 +189,19 @@ sw_connection *sw_connection_of(struct MHD_Connection *handle)
     return MHD_get_connection_info(handle, MHD_CONNECTION_INFO_SOCKET_CONTEXT)->socket_context;
 }
 
-size_t sw_connections_sweep(sw_connections *connections)
+void sw_connections_sweep(sw_connections *connections)
 {
     int64_t now_ns = sw_clock_monotonic();
-    size_t closed = 0;
-    int64_t sooner_ns = are_crowded(connections) ? SW_MAX(connections->head_timeout_ns - CROWDED_HEAD_TIMEOUT, 0) : 0;
+    bool is_crowded = sw_occupancy_is_crowded(connections->occupancy);
+    int64_t sooner_ns = is_crowded ? SW_MAX(connections->head_timeout_ns - SW_CROWDED_IDLE_TIMEOUT, 0) : 0;
     pthread_mutex_lock(&connections->lock);
     for (sw_connection *entry = LIST_FIRST(&connections->all); entry; entry = LIST_NEXT(entry, link)) {
         int64_t deadline_ns = entry->deadline_ns;
         if (deadline_ns && deadline_ns - (entry->awaits_request ? sooner_ns : 0) < now_ns &&
             atomic_compare_exchange_strong(&entry->deadline_ns, &deadline_ns, 0)) {
             shutdown(entry->socket, SHUT_RDWR);
-            closed++;
+            connections->occupancy->timed_out++;
         }
     }
     pthread_mutex_unlock(&connections->lock);
-    return closed;
 }

@@ -8,6 +8,7 @@
 #include <stdatomic.h>
 #include <sys/queue.h>
 
+#include "http/occupancy.h"
 #include "http/transport.h"
 
 typedef struct sw_connection {
@@ -23,12 +24,10 @@ typedef struct sw_connection {
 
 typedef struct sw_connections {
     int64_t head_timeout_ns; /* to send each request's line and headers */
-    size_t count_max;        /* what the library lets in */
-    size_t bytes_each;       /* what it allocates for one, which is counted against --max-memory */
+    sw_occupancy *occupancy;
 
     pthread_mutex_t lock;
     LIST_HEAD(, sw_connection) all;
-    atomic_size_t count;
 } sw_connections;
 
 /* For MHD_OPTION_NOTIFY_CONNECTION, with the connections as its argument. */
@@ -41,5 +40,5 @@ sw_connection *sw_connection_of(struct MHD_Connection *handle);
 void sw_connection_begin_request(sw_connection *connection);
 void sw_connection_await_request(sw_connection *connection);
 
-/* Shuts down the sockets that are past their deadlines, or idle in a crowd, and returns how many. */
-size_t sw_connections_sweep(sw_connections *connections);
+/* Shuts down the sockets that are past their deadlines, or idle in a crowd. */
+void sw_connections_sweep(sw_connections *connections);

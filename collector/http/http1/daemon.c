@@ -1,22 +1,15 @@
 #include "http/http1/daemon.h"
 
 #include <stdio.h>
-#include <sys/resource.h>
 #include <sys/socket.h>
-#include <unistd.h>
 
 #include "base/clock.h"
 #include "base/log.h"
 #include "http/http1/connections.h"
 
-/* What the library allocates for each connection. TLS takes the rest. */
-#define CONNECTION_BYTES ((size_t)34 << 10)
-#define TLS_CONNECTION_BYTES ((size_t)64 << 10)
-
 struct sw_http1 {
     sw_connections connections;
     struct MHD_Daemon *daemon;
-    MHD_socket listener; /* once the library has given it back */
 };
 
 /* The library calls this once for the head, once for each piece of the body, once at the body's end, and once more
@@ -67,51 +60,38 @@ __attribute__((format(printf, 2, 0))) static void log_library_message(void *cont
     sw_log(SW_LOG_DEBUG, "http: %.*s", (int)strcspn(text, "\n"), text);
 }
 
-/* Raises the limit on open files as far as allowed, and leaves the store half of them. */
-static size_t count_connections_allowed(size_t bytes_each)
-{
-    struct rlimit files = {0};
-    getrlimit(RLIMIT_NOFILE, &files);
-    struct rlimit raised = {files.rlim_max, files.rlim_max};
-    if (setrlimit(RLIMIT_NOFILE, &raised) == 0)
-        files = raised;
-    return SW_MIN(files.rlim_cur / 2, sw_share_bytes(SW_SHARE_CONNECTIONS) / bytes_each);
-}
-
-sw_status sw_http1_start(sw_server *server, const sw_http1_options *options, sw_http1 **http1, sw_error *error)
+sw_status sw_http1_start(const sw_transport_options *options, sw_http1 **http1, sw_error *error)
 {
     sw_http1 *self = *http1 = sw_alloc(1, sizeof *self);
     if (!self)
         return SW_FAIL_MEMORY(error);
-    self->listener = MHD_INVALID_SOCKET;
+    sw_server *server = options->server;
     const sw_server_limits *limits = &server->options.limits;
-    size_t bytes_each = options->tls_key ? TLS_CONNECTION_BYTES : CONNECTION_BYTES;
     self->connections = (sw_connections){
         /* A kept connection may first stand idle for almost the whole timeout. */
         .head_timeout_ns = limits->idle_timeout_ns + SW_MIN(limits->idle_timeout_ns, limits->request_timeout_ns),
-        .count_max = count_connections_allowed(bytes_each),
-        .bytes_each = bytes_each,
+        .occupancy = options->occupancy,
         .lock = PTHREAD_MUTEX_INITIALIZER};
 
-    size_t thread_count = SW_MIN(SW_MAX(sw_core_count() / 4, 2), 8);
     struct MHD_OptionItem tls[] = {
         {MHD_OPTION_HTTPS_MEM_CERT, 0, (void *)options->tls_certificate},
         {MHD_OPTION_HTTPS_MEM_KEY, 0, (void *)options->tls_key},
-        {MHD_OPTION_HTTPS_PRIORITIES, 0, "NORMAL:-VERS-ALL:+VERS-TLS1.3:+VERS-TLS1.2"},
+        {MHD_OPTION_HTTPS_PRIORITIES, 0, SW_TLS_PRIORITIES},
         {MHD_OPTION_END, 0, NULL},
     };
     struct MHD_OptionItem common[] = {
         {MHD_OPTION_EXTERNAL_LOGGER, (intptr_t)log_library_message, NULL},
-        {MHD_OPTION_LISTEN_SOCKET, options->socket, NULL},
-        {MHD_OPTION_CONNECTION_LIMIT, (intptr_t)self->connections.count_max, NULL},
+        /* The port keeps to the real limit. A thread that is added a connection past its part of this one deadlocks. */
+        {MHD_OPTION_CONNECTION_LIMIT, (intptr_t)(2 * options->occupancy->count_max * options->thread_count), NULL},
         {MHD_OPTION_CONNECTION_TIMEOUT, (limits->idle_timeout_ns + SW_SECOND - 1) / SW_SECOND, NULL},
         {MHD_OPTION_NOTIFY_COMPLETED, (intptr_t)complete, NULL},
         {MHD_OPTION_NOTIFY_CONNECTION, (intptr_t)sw_connections_notify, &self->connections},
         {MHD_OPTION_UNESCAPE_CALLBACK, (intptr_t)keep_escapes, NULL},
-        {MHD_OPTION_THREAD_POOL_SIZE, (intptr_t)thread_count, NULL},
+        {MHD_OPTION_THREAD_POOL_SIZE, (intptr_t)options->thread_count, NULL},
         {MHD_OPTION_END, 0, NULL},
     };
-    unsigned flags = MHD_USE_EPOLL_INTERNAL_THREAD | MHD_ALLOW_SUSPEND_RESUME | MHD_USE_ERROR_LOG;
+    unsigned flags =
+        MHD_USE_EPOLL_INTERNAL_THREAD | MHD_ALLOW_SUSPEND_RESUME | MHD_USE_ERROR_LOG | MHD_USE_NO_LISTEN_SOCKET;
     self->daemon =
         MHD_start_daemon(flags | (options->tls_key ? MHD_USE_TLS : 0), 0, NULL, NULL, advance, server, MHD_OPTION_ARRAY,
                          common, options->tls_key ? MHD_OPTION_ARRAY : MHD_OPTION_END, tls, MHD_OPTION_END);
@@ -122,28 +102,22 @@ sw_status sw_http1_start(sw_server *server, const sw_http1_options *options, sw_
                                     : "");
 }
 
-size_t sw_http1_connection_count(const sw_http1 *http1)
+void sw_http1_add(sw_http1 *http1, int socket)
 {
-    return http1->connections.count;
+    /* Nothing asks for the peer's address. The library closes the socket if it fails. */
+    const struct sockaddr_storage address = {.ss_family = AF_INET};
+    if (MHD_add_connection(http1->daemon, socket, (const struct sockaddr *)&address, sizeof address) != MHD_YES)
+        http1->connections.occupancy->connections--;
 }
 
-size_t sw_http1_sweep(sw_http1 *http1)
+void sw_http1_sweep(sw_http1 *http1)
 {
-    return sw_connections_sweep(&http1->connections);
-}
-
-/* The library's threads may look at the socket until they end, so it is only shut down here. */
-void sw_http1_stop_listening(sw_http1 *http1)
-{
-    if (http1 && http1->daemon && (http1->listener = MHD_quiesce_daemon(http1->daemon)) != MHD_INVALID_SOCKET)
-        shutdown(http1->listener, SHUT_RDWR);
+    sw_connections_sweep(&http1->connections);
 }
 
 void sw_http1_stop(sw_http1 *http1)
 {
     if (http1 && http1->daemon)
         MHD_stop_daemon(http1->daemon);
-    if (http1 && http1->listener != MHD_INVALID_SOCKET)
-        close(http1->listener);
     sw_free(http1);
 }

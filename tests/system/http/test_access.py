@@ -12,7 +12,7 @@ import subprocess
 
 import pytest
 
-from access_tokens import bearer, make_token
+from access_tokens import bearer, make_certificate, make_token
 from crash_reports import FORM, SYMBOLS, dump, envelope, event, form, settle, submit
 from harness import BINARY, run_command, wait_for
 from native_builder import Batch
@@ -28,7 +28,7 @@ CPU_TYPE = "process_cpu:cpu:nanoseconds:cpu:nanoseconds"
 
 def scope_of(route):
     """Said here apart from the server's own tables."""
-    if route in ADMIN or re.search(r"/api/0/|/v1/uploads|/v1/symbols/{}/{}", route):
+    if route in ADMIN or re.search(r"/api/0/|/debuginfo|/v1/uploads|/v1/symbols/{}/{}", route):
         return "admin"
     if route.startswith("POST /v1/crashes/groups/"):
         return "triage"
@@ -232,10 +232,7 @@ def test_who_is_let_in_without_tokens(start_collector):
 
 @pytest.mark.filterwarnings("ignore:ssl.TLSVersion")
 def test_tls_from_version_1_2(start_collector, tmp_path):
-    certificate, key = tmp_path / "certificate.pem", tmp_path / "key.pem"
-    subprocess.run(["openssl", "req", "-x509", "-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:prime256v1", "-nodes",
-                    "-subj", "/CN=localhost", "-addext", "subjectAltName=IP:127.0.0.1", "-keyout", key,
-                    "-out", certificate], check=True, capture_output=True)
+    certificate, key = make_certificate(tmp_path)
     collector = start_collector("--tls-cert", certificate, "--tls-key", key)
 
     def shake(version):

@@ -111,6 +111,30 @@ def test_both_forms_of_a_diff(fleet):
         assert [stacks_of(each, side, 2) for side in (0, 1)] == [{"a;b": 6, "a": 2, "c": 4}, {"a;b": 1, "d;e": 4}]
 
 
+def test_render_has_a_flame_graph_and_timelines(fleet):
+    def render(**parameters):
+        return fleet.get("/pyroscope/render", **{"query": SAMPLES + API, "from": START, "until": START + 30,
+                                                 **parameters})
+
+    def timeline(*samples):
+        return {"startTime": START - START % 15, "durationDelta": 15, "samples": list(samples)}
+
+    reply = render(groupBy="route", format="json").ok()
+    assert stacks_of(reply["flamebearer"]) == {"a;b": 7, "a": 2, "c": 4, "d;e": 4}
+    assert (reply["flamebearer"]["numTicks"], reply["metadata"]["format"]) == (17, "single")
+    assert reply["timeline"] == timeline(11, 6, 0)
+    assert reply["groups"] == {"*": timeline(10, 6, 0), "/pay": timeline(1, 0, 0)}
+    assert stacks_of(render(maxNodes=2).ok()["flamebearer"]) == {"a;b": 7, "a": 2, "other": 8}
+    assert render(aggregation="avg").ok()["timeline"] == timeline(6, 6, 0)
+    assert render(query=IN_USE).ok()["timeline"]["samples"][:2] == [1000, 1000]
+    assert sum(render(**{"from": 0, "until": "now"}).ok()["timeline"]["samples"]) == 17
+    nothing = render(query=SAMPLES + '{zone="none"}').ok()
+    assert (nothing["flamebearer"]["numTicks"], nothing["timeline"]) == (0, timeline(0, 0, 0))
+    for name, value in ("query", None), ("format", "dot"), ("aggregation", "max"):
+        refusal = render(**{name: value})
+        assert refusal.status == 400 and name in refusal.json()["message"]
+
+
 def test_side_services(fleet):
     assert fleet.request("POST", "/settings.v1.SettingsService/Get", "{}", JSON).ok() == {}
     flags = fleet.request("POST", "/capabilities.v1.FeatureFlagsService/GetFeatureFlags", "{}", JSON).ok()
