@@ -348,6 +348,11 @@ sw_status sw_inflate(sw_slice compressed, size_t bytes_max, sw_buffer *plain, sw
     return decode(&codecs[starts_gzip(compressed) ? GZIP : ZSTD], compressed, bytes_max, plain, error);
 }
 
+sw_status sw_inflate_zlib(sw_slice compressed, size_t bytes_max, sw_buffer *plain, sw_error *error)
+{
+    return decode(&codecs[DEFLATE], compressed, bytes_max, plain, error);
+}
+
 sw_status sw_file_decompress(sw_slice bytes, size_t bytes_max, sw_buffer *plain, sw_error *error)
 {
     if (sw_slice_starts_with(bytes, "\3757zXZ"))

@@ -17,6 +17,9 @@ bool sw_looks_like_bomb(sw_slice bytes, size_t bytes_max);
 /* Inflates every member of gzip or zstd. The output is also their window, so `bytes_max` bounds all their memory. */
 sw_status sw_inflate(sw_slice compressed, size_t bytes_max, sw_buffer *plain, sw_error *error);
 
+/* The same for zlib's format, which no first bytes tell. */
+sw_status sw_inflate_zlib(sw_slice compressed, size_t bytes_max, sw_buffer *plain, sw_error *error);
+
 /* For a crash reporter's file, which may also be xz or bzip2. It leaves `plain` without data if the bytes are not
  * compressed. */
 sw_status sw_file_decompress(sw_slice bytes, size_t bytes_max, sw_buffer *plain, sw_error *error);

@@ -183,7 +183,9 @@ sw_status sw_decode_read(sw_buffer *body, const sw_upload_options *options, size
     sw_status status = choose_format(input, options->format, &format, error);
     if (!format)
         return status;
-    SW_TRY(read_as(format, input, options, decoded, error));
+    sw_upload_options bounded = *options;
+    bounded.inflated_bytes_max = inflated_bytes_max;
+    SW_TRY(read_as(format, input, &bounded, decoded, error));
     if (!decoded->recording->borrows_input)
         sw_buffer_free(&decoded->input);
     return SW_OK;

@@ -12,6 +12,7 @@
 #include "formats/kui/kui.h"
 #include "formats/native/native.h"
 #include "formats/otlp/otlp.h"
+#include "formats/perfetto/perfetto.h"
 #include "formats/pprof/pprof.h"
 #include "formats/speedscope/speedscope.h"
 #include "formats/webkit/safari.h"
@@ -24,6 +25,7 @@ const sw_format *const sw_formats[] = {
     &sw_format_pprof,
     &sw_format_otlp,
     &sw_format_otlp_json,
+    &sw_format_perfetto,
     &sw_format_speedscope,
     &sw_format_field,
     &sw_format_gecko,

@@ -28,6 +28,8 @@ typedef struct {
     sw_slice contexts; /* the labels that Pyroscope's Java agent sends beside a JFR file, inflated */
 
     int64_t stack_after; /* the cursor of a page of a Field capture; or SW_ABSENT */
+
+    size_t inflated_bytes_max; /* set by sw_decode_read, for a format that has compressed parts */
 } sw_upload_options;
 
 static inline sw_upload_options sw_upload_options_default(sw_slice tenant, int64_t arrival_ns)

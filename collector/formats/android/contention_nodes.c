@@ -174,17 +174,22 @@ static sw_id thread_track(sw_contention_builder *builder, sw_id process, int nam
     return find_track(builder, &track);
 }
 
-/* The short name, made from the signature, as in "void a.B.run(int)", where the node lacks it. */
+sw_slice sw_contention_short_method(sw_slice signature)
+{
+    const uint8_t *arguments = signature.size ? memchr(signature.data, '(', signature.size) : NULL;
+    if (arguments)
+        signature.size = (size_t)(arguments - signature.data);
+    const uint8_t *space = signature.size ? memrchr(signature.data, ' ', signature.size) : NULL;
+    return sw_slice_after(signature, space ? (size_t)(space - signature.data) + 1 : 0);
+}
+
+/* The short name, made from the signature where the node lacks it. */
 static sw_id method_name(sw_contention_builder *builder, int method, int signature)
 {
     if (sw_or_zero(builder->node[method]) || !sw_or_zero(builder->node[signature]))
         return (sw_id)sw_or_zero(builder->node[method]);
     sw_slice text = sw_symbols_string(&builder->recording->interner.symbols, builder->node[signature]);
-    const uint8_t *arguments = memchr(text.data, '(', text.size);
-    if (arguments)
-        text.size = (size_t)(arguments - text.data);
-    const uint8_t *space = memrchr(text.data, ' ', text.size);
-    return sw_recording_string(builder->recording, sw_slice_after(text, space ? (size_t)(space - text.data) + 1 : 0));
+    return sw_recording_string(builder->recording, sw_contention_short_method(text));
 }
 
 /* Its time stays on the trace's clock until the earliest is known. */

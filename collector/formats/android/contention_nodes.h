@@ -73,5 +73,8 @@ void sw_contention_set_text(sw_contention_builder *builder, sw_contention_messag
 /* Completes the recording if `status`, the outcome of parsing, is SW_OK. Always frees the builder's memory. */
 sw_status sw_contention_finish(sw_contention_builder *builder, sw_status status, sw_error *error);
 
+/* "a.B.run", of "void a.B.run(int)". */
+sw_slice sw_contention_short_method(sw_slice signature);
+
 /* The refusal for a TraceMetrics message without this metric. */
 sw_status sw_contention_refuse_missing(bool has_summary, sw_error *error);

@@ -3,6 +3,7 @@
 
 #include "base/quantity.h"
 #include "encoding/json/outline.h"
+#include "formats/chrome/conventions.h"
 #include "formats/chrome/events.h"
 #include "formats/chrome/samples.h"
 #include "formats/chrome/v8_profile.h"
@@ -58,15 +59,12 @@ static sw_id process_of(const sw_trace *trace, const sw_chrome_event *event)
 
 static void read_metadata(chrome_reader *reader, const sw_chrome_event *event, const sw_json *members)
 {
-    static const char *const main_threads[] = {"CrBrowserMain", "CrGpuMain", "CrRendererMain", "CrUtilityMain",
-                                               "JavaScriptMainThread"};
     sw_trace *trace = &reader->trace;
     sw_id track = event->thread;
     if (sw_json_is(members[NAME], "process_name") || sw_json_is(members[NAME], "thread_name")) {
         sw_json name = argument(members[ARGUMENTS], "name");
         sw_trace_set(trace, SW_TABLE_TRACKS, track, SW_NAME, word_of(trace, name));
-        if (sw_json_is(members[NAME], "thread_name") &&
-            sw_is_one_of(sw_trace_id_text(name), main_threads, SW_COUNT(main_threads)))
+        if (sw_json_is(members[NAME], "thread_name") && sw_chrome_is_main_thread(sw_trace_id_text(name)))
             sw_trace_set(trace, SW_TABLE_TRACKS, track, SW_TRACK_FLAGS, SW_TRACK_MAIN);
     } else if (sw_json_is(members[NAME], "process_labels")) {
         sw_trace_set(trace, SW_TABLE_TRACKS, track, SW_ATTRIBUTES,
@@ -113,9 +111,6 @@ static void add_mark(chrome_reader *reader, const sw_chrome_event *event, const 
 
 static void add_slice(chrome_reader *reader, const sw_chrome_event *event, const sw_json *members)
 {
-    static const char *const pauses[] = {
-        "BlinkGC.AtomicPhase",         "GCEvent",       "MajorGC", "MinorGC", "V8.GCCompactor", "V8.GCFinalizeMC",
-        "V8.GCFinalizeMCReduceMemory", "V8.GCScavenger"};
     sw_trace *trace = &reader->trace;
     sw_row span = sw_row_blank(SW_TABLE_SPANS);
     span.cells[SW_TRACK] = event->thread;
@@ -142,41 +137,10 @@ static void add_slice(chrome_reader *reader, const sw_chrome_event *event, const
         span.cells[SW_SPAN_LANE] =
             sw_trace_asynchronous_lane(trace, process_of(trace, event), (sw_id)span.cells[SW_SPAN_CATEGORY]);
     } else {
-        interval.pause = sw_is_one_of(sw_trace_id_text(members[NAME]), pauses, SW_COUNT(pauses));
+        interval.pause = sw_chrome_is_pause(sw_trace_id_text(members[NAME]));
     }
     span.cells[SW_ATTRIBUTES] = attributes;
     sw_intervals_add(trace, &reader->intervals, &span, interval);
-}
-
-/* Each argument is one series of readings. The payload reader puts them in order and gives them their names. */
-static void add_readings(chrome_reader *reader, const sw_chrome_event *event, const sw_json *members)
-{
-    sw_trace *trace = &reader->trace;
-    const sw_symbols *symbols = &trace->recording->interner.symbols;
-    sw_slice name = sw_trace_id_text(members[NAME]);
-    sw_slice id = sw_trace_id_text(members[ID]);
-    for (sw_id list = sw_payload_read(&reader->payloads, 0, "", members[ARGUMENTS]); list;) {
-        sw_attribute reading = symbols->attributes.items[list];
-        list = reading.previous;
-        double level = reading.kind == SW_ATTRIBUTE_REAL ? sw_cell_to_real(reading.value) : (double)reading.value;
-        if (reading.kind == SW_ATTRIBUTE_TEXT &&
-            !sw_json_parse_real(sw_symbols_string(symbols, reading.value), &level)) {
-            SW_RECORDING_SKIPPED(trace->recording, 1,
-                                 "counter values that are not numbers were left out, first in \"%.*s\"",
-                                 SW_QUOTE(name));
-            continue;
-        }
-        sw_slice series = sw_symbols_string(symbols, reading.key);
-        sw_buffer_clear(&trace->key);
-        sw_buffer_printf(&trace->key, "%.*s", SW_QUOTE(name));
-        if (id.size)
-            sw_buffer_printf(&trace->key, "[%.*s]", SW_QUOTE(id));
-        if (!sw_slice_is(series, "value"))
-            sw_buffer_printf(&trace->key, ".%.*s", SW_QUOTE(series));
-        sw_trace_allocated(trace, !trace->key.failed);
-        sw_trace_add_gauge(trace, process_of(trace, event),
-                           sw_recording_string(trace->recording, sw_buffer_slice(&trace->key)), event->time_ns, level);
-    }
 }
 
 /* Chunks come from another thread than the one profiled, so they are joined by process and id. */
@@ -224,7 +188,9 @@ static void read_event(chrome_reader *reader, const sw_chrome_event *event)
     } else if (event->partner || (event->phase == 'X' && sw_json_is_set(members[DURATION]))) {
         add_slice(reader, event, members);
     } else if (event->phase == 'C') {
-        add_readings(reader, event, members);
+        sw_chrome_add_readings(&reader->trace, process_of(&reader->trace, event), sw_trace_id_text(members[NAME]),
+                               sw_trace_id_text(members[ID]),
+                               sw_payload_read(&reader->payloads, 0, "", members[ARGUMENTS]), event->time_ns);
     } else if (event->phase == 'P' &&
                (sw_json_is(members[NAME], "Profile") || sw_json_is(members[NAME], "ProfileChunk"))) {
         read_profile_part(reader, event, members);

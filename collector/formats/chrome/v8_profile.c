@@ -262,11 +262,12 @@ static sw_id stack_at_line(sw_interner *interner, const sw_v8_node *node, uint32
     return leaf ? sw_intern_stack(interner, interner->symbols.stacks.items[node->stack].parent, leaf) : 0;
 }
 
-static void add_sample(sw_trace *trace, sw_row sample, const sw_v8_node *node, int64_t count, int64_t wall_ns)
+static void add_sample(sw_trace *trace, const sw_v8_profile *profile, sw_row sample, const sw_v8_node *node,
+                       int64_t count, int64_t wall_ns)
 {
-    sample.cells[SW_SAMPLE_VALUES] = count;
-    sample.cells[SW_SAMPLE_VALUES + 1] = wall_ns;
-    sample.cells[SW_SAMPLE_VALUES + 2] = node->is_idle && wall_ns != SW_ABSENT ? 0 : wall_ns;
+    sample.cells[profile->samples_column] = count;
+    sample.cells[profile->wall_column] = wall_ns;
+    sample.cells[profile->cpu_column] = node->is_idle && wall_ns != SW_ABSENT ? 0 : wall_ns;
     sw_recording_add(trace->recording, &sample);
 }
 
@@ -300,7 +301,7 @@ static void add_timed_samples(sw_trace *trace, sw_v8_profile *profile, sw_row ro
         uint32_t line = sample < profile->lines.count ? profile->lines.items[sample] : deal_line(node);
         row.cells[SW_TIME] = sw_trace_time_add(profile->start_ns, order[i].time_ns);
         row.cells[SW_SAMPLE_STACK] = stack_at_line(&trace->recording->interner, node, line);
-        add_sample(trace, row, node, 1, i + 1 < count ? order[i + 1].time_ns - order[i].time_ns : 0);
+        add_sample(trace, profile, row, node, 1, i + 1 < count ? order[i + 1].time_ns - order[i].time_ns : 0);
     }
     sw_free(order);
 }
@@ -323,7 +324,7 @@ static void add_counts(sw_trace *trace, sw_v8_profile *profile, sw_row row)
             wall_ns = (int64_t)sw_sum_divide((sw_sum)(profile->end_ns - profile->start_ns) * nodes[i].hits, total);
         row.cells[SW_SAMPLE_STACK] = nodes[i].stack;
         if (nodes[i].hits)
-            add_sample(trace, row, &nodes[i], nodes[i].hits, wall_ns);
+            add_sample(trace, profile, row, &nodes[i], nodes[i].hits, wall_ns);
     }
     if (total > 0)
         SW_RECORDING_REPAIRED(trace->recording,
@@ -333,9 +334,9 @@ static void add_counts(sw_trace *trace, sw_v8_profile *profile, sw_row row)
 
 static void add_samples(sw_trace *trace, sw_v8_profile *profile)
 {
-    sw_trace_sample_column(trace, "samples", "count");
-    sw_trace_sample_column(trace, "wall", "nanoseconds");
-    sw_trace_sample_column(trace, "cpu", "nanoseconds");
+    profile->samples_column = sw_trace_sample_column(trace, "samples", "count");
+    profile->wall_column = sw_trace_sample_column(trace, "wall", "nanoseconds");
+    profile->cpu_column = sw_trace_sample_column(trace, "cpu", "nanoseconds");
     sw_row row = sw_row_blank(SW_TABLE_SAMPLES);
     row.cells[SW_TRACK] = profile->track;
 

@@ -18,6 +18,9 @@ typedef struct {
     SW_VEC(uint32_t) lines;   /* by sample, where they are known */
     SW_VEC(int64_t) times_ns; /* by sample, after the start */
     sw_json place;            /* for messages */
+    size_t samples_column;
+    size_t wall_column;
+    size_t cpu_column;
 } sw_v8_profile;
 
 /* A whole profile in either form. */

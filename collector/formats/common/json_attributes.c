@@ -16,11 +16,10 @@ static int compare_last_first(const void *left, const void *right)
     return order ? order : SW_ORDER(b->position, a->position);
 }
 
-static void warn_left_out(sw_payload_reader *reader)
+void sw_payload_warn_left_out(sw_recording *recording, sw_slice key)
 {
-    sw_slice key = sw_buffer_slice(&reader->key);
     SW_RECORDING_REPAIRED(
-        reader->recording,
+        recording,
         "parts of payloads were left out, first at \"%.*s\": one keeps %d values, with keys of up to %d "
         "bytes and text of up to %d",
         SW_QUOTE(key), SW_PAYLOAD_VALUES_MAX, SW_PAYLOAD_KEY_BYTES_MAX, SW_PAYLOAD_TEXT_BYTES_MAX);
@@ -117,7 +116,7 @@ sw_id sw_payload_read(sw_payload_reader *reader, sw_id list, const char *prefix,
             list = sw_intern_attribute(&reader->recording->interner, attribute);
             added++;
         } else {
-            warn_left_out(reader);
+            sw_payload_warn_left_out(reader->recording, sw_buffer_slice(&reader->key));
         }
     }
     if (reader->key.failed)

@@ -28,4 +28,7 @@ typedef struct {
 /* Appends to `list`, which may be 0, and returns the longer list. Keys start with `prefix`, which may be empty. */
 sw_id sw_payload_read(sw_payload_reader *reader, sw_id list, const char *prefix, sw_json payload);
 
+/* Says that the value at `key` is past the limits. */
+void sw_payload_warn_left_out(sw_recording *recording, sw_slice key);
+
 void sw_payload_reader_free(sw_payload_reader *reader);

@@ -118,7 +118,7 @@ size_t sw_trace_sample_column(sw_trace *trace, const char *name, const char *uni
 {
     int type = sw_layout_find(&trace->recording->layout, sw_text(name));
     size_t column = SW_SAMPLE_VALUES + (size_t)SW_MAX(type, 0);
-    sw_sample_type wanted = {.name = sw_text(name), .unit = sw_text(unit), .kind = SW_KIND_AMOUNT};
+    sw_sample_type wanted = {.name = sw_text(name), .unit = sw_text(unit), .kind = SW_KIND_BY_NAME};
     sw_error error;
     /* These readers know few types, so only running out of memory can have used them all up. */
     if (type < 0 && sw_recording_add_type(trace->recording, wanted, &column, &error) != SW_OK)
