@@ -37,10 +37,10 @@ def upload(collector: Collector, service: str, body: bytes, seconds: int) -> dic
 
 
 @cache
-def find_files(benchmark: Benchmark) -> Files:
-    """The files in the folder's subfolders that the release can read."""
+def find_files(benchmark: Benchmark, binary: Path | None) -> Files:
+    """The files in the folder's subfolders that a build can read."""
     files: Files = defaultdict(list)
-    with benchmark.new_collector(benchmark.settings.release_binary) as collector:
+    with benchmark.new_collector(binary) as collector:
         for number, path in enumerate(sorted(filter(Path.is_file, benchmark.settings.formats.glob("*/*")))):
             body = path.read_bytes()
             body = gzip.decompress(body) if body.startswith(b"\x1f\x8b") else body
@@ -57,7 +57,8 @@ def find_files(benchmark: Benchmark) -> Files:
 
 def files_to_compare(benchmark: Benchmark, part: str) -> Files:
     settings = benchmark.settings
-    files = find_files(benchmark) if settings.release_binary and settings.release_binary.is_file() else {}
+    release = settings.release_binary
+    files = find_files(benchmark, release) if release and release.is_file() else {}
     if not files:
         say(f"No {part}: that takes the release, and files in subfolders of {settings.formats} (--formats)")
     return files
@@ -97,14 +98,35 @@ def ingest(benchmark: Benchmark, binary: Path | None, name: str, bodies: list[by
     return Ingested(acknowledged_ns, stopped_ns, answers)
 
 
+def one_round(benchmark: Benchmark, files: list[bytes]) -> list[bytes]:
+    return files * max(round(ROUND_BYTES * benchmark.settings.scale / sum(map(len, files))), 1)
+
+
+def measure_new_formats(benchmark: Benchmark, compared: Files) -> None:
+    settings = benchmark.settings
+    lines = [["Format that is new: MB per CPU second", "Until acknowledged", "With sealing and the stop"]]
+    for name, files in find_files(benchmark, settings.binary).items():
+        if name in compared or settings.only_formats and name not in settings.only_formats:
+            continue
+        bodies = one_round(benchmark, files)
+        rounds = [ingest(benchmark, settings.binary, name, bodies, is_checked=False)
+                  for _ in range(settings.release_rounds)]
+        lines.append([name, *(f"{sum(map(len, bodies)) * 1000 / median(getattr(each, cost) for each in rounds):.0f}"
+                              for cost in ("acknowledged_ns", "stopped_ns"))])
+        say(f"  {'; '.join(lines[-1])}")
+    if lines[1:]:
+        benchmark.report.sections.append(table(lines))
+
+
 def measure(benchmark: Benchmark) -> None:
     settings = benchmark.settings
     lines = [["Format: MB per CPU second, this build / the release", "Until acknowledged", "With sealing and the stop"]]
     timelines = []
-    for name, files in files_to_compare(benchmark, "formats").items():
+    compared = files_to_compare(benchmark, "formats")
+    for name, files in compared.items():
         if name == "minidump" or settings.only_formats and name not in settings.only_formats:
             continue
-        bodies = files * max(round(ROUND_BYTES * settings.scale / sum(map(len, files))), 1)
+        bodies = one_round(benchmark, files)
         size = sum(map(len, bodies))
         rounds = [[ingest(benchmark, binary, name, bodies, is_checked=number == 0)
                    for binary in (settings.binary, settings.release_binary)]
@@ -122,3 +144,5 @@ def measure(benchmark: Benchmark) -> None:
         benchmark.report.add("format", ours / theirs, f"{name}: {ours:.0f} / {theirs:.0f} MB per CPU second")
     if lines[1:]:
         benchmark.report.sections.append(table(lines))
+    if compared:
+        measure_new_formats(benchmark, compared)

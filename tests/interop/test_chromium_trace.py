@@ -30,4 +30,5 @@ def test_a_startup_trace(service, tmp_path):
     assert service.query("/v1/marks", name="round")["count"] == 3
     script = service.query("/v1/spans", 'thread_name="CrRendererMain"', name="EvaluateScript")
     assert script["wall_ns"] > 0.9 * took_ns and script["cpu_ns"] > 0
-    assert any(function["name"].startswith("spin") for function in service.query("/v1/top", type="samples", limit=1000)["functions"])
+    functions = service.query("/v1/top", type="samples", limit=1000)["functions"]
+    assert any(function["name"].startswith("spin") for function in functions)

@@ -208,7 +208,8 @@ def test_who_blocked_the_main_thread(service, tmp_path):
     switches = {1: packed(800, 400, 400), 2: packed(0, 2, 0), 3: packed(12, 0, 12), 5: ["disk", "idle"],
                 6: packed(0, 1, 0), 7: packed(1500), 8: packed(12)}
     (tmp_path / "app.pftrace").write_bytes(trace(
-        APP, atrace(*lines), {12: {26: {1: 1, 2: "io_schedule"}}, 1: {1: 1, 4: switches, 2: {1: 1500, 18: {1: 12, 2: 1}}}}))
+        APP, atrace(*lines),
+        {12: {26: {1: 1, 2: "io_schedule"}}, 1: {1: 1, 4: switches, 2: {1: 1500, 18: {1: 12, 2: 1}}}}))
     run_command("push", tmp_path / "app.pftrace", "--service", service.name, "--server", service.collector.url)
     answer = service.query("/v1/contention")
     assert (answer["count"], answer["main_thread_blocked_ns"], answer["chained"]) == (2, 1000, 1)

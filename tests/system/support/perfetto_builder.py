@@ -51,7 +51,7 @@ def monitor_wait(start, end, pid, tid, method, owner, owner_id, owner_method, ow
 
 
 def stacks(*paths):
-    """Interned data in which call stack N + 1 is paths[N], written as "main;parse". A frame's address is 16 * its id."""
+    """Interned data in which call stack N + 1 is paths[N], written as "main;parse". Frame N is at 16 * N."""
     names = list(dict.fromkeys(name for path in paths for name in path.split(";")))
     return {5: [{1: number, 2: name} for number, name in enumerate(names, 1) if name != "?"],
             6: [{1: number, 2: None if name == "?" else number, 3: 1, 4: 16 * number}
