@@ -2,6 +2,7 @@
 
 #include "base/log.h"
 #include "base/periodic_job.h"
+#include "query/inventory/inventory.h"
 #include "watch/judge/judge.h"
 
 #define FIRST_PAUSE_MAX SW_MINUTE
@@ -249,6 +250,16 @@ static sw_status judge_service(sw_watcher *self, tenant_state *tenant, const sw_
     return status;
 }
 
+/* The store lists a deleted service until it has been compacted, which is too long to keep the text of its cases. */
+static bool is_emptied(const sw_watcher *self, const sw_partition_info *partition)
+{
+    bool has_any = false;
+    sw_error error;
+    return sw_inventory_has_uploads(self->options.source, partition->tenant, partition->service, 0, &has_any, &error) ==
+               SW_OK &&
+           !has_any;
+}
+
 /* A service that has left the store has its cases closed, and is forgotten once that has been reported. */
 static bool retire_services(sw_watcher *self, tenant_state *tenant)
 {
@@ -292,7 +303,8 @@ static sw_status watch_services(sw_watcher *self, tenant_state *tenant, const sw
     for (size_t i = 0; i < partitions->count; i++) {
         size_t number = sw_key_set_find(&tenant->names, partitions->items[i].service);
         if (number != SW_NO_KEY)
-            tenant->memories.items[number].is_listed = true;
+            tenant->memories.items[number].is_listed =
+                !state->services[number]->n_cases || !is_emptied(self, &partitions->items[i]);
     }
     if (!retire_services(self, tenant)) {
         unload(self, tenant);

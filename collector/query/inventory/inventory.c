@@ -294,3 +294,27 @@ sw_status sw_inventory_values(sw_scan *scan, sw_type_selector *types, sw_slice n
     sw_inventory_sort(values);
     return status;
 }
+
+static sw_status note_upload(void *context, sw_visit *visit, sw_error *error)
+{
+    (void)error;
+    *(bool *)context = true;
+    sw_scan_stop(visit->scan);
+    return SW_OK;
+}
+
+sw_status sw_inventory_has_uploads(sw_source *source, sw_slice tenant, sw_slice service, uint32_t tables, bool *has_any,
+                                   sw_error *error)
+{
+    *has_any = false;
+    sw_selection selection = {.source = source, .tenant = tenant, .service = service, .range = SW_ALL_TIME};
+    sw_coverage coverage = {0};
+    sw_scan *scan = NULL;
+    sw_status status = sw_scan_open(&selection, &coverage, &scan, error);
+    if (status == SW_OK)
+        status = sw_scan_run(scan, &(sw_pass){.context = has_any, .tables = tables, .upload = note_upload}, error);
+    *has_any |= coverage.unreadable.keys.count > 0;
+    sw_scan_close(scan);
+    sw_coverage_free(&coverage);
+    return status;
+}

@@ -19,3 +19,8 @@ void sw_inventory_sort(sw_key_set *set);
 
 /* Sets `visit->counts`: where the header does not show that the upload is selected, one of its records must. */
 sw_status sw_inventory_settle_counts(sw_visit *visit, sw_error *error);
+
+/* Whether a service has an upload that is not deleted, or may have one that cannot be read. `tables` is as in sw_pass.
+ */
+sw_status sw_inventory_has_uploads(sw_source *source, sw_slice tenant, sw_slice service, uint32_t tables, bool *has_any,
+                                   sw_error *error);

@@ -4,7 +4,7 @@
 
 #include "base/trusted_clock.h"
 #include "base/utf8.h"
-#include "query/scan/scan.h"
+#include "query/inventory/inventory.h"
 #include "watch/findings/documents.h"
 
 #define NEWS_AGE_MAX SW_DAY
@@ -292,36 +292,6 @@ sw_status sw_findings_mute(sw_findings *findings, sw_slice tenant, sw_slice id, 
     return sw_findings_use(findings, tenant, set_muted, &(muting){id, is_muted, list}, error);
 }
 
-static sw_status note_upload(void *context, sw_visit *visit, sw_error *error)
-{
-    (void)error;
-    *(bool *)context = true;
-    sw_scan_stop(visit->scan);
-    return SW_OK;
-}
-
-static sw_status has_evidence(const sw_selection *deleted, const sw_finding_record *finding, bool *has_any,
-                              sw_error *error)
-{
-    sw_selection service = {.source = deleted->source,
-                            .symbols = deleted->symbols,
-                            .tenant = deleted->tenant,
-                            .service = sw_text(finding->service),
-                            .range = SW_ALL_TIME};
-    sw_pass pass = {.context = has_any,
-                    .tables = finding->kind >= SW_KIND_NEW_CRASH ? SW_BIT(SW_TABLE_CRASHES) : 0,
-                    .upload = note_upload};
-    sw_coverage coverage = {0};
-    sw_scan *scan = NULL;
-    sw_status status = sw_scan_open(&service, &coverage, &scan, error);
-    if (status == SW_OK)
-        status = sw_scan_run(scan, &pass, error);
-    *has_any |= coverage.unreadable.keys.count > 0;
-    sw_scan_close(scan);
-    sw_coverage_free(&coverage);
-    return status;
-}
-
 static sw_status is_deleted(const sw_selection *deleted, const sw_finding_record *finding, bool *is_gone,
                             sw_error *error)
 {
@@ -331,7 +301,9 @@ static sw_status is_deleted(const sw_selection *deleted, const sw_finding_record
     if (*is_gone)
         return SW_OK;
     bool has_any = false;
-    SW_TRY(has_evidence(deleted, finding, &has_any, error));
+    uint32_t tables = finding->kind >= SW_KIND_NEW_CRASH ? SW_BIT(SW_TABLE_CRASHES) : 0;
+    SW_TRY(
+        sw_inventory_has_uploads(deleted->source, deleted->tenant, sw_text(finding->service), tables, &has_any, error));
     *is_gone = !has_any;
     return SW_OK;
 }

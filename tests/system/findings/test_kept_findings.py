@@ -2,8 +2,9 @@
 
 import json
 
+from crash_reports import event, send
 from finding_reports import HOUR_NS, NOW_NS, finding, id_of, listed, report, set_muted
-from harness import Collector, run_command
+from harness import Collector, Service, run_command, wait_for
 from native_builder import Batch, pb
 
 
@@ -71,6 +72,20 @@ def test_deleting_a_service_leaves_no_text_of_its_findings(collector):
     assert causes(collector) == [2] and not is_on_disk()
     report(collector, finding(1, **private, is_over=True, seen_ns=NOW_NS + HOUR_NS))
     assert causes(collector) == [2] and not is_on_disk()
+
+
+def test_the_judges_keep_no_text_of_a_deleted_service_either(start_collector):
+    collector = start_collector("--watch-interval", "1s")
+    send(Service(collector, "shop"), event(kind="PrivateError", timestamp=NOW_NS / 1e9)).ok()
+    [found] = wait_for(lambda: listed(collector), "the finding")
+    assert "PrivateError" in found["title"]
+    collector.request("DELETE", "/v1/recordings", selector='{service_name="shop"}').ok()
+    passes = collector.metrics()["stackwell_watch_passes_total"]
+    wait_for(lambda: collector.metrics()["stackwell_watch_passes_total"] >= passes + 3, "two whole passes")
+    assert listed(collector) == []
+    collector.stop()
+    documents = list(collector.data.glob("files/*/settings/*"))
+    assert documents and [path.name for path in documents if b"PrivateError" in path.read_bytes()] == []
 
 
 def test_each_service_has_its_figures(start_collector):
