@@ -29,7 +29,7 @@ sw_status sw_watcher_start(sw_watcher *watcher, sw_error *error);
 void sw_watcher_destroy(sw_watcher *watcher);
 
 /* One pass, on the calling thread. */
-sw_status sw_watcher_pass(sw_watcher *watcher, sw_error *error);
+sw_status sw_watcher_pass(sw_watcher *self, sw_error *error);
 
 typedef struct {
     uint64_t passes;
