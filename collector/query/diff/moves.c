@@ -107,7 +107,8 @@ static bool find_edges(mover *work)
             found->values[side] += (double)pair->sums[side].values[id];
         }
     }
-    for (edge *each = work->edges.items; good && each < work->edges.items + work->edges.count; each++) {
+    for (size_t at = 0; good && at < work->edges.count; at++) {
+        edge *each = &work->edges.items[at];
         for (size_t side = 0; side < SW_SIDES; side++)
             each->values[side] *= work->scales[side];
         each->left = each->values[SW_CANDIDATE] - each->values[SW_BASE];

@@ -5,7 +5,7 @@
 
 static int64_t shard_base(int64_t number)
 {
-    return number >> SW_SHARD_NUMBER_BITS << SW_SHARD_NUMBER_BITS;
+    return number & -(INT64_C(1) << SW_SHARD_NUMBER_BITS);
 }
 
 /* The mark of the number's shard, which is added if it is new. NULL when memory runs out. */
