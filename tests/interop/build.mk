@@ -8,7 +8,10 @@
 
 INTEROP := build/interop
 interop_targets = $(patsubst tests/interop/%/$(1),$(INTEROP)/%/$(2),$(wildcard tests/interop/*/$(1)))
-INTEROP_NEEDS += $(call interop_targets,go.mod,program) $(call interop_targets,package.json,node.installed) \
+# The slow tests make these themselves.
+SLOW_MODULES := otel-collector
+INTEROP_NEEDS += $(filter-out $(SLOW_MODULES:%=$(INTEROP)/%/program),$(call interop_targets,go.mod,program)) \
+    $(call interop_targets,package.json,node.installed) \
     $(call interop_targets,requirements.txt,python.installed) $(call interop_targets,pom.xml,maven.installed)
 
 $(foreach module,$(wildcard tests/interop/*/go.mod),\
@@ -70,7 +73,8 @@ LINT_TARGETS += lint-interop
 lint-interop: build/browser/installed
 	@cd tests/interop && NODE_PATH=$(CURDIR)/build/browser/node_modules $(CURDIR)/build/browser/node_modules/.bin/eslint .
 	@! gofmt -d tests/interop 2>&1 | grep .
-	@for module in tests/interop/*/go.mod; do tests/interop/recent-go -C $${module%/*} vet . || exit; done
+	@for module in $(filter-out $(SLOW_MODULES:%=tests/interop/%/go.mod),$(wildcard tests/interop/*/go.mod)); do \
+	    tests/interop/recent-go -C $${module%/*} vet . || exit; done
 
 # Tests that are marked slow build large outside programs by themselves. INTEROP_TESTS='-m slow' runs those.
 INTEROP_TESTS ?= -m 'not slow'

@@ -6,6 +6,7 @@ import (
 
 	"go.opentelemetry.io/collector/component"
 	"go.opentelemetry.io/collector/confmap"
+	"go.opentelemetry.io/collector/confmap/provider/envprovider"
 	"go.opentelemetry.io/collector/confmap/provider/fileprovider"
 	"go.opentelemetry.io/collector/exporter/otlpexporter"
 	"go.opentelemetry.io/collector/otelcol"
@@ -24,7 +25,8 @@ func factories() (made otelcol.Factories, err error) {
 }
 
 func main() {
-	files := confmap.ResolverSettings{ProviderFactories: []confmap.ProviderFactory{fileprovider.NewFactory()}}
+	providers := []confmap.ProviderFactory{fileprovider.NewFactory(), envprovider.NewFactory()}
+	files := confmap.ResolverSettings{ProviderFactories: providers}
 	command := otelcol.NewCommand(otelcol.CollectorSettings{
 		BuildInfo:              component.NewDefaultBuildInfo(),
 		Factories:              factories,

@@ -7,9 +7,9 @@ import pytest
 import zstandard
 
 from access_tokens import make_certificate, make_token
-from grpc_client import connect, grpc
+from grpc_client import EXPORT, connect, grpc
 from harness import PATIENCE_SECONDS, Service
-from http2_peer import EXPORT, GRPC, Peer, framed
+from http2_peer import GRPC, Peer, framed
 from otlp_builder import START, request
 from pprof_builder import field, pprof
 from pyroscope_senders import push_series

@@ -11,8 +11,9 @@ import pytest
 from h2.errors import ErrorCodes
 
 from access_tokens import make_certificate
+from grpc_client import EXPORT
 from harness import PATIENCE_SECONDS, Service, environment, wait_for
-from http2_peer import EXPORT, GRPC, Peer, framed
+from http2_peer import GRPC, Peer, framed
 from otlp_builder import request
 
 

@@ -7,6 +7,7 @@ os.environ["GRPC_ENABLE_FORK_SUPPORT"] = "0"
 
 import grpc  # noqa: E402
 
+EXPORT = "/opentelemetry.proto.collector.profiles.v1development.ProfilesService/Export"
 # Each channel has a connection of its own, and the caller sees every refusal.
 OPTIONS = [("grpc.enable_http_proxy", 0), ("grpc.enable_retries", 0), ("grpc.use_local_subchannel_pool", 1)]
 

@@ -10,7 +10,6 @@ import h2.events
 
 from harness import PATIENCE_SECONDS
 
-EXPORT = "/opentelemetry.proto.collector.profiles.v1development.ProfilesService/Export"
 GRPC = {"content-type": "application/grpc", "te": "trailers"}
 
 
