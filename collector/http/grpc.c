@@ -58,7 +58,7 @@ static sw_status read_timeout(sw_slice text, int64_t now_ns, int64_t *deadline_n
 {
     static const char units[] = "numSMH";
     static const int64_t units_ns[] = {1, SW_MICROSECOND, SW_MILLISECOND, SW_SECOND, 60 * SW_SECOND, SW_HOUR};
-    const char *unit = memchr(units, text.data[text.size - 1], strlen(units));
+    const char *unit = memchr(units, text.data[text.size - 1], SW_COUNT(units_ns));
     uint64_t count = 0;
     if (!unit || text.size > TIMEOUT_DIGITS_MAX + 1 ||
         !sw_word_to_number(sw_slice_of(text.data, text.size - 1), 10, &count))

@@ -44,12 +44,14 @@ struct sw_http2 {
     loop loops[];
 };
 
+/* A new member comes with no flag. */
 static void wake(void *context, atomic_bool *flag)
 {
     member *woken = context;
     loop *owner = woken->owner;
     pthread_mutex_lock(&owner->lock);
-    *flag = true;
+    if (flag)
+        *flag = true;
     if (!woken->is_woken) {
         woken->is_woken = true;
         TAILQ_INSERT_TAIL(&owner->woken, woken, woken_link);
@@ -225,7 +227,7 @@ void sw_http2_add(sw_http2 *http2, int socket)
     added->owner = &http2->loops[http2->added++ % http2->loop_count];
     added->connection = (sw_http2_connection){options, .session = sw_http2_session_create(options, wake, added)};
     if (sw_http2_socket_open(&added->connection.socket, socket, &http2->tls) && added->connection.session)
-        wake(added, &(atomic_bool){false});
+        wake(added, NULL);
     else
         destroy(added);
 }
