@@ -8,6 +8,7 @@ import sys
 import tempfile
 from pathlib import Path
 
+import attach
 import c_client
 import cluster
 import crashes
@@ -31,9 +32,11 @@ FULL_UPLOADS = 100_000
 FULL_RECORDS = 10_000_000
 PARTS = {"real": Benchmark.real, "timeline": Benchmark.timeline, "fleet": Benchmark.fleet, "growth": Benchmark.growth,
          "latency": Benchmark.latency, "stall": Benchmark.stall, "peer": Benchmark.compare, "release": release.measure,
+         "attach": attach.measure,
          "c": c_client.measure, "scripts": script_clients.measure, "python": python_client.measure,
          "node": node_client.measure, "month": month.measure, "wide": wide.measure, "formats": formats.measure,
          "routes": routes.measure, "cluster": cluster.measure, "crashes": crashes.measure, "watch": watch.measure}
+TARGETS.update(attach.TARGETS)
 TARGETS.update(c_client.TARGETS | script_clients.TARGETS | python_client.TARGETS | node_client.TARGETS
                | month.TARGETS | wide.TARGETS | formats.TARGETS | cluster.TARGETS | crashes.TARGETS | watch.TARGETS)
 

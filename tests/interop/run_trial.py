@@ -1,6 +1,7 @@
 """Holds a program's profile under `stackwell run` against the kernel's count and against perf."""
 
 import contextlib
+import http.client
 import os
 import re
 import shutil
@@ -30,6 +31,26 @@ def output_of(*command):
 def can_connect(path):
     with socket.socket(socket.AF_UNIX) as connection:
         return connection.connect_ex(str(path)) == 0
+
+
+def nginx_command(installed, folder):
+    """For two workers that serve the folder, at its file "socket"."""
+    page = "".join(f"<p>{number * 7919 % 10007}</p>" for number in range(4000))
+    (folder / "index.html").write_text(page)
+    temporary = "".join(f"{kind}_temp_path {folder}/{kind};" for kind in "client_body proxy fastcgi uwsgi scgi".split())
+    (folder / "nginx.conf").write_text(f"""daemon off; worker_processes 2; pid {folder}/pid; events {{}}
+        http {{ access_log off; {temporary} gzip on; server {{ listen unix:{folder}/socket; root {folder}; }} }}""")
+    return [installed("nginx") / "usr/sbin/nginx", "-e", "stderr", "-c", folder / "nginx.conf"]
+
+
+def request_page(folder, path, encoding):
+    with contextlib.closing(http.client.HTTPConnection("nginx")) as connection:
+        connection.sock = socket.socket(socket.AF_UNIX)
+        connection.sock.connect(str(folder / "socket"))
+        connection.request("GET", path, headers={"Accept-Encoding": encoding})
+        reply = connection.getresponse()
+        assert reply.status == 200
+        return reply.read()
 
 
 class Trial:

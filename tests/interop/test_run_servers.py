@@ -1,14 +1,11 @@
 """Debian's PostgreSQL, nginx, Redis and Chromium under `stackwell run`, against the kernel's count and against perf."""
 
-import contextlib
-import http.client
 import shutil
 import signal
-import socket
 
 from harness import wait_for
 from process_harness import batches_of
-from run_trial import AS_USER, IS_ROOT, can_connect, output_of
+from run_trial import AS_USER, IS_ROOT, can_connect, nginx_command, output_of, request_page
 
 
 def test_postgresql_with_a_connection_for_each_transaction(trial, installed):
@@ -30,21 +27,12 @@ def test_postgresql_with_a_connection_for_each_transaction(trial, installed):
 
 def test_nginx_with_workers_that_change_their_user(trial, installed):
     folder = trial.folder
-    page = "".join(f"<p>{number * 7919 % 10007}</p>" for number in range(4000))
-    (folder / "index.html").write_text(page)
-    temporary = "".join(f"{kind}_temp_path {folder}/{kind};" for kind in "client_body proxy fastcgi uwsgi scgi".split())
-    (folder / "nginx.conf").write_text(f"""daemon off; worker_processes 2; pid {folder}/pid; events {{}}
-        http {{ access_log off; {temporary} gzip on; server {{ listen unix:{folder}/socket; root {folder}; }} }}""")
-    command = [installed("nginx") / "usr/sbin/nginx", "-e", "stderr", "-c", folder / "nginx.conf"]
+    command = nginx_command(installed, folder)
+    page = (folder / "index.html").read_bytes()
     with trial.running(command, signal.SIGQUIT, user=[]) as process:
         wait_for(lambda: can_connect(folder / "socket"), "the server")
         for request in range(20000):  # enough samples that chance cannot part our shares from perf's
-            with contextlib.closing(http.client.HTTPConnection("nginx")) as connection:
-                connection.sock = socket.socket(socket.AF_UNIX)
-                connection.sock.connect(str(folder / "socket"))
-                connection.request("GET", "/", headers={"Accept-Encoding": "gzip"} if request else {})
-                reply = connection.getresponse()
-                assert reply.status == 200 and (reply.read() == page.encode()) == (request == 0)
+            assert (request_page(folder, "/", "gzip" if request else "identity") == page) == (request == 0)
     assert process.ending.errors == ""
     assert trial.check("nginx", unsampled_max=0.15)["worker process"] > 0.7
 

@@ -11,6 +11,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include "attach/copied_stack.h"
 #include "base/seccomp.h"
 #include "base/system.h"
 #include "stack/go_table.h"
@@ -161,6 +162,86 @@ static void find_rules(const uint8_t *bytes, size_t size, size_t header_offset)
     sw_unwind_table_free(&table);
 }
 
+/* Perf's registers, and then the stack, which also serves as the chain of frame pointers. */
+static void walk_copy(input given, sw_address_space *space)
+{
+    size_t register_bytes = (size_t)__builtin_popcountll(SW_USER_REGISTERS) * sizeof(uint64_t);
+    if (given.size < register_bytes)
+        return;
+    const void *rest = given.text + register_bytes;
+    size_t size = given.size - register_bytes;
+    sw_copied_stack stack = {SW_USER_REGISTERS, (const void *)given.text, rest, size, rest, size / sizeof(uint64_t)};
+    uint64_t addresses[64];
+    bool is_whole;
+    size_t depth = sw_copied_stack_unwind(&stack, space, addresses, 64, &is_whole);
+    assert(depth >= 1 && depth <= 64);
+    for (size_t at = 1; at < depth; at++) {
+        sw_code_place place;
+        bool is_code = sw_address_space_locate(space, addresses[at], &place);
+        assert(is_code);
+    }
+}
+
+/* The file is mapped at address 0, and its own bytes are the stack. */
+static void walk_through_file(input file)
+{
+    int descriptor = memfd_create("input", MFD_CLOEXEC);
+    write_and_close(dup(descriptor), file.text, file.size);
+    char path[32];
+    snprintf(path, sizeof path, "/proc/self/fd/%d", descriptor);
+    sw_code_files files = {0};
+    sw_address_space space = {0};
+    sw_code_file *code = sw_code_files_open(&files, &(sw_mapping_facts){.path = path});
+    assert(code);
+    sw_address_space_add(&space, (sw_mapping){0, UINT64_MAX, 0, code});
+    for (uint64_t address = 0; address < file.size; address += 64)
+        sw_code_file_rule(code, address);
+    walk_copy(file, &space);
+    sw_address_space_clear(&space);
+    sw_code_files_free(&files);
+    close(descriptor);
+}
+
+/* Its pairs of bytes are also mappings of compiled code, which overlap. */
+static void run_copied_stack(input given)
+{
+    sw_address_space space = {0};
+    const uint8_t *bytes = (const uint8_t *)given.text;
+    for (size_t at = 0; at + 1 < given.size && at < 512; at += 2)
+        sw_address_space_add(&space,
+                             (sw_mapping){.start = bytes[at] * UINT64_C(256), .end = bytes[at + 1] * UINT64_C(512)});
+    const sw_mapping *mappings = space.mappings.data;
+    for (size_t at = 1; at < space.mappings.size / sizeof *mappings; at++)
+        assert(mappings[at - 1].end <= mappings[at].start &&
+               sw_address_space_find(&space, mappings[at].start) == &mappings[at]);
+    walk_copy(given, &space);
+    sw_address_space_clear(&space);
+}
+
+/* A perf map or kallsyms, which grows between two readings. */
+static void run_symbols(input given)
+{
+    for (sw_symbol_syntax syntax = SW_PERF_MAP; syntax <= SW_KALLSYMS; syntax++) {
+        int file = memfd_create("input", MFD_CLOEXEC);
+        sw_symbol_list list = {0};
+        write_and_close(dup(file), given.text, given.size / 2);
+        sw_symbol_list_read(&list, file, syntax);
+        write_and_close(dup(file), given.text + given.size / 2, given.size - given.size / 2);
+        sw_symbol_list_read(&list, file, syntax);
+        const sw_symbol *symbols = list.symbols.data;
+        for (const sw_symbol *symbol = symbols; symbols && symbol < symbols + list.symbols.size / sizeof *symbol;
+             symbol++) {
+            const sw_symbol *found = sw_symbol_list_find(&list, symbol->start);
+            assert(symbol == symbols || symbol[-1].start <= symbol->start);
+            assert(found || symbol->start == symbol->end);
+            assert(!found ||
+                   (found->start <= symbol->start && symbol->start < found->end && *sw_symbol_list_name(&list, found)));
+        }
+        sw_symbol_list_free(&list);
+        close(file);
+    }
+}
+
 /* An ELF file, taken as if it were loaded just as it lies. */
 static void run_module(input file)
 {
@@ -183,6 +264,9 @@ static void run_module(input file)
             find_rules(bytes, file.size, segment.p_offset);
     }
     find_names(bytes, file.size, build_id);
+    sw_unwind_table unindexed = sw_unwind_table_build_unindexed(bytes, file.size, (uintptr_t)bytes);
+    sw_unwind_table_free(&unindexed);
+    walk_through_file(file);
     free(bytes);
 }
 
@@ -248,9 +332,10 @@ static void run_program(input given)
 static const struct {
     const char *name;
     void (*run)(input given);
-} targets[] = {{"client-options", run_options},   {"client-orders", run_orders}, {"client-spool", run_spool},
-               {"client-go-table", run_go_table}, {"client-module", run_module}, {"client-slot", run_slot},
-               {"client-program", run_program}};
+} targets[] = {
+    {"client-options", run_options},   {"client-orders", run_orders},   {"client-spool", run_spool},
+    {"client-go-table", run_go_table}, {"client-module", run_module},   {"client-slot", run_slot},
+    {"client-program", run_program},   {"client-symbols", run_symbols}, {"client-copied-stack", run_copied_stack}};
 
 static void (*chosen)(input given);
 

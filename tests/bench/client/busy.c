@@ -2,6 +2,7 @@
  *
  *     busy WARM_UP_SECONDS STEADY_SECONDS PAIRED_SECONDS
  *     busy REQUESTS        forks a child for each, and prints nothing
+ *     busy                 works for a slice at each line of its input, and prints the CPU time of that
  *
  * Its work passes through 64 functions, in stacks 10 to 30 deep, of which a few are hot and hundreds are rare. */
 #include <signal.h>
@@ -132,6 +133,11 @@ static long peak_kibibytes(void)
 
 int main(int argc, char **argv)
 {
+    if (argc == 1) {
+        for (; getchar() != EOF; fflush(stdout))
+            printf("%lld\n", (long long)do_slice());
+        return 0;
+    }
     if (argc == 2)
         return !serve_requests(strtol(argv[1], NULL, 10));
     if (argc != 4)

@@ -57,7 +57,7 @@ def test_every_measure_is_reported(profiles, tmp_path):
     assert "Real load: 6 files" in result.stdout
     rows = [line for line in result.stdout.splitlines() if line.startswith("|")][2:]
     others = ("Pyroscope", "go tool pprof", "Cluster", "Python's", "Node's", "Month", "Wide", "timeline format",
-              "Crashes")
+              "Crashes", "Attach")
     ours = [row for row in rows if not any(word in row for word in others)]
     assert len(ours) == 19
     assert not [row for row in ours if "not measured" in row]

@@ -261,3 +261,27 @@ def test_run_counts_the_preloaded_child_of_a_static_program_once(build, endpoint
     with started(under_run(endpoint.url, tmp_path / "spool", "--", tmp_path / "launcher", build())) as process:
         used_ns = work(process, "main 400")
     assert process.ending == (0, "", "") and total_ns(endpoint) == pytest.approx(used_ns, rel=0.25)
+
+
+def test_run_goes_on_with_a_warning_where_perf_events_are_forbidden(build, endpoint, tmp_path):
+    (tmp_path / "main.c").write_text("""
+        #include <linux/filter.h>
+        #include <linux/seccomp.h>
+        #include <sys/prctl.h>
+        #include <sys/syscall.h>
+        #include <unistd.h>
+        int main(int count, char **words) {
+            struct sock_filter steps[] = {
+                BPF_STMT(BPF_LD | BPF_W | BPF_ABS, 0), BPF_JUMP(BPF_JMP | BPF_JEQ, SYS_perf_event_open, 0, 1),
+                BPF_STMT(BPF_RET, SECCOMP_RET_ERRNO | 1), BPF_STMT(BPF_RET, SECCOMP_RET_ALLOW)};
+            prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0);
+            prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &(struct sock_fprog){4, steps});
+            return execv(words[1], words + 1);
+        }""")
+    subprocess.run(["cc", "main.c", "-o", "confine"], cwd=tmp_path, check=True)
+    with started([tmp_path / "confine", *under_run(endpoint.url, tmp_path / "spool", "--", build("static"))]) as process:
+        used_ns = work(process, "main 200")
+    assert process.ending.status == 0 and "static is statically linked" in process.ending.errors
+    assert "seccomp must also allow perf_event_open" in process.ending.errors
+    assert list(stacks(batches_of(endpoint))) == [("(not sampled)",)]
+    assert total_ns(endpoint) == pytest.approx(used_ns, rel=0.25)

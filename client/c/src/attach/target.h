@@ -21,6 +21,7 @@ typedef struct {
     sw_kernel_names *kernel;
     sw_bytes threads;
     sw_role role;
+    bool has_withdrawn; /* its entry has said so, and that goes before its last samples are sent */
     bool has_ended;
     bool was_found_late; /* its clock is not known from before its first samples */
     uint64_t cgroups_hash;

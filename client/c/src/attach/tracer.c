@@ -75,15 +75,15 @@ static bool has_file_named(const sw_target *target, const char *part)
 }
 
 /* Where the supervisor started them, the descendants of a static program may get the library after all. */
-static bool is_profiled_within(const sw_tracer *tracer, const sw_target *target)
+static bool is_profiled_within(const sw_tracer *tracer, sw_target *target)
 {
     const sw_descendants *descendants = tracer->reader->descendants;
     if (!descendants)
         return false;
     const sw_entry *entry = sw_area_find(tracer->reader->area, target->id, 0);
-    if (entry && entry->state == SW_ENTRY_WITHDRAWN)
-        return false;
-    return *descendants->notice || has_file_named(target, "libstackwell");
+    if (entry)
+        target->has_withdrawn = entry->state == SW_ENTRY_WITHDRAWN;
+    return !target->has_withdrawn && (*descendants->notice || has_file_named(target, "libstackwell"));
 }
 
 /* For a process that was there before its events. False, with errno set, if its mappings cannot be read. */
@@ -181,6 +181,7 @@ static void hear_exec(sw_tracer *tracer, sw_target *target)
     sw_address_space_clear(&target->space);
     sw_target_forget_threads(target);
     target->role = (sw_role){0};
+    target->has_withdrawn = false;
 }
 
 static void hear_mapping(sw_tracer *tracer, sw_target *target, sw_mapping_facts facts)
