@@ -45,7 +45,8 @@ def held_against_perf(trial, warm_up, *process_ids):
     need_perf_events(kernel=True)
     data = trial.folder / "perf.data"
     perf = ["perf", "record", "--quiet", "--no-buildid", "--no-buildid-cache", "--no-bpf-event", "--event=cpu-clock",
-            "--freq=3989", f"--output={data}", f"--pid={','.join(map(str, process_ids))}", "--", "sh", "-c", "echo; cat"]
+            "--freq=3989", f"--output={data}", f"--pid={','.join(map(str, process_ids))}",
+            "--", "sh", "-c", "echo; cat"]
     with attached(trial.endpoint, "--pid", process_ids[0], "--rate", 1000):
         # On a slow machine samples may be lost while tables and names are first read, so that part is left out.
         warm_up()

@@ -31,8 +31,8 @@ def build(tmp_path_factory):
 
     def build(kind="glibc"):
         if not (folder / kind).exists():
-            subprocess.run([*COMPILERS[kind], "-O1", "-pthread", ROOT / "client/c/tests/attached.c", "-o", folder / kind],
-                           check=True)
+            source = ROOT / "client/c/tests/attached.c"
+            subprocess.run([*COMPILERS[kind], "-O1", "-pthread", source, "-o", folder / kind], check=True)
         return folder / kind
 
     return build
@@ -141,7 +141,8 @@ def test_a_containers_files_and_perf_map_are_read_as_it_sees_them(build, endpoin
         address = work(target, "compiled 0")
         target.stdout.readline()
         names = tmp_path / "tmp/perf-1.map"
-        names.write_text(f"{address:x} 40 JS:~earlier\nnonsense\n{address:x} f JS:*price cart.js:3:1\n{address:x} f cut")
+        names.write_text(f"{address:x} 40 JS:~earlier\nnonsense\n"
+                         f"{address:x} f JS:*price cart.js:3:1\n{address:x} f unfinished")
         os.chown(names, owner, owner)
         with attached(endpoint, "--pid", target.pid, *RATE):
             work(target, "compiled 150")
@@ -219,13 +220,30 @@ def test_it_takes_orders_and_ends_with_its_target(build, endpoint):
                for value in samples.values[0].values)
 
 
-@needs_root
-def test_without_the_privilege_it_says_what_is_needed(build, endpoint):
-    with idle(build()) as target, tempfile.TemporaryDirectory() as folder:
+@pytest.fixture
+def unprivileged(build, endpoint):
+    """The command lines of the program and of `attach`, for a user without privileges."""
+    user = ["setpriv", "--reuid=65534", "--regid=65534", "--clear-groups"]
+    with tempfile.TemporaryDirectory() as folder:
         os.chmod(folder, 0o755)
-        ending = watched(["setpriv", "--reuid=65534", "--regid=65534", "--clear-groups", shutil.copy(BINARY, folder),
-                          "attach", "--server", endpoint.url, "--library", shutil.copy(LIBRARY, folder),
-                          "--pid", target.pid, "--for", "1s"])
+        yield [*user, shutil.copy(build(), folder)], [*user, shutil.copy(BINARY, folder), "attach", "--server",
+                                                      endpoint.url, "--library", shutil.copy(LIBRARY, folder)]
+
+
+@needs_root
+def test_ones_own_process_needs_no_privilege(unprivileged, endpoint):
+    if int(Path("/proc/sys/kernel/perf_event_paranoid").read_text()) > 2:
+        pytest.skip("this kernel permits perf events only with privilege")
+    program, command = unprivileged
+    with idle(*program) as target, started([*command, "--pid", target.pid, "--for", "500ms", *RATE]) as tool:
+        wait_for(lambda: work(target, "main 10") and tool.poll() is not None, "the end of the capture")
+    assert tool.ending == (0, "", "") and share_through(endpoint, "main", "compute") > 0
+
+
+@needs_root
+def test_without_the_privilege_it_says_what_is_needed(build, unprivileged):
+    with idle(build()) as target:
+        ending = watched([*unprivileged[1], "--pid", target.pid, "--for", "1s"])
     assert ending.status == 1 and "CAP_PERFMON" in ending.errors and "perf_event_paranoid" in ending.errors
 
 
@@ -256,7 +274,7 @@ def test_run_samples_what_it_cannot_preload(build, endpoint, tmp_path, kind, wra
 
 
 def test_run_counts_the_preloaded_child_of_a_static_program_once(build, endpoint, tmp_path):
-    (tmp_path / "main.c").write_text("#include <stdlib.h>\nint main(int count, char **words) { return system(words[1]); }")
+    (tmp_path / "main.c").write_text("#include <stdlib.h>\nint main(int n, char **v) { return system(v[1]); }")
     subprocess.run(["cc", "-static", "main.c", "-o", "launcher"], cwd=tmp_path, check=True)
     with started(under_run(endpoint.url, tmp_path / "spool", "--", tmp_path / "launcher", build())) as process:
         used_ns = work(process, "main 400")
@@ -279,7 +297,8 @@ def test_run_goes_on_with_a_warning_where_perf_events_are_forbidden(build, endpo
             return execv(words[1], words + 1);
         }""")
     subprocess.run(["cc", "main.c", "-o", "confine"], cwd=tmp_path, check=True)
-    with started([tmp_path / "confine", *under_run(endpoint.url, tmp_path / "spool", "--", build("static"))]) as process:
+    command = under_run(endpoint.url, tmp_path / "spool", "--", build("static"))
+    with started([tmp_path / "confine", *command]) as process:
         used_ns = work(process, "main 200")
     assert process.ending.status == 0 and "static is statically linked" in process.ending.errors
     assert "seccomp must also allow perf_event_open" in process.ending.errors

@@ -51,6 +51,7 @@ static int open_event(const sw_events *events, int target, int processor, unsign
         .sample_stack_user = STACK_BYTES,
         .inherit = !(flags & PERF_FLAG_PID_CGROUP),
         .exclude_kernel = events->leaves_out_kernel,
+        .exclude_callchain_kernel = events->leaves_out_kernel,
         .exclude_hv = true,
         .exclude_idle = true,
         .mmap = true,
