@@ -67,6 +67,17 @@ static uint64_t key_of(sw_sequences *all, const sw_sequence *sequence, sw_intern
     return ((uint64_t)sequence->generation * SW_INTERNED_KINDS + kind) << 33 | id;
 }
 
+static sw_slice content_of(sw_interned_kind kind, sw_slice message)
+{
+    if (kind == SW_INTERNED_SOURCE_LOCATION || kind == SW_INTERNED_FRAME || kind == SW_INTERNED_CALLSTACK ||
+        kind == SW_INTERNED_MAPPING)
+        return message;
+    sw_slice text = {0};
+    sw_cursor at = sw_cursor_over(message);
+    sw_repeated_next(&at, DEFINITION_TEXT, &text);
+    return text;
+}
+
 void sw_sequences_define(sw_sequences *all, const sw_sequence *sequence, sw_interned_kind kind, sw_slice message)
 {
     sw_numbers ids = sw_numbers_of(message, DEFINITION_ID);
@@ -76,7 +87,7 @@ void sw_sequences_define(sw_sequences *all, const sw_sequence *sequence, sw_inte
     uint64_t key = key_of(all, sequence, kind, id);
     sw_definition *definition = SW_KEYED_TABLE_AT(&all->definitions, key);
     if (sw_trace_allocated(all->trace, definition != NULL))
-        *definition = (sw_definition){.message = message};
+        *definition = (sw_definition){.message = content_of(kind, message)};
 }
 
 sw_definition *sw_sequences_find(sw_sequences *all, const sw_sequence *sequence, sw_interned_kind kind, uint64_t id)
@@ -93,27 +104,17 @@ sw_definition *sw_sequences_find(sw_sequences *all, const sw_sequence *sequence,
     return NULL;
 }
 
-static sw_slice text_of(const sw_definition *definition)
-{
-    sw_slice text = {0};
-    sw_cursor at = sw_cursor_over(definition ? definition->message : text);
-    sw_repeated_next(&at, DEFINITION_TEXT, &text);
-    return text;
-}
-
 sw_slice sw_sequences_text(sw_sequences *all, const sw_sequence *sequence, sw_interned_kind kind, uint64_t id)
 {
-    return text_of(sw_sequences_find(all, sequence, kind, id));
+    const sw_definition *definition = sw_sequences_find(all, sequence, kind, id);
+    return definition ? definition->message : (sw_slice){0};
 }
 
 sw_id sw_sequences_string(sw_sequences *all, const sw_sequence *sequence, sw_interned_kind kind, uint64_t id)
 {
     sw_definition *definition = sw_sequences_find(all, sequence, kind, id);
-    if (definition && !definition->made) {
-        definition->made = sw_recording_string(all->trace->recording, text_of(definition));
-        if (!definition->made)
-            definition->message.size = 0;
-    }
+    if (definition && !definition->made && definition->message.size)
+        definition->made = sw_recording_string(all->trace->recording, definition->message);
     return definition ? definition->made : 0;
 }
 

@@ -28,8 +28,8 @@ typedef enum {
 } sw_interned_kind;
 
 typedef struct {
-    sw_slice message;
-    uint32_t made; /* what its first user made of it, for the later ones; or 0 */
+    sw_slice message; /* only its text, if it is no more than an id and a text */
+    uint32_t made;    /* what its first user made of it, for the later ones; or 0 */
 } sw_definition;
 
 typedef struct {

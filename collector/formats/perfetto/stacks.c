@@ -73,7 +73,7 @@ void sw_stacks_note_symbols(sw_perfetto *in, sw_stacks *stacks, sw_slice module)
         key[1] = sw_fields_number(&fields, ADDRESS_VALUE);
         size_t number = sw_key_set_add(&stacks->addresses, sw_slice_of(key, sizeof key));
         if (sw_perfetto_allocated(in, number != SW_NO_KEY && SW_VEC_EXTEND(&stacks->symbols, number + 1)))
-            stacks->symbols.items[number] = address;
+            stacks->symbols.items[number] = (sw_definition){.message = address};
     }
 }
 
@@ -130,16 +130,25 @@ static void add_code_frame(sw_perfetto *in, sw_stacks *stacks, sw_code_frame cod
     sw_perfetto_allocated(in, SW_VEC_PUSH(&stacks->code_frames, sw_intern_code_frame(interner, code_frame)));
 }
 
-/* False if the trace has no symbols for its address. They are listed from the innermost. */
-static bool add_symbolized(sw_perfetto *in, sw_stacks *stacks, sw_code_frame code_frame)
+/* Ends the code frames that were added from `first` on. Returns where they start, counted from 1; 0 on failure. */
+static uint32_t end_frame(sw_perfetto *in, sw_stacks *stacks, size_t first)
+{
+    return sw_perfetto_allocated(in, SW_VEC_PUSH(&stacks->code_frames, 0)) ? (uint32_t)first + 1 : 0;
+}
+
+/* As end_frame, and 0 if the trace has no symbols for its address. They are listed from the innermost. */
+static uint32_t add_symbolized(sw_perfetto *in, sw_stacks *stacks, sw_code_frame code_frame)
 {
     const uint64_t key[] = {code_frame.module, code_frame.offset};
     size_t number = sw_key_set_find(&stacks->addresses, sw_slice_of(key, sizeof key));
     if (number >= stacks->symbols.count)
-        return false;
+        return 0;
+    sw_definition *address = &stacks->symbols.items[number];
+    size_t first = stacks->code_frames.count;
     sw_slice lines[INLINED_MAX];
     size_t count = 0;
-    sw_cursor at = sw_cursor_over(stacks->symbols.items[number]);
+    sw_cursor at = sw_cursor_over(address->message);
+    address->message.size = 0;
     while (count < INLINED_MAX && sw_repeated_next(&at, ADDRESS_LINES, &lines[count]))
         count++;
     for (size_t i = count; i-- > 0; code_frame.flags |= SW_CODE_FRAME_INLINED) {
@@ -150,26 +159,30 @@ static bool add_symbolized(sw_perfetto *in, sw_stacks *stacks, sw_code_frame cod
                        (sw_function){.name = sw_perfetto_string(in, sw_fields_bytes(&line, LINE_FUNCTION)),
                                      .file = sw_perfetto_string(in, sw_fields_bytes(&line, LINE_FILE))});
     }
-    return count > 0;
+    if (count > 0)
+        address->made = end_frame(in, stacks, first);
+    return address->made;
 }
 
 /* Returns where its code frames start, counted from 1. */
 static uint32_t add_frame(sw_perfetto *in, sw_stacks *stacks, sw_slice frame)
 {
-    uint32_t first = (uint32_t)stacks->code_frames.count + 1;
+    size_t first = stacks->code_frames.count;
     sw_fields fields;
     sw_fields_read(&fields, frame);
     sw_code_frame code_frame = {.module = module_of(in, stacks, sw_fields_number(&fields, FRAME_MAPPING)),
                                 .offset = sw_fields_number(&fields, FRAME_ADDRESS),
                                 .line = (uint32_t)sw_fields_number(&fields, FRAME_LINE)};
     code_frame.flags = code_frame.module ? SW_CODE_FRAME_FROM_BASE : 0;
-    if (!add_symbolized(in, stacks, code_frame))
-        add_code_frame(
-            in, stacks, code_frame,
-            (sw_function){
-                .name = sw_perfetto_interned(in, SW_INTERNED_FUNCTION_NAME, sw_fields_number(&fields, FRAME_NAME)),
-                .file = sw_perfetto_interned(in, SW_INTERNED_SOURCE_PATH, sw_fields_number(&fields, FRAME_SOURCE))});
-    return sw_perfetto_allocated(in, SW_VEC_PUSH(&stacks->code_frames, 0)) ? first : 0;
+    uint32_t symbolized = add_symbolized(in, stacks, code_frame);
+    if (symbolized)
+        return symbolized;
+    add_code_frame(
+        in, stacks, code_frame,
+        (sw_function){
+            .name = sw_perfetto_interned(in, SW_INTERNED_FUNCTION_NAME, sw_fields_number(&fields, FRAME_NAME)),
+            .file = sw_perfetto_interned(in, SW_INTERNED_SOURCE_PATH, sw_fields_number(&fields, FRAME_SOURCE))});
+    return end_frame(in, stacks, first);
 }
 
 sw_id sw_stacks_find(sw_perfetto *in, sw_stacks *stacks, uint64_t id)

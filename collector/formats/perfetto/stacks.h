@@ -5,10 +5,10 @@
 
 /* Start zeroed. */
 typedef struct {
-    sw_key_set addresses;      /* each a module and an address in it */
-    SW_VEC(sw_slice) symbols;  /* by address */
-    SW_VEC(sw_id) code_frames; /* for each frame that was used: its code frames from the outermost, then 0 */
-    sw_id_map readable_names;  /* by mangled name */
+    sw_key_set addresses;          /* each a module and an address in it */
+    SW_VEC(sw_definition) symbols; /* by address */
+    SW_VEC(sw_id) code_frames;     /* for each frame that was used: its code frames from the outermost, then 0 */
+    sw_id_map readable_names;      /* by mangled name */
     sw_buffer text;
 } sw_stacks;
 

@@ -323,11 +323,13 @@ static char phase_of(const sw_fields *fields, const sw_fields *legacy)
     return (char)(phase >= 'A' && phase <= 'z' ? phase : '?');
 }
 
-static void place_event(sw_perfetto *in, sw_track_events *events, uint64_t uuid, char phase, const sw_fields *legacy,
-                        sw_slice_event event)
+static void place_event(sw_perfetto *in, sw_track_events *events, uint64_t uuid, bool states_track, char phase,
+                        const sw_fields *legacy, sw_slice_event event)
 {
     bool is_overridden = sw_fields_has_number(legacy, LEGACY_PID) || sw_fields_has_number(legacy, LEGACY_TID);
-    sw_id writer = uuid && !is_overridden ? 0 : writer_of(in, events, legacy);
+    /* Track 0 is the global one, where a slice may end on another thread. Legacy events name it for "no track". */
+    bool is_global = states_track && !legacy->has_number && (phase == 'B' || phase == 'E');
+    sw_id writer = (uuid || is_global) && !is_overridden ? 0 : writer_of(in, events, legacy);
     sw_described_track *track = writer ? NULL : placed_track(in, events, uuid);
     sw_id owner = track ? track->owner : writer;
     if (phase == 'B' || phase == 'E' || phase == 'X') {
@@ -388,7 +390,7 @@ void sw_track_events_read(sw_perfetto *in, sw_track_events *events, sw_slice byt
     } else {
         event.category = categories_of(in, &events->categories, bytes, &fields);
         event.attributes = sw_annotations_read(&events->annotations, bytes, &fields);
-        place_event(in, events, uuid, phase, &legacy, event);
+        place_event(in, events, uuid, sw_fields_has_number(&fields, TRACK), phase, &legacy, event);
     }
 }
 

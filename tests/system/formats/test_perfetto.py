@@ -56,6 +56,12 @@ def test_slices_nest_in_any_order_and_descriptors_may_come_late(service):
     assert by_name(service.query("/v1/marks")["marks"], "count") == {"tap": 1}
 
 
+def test_a_slice_on_the_global_track_may_end_on_another_thread(service):
+    read(service, MAIN, event(100, BEGIN, "a", track=0),
+         {10: 2, **thread_track(2, 10, 11, "worker")}, {10: 2, **event(300, END, track=0)}, event(900, INSTANT, "b"))
+    assert spans(service, asynchronous="true") == {"a": 200}
+
+
 def test_tracks_stand_for_threads_where_there_are_none(service):
     read(service, {60: {1: 1, 2: "stage"}}, event(100, BEGIN, "a"), event(300, END))
     assert spans(service) == {"a": 200}
