@@ -7,7 +7,7 @@
 #include "watch/finding.h"
 
 /* For each service. Past the first the longest silent is forgotten, and past the second nothing more is opened. */
-#define SW_POPULATIONS_MAX 32
+#define SW_POPULATIONS_MAX 256
 #define SW_OPEN_CASES_MAX 50
 
 typedef Sw__Watch__Service sw_watched;
