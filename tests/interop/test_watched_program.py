@@ -64,7 +64,7 @@ func main() {
         pprof.StartCPUProfile(&cpu)
         for end := time.Now().Add(2 * time.Second); time.Now().Before(end); {
             post(server.URL, cart)
-            time.Sleep(time.Duration(4e6 * (1 + 0.6*math.Sin(float64(time.Now().UnixMilli())/2500))))
+            time.Sleep(time.Duration(2e6 * (1 + 0.6*math.Sin(float64(time.Now().UnixMilli())/2500))))
         }
         pprof.StopCPUProfile()
         runtime.GC()

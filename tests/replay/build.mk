@@ -2,7 +2,7 @@
 
 REPLAY_OBJECTS := $(patsubst %.c,$(OUT)/obj/%.o,$(wildcard tests/replay/*.c))
 REPLAY_PROGRAM := $(OUT)/tests/stackwell-replay
-REPLAY ?= 1000000 200 100 10
+REPLAY ?= 1000000 100 100 10
 REPLAY_PROFILES ?= $(or $(wildcard ../shared/corpus/fleet/*/),tests/replay/profiles)
 
 $(OUT)/obj/tests/replay/%.o: tests/replay/%.c | $(SCHEMA_HEADERS)

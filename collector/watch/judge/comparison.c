@@ -11,6 +11,10 @@
 /* That all of one verdict's intervals hold. A release gets a handful of looks, and a step only those that its sketch
  * asks for. */
 #define CONFIDENCE 0.999
+/* Only a release that lives for minutes has a shorter window. Nobody has thousands of those, and their data is scarce.
+ */
+#define SHORT_WINDOW (10 * SW_MINUTE)
+#define SHORT_WINDOW_CONFIDENCE 0.99
 #define SUSPECTS_MAX 3
 #define RANKED_MAX 16
 #define MOVE_TOLERANCE 0.3
@@ -137,6 +141,7 @@ static sw_slice type_of(sw_metric_id metric, bool is_qualified)
 
 static sw_status blame_samples(inquiry *job, sw_error *error)
 {
+    bool is_short = sw_range_length(job->sides->candidate.range) < SHORT_WINDOW;
     job->measure = job->counter.size ? SW_PER_COUNTER : SW_PER_SHARE;
     for (;;) {
         for (int tries = job->metric == SW_METRIC_MUTEX_DELAY ? 2 : 1; tries > 0 && !job->count; tries--)
@@ -145,7 +150,7 @@ static sw_status blame_samples(inquiry *job, sw_error *error)
                                               .type = type_of(job->metric, tries == 2),
                                               .measure = job->measure,
                                               .counter = sw_buffer_slice(&job->counter),
-                                              .confidence = CONFIDENCE,
+                                              .confidence = is_short ? SHORT_WINDOW_CONFIDENCE : CONFIDENCE,
                                               .change_min = sw_metrics[job->metric].share_min},
                                error));
         if (job->count || job->measure != SW_PER_SHARE || !job->total_grew || (SW_BIT(job->metric) & SW_TIME_METRICS))

@@ -7,12 +7,14 @@
 #define BASE_LENGTH SW_HOUR
 #define UPLOADS_KEPT 6
 
-/* Its uploads up to a time, without the first third or the first ten minutes. */
+/* Its uploads up to a time, without the first third or the first ten minutes. A short life cannot spare as much. */
 static sw_range warm_range(const sw_population *population, int64_t until_ns)
 {
     int64_t age_ns = until_ns - population->first_ns;
     int64_t spare_ns = SW_MAX(age_ns - UPLOADS_KEPT * population->longest_upload_ns, 0);
-    return (sw_range){population->first_ns + SW_MIN(SW_MIN(age_ns / 3, SW_WARM_UP_MAX / 2), spare_ns), until_ns};
+    return (sw_range){population->first_ns +
+                          SW_MIN(SW_MIN(age_ns / (age_ns < SW_WARM_UP_MAX / 4 ? 8 : 3), SW_WARM_UP_MAX / 2), spare_ns),
+                      until_ns};
 }
 
 static sw_range base_range(const sw_population *base, sw_range candidate)
@@ -23,7 +25,8 @@ static sw_range base_range(const sw_population *base, sw_range candidate)
         return candidate;
     int64_t length_ns = SW_MAX(sw_range_length(candidate), BASE_LENGTH);
     bool ran_later = base->first_ns >= candidate.from_ns;
-    sw_range range = warm_range(base, SW_MIN(base->last_ns, ran_later ? base->first_ns + length_ns : candidate.until_ns));
+    sw_range range =
+        warm_range(base, SW_MIN(base->last_ns, ran_later ? base->first_ns + length_ns : candidate.until_ns));
     range.from_ns = SW_MAX(range.from_ns, range.until_ns - length_ns);
     return range;
 }
@@ -47,7 +50,8 @@ static sw_status compare(sw_judge *judge, const sw_population *base, const sw_po
                                (sw_range){SW_MAX(range.from_ns, sides.base.range.from_ns), sides.base.range.until_ns},
                                &(sw_pass){.context = &has_run, .anonymous = true, .upload = note_any}, error));
     if (!has_run && base->last_ns > range.from_ns && base->first_ns < candidate->first_ns)
-        sides.base.range = base_range(&(sw_population){.first_ns = base->first_ns, .last_ns = candidate->first_ns}, range);
+        sides.base.range =
+            base_range(&(sw_population){.first_ns = base->first_ns, .last_ns = candidate->first_ns}, range);
 
     uint32_t metrics = sw_metrics_prefer(candidate->metrics);
     for (sw_metric_id metric = 0; metric < SW_FIRST_LEVEL_METRIC; metric++) {
