@@ -11,9 +11,6 @@
 /* That all of one verdict's intervals hold. A release gets a handful of looks, and a step only those that its sketch
  * asks for. */
 #define CONFIDENCE 0.999
-/* Only a release that lives for minutes has a shorter window. Nobody has thousands of those, and their data is scarce.
- */
-#define SHORT_WINDOW (10 * SW_MINUTE)
 #define SHORT_WINDOW_CONFIDENCE 0.99
 #define SUSPECTS_MAX 3
 #define RANKED_MAX 16
@@ -141,7 +138,7 @@ static sw_slice type_of(sw_metric_id metric, bool is_qualified)
 
 static sw_status blame_samples(inquiry *job, sw_error *error)
 {
-    bool is_short = sw_range_length(job->sides->candidate.range) < SHORT_WINDOW;
+    bool is_short = sw_range_length(job->sides->candidate.range) < SW_SHORT_WINDOW;
     job->measure = job->counter.size ? SW_PER_COUNTER : SW_PER_SHARE;
     for (;;) {
         for (int tries = job->metric == SW_METRIC_MUTEX_DELAY ? 2 : 1; tries > 0 && !job->count; tries--)

@@ -32,6 +32,8 @@
 #define QUARTER_PART_MIN 0.4
 #define SETTLED_PART_MIN 0.7
 #define SETTLED_AGE 0.7
+/* A short window's parts hold few samples, so they may fall short by a standard error, up to this much. */
+#define PART_SLACK_MAX 0.2
 
 static int by_value(const void *a, const void *b)
 {
@@ -206,12 +208,15 @@ static double part_shown(const sw_trace *candidate, const sw_effect *effect, con
 }
 
 /* A spike misses some quarter, and a warm-up the uploads of the instances that have run longest. */
-static bool lasts(const sw_trace *candidate, const sw_effect *effect)
+static bool lasts(const sw_trace *candidate, const sw_effect *effect, double error)
 {
+    int64_t length_ns =
+        candidate->points.items[candidate->points.count - 1].time_ns - candidate->points.items[0].time_ns;
+    double slack = length_ns < SW_SHORT_WINDOW ? fmin(error / effect->excess, PART_SLACK_MAX) : 0;
     sw_trace_sums quarters[4] = {0};
     sw_trace_slice(candidate, quarters, SW_COUNT(quarters));
     for (size_t i = 0; i < SW_COUNT(quarters); i++) {
-        if (part_shown(candidate, effect, &quarters[i]) < QUARTER_PART_MIN)
+        if (part_shown(candidate, effect, &quarters[i]) < QUARTER_PART_MIN - slack)
             return false;
     }
     int64_t oldest_ns = 0;
@@ -222,7 +227,7 @@ static bool lasts(const sw_trace *candidate, const sw_effect *effect)
         if ((double)candidate->points.items[i].age_ns >= SETTLED_AGE * (double)oldest_ns)
             sw_trace_sums_add(&settled, &candidate->points.items[i].sums);
     }
-    return part_shown(candidate, effect, &settled) >= SETTLED_PART_MIN;
+    return part_shown(candidate, effect, &settled) >= SETTLED_PART_MIN - slack;
 }
 
 static bool is_large(const sw_trace *base, const sw_trace *candidate, sw_metric_id metric, const sw_effect *effect,
@@ -263,7 +268,7 @@ sw_effect sw_effect_weigh(const sw_trace *base, const sw_trace *candidate, sw_me
     double whole = metric == SW_METRIC_SLOW_FRAMES ? 1 : candidate->all.total / candidate->all.extent - effect.excess;
     effect.share = whole > 0 ? effect.excess / whole : INFINITY;
     double error = standard_error((const sw_trace *[]){base, candidate}, &effect.norm, metric);
-    effect.stands = is_large(base, candidate, metric, &effect, error) && lasts(candidate, &effect) &&
+    effect.stands = is_large(base, candidate, metric, &effect, error) && lasts(candidate, &effect, error) &&
                     (concurrent || effect.excess > DRIFT_DEVIATIONS * base_spread(base, &effect.norm, elasticity)) &&
                     (sw_metrics[metric].type || effect.excess > ERROR_DEVIATIONS * error);
     return effect;

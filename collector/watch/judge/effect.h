@@ -2,11 +2,15 @@
  * that the load does not explain it, that it is large, and that it lasts.
  *
  * A function's cost follows the load with an elasticity: 0 for a timer, 1 for the work of a request. The base shows it
- * only if its load varied, so the norm gives the benefit of the doubt in each direction: a high elasticity where the load
- * has risen, and a low one where it has fallen. The excess is what a window costs above the norm. */
+ * only if its load varied, so the norm gives the benefit of the doubt in each direction: a high elasticity where the
+ * load has risen, and a low one where it has fallen. The excess is what a window costs above the norm. */
 #pragma once
 
 #include "watch/judge/trace.h"
+
+/* Only a release that lives for minutes has a shorter window. Nobody has thousands of those, and their data is scarce,
+ * so less is asked of it. */
+#define SW_SHORT_WINDOW (10 * SW_MINUTE)
 
 /* What stands for the load, from best to worst. The values are stored. */
 typedef enum {

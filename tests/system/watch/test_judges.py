@@ -66,9 +66,10 @@ def requests(load):
 
 
 def allocations(size):
+    parts = {"main;a": 3, "main;b": 2, "main;c": 1, "main;serve;remember": size}
     return lambda batch, minute, seconds: batch.add_samples(
-        [(stack, round(MEBIBYTE * seconds * part * (1 + minute % 3 / 100)))
-         for stack, part in (("main;a", 3), ("main;b", 2), ("main;c", 1), ("main;serve;remember", size))], "alloc_space")
+        [(stack, round(MEBIBYTE * seconds * part * (1 + minute % 3 / 100))) for stack, part in parts.items()],
+        "alloc_space")
 
 
 def both(*adders):
