@@ -31,9 +31,9 @@ static size_t count_found(replay *all, size_t instances, double points, size_t t
 {
     size_t found = 0;
     for (size_t i = 0; i < trials && i - found <= misses_max; i++)
-        found += run(all, (scenario){.instances = instances,
-                                     .change = i % 2 ? CHANGE_BY_STEP : CHANGE_BY_RELEASE,
-                                     .points = points});
+        found += run(
+            all,
+            (scenario){.instances = instances, .change = i % 2 ? CHANGE_BY_STEP : CHANGE_BY_RELEASE, .points = points});
     return found;
 }
 
@@ -57,7 +57,7 @@ int main(int argc, char **argv)
     setvbuf(stdout, NULL, _IOLBF, 0);
     static replay all;
     all.seed = strtoull(argv[1], NULL, 10);
-    size_t days = strtoul(argv[2], NULL, 10);
+    double days = strtod(argv[2], NULL);
     size_t trials = strtoul(argv[3], NULL, 10);
     size_t size_trials = strtoul(argv[4], NULL, 10);
     for (int i = 5; i < argc && all.count < PROGRAMS_MAX; i++)
@@ -69,11 +69,11 @@ int main(int argc, char **argv)
            all.false_findings);
     all.false_findings = 0;
     static const size_t sizes[] = {3, 1, 2, 5, 1, 8, 2, 20};
-    for (size_t day = 0; day < days; day += DAYS_EACH)
+    for (size_t day = 0; (double)day < days; day += DAYS_EACH)
         run(&all, (scenario){.instances = sizes[day / DAYS_EACH % SW_COUNT(sizes)],
-                             .minutes = 1440 * (int)SW_MIN(DAYS_EACH, days - day)});
-    printf("Harmless: %zu false findings in %zu service-days\n", all.false_findings, days);
-    bool is_met = found * 10 >= trials * 9 && all.false_findings * 100 <= days;
+                             .minutes = (int)(1440 * SW_MIN(DAYS_EACH, days - (double)day))});
+    printf("Harmless: %zu false findings in %g service-days\n", all.false_findings, days);
+    bool is_met = found * 10 >= trials * 9 && (double)all.false_findings * 100 <= days;
     if (size_trials)
         find_smallest(&all, size_trials);
     for (size_t i = 0; i < all.count; i++)

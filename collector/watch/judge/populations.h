@@ -21,8 +21,7 @@ void sw_population_selector(const sw_population *population, const char *service
 const sw_population *sw_population_base(const sw_watched *service, const sw_population *population);
 
 /* The release of its environment that came last of those that ran at this time, or soon after; or NULL. */
-const sw_population *sw_population_running(const sw_watched *service, const sw_population *population,
-                                           int64_t time_ns);
+const sw_population *sw_population_running(const sw_watched *service, const sw_population *population, int64_t time_ns);
 
 /* Whether it has run long enough to be past its warm-up, or as long as it ever will. `alone_ns` is how long that takes
  * if it has no base. */
@@ -31,8 +30,8 @@ bool sw_population_has_ended(const sw_judge *judge, const sw_population *populat
 
 /* A scan of one population's uploads. It must not move. */
 typedef struct {
-    sw_selector *selector;
     sw_coverage coverage;
+    sw_selector *selector;
     sw_scan *scan;
 } sw_population_scan;
 
