@@ -21,14 +21,6 @@ typedef struct {
     size_t profiles;
 } reading;
 
-void require(bool good, const char *what)
-{
-    if (good)
-        return;
-    fprintf(stderr, "stackwell-replay: %s\n", what);
-    exit(2);
-}
-
 static void add_profile(reading *read, const sw_recording *recording, size_t column)
 {
     const sw_symbols *symbols = &recording->interner.symbols;
@@ -43,8 +35,9 @@ static void add_profile(reading *read, const sw_recording *recording, size_t col
         if (!stack.code_frame)
             continue;
         sw_buffer_clear(&key);
-        sw_buffer_put(&key, stack.parent ? sw_code_frame_name(symbols, symbols->stacks.items[stack.parent].code_frame, &name)
-                                         : sw_text("start"));
+        sw_buffer_put(&key, stack.parent
+                                ? sw_code_frame_name(symbols, symbols->stacks.items[stack.parent].code_frame, &name)
+                                : sw_text("start"));
         sw_buffer_put_byte(&key, 0);
         sw_buffer_put(&key, sw_code_frame_name(symbols, stack.code_frame, &name));
         entry added = {read->profiles, sw_key_set_add(&read->calls, sw_buffer_slice(&key)),
@@ -82,6 +75,7 @@ static void read_file(reading *read, const char *path)
 static void keep_largest(corpus *program, reading *read)
 {
     require(SW_VEC_EXTEND(&program->shares, read->profiles * CALLS_MAX), "no memory");
+    require(read->sums.items && read->entries.items && program->shares.items, "the profiles have no stacks");
     double kept = 0;
     for (; program->count < SW_MIN(read->sums.count, CALLS_MAX); program->count++) {
         size_t best = 0;

@@ -1,6 +1,9 @@
 /* One real program's CPU profiles, reduced to the shares of its commonest functions, each under its caller. */
 #pragma once
 
+#include <stdio.h>
+#include <stdlib.h>
+
 #include "base/key_set.h"
 
 #define CALLS_MAX 160
@@ -22,4 +25,10 @@ bool corpus_read(corpus *program, const char *folder);
 void corpus_free(corpus *program);
 
 /* Ends the process if a call failed. */
-void require(bool good, const char *what);
+static inline void require(bool good, const char *what)
+{
+    if (good)
+        return;
+    (void)fprintf(stderr, "stackwell-replay: %s\n", what);
+    exit(2);
+}

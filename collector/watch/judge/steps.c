@@ -1,8 +1,9 @@
 /* Looks for a cost that steps up and stays up within one population.
  *
- * A verdict on every window would read each upload twenty times. So each bucket of time is read once, into a sketch: the
- * functions' values hashed into bins, in two ways. A function that steps lifts one bin of each row, of which one is seldom
- * shared with a function that swings, and only then is the verdict asked. A sketch is known to be current by how many uploads it holds, which headers alone tell. */
+ * A verdict on every window would read each upload twenty times. So each bucket of time is read once, into a sketch:
+ * the functions' values hashed into bins, in two ways. A function that steps lifts one bin of each row, of which one is
+ * seldom shared with a function that swings, and only then is the verdict asked. A sketch is known to be current by how
+ * many uploads it holds, which headers alone tell. */
 #include <math.h>
 
 #include "store/chunk/table_codec.h"
@@ -131,6 +132,8 @@ static sw_status take_upload(void *context, sw_visit *visit, sw_error *error)
 /* One quantity over a run of buckets, whose last RECENT may have stepped. Gives the first bucket that did, or 0. */
 static size_t find_step(const double *values, size_t count, double rise_min, double growth_min)
 {
+    if (count < BASE_MIN + RECENT || count > BASE_MAX + RECENT)
+        return 0;
     size_t first = count - RECENT;
     double lowest = INFINITY;
     double least_of_base = INFINITY;
@@ -154,7 +157,7 @@ static size_t find_step(const double *values, size_t count, double rise_min, dou
 static size_t screen(const sketch *const *run, size_t count)
 {
     const sw_metric *metric = &sw_metrics[run[0]->metric];
-    double values[BASE_MAX + RECENT];
+    double values[BASE_MAX + RECENT] = {0};
     for (size_t i = 0; i < count; i++)
         values[i] = run[i]->extent > 0 ? run[i]->total / run[i]->extent : 0;
     size_t of_total = find_step(values, count, SCREEN_SHARE_PART * metric->value_min, SCREEN_TOTAL_GROWTH_MIN);
@@ -183,7 +186,7 @@ static sw_status screen_run(screening *job, const sw_population *population, sw_
             memmove((void *)run, (const void *)(run + 1), --count * sizeof(const sketch *));
         run[count++] = next;
         bool is_due = start_ns + BUCKET > due.from_ns && run[0]->start_ns < due.until_ns;
-        size_t first = is_due && count >= BASE_MIN + RECENT ? screen(run, count) : 0;
+        size_t first = is_due ? screen(run, count) : 0;
         if (!first)
             continue;
         /* The step lies in one of two buckets, which neither side gets. */
