@@ -60,6 +60,11 @@ function Page({ recording }: { recording: Recording }) {
                         Crash report
                     </Link>
                 )}
+                {recording.tables.includes('waits') && (
+                    <Link class="button" to={{ view: 'locks', ...selection }}>
+                        Find the holders
+                    </Link>
+                )}
                 {recording.types.length > 0 && (
                     <Link class="button" to={{ view: 'explore', ...selection }}>
                         Explore this time
