@@ -49,7 +49,7 @@ RUN_BENCH := /usr/bin/python3 -B tests/bench/run.py --release-binary $(RELEASE_B
 
 .PHONY: bench bench-release soak
 soak:
-	@deploy/install-packages $(BUILD_PACKAGES)
+	@deploy/install-packages $(BUILD_PACKAGES) soak
 	@$(MAKE) $(ON_ALL_CORES) SANITIZE=0 build/bin/stackwell
 	@/usr/bin/python3 -B tests/bench/soak.py $(SOAK)
 

@@ -16,6 +16,7 @@ from pathlib import Path
 from statistics import median
 
 from expected import Failure, check_equal
+from grpc_senders import SERVICE, GrpcSenders
 from measures import p99, say
 from report import mebibytes, milliseconds
 from servers import Collector
@@ -94,6 +95,7 @@ class Soak:
         self.bomb = gzip.compress(bytes(2**24), 9) * 64
         self.numbers = itertools.count()
         self.ends = 0.0
+        self.grpc = GrpcSenders()
         self.acknowledged: Counter[int] = Counter()  # by service
         self.statuses: dict[str, Counter[int]] = {kind: Counter() for kind in KINDS}
         self.answered_ns: dict[str, list[int]] = {kind: [] for kind in KINDS[1:]}
@@ -185,6 +187,7 @@ class Soak:
         begins = time.monotonic() + 1  # for all the senders' tasks to start
         self.ends = begins + seconds
         await asyncio.gather(self.watch(), self.repeat("bombs", UPLOAD, self.bomb, 413, 2),
+                             asyncio.to_thread(self.grpc.send, self.collector, self.goes_on),
                              *(self.repeat("heavy queries", HEAVY_QUERY, b"", 200, 0.5) for _ in range(QUERIERS)),
                              *(self.repeat("cheap queries", CHEAP_QUERY, b"", 200, 0.5) for _ in range(CHEAP_QUERIERS)),
                              *(self.send_slowly(stalled[number % 2]) for number in range(SLOW_SENDERS)),
@@ -204,10 +207,11 @@ class Soak:
         connection.close()
 
     def check_totals(self) -> None:
-        for service, uploads in self.acknowledged.items():
+        totals = {f"s{service}": uploads * STACKS for service, uploads in self.acknowledged.items()}
+        for service, total in {**totals, SERVICE: self.grpc.total()}.items():
             reply, _ = self.collector.query("top", {"type": "samples", "from": 0, "limit": 1,
-                                                    "selector": f'{{service_name="s{service}"}}'})
-            check_equal(f"the total of s{service}", reply["total"], uploads * STACKS)
+                                                    "selector": f'{{service_name="{service}"}}'})
+            check_equal(f"the total of {service}", reply["total"], total)
 
 
 def check_shedding(soak: Soak, kept: float, kept_for_cpu: float, is_judged: bool) -> None:
@@ -251,11 +255,14 @@ def run(options: argparse.Namespace, directory: Path) -> None:
         f"over {median(soak.connections):,.0f} open connections at the median and {max(soak.connections):,.0f} at most")
     for kind, statuses in soak.statuses.items():
         say(f"  {kind}, by status (0 is a closed connection): {dict(sorted(statuses.items()))}")
+    say(f"  exports over gRPC, by status: {dict(soak.grpc.statuses())}")
     say(f"Peak resident memory: {mebibytes(peak_bytes)} of {mebibytes(MEMORY_BYTES)}")
     if peak_bytes > MEMORY_BYTES:
         raise Failure("the collector passed --max-memory")
     if not soak.refused_ns or not soak.accepted_ns or median(soak.connections) < options.connections:
         raise Failure("the load was not what it should be: some uploads taken and some refused, on every connection")
+    if not soak.grpc.total():
+        raise Failure("no export over gRPC was taken")
     is_judged = options.seconds >= JUDGED_SECONDS_MIN
     if is_judged and offered < 1.95 * capacity:
         raise Failure("the senders were kept waiting, and fell behind")

@@ -9,6 +9,7 @@
 #include "http/upload.h"
 #include "simulated_disk.h"
 #include "stored_recordings.h"
+#include "symbols/symbol_store.h"
 
 #define PARAMETERS_MAX 32
 
@@ -141,12 +142,16 @@ static bool needs_server(const sw_route *route)
 static void run_query(sw_slice input)
 {
     static sw_store *store;
-    if (!store)
+    static sw_symbol_store *symbols;
+    if (!store) {
         store = fill_store();
+        symbols = sw_symbol_store_create(sw_store_source(store), FUZZ_INFLATED_BYTES_MAX);
+    }
     call made;
     if (begin_call(&made, input, SW_ROUTE_QUERY) && !needs_server(made.route)) {
         made.request.sink = sw_store_sink(store);
         made.request.source = sw_store_source(store);
+        made.request.symbols = strstr(made.route->path, "/debuginfo.") ? symbols : NULL;
         fuzz_serve(made.route, &made.request);
     }
     end_call(&made);

@@ -21,6 +21,7 @@ typedef struct {
 extern const fuzz_target text_targets[];
 extern const fuzz_target store_targets[];
 extern const fuzz_target request_targets[];
+extern const fuzz_target transport_targets[];
 extern const fuzz_target crash_targets[];
 extern const fuzz_target map_targets[];
 extern const fuzz_target cluster_targets[];
