@@ -920,10 +920,34 @@ paths:
           content: {application/json: {schema: {$ref: "#/components/schemas/MissingSymbols"}}}
         default: {$ref: "#/components/responses/Problem"}
 
+  /v1/symbols/stored:
+    get:
+      operationId: getStoredSymbols
+      summary: "How much is stored of a build's symbols, for a sender that could add to them"
+      security: [{token: [symbols]}]
+      parameters:
+        - name: build_id
+          in: query
+          required: true
+          description: Or a debug id
+          schema: {type: string}
+      responses:
+        "200":
+          description: The answer
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [detail, unwind_rules]
+                properties:
+                  detail: {type: string, enum: [none, exports, functions, lines, inlined]}
+                  unwind_rules: {type: integer}
+        default: {$ref: "#/components/responses/Problem"}
+
   /v1/symbols/source:
     get:
       operationId: getSourceText
-      summary: "The text of an original file, from the source map that named the selected samples"
+      summary: "The text of an original file, from the source map or debuginfod server of the build that was sampled"
       parameters:
         - $ref: "#/components/parameters/selector"
         - $ref: "#/components/parameters/from"
@@ -2795,6 +2819,7 @@ components:
         file: {type: [string, "null"]}
         line: {type: [integer, "null"]}
         column: {type: [integer, "null"]}
+        scope: {type: [string, "null"], description: "The function's class or module, where its sender states that apart"}
         module: {type: [string, "null"]}
         offset: {type: [string, "null"], description: In hexadecimal}
         inlined: {type: boolean}
@@ -3001,6 +3026,7 @@ components:
         - $ref: "#/components/schemas/Answer"
       required: [file, debug_id, builds, text]
       properties:
+        pending: {type: boolean, description: A debuginfod server is being asked for the text}
         file: {type: string}
         debug_id: {type: [string, "null"], description: Of the build whose samples in the file weigh most}
         builds: {type: integer, description: How many builds have samples in the file}

@@ -43,6 +43,8 @@ static sw_status start_features(sw_collector *self, sw_error *error)
     self->triage = sw_triage_create(options->source, self->symbols, self->walks, sw_share_bytes(SW_SHARE_CRASH_VIEWS));
     if (!self->symbols || !self->walks || !self->triage)
         return SW_FAIL_MEMORY(error);
+    self->ingest.symbols = self->symbols;
+    SW_TRY(sw_symbol_fetcher_start(&options->symbol_servers, self->symbols, &self->symbol_fetcher, error));
     bool has_snapshots = !options->cluster || sw_cluster_get_settings(options->cluster)->role == SW_ROLE_QUERIER;
     if (has_snapshots)
         SW_TRY(sw_triage_start(self->triage, error));
@@ -148,6 +150,7 @@ void sw_collector_stop(sw_collector *self)
     sw_findings_stop(self->findings);
     sw_triage_destroy(self->triage);
     sw_crash_walks_destroy(self->walks);
+    sw_symbol_fetcher_stop(self->symbol_fetcher);
     sw_symbol_store_destroy(self->symbols);
     sw_series_limit_free(&self->ingest.series);
     sw_memory_set_standing(0);

@@ -8,6 +8,7 @@
 #include "http/port.h"
 #include "scrape/scraper.h"
 #include "steering/steering.h"
+#include "symbols/servers/fetcher.h"
 #include "watch/notify/notifier.h"
 #include "watch/watcher.h"
 
@@ -25,6 +26,7 @@ typedef struct {
     bool keeps_secrets;
     size_t tenant_series_max; /* 0 for no limit */
     sw_scrape_settings scraping;
+    sw_symbol_server_settings symbol_servers;
     int64_t watch_interval_ns; /* 0 for no watching */
     sw_notify_settings notifying;
     const char *public_url;              /* the dashboard's address, without a last slash; or NULL */
@@ -54,7 +56,8 @@ typedef struct sw_collector {
     sw_watcher *watcher;   /* also NULL in a gateway, and without watching */
     sw_steering *steering;
     sw_crash_inbox *inbox;
-    sw_scraper *scraper; /* also NULL without targets */
+    sw_symbol_fetcher *symbol_fetcher; /* also NULL without servers */
+    sw_scraper *scraper;               /* also NULL without targets */
 
     sw_registry kept_metrics; /* of sw_kept_metrics */
     sw_events events;

@@ -239,6 +239,23 @@ static void put_findings(const sw_collector *collector, sw_buffer *out)
     }
 }
 
+static void put_symbol_fetcher(sw_symbol_fetcher *fetcher, sw_buffer *out)
+{
+    static const char *const outcomes[SW_FETCH_OUTCOMES] = {"found", "missing", "refused", "failed"};
+    sw_symbol_fetcher_stats stats = sw_symbol_fetcher_get_stats(fetcher);
+    sw_metrics_describe(out, "stackwell_symbol_fetches_total", "counter",
+                        "Files asked of symbol servers, by how that ended.");
+    for (size_t i = 0; i < SW_FETCH_OUTCOMES; i++)
+        sw_buffer_printf(out, "stackwell_symbol_fetches_total{outcome=\"%s\"} %" PRIu64 "\n", outcomes[i],
+                         stats.requests[i]);
+    put_metric(out, "stackwell_symbol_fetch_bytes_total", stats.bytes, "Bytes that symbol servers sent.");
+    put_metric(out, "stackwell_symbol_lookups", stats.remembered,
+               "Builds and source files whose lookup is remembered.");
+    put_metric(out, "stackwell_symbol_lookups_dropped_total", stats.dropped, "Lookups for which a tenant had no room.");
+    put_metric(out, "stackwell_symbol_servers_down", stats.servers_down,
+               "Symbol servers that did not answer when last asked.");
+}
+
 static void put_process(sw_buffer *out)
 {
     put_metric(out, "stackwell_memory_bytes", sw_memory_in_use(), "Memory counted against --max-memory.");
@@ -280,5 +297,7 @@ void sw_metrics_write(const sw_collector *collector, sw_buffer *out)
         put_watcher(collector->watcher, out);
     if (collector->scraper)
         put_scraper(collector->scraper, options->scraping.has_tenants, out);
+    if (collector->symbol_fetcher)
+        put_symbol_fetcher(collector->symbol_fetcher, out);
     put_process(out);
 }

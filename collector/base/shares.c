@@ -37,9 +37,10 @@ static const struct {
     [SW_SHARE_PACKED_RUN] = {1, 64},   /* and past this from then on, or while memory is short */
 
     [SW_SHARE_SYMBOL_CACHE] = {1, 8},
-    [SW_SHARE_QUERY_SYMBOLS] = {1, 4}, /* debug files that one query keeps loaded between segments */
-    [SW_SHARE_CRASH_WALKS] = {1, 16},  /* the stacks of minidumps that were walked again */
-    [SW_SHARE_CRASH_VIEWS] = {1, 8},   /* crashes that have been added up by signature */
+    [SW_SHARE_QUERY_SYMBOLS] = {1, 4},   /* debug files that one query keeps loaded between segments */
+    [SW_SHARE_FETCHED_FILE] = {1, 4},    /* one debug file from a symbol server */
+    [SW_SHARE_CRASH_WALKS] = {1, 16},    /* the stacks of minidumps that were walked again */
+    [SW_SHARE_CRASH_VIEWS] = {1, 8},     /* crashes that have been added up by signature */
     [SW_SHARE_WATCH_SKETCHES] = {1, 16}, /* what saves the next pass of watching from reading uploads again */
 
     [SW_SHARE_FORWARD_STEP] = {1, 64}, /* its messages are in memory up to three times: made, staged and sent */

@@ -100,6 +100,7 @@ static sw_status serve_until_signal(const sw_serve_settings *settings, sw_endpoi
     chosen.tenant_series_max = (size_t)settings->tenant_series;
     chosen.watch_interval_ns = settings->watch_interval_ns;
     chosen.scraping = sw_serve_scraping(settings);
+    chosen.symbol_servers = sw_serve_symbol_servers(settings);
     sw_forwarder_options kafka = forwarder_options(settings, 0, NULL);
     chosen.notifying = sw_serve_notifying(settings);
     chosen.notifying.kafka = settings->kafka_brokers ? &kafka : NULL;

@@ -53,6 +53,12 @@ const sw_option sw_serve_options[] = {
     {"scrape-timeout", SW_OPTION_DURATION, AT(scrape_timeout_ns), "DURATION", "10s",
      "the time for a target's reply, besides what a CPU profile records"},
     {"scrape-max-body", SW_OPTION_SIZE, AT(scrape_body_bytes_max), "SIZE", "32MiB", "its largest reply"},
+    {"debuginfod-url", SW_OPTION_LIST, AT(debuginfod_urls), "URL", NULL,
+     "a debuginfod server to ask for missing symbols, as 'URL [SETTING=VALUE]...'; without it none is asked"},
+    {"symbol-server-url", SW_OPTION_LIST, AT(symbol_server_urls), "URL", NULL,
+     "the same for a server of Breakpad .sym files"},
+    {"symbol-server-timeout", SW_OPTION_DURATION, AT(symbol_server_timeout_ns), "DURATION", "5m",
+     "the time for one file from either"},
     {"notify-url", SW_OPTION_LIST, AT(notify_urls), "URL", NULL,
      "a webhook that is told of findings, as 'URL [tenant=NAME] [selector=SELECTOR] [secret=KEY]'"},
     {"notify-secret", SW_OPTION_TEXT, AT(notify_secret), "KEY", NULL, "signs for webhooks that have no secret="},
@@ -158,6 +164,24 @@ sw_scrape_settings sw_serve_scraping(const sw_serve_settings *settings)
                                 .body_bytes_max = settings->scrape_body_bytes_max};
 }
 
+sw_symbol_server_settings sw_serve_symbol_servers(const sw_serve_settings *settings)
+{
+    return (sw_symbol_server_settings){
+        .lines = {[SW_SERVER_DEBUGINFOD] = {settings->debuginfod_urls.items, settings->debuginfod_urls.count},
+                  [SW_SERVER_BREAKPAD] = {settings->symbol_server_urls.items, settings->symbol_server_urls.count}},
+        .timeout_ns = settings->symbol_server_timeout_ns,
+        .file_bytes_max = SW_MIN(settings->inflated_bytes_max, sw_share_bytes(SW_SHARE_FETCHED_FILE))};
+}
+
+static sw_status check_symbol_servers(const sw_serve_settings *settings, sw_error *error)
+{
+    sw_symbol_server_settings listed = sw_serve_symbol_servers(settings);
+    sw_symbol_servers servers;
+    sw_status status = sw_symbol_servers_parse(&listed, &servers, error);
+    sw_symbol_servers_free(&servers);
+    return status;
+}
+
 static sw_status check_scrape_targets(const sw_serve_settings *settings, sw_error *error)
 {
     sw_scrape_settings scraping = sw_serve_scraping(settings);
@@ -248,6 +272,8 @@ sw_status sw_serve_settings_check(const sw_serve_settings *settings, sw_error *e
          "in a cluster, --scrape is for a gateway"},
         {settings->scrape_timeout_ns >= SW_SECOND && settings->scrape_timeout_ns <= SW_HOUR,
          "--scrape-timeout must be from 1s to 1h"},
+        {settings->symbol_server_timeout_ns >= SW_SECOND && settings->symbol_server_timeout_ns <= SW_HOUR,
+         "--symbol-server-timeout must be from 1s to 1h"},
         {settings->scrape_body_bytes_max > 0, "--scrape-max-body must be above 0"},
         {!settings->public_url || is_public_url(settings->public_url),
          "--public-url takes http[s]://HOST[:PORT][/PATH], with no user or query"},
@@ -273,6 +299,7 @@ sw_status sw_serve_settings_check(const sw_serve_settings *settings, sw_error *e
             return SW_FAIL(error, SW_ERR_MALFORMED, "%s", rules[i].otherwise);
     }
     SW_TRY(check_scrape_targets(settings, error));
+    SW_TRY(check_symbol_servers(settings, error));
     SW_TRY(check_notify_routes(settings, error));
     return set_log_level(settings->log_level, error);
 }

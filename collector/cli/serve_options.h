@@ -4,6 +4,7 @@
 #include "cli/options.h"
 #include "cluster/settings.h"
 #include "scrape/targets.h"
+#include "symbols/servers/server_list.h"
 #include "watch/notify/routes.h"
 
 typedef struct {
@@ -57,6 +58,10 @@ typedef struct {
     int64_t scrape_interval_ns;
     int64_t scrape_timeout_ns;
     uint64_t scrape_body_bytes_max;
+
+    sw_text_list debuginfod_urls;
+    sw_text_list symbol_server_urls;
+    int64_t symbol_server_timeout_ns;
     sw_text_list notify_urls;
     const char *notify_secret;
     sw_text_list alertmanager_urls;
@@ -65,7 +70,7 @@ typedef struct {
 } sw_serve_settings;
 
 #define SW_PUBLIC_URL_SIZE 512
-#define SW_SERVE_OPTION_COUNT 55
+#define SW_SERVE_OPTION_COUNT 58
 
 extern const sw_option sw_serve_options[SW_SERVE_OPTION_COUNT];
 
@@ -73,6 +78,7 @@ extern const sw_option sw_serve_options[SW_SERVE_OPTION_COUNT];
 bool sw_serve_role(const sw_serve_settings *settings, sw_role *role);
 
 sw_scrape_settings sw_serve_scraping(const sw_serve_settings *settings);
+sw_symbol_server_settings sw_serve_symbol_servers(const sw_serve_settings *settings);
 
 /* Without Kafka. */
 sw_notify_settings sw_serve_notifying(const sw_serve_settings *settings);

@@ -40,11 +40,11 @@ static sw_slice keep_string(builder *job, sw_id string)
     return keep(job, sw_symbols_string(job->symbols, string));
 }
 
-/* The lines around a code frame, if a source map named it and has the file's text. */
+/* The lines around a code frame, if its file's text is known. */
 static void add_source(builder *job, const sw_code_frame *frame, sw_frame_context *context)
 {
     sw_id file = job->symbols->functions.items[frame->function].file;
-    if (!frame->module || !frame->line || frame->offset)
+    if (!frame->module || !frame->line)
         return;
     uint64_t key = (uint64_t)frame->module << 32 | file;
     size_t number = sw_id_map_get(&job->sources, key);
@@ -52,7 +52,7 @@ static void add_source(builder *job, const sw_code_frame *frame, sw_frame_contex
         sw_buffer text = {0};
         sw_slice build_id = sw_symbols_string(job->symbols, job->symbols->modules.items[frame->module].build_id);
         job->failed |= sw_resolver_source(&job->classifier.resolver, build_id, sw_symbols_string(job->symbols, file),
-                                          &text, &(sw_error){0}) != SW_OK;
+                                          &text, &(bool){false}, &(sw_error){0}) != SW_OK;
         number = sw_key_set_add(&job->detail->text, sw_buffer_slice(&text)) + 1;
         job->failed |= !number || !sw_id_map_set(&job->sources, key, (uint32_t)number);
         sw_buffer_free(&text);
@@ -97,6 +97,7 @@ static void add_thread(builder *job, sw_id track, sw_id stack, bool crashed)
         sw_id id = symbols->stacks.items[stack].code_frame;
         sw_crash_frame frame = sw_crash_frame_of(symbols, id);
         frame.function = keep(job, frame.function);
+        frame.scope = keep(job, frame.scope);
         frame.file = keep(job, frame.file);
         frame.module = keep(job, frame.module);
         if (frame.flags & SW_CODE_FRAME_CUT)

@@ -292,6 +292,9 @@ sw_status sw_crash_walk_name(sw_slice walk, sw_resolver *resolver, sw_crash_fact
     for (sw_crash_frame at = {0};
          status == SW_OK && facts->frames.count < SW_SIGNATURE_DEPTH_MAX && take_frame(&in, &at, &build_id);) {
         status = sw_resolver_name(resolver, build_id, at.offset, at.flags, facts->frames.count > 0, &named, error);
+        if (named.count == 0)
+            sw_symbol_store_want(resolver->symbols,
+                                 (sw_wanted){SW_WANTED_SYMBOLS, resolver->tenant, build_id, at.module});
         for (size_t i = SW_MAX(named.count, 1); status == SW_OK && i > 0; i--) {
             sw_crash_frame frame = at;
             if (named.count) {

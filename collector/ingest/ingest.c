@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "ingest/scrub/recording.h"
+#include "symbols/naming.h"
 
 static bool is_empty(const sw_recording *recording)
 {
@@ -46,6 +47,12 @@ static sw_status decode_and_admit(sw_ingest *ingest, sw_incoming *upload, sw_err
                                 : sw_series_limit_admit(&ingest->series, &first, 1, error);
 }
 
+static void apply(sw_ingest *ingest, sw_recording *recording, bool more_coming, sw_upload_done *done, void *context)
+{
+    sw_recording_want_symbols(recording, ingest->symbols);
+    ingest->sink->apply(ingest->sink, recording, more_coming, done, context);
+}
+
 static void gather(void *context, const sw_upload_outcome *outcome)
 {
     sw_incoming *upload = context;
@@ -83,7 +90,7 @@ void sw_ingest_upload(sw_ingest *ingest, sw_incoming *upload, bool more_coming, 
         upload->done_context = context;
         for (sw_decoded *each = &upload->decoded; each && !upload->failed; each = each->next) {
             upload->open++;
-            ingest->sink->apply(ingest->sink, each->recording, each->next != NULL, gather, upload);
+            apply(ingest, each->recording, each->next != NULL, gather, upload);
         }
         gather(upload, &(sw_upload_outcome){.duplicate = true}); /* no more follow */
         return;
@@ -92,7 +99,7 @@ void sw_ingest_upload(sw_ingest *ingest, sw_incoming *upload, bool more_coming, 
      * for the next upload. `upload` itself may be gone by then. */
     sw_buffer input = upload->decoded.input;
     upload->decoded.input = (sw_buffer){0};
-    ingest->sink->apply(ingest->sink, upload->decoded.recording, more_coming, done, context);
+    apply(ingest, upload->decoded.recording, more_coming, done, context);
     sw_buffer_free(&input);
 }
 
@@ -111,7 +118,7 @@ void sw_ingest_recordings(sw_ingest *ingest, sw_ingesting *items, size_t count)
         sw_upload_outcome refusal = {0};
         refusal.status = sw_series_limit_admit(&ingest->series, &items[i].recording, 1, &refusal.error);
         if (refusal.status == SW_OK)
-            ingest->sink->apply(ingest->sink, items[i].recording, i + 1 < count, sw_waiter_wake, &items[i].waiter);
+            apply(ingest, items[i].recording, i + 1 < count, sw_waiter_wake, &items[i].waiter);
         else
             sw_waiter_wake(&items[i].waiter, &refusal);
     }

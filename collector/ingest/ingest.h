@@ -9,6 +9,7 @@
 
 typedef struct {
     sw_sink *sink;
+    struct sw_symbol_store *symbols; /* optional: told of the builds that uploads need named */
     size_t inflated_bytes_max;
     bool keeps_secrets;                     /* crashes are not scrubbed */
     atomic_uint_least64_t unreadable_items; /* of Sentry's envelopes */

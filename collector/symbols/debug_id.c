@@ -3,6 +3,7 @@
 #include <ctype.h>
 
 #define GUID_DIGITS 32
+#define GO_HASH_SIZE 20
 
 sw_build_id sw_build_id_of_bytes(sw_slice bytes)
 {
@@ -15,6 +16,16 @@ sw_build_id sw_build_id_of_bytes(sw_slice bytes)
     return id;
 }
 
+sw_build_id sw_build_id_of_go(sw_slice text)
+{
+    uint8_t folded[GO_HASH_SIZE] = {0};
+    if (text.size / 2 < GO_HASH_SIZE || text.data[GO_HASH_SIZE] != '/')
+        return (sw_build_id){0};
+    for (size_t i = 0; i < text.size; i++)
+        folded[i % GO_HASH_SIZE] ^= text.data[i];
+    return sw_build_id_of_bytes(sw_slice_of(folded, sizeof folded));
+}
+
 sw_build_id sw_build_id_parse(sw_slice text)
 {
     sw_build_id id = {0};
@@ -23,7 +34,7 @@ sw_build_id sw_build_id_parse(sw_slice text)
         if (text.data[i] == '-')
             continue;
         if (!isxdigit(text.data[i]) || size == sizeof id.text - 1)
-            return (sw_build_id){0};
+            return sw_build_id_of_go(text);
         id.text[size++] = (char)tolower(text.data[i]);
     }
     return id;
@@ -60,6 +71,14 @@ sw_debug_id sw_debug_id_parse(sw_slice text)
     if (kept == GUID_DIGITS)
         id.text[kept] = '0';
     return id;
+}
+
+sw_debug_id sw_debug_id_of_text(sw_slice text)
+{
+    sw_build_id digits = sw_build_id_parse(text);
+    sw_debug_id id = sw_debug_id_of_build(&digits);
+    bool is_uuid = sw_slice_contains(text, "-") && !sw_slice_contains(text, "/");
+    return id.text[0] && !is_uuid ? id : sw_debug_id_parse(text);
 }
 
 const char *sw_debug_id_as_uuid(const sw_debug_id *id, char out[SW_UUID_TEXT_SIZE])

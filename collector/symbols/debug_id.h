@@ -18,7 +18,11 @@ typedef struct {
 /* Empty if there are too many bytes. */
 sw_build_id sw_build_id_of_bytes(sw_slice bytes);
 
-/* Drops dashes. Empty unless the rest is hex digits, and not too many. */
+/* Go's own build id is hashes in base 64 with slashes between. Its text, folded by XOR into 20 bytes, stands for it,
+ * here and in the C library. Empty for any other text, such as the word with which a build system replaces it. */
+sw_build_id sw_build_id_of_go(sw_slice text);
+
+/* Drops dashes. Empty unless the rest is hex digits, and not too many; or it is Go's. */
 sw_build_id sw_build_id_parse(sw_slice text);
 
 /* Empty unless the build id is whole bytes. */
@@ -26,6 +30,9 @@ sw_debug_id sw_debug_id_of_build(const sw_build_id *build_id);
 
 /* Reads a debug id, or a UUID, whose age is 0. Empty if it is neither. */
 sw_debug_id sw_debug_id_parse(sw_slice text);
+
+/* Of a module's build id, which is either kind of id. */
+sw_debug_id sw_debug_id_of_text(sw_slice text);
 
 #define SW_UUID_TEXT_SIZE 46
 

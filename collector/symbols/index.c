@@ -3,6 +3,8 @@
 #include "base/search.h"
 #include "base/utf8.h"
 
+const char *const sw_names_details[SW_NAMES_DETAILS] = {"none", "exports", "functions", "lines", "inlined"};
+
 static void free_strings(sw_index_strings *strings)
 {
     sw_buffer_free(&strings->bytes);
@@ -156,4 +158,22 @@ sw_index_merging sw_index_merge(sw_index *fresh, sw_index *stored)
         memcpy(fresh->facts.name, stored->facts.name, sizeof fresh->facts.name);
     sw_index_count(fresh);
     return merging;
+}
+
+void sw_index_absorb(sw_index *whole, sw_index *part)
+{
+    sw_index_merge(part, whole);
+    sw_index rest = *whole;
+    *whole = *part;
+    *part = rest;
+}
+
+bool sw_index_is_of(const sw_index_facts *facts, sw_slice build_id)
+{
+    sw_build_id wanted = sw_build_id_parse(build_id);
+    bool is_elf_id = strcmp(sw_debug_id_of_build(&wanted).text, facts->debug_id.text) == 0;
+    if (facts->kind != SW_INDEX_NATIVE || !is_elf_id)
+        return facts->kind == SW_INDEX_NATIVE && strcmp(sw_debug_id_parse(build_id).text, facts->debug_id.text) == 0;
+    /* Either may be only the 16 bytes that a debug id holds. */
+    return strncmp(facts->build_id.text, wanted.text, SW_MIN(strlen(facts->build_id.text), strlen(wanted.text))) == 0;
 }

@@ -25,6 +25,9 @@ typedef enum {
     SW_NAMES_DETAILS,
 } sw_names_detail;
 
+/* As answers spell them. */
+extern const char *const sw_names_details[SW_NAMES_DETAILS];
+
 /* The values are stored. */
 typedef enum {
     SW_INDEX_NATIVE,
@@ -145,3 +148,9 @@ typedef struct {
 
 /* Moves into `fresh` each part of `stored` that tells more than its own. */
 sw_index_merging sw_index_merge(sw_index *fresh, sw_index *stored);
+
+/* Adds another file of its build to an index, which may be empty. `part` must still be freed. */
+void sw_index_absorb(sw_index *whole, sw_index *part);
+
+/* Whether an index of native code is that of a module's build id. */
+bool sw_index_is_of(const sw_index_facts *facts, sw_slice build_id);

@@ -97,11 +97,3 @@ sw_status sw_resolver_class(sw_resolver *resolver, sw_slice build_id, sw_slice n
         *original = sw_proguard_class(found.items[i].index, name);
     return SW_OK;
 }
-
-sw_status sw_resolver_source(sw_resolver *resolver, sw_slice build_id, sw_slice file, sw_buffer *text, sw_error *error)
-{
-    const sw_index *index = NULL;
-    sw_buffer_clear(text);
-    SW_TRY(sw_resolver_load(resolver, SW_INDEX_SOURCE_MAP, build_id, &index, error));
-    return index ? sw_source_map_text(index, file, text, error) : SW_OK;
-}

@@ -25,6 +25,3 @@ sw_status sw_maps_find(sw_resolver *resolver, sw_mapped_kind kind, sw_slice buil
  * `build_id` is that of the code frame's module, before or after naming. The text lives as long as the resolver. */
 sw_status sw_resolver_class(sw_resolver *resolver, sw_slice build_id, sw_slice name, sw_slice *original,
                             sw_error *error);
-
-/* Replaces `text` with that of the file of a code frame that a source map has named; with nothing if there is none. */
-sw_status sw_resolver_source(sw_resolver *resolver, sw_slice build_id, sw_slice file, sw_buffer *text, sw_error *error);

@@ -39,6 +39,27 @@ static bool wants_name(const sw_code_frame *frame)
            !(frame->flags & (SW_CODE_FRAME_INLINED | SW_CODE_FRAME_CUT));
 }
 
+static void want_module(sw_symbol_store *symbols, sw_slice tenant, const sw_symbols *source, sw_id id)
+{
+    const sw_module *module = &source->modules.items[id];
+    sw_symbol_store_want(symbols, (sw_wanted){SW_WANTED_SYMBOLS, tenant, sw_symbols_string(source, module->build_id),
+                                              sw_symbols_string(source, module->name)});
+}
+
+void sw_recording_want_symbols(const sw_recording *recording, sw_symbol_store *symbols)
+{
+    const sw_symbols *source = &recording->interner.symbols;
+    bool *asked = sw_symbol_store_has_finder(symbols) ? sw_alloc(source->modules.count, sizeof *asked) : NULL;
+    for (size_t id = 1; asked && id < source->code_frames.count; id++) {
+        const sw_code_frame *frame = &source->code_frames.items[id];
+        if (wants_name(frame) && !asked[frame->module]) {
+            asked[frame->module] = true;
+            want_module(symbols, recording->tenant, source, frame->module);
+        }
+    }
+    sw_free(asked);
+}
+
 /* Fills `indexes`, by module, for the modules that have code frames to name. */
 static sw_status find_indexes(sw_resolver *resolver, const sw_symbols *source, const sw_index **indexes, bool *any,
                               sw_error *error)
@@ -54,6 +75,8 @@ static sw_status find_indexes(sw_resolver *resolver, const sw_symbols *source, c
         const sw_index *index = NULL;
         sw_slice build_id = sw_symbols_string(source, source->modules.items[frame->module].build_id);
         status = sw_resolver_index(resolver, build_id, &index, error);
+        if (!index || index->facts.detail < SW_NAMES_LINES || !index->facts.unwind_rules)
+            want_module(resolver->symbols, resolver->tenant, source, frame->module);
         *any |= index != NULL;
         if (indexes)
             indexes[frame->module] = index;

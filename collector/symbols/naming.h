@@ -29,3 +29,6 @@ uint32_t sw_stack_columns(sw_table_id table, uint32_t columns);
 /* Names every stack of a valid recording in place. It borrows nothing afterwards. Queries do not need this, since a
  * scan names what it reads. */
 sw_status sw_recording_name(sw_recording *recording, sw_resolver *resolver, sw_error *error);
+
+/* Tells the store's finder of the builds that a new recording needs. Naming tells it of those that it finds lacking. */
+void sw_recording_want_symbols(const sw_recording *recording, sw_symbol_store *symbols);

@@ -2,6 +2,9 @@
 
 #include <stdio.h>
 
+#include "symbols/source_map/lookup.h"
+#include "symbols/sources.h"
+
 sw_status sw_resolver_load(sw_resolver *resolver, sw_index_kind kind, sw_slice build_id, const sw_index **index,
                            sw_error *error)
 {
@@ -72,6 +75,37 @@ sw_status sw_resolver_name(sw_resolver *resolver, sw_slice build_id, uint64_t of
     places->count = 0;
     SW_TRY(sw_resolver_index(resolver, build_id, &index, error));
     return !index || sw_index_name(index, offset, flags, is_caller, places) ? SW_OK : SW_FAIL_MEMORY(error);
+}
+
+static bool mentions(const sw_index *index, sw_slice text)
+{
+    for (size_t number = 1; number <= index->names.strings.ends.count; number++) {
+        if (sw_slice_equal(sw_index_string(&index->names.strings, (uint32_t)number), text))
+            return true;
+    }
+    return false;
+}
+
+sw_status sw_resolver_source(sw_resolver *resolver, sw_slice build_id, sw_slice file, sw_buffer *text, bool *is_pending,
+                             sw_error *error)
+{
+    const sw_index *index = NULL;
+    sw_buffer_clear(text);
+    *is_pending = false;
+    SW_TRY(sw_resolver_load(resolver, SW_INDEX_SOURCE_MAP, build_id, &index, error));
+    if (index)
+        return sw_source_map_text(index, file, text, error);
+    SW_TRY(sw_resolver_index(resolver, build_id, &index, error));
+    if (!index)
+        return SW_OK;
+    sw_wanted wanted = {SW_WANTED_SOURCE, resolver->tenant, build_id, file};
+    /* A server is asked only for the files that the build itself lists. */
+    if (sw_symbol_store_has_finder(resolver->symbols) && !sw_sources_has(resolver->symbols, &wanted) &&
+        mentions(index, file))
+        *is_pending = sw_symbol_store_want(resolver->symbols, wanted);
+    SW_TRY(sw_sources_get(resolver->symbols, &wanted, text, error));
+    *is_pending &= text->size == 0;
+    return SW_OK;
 }
 
 void sw_resolver_free(sw_resolver *resolver)

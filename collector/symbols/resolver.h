@@ -38,5 +38,10 @@ sw_status sw_resolver_name(sw_resolver *resolver, sw_slice build_id, uint64_t of
 /* The same, with the build's index in hand. False when memory runs out. */
 bool sw_index_name(const sw_index *index, uint64_t offset, uint32_t flags, bool is_caller, sw_source_places *places);
 
+/* Replaces `text` with that of a named code frame's file, from its source map or from a symbol server; with nothing if
+ * there is none. `is_pending` says that a server is being asked for it. */
+sw_status sw_resolver_source(sw_resolver *resolver, sw_slice build_id, sw_slice file, sw_buffer *text, bool *is_pending,
+                             sw_error *error);
+
 /* It can be used again afterwards. */
 void sw_resolver_free(sw_resolver *resolver);

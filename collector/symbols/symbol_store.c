@@ -2,14 +2,20 @@
 
 #include <stdio.h>
 
+#include "model/names.h"
 #include "symbols/index_codec.h"
 #include "symbols/links.h"
 #include "symbols/named_cache.h"
+#include "symbols/sources.h"
+
+#define WANTED_PATH_BYTES_MAX 1024
 
 struct sw_symbol_store {
     sw_blobs *blobs;
     sw_cache cache;
     sw_named_cache *named;
+    sw_symbol_finder *finder;
+    void *finder_context;
     pthread_mutex_t writing; /* held from reading an index to storing what it was merged into */
 
     /* A slot of the cache for each version of a file that has been loaded. A replaced one ages out. */
@@ -50,6 +56,29 @@ void sw_symbol_store_destroy(sw_symbol_store *symbols)
 sw_blobs *sw_symbol_store_blobs(sw_symbol_store *symbols)
 {
     return symbols->blobs;
+}
+
+void sw_symbol_store_set_finder(sw_symbol_store *symbols, sw_symbol_finder *finder, void *context)
+{
+    symbols->finder = finder;
+    symbols->finder_context = context;
+}
+
+bool sw_symbol_store_has_finder(const sw_symbol_store *symbols)
+{
+    return symbols && symbols->finder;
+}
+
+bool sw_symbol_store_want(sw_symbol_store *symbols, sw_wanted wanted)
+{
+    if (!sw_symbol_store_has_finder(symbols) || wanted.build_id.size >= sizeof(sw_build_id) ||
+        !sw_debug_id_of_text(wanted.build_id).text[0])
+        return false;
+    if (wanted.kind == SW_WANTED_SYMBOLS)
+        wanted.name = sw_path_file_name(wanted.name);
+    /* The kernel's code frames have addresses, which its debug file cannot name. */
+    return wanted.name.size <= WANTED_PATH_BYTES_MAX && !sw_slice_starts_with(wanted.name, "[kernel") &&
+           symbols->finder(symbols->finder_context, &wanted);
 }
 
 static sw_blob_key key_of(sw_slice tenant, const char *name)
@@ -98,7 +127,7 @@ uint64_t sw_symbol_store_version(sw_symbol_store *symbols, sw_slice tenant)
 
 bool sw_symbol_store_has_any(sw_symbol_store *symbols, sw_slice tenant)
 {
-    return sw_symbol_store_version(symbols, tenant) != 0;
+    return sw_symbol_store_has_finder(symbols) || sw_symbol_store_version(symbols, tenant) != 0;
 }
 
 static sw_identity version_of(sw_slice tenant, const sw_blob_info *info)
@@ -163,10 +192,8 @@ static sw_status load_into(sw_symbol_store *symbols, sw_blob_key key, sw_cached 
 /* A debug id holds only the first 16 bytes of a build id, so two builds can share one. */
 static bool is_another_build(const sw_index_facts *facts, const sw_build_id *build_id)
 {
-    const char *own = facts->build_id.text;
-    size_t shared = SW_MIN(strlen(own), strlen(build_id->text));
-    return strcmp(sw_debug_id_of_build(build_id).text, facts->debug_id.text) == 0 &&
-           strncmp(own, build_id->text, shared) != 0;
+    return facts->kind == SW_INDEX_NATIVE && strcmp(sw_debug_id_of_build(build_id).text, facts->debug_id.text) == 0 &&
+           !sw_index_is_of(facts, sw_text(build_id->text));
 }
 
 sw_status sw_symbol_store_load(sw_symbol_store *symbols, sw_slice tenant, sw_index_kind kind, sw_slice build_id,
@@ -283,6 +310,8 @@ sw_status sw_symbol_store_remove(sw_symbol_store *symbols, sw_slice tenant, sw_s
                            ? sw_links_remove(symbols->blobs, tenant, &id, error)
                            : SW_FAIL(error, SW_ERR_NOT_FOUND, "no symbols are stored for %.*s", SW_QUOTE(build_id));
     if (status == SW_OK)
+        status = sw_sources_remove(symbols->blobs, tenant, &id, error);
+    if (status == SW_OK)
         status = sw_blobs_remove(symbols->blobs, key_of(tenant, info.name), error);
     pthread_mutex_unlock(&symbols->writing);
     return status;
@@ -300,7 +329,8 @@ sw_status sw_symbol_store_list(sw_symbol_store *symbols, sw_slice tenant, sw_blo
     SW_TRY(sw_blobs_list(symbols->blobs, tenant, SW_BLOBS_SYMBOLS, "", list, error));
     size_t kept = 0;
     for (size_t i = 0; i < list->count; i++) {
-        if (!sw_slice_starts_with(sw_text(list->items[i].name), SW_LINK_PREFIX))
+        sw_slice name = sw_text(list->items[i].name);
+        if (!sw_slice_starts_with(name, SW_LINK_PREFIX) && !sw_slice_starts_with(name, SW_SOURCE_PREFIX))
             list->items[kept++] = list->items[i];
     }
     list->count = kept;
@@ -326,7 +356,8 @@ bool sw_symbol_store_facts(sw_symbol_store *symbols, sw_slice tenant, sw_slice b
     sw_blob_info info;
     sw_symbol_file file;
     if (!find(symbols, tenant, SW_INDEX_NATIVE, build_id, &id, &info) ||
-        sw_symbol_store_describe(symbols, tenant, &info, &file, &(sw_error){0}) != SW_OK)
+        sw_symbol_store_describe(symbols, tenant, &info, &file, &(sw_error){0}) != SW_OK ||
+        !sw_index_is_of(&file.facts, build_id))
         return false;
     *facts = file.facts;
     return true;

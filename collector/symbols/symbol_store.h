@@ -16,7 +16,29 @@ sw_symbol_store *sw_symbol_store_create(sw_source *source, size_t cache_bytes_ma
 /* Accepts NULL. */
 void sw_symbol_store_destroy(sw_symbol_store *symbols);
 
-/* These three touch no disk, and accept NULL for `symbols`. */
+typedef enum {
+    SW_WANTED_SYMBOLS,
+    SW_WANTED_SOURCE,
+} sw_wanted_kind;
+
+typedef struct {
+    sw_wanted_kind kind;
+    sw_slice tenant;
+    sw_slice build_id;
+    sw_slice name; /* the module's path, or the source file's */
+} sw_wanted;
+
+/* Hears of what may be missing, and never waits. True if it is being looked for just now. */
+typedef bool sw_symbol_finder(void *context, const sw_wanted *wanted);
+
+/* While no other thread uses the store. */
+void sw_symbol_store_set_finder(sw_symbol_store *symbols, sw_symbol_finder *finder, void *context);
+/* Both accept NULL for `symbols`. The second tells the finder, and gives its answer. */
+bool sw_symbol_store_has_finder(const sw_symbol_store *symbols);
+bool sw_symbol_store_want(sw_symbol_store *symbols, sw_wanted wanted);
+
+/* These three touch no disk, and accept NULL for `symbols`. The first is always true with a finder, since naming is
+ * what finds out what is missing. */
 bool sw_symbol_store_has_any(sw_symbol_store *symbols, sw_slice tenant);
 
 /* A number that changes whenever the tenant's symbols do. It is 0 while there are none, and is never used again while

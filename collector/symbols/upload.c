@@ -25,7 +25,8 @@ static void add_advice(const sw_symbols_outcome *outcome, const sw_index *merged
                                    "to replace them\n");
     if (facts->detail < SW_NAMES_FUNCTIONS)
         sw_buffer_printf(warnings, "the file is stripped: upload the build's debug file too, for names and lines\n");
-    if (facts->cpu != SW_CPU_OTHER && !facts->unwind_rules)
+    bool has_program = merged->segments.count && !merged->segments.inferred;
+    if (facts->cpu != SW_CPU_OTHER && !facts->unwind_rules && !has_program)
         sw_buffer_printf(warnings, "the build has no unwind rules yet, which minidumps need: upload the program or "
                                    "library itself too\n");
     if (sw_segments_are_unknown(&merged->segments))
@@ -62,18 +63,31 @@ sw_status sw_symbol_store_upload_index(sw_symbol_store *symbols, const sw_symbol
     return add_links(symbols, upload, index, is_source_map ? name : (sw_slice){0}, error);
 }
 
-sw_status sw_symbol_store_upload(sw_symbol_store *symbols, const sw_symbol_upload *upload, sw_symbols_outcome *outcome,
-                                 sw_buffer *warnings, sw_error *error)
+sw_status sw_symbol_upload_read(const sw_symbol_upload *upload, sw_index *index, sw_buffer *warnings, sw_error *error)
 {
     sw_elf_limits limits = {.memory_bytes_max = sw_memory_limit() ? SW_MAX(sw_memory_limit(), ELF_MEMORY_BYTES_MIN) : 0,
                             .cpu_seconds_max = ELF_CPU_SECONDS_MAX,
                             .check = upload->check,
                             .check_context = upload->check_context};
-    sw_index index = {0};
+    *index = (sw_index){0};
     pthread_mutex_lock(&reading);
-    sw_status status = upload->script.size ? sw_source_map_read(sw_buffer_slice(upload->body), upload->script, &index, error) : sw_debug_file_read(upload->body, upload->inflated_bytes_max, &limits, &index, warnings, error);
+    sw_status status =
+        upload->script.size
+            ? sw_source_map_read(sw_buffer_slice(upload->body), upload->script, index, error)
+            : sw_debug_file_read(upload->body, upload->inflated_bytes_max, &limits, index, warnings, error);
     pthread_mutex_unlock(&reading);
+    const sw_index_facts *facts = &index->facts;
+    if (status != SW_OK || !upload->build_id.size || sw_index_is_of(facts, upload->build_id))
+        return status;
+    return SW_FAIL(error, SW_ERR_CONFLICT, "the file is of the build %s, and not of %.*s",
+                   facts->build_id.text[0] ? facts->build_id.text : facts->debug_id.text, SW_QUOTE(upload->build_id));
+}
 
+sw_status sw_symbol_store_upload(sw_symbol_store *symbols, const sw_symbol_upload *upload, sw_symbols_outcome *outcome,
+                                 sw_buffer *warnings, sw_error *error)
+{
+    sw_index index;
+    sw_status status = sw_symbol_upload_read(upload, &index, warnings, error);
     if (status == SW_OK)
         status = sw_symbol_store_upload_index(symbols, upload, &index, outcome, error);
     if (status == SW_OK)

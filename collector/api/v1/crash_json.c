@@ -206,6 +206,7 @@ static void write_thread(const sw_crash_thread *thread, bool crashed, sw_json_wr
         const sw_crash_frame *frame = &thread->frames.items[i];
         sw_json_open_object(json, NULL);
         write_place(frame, json);
+        put_known(json, "scope", frame->scope);
         put_number(json, "column", frame->column ? frame->column : SW_ABSENT);
         put_address(json, "offset", frame->offset ? (int64_t)frame->offset : SW_ABSENT);
         sw_json_put_bool(json, "inlined", frame->flags & SW_CODE_FRAME_INLINED);

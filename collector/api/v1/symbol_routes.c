@@ -22,7 +22,6 @@ static void put_or_null(sw_json_writer *json, const char *name, sw_slice text)
 static void write_file(const sw_symbol_file *file, const char *member, sw_json_writer *json)
 {
     static const char *const cpus[SW_CPUS] = {"other", "x86-64", "arm64", "x86"};
-    static const char *const details[SW_NAMES_DETAILS] = {"none", "exports", "functions", "lines", "inlined"};
     static const char *const kinds[SW_INDEX_KINDS] = {"native", "sourcemap", "proguard"};
     const sw_index_facts *facts = &file->facts;
     sw_json_open_object(json, member);
@@ -34,7 +33,7 @@ static void write_file(const sw_symbol_file *file, const char *member, sw_json_w
     put_or_null(json, "build_id", sw_text(facts->build_id.text));
     sw_json_put_text(json, "name", facts->name);
     sw_json_put_text(json, "cpu", cpus[facts->cpu]);
-    sw_json_put_text(json, "detail", details[facts->detail]);
+    sw_json_put_text(json, "detail", sw_names_details[facts->detail]);
     sw_json_put_integer(json, "functions", facts->functions);
     sw_json_put_integer(json, "lines", facts->lines);
     sw_json_put_integer(json, "inlined_calls", facts->inlined_calls);
@@ -167,6 +166,23 @@ static sw_status get_files(const sw_request *request, sw_response *response, sw_
     return status;
 }
 
+static sw_status get_stored(const sw_request *request, sw_response *response, sw_error *error)
+{
+    sw_slice build_id = sw_request_parameter(request, "build_id");
+    if (!sw_debug_id_of_text(build_id).text[0])
+        return SW_FAIL(error, SW_ERR_MALFORMED, "build_id: \"%.*s\" is no build id", SW_QUOTE(build_id));
+    sw_index_facts facts = {0};
+    sw_symbol_store_facts(request->symbols, request->tenant, build_id, &facts);
+    sw_json_writer json;
+    sw_json_begin(&json, &response->body);
+    sw_json_open_object(&json, NULL);
+    sw_json_put_text(&json, "detail", sw_names_details[facts.detail]);
+    sw_json_put_integer(&json, "unwind_rules", facts.unwind_rules);
+    sw_json_close_object(&json);
+    sw_json_end(&json);
+    return SW_OK;
+}
+
 static sw_status delete_file(const sw_request *request, sw_response *response, sw_error *error)
 {
     SW_TRY(sw_assembly_forget_receipts(request->symbols, request->tenant, error));
@@ -177,10 +193,7 @@ static sw_status delete_file(const sw_request *request, sw_response *response, s
 
 static void write_module(const sw_unnamed_module *module, const sw_profile *samples, sw_json_writer *json)
 {
-    sw_build_id digits = sw_build_id_parse(module->build_id);
-    sw_debug_id debug_id = sw_debug_id_of_build(&digits);
-    if (!debug_id.text[0] || (module->build_id.size && memchr(module->build_id.data, '-', module->build_id.size)))
-        debug_id = sw_debug_id_parse(module->build_id);
+    sw_debug_id debug_id = sw_debug_id_of_text(module->build_id);
     sw_json_open_object(json, NULL);
     sw_json_put_string(json, "name", module->name);
     put_or_null(json, "build_id", module->build_id);
@@ -229,6 +242,7 @@ static sw_status answer_source(const sw_request *request, sw_query *query, sw_js
         put_or_null(json, "debug_id", sw_text(sw_debug_id_as_uuid(&found.debug_id, uuid)));
         sw_json_put_integer(json, "builds", found.builds);
         put_or_null(json, "text", sw_buffer_slice(&found.text));
+        sw_json_put_bool(json, "pending", found.is_pending);
     }
     sw_buffer_free(&found.text);
     return status;
@@ -246,6 +260,11 @@ static const sw_route routes[] = {
      .scope = SW_SCOPE_SYMBOLS,
      .takes_key = true},
     {.method = "GET", .path = "/v1/symbols", .parameters = "limit", .handle = get_files},
+    {.method = "GET",
+     .path = "/v1/symbols/stored",
+     .parameters = "build_id",
+     .handle = get_stored,
+     .scope = SW_SCOPE_SYMBOLS},
     {.method = "GET",
      .path = "/v1/symbols/missing",
      .parameters = SW_SELECTION_PARAMETERS " type limit",

@@ -1,12 +1,13 @@
 #include "symbols/elf/file.h"
 
 #include <dwarf.h>
-#include <elfutils/libdwelf.h>
 #include <inttypes.h>
 #include <limits.h>
 #include <sys/stat.h>
 #include <zstd.h>
 
+#include "symbols/elf/go_table.h"
+#include "symbols/elf/identity.h"
 #include "symbols/elf/reader.h"
 
 #define COMPRESSED_WITH_ZSTD 2
@@ -18,6 +19,8 @@ typedef struct {
     Elf_Scn *all_symbols;
     Elf_Scn *exported_symbols;
     bool has_dwarf;
+    bool is_go;
+    SW_VEC(sw_go_section) loaded_data;
     SW_VEC(void *) inflated;
 } elf_job;
 
@@ -112,6 +115,20 @@ static bool is_debug_section(const char *name, const char *part)
     return strncmp(name, "debug_", strlen("debug_")) == 0 && strncmp(name + strlen("debug_"), part, strlen(part)) == 0;
 }
 
+static bool note_for_go(elf_job *job, Elf_Scn *section, const GElf_Shdr *header, const char *name)
+{
+    job->is_go |= sw_elf_is_go_table(name) || strcmp(name, ".go.buildinfo") == 0;
+    Elf_Data *data = header->sh_type == SHT_PROGBITS &&
+                             (header->sh_flags & (SHF_ALLOC | SHF_EXECINSTR | SHF_COMPRESSED)) == SHF_ALLOC
+                         ? elf_getdata(section, NULL)
+                         : NULL;
+    return !data || !data->d_buf ||
+           SW_VEC_PUSH(&job->loaded_data,
+                       (sw_go_section){header->sh_addr, sw_slice_of(data->d_buf, data->d_size),
+                                       header->sh_flags & SHF_WRITE,
+                                       sw_elf_is_go_table(name) || strcmp(name, ".data.rel.ro") == 0});
+}
+
 static sw_status read_section(elf_job *job, Elf_Scn *section, size_t names, sw_error *error)
 {
     sw_elf_reader *in = &job->in;
@@ -125,6 +142,8 @@ static sw_status read_section(elf_job *job, Elf_Scn *section, size_t names, sw_e
     if (header.sh_type == SHT_NOBITS || header.sh_size == 0)
         return SW_OK;
     SW_TRY(check_extent(job, header.sh_offset, header.sh_size, name, error));
+    if (!note_for_go(job, section, &header, name))
+        return SW_FAIL_MEMORY(error);
 
     if (strcmp(name, ".gnu_debugaltlink") == 0 || is_debug_section(name, "sup")) {
         sw_buffer_printf(in->warnings, "dwz moved part of its DWARF to a shared file, which is not read; some inlined "
@@ -198,15 +217,12 @@ static sw_status read_segments(elf_job *job, sw_error *error)
 static sw_status read_build_id(elf_job *job, sw_error *error)
 {
     sw_index_facts *facts = &job->in.builder.index->facts;
-    const void *bytes = NULL;
-    ssize_t size = dwelf_elf_gnu_build_id(job->in.elf, &bytes);
-    facts->build_id = sw_build_id_of_bytes(sw_slice_of(bytes, (size_t)SW_MAX(size, 0)));
+    facts->build_id = sw_elf_build_id(job->in.elf);
     facts->debug_id = sw_debug_id_of_build(&facts->build_id);
     if (facts->debug_id.text[0])
         return SW_OK;
     return SW_FAIL(error, SW_ERR_MALFORMED,
-                   "it has no build id, so nothing could be matched with it; link with -Wl,--build-id (Go: "
-                   "-ldflags=-B=gobuildid)");
+                   "it has no build id, so nothing could be matched with it; link with -Wl,--build-id");
 }
 
 static sw_status read_file(elf_job *job, sw_error *error)
@@ -219,6 +235,9 @@ static sw_status read_file(elf_job *job, sw_error *error)
     in->builder.has_all_symbols = job->all_symbols || job->has_dwarf;
     if (job->all_symbols || job->exported_symbols)
         sw_elf_read_symbols(in, job->all_symbols ? job->all_symbols : job->exported_symbols);
+    if (job->is_go && !job->has_dwarf &&
+        !sw_go_table_read(job->loaded_data.items, job->loaded_data.count, in->base, &in->builder))
+        sw_buffer_printf(in->warnings, "its table of Go functions cannot be read; Go 1.18 or later is needed\n");
 
     Dwarf *dwarf = job->has_dwarf || in->debug_frame ? dwarf_begin_elf(in->elf, DWARF_C_READ, NULL) : NULL;
     if (job->has_dwarf && !dwarf)
@@ -244,6 +263,7 @@ sw_status sw_elf_read(int file, sw_index *index, sw_buffer *warnings, sw_error *
     for (size_t i = 0; i < job.inflated.count; i++)
         sw_free(job.inflated.items[i]);
     SW_VEC_FREE(&job.inflated);
+    SW_VEC_FREE(&job.loaded_data);
     SW_VEC_FREE(&job.in.code);
     sw_id_map_free(&job.in.mangled_at);
     sw_index_builder_free(&job.in.builder);

@@ -28,7 +28,7 @@ CPU_TYPE = "process_cpu:cpu:nanoseconds:cpu:nanoseconds"
 
 def scope_of(route):
     """Said here apart from the server's own tables."""
-    if route in ADMIN or re.search(r"/api/0/|/debuginfo|/v1/uploads|/v1/symbols/{}/{}", route):
+    if route in ADMIN or re.search(r"/api/0/|/debuginfo|/v1/uploads|/v1/symbols/({}/{}|stored)", route):
         return "admin"
     if route.startswith("POST /v1/crashes/groups/"):
         return "triage"

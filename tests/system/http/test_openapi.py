@@ -186,8 +186,8 @@ def test_an_undocumented_member_would_be_noticed():
 
 def ask_in_every_way(client, path):
     documented = query_parameters("GET", path)
-    usual = {name: value for name, value in {"function": "run", "type": "cpu", "file": "app.js"}.items()
-             if documented.get(name, {}).get("required")}
+    needed = {"function": "run", "type": "cpu", "file": "app.js", "build_id": 40 * "1"}
+    usual = {name: value for name, value in needed.items() if documented.get(name, {}).get("required")}
     usual.update({"from": 0} if "from" in documented else {})
     variants = [{}, {"group_by": "thread_name", "step": "1s"}, {"span": "draw"}, {"type": "inuse_space"},
                 {"selector": '{service_name="nothing"}'}, {"max_nodes": 1}, {"limit": 1}, {"tables": "tracks"},

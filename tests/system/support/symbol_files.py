@@ -90,10 +90,10 @@ class AddressBatch(Batch):
         return self._entry("code_frames", module=entry, offset=offset)
 
 
-def places(service, program, addresses):
+def places(service, program, addresses, build=None):
     """What addr2line gives, but from the collector: each address is sent as a sample, under a root of its own."""
     offset, start, _ = code_segment(program)
-    batch, build = AddressBatch(), build_id(program)
+    batch, build = AddressBatch(), build or build_id(program)
     service.ingest(batch.add_samples([([hex(at), batch.address(build, at - start + offset)], 1) for at in addresses]))
     nodes = service.query("/v1/flame", type="samples", granularity="lines", max_nodes=0)["nodes"]
     found, path_of = {}, {}

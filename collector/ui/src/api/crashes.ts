@@ -99,6 +99,7 @@ export interface Health extends Answer {
 
 export interface CrashCodeFrame {
     function: string | null;
+    scope: string | null;
     file: string | null;
     line: number | null;
     module: string | null;

@@ -80,8 +80,9 @@ export function CrashStack({ crash: { threads, modules } }: { crash: Crash }) {
                         show: frame => (
                             <span
                                 class={frame.function && frame.trust !== 'scan' ? '' : 'note'}
-                                title={frame.function ?? ''}
+                                title={[frame.scope, frame.function].filter(Boolean).join('.')}
                             >
+                                {frame.scope && <code class="note">{frame.scope}.</code>}
                                 <code>{frame.function ?? frame.offset ?? '?'}</code>
                                 {frame.inlined && (
                                     <>
