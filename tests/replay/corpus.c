@@ -75,7 +75,8 @@ static void read_file(reading *read, const char *path)
 static void keep_largest(corpus *program, reading *read)
 {
     require(SW_VEC_EXTEND(&program->shares, read->profiles * CALLS_MAX), "no memory");
-    require(read->sums.items && read->entries.items && program->shares.items, "the profiles have no stacks");
+    require(read->sums.items && read->calls.keys.items && read->entries.items && program->shares.items,
+            "the profiles have no stacks");
     double kept = 0;
     for (; program->count < SW_MIN(read->sums.count, CALLS_MAX); program->count++) {
         size_t best = 0;
