@@ -62,7 +62,7 @@ static thread *find_or_add_thread(sw_target *target, pid_t id)
 void sw_target_name_thread(sw_target *target, pid_t thread_id, const char *name)
 {
     char copy[SW_THREAD_NAME_SIZE] = "";
-    strncat(copy, name ? name : "", sizeof copy - 1);
+    strncpy(copy, name ? name : "", sizeof copy - 1);
     thread *named = find_or_add_thread(target, thread_id);
     if (named)
         memcpy(named->name, copy, sizeof copy);
