@@ -3,6 +3,7 @@
 #include "base/quantity.h"
 #include "cli/answer.h"
 #include "cli/commands.h"
+#include "cli/local_code/local_code.h"
 #include "cli/push_plan.h"
 #include "cli/remote.h"
 #include "cli/terminal.h"
@@ -51,7 +52,8 @@ static const sw_option options[] = {
 
 typedef struct {
     sw_upload_options options; /* for reading the files here */
-    sw_buffer target;
+    sw_buffer target;          /* without the format */
+    const char *format;
     sw_push_plan plan;
     sw_remote remote;
     size_t stored;
@@ -81,6 +83,7 @@ static sw_status read_settings(pusher *push, const push_settings *settings, sw_e
     sw_upload_options *local = &push->options;
     *local = sw_upload_options_default(sw_text(SW_DEFAULT_TENANT), sw_clock_now());
     local->service = sw_text("any");
+    push->format = settings->format;
     local->format = slice_or_empty(settings->format);
     if (settings->rate &&
         (sw_parse_real(sw_text(settings->rate), &local->rate_hz, error) != SW_OK || local->rate_hz <= 0))
@@ -100,7 +103,6 @@ static sw_status read_settings(pusher *push, const push_settings *settings, sw_e
     }
     sw_target_add(target, "once", "true");
     sw_target_add(target, "duration", settings->duration);
-    sw_target_add(target, "format", settings->format);
     sw_target_add(target, "type", settings->type);
     sw_target_add(target, "rate", settings->rate);
     sw_target_add(target, "profile", settings->profile);
@@ -110,11 +112,11 @@ static sw_status read_settings(pusher *push, const push_settings *settings, sw_e
 }
 
 /* `heading` is the progress and the path. */
-static sw_status report_reply(pusher *push, const char *heading, sw_error *error)
+static sw_status report_reply(pusher *push, const sw_push_file *file, const char *heading, sw_error *error)
 {
     sw_json_document document;
     sw_json reply = sw_json_open(&document, sw_buffer_slice(&push->remote.reply), 0, error);
-    sw_slice format = sw_json_text(sw_json_require(reply, "format"));
+    sw_slice format = file->local_format ? sw_text(file->local_format) : sw_json_text(sw_json_require(reply, "format"));
     sw_slice id = sw_answer_text(reply, "id");
     bool duplicate = sw_json_flag(sw_json_get(reply, "duplicate"));
     if (document.status == SW_OK && id.size) {
@@ -139,11 +141,22 @@ static sw_status send_file(pusher *push, sw_push_file *file, const char *heading
     sw_identity_format(sw_identity_random(), key);
     sw_buffer content = {0};
     sw_status status = sw_push_file_read(file, &content, error);
+    bool is_converted = status == SW_OK && file->local_format;
+    if (is_converted)
+        status = sw_local_code_convert(&content, &push->options, heading, error);
+    if (is_converted && status == SW_OK && content.size == 0) {
+        is_converted = false;
+        status = sw_push_file_read(file, &content, error);
+    }
+    sw_buffer target = {0};
+    sw_buffer_put(&target, sw_buffer_slice(&push->target));
+    sw_target_add(&target, "format", is_converted ? NULL : push->format);
     if (status == SW_OK)
-        status = sw_remote_post(&push->remote, &push->target, sw_buffer_slice(&content), file->repeatable ? NULL : key,
-                                error);
+        status =
+            sw_remote_post(&push->remote, &target, sw_buffer_slice(&content), file->repeatable ? NULL : key, error);
+    sw_buffer_free(&target);
     sw_buffer_free(&content);
-    return status == SW_OK ? report_reply(push, heading, error) : status;
+    return status == SW_OK ? report_reply(push, file, heading, error) : status;
 }
 
 /* With `may_wait`, a 409 leaves the file unsettled: it may be a page that needs one from later in the list. */
@@ -229,10 +242,11 @@ const sw_command sw_command_push = {
     .operands = "FILE...",
     .description = "Uploads files of any supported format, plain or compressed, in order of their times, and prints a\n"
                    "link to each. A FILE may be a directory, or - for standard input. It goes on past a file that is\n"
-                   "refused, and then exits with 1.\n",
+                   "refused, and then exits with 1. The addresses in perf.data and in gperftools' profiles are named,\n"
+                   "and copied stacks are unwound, with this machine's binaries.\n",
     .examples = "  stackwell push cpu.pb.gz --service api\n"
                 "  stackwell push heap/ --service api --label instance=web-1 --cumulative\n"
-                "  stackwell push perf.folded --service indexer --rate 99\n",
+                "  stackwell push perf.data --service indexer\n",
     .options = options,
     .option_count = SW_COUNT(options),
     .settings_size = sizeof(push_settings),

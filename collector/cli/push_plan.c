@@ -5,6 +5,7 @@
 #include <sys/stat.h>
 
 #include "cli/input.h"
+#include "cli/local_code/local_code.h"
 #include "crash/report/form.h"
 #include "formats/decode.h"
 
@@ -69,6 +70,8 @@ static void examine(sw_push_plan *plan, sw_push_file *file, const sw_upload_opti
     if (is_minidump) {
         file->repeatable = true;
     } else if (status == SW_OK) {
+        if (sw_local_code_applies(decoded.recording->layout.format))
+            file->local_format = (const char *)sw_arena_copy(&plan->text, decoded.recording->layout.format).data;
         file->repeatable = decoded.recording->repeatable;
         file->start_ns = decoded.recording->states_time ? decoded.recording->start_ns : SW_ABSENT;
     } else if (status == SW_ERR_UNSUPPORTED && !file->named && !decoded.recording && options->format.size == 0) {

@@ -14,9 +14,10 @@ typedef struct {
     sw_buffer content; /* kept only from a pipe, which cannot be read again */
 
     /* Found by reading it as the collector would. */
-    int64_t start_ns;        /* SW_ABSENT if it states no time, or could not be read */
-    bool repeatable;         /* the collector would recognise it if it came again */
-    const char *skip_reason; /* set if it came from a directory and is no profile */
+    int64_t start_ns;         /* SW_ABSENT if it states no time, or could not be read */
+    bool repeatable;          /* the collector would recognise it if it came again */
+    const char *local_format; /* its format, if that is one whose addresses are named here */
+    const char *skip_reason;  /* set if it came from a directory and is no profile */
 
     bool settled; /* stored, skipped or failed for good */
 } sw_push_file;

@@ -2,6 +2,7 @@
 #include "encoding/zstd_frame.h"
 
 #include <pthread.h>
+#include <zstd_errors.h>
 
 #include "encoding/allocator.h"
 
@@ -49,4 +50,25 @@ sw_status sw_zstd_decompress(sw_slice frame, size_t size, sw_buffer *content, sw
         return SW_FAIL(error, SW_ERR_CORRUPT, "it does not decompress");
     content->size = size;
     return SW_OK;
+}
+
+sw_status sw_zstd_stream_read(sw_slice stream, size_t bytes_max, sw_buffer *content, sw_error *error)
+{
+    ZSTD_DCtx *decoder = ZSTD_createDCtx_advanced((ZSTD_customMem){sw_hook_allocate, sw_hook_free, NULL});
+    ZSTD_inBuffer in = {.src = stream.data, .size = stream.size};
+    size_t result = 0;
+    bool has_more = true;
+    while (has_more && content->size <= bytes_max && decoder && sw_buffer_reserve(content, ZSTD_BLOCKSIZE_MAX)) {
+        ZSTD_outBuffer out = {.dst = content->data + content->size, .size = ZSTD_BLOCKSIZE_MAX};
+        result = ZSTD_decompressStream(decoder, &out, &in);
+        content->size += out.pos;
+        has_more = !ZSTD_isError(result) && (in.pos < in.size || out.pos == out.size);
+    }
+    ZSTD_freeDCtx(decoder);
+    if (content->size > bytes_max)
+        return SW_FAIL(error, SW_ERR_LIMIT,
+                       "the zstd data inflates to more than the limit of %zu bytes (--max-inflated)", bytes_max);
+    if (has_more || ZSTD_getErrorCode(result) == ZSTD_error_memory_allocation)
+        return SW_FAIL_MEMORY(error);
+    return ZSTD_isError(result) ? SW_FAIL(error, SW_ERR_CORRUPT, "the zstd data is damaged") : SW_OK;
 }

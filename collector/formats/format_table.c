@@ -3,6 +3,7 @@
 #include "formats/android/contention.h"
 #include "formats/chrome/trace.h"
 #include "formats/chrome/v8.h"
+#include "formats/chrome/v8_heap.h"
 #include "formats/field/field.h"
 #include "formats/field/step.h"
 #include "formats/firefox/gecko.h"
@@ -10,8 +11,10 @@
 #include "formats/folded/folded.h"
 #include "formats/jfr/jfr.h"
 #include "formats/kui/kui.h"
+#include "formats/legacy_pprof/legacy_pprof.h"
 #include "formats/native/native.h"
 #include "formats/otlp/otlp.h"
+#include "formats/perf/perf.h"
 #include "formats/perfetto/perfetto.h"
 #include "formats/pprof/pprof.h"
 #include "formats/speedscope/speedscope.h"
@@ -21,6 +24,9 @@
 const sw_format *const sw_formats[] = {
     &sw_format_kui,
     &sw_format_jfr,
+    &sw_format_perf_data,
+    &sw_format_legacy_cpu,
+    &sw_format_legacy_text,
     &sw_format_native,
     &sw_format_pprof,
     &sw_format_otlp,
@@ -33,10 +39,12 @@ const sw_format *const sw_formats[] = {
     &sw_format_webkit,
     &sw_format_safari,
     &sw_format_v8,
+    &sw_format_v8_heap,
     &sw_format_chrome_trace,
     &sw_format_contention_json,
     &sw_format_contention_text,
     &sw_format_contention_binary,
+    &sw_format_perf_script,
     &sw_format_folded,
     &sw_format_lines,
 };

@@ -29,7 +29,9 @@ typedef struct {
 
     int64_t stack_after; /* the cursor of a page of a Field capture; or SW_ABSENT */
 
-    size_t inflated_bytes_max; /* set by sw_decode_read, for a format that has compressed parts */
+    /* These two are not the sender's. */
+    size_t inflated_bytes_max;        /* set by sw_decode_read, for a format that is compressed inside */
+    struct sw_local_code *local_code; /* set only by `push`: see formats/common/native_stacks.h */
 } sw_upload_options;
 
 static inline sw_upload_options sw_upload_options_default(sw_slice tenant, int64_t arrival_ns)

@@ -87,6 +87,13 @@ static void describe(sw_trace *trace, sw_v8_node *node, sw_json call_frame, int 
     node->code_frame = sw_intern_code_frame(&trace->recording->interner, code_frame);
 }
 
+sw_id sw_v8_code_frame(sw_trace *trace, sw_json node, sw_json call_frame)
+{
+    sw_v8_node described = {0};
+    describe(trace, &described, call_frame.at ? call_frame : node, !call_frame.at);
+    return described.code_frame;
+}
+
 /* In the old form a node is its own call frame, and counts lines from 1. */
 static uint32_t define(sw_trace *trace, sw_v8_profile *profile, sw_json source, const sw_json *members, int64_t id)
 {

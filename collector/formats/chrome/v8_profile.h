@@ -23,6 +23,9 @@ typedef struct {
     size_t cpu_column;
 } sw_v8_profile;
 
+/* The code frame of a node, whose member `callFrame` is absent in the old form. */
+sw_id sw_v8_code_frame(sw_trace *trace, sw_json node, sw_json call_frame);
+
 /* A whole profile in either form. */
 void sw_v8_read_whole(sw_trace *trace, sw_v8_profile *profile, sw_json source);
 

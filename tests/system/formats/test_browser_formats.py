@@ -54,7 +54,6 @@ def test_a_file_that_is_cut_short_is_refused(shared_collector, format):
     ({"name": "app", "version": "1.0.0"}, 'a JSON object with the keys "name", "version"'),
     ({"snapshot": {"meta": {}}, "nodes": [1, 2], "edges": [], "samples": []}, 'the keys "snapshot", "nodes"'),
     ({"meta": {"version": 2}, "data": []}, 'the keys "meta", "data"'),
-    ({"head": {"callFrame": {}, "selfSize": 0, "children": []}, "samples": []}, "a V8 heap profile"),
     ([{"id": 1}], 'a JSON array that starts with an object with the keys "id"'),
     ({**SMALL["gecko"], "meta": {"version": 3}}, "a Gecko profile of version 3"),
 ])

@@ -114,9 +114,7 @@ def test_top_level_samples_of_a_chrome_trace(service):
 @pytest.mark.parametrize("text, kind", [
     ("Process:   Shop [7]\nCode Type: ARM-64\n" + "0   Shop   0x1004 0x1000 + 4\n" * 9, "an Apple crash report"),
     ('{"app_name":"Shop","bug_type":"309"}\n{"threads":[]}\n', "an Apple crash report"),
-    ("shop 71 12.000345: 1000 cpu-clock:\n\t4b3b Lshop/Cart;::add (/tmp/perf-71.map)\n", "perf script"),
     ("# HELP up Whether it is up\n# TYPE up gauge\nup 1\n", "Prometheus"),
-    ("goroutine profile: total 3\n", "legacy"),
     ("MODULE Linux x86_64 AB0 shop\n10 4 7 0\n14 4 8 0\n", "Breakpad"),
     ("2026-01-31 09:30:00 INFO served in 12\n2026-01-31 09:30:01 INFO served in 7\n", "text that starts"),
     ("Threads: 4\nFDSize: 64\n", "text that starts"),
@@ -145,8 +143,7 @@ def test_self_values_of_other_programs_files(service, corpus, name, type, values
     assert service.self_values(type) == values
 
 
-@pytest.mark.parametrize("pattern, kind", [("apple_*", "Apple crash"), ("perf-*", "perf script"), ("*.heap", "legacy"),
-                                           ("*.cpu", "legacy"), ("*.heapprofile", "V8 heap"), ("*.sym", "Breakpad")])
+@pytest.mark.parametrize("pattern, kind", [("apple_*", "Apple crash"), ("*.sym", "Breakpad")])
 def test_other_programs_files_that_are_not_read_are_named(service, corpus, pattern, kind):
     replies = [service.upload(path) for path in (corpus / "wild").glob(pattern)]
     assert {(reply.status, kind in reply.body.decode()) for reply in replies} == {(415, True)}
