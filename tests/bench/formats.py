@@ -2,6 +2,8 @@
 
 import gzip
 import json
+import random
+import runpy
 import shutil
 import time
 from collections import defaultdict
@@ -102,10 +104,23 @@ def one_round(benchmark: Benchmark, files: list[bytes]) -> list[bytes]:
     return files * max(round(ROUND_BYTES * benchmark.settings.scale / sum(map(len, files))), 1)
 
 
+def made_perf_data() -> bytes:
+    """For a folder that has no perf.data: 10,000 samples in 500 stacks."""
+    data = runpy.run_path(str(Path(__file__).parents[1] / "system/support/perf_builder.py"))["PerfData"]()
+    chance = random.Random(1)
+    data.map(1, 10, "/opt/app", 0x100000, 0x100000)
+    stacks = [[0x100000]]
+    for _ in range(500):
+        stacks.append([0x100000 + chance.randrange(0x100000) for _ in range(3)] + chance.choice(stacks))
+    for number in range(10_000):
+        data.sample(10 ** 6 * (number + 1), 10, *chance.choice(stacks), tid=10 + number % 8, period=10 ** 6)
+    return bytes(data.file())
+
+
 def measure_new_formats(benchmark: Benchmark, compared: Files) -> None:
     settings = benchmark.settings
     lines = [["Format that is new: MB per CPU second", "Until acknowledged", "With sealing and the stop"]]
-    for name, files in find_files(benchmark, settings.binary).items():
+    for name, files in ({"perf-data": [made_perf_data()]} | find_files(benchmark, settings.binary)).items():
         if name in compared or settings.only_formats and name not in settings.only_formats:
             continue
         bodies = one_round(benchmark, files)

@@ -19,7 +19,7 @@ export function Welcome() {
                 <Icon name="upload" />
                 <b>Drop a profile here, or choose a file</b>
                 <span class="note">
-                    pprof, folded stacks, JFR, Perfetto, and Chrome, Firefox, Safari and V8 profiles, among others
+                    pprof, perf, folded stacks, JFR, Perfetto, and Chrome, Firefox, Safari and V8 profiles, among others
                 </span>
             </button>
             {ways.map(([title, command]) => (
