@@ -90,7 +90,7 @@ static int supervise(sw_client *client, const attach_settings *settings, int64_t
     sigaddset(&signals, SIGTERM);
     sigprocmask(SIG_BLOCK, &signals, NULL);
     sw_raise_descriptor_limit();
-    int result = client->library.supervisor_start(NULL, &client->supervisor);
+    int result = sw_client_start(client, &settings->client, NULL);
     int outcome = 0;
     if (result != 0 || !attach_all(client, settings)) {
         outcome = result == SW_CLIENT_INVALID ? SW_EXIT_USAGE : SW_EXIT_FAILURE;

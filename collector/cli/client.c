@@ -92,6 +92,20 @@ sw_status sw_client_configure(sw_client *self, const sw_client_settings *setting
     return anchor_path(self, "STACKWELL_CA_FILE", error);
 }
 
+int sw_client_start(sw_client *self, const sw_client_settings *settings, const char *program)
+{
+    if (settings->offers_symbols)
+        sw_symbol_offers_start(
+            &self->offers,
+            &(sw_remote_settings){getenv("STACKWELL_SERVER"), getenv("STACKWELL_TOKEN"), getenv("STACKWELL_CA_FILE")});
+    /* It may crash before it is ever sampled. */
+    if (program)
+        sw_symbol_offers_add(&self->offers, program, program, "");
+    int result = self->library.supervisor_start(NULL, &self->supervisor);
+    self->library.supervisor_watch_code(self->supervisor, sw_symbol_offers_add, &self->offers);
+    return result;
+}
+
 void sw_raise_descriptor_limit(void)
 {
     struct rlimit limit;
@@ -102,6 +116,8 @@ void sw_raise_descriptor_limit(void)
 bool sw_client_stop(sw_client *self, const sw_client_settings *settings)
 {
     int64_t timeout_ms = settings->flush_timeout_ns / 1000000;
-    return self->library.supervisor_stop(self->supervisor,
-                                         timeout_ms < UINT32_MAX ? (uint32_t)timeout_ms : UINT32_MAX) == 0;
+    int result =
+        self->library.supervisor_stop(self->supervisor, timeout_ms < UINT32_MAX ? (uint32_t)timeout_ms : UINT32_MAX);
+    sw_symbol_offers_stop(&self->offers);
+    return result == 0;
 }

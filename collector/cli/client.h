@@ -4,6 +4,7 @@
 
 #include "cli/remote.h"
 #include "cli/run_library.h"
+#include "cli/symbol_offers.h"
 
 typedef struct {
     sw_remote_settings remote;
@@ -16,6 +17,7 @@ typedef struct {
     sw_text_list options;
     int64_t flush_timeout_ns;
     const char *library;
+    bool offers_symbols;
 } sw_client_settings;
 
 /* Rows for a table of options whose settings begin with those. */
@@ -36,12 +38,15 @@ typedef struct {
      "how long the last uploads may take"}, \
     {"library", SW_OPTION_TEXT, SW_CLIENT_AT(library), "FILE", NULL, \
      "libstackwell.so, if it is not in ../lib from this program"}, \
+    {"offer-symbols", SW_OPTION_FLAG, SW_CLIENT_AT(offers_symbols), NULL, "true", \
+     "send the symbols that this machine has for the sampled code, if the token allows"}, \
     SW_REMOTE_OPTIONS(sw_client_settings)
 /* clang-format on */
 
 typedef struct {
     sw_client_library library;
     void *supervisor;
+    sw_symbol_offers offers;
     sw_buffer text; /* the caller frees it */
 } sw_client;
 
@@ -53,6 +58,10 @@ sw_status sw_client_set(sw_client *self, const char *name, const char *value, sw
 /* Sets them all. The last part of `command` is the service's name, unless one was given. */
 sw_status sw_client_configure(sw_client *self, const sw_client_settings *settings, const char *command,
                               sw_error *error);
+
+/* Once it is configured, and while the process has one thread. `program` is a file that is about to run, or NULL. The
+ * result is the library's. */
+int sw_client_start(sw_client *self, const sw_client_settings *settings, const char *program);
 
 /* Perf events take many. A program that is started afterwards would inherit the limit. */
 void sw_raise_descriptor_limit(void);

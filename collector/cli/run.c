@@ -31,14 +31,17 @@ static sw_status export_preload(sw_client *self, sw_error *error)
     return sw_export_text("LD_PRELOAD", &self->text, error);
 }
 
-static sw_status start_supervisor(sw_client *self, sw_error *error)
+static sw_status start_supervisor(sw_client *self, const sw_client_settings *settings, const char *program,
+                                  sw_error *error)
 {
-    int result = self->library.supervisor_start(NULL, &self->supervisor);
+    int result = sw_client_start(self, settings, program);
     /* That is no reason to keep a service from starting. */
     if (result == SW_CLIENT_NO_RESOURCES)
         sw_print_line(stderr, "stackwell run: crashes will not be reported: %s", self->library.result_detail());
-    else if (result != 0)
+    else if (result != 0) {
+        sw_symbol_offers_stop(&self->offers);
         return SW_FAIL(error, SW_ERR_MALFORMED, "%s", self->library.result_detail());
+    }
     self->library.supervisor_count_descendants(self->supervisor);
     return SW_OK;
 }
@@ -81,11 +84,12 @@ static int supervise(runner *self, const sw_client_settings *settings, const sw_
                        "LD_PRELOAD cannot name %s, since a space or a colon ends a path there: copy the library "
                        "elsewhere, and name it with --library",
                        client->library.path);
+    sw_program_inspect(command, &self->program);
     setenv("STACKWELL_CRASHES", "true", false);
-    if (sw_client_configure(client, settings, command, error) != SW_OK || start_supervisor(client, error) != SW_OK)
+    if (sw_client_configure(client, settings, command, error) != SW_OK ||
+        start_supervisor(client, settings, self->program.file, error) != SW_OK)
         return SW_EXIT_USAGE;
 
-    sw_program_inspect(command, &self->program);
     sw_text_list arguments = {0};
     int outcome = SW_EXIT_FAILURE;
     if (list_arguments(operands, &arguments, error) == SW_OK &&

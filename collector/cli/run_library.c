@@ -27,10 +27,11 @@ static sw_status find_functions(sw_client_library *library, void *handle, sw_err
     const struct {
         const char *name;
         void *member;
-    } rows[] = {ROW(result_detail),      ROW(options_create),           ROW(options_destroy),
-                ROW(options_set),        ROW(supervisor_start),         ROW(supervisor_count_descendants),
-                ROW(supervisor_address), ROW(supervisor_report_signal), ROW(supervisor_stop),
-                ROW(supervisor_attach),  ROW(supervisor_attach_cgroup), ROW(supervisor_is_attached)};
+    } rows[] = {ROW(result_detail),        ROW(options_create),           ROW(options_destroy),
+                ROW(options_set),          ROW(supervisor_start),         ROW(supervisor_count_descendants),
+                ROW(supervisor_address),   ROW(supervisor_report_signal), ROW(supervisor_stop),
+                ROW(supervisor_attach),    ROW(supervisor_attach_cgroup), ROW(supervisor_is_attached),
+                ROW(supervisor_watch_code)};
 
     for (size_t i = 0; i < SW_COUNT(rows); i++) {
         void *address = dlsym(handle, rows[i].name);

@@ -24,6 +24,8 @@ typedef struct {
     int (*options_set)(void *options, const char *name, const char *value);
     int (*supervisor_start)(const void *options, void **supervisor);
     void (*supervisor_count_descendants)(void *supervisor);
+    void (*supervisor_watch_code)(void *supervisor, void (*listener)(void *, const char *, const char *, const char *),
+                                  void *context);
     const char *(*supervisor_address)(const void *supervisor);
     void (*supervisor_report_signal)(void *supervisor, int32_t process_id, int signal_number);
     int (*supervisor_attach)(void *supervisor, int32_t process_id);

@@ -34,6 +34,7 @@ TARGETS = {
 
 def run(collector: Collector, service: str, command: list[object], **variables: str) -> str:
     environment = {name: value for name, value in os.environ.items() if not name.startswith("STACKWELL_")}
+    environment["STACKWELL_OFFER_SYMBOLS"] = "false"  # its process would outlive one measurement, into the next
     environment.update(variables, STACKWELL_SERVER=f"http://{collector.host}:{collector.port}",
                        STACKWELL_SERVICE=service)
     result = subprocess.run(list(map(str, command)), env=environment, capture_output=True, text=True,

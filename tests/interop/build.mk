@@ -43,7 +43,7 @@ $(INTEROP)/%/maven.installed: tests/interop/%/pom.xml
 	@touch $@
 
 # Debian's servers are unpacked and not installed, which would start them as services. packages.txt has their libraries.
-INTEROP_NEEDS += $(INTEROP)/postgresql-15/unpacked $(INTEROP)/nginx/unpacked
+INTEROP_NEEDS += $(INTEROP)/postgresql-15/unpacked $(INTEROP)/nginx/unpacked $(INTEROP)/debuginfod/unpacked
 INTEROP_NEEDS += $(INTEROP)/prometheus/unpacked $(INTEROP)/prometheus-alertmanager/unpacked
 
 $(INTEROP)/%/unpacked:

@@ -61,7 +61,7 @@ def test_minified_typescript(guarded, installed, tmp_path, tmp_path_factory, ver
     library = install("node", tmp_path_factory)
     run("node", "--cpu-prof", "--cpu-prof-name=shop.cpuprofile", "--require", "stackwell/register", "dist/shop.js",
         guarded.dsn, "1.4.0", cwd=tmp_path, STACKWELL_SERVER=guarded.url, STACKWELL_TOKEN=guarded.token,
-        STACKWELL_SERVICE="library", STACKWELL_LABELS="version=1.4.0",
+        STACKWELL_SERVICE="library", STACKWELL_LABELS="version=1.4.0" if by_release else "",
         NODE_PATH=f"{installed('sentry')}/node_modules:{library.folder}/node_modules")
     shop, profiled = Service(guarded, "shop"), Service(guarded, "library")
     shop.ingest(tmp_path / "shop.cpuprofile", labels={"version": "1.4.0"})

@@ -310,6 +310,11 @@ SW_PUBLIC sw_result sw_supervisor_start(const sw_options *options, sw_supervisor
  * counts too, and they are sampled from outside if they can be. Call it before sw_supervisor_address. */
 SW_PUBLIC void sw_supervisor_count_descendants(sw_supervisor *supervisor);
 
+/* Hears of each file with a build id that has code in a batch, for every batch. `readable_path` opens that file in this
+ * process, during the call. It is called on the supervisor's thread, must not wait, and must not call the library. */
+typedef void sw_code_listener(void *context, const char *path, const char *readable_path, const char *build_id);
+SW_PUBLIC void sw_supervisor_watch_code(sw_supervisor *supervisor, sw_code_listener *listener, void *context);
+
 /* The value of the variable STACKWELL_SUPERVISOR for those processes. Valid until the supervisor stops. */
 SW_PUBLIC const char *sw_supervisor_address(const sw_supervisor *supervisor);
 

@@ -3,10 +3,12 @@
 import json
 import signal
 import threading
+import uuid
 
 import pytest
 
 from harness import PATIENCE_SECONDS, wait_for
+from map_files import Minified
 from node_harness import MS, PRELUDE, cpu_ns_of, started
 from script_harness import by_name, install, relay, totals
 
@@ -295,3 +297,18 @@ def test_a_request_whose_connection_closed_before_the_middleware_ran_ends(run, s
         }).listen(0, '127.0.0.1', () => require('http').get(
             { host: '127.0.0.1', port: server.address().port }).on('error', () => {}));""")
     assert service.query("/v1/spans", 'route="/late",status=""', asynchronous=True)["count"] == 1
+
+
+@pytest.mark.parametrize("stated_by", ["comment", "registry"])
+def test_a_scripts_debug_id_finds_its_map_without_a_version(run, service, tmp_path, stated_by):
+    debug_id = str(uuid.uuid4())
+    build = Minified("function weigh() { for (const end = Date.now() + 300; Date.now() < end;); }\nweigh();",
+                     {"weigh": "w"})
+    build.map["debugId"] = debug_id
+    build.script += {"comment": f"\n//# debugId={debug_id}",
+                     "registry": f"\nglobalThis._sentryDebugIds = {{[new Error().stack]: '{debug_id}'}};"}[stated_by]
+    folder = build.write(tmp_path / "dist")
+    service.collector.command("symbols", "upload", "--release", "another", folder)
+    run(f"require({json.dumps(str(folder / 'app.js'))});")
+    functions = service.query("/v1/top", type="wall", limit=0)["functions"]
+    assert ("weigh", "src/cart.js") in [(function["name"], function.get("file")) for function in functions]

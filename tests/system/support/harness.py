@@ -32,10 +32,11 @@ def wait_for(condition, what, seconds=PATIENCE_SECONDS):
 
 
 def environment(**extra):
-    """This process's environment without proxies or Stackwell's settings."""
+    """This process's environment without proxies or Stackwell's settings. Symbols are not offered, since what a test
+    sees would then depend on the machine's debug packages."""
     kept = {name: value for name, value in os.environ.items()
             if not name.startswith("STACKWELL_") and not name.lower().endswith("_proxy")}
-    return {**kept, **extra}
+    return {**kept, "STACKWELL_OFFER_SYMBOLS": "false", **extra}
 
 
 def run_command(*arguments, env=None, check=True, text=True, **options):

@@ -6,6 +6,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#define GO_HASH_SIZE 20
 #define SECTION_NAMES_SIZE_MAX ((size_t)1 << 20)
 
 void sw_elf_find_build_id(const uint8_t *notes, size_t size, size_t alignment, char build_id[SW_BUILD_ID_TEXT_SIZE])
@@ -25,6 +26,23 @@ void sw_elf_find_build_id(const uint8_t *notes, size_t size, size_t alignment, c
             return;
         }
         at = (contents + note.n_descsz + mask) & ~mask;
+    }
+}
+
+void sw_elf_fold_go_build_id(const uint8_t *note, size_t size, char build_id[SW_BUILD_ID_TEXT_SIZE])
+{
+    Elf64_Nhdr header;
+    const size_t text_at = sizeof header + 4;
+    if (size < text_at)
+        return;
+    memcpy(&header, note, sizeof header);
+    if (header.n_descsz > size - text_at || header.n_descsz / 2 < GO_HASH_SIZE || note[text_at + GO_HASH_SIZE] != '/')
+        return;
+    for (size_t byte = 0; byte < GO_HASH_SIZE; byte++) {
+        uint8_t folded = 0;
+        for (size_t at = byte; at < header.n_descsz; at += GO_HASH_SIZE)
+            folded ^= note[text_at + at];
+        snprintf(build_id + 2 * byte, 3, "%02x", folded);
     }
 }
 
@@ -56,6 +74,8 @@ static void choose_sections(const Elf64_Shdr *all, const char *names, size_t nam
             chosen->go_table = *section;
         else if (strcmp(name, ".eh_frame") == 0)
             chosen->call_frames = *section;
+        else if (strcmp(name, ".note.go.buildid") == 0)
+            chosen->go_build_id = *section;
         else if (strcmp(name, ".go.module") == 0)
             chosen->go_module = *section;
         else if (strcmp(name, ".data.rel.ro") == 0)
@@ -110,6 +130,10 @@ bool sw_elf_read_build_id(int file, const sw_elf_sections *sections, char build_
     }
     if (!*build_id)
         read_notes(file, sections->build_id.sh_offset, sections->build_id.sh_size, 4, build_id);
+    uint8_t note[256];
+    uint64_t size = sections->go_build_id.sh_size;
+    if (!*build_id && size <= sizeof note && sw_elf_read_at(file, sections->go_build_id.sh_offset, note, size))
+        sw_elf_fold_go_build_id(note, size, build_id);
     return true;
 }
 

@@ -29,6 +29,7 @@ typedef struct {
     Elf64_Shdr symbols; /* .symtab, or else .dynsym */
     Elf64_Shdr symbol_names;
     Elf64_Shdr build_id; /* Go's linker leaves it out of PT_NOTE */
+    Elf64_Shdr go_build_id;
     Elf64_Shdr go_table; /* or the section that it was merged into */
     Elf64_Shdr go_module;
     Elf64_Shdr call_frames; /* .eh_frame */
@@ -36,6 +37,10 @@ typedef struct {
 
 /* False unless it is a 64-bit ELF file. */
 bool sw_elf_read_sections(int file, sw_elf_sections *sections);
+
+/* Makes a build id of Go's own note, as the collector does: its text, folded by XOR into 20 bytes. It leaves `build_id`
+ * alone if the text is not Go's hashes, since a build system may have put the same word into every program. */
+void sw_elf_fold_go_build_id(const uint8_t *note, size_t size, char build_id[SW_BUILD_ID_TEXT_SIZE]);
 
 /* "" if it has none. False if its program headers cannot be read. */
 bool sw_elf_read_build_id(int file, const sw_elf_sections *sections, char build_id[SW_BUILD_ID_TEXT_SIZE]);

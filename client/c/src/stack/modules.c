@@ -96,6 +96,9 @@ static void read_sections(const struct dl_phdr_info *file, sw_module *module)
     const uint8_t *note = section_memory(file, &sections.build_id);
     if (note && !*module->build_id)
         sw_elf_find_build_id(note, sections.build_id.sh_size, 4, module->build_id);
+    note = section_memory(file, &sections.go_build_id);
+    if (note && !*module->build_id)
+        sw_elf_fold_go_build_id(note, sections.go_build_id.sh_size, module->build_id);
     const uint8_t *table = section_memory(file, &sections.go_table);
     if (table)
         module->go = sw_go_table_open(table, sections.go_table.sh_size);

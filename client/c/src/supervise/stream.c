@@ -1,6 +1,11 @@
 #include "supervise/stream.h"
 
+#include <limits.h>
+#include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
+
+#include "stack/elf_file.h"
 
 static sw_orders latest_orders(const sw_stream *stream)
 {
@@ -48,12 +53,34 @@ static void take_shared_facts(sw_stream *stream)
     outlet->reported_cpu_ns = cpu_ns;
 }
 
+/* False if it does not fit. */
+static bool copy_string(const sw_batch *batch, uint32_t number, char *out, size_t capacity)
+{
+    size_t size = 0;
+    const char *text = number ? sw_intern_key(&batch->strings, number, &size) : NULL;
+    return text && size < capacity && snprintf(out, capacity, "%.*s", (int)size, text) > 0;
+}
+
+static void announce_modules(const sw_stream_outlet *outlet, const sw_batch *batch)
+{
+    for (uint32_t number = 1; outlet->on_module && number <= batch->modules.count; number++) {
+        sw_batch_module module;
+        memcpy(&module, sw_intern_key(&batch->modules, number, &(size_t){0}), sizeof module);
+        char path[PATH_MAX];
+        char build_id[SW_BUILD_ID_TEXT_SIZE];
+        if (copy_string(batch, module.name, path, sizeof path) &&
+            copy_string(batch, module.build_id, build_id, sizeof build_id))
+            outlet->on_module(outlet->on_module_context, path, build_id);
+    }
+}
+
 void sw_stream_send(sw_stream *stream, sw_send_reason reason)
 {
     sw_batch *batch = &stream->batch;
     int64_t period_ns = SW_SECOND / stream->orders.rate_hz;
     if (reason != SW_SEND_FULL && stream->orders.enabled)
         sw_cpu_balance_settle(&stream->balance, batch, period_ns, reason == SW_SEND_LAST);
+    announce_modules(stream->outlet, batch);
     take_shared_facts(stream);
     sw_options options = sw_stream_options(stream);
     sw_batch_facts facts = {&options, period_ns, sw_now() - batch->start_ns, stream->drops, stream->overhead_ns};

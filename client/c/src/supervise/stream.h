@@ -8,6 +8,8 @@
 typedef struct {
     const sw_options *options;
     sw_uploader *uploader;
+    void (*on_module)(void *context, const char *path, const char *build_id); /* optional: those of each batch */
+    void *on_module_context;
     sw_losses reported_losses;
     int64_t reported_cpu_ns; /* of that thread and the uploader's */
 } sw_stream_outlet;

@@ -22,6 +22,8 @@ struct sw_supervisor {
     atomic_bool is_stopping;
     sw_tracer tracer; /* the worker's lock guards it and the reader */
     sw_unreached_search search;
+    sw_code_listener *code_listener;
+    void *code_context;
     sw_reader reader; /* without an area, each process profiles itself, and leaves its last batches in the spool */
 };
 
@@ -85,6 +87,25 @@ void sw_supervisor_count_descendants(sw_supervisor *supervisor)
     if (supervisor && supervisor->reader.area && !supervisor->reader.descendants &&
         sw_descendants_begin(&supervisor->descendants, supervisor->address))
         supervisor->reader.descendants = &supervisor->descendants;
+}
+
+static void tell_of_code(void *context, const char *path, const char *build_id)
+{
+    const sw_supervisor *supervisor = context;
+    const char *kept_open = sw_code_files_path_of(&supervisor->tracer.files, build_id);
+    supervisor->code_listener(supervisor->code_context, path, kept_open ? kept_open : path, build_id);
+}
+
+void sw_supervisor_watch_code(sw_supervisor *supervisor, sw_code_listener *listener, void *context)
+{
+    if (!supervisor || !supervisor->reader.area)
+        return;
+    sw_worker_lock(&supervisor->worker);
+    supervisor->code_listener = listener;
+    supervisor->code_context = context;
+    supervisor->reader.outlet.on_module = listener ? tell_of_code : NULL;
+    supervisor->reader.outlet.on_module_context = supervisor;
+    sw_worker_unlock(&supervisor->worker);
 }
 
 /* To the cgroup, unless that is NULL. */

@@ -99,7 +99,8 @@ export class Batch {
     private spans = 0;
     private other = 0;
 
-    constructor(private readonly thread: Thread, readonly rate: number) {}
+    constructor(private readonly thread: Thread, readonly rate: number,
+                private readonly debugIdOf: (file: string) => string) {}
 
     get size(): number {
         return this.body.size;
@@ -133,8 +134,14 @@ export class Batch {
         const callee = this.row(212, `${name} ${file} ${start.line} ${start.column}`, () => new Writer()
             .reference(1, name).reference(3, file).reference(4, start.line).reference(5, start.column)
             .reference(6, file && 1).reference(7, file && 1));
-        return this.row(213, `${callee} ${line} ${column}`,
-                        () => new Writer().number(1, callee).reference(2, line).reference(3, column));
+        return this.row(213, `${callee} ${line} ${column}`, () => new Writer().number(1, callee).reference(2, line)
+            .reference(3, column).reference(4, file && this.moduleOf(start.file)));
+    }
+
+    /** A script's debug id is the build id of a module without a name. */
+    private moduleOf(file: string): number {
+        const id = this.debugIdOf(file);
+        return id ? this.row(211, id, () => new Writer().number(2, this.string(id))) : 0;
     }
 
     /** The stack that stands for missing callers. */

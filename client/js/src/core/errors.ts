@@ -22,7 +22,7 @@ function member(value: unknown, name: string): unknown {
 }
 
 /** V8 writes "    at NAME (WHERE)" or "    at WHERE"; Firefox and Safari write "NAME@WHERE". */
-function parseLine(line: string): Place | undefined {
+export function parseLine(line: string): Place | undefined {
     const [, name, where] = /^ +at (?:async )?(?:(.*?) \()(.*)\)$/.exec(line) ?? /^ +at (?:async )?()(.*)$/.exec(line)
         ?? /^([^@]*)@(.*:\d+)$/.exec(line) ?? [];
     if (where === undefined) {

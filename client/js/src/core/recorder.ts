@@ -2,6 +2,7 @@
 
 import { Batch, identity, PointKind, randomHex, type Attributes, type Thread } from './batch.js';
 import { any, NONE, plus, type Counts } from './counts.js';
+import { DebugIds } from './debug_ids.js';
 import { chainOf, textOf } from './errors.js';
 import type { Settings } from './options.js';
 import { labelsOf, type Context, type Scope } from './scope.js';
@@ -56,6 +57,8 @@ export interface Platform {
     sampler?: Sampler;
     /** The running thread's CPU time, where that can be read. */
     cpuNs?: () => number;
+    /** The debug id that a script's file states, where files can be read. */
+    readDebugComment?: (file: string) => string;
     /** Sets a timer that keeps nothing alive, and returns what cancels it. */
     later(work: () => void, delayMs: number): () => void;
     /** Hears when the next batch is due, so that it can call cutOverdue() if the timer never fires. */
@@ -71,6 +74,7 @@ export class Recorder {
     recording = false;
     private readonly steering: Steering;
     private plan: Plan;
+    private readonly debugIds: DebugIds;
     private batch: Batch;
     private paused = false;
     private stopped = false;
@@ -96,7 +100,8 @@ export class Recorder {
         const startCpuNs = platform.cpuNs?.() ?? 0;
         this.steering = new Steering(settings);
         this.plan = this.steering.plan();
-        this.batch = new Batch(platform.thread, this.plan.rate);
+        this.debugIds = new DebugIds(platform.readDebugComment);
+        this.batch = new Batch(platform.thread, this.plan.rate, file => this.debugIds.of(file));
         platform.uploader.onReply = (reply, ageMs) => this.guard(() => this.hear(reply, ageMs));
         this.applyState();
         this.schedule();
@@ -192,7 +197,7 @@ export class Recorder {
         this.moveCounters();
         const batch = this.batch;
         this.plan = this.steering.plan();
-        this.batch = new Batch(platform.thread, this.plan.rate);
+        this.batch = new Batch(platform.thread, this.plan.rate, file => this.debugIds.of(file));
         this.exceptions = 0;
         const goesOn = this.state() === 'recording' && !this.stopped;
         this.guard(() => platform.sampler?.collect(batch, goesOn ? this.plan.rate : 0, this.ownWork));

@@ -13,6 +13,7 @@ import { Collections } from './collections.js';
 import { AsyncContext } from './context.js';
 import { cpuNs } from './cpu.js';
 import { CpuAccount } from './cpu_account.js';
+import { readDebugComment } from './debug_comment.js';
 import { HeapSampler } from './heap.js';
 import { acceptInterrupts } from './interrupt.js';
 import { Requests } from './middleware/requests.js';
@@ -74,7 +75,7 @@ export function createRecorder(options: Options): Recorder {
         library: LIBRARY, runtime: `node ${process.versions.node}`, batchBytesMax: BATCH_BYTES_MAX,
         thread: { name: isMainThread ? 'main' : `worker ${threadId}`, main: isMainThread, processId: process.pid,
                   threadId: isMainThread ? process.pid : threadId },
-        uploader, context, sampler, cpuNs, later,
+        uploader, context, sampler, cpuNs, later, readDebugComment,
         expectCut: dueInMs => uploader.tell({ dueInMs }),
         drain: last => {
             collections.drain();
