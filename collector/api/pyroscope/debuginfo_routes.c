@@ -89,6 +89,7 @@ static sw_status post_finished(const sw_request *request, sw_response *response,
 static sw_status post_file(const sw_request *request, sw_response *response, sw_error *error)
 {
     sw_symbol_upload upload = sw_request_symbol_upload(request);
+    upload.build_id = request->path_part;
     sw_buffer warnings = {0};
     sw_status status = sw_symbol_store_upload(request->symbols, &upload, &(sw_symbols_outcome){0}, &warnings, error);
     response->content_type = "text/plain";

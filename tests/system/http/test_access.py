@@ -30,7 +30,7 @@ def scope_of(route):
     """Said here apart from the server's own tables."""
     if route in ADMIN or re.search(r"/api/0/|/debuginfo|/v1/uploads|/v1/symbols/({}/{}|stored)", route):
         return "admin"
-    if route.startswith("POST /v1/crashes/groups/"):
+    if route.startswith(("POST /v1/crashes/groups/", "POST /v1/findings/")):
         return "triage"
     return "upload" if route.startswith("POST") and route.endswith(UPLOAD_ENDINGS) else "read"
 

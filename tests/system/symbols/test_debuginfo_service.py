@@ -26,6 +26,7 @@ def test_a_build_is_wanted_until_its_files_are_stored(service, tmp_path):
     assert wanted() == (True, True)
     assert post("UploadFinished", field(1, build)).json()["code"] == "not_found"
     assert post(f"Upload/{build}", stripped.read_bytes()[:100], "").status == 400
+    assert build in post(f"Upload/{40 * '1'}", stripped.read_bytes(), "").problem(409)
     assert post(f"Upload/{build}", stripped.read_bytes(), "").status == 200
     finished = post("UploadFinished", field(1, build))
     assert (finished.status, finished.body, wanted()) == (200, b"", (False, True))
