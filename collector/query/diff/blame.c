@@ -249,7 +249,8 @@ static void blame_all(explaining *work, sw_blame *blames)
     blame_totals(work, blames);
 
     work->seeks_suspects = true;
-    for (sw_blame *blame = blames; blame < blames + count; blame++) {
+    for (size_t i = 0; i < count; i++) {
+        sw_blame *blame = &blames[i];
         blame->is_suspect = blame->finding == SW_FINDING_NONE && looks_like_spike(evidence, blame->estimate.values);
         work->rows[blame->function->self_row].blamed |= blame->is_suspect;
         if (blame->function->self_has_moved && is_open(blame))
