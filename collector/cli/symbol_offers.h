@@ -18,9 +18,9 @@ typedef struct {
 /* Call it while the process has one thread, and is no subreaper. If it fails, nothing is offered. */
 void sw_symbol_offers_start(sw_symbol_offers *offers, const sw_remote_settings *collector);
 
-/* Never waits. `path` is the file's own, and `readable_path` one at which it can be opened here. An empty build id
- * stands for the file's. */
-void sw_symbol_offers_add(void *offers, const char *path, const char *readable_path, const char *build_id);
+/* Never waits. `context` is the offers. `path` is the file's own, and `readable_path` one at which it can be opened
+ * here. An empty build id stands for the file's. */
+void sw_symbol_offers_add(void *context, const char *path, const char *readable_path, const char *build_id);
 
 /* The process ends once it has dealt with what it was given. */
 void sw_symbol_offers_stop(sw_symbol_offers *offers);

@@ -35,7 +35,7 @@ size_t sw_index_bytes(const sw_index *index)
     size_t rows =
         names->scope_rows.count + names->file_rows.count + names->line_rows.count + index->unwinding.rows.count;
     size_t maps = strings_bytes(&index->texts);
-#define ADD_BYTES(table) maps += (table)->count * sizeof *(table)->items
+#define ADD_BYTES(table) (maps += (table)->count * sizeof *(table)->items)
     SW_EACH_MAP_TABLE(&index->maps, ADD_BYTES);
     return sizeof *index + maps + strings_bytes(&names->strings) + strings_bytes(&index->unwinding.programs) +
            names->scopes.count * sizeof(sw_index_scope) + rows * sizeof(sw_index_row);

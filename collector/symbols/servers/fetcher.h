@@ -13,7 +13,7 @@ typedef struct sw_symbol_fetcher sw_symbol_fetcher;
 sw_status sw_symbol_fetcher_start(const sw_symbol_server_settings *settings, sw_symbol_store *symbols,
                                   sw_symbol_fetcher **fetcher, sw_error *error);
 /* Call it once no other thread uses the store. Accepts NULL. */
-void sw_symbol_fetcher_stop(sw_symbol_fetcher *fetcher);
+void sw_symbol_fetcher_stop(sw_symbol_fetcher *self);
 
 typedef struct {
     uint64_t requests[SW_FETCH_OUTCOMES];
@@ -23,4 +23,4 @@ typedef struct {
     uint64_t servers_down;
 } sw_symbol_fetcher_stats;
 
-sw_symbol_fetcher_stats sw_symbol_fetcher_get_stats(sw_symbol_fetcher *fetcher);
+sw_symbol_fetcher_stats sw_symbol_fetcher_get_stats(sw_symbol_fetcher *self);

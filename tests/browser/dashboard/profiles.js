@@ -74,6 +74,12 @@ exports.flame_graph_zooms_searches_and_inverts = async reader => {
         assert.deepEqual(labels.slice(0, 6), ['(all)', 'hash', 'compact', 'main', 'serve', 'main']));
 };
 
+exports.a_line_shows_its_source = async reader => {
+    await reader.open({ view: 'explore', selector: '{service_name="shop"}' });
+    await reader.panel('Functions').getByText('parse').click();
+    await reader.seesText(reader.panel('Function').locator('.line-text'), 'return "<b>parsed</b>";');
+};
+
 exports.a_function_has_lines_history_callers_and_callees = async reader => {
     await reader.open({ view: 'explore', selector: '{service_name="api",version="1.9"}', graph: 'sandwich' });
     await reader.panel('Functions').getByText('hash').click();

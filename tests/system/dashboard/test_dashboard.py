@@ -1,18 +1,23 @@
 """The dashboard, in headless Chromium, against a real collector. Each scenario is a function in
 tests/browser/dashboard, and all run in one browser."""
 
+import functools
 import gzip
+import http.server
 import json
 import re
 import shutil
 import subprocess
+import threading
 
 import pytest
 
 import dashboard_fleet
+from crash_reports import SYMBOLS
 from finding_reports import KINDS, finding, report
 from harness import PATIENCE_SECONDS, ROOT, environment, run_command
 from native_builder import Batch
+from symbol_files import AddressBatch, send
 
 FOLDER = ROOT / "tests/browser/dashboard"
 SCENARIOS = {name: path.name for path in sorted(FOLDER.glob("*.js"))
@@ -21,6 +26,7 @@ CAPTURE = "a_capture_goes_to_the_chosen_instances"
 CRASHES = [name for name, file in SCENARIOS.items() if file == "crashes.js"]
 LEAK = "compare_takes_the_later_release_and_shows_memory_in_bytes"
 FINDINGS = "findings_are_ranked_muted_and_followed"
+SOURCE = "a_line_shows_its_source"
 FIRST_USE = "a_new_user_signs_in_and_drops_a_file"
 
 
@@ -50,7 +56,7 @@ def fleet(module_collector):
 
 
 @pytest.mark.parametrize("scenario", [name for name in SCENARIOS
-                                      if name not in (CAPTURE, FINDINGS, FIRST_USE, LEAK, *CRASHES)])
+                                      if name not in (CAPTURE, FINDINGS, FIRST_USE, LEAK, SOURCE, *CRASHES)])
 def test_view(play, module_collector, fleet, scenario):
     play(scenario, module_collector, fleet)
 
@@ -62,6 +68,23 @@ def test_crashes(play, collector, scenario):
 
 def test_leak(play, collector):
     play(LEAK, collector, dashboard_fleet.seed_leak(collector))
+
+
+def test_source(play, start_collector, tmp_path):
+    file = tmp_path / "buildid" / (40 * "1") / "source/src/app.c"
+    file.parent.mkdir(parents=True)
+    file.write_text(11 * "\r\n" + '    return "<b>parsed</b>";\r\n')
+    handler = functools.partial(http.server.SimpleHTTPRequestHandler, directory=tmp_path)
+    with http.server.HTTPServer(("127.0.0.1", 0), handler) as server:
+        threading.Thread(target=server.serve_forever, args=[0.02], daemon=True).start()
+        try:
+            collector = start_collector("--debuginfod-url", f"http://127.0.0.1:{server.server_port}")
+            send(collector, SYMBOLS.replace("app.c", "/src/app.c")).ok()
+            batch = AddressBatch()
+            collector.ingest(batch.add_samples([([batch.address(40 * "1", 0x110)], 1)]), "shop")
+            play(SOURCE, collector, {})
+        finally:
+            server.shutdown()
 
 
 def test_findings(play, collector):
