@@ -178,7 +178,7 @@ sw_status sw_symbols_upload(sw_remote *remote, const sw_map_settings *maps, cons
 {
     upload_job job = {.remote = remote, .maps = maps, .scripts = {.operands = paths, .operand_count = count}};
     for (size_t i = 0; i < 2 * count && !remote->gave_up; i++)
-        upload_operand(&job, paths[i % count], i >= count);
+        upload_operand(&job, paths[i < count ? i : i - count], i >= count);
     sw_script_files_free(&job.scripts);
     if (job.failed)
         return SW_FAIL(error, SW_ERR_MALFORMED, "%zu sent, %zu failed%s", job.sent, job.failed,

@@ -91,7 +91,7 @@ static void add_text(reader *self, sw_slice text, sw_map_source *source)
 static void read_sources(reader *self, const sw_json *members)
 {
     sw_slice root = sw_json_text(members[ROOT]);
-    root.size = SW_MIN(root.size, SW_INDEX_NAME_SIZE * 4);
+    root.size = SW_MIN(root.size, (size_t)SW_INDEX_NAME_SIZE * 4);
     sw_json content = sw_json_first(members[CONTENTS]);
     SW_JSON_EACH (each, members[SOURCES]) {
         sw_slice file = sw_json_text(each);

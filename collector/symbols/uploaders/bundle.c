@@ -150,8 +150,9 @@ static sw_status read_artifacts(reader *self, sw_error *error)
 {
     sw_status result = SW_OK;
     for (size_t i = 0; i < 2 * self->artifacts.count; i++) {
-        const artifact *each = &self->artifacts.items[i % self->artifacts.count];
-        if (each->is_map != (i >= self->artifacts.count) || each->is_used)
+        bool is_turn_of_maps = i >= self->artifacts.count;
+        const artifact *each = &self->artifacts.items[is_turn_of_maps ? i - self->artifacts.count : i];
+        if (each->is_map != is_turn_of_maps || each->is_used)
             continue;
         sw_error problem;
         sw_status status = (each->is_map ? read_lone_map : read_script)(self, each, &problem);
