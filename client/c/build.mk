@@ -7,6 +7,7 @@ CLIENT_SYSTEM_LIBS := -ldl -lm -pthread
 CLIENT_LIBS := -lzstd -lprotobuf-c -lyajl $(CLIENT_SYSTEM_LIBS)
 CLIENT_VERSION := $(shell sed -n 's/^.define SW_VERSION "\(.*\)"/\1/p' client/c/include/stackwell.h)
 CLIENT_SONAME := libstackwell.so.0
+OBJCOPY ?= objcopy
 
 CLIENT_SOURCES := $(wildcard client/c/src/*.c client/c/src/*/*.c)
 CLIENT_ALL_OBJECTS := $(CLIENT_SOURCES:%.c=$(OUT)/obj/%.o) $(addprefix $(OUT)/obj/client/c/,recording.pb-c.o demanglers.o)
@@ -36,14 +37,14 @@ DEMANGLERS := cplus_demangle_v3_callback rust_demangle_callback
 $(OUT)/obj/client/c/demanglers.o:
 	@mkdir -p $(@D)
 	@$(CC) -r -nostdlib $(DEMANGLERS:%=-u %) -liberty -o $@
-	@objcopy $(DEMANGLERS:%=--keep-global-symbol=%) $@
+	@$(OBJCOPY) $(DEMANGLERS:%=--keep-global-symbol=%) $@
 
 # One object, so that the names which the library's files share can be made local to it.
 $(OUT)/lib/libstackwell.a: $(CLIENT_OBJECTS)
 	@mkdir -p $(@D)
 	@echo "  AR  $@"
 	@$(LD) -r $^ -o $(OUT)/obj/client/c/stackwell.o
-	@objcopy --localize-hidden $(DEMANGLERS:%=--localize-symbol=%) $(OUT)/obj/client/c/stackwell.o
+	@$(OBJCOPY) --localize-hidden $(DEMANGLERS:%=--localize-symbol=%) $(OUT)/obj/client/c/stackwell.o
 	@rm -f $@
 	@$(AR) qcs $@ $(OUT)/obj/client/c/stackwell.o
 

@@ -8,6 +8,7 @@ SECTIONS {
         . = ALIGN(0x10000); /* as padding, since a gap would be two more mappings to copy */
         *(.plt.got)
         *crtbegin*.o(.text .text.*)
+        *libgcc.a:*(.text .text.*) /* arm64's atomic operations */
         *libc_nonshared.a:*(.text .text.*)
         */base/bytes.o(.text* .rodata*)
         */base/exit_hooks.o(.text* .rodata*)

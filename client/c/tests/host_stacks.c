@@ -66,10 +66,10 @@ NOT_INLINED static void through_plugin(sw_profiler *profiler, const char *path)
     dlclose(plugin);
 }
 
-#ifdef __x86_64__
 /* Neither has an unwind table. The first keeps a frame pointer, and the second leaves a number in its place. */
 void with_frame_pointer(void (*call)(void));
 void with_nothing(void (*call)(void));
+#ifdef __x86_64__
 __asm__(".pushsection .text\n"
         ".type with_frame_pointer, @function\n"
         "with_frame_pointer: push %rbp; mov %rsp, %rbp; call *%rdi; pop %rbp; ret\n"
@@ -78,6 +78,17 @@ __asm__(".pushsection .text\n"
         "with_nothing: push %rbp; mov $12344, %rbp; call *%rdi; pop %rbp; ret\n"
         ".size with_nothing, . - with_nothing\n"
         ".popsection\n");
+#else
+__asm__(".pushsection .text\n"
+        ".globl with_frame_pointer, with_nothing\n"
+        ".type with_frame_pointer, %function\n"
+        "with_frame_pointer: stp x29, x30, [sp, -16]!; mov x29, sp; blr x0; ldp x29, x30, [sp], 16; ret\n"
+        ".size with_frame_pointer, . - with_frame_pointer\n"
+        ".type with_nothing, %function\n"
+        "with_nothing: stp x29, x30, [sp, -16]!; mov x29, 12344; blr x0; ldp x29, x30, [sp], 16; ret\n"
+        ".size with_nothing, . - with_nothing\n"
+        ".popsection\n");
+#endif
 
 NOT_INLINED static void through_assembly(void)
 {
@@ -85,7 +96,6 @@ NOT_INLINED static void through_assembly(void)
     with_nothing(burn_at_leaf);
     STAY_ON_STACK();
 }
-#endif
 
 int main(int argc, char **argv)
 {
@@ -98,9 +108,7 @@ int main(int argc, char **argv)
     flush_profiler(profiler);
     recurse(3000);
     through_plugin(profiler, argv[1]);
-#ifdef __x86_64__
     through_assembly();
-#endif
     stop_profiler(profiler);
     return 0;
 }

@@ -8,6 +8,9 @@
 /* Where the code would be, after the start of the image. */
 #define CODE 0x1000
 
+#define FP SW_REGISTER_FP
+#define SP SW_REGISTER_SP
+
 /* clang-format off */
 static const uint8_t image[] = {
     /* 0: .eh_frame_hdr, listing two functions */
@@ -16,17 +19,17 @@ static const uint8_t image[] = {
     0x00, 0x11, 0, 0,  92, 0, 0, 0,
     /* 28: what they share: the CFA is sp + 8, with the return address below it */
     20, 0, 0, 0,  0, 0, 0, 0,  1, 'z', 'R', 0,  1, 0x78, 16, 1, 0x1b,
-    0x0c, 7, 8,  0x90, 1,  0, 0,
+    0x0c, SP, 8,  0x90, 1,  0, 0,
     /* 52: 0x40 bytes at CODE, which set up a frame pointer and have an early return */
     36, 0, 0, 0,  28, 0, 0, 0,  0xc4, 0x0f, 0, 0,  0x40, 0, 0, 0,  0,
-    0x41,  0x0e, 16,  0x86, 2,
-    0x43,  0x0d, 6,
-    0x50,  0x0a,  0x0c, 7, 8,  0xc6,
+    0x41,  0x0e, 16,  0x80 + FP, 2,
+    0x43,  0x0d, FP,
+    0x50,  0x0a,  0x0c, SP, 8,  0xc0 + FP,
     0x41,  0x0b,  0, 0, 0, 0, 0, 0, 0,
     /* 92: 0x20 bytes at CODE + 0x100: a PLT, then a realigned stack, then a thread's root, then an unknown instruction */
     47, 0, 0, 0,  68, 0, 0, 0,  0x9c, 0x10, 0, 0,  0x20, 0, 0, 0,  0,
     0x0f, 11, 0x77, 8, 0x80, 0, 0x3f, 0x1a, 0x3b, 0x2a, 0x33, 0x24, 0x22,
-    0x44,  0x0f, 3, 0x76, 0x78, 0x06,  0x10, 6, 2, 0x76, 0,
+    0x44,  0x0f, 3, 0x70 + FP, 0x78, 0x06,  0x10, FP, 2, 0x70 + FP, 0,
     0x44,  0x07, 16,
     0x44,  0x3f,  0, 0, 0, 0, 0,
 };
@@ -92,6 +95,8 @@ static void damaged_tables_stay_sorted_and_in_bounds(void **state)
             sw_unwind_rule rule = sw_unwind_table_find(&table, table.origin + table.rows[row].start);
             if (rule.cfa == SW_CFA_REGISTER || rule.cfa == SW_CFA_STORED)
                 assert_in_range(rule.base, 0, SW_REGISTER_COUNT - 1);
+            if (rule.return_kind == SW_RETURN_IN_REGISTER)
+                assert_in_range(rule.return_place, 0, SW_REGISTER_COUNT - 1);
         }
         rows_seen += table.row_count;
         sw_unwind_table_free(&table);

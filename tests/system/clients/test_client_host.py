@@ -1,7 +1,6 @@
 """What libstackwell sends, and that it leaves its host unharmed. No collector is needed."""
 
 import itertools
-import platform
 import re
 import subprocess
 import time
@@ -24,7 +23,6 @@ def output_of(*command, **options):
                           **options).stdout
 
 
-@pytest.mark.skipif(platform.machine() != "x86_64", reason="unwind tables are read on x86-64 only")
 @pytest.mark.parametrize("build", [RELEASE, SANITIZED], ids=["release", "sanitized"])
 def test_stacks_are_whole_or_marked_as_cut(endpoint, build):
     run([build / "tests/client/host_stacks", build / "tests/client/plugin.so"], endpoint.url)

@@ -2,7 +2,6 @@
 
 import itertools
 import os
-import platform
 import random
 import shutil
 import signal
@@ -16,7 +15,6 @@ from client_harness import RELEASE, Endpoint, stacks
 from harness import BINARY, ROOT
 from process_harness import LIBRARY, UNMODIFIED, batches_of, crashes_in, settings, started, under_run, watched
 
-needs_unwind_tables = pytest.mark.skipif(platform.machine() != "x86_64", reason="unwind tables are read on x86-64 only")
 # At 500 Hz, well over the samples that assert_stacks_are_whole asks for.
 WORK_CPU_SECONDS = 0.5
 
@@ -49,7 +47,6 @@ def assert_stacks_are_whole(endpoint):
     assert sum(batch.coverage.dropped_samples for batch in batches_of(endpoint)) <= 0.1 * counts.total()
 
 
-@needs_unwind_tables
 def test_xz_with_two_threads(run, endpoint, tmp_path):
     words = [f"{number:x}" for number in range(5000)]
     xz = ["xz", "-T2", "--block-size=300000", "--stdout", tmp_path / "words"]
@@ -67,7 +64,6 @@ def test_xz_with_two_threads(run, endpoint, tmp_path):
     assert {batch.service for batch in batches_of(endpoint)} == {b"xz"}
 
 
-@needs_unwind_tables
 def test_python_with_threads_and_modules_loaded_on_the_way(run, endpoint):
     script = """if True:
         import concurrent.futures, decimal, hashlib, json, re, sys, time
@@ -84,7 +80,6 @@ def test_python_with_threads_and_modules_loaded_on_the_way(run, endpoint):
     assert any("_PyEval_EvalFrameDefault" in stack for stack in stacks(batches_of(endpoint)))
 
 
-@needs_unwind_tables
 def test_a_library_that_came_with_libcurl_gets_its_unwind_table_when_the_program_uses_it(endpoint):
     script = """if True:
         import hashlib, time
@@ -248,7 +243,6 @@ def test_a_process_lost_to_sigkill_is_reported_with_its_last_seconds(run, endpoi
     assert samples_by_instance(endpoint, "hot_before_the_end") == {report.batch.instance: pytest.approx(20, abs=6)}
 
 
-@needs_unwind_tables
 def test_a_stripped_program_is_named_once_its_debug_file_arrives(collector, tmp_path):
     subprocess.run(["objcopy", "--only-keep-debug", UNMODIFIED, tmp_path / "till.debug"], check=True)
     subprocess.run(["strip", UNMODIFIED, "-o", tmp_path / "till"], check=True)

@@ -1,7 +1,6 @@
 """Programs that fork, block signals or confine themselves run unharmed, and their CPU total is the kernel's."""
 
 import os
-import platform
 import subprocess
 from collections import Counter
 
@@ -65,7 +64,6 @@ def test_short_work_counts_in_full_and_in_the_right_function(profiled, endpoint,
     assert len({batch.instance for batch in batches_of(endpoint)}) == 1 and len(batches_of(endpoint)) <= 2
 
 
-@pytest.mark.skipif(platform.machine() != "x86_64", reason="tested on x86-64 only")
 def test_time_with_signals_blocked_is_not_charged_to_the_call_that_unblocks_them(profiled, collector):
     ending = watched(*profiled("run", "blocked", server=collector.url))
     total, functions = functions_of(collector)
@@ -171,7 +169,6 @@ def test_a_daemon_is_profiled_after_its_parent_has_ended(profiled, endpoint, how
     wait_for(lambda: samples_in(endpoint, "serve_request") >= 25, "the daemon's samples")
 
 
-@pytest.mark.skipif(platform.machine() != "x86_64", reason="unwind tables are read on x86-64 only")
 def test_a_library_that_is_loaded_later_has_names_and_whole_stacks(profiled, endpoint):
     assert watched(*profiled("run", "plugin", RELEASE / "tests/client/plugin.so")) == (0, "", "")
     counts = stacks(batches_of(endpoint))

@@ -216,8 +216,6 @@ static void load_tables(sw_code_file *file)
 {
     file->tables_loaded = true;
     file->go = sw_elf_read_go_table(file->descriptor, &file->sections, &file->go_bytes);
-    if (!SW_UNWIND_TABLES_SUPPORTED)
-        return;
     const Elf64_Shdr *section = &file->sections.call_frames;
     if (section->sh_size) {
         build_table(file, section->sh_offset, section->sh_size, section->sh_addr, 0);

@@ -12,5 +12,5 @@ typedef enum {
     SW_GO_WITHOUT_LIBC, /* it takes the threads' local storage for itself, so none of our code may run on them */
 } sw_go_runtime;
 
-/* Before main, while no Go code runs. Only on x86-64 is anything changed. */
+/* Before main, while no Go code runs. */
 sw_go_runtime sw_go_panics_watch(void);

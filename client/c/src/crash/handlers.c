@@ -102,14 +102,14 @@ static void run_handler(size_t place, int number, sw_handled_signal *entered)
     errno = host_errno;
 }
 
-#define DEFINE_WRAPPER(row, column)                                                                           \
-    static void wrap_handler_##row##column(int number, siginfo_t *signal, void *context)                      \
-    {                                                                                                         \
-        run_handler(8 * (row) + (column), number,                                                             \
-                    &(sw_handled_signal){.signal = signal,                                                    \
-                                         .context = context,                                                  \
-                                         .frame = (uintptr_t)__builtin_frame_address(0) + 2 * sizeof(void *), \
-                                         .return_address = (uintptr_t)__builtin_return_address(0)});          \
+#define DEFINE_WRAPPER(row, column)                                                                  \
+    static void wrap_handler_##row##column(int number, siginfo_t *signal, void *context)             \
+    {                                                                                                \
+        run_handler(8 * (row) + (column), number,                                                    \
+                    &(sw_handled_signal){.signal = signal,                                           \
+                                         .context = context,                                         \
+                                         .frame = (uintptr_t)__builtin_dwarf_cfa(),                  \
+                                         .return_address = (uintptr_t)__builtin_return_address(0)}); \
     }
 #define NAME_WRAPPER(row, column) wrap_handler_##row##column,
 #define EACH_IN_ROW(X, row) X(row, 0) X(row, 1) X(row, 2) X(row, 3) X(row, 4) X(row, 5) X(row, 6) X(row, 7)

@@ -89,7 +89,7 @@ void sw_crash_stacks_write_own(sw_crash_note *note, const sw_module_map *modules
     sw_walk walk = sw_walk_begin(modules, context);
     uintptr_t fault = signal->si_code > 0 ? (uintptr_t)signal->si_addr : 0;
     bool is_bad_access = signal->si_signo == SIGSEGV && signal->si_code > 0;
-    walk.is_stray = SW_UNWIND_TABLES_SUPPORTED && is_bad_access && fault == walk.address;
+    walk.is_stray = is_bad_access && fault == walk.address;
 
     note->signal = 0;
     note->time_unix_ns = sw_clock_read(CLOCK_REALTIME);

@@ -21,10 +21,10 @@ typedef struct {
 
 typedef struct {
     uintptr_t site;        /* a return address */
-    uintptr_t stack_place; /* of the hook that it called */
+    uintptr_t stack_place; /* the stack pointer at the call */
 } call;
 
-#define THIS_CALL ((call){(uintptr_t)__builtin_return_address(0), (uintptr_t)__builtin_frame_address(0)})
+#define THIS_CALL ((call){(uintptr_t)__builtin_return_address(0), (uintptr_t)__builtin_dwarf_cfa()})
 
 static _Atomic int64_t shortest_wait_ns; /* 0 while stopped */
 static queue queues[1 << QUEUE_BITS];

@@ -181,7 +181,15 @@ static bool was_held_back(const ucontext_t *context)
     return !sw_walk_can_read(old_mask) || sigismember((const sigset_t *)old_mask, SIGPROF);
 #elif defined(__aarch64__)
     const unsigned long long *saved = context->uc_mcontext.regs;
-    return saved[8] == SYS_rt_sigprocmask && !saved[0] && saved[3] == NSIG / 8;
+    const uint32_t system_call = 0xd4000001;
+    uintptr_t previous = context->uc_mcontext.pc - sizeof system_call;
+    bool set_mask = saved[8] == SYS_rt_sigprocmask && !saved[0] && saved[3] == NSIG / 8;
+    /* NOLINTBEGIN(performance-no-int-to-ptr): registers hold integers. */
+    if ((!set_mask && (long long)saved[0] != -EINTR) || !sw_walk_can_read(previous) ||
+        *(const uint32_t *)previous != system_call)
+        return false;
+    return !set_mask || !sw_walk_can_read(saved[2]) || sigismember((const sigset_t *)saved[2], SIGPROF);
+    /* NOLINTEND(performance-no-int-to-ptr) */
 #else
     return !context;
 #endif

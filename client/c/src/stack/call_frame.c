@@ -31,6 +31,8 @@ enum {
     CFA_VALUE_OFFSET = 0x14,
     CFA_VALUE_OFFSET_SIGNED = 0x15,
     CFA_VALUE_EXPRESSION = 0x16,
+    CFA_TOGGLE_SIGNED_WITH_PC = 0x2c,
+    CFA_TOGGLE_SIGNED = 0x2d,
     CFA_ARGUMENTS_SIZE = 0x2e,
 };
 
@@ -71,7 +73,7 @@ static bool match_plt(sw_dwarf_reader expression, sw_unwind_rule *rule)
 /* Besides the PLT's, compilers and assembly writers use one form: *(register + offset), perhaps plus a constant. */
 static void define_expression(sw_call_frame_machine *machine, sw_dwarf_reader expression)
 {
-    sw_unwind_rule *rule = &machine->state.rule;
+    sw_unwind_rule *rule = &machine->rule;
     if (match_plt(expression, rule))
         return;
     uint8_t base = (uint8_t)(sw_dwarf_byte(&expression) - OP_REGISTER_0_PLUS);
@@ -91,16 +93,27 @@ static void define_expression(sw_call_frame_machine *machine, sw_dwarf_reader ex
     }
 }
 
+static void place_return(sw_call_frame_machine *machine, sw_return_kind kind, uint64_t where)
+{
+    if (kind == SW_RETURN_AT_CFA && (int64_t)where == -8)
+        kind = SW_RETURN_BELOW_CFA;
+    if (kind == SW_RETURN_IN_REGISTER && (!SW_HAS_LINK_REGISTER || where >= SW_REGISTER_COUNT))
+        kind = SW_RETURN_LOST;
+    machine->rule.return_kind = kind;
+    machine->rule.return_place = kind == SW_RETURN_AT_CFA || kind == SW_RETURN_IN_REGISTER ? narrow(machine, where) : 0;
+}
+
 /* Notes where the caller's value of a register is, if it is one that we follow. */
 static void place(sw_call_frame_machine *machine, uint64_t number, sw_fp_kind kind, uint64_t offset)
 {
-    sw_call_frame_state *state = &machine->state;
     if (number == SW_REGISTER_FP) {
-        state->rule.fp = (uint8_t)kind;
-        state->rule.fp_offset = narrow(machine, offset);
+        machine->rule.fp = kind;
+        machine->rule.fp_offset = narrow(machine, offset);
     } else if (number == machine->common->return_register) {
-        bool usual = kind == SW_FP_AT_CFA && (int64_t)offset == -8;
-        state->return_address = usual ? SW_RETURN_ON_STACK : SW_RETURN_ELSEWHERE;
+        if (kind == SW_FP_UNCHANGED)
+            place_return(machine, SW_RETURN_IN_REGISTER, number);
+        else
+            place_return(machine, kind == SW_FP_AT_CFA ? SW_RETURN_AT_CFA : SW_RETURN_LOST, offset);
     }
 }
 
@@ -115,9 +128,9 @@ static void place_by_expression(sw_call_frame_machine *machine, uint64_t number,
 static void restore(sw_call_frame_machine *machine, uint64_t number)
 {
     if (number == SW_REGISTER_FP)
-        place(machine, number, machine->initial.rule.fp, (uint64_t)machine->initial.rule.fp_offset);
+        place(machine, number, machine->initial.fp, (uint64_t)machine->initial.fp_offset);
     else if (number == machine->common->return_register)
-        machine->state.return_address = machine->initial.return_address;
+        place_return(machine, machine->initial.return_kind, (uint64_t)machine->initial.return_place);
 }
 
 static sw_dwarf_reader take_block(sw_dwarf_reader *reader)
@@ -141,7 +154,7 @@ static void describe_register(sw_call_frame_machine *machine, uint8_t operation,
     case CFA_UNDEFINED:
         place(machine, number, SW_FP_LOST, 0);
         if (number == machine->common->return_register)
-            machine->state.return_address = SW_RETURN_NONE;
+            place_return(machine, SW_RETURN_NONE, 0);
         break;
     case CFA_SAME_VALUE:
         place(machine, number, SW_FP_UNCHANGED, 0);
@@ -153,7 +166,13 @@ static void describe_register(sw_call_frame_machine *machine, uint8_t operation,
         take_block(reader);
         place(machine, number, SW_FP_LOST, 0);
         break;
-    case CFA_IN_REGISTER:
+    case CFA_IN_REGISTER: {
+        uint64_t holder = sw_dwarf_unsigned(reader);
+        place(machine, number, SW_FP_LOST, 0);
+        if (number == machine->common->return_register)
+            place_return(machine, SW_RETURN_IN_REGISTER, holder);
+        break;
+    }
     case CFA_VALUE_OFFSET:
     case CFA_VALUE_OFFSET_SIGNED:
         sw_dwarf_unsigned(reader);
@@ -168,11 +187,13 @@ static void execute(sw_call_frame_machine *machine)
 {
     sw_dwarf_reader *reader = &machine->instructions;
     const sw_call_frame_common *common = machine->common;
-    sw_unwind_rule *rule = &machine->state.rule;
+    sw_unwind_rule *rule = &machine->rule;
     uint8_t operation = sw_dwarf_byte(reader);
     uint8_t operand = operation & 0x3f;
     switch (operation >= CFA_ADVANCE ? operation - operand : operation) {
     case CFA_NOTHING:
+    case CFA_TOGGLE_SIGNED: /* a walk strips every return address, signed or not */
+    case CFA_TOGGLE_SIGNED_WITH_PC:
         break;
     case CFA_ADVANCE:
         machine->address += operand * common->code_alignment;
@@ -193,13 +214,13 @@ static void execute(sw_call_frame_machine *machine)
         break;
     case CFA_REMEMBER_STATE:
         if (machine->remembered_count < SW_CALL_FRAME_REMEMBERED_MAX)
-            machine->remembered[machine->remembered_count++] = machine->state;
+            machine->remembered[machine->remembered_count++] = machine->rule;
         else
             reader->failed = true;
         break;
     case CFA_RESTORE_STATE:
         if (machine->remembered_count)
-            machine->state = machine->remembered[--machine->remembered_count];
+            machine->rule = machine->remembered[--machine->remembered_count];
         else
             reader->failed = true;
         break;
@@ -233,23 +254,23 @@ static void execute(sw_call_frame_machine *machine)
 
 static sw_unwind_rule current_rule(const sw_call_frame_machine *machine)
 {
-    const sw_call_frame_state *state = &machine->state;
     if (machine->common->is_signal_return)
         return (sw_unwind_rule){.cfa = SW_CFA_SIGNAL};
-    if (machine->instructions.failed || state->return_address == SW_RETURN_ELSEWHERE)
+    if (machine->instructions.failed || machine->rule.return_kind == SW_RETURN_LOST)
         return (sw_unwind_rule){.cfa = SW_CFA_NO_RULE};
-    return state->return_address == SW_RETURN_NONE ? (sw_unwind_rule){.cfa = SW_CFA_ROOT} : state->rule;
+    return machine->rule.return_kind == SW_RETURN_NONE ? (sw_unwind_rule){.cfa = SW_CFA_ROOT} : machine->rule;
 }
 
 void sw_call_frame_begin(sw_call_frame_machine *machine, const sw_call_frame_common *common,
                          sw_dwarf_reader instructions, uint64_t address)
 {
     *machine = (sw_call_frame_machine){.common = common, .instructions = common->instructions};
+    place_return(machine, SW_RETURN_IN_REGISTER, common->return_register);
     while (sw_dwarf_has_more(&machine->instructions))
         execute(machine);
     instructions.failed |= machine->instructions.failed;
     machine->instructions = instructions;
-    machine->initial = machine->state;
+    machine->initial = machine->rule;
     machine->address = address;
 }
 

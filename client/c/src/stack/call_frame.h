@@ -1,5 +1,5 @@
-/* Runs DWARF call frame instructions for x86-64, keeping only what a stack walk needs: the CFA, the frame pointer, and
- * whether there is a return address. */
+/* Runs DWARF call frame instructions, keeping only what a stack walk needs: the CFA, the frame pointer and the return
+ * address. */
 #pragma once
 
 #include "stack/dwarf_reader.h"
@@ -16,24 +16,15 @@ typedef struct {
     sw_dwarf_reader instructions;
 } sw_call_frame_common;
 
-typedef struct {
-    sw_unwind_rule rule;
-    enum {
-        SW_RETURN_ON_STACK,
-        SW_RETURN_NONE,
-        SW_RETURN_ELSEWHERE
-    } return_address;
-} sw_call_frame_state;
-
 #define SW_CALL_FRAME_REMEMBERED_MAX 8
 
 typedef struct {
     const sw_call_frame_common *common;
     sw_dwarf_reader instructions;
     uint64_t address; /* where the next rule begins */
-    sw_call_frame_state state;
-    sw_call_frame_state initial;
-    sw_call_frame_state remembered[SW_CALL_FRAME_REMEMBERED_MAX];
+    sw_unwind_rule rule;
+    sw_unwind_rule initial;
+    sw_unwind_rule remembered[SW_CALL_FRAME_REMEMBERED_MAX];
     size_t remembered_count;
     bool done;
 } sw_call_frame_machine;

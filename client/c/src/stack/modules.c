@@ -12,9 +12,6 @@
 #include "base/fork_gate.h"
 #include "base/imports.h"
 
-/* Still the running program after its file has been replaced or deleted. */
-#define PROGRAM_FILE "/proc/thread-self/exe"
-
 /* Smaller unwind tables than this add too little to a fork to be worth moving. */
 #define SHARED_TABLES_MIN ((size_t)64 << 10)
 
@@ -40,6 +37,20 @@ static _Atomic uint64_t latest_serial;
 
 #define OWN_FILES_MAX 128
 static _Atomic uintptr_t own_file_biases[OWN_FILES_MAX];
+
+/* Still the running program after its file has been replaced or deleted, and after its first thread has ended. */
+static _Atomic(const char *) program_file = "/proc/thread-self/exe";
+
+/* Under qemu-user that link leads to the emulator, which redirects only the process's own. */
+static void find_program_file(void)
+{
+    static const char of_process[] = "/proc/self/exe";
+    char targets[2][256];
+    ssize_t size = readlink(of_process, targets[0], sizeof targets[0]);
+    if (size > 0 && (readlink(program_file, targets[1], sizeof targets[1]) != size ||
+                     memcmp(targets[0], targets[1], (size_t)size) != 0))
+        program_file = of_process;
+}
 
 static bool is_own_file(uintptr_t load_bias)
 {
@@ -87,7 +98,7 @@ static const uint8_t *section_memory(const struct dl_phdr_info *file, const Elf6
 static void read_sections(const struct dl_phdr_info *file, sw_module *module)
 {
     struct stat status;
-    int descriptor = sw_elf_open(module->is_program ? PROGRAM_FILE : module->path, &status);
+    int descriptor = sw_elf_open(module->is_program ? program_file : module->path, &status);
     if (descriptor < 0)
         return;
     sw_elf_sections sections;
@@ -113,7 +124,7 @@ static sw_unwind_table read_unwind_table(const struct dl_phdr_info *file, uintpt
 {
     for (const segment_header *part = file->dlpi_phdr; part < file->dlpi_phdr + file->dlpi_phnum; part++) {
         const segment_header *load = part->p_type == PT_GNU_EH_FRAME ? find_container(file, part) : NULL;
-        if (load && SW_UNWIND_TABLES_SUPPORTED)
+        if (load)
             return sw_unwind_table_build(segment_memory(file, part), segment_memory(file, load), load->p_filesz,
                                          origin);
     }
@@ -125,7 +136,7 @@ static char *find_path(const char *loader_name)
 {
     if (loader_name[0] == '/')
         return strdup(loader_name);
-    char *path = realpath(*loader_name ? loader_name : PROGRAM_FILE, NULL);
+    char *path = realpath(*loader_name ? loader_name : program_file, NULL);
     return path ? path : strdup(*loader_name ? loader_name : program_invocation_name);
 }
 
@@ -219,6 +230,8 @@ static sw_module_map *build_map(const sw_module_map *previous, bool *unchanged)
     if (!map)
         return NULL;
     map->holder_count = 1;
+    if (!previous)
+        find_program_file();
     map_builder builder = {.previous = previous, .map = map, .forced = atomic_exchange(&any_table_wanted, false)};
     dl_iterate_phdr(add_file, &builder);
     *unchanged = builder.unchanged;
@@ -324,15 +337,22 @@ sw_unwind_rule sw_go_unwind_rule(const sw_go_table *table, const sw_go_function 
         return (sw_unwind_rule){.cfa = SW_CFA_ROOT};
     if (function->switches_stacks)
         return (sw_unwind_rule){.cfa = strcmp(name, "runtime.gogo") == 0 ? SW_CFA_ROOT : SW_CFA_OTHER_STACK};
-    int32_t depth = SW_UNWIND_TABLES_SUPPORTED ? sw_go_table_stack_depth(table, function, address) : -1;
+    int32_t depth = sw_go_table_stack_depth(table, function, address);
     if (depth < 0)
         return (sw_unwind_rule){.cfa = SW_CFA_NO_RULE};
     bool is_injected = strcmp(name, "runtime.asyncPreempt") == 0 || strncmp(name, "runtime.sigpanic", 16) == 0;
-    return (sw_unwind_rule){.cfa = is_injected ? SW_CFA_INJECTED : SW_CFA_REGISTER,
-                            .base = SW_REGISTER_SP,
-                            .offset = depth + 8,
-                            .fp = depth ? SW_FP_AT_CFA : SW_FP_UNCHANGED,
-                            .fp_offset = -16};
+    sw_unwind_rule rule = {.cfa = is_injected ? SW_CFA_INJECTED : SW_CFA_REGISTER,
+                           .base = SW_REGISTER_SP,
+                           .offset = depth + SW_CALL_BYTES,
+                           .fp = depth ? SW_FP_AT_CFA : SW_FP_UNCHANGED,
+                           .fp_offset = -16};
+    /* On arm64 the return address is at the bottom of a frame, with the frame pointer below it. */
+    if (SW_HAS_LINK_REGISTER) {
+        rule.return_kind = depth ? SW_RETURN_AT_CFA : SW_RETURN_IN_REGISTER;
+        rule.return_place = depth ? -depth : SW_REGISTER_LINK;
+        rule.fp_offset = -depth - 8;
+    }
+    return rule;
 }
 
 sw_unwind_rule sw_module_unwind_rule(sw_module *module, uintptr_t address)
@@ -377,7 +397,7 @@ bool sw_modules_load_for_ourselves(const char *name, const sw_wanted_function *f
 
 const char *sw_module_function_name(sw_module *module, uintptr_t address)
 {
-    const char *path = module->is_program ? PROGRAM_FILE : module->path;
+    const char *path = module->is_program ? program_file : module->path;
     /* A forked child goes on using the names, and must not find them half changed. */
     sw_fork_gate_enter();
     if (!module->names_loaded)

@@ -53,6 +53,9 @@ static bool read_augmentation(sw_dwarf_reader letters, sw_dwarf_reader data, sw_
         case 'S':
             common->is_signal_return = true;
             break;
+        case 'B': /* on arm64, return addresses are signed with the second key */
+        case 'G': /* and the frame's memory is tagged */
+            break;
         default:
             return false;
         }

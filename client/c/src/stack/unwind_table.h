@@ -1,26 +1,33 @@
 /* A module's .eh_frame, worked out ahead of time into sorted rows, so that a signal handler needs only a search.
  *
  * Each row gives the rule for finding the caller from the instructions that it covers. The CFA (canonical frame
- * address) is the stack pointer before the call; on x86-64 the return address lies just below it. */
+ * address) is the stack pointer before the call; on x86-64 the return address lies just below it. On arm64 a call
+ * leaves it in the link register, and a function that needs that register stores it anywhere in its frame. */
 #pragma once
 
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
-/* Elsewhere only frame pointers are followed. */
-#ifdef __x86_64__
-#define SW_UNWIND_TABLES_SUPPORTED true
+/* DWARF's numbers for the registers, and what a call puts on the stack. */
+#ifdef __aarch64__
+#define SW_HAS_LINK_REGISTER true
+enum {
+    SW_REGISTER_FP = 29,
+    SW_REGISTER_SP = 31,
+    SW_REGISTER_COUNT = 32,
+    SW_CALL_BYTES = 0
+};
 #else
-#define SW_UNWIND_TABLES_SUPPORTED false
-#endif
-
-/* DWARF's numbers for x86-64. */
+#define SW_HAS_LINK_REGISTER false
 enum {
     SW_REGISTER_FP = 6,
     SW_REGISTER_SP = 7,
-    SW_REGISTER_COUNT = 16
+    SW_REGISTER_COUNT = 16,
+    SW_CALL_BYTES = 8
 };
+#endif
+#define SW_REGISTER_LINK 30
 
 typedef enum {
     SW_CFA_NO_RULE,     /* no entry covers the address, or it says what we cannot follow: try the frame pointer */
@@ -28,7 +35,7 @@ typedef enum {
     SW_CFA_REGISTER,    /* base + offset */
     SW_CFA_STORED,      /* the word at base + offset, plus addend: the function has realigned its stack */
     SW_CFA_PLT,         /* sp + 8, and 8 more from byte `offset` of each 16-byte entry */
-    SW_CFA_SIGNAL,      /* the return path of a signal handler: sp points at the interrupted context */
+    SW_CFA_SIGNAL,      /* the return path of a signal handler: sp points at the kernel's signal frame */
     SW_CFA_INJECTED,    /* base + offset, in a call that a signal handler made up: it returns to what was interrupted */
     SW_CFA_OTHER_STACK, /* the frame pointer leads to the caller, on whichever stack that is */
 } sw_cfa_kind;
@@ -41,13 +48,25 @@ typedef enum {
     SW_FP_LOST,
 } sw_fp_kind;
 
+/* Where the return address is. */
+typedef enum {
+    SW_RETURN_BELOW_CFA,
+    SW_RETURN_AT_CFA,      /* stored at the CFA + return_place */
+    SW_RETURN_IN_REGISTER, /* the one whose number is return_place */
+    SW_RETURN_NONE,        /* these two are in no table: they become SW_CFA_ROOT and SW_CFA_NO_RULE */
+    SW_RETURN_LOST,
+} sw_return_kind;
+
+/* It has no padding, so rules are compared as bytes. */
 typedef struct {
     int32_t offset;
     int32_t fp_offset;
+    int32_t return_place;
     uint8_t cfa; /* sw_cfa_kind */
     uint8_t base;
     uint8_t addend;
-    uint8_t fp; /* sw_fp_kind */
+    unsigned fp : 4;          /* sw_fp_kind */
+    unsigned return_kind : 4; /* sw_return_kind */
 } sw_unwind_rule;
 
 typedef struct {

@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <pthread.h>
+#include <signal.h>
 #include <stdatomic.h>
 #include <sys/auxv.h>
 #include <sys/syscall.h>
@@ -32,6 +33,9 @@ static void enter_stack(sw_walk *walk, uintptr_t sp)
     walk->sp = sp;
     walk->stack_low = sp > SMALLEST_PAGE + RED_ZONE ? sp - RED_ZONE : SMALLEST_PAGE;
     walk->stack_high = sp < descriptor ? descriptor : atomic_load_explicit(&main_stack_high, memory_order_relaxed);
+    /* qemu-user maps memory above the main stack, and a coroutine or a handler may run there. */
+    if (sp >= walk->stack_high)
+        walk->stack_high = UINTPTR_MAX;
 }
 
 bool sw_stack_copy_read(const sw_stack_copy *copy, uintptr_t address, uintptr_t *word)
@@ -64,7 +68,8 @@ __attribute__((no_sanitize("address", "thread"))) static bool read_word(sw_walk 
 #define SAVED_PC offsetof(ucontext_t, uc_mcontext.gregs[REG_RIP])
 #define SAVED_SP offsetof(ucontext_t, uc_mcontext.gregs[REG_RSP])
 #define SAVED_FP offsetof(ucontext_t, uc_mcontext.gregs[REG_RBP])
-#define RETURN_ADDRESS_BITS UINTPTR_MAX
+#define SAVED_LINK 0
+#define CONTEXT_IN_SIGNAL_FRAME 0
 
 static uintptr_t numbered_register(const ucontext_t *context, uint8_t number)
 {
@@ -74,23 +79,29 @@ static uintptr_t numbered_register(const ucontext_t *context, uint8_t number)
     return (uintptr_t)context->uc_mcontext.gregs[places[number]];
 }
 
-#else
+#elif defined(__aarch64__)
 
-#if defined(__aarch64__)
 #define HAS_REGISTERS true
 #define SAVED_PC offsetof(ucontext_t, uc_mcontext.pc)
 #define SAVED_SP offsetof(ucontext_t, uc_mcontext.sp)
-#define SAVED_FP offsetof(ucontext_t, uc_mcontext.regs[29])
-#define RETURN_ADDRESS_BITS (UINTPTR_MAX >> 16) /* the rest may be a signature */
+#define SAVED_FP offsetof(ucontext_t, uc_mcontext.regs[SW_REGISTER_FP])
+#define SAVED_LINK offsetof(ucontext_t, uc_mcontext.regs[SW_REGISTER_LINK])
+#define CONTEXT_IN_SIGNAL_FRAME sizeof(siginfo_t)
+
+static uintptr_t numbered_register(const ucontext_t *context, uint8_t number)
+{
+    return number == SW_REGISTER_SP ? context->uc_mcontext.sp : context->uc_mcontext.regs[number];
+}
+
 #else
+
 #define HAS_REGISTERS false
 #define SAVED_PC 0
 #define SAVED_SP 0
 #define SAVED_FP 0
-#define RETURN_ADDRESS_BITS UINTPTR_MAX
-#endif
+#define SAVED_LINK 0
+#define CONTEXT_IN_SIGNAL_FRAME 0
 
-/* Only unwind tables name registers. */
 static uintptr_t numbered_register(const ucontext_t *context, uint8_t number)
 {
     (void)context;
@@ -99,6 +110,18 @@ static uintptr_t numbered_register(const ucontext_t *context, uint8_t number)
 }
 
 #endif
+
+/* Which bits hold a signature depends on the kernel's address size, so the processor is asked. */
+static uintptr_t without_signature(uintptr_t return_address)
+{
+#ifdef __aarch64__
+    register uintptr_t link __asm__("x30") = return_address;
+    __asm__("hint 7" : "+r"(link)); /* xpaclri, which does nothing on a processor that cannot sign */
+    return link;
+#else
+    return return_address;
+#endif
+}
 
 static uintptr_t saved_register(const ucontext_t *context, size_t offset)
 {
@@ -119,6 +142,7 @@ static sw_walk begin_at(const ucontext_t *context)
 {
     sw_walk walk = {
         .context = context, .address = saved_register(context, SAVED_PC), .fp = saved_register(context, SAVED_FP)};
+    walk.link = SW_HAS_LINK_REGISTER ? saved_register(context, SAVED_LINK) : 0;
     enter_stack(&walk, saved_register(context, SAVED_SP));
     return walk;
 }
@@ -139,31 +163,49 @@ sw_walk sw_walk_begin(const sw_module_map *modules, const ucontext_t *context)
     sw_module *module = sw_module_map_find(modules, walk.address);
     if (module && module->go.function_count) {
         sw_unwind_rule rule = sw_module_unwind_rule(module, walk.address);
-        if (rule.cfa == SW_CFA_INJECTED && rule.offset == WORD)
+        if (rule.cfa == SW_CFA_INJECTED && rule.offset == SW_CALL_BYTES)
             sw_walk_step(&walk);
     }
     return walk;
 }
 
-/* On both processors the return address is the word below `cfa`. */
-static bool return_to_caller(sw_walk *walk, uintptr_t cfa, uintptr_t caller_fp)
+static bool return_to(sw_walk *walk, uintptr_t return_address, uintptr_t cfa, uintptr_t caller_fp)
 {
-    uintptr_t return_address;
-    if (cfa <= walk->sp || !read_word(walk, cfa - WORD, &return_address) || return_address < SMALLEST_PAGE)
+    return_address = without_signature(return_address);
+    if (cfa < walk->sp || return_address < SMALLEST_PAGE)
         return false;
-    walk->address = (return_address & RETURN_ADDRESS_BITS) - 1;
+    walk->address = return_address - 1;
     walk->sp = cfa;
     walk->fp = caller_fp;
+    walk->link = 0;
+    walk->sp_may_be_higher = false;
     return true;
 }
 
+static bool return_by_stack(sw_walk *walk, uintptr_t place, uintptr_t cfa, uintptr_t caller_fp)
+{
+    uintptr_t return_address;
+    return cfa > walk->sp && read_word(walk, place, &return_address) && return_to(walk, return_address, cfa, caller_fp);
+}
+
+/* From code that has done nothing since it was called. */
+static bool step_from_entry(sw_walk *walk)
+{
+    return SW_HAS_LINK_REGISTER ? return_to(walk, walk->link, walk->sp, walk->fp)
+                                : return_by_stack(walk, walk->sp, walk->sp + WORD, walk->fp);
+}
+
+/* On both processors it points at a frame record: the caller's frame pointer, and then the return address. */
 static bool step_by_frame_pointer(sw_walk *walk)
 {
-    /* Where all code keeps frame pointers, a null one ends the chain. Where it does not, that proves nothing. */
-    walk->reached_root = !SW_UNWIND_TABLES_SUPPORTED && !walk->fp;
     uintptr_t caller_fp;
-    return walk->fp - walk->sp <= FRAME_POINTER_STEP_MAX && read_word(walk, walk->fp, &caller_fp) &&
-           return_to_caller(walk, walk->fp + 2 * WORD, caller_fp);
+    /* Go for arm64 keeps its record one word below the stack pointer. */
+    uintptr_t lowest = walk->sp - (SW_HAS_LINK_REGISTER ? WORD : 0);
+    if (walk->fp - lowest > FRAME_POINTER_STEP_MAX || !read_word(walk, walk->fp, &caller_fp) ||
+        !return_by_stack(walk, walk->fp + WORD, walk->fp + 2 * WORD, caller_fp))
+        return false;
+    walk->sp_may_be_higher = SW_HAS_LINK_REGISTER;
+    return true;
 }
 
 static bool step_to_other_stack(sw_walk *walk)
@@ -175,18 +217,56 @@ static bool step_to_other_stack(sw_walk *walk)
 /* The interrupted code may be on another stack than its handler. */
 static bool step_out_of_signal(sw_walk *walk)
 {
+    uintptr_t context = walk->sp + CONTEXT_IN_SIGNAL_FRAME;
     uintptr_t pc;
     uintptr_t sp;
-    if (!read_word(walk, walk->sp + SAVED_PC, &pc) || !read_word(walk, walk->sp + SAVED_SP, &sp) ||
-        !read_word(walk, walk->sp + SAVED_FP, &walk->fp))
+    if (!read_word(walk, context + SAVED_PC, &pc) || !read_word(walk, context + SAVED_SP, &sp) ||
+        !read_word(walk, context + SAVED_FP, &walk->fp) ||
+        (SW_HAS_LINK_REGISTER && !read_word(walk, context + SAVED_LINK, &walk->link)))
         return false;
     walk->address = pc;
     enter_stack(walk, sp);
     return true;
 }
 
+/* On arm64 no table describes the return path of a handler, so the signal frame is known by its shape: the context has
+ * the vector registers' header, and the frame pointer leads past it to a record that repeats its x29 and x30. */
+static bool is_at_signal_frame(sw_walk *walk)
+{
+#ifdef __aarch64__
+    const uintptr_t vectors_header = (uintptr_t)sizeof(struct fpsimd_context) << 32 | FPSIMD_MAGIC;
+    uintptr_t context = walk->sp + CONTEXT_IN_SIGNAL_FRAME;
+    uintptr_t header;
+    uintptr_t saved[2];
+    uintptr_t record[2];
+    return walk->fp >= context + sizeof(ucontext_t) &&
+           read_word(walk, context + offsetof(ucontext_t, uc_mcontext.__reserved), &header) &&
+           header == vectors_header && read_word(walk, context + SAVED_FP, &saved[0]) &&
+           read_word(walk, context + SAVED_LINK, &saved[1]) && read_word(walk, walk->fp, &record[0]) &&
+           read_word(walk, walk->fp + WORD, &record[1]) && saved[0] == record[0] && saved[1] == record[1];
+#else
+    (void)walk;
+    return false;
+#endif
+}
+
+static int64_t return_offset(sw_unwind_rule rule)
+{
+    return rule.return_kind == SW_RETURN_AT_CFA ? rule.return_place : -(int64_t)WORD;
+}
+
+static bool keeps_frame_record(sw_unwind_rule rule)
+{
+    return rule.fp == SW_FP_AT_CFA && rule.return_kind != SW_RETURN_IN_REGISTER &&
+           return_offset(rule) == rule.fp_offset + (int64_t)WORD;
+}
+
 static bool find_cfa(sw_walk *walk, sw_unwind_rule rule, uintptr_t *cfa)
 {
+    if (walk->sp_may_be_higher && keeps_frame_record(rule)) {
+        *cfa = walk->fp - (uintptr_t)rule.fp_offset;
+        return true;
+    }
     if (rule.cfa == SW_CFA_PLT) {
         *cfa = walk->sp + ((int32_t)(walk->address % 16) >= rule.offset ? 2 * WORD : WORD);
         return true;
@@ -208,6 +288,16 @@ static bool find_cfa(sw_walk *walk, sw_unwind_rule rule, uintptr_t *cfa)
     return true;
 }
 
+static bool return_by_rule(sw_walk *walk, sw_unwind_rule rule, uintptr_t cfa, uintptr_t caller_fp)
+{
+    if (rule.return_kind != SW_RETURN_IN_REGISTER)
+        return return_by_stack(walk, cfa + (uintptr_t)return_offset(rule), cfa, caller_fp);
+    if (rule.return_place == SW_REGISTER_LINK)
+        return return_to(walk, walk->link, cfa, caller_fp);
+    return walk->context &&
+           return_to(walk, numbered_register(walk->context, (uint8_t)rule.return_place), cfa, caller_fp);
+}
+
 static bool step_by_rule(sw_walk *walk, sw_unwind_rule rule)
 {
     uintptr_t cfa;
@@ -223,29 +313,60 @@ static bool step_by_rule(sw_walk *walk, sw_unwind_rule rule)
     uintptr_t caller_fp = rule.fp == SW_FP_UNCHANGED ? walk->fp : 0;
     if (rule.fp == SW_FP_AT_CFA || rule.fp == SW_FP_AT_FP)
         read_word(walk, (rule.fp == SW_FP_AT_CFA ? cfa : walk->fp) + (uintptr_t)rule.fp_offset, &caller_fp);
-    if (!return_to_caller(walk, cfa, caller_fp))
+    if (!return_by_rule(walk, rule, cfa, caller_fp))
         return false;
-    walk->address += rule.cfa == SW_CFA_INJECTED;
+    if (rule.cfa != SW_CFA_INJECTED)
+        return true;
+    walk->address++;
+    /* To make up the call, Go has pushed the link register of the code that it interrupted. */
+    if (SW_HAS_LINK_REGISTER) {
+        read_word(walk, walk->sp, &walk->link);
+        walk->sp += 2 * WORD;
+    }
     return true;
+}
+
+static sw_unwind_rule find_rule(const sw_walk *walk, sw_module *module)
+{
+    if (module)
+        return sw_module_unwind_rule(module, walk->address);
+    return walk->copy ? walk->copy->find_rule(walk->copy->context, walk) : (sw_unwind_rule){.cfa = SW_CFA_NO_RULE};
+}
+
+/* arm64's PLT and vDSO have no tables. Any call that such code made would have left the link register pointing into it.
+ * So one that points into code with a rule is the return address, and unless a frame record has it, there is no frame.
+ */
+static bool is_frameless_leaf(sw_walk *walk)
+{
+    if (!SW_HAS_LINK_REGISTER || !walk->link)
+        return false;
+    sw_walk caller = *walk;
+    uintptr_t recorded;
+    return step_from_entry(&caller) &&
+           find_rule(&caller, sw_module_map_find(walk->modules, caller.address)).cfa != SW_CFA_NO_RULE &&
+           !(read_word(walk, walk->fp + WORD, &recorded) && without_signature(recorded) == caller.address + 1);
+}
+
+static bool step_without_rule(sw_walk *walk)
+{
+    if (is_at_signal_frame(walk))
+        return step_out_of_signal(walk);
+    return is_frameless_leaf(walk) ? step_from_entry(walk) : step_by_frame_pointer(walk);
 }
 
 bool sw_walk_step(sw_walk *walk)
 {
     sw_module *module = sw_module_map_find(walk->modules, walk->address);
-    sw_unwind_rule rule = {.cfa = SW_CFA_NO_RULE};
-    if (module)
-        rule = sw_module_unwind_rule(module, walk->address);
-    else if (walk->copy)
-        rule = walk->copy->find_rule(walk->copy->context, walk);
+    sw_unwind_rule rule = find_rule(walk, module);
     walk->met_unknown_code |= !module || module->lacks_table;
 
     bool moved = false;
     if (rule.cfa == SW_CFA_ROOT)
         walk->reached_root = true;
     else if (!module && walk->is_stray)
-        moved = return_to_caller(walk, walk->sp + WORD, walk->fp);
+        moved = step_from_entry(walk);
     else if (rule.cfa == SW_CFA_NO_RULE)
-        moved = step_by_frame_pointer(walk);
+        moved = step_without_rule(walk);
     else if (rule.cfa == SW_CFA_OTHER_STACK)
         moved = step_to_other_stack(walk);
     else if (rule.cfa == SW_CFA_SIGNAL)

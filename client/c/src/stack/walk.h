@@ -31,7 +31,7 @@ struct sw_walk {
     bool reached_root;
     /* A step has met code that is in no module, or in one whose table was put off. A newer map may do better. */
     bool met_unknown_code;
-    /* Set it before the first step if a call has just led to where there is no code. Needs unwind tables. */
+    /* Set it before the first step if a call has just led to where there is no code. */
     bool is_stray;
 
     const sw_module_map *modules;
@@ -39,6 +39,8 @@ struct sw_walk {
     const ucontext_t *context; /* all registers are known, until the first step */
     uintptr_t sp;
     uintptr_t fp;
+    uintptr_t link;        /* arm64's x30 where the code was interrupted, and 0 in a caller */
+    bool sp_may_be_higher; /* after a step by arm64's frame pointer, which may point anywhere in its frame */
     uintptr_t stack_low;
     uintptr_t stack_high;
     uintptr_t readable_page;
