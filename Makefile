@@ -41,13 +41,14 @@ include tests/fuzz/build.mk
 include tests/bench/build.mk
 include tests/replay/build.mk
 include tests/simulation/build.mk
+include tests/arm64/build.mk
 include deploy/build.mk
 include tests/lint.mk
 
 # The targets for people. Each installs what it lacks, and only then builds, in a second make that uses every core.
 .PHONY: all demo test test-faults test-cluster fuzz test-interop lint clean programs test-hosts test-programs
 
-ifneq ($(filter all demo install deb check-deploy test test-faults soak replay test-cluster fuzz test-interop lint bench bench-release clean,$(MAKECMDGOALS)),)
+ifneq ($(filter all demo install deb check-deploy test test-faults soak replay test-cluster test-arm64 fuzz test-interop lint bench bench-release clean,$(MAKECMDGOALS)),)
 .NOTPARALLEL:
 endif
 ON_ALL_CORES = --no-print-directory $(if $(filter -j%,$(MAKEFLAGS)),,-j$(shell nproc))

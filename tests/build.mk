@@ -36,7 +36,7 @@ test-unit: $(patsubst %,%.run,$(filter-out $(FAULT_PROGRAMS),$(UNIT_PROGRAMS))) 
 RUN_SECONDS := 900
 fault-runs: RUN_SECONDS := 1500
 $(OUT)/tests/%.run: $(OUT)/tests/% FORCE
-	@timeout --verbose --signal=KILL $(RUN_SECONDS) $<
+	@timeout --verbose --signal=KILL $(RUN_SECONDS) $(EMULATOR) $<
 
 # Only until the format is released.
 .PHONY: golden

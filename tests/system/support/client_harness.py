@@ -13,8 +13,9 @@ import zstandard
 from harness import PATIENCE_SECONDS, ROOT, environment
 from native_builder import pb
 
-RELEASE = ROOT / "build"
-SANITIZED = ROOT / "build/sanitized"
+# STACKWELL_BUILD names one build to stand for both.
+RELEASE = ROOT / os.environ.get("STACKWELL_BUILD", "build")
+SANITIZED = ROOT / os.environ.get("STACKWELL_BUILD", "build/sanitized")
 
 OK = 0
 UNDELIVERED = 6

@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import re
 import signal
 import subprocess
 import threading
@@ -12,6 +13,8 @@ from harness import BINARY, PATIENCE_SECONDS, SANITIZER_REPORT, environment
 
 LIBRARY = RELEASE / "lib/libstackwell.so"
 UNMODIFIED = RELEASE / "tests/client/unmodified"
+
+EMULATORS_NOTE = re.compile(r"qemu: uncaught target signal .*\n")
 
 Ending = namedtuple("Ending", "status output errors")
 Report = namedtuple("Report", "name message stack crash batch")
@@ -45,7 +48,7 @@ def started(command, env=None, **options):
                 kill()
         assert not barked.is_set(), f"it hung: {errors}"
         assert not SANITIZER_REPORT.search(errors), errors
-        process.ending = Ending(process.returncode, output, errors)
+        process.ending = Ending(process.returncode, output, EMULATORS_NOTE.sub("", errors))
 
 
 def watched(command, env=None, **options):
