@@ -98,7 +98,8 @@ static void put_function(sw_retracer *self, const candidates *found, uint32_t cl
 
 /* A file that the map does not state is the one that the code frame gave, unless the shrinker replaced that. It is then
  * named after the outermost class. */
-static sw_slice file_of(sw_retracer *self, const candidates *found, uint32_t class_name, uint32_t stated, sw_slice given)
+static sw_slice file_of(sw_retracer *self, const candidates *found, uint32_t class_name, uint32_t stated,
+                        sw_slice given)
 {
     if (stated)
         return text_of(found->index, stated);

@@ -122,7 +122,8 @@ static bool add_method(reader *self, sw_slice before, sw_slice rest, sw_slice ob
     sw_java_class *holder = last_class(self);
     sw_java_method method = {.number = (uint32_t)self->maps->methods.count, .class_name = holder->name};
     sw_slice skipped;
-    if (!take_before(&rest, ")", &skipped) || !read_lines(&before, rest, &method) || !take_before(&before, " ", &skipped))
+    if (!take_before(&rest, ")", &skipped) || !read_lines(&before, rest, &method) ||
+        !take_before(&before, " ", &skipped))
         return false;
     const uint8_t *dot = memrchr(before.data, '.', before.size);
     if (dot) {
@@ -136,7 +137,8 @@ static bool add_method(reader *self, sw_slice before, sw_slice rest, sw_slice ob
         method.flags |= SW_METHOD_SYNTHESIZED;
 
     /* Two overloads can share a range too, but a caller is always at one stated line. */
-    sw_java_method *callee = holder->method_count ? &self->maps->methods.items[method.number - 1] : NULL;
+    sw_java_method *callee =
+        holder->method_count && self->maps->methods.items ? &self->maps->methods.items[method.number - 1] : NULL;
     if (callee && callee->obfuscated == method.obfuscated && callee->first == method.first &&
         callee->last == method.last && (callee->flags & method.flags & SW_METHOD_HAS_RANGE) &&
         (method.flags & SW_METHOD_HAS_LINE) && method.line == method.last_line)

@@ -1,7 +1,7 @@
 /* Puts sentry-cli's chunks together, and stores the file that they make.
  *
- * It asks for the same file again until it is told that all is well, and two builds may send one file at once. So a file
- * that has been stored leaves a receipt among the pieces, which answers for its chunks once they are gone. */
+ * It asks for the same file again until it is told that all is well, and two builds may send one file at once. So a
+ * file that has been stored leaves a receipt among the pieces, which answers for its chunks once they are gone. */
 #pragma once
 
 #include "symbols/upload.h"

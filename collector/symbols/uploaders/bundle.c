@@ -50,7 +50,8 @@ static sw_status read_member(reader *self, sw_slice name, sw_buffer *content, sw
         else if ((size = zip_fread(file, content->data + content->size, READ_BYTES)) < 0)
             status = SW_FAIL(error, SW_ERR_MALFORMED, "%s", zip_file_strerror(file));
         else if ((content->size += (size_t)size) > self->file_bytes_max || (uint64_t)size > self->bytes_left)
-            status = SW_FAIL(error, SW_ERR_LIMIT, "it inflates past --max-inflated, or the bundle past four times that");
+            status =
+                SW_FAIL(error, SW_ERR_LIMIT, "it inflates past --max-inflated, or the bundle past four times that");
         self->bytes_left -= SW_MIN((uint64_t)SW_MAX(size, 0), self->bytes_left);
     }
     zip_fclose(file);

@@ -1,4 +1,5 @@
-/* Sentry's artifact bundle: a ZIP of scripts and source maps, whose manifest.json gives their addresses and debug ids. */
+/* Sentry's artifact bundle: a ZIP of scripts and source maps, whose manifest.json gives their addresses and debug ids.
+ */
 #pragma once
 
 #include "symbols/upload.h"
@@ -8,8 +9,8 @@
 /* Gets the index of one map, and the address of its script. It may change the index, and does not free it. */
 typedef sw_status sw_bundle_visitor(void *context, sw_index *index, sw_slice address, sw_error *error);
 
-/* Indexes each map with its script. One that is not valid costs no other, and is the result. All the files that are read
- * may come to four times `file_bytes_max`. */
+/* Indexes each map with its script. One that is not valid costs no other, and is the result. All the files that are
+ * read may come to four times `file_bytes_max`. */
 sw_status sw_bundle_read(sw_slice bundle, size_t file_bytes_max, sw_bundle_visitor *visit, void *context,
                          sw_error *error);
 
