@@ -130,9 +130,14 @@ def test_a_replaced_program_keeps_its_names(build, endpoint, tmp_path):
 
 @needs_root
 @needs_x86
-@pytest.mark.parametrize("owner, is_used", [(0, True), (65534, False)])
-def test_a_containers_files_and_perf_map_are_read_as_it_sees_them(build, endpoint, tmp_path, owner, is_used):
-    (tmp_path / "tmp").mkdir()
+@pytest.mark.parametrize("owner, link, is_used", [(0, None, True), (65534, None, False), (0, "/../scratch", True),
+                                                  (0, "{}/scratch", False)])
+def test_a_containers_files_and_perf_map_are_read_as_it_sees_them(build, endpoint, tmp_path, owner, link, is_used):
+    """The last link leads to the map only for one who is outside."""
+    folder = tmp_path / ("scratch" if link else "tmp")
+    folder.mkdir()
+    if link:
+        (tmp_path / "tmp").symlink_to(link.format(tmp_path))
     shutil.copy(build("static"), tmp_path / "inside")
     container = ["unshare", "--mount", "--pid", "--fork", f"--root={tmp_path}"]
     if watched([*container, "/inside"]).status:
@@ -140,7 +145,7 @@ def test_a_containers_files_and_perf_map_are_read_as_it_sees_them(build, endpoin
     with idle(*container, "/inside") as target:
         address = work(target, "compiled 0")
         target.stdout.readline()
-        names = tmp_path / "tmp/perf-1.map"
+        names = folder / "perf-1.map"
         names.write_text(f"{address:x} 40 JS:~earlier\nnonsense\n"
                          f"{address:x} f JS:*price cart.js:3:1\n{address:x} f unfinished")
         os.chown(names, owner, owner)
@@ -191,7 +196,7 @@ def test_a_capture_exits_once_it_is_stored(build, service):
     need_perf_events()
     with idle(build()) as target:
         with started(attach_command(service.collector.url, "--pid", target.pid, "--service", service.name,
-                                    "--for", "300ms")) as tool:
+                                    "--for", "500ms", *RATE)) as tool:
             wait_for(lambda: work(target, "main 10") and tool.poll() is not None, "the end of the capture")
     assert tool.ending == (0, "", "") and functions_of(service)[1]["compute"]["self"] > 0
 

@@ -1,7 +1,7 @@
 #include "attach/code_file.h"
 
+#include <fcntl.h>
 #include <inttypes.h>
-#include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -9,6 +9,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include "attach/process_root.h"
 #include "stack/modules.h"
 
 /* Files that no process uses any more are kept for the next short process, up to this many. */
@@ -20,13 +21,14 @@
 /* The code at an entry point is no longer than this, where it has no rule to say that it is the root. */
 #define ENTRY_BYTES_MAX 32
 
-/* A process may have put anything at the path, and to open a device can have effects. */
-static int open_if_same(const char *path, uint64_t inode)
+/* Closes `found`. */
+static int open_if_same(int found, uint64_t inode)
 {
     struct stat status;
-    if (stat(path, &status) != 0 || !S_ISREG(status.st_mode) || (inode && status.st_ino != inode))
-        return -1;
-    return sw_elf_open(path, &status);
+    if (found < 0 || !inode || (fstat(found, &status) == 0 && status.st_ino == inode))
+        return sw_open_if_regular(found);
+    close(found);
+    return -1;
 }
 
 /* The kernel gives every process the same. */
@@ -41,25 +43,27 @@ static int copy_vdso(void)
 
 static int open_under_root(pid_t process_id, const sw_mapping_facts *mapping)
 {
-    char path[PATH_MAX + 32];
-    snprintf(path, sizeof path, "/proc/%d/root%s", (int)process_id, mapping->path);
-    return process_id ? open_if_same(path, mapping->inode) : -1;
+    return process_id ? open_if_same(sw_process_root_find(process_id, mapping->path), mapping->inode) : -1;
 }
 
-/* The links in map_files lead to deleted files too, but only the administrator may follow them. */
+/* The links in map_files lead to deleted files too, but only the administrator may follow them. They come before
+ * this process's own root, where a container's path and inode may well be another file. */
 static int open_mapped(const sw_mapping_facts *mapping)
 {
     if (strcmp(mapping->path, VDSO) == 0)
         return copy_vdso();
-    int file = open_under_root(mapping->process_id, mapping);
-    char path[96];
-    snprintf(path, sizeof path, "/proc/%d/exe", (int)mapping->process_id);
-    file = file < 0 ? open_if_same(path, mapping->inode) : file;
-    file = file < 0 ? open_under_root(mapping->parent_id, mapping) : file;
-    file = file < 0 ? open_if_same(mapping->path, mapping->inode) : file;
-    snprintf(path, sizeof path, "/proc/%d/map_files/%" PRIx64 "-%" PRIx64, (int)mapping->process_id, mapping->start,
+    char program[32];
+    char mapped[96];
+    snprintf(program, sizeof program, "/proc/%d/exe", (int)mapping->process_id);
+    snprintf(mapped, sizeof mapped, "/proc/%d/map_files/%" PRIx64 "-%" PRIx64, (int)mapping->process_id, mapping->start,
              mapping->end);
-    return file < 0 ? open_if_same(path, 0) : file;
+    int file = open_under_root(mapping->process_id, mapping);
+    file = file < 0 ? open_if_same(open(program, O_PATH | O_CLOEXEC), mapping->inode) : file;
+    file = file < 0 ? open_if_same(open(mapped, O_PATH | O_CLOEXEC), mapping->inode) : file;
+    file = file < 0 ? open_under_root(mapping->parent_id, mapping) : file;
+    file = file < 0 ? open_under_root(getpid(), mapping) : file;
+    /* overlayfs may give a file another inode than its mapping has. */
+    return file < 0 ? sw_open_if_regular(open(mapped, O_PATH | O_CLOEXEC)) : file;
 }
 
 static void read_headers(sw_code_file *file)

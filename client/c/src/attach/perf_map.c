@@ -5,14 +5,13 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "attach/process_root.h"
 #include "record/process_status.h"
 
 static void open_directory(sw_perf_map *map, pid_t process_id)
 {
     sw_process_status status = sw_process_status_read(process_id);
-    char path[48];
-    snprintf(path, sizeof path, "/proc/%d/root/tmp", (int)process_id);
-    map->directory = status.inner_id ? open(path, O_PATH | O_DIRECTORY | O_CLOEXEC) : -1;
+    map->directory = status.inner_id ? sw_process_root_find(process_id, "/tmp") : -1;
     map->has_directory = map->directory >= 0;
     map->inner_id = status.inner_id;
     map->user = status.user;
@@ -48,7 +47,7 @@ static void refresh(sw_perf_map *map, pid_t process_id)
         !S_ISREG(listed.st_mode) || (listed.st_uid && listed.st_uid != map->user) ||
         sw_is_same_file(&listed, &map->file))
         return;
-    int file = openat(map->directory, name, O_RDONLY | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK);
+    int file = sw_open_if_regular(openat(map->directory, name, O_PATH | O_NOFOLLOW | O_CLOEXEC));
     if (file < 0)
         return;
     if (fstat(file, &map->file) == 0 && map->file.st_ino == listed.st_ino)
