@@ -10,8 +10,16 @@
 
 int sw_regular_file_open(const char *path)
 {
+    /* What is examined is what is opened, though the path's owner may swap it for a device. */
+    int found = open(path, O_PATH | O_CLOEXEC);
+    if (found < 0)
+        return -1;
+    char same[32];
+    snprintf(same, sizeof same, "/proc/self/fd/%d", found);
     struct stat facts;
-    return stat(path, &facts) == 0 && S_ISREG(facts.st_mode) ? open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK) : -1;
+    int file = fstat(found, &facts) == 0 && S_ISREG(facts.st_mode) ? open(same, O_RDONLY | O_CLOEXEC | O_NONBLOCK) : -1;
+    close(found);
+    return file;
 }
 
 __attribute__((format(printf, 2, 3))) static void try_debug_file(sw_local_symbols *local, const char *format, ...)

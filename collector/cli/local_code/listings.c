@@ -1,5 +1,6 @@
 #include "cli/local_code/listings.h"
 
+#include <fcntl.h>
 #include <inttypes.h>
 #include <stdio.h>
 #include <sys/stat.h>
@@ -14,6 +15,8 @@
 #define LISTING_BYTES_MAX ((size_t)1 << 30)
 /* The kernel lists no sizes. */
 #define KERNEL_FUNCTION_BYTES_MAX ((uint64_t)1 << 20)
+/* Bounds a search among symbols that lie inside another. */
+#define OVERLAPS_MAX 256
 
 /* Of those at one address, the one that is listed last is found. */
 static int compare_symbols(const void *left, const void *right)
@@ -46,6 +49,13 @@ static bool read_listing(sw_symbol_list *listing, const char *path, bool is_kern
             return false;
     }
     SW_VEC_SORT(&listing->symbols, compare_symbols);
+    uint64_t reach = 0;
+    for (size_t i = 0; i < listing->symbols.count; i++) {
+        sw_listed_symbol *symbol = &listing->symbols.items[i];
+        if (is_kernel && i + 1 < listing->symbols.count)
+            symbol->size = SW_MIN(symbol->size, symbol[1].address - symbol->address);
+        symbol->reach = reach = SW_MAX(reach, symbol->address + symbol->size);
+    }
     return status != SW_ERR_MEMORY;
 }
 
@@ -54,19 +64,41 @@ bool sw_symbol_list_read_kernel(sw_symbol_list *listing)
     return read_listing(listing, "/proc/kallsyms", true);
 }
 
+static bool may_name(uid_t owner, uint32_t process_id)
+{
+    char path[32];
+    snprintf(path, sizeof path, "/proc/%" PRIu32, process_id);
+    struct stat process;
+    return owner == 0 || owner == geteuid() || (stat(path, &process) == 0 && process.st_uid == owner);
+}
+
+/* Anybody may write to /tmp. So no link is followed, and the file that was examined is the one that is read. */
 bool sw_symbol_list_read_perf_map(sw_symbol_list *listing, uint32_t process_id)
 {
     char path[32];
     snprintf(path, sizeof path, "/tmp/perf-%" PRIu32 ".map", process_id);
+    int found = open(path, O_PATH | O_NOFOLLOW | O_CLOEXEC);
+    if (found < 0)
+        return true;
     struct stat about;
-    /* Anyone may put a link or a pipe there. */
-    return lstat(path, &about) != 0 || !S_ISREG(about.st_mode) || read_listing(listing, path, false);
+    listing->is_untrusted = fstat(found, &about) != 0 || !S_ISREG(about.st_mode) || !may_name(about.st_uid, process_id);
+    snprintf(path, sizeof path, "/proc/self/fd/%d", found);
+    bool has_memory = listing->is_untrusted || read_listing(listing, path, false);
+    close(found);
+    return has_memory;
 }
 
 sw_slice sw_symbol_list_find(const sw_symbol_list *listing, uint64_t address)
 {
-    const sw_listed_symbol *symbol = SW_ITEM_AT(&listing->symbols, address);
-    return symbol && address - symbol->address < symbol->size ? symbol->name : sw_text("");
+    const sw_listed_symbol *nearest = SW_ITEM_AT(&listing->symbols, address);
+    size_t after = nearest ? (size_t)(nearest - listing->symbols.items) + 1 : 0;
+    const sw_listed_symbol *latest = NULL;
+    for (size_t left = OVERLAPS_MAX; left && after && address < listing->symbols.items[after - 1].reach; left--) {
+        const sw_listed_symbol *symbol = &listing->symbols.items[--after];
+        if (address - symbol->address < symbol->size && (!latest || symbol->name.data > latest->name.data))
+            latest = symbol;
+    }
+    return latest ? latest->name : sw_text("");
 }
 
 void sw_symbol_list_free(sw_symbol_list *listing)

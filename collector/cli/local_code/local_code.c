@@ -2,7 +2,7 @@
  * Otherwise its code stays a module and an offset. */
 #include "cli/local_code/local_code.h"
 
-#include <fcntl.h>
+#include <inttypes.h>
 #include <limits.h>
 #include <linux/fs.h>
 #include <stdlib.h>
@@ -60,7 +60,7 @@ static bool has_same_inode(const sw_code_file *file, const char *path, const str
     if ((uint32_t)file->inode != (uint32_t)about->st_ino)
         return false;
     long generation = 0;
-    int opened = file->generation ? open(path, O_RDONLY | O_CLOEXEC) : -1;
+    int opened = file->generation ? sw_regular_file_open(path) : -1;
     bool is_same = opened < 0 || ioctl(opened, FS_IOC_GETVERSION, &generation) != 0 ||
                    (uint32_t)generation == (uint32_t)file->generation;
     if (opened >= 0)
@@ -156,10 +156,17 @@ static sw_slice compiled_name(local_code *self, sw_native_stacks *stacks, uint64
 {
     size_t count = self->perf_maps.count;
     sw_symbol_list *map = SW_KEYED_TABLE_AT(&self->perf_maps, stacks->process_id);
-    if (map && (self->perf_maps.count == count || sw_symbol_list_read_perf_map(map, stacks->process_id)))
-        return sw_symbol_list_find(map, address);
-    sw_recording_fail(stacks->recording);
-    return sw_text("");
+    if (!map || (self->perf_maps.count != count && !sw_symbol_list_read_perf_map(map, stacks->process_id))) {
+        sw_recording_fail(stacks->recording);
+        return sw_text("");
+    }
+    if (map->is_untrusted)
+        sw_recording_warn(stacks->recording,
+                          "/tmp/perf-%" PRIu32
+                          ".map is not used: it must be a regular file that belongs to you, to root "
+                          "or to the running process's user",
+                          stacks->process_id);
+    return sw_symbol_list_find(map, address);
 }
 
 /* Returns false when memory runs out. */

@@ -1,10 +1,12 @@
 """What `perf script` prints, and perf.data: posted as it is, and named and unwound by `push`."""
 
 import json
+import os
 import re
 import shutil
 import subprocess
 from collections import Counter
+from pathlib import Path
 
 import pytest
 
@@ -204,6 +206,44 @@ def test_push_takes_no_names_from_another_build(service, busy, tmp_path, builds)
     (tmp_path / "perf.data").write_bytes(data.file())
     assert "is left without names" in push(service, tmp_path / "perf.data").stderr
     assert stacks(service) == {"[busy]": 1}
+
+
+@pytest.fixture
+def compiled(tmp_path):
+    """A perf.data with four samples in compiled code, and the path of its perf map. No process has so high an id."""
+    pid = 2 ** 30 + os.getpid()
+    data = PerfData()
+    data.map(1, pid, "//anon", 0x1000)
+    for address in 0x1008, 0x1018, 0x1080, 0x1208:
+        data.sample(2, pid, address)
+    (tmp_path / "perf.data").write_bytes(data.file())
+    names = Path(f"/tmp/perf-{pid}.map")
+    names.unlink(missing_ok=True)
+    yield tmp_path / "perf.data", names
+    names.unlink(missing_ok=True)
+
+
+def test_push_takes_the_last_line_of_a_perf_map_that_covers_an_address(service, compiled):
+    data, names = compiled
+    names.write_text("1010 20 collected\n1000 100 present\n1200 10 other\n")
+    push(service, data)
+    assert stacks(service) == {"present": 3, "other": 1}
+
+
+@pytest.mark.parametrize("kind", ["link", "pipe", pytest.param("another user's", marks=pytest.mark.skipif(
+    os.geteuid() != 0, reason="it takes root"))])
+def test_push_takes_no_names_from_a_perf_map_that_anybody_could_have_put_there(service, compiled, tmp_path, kind):
+    data, names = compiled
+    if kind == "pipe":
+        os.mkfifo(names)
+    else:
+        if kind == "link":
+            names.symlink_to(tmp_path / "elsewhere")
+        names.write_text("1000 1000 planted\n")
+        if kind != "link":
+            os.chown(names, 65534, 65534)
+    assert f"{names} is not used" in push(service, data).stderr
+    assert service.total() == 4 and "planted" not in stacks(service)
 
 
 def test_copied_stacks_are_cut_unless_they_are_unwound_to_the_end(service, tmp_path):
