@@ -9,6 +9,7 @@
 typedef struct {
     uint64_t has_number;
     uint64_t has_bytes;
+    bool has_later; /* a field with a higher number, as extensions have */
     uint64_t numbers[SW_FIELDS_MAX];
     sw_slice bytes[SW_FIELDS_MAX];
 } sw_fields;
@@ -18,11 +19,12 @@ static inline bool sw_fields_read(sw_fields *fields, sw_slice message)
 {
     uint64_t has_number = 0;
     uint64_t has_bytes = 0;
+    fields->has_later = false;
     sw_cursor at = sw_cursor_over(message);
     for (sw_wire_field field; sw_wire_next(&at, &field);) {
-        if (field.number >= SW_FIELDS_MAX)
-            continue;
-        if (field.type == SW_WIRE_BYTES) {
+        if (field.number >= SW_FIELDS_MAX) {
+            fields->has_later = true;
+        } else if (field.type == SW_WIRE_BYTES) {
             has_bytes |= UINT64_C(1) << field.number;
             fields->bytes[field.number] = field.bytes;
         } else {

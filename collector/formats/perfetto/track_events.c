@@ -43,6 +43,13 @@ enum {
     EXTRA_REAL_TRACKS,
     EXTRA_REALS
 };
+/* What is not kept. */
+#define BIT(number) (UINT64_C(1) << (number))
+#define FLOW_FIELDS (BIT(36) | BIT(42) | BIT(47) | BIT(48))
+#define CALL_STACK_FIELDS (BIT(55) | BIT(56))
+#define TYPED_ARGUMENT_FIELDS                                                                                      \
+    (BIT(24) | BIT(25) | BIT(26) | BIT(27) | BIT(28) | BIT(29) | BIT(32) | BIT(35) | BIT(38) | BIT(39) | BIT(40) | \
+     BIT(41) | BIT(43) | BIT(49) | BIT(50))
 enum {
     LEGACY_NAME_ID = 1,
     LEGACY_PHASE,
@@ -50,6 +57,7 @@ enum {
     LEGACY_CPU_US,
     LEGACY_ID = 6,
     LEGACY_SCOPE,
+    LEGACY_FLOW_ID,
     LEGACY_LOCAL_ID = 10,
     LEGACY_GLOBAL_ID,
     LEGACY_PID = 18,
@@ -355,6 +363,18 @@ static void place_event(sw_perfetto *in, sw_track_events *events, uint64_t uuid,
     }
 }
 
+/* As with an argument that is too large, the event itself is kept, so every sum over events stays whole. */
+static void count_unread_parts(sw_recording *recording, const sw_fields *fields, const sw_fields *legacy, char phase)
+{
+    uint64_t present = fields->has_number | fields->has_bytes;
+    if ((present & FLOW_FIELDS) || sw_fields_has_number(legacy, LEGACY_FLOW_ID) || strchr("stf", phase))
+        SW_RECORDING_REPAIRED(recording, "flows between track events were left out");
+    if (present & CALL_STACK_FIELDS)
+        SW_RECORDING_REPAIRED(recording, "the call stacks of track events were left out");
+    if ((present & TYPED_ARGUMENT_FIELDS) || fields->has_later)
+        SW_RECORDING_REPAIRED(recording, "arguments in Chrome's or a program's own message types were left out");
+}
+
 void sw_track_events_read(sw_perfetto *in, sw_track_events *events, sw_slice bytes)
 {
     sw_fields fields;
@@ -390,6 +410,7 @@ void sw_track_events_read(sw_perfetto *in, sw_track_events *events, sw_slice byt
     } else {
         event.category = categories_of(in, &events->categories, bytes, &fields);
         event.attributes = sw_annotations_read(&events->annotations, bytes, &fields);
+        count_unread_parts(in->trace.recording, &fields, &legacy, phase);
         place_event(in, events, uuid, sw_fields_has_number(&fields, TRACK), phase, &legacy, event);
     }
 }

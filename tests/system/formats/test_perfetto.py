@@ -56,6 +56,13 @@ def test_slices_nest_in_any_order_and_descriptors_may_come_late(service):
     assert by_name(service.query("/v1/marks")["marks"], "count") == {"tap": 1}
 
 
+@pytest.mark.parametrize("part, words", [({47: 7}, "flows"), ({6: {8: 7}}, "flows"), ({56: 1}, "call stacks"),
+                                         ({26: {1: "cache"}}, "message types"), ({1040: {1: 2}}, "message types")])
+def test_an_event_is_kept_without_the_parts_that_are_not_read_and_those_are_counted(service, part, words):
+    [warning] = read(service, MAIN, event(100, BEGIN, "a", more=part), event(300, END, more=part))["warnings"]
+    assert words in warning and spans(service) == {"a": 200} and coverage(service)["repairs"] == 2
+
+
 def test_a_slice_on_the_global_track_may_end_on_another_thread(service):
     read(service, MAIN, event(100, BEGIN, "a", track=0),
          {10: 2, **thread_track(2, 10, 11, "worker")}, {10: 2, **event(300, END, track=0)}, event(900, INSTANT, "b"))
