@@ -138,7 +138,8 @@ static sw_status serve_in_cluster(const sw_serve_settings *settings, const sw_se
 {
     sw_cluster_settings chosen = {.role = role,
                                   .bucket = {settings->bucket, settings->s3_region, settings->s3_access_key,
-                                             settings->s3_secret_key, settings->s3_session_token},
+                                             settings->s3_secret_key, settings->s3_session_token,
+                                             settings->s3_credentials, settings->s3_addressing},
                                   .directory = settings->data,
                                   .cache_bytes_max = settings->cache_bytes,
                                   .upload_topic = settings->upload_topic,

@@ -100,7 +100,11 @@ const sw_option sw_serve_options[] = {
      "single, or in a cluster gateway, builder or querier, which need --kafka-brokers and --bucket"},
     {"bucket", SW_OPTION_TEXT, AT(bucket), "URL", NULL, "the cluster's S3 bucket, as ENDPOINT/BUCKET[/PREFIX]"},
     {"s3-region", SW_OPTION_TEXT, AT(s3_region), "NAME", "us-east-1", "its region"},
-    {"s3-access-key", SW_OPTION_TEXT, AT(s3_access_key), "KEY", NULL, "its credentials"},
+    {"s3-addressing", SW_OPTION_WORD, AT(s3_addressing), "STYLE", "path",
+     "path, or virtual to put the bucket's name in the host"},
+    {"s3-credentials", SW_OPTION_WORD, AT(s3_credentials), "SOURCE", "keys",
+     "keys; or file, web-identity or container, which read AWS's variables and are renewed"},
+    {"s3-access-key", SW_OPTION_TEXT, AT(s3_access_key), "KEY", NULL, "with the next two, the source \"keys\""},
     {"s3-secret-key", SW_OPTION_TEXT, AT(s3_secret_key), "KEY", NULL, "best given in the environment or --config"},
     {"s3-session-token", SW_OPTION_TEXT, AT(s3_session_token), "TOKEN", NULL, "for temporary credentials"},
     {"upload-topic", SW_OPTION_TEXT, AT(upload_topic), "NAME", "stackwell.uploads",
@@ -262,9 +266,11 @@ sw_status sw_serve_settings_check(const sw_serve_settings *settings, sw_error *e
         {in_cluster || is_text(settings->role, "single"), "--role must be single, gateway, builder or querier"},
         {in_cluster || (!settings->bucket && !settings->spreads.count),
          "--bucket and --spread are for a cluster: give --role too"},
-        {!in_cluster || (settings->kafka_brokers && settings->bucket && settings->s3_region &&
-                         settings->s3_access_key && settings->s3_secret_key && settings->upload_topic),
-         "a role in a cluster needs --kafka-brokers, --bucket, --s3-access-key and --s3-secret-key"},
+        {!in_cluster ||
+             (settings->kafka_brokers && settings->bucket && settings->s3_region && settings->upload_topic &&
+              (!is_text(settings->s3_credentials, "keys") || (settings->s3_access_key && settings->s3_secret_key))),
+         "a role in a cluster needs --kafka-brokers, --bucket, --s3-access-key and --s3-secret-key, or for the last "
+         "two --s3-credentials"},
         {settings->shards >= 1 && settings->shards <= SW_SHARDS_MAX, "--shards must be from 1 to 4096"},
         {settings->delay_ns >= SW_SECOND && settings->delay_ns <= SW_HOUR, "--max-delay must be from 1s to 1h"},
         {settings->spread_after_ns <= SW_DAY, "--spread-after must be at most 1d"},

@@ -45,6 +45,8 @@ typedef struct {
     const char *role;
     const char *bucket;
     const char *s3_region;
+    const char *s3_addressing;
+    const char *s3_credentials;
     const char *s3_access_key;
     const char *s3_secret_key;
     const char *s3_session_token;
@@ -70,7 +72,7 @@ typedef struct {
 } sw_serve_settings;
 
 #define SW_PUBLIC_URL_SIZE 512
-#define SW_SERVE_OPTION_COUNT 58
+#define SW_SERVE_OPTION_COUNT 60
 
 extern const sw_option sw_serve_options[SW_SERVE_OPTION_COUNT];
 

@@ -2,6 +2,8 @@
 
 #include "base/clock.h"
 #include "base/cursor.h"
+#include "base/log.h"
+#include "cluster/bucket_replies.h"
 #include "forward/kafka_settings.h"
 
 #define KEY "cluster"
@@ -36,6 +38,57 @@ static sw_status check_conditional_writes(sw_bucket *bucket, sw_slice stored, sw
     return status == SW_ERR_CONFLICT ? SW_OK : status;
 }
 
+/* Versioning that is suspended still keeps the versions that it made. */
+static sw_status read_expiry(sw_bucket *bucket, sw_buffer *xml, bool *is_versioned, sw_lifecycle *rules,
+                             sw_error *error)
+{
+    SW_TRY(sw_bucket_get_setting(bucket, "versioning", xml, error));
+    sw_buffer state = {0};
+    bool parsed = sw_bucket_read_elements(sw_buffer_slice(xml), "VersioningConfiguration",
+                                          (const char *const[]){"Status"}, &state, 1);
+    *is_versioned = state.size > 0;
+    sw_buffer_free(&state);
+    sw_status status = sw_bucket_get_setting(bucket, "lifecycle", xml, error);
+    if (status == SW_OK)
+        parsed &= sw_bucket_read_lifecycle(sw_buffer_slice(xml), sw_bucket_prefix(bucket), rules);
+    else if (status != SW_ERR_NOT_FOUND && *is_versioned)
+        return status;
+    return parsed ? SW_OK : SW_FAIL(error, SW_ERR_IO, "the bucket's settings are not S3's");
+}
+
+/* In a versioned bucket a DELETE only adds a marker, and it takes lifecycle rules to remove the data. */
+static void check_expiry(sw_bucket *bucket)
+{
+    sw_buffer xml = {0};
+    sw_lifecycle rules = {0};
+    sw_error error;
+    bool is_versioned = false;
+    const char *prefix = sw_bucket_prefix(bucket);
+    if (read_expiry(bucket, &xml, &is_versioned, &rules, &error) != SW_OK)
+        sw_log(
+            SW_LOG_WARN,
+            "if the bucket is versioned, deleted data stays in it without a lifecycle rule with "
+            "NoncurrentVersionExpiration; allow s3:GetBucketVersioning and s3:GetLifecycleConfiguration to have that "
+            "checked: %s",
+            error.detail);
+    else if (is_versioned && !rules.expires_old_versions)
+        sw_log(SW_LOG_ERROR,
+               "the bucket is versioned, so deleted data stays in it for ever: add a lifecycle rule for the prefix "
+               "\"%s\" with NoncurrentVersionExpiration and ExpiredObjectDeleteMarker",
+               prefix);
+    else if (is_versioned && !rules.expires_delete_markers)
+        sw_log(SW_LOG_WARN,
+               "delete markers pile up in the bucket and slow its listings: add a lifecycle rule for the prefix \"%s\" "
+               "with ExpiredObjectDeleteMarker",
+               prefix);
+    if (rules.expires_objects)
+        sw_log(SW_LOG_ERROR,
+               "a lifecycle rule expires current objects under the prefix \"%s\", which loses data in use: remove its "
+               "Expiration by days or date, and set --retention",
+               prefix);
+    sw_buffer_free(&xml);
+}
+
 sw_status sw_bootstrap_bucket(sw_cluster_site *site, sw_error *error)
 {
     sw_buffer content = {0};
@@ -52,6 +105,8 @@ sw_status sw_bootstrap_bucket(sw_cluster_site *site, sw_error *error)
         status = read_record(site, sw_buffer_slice(&stored), error);
     if (status == SW_OK)
         status = check_conditional_writes(site->bucket, sw_buffer_slice(&stored), error);
+    if (status == SW_OK)
+        check_expiry(site->bucket);
     sw_buffer_free(&content);
     sw_buffer_free(&proposed);
     sw_buffer_free(&stored);

@@ -1,13 +1,15 @@
 /* An S3 bucket, over libcurl. Any thread may call these, and each call blocks.
  *
  * Keys are made of letters, digits and "-_./". One that does not exist gives SW_ERR_NOT_FOUND, and a bucket that does
- * not answer gives SW_ERR_IO after a few tries. */
+ * not answer gives SW_ERR_IO after a few tries; one that asks for patience, after some seconds. Each SW_ERR_IO is also
+ * logged here, within a limit, since some callers can only go on without the answer. No redirect is followed. */
 #pragma once
 
 #include "base/arena.h"
 #include "base/buffer.h"
 #include "base/status.h"
 #include "base/vec.h"
+#include "cluster/bucket_address.h"
 
 typedef struct sw_bucket sw_bucket;
 
@@ -17,9 +19,11 @@ typedef struct {
     const char *access_key;
     const char *secret_key;
     const char *session_token; /* or NULL */
+    const char *credentials;   /* "keys" for those three, or another source of credentials.c */
+    const char *addressing;    /* "path" or "virtual" */
 } sw_bucket_options;
 
-/* Sends nothing. The options' strings outlive it. */
+/* Gets credentials, and sends nothing to the bucket. The options' strings outlive it. */
 sw_status sw_bucket_open(const sw_bucket_options *options, sw_bucket **opened, sw_error *error);
 void sw_bucket_close(sw_bucket *bucket);
 
@@ -27,6 +31,12 @@ void sw_bucket_close(sw_bucket *bucket);
 sw_status sw_bucket_get(sw_bucket *bucket, const char *key, sw_buffer *out, sw_error *error);
 sw_status sw_bucket_get_range(sw_bucket *bucket, const char *key, uint64_t offset, uint64_t size, sw_buffer *out,
                               sw_error *error);
+
+/* The XML of a setting of the whole bucket, such as "lifecycle". Its failure is the caller's to log. */
+sw_status sw_bucket_get_setting(sw_bucket *bucket, const char *name, sw_buffer *out, sw_error *error);
+
+/* What stands before every key: nothing, or text that ends in a slash. */
+const char *sw_bucket_prefix(const sw_bucket *bucket);
 
 sw_status sw_bucket_put(sw_bucket *bucket, const char *key, sw_slice content, sw_error *error);
 

@@ -195,7 +195,8 @@ static sw_status process_all(void *context, bool everything, sw_error *error)
     bool is_whole = sw_blobs_list_tenants(sw_source_blobs(self->source), SW_BLOBS_INBOX, &list.tenants, error) == SW_OK;
     for (size_t i = 0; i < list.tenants.keys.count; i++)
         is_whole &= list_tenant(self, list.tenants.keys.items[i], &list, error) == SW_OK;
-    self->counts.waiting = list.report_count;
+    if (is_whole || list.report_count > self->counts.waiting)
+        self->counts.waiting = list.report_count;
     int64_t listed_ns = sw_clock_monotonic();
     bool had_work = list.lines.count > 0;
     bool has_more = take_turns(self, &list, listed_ns + SW_MAX(LISTING_AGE_NS, 10 * (listed_ns - started_ns)));

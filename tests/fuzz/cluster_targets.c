@@ -2,6 +2,7 @@
 #include "targets.h"
 
 #include "cluster/bucket_replies.h"
+#include "cluster/credential_formats.h"
 #include "cluster/manifest.h"
 #include "cluster/message.h"
 #include "cluster/wrapping.h"
@@ -134,8 +135,14 @@ static void run_listing(sw_slice input)
 {
     sw_listing listing = {0};
     sw_error error;
-    sw_bucket_read_page(input, strlen("prefix/"), &listing, &(bool){false}, &error);
-    sw_bucket_read_error_code(input, &error);
+    sw_buffer token = {0};
+    sw_bucket_read_page(input, strlen("prefix/"), &listing, &token, &error);
+    sw_bucket_read_refusal(input, "Error", &(sw_bucket_refusal){0});
+    sw_bucket_read_lifecycle(input, "prefix/", &(sw_lifecycle){0});
+    sw_credentials_read_sts(input, &(sw_credentials){0}, &error);
+    sw_credentials_read_container(input, &(sw_credentials){0}, &error);
+    sw_credentials_read_profile(input, "default", &(sw_credentials){0}, &error);
+    sw_buffer_free(&token);
     sw_listing_free(&listing);
 }
 

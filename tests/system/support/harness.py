@@ -32,10 +32,10 @@ def wait_for(condition, what, seconds=PATIENCE_SECONDS):
 
 
 def environment(**extra):
-    """This process's environment without proxies or Stackwell's settings. Symbols are not offered, since what a test
-    sees would then depend on the machine's debug packages."""
+    """This process's environment without proxies or the settings of Stackwell and AWS. Symbols are not offered, since
+    what a test sees would then depend on the machine's debug packages."""
     kept = {name: value for name, value in os.environ.items()
-            if not name.startswith("STACKWELL_") and not name.lower().endswith("_proxy")}
+            if not name.startswith(("STACKWELL_", "AWS_")) and not name.lower().endswith("_proxy")}
     return {**kept, "STACKWELL_OFFER_SYMBOLS": "false", **extra}
 
 
