@@ -113,47 +113,66 @@ sw_status sw_bootstrap_bucket(sw_cluster_site *site, sw_error *error)
     return status;
 }
 
-/* The topic's partitions; 0 if there is no such topic; negative if the brokers do not answer. */
-static int count_partitions(rd_kafka_t *client, const char *name)
+/* `count` is 0 if there is no such topic, or if it is still being made. */
+static sw_status count_partitions(rd_kafka_t *client, const char *name, int *count, sw_error *error)
 {
     rd_kafka_topic_t *topic = rd_kafka_topic_new(client, name, NULL);
     const rd_kafka_metadata_t *metadata = NULL;
-    int count = -1;
-    if (topic && rd_kafka_metadata(client, false, topic, &metadata, BROKER_WAIT_MS) == RD_KAFKA_RESP_ERR_NO_ERROR) {
-        count = metadata->topic_cnt ? metadata->topics[0].partition_cnt : 0;
-        rd_kafka_metadata_destroy(metadata);
-    }
+    rd_kafka_resp_err_t code =
+        topic ? rd_kafka_metadata(client, false, topic, &metadata, BROKER_WAIT_MS) : rd_kafka_last_error();
     if (topic)
         rd_kafka_topic_destroy(topic);
-    return count;
+    if (code || !metadata)
+        return SW_FAIL(error, SW_ERR_IO, "no Kafka broker answers; check --kafka-brokers: %s", rd_kafka_err2str(code));
+    *count = metadata->topic_cnt ? metadata->topics[0].partition_cnt : 0;
+    code = metadata->topic_cnt ? metadata->topics[0].err : RD_KAFKA_RESP_ERR_NO_ERROR;
+    rd_kafka_metadata_destroy(metadata);
+    if (code && code != RD_KAFKA_RESP_ERR_UNKNOWN_TOPIC_OR_PART && code != RD_KAFKA_RESP_ERR_LEADER_NOT_AVAILABLE)
+        return SW_FAIL(error, SW_ERR_IO, "cannot describe the topic %s: %s", name, rd_kafka_err2str(code));
+    return SW_OK;
 }
 
-/* With the brokers' own replication. Whether it worked shows afterwards: another process may have been first. */
-static void create_topic(rd_kafka_t *client, const char *name, size_t partitions)
+/* With the brokers' own replication. Another process may be first. Without an answer, it shows afterwards whether it
+ * worked. */
+static sw_status create_topic(rd_kafka_t *client, const char *name, size_t partitions, sw_error *error)
 {
     char reason[256];
     rd_kafka_NewTopic_t *topic = rd_kafka_NewTopic_new(name, (int)partitions, -1, reason, sizeof reason);
     if (!topic)
-        return;
+        return SW_FAIL(error, SW_ERR_MALFORMED, "cannot create the topic %s: %s", name, reason);
     rd_kafka_queue_t *replies = rd_kafka_queue_new(client);
     rd_kafka_CreateTopics(client, &topic, 1, NULL, replies);
-    rd_kafka_event_destroy(rd_kafka_queue_poll(replies, BROKER_WAIT_MS));
+    rd_kafka_event_t *reply = rd_kafka_queue_poll(replies, BROKER_WAIT_MS);
+    size_t count = 0;
+    const rd_kafka_topic_result_t **results =
+        reply && !rd_kafka_event_error(reply)
+            ? rd_kafka_CreateTopics_result_topics(rd_kafka_event_CreateTopics_result(reply), &count)
+            : NULL;
+    rd_kafka_resp_err_t code = count   ? rd_kafka_topic_result_error(results[0])
+                               : reply ? rd_kafka_event_error(reply)
+                                       : RD_KAFKA_RESP_ERR_NO_ERROR;
+    const char *detail = count ? rd_kafka_topic_result_error_string(results[0]) : NULL;
+    sw_status status = SW_OK;
+    if (code && code != RD_KAFKA_RESP_ERR_TOPIC_ALREADY_EXISTS && code != RD_KAFKA_RESP_ERR_REQUEST_TIMED_OUT)
+        status = SW_FAIL(error, SW_ERR_IO, "cannot create the topic %s with %zu partitions: %s (%s)", name, partitions,
+                         rd_kafka_err2str(code), detail ? detail : "no more was said");
+    rd_kafka_event_destroy(reply);
     rd_kafka_queue_destroy(replies);
     rd_kafka_NewTopic_destroy(topic);
+    return status;
 }
 
 static sw_status check_topic(rd_kafka_t *client, const sw_cluster_site *site, sw_error *error)
 {
     const char *name = site->settings.upload_topic;
-    int count = count_partitions(client, name);
+    int count = 0;
+    SW_TRY(count_partitions(client, name, &count, error));
     if (count == 0)
-        create_topic(client, name, site->shard_count);
+        SW_TRY(create_topic(client, name, site->shard_count, error));
     for (int tries = 0; count == 0 && tries < TOPIC_TRIES_MAX; tries++) {
         nanosleep(&(struct timespec){.tv_nsec = 250 * SW_MILLISECOND}, NULL);
-        count = count_partitions(client, name);
+        SW_TRY(count_partitions(client, name, &count, error));
     }
-    if (count < 0)
-        return SW_FAIL(error, SW_ERR_IO, "no Kafka broker answers; check --kafka-brokers");
     if ((size_t)count < site->shard_count)
         return SW_FAIL(error, SW_ERR_CONFLICT,
                        "the topic %s has %d partitions, and the cluster has %zu shards; create it with that many", name,

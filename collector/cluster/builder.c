@@ -81,7 +81,7 @@ static void *run(void *context)
             sw_kafka_log(&self->member_settings, SW_LOG_WARN, rd_kafka_message_errstr(event));
             rd_kafka_message_destroy(event);
         }
-        rd_kafka_poll(self->shared.fetcher, 0);
+        rd_kafka_poll(self->shared.fetcher.client, 0);
         match_assignment(self, false);
     }
     memset(self->assigned, 0, sizeof self->assigned);
@@ -102,6 +102,13 @@ static sw_status start_member(sw_builder *self, sw_error *error)
         {0},
     };
     SW_TRY(sw_kafka_settings_init(&self->member_settings, &settings->kafka, defaults, self, error));
+    char strategy[256] = "";
+    rd_kafka_conf_get(self->member_settings.configuration, "partition.assignment.strategy", strategy,
+                      &(size_t){sizeof strategy});
+    if (strstr(strategy, "cooperative"))
+        return SW_FAIL(error, SW_ERR_MALFORMED,
+                       "a builder's partition.assignment.strategy must be roundrobin or range; it needs no cooperative "
+                       "one, since it goes on building through a rebalance");
     rd_kafka_conf_set_rebalance_cb(self->member_settings.configuration, on_rebalance);
     SW_TRY(sw_kafka_client_start(&self->member_settings, RD_KAFKA_CONSUMER, &self->shared.member, error));
     rd_kafka_poll_set_consumer(self->shared.member);
@@ -115,21 +122,26 @@ static sw_status start_member(sw_builder *self, sw_error *error)
 static sw_status start_fetcher(sw_builder *self, sw_error *error)
 {
     const sw_cluster_site *site = self->shared.site;
-    /* For each partition. If one builder has them all, they take the whole share. */
-    size_t queue_kilobytes =
-        SW_MIN(SW_MAX(sw_share_bytes(SW_SHARE_KAFKA_QUEUE) / site->shard_count / 1024, 1024), 32768);
+    /* For each partition, since one builder may have them all. A queue takes several fetches to fill. */
+    size_t queue_kilobytes = SW_MIN(SW_MAX(sw_fetch_bytes_max() / site->shard_count / 1024, 1024), 32768);
     sw_path queue = sw_path_make("%zu", queue_kilobytes);
+    sw_path fetch = sw_path_make("%zu", SW_MIN(queue_kilobytes / 4, 1024) * 1024);
     const sw_kafka_default defaults[] = {
-        {"enable.auto.commit", "false"},   {"enable.auto.offset.store", "false"},
-        {"auto.offset.reset", "earliest"}, {"queued.max.messages.kbytes", queue.text},
-        {"fetch.wait.max.ms", "100"},      {0},
+        {"enable.auto.commit", "false"},
+        {"enable.auto.offset.store", "false"},
+        {"auto.offset.reset", "earliest"},
+        {"queued.max.messages.kbytes", queue.text},
+        {"max.partition.fetch.bytes", fetch.text},
+        {"fetch.wait.max.ms", "100"},
+        {0},
     };
     SW_TRY(sw_kafka_settings_init(&self->fetcher_settings, &site->settings.kafka, defaults, self, error));
     /* With a group it would not read by offset. */
     rd_kafka_conf_set(self->fetcher_settings.configuration, "group.id", NULL, NULL, 0);
-    SW_TRY(sw_kafka_client_start(&self->fetcher_settings, RD_KAFKA_CONSUMER, &self->shared.fetcher, error));
-    self->shared.topic = rd_kafka_topic_new(self->shared.fetcher, site->settings.upload_topic, NULL);
-    return self->shared.topic ? SW_OK : SW_FAIL(error, SW_ERR_IO, "cannot read the topic of uploads");
+    sw_fetcher *fetcher = &self->shared.fetcher;
+    SW_TRY(sw_kafka_client_start(&self->fetcher_settings, RD_KAFKA_CONSUMER, &fetcher->client, error));
+    fetcher->topic = rd_kafka_topic_new(fetcher->client, site->settings.upload_topic, NULL);
+    return fetcher->topic ? SW_OK : SW_FAIL(error, SW_ERR_IO, "cannot read the topic of uploads");
 }
 
 sw_status sw_builder_start(const sw_cluster_site *site, sw_builder **started, sw_error *error)
@@ -162,10 +174,10 @@ void sw_builder_stop(sw_builder *builder)
         rd_kafka_consumer_close(builder->shared.member);
         rd_kafka_destroy(builder->shared.member);
     }
-    if (builder->shared.topic)
-        rd_kafka_topic_destroy(builder->shared.topic);
-    if (builder->shared.fetcher)
-        rd_kafka_destroy(builder->shared.fetcher);
+    if (builder->shared.fetcher.topic)
+        rd_kafka_topic_destroy(builder->shared.fetcher.topic);
+    if (builder->shared.fetcher.client)
+        rd_kafka_destroy(builder->shared.fetcher.client);
     sw_kafka_settings_free(&builder->member_settings);
     sw_kafka_settings_free(&builder->fetcher_settings);
     sw_free(builder);

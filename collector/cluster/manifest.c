@@ -9,6 +9,8 @@
 
 #define MAGIC "SWMANIFS"
 #define VERSION 1
+/* The last field of the progress ends the manifest, and may be absent. */
+#define LEADING_FIELDS (SW_FIELDS(sw_shard_progress) - 1)
 #define NUMBER_END UINT64_C(1000000000000000)
 
 void sw_manifest_free(sw_manifest *manifest)
@@ -30,7 +32,7 @@ void sw_manifest_write(const sw_manifest *manifest, sw_buffer *out)
     sw_buffer content = {0};
     sw_buffer_put_varint(&content, manifest->number);
     sw_buffer_put_fixed64(&content, sw_identity_random().low);
-    sw_fields_write(&manifest->progress, SW_FIELDS(sw_shard_progress), &content);
+    sw_fields_write(&manifest->progress, LEADING_FIELDS, &content);
     sw_buffer_put_varint(&content, manifest->files.count);
     for (size_t i = 0; i < manifest->files.count; i++) {
         sw_buffer_put_sized(&content, manifest->files.items[i].path);
@@ -47,6 +49,7 @@ void sw_manifest_write(const sw_manifest *manifest, sw_buffer *out)
         sw_buffer_put_varint(&content, partition->deleted_count);
         sw_fields_write(partition->deleted, partition->deleted_count * SW_FIELDS(sw_number_range), &content);
     }
+    sw_buffer_put_signed(&content, manifest->progress.highest_written_ns);
     sw_wrap(MAGIC, VERSION, &content, out);
     sw_buffer_free(&content);
 }
@@ -114,8 +117,8 @@ static void read_lists(reader *in, sw_manifest *manifest)
 
 static bool is_sane(const sw_shard_progress *progress)
 {
-    const int64_t numbers[] = {progress->next_offset, progress->complete_until_ns, progress->clock_ns,
-                               progress->lost_messages, progress->last_loss_ns};
+    const int64_t numbers[] = {progress->next_offset,   progress->complete_until_ns, progress->clock_ns,
+                               progress->lost_messages, progress->last_loss_ns,      progress->highest_written_ns};
     bool sane = true;
     for (size_t i = 0; i < SW_COUNT(numbers); i++)
         sane &= numbers[i] >= 0 && numbers[i] <= SW_START_MAX;
@@ -130,8 +133,10 @@ sw_status sw_manifest_read(sw_slice bytes, sw_manifest *manifest, sw_error *erro
         reader in = {.at = sw_cursor_over(sw_buffer_slice(&content)), .arena = &manifest->arena};
         manifest->number = sw_cursor_below(&in.at, NUMBER_END);
         sw_cursor_fixed64(&in.at);
-        sw_fields_read(&in.at, &manifest->progress, SW_FIELDS(sw_shard_progress));
+        sw_fields_read(&in.at, &manifest->progress, LEADING_FIELDS);
         read_lists(&in, manifest);
+        if (sw_cursor_left(&in.at))
+            manifest->progress.highest_written_ns = sw_cursor_signed(&in.at);
         if (in.out_of_memory)
             status = SW_FAIL_MEMORY(error);
         else if (in.at.failed || !is_sane(&manifest->progress))

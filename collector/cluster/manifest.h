@@ -27,6 +27,7 @@ typedef struct {
      * this time has been taken already. */
     int64_t rewound_offset;
     int64_t rewound_ns;
+    int64_t highest_written_ns; /* as `last_written_ns`, even if that is in the future; 0 if it is not known */
 } sw_shard_progress;
 
 /* A zeroed one is that of a new shard. */

@@ -34,6 +34,11 @@ struct sw_shard {
     size_t pending_spilled;
     bool superseded;
 
+    /* The taking thread's own. */
+    sw_seam widest_seam; /* the longest silence between two records since the last check; its offset is 0 if none */
+    int64_t widest_silence_ns;
+    bool is_end_checked; /* in this round */
+
     sw_periodic_job sweeping;
     sw_key_set doomed; /* the keys that the last sweep found unused */
 };
@@ -136,6 +141,11 @@ static sw_status sweep(void *context, bool everything, sw_error *error)
     return status == SW_OK && shard->number == 0 ? sw_sweep_shared(shard->site, needs.stopping, error) : status;
 }
 
+static sw_seam end_seam(const sw_shard *shard)
+{
+    return (sw_seam){shard->progress.next_offset, shard->progress.highest_written_ns};
+}
+
 static sw_status start(sw_shard *shard, sw_error *error)
 {
     const sw_cluster_site *site = shard->site;
@@ -144,6 +154,11 @@ static sw_status start(sw_shard *shard, sw_error *error)
     SW_TRY(sw_manifest_fetch(site->bucket, shard->number, newest, &shard->published, error));
     shard->progress = shard->published.progress;
     shard->clock_ns = shard->progress.clock_ns;
+    if (!shard->progress.highest_written_ns && shard->progress.next_offset)
+        shard->progress.highest_written_ns = shard->progress.last_written_ns + CLOCKS_APART_MAX;
+    /* Anything may have happened while it had no builder. */
+    shard->widest_seam = end_seam(shard);
+    shard->widest_silence_ns = shard->widest_seam.offset ? INT64_MAX : 0;
     sw_trusted_clock_doubt_since(shard->progress.clock_ns);
 
     /* Before the store is opened, which may take longer than a live owner's interval between manifests. */
@@ -306,6 +321,47 @@ void sw_shard_begins_at(sw_shard *shard, int64_t offset)
     pthread_mutex_unlock(&shard->lock);
 }
 
+static void forget_seam(sw_shard *shard)
+{
+    shard->widest_seam = (sw_seam){0};
+    shard->widest_silence_ns = 0;
+}
+
+/* A change of leader stops the partition for seconds, so it shows as the longest silence of its round. */
+static void note_silence(sw_shard *shard, sw_kafka_record record)
+{
+    int64_t silence_ns = record.written_ns - shard->progress.highest_written_ns;
+    if (silence_ns > shard->widest_silence_ns && shard->progress.next_offset) {
+        shard->widest_seam = end_seam(shard);
+        shard->widest_silence_ns = silence_ns;
+    }
+    shard->progress.highest_written_ns += SW_MAX(silence_ns, 0);
+}
+
+bool sw_shard_next_seam(sw_shard *shard, sw_seam *seam)
+{
+    *seam = shard->widest_seam.offset ? shard->widest_seam : end_seam(shard);
+    bool was_checked = shard->is_end_checked;
+    shard->is_end_checked = false;
+    return seam->offset && !was_checked;
+}
+
+void sw_shard_seam_checked(sw_shard *shard, int64_t first_later)
+{
+    pthread_mutex_lock(&shard->lock);
+    shard->is_end_checked = !shard->widest_seam.offset;
+    int64_t offset = shard->is_end_checked ? shard->progress.next_offset : shard->widest_seam.offset;
+    forget_seam(shard);
+    if (first_later < offset) {
+        note_loss(shard, first_later, offset - first_later,
+                  "its partition lost its end, and they took offsets that had been read already");
+        /* So that the same records are not found again. */
+        shard->progress.highest_written_ns =
+            SW_MAX(shard->progress.highest_written_ns, sw_clock_now() + CLOCKS_APART_MAX);
+    }
+    pthread_mutex_unlock(&shard->lock);
+}
+
 /* Passes over a message that comes again because its partition lost its end. Time tells those from the new ones that
  * took the lost offsets; close to the break, where clocks may disagree, identities do. */
 static bool is_replayed(sw_shard *shard, sw_kafka_record record)
@@ -319,7 +375,9 @@ static bool is_replayed(sw_shard *shard, sw_kafka_record record)
         progress->rewound_ns =
             progress->last_written_ns - SW_MIN(CLOCKS_APART_MAX, shard->site->settings.store.retry_window_ns / 4);
         progress->next_offset = record.offset;
+        forget_seam(shard);
     }
+    note_silence(shard, record);
     skip_to(shard, record.offset);
     bool replayed = record.offset < progress->rewound_offset && record.written_ns < progress->rewound_ns;
     progress->next_offset += replayed;

@@ -40,6 +40,19 @@ sw_status sw_shard_take(sw_shard *shard, sw_kafka_record record, sw_taken *taken
 /* Kafka no longer has the messages before this offset. */
 void sw_shard_begins_at(sw_shard *shard, int64_t offset);
 
+/* A partition may lose its end and grow past the shard's offset again before it is next read, and offsets then show
+ * nothing. But the records that took the lost offsets are later than any that the shard has read. A seam is a place
+ * where that may have happened: every record that the shard read before `offset` was written by `written_ns`. */
+typedef struct {
+    int64_t offset;
+    int64_t written_ns;
+} sw_seam;
+
+/* False once none is left to check in this round. Otherwise the second call is told the first offset that Kafka now
+ * has with a later time, and counts the records from there to the seam as lost. */
+bool sw_shard_next_seam(sw_shard *shard, sw_seam *seam);
+void sw_shard_seam_checked(sw_shard *shard, int64_t first_later);
+
 /* It has taken all that the topic held at this time. */
 void sw_shard_caught_up(sw_shard *shard, int64_t time_ns);
 

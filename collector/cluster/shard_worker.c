@@ -4,8 +4,6 @@
 #include "base/log.h"
 #include "base/periodic_job.h"
 
-#define FETCH_WAIT_MS 100
-#define ASK_WAIT_MS 2000
 #define RETRY_PAUSE (500 * SW_MILLISECOND)
 /* Long enough for a builder that was superseded to hear so from Kafka, before it would take the shard back. */
 #define REOPEN_PAUSE (3 * SW_SECOND)
@@ -22,6 +20,7 @@ struct sw_shard_worker {
     sw_shard *shard;
 
     /* The thread's own. */
+    sw_partition_reader reader;
     int64_t publish_due_ns;
     sw_log_limit complaints;
     int64_t end_offset; /* the partition's, when it was asked at `end_asked_ns`; that is 0 once it has been reached */
@@ -39,7 +38,7 @@ static void complain(sw_shard_worker *self, sw_log_level level, const sw_error *
 static void commit_offset(const sw_shard_worker *self, int64_t offset)
 {
     rd_kafka_topic_partition_list_t *offsets = rd_kafka_topic_partition_list_new(1);
-    rd_kafka_topic_partition_list_add(offsets, rd_kafka_topic_name(self->shared->topic), (int32_t)self->number)
+    rd_kafka_topic_partition_list_add(offsets, rd_kafka_topic_name(self->shared->fetcher.topic), (int32_t)self->number)
         ->offset = offset;
     rd_kafka_commit(self->shared->member, offsets, true);
     rd_kafka_topic_partition_list_destroy(offsets);
@@ -59,15 +58,24 @@ static sw_status publish(sw_shard_worker *self, sw_error *error)
     return SW_OK;
 }
 
+/* False if the broker does not answer. */
+static bool check_seams(sw_shard_worker *self)
+{
+    for (sw_seam seam; sw_shard_next_seam(self->shard, &seam);) {
+        int64_t first_later = 0;
+        if (!sw_partition_reader_ask_first_after(&self->reader, seam.written_ns, &first_later))
+            return false;
+        sw_shard_seam_checked(self->shard, first_later);
+    }
+    return true;
+}
+
 static void ask_for_end(sw_shard_worker *self)
 {
     self->asked_this_round = true;
     int64_t now_ns = sw_clock_now();
     int64_t first = 0;
-    if (self->end_asked_ns ||
-        rd_kafka_query_watermark_offsets(self->shared->fetcher, rd_kafka_topic_name(self->shared->topic),
-                                         (int32_t)self->number, &first, &self->end_offset,
-                                         ASK_WAIT_MS) != RD_KAFKA_RESP_ERR_NO_ERROR)
+    if (self->end_asked_ns || !sw_partition_reader_ask_range(&self->reader, &first, &self->end_offset))
         return;
     /* The partition has lost its end, and what is left will come again. Were the shard called caught up meanwhile, its
      * clock would move on, and it would forget the identities that tell those repeats. */
@@ -88,20 +96,21 @@ static sw_status publish_if_due(sw_shard_worker *self, sw_error *error)
     if (overdue_ns >= 0 && !self->asked_this_round)
         ask_for_end(self);
     if (self->end_asked_ns && sw_shard_get_progress(self->shard).next_offset >= self->end_offset) {
-        sw_shard_caught_up(self->shard, self->end_asked_ns);
+        if (check_seams(self))
+            sw_shard_caught_up(self->shard, self->end_asked_ns);
         self->end_asked_ns = 0;
     }
     if (overdue_ns < (self->end_asked_ns ? sw_publish_interval_ns(settings) / 2 : 0))
         return SW_OK;
+    if (self->end_asked_ns)
+        check_seams(self); /* a successor could not */
     return publish(self, error);
 }
 
 /* An upload that was acknowledged cannot be refused. Publishing frees this shard's heads, and the others follow soon;
  * if it still does not fit, it goes past the limit. */
-static sw_status take(sw_shard_worker *self, const rd_kafka_message_t *message, int failures, sw_error *error)
+static sw_status take(sw_shard_worker *self, sw_kafka_record given, int failures, sw_error *error)
 {
-    int64_t written_ms = SW_MIN(SW_MAX(rd_kafka_message_timestamp(message, NULL), 0), SW_START_MAX / SW_MILLISECOND);
-    sw_kafka_record given = {message->offset, written_ms * SW_MILLISECOND, sw_slice_of(message->payload, message->len)};
     sw_taken taken = SW_TAKEN_STORED;
     SW_BUDGET_FOR_BLOCK(budget, .class = failures >= MEMORY_TRIES_MAX       ? SW_BUDGET_ESSENTIAL
                                          : failures >= MEMORY_TRIES_MAX / 2 ? SW_BUDGET_RESERVE
@@ -110,43 +119,31 @@ static sw_status take(sw_shard_worker *self, const rd_kafka_message_t *message, 
     if (status == SW_ERR_MEMORY)
         self->publish_due_ns = 0;
     SW_TRY(status);
+    sw_partition_reader_pass(&self->reader);
     self->shared->taken[taken]++;
     if (taken == SW_TAKEN_REFUSED)
         complain(self, SW_LOG_WARN, error);
     return SW_OK;
 }
 
-static rd_kafka_message_t *fetch(const sw_shard_worker *self)
-{
-    rd_kafka_message_t *message = rd_kafka_consume(self->shared->topic, (int32_t)self->number, FETCH_WAIT_MS);
-    if (!message || !message->err)
-        return message;
-    sw_log(SW_LOG_DEBUG, "shard %zu: %s", self->number, rd_kafka_err2str(message->err));
-    rd_kafka_message_destroy(message);
-    return NULL;
-}
-
 /* Takes nothing more while it cannot publish, so an outage of the bucket leaves uploads in Kafka and not in memory. */
 static sw_status follow(sw_shard_worker *self, sw_error *error)
 {
-    rd_kafka_message_t *message = NULL;
     sw_status status = SW_OK;
     for (int failures = 0; !self->job.stopping && status != SW_ERR_CONFLICT;) {
+        sw_kafka_record record;
         status = publish_if_due(self, error);
-        if (status == SW_OK && (message || (message = fetch(self)))) {
-            status = take(self, message, failures, error);
+        if (status == SW_OK && (status = sw_partition_reader_peek(&self->reader, &record, error)) == SW_ERR_NOT_FOUND)
+            continue;
+        if (status == SW_OK) {
+            status = take(self, record, failures, error);
             failures = status == SW_OK ? 0 : failures + 1;
         }
-        if (status == SW_OK && message) {
-            rd_kafka_message_destroy(message);
-            message = NULL;
-        } else if (status != SW_OK && status != SW_ERR_CONFLICT) {
+        if (status != SW_OK && status != SW_ERR_CONFLICT) {
             complain(self, SW_LOG_ERROR, error);
             sw_periodic_job_sleep(&self->job, RETRY_PAUSE);
         }
     }
-    if (message)
-        rd_kafka_message_destroy(message);
     return status == SW_ERR_CONFLICT ? status : SW_OK;
 }
 
@@ -169,10 +166,11 @@ static sw_status own(sw_shard_worker *self, sw_error *error)
     set_shard(self, shard);
     sw_log(SW_LOG_INFO, "building shard %zu", self->number);
 
-    sw_status status = SW_FAIL(error, SW_ERR_IO, "cannot read its partition");
-    if (rd_kafka_consume_start(self->shared->topic, (int32_t)self->number, progress.next_offset) == 0) {
+    sw_status status =
+        sw_partition_reader_start(&self->reader, &self->shared->fetcher, self->number, progress.next_offset, error);
+    if (status == SW_OK) {
         status = follow(self, error);
-        rd_kafka_consume_stop(self->shared->topic, (int32_t)self->number);
+        sw_partition_reader_stop(&self->reader);
     }
     set_shard(self, NULL);
     sw_shard_close(shard, status == SW_OK && self->publishes_last);

@@ -1,17 +1,13 @@
 /* The thread that builds one shard from its partition of the topic, for as long as this builder is to. */
 #pragma once
 
-#include <librdkafka/rdkafka.h>
-#include <stdatomic.h>
-
-#include "cluster/shard.h"
+#include "cluster/partition_reader.h"
 
 /* What a builder's workers share. */
 typedef struct {
     const sw_cluster_site *site;
-    rd_kafka_t *member;  /* of the group: it is told which partitions are this builder's, and commits offsets */
-    rd_kafka_t *fetcher; /* reads them, from the offsets that manifests give */
-    rd_kafka_topic_t *topic;
+    rd_kafka_t *member;      /* of the group: it is told which partitions are this builder's, and commits offsets */
+    sw_fetcher fetcher;      /* reads them, from the offsets that manifests give */
     atomic_bool rebalancing; /* workers go on meanwhile, but open no shard */
 
     _Atomic uint64_t taken[SW_TAKEN_OUTCOMES];

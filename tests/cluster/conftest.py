@@ -15,7 +15,10 @@ from kafka_broker import Broker  # noqa: E402
 
 @pytest.fixture(scope="session")
 def broker(tmp_path_factory):
-    started = Broker(tmp_path_factory.mktemp("broker"), message_bytes_max=1048588)
+    """Its plain listener may do anything, and the user of its SASL listener only what an ACL allows."""
+    started = Broker(tmp_path_factory.mktemp("broker"), message_bytes_max=1048588,
+                     settings=["authorizer.class.name=org.apache.kafka.metadata.authorizer.StandardAuthorizer",
+                               "super.users=User:ANONYMOUS"])
     try:
         started.start()
         yield started

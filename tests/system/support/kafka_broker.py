@@ -11,7 +11,8 @@ SCRIPT = ROOT / "deploy/kafka/broker.sh"
 
 
 class Broker:
-    def __init__(self, directory, message_bytes_max=100000):
+    def __init__(self, directory, message_bytes_max=100000, settings=()):
+        self.settings = settings
         self.message_bytes_max = message_bytes_max
         self.data = Path(directory) / "data"
         self.log_path = Path(directory) / "broker.log"
@@ -24,7 +25,8 @@ class Broker:
         subprocess.run([SCRIPT, "--fetch"], check=True)
         command = [SCRIPT, "--data", self.data, "--port", self.address.split(":")[1],
                    "--sasl-port", self.sasl_address.split(":")[1], "--set", "num.partitions=2",
-                   "--set", f"message.max.bytes={self.message_bytes_max}"]
+                   "--set", f"message.max.bytes={self.message_bytes_max}",
+                   *(word for setting in self.settings for word in ("--set", setting))]
         with self.log_path.open("wb") as log:
             self.process = subprocess.Popen(command, env={**os.environ, "BROKER_PASSWORD": self.password},
                                             stdin=subprocess.DEVNULL, stdout=log, stderr=log)
