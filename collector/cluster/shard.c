@@ -372,8 +372,11 @@ static bool is_replayed(sw_shard *shard, sw_kafka_record record)
                "shard %zu goes back from offset %" PRId64 " to %" PRId64 ": its partition has lost its end",
                shard->number, progress->next_offset, record.offset);
         progress->rewound_offset = SW_MAX(progress->rewound_offset, progress->next_offset);
+        int64_t window_ns = shard->site->settings.store.retry_window_ns;
+        int64_t margin_ns = SW_MIN(CLOCKS_APART_MAX, window_ns / 4);
+        /* A partition that was idle has forgotten the identities of even its last messages. */
         progress->rewound_ns =
-            progress->last_written_ns - SW_MIN(CLOCKS_APART_MAX, shard->site->settings.store.retry_window_ns / 4);
+            SW_MAX(progress->last_written_ns - margin_ns, progress->clock_ns - window_ns + margin_ns);
         progress->next_offset = record.offset;
         forget_seam(shard);
     }

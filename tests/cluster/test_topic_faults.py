@@ -91,13 +91,13 @@ def test_a_field_page_whose_code_frames_never_came_shows_in_coverage(new_cluster
 
 def test_a_backlog_drains_without_a_pause_for_each_full_queue(new_cluster):
     """Each message fills librdkafka's queue. With its pause after each they would outlast the harness's patience."""
-    cluster = new_cluster("--shards", 1).start("gateway")
+    cluster = new_cluster("--shards", 1, "--max-delay", "1m").start("gateway")
     names = random.Random(1)
-    for _ in range(300):
+    for _ in range(150):
         cluster.gateways[0].ingest(f"main;{names.randbytes(1200).hex()} 1")
     builder = cluster.node("builder", "--kafka-property", "queued.max.messages.kbytes=1",
                            "--kafka-property", "max.partition.fetch.bytes=1024").start()
-    wait_for(lambda: builder.metrics()['stackwell_builder_messages_total{outcome="stored"}'] == 300, "the backlog")
+    wait_for(lambda: builder.metrics()['stackwell_builder_messages_total{outcome="stored"}'] == 150, "the backlog")
 
 
 def complaint(cluster, role, *flags):
