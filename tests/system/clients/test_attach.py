@@ -5,6 +5,7 @@ import os
 import platform
 import shutil
 import signal
+import struct
 import subprocess
 import tempfile
 import uuid
@@ -126,6 +127,33 @@ def test_a_replaced_program_keeps_its_names(build, endpoint, tmp_path):
             work(target, "main 100")
     assert share_through(endpoint, "main", "compute") > 0.6
     assert str(program) in {text(batch, module.name) for batch in batches_of(endpoint) for module in batch.modules}
+
+
+def test_tables_that_a_sparse_program_only_claims_are_not_read(build, endpoint, tmp_path):
+    content = bytearray(build().read_bytes())
+    (start,), (count, names) = struct.unpack_from("<Q", content, 40), struct.unpack_from("<HH", content, 60)
+    names_at = struct.unpack_from("<Q", content, start + 64 * names + 24)[0]
+    for section in range(start, start + 64 * count, 64):
+        name = content[names_at + struct.unpack_from("<I", content, section)[0]:].partition(b"\0")[0].decode()
+        if size := {".symtab": 2 ** 39, ".eh_frame": 2 ** 30}.get(name):
+            struct.pack_into("<Q", content, section + 32, size)
+    program = tmp_path / "hollow"
+    try:
+        with program.open("wb", buffering=0) as file:
+            file.write(content)
+            file.truncate(2 ** 20)
+            if file.seek(0, os.SEEK_HOLE) == 2 ** 20:
+                pytest.skip("this file system tells of no holes")
+            file.truncate(2 ** 40)
+        program.chmod(0o755)
+        with idle(program) as target, attached(endpoint, "--pid", target.pid, *RATE) as tool:
+            work(target, "main 100")
+            wait_for(lambda: any(text(batch, module.name) == str(program) for batch in endpoint.batches()
+                                 for module in batch.modules), "the program's samples")
+            peak = Path(f"/proc/{tool.pid}/status").read_text().split("VmHWM:")[1].split()[0]
+    finally:
+        program.unlink()
+    assert int(peak) * 1024 < 2 ** 30
 
 
 @needs_root

@@ -1,5 +1,6 @@
 #include "stack/elf_file.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -7,6 +8,7 @@
 #include <unistd.h>
 
 #define GO_HASH_SIZE 20
+#define UNEXAMINED_BYTES_MAX ((uint64_t)1 << 20)
 #define SECTION_NAMES_SIZE_MAX ((size_t)1 << 20)
 
 void sw_elf_find_build_id(const uint8_t *notes, size_t size, size_t alignment, char build_id[SW_BUILD_ID_TEXT_SIZE])
@@ -60,6 +62,24 @@ bool sw_elf_read_at(int file, uint64_t offset, void *out, size_t size)
     return pread(file, out, size, (off_t)offset) == (ssize_t)size;
 }
 
+/* A sparse file can claim a table of any size at no cost to its owner, who may be the target of a privileged reader. */
+static bool is_mostly_holes(int file, uint64_t offset, uint64_t size)
+{
+    if (size <= UNEXAMINED_BYTES_MAX)
+        return false;
+    uint64_t stored = 0;
+    for (off_t at = (off_t)offset; stored < size / 2;) {
+        off_t start = lseek(file, at, SEEK_DATA);
+        if (start < 0)
+            return errno == ENXIO;
+        at = lseek(file, start, SEEK_HOLE);
+        if (at <= start || (uint64_t)start - offset >= size)
+            return true;
+        stored += (uint64_t)(at - start);
+    }
+    return false;
+}
+
 static void choose_sections(const Elf64_Shdr *all, const char *names, size_t names_size, sw_elf_sections *chosen)
 {
     Elf64_Shdr relocated_data = {0};
@@ -107,6 +127,8 @@ bool sw_elf_read_sections(int file, sw_elf_sections *sections)
         free(names);
     }
     free(all);
+    if (is_mostly_holes(file, sections->symbols.sh_offset, sections->symbols.sh_size))
+        sections->symbols = (Elf64_Shdr){0};
     return true;
 }
 
@@ -141,7 +163,7 @@ uint8_t *sw_elf_read_part(int file, uint64_t offset, uint64_t size)
 {
     struct stat status;
     bool fits = size && size < INT32_MAX && fstat(file, &status) == 0 && size <= (uint64_t)status.st_size;
-    uint8_t *bytes = fits ? malloc(size) : NULL;
+    uint8_t *bytes = fits && !is_mostly_holes(file, offset, size) ? malloc(size) : NULL;
     if (bytes && sw_elf_read_at(file, offset, bytes, size))
         return bytes;
     free(bytes);

@@ -45,7 +45,7 @@ void sw_elf_fold_go_build_id(const uint8_t *note, size_t size, char build_id[SW_
 /* "" if it has none. False if its program headers cannot be read. */
 bool sw_elf_read_build_id(int file, const sw_elf_sections *sections, char build_id[SW_BUILD_ID_TEXT_SIZE]);
 
-/* For the caller to free. NULL if that part is empty, or is not all in the file. */
+/* For the caller to free. NULL if that part is empty, is not all in the file, or is mostly holes. */
 uint8_t *sw_elf_read_part(int file, uint64_t offset, uint64_t size);
 
 /* It lies in `*bytes`, which the caller frees, and has the file's own addresses. */
