@@ -330,6 +330,10 @@ outcome run_fleet(const scenario *plan)
     sw_watcher_destroy(watcher);
     require(!sw_store_close(world->store, &error), error.detail);
     require(nftw(folder.text, remove_entry, 8, FTW_DEPTH | FTW_PHYS) == 0, folder.text);
+    if (plan->change && !world->result.is_found)
+        printf("  missed, with seed %" PRIu64 " and %zu instances: %g points in %s, by a %s\n", plan->seed,
+               plan->instances, plan->points, plan->program->calls[world->culprit].function,
+               plan->change == CHANGE_BY_STEP ? "step" : "release");
     outcome result = world->result;
     sw_key_set_free(&world->causes);
     sw_free(world);

@@ -1,5 +1,6 @@
 /* A function's "anchor" in a stack is its nearest caller that both sides ran. Cost moves only under one anchor:
- * - from a function that is gone to one that is new, which is a new name;
+ * - from a callee that it has lost to one that it has gained, which is a new name. One of the two must be gone or new
+ *   altogether; the other may have other callers;
  * - from a callee that has all but gone to the anchor itself, which is inlining; and the other way;
  * - between two functions of one family (matching.h), one of which is gone or new: a side may hold two releases.
  *
@@ -140,9 +141,9 @@ static bool can_move(const mover *work, const edge *from, const edge *to)
     const sw_diff_function *giver = function_at(work, from->function);
     const sw_diff_function *taker = function_at(work, to->function);
     const uint32_t *families = work->matching->families.items;
-    if (families[giver->code_frame] == families[taker->code_frame])
-        return is_one_sided(giver) || is_one_sided(taker);
-    return is_one_sided(giver) && is_one_sided(taker);
+    bool is_replaced = from->values[SW_CANDIDATE] == 0 && to->values[SW_BASE] == 0;
+    return (is_replaced || families[giver->code_frame] == families[taker->code_frame]) &&
+           (is_one_sided(giver) || is_one_sided(taker));
 }
 
 /* Hands on `amount` of what the giver still has in the base. */
@@ -192,6 +193,14 @@ static void make_move(mover *work, edge *from, edge *to)
         hand_over(work, from->function, to->function, amount);
 }
 
+/* An anchor whose change may be noise is a worse partner than a function that surely came or went. */
+static double likeness_of(const mover *work, const edge *from, const edge *to)
+{
+    bool is_inlining = from->function == from->anchor || to->function == to->anchor;
+    double doubt = is_inlining && !stands_out(work, from->anchor) ? 2 : 1;
+    return fmin(-from->left, to->left) / fmax(-from->left, to->left) / doubt;
+}
+
 static int most_alike_first(const void *a, const void *b)
 {
     const possible_move *left = a;
@@ -218,8 +227,7 @@ static bool move_under_anchor(mover *work, edge *edges, size_t count)
         for (edge *to = all; from->left < 0 && to < all + used; to++) {
             if (to->left <= 0 || !can_move(work, from, to))
                 continue;
-            double likeness = fmin(-from->left, to->left) / fmax(-from->left, to->left);
-            if (!SW_VEC_PUSH(&work->possible, (possible_move){from, to, likeness}))
+            if (!SW_VEC_PUSH(&work->possible, (possible_move){from, to, likeness_of(work, from, to)}))
                 return false;
         }
     }

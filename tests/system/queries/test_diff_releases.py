@@ -103,6 +103,15 @@ def test_cost_that_only_moved_is_no_regression(service, after, per):
     assert (reply["verdict"], blamed(reply)) == ("unchanged", {})
 
 
+@pytest.mark.parametrize("order", [1, -1], ids=["split", "joined"])
+def test_a_function_may_be_replaced_for_one_caller_only(service, order):
+    shared = BUSY | {"main;serve;copy": 2000, "main;flush;copy": 500}
+    for version, rates in zip("12", [shared, shared | {"main;serve;copy": 0, "main;serve;clone": 2000}][::order]):
+        send(service, version, rates, uploads=8)
+    reply = compare(service)
+    assert (reply["verdict"], blamed(reply)) == ("unchanged", {})
+
+
 def test_a_renamed_function_is_blamed_for_what_it_grew(service):
     send(service, "1", RATES)
     send(service, "2", renamed(changed(render=4), parse="decode", render="draw"))
