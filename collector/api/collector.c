@@ -31,6 +31,7 @@ static sw_status start_watching(sw_collector *self, sw_error *error)
                                                             .interval_ns = self->options.watch_interval_ns,
                                                             .is_shared = self->options.cluster != NULL,
                                                             .report = sw_findings_report,
+                                                            .list_erased = sw_findings_list_erased,
                                                             .report_context = self->findings});
     return self->watcher ? sw_watcher_start(self->watcher, error) : SW_FAIL_MEMORY(error);
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/hash.h"
+#include "base/key_set.h"
 #include "base/status.h"
 
 typedef enum {
@@ -40,6 +41,10 @@ typedef struct {
 /* Takes reports of one tenant, in order, and has made them durable when it returns SW_OK.
  *
  * A finding is reported when it is found, now and then while it lasts, and once more with `over_ns`. In history its
- * first report may be its last. After a failure or a restart a report may come again, and must then change nothing. */
+ * first report may be its last, and newer data may open it again. After a failure or a restart a report may come
+ * again, and must then change nothing. */
 typedef sw_status sw_finding_reporter(void *context, sw_slice tenant, const sw_finding_report *reports, size_t count,
                                       sw_error *error);
+
+/* Adds the ids of the tenant's findings that went with their recordings, so that judges forget them too. */
+typedef sw_status sw_erased_lister(void *context, sw_slice tenant, sw_key_set *ids, sw_error *error);

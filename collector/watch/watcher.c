@@ -288,6 +288,29 @@ static bool retire_services(sw_watcher *self, tenant_state *tenant)
     return index_services(tenant);
 }
 
+/* A case holds names from its recordings, and its last report would bring its finding back. */
+static sw_status forget_erased(sw_watcher *self, tenant_state *tenant, sw_error *error)
+{
+    sw_key_set ids = {0};
+    sw_status status = self->options.list_erased ? self->options.list_erased(self->options.report_context,
+                                                                             tenant->document.tenant, &ids, error)
+                                                 : SW_OK;
+    for (size_t i = 0; ids.keys.count && i < tenant->state->n_services; i++) {
+        sw_watched *service = tenant->state->services[i];
+        for (size_t k = service->n_cases; k-- > 0;) {
+            const sw_case *item = service->cases[k];
+            char id[SW_IDENTITY_TEXT_SIZE];
+            sw_identity_format((sw_identity){item->cause_high, item->cause_low}, id);
+            if (item->is_reported && sw_key_set_find(&ids, sw_text(id)) != SW_NO_KEY) {
+                SW_STATE_REMOVE(service, cases, k);
+                tenant->is_changed = true;
+            }
+        }
+    }
+    sw_key_set_free(&ids);
+    return status;
+}
+
 static sw_status watch_services(sw_watcher *self, tenant_state *tenant, const sw_partition_list *partitions,
                                 sw_error *error)
 {
@@ -298,6 +321,7 @@ static sw_status watch_services(sw_watcher *self, tenant_state *tenant, const sw
         return SW_OK;
     if (self->options.is_shared)
         SW_TRY(save(self, tenant, error));
+    SW_TRY(forget_erased(self, tenant, error));
     for (size_t i = 0; i < tenant->memories.count; i++)
         tenant->memories.items[i].is_listed = false;
     for (size_t i = 0; i < partitions->count; i++) {

@@ -19,7 +19,8 @@ typedef struct {
     int64_t interval_ns;
     bool is_shared; /* other processes watch the same data */
     sw_finding_reporter *report;
-    void *report_context;
+    sw_erased_lister *list_erased; /* or NULL */
+    void *report_context;          /* of both */
 } sw_watcher_options;
 
 /* NULL when memory runs out. */

@@ -343,6 +343,21 @@ sw_status sw_findings_erase(sw_findings *findings, const sw_selection *deleted, 
     return status;
 }
 
+static sw_status add_erased(void *context, sw_findings_draft *draft, sw_error *error)
+{
+    for (size_t i = 0; i < draft->tenant->n_findings; i++) {
+        const sw_finding_record *finding = draft->tenant->findings[i];
+        if (finding->is_erased && sw_key_set_add(context, sw_text(finding->id)) == SW_NO_KEY)
+            return SW_FAIL_MEMORY(error);
+    }
+    return SW_OK;
+}
+
+sw_status sw_findings_list_erased(void *context, sw_slice tenant, sw_key_set *ids, sw_error *error)
+{
+    return sw_findings_use(context, tenant, add_erased, ids, error);
+}
+
 sw_findings_stats sw_findings_get_stats(const sw_findings *findings)
 {
     return (sw_findings_stats){findings->found_count, findings->dropped_count};

@@ -11,8 +11,9 @@ typedef struct sw_findings sw_findings;
 sw_status sw_findings_start(sw_source *source, sw_findings **findings, sw_error *error);
 void sw_findings_stop(sw_findings *findings);
 
-/* Its context is the sw_findings. */
+/* Their context is the sw_findings. */
 sw_finding_reporter sw_findings_report;
+sw_erased_lister sw_findings_list_erased;
 
 typedef struct {
     sw_selector *selector;

@@ -56,7 +56,8 @@ static sw_status open_case(review *job, const sw_crash_group *group, sw_finding_
         sw_put_number(&draft.title, usual);
         sw_buffer_printf(&draft.title, " is usual: ");
     } else {
-        sw_buffer_printf(&draft.title, kind == SW_KIND_NEW_CRASH ? " has a new crash: " : " has a resolved crash again: ");
+        sw_buffer_printf(&draft.title,
+                         kind == SW_KIND_NEW_CRASH ? " has a new crash: " : " has a resolved crash again: ");
     }
     sw_draft_quote(&draft, group->variant->title);
 
@@ -65,10 +66,12 @@ static sw_status open_case(review *job, const sw_crash_group *group, sw_finding_
     sw_draft_link(&draft, "view", sw_text("crashes"));
     sw_draft_link(&draft, "crash_group", sw_text(sw_identity_format(group->id, id)));
     sw_draft_link_selector(&draft, "selector", job->judge, &release, true);
-    sw_draft_link_range(&draft, "",
-                        (sw_range){since_ns - (kind == SW_KIND_CRASH_SPIKE ? USUAL_LENGTH : SW_HOUR), since_ns + QUIET});
+    sw_draft_link_range(
+        &draft, "", (sw_range){since_ns - (kind == SW_KIND_CRASH_SPIKE ? USUAL_LENGTH : SW_HOUR), since_ns + QUIET});
     /* A group returns once for each time that it is resolved. */
-    int64_t number = kind == SW_KIND_NEW_CRASH ? 0 : kind == SW_KIND_CRASH_SPIKE ? since_ns : group->decision.decided_ns;
+    int64_t number = kind == SW_KIND_NEW_CRASH     ? 0
+                     : kind == SW_KIND_CRASH_SPIKE ? since_ns
+                                                   : group->decision.decided_ns;
     return sw_draft_open(&draft, job->judge, key_of(group), number, error);
 }
 
@@ -96,10 +99,38 @@ static void follow_news(const review *job, sw_case *item, const sw_crash_group *
     sw_case_confirm(item, SW_MIN(group->latest.time_ns, item->since_ns + NEWS_LIFETIME));
     int64_t over_ns = SW_MIN(item->seen_ns + QUIET, item->since_ns + NEWS_LIFETIME);
     /* A return takes over from whatever was open before the group was resolved. */
-    if (group->decision.returned_ns && (item->kind == SW_KIND_NEW_CRASH || item->decided_ns != group->decision.decided_ns))
+    if (group->decision.returned_ns &&
+        (item->kind == SW_KIND_NEW_CRASH || item->decided_ns != group->decision.decided_ns))
         sw_case_close(item, item->seen_ns);
     else if (SW_MIN(job->clock_ns, job->read.until_ns) > over_ns)
         sw_case_close(item, over_ns);
+}
+
+static bool was_merged(const review *job, const sw_case *item)
+{
+    for (size_t i = 0; i < job->groups.groups.count; i++) {
+        for (const sw_merged_group *other = job->groups.groups.items[i].merged; other; other = other->next) {
+            if (sw_slice_equal(sw_slice_of(&other->id, sizeof other->id), sw_case_key(item)))
+                return true;
+        }
+    }
+    return false;
+}
+
+/* Leaves none of the crash's own words. If memory runs out, the case stays open for the next pass. */
+static void close_deleted(sw_case *item)
+{
+    sw_case blank = *item;
+    blank.title = "A crash whose reports have been deleted";
+    blank.function = "";
+    sw_case *copy = sw_state_copy(&blank);
+    if (!copy)
+        return;
+    blank = *copy;
+    *copy = *item;
+    *item = blank;
+    sw_state_free(copy);
+    sw_case_close(item, item->seen_ns);
 }
 
 static void follow(const review *job, sw_case *item)
@@ -109,9 +140,11 @@ static void follow(const review *job, sw_case *item)
         return;
     const sw_crash_group *group = NULL;
     for (size_t i = 0; !group && i < job->groups.groups.count; i++)
-        group = sw_slice_equal(key_of(&job->groups.groups.items[i]), sw_case_key(item)) ? &job->groups.groups.items[i] : NULL;
-    /* Without a group, its crashes were deleted, or it was merged into another. */
-    if (!group || sw_group_state_of(&group->decision) != SW_GROUP_OPEN)
+        group = sw_slice_equal(key_of(&job->groups.groups.items[i]), sw_case_key(item)) ? &job->groups.groups.items[i]
+                                                                                        : NULL;
+    if (!group && !was_merged(job, item))
+        close_deleted(item);
+    else if (!group || sw_group_state_of(&group->decision) != SW_GROUP_OPEN)
         sw_case_close(item, item->seen_ns);
     else
         (item->kind == SW_KIND_CRASH_SPIKE ? follow_spike : follow_news)(job, item, group);

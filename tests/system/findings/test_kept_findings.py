@@ -2,6 +2,8 @@
 
 import json
 
+import pytest
+
 from crash_reports import event, send
 from finding_reports import HOUR_NS, NOW_NS, finding, id_of, listed, report, set_muted
 from harness import Collector, Service, run_command, wait_for
@@ -74,18 +76,23 @@ def test_deleting_a_service_leaves_no_text_of_its_findings(collector):
     assert causes(collector) == [2] and not is_on_disk()
 
 
-def test_the_judges_keep_no_text_of_a_deleted_service_either(start_collector):
-    collector = start_collector("--watch-interval", "1s")
-    send(Service(collector, "shop"), event(kind="PrivateError", timestamp=NOW_NS / 1e9)).ok()
-    [found] = wait_for(lambda: listed(collector), "the finding")
-    assert "PrivateError" in found["title"]
-    collector.request("DELETE", "/v1/recordings", selector='{service_name="shop"}').ok()
+@pytest.mark.parametrize("matcher, states", [("", []), (',version="2"', ["open"]), (',environment="test"', ["open", "over"])],
+                         ids=["service", "release", "label that the finding lacks"])
+def test_the_judges_keep_no_text_of_deleted_crashes_either(start_collector, matcher, states):
+    collector = start_collector("--watch-interval", "200ms")
+    shop = Service(collector, "shop")
+    send(shop, event(timestamp=NOW_NS / 1e9, release="1")).ok()
+    send(shop, event("PrivateError", stack="main;PrivateCall", timestamp=NOW_NS / 1e9, release="2",
+                     environment="test")).ok()
+    wait_for(lambda: len(listed(collector)) == 2, "the findings")
+    assert "PrivateError" in str(listed(collector))
+    collector.request("DELETE", "/v1/recordings", selector='{service_name="shop"' + matcher + "}").ok()
     passes = collector.metrics()["stackwell_watch_passes_total"]
     wait_for(lambda: collector.metrics()["stackwell_watch_passes_total"] >= passes + 3, "two whole passes")
-    assert listed(collector) == []
+    assert [each["state"] for each in listed(collector)] == states
     collector.stop()
     documents = list(collector.data.glob("files/*/settings/*"))
-    assert documents and [path.name for path in documents if b"PrivateError" in path.read_bytes()] == []
+    assert documents and [path.name for path in documents if b"Private" in path.read_bytes()] == []
 
 
 def test_each_service_has_its_figures(start_collector):
