@@ -80,6 +80,8 @@ static sw_status note_upload(void *context, sw_visit *visit, sw_error *error)
     /* A heap profile's duration may be the whole life of its process. */
     if (has_levels && upload->duration_ns > SW_WARM_UP_MAX)
         span.until_ns = span.from_ns + 1;
+    /* Nor can any recording end long after it arrived. */
+    span.until_ns = SW_MIN(span.until_ns, SW_MAX(arrival_ns, span.from_ns + SW_WARM_UP_MAX));
     sw_population *population = find_population(service, visit);
     if (!population || (has_amounts && !sw_due_add(SW_DUE(service, due_steps), span)) ||
         (has_levels && !sw_due_add(SW_DUE(service, due_leaks), span)))

@@ -1,4 +1,5 @@
-/* Follows each regression and stutter through the data since, in whichever release then runs, until it is over. */
+/* Follows each regression and stutter through the data since, in whichever release then runs, until it is over.
+ * One that another release ended opens again if its own comes back. */
 #include "watch/judge/effect.h"
 
 /* A cost that has stayed this long is the new normal. */
@@ -36,6 +37,12 @@ static sw_status follow(sw_judge *judge, sw_case *item, bool *is_followed, sw_er
     *is_followed = false;
     if (!population)
         return SW_OK;
+    bool is_own = sw_same_population(population, item->population);
+    if (item->over_ns && !is_own) {
+        item->followed_until_ns = population->last_ns;
+        *is_followed = true;
+        return SW_OK;
+    }
     /* Windows lie further apart as the case ages, so that following history costs little. */
     int64_t age_ns = item->followed_until_ns - item->since_ns;
     int64_t length_ns = SW_MAX(SW_MIN(age_ns / 2, WINDOW_MAX), WINDOW_MIN);
@@ -56,10 +63,14 @@ static sw_status follow(sw_judge *judge, sw_case *item, bool *is_followed, sw_er
         status = sw_trace_read(&trace, judge, window, &suspect, error);
     }
     if (status == SW_OK && trace.uploads >= UPLOADS_MIN) {
-        if (is_gone(item, &trace))
-            sw_case_close(item, from_ns);
-        else
+        bool is_over = is_gone(item, &trace);
+        item->is_displaced = is_over && !is_own;
+        if (!is_over) {
+            item->over_ns = 0;
             sw_case_confirm(item, window.range.until_ns);
+        } else if (!item->over_ns) {
+            sw_case_close(item, from_ns);
+        }
     }
     *is_followed = status == SW_OK && (trace.uploads >= UPLOADS_MIN || window.range.until_ns < population->last_ns ||
                                        sw_population_has_ended(judge, population));
@@ -73,9 +84,12 @@ sw_status sw_judge_recoveries(sw_judge *judge, sw_error *error)
 {
     for (size_t i = 0; i < judge->service->n_cases; i++) {
         sw_case *item = judge->service->cases[i];
-        for (bool is_followed = item->norm != NULL; is_followed && !item->over_ns;) {
+        for (bool is_followed = item->norm != NULL; is_followed && (!item->over_ns || item->is_displaced);) {
             SW_TRY(follow(judge, item, &is_followed, error));
-            if (!item->over_ns && item->followed_until_ns - item->since_ns > LIFETIME)
+            if (item->followed_until_ns - item->since_ns <= LIFETIME)
+                continue;
+            item->is_displaced = false;
+            if (!item->over_ns)
                 sw_case_close(item, item->followed_until_ns);
         }
     }

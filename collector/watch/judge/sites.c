@@ -51,10 +51,23 @@ static uint32_t name_site(sw_sites *sites, uint32_t site, sw_slice name)
     return site != NO_SITE && sites->all.items[site].name.data ? site : NO_SITE;
 }
 
+/* Working out a key is most of what reading costs. Within one release a name will do, unless it is shared between
+ * files, or was made up by the process. */
+static sw_slice key_of_frame(sw_sites *sites, const sw_symbols *symbols, sw_id frame)
+{
+    const sw_function *function = &symbols->functions.items[symbols->code_frames.items[frame].function];
+    if (sites->is_of_one_release && !(function->flags & SW_FUNCTION_LOCAL_NAME)) {
+        sw_slice name = sw_code_frame_name(symbols, frame, &sites->scratch);
+        if (!sw_name_contains_any(name, SW_WORDS("0x", "$")))
+            return name;
+    }
+    return sw_code_key(symbols, frame, &sites->scratch);
+}
+
 static uint32_t site_of_frame(sw_sites *sites, const sw_symbols *symbols, sw_id frame)
 {
     if (!sites->by_frame.items[frame]) {
-        uint32_t site = site_of_key(sites, sw_code_key(symbols, frame, &sites->scratch));
+        uint32_t site = site_of_key(sites, key_of_frame(sites, symbols, frame));
         sites->by_frame.items[frame] = name_site(sites, site, sw_code_frame_name(symbols, frame, &sites->scratch)) + 1;
     }
     return sites->by_frame.items[frame] - 1;

@@ -20,6 +20,7 @@ typedef struct {
 typedef struct {
     sw_site_rule rule;
     sw_slice through;
+    bool is_of_one_release; /* its keys are then cheaper, and no good for other releases */
 
     sw_key_set keys;
     SW_VEC(sw_site) all; /* numbered like the keys */
@@ -28,7 +29,7 @@ typedef struct {
     double total;
     double extent; /* the seconds that it recorded, or its render frames */
 
-    uint64_t segment_serial; /* set it to 0 between scans */
+    uint64_t segment_serial;   /* set it to 0 between scans */
     SW_VEC(uint32_t) by_frame; /* these two hold a site plus 1 */
     SW_VEC(uint32_t) by_stack;
     sw_arena names;

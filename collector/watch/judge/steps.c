@@ -15,6 +15,9 @@
 #define RECENT 6
 #define BASE_MAX 15
 #define BASE_MIN 3
+/* Where a service's data ends, no more buckets will come. So fewer will do, for a step of so many times the size. */
+#define LAST_RECENT 4
+#define LAST_SIZE_MULTIPLE 3
 /* A step that the verdict does not confirm at once is shown to it with up to so many more buckets. */
 #define RETRIES 2
 /* How far around new uploads the buckets are looked for, and how much history is judged at a time. */
@@ -23,11 +26,11 @@
 
 #define ROWS 2
 #define BINS 64
-/* The screen is lenient: a needless verdict costs only time. */
+/* The screen asks less than the verdict will, though not much less: a verdict costs as much as ten uploads. */
 #define SCREEN_SHARE_PART 0.7
 #define SCREEN_GROWTH_MIN 0.06
 #define SCREEN_TOTAL_GROWTH_MIN 0.2
-#define SCREEN_DEVIATIONS 3
+#define SCREEN_STANDARD_ERRORS 6
 
 typedef struct {
     uint64_t population; /* a hash of its names */
@@ -37,6 +40,7 @@ typedef struct {
     int64_t uploads;
     int64_t uploads_read;
     bool is_wanted;
+    bool has_points; /* among which may be a counter */
     double total;
     double extent;
     float bins[ROWS][BINS];
@@ -83,6 +87,7 @@ typedef struct {
 static sw_status read_into(screening *job, sketch *into, sw_visit *visit, sw_error *error)
 {
     sw_sites *sites = &job->sites[into->metric];
+    sites->is_of_one_release = true;
     SW_TRY(sw_sites_read(sites, visit, into->metric, error));
     for (size_t i = 0; i < sites->touched.count; i++) {
         const sw_site *site = &sites->all.items[sites->touched.items[i]];
@@ -118,6 +123,7 @@ static sw_status take_upload(void *context, sw_visit *visit, sw_error *error)
         own->metric = metric;
         own->start_ns = start_ns;
         own->end_ns = SW_MAX(own->end_ns, upload->start_ns + upload->duration_ns);
+        own->has_points |= (upload->tables & SW_BIT(SW_TABLE_POINTS)) != 0;
         own->uploads++;
     }
     if (!job->is_reading && sw_segment_is_deferred(visit->segment)) {
@@ -129,12 +135,12 @@ static sw_status take_upload(void *context, sw_visit *visit, sw_error *error)
     return SW_OK;
 }
 
-/* One quantity over a run of buckets, whose last RECENT may have stepped. Gives the first bucket that did, or 0. */
-static size_t find_step(const double *values, size_t count, double rise_min, double growth_min)
+/* One quantity over a run of buckets, whose last `recent` may have stepped. Gives the first bucket that did, or 0. */
+static size_t find_step(const double *values, size_t count, size_t recent, double rise_min, double growth_min)
 {
-    if (count < BASE_MIN + RECENT || count > BASE_MAX + RECENT)
+    if (count < BASE_MIN + recent || count > BASE_MAX + RECENT)
         return 0;
-    size_t first = count - RECENT;
+    size_t first = count - recent;
     double lowest = INFINITY;
     double least_of_base = INFINITY;
     for (size_t i = 0; i < count; i++)
@@ -143,31 +149,52 @@ static size_t find_step(const double *values, size_t count, double rise_min, dou
         return 0;
     double sorted[BASE_MAX + RECENT];
     memcpy(sorted, values, count * sizeof *values);
-    double spread = 0;
-    double base = sw_median(sorted, first, &spread);
-    double rise = sw_median(sorted + first, RECENT, NULL) - base;
+    double spreads[2];
+    double base = sw_median(sorted, first, &spreads[0]);
+    double rise = sw_median(sorted + first, recent, &spreads[1]) - base;
+    /* Pooled, since among so many bins some short base is always steady by chance. */
+    double spread =
+        sqrt(((double)first * spreads[0] * spreads[0] + (double)recent * spreads[1] * spreads[1]) / (double)count);
+    double error = spread * sqrt(1 / (double)first + 1 / (double)recent);
     double halfway = base + rise / 2;
-    if (rise <= fmax(fmax(rise_min, growth_min * base), SCREEN_DEVIATIONS * spread) || lowest <= halfway)
+    if (rise <= fmax(fmax(rise_min, growth_min * base), SCREEN_STANDARD_ERRORS * error) || lowest <= halfway)
         return 0;
     while (first > BASE_MIN && values[first - 1] > halfway)
         first--;
-    return count - first <= RECENT + RETRIES ? first : 0;
+    return count - first <= recent + RETRIES ? first : 0;
 }
 
-static size_t screen(const sketch *const *run, size_t count)
+static size_t screen(const sketch *const *run, size_t count, size_t recent)
 {
+    double part = SCREEN_SHARE_PART * (recent < RECENT ? LAST_SIZE_MULTIPLE : 1);
     const sw_metric *metric = &sw_metrics[run[0]->metric];
     double values[BASE_MAX + RECENT] = {0};
     for (size_t i = 0; i < count; i++)
         values[i] = run[i]->extent > 0 ? run[i]->total / run[i]->extent : 0;
-    size_t of_total = find_step(values, count, SCREEN_SHARE_PART * metric->value_min, SCREEN_TOTAL_GROWTH_MIN);
+    /* Time without a counter is judged by shares, so more of all of it is only load. */
+    bool total_counts = run[0]->has_points || !(SW_BIT(run[0]->metric) & SW_TIME_METRICS);
+    size_t of_total =
+        total_counts ? find_step(values, count, recent, part * metric->value_min, SCREEN_TOTAL_GROWTH_MIN) : 0;
     size_t found = 0;
     for (size_t bin = 0; metric->type && !found && bin < (size_t)ROWS * BINS; bin++) {
         for (size_t i = 0; i < count; i++)
             values[i] = run[i]->total > 0 ? run[i]->bins[bin / BINS][bin % BINS] / run[i]->total : 0;
-        found = find_step(values, count, SCREEN_SHARE_PART * metric->share_min, SCREEN_GROWTH_MIN);
+        found = find_step(values, count, recent, part * metric->share_min, SCREEN_GROWTH_MIN);
     }
     return found ? found : of_total;
+}
+
+/* Whether the service has fallen silent, with this bucket as the population's last. */
+static bool is_last(const sw_judge *judge, const sw_population *population, const sketch *bucket)
+{
+    if (bucket->start_ns + BUCKET + population->longest_upload_ns <= population->last_ns)
+        return false;
+    for (size_t i = 0; i < judge->service->n_populations; i++) {
+        const sw_population *other = judge->service->populations[i];
+        if (other->last_ns > population->last_ns + BUCKET || !sw_population_has_ended(judge, other))
+            return false;
+    }
+    return true;
 }
 
 /* Screens each position whose buckets include one that is due. */
@@ -186,7 +213,9 @@ static sw_status screen_run(screening *job, const sw_population *population, sw_
             memmove((void *)run, (const void *)(run + 1), --count * sizeof(const sketch *));
         run[count++] = next;
         bool is_due = start_ns + BUCKET > due.from_ns && run[0]->start_ns < due.until_ns;
-        size_t first = is_due ? screen(run, count) : 0;
+        size_t first = is_due ? screen(run, count, RECENT) : 0;
+        if (is_due && !first && is_last(job->judge, population, next))
+            first = screen(run, count, LAST_RECENT);
         if (!first)
             continue;
         /* The step lies in one of two buckets, which neither side gets. */
@@ -203,11 +232,13 @@ static sw_status screen_run(screening *job, const sw_population *population, sw_
 /* Buckets that end by this time are whole, as far as anyone can tell. */
 static int64_t whole_until(const sw_judge *judge)
 {
+    /* The last bucket of history waits until it is known to be the last. */
+    int64_t held_ns = judge->service->backfill_arrival_ns == judge->service->arrival_ns ? BUCKET / 2 : 0;
     int64_t until_ns = 0;
     for (size_t i = 0; i < judge->service->n_populations; i++) {
         const sw_population *population = judge->service->populations[i];
         bool has_ended = sw_population_has_ended(judge, population);
-        until_ns = SW_MAX(until_ns, population->last_ns + (has_ended ? BUCKET - 1 : 0));
+        until_ns = SW_MAX(until_ns, population->last_ns + (has_ended ? BUCKET - 1 : -held_ns));
     }
     return sw_time_floor(until_ns, BUCKET);
 }
@@ -289,7 +320,7 @@ sw_status sw_judge_steps(sw_judge *judge, sw_error *error)
     for (size_t i = 0; i < service->n_populations; i++) {
         const sw_population *population = service->populations[i];
         has_waits |= (sw_metrics_prefer(population->metrics) & SW_BIT(SW_METRIC_WAITS)) != 0;
-        is_long_enough |= population->last_ns - population->first_ns > (BASE_MIN + RECENT - 2) * BUCKET;
+        is_long_enough |= population->last_ns - population->first_ns > (BASE_MIN + LAST_RECENT - 2) * BUCKET;
     }
     sw_range due;
     while (is_long_enough && sw_due_first(SW_DUE(service, due_steps), &due)) {

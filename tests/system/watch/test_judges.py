@@ -118,6 +118,7 @@ FOUND = [
     (History("canary").run("a71b", 0, 40, instances=3).run("0f3c", 10, 40, work=check(8)),
      "regression", "check", "open", 10),
     (History("step").run("", 0, 80, instances=2, work=check(7, 48)), "regression", "check", "open", 48),
+    (History("half-hour").run("", 0, 32, 1, work=check(7, 16)), "regression", "check", "open", 16),
     (History("mended").run("1", 0, 30).run("2", 30, 70, work=check(8)).run("3", 70, 100),
      "regression", "check", "over", 30),
     (History("inherited").run("1", 0, 30).run("2", 30, 60, work=check(8)).run("3", 60, 90, work=check(8)),
@@ -141,6 +142,7 @@ HARMLESS = [
     small("renamed", work=lambda _: {"main;serve;render": 0, "main;serve;draw": 30}),
     History("busier").run("1", 0, 80, load=lambda minute: 1 if minute < 44 else 2.5),
     History("spike").run("1", 0, 90, work=check(60, 41, 56)),
+    History("cut-short").run("1", 0, 48, 1, work=check(60, 38)),
     History("warm-up").run("1", 0, 40).run("2", 40, 80, work=check(40, 40, 52)),
     History("nightly").run("1", 0, 72, 4, work=check(20, 40)).run("1", 1440, 1512, 4, work=check(20, 1480)),
     History("staging").run("1", 0, 30, env="prod").run("2", 0, 30, work=check(20), env="staging"),
@@ -237,3 +239,17 @@ def test_a_kill_neither_repeats_a_finding_nor_forgets_to_close_it(judged):
     wait_for(lambda: findings(judged, "step")[0]["state"] == "over", "the step to close")
     wait_for_passes(judged)
     assert {each["id"] for each in judged.query("/v1/findings", limit=100)["findings"]} == before
+
+
+def test_a_release_that_is_rolled_back_and_deployed_again_opens_again(judged):
+    seen = set()
+    for history, state in [(History("again").run("1", 0, 30).run("2", 30, 70, work=check(8)), "open"),
+                           (History("again").run("1", 70, 110), "over"),
+                           (History("again").run("2", 110, 150, work=check(8)), "open"),
+                           (History("again").run("3", 150, 190), "over"),
+                           (History("again").run("2", 190, 230, work=check(8)), "open")]:
+        for batch in history.batches:
+            judged.ingest(batch, None)
+        wait_for(lambda: [each["state"] for each in findings(judged, "again")] == [state], f"the state {state}")
+        seen.add(findings(judged, "again")[0]["id"])
+    assert len(seen) == 1
