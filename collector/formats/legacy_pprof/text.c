@@ -25,6 +25,7 @@ typedef struct {
     profile_kind kind;
     bool has_allocations;
     double cycles_per_ns;
+    uint64_t stated; /* what the first numbers of the entries must add up to, or 0 */
 
     /* The entry that is being read. */
     bool is_open;
@@ -104,6 +105,7 @@ static sw_status read_heap_heading(reader *in, sw_slice line)
     else if (!sw_name_is_any(method, SW_WORDS("heap_v2", "heapz_v2")))
         period = 1;
     in->stacks.recording->period = (int64_t)period;
+    in->stated = (uint64_t)SW_MAX(totals[0], 0);
     /* A sampled heap of gperftools repeats the live values in place of the allocated ones. */
     in->has_allocations = sw_name_is_any(method, SW_WORDS("heap", "heapprofile")) ||
                           (totals[2] && totals[2] != totals[0]) || (totals[3] && totals[3] != totals[1]);
@@ -157,9 +159,9 @@ static bool read_values(reader *in, sw_slice line)
     int64_t numbers[NUMBERS_MAX] = {0};
     size_t count = read_numbers(line, numbers);
     int64_t *values = &in->row.cells[SW_SAMPLE_VALUES];
+    in->counted += (uint64_t)numbers[0];
     if (in->kind == COUNTS) {
         values[0] = numbers[0];
-        in->counted += (uint64_t)numbers[0];
         return count == 1;
     }
     if (in->kind == CONTENTION) {
@@ -334,8 +336,9 @@ static sw_status read_profile(reader *in, sw_slice input)
         SW_TRY_AT(read_line(in, sw_take_line(&entries)), in->error, "line %zu", number);
     close_entry(in);
 
-    uint64_t stated = 0;
-    if (in->kind == COUNTS && sw_word_to_number(sw_name_after_last(heading, ' '), 10, &stated) && stated > in->counted)
+    if (in->kind == COUNTS && !sw_word_to_number(sw_name_after_last(heading, ' '), 10, &in->stated))
+        in->stated = 0;
+    if (in->stated > in->counted)
         SW_RECORDING_SKIPPED(in->stacks.recording, 1, "it is cut short: its entries add up to less than its total");
     return SW_OK;
 }

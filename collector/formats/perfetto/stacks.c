@@ -185,6 +185,14 @@ static uint32_t add_frame(sw_perfetto *in, sw_stacks *stacks, sw_slice frame)
     return end_frame(in, stacks, first);
 }
 
+/* Where Android's unwinder gives up, it adds an outermost frame that says why, such as "ERROR INVALID_MAP". */
+static bool tells_of_failure(sw_perfetto *in, sw_stacks *stacks, sw_id code_frame)
+{
+    return code_frame &&
+           sw_slice_starts_with(sw_code_frame_name(&in->trace.recording->interner.symbols, code_frame, &stacks->text),
+                                "ERROR ");
+}
+
 sw_id sw_stacks_find(sw_perfetto *in, sw_stacks *stacks, uint64_t id)
 {
     sw_recording *recording = in->trace.recording;
@@ -203,7 +211,10 @@ sw_id sw_stacks_find(sw_perfetto *in, sw_stacks *stacks, uint64_t id)
             frame->made = add_frame(in, stacks, frame->message);
         if (sw_trace_failed(&in->trace))
             return 0;
-        for (const sw_id *code_frame = &stacks->code_frames.items[frame->made - 1]; *code_frame; code_frame++, depth++)
+        const sw_id *code_frame = &stacks->code_frames.items[frame->made - 1];
+        if (depth == 0 && tells_of_failure(in, stacks, *code_frame))
+            callstack->made = sw_recording_cut_root(recording);
+        for (; *code_frame; code_frame++, depth++)
             callstack->made = sw_intern_stack(&recording->interner, callstack->made, *code_frame);
     }
     return callstack->made;

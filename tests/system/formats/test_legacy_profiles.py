@@ -65,6 +65,13 @@ def test_damaged_text_is_refused_or_counted(service):
     assert "cut short" in service.ingest("goroutine profile: total 3\n1 @ 0x1\n")["warnings"][0]
 
 
+def test_a_heap_profile_that_lacks_entries_is_incomplete(service):
+    """gperftools leaves out those that do not fit in its buffer."""
+    service.ingest(f"heap profile: 3: 900 [3: 900] @ heapprofile\n2: 800 [2: 800] @ 0x1010\nMAPPED_LIBRARIES:\n{MAPS}")
+    answer = service.query("/v1/top", type="inuse_space")
+    assert (answer["total"], answer["coverage"]["complete"]) == (800, False)
+
+
 @pytest.mark.parametrize("wrap", [lambda profile: profile, lambda profile: {"result": {"profile": profile}}])
 def test_a_v8_heap_profile(service, wrap):
     def node(name, size, *children):

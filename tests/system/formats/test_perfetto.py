@@ -170,6 +170,13 @@ def test_perf_samples_with_symbols_that_follow(service):
     assert (by_name(answer["functions"], "total")["draw"], answer["coverage"]["dropped_samples"]) == (1, 6)
 
 
+def test_a_stack_that_android_could_not_unwind_is_cut(service):
+    read(service, {13: CLEARED, 12: stacks("main;parse", "ERROR INVALID_MAP;parse")},
+         {8: 1, 66: {2: 10, 3: 10, 4: 1}}, {8: 2, 66: {2: 10, 3: 10, 4: 2, 16: 5}})
+    answer = service.query("/v1/top", type="samples")
+    assert (answer["total"], answer["coverage"]["truncated_value"], answer["coverage"]["complete"]) == (2, 1, False)
+
+
 def test_samples_of_chrome_and_of_v8(service):
     def part(sequence, name, data):
         return {10: sequence, 8: 5000, 11: {23: name, 4: {10: "data", 9: json.dumps(data)}, 6: {2: ord("P"), 6: 1}}}
