@@ -1,5 +1,5 @@
-"""What the system tests check too, in the ways that qemu-user allows: it cannot start one program from another, and
-aborts when a process sends itself a fault again."""
+"""What the system tests check too, in the ways that qemu-user allows: it cannot start one program from another, it has
+a thread of its own, and it aborts when a process sends itself a fault again."""
 
 import sys
 from pathlib import Path
@@ -41,6 +41,12 @@ def test_a_call_through_a_null_pointer_shows_the_caller(batches):
 def test_a_stack_overflow_is_reported(batches, page_size):
     [report] = crashes_in(batches(CRASHING, "overflow-worker", QEMU_PAGESIZE=page_size))
     assert report.name == "SIGSEGV" and "overflow" in report.message and len(set(report.stack[-100:])) == 1
+
+
+@pytest.mark.parametrize("handler, thread", [("kill", "main"), ("abort", "main"), ("exit", "worker")])
+def test_the_first_fault_is_reported_however_its_handler_ends_the_process(batches, handler, thread):
+    [report] = crashes_in(batches(RELEASE / "tests/client/host_faults", handler, thread))
+    assert (report.name, report.crash.address, report.stack[-1]) == ("SIGSEGV", 0x1234, "touch_bad_address")
 
 
 def test_go_has_whole_stacks(batches):
