@@ -29,3 +29,21 @@ def test_two_queriers_send_each_event_once(new_cluster):
 
         wait_for(lambda: receiver.bodies()[-1]["id"] in in_kafka(), "the last event in Kafka")
         cluster.stop()
+
+
+def test_another_querier_judges_when_the_first_is_killed(new_cluster):
+    with Receiver() as receiver:
+        cluster = new_cluster("--watch-interval", "1s", "--notify-url", receiver.url)
+        cluster.start("gateway", "builder", "querier")
+        shop = Service(cluster.gateways[0], "shop")
+        send(shop, event(timestamp=time.time())).ok()
+        [first] = wait_for(lambda: listed(cluster.queriers[0]), "the first finding")
+        cluster.start("querier")
+        cluster.queriers[0].kill()
+        send(shop, event("RangeError", stack="main;draw", timestamp=time.time())).ok()
+        wait_for(lambda: len(listed(cluster.queriers[1])) == 2, "the heir's finding")
+        ids = {each["id"] for each in listed(cluster.queriers[1])}
+        assert first["id"] in ids
+        wait_for(lambda: {body["finding"]["id"] for body in receiver.bodies()} == ids, "both notifications")
+        assert {body["event"] for body in receiver.bodies()} == {"opened"}
+        cluster.stop()
