@@ -67,19 +67,6 @@ static void unload(sw_watcher *self, tenant_state *tenant)
     tenant->is_changed = false;
 }
 
-/* Drops what no judge wrote, since judges index tables by these. */
-static void drop_unsound(sw_watched *service)
-{
-    service->n_due_steps &= ~(size_t)1;
-    service->n_due_leaks &= ~(size_t)1;
-    service->n_due_crashes &= ~(size_t)1;
-    for (size_t i = service->n_cases; i-- > 0;) {
-        const sw_case *item = service->cases[i];
-        if (item->kind >= SW_FINDING_KINDS || item->metric >= SW_METRICS || !item->population)
-            SW_STATE_REMOVE(service, cases, i);
-    }
-}
-
 static bool index_services(tenant_state *tenant)
 {
     for (size_t i = 0; i < tenant->state->n_services;) {
@@ -87,7 +74,7 @@ static bool index_services(tenant_state *tenant)
         if (number == SW_NO_KEY)
             return false;
         if (number == i)
-            drop_unsound(tenant->state->services[i++]);
+            sw_watched_drop_unsound(tenant->state->services[i++]);
         else
             SW_STATE_REMOVE(tenant->state, services, i);
     }

@@ -14,9 +14,9 @@
 int LLVMFuzzerInitialize(const int *count, char ***arguments);
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 
-static const fuzz_target *const lists[] = {text_targets,  store_targets,  request_targets,
-                                           crash_targets, map_targets,    cluster_targets,
-                                           file_targets,  outbox_targets, transport_targets};
+static const fuzz_target *const lists[] = {text_targets,      store_targets,   request_targets, crash_targets,
+                                           map_targets,       cluster_targets, file_targets,    outbox_targets,
+                                           transport_targets, watch_targets};
 static fuzz_target chosen;
 
 static const char *find_option(char *const *arguments, const char *prefix)

@@ -27,6 +27,7 @@ extern const fuzz_target map_targets[];
 extern const fuzz_target cluster_targets[];
 extern const fuzz_target file_targets[];
 extern const fuzz_target outbox_targets[];
+extern const fuzz_target watch_targets[];
 
 /* Every upload format is a target too, under its own name. */
 void fuzz_format(const char *format, sw_slice input);

@@ -101,6 +101,17 @@ static sw_status read_increment(void *context, sw_scan *cursor, sw_error *error)
     return sw_scan_run(cursor, &(sw_pass){.context = context, .uncounted = true, .upload = note_upload}, error);
 }
 
+/* What retention or a deletion has taken since it became due need not be walked through. */
+static void confine_due(sw_watched *service, sw_range stored)
+{
+    if (stored.from_ns >= stored.until_ns)
+        return;
+    sw_range near = {SW_MAX(stored.from_ns, 0) - SW_DAY, SW_MIN(stored.until_ns, INT64_MAX - SW_DAY) + SW_DAY};
+    sw_due_confine(SW_DUE(service, due_steps), near);
+    sw_due_confine(SW_DUE(service, due_leaks), near);
+    sw_due_confine(SW_DUE(service, due_crashes), near);
+}
+
 sw_status sw_judge_arrivals(sw_judge *judge, sw_error *error)
 {
     sw_watched *service = judge->service;
@@ -118,6 +129,8 @@ sw_status sw_judge_arrivals(sw_judge *judge, sw_error *error)
         watermark.count = 0;
     if (status == SW_OK)
         status = sw_increments_read(&plan, &extent, &watermark, &coverage, read_increment, judge, error);
+    if (status == SW_OK)
+        confine_due(service, extent.span);
     service->watermark = watermark.items;
     service->n_watermark = watermark.count;
     SW_VEC_FREE(&extent.end);

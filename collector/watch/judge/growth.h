@@ -1,8 +1,8 @@
 /* Finds the sites whose level keeps growing through a window of an instance's life.
  *
- * The window is cut into slices, and a site's floor in each is the least of a few snapshots, which takes out garbage and
- * bursts. A leak's floors rise in every slice, and as fast at the end as on the whole, which a cache that fills does not.
- * Only the instances whose totals grew most are read. */
+ * The window is cut into slices, and a site's floor in each is the least of a few snapshots, which takes out garbage
+ * and bursts. A leak's floors rise in every slice, and as fast at the end as on the whole, which a cache that fills
+ * does not. Only the instances whose totals grew most are read. */
 #pragma once
 
 #include "watch/judge/trace.h"

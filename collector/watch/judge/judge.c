@@ -22,9 +22,8 @@ static bool is_postponed(sw_judge *judge)
 sw_status sw_judge_service(sw_judge *judge, bool may_have_new, sw_error *error)
 {
     /* A leak comes before the allocation that feeds it, and a case that is over before one that it would hide. */
-    static sw_status (*const judges[])(sw_judge *, sw_error *) = {sw_judge_crashes,  sw_judge_leaks,
-                                                                  sw_judge_releases, sw_judge_steps,
-                                                                  sw_judge_recoveries};
+    static sw_status (*const judges[])(sw_judge *, sw_error *) = {sw_judge_crashes, sw_judge_leaks, sw_judge_releases,
+                                                                  sw_judge_steps, sw_judge_recoveries};
     sw_watched *service = judge->service;
     if (may_have_new)
         SW_TRY(sw_judge_arrivals(judge, error));

@@ -82,7 +82,8 @@ static sw_status is_passing(sw_judge *judge, const sw_growth_spec *spec, const s
         int64_t shift_ns;
     } precedents[] = {
         {range.from_ns == population->first_ns ? base : NULL, base ? base->first_ns - population->first_ns : 0},
-        {length_ns < SW_DAY ? sw_population_running(judge->service, population, range.from_ns - SW_DAY) : NULL, -SW_DAY},
+        {length_ns < SW_DAY ? sw_population_running(judge->service, population, range.from_ns - SW_DAY) : NULL,
+         -SW_DAY},
     };
     for (size_t i = 0; !*passes && i < SW_COUNT(precedents); i++) {
         if (!precedents[i].population)
@@ -165,13 +166,12 @@ static sw_status follow_leaks(sw_judge *judge, const sw_population *population, 
             continue;
         /* A slow leak shows only in a long window, which a new release takes a while to fill. */
         int64_t length_ns = SW_MAX(item->window_ns, scales[0].length_ns);
-        sw_growth_spec spec = {
-            .window = {population, {SW_MAX(until_ns - length_ns, population->first_ns), until_ns}},
-            .metric = item->metric,
-            .factor_min = 1,
-            .followed = sw_case_key(item)};
-        if (length_ns > scales[0].length_ns && (sw_range_length(spec.window.range) < length_ns / 4 ||
-                                                until_ns - item->followed_until_ns < length_ns / 8))
+        sw_growth_spec spec = {.window = {population, {SW_MAX(until_ns - length_ns, population->first_ns), until_ns}},
+                               .metric = item->metric,
+                               .factor_min = 1,
+                               .followed = sw_case_key(item)};
+        if (length_ns > scales[0].length_ns &&
+            (sw_range_length(spec.window.range) < length_ns / 4 || until_ns - item->followed_until_ns < length_ns / 8))
             continue;
         sw_growth growth;
         sw_status status = sw_growth_find(&growth, judge, &spec, error);

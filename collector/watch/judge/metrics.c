@@ -50,12 +50,26 @@ uint32_t sw_metrics_of(const sw_visit *visit)
 
 bool sw_is_runtime_code(sw_slice name)
 {
-    static const char *const prefixes[] = {
-        "runtime.",     "runtime/", "internal/", "sync.",     "time.Sleep", "gcBgMarkWorker", "(garbage collector)",
-        "operator new", "__libc_",  "_int_",     "pthread_",  "__pthread_", "__rust_",        "alloc::",
-        "std::",        "__gnu_cxx::", "java.util.concurrent.", "jdk.internal."};
-    static const char *const names[] = {"malloc", "calloc", "realloc", "free", "posix_memalign", "aligned_alloc",
-                                        "strdup"};
+    static const char *const prefixes[] = {"runtime.",
+                                           "runtime/",
+                                           "internal/",
+                                           "sync.",
+                                           "time.Sleep",
+                                           "gcBgMarkWorker",
+                                           "(garbage collector)",
+                                           "operator new",
+                                           "__libc_",
+                                           "_int_",
+                                           "pthread_",
+                                           "__pthread_",
+                                           "__rust_",
+                                           "alloc::",
+                                           "std::",
+                                           "__gnu_cxx::",
+                                           "java.util.concurrent.",
+                                           "jdk.internal."};
+    static const char *const names[] = {"malloc",         "calloc",        "realloc", "free",
+                                        "posix_memalign", "aligned_alloc", "strdup"};
     for (size_t i = 0; i < SW_COUNT(prefixes); i++) {
         if (sw_slice_starts_with(name, prefixes[i]))
             return true;

@@ -1,10 +1,14 @@
 #include "watch/judge/state.h"
 
 #include "encoding/allocator.h"
+#include "watch/judge/metrics.h"
 
 #define DUE_RANGES_MAX 16
 #define DUE_GAP_MIN SW_HOUR
 #define CASES_MAX 100
+/* Sums of a time and a few lengths fit. */
+#define TIME_MAX (INT64_C(1) << 62)
+#define LENGTH_MAX (INT64_C(1) << 57)
 
 static ProtobufCAllocator allocator = {sw_hook_allocate, sw_hook_free, NULL};
 
@@ -92,6 +96,63 @@ void sw_due_settle(sw_due due, int64_t until_ns)
         drop_bounds(due, 0);
     if (*due.count >= 2)
         (*due.bounds)[0] = SW_MAX((*due.bounds)[0], until_ns);
+}
+
+void sw_due_confine(sw_due due, sw_range range)
+{
+    sw_due_settle(due, range.from_ns);
+    while (*due.count >= 2 && (*due.bounds)[*due.count - 2] >= range.until_ns)
+        *due.count -= 2;
+    if (*due.count >= 2)
+        (*due.bounds)[*due.count - 1] = SW_MIN((*due.bounds)[*due.count - 1], range.until_ns);
+}
+
+static bool is_within(int64_t value, int64_t least, int64_t most)
+{
+    return value >= least && value <= most;
+}
+
+static void drop_unsound_due(sw_due due)
+{
+    size_t sound = 0;
+    while (sound < *due.count &&
+           is_within((*due.bounds)[sound], sound ? (*due.bounds)[sound - 1] : -TIME_MAX, TIME_MAX))
+        sound++;
+    *due.count = sound & ~(size_t)1;
+}
+
+static bool is_sound_population(const sw_population *population)
+{
+    return population->first_ns >= 0 && is_within(population->last_ns, population->first_ns, TIME_MAX) &&
+           is_within(population->longest_upload_ns, 0, LENGTH_MAX) && population->metrics < SW_BIT(SW_METRICS) &&
+           is_within(population->compared_until_ns, 0, TIME_MAX) && is_within(population->leaks_until_ns, 0, TIME_MAX);
+}
+
+static bool is_sound_case(const sw_case *item)
+{
+    return item->kind < SW_FINDING_KINDS && item->metric < SW_METRICS && item->population && item->since_ns >= 0 &&
+           is_within(item->seen_ns, item->since_ns, TIME_MAX) &&
+           is_within(item->followed_until_ns, item->since_ns, TIME_MAX) && is_within(item->over_ns, 0, TIME_MAX) &&
+           is_within(item->window_ns, 0, LENGTH_MAX) &&
+           (item->kind == SW_KIND_LEAK) == (item->metric >= SW_FIRST_LEVEL_METRIC);
+}
+
+void sw_watched_drop_unsound(sw_watched *service)
+{
+    int64_t *times_ns[] = {&service->arrival_ns, &service->backfill_arrival_ns, &service->postponed_ns};
+    for (size_t i = 0; i < SW_COUNT(times_ns); i++)
+        *times_ns[i] = is_within(*times_ns[i], 0, TIME_MAX) ? *times_ns[i] : 0;
+    drop_unsound_due(SW_DUE(service, due_steps));
+    drop_unsound_due(SW_DUE(service, due_leaks));
+    drop_unsound_due(SW_DUE(service, due_crashes));
+    for (size_t i = service->n_populations; i-- > 0;) {
+        if (!is_sound_population(service->populations[i]))
+            SW_STATE_REMOVE(service, populations, i);
+    }
+    for (size_t i = service->n_cases; i-- > 0;) {
+        if (!is_sound_case(service->cases[i]))
+            SW_STATE_REMOVE(service, cases, i);
+    }
 }
 
 bool sw_same_environment(const sw_population *a, const sw_population *b)

@@ -45,6 +45,12 @@ bool sw_due_first(sw_due due, sw_range *range);
 /* Removes all that lies before the time. */
 void sw_due_settle(sw_due due, int64_t until_ns);
 
+/* Removes all that lies outside the range. */
+void sw_due_confine(sw_due due, sw_range range);
+
+/* For a service that was read back. Drops what no judge wrote, since judges index tables by it and add up its times. */
+void sw_watched_drop_unsound(sw_watched *service);
+
 bool sw_same_environment(const sw_population *a, const sw_population *b);
 bool sw_same_population(const sw_population *a, const sw_population *b);
 

@@ -174,7 +174,7 @@ static bool mentions(sw_slice name, const char *const *words)
 static sw_slice choose_counter(const sw_key_set *names)
 {
     static const char *const work[] = {"request", "transaction", "quer", "job", "message", "operation", "order", NULL};
-    static const char *const others[] = {"err",  "fail", "drop",  "miss", "hit",   "retr", "timeout",
+    static const char *const others[] = {"err",  "fail", "drop",  "miss", "hit",    "retr", "timeout",
                                          "slow", "byte", "alloc", "gc",   "reject", NULL};
     sw_slice best = {0};
     sw_slice any = {0};

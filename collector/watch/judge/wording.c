@@ -75,8 +75,8 @@ sw_status sw_draft_open(sw_draft *draft, sw_judge *judge, sw_slice subject, int6
     item->title = (char *)sw_buffer_text(&draft->title);
     item->link = (char *)sw_buffer_text(&draft->link);
     item->followed_until_ns = item->seen_ns;
-    sw_status status = item->function && item->title && item->link ? sw_case_open(judge->service, item, error)
-                                                                   : SW_FAIL_MEMORY(error);
+    sw_status status =
+        item->function && item->title && item->link ? sw_case_open(judge->service, item, error) : SW_FAIL_MEMORY(error);
     sw_buffer_free(&draft->function);
     sw_buffer_free(&draft->title);
     sw_buffer_free(&draft->link);
