@@ -76,7 +76,8 @@ def test_deleting_a_service_leaves_no_text_of_its_findings(collector):
     assert causes(collector) == [2] and not is_on_disk()
 
 
-@pytest.mark.parametrize("matcher, states", [("", []), (',version="2"', ["open"]), (',environment="test"', ["open", "over"])],
+@pytest.mark.parametrize("matcher, states",
+                         [("", []), (',version="2"', ["open"]), (',environment="test"', ["open", "over"])],
                          ids=["service", "release", "label that the finding lacks"])
 def test_the_judges_keep_no_text_of_deleted_crashes_either(start_collector, matcher, states):
     collector = start_collector("--watch-interval", "200ms")
