@@ -540,6 +540,7 @@ paths:
           in: query
           description: The next_cursor of the previous page
           schema: {type: string}
+        - {name: deletable, in: query, description: Answer 400 if deleting the same selection would, schema: {type: boolean}}
       responses:
         "200":
           description: The answer

@@ -62,7 +62,8 @@ void sw_answer_print_coverage(sw_json reply)
 
 void sw_answer_print_raw(sw_slice reply)
 {
-    if (reply.size && fwrite(reply.data, 1, reply.size, stdout) && reply.data[reply.size - 1] != '\n')
+    sw_print_json(reply, stdout);
+    if (reply.size && reply.data[reply.size - 1] != '\n')
         putchar('\n');
 }
 

@@ -99,7 +99,9 @@ static int supervise(sw_client *client, const attach_settings *settings, int64_t
         wait_for_end(client, duration_ns, &signals);
     }
     if (!sw_client_stop(client, &settings->client) && !outcome)
-        return SW_FAIL(error, SW_EXIT_FAILURE, "the profile is incomplete: %s", client->library.result_detail());
+        outcome = SW_FAIL(error, SW_EXIT_FAILURE, "the profile is incomplete: %s", client->library.result_detail());
+    if (settings->client.json)
+        sw_client_print_outcome(outcome ? error->detail : NULL, stdout);
     return outcome;
 }
 

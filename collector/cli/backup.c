@@ -3,17 +3,20 @@
 #include <inttypes.h>
 
 #include "cli/commands.h"
+#include "cli/json_line.h"
 #include "cli/terminal.h"
 #include "cli/verify.h"
 
 typedef struct {
     const char *data;
     const char *to;
+    bool json;
 } backup_settings;
 
 static const sw_option options[] = {
     {"data", SW_OPTION_TEXT, offsetof(backup_settings, data), "DIR", SW_DEFAULT_DATA, "the collector's data"},
     {"to", SW_OPTION_TEXT, offsetof(backup_settings, to), "DIR", NULL, "a new or empty directory for the copy"},
+    {"json", SW_OPTION_FLAG, offsetof(backup_settings, json), NULL, NULL, "print the counts and the problems as JSON"},
 };
 
 static int run(const void *context, const sw_text_list *operands, sw_error *error)
@@ -27,10 +30,16 @@ static int run(const void *context, const sw_text_list *operands, sw_error *erro
     sw_backup_report report;
     if (sw_store_back_up(&sw_real_files, settings->data, settings->to, &report, error) != SW_OK)
         return SW_EXIT_FAILURE;
+    if (settings->json) {
+        sw_buffer line = {0};
+        sw_json_line_put_count(&line, "files", report.files);
+        sw_json_line_put_count(&line, "bytes", report.bytes);
+        return sw_verify_and_print(settings->to, &line, error);
+    }
     char size[SW_AMOUNT_TEXT_SIZE];
     sw_print_line(stdout, "Copied %" PRIu64 " file%s, %s, to %s.", report.files, report.files == 1 ? "" : "s",
                   sw_amount_format((double)report.bytes, sw_text("bytes"), size), settings->to);
-    return sw_verify_and_print(settings->to, error);
+    return sw_verify_and_print(settings->to, NULL, error);
 }
 
 const sw_command sw_command_backup = {

@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "cli/answer.h"
 #include "cli/commands.h"
+#include "cli/json_line.h"
 #include "cli/remote.h"
 #include "cli/selection.h"
 #include "cli/terminal.h"
@@ -18,6 +19,7 @@ typedef struct {
     bool disable;
     bool enable;
     bool list;
+    bool json;
 } capture_settings;
 
 #define AT(member) offsetof(capture_settings, member)
@@ -32,6 +34,7 @@ static const sw_option options[] = {
     {"disable", SW_OPTION_FLAG, AT(disable), NULL, NULL, "make them record nothing"},
     {"enable", SW_OPTION_FLAG, AT(enable), NULL, NULL, "let them record again"},
     {"list", SW_OPTION_FLAG, AT(list), NULL, NULL, "show who is recording, and the orders in force"},
+    {"json", SW_OPTION_FLAG, AT(json), NULL, NULL, "print the order, or the list, as JSON"},
     SW_REMOTE_OPTIONS(capture_settings),
 };
 
@@ -109,7 +112,7 @@ static void print_new_order(sw_json reply)
         printf("%" PRId64 " client%s of it with the next upload.\n", clients, clients == 1 ? " hears" : "s hear");
 }
 
-/* Frees the target. */
+/* Frees the target. `print` may be NULL. */
 static sw_status ask(sw_remote *remote, sw_buffer *target, bool posts, void (*print)(sw_json reply), sw_error *error)
 {
     sw_status status =
@@ -118,9 +121,33 @@ static sw_status ask(sw_remote *remote, sw_buffer *target, bool posts, void (*pr
     SW_TRY(status);
     sw_json_document document;
     sw_json reply = sw_json_open(&document, sw_buffer_slice(&remote->reply), 0, error);
-    if (reply.at)
+    if (reply.at && print)
         print(reply);
     return sw_json_close(&document);
+}
+
+/* Adds the last reply's member of that name. */
+static sw_status copy_member(const sw_remote *remote, const char *name, sw_buffer *line, sw_error *error)
+{
+    sw_json_document document;
+    sw_json member = sw_json_require(sw_json_open(&document, sw_buffer_slice(&remote->reply), 0, error), name);
+    if (member.at)
+        sw_json_line_put_raw(line, name, sw_json_raw(member));
+    return sw_answer_close(&document, error);
+}
+
+static sw_status list(sw_remote *remote, sw_buffer *target, sw_buffer *json_line, sw_error *error)
+{
+    SW_TRY(ask(remote, target, false, json_line ? NULL : print_clients, error));
+    if (json_line)
+        SW_TRY(copy_member(remote, "clients", json_line, error));
+    sw_buffer_put(target, sw_text("/v1/orders"));
+    SW_TRY(ask(remote, target, false, json_line ? NULL : print_orders, error));
+    if (json_line) {
+        SW_TRY(copy_member(remote, "orders", json_line, error));
+        sw_json_line_print(json_line, stdout);
+    }
+    return SW_OK;
 }
 
 static const char *action_of(const capture_settings *settings)
@@ -136,14 +163,18 @@ static sw_status talk(sw_remote *remote, const capture_settings *settings, sw_er
     sw_buffer_put(&target, sw_text(settings->list ? "/v1/clients?limit=0" : "/v1/orders"));
     sw_selection_add_selector(settings->service, settings->selector, "selector", &target);
     if (settings->list) {
-        SW_TRY(ask(remote, &target, false, print_clients, error));
-        sw_buffer_put(&target, sw_text("/v1/orders"));
-        return ask(remote, &target, false, print_orders, error);
+        sw_buffer line = {0};
+        sw_status status = list(remote, &target, settings->json ? &line : NULL, error);
+        sw_buffer_free(&line);
+        return status;
     }
     sw_target_add(&target, "action", action_of(settings));
     sw_target_add(&target, "rate", strcmp(action_of(settings), "capture") == 0 ? settings->rate : NULL);
     sw_target_add(&target, "for", settings->duration);
-    return ask(remote, &target, true, print_new_order, error);
+    SW_TRY(ask(remote, &target, true, settings->json ? NULL : print_new_order, error));
+    if (settings->json)
+        sw_answer_print_raw(sw_buffer_slice(&remote->reply));
+    return SW_OK;
 }
 
 static int run(const void *context, const sw_text_list *operands, sw_error *error)

@@ -6,6 +6,8 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
+#include "cli/json_line.h"
+
 sw_status sw_export_text(const char *variable, sw_buffer *value, sw_error *error)
 {
     const char *text = sw_buffer_text(value);
@@ -120,4 +122,15 @@ bool sw_client_stop(sw_client *self, const sw_client_settings *settings)
         self->library.supervisor_stop(self->supervisor, timeout_ms < UINT32_MAX ? (uint32_t)timeout_ms : UINT32_MAX);
     sw_symbol_offers_stop(&self->offers);
     return result == 0;
+}
+
+void sw_client_print_outcome(const char *failure, FILE *out)
+{
+    const char *service = getenv("STACKWELL_SERVICE");
+    sw_buffer line = {0};
+    sw_json_line_put_text(&line, "service", service ? service : "");
+    sw_json_line_put_flag(&line, "complete", !failure);
+    if (failure)
+        sw_json_line_put_text(&line, "error", failure);
+    sw_json_line_print(&line, out);
 }

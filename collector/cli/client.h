@@ -18,6 +18,7 @@ typedef struct {
     int64_t flush_timeout_ns;
     const char *library;
     bool offers_symbols;
+    bool json;
 } sw_client_settings;
 
 /* Rows for a table of options whose settings begin with those. */
@@ -40,6 +41,7 @@ typedef struct {
      "libstackwell.so, if it is not in ../lib from this program"}, \
     {"offer-symbols", SW_OPTION_FLAG, SW_CLIENT_AT(offers_symbols), NULL, "true", \
      "send the symbols that this machine has for the sampled code, if the token allows"}, \
+    {"json", SW_OPTION_FLAG, SW_CLIENT_AT(json), NULL, NULL, "end with a line of JSON that says whether all was stored"}, \
     SW_REMOTE_OPTIONS(sw_client_settings)
 /* clang-format on */
 
@@ -68,3 +70,6 @@ void sw_raise_descriptor_limit(void);
 
 /* False if something was not delivered, which the library's result_detail explains. */
 bool sw_client_stop(sw_client *self, const sw_client_settings *settings);
+
+/* For --json, once it has stopped. `failure` is NULL if all was stored. */
+void sw_client_print_outcome(const char *failure, FILE *out);

@@ -13,6 +13,8 @@ extern const sw_command sw_command_crashes;
 extern const sw_command sw_command_findings;
 extern const sw_command sw_command_symbols;
 extern const sw_command sw_command_export;
+extern const sw_command sw_command_services;
+extern const sw_command sw_command_delete;
 extern const sw_command sw_command_capture;
 extern const sw_command sw_command_token;
 extern const sw_command sw_command_verify;

@@ -3,7 +3,7 @@
 #include "cli/crash_text.h"
 #include "cli/remote.h"
 #include "cli/selection.h"
-#include "cli/services.h"
+#include "cli/service_check.h"
 #include "cli/terminal.h"
 
 typedef struct {

@@ -5,7 +5,7 @@
 #include "cli/commands.h"
 #include "cli/remote.h"
 #include "cli/selection.h"
-#include "cli/services.h"
+#include "cli/service_check.h"
 #include "cli/terminal.h"
 #include "model/crash_words.h"
 #include "query/diff/diff.h"

@@ -3,9 +3,10 @@
 
 #include "cli/answer.h"
 #include "cli/commands.h"
+#include "cli/json_line.h"
 #include "cli/remote.h"
 #include "cli/selection.h"
-#include "cli/services.h"
+#include "cli/service_check.h"
 #include "cli/terminal.h"
 
 /* An export without samples is smaller than this in every format. */
@@ -18,6 +19,7 @@ typedef struct {
     const char *output;
     const char *recording;
     bool partial;
+    bool json;
 } export_settings;
 
 #define AT(member) offsetof(export_settings, member)
@@ -29,6 +31,7 @@ static const sw_option options[] = {
     {"recording", SW_OPTION_TEXT, AT(recording), "ID", NULL, "this one recording, with its timeline"},
     SW_SELECTION_OPTIONS(export_settings),
     {"partial", SW_OPTION_FLAG, AT(partial), NULL, NULL, "export the rest even if some stored data cannot be read"},
+    {"json", SW_OPTION_FLAG, AT(json), NULL, NULL, "print what was written to --output as JSON"},
     SW_REMOTE_OPTIONS(export_settings),
 };
 
@@ -113,6 +116,9 @@ static int run(const void *context, const sw_text_list *operands, sw_error *erro
     if (settings->recording && (selection->selector || selection->cohort || selection->span || selection->span_min ||
                                 selection->span_max || selection->outside))
         return SW_FAIL(error, SW_EXIT_USAGE, "--recording exports a whole recording, and takes no selector or cohort");
+    if (settings->json && (!settings->output || strcmp(settings->output, "-") == 0))
+        return SW_FAIL(error, SW_EXIT_USAGE,
+                       "--json needs --output FILE; for a profile in JSON use --format speedscope");
 
     sw_buffer target = {0};
     write_target(settings, &target);
@@ -126,6 +132,13 @@ static int run(const void *context, const sw_text_list *operands, sw_error *erro
         status = write_output(settings->output, sw_buffer_slice(&remote.reply), error);
     if (status == SW_OK && sw_remote_is_incomplete(&remote))
         sw_print_line(stderr, "Note: the export is incomplete; the coverage of the same query says what it lacks.");
+    if (status == SW_OK && settings->json) {
+        sw_buffer line = {0};
+        sw_json_line_put_text(&line, "path", settings->output);
+        sw_json_line_put_count(&line, "bytes", remote.reply.size);
+        sw_json_line_put_flag(&line, "complete", !sw_remote_is_incomplete(&remote));
+        sw_json_line_print(&line, stdout);
+    }
     sw_remote_close(&remote);
     sw_buffer_free(&target);
     return status == SW_OK ? 0 : SW_EXIT_FAILURE;

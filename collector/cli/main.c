@@ -5,9 +5,10 @@
 #include "cli/terminal.h"
 
 static const sw_command *const commands[] = {
-    &sw_command_serve,   &sw_command_push,   &sw_command_run,      &sw_command_attach,  &sw_command_top,
-    &sw_command_diff,    &sw_command_export, &sw_command_findings, &sw_command_crashes, &sw_command_symbols,
-    &sw_command_capture, &sw_command_token,  &sw_command_verify,   &sw_command_backup,
+    &sw_command_serve,   &sw_command_push,    &sw_command_run,      &sw_command_attach,
+    &sw_command_top,     &sw_command_diff,    &sw_command_export,   &sw_command_findings,
+    &sw_command_crashes, &sw_command_symbols, &sw_command_services, &sw_command_delete,
+    &sw_command_capture, &sw_command_token,   &sw_command_verify,   &sw_command_backup,
 };
 
 static void print_overview(FILE *out)

@@ -11,11 +11,20 @@
 #define HELP_COLUMN 32
 #define HELP_WIDTH 110
 
+/* The strongest first. */
+typedef enum {
+    UNSET,
+    COMMAND_LINE,
+    ENVIRONMENT,
+    CONFIG_FILE,
+    FALLBACK,
+} option_source;
+
 typedef struct {
     sw_invocation *invocation;
     const char *config;
-    uint64_t settled; /* a bit for each option that a stronger source has set */
-    uint64_t set;     /* and for each that any has */
+    option_source source;  /* the one that is being read */
+    option_source *set_by; /* for each option */
     sw_error *error;
 } parser;
 
@@ -41,12 +50,26 @@ static const sw_option *find_option(const sw_command *command, sw_slice name)
     return NULL;
 }
 
+static bool is_about_remote(const sw_option *option)
+{
+    return strcmp(option->name, "server") == 0 || strcmp(option->name, "token") == 0 ||
+           strcmp(option->name, "ca-file") == 0;
+}
+
 static sw_status assign(parser *in, const sw_option *option, sw_slice value)
 {
-    uint64_t bit = UINT64_C(1) << (option - in->invocation->command->options);
-    if (in->settled & bit)
+    const sw_command *command = in->invocation->command;
+    option_source *set_by = &in->set_by[option - command->options];
+    if (*set_by != UNSET && *set_by != in->source)
         return SW_OK;
-    in->set |= bit;
+    if (command->is_destructive && in->source != COMMAND_LINE && strcmp(option->name, "yes") == 0)
+        return SW_FAIL(in->error, SW_ERR_MALFORMED, "--yes is taken only on the command line");
+    bool selects = command->is_destructive && option->kind == SW_OPTION_TEXT && !is_about_remote(option);
+    if (selects && value.size == 0)
+        return SW_FAIL(in->error, SW_ERR_MALFORMED, "it cannot be empty");
+    if (selects && *set_by == in->source)
+        return SW_FAIL(in->error, SW_ERR_MALFORMED, "it can be given only once");
+    *set_by = in->source;
     void *member = member_of(in->invocation, option);
     switch (option->kind) {
     case SW_OPTION_FLAG:
@@ -249,27 +272,35 @@ static sw_status read_config(parser *in)
     return status;
 }
 
+static sw_status read_sources(parser *in, char *const *arguments)
+{
+    const sw_command *command = in->invocation->command;
+    in->source = COMMAND_LINE;
+    SW_TRY(read_arguments(in, arguments));
+    if (in->invocation->wants_help)
+        return SW_OK;
+    in->source = ENVIRONMENT;
+    for (size_t i = 0; i < command->option_count; i++)
+        SW_TRY(read_variable(in, &command->options[i]));
+    in->source = CONFIG_FILE;
+    SW_TRY(read_config(in));
+    in->source = FALLBACK;
+    for (size_t i = 0; i < command->option_count; i++) {
+        if (command->options[i].fallback)
+            SW_TRY(assign(in, &command->options[i], sw_text(command->options[i].fallback)));
+    }
+    return SW_OK;
+}
+
 sw_status sw_invocation_parse(sw_invocation *invocation, const sw_command *command, char *const *arguments,
                               sw_error *error)
 {
     *invocation = (sw_invocation){.command = command, .settings = sw_alloc(1, command->settings_size)};
-    if (!invocation->settings)
-        return SW_FAIL_MEMORY(error);
-    parser in = {.invocation = invocation, .error = error};
-    SW_TRY(read_arguments(&in, arguments));
-    if (invocation->wants_help)
-        return SW_OK;
-    in.settled = in.set;
-    for (size_t i = 0; i < command->option_count; i++)
-        SW_TRY(read_variable(&in, &command->options[i]));
-    in.settled = in.set;
-    SW_TRY(read_config(&in));
-    in.settled = in.set;
-    for (size_t i = 0; i < command->option_count; i++) {
-        if (command->options[i].fallback)
-            SW_TRY(assign(&in, &command->options[i], sw_text(command->options[i].fallback)));
-    }
-    return SW_OK;
+    parser in = {
+        .invocation = invocation, .set_by = sw_alloc(command->option_count, sizeof *in.set_by), .error = error};
+    sw_status status = invocation->settings && in.set_by ? read_sources(&in, arguments) : SW_FAIL_MEMORY(error);
+    sw_free(in.set_by);
+    return status;
 }
 
 void sw_invocation_free(sw_invocation *invocation)

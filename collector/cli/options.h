@@ -46,8 +46,11 @@ typedef struct {
     const char *description;
     const char *examples;
     const sw_option *options;
-    size_t option_count; /* at most 64 */
+    size_t option_count;
     size_t settings_size;
+    /* Then what selects may be neither empty, as a script's unset variable is, nor repeated, since either would change
+     * the selection silently; and --yes counts only on the command line. */
+    bool is_destructive;
     /* Returns the exit status. The error is printed if its detail was set. */
     int (*run)(const void *settings, const sw_text_list *operands, sw_error *error);
 } sw_command;

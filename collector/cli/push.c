@@ -3,6 +3,7 @@
 #include "base/quantity.h"
 #include "cli/answer.h"
 #include "cli/commands.h"
+#include "cli/json_line.h"
 #include "cli/local_code/local_code.h"
 #include "cli/push_plan.h"
 #include "cli/remote.h"
@@ -25,6 +26,7 @@ typedef struct {
     const char *profile;
     bool cumulative;
     bool sources;
+    bool json;
     int64_t patience_ns;
 } push_settings;
 
@@ -47,6 +49,7 @@ static const sw_option options[] = {
     {"sources", SW_OPTION_FLAG, AT(sources), NULL, NULL, "keep source text that the files embed"},
     {"retry-for", SW_OPTION_DURATION, AT(patience_ns), "DURATION", "60s",
      "how long to keep trying a file while the collector is busy or away"},
+    {"json", SW_OPTION_FLAG, AT(json), NULL, NULL, "print a line of JSON for each file"},
     SW_REMOTE_OPTIONS(push_settings),
 };
 
@@ -60,6 +63,7 @@ typedef struct {
     size_t duplicates;
     size_t skipped;
     size_t failed;
+    bool as_json;
 } pusher;
 
 static sw_slice slice_or_empty(const char *text)
@@ -111,6 +115,14 @@ static sw_status read_settings(pusher *push, const push_settings *settings, sw_e
     return settings->time ? add_time(push, settings->time, error) : SW_OK;
 }
 
+static void print_as_json(const sw_push_file *file, const char *name, sw_slice value, bool is_json)
+{
+    sw_buffer line = {0};
+    sw_json_line_put_text(&line, "path", file->path);
+    (is_json ? sw_json_line_put_raw : sw_json_line_put_string)(&line, name, value);
+    sw_json_line_print(&line, stdout);
+}
+
 /* `heading` is the progress and the path. */
 static sw_status report_reply(pusher *push, const sw_push_file *file, const char *heading, sw_error *error)
 {
@@ -119,13 +131,15 @@ static sw_status report_reply(pusher *push, const sw_push_file *file, const char
     sw_slice format = file->local_format ? sw_text(file->local_format) : sw_json_text(sw_json_require(reply, "format"));
     sw_slice id = sw_answer_text(reply, "id");
     bool duplicate = sw_json_flag(sw_json_get(reply, "duplicate"));
-    if (document.status == SW_OK && id.size) {
+    if (document.status == SW_OK)
+        ++*(!id.size ? &push->skipped : duplicate ? &push->duplicates : &push->stored);
+    if (document.status == SW_OK && push->as_json) {
+        print_as_json(file, "reply", sw_json_raw(reply), true);
+    } else if (document.status == SW_OK && id.size) {
         sw_print_line(stdout, "%s: %.*s%s  %s/?recording=%.*s", heading, SW_QUOTE(format),
                       duplicate ? ", already stored" : "", (const char *)push->remote.shown_address.data, SW_QUOTE(id));
-        ++*(duplicate ? &push->duplicates : &push->stored);
     } else if (document.status == SW_OK) {
         sw_print_line(stdout, "%s: %.*s, with nothing to store", heading, SW_QUOTE(format));
-        push->skipped++;
     }
     SW_JSON_EACH (warning, sw_json_get(reply, "warnings")) {
         sw_slice text = sw_json_text(warning);
@@ -174,11 +188,15 @@ static void push_file(pusher *push, size_t index, bool may_wait)
     file->settled = !may_wait || status != SW_ERR_CONFLICT;
     if (file->skip_reason) {
         sw_print_line(stderr, "%s: skipped: %s", heading, file->skip_reason);
+        if (push->as_json)
+            print_as_json(file, "skipped", sw_text(file->skip_reason), false);
         push->skipped++;
     } else if (status != SW_OK && file->settled) {
         bool lacks_service = strstr(error.detail, "names no service");
         sw_print_line(stderr, "%s: error: %s", heading,
                       lacks_service ? "the file names no service: add --service NAME" : error.detail);
+        if (push->as_json)
+            print_as_json(file, "error", sw_text(error.detail), false);
         push->failed++;
     }
 }
@@ -223,7 +241,7 @@ static int run(const void *context, const sw_text_list *operands, sw_error *erro
     const push_settings *settings = context;
     if (operands->count == 0)
         return SW_FAIL(error, SW_EXIT_USAGE, "name the files or directories to push");
-    pusher push = {0};
+    pusher push = {.as_json = settings->json};
     int status = SW_EXIT_USAGE;
     if (sw_remote_open(&push.remote, &settings->remote, error) == SW_OK &&
         read_settings(&push, settings, error) == SW_OK) {

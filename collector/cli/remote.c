@@ -209,6 +209,14 @@ sw_status sw_remote_get(sw_remote *remote, sw_buffer *target, sw_error *error)
     return call(remote, target, false, error);
 }
 
+sw_status sw_remote_delete(sw_remote *remote, sw_buffer *target, sw_error *error)
+{
+    curl_easy_setopt(remote->curl, CURLOPT_CUSTOMREQUEST, "DELETE");
+    sw_status status = sw_remote_get(remote, target, error);
+    curl_easy_setopt(remote->curl, CURLOPT_CUSTOMREQUEST, NULL);
+    return status;
+}
+
 sw_status sw_remote_post(sw_remote *remote, sw_buffer *target, sw_slice body, const char *key, sw_error *error)
 {
     char key_line[128];

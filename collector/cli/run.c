@@ -98,7 +98,10 @@ static int supervise(runner *self, const sw_client_settings *settings, const sw_
             sw_program_run((char *const *)arguments.items, (sw_child_listener){report_start, report_end, self}, error);
     SW_VEC_FREE(&arguments);
 
-    if (!sw_client_stop(client, settings))
+    bool is_complete = sw_client_stop(client, settings);
+    if (settings->json) /* standard output is the program's */
+        sw_client_print_outcome(is_complete ? NULL : client->library.result_detail(), stderr);
+    else if (!is_complete)
         sw_print_line(stderr, "stackwell run: the profile is incomplete: %s", client->library.result_detail());
     return outcome;
 }

@@ -8,6 +8,7 @@
 
 #include "cli/answer.h"
 #include "cli/input.h"
+#include "cli/json_line.h"
 #include "cli/symbol_scripts.h"
 #include "cli/terminal.h"
 #include "encoding/text_fields.h"
@@ -22,6 +23,7 @@ typedef struct {
     sw_remote *remote;
     const sw_map_settings *maps;
     sw_script_files scripts;
+    bool as_json;
     size_t sent;
     size_t failed;
 } upload_job;
@@ -44,6 +46,17 @@ static void report(const char *path, sw_slice reply)
         sw_print_line(stderr, "%s: warning: %.*s", path, (int)text.size, text.size ? (const char *)text.data : "");
     }
     sw_json_close(&document);
+}
+
+static void report_as_json(const upload_job *job, const char *path, const char *failure)
+{
+    sw_buffer line = {0};
+    sw_json_line_put_text(&line, "path", path);
+    if (failure)
+        sw_json_line_put_text(&line, "error", failure);
+    else
+        sw_json_line_put_raw(&line, "reply", sw_buffer_slice(&job->remote->reply));
+    sw_json_line_print(&line, stdout);
 }
 
 /* `wanted` is false for a file that was only found in a folder. Then SW_ERR_UNSUPPORTED means "not a debug file". */
@@ -111,7 +124,9 @@ static void upload_file(upload_job *job, const char *path, const char *name, boo
         status = send_index(job, &index, is_script_or_map(path) ? name : NULL, &error);
     sw_index_free(&index);
 
-    if (status == SW_OK)
+    if (job->as_json && !is_skipped)
+        report_as_json(job, path, status == SW_OK ? NULL : error.detail);
+    else if (status == SW_OK)
         report(path, sw_buffer_slice(&job->remote->reply));
     else if (!is_skipped)
         sw_print_line(stderr, "%s: %s", path, error.detail);
@@ -174,9 +189,10 @@ static void upload_operand(upload_job *job, const char *path, bool lone_maps)
 }
 
 sw_status sw_symbols_upload(sw_remote *remote, const sw_map_settings *maps, const char *const *paths, size_t count,
-                            sw_error *error)
+                            bool as_json, sw_error *error)
 {
-    upload_job job = {.remote = remote, .maps = maps, .scripts = {.operands = paths, .operand_count = count}};
+    upload_job job = {
+        .remote = remote, .maps = maps, .as_json = as_json, .scripts = {.operands = paths, .operand_count = count}};
     for (size_t i = 0; i < 2 * count && !remote->gave_up; i++)
         upload_operand(&job, paths[i < count ? i : i - count], i >= count);
     sw_script_files_free(&job.scripts);

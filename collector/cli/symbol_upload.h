@@ -13,4 +13,4 @@ typedef struct {
 
 /* Sends each file, and the debug files in and below each folder. Reports on each, and goes on after one that fails. */
 sw_status sw_symbols_upload(sw_remote *remote, const sw_map_settings *maps, const char *const *paths, size_t count,
-                            sw_error *error);
+                            bool as_json, sw_error *error);

@@ -29,7 +29,7 @@ static const sw_option options[] = {
      "missing: now-1h, Unix seconds or RFC 3339 (default everything)"},
     {"until", SW_OPTION_TEXT, AT(selection.until), "TIME", NULL, "missing: the same (default now)"},
     {"limit", SW_OPTION_TEXT, AT(limit), "N", "50", "list, missing: how many builds; 0 for all"},
-    {"json", SW_OPTION_FLAG, AT(json), NULL, NULL, "list, missing: print the collector's reply"},
+    {"json", SW_OPTION_FLAG, AT(json), NULL, NULL, "print the collector's replies"},
     SW_REMOTE_OPTIONS(symbols_settings),
 };
 
@@ -109,17 +109,18 @@ static sw_status show(sw_remote *remote, const symbols_settings *settings, bool 
     return sw_answer_close(&document, error);
 }
 
-static sw_status delete_builds(sw_remote *remote, const char *const *ids, size_t count, sw_error *error)
+static sw_status delete_builds(sw_remote *remote, const char *const *ids, size_t count, bool as_json, sw_error *error)
 {
     sw_status status = SW_OK;
-    curl_easy_setopt(remote->curl, CURLOPT_CUSTOMREQUEST, "DELETE");
     for (size_t i = 0; status == SW_OK && i < count; i++) {
         sw_buffer target = {0};
         sw_buffer_printf(&target, "/v1/symbols/");
         sw_target_put(&target, ids[i]);
-        status = sw_remote_get(remote, &target, error);
+        status = sw_remote_delete(remote, &target, error);
         sw_buffer_free(&target);
-        if (status == SW_OK)
+        if (status == SW_OK && as_json)
+            sw_answer_print_raw(sw_buffer_slice(&remote->reply));
+        else if (status == SW_OK)
             sw_print_line(stdout, "%s: deleted", ids[i]);
     }
     return status;
@@ -162,9 +163,9 @@ static int run(const void *context, const sw_text_list *operands, sw_error *erro
     else if (status == SW_OK && uploads)
         status = sw_symbols_upload(&remote,
                                    &(sw_map_settings){settings->selection.service, settings->release, settings->uuid},
-                                   rest, count, error);
+                                   rest, count, settings->json, error);
     else if (status == SW_OK)
-        status = delete_builds(&remote, rest, count, error);
+        status = delete_builds(&remote, rest, count, settings->json, error);
     sw_remote_close(&remote);
     return status == SW_OK ? 0 : SW_EXIT_FAILURE;
 }

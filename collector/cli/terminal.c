@@ -3,12 +3,29 @@
 #include <math.h>
 #include <stdarg.h>
 
+static bool is_c1_control(sw_slice text, size_t at)
+{
+    return text.data[at] == 0xC2 && at + 1 < text.size && (text.data[at + 1] & 0xE0) == 0x80;
+}
+
+void sw_print_json(sw_slice json, FILE *out)
+{
+    for (size_t i = 0; i < json.size; i++) {
+        uint8_t byte = json.data[i];
+        if (is_c1_control(json, i))
+            fprintf(out, "\\u%04x", json.data[++i]);
+        else if (byte == 0x7F || (byte < ' ' && byte != '\n' && byte != '\t' && byte != '\r'))
+            fprintf(out, "\\u%04x", byte);
+        else
+            putc_unlocked(byte, out);
+    }
+}
+
 void sw_print_escaped(sw_slice text, FILE *out)
 {
     for (size_t i = 0; i < text.size; i++) {
         uint8_t byte = text.data[i];
-        bool is_c1_control = byte == 0xC2 && i + 1 < text.size && (text.data[i + 1] & 0xE0) == 0x80;
-        if (is_c1_control)
+        if (is_c1_control(text, i))
             fprintf(out, "\\x%02x", text.data[++i]);
         else if (byte < ' ' || byte == 0x7F)
             fprintf(out, "\\x%02x", byte);

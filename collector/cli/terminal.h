@@ -10,6 +10,9 @@
 /* Writes foreign text so that it cannot move the cursor or start a line: control characters become \xNN. */
 void sw_print_escaped(sw_slice text, FILE *out);
 
+/* The same for JSON, which keeps its meaning: the controls that JSON allows in a string become \u00NN. */
+void sw_print_json(sw_slice json, FILE *out);
+
 /* Writes one line of up to 2 KiB, escaped. */
 void sw_print_line(FILE *out, const char *format, ...) __attribute__((format(printf, 2, 3)));
 

@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "cli/commands.h"
+#include "cli/json_line.h"
 #include "cli/terminal.h"
 #include "http/tokens.h"
 
@@ -12,6 +13,7 @@ typedef struct {
     const char *tenant;
     const char *scopes;
     const char *note;
+    bool json;
 } token_settings;
 
 #define AT(member) offsetof(token_settings, member)
@@ -22,6 +24,7 @@ static const sw_option options[] = {
      "what it allows: upload, read, symbols, triage or admin, with commas"},
     {"tenant", SW_OPTION_TEXT, AT(tenant), "NAME", SW_DEFAULT_TENANT, "whose data it reaches"},
     {"note", SW_OPTION_TEXT, AT(note), "TEXT", NULL, "kept beside the hash, to tell which line to remove later"},
+    {"json", SW_OPTION_FLAG, AT(json), NULL, NULL, "print the token and its tenant as JSON"},
 };
 
 static sw_status append_line(const char *path, sw_buffer *line, sw_error *error)
@@ -63,7 +66,13 @@ static int run(const void *context, const sw_text_list *operands, sw_error *erro
     sw_buffer_free(&line);
     if (status != SW_OK)
         return SW_EXIT_FAILURE;
-    puts(token);
+    if (settings->json) {
+        sw_json_line_put_text(&line, "token", token);
+        sw_json_line_put_text(&line, "tenant", grant.tenant);
+        sw_json_line_print(&line, stdout);
+    } else {
+        puts(token);
+    }
     sw_print_line(stderr,
                   "Its hash is now in %s. The token is shown only once. A running collector takes it on SIGHUP.",
                   settings->tokens);

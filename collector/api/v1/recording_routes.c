@@ -50,6 +50,10 @@ static sw_status answer_list(const sw_request *request, sw_query *query, sw_json
     sw_list_position after;
     SW_TRY(sw_query_limit(request, USUAL_LIMIT, &limit, error));
     SW_TRY(read_cursor(request, &after, error));
+    bool must_be_deletable = false;
+    SW_TRY(sw_request_flag(request, "deletable", &must_be_deletable, error));
+    if (must_be_deletable)
+        SW_TRY(sw_recordings_check_deletable(query->scan, error));
     sw_recording_list list = {0};
     sw_status status = sw_recordings_list(query->scan, after, limit, &list, error);
     if (status == SW_OK) {
@@ -237,7 +241,7 @@ static sw_status delete_recordings(const sw_request *request, sw_response *respo
 static const sw_route routes[] = {
     {.method = "GET",
      .path = "/v1/recordings",
-     .parameters = SW_SELECTION_PARAMETERS " limit cursor",
+     .parameters = SW_SELECTION_PARAMETERS " limit cursor deletable",
      .handle = get_list},
     {.method = "DELETE", .path = "/v1/recordings", .parameters = SW_SELECTION_PARAMETERS, .handle = delete_recordings},
     {.method = "GET", .path = "/v1/recordings/{}", .parameters = NARROWING, .handle = get_recording},

@@ -106,16 +106,26 @@ static sw_status delete_upload(void *context, sw_visit *visit, sw_error *error)
     return SW_OK;
 }
 
+static sw_status survey(sw_scan *scan, deletion *job, sw_error *error)
+{
+    SW_TRY(require_a_label(job->selection->selector, error));
+    sw_pass pass = {.context = job, .whole_uploads = true, .uncounted = true, .upload = survey_upload};
+    return sw_scan_run(scan, &pass, error);
+}
+
+sw_status sw_recordings_check_deletable(sw_scan *scan, sw_error *error)
+{
+    deletion job = {.selection = sw_scan_selection(scan)};
+    sw_status status = survey(scan, &job, error);
+    sw_key_set_free(&job.captures);
+    return status;
+}
+
 sw_status sw_recordings_delete(sw_scan *scan, const sw_deletion_spec *spec, sw_deletion *deleted, sw_error *error)
 {
     *deleted = (sw_deletion){0};
     deletion job = {.selection = sw_scan_selection(scan), .spec = spec, .deleted = deleted};
-    sw_status status = SW_OK;
-    if (!spec->id) {
-        SW_TRY(require_a_label(job.selection->selector, error));
-        sw_pass survey = {.context = &job, .whole_uploads = true, .uncounted = true, .upload = survey_upload};
-        status = sw_scan_run(scan, &survey, error);
-    }
+    sw_status status = spec->id ? SW_OK : survey(scan, &job, error);
 
     sw_pass pass = {.context = &job, .whole_uploads = true, .every_series = true, .upload = delete_upload};
     if (status == SW_OK)

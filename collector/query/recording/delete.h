@@ -20,3 +20,6 @@ typedef struct {
 /* Deletes what sw_recordings_list lists. It deletes nothing if the selector requires no label, or if that would take
  * records which the selector rules out. */
 sw_status sw_recordings_delete(sw_scan *scan, const sw_deletion_spec *spec, sw_deletion *deleted, sw_error *error);
+
+/* Fails as deleting the scan's selection would be refused, and changes nothing. */
+sw_status sw_recordings_check_deletable(sw_scan *scan, sw_error *error);

@@ -24,7 +24,7 @@ def command(service, name, *arguments, **options):
 def test_every_command_has_help_with_examples():
     names = re.findall(r"^  (\w+) ", run_command("--help").stdout, re.MULTILINE)
     assert names == ["serve", "push", "run", "attach", "top", "diff", "export", "findings", "crashes", "symbols",
-                     "capture", "token", "verify", "backup"]
+                     "services", "delete", "capture", "token", "verify", "backup"]
     for name in names:
         assert f"Examples:\n  stackwell {name}" in run_command(name, "--help").stdout
     assert re.fullmatch(r"stackwell \d+\.\d+\.\d+\n", run_command("--version").stdout)
