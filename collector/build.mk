@@ -1,7 +1,7 @@
 # The collector: everything but main() goes into an archive that the unit tests link too.
 
 COLLECTOR_PACKAGES := libmicrohttpd libnghttp2 gnutls rdkafka libprotobuf-c libcurl libdeflate libxxhash libzstd yajl libpcre2-8 \
-	libdw libelf libbrotlidec liblzma zlib nettle expat libzip
+	libdw libelf libbrotlidec liblzma zlib nettle expat libzip yaml-0.1
 COLLECTOR_FLAGS = $(LANGUAGE) -Icollector -isystem $(GENERATED)
 COLLECTOR_LIBS = $(shell pkg-config --libs $(COLLECTOR_PACKAGES)) -lunistring -liberty -lbz2 -lm -pthread
 

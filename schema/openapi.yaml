@@ -3130,6 +3130,27 @@ components:
       required: [targets]
       properties:
         targets: {type: array, items: {$ref: "#/components/schemas/Target"}}
+        discovery:
+          description: The tenant's sources of targets. Only with --discover
+          type: array
+          items:
+            type: object
+            required: [number, kind, health, error, targets, skipped]
+            properties:
+              number: {type: integer, description: "Its place among the sources, from 1"}
+              kind: {type: string, enum: [kubernetes, file, http]}
+              health: {type: string, enum: [up, down, unknown]}
+              error: {type: [string, "null"]}
+              targets: {type: integer, description: "Those that it gives, whichever gateway scrapes them"}
+              skipped:
+                type: array
+                items:
+                  type: object
+                  required: [name, count, reason]
+                  properties:
+                    name: {type: string, description: "NAMESPACE/POD, or the file"}
+                    count: {type: integer}
+                    reason: {type: string, description: Of the first}
     Session:
       type: object
       required: [tokens, tenant, scopes]

@@ -57,7 +57,10 @@ static sw_status start_features(sw_collector *self, sw_error *error)
     SW_TRY(sw_crash_inbox_start(&self->ingest, options->source, self->symbols, &self->inbox, error));
     if (has_snapshots && options->watch_interval_ns)
         SW_TRY(start_watching(self, error));
-    return sw_scraper_start(&options->scraping, &self->ingest, &self->scraper, error);
+    SW_TRY(sw_scraper_start(&options->scraping, &self->ingest, &self->scraper, error));
+    if (!options->scraping.shares_discovered)
+        return SW_OK;
+    return sw_scrape_group_join(options->cluster, self->scraper, &self->scrape_group, error);
 }
 
 static sw_status start(sw_collector *self, const sw_collector_options *options, sw_error *error)
@@ -142,6 +145,7 @@ void sw_collector_stop(sw_collector *self)
     sw_port_stop(self->port);
     sw_server_stop(&self->server);
     sw_watcher_destroy(self->watcher);
+    sw_scrape_group_leave(self->scrape_group);
     sw_scraper_stop(self->scraper);
     sw_crash_inbox_stop(self->inbox);
     sw_steering_stop(self->steering);

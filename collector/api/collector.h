@@ -4,6 +4,7 @@
 #include "api/v1/events.h"
 #include "base/registry.h"
 #include "cluster/cluster.h"
+#include "cluster/scrape_group.h"
 #include "crash/inbox.h"
 #include "http/port.h"
 #include "scrape/scraper.h"
@@ -57,7 +58,8 @@ typedef struct sw_collector {
     sw_steering *steering;
     sw_crash_inbox *inbox;
     sw_symbol_fetcher *symbol_fetcher; /* also NULL without servers */
-    sw_scraper *scraper;               /* also NULL without targets */
+    sw_scraper *scraper;
+    sw_scrape_group *scrape_group; /* NULL but in a gateway that discovers targets */
 
     sw_registry kept_metrics; /* of sw_kept_metrics */
     sw_events events;

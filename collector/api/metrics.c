@@ -175,42 +175,43 @@ void sw_metrics_put_label(sw_buffer *out, const char *name, sw_slice value)
     sw_buffer_put_byte(out, '"');
 }
 
+typedef struct {
+    bool has_tenants;
+    sw_buffer *out;
+} target_writer;
+
 /* /metrics is the same for every tenant, so where there are several a target is only a number. */
-static void put_scrape_health(sw_scraper *scraper, bool has_tenants, sw_buffer *out)
+static void put_target_health(void *context, const sw_target_health *health)
 {
-    sw_metrics_describe(out, "stackwell_scrape_up", "gauge",
-                        "Whether the last scrape of a target's profile was stored.");
-    sw_target_health health;
-    for (size_t i = 0; sw_scraper_get_health(scraper, i, &health); i++) {
-        for (const sw_scrape_health *each = health.profiles; each < health.profiles + health.profile_count; each++) {
-            if (each->scrapes == 0)
-                continue;
-            sw_buffer_printf(out, "stackwell_scrape_up{target=\"%zu\",profile=\"%s\"", health.target->number,
-                             each->profile->name);
-            if (!has_tenants) {
-                sw_metrics_put_label(out, "service", sw_labels_find(health.target->series, sw_text(SW_SERVICE_LABEL)));
-                sw_metrics_put_label(out, "url", sw_text(health.target->url));
-            }
-            sw_buffer_printf(out, "} %d\n", !each->failed);
+    const target_writer *writer = context;
+    sw_buffer *out = writer->out;
+    for (const sw_scrape_health *each = health->profiles; each < health->profiles + health->profile_count; each++) {
+        if (each->scrapes == 0)
+            continue;
+        sw_buffer_printf(out, "stackwell_scrape_up{target=\"%zu\",profile=\"%s\"", health->number, each->profile->name);
+        if (!writer->has_tenants) {
+            sw_metrics_put_label(out, "service", sw_labels_find(health->target->series, sw_text(SW_SERVICE_LABEL)));
+            sw_metrics_put_label(out, "url", sw_text(health->target->url));
         }
+        sw_buffer_printf(out, "} %d\n", !each->failed);
     }
 }
 
 static void put_scraper(sw_scraper *scraper, bool has_tenants, sw_buffer *out)
 {
-    size_t count = 0;
-    uint64_t scrapes = 0;
-    uint64_t failures = 0;
-    for (sw_target_health health; sw_scraper_get_health(scraper, count, &health); count++) {
-        for (size_t i = 0; i < health.profile_count; i++) {
-            scrapes += health.profiles[i].scrapes;
-            failures += health.profiles[i].failures;
-        }
-    }
-    put_metric(out, "stackwell_scrape_targets", count, "Targets that are scraped.");
-    put_metric(out, "stackwell_scrapes_total", scrapes, "Scrapes of one profile that have ended.");
-    put_metric(out, "stackwell_scrape_failures_total", failures, "Scrapes of which nothing was stored.");
-    put_scrape_health(scraper, has_tenants, out);
+    sw_scraper_stats stats = sw_scraper_get_stats(scraper);
+    if (!stats.is_in_use)
+        return;
+    put_metric(out, "stackwell_scrape_targets", stats.targets, "Targets that are scraped.");
+    put_metric(out, "stackwell_scrapes_total", stats.scrapes, "Scrapes of one profile that have ended.");
+    put_metric(out, "stackwell_scrape_failures_total", stats.failures, "Scrapes of which nothing was stored.");
+    put_metric(out, "stackwell_discovery_failing_sources", stats.failing_sources,
+               "Sources of targets that cannot be read.");
+    put_metric(out, "stackwell_discovery_skipped_targets", stats.skipped_targets,
+               "Discovered targets that cannot be used.");
+    sw_metrics_describe(out, "stackwell_scrape_up", "gauge",
+                        "Whether the last scrape of a target's profile was stored.");
+    sw_scraper_visit_targets(scraper, put_target_health, &(target_writer){has_tenants, out});
 }
 
 static void put_findings(const sw_collector *collector, sw_buffer *out)
@@ -295,8 +296,7 @@ void sw_metrics_write(const sw_collector *collector, sw_buffer *out)
         put_findings(collector, out);
     if (collector->watcher)
         put_watcher(collector->watcher, out);
-    if (collector->scraper)
-        put_scraper(collector->scraper, options->scraping.has_tenants, out);
+    put_scraper(collector->scraper, options->scraping.has_tenants, out);
     if (collector->symbol_fetcher)
         put_symbol_fetcher(collector->symbol_fetcher, out);
     put_process(out);

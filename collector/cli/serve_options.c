@@ -7,6 +7,7 @@
 #include "base/log.h"
 #include "base/utf8.h"
 #include "cli/commands.h"
+#include "scrape/discovery/source.h"
 #include "store/retention_rules.h"
 
 #define METRIC_FUNCTIONS_MAX 1000
@@ -49,6 +50,8 @@ const sw_option sw_serve_options[] = {
      "how often new data is looked at for findings; 0 for never"},
     {"scrape", SW_OPTION_LIST, AT(scrape_targets), "TARGET", NULL,
      "a program whose /debug/pprof is read, as 'URL service=NAME [SETTING=VALUE]...'"},
+    {"discover", SW_OPTION_LIST, AT(discovery_sources), "SOURCE", NULL,
+     "where to find more, as 'kubernetes|FILE|URL [SETTING=VALUE]...'"},
     {"scrape-interval", SW_OPTION_DURATION, AT(scrape_interval_ns), "DURATION", "15s", "how often"},
     {"scrape-timeout", SW_OPTION_DURATION, AT(scrape_timeout_ns), "DURATION", "10s",
      "the time for a target's reply, besides what a CPU profile records"},
@@ -162,6 +165,10 @@ sw_scrape_settings sw_serve_scraping(const sw_serve_settings *settings)
 {
     return (sw_scrape_settings){.lines = settings->scrape_targets.items,
                                 .line_count = settings->scrape_targets.count,
+                                .sources = settings->discovery_sources.items,
+                                .source_count = settings->discovery_sources.count,
+                                .shares_discovered =
+                                    settings->discovery_sources.count && sw_serve_role(settings, &(sw_role){0}),
                                 .has_tenants = settings->tokens != NULL,
                                 .interval_ns = settings->scrape_interval_ns,
                                 .timeout_ns = settings->scrape_timeout_ns,
@@ -192,6 +199,11 @@ static sw_status check_scrape_targets(const sw_serve_settings *settings, sw_erro
     sw_scrape_targets targets;
     sw_status status = sw_scrape_targets_parse(&scraping, &targets, error);
     sw_scrape_targets_free(&targets);
+    for (size_t i = 0; i < scraping.source_count && status == SW_OK; i++) {
+        sw_discovery_source source;
+        status = sw_discovery_source_parse(&source, &scraping, i, error);
+        sw_discovery_source_free(&source);
+    }
     return status;
 }
 
@@ -276,6 +288,8 @@ sw_status sw_serve_settings_check(const sw_serve_settings *settings, sw_error *e
         {settings->spread_after_ns <= SW_DAY, "--spread-after must be at most 1d"},
         {!settings->scrape_targets.count || !in_cluster || is_text(settings->role, "gateway"),
          "in a cluster, --scrape is for a gateway"},
+        {!settings->discovery_sources.count || !in_cluster || is_text(settings->role, "gateway"),
+         "in a cluster, --discover is for a gateway"},
         {settings->scrape_timeout_ns >= SW_SECOND && settings->scrape_timeout_ns <= SW_HOUR,
          "--scrape-timeout must be from 1s to 1h"},
         {settings->symbol_server_timeout_ns >= SW_SECOND && settings->symbol_server_timeout_ns <= SW_HOUR,

@@ -57,6 +57,7 @@ typedef struct {
     sw_text_list spreads;
     int64_t spread_after_ns;
     sw_text_list scrape_targets;
+    sw_text_list discovery_sources;
     int64_t scrape_interval_ns;
     int64_t scrape_timeout_ns;
     uint64_t scrape_body_bytes_max;
@@ -72,7 +73,7 @@ typedef struct {
 } sw_serve_settings;
 
 #define SW_PUBLIC_URL_SIZE 512
-#define SW_SERVE_OPTION_COUNT 60
+#define SW_SERVE_OPTION_COUNT 61
 
 extern const sw_option sw_serve_options[SW_SERVE_OPTION_COUNT];
 

@@ -90,6 +90,11 @@ sw_source *sw_cluster_source(sw_cluster *cluster)
     return sw_mirror_source(cluster->mirror);
 }
 
+size_t sw_cluster_shard_count(const sw_cluster *cluster)
+{
+    return cluster->site.shard_count;
+}
+
 const sw_cluster_settings *sw_cluster_get_settings(const sw_cluster *cluster)
 {
     return &cluster->site.settings;

@@ -21,6 +21,7 @@ sw_sink *sw_cluster_sink(sw_cluster *cluster);
 sw_source *sw_cluster_source(sw_cluster *cluster);
 
 const sw_cluster_settings *sw_cluster_get_settings(const sw_cluster *cluster);
+size_t sw_cluster_shard_count(const sw_cluster *cluster);
 
 typedef struct {
     sw_bucket_stats bucket;

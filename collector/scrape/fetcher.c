@@ -63,8 +63,12 @@ sw_fetcher *sw_fetcher_create(const sw_scrape_settings *settings)
     curl_multi_setopt(fetcher->transfers, CURLMOPT_TIMERDATA, fetcher);
     /* A scrape never waits behind another on one connection. */
     curl_multi_setopt(fetcher->transfers, CURLMOPT_PIPELINING, CURLPIPE_NOTHING);
-    curl_multi_setopt(fetcher->transfers, CURLMOPT_MAXCONNECTS, (long)(settings->line_count * 3));
     return fetcher;
+}
+
+void sw_fetcher_keep_connections(sw_fetcher *fetcher, size_t count)
+{
+    curl_multi_setopt(fetcher->transfers, CURLMOPT_MAXCONNECTS, (long)count);
 }
 
 void sw_fetcher_destroy(sw_fetcher *fetcher)
@@ -136,7 +140,8 @@ static bool configure(sw_fetch *fetch)
         curl_easy_setopt(transfer, CURLOPT_CAPATH, (const char *)NULL);
 
     sw_buffer url = {0};
-    sw_buffer_printf(&url, "%s%s", target->url, fetch->profile->path);
+    const char *path = target->paths[fetch->profile - sw_scrape_profiles];
+    sw_buffer_printf(&url, "%s%s", target->url, path ? path : fetch->profile->path);
     if (seconds_recorded(fetch))
         sw_buffer_printf(&url, "?seconds=%" PRId64, seconds_recorded(fetch));
     const char *text = sw_buffer_text(&url);
@@ -174,7 +179,9 @@ void sw_fetcher_advance(sw_fetcher *fetcher, int64_t patience_ns)
                            (int)((SW_MAX(wait_ns, 0) + SW_MILLISECOND - 1) / SW_MILLISECOND));
     int running = 0;
     for (int i = 0; i < count; i++) {
-        if (events[i].data.fd != fetcher->interruption)
+        if (events[i].data.fd == fetcher->interruption)
+            eventfd_read(fetcher->interruption, &(eventfd_t){0});
+        else
             curl_multi_socket_action(fetcher->transfers, events[i].data.fd, 0, &running);
     }
     if (sw_clock_monotonic() >= fetcher->timer_ns) {

@@ -23,6 +23,9 @@ sw_fetcher *sw_fetcher_create(const sw_scrape_settings *settings);
 /* No fetch may be under way. The fetcher may be NULL. */
 void sw_fetcher_destroy(sw_fetcher *fetcher);
 
+/* How many connections stay open between scrapes. */
+void sw_fetcher_keep_connections(sw_fetcher *fetcher, size_t count);
+
 /* False, with the outcome set, if it could not begin. */
 bool sw_fetcher_begin(sw_fetcher *fetcher, sw_fetch *fetch);
 
@@ -35,5 +38,5 @@ void sw_fetcher_advance(sw_fetcher *fetcher, int64_t patience_ns);
 /* The next fetch that has its outcome; or NULL. */
 sw_fetch *sw_fetcher_take_ended(sw_fetcher *fetcher);
 
-/* Ends the present wait and all later ones at once. The only call that another thread may make. */
+/* Ends the present wait, or the next, at once. The only call that another thread may make. */
 void sw_fetcher_interrupt(sw_fetcher *fetcher);

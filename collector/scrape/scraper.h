@@ -1,38 +1,52 @@
 /* Reads each target's profiles on a schedule, stores them, and remembers how that went. */
 #pragma once
 
-#include "ingest/ingest.h"
-#include "scrape/targets.h"
+#include "scrape/discovery/source.h"
+#include "scrape/job.h"
 
 typedef struct sw_scraper sw_scraper;
 
-/* Of one profile of one target. A scrape has succeeded once its profile is durable. */
-typedef struct {
-    const sw_scrape_profile *profile;
-    uint64_t scrapes;
-    uint64_t failures;
-    int64_t last_success_ns; /* when that scrape began; 0 if there was none */
+/* It must be stopped whatever the result. It has no threads until it has something to scrape. */
+sw_status sw_scraper_start(const sw_scrape_settings *settings, sw_ingest *ingest, sw_scraper **started,
+                           sw_error *error);
 
-    /* Of the last scrape that ended. */
-    int64_t began_ns;
-    int64_t duration_ns;
-    size_t body_bytes;
-    bool failed;
-    sw_error error;
-} sw_scrape_health;
+/* Drops the scrapes that are under way, and waits only for those that the store already has. It may be NULL. */
+void sw_scraper_stop(sw_scraper *scraper);
+
+/* Replaces the listed targets with those of `settings`, which it copies; unchanged ones go on undisturbed. On failure
+ * the old ones stay. For the thread that started the scraper. */
+sw_status sw_scraper_reload(sw_scraper *scraper, const sw_scrape_settings *settings, sw_error *error);
+
+/* With `shares_discovered`, each discovered target falls in one of `count` parts, alike in every process, and only
+ * those in the parts that are `owned` are scraped: none until this is called. False if memory runs out. */
+bool sw_scraper_take_share(sw_scraper *scraper, const bool *owned, size_t count);
+
+/* The same for scrapers that find the same targets. */
+sw_identity sw_scraper_discovery_identity(const sw_scraper *scraper);
+
+/* Any thread may make the calls below, and with NULL. */
 
 typedef struct {
+    size_t number; /* a listed target's place, from 1. Discovered ones count up from above SW_SCRAPE_TARGETS_MAX */
     const sw_scrape_target *target;
     sw_scrape_health profiles[SW_SCRAPE_PROFILES];
     size_t profile_count;
 } sw_target_health;
 
-/* With no targets it gives NULL, which the functions below take. It must be stopped whatever the result. */
-sw_status sw_scraper_start(const sw_scrape_settings *settings, sw_ingest *ingest, sw_scraper **started,
-                           sw_error *error);
+/* `visit` runs under the scraper's lock. */
+void sw_scraper_visit_targets(sw_scraper *scraper, void (*visit)(void *context, const sw_target_health *health),
+                              void *context);
 
-/* Drops the scrapes that are under way, and waits only for those that the store already has. */
-void sw_scraper_stop(sw_scraper *scraper);
+/* NULL past the last. */
+sw_discovery_source *sw_scraper_source(sw_scraper *scraper, size_t position);
 
-/* Any thread may call it. False past the last target. */
-bool sw_scraper_get_health(sw_scraper *scraper, size_t position, sw_target_health *health);
+typedef struct {
+    bool is_in_use;
+    size_t targets;
+    uint64_t scrapes;
+    uint64_t failures;
+    size_t failing_sources;
+    size_t skipped_targets;
+} sw_scraper_stats;
+
+sw_scraper_stats sw_scraper_get_stats(sw_scraper *scraper);

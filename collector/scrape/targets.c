@@ -4,12 +4,10 @@
 #include <unistd.h>
 
 #include "base/clock.h"
-#include "base/key_set.h"
 #include "base/quantity.h"
 #include "base/utf8.h"
 #include "base/words.h"
 #include "ingest/tenant_name.h"
-#include "model/limits.h"
 #include "store/sink.h"
 
 #define PPROF_PATH "/debug/pprof"
@@ -30,21 +28,7 @@ const sw_scrape_profile sw_scrape_profiles[] = {
     {"godeltaprof_block", PPROF_PATH "/delta_block", "block", SW_SCRAPE_AS_IS},
 };
 
-/* One line, taken apart. What it does not state is NULL. */
-typedef struct {
-    sw_scrape_target target;
-    const char *service;
-    const char *profiles;
-    const char *interval;
-    const char *duration;
-    const char *address;
-    sw_label labels[SW_LABELS_MAX];
-    size_t label_count;
-    sw_arena *arena;
-    sw_error *error;
-} draft;
-
-static bool has_label(const draft *line, sw_slice name)
+static bool has_label(const sw_target_draft *line, sw_slice name)
 {
     for (size_t i = 0; i < line->label_count; i++) {
         if (sw_slice_equal(line->labels[i].name, name))
@@ -53,7 +37,7 @@ static bool has_label(const draft *line, sw_slice name)
     return false;
 }
 
-static sw_status add_label(draft *line, sw_label label)
+static sw_status add_label(sw_target_draft *line, sw_label label)
 {
     if (label.name.size == 0 || label.value.size == 0)
         return SW_FAIL(line->error, SW_ERR_MALFORMED, "a label is written label=NAME=VALUE");
@@ -69,9 +53,18 @@ static sw_status add_label(draft *line, sw_label label)
     return SW_OK;
 }
 
-static sw_status read_setting(void *context, sw_slice name, const char *value, sw_error *error)
+sw_status sw_target_draft_offer_label(sw_target_draft *line, sw_slice name, sw_slice value)
 {
-    draft *line = context;
+    if (value.size == 0 || has_label(line, name))
+        return SW_OK;
+    if (!sw_utf8_is_clean(name) || !sw_utf8_is_clean(value))
+        return SW_FAIL(line->error, SW_ERR_MALFORMED, "a label is not UTF-8 text");
+    return add_label(line, (sw_label){name, value});
+}
+
+sw_status sw_target_draft_set(void *context, sw_slice name, const char *value, sw_error *error)
+{
+    sw_target_draft *line = context;
     const sw_setting settings[] = {
         {"service", &line->service},   {"tenant", &line->target.tenant},     {"profiles", &line->profiles},
         {"interval", &line->interval}, {"duration", &line->duration},        {"token", &line->target.token},
@@ -81,13 +74,11 @@ static sw_status read_setting(void *context, sw_slice name, const char *value, s
         const char *equals = strchrnul(value, '=');
         return add_label(line, (sw_label){sw_slice_of(value, (size_t)(equals - value)), sw_text(equals + !!*equals)});
     }
-    return sw_settings_set(settings, SW_COUNT(settings),
-                           "service, label, tenant, profiles, interval, duration, token, user, password and ca_file",
-                           name, value, error);
+    return sw_settings_set(settings, SW_COUNT(settings), SW_TARGET_SETTINGS, name, value, error);
 }
 
 /* NULL if the URL has no such part. Sets `*failed` if memory runs out. */
-static const char *url_part(draft *line, CURLU *url, CURLUPart part, unsigned flags, bool *failed)
+static const char *url_part(sw_target_draft *line, CURLU *url, CURLUPart part, unsigned flags, bool *failed)
 {
     char *text = NULL;
     *failed |= curl_url_get(url, part, &text, flags) == CURLUE_OUT_OF_MEMORY;
@@ -107,7 +98,7 @@ static sw_slice path_prefix(const char *path)
     return sw_slice_of(path, sw_slice_is(sw_slice_of(path + rest, size - rest), PPROF_PATH) ? rest : size);
 }
 
-static sw_status split_url(draft *line, CURLU *url, const char *text)
+static sw_status split_url(sw_target_draft *line, CURLU *url, const char *text)
 {
     CURLUcode code = curl_url_set(url, CURLUPART_URL, text, strstr(text, "://") ? 0 : CURLU_GUESS_SCHEME);
     if (code != CURLUE_OK)
@@ -118,8 +109,10 @@ static sw_status split_url(draft *line, CURLU *url, const char *text)
     const char *host = url_part(line, url, CURLUPART_HOST, 0, &failed);
     const char *port = url_part(line, url, CURLUPART_PORT, CURLU_DEFAULT_PORT, &failed);
     const char *path = url_part(line, url, CURLUPART_PATH, 0, &failed);
-    line->target.user = url_part(line, url, CURLUPART_USER, CURLU_URLDECODE, &failed);
-    line->target.password = url_part(line, url, CURLUPART_PASSWORD, CURLU_URLDECODE, &failed);
+    if (!line->target.user) {
+        line->target.user = url_part(line, url, CURLUPART_USER, CURLU_URLDECODE, &failed);
+        line->target.password = url_part(line, url, CURLUPART_PASSWORD, CURLU_URLDECODE, &failed);
+    }
     if (failed)
         return SW_FAIL_MEMORY(line->error);
     if (!scheme || !host || !port || !path || (strcmp(scheme, "http") != 0 && strcmp(scheme, "https") != 0))
@@ -144,7 +137,15 @@ static sw_status split_url(draft *line, CURLU *url, const char *text)
     return SW_OK;
 }
 
-static sw_status read_words(draft *line, const char *given)
+sw_status sw_target_draft_set_url(sw_target_draft *line, const char *text)
+{
+    CURLU *url = curl_url();
+    sw_status status = url ? split_url(line, url, text) : SW_FAIL_MEMORY(line->error);
+    curl_url_cleanup(url);
+    return status;
+}
+
+static sw_status read_words(sw_target_draft *line, const char *given)
 {
     if (!sw_utf8_is_clean(sw_text(given)))
         return SW_FAIL(line->error, SW_ERR_MALFORMED, "it is not UTF-8 text");
@@ -153,21 +154,26 @@ static sw_status read_words(draft *line, const char *given)
         return SW_FAIL_MEMORY(line->error);
     char *word = NULL;
     SW_TRY(sw_words_take(&text, &word, line->error));
-    CURLU *url = curl_url();
-    sw_status status = url ? split_url(line, url, word) : SW_FAIL_MEMORY(line->error);
-    curl_url_cleanup(url);
-    SW_TRY(status);
-    return sw_words_read_settings(text, read_setting, line, line->error);
+    SW_TRY(sw_target_draft_set_url(line, word));
+    return sw_words_read_settings(text, sw_target_draft_set, line, line->error);
 }
 
-static sw_status settle_profiles(draft *line)
+size_t sw_scrape_profile_find(sw_slice name)
 {
+    size_t i = 0;
+    while (i < SW_SCRAPE_PROFILES && !sw_slice_is(name, sw_scrape_profiles[i].name))
+        i++;
+    return i;
+}
+
+static sw_status settle_profiles(sw_target_draft *line)
+{
+    if (line->target.profiles)
+        return SW_OK;
     const char *list = line->profiles ? line->profiles : USUAL_PROFILES;
     for (size_t size = 0; *(list += strspn(list, ", ")); list += size) {
         size = strcspn(list, ", ");
-        size_t i = 0;
-        while (i < SW_SCRAPE_PROFILES && !sw_slice_is(sw_slice_of(list, size), sw_scrape_profiles[i].name))
-            i++;
+        size_t i = sw_scrape_profile_find(sw_slice_of(list, size));
         if (i == SW_SCRAPE_PROFILES)
             break;
         line->target.profiles |= 1U << i;
@@ -180,7 +186,7 @@ static sw_status settle_profiles(draft *line)
     return SW_OK;
 }
 
-static sw_status settle_times(draft *line)
+static sw_status settle_times(sw_target_draft *line)
 {
     sw_scrape_target *target = &line->target;
     if (line->interval)
@@ -198,7 +204,7 @@ static sw_status settle_times(draft *line)
     return SW_OK;
 }
 
-static sw_status settle_series(draft *line)
+static sw_status settle_series(sw_target_draft *line)
 {
     if (line->service)
         SW_TRY(add_label(line, (sw_label){sw_text(SW_SERVICE_LABEL), sw_text(line->service)}));
@@ -214,7 +220,7 @@ static sw_status settle_series(draft *line)
     return failed ? SW_FAIL_MEMORY(line->error) : SW_OK;
 }
 
-static sw_status settle_access(draft *line, bool has_tenants)
+static sw_status settle_access(sw_target_draft *line, bool has_tenants)
 {
     sw_scrape_target *target = &line->target;
     if (!target->tenant)
@@ -231,8 +237,7 @@ static sw_status settle_access(draft *line, bool has_tenants)
     return SW_OK;
 }
 
-/* Two sources of one series would be subtracted from each other, or counted twice. */
-static sw_status claim_series(const sw_scrape_target *target, sw_key_set *claimed, sw_error *error)
+sw_status sw_scrape_target_claim(const sw_scrape_target *target, sw_key_set *claimed, sw_error *error)
 {
     sw_identity series = sw_identity_add(sw_identity_add((sw_identity){0}, sw_text(target->tenant)), target->series);
     for (size_t i = 0; i < SW_SCRAPE_PROFILES; i++) {
@@ -251,14 +256,69 @@ static sw_status claim_series(const sw_scrape_target *target, sw_key_set *claime
     return SW_OK;
 }
 
-static sw_status read_target(draft *line, const char *text, bool has_tenants, sw_key_set *claimed)
+sw_status sw_target_draft_settle(sw_target_draft *line, bool has_tenants)
 {
-    SW_TRY(read_words(line, text));
     SW_TRY(settle_series(line));
     SW_TRY(settle_profiles(line));
     SW_TRY(settle_times(line));
-    SW_TRY(settle_access(line, has_tenants));
-    return claim_series(&line->target, claimed, line->error);
+    return settle_access(line, has_tenants);
+}
+
+static sw_status read_target(sw_target_draft *line, const char *text, bool has_tenants, sw_key_set *claimed)
+{
+    SW_TRY(read_words(line, text));
+    SW_TRY(sw_target_draft_settle(line, has_tenants));
+    return sw_scrape_target_claim(&line->target, claimed, line->error);
+}
+
+typedef struct {
+    const char **at[6 + SW_SCRAPE_PROFILES];
+} text_members;
+
+static text_members texts_of(sw_scrape_target *target)
+{
+    text_members texts = {
+        {&target->url, &target->tenant, &target->token, &target->user, &target->password, &target->ca_file}};
+    for (size_t i = 0; i < SW_SCRAPE_PROFILES; i++)
+        texts.at[SW_COUNT(texts.at) - 1 - i] = &target->paths[i];
+    return texts;
+}
+
+sw_scrape_target *sw_scrape_target_copy(const sw_scrape_target *target)
+{
+    sw_scrape_target parts = *target;
+    text_members texts = texts_of(&parts);
+    size_t size = sizeof parts + parts.series.size;
+    for (size_t i = 0; i < SW_COUNT(texts.at); i++)
+        size += *texts.at[i] ? strlen(*texts.at[i]) + 1 : 0;
+    sw_scrape_target *copy = sw_alloc(1, size);
+    if (!copy)
+        return NULL;
+    parts.series.data = memcpy(copy + 1, parts.series.data, parts.series.size);
+    char *next = (char *)(copy + 1) + parts.series.size;
+    for (size_t i = 0; i < SW_COUNT(texts.at); i++) {
+        const char *text = *texts.at[i];
+        if (text) {
+            *texts.at[i] = next;
+            next = stpcpy(next, text) + 1;
+        }
+    }
+    *copy = parts;
+    return copy;
+}
+
+sw_identity sw_scrape_target_identity(const sw_scrape_target *target)
+{
+    sw_scrape_target parts = *target;
+    text_members texts = texts_of(&parts);
+    const int64_t numbers[] = {parts.profiles, parts.interval_ns, parts.timed_seconds};
+    sw_identity identity =
+        sw_identity_add(sw_identity_add((sw_identity){0}, parts.series), sw_slice_of(numbers, sizeof numbers));
+    for (size_t i = 0; i < SW_COUNT(texts.at); i++) {
+        if (*texts.at[i])
+            identity = sw_identity_add(sw_identity_add_number(identity, (int64_t)i), sw_text(*texts.at[i]));
+    }
+    return identity;
 }
 
 sw_status sw_scrape_targets_parse(const sw_scrape_settings *settings, sw_scrape_targets *targets, sw_error *error)
@@ -270,9 +330,8 @@ sw_status sw_scrape_targets_parse(const sw_scrape_settings *settings, sw_scrape_
     sw_key_set claimed = {0};
     sw_status status = SW_OK;
     for (size_t i = 0; i < settings->line_count && status == SW_OK; i++) {
-        draft line = {.target = {.number = i + 1, .interval_ns = settings->interval_ns},
-                      .arena = &targets->arena,
-                      .error = error};
+        sw_target_draft line = {
+            .target = {.interval_ns = settings->interval_ns}, .arena = &targets->arena, .error = error};
         status = read_target(&line, settings->lines[i], settings->has_tenants, &claimed);
         if (status == SW_OK && !SW_VEC_PUSH(&targets->list, line.target))
             status = SW_FAIL_MEMORY(error);

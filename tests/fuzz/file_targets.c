@@ -1,4 +1,4 @@
-/* The readers that take a file: the operator's config, and a user's ELF. */
+/* The readers that take a file: the operator's config, lists of targets, and a user's ELF. */
 #include "targets.h"
 
 #include <sys/mman.h>
@@ -7,6 +7,8 @@
 #include "base/log.h"
 #include "cli/commands.h"
 #include "cli/serve_options.h"
+#include "scrape/discovery/kubernetes.h"
+#include "scrape/discovery/prometheus.h"
 #include "symbols/elf/file.h"
 #include "symbols/elf/go_table.h"
 #include "symbols/elf/identity.h"
@@ -31,6 +33,34 @@ static void run_config(sw_slice input)
     sw_log_set_level(SW_LOG_OFF);
     sw_invocation_free(&invocation);
     close(file);
+}
+
+/* A target's URL is a scheme, a host, a port and a path, and holds no credentials. */
+static void check_target(void *context, const sw_scrape_target *target)
+{
+    (void)context;
+    FUZZ_REQUIRE(!strpbrk(target->url, "@?# \r\n") && !target->user && target->profiles);
+    for (size_t i = 0; i < SW_SCRAPE_PROFILES; i++)
+        FUZZ_REQUIRE(!target->paths[i] || (target->paths[i][0] == '/' && !strpbrk(target->paths[i], "@?# \r\n")));
+}
+
+/* As each of the things that a source may be sent. */
+static void run_discovery(sw_slice input)
+{
+    const sw_scrape_settings settings = {
+        .sources = (const char *[]){"targets.json"}, .source_count = 1, .interval_ns = 1000000000};
+    sw_discovery_source source;
+    sw_error error;
+    sw_buffer next = {0};
+    if (sw_discovery_source_parse(&source, &settings, 0, &error) == SW_OK) {
+        sw_kubernetes_read_page(&source, input, &next, &error);
+        sw_kubernetes_read_event(&source, input, &error);
+        sw_prometheus_read_list(&source, sw_text("targets.json"), input, &error);
+        sw_prometheus_read_list(&source, sw_text("targets.yaml"), input, &error);
+        sw_found_visit_targets(&source.found, check_target, NULL);
+    }
+    sw_buffer_free(&next);
+    sw_discovery_source_free(&source);
 }
 
 static void run_elf(sw_slice input)
@@ -85,6 +115,7 @@ static void make_go_table(size_t number, sw_buffer *out)
 
 const fuzz_target file_targets[] = {
     {"config", run_config, NULL},
+    {"discovery", run_discovery, NULL},
     {"elf", run_elf, NULL},
     {"go-table", run_go_table, make_go_table},
     {0},

@@ -42,10 +42,21 @@ static void put_profile(sw_json_writer *json, const sw_scrape_health *health)
     sw_json_close_object(json);
 }
 
-static void put_target(sw_json_writer *json, const sw_target_health *health)
+typedef struct {
+    sw_json_writer *json;
+    sw_slice tenant;
+    sw_slice health; /* empty for any */
+} listing;
+
+static void put_target(void *context, const sw_target_health *health)
 {
+    const listing *wanted = context;
+    sw_json_writer *json = wanted->json;
+    if (!sw_slice_is(wanted->tenant, health->target->tenant) ||
+        (wanted->health.size && !sw_slice_is(wanted->health, health_word(health->profiles, health->profile_count))))
+        return;
     sw_json_open_object(json, NULL);
-    sw_json_put_integer(json, "number", health->target->number);
+    sw_json_put_integer(json, "number", health->number);
     sw_json_put_text(json, "url", health->target->url);
     sw_labels_write(health->target->series, "labels", json);
     sw_json_put_integer(json, "interval_ns", health->target->interval_ns);
@@ -55,6 +66,47 @@ static void put_target(sw_json_writer *json, const sw_target_health *health)
         put_profile(json, &health->profiles[i]);
     sw_json_close_array(json);
     sw_json_close_object(json);
+}
+
+static void put_problem(void *json, const sw_target_group *group)
+{
+    sw_json_open_object(json, NULL);
+    sw_json_put_text(json, "name", group->name);
+    sw_json_put_integer(json, "count", group->skipped);
+    sw_json_put_text(json, "reason", group->problem);
+    sw_json_close_object(json);
+}
+
+static void put_source(sw_json_writer *json, sw_discovery_source *source)
+{
+    sw_found_state state = sw_found_get_state(&source->found);
+    sw_json_open_object(json, NULL);
+    sw_json_put_integer(json, "number", source->number);
+    sw_json_put_text(json, "kind", sw_discovery_kind_names[source->kind]);
+    sw_json_put_text(json, "health",
+                     health_word(&(sw_scrape_health){.scrapes = state.was_tried, .failed = state.failed}, 1));
+    if (state.failed)
+        sw_json_put_text(json, "error", state.error.detail);
+    else
+        sw_json_put_null(json, "error");
+    sw_json_put_integer(json, "targets", state.targets);
+    sw_json_open_array(json, "skipped");
+    sw_found_visit_problems(&source->found, put_problem, json);
+    sw_json_close_array(json);
+    sw_json_close_object(json);
+}
+
+static void put_sources(sw_json_writer *json, sw_scraper *scraper, sw_slice tenant)
+{
+    if (!sw_scraper_source(scraper, 0))
+        return;
+    sw_json_open_array(json, "discovery");
+    sw_discovery_source *source = NULL;
+    for (size_t i = 0; (source = sw_scraper_source(scraper, i)); i++) {
+        if (sw_slice_is(tenant, source->tenant))
+            put_source(json, source);
+    }
+    sw_json_close_array(json);
 }
 
 static sw_status get_targets(const sw_request *request, sw_response *response, sw_error *error)
@@ -67,13 +119,9 @@ static sw_status get_targets(const sw_request *request, sw_response *response, s
     sw_json_begin(&json, &response->body);
     sw_json_open_object(&json, NULL);
     sw_json_open_array(&json, "targets");
-    sw_target_health health;
-    for (size_t i = 0; sw_scraper_get_health(request->collector->scraper, i, &health); i++) {
-        if (sw_slice_is(request->tenant, health.target->tenant) &&
-            (wanted.size == 0 || sw_slice_is(wanted, health_word(health.profiles, health.profile_count))))
-            put_target(&json, &health);
-    }
+    sw_scraper_visit_targets(request->collector->scraper, put_target, &(listing){&json, request->tenant, wanted});
     sw_json_close_array(&json);
+    put_sources(&json, request->collector->scraper, request->tenant);
     sw_json_close_object(&json);
     sw_json_end(&json);
     return SW_OK;
