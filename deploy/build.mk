@@ -23,7 +23,7 @@ INSTALLED_FILES = include/stackwell.h lib/libstackwell.a lib/$(CLIENT_SONAME) li
 	share/man/man1/stackwell.1
 # These keep their places, so that the links between them hold.
 INSTALLED_DOCUMENTS = README.md $(wildcard docs/*.* docs/*/*.* docs/*/*/*.* schema/*.proto schema/*.yaml \
-	deploy/*.conf $(addprefix deploy/,clickhouse/* kubernetes/* prometheus/* systemd/*))
+	deploy/*.conf $(addprefix deploy/,clickhouse/* helm/*/*.yaml helm/*/templates/* prometheus/* systemd/*))
 
 install: all
 	install -D -m 755 $(OUT)/bin/stackwell "$(TREE)/bin/stackwell"

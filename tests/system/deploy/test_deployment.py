@@ -109,7 +109,7 @@ def test_the_example_config_shows_real_options_and_their_real_defaults():
         assert is_example or options[name] == value
 
 
-@pytest.mark.parametrize("name", ["deploy/kubernetes/single.yaml", "deploy/kubernetes/cluster.yaml",
+@pytest.mark.parametrize("name", ["deploy/helm/stackwell/templates/collectors.yaml",
                                   "docker/Dockerfile", "docker/services.yaml", "docker/compose.cluster.yaml"])
 def test_containers_set_only_variables_that_serve_reads(name):
     """A misspelt variable would be passed over in silence."""
@@ -117,6 +117,14 @@ def test_containers_set_only_variables_that_serve_reads(name):
     used = {variable.lower().replace("_", "-") for variable in re.findall(r"STACKWELL_(\w+)", text)}
     assert used and used <= set(options_of("serve"))
     assert set(re.findall(r"image: stackwell:(\S+)", text)) <= {release()}
+
+
+def test_the_chart_is_of_this_release_and_sets_only_real_options():
+    chart, values = (yaml.safe_load((ROOT / "deploy/helm/stackwell" / name).read_text())
+                     for name in ("Chart.yaml", "values.yaml"))
+    assert chart["appVersion"] == release()
+    parts = [values, *(values[role] for role in ("single", "gateway", "builder", "querier"))]
+    assert {name for part in parts for name in part["options"]} <= set(options_of("serve"))
 
 
 def test_the_alerts_name_only_real_metrics(start_collector):

@@ -1,0 +1,15 @@
+# The chart as a cluster, with all that is optional but the service monitor, whose kind is not Kubernetes's own.
+mode: cluster
+environmentSecret: stackwell-credentials
+options:
+  kafka-brokers: kafka:9092
+  bucket: https://s3.example.com/stackwell
+  tenant-series: 1000000
+  kafka-label: [region, zone]
+discovery:
+  pods: {enabled: true, namespaces: [shop]}
+  targets: [{targets: ["billing:6060"], labels: {service_name: billing}}]
+gateway:
+  nodeSelector: {pool: profiling}
+  podAnnotations: {team: platform}
+attach: {enabled: true, tokenSecret: stackwell-upload}
