@@ -65,16 +65,16 @@ sw_status sw_scrape_group_join(const sw_cluster *cluster, sw_scraper *scraper, s
     char sources[SW_IDENTITY_TEXT_SIZE];
     sw_path name = sw_path_make("%s.scrapers.%.16s", settings->upload_topic,
                                 sw_identity_format(sw_scraper_discovery_identity(scraper), sources));
-    /* Ranges move fewer partitions than turns do when a member comes or goes. */
     const sw_kafka_default defaults[] = {
-        {"partition.assignment.strategy", "range"},
         {"session.timeout.ms", "10000"},
         {"heartbeat.interval.ms", "1000"},
         {"enable.auto.commit", "false"},
         {0},
     };
     SW_TRY(sw_kafka_settings_init(&self->settings, &settings->kafka, defaults, self, error));
-    /* Among the builders, it would be given shards that nobody then builds. */
+    /* No property changes these. Among the builders it would be given shards that nobody then builds, and on_rebalance
+     * takes whole assignments. */
+    SW_TRY(sw_kafka_settings_set(&self->settings, "partition.assignment.strategy", "range", error));
     SW_TRY(sw_kafka_settings_set(&self->settings, "group.id", name.text, error));
     rd_kafka_conf_set_rebalance_cb(self->settings.configuration, on_rebalance);
     SW_TRY(sw_kafka_client_start(&self->settings, RD_KAFKA_CONSUMER, &self->member, error));
