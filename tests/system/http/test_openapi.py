@@ -248,8 +248,10 @@ def add_orders_and_a_client(client):
         client.call("POST", "/v1/ingest", body=Batch("app").SerializeToString(), headers={"Stackwell-Client": HEADER})
 
 
-def test_replies_hold_exactly_the_documented_members(start_collector, closed_port):
-    collector = start_collector("--scrape", f"127.0.0.1:{closed_port} service=absent interval=1s profiles=memory")
+def test_replies_hold_exactly_the_documented_members(start_collector, closed_port, tmp_path):
+    (tmp_path / "targets.json").write_text('[{"targets": ["not an address"]}]')
+    collector = start_collector("--scrape", f"127.0.0.1:{closed_port} service=absent interval=1s profiles=memory",
+                                "--discover", tmp_path / "targets.json")
     client = Client(report(collector, finding(1), finding(2, is_over=True, function="")))
     client.path_parts["finding"] = id_of(1)
     for action in "mute", "unmute":
@@ -271,6 +273,7 @@ def test_replies_hold_exactly_the_documented_members(start_collector, closed_por
     add_a_crash_and_symbols(client)
     add_orders_and_a_client(client)
     wait_for(lambda: client.call("GET", "/v1/targets", health="down").json()["targets"], "a failed scrape")
+    wait_for(lambda: client.call("GET", "/v1/targets").json()["discovery"][0]["skipped"], "a skipped target")
 
     for method, path in OPERATIONS:
         if method == "GET" and path != "/v1/recordings/stream":
