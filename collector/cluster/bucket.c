@@ -371,7 +371,6 @@ static void put_key_parameter(const sw_bucket *bucket, const char *name, const c
 
 typedef struct {
     const char *prefix;
-    const char *after;
     sw_buffer token;    /* empty before the first page and after the last */
     size_t empty_pages; /* in a row, up to here */
 } pager;
@@ -391,8 +390,6 @@ static sw_status list_page(sw_bucket *bucket, pager *pages, size_t wanted, sw_li
     sw_buffer_printf(&query, "list-type=2&max-keys=%zu",
                      pages->empty_pages ? PAGE_OBJECTS_MAX : SW_MIN(wanted, PAGE_OBJECTS_MAX));
     put_key_parameter(bucket, "prefix", pages->prefix, &query);
-    if (pages->after && !used.size)
-        put_key_parameter(bucket, "start-after", pages->after, &query);
     exchange call = {
         .operation = SW_BUCKET_LIST, .key = pages->prefix, .query = sw_buffer_text(&query), .reply = &reply};
     size_t before = listing->objects.count;
@@ -417,15 +414,30 @@ static sw_status list_page(sw_bucket *bucket, pager *pages, size_t wanted, sw_li
     return status;
 }
 
-sw_status sw_bucket_list(sw_bucket *bucket, const char *prefix, const char *after, size_t count_max,
-                         sw_listing *listing, sw_error *error)
+sw_status sw_bucket_list(sw_bucket *bucket, const char *prefix, size_t count_max, sw_listing *listing, sw_error *error)
 {
-    pager pages = {.prefix = prefix, .after = after};
+    pager pages = {.prefix = prefix};
     sw_status status = SW_OK;
     for (bool has_more = true; status == SW_OK && has_more && count_max > 0; has_more = pages.token.size > 0) {
         size_t before = listing->objects.count;
         status = list_page(bucket, &pages, count_max, listing, error);
         count_max -= listing->objects.count - before;
+    }
+    sw_buffer_free(&pages.token);
+    return status;
+}
+
+sw_status sw_bucket_walk(sw_bucket *bucket, const char *prefix, sw_object_visitor *visit, void *context,
+                         const atomic_bool *stopping, sw_error *error)
+{
+    pager pages = {.prefix = prefix};
+    sw_status status = SW_OK;
+    for (bool has_more = true; status == SW_OK && has_more && !*stopping; has_more = pages.token.size > 0) {
+        sw_listing page = {0};
+        status = list_page(bucket, &pages, SIZE_MAX, &page, error);
+        for (size_t i = 0; status == SW_OK && i < page.objects.count && !*stopping; i++)
+            status = visit(context, &page.objects.items[i], error);
+        sw_listing_free(&page);
     }
     sw_buffer_free(&pages.token);
     return status;

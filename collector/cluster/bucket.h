@@ -5,6 +5,8 @@
  * logged here, within a limit, since some callers can only go on without the answer. No redirect is followed. */
 #pragma once
 
+#include <stdatomic.h>
+
 #include "base/arena.h"
 #include "base/buffer.h"
 #include "base/status.h"
@@ -64,11 +66,14 @@ typedef struct {
     sw_arena keys;
 } sw_listing;
 
-/* Appends, in byte order, the first `count_max` objects whose keys start with `prefix` and come after `after`, which
- * may be NULL. */
-sw_status sw_bucket_list(sw_bucket *bucket, const char *prefix, const char *after, size_t count_max,
-                         sw_listing *listing, sw_error *error);
+/* Appends, in byte order, the first `count_max` objects whose keys start with `prefix`. */
+sw_status sw_bucket_list(sw_bucket *bucket, const char *prefix, size_t count_max, sw_listing *listing, sw_error *error);
 void sw_listing_free(sw_listing *listing);
+
+/* Visits all of them, holding a page at a time. It ends early, with SW_OK, once `stopping` is set. */
+typedef sw_status sw_object_visitor(void *context, const sw_listed_object *object, sw_error *error);
+sw_status sw_bucket_walk(sw_bucket *bucket, const char *prefix, sw_object_visitor *visit, void *context,
+                         const atomic_bool *stopping, sw_error *error);
 
 typedef enum {
     SW_BUCKET_GET,

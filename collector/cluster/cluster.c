@@ -4,6 +4,7 @@
 #include "cluster/bootstrap.h"
 #include "cluster/dispatcher.h"
 #include "cluster/follower.h"
+#include "cluster/service_census.h"
 #include "cluster/shared_blobs.h"
 
 struct sw_cluster {
@@ -19,9 +20,13 @@ static sw_status refresh(void *context, bool everything, sw_error *error)
 {
     (void)everything;
     sw_cluster *cluster = context;
+    const sw_cluster_site *site = &cluster->site;
     sw_status followed = cluster->follower ? sw_follower_refresh(cluster->follower, cluster->mirror, error) : SW_OK;
-    sw_status listed = sw_shared_blobs_refresh(cluster->site.blobs, error);
-    return listed != SW_OK ? listed : followed;
+    SW_TRY(sw_shared_blobs_refresh(site->blobs, error));
+    SW_TRY(sw_shared_blobs_recount(site->blobs, &cluster->refreshing.stopping, error));
+    if (site->census)
+        SW_TRY(sw_service_census_refresh(site->census, error));
+    return followed;
 }
 
 static sw_status start(sw_cluster *cluster, sw_error *error)
@@ -34,7 +39,12 @@ static sw_status start(sw_cluster *cluster, sw_error *error)
         SW_TRY(sw_bootstrap_topic(site, error));
     if (settings->role != SW_ROLE_GATEWAY)
         SW_TRY(sw_object_cache_open(site->bucket, settings->directory, settings->cache_bytes_max, &site->cache, error));
-    SW_TRY(sw_shared_blobs_open(site->bucket, &site->blobs, error));
+    SW_TRY(sw_shared_blobs_open(site->bucket, settings->store.disk_bytes_max, &site->blobs, error));
+    if (settings->role != SW_ROLE_BUILDER && !(site->census = sw_service_census_create(site)))
+        return SW_FAIL_MEMORY(error);
+    /* So that a full tenant gains nothing by a restart. A failure is met again, and logged, by the first refresh. */
+    if (site->census)
+        (void)sw_service_census_refresh(site->census, error);
     SW_TRY(settings->role == SW_ROLE_BUILDER ? sw_builder_start(site, &cluster->builder, error)
                                              : sw_dispatcher_start(site, &cluster->dispatcher, error));
     if (settings->role == SW_ROLE_QUERIER && !(cluster->follower = sw_follower_create(site)))
@@ -74,6 +84,7 @@ void sw_cluster_leave(sw_cluster *cluster)
     sw_dispatcher_stop(cluster->dispatcher);
     sw_mirror_destroy(cluster->mirror);
     sw_follower_destroy(cluster->follower);
+    sw_service_census_destroy(cluster->site.census);
     sw_shared_blobs_close(cluster->site.blobs);
     sw_object_cache_close(cluster->site.cache);
     sw_bucket_close(cluster->site.bucket);

@@ -6,6 +6,7 @@
 
 #include "cluster/message.h"
 #include "cluster/placement.h"
+#include "cluster/service_census.h"
 #include "forward/producer.h"
 #include "store/mirror.h"
 #include "store/waiter.h"
@@ -89,13 +90,20 @@ static void send_message(sw_dispatcher *self, size_t shard, sw_slice service, sw
     sw_buffer_free(message);
 }
 
+static sw_status admits(sw_sink *sink, sw_recording *const *recordings, size_t count, sw_error *error)
+{
+    return sw_service_census_admits(((sw_dispatcher *)sink)->site->census, recordings, count, error);
+}
+
 static void apply(sw_sink *sink, sw_recording *recording, bool more_coming, sw_upload_done *done, void *context)
 {
     (void)more_coming;
     sw_dispatcher *dispatcher = (sw_dispatcher *)sink;
     sw_upload_outcome outcome = {0};
     size_t shard = 0;
-    if (!recording->holds_nothing)
+    if (!recording->holds_nothing && !recording->admitted)
+        outcome.status = admits(sink, &recording, 1, &outcome.error);
+    if (!recording->holds_nothing && outcome.status == SW_OK)
         outcome.status = sw_placement_find(dispatcher->placement, recording, &shard, &outcome.error);
     if (recording->holds_nothing || outcome.status != SW_OK) {
         done(context, &outcome);
@@ -159,7 +167,7 @@ sw_status sw_dispatcher_start(const sw_cluster_site *site, sw_dispatcher **start
     sw_dispatcher *self = sw_alloc(1, sizeof *self);
     if (!self)
         return SW_FAIL_MEMORY(error);
-    *self = (sw_dispatcher){.sink = {.apply = apply, .delete_uploads = delete_uploads}, .site = site};
+    *self = (sw_dispatcher){.sink = {.apply = apply, .delete_uploads = delete_uploads, .admits = admits}, .site = site};
     sw_status status = start(self, error);
     if (status == SW_OK)
         *started = self;

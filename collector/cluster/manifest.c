@@ -155,7 +155,7 @@ sw_path sw_manifest_key(size_t shard, uint64_t number)
 sw_status sw_manifest_find_newest(sw_bucket *bucket, size_t shard, uint64_t *number, sw_error *error)
 {
     sw_listing listing = {0};
-    sw_status status = sw_bucket_list(bucket, sw_manifest_key(shard, 0).text, NULL, 1, &listing, error);
+    sw_status status = sw_bucket_list(bucket, sw_manifest_key(shard, 0).text, 1, &listing, error);
     *number = 0;
     if (status == SW_OK && listing.objects.count) {
         const char *key = listing.objects.items[0].key;

@@ -7,6 +7,7 @@
 
 #include "base/clock.h"
 #include "base/hash.h"
+#include "cluster/folder_usage.h"
 #include "store/blobs/index.h"
 #include "store/blobs/source.h"
 
@@ -18,13 +19,20 @@
 #define RELIST_INTERVAL (5 * SW_MINUTE)
 
 typedef struct {
+    sw_folder_usage usage;
+    int64_t recount_due_ns;
+} waiting_files;
+
+typedef struct {
     sw_blobs source;
+    uint64_t disk_bytes_max;
     sw_bucket *bucket;
     pthread_mutex_t refresh_lock; /* taken before `lock` */
     uint64_t change_seen;
     int64_t relist_due_ns;
     pthread_mutex_t lock;
     sw_blob_index index;
+    waiting_files waiting[SW_BLOB_KINDS]; /* of the inbox and the pieces */
     _Atomic uint64_t asked_generation;
 } shared_blobs;
 
@@ -96,7 +104,7 @@ static bool adopt_listing(sw_blob_index *index, sw_blob_kind kind, const sw_list
 static sw_status relist(shared_blobs *self, sw_blob_kind kind, sw_error *error)
 {
     sw_listing listing = {0};
-    sw_status status = sw_bucket_list(self->bucket, sw_shared_blobs_folder(kind).text, NULL, SIZE_MAX, &listing, error);
+    sw_status status = sw_bucket_list(self->bucket, sw_shared_blobs_folder(kind).text, SIZE_MAX, &listing, error);
     pthread_mutex_lock(&self->lock);
     if (status == SW_OK && !adopt_listing(&self->index, kind, &listing))
         status = SW_FAIL_MEMORY(error);
@@ -140,10 +148,58 @@ static sw_status announce(shared_blobs *self, sw_blob_kind kind, sw_error *error
     return sw_shared_blobs_refresh(&self->source, error);
 }
 
+static sw_status take_room(shared_blobs *self, sw_blob_key key, uint64_t size, sw_error *error)
+{
+    sw_status status = SW_OK;
+    pthread_mutex_lock(&self->lock);
+    if (key.kind == SW_BLOBS_SYMBOLS) {
+        const sw_blob_group *own = sw_blob_index_group(&self->index, key.tenant, key.kind);
+        status = sw_blob_check_room(key.kind, self->disk_bytes_max, self->index.bytes[key.kind], own ? own->bytes : 0,
+                                    size, error);
+    } else if (self->disk_bytes_max && (key.kind == SW_BLOBS_INBOX || key.kind == SW_BLOBS_PIECES)) {
+        sw_folder_usage *usage = &self->waiting[key.kind].usage;
+        status = sw_blob_check_room(key.kind, self->disk_bytes_max, usage->total_bytes,
+                                    sw_folder_usage_of(usage, key.tenant), size, error);
+        if (status == SW_OK && !sw_folder_usage_add(usage, key.tenant, size))
+            status = SW_FAIL_MEMORY(error);
+    }
+    pthread_mutex_unlock(&self->lock);
+    return status;
+}
+
+sw_status sw_shared_blobs_recount(sw_blobs *blobs, const atomic_bool *stopping, sw_error *error)
+{
+    shared_blobs *self = (shared_blobs *)blobs;
+    for (sw_blob_kind kind = 0; kind < SW_BLOB_KINDS; kind++) {
+        waiting_files *waiting = &self->waiting[kind];
+        int64_t began_ns = sw_clock_monotonic();
+        pthread_mutex_lock(&self->lock);
+        bool is_due = waiting->usage.total_bytes && began_ns >= waiting->recount_due_ns;
+        pthread_mutex_unlock(&self->lock);
+        if (!is_due)
+            continue;
+        sw_folder_usage counted = {0};
+        sw_status status =
+            sw_folder_usage_count(self->bucket, sw_shared_blobs_folder(kind).text, stopping, &counted, error);
+        pthread_mutex_lock(&self->lock);
+        sw_folder_usage_free(status == SW_OK ? &waiting->usage : &counted);
+        if (status == SW_OK)
+            waiting->usage = counted;
+        pthread_mutex_unlock(&self->lock);
+        SW_TRY(status);
+        /* A long inbox takes at most a tenth of the thread's time. */
+        waiting->recount_due_ns = began_ns + 10 * (sw_clock_monotonic() - began_ns);
+    }
+    return SW_OK;
+}
+
 static sw_status put(sw_blobs *blobs, sw_blob_key key, uint32_t owner, sw_slice content, bool *existed, sw_error *error)
 {
-    (void)owner; /* the bucket has no cap to share out */
+    (void)owner; /* a listing could not tell it, so room is shared out only among tenants */
     shared_blobs *self = (shared_blobs *)blobs;
+    sw_status room = take_room(self, key, content.size, error);
+    if (room != SW_OK)
+        return existed && (*existed = sw_blobs_find(blobs, key, NULL)) ? SW_OK : room;
     sw_buffer bytes = {0};
     sw_envelope_wrap(MAGIC, VERSION, content, &bytes);
     sw_status status = bytes.failed ? SW_FAIL_MEMORY(error)
@@ -182,7 +238,7 @@ static sw_status list_some(shared_blobs *self, sw_blob_key prefix, size_t count_
         return listed ? SW_OK : SW_FAIL_MEMORY(error);
     }
     sw_listing listing = {0};
-    sw_status status = sw_bucket_list(self->bucket, key_of(prefix).text, NULL, count_max, &listing, error);
+    sw_status status = sw_bucket_list(self->bucket, key_of(prefix).text, count_max, &listing, error);
     for (size_t i = 0; status == SW_OK && i < listing.objects.count; i++) {
         const sw_listed_object *object = &listing.objects.items[i];
         sw_blob_info info = {.size = content_size(object), .arrival_ns = object->modified_ns};
@@ -240,7 +296,7 @@ static sw_status list_tenants(sw_blobs *blobs, sw_blob_kind kind, sw_key_set *te
         return listed ? SW_OK : SW_FAIL_MEMORY(error);
     }
     sw_listing listing = {0};
-    sw_status status = sw_bucket_list(self->bucket, sw_shared_blobs_folder(kind).text, NULL, SIZE_MAX, &listing, error);
+    sw_status status = sw_bucket_list(self->bucket, sw_shared_blobs_folder(kind).text, SIZE_MAX, &listing, error);
     for (size_t i = 0; status == SW_OK && i < listing.objects.count; i++) {
         sw_blob_key key;
         if (parse_key(listing.objects.items[i].key, kind, &key) && sw_key_set_add(tenants, key.tenant) == SW_NO_KEY)
@@ -263,12 +319,13 @@ static uint64_t generation(sw_blobs *blobs, sw_slice tenant, sw_blob_kind kind)
     return number;
 }
 
-sw_status sw_shared_blobs_open(sw_bucket *bucket, sw_blobs **opened, sw_error *error)
+sw_status sw_shared_blobs_open(sw_bucket *bucket, uint64_t disk_bytes_max, sw_blobs **opened, sw_error *error)
 {
     shared_blobs *self = sw_alloc(1, sizeof *self);
     if (!self)
         return SW_FAIL_MEMORY(error);
     *self = (shared_blobs){.source = {put, get, find, move, remove_blob, list_all, list_tenants, generation, NULL},
+                           .disk_bytes_max = disk_bytes_max,
                            .bucket = bucket,
                            .refresh_lock = PTHREAD_MUTEX_INITIALIZER,
                            .lock = PTHREAD_MUTEX_INITIALIZER};
@@ -282,7 +339,11 @@ sw_status sw_shared_blobs_open(sw_bucket *bucket, sw_blobs **opened, sw_error *e
 
 void sw_shared_blobs_close(sw_blobs *blobs)
 {
-    if (blobs)
-        sw_blob_index_free(&((shared_blobs *)blobs)->index);
-    sw_free(blobs);
+    shared_blobs *self = (shared_blobs *)blobs;
+    if (!self)
+        return;
+    sw_blob_index_free(&self->index);
+    for (sw_blob_kind kind = 0; kind < SW_BLOB_KINDS; kind++)
+        sw_folder_usage_free(&self->waiting[kind].usage);
+    sw_free(self);
 }

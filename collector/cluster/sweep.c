@@ -1,13 +1,17 @@
 #include "cluster/sweep.h"
 
+#include "base/log.h"
 #include "base/trusted_clock.h"
 #include "cluster/dispatcher.h"
+#include "cluster/folder_usage.h"
 #include "cluster/manifest.h"
 #include "cluster/placement.h"
 #include "cluster/shared_blobs.h"
+#include "store/blobs/source.h"
 #include "store/retention_rules.h"
 
-#define PAGE_OBJECTS 1000
+/* Of one tenant's reports, in one sweep for room. */
+#define EVICTIONS_MAX ((size_t)100000)
 /* A spilled message is needed for as long as Kafka may hold the reference to it. */
 #define SPILL_LIFETIME (30 * SW_DAY)
 
@@ -41,8 +45,9 @@ static bool has_had_its_time(const sweeper *self, const sw_listed_object *object
     return lifetime_ns && object->modified_ns < sw_clock_trusted() - lifetime_ns;
 }
 
-static sw_status consider(sweeper *self, const sw_listed_object *object, sw_error *error)
+static sw_status consider(void *context, const sw_listed_object *object, sw_error *error)
 {
+    sweeper *self = context;
     if (self->needs ? !is_unused(self->needs, object->key) : !has_had_its_time(self, object))
         return SW_OK;
     if (!self->needs || sw_key_set_find(self->doomed, sw_text(object->key)) != SW_NO_KEY)
@@ -52,18 +57,87 @@ static sw_status consider(sweeper *self, const sw_listed_object *object, sw_erro
 
 static sw_status sweep_folder(sweeper *self, const char *prefix, sw_error *error)
 {
-    sw_path after = {0};
-    sw_status status = SW_OK;
-    for (size_t count = PAGE_OBJECTS; status == SW_OK && count == PAGE_OBJECTS && !*self->stopping;) {
-        sw_listing page = {0};
-        status = sw_bucket_list(self->bucket, prefix, after.text[0] ? after.text : NULL, PAGE_OBJECTS, &page, error);
-        count = page.objects.count;
-        for (size_t i = 0; status == SW_OK && i < count && !*self->stopping; i++)
-            status = consider(self, &page.objects.items[i], error);
-        if (count)
-            after = sw_path_make("%s", page.objects.items[count - 1].key);
-        sw_listing_free(&page);
+    return sw_bucket_walk(self->bucket, prefix, consider, self, self->stopping, error);
+}
+
+typedef struct {
+    int64_t modified_ns;
+    uint64_t bytes;
+} aged_object;
+
+typedef struct {
+    sw_bucket *bucket;
+    SW_VEC(aged_object) oldest;
+    int64_t last_ns; /* those before this go, and of those at it as many as it takes */
+    uint64_t bytes_at_last;
+} eviction;
+
+static int by_age(const void *first, const void *second)
+{
+    int64_t a = ((const aged_object *)first)->modified_ns;
+    int64_t b = ((const aged_object *)second)->modified_ns;
+    return (a > b) - (a < b);
+}
+
+static void keep_oldest(eviction *self)
+{
+    SW_VEC_SORT(&self->oldest, by_age);
+    self->oldest.count = SW_MIN(self->oldest.count, EVICTIONS_MAX);
+}
+
+static sw_status note_age(void *context, const sw_listed_object *object, sw_error *error)
+{
+    eviction *self = context;
+    if (self->oldest.count == 2 * EVICTIONS_MAX)
+        keep_oldest(self);
+    aged_object aged = {object->modified_ns, sw_counted_bytes(object->size)};
+    return SW_VEC_PUSH(&self->oldest, aged) ? SW_OK : SW_FAIL_MEMORY(error);
+}
+
+static sw_status evict_if_old(void *context, const sw_listed_object *object, sw_error *error)
+{
+    eviction *self = context;
+    if (object->modified_ns > self->last_ns || (object->modified_ns == self->last_ns && !self->bytes_at_last))
+        return SW_OK;
+    if (object->modified_ns == self->last_ns)
+        self->bytes_at_last -= SW_MIN(self->bytes_at_last, sw_counted_bytes(object->size));
+    return sw_bucket_remove(self->bucket, object->key, error);
+}
+
+/* Keys are not in order of age, so one walk finds the time before which enough lies, and another removes it. */
+static sw_status evict_oldest(sw_bucket *bucket, const char *folder, uint64_t bytes, const atomic_bool *stopping,
+                              sw_error *error)
+{
+    eviction self = {.bucket = bucket, .last_ns = INT64_MIN};
+    sw_status status = sw_bucket_walk(bucket, folder, note_age, &self, stopping, error);
+    keep_oldest(&self);
+    for (size_t i = 0; i < self.oldest.count && bytes; i++) {
+        aged_object next = self.oldest.items[i];
+        self.bytes_at_last = next.bytes + (next.modified_ns == self.last_ns ? self.bytes_at_last : 0);
+        self.last_ns = next.modified_ns;
+        bytes -= SW_MIN(bytes, next.bytes);
     }
+    SW_VEC_FREE(&self.oldest);
+    return status == SW_OK ? sw_bucket_walk(bucket, folder, evict_if_old, &self, stopping, error) : status;
+}
+
+/* Room is taken from the tenants that hold the most. */
+static sw_status cap_reports(const sw_cluster_site *site, const char *folder, const atomic_bool *stopping,
+                             sw_error *error)
+{
+    uint64_t bytes_max = site->settings.store.disk_bytes_max;
+    sw_folder_usage usage = {0};
+    sw_status status = bytes_max ? sw_folder_usage_count(site->bucket, folder, stopping, &usage, error) : SW_OK;
+    uint64_t level = usage.total_bytes > bytes_max ? sw_folder_usage_level(&usage, bytes_max) : UINT64_MAX;
+    for (size_t i = 0; status == SW_OK && i < usage.bytes.count; i++) {
+        const char *tenant = (const char *)usage.tenants.keys.items[i].data;
+        if (usage.bytes.items[i] <= level || !sw_blob_name_is_valid(sw_text(tenant)))
+            continue;
+        sw_log(SW_LOG_INFO, "removing the oldest crash reports of the tenant %s, to stay within --max-disk", tenant);
+        status = evict_oldest(site->bucket, sw_path_make("%s%s/", folder, tenant).text, usage.bytes.items[i] - level,
+                              stopping, error);
+    }
+    sw_folder_usage_free(&usage);
     return status;
 }
 
@@ -94,5 +168,5 @@ sw_status sw_sweep_shared(const sw_cluster_site *site, const atomic_bool *stoppi
         kinds[i].stopping = stopping;
         SW_TRY(sweep_folder(&kinds[i], kinds[i].folder, error));
     }
-    return SW_OK;
+    return cap_reports(site, reports.text, stopping, error);
 }

@@ -18,5 +18,5 @@ typedef struct {
  * manifest and not in that, and every later manifest, whoever writes it, descends from that one. */
 sw_status sw_sweep_shard(sw_bucket *bucket, const sw_shard_needs *needs, sw_key_set *doomed, sw_error *error);
 
-/* Removes by their age the objects that belong to no shard. */
+/* Removes by their age the objects that belong to no shard, and the crash reports that pass --max-disk. */
 sw_status sw_sweep_shared(const sw_cluster_site *site, const atomic_bool *stopping, sw_error *error);

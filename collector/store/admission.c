@@ -2,6 +2,18 @@
 
 #include "store/repeats.h"
 
+sw_status sw_check_service_count(size_t services, size_t added, size_t limit, sw_error *error)
+{
+    if (services + added <= limit)
+        return SW_OK;
+    if (services >= limit)
+        return SW_FAIL(error, SW_ERR_LIMIT,
+                       "the tenant has data of %zu services, which is the limit (--tenant-services)", limit);
+    return SW_FAIL(error, SW_ERR_LIMIT,
+                   "the upload would add %zu services to the tenant's %zu, and the limit is %zu (--tenant-services)",
+                   added, services, limit);
+}
+
 static sw_status check_services(sw_catalog *catalog, sw_slice tenant, size_t added, sw_error *error)
 {
     size_t limit = catalog->shared.options.tenant_services_max;
@@ -12,14 +24,7 @@ static sw_status check_services(sw_catalog *catalog, sw_slice tenant, size_t add
     const sw_partition *partition = NULL;
     for (size_t i = 0; (partition = sw_catalog_at(catalog, i)); i++)
         services += (partition->head_bytes || partition->chunk_count) && sw_slice_equal(partition->tenant, tenant);
-    if (services + added <= limit)
-        return SW_OK;
-    if (services >= limit)
-        return SW_FAIL(error, SW_ERR_LIMIT,
-                       "the tenant has data of %zu services, which is the limit (--tenant-services)", limit);
-    return SW_FAIL(error, SW_ERR_LIMIT,
-                   "the upload would add %zu services to the tenant's %zu, and the limit is %zu (--tenant-services)",
-                   added, services, limit);
+    return sw_check_service_count(services, added, limit, error);
 }
 
 static sw_status check_key(sw_partition *partition, const sw_recording *recording, sw_error *error)

@@ -118,7 +118,8 @@ class AwsProxy(Server):
         return 200, {}, ('<AssumeRoleWithWebIdentityResponse xmlns="https://sts.amazonaws.com/doc/2011-06-15/">'
                          "<AssumeRoleWithWebIdentityResult><Credentials>"
                          + "".join(f"<{name}>{value}</{name}>" for name, value in fields) +
-                         "</Credentials></AssumeRoleWithWebIdentityResult></AssumeRoleWithWebIdentityResponse>").encode()
+                         "</Credentials></AssumeRoleWithWebIdentityResult>"
+                         "</AssumeRoleWithWebIdentityResponse>").encode()
 
     def container_credentials(self, request):
         if request.headers.get("authorization") != self.identity_token:
@@ -156,7 +157,8 @@ class AwsProxy(Server):
                                     f"SignedHeaders={';'.join(names)}, Signature={signed}")
         connection = http.client.HTTPConnection("127.0.0.1", self.s3.port)
         try:
-            connection.request(request.method, f"{request.path}?{canonical_query(request.query)}", request.body, headers)
+            connection.request(request.method, f"{request.path}?{canonical_query(request.query)}", request.body,
+                               headers)
             reply = connection.getresponse()
             return reply.status, {}, reply.read()
         finally:
@@ -165,11 +167,10 @@ class AwsProxy(Server):
     def list_sparsely(self, request):
         token = request.query.pop("continuation-token", "")
         if not token.startswith("after/empty+="):
-            token = json.dumps([token, request.query.get("start-after", "")])
             return 200, {}, ("<ListBucketResult><IsTruncated>true</IsTruncated><NextContinuationToken>"
                              f"after/empty+={token}</NextContinuationToken></ListBucketResult>").encode()
-        position = zip(["continuation-token", "start-after"], json.loads(token.removeprefix("after/empty+=")))
-        request.query.update({name: value for name, value in position if value})
+        if token := token.removeprefix("after/empty+="):
+            request.query["continuation-token"] = token
         request.query["max-keys"] = str(min(int(request.query["max-keys"]), self.page_keys_max))
         return self.forward(request)
 

@@ -94,3 +94,20 @@ uint64_t sw_blobs_generation(sw_blobs *blobs, sw_slice tenant, sw_blob_kind kind
 {
     return blobs->generation(blobs, tenant, kind);
 }
+
+sw_status sw_blob_check_room(sw_blob_kind kind, uint64_t disk_bytes_max, uint64_t all_bytes, uint64_t own_bytes,
+                             uint64_t size, sw_error *error)
+{
+    uint64_t held = all_bytes + size;
+    uint64_t limit = disk_bytes_max / (kind == SW_BLOBS_SYMBOLS ? 2 : 4);
+    bool is_modest = own_bytes + size <= limit / 8;
+    if (limit == 0 || held <= limit + (is_modest ? limit / 4 : 0) ||
+        (kind != SW_BLOBS_INBOX && kind != SW_BLOBS_SYMBOLS && kind != SW_BLOBS_PIECES))
+        return SW_OK;
+    if (kind == SW_BLOBS_PIECES)
+        return SW_FAIL(error, SW_ERR_LIMIT, "chunks that wait would take more than a quarter of --max-disk");
+    if (kind == SW_BLOBS_SYMBOLS)
+        return SW_FAIL(error, SW_ERR_LIMIT, "symbols would take more than half of --max-disk; delete some");
+    return SW_FAIL(error, size > limit ? SW_ERR_LIMIT : SW_ERR_BUSY,
+                   "reports that wait to be processed would take more than a quarter of --max-disk");
+}

@@ -60,25 +60,6 @@ static bool find(sw_blobs *source, sw_blob_key key, sw_blob_info *info)
     return entry != NULL;
 }
 
-/* The inbox, symbols and their pieces cannot be removed to make room, so each has a limit. One tenant may use it up,
- * and the others then still have an eighth as much each, until it is passed by a quarter. */
-static sw_status check_room(sw_blob_directory *blobs, const sw_blob_group *own, sw_blob_kind kind, uint64_t size,
-                            sw_error *error)
-{
-    uint64_t held = blobs->index.bytes[kind] + size;
-    uint64_t limit = blobs->disk_bytes_max / (kind == SW_BLOBS_SYMBOLS ? 2 : 4);
-    bool is_modest = (own ? own->bytes : 0) + size <= limit / 8;
-    if (limit == 0 || held <= limit + (is_modest ? limit / 4 : 0) ||
-        (kind != SW_BLOBS_INBOX && kind != SW_BLOBS_SYMBOLS && kind != SW_BLOBS_PIECES))
-        return SW_OK;
-    if (kind == SW_BLOBS_PIECES)
-        return SW_FAIL(error, SW_ERR_LIMIT, "chunks that wait would take more than a quarter of --max-disk");
-    if (kind == SW_BLOBS_SYMBOLS)
-        return SW_FAIL(error, SW_ERR_LIMIT, "symbols would take more than half of --max-disk; delete some");
-    return SW_FAIL(error, size > limit ? SW_ERR_LIMIT : SW_ERR_BUSY,
-                   "reports that wait to be processed would take more than a quarter of --max-disk");
-}
-
 static sw_status prepare(sw_blob_directory *blobs, sw_blob_key key, const sw_blob_header *header, sw_blob_entry **entry,
                          sw_error *error)
 {
@@ -87,7 +68,9 @@ static sw_status prepare(sw_blob_directory *blobs, sw_blob_key key, const sw_blo
     bool has_folder = group && group->entries.count > 0;
     const sw_blob_entry *replaced = sw_blob_index_find(&blobs->index, key);
     bool has_room = replaced && replaced->arrival_ns == header->arrival_ns;
-    sw_status status = has_room ? SW_OK : check_room(blobs, group, key.kind, header->size, error);
+    sw_status status = has_room ? SW_OK
+                                : sw_blob_check_room(key.kind, blobs->disk_bytes_max, blobs->index.bytes[key.kind],
+                                                     group ? group->bytes : 0, header->size, error);
     if (status == SW_OK && !(*entry = sw_blob_index_prepare(&blobs->index, key, header)))
         status = SW_FAIL_MEMORY(error);
     pthread_mutex_unlock(&blobs->lock);

@@ -12,6 +12,11 @@ uint32_t sw_blob_owner(sw_slice service);
 
 sw_status sw_blob_refuse_missing(sw_blob_key key, sw_error *error);
 
+/* The inbox, symbols and their pieces cannot be removed to make room, so each has a limit. One tenant may use it up,
+ * and the others then still have an eighth as much each, until it is passed by a quarter. */
+sw_status sw_blob_check_room(sw_blob_kind kind, uint64_t disk_bytes_max, uint64_t all_bytes, uint64_t own_bytes,
+                             uint64_t size, sw_error *error);
+
 struct sw_blobs {
     /* `existed` is NULL to replace. `owner` is as in file.h. */
     sw_status (*put)(sw_blobs *blobs, sw_blob_key key, uint32_t owner, sw_slice content, bool *existed,
