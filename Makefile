@@ -74,7 +74,7 @@ test-faults:
 test-interop:
 	@deploy/install-packages $(BUILD_PACKAGES) unit test interop
 	@$(MAKE) $(ON_ALL_CORES) SANITIZE=0 programs
-	@$(MAKE) $(ON_ALL_CORES) SANITIZE=1 programs
+	@$(MAKE) $(ON_ALL_CORES) SANITIZE=1 programs build/sanitized/tests/report-findings
 	@$(MAKE) --no-print-directory interop-run
 
 test-cluster:
