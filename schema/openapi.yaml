@@ -3156,5 +3156,6 @@ components:
       required: [tokens, tenant, scopes]
       properties:
         tokens: {type: boolean, description: The collector needs them}
+        user: {type: string, description: Whom a trusted proxy has signed in; absent with a token}
         tenant: {type: string}
         scopes: {type: array, items: {type: string, enum: [upload, read, admin, symbols, triage]}}

@@ -43,6 +43,12 @@ typedef struct {
     sw_buffer text;
 } sw_kept_metrics;
 
+typedef struct {
+    _Atomic uint64_t done;
+    _Atomic uint64_t failed;
+    atomic_uint failing; /* sources whose last reload failed */
+} sw_reload_counts;
+
 /* It must not move. */
 typedef struct sw_collector {
     sw_collector_options options;
@@ -62,6 +68,7 @@ typedef struct sw_collector {
     sw_scrape_group *scrape_group; /* NULL but in a gateway that discovers targets */
 
     sw_registry kept_metrics; /* of sw_kept_metrics */
+    sw_reload_counts reloads;
     sw_events events;
     sw_ingest ingest;
     sw_server server;

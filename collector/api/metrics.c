@@ -281,6 +281,14 @@ static void put_watcher(const sw_watcher *watcher, sw_buffer *out)
     put_metric(out, "stackwell_watch_cpu_milliseconds_total", stats.cpu_ns / SW_MILLISECOND, "CPU time of the passes.");
 }
 
+static void put_reloads(const sw_reload_counts *reloads, sw_buffer *out)
+{
+    put_metric(out, "stackwell_reloads_total", reloads->done,
+               "Times that tokens, a certificate or options were taken up.");
+    put_metric(out, "stackwell_reload_failures_total", reloads->failed, "Times that the earlier ones stayed instead.");
+    put_metric(out, "stackwell_reload_failing", reloads->failing, "Those of the three whose last reload failed.");
+}
+
 void sw_metrics_write(const sw_collector *collector, sw_buffer *out)
 {
     const sw_collector_options *options = &collector->options;
@@ -299,5 +307,6 @@ void sw_metrics_write(const sw_collector *collector, sw_buffer *out)
     put_scraper(collector->scraper, options->scraping.has_tenants, out);
     if (collector->symbol_fetcher)
         put_symbol_fetcher(collector->symbol_fetcher, out);
+    put_reloads(&collector->reloads, out);
     put_process(out);
 }

@@ -8,6 +8,12 @@
 #define MESSAGE_SIZE 1024
 
 static _Atomic sw_log_level least_level = SW_LOG_INFO;
+static bool writes_json;
+
+void sw_log_set_json(bool is_json)
+{
+    writes_json = is_json;
+}
 
 void sw_log_set_level(sw_log_level level)
 {
@@ -26,18 +32,22 @@ void sw_log(sw_log_level level, const char *format, ...)
     sw_utf8_format(message, sizeof message, format, arguments);
     va_end(arguments);
 
-    char line[4 * sizeof message + 64];
+    char line[6 * sizeof message + 128];
     char time[SW_TIME_TEXT_SIZE];
     sw_time_format(sw_time_floor(sw_clock_now(), SW_MILLISECOND), time);
-    size_t size = (size_t)snprintf(line, sizeof line, "%s %s ", time, level_names[level]);
+    size_t size =
+        (size_t)snprintf(line, sizeof line, writes_json ? "{\"time\":\"%s\",\"level\":\"%s\",\"message\":\"" : "%s %s ",
+                         time, level_names[level]);
     for (const char *next = message; *next; next++) {
         unsigned char byte = (unsigned char)*next;
-        if (byte < ' ' || byte == 0x7F)
+        if (writes_json && (byte < ' ' || byte == 0x7F || byte == '"' || byte == '\\'))
+            size += (size_t)snprintf(line + size, sizeof line - size, "\\u%04x", byte);
+        else if (byte < ' ' || byte == 0x7F)
             size += (size_t)snprintf(line + size, sizeof line - size, "\\x%02x", byte);
         else
             line[size++] = *next;
     }
-    line[size++] = '\n';
+    size += (size_t)snprintf(line + size, sizeof line - size, "%s\n", writes_json ? "\"}" : "");
     (void)fwrite(line, 1, size, stderr);
 }
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <stdatomic.h>
+#include <stdbool.h>
 #include <stdint.h>
 
 typedef enum {
@@ -14,6 +15,9 @@ typedef enum {
 
 /* The least level that is written; SW_LOG_INFO at first. */
 void sw_log_set_level(sw_log_level level);
+
+/* Then each line is a JSON object with a time, a level and a message. Call it before any thread starts. */
+void sw_log_set_json(bool is_json);
 
 /* Control characters are escaped, so users' text cannot start a line of its own. Any thread may call it. */
 void sw_log(sw_log_level level, const char *format, ...) __attribute__((format(printf, 2, 3)));

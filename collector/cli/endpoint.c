@@ -17,7 +17,7 @@ static sw_status read_file(const char *option, const char *path, sw_buffer *cont
     return status;
 }
 
-static sw_status load_tokens(sw_endpoint *endpoint, sw_error *error)
+sw_status sw_endpoint_load_tokens(sw_endpoint *endpoint, sw_error *error)
 {
     const char *path = endpoint->settings->tokens;
     sw_buffer text = {0};
@@ -31,21 +31,46 @@ static sw_status load_tokens(sw_endpoint *endpoint, sw_error *error)
     return status;
 }
 
+sw_status sw_endpoint_load_certificate(sw_endpoint *endpoint, sw_error *error)
+{
+    const sw_serve_settings *settings = endpoint->settings;
+    sw_buffer chain = {0};
+    sw_buffer key = {0};
+    sw_status status = read_file("tls-cert", settings->tls_certificate, &chain, error);
+    if (status == SW_OK)
+        status = read_file("tls-key", settings->tls_key, &key, error);
+    if (status == SW_OK)
+        status = sw_certificate_load(endpoint->certificate, sw_buffer_slice(&chain), sw_buffer_slice(&key), error);
+    sw_buffer_free(&chain);
+    sw_buffer_free(&key);
+    if (status == SW_OK)
+        sw_log(SW_LOG_INFO, "read the certificate from %s", settings->tls_certificate);
+    return status;
+}
+
 sw_status sw_endpoint_open(sw_endpoint *endpoint, const sw_serve_settings *settings, sw_error *error)
 {
     *endpoint = (sw_endpoint){.settings = settings, .listener.socket = -1};
-    if (settings->tokens) {
-        endpoint->tokens = sw_tokens_create();
-        SW_TRY(endpoint->tokens ? load_tokens(endpoint, error) : SW_FAIL_MEMORY(error));
+    bool needs_sign_in = sw_serve_needs_sign_in(settings);
+    endpoint->tokens = needs_sign_in ? sw_tokens_create() : NULL;
+    if (needs_sign_in && !endpoint->tokens)
+        return SW_FAIL_MEMORY(error);
+    if (settings->tokens)
+        SW_TRY(sw_endpoint_load_tokens(endpoint, error));
+    if (settings->proxy_addresses.count) {
+        sw_proxy_settings proxy = sw_serve_proxy(settings);
+        endpoint->proxy = sw_proxy_create();
+        SW_TRY(endpoint->proxy ? sw_proxy_configure(endpoint->proxy, &proxy, error) : SW_FAIL_MEMORY(error));
     }
     if (settings->tls_key) {
-        SW_TRY(read_file("tls-cert", settings->tls_certificate, &endpoint->tls_certificate, error));
-        SW_TRY(read_file("tls-key", settings->tls_key, &endpoint->tls_key, error));
+        endpoint->certificate = sw_certificate_create();
+        SW_TRY(endpoint->certificate ? sw_endpoint_load_certificate(endpoint, error) : SW_FAIL_MEMORY(error));
     }
     SW_TRY(sw_listener_open(settings->listen, &endpoint->listener, error));
     const char *address = endpoint->listener.address;
     bool serves_data = strcmp(settings->role, "builder") != 0;
-    if (!serves_data || endpoint->listener.is_loopback || (settings->tokens && settings->tls_key))
+    if (!serves_data || endpoint->listener.is_loopback ||
+        (settings->tokens ? settings->tls_key != NULL : needs_sign_in))
         return SW_OK;
     if (settings->tokens)
         sw_log(SW_LOG_WARN, "without --tls-cert, tokens reach %s in the clear", address);
@@ -64,8 +89,8 @@ void sw_endpoint_close(sw_endpoint *endpoint)
     if (endpoint->listener.socket >= 0)
         close(endpoint->listener.socket);
     sw_tokens_destroy(endpoint->tokens);
-    sw_buffer_free(&endpoint->tls_certificate);
-    sw_buffer_free(&endpoint->tls_key);
+    sw_proxy_destroy(endpoint->proxy);
+    sw_certificate_destroy(endpoint->certificate);
 }
 
 void sw_endpoint_hand_over(sw_endpoint *endpoint, sw_collector_options *options)
@@ -74,20 +99,10 @@ void sw_endpoint_hand_over(sw_endpoint *endpoint, sw_collector_options *options)
     options->endpoint.socket = endpoint->listener.socket;
     endpoint->listener.socket = -1;
     options->access = (sw_access_rules){.tokens = endpoint->tokens,
+                                        .proxy = endpoint->proxy,
                                         .cors_origins = settings->cors_origins.items,
                                         .cors_origin_count = settings->cors_origins.count,
                                         .hosts = settings->allowed_hosts.items,
                                         .host_count = settings->allowed_hosts.count};
-    options->endpoint.tls_certificate = (const char *)endpoint->tls_certificate.data;
-    options->endpoint.tls_key = (const char *)endpoint->tls_key.data;
-}
-
-void sw_endpoint_reload(sw_endpoint *endpoint)
-{
-    sw_error error;
-    SW_BUDGET_FOR_BLOCK(budget, .class = SW_BUDGET_ESSENTIAL); /* a token must be revocable under any load */
-    if (!endpoint->tokens)
-        sw_log(SW_LOG_INFO, "SIGHUP reads the tokens again, and there is no --tokens");
-    else if (load_tokens(endpoint, &error) != SW_OK)
-        sw_log(SW_LOG_ERROR, "the earlier tokens stay in force: %s", error.detail);
+    options->endpoint.certificate = endpoint->certificate;
 }

@@ -9,9 +9,9 @@
 typedef struct {
     const sw_serve_settings *settings;
     sw_listener listener;
-    sw_tokens *tokens; /* or NULL */
-    sw_buffer tls_certificate;
-    sw_buffer tls_key;
+    sw_tokens *tokens;           /* or NULL */
+    sw_proxy *proxy;             /* or NULL */
+    sw_certificate *certificate; /* or NULL */
 } sw_endpoint;
 
 /* It must be closed whatever the result. */
@@ -21,5 +21,6 @@ void sw_endpoint_close(sw_endpoint *endpoint);
 /* Fills in a collector's socket, which becomes the collector's to close, its access rules and its TLS. */
 void sw_endpoint_hand_over(sw_endpoint *endpoint, sw_collector_options *options);
 
-/* Reads the tokens again, and logs how that went. */
-void sw_endpoint_reload(sw_endpoint *endpoint);
+/* Each reads the files of an option that was given. On failure the earlier ones stay in force. */
+sw_status sw_endpoint_load_tokens(sw_endpoint *endpoint, sw_error *error);
+sw_status sw_endpoint_load_certificate(sw_endpoint *endpoint, sw_error *error);

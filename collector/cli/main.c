@@ -39,6 +39,8 @@ static int run_command(const sw_command *command, char *const *arguments)
         status = SW_EXIT_USAGE;
     else if (invocation.wants_help)
         sw_command_print_help(command, stdout);
+    else if (command->run_invocation)
+        status = command->run_invocation(&invocation, &error);
     else
         status = command->run(invocation.settings, &invocation.operands, &error);
     sw_invocation_free(&invocation);

@@ -22,7 +22,6 @@ typedef enum {
 
 typedef struct {
     sw_invocation *invocation;
-    const char *config;
     option_source source;  /* the one that is being read */
     option_source *set_by; /* for each option */
     sw_error *error;
@@ -114,7 +113,7 @@ static sw_status take_option(parser *in, char *const **arguments)
     if (!value)
         return SW_FAIL(in->error, SW_ERR_MALFORMED, "%s needs a value", word);
     if (!option) {
-        in->config = value;
+        in->invocation->config = value;
         return SW_OK;
     }
     SW_TRY_AT(assign(in, option, sw_text(value)), in->error, "--%s", option->name);
@@ -259,7 +258,8 @@ static sw_status read_config_text(parser *in, sw_buffer *content)
 
 static sw_status read_config(parser *in)
 {
-    const char *path = in->config ? in->config : getenv("STACKWELL_CONFIG");
+    const char *path = in->invocation->config ? in->invocation->config : getenv("STACKWELL_CONFIG");
+    in->invocation->config = path && *path ? path : NULL;
     if (!path || !*path)
         return SW_OK;
     sw_buffer content = {0};
@@ -295,7 +295,8 @@ static sw_status read_sources(parser *in, char *const *arguments)
 sw_status sw_invocation_parse(sw_invocation *invocation, const sw_command *command, char *const *arguments,
                               sw_error *error)
 {
-    *invocation = (sw_invocation){.command = command, .settings = sw_alloc(1, command->settings_size)};
+    *invocation =
+        (sw_invocation){.command = command, .arguments = arguments, .settings = sw_alloc(1, command->settings_size)};
     parser in = {
         .invocation = invocation, .set_by = sw_alloc(command->option_count, sizeof *in.set_by), .error = error};
     sw_status status = invocation->settings && in.set_by ? read_sources(&in, arguments) : SW_FAIL_MEMORY(error);
@@ -313,6 +314,30 @@ void sw_invocation_free(sw_invocation *invocation)
     sw_free(invocation->settings);
     SW_VEC_FREE(&invocation->operands);
     sw_arena_free(&invocation->arena);
+}
+
+static bool texts_differ(const char *a, const char *b)
+{
+    return a && b ? strcmp(a, b) != 0 : a != b;
+}
+
+static bool lists_differ(const sw_text_list *a, const sw_text_list *b)
+{
+    bool differ = a->count != b->count;
+    for (size_t i = 0; !differ && i < a->count; i++)
+        differ = texts_differ(a->items[i], b->items[i]);
+    return differ;
+}
+
+bool sw_option_differs(const sw_option *option, const sw_invocation *a, const sw_invocation *b)
+{
+    const void *first = member_of(a, option);
+    const void *second = member_of(b, option);
+    if (option->kind == SW_OPTION_LIST)
+        return lists_differ(first, second);
+    if (option->kind == SW_OPTION_TEXT || option->kind == SW_OPTION_WORD)
+        return texts_differ(*(const char *const *)first, *(const char *const *)second);
+    return memcmp(first, second, option->kind == SW_OPTION_FLAG ? sizeof(bool) : sizeof(uint64_t)) != 0;
 }
 
 static void print_option(const sw_option *option, FILE *out)

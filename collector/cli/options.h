@@ -39,6 +39,8 @@ enum {
     SW_EXIT_USAGE = 2,
 };
 
+typedef struct sw_invocation sw_invocation;
+
 typedef struct {
     const char *name;
     const char *summary;
@@ -53,20 +55,27 @@ typedef struct {
     bool is_destructive;
     /* Returns the exit status. The error is printed if its detail was set. */
     int (*run)(const void *settings, const sw_text_list *operands, sw_error *error);
+    /* In its place, for a command that reads its options again later. */
+    int (*run_invocation)(const sw_invocation *invocation, sw_error *error);
 } sw_command;
 
-typedef struct {
+struct sw_invocation {
     const sw_command *command;
+    char *const *arguments;
+    const char *config; /* the file's path, or NULL */
     void *settings;
     sw_text_list operands;
     bool wants_help;
     sw_arena arena;
-} sw_invocation;
+};
 
 /* `arguments` follow the command's name, and end in NULL. The invocation must be freed whatever the result. No error
  * quotes the value of a text or list option, which may be a secret. */
 sw_status sw_invocation_parse(sw_invocation *invocation, const sw_command *command, char *const *arguments,
                               sw_error *error);
 void sw_invocation_free(sw_invocation *invocation);
+
+/* Whether two invocations of the option's command give it different values. */
+bool sw_option_differs(const sw_option *option, const sw_invocation *a, const sw_invocation *b);
 
 void sw_command_print_help(const sw_command *command, FILE *out);

@@ -9,7 +9,7 @@
 #include "base/trusted_clock.h"
 #include "base/version.h"
 #include "cli/commands.h"
-#include "cli/endpoint.h"
+#include "cli/reload.h"
 
 #define LASTING_CAP_MIN ((uint64_t)16 << 20)
 
@@ -87,7 +87,7 @@ static void write_dashboard_url(const sw_serve_settings *settings, const char *a
 }
 
 /* `chosen` has what the collector serves. */
-static sw_status serve_until_signal(const sw_serve_settings *settings, sw_endpoint *endpoint,
+static sw_status serve_until_signal(const sw_serve_settings *settings, sw_reloader *reloader,
                                     sw_collector_options chosen, const sigset_t *signals, sw_error *error)
 {
     chosen.limits = (sw_server_limits){.body_bytes_max = settings->body_bytes_max,
@@ -105,16 +105,16 @@ static sw_status serve_until_signal(const sw_serve_settings *settings, sw_endpoi
     chosen.notifying = sw_serve_notifying(settings);
     chosen.notifying.kafka = settings->kafka_brokers ? &kafka : NULL;
     char url[SW_PUBLIC_URL_SIZE];
-    write_dashboard_url(settings, endpoint->listener.address, url);
+    write_dashboard_url(settings, reloader->endpoint->listener.address, url);
     chosen.own_url = url;
     chosen.public_url = settings->public_url ? url : NULL;
     chosen.metric_functions = settings->metric_functions.items;
     chosen.metric_function_count = settings->metric_functions.count;
-    sw_endpoint_hand_over(endpoint, &chosen);
+    sw_endpoint_hand_over(reloader->endpoint, &chosen);
     sw_collector collector;
     SW_TRY(sw_collector_start(&collector, &chosen, error));
     sw_log(SW_LOG_INFO, "stackwell " SW_VERSION " listening on %s://%s %s %s", settings->tls_key ? "https" : "http",
-           endpoint->listener.address, chosen.cluster ? "as a" : "with its data in",
+           reloader->endpoint->listener.address, chosen.cluster ? "as a" : "with its data in",
            chosen.cluster ? settings->role : settings->data);
     uint64_t cap = chosen.store ? sw_store_get_stats(chosen.store).disk_bytes_max : 0;
     sw_log(SW_LOG_INFO, "using at most %zu MiB of memory%s", sw_memory_limit() >> 20,
@@ -123,8 +123,7 @@ static sw_status serve_until_signal(const sw_serve_settings *settings, sw_endpoi
     bool clock_is_doubted = false;
     int received = 0;
     while ((received = sigtimedwait(signals, NULL, &(struct timespec){.tv_sec = 1})) < 0 || received == SIGHUP) {
-        if (received == SIGHUP)
-            sw_endpoint_reload(endpoint);
+        sw_reloader_look(reloader, &collector, received == SIGHUP);
         watch_clock(&clock_is_doubted);
         sw_collector_tick(&collector);
     }
@@ -134,7 +133,7 @@ static sw_status serve_until_signal(const sw_serve_settings *settings, sw_endpoi
 }
 
 static sw_status serve_in_cluster(const sw_serve_settings *settings, const sw_serve_limits *limits, sw_role role,
-                                  sw_endpoint *endpoint, const sigset_t *signals, sw_error *error)
+                                  sw_reloader *reloader, const sigset_t *signals, sw_error *error)
 {
     sw_cluster_settings chosen = {.role = role,
                                   .bucket = {settings->bucket, settings->s3_region, settings->s3_access_key,
@@ -152,7 +151,7 @@ static sw_status serve_in_cluster(const sw_serve_settings *settings, const sw_se
                                   .kafka = forwarder_options(settings, limits->disk_bytes_max, NULL)};
     sw_cluster *cluster = NULL;
     SW_TRY(sw_cluster_join(&chosen, &cluster, error));
-    sw_status status = serve_until_signal(settings, endpoint,
+    sw_status status = serve_until_signal(settings, reloader,
                                           (sw_collector_options){.sink = sw_cluster_sink(cluster),
                                                                  .source = sw_cluster_source(cluster),
                                                                  .cluster = cluster},
@@ -161,12 +160,12 @@ static sw_status serve_in_cluster(const sw_serve_settings *settings, const sw_se
     return status;
 }
 
-static sw_status serve(const sw_serve_settings *settings, const sw_serve_limits *limits, sw_endpoint *endpoint,
+static sw_status serve(const sw_serve_settings *settings, const sw_serve_limits *limits, sw_reloader *reloader,
                        const sigset_t *signals, sw_error *error)
 {
     sw_role role;
     if (sw_serve_role(settings, &role))
-        return serve_in_cluster(settings, limits, role, endpoint, signals, error);
+        return serve_in_cluster(settings, limits, role, reloader, signals, error);
     sw_store *store = NULL;
     sw_store_options stored = store_options(settings, limits);
     SW_TRY(sw_store_open(&stored, &store, error));
@@ -179,7 +178,7 @@ static sw_status serve(const sw_serve_settings *settings, const sw_serve_limits 
     sw_status status = settings->kafka_brokers ? sw_forwarder_start(&forwarded, store, &forwarder, error) : SW_OK;
     if (status == SW_OK)
         status = serve_until_signal(
-            settings, endpoint,
+            settings, reloader,
             (sw_collector_options){
                 .sink = sw_store_sink(store), .source = sw_store_source(store), .store = store, .forwarder = forwarder},
             signals, error);
@@ -196,8 +195,10 @@ static sw_status serve(const sw_serve_settings *settings, const sw_serve_limits 
     return status;
 }
 
-static int run_within(const sw_serve_settings *settings, const sw_serve_limits *limits, sw_error *error)
+static int run_within(const sw_invocation *invocation, const sw_serve_limits *limits, sw_error *error)
 {
+    const sw_serve_settings *settings = invocation->settings;
+    sw_log_set_json(settings->json);
     tune_allocator();
     sw_memory_set_limit(limits->memory_bytes_max);
 
@@ -212,23 +213,26 @@ static int run_within(const sw_serve_settings *settings, const sw_serve_limits *
     signal(SIGXFSZ, SIG_IGN);
 
     sw_endpoint endpoint;
+    sw_reloader reloader;
+    sw_reloader_open(&reloader, invocation, &endpoint);
     sw_status status = sw_endpoint_open(&endpoint, settings, error);
     if (status == SW_OK)
-        status = serve(settings, limits, &endpoint, &signals, error);
+        status = serve(settings, limits, &reloader, &signals, error);
     sw_endpoint_close(&endpoint);
+    sw_reloader_close(&reloader);
     if (status != SW_OK)
         return SW_EXIT_FAILURE;
     sw_log(SW_LOG_INFO, "stopped");
     return 0;
 }
 
-static int run(const void *settings, const sw_text_list *operands, sw_error *error)
+static int run(const sw_invocation *invocation, sw_error *error)
 {
-    (void)operands;
+    const sw_serve_settings *settings = invocation->settings;
     sw_serve_limits limits = {0};
     bool is_valid =
         sw_serve_settings_check(settings, error) == SW_OK && sw_serve_limits_resolve(settings, &limits, error) == SW_OK;
-    int exit_status = is_valid ? run_within(settings, &limits, error) : SW_EXIT_USAGE;
+    int exit_status = is_valid ? run_within(invocation, &limits, error) : SW_EXIT_USAGE;
     SW_VEC_FREE(&limits.retention_rules);
     return exit_status;
 }
@@ -244,5 +248,5 @@ const sw_command sw_command_serve = {
     .options = sw_serve_options,
     .option_count = SW_SERVE_OPTION_COUNT,
     .settings_size = sizeof(sw_serve_settings),
-    .run = run,
+    .run_invocation = run,
 };

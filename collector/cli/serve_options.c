@@ -29,7 +29,7 @@ const sw_option sw_serve_options[] = {
     {"max-memory", SW_OPTION_SIZE_OR_AUTO, AT(max_memory), "SIZE", "auto",
      "near this, requests are told to try again; auto is 1GiB, or what fits the cgroup and the machine"},
     {"tokens", SW_OPTION_TEXT, AT(tokens), "FILE", NULL,
-     "the tokens that requests need, from 'stackwell token'; read again on SIGHUP"},
+     "the tokens that requests need, from 'stackwell token'; read again when it changes"},
     {"tls-cert", SW_OPTION_TEXT, AT(tls_certificate), "FILE", NULL,
      "serve HTTPS with this certificate and its chain, in PEM"},
     {"tls-key", SW_OPTION_TEXT, AT(tls_key), "FILE", NULL, "and this key"},
@@ -39,6 +39,13 @@ const sw_option sw_serve_options[] = {
      "a public DNS name that it answers to without --tokens, or * for all"},
     {"cors-origin", SW_OPTION_LIST, AT(cors_origins), "ORIGIN", NULL,
      "a web page that may upload, such as https://app.example.com, or * for all"},
+    {"proxy-address", SW_OPTION_LIST, AT(proxy_addresses), "ADDRESS[/BITS]", NULL,
+     "a proxy that signs people in, and whose header is believed"},
+    {"proxy-grant", SW_OPTION_LIST, AT(proxy_grants), "GRANT", NULL,
+     "what they may do, as 'WHO TENANT SCOPE,...', where WHO is a user, *@DOMAIN, group:NAME or *"},
+    {"proxy-user-header", SW_OPTION_TEXT, AT(proxy_user_header), "HEADER", "X-Forwarded-Email", "where it names them"},
+    {"proxy-groups-header", SW_OPTION_TEXT, AT(proxy_groups_header), "HEADER", NULL,
+     "and their groups, such as X-Forwarded-Groups"},
     {"tenant-upload-rate", SW_OPTION_SIZE, AT(tenant_upload_rate), "SIZE", "256MiB",
      "what one tenant may send each second; 0 for no limit"},
     {"tenant-services", SW_OPTION_COUNT, AT(tenant_services), "N", "5000",
@@ -46,6 +53,7 @@ const sw_option sw_serve_options[] = {
     {"tenant-series", SW_OPTION_COUNT, AT(tenant_series), "N", "1000000",
      "the sets of labels that one tenant may send within 30 minutes; 0 for no limit"},
     {"log-level", SW_OPTION_WORD, AT(log_level), "LEVEL", "info", "debug, info, warn, error or off"},
+    {"json", SW_OPTION_FLAG, AT(json), NULL, NULL, "write each line of the log as JSON"},
     {"watch-interval", SW_OPTION_DURATION, AT(watch_interval_ns), "DURATION", "5m",
      "how often new data is looked at for findings; 0 for never"},
     {"scrape", SW_OPTION_LIST, AT(scrape_targets), "TARGET", NULL,
@@ -161,6 +169,30 @@ bool sw_serve_role(const sw_serve_settings *settings, sw_role *role)
     return false;
 }
 
+bool sw_serve_needs_sign_in(const sw_serve_settings *settings)
+{
+    return settings->tokens || settings->proxy_addresses.count;
+}
+
+sw_proxy_settings sw_serve_proxy(const sw_serve_settings *settings)
+{
+    return (sw_proxy_settings){.user_header = settings->proxy_user_header,
+                               .groups_header = settings->proxy_groups_header,
+                               .addresses = settings->proxy_addresses.items,
+                               .address_count = settings->proxy_addresses.count,
+                               .grants = settings->proxy_grants.items,
+                               .grant_count = settings->proxy_grants.count};
+}
+
+static sw_status check_proxy(const sw_serve_settings *settings, sw_error *error)
+{
+    sw_proxy_settings given = sw_serve_proxy(settings);
+    sw_proxy *proxy = sw_proxy_create();
+    sw_status status = proxy ? sw_proxy_configure(proxy, &given, error) : SW_FAIL_MEMORY(error);
+    sw_proxy_destroy(proxy);
+    return status;
+}
+
 sw_scrape_settings sw_serve_scraping(const sw_serve_settings *settings)
 {
     return (sw_scrape_settings){.lines = settings->scrape_targets.items,
@@ -169,7 +201,7 @@ sw_scrape_settings sw_serve_scraping(const sw_serve_settings *settings)
                                 .source_count = settings->discovery_sources.count,
                                 .shares_discovered =
                                     settings->discovery_sources.count && sw_serve_role(settings, &(sw_role){0}),
-                                .has_tenants = settings->tokens != NULL,
+                                .has_tenants = sw_serve_needs_sign_in(settings),
                                 .interval_ns = settings->scrape_interval_ns,
                                 .timeout_ns = settings->scrape_timeout_ns,
                                 .body_bytes_max = settings->scrape_body_bytes_max};
@@ -300,6 +332,9 @@ sw_status sw_serve_settings_check(const sw_serve_settings *settings, sw_error *e
         {are_functions(&settings->metric_functions), "--metrics-function takes SERVICE=FUNCTION, up to 1000 times"},
         {!settings->tls_certificate == !settings->tls_key, "--tls-cert and --tls-key go together"},
         {!settings->tokens || !settings->allow_anonymous, "--tokens and --allow-anonymous contradict each other"},
+        {!settings->proxy_addresses.count || !settings->allow_anonymous,
+         "--proxy-address and --allow-anonymous contradict each other"},
+        {settings->proxy_addresses.count || !settings->proxy_grants.count, "--proxy-grant needs --proxy-address"},
         {are_origins(&settings->cors_origins), "--cors-origin takes SCHEME://HOST[:PORT], with no path, or *"},
         {settings->listen && settings->data && settings->kafka_topic,
          "--listen, --data and --kafka-topic cannot be empty"},
@@ -320,6 +355,7 @@ sw_status sw_serve_settings_check(const sw_serve_settings *settings, sw_error *e
     }
     SW_TRY(check_scrape_targets(settings, error));
     SW_TRY(check_symbol_servers(settings, error));
+    SW_TRY(check_proxy(settings, error));
     SW_TRY(check_notify_routes(settings, error));
     return set_log_level(settings->log_level, error);
 }

@@ -3,6 +3,7 @@
 
 #include "cli/options.h"
 #include "cluster/settings.h"
+#include "http/proxy.h"
 #include "scrape/targets.h"
 #include "symbols/servers/server_list.h"
 #include "watch/notify/routes.h"
@@ -12,6 +13,7 @@ typedef struct {
     const char *data;
     const char *tokens;
     const char *log_level;
+    bool json;
     int64_t retention_ns;
     sw_text_list retention_rules;
     uint64_t max_disk;
@@ -37,6 +39,10 @@ typedef struct {
     bool allow_anonymous;
     sw_text_list allowed_hosts;
     sw_text_list cors_origins;
+    sw_text_list proxy_addresses;
+    sw_text_list proxy_grants;
+    const char *proxy_user_header;
+    const char *proxy_groups_header;
     const char *tls_certificate;
     const char *tls_key;
     uint64_t tenant_upload_rate;
@@ -73,13 +79,17 @@ typedef struct {
 } sw_serve_settings;
 
 #define SW_PUBLIC_URL_SIZE 512
-#define SW_SERVE_OPTION_COUNT 61
+#define SW_SERVE_OPTION_COUNT 66
 
 extern const sw_option sw_serve_options[SW_SERVE_OPTION_COUNT];
 
 /* False for a single process, and for a name that is no role. */
 bool sw_serve_role(const sw_serve_settings *settings, sw_role *role);
 
+/* Whether requests need a token or a proxy's word, and so have tenants. */
+bool sw_serve_needs_sign_in(const sw_serve_settings *settings);
+
+sw_proxy_settings sw_serve_proxy(const sw_serve_settings *settings);
 sw_scrape_settings sw_serve_scraping(const sw_serve_settings *settings);
 sw_symbol_server_settings sw_serve_symbol_servers(const sw_serve_settings *settings);
 

@@ -74,7 +74,7 @@ static int run(const void *context, const sw_text_list *operands, sw_error *erro
         puts(token);
     }
     sw_print_line(stderr,
-                  "Its hash is now in %s. The token is shown only once. A running collector takes it on SIGHUP.",
+                  "Its hash is now in %s. The token is shown only once. A running collector takes it in seconds.",
                   settings->tokens);
     return 0;
 }
@@ -83,7 +83,7 @@ const sw_command sw_command_token = {
     .name = "token",
     .summary = "Make an access token",
     .description = "Makes a random token, prints it, and adds its hash to the file that 'serve --tokens' reads.\n"
-                   "To revoke it, remove its line and send the collector SIGHUP.\n",
+                   "To revoke it, remove its line.\n",
     .examples = "  stackwell token --tokens tokens.txt --scope upload --note 'ships in the app'\n"
                 "  stackwell token --tokens tokens.txt --tenant payments --scope read,admin\n",
     .options = options,

@@ -145,14 +145,52 @@ static unsigned check_token(sw_tokens *tokens, const sw_route *route, const sw_r
                        route->kind == SW_ROUTE_REPORT ? ", or in the URL as key=TOKEN" : ", or give --token");
     if (!sw_tokens_check(tokens, token, grant))
         return SW_FAIL(error, SW_HTTP_UNAUTHORIZED, "the token is not known");
-    unsigned implied = grant->scopes & SW_SCOPE_ADMIN ? SW_SCOPE_SYMBOLS | SW_SCOPE_TRIAGE : 0;
-    if (!((grant->scopes | implied) & scope_needed(route)))
-        return SW_FAIL(error, SW_HTTP_FORBIDDEN, "this needs a token with the scope %s",
-                       sw_scope_name(scope_needed(route)));
     return 0;
 }
 
-sw_access sw_access_decide(const sw_access_rules *rules, const sw_route *route, sw_request *request, sw_error *error)
+static bool is_at(const char *url, const char *host)
+{
+    const char *authority = strstr(url, "://");
+    return authority && *host && strcspn(authority + 3, "/") == strlen(host) &&
+           strncasecmp(authority + 3, host, strlen(host)) == 0;
+}
+
+/* A browser sends the proxy's cookie whichever page asks, so neither a link nor --cors-origin is an exception here.
+ * Over plain HTTP, only Referer tells of another page's GET. */
+static bool may_be_another_sites(const sw_request *request)
+{
+    const char *referrer = header(request, "Referer");
+    return comes_from_another_origin(request) ||
+           (*referrer && !*header(request, "Sec-Fetch-Site") && !is_at(referrer, header(request, "Host")) &&
+            !is_at(referrer, header(request, "X-Forwarded-Host")));
+}
+
+/* For a request that has no known token, and so has `refusal`: a proxy may send an Authorization of its own. */
+static unsigned check_proxy(sw_proxy *proxy, sw_request *request, int socket, unsigned refusal, sw_grant *grant,
+                            sw_error *error)
+{
+    sw_slice user = sw_proxy_identify(proxy, socket, request, grant);
+    if (!user.size)
+        return refusal;
+    if (may_be_another_sites(request))
+        return SW_FAIL(error, SW_HTTP_FORBIDDEN, "a request from another site needs a token of its own");
+    if (!grant->scopes)
+        return SW_FAIL(error, SW_HTTP_FORBIDDEN, "%.*s is signed in, but no --proxy-grant fits", SW_QUOTE(user));
+    request->user = user;
+    return 0;
+}
+
+static unsigned check_scope(const sw_route *route, const sw_request *request, const sw_grant *grant, sw_error *error)
+{
+    unsigned implied = grant->scopes & SW_SCOPE_ADMIN ? SW_SCOPE_SYMBOLS | SW_SCOPE_TRIAGE : 0;
+    if (!((grant->scopes | implied) & scope_needed(route)))
+        return SW_FAIL(error, SW_HTTP_FORBIDDEN, "this needs a %s with the scope %s",
+                       request->user.size ? "--proxy-grant" : "token", sw_scope_name(scope_needed(route)));
+    return 0;
+}
+
+sw_access sw_access_decide(const sw_access_rules *rules, const sw_route *route, sw_request *request, int socket,
+                           sw_error *error)
 {
     sw_access access = {0};
     if (route->scope == SW_SCOPE_PUBLIC)
@@ -164,6 +202,10 @@ sw_access sw_access_decide(const sw_access_rules *rules, const sw_route *route, 
         return access;
     if (rules->tokens) {
         access.refusal = check_token(rules->tokens, route, request, request->key, &access.grant, error);
+        if (access.refusal && rules->proxy)
+            access.refusal = check_proxy(rules->proxy, request, socket, access.refusal, &access.grant, error);
+        if (!access.refusal)
+            access.refusal = check_scope(route, request, &access.grant, error);
     } else {
         access.refusal = check_host(rules, request, error);
         access.grant = (sw_grant){SW_DEFAULT_TENANT, SW_SCOPE_ANY};

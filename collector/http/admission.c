@@ -36,7 +36,8 @@ static void answer_preflight(sw_exchange *self, const char *method)
 /* Returns an HTTP status to refuse with, or 0. */
 static unsigned identify(sw_exchange *self)
 {
-    sw_access access = sw_access_decide(&self->server->options.access, self->match.route, &self->request, &self->error);
+    sw_access access = sw_access_decide(&self->server->options.access, self->match.route, &self->request,
+                                        self->channel->socket, &self->error);
     self->extras.cors_origin = access.cors_origin;
     if (access.refusal || !access.grant.scopes)
         return access.refusal;

@@ -50,7 +50,7 @@ static void hang_up(sw_port *self, int socket)
 static sw_sniffed peek(const sw_port *self, int socket)
 {
     uint8_t bytes[SW_SNIFF_BYTES_MAX];
-    bool is_tls = self->shared.tls_key;
+    bool is_tls = self->shared.certificate;
     ssize_t size = recv(socket, bytes, is_tls ? sizeof bytes : 32, MSG_PEEK);
     return sw_sniff(sw_slice_of(bytes, (size_t)SW_MAX(size, 0)), is_tls);
 }
@@ -172,12 +172,12 @@ sw_status sw_port_start(sw_server *server, const sw_port_options *options, sw_po
     if (!self)
         return SW_FAIL_MEMORY(error);
     self->listener = options->socket;
-    self->occupancy.bytes_each = options->tls_key ? TLS_CONNECTION_BYTES : CONNECTION_BYTES;
+    self->occupancy.bytes_each = options->certificate ? TLS_CONNECTION_BYTES : CONNECTION_BYTES;
     self->occupancy.count_max = count_connections_allowed(self->occupancy.bytes_each);
     self->poller = epoll_create1(EPOLL_CLOEXEC);
     self->stop_signal = eventfd(0, EFD_CLOEXEC);
     TAILQ_INIT(&self->newcomers);
-    self->shared = (sw_transport_options){server, &self->occupancy, options->tls_certificate, options->tls_key,
+    self->shared = (sw_transport_options){server, &self->occupancy, options->certificate,
                                           .thread_count = SW_MIN(SW_MAX(sw_core_count() / 4, 2), 8)};
     SW_TRY(sw_http1_start(&self->shared, &self->http1, error));
     SW_TRY(sw_http2_start(&self->shared, &self->http2, error));

@@ -2,6 +2,7 @@
  * first bytes of each without taking them, and gives it to the transport that they call for. */
 #pragma once
 
+#include "http/certificate.h"
 #include "http/occupancy.h"
 #include "http/server.h"
 
@@ -9,8 +10,7 @@ typedef struct sw_port sw_port;
 
 typedef struct {
     int socket;                  /* listening; the port closes it */
-    const char *tls_certificate; /* PEM, with its chain; both are NULL for plain HTTP */
-    const char *tls_key;
+    sw_certificate *certificate; /* NULL for plain HTTP */
 } sw_port_options;
 
 /* `*port` is set before the first request, and must be stopped whatever the result. */

@@ -32,6 +32,7 @@ typedef struct {
 
     sw_slice tenant;
     sw_slice key;    /* the token, if it came in the URL */
+    sw_slice user;   /* whom a trusted proxy has signed in, in place of a token; else empty */
     unsigned scopes; /* of sw_scope: what its token allows */
     sw_sink *sink;
     sw_source *source;

@@ -66,4 +66,6 @@ struct sw_channel {
 
     /* Then a body need not state its size, a reply may be sent in the middle of one, and it may carry gRPC. */
     bool is_http2;
+
+    int socket; /* only to ask who the peer is */
 };

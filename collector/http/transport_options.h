@@ -1,6 +1,7 @@
 /* What the port starts each transport with. */
 #pragma once
 
+#include "http/certificate.h"
 #include "http/occupancy.h"
 #include "http/server.h"
 
@@ -10,7 +11,6 @@
 typedef struct {
     sw_server *server;
     sw_occupancy *occupancy;     /* a transport counts down the connections that it is given, as it closes them */
-    const char *tls_certificate; /* PEM, with its chain; both are NULL for plain HTTP */
-    const char *tls_key;
+    sw_certificate *certificate; /* NULL for plain HTTP */
     size_t thread_count;
 } sw_transport_options;

@@ -7,6 +7,7 @@
 #include "encoding/inflated_size.h"
 #include "encoding/multipart.h"
 #include "formats/empty_records.h"
+#include "http/proxy.h"
 #include "http/tokens.h"
 #include "steering/clients.h"
 
@@ -42,6 +43,22 @@ static void run_tokens(sw_slice input)
     sw_tokens_load(tokens, input, &(size_t){0}, &(sw_error){0});
     FUZZ_REQUIRE(!sw_tokens_check(tokens, input, &(sw_grant){0}));
     sw_tokens_destroy(tokens);
+}
+
+/* The first line is the proxy's address, and the rest a grant. */
+static void run_proxy(sw_slice input)
+{
+    sw_arena memory = {0};
+    const char *address = (const char *)sw_arena_copy(&memory, fuzz_take_line(&input)).data;
+    const char *grant = (const char *)sw_arena_copy(&memory, input).data;
+    sw_proxy *proxy = sw_proxy_create();
+    if (proxy && address && grant) {
+        sw_proxy_configure(proxy, &(sw_proxy_settings){"User", "Groups", &address, 1, &grant, 1}, &(sw_error){0});
+        const sw_request request = {.headers = &(sw_parameter){sw_text("User"), input}, .header_count = 1};
+        FUZZ_REQUIRE(sw_proxy_identify(proxy, -1, &request, &(sw_grant){0}).size == 0);
+    }
+    sw_proxy_destroy(proxy);
+    sw_arena_free(&memory);
 }
 
 /* The first line is the Content-Type. */
@@ -90,6 +107,7 @@ const fuzz_target text_targets[] = {
     {"selector", run_selector, NULL},
     {"quantities", run_quantities, NULL},
     {"tokens", run_tokens, NULL},
+    {"proxy", run_proxy, NULL},
     {"multipart", run_multipart, NULL},
     {"inflate", run_inflate, NULL},
     {"empty-records", run_empty_records, NULL},

@@ -50,7 +50,7 @@ static void run_http2(sw_slice input)
         FUZZ_REQUIRE(sw_server_start(&server, &served, &(sw_error){0}) == SW_OK);
     sw_occupancy occupancy = {.count_max = 16};
     sw_transport_options options = {.server = &server, .occupancy = &occupancy};
-    sw_http2_session *session = sw_http2_session_create(&options, wake, NULL);
+    sw_http2_session *session = sw_http2_session_create(&options, -1, wake, NULL);
     FUZZ_REQUIRE(session);
     sw_buffer out = {0};
     sw_http2_session_receive(session, sw_text("PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n"));

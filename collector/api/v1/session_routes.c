@@ -1,4 +1,4 @@
-/* GET /v1/session: what the request's token allows. */
+/* GET /v1/session: what the request's token or sign-in allows. */
 #include "api/collector.h"
 #include "api/route_table.h"
 #include "encoding/json/writer.h"
@@ -10,6 +10,8 @@ static sw_status get_session(const sw_request *request, sw_response *response, s
     sw_json_begin(&json, &response->body);
     sw_json_open_object(&json, NULL);
     sw_json_put_bool(&json, "tokens", request->collector->options.access.tokens != NULL);
+    if (request->user.size)
+        sw_json_put_string(&json, "user", request->user);
     sw_json_put_string(&json, "tenant", request->tenant);
     sw_json_open_array(&json, "scopes");
     for (unsigned scope = SW_SCOPE_UPLOAD; scope < SW_SCOPE_ANY; scope <<= 1) {

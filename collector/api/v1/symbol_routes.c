@@ -71,7 +71,7 @@ sw_symbol_upload sw_request_symbol_upload(const sw_request *request)
 
 sw_status sw_request_put_address(const sw_request *request, sw_slice path, sw_buffer *url, sw_error *error)
 {
-    bool is_secure = request->collector->options.endpoint.tls_certificate ||
+    bool is_secure = request->collector->options.endpoint.certificate ||
                      sw_slice_starts_with(sw_request_header(request, "X-Forwarded-Proto"), "https");
     sw_slice host = sw_request_header(request, "Host");
     size_t start = url->size;

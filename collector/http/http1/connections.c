@@ -123,7 +123,7 @@ static bool peer_has_left(sw_channel *channel)
     int64_t now_ns = sw_clock_monotonic();
     if (now_ns < self->next_look_ns)
         return false;
-    if (poll(&(struct pollfd){.fd = self->socket, .events = POLLRDHUP}, 1, 0) > 0)
+    if (poll(&(struct pollfd){.fd = channel->socket, .events = POLLRDHUP}, 1, 0) > 0)
         return true;
     self->next_look_ns = now_ns + LOOK_INTERVAL;
     return false;
@@ -152,10 +152,12 @@ static sw_connection *add(sw_connections *connections, struct MHD_Connection *ha
         return NULL;
     }
     *entry = (sw_connection){
-        .channel = {list_fields, suspend, resume, send_reply, set_deadline, peer_has_left, .is_http2 = false},
+        .channel = {list_fields, suspend, resume, send_reply, set_deadline, peer_has_left, .socket = socket},
         .handle = handle,
-        .owner = connections,
-        .socket = socket};
+        .owner = connections};
+    if (connections->certificate)
+        entry->credentials = sw_certificate_give_to(
+            connections->certificate, MHD_get_connection_info(handle, MHD_CONNECTION_INFO_GNUTLS_SESSION)->tls_session);
     sw_connection_await_request(entry);
     sw_memory_count_foreign((ptrdiff_t)connections->occupancy->bytes_each);
     pthread_mutex_lock(&connections->lock);
@@ -179,6 +181,7 @@ void sw_connections_notify(void *context, struct MHD_Connection *handle, void **
         LIST_REMOVE(entry, link);
         pthread_mutex_unlock(&connections->lock);
         sw_memory_count_foreign(-(ptrdiff_t)connections->occupancy->bytes_each);
+        sw_tls_credentials_release(entry->credentials);
         sw_free(entry);
         *socket_context = NULL;
     }
@@ -199,7 +202,7 @@ void sw_connections_sweep(sw_connections *connections)
         int64_t deadline_ns = entry->deadline_ns;
         if (deadline_ns && deadline_ns - (entry->awaits_request ? sooner_ns : 0) < now_ns &&
             atomic_compare_exchange_strong(&entry->deadline_ns, &deadline_ns, 0)) {
-            shutdown(entry->socket, SHUT_RDWR);
+            shutdown(entry->channel.socket, SHUT_RDWR);
             connections->occupancy->timed_out++;
         }
     }

@@ -8,15 +8,16 @@
 #include <stdatomic.h>
 #include <sys/queue.h>
 
+#include "http/certificate.h"
 #include "http/occupancy.h"
 #include "http/transport.h"
 
 typedef struct sw_connection {
-    sw_channel channel; /* first, so that a channel leads to its connection */
+    sw_channel channel; /* first, so that a channel leads to its connection. Its socket outlasts the list's entry */
     struct MHD_Connection *handle;
     struct sw_connections *owner;
     LIST_ENTRY(sw_connection) link;
-    int socket; /* the library closes it only after this has left the list */
+    sw_tls_credentials *credentials; /* or NULL */
     _Atomic int64_t deadline_ns;
     _Atomic int64_t next_look_ns; /* at whether the peer has left */
     atomic_bool awaits_request;
@@ -25,6 +26,7 @@ typedef struct sw_connection {
 typedef struct sw_connections {
     int64_t head_timeout_ns; /* to send each request's line and headers */
     sw_occupancy *occupancy;
+    sw_certificate *certificate; /* or NULL */
 
     pthread_mutex_t lock;
     LIST_HEAD(, sw_connection) all;

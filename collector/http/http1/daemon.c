@@ -1,5 +1,6 @@
 #include "http/http1/daemon.h"
 
+#include <gnutls/abstract.h>
 #include <stdio.h>
 #include <sys/socket.h>
 
@@ -60,6 +61,18 @@ __attribute__((format(printf, 2, 0))) static void log_library_message(void *cont
     sw_log(SW_LOG_DEBUG, "http: %.*s", (int)strcspn(text, "\n"), text);
 }
 
+/* The library wants credentials of its own, which it could never replace. Each connection is given ours instead. */
+/* NOLINTBEGIN(readability-non-const-parameter): the signature is GnuTLS's. */
+static int refuse_handshake(gnutls_session_t session, const gnutls_datum_t *authorities, int authority_count,
+                            const gnutls_pk_algorithm_t *algorithms, int algorithm_count, gnutls_pcert_st **chain,
+                            unsigned *chain_count, gnutls_privkey_t *key)
+{
+    (void)session, (void)authorities, (void)authority_count, (void)algorithms, (void)algorithm_count;
+    (void)chain, (void)chain_count, (void)key;
+    return -1;
+}
+/* NOLINTEND(readability-non-const-parameter) */
+
 sw_status sw_http1_start(const sw_transport_options *options, sw_http1 **http1, sw_error *error)
 {
     sw_http1 *self = *http1 = sw_alloc(1, sizeof *self);
@@ -71,11 +84,11 @@ sw_status sw_http1_start(const sw_transport_options *options, sw_http1 **http1, 
         /* A kept connection may first stand idle for almost the whole timeout. */
         .head_timeout_ns = limits->idle_timeout_ns + SW_MIN(limits->idle_timeout_ns, limits->request_timeout_ns),
         .occupancy = options->occupancy,
+        .certificate = options->certificate,
         .lock = PTHREAD_MUTEX_INITIALIZER};
 
     struct MHD_OptionItem tls[] = {
-        {MHD_OPTION_HTTPS_MEM_CERT, 0, (void *)options->tls_certificate},
-        {MHD_OPTION_HTTPS_MEM_KEY, 0, (void *)options->tls_key},
+        {MHD_OPTION_HTTPS_CERT_CALLBACK, 0, __extension__(void *) refuse_handshake},
         {MHD_OPTION_HTTPS_PRIORITIES, 0, SW_TLS_PRIORITIES},
         {MHD_OPTION_END, 0, NULL},
     };
@@ -92,19 +105,15 @@ sw_status sw_http1_start(const sw_transport_options *options, sw_http1 **http1, 
     };
     unsigned flags =
         MHD_USE_EPOLL_INTERNAL_THREAD | MHD_ALLOW_SUSPEND_RESUME | MHD_USE_ERROR_LOG | MHD_USE_NO_LISTEN_SOCKET;
-    self->daemon =
-        MHD_start_daemon(flags | (options->tls_key ? MHD_USE_TLS : 0), 0, NULL, NULL, advance, server, MHD_OPTION_ARRAY,
-                         common, options->tls_key ? MHD_OPTION_ARRAY : MHD_OPTION_END, tls, MHD_OPTION_END);
-    if (self->daemon)
-        return SW_OK;
-    return SW_FAIL(error, SW_ERR_IO, "cannot start the HTTP server%s",
-                   options->tls_key ? "; --tls-cert and --tls-key must be a matching pair in PEM, with no passphrase"
-                                    : "");
+    self->daemon = MHD_start_daemon(flags | (options->certificate ? MHD_USE_TLS : 0), 0, NULL, NULL, advance, server,
+                                    MHD_OPTION_ARRAY, common, options->certificate ? MHD_OPTION_ARRAY : MHD_OPTION_END,
+                                    tls, MHD_OPTION_END);
+    return self->daemon ? SW_OK : SW_FAIL(error, SW_ERR_IO, "cannot start the HTTP server");
 }
 
 void sw_http1_add(sw_http1 *http1, int socket)
 {
-    /* Nothing asks for the peer's address. The library closes the socket if it fails. */
+    /* Nothing asks the library for the peer's address. The library closes the socket if it fails. */
     const struct sockaddr_storage address = {.ss_family = AF_INET};
     if (MHD_add_connection(http1->daemon, socket, (const struct sockaddr *)&address, sizeof address) != MHD_YES)
         http1->connections.occupancy->connections--;

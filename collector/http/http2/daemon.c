@@ -225,7 +225,8 @@ void sw_http2_add(sw_http2 *http2, int socket)
     }
     sw_memory_count_foreign((ptrdiff_t)options->occupancy->bytes_each);
     added->owner = &http2->loops[http2->added++ % http2->loop_count];
-    added->connection = (sw_http2_connection){options, .session = sw_http2_session_create(options, wake, added)};
+    added->connection =
+        (sw_http2_connection){options, .session = sw_http2_session_create(options, socket, wake, added)};
     if (sw_http2_socket_open(&added->connection.socket, socket, &http2->tls) && added->connection.session)
         wake(added, NULL);
     else

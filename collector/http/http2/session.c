@@ -166,16 +166,20 @@ static bool start_library(sw_http2_session *self)
            nghttp2_session_set_local_window_size(library, NGHTTP2_FLAG_NONE, 0, CONNECTION_WINDOW_BYTES) == 0;
 }
 
-sw_http2_session *sw_http2_session_create(const sw_transport_options *options, sw_http2_waker *wake, void *context)
+sw_http2_session *sw_http2_session_create(const sw_transport_options *options, int socket, sw_http2_waker *wake,
+                                          void *context)
 {
     sw_http2_session *self = sw_alloc(1, sizeof *self);
     if (!self)
         return NULL;
     int64_t now_ns = sw_clock_monotonic();
-    *self = (sw_http2_session){
-        .streams = {.options = options, .wake = wake, .wake_context = context, .idle_since_ns = now_ns},
-        .credits = CREDITS_MAX,
-        .credited_ns = now_ns};
+    *self = (sw_http2_session){.streams = {.options = options,
+                                           .socket = socket,
+                                           .wake = wake,
+                                           .wake_context = context,
+                                           .idle_since_ns = now_ns},
+                               .credits = CREDITS_MAX,
+                               .credited_ns = now_ns};
     if (start_library(self))
         return self;
     sw_http2_session_destroy(self);

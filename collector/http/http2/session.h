@@ -14,8 +14,9 @@ typedef struct sw_http2_session sw_http2_session;
  * must not be destroyed between the two. */
 typedef void sw_http2_waker(void *context, atomic_bool *flag);
 
-/* NULL when memory runs out. */
-sw_http2_session *sw_http2_session_create(const sw_transport_options *options, sw_http2_waker *wake, void *context);
+/* It only passes `socket` on to its channels. NULL when memory runs out. */
+sw_http2_session *sw_http2_session_create(const sw_transport_options *options, int socket, sw_http2_waker *wake,
+                                          void *context);
 
 void sw_http2_session_receive(sw_http2_session *session, sw_slice bytes);
 

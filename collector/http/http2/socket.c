@@ -13,15 +13,8 @@ static gnutls_datum_t datum_of(const char *text)
 
 sw_status sw_http2_tls_load(sw_http2_tls *tls, const sw_transport_options *options, sw_error *error)
 {
-    if (!options->tls_key)
-        return SW_OK;
-    gnutls_datum_t certificate = datum_of(options->tls_certificate);
-    gnutls_datum_t key = datum_of(options->tls_key);
-    int code = gnutls_certificate_allocate_credentials(&tls->credentials);
-    if (code >= 0)
-        code = gnutls_certificate_set_x509_key_mem(tls->credentials, &certificate, &key, GNUTLS_X509_FMT_PEM);
-    if (code >= 0)
-        code = gnutls_priority_init(&tls->priorities, SW_TLS_PRIORITIES, NULL);
+    tls->certificate = options->certificate;
+    int code = tls->certificate ? gnutls_priority_init(&tls->priorities, SW_TLS_PRIORITIES, NULL) : 0;
     return code >= 0 ? SW_OK : SW_FAIL(error, SW_ERR_IO, "cannot start TLS for HTTP/2: %s", gnutls_strerror(code));
 }
 
@@ -29,13 +22,11 @@ void sw_http2_tls_free(sw_http2_tls *tls)
 {
     if (tls->priorities)
         gnutls_priority_deinit(tls->priorities);
-    if (tls->credentials)
-        gnutls_certificate_free_credentials(tls->credentials);
 }
 
 bool sw_http2_socket_open(sw_http2_socket *socket, int file, const sw_http2_tls *tls)
 {
-    *socket = (sw_http2_socket){.file = file, .is_ready = !tls->credentials};
+    *socket = (sw_http2_socket){.file = file, .is_ready = !tls->certificate};
     setsockopt(file, IPPROTO_TCP, TCP_NODELAY, &(int){1}, sizeof(int));
     if (socket->is_ready)
         return true;
@@ -45,8 +36,8 @@ bool sw_http2_socket_open(sw_http2_socket *socket, int file, const sw_http2_tls 
     socket->tls = session;
     gnutls_transport_set_int(session, file);
     gnutls_datum_t protocol = datum_of("h2");
-    return gnutls_priority_set(session, tls->priorities) >= 0 &&
-           gnutls_credentials_set(session, GNUTLS_CRD_CERTIFICATE, tls->credentials) >= 0 &&
+    socket->credentials = sw_certificate_give_to(tls->certificate, session);
+    return socket->credentials && gnutls_priority_set(session, tls->priorities) >= 0 &&
            gnutls_alpn_set_protocols(session, &protocol, 1, GNUTLS_ALPN_MANDATORY) >= 0;
 }
 
@@ -97,6 +88,7 @@ void sw_http2_socket_close(sw_http2_socket *socket)
 {
     if (socket->tls)
         gnutls_deinit(socket->tls);
+    sw_tls_credentials_release(socket->credentials);
     if (socket->file >= 0)
         close(socket->file);
     *socket = (sw_http2_socket){.file = -1};

@@ -14,7 +14,7 @@ enum {
 
 /* What all connections share. A zeroed one stands for no TLS. */
 typedef struct {
-    gnutls_certificate_credentials_t credentials;
+    sw_certificate *certificate;
     gnutls_priority_t priorities;
 } sw_http2_tls;
 
@@ -25,7 +25,8 @@ void sw_http2_tls_free(sw_http2_tls *tls);
 typedef struct {
     int file;
     gnutls_session_t tls; /* or NULL */
-    bool is_ready;        /* its handshake is over, or it needs none */
+    sw_tls_credentials *credentials;
+    bool is_ready; /* its handshake is over, or it needs none */
 } sw_http2_socket;
 
 /* It must be closed whatever the result. */

@@ -119,11 +119,11 @@ sw_http2_stream *sw_http2_stream_open(sw_http2_streams *streams, int32_t id)
     sw_http2_stream *self = sw_alloc(1, sizeof *self);
     if (!self)
         return NULL;
-    *self = (sw_http2_stream){
-        .channel = {list_fields, suspend, resume, send_reply, set_deadline, peer_has_left, .is_http2 = true},
-        .owner = streams,
-        .id = id,
-        .active_ns = sw_clock_monotonic()};
+    *self = (sw_http2_stream){.channel = {list_fields, suspend, resume, send_reply, set_deadline, peer_has_left,
+                                          .is_http2 = true, .socket = streams->socket},
+                              .owner = streams,
+                              .id = id,
+                              .active_ns = sw_clock_monotonic()};
     LIST_INSERT_HEAD(&streams->all, self, link);
     occupancy->streams += streams->count++ > 0;
     nghttp2_session_set_stream_user_data(streams->library, id, self);

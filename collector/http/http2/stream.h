@@ -11,6 +11,7 @@
 /* What the streams of one connection share. */
 typedef struct {
     const sw_transport_options *options;
+    int socket;
     nghttp2_session *library;
     sw_http2_waker *wake;
     void *wake_context;

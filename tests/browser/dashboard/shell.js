@@ -104,3 +104,13 @@ exports.a_new_user_signs_in_and_drops_a_file = async (reader, { token, uploadOnl
     await reader.click('Sign out');
     await page.getByLabel('Token').waitFor();
 };
+
+exports.a_proxy_signs_the_user_in = async (reader, { user }) => {
+    const { page } = reader;
+    await page.setExtraHTTPHeaders({ 'X-Forwarded-Email': user });
+    await reader.open();
+    await reader.seesText(page.getByLabel('Signed in as'), user);
+    await reader.seesText(page.locator('main'), /^Send your first profile /);
+    assert.equal(await page.getByLabel('Token').count(), 0);
+    assert.equal(await page.getByText('Sign out').count(), 0);
+};

@@ -1,10 +1,11 @@
 """What scripts use: services, delete and --json."""
 
 import json
+import signal
 
 import pytest
 
-from harness import run_command
+from harness import run_command, wait_for
 
 HOSTILE = "a\x1b[2J\x9b\x7f\"b"
 
@@ -97,3 +98,14 @@ def test_commands_print_json(start_collector, tmp_path):
     chunk.write_bytes(chunk.read_bytes()[:-9])
     damaged = run_command("verify", "--data", collector.data, "--json", check=False)
     assert damaged.returncode == 1 and chunk.name in lines_of(damaged)[0]["problems"][0]["path"]
+
+
+def test_the_log_can_be_json(start_collector, tmp_path):
+    config = tmp_path / 'a"\\\x1b'
+    config.write_text("json = true\n")
+    collector = start_collector("--config", config)
+    collector.process.send_signal(signal.SIGHUP)
+    wait_for(lambda: "read the options" in collector.log(), "the reload")
+    collector.stop()
+    lines = [json.loads(line) for line in collector.log().splitlines()]
+    assert ("info", f"read the options from {config}") in [(line["level"], line["message"]) for line in lines]

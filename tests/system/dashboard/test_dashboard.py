@@ -27,6 +27,7 @@ CRASHES = [name for name, file in SCENARIOS.items() if file == "crashes.js"]
 LEAK = "compare_takes_the_later_release_and_shows_memory_in_bytes"
 FINDINGS = "findings_are_ranked_muted_and_followed"
 SOURCE = "a_line_shows_its_source"
+PROXY = "a_proxy_signs_the_user_in"
 FIRST_USE = "a_new_user_signs_in_and_drops_a_file"
 
 
@@ -56,7 +57,7 @@ def fleet(module_collector):
 
 
 @pytest.mark.parametrize("scenario", [name for name in SCENARIOS
-                                      if name not in (CAPTURE, FINDINGS, FIRST_USE, LEAK, SOURCE, *CRASHES)])
+                                      if name not in (CAPTURE, FINDINGS, FIRST_USE, LEAK, PROXY, SOURCE, *CRASHES)])
 def test_view(play, module_collector, fleet, scenario):
     play(scenario, module_collector, fleet)
 
@@ -109,6 +110,11 @@ def test_first_use(play, start_collector, tmp_path):
                           for scope in ("read,upload", "upload"))
     collector = start_collector("--tokens", tmp_path / "tokens")
     play(FIRST_USE, collector, {"token": token, "uploadOnlyToken": upload_only})
+
+
+def test_proxy(play, start_collector):
+    collector = start_collector("--proxy-address", "127.0.0.1", "--proxy-grant", "* shop read")
+    play(PROXY, collector, {"user": "<b>ann</b>@example.com"})
 
 
 def test_the_page_may_load_only_its_own_files(module_collector):

@@ -24,6 +24,7 @@ START = 1_700_000_000
 # Checked by the cluster's own tests.
 ONLY_IN_A_CLUSTER = ["Coverage.complete_until_ns"]
 ONLY_AFTER_REMOVAL = ["Coverage.removed_until_ns"]
+ONLY_BEHIND_A_PROXY = ["Session.user"]  # test_proxy_sign_in.py sees it
 
 
 def resolve(node):
@@ -294,4 +295,4 @@ def test_replies_hold_exactly_the_documented_members(start_collector, closed_por
 
     never_seen = [f"{title}.{name}" for title, schema in SCHEMAS.items() for name in schema.get("properties", {})
                   if (id(schema), name) not in client.seen]
-    assert sorted(never_seen) == ONLY_IN_A_CLUSTER + ONLY_AFTER_REMOVAL
+    assert sorted(never_seen) == ONLY_IN_A_CLUSTER + ONLY_AFTER_REMOVAL + ONLY_BEHIND_A_PROXY

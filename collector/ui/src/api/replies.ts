@@ -195,6 +195,8 @@ export interface Receipt {
 }
 export interface Session {
     tokens: boolean;
+    /** Whom a proxy has signed in. */
+    user?: string;
     tenant: string;
     scopes: string[];
 }

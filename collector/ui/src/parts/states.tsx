@@ -10,7 +10,7 @@ import { Link } from './link';
 const HEADLINES: Record<number, string> = {
     0: 'No answer from the collector',
     400: 'The collector did not understand this',
-    403: 'This token may not do that',
+    403: 'You may not do that',
     404: 'Not found',
     413: 'This asks for too much at once',
 };

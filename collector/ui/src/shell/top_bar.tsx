@@ -102,9 +102,15 @@ export function TopBar({ views, current, session }: { views: Tab[]; current?: Ta
                     <span class="note" aria-label="Tenant">
                         {session.tenant}
                     </span>
-                    <button class="quiet" onClick={signOut}>
-                        Sign out
-                    </button>
+                    {session.user ? (
+                        <span class="note" aria-label="Signed in as">
+                            {session.user}
+                        </span>
+                    ) : (
+                        <button class="quiet" onClick={signOut}>
+                            Sign out
+                        </button>
+                    )}
                 </>
             )}
             <IconButton icon="upload" title="Upload a profile" onClick={chooseFiles} />
