@@ -190,14 +190,19 @@ static int64_t visit_all(sw_reader *reader, bool flush)
     return due_ns;
 }
 
-/* Visits all, and adds the CPU of descendants that no entry explains. The kernel's total is read first, so that the
- * entries' clocks include all that it does. */
-static int64_t reconcile(sw_reader *reader, bool flush)
+void sw_reader_note_total(sw_reader *reader, bool is_last)
 {
     const sw_descendants *descendants = reader->descendants;
-    int64_t rest_ns = descendants ? sw_descendants_cpu_ns(descendants) : 0;
+    int64_t interval_ns = sw_uploader_orders(reader->outlet.uploader, SW_OWN_SENDER, false).upload_interval_ns;
+    reader->has_total = is_last || sw_now() >= reader->reconciled_ns + sw_later(interval_ns, RECONCILE_PAUSE_LEAST_NS);
+    reader->total_cpu_ns = reader->has_total && descendants ? sw_descendants_cpu_ns(descendants) : 0;
+}
+
+/* Visits all, and adds the CPU of descendants that no entry explains. */
+static int64_t reconcile(sw_reader *reader, bool flush)
+{
     int64_t due_ns = visit_all(reader, flush);
-    rest_ns -= reader->settled_cpu_ns;
+    int64_t rest_ns = reader->total_cpu_ns - reader->settled_cpu_ns;
     for (uint32_t number = 0; rest_ns > 0 && number < reader->process_limit; number++)
         rest_ns -= reader->processes[number].cpu_ns;
     sw_stream *stream = rest_ns >= SW_SECOND / reader->outlet.options->numbers[SW_OPTION_RATE]
@@ -213,9 +218,7 @@ static int64_t reconcile(sw_reader *reader, bool flush)
 
 int64_t sw_reader_collect(sw_reader *reader, bool flush)
 {
-    int64_t interval_ns = sw_uploader_orders(reader->outlet.uploader, SW_OWN_SENDER, false).upload_interval_ns;
-    bool is_due = sw_now() >= reader->reconciled_ns + sw_later(interval_ns, RECONCILE_PAUSE_LEAST_NS);
-    int64_t due_ns = is_due ? reconcile(reader, flush) : visit_all(reader, flush);
+    int64_t due_ns = reader->has_total ? reconcile(reader, flush) : visit_all(reader, flush);
     return sw_earlier(due_ns, send_shared(reader, flush));
 }
 

@@ -27,10 +27,17 @@ typedef struct {
     _Atomic(const sw_descendants *) descendants;
     int64_t settled_cpu_ns; /* of processes that were let go, and what was added beyond the entries' */
     int64_t reconciled_ns;
+    bool has_total; /* in this round */
+    int64_t total_cpu_ns;
 
     uint32_t process_limit;
     sw_process processes[SW_SLOT_COUNT];
 } sw_reader;
+
+/* Where there are descendants, this begins each round, and with `is_last` the finish. When it is due, it reads the
+ * kernel's total for them. That must come before any process's clock is read, here or by a tracer: what one uses in
+ * between would otherwise count as unexplained now, and as its own later. */
+void sw_reader_note_total(sw_reader *reader, bool is_last);
 
 /* Looks at every process once, and sends what is due, or with `flush`, all that there is. Returns when to come back,
  * unless the area's bell rings first. */

@@ -32,12 +32,14 @@ static void *run(void *argument)
     sw_supervisor *supervisor = argument;
     while (!supervisor->is_stopping) {
         sw_worker_lock(&supervisor->worker);
+        sw_reader_note_total(&supervisor->reader, false);
         sw_unreached_attach(&supervisor->search, &supervisor->tracer);
         int64_t due_ns = sw_tracer_collect(&supervisor->tracer);
         due_ns = sw_earlier(due_ns, sw_reader_collect(&supervisor->reader, false));
         sw_worker_unlock(&supervisor->worker);
         sw_bell_wait(&supervisor->reader.area->bell, due_ns);
     }
+    sw_reader_note_total(&supervisor->reader, true);
     sw_tracer_finish(&supervisor->tracer);
     sw_reader_finish(&supervisor->reader);
     sw_worker_finish(&supervisor->worker);
