@@ -29,7 +29,9 @@ spec:
     metadata:
       labels: {{- include "stackwell.selector" $it | nindent 8 }}
       annotations:
-        checksum/config: {{ include "stackwell.config" $it | sha256sum | quote }}
+        {{- /* A change of it restarts the pods, so it leaves out what they take up by themselves. */}}
+        {{- $reloaded := `\n(scrape|notify-url|notify-secret|alertmanager-url|log-level|proxy-grant) = .*` }}
+        checksum/config: {{ regexReplaceAll $reloaded (include "stackwell.config" $it) "" | sha256sum | quote }}
         {{- with $own.podAnnotations }}{{ toYaml . | nindent 8 }}{{ end }}
     spec:
       {{- include "stackwell.placement" $it | nindent 6 }}
