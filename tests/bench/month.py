@@ -114,7 +114,7 @@ def rows_of(call_site: list[str]) -> list[Row]:
             *flames("The heap's flame graph", "month_heap", HEAP_TYPE, "", None),
             *series("The heap's series", "month_heap", HEAP_TYPE, {}, {}),
             Row(Question("A verdict", verdict, verdict_digest), "month_verdict", everyone,
-                lambda found: found[0]["total"] + found[1]["total"]),
+                lambda found: int(found[0]["total"] + found[1]["total"])),
             *listings("Label names", "labels", "LabelNames", {}),
             *listings("Label values", "labels/pod/values", "LabelValues", {"name": "pod"})]
 

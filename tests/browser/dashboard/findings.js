@@ -20,5 +20,5 @@ exports.findings_are_ranked_muted_and_followed = async reader => {
     await reader.click('Unmute');
     await reader.click('Open 6');
     await reader.role('link', costliest).click();
-    await reader.sees(() => reader.page.evaluate(() => location.search), '?view=compare&from=1&until=2');
+    await reader.sees(() => new URL(reader.page.url()).search, '?view=compare&from=1&until=2');
 };
