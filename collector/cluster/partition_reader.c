@@ -3,6 +3,7 @@
 #include "base/clock.h"
 
 #define FETCH_WAIT_MS 100
+#define PROD_AFTER_MS 20
 #define ASK_WAIT_MS 2000
 
 typedef struct sw_record_copy {
@@ -38,15 +39,19 @@ static bool copy_ahead(sw_partition_reader *self)
 }
 
 /* If the last reply said that there is more, librdkafka may be asleep over a queue that was full. Any request to the
- * leader wakes it. */
+ * leader wakes it. But the queue may fill during that request, so a fetch that is on its way first gets some time. */
 static rd_kafka_message_t *wait_for_message(sw_partition_reader *self)
 {
     const sw_fetcher *fetcher = self->fetcher;
     int64_t first = 0;
     int64_t end = 0;
     rd_kafka_get_watermark_offsets(fetcher->client, rd_kafka_topic_name(fetcher->topic), self->partition, &first, &end);
-    if (self->fetched_until && self->fetched_until < end)
+    if (self->fetched_until && self->fetched_until < end) {
+        rd_kafka_message_t *message = rd_kafka_consume(fetcher->topic, self->partition, PROD_AFTER_MS);
+        if (message)
+            return message;
         sw_partition_reader_ask_range(self, &first, &end);
+    }
     self->fetched_until = 0;
     return rd_kafka_consume(fetcher->topic, self->partition, FETCH_WAIT_MS);
 }
