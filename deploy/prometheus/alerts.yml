@@ -20,6 +20,11 @@ groups:
         expr: increase(stackwell_store_maintenance_failures_total[15m]) > 0
         labels: {severity: warning}
         annotations: {summary: "Sealing, compaction or expiry failed. The log says why."}
+      - alert: StackwellReloadFailing
+        expr: stackwell_reload_failing > 0
+        for: 5m
+        labels: {severity: warning}
+        annotations: {summary: "Changed tokens, a certificate or options are not in force. The log says why."}
       - alert: StackwellOverloaded
         expr: >-
           sum without (outcome) (rate(stackwell_uploads_total{outcome="try_again"}[5m]))

@@ -1,13 +1,13 @@
 /* The page: signs in if the collector asks for it, and shows the view that the address names. */
 import type { ComponentChildren, FunctionComponent } from 'preact';
-import { useEffect, useErrorBoundary } from 'preact/hooks';
+import { useEffect, useRef, useErrorBoundary } from 'preact/hooks';
 
 import { needsSignIn } from './api/client';
 import type { Session } from './api/replies';
 import { useQuery } from './api/use_query';
 import { Empty, Failure } from './parts/states';
 import { SelectionBar } from './shell/selection_bar';
-import { SignIn } from './shell/sign_in';
+import { SignIn, SignInEnded } from './shell/sign_in';
 import { TopBar } from './shell/top_bar';
 import { UploadDialog } from './shell/upload';
 import { usePlace } from './state/place';
@@ -46,7 +46,9 @@ export function App() {
     const session = useQuery<Session>('session', {});
     const view = VIEWS.find(({ name }) => name === (recording ? 'recordings' : crash ? 'crashes' : named));
     useEffect(() => void (document.title = `${view?.title ?? 'Not found'} · Stackwell`), [view]);
-    if (useStore(needsSignIn)) return <SignIn />;
+    const wasProxied = useRef(false);
+    if (session.data) wasProxied.current = !!session.data.user;
+    if (useStore(needsSignIn)) return wasProxied.current ? <SignInEnded /> : <SignIn />;
 
     const Body = recording ? RecordingView : crash ? CrashReport : view?.Body;
     return (

@@ -113,4 +113,8 @@ exports.a_proxy_signs_the_user_in = async (reader, { user }) => {
     await reader.seesText(page.locator('main'), /^Send your first profile /);
     assert.equal(await page.getByLabel('Token').count(), 0);
     assert.equal(await page.getByText('Sign out').count(), 0);
+
+    await page.setExtraHTTPHeaders({});
+    await reader.press('r');
+    await reader.seesText(reader.role('alert'), 'Your sign-in has ended.');
 };

@@ -337,3 +337,11 @@ def test_run_goes_on_with_a_warning_where_perf_events_are_forbidden(build, endpo
     assert "seccomp must also allow perf_event_open" in process.ending.errors
     assert list(stacks(batches_of(endpoint))) == [("(not sampled)",)]
     assert total_ns(endpoint) == pytest.approx(used_ns, rel=0.25)
+
+
+def test_json_says_that_all_was_stored(build, endpoint):
+    with idle(build()) as target:
+        with started(attach_command(endpoint.url, "--pid", target.pid, "--for", "100ms", "--service", "web",
+                                    "--json")) as process:
+            pass
+    assert process.ending == (0, '{"service":"web","complete":true}\n', "")

@@ -1,6 +1,7 @@
 """Unmodified programs under `stackwell run`, and with the library in LD_PRELOAD."""
 
 import itertools
+import json
 import os
 import random
 import shutil
@@ -258,3 +259,8 @@ def test_a_stripped_program_is_named_once_its_debug_file_arrives(collector, tmp_
     flame = collector.get(f"/v1/crashes/{group['latest_crash']}/flame", last="10s").ok()
     [hot] = [function for function in flame["functions"] if function["name"] == "hot_before_the_end"]
     assert hot["total"] >= 0.8 * flame["total"]
+
+
+def test_json_leaves_standard_output_to_the_program(run):
+    status, output, errors = watched(run("--json", "--service", "greeter", "--", "echo", "hello"))
+    assert (status, output, json.loads(errors)) == (0, "hello\n", {"service": "greeter", "complete": True})

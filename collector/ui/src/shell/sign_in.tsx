@@ -18,6 +18,16 @@ async function tryToken(text: string): Promise<string | undefined> {
     return problem;
 }
 
+/** Loading the page again takes the user through the proxy's own sign-in. */
+export const SignInEnded = () => (
+    <main class="sign-in">
+        <div class="panel">
+            <p role="alert">Your sign-in has ended.</p>
+            <button onClick={() => location.reload()}>Sign in again</button>
+        </div>
+    </main>
+);
+
 export function SignIn() {
     const [problem, setProblem] = useState(token.get() ? 'The collector no longer accepts your token.' : undefined);
     const submit = async (event: Event) => {
