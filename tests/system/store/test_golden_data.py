@@ -1,5 +1,6 @@
 """Data that an earlier build wrote keeps opening, and data of a later one is refused untouched."""
 
+import json
 import re
 import shutil
 import struct
@@ -77,9 +78,20 @@ def assert_answers(collector):
     assert (order["action"], order["selector"]) == ("disable", '{zone="mars"}')
 
 
-def test_it_verifies(golden):
-    assert "services: 4, chunks: 4, journal records: 1, uploads: 6, rows: 42\nNo problems" in run_command(
-        "verify", "--data", golden.data).stdout
+@pytest.mark.parametrize("golden, contents", [
+    ("format-1", "services: 4, chunks: 4, journal records: 1, uploads: 6, rows: 42"),
+    ("format-2", "services: 5, chunks: 5, journal records: 1, uploads: 7, rows: 43"),
+], indirect=["golden"])
+def test_it_verifies(golden, contents):
+    assert f"{contents}\nNo problems" in run_command("verify", "--data", golden.data).stdout
+
+
+@pytest.mark.parametrize("golden", ["format-2"], indirect=True)
+def test_its_packed_report_source_map_and_triage_are_kept(golden):
+    [group] = groups_of(Service(golden.start(*FOREVER), "till"), 1)
+    assert (group["state"], group["resolved_in"], group["note"]) == ("resolved", "1.1", "mended")
+    assert functions_of(crash(golden, group["latest_crash"])["threads"][0]) == ["price"]
+    assert json.loads(golden.get(f"/v1/crashes/{group['latest_crash']}/attachment").body)["release"] == "1.0"
 
 
 def test_it_gives_the_stated_answers_before_and_after_it_is_rewritten(golden):
@@ -115,7 +127,7 @@ def test_a_backup_keeps_the_older_version_and_a_start_raises_it(golden, tmp_path
     assert (golden.data / "format").read_bytes()[8:16] == fixed64(2)
 
 
-@pytest.mark.parametrize("golden, messages", [("format-1", 10), ("format-2", 11)], indirect=["golden"])
+@pytest.mark.parametrize("golden, messages", [("format-1", 10), ("format-2", 12)], indirect=["golden"])
 def test_its_outbox_and_cursors_are_taken_up(golden, messages):
     shutil.rmtree(golden.data / "files/default/inbox")
     with absent_broker() as kafka:

@@ -4,6 +4,7 @@ One that is released is never made again. It stands for the data that users have
 """
 
 import contextlib
+import json
 import shutil
 import socket
 import sys
@@ -11,8 +12,9 @@ import tempfile
 from pathlib import Path
 
 import symbol_files
-from crash_reports import BASE, STACK, SYMBOLS, settle, submit
-from harness import Collector, wait_for
+from crash_reports import BASE, STACK, SYMBOLS, event, groups_of, send, settle, submit
+from harness import Collector, Service, wait_for
+from map_files import Minified, multipart
 from minidump_builder import X86_64, minidump
 from native_builder import Batch, pb
 
@@ -70,12 +72,28 @@ def send_crash(collector, second):
     settle(collector)
 
 
+def resolve_minified_crash(collector):
+    """Leaves a source map, a pack of reports, and a group's record."""
+    build = Minified("function price(item) {\n  return look(item);\n}", {"price": "n"})
+    debug_id = "33333333-3333-4333-8333-333333333333"
+    file = json.dumps({**build.map, "debugId": debug_id}).encode()
+    collector.request("POST", "/v1/symbols", *multipart(("symbol_file", "app.js.map", file),
+                                                        ("script", "app.js", build.script.encode()))).ok()
+    frame = build.frame("n", 2, "look")
+    image = {"type": "sourcemap", "code_file": frame["abs_path"], "debug_id": debug_id}
+    till = Service(collector, "till")
+    send(till, event(stack=[frame], timestamp=START, release="1.0", debug_meta={"images": [image]})).ok()
+    [group] = groups_of(till, 1)
+    collector.request("POST", f"/v1/crashes/groups/{group['id']}", state="resolved", release="1.1", note="mended").ok()
+
+
 def fill(collector, kafka):
     collector.start("--retention", "1s").ingest("main 1\n", "gone")
     wait_for(lambda: (collector.data / "numbers").exists(), "the service to be freed")
     collector.restart(*kafka)
     symbol_files.send(collector, SYMBOLS).ok()
     send_crash(collector, 0)
+    resolve_minified_crash(collector)
     collector.request("POST", "/v1/orders", action="disable", selector='{zone="mars"}').ok()
     collector.ingest(every_record(0), None)
     for second, value in enumerate([100, 130]):
