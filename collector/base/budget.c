@@ -66,6 +66,12 @@ static bool is_large(int64_t job_bytes)
     return job_bytes > (int64_t)sw_share_bytes(SW_SHARE_LARGE_JOB);
 }
 
+static bool is_cheap(const sw_budget *budget, size_t bytes)
+{
+    size_t most = sw_share_bytes(SW_SHARE_CHEAP_JOB);
+    return bytes <= most && budget->held_bytes <= (int64_t)(most - bytes);
+}
+
 static bool takes_turn(sw_budget *budget, size_t bytes)
 {
     if (!budget->turn || budget->has_turn || !is_large(budget->held_bytes + (int64_t)bytes))
@@ -99,6 +105,9 @@ bool sw_budget_grants(sw_budget *budget, size_t bytes)
 {
     budget = budget ? budget : &(sw_budget){SW_BUDGET_REQUEST};
     if (budget->class == SW_BUDGET_ESSENTIAL || !sw_memory_limit() || leaves_headroom(bytes))
+        return true;
+    if (budget->is_light && is_cheap(budget, bytes) &&
+        fits_within(sw_memory_limit() - sw_share_bytes(SW_SHARE_SMALL_JOBS) / 2, bytes))
         return true;
     if (fits_within(room_for(budget), bytes))
         return budget->class != SW_BUDGET_REQUEST || takes_turn(budget, bytes);

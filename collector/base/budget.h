@@ -24,6 +24,8 @@ typedef struct {
     /* Optional, and false at first. While memory is short, only one of the requests that share it may be large: side
      * by side each would get half of what it needs, and all would fail after most of their work. */
     atomic_bool *turn;
+    /* Its first SW_SHARE_CHEAP_JOB may come from the reserve. A query that was refused waits among the heavy ones. */
+    bool is_light;
     _Atomic int64_t held_bytes; /* taken less freed; it starts at what the job was handed, such as a body */
     atomic_bool has_turn;
     atomic_bool can_never_fit; /* its last refusal was of more than one request may have, so a retry cannot succeed */

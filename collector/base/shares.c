@@ -16,6 +16,7 @@ static const struct {
     [SW_SHARE_MAINTENANCE] = {1, 8},       /* what maintenance may hold of the reserve, at no cost to requests */
     [SW_SHARE_LONE_JOB] = {3, 16},         /* and a heavy job that runs alone */
     [SW_SHARE_SMALL_JOBS] = {1, 32},       /* what that job leaves to small requests, and requests to crash reports */
+    [SW_SHARE_CHEAP_JOB] = {1, 128},       /* what a light query may take of the reserve */
 
     [SW_SHARE_CONNECTIONS] = {3, 8},
     [SW_SHARE_UNSIZED_BODY] = {3, 8},  /* a body of unknown size grows ahead of its bytes only up to this */

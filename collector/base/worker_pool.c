@@ -196,7 +196,9 @@ static void *work(void *context)
     pthread_getcpuclockid(pthread_self(), &worker.cpu_clock);
     for (sw_job *job; (job = take_job(self, &worker));) {
         SW_BUDGET_FOR_BLOCK(budget, .class = worker.weight == SW_JOB_LONE ? SW_BUDGET_LONE : job->budget,
-                            .turn = &worker.pool->memory_turn, .held_bytes = (int64_t)job->held_bytes);
+                            .turn = &worker.pool->memory_turn,
+                            .is_light = worker.pool->options.heavy_max && worker.weight == SW_JOB_LIGHT,
+                            .held_bytes = (int64_t)job->held_bytes);
         worker.budget = &budget;
         if (worker.pool->options.heavy_max) {
             worker.began_cpu_ns = cpu_time(&worker);

@@ -42,7 +42,8 @@ def measure(benchmark: Benchmark) -> None:
     for is_sending in True, False:
         with collector:
             if is_sending:
-                load.send(collector.host, collector.port, CONNECTIONS)
+                # Unpaced, it outruns sealing once the journal is full, and is then told to wait.
+                load.send(collector.host, collector.port, CONNECTIONS, insist=True)
             collector.settle()
             watching_ns += finish_passes(collector)
             whole_ns += collector.cpu_ns()

@@ -72,6 +72,19 @@ static void test_a_turn_ends_with_the_need_and_missing_it_is_no_reason_to_give_u
     assert_true(another_job_gets(41));
 }
 
+static void test_a_light_job_gets_a_little_when_requests_have_no_room(void **state)
+{
+    (void)state;
+    sw_memory_count_foreign(50 * (ptrdiff_t)MIB);
+    assert_null(sw_alloc(1, MIB / 4));
+    SW_BUDGET_FOR_BLOCK(budget, .is_light = true);
+    void *little = sw_alloc(1, MIB / 4);
+    assert_non_null(little);
+    assert_null(sw_alloc(1, MIB / 2));
+    sw_free(little);
+    sw_memory_count_foreign(-50 * (ptrdiff_t)MIB);
+}
+
 static void test_memory_is_short_sooner_in_a_squeeze(void **state)
 {
     (void)state;
@@ -191,6 +204,7 @@ int main(void)
         cmocka_unit_test(test_memory_is_short_sooner_in_a_squeeze),
         cmocka_unit_test(test_maintenance_leaves_requests_their_room_up_to_an_eighth),
         cmocka_unit_test(test_only_a_large_need_that_a_retry_could_meet_asks_for_room),
+        cmocka_unit_test(test_a_light_job_gets_a_little_when_requests_have_no_room),
         cmocka_unit_test(test_a_jobs_helpers_share_its_budget_and_its_terms),
         cmocka_unit_test(test_a_request_that_the_process_itself_leaves_no_room_for_is_not_told_to_retry),
     };
