@@ -18,12 +18,19 @@ INTERVAL_MS_PER_SERVICE = 3
 TARGETS = {"watch_cpu": Target("Wide: CPU that watching adds", "%", 10, 5)}
 
 
+def await_pass(collector: Collector) -> dict[str, float]:
+    """The metrics once another pass has ended."""
+    goal = collector.metrics()["stackwell_watch_passes_total"] + 1
+    wait_until(lambda: collector.metrics()["stackwell_watch_passes_total"] >= goal, "a pass of watching", 0.5)
+    return collector.metrics()
+
+
 def finish_passes(collector: Collector) -> float:
-    """The CPU that watching has taken, once it has seen all that was sent."""
-    goal = collector.metrics()["stackwell_watch_passes_total"] + 2
-    wait_until(lambda: collector.metrics()["stackwell_watch_passes_total"] >= goal, "passes of watching", 0.5)
-    metrics = collector.metrics()
-    check_equal("the failures of watching", metrics["stackwell_watch_failures_total"], 0)
+    """The CPU that watching has taken, once it has seen all that was sent. A pass that meets full memory leaves
+    services for the next, so only the last must be free of failures."""
+    failures = await_pass(collector)["stackwell_watch_failures_total"]
+    metrics = await_pass(collector)
+    check_equal("the failures of the last pass", metrics["stackwell_watch_failures_total"] - failures, 0)
     return metrics["stackwell_watch_cpu_milliseconds_total"] * 1e6
 
 
