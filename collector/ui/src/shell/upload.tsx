@@ -1,5 +1,5 @@
 /* Uploads files that are dropped anywhere on the page, or chosen. */
-import { useEffect, useLayoutEffect, useRef, useState } from 'preact/hooks';
+import { useLayoutEffect, useRef, useState } from 'preact/hooks';
 
 import { asError, post } from '../api/client';
 import type { Receipt } from '../api/replies';
@@ -21,7 +21,7 @@ export const chooseFiles = (): void => pickFiles(files => pending.set(files));
 /** Whether files are being dragged over the page. */
 function useDrop(): boolean {
     const [dragging, setDragging] = useState(false);
-    useEffect(() => {
+    useLayoutEffect(() => {
         const listening = new AbortController();
         const follow = (event: DragEvent) => {
             if (!event.dataTransfer?.types.includes('Files')) return;
@@ -88,7 +88,8 @@ function UploadForm({ files }: { files: File[] }) {
         <dialog
             ref={dialog}
             aria-label="Upload"
-            onClose={() => pending.set([])}
+            /* The event comes late, perhaps after the next files. */
+            onClose={() => pending.value === files && pending.set([])}
             onClickCapture={event => (event.target as Element).closest('a') && close()}
         >
             <form onSubmit={event => void upload(event)}>
