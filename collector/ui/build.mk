@@ -1,7 +1,7 @@
 # The dashboard: esbuild bundles src/ into one C file, which the collector's archive takes. UI=0 needs no Node.
 
 UI_OBJECTS += $(OUT)/obj/ui/assets.o
-UI_SOURCES := $(wildcard collector/ui/src/*.* collector/ui/src/*/*.*)
+UI_SOURCES := $(shell find collector/ui/src -type f)
 
 # The packages lie under build/. The link lets esbuild, tsc and editors find them from the source.
 LINK_UI_PACKAGES := ln -sfnT ../../build/ui/node_modules collector/ui/node_modules

@@ -12,16 +12,16 @@ import { TopBar } from './shell/top_bar';
 import { UploadDialog } from './shell/upload';
 import { usePlace } from './state/place';
 import { useStore } from './state/store';
-import { Capture } from './views/capture';
-import { Compare } from './views/compare';
-import { CrashReport } from './views/crash_report';
-import { Crashes } from './views/crashes';
-import { Explore } from './views/explore';
-import { Locks } from './views/locks';
-import { Overview } from './views/overview';
-import { RecordingView } from './views/recording';
-import { RecordingList } from './views/recording_list';
-import { Smoothness } from './views/smoothness';
+import { Capture } from './views/capture/capture';
+import { Compare } from './views/compare/compare';
+import { CrashReport } from './views/crashes/crash_report';
+import { Crashes } from './views/crashes/crashes';
+import { Explore } from './views/explore/explore';
+import { Locks } from './views/locks/locks';
+import { Overview } from './views/overview/overview';
+import { RecordingView } from './views/recordings/recording';
+import { RecordingList } from './views/recordings/recording_list';
+import { Smoothness } from './views/smoothness/smoothness';
 
 const VIEWS: { name?: string; title: string; Body: FunctionComponent }[] = [
     { title: 'Overview', Body: Overview },

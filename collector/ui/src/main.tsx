@@ -4,7 +4,6 @@ import './styles/controls.css';
 import './styles/layout.css';
 import './styles/tables.css';
 import './styles/drawings.css';
-import './styles/views.css';
 
 import { render } from 'preact';
 

@@ -4,24 +4,18 @@ tests/browser/dashboard, and all run in one browser."""
 import functools
 import gzip
 import http.server
-import json
-import re
-import shutil
-import subprocess
 import threading
 
 import pytest
 
 import dashboard_fleet
 from crash_reports import SYMBOLS
+from dashboard_scenarios import SCENARIOS
 from finding_reports import KINDS, finding, report
-from harness import PATIENCE_SECONDS, ROOT, environment, run_command
+from harness import run_command
 from native_builder import Batch
 from symbol_files import AddressBatch, send
 
-FOLDER = ROOT / "tests/browser/dashboard"
-SCENARIOS = {name: path.name for path in sorted(FOLDER.glob("*.js"))
-             for name in re.findall(r"^exports\.(\w+) = async", path.read_text(), re.MULTILINE)}
 CAPTURE = "a_capture_goes_to_the_chosen_instances"
 CRASHES = [name for name, file in SCENARIOS.items() if file == "crashes.js"]
 LEAK = "compare_takes_the_later_release_and_shows_memory_in_bytes"
@@ -32,32 +26,13 @@ FIRST_USE = "a_new_user_signs_in_and_drops_a_file"
 
 
 @pytest.fixture(scope="module")
-def play():
-    """`play(scenario, collector, fleet)` fails if the scenario does."""
-    chromium = shutil.which("chromium") or shutil.which("chromium-browser") or shutil.which("google-chrome")
-    assert chromium, "chromium is not on PATH"
-    modules = ROOT / "build/browser/node_modules"
-    assert modules.is_dir(), "run make build/browser/installed"
-    with subprocess.Popen(["node", FOLDER / "run.js", chromium], env=environment(NODE_PATH=str(modules)), text=True,
-                          stdin=subprocess.PIPE, stdout=subprocess.PIPE) as browser:
-        def run(scenario, collector, fleet):
-            order = {"file": SCENARIOS[scenario], "scenario": scenario, "server": collector.url, "fleet": fleet}
-            print(json.dumps(order), file=browser.stdin, flush=True)
-            if failure := json.loads(browser.stdout.readline() or '"the browser has gone"'):
-                pytest.fail(failure, pytrace=False)
-
-        yield run
-        browser.stdin.close()
-        assert browser.wait(PATIENCE_SECONDS) == 0
-
-
-@pytest.fixture(scope="module")
 def fleet(module_collector):
     return dashboard_fleet.seed(module_collector)
 
 
-@pytest.mark.parametrize("scenario", [name for name in SCENARIOS
-                                      if name not in (CAPTURE, FINDINGS, FIRST_USE, LEAK, PROXY, SOURCE, *CRASHES)])
+@pytest.mark.parametrize("scenario", [name for name, file in SCENARIOS.items()
+                                      if file in ("profiles.js", "shell.js", "timelines.js")
+                                      and name not in (CAPTURE, FIRST_USE, LEAK, PROXY, SOURCE)])
 def test_view(play, module_collector, fleet, scenario):
     play(scenario, module_collector, fleet)
 

@@ -3,6 +3,7 @@ import { useState } from 'preact/hooks';
 import { ApiError, asError, get, needsSignIn, token } from '../api/client';
 import type { Session } from '../api/replies';
 import { refresh } from '../api/use_query';
+import './sign_in.css';
 
 const REFUSED = 'The collector does not know this token.';
 
