@@ -1,6 +1,6 @@
 /* The page: signs in if the collector asks for it, and shows the view that the address names. */
 import type { ComponentChildren, FunctionComponent } from 'preact';
-import { useEffect, useRef, useErrorBoundary } from 'preact/hooks';
+import { useEffect, useLayoutEffect, useRef, useErrorBoundary } from 'preact/hooks';
 
 import { needsSignIn } from './api/client';
 import type { Session } from './api/replies';
@@ -11,6 +11,7 @@ import { SignIn, SignInEnded } from './shell/sign_in';
 import { TopBar } from './shell/top_bar';
 import { UploadDialog } from './shell/upload';
 import { usePlace } from './state/place';
+import { session as signedIn } from './state/session';
 import { useStore } from './state/store';
 import { Capture } from './views/capture/capture';
 import { Compare } from './views/compare/compare';
@@ -44,6 +45,7 @@ export function App() {
     const { view: named, recording, crash: crashId, crash_group: group } = usePlace();
     const crash = crashId ?? group;
     const session = useQuery<Session>('session', {});
+    useLayoutEffect(() => session.data && signedIn.set(session.data), [session.data]);
     const view = VIEWS.find(({ name }) => name === (recording ? 'recordings' : crash ? 'crashes' : named));
     useEffect(() => void (document.title = `${view?.title ?? 'Not found'} · Stackwell`), [view]);
     const wasProxied = useRef(false);
