@@ -43,6 +43,14 @@ $(OUT)/tests/%.run: $(OUT)/tests/% FORCE
 golden: $(OUT)/bin/stackwell
 	STACKWELL_BINARY=$< /usr/bin/python3 tests/system/support/golden_data.py tests/golden/format-2
 
+# Pictures of the dashboard. SCREENSHOTS holds options for the driver, such as --help. Only --demo needs the examples.
+.PHONY: screenshots
+screenshots:
+	@deploy/install-packages $(BUILD_PACKAGES) test
+	@$(MAKE) $(ON_ALL_CORES) $(OUT)/bin/stackwell $(OUT)/tests/report-findings build/browser/installed \
+		$(if $(filter --demo,$(SCREENSHOTS)),programs)
+	@STACKWELL_BINARY=$(OUT)/bin/stackwell /usr/bin/python3 -B tests/system/support/screenshots.py $(SCREENSHOTS)
+
 .PHONY: FORCE
 FORCE:
 

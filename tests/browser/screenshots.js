@@ -1,0 +1,32 @@
+// Usage: node screenshots.js < SHOTS
+// Reads a JSON array of { address, width, height, theme, path }, and writes a picture of each whole page.
+'use strict';
+
+const { json } = require('node:stream/consumers');
+
+const { draw, watchDrawing } = require('./drawn');
+const { launch } = require('./launch');
+
+async function main() {
+    const browser = await launch(process.argv[2], '--disable-gpu');
+    try {
+        const page = await browser.newPage({ reducedMotion: 'reduce' });
+        await watchDrawing(page);
+        page.on('pageerror', error => console.log(`  ${error.stack}`));
+        for (const { address, width, height, theme, path } of await json(process.stdin)) {
+            await page.setViewportSize({ width, height });
+            await page.emulateMedia({ colorScheme: theme });
+            await draw(page, address);
+            await page.screenshot({ path, fullPage: true });
+            const excess = await page.evaluate(() => document.documentElement.scrollWidth) - width;
+            console.log(excess > 0 ? `${path} is ${excess} px too wide` : path);
+        }
+    } finally {
+        await browser.close();
+    }
+}
+
+main().catch(error => {
+    console.error(error);
+    process.exitCode = 1;
+});
