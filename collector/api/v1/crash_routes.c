@@ -4,6 +4,7 @@
 
 #include "api/v1/crash_event_json.h"
 #include "api/v1/crash_json.h"
+#include "api/v1/list_params.h"
 #include "api/v1/profile_params.h"
 #include "api/v1/recording_json.h"
 #include "api/v1/recording_routes.h"
@@ -18,21 +19,15 @@
 
 /* Groups: all of them, or the one in the path with its crashes. */
 
-typedef struct {
-    size_t offset;
-    size_t limit;
-} page;
-
-static sw_status read_common(const sw_request *request, sw_crash_groups_spec *spec, page *asked, sw_error *error)
+static sw_status read_common(const sw_request *request, const char *const *orders, sw_crash_groups_spec *spec,
+                             sw_listing *asked, sw_error *error)
 {
-    *spec = (sw_crash_groups_spec){.triage = request->triage, .walks = request->walks};
+    SW_TRY(sw_request_listing(request, orders, USUAL_LIMIT, asked, error));
+    *spec = (sw_crash_groups_spec){
+        .triage = request->triage, .walks = request->walks, .search = asked->search, .reverse = asked->reverse};
     bool handled = false;
-    int64_t offset = 0;
     SW_TRY(sw_request_flag(request, "handled", &handled, error));
     SW_TRY(sw_query_step(request, &spec->step_ns, error));
-    SW_TRY(sw_query_limit(request, USUAL_LIMIT, &asked->limit, error));
-    SW_TRY(sw_request_integer(request, "offset", 0, INT64_MAX, &offset, error));
-    asked->offset = (size_t)offset;
     if (sw_request_parameter(request, "handled").size)
         spec->filter = handled ? SW_CRASHES_HANDLED : SW_CRASHES_UNHANDLED;
     return SW_OK;
@@ -46,20 +41,16 @@ static sw_status answer_groups(const sw_request *request, sw_query *query, sw_js
         [SW_GROUPS_BY_INSTANCES] = "instances",   [SW_GROUPS_BY_TITLE] = "title",
         [SW_GROUPS_BY_SERVICE] = "service",       NULL};
     sw_crash_groups_spec spec;
-    page asked;
-    size_t order = 0;
+    sw_listing asked;
     size_t state = 0;
-    SW_TRY(read_common(request, &spec, &asked, error));
-    SW_TRY(sw_query_choice(request, "sort", orders, &order, error));
-    SW_TRY(sw_request_flag(request, "reverse", &spec.reverse, error));
+    SW_TRY(read_common(request, orders, &spec, &asked, error));
     SW_TRY(sw_query_choice(request, "state", sw_group_state_names, &state, error));
     SW_TRY(sw_request_flag(request, "new", &spec.only_new, error));
     SW_TRY(sw_request_time(request, "new_since", &spec.new_since_ns, error));
-    spec.order = (sw_crash_group_order)order;
+    spec.order = (sw_crash_group_order)asked.order;
     spec.has_state = sw_request_parameter(request, "state").size > 0;
     spec.state = (sw_group_state)state;
     spec.has_new_since = sw_request_parameter(request, "new_since").size > 0;
-    spec.search = sw_request_parameter(request, "q");
 
     sw_crash_groups groups;
     sw_status status = sw_crash_groups_query(query->scan, &spec, &groups, error);
@@ -73,12 +64,10 @@ static sw_status answer_group(const sw_request *request, sw_query *query, sw_jso
 {
     static const char *const orders[] = {"newest", "oldest", NULL};
     sw_crash_groups_spec spec;
-    page asked;
-    size_t order = 0;
-    SW_TRY(read_common(request, &spec, &asked, error));
-    SW_TRY(sw_query_choice(request, "sort", orders, &order, error));
+    sw_listing asked;
+    SW_TRY(read_common(request, orders, &spec, &asked, error));
     SW_TRY(sw_request_group_id(request, &spec.only, error));
-    spec.reverse = order > 0;
+    spec.reverse = asked.order > 0;
     spec.listed_max = asked.limit + SW_MIN(asked.offset, SIZE_MAX - asked.limit);
     int64_t tag_values = 0;
     SW_TRY(sw_request_integer(request, "tags", 0, INT32_MAX, &tag_values, error));

@@ -5,6 +5,8 @@
 
 #include <stdlib.h>
 
+#include "query/list/listing.h"
+
 #define LAYERS_MAX 3
 /* A range is this many to twice as many steps of the coarsest grid, and each of those has so many of the next. */
 #define COARSE_STEPS 16
@@ -440,7 +442,7 @@ sw_status sw_crash_groups_query(sw_scan *scan, const sw_crash_groups_spec *spec,
     sw_buffer search = {0};
     sw_buffer only = {0};
     size_t point_count = 0;
-    sw_crash_search_fold(spec->search, &search);
+    sw_list_fold(spec->search, &search);
     builder job = {.result = groups,
                    .sums = {.filter = spec->filter, .search = sw_buffer_slice(&search), .step_ns = spec->step_ns},
                    .coverage = sw_scan_coverage(scan),

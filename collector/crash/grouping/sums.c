@@ -1,9 +1,7 @@
 #include "crash/grouping/sums.h"
 
-#include <unicase.h>
-#include <unistr.h>
-
 #include "base/clock.h"
+#include "query/list/listing.h"
 
 #define USER_KEY "user_id"
 /* With their shares of tables that are partly empty. */
@@ -16,19 +14,6 @@ typedef struct {
     int64_t taken_until_ns; /* uploads that begin before this were an earlier pass's */
     sw_buffer folded;
 } adder;
-
-void sw_crash_search_fold(sw_slice text, sw_buffer *out)
-{
-    enum {
-        CHARACTER_BYTES_MAX = 4
-    };
-    sw_buffer_clear(out);
-    while (text.size && sw_buffer_reserve(out, CHARACTER_BYTES_MAX)) {
-        ucs4_t character = 0;
-        text = sw_slice_after(text, (size_t)u8_mbtouc(&character, text.data, text.size));
-        out->size += (size_t)u8_uctomb(out->data + out->size, uc_tolower(character), CHARACTER_BYTES_MAX);
-    }
-}
 
 int sw_crash_moment_compare(sw_crash_moment a, sw_crash_moment b)
 {
@@ -56,7 +41,7 @@ static bool search(adder *job, sw_signature_sum *sum, sw_slice text)
     sw_slice wanted = job->spec->search;
     if (wanted.size == 0 || sum->has_searched_text)
         return true;
-    sw_crash_search_fold(text, &job->folded);
+    sw_list_fold(text, &job->folded);
     sum->has_searched_text = job->folded.size && memmem(job->folded.data, job->folded.size, wanted.data, wanted.size);
     return !job->folded.failed;
 }

@@ -20,7 +20,7 @@ typedef enum {
 /* Which of a scan's selected crashes count, and what is noted of them. */
 typedef struct {
     sw_crash_filter filter;
-    sw_slice search; /* as sw_crash_search_fold gives it; or empty */
+    sw_slice search; /* as sw_list_fold gives it; or empty */
     int64_t step_ns; /* 0 for no points */
     sw_range range;  /* of the crashes' times */
     /* So that sums can share out a range, these take only the uploads that lie wholly in `outer` and not in `inner`. */
@@ -78,9 +78,6 @@ void sw_crash_sums_rest(sw_crash_sums *sums);
 
 size_t sw_crash_sums_bytes(const sw_crash_sums *sums);
 void sw_crash_sums_free(sw_crash_sums *sums);
-
-/* Replaces what `out` holds with UTF-8 text in lower case. */
-void sw_crash_search_fold(sw_slice text, sw_buffer *out);
 
 /* A crash's time, or its upload's arrival if that is earlier. */
 int64_t sw_crash_time_by_arrival(const sw_visit *visit, int64_t time_ns);

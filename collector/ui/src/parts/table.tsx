@@ -1,34 +1,40 @@
 import type { ComponentChildren } from 'preact';
-import { useState } from 'preact/hooks';
+import { useLayoutEffect, useRef, useState } from 'preact/hooks';
 
 import { count } from '../format/units';
-import { change, usePlace } from '../state/place';
+import type { List } from '../state/list';
+import { change, usePlace, type Place } from '../state/place';
+import { Link } from './link';
+import { Pager } from './list_controls';
+import { LongName } from './long_name';
 
 const PAGE_ROWS = 100;
-/** The `limit` of a table that has a `total`. */
-export const FETCHED_ROWS = 50;
 
 export interface Column<Row> {
     title: string;
     show: (row: Row) => ComponentChildren;
-    /** What it sorts by. Numbers start with the largest, and text with A. */
+    /** What the page itself sorts by, under a `sortKey`. */
     order?: (row: Row) => number | string | null;
     /** A `name` column takes the width that the others leave, and cuts what does not fit. */
     kind?: 'name' | 'text';
     /** From 0 to 1: a bar behind the figure. */
     share?: (row: Row) => number;
     hint?: string;
-    /** In place of `order`, for rows that the collector sorts and pages: its names for this order, and the reverse. */
-    sorts?: readonly [usual: string, reverse?: string];
+    /** The route's name for this order. Numbers start with the largest, and text with A. */
+    sort?: string;
+    /** Makes the cell a link. */
+    to?: (row: Row) => Place | undefined;
 }
 
 interface Props<Row> {
-    /** The name in the address under which the order is kept, as a column's title with a minus sign if reversed. */
-    sortKey: string;
-    /** The title of the column by which the rows come sorted, or the collector's name for that order. */
-    sortedBy?: string;
-    /** For rows that the collector sorts and pages: how many there are in all. The address has the `offset`. */
+    /** For rows that the collector searches, sorts and pages. Without it they are all shown, as they come. */
+    list?: List;
+    /** How many rows the list has on all its pages. */
     total?: number;
+    /** The name in the address under which the page keeps an order of its own, as a column's title. */
+    sortKey?: string;
+    /** The title of the column by which those rows come sorted. */
+    sortedBy?: string;
     columns: (Column<Row> | false)[];
     rows: Row[];
     isSelected?: (row: Row) => boolean;
@@ -50,87 +56,79 @@ function moveFocus(event: KeyboardEvent, row: HTMLElement): void {
     else row.click();
 }
 
-function Pager({ total }: { total: number }) {
-    const offset = Number(usePlace().offset ?? 0);
-    const end = Math.min(offset + FETCHED_ROWS, total);
-    /* A disabled button would lose the focus. */
-    const turn = (title: string, to: number, isPossible: boolean) => (
-        <button aria-disabled={!isPossible} onClick={() => isPossible && change({ offset: to > 0 ? String(to) : '' })}>
-            {title}
-        </button>
-    );
-    if (!offset && total <= FETCHED_ROWS) return null;
-    return (
-        <nav class="pager row" aria-label="Pages">
-            <span class="note">{offset < total && `${count(offset + 1)}–${count(end)} of ${count(total)}`}</span>
-            {turn('Previous', Math.min(offset, total) - FETCHED_ROWS, offset > 0)}
-            {turn('Next', end, end < total)}
-        </nav>
-    );
+function cellsOf<Row>({ kind, share, show, to }: Column<Row>, rows: Row[]) {
+    const contents = rows.map(row => show(row));
+    const names = contents.filter(content => typeof content === 'string');
+    return rows.map((row, position) => {
+        const content = contents[position];
+        const fitted = kind && typeof content === 'string' ? <LongName name={content} among={names} /> : content;
+        const place = to?.(row);
+        return (
+            <td class={kind ?? (share && 'shared')} style={share && { '--share': `${100 * (share(row) || 0)}%` }}>
+                {place ? <Link to={place}>{fitted}</Link> : fitted}
+            </td>
+        );
+    });
 }
 
-export function Table<Row>({ sortKey, sortedBy, rows, isSelected, onSelect, empty = 'None', ...props }: Props<Row>) {
+export function Table<Row>({ list, total, rows, isSelected, onSelect, empty = 'None', ...props }: Props<Row>) {
     const [shownCount, setShownCount] = useState(PAGE_ROWS);
+    const box = useRef<HTMLDivElement>(null);
     const columns = props.columns.filter(column => column !== false);
-    const sort = usePlace()[sortKey] ?? sortedBy;
-    const sortColumn = columns.find(({ title, sorts }) => (sorts ?? [title]).includes(sort?.replace(/^-/, '')));
-    const reversed = sortColumn?.sorts ? sort !== sortColumn.sorts[0] : (sort?.startsWith('-') ?? false);
-    const pager = props.total !== undefined && <Pager total={props.total} />;
-    if (!rows.length)
-        return (
-            <>
-                <p class="state small">{empty}</p>
-                {pager}
-            </>
-        );
+    const { sortKey, sortedBy } = props;
+    const place = usePlace();
+    const ownSort = sortKey && (place[sortKey] ?? sortedBy);
+    const sortColumn = columns.find(({ title, sort }) =>
+        list ? sort === list.sort : title === ownSort?.replace(/^-/, ''),
+    );
+    const reversed = list ? list.reverse : Boolean(ownSort?.startsWith('-'));
+    const shown =
+        list || !sortKey
+            ? rows
+            : (sortColumn?.order ? sortRows(rows, sortColumn.order, reversed) : rows).slice(0, shownCount);
 
-    const sorted = sortColumn?.order ? sortRows(rows, sortColumn.order, reversed) : rows;
-    const direction = (column: Column<Row>) => (Boolean(column.kind) === reversed ? 'descending' : 'ascending');
-    const sortBy = ({ title, sorts }: Column<Row>) => {
-        const [usual, reverse = usual] = sorts ?? [title, `-${title}`];
-        change({ [sortKey]: sort === usual ? reverse : usual, ...(sorts && { offset: '' }) });
+    /* A short last page would pull the pager from under the pointer. */
+    const keepHeight = () => {
+        box.current?.style.setProperty('min-height', `${box.current.offsetHeight}px`);
+        box.current?.scrollTo({ top: 0 });
     };
+    useLayoutEffect(() => {
+        if (!list?.offset) box.current?.style.removeProperty('min-height');
+    }, [rows]);
+
+    const direction = (column: Column<Row>) => (Boolean(column.kind) === reversed ? 'descending' : 'ascending');
+    const sortBy = ({ title, sort }: Column<Row>) =>
+        list ? list.sortBy(sort!) : change({ [sortKey!]: ownSort === title ? `-${title}` : title });
     const heading = (column: Column<Row>) => (
         <th class={column.kind} title={column.hint} aria-sort={column === sortColumn ? direction(column) : undefined}>
-            {(column.order ?? column.sorts) ? (
+            {(list ? column.sort : sortKey && column.order) ? (
                 <button onClick={() => sortBy(column)}>{column.title}</button>
             ) : (
                 column.title
             )}
         </th>
     );
-    const cell = ({ kind, share, show }: Column<Row>, row: Row) => {
-        const content = show(row);
-        return (
-            <td
-                class={kind ?? (share && 'shared')}
-                style={share && { '--share': `${100 * (share(row) || 0)}%` }}
-                title={kind === 'name' && typeof content === 'string' ? content : undefined}
-            >
-                {content}
-            </td>
-        );
-    };
+    const cells = columns.map(column => cellsOf(column, shown));
     const table = (
-        <div class="table">
+        <div class="table" ref={box}>
             <table>
                 <thead>
                     <tr>{columns.map(heading)}</tr>
                 </thead>
                 <tbody>
-                    {sorted.slice(0, shownCount).map((row, position) => (
+                    {shown.map((row, position) => (
                         <tr
                             tabIndex={onSelect && (position ? -1 : 0)}
                             aria-current={isSelected?.(row) || undefined}
                             onClick={onSelect && (() => onSelect(row))}
                             onKeyDown={event => moveFocus(event, event.currentTarget)}
                         >
-                            {columns.map(column => cell(column, row))}
+                            {cells.map(column => column[position])}
                         </tr>
                     ))}
                 </tbody>
             </table>
-            {rows.length > shownCount && (
+            {rows.length > shown.length && (
                 <button class="quiet more" onClick={() => setShownCount(shownCount * 3)}>
                     Show more of the {count(rows.length)} rows
                 </button>
@@ -139,11 +137,18 @@ export function Table<Row>({ sortKey, sortedBy, rows, isSelected, onSelect, empt
     );
     return (
         <>
-            {table}
-            {pager}
+            {rows.length ? (
+                table
+            ) : (
+                <p class="state small">{list?.search ? `Nothing matches “${list.search}”` : empty}</p>
+            )}
+            {list && <Pager list={list} total={total ?? rows.length} beforeTurn={keepHeight} />}
         </>
     );
 }
+
+/** The column, which the collector sorts under that name. */
+export const sorted = <Row,>(sort: string, column: Column<Row>): Column<Row> => ({ ...column, sort });
 
 /** The usual first column. */
 export function nameColumn<Row extends { name: string }>(title: string): Column<Row> {

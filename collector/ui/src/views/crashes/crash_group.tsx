@@ -5,8 +5,11 @@ import { count, MISSING, percent, plural } from '../../format/units';
 import { Link } from '../../parts/link';
 import { Panel } from '../../parts/panel';
 import { Table } from '../../parts/table';
+import { useList } from '../../state/list';
 import { change, here, usePlace } from '../../state/place';
 import { withLabels } from '../../state/selector';
+
+export const useOccurrenceList = () => useList('', ['time']);
 
 export function Occurrences({ group, current }: { group: GroupDetails; current?: string }) {
     const { selector, from = '0', until, handled } = usePlace();
@@ -21,8 +24,7 @@ export function Occurrences({ group, current }: { group: GroupDetails; current?:
     return (
         <Panel title="In the same group" class="few-rows" note={filters.filter(Boolean).join(' · ')} tools={tools}>
             <Table
-                sortKey="order"
-                sortedBy="newest"
+                list={useOccurrenceList()}
                 total={group.count}
                 rows={group.crashes}
                 empty="None in this selection"
@@ -31,7 +33,7 @@ export function Occurrences({ group, current }: { group: GroupDetails; current?:
                 columns={[
                     { title: 'Instance', kind: 'name', show: label('instance') },
                     { title: 'Release', kind: 'text', show: label('version') },
-                    { title: 'When', show: ({ time_ns }) => moment(time_ns / 1e9), sorts: ['newest', 'oldest'] },
+                    { title: 'When', show: ({ time_ns }) => moment(time_ns / 1e9), sort: 'time' },
                 ]}
             />
         </Panel>

@@ -10,11 +10,10 @@ import { DownloadMenu, Segments, type Choice } from '../../parts/inputs';
 import { Link } from '../../parts/link';
 import { Facts, Figures, Panel, Tags, type Fact } from '../../parts/panel';
 import { Failure, Loaded } from '../../parts/states';
-import { FETCHED_ROWS } from '../../parts/table';
 import { change, here, inView, usePlace } from '../../state/place';
 import { RecordingPanels } from '../../timeline/recording_panels';
 import { CrashEvent } from './crash_event';
-import { Explanation, Occurrences, TagShares } from './crash_group';
+import { Explanation, Occurrences, TagShares, useOccurrenceList } from './crash_group';
 import { CrashStack } from './crash_stack';
 import { GroupBadges, Triage, useMayTriage } from './crash_triage';
 import { describeReleases } from './crashes';
@@ -121,12 +120,13 @@ const useCrash = (id: string | null | undefined): Query<Crash> =>
 /** The address names a group, a crash, or both. A crash leads to the group that it is in now, and a group to its latest
  * crash. The panels stay in place from one crash to the next, and with them the scroll and the focus. */
 export function CrashReport() {
-    const { crash: crashId, crash_group, selector, from = 0, until, handled, order, offset } = usePlace();
+    const { crash: crashId, crash_group, selector, from = 0, until, handled } = usePlace();
     const named = useCrash(crashId);
     const groupId = named.data?.group.id ?? crash_group;
     const isAhead = named.data && named.data.time_ns / 1e6 > Date.now();
     const end = until ?? (isAhead ? Math.ceil(named.data!.time_ns / 1e9) + 1 : undefined);
-    const page = { sort: order, offset, limit: FETCHED_ROWS, tags: TAG_VALUES };
+    const { reverse, offset, limit } = useOccurrenceList();
+    const page = { sort: reverse ? 'oldest' : 'newest', offset, limit, tags: TAG_VALUES };
     const groupQuery = useQuery<GroupDetails>(
         `crashes/groups/${encodeURIComponent(groupId ?? '')}`,
         groupId ? { selector, from, until: end, handled, ...page } : undefined,

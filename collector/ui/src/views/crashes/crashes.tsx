@@ -9,11 +9,13 @@ import { placeOf } from '../../format/names';
 import { ago, moment, secondsOf } from '../../format/time';
 import { count, MISSING, plural } from '../../format/units';
 import { CoverageNotice } from '../../parts/coverage';
-import { SearchBox, Segments, type Choice } from '../../parts/inputs';
+import { Segments, type Choice } from '../../parts/inputs';
 import { Link } from '../../parts/link';
+import { ListSearch } from '../../parts/list_controls';
 import { Panel } from '../../parts/panel';
 import { Loaded, NothingSelected } from '../../parts/states';
-import { FETCHED_ROWS, figureColumn, Table, type Column } from '../../parts/table';
+import { figureColumn, sorted, Table, type Column } from '../../parts/table';
+import { useList } from '../../state/list';
 import { change, inView, selectionOf, usePlace, type Place } from '../../state/place';
 import { withLabels } from '../../state/selector';
 import { GroupBadges, Triage, useMayTriage } from './crash_triage';
@@ -45,12 +47,6 @@ export function describeReleases({ releases }: CrashGroup): string {
     );
 }
 
-const sortedBy = (name: string, column: Column<CrashGroup>): Column<CrashGroup> => ({
-    ...column,
-    order: undefined,
-    sorts: [name, `-${name}`],
-});
-
 /** The group's page keeps to the same selection. Without a `from` it would show all time. */
 const pageOf = (group: CrashGroup, { from = 'now-1h', handled }: Place): Place =>
     inView('crashes', { crash_group: group.id, crash: group.latest_crash ?? '', from, handled });
@@ -58,7 +54,7 @@ const pageOf = (group: CrashGroup, { from = 'now-1h', handled }: Place): Place =
 const groupColumns = (whole: number, place: Place): Column<CrashGroup>[] => [
     {
         title: 'Group',
-        sorts: ['title', '-title'],
+        sort: 'title',
         kind: 'name',
         show: group => {
             const summary = [placeOf(group.file, group.line), group.message].filter(Boolean).join(' · ');
@@ -77,22 +73,22 @@ const groupColumns = (whole: number, place: Place): Column<CrashGroup>[] => [
             );
         },
     },
-    { title: 'Service', kind: 'text', sorts: ['service', '-service'], show: group => group.service_name },
+    { title: 'Service', kind: 'text', sort: 'service', show: group => group.service_name },
     { title: 'Releases', kind: 'text', show: describeReleases },
-    sortedBy(
+    sorted(
         'count',
         figureColumn('Crashes', group => group.count, count, whole),
     ),
-    sortedBy(
+    sorted(
         'users',
         figureColumn('Users', group => group.users || null, count),
     ),
-    { title: 'Instances', sorts: ['instances', '-instances'], show: group => count(group.instances || null) },
-    sortedBy(
+    { title: 'Instances', sort: 'instances', show: group => count(group.instances || null) },
+    sorted(
         'first_seen',
         timeColumn('First seen', group => group.first_seen_ns),
     ),
-    sortedBy(
+    sorted(
         'last_seen',
         timeColumn('Last seen', group => group.last_seen_ns ?? group.first_seen_ns),
     ),
@@ -125,6 +121,8 @@ function CountChart({ reply }: { reply: CrashList }) {
     );
 }
 
+const useGroupList = () => useList('', ['count', 'users', 'first_seen', 'last_seen', 'instances', 'title', 'service']);
+
 function Filters({ states }: Pick<CrashList, 'states'>) {
     const place = usePlace();
     const filter = (label: string, name: string, choices: Choice[]) => (
@@ -145,7 +143,7 @@ function Filters({ states }: Pick<CrashList, 'states'>) {
             ])}
             {filter('Kind', 'handled', KINDS)}
             {filter('Age', 'new', AGES)}
-            <SearchBox label="Find a crash" />
+            <ListSearch list={useGroupList()} label="Find a crash" />
         </>
     );
 }
@@ -184,8 +182,7 @@ function Groups({ reply }: { reply: CrashList }) {
                 </div>
             )}
             <Table
-                sortKey="sort"
-                sortedBy="count"
+                list={useGroupList()}
                 total={reply.group_count}
                 columns={[choice, ...groupColumns(reply.count, place)]}
                 empty="No group matches"
@@ -195,21 +192,16 @@ function Groups({ reply }: { reply: CrashList }) {
     );
 }
 
-const ORDERS = ['count', 'users', 'first_seen', 'last_seen', 'instances', 'title', 'service'];
-
 export function Crashes() {
     const place = usePlace();
     const counts = useQuery<CrashCounts>('crashes/counts', { ...selectionOf(place), step: 'auto', limit: 1 });
+    const { parameters } = useGroupList();
     const question = counts.data && {
         ...selectionOf(place),
         state: place.state === 'any' ? undefined : (place.state ?? 'open'),
         handled: place.handled,
         new: place.new,
-        q: place.search,
-        sort: ORDERS.find(order => order === place.sort?.replace(/^-/, '')),
-        reverse: place.sort?.startsWith('-'),
-        offset: place.offset,
-        limit: FETCHED_ROWS,
+        ...parameters,
         step: stepFor(counts.data),
     };
     const answer = useQuery<CrashList>('crashes', question);
