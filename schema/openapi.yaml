@@ -777,6 +777,22 @@ paths:
           content: {application/json: {schema: {$ref: "#/components/schemas/CrashCounts"}}}
         default: {$ref: "#/components/responses/Problem"}
 
+  /v1/releases:
+    get:
+      operationId: listReleases
+      summary: The releases that ran in the range
+      parameters:
+        - $ref: "#/components/parameters/selector"
+        - $ref: "#/components/parameters/from"
+        - $ref: "#/components/parameters/until"
+        - $ref: "#/components/parameters/limit"
+        - {name: offset, in: query, schema: {type: integer, minimum: 0, default: 0}}
+      responses:
+        "200":
+          description: The answer
+          content: {application/json: {schema: {$ref: "#/components/schemas/Releases"}}}
+        default: {$ref: "#/components/responses/Problem"}
+
   /v1/releases/health:
     get:
       operationId: getReleaseHealth
@@ -2878,6 +2894,27 @@ components:
         users: {type: integer}
         crashed_users: {type: integer}
         crash_free_users: {type: [number, "null"], description: From 0 to 1}
+    Release:
+      type: object
+      required: [service_name, version, first_ns, last_ns, instances, previous]
+      properties:
+        service_name: {type: string}
+        version: {type: string}
+        first_ns: {type: integer, description: "When its first recording starts, whatever the range"}
+        last_ns: {type: integer, description: "When its last recording ends, whatever the range"}
+        instances: {type: integer, description: In the range}
+        previous: {type: [string, "null"], description: The selected release before it}
+    Releases:
+      type: object
+      allOf:
+        - $ref: "#/components/schemas/Answer"
+      required: [release_count, releases]
+      properties:
+        release_count: {type: integer, description: Of all pages}
+        releases:
+          type: array
+          items: {$ref: "#/components/schemas/Release"}
+          description: "By service, and then newest first"
     Health:
       type: object
       allOf:

@@ -14,6 +14,7 @@ extern const sw_route_group sw_session_routes;
 extern const sw_route_group sw_steering_routes;
 extern const sw_route_group sw_scrape_routes;
 extern const sw_route_group sw_health_routes;
+extern const sw_route_group sw_release_routes;
 extern const sw_route_group sw_finding_routes;
 extern const sw_route_group sw_metric_routes;
 
