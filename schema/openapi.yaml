@@ -2894,7 +2894,7 @@ components:
         users: {type: integer}
         crashed_users: {type: integer}
         crash_free_users: {type: [number, "null"], description: From 0 to 1}
-    Release:
+    ListedRelease:
       type: object
       required: [service_name, version, first_ns, last_ns, instances, previous]
       properties:
@@ -2913,7 +2913,7 @@ components:
         release_count: {type: integer, description: Of all pages}
         releases:
           type: array
-          items: {$ref: "#/components/schemas/Release"}
+          items: {$ref: "#/components/schemas/ListedRelease"}
           description: "By service, and then newest first"
     Health:
       type: object
