@@ -1,4 +1,4 @@
-// Usage: node screenshots.js < SHOTS
+// Usage: node screenshots.js CHROMIUM < SHOTS
 // Reads a JSON array of { address, width, height, theme, path }, and writes a picture of each whole page.
 'use strict';
 

@@ -1,15 +1,15 @@
-// Usage: node run.js CHROMIUM
+// Usage: node run.js EXECUTABLE chromium|firefox
 // Reads lines of JSON, each with a `file` of this folder, a `scenario` in it, a `server` and what it holds (`fleet`).
 // Runs each in the one browser, and answers with a line of JSON: null, or why it failed.
 'use strict';
 
 const readline = require('node:readline');
 
-const { launch } = require('../launch');
+const { launch, launchFirefox } = require('../launch');
 const { Reader } = require('./reader');
 
-async function main([executablePath]) {
-    const browser = await launch(executablePath, '--disable-gpu');
+async function main([executablePath, name]) {
+    const browser = await (name === 'firefox' ? launchFirefox(executablePath) : launch(executablePath, '--disable-gpu'));
     try {
         const reader = await Reader.create(browser);
         for await (const line of readline.createInterface({ input: process.stdin })) {

@@ -10,19 +10,11 @@ import pytest
 
 import dashboard_fleet
 from crash_reports import SYMBOLS
-from dashboard_scenarios import SCENARIOS
+from dashboard_scenarios import scenarios_of
 from finding_reports import KINDS, finding, report
 from harness import run_command
 from native_builder import Batch
 from symbol_files import AddressBatch, send
-
-CAPTURE = "a_capture_goes_to_the_chosen_instances"
-CRASHES = [name for name, file in SCENARIOS.items() if file == "crashes.js"]
-LEAK = "compare_takes_the_later_release_and_shows_memory_in_bytes"
-FINDINGS = "findings_are_ranked_muted_and_followed"
-SOURCE = "a_line_shows_its_source"
-PROXY = "a_proxy_signs_the_user_in"
-FIRST_USE = "a_new_user_signs_in_and_drops_a_file"
 
 
 @pytest.fixture(scope="module")
@@ -30,20 +22,35 @@ def fleet(module_collector):
     return dashboard_fleet.seed(module_collector)
 
 
-@pytest.mark.parametrize("scenario", [name for name, file in SCENARIOS.items()
-                                      if file in ("profiles.js", "shell.js", "timelines.js")
-                                      and name not in (CAPTURE, FIRST_USE, LEAK, PROXY, SOURCE)])
+@pytest.mark.parametrize("scenario", [
+    "overview_shows_each_service_and_leads_to_its_profile",
+    "explore_completes_labels_sorts_and_goes_back",
+    "brushing_the_chart_chooses_a_time_range",
+    "flame_graph_zooms_searches_and_inverts",
+    "a_function_has_lines_history_callers_and_callees",
+    "a_large_flame_graph_draws_what_fits_and_loads_what_was_cut",
+    "compare_blames_the_function_that_grew",
+    "awkward_names_stay_text",
+    "every_view_has_loading_empty_and_error_states",
+    "the_theme_follows_the_system_until_it_is_chosen",
+    "smoothness_leads_to_the_slow_cohort_and_to_one_render_frame",
+    "locks_show_holders_waiters_and_chains",
+    "a_crash_has_its_group_stack_and_last_seconds",
+    "missing_symbols_are_listed_and_can_be_uploaded",
+    "a_timeline_zooms_pans_and_narrows_its_flame_graph",
+    "a_large_timeline_draws_no_more_than_its_pixels_and_hides_no_slow_render_frame",
+])
 def test_view(play, module_collector, fleet, scenario):
     play(scenario, module_collector, fleet)
 
 
-@pytest.mark.parametrize("scenario", CRASHES)
+@pytest.mark.parametrize("scenario", scenarios_of("crashes.js"))
 def test_crashes(play, collector, scenario):
     play(scenario, collector, dashboard_fleet.seed_crashes(collector))
 
 
 def test_leak(play, collector):
-    play(LEAK, collector, dashboard_fleet.seed_leak(collector))
+    play("compare_takes_the_later_release_and_shows_memory_in_bytes", collector, dashboard_fleet.seed_leak(collector))
 
 
 def test_source(play, start_collector, tmp_path):
@@ -58,7 +65,7 @@ def test_source(play, start_collector, tmp_path):
             send(collector, SYMBOLS.replace("app.c", "/src/app.c")).ok()
             batch = AddressBatch()
             collector.ingest(batch.add_samples([([batch.address(40 * "1", 0x110)], 1)]), "shop")
-            play(SOURCE, collector, {})
+            play("a_line_shows_its_source", collector, {})
         finally:
             server.shutdown()
 
@@ -68,7 +75,7 @@ def test_findings(play, collector):
     title = "api 1.5 spends 4% more CPU per request than 1.4, in <b>validateCart</b>"
     report(collector, finding(1, title=title, cores=12), finding(7, is_over=True),
            *(finding(cause, KINDS[cause - 1], cores=cause) for cause in range(2, 7)))
-    play(FINDINGS, collector, {})
+    play("findings_are_ranked_muted_and_followed", collector, {})
 
 
 def test_capture(play, module_collector):
@@ -77,19 +84,19 @@ def test_capture(play, module_collector):
             ("private", "steering=off"):
         header = f"library=c/0.1.0; state=recording; rate=100; {ceiling}"
         module_collector.ingest(Batch("web", instance=instance), None, headers={"Stackwell-Client": header})
-    play(CAPTURE, module_collector, {})
+    play("a_capture_goes_to_the_chosen_instances", module_collector, {})
 
 
 def test_first_use(play, start_collector, tmp_path):
     token, upload_only = (run_command("token", "--tokens", tmp_path / "tokens", "--scope", scope).stdout.strip()
                           for scope in ("read,upload", "upload"))
     collector = start_collector("--tokens", tmp_path / "tokens")
-    play(FIRST_USE, collector, {"token": token, "uploadOnlyToken": upload_only})
+    play("a_new_user_signs_in_and_drops_a_file", collector, {"token": token, "uploadOnlyToken": upload_only})
 
 
 def test_proxy(play, start_collector):
     collector = start_collector("--proxy-address", "127.0.0.1", "--proxy-grant", "* shop read")
-    play(PROXY, collector, {"user": "<b>ann</b>@example.com"})
+    play("a_proxy_signs_the_user_in", collector, {"user": "<b>ann</b>@example.com"})
 
 
 def test_the_page_may_load_only_its_own_files(module_collector):

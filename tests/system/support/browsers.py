@@ -5,12 +5,14 @@ import shutil
 from harness import ROOT, environment
 
 FOLDER = ROOT / "tests/browser"
+COMMANDS = {"chromium": ["chromium", "chromium-browser", "google-chrome"], "firefox": ["firefox-esr", "firefox"]}
 
 
-def node_command(program):
+def node_command(program, browser="chromium"):
     """The arguments of subprocess.run or Popen."""
-    chromium = shutil.which("chromium") or shutil.which("chromium-browser") or shutil.which("google-chrome")
-    assert chromium, "chromium is not on PATH"
+    executable = next(filter(None, map(shutil.which, COMMANDS[browser])), None)
+    assert executable, f"{browser} is not on PATH"
     modules = ROOT / "build/browser/node_modules"
     assert modules.is_dir(), "run make build/browser/installed"
-    return {"args": ["node", FOLDER / program, chromium], "env": environment(NODE_PATH=str(modules)), "text": True}
+    return {"args": ["node", FOLDER / program, executable, browser], "env": environment(NODE_PATH=str(modules)),
+            "text": True}
