@@ -198,8 +198,15 @@ static sw_status put(sw_blobs *blobs, sw_blob_key key, uint32_t owner, sw_slice 
     (void)owner; /* a listing could not tell it, so room is shared out only among tenants */
     shared_blobs *self = (shared_blobs *)blobs;
     sw_status room = take_room(self, key, content.size, error);
-    if (room != SW_OK)
-        return existed && (*existed = sw_blobs_find(blobs, key, NULL)) ? SW_OK : room;
+    if (room != SW_OK) {
+        sw_error cause;
+        sw_status found = existed ? sw_blobs_look_up(blobs, key, NULL, &cause) : SW_ERR_NOT_FOUND;
+        if (existed)
+            *existed = found == SW_OK;
+        if (found == SW_OK || found == SW_ERR_NOT_FOUND)
+            return found == SW_OK ? SW_OK : room;
+        return SW_FAIL(error, found, "%s", cause.detail);
+    }
     sw_buffer bytes = {0};
     sw_envelope_wrap(MAGIC, VERSION, content, &bytes);
     sw_status status = bytes.failed ? SW_FAIL_MEMORY(error)
@@ -256,15 +263,26 @@ static sw_status list_all(sw_blobs *blobs, sw_blob_key prefix, sw_blob_list *lis
     return list_some((shared_blobs *)blobs, prefix, SIZE_MAX, list, error);
 }
 
-static bool find(sw_blobs *blobs, sw_blob_key key, sw_blob_info *info)
+/* For the kinds that are listed here it allocates nothing, so it cannot fail. */
+static sw_status look_up(sw_blobs *blobs, sw_blob_key key, sw_blob_info *info, sw_error *error)
 {
+    shared_blobs *self = (shared_blobs *)blobs;
+    if (is_listed_here(key.kind)) {
+        pthread_mutex_lock(&self->lock);
+        const sw_blob_entry *entry = sw_blob_index_find(&self->index, key);
+        if (entry)
+            sw_blob_entry_describe(entry, info);
+        pthread_mutex_unlock(&self->lock);
+        return entry ? SW_OK : SW_ERR_NOT_FOUND;
+    }
     sw_blob_list first = {0};
-    bool found = list_some((shared_blobs *)blobs, key, 1, &first, &(sw_error){0}) == SW_OK && first.count &&
-                 strcmp(first.items[0].name, key.name) == 0;
-    if (found)
+    sw_status status = list_some(self, key, 1, &first, error);
+    if (status == SW_OK && first.count && strcmp(first.items[0].name, key.name) == 0)
         *info = first.items[0];
+    else if (status == SW_OK)
+        status = SW_ERR_NOT_FOUND;
     SW_VEC_FREE(&first);
-    return found;
+    return status;
 }
 
 static sw_status remove_blob(sw_blobs *blobs, sw_blob_key key, sw_error *error)
@@ -324,7 +342,7 @@ sw_status sw_shared_blobs_open(sw_bucket *bucket, uint64_t disk_bytes_max, sw_bl
     shared_blobs *self = sw_alloc(1, sizeof *self);
     if (!self)
         return SW_FAIL_MEMORY(error);
-    *self = (shared_blobs){.source = {put, get, find, move, remove_blob, list_all, list_tenants, generation, NULL},
+    *self = (shared_blobs){.source = {put, get, look_up, move, remove_blob, list_all, list_tenants, generation, NULL},
                            .disk_bytes_max = disk_bytes_max,
                            .bucket = bucket,
                            .refresh_lock = PTHREAD_MUTEX_INITIALIZER,

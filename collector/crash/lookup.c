@@ -12,6 +12,7 @@ typedef struct {
     sw_crash_visitor *found;
     void *context;
     /* Kept apart from the pass's, which would take a failure for an unreadable chunk and go on. */
+    bool is_met;
     sw_status status;
     sw_error error;
 } search;
@@ -75,6 +76,7 @@ static sw_status search_upload(void *context, sw_visit *visit, sw_error *error)
     search *job = context;
     visit->counts = sw_identity_equal(visit->upload->identity, job->header->id.upload);
     if (visit->counts) {
+        job->is_met = true;
         job->status = describe(job, visit, &job->error);
         sw_scan_stop(visit->scan);
     }
@@ -88,15 +90,17 @@ sw_status sw_crash_find(sw_scan *scan, sw_crash_id id, sw_crash_visitor *found, 
     const sw_selection *selection = sw_scan_selection(scan);
     *header = (sw_crash_header){.id = id};
     search job = {.header = header, .found = found, .context = context};
-    job.status = SW_FAIL(&job.error, SW_ERR_NOT_FOUND, "no crash has the id %s%s", sw_identity_format(id.upload, name),
-                         sw_crash_files_is_waiting(selection->source, selection->tenant, id.upload)
-                             ? " yet: its report is stored, and is waiting to be processed"
-                             : "");
     SW_TRY(sw_scan_run(scan, &(sw_pass){.context = &job, .tables = SW_BIT(SW_TABLE_CRASHES), .upload = search_upload},
                        error));
-    if (job.status != SW_OK)
+    if (job.is_met) {
         *error = job.error;
-    return job.status;
+        return job.status;
+    }
+    sw_status waiting = sw_crash_files_find_waiting(selection->source, selection->tenant, id.upload, error);
+    if (waiting != SW_OK && waiting != SW_ERR_NOT_FOUND)
+        return waiting;
+    return SW_FAIL(error, SW_ERR_NOT_FOUND, "no crash has the id %s%s", sw_identity_format(id.upload, name),
+                   waiting == SW_OK ? " yet: its report is stored, and is waiting to be processed" : "");
 }
 
 void sw_crash_header_free(sw_crash_header *header)

@@ -71,19 +71,21 @@ sw_status sw_crash_files_list_waiting(sw_source *source, sw_slice tenant, sw_blo
     return sw_packs_list_waiting(sw_blobs_packs(blobs), tenant, NULL, list, error);
 }
 
-bool sw_crash_files_is_waiting(sw_source *source, sw_slice tenant, sw_identity id)
+sw_status sw_crash_files_find_waiting(sw_source *source, sw_slice tenant, sw_identity id, sw_error *error)
 {
     char name[SW_IDENTITY_TEXT_SIZE];
     sw_blobs *blobs = sw_source_blobs(source);
-    if (sw_blobs_find(blobs, (sw_blob_key){tenant, SW_BLOBS_INBOX, sw_identity_format(id, name)}, NULL))
-        return true;
+    sw_blob_key key = {tenant, SW_BLOBS_INBOX, sw_identity_format(id, name)};
+    sw_status status = sw_blobs_look_up(blobs, key, NULL, error);
+    if (status != SW_ERR_NOT_FOUND)
+        return status;
     sw_blob_list waiting = {0};
     bool found = false;
-    (void)sw_packs_list_waiting(sw_blobs_packs(blobs), tenant, NULL, &waiting, &(sw_error){0});
+    status = sw_packs_list_waiting(sw_blobs_packs(blobs), tenant, NULL, &waiting, error);
     for (size_t i = 0; !found && i < waiting.count; i++)
         found = strcmp(waiting.items[i].name, name) == 0;
     SW_VEC_FREE(&waiting);
-    return found;
+    return status == SW_OK && !found ? SW_ERR_NOT_FOUND : status;
 }
 
 sw_status sw_crash_files_add_later(sw_source *source, sw_slice tenant, sw_identity id, const sw_crash_report *report,

@@ -25,7 +25,9 @@ sw_status sw_crash_files_add(sw_source *source, sw_slice tenant, sw_slice servic
 
 /* Fills an empty list with the reports in the inbox, in no order, as if each were a file. */
 sw_status sw_crash_files_list_waiting(sw_source *source, sw_slice tenant, sw_blob_list *list, sw_error *error);
-bool sw_crash_files_is_waiting(sw_source *source, sw_slice tenant, sw_identity id);
+
+/* SW_ERR_NOT_FOUND unless the report is in the inbox. */
+sw_status sw_crash_files_find_waiting(sw_source *source, sw_slice tenant, sw_identity id, sw_error *error);
 
 /* Keeps a report that has only attachments beside the recording's own, which may come later. */
 sw_status sw_crash_files_add_later(sw_source *source, sw_slice tenant, sw_identity id, const sw_crash_report *report,

@@ -52,9 +52,16 @@ sw_status sw_blobs_get(sw_blobs *blobs, sw_blob_key key, sw_buffer *content, sw_
     return is_valid(key) ? blobs->get(blobs, key, content, error) : sw_blob_refuse_missing(key, error);
 }
 
+sw_status sw_blobs_look_up(sw_blobs *blobs, sw_blob_key key, sw_blob_info *info, sw_error *error)
+{
+    sw_status status =
+        is_valid(key) ? blobs->look_up(blobs, key, info ? info : &(sw_blob_info){0}, error) : SW_ERR_NOT_FOUND;
+    return status == SW_ERR_NOT_FOUND ? sw_blob_refuse_missing(key, error) : status;
+}
+
 bool sw_blobs_find(sw_blobs *blobs, sw_blob_key key, sw_blob_info *info)
 {
-    return is_valid(key) && blobs->find(blobs, key, info ? info : &(sw_blob_info){0});
+    return is_valid(key) && blobs->look_up(blobs, key, info ? info : &(sw_blob_info){0}, &(sw_error){0}) == SW_OK;
 }
 
 sw_status sw_blobs_move(sw_blobs *blobs, sw_blob_key key, sw_blob_kind to, sw_error *error)

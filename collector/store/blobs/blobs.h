@@ -51,6 +51,9 @@ sw_status sw_blobs_add_for(sw_blobs *blobs, sw_blob_key key, sw_slice service, s
 sw_status sw_blobs_get(sw_blobs *blobs, sw_blob_key key, sw_buffer *content, sw_error *error);
 
 /* `info` may be NULL. */
+sw_status sw_blobs_look_up(sw_blobs *blobs, sw_blob_key key, sw_blob_info *info, sw_error *error);
+
+/* The same where it cannot fail: for symbols and settings, and for any file of a directory. */
 bool sw_blobs_find(sw_blobs *blobs, sw_blob_key key, sw_blob_info *info);
 
 /* Gives a file another kind. It keeps its name and arrival, and replaces any file of its new key. After a crash during

@@ -60,6 +60,12 @@ static bool find(sw_blobs *source, sw_blob_key key, sw_blob_info *info)
     return entry != NULL;
 }
 
+static sw_status look_up(sw_blobs *source, sw_blob_key key, sw_blob_info *info, sw_error *error)
+{
+    (void)error;
+    return find(source, key, info) ? SW_OK : SW_ERR_NOT_FOUND;
+}
+
 static sw_status prepare(sw_blob_directory *blobs, sw_blob_key key, const sw_blob_header *header, sw_blob_entry **entry,
                          sw_error *error)
 {
@@ -383,7 +389,7 @@ sw_status sw_blob_directory_open(const sw_files *files, const char *data_directo
     sw_blob_directory *blobs = sw_alloc(1, sizeof *blobs);
     if (!blobs)
         return SW_FAIL_MEMORY(error);
-    blobs->source = (sw_blobs){put, get, find, move, remove_blob, list_blobs, list_tenants, generation, NULL};
+    blobs->source = (sw_blobs){put, get, look_up, move, remove_blob, list_blobs, list_tenants, generation, NULL};
     blobs->files = files;
     blobs->data_directory = sw_path_make("%s", data_directory);
     blobs->disk_bytes_max = disk_bytes_max;

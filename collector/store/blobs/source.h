@@ -22,7 +22,7 @@ struct sw_blobs {
     sw_status (*put)(sw_blobs *blobs, sw_blob_key key, uint32_t owner, sw_slice content, bool *existed,
                      sw_error *error);
     sw_status (*get)(sw_blobs *blobs, sw_blob_key key, sw_buffer *content, sw_error *error);
-    bool (*find)(sw_blobs *blobs, sw_blob_key key, sw_blob_info *info);
+    sw_status (*look_up)(sw_blobs *blobs, sw_blob_key key, sw_blob_info *info, sw_error *error);
     sw_status (*move)(sw_blobs *blobs, sw_blob_key key, sw_blob_kind to, sw_error *error);
     sw_status (*remove)(sw_blobs *blobs, sw_blob_key key, sw_error *error);
     sw_status (*list)(sw_blobs *blobs, sw_blob_key prefix, sw_blob_list *list, sw_error *error);

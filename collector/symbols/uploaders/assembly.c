@@ -34,9 +34,11 @@ static sw_status find_missing(const sw_pieces *pieces, sw_assembly *assembly, sw
     uint64_t bytes = 0;
     for (size_t i = 0; i < assembly->chunks.count; i++) {
         sw_blob_info info = {0};
-        if (!sw_blobs_find(pieces->blobs, sw_piece_key(pieces, assembly->chunks.items[i].text), &info) &&
-            !SW_VEC_PUSH(&assembly->missing, assembly->chunks.items[i]))
-            return SW_FAIL_MEMORY(error);
+        sw_status status =
+            sw_blobs_look_up(pieces->blobs, sw_piece_key(pieces, assembly->chunks.items[i].text), &info, error);
+        if (status == SW_ERR_NOT_FOUND)
+            status = SW_VEC_PUSH(&assembly->missing, assembly->chunks.items[i]) ? SW_OK : SW_FAIL_MEMORY(error);
+        SW_TRY(status);
         bytes += info.size;
     }
     if (bytes > pieces->file_bytes_max)
