@@ -4,14 +4,16 @@
 #include "cluster/bootstrap.h"
 #include "cluster/dispatcher.h"
 #include "cluster/follower.h"
+#include "cluster/inbox_watch.h"
 #include "cluster/service_census.h"
 #include "cluster/shared_blobs.h"
 
 struct sw_cluster {
     sw_cluster_site site;
     sw_mirror *mirror;
-    sw_dispatcher *dispatcher; /* a gateway's, and a querier's for deletions */
-    sw_follower *follower;     /* a querier's */
+    sw_dispatcher *dispatcher;  /* a gateway's, and a querier's for deletions */
+    sw_follower *follower;      /* a querier's */
+    sw_inbox_watch inbox_watch; /* the same */
     sw_builder *builder;
     sw_periodic_job refreshing;
 };
@@ -26,6 +28,8 @@ static sw_status refresh(void *context, bool everything, sw_error *error)
     SW_TRY(sw_shared_blobs_recount(site->blobs, &cluster->refreshing.stopping, error));
     if (site->census)
         SW_TRY(sw_service_census_refresh(site->census, error));
+    if (cluster->follower)
+        SW_TRY(sw_inbox_watch_advance(&cluster->inbox_watch, site->bucket, cluster->mirror, error));
     return followed;
 }
 

@@ -56,6 +56,7 @@ static int compare_names(const void *left, const void *right)
 
 sw_status sw_crash_backlog_list(sw_crash_backlog *backlog, sw_source *source, sw_slice tenant, sw_error *error)
 {
+    backlog->reports_until_ns = sw_source_reports_until(source);
     SW_TRY(sw_crash_files_list_waiting(source, tenant, &backlog->pending, error));
     SW_VEC_SORT(&backlog->pending, compare_names);
     return sw_blobs_list(sw_source_blobs(source), tenant, SW_BLOBS_REPORTS, FAILED_PREFIX, &backlog->failed, error);
@@ -118,6 +119,8 @@ sw_status sw_crash_backlog_cover(sw_crash_backlog *backlog, sw_scan *scan, sw_er
                     .every_series = true,
                     .uncounted = true,
                     .upload = strike_off};
+    if (coverage->lags)
+        coverage->complete_until_ns = SW_MIN(coverage->complete_until_ns, backlog->reports_until_ns);
     if (backlog->pending.count)
         SW_TRY(sw_scan_run(scan, &pass, error));
     SW_TRY(count_selected(selection, SW_BLOBS_INBOX, &backlog->pending, STORED, &coverage->pending_crashes, error));

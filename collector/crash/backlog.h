@@ -7,6 +7,7 @@
 typedef struct {
     sw_blob_list pending; /* in order of name */
     sw_blob_list failed;
+    int64_t reports_until_ns; /* as in source.h */
 } sw_crash_backlog;
 
 /* Leaves a mark among the reports, which goes when they do, that the one of this name will never be counted. */

@@ -21,6 +21,7 @@ struct sw_source {
     sw_catalog catalog;
     sw_blobs *blobs;
     _Atomic int64_t complete_until_ns;
+    _Atomic int64_t reports_until_ns;
     sw_status (*check_readable)(const sw_source *source, sw_error *error); /* NULL if it always is */
 };
 

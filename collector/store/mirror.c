@@ -46,6 +46,11 @@ void sw_mirror_set_complete_until(sw_mirror *mirror, int64_t time_ns)
     mirror->source.complete_until_ns = time_ns;
 }
 
+void sw_mirror_set_reports_until(sw_mirror *mirror, int64_t time_ns)
+{
+    mirror->source.reports_until_ns = time_ns;
+}
+
 sw_status sw_mirror_add_removals(sw_mirror *mirror, sw_slice file, sw_error *error)
 {
     return sw_removals_merge(&mirror->source.catalog.removals, file, error);

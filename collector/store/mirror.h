@@ -56,3 +56,4 @@ sw_status sw_mirror_add_removals(sw_mirror *mirror, sw_slice file, sw_error *err
 
 /* Until the first call, queries are told to try again. */
 void sw_mirror_set_complete_until(sw_mirror *mirror, int64_t time_ns);
+void sw_mirror_set_reports_until(sw_mirror *mirror, int64_t time_ns);

@@ -86,6 +86,11 @@ int64_t sw_source_complete_until(const sw_source *source)
     return source->complete_until_ns;
 }
 
+int64_t sw_source_reports_until(const sw_source *source)
+{
+    return source->reports_until_ns;
+}
+
 sw_blobs *sw_source_blobs(sw_source *source)
 {
     return source->blobs;

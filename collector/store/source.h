@@ -56,6 +56,9 @@ bool sw_source_find_removed(sw_source *source, sw_slice tenant, int64_t from_ns,
 /* Snapshots hold every upload that was acknowledged before this time. SW_ABSENT if they hold all. */
 int64_t sw_source_complete_until(const sw_source *source);
 
+/* The same for crash reports, where that is not SW_ABSENT. */
+int64_t sw_source_reports_until(const sw_source *source);
+
 /* The files that are kept beside the recordings. They last as long as the source. */
 sw_blobs *sw_source_blobs(sw_source *source);
 

@@ -4,6 +4,7 @@ import base64
 import contextlib
 import hashlib
 import itertools
+import json
 import secrets
 import time
 from collections import Counter
@@ -14,6 +15,7 @@ from aws_proxy import WEB_IDENTITY_ROLE, AwsProxy, Request, Server, refusal
 from cluster_harness import Cluster
 from crash_reports import event, send
 from harness import Service, run_command, wait_for
+from map_files import assemble, send_chunks, sha1
 
 
 @pytest.fixture
@@ -66,6 +68,44 @@ def test_short_and_empty_pages_at_a_virtual_host(cluster, aws):
     cluster.flags += ["--bucket", f"http://localhost:{aws.port}/stackwell/{cluster.name}", "--s3-addressing", "virtual"]
     check_totals(cluster)
     assert aws.hosts == {f"stackwell.localhost:{aws.port}"}
+
+
+def test_a_failed_listing_does_not_pass_for_an_absent_file(cluster, aws):
+    cluster.start("builder", "querier")
+    querier = cluster.queriers[0]
+    send_chunks(querier, b"first")
+    aws.fault = lambda request: refusal(403, "AccessDenied") if "/files/" in request.query.get("prefix", "") else None
+    asked = json.dumps({"checksum": sha1(b"first"), "chunks": [sha1(b"first")], "projects": ["shop"]})
+    replies = [querier.request("POST", "/api/0/organizations/acme/artifactbundle/assemble/", asked),
+               querier.get(f"/v1/crashes/{32 * '1'}")]
+    assert [reply.status for reply in replies] == [503, 503]
+    aws.fault = lambda request: None
+    assert assemble(querier, [b"first", b"second"])["missingChunks"] == [sha1(b"second")]
+    assert querier.get(f"/v1/crashes/{32 * '1'}").status == 404
+
+
+def test_a_crash_that_was_processed_late_is_not_vouched_for_until_it_is_seen(cluster, aws):
+    """The querier passes the time of the report while that cannot be read, and the builder then cannot build it."""
+    cluster.start("gateway", "builder", "querier")
+    reads = Counter()
+
+    def fault(request):
+        if request.method == "GET" and "/files/inbox/" in request.path:
+            reads[request.path] += 1
+            return refusal(403, "AccessDenied") if reads[request.path] > 1 else None
+
+    aws.fault = fault
+    crash(cluster.gateways[0]).ok()
+    acknowledged_ns = time.time_ns()
+    cluster.settle()
+    shop = Service(cluster.queriers[0], "shop")
+    with cluster.builders[0].suspended():
+        aws.fault = lambda request: None
+        wait_for(lambda: aws.s3.keys(f"{cluster.name}/files/inbox/") == [], "the report to be processed")
+        answer = shop.query("/v1/crashes")
+        assert answer["count"] == 0 and answer["coverage"]["complete_until_ns"] < acknowledged_ns
+    wait_for(lambda: shop.query("/v1/crashes")["coverage"]["complete_until_ns"] >= acknowledged_ns, "the querier")
+    assert shop.query("/v1/crashes")["count"] == 1
 
 
 def test_passing_refusals_change_no_total(cluster, aws, elsewhere):
