@@ -59,12 +59,14 @@ static sw_status add_events(taking *job, const sw_finding_record *finding, int64
         return SW_OK;
     if (taken % 2 && !add_due(job, finding, ++taken))
         return SW_FAIL_MEMORY(error);
-    bool is_wanted = taken < last && (last % 2 || finding->last_event_ns >= since_ns);
+    /* One that is muted or erased is not opened any more. It is closed all the same, since its `opened` may have
+     * arrived without being noted, unless that was before the receiver was added. */
+    bool is_only_closed = finding->is_muted || finding->is_erased;
+    int64_t closed_since_ns = since_ns + (is_only_closed ? NEW_RECEIVER_REACH : 0);
+    bool is_wanted = taken < last && (last % 2 || finding->last_event_ns >= closed_since_ns);
     if (is_wanted)
         SW_TRY(sw_finding_matches(finding, job->reader->selector, &is_wanted, error));
-    /* One that is muted or erased is not opened any more. It is closed all the same, since its `opened` may have
-     * arrived without being noted. */
-    uint32_t first = finding->is_muted || finding->is_erased ? last : (last - 1) | 1;
+    uint32_t first = is_only_closed ? last : (last - 1) | 1;
     for (uint32_t number = first; is_wanted && number <= last; number++) {
         if (!add_due(job, finding, number))
             return SW_FAIL_MEMORY(error);

@@ -93,10 +93,24 @@ def test_routes_choose_by_tenant_and_selector_and_repeat_nothing_after_a_stop(st
 
 
 def test_what_was_muted_before_it_was_sent_is_only_closed(start_collector, receiver):
-    collector = report(start_collector(), finding(1))
+    receiver.status = 503
+    collector = report(start_collector("--notify-url", receiver.url), finding(1))
+    wait_for(lambda: receiver.requests, "a try")
+    collector.restart("--log-level", "info")
     set_muted(collector, 1).ok()
+    receiver.requests.clear()
+    receiver.status = 200
     collector.restart("--notify-url", receiver.url)
     assert receiver.events(1) == [("closed", 1)]
+
+
+def test_a_new_receiver_is_not_told_that_something_closed_unless_that_it_opened(start_collector, receiver):
+    collector = report(start_collector(), finding(1), finding(2))
+    set_muted(collector, 1).ok()
+    collector.restart("--notify-url", receiver.url)
+    receiver.events(1)
+    set_muted(collector, 2).ok()
+    assert receiver.events(2) == [("opened", 2), ("closed", 2)]
 
 
 def test_an_event_that_is_refused_for_its_content_does_not_block_the_rest(start_collector, receiver):
