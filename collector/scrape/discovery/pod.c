@@ -47,11 +47,24 @@ static sw_slice either(sw_slice first, sw_slice second)
     return first.size ? first : second;
 }
 
+/* Pyroscope's and Parca's rules see a name with every sign turned into "_", so pods spell it either way. */
+static bool is_same_name(sw_slice given, const char *name)
+{
+    size_t i = 0;
+    while (i < given.size && name[i] && (isalnum(given.data[i]) ? given.data[i] == name[i] : !isalnum(name[i])))
+        i++;
+    return i == given.size && !name[i];
+}
+
 static sw_slice annotation(const pod_reader *pod, const char *family, const char *name)
 {
     char key[96];
     (void)snprintf(key, sizeof key, "%s%s", family, name);
-    return text_at(pod->annotations, key);
+    SW_JSON_EACH_MEMBER (given, pod->annotations) {
+        if (is_same_name(given.name, key))
+            return sw_json_text(given.value);
+    }
+    return (sw_slice){0};
 }
 
 static bool source_wants(const pod_reader *pod, size_t profile)
@@ -65,6 +78,14 @@ static bool source_wants(const pod_reader *pod, size_t profile)
             return true;
     }
     return false;
+}
+
+/* A pod may give the whole path of one of its profiles, since Parca's chart takes no notice of it. */
+static sw_slice before_pprof(sw_slice path)
+{
+    static const char usual[] = "/debug/pprof/";
+    const uint8_t *found = path.size ? memmem(path.data, path.size, usual, sizeof usual - 1) : NULL;
+    return found ? sw_slice_of(path.data, (size_t)(found - path.data)) : path;
 }
 
 /* Grafana's annotations are for one profile each, and win over those that are for the whole pod. */
@@ -81,16 +102,17 @@ static bool read_wish(const pod_reader *pod, size_t profile, wish *out)
         return sw_slice_is_word(said, "true");
     }
     static const char *const families[] = {"pyroscope.io/", "parca.dev/"};
-    static const char *const switches[SW_SCRAPE_PROFILES] = {"profile-cpu-enabled", "profile-mem-enabled",
-                                                             "profile-goroutines-enabled", "profile-mutex-enabled",
-                                                             "profile-block-enabled"};
+    static const char *const names[SW_SCRAPE_PROFILES] = {"cpu", "mem", "goroutines", "mutex", "block"};
     for (size_t i = 0; i < SW_COUNT(families); i++) {
         if (!sw_slice_is_word(annotation(pod, families[i], "scrape"), "true"))
             continue;
+        (void)snprintf(own, sizeof own, "%sprofile-%s-", families[i], names[profile] ? names[profile] : "");
         *out = (wish){.scheme = annotation(pod, families[i], "scheme"),
                       .port = annotation(pod, families[i], "port"),
-                      .prefix = annotation(pod, families[i], "path")};
-        said = switches[profile] ? annotation(pod, families[i], switches[profile]) : (sw_slice){0};
+                      .path = annotation(pod, own, "path")};
+        if (!out->path.size)
+            out->prefix = before_pprof(annotation(pod, families[i], "path"));
+        said = annotation(pod, own, "enabled");
         return said.size ? sw_slice_is_word(said, "true") : source_wants(pod, profile);
     }
     return false;
@@ -192,9 +214,9 @@ static sw_status offer_labels(pod_reader *pod, sw_json container, sw_target_draf
         const char *name;
         sw_slice value;
     } offers[] = {
-        {SW_SERVICE_LABEL, text_at(pod->annotations, "profiles.grafana.com/service_name")},
-        {SW_SERVICE_LABEL, text_at(pod->annotations, "pyroscope.io/service_name")},
-        {SW_SERVICE_LABEL, text_at(pod->annotations, "pyroscope.io/application-name")},
+        {SW_SERVICE_LABEL, annotation(pod, "profiles.grafana.com/", "service_name")},
+        {SW_SERVICE_LABEL, annotation(pod, "pyroscope.io/", "service_name")},
+        {SW_SERVICE_LABEL, annotation(pod, "pyroscope.io/", "application-name")},
         {SW_SERVICE_LABEL, sw_arena_copy(&pod->arena, sw_text(draft->service ? draft->service : inferred))},
         {"namespace", namespace},
         {"pod", text_at(pod->metadata, "name")},

@@ -87,6 +87,22 @@ def test_annotations_say_what_is_scraped_and_how_it_is_labelled(api, program, wa
                                "labelSelector": "tier in (a, b)", "limit": "250"}
 
 
+def test_annotations_are_read_as_the_charts_of_pyroscope_and_parca_read_them(api, program, watch):
+    port = program.server_port
+    api.pods = [
+        pod("dashes", {**grafana("goroutine", path="/first"), "profiles.grafana.com/goroutine-port": str(port),
+                       "pyroscope.io/service-name": "a"}),
+        pod("own-path", {"pyroscope.io/scrape": "true", "pyroscope.io/port": str(port),
+                         "pyroscope.io/application_name": "b", "pyroscope.io/profile-goroutines-path": "/second"}),
+        pod("whole-path", {"parca.dev/scrape": "true", "parca.dev/port": str(port),
+                           "parca.dev/path": "/third/debug/pprof/profile"}),
+    ]
+    targets = await_targets(watch("interval=1s profiles=goroutine"), "pod", ["dashes", "own-path", "whole-path"])
+    assert [targets[name]["labels"]["service_name"] for name in ("dashes", "own-path")] == ["a", "b"]
+    wait_for(lambda: len(set(program.paths)) >= 3, "each profile")
+    assert set(program.paths) == {"/first", "/second", "/third/debug/pprof/goroutine"}
+
+
 def test_annotations_cannot_lead_away_from_the_pod(api, program, watch):
     port = program.server_port
     with Program() as other:
