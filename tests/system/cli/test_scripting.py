@@ -6,6 +6,8 @@ import signal
 import pytest
 
 from harness import run_command, wait_for
+from pprof_builder import pprof
+from pyroscope_senders import PUSH_PATH, push_series
 
 HOSTILE = "a\x1b[2J\x9b\x7f\"b"
 
@@ -46,6 +48,18 @@ def test_the_preview_lists_exactly_what_yes_deletes(start_collector):
     assert ids_in(collector) == set(staying)
     assert lines_of(collector.command("delete", "--recording", staying[0], "--yes", "--json"))[0]["deleted"] == 1
     assert ids_in(collector) == {staying[1]}
+
+
+def test_the_preview_goes_on_past_a_page(start_collector):
+    """Many recordings share the time at which the first page ends."""
+    collector = start_collector()
+    for part in range(2):
+        profiles = [pprof([("f", 5003 * part + number + 1)], time_ns=1_700_000_000 * 10**9) for number in range(5003)]
+        body = push_series({"service_name": "api", "__name__": "wall"}, *profiles)
+        assert collector.request("POST", PUSH_PATH, body, {"Content-Type": "application/proto"}).status == 200
+    [preview] = lines_of(collector.command("delete", "--service", "api", "--json"))
+    assert len(preview["recordings"]) == len({each["id"] for each in preview["recordings"]}) == 10_006
+    assert collector.command("delete", "--service", "api", "--yes").stdout == "Deleted 10006 recordings.\n"
 
 
 @pytest.mark.parametrize("arguments, env, status, words", [
