@@ -4,10 +4,12 @@
 
 #include "base/hash.h"
 #include "base/log.h"
+#include "forward/kafka_login.h"
 
 enum {
     TOKENS,
     CERTIFICATE,
+    KAFKA_LOGIN,
     CONFIG
 };
 
@@ -123,11 +125,13 @@ static uint64_t stamp_of(const sw_reload_source *source)
 void sw_reloader_open(sw_reloader *self, const sw_invocation *invocation, sw_endpoint *endpoint)
 {
     const sw_serve_settings *settings = invocation->settings;
-    *self = (sw_reloader){.first = invocation,
-                          .endpoint = endpoint,
-                          .sources = {[TOKENS] = {.paths = {settings->tokens}},
-                                      [CERTIFICATE] = {.paths = {settings->tls_certificate, settings->tls_key}},
-                                      [CONFIG] = {.paths = {invocation->config}}}};
+    *self = (sw_reloader){
+        .first = invocation,
+        .endpoint = endpoint,
+        .sources = {[TOKENS] = {.paths = {settings->tokens}},
+                    [CERTIFICATE] = {.paths = {settings->tls_certificate, settings->tls_key}},
+                    [KAFKA_LOGIN] = {.paths = {settings->kafka_username_file, settings->kafka_password_file}},
+                    [CONFIG] = {.paths = {invocation->config}}}};
     for (size_t i = 0; i < SW_RELOAD_SOURCES; i++) {
         sw_reload_source *source = &self->sources[i];
         /* A pipe gives its text only once. */
@@ -146,12 +150,16 @@ void sw_reloader_close(sw_reloader *self)
 
 static void read_source(sw_reloader *self, sw_collector *collector, size_t which)
 {
-    static const char *const outcomes[] = {
-        [TOKENS] = "tokens stay", [CERTIFICATE] = "certificate stays", [CONFIG] = "options stay"};
+    static const char *const outcomes[] = {[TOKENS] = "tokens stay",
+                                           [CERTIFICATE] = "certificate stays",
+                                           [KAFKA_LOGIN] = "login to Kafka stays",
+                                           [CONFIG] = "options stay"};
     SW_BUDGET_FOR_BLOCK(budget, .class = SW_BUDGET_ESSENTIAL); /* a token must be revocable under any load */
+    const char *const *paths = self->sources[which].paths;
     sw_error error;
     sw_status status = which == TOKENS        ? sw_endpoint_load_tokens(self->endpoint, &error)
                        : which == CERTIFICATE ? sw_endpoint_load_certificate(self->endpoint, &error)
+                       : which == KAFKA_LOGIN ? sw_kafka_login_load(paths[0], paths[1], &error)
                                               : read_options(self, collector, &error);
     if (status != SW_OK)
         sw_log(SW_LOG_ERROR, "the earlier %s in force: %s", outcomes[which], error.detail);

@@ -1,4 +1,5 @@
-/* Takes up what has changed while `serve` runs: the tokens, the certificate, and some options in --config.
+/* Takes up what has changed while `serve` runs: the tokens, the certificate, Kafka's login, and some options in
+ * --config.
  *
  * Files are watched by what their paths lead to, so a swapped link counts, as in a secret that Kubernetes mounts. A
  * change is taken up once two looks in a row agree, so that a file is not read in the middle of being written. Each
@@ -7,7 +8,7 @@
 
 #include "cli/endpoint.h"
 
-#define SW_RELOAD_SOURCES 3
+#define SW_RELOAD_SOURCES 4
 
 typedef struct {
     const char *paths[2]; /* NULL where there is none */

@@ -10,6 +10,7 @@
 #include "base/version.h"
 #include "cli/commands.h"
 #include "cli/reload.h"
+#include "forward/kafka_login.h"
 
 #define LASTING_CAP_MIN ((uint64_t)16 << 20)
 
@@ -216,6 +217,8 @@ static int run_within(const sw_invocation *invocation, const sw_serve_limits *li
     sw_reloader reloader;
     sw_reloader_open(&reloader, invocation, &endpoint);
     sw_status status = sw_endpoint_open(&endpoint, settings, error);
+    if (status == SW_OK && settings->kafka_username_file)
+        status = sw_kafka_login_load(settings->kafka_username_file, settings->kafka_password_file, error);
     if (status == SW_OK)
         status = serve(settings, limits, &reloader, &signals, error);
     sw_endpoint_close(&endpoint);

@@ -86,6 +86,9 @@ const sw_option sw_serve_options[] = {
     {"kafka-format", SW_OPTION_WORD, AT(kafka_format), "FORMAT", "json", "json or protobuf"},
     {"kafka-property", SW_OPTION_LIST, AT(kafka_properties), "NAME=VALUE", NULL,
      "a librdkafka property, as for SASL and TLS"},
+    {"kafka-username-file", SW_OPTION_TEXT, AT(kafka_username_file), "FILE", NULL,
+     "holds the SASL user, and is read again when it changes"},
+    {"kafka-password-file", SW_OPTION_TEXT, AT(kafka_password_file), "FILE", NULL, "the same for the password"},
     {"kafka-label", SW_OPTION_LIST, AT(kafka_labels), "NAME", NULL,
      "a label that aggregates keep besides version, or * for all"},
     {"kafka-top-functions", SW_OPTION_COUNT, AT(kafka_top_functions), "N", "100",
@@ -348,6 +351,8 @@ sw_status sw_serve_settings_check(const sw_serve_settings *settings, sw_error *e
          "--aggregate-window must be a whole number of seconds"},
         {is_text(settings->kafka_format, "json") || is_text(settings->kafka_format, "protobuf"),
          "--kafka-format must be json or protobuf"},
+        {!settings->kafka_username_file == !settings->kafka_password_file,
+         "--kafka-username-file and --kafka-password-file go together"},
     };
     for (size_t i = 0; i < SW_COUNT(rules); i++) {
         if (!rules[i].holds)

@@ -32,6 +32,8 @@ typedef struct {
     const char *kafka_topic;
     const char *kafka_format;
     sw_text_list kafka_properties;
+    const char *kafka_username_file;
+    const char *kafka_password_file;
     sw_text_list kafka_labels;
     int64_t kafka_top_functions;
     uint64_t kafka_outbox_bytes;
@@ -79,7 +81,7 @@ typedef struct {
 } sw_serve_settings;
 
 #define SW_PUBLIC_URL_SIZE 512
-#define SW_SERVE_OPTION_COUNT 66
+#define SW_SERVE_OPTION_COUNT 68
 
 extern const sw_option sw_serve_options[SW_SERVE_OPTION_COUNT];
 

@@ -192,7 +192,7 @@ sw_status sw_bootstrap_topic(const sw_cluster_site *site, sw_error *error)
         status = sw_kafka_client_start(&settings, RD_KAFKA_PRODUCER, &client, error);
     if (status == SW_OK) {
         status = check_topic(client, site, error);
-        rd_kafka_destroy(client);
+        sw_kafka_client_stop(client);
     }
     sw_kafka_settings_free(&settings);
     return status;

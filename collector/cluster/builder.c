@@ -172,12 +172,12 @@ void sw_builder_stop(sw_builder *builder)
         pthread_join(builder->thread, NULL);
     if (builder->shared.member) {
         rd_kafka_consumer_close(builder->shared.member);
-        rd_kafka_destroy(builder->shared.member);
+        sw_kafka_client_stop(builder->shared.member);
     }
     if (builder->shared.fetcher.topic)
         rd_kafka_topic_destroy(builder->shared.fetcher.topic);
     if (builder->shared.fetcher.client)
-        rd_kafka_destroy(builder->shared.fetcher.client);
+        sw_kafka_client_stop(builder->shared.fetcher.client);
     sw_kafka_settings_free(&builder->member_settings);
     sw_kafka_settings_free(&builder->fetcher_settings);
     sw_free(builder);

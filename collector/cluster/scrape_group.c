@@ -97,7 +97,7 @@ void sw_scrape_group_leave(sw_scrape_group *group)
     sw_scraper_take_share(group->scraper, NULL, 0);
     if (group->member) {
         rd_kafka_consumer_close(group->member);
-        rd_kafka_destroy(group->member);
+        sw_kafka_client_stop(group->member);
     }
     sw_kafka_settings_free(&group->settings);
     sw_free(group);

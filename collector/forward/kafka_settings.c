@@ -2,6 +2,8 @@
 
 #include <syslog.h>
 
+#include "forward/kafka_login.h"
+
 #define LOG_LINE_BYTES 1024
 #define TOPIC_BYTES_MAX 249
 #define LOWER_CASE_AND_DIGITS "abcdefghijklmnopqrstuvwxyz0123456789"
@@ -158,11 +160,23 @@ sw_status sw_kafka_client_start(sw_kafka_settings *settings, rd_kafka_type_t typ
 {
     char reason[4 * LOG_LINE_BYTES];
     rd_kafka_conf_t *configuration = rd_kafka_conf_dup(settings->configuration);
+    sw_kafka_login_configure(configuration);
     *client = rd_kafka_new(type, configuration, reason, sizeof reason);
-    if (*client)
+    if (*client && sw_kafka_login_add_client(*client))
         return SW_OK;
+    if (*client) {
+        rd_kafka_destroy(*client);
+        *client = NULL;
+        return SW_FAIL_MEMORY(error);
+    }
     rd_kafka_conf_destroy(configuration);
     char line[LOG_LINE_BYTES];
     return SW_FAIL(error, SW_ERR_MALFORMED, "cannot make a Kafka %s: %s",
                    type == RD_KAFKA_PRODUCER ? "producer" : "consumer", redact(settings, reason, line));
+}
+
+void sw_kafka_client_stop(rd_kafka_t *client)
+{
+    sw_kafka_login_remove_client(client);
+    rd_kafka_destroy(client);
 }

@@ -38,6 +38,8 @@ sw_status sw_kafka_settings_set(sw_kafka_settings *settings, const char *name, c
 
 sw_status sw_kafka_client_start(sw_kafka_settings *settings, rd_kafka_type_t type, rd_kafka_t **client,
                                 sw_error *error);
+/* In place of rd_kafka_destroy. */
+void sw_kafka_client_stop(rd_kafka_t *client);
 
 /* Any thread may call it. */
 void sw_kafka_log(sw_kafka_settings *settings, sw_log_level level, const char *text);

@@ -50,7 +50,7 @@ static void stop_client(rd_kafka_t *client)
                              RD_KAFKA_PURGE_F_QUEUE | RD_KAFKA_PURGE_F_INFLIGHT | RD_KAFKA_PURGE_F_NON_BLOCKING);
         rd_kafka_poll(client, 50);
     }
-    rd_kafka_destroy(client);
+    sw_kafka_client_stop(client);
 }
 
 static sw_status start(sw_producer *producer, const sw_forwarder_options *options, const sw_kafka_default *defaults,

@@ -1,6 +1,8 @@
 # The chart as a cluster, with all that is optional but the service monitor, whose kind is not Kubernetes's own.
 mode: cluster
-environmentSecret: stackwell-credentials
+s3Secret: stackwell-s3
+kafkaSecret: stackwell-kafka
+environmentSecret: stackwell-environment
 options:
   kafka-brokers: kafka:9092
   bucket: https://s3.example.com/stackwell

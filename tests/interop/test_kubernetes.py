@@ -196,5 +196,13 @@ def test_the_cluster_installs_with_permission_for_one_namespace(kubernetes):
     configs = listed("api/v1", "configmaps")["stackwell"]["data"]
     assert "discover = kubernetes namespace=shop" in configs["gateway.conf"]
     assert "discover" not in configs["builder.conf"] and 'tenant-series = "1000000"' in configs["builder.conf"]
+    builder = listed("apis/apps/v1", "deployments")["stackwell-builder"]["spec"]["template"]["spec"]
+    secret_of = {each["name"]: each["secret"]["secretName"] for each in builder["volumes"] if "secret" in each}
+    [container] = builder["containers"]
+    mounted = {each["mountPath"]: secret_of.get(each["name"]) for each in container["volumeMounts"]}
+    assert (mounted["/etc/stackwell/s3"], mounted["/etc/stackwell/kafka"]) == ("stackwell-s3", "stackwell-kafka")
+    assert {"name": "AWS_SHARED_CREDENTIALS_FILE", "value": "/etc/stackwell/s3/credentials"} in container["env"]
+    for line in 's3-credentials = "file"', 'kafka-password-file = "/etc/stackwell/kafka/password"':
+        assert line in configs["builder.conf"]
     token = kubernetes.account_token("many")
     assert kubernetes.may_get(token, PODS) and not kubernetes.may_get(token, "/api/v1/pods")

@@ -12,7 +12,13 @@ image:
 # A Secret with the key `tokens`. Empty lets in whoever can reach the Service.
 tokensSecret: stackwell-tokens
 
-# A Secret whose keys become variables, such as STACKWELL_S3_SECRET_KEY and STACKWELL_KAFKA_PROPERTY.
+# A cluster's Secret with the key `credentials`, in the form of AWS's shared credentials file.
+s3Secret: ""
+
+# A Secret with the keys `username` and `password`, for Kafka's SASL.
+kafkaSecret: ""
+
+# A Secret whose keys become variables, such as STACKWELL_NOTIFY_SECRET. Unlike those above, it is read only at a start.
 environmentSecret: ""
 
 # Options of `stackwell serve`, by name. A list repeats the option. Each role may have `options` of its own, which win.

@@ -5,6 +5,7 @@ import json
 import random
 import secrets
 import shutil
+import signal
 import threading
 from collections import Counter
 from time import time_ns
@@ -552,7 +553,26 @@ def test_properties_reach_sasl_and_tls_and_never_the_log(start_collector, topic,
         assert value not in collector.log()
 
 
+def test_a_new_password_is_taken_up_without_a_restart(start_collector, topic, broker, tmp_path):
+    (tmp_path / "username").write_text("stackwell\n")
+    (tmp_path / "password").write_text("not-the-password")
+    flags = [f"--kafka-{name}-file={tmp_path / name}" for name in ("username", "password")]
+    flags += [f"--kafka-property={each}" for each in [
+        "security.protocol=sasl_ssl", f"ssl.ca.location={broker.data}/certificate.pem", "sasl.mechanism=PLAIN"]]
+    collector = start_collector(*topic.flags(*flags, address=broker.sasl_address))
+    collector.ingest("a 5\n", time=START)
+    wait_for(lambda: "Authentication failed" in collector.log(), "the broker to refuse the password")
+    (tmp_path / "password").write_text("not-the\npassword")
+    collector.process.send_signal(signal.SIGHUP)
+    wait_for(lambda: "password must hold one line" in collector.log(), "the refusal")
+    (tmp_path / "password").write_text(broker.password + "\n")
+    assert total(topic.read(collector)) == 5
+    assert collector.metrics()["stackwell_reload_failing"] == 0
+    assert "not-the" not in collector.log() and broker.password not in collector.log()
+
+
 @pytest.mark.parametrize("flags, complaint", [
+    (["--kafka-password-file", "hunter2"], "go together"),
     (["--kafka-property", "sasl.pasword=hunter2"], 'no property "sasl.pasword"'),
     (["--kafka-topic", "two words"], "cannot be a Kafka topic"),
     (["--aggregate-window", "1500ms"], "whole"),

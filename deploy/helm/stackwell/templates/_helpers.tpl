@@ -62,6 +62,11 @@ imagePullSecrets: {{ toJson (first .).Values.image.pullSecrets }}
 {{- define "stackwell.config" -}}
 {{- $ := first . }}{{ $role := last . -}}
 {{- $options := dict -}}
+{{- if $.Values.s3Secret }}{{ $_ := set $options "s3-credentials" "file" }}{{ end -}}
+{{- if $.Values.kafkaSecret }}
+{{- $_ := set $options "kafka-username-file" "/etc/stackwell/kafka/username" }}
+{{- $_ := set $options "kafka-password-file" "/etc/stackwell/kafka/password" }}
+{{- end -}}
 {{- range $given := list $.Values.options (get $.Values $role).options }}
 {{- range $name, $value := $given }}{{ $_ := set $options $name $value }}{{ end }}
 {{- end -}}

@@ -2,6 +2,11 @@
 {{- $it := list $ $role }}
 {{- $own := get $.Values $role }}
 {{- $single := eq $role "single" }}
+{{- /* Whole Secrets, mounted as folders: only those follow a change. */}}
+{{- $secrets := dict }}
+{{- range $name, $secret := dict "tokens" $.Values.tokensSecret "s3" $.Values.s3Secret "kafka" $.Values.kafkaSecret }}
+{{- if $secret }}{{ $_ := set $secrets $name $secret }}{{ end }}
+{{- end }}
 ---
 apiVersion: apps/v1
 kind: {{ $single | ternary "StatefulSet" "Deployment" }}
@@ -58,6 +63,9 @@ spec:
           env:
             # Below the volume's top, where the file system keeps lost+found.
             - {name: STACKWELL_DATA, value: /var/lib/stackwell/data}
+            {{- if hasKey $secrets "s3" }}
+            - {name: AWS_SHARED_CREDENTIALS_FILE, value: /etc/stackwell/s3/credentials}
+            {{- end }}
             {{- with $own.env }}{{ toYaml . | nindent 12 }}{{ end }}
           {{- with $.Values.environmentSecret }}
           envFrom:
@@ -75,14 +83,14 @@ spec:
           volumeMounts:
             - {name: data, mountPath: /var/lib/stackwell}
             - {name: config, mountPath: /etc/stackwell/config, readOnly: true}
-            {{- if $.Values.tokensSecret }}
-            - {name: tokens, mountPath: /etc/stackwell/tokens, readOnly: true}
+            {{- range $name, $_ := $secrets }}
+            - {name: {{ $name }}, mountPath: /etc/stackwell/{{ $name }}, readOnly: true}
             {{- end }}
             {{- with $own.volumeMounts }}{{ toYaml . | nindent 12 }}{{ end }}
       volumes:
         - {name: config, configMap: {name: {{ include "stackwell.name" $ }}}}
-        {{- with $.Values.tokensSecret }}
-        - {name: tokens, secret: {secretName: {{ quote . }}}}
+        {{- range $name, $secret := $secrets }}
+        - {name: {{ $name }}, secret: {secretName: {{ quote $secret }}}}
         {{- end }}
         {{- if not $single }}
         - {name: data, emptyDir: {sizeLimit: {{ quote $own.scratch }}}}
