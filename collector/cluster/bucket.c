@@ -375,7 +375,7 @@ typedef struct {
     size_t empty_pages; /* in a row, up to here */
 } pager;
 
-static sw_status list_page(sw_bucket *bucket, pager *pages, size_t wanted, sw_listing *listing, sw_error *error)
+static sw_status list_page(sw_bucket *bucket, pager *pages, size_t wanted, sw_bucket_listing *listing, sw_error *error)
 {
     sw_buffer query = {0};
     sw_buffer reply = {0};
@@ -414,7 +414,8 @@ static sw_status list_page(sw_bucket *bucket, pager *pages, size_t wanted, sw_li
     return status;
 }
 
-sw_status sw_bucket_list(sw_bucket *bucket, const char *prefix, size_t count_max, sw_listing *listing, sw_error *error)
+sw_status sw_bucket_list(sw_bucket *bucket, const char *prefix, size_t count_max, sw_bucket_listing *listing,
+                         sw_error *error)
 {
     pager pages = {.prefix = prefix};
     sw_status status = SW_OK;
@@ -433,17 +434,17 @@ sw_status sw_bucket_walk(sw_bucket *bucket, const char *prefix, sw_object_visito
     pager pages = {.prefix = prefix};
     sw_status status = SW_OK;
     for (bool has_more = true; status == SW_OK && has_more && !*stopping; has_more = pages.token.size > 0) {
-        sw_listing page = {0};
+        sw_bucket_listing page = {0};
         status = list_page(bucket, &pages, SIZE_MAX, &page, error);
         for (size_t i = 0; status == SW_OK && i < page.objects.count && !*stopping; i++)
             status = visit(context, &page.objects.items[i], error);
-        sw_listing_free(&page);
+        sw_bucket_listing_free(&page);
     }
     sw_buffer_free(&pages.token);
     return status;
 }
 
-void sw_listing_free(sw_listing *listing)
+void sw_bucket_listing_free(sw_bucket_listing *listing)
 {
     SW_VEC_FREE(&listing->objects);
     sw_arena_free(&listing->keys);

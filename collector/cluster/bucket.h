@@ -64,11 +64,12 @@ typedef struct {
 typedef struct {
     SW_VEC(sw_listed_object) objects;
     sw_arena keys;
-} sw_listing;
+} sw_bucket_listing;
 
 /* Appends, in byte order, the first `count_max` objects whose keys start with `prefix`. */
-sw_status sw_bucket_list(sw_bucket *bucket, const char *prefix, size_t count_max, sw_listing *listing, sw_error *error);
-void sw_listing_free(sw_listing *listing);
+sw_status sw_bucket_list(sw_bucket *bucket, const char *prefix, size_t count_max, sw_bucket_listing *listing,
+                         sw_error *error);
+void sw_bucket_listing_free(sw_bucket_listing *listing);
 
 /* Visits all of them, holding a page at a time. It ends early, with SW_OK, once `stopping` is set. */
 typedef sw_status sw_object_visitor(void *context, const sw_listed_object *object, sw_error *error);

@@ -72,7 +72,7 @@ static sw_status replace(sw_buffer *out, sw_slice text)
 
 typedef struct {
     size_t hidden_bytes;
-    sw_listing *listing;
+    sw_bucket_listing *listing;
     sw_buffer *token;
     sw_listed_object object;
     bool has_more;
@@ -108,7 +108,8 @@ static sw_status visit_page(void *context, const char *name, sw_slice text)
     return SW_OK;
 }
 
-sw_status sw_bucket_read_page(sw_slice xml, size_t hidden_bytes, sw_listing *listing, sw_buffer *token, sw_error *error)
+sw_status sw_bucket_read_page(sw_slice xml, size_t hidden_bytes, sw_bucket_listing *listing, sw_buffer *token,
+                              sw_error *error)
 {
     page_reading in = {.hidden_bytes = hidden_bytes, .listing = listing, .token = token};
     sw_buffer_clear(token);

@@ -5,7 +5,7 @@
 
 /* Appends the objects of one page, without the first `hidden_bytes` of each key. `token` becomes what asks for the
  * next page, or empty after the last. A page may be empty and yet not the last. */
-sw_status sw_bucket_read_page(sw_slice xml, size_t hidden_bytes, sw_listing *listing, sw_buffer *token,
+sw_status sw_bucket_read_page(sw_slice xml, size_t hidden_bytes, sw_bucket_listing *listing, sw_buffer *token,
                               sw_error *error);
 
 /* Puts in each of the empty `texts` that of the last element with its name. False unless the document is whole, and

@@ -15,12 +15,12 @@ sw_status sw_inbox_watch_advance(sw_inbox_watch *watch, sw_bucket *bucket, sw_mi
             return SW_OK;
         sw_mirror_set_reports_until(mirror, watch->processed_until_ns);
     }
-    sw_listing waiting = {0};
+    sw_bucket_listing waiting = {0};
     sw_status status = sw_bucket_list(bucket, sw_shared_blobs_folder(SW_BLOBS_INBOX).text, LISTED_MAX, &waiting, error);
     for (size_t i = 0; i < waiting.objects.count; i++)
         oldest_ns = SW_MIN(oldest_ns, waiting.objects.items[i].modified_ns);
     if (status == SW_OK && waiting.objects.count < LISTED_MAX)
         *watch = (sw_inbox_watch){oldest_ns, sw_clock_now()};
-    sw_listing_free(&waiting);
+    sw_bucket_listing_free(&waiting);
     return status;
 }

@@ -154,7 +154,7 @@ sw_path sw_manifest_key(size_t shard, uint64_t number)
 
 sw_status sw_manifest_find_newest(sw_bucket *bucket, size_t shard, uint64_t *number, sw_error *error)
 {
-    sw_listing listing = {0};
+    sw_bucket_listing listing = {0};
     sw_status status = sw_bucket_list(bucket, sw_manifest_key(shard, 0).text, 1, &listing, error);
     *number = 0;
     if (status == SW_OK && listing.objects.count) {
@@ -163,7 +163,7 @@ sw_status sw_manifest_find_newest(sw_bucket *bucket, size_t shard, uint64_t *num
         if (strcmp(key, sw_manifest_key(shard, *number).text) != 0)
             status = SW_FAIL(error, SW_ERR_CORRUPT, "%s in the bucket is not a manifest; remove it", key);
     }
-    sw_listing_free(&listing);
+    sw_bucket_listing_free(&listing);
     return status;
 }
 

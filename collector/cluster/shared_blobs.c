@@ -72,7 +72,7 @@ static int by_key(const void *key, const void *object)
 }
 
 /* What has not changed is left alone, so that caches keyed by a generation stay. */
-static bool adopt_listing(sw_blob_index *index, sw_blob_kind kind, const sw_listing *listing)
+static bool adopt_listing(sw_blob_index *index, sw_blob_kind kind, const sw_bucket_listing *listing)
 {
     for (size_t number = 0; number < index->tenants.keys.count; number++) {
         sw_slice tenant = index->tenants.keys.items[number];
@@ -103,13 +103,13 @@ static bool adopt_listing(sw_blob_index *index, sw_blob_kind kind, const sw_list
 
 static sw_status relist(shared_blobs *self, sw_blob_kind kind, sw_error *error)
 {
-    sw_listing listing = {0};
+    sw_bucket_listing listing = {0};
     sw_status status = sw_bucket_list(self->bucket, sw_shared_blobs_folder(kind).text, SIZE_MAX, &listing, error);
     pthread_mutex_lock(&self->lock);
     if (status == SW_OK && !adopt_listing(&self->index, kind, &listing))
         status = SW_FAIL_MEMORY(error);
     pthread_mutex_unlock(&self->lock);
-    sw_listing_free(&listing);
+    sw_bucket_listing_free(&listing);
     return status;
 }
 
@@ -244,7 +244,7 @@ static sw_status list_some(shared_blobs *self, sw_blob_key prefix, size_t count_
         pthread_mutex_unlock(&self->lock);
         return listed ? SW_OK : SW_FAIL_MEMORY(error);
     }
-    sw_listing listing = {0};
+    sw_bucket_listing listing = {0};
     sw_status status = sw_bucket_list(self->bucket, key_of(prefix).text, count_max, &listing, error);
     for (size_t i = 0; status == SW_OK && i < listing.objects.count; i++) {
         const sw_listed_object *object = &listing.objects.items[i];
@@ -254,7 +254,7 @@ static sw_status list_some(shared_blobs *self, sw_blob_key prefix, size_t count_
             !SW_VEC_PUSH(list, info))
             status = SW_FAIL_MEMORY(error);
     }
-    sw_listing_free(&listing);
+    sw_bucket_listing_free(&listing);
     return status;
 }
 
@@ -313,14 +313,14 @@ static sw_status list_tenants(sw_blobs *blobs, sw_blob_kind kind, sw_key_set *te
         pthread_mutex_unlock(&self->lock);
         return listed ? SW_OK : SW_FAIL_MEMORY(error);
     }
-    sw_listing listing = {0};
+    sw_bucket_listing listing = {0};
     sw_status status = sw_bucket_list(self->bucket, sw_shared_blobs_folder(kind).text, SIZE_MAX, &listing, error);
     for (size_t i = 0; status == SW_OK && i < listing.objects.count; i++) {
         sw_blob_key key;
         if (parse_key(listing.objects.items[i].key, kind, &key) && sw_key_set_add(tenants, key.tenant) == SW_NO_KEY)
             status = SW_FAIL_MEMORY(error);
     }
-    sw_listing_free(&listing);
+    sw_bucket_listing_free(&listing);
     return status;
 }
 

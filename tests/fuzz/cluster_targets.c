@@ -133,7 +133,7 @@ static void run_manifest(sw_slice input)
 
 static void run_listing(sw_slice input)
 {
-    sw_listing listing = {0};
+    sw_bucket_listing listing = {0};
     sw_error error;
     sw_buffer token = {0};
     sw_bucket_read_page(input, strlen("prefix/"), &listing, &token, &error);
@@ -143,7 +143,7 @@ static void run_listing(sw_slice input)
     sw_credentials_read_container(input, &(sw_credentials){0}, &error);
     sw_credentials_read_profile(input, "default", &(sw_credentials){0}, &error);
     sw_buffer_free(&token);
-    sw_listing_free(&listing);
+    sw_bucket_listing_free(&listing);
 }
 
 static void run_order(sw_slice input)
