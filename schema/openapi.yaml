@@ -381,6 +381,23 @@ paths:
         - $ref: "#/components/parameters/groupBy"
         - $ref: "#/components/parameters/step"
         - $ref: "#/components/parameters/limit"
+        - $ref: "#/components/parameters/ListSearch"
+        - $ref: "#/components/parameters/ListReverse"
+        - $ref: "#/components/parameters/ListOffset"
+        - name: list
+          in: query
+          description: The list that is searched, sorted and paged, by default the first. If it is given, the others are left out
+          schema: {type: string, enum: [causes, holders, groups]}
+        - name: sort
+          in: query
+          description: >-
+            count, over_budget, over_budget_share, mean_work, name or held. For groups: over_budget, count,
+            over_budget_share, labels, p50_work or p99_work
+          schema: {type: string}
+        - name: uncaused
+          in: query
+          description: "Lists the render frames without a cause among the causes, with an empty name"
+          schema: {type: boolean, default: false}
       responses:
         "200":
           description: The answer
@@ -404,16 +421,37 @@ paths:
           description: Orders the names and the groups
           schema:
             type: string
-            enum: [self_wall, wall, self_cpu, cpu, self_allocated, allocated, count, max_wall]
+            enum: [self_wall, wall, self_cpu, cpu, self_allocated, allocated, count, max_wall, name, p50_wall]
             default: self_wall
         - name: asynchronous
           in: query
           description: Answers for the operations in flight, instead of the other spans
           schema: {type: boolean, default: false}
+        - $ref: "#/components/parameters/ListSearch"
+        - $ref: "#/components/parameters/ListReverse"
+        - $ref: "#/components/parameters/ListOffset"
       responses:
         "200":
           description: The answer
           content: {application/json: {schema: {$ref: "#/components/schemas/Spans"}}}
+        default: {$ref: "#/components/responses/Problem"}
+
+  /v1/spans/flame:
+    get:
+      operationId: getSpanFlame
+      summary: "The wall time of spans in the range, by how they nest"
+      parameters:
+        - $ref: "#/components/parameters/selector"
+        - $ref: "#/components/parameters/from"
+        - $ref: "#/components/parameters/until"
+        - $ref: "#/components/parameters/maxNodes"
+        - $ref: "#/components/parameters/root"
+        - $ref: "#/components/parameters/direction"
+        - $ref: "#/components/parameters/rootFunction"
+      responses:
+        "200":
+          description: The answer
+          content: {application/json: {schema: {$ref: "#/components/schemas/TimeFlame"}}}
         default: {$ref: "#/components/responses/Problem"}
 
   /v1/pauses:
@@ -428,6 +466,13 @@ paths:
         - $ref: "#/components/parameters/step"
         - $ref: "#/components/parameters/limit"
         - $ref: "#/components/parameters/name"
+        - $ref: "#/components/parameters/ListSearch"
+        - $ref: "#/components/parameters/ListReverse"
+        - $ref: "#/components/parameters/ListOffset"
+        - name: sort
+          in: query
+          description: Orders the names
+          schema: {type: string, enum: [total, count, name, max_duration, p50_duration], default: total}
       responses:
         "200":
           description: The answer
@@ -445,6 +490,19 @@ paths:
         - $ref: "#/components/parameters/groupBy"
         - $ref: "#/components/parameters/step"
         - $ref: "#/components/parameters/limit"
+        - $ref: "#/components/parameters/ListSearch"
+        - $ref: "#/components/parameters/ListReverse"
+        - $ref: "#/components/parameters/ListOffset"
+        - name: list
+          in: query
+          description: The list that is searched, sorted and paged, by default the first. If it is given, the others are left out
+          schema:
+            type: string
+            enum: [holders, waiters, root_holders, locks, chains, holder_states, kernel_functions]
+        - name: sort
+          in: query
+          description: "blocked, count, main_thread or name. For what holders did: duration, count or name"
+          schema: {type: string}
       responses:
         "200":
           description: The answer
@@ -470,7 +528,62 @@ paths:
       responses:
         "200":
           description: The answer
-          content: {application/json: {schema: {$ref: "#/components/schemas/ContentionFlame"}}}
+          content: {application/json: {schema: {$ref: "#/components/schemas/TimeFlame"}}}
+        default: {$ref: "#/components/responses/Problem"}
+
+  /v1/records:
+    get:
+      operationId: listRecords
+      summary: "Single spans, marks, pauses, waits and render frames"
+      parameters:
+        - $ref: "#/components/parameters/selector"
+        - $ref: "#/components/parameters/from"
+        - $ref: "#/components/parameters/until"
+        - $ref: "#/components/parameters/limit"
+        - $ref: "#/components/parameters/ListSearch"
+        - $ref: "#/components/parameters/ListReverse"
+        - $ref: "#/components/parameters/ListOffset"
+        - $ref: "#/components/parameters/name"
+        - name: sort
+          in: query
+          description: "`start` runs from the earliest"
+          schema: {type: string, enum: [duration, start, name, holder, waiter, thread], default: duration}
+        - name: kind
+          in: query
+          description: By default all
+          schema: {type: array, items: {type: string, enum: [span, mark, pause, wait, render_frame]}}
+        - name: overlapping
+          in: query
+          description: Also those that began before the range and last into it
+          schema: {type: boolean, default: false}
+        - name: waiter
+          in: query
+          description: Only the waits of this waiter
+          schema: {type: string}
+        - name: holder
+          in: query
+          description: Only the waits for this holder
+          schema: {type: string}
+        - name: root_holder
+          in: query
+          description: Only the waits whose chain ends at this holder
+          schema: {type: string}
+        - name: chain
+          in: query
+          description: "Only the waits of this chain: its waiter, and then each holder"
+          schema: {type: array, items: {type: string}}
+        - name: cause
+          in: query
+          description: Only the render frames with this cause
+          schema: {type: string}
+        - name: uncaused
+          in: query
+          description: Only the render frames without a cause
+          schema: {type: boolean, default: false}
+      responses:
+        "200":
+          description: The answer
+          content: {application/json: {schema: {$ref: "#/components/schemas/Records"}}}
         default: {$ref: "#/components/responses/Problem"}
 
   /v1/counters:
@@ -590,6 +703,10 @@ paths:
         - $ref: "#/components/parameters/openFrom"
         - $ref: "#/components/parameters/openUntil"
         - $ref: "#/components/parameters/tables"
+        - name: neighbours
+          in: query
+          description: Also gives `previous` and `next`, and the records that those have in its time
+          schema: {type: boolean, default: false}
       responses:
         "200":
           description: The answer
@@ -1354,6 +1471,21 @@ components:
       in: query
       description: "Up to 16 labels, attributes or names such as thread_name. Commas also separate them"
       schema: {type: array, items: {type: string}}
+    ListSearch:
+      name: q
+      in: query
+      description: Only the rows that hold this text, in any case
+      schema: {type: string}
+    ListReverse:
+      name: reverse
+      in: query
+      description: Reverses the order. Rows without a value stay last
+      schema: {type: boolean, default: false}
+    ListOffset:
+      name: offset
+      in: query
+      description: How many rows to pass over
+      schema: {type: integer, minimum: 0, default: 0}
     name:
       name: name
       in: query
@@ -1797,6 +1929,9 @@ components:
                  work_ns, duration_ns, gap_ns, cpu_ns, allocated_bytes, render_ns, vsync_wait_ns, with_gap, with_cpu,
                  with_allocated, with_render, with_vsync_wait, percentiles]
       properties:
+        over_budget_share: {type: [number, "null"], description: Of those with a budget}
+        budget_ns: {type: [integer, "null"], description: Null unless all that have a budget have the same}
+        sampled_over_budget: {type: integer, description: Those over budget that have timed samples beside them}
         count: {type: integer, description: Render frames that finished}
         unfinished: {type: integer}
         over_budget: {type: integer, description: Whose work was strictly more than their budget}
@@ -1821,6 +1956,8 @@ components:
       type: object
       required: [name, count, over_budget, work_ns]
       properties:
+        over_budget_share: {type: number}
+        mean_work_ns: {type: integer}
         name: {type: string}
         count: {type: integer}
         over_budget: {type: integer}
@@ -1845,8 +1982,10 @@ components:
       type: object
       allOf:
         - $ref: "#/components/schemas/FrameTotals"
-      required: [causes, holders, slowest]
+      description: With `list`, only that one is there.
       properties:
+        cause_count: {type: integer}
+        holder_count: {type: integer}
         causes: {type: array, items: {$ref: "#/components/schemas/FrameCause"}}
         holders: {type: array, items: {$ref: "#/components/schemas/FrameHolder"}}
         slowest: {type: array, items: {$ref: "#/components/schemas/SlowFrame"}}
@@ -1875,6 +2014,7 @@ components:
         - $ref: "#/components/schemas/FrameDetails"
       properties:
         groups: {type: array, items: {$ref: "#/components/schemas/FrameGroup"}, description: With group_by}
+        group_count: {type: integer}
         step_ns: {type: integer}
         series: {type: array, items: {$ref: "#/components/schemas/FrameSeries"}, description: With step}
     SpanPercentiles:
@@ -1888,6 +2028,7 @@ components:
       required: [count, cut, self_wall_ns, wall_ns, self_cpu_ns, cpu_ns, self_allocated_bytes, allocated_bytes,
                  with_wall, with_cpu, with_allocated, max_depth, percentiles]
       properties:
+        sampled: {type: integer, description: That have timed samples beside them}
         count: {type: integer}
         cut: {type: integer, description: Closed by force}
         self_wall_ns: {type: [integer, "null"]}
@@ -1943,6 +2084,7 @@ components:
       properties:
         asynchronous_count: {type: integer, description: "Operations in flight, which are counted apart"}
         groups: {type: array, items: {$ref: "#/components/schemas/SpanGroup"}, description: With group_by}
+        group_count: {type: integer}
         step_ns: {type: integer}
         series: {type: array, items: {$ref: "#/components/schemas/SpanSeries"}, description: With step}
     PausePercentiles:
@@ -1998,6 +2140,7 @@ components:
         - $ref: "#/components/schemas/PauseDetails"
       properties:
         groups: {type: array, items: {$ref: "#/components/schemas/PauseGroup"}, description: With group_by}
+        group_count: {type: integer}
         step_ns: {type: integer}
         series: {type: array, items: {$ref: "#/components/schemas/PauseSeries"}, description: With step}
     Waits:
@@ -2020,6 +2163,7 @@ components:
         - $ref: "#/components/schemas/Waits"
       required: [with_duration, chained, max_earlier_waiters, percentiles]
       properties:
+        other_threads_blocked_ns: {type: integer}
         with_duration: {type: integer}
         chained: {type: integer, description: Whose holder was itself waiting}
         max_earlier_waiters: {type: [integer, "null"]}
@@ -2050,8 +2194,15 @@ components:
       type: object
       allOf:
         - $ref: "#/components/schemas/WaitTotals"
-      required: [holders, waiters, root_holders, locks, chains, holder_states, kernel_functions]
+      description: With `list`, only that one is there.
       properties:
+        holder_count: {type: integer}
+        waiter_count: {type: integer}
+        root_holder_count: {type: integer}
+        lock_count: {type: integer}
+        chain_count: {type: integer}
+        holder_state_count: {type: integer}
+        kernel_function_count: {type: integer}
         holders: {type: array, items: {$ref: "#/components/schemas/NamedWaits"}}
         waiters: {type: array, items: {$ref: "#/components/schemas/NamedWaits"}}
         root_holders: {type: array, items: {$ref: "#/components/schemas/NamedWaits"}}
@@ -2084,9 +2235,10 @@ components:
         - $ref: "#/components/schemas/WaitDetails"
       properties:
         groups: {type: array, items: {$ref: "#/components/schemas/WaitGroup"}, description: With group_by}
+        group_count: {type: integer}
         step_ns: {type: integer}
         series: {type: array, items: {$ref: "#/components/schemas/WaitSeries"}, description: With step}
-    ContentionFlame:
+    TimeFlame:
       type: object
       allOf:
         - $ref: "#/components/schemas/Answer"
@@ -2095,6 +2247,38 @@ components:
       properties:
         type: {type: string}
         unit: {type: string}
+    RecordHolderState:
+      type: object
+      allOf:
+        - $ref: "#/components/schemas/HolderActivity"
+      required: [kernel_function]
+      properties:
+        kernel_function: {type: boolean}
+    Record:
+      type: object
+      required: [kind, name, time, duration_ns, thread, detail, recording, labels]
+      properties:
+        kind: {type: string, enum: [span, mark, pause, wait, render_frame]}
+        name: {type: string, description: A wait's is its lock}
+        time: {type: string, format: date-time}
+        duration_ns: {type: [integer, "null"], description: A render frame's is its work}
+        thread: {type: string}
+        detail: {type: string, description: "Its category, causes and last 32 attributes, as one line"}
+        recording: {$ref: "#/components/schemas/Id"}
+        labels: {$ref: "#/components/schemas/Labels"}
+        budget_ns: {type: [integer, "null"], description: Of a render frame}
+        waiter: {type: string, description: This and the rest are of a wait}
+        holder: {type: string}
+        holder_thread: {type: string}
+        holder_states: {type: array, items: {$ref: "#/components/schemas/RecordHolderState"}}
+    Records:
+      type: object
+      allOf:
+        - $ref: "#/components/schemas/Answer"
+      required: [record_count, records]
+      properties:
+        record_count: {type: integer}
+        records: {type: array, items: {$ref: "#/components/schemas/Record"}}
     CounterTotals:
       type: object
       required: [count, name_count]
@@ -2145,6 +2329,7 @@ components:
       required: [step_ns, series]
       properties:
         groups: {type: array, items: {$ref: "#/components/schemas/CounterGroup"}, description: With group_by}
+        group_count: {type: integer}
         step_ns: {type: integer}
         series: {type: array, items: {$ref: "#/components/schemas/CounterSeries"}}
     GaugeTotals:
@@ -2208,6 +2393,7 @@ components:
       required: [step_ns, series]
       properties:
         groups: {type: array, items: {$ref: "#/components/schemas/GaugeGroup"}, description: With group_by}
+        group_count: {type: integer}
         step_ns: {type: integer}
         series: {type: array, items: {$ref: "#/components/schemas/GaugeSeries"}}
     MarkTotals:
@@ -2257,6 +2443,7 @@ components:
         - $ref: "#/components/schemas/MarkDetails"
       properties:
         groups: {type: array, items: {$ref: "#/components/schemas/MarkGroup"}, description: With group_by}
+        group_count: {type: integer}
         step_ns: {type: integer}
         series: {type: array, items: {$ref: "#/components/schemas/MarkSeries"}, description: With step}
 
@@ -2541,6 +2728,9 @@ components:
         - $ref: "#/components/schemas/Header"
       required: [attributes, counts, tracks, timeline, coverage]
       properties:
+        sources: {type: array, items: {$ref: "#/components/schemas/Id"}, description: Whose records it holds}
+        previous: {$ref: "#/components/schemas/Id"}
+        next: {$ref: "#/components/schemas/Id"}
         attributes: {type: array, items: {$ref: "#/components/schemas/Attribute"}}
         counts: {$ref: "#/components/schemas/RowCounts"}
         tracks: {type: array, items: {$ref: "#/components/schemas/Track"}}
@@ -2820,6 +3010,7 @@ components:
         - $ref: "#/components/schemas/CrashCountDetails"
       properties:
         groups: {type: array, items: {$ref: "#/components/schemas/CrashCountGroup"}, description: With group_by}
+        group_count: {type: integer}
         step_ns: {type: integer}
         series: {type: array, items: {$ref: "#/components/schemas/CrashCountSeries"}, description: With step}
     GroupName:

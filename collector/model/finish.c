@@ -71,18 +71,47 @@ static void fill_from(sw_recording *recording, sw_table_id id, size_t column, si
     }
 }
 
+typedef struct {
+    int64_t start_ns;
+    int64_t duration_ns;
+} blind_spot;
+
+static int compare_starts(const void *left, const void *right)
+{
+    return SW_ORDER(((const blind_spot *)left)->start_ns, ((const blind_spot *)right)->start_ns);
+}
+
+/* Each process of a browser reports the same pause, so time that blind spots share counts once. */
+static void add_paused_time(sw_recording *recording)
+{
+    const sw_table *table = &recording->tables[SW_TABLE_BLIND_SPOTS];
+    sw_sum paused_ns = recording->losses.paused_ns;
+    SW_VEC(blind_spot) spots = {0};
+    for (size_t row = 0; row < table->rows; row++) {
+        blind_spot spot = {sw_table_number(table, SW_TIME, row), sw_or_zero(sw_table_number(table, SW_DURATION, row))};
+        if (spot.start_ns == SW_ABSENT)
+            paused_ns += spot.duration_ns;
+        else if (!SW_VEC_PUSH(&spots, spot))
+            sw_recording_fail(recording);
+    }
+    SW_VEC_SORT(&spots, compare_starts);
+    sw_sum counted_until_ns = INT64_MIN;
+    for (size_t i = 0; i < spots.count; i++) {
+        sw_sum end_ns = SW_MAX((sw_sum)spots.items[i].start_ns + spots.items[i].duration_ns, counted_until_ns);
+        paused_ns += end_ns - SW_MAX(spots.items[i].start_ns, counted_until_ns);
+        counted_until_ns = end_ns;
+    }
+    SW_VEC_FREE(&spots);
+    recording->losses.paused_ns = sw_sum_clamp(paused_ns);
+}
+
 static void fill_defaults(sw_recording *recording)
 {
     fill_from(recording, SW_TABLE_SPANS, SW_SPAN_SELF_WALL, SW_DURATION);
     fill_from(recording, SW_TABLE_SPANS, SW_SPAN_SELF_CPU, SW_SPAN_CPU);
     fill_from(recording, SW_TABLE_SPANS, SW_SPAN_SELF_ALLOCATED, SW_SPAN_ALLOCATED);
     fill_from(recording, SW_TABLE_RENDER_FRAMES, SW_RENDER_FRAME_WORK, SW_DURATION);
-
-    const sw_table *blind_spots = &recording->tables[SW_TABLE_BLIND_SPOTS];
-    sw_sum paused = recording->losses.paused_ns;
-    for (size_t row = 0; row < blind_spots->rows; row++)
-        paused += sw_or_zero(sw_table_number(blind_spots, SW_DURATION, row));
-    recording->losses.paused_ns = sw_sum_clamp(paused);
+    add_paused_time(recording);
 }
 
 static sw_status settle_labels(sw_recording *recording, const sw_upload_options *options, sw_error *error)

@@ -242,7 +242,7 @@ static void chunks_join_their_profile(void **state)
                 "695 worker whole 0; 0 page f 30; 30 page f>g 5; 35 page (truncated) 0; 91 worker worker 0", SW_TIME,
                 SW_TRACK, SW_SAMPLE_STACK, TYPE("wall"));
     assert_string_equal(json_fixture_leaf(recording, 2), "g @12 script");
-    assert_int_equal(recording->losses.dropped_samples, 1);
+    assert_int_equal(recording->losses.skipped_records, 1);
     assert_int_equal(recording->tables[SW_TABLE_SPANS].rows, 0);
     sw_recording_destroy(recording);
 }

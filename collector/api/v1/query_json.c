@@ -10,6 +10,14 @@ void sw_type_write(const sw_sample_type *type, sw_json_writer *json)
     sw_json_put_text(json, "kind", sw_type_kind_name(type->kind));
 }
 
+void sw_number_write(int64_t number, const char *member, sw_json_writer *json)
+{
+    if (number == SW_ABSENT)
+        sw_json_put_null(json, member);
+    else
+        sw_json_put_integer(json, member, number);
+}
+
 void sw_labels_write(sw_slice packed, const char *member, sw_json_writer *json)
 {
     sw_json_open_object(json, member);

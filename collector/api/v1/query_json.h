@@ -19,3 +19,6 @@ void sw_code_frame_write(const sw_profile *profile, sw_id code_frame, sw_json_wr
 
 /* "functions": the first `limit` entries. */
 void sw_top_write(const sw_profile *profile, const sw_top *top, size_t limit, sw_json_writer *json);
+
+/* SW_ABSENT is null. */
+void sw_number_write(int64_t number, const char *member, sw_json_writer *json);

@@ -165,12 +165,25 @@ void sw_recording_header_write(const sw_recording_header *header, const sw_layou
     sw_json_close_object(json);
 }
 
+static void write_neighbour(const char *name, sw_neighbour neighbour, sw_json_writer *json)
+{
+    char id[SW_IDENTITY_TEXT_SIZE];
+    if (sw_identity_is_set(neighbour.id))
+        sw_json_put_text(json, name, sw_identity_format(neighbour.id, id));
+}
+
 void sw_recording_write(const sw_loaded_recording *loaded, sw_json_writer *json)
 {
     const sw_recording *recording = loaded->recording;
     const sw_symbols *symbols = &recording->interner.symbols;
     sw_recording_header_write(&loaded->header, &recording->layout, loaded->totals, json);
     sw_attributes_write(symbols, recording->attributes, SW_LISTS_AS_ARRAYS, "attributes", json);
+    sw_json_open_array(json, "sources");
+    for (size_t i = 0; i < loaded->sources.keys.count; i++)
+        sw_json_put_string(json, NULL, loaded->sources.keys.items[i]);
+    sw_json_close_array(json);
+    write_neighbour("previous", loaded->neighbours.previous, json);
+    write_neighbour("next", loaded->neighbours.next, json);
     sw_json_open_object(json, "counts");
     for (sw_table_id id = 0; id < SW_TABLES; id++)
         sw_json_put_integer(json, sw_table_member(id), loaded->row_counts[id]);

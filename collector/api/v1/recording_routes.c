@@ -159,6 +159,7 @@ static sw_status load(const sw_request *request, sw_query *query, sw_loaded_reco
     SW_TRY(read_id(request, &options.id, error));
     SW_TRY(sw_request_range(request, &options.range, error));
     SW_TRY(sw_request_tables(request, &options.tables, error));
+    SW_TRY(sw_request_flag(request, "neighbours", &options.with_neighbours, error));
     SW_TRY_AT(sw_selector_parse(sw_request_parameter(request, "selector"), &options.selector, error), error,
               "parameter selector");
     sw_status status = sw_scan_open(&query->selection, &query->coverage, &query->scan, error);
@@ -244,7 +245,7 @@ static const sw_route routes[] = {
      .parameters = SW_SELECTION_PARAMETERS " limit cursor deletable",
      .handle = get_list},
     {.method = "DELETE", .path = "/v1/recordings", .parameters = SW_SELECTION_PARAMETERS, .handle = delete_recordings},
-    {.method = "GET", .path = "/v1/recordings/{}", .parameters = NARROWING, .handle = get_recording},
+    {.method = "GET", .path = "/v1/recordings/{}", .parameters = NARROWING " neighbours", .handle = get_recording},
     {.method = "DELETE", .path = "/v1/recordings/{}", .parameters = "service", .handle = delete_recordings},
     {.method = "GET",
      .path = "/v1/recordings/{}/export",

@@ -1,6 +1,8 @@
 /* The members of each kind of timeline reply. */
+#include <math.h>
 #include <stdio.h>
 
+#include "api/v1/query_json.h"
 #include "api/v1/timeline_json.h"
 #include "base/clock.h"
 #include "query/timeline/contention_stats.h"
@@ -22,9 +24,10 @@ static void put_sum(sw_json_writer *json, const char *name, sw_measure measure, 
         sw_json_put_null(json, name);
 }
 
-static void put_number(sw_json_writer *json, const char *name, int64_t number)
+/* Null if there is nothing to divide by. */
+static void put_ratio(sw_json_writer *json, const char *name, sw_sum part, int64_t whole)
 {
-    put_sum(json, name, (sw_measure){.sum = number, .count = number != SW_ABSENT}, 1);
+    sw_json_put_real(json, name, whole ? (double)part / (double)whole : NAN);
 }
 
 static void put_percentiles(sw_json_writer *json, const char *name, const sw_histogram *histogram, const char *unit)
@@ -38,32 +41,16 @@ static void put_percentiles(sw_json_writer *json, const char *name, const sw_his
     for (size_t i = 0; i < SW_COUNT(percents); i++) {
         char member[16];
         (void)snprintf(member, sizeof member, "%s_%s", names[i], unit);
-        put_number(json, member, histogram->count ? values[i] : SW_ABSENT);
+        sw_number_write(histogram->count ? values[i] : SW_ABSENT, member, json);
     }
     sw_json_close_object(json);
 }
 
-typedef void item_writer(const void *item, sw_json_writer *json);
-
-/* Writes an array of objects. A `named` item begins with an sw_slice, which is written first, as "name". */
-static void put_items(sw_json_writer *json, const char *name, const void *items, size_t count, size_t item_size,
-                      bool named, item_writer *write)
-{
-    sw_json_open_array(json, name);
-    for (size_t i = 0; i < count; i++) {
-        sw_json_open_object(json, NULL);
-        const void *item = (const char *)items + i * item_size;
-        if (named)
-            sw_json_put_string(json, "name", *(const sw_slice *)item);
-        write(item, json);
-        sw_json_close_object(json);
+#define LIST(stats, field, name, count_name, named, writer, orders)                                           \
+    {                                                                                                         \
+        name, count_name, offsetof(stats, field), sizeof *((stats *)NULL)->field.items, named, writer, orders \
     }
-    sw_json_close_array(json);
-}
-
-#define PUT_ITEMS(json, name, list, limit, named, write) \
-    put_items(json, name, (list)->items, SW_MIN((list)->count, limit), sizeof *(list)->items, named, write)
-#define PUT_NAMED(json, name, list, limit, write) PUT_ITEMS(json, name, list, limit, true, write)
+#define LISTS(...) ((const sw_timeline_list[]){__VA_ARGS__, {0}})
 
 /* Render frames. */
 
@@ -74,6 +61,9 @@ static void write_frame_totals(const void *context, sw_json_writer *json)
     sw_json_put_integer(json, "unfinished", stats->unfinished);
     sw_json_put_integer(json, "over_budget", stats->over_budget);
     sw_json_put_integer(json, "with_budget", stats->with_budget);
+    put_ratio(json, "over_budget_share", stats->over_budget, stats->with_budget);
+    sw_number_write(stats->budget_ns, "budget_ns", json);
+    sw_json_put_integer(json, "sampled_over_budget", stats->sampled_over_budget);
     sw_json_put_integer(json, "over_allocation_budget", stats->over_allocation_budget);
     sw_json_put_integer(json, "with_allocation_budget", stats->with_allocation_budget);
     sw_json_put_integer(json, "unchanged", stats->unchanged);
@@ -103,6 +93,8 @@ static void write_frame_share(const void *item, sw_json_writer *json)
     sw_json_put_integer(json, "count", share->all.count);
     sw_json_put_integer(json, "over_budget", share->notable.count);
     sw_json_put_integer(json, "work_ns", share->all.sum);
+    put_ratio(json, "over_budget_share", share->notable.count, share->all.count);
+    sw_json_put_integer(json, "mean_work_ns", sw_sum_divide(share->all.sum, share->all.count));
 }
 
 static void write_frame_holder(const void *item, sw_json_writer *json)
@@ -113,29 +105,38 @@ static void write_frame_holder(const void *item, sw_json_writer *json)
     sw_json_put_string(json, "held", share->name);
 }
 
-static void write_slow_frame(const void *item, sw_json_writer *json)
+static void write_slow_frame(const sw_slow_frame *frame, sw_json_writer *json)
 {
-    const sw_slow_frame *frame = item;
     char id[SW_IDENTITY_TEXT_SIZE];
     char time[SW_TIME_TEXT_SIZE];
     sw_json_put_text(json, "recording", sw_identity_format(frame->recording, id));
     sw_json_put_text(json, "time", sw_time_format(frame->time_ns, time));
     put_sum(json, "id", (sw_measure){.sum = (uint64_t)frame->id, .count = frame->id != SW_ABSENT}, 1);
     sw_json_put_integer(json, "work_ns", frame->work_ns);
-    put_number(json, "budget_ns", frame->budget_ns);
+    sw_number_write(frame->budget_ns, "budget_ns", json);
 }
 
-static void write_frame_lists(const void *context, size_t limit, sw_json_writer *json)
+static void write_slowest(const void *context, size_t limit, sw_json_writer *json)
 {
     const sw_frame_stats *stats = context;
-    PUT_NAMED(json, "causes", &stats->causes, limit, write_frame_share);
-    PUT_ITEMS(json, "holders", &stats->holders, limit, false, write_frame_holder);
-    put_items(json, "slowest", stats->slowest, SW_MIN(stats->slowest_count, limit), sizeof *stats->slowest, false,
-              write_slow_frame);
+    sw_json_open_array(json, "slowest");
+    for (size_t i = 0; i < SW_MIN(stats->slowest_count, limit); i++) {
+        sw_json_open_object(json, NULL);
+        write_slow_frame(&stats->slowest[i], json);
+        sw_json_close_object(json);
+    }
+    sw_json_close_array(json);
 }
 
 const sw_timeline_view sw_frames_view = {
-    .aggregator = &sw_frame_aggregator, .write_totals = write_frame_totals, .write_lists = write_frame_lists};
+    .aggregator = &sw_frame_aggregator,
+    .write_totals = write_frame_totals,
+    .lists = LISTS(
+        LIST(sw_frame_stats, causes, "causes", "cause_count", true, write_frame_share, &sw_frame_share_columns),
+        LIST(sw_frame_stats, holders, "holders", "holder_count", false, write_frame_holder, &sw_frame_share_columns)),
+    .write_more = write_slowest,
+    .group_columns = &sw_frame_group_columns,
+};
 
 /* Spans. */
 
@@ -155,23 +156,20 @@ static void write_spans(const void *item, sw_json_writer *json)
     put_sum(json, "self_allocated_bytes", totals->self_allocated, totals->count);
     put_sum(json, "allocated_bytes", totals->allocated, totals->count);
     sw_json_put_integer(json, "with_allocated", totals->self_allocated.count);
+    sw_json_put_integer(json, "sampled", totals->sampled);
     sw_json_put_integer(json, "cut", totals->cut);
-    put_number(json, "max_depth", totals->max_depth);
+    sw_number_write(totals->max_depth, "max_depth", json);
     sw_json_open_object(json, "percentiles");
     put_percentiles(json, "wall", &totals->wall, "ns");
     put_percentiles(json, "self_wall", &totals->self_wall, "ns");
     sw_json_close_object(json);
 }
 
-static void write_span_lists(const void *context, size_t limit, sw_json_writer *json)
-{
-    const sw_span_stats *stats = context;
-    sw_json_put_integer(json, "name_count", stats->names.count);
-    PUT_NAMED(json, "spans", &stats->names, limit, write_spans);
-}
-
 const sw_timeline_view sw_spans_view = {
-    .aggregator = &sw_span_aggregator, .write_totals = write_spans, .write_lists = write_span_lists};
+    .aggregator = &sw_span_aggregator,
+    .write_totals = write_spans,
+    .lists = LISTS(LIST(sw_span_stats, names, "spans", "name_count", true, write_spans, &sw_span_columns)),
+};
 
 /* Pauses. */
 
@@ -186,15 +184,11 @@ static void write_pauses(const void *item, sw_json_writer *json)
     sw_json_close_object(json);
 }
 
-static void write_pause_lists(const void *context, size_t limit, sw_json_writer *json)
-{
-    const sw_pause_stats *stats = context;
-    sw_json_put_integer(json, "name_count", stats->names.count);
-    PUT_NAMED(json, "pauses", &stats->names, limit, write_pauses);
-}
-
 const sw_timeline_view sw_pauses_view = {
-    .aggregator = &sw_pause_aggregator, .write_totals = write_pauses, .write_lists = write_pause_lists};
+    .aggregator = &sw_pause_aggregator,
+    .write_totals = write_pauses,
+    .lists = LISTS(LIST(sw_pause_stats, names, "pauses", "name_count", true, write_pauses, &sw_pause_columns)),
+};
 
 /* Crashes. */
 
@@ -212,15 +206,11 @@ static void write_crash(const void *item, sw_json_writer *json)
     sw_json_put_integer(json, "unhandled", share->notable.count);
 }
 
-static void write_crash_lists(const void *context, size_t limit, sw_json_writer *json)
-{
-    const sw_shares *names = &((const sw_crash_stats *)context)->names;
-    sw_json_put_integer(json, "name_count", names->count);
-    PUT_NAMED(json, "crashes", names, limit, write_crash);
-}
-
 const sw_timeline_view sw_crashes_view = {
-    .aggregator = &sw_crash_aggregator, .write_totals = write_crash_totals, .write_lists = write_crash_lists};
+    .aggregator = &sw_crash_aggregator,
+    .write_totals = write_crash_totals,
+    .lists = LISTS(LIST(sw_crash_stats, names, "crashes", "name_count", true, write_crash, NULL)),
+};
 
 /* Contention. */
 
@@ -237,8 +227,9 @@ static void write_contention_totals(const void *context, sw_json_writer *json)
     put_sum(json, "blocked_ns", measure_of(&stats->blocked), stats->count);
     sw_json_put_integer(json, "with_duration", stats->blocked.count);
     write_main_thread(stats->main_thread, json);
+    sw_json_put_integer(json, "other_threads_blocked_ns", stats->blocked.sum - stats->main_thread.sum);
     sw_json_put_integer(json, "chained", stats->chained);
-    put_number(json, "max_earlier_waiters", stats->max_earlier_waiters);
+    sw_number_write(stats->max_earlier_waiters, "max_earlier_waiters", json);
     sw_json_open_object(json, "percentiles");
     put_percentiles(json, "blocked", &stats->blocked, "ns");
     sw_json_close_object(json);
@@ -271,21 +262,20 @@ static void write_holder_state(const void *item, sw_json_writer *json)
     put_sum(json, "duration_ns", share->all, 1);
 }
 
-static void write_contention_lists(const void *context, size_t limit, sw_json_writer *json)
-{
-    const sw_contention_stats *stats = context;
-    PUT_NAMED(json, "holders", &stats->holders, limit, write_waits);
-    PUT_NAMED(json, "waiters", &stats->waiters, limit, write_waits);
-    PUT_NAMED(json, "root_holders", &stats->root_holders, limit, write_waits);
-    PUT_NAMED(json, "locks", &stats->locks, limit, write_waits);
-    PUT_ITEMS(json, "chains", &stats->chains, limit, false, write_chain);
-    PUT_NAMED(json, "holder_states", &stats->holder_states, limit, write_holder_state);
-    PUT_NAMED(json, "kernel_functions", &stats->kernel_functions, limit, write_holder_state);
-}
-
-const sw_timeline_view sw_contention_view = {.aggregator = &sw_contention_aggregator,
-                                             .write_totals = write_contention_totals,
-                                             .write_lists = write_contention_lists};
+const sw_timeline_view sw_contention_view = {
+    .aggregator = &sw_contention_aggregator,
+    .write_totals = write_contention_totals,
+    .lists = LISTS(LIST(sw_contention_stats, holders, "holders", "holder_count", true, write_waits, &sw_wait_columns),
+                   LIST(sw_contention_stats, waiters, "waiters", "waiter_count", true, write_waits, &sw_wait_columns),
+                   LIST(sw_contention_stats, root_holders, "root_holders", "root_holder_count", true, write_waits,
+                        &sw_wait_columns),
+                   LIST(sw_contention_stats, locks, "locks", "lock_count", true, write_waits, &sw_wait_columns),
+                   LIST(sw_contention_stats, chains, "chains", "chain_count", false, write_chain, &sw_wait_columns),
+                   LIST(sw_contention_stats, holder_states, "holder_states", "holder_state_count", true,
+                        write_holder_state, &sw_holder_state_columns),
+                   LIST(sw_contention_stats, kernel_functions, "kernel_functions", "kernel_function_count", true,
+                        write_holder_state, &sw_holder_state_columns)),
+};
 
 /* Counters. */
 
@@ -293,7 +283,6 @@ static void write_counter_totals(const void *context, sw_json_writer *json)
 {
     const sw_counter_stats *stats = context;
     sw_json_put_integer(json, "count", stats->count);
-    sw_json_put_integer(json, "name_count", stats->names.count);
 }
 
 static void write_counter(const void *item, sw_json_writer *json)
@@ -303,11 +292,6 @@ static void write_counter(const void *item, sw_json_writer *json)
     sw_json_put_integer(json, "total", share->all.sum);
 }
 
-static void write_counter_lists(const void *context, size_t limit, sw_json_writer *json)
-{
-    PUT_NAMED(json, "counters", &((const sw_counter_stats *)context)->names, limit, write_counter);
-}
-
 static void write_counter_point(const void *context, size_t position, sw_json_writer *json)
 {
     const sw_share *share = &((const sw_counter_stats *)context)->names.items[position];
@@ -315,10 +299,11 @@ static void write_counter_point(const void *context, size_t position, sw_json_wr
     sw_json_put_integer(json, "count", share->all.count);
 }
 
-const sw_timeline_view sw_counters_view = {.aggregator = &sw_counter_aggregator,
-                                           .write_totals = write_counter_totals,
-                                           .write_lists = write_counter_lists,
-                                           .write_point = write_counter_point};
+const sw_timeline_view sw_counters_view = {
+    .aggregator = &sw_counter_aggregator,
+    .write_totals = write_counter_totals,
+    .lists = LISTS(LIST(sw_counter_stats, names, "counters", "name_count", true, write_counter, NULL)),
+    .write_point = write_counter_point};
 
 /* Gauges. */
 
@@ -326,7 +311,6 @@ static void write_gauge_totals(const void *context, sw_json_writer *json)
 {
     const sw_gauge_stats *stats = context;
     sw_json_put_integer(json, "count", stats->count);
-    sw_json_put_integer(json, "name_count", stats->names.count);
 }
 
 static void write_readings(const void *item, sw_json_writer *json)
@@ -339,12 +323,6 @@ static void write_readings(const void *item, sw_json_writer *json)
     sw_json_put_real(json, "max", totals->max);
 }
 
-static void write_gauge_lists(const void *context, size_t limit, sw_json_writer *json)
-{
-    const sw_gauge_stats *stats = context;
-    PUT_NAMED(json, "gauges", &stats->names, limit, write_readings);
-}
-
 static void write_gauge_point(const void *context, size_t position, sw_json_writer *json)
 {
     const sw_gauge_totals *totals = &((const sw_gauge_stats *)context)->names.items[position];
@@ -352,10 +330,11 @@ static void write_gauge_point(const void *context, size_t position, sw_json_writ
     write_readings(totals, json);
 }
 
-const sw_timeline_view sw_gauges_view = {.aggregator = &sw_gauge_aggregator,
-                                         .write_totals = write_gauge_totals,
-                                         .write_lists = write_gauge_lists,
-                                         .write_point = write_gauge_point};
+const sw_timeline_view sw_gauges_view = {
+    .aggregator = &sw_gauge_aggregator,
+    .write_totals = write_gauge_totals,
+    .lists = LISTS(LIST(sw_gauge_stats, names, "gauges", "name_count", true, write_readings, NULL)),
+    .write_point = write_gauge_point};
 
 /* Marks, inputs and notes. */
 
@@ -373,12 +352,8 @@ static void write_mark(const void *item, sw_json_writer *json)
     put_sum(json, "duration_ns", share->notable, 1);
 }
 
-static void write_mark_lists(const void *context, size_t limit, sw_json_writer *json)
-{
-    const sw_mark_stats *stats = context;
-    sw_json_put_integer(json, "name_count", stats->names.count);
-    PUT_NAMED(json, "marks", &stats->names, limit, write_mark);
-}
-
 const sw_timeline_view sw_marks_view = {
-    .aggregator = &sw_mark_aggregator, .write_totals = write_mark_totals, .write_lists = write_mark_lists};
+    .aggregator = &sw_mark_aggregator,
+    .write_totals = write_mark_totals,
+    .lists = LISTS(LIST(sw_mark_stats, names, "marks", "name_count", true, write_mark, NULL)),
+};

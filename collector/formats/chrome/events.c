@@ -66,9 +66,8 @@ static void add_event(sw_trace *trace, sw_key_set *keys, sw_json source, sw_chro
         /* Some writers end the list with an empty object, to follow their last comma. */
         if (!sw_json_first_member(source).value.at)
             return;
-        trace->recording->losses.dropped_other++;
         sw_slice name = sw_trace_id_text(members[NAME]);
-        sw_recording_warn(trace->recording, "events without a \"ph\" or a \"ts\" were left out, first \"%.*s\"",
+        SW_RECORDING_SKIPPED(trace->recording, 1, "events without a \"ph\" or a \"ts\" were left out, first \"%.*s\"",
                           SW_QUOTE(name));
         return;
     }

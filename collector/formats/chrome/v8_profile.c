@@ -356,8 +356,7 @@ static void add_samples(sw_trace *trace, sw_v8_profile *profile)
     if (timed < count && !profile->may_have_gaps) {
         sw_json_fail(profile->place, SW_ERR_MALFORMED, "there are %zu samples, but times for only %zu", count, timed);
     } else if (timed < count) {
-        trace->recording->losses.dropped_samples += (int64_t)(count - timed);
-        sw_recording_warn(trace->recording,
+        SW_RECORDING_SKIPPED(trace->recording, count - timed,
                           "%zu samples were left out because the trace lacks their Profile event or their timeDeltas",
                           count - timed);
     }

@@ -31,6 +31,7 @@ typedef struct {
 typedef struct {
     const sw_recording *recording;
     const sw_symbols *symbols;
+    size_t shown_type; /* or SIZE_MAX */
     sw_buffer profile; /* its `failed` stands for all failures */
     sw_buffer message;
     sw_buffer inner;
@@ -105,6 +106,8 @@ static void write_header(writer *out)
         out->profile.failed |= out->inner.failed;
         sw_buffer_clear(&out->inner);
     }
+    if (out->shown_type < layout->type_count)
+        sw_wire_put_number(&out->profile, SW_PPROF_DEFAULT_TYPE, add_string(out, layout->types[out->shown_type].name));
     if (layout->period_type.size)
         put_type(out, SW_PPROF_PERIOD_TYPE, layout->period_type, layout->period_unit);
     sw_wire_put_number(&out->profile, SW_PPROF_PERIOD, (uint64_t)recording->period);
@@ -290,9 +293,9 @@ static bool put_gzipped(sw_slice bytes, sw_buffer *out)
     return !out->failed;
 }
 
-sw_status sw_pprof_write_plain(const sw_recording *recording, sw_buffer *out, sw_error *error)
+static sw_status write_plain(const sw_recording *recording, size_t shown_type, sw_buffer *out, sw_error *error)
 {
-    writer state = {.recording = recording, .symbols = &recording->interner.symbols, .profile = *out};
+    writer state = {.recording = recording, .symbols = &recording->interner.symbols, .shown_type = shown_type, .profile = *out};
     bool good = write_profile(&state);
     *out = state.profile;
     sw_buffer_free(&state.message);
@@ -305,10 +308,20 @@ sw_status sw_pprof_write_plain(const sw_recording *recording, sw_buffer *out, sw
     return good ? SW_OK : SW_FAIL_MEMORY(error);
 }
 
-sw_status sw_pprof_write(const sw_recording *recording, sw_buffer *out, sw_error *error)
+sw_status sw_pprof_write_showing(const sw_recording *recording, size_t type, sw_buffer *out, sw_error *error)
 {
     sw_buffer plain = {0};
-    bool good = sw_pprof_write_plain(recording, &plain, error) == SW_OK && put_gzipped(sw_buffer_slice(&plain), out);
+    bool good = write_plain(recording, type, &plain, error) == SW_OK && put_gzipped(sw_buffer_slice(&plain), out);
     sw_buffer_free(&plain);
     return good ? SW_OK : SW_FAIL_MEMORY(error);
+}
+
+sw_status sw_pprof_write_plain(const sw_recording *recording, sw_buffer *out, sw_error *error)
+{
+    return write_plain(recording, SIZE_MAX, out, error);
+}
+
+sw_status sw_pprof_write(const sw_recording *recording, sw_buffer *out, sw_error *error)
+{
+    return sw_pprof_write_showing(recording, SIZE_MAX, out, error);
 }

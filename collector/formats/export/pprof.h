@@ -9,3 +9,6 @@ sw_status sw_pprof_write_plain(const sw_recording *recording, sw_buffer *out, sw
 
 /* The same gzipped, as a file is. */
 sw_status sw_pprof_write(const sw_recording *recording, sw_buffer *out, sw_error *error);
+
+/* The same, and readers open it at the sample type in this position. */
+sw_status sw_pprof_write_showing(const sw_recording *recording, size_t type, sw_buffer *out, sw_error *error);

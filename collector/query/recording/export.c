@@ -8,18 +8,12 @@
 #include "formats/export/pprof.h"
 #include "formats/export/speedscope.h"
 
-static sw_status write_pprof(const sw_recording *recording, size_t type, sw_buffer *out, sw_error *error)
-{
-    (void)type;
-    return sw_pprof_write(recording, out, error);
-}
-
 const char *const sw_recording_format_names[] = {"chrome", "speedscope", "firefox", "pprof", "folded", NULL};
 const sw_recording_format sw_recording_formats[] = {
     {sw_chrome_write, "application/json", "trace.json", false},
     {sw_speedscope_write, "application/json", "speedscope.json", false},
     {sw_firefox_write, "application/json", "firefox.json", false},
-    {write_pprof, "application/octet-stream", "pb.gz", true},
+    {sw_pprof_write_showing, "application/octet-stream", "pb.gz", true},
     {sw_folded_write, "text/plain; charset=utf-8", "folded", true},
 };
 

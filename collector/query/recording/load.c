@@ -2,6 +2,7 @@
 
 #include "model/importer.h"
 #include "query/recording/canonical.h"
+#include "query/scan/intervals.h"
 #include "query/scan/track_key.h"
 
 typedef struct {
@@ -11,11 +12,13 @@ typedef struct {
     const sw_snapshot *partition;
     sw_importer importer;
     uint64_t segment_serial;
-    sw_key_set track_keys; /* numbered as the rows of a capture's tracks are */
+    sw_key_set track_keys;
+    SW_VEC(sw_id) keyed_tracks; /* by key: the first track that has it */
     sw_buffer key;
     int64_t longest_ns;
 
     /* For the upload being read. */
+    bool is_neighbour; /* it lends records, and adds nothing to the header, the counts or the totals */
     bool is_latest; /* it covers more time than any before it, so what it says of the whole capture is the newest */
     int64_t shift_ns;
     size_t value_columns[SW_SAMPLE_TYPES_MAX];
@@ -100,23 +103,27 @@ static sw_status load_tracks(loader *job, sw_visit *visit, sw_error *error)
     sw_id *numbers = job->new_rows[SW_TABLE_TRACKS].items + 1;
     sw_table *joined = &job->recording->tables[SW_TABLE_TRACKS];
     const sw_row blank = sw_row_blank(SW_TABLE_TRACKS);
+    bool joins = job->options.joins_all || job->is_neighbour || sw_identity_is_set(visit->upload->capture);
     for (size_t row = 0; row < tracks->rows; row++) {
-        size_t position = joined->rows;
-        if (job->options.joins_all || sw_identity_is_set(visit->upload->capture)) {
-            sw_buffer_clear(&job->key);
-            sw_track_key_put(&job->key, job->importer.source, tracks, row);
-            position = job->key.failed ? SW_NO_KEY : sw_key_set_add(&job->track_keys, sw_buffer_slice(&job->key));
-        }
-        if (position == SW_NO_KEY || (position == joined->rows && !sw_recording_add(job->recording, &blank)))
+        sw_buffer_clear(&job->key);
+        sw_track_key_put(&job->key, job->importer.source, tracks, row);
+        size_t key = job->key.failed ? SW_NO_KEY : sw_key_set_add(&job->track_keys, sw_buffer_slice(&job->key));
+        if (key == SW_NO_KEY || !SW_VEC_EXTEND(&job->keyed_tracks, key + 1))
             return SW_FAIL_MEMORY(error);
-        numbers[row] = (sw_id)position + 1;
+        sw_id *known = &job->keyed_tracks.items[key];
+        numbers[row] = joins && *known ? *known : sw_recording_add(job->recording, &blank);
+        if (!numbers[row])
+            return SW_FAIL_MEMORY(error);
+        if (!*known)
+            *known = numbers[row];
     }
     for (size_t row = 0; row < tracks->rows; row++) {
         sw_row track = blank;
         translate(job, tracks, row, &track);
         merge_track(job, numbers[row] - 1, &track);
     }
-    job->loaded->row_counts[SW_TABLE_TRACKS] = (int64_t)joined->rows;
+    if (!job->is_neighbour)
+        job->loaded->row_counts[SW_TABLE_TRACKS] = (int64_t)joined->rows;
     return SW_OK;
 }
 
@@ -134,6 +141,23 @@ static bool is_referred_to(sw_table_id id)
     return id == SW_TABLE_WAITS || id == SW_TABLE_CRASHES;
 }
 
+static void count_rows(loader *job, sw_table_id id, const sw_table *table, size_t type_count)
+{
+    job->loaded->row_counts[id] += (int64_t)table->rows;
+    for (size_t type = 0; type < type_count; type++) {
+        for (size_t row = 0; row < table->rows; row++)
+            job->loaded->totals[job->value_columns[type] - SW_SAMPLE_VALUES] +=
+                sw_or_zero(sw_table_number(table, SW_SAMPLE_VALUES + type, row));
+    }
+}
+
+/* What has no time is lent only with the wait that it describes. */
+static bool is_lent(sw_table_id id, const sw_table *table, size_t row)
+{
+    return sw_table_number(table, SW_TIME, row) != SW_ABSENT || id == SW_TABLE_HOLDER_STATES ||
+           id == SW_TABLE_WAIT_EDGES;
+}
+
 static sw_status load_table(loader *job, sw_visit *visit, sw_table_id id, sw_error *error)
 {
     bool wanted = job->loaded->tables & SW_BIT(id);
@@ -141,19 +165,15 @@ static sw_status load_table(loader *job, sw_visit *visit, sw_table_id id, sw_err
     const sw_table *table = NULL;
     SW_TRY(sw_visit_read(visit, id, wanted ? SW_ALL_BITS : (type_count ? SW_ALL_BITS << SW_SAMPLE_VALUES : 0), &table,
                          error));
-    job->loaded->row_counts[id] += (int64_t)table->rows;
-    for (size_t type = 0; type < type_count; type++) {
-        for (size_t row = 0; row < table->rows; row++)
-            job->loaded->totals[job->value_columns[type] - SW_SAMPLE_VALUES] +=
-                sw_or_zero(sw_table_number(table, SW_SAMPLE_VALUES + type, row));
-    }
+    if (!job->is_neighbour)
+        count_rows(job, id, table, type_count);
     if (is_referred_to(id) && !SW_VEC_EXTEND(&job->new_rows[id], table->rows + 1))
         return SW_FAIL_MEMORY(error);
 
     const sw_row blank = sw_row_blank(id);
     for (size_t row = 0; wanted && row < table->rows && !sw_recording_failed(job->recording); row++) {
         sw_row moved = blank;
-        if (!overlaps(job->options.range, visit, table, row) || !translate(job, table, row, &moved))
+        if ((job->is_neighbour && !is_lent(id, table, row)) || !overlaps(job->options.range, visit, table, row) || !translate(job, table, row, &moved))
             continue;
         for (size_t type = 0; type < type_count; type++)
             moved.cells[job->value_columns[type]] = sw_table_number(table, SW_SAMPLE_VALUES + type, row);
@@ -162,6 +182,37 @@ static sw_status load_table(loader *job, sw_visit *visit, sw_table_id id, sw_err
             job->new_rows[id].items[row + 1] = number;
     }
     return SW_OK;
+}
+
+static sw_status enter_upload(loader *job, sw_visit *visit, sw_error *error)
+{
+    if (job->segment_serial != visit->segment_serial) {
+        const sw_symbols *symbols = NULL;
+        SW_TRY(sw_visit_symbols(visit, SW_SYMBOLS_ALL, &symbols, error));
+        sw_importer_free(&job->importer);
+        if (!sw_importer_init(&job->importer, symbols, &job->recording->interner))
+            return SW_FAIL_MEMORY(error);
+        job->importer.drops_origins = true;
+        job->segment_serial = visit->segment_serial;
+    }
+    char id[SW_IDENTITY_TEXT_SIZE];
+    sw_identity_format(sw_upload_recording_id(visit->upload), id);
+    if (sw_key_set_add(&job->loaded->sources, sw_text(id)) == SW_NO_KEY)
+        return SW_FAIL_MEMORY(error);
+    job->shift_ns = visit->upload->start_ns - job->recording->start_ns;
+    return adopt_layout(job, visit, error);
+}
+
+static sw_status load_tables(loader *job, sw_visit *visit, sw_error *error)
+{
+    for (sw_table_id id = 0; id < SW_TABLES; id++)
+        job->new_rows[id].count = 0;
+    SW_TRY(load_tracks(job, visit, error));
+    for (sw_table_id id = SW_TABLE_SAMPLES; id < SW_TABLES; id++) {
+        if (visit->upload->tables & SW_BIT(id))
+            SW_TRY(load_table(job, visit, id, error));
+    }
+    return sw_recording_failed(job->recording) ? SW_FAIL_MEMORY(error) : SW_OK;
 }
 
 static sw_status load_upload(void *context, sw_visit *visit, sw_error *error)
@@ -179,30 +230,43 @@ static sw_status load_upload(void *context, sw_visit *visit, sw_error *error)
         begin_recording(job, visit);
     if (!sw_recording_header_add(&job->loaded->header, visit))
         return SW_FAIL_MEMORY(error);
-    if (job->segment_serial != visit->segment_serial) {
-        const sw_symbols *symbols = NULL;
-        SW_TRY(sw_visit_symbols(visit, SW_SYMBOLS_ALL, &symbols, error));
-        sw_importer_free(&job->importer);
-        if (!sw_importer_init(&job->importer, symbols, &job->recording->interner))
-            return SW_FAIL_MEMORY(error);
-        job->importer.drops_origins = true;
-        job->segment_serial = visit->segment_serial;
-    }
-    SW_TRY(adopt_layout(job, visit, error));
-    job->shift_ns = upload->start_ns - job->recording->start_ns;
+    SW_TRY(enter_upload(job, visit, error));
     job->is_latest = job->options.joins_all || upload->duration_ns >= job->longest_ns;
     job->longest_ns = SW_MAX(job->longest_ns, upload->duration_ns);
     if (upload->attributes && (job->is_latest || !job->recording->attributes))
         job->recording->attributes = sw_import(&job->importer, SW_SYMBOL_ATTRIBUTE, (sw_id)upload->attributes);
+    return load_tables(job, visit, error);
+}
 
-    for (sw_table_id id = 0; id < SW_TABLES; id++)
-        job->new_rows[id].count = 0;
-    SW_TRY(load_tracks(job, visit, error));
-    for (sw_table_id id = SW_TABLE_SAMPLES; id < SW_TABLES; id++) {
-        if (upload->tables & SW_BIT(id))
-            SW_TRY(load_table(job, visit, id, error));
-    }
-    return sw_recording_failed(job->recording) ? SW_FAIL_MEMORY(error) : SW_OK;
+static sw_status load_neighbour(void *context, sw_visit *visit, sw_error *error)
+{
+    loader *job = context;
+    const sw_upload *upload = visit->upload;
+    /* One that ends just where the reach begins has nothing in it. */
+    if (!sw_upload_continues(&job->loaded->header, visit) || sw_upload_last_ns(upload) == visit->range.from_ns)
+        return SW_OK;
+    SW_TRY(enter_upload(job, visit, error));
+    return load_tables(job, visit, error);
+}
+
+static sw_status load_neighbours(loader *job, sw_scan *scan, sw_error *error)
+{
+    sw_scan_plan of_service = *sw_scan_get_plan(scan);
+    of_service.partitions.items = &job->partition;
+    of_service.partitions.count = 1;
+    sw_scan *cursor = NULL;
+    sw_status status = sw_scan_open_cursor(&of_service, sw_scan_coverage(scan), &cursor, error);
+    if (status == SW_OK)
+        status = sw_neighbours_find(cursor, &job->loaded->header, &job->loaded->neighbours, error);
+    job->options.range = sw_range_clip(job->options.range, job->loaded->neighbours.reach);
+    job->is_neighbour = true;
+    job->is_latest = false;
+    job->segment_serial = 0;
+    sw_pass pass = {.context = job, .range = &job->options.range, .uncounted = true, .upload = load_neighbour};
+    if (status == SW_OK)
+        status = sw_scan_run(cursor, &pass, error);
+    sw_scan_close(cursor);
+    return status;
 }
 
 static uint32_t with_referred_tables(uint32_t tables)
@@ -250,7 +314,10 @@ sw_status sw_recording_load(sw_scan *scan, const sw_load_options *options, sw_lo
         return SW_FAIL_MEMORY(error);
     loader job = {.options = *options, .loaded = loaded, .recording = loaded->recording};
     sw_status status = sw_scan_run(scan, &(sw_pass){.context = &job, .upload = load_upload}, error);
+    if (status == SW_OK && job.partition && options->with_neighbours)
+        status = load_neighbours(&job, scan, error);
     sw_importer_free(&job.importer);
+    SW_VEC_FREE(&job.keyed_tracks);
     sw_key_set_free(&job.track_keys);
     sw_buffer_free(&job.key);
     for (sw_table_id id = 0; id < SW_TABLES; id++)
@@ -271,5 +338,6 @@ sw_status sw_recording_load(sw_scan *scan, const sw_load_options *options, sw_lo
 void sw_loaded_recording_free(sw_loaded_recording *loaded)
 {
     sw_recording_header_free(&loaded->header);
+    sw_key_set_free(&loaded->sources);
     sw_recording_destroy(loaded->recording);
 }

@@ -1,7 +1,7 @@
 /* Reads one recording back from the store, its pages joined. The result is the same however it is stored. */
 #pragma once
 
-#include "query/recording/header.h"
+#include "query/recording/neighbours.h"
 
 typedef struct {
     sw_identity id;
@@ -9,12 +9,15 @@ typedef struct {
     uint32_t tables; /* SW_BIT of those to load. Tracks are always loaded, and so is a table that these refer to */
     sw_range range;  /* only the records that overlap it; an untimed one lasts as long as its upload */
     sw_selector *selector; /* which its labels must match; or NULL */
+    bool with_neighbours;  /* also finds those, and adds their timed records that lie in its reach */
 } sw_load_options;
 
 typedef struct {
     sw_recording_header header;
     sw_recording *recording;
     uint32_t tables;
+    sw_key_set sources; /* the ids, as text, of the recordings that its records are from */
+    sw_neighbours neighbours;
     /* Of the whole recording, whatever was loaded. */
     int64_t row_counts[SW_TABLES];
     sw_sum totals[SW_SAMPLE_TYPES_MAX];

@@ -46,10 +46,10 @@ static uint64_t possible_matchers(const sw_visit *visit, uint64_t matchers, int6
 static sw_status judge_series(const sw_visit *visit, sw_slice labels, sw_series_state *state, sw_error *error)
 {
     sw_scan *scan = visit->scan;
-    *state = (sw_series_state){.selected = true};
+    *state = (sw_series_state){.selected = true, .labelled = scan->plan->by_recording};
     for (size_t i = 0; state->selected && i < scan->plan->matcher_count; i++) {
         sw_slice value = sw_labels_find(labels, scan->matchers[i].key.name);
-        if (value.size == 0)
+        if (value.size == 0 || (state->labelled & sw_matcher_bit(i)))
             continue;
         state->labelled |= sw_matcher_bit(i);
         SW_TRY(sw_scan_test(scan, i, value, &state->selected, error));
@@ -133,10 +133,25 @@ static bool is_selected(sw_visit *visit, const sw_upload *upload)
            (scan->plan->as_ingested || !sw_segment_is_deleted(visit->segment, upload->number));
 }
 
+static sw_status test_recording(sw_scan *scan, const sw_upload *upload, bool *matches, sw_error *error)
+{
+    char id[SW_IDENTITY_TEXT_SIZE];
+    *matches = true;
+    for (uint64_t left = scan->plan->by_recording; *matches && left; left &= left - 1)
+        SW_TRY(sw_scan_test(scan, (size_t)__builtin_ctzll(left),
+                            sw_text(sw_identity_format(sw_upload_recording_id(upload), id)), matches, error));
+    return SW_OK;
+}
+
 static sw_status visit_upload(sw_visit *visit, size_t position, sw_error *error)
 {
     sw_scan *scan = visit->scan;
     const sw_upload *upload = &visit->block->uploads[position];
+    bool is_wanted = true;
+    if (scan->plan->by_recording)
+        SW_TRY(test_recording(scan, upload, &is_wanted, error));
+    if (!is_wanted)
+        return SW_OK;
     if (!scan->pass->missed_notes && sw_visit_cover_if_missed(visit, (size_t)upload->layout, &upload->losses))
         return SW_OK;
     uint64_t labelled = scan->series.items[upload->series].labelled;
@@ -170,7 +185,7 @@ static sw_status visit_block(sw_visit *visit, size_t index, sw_error *error)
     if (rollups->ladder ? sw_range_length(starts) == 0 : !sw_visit_may_hold(visit, &visit->directory->blocks[index]))
         return SW_OK;
     SW_TRY(sw_scan_check(visit->scan, error));
-    if (visit->scan->pass->anonymous)
+    if (visit->scan->pass->anonymous && !visit->scan->plan->by_recording)
         SW_TRY(sw_segment_omit_details(visit->segment, error));
     SW_TRY(sw_segment_open_block(visit->segment, index, &visit->block, error));
     for (size_t i = 0; i < visit->block->count && !visit->scan->stopped; i++) {
@@ -206,7 +221,7 @@ static sw_status visit_uploads(sw_visit *visit, sw_error *error)
 static bool takes_level_runs(const sw_visit *visit)
 {
     const sw_summary *summary = sw_segment_summary(visit->segment);
-    return visit->scan->pass->level_run && !visit->scan->plan->as_ingested && visit->directory->ladder_count > 0 &&
+    return visit->scan->pass->level_run && !visit->scan->plan->as_ingested && !visit->scan->plan->by_recording && visit->directory->ladder_count > 0 &&
            !sw_segment_has_deleted(visit->segment, summary->first_number, summary->last_number);
 }
 

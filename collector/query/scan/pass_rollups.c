@@ -185,7 +185,8 @@ sw_status sw_visit_rollups(sw_visit *visit, sw_error *error)
     sw_rollup_state *state = &scan->rollups;
     const sw_directory *directory = visit->directory;
     state->ladder = NULL;
-    if (!scan->pass->rollup || scan->pass->tables || scan->plan->as_ingested || directory->ladder_count == 0)
+    if (!scan->pass->rollup || scan->pass->tables || scan->plan->as_ingested || scan->plan->by_recording ||
+        directory->ladder_count == 0)
         return SW_OK;
     state->left.count = state->again.count = state->wanted_blocks.count = 0;
     if (!SW_VEC_EXTEND(&state->groups, directory->series_count) ||

@@ -46,6 +46,7 @@ sw_status sw_scan_plan_selection(sw_scan_plan *plan, const sw_selection *selecti
         bool matches = false;
         SW_TRY(sw_selector_test(selection->selector, i, sw_text(""), &matches, error));
         plan->refuse_empty |= (uint64_t)!matches << i;
+        plan->by_recording |= (uint64_t)sw_slice_is(sw_selector_name(selection->selector, i), SW_RECORDING_KEY) << i;
     }
     if (selection->service.size)
         return add_if_selected(plan, selection->service, coverage, error);

@@ -20,6 +20,9 @@ static inline bool sw_range_holds(sw_range range, int64_t time_ns)
     return time_ns >= range.from_ns && time_ns < range.until_ns;
 }
 
+/* In a selector, the id of the recording that a record is in. */
+#define SW_RECORDING_KEY "__recording__"
+
 /* What it points at must outlive the plan. */
 typedef struct {
     sw_source *source;
@@ -49,6 +52,7 @@ typedef struct {
     bool has_symbols; /* the tenant has debug files */
     size_t matcher_count;
     uint64_t refuse_empty; /* a bit for each matcher that refuses the empty value */
+    uint64_t by_recording; /* and for each of SW_RECORDING_KEY. Only uploads' own headers can answer those */
 } sw_scan_plan;
 
 /* Copies the selection and takes its snapshots. What they are known to lack goes into `coverage`. */

@@ -19,8 +19,10 @@
 
 /* A zeroed source is ready. Running out of memory is sticky: a name is then 0, and `failed` is set. */
 typedef struct {
-    sw_key_set names; /* number 0 is the empty name */
-    bool totals_only; /* for the caller to set: leaves out the lists by name of all but points */
+    sw_key_set names;    /* number 0 is the empty name */
+    bool totals_only;    /* for the caller to set: leaves out the lists by name of all but points */
+    bool lists_uncaused; /* likewise: render frames without a cause stand among the causes, with an empty name */
+    bool is_sampled;     /* likewise: samples with times were taken beside the upload's rows, so cohorts can be */
     bool failed;
 
     /* The segment. Each of its strings and code frames is looked up once. */

@@ -24,19 +24,25 @@ static uint32_t party_name(sw_row_source *source, size_t row, size_t method_colu
     return name ? name : sw_row_source_intern(source, sw_text(SW_UNKNOWN_PARTY));
 }
 
-static uint32_t holder_name(sw_row_source *source, size_t row)
+uint32_t sw_wait_holder(sw_row_source *source, size_t row)
 {
     return party_name(source, row, SW_WAIT_HOLDER_METHOD, SW_WAIT_HOLDER_STACK);
 }
 
-static uint32_t chain_name(sw_row_source *source, size_t row, uint32_t waiter)
+uint32_t sw_wait_waiter(sw_row_source *source, size_t row)
 {
+    return party_name(source, row, SW_WAIT_WAITER_METHOD, SW_WAIT_WAITER_STACK);
+}
+
+uint32_t sw_wait_chain(sw_row_source *source, size_t row)
+{
+    uint32_t waiter = sw_wait_waiter(source, row);
     size_t rows[SW_CHAIN_MAX];
     uint32_t holders[SW_CHAIN_MAX];
     bool shortened;
     size_t count = sw_wait_graph_chain(&source->waits, row, rows, &shortened);
     for (size_t i = 0; i < count; i++)
-        holders[i] = holder_name(source, rows[i]);
+        holders[i] = sw_wait_holder(source, rows[i]);
 
     sw_buffer *packed = &source->scratch;
     sw_buffer_clear(packed);
@@ -78,14 +84,12 @@ static bool add_details(sw_contention_stats *stats, sw_row_source *source, size_
                         int64_t main_ns)
 {
     const sw_wait_links *links = &source->waits.waits.items[row];
-    uint32_t waiter = party_name(source, row, SW_WAIT_WAITER_METHOD, SW_WAIT_WAITER_STACK);
     uint32_t lock = sw_row_source_string(source, sw_table_ref(source->tables[SW_TABLE_WAITS], SW_NAME, row));
-    return add_share(&stats->waiters, source, waiter, blocked_ns, main_ns) &&
-           add_share(&stats->holders, source, holder_name(source, row), blocked_ns, main_ns) &&
-           add_share(&stats->root_holders, source, holder_name(source, links->root - 1), blocked_ns, main_ns) &&
+    return add_share(&stats->waiters, source, sw_wait_waiter(source, row), blocked_ns, main_ns) &&
+           add_share(&stats->holders, source, sw_wait_holder(source, row), blocked_ns, main_ns) &&
+           add_share(&stats->root_holders, source, sw_wait_holder(source, links->root - 1), blocked_ns, main_ns) &&
            (!lock || add_share(&stats->locks, source, lock, blocked_ns, main_ns)) &&
-           (!links->held_up_by ||
-            add_share(&stats->chains, source, chain_name(source, row, waiter), blocked_ns, main_ns)) &&
+           (!links->held_up_by || add_share(&stats->chains, source, sw_wait_chain(source, row), blocked_ns, main_ns)) &&
            add_holder_states(stats, source, links->first_state);
 }
 

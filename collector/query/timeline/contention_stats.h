@@ -31,6 +31,11 @@ typedef struct {
 
 extern const sw_aggregator sw_contention_aggregator;
 
+/* The names that a wait has in those lists, as numbers of the source's. */
+uint32_t sw_wait_waiter(sw_row_source *source, size_t row);
+uint32_t sw_wait_holder(sw_row_source *source, size_t row);
+uint32_t sw_wait_chain(sw_row_source *source, size_t row);
+
 static inline bool sw_wait_is_on_main_thread(const sw_row_source *source, size_t row)
 {
     sw_id track = sw_table_ref(source->tables[SW_TABLE_WAITS], SW_TRACK, row);

@@ -24,6 +24,16 @@ static void offer_slow_frame(sw_frame_stats *stats, const sw_slow_frame *frame)
         stats->slowest[at] = *frame;
 }
 
+static bool add_share(sw_share *share, const sw_row_source *source, int64_t work_ns, bool over)
+{
+    if (share && share->stamp != source->stamp) {
+        share->stamp = source->stamp;
+        sw_measure_add(&share->all, work_ns);
+        sw_measure_add(&share->notable, over ? work_ns : SW_ABSENT);
+    }
+    return share != NULL;
+}
+
 static bool add_list(sw_shares *shares, sw_row_source *source, sw_id list, bool with_text, int64_t work_ns, bool over)
 {
     while (list) {
@@ -31,14 +41,8 @@ static bool add_list(sw_shares *shares, sw_row_source *source, sw_id list, bool 
         uint32_t name = sw_row_source_string(source, link->key);
         uint32_t detail =
             with_text && link->kind == SW_ATTRIBUTE_TEXT ? sw_row_source_string(source, (sw_id)link->value) : 0;
-        sw_share *share = sw_row_source_share(source, shares, name, detail);
-        if (!share)
+        if (!add_share(sw_row_source_share(source, shares, name, detail), source, work_ns, over))
             return false;
-        if (share->stamp != source->stamp) {
-            share->stamp = source->stamp;
-            sw_measure_add(&share->all, work_ns);
-            sw_measure_add(&share->notable, over ? work_ns : SW_ABSENT);
-        }
         list = link->previous;
     }
     return true;
@@ -55,8 +59,19 @@ static bool add_details(sw_frame_stats *stats, sw_row_source *source, size_t row
                                                  .id = sw_table_number(frames, SW_RENDER_FRAME_ID, row)});
     }
     source->stamp++;
-    return add_list(&stats->causes, source, sw_table_ref(frames, SW_RENDER_FRAME_CAUSES, row), false, work_ns, over) &&
+    sw_id causes = sw_table_ref(frames, SW_RENDER_FRAME_CAUSES, row);
+    if (!causes && source->lists_uncaused &&
+        !add_share(sw_row_source_share(source, &stats->causes, 0, 0), source, work_ns, over))
+        return false;
+    return add_list(&stats->causes, source, causes, false, work_ns, over) &&
            add_list(&stats->holders, source, sw_table_ref(frames, SW_RENDER_FRAME_HOLDERS, row), true, work_ns, over);
+}
+
+static void add_budgets(sw_frame_stats *stats, int64_t count, int64_t budget_ns)
+{
+    if (count)
+        stats->budget_ns = stats->with_budget == 0 || stats->budget_ns == budget_ns ? budget_ns : SW_ABSENT;
+    stats->with_budget += count;
 }
 
 static bool add_finished(sw_frame_stats *stats, sw_row_source *source, size_t row)
@@ -67,7 +82,9 @@ static bool add_finished(sw_frame_stats *stats, sw_row_source *source, size_t ro
     int64_t allocation_budget = sw_table_number(frames, SW_RENDER_FRAME_ALLOCATION_BUDGET, row);
     bool over = sw_frame_is_over_budget(frames, row);
     stats->count++;
-    stats->with_budget += sw_table_number(frames, SW_RENDER_FRAME_BUDGET, row) != SW_ABSENT;
+    int64_t budget_ns = sw_table_number(frames, SW_RENDER_FRAME_BUDGET, row);
+    add_budgets(stats, budget_ns != SW_ABSENT, budget_ns);
+    stats->sampled_over_budget += over && source->is_sampled;
     stats->over_budget += over;
     if (allocated != SW_ABSENT && allocation_budget != SW_ABSENT) {
         stats->with_allocation_budget++;
@@ -103,7 +120,8 @@ static bool merge(void *target, const void *other)
     const sw_frame_stats *from = other;
     into->count += from->count;
     into->unfinished += from->unfinished;
-    into->with_budget += from->with_budget;
+    add_budgets(into, from->with_budget, from->budget_ns);
+    into->sampled_over_budget += from->sampled_over_budget;
     into->over_budget += from->over_budget;
     into->with_allocation_budget += from->with_allocation_budget;
     into->over_allocation_budget += from->over_allocation_budget;
@@ -121,6 +139,8 @@ static bool merge(void *target, const void *other)
 static bool finish(void *context)
 {
     sw_frame_stats *stats = context;
+    if (stats->with_budget == 0)
+        stats->budget_ns = SW_ABSENT;
     sw_shares_rank_by_count(&stats->causes);
     sw_shares_rank_by_count(&stats->holders);
     return true;

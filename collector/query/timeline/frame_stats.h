@@ -17,7 +17,9 @@ typedef struct {
     int64_t count;
     int64_t unfinished;
     int64_t with_budget;
+    int64_t budget_ns; /* of those, if all have the same; otherwise SW_ABSENT */
     int64_t over_budget;
+    int64_t sampled_over_budget;    /* see `is_sampled` in sw_row_source */
     int64_t with_allocation_budget; /* both a budget and a measure to hold against it */
     int64_t over_allocation_budget;
     int64_t unchanged;

@@ -26,6 +26,7 @@ static bool find_totals(sw_span_stats *stats, sw_row_source *source, batch *next
             totals->name = sw_row_source_text(source, name);
             totals->max_depth = SW_ABSENT;
         }
+        totals->sampled += source->is_sampled;
         positions[i] = stats->names.index.found;
     }
     for (size_t i = 0; i < next->count; i++)
@@ -85,6 +86,7 @@ static bool merge_totals(sw_span_totals *into, const sw_span_totals *from)
         return true;
     into->max_depth = into->count ? SW_MAX(into->max_depth, from->max_depth) : from->max_depth;
     into->count += from->count;
+    into->sampled += from->sampled;
     into->cut += from->cut;
     sw_measure_merge(&into->cpu, &from->cpu);
     sw_measure_merge(&into->self_cpu, &from->self_cpu);
@@ -106,7 +108,7 @@ static bool merge(void *target, const void *other)
     return merge_totals(&into->all, &from->all);
 }
 
-static sw_sum value_of(const sw_span_totals *totals, sw_span_order order)
+sw_sum sw_span_totals_value(const sw_span_totals *totals, sw_span_order order)
 {
     switch (order) {
     case SW_SPANS_BY_WALL:
@@ -133,8 +135,8 @@ static int compare(const void *left, const void *right, void *context)
     const sw_span_totals *a = left;
     const sw_span_totals *b = right;
     const sw_span_order *order = context;
-    sw_sum a_value = value_of(a, *order);
-    sw_sum b_value = value_of(b, *order);
+    sw_sum a_value = sw_span_totals_value(a, *order);
+    sw_sum b_value = sw_span_totals_value(b, *order);
     return a_value != b_value ? SW_ORDER(b_value, a_value) : sw_slice_compare(a->name, b->name);
 }
 
@@ -170,7 +172,7 @@ static void release(void *context)
 static sw_sum weight(const void *context)
 {
     const sw_span_stats *stats = context;
-    return value_of(&stats->all, stats->order);
+    return sw_span_totals_value(&stats->all, stats->order);
 }
 
 const sw_aggregator sw_span_aggregator = {

@@ -6,6 +6,7 @@
 typedef struct {
     sw_slice name;
     int64_t count;
+    int64_t sampled; /* see `is_sampled` in sw_row_source */
     int64_t cut;
     int64_t max_depth;
     sw_histogram wall;
@@ -33,5 +34,7 @@ typedef struct {
     sw_span_order order;                  /* for the caller to set before `finish` */
     SW_KEYED_TABLE(sw_span_totals) names; /* in that order: largest first, and ties by name */
 } sw_span_stats;
+
+sw_sum sw_span_totals_value(const sw_span_totals *totals, sw_span_order order);
 
 extern const sw_aggregator sw_span_aggregator;

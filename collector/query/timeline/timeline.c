@@ -134,12 +134,20 @@ static sw_status queue_row(sw_timeline *timeline, size_t group, int64_t time_ns,
     return SW_OK;
 }
 
-void sw_timeline_cover(sw_visit *visit, sw_table_id table)
+static bool may_have_lost(const sw_visit *visit, sw_table_id table)
 {
     const sw_losses *losses = &visit->upload->losses;
+    sw_slice format = visit->layout->format;
     int64_t dropped = table == SW_TABLE_SPANS ? losses->dropped_spans : losses->dropped_other;
-    if (!(visit->upload->tables & SW_BIT(table)) && dropped == 0 && losses->paused_ns == 0 &&
-        losses->skipped_records == 0)
+    /* Few formats have waits. The readers of these two skip none, but their producers may drop some. */
+    if (table == SW_TABLE_WAITS && !sw_slice_is(format, "native") && !sw_slice_is(format, "contention"))
+        return dropped && (sw_slice_is(format, "jfr") || sw_slice_is(format, "perfetto"));
+    return dropped || losses->paused_ns || losses->skipped_records;
+}
+
+void sw_timeline_cover(sw_visit *visit, sw_table_id table)
+{
+    if (!(visit->upload->tables & SW_BIT(table)) && !may_have_lost(visit, table))
         visit->counts = false;
 }
 
@@ -171,6 +179,12 @@ static sw_status add_upload(void *context, sw_visit *visit, sw_error *error)
     sw_timeline *timeline = context;
     const sw_aggregator *aggregator = timeline->spec.aggregator;
     sw_timeline_cover(visit, aggregator->table);
+    /* Some clients send their samples apart from their spans. */
+    bool has_times = visit->upload->flags & SW_UPLOAD_TIMED_SAMPLES;
+    if (has_times)
+        timeline->sampled_service = visit->partition;
+    timeline->source.is_sampled = has_times || (!(visit->upload->tables & SW_BIT(SW_TABLE_SAMPLES)) &&
+                                                timeline->sampled_service == visit->partition);
     sw_rows rows;
     SW_TRY(sw_row_source_visit(&timeline->source, aggregator, visit,
                                sw_grouping_columns(&timeline->grouping, aggregator->table), &rows, error));
@@ -265,7 +279,7 @@ static bool has_automatic_step(const sw_timeline_spec *spec)
 static sw_status run_with_steps(sw_timeline *timeline, sw_scan *scan, const sw_timeline_spec *spec, size_t steps_max,
                                 sw_error *error)
 {
-    *timeline = (sw_timeline){.spec = *spec};
+    *timeline = (sw_timeline){.spec = *spec, .source.lists_uncaused = spec->uncaused};
     sw_grouping_init(&timeline->grouping, &timeline->spec.by);
     if (has_automatic_step(spec))
         SW_TRY(choose_step(scan, spec->aggregator, steps_max, &timeline->spec.step_ns, error));

@@ -15,6 +15,7 @@ typedef struct {
     sw_slice name;       /* if not empty, only the rows with this name */
     size_t limit;        /* on the names that get series, which are the first of the total's list */
     bool asynchronous;   /* the asynchronous spans, instead of the others */
+    bool uncaused;       /* see `lists_uncaused` in sw_row_source */
     sw_span_order span_order;
 } sw_timeline_spec;
 
@@ -53,6 +54,7 @@ typedef struct {
     sw_row_source source;
     SW_VEC(struct sw_pending_rows) runs; /* by group */
     SW_VEC(size_t) open_runs;            /* the groups that the current upload has touched */
+    const sw_snapshot *sampled_service;  /* the last that had samples with times */
     sw_arena arena;
 } sw_timeline;
 

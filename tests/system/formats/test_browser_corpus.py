@@ -187,7 +187,9 @@ def test_a_processed_profile_agrees_with_its_source(stored):
     for asynchronous in False, True:
         wall_ns = [file.query("/v1/spans", asynchronous=asynchronous)["wall_ns"] for file in (raw, processed)]
         assert wall_ns[0] == pytest.approx(wall_ns[1], rel=1e-6)
-    assert raw.recording["losses"] == processed.recording["losses"]
+    # Seven processes share one pause. It runs from the first one's start, which the files round differently.
+    losses = {**raw.recording["losses"], "paused_ns": pytest.approx(336_727_616, abs=1000)}
+    assert raw.recording["losses"] == losses and processed.recording["losses"] == losses
     assert raw.recording["losses"]["overhead_ns"] == pytest.approx(754_574_825, abs=20_000)
     starts = [sorted(spot["time_ns"] for spot in file.timeline["blind_spots"]) for file in (raw, processed)]
     assert starts[0] == pytest.approx(starts[1], abs=1000)
@@ -240,7 +242,7 @@ def test_safari(stored, name, expected):
     counts = file.recording["counts"]
     events = len(file.points("mark")) - len(source(name)["recording"]["markers"]) + counts["spans"]
     readings = {(point["time_ns"], point["name"].split(".")[0]) for point in file.points("gauge")}
-    left_out = file.recording["losses"]["dropped_other"]
+    left_out = file.recording["losses"]["skipped_records"]
     assert events + counts["render_frames"] + len(readings) + left_out == expected["records"]
 
 

@@ -15,6 +15,7 @@ from harness import BINARY, ROOT, Service, run_command, wait_for
 from native_builder import Batch, pb
 from orders import HEADER
 from pprof_builder import pprof
+from timeline_batches import crossing_batches
 
 DOCUMENT = yaml.safe_load((ROOT / "schema/openapi.yaml").read_text())
 SCHEMAS = DOCUMENT["components"]["schemas"]
@@ -292,6 +293,8 @@ def test_replies_hold_exactly_the_documented_members(start_collector, closed_por
     assert client.call("DELETE", "/v1/recordings/{id}").json()["deleted"] == 1
     client.call("DELETE", "/v1/recordings/{id}", 404)
     assert client.call("DELETE", "/v1/recordings", selector='{zone="eu"}').json()["deleted"] == 1
+    client.path_parts["id"] = [collector.ingest(batch, service=None)["id"] for batch in crossing_batches()][1]
+    client.call("GET", "/v1/recordings/{id}", neighbours=True)
 
     never_seen = [f"{title}.{name}" for title, schema in SCHEMAS.items() for name in schema.get("properties", {})
                   if (id(schema), name) not in client.seen]
