@@ -762,6 +762,10 @@ paths:
         - $ref: "#/components/parameters/handled"
         - $ref: "#/components/parameters/step"
         - $ref: "#/components/parameters/limit"
+        - name: series
+          in: query
+          description: "With step: how many services, those with the most crashes, have a series. The others share one without labels. 0 for all"
+          schema: {type: integer, minimum: 0, default: 0}
         - $ref: "#/components/parameters/crashOffset"
         - name: sort
           in: query
@@ -777,7 +781,7 @@ paths:
           schema: {type: string, enum: [open, resolved, ignored]}
         - name: q
           in: query
-          description: "Only the groups with this text in the title or message of a selected crash, in any case"
+          description: "Only the groups with this text in their service, or in the title or message of a selected crash, in any case"
           schema: {type: string}
         - name: new
           in: query
@@ -919,6 +923,13 @@ paths:
         - $ref: "#/components/parameters/from"
         - $ref: "#/components/parameters/until"
         - $ref: "#/components/parameters/limit"
+        - $ref: "#/components/parameters/ListSearch"
+        - $ref: "#/components/parameters/ListReverse"
+        - $ref: "#/components/parameters/ListOffset"
+        - name: sort
+          in: query
+          description: "release is by service, and then newest first"
+          schema: {type: string, enum: [release, service, version, sessions, crashed, crash_free_sessions, users, crash_free_users], default: release}
       responses:
         "200":
           description: The answer
@@ -1044,6 +1055,13 @@ paths:
         - $ref: "#/components/parameters/from"
         - $ref: "#/components/parameters/until"
         - $ref: "#/components/parameters/limit"
+        - $ref: "#/components/parameters/ListSearch"
+        - $ref: "#/components/parameters/ListReverse"
+        - $ref: "#/components/parameters/ListOffset"
+        - name: sort
+          in: query
+          description: need puts the most important first
+          schema: {type: string, enum: [need, name, build_id, crashes, share], default: need}
         - name: type
           in: query
           description: By default the one that most uploads have
@@ -2889,7 +2907,7 @@ components:
         step_ns: {type: integer}
         series: {type: array, items: {$ref: "#/components/schemas/CrashGroupSeries"}, description: With step}
     CrashGroupSeries:
-      description: The crashes of all of one service's groups that pass the filters.
+      description: The crashes of all of one service's groups that pass the filters; without labels, of the services past the parameter series.
       type: object
       required: [labels, points]
       properties:

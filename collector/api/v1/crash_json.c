@@ -137,21 +137,26 @@ static void write_group(const sw_crash_groups *groups, const sw_crash_group *gro
         write_points(group->points, json);
 }
 
+static void write_line(sw_slice service, sw_crash_tally_run points, sw_json_writer *json)
+{
+    if (points.count == 0)
+        return;
+    sw_json_open_object(json, NULL);
+    sw_json_open_object(json, "labels");
+    if (service.size)
+        sw_json_put_string(json, SW_SERVICE_LABEL, service);
+    sw_json_close_object(json);
+    write_points(points, json);
+    sw_json_close_object(json);
+}
+
 static void write_series(const sw_crash_groups *groups, sw_json_writer *json)
 {
     sw_json_put_integer(json, "step_ns", groups->spec.step_ns);
     sw_json_open_array(json, "series");
-    for (size_t i = 0; i < groups->services.count; i++) {
-        const sw_crash_service *service = &groups->services.items[i];
-        if (service->points.count == 0)
-            continue;
-        sw_json_open_object(json, NULL);
-        sw_json_open_object(json, "labels");
-        sw_json_put_string(json, SW_SERVICE_LABEL, service->name);
-        sw_json_close_object(json);
-        write_points(service->points, json);
-        sw_json_close_object(json);
-    }
+    for (size_t i = 0; i < groups->services.count; i++)
+        write_line(groups->services.items[i].name, groups->services.items[i].points, json);
+    write_line(sw_text(""), groups->other_points, json);
     sw_json_close_array(json);
 }
 

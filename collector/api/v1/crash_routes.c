@@ -19,15 +19,17 @@
 
 /* Groups: all of them, or the one in the path with its crashes. */
 
-static sw_status read_common(const sw_request *request, const char *const *orders, sw_crash_groups_spec *spec,
-                             sw_listing *asked, sw_error *error)
+static sw_status read_common(const sw_request *request, sw_scan *scan, const char *const *orders,
+                             sw_crash_groups_spec *spec, sw_listing *asked, sw_error *error)
 {
     SW_TRY(sw_request_listing(request, orders, USUAL_LIMIT, asked, error));
     *spec = (sw_crash_groups_spec){
         .triage = request->triage, .walks = request->walks, .search = asked->search, .reverse = asked->reverse};
     bool handled = false;
     SW_TRY(sw_request_flag(request, "handled", &handled, error));
-    SW_TRY(sw_query_step(request, &spec->step_ns, error));
+    SW_TRY(sw_slice_is(sw_request_parameter(request, "step"), "auto")
+               ? sw_crash_groups_choose_step(scan, &spec->step_ns, error)
+               : sw_query_step(request, &spec->step_ns, error));
     if (sw_request_parameter(request, "handled").size)
         spec->filter = handled ? SW_CRASHES_HANDLED : SW_CRASHES_UNHANDLED;
     return SW_OK;
@@ -43,10 +45,13 @@ static sw_status answer_groups(const sw_request *request, sw_query *query, sw_js
     sw_crash_groups_spec spec;
     sw_listing asked;
     size_t state = 0;
-    SW_TRY(read_common(request, orders, &spec, &asked, error));
+    int64_t series_max = 0;
+    SW_TRY(read_common(request, query->scan, orders, &spec, &asked, error));
     SW_TRY(sw_query_choice(request, "state", sw_group_state_names, &state, error));
     SW_TRY(sw_request_flag(request, "new", &spec.only_new, error));
     SW_TRY(sw_request_time(request, "new_since", &spec.new_since_ns, error));
+    SW_TRY(sw_request_integer(request, "series", 0, INT32_MAX, &series_max, error));
+    spec.series_max = (size_t)series_max;
     spec.order = (sw_crash_group_order)asked.order;
     spec.has_state = sw_request_parameter(request, "state").size > 0;
     spec.state = (sw_group_state)state;
@@ -65,7 +70,7 @@ static sw_status answer_group(const sw_request *request, sw_query *query, sw_jso
     static const char *const orders[] = {"newest", "oldest", NULL};
     sw_crash_groups_spec spec;
     sw_listing asked;
-    SW_TRY(read_common(request, orders, &spec, &asked, error));
+    SW_TRY(read_common(request, query->scan, orders, &spec, &asked, error));
     SW_TRY(sw_request_group_id(request, &spec.only, error));
     spec.reverse = asked.order > 0;
     spec.listed_max = asked.limit + SW_MIN(asked.offset, SIZE_MAX - asked.limit);
@@ -222,7 +227,7 @@ static sw_status get_timeline(const sw_request *request, sw_response *response, 
 static const sw_route routes[] = {
     {.method = "GET",
      .path = "/v1/crashes",
-     .parameters = GROUP_PARAMETERS " reverse state q new new_since",
+     .parameters = GROUP_PARAMETERS " reverse state q new new_since series",
      .handle = get_groups},
     {.method = "GET", .path = "/v1/crashes/groups/{}", .parameters = GROUP_PARAMETERS " tags", .handle = get_groups},
     {.method = "GET", .path = "/v1/crashes/{}", .parameters = "service", .handle = get_crash},

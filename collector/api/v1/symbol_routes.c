@@ -1,6 +1,7 @@
 #include "api/v1/symbol_routes.h"
 
 #include "api/collector.h"
+#include "api/v1/list_params.h"
 #include "api/v1/query_params.h"
 #include "encoding/multipart.h"
 #include "encoding/text_fields.h"
@@ -205,23 +206,36 @@ static void write_module(const sw_unnamed_module *module, const sw_profile *samp
     sw_json_close_object(json);
 }
 
+static const char *const module_columns[] = {"need", "name", "build_id", "crashes", "share", NULL};
+
+static sw_cell module_cell(const void *context, size_t row, size_t column)
+{
+    const sw_unnamed_module *module = (const sw_unnamed_module *)context + row;
+    const sw_cell cells[] = {sw_cell_integer(-(int64_t)row), sw_cell_text(module->name), sw_cell_text(module->build_id),
+                             sw_cell_real((double)module->crashes.total), sw_cell_real((double)module->samples.total)};
+    return cells[column];
+}
+
 static sw_status answer_missing(const sw_request *request, sw_query *query, sw_json_writer *json, sw_error *error)
 {
-    size_t limit = 0;
-    SW_TRY(sw_query_limit(request, LIMIT_DEFAULT, &limit, error));
+    sw_list_page page = {0};
     sw_missing_symbols missing = {0};
     sw_status status = sw_missing_symbols_query(query->scan, sw_request_parameter(request, "type"), &missing, error);
+    sw_list_rows rows = {missing.modules.items, missing.modules.count, module_columns, module_cell};
+    if (status == SW_OK)
+        status = sw_request_page(request, &rows, LIMIT_DEFAULT, &page, error);
     if (status == SW_OK) {
         const sw_profile *samples = &missing.samples.profile;
         sw_type_write(&missing.samples.type, json);
         sw_json_put_integer(json, "total", sw_profile_scale(samples, samples->total));
         sw_json_put_integer(json, "crashes", missing.crashes.total);
-        sw_json_put_integer(json, "count", missing.modules.count);
+        sw_json_put_integer(json, "count", page.total);
         sw_json_open_array(json, "modules");
-        for (size_t i = 0; i < missing.modules.count && i < limit; i++)
-            write_module(&missing.modules.items[i], samples, json);
+        for (size_t i = 0; i < page.rows.count; i++)
+            write_module(&missing.modules.items[page.rows.items[i]], samples, json);
         sw_json_close_array(json);
     }
+    sw_list_page_free(&page);
     sw_missing_symbols_free(&missing);
     return status;
 }
@@ -267,7 +281,7 @@ static const sw_route routes[] = {
      .scope = SW_SCOPE_SYMBOLS},
     {.method = "GET",
      .path = "/v1/symbols/missing",
-     .parameters = SW_SELECTION_PARAMETERS " type limit",
+     .parameters = SW_SELECTION_PARAMETERS " type " SW_LIST_PARAMETERS,
      .handle = get_missing},
     {.method = "GET",
      .path = "/v1/symbols/source",

@@ -6,11 +6,14 @@
 #include <stdlib.h>
 
 #include "query/list/listing.h"
+#include "query/profile/series_step.h"
 
 #define LAYERS_MAX 3
 /* A range is this many to twice as many steps of the coarsest grid, and each of those has so many of the next. */
 #define COARSE_STEPS 16
 #define FINE_STEPS 64
+/* A chosen step leaves room for this many groups that crash in every step, which makes about 120 steps. */
+#define BUSY_GROUPS 4000
 
 /* One signature's crashes in one layer. */
 typedef struct {
@@ -37,6 +40,7 @@ typedef struct {
     uint32_t *ranks; /* by release */
     uint32_t newest_release;
     tallies points;
+    bool is_found; /* the search finds its name */
 } builder;
 
 static const sw_crash_variant no_variant;
@@ -320,7 +324,7 @@ static sw_status add_group(builder *job, sw_crash_group *group, const part *part
 {
     sw_crash_groups *result = job->result;
     const sw_crash_groups_spec *spec = &result->spec;
-    bool is_found = spec->search.size == 0;
+    bool is_found = job->is_found;
     for (size_t i = 0; i < count; i++) {
         is_found |= parts[i].sum->has_searched_text;
         group->first_ns = SW_MIN(group->first_ns, parts[i].sum->oldest.time_ns);
@@ -335,6 +339,7 @@ static sw_status add_group(builder *job, sw_crash_group *group, const part *part
         return SW_OK;
     if ((count && !add_up(job, group, parts, count)) || !SW_VEC_PUSH(&result->groups, *group))
         return SW_FAIL_MEMORY(error);
+    job->service->count += group->count;
     result->count += group->count;
     result->unhandled += group->unhandled;
     return sw_crash_points_check(*job->point_count += group->points.count, error);
@@ -381,6 +386,10 @@ static sw_status add_service(builder job, const sw_selection *selection, sw_slic
         return SW_FAIL_MEMORY(error);
     job.number = (uint32_t)result->services.count - 1;
     job.service = &result->services.items[job.number];
+    sw_list_search search;
+    sw_list_search_begin(&search, result->spec.search);
+    job.is_found = sw_list_search_finds(&search, sw_cell_text(name));
+    SW_TRY(sw_list_search_end(&search, error));
     sw_status status = sw_triage_read(result->spec.triage, selection, name, job.coverage, read_records, &job, error);
     if (status == SW_OK && source)
         status = open_layers(&job, source, error);
@@ -417,6 +426,34 @@ static sw_status add_services(const builder *job, const sw_scan_plan *plan, sw_s
                : SW_OK;
 }
 
+static int compare_counts(const void *left, const void *right)
+{
+    const sw_crash_service *a = *(const sw_crash_service *const *)left;
+    const sw_crash_service *b = *(const sw_crash_service *const *)right;
+    return a->count != b->count ? SW_ORDER(b->count, a->count) : sw_slice_compare(a->name, b->name);
+}
+
+static bool join_other_series(builder *job)
+{
+    sw_crash_groups *result = job->result;
+    SW_VEC(sw_crash_service *) ranked = {0};
+    tallies others = {0};
+    bool fits = true;
+    for (size_t i = 0; fits && i < result->services.count; i++)
+        fits = SW_VEC_PUSH(&ranked, &result->services.items[i]);
+    SW_VEC_SORT(&ranked, compare_counts);
+    for (size_t i = result->spec.series_max; fits && i < ranked.count; i++) {
+        sw_crash_tally_run *points = &ranked.items[i]->points;
+        for (size_t at = 0; fits && at < points->count; at++)
+            fits = add_to_tally(&others, points->items[at].key, points->items[at].count);
+        points->count = 0;
+    }
+    fits = fits && take_run(job, &others, NULL, &result->other_points);
+    SW_VEC_FREE(&ranked);
+    SW_KEYED_TABLE_FREE(&others);
+    return fits;
+}
+
 static int compare_groups(const void *left, const void *right, void *context)
 {
     const sw_crash_groups *result = context;
@@ -427,11 +464,32 @@ static int compare_groups(const void *left, const void *right, void *context)
                           [SW_GROUPS_BY_FIRST_SEEN] = SW_ORDER(b->first_ns, a->first_ns),
                           [SW_GROUPS_BY_USERS] = SW_ORDER(b->users, a->users),
                           [SW_GROUPS_BY_INSTANCES] = SW_ORDER(b->instances, a->instances),
-                          [SW_GROUPS_BY_TITLE] = sw_slice_compare(a->variant->title, b->variant->title),
+                          [SW_GROUPS_BY_TITLE] = 0,
                           [SW_GROUPS_BY_SERVICE] = SW_ORDER(a->service, b->service)};
-    int order = orders[result->spec.order];
+    int order = result->spec.order == SW_GROUPS_BY_TITLE
+                    ? sw_cell_compare(sw_cell_text(a->variant->title), sw_cell_text(b->variant->title), false)
+                    : orders[result->spec.order];
     order = order ? order : orders[SW_GROUPS_BY_LAST_SEEN];
     return order ? order : memcmp(&a->id, &b->id, sizeof a->id);
+}
+
+sw_status sw_crash_groups_choose_step(sw_scan *scan, int64_t *step_ns, sw_error *error)
+{
+    const sw_scan_plan *plan = sw_scan_get_plan(scan);
+    sw_range range = plan->selection.range;
+    if (range.from_ns <= 0) {
+        range.from_ns = range.until_ns;
+        for (size_t i = 0; i < plan->partitions.count; i++) {
+            sw_crash_source source;
+            sw_status status = sw_crash_source_open(&source, plan, i, error);
+            if (status == SW_OK && has_selected_crashes(&source))
+                range.from_ns = SW_MIN(range.from_ns, source.extent.crash_span.from_ns);
+            sw_crash_source_free(&source);
+            SW_TRY(status);
+        }
+    }
+    *step_ns = sw_series_choose_step(&(sw_series_survey){.extent = range}, BUSY_GROUPS);
+    return SW_OK;
 }
 
 sw_status sw_crash_groups_query(sw_scan *scan, const sw_crash_groups_spec *spec, sw_crash_groups *groups,
@@ -452,6 +510,8 @@ sw_status sw_crash_groups_query(sw_scan *scan, const sw_crash_groups_spec *spec,
         status = sw_triage_locate(spec->triage, &plan->selection, spec->only, &only, error);
     if (status == SW_OK)
         status = add_services(&job, plan, sw_buffer_slice(&only), error);
+    if (status == SW_OK && spec->series_max && !join_other_series(&job))
+        status = SW_FAIL_MEMORY(error);
     sw_triage_save(spec->triage, plan->selection.tenant);
     sw_buffer_free(&search);
     sw_buffer_free(&only);

@@ -22,10 +22,11 @@ typedef struct {
     sw_triage *triage;
     sw_crash_walks *walks;
     sw_crash_filter filter;
-    int64_t step_ns; /* 0 for no points */
+    int64_t step_ns;   /* 0 for no points */
+    size_t series_max; /* services with points of their own: those with the most crashes. 0 for all */
 
     /* Which groups are wanted. */
-    sw_slice search; /* in the title or message of a selected crash, in any case */
+    sw_slice search; /* in its service, or the title or message of a selected crash, in any case */
     bool has_state;
     sw_group_state state;
     bool only_new; /* in their service's newest release */
@@ -91,7 +92,8 @@ typedef struct {
 typedef struct {
     sw_slice name;
     sw_releases releases;
-    sw_crash_tally_run points; /* of all its wanted groups */
+    int64_t count; /* these two are of all its wanted groups */
+    sw_crash_tally_run points;
 } sw_crash_service;
 
 typedef struct {
@@ -101,12 +103,16 @@ typedef struct {
     int64_t in_state[SW_GROUP_STATES]; /* groups that are wanted but for their state */
     SW_VEC(sw_crash_group) groups;
     SW_VEC(sw_crash_service) services;
+    sw_crash_tally_run other_points; /* of the services past `series_max` */
     SW_VEC(sw_listed_crash) listed;
 
     /* What the rest points into. */
     sw_arena memory;
     SW_VEC(sw_crash_view *) views;
 } sw_crash_groups;
+
+/* A round step for a chart of the whole range; or, if that is all time, of the time since the first crash. */
+sw_status sw_crash_groups_choose_step(sw_scan *scan, int64_t *step_ns, sw_error *error);
 
 /* SW_ERR_LIMIT past SW_CRASH_POINTS_MAX, and SW_ERR_NOT_FOUND if no group has the id `only`. Free the groups whatever
  * the result. */

@@ -1,4 +1,4 @@
-// Working through crashes. Each of these has a collector of its own, with dashboard_fleet.seed_crashes.
+// Working through crashes. Each of these has a collector of its own, with figures from dashboard_fleet.py.
 'use strict';
 
 const assert = require('node:assert/strict');
@@ -64,7 +64,7 @@ exports.crashes_show_what_is_needed_to_fix_them = async reader => {
     await reader.press('ArrowDown', 'Enter');
     await reader.seesText(page.locator('.message').first(), 'order 31 failed');
     assert.deepEqual(await scrolled(), [true, before[1]]);
-    assert.equal(await others.locator('tr:focus[aria-current]').count(), 1);
+    assert.equal(await others.locator('tr[aria-current]').evaluate(row => row === document.activeElement), true);
     await reader.click('Next', others);
     await reader.seesText(reader.role('navigation', 'Pages'), /^51–55 of 55/);
     await reader.click('us', reader.panel('Tags'));
@@ -104,4 +104,43 @@ exports.crashes_are_merged_resolved_and_noted = async reader => {
     await seesTotals(reader, '107 crashes', '52 groups');
     await reader.click('Ignored 1');
     await seesGroups(reader, ['IOError in sync: 4']);
+};
+
+exports.a_large_group_is_charted_sorted_paged_and_filtered_whole = async (reader, { start }) => {
+    const { page } = reader;
+    const others = reader.panel('In the same group');
+    const seesBar = expected => reader.sees(async () => {
+        await reader.panel('Crashes').locator('.u-over').hover();
+        return (await reader.role('tooltip').locator('dt, dd').allTextContents()).join(' ');
+    }, expected);
+    const seesFirst = async (pages, message) => {
+        await reader.seesText(others.getByRole('navigation').locator('.note'), pages);
+        await reader.sees(() => others.locator('tbody tr').first().innerText(), new RegExp(`:${message.time}$`));
+        await others.locator('tbody tr').first().click();
+        await reader.seesText(page.locator('.message').first(), message.text);
+    };
+    // A step of this range is an hour, so one bar holds them all.
+    await reader.open({ view: 'crashes', from: start - 48 * 3600, until: start + 48 * 3600 });
+    await seesTotals(reader, '174 crashes', '10 groups');
+    await seesBar(/^(app-\d 1 ){6}shop 165 All others 3$/);
+    await reader.click('Unhandled');
+    await seesTotals(reader, '119 crashes', '10 groups');
+    await seesBar(/ shop 110 All others 3$/);
+    await reader.role('checkbox', 'Choose IOError in sync').nth(0).check();
+    await reader.role('checkbox', 'Choose IOError in sync').nth(1).check();
+    await reader.seesText(reader.role('group', 'Triage'), 'Resolve Resolve in a release Ignore Note');
+
+    await reader.panel('Groups').getByRole('link').first().click();
+    await seesFirst('1–50 of 110', { time: '02:43', text: 'attempt 163' });
+    await reader.click('Show all');
+    await seesFirst('1–50 of 165', { time: '02:44', text: 'attempt 164' });
+    await others.getByRole('button', { name: 'When' }).click();
+    await seesFirst('1–50 of 165', { time: '00:00', text: 'attempt 0' });
+    for (const pages of ['51–100', '101–150', '151–165']) {
+        await reader.click('Next', others);
+        await reader.seesText(others.getByRole('navigation').locator('.note'), `${pages} of 165`);
+    }
+    await seesFirst('151–165 of 165', { time: '02:30', text: 'attempt 150' });
+    await reader.click('pod-b', reader.panel('Tags'));
+    await seesFirst('1–50 of 55', { time: '00:02', text: 'attempt 2' });
 };

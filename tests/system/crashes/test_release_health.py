@@ -62,3 +62,14 @@ def test_an_instance_is_a_session(service):
     assert health(service, "version", "source", "sessions", "errored", "crash_free_sessions") == \
         [("a1", "instances", 1, 0, 1), ("b7", "instances", 4, 1, 0.75)]
     assert health(service, "sessions", from_=NOW + 1) == []
+
+
+def test_releases_are_searched_sorted_and_paged(collector):
+    service = Service(collector, "shop")
+    for release, crashed in ("1.9", 3), ("1.10", 1), ("2.0", 2):
+        aggregates = [{"started": NOW, "crashed": crashed, "exited": 10 - crashed}]
+        send(service, ({"type": "sessions"}, {"attrs": {"release": release}, "aggregates": aggregates})).ok()
+    assert health(service, "version", offset=1, limit=1) == [("1.10",)]
+    assert health(service, "version", sort="crashed") == [("1.9",), ("2.0",), ("1.10",)]
+    assert health(service, "crash_free_sessions", sort="crash_free_sessions", reverse=True, limit=2) == [(0.7,), (0.8,)]
+    assert service.query("/v1/releases/health", q="1.", limit=1)["release_count"] == 2

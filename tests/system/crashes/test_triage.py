@@ -358,3 +358,18 @@ def test_past_the_limits_groups_are_listed_and_can_be_triaged(collector):
     collector.restart()
     for service, link in zip((shop, bank), links):
         assert [each["id"] for each in by_function(service, state="ignored").values()] == [link]
+
+
+def test_a_chart_of_many_services_adds_up_to_their_groups(collector):
+    for name, crashes in ("alpha", 1), ("beta", 3), ("gamma", 2), ("delta", 1):
+        for second in range(crashes):
+            report(Service(collector, name), "pay", second)
+
+    def chart(**parameters):
+        reply = collector.query("/v1/crashes", step="auto", until=NOW + 600, **parameters)
+        return reply["step_ns"] // SECOND, {line["labels"].get("service_name"): sum(p["count"] for p in line["points"])
+                                            for line in reply["series"]}
+
+    assert chart(series=2, from_=NOW - 3000) == (30, {"beta": 3, "gamma": 2, None: 2})
+    assert chart(series=4) == (5, {"alpha": 1, "beta": 3, "gamma": 2, "delta": 1})
+    assert chart(series=1, q="ETA") == (5, {"beta": 3})

@@ -10,7 +10,6 @@ import pytest
 
 import dashboard_fleet
 from crash_reports import SYMBOLS
-from dashboard_scenarios import scenarios_of
 from finding_reports import KINDS, finding, report
 from harness import run_command
 from native_builder import Batch
@@ -44,9 +43,18 @@ def test_view(play, module_collector, fleet, scenario):
     play(scenario, module_collector, fleet)
 
 
-@pytest.mark.parametrize("scenario", scenarios_of("crashes.js"))
+@pytest.mark.parametrize("scenario", [
+    "crashes_are_filtered_sorted_and_paged_by_the_collector",
+    "crashes_show_what_is_needed_to_fix_them",
+    "crashes_are_merged_resolved_and_noted",
+])
 def test_crashes(play, collector, scenario):
     play(scenario, collector, dashboard_fleet.seed_crashes(collector))
+
+
+def test_large_crash_group(play, collector):
+    play("a_large_group_is_charted_sorted_paged_and_filtered_whole", collector,
+         dashboard_fleet.seed_large_group(collector))
 
 
 def test_leak(play, collector):

@@ -160,3 +160,16 @@ def seed_crashes(collector):
         send_envelope(shop, ({"type": "sessions"}, {"attrs": {"release": release}, "aggregates": aggregates})).ok()
     groups_of(shop, 111)
     return {"longTitle": f"{long_name} in refund"}
+
+
+def seed_large_group(collector):
+    """One group of 165 crashes, a second apart within one hour of yesterday. Every third is of pod-b, and handled.
+    Nine more services have one unhandled crash each in that hour."""
+    start = (int(time.time()) // 3600 - 24) * 3600
+    crashes = [("shop", number, number % 3 == 2) for number in range(165)] + [(f"app-{n}", 0, False) for n in range(9)]
+    for service, second, handled in crashes:
+        batch = Batch(service, (start + second) * SECOND, instance="pod-b" if handled else "pod-a")
+        batch.message.crashes.add(time_ns=0, name=batch.string("IOError"), message=batch.string(f"attempt {second}"),
+                                  handled=handled, crashed={"stack": batch.stack("sync")})
+        collector.ingest(batch, service=None)
+    return {"start": start}

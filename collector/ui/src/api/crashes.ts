@@ -94,6 +94,7 @@ export interface ReleaseHealth {
     crash_free_users: number | null;
 }
 export interface Health extends Answer {
+    release_count: number;
     releases: ReleaseHealth[];
 }
 

@@ -42,7 +42,6 @@ function Breadcrumbs({ crash }: { crash: Crash }) {
     return (
         <Panel title="Breadcrumbs" note="newest first">
             <Table
-                sortKey="sort_breadcrumbs"
                 rows={crash.breadcrumbs.toReversed()}
                 columns={[
                     { title: 'When', show: when },

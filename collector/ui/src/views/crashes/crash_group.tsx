@@ -22,7 +22,12 @@ export function Occurrences({ group, current }: { group: GroupDetails; current?:
         <Link to={here({ selector: '', from: '0', until: '', handled: '', offset: '' })}>Show all</Link>
     );
     return (
-        <Panel title="In the same group" class="few-rows" note={filters.filter(Boolean).join(' · ')} tools={tools}>
+        <Panel
+            title="In the same group"
+            class="few-rows occurrences"
+            note={filters.filter(Boolean).join(' · ')}
+            tools={tools}
+        >
             <Table
                 list={useOccurrenceList()}
                 total={group.count}
@@ -67,7 +72,6 @@ export function TagShares({ group }: { group: GroupDetails }) {
     return (
         <Panel title="Tags" note="shares of the group's crashes">
             <Table
-                sortKey="sort_tags"
                 rows={group.tags}
                 columns={[
                     { title: 'Tag', kind: 'text', show: ({ name }) => name },

@@ -10,13 +10,15 @@ import { DownloadMenu, Segments, type Choice } from '../../parts/inputs';
 import { Link } from '../../parts/link';
 import { Facts, Figures, Panel, Tags, type Fact } from '../../parts/panel';
 import { Failure, Loaded } from '../../parts/states';
+import { useLasting } from '../../state/lasting';
 import { change, here, inView, usePlace } from '../../state/place';
+import { useCan } from '../../state/session';
 import { RecordingPanels } from '../../timeline/recording_panels';
 import { CrashEvent } from './crash_event';
 import { Explanation, Occurrences, TagShares, useOccurrenceList } from './crash_group';
 import { CrashStack } from './crash_stack';
-import { GroupBadges, Triage, useMayTriage } from './crash_triage';
-import { describeReleases } from './crashes';
+import { GroupBadges, Triage } from './crash_triage';
+import { otherReleases } from './crashes';
 
 const TAG_VALUES = 5;
 const LENGTHS: Choice[] = [
@@ -54,9 +56,9 @@ function Heading({ crash, group }: { crash?: Crash; group?: GroupDetails }) {
         path: `crashes/${crash?.id}/attachment`,
         parameters: { number },
     }));
-    const mayTriage = useMayTriage();
+    const mayTriage = useCan('triage');
     return (
-        <header class="heading">
+        <header class="heading crash-heading">
             <div>
                 <h1>
                     <Link to={inView('crashes')}>Crashes</Link> / {group?.title ?? crash?.group.title}{' '}
@@ -91,7 +93,7 @@ function GroupFigures({ group }: { group: GroupDetails }) {
                 { name: 'Crashes in the group', value: count(group.count) },
                 { name: 'Users', value: count(group.users || null) },
                 { name: 'Instances', value: count(group.instances || null) },
-                { name: 'Releases', value: describeReleases(group) },
+                { name: 'Releases', value: group.releases[0]?.version ?? MISSING, note: otherReleases(group) },
                 { name: 'First seen', value: ago(group.first_seen_ns / 1e9) },
                 { name: 'Last seen', value: group.last_seen_ns === null ? MISSING : ago(group.last_seen_ns / 1e9) },
             ]}
@@ -135,6 +137,7 @@ export function CrashReport() {
     const latest = useCrash(crashId && named.data ? undefined : group?.latest_crash);
     const crash = named.data ?? (named.error ? undefined : latest.data);
     const error = named.error ?? groupQuery.error ?? latest.error;
+    useLasting({ crash: crash?.id });
     if (!crash && !group) return <Loaded query={{ loading: true, error }}>{() => null}</Loaded>;
     return (
         <>
@@ -151,11 +154,11 @@ export function CrashReport() {
                 <div class="column">
                     {crash && <CrashStack crash={crash} />}
                     {crash && <CrashEvent crash={crash} />}
+                    {group && group.tags.length > 0 && <TagShares group={group} />}
                 </div>
                 <div class="column">
                     {group && <Occurrences group={group} current={crash?.id} />}
                     {crash && <CrashFacts crash={crash} />}
-                    {group && group.tags.length > 0 && <TagShares group={group} />}
                     {group?.grouping && <Explanation grouping={group.grouping} />}
                 </div>
             </div>

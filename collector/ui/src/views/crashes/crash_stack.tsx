@@ -67,7 +67,6 @@ export function CrashStack({ crash: { threads, modules } }: { crash: Crash }) {
             tools={tools}
         >
             <Table
-                sortKey="sort_stack"
                 rows={rows}
                 isSelected={frame => frame === chosen}
                 onSelect={chosen && (({ depth }) => change({ frame: String(depth) }, 'replace'))}
@@ -78,10 +77,7 @@ export function CrashStack({ crash: { threads, modules } }: { crash: Crash }) {
                         title: 'Function',
                         kind: 'name',
                         show: frame => (
-                            <span
-                                class={frame.function && frame.trust !== 'scan' ? '' : 'note'}
-                                title={[frame.scope, frame.function].filter(Boolean).join('.')}
-                            >
+                            <div class={frame.function && frame.trust !== 'scan' ? 'wraps' : 'wraps note'}>
                                 {frame.scope && <code class="note">{frame.scope}.</code>}
                                 <code>{frame.function ?? frame.offset ?? '?'}</code>
                                 {frame.inlined && (
@@ -90,7 +86,7 @@ export function CrashStack({ crash: { threads, modules } }: { crash: Crash }) {
                                         <span class="badge">inlined</span>
                                     </>
                                 )}
-                            </span>
+                            </div>
                         ),
                     },
                     has('file') && {

@@ -3,15 +3,9 @@ import { useState } from 'preact/hooks';
 
 import { asError, post, type Parameters } from '../../api/client';
 import type { CrashGroup, GroupState } from '../../api/crashes';
-import type { Session } from '../../api/replies';
-import { refresh, useQuery } from '../../api/use_query';
+import { refresh } from '../../api/use_query';
 import type { IconName } from '../../parts/icon';
 import { Popover } from '../../parts/inputs';
-
-export function useMayTriage(): boolean {
-    const scopes = useQuery<Session>('session', {}).data?.scopes ?? [];
-    return scopes.includes('triage') || scopes.includes('admin');
-}
 
 export function GroupBadges({ group }: { group: CrashGroup }) {
     return (
@@ -58,7 +52,7 @@ function Question({ title, icon, label, initial = '', hint, onAnswer }: Question
     );
 }
 
-/** For one group or several. Several are merged into the first. */
+/** For one group or several. Several of one service are merged into the first. */
 export function Triage({ groups, onDone }: { groups: CrashGroup[]; onDone?: () => void }) {
     const [error, setError] = useState<Error>();
     const [first, ...others] = groups;
@@ -100,7 +94,7 @@ export function Triage({ groups, onDone }: { groups: CrashGroup[]; onDone?: () =
                 initial={others.length ? '' : (first.note ?? '')}
                 onAnswer={note => void act(groups, '', { note: note || null })}
             />
-            {others.length > 0 && (
+            {others.length > 0 && others.every(group => group.service_name === first.service_name) && (
                 <button
                     title={`Into ${first.title}`}
                     onClick={() => void act([first], '/merge', { group: others.map(({ id }) => id) })}

@@ -1,9 +1,9 @@
 /* Crashes over time, and their groups. The collector filters, sorts and pages them, and the chart is of the same reply. */
 import { useState } from 'preact/hooks';
 
-import type { CrashCounts, CrashGroup, CrashList } from '../../api/crashes';
+import type { CrashGroup, CrashList } from '../../api/crashes';
 import { useQuery } from '../../api/use_query';
-import { extentOf, inWiderSteps, linesOf, type Extent } from '../../charts/lines';
+import { extentOf, linesOf, type Extent } from '../../charts/lines';
 import { TimeChart } from '../../charts/time_chart';
 import { placeOf } from '../../format/names';
 import { ago, moment, secondsOf } from '../../format/time';
@@ -12,17 +12,20 @@ import { CoverageNotice } from '../../parts/coverage';
 import { Segments, type Choice } from '../../parts/inputs';
 import { Link } from '../../parts/link';
 import { ListSearch } from '../../parts/list_controls';
+import { LongName } from '../../parts/long_name';
 import { Panel } from '../../parts/panel';
 import { Loaded, NothingSelected } from '../../parts/states';
 import { figureColumn, sorted, Table, type Column } from '../../parts/table';
 import { useList } from '../../state/list';
 import { change, inView, selectionOf, usePlace, type Place } from '../../state/place';
+import { useCan } from '../../state/session';
 import { withLabels } from '../../state/selector';
-import { GroupBadges, Triage, useMayTriage } from './crash_triage';
+import { GroupBadges, Triage } from './crash_triage';
 import { MissingSymbolsPanel } from './missing_symbols';
 import { ReleaseHealthPanel } from './release_health';
 import './crashes.css';
 
+const SERIES_MAX = 7;
 const KINDS: Choice[] = [
     ['', 'All'],
     ['false', 'Unhandled'],
@@ -34,18 +37,12 @@ const AGES: Choice[] = [
 ];
 
 export function timeColumn<Row>(title: string, read: (row: Row) => number): Column<Row> {
-    return { title, order: read, show: row => <span title={moment(read(row) / 1e9)}>{ago(read(row) / 1e9)}</span> };
+    return { title, show: row => <span title={moment(read(row) / 1e9)}>{ago(read(row) / 1e9)}</span> };
 }
 
-export function describeReleases({ releases }: CrashGroup): string {
-    const more = releases.length > 3 ? ` and ${releases.length - 3} more` : '';
-    return (
-        releases
-            .slice(0, 3)
-            .map(({ version }) => version)
-            .join(', ') + more || MISSING
-    );
-}
+/** What a group's newest release leaves out. */
+export const otherReleases = ({ releases }: CrashGroup): string =>
+    releases.length > 1 ? `and ${count(releases.length - 1)} more` : '';
 
 /** The group's page keeps to the same selection. Without a `from` it would show all time. */
 const pageOf = (group: CrashGroup, { from = 'now-1h', handled }: Place): Place =>
@@ -74,7 +71,16 @@ const groupColumns = (whole: number, place: Place): Column<CrashGroup>[] => [
         },
     },
     { title: 'Service', kind: 'text', sort: 'service', show: group => group.service_name },
-    { title: 'Releases', kind: 'text', show: describeReleases },
+    {
+        title: 'Releases',
+        kind: 'text',
+        show: group => (
+            <div title={group.releases.map(({ version }) => version).join(', ')}>
+                <LongName name={group.releases[0]?.version ?? MISSING} />
+                <p class="note">{otherReleases(group)}</p>
+            </div>
+        ),
+    },
     sorted(
         'count',
         figureColumn('Crashes', group => group.count, count, whole),
@@ -95,16 +101,10 @@ const groupColumns = (whole: number, place: Place): Column<CrashGroup>[] => [
 ];
 
 /** The axis is the whole range, since the time without crashes matters as much. */
-function axisOf(reply: CrashCounts | CrashList): Extent {
+function axisOf(reply: CrashList): Extent {
     const until = secondsOf(reply.until);
     const lines = linesOf<{ count: number }>(reply, point => point.count);
     return [secondsOf(reply.from) || Math.min(extentOf(reply, lines)[0], until - 60), until];
-}
-
-/** A step for the chart that suits all the selected crashes, and so stays the same whatever the filters. */
-function stepFor(counts: CrashCounts): string {
-    const line = { name: '', labels: {}, stepSeconds: counts.step_ns / 1e9, points: [] };
-    return `${Math.round(1000 * inWiderSteps(line, axisOf(counts)).stepSeconds)}ms`;
 }
 
 function CountChart({ reply }: { reply: CrashList }) {
@@ -112,7 +112,7 @@ function CountChart({ reply }: { reply: CrashList }) {
     return (
         <TimeChart
             label="Crashes"
-            lines={linesOf(reply, point => point.count)}
+            lines={linesOf(reply, point => point.count, 'All others')}
             extent={axisOf(reply)}
             format={count}
             bars
@@ -153,7 +153,7 @@ function Groups({ reply }: { reply: CrashList }) {
     /* They stay chosen from one page or search to the next, so that any two can be merged. */
     const [chosen, setChosen] = useState<CrashGroup[]>([]);
     const isChosen = (group: CrashGroup) => chosen.some(({ id }) => id === group.id);
-    const choice: Column<CrashGroup> | false = useMayTriage() && {
+    const choice: Column<CrashGroup> | false = useCan('triage') && {
         title: '',
         show: group => (
             <input
@@ -169,7 +169,7 @@ function Groups({ reply }: { reply: CrashList }) {
     return (
         <Panel
             title="Groups"
-            class="roomy crash-groups"
+            class="crash-groups"
             tools={<Filters states={reply.states} />}
             note={`${plural(reply.count, 'crash', 'crashes')} in ${plural(reply.group_count, 'group')}`}
         >
@@ -194,20 +194,20 @@ function Groups({ reply }: { reply: CrashList }) {
 
 export function Crashes() {
     const place = usePlace();
-    const counts = useQuery<CrashCounts>('crashes/counts', { ...selectionOf(place), step: 'auto', limit: 1 });
     const { parameters } = useGroupList();
-    const question = counts.data && {
+    const list = useQuery<CrashList>('crashes', {
         ...selectionOf(place),
         state: place.state === 'any' ? undefined : (place.state ?? 'open'),
         handled: place.handled,
         new: place.new,
         ...parameters,
-        step: stepFor(counts.data),
-    };
-    const answer = useQuery<CrashList>('crashes', question);
-    const list = { ...answer, error: counts.error ?? (counts.loading ? undefined : answer.error) };
+        step: 'auto',
+        series: SERIES_MAX,
+    });
+    /* An empty answer to a narrower question must leave the controls that widen it. */
+    const isNarrowed = Boolean(place.handled ?? place.new ?? place.search) || list.loading;
     const body = (reply: CrashList) =>
-        counts.data?.count === 0 ? (
+        !isNarrowed && Object.values(reply.states).every(groups => groups === 0) ? (
             <NothingSelected what="crashes" />
         ) : (
             <>
@@ -220,8 +220,8 @@ export function Crashes() {
     return (
         <>
             <CoverageNotice of={[list.data]} />
-            {!list.error && <ReleaseHealthPanel />}
             <Loaded query={list}>{body}</Loaded>
+            {!list.error && <ReleaseHealthPanel />}
             {!list.error && <MissingSymbolsPanel />}
         </>
     );

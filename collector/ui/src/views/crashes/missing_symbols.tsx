@@ -6,10 +6,12 @@ import type { MissingModule, MissingSymbols, SymbolReceipt } from '../../api/cra
 import { refresh, useQuery } from '../../api/use_query';
 import { count, MISSING, percent } from '../../format/units';
 import { Icon } from '../../parts/icon';
+import { ListSearch } from '../../parts/list_controls';
 import { Panel } from '../../parts/panel';
 import { Loaded } from '../../parts/states';
-import { figureColumn, nameColumn, Table } from '../../parts/table';
+import { figureColumn, nameColumn, sorted, Table } from '../../parts/table';
 import { pickFiles } from '../../shell/upload';
+import { useList } from '../../state/list';
 import { selectionOf, usePlace } from '../../state/place';
 
 export function SymbolUpload() {
@@ -39,32 +41,48 @@ export function SymbolUpload() {
     );
 }
 
+const PAGE_ROWS = 10;
+
 export function MissingSymbolsPanel() {
-    const query = useQuery<MissingSymbols>('symbols/missing', selectionOf(usePlace()));
-    const table = ({ modules }: MissingSymbols) => (
+    const list = useList('symbols', ['need', 'name', 'build_id', 'crashes', 'share'], PAGE_ROWS);
+    const query = useQuery<MissingSymbols>('symbols/missing', { ...selectionOf(usePlace()), ...list.parameters });
+    const table = ({ modules, count: total }: MissingSymbols) => (
         <Table<MissingModule>
-            sortKey="sort_symbols"
+            list={list}
+            total={total}
             rows={modules}
             empty="All the code in this selection has names"
             columns={[
-                nameColumn('Module'),
+                sorted('name', nameColumn('Module')),
                 {
                     title: 'Build id',
+                    sort: 'build_id',
                     kind: 'text',
                     show: row => <code>{row.build_id ?? row.debug_id ?? MISSING}</code>,
                 },
-                figureColumn('Crashes', row => row.crashes, count),
-                figureColumn('Samples', row => row.share, percent, 1),
+                sorted(
+                    'crashes',
+                    figureColumn('Crashes', row => row.crashes, count),
+                ),
+                sorted(
+                    'share',
+                    figureColumn('Samples', row => row.share, percent, 1),
+                ),
             ]}
         />
     );
     return (
         <Panel
             title="Missing symbols"
-            tools={<SymbolUpload />}
+            tools={
+                <>
+                    <ListSearch list={list} label="Find a module" />
+                    <SymbolUpload />
+                </>
+            }
             note={
                 <>
-                    most important first; <code>stackwell symbols upload FILE</code> names them, in old reports too
+                    <code>stackwell symbols upload FILE</code> names them, in old reports too
                 </>
             }
         >

@@ -3,50 +3,68 @@ import type { Health, ReleaseHealth } from '../../api/crashes';
 import { useQuery } from '../../api/use_query';
 import { count, MISSING } from '../../format/units';
 import { CoverageNotice } from '../../parts/coverage';
-import { Link } from '../../parts/link';
+import { ListSearch } from '../../parts/list_controls';
 import { Panel } from '../../parts/panel';
 import { Failure } from '../../parts/states';
-import { figureColumn, Table } from '../../parts/table';
+import { Table } from '../../parts/table';
+import { useList } from '../../state/list';
 import { here, selectionOf, usePlace } from '../../state/place';
-import { withLabels } from '../../state/selector';
+import { parseSelector, withLabels } from '../../state/selector';
 
 /** Rounded down, so that only a release without crashes has 100%. */
 const crashFree = (share: number | null): string =>
     share === null ? MISSING : `${Math.floor(share * 1e4 + 1e-9) / 100}%`;
 
-/** Nothing, if no release has sessions. */
+const ORDERS = ['release', 'service', 'sessions', 'crashed', 'crash_free_sessions', 'users', 'crash_free_users'];
+const PAGE_ROWS = 10;
+
+/** Nothing, if no release has sessions. One service's come newest first, and in a fleet those that crash most. */
 export function ReleaseHealthPanel() {
     const place = usePlace();
-    const { data, error } = useQuery<Health>('releases/health', { ...selectionOf(place), limit: 0 });
+    const isOneService = parseSelector(place.selector)?.some(
+        ({ name, operator }) => name === 'service_name' && operator === '=',
+    );
+    const list = useList('health', [isOneService ? 'release' : 'crashed', ...ORDERS], PAGE_ROWS);
+    const { data, error, loading } = useQuery<Health>('releases/health', { ...selectionOf(place), ...list.parameters });
     if (error) return <Failure error={error} />;
-    if (!data?.releases.length) return null;
-    const release = ({ service_name, version }: ReleaseHealth) =>
-        version === null ? (
-            MISSING
-        ) : (
-            <Link to={here({ selector: withLabels(place.selector, { service_name, version }), offset: '' })}>
-                {version}
-            </Link>
-        );
+    if (!data || (!data.release_count && !list.search && !loading)) return null;
+    const narrowed = ({ service_name, version }: ReleaseHealth) =>
+        version === null ? undefined : here({ selector: withLabels(place.selector, { service_name, version }) });
     return (
-        <Panel title="Release health" class="few-rows" note="newest first">
+        <Panel title="Release health" tools={<ListSearch list={list} label="Find a release" />}>
             <CoverageNotice of={[data]} />
             <Table<ReleaseHealth>
-                sortKey="sort_health"
+                list={list}
+                total={data.release_count}
                 rows={data.releases}
                 columns={[
-                    { title: 'Release', kind: 'name', show: release },
-                    { title: 'Service', kind: 'text', show: row => row.service_name, order: row => row.service_name },
+                    {
+                        title: 'Release',
+                        kind: 'text',
+                        sort: 'release',
+                        hint: 'By service, and then newest first',
+                        show: row => row.version ?? MISSING,
+                        to: narrowed,
+                    },
+                    { title: 'Service', kind: 'name', sort: 'service', show: row => row.service_name },
                     {
                         title: 'Sessions',
                         hint: "Each instance of Stackwell's own libraries is one session",
-                        order: row => row.sessions,
+                        sort: 'sessions',
                         show: row => `${count(row.sessions)}${row.source === 'instances' ? ' (instances)' : ''}`,
                     },
-                    figureColumn('Crashed', row => row.crashed, count),
-                    figureColumn('Crash-free sessions', row => row.crash_free_sessions, crashFree),
-                    figureColumn('Users', row => row.users || null, count),
-                    figureColumn('Crash-free users', row => row.crash_free_users, crashFree),
+                    { title: 'Crashed', sort: 'crashed', show: row => count(row.crashed) },
+                    {
+                        title: 'Crash-free sessions',
+                        sort: 'crash_free_sessions',
+                        show: row => crashFree(row.crash_free_sessions),
+                    },
+                    { title: 'Users', sort: 'users', show: row => count(row.users || null) },
+                    {
+                        title: 'Crash-free users',
+                        sort: 'crash_free_users',
+                        show: row => crashFree(row.crash_free_users),
+                    },
                 ]}
             />
         </Panel>

@@ -11,7 +11,7 @@ import { Link } from '../../parts/link';
 import { Panel } from '../../parts/panel';
 import { Failure } from '../../parts/states';
 import { change, usePlace, type Place } from '../../state/place';
-import { useMayTriage } from '../crashes/crash_triage';
+import { useCan } from '../../state/session';
 import './findings.css';
 
 const FIRST_SHOWN = 5;
@@ -49,7 +49,7 @@ function factsOf({ service_name, kind, cost, since_ns, over_ns }: Finding): stri
 }
 
 function FindingList({ findings }: { findings: Finding[] }) {
-    const mayMute = useMayTriage();
+    const mayMute = useCan('triage');
     const [error, setError] = useState<Error>();
     const toggle = ({ id, state }: Finding) => {
         setError(undefined);
