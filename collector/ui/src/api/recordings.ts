@@ -19,6 +19,7 @@ export interface Track extends Row {
     number: number;
     kind: 'thread' | 'process' | 'lane';
     parent?: number;
+    process_id?: number;
     thread_id?: number;
     main?: boolean;
 }
@@ -45,7 +46,12 @@ export interface RenderFrameRow extends Row {
     causes?: Attribute[];
 }
 
+export interface HolderStateRow extends Row {
+    wait: number;
+}
+
 export interface WaitRow extends Row {
+    number: number;
     waiter_method?: string;
     waiter_stack?: number;
     holder_method?: string;
@@ -69,6 +75,7 @@ export interface Tables {
     render_frames?: RenderFrameRow[];
     pauses?: Row[];
     waits?: WaitRow[];
+    holder_states?: HolderStateRow[];
     points?: PointRow[];
     crashes?: CrashRow[];
     blind_spots?: Row[];
@@ -94,6 +101,12 @@ export interface Recordings extends Answer {
 }
 export interface Recording extends Header {
     attributes: Attribute[];
+    /** The recordings whose records it holds. */
+    sources: string[];
+    previous?: string;
+    next?: string;
+    /** Only in the timeline of a crash. */
+    last_seconds?: object;
     tracks: Track[];
     timeline: Tables;
     coverage: Coverage;

@@ -107,6 +107,9 @@ export interface BudgetCounts {
 export interface FrameTotals extends BudgetCounts {
     count: number;
     unfinished: number;
+    over_budget_share: number | null;
+    budget_ns: number | null;
+    sampled_over_budget: number;
     percentiles: { work: Durations };
 }
 
@@ -115,19 +118,16 @@ export interface FrameCause {
     held?: string;
     count: number;
     over_budget: number;
-    work_ns: number;
-}
-export interface SlowFrame {
-    recording: string;
-    time: string;
-    work_ns: number;
-    budget_ns: number | null;
+    over_budget_share: number;
+    mean_work_ns: number;
 }
 
 export interface Frames extends Answer, FrameTotals, Stepped<FrameTotals> {
     causes: FrameCause[];
     holders: FrameCause[];
-    slowest: SlowFrame[];
+    cause_count: number;
+    holder_count: number;
+    group_count?: number;
     groups?: (FrameTotals & { labels: Labels })[];
 }
 
@@ -141,6 +141,8 @@ export interface NamedSpans {
 
 export interface Spans extends Answer {
     count: number;
+    sampled: number;
+    self_wall_ns: number | null;
     name_count: number;
     spans: NamedSpans[];
 }
@@ -151,6 +153,7 @@ export interface PauseTotals {
     percentiles: { duration: Durations };
 }
 export interface Pauses extends Answer, PauseTotals {
+    name_count: number;
     pauses: (PauseTotals & { name: string })[];
 }
 
@@ -168,7 +171,13 @@ export interface HolderActivity {
     duration_ns: number | null;
 }
 
-export interface Contention extends Answer, Waits, Stepped<Waits> {
+type WaitList = 'holder' | 'root_holder' | 'waiter' | 'lock' | 'chain' | 'holder_state' | 'kernel_function';
+
+export interface Contention
+    extends Answer,
+        Waits,
+        Stepped<Waits & { other_threads_blocked_ns: number }>,
+        Record<`${WaitList}_count`, number> {
     chained: number;
     percentiles: { blocked: Durations };
     holders: NamedWaits[];

@@ -18,11 +18,19 @@ export const RANGES: [from: string, title: string][] = [
 
 export const secondsOf = (rfc3339: string): number => Date.parse(rfc3339) / 1000;
 
+const fraction = (rfc3339: string) => Math.round(Number(/\.\d+/.exec(rfc3339)?.[0] ?? 0) * 1e9);
+const whole = (rfc3339: string) => secondsOf(rfc3339.replace(/\.\d+/, ''));
+
 /** Exact to the nanosecond, which a difference of two Dates is not. */
 export function nanosecondsBetween(earlier: string, later: string): number {
-    const fraction = (text: string) => Math.round(Number(/\.\d+/.exec(text)?.[0] ?? 0) * 1e9);
-    const whole = (text: string) => secondsOf(text.replace(/\.\d+/, ''));
     return (whole(later) - whole(earlier)) * 1e9 + fraction(later) - fraction(earlier);
+}
+
+/** The time that lies so many nanoseconds after another, as exact. */
+export function timeAfter(rfc3339: string, ns: number): string {
+    const seconds = Math.floor((fraction(rfc3339) + ns) / 1e9);
+    const rest = String(fraction(rfc3339) + ns - seconds * 1e9).padStart(9, '0');
+    return new Date((whole(rfc3339) + seconds) * 1000).toISOString().replace('.000', `.${rest}`);
 }
 
 export const clock = (seconds: number): string => CLOCK.format(seconds * 1000);

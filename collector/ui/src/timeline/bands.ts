@@ -11,10 +11,11 @@ import type {
     Track,
     WaitRow,
 } from '../api/recordings';
-import { nameOfStack, namesInStack } from '../flame/from_samples';
 import { bytes, count, duration, formatFor, plural, type Format } from '../format/units';
 import type { Fact } from '../parts/panel';
+import { nameOfStack, namesInStack } from './stacks';
 import { barBand, boxBand, stripOf, type Band, type Interval, type Item } from './strips';
+import { inOrderOfInterest, rowsOf, titleOf, type PlacedRow } from './tracks';
 
 const STACK_LINES_MAX = 12;
 
@@ -89,6 +90,12 @@ function waitItem(wait: WaitRow, { timeline: tables, tracks }: Recording): Item 
         ['Waiter', wait.waiter_method ?? stackText(tables, wait.waiter_stack)],
         ['Holder', stackText(tables, wait.holder_stack) || holder],
         ['Holder’s thread', tracks[(wait.holder_track ?? 0) - 1]?.name],
+        [
+            'Holder’s states',
+            tables.holder_states
+                ?.flatMap(state => (state.wait === wait.number ? `${state.name} ${duration(state.duration_ns)}` : []))
+                .join('\n'),
+        ],
     ]);
 }
 
@@ -161,22 +168,12 @@ function readingBands(points: PointRow[], [, end]: Interval): Band[] {
     });
 }
 
-function trackTitle(track: Track | undefined, tracks: Track[]): Band {
-    if (!track) return { title: 'Whole process', strips: [] };
-    const title = track.name ?? `${track.kind} ${track.thread_id ?? track.number}`;
-    return {
-        title,
-        note: tracks[(track.parent ?? 0) - 1]?.name ?? `${track.kind} ${track.thread_id ?? ''}`,
-        strips: [],
-    };
-}
-
 /** The extent reaches from the first record to the last. Home is the time that the recording says it covers, if that
  * has nearly all of them: a few strays from long before must not squeeze the rest. */
 export function timesOf({ timeline, duration_ns: stated }: Recording): { extent: Interval; home: Interval } {
     const extent: Interval = [0, Math.max(stated, 1000)];
     let [inside, outside] = [0, 0];
-    for (const { time_ns, duration_ns = 0 } of (Object.values(timeline) as Row[][]).flat()) {
+    for (const { time_ns, duration_ns = 0 } of rowsOf(timeline)) {
         if (time_ns === undefined) continue;
         extent[0] = Math.min(extent[0], time_ns);
         extent[1] = Math.max(extent[1], time_ns + duration_ns);
@@ -189,61 +186,60 @@ export function timesOf({ timeline, duration_ns: stated }: Recording): { extent:
     return { extent, home: isSqueezed && inside > 10 * outside ? [0, stated] : extent };
 }
 
-export function bandsOf(recording: Recording, extent: Interval): Band[] {
+export const isReading = ({ kind }: PointRow): boolean => kind === 'gauge' || kind === 'counter';
+
+export function bandsOf(recording: Recording, extent: Interval, isShown: (row: PlacedRow) => boolean): Band[] {
     const { timeline: tables, tracks } = recording;
-    const byTrack = <Kind extends Row & { lane?: number }>(rows: Kind[] = []) => {
+    const byTrack = <Kind extends PlacedRow>(rows: Kind[] = []) => {
         const groups = groupBy(
-            rows.filter(row => row.time_ns !== undefined),
+            rows.filter(row => row.time_ns !== undefined && isShown(row)),
             row => row.lane ?? row.track,
         );
         return (track: Track | undefined) => groups.get(track?.number) ?? [];
     };
-    const isReading = ({ kind }: PointRow) => kind === 'gauge' || kind === 'counter';
     const [frames, spans, samples] = [byTrack(tables.render_frames), byTrack(tables.spans), byTrack(tables.samples)];
     const [pauses, waits, points] = [byTrack(tables.pauses), byTrack(tables.waits), byTrack(tables.points)];
     const [crashes, blindSpots] = [byTrack(tables.crashes), byTrack(tables.blind_spots)];
 
-    const interest = (track: Track | undefined) =>
-        crashes(track).length ? 3 : frames(track).length ? 2 : track?.main ? 1 : 0;
-    return [...tracks, undefined]
-        .sort((a, b) => interest(b) - interest(a))
-        .flatMap(track => {
-            const bands = [
-                boxBand(
-                    'Crash',
-                    crashes(track).map(crash => ({
-                        tone: 'bad',
-                        ...itemOf(crash, crash.name ?? 'Crash', () => [
-                            ['Message', crash.message],
-                            ['Stack', stackText(tables, crash.stack)],
-                        ]),
-                    })),
-                ),
-                barBand('Render frames', frames(track).map(renderFrameItem), duration),
-                { ...boxBand('Spans', spans(track).map(spanItem)), note: count(spans(track).length) },
-                boxBand(
-                    'Pauses',
-                    pauses(track).map(pause => itemOf(pause, pause.name ?? 'Pause')),
-                ),
-                boxBand(
-                    'Lock waits',
-                    waits(track).map(wait => waitItem(wait, recording)),
-                ),
-                boxBand(
-                    'Marks',
-                    points(track)
-                        .filter(point => !isReading(point))
-                        .map(mark => itemOf(mark, mark.name ?? mark.kind, () => [['Amount', count(mark.amount)]])),
-                ),
-                ...sampleBands(samples(track), tables),
-                ...readingBands(points(track).filter(isReading), extent),
-                boxBand(
-                    'Not recorded',
-                    blindSpots(track).map(spot => ({ ...itemOf(spot, 'Paused'), tone: 'muted' })),
-                ),
-            ].filter(band => band.strips.length);
-            return bands.length ? [trackTitle(track, tracks), ...bands] : [];
-        });
+    return inOrderOfInterest(recording).flatMap(track => {
+        const bands = [
+            boxBand(
+                'Crash',
+                crashes(track).map(crash => ({
+                    tone: 'bad',
+                    ...itemOf(crash, crash.name ?? 'Crash', () => [
+                        ['Message', crash.message],
+                        ['Stack', stackText(tables, crash.stack)],
+                    ]),
+                })),
+            ),
+            barBand('Render frames', frames(track).map(renderFrameItem), duration),
+            { ...boxBand('Spans', spans(track).map(spanItem)), note: count(spans(track).length) },
+            boxBand(
+                'Pauses',
+                pauses(track).map(pause => itemOf(pause, pause.name ?? 'Pause')),
+            ),
+            boxBand(
+                'Lock waits',
+                waits(track).map(wait => waitItem(wait, recording)),
+            ),
+            boxBand(
+                'Marks',
+                points(track)
+                    .filter(point => !isReading(point))
+                    .map(mark => itemOf(mark, mark.name ?? mark.kind, () => [['Amount', count(mark.amount)]])),
+            ),
+            ...sampleBands(samples(track), tables),
+            ...readingBands(points(track).filter(isReading), extent),
+            boxBand(
+                'Not recorded',
+                blindSpots(track).map(spot => ({ ...itemOf(spot, 'Paused'), tone: 'muted' })),
+            ),
+        ].filter(band => band.strips.length);
+        return bands.length
+            ? [{ ...(track ? titleOf(track, tracks) : { title: 'Whole process' }), strips: [] }, ...bands]
+            : [];
+    });
 }
 
 export function summarise({ timeline: tables }: Recording): string {

@@ -1,4 +1,6 @@
 /* Where each band and strip lies, from the top. */
+import type { Place } from '../state/place';
+import { firstAbove } from './indexes';
 import type { Band, Strip } from './strips';
 
 const HEADING_HEIGHT = 26;
@@ -39,4 +41,27 @@ export function layOutBands(bands: Band[], toggled: Set<string>): Layout {
         layout.bands.push({ band, top, height: layout.height - top, folded });
     });
     return layout;
+}
+
+/** The address that selects the item with this start and length, and unfolds its band. Empty if there is none. */
+export function placeOfItem(
+    bands: Band[],
+    fold: string | undefined,
+    start: number,
+    length: number,
+    name?: string,
+): Place {
+    const toggled = new Set(fold?.split('.'));
+    for (const [position, band] of bands.entries()) {
+        for (const [row, { items, starts }] of band.strips.entries()) {
+            for (let at = firstAbove(starts, start - 1); starts[at] === start; at++) {
+                const item = items[at]!;
+                if ((item.value ?? item.end - start) !== length || (name && item.name !== name)) continue;
+                if (row && band.folded) toggled.add(String(position));
+                else if (row) toggled.delete(String(position));
+                return { item: `${position}.${row}-${at}`, fold: [...toggled].join('.') };
+            }
+        }
+    }
+    return {};
 }

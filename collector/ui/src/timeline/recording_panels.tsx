@@ -1,90 +1,33 @@
-/* A recording's timeline, and the flame graph of the samples that are in view. */
+/* A recording's timeline, with the flame graph and the markers of the stretch and the thread that are in view. */
 import type { ComponentChildren } from 'preact';
-import { useMemo } from 'preact/hooks';
+import { useLayoutEffect, useMemo } from 'preact/hooks';
 
 import type { Recording } from '../api/recordings';
-import { FlameGraph } from '../flame/flame_graph';
-import { mergeSamples } from '../flame/from_samples';
-import { layOut } from '../flame/tree';
-import { duration, formatFor } from '../format/units';
-import { SearchBox, Select, type Choice } from '../parts/inputs';
+import { shorten } from '../format/long_names';
+import { nanosecondsBetween } from '../format/time';
+import { Select, type Choice } from '../parts/inputs';
 import { Panel } from '../parts/panel';
 import { Empty } from '../parts/states';
-import { inUsualOrder, typeTitle } from '../parts/type_picker';
 import { change, usePlace } from '../state/place';
-import { bandsOf, summarise, timesOf } from './bands';
+import { bandsOf, isReading, summarise, timesOf } from './bands';
+import { FlamePanel } from './flame_panel';
+import { placeOfItem } from './layout';
+import { MarkersPanel } from './markers_panel';
+import { stretchOf } from './stretch';
 import type { Interval } from './strips';
 import { Timeline } from './timeline';
-import { readInterval } from './viewport';
+import { filterFor, keysOf, titleOf, tracksToChoose } from './tracks';
+import { around, readInterval, writeInterval } from './viewport';
 
-function SamplesPanel({ recording, extent }: { recording: Recording; extent: Interval }) {
-    const place = usePlace();
-    const { timeline: tables, tracks } = recording;
-    const types = inUsualOrder(recording.types);
-    const type = types.find(({ name }) => name === place.type) ?? types.find(({ total }) => total) ?? types[0]!;
-    const [start, end] = readInterval(place.at, extent) ?? extent;
-    const tree = useMemo(
-        () =>
-            layOut(
-                mergeSamples(
-                    tables,
-                    tables.samples!.filter(
-                        ({ time_ns = NaN, track }) =>
-                            (!place.at || (time_ns >= start && time_ns < end)) &&
-                            (!place.track || String(track) === place.track),
-                    ),
-                    type.name,
-                ),
-            ),
-        [recording, type, place.at, place.track],
-    );
-    const threads = useMemo(
-        () =>
-            [...new Set(tables.samples!.map(({ track }) => track))].flatMap((track): Choice[] =>
-                track
-                    ? [[String(track), `${tracks[track - 1]!.name ?? 'thread'} ${tracks[track - 1]!.thread_id ?? ''}`]]
-                    : [],
-            ),
-        [recording],
-    );
-    const tools = (
-        <>
-            <Select
-                label="Type"
-                value={type.name}
-                choices={types.map(({ name }) => [name, typeTitle(name)])}
-                onChange={name => change({ type: name, zoom: '' })}
-            />
-            {threads.length > 1 && (
-                <Select
-                    label="Thread"
-                    value={place.track}
-                    choices={[['', 'All'], ...threads]}
-                    onChange={track => change({ track, zoom: '' })}
-                />
-            )}
-            <SearchBox label="Find a function" />
-        </>
-    );
-    return (
-        <Panel
-            title="Samples"
-            note={place.at && `in the ${duration(end - start)} in view`}
-            tools={tools}
-            class="samples"
-        >
-            {tree.widths[0] ? (
-                <FlameGraph
-                    tree={tree}
-                    label="Flame graph"
-                    total={tree.nodes[0]!.total}
-                    format={formatFor(type.unit)}
-                />
-            ) : (
-                <Empty title="No samples of this type in view" />
-            )}
-        </Panel>
-    );
+const CHOICE_LENGTH = 48;
+
+function threadChoices(recording: Recording): Choice[] {
+    const tracks = tracksToChoose(recording);
+    const names = tracks.map(track => Object.values(titleOf(track, recording.tracks)).join(' · '));
+    return tracks.map(({ number }, i) => [
+        String(number),
+        names[i]!.length > CHOICE_LENGTH ? shorten(names[i]!, names, CHOICE_LENGTH) : names[i]!,
+    ]);
 }
 
 interface Props {
@@ -94,13 +37,50 @@ interface Props {
 }
 
 export function RecordingPanels({ recording, title, tools }: Props) {
+    const place = usePlace();
+    const { tracks, timeline: tables } = recording;
     const { extent, home } = useMemo(() => timesOf(recording), [recording]);
-    const bands = useMemo(() => bandsOf(recording, extent), [recording]);
-    const hasSamples = Boolean(recording.timeline.samples?.length);
+    const keys = useMemo(() => keysOf(Number(place.track) || undefined, tracks), [recording, place.track]);
+    const bands = useMemo(() => bandsOf(recording, extent, filterFor(keys, tracks)), [keys]);
+    const threads = useMemo(() => threadChoices(recording), [recording]);
+    const view = readInterval(place.at, extent);
+    // The last seconds of a crash are cut out of their recordings, which have more on both sides.
+    const whole: Interval = recording.last_seconds ? [0, recording.duration_ns || 1] : [extent[0], extent[1] + 1];
+
+    // Links from other views know a time of day, but not when the recording starts.
+    useLayoutEffect(() => {
+        if (!place.moment) return;
+        const [start, length] = [nanosecondsBetween(recording.start, place.moment), Number(place.length ?? 0)];
+        const at = writeInterval(around(start, start + length));
+        change({ moment: '', length: '', at, ...placeOfItem(bands, place.fold, start, length) }, 'replace');
+    }, [place.moment]);
+
+    const picker = threads.length > 1 && (
+        <Select
+            label="Thread"
+            value={place.track}
+            choices={[['', 'All'], ...threads]}
+            onChange={track => change({ track, zoom: '', item: '', fold: '', offset_markers: '' })}
+        />
+    );
+    const hasFlame = Boolean(tables.samples?.length) || Boolean(tables.spans?.length);
+    const hasTimeline = bands.length > 0 || !hasFlame;
+    const hasMarkers =
+        [tables.spans, tables.pauses, tables.waits].some(rows => rows?.length) ||
+        tables.points?.some(point => !isReading(point));
     return (
         <>
-            {(bands.length > 0 || !hasSamples) && (
-                <Panel title={title} note={summarise(recording)} tools={tools}>
+            {hasTimeline && (
+                <Panel
+                    title={title}
+                    note={summarise(recording)}
+                    tools={
+                        <>
+                            {picker}
+                            {tools}
+                        </>
+                    }
+                >
                     {bands.length ? (
                         <Timeline bands={bands} extent={extent} home={home} />
                     ) : (
@@ -108,7 +88,28 @@ export function RecordingPanels({ recording, title, tools }: Props) {
                     )}
                 </Panel>
             )}
-            {hasSamples && <SamplesPanel recording={recording} extent={extent} />}
+            {hasFlame && !place.moment && (
+                <FlamePanel
+                    recording={recording}
+                    whole={whole}
+                    view={view}
+                    keys={keys}
+                    tools={!hasTimeline && picker}
+                />
+            )}
+            {hasMarkers && !place.moment && (
+                <MarkersPanel
+                    start={recording.start}
+                    stretch={stretchOf(recording, view ?? whole, keys)}
+                    isZoomed={!!view}
+                    onSelect={({ time, duration_ns, name, kind }) => {
+                        const start = nanosecondsBetween(recording.start, time);
+                        const shownAs = kind === 'wait' ? undefined : name;
+                        change(placeOfItem(bands, place.fold, start, duration_ns ?? 0, shownAs), 'replace');
+                        document.querySelector('.timeline')?.scrollIntoView({ block: 'nearest' });
+                    }}
+                />
+            )}
         </>
     );
 }

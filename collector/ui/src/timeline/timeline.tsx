@@ -15,6 +15,7 @@ import type { Band, Interval } from './strips';
 import { around, useViewport } from './viewport';
 
 const TITLES_WIDTH = 190;
+const NARROW_TITLES_WIDTH = 112;
 const REACH_PIXELS = 3;
 
 interface Spot {
@@ -49,7 +50,8 @@ export function Timeline({ bands, extent, home }: { bands: Band[]; extent: Inter
     const scroller = useRef<HTMLDivElement>(null);
     const canvas = useRef<HTMLCanvasElement>(null);
     const box = useSize(scroller);
-    const width = Math.max(1, box.width - TITLES_WIDTH);
+    const titlesWidth = box.width < 3 * TITLES_WIDTH ? NARROW_TITLES_WIDTH : TITLES_WIDTH;
+    const width = Math.max(1, box.width - titlesWidth);
     const palette = useMemo(readPalette, [useTheme()]);
     const { view, show, pan, zoom } = useViewport(extent, home);
     const [scrolled, setScrolled] = useState(0);
@@ -78,6 +80,15 @@ export function Timeline({ bands, extent, home }: { bands: Band[]; extent: Inter
             if (spot) paintOutline(painter, spot.placed.strip, itemOf(spot), spot.placed.top - scrolled);
         }
     });
+
+    useLayoutEffect(() => {
+        const { scrollTop, clientHeight } = scroller.current!;
+        if (!selectedStrip) return;
+        const { top, strip } = selectedStrip;
+        if (top >= scrollTop && top + strip.height <= scrollTop + clientHeight) return;
+        scroller.current!.scrollTop = top - clientHeight / 2;
+        setScrolled(scroller.current!.scrollTop);
+    }, [place.item]);
 
     const select = (spot: Spot | undefined) =>
         change({ item: spot && `${spot.placed.key}-${spot.position}` }, 'replace');
@@ -120,7 +131,6 @@ export function Timeline({ bands, extent, home }: { bands: Band[]; extent: Inter
         if (!item) return;
         select({ placed, position });
         if (item.end < view[0] || item.start > view[1]) pan((item.start - view[0]) / (view[1] - view[0]) - 0.5);
-        scroller.current!.scrollTop = Math.min(placed.top, Math.max(scrolled, placed.top + 50 - box.height));
     };
     const keys: Record<string, () => void> = {
         w: () => zoom(0.7),
@@ -138,7 +148,8 @@ export function Timeline({ bands, extent, home }: { bands: Band[]; extent: Inter
         ArrowDown: () => moveSelection(0, 1),
     };
     const onKeyDown = (event: KeyboardEvent) => {
-        if (event.target !== scroller.current || event.ctrlKey || event.metaKey || event.altKey) return;
+        const pressesButton = event.key === 'Enter' && event.target !== scroller.current;
+        if (pressesButton || event.ctrlKey || event.metaKey || event.altKey) return;
         if (keys[event.key]) event.preventDefault();
         keys[event.key]?.();
     };
@@ -148,8 +159,8 @@ export function Timeline({ bands, extent, home }: { bands: Band[]; extent: Inter
     };
 
     return (
-        <div class="timeline" style={{ '--titles-width': `${TITLES_WIDTH}px` }}>
-            <div class="axis">
+        <div class="timeline" style={{ '--titles-width': `${titlesWidth}px` }} onKeyDown={onKeyDown}>
+            <div class="axis" onPointerUp={() => scroller.current!.focus({ preventScroll: true })}>
                 <div class="zoom">
                     <IconButton icon="plus" title="Zoom in" onClick={() => zoom(0.5)} />
                     <IconButton icon="minus" title="Zoom out" onClick={() => zoom(2)} />
@@ -169,7 +180,6 @@ export function Timeline({ bands, extent, home }: { bands: Band[]; extent: Inter
                 role="application"
                 aria-label="Tracks"
                 style={{ height: `${layout.height}px` }}
-                onKeyDown={onKeyDown}
                 onScroll={event => setScrolled(event.currentTarget.scrollTop)}
             >
                 <div style={{ height: `${layout.height}px` }}>

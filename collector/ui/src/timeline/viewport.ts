@@ -51,7 +51,11 @@ export function useViewport(extent: Interval, home: Interval): Viewport {
         const isHome = writeInterval(latest.current) === writeInterval(home);
         // Back leads to the whole recording, and not through every step of a zoom.
         timer.current = setTimeout(
-            () => change({ at: isHome ? '' : writeInterval(latest.current) }, at && !isHome ? 'replace' : 'push'),
+            () =>
+                change(
+                    { at: isHome ? '' : writeInterval(latest.current), offset_markers: '' },
+                    at && !isHome ? 'replace' : 'push',
+                ),
             SETTLE_MS,
         );
     };

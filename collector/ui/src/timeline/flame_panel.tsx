@@ -1,0 +1,98 @@
+/* The flame graph of the stretch in view: of samples, or of spans where those are all that has times. */
+import type { ComponentChildren } from 'preact';
+import { useMemo } from 'preact/hooks';
+
+import type { Recording } from '../api/recordings';
+import type { Labels } from '../api/replies';
+import { RemoteFlame, useFlame } from '../flame/remote_flame';
+import { duration } from '../format/units';
+import { SearchBox, Select, type Choice } from '../parts/inputs';
+import { Panel } from '../parts/panel';
+import { Empty, Loaded } from '../parts/states';
+import { inUsualOrder, typeTitle } from '../parts/type_picker';
+import { change, usePlace } from '../state/place';
+import { stretchOf } from './stretch';
+import type { Interval } from './strips';
+
+const SPANS = '(spans)';
+
+function typesOf({ types, timeline }: Recording): string[] {
+    const found = types.some(({ total }) => total) ? types.filter(({ total }) => total) : types;
+    return timeline.samples?.length ? inUsualOrder(found).map(({ name }) => name) : [];
+}
+
+/** The one that the address names, or else the most telling. Undefined without samples. */
+export function sampleTypeOf(recording: Recording, wanted: string | undefined): string | undefined {
+    const types = typesOf(recording);
+    return types.find(name => name === wanted) ?? types[0];
+}
+
+/** The recording's own time, and any samples outside it. Undefined if the type's samples have no times. */
+function sampledTime({ timeline, duration_ns }: Recording, type: string): Interval | undefined {
+    let time: Interval | undefined;
+    for (const { time_ns, values } of timeline.samples ?? []) {
+        if (time_ns === undefined || !values[type]) continue;
+        time = [Math.min(time?.[0] ?? 0, time_ns), Math.max(time?.[1] ?? duration_ns, time_ns + 1)];
+    }
+    return time;
+}
+
+interface Props {
+    recording: Recording;
+    whole: Interval;
+    /** Undefined until the reader zooms. */
+    view: Interval | undefined;
+    keys: Labels;
+    tools?: ComponentChildren;
+}
+
+export function FlamePanel({ recording, whole, view, keys, tools }: Props) {
+    const wanted = usePlace().type;
+    const hasSpans = Boolean(recording.timeline.spans?.length);
+    const type = (hasSpans && wanted === SPANS ? undefined : sampleTypeOf(recording, wanted)) ?? SPANS;
+    const sampled = useMemo(() => sampledTime(recording, type), [recording, type]);
+    // Wall time without times is the sum of calls, which the spans have one by one.
+    const ofSpans = type === SPANS || (!!view && !sampled && hasSpans && type === 'wall');
+    const isUntimed = !ofSpans && !sampled;
+    const time: Interval = isUntimed ? [0, recording.duration_ns || 1] : (view ?? sampled ?? whole);
+    const source = useFlame(ofSpans ? 'spans/flame' : 'flame', {
+        ...stretchOf(recording, time, keys),
+        type: ofSpans ? undefined : type,
+    });
+    const choices = typesOf(recording).map((name): Choice => [name, typeTitle(name)]);
+    if (hasSpans) choices.push([SPANS, 'Time in spans']);
+    const note =
+        view &&
+        (isUntimed ? 'of the whole recording: these have no times' : `in the ${duration(view[1] - view[0])} in view`);
+    return (
+        <Panel
+            title={ofSpans ? 'Calls' : 'Samples'}
+            note={note}
+            class="samples"
+            tools={
+                <>
+                    {choices.length > 1 && (
+                        <Select
+                            label="Type"
+                            value={type}
+                            choices={choices}
+                            onChange={to => change({ type: to, zoom: '' })}
+                        />
+                    )}
+                    {tools}
+                    <SearchBox label="Find a function" />
+                </>
+            }
+        >
+            <Loaded query={source}>
+                {({ nodes }) =>
+                    nodes.length > 1 || nodes[0]?.total ? (
+                        <RemoteFlame label="Flame graph" source={source} />
+                    ) : (
+                        <Empty title={ofSpans ? 'No spans in view' : 'No samples of this type in view'} />
+                    )
+                }
+            </Loaded>
+        </Panel>
+    );
+}

@@ -1,0 +1,31 @@
+/* What lists of single records share: when and whose each is, and the way to its timeline. */
+import type { ListedRecord } from '../api/records';
+import { moment, secondsOf } from '../format/time';
+import { IconButton } from '../parts/icon';
+import { LongName } from '../parts/long_name';
+import type { Column } from '../parts/table';
+import { inView, type Place } from '../state/place';
+
+export const timelineOf = ({ recording, labels, time, duration_ns }: ListedRecord): Place =>
+    inView(undefined, { recording, service: labels.service_name, moment: time, length: String(duration_ns ?? 0) });
+
+export const whenColumn: Column<ListedRecord> = {
+    title: 'When',
+    kind: 'text',
+    sort: 'start',
+    to: timelineOf,
+    show: ({ time }) => (
+        <>
+            {moment(secondsOf(time))}
+            <span class="note">{(/\.\d{1,3}/.exec(time)?.[0] ?? '.').padEnd(4, '0')}</span>
+        </>
+    ),
+};
+
+/** Says what narrows a list, and lifts it. */
+export const Narrowing = ({ text, onLift }: { text: string; onLift: () => void }) => (
+    <span class="chip narrowing">
+        <LongName name={text} />
+        <IconButton icon="close" title="Show all" onClick={onLift} />
+    </span>
+);
