@@ -100,6 +100,7 @@ paths:
         - $ref: "#/components/parameters/selector"
         - $ref: "#/components/parameters/from"
         - $ref: "#/components/parameters/until"
+        - $ref: "#/components/parameters/spread"
         - $ref: "#/components/parameters/type"
         - $ref: "#/components/parameters/cohort"
         - $ref: "#/components/parameters/span"
@@ -110,9 +111,12 @@ paths:
         - name: sort
           in: query
           description: "Largest first, ties by name"
-          schema: {type: string, enum: [self, total], default: self}
+          schema: {type: string, enum: [self, total, function], default: self}
         - $ref: "#/components/parameters/granularity"
         - $ref: "#/components/parameters/leaf"
+        - $ref: "#/components/parameters/functionSearch"
+        - $ref: "#/components/parameters/ListReverse"
+        - $ref: "#/components/parameters/ListOffset"
       responses:
         "200":
           description: The answer
@@ -127,6 +131,7 @@ paths:
         - $ref: "#/components/parameters/selector"
         - $ref: "#/components/parameters/from"
         - $ref: "#/components/parameters/until"
+        - $ref: "#/components/parameters/spread"
         - $ref: "#/components/parameters/type"
         - $ref: "#/components/parameters/cohort"
         - $ref: "#/components/parameters/span"
@@ -153,6 +158,7 @@ paths:
         - $ref: "#/components/parameters/selector"
         - $ref: "#/components/parameters/from"
         - $ref: "#/components/parameters/until"
+        - $ref: "#/components/parameters/spread"
         - $ref: "#/components/parameters/type"
         - $ref: "#/components/parameters/cohort"
         - $ref: "#/components/parameters/span"
@@ -162,13 +168,23 @@ paths:
         - name: function
           in: query
           required: true
-          description: A name as /v1/top shows it
+          description: "A name as /v1/top shows it, or name file:line:column"
           schema: {type: string}
         - name: file
           in: query
           description: Only the function in this file
           schema: {type: string}
         - $ref: "#/components/parameters/leaf"
+        - name: sort
+          in: query
+          description: "By file and line, or largest first"
+          schema: {type: string, enum: [line, self, total], default: line}
+        - $ref: "#/components/parameters/ListReverse"
+        - $ref: "#/components/parameters/ListOffset"
+        - name: limit
+          in: query
+          description: 0 lists all
+          schema: {type: integer, minimum: 0, default: 0}
       responses:
         "200":
           description: The answer
@@ -193,7 +209,7 @@ paths:
         - $ref: "#/components/parameters/groupBy"
         - name: function
           in: query
-          description: Only the samples whose stacks pass through this function
+          description: "Only the samples whose stacks pass through this function: a name, or name file:line:column"
           schema: {type: string}
         - name: measure
           in: query
@@ -207,6 +223,56 @@ paths:
         "200":
           description: The answer
           content: {application/json: {schema: {$ref: "#/components/schemas/Series"}}}
+        default: {$ref: "#/components/responses/Problem"}
+
+  /v1/breakdown:
+    get:
+      operationId: getBreakdown
+      summary: A sample type's total for each group
+      parameters:
+        - $ref: "#/components/parameters/selector"
+        - $ref: "#/components/parameters/from"
+        - $ref: "#/components/parameters/until"
+        - $ref: "#/components/parameters/type"
+        - $ref: "#/components/parameters/cohort"
+        - $ref: "#/components/parameters/span"
+        - $ref: "#/components/parameters/spanMin"
+        - $ref: "#/components/parameters/spanMax"
+        - $ref: "#/components/parameters/outside"
+        - $ref: "#/components/parameters/spread"
+        - $ref: "#/components/parameters/groupBy"
+        - name: sort
+          in: query
+          description: "Largest first, or by the value of the label"
+          schema: {type: string, enum: [total, name], default: total}
+        - $ref: "#/components/parameters/ListSearch"
+        - $ref: "#/components/parameters/ListReverse"
+        - $ref: "#/components/parameters/ListOffset"
+        - $ref: "#/components/parameters/limit"
+      responses:
+        "200":
+          description: The answer
+          content: {application/json: {schema: {$ref: "#/components/schemas/Breakdown"}}}
+        default: {$ref: "#/components/responses/Problem"}
+
+  /v1/heatmap:
+    get:
+      operationId: getHeatMap
+      summary: Timed samples in fractions of a second
+      parameters:
+        - $ref: "#/components/parameters/selector"
+        - $ref: "#/components/parameters/from"
+        - $ref: "#/components/parameters/until"
+        - $ref: "#/components/parameters/type"
+        - $ref: "#/components/parameters/cohort"
+        - $ref: "#/components/parameters/span"
+        - $ref: "#/components/parameters/spanMin"
+        - $ref: "#/components/parameters/spanMax"
+        - $ref: "#/components/parameters/outside"
+      responses:
+        "200":
+          description: The answer
+          content: {application/json: {schema: {$ref: "#/components/schemas/HeatMap"}}}
         default: {$ref: "#/components/responses/Problem"}
 
   /v1/diff:
@@ -250,6 +316,14 @@ paths:
           description: Nothing is blamed for less than this part of the base's total
           schema: {type: number, minimum: 0, maximum: 1, default: 0.001}
         - $ref: "#/components/parameters/limit"
+        - name: sort
+          in: query
+          description: "With finding, regressions and spikes, then improvements, then the largest other changes"
+          schema: {type: string, enum: [finding, function, base_value, value, change], default: finding}
+        - $ref: "#/components/parameters/functionSearch"
+        - $ref: "#/components/parameters/ListReverse"
+        - $ref: "#/components/parameters/ListOffset"
+        - $ref: "#/components/parameters/widen"
       responses:
         "200":
           description: The answer
@@ -284,6 +358,7 @@ paths:
         - $ref: "#/components/parameters/root"
         - $ref: "#/components/parameters/direction"
         - $ref: "#/components/parameters/rootFunction"
+        - $ref: "#/components/parameters/widen"
       responses:
         "200":
           description: The answer
@@ -298,6 +373,7 @@ paths:
         - $ref: "#/components/parameters/selector"
         - $ref: "#/components/parameters/from"
         - $ref: "#/components/parameters/until"
+        - $ref: "#/components/parameters/spread"
         - $ref: "#/components/parameters/type"
         - $ref: "#/components/parameters/cohort"
         - $ref: "#/components/parameters/span"
@@ -324,6 +400,7 @@ paths:
         - $ref: "#/components/parameters/selector"
         - $ref: "#/components/parameters/from"
         - $ref: "#/components/parameters/until"
+        - $ref: "#/components/parameters/spread"
         - $ref: "#/components/parameters/listingLimit"
       responses:
         "200":
@@ -339,6 +416,7 @@ paths:
         - $ref: "#/components/parameters/selector"
         - $ref: "#/components/parameters/from"
         - $ref: "#/components/parameters/until"
+        - $ref: "#/components/parameters/spread"
         - $ref: "#/components/parameters/listingLimit"
       responses:
         "200":
@@ -359,6 +437,7 @@ paths:
         - $ref: "#/components/parameters/selector"
         - $ref: "#/components/parameters/from"
         - $ref: "#/components/parameters/until"
+        - $ref: "#/components/parameters/spread"
         - $ref: "#/components/parameters/listingLimit"
         - name: sort
           in: query
@@ -1104,6 +1183,7 @@ paths:
         - $ref: "#/components/parameters/selector"
         - $ref: "#/components/parameters/from"
         - $ref: "#/components/parameters/until"
+        - $ref: "#/components/parameters/spread"
         - $ref: "#/components/parameters/type"
         - name: file
           in: query
@@ -1489,6 +1569,21 @@ components:
       in: query
       description: "Up to 16 labels, attributes or names such as thread_name. Commas also separate them"
       schema: {type: array, items: {type: string}}
+    spread:
+      name: spread
+      in: query
+      description: Amounts without times count by the part of their upload that lies in the range
+      schema: {type: boolean, default: false}
+    widen:
+      name: widen
+      in: query
+      description: Widens the candidate's range to the uploads without times that it cuts through
+      schema: {type: boolean, default: false}
+    functionSearch:
+      name: q
+      in: query
+      description: "Only the functions whose names hold this text, or match /a regular expression/, in any case"
+      schema: {type: string}
     ListSearch:
       name: q
       in: query
@@ -1758,6 +1853,7 @@ components:
         unit: {type: string}
         kind: {type: string, enum: [amount, level]}
         cohort: {$ref: "#/components/schemas/Cohort"}
+        spread_uploads: {type: integer, description: "With spread, in merged stacks: how many uploads count in part"}
     Code:
       description: "A function, with whatever else tells it apart at the granularity asked for."
       type: object
@@ -1838,9 +1934,12 @@ components:
       type: object
       allOf:
         - $ref: "#/components/schemas/SampleAnswer"
-      required: [function, self, total, lines]
+      required: [function, name, function_count, self, total, line_count, lines]
       properties:
-        function: {type: string}
+        function: {type: string, description: As it was asked for}
+        name: {type: [string, "null"], description: Without a place. Null if it was not found}
+        function_count: {type: integer, description: How many functions with that name were added up}
+        line_count: {type: integer, description: Before the limit}
         self: {type: integer}
         total: {type: integer}
         lines: {type: array, items: {$ref: "#/components/schemas/Line"}}
@@ -1862,11 +1961,40 @@ components:
       type: object
       allOf:
         - $ref: "#/components/schemas/SampleAnswer"
-      required: [step_ns, series_count, series]
+      required: [step_ns, timed, series_count, series]
       properties:
         step_ns: {type: integer}
+        timed: {type: boolean, description: Some of the samples have times of their own}
         series_count: {type: integer, description: Before the limit}
         series: {type: array, items: {$ref: "#/components/schemas/SampleSeries"}}
+    Breakdown:
+      type: object
+      allOf:
+        - $ref: "#/components/schemas/SampleAnswer"
+      required: [group_count, groups]
+      properties:
+        group_count: {type: integer, description: Before the limit}
+        groups:
+          type: array
+          items:
+            type: object
+            required: [labels, total]
+            properties:
+              labels: {$ref: "#/components/schemas/Labels"}
+              total: {type: integer}
+    HeatMap:
+      type: object
+      allOf:
+        - $ref: "#/components/schemas/SampleAnswer"
+      required: [timed, time, column_ns, cell_ns, total, max, columns]
+      properties:
+        timed: {type: boolean, description: If not then there are no columns}
+        time: {type: integer, description: The start of the first column in Unix seconds}
+        column_ns: {type: integer}
+        cell_ns: {type: integer}
+        total: {type: integer}
+        max: {type: integer, description: Of the cells}
+        columns: {type: array, items: {type: array, items: {type: integer}}}
     TypeChoice:
       type: object
       required: [type, name, unit, kind, profile, uploads]
@@ -2777,8 +2905,9 @@ components:
       allOf:
         - $ref: "#/components/schemas/Function"
         - $ref: "#/components/schemas/Change"
-      required: [scope, moved_from, base_self, base_total]
+      required: [spike, scope, moved_from, base_self, base_total]
       properties:
+        spike: {type: boolean, description: "It doubled and grew by a tenth of the total, yet within its margin"}
         scope: {type: string, enum: [self, total], description: Which value the change is of}
         moved_from: {type: [string, "null"], description: The function whose cost in the base it has taken over}
         base_self: {type: integer}

@@ -59,15 +59,18 @@ static void assert_same_frame(const sw_profile *a, sw_id in_a, const sw_profile 
 
 static void compare_tops(const sw_profile *whole, const sw_packed_stacks *packed, sw_profile *shown)
 {
-    sw_top_order order = random_below(2) ? SW_TOP_BY_SELF : SW_TOP_BY_TOTAL;
-    size_t limit = random_below(4) ? 1 + random_below(30) : SIZE_MAX;
+    sw_listing listing = {.order = random_below(SW_TOP_BY_NAME + 1)};
+    listing.reverse = random_below(2);
+    listing.search = sw_text(random_below(4) ? "" : "1");
+    listing.offset = random_below(3);
+    listing.limit = random_below(4) ? 1 + random_below(30) : SIZE_MAX;
     sw_top expected = {0};
     sw_top got = {0};
     size_t count = 0;
-    assert_int_equal(sw_top_build(whole, order, &expected, &error), SW_OK);
-    assert_int_equal(sw_packed_top_build(packed, shown, order, limit, &got, &count, &error), SW_OK);
+    assert_int_equal(sw_top_list(whole, &listing, &expected, &error), SW_OK);
+    assert_int_equal(sw_packed_top_build(packed, shown, &listing, &got, &count, &error), SW_OK);
     assert_int_equal(count, expected.count);
-    assert_int_equal(got.count, SW_MIN(count, limit));
+    assert_int_equal(got.count, SW_MIN(count, listing.offset + SW_MIN(count, listing.limit)));
     for (size_t i = 0; i < got.count; i++) {
         assert_true(got.items[i].self == expected.items[i].self && got.items[i].total == expected.items[i].total);
         assert_true(sw_slice_equal(got.items[i].name, expected.items[i].name));

@@ -31,6 +31,7 @@ static void write_function(const sw_diff *diff, const sw_blame *blame, sw_json_w
     sw_json_open_object(json, NULL);
     sw_code_frame_write(&diff->pair.profile, function->code_frame, json);
     write_blame(diff, blame, json);
+    sw_json_put_bool(json, "spike", blame->is_suspect);
     sw_json_put_text(json, "scope", blame->by_total ? "total" : "self");
     if (function->moved_from)
         sw_json_put_string(json, "moved_from", sw_top_name(&diff->pair.profile, function->moved_from));
@@ -63,7 +64,7 @@ static void write_notes(const sw_diff *diff, sw_json_writer *json)
     sw_json_close_array(json);
 }
 
-void sw_diff_write(const sw_diff *diff, sw_json_writer *json)
+void sw_diff_write(const sw_diff *diff, const sw_list_page *page, sw_json_writer *json)
 {
     static const char *const verdicts[] = {[SW_VERDICT_TOO_LITTLE_DATA] = "too_little_data",
                                            [SW_VERDICT_UNCHANGED] = "unchanged",
@@ -85,10 +86,10 @@ void sw_diff_write(const sw_diff *diff, sw_json_writer *json)
     write_blame(diff, &diff->overall, json);
     sw_json_close_object(json);
 
-    sw_json_put_integer(json, "function_count", diff->blames.count);
+    sw_json_put_integer(json, "function_count", page->total);
     sw_json_open_array(json, "functions");
-    for (size_t i = 0; i < diff->blames.count && i < spec->limit; i++)
-        write_function(diff, &diff->blames.items[i], json);
+    for (size_t i = 0; i < page->rows.count; i++)
+        write_function(diff, &diff->blames.items[page->rows.items[i]], json);
     sw_json_close_array(json);
 }
 

@@ -3,7 +3,9 @@
 
 #include "api/v1/cohort_params.h"
 #include "api/v1/diff_json.h"
+#include "api/v1/list_params.h"
 #include "api/v1/profile_params.h"
+#include "query/scan/edges.h"
 #include "query/scan/types.h"
 
 #define LIMIT_DEFAULT 100
@@ -25,6 +27,7 @@ static const char *const base_names[] = {[FROM] = PREFIX "from", [UNTIL] = PREFI
 /* It must not move. */
 typedef struct {
     sw_diff_spec spec;
+    sw_listing listing;
     sw_query queries[SW_SIDES];
     sw_request base_request; /* the one that would select the base alone */
     sw_parameter base_parameters[SW_COUNT(base_names)];
@@ -69,13 +72,63 @@ static sw_status read_base(const sw_request *request, comparison *asked, sw_erro
     return status;
 }
 
+static sw_status move_range(const sw_request *request, size_t side, sw_range range, comparison *asked, sw_error *error)
+{
+    sw_query *query = &asked->queries[side];
+    sw_selector *selector = query->selection.selector;
+    query->selection.selector = NULL;
+    sw_query_close(query);
+    sw_status status = sw_query_start(query, request, selector, range, error);
+    asked->spec.scans[side] = query->scan;
+    return status;
+}
+
+/* The base's range follows if it was the same, and gives way if it lay before. */
+static sw_status widen_to_uploads(const sw_request *request, comparison *asked, sw_error *error)
+{
+    bool is_wanted = false;
+    SW_TRY(sw_request_flag(request, "widen", &is_wanted, error));
+    if (!is_wanted)
+        return SW_OK;
+    sw_range stated = asked->queries[SW_CANDIDATE].selection.range;
+    sw_range base = asked->queries[SW_BASE].selection.range;
+    sw_range widened;
+    SW_TRY(sw_scan_widen_to_uploads(asked->spec.scans[SW_CANDIDATE], &widened, error));
+    if (base.from_ns == stated.from_ns && base.until_ns == stated.until_ns)
+        base = widened;
+    else if (base.until_ns <= stated.from_ns)
+        base.until_ns = SW_MAX(base.from_ns, SW_MIN(base.until_ns, widened.from_ns));
+    SW_TRY(move_range(request, SW_CANDIDATE, widened, asked, error));
+    return move_range(request, SW_BASE, base, asked, error);
+}
+
+/* Pages need one order whatever their limit, which a ranking of only the first gives. */
+static sw_status read_listing(const sw_request *request, comparison *asked, sw_error *error)
+{
+    const sw_listing *listing = &asked->listing;
+    SW_TRY(sw_request_listing(request, sw_change_columns, LIMIT_DEFAULT, &asked->listing, error));
+    bool is_paged =
+        sw_request_parameter(request, "sort").size || listing->search.size || listing->reverse || listing->offset;
+    asked->spec.limit = is_paged ? 1 : listing->limit;
+    return SW_OK;
+}
+
+static sw_status write_verdict(sw_diff *diff, const sw_listing *listing, sw_json_writer *json, sw_error *error)
+{
+    sw_list_page page;
+    sw_status status = sw_changes_list(diff, listing, &page, error);
+    if (status == SW_OK)
+        sw_diff_write(diff, &page, json);
+    sw_list_page_free(&page);
+    return status;
+}
+
 static sw_status read_verdict_spec(const sw_request *request, sw_diff_spec *spec, sw_error *error)
 {
     size_t measure = 0;
     spec->counter = sw_request_parameter(request, "counter");
     spec->confidence = CONFIDENCE_DEFAULT;
     spec->change_min = CHANGE_MIN_DEFAULT;
-    SW_TRY(sw_query_limit(request, LIMIT_DEFAULT, &spec->limit, error));
     SW_TRY(sw_query_choice(request, "per", sw_diff_measure_names, &measure, error));
     SW_TRY(sw_request_real(request, "confidence", &spec->confidence, error));
     SW_TRY(sw_request_real(request, "min_change", &spec->change_min, error));
@@ -99,8 +152,11 @@ static sw_status compare(const sw_request *request, comparison *asked, sw_diff *
     sw_diff_spec *spec = &asked->spec;
     SW_TRY(read_side(request, SW_CANDIDATE, asked, error));
     SW_TRY(read_base(request, asked, error));
-    if (spec->wants_verdict)
+    SW_TRY(widen_to_uploads(request, asked, error));
+    if (spec->wants_verdict) {
+        SW_TRY(read_listing(request, asked, error));
         SW_TRY(read_verdict_spec(request, spec, error));
+    }
     SW_TRY(sw_query_detail(request, &spec->detail, &spec->script_leaves, error));
     SW_TRY(sw_query_type(request, &asked->queries[SW_CANDIDATE], &spec->type, error));
 
@@ -108,7 +164,7 @@ static sw_status compare(const sw_request *request, comparison *asked, sw_diff *
 
     sw_type_write(&diff->pair.type, json);
     if (spec->wants_verdict)
-        sw_diff_write(diff, json);
+        SW_TRY(write_verdict(diff, &asked->listing, json, error));
     else
         SW_TRY(sw_flame_draw(request, &diff->pair.profile, &diff->pair.sums[SW_BASE], json, error));
     for (size_t side = 0; side < SW_SIDES; side++) {
@@ -150,12 +206,12 @@ static sw_status get_flame(const sw_request *request, sw_response *response, sw_
 
 #define SAMPLES                                                                                 \
     "type " SW_SELECTION_PARAMETERS " base_selector base_from base_until " SW_COHORT_PARAMETERS \
-    " base_cohort base_span base_span_min base_span_max base_outside granularity leaf "
+    " base_cohort base_span base_span_min base_span_max base_outside widen granularity leaf "
 
 static const sw_route routes[] = {
     {.method = "GET",
      .path = "/v1/diff",
-     .parameters = SAMPLES "per counter confidence min_change limit",
+     .parameters = SAMPLES "per counter confidence min_change " SW_LIST_PARAMETERS,
      .handle = get_verdict},
     {.method = "GET", .path = "/v1/diff/flame", .parameters = SAMPLES SW_FLAME_PARAMETERS, .handle = get_flame},
 };

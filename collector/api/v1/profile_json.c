@@ -54,14 +54,20 @@ void sw_flame_write(const sw_flame *flame, sw_json_writer *json)
     sw_json_close_object(json);
 }
 
-void sw_lines_write(const sw_profile *profile, const sw_lines *lines, sw_json_writer *json)
+void sw_lines_write(const sw_profile *profile, const sw_lines *lines, const sw_list_page *page, sw_json_writer *json)
 {
     const sw_symbols *symbols = &profile->interner.symbols;
+    if (lines->function_count)
+        sw_json_put_string(json, "name", lines->name);
+    else
+        sw_json_put_null(json, "name");
+    sw_json_put_integer(json, "function_count", lines->function_count);
     sw_json_put_integer(json, "self", lines->self);
     sw_json_put_integer(json, "total", lines->total);
+    sw_json_put_integer(json, "line_count", page->total);
     sw_json_open_array(json, "lines");
-    for (size_t i = 0; i < lines->entries.count; i++) {
-        const sw_top_entry *entry = &lines->entries.items[i];
+    for (size_t i = 0; i < page->rows.count; i++) {
+        const sw_top_entry *entry = &lines->entries.items[page->rows.items[i]];
         const sw_code_frame *frame = &symbols->code_frames.items[entry->code_frame];
         const sw_function *function = &symbols->functions.items[frame->function];
         sw_json_open_object(json, NULL);
@@ -102,6 +108,7 @@ void sw_series_write(const sw_series *series, sw_json_writer *json)
 {
     sw_type_write(&series->type, json);
     sw_json_put_integer(json, "step_ns", series->points.step_ns);
+    sw_json_put_bool(json, "timed", series->points.has_times);
     sw_json_put_integer(json, "series_count", series->count);
     sw_json_open_array(json, "series");
     for (size_t i = 0; i < series->runs.count; i++) {
@@ -114,6 +121,40 @@ void sw_series_write(const sw_series *series, sw_json_writer *json)
             write_point(series, &series->points.points.items[at], json);
         sw_json_close_array(json);
         sw_json_close_object(json);
+    }
+    sw_json_close_array(json);
+}
+
+void sw_breakdown_write(const sw_breakdown *breakdown, sw_json_writer *json)
+{
+    sw_type_write(&breakdown->series.type, json);
+    sw_json_put_integer(json, "group_count", breakdown->page.total);
+    sw_json_open_array(json, "groups");
+    for (size_t i = 0; i < breakdown->page.rows.count; i++) {
+        const sw_series_run *run = &breakdown->series.runs.items[breakdown->page.rows.items[i]];
+        sw_json_open_object(json, NULL);
+        sw_labels_write(run->labels, "labels", json);
+        sw_json_put_integer(json, "total", run->total);
+        sw_json_close_object(json);
+    }
+    sw_json_close_array(json);
+}
+
+void sw_heat_map_write(const sw_heat_map *map, sw_json_writer *json)
+{
+    sw_type_write(&map->series.type, json);
+    sw_json_put_bool(json, "timed", map->series.points.has_times);
+    sw_json_put_integer(json, "time", map->start_ns / SW_SECOND);
+    sw_json_put_integer(json, "column_ns", map->column_ns);
+    sw_json_put_integer(json, "cell_ns", map->series.points.step_ns);
+    sw_json_put_integer(json, "total", map->total);
+    sw_json_put_integer(json, "max", map->largest);
+    sw_json_open_array(json, "columns");
+    for (size_t first = 0; first < map->cells.count; first += map->rows) {
+        sw_json_open_array(json, NULL);
+        for (size_t row = 0; row < map->rows; row++)
+            sw_json_put_integer(json, NULL, map->cells.items[first + row]);
+        sw_json_close_array(json);
     }
     sw_json_close_array(json);
 }

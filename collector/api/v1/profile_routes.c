@@ -3,6 +3,7 @@
 #include <stdio.h>
 
 #include "api/v1/cohort_params.h"
+#include "api/v1/list_params.h"
 #include "api/v1/profile_json.h"
 #include "api/v1/profile_params.h"
 #include "formats/export/folded.h"
@@ -13,7 +14,7 @@
 #include "query/inventory/releases.h"
 #include "query/profile/export.h"
 
-#define TOP_LIMIT_DEFAULT 100
+#define LIST_LIMIT_DEFAULT 100
 #define NAME_LIMIT_DEFAULT 1000
 
 /* Reads `type`, and opens the cohort that filters the samples. */
@@ -31,13 +32,31 @@ static sw_status read_samples(const sw_request *request, sw_query *query, sw_sli
 /* The parameters of the other views have been refused by the route's list, so they read as their defaults. */
 static sw_status read_spec(const sw_request *request, sw_query *query, sw_profile_spec *spec, sw_error *error)
 {
-    static const char *const orders[] = {[SW_TOP_BY_SELF] = "self", [SW_TOP_BY_TOTAL] = "total", NULL};
-    size_t order = 0;
     SW_TRY(sw_query_detail(request, &spec->detail, &spec->script_leaves, error));
     SW_TRY(read_samples(request, query, &spec->type, &spec->filter, error));
-    SW_TRY(sw_query_choice(request, "sort", orders, &order, error));
-    spec->top_order = (sw_top_order)order;
     return sw_flame_spec_read(request, &spec->flame, error);
+}
+
+static void write_top(const sw_profile_view *view, const sw_listing *listing, sw_json_writer *json)
+{
+    sw_top page = {0};
+    if (listing->offset < view->top.count)
+        page = (sw_top){.items = view->top.items + listing->offset, .count = view->top.count - listing->offset};
+    sw_json_put_integer(json, "total", sw_profile_scale(&view->profile, view->profile.total));
+    sw_json_put_integer(json, "function_count", view->top_count);
+    sw_top_write(&view->profile, &page, listing->limit, json);
+}
+
+static sw_status write_lines(const sw_request *request, const sw_profile_view *view, sw_json_writer *json,
+                             sw_error *error)
+{
+    sw_list_rows rows = sw_lines_rows(&view->lines);
+    sw_list_page page;
+    sw_status status = sw_request_page(request, &rows, SIZE_MAX, &page, error);
+    sw_json_put_string(json, "function", sw_request_parameter(request, "function"));
+    sw_lines_write(&view->profile, &view->lines, &page, json);
+    sw_list_page_free(&page);
+    return status;
 }
 
 static sw_status answer_view(const sw_request *request, sw_query *query, sw_profile_spec spec, sw_json_writer *json,
@@ -46,22 +65,18 @@ static sw_status answer_view(const sw_request *request, sw_query *query, sw_prof
     sw_profile_view view = {0};
     sw_status status = read_spec(request, query, &spec, error);
     if (status == SW_OK)
-        status = sw_query_limit(request, TOP_LIMIT_DEFAULT, &spec.top_limit, error);
-    if (status == SW_OK)
         status = sw_profile_view_query(query->scan, &spec, &view, error);
     if (status == SW_OK) {
         sw_type_write(&view.type, json);
         sw_cohort_write(query->cohort, json);
-        if (spec.kind == SW_PROFILE_VIEW_TOP) {
-            sw_json_put_integer(json, "total", sw_profile_scale(&view.profile, view.profile.total));
-            sw_json_put_integer(json, "function_count", view.top_count);
-            sw_top_write(&view.profile, &view.top, spec.top_limit, json);
-        } else if (spec.kind == SW_PROFILE_VIEW_LINES) {
-            sw_json_put_string(json, "function", spec.lines.function);
-            sw_lines_write(&view.profile, &view.lines, json);
-        } else {
+        if (query->selection.spread)
+            sw_json_put_integer(json, "spread_uploads", view.profile.spread_uploads);
+        if (spec.kind == SW_PROFILE_VIEW_TOP)
+            write_top(&view, &spec.top, json);
+        else if (spec.kind == SW_PROFILE_VIEW_LINES)
+            status = write_lines(request, &view, json, error);
+        else
             sw_flame_write(&view.flame, json);
-        }
     }
     sw_profile_view_free(&view);
     SW_VEC_FREE(&spec.flame.root);
@@ -70,7 +85,11 @@ static sw_status answer_view(const sw_request *request, sw_query *query, sw_prof
 
 static sw_status answer_top(const sw_request *request, sw_query *query, sw_json_writer *json, sw_error *error)
 {
-    return answer_view(request, query, (sw_profile_spec){.kind = SW_PROFILE_VIEW_TOP}, json, error);
+    static const char *const orders[] = {
+        [SW_TOP_BY_SELF] = "self", [SW_TOP_BY_TOTAL] = "total", [SW_TOP_BY_NAME] = "function", NULL};
+    sw_profile_spec spec = {.kind = SW_PROFILE_VIEW_TOP};
+    SW_TRY(sw_request_listing(request, orders, LIST_LIMIT_DEFAULT, &spec.top, error));
+    return answer_view(request, query, spec, json, error);
 }
 
 static sw_status answer_flame(const sw_request *request, sw_query *query, sw_json_writer *json, sw_error *error)
@@ -108,6 +127,41 @@ static sw_status answer_series(const sw_request *request, sw_query *query, sw_js
         sw_cohort_write(query->cohort, json);
     }
     sw_series_free(&series);
+    return status;
+}
+
+static sw_status answer_breakdown(const sw_request *request, sw_query *query, sw_json_writer *json, sw_error *error)
+{
+    sw_series_spec spec = {0};
+    sw_listing listing;
+    SW_TRY(sw_query_group_by(request, &spec.group_by, error));
+    if (spec.group_by.count == 0)
+        return SW_FAIL(error, SW_ERR_MALFORMED, "parameter group_by is missing, as in group_by=route");
+    SW_TRY(sw_request_listing(request, sw_breakdown_columns, LIST_LIMIT_DEFAULT, &listing, error));
+    SW_TRY(read_samples(request, query, &spec.type, &spec.filter, error));
+
+    sw_breakdown breakdown = {0};
+    sw_status status = sw_breakdown_build(query->scan, &spec, &listing, &breakdown, error);
+    if (status == SW_OK) {
+        sw_breakdown_write(&breakdown, json);
+        sw_cohort_write(query->cohort, json);
+    }
+    sw_breakdown_free(&breakdown);
+    return status;
+}
+
+static sw_status answer_heat_map(const sw_request *request, sw_query *query, sw_json_writer *json, sw_error *error)
+{
+    sw_slice type;
+    const sw_sample_filter *filter = NULL;
+    SW_TRY(read_samples(request, query, &type, &filter, error));
+    sw_heat_map map = {0};
+    sw_status status = sw_heat_map_build(query->scan, type, filter, &map, error);
+    if (status == SW_OK) {
+        sw_heat_map_write(&map, json);
+        sw_cohort_write(query->cohort, json);
+    }
+    sw_heat_map_free(&map);
     return status;
 }
 
@@ -215,25 +269,38 @@ SW_QUERY_ROUTE(top)
 SW_QUERY_ROUTE(flame)
 SW_QUERY_ROUTE(lines)
 SW_QUERY_ROUTE(series)
+SW_QUERY_ROUTE(breakdown)
+SW_QUERY_ROUTE(heat_map)
 SW_QUERY_ROUTE(types)
 SW_QUERY_ROUTE(names)
 SW_QUERY_ROUTE(values)
 
 #define SAMPLES SW_SELECTION_PARAMETERS " type " SW_COHORT_PARAMETERS
-#define LISTING SW_SELECTION_PARAMETERS " limit"
+#define LISTING SW_SELECTION_PARAMETERS " spread limit"
 
 static const sw_route routes[] = {
-    {.method = "GET", .path = "/v1/top", .parameters = SAMPLES " limit sort granularity leaf", .handle = get_top},
+    {.method = "GET",
+     .path = "/v1/top",
+     .parameters = SAMPLES " spread granularity leaf " SW_LIST_PARAMETERS,
+     .handle = get_top},
     {.method = "GET",
      .path = "/v1/flame",
-     .parameters = SAMPLES " granularity leaf " SW_FLAME_PARAMETERS,
+     .parameters = SAMPLES " spread granularity leaf " SW_FLAME_PARAMETERS,
      .handle = get_flame},
-    {.method = "GET", .path = "/v1/lines", .parameters = SAMPLES " function file leaf", .handle = get_lines},
+    {.method = "GET",
+     .path = "/v1/lines",
+     .parameters = SAMPLES " spread function file leaf sort reverse offset limit",
+     .handle = get_lines},
     {.method = "GET",
      .path = "/v1/series",
      .parameters = SAMPLES " step group_by* function measure limit",
      .handle = get_series},
-    {.method = "GET", .path = "/v1/export", .parameters = SAMPLES " format leaf partial", .handle = get_export},
+    {.method = "GET",
+     .path = "/v1/breakdown",
+     .parameters = SAMPLES " spread group_by* " SW_LIST_PARAMETERS,
+     .handle = get_breakdown},
+    {.method = "GET", .path = "/v1/heatmap", .parameters = SAMPLES, .handle = get_heat_map},
+    {.method = "GET", .path = "/v1/export", .parameters = SAMPLES " spread format leaf partial", .handle = get_export},
     {.method = "GET", .path = "/v1/types", .parameters = LISTING, .handle = get_types},
     {.method = "GET", .path = "/v1/labels", .parameters = LISTING, .handle = get_names},
     {.method = "GET", .path = "/v1/labels/{}/values", .parameters = LISTING " sort", .handle = get_values},

@@ -45,6 +45,7 @@ sw_status sw_query_start(sw_query *query, const sw_request *request, sw_selector
 {
     *query = (sw_query){.selection = sw_request_selection(request, range)};
     query->selection.selector = selector;
+    SW_TRY(sw_request_flag(request, "spread", &query->selection.spread, error));
     return sw_scan_open(&query->selection, &query->coverage, &query->scan, error);
 }
 

@@ -285,7 +285,7 @@ static const sw_route routes[] = {
      .handle = get_missing},
     {.method = "GET",
      .path = "/v1/symbols/source",
-     .parameters = SW_SELECTION_PARAMETERS " type file",
+     .parameters = SW_SELECTION_PARAMETERS " spread type file",
      .handle = get_source},
     {.method = "DELETE", .path = "/v1/symbols/{}", .handle = delete_file},
 };

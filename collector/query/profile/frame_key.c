@@ -64,6 +64,12 @@ static uint64_t take_number(sw_cursor *key)
     return number;
 }
 
+sw_slice sw_frame_key_name(sw_slice key)
+{
+    sw_cursor in = sw_cursor_over(key);
+    return take_text(&in);
+}
+
 sw_id sw_frame_key_intern(sw_slice key, sw_interner *interner)
 {
     sw_cursor in = sw_cursor_over(key);

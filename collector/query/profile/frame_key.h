@@ -7,5 +7,8 @@
 /* The result may live in `out`, whose content it replaces, and which fails when memory runs out. */
 sw_slice sw_frame_key(const sw_symbols *symbols, sw_id code_frame, sw_buffer *out);
 
+/* The name of the frame's function, with which the key begins. */
+sw_slice sw_frame_key_name(sw_slice key);
+
 /* Interns the frame's parts in the order in which an importer does (model/importer.h). */
 sw_id sw_frame_key_intern(sw_slice key, sw_interner *interner);

@@ -3,9 +3,13 @@
 
 #include "query/scan/scan.h"
 
+/* Whether `wanted` means a function that is shown as `name`: it is that name, or "name file:line:column" with the place
+ * that tells the function from others of its name. One that has no such place is at ":0:0". */
+bool sw_function_is_meant(const sw_symbols *symbols, const sw_function *function, sw_slice name, sw_slice wanted);
+
 /* Start with `name` and `self`. Everything else is zeroed. */
 typedef struct {
-    sw_slice name; /* as it is shown */
+    sw_slice name; /* as for sw_function_is_meant */
     bool self;
 
     uint64_t segment_serial;

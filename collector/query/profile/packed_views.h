@@ -4,13 +4,14 @@
 
 #include "query/profile/flame.h"
 #include "query/profile/packed_stacks.h"
+#include "query/profile/top.h"
 
 /* These add a profile's part of the answer. They are false when memory runs out. */
 bool sw_packed_top_add(sw_packed_stacks *packed, const sw_profile *part);
 bool sw_packed_flame_add(sw_packed_stacks *packed, const sw_profile *part, const sw_flame_spec *spec);
 
-/* Like sw_top_build, but keeps only the first `limit` entries. `count` is how many there are in all. */
-sw_status sw_packed_top_build(const sw_packed_stacks *packed, sw_profile *profile, sw_top_order order, size_t limit,
+/* Like sw_top_list, but keeps only the entries up to the end of the page. `count` is how many there are in all. */
+sw_status sw_packed_top_build(const sw_packed_stacks *packed, sw_profile *profile, const sw_listing *listing,
                               sw_top *top, size_t *count, sw_error *error);
 
 /* Like sw_flame_build, for a spec without a base. */

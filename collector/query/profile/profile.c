@@ -62,6 +62,7 @@ sw_status sw_profile_merge(sw_profile *into, const sw_profile *from, sw_error *e
     into->total = before.total + from->total;
     into->truncated = before.truncated + from->truncated;
     into->unsymbolized = before.unsymbolized + from->unsymbolized;
+    into->spread_uploads += from->spread_uploads;
     into->unsampled = before.unsampled + from->unsampled;
     return status;
 }

@@ -28,7 +28,10 @@ typedef struct {
     sw_sum truncated;    /* the part of the total in stacks that were cut short */
     sw_sum unsymbolized; /* and in stacks whose innermost code frame has no function name */
     sw_sum unsampled;    /* and in stacks under SW_NOT_SAMPLED */
-    sw_sum divisor;      /* 1 for amounts. For levels every sum is value times nanoseconds, over this many */
+    /* 1 for amounts, or SW_SPREAD_WHOLE if they are spread. For levels every sum is value times nanoseconds, over this
+     * many. */
+    sw_sum divisor;
+    int64_t spread_uploads;                   /* of those that count only in part */
     SW_VEC(struct sw_known_path) known_paths; /* the call paths that tallies have merged, with what each became */
     sw_hash_index path_index;
 } sw_profile;

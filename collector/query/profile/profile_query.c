@@ -1,5 +1,7 @@
 #include "query/profile/profile_query.h"
 
+#include "query/scan/edges.h"
+
 /* In a smaller chunk, matching stacks by their call paths saves too little. */
 #define PATHS_UPLOADS_MIN 64
 
@@ -74,6 +76,35 @@ static sw_status subtract_upload(profile_job *job, sw_visit *visit, sw_error *er
     return add_rows(job, visit, &rows, -1, error);
 }
 
+/* A filter takes or leaves each sample whole. */
+static bool spreads(const sw_sample_reader *reader, const sw_scan *scan)
+{
+    return sw_scan_selection(scan)->spread && !reader->filter;
+}
+
+static int64_t weight_of_amounts(const sw_sample_reader *reader, const sw_scan *scan)
+{
+    return spreads(reader, scan) ? SW_SPREAD_WHOLE : 1;
+}
+
+/* Samples that have times count whole, and the others with `weight`. */
+static sw_status add_cut_upload(profile_job *job, sw_visit *visit, int64_t weight, sw_error *error)
+{
+    sw_rows rows;
+    SW_TRY(sw_sample_reader_select(job->reader, visit, SW_BIT(SW_SAMPLE_STACK) | SW_BIT(SW_TIME), &rows, error));
+    bool has_untimed = false;
+    for (size_t i = 0; i < rows.count; i++) {
+        uint32_t row = (uint32_t)sw_rows_at(&rows, i);
+        bool is_untimed = sw_table_number(rows.table, SW_TIME, row) == SW_ABSENT;
+        has_untimed |=
+            is_untimed && sw_table_number(rows.table, SW_SAMPLE_VALUES + job->reader->type, row) != SW_ABSENT;
+        SW_TRY(add_rows(job, visit, &(sw_rows){.table = rows.table, .count = 1, .picked = &row},
+                        is_untimed ? weight : SW_SPREAD_WHOLE, error));
+    }
+    job->profile->spread_uploads += has_untimed && weight;
+    return SW_OK;
+}
+
 static sw_status add_upload(void *context, sw_visit *visit, sw_error *error)
 {
     profile_job *job = context;
@@ -81,6 +112,11 @@ static sw_status add_upload(void *context, sw_visit *visit, sw_error *error)
     if (reader->kind == SW_KIND_AMOUNT && visit->rolled_up)
         return subtract_upload(job, visit, error);
     int64_t weight = reader->kind == SW_KIND_LEVEL ? sw_range_length(reader->hold) - reader->own_hold_ns : 1;
+    if (reader->kind == SW_KIND_AMOUNT && spreads(reader, visit->scan)) {
+        weight = sw_upload_spread_weight(visit->upload, visit->range);
+        if (weight < SW_SPREAD_WHOLE)
+            return add_cut_upload(job, visit, weight, error);
+    }
     if (weight == 0)
         return SW_OK;
     sw_rows rows;
@@ -102,10 +138,17 @@ static sw_status add_rollup(void *context, sw_visit *visit, size_t rollup, size_
 {
     profile_job *job = context;
     if (job->reader->kind != SW_KIND_LEVEL)
-        return add_half(job, visit, rollup, part, SW_ROLLUP_LOW, 1, error);
+        return add_half(job, visit, rollup, part, SW_ROLLUP_LOW, weight_of_amounts(job->reader, visit->scan), error);
     sw_sum unit_ns = visit->directory->hold_unit_ns;
     SW_TRY(add_half(job, visit, rollup, part, SW_ROLLUP_LOW, unit_ns, error));
     return add_half(job, visit, rollup, part, SW_ROLLUP_HIGH, unit_ns << SW_ROLLUP_LOW_BITS, error);
+}
+
+static bool wants_rollup(void *context, const sw_visit *visit, const sw_rollup *rollup)
+{
+    const sw_sample_reader *reader = ((const profile_job *)context)->reader;
+    return reader->kind == SW_KIND_LEVEL || !spreads(reader, visit->scan) ||
+           (rollup->summary.first_ns >= visit->range.from_ns && rollup->summary.last_ns <= visit->range.until_ns);
 }
 
 /* Once stacks have proved too many, merging them saves little, and small profiles are the quicker. */
@@ -190,7 +233,8 @@ static sw_status add_samples(void *context, size_t seat, sw_scan *cursor, sw_err
                     .upload = add_upload,
                     .rollup = add_rollup,
                     .needs_stacks = true,
-                    .subtracts = true,
+                    .subtracts = !spreads(job->reader, cursor),
+                    .wants_rollup = wants_rollup,
                     .begin_segment = choose_paths,
                     .end_segment = merge_segment};
     job->reader->level_rollups = true;
@@ -236,6 +280,7 @@ static sw_status start_again_alone(shared_query *query, sw_scan *scan, sw_error 
     *query =
         (shared_query){.packing = query->packing, .jobs = {{.query = query, .reader = reader, .profile = profile}}};
     profile->total = profile->truncated = profile->unsymbolized = profile->unsampled = 0;
+    profile->spread_uploads = 0;
     return sw_profile_drop_stacks(profile) ? add_samples(query, 0, scan, error) : SW_FAIL_MEMORY(error);
 }
 
@@ -277,8 +322,8 @@ static sw_status run(sw_scan *scan, sw_sample_reader *reader, const sw_packing *
     if (profile->interner.failed)
         return SW_FAIL_MEMORY(error);
 
-    if (found->kind == SW_KIND_LEVEL)
-        profile->divisor = SW_MAX(reader->levels->covered_ns, 1);
+    profile->divisor =
+        found->kind == SW_KIND_LEVEL ? SW_MAX(reader->levels->covered_ns, 1) : weight_of_amounts(reader, scan);
     sw_profile_cover(profile, sw_scan_coverage(scan));
     return SW_OK;
 }

@@ -11,10 +11,10 @@ static bool pack(const void *context, const sw_profile *part, sw_packed_stacks *
 
 static sw_status build_from_packed(const sw_profile_spec *spec, sw_profile_view *view, sw_error *error)
 {
-    sw_status status = spec->kind == SW_PROFILE_VIEW_TOP
-                           ? sw_packed_top_build(&view->packed, &view->profile, spec->top_order, spec->top_limit,
-                                                 &view->top, &view->top_count, error)
-                           : sw_packed_flame_build(&view->packed, &view->profile, &spec->flame, &view->flame, error);
+    sw_status status =
+        spec->kind == SW_PROFILE_VIEW_TOP
+            ? sw_packed_top_build(&view->packed, &view->profile, &spec->top, &view->top, &view->top_count, error)
+            : sw_packed_flame_build(&view->packed, &view->profile, &spec->flame, &view->flame, error);
     sw_packed_free(&view->packed);
     return status;
 }
@@ -37,7 +37,7 @@ sw_status sw_profile_view_query(sw_scan *scan, const sw_profile_spec *spec, sw_p
         return sw_flame_build(profile, &spec->flame, &view->flame, error);
     if (spec->kind == SW_PROFILE_VIEW_LINES)
         return sw_lines_build(profile, &spec->lines, &view->lines, error);
-    SW_TRY(sw_top_build(profile, spec->top_order, &view->top, error));
+    SW_TRY(sw_top_list(profile, &spec->top, &view->top, error));
     view->top_count = view->top.count;
     return SW_OK;
 }

@@ -19,8 +19,7 @@ typedef struct {
     const sw_sample_filter *filter; /* or NULL */
 
     sw_profile_view_kind kind; /* which of the following applies */
-    sw_top_order top_order;
-    size_t top_limit; /* at least 1. The list may have more entries than this */
+    sw_listing top; /* its limit is at least 1. The list starts at the first entry, and may go on past the page */
     sw_flame_spec flame;
     sw_lines_spec lines;
 } sw_profile_spec;

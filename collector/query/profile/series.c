@@ -7,7 +7,6 @@
 
 /* With a limit, ranking first is cheaper than making more points than this for groups that will be left out. */
 #define UNRANKED_POINTS_MAX (SW_SERIES_POINTS_MAX / 8)
-#define SINGLE_STEP_NS (INT64_MAX / 2)
 
 typedef struct {
     sw_scan *scan;
@@ -38,7 +37,11 @@ static sw_status list_runs(sw_series *series, sw_type_kind kind, sw_error *error
 
 static int64_t step_for(const series_query *query, size_t series_count)
 {
-    return query->spec->step_ns ? query->spec->step_ns : sw_series_choose_step(&query->survey, series_count);
+    const sw_series_spec *spec = query->spec;
+    if (spec->step_ns)
+        return spec->step_ns;
+    return spec->choose_step ? spec->choose_step(query->survey.extent)
+                             : sw_series_choose_step(&query->survey, series_count);
 }
 
 static sw_status rank(series_query *query, sw_error *error)
@@ -57,7 +60,7 @@ static sw_status fill_largest(series_query *query, sw_error *error)
     sw_series *series = query->series;
     sw_series_points *points = &series->points;
     points->count_max = SW_SERIES_POINTS_MAX;
-    SW_TRY(fill(query, SINGLE_STEP_NS, error));
+    SW_TRY(fill(query, SW_SERIES_SINGLE_STEP_NS, error));
     SW_TRY(rank(query, error));
     if (!SW_VEC_EXTEND(&points->dropped, series->grouping.groups.keys.count))
         return SW_FAIL_MEMORY(error);

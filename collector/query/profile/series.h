@@ -5,9 +5,14 @@
 #include "query/profile/series_points.h"
 #include "query/scan/types.h"
 
+/* A step that holds any range. */
+#define SW_SERIES_SINGLE_STEP_NS (INT64_MAX / 2)
+
 typedef struct {
     sw_slice type;
-    int64_t step_ns;  /* 0 to choose one that suits the data */
+    int64_t step_ns; /* 0 to choose one that suits the data */
+    /* If set, makes that choice, for data that covers this time. */
+    int64_t (*choose_step)(sw_range extent);
     int64_t phase_ns; /* steps start this long after a multiple of the step */
     sw_group_by group_by;
     size_t limit;                   /* of series; 0 for all */

@@ -3,19 +3,12 @@
 #include "query/profile/series_fill.h"
 
 #include "query/profile/series_job.h"
+#include "query/scan/edges.h"
 
 typedef struct {
     size_t group;
     size_t label_group;
 } group_pair;
-
-/* The time over which an upload's untimed amounts built up. */
-static sw_range blur_of(const sw_upload *upload)
-{
-    if (upload->accrued_ns)
-        return (sw_range){upload->start_ns - upload->accrued_ns, upload->start_ns};
-    return (sw_range){upload->start_ns, upload->start_ns + upload->duration_ns};
-}
 
 static sw_status add_to_sum(sw_series_job *job, size_t group, sw_sum value, sw_error *error)
 {
@@ -38,6 +31,7 @@ static sw_status add_instant(sw_series_job *job, size_t group, int64_t time_ns, 
     SW_TRY(sw_series_points_at(job->points, group, time_ns, &point, error));
     point->value += value;
     point->spread += value;
+    job->points->has_times = true;
     count_upload(job, point);
     return SW_OK;
 }
@@ -127,7 +121,7 @@ static sw_status add_samples(sw_series_job *job, sw_visit *visit, const sw_serie
 static sw_status place_amount(sw_series_job *job, const sw_visit *visit, size_t group, sw_sum sum, sw_error *error)
 {
     int64_t start_ns = visit->upload->start_ns;
-    sw_range blur = blur_of(visit->upload);
+    sw_range blur = sw_upload_buildup(visit->upload);
     int64_t length_ns = sw_range_length(blur);
     sw_range rest = sw_range_clip(blur, job->points->range);
     sw_series_point *point = NULL;

@@ -175,6 +175,7 @@ sw_status sw_series_add_rollup(void *context, sw_visit *visit, size_t rollup, si
     } else {
         point->spread += sum;
         point->uploads += part->upload_count;
+        job->points->has_times |= part->timed_count > 0;
     }
 
     if (!over.is_told)

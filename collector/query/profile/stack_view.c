@@ -1,6 +1,6 @@
 #include "query/profile/stack_view.h"
 
-#include <inttypes.h>
+#include "query/profile/function_match.h"
 
 typedef struct sw_stack_store {
     sw_interner interner;
@@ -20,7 +20,6 @@ typedef struct {
     sw_stack_view *view;
     stack_store *store;
     place *places;
-    sw_buffer scratch;
 } rearranging;
 
 static void free_store(stack_store *store)
@@ -33,19 +32,11 @@ static void free_store(stack_store *store)
     sw_free(store);
 }
 
-static bool is_called(rearranging *step, sw_id code_frame, sw_slice wanted)
+static bool is_called(const rearranging *step, sw_id code_frame, sw_slice wanted)
 {
     const sw_symbols *symbols = step->view->symbols;
     const sw_function *function = &symbols->functions.items[symbols->code_frames.items[code_frame].function];
-    sw_slice name = sw_symbols_string(symbols, function->name);
-    if (wanted.size <= name.size || !(function->flags & SW_FUNCTION_LOCAL_NAME))
-        return sw_slice_equal(name, wanted);
-    step->scratch.size = 0;
-    sw_buffer_put(&step->scratch, name);
-    sw_buffer_put_byte(&step->scratch, ' ');
-    sw_buffer_put(&step->scratch, sw_symbols_string(symbols, function->file));
-    sw_buffer_printf(&step->scratch, ":%" PRIu32 ":%" PRIu32, function->start_line, function->start_column);
-    return sw_slice_equal(sw_buffer_slice(&step->scratch), wanted);
+    return sw_function_is_meant(symbols, function, sw_symbols_string(symbols, function->name), wanted);
 }
 
 /* Matches the names against each stack from its root: one after another if `strict`, else with anything between. */
@@ -119,12 +110,11 @@ static bool rearrange(sw_stack_view *view, const sw_slice *names, size_t count, 
     if (good) {
         match(&step, names, count, strict);
         keep(&step, count);
-        good = !store->interner.failed && !step.scratch.failed;
+        good = !store->interner.failed;
     }
     for (size_t side = 0; good && side < SW_SIDES; side++)
         good = !view->values[side] || SW_VEC_EXTEND(&store->values[side], store->interner.symbols.stacks.count);
     sw_free(step.places);
-    sw_buffer_free(&step.scratch);
     if (!good) {
         free_store(store);
         return false;

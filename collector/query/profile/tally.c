@@ -77,7 +77,7 @@ void sw_tally_add_rows(sw_tally *tally, const int64_t *stacks, const int64_t *va
 {
     if (!values || tally->failed)
         return;
-    if (picked || !stacks || weight != 1) {
+    if (picked || !stacks || weight != (int64_t)weight) {
         for (size_t i = 0; i < count; i++) {
             size_t row = picked ? picked[i] : i;
             sw_tally_add(tally, stacks ? (sw_id)stacks[row] : 0, (sw_sum)sw_or_zero(values[row]) * weight);
@@ -90,8 +90,10 @@ void sw_tally_add_rows(sw_tally *tally, const int64_t *stacks, const int64_t *va
         int64_t before = sums[stacks[row]];
         int64_t value = sw_or_zero(values[row]);
         int64_t after = 0;
-        if (__builtin_expect(before == 0 || __builtin_add_overflow(before, value, &after), 0))
-            sw_tally_add(tally, (sw_id)stacks[row], value);
+        if (__builtin_expect(before == 0 || __builtin_mul_overflow(value, (int64_t)weight, &after) ||
+                                 __builtin_add_overflow(before, after, &after),
+                             0))
+            sw_tally_add(tally, (sw_id)stacks[row], value * weight);
         else
             sums[stacks[row]] = after;
     }

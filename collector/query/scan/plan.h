@@ -30,6 +30,7 @@ typedef struct {
     sw_slice tenant;
     sw_selector *selector; /* or NULL */
     sw_range range;
+    bool spread; /* amounts without times count by the part of their upload that is in range (query/scan/edges.h) */
 
     sw_slice service; /* if not empty, only this partition */
 

@@ -1,4 +1,5 @@
 /* Reads the records of the upload that a scan has reached, and filters them by time and by residual matchers. */
+#include "query/scan/edges.h"
 #include "query/scan/state.h"
 
 static const sw_table no_rows;
@@ -75,6 +76,13 @@ static sw_status test_record(sw_visit *visit, size_t matcher, const sw_rows *row
     return SW_OK;
 }
 
+static bool holds_untimed(const sw_visit *visit, sw_table_id id)
+{
+    if (id == SW_TABLE_SAMPLES && visit->scan->plan->selection.spread)
+        return sw_upload_spread_weight(visit->upload, visit->range) > 0;
+    return sw_range_holds(visit->range, visit->upload->start_ns);
+}
+
 static sw_status pick_rows(sw_visit *visit, bool by_time, sw_rows *rows, sw_error *error)
 {
     sw_scan *scan = visit->scan;
@@ -82,8 +90,11 @@ static sw_status pick_rows(sw_visit *visit, bool by_time, sw_rows *rows, sw_erro
         return SW_FAIL_MEMORY(error);
     uint32_t *picked = scan->picked[rows->id].items;
     rows->picked = picked;
+    bool keeps_untimed = holds_untimed(visit, rows->id);
     for (size_t row = 0; row < rows->table->rows; row++) {
-        bool keep = !by_time || sw_range_holds(visit->range, sw_visit_time(visit, rows->table, row));
+        int64_t time_ns = by_time ? sw_table_number(rows->table, SW_TIME, row) : SW_ABSENT;
+        bool keep = time_ns == SW_ABSENT ? !by_time || keeps_untimed
+                                         : sw_range_holds(visit->range, visit->upload->start_ns + time_ns);
         for (uint64_t left = visit->residual; keep && left; left &= left - 1)
             SW_TRY(test_record(visit, (size_t)__builtin_ctzll(left), rows, row, &keep, error));
         picked[rows->count] = (uint32_t)row;
@@ -97,7 +108,7 @@ sw_status sw_visit_select(sw_visit *visit, sw_table_id id, uint32_t columns, sw_
     *rows = (sw_rows){.id = id, .table = &no_rows};
     bool by_time = !all_in_range(visit);
     if (by_time && id == SW_TABLE_SAMPLES && !(visit->upload->flags & SW_UPLOAD_TIMED_SAMPLES)) {
-        if (!sw_range_holds(visit->range, visit->upload->start_ns))
+        if (!holds_untimed(visit, id))
             return SW_OK;
         by_time = false;
     }

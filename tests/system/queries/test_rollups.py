@@ -67,6 +67,9 @@ def invent_questions(chance):
         yield f"/v1/labels/{name}/values", matchers, invent_range(chance)
     yield "/v1/types", "", invent_range(chance)
     yield "/v1/top", "", {"type": "inuse_space", **invent_range(chance)}
+    for type in "samples", "alloc_space", "inuse_space":
+        yield "/v1/top", "", {"type": type, "spread": "true", **invent_range(chance)}
+        yield "/v1/breakdown", "", {"type": type, "spread": "true", "group_by": "zone", **invent_range(chance)}
     for per in "share", "instance_second":
         for matchers in "", 'instance!="pod-0"':
             base = {f"base_{name}": time for name, time in invent_range(chance).items()}
