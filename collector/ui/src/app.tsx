@@ -5,6 +5,7 @@ import { useEffect, useLayoutEffect, useRef, useErrorBoundary } from 'preact/hoo
 import { needsSignIn } from './api/client';
 import type { Session } from './api/replies';
 import { useQuery } from './api/use_query';
+import { Why } from './charts/why';
 import { Empty, Failure } from './parts/states';
 import { SelectionBar } from './shell/selection_bar';
 import { SignIn, SignInEnded } from './shell/sign_in';
@@ -58,6 +59,7 @@ export function App() {
             <TopBar views={VIEWS} current={view} session={session.data} />
             {!recording && !crash && <SelectionBar withRange={named !== 'capture'} />}
             <main>
+                <Why />
                 <Contained key={recording ?? (crash ? 'crash' : named)}>
                     {Body ? <Body /> : <Empty title={`There is no view called “${named}”`} />}
                 </Contained>

@@ -11,10 +11,15 @@ export interface Change {
     scope?: 'self' | 'total';
     /** The function whose cost in the baseline it has taken over. */
     moved_from?: string | null;
+    spike?: boolean;
     finding: 'regressed' | 'improved' | 'displaced' | 'moved' | 'none';
 }
 
 export interface Side {
+    from: string;
+    until: string;
+    /** The time that its uploads cover. */
+    seconds: number;
     total: number;
     instances: number;
     uploads: number;

@@ -73,6 +73,7 @@ export interface Top extends SampleAnswer {
     total: number;
     function_count: number;
     functions: (Code & Cost)[];
+    spread_uploads?: number;
 }
 export interface FlameNode extends Code, Cost {
     parent: number | null;
@@ -85,7 +86,10 @@ export interface Flame extends SampleAnswer {
     cut: { nodes: number; value: number };
 }
 export interface Lines extends SampleAnswer, Cost {
-    lines: ({ file: string; line: number | null } & Cost)[];
+    name: string | null;
+    function_count: number;
+    line_count: number;
+    lines: ({ file: string; line: number | null; function_line?: number } & Cost)[];
 }
 
 export interface Stepped<Point> {
@@ -95,6 +99,7 @@ export interface Stepped<Point> {
 
 export interface Series extends SampleAnswer, Stepped<{ value: number; rate: number | null }> {
     series_count: number;
+    timed: boolean;
 }
 
 export type Durations = Record<'p50_ns' | 'p90_ns' | 'p95_ns' | 'p99_ns' | 'max_ns', number | null>;

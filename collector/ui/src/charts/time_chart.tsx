@@ -1,14 +1,18 @@
-/* Values over time. Dragging across the chart makes that the page's time range. */
+/* Values over time. Dragging across the chart makes that the page's time range, and asks why (why.tsx). */
 import { useLayoutEffect, useMemo, useRef, useState } from 'preact/hooks';
 import uPlot from 'uplot';
 
-import { clock, day, moment } from '../format/time';
+import { moment } from '../format/time';
 import type { Format } from '../format/units';
 import { useSize } from '../parts/canvas';
+import { LongName } from '../parts/long_name';
 import { Tooltip } from '../parts/tooltip';
-import { change } from '../state/place';
+import { change, type Place } from '../state/place';
 import { themeValue, useTheme } from '../state/theme';
+import { labelSpace, timeLabels } from './axis';
 import { seriesColour, type Extent, type Line } from './lines';
+import { ReleaseMarks, useReleaseMarks } from './release_marks';
+import './charts.css';
 
 interface Props {
     label: string;
@@ -21,11 +25,18 @@ interface Props {
     logarithmic?: boolean;
     /** A limit to draw across the chart. */
     limit?: { value: number; name: string };
+    /** The sample type that explains it, or one of why.tsx's subjects. By default, the most telling type. */
+    why?: string;
+    /** What else a brush puts in the address. */
+    keep?: Place;
     onPick?: (line: Line) => void;
 }
 
 type Column = (number | null | undefined)[];
 
+/** Around the plot, in pixels. */
+const MARGIN = { left: 78, right: 36 };
+const RELEASE_REACH_PIXELS = 6;
 const UPLOAD_DELAY_SECONDS = 10;
 const BINARY_STEPS = Array.from({ length: 60 }, (_, power) => 2 ** power);
 const WHOLE_STEPS = Array.from({ length: 19 }, (_, power) => [1, 2, 5].map(digit => digit * 10 ** power)).flat();
@@ -38,22 +49,13 @@ function align(lines: Line[], [from, until]: Extent): [number[], ...Column[]] {
     const tables = lines.map(({ points, stepSeconds }) => {
         const values = new Map<number, number | null>();
         points.forEach(([time, value], i) => {
-            values.set(Math.max(from, Math.min(until, time + stepSeconds / 2)), value);
+            values.set((Math.max(from, time) + Math.min(until, time + stepSeconds)) / 2, value);
             if ((points[i + 1]?.[0] ?? time) - time > 2.5 * stepSeconds) values.set(time + 1.5 * stepSeconds, null);
         });
         return values;
     });
     const times = [...new Set(tables.flatMap(values => [...values.keys()]))].sort((a, b) => a - b);
     return [times, ...tables.map(values => times.map(time => values.get(time)))];
-}
-
-function timeLabels(_plot: uPlot, ticks: number[], _axis: number, _space: number, step: number): string[] {
-    return ticks.map((time, i) => {
-        if (step >= 86400 || (step >= 60 && clock(time) === '00:00:00')) return day(time);
-        const date = i === 0 && day(time) !== day(Date.now() / 1000) ? `${day(time)}, ` : '';
-        if (step >= 60) return date + clock(time).slice(0, 5);
-        return date + clock(time) + (step < 1 ? (time % 1).toFixed(step < 0.01 ? 3 : 2).slice(1) : '');
-    });
 }
 
 function powersOfTen(_plot: uPlot, _axis: number, least: number, most: number): number[] {
@@ -92,13 +94,13 @@ function veilLatest(plot: uPlot): void {
     context.fillRect(left, 0, Math.max(0, box.left + box.width + devicePixelRatio - left), box.top + box.height);
 }
 
-function brush(plot: uPlot): void {
+function brush(plot: uPlot, { why = 'samples:', keep }: Props): void {
     const { left, width } = plot.select;
     if (width < 4) return;
     const [from, until] = [plot.posToVal(left, 'x'), plot.posToVal(left + width, 'x')];
     const digits = until - from > 20 ? 0 : 3;
     plot.setSelect({ left: 0, top: 0, width: 0, height: 0 }, false);
-    change({ from: from.toFixed(digits), until: until.toFixed(digits), live: '' });
+    change({ ...keep, from: from.toFixed(digits), until: until.toFixed(digits), live: '', why });
 }
 
 function plotOptions(
@@ -113,7 +115,7 @@ function plotOptions(
     const top = (most: number) => Math.max(most, tallestStack, limit?.value ?? 0) * 1.1 || 1;
     return {
         legend: { show: false },
-        padding: [8, 26, 0, 0],
+        padding: [8, MARGIN.right, 0, 0],
         cursor: { y: false, drag: { x: true, y: false, setScale: false }, points: { show: bars ? false : undefined } },
         scales: {
             x: { range: extent },
@@ -122,11 +124,18 @@ function plotOptions(
                 : { range: (_, least, most) => [Math.min(0, least), top(most)] },
         },
         axes: [
-            { ...axis, grid: { show: false }, size: 24, gap: 6, space: 80, values: timeLabels },
+            {
+                ...axis,
+                grid: { show: false },
+                size: 24,
+                gap: 6,
+                space: (_plot, _axis, from, until, width) => labelSpace(from, until, width),
+                values: (_plot, ticks, _axis, _space, step) => timeLabels(ticks, step),
+            },
             {
                 ...axis,
                 grid,
-                size: 78,
+                size: MARGIN.left,
                 space: 28,
                 values: (_, ticks) => ticks.map(tick => (tick ? format(tick) : '0')),
                 ...(logarithmic ? { splits: powersOfTen, filter: (_, ticks) => ticks } : {}),
@@ -160,7 +169,10 @@ export function TimeChart(props: Props) {
     const box = useRef<HTMLDivElement>(null);
     const size = useSize(box);
     const theme = useTheme();
-    const [pointed, setPointed] = useState<{ index: number; x: number; y: number }>();
+    const [pointed, setPointed] = useState<{ index: number; along: number; x: number; y: number }>();
+    const latest = useRef(props);
+    latest.current = props;
+    const marks = useReleaseMarks(extent);
     const content = JSON.stringify([lines, extent, limit]);
     const [times, ...columns] = useMemo(() => align(lines, extent), [content]);
 
@@ -169,7 +181,9 @@ export function TimeChart(props: Props) {
         const point = ({ cursor, over }: uPlot) => {
             const { left, top } = over.getBoundingClientRect();
             setPointed(
-                cursor.idx == null ? undefined : { index: cursor.idx, x: left + cursor.left!, y: top + cursor.top! },
+                cursor.idx == null
+                    ? undefined
+                    : { index: cursor.idx, along: cursor.left!, x: left + cursor.left!, y: top + cursor.top! },
             );
         };
         const draw = (plot: uPlot) => {
@@ -181,7 +195,11 @@ export function TimeChart(props: Props) {
             series: [],
             ...plotOptions(props, columns),
             ...size,
-            hooks: { setSelect: [brush], setCursor: [point], draw: [draw] },
+            hooks: {
+                setSelect: [(brushed: uPlot) => brush(brushed, latest.current)],
+                setCursor: [point],
+                draw: [draw],
+            },
         };
         const plot = new uPlot(options, [times, ...columns], box.current!);
         return () => plot.destroy();
@@ -190,21 +208,28 @@ export function TimeChart(props: Props) {
     const swatch = (line: Line, position: number) => (
         <i class="swatch" style={{ background: `var(--${colourOf(line, position)})` }} />
     );
+    const names = lines.map(({ name }) => name);
+    const width = size.width - MARGIN.left - MARGIN.right;
+    const isPointedAt = ({ time }: { time: number }) =>
+        Math.abs((width * (time - extent[0])) / (extent[1] - extent[0]) - pointed!.along) <= RELEASE_REACH_PIXELS;
     return (
         <div class="chart">
-            <div class="plot" ref={box} role="img" aria-label={label} onMouseLeave={() => setPointed(undefined)} />
+            <div class="plotted">
+                <div class="plot" ref={box} role="img" aria-label={label} onMouseLeave={() => setPointed(undefined)} />
+                {marks.length > 0 && <ReleaseMarks marks={marks} extent={extent} left={MARGIN.left} width={width} />}
+            </div>
             {(lines.length > 1 || limit || onPick) && (
                 <div class="legend">
                     {lines.map((line, position) =>
                         onPick ? (
                             <button class="quiet" title="Show only this" onClick={() => onPick(line)}>
                                 {swatch(line, position)}
-                                {line.name}
+                                <LongName name={line.name} among={names} />
                             </button>
                         ) : (
                             <span>
                                 {swatch(line, position)}
-                                {line.name}
+                                <LongName name={line.name} among={names} />
                             </span>
                         ),
                     )}
@@ -219,6 +244,9 @@ export function TimeChart(props: Props) {
             {pointed && times[pointed.index] !== undefined && (
                 <Tooltip x={pointed.x} y={pointed.y}>
                     <b>{moment(times[pointed.index]!)}</b>
+                    {marks.filter(isPointedAt).map(({ name }) => (
+                        <span>Release {name}</span>
+                    ))}
                     <dl class="facts">
                         {lines.map((line, position) => {
                             const value = columns[position]![pointed.index];

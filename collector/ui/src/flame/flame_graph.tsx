@@ -1,7 +1,7 @@
 /* A flame graph, with its root at the top. The canvas is as tall as its box and scrolls over the rows. */
 import { useLayoutEffect, useMemo, useRef, useState } from 'preact/hooks';
 
-import { functionKey, placeOf, searchFor, shortName } from '../format/names';
+import { hasKey, placeOf, searchFor, shortName } from '../format/names';
 import { percent, plural, type Format } from '../format/units';
 import { beginDrawing, boxColourOf, readPalette, useSize } from '../parts/canvas';
 import { Facts, type Fact } from '../parts/panel';
@@ -24,7 +24,7 @@ export interface FlameProps {
     /** The function to outline wherever it occurs. */
     selected?: string;
     /** What else changes in the address when a node is chosen. */
-    choose?: (node: TreeNode) => Place;
+    choose?: (node: TreeNode, among: TreeNode[]) => Place;
     colourOf?: (node: TreeNode) => string;
     describe?: (node: TreeNode) => Fact[];
 }
@@ -70,7 +70,7 @@ export function FlameGraph({ tree, label, total, format, zoomKey = 'zoom', ...pr
             return props.colourOf?.(tree.nodes[node]!) ?? palette.boxes[colours[node]!] ?? palette['box-muted'];
         };
         const outlined = (node: number) =>
-            (pointed !== undefined && node === cursor) || functionKey(tree.nodes[node]!) === props.selected;
+            (pointed !== undefined && node === cursor) || hasKey(tree.nodes[node]!, props.selected);
         if (shown.current.tree !== tree) shown.current = { tree, ...target };
         paintFlame(
             beginDrawing(canvas.current!, size, palette),
@@ -107,7 +107,7 @@ export function FlameGraph({ tree, label, total, format, zoomKey = 'zoom', ...pr
     useLayoutEffect(() => reveal(zoomed, 8), [place[zoomKey]]);
 
     const zoomTo = (node: number) =>
-        change({ [zoomKey]: encodePath(tree, node), ...(node ? props.choose?.(tree.nodes[node]!) : {}) });
+        change({ [zoomKey]: encodePath(tree, node), ...(node ? props.choose?.(tree.nodes[node]!, tree.nodes) : {}) });
     const nodeUnder = ({ offsetX, offsetY }: MouseEvent) =>
         nodeAt(
             tree,
@@ -175,7 +175,12 @@ export function FlameGraph({ tree, label, total, format, zoomKey = 'zoom', ...pr
                         </>
                     ))}
                 </output>
-                {matches && <span class="matches">Matches: {withShare(matches.total)}</span>}
+                {matches && (
+                    <span class="matches">
+                        Matches: {matches.isLeast && 'at least '}
+                        {withShare(matches.total)}
+                    </span>
+                )}
                 {zoomed > 0 && (
                     <button class="quiet" onClick={() => zoomTo(0)}>
                         Reset zoom

@@ -1,9 +1,20 @@
 /* Functions and label sets as text. */
 import type { Code, Labels } from '../api/replies';
 
-/** Tells apart functions of one name, in the form that /v1/flame takes. */
+const placedKey = ({ name, file = '', line = 0, column = 0 }: Code) => `${name} ${file}:${line}:${column}`;
+
+/** Tells apart functions of one name, in the form that queries take. A name alone means all that have it. */
 export const functionKey = (code: Code): string =>
-    code.file === undefined ? code.name : `${code.name} ${code.file}:${code.line ?? 0}:${code.column ?? 0}`;
+    code.file === undefined && !code.line && !code.column ? code.name : placedKey(code);
+
+/** The same, but a function without a place, such as a built-in one, is also told from its namesakes among `others`. */
+export const keyAmong = (code: Code, others: Code[]): string =>
+    others.some(other => other.name === code.name && functionKey(other) !== other.name)
+        ? placedKey(code)
+        : functionKey(code);
+
+export const hasKey = (code: Code, key: string | undefined): boolean =>
+    key !== undefined && key.startsWith(code.name) && (key === functionKey(code) || key === placedKey(code));
 
 export const baseName = (path: string): string => path.replace(/^.*[/\\](?=.)/s, '');
 

@@ -26,9 +26,10 @@ export function inUsualOrder<Type extends { name: string }>(types: Type[]): Type
 }
 
 /** The type that the address names, or else the most telling one that the selection has. */
-export function chosenType(types: Types, wanted: string | undefined): string | undefined {
-    const found = types.types.find(({ type }) => type === wanted) ?? types.types.find(({ name }) => name === wanted);
-    return found?.type ?? wanted ?? inUsualOrder(types.types)[0]?.type;
+export function chosenType(reply: Types | undefined, wanted: string | undefined): string | undefined {
+    const types = reply?.types ?? [];
+    const found = types.find(({ type }) => type === wanted) ?? types.find(({ name }) => name === wanted);
+    return found?.type ?? wanted ?? inUsualOrder(types)[0]?.type;
 }
 
 export function TypePicker({ types, value }: { types: SampleType[]; value: string }) {
@@ -38,17 +39,28 @@ export function TypePicker({ types, value }: { types: SampleType[]; value: strin
             label="Type"
             value={value}
             choices={inUsualOrder(types).map(type => [type.type, title(type)])}
-            onChange={type => change({ type, zoom: '' })}
+            onChange={type => change({ type, zoom: '', offset: '', why: '' })}
         />
     );
 }
 
 export function GroupPicker() {
     const place = usePlace();
-    const { data } = useQuery<LabelNames>('labels', selectionOf(place));
-    const names = new Set([...(data?.labels ?? []), 'thread_name', ...(data?.attributes ?? [])]);
+    const { data } = useQuery<LabelNames>('labels', { ...selectionOf(place), spread: true });
+    const known = data?.attributes ?? [];
+    const names = new Set([
+        ...known.filter(name => name === 'route'),
+        ...(data?.labels ?? []),
+        'thread_name',
+        ...known,
+    ]);
     const choices: Choice[] = [['', 'Nothing'], ...[...names].map((name): Choice => [name, name])];
     return (
-        <Select label="Split by" value={place.group_by} choices={choices} onChange={by => change({ group_by: by })} />
+        <Select
+            label="Split by"
+            value={place.group_by}
+            choices={choices}
+            onChange={by => change({ group_by: by, search_groups: '', offset_groups: '' })}
+        />
     );
 }

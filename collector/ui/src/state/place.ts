@@ -6,6 +6,9 @@ export type Place = Readonly<Record<string, string | undefined>>;
 /** What stays when one goes from one view to another. */
 const SHARED = ['selector', 'from', 'until', 'live'];
 
+/** Between these, the sample type stays too. */
+const TYPED_VIEWS: unknown[] = ['explore', 'compare'];
+
 const read = (): Place => Object.fromEntries([...new URLSearchParams(location.search)].filter(([, value]) => value));
 const current = new Store(read());
 addEventListener('popstate', () => current.set(read()));
@@ -34,7 +37,9 @@ export const change = (changes: Place, history?: 'push' | 'replace'): void => go
 
 /** Another view of the same selection. */
 export function inView(view: string | undefined, changes: Place = {}): Place {
-    return { view, ...Object.fromEntries(SHARED.map(name => [name, current.value[name]])), ...changes };
+    const isTyped = TYPED_VIEWS.includes(view) && TYPED_VIEWS.includes(current.value.view);
+    const kept = isTyped ? [...SHARED, 'type'] : SHARED;
+    return { view, ...Object.fromEntries(kept.map(name => [name, current.value[name]])), ...changes };
 }
 
 /** The parameters that every query takes. */

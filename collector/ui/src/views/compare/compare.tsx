@@ -1,24 +1,29 @@
 /* Two selections side by side: the verdict, the functions that changed, and a differential flame graph. */
-import { get, type Parameters } from '../../api/client';
 import type { Diff } from '../../api/diff';
 import type { Counters, LabelValues, Types } from '../../api/replies';
 import { useLoaded, useQuery } from '../../api/use_query';
-import { count } from '../../format/units';
+import { loadReleases } from '../../charts/release_marks';
+import { useFlame, type FlameSource } from '../../flame/remote_flame';
+import { count, plural } from '../../format/units';
+import { hasCohort } from '../../parts/cohort';
 import { CoverageNotice } from '../../parts/coverage';
-import { SearchBox, Segments, Select, type Choice } from '../../parts/inputs';
+import { Segments, Select, type Choice } from '../../parts/inputs';
 import { Link } from '../../parts/link';
+import { ListSearch } from '../../parts/list_controls';
+import { LongName } from '../../parts/long_name';
 import { Panel } from '../../parts/panel';
 import { Empty, Loaded, NothingSelected } from '../../parts/states';
 import { chosenType, TypePicker } from '../../parts/type_picker';
+import { useLasting } from '../../state/lasting';
+import { useList, type List } from '../../state/list';
 import { change, here, selectionOf, usePlace, type Place } from '../../state/place';
 import { withLabels } from '../../state/selector';
-import { hasCohort } from '../../parts/cohort';
-import { DiffFlame, DiffLegend } from './compare_flame';
-import { Presets, releaseSides, SidePickers, sidesOf } from './compare_sides';
+import { FunctionDetails } from '../explore/function_details';
+import { DiffFlame, DiffLegend, type PairedFlame } from './compare_flame';
+import { lastReleases, Presets, sideOf, SidePickers, sidesOf } from './compare_sides';
 import { ChangeTable, Verdict } from './compare_verdict';
 import './compare.css';
 
-const FUNCTIONS_MAX = 1000;
 const SERVICES_MAX = 12;
 const GRAPHS: Choice[] = [
     ['', 'Top down'],
@@ -30,7 +35,8 @@ const hasSides = (place: Place) => Boolean(place.base ?? place.candidate ?? plac
 /** The first choice is the collector's default: a level, such as the heap, is compared in its own unit. */
 function MeasurePicker({ isLevel }: { isLevel: boolean }) {
     const place = usePlace();
-    const counters = useQuery<Counters>('counters', { ...selectionOf(place), step: '365d' }).data?.counters ?? [];
+    const question = isLevel ? undefined : { ...selectionOf(place), step: '365d' };
+    const counters = useQuery<Counters>('counters', question).data?.counters ?? [];
     const choices: Choice[] = isLevel
         ? [
               ['', 'Per instance'],
@@ -45,8 +51,17 @@ function MeasurePicker({ isLevel }: { isLevel: boolean }) {
     return <Select label="Measure" choices={choices} value={value} onChange={per => change({ per })} />;
 }
 
-function Findings({ diff, selection }: { diff: Diff; selection: Place }) {
-    const { graph } = usePlace();
+interface FindingsProps {
+    diff: Diff;
+    flame: FlameSource<PairedFlame>;
+    list: List;
+    /** With the sides and the type that were chosen. */
+    place: Place;
+}
+
+function Findings({ diff, flame, list, place }: FindingsProps) {
+    const { graph, function: chosen, type } = place;
+    const isBase = place.side === 'baseline';
     const tools = (
         <>
             <DiffLegend />
@@ -62,18 +77,26 @@ function Findings({ diff, selection }: { diff: Diff; selection: Place }) {
         <>
             <CoverageNotice of={[{ coverage: diff.coverage, total: diff.base.total + diff.candidate.total }]} />
             <Verdict diff={diff} />
-            {diff.functions.length > 0 && (
+            {(diff.base.total !== 0 || diff.candidate.total !== 0) && (
                 <>
                     <Panel
                         title="Changes"
                         class="changes"
-                        tools={<SearchBox label="Find a function" />}
-                        note={`among ${count(diff.function_count)} functions, worst first`}
+                        tools={<ListSearch list={list} label="Find a function" />}
+                        note={plural(diff.function_count, 'function')}
                     >
-                        <ChangeTable diff={diff} />
+                        <ChangeTable diff={diff} list={list} />
                     </Panel>
+                    {chosen && (
+                        <FunctionDetails
+                            chosen={chosen}
+                            selection={{ ...sideOf(place, isBase), type }}
+                            whole={(isBase ? diff.base : diff.candidate).total}
+                            side={isBase ? 'baseline' : 'candidate'}
+                        />
+                    )}
                     <Panel title="Differential flame graph" class="samples" tools={tools}>
-                        <DiffFlame diff={diff} selection={selection} />
+                        <DiffFlame diff={diff} source={flame} />
                     </Panel>
                 </>
             )}
@@ -81,93 +104,89 @@ function Findings({ diff, selection }: { diff: Diff; selection: Place }) {
     );
 }
 
-function ChooseSides({ services }: { services: string[] }) {
-    const { selector } = usePlace();
+function ChooseSides() {
+    const place = usePlace();
+    const { data } = useQuery<LabelValues>('labels/service_name/values', {
+        ...selectionOf(place),
+        limit: SERVICES_MAX,
+    });
     return (
         <Empty title="Choose what to compare">
             <p>Give each side its labels, such as a version, or give the baseline an earlier time.</p>
-            {services.length > 1 && (
-                <div class="row">
+            {data && data.count > 1 && (
+                <div class="row services">
                     Start with one service:
-                    {services.slice(0, SERVICES_MAX).map(name => (
-                        <Link class="button" to={here({ selector: withLabels(selector, { service_name: name }) })}>
-                            {name}
+                    {data.values.map(name => (
+                        <Link
+                            class="button"
+                            to={here({ selector: withLabels(place.selector, { service_name: name }) })}
+                        >
+                            <LongName name={name} among={data.values} />
                         </Link>
                     ))}
+                    {data.count > SERVICES_MAX && `or find one of the ${count(data.count)} in the filter`}
                 </div>
             )}
         </Empty>
     );
 }
 
-interface Options {
-    types: Types;
-    services: string[];
-    releases?: Place;
-}
-
-/** `releases` has the last two of the only service that has two. */
-async function loadOptions(selection: Place, signal: AbortSignal): Promise<Options> {
-    const valuesOf = async (name: string, more: Parameters = {}) =>
-        (await get<LabelValues>(`labels/${name}/values`, { ...selection, ...more }, signal)).values;
-    const [types, services] = await Promise.all([get<Types>('types', selection, signal), valuesOf('service_name')]);
-    const sides =
-        services.length > SERVICES_MAX
-            ? []
-            : await Promise.all(
-                  services.map(async name =>
-                      releaseSides(
-                          await valuesOf('version', {
-                              selector: withLabels(selection.selector, { service_name: name }),
-                              sort: 'release',
-                              limit: '0',
-                          }),
-                          services.length > 1 ? { service_name: name } : {},
-                      ),
-                  ),
-              );
-    const [releases, others] = sides.filter(found => found);
-    return { types, services, releases: others ? undefined : releases };
-}
-
-function Comparison({ types, services, releases }: Options) {
-    const stated = usePlace();
-    const place = hasSides(stated) ? stated : { ...stated, ...releases };
-    const type = chosenType(types, place.type)!;
-    const selection = { ...sidesOf(place), type };
-    const isLevel = types.types.some(each => each.type === type && each.kind === 'level');
-    const counted = isLevel ? {} : { counter: place.per?.replace('counter:', '') };
-    const measure = place.per?.startsWith('counter:') ? counted : { per: place.per };
-    const query = useQuery<Diff>(
-        'diff',
-        hasSides(place) ? { ...selection, ...measure, limit: FUNCTIONS_MAX } : undefined,
-    );
-    return (
-        <>
-            <Panel
-                title="Compare"
-                note={<Presets range={types} releases={releases} />}
-                tools={
-                    <>
-                        <TypePicker types={types.types} value={type} />
-                        <MeasurePicker isLevel={isLevel} />
-                    </>
-                }
-            >
-                <SidePickers place={place} base={query.data?.base} candidate={query.data?.candidate} />
-            </Panel>
-            {hasSides(place) ? (
-                <Loaded query={query}>{diff => <Findings diff={diff} selection={selection} />}</Loaded>
-            ) : (
-                <ChooseSides services={services} />
-            )}
-        </>
-    );
+/** A level does not grow with a count, so it has no measure per unit of one. */
+function measureOf(per: string | undefined, isLevel: boolean): Place {
+    if (!per?.startsWith('counter:')) return { per };
+    return isLevel ? {} : { counter: per.replace('counter:', '') };
 }
 
 export function Compare() {
-    const selection = selectionOf(usePlace());
-    const body = (options: Options) =>
-        options.types.types.length ? <Comparison {...options} /> : <NothingSelected what="samples" />;
-    return <Loaded query={useLoaded(selection, signal => loadOptions(selection, signal))}>{body}</Loaded>;
+    const stated = usePlace();
+    const range = selectionOf(stated);
+    const types = useQuery<Types>('types', range);
+    const releases = useLoaded(range, () => loadReleases(range));
+    const last = releases.data && !releases.loading ? lastReleases(releases.data, stated.selector) : undefined;
+    const implied = hasSides(stated) ? undefined : last;
+    const type = chosenType(types.data, stated.type);
+    const place: Place = { ...stated, ...implied?.sides, type };
+    const isLevel = types.data?.types.some(each => each.type === type && each.kind === 'level') ?? false;
+
+    const isReady = type && hasSides(place) && !(types.loading && place.per?.startsWith('counter:'));
+    const selection = isReady ? { ...sidesOf(place), type } : undefined;
+    const list = useList('', ['finding', 'function', 'base_value', 'value', 'change']);
+    const diff = useQuery<Diff>(
+        'diff',
+        selection && { ...selection, ...measureOf(place.per, isLevel), ...list.parameters },
+    );
+    const direction = place.graph === 'inverted' ? 'callers' : '';
+    const flame = useFlame<PairedFlame>('diff/flame', selection && { ...selection, direction });
+    const base = place.base_from && !diff.loading ? diff.data?.base : undefined;
+    useLasting({ ...implied?.sides, type, base_from: base?.from, base_until: base?.until });
+
+    if (!type) return <Loaded query={types}>{() => <NothingSelected what="samples" />}</Loaded>;
+    const note = (
+        <>
+            <Presets range={types.data} hasReleases={Boolean(last)} />
+            {implied && (
+                <span class="implied">
+                    Now the last two of <LongName name={implied.service} />
+                </span>
+            )}
+        </>
+    );
+    const tools = (
+        <>
+            <TypePicker types={types.data?.types ?? []} value={type} />
+            <MeasurePicker isLevel={isLevel} />
+        </>
+    );
+    return (
+        <>
+            <Panel title="Compare" note={note} tools={tools}>
+                <SidePickers place={place} base={diff.data?.base} candidate={diff.data?.candidate} />
+            </Panel>
+            {hasSides(place) ? (
+                <Loaded query={diff}>{reply => <Findings diff={reply} {...{ flame, list, place }} />}</Loaded>
+            ) : (
+                <Loaded query={releases.loading ? { loading: true } : releases}>{() => <ChooseSides />}</Loaded>
+            )}
+        </>
+    );
 }

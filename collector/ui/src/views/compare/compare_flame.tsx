@@ -1,16 +1,15 @@
 /* The differential flame graph. A box is as wide as both sides together, so code that only one side has still shows. */
 import { useMemo } from 'preact/hooks';
 
-import type { Parameters } from '../../api/client';
 import type { Diff } from '../../api/diff';
 import type { Flame } from '../../api/replies';
-import { RemoteFlame, useFlame } from '../../flame/remote_flame';
+import { RemoteFlame, type FlameSource } from '../../flame/remote_flame';
 import type { TreeNode } from '../../flame/tree';
+import { measureFormats } from '../../format/measures';
 import type { Fact } from '../../parts/panel';
 import { Loaded } from '../../parts/states';
 import { usePlace } from '../../state/place';
 import { themeValue, useTheme } from '../../state/theme';
-import { measureFormats } from './compare_verdict';
 
 /** The change, as a share of the baseline's total, that gets the full colour. It is fixed so that noise stays pale. */
 const FULL_COLOUR_CHANGE = 0.1;
@@ -28,12 +27,10 @@ export function DiffLegend() {
     );
 }
 
-export function DiffFlame({ diff, selection }: { diff: Diff; selection: Parameters }) {
+export type PairedFlame = Flame & { base_total: number };
+
+export function DiffFlame({ diff, source }: { diff: Diff; source: FlameSource<PairedFlame> }) {
     const place = usePlace();
-    const source = useFlame<Flame & { base_total: number }>('diff/flame', {
-        ...selection,
-        direction: place.graph === 'inverted' ? 'callers' : '',
-    });
     const [same, worse, better] = useMemo(() => ['box-muted', 'box-worse', 'box-better'].map(themeValue), [useTheme()]);
 
     // These turn each side's sums into the verdict's measure. The totals are the graph's own, which may be newer.

@@ -1,6 +1,7 @@
 /* What is compared. Both sides share the page's filter; each adds its own labels, and the baseline may have its own time. */
 import type { Side } from '../../api/diff';
-import type { Answer, Labels } from '../../api/replies';
+import type { Releases } from '../../api/releases';
+import type { Answer } from '../../api/replies';
 import { secondsOf } from '../../format/time';
 import { plural } from '../../format/units';
 import { IconButton } from '../../parts/icon';
@@ -9,9 +10,9 @@ import { RangePicker } from '../../parts/range_picker';
 import { SelectorInput } from '../../parts/selector_input';
 import { change, here, type Place } from '../../state/place';
 import { formatSelector, parseSelector, withLabels } from '../../state/selector';
-import { CohortChip, cohortOf, NO_COHORT } from '../../parts/cohort';
+import { CohortChip, cohortOf, hasCohort, NO_COHORT } from '../../parts/cohort';
 
-const NO_SIDES: Place = { ...NO_COHORT, base: '', candidate: '', base_from: '', base_until: '', zoom: '' };
+const NO_SIDES: Place = { ...NO_COHORT, base: '', candidate: '', base_from: '', base_until: '', zoom: '', offset: '' };
 
 function narrowed(shared: string | undefined, own: string | undefined): string | undefined {
     const [common, added] = [parseSelector(shared), parseSelector(own)];
@@ -33,16 +34,37 @@ export function sidesOf(place: Place): Place {
     };
 }
 
-/** The last two versions, if there are two. They come in the collector's order of releases. */
-export function releaseSides(versions: string[], labels: Labels): Place | undefined {
-    const [base, candidate] = versions.slice(-2).map(version => withLabels('', { ...labels, version }));
-    return candidate ? { base, candidate } : undefined;
+/** One side alone, as the parameters of a query or of Explore. */
+export function sideOf(place: Place, isBase: boolean): Place {
+    const own = { ...cohortOf(place), selector: narrowed(place.selector, isBase ? place.base : place.candidate) };
+    const { base_from: from, base_until: until } = place;
+    if (isBase && from) return { ...own, from, until };
+    const isRest = isBase && hasCohort(place) && place.base === place.candidate;
+    return { ...own, from: place.from, until: place.until, ...(isRest && { outside: place.outside ? '' : 'true' }) };
 }
 
-export function Presets({ range, releases }: { range: Answer; releases?: Place }) {
-    const [from, until] = [secondsOf(range.from), secondsOf(range.until)].map(Math.round) as [number, number];
+/**
+ * The last two releases, if only one of the selected services has two. That service goes into the page's filter and
+ * not into the sides, where it would override a later change of the filter.
+ */
+export function lastReleases({ releases, release_count: total }: Releases, selector: string | undefined) {
+    const followed = releases.filter((release, i) => release.service_name === releases[i + 1]?.service_name);
+    const [newest] = followed;
+    const isOneService = releases[0]?.service_name === releases.at(-1)?.service_name;
+    if (!newest || newest.service_name !== followed.at(-1)!.service_name || (total > releases.length && !isOneService))
+        return undefined;
+    const service = newest.service_name;
+    const [candidate, base] = releases
+        .slice(releases.indexOf(newest))
+        .map(({ version }) => withLabels('', { version }));
+    return { service, sides: { selector: withLabels(selector, { service_name: service }), base, candidate } };
+}
+
+export function Presets({ range, hasReleases }: { range?: Answer; hasReleases: boolean }) {
+    const [from = 0, until = 0] = range ? [range.from, range.until].map(time => Math.round(secondsOf(time))) : [];
     const presets: [string, Place | undefined][] = [
-        ['The last two releases', releases],
+        // They are what an address without sides means, so they follow the filter.
+        ['The last two releases', hasReleases ? {} : undefined],
         [
             'With the period before',
             from ? { base_from: String(2 * from - until), base_until: String(from) } : undefined,
@@ -64,7 +86,8 @@ export function Presets({ range, releases }: { range: Answer; releases?: Place }
 }
 
 export function SidePickers({ place, base, candidate }: { place: Place; base?: Side; candidate?: Side }) {
-    const set = (changes: Place) => change({ base: place.base, candidate: place.candidate, ...changes });
+    const set = (changes: Place) =>
+        change({ selector: place.selector, base: place.base, candidate: place.candidate, ...changes });
     const size = (side: Side | undefined) => (
         <span class="note">
             {side && `${plural(side.uploads, 'upload')} from ${plural(side.instances, 'instance')}`}

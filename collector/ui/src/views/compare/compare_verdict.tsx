@@ -1,11 +1,13 @@
 /* The verdict, and each function's change with its confidence interval. */
 import type { Change, Diff } from '../../api/diff';
-import { functionKey, searchFor } from '../../format/names';
-import { count, decimal, formatFor, MISSING, percent, rateFormatFor, signed, type Format } from '../../format/units';
+import { measureFormats } from '../../format/measures';
+import { hasKey, keyAmong } from '../../format/names';
+import { count, decimal, MISSING, percent, signed } from '../../format/units';
 import { Icon, type IconName } from '../../parts/icon';
-import { figureColumn, Table } from '../../parts/table';
+import { figureColumn, sorted, Table } from '../../parts/table';
+import type { List } from '../../state/list';
 import { change, usePlace } from '../../state/place';
-import { functionColumn } from '../../parts/function_column';
+import { functionColumnAmong } from '../../parts/function_column';
 
 const VERDICTS: Record<Diff['verdict'], [string, IconName]> = {
     regressed: ['Regressed', 'up'],
@@ -21,14 +23,6 @@ const FINDINGS: Record<Change['finding'], [string, string]> = {
     moved: ['Moved', 'Its cost only moved to or from another function, as by a new name or by inlining'],
     none: ['', ''],
 };
-
-/** For the values of the measure, and for differences between them. */
-export function measureFormats({ per, type, unit, kind }: Diff): { value: Format; change: Format } {
-    if (per === 'share')
-        return { value: percent, change: share => `${signed(100 * share, size => size.toFixed(2))} pp` };
-    const value = per === 'counter' || kind === 'level' ? formatFor(unit) : rateFormatFor(type, unit);
-    return { value, change: amount => signed(amount, value) };
-}
 
 const growth = (ratio: number) => (ratio > 10 ? `${count(Math.round(ratio))} times` : signed(ratio - 1, percent));
 
@@ -68,34 +62,38 @@ function ErrorBar({ row, reach }: { row: Change; reach: number }) {
     );
 }
 
-export function ChangeTable({ diff }: { diff: Diff }) {
+export function ChangeTable({ diff, list }: { diff: Diff; list: List }) {
     const place = usePlace();
     const formats = measureFormats(diff);
-    const matches = searchFor(place.search) ?? (() => true);
+    const names = functionColumnAmong(diff.functions);
     const reach = 2 * Math.max(...diff.functions.map(row => Math.abs(row.change))) || 1;
     const interval = ({ low, high }: Change) =>
         low === null || high === null ? MISSING : `${formats.change(low)} to ${formats.change(high)}`;
     return (
         <Table<Diff['functions'][number]>
-            sortKey="sort"
-            rows={diff.functions.filter(({ name }) => matches(name))}
+            list={list}
+            total={diff.function_count}
+            rows={diff.functions}
             empty="No functions to compare"
-            isSelected={row => functionKey(row) === place.function}
-            onSelect={row => change({ function: functionKey(row) })}
+            isSelected={row => hasKey(row, place.function)}
+            onSelect={row =>
+                change({ function: keyAmong(row, diff.functions), side: row.value ? '' : 'baseline', offset_lines: '' })
+            }
             columns={[
                 {
-                    ...functionColumn,
+                    ...names,
                     show: row => (
-                        <>
-                            {functionColumn.show(row)}
+                        <span class="function-name">
+                            {names.show(row)}
                             {row.scope === 'total' && <span class="note"> and what it calls</span>}
                             {row.moved_from && <span class="note"> with the cost of {row.moved_from}</span>}
-                        </>
+                        </span>
                     ),
                 },
                 {
                     title: 'Finding',
                     kind: 'text',
+                    sort: 'finding',
                     show: ({ finding }) =>
                         finding !== 'none' && (
                             <span class={`badge ${finding}`} title={FINDINGS[finding][1]}>
@@ -103,11 +101,17 @@ export function ChangeTable({ diff }: { diff: Diff }) {
                             </span>
                         ),
                 },
-                figureColumn('Baseline', row => row.base_value, formats.value),
-                figureColumn('Candidate', row => row.value, formats.value),
+                sorted(
+                    'base_value',
+                    figureColumn('Baseline', (row: Change) => row.base_value, formats.value),
+                ),
+                sorted(
+                    'value',
+                    figureColumn('Candidate', (row: Change) => row.value, formats.value),
+                ),
                 {
                     title: 'Change',
-                    order: row => row.change,
+                    sort: 'change',
                     show: row => <b>{formats.change(row.change)}</b>,
                     hint: diff.per === 'share' ? 'In percentage points' : undefined,
                 },

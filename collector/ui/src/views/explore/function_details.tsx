@@ -1,16 +1,22 @@
-/* One function: its cost, its history and its lines. */
+/* One function: its cost, its history and its lines, and the ways to its callers and to others who run it. */
+import { useLayoutEffect } from 'preact/hooks';
+
 import { get, type Parameters } from '../../api/client';
-import type { Code, Lines, Series } from '../../api/replies';
-import { useLoaded, useQuery } from '../../api/use_query';
+import type { Lines, Series } from '../../api/replies';
+import { useLoaded, useQuery, type Query } from '../../api/use_query';
 import { extentOf, sampleFormat, sampleLines } from '../../charts/lines';
 import { TimeChart } from '../../charts/time_chart';
 import { placeOf, shortName } from '../../format/names';
 import { formatFor, percent } from '../../format/units';
 import { IconButton } from '../../parts/icon';
+import { Link } from '../../parts/link';
+import { LongName } from '../../parts/long_name';
 import { Figures, Panel } from '../../parts/panel';
 import { Loaded } from '../../parts/states';
-import { figureColumn, Table } from '../../parts/table';
-import { change, usePlace } from '../../state/place';
+import { figureColumn, sorted, Table } from '../../parts/table';
+import { useList, type List } from '../../state/list';
+import { change, here, inView, usePlace, type Place } from '../../state/place';
+import './explore.css';
 
 type Line = Lines['lines'][number];
 
@@ -30,82 +36,149 @@ async function loadSource(parameters: Parameters, signal: AbortSignal): Promise<
     }
 }
 
-/** The lines of the file that has most of a function's cost. */
-function useSource({ selector, from, until, type }: Parameters, reply: Lines | undefined) {
+/** The lines of the first file that the reply names. */
+function useSource({ selector, from, until, type }: Place, reply: Lines | undefined) {
     const file = reply?.lines.find(each => each.line && each.file)?.file;
-    const question = file ? { selector, from, until, type, file } : undefined;
+    const question = file ? { selector, from, until, type, file, spread: true } : undefined;
     const { data, loading } = useLoaded(question, signal => loadSource(question ?? {}, signal));
     return { file, texts: loading ? [] : (data ?? []) };
 }
 
-function History({ selection }: { selection: Parameters }) {
-    const total = useQuery<Series>('series', selection);
-    const self = useQuery<Series>('series', { ...selection, measure: 'self' });
+function History({ total, self, type }: { total: Query<Series>; self: Series | undefined; type?: string }) {
     const chart = (reply: Series) => {
-        const lines = [...sampleLines(reply), ...(self.data ? sampleLines(self.data, 'Self') : [])];
-        return <TimeChart label="History" lines={lines} extent={extentOf(reply, lines)} format={sampleFormat(reply)} />;
+        const lines = [...sampleLines(reply), ...(self ? sampleLines(self, 'Self') : [])];
+        return (
+            <TimeChart
+                label="History"
+                lines={lines}
+                extent={extentOf(reply, lines)}
+                format={sampleFormat(reply)}
+                why={type}
+                keep={{ type }}
+            />
+        );
     };
     return <Loaded query={total}>{chart}</Loaded>;
 }
 
-export function FunctionDetails({ code, selection, whole }: { code: Code; selection: Parameters; whole: number }) {
-    const { graph } = usePlace();
-    const query = useQuery<Lines>('lines', { ...selection, function: code.name, file: code.file });
-    const source = useSource(selection, query.loading ? undefined : query.data);
+function LineTable({ reply, list, source }: { reply: Lines; list: List; source: ReturnType<typeof useSource> }) {
+    const { lines, line_count: lineCount, unit, total } = reply;
     const textOf = ({ file, line }: Line) => (line && file === source.file ? source.texts[line - 1]?.trim() : '');
-    const close = () =>
-        change({ function: '', ...(graph === 'sandwich' ? { graph: '', zoom: '', callers_zoom: '' } : {}) });
-    const details = ({ self, total, lines, unit }: Lines) => {
-        const format = formatFor(unit);
+    const show = (row: Line) => (
+        <>
+            <span title={row.file}>{row.line ? placeOf(row.file || '?', row.line) : 'unknown'}</span>
+            {textOf(row) && (
+                <code class="line-text" title={textOf(row)}>
+                    {textOf(row)}
+                </code>
+            )}
+        </>
+    );
+    return (
+        <Table<Line>
+            list={list}
+            total={lineCount}
+            rows={lines.some(({ line }) => line) ? lines : []}
+            empty="The profiles have no line numbers for it"
+            columns={[
+                { title: 'Line', kind: 'name', sort: 'line', show },
+                sorted(
+                    'self',
+                    figureColumn('Self', (line: Line) => line.self, formatFor(unit), total),
+                ),
+                sorted(
+                    'total',
+                    figureColumn('Total', (line: Line) => line.total, formatFor(unit), total),
+                ),
+            ]}
+        />
+    );
+}
+
+interface Props {
+    /** As `functionKey` gives it. */
+    chosen: string;
+    selection: Place;
+    /** The selection's total. */
+    whole: number | undefined;
+    spread?: boolean;
+    /** Which side of a comparison the selection is. */
+    side?: string;
+}
+
+export function FunctionDetails({ chosen, selection, whole, spread, side }: Props) {
+    const { view, graph } = usePlace();
+    const list = useList('lines', ['total', 'self', 'line']);
+    const own = { ...selection, function: chosen };
+    const query = useQuery<Lines>('lines', { ...own, spread, ...list.parameters, q: '' });
+    const history = useQuery<Series>('series', own);
+    const selfHistory = useQuery<Series>('series', { ...own, measure: 'self' });
+    const found = query.loading ? undefined : query.data;
+    const source = useSource(selection, found);
+
+    const unzoomed = { zoom: '', callers_zoom: '' };
+    const closed = { function: '', offset_lines: '', ...(graph === 'sandwich' && { graph: '', ...unzoomed }) };
+    const isAbsent = found?.function_count === 0;
+    useLayoutEffect(() => void (isAbsent && change(closed, 'replace')), [isAbsent]);
+    if (isAbsent) return null;
+
+    const details = (reply: Lines) => {
+        const figure = (name: string, value: number) => ({
+            name,
+            value: formatFor(reply.unit)(value),
+            note: whole === undefined ? '' : percent(value, whole),
+        });
         return (
-            <>
-                <Figures
-                    figures={[
-                        { name: 'Self', value: format(self), note: percent(self, whole) },
-                        { name: 'Total', value: format(total), note: percent(total, whole) },
-                    ]}
-                />
-                <History selection={{ ...selection, function: code.name }} />
-                <Table<Line>
-                    sortKey="sort_lines"
-                    sortedBy="Total"
-                    rows={lines.some(({ line }) => line) ? lines : []}
-                    empty="The profiles have no line numbers for it"
-                    columns={[
-                        {
-                            title: 'Line',
-                            kind: 'name',
-                            order: ({ file, line }) => `${file}:${line}`,
-                            show: row => (
-                                <>
-                                    <span title={row.file}>
-                                        {row.line ? placeOf(row.file || '?', row.line) : 'unknown'}
-                                    </span>
-                                    {textOf(row) && (
-                                        <code class="line-text" title={textOf(row)}>
-                                            {textOf(row)}
-                                        </code>
-                                    )}
-                                </>
-                            ),
-                        },
-                        figureColumn('Self', line => line.self, format, total),
-                        figureColumn('Total', line => line.total, format, total),
-                    ]}
-                />
-            </>
+            <div class="function-facts">
+                <div>
+                    <Figures figures={[figure('Self', reply.self), figure('Total', reply.total)]} />
+                    <History total={history} self={selfHistory.data} type={selection.type} />
+                </div>
+                <div>
+                    <LineTable reply={reply} list={list} source={source} />
+                </div>
+            </div>
         );
     };
+    const name = found?.name ?? chosen;
+    const first = name === chosen ? undefined : found?.lines[0];
+    const callers =
+        view === 'explore'
+            ? here({ graph: 'sandwich', ...unzoomed })
+            : inView('explore', { ...own, graph: 'sandwich' });
+    const tools = (
+        <>
+            {graph !== 'sandwich' && (
+                <Link class="button" to={callers}>
+                    Callers
+                </Link>
+            )}
+            {found && (
+                <Link
+                    class="button"
+                    to={inView('functions', { selector: '', type: selection.type, function: name, file: first?.file })}
+                >
+                    Services that run it
+                </Link>
+            )}
+            <IconButton icon="close" title="Close" onClick={() => change(closed)} />
+        </>
+    );
+    const note = (
+        <span class="function-name" title={chosen}>
+            <b>
+                <LongName name={shortName(name)} />
+            </b>
+            <span class="note">
+                {placeOf(first?.file, first?.function_line)}
+                {found && found.function_count > 1 && `all ${found.function_count} of this name`}{' '}
+                {side && `in the ${side}`}
+            </span>
+        </span>
+    );
     return (
-        <Panel
-            title="Function"
-            class="function"
-            tools={<IconButton icon="close" title="Close" onClick={close} />}
-            note={<b title={code.name}>{shortName(code.name)}</b>}
-        >
-            <div class="scrolls">
-                <Loaded query={query}>{details}</Loaded>
-            </div>
+        <Panel title="Function" class="function beside" tools={tools} note={note}>
+            <Loaded query={query}>{details}</Loaded>
         </Panel>
     );
 }

@@ -1,0 +1,70 @@
+/* Where releases began, drawn over a time chart. */
+import { get } from '../api/client';
+import type { Release, Releases } from '../api/releases';
+import { useLoaded } from '../api/use_query';
+import { shorten } from '../format/long_names';
+import { selectionOf, usePlace, type Place } from '../state/place';
+import type { Extent } from './lines';
+
+export interface Mark {
+    time: number;
+    name: string;
+}
+
+const NAME_LENGTH_MAX = 24;
+const CHARACTER_WIDTH = 7;
+
+const asking = new Map<string, Promise<Releases>>();
+
+/** The charts of a view share one request. */
+export function loadReleases(selection: Place): Promise<Releases> {
+    const key = JSON.stringify(selection);
+    const answer = asking.get(key) ?? get<Releases>('releases', selection).finally(() => asking.delete(key));
+    asking.set(key, answer);
+    return answer;
+}
+
+/** Those that followed another. A fleet with more releases than one reply holds gets none, since some would mislead. */
+export function useReleaseMarks([from, until]: Extent): Mark[] {
+    const selection = selectionOf(usePlace());
+    const { data, loading } = useLoaded(selection, () => loadReleases(selection));
+    if (!data || loading) return [];
+    const isOneService = data.releases[0]?.service_name === data.releases.at(-1)?.service_name;
+    if (!isOneService && data.release_count > data.releases.length) return [];
+    const nameOf = ({ service_name: service, version }: Release) => (isOneService ? version : `${service} ${version}`);
+    return data.releases
+        .filter(({ previous }) => previous !== null)
+        .map(release => ({ time: release.first_ns / 1e9, name: nameOf(release) }))
+        .filter(({ time }) => time >= from && time <= until)
+        .sort((a, b) => a.time - b.time);
+}
+
+interface Props {
+    marks: Mark[];
+    extent: Extent;
+    /** Of the plot's box: where the axis begins, and its length. */
+    left: number;
+    width: number;
+}
+
+/** A name stands to the right of its mark, or else to the left, or where neither has room only in the tooltip. */
+export function ReleaseMarks({ marks, extent: [from, until], left, width }: Props) {
+    const names = marks.map(({ name }) => name);
+    const xs = marks.map(({ time }) => (width * (time - from)) / (until - from));
+    let taken = 0;
+    return (
+        <ul class="release-marks" aria-label="Releases">
+            {marks.map(({ name }, i) => {
+                const [x, text] = [xs[i]!, shorten(name, names, NAME_LENGTH_MAX)];
+                const needed = (text.length + 1) * CHARACTER_WIDTH;
+                const side = x + needed <= (xs[i + 1] ?? width) ? 'right' : x - needed >= taken ? 'left' : undefined;
+                taken = side === 'right' ? x + needed : x;
+                return (
+                    <li aria-label={name} class={side} style={{ left: `${left + x}px` }}>
+                        {side && <span>{text}</span>}
+                    </li>
+                );
+            })}
+        </ul>
+    );
+}
