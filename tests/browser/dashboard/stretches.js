@@ -117,7 +117,7 @@ exports.the_thread_picker_matches_the_tracks_and_narrows_everything = async (rea
     await reader.seesRows('Markers', rows => assert.equal(rows.length, 14));
 
     await markers.getByRole('searchbox').fill('/page/25');
-    await reader.seesRows('Markers', ['250 ms | – | Mark | Content event | GeckoMain | url=/page/25']);
+    await reader.seesRows('Markers', ['250.000 ms | – | Mark | Content event | GeckoMain | url=/page/25']);
     await clickRow(reader, 'Markers', 'Content event');
     await reader.seesText(selected(reader), /^Content event At 250 ms/);
 

@@ -4,10 +4,13 @@ import type { ComponentChildren } from 'preact';
 import type { Parameters } from '../api/client';
 import { useQuery, type Query } from '../api/use_query';
 import { useList, type List } from '../state/list';
+import { IconButton } from './icon';
 import { ListSearch } from './list_controls';
+import { LongName } from './long_name';
 import { Panel } from './panel';
 import { Loaded } from './states';
 import { Table, type Column } from './table';
+import './list_panel.css';
 
 export interface Listed<Reply> {
     list: List;
@@ -47,6 +50,7 @@ export function ListPanel<Reply, Row>({ title, note, tools, search, listed, read
         <Panel
             title={title}
             note={note}
+            class="listed"
             tools={
                 <>
                     {tools}
@@ -63,3 +67,11 @@ export function ListPanel<Reply, Row>({ title, note, tools, search, listed, read
         </Panel>
     );
 }
+
+/** Says what narrows a list, and lifts it. */
+export const Narrowing = ({ text, onLift }: { text: string; onLift: () => void }) => (
+    <span class="chip narrowing">
+        <LongName name={text} />
+        <IconButton icon="close" title="Show all" onClick={onLift} />
+    </span>
+);

@@ -1,5 +1,6 @@
 /* The spans, marks, pauses and waits of the stretch in view, as a list. */
-import type { ListedRecord, Records } from '../api/records';
+import type { ListedRecord, ListedWait, Records } from '../api/records';
+import { shortName } from '../format/names';
 import { nanosecondsBetween } from '../format/time';
 import { duration } from '../format/units';
 import { ListPanel, useListed } from '../parts/list_panel';
@@ -7,6 +8,10 @@ import { figureColumn, sorted } from '../parts/table';
 import type { Place } from '../state/place';
 
 const KINDS: Record<string, string> = { span: 'Span', mark: 'Mark', pause: 'Pause', wait: 'Lock wait' };
+const MILLISECONDS = new Intl.NumberFormat('en-US', { minimumFractionDigits: 3 });
+
+const nameOf = (marker: ListedRecord | ListedWait) =>
+    marker.name || ('holder' in marker ? `Blocked by ${shortName(marker.holder)}` : '(unnamed)');
 
 interface Props {
     /** The recording's. */
@@ -33,14 +38,14 @@ export function MarkersPanel({ start, stretch, isZoomed, onSelect }: Props) {
                     title: 'At',
                     kind: 'text',
                     sort: 'start',
-                    show: ({ time }) => duration(nanosecondsBetween(start, time)),
+                    show: ({ time }) => `${MILLISECONDS.format(nanosecondsBetween(start, time) / 1e6)} ms`,
                 },
                 sorted(
                     'duration',
                     figureColumn('Duration', row => row.duration_ns, duration),
                 ),
                 { title: 'Kind', kind: 'text', show: ({ kind }) => KINDS[kind] },
-                { title: 'Name', kind: 'text', sort: 'name', show: ({ name }) => name || '(unnamed)' },
+                { title: 'Name', kind: 'text', sort: 'name', show: nameOf },
                 { title: 'Thread', kind: 'text', sort: 'thread', show: ({ thread }) => thread },
                 { title: 'Details', kind: 'name', show: ({ detail }) => <span title={detail}>{detail}</span> },
             ]}

@@ -1,8 +1,6 @@
 /* What lists of single records share: when and whose each is, and the way to its timeline. */
 import type { ListedRecord } from '../api/records';
 import { moment, secondsOf } from '../format/time';
-import { IconButton } from '../parts/icon';
-import { LongName } from '../parts/long_name';
 import type { Column } from '../parts/table';
 import { inView, type Place } from '../state/place';
 
@@ -21,11 +19,3 @@ export const whenColumn: Column<ListedRecord> = {
         </>
     ),
 };
-
-/** Says what narrows a list, and lifts it. */
-export const Narrowing = ({ text, onLift }: { text: string; onLift: () => void }) => (
-    <span class="chip narrowing">
-        <LongName name={text} />
-        <IconButton icon="close" title="Show all" onClick={onLift} />
-    </span>
-);

@@ -5,11 +5,11 @@ import type { ListedWait, Records } from '../../api/records';
 import { shortName } from '../../format/names';
 import { count, duration } from '../../format/units';
 import { Link } from '../../parts/link';
-import { ListPanel, useListed, type Listed } from '../../parts/list_panel';
+import { ListPanel, Narrowing, useListed, type Listed } from '../../parts/list_panel';
 import { Facts, Panel, type Fact } from '../../parts/panel';
 import { figureColumn, sorted, Table } from '../../parts/table';
 import { change, selectionOf, usePlace, type Place } from '../../state/place';
-import { Narrowing, timelineOf, whenColumn } from '../../timeline/record_columns';
+import { timelineOf, whenColumn } from '../../timeline/record_columns';
 
 /** By their names in the address. A chain has a line for its waiter and for each holder. */
 const NARROWINGS = { holder: 'Held by', root_holder: 'Ending at', waiter: 'Of', lock: 'For', chain: 'In' };

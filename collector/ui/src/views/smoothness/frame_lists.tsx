@@ -2,10 +2,10 @@
 import type { ListedRenderFrame, Records } from '../../api/records';
 import type { FrameCause, Frames } from '../../api/replies';
 import { count, duration, MISSING, percent } from '../../format/units';
-import { ListPanel, useListed, type Listed } from '../../parts/list_panel';
+import { ListPanel, Narrowing, useListed, type Listed } from '../../parts/list_panel';
 import { figureColumn, sorted, type Column } from '../../parts/table';
 import { change, selectionOf, usePlace } from '../../state/place';
-import { Narrowing, whenColumn } from '../../timeline/record_columns';
+import { whenColumn } from '../../timeline/record_columns';
 
 export const CAUSE_ORDERS = ['over_budget', 'count', 'over_budget_share', 'mean_work', 'name'] as const;
 const HOLDER_ORDERS = ['count', 'over_budget', 'over_budget_share', 'mean_work', 'name'] as const;
