@@ -33,7 +33,7 @@ exports.locks_are_sorted_searched_and_paged_whole_and_lead_to_one_wait = async r
     await clickRow(reader, 'Waits', 'hold3');
     await reader.seesRows('This wait', ['Sleeping | 1 | 500 ms', 'Running | 2 | 3 ms']);
     await clickRow(reader, 'Holders', 'hold107');
-    await reader.seesRows('Waits', ['Nov 14, 2023, 22:15:07.000 | hold107 | ask | 893 ms']);
+    await reader.seesRows('Waits', ['Nov 14, 2023, 22:15:07.000 | 893 ms | hold107 | ask']);
 
     await reader.click('Timeline', reader.panel('This wait'));
     await reader.seesText(selected(reader), /^Blocked by hold107 Duration 893 ms .* Holder’s states .*Running 107 ms/);

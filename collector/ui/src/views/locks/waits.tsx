@@ -81,12 +81,12 @@ export function WaitPanels({ listed }: { listed: Listed<Records<ListedWait>> }) 
                 onSelect={wait => change({ wait: keyOf(wait) }, 'replace')}
                 columns={[
                     whenColumn,
-                    { title: 'Holder', kind: 'name', sort: 'holder', show: ({ holder }) => shortName(holder) },
-                    { title: 'Waiter', kind: 'name', sort: 'waiter', show: ({ waiter }) => shortName(waiter) },
                     sorted(
                         'duration',
                         figureColumn('Blocked', row => row.duration_ns, duration),
                     ),
+                    { title: 'Holder', kind: 'name', sort: 'holder', show: ({ holder }) => shortName(holder) },
+                    { title: 'Waiter', kind: 'name', sort: 'waiter', show: ({ waiter }) => shortName(waiter) },
                 ]}
             />
             <Panel
