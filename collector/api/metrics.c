@@ -143,6 +143,13 @@ static void put_cluster(const sw_collector *collector, sw_buffer *out)
     if (collector->only_builds) {
         put_builder(&stats.builder, out);
         complete_until_ns = stats.builder.complete_until_ns;
+    } else {
+        put_metric(out, "stackwell_gateway_topic_bytes_total", stats.dispatcher.topic_bytes,
+                   "Bytes of the messages that Kafka has confirmed.");
+        put_metric(out, "stackwell_gateway_dictionary_uploads_total", stats.dispatcher.dictionaries.uploads,
+                   "Uploads whose messages refer to a dictionary.");
+        put_metric(out, "stackwell_gateway_dictionary_bytes", stats.dispatcher.dictionaries.bytes,
+                   "Memory that dictionaries and their drafts take.");
     }
     if (complete_until_ns != SW_ABSENT)
         put_metric(out, "stackwell_cluster_delay_seconds",

@@ -2,6 +2,7 @@
 
 #include "base/periodic_job.h"
 #include "cluster/bootstrap.h"
+#include "cluster/dictionary_cache.h"
 #include "cluster/dispatcher.h"
 #include "cluster/follower.h"
 #include "cluster/inbox_watch.h"
@@ -24,6 +25,8 @@ static sw_status refresh(void *context, bool everything, sw_error *error)
     sw_cluster *cluster = context;
     const sw_cluster_site *site = &cluster->site;
     sw_status followed = cluster->follower ? sw_follower_refresh(cluster->follower, cluster->mirror, error) : SW_OK;
+    if (site->dictionaries)
+        sw_dictionary_cache_tidy(site->dictionaries);
     SW_TRY(sw_shared_blobs_refresh(site->blobs, error));
     SW_TRY(sw_shared_blobs_recount(site->blobs, &cluster->refreshing.stopping, error));
     if (site->census)
@@ -49,6 +52,9 @@ static sw_status start(sw_cluster *cluster, sw_error *error)
     /* So that a full tenant gains nothing by a restart. A failure is met again, and logged, by the first refresh. */
     if (site->census)
         (void)sw_service_census_refresh(site->census, error);
+    if (settings->role == SW_ROLE_BUILDER &&
+        !(site->dictionaries = sw_dictionary_cache_create(site->bucket, site->cache)))
+        return SW_FAIL_MEMORY(error);
     SW_TRY(settings->role == SW_ROLE_BUILDER ? sw_builder_start(site, &cluster->builder, error)
                                              : sw_dispatcher_start(site, &cluster->dispatcher, error));
     if (settings->role == SW_ROLE_QUERIER && !(cluster->follower = sw_follower_create(site)))
@@ -90,6 +96,7 @@ void sw_cluster_leave(sw_cluster *cluster)
     sw_follower_destroy(cluster->follower);
     sw_service_census_destroy(cluster->site.census);
     sw_shared_blobs_close(cluster->site.blobs);
+    sw_dictionary_cache_destroy(cluster->site.dictionaries);
     sw_object_cache_close(cluster->site.cache);
     sw_bucket_close(cluster->site.bucket);
     sw_free(cluster);
@@ -117,8 +124,9 @@ const sw_cluster_settings *sw_cluster_get_settings(const sw_cluster *cluster)
 
 sw_cluster_stats sw_cluster_get_stats(sw_cluster *cluster)
 {
-    return (sw_cluster_stats){sw_bucket_get_stats(cluster->site.bucket),
-                              cluster->site.cache ? sw_object_cache_get_stats(cluster->site.cache)
-                                                  : (sw_object_cache_stats){0},
-                              cluster->builder ? sw_builder_get_stats(cluster->builder) : (sw_builder_stats){0}};
+    return (sw_cluster_stats){
+        sw_bucket_get_stats(cluster->site.bucket),
+        cluster->site.cache ? sw_object_cache_get_stats(cluster->site.cache) : (sw_object_cache_stats){0},
+        cluster->builder ? sw_builder_get_stats(cluster->builder) : (sw_builder_stats){0},
+        cluster->dispatcher ? sw_dispatcher_get_stats(cluster->dispatcher) : (sw_dispatcher_stats){0}};
 }

@@ -6,6 +6,7 @@
 #pragma once
 
 #include "cluster/builder.h"
+#include "cluster/dispatcher.h"
 
 typedef struct sw_cluster sw_cluster;
 
@@ -26,7 +27,8 @@ size_t sw_cluster_shard_count(const sw_cluster *cluster);
 typedef struct {
     sw_bucket_stats bucket;
     sw_object_cache_stats cache;
-    sw_builder_stats builder; /* a builder's only */
+    sw_builder_stats builder;       /* a builder's only */
+    sw_dispatcher_stats dispatcher; /* the others' */
 } sw_cluster_stats;
 
 sw_cluster_stats sw_cluster_get_stats(sw_cluster *cluster);

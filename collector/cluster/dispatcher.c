@@ -15,7 +15,9 @@ struct sw_dispatcher {
     sw_sink sink; /* first, so that its calls find the dispatcher */
     const sw_cluster_site *site;
     sw_placement *placement;
+    sw_dictionary_maker *dictionaries;
     sw_producer *producer;
+    _Atomic uint64_t topic_bytes;
     pthread_t poller;
     bool polling;
     atomic_bool stopping;
@@ -25,6 +27,7 @@ typedef struct {
     sw_upload_done *done;
     void *context;
     size_t bytes; /* that librdkafka holds for it */
+    int64_t readable_until_ns;
 } delivery;
 
 sw_path sw_spill_key(sw_identity spilled)
@@ -43,9 +46,14 @@ static void conclude(delivery *sent, const sw_upload_outcome *outcome)
 /* No failure is the upload's own fault, and one that timed out may have been stored: its retry then counts once. */
 static void on_delivery(void *context, void *message, sw_delivery result, const char *reason)
 {
-    (void)context;
+    sw_dispatcher *self = context;
+    const delivery *sent = message;
     sw_upload_outcome outcome = {0};
-    if (result != SW_DELIVERY_DONE)
+    self->topic_bytes += result == SW_DELIVERY_DONE ? sent->bytes : 0;
+    if (result == SW_DELIVERY_DONE && sw_clock_now() > sent->readable_until_ns)
+        outcome.status =
+            SW_FAIL(&outcome.error, SW_ERR_BUSY, "Kafka confirmed the upload after its dictionary expired");
+    else if (result != SW_DELIVERY_DONE)
         outcome.status =
             SW_FAIL(&outcome.error, SW_ERR_BUSY, "Kafka did not confirm the upload: %s%s", reason,
                     result == SW_DELIVERY_REFUSED ? "; give --kafka-property message.max.bytes the topic's limit" : "");
@@ -65,15 +73,15 @@ static sw_status spill(sw_dispatcher *self, sw_slice key, sw_buffer *message, sw
 }
 
 /* Frees the message. The key is for people who read the topic: it does not choose the partition. */
-static void send_message(sw_dispatcher *self, size_t shard, sw_slice service, sw_buffer *message, sw_upload_done *done,
-                         void *context)
+static void send_message(sw_dispatcher *self, size_t shard, sw_slice service, sw_buffer *message,
+                         int64_t readable_until_ns, sw_upload_done *done, void *context)
 {
     sw_slice key = sw_slice_of(service.data, SW_MIN(service.size, 200));
     sw_upload_outcome outcome = {0};
     outcome.status = spill(self, key, message, &outcome.error);
     delivery *sent = outcome.status == SW_OK ? sw_alloc(1, sizeof *sent) : NULL;
     if (sent) {
-        *sent = (delivery){done, context, message->size};
+        *sent = (delivery){done, context, message->size, readable_until_ns};
         sw_memory_count_foreign((ptrdiff_t)sent->bytes);
         if (!sw_producer_send_to(self->producer, (int32_t)shard, (sw_outbox_message){key, sw_buffer_slice(message)},
                                  sent)) {
@@ -110,8 +118,8 @@ static void apply(sw_sink *sink, sw_recording *recording, bool more_coming, sw_u
         return;
     }
     sw_buffer message = {0};
-    sw_message_write_recording(recording, &message);
-    send_message(dispatcher, shard, recording->service, &message, done, context);
+    int64_t readable_until_ns = sw_dictionary_maker_write(dispatcher->dictionaries, shard, recording, &message);
+    send_message(dispatcher, shard, recording->service, &message, readable_until_ns, done, context);
 }
 
 static sw_status delete_uploads(sw_sink *sink, sw_slice tenant, sw_slice service, const sw_upload *uploads,
@@ -125,7 +133,7 @@ static sw_status delete_uploads(sw_sink *sink, sw_slice tenant, sw_slice service
         sw_message_write_deletion(tenant, service, uploads + first, end - first, &message);
         sw_waiter waiter;
         sw_waiter_init(&waiter);
-        send_message((sw_dispatcher *)sink, shard, service, &message, sw_waiter_wake, &waiter);
+        send_message((sw_dispatcher *)sink, shard, service, &message, INT64_MAX, sw_waiter_wake, &waiter);
         sw_upload_outcome outcome = sw_waiter_wait(&waiter);
         *error = outcome.error;
         SW_TRY(outcome.status);
@@ -157,6 +165,7 @@ static sw_status start(sw_dispatcher *self, sw_error *error)
     sw_forwarder_options options = settings->kafka;
     options.topic = settings->upload_topic;
     SW_TRY(sw_placement_create(self->site, &self->placement, error));
+    SW_TRY(sw_dictionary_maker_start(self->site->bucket, &self->dictionaries, error));
     SW_TRY(sw_producer_create_durable(&options, defaults, on_delivery, self, &self->producer, error));
     self->polling = pthread_create(&self->poller, NULL, poll_reports, self) == 0;
     return self->polling ? SW_OK : SW_FAIL(error, SW_ERR_BUSY, "cannot start the thread that hears from Kafka");
@@ -181,6 +190,11 @@ sw_sink *sw_dispatcher_sink(sw_dispatcher *dispatcher)
     return &dispatcher->sink;
 }
 
+sw_dispatcher_stats sw_dispatcher_get_stats(sw_dispatcher *dispatcher)
+{
+    return (sw_dispatcher_stats){dispatcher->topic_bytes, sw_dictionary_maker_get_stats(dispatcher->dictionaries)};
+}
+
 void sw_dispatcher_stop(sw_dispatcher *dispatcher)
 {
     if (!dispatcher)
@@ -189,6 +203,7 @@ void sw_dispatcher_stop(sw_dispatcher *dispatcher)
     if (dispatcher->polling)
         pthread_join(dispatcher->poller, NULL);
     sw_producer_destroy(dispatcher->producer);
+    sw_dictionary_maker_stop(dispatcher->dictionaries);
     sw_placement_destroy(dispatcher->placement);
     sw_free(dispatcher);
 }

@@ -35,7 +35,16 @@ static void finish(sw_buffer *content, sw_buffer *out)
     sw_buffer_free(content);
 }
 
-void sw_message_write_recording(const sw_recording *recording, sw_buffer *out)
+static void write_symbols(const sw_recording *recording, const sw_symbol_match *match, sw_buffer *out)
+{
+    if (match->dictionary)
+        sw_fields_write(&match->dictionary->name, SW_FIELDS_BEFORE(sw_dictionary_name, service), out);
+    else
+        sw_buffer_put_signed(out, 0);
+    sw_message_symbols_write(&recording->interner.symbols, match, out);
+}
+
+void sw_message_write_recording(const sw_recording *recording, const sw_symbol_match *match, sw_buffer *out)
 {
     heading head = {
         recording->identity,    recording->capture,    recording->content_hash, recording->repeatable + recording->once,
@@ -55,7 +64,7 @@ void sw_message_write_recording(const sw_recording *recording, sw_buffer *out)
     sw_losses_write(&head.losses, &content);
     sw_buffer_put_signed(&content, head.tables);
     sw_buffer_put_signed(&content, head.step);
-    sw_symbol_list_write(&recording->interner.symbols, NULL, &content);
+    write_symbols(recording, match ? match : &(sw_symbol_match){0}, &content);
     for (uint32_t left = (uint32_t)head.tables; left;) {
         sw_table_id id = (sw_table_id)sw_take_bit(&left);
         sw_table_pack(&recording->tables[id], id, &content);
@@ -143,8 +152,26 @@ static bool is_sane(const heading *head)
            (uint64_t)head->duration_ns <= SW_OFFSET_MAX;
 }
 
-static sw_status read_recording(sw_cursor *in, sw_recording *recording, sw_error *error)
+static sw_status read_symbols(sw_cursor *in, const sw_dictionary_source *source, sw_message *message, sw_error *error)
 {
+    sw_recording *recording = message->recording;
+    sw_cursor ahead = *in;
+    if (sw_cursor_signed(&ahead) == 0) {
+        *in = ahead;
+    } else {
+        sw_dictionary_name name = {.service = sw_service_identity(recording->tenant, recording->service)};
+        sw_fields_read(in, &name, SW_FIELDS_BEFORE(sw_dictionary_name, service));
+        if (in->failed || !source || (uint64_t)name.size > UINT32_MAX)
+            return refuse(error);
+        SW_TRY(source->find(source->context, &name, &message->dictionary, error));
+    }
+    return sw_message_symbols_read(in, message->dictionary, &recording->interner, error);
+}
+
+static sw_status read_recording(sw_cursor *in, uint64_t version, const sw_dictionary_source *source,
+                                sw_message *message, sw_error *error)
+{
+    sw_recording *recording = message->recording;
     recording->tenant = sw_read_text(in);
     recording->series = sw_read_checked(in, sw_series_is_clean);
     recording->service = sw_labels_find(recording->series, sw_text(SW_SERVICE_LABEL));
@@ -170,7 +197,8 @@ static sw_status read_recording(sw_cursor *in, sw_recording *recording, sw_error
     recording->attributes = (sw_id)head.attributes;
     recording->losses = head.losses;
 
-    SW_TRY(sw_symbol_list_read(in, &recording->interner, 0, error));
+    SW_TRY(version == 1 ? sw_symbol_list_read(in, &recording->interner, 0, error)
+                        : read_symbols(in, source, message, error));
     sw_interner_drop_indexes(&recording->interner);
     if ((uint64_t)head.attributes >= recording->interner.symbols.attributes.count)
         return refuse(error);
@@ -199,7 +227,7 @@ static sw_status read_deletion(sw_cursor *in, sw_message *message, sw_error *err
     return SW_OK;
 }
 
-sw_status sw_message_read(sw_slice bytes, sw_message *message, sw_error *error)
+sw_status sw_message_read(sw_slice bytes, const sw_dictionary_source *source, sw_message *message, sw_error *error)
 {
     *message = (sw_message){0};
     SW_TRY(sw_unwrap(bytes, MAGIC, VERSION, &message->content, error));
@@ -210,7 +238,7 @@ sw_status sw_message_read(sw_slice bytes, sw_message *message, sw_error *error)
     else if (message->kind == SW_MESSAGE_DELETION)
         SW_TRY(read_deletion(&in, message, error));
     else if ((message->recording = sw_recording_create()))
-        SW_TRY(read_recording(&in, message->recording, error));
+        SW_TRY(read_recording(&in, sw_envelope_version(bytes), source, message, error));
     else
         return SW_FAIL_MEMORY(error);
     return in.failed ? refuse(error) : SW_OK;
@@ -221,5 +249,7 @@ void sw_message_free(sw_message *message)
     sw_recording_destroy(message->recording);
     SW_VEC_FREE(&message->uploads);
     sw_buffer_free(&message->content);
+    sw_dictionary_release(message->dictionary);
     message->recording = NULL;
+    message->dictionary = NULL;
 }

@@ -13,7 +13,6 @@
 #include <unistd.h>
 
 #include "base/files.h"
-#include "base/hash.h"
 
 #define BLOCK_BYTES ((uint64_t)1 << 20)
 #define DISK_BLOCK_BYTES 4096
@@ -203,6 +202,25 @@ sw_status sw_object_cache_upload(sw_object_cache *cache, const char *name, int f
     }
     sw_free(content);
     return SW_OK;
+}
+
+static sw_path name_by_digest(sw_identity digest)
+{
+    char text[SW_IDENTITY_TEXT_SIZE];
+    return sw_path_make("/%s", sw_identity_format(digest, text));
+}
+
+void sw_object_cache_keep(sw_object_cache *cache, sw_identity digest, sw_slice content)
+{
+    keep_block(cache, name_by_digest(digest).text, 0, content);
+}
+
+bool sw_object_cache_recall(sw_object_cache *cache, sw_identity digest, uint64_t size, sw_buffer *out)
+{
+    bool found = size <= cache->bytes_max && sw_buffer_reserve(out, size) &&
+                 read_kept(cache, name_by_digest(digest).text, (piece){.block_size = size, .size = size}, out->data);
+    out->size = found ? size : 0;
+    return found;
 }
 
 sw_object_cache_stats sw_object_cache_get_stats(sw_object_cache *cache)

@@ -4,6 +4,7 @@
  * Its name here leaves out "chunks/". */
 #pragma once
 
+#include "base/hash.h"
 #include "cluster/bucket.h"
 
 #define SW_OBJECT_FOLDER "chunks/"
@@ -33,6 +34,11 @@ int sw_object_cache_scratch(sw_object_cache *cache, int *file);
 
 /* Stores such a file in the bucket, and keeps what will soon be read of it. */
 sw_status sw_object_cache_upload(sw_object_cache *cache, const char *name, int file, sw_error *error);
+
+/* Keeps any other object under a digest of its content, and gives it back: false if it is not there. The caller checks
+ * what it gets. */
+void sw_object_cache_keep(sw_object_cache *cache, sw_identity digest, sw_slice content);
+bool sw_object_cache_recall(sw_object_cache *cache, sw_identity digest, uint64_t size, sw_buffer *out);
 
 typedef struct {
     uint64_t bytes;

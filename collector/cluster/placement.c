@@ -7,6 +7,7 @@
 #include "base/clock.h"
 #include "base/id_map.h"
 #include "base/quantity.h"
+#include "cluster/dictionary.h"
 
 #define REMEMBERED_MAX 1000000
 
@@ -24,11 +25,6 @@ struct sw_placement {
     sw_id_map shards; /* by instance, from 1. Forgotten each day, so that each placement is then written again */
     int64_t forget_due_ns;
 };
-
-static sw_identity name_of(sw_slice a, sw_slice b)
-{
-    return sw_identity_add(sw_identity_add((sw_identity){0}, a), b);
-}
 
 /* Proposes a number under a key, and gives whichever was proposed first. */
 static sw_status agree(sw_bucket *bucket, const char *key, int64_t most, int64_t *number, bool renews, sw_error *error)
@@ -48,7 +44,7 @@ static sw_status agree(sw_bucket *bucket, const char *key, int64_t most, int64_t
 static sw_status learn_beginning(const sw_cluster_site *site, sw_slice service, spread *rule, sw_error *error)
 {
     char hash[SW_IDENTITY_TEXT_SIZE];
-    sw_path key = sw_path_make("spreads/%s", sw_identity_format(name_of(service, sw_text("")), hash));
+    sw_path key = sw_path_make("spreads/%s", sw_identity_format(sw_service_identity(service, sw_text("")), hash));
     int64_t begins_ns = sw_clock_now() + site->settings.spread_after_ns;
     SW_TRY(agree(site->bucket, key.text, INT64_MAX, &begins_ns, false, error));
     rule->begins_ns = begins_ns;
@@ -115,7 +111,7 @@ static uint32_t recall(sw_placement *placement, uint64_t instance)
 sw_status sw_placement_find(sw_placement *placement, const sw_recording *recording, size_t *shard, sw_error *error)
 {
     const sw_cluster_site *site = placement->site;
-    sw_identity service = name_of(recording->tenant, recording->service);
+    sw_identity service = sw_service_identity(recording->tenant, recording->service);
     *shard = service.low % site->shard_count;
     size_t number = sw_key_set_find(&placement->services, recording->service);
     if (number == SW_NO_KEY)

@@ -51,6 +51,7 @@ typedef struct {
     size_t shard_count; /* each is one partition of the topic */
     sw_bucket *bucket;
     sw_blobs *blobs;
-    struct sw_service_census *census; /* NULL in a builder */
-    struct sw_object_cache *cache;    /* NULL in a gateway */
+    struct sw_service_census *census;         /* NULL in a builder */
+    struct sw_object_cache *cache;            /* NULL in a gateway */
+    struct sw_dictionary_cache *dictionaries; /* a builder's */
 } sw_cluster_site;

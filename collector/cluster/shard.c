@@ -7,6 +7,7 @@
 #include "base/log.h"
 #include "base/periodic_job.h"
 #include "base/trusted_clock.h"
+#include "cluster/dictionary_cache.h"
 #include "cluster/dispatcher.h"
 #include "cluster/message.h"
 #include "cluster/shard_contents.h"
@@ -132,6 +133,7 @@ static sw_status sweep(void *context, bool everything, sw_error *error)
     sw_shard_needs needs = {.shard = shard->number, .stopping = &shard->sweeping.stopping};
     pthread_mutex_lock(&shard->lock);
     needs.manifest_number = shard->published.number;
+    needs.complete_until_ns = SW_MIN(shard->published.progress.complete_until_ns, sw_clock_trusted());
     bool listed = add_objects(&shard->published, &needs.objects) && add_objects(&shard->pending, &needs.objects) &&
                   sw_shard_files_objects(shard->disk, &needs.objects);
     pthread_mutex_unlock(&shard->lock);
@@ -236,10 +238,17 @@ void sw_shard_close(sw_shard *shard, bool publishes)
     sw_free(shard);
 }
 
+static sw_status find_dictionary(void *context, const sw_dictionary_name *name, sw_dictionary **found, sw_error *error)
+{
+    const sw_shard *shard = context;
+    return sw_dictionary_cache_find(shard->site->dictionaries, shard->number, name, found, error);
+}
+
 static sw_status open_message(sw_shard *shard, sw_slice payload, sw_message *message, sw_identity *spilled,
                               sw_error *error)
 {
-    SW_TRY(sw_message_read(payload, message, error));
+    sw_dictionary_source dictionaries = {find_dictionary, shard};
+    SW_TRY(sw_message_read(payload, &dictionaries, message, error));
     if (message->kind != SW_MESSAGE_REFERENCE)
         return SW_OK;
     *spilled = message->spilled;
@@ -247,7 +256,7 @@ static sw_status open_message(sw_shard *shard, sw_slice payload, sw_message *mes
     sw_buffer bytes = {0};
     sw_status status = sw_bucket_get(shard->site->bucket, sw_spill_key(*spilled).text, &bytes, error);
     if (status == SW_OK)
-        status = sw_message_read(sw_buffer_slice(&bytes), message, error);
+        status = sw_message_read(sw_buffer_slice(&bytes), &dictionaries, message, error);
     sw_buffer_free(&bytes);
     return status == SW_ERR_NOT_FOUND ? SW_ERR_CORRUPT : status;
 }

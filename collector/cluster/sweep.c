@@ -2,6 +2,7 @@
 
 #include "base/log.h"
 #include "base/trusted_clock.h"
+#include "cluster/dictionary.h"
 #include "cluster/dispatcher.h"
 #include "cluster/folder_usage.h"
 #include "cluster/manifest.h"
@@ -28,6 +29,8 @@ typedef struct {
 
 static bool is_unused(const sw_shard_needs *needs, const char *key)
 {
+    if (sw_slice_starts_with(sw_text(key), SW_DICTIONARY_FOLDER))
+        return sw_dictionary_is_spent(key, needs->complete_until_ns);
     if (!sw_slice_starts_with(sw_text(key), SW_OBJECT_FOLDER))
         return strcmp(key, sw_manifest_key(needs->shard, needs->manifest_number).text) > 0;
     const char *name = key + strlen(SW_OBJECT_FOLDER);
@@ -147,6 +150,8 @@ sw_status sw_sweep_shard(sw_bucket *bucket, const sw_shard_needs *needs, sw_key_
     sw_status status = sweep_folder(&self, sw_manifest_key(needs->shard, 0).text, error);
     if (status == SW_OK)
         status = sweep_folder(&self, sw_path_make(SW_OBJECT_FOLDER "%zu/", needs->shard).text, error);
+    if (status == SW_OK)
+        status = sweep_folder(&self, sw_path_make(SW_DICTIONARY_FOLDER "%zu/", needs->shard).text, error);
     sw_key_set_free(doomed);
     *doomed = self.unused;
     return status;

@@ -8,6 +8,7 @@
 typedef struct {
     size_t shard;
     uint64_t manifest_number;    /* the last that the sweeper published */
+    int64_t complete_until_ns;   /* as that manifest has it */
     sw_key_set objects;          /* that this manifest has, or that the sweeper's next ones may */
     const atomic_bool *stopping; /* ends a sweep early */
 } sw_shard_needs;

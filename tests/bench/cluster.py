@@ -20,11 +20,11 @@ DEPLOY = Path(__file__).resolve().parents[2] / "deploy"
 SHARDS = 4
 
 TARGETS = {
-    "cluster_cpu": Target("Cluster: CPU per upload in all roles, against the single process", "x", 3),
+    "cluster_cpu": Target("Cluster: CPU per upload in all roles, against the single process", "x", 2.5),
     "cluster_gateway": Target("Cluster: a gateway's CPU per upload", " ms"),
     "cluster_builder": Target("Cluster: a builder's CPU per upload", " ms"),
     "cluster_querier": Target("Cluster: a querier's CPU per upload", " ms"),
-    "cluster_kafka_bytes": Target("Cluster: bytes in Kafka per upload", " kB"),
+    "cluster_kafka_bytes": Target("Cluster: bytes in Kafka per upload", " kB", 7),
     "cluster_upload_requests": Target("Cluster: S3 requests per 1,000 uploads", ""),
     "cluster_cold_requests": Target("Cluster: S3 requests per query, with no cache", ""),
     "cluster_warm_requests": Target("Cluster: S3 requests per query, with the cache", ""),

@@ -13,15 +13,16 @@
 #include "stored_recordings.h"
 
 #define MESSAGE_MAGIC "SWPARCEL"
+#define DICTIONARY_MAGIC "SWDICTIO"
 #define MANIFEST_MAGIC "SWMANIFS"
+#define FIRST_GENERATION ((sw_dictionary_name){.generation = 1})
 
-static sw_buffer wrap(const char *magic, sw_slice content)
+static sw_buffer wrap(const char *magic, uint64_t version, sw_slice content)
 {
     sw_buffer frame = {0};
     sw_buffer wrapped = {0};
     fuzz_put_frame(content, &frame);
-    sw_envelope_wrap(magic, strcmp(magic, MESSAGE_MAGIC) == 0 ? SW_FORMAT_VERSION : 1, sw_buffer_slice(&frame),
-                     &wrapped);
+    sw_envelope_wrap(magic, version, sw_buffer_slice(&frame), &wrapped);
     sw_buffer_free(&frame);
     return wrapped;
 }
@@ -48,11 +49,75 @@ static void apply_deletion(const sw_message *message)
     disk_destroy(disk);
 }
 
-static void run_message(sw_slice input)
+static void write_dictionary(size_t seed, sw_buffer *wrapped)
 {
-    sw_buffer wrapped = wrap(MESSAGE_MAGIC, input);
+    sw_recording *recording = seeded_recording(seed, 8);
+    sw_dictionary_write(NULL, &recording->interner.symbols, wrapped);
+    sw_recording_destroy(recording);
+}
+
+/* The same one, whatever a message names. */
+static sw_status find_dictionary(void *context, const sw_dictionary_name *name, sw_dictionary **found, sw_error *error)
+{
+    (void)context;
+    static sw_buffer object;
+    if (!object.size)
+        write_dictionary(4, &object);
+    return sw_dictionary_read(sw_buffer_slice(&object), *name, true, found, error);
+}
+
+/* Its dictionary may be NULL. */
+static void write_recording(size_t seed, size_t rows_max, sw_dictionary *dictionary, sw_buffer *wrapped)
+{
+    sw_recording *recording = seeded_recording(seed, rows_max);
+    recording->arrival_ns = FUZZ_ARRIVAL_NS;
+    sw_symbol_match match;
+    FUZZ_REQUIRE(sw_symbol_match_init(&match, &recording->interner.symbols, dictionary));
+    sw_message_write_recording(recording, &match, wrapped);
+    sw_symbol_match_free(&match);
+    sw_recording_destroy(recording);
+}
+
+static sw_status lend_dictionary(void *dictionary, const sw_dictionary_name *name, sw_dictionary **found,
+                                 sw_error *error)
+{
+    (void)name;
+    (void)error;
+    *found = sw_dictionary_retain(dictionary);
+    return SW_OK;
+}
+
+/* A builder must take whatever a gateway writes against a dictionary that it could read. */
+static void run_dictionary(sw_slice input)
+{
+    sw_buffer wrapped = wrap(DICTIONARY_MAGIC, SW_FORMAT_VERSION, input);
+    sw_dictionary *dictionary = NULL;
+    sw_error error;
+    if (sw_dictionary_read(sw_buffer_slice(&wrapped), FIRST_GENERATION, true, &dictionary, &error) == SW_OK) {
+        sw_buffer_free(&wrapped);
+        write_recording(4, 8, dictionary, &wrapped);
+        sw_message message;
+        FUZZ_REQUIRE(sw_message_read(sw_buffer_slice(&wrapped), &(sw_dictionary_source){lend_dictionary, dictionary},
+                                     &message, &error) == SW_OK);
+        sw_message_free(&message);
+    }
+    sw_dictionary_release(dictionary);
+    sw_buffer_free(&wrapped);
+}
+
+static void make_dictionary(size_t number, sw_buffer *out)
+{
+    sw_buffer wrapped = {0};
+    write_dictionary(number, &wrapped);
+    put_unwrapped(DICTIONARY_MAGIC, &wrapped, out);
+}
+
+static void run_message_as(uint64_t version, sw_slice input)
+{
+    sw_buffer wrapped = wrap(MESSAGE_MAGIC, version, input);
     sw_message message;
-    if (sw_message_read(sw_buffer_slice(&wrapped), &message, &(sw_error){0}) == SW_OK) {
+    if (sw_message_read(sw_buffer_slice(&wrapped), &(sw_dictionary_source){find_dictionary, NULL}, &message,
+                        &(sw_error){0}) == SW_OK) {
         if (message.kind == SW_MESSAGE_RECORDING)
             fuzz_sometimes_store(input, message.recording);
         else if (message.kind == SW_MESSAGE_DELETION)
@@ -60,6 +125,12 @@ static void run_message(sw_slice input)
     }
     sw_message_free(&message);
     sw_buffer_free(&wrapped);
+}
+
+static void run_message(sw_slice input)
+{
+    for (uint64_t version = 1; version <= SW_FORMAT_VERSION; version++)
+        run_message_as(version, input);
 }
 
 /* A page of a capture, whose message also holds what its step needs. */
@@ -72,7 +143,7 @@ static void write_page(sw_buffer *wrapped)
     options.format = sw_text("field");
     sw_decoded decoded;
     FUZZ_REQUIRE(sw_decode_upload(&body, &options, FUZZ_INFLATED_BYTES_MAX, &decoded, &(sw_error){0}) == SW_OK);
-    sw_message_write_recording(decoded.recording, wrapped);
+    sw_message_write_recording(decoded.recording, NULL, wrapped);
     sw_decoded_free(&decoded);
 }
 
@@ -86,10 +157,10 @@ static void make_message(size_t number, sw_buffer *out)
     } else if (number == 2) {
         write_page(&wrapped);
     } else {
-        sw_recording *recording = seeded_recording(number, number - 2);
-        recording->arrival_ns = FUZZ_ARRIVAL_NS;
-        sw_message_write_recording(recording, &wrapped);
-        sw_recording_destroy(recording);
+        sw_dictionary *dictionary = NULL;
+        FUZZ_REQUIRE(number % 2 || find_dictionary(NULL, &FIRST_GENERATION, &dictionary, &(sw_error){0}) == SW_OK);
+        write_recording(number, number - 2, dictionary, &wrapped);
+        sw_dictionary_release(dictionary);
     }
     put_unwrapped(MESSAGE_MAGIC, &wrapped, out);
 }
@@ -123,7 +194,7 @@ static void follow(const sw_manifest *manifest)
 
 static void run_manifest(sw_slice input)
 {
-    sw_buffer wrapped = wrap(MANIFEST_MAGIC, input);
+    sw_buffer wrapped = wrap(MANIFEST_MAGIC, 1, input);
     sw_manifest manifest = {0};
     if (sw_manifest_read(sw_buffer_slice(&wrapped), &manifest, &(sw_error){0}) == SW_OK)
         follow(&manifest);
@@ -221,6 +292,7 @@ static void make_bucket_object(size_t number, sw_buffer *out)
 
 const fuzz_target cluster_targets[] = {
     {"message", run_message, make_message},
+    {"dictionary", run_dictionary, make_dictionary},
     {"bucket", run_bucket, make_bucket_object},
     {"clients", run_clients, make_clients},
     {0},

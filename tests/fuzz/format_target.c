@@ -21,8 +21,8 @@ static void send_as_message(const sw_recording *recording)
     sw_buffer bytes = {0};
     sw_message message = {0};
     sw_error error;
-    sw_message_write_recording(recording, &bytes);
-    if (!bytes.failed && sw_message_read(sw_buffer_slice(&bytes), &message, &error) == SW_ERR_CORRUPT)
+    sw_message_write_recording(recording, NULL, &bytes);
+    if (!bytes.failed && sw_message_read(sw_buffer_slice(&bytes), NULL, &message, &error) == SW_ERR_CORRUPT)
         refuse_problem(NULL, "its message", error.detail);
     sw_message_free(&message);
     sw_buffer_free(&bytes);

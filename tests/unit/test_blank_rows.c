@@ -63,8 +63,8 @@ static sw_status send_as_message(const sw_recording *recording)
 {
     sw_buffer bytes = {0};
     sw_message message;
-    sw_message_write_recording(recording, &bytes);
-    sw_status status = sw_message_read(sw_buffer_slice(&bytes), &message, &(sw_error){0});
+    sw_message_write_recording(recording, NULL, &bytes);
+    sw_status status = sw_message_read(sw_buffer_slice(&bytes), NULL, &message, &(sw_error){0});
     sw_message_free(&message);
     sw_buffer_free(&bytes);
     return status;

@@ -16,7 +16,7 @@ static void put_numbers(sw_buffer *out, const uint64_t *numbers, size_t count)
 #define PUT_NUMBERS(out, ...) \
     put_numbers((out), (const uint64_t[]){__VA_ARGS__}, SW_COUNT(((const uint64_t[]){__VA_ARGS__})))
 
-static void write_symbol(const sw_symbols *symbols, sw_symbol_kind kind, size_t id, sw_buffer *out)
+void sw_symbol_write(const sw_symbols *symbols, sw_symbol_kind kind, size_t id, sw_buffer *out)
 {
     if (kind == SW_SYMBOL_STRING) {
         sw_buffer_put_sized(out, symbols->strings.items[id]);
@@ -77,6 +77,11 @@ static bool read_symbol(sw_cursor *in, sw_interner *interner, sw_symbol_kind kin
     return !keep || SW_VEC_PUSH(&symbols->attributes, (sw_attribute){sw_unzigzag(wide), w[0], w[1], w[2], w[3]});
 }
 
+bool sw_symbol_read(sw_cursor *in, sw_interner *interner, sw_symbol_kind kind)
+{
+    return read_symbol(in, interner, kind, sw_symbols_count(&interner->symbols, kind), true);
+}
+
 void sw_symbol_list_write(const sw_symbols *symbols, const size_t *first, sw_buffer *out)
 {
     for (sw_symbol_kind kind = 0; kind < SW_SYMBOL_KINDS; kind++) {
@@ -84,7 +89,7 @@ void sw_symbol_list_write(const sw_symbols *symbols, const size_t *first, sw_buf
         size_t id = first ? first[kind] : 1;
         PUT_NUMBERS(out, id, count - id);
         for (; id < count; id++)
-            write_symbol(symbols, kind, id, out);
+            sw_symbol_write(symbols, kind, id, out);
     }
 }
 

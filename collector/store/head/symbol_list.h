@@ -6,6 +6,10 @@
 #include "base/status.h"
 #include "model/interner.h"
 
+/* One symbol. The second appends it to its table, without validating it, and is false when memory runs out. */
+void sw_symbol_write(const sw_symbols *symbols, sw_symbol_kind kind, size_t id, sw_buffer *out);
+bool sw_symbol_read(sw_cursor *in, sw_interner *interner, sw_symbol_kind kind);
+
 /* Appends those of each kind from the ids in `first` on; NULL for all. */
 void sw_symbol_list_write(const sw_symbols *symbols, const size_t *first, sw_buffer *out);
 
