@@ -4,13 +4,15 @@ import { useMemo } from 'preact/hooks';
 
 import type { Recording } from '../api/recordings';
 import type { Labels } from '../api/replies';
+import { FlameSearch } from '../flame/flame_search';
 import { RemoteFlame, useFlame } from '../flame/remote_flame';
 import { duration } from '../format/units';
-import { SearchBox, Select, type Choice } from '../parts/inputs';
+import { Select, type Choice } from '../parts/inputs';
 import { Panel } from '../parts/panel';
 import { Empty, Loaded } from '../parts/states';
 import { inUsualOrder, typeTitle } from '../parts/type_picker';
 import { change, usePlace } from '../state/place';
+import { SampleHeat } from './sample_heat';
 import { stretchOf } from './stretch';
 import type { Interval } from './strips';
 
@@ -47,7 +49,8 @@ interface Props {
 }
 
 export function FlamePanel({ recording, whole, view, keys, tools }: Props) {
-    const wanted = usePlace().type;
+    const { type: wanted, chart } = usePlace();
+    const wantsHeat = chart === 'heat';
     const hasSpans = Boolean(recording.timeline.spans?.length);
     const type = (hasSpans && wanted === SPANS ? undefined : sampleTypeOf(recording, wanted)) ?? SPANS;
     const sampled = useMemo(() => sampledTime(recording, type), [recording, type]);
@@ -80,10 +83,18 @@ export function FlamePanel({ recording, whole, view, keys, tools }: Props) {
                         />
                     )}
                     {tools}
-                    <SearchBox label="Find a function" />
+                    {sampled && (
+                        <button aria-pressed={wantsHeat} onClick={() => change({ chart: wantsHeat ? '' : 'heat' })}>
+                            Heat map
+                        </button>
+                    )}
+                    <FlameSearch />
                 </>
             }
         >
+            {sampled && wantsHeat && (
+                <SampleHeat start={recording.start} selection={{ ...stretchOf(recording, sampled, keys), type }} sampled={sampled} view={view} />
+            )}
             <Loaded query={source}>
                 {({ nodes }) =>
                     nodes.length > 1 || nodes[0]?.total ? (

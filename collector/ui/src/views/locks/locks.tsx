@@ -5,11 +5,12 @@ import type { Contention, Flame, HolderActivity, NamedWaits, Waits } from '../..
 import { useQuery } from '../../api/use_query';
 import { extentOf, linesOf } from '../../charts/lines';
 import { TimeChart } from '../../charts/time_chart';
+import { FlameSearch } from '../../flame/flame_search';
 import { RemoteFlame, useFlame, type FlameSource } from '../../flame/remote_flame';
 import { shortName } from '../../format/names';
 import { count, duration, percent } from '../../format/units';
 import { CoverageNotice } from '../../parts/coverage';
-import { SearchBox, Segments, type Choice } from '../../parts/inputs';
+import { Segments, type Choice } from '../../parts/inputs';
 import { ListPanel, useListed } from '../../parts/list_panel';
 import { Figures, Panel } from '../../parts/panel';
 import { Empty, Loaded, NothingSelected } from '../../parts/states';
@@ -55,7 +56,7 @@ function BlockedChart({ reply }: { reply: Contention }) {
             note={`by the waits that began in each ${duration(reply.step_ns)}`}
             class="short-chart"
         >
-            <TimeChart label="Time blocked" lines={lines} extent={extentOf(reply, lines)} format={duration} bars />
+            <TimeChart label="Time blocked" lines={lines} extent={extentOf(reply, lines)} format={duration} why="waits:" bars />
         </Panel>
     );
 }
@@ -70,7 +71,7 @@ function BlockedFlame({ source }: { source: FlameSource<Flame> }) {
                 value={place.main_thread}
                 onChange={only => change({ main_thread: only, zoom: '' })}
             />
-            <SearchBox label="Find a function" />
+            <FlameSearch />
         </>
     );
     return (
