@@ -93,7 +93,12 @@ export function FlamePanel({ recording, whole, view, keys, tools }: Props) {
             }
         >
             {sampled && wantsHeat && (
-                <SampleHeat start={recording.start} selection={{ ...stretchOf(recording, sampled, keys), type }} sampled={sampled} view={view} />
+                <SampleHeat
+                    start={recording.start}
+                    selection={{ ...stretchOf(recording, sampled, keys), type }}
+                    sampled={sampled}
+                    view={view}
+                />
             )}
             <Loaded query={source}>
                 {({ nodes }) =>

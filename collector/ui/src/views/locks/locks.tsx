@@ -56,7 +56,14 @@ function BlockedChart({ reply }: { reply: Contention }) {
             note={`by the waits that began in each ${duration(reply.step_ns)}`}
             class="short-chart"
         >
-            <TimeChart label="Time blocked" lines={lines} extent={extentOf(reply, lines)} format={duration} why="waits:" bars />
+            <TimeChart
+                label="Time blocked"
+                lines={lines}
+                extent={extentOf(reply, lines)}
+                format={duration}
+                why="waits:"
+                bars
+            />
         </Panel>
     );
 }

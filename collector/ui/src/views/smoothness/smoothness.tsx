@@ -51,12 +51,20 @@ function FrameCharts({ frames }: { frames: Frames }) {
                     lines={work}
                     extent={extent}
                     format={duration}
-                    limit={limit} why="render_frames:"
+                    limit={limit}
+                    why="render_frames:"
                     logarithmic={logarithmic}
                 />
             </Panel>
             <Panel title="Over budget" tools={tools}>
-                <TimeChart label="Render frames over budget" lines={slow} extent={extent} format={count} why="render_frames:" bars />
+                <TimeChart
+                    label="Render frames over budget"
+                    lines={slow}
+                    extent={extent}
+                    format={count}
+                    why="render_frames:"
+                    bars
+                />
             </Panel>
         </div>
     );
