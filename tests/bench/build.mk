@@ -55,7 +55,8 @@ soak:
 
 bench:
 	@deploy/install-packages build ui python bench
-	@$(MAKE) $(ON_ALL_CORES) SANITIZE=0 $(BENCH_NEEDS) $(CLIENT_BENCH_NEEDS) $(JS_BENCH_NEEDS) $(PYTHON_BENCH_NEEDS)
+	@$(MAKE) $(ON_ALL_CORES) SANITIZE=0 $(BENCH_NEEDS) $(CLIENT_BENCH_NEEDS) $(JS_BENCH_NEEDS) $(PYTHON_BENCH_NEEDS) \
+		build/tests/report-findings build/browser/installed
 	@$(RUN_BENCH) $(BENCH)
 
 # Only the comparison with the release, which takes a few minutes.

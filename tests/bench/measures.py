@@ -53,6 +53,8 @@ class Settings:
     formats: Path
     only_formats: list[str]
     wide_services: int
+    dashboard_services: int
+    only_views: list[str]
     month_days: int
     month_keep: Path | None
 

@@ -12,6 +12,7 @@ import attach
 import c_client
 import cluster
 import crashes
+import dashboard
 import formats
 import month
 import node_client
@@ -35,8 +36,9 @@ PARTS = {"real": Benchmark.real, "timeline": Benchmark.timeline, "fleet": Benchm
          "attach": attach.measure,
          "c": c_client.measure, "scripts": script_clients.measure, "python": python_client.measure,
          "node": node_client.measure, "month": month.measure, "wide": wide.measure, "formats": formats.measure,
-         "routes": routes.measure, "cluster": cluster.measure, "crashes": crashes.measure, "watch": watch.measure}
-TARGETS.update(attach.TARGETS)
+         "routes": routes.measure, "cluster": cluster.measure, "crashes": crashes.measure, "watch": watch.measure,
+         "dashboard": dashboard.measure}
+TARGETS.update(attach.TARGETS | dashboard.TARGETS)
 TARGETS.update(c_client.TARGETS | script_clients.TARGETS | python_client.TARGETS | node_client.TARGETS
                | month.TARGETS | wide.TARGETS | formats.TARGETS | cluster.TARGETS | crashes.TARGETS | watch.TARGETS)
 
@@ -59,7 +61,10 @@ def parse_options() -> argparse.Namespace:
     add("--seconds", type=float, default=10,
         help="that latency and stall each send for, and between a client's uploads")
     add("--wide-services", type=int, default=wide.FULL_SERVICES, metavar="COUNT", help="in the wide load")
-    add("--month-days", type=int, default=month.FULL_DAYS, metavar="DAYS", help="that the month load lasts")
+    add("--dashboard-services", type=int, default=dashboard.FULL_SERVICES, metavar="COUNT", help="behind the dashboard")
+    add("--view", action="append", default=[], metavar="NAME", help="draws only the dashboard's views so named")
+    add("--month-days", type=int, default=month.FULL_DAYS, metavar="DAYS",
+        help="that the month load and the dashboard's profiles last")
     add("--month-keep", type=Path, metavar="FOLDER",
         help="keeps the month's data in FOLDER/ours and FOLDER/release; a later run fills only one that is missing")
     add("--peer-url", default=os.environ.get("PEER_URL"), help="of a fresh Pyroscope; also PEER_URL")
@@ -75,8 +80,9 @@ def parse_options() -> argparse.Namespace:
     if unknown := set(options.parts) - set(PARTS):
         parser.error(f"there is no part {unknown.pop()}: choose from {', '.join(PARTS)}")
     if min(options.scale, options.instances, options.connections, options.repeats, options.seconds,
-           options.release_rounds) <= 0:
-        parser.error("--scale, --instances, --connections, --repeats, --seconds and --release-rounds must be above 0")
+           options.release_rounds, options.dashboard_services) <= 0:
+        parser.error("--scale, --instances, --connections, --repeats, --seconds, --release-rounds and"
+                     " --dashboard-services must be above 0")
     if options.month_days < 1:
         parser.error("--month-days must be above 0")
     if options.instances % 10:
@@ -94,7 +100,8 @@ def run(options: argparse.Namespace, directory: Path) -> None:
                         records=max(round(FULL_RECORDS * options.scale), 1), connections=options.connections,
                         repeats=options.repeats, seconds=options.seconds, peer_quiet_seconds=options.peer_quiet_seconds,
                         month_days=options.month_days, month_keep=options.month_keep, scale=options.scale,
-                        formats=options.formats, only_formats=options.format, wide_services=options.wide_services)
+                        formats=options.formats, only_formats=options.format, wide_services=options.wide_services,
+                        dashboard_services=options.dashboard_services, only_views=options.view)
     peer = Pyroscope(options.peer_url, options.peer_pid) if options.peer_url else None
     benchmark = Benchmark(settings, Generator(options.generator, options.profiles), peer)
     try:

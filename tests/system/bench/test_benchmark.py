@@ -3,6 +3,7 @@
 import gzip
 import json
 import random
+import re
 import runpy
 import subprocess
 import sys
@@ -57,7 +58,7 @@ def test_every_measure_is_reported(profiles, tmp_path):
     assert "Real load: 6 files" in result.stdout
     rows = [line for line in result.stdout.splitlines() if line.startswith("|")][2:]
     others = ("Pyroscope", "go tool pprof", "Cluster", "Python's", "Node's", "Month", "Wide", "timeline format",
-              "Crashes", "Attach")
+              "Crashes", "Attach", "Dashboard")
     ours = [row for row in rows if not any(word in row for word in others)]
     assert len(ours) == 19
     assert not [row for row in ours if "not measured" in row]
@@ -127,6 +128,13 @@ def test_the_wide_load_is_checked_and_compared(profiles, tmp_path):
     rows = [[cell.strip() for cell in line.split("|")] for line in result.stdout.splitlines() if line.startswith("|")]
     assert [row[1] for row in rows[-3:]] == ["This build", "This build", "The release"]
     assert [(row[2], row[4]) for row in rows[-3:]] == [("4", "0")] * 3
+
+
+def test_a_view_of_the_dashboard_is_held_against_its_slowest_query(profiles, tmp_path):
+    result = bench(profiles, tmp_path, "dashboard", "--dashboard-services", "2", "--month-days", "2", "--view", "crash")
+    assert result.returncode == 0, result.stderr
+    [(allowed, slowest)] = re.findall(r"\| crash +\| \d+ ms +\| <= (\d+) ms: \w+ +\| (\d+) ms, /v1/", result.stdout)
+    assert int(allowed) == pytest.approx(2 * int(slowest) + 200, abs=2)
 
 
 def test_without_the_release_it_says_so_and_goes_on(profiles, tmp_path):

@@ -27,7 +27,8 @@ def finding(cause, kind="regression", service="api", age_hours=0, is_over=False,
 def report(collector, *findings, tenant="default", days_later=0):
     """Kills the collector, reports to its data, and starts it again."""
     collector.kill()
-    subprocess.run([BINARY.parents[1] / "tests/report-findings", collector.data, tenant, str(days_later)],
+    program = (collector.binary or BINARY).parents[1] / "tests/report-findings"
+    subprocess.run([program, collector.data, tenant, str(days_later)],
                    check=True, input=json.dumps(findings).encode(), timeout=PATIENCE_SECONDS)
     return collector.start(same_port=True)
 
