@@ -977,6 +977,27 @@ paths:
           content: {application/json: {schema: {$ref: "#/components/schemas/CrashCounts"}}}
         default: {$ref: "#/components/responses/Problem"}
 
+  /v1/services:
+    get:
+      operationId: listServices
+      summary: "The services that have data, each with its CPU, memory, slow render frames and crashes"
+      parameters:
+        - $ref: "#/components/parameters/selector"
+        - $ref: "#/components/parameters/from"
+        - $ref: "#/components/parameters/until"
+        - $ref: "#/components/parameters/ListSearch"
+        - {name: sort, in: query, schema: {type: string, enum: [cpu, memory, slow, crashes, name], default: cpu}}
+        - $ref: "#/components/parameters/ListReverse"
+        - $ref: "#/components/parameters/ListOffset"
+        - $ref: "#/components/parameters/limit"
+        - {name: points, in: query, description: Adds each figure over time. The limit must be from 1 to 500, schema: {type: boolean, default: false}}
+        - {name: highest, in: query, description: "Adds so many of the highest in each figure, whatever the search", schema: {type: integer, minimum: 0, maximum: 20, default: 0}}
+      responses:
+        "200":
+          description: The answer
+          content: {application/json: {schema: {$ref: "#/components/schemas/Services"}}}
+        default: {$ref: "#/components/responses/Problem"}
+
   /v1/releases:
     get:
       operationId: listReleases
@@ -1295,6 +1316,7 @@ paths:
           in: query
           description: Chooses clients by their labels. All if missing
           schema: {type: string}
+        - {name: like, in: query, description: "The id of an order, whose selector and instances this one takes", schema: {type: string}}
         - name: rate
           in: query
           description: "Of a capture, in Hz. By default 1000"
@@ -1303,6 +1325,9 @@ paths:
           in: query
           description: "How long a capture lasts (by default 30s), or a disable (by default for ever)"
           schema: {type: string}
+      requestBody:
+        description: 'Narrows the order to up to 10,000 instances, as {"instances": {"SERVICE": ["INSTANCE"]}}'
+        content: {application/json: {schema: {type: object}}}
       responses:
         "200":
           description: "It is durable, and in force"
@@ -1323,6 +1348,10 @@ paths:
       summary: The client libraries that were heard from lately
       parameters:
         - $ref: "#/components/parameters/selector"
+        - $ref: "#/components/parameters/ListSearch"
+        - {name: sort, in: query, schema: {type: string, enum: [service, instance, labels, library, state, rate, max_rate, last_seen], default: service}}
+        - $ref: "#/components/parameters/ListReverse"
+        - $ref: "#/components/parameters/ListOffset"
         - $ref: "#/components/parameters/listingLimit"
       responses:
         "200":
@@ -1339,6 +1368,11 @@ paths:
           in: query
           description: Only those in this state
           schema: {type: string, enum: [up, partial, down, unknown]}
+        - $ref: "#/components/parameters/ListSearch"
+        - {name: sort, in: query, schema: {type: string, enum: [number, url, service, labels, health, error, last_scrape], default: number}}
+        - $ref: "#/components/parameters/ListReverse"
+        - $ref: "#/components/parameters/ListOffset"
+        - {name: limit, in: query, description: 0 lists all, schema: {type: integer, minimum: 0, default: 0}}
       responses:
         "200":
           description: The answer
@@ -3242,6 +3276,49 @@ components:
         last_ns: {type: integer, description: "When its last recording ends, whatever the range"}
         instances: {type: integer, description: In the range}
         previous: {type: [string, "null"], description: The selected release before it}
+    ServicePoints:
+      description: "Pairs of a step's start, in Unix seconds, and its value"
+      type: array
+      items: {type: array, items: {type: number}, minItems: 2, maxItems: 2}
+    Service:
+      type: object
+      required: [name, cpu, memory, slow, crashes, memory_source]
+      properties:
+        name: {type: string}
+        cpu: {type: [number, "null"], description: "Cores of all instances together, as a mean while it reported"}
+        memory: {type: [number, "null"], description: The same for bytes in use}
+        slow: {type: [number, "null"], description: The share of render frames that were over their budget}
+        crashes: {type: integer}
+        memory_source: {type: [string, "null"], description: "inuse_space, or the name of a gauge"}
+        points:
+          type: object
+          properties:
+            cpu: {$ref: "#/components/schemas/ServicePoints"}
+            memory: {$ref: "#/components/schemas/ServicePoints"}
+            slow: {$ref: "#/components/schemas/ServicePoints"}
+            crashes: {$ref: "#/components/schemas/ServicePoints"}
+    ServicePage:
+      type: object
+      required: [service_count, services]
+      properties:
+        service_count: {type: integer, description: Of all pages}
+        services: {type: array, items: {$ref: "#/components/schemas/Service"}}
+    Services:
+      type: object
+      allOf:
+        - $ref: "#/components/schemas/Answer"
+        - $ref: "#/components/schemas/ServicePage"
+      required: [selected_count]
+      properties:
+        selected_count: {type: integer, description: Whatever the search}
+        step_ns: {type: integer, description: Of the points}
+        highest:
+          type: object
+          properties:
+            cpu: {$ref: "#/components/schemas/ServicePage"}
+            memory: {$ref: "#/components/schemas/ServicePage"}
+            slow: {$ref: "#/components/schemas/ServicePage"}
+            crashes: {$ref: "#/components/schemas/ServicePage"}
     Releases:
       type: object
       allOf:
@@ -3442,24 +3519,40 @@ components:
         id: {type: string}
         action: {type: string, enum: [capture, stop, disable, enable]}
         selector: {type: string}
+        instance_count: {type: integer, description: Only if it names instances}
+        instances:
+          description: "Each of their services, and the first 50 of them in all"
+          type: object
+          additionalProperties: {type: array, items: {type: string}}
         rate: {type: [integer, "null"], description: Of a capture}
         created_ns: {type: integer, description: In Unix nanoseconds}
         expires_ns: {type: [integer, "null"], description: Null for never}
     OrderReceipt:
       type: object
-      required: [order, clients]
+      required: [order, clients, disabled_clients]
       properties:
         order: {$ref: "#/components/schemas/Order"}
-        clients: {type: integer, description: The listed clients that match and take orders}
+        clients: {type: integer, description: The listed clients that will follow it}
+        disabled_clients: {type: integer, description: "Those that match a capture, but are disabled"}
+    StandingOrder:
+      type: object
+      allOf:
+        - $ref: "#/components/schemas/Order"
+      required: [remaining_ns, selected_clients, clients]
+      properties:
+        remaining_ns: {type: [integer, "null"]}
+        selected_clients: {type: integer, description: The listed clients that match and take orders}
+        clients: {type: integer, description: Those of them for which no other order overrides it}
     Orders:
       type: object
-      required: [orders]
+      required: [orders, finished]
       properties:
-        orders: {type: array, items: {$ref: "#/components/schemas/Order"}}
+        orders: {type: array, items: {$ref: "#/components/schemas/StandingOrder"}}
+        finished: {type: array, items: {$ref: "#/components/schemas/Order"}, description: "The latest captures that are over. expires_ns is when each ended"}
     Client:
       description: As it last described itself. What it did not say is null.
       type: object
-      required: [labels, library, state, rate, max_rate, steering, order, last_seen_ns]
+      required: [labels, library, state, rate, max_rate, steering, order, ordered, last_seen_ns]
       properties:
         labels: {$ref: "#/components/schemas/Labels"}
         library: {type: [string, "null"]}
@@ -3468,6 +3561,7 @@ components:
         max_rate: {type: [integer, "null"]}
         steering: {type: boolean, description: It takes orders}
         order: {type: [string, "null"], description: The capture that it follows}
+        ordered: {type: [string, "null"], enum: [capture, disable, null], description: What the orders in force ask of it}
         last_seen_ns: {type: integer, description: In Unix nanoseconds}
     Clients:
       type: object
@@ -3492,18 +3586,21 @@ components:
         failures: {type: integer}
     Target:
       type: object
-      required: [number, url, labels, interval_ns, health, profiles]
+      required: [number, url, labels, interval_ns, health, last_scrape_ns, profiles]
       properties:
         number: {type: integer, description: "Its place in the list, from 1"}
         url: {type: string}
         labels: {$ref: "#/components/schemas/Labels"}
         interval_ns: {type: integer}
         health: {type: string, enum: [up, partial, down, unknown]}
+        last_scrape_ns: {type: [integer, "null"], description: Of any of its profiles}
         profiles: {type: array, items: {$ref: "#/components/schemas/ScrapedProfile"}}
     Targets:
       type: object
-      required: [targets]
+      required: [target_count, health_counts, targets]
       properties:
+        target_count: {type: integer, description: Of all pages}
+        health_counts: {type: object, additionalProperties: {type: integer}, description: "By health, whatever the parameters"}
         targets: {type: array, items: {$ref: "#/components/schemas/Target"}}
         discovery:
           description: The tenant's sources of targets. Only with --discover

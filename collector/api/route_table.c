@@ -39,7 +39,7 @@ const sw_route_group *const sw_route_groups[] = {
     &sw_diff_routes,
     &sw_scrape_routes,
     &sw_finding_routes,
-    &sw_metric_routes,
+    &sw_metric_routes, &sw_service_routes,
     &sw_ui_routes,
     NULL,
 };

@@ -17,6 +17,7 @@ extern const sw_route_group sw_health_routes;
 extern const sw_route_group sw_release_routes;
 extern const sw_route_group sw_finding_routes;
 extern const sw_route_group sw_metric_routes;
+extern const sw_route_group sw_service_routes;
 
 /* It ends with NULL. */
 extern const sw_route_group *const sw_route_groups[];

@@ -91,9 +91,14 @@ static void print_order(sw_json order)
     sw_slice id = sw_json_text(sw_json_require(order, "id"));
     sw_slice action = sw_json_text(sw_json_require(order, "action"));
     sw_slice selector = sw_answer_text(order, "selector");
-    selector = selector.size ? selector : sw_text("every client");
-    sw_print_line(stdout, "Order %.*s: %.*s %.*s%s%s%s", SW_QUOTE(id), SW_QUOTE(action), SW_QUOTE(selector), rate,
-                  *until ? " until " : "", until);
+    char named[48] = "";
+    int64_t instances = sw_json_integer(sw_json_get(order, "instance_count"), 0);
+    if (instances)
+        snprintf(named, sizeof named, "%" PRId64 " named instance%s%s", instances, instances == 1 ? "" : "s",
+                 selector.size ? " of " : "");
+    selector = selector.size || instances ? selector : sw_text("every client");
+    sw_print_line(stdout, "Order %.*s: %.*s %s%.*s%s%s%s", SW_QUOTE(id), SW_QUOTE(action), named, SW_QUOTE(selector),
+                  rate, *until ? " until " : "", until);
 }
 
 static void print_orders(sw_json reply)
@@ -106,9 +111,12 @@ static void print_new_order(sw_json reply)
 {
     print_order(sw_json_require(reply, "order"));
     int64_t clients = sw_json_integer(sw_json_get(reply, "clients"), 0);
-    if (clients == 0)
+    int64_t disabled = sw_json_integer(sw_json_get(reply, "disabled_clients"), 0);
+    if (disabled)
+        printf("%" PRId64 " client%s disabled, and will not capture.\n", disabled, disabled == 1 ? " is" : "s are");
+    if (clients + disabled == 0)
         puts("No client matches now. One that does later hears of it with its next upload.");
-    else
+    else if (clients)
         printf("%" PRId64 " client%s of it with the next upload.\n", clients, clients == 1 ? " hears" : "s hear");
 }
 

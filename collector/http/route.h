@@ -104,7 +104,7 @@ typedef struct sw_route {
     const struct sw_upload_protocol *upload; /* in place of `handle`, for SW_ROUTE_UPLOAD */
     sw_route_kind kind;
     sw_scope scope;
-    bool takes_body;          /* for a SW_ROUTE_QUERY that only reads, as one by GET does */
+    bool takes_body;          /* for a SW_ROUTE_QUERY that can start again, as one by GET can */
     bool takes_grpc;          /* it is also a unary method of gRPC: see grpc.h */
     bool any_prefix;          /* the path may have more segments in front */
     bool takes_key;           /* its token may be in the URL, as that of a SW_ROUTE_REPORT may */

@@ -15,13 +15,14 @@ static sw_path name_of(const sw_order *order)
 static sw_status load_one(sw_blobs *blobs, sw_blob_key key, sw_order_list *orders, sw_error *error)
 {
     sw_buffer bytes = {0};
-    sw_order order;
+    sw_order order = {0};
     sw_slice selector;
     sw_status status = sw_blobs_get(blobs, key, &bytes, error);
     if (status == SW_OK)
         status = sw_order_read(sw_buffer_slice(&bytes), &order, &selector, error);
     if (status == SW_OK)
         status = sw_orders_add(orders, order, selector, error);
+    sw_instances_free(&order.instances);
     sw_buffer_free(&bytes);
     if (status != SW_ERR_CORRUPT && status != SW_ERR_MALFORMED && status != SW_ERR_LIMIT)
         return status == SW_ERR_NOT_FOUND ? SW_OK : status;
@@ -45,6 +46,17 @@ sw_status sw_order_files_load(sw_blobs *blobs, sw_slice tenant, sw_order_list *o
     return status;
 }
 
+static sw_status save(sw_blobs *blobs, sw_slice tenant, const sw_order *order, sw_slice selector, sw_error *error)
+{
+    sw_buffer bytes = {0};
+    sw_order_write(order, selector, &bytes);
+    sw_status status = bytes.failed ? SW_FAIL_MEMORY(error)
+                                    : sw_blobs_put(blobs, (sw_blob_key){tenant, SW_BLOBS_SETTINGS, name_of(order).text},
+                                                   sw_buffer_slice(&bytes), error);
+    sw_buffer_free(&bytes);
+    return status;
+}
+
 /* Oldest first, and no further than a failure: an order must not outlast the one that undid it. */
 static void remove_idle(sw_blobs *blobs, sw_slice tenant, const sw_blob_list *files, const sw_order_list *orders)
 {
@@ -54,7 +66,14 @@ static void remove_idle(sw_blobs *blobs, sw_slice tenant, const sw_blob_list *fi
         while (next < orders->count && strcmp(name_of(&orders->items[next]).text, name) < 0)
             next++;
         bool is_kept = next < orders->count && strcmp(name_of(&orders->items[next]).text, name) == 0;
-        if (!is_kept && sw_blobs_remove(blobs, (sw_blob_key){tenant, SW_BLOBS_SETTINGS, name}, &(sw_error){0}) != SW_OK)
+        const sw_order *kept = is_kept ? &orders->items[next] : NULL;
+        sw_error error;
+        sw_status status = SW_OK;
+        if (!kept)
+            status = sw_blobs_remove(blobs, (sw_blob_key){tenant, SW_BLOBS_SETTINGS, name}, &error);
+        else if (kept->is_cut_short)
+            status = save(blobs, tenant, kept, sw_text(kept->selector_text), &error);
+        if (status != SW_OK)
             return;
     }
 }
@@ -63,21 +82,16 @@ sw_status sw_order_files_add(sw_blobs *blobs, sw_slice tenant, sw_order order, s
                              sw_error *error)
 {
     sw_blob_list files = {0};
-    sw_buffer bytes = {0};
     sw_status status = load_all(blobs, tenant, &files, orders, error);
     /* Another process's clock may be ahead. */
     if (orders->count)
         order.created_ns = SW_MAX(order.created_ns, orders->items[orders->count - 1].created_ns + 1);
     if (status == SW_OK)
         status = sw_orders_add(orders, order, selector, error);
-    sw_order_write(&order, selector, &bytes);
     if (status == SW_OK)
-        status = bytes.failed ? SW_FAIL_MEMORY(error)
-                              : sw_blobs_put(blobs, (sw_blob_key){tenant, SW_BLOBS_SETTINGS, name_of(&order).text},
-                                             sw_buffer_slice(&bytes), error);
+        status = save(blobs, tenant, &order, selector, error);
     if (status == SW_OK)
         remove_idle(blobs, tenant, &files, orders);
-    sw_buffer_free(&bytes);
     SW_VEC_FREE(&files);
     return status;
 }

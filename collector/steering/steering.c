@@ -56,22 +56,15 @@ sw_status sw_steering_order(sw_steering *self, sw_slice tenant, sw_order order, 
     return status;
 }
 
-sw_status sw_steering_list_orders(sw_steering *self, sw_slice tenant, int64_t now_ns, sw_order_list *orders,
-                                  sw_error *error)
+sw_status sw_steering_list_orders(sw_steering *self, sw_slice tenant, sw_order_list *orders, sw_error *error)
 {
     sw_fleet *fleet = find_fleet(self, tenant);
     if (!fleet)
         return SW_FAIL_MEMORY(error);
     pthread_mutex_lock(&fleet->lock);
-    bool copied = SW_VEC_RESERVE(orders, fleet->orders.count + 1);
-    for (size_t i = 0; copied && i < fleet->orders.count; i++) {
-        sw_order order = fleet->orders.items[i];
-        order.selector = NULL;
-        if (order.expires_ns > now_ns && (copied = (order.selector_text = sw_copy_text(order.selector_text))))
-            orders->items[orders->count++] = order;
-    }
+    sw_status status = sw_orders_copy(&fleet->orders, orders, error);
     pthread_mutex_unlock(&fleet->lock);
-    return copied ? SW_OK : SW_FAIL_MEMORY(error);
+    return status;
 }
 
 static sw_status merge_others(sw_steering *self, sw_slice tenant, sw_client_table *clients, sw_error *error)
@@ -122,7 +115,6 @@ sw_status sw_steering_list_clients(sw_steering *self, const sw_client_query *que
         bool selected = sw_selector_selects_series(query->selector, each.series);
         if (selected && !SW_VEC_PUSH(&listing->clients, each))
             return SW_FAIL_MEMORY(error);
-        listing->obeying += selected && each.client.takes_orders;
         SW_TRY(query->check(query->check_context, error));
     }
     if (query->sorted)

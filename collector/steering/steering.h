@@ -15,9 +15,8 @@ void sw_steering_stop(sw_steering *self);
 /* The order is durable, and in force, once this returns SW_OK. */
 sw_status sw_steering_order(sw_steering *self, sw_slice tenant, sw_order order, sw_slice selector, sw_error *error);
 
-/* Copies the orders in force, whose selectors are only text, to an empty list. Free it whatever the result. */
-sw_status sw_steering_list_orders(sw_steering *self, sw_slice tenant, int64_t now_ns, sw_order_list *orders,
-                                  sw_error *error);
+/* Copies the orders, of which some may have expired, to an empty list. Free it whatever the result. */
+sw_status sw_steering_list_orders(sw_steering *self, sw_slice tenant, sw_order_list *orders, sw_error *error);
 
 typedef struct {
     sw_slice tenant;
@@ -35,7 +34,6 @@ typedef struct {
 
 typedef struct {
     SW_VEC(sw_listed_client) clients;
-    size_t obeying;      /* of them, those that take orders */
     sw_client_table all; /* holds their labels */
 } sw_client_listing;
 

@@ -226,6 +226,10 @@ static void run_order(sw_slice input)
     if (sw_order_read(input, &order, &selector, &error) == SW_OK &&
         sw_orders_add(&orders, order, selector, &error) == SW_OK)
         sw_orders_decide(&orders, sw_text("\14service_name\4shop"), FUZZ_ARRIVAL_NS);
+    sw_instances_free(&order.instances);
+    if (sw_instances_parse(input, &order.instances, &error) == SW_OK)
+        sw_instances_have(&order.instances, (sw_instance){sw_text("shop"), sw_text("a")});
+    sw_instances_free(&order.instances);
     sw_orders_free(&orders);
 }
 
@@ -284,10 +288,16 @@ static void make_bucket_object(size_t number, sw_buffer *out)
                       .rate = 1000,
                       .created_ns = FUZZ_ARRIVAL_NS,
                       .expires_ns = FUZZ_ARRIVAL_NS + SW_MINUTE};
+    sw_slice named = sw_text("{\"instances\": {\"shop\": [\"a\", \"b\"]}}");
+    if (number % 6 == 2)
+        (void)sw_instances_parse(named, &order.instances, &(sw_error){0});
     if (number % 2)
         make_manifest(number / 2 % 3, out);
+    else if (number % 6 == 4)
+        sw_buffer_put(out, named);
     else
         sw_order_write(&order, sw_text("{service_name=~\"sh.*\"}"), out);
+    sw_instances_free(&order.instances);
 }
 
 const fuzz_target cluster_targets[] = {

@@ -117,6 +117,11 @@ void sw_json_put_bool(sw_json_writer *json, const char *name, bool value)
     put_literal(json, name, value ? "true" : "false");
 }
 
+void sw_json_put_written(sw_json_writer *json, const char *name, const char *value)
+{
+    put_literal(json, name, value);
+}
+
 void sw_json_put_null(sw_json_writer *json, const char *name)
 {
     put_token(json, name, yajl_gen_null);

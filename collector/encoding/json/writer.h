@@ -31,3 +31,5 @@ void sw_json_put_integer(sw_json_writer *json, const char *name, sw_sum value);
 void sw_json_put_real(sw_json_writer *json, const char *name, double value);
 void sw_json_put_bool(sw_json_writer *json, const char *name, bool value);
 void sw_json_put_null(sw_json_writer *json, const char *name);
+/* A value that another writer has written. */
+void sw_json_put_written(sw_json_writer *json, const char *name, const char *value);

@@ -45,12 +45,27 @@ static sw_status add_rollup_types(void *types, sw_visit *visit, size_t rollup, s
     return add_layout(types, visit->layout, visit->directory->rollups[rollup].parts[part].upload_count, error);
 }
 
+static sw_status add_overlapping_types(void *types, sw_visit *visit, sw_error *error)
+{
+    return visit->wanting ? add_upload_types(types, visit, error) : add_layout(types, visit->layout, 1, error);
+}
+
+static sw_status find_types(sw_scan *scan, sw_pass pass, sw_error *error)
+{
+    pass.rollup = add_rollup_types;
+    SW_TRY(sw_scan_run(scan, &pass, error));
+    sw_type_set_finish(pass.context);
+    return SW_OK;
+}
+
 sw_status sw_inventory_types(sw_scan *scan, sw_type_set *types, sw_error *error)
 {
-    SW_TRY(
-        sw_scan_run(scan, &(sw_pass){.context = types, .upload = add_upload_types, .rollup = add_rollup_types}, error));
-    sw_type_set_finish(types);
-    return SW_OK;
+    return find_types(scan, (sw_pass){.context = types, .upload = add_upload_types}, error);
+}
+
+sw_status sw_inventory_overlapping_types(sw_scan *scan, sw_type_set *types, sw_error *error)
+{
+    return find_types(scan, (sw_pass){.context = types, .upload = add_overlapping_types}, error);
 }
 
 static int by_bytes(const void *a, const void *b)

@@ -6,6 +6,8 @@
 
 /* Fills an empty set with the sample types of the selected uploads, and finishes it. */
 sw_status sw_inventory_types(sw_scan *scan, sw_type_set *types, sw_error *error);
+/* The same, with the uploads that only reach into the range, which have a share in its rates. */
+sw_status sw_inventory_overlapping_types(sw_scan *scan, sw_type_set *types, sw_error *error);
 
 /* These fill empty sets and sort them: the names of labels and of attributes, and the values of one of them. With
  * `types`, they look only at uploads that have a profile type which it accepts. */

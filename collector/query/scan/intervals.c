@@ -57,6 +57,15 @@ const sw_interval *sw_intervals_holding(const sw_intervals *intervals, size_t ow
     return *hint < count && items[*hint].owner == owner && items[*hint].range.from_ns <= time_ns ? &items[*hint] : NULL;
 }
 
+int64_t sw_intervals_length(const sw_intervals *intervals, size_t owner)
+{
+    int64_t length_ns = 0;
+    for (size_t at = sw_intervals_find(intervals, owner); at < intervals->count && intervals->items[at].owner == owner;
+         at++)
+        length_ns += sw_range_length(intervals->items[at].range);
+    return length_ns;
+}
+
 double sw_upload_recorded_seconds(const sw_upload *upload, sw_range bounds)
 {
     if (upload->accrued_ns || upload->duration_ns == 0)

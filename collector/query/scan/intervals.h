@@ -19,6 +19,9 @@ void sw_intervals_merge(sw_intervals *intervals);
 /* The position of an owner's first interval, in merged ones. */
 size_t sw_intervals_find(const sw_intervals *intervals, size_t owner);
 
+/* How long an owner's intervals are together, in merged ones. */
+int64_t sw_intervals_length(const sw_intervals *intervals, size_t owner);
+
 /* By owner, where the last search ended. They are only guesses, so one set serves a list however that changes. */
 typedef struct {
     size_t positions[64];

@@ -86,29 +86,38 @@ static void merge_readings(sw_gauge_totals *into, const sw_gauge_totals *from)
     into->sum += from->sum;
 }
 
+bool sw_gauge_read(sw_row_source *source, uint32_t row, uint32_t *origin, sw_gauge_totals *readings)
+{
+    const sw_table *points = source->tables[SW_TABLE_POINTS];
+    int64_t cell = sw_table_number(points, SW_POINT_LEVEL, row);
+    double level = sw_cell_to_real(cell);
+    if (sw_table_ref(points, SW_POINT_KIND, row) != SW_POINT_IS_GAUGE || cell == SW_ABSENT || !isfinite(level))
+        return false;
+    *origin = origin_of(source, sw_table_ref(points, SW_TRACK, row));
+    /* One point may stand for a run of equal readings. */
+    int64_t count = SW_MIN(SW_MAX(sw_table_number(points, SW_POINT_AMOUNT, row), 1), INT32_MAX);
+    *readings = (sw_gauge_totals){.name = sw_row_source_text(source, point_name(source, row)),
+                                  .count = count,
+                                  .sum = (long double)level * (long double)count,
+                                  .min = level,
+                                  .max = level};
+    return true;
+}
+
 static bool add_gauges(void *context, sw_row_source *source, const uint32_t *rows, size_t count)
 {
     sw_gauge_stats *stats = context;
-    const sw_table *points = source->tables[SW_TABLE_POINTS];
     for (size_t i = 0; i < count; i++) {
-        int64_t cell = sw_table_number(points, SW_POINT_LEVEL, rows[i]);
-        double level = sw_cell_to_real(cell);
-        if (sw_table_ref(points, SW_POINT_KIND, rows[i]) != SW_POINT_IS_GAUGE || cell == SW_ABSENT || !isfinite(level))
+        uint32_t origin = 0;
+        sw_gauge_totals readings;
+        if (!sw_gauge_read(source, rows[i], &origin, &readings))
             continue;
-        uint32_t name = point_name(source, rows[i]);
-        uint32_t origin = origin_of(source, sw_table_ref(points, SW_TRACK, rows[i]));
-        sw_gauge_totals *totals = SW_KEYED_TABLE_AT(&stats->origins, sw_keyed_table_pair(name, origin));
+        uint64_t key = sw_keyed_table_pair(point_name(source, rows[i]), origin);
+        sw_gauge_totals *totals = SW_KEYED_TABLE_AT(&stats->origins, key);
         if (!totals)
             return false;
-        sw_slice text = sw_row_source_text(source, name);
-        /* One point may stand for a run of equal readings. */
-        int64_t readings = SW_MIN(SW_MAX(sw_table_number(points, SW_POINT_AMOUNT, rows[i]), 1), INT32_MAX);
-        merge_readings(totals, &(sw_gauge_totals){.name = text,
-                                                  .count = readings,
-                                                  .sum = (long double)level * (long double)readings,
-                                                  .min = level,
-                                                  .max = level});
-        stats->count += readings;
+        merge_readings(totals, &readings);
+        stats->count += readings.count;
     }
     return !source->failed;
 }

@@ -27,6 +27,9 @@ typedef struct {
 
 extern const sw_aggregator sw_gauge_aggregator;
 
+/* Reads one row of the upload that the source visits for that aggregator. False if it is not a gauge's reading. */
+bool sw_gauge_read(sw_row_source *source, uint32_t row, uint32_t *origin, sw_gauge_totals *readings);
+
 /* Marks, inputs and notes. A name's detail is "mark", "input" or "note". `all` sums the amounts, 1 where there is none,
  * and `notable` the durations. Ranked by count. */
 typedef sw_name_counts sw_mark_stats;

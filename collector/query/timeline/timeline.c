@@ -286,7 +286,8 @@ static sw_status run_with_steps(sw_timeline *timeline, sw_scan *scan, const sw_t
     timeline->total = new_stats(timeline);
     if (!timeline->total)
         return SW_FAIL_MEMORY(error);
-    SW_TRY(sw_scan_run(scan, &(sw_pass){.context = timeline, .upload = add_upload}, error));
+    uint32_t tables = spec->only_with_rows ? SW_BIT(spec->aggregator->table) : 0;
+    SW_TRY(sw_scan_run(scan, &(sw_pass){.context = timeline, .tables = tables, .upload = add_upload}, error));
     return finish_groups(timeline) && finish_series(timeline) ? SW_OK : SW_FAIL_MEMORY(error);
 }
 

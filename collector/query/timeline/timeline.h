@@ -14,6 +14,7 @@ typedef struct {
     bool automatic_step; /* chooses a round step that gives at most a few hundred points */
     sw_slice name;       /* if not empty, only the rows with this name */
     size_t limit;        /* on the names that get series, which are the first of the total's list */
+    bool only_with_rows; /* passes over uploads without the table, whose losses the coverage then lacks */
     bool asynchronous;   /* the asynchronous spans, instead of the others */
     bool uncaused;       /* see `lists_uncaused` in sw_row_source */
     sw_span_order span_order;

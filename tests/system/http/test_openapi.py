@@ -193,7 +193,7 @@ def ask_in_every_way(client, path):
     usual.update({"from": 0} if "from" in documented else {})
     variants = [{}, {"group_by": "thread_name", "step": "1s"}, {"span": "draw"}, {"type": "inuse_space"},
                 {"selector": '{service_name="nothing"}'}, {"max_nodes": 1}, {"limit": 1}, {"tables": "tracks"},
-                {"step": "1s"}, {"function": "run"}, {"tags": 1}]
+                {"step": "1s"}, {"function": "run"}, {"tags": 1}, {"points": True, "highest": 1}]
     for name, parameter in documented.items():
         schema = parameter["schema"]
         variants += [{name: value} for value in schema.get("enum", [])]
@@ -213,8 +213,8 @@ def ask_in_every_way(client, path):
     for name, parameter in documented.items():
         if choices := parameter["schema"].get("enum"):
             detail = client.call("GET", path, 400, **{**usual, name: "other"}).json()["detail"]
-            offered = re.split("one of|health is", detail)[1]
-            assert set(re.findall(r"\w+", offered)) - {"or"} == set(choices), (path, name)
+            offered = detail.split("one of")[1]
+            assert set(re.findall(r"\w+", offered)) == set(choices), (path, name)
         if parameter.get("required"):
             client.call("GET", path, 400, **{**usual, name: None})
 
@@ -245,6 +245,7 @@ def show_an_event(client):
 
 
 def add_orders_and_a_client(client):
+    client.call("POST", "/v1/orders", body=b'{"instances": {"app": ["one"]}}')
     for action in query_parameters("POST", "/v1/orders")["action"]["schema"]["enum"] + ["capture"]:
         client.call("POST", "/v1/orders", action=action, for_="1h" if action == "capture" else None)
         client.call("POST", "/v1/ingest", body=Batch("app").SerializeToString(), headers={"Stackwell-Client": HEADER})

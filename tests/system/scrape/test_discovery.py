@@ -216,7 +216,8 @@ def test_a_url_is_followed_and_only_its_tenant_sees_it(program, start_collector,
         wait_for(lambda: source_of(collector)["health"] == "down", "the failure")
         await_targets(collector, "service_name", ["shop"])
         collector.token = tokens[1]
-        assert collector.get("/v1/targets").ok() == {"targets": [], "discovery": []}
+        reply = collector.get("/v1/targets").ok()
+        assert (reply["targets"], reply["discovery"], set(reply["health_counts"].values())) == ([], [], {0})
         collector.token = tokens[0]
         directory.body = b"[]"
         await_targets(collector, "service_name", [])

@@ -92,7 +92,8 @@ def error_of(target):
 
 
 def test_without_targets_there_is_nothing_to_report(module_collector):
-    assert module_collector.get("/v1/targets").ok() == {"targets": []}
+    assert module_collector.get("/v1/targets").ok() == {
+        "targets": [], "target_count": 0, "health_counts": {"up": 0, "partial": 0, "down": 0, "unknown": 0}}
     assert "up, partial" in module_collector.get("/v1/targets", health="fine").problem(400)
     assert not [name for name in module_collector.metrics() if "scrape" in name]
 

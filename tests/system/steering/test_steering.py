@@ -76,9 +76,9 @@ def test_clients_are_listed_as_they_describe_themselves(collector):
         assert client.pop("last_seen_ns") > 0
     assert listed["clients"] == [
         {"labels": {"service_name": "api", "instance": "a"}, "library": "c/0.1.0", "state": "recording", "rate": 100,
-         "max_rate": 500, "steering": True, "order": "0123456789abcdef"},
+         "max_rate": 500, "steering": True, "order": "0123456789abcdef", "ordered": None},
         {"labels": {"service_name": "api", "instance": "b"}, "library": "js/0.1.0", "state": "paused", "rate": None,
-         "max_rate": None, "steering": False, "order": None}]
+         "max_rate": None, "steering": False, "order": None, "ordered": None}]
     assert collector.get("/v1/clients").ok()["clients"][2]["library"] is None
 
 

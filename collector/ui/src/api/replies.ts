@@ -214,23 +214,3 @@ export interface Session {
     tenant: string;
     scopes: string[];
 }
-
-export interface Client {
-    labels: Labels;
-    library: string;
-    state: string;
-    rate: number;
-    max_rate: number | null;
-    steering: boolean;
-    order: string | null;
-    last_seen_ns: number;
-}
-
-export interface Order {
-    id: string;
-    action: string;
-    selector: string;
-    rate: number | null;
-    created_ns: number;
-    expires_ns: number | null;
-}

@@ -2,6 +2,7 @@
 import type { ComponentChildren } from 'preact';
 
 import type { Labels } from '../api/replies';
+import { LongName } from './long_name';
 
 interface PanelProps {
     title: string;
@@ -62,14 +63,22 @@ export function Facts({ facts }: { facts: Fact[] }) {
     );
 }
 
-export function Tags({ labels, without = [] }: { labels: Labels; without?: string[] }) {
+interface TagsProps {
+    labels: Labels;
+    without?: string[];
+    /** The rows of its table, from which a long value must be told apart. */
+    among?: { labels: Labels }[];
+}
+
+export function Tags({ labels, without = [], among = [] }: TagsProps) {
     return (
         <span class="tags">
             {Object.entries(labels)
                 .filter(([name]) => !without.includes(name))
                 .map(([name, value]) => (
                     <span class="tag" key={name}>
-                        <span class="note">{name}</span> {value}
+                        <span class="note">{name}</span>{' '}
+                        <LongName name={value} among={among.flatMap(row => row.labels[name] ?? [])} />
                     </span>
                 ))}
         </span>

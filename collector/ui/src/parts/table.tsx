@@ -1,7 +1,8 @@
 import type { ComponentChildren } from 'preact';
 import { useLayoutEffect, useRef, useState } from 'preact/hooks';
 
-import { count } from '../format/units';
+import { ago, moment } from '../format/time';
+import { count, MISSING } from '../format/units';
 import type { List } from '../state/list';
 import { change, usePlace, type Place } from '../state/place';
 import { Link } from './link';
@@ -168,4 +169,10 @@ export function figureColumn<Row, Value extends number | null>(
         order: read,
         share: whole ? row => (read(row) ?? 0) / whole : undefined,
     };
+}
+
+/** How long ago something was, given in Unix nanoseconds. */
+export function timeColumn<Row>(title: string, read: (row: Row) => number | null): Column<Row> {
+    const show = (ns: number | null) => (ns === null ? MISSING : <span title={moment(ns / 1e9)}>{ago(ns / 1e9)}</span>);
+    return { title, show: row => show(read(row)) };
 }

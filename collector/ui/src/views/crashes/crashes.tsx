@@ -6,7 +6,7 @@ import { useQuery } from '../../api/use_query';
 import { extentOf, linesOf, type Extent } from '../../charts/lines';
 import { TimeChart } from '../../charts/time_chart';
 import { placeOf } from '../../format/names';
-import { ago, moment, secondsOf } from '../../format/time';
+import { secondsOf } from '../../format/time';
 import { count, MISSING, plural } from '../../format/units';
 import { CoverageNotice } from '../../parts/coverage';
 import { Segments, type Choice } from '../../parts/inputs';
@@ -15,7 +15,7 @@ import { ListSearch } from '../../parts/list_controls';
 import { LongName } from '../../parts/long_name';
 import { Panel } from '../../parts/panel';
 import { Loaded, NothingSelected } from '../../parts/states';
-import { figureColumn, sorted, Table, type Column } from '../../parts/table';
+import { figureColumn, sorted, Table, timeColumn, type Column } from '../../parts/table';
 import { useList } from '../../state/list';
 import { change, inView, selectionOf, usePlace, type Place } from '../../state/place';
 import { useCan } from '../../state/session';
@@ -35,10 +35,6 @@ const AGES: Choice[] = [
     ['', 'Any release'],
     ['true', 'New in the latest'],
 ];
-
-export function timeColumn<Row>(title: string, read: (row: Row) => number): Column<Row> {
-    return { title, show: row => <span title={moment(read(row) / 1e9)}>{ago(read(row) / 1e9)}</span> };
-}
 
 /** What a group's newest release leaves out. */
 export const otherReleases = ({ releases }: CrashGroup): string =>

@@ -1,19 +1,21 @@
 /* The fleet: every service's CPU, memory, slow render frames and crashes. */
 import type { Recordings } from '../../api/recordings';
-import { useLoaded, useQuery } from '../../api/use_query';
-import { slowShare } from '../../charts/lines';
+import type { Measure, Service, Services } from '../../api/services';
+import { useQuery } from '../../api/use_query';
+import { extentOf, seriesColour, type Line } from '../../charts/lines';
 import { Sparkline } from '../../charts/sparkline';
 import { TimeChart } from '../../charts/time_chart';
 import { bytes, cores, count, MISSING, percent, type Format } from '../../format/units';
 import { CoverageNotice } from '../../parts/coverage';
 import { Link } from '../../parts/link';
+import { ListSearch } from '../../parts/list_controls';
 import { Panel } from '../../parts/panel';
-import { Failure, Loaded, NothingSelected } from '../../parts/states';
+import { Loaded, NothingSelected } from '../../parts/states';
 import { Table, type Column } from '../../parts/table';
+import { useList, type List } from '../../state/list';
 import { go, inView, selectionOf, usePlace, type Place } from '../../state/place';
 import { withLabels } from '../../state/selector';
 import { FindingsFeed } from '../findings/findings';
-import { loadFleet, meanOf, sumOf, type Fleet, type Measure, type Service } from './fleet';
 import { Welcome } from './welcome';
 import './overview.css';
 
@@ -25,7 +27,8 @@ interface Shown {
     note: string;
     none: string;
     format: Format;
-    figure: (service: Service) => number | null;
+    /** What a brush on its chart asks about. */
+    why: string;
     opens: (service: Service) => Place;
 }
 
@@ -36,7 +39,7 @@ const MEASURES: Shown[] = [
         note: 'all instances together',
         none: 'No CPU profiles',
         format: cores,
-        figure: ({ cpu }) => meanOf(cpu),
+        why: 'cpu',
         opens: () => ({ view: 'explore', type: 'cpu' }),
     },
     {
@@ -45,9 +48,9 @@ const MEASURES: Shown[] = [
         note: 'in use',
         none: 'No heap profiles or memory gauges',
         format: bytes,
-        figure: ({ memory }) => meanOf(memory),
-        opens: ({ hasHeapProfile }) =>
-            hasHeapProfile ? { view: 'explore', type: 'inuse_space' } : { view: 'recordings' },
+        why: 'inuse_space',
+        opens: ({ memory_source: source }) =>
+            source === 'inuse_space' ? { view: 'explore', type: 'inuse_space' } : { view: 'recordings' },
     },
     {
         measure: 'slow',
@@ -55,7 +58,7 @@ const MEASURES: Shown[] = [
         note: 'the share over budget',
         none: 'No render frames',
         format: percent,
-        figure: ({ frames }) => (frames ? slowShare(frames) : null),
+        why: 'render_frames:',
         opens: () => ({ view: 'smoothness' }),
     },
     {
@@ -64,41 +67,56 @@ const MEASURES: Shown[] = [
         note: '',
         none: 'No crashes',
         format: count,
-        figure: ({ crashes }) => sumOf(crashes),
+        why: 'crashes:',
         opens: () => ({ view: 'crashes' }),
     },
 ];
 
-function FleetPanels({ fleet: { services, extent, answers, failures } }: { fleet: Fleet }) {
+function FleetPanels({ reply, list }: { reply: Services; list: List }) {
     const { selector } = usePlace();
+    const { services, highest } = reply;
     const about = ({ name }: Service, place: Place) =>
         inView(undefined, { ...place, selector: withLabels(selector, { service_name: name }) });
 
-    const chart = ({ measure, title, note, none, format, figure, opens }: Shown) => {
-        const having = services.filter(service => service[measure]).sort((a, b) => figure(b)! - figure(a)!);
+    const charted = MEASURES.flatMap(({ measure }) =>
+        highest![measure].services.map(service => ({ service, measure })),
+    );
+    const names = [...new Set(charted.map(({ service }) => service.name))].sort();
+    const lineOf = ({ name, points }: Service, measure: Measure): Line => ({
+        name,
+        labels: { service_name: name },
+        stepSeconds: reply.step_ns! / 1e9,
+        points: points?.[measure] ?? [],
         // A service keeps one colour in all the charts only while there are enough colours.
-        const lines = having
-            .slice(0, CHART_LINES_MAX)
-            .map(({ [measure]: line }) =>
-                services.length > CHART_LINES_MAX ? { ...line!, colour: undefined } : line!,
-            );
+        colour: reply.selected_count <= CHART_LINES_MAX ? seriesColour(Math.max(0, names.indexOf(name))) : undefined,
+    });
+    const chartExtent = extentOf(
+        reply,
+        charted.map(({ service, measure }) => lineOf(service, measure)),
+    );
+    const rowExtent = extentOf(
+        reply,
+        services.flatMap(service => MEASURES.map(({ measure }) => lineOf(service, measure))),
+    );
+
+    const chart = ({ measure, title, note, none, format, why, opens }: Shown) => {
+        const { services: first, service_count: total } = highest![measure];
         const open = (service: Service) => go(about(service, opens(service)));
         return (
             <Panel
                 key={title}
                 title={title}
-                note={having.length > lines.length ? `the ${lines.length} highest of ${having.length} services` : note}
+                note={total > first.length ? `the ${first.length} highest of ${count(total)} services` : note}
             >
-                {failures[measure] ? (
-                    <Failure error={failures[measure]} />
-                ) : lines.length ? (
+                {first.length ? (
                     <TimeChart
                         label={`${title} by service`}
-                        lines={lines}
-                        extent={extent}
+                        lines={first.map(service => lineOf(service, measure))}
+                        extent={chartExtent}
                         format={format}
+                        why={why}
                         bars={measure === 'crashes'}
-                        onPick={line => open(having[lines.indexOf(line)]!)}
+                        onPick={line => open(first.find(({ name }) => name === line.name)!)}
                     />
                 ) : (
                     <p class="state small">{none}</p>
@@ -106,32 +124,47 @@ function FleetPanels({ fleet: { services, extent, answers, failures } }: { fleet
             </Panel>
         );
     };
-    const column = ({ measure, title, format, figure, opens }: Shown): Column<Service> => ({
+    const column = ({ measure, title, format, opens }: Shown): Column<Service> => ({
         title,
-        order: figure,
+        sort: measure,
         hint: measure === 'cpu' || measure === 'memory' ? 'The mean while it reported' : undefined,
-        show: service =>
-            service[measure] ? (
+        show: service => {
+            const figure = service[measure];
+            if (figure === null || (measure === 'crashes' && !figure))
+                return <span class="note">{figure ?? MISSING}</span>;
+            const line = lineOf(service, measure);
+            return (
                 <Link class="trend" to={about(service, opens(service))}>
-                    <Sparkline line={service[measure]} extent={extent} />
-                    <span class={measure === 'crashes' ? 'bad' : ''}>{format(figure(service)!)}</span>
+                    <Sparkline line={{ ...line, colour: line.colour ?? seriesColour(0) }} extent={rowExtent} />
+                    <span class={measure === 'crashes' ? 'bad' : ''}>{format(figure)}</span>
                 </Link>
-            ) : (
-                <span class="note">{measure === 'crashes' && !failures.crashes ? 0 : MISSING}</span>
-            ),
+            );
+        },
     });
     const nameColumn: Column<Service> = {
         title: 'Service',
         kind: 'name',
-        order: ({ name }) => name,
-        show: service => <Link to={about(service, { view: 'explore' })}>{service.name}</Link>,
+        sort: 'name',
+        show: ({ name }) => name,
+        to: service => about(service, { view: 'explore' }),
     };
+    const found = reply.service_count < reply.selected_count ? `${count(reply.service_count)} of ` : '';
     return (
         <>
-            <CoverageNotice of={answers} />
+            <CoverageNotice of={[reply]} />
             <div class="grid two fleet">{MEASURES.map(chart)}</div>
-            <Panel title="Services" class="roomy" note={count(services.length)}>
-                <Table sortKey="sort" sortedBy="CPU" rows={services} columns={[nameColumn, ...MEASURES.map(column)]} />
+            <Panel
+                title="Services"
+                class="roomy services"
+                note={found + count(reply.selected_count)}
+                tools={<ListSearch list={list} label="Find a service" />}
+            >
+                <Table
+                    list={list}
+                    total={reply.service_count}
+                    rows={services}
+                    columns={[nameColumn, ...MEASURES.map(column)]}
+                />
             </Panel>
         </>
     );
@@ -148,13 +181,18 @@ function NoServices() {
 }
 
 export function Overview() {
-    const selection = selectionOf(usePlace());
-    const query = useLoaded(selection, signal => loadFleet(selection, signal));
+    const list = useList('', ['cpu', 'memory', 'slow', 'crashes', 'name']);
+    const query = useQuery<Services>('services', {
+        ...selectionOf(usePlace()),
+        ...list.parameters,
+        points: true,
+        highest: CHART_LINES_MAX,
+    });
     return (
         <>
             <FindingsFeed />
             <Loaded query={query}>
-                {fleet => (fleet.services.length ? <FleetPanels fleet={fleet} /> : <NoServices />)}
+                {reply => (reply.selected_count ? <FleetPanels reply={reply} list={list} /> : <NoServices />)}
             </Loaded>
         </>
     );
