@@ -15,9 +15,10 @@ const settles = reader => reader.sees(() => reader.page.locator('[aria-busy="tru
 const seesTotal = (reader, title, expected) => reader.seesText(reader.panel(title).locator('header > .note'), expected);
 
 async function brush(reader, title, from, to) {
-    await reader.panel(title).locator('.u-over').waitFor();
+    const plot = reader.panel(title).or(reader.role('img', title)).locator('.u-over');
+    await plot.waitFor();
     await settles(reader);
-    await reader.drag(reader.panel(title).locator('.u-over'), from, to);
+    await reader.drag(plot, from, to);
 }
 
 exports.a_brush_inside_an_upload_shows_its_spike_everywhere = async (reader, { start }) => {
@@ -49,6 +50,18 @@ exports.brushing_a_spike_names_its_function = async (reader, { start }) => {
     await reader.page.goBack();
     await reader.click('step7', reader.panel('Why'));
     await seesTotal(reader, 'Function', 'step7');
+};
+
+exports.why_fits_what_the_chart_shows = async (reader, { start }) => {
+    for (const [view, chart, answer] of [
+        ['smoothness', 'Over budget', /It is collect: 0% → 90.9% of the total, in slow render frames against the rest/],
+        ['locks', 'Time blocked', /save held the lock for 300 ms of the 300 ms blocked/],
+        ['crashes', 'Crashes', /SIGSEGV in free_texture is 1 of the 1 crash/],
+    ]) {
+        await open(reader, start, 'stutter', [0, 10], { view });
+        await brush(reader, chart, 0.01, 0.99);
+        await reader.seesText(reader.panel('Why'), answer);
+    }
 };
 
 exports.one_function_of_a_name_is_chosen = async (reader, { start }) => {

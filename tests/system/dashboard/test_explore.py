@@ -54,13 +54,27 @@ def releases():
             yield batch.add_samples([("main;cache", 64 << 20)], "inuse_space", "bytes")
 
 
+def stutter():
+    """A render frame every 100 ms, of which the one at 3.5 s is slow. Waits and a crash lie around it."""
+    batch = batch_at("stutter", 0)
+    message, track = batch.message, batch.track("main", main=True)
+    for ms in range(0, 10_000, 100):
+        message.render_frames.add(time_ns=ms * MS, duration_ns=(99 if ms == 3500 else 10) * MS, budget_ns=16 * MS,
+                                  track=track)
+    for ms, length_ms in (0, 1), (5000, 300):
+        message.waits.add(time_ns=ms * MS, duration_ns=length_ms * MS, waiter={"method": batch.string("draw")},
+                          holder={"method": batch.string("save")})
+    message.crashes.add(time_ns=5 * SECOND, name=batch.string("SIGSEGV"), crashed={"stack": batch.stack("free_texture")})
+    samples = [("main;draw", 10 * MS, ms * MS) for ms in range(0, 10_000, 100)]
+    samples += [("main;collect", 10 * MS, ms * MS) for ms in range(3500, 3600, 10)]
+    return batch.add_samples(samples, "cpu", "nanoseconds", track=track)
+
+
 def others():
     batch = batch_at("page", 0)
     small, large = (batch.script_frame("render", "app.js", line) for line in (1, 90))
     yield batch.add_samples([(["click", small], 2000), (["load", large], 14_596), (["native", "render"], 300)])
-    batch = batch_at("stutter", 0)
-    yield cpu(batch, [("main;draw", 10, ms * MS) for ms in range(0, 10_000, 100)] +
-              [("main;collect", 10, ms * MS) for ms in range(3500, 3600, 10)])
+    yield stutter()
     for pod in PODS:
         yield cpu(batch_at("pods", 0, pod=pod), [("main", 1000)])
 

@@ -68,7 +68,7 @@ def send_crashes(collector, start):
                      server_name=pod(CHECKOUT, RELEASES[number > 17], number % 3), user={"id": str(number % 7)})
         send_envelope(checkout, sent).ok()
     for release, crashed in zip(RELEASES, (18, 12)):
-        aggregates = [{"started": start, "exited": 9000, "crashed": crashed}]
+        aggregates = [{"started": start + RELEASES.index(release) * MINUTES * 30, "exited": 9000, "crashed": crashed}]
         send_envelope(checkout, ({"type": "sessions"}, {"attrs": {"release": release}, "aggregates": aggregates})).ok()
 
 

@@ -21,7 +21,7 @@ interface Props {
 type Cells = [number, number];
 
 const MARGIN = { left: 78, right: 36, top: 6, bottom: 20 };
-const COLUMN_WIDTH_MAX = 48;
+const COLUMN_WIDTH_MAX = 160;
 const LABEL_EVERY = [1, 2, 5, 10, 20, 30, 60, 120, 300];
 
 function gridOf({ columns, time, cell_ns: cellNs }: Heat, size: Size) {
@@ -57,7 +57,7 @@ function paintAxes(context: CanvasRenderingContext2D, reply: Heat, grid: Grid, p
     const times = labelled.map(column => grid.timeOf(column * grid.rows));
     context.textAlign = 'center';
     timeLabels(times, reply.column_ns / 1e9).forEach((text, i) =>
-        context.fillText(text, grid.x(labelled[i]!), grid.y(0) + MARGIN.bottom / 2 + 1),
+        context.fillText(text, grid.x(labelled[i]!), grid.y(0) + MARGIN.bottom / 2 + 3),
     );
 }
 

@@ -8,7 +8,7 @@ import type { Contention, Types } from '../api/replies';
 import { useLoaded } from '../api/use_query';
 import { measureFormats } from '../format/measures';
 import { functionKey, placeOf, shortName } from '../format/names';
-import { duration, plural } from '../format/units';
+import { count, duration, plural } from '../format/units';
 import { cohortOf } from '../parts/cohort';
 import { IconButton } from '../parts/icon';
 import { Link } from '../parts/link';
@@ -126,17 +126,14 @@ const askWaits: Ask = async (place, signal) => {
     );
 };
 
+/** Those of the Crashes view, whose chart has only the open groups unless it is told otherwise. */
+function crashFilters({ view, state = 'open', handled, new: isNew, search }: Place): Place {
+    return view === 'crashes' ? { state: state === 'any' ? '' : state, handled, new: isNew, q: search?.trim() } : {};
+}
+
 const askCrashes: Ask = async (place, signal) => {
-    const { handled, state, search: q } = place;
-    const question = {
-        ...selectionOf(place),
-        handled,
-        state: state === 'all' ? '' : state,
-        q,
-        sort: 'count',
-        limit: 1,
-    };
-    const { groups, count } = await get<CrashList>('crashes', question, signal);
+    const question = { ...selectionOf(place), ...crashFilters(place), sort: 'count', limit: 1 };
+    const { groups, count: whole } = await get<CrashList>('crashes', question, signal);
     const [first] = groups;
     if (!first) return () => <p>This time has no crashes.</p>;
     return () => (
@@ -144,7 +141,7 @@ const askCrashes: Ask = async (place, signal) => {
             <Link to={inView('crashes', { crash_group: first.id })}>
                 <b>{first.title}</b>
             </Link>{' '}
-            is {first.count} of the {plural(count, 'crash', 'crashes')}.
+            is {count(first.count)} of the {plural(whole, 'crash', 'crashes')}.
         </p>
     );
 };
@@ -159,8 +156,8 @@ const SUBJECTS = new Map([
 export function Why() {
     const place = usePlace();
     const isAsked = place.why !== undefined && Number(place.from) < Number(place.until);
-    const { why, handled, state, search } = place;
-    const question = [why, selectionOf(place), cohortOf(place), why === 'crashes:' && [handled, state, search]];
+    const { why } = place;
+    const question = [why, selectionOf(place), cohortOf(place), crashFilters(place)];
     const {
         data: answer,
         error,

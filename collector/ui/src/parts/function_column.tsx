@@ -14,7 +14,9 @@ export function functionColumnAmong(rows: Code[]): Column<Code> {
         sort: 'function',
         show: ({ name, file, line }) => (
             <span class="function-name" title={name}>
-                <LongName name={shortName(name)} among={names} />
+                <span>
+                    <LongName name={shortName(name)} among={names} />
+                </span>
                 {Boolean(file ?? line) && <span class="note"> {placeOf(file ?? '?', line)}</span>}
             </span>
         ),

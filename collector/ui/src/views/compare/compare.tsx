@@ -17,7 +17,7 @@ import { chosenType, TypePicker } from '../../parts/type_picker';
 import { useLasting } from '../../state/lasting';
 import { useList, type List } from '../../state/list';
 import { change, here, selectionOf, usePlace, type Place } from '../../state/place';
-import { withLabels } from '../../state/selector';
+import { parseSelector, withLabels } from '../../state/selector';
 import { FunctionDetails } from '../explore/function_details';
 import { DiffFlame, DiffLegend, type PairedFlame } from './compare_flame';
 import { lastReleases, Presets, sideOf, SidePickers, sidesOf } from './compare_sides';
@@ -164,9 +164,9 @@ export function Compare() {
     const note = (
         <>
             <Presets range={types.data} hasReleases={Boolean(last)} />
-            {implied && (
+            {implied && !parseSelector(stated.selector)?.some(({ value }) => value === implied.service) && (
                 <span class="implied">
-                    Now the last two of <LongName name={implied.service} />
+                    Only this service has two releases: <LongName name={implied.service} />
                 </span>
             )}
         </>

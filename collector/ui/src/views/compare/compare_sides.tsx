@@ -1,14 +1,15 @@
 /* What is compared. Both sides share the page's filter; each adds its own labels, and the baseline may have its own time. */
 import type { Side } from '../../api/diff';
 import type { Releases } from '../../api/releases';
-import type { Answer } from '../../api/replies';
+import type { Answer, Frames } from '../../api/replies';
+import { useQuery } from '../../api/use_query';
 import { secondsOf } from '../../format/time';
 import { plural } from '../../format/units';
 import { IconButton } from '../../parts/icon';
 import { Link } from '../../parts/link';
 import { RangePicker } from '../../parts/range_picker';
 import { SelectorInput } from '../../parts/selector_input';
-import { change, here, type Place } from '../../state/place';
+import { change, here, selectionOf, usePlace, type Place } from '../../state/place';
 import { formatSelector, parseSelector, withLabels } from '../../state/selector';
 import { CohortChip, cohortOf, hasCohort, NO_COHORT } from '../../parts/cohort';
 
@@ -62,6 +63,7 @@ export function lastReleases({ releases, release_count: total }: Releases, selec
 
 export function Presets({ range, hasReleases }: { range?: Answer; hasReleases: boolean }) {
     const [from = 0, until = 0] = range ? [range.from, range.until].map(time => Math.round(secondsOf(time))) : [];
+    const frames = useQuery<Frames>('frames', { ...selectionOf(usePlace()), limit: 1 }).data;
     const presets: [string, Place | undefined][] = [
         // They are what an address without sides means, so they follow the filter.
         ['The last two releases', hasReleases ? {} : undefined],
@@ -69,7 +71,7 @@ export function Presets({ range, hasReleases }: { range?: Answer; hasReleases: b
             'With the period before',
             from ? { base_from: String(2 * from - until), base_until: String(from) } : undefined,
         ],
-        ['Slow render frames with the rest', { cohort: 'over_budget' }],
+        ['Slow render frames with the rest', frames?.over_budget ? { cohort: 'over_budget' } : undefined],
     ];
     return (
         <>

@@ -108,6 +108,7 @@ function CountChart({ reply }: { reply: CrashList }) {
     return (
         <TimeChart
             label="Crashes"
+            why="crashes:"
             lines={linesOf(reply, point => point.count, 'All others')}
             extent={axisOf(reply)}
             format={count}

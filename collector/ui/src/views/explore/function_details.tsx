@@ -66,7 +66,9 @@ function LineTable({ reply, list, source }: { reply: Lines; list: List; source: 
     const textOf = ({ file, line }: Line) => (line && file === source.file ? source.texts[line - 1]?.trim() : '');
     const show = (row: Line) => (
         <>
-            <span title={row.file}>{row.line ? placeOf(row.file || '?', row.line) : 'unknown'}</span>
+            <span title={row.file}>
+                <LongName name={row.line ? placeOf(row.file || '?', row.line) : 'unknown'} />
+            </span>
             {textOf(row) && (
                 <code class="line-text" title={textOf(row)}>
                     {textOf(row)}
