@@ -5,7 +5,8 @@ const assert = require('node:assert/strict');
 
 const of = (service, view) => ({ view, selector: `{service_name="${service}"}`, from: '0' });
 const selected = reader => reader.panel('Timeline').locator('output');
-const total = (reader, title) => reader.panel(title).locator('output');
+const total = (reader, title) => reader.panel(title).locator('.flame output');
+const settled = reader => reader.sees(() => reader.page.locator('[aria-busy=true]').count(), 0);
 const timeInView = reader => reader.page.getByLabel('Time in view');
 const seesFirst = (reader, title, row) => reader.seesRows(title, ([first]) => assert.match(first ?? '', row));
 const clickRow = (reader, title, text) => reader.panel(title).getByText(text, { exact: true }).click();
@@ -83,12 +84,16 @@ exports.a_webkit_profile_shows_the_calls_in_view = async (reader, { webkit }) =>
     await reader.seesLabels('Flame graph', ['(all)', 'outer', 'first', 'second']);
 
     await reader.open(of('page', 'smoothness'));
+    const answered = reader.page.waitForResponse(/\/spans\?.*name=outer/);
     await clickRow(reader, 'Spans', 'outer');
+    await answered;
     await reader.seesLabels('Calls', ['outer', 'first', 'second']);
-    await reader.sees(() => reader.page.locator('[aria-busy=true]').count(), 0);
+    await settled(reader);
     assert.equal(await reader.role('link', 'Samples inside').count(), 0);
 
     await reader.open({ ...of('player', 'smoothness'), calls: 'paint' });
+    await reader.seesLabels('Calls', ['paint']);
+    await settled(reader);
     await reader.click('Samples inside');
     await seesFirst(reader, 'Functions', /^paint \| 60 ms/);
 };
@@ -118,10 +123,21 @@ exports.the_thread_picker_matches_the_tracks_and_narrows_everything = async (rea
 
     await markers.getByRole('searchbox').fill('/page/25');
     await reader.seesRows('Markers', ['250.000 ms | – | Mark | Content event | GeckoMain | url=/page/25']);
+    await settled(reader);
     await clickRow(reader, 'Markers', 'Content event');
     await reader.seesText(selected(reader), /^Content event At 250 ms/);
 
     await reader.click('Explore this time');
     await reader.seesRows('Functions', rows =>
         assert.deepEqual(rows.map(row => row.split(' ').slice(0, 4).join(' ')), ['runContent | 20 ms', 'runParent | 10 ms']));
+};
+
+exports.a_heat_map_chooses_the_stretch_of_a_recording = async (reader, { browser }) => {
+    await reader.open({ recording: browser });
+    await reader.seesText(total(reader, 'Samples'), /^\(all\) Total 30 ms/);
+    await reader.click('Heat map');
+    await reader.page.locator('.heat-map [tabindex]').focus();
+    await reader.press(...Array(5).fill('Shift+ArrowUp'), 'Enter');
+    await reader.seesText(timeInView(reader), '120 ms');
+    await reader.seesText(total(reader, 'Samples'), /^\(all\) Total 6 ms/);
 };

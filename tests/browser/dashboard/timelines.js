@@ -28,6 +28,7 @@ exports.smoothness_leads_to_the_slow_cohort_and_to_one_render_frame = async read
 exports.locks_show_holders_waiters_and_chains = async reader => {
     await reader.open({ view: 'locks' });
     await reader.seesText(figures(reader), /^Blocked 500 ms On main threads 300 ms 60% Waits 2 In chains 1 /);
+    assert.equal(await reader.role('note', 'Coverage').count(), 0, 'dropped samples say nothing about waits');
     await reader.seesRows('Holders', ['load | 1 | 300 ms | 300 ms', 'save | 1 | 200 ms | 0']);
     await reader.seesRows('Waiters', ['draw | 1 | 300 ms | 300 ms', 'load | 1 | 200 ms | 0']);
     await reader.seesRows('Chains', ['draw → load → save | 1 | 300 ms | 300 ms']);
