@@ -145,13 +145,13 @@ static int compare_modules(const void *left, const void *right)
 static sw_status run(survey *self, sw_scan *scan, sw_slice type, sw_error *error)
 {
     sw_missing_symbols *missing = self->missing;
-    if (!sw_profile_init(&missing->crashes, SW_DETAIL_EVERYTHING))
+    if (!sw_profile_init(&missing->crashes, SW_DETAIL_UNNAMED_MODULES))
         return SW_FAIL_MEMORY(error);
     if (type.size == 0) {
         SW_TRY(choose_type(sw_scan_selection(scan), &self->type, error));
         type = sw_buffer_slice(&self->type);
     }
-    sw_profile_spec samples = {.type = type, .detail = SW_DETAIL_EVERYTHING};
+    sw_profile_spec samples = {.type = type, .detail = SW_DETAIL_UNNAMED_MODULES};
     SW_TRY(sw_profile_view_query(scan, &samples, &missing->samples, error));
     sw_pass crashes = {.context = self,
                        .tables = SW_BIT(SW_TABLE_CRASHES),

@@ -10,13 +10,16 @@
 #include "query/scan/coverage.h"
 #include "store/segment.h"
 
-/* What tells two code frames apart. Except with SW_DETAIL_EVERYTHING, each merged code frame has a function that bears
+/* What tells two code frames apart. With the first three, each merged code frame has a function that bears
  * the shown name (sw_code_frame_name), and is blank in what the detail leaves out. */
 typedef enum {
     SW_DETAIL_FUNCTIONS, /* the name; and the function's file, line and column if it has SW_FUNCTION_LOCAL_NAME */
     SW_DETAIL_LINES,     /* those, the function's file, and the code frame's line */
     SW_DETAIL_ADDRESSES, /* those, the module and the offset */
     SW_DETAIL_EVERYTHING,
+    /* Only whether it has a name, and the module if it has none. Calls between equal code frames are left out, so the
+     * stacks of a whole fleet become few. */
+    SW_DETAIL_UNNAMED_MODULES,
 } sw_detail;
 
 typedef struct {

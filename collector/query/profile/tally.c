@@ -169,11 +169,32 @@ static sw_id merge_name(struct sw_merger *merger, sw_id id)
     return *known;
 }
 
+static sw_id merge_module(struct sw_merger *merger, sw_id id)
+{
+    sw_module module = sw_module_shown(merger->source, id);
+    sw_id name = merge_string(merger, module.name);
+    return sw_intern_module(&merger->profile->interner, (sw_module){name, merge_string(merger, module.build_id)});
+}
+
+static sw_id merge_unnamed_module(struct sw_merger *merger, const sw_code_frame *frame)
+{
+    sw_interner *interner = &merger->profile->interner;
+    sw_code_frame merged = {0};
+    if (merger->source->functions.items[frame->function].name)
+        merged.function =
+            sw_intern_function(interner, (sw_function){.name = sw_intern_string(interner, sw_text("named"))});
+    else
+        merged.module = merge_module(merger, frame->module);
+    return sw_intern_code_frame(interner, merged);
+}
+
 static sw_id intern_code_frame(struct sw_merger *merger, sw_id id)
 {
     const sw_code_frame *frame = &merger->source->code_frames.items[id];
     sw_interner *interner = &merger->profile->interner;
     sw_detail detail = merger->profile->detail;
+    if (detail == SW_DETAIL_UNNAMED_MODULES)
+        return merge_unnamed_module(merger, frame);
     if (merger->is_sole_writer && detail == SW_DETAIL_FUNCTIONS &&
         !(merger->source->functions.items[frame->function].flags & SW_FUNCTION_LOCAL_NAME))
         return merge_name(merger, id);
@@ -182,9 +203,7 @@ static sw_id intern_code_frame(struct sw_merger *merger, sw_id id)
     if (detail >= SW_DETAIL_LINES)
         merged.line = frame->line;
     if (detail >= SW_DETAIL_ADDRESSES) {
-        sw_module module = sw_module_shown(merger->source, frame->module);
-        sw_id name = merge_string(merger, module.name);
-        merged.module = sw_intern_module(interner, (sw_module){name, merge_string(merger, module.build_id)});
+        merged.module = merge_module(merger, frame->module);
         merged.offset = frame->offset;
     }
     if (detail == SW_DETAIL_EVERYTHING) {
@@ -228,6 +247,8 @@ static sw_id intern_callee(struct sw_merger *merger, sw_id caller, sw_id code_fr
 {
     sw_profile *profile = merger->profile;
     sw_symbols *merged = &profile->interner.symbols;
+    if (profile->detail == SW_DETAIL_UNNAMED_MODULES && caller && merged->stacks.items[caller].code_frame == code_frame)
+        return caller;
     bool is_first = merger->is_sole_writer && !merger->last_callees.items[caller];
     sw_id callee = 0;
     if (is_first && !profile->interner.failed && SW_VEC_PUSH(&merged->stacks, (sw_stack){caller, code_frame}))

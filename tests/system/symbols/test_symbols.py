@@ -152,11 +152,24 @@ def test_missing_builds_are_listed_by_how_much_they_matter(collector):
 
     everything = [(fatal, 1, 0, 0, 0), (hot, 0, 60, 60, 0.3), (cold, 0, 10, 75, 0.375), (None, 0, 125, 125, 0.625)]
     assert missing() == everything and missing(limit=1) == everything[:1]
+    assert missing(sort="share", offset=1, limit=2) == [everything[2], everything[1]]
+    assert missing(q="COLD") == missing(q="bbbb") == [everything[2]]
     printed = collector.command("symbols", "missing").stdout.splitlines()
     assert printed[2].split() == ["0", "30.0%", "30.0%", hot, "/hot"]
     send(collector, sym(fatal, *RECORDS)).ok()
     send(collector, sym(hot, "FUNC 9000 10 0 elsewhere")).ok()
     assert missing() == everything[2:]
+
+
+def test_missing_builds_are_found_among_more_stacks_than_memory_holds(collector):
+    for number in range(40):
+        batch = AddressBatch(start_ns=START)
+        unnamed = batch.address("aa" * 20, 0x1000, "/lib")
+        samples = [([unnamed, f"{number}.{leaf}" + 2000 * "x"], 1) for leaf in range(700)]
+        collector.ingest(batch.add_samples(samples), f"service-{number}")
+    collector.restart("--max-memory", "64MiB", "--watch-interval", "0")
+    [module] = collector.query("/v1/symbols/missing")["modules"]
+    assert (module["self"], module["total"], module["share"]) == (0, 28_000, 1)
 
 
 def test_symbols_belong_to_one_tenant_and_need_the_admin_scope(start_collector, tmp_path, build):
