@@ -20,6 +20,19 @@ def scenarios_of(file):
 
 SCENARIOS = {name: path.name for path in sorted(FOLDER.glob("*.js")) for name in scenarios_of(path.name)}
 
+# Scenarios of dashboard_fleet.seed that are played again in Firefox, and with the large fleet behind them.
+MAIN_FLOWS = [
+    "explore_completes_labels_sorts_and_goes_back",
+    "brushing_the_chart_chooses_a_time_range",
+    "flame_graph_zooms_searches_and_inverts",
+    "a_function_has_lines_history_callers_and_callees",
+    "compare_blames_the_function_that_grew",
+    "smoothness_leads_to_the_slow_cohort_and_to_one_render_frame",
+    "locks_show_holders_waiters_and_chains",
+    "a_crash_has_its_group_stack_and_last_seconds",
+    "a_timeline_zooms_pans_and_narrows_its_flame_graph",
+]
+
 
 @contextlib.contextmanager
 def player(browser):

@@ -1,0 +1,26 @@
+"""The main flows, in Firefox."""
+
+import pytest
+
+import dashboard_fleet
+from dashboard_scenarios import MAIN_FLOWS, player
+
+
+@pytest.fixture(scope="module")
+def play():
+    with player("firefox") as play:
+        yield play
+
+
+@pytest.fixture(scope="module")
+def fleet(module_collector):
+    return dashboard_fleet.seed(module_collector)
+
+
+@pytest.mark.parametrize("scenario", ["overview_shows_each_service_and_leads_to_its_profile", *MAIN_FLOWS])
+def test_view(play, module_collector, fleet, scenario):
+    play(scenario, module_collector, fleet)
+
+
+def test_crashes(play, collector):
+    play("crashes_are_merged_resolved_and_noted", collector, dashboard_fleet.seed_crashes(collector))
