@@ -66,6 +66,14 @@ paths:
           in: query
           description: The body is a file, which counts once however often it is sent with the same parameters
           schema: {type: boolean, default: false}
+        - name: file_name
+          in: query
+          description: The name of the file, which is shown with the recording and is no part of its identity
+          schema: {type: string, maxLength: 1024}
+        - name: dry_run
+          in: query
+          description: Read the profile and describe it, but store nothing
+          schema: {type: boolean, default: false}
         - name: stack_after
           in: query
           description: The cursor with which a page of a Field capture was asked for
@@ -417,6 +425,7 @@ paths:
         - $ref: "#/components/parameters/from"
         - $ref: "#/components/parameters/until"
         - $ref: "#/components/parameters/spread"
+        - $ref: "#/components/parameters/ListSearch"
         - $ref: "#/components/parameters/listingLimit"
       responses:
         "200":
@@ -438,6 +447,7 @@ paths:
         - $ref: "#/components/parameters/from"
         - $ref: "#/components/parameters/until"
         - $ref: "#/components/parameters/spread"
+        - $ref: "#/components/parameters/ListSearch"
         - $ref: "#/components/parameters/listingLimit"
         - name: sort
           in: query
@@ -1807,6 +1817,19 @@ components:
           type: [boolean, "null"]
           description: "It was stored before, and counts once. Null in a cluster, where a builder finds that out later"
         warnings: {type: array, items: {type: string}, description: What was repaired or assumed}
+        about:
+          description: Only with file_name or dry_run, and not for a minidump
+          type: object
+          required: [service_name, start, duration_ns, types]
+          properties:
+            service_name: {type: string}
+            start: {type: string, format: date-time}
+            duration_ns: {type: integer}
+            types: {type: array, items: {type: string}}
+            since_process_start:
+              description: "In a dry run, the kind of a profile whose counters run from the start of its process"
+              type: string
+              enum: [heap, mutex, block]
         steering: {$ref: "#/components/schemas/Steering"}
     Losses:
       description: What recordings lack.
@@ -2662,9 +2685,10 @@ components:
       type: object
       allOf:
         - $ref: "#/components/schemas/RecordingEvent"
-      required: [service_name, arrival, uploads, types, tables, losses]
+      required: [service_name, file_name, arrival, uploads, types, tables, losses]
       properties:
         service_name: {type: string}
+        file_name: {type: [string, "null"], description: As its upload gave it}
         profile: {type: string}
         arrival: {type: string, format: date-time, description: Of its last page}
         uploads: {type: integer, description: Its pages}

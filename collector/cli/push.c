@@ -6,8 +6,10 @@
 #include "cli/json_line.h"
 #include "cli/local_code/local_code.h"
 #include "cli/push_plan.h"
+#include "cli/push_processes.h"
 #include "cli/remote.h"
 #include "cli/terminal.h"
+#include "model/names.h"
 #include "store/store.h"
 
 #define FILES_WORTH_ANNOUNCING 50
@@ -25,6 +27,7 @@ typedef struct {
     const char *rate;
     const char *profile;
     bool cumulative;
+    bool separate;
     bool sources;
     bool json;
     int64_t patience_ns;
@@ -44,6 +47,8 @@ static const sw_option options[] = {
     {"rate", SW_OPTION_TEXT, AT(rate), "HZ", NULL, "how often folded stacks were sampled, which gives them CPU time"},
     {"cumulative", SW_OPTION_FLAG, AT(cumulative), NULL, NULL,
      "their counters run from process start, as in scraped Go heap, mutex and block profiles"},
+    {"separate", SW_OPTION_FLAG, AT(separate), NULL, NULL,
+     "count each heap, mutex or block profile whole, even if they seem to be from one process"},
     {"profile", SW_OPTION_TEXT, AT(profile), "NAME", NULL,
      "tells apart profiles with the same sample types, such as mutex and block"},
     {"sources", SW_OPTION_FLAG, AT(sources), NULL, NULL, "keep source text that the files embed"},
@@ -64,6 +69,7 @@ typedef struct {
     size_t skipped;
     size_t failed;
     bool as_json;
+    bool finds_processes;
 } pusher;
 
 static sw_slice slice_or_empty(const char *text)
@@ -84,6 +90,9 @@ static sw_status add_time(pusher *push, const char *time, sw_error *error)
 
 static sw_status read_settings(pusher *push, const push_settings *settings, sw_error *error)
 {
+    if (settings->cumulative && settings->separate)
+        return SW_FAIL(error, SW_ERR_MALFORMED, "--cumulative and --separate exclude each other");
+    push->finds_processes = !settings->cumulative && !settings->separate;
     sw_upload_options *local = &push->options;
     *local = sw_upload_options_default(sw_text(SW_DEFAULT_TENANT), sw_clock_now());
     local->service = sw_text("any");
@@ -148,6 +157,17 @@ static sw_status report_reply(pusher *push, const sw_push_file *file, const char
     return sw_answer_close(&document, error);
 }
 
+static void describe_file(const sw_push_file *file, sw_buffer *target)
+{
+    if (strcmp(file->path, "-") != 0)
+        sw_target_add(target, "file_name", (const char *)sw_path_file_name(sw_text(file->path)).data);
+    sw_target_add(target, "cumulative", file->is_cumulative ? "true" : NULL);
+    if (file->origin) {
+        sw_target_add(target, "label", "process=");
+        sw_target_put(target, file->origin);
+    }
+}
+
 static sw_status send_file(pusher *push, sw_push_file *file, const char *heading, sw_error *error)
 {
     /* A key on a file that has an identity would hide it, and pushing the file again would then count it twice. */
@@ -165,6 +185,7 @@ static sw_status send_file(pusher *push, sw_push_file *file, const char *heading
     sw_buffer target = {0};
     sw_buffer_put(&target, sw_buffer_slice(&push->target));
     sw_target_add(&target, "format", is_converted ? NULL : push->format);
+    describe_file(file, &target);
     if (status == SW_OK)
         status =
             sw_remote_post(&push->remote, &target, sw_buffer_slice(&content), file->repeatable ? NULL : key, error);
@@ -221,6 +242,8 @@ static sw_status push_all(pusher *push, const sw_text_list *paths, sw_error *err
     if (count >= FILES_WORTH_ANNOUNCING)
         fprintf(stderr, "reading %zu files, to send them in order of time\n", count);
     SW_TRY(sw_push_plan_order(&push->plan, &push->options, error));
+    if (push->finds_processes && count > 1)
+        sw_push_processes_find(&push->plan, &push->options);
 
     size_t left = count;
     for (int round = 1; round <= ROUNDS_MAX && left > 0; round++)

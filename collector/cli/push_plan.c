@@ -8,6 +8,7 @@
 #include "cli/local_code/local_code.h"
 #include "crash/report/form.h"
 #include "formats/decode.h"
+#include "model/cumulative.h"
 
 static sw_status add_file(sw_push_plan *plan, const char *path, bool named, sw_error *error)
 {
@@ -72,6 +73,7 @@ static void examine(sw_push_plan *plan, sw_push_file *file, const sw_upload_opti
     } else if (status == SW_OK) {
         if (sw_local_code_applies(decoded.recording->layout.format))
             file->local_format = (const char *)sw_arena_copy(&plan->text, decoded.recording->layout.format).data;
+        file->counters = sw_cumulative_kind(decoded.recording);
         file->repeatable = decoded.recording->repeatable;
         file->start_ns = decoded.recording->states_time ? decoded.recording->start_ns : SW_ABSENT;
     } else if (status == SW_ERR_UNSUPPORTED && !file->named && !decoded.recording && options->format.size == 0) {

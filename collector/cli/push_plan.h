@@ -18,6 +18,11 @@ typedef struct {
     bool repeatable;          /* the collector would recognise it if it came again */
     const char *local_format; /* its format, if that is one whose addresses are named here */
     const char *skip_reason;  /* set if it came from a directory and is no profile */
+    const char *counters;     /* see sw_cumulative_kind */
+
+    /* Set by sw_push_processes_find. */
+    bool is_cumulative; /* it is one of several from one process */
+    const char *origin; /* the path of that process's first file, if other processes' files are pushed too */
 
     bool settled; /* stored, skipped or failed for good */
 } sw_push_file;

@@ -4,6 +4,7 @@
 #include <stdio.h>
 
 #include "base/memory.h"
+#include "base/utf8.h"
 #include "encoding/json/writer.h"
 
 #define PROBLEM_TYPE "application/problem+json"
@@ -75,6 +76,29 @@ static sw_reply take_body(sw_response *response)
     return (sw_reply){.body = sw_text(no_memory)};
 }
 
+#define DISPOSITION_SIZE (4 * SW_DOWNLOAD_NAME_SIZE + 64)
+
+/* RFC 6266: a name in safe ASCII, and if that is not the whole truth, the name in escaped UTF-8 after it. */
+static const char *format_disposition(const char *given, char out[DISPOSITION_SIZE])
+{
+    uint8_t name[SW_DOWNLOAD_NAME_SIZE];
+    size_t size = sw_utf8_repair(sw_slice_of(given, strnlen(given, SW_DOWNLOAD_NAME_SIZE)), name, sizeof name - 1);
+    char plain[SW_DOWNLOAD_NAME_SIZE] = "";
+    char escaped[3 * SW_DOWNLOAD_NAME_SIZE] = "";
+    size_t used = 0;
+    for (size_t i = 0; i < size; i++) {
+        bool is_plain = isalnum(name[i]) || name[i] == '.' || name[i] == '-';
+        plain[i] = (char)(is_plain ? name[i] : '_');
+        if (name[i] >= 0x80 || name[i] == ' ')
+            used += (size_t)snprintf(escaped + used, sizeof escaped - used, "%%%02X", name[i]);
+        else
+            escaped[used++] = plain[i];
+    }
+    (void)snprintf(out, DISPOSITION_SIZE, "attachment; filename=\"%s\"%s%s", plain,
+                   used > size ? "; filename*=UTF-8''" : "", used > size ? escaped : "");
+    return out;
+}
+
 bool sw_reply_send(sw_channel *channel, sw_response *response, sw_reply_extras extras)
 {
     sw_reply reply = take_body(response);
@@ -84,16 +108,9 @@ bool sw_reply_send(sw_channel *channel, sw_response *response, sw_reply_extras e
     /* Bodies quote users' text, which a browser must never take for a page. */
     if (!reply.stream.read)
         *next++ = (sw_header){"X-Content-Type-Options", "nosniff"};
-    char disposition[sizeof response->download_name + 32];
-    if (response->download_name[0]) {
-        response->download_name[sizeof response->download_name - 1] = '\0';
-        for (char *at = response->download_name; *at; at++) {
-            if (!isalnum((unsigned char)*at) && *at != '.' && *at != '-')
-                *at = '_';
-        }
-        snprintf(disposition, sizeof disposition, "attachment; filename=\"%s\"", response->download_name);
-        *next++ = (sw_header){"Content-Disposition", disposition};
-    }
+    char disposition[DISPOSITION_SIZE];
+    if (response->download_name[0])
+        *next++ = (sw_header){"Content-Disposition", format_disposition(response->download_name, disposition)};
     char seconds[16];
     if (response->status == SW_HTTP_SERVICE_UNAVAILABLE || response->status == SW_HTTP_TOO_MANY_REQUESTS) {
         snprintf(seconds, sizeof seconds, "%u", SW_MAX(extras.retry_seconds, 1));

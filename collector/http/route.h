@@ -50,14 +50,17 @@ typedef struct {
     struct sw_collector *collector;
 } sw_request;
 
+#define SW_DOWNLOAD_NAME_SIZE 256
+
 typedef struct {
-    unsigned status;          /* 200 unless changed */
-    const char *content_type; /* application/json unless changed; a string that is never freed */
-    sw_buffer body;           /* the server checks `failed`, and frees it */
-    char download_name[128];  /* if set, browsers save the body under it; unsafe characters are replaced */
-    sw_header headers[6];     /* their strings outlive the request, and hold no user's text */
-    sw_header trailers[4];    /* the same; the last stays empty */
-    sw_stream stream;         /* the body of SW_ROUTE_EVENTS */
+    unsigned status;                           /* 200 unless changed */
+    const char *content_type;                  /* application/json unless changed; a string that is never freed */
+    sw_buffer body;                            /* the server checks `failed`, and frees it */
+    char download_name[SW_DOWNLOAD_NAME_SIZE]; /* if set, browsers save the body under it; unsafe characters are
+                                                  replaced */
+    sw_header headers[6];                      /* their strings outlive the request, and hold no user's text */
+    sw_header trailers[4];                     /* the same; the last stays empty */
+    sw_stream stream;                          /* the body of SW_ROUTE_EVENTS */
 } sw_response;
 
 /* Runs on a worker thread, and may block. On failure the response is discarded, and the error is sent as

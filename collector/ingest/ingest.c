@@ -38,6 +38,8 @@ static sw_status decode_and_admit(sw_ingest *ingest, sw_incoming *upload, sw_err
     SW_TRY(upload->decode ? upload->decode(upload->decode_context, upload, error)
                           : sw_decode_upload(&upload->body, &upload->options, bytes_max, &upload->decoded, error));
     sw_recording *first = upload->decoded.recording;
+    for (sw_decoded *each = &upload->decoded; upload->is_dry_run && each; each = each->next)
+        each->recording->holds_nothing = true;
     if (first->holds_nothing)
         return SW_OK;
     if (!ingest->keeps_secrets)

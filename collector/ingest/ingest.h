@@ -32,6 +32,7 @@ struct sw_incoming {
     sw_slice stated_time;
     const char *time_unit;     /* what that was read as, if not seconds */
     bool asks_for_orders;      /* it is from a client library, which sends empty ones for their replies */
+    bool is_dry_run;           /* it is read, and not stored */
     sw_upload_decoder *decode; /* NULL for sw_decode_upload */
     const void *decode_context;
     sw_buffer body;

@@ -138,6 +138,7 @@ static void write_baseline(const counters *current, int64_t time_ns, sw_buffer *
 typedef struct {
     bool total_fell;
     bool stacks_fell; /* by more than estimates do */
+    bool stacks_went; /* one that had counted something is gone */
     int64_t restart_ns;
 } comparison;
 
@@ -148,6 +149,7 @@ static comparison compare(counters *current, sw_cursor baseline, bool subtracts)
     sw_sum falls[SW_SAMPLE_TYPES_MAX] = {0};
     const keyed_row *entries = current->entries.items;
     size_t next = 0;
+    bool stacks_went = false;
     for (size_t left = sw_cursor_count(&baseline); left > 0; left--) {
         uint64_t key = sw_cursor_fixed64(&baseline);
         while (next < current->entries.count && entries[next].key < key)
@@ -157,12 +159,13 @@ static comparison compare(counters *current, sw_cursor baseline, bool subtracts)
             int64_t before = sw_cursor_signed(&baseline);
             int64_t value = is_present ? current->columns[type][entries[next].row] : 0;
             totals[type] += before;
+            stacks_went |= before > 0 && !is_present;
             falls[type] += before > value ? (sw_sum)before - value : 0;
             if (subtracts && is_present && before > 0)
                 current->columns[type][entries[next].row] = value > before ? value - before : 0;
         }
     }
-    comparison found = {.restart_ns = sw_cursor_signed(&baseline)};
+    comparison found = {.stacks_went = stacks_went, .restart_ns = sw_cursor_signed(&baseline)};
     for (size_t type = 0; type < current->width; type++) {
         found.stacks_fell |= falls[type] > totals[type] / ESTIMATE_PARTS;
         for (size_t row = 0; row < current->samples->rows; row++)
@@ -201,11 +204,11 @@ static void start_series(sw_recording *recording, counters *current)
                                  "and its counters add nothing");
 }
 
-static sw_status make_amounts(sw_recording *recording, counters *current, sw_slice previous, sw_buffer *next,
-                              sw_error *error)
+/* Gathers the values of the types of this kind, which become amounts. */
+static sw_status read_counters(sw_recording *recording, sw_type_kind kind, counters *current, sw_error *error)
 {
     for (size_t type = 0; type < recording->layout.type_count; type++) {
-        if (recording->layout.types[type].kind != SW_KIND_CUMULATIVE)
+        if (recording->layout.types[type].kind != kind)
             continue;
         recording->layout.types[type].kind = SW_KIND_AMOUNT;
         current->columns[current->width] = sw_table_column(current->samples, SW_TABLE_SAMPLES, SW_SAMPLE_VALUES + type);
@@ -214,8 +217,13 @@ static sw_status make_amounts(sw_recording *recording, counters *current, sw_sli
     }
     if (!key_rows(current, &recording->interner.symbols))
         return SW_FAIL_MEMORY(error);
-    SW_TRY(merge_rows(current, error));
+    return merge_rows(current, error);
+}
 
+static sw_status make_amounts(sw_recording *recording, counters *current, sw_slice previous, sw_buffer *next,
+                              sw_error *error)
+{
+    SW_TRY(read_counters(recording, SW_KIND_CUMULATIVE, current, error));
     sw_cursor baseline = sw_cursor_over(previous);
     int64_t baseline_ns = sw_cursor_signed(&baseline);
     comparison found = compare(current, baseline, false);
@@ -312,10 +320,44 @@ static sw_status run_lock_step(sw_recording *recording, sw_slice previous, sw_bu
     return status;
 }
 
+static bool has_types(const sw_layout *layout, const char *one, const char *other)
+{
+    return sw_layout_find(layout, sw_text(one)) >= 0 && sw_layout_find(layout, sw_text(other)) >= 0;
+}
+
 static bool is_unnamed_lock_profile(const sw_layout *layout)
 {
-    return layout->profile.size == 0 && sw_layout_find(layout, sw_text("contentions")) >= 0 &&
-           sw_layout_find(layout, sw_text("delay")) >= 0;
+    return layout->profile.size == 0 && has_types(layout, "contentions", "delay");
+}
+
+const char *sw_cumulative_kind(const sw_recording *recording)
+{
+    const sw_layout *layout = &recording->layout;
+    if (!sw_slice_starts_with(layout->format, "pprof") || recording->duration_ns > 0 ||
+        recording->tables[SW_TABLE_SAMPLES].rows == 0)
+        return NULL;
+    if (has_types(layout, "contentions", "delay"))
+        return lock_profile_of(recording) == MUTEX_PROFILE ? "mutex" : "block";
+    return has_types(layout, "alloc_space", "inuse_space") ? "heap" : NULL;
+}
+
+sw_status sw_cumulative_trace(sw_recording *recording, const sw_buffer *earlier, size_t count, size_t *continued,
+                              sw_buffer *baseline, sw_error *error)
+{
+    counters current = {.samples = &recording->tables[SW_TABLE_SAMPLES]};
+    sw_status status = read_counters(recording, SW_KIND_AMOUNT, &current, error);
+    *continued = count;
+    for (size_t i = count; status == SW_OK && *continued == count && i-- > 0;) {
+        sw_cursor before = sw_cursor_over(sw_buffer_slice(&earlier[i]));
+        sw_cursor_signed(&before);
+        comparison found = compare(&current, before, false);
+        if (!found.total_fell && !found.stacks_fell && !found.stacks_went)
+            *continued = i;
+    }
+    if (status == SW_OK)
+        write_baseline(&current, recording->start_ns, baseline);
+    SW_VEC_FREE(&current.entries);
+    return baseline->failed ? SW_FAIL_MEMORY(error) : status;
 }
 
 sw_status sw_cumulative_plan(sw_recording *recording, bool all_amounts, sw_error *error)

@@ -114,6 +114,15 @@ static void fill_defaults(sw_recording *recording)
     add_paused_time(recording);
 }
 
+static void add_file_name(sw_recording *recording, sw_slice name)
+{
+    if (name.size == 0)
+        return;
+    sw_id key = sw_recording_string(recording, sw_text(SW_FILE_NAME_KEY));
+    recording->attributes =
+        sw_recording_text_attribute(recording, recording->attributes, key, sw_recording_string(recording, name));
+}
+
 static sw_status settle_labels(sw_recording *recording, const sw_upload_options *options, sw_error *error)
 {
     for (size_t i = 0; i < options->label_count; i++)
@@ -187,6 +196,7 @@ sw_status sw_recording_finish(sw_recording *recording, const sw_upload_options *
         return SW_FAIL_MEMORY(error);
     sw_interner_drop_indexes(&recording->interner);
     SW_TRY(validate(recording, error));
+    add_file_name(recording, options->file_name);
     fill_defaults(recording);
     if (options->profile.size)
         recording->layout.profile = sw_recording_keep(recording, options->profile);

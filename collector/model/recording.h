@@ -25,6 +25,9 @@ typedef struct {
     int64_t baseline_uploads; /* it only set the baseline of cumulative counters */
 } sw_losses;
 
+/* The attribute of a whole recording that names the file from which it came. */
+#define SW_FILE_NAME_KEY "file_name"
+
 typedef struct sw_recording sw_recording;
 
 /* The numbers are sent on the cluster's topic. */

@@ -15,7 +15,8 @@ typedef struct {
     int64_t start_ns;    /* or SW_ABSENT */
     int64_t duration_ns; /* or SW_ABSENT */
     sw_slice idempotency_key;
-    bool once; /* it is a file, and the same bytes with the same options are the same recording */
+    bool once;          /* it is a file, and the same bytes with the same options are the same recording */
+    sw_slice file_name; /* only shown: it is no part of the recording's identity */
 
     sw_slice format;
     sw_slice profile;

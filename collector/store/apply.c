@@ -133,6 +133,8 @@ static sw_upload describe(const sw_recording *recording, int64_t number)
                         .losses = recording->losses};
     for (size_t table = 0; table < SW_TABLES; table++)
         header.tables |= recording->tables[table].rows ? SW_BIT(table) : 0;
+    if (sw_attribute_find(&recording->interner.symbols, recording->attributes, sw_text(SW_FILE_NAME_KEY)))
+        header.flags |= SW_UPLOAD_FILE_NAME;
     const sw_table *samples = &recording->tables[SW_TABLE_SAMPLES];
     for (size_t row = 0; samples->columns[SW_TIME] && row < samples->rows; row++)
         header.flags |= samples->columns[SW_TIME][row] != SW_ABSENT ? SW_UPLOAD_TIMED_SAMPLES : 0;

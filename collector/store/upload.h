@@ -6,6 +6,7 @@
 enum {
     SW_UPLOAD_REPEATABLE = 1,    /* a retry has the same identity */
     SW_UPLOAD_TIMED_SAMPLES = 2, /* some of its samples have a time of their own */
+    SW_UPLOAD_FILE_NAME = 4,     /* its attributes name a file, so a list must read them */
 };
 
 /* Every field is 64 bits wide, so that headers are stored as columns like any other rows. */

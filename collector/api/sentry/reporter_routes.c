@@ -114,8 +114,14 @@ static sw_status take_bare_dump(const sw_request *request, sw_crash_report *repo
                                 sw_error *error)
 {
     SW_TRY(decode_body(request, error));
-    SW_TRY(sw_crash_report_add_file(
-        report, (sw_report_file){SW_REPORT_MINIDUMP, sw_text("minidump.dmp"), sw_buffer_slice(request->body)}, error));
+    bool is_dry_run = false;
+    SW_TRY(sw_request_flag(request, "dry_run", &is_dry_run, error));
+    if (is_dry_run)
+        return SW_FAIL(error, SW_ERR_MALFORMED, "parameter dry_run: it is for profiles, and this is a minidump");
+    sw_slice name = sw_request_parameter(request, "file_name");
+    sw_report_file dump = {SW_REPORT_MINIDUMP, name.size ? name : sw_text("minidump.dmp"),
+                           sw_buffer_slice(request->body)};
+    SW_TRY(sw_crash_report_add_file(report, dump, error));
     if (sw_request_parameter(request, "service").size == 0)
         return SW_FAIL(error, SW_ERR_MALFORMED, "the minidump names no service: add service=NAME to the URL");
     SW_TRY(sw_request_time(request, "time", &report->time_ns, error));

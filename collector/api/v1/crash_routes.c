@@ -9,6 +9,7 @@
 #include "api/v1/recording_json.h"
 #include "api/v1/recording_routes.h"
 #include "base/quantity.h"
+#include "base/utf8.h"
 #include "crash/last_seconds.h"
 #include "model/names.h"
 #include "query/scan/types.h"
@@ -165,8 +166,8 @@ static sw_status get_attachment(const sw_request *request, sw_response *response
         status = sw_crash_pick_attachment(&report, (size_t)number, &file, error);
     if (status == SW_OK) {
         sw_slice name = sw_path_file_name(file->name);
-        (void)snprintf(response->download_name, sizeof response->download_name, "%.*s",
-                       SW_QUOTE(name.size && name.data[0] ? name : sw_text("attachment")));
+        sw_utf8_repair(name.size && name.data[0] ? name : sw_text("attachment"), (uint8_t *)response->download_name,
+                       sizeof response->download_name - 1);
         response->content_type = "application/octet-stream";
         sw_buffer_put(&response->body, file->content);
     }

@@ -6,8 +6,10 @@
 #include "base/quantity.h"
 #include "encoding/json/writer.h"
 #include "http/upload.h"
+#include "model/cumulative.h"
 
 #define CAPTURE_UPLOAD_INTERVAL_MS 1000
+#define FILE_NAME_BYTES_MAX 1024
 
 static sw_status read_labels(const sw_request *request, sw_incoming *upload, sw_error *error)
 {
@@ -43,6 +45,10 @@ static sw_status prepare(const sw_request *request, sw_incoming *upload, sw_erro
     options->format = sw_request_parameter(request, "format");
     options->profile = sw_request_parameter(request, "profile");
     options->type = sw_request_parameter(request, "type");
+    options->file_name = sw_request_parameter(request, "file_name");
+    if (options->file_name.size > FILE_NAME_BYTES_MAX)
+        return SW_FAIL(error, SW_ERR_MALFORMED, "parameter file_name: it has over %d bytes", FILE_NAME_BYTES_MAX);
+    SW_TRY(sw_request_flag(request, "dry_run", &upload->is_dry_run, error));
     SW_TRY(read_labels(request, upload, error));
     SW_TRY(read_time(request, upload, error));
     SW_TRY(sw_request_duration(request, "duration", &options->duration_ns, error));
@@ -76,6 +82,26 @@ static void put_standing(sw_json_writer *json, const sw_standing *told)
     sw_json_close_object(json);
 }
 
+/* Where the recording is to be found, for the sender of a file. */
+static void put_about(sw_json_writer *json, const sw_incoming *upload)
+{
+    const sw_recording *recording = upload->decoded.recording;
+    char time[SW_TIME_TEXT_SIZE];
+    sw_json_open_object(json, "about");
+    sw_json_put_string(json, SW_SERVICE_LABEL, recording->service);
+    sw_json_put_text(json, "start", sw_time_format(recording->start_ns, time));
+    sw_json_put_integer(json, "duration_ns", recording->duration_ns);
+    sw_json_open_array(json, "types");
+    for (size_t i = 0; i < recording->layout.type_count; i++)
+        sw_json_put_string(json, NULL, recording->layout.types[i].name);
+    sw_json_close_array(json);
+    /* Once a recording is stored, the bytes that its names point into are gone. */
+    const char *counters = upload->is_dry_run ? sw_cumulative_kind(recording) : NULL;
+    if (counters)
+        sw_json_put_text(json, "since_process_start", counters);
+    sw_json_close_object(json);
+}
+
 static void answer(const sw_request *request, const sw_incoming *upload, sw_response *response)
 {
     const sw_recording *recording = upload->decoded.recording;
@@ -96,9 +122,11 @@ static void answer(const sw_request *request, const sw_incoming *upload, sw_resp
     for (size_t i = 0; i < recording->warnings.count; i++)
         sw_json_put_text(&json, NULL, recording->warnings.items[i]);
     sw_json_close_array(&json);
+    if ((upload->is_dry_run || upload->options.file_name.size) && recording->service.size)
+        put_about(&json, upload);
     sw_slice client = sw_request_header(request, SW_CLIENT_HEADER);
     sw_standing told;
-    if (client.size &&
+    if (client.size && !upload->is_dry_run &&
         sw_steering_check_in(request->collector->steering, request->tenant, recording->series, client, &told))
         put_standing(&json, &told);
     sw_json_close_object(&json);
@@ -110,7 +138,8 @@ static const sw_upload_protocol protocol = {prepare, answer};
 static const sw_route routes[] = {
     {.method = "POST",
      .path = "/v1/ingest",
-     .parameters = "service label* time duration format type rate cumulative profile sources once stack_after",
+     .parameters = "service label* time duration format type rate cumulative profile sources once stack_after "
+                   "file_name dry_run",
      .kind = SW_ROUTE_UPLOAD,
      .upload = &protocol,
      .divert = sw_divert_minidump},

@@ -1,6 +1,7 @@
 #include "api/v1/profile_json.h"
 
 #include "base/clock.h"
+#include "query/list/listing.h"
 
 static void write_node(const sw_flame *flame, const sw_flame_node *node, sw_json_writer *json)
 {
@@ -182,12 +183,25 @@ void sw_type_set_write(const sw_type_set *types, size_t limit, sw_json_writer *j
     sw_buffer_free(&spelling);
 }
 
-void sw_key_set_write(const sw_key_set *set, const char *member, const char *count_member, size_t limit,
-                      sw_json_writer *json)
+void sw_key_set_write(const sw_key_set *set, const char *member, const char *count_member, sw_slice search,
+                      size_t limit, sw_json_writer *json)
 {
+    sw_list_search finder;
+    sw_list_search_begin(&finder, search);
+    size_t count = 0;
     sw_json_open_array(json, member);
-    for (size_t i = 0; i < set->keys.count && i < limit; i++)
-        sw_json_put_string(json, NULL, set->keys.items[i]);
+    for (size_t i = 0; search.size && i < set->keys.count; i++) {
+        if (sw_slice_equal(set->keys.items[i], search) && count++ < limit)
+            sw_json_put_string(json, NULL, search);
+    }
+    for (size_t i = 0; i < set->keys.count; i++) {
+        sw_slice key = set->keys.items[i];
+        bool is_written = search.size && sw_slice_equal(key, search);
+        if (!is_written && sw_list_search_finds(&finder, sw_cell_text(key)) && count++ < limit)
+            sw_json_put_string(json, NULL, key);
+    }
     sw_json_close_array(json);
-    sw_json_put_integer(json, count_member, set->keys.count);
+    sw_json_put_integer(json, count_member, count);
+    sw_error error;
+    json->out->failed |= sw_list_search_end(&finder, &error) != SW_OK;
 }

@@ -25,6 +25,6 @@ void sw_heat_map_write(const sw_heat_map *map, sw_json_writer *json);
 /* "types", at most `limit` of them; and their "count". */
 void sw_type_set_write(const sw_type_set *types, size_t limit, sw_json_writer *json);
 
-/* At most `limit` of the keys, and the number of them all. */
-void sw_key_set_write(const sw_key_set *set, const char *member, const char *count_member, size_t limit,
-                      sw_json_writer *json);
+/* At most `limit` of the keys in which `search` is found, and the number of them all. One that equals it is first. */
+void sw_key_set_write(const sw_key_set *set, const char *member, const char *count_member, sw_slice search,
+                      size_t limit, sw_json_writer *json);

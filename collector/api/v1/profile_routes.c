@@ -240,8 +240,9 @@ static sw_status answer_names(const sw_request *request, sw_query *query, sw_jso
     sw_key_set labels = {0};
     sw_key_set attributes = {0};
     sw_status status = sw_inventory_names(query->scan, NULL, &labels, &attributes, error);
-    sw_key_set_write(&labels, "labels", "label_count", limit, json);
-    sw_key_set_write(&attributes, "attributes", "attribute_count", limit, json);
+    sw_slice search = sw_request_parameter(request, "q");
+    sw_key_set_write(&labels, "labels", "label_count", search, limit, json);
+    sw_key_set_write(&attributes, "attributes", "attribute_count", search, limit, json);
     sw_key_set_free(&labels);
     sw_key_set_free(&attributes);
     return status;
@@ -260,7 +261,7 @@ static sw_status answer_values(const sw_request *request, sw_query *query, sw_js
     sw_status status = sw_inventory_values(query->scan, NULL, request->path_part, &values, error);
     if (status == SW_OK && by_release)
         status = sw_releases_sort(query->selection, &values, error);
-    sw_key_set_write(&values, "values", "count", limit, json);
+    sw_key_set_write(&values, "values", "count", sw_request_parameter(request, "q"), limit, json);
     sw_key_set_free(&values);
     return status;
 }
@@ -302,8 +303,8 @@ static const sw_route routes[] = {
     {.method = "GET", .path = "/v1/heatmap", .parameters = SAMPLES, .handle = get_heat_map},
     {.method = "GET", .path = "/v1/export", .parameters = SAMPLES " spread format leaf partial", .handle = get_export},
     {.method = "GET", .path = "/v1/types", .parameters = LISTING, .handle = get_types},
-    {.method = "GET", .path = "/v1/labels", .parameters = LISTING, .handle = get_names},
-    {.method = "GET", .path = "/v1/labels/{}/values", .parameters = LISTING " sort", .handle = get_values},
+    {.method = "GET", .path = "/v1/labels", .parameters = LISTING " q", .handle = get_names},
+    {.method = "GET", .path = "/v1/labels/{}/values", .parameters = LISTING " q sort", .handle = get_values},
 };
 
 const sw_route_group sw_profile_routes = {routes, SW_COUNT(routes)};

@@ -120,6 +120,10 @@ void sw_recording_header_write(const sw_recording_header *header, const sw_layou
                        sw_labels_find(sw_buffer_slice(&header->labels), sw_text(SW_SERVICE_LABEL)));
     sw_labels_write(sw_buffer_slice(&header->labels), "labels", json);
     sw_json_put_string(json, "format", own.format);
+    if (header->file_name.size)
+        sw_json_put_string(json, "file_name", sw_buffer_slice(&header->file_name));
+    else
+        sw_json_put_null(json, "file_name");
     if (own.profile.size)
         sw_json_put_string(json, "profile", own.profile);
     sw_json_put_text(json, "start", sw_time_format(header->start_ns, time));

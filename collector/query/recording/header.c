@@ -28,10 +28,27 @@ void sw_recording_header_merge(sw_recording_header *into, sw_recording_header *f
         into->type_count = from->type_count;
         into->period = from->period;
     }
+    if (into->file_name.size == 0) {
+        into->file_name = from->file_name;
+        from->file_name = (sw_buffer){0};
+    }
     sw_recording_header_free(from);
 }
 
-bool sw_recording_header_add(sw_recording_header *header, const sw_visit *visit)
+static sw_status read_file_name(sw_visit *visit, sw_buffer *name, sw_error *error)
+{
+    if (!(visit->upload->flags & SW_UPLOAD_FILE_NAME))
+        return SW_OK;
+    const sw_symbols *symbols = NULL;
+    SW_TRY(sw_visit_strings(visit, &symbols, error));
+    const sw_attribute *found = sw_attribute_find(symbols, (sw_id)visit->upload->attributes, sw_text(SW_FILE_NAME_KEY));
+    char digits[SW_ATTRIBUTE_TEXT_SIZE];
+    if (found)
+        sw_buffer_put(name, sw_attribute_text(symbols, found, digits));
+    return SW_OK;
+}
+
+sw_status sw_recording_header_add(sw_recording_header *header, sw_visit *visit, sw_error *error)
 {
     const sw_upload *upload = visit->upload;
     sw_recording_header page = {.id = sw_upload_recording_id(upload),
@@ -43,18 +60,20 @@ bool sw_recording_header_add(sw_recording_header *header, const sw_visit *visit)
                                 .period = upload->period,
                                 .losses = upload->losses,
                                 .type_count = visit->layout->type_count};
+    SW_TRY(read_file_name(visit, &page.file_name, error));
     sw_buffer_put(&page.labels, visit->labels);
     sw_layout_pack(visit->layout, &page.layout);
-    bool failed = page.labels.failed || page.layout.failed;
+    bool failed = page.labels.failed || page.layout.failed || page.file_name.failed;
     if (header->upload_count)
         sw_recording_header_merge(header, &page);
     else
         *header = page;
-    return !failed;
+    return failed ? SW_FAIL_MEMORY(error) : SW_OK;
 }
 
 void sw_recording_header_free(sw_recording_header *header)
 {
     sw_buffer_free(&header->labels);
     sw_buffer_free(&header->layout);
+    sw_buffer_free(&header->file_name);
 }

@@ -15,10 +15,11 @@ typedef struct {
     sw_buffer labels; /* packed */
     sw_buffer layout; /* packed; that of the upload with the most sample types */
     size_t type_count;
+    sw_buffer file_name; /* empty if none was given */
 } sw_recording_header;
 
-/* Adds the visit's upload to a header, which starts zeroed. False when memory runs out. */
-bool sw_recording_header_add(sw_recording_header *header, const sw_visit *visit);
+/* Adds the visit's upload to a header, which starts zeroed. */
+sw_status sw_recording_header_add(sw_recording_header *header, sw_visit *visit, sw_error *error);
 
 /* Adds a header of later uploads of the same recording, and frees it. */
 void sw_recording_header_merge(sw_recording_header *into, sw_recording_header *from);

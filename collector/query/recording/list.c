@@ -62,9 +62,14 @@ static sw_status list_upload(void *context, sw_visit *visit, sw_error *error)
     if (!listed || compare_positions(position, job->after) <= 0 ||
         (list->more && compare_positions(position, job->last) > 0))
         return SW_OK;
-    if (!SW_VEC_EXTEND(&list->headers, list->headers.count + 1) ||
-        !sw_recording_header_add(&list->headers.items[list->headers.count - 1], visit))
-        return SW_FAIL_MEMORY(error);
+    sw_recording_header header = {0};
+    sw_status status = sw_recording_header_add(&header, visit, error);
+    if (status == SW_OK && !SW_VEC_PUSH(&list->headers, header))
+        status = SW_FAIL_MEMORY(error);
+    if (status != SW_OK) {
+        sw_recording_header_free(&header);
+        return status;
+    }
     if (list->headers.count / 2 > job->limit)
         prune(job);
     return SW_OK;

@@ -19,7 +19,7 @@ typedef struct {
 
     /* For the upload being read. */
     bool is_neighbour; /* it lends records, and adds nothing to the header, the counts or the totals */
-    bool is_latest; /* it covers more time than any before it, so what it says of the whole capture is the newest */
+    bool is_latest;    /* it covers more time than any before it, so what it says of the whole capture is the newest */
     int64_t shift_ns;
     size_t value_columns[SW_SAMPLE_TYPES_MAX];
     SW_VEC(sw_id) new_rows[SW_TABLES]; /* by reference: the row's number in the recording, or 0 if it was left out */
@@ -173,7 +173,8 @@ static sw_status load_table(loader *job, sw_visit *visit, sw_table_id id, sw_err
     const sw_row blank = sw_row_blank(id);
     for (size_t row = 0; wanted && row < table->rows && !sw_recording_failed(job->recording); row++) {
         sw_row moved = blank;
-        if ((job->is_neighbour && !is_lent(id, table, row)) || !overlaps(job->options.range, visit, table, row) || !translate(job, table, row, &moved))
+        if ((job->is_neighbour && !is_lent(id, table, row)) || !overlaps(job->options.range, visit, table, row) ||
+            !translate(job, table, row, &moved))
             continue;
         for (size_t type = 0; type < type_count; type++)
             moved.cells[job->value_columns[type]] = sw_table_number(table, SW_SAMPLE_VALUES + type, row);
@@ -228,8 +229,7 @@ static sw_status load_upload(void *context, sw_visit *visit, sw_error *error)
 
     if (!job->partition)
         begin_recording(job, visit);
-    if (!sw_recording_header_add(&job->loaded->header, visit))
-        return SW_FAIL_MEMORY(error);
+    SW_TRY(sw_recording_header_add(&job->loaded->header, visit, error));
     SW_TRY(enter_upload(job, visit, error));
     job->is_latest = job->options.joins_all || upload->duration_ns >= job->longest_ns;
     job->longest_ns = SW_MAX(job->longest_ns, upload->duration_ns);
