@@ -1,18 +1,16 @@
 /* The page: signs in if the collector asks for it, and shows the view that the address names. */
 import type { ComponentChildren, FunctionComponent } from 'preact';
-import { useEffect, useLayoutEffect, useRef, useErrorBoundary } from 'preact/hooks';
+import { useErrorBoundary, useLayoutEffect } from 'preact/hooks';
 
-import { needsSignIn } from './api/client';
-import type { Session } from './api/replies';
-import { useQuery } from './api/use_query';
 import { Why } from './charts/why';
 import { Empty, Failure } from './parts/states';
+import { Contact } from './shell/contact';
 import { SelectionBar } from './shell/selection_bar';
 import { SignIn, SignInEnded } from './shell/sign_in';
 import { TopBar } from './shell/top_bar';
 import { UploadDialog } from './shell/upload';
 import { usePlace } from './state/place';
-import { session as signedIn } from './state/session';
+import { gate } from './state/session';
 import { useStore } from './state/store';
 import { Capture } from './views/capture/capture';
 import { Compare } from './views/compare/compare';
@@ -45,19 +43,19 @@ function Contained({ children }: { children: ComponentChildren }) {
 export function App() {
     const { view: named, recording, crash: crashId, crash_group: group } = usePlace();
     const crash = crashId ?? group;
-    const session = useQuery<Session>('session', {});
-    useLayoutEffect(() => session.data && signedIn.set(session.data), [session.data]);
     const view = VIEWS.find(({ name }) => name === (recording ? 'recordings' : crash ? 'crashes' : named));
-    useEffect(() => void (document.title = `${view?.title ?? 'Not found'} · Stackwell`), [view]);
-    const wasProxied = useRef(false);
-    if (session.data) wasProxied.current = !!session.data.user;
-    if (useStore(needsSignIn)) return wasProxied.current ? <SignInEnded /> : <SignIn />;
+    const closed = useStore(gate);
+    const title = closed ? 'Sign in' : (view?.title ?? 'Not found');
+    useLayoutEffect(() => void (document.title = `${title} · Stackwell`), [title]);
+    if (closed) return { token: <SignIn />, proxy: <SignInEnded />, loading: null }[closed];
 
     const Body = recording ? RecordingView : crash ? CrashReport : view?.Body;
+    const hasSelection = !recording && !crash;
+    const hasRange = named !== 'capture';
     return (
         <>
-            <TopBar views={VIEWS} current={view} session={session.data} />
-            {!recording && !crash && <SelectionBar withRange={named !== 'capture'} />}
+            <TopBar views={VIEWS} current={view} hasRange={hasSelection && hasRange} />
+            {hasSelection && <SelectionBar withRange={hasRange} />}
             <main>
                 <Why />
                 <Contained key={recording ?? (crash ? 'crash' : named)}>
@@ -65,6 +63,7 @@ export function App() {
                 </Contained>
             </main>
             <UploadDialog />
+            <Contact />
         </>
     );
 }

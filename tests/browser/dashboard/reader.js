@@ -27,10 +27,10 @@ function watchPage() {
 }
 
 class Reader {
-    static async create(browser) {
+    static async create(browser, options = {}) {
         const reader = new Reader();
         const page = reader.page = await browser.newPage(
-            { viewport: { width: 1280, height: 800 }, reducedMotion: 'reduce', timezoneId: 'UTC' });
+            { viewport: { width: 1280, height: 800 }, reducedMotion: 'reduce', timezoneId: 'UTC', ...options });
         page.setDefaultTimeout(PATIENCE_MS);
         await page.addInitScript(watchPage);
         page.on('pageerror', error => reader.faults.push(error.stack));
@@ -45,6 +45,32 @@ class Reader {
         await scenario();
         assert.deepEqual(this.faults, []);
         assert.deepEqual(this.requests.filter(url => new URL(url).origin !== server), []);
+    }
+
+    /** Runs a scenario in a tab with settings of its own, such as a time zone. */
+    async inOwnTab(options, scenario) {
+        const other = await Reader.create(this.page.context().browser(), options);
+        try {
+            await other.run(this.server, () => scenario(other));
+        } finally {
+            await other.page.close();
+        }
+    }
+
+    /** Drops files on the page, by name and content in base64. */
+    async drop(files) {
+        const dataTransfer = await this.page.evaluateHandle(entries => {
+            const transfer = new DataTransfer();
+            for (const [name, content] of entries)
+                transfer.items.add(new File([Uint8Array.from(atob(content), each => each.charCodeAt(0))], name));
+            return transfer;
+        }, Object.entries(files));
+        await this.page.dispatchEvent('main', 'drop', { dataTransfer });
+    }
+
+    async signIn(token) {
+        await this.page.getByLabel('Token').fill(token);
+        await this.press('Enter');
     }
 
     open(place = {}) {

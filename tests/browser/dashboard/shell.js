@@ -31,9 +31,8 @@ exports.every_view_has_loading_empty_and_error_states = async reader => {
     await reader.seesText(page.locator('.figures'), /^Blocked 500 ms/);
     await page.context().setOffline(true);
     await reader.press('r');
-    await reader.seesText(reader.role('alert'), /^No answer from the collector/);
+    await reader.seesText(reader.role('alert'), /^No answer from the collector.* The page goes on trying\.$/);
     await page.context().setOffline(false);
-    await reader.click('Try again');
     await reader.seesText(page.locator('.figures'), /^Blocked 500 ms/);
 };
 
@@ -71,25 +70,16 @@ exports.a_capture_goes_to_the_chosen_instances = async reader => {
 
 exports.a_new_user_signs_in_and_drops_a_file = async (reader, { token, uploadOnlyToken }) => {
     const { page } = reader;
-    const signIn = async text => {
-        await page.getByLabel('Token').fill(text);
-        await reader.press('Enter');
-    };
     const drop = async content => {
-        const dataTransfer = await page.evaluateHandle(text => {
-            const transfer = new DataTransfer();
-            transfer.items.add(new File([text], 'shop.folded'));
-            return transfer;
-        }, content);
-        await page.dispatchEvent('main', 'drop', { dataTransfer });
+        await reader.drop({ 'shop.folded': btoa(content) });
         await reader.click('Upload', reader.role('dialog', 'Upload'));
     };
     await reader.open();
-    await signIn('wrong');
+    await reader.signIn('wrong');
     await reader.seesText(reader.role('alert'), 'The collector does not know this token.');
-    await signIn(uploadOnlyToken);
+    await reader.signIn(uploadOnlyToken);
     await reader.seesText(reader.role('alert'), /scope “read”/);
-    await signIn(token);
+    await reader.signIn(token);
     await reader.seesText(page.locator('main'), new RegExp(`^Send your first profile .* --server ${reader.server} `));
 
     await drop('\0\0\0 not a profile');

@@ -12,6 +12,7 @@ from jsonschema import Draft202012Validator
 from crash_reports import SYMBOLS, dump, event as sentry_event, send, settle
 from finding_reports import finding, id_of, report
 from harness import BINARY, ROOT, Service, run_command, wait_for
+from heap_files import heap
 from native_builder import Batch, pb
 from orders import HEADER
 from pprof_builder import pprof
@@ -272,6 +273,7 @@ def test_replies_hold_exactly_the_documented_members(start_collector, closed_por
     connection.close()
     client.call("POST", "/v1/ingest", 400, body=b"", service="app")
     client.call("POST", "/v1/ingest", body=pprof([("main", 1)]), service="other", label="zone=eu")
+    client.call("POST", "/v1/ingest", body=heap(0, load=1), service="other", dry_run=True, file_name="heap.pb")
     show_an_event(client)
     add_a_crash_and_symbols(client)
     add_orders_and_a_client(client)

@@ -1,62 +1,65 @@
-/* Requests to the public API. Addresses are relative, so the page also works behind a proxy that adds a prefix. */
-import { Kept } from '../state/storage';
-import { Store } from '../state/store';
+/* The requests of the user who is signed in. */
+import { noteAnswer } from '../state/lasting';
+import type { Place } from '../state/place';
+import { hasLeft, session, shutOut } from '../state/session';
+import { checkContact } from './contact';
+import { exchange, statusOf, type Parameters } from './transport';
 
-/** An empty value is left out. Null is sent, as an empty one. */
-export type Parameters = Readonly<Record<string, string | number | boolean | string[] | null | undefined>>;
+export { ApiError, type Parameters } from './transport';
 
-export const token = new Kept('sessionStorage', 'stackwell.token');
-
-/** Set once the collector has answered 401. */
-export const needsSignIn = new Store(false);
-
-export class ApiError extends Error {
-    /** The status is 0 if no answer came. */
-    constructor(
-        readonly status: number,
-        detail: string,
-    ) {
-        super(detail);
-    }
-}
+/** How often a request that is still open has us check that the collector is there. */
+const CHECK_INTERVAL_MS = 2000;
 
 export const asError = (thrown: unknown): Error => (thrown instanceof Error ? thrown : new Error(String(thrown)));
 
-function address(path: string, parameters: Parameters): string {
-    const query = new URLSearchParams();
-    for (const [name, values] of Object.entries(parameters)) {
-        for (const value of [values].flat()) {
-            if (value !== undefined && value !== '') query.append(name, String(value ?? ''));
-        }
+async function send<Reply>(
+    path: string,
+    parameters: Parameters,
+    options: RequestInit,
+    read: (response: Response) => Promise<Reply>,
+): Promise<Reply> {
+    /* A proxy's user can change in another tab, and the next one must not carry out what this one began. */
+    if (options.method && session.value?.user) await checkContact();
+    const signal = AbortSignal.any(options.signal ? [options.signal, hasLeft] : [hasLeft]);
+    const checking = setInterval(() => void checkContact(), CHECK_INTERVAL_MS);
+    try {
+        return await read(await exchange(path, parameters, { ...options, signal }));
+    } catch (thrown) {
+        if (statusOf(thrown) === 401) shutOut();
+        else if (!signal.aborted && [0, 403, 502, 503, 504].includes(statusOf(thrown))) void checkContact();
+        throw thrown;
+    } finally {
+        clearInterval(checking);
     }
-    return `v1/${path}?${query}`;
 }
 
-async function send(path: string, parameters: Parameters, options: RequestInit): Promise<Response> {
-    const headers: HeadersInit = token.get() ? { Authorization: `Bearer ${token.get()}` } : {};
-    const response = await fetch(address(path, parameters), { ...options, headers }).catch(() => {
-        throw new ApiError(0, 'The collector did not answer. Check that it is running and can be reached.');
-    });
-    if (response.ok) return response;
-    if (response.status === 401) needsSignIn.set(true);
-    const problem = (await response.json().catch(() => null)) as { detail?: string } | null;
-    throw new ApiError(response.status, problem?.detail ?? `The answer was HTTP ${response.status}.`);
-}
+const asJson = <Reply>(response: Response) => response.json() as Promise<Reply>;
 
 export async function get<Reply>(path: string, parameters: Parameters, signal?: AbortSignal): Promise<Reply> {
-    return (await send(path, parameters, { signal })).json() as Promise<Reply>;
+    const reply = await send(path, parameters, { signal }, asJson<Reply>);
+    /* The filter's suggestions come later than the view's figures, and for a later "now". */
+    if (!path.startsWith('labels')) noteAnswer(parameters, reply as Place);
+    return reply;
 }
 
-export async function post<Reply>(path: string, parameters: Parameters, body?: Blob): Promise<Reply> {
-    return (await send(path, parameters, { method: 'POST', body })).json() as Promise<Reply>;
+export const post = <Reply>(path: string, parameters: Parameters, body?: Blob | FormData): Promise<Reply> =>
+    send(path, parameters, { method: 'POST', body }, asJson<Reply>);
+
+export const remove = <Reply>(path: string, parameters: Parameters): Promise<Reply> =>
+    send(path, parameters, { method: 'DELETE' }, asJson<Reply>);
+
+function fileNameOf(response: Response): string {
+    const disposition = response.headers.get('Content-Disposition') ?? '';
+    const escaped = /filename\*=UTF-8''([^;]+)/.exec(disposition)?.[1];
+    return escaped ? decodeURIComponent(escaped) : (/filename="([^"]+)"/.exec(disposition)?.[1] ?? 'download');
 }
 
 /** Saves a reply as a file. A plain link could not carry the token. */
-export async function download(path: string, parameters: Parameters): Promise<void> {
-    const response = await send(path, parameters, {});
-    const link = document.createElement('a');
-    link.download = /filename="([^"]+)"/.exec(response.headers.get('Content-Disposition') ?? '')?.[1] ?? 'download';
-    link.href = URL.createObjectURL(await response.blob());
-    link.click();
-    setTimeout(() => URL.revokeObjectURL(link.href), 60_000);
-}
+export const download = (path: string, parameters: Parameters): Promise<void> =>
+    send(path, parameters, {}, async response => {
+        const link = document.createElement('a');
+        link.download = fileNameOf(response);
+        link.href = URL.createObjectURL(await response.blob());
+        link.click();
+        setTimeout(() => URL.revokeObjectURL(link.href), 60_000);
+    });

@@ -88,6 +88,7 @@ export interface Header {
     service_name: string;
     labels: Labels;
     format: string;
+    file_name: string | null;
     start: string;
     duration_ns: number;
     types: { name: string; unit: string; total?: number }[];

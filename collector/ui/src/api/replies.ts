@@ -43,7 +43,9 @@ export interface Types extends Answer {
 }
 export interface LabelNames extends Answer {
     labels: string[];
+    label_count: number;
     attributes: string[];
+    attribute_count: number;
 }
 export interface LabelValues extends Answer {
     values: string[];
@@ -204,8 +206,9 @@ export interface Gauges extends Answer, Stepped<{ value: number | null }> {
 export interface Receipt {
     id: string | null;
     format: string;
-    duplicate: boolean;
+    duplicate: boolean | null;
     warnings: string[];
+    about?: { service_name: string; start: string; duration_ns: number; types: string[]; since_process_start?: string };
 }
 export interface Session {
     tokens: boolean;

@@ -1,8 +1,9 @@
 /* Queries as state. The last answer stays on the screen while the next is on its way, and a late one is dropped. */
-import { useEffect, useState } from 'preact/hooks';
+import { useLayoutEffect, useRef, useState } from 'preact/hooks';
 
-import { Store, useStore } from '../state/store';
+import { Store } from '../state/store';
 import { asError, get, type Parameters } from './client';
+import { checkContact, silentSince } from './contact';
 
 export interface Query<Reply> {
     data?: Reply;
@@ -14,29 +15,49 @@ export interface Query<Reply> {
 const refreshes = new Store(0);
 export const requestsInFlight = new Store(0);
 
-/** Asks every query on the page again. */
-export const refresh = (): void => refreshes.set(refreshes.value + 1);
+/** Asks every query on the page again. One that is still on its way is left to finish first, however slow it is. */
+export function refresh(): void {
+    void checkContact();
+    refreshes.set(refreshes.value + 1);
+}
+
+let wasSilent = false;
+silentSince.subscribe(since => {
+    if (wasSilent && since === undefined) refreshes.set(refreshes.value + 1);
+    wasSilent = since !== undefined;
+});
 
 /** Runs `load` whenever the question, which is compared as JSON, changes. An undefined question asks nothing. */
 export function useLoaded<Reply>(question: unknown, load: (signal: AbortSignal) => Promise<Reply>): Query<Reply> {
     const key = JSON.stringify(question) as string | undefined;
-    const round = useStore(refreshes);
     const [answer, setAnswer] = useState<{ key?: string; data?: Reply; error?: Error }>({});
-    useEffect(() => {
-        if (key === undefined) return setAnswer({});
+    const latestLoad = useRef(load);
+    latestLoad.current = load;
+    useLayoutEffect(() => {
+        if (key === undefined) return setAnswer(old => (old.key === undefined ? old : {}));
         const controller = new AbortController();
-        requestsInFlight.set(requestsInFlight.value + 1);
-        void load(controller.signal)
-            .then(
-                data => ({ key, data }),
-                (thrown: unknown) => ({ key, error: asError(thrown) }),
-            )
-            .then(result => {
+        let isAsking = false;
+        const ask = async () => {
+            if (isAsking) return;
+            isAsking = true;
+            requestsInFlight.set(requestsInFlight.value + 1);
+            for (let round; round !== refreshes.value && !controller.signal.aborted; ) {
+                round = refreshes.value;
+                const result = await latestLoad.current(controller.signal).then(
+                    data => ({ key, data }),
+                    (thrown: unknown) => ({ key, error: asError(thrown) }),
+                );
                 if (!controller.signal.aborted) setAnswer(result);
-                requestsInFlight.set(requestsInFlight.value - 1);
-            });
-        return () => controller.abort();
-    }, [key, round]);
+            }
+            requestsInFlight.set(requestsInFlight.value - 1);
+            isAsking = false;
+        };
+        const unsubscribe = refreshes.subscribe(() => void ask());
+        return () => {
+            unsubscribe();
+            controller.abort();
+        };
+    }, [key]);
     if (key === undefined) return { loading: false };
     return { data: answer.data, error: answer.key === key ? answer.error : undefined, loading: answer.key !== key };
 }

@@ -1,4 +1,5 @@
 /* Times and ranges, in the reader's time zone. */
+import { offsetAt } from './local_time';
 import { duration } from './units';
 
 const DAY = new Intl.DateTimeFormat('en-US', { month: 'short', day: 'numeric' });
@@ -48,8 +49,19 @@ export function ago(seconds: number): string {
     return age < 1 ? 'just now' : `${duration(Math.round(age) * 1e9).replace(/\.\d+/, '')} ago`;
 }
 
+const UNIT_SECONDS: Record<string, number> = { ms: 0.001, s: 1, m: 60, h: 3600, d: 86400, w: 604800, y: 31536000 };
+
+/** A time such as `now-1h30m` as Unix seconds. Any other stays as it is. */
+export function fixTime(text: string): string {
+    const found = /^now(?:([-+ ])((?:[\d.]+(?:ms|[smhdwy]))+))?$/.exec(text);
+    if (!found) return text;
+    const parts = [...(found[2] ?? '').matchAll(/([\d.]+)(ms|\w)/g)];
+    const length = parts.reduce((sum, [, amount, unit]) => sum + Number(amount) * UNIT_SECONDS[unit!]!, 0);
+    return String(Math.ceil(Date.now() / 1000 + (found[1] === '-' ? -length : length)));
+}
+
 /** The Unix seconds of a `from` or `until` that names a fixed time; otherwise NaN. */
-function fixedSeconds(text: string): number {
+export function fixedSeconds(text: string): number {
     const seconds = /^\d{4}-/.test(text) ? secondsOf(text) : Number(text);
     return Math.abs(seconds) < 1e11 ? seconds : NaN;
 }
@@ -58,6 +70,10 @@ export function describeRange(from: string | undefined, until = 'now'): string {
     const preset = RANGES.find(([start]) => start === (from ?? 'now-1h'));
     if (preset && until === 'now') return preset[1];
     const [start, end] = [fixedSeconds(from ?? 'unset'), fixedSeconds(until)];
-    const last = isNaN(end) ? until : !isNaN(start) && day(start) === day(end) ? clock(end) : moment(end);
-    return `${isNaN(start) ? (from ?? 'An hour') : moment(start)} – ${last}`;
+    /* Across a change of the clocks, the times alone would mislead. */
+    const changes = start > 0 && end > 0 && offsetAt(start) !== offsetAt(end);
+    const zone = (seconds: number) => (changes ? ` ${offsetAt(seconds)}` : '');
+    const first = isNaN(start) ? (from ?? 'An hour') : start === 0 ? 'All time' : moment(start) + zone(start);
+    const last = isNaN(end) ? until : (start > 0 && day(start) === day(end) ? clock(end) : moment(end)) + zone(end);
+    return `${first} – ${last}`;
 }

@@ -1,4 +1,5 @@
 const PATHS = {
+    calendar: 'M2.5 3.5h11v10h-11zM2.5 6.5h11M5.5 2v3M10.5 2v3',
     check: 'M3 8.5l3.2 3L13 4.5',
     chevron: 'M4 6l4 4 4-4',
     clock: 'M8 2a6 6 0 100 12A6 6 0 008 2zm0 3v3.2l2 1.3',
@@ -7,6 +8,7 @@ const PATHS = {
     download: 'M8 2v8M5 7l3 3 3-3M3 13h10',
     filter: 'M2 4h12M4.5 8h7M6.5 12h3',
     keyboard: 'M1.5 4h13v8h-13zM4 6.5h.1M6.7 6.5h.1M9.3 6.5h.1M12 6.5h.1M5 9.5h6',
+    link: 'M6.5 9.5l3-3M7 4.5l1.3-1.3a3.1 3.1 0 014.5 4.5L11.5 9M9 11.5l-1.3 1.3a3.1 3.1 0 01-4.5-4.5L4.5 7',
     minus: 'M3 8h10',
     moon: 'M13.5 9.5A5.8 5.8 0 016.5 2.5a5.8 5.8 0 107 7z',
     note: 'M3 2.5h10v11H3zM5.5 6h5M5.5 9h3',

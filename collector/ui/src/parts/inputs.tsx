@@ -1,6 +1,6 @@
 /* Small controls. */
 import type { ComponentChildren } from 'preact';
-import { useEffect, useRef, useState } from 'preact/hooks';
+import { useLayoutEffect, useRef, useState } from 'preact/hooks';
 
 import { asError, download, type Parameters } from '../api/client';
 import { change, usePlace } from '../state/place';
@@ -65,6 +65,19 @@ interface PopoverProps {
     children: (close: () => void) => ComponentChildren;
 }
 
+const MENU_MARGIN = 8;
+
+/** As a menu's `ref`: moves it sideways until all of it is on the screen. */
+export function keepInView(menu: HTMLElement | null): void {
+    if (!menu) return;
+    /* A ref is set before its element has joined the page. */
+    queueMicrotask(() => {
+        const { left, right } = menu.getBoundingClientRect();
+        const room = document.documentElement.clientWidth - MENU_MARGIN - right;
+        menu.style.translate = `${Math.max(MENU_MARGIN - left, Math.min(0, room))}px`;
+    });
+}
+
 export function Popover({ title, label, icon, children }: PopoverProps) {
     const [open, setOpen] = useState(false);
     const box = useRef<HTMLDivElement>(null);
@@ -72,7 +85,7 @@ export function Popover({ title, label, icon, children }: PopoverProps) {
         setOpen(false);
         box.current?.querySelector('button')?.focus();
     };
-    useEffect(() => {
+    useLayoutEffect(() => {
         const leave = (event: Event) => box.current?.contains(event.target as Node) || setOpen(false);
         const listening = new AbortController();
         for (const name of ['pointerdown', 'focusin']) addEventListener(name, leave, { signal: listening.signal });
@@ -81,9 +94,13 @@ export function Popover({ title, label, icon, children }: PopoverProps) {
     return (
         <div class="popover" ref={box} onKeyDown={event => event.key === 'Escape' && close()}>
             <button aria-expanded={open} aria-label={label && `${label}: ${title}`} onClick={() => setOpen(!open)}>
-                <Icon name={icon} /> {title} <Icon name="chevron" />
+                <Icon name={icon} /> <span class="title">{title}</span> <Icon name="chevron" />
             </button>
-            {open && <div class="menu">{children(close)}</div>}
+            {open && (
+                <div class="menu" ref={keepInView}>
+                    {children(close)}
+                </div>
+            )}
         </div>
     );
 }

@@ -1,19 +1,22 @@
 /* The labels and the time range that every view applies. */
-import { useEffect } from 'preact/hooks';
+import { useLayoutEffect } from 'preact/hooks';
 
+import { silentSince } from '../api/contact';
 import { refresh, requestsInFlight } from '../api/use_query';
 import { IconButton } from '../parts/icon';
 import { RangePicker } from '../parts/range_picker';
 import { SelectorInput } from '../parts/selector_input';
 import { change, usePlace } from '../state/place';
+import { useStore } from '../state/store';
 
 const LIVE_INTERVAL_MS = 5000;
 
 /** Refreshes the page now and then, unless it is hidden or still waits for the last answers. */
 export function useRefreshing(enabled: boolean, intervalMs: number): void {
-    useEffect(() => {
+    useLayoutEffect(() => {
         if (!enabled) return undefined;
-        const timer = setInterval(() => document.hidden || requestsInFlight.value > 0 || refresh(), intervalMs);
+        const mustWait = () => document.hidden || requestsInFlight.value > 0 || silentSince.value !== undefined;
+        const timer = setInterval(() => mustWait() || refresh(), intervalMs);
         return () => clearInterval(timer);
     }, [enabled]);
 }
@@ -21,6 +24,7 @@ export function useRefreshing(enabled: boolean, intervalMs: number): void {
 export function SelectionBar({ withRange }: { withRange: boolean }) {
     const { selector, from, until, live } = usePlace();
     useRefreshing(Boolean(live), LIVE_INTERVAL_MS);
+    const isStalled = useStore(silentSince) !== undefined && Boolean(live);
     return (
         <div class="selection-bar">
             <SelectorInput
@@ -28,7 +32,7 @@ export function SelectionBar({ withRange }: { withRange: boolean }) {
                 selector={selector}
                 from={from}
                 until={until}
-                onChange={text => change({ selector: text, cursor: '' })}
+                onChange={text => change({ selector: text })}
             />
             {withRange && (
                 <>
@@ -36,15 +40,15 @@ export function SelectionBar({ withRange }: { withRange: boolean }) {
                         label="Time range"
                         from={from}
                         until={until}
-                        onChange={(start, end) => change({ from: start, until: end, cursor: '' })}
+                        onChange={(start, end) => change({ from: start, until: end })}
                     />
                     <button
                         class="live"
-                        aria-pressed={Boolean(live)}
+                        aria-pressed={Boolean(live) && !isStalled}
                         title="Refresh every five seconds"
                         onClick={() => change({ live: live ? '' : 'true' }, 'replace')}
                     >
-                        Live
+                        {isStalled ? 'Live is waiting' : 'Live'}
                     </button>
                 </>
             )}

@@ -1,22 +1,27 @@
-import { useState } from 'preact/hooks';
+import { useLayoutEffect, useRef, useState } from 'preact/hooks';
 
-import { ApiError, asError, get, needsSignIn, token } from '../api/client';
+import { asError } from '../api/client';
 import type { Session } from '../api/replies';
-import { refresh } from '../api/use_query';
+import { exchange, statusOf } from '../api/transport';
+import { recognise, token } from '../state/session';
 import './sign_in.css';
 
 const REFUSED = 'The collector does not know this token.';
+const PATIENCE_MS = 30_000;
 
-/** Keeps the token if it may read, and otherwise says why not. */
+/** Signs in if the token may read, and otherwise says why not. */
 async function tryToken(text: string): Promise<string | undefined> {
     if (!/^[ -~]+$/.test(text)) return REFUSED;
-    token.set(text);
-    const problem = await get<Session>('session', {}).then(
-        ({ scopes }) => (scopes.includes('read') ? undefined : 'The dashboard needs a token with the scope “read”.'),
-        (thrown: unknown) => (thrown instanceof ApiError && thrown.status === 401 ? REFUSED : asError(thrown).message),
-    );
-    if (problem) token.set(null);
-    return problem;
+    try {
+        const request = { headers: { Authorization: `Bearer ${text}` }, signal: AbortSignal.timeout(PATIENCE_MS) };
+        const said = (await (await exchange('session', {}, request)).json()) as Session;
+        if (!said.scopes.includes('read')) return 'The dashboard needs a token with the scope “read”.';
+        token.set(text);
+        recognise(said);
+        return undefined;
+    } catch (thrown) {
+        return statusOf(thrown) === 401 ? REFUSED : asError(thrown).message;
+    }
 }
 
 /** Loading the page again takes the user through the proxy's own sign-in. */
@@ -31,15 +36,11 @@ export const SignInEnded = () => (
 
 export function SignIn() {
     const [problem, setProblem] = useState(token.get() ? 'The collector no longer accepts your token.' : undefined);
+    const field = useRef<HTMLInputElement>(null);
+    useLayoutEffect(() => field.current?.focus(), []);
     const submit = async (event: Event) => {
         event.preventDefault();
-        const found = await tryToken(
-            (new FormData(event.currentTarget as HTMLFormElement).get('token') as string).trim(),
-        );
-        setProblem(found);
-        if (found) return;
-        needsSignIn.set(false);
-        refresh();
+        setProblem(await tryToken(field.current!.value.trim()));
     };
     return (
         <main class="sign-in">
@@ -49,7 +50,7 @@ export function SignIn() {
                     Stackwell
                 </h1>
                 <label>
-                    Token <input name="token" type="password" required autofocus autocomplete="current-password" />
+                    Token <input ref={field} name="token" type="password" required autocomplete="current-password" />
                 </label>
                 {problem && (
                     <p class="bad" role="alert">

@@ -1,22 +1,35 @@
-/* Uploads files that are dropped anywhere on the page, or chosen. */
+/* Takes files that are dropped anywhere on the page, or chosen: profiles, minidumps and debug files alike. */
 import { useLayoutEffect, useRef, useState } from 'preact/hooks';
 
-import { asError, post } from '../api/client';
-import type { Receipt } from '../api/replies';
-import { refresh } from '../api/use_query';
-import { Link } from '../parts/link';
-import { go } from '../state/place';
+import { asError } from '../api/client';
+import { go, type Place } from '../state/place';
+import { useCan } from '../state/session';
 import { Store, useStore } from '../state/store';
+import { examine, type Item } from './upload_files';
+import { UploadForm } from './upload_form';
+import './upload.css';
 
-const pending = new Store<File[]>([]);
+interface Batch {
+    files: File[];
+    isEager: boolean;
+}
 
-export function pickFiles(take: (files: File[]) => void): void {
+const pending = new Store<Batch | undefined>(undefined);
+
+function take(files: FileList | null, isEager = false): void {
+    if (files?.length) pending.set({ files: [...files], isEager });
+}
+
+function choose(isEager: boolean): void {
     const input = Object.assign(document.createElement('input'), { type: 'file', multiple: true });
-    input.onchange = () => take([...(input.files ?? [])]);
+    input.onchange = () => take(input.files, isEager);
     input.click();
 }
 
-export const chooseFiles = (): void => pickFiles(files => pending.set(files));
+export const chooseFiles = (): void => choose(false);
+export const chooseDebugFiles = (): void => choose(true);
+
+export const useCanSendFiles = (): boolean => [useCan('upload'), useCan('symbols')].includes(true);
 
 /** Whether files are being dragged over the page. */
 function useDrop(): boolean {
@@ -27,7 +40,7 @@ function useDrop(): boolean {
             if (!event.dataTransfer?.types.includes('Files')) return;
             event.preventDefault();
             setDragging(event.type === 'dragover');
-            if (event.type === 'drop') pending.set([...event.dataTransfer.files]);
+            if (event.type === 'drop') take(event.dataTransfer.files);
         };
         for (const name of ['dragover', 'dragleave', 'drop'] as const) {
             addEventListener(name, follow, { signal: listening.signal });
@@ -37,94 +50,57 @@ function useDrop(): boolean {
     return dragging;
 }
 
-function Outcome({ outcome }: { outcome: Receipt | Error }) {
-    if (outcome instanceof Error)
-        return (
-            <span class="bad" role="alert">
-                {outcome.message}
-            </span>
-        );
-    if (!outcome.id) return <span class="note">It holds nothing to store.</span>;
-    return (
-        <>
-            <Link to={{ recording: outcome.id }}>
-                {outcome.duplicate ? 'Already stored' : 'Stored'} as {outcome.format}
-            </Link>
-            {outcome.warnings.map(warning => (
-                <p class="note">{warning}</p>
-            ))}
-        </>
-    );
-}
-
-function UploadForm({ files }: { files: File[] }) {
+function BatchDialog({ batch }: { batch: Batch }) {
     const dialog = useRef<HTMLDialogElement>(null);
-    const [outcomes, setOutcomes] = useState<(Receipt | Error)[]>([]);
-    const [busy, setBusy] = useState(false);
+    const [examined, setExamined] = useState<Item[] | Error>();
+    useLayoutEffect(() => {
+        const open = new AbortController();
+        dialog.current?.showModal();
+        void examine(batch.files, open.signal).catch(asError).then(setExamined);
+        return () => open.abort();
+    }, []);
     const close = () => dialog.current?.close();
-    useLayoutEffect(() => dialog.current?.showModal(), []);
-
-    const upload = async (event: Event) => {
-        event.preventDefault();
-        const service = (new FormData(event.currentTarget as HTMLFormElement).get('service') as string).trim();
-        const parameters = { service, once: 'true' };
-        setBusy(true);
-        const done: (Receipt | Error)[] = [];
-        for (const [position, file] of files.entries()) {
-            const earlier = outcomes[position];
-            const isStored = earlier && !(earlier instanceof Error);
-            done.push(isStored ? earlier : await post<Receipt>('ingest', parameters, file).catch(asError));
-            setOutcomes([...done, ...outcomes.slice(done.length)]);
-        }
-        setBusy(false);
-        refresh();
-        const only = done.length === 1 ? done[0]! : undefined;
-        if (only instanceof Error || !only?.id || only.duplicate || only.warnings.length) return;
-        close();
-        go({ recording: only.id });
+    const show = (place: Place, isAllSaid: boolean) => {
+        /* Someone who closed the dialog has gone on to something else. */
+        if (!dialog.current?.open) return;
+        if (isAllSaid) close();
+        go(place);
     };
-    const finished = outcomes.length === files.length && !outcomes.some(outcome => outcome instanceof Error);
     return (
         <dialog
             ref={dialog}
+            class="upload"
             aria-label="Upload"
             /* The event comes late, perhaps after the next files. */
-            onClose={() => pending.value === files && pending.set([])}
+            onClose={() => pending.value === batch && pending.set(undefined)}
             onClickCapture={event => (event.target as Element).closest('a') && close()}
         >
-            <form onSubmit={event => void upload(event)}>
+            <div class="grid">
                 <h2>Upload</h2>
-                <ul class="files">
-                    {files.map((file, i) => (
-                        <li>
-                            <b>{file.name}</b> {outcomes[i] && <Outcome outcome={outcomes[i]} />}
-                        </li>
-                    ))}
-                </ul>
-                <label>
-                    Service <input name="service" defaultValue={files[0]!.name.split('.')[0]} autofocus />
-                </label>
-                <div class="row">
-                    {!finished && (
-                        <button class="primary" disabled={busy}>
-                            {busy ? 'Uploading…' : 'Upload'}
-                        </button>
-                    )}
-                    <button type="button" onClick={close}>
-                        Close
-                    </button>
-                </div>
-            </form>
+                {Array.isArray(examined) ? (
+                    <UploadForm items={examined} isEager={batch.isEager} show={show} close={close} />
+                ) : (
+                    <>
+                        <p role={examined ? 'alert' : 'status'}>{examined?.message ?? 'Reading the files…'}</p>
+                        <div class="row">
+                            {examined && <button onClick={() => pending.set({ ...batch })}>Try again</button>}
+                            <button onClick={close}>Cancel</button>
+                        </div>
+                    </>
+                )}
+            </div>
         </dialog>
     );
 }
 
 export function UploadDialog() {
-    const files = useStore(pending);
+    const batch = useStore(pending);
+    const isDragging = useDrop();
+    if (!useCanSendFiles()) return null;
     return (
         <>
-            {useDrop() && <div class="drop-target">Drop to upload</div>}
-            {files.length > 0 && <UploadForm key={files} files={files} />}
+            {isDragging && <div class="drop-target">Drop to upload</div>}
+            {batch && <BatchDialog key={batch} batch={batch} />}
         </>
     );
 }

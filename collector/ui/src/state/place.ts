@@ -1,4 +1,5 @@
 /* All that a view shows follows from the page's query string, so any state can be linked to, and Back undoes it. */
+import { Kept } from './storage';
 import { Store, useStore } from './store';
 
 export type Place = Readonly<Record<string, string | undefined>>;
@@ -9,11 +10,30 @@ const SHARED = ['selector', 'from', 'until', 'live'];
 /** Between these, the sample type stays too. */
 const TYPED_VIEWS: unknown[] = ['explore', 'compare'];
 
-const read = (): Place => Object.fromEntries([...new URLSearchParams(location.search)].filter(([, value]) => value));
+/* A page cannot remove entries from the tab's history. So each is marked with the turn of the user who made it, and is
+ * emptied if it is visited in a later turn. A link that has just been opened has no mark, and is for whoever signs in. */
+const turn = new Kept('sessionStorage', 'stackwell.turn');
+const mark = () => ({ turn: Number(turn.get()) });
+
+function read(): Place {
+    const marked = history.state as { turn: number } | null;
+    if (marked && marked.turn !== mark().turn) history.replaceState(mark(), '', location.pathname);
+    return Object.fromEntries([...new URLSearchParams(location.search)].filter(([, value]) => value));
+}
+
 const current = new Store(read());
 addEventListener('popstate', () => current.set(read()));
 
 export const usePlace = (): Place => useStore(current);
+
+export function claimAddress(): void {
+    if (!history.state) history.replaceState(mark(), '');
+}
+
+export function disownAddresses(): void {
+    turn.set(String(mark().turn + 1));
+    current.set(read());
+}
 
 export function addressOf(place: Place): string {
     const pairs = Object.entries(place).filter((pair): pair is [string, string] => Boolean(pair[1]));
@@ -25,13 +45,20 @@ export function go(place: Place, history: 'push' | 'replace' = 'push'): void {
     if (addressOf(place) === addressOf(current.value)) return;
     const pageOf = ({ view, recording, crash, crash_group }: Place) => [view, recording, !crash && !crash_group].join();
     const changesView = pageOf(place) !== pageOf(current.value);
-    window.history[history === 'push' ? 'pushState' : 'replaceState'](null, '', addressOf(place));
+    claimAddress();
+    window.history[history === 'push' ? 'pushState' : 'replaceState'](mark(), '', addressOf(place));
     current.set(read());
     if (changesView) scrollTo(0, 0);
 }
 
-/** This place with some changes. An undefined or empty value removes its name. */
-export const here = (changes: Place): Place => ({ ...current.value, ...changes });
+/** This place with some changes. An undefined or empty value removes its name. Another selection starts each list
+ * from its first page. */
+export function here(changes: Place): Place {
+    const differs = (name: string) => name in changes && (changes[name] ?? '') !== (current.value[name] ?? '');
+    const isSameSelection = !['selector', 'from', 'until'].some(differs);
+    const kept = Object.entries(current.value).filter(([name]) => isSameSelection || !/^(offset|cursor)/.test(name));
+    return { ...Object.fromEntries(kept), ...changes };
+}
 
 export const change = (changes: Place, history?: 'push' | 'replace'): void => go(here(changes), history);
 

@@ -38,6 +38,32 @@ export function parseSelector(selector = ''): Matcher[] | undefined {
     return matchers;
 }
 
+/** A matcher as a person types it. */
+export interface Draft extends Matcher {
+    /** Its value has both its quotes, so it is meant as it stands. */
+    isQuoted: boolean;
+}
+
+const DRAFT_HEAD = String.raw`\s*([\w.:/-]+|${QUOTED})\s*(=~|!~|!=|=)`;
+const DRAFT = String.raw`\s*(${QUOTED}|[^=!]+?)\s*(=~|!~|!=|=)\s*(?:(${QUOTED})|["']?(.*?))\s*(?:,(?=${DRAFT_HEAD})|,?\s*$)`;
+
+/** Like parseSelector, but values need no quotes: a comma ends one only if another matcher follows. */
+export function parseDrafts(typed: string): Draft[] {
+    const text = typed.trim().replace(/^\{(.*?)\}?$/s, '$1');
+    return [...text.matchAll(new RegExp(DRAFT, 'gsy'))].map(([, name, operator, quoted, bare]) => ({
+        name: unquote(name!),
+        operator: operator!,
+        value: quoted ? unquote(quoted) : bare!,
+        isQuoted: Boolean(quoted),
+    }));
+}
+
+/** As one would type it: in quotes only if it needs them. */
+export const formatDraft = (matcher: Matcher): string =>
+    /^[^\s"'`~,][^,\n]*(?<!\s)$/.test(matcher.value)
+        ? quoteName(matcher.name) + matcher.operator + matcher.value
+        : formatMatcher(matcher);
+
 export const formatMatcher = ({ name, operator, value }: Matcher): string =>
     quoteName(name) + operator + JSON.stringify(value);
 
@@ -56,9 +82,12 @@ export function withLabels(selector: string | undefined, labels: Record<string, 
     );
 }
 
+/** A regular expression that matches only this text. */
+export const asPattern = (text: string): string => text.replace(/[\\^$.*+?()[\]{}|]/g, '\\$&');
+
 export function oneOf(name: string, values: string[]): Matcher {
     if (values.length === 1) return { name, operator: '=', value: values[0]! };
-    return { name, operator: '=~', value: values.map(value => value.replace(/[\\^$.*+?()[\]{}|]/g, '\\$&')).join('|') };
+    return { name, operator: '=~', value: values.map(asPattern).join('|') };
 }
 
 /** A name as `group_by` takes it. */

@@ -1,43 +1,23 @@
 /* The builds whose code has no names yet, and a way to upload their debug files. */
-import { useState } from 'preact/hooks';
-
-import { asError, post } from '../../api/client';
-import type { MissingModule, MissingSymbols, SymbolReceipt } from '../../api/crashes';
-import { refresh, useQuery } from '../../api/use_query';
+import type { MissingModule, MissingSymbols } from '../../api/crashes';
+import { useQuery } from '../../api/use_query';
 import { count, MISSING, percent } from '../../format/units';
 import { Icon } from '../../parts/icon';
 import { ListSearch } from '../../parts/list_controls';
 import { Panel } from '../../parts/panel';
 import { Loaded } from '../../parts/states';
 import { figureColumn, nameColumn, sorted, Table } from '../../parts/table';
-import { pickFiles } from '../../shell/upload';
+import { chooseDebugFiles } from '../../shell/upload';
 import { useList } from '../../state/list';
 import { selectionOf, usePlace } from '../../state/place';
+import { useCan } from '../../state/session';
 
 export function SymbolUpload() {
-    const [outcome, setOutcome] = useState('');
-    const upload = async (files: File[]) => {
-        setOutcome('Uploading…');
-        const outcomes = [];
-        for (const file of files) {
-            outcomes.push(
-                `${file.name}: ` +
-                    (await post<SymbolReceipt>('symbols', { name: file.name }, file).then(
-                        ({ result, warnings }) => [result, ...warnings].join('; '),
-                        (thrown: unknown) => asError(thrown).message,
-                    )),
-            );
-        }
-        setOutcome(outcomes.join(' · '));
-        refresh();
-    };
+    if (!useCan('symbols')) return null;
     return (
-        <>
-            <span role="status">{outcome}</span>
-            <button onClick={() => pickFiles(files => void upload(files))}>
-                <Icon name="upload" /> Upload debug files
-            </button>
-        </>
+        <button onClick={chooseDebugFiles}>
+            <Icon name="upload" /> Upload debug files
+        </button>
     );
 }
 

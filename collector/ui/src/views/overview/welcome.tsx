@@ -1,10 +1,12 @@
 import { Icon } from '../../parts/icon';
 import { useRefreshing } from '../../shell/selection_bar';
 import { chooseFiles } from '../../shell/upload';
+import { useCan } from '../../state/session';
 
 /** What a collector with no data shows, until some arrives. */
 export function Welcome() {
     useRefreshing(true, 3000);
+    const mayUpload = useCan('upload');
     const server = new URL('.', location.href).href.replace(/\/$/, '');
     const ways = [
         ['Profile a program, unmodified', `stackwell run --server ${server} --service my-app -- ./my-app`],
@@ -15,13 +17,16 @@ export function Welcome() {
         <div class="welcome">
             <h1>Send your first profile</h1>
             <p class="note">This collector holds nothing yet. The page changes as soon as something arrives.</p>
-            <button class="drop-zone" onClick={chooseFiles}>
-                <Icon name="upload" />
-                <b>Drop a profile here, or choose a file</b>
-                <span class="note">
-                    pprof, perf, folded stacks, JFR, Perfetto, and Chrome, Firefox, Safari and V8 profiles, among others
-                </span>
-            </button>
+            {mayUpload && (
+                <button class="drop-zone" onClick={chooseFiles}>
+                    <Icon name="upload" />
+                    <b>Drop a profile here, or choose a file</b>
+                    <span class="note">
+                        pprof, perf, folded stacks, JFR, Perfetto, and Chrome, Firefox, Safari and V8 profiles, among
+                        others
+                    </span>
+                </button>
+            )}
             {ways.map(([title, command]) => (
                 <>
                     <h3>{title}</h3>
