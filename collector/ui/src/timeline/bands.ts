@@ -63,6 +63,9 @@ const spanItem = (span: SpanRow): Item =>
         ['Ended', span.cut && 'by force'],
     ]);
 
+const pauseItem = (pause: Row): Item => itemOf(pause, pause.name ?? 'Pause');
+const markItem = (mark: PointRow): Item => itemOf(mark, mark.name ?? mark.kind, () => [['Amount', count(mark.amount)]]);
+
 function renderFrameItem(frame: RenderFrameRow): Item {
     const work = frame.work_ns ?? frame.duration_ns ?? 0;
     const slow = work > (frame.budget_ns ?? Infinity);
@@ -94,7 +97,7 @@ function waitItem(wait: WaitRow, { timeline: tables, tracks }: Recording): Item 
             'Holder’s states',
             tables.holder_states
                 ?.flatMap(state => (state.wait === wait.number ? `${state.name} ${duration(state.duration_ns)}` : []))
-                .join('\n'),
+                .join(', '),
         ],
     ]);
 }
@@ -147,7 +150,7 @@ function sampleBands(all: SampleRow[], tables: Tables): Band[] {
 
 /** Points have no unit, but their names often end in one. */
 export const formatByName = (name: string): Format =>
-    /(^|[._ ])(bytes|rss|memory|heap)($|[._ ](?!count|objects))/i.test(name)
+    /(^|[._ ])(bytes|rss|memory|heap)($|[._ ](?!count|objects))/i.test(name) && !/[._ (][kmg]i?b\)?$/i.test(name)
         ? bytes
         : /_ns$/.test(name)
           ? duration
@@ -202,7 +205,7 @@ export function bandsOf(recording: Recording, extent: Interval, isShown: (row: P
     const [crashes, blindSpots] = [byTrack(tables.crashes), byTrack(tables.blind_spots)];
 
     return inOrderOfInterest(recording).flatMap(track => {
-        const bands = [
+        const all: Band[] = [
             boxBand(
                 'Crash',
                 crashes(track).map(crash => ({
@@ -213,29 +216,33 @@ export function bandsOf(recording: Recording, extent: Interval, isShown: (row: P
                     ]),
                 })),
             ),
-            barBand('Render frames', frames(track).map(renderFrameItem), duration),
-            { ...boxBand('Spans', spans(track).map(spanItem)), note: count(spans(track).length) },
-            boxBand(
-                'Pauses',
-                pauses(track).map(pause => itemOf(pause, pause.name ?? 'Pause')),
-            ),
-            boxBand(
-                'Lock waits',
-                waits(track).map(wait => waitItem(wait, recording)),
-            ),
-            boxBand(
-                'Marks',
-                points(track)
-                    .filter(point => !isReading(point))
-                    .map(mark => itemOf(mark, mark.name ?? mark.kind, () => [['Amount', count(mark.amount)]])),
-            ),
+            { ...barBand('Render frames', frames(track).map(renderFrameItem), duration), kind: 'render_frame' },
+            { ...boxBand('Spans', spans(track).map(spanItem)), note: count(spans(track).length), kind: 'span' },
+            { ...boxBand('Pauses', pauses(track).map(pauseItem)), kind: 'pause' },
+            {
+                ...boxBand(
+                    'Lock waits',
+                    waits(track).map(wait => waitItem(wait, recording)),
+                ),
+                kind: 'wait',
+            },
+            {
+                ...boxBand(
+                    'Marks',
+                    points(track)
+                        .filter(point => !isReading(point))
+                        .map(markItem),
+                ),
+                kind: 'mark',
+            },
             ...sampleBands(samples(track), tables),
             ...readingBands(points(track).filter(isReading), extent),
             boxBand(
                 'Not recorded',
                 blindSpots(track).map(spot => ({ ...itemOf(spot, 'Paused'), tone: 'muted' })),
             ),
-        ].filter(band => band.strips.length);
+        ];
+        const bands = all.filter(band => band.strips.length);
         return bands.length
             ? [{ ...(track ? titleOf(track, tracks) : { title: 'Whole process' }), strips: [] }, ...bands]
             : [];

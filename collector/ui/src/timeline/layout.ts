@@ -43,16 +43,18 @@ export function layOutBands(bands: Band[], toggled: Set<string>): Layout {
     return layout;
 }
 
-/** The address that selects the item with this start and length, and unfolds its band. Empty if there is none. */
-export function placeOfItem(
-    bands: Band[],
-    fold: string | undefined,
-    start: number,
-    length: number,
-    name?: string,
-): Place {
+interface Sought {
+    start: number;
+    length: number;
+    kind?: string;
+    name?: string;
+}
+
+/** The address that selects such an item, and unfolds its band. Empty if there is none. */
+export function placeOfItem(bands: Band[], fold: string | undefined, { start, length, kind, name }: Sought): Place {
     const toggled = new Set(fold?.split('.'));
     for (const [position, band] of bands.entries()) {
+        if (kind && band.kind !== kind) continue;
         for (const [row, { items, starts }] of band.strips.entries()) {
             for (let at = firstAbove(starts, start - 1); starts[at] === start; at++) {
                 const item = items[at]!;

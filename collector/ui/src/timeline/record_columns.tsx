@@ -4,8 +4,14 @@ import { moment, secondsOf } from '../format/time';
 import type { Column } from '../parts/table';
 import { inView, type Place } from '../state/place';
 
-export const timelineOf = ({ recording, labels, time, duration_ns }: ListedRecord): Place =>
-    inView(undefined, { recording, service: labels.service_name, moment: time, length: String(duration_ns ?? 0) });
+export const timelineOf = ({ recording, labels, time, duration_ns, kind }: ListedRecord): Place =>
+    inView(undefined, {
+        recording,
+        service: labels.service_name,
+        kind,
+        moment: time,
+        length: String(duration_ns ?? 0),
+    });
 
 export const whenColumn: Column<ListedRecord> = {
     title: 'When',

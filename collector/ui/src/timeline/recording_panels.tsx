@@ -52,7 +52,8 @@ export function RecordingPanels({ recording, title, tools }: Props) {
         if (!place.moment) return;
         const [start, length] = [nanosecondsBetween(recording.start, place.moment), Number(place.length ?? 0)];
         const at = writeInterval(around(start, start + length));
-        change({ moment: '', length: '', at, ...placeOfItem(bands, place.fold, start, length) }, 'replace');
+        const item = placeOfItem(bands, place.fold, { start, length, kind: place.kind });
+        change({ moment: '', length: '', kind: '', at, ...item }, 'replace');
     }, [place.moment]);
 
     const picker = threads.length > 1 && (
@@ -104,8 +105,8 @@ export function RecordingPanels({ recording, title, tools }: Props) {
                     isZoomed={!!view}
                     onSelect={({ time, duration_ns, name, kind }) => {
                         const start = nanosecondsBetween(recording.start, time);
-                        const shownAs = kind === 'wait' ? undefined : name;
-                        change(placeOfItem(bands, place.fold, start, duration_ns ?? 0, shownAs), 'replace');
+                        const sought = { start, length: duration_ns ?? 0, kind, name: kind === 'wait' ? '' : name };
+                        change(placeOfItem(bands, place.fold, sought), 'replace');
                         document.querySelector('.timeline')?.scrollIntoView({ block: 'nearest' });
                     }}
                 />

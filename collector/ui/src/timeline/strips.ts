@@ -1,4 +1,5 @@
 /* A timeline is a list of bands, and a band is a few strips: rows of items in order of time. */
+import type { ListedRecord } from '../api/records';
 import type { Format } from '../format/units';
 import type { Fact } from '../parts/panel';
 import { Peaks } from './indexes';
@@ -31,6 +32,8 @@ export interface Strip {
 export interface Band {
     title: string;
     note?: string;
+    /** Of its records, if they can be listed. */
+    kind?: ListedRecord['kind'];
     /** A heading has none. */
     strips: Strip[];
     /** Whether only its first strip shows at first. */

@@ -14,9 +14,10 @@ import { Segments, type Choice } from '../../parts/inputs';
 import { ListPanel, useListed } from '../../parts/list_panel';
 import { Figures, Panel } from '../../parts/panel';
 import { Empty, Loaded, NothingSelected } from '../../parts/states';
-import { figureColumn, nameColumn, sorted, type Column } from '../../parts/table';
+import { figureColumn, sorted, type Column } from '../../parts/table';
 import { PAGE_ROWS } from '../../state/list';
 import { change, selectionOf, usePlace } from '../../state/place';
+import { stateTitle } from './states';
 import { narrowWaits, useWaits, WaitPanels, type Narrowed } from './waits';
 
 const BLAME: Choice[] = [
@@ -172,7 +173,7 @@ function Activities({ reply, title, of }: SumsProps & { of: 'holder_state' | 'ke
             listed={useListed('contention', parameters, name, ['duration', 'count', 'name'], reply)}
             read={page => [page[`${of}s`], page[`${of}_count`]]}
             columns={[
-                sorted('name', nameColumn('Name')),
+                { title: 'Name', kind: 'name', sort: 'name', show: ({ name }) => stateTitle(name) },
                 sorted(
                     'count',
                     figureColumn('Count', row => row.count, count),

@@ -10,6 +10,7 @@ import { Facts, Panel, type Fact } from '../../parts/panel';
 import { figureColumn, sorted, Table } from '../../parts/table';
 import { change, selectionOf, usePlace, type Place } from '../../state/place';
 import { timelineOf, whenColumn } from '../../timeline/record_columns';
+import { stateTitle } from './states';
 
 /** By their names in the address. A chain has a line for its waiter and for each holder. */
 const NARROWINGS = { holder: 'Held by', root_holder: 'Ending at', waiter: 'Of', lock: 'For', chain: 'In' };
@@ -48,7 +49,8 @@ function WaitDetails({ wait }: { wait: ListedWait }) {
                     {
                         title: 'The holder was',
                         kind: 'name',
-                        show: ({ name, kernel_function }) => (kernel_function ? `in the kernel’s ${name}` : name),
+                        show: ({ name, kernel_function }) =>
+                            kernel_function ? `in the kernel’s ${name}` : stateTitle(name),
                     },
                     figureColumn('Count', row => row.count, count),
                     figureColumn('Time', row => row.duration_ns, duration, wait.duration_ns),
