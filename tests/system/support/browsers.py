@@ -14,5 +14,6 @@ def node_command(program, browser="chromium"):
     assert executable, f"{browser} is not on PATH"
     modules = ROOT / "build/browser/node_modules"
     assert modules.is_dir(), "run make build/browser/installed"
-    return {"args": ["node", FOLDER / program, executable, browser], "env": environment(NODE_PATH=str(modules)),
-            "text": True}
+    # Playwright does not load for a user who has no home at all.
+    settings = {"HOME": "/"} | environment(NODE_PATH=str(modules))
+    return {"args": ["node", FOLDER / program, executable, browser], "env": settings, "text": True}
