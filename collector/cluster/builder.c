@@ -13,7 +13,6 @@
 struct sw_builder {
     sw_builder_shared shared;
     sw_kafka_settings member_settings;
-    sw_kafka_settings fetcher_settings;
     pthread_t thread;
     bool polling;
     atomic_bool stopping;
@@ -81,7 +80,7 @@ static void *run(void *context)
             sw_kafka_log(&self->member_settings, SW_LOG_WARN, rd_kafka_message_errstr(event));
             rd_kafka_message_destroy(event);
         }
-        rd_kafka_poll(self->shared.fetcher.client, 0);
+        sw_fetcher_poll(&self->shared.fetcher);
         match_assignment(self, false);
     }
     memset(self->assigned, 0, sizeof self->assigned);
@@ -119,31 +118,6 @@ static sw_status start_member(sw_builder *self, sw_error *error)
     return code ? SW_FAIL(error, SW_ERR_IO, "cannot join the builders' group: %s", rd_kafka_err2str(code)) : SW_OK;
 }
 
-static sw_status start_fetcher(sw_builder *self, sw_error *error)
-{
-    const sw_cluster_site *site = self->shared.site;
-    /* For each partition, since one builder may have them all. A queue takes several fetches to fill. */
-    size_t queue_kilobytes = SW_MIN(SW_MAX(sw_fetch_bytes_max() / site->shard_count / 1024, 1024), 32768);
-    sw_path queue = sw_path_make("%zu", queue_kilobytes);
-    sw_path fetch = sw_path_make("%zu", SW_MIN(queue_kilobytes / 4, 1024) * 1024);
-    const sw_kafka_default defaults[] = {
-        {"enable.auto.commit", "false"},
-        {"enable.auto.offset.store", "false"},
-        {"auto.offset.reset", "earliest"},
-        {"queued.max.messages.kbytes", queue.text},
-        {"max.partition.fetch.bytes", fetch.text},
-        {"fetch.wait.max.ms", "100"},
-        {0},
-    };
-    SW_TRY(sw_kafka_settings_init(&self->fetcher_settings, &site->settings.kafka, defaults, self, error));
-    /* With a group it would not read by offset. */
-    rd_kafka_conf_set(self->fetcher_settings.configuration, "group.id", NULL, NULL, 0);
-    sw_fetcher *fetcher = &self->shared.fetcher;
-    SW_TRY(sw_kafka_client_start(&self->fetcher_settings, RD_KAFKA_CONSUMER, &fetcher->client, error));
-    fetcher->topic = rd_kafka_topic_new(fetcher->client, site->settings.upload_topic, NULL);
-    return fetcher->topic ? SW_OK : SW_FAIL(error, SW_ERR_IO, "cannot read the topic of uploads");
-}
-
 sw_status sw_builder_start(const sw_cluster_site *site, sw_builder **started, sw_error *error)
 {
     sw_builder *self = sw_alloc(1, sizeof *self);
@@ -151,7 +125,7 @@ sw_status sw_builder_start(const sw_cluster_site *site, sw_builder **started, sw
         return SW_FAIL_MEMORY(error);
     self->shared.site = site;
     pthread_mutex_init(&self->lock, NULL);
-    sw_status status = start_fetcher(self, error);
+    sw_status status = sw_fetcher_start(&self->shared.fetcher, site, error);
     if (status == SW_OK)
         status = start_member(self, error);
     if (status == SW_OK && !(self->polling = pthread_create(&self->thread, NULL, run, self) == 0))
@@ -174,12 +148,8 @@ void sw_builder_stop(sw_builder *builder)
         rd_kafka_consumer_close(builder->shared.member);
         sw_kafka_client_stop(builder->shared.member);
     }
-    if (builder->shared.fetcher.topic)
-        rd_kafka_topic_destroy(builder->shared.fetcher.topic);
-    if (builder->shared.fetcher.client)
-        sw_kafka_client_stop(builder->shared.fetcher.client);
+    sw_fetcher_stop(&builder->shared.fetcher);
     sw_kafka_settings_free(&builder->member_settings);
-    sw_kafka_settings_free(&builder->fetcher_settings);
     sw_free(builder);
 }
 

@@ -1,35 +1,26 @@
 /* Reads one partition of the topic of uploads, in order, for one thread.
  *
- * librdkafka stops fetching a partition whose queue is full, and may not look at it again for a second. Its queues
- * must be small, as all have one size and a builder may have every shard. So a reader empties its queue eagerly, into
- * memory that all readers share and that goes to those that are behind. */
+ * A librdkafka client has one size for the queues of all its partitions, and one for their fetches. A builder may have
+ * every shard, so those of its usual client are small, and a partition that is far behind would wait for a round trip
+ * after every few messages. A few such partitions at a time move to a second client, whose sizes are large.
+ *
+ * librdkafka also stops fetching a partition whose queue is full, and may not look at it again for a second. So a
+ * reader empties its queue eagerly, into memory that all readers share and that goes to those that are behind. */
 #pragma once
 
-#include <librdkafka/rdkafka.h>
-#include <stdatomic.h>
 #include <sys/queue.h>
 
+#include "cluster/fetcher.h"
 #include "cluster/shard.h"
-
-/* Of SW_SHARE_KAFKA_QUEUE, for all partitions together: once inside librdkafka, and once for reading ahead. */
-static inline size_t sw_fetch_bytes_max(void)
-{
-    return sw_share_bytes(SW_SHARE_KAFKA_QUEUE) / 2;
-}
-
-/* What the readers of a builder share. */
-typedef struct {
-    rd_kafka_t *client;
-    rd_kafka_topic_t *topic;
-    atomic_size_t ahead_bytes;
-} sw_fetcher;
 
 typedef struct {
     sw_fetcher *fetcher;
+    const sw_fetch_client *source; /* one of the fetcher's; NULL if it could not be started there */
     int32_t partition;
+    int64_t next_offset; /* to fetch */
     STAILQ_HEAD(, sw_record_copy) ahead;
     rd_kafka_message_t *uncopied; /* the one after those, for which there was no room */
-    int64_t fetched_until;        /* the offset after the last that came; 0 once the broker was prodded for it */
+    bool has_more;                /* by the last reply, unless the broker was prodded since */
 } sw_partition_reader;
 
 /* It must not move until it is stopped. */

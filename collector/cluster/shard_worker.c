@@ -38,7 +38,7 @@ static void complain(sw_shard_worker *self, sw_log_level level, const sw_error *
 static void commit_offset(const sw_shard_worker *self, int64_t offset)
 {
     rd_kafka_topic_partition_list_t *offsets = rd_kafka_topic_partition_list_new(1);
-    rd_kafka_topic_partition_list_add(offsets, rd_kafka_topic_name(self->shared->fetcher.topic), (int32_t)self->number)
+    rd_kafka_topic_partition_list_add(offsets, self->shared->site->settings.upload_topic, (int32_t)self->number)
         ->offset = offset;
     rd_kafka_commit(self->shared->member, offsets, true);
     rd_kafka_topic_partition_list_destroy(offsets);

@@ -9,6 +9,7 @@ import tempfile
 from pathlib import Path
 
 import attach
+import backlog
 import c_client
 import cluster
 import crashes
@@ -37,8 +38,8 @@ PARTS = {"real": Benchmark.real, "timeline": Benchmark.timeline, "fleet": Benchm
          "c": c_client.measure, "scripts": script_clients.measure, "python": python_client.measure,
          "node": node_client.measure, "month": month.measure, "wide": wide.measure, "formats": formats.measure,
          "routes": routes.measure, "cluster": cluster.measure, "crashes": crashes.measure, "watch": watch.measure,
-         "dashboard": dashboard.measure}
-TARGETS.update(attach.TARGETS | dashboard.TARGETS)
+         "backlog": backlog.measure, "dashboard": dashboard.measure}
+TARGETS.update(attach.TARGETS | backlog.TARGETS | dashboard.TARGETS)
 TARGETS.update(c_client.TARGETS | script_clients.TARGETS | python_client.TARGETS | node_client.TARGETS
                | month.TARGETS | wide.TARGETS | formats.TARGETS | cluster.TARGETS | crashes.TARGETS | watch.TARGETS)
 
@@ -47,7 +48,8 @@ def parse_options() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.ArgumentDefaultsHelpFormatter)
     add = parser.add_argument
     add("parts", nargs="*", metavar="PART", default=list(PARTS),
-        help=f"some of {', '.join(PARTS)}; growth, latency, stall, peer and cluster also run fleet")
+        help=f"some of {', '.join(PARTS)}; growth, latency, stall, peer and cluster also run fleet,"
+             " and cluster runs backlog")
     add("--profiles", type=Path, default=ROOT.parent / "shared/corpus/fleet", metavar="FOLDER",
         help="pprof CPU profiles, with a folder for each service")
     add("--formats", type=Path, default=ROOT.parent / "shared/corpus", metavar="FOLDER",
@@ -106,7 +108,7 @@ def run(options: argparse.Namespace, directory: Path) -> None:
     benchmark = Benchmark(settings, Generator(options.generator, options.profiles), peer)
     try:
         for name, measure in PARTS.items():
-            if name in options.parts:
+            if name in options.parts or (name == "backlog" and "cluster" in options.parts):
                 measure(benchmark)
     finally:
         if tables := str(benchmark.report):

@@ -8,6 +8,8 @@ import time
 
 from field_capture import PAGES
 from harness import run_command, wait_for
+from pprof_builder import pprof
+from pyroscope_senders import PUSH_PATH, push_series
 
 
 def log_of(cluster):
@@ -98,6 +100,20 @@ def test_a_backlog_drains_without_a_pause_for_each_full_queue(new_cluster):
     builder = cluster.node("builder", "--kafka-property", "queued.max.messages.kbytes=1",
                            "--kafka-property", "max.partition.fetch.bytes=1024").start()
     wait_for(lambda: builder.metrics()['stackwell_builder_messages_total{outcome="stored"}'] == 150, "the backlog")
+
+
+def test_a_shard_that_is_far_behind_changes_clients_and_back_with_exact_totals(new_cluster):
+    cluster = new_cluster("--shards", 1, "--max-delay", "1s").start("gateway")
+    values = range(1, 1501)
+    body = push_series({"service_name": "api", "__name__": "wall"},
+                       *(pprof([("f", value)], [("samples", "count")]) for value in values))
+    assert cluster.gateways[0].request("POST", PUSH_PATH, body, {"Content-Type": "application/proto"}).status == 200
+    builder = cluster.node("builder", "--log-level", "debug").start()
+    cluster.start("querier")
+    cluster.gateways[0].ingest("main;later 7", "api")
+    cluster.settle()
+    assert cluster.queriers[0].total() == sum(values) + 7 and "shard 0 catches up" in builder.log()
+    assert builder.metrics()['stackwell_builder_messages_total{outcome="duplicate"}'] == 0
 
 
 def complaint(cluster, role, *flags):
