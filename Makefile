@@ -46,9 +46,9 @@ include deploy/build.mk
 include tests/lint.mk
 
 # The targets for people. Each installs what it lacks, and only then builds, in a second make that uses every core.
-.PHONY: all demo test test-faults test-cluster fuzz test-interop lint clean programs test-hosts test-programs
+.PHONY: all demo test test-faults test-cluster test-upgrade fuzz test-interop lint clean programs test-hosts test-programs
 
-ifneq ($(filter all demo install deb check-deploy test test-faults soak replay test-cluster test-arm64 fuzz test-interop lint bench bench-release clean,$(MAKECMDGOALS)),)
+ifneq ($(filter all demo install deb check-deploy test test-faults soak replay test-cluster test-upgrade test-arm64 fuzz test-interop lint bench bench-release clean,$(MAKECMDGOALS)),)
 .NOTPARALLEL:
 endif
 ON_ALL_CORES = --no-print-directory $(if $(filter -j%,$(MAKEFLAGS)),,-j$(shell nproc))
@@ -83,6 +83,14 @@ test-cluster:
 	@deploy/kafka/broker.sh --fetch
 	@deploy/s3/server.sh --fetch
 	/usr/bin/python3 -m pytest --numprocesses 2 --dist loadfile tests/cluster
+
+# The last release is built from the history, so CI leaves these out.
+test-upgrade:
+	@deploy/install-packages $(BUILD_PACKAGES) test
+	@$(MAKE) $(ON_ALL_CORES) SANITIZE=1 build/sanitized/bin/stackwell $(RELEASE_BINARY)
+	@deploy/kafka/broker.sh --fetch
+	@deploy/s3/server.sh --fetch
+	RELEASE_BINARY=$(RELEASE_BINARY) /usr/bin/python3 -m pytest -rs tests/cluster/test_upgrade.py
 
 # A short run of every target from a fixed seed. FUZZ_SECONDS=300 explores, and FUZZ_TARGETS="pprof chunk" chooses.
 FUZZ_SECONDS ?= 0

@@ -118,7 +118,7 @@ class Cluster:
 
     def aggregates(self):
         """Each message once, after the builders have sent all. A repeated id must have the same bytes, and no two
-        steps may overlap."""
+        steps may overlap. Release 0.1.0 states no step."""
         for builder in self.running("builder"):
             wait_for(lambda: builder.metrics()["stackwell_builder_aggregates_waiting"] == 0, "the aggregates")
         seen = {}
@@ -128,7 +128,7 @@ class Cluster:
         messages = list(map(json.loads, seen.values()))
         steps = sorted({((each["tenant"], each["service_name"], step["epoch"]), each["id"][:16],
                          (step["from_upload"], step["from_part"]), (step["until_upload"], step["until_part"]))
-                        for each in messages for step in [each["step"]]}, key=lambda step: (step[0], step[2]))
+                        for each in messages if (step := each.get("step"))}, key=lambda step: (step[0], step[2]))
         for earlier, later in zip(steps, steps[1:]):
             assert earlier[0] != later[0] or earlier[3] <= later[2]
         return messages
