@@ -1008,6 +1008,109 @@ paths:
           content: {application/json: {schema: {$ref: "#/components/schemas/Services"}}}
         default: {$ref: "#/components/responses/Problem"}
 
+  /v1/fleet/functions:
+    get:
+      operationId: listFleetFunctions
+      summary: The CPU time of functions across services
+      parameters:
+        - $ref: "#/components/parameters/selector"
+        - $ref: "#/components/parameters/from"
+        - $ref: "#/components/parameters/until"
+        - $ref: "#/components/parameters/ListSearch"
+        - {name: sort, in: query, schema: {enum: [self, total, services], default: self}}
+        - $ref: "#/components/parameters/ListReverse"
+        - $ref: "#/components/parameters/ListOffset"
+        - $ref: "#/components/parameters/limit"
+        - {name: library, in: query, description: "Only its code, as in native:libc.so", schema: {type: string}}
+      responses:
+        "200":
+          description: The answer
+          content: {application/json: {schema: {$ref: "#/components/schemas/FleetFunctions"}}}
+        default: {$ref: "#/components/responses/Problem"}
+
+  /v1/fleet/libraries:
+    get:
+      operationId: listFleetLibraries
+      summary: The CPU time of libraries across services
+      parameters:
+        - $ref: "#/components/parameters/selector"
+        - $ref: "#/components/parameters/from"
+        - $ref: "#/components/parameters/until"
+        - $ref: "#/components/parameters/ListSearch"
+        - {name: sort, in: query, schema: {enum: [self, total, services, name, kind], default: self}}
+        - $ref: "#/components/parameters/ListReverse"
+        - $ref: "#/components/parameters/ListOffset"
+        - $ref: "#/components/parameters/limit"
+      responses:
+        "200":
+          description: The answer
+          content: {application/json: {schema: {$ref: "#/components/schemas/FleetLibraries"}}}
+        default: {$ref: "#/components/responses/Problem"}
+
+  /v1/fleet/services:
+    get:
+      operationId: listFleetServices
+      summary: The services that run a function or a library
+      parameters:
+        - $ref: "#/components/parameters/selector"
+        - $ref: "#/components/parameters/from"
+        - $ref: "#/components/parameters/until"
+        - $ref: "#/components/parameters/ListSearch"
+        - {name: sort, in: query, schema: {enum: [self, total, share, name], default: self}}
+        - $ref: "#/components/parameters/ListReverse"
+        - $ref: "#/components/parameters/ListOffset"
+        - $ref: "#/components/parameters/limit"
+        - {name: library, in: query, description: "Only its code, as in native:libc.so", schema: {type: string}}
+        - {name: function, in: query, description: As any profile names it, schema: {type: string}}
+        - {name: file, in: query, description: "The function's, if it is a script's", schema: {type: string}}
+        - name: exact
+          in: query
+          description: The function and the file are those of a row of /v1/fleet/functions
+          schema: {type: boolean, default: false}
+      responses:
+        "200":
+          description: The answer
+          content: {application/json: {schema: {$ref: "#/components/schemas/FleetServices"}}}
+        default: {$ref: "#/components/responses/Problem"}
+
+  /v1/routes:
+    get:
+      operationId: listRoutes
+      summary: CPU time and requests by route
+      parameters:
+        - $ref: "#/components/parameters/selector"
+        - $ref: "#/components/parameters/from"
+        - $ref: "#/components/parameters/until"
+        - $ref: "#/components/parameters/ListSearch"
+        - {name: sort, in: query, schema: {enum: [cpu, requests, cpu_per_request, route], default: cpu}}
+        - $ref: "#/components/parameters/ListReverse"
+        - $ref: "#/components/parameters/ListOffset"
+        - $ref: "#/components/parameters/limit"
+      responses:
+        "200":
+          description: The answer
+          content: {application/json: {schema: {$ref: "#/components/schemas/Routes"}}}
+        default: {$ref: "#/components/responses/Problem"}
+
+  /v1/growth:
+    get:
+      operationId: listGrowth
+      summary: The allocation sites whose memory in use grows
+      parameters:
+        - $ref: "#/components/parameters/selector"
+        - $ref: "#/components/parameters/from"
+        - $ref: "#/components/parameters/until"
+        - $ref: "#/components/parameters/ListSearch"
+        - {name: sort, in: query, schema: {enum: [rate, bytes, name], default: rate}}
+        - $ref: "#/components/parameters/ListReverse"
+        - $ref: "#/components/parameters/ListOffset"
+        - $ref: "#/components/parameters/limit"
+      responses:
+        "200":
+          description: The answer
+          content: {application/json: {schema: {$ref: "#/components/schemas/Growth"}}}
+        default: {$ref: "#/components/responses/Problem"}
+
   /v1/releases:
     get:
       operationId: listReleases
@@ -1017,7 +1120,11 @@ paths:
         - $ref: "#/components/parameters/from"
         - $ref: "#/components/parameters/until"
         - $ref: "#/components/parameters/limit"
-        - {name: offset, in: query, schema: {type: integer, minimum: 0, default: 0}}
+        - $ref: "#/components/parameters/ListOffset"
+        - name: verdicts
+          in: query
+          description: Compares each with the one before. The limit is then 20 by default, and at most
+          schema: {type: boolean, default: false}
       responses:
         "200":
           description: The answer
@@ -1432,6 +1539,10 @@ paths:
         - {name: until, in: query, description: Only those that began before this time, schema: {type: string}}
         - {name: limit, in: query, description: 0 for all, schema: {type: integer, minimum: 0, default: 100}}
         - {name: state, in: query, description: All if missing, schema: {enum: [open, over, muted]}}
+        - $ref: "#/components/parameters/ListSearch"
+        - {name: sort, in: query, schema: {enum: [cost, since, service, kind, title, function], default: cost}}
+        - $ref: "#/components/parameters/ListReverse"
+        - $ref: "#/components/parameters/ListOffset"
       responses:
         "200":
           description: The findings
@@ -1769,11 +1880,12 @@ components:
     Labels: {type: object, additionalProperties: {type: string}}
     Findings:
       type: object
-      required: [findings, states]
+      required: [finding_count, findings, states]
       properties:
+        finding_count: {type: integer, description: Of all pages}
         findings: {type: array, items: {$ref: "#/components/schemas/Finding"}}
         states:
-          description: How many are selected in each state, whatever the parameters state and limit
+          description: How many are selected in each state, whatever the state, search and page
           type: object
           additionalProperties: {type: integer}
     Finding:
@@ -3290,6 +3402,164 @@ components:
         users: {type: integer}
         crashed_users: {type: integer}
         crash_free_users: {type: [number, "null"], description: From 0 to 1}
+    FleetCost:
+      type: object
+      required: [self, total, self_cores, total_cores]
+      properties:
+        self: {type: integer, description: CPU time in nanoseconds}
+        total: {type: integer, description: With what it calls. A stack counts once}
+        self_cores: {type: [number, "null"], description: Null if no upload states a duration}
+        total_cores: {type: [number, "null"]}
+    FleetCode:
+      type: object
+      required: [name]
+      properties:
+        name: {type: string}
+        file: {type: string}
+        line: {type: integer}
+        column: {type: integer}
+    FleetLibrary:
+      type: object
+      allOf:
+        - $ref: "#/components/schemas/FleetCost"
+      required: [library, services]
+      properties:
+        library: {type: [string, "null"], description: "KIND or KIND:NAME. Null for a function that is in several"}
+        services: {type: integer}
+    FleetFunction:
+      type: object
+      allOf:
+        - $ref: "#/components/schemas/FleetCode"
+        - $ref: "#/components/schemas/FleetLibrary"
+    FleetService:
+      type: object
+      allOf:
+        - $ref: "#/components/schemas/FleetCost"
+      required: [service_name, share]
+      properties:
+        service_name: {type: string}
+        share: {type: number, description: "The total, as a part of the service's CPU time"}
+        function: {$ref: "#/components/schemas/FleetCode", description: The costliest form in which the service has it}
+    FleetTotals:
+      type: object
+      required: [total, cores, duration_ns, services, left_out_count, left_out]
+      properties:
+        total: {type: integer, description: All the CPU time that is selected}
+        cores: {type: [number, "null"]}
+        duration_ns: {type: integer, description: Cores are CPU time over this}
+        services: {type: integer, description: That have CPU time}
+        left_out_count: {type: integer, description: Services that have profiles of time which do not tell CPU time}
+        left_out:
+          description: The first 20 of them
+          type: array
+          items:
+            type: object
+            required: [service_name, type]
+            properties:
+              service_name: {type: string}
+              type: {enum: [cpu, wall, samples]}
+    FleetAnswer:
+      type: object
+      allOf:
+        - $ref: "#/components/schemas/Answer"
+      required: [fleet]
+      properties:
+        fleet: {$ref: "#/components/schemas/FleetTotals"}
+    FleetFunctions:
+      type: object
+      allOf:
+        - $ref: "#/components/schemas/FleetAnswer"
+      required: [function_count, functions]
+      properties:
+        function_count: {type: integer, description: Of all pages}
+        functions: {type: array, items: {$ref: "#/components/schemas/FleetFunction"}}
+    FleetLibraries:
+      type: object
+      allOf:
+        - $ref: "#/components/schemas/FleetAnswer"
+      required: [library_count, libraries]
+      properties:
+        library_count: {type: integer, description: Of all pages}
+        libraries: {type: array, items: {$ref: "#/components/schemas/FleetLibrary"}}
+    FleetServices:
+      type: object
+      allOf:
+        - $ref: "#/components/schemas/FleetAnswer"
+        - $ref: "#/components/schemas/FleetCost"
+      required: [service_count, services]
+      properties:
+        service_count: {type: integer, description: Of all pages}
+        services: {type: array, items: {$ref: "#/components/schemas/FleetService"}}
+    TimeStretch:
+      type: object
+      required: [from_ns, until_ns]
+      properties:
+        from_ns: {type: integer}
+        until_ns: {type: integer}
+    MeasuredStretch:
+      type: object
+      allOf:
+        - $ref: "#/components/schemas/TimeStretch"
+      required: [cut]
+      properties:
+        cut: {type: boolean, description: Older uploads of the selection were left out}
+    RequestCost:
+      type: object
+      required: [cpu, requests, cpu_per_request]
+      properties:
+        cpu: {type: integer, description: In nanoseconds}
+        requests: {type: integer}
+        cpu_per_request: {type: [number, "null"]}
+    RouteCost:
+      type: object
+      allOf:
+        - $ref: "#/components/schemas/RequestCost"
+      required: [route]
+      properties:
+        route: {type: [string, "null"], description: Null for all that has none}
+    Routes:
+      type: object
+      allOf:
+        - $ref: "#/components/schemas/Answer"
+        - $ref: "#/components/schemas/RequestCost"
+      required: [route_count, routes, measured, counter]
+      properties:
+        route_count: {type: integer, description: Of all pages}
+        routes: {type: array, items: {$ref: "#/components/schemas/RouteCost"}}
+        measured: {$ref: "#/components/schemas/MeasuredStretch"}
+        counter: {type: [string, "null"], description: The one that is taken to count requests}
+    GrowingSite:
+      type: object
+      required: [name, bytes_per_hour, bytes, steady]
+      properties:
+        name: {type: string}
+        bytes_per_hour: {type: number, description: The mean of the instances that were examined}
+        bytes: {type: number, description: "What it held at the end, likewise"}
+        steady: {type: boolean, description: In one of them it rose as a leak does}
+    Growth:
+      type: object
+      allOf:
+        - $ref: "#/components/schemas/Answer"
+      required: [site_count, sites, measured, snapshots, instances, examined]
+      properties:
+        site_count: {type: integer, description: Of all pages}
+        sites: {type: array, items: {$ref: "#/components/schemas/GrowingSite"}}
+        measured: {$ref: "#/components/schemas/MeasuredStretch"}
+        snapshots: {type: integer}
+        instances: {type: integer, description: That have enough snapshots and lived to the end}
+        examined: {type: integer, description: "Of those, the ones that grew most"}
+    ReleaseVerdict:
+      type: object
+      required: [verdict, reason, regression, type, complete, base, candidate]
+      properties:
+        verdict: {enum: [too_little_data, unchanged, regressed, improved]}
+        reason: {type: string}
+        regression: {type: number, description: As in /v1/diff}
+        type: {type: string}
+        counter: {type: string, description: "Where costs were compared per request, and not as shares"}
+        complete: {type: boolean, description: As in the coverage of /v1/diff}
+        base: {$ref: "#/components/schemas/TimeStretch"}
+        candidate: {$ref: "#/components/schemas/TimeStretch"}
     ListedRelease:
       type: object
       required: [service_name, version, first_ns, last_ns, instances, previous]
@@ -3300,6 +3570,7 @@ components:
         last_ns: {type: integer, description: "When its last recording ends, whatever the range"}
         instances: {type: integer, description: In the range}
         previous: {type: [string, "null"], description: The selected release before it}
+        comparison: {$ref: "#/components/schemas/ReleaseVerdict", description: "With verdicts, where there is something to compare"}
     ServicePoints:
       description: "Pairs of a step's start, in Unix seconds, and its value"
       type: array

@@ -28,6 +28,8 @@ const sw_route_group *const sw_route_groups[] = {
     &sw_triage_routes,
     &sw_health_routes,
     &sw_release_routes,
+    &sw_fleet_routes,
+    &sw_cost_routes,
     &sw_reporter_routes,
     &sw_symbol_routes,
     &sw_sentry_cli_routes,
@@ -39,7 +41,8 @@ const sw_route_group *const sw_route_groups[] = {
     &sw_diff_routes,
     &sw_scrape_routes,
     &sw_finding_routes,
-    &sw_metric_routes, &sw_service_routes,
+    &sw_metric_routes,
+    &sw_service_routes,
     &sw_ui_routes,
     NULL,
 };

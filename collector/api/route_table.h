@@ -15,6 +15,8 @@ extern const sw_route_group sw_steering_routes;
 extern const sw_route_group sw_scrape_routes;
 extern const sw_route_group sw_health_routes;
 extern const sw_route_group sw_release_routes;
+extern const sw_route_group sw_fleet_routes;
+extern const sw_route_group sw_cost_routes;
 extern const sw_route_group sw_finding_routes;
 extern const sw_route_group sw_metric_routes;
 extern const sw_route_group sw_service_routes;

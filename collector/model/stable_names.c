@@ -151,21 +151,30 @@ static bool put_placed_name(sw_name_pool *pool, sw_slice name, sw_buffer *out)
     return false;
 }
 
-/* A profile does not say its language, and the rules of one leave the names of the others alone. */
-static void put_name(sw_name_pool *pool, sw_slice name, sw_buffer *out)
+static sw_slice without_addresses(sw_name_pool *pool, sw_slice name)
 {
-    if (has_address(name))
-        name = sw_name_drop_serials(pool, name, SW_WORDS("0x"), true);
-    if (put_placed_name(pool, name, out))
-        return;
-    name = sw_stable_go(pool, sw_stable_native(pool, sw_stable_symbol(name)));
+    return has_address(name) ? sw_name_drop_serials(pool, name, SW_WORDS("0x"), true) : name;
+}
+
+sw_slice sw_stable_name(sw_name_pool *pool, sw_slice name)
+{
+    name = sw_stable_go(pool, sw_stable_native(pool, sw_stable_symbol(without_addresses(pool, name))));
     name = sw_name_drop_serials(pool, name, SW_WORDS("Accessor", "DisplayClass", "lambda_method"), false);
     sw_slice method = sw_name_after_last(name, '.');
-    if (method.size < name.size) {
-        sw_buffer_put(out, sw_stable_jvm_class(pool, sw_slice_of(name.data, name.size - method.size - 1)));
-        sw_buffer_put(out, sw_text("."));
-    }
-    sw_buffer_put(out, sw_stable_ruby(pool, sw_stable_jvm_method(pool, method)));
+    sw_slice stable_method = sw_stable_ruby(pool, sw_stable_jvm_method(pool, method));
+    if (method.size == name.size)
+        return stable_method;
+    sw_slice class = sw_slice_of(name.data, name.size - method.size - 1);
+    sw_slice stable_class = sw_stable_jvm_class(pool, class);
+    if (sw_slice_equal(stable_class, class) && stable_method.data == method.data)
+        return sw_slice_of(name.data, class.size + 1 + stable_method.size);
+    return sw_name_join(pool, stable_class, stable_method);
+}
+
+static void put_name(sw_name_pool *pool, sw_slice name, sw_buffer *out)
+{
+    if (!put_placed_name(pool, without_addresses(pool, name), out))
+        sw_buffer_put(out, sw_stable_name(pool, name));
 }
 
 sw_slice sw_code_key(const sw_symbols *symbols, sw_id code_frame, sw_buffer *scratch)

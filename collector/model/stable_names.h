@@ -23,6 +23,10 @@ sw_slice sw_stable_jvm_class(sw_name_pool *pool, sw_slice class);
 sw_slice sw_stable_jvm_method(sw_name_pool *pool, sw_slice method);
 sw_slice sw_stable_ruby(sw_name_pool *pool, sw_slice name);
 
+/* All of those, for a name with no file in it. A profile does not say its language, and the rules of one leave the
+ * names of the others alone. */
+sw_slice sw_stable_name(sw_name_pool *pool, sw_slice name);
+
 /* A key that a profile's code frame keeps across releases, in whatever language: it has no line, folder, hash, serial
  * number or address. Several functions of one release may share it, as the closures of one function do.
  *

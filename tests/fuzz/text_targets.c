@@ -9,6 +9,7 @@
 #include "formats/empty_records.h"
 #include "http/proxy.h"
 #include "http/tokens.h"
+#include "query/fleet/library.h"
 #include "steering/clients.h"
 
 static void run_selector(sw_slice input)
@@ -21,6 +22,22 @@ static void run_selector(sw_slice input)
     for (size_t i = 0; i < sw_selector_count(selector); i++)
         sw_selector_test(selector, i, sw_text("eu-west-1"), &matches, &error);
     sw_selector_free(selector);
+}
+
+/* A function's name, its file and its module, a line each. */
+static void run_code_names(sw_slice input)
+{
+    sw_slice parts[3] = {0};
+    for (size_t i = 0; i < SW_COUNT(parts) && input.size; i++) {
+        parts[i] = sw_name_before(input, "\n");
+        input = sw_slice_after(input, SW_MIN(parts[i].size + 1, input.size));
+    }
+    sw_name_pool pool = {0};
+    sw_known_code code = sw_code_identify((sw_code_words){parts[0], parts[1], parts[2], input.size > 0}, &pool);
+    FUZZ_REQUIRE(code.name.size > 0);
+    for (size_t i = 0; i < SW_COUNT(parts) && sw_utf8_is_clean(parts[i]); i++)
+        FUZZ_REQUIRE(i < 2 || (sw_utf8_is_clean(code.name) && sw_utf8_is_clean(code.library.name)));
+    sw_arena_free(&pool.arena);
 }
 
 static void run_quantities(sw_slice input)
@@ -105,6 +122,7 @@ static void run_empty_records(sw_slice input)
 
 const fuzz_target text_targets[] = {
     {"selector", run_selector, NULL},
+    {"code-names", run_code_names, NULL},
     {"quantities", run_quantities, NULL},
     {"tokens", run_tokens, NULL},
     {"proxy", run_proxy, NULL},

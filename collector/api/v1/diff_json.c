@@ -66,10 +66,6 @@ static void write_notes(const sw_diff *diff, sw_json_writer *json)
 
 void sw_diff_write(const sw_diff *diff, const sw_list_page *page, sw_json_writer *json)
 {
-    static const char *const verdicts[] = {[SW_VERDICT_TOO_LITTLE_DATA] = "too_little_data",
-                                           [SW_VERDICT_UNCHANGED] = "unchanged",
-                                           [SW_VERDICT_REGRESSED] = "regressed",
-                                           [SW_VERDICT_IMPROVED] = "improved"};
     const sw_diff_spec *spec = &diff->spec;
     sw_json_put_text(json, "per", sw_diff_measure_names[spec->measure]);
     if (spec->counter.size)
@@ -77,7 +73,7 @@ void sw_diff_write(const sw_diff *diff, const sw_list_page *page, sw_json_writer
     else
         sw_json_put_null(json, "counter");
     sw_json_put_real(json, "confidence", spec->confidence);
-    sw_json_put_text(json, "verdict", verdicts[diff->verdict]);
+    sw_json_put_text(json, "verdict", sw_diff_verdict_names[diff->verdict]);
     sw_json_put_text(json, "reason", diff->reason.detail);
     write_notes(diff, json);
     sw_json_put_real(json, "regression", diff->regression);

@@ -9,8 +9,6 @@
 #include "query/scan/types.h"
 
 #define LIMIT_DEFAULT 100
-#define CONFIDENCE_DEFAULT 0.99
-#define CHANGE_MIN_DEFAULT 0.001
 
 #define PREFIX "base_"
 
@@ -127,8 +125,8 @@ static sw_status read_verdict_spec(const sw_request *request, sw_diff_spec *spec
 {
     size_t measure = 0;
     spec->counter = sw_request_parameter(request, "counter");
-    spec->confidence = CONFIDENCE_DEFAULT;
-    spec->change_min = CHANGE_MIN_DEFAULT;
+    spec->confidence = SW_DIFF_USUAL_CONFIDENCE;
+    spec->change_min = SW_DIFF_USUAL_CHANGE_MIN;
     SW_TRY(sw_query_choice(request, "per", sw_diff_measure_names, &measure, error));
     SW_TRY(sw_request_real(request, "confidence", &spec->confidence, error));
     SW_TRY(sw_request_real(request, "min_change", &spec->change_min, error));

@@ -1,6 +1,7 @@
 /* Findings, and muting them. */
 #include "api/collector.h"
 #include "api/route_table.h"
+#include "api/v1/list_params.h"
 #include "api/v1/query_params.h"
 #include "api/v1/recording_routes.h"
 #include "watch/findings/findings.h"
@@ -21,7 +22,7 @@ static sw_status read_spec(const sw_request *request, sw_findings_spec *spec, sw
 {
     size_t state = 0;
     SW_TRY(sw_request_range(request, &spec->range, error));
-    SW_TRY(sw_query_limit(request, USUAL_LIMIT, &spec->limit, error));
+    SW_TRY(sw_request_listing(request, sw_finding_columns, USUAL_LIMIT, &spec->listing, error));
     SW_TRY(sw_query_choice(request, "state", sw_finding_state_names, &state, error));
     spec->states = sw_request_parameter(request, "state").size ? SW_BIT(state) : SW_ALL_BITS;
     SW_TRY_AT(sw_selector_parse(sw_request_parameter(request, "selector"), &spec->selector, error), error,
@@ -34,6 +35,7 @@ static void write_list(const sw_finding_list *list, sw_buffer *out)
     sw_json_writer json;
     sw_json_begin(&json, out);
     sw_json_open_object(&json, NULL);
+    sw_json_put_integer(&json, "finding_count", list->total);
     sw_json_open_array(&json, "findings");
     for (size_t i = 0; i < list->findings.count; i++)
         sw_finding_write(&list->findings.items[i], NULL, &json);
@@ -92,7 +94,7 @@ static sw_status post_unmute(const sw_request *request, sw_response *response, s
 static const sw_route routes[] = {
     {.method = "GET",
      .path = "/v1/findings",
-     .parameters = SW_SELECTION_PARAMETERS " limit state",
+     .parameters = SW_SELECTION_PARAMETERS " state " SW_LIST_PARAMETERS,
      .handle = get_findings},
     {.method = "POST", .path = "/v1/findings/{}/mute", .scope = SW_SCOPE_TRIAGE, .handle = post_mute},
     {.method = "POST", .path = "/v1/findings/{}/unmute", .scope = SW_SCOPE_TRIAGE, .handle = post_unmute},

@@ -89,7 +89,7 @@ static int compare_series(const void *left, const void *right)
 static sw_status write_open_findings(const sw_request *request, sw_buffer *out, sw_error *error)
 {
     static const char name[] = "stackwell_service_open_findings";
-    sw_findings_spec spec = {.range = SW_ALL_TIME, .states = SW_BIT(SW_STATE_OPEN), .limit = SIZE_MAX};
+    sw_findings_spec spec = {.range = SW_ALL_TIME, .states = SW_BIT(SW_STATE_OPEN), .listing.limit = SIZE_MAX};
     sw_finding_list list = {0};
     sw_status status = sw_findings_list(request->collector->findings, request->tenant, &spec, &list, error);
     SW_VEC_SORT(&list.findings, compare_series);

@@ -12,6 +12,10 @@
 
 const char *const sw_diff_measure_names[] = {
     [SW_PER_SHARE] = "share", [SW_PER_INSTANCE_SECOND] = "instance_second", [SW_PER_COUNTER] = "counter", NULL};
+const char *const sw_diff_verdict_names[] = {[SW_VERDICT_TOO_LITTLE_DATA] = "too_little_data",
+                                             [SW_VERDICT_UNCHANGED] = "unchanged",
+                                             [SW_VERDICT_REGRESSED] = "regressed",
+                                             [SW_VERDICT_IMPROVED] = "improved"};
 
 static size_t measure_row(const sw_diff *diff)
 {

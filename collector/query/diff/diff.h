@@ -5,6 +5,9 @@
 #include "query/diff/matching.h"
 #include "query/timeline/cohort.h"
 
+#define SW_DIFF_USUAL_CONFIDENCE 0.99
+#define SW_DIFF_USUAL_CHANGE_MIN 0.001
+
 typedef enum {
     SW_PER_SHARE,
     SW_PER_INSTANCE_SECOND,
@@ -44,6 +47,8 @@ typedef enum {
     SW_VERDICT_REGRESSED,
     SW_VERDICT_IMPROVED,
 } sw_diff_verdict;
+
+extern const char *const sw_diff_verdict_names[];
 
 /* It must not move. */
 typedef struct {

@@ -1,5 +1,6 @@
 #include "query/profile/packed_stacks.h"
 
+#include "base/sum_varint.h"
 #include "query/profile/frame_key.h"
 
 typedef struct sw_stack_run stack_run;
@@ -16,14 +17,6 @@ typedef struct sw_packed_subtree {
     size_t next; /* the first subtree after it */
 } subtree;
 
-static uint8_t *write_sum(uint8_t *out, sw_sum sum)
-{
-    unsigned __int128 bits = (unsigned __int128)(sum < 0 ? -sum : sum) << 1 | (sum < 0);
-    for (; bits > UINT64_MAX; bits >>= 7)
-        *out++ = (uint8_t)(bits | 0x80);
-    return sw_varint_write(out, (uint64_t)bits);
-}
-
 /* The low bit of a node's depth tells whether sums follow. */
 static inline void put_node(stack_run *run, size_t depth, size_t key_start, sw_sum self, sw_sum total)
 {
@@ -32,19 +25,8 @@ static inline void put_node(stack_run *run, size_t depth, size_t key_start, sw_s
     uint8_t *out = sw_varint_write(run->nodes.data + run->nodes.size, depth << 1 | (self || total));
     out = sw_varint_write(out, key_start);
     if (self || total)
-        out = run->has_totals ? write_sum(write_sum(out, self), total) : write_sum(out, self);
+        out = run->has_totals ? sw_sum_write(sw_sum_write(out, self), total) : sw_sum_write(out, self);
     run->nodes.size = (size_t)(out - run->nodes.data);
-}
-
-static sw_sum take_sum(sw_cursor *in)
-{
-    unsigned __int128 bits = 0;
-    uint8_t byte = 0x80;
-    for (int shift = 0; byte & 0x80; shift += 7) {
-        byte = sw_cursor_byte(in);
-        bits |= (unsigned __int128)(byte & 0x7f) << shift;
-    }
-    return bits & 1 ? -(sw_sum)(bits >> 1) : (sw_sum)(bits >> 1);
 }
 
 static sw_slice key_at(const stack_run *run, size_t start)
@@ -312,8 +294,8 @@ static bool advance(run_reader *reader)
     uint64_t head = sw_cursor_varint(&reader->rest);
     reader->node.depth = head >> 1;
     reader->node.key = key_at(reader->run, sw_cursor_varint(&reader->rest));
-    reader->node.self = head & 1 ? take_sum(&reader->rest) : 0;
-    reader->node.total = (head & 1) && reader->run->has_totals ? take_sum(&reader->rest) : 0;
+    reader->node.self = head & 1 ? sw_sum_take(&reader->rest) : 0;
+    reader->node.total = (head & 1) && reader->run->has_totals ? sw_sum_take(&reader->rest) : 0;
     return true;
 }
 

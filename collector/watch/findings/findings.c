@@ -249,13 +249,39 @@ static sw_status select_findings(void *context, sw_findings_draft *draft, sw_err
     return SW_OK;
 }
 
+const char *const sw_finding_columns[] = {"cost", "since", "service", "kind", "title", "function", NULL};
+
+static sw_cell cell_of(const void *context, size_t row, size_t column)
+{
+    const sw_finding_record *finding = &((const sw_finding_list *)context)->findings.items[row];
+    const sw_cell cells[] = {
+        sw_cell_integer(-(int64_t)row),          sw_cell_integer(finding->since_ns),
+        sw_cell_text(sw_text(finding->service)), sw_cell_text(sw_text(sw_finding_kind_names[finding->kind])),
+        sw_cell_text(sw_text(finding->title)),   sw_cell_text(sw_text(finding->function))};
+    return cells[column];
+}
+
+static sw_status keep_page(sw_finding_list *list, const sw_listing *asked, sw_error *error)
+{
+    sw_list_page page;
+    sw_status status = sw_list_page_make(&(sw_list_rows){list, list->findings.count, sw_finding_columns, cell_of},
+                                         asked, &page, error);
+    sw_finding_list all = {.findings = list->findings};
+    list->findings = (sw_finding_list){0}.findings;
+    list->total = page.total;
+    for (size_t i = 0; status == SW_OK && i < page.rows.count; i++)
+        status = SW_VEC_PUSH(&list->findings, all.findings.items[page.rows.items[i]]) ? SW_OK : SW_FAIL_MEMORY(error);
+    sw_finding_list_free(&all);
+    sw_list_page_free(&page);
+    return status;
+}
+
 sw_status sw_findings_list(sw_findings *findings, sw_slice tenant, const sw_findings_spec *spec, sw_finding_list *list,
                            sw_error *error)
 {
     SW_TRY(sw_findings_use(findings, tenant, select_findings, &(listing){spec, list}, error));
     SW_VEC_SORT(&list->findings, compare_ranks);
-    list->findings.count = SW_MIN(list->findings.count, spec->limit);
-    return SW_OK;
+    return keep_page(list, &spec->listing, error);
 }
 
 void sw_finding_list_free(sw_finding_list *list)
@@ -328,7 +354,7 @@ sw_status sw_findings_erase(sw_findings *findings, const sw_selection *deleted, 
 {
     sw_finding_list all = {0};
     sw_key_set ids = {0};
-    sw_findings_spec spec = {.range = SW_ALL_TIME, .states = SW_ALL_BITS, .limit = SIZE_MAX};
+    sw_findings_spec spec = {.range = SW_ALL_TIME, .states = SW_ALL_BITS, .listing.limit = SIZE_MAX};
     sw_status status = sw_findings_list(findings, deleted->tenant, &spec, &all, error);
     for (size_t i = 0; status == SW_OK && i < all.findings.count; i++) {
         bool is_gone = false;

@@ -1,6 +1,7 @@
 /* Keeps what the judges report. Any thread, and any process of a cluster, may call these. */
 #pragma once
 
+#include "query/list/listing.h"
 #include "query/scan/plan.h"
 #include "watch/findings/record.h"
 
@@ -19,13 +20,17 @@ typedef struct {
     sw_selector *selector;
     sw_range range;  /* a finding is in it if it lasted during any of it */
     unsigned states; /* SW_BIT of those that are wanted */
-    size_t limit;
+    sw_listing listing;
 } sw_findings_spec;
+
+/* The orders, as in sw_list_rows. The first puts open findings before the others, and the costliest first. */
+extern const char *const sw_finding_columns[];
 
 /* A zeroed one is empty. */
 typedef struct {
-    SW_VEC(sw_finding_record) findings; /* ranked */
-    size_t counts[SW_FINDING_STATES];   /* whatever the states that are wanted, and the limit */
+    SW_VEC(sw_finding_record) findings; /* the page */
+    size_t total;                       /* of all pages */
+    size_t counts[SW_FINDING_STATES];   /* whatever the states that are wanted, the search and the page */
     sw_arena memory;
 } sw_finding_list;
 

@@ -323,15 +323,19 @@ static void write_link(sw_draft *draft, const inquiry *job)
     const char *type = sw_metrics[job->metric].type;
     sw_draft_link(draft, "view", sw_text(type ? "compare" : job->metric == SW_METRIC_WAITS ? "locks" : "smoothness"));
     sw_population shared = *sides->candidate.population;
-    if (type && is_of_release(sides)) {
+    /* Without a comparison, the view must hold both sides: Smoothness lists releases, and Locks has only a chart. */
+    bool is_after = sides->base.range.until_ns <= sides->candidate.range.from_ns;
+    if (is_of_release(sides) && (job->metric != SW_METRIC_WAITS || is_after))
         shared.version = "";
+    if (type && is_of_release(sides)) {
         sw_draft_link_selector(draft, "base", job->judge, sides->base.population, false);
         sw_draft_link_selector(draft, "candidate", job->judge, sides->candidate.population, false);
     }
     sw_draft_link_selector(draft, "selector", job->judge, &shared, true);
     sw_range range = sides->candidate.range;
-    if (!type && !is_of_release(sides))
-        range.from_ns = sides->base.range.from_ns;
+    if (!type && (!is_of_release(sides) || !*shared.version))
+        range = (sw_range){SW_MIN(range.from_ns, sides->base.range.from_ns),
+                           SW_MAX(range.until_ns, sides->base.range.until_ns)};
     sw_draft_link_range(draft, "", range);
     if (!type)
         return;

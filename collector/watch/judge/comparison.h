@@ -9,6 +9,9 @@ typedef struct {
     int64_t since_ns;
 } sw_comparison;
 
+/* The stretches of two releases that are compared last. */
+sw_comparison sw_release_comparison(const sw_population *base, const sw_population *candidate);
+
 /* It opens nothing that another case already explains. */
 sw_status sw_judge_comparison(sw_judge *judge, const sw_comparison *comparison, sw_metric_id metric, sw_error *error);
 

@@ -13,6 +13,9 @@
 #define EXAMINED_MAX 4
 /* A pause of so many usual intervals between snapshots is taken for a restart. */
 #define GAP_INTERVALS 6
+/* An instance has ended if it was silent for this part of its life, and this long, while another reported. */
+#define ENDED_PART 8
+#define ENDED_MIN (3 * SW_MINUTE)
 /* A total that grew by this much is read even from a deferred head. */
 #define SUSPICIOUS_FACTOR 1.5
 
@@ -50,6 +53,7 @@ typedef struct {
 
 typedef struct {
     const sw_growth_spec *spec;
+    const sw_judge *judge; /* NULL in a survey */
     sw_key_set names;
     SW_VEC(life) lives;
     sw_sites sites;
@@ -62,6 +66,8 @@ typedef struct {
 static sw_status list_upload(void *context, sw_visit *visit, sw_error *error)
 {
     search *job = context;
+    if (visit->wanting)
+        return SW_OK;
     size_t number = sw_key_set_add(&job->names, visit->labels);
     if (number == SW_NO_KEY || !SW_VEC_EXTEND(&job->lives, number + 1))
         return SW_FAIL_MEMORY(error);
@@ -124,6 +130,23 @@ static void pick_snapshots(life *own)
         late = fmin(late, items[picked - 1 - i].total);
     }
     own->factor = (late + 1) / (early + 1);
+}
+
+static void drop_ended(search *job)
+{
+    int64_t newest_ns = INT64_MIN;
+    for (const life *own = job->lives.items; own < job->lives.items + job->lives.count; own++)
+        newest_ns = own->snapshots.count ? SW_MAX(newest_ns, own->snapshots.items[own->snapshots.count - 1].time_ns)
+                                         : newest_ns;
+    for (life *own = job->lives.items; own < job->lives.items + job->lives.count; own++) {
+        if (!own->snapshots.count)
+            continue;
+        int64_t last_ns = own->snapshots.items[own->snapshots.count - 1].time_ns;
+        if (newest_ns - last_ns > SW_MAX((last_ns - own->snapshots.items[0].time_ns) / ENDED_PART, ENDED_MIN)) {
+            own->snapshots.count = 0;
+            own->factor = 0;
+        }
+    }
 }
 
 static int most_grown_first(const void *a, const void *b)
@@ -251,13 +274,44 @@ static bool note_grower(sw_growth *growth, const search *job, size_t number, con
     return true;
 }
 
-static sw_status find(search *job, sw_growth *growth, const sw_judge *judge, sw_error *error)
+static bool survey_site(sw_growth *growth, const search *job, size_t number)
 {
-    sw_window window = job->spec->window;
-    SW_TRY(sw_population_visit(judge, window.population, window.range,
-                               &(sw_pass){.context = job, .upload = list_upload}, error));
-    for (size_t i = 0; i < job->lives.count; i++) {
+    sw_grower mean = {0};
+    for (size_t i = 0; i < growth->examined; i++) {
+        course site = find_floors(&job->lives.items[i], &job->values.items[number * COLUMNS + i * PICKED_MAX]);
+        mean.rate += rate_from(&site, 0) / (double)growth->examined;
+        mean.amount += site.floors[site.count - 1] / (double)growth->examined;
+        mean.instances += is_leak(job, &job->lives.items[i], &site);
+    }
+    if (mean.rate <= 0)
+        return true;
+    mean.key = sw_arena_copy(&growth->text, job->sites.keys.keys.items[number]);
+    mean.name = sw_arena_copy(&growth->text, job->sites.all.items[number].name);
+    return mean.key.data && mean.name.data && SW_VEC_PUSH(&growth->growers, mean);
+}
+
+static bool judge_site(sw_growth *growth, const search *job, size_t number)
+{
+    for (size_t i = 0; i < growth->examined; i++) {
+        const life *own = &job->lives.items[i];
+        course site = find_floors(own, &job->values.items[number * COLUMNS + i * PICKED_MAX]);
+        if (sw_slice_equal(job->sites.keys.keys.items[number], job->spec->followed))
+            growth->followed_rate = fmax(growth->followed_rate, rate_from(&site, site.count / 2));
+        if (is_leak(job, own, &site) && !note_grower(growth, job, number, own, &site))
+            return false;
+    }
+    return true;
+}
+
+static sw_status find(search *job, sw_growth *growth, sw_scan *scan, sw_error *error)
+{
+    SW_TRY(sw_visit_starts(scan, &(sw_pass){.context = job, .upload = list_upload}, error));
+    for (size_t i = 0; i < job->lives.count; i++)
         pick_snapshots(&job->lives.items[i]);
+    if (!job->judge && job->lives.count)
+        drop_ended(job);
+    for (size_t i = 0; i < job->lives.count; i++) {
+        growth->snapshots += job->lives.items[i].seen;
         growth->instances += job->lives.items[i].snapshots.count > 0;
     }
     SW_VEC_SORT(&job->lives, most_grown_first);
@@ -276,32 +330,25 @@ static sw_status find(search *job, sw_growth *growth, const sw_judge *judge, sw_
         growth->until_ns = SW_MAX(growth->until_ns, picked->time_ns);
     }
     growth->is_put_off = examined && job->spec->is_routine && job->lives.items[0].factor < SUSPICIOUS_FACTOR &&
-                         !sw_judge_may_read(judge, deferred_uploads);
+                         !sw_judge_may_read(job->judge, deferred_uploads);
     if (!examined || growth->is_put_off)
         return SW_OK;
     growth->examined = examined;
-    SW_TRY(sw_population_visit(judge, window.population, window.range,
-                               &(sw_pass){.context = job, .anonymous = true, .upload = read_snapshot}, error));
+    SW_TRY(sw_visit_starts(scan, &(sw_pass){.context = job, .anonymous = true, .upload = read_snapshot}, error));
     for (size_t i = 0; i < examined; i++)
         job->lives.items[i].load_factor = load_factor(job, i);
     for (size_t number = 1; number < job->values.count / COLUMNS; number++) {
-        for (size_t i = 0; i < examined; i++) {
-            const life *own = &job->lives.items[i];
-            course site = find_floors(own, &job->values.items[number * COLUMNS + i * PICKED_MAX]);
-            if (sw_slice_equal(job->sites.keys.keys.items[number], job->spec->followed))
-                growth->followed_rate = fmax(growth->followed_rate, rate_from(&site, site.count / 2));
-            if (is_leak(job, own, &site) && !note_grower(growth, job, number, own, &site))
-                return SW_FAIL_MEMORY(error);
-        }
+        if (!(job->judge ? judge_site : survey_site)(growth, job, number))
+            return SW_FAIL_MEMORY(error);
     }
     return SW_OK;
 }
 
-sw_status sw_growth_find(sw_growth *growth, const sw_judge *judge, const sw_growth_spec *spec, sw_error *error)
+static sw_status measure(sw_growth *growth, sw_scan *scan, const sw_judge *judge, const sw_growth_spec *spec,
+                         sw_error *error)
 {
-    *growth = (sw_growth){0};
-    search job = {.spec = spec, .sites.rule = sw_site_rule_of(spec->metric)};
-    sw_status status = find(&job, growth, judge, error);
+    search job = {.spec = spec, .judge = judge, .sites.rule = sw_site_rule_of(spec->metric)};
+    sw_status status = find(&job, growth, scan, error);
     for (size_t i = 0; i < job.lives.count; i++)
         SW_VEC_FREE(&job.lives.items[i].snapshots);
     SW_VEC_FREE(&job.lives);
@@ -310,6 +357,23 @@ sw_status sw_growth_find(sw_growth *growth, const sw_judge *judge, const sw_grow
     SW_KEYED_TABLE_FREE(&job.columns);
     SW_VEC_FREE(&job.values);
     return status;
+}
+
+sw_status sw_growth_find(sw_growth *growth, const sw_judge *judge, const sw_growth_spec *spec, sw_error *error)
+{
+    *growth = (sw_growth){0};
+    sw_population_scan scan;
+    sw_status status = sw_population_scan_open(&scan, judge, spec->window.population, spec->window.range, error);
+    if (status == SW_OK)
+        status = measure(growth, scan.scan, judge, spec, error);
+    sw_population_scan_close(&scan);
+    return status;
+}
+
+sw_status sw_growth_survey(sw_growth *growth, sw_scan *scan, sw_metric_id metric, sw_error *error)
+{
+    *growth = (sw_growth){0};
+    return measure(growth, scan, NULL, &(sw_growth_spec){.metric = metric, .factor_min = 1}, error);
 }
 
 void sw_growth_free(sw_growth *growth)

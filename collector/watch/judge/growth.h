@@ -7,6 +7,8 @@
 
 #include "watch/judge/trace.h"
 
+#define SW_GROWTH_WINDOW_MAX (30 * SW_HOUR)
+
 /* Sums are over the instances that were read and in which the site grew. */
 typedef struct {
     sw_slice key;
@@ -19,7 +21,8 @@ typedef struct {
 
 /* A zeroed one is empty. */
 typedef struct {
-    bool is_put_off;  /* deferred heads have its snapshots, and their totals give no cause to read them */
+    bool is_put_off; /* deferred heads have its snapshots, and their totals give no cause to read them */
+    size_t snapshots;
     size_t instances; /* that have enough snapshots */
     size_t examined;
     int64_t until_ns; /* the last snapshot that was read */
@@ -38,6 +41,9 @@ typedef struct {
 
 /* Free it whatever the result. */
 sw_status sw_growth_find(sw_growth *growth, const sw_judge *judge, const sw_growth_spec *spec, sw_error *error);
+/* The same measurement with no verdict, of the instances that lived to the end of a scan. Every site that grew is a
+ * grower, with its mean rate and amount over those examined, and the number of them in which it rose as a leak does. */
+sw_status sw_growth_survey(sw_growth *growth, sw_scan *scan, sw_metric_id metric, sw_error *error);
 void sw_growth_free(sw_growth *growth);
 
 /* NULL if that site is not among the growers. */

@@ -18,7 +18,7 @@ static const struct {
     int64_t length_ns;
     int64_t every_ns;
     double factor_min;
-} scales[] = {{45 * SW_MINUTE, 1, 1.5}, {3 * SW_HOUR, SW_HOUR, 2}, {30 * SW_HOUR, 6 * SW_HOUR, 1.15}};
+} scales[] = {{45 * SW_MINUTE, 1, 1.5}, {3 * SW_HOUR, SW_HOUR, 2}, {SW_GROWTH_WINDOW_MAX, 6 * SW_HOUR, 1.15}};
 
 static sw_growth_spec spec_of(const sw_population *population, sw_metric_id metric, size_t scale, int64_t until_ns)
 {

@@ -162,18 +162,23 @@ static sw_status visit_upload(void *context, sw_visit *visit, sw_error *error)
     return sw_range_holds(visit->range, visit->upload->start_ns) ? inner->upload(inner->context, visit, error) : SW_OK;
 }
 
-sw_status sw_population_visit(const sw_judge *judge, const sw_population *population, sw_range range,
-                              const sw_pass *pass, sw_error *error)
+sw_status sw_visit_starts(sw_scan *scan, const sw_pass *pass, sw_error *error)
 {
     sw_pass inner = *pass;
     sw_pass outer = *pass;
     outer.context = &inner;
     outer.upload = visit_upload;
     outer.uncounted = outer.whole_uploads = true;
+    return sw_scan_run(scan, &outer, error);
+}
+
+sw_status sw_population_visit(const sw_judge *judge, const sw_population *population, sw_range range,
+                              const sw_pass *pass, sw_error *error)
+{
     sw_population_scan scan;
     sw_status status = sw_population_scan_open(&scan, judge, population, range, error);
     if (status == SW_OK)
-        status = sw_scan_run(scan.scan, &outer, error);
+        status = sw_visit_starts(scan.scan, pass, error);
     sw_population_scan_close(&scan);
     return status;
 }

@@ -40,7 +40,8 @@ sw_status sw_population_scan_open(sw_population_scan *scan, const sw_judge *judg
                                   sw_range range, sw_error *error);
 void sw_population_scan_close(sw_population_scan *scan);
 
-/* One pass over the uploads that start in the range. */
+/* One pass over the uploads that start in the range: of a scan, and of a population. */
+sw_status sw_visit_starts(sw_scan *scan, const sw_pass *pass, sw_error *error);
 sw_status sw_population_visit(const sw_judge *judge, const sw_population *population, sw_range range,
                               const sw_pass *pass, sw_error *error);
 

@@ -31,6 +31,17 @@ static sw_range base_range(const sw_population *base, sw_range candidate)
     return range;
 }
 
+static sw_comparison sides_until(const sw_population *base, const sw_population *candidate, int64_t until_ns)
+{
+    sw_range range = warm_range(candidate, until_ns);
+    return (sw_comparison){{base, base_range(base, range)}, {candidate, range}, candidate->first_ns};
+}
+
+sw_comparison sw_release_comparison(const sw_population *base, const sw_population *candidate)
+{
+    return sides_until(base, candidate, SW_MIN(candidate->last_ns, candidate->first_ns + LAST_AGE));
+}
+
 static sw_status note_any(void *context, sw_visit *visit, sw_error *error)
 {
     (void)error;
@@ -42,8 +53,8 @@ static sw_status note_any(void *context, sw_visit *visit, sw_error *error)
 static sw_status compare(sw_judge *judge, const sw_population *base, const sw_population *candidate, int64_t until_ns,
                          sw_error *error)
 {
-    sw_range range = warm_range(candidate, until_ns);
-    sw_comparison sides = {{base, base_range(base, range)}, {candidate, range}, candidate->first_ns};
+    sw_comparison sides = sides_until(base, candidate, until_ns);
+    sw_range range = sides.candidate.range;
     /* A base that came back after a rollback was not running meanwhile. */
     bool has_run = false;
     SW_TRY(sw_population_visit(judge, base,

@@ -191,12 +191,22 @@ static sw_slice choose_counter(const sw_key_set *names)
     return best.size || possible != 1 ? best : any;
 }
 
-sw_status sw_trace_find_counter(const sw_judge *judge, sw_window window, sw_buffer *name, sw_error *error)
+sw_status sw_request_counter_find(sw_scan *scan, sw_buffer *name, sw_error *error)
 {
     counter_search search = {0};
     sw_pass pass = {.context = &search, .tables = SW_BIT(SW_TABLE_POINTS), .anonymous = true, .upload = note_counters};
-    sw_status status = sw_population_visit(judge, window.population, window.range, &pass, error);
+    sw_status status = sw_visit_starts(scan, &pass, error);
     sw_buffer_put(name, choose_counter(&search.names));
     sw_key_set_free(&search.names);
     return status == SW_OK && name->failed ? SW_FAIL_MEMORY(error) : status;
+}
+
+sw_status sw_trace_find_counter(const sw_judge *judge, sw_window window, sw_buffer *name, sw_error *error)
+{
+    sw_population_scan scan;
+    sw_status status = sw_population_scan_open(&scan, judge, window.population, window.range, error);
+    if (status == SW_OK)
+        status = sw_request_counter_find(scan.scan, name, error);
+    sw_population_scan_close(&scan);
+    return status;
 }

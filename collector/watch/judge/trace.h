@@ -53,5 +53,6 @@ void sw_trace_sums_add(sw_trace_sums *into, const sw_trace_sums *from);
 /* Cuts it by time into parts with equally many of the metric's uploads. The `count` parts start zeroed. */
 void sw_trace_slice(const sw_trace *trace, sw_trace_sums *slices, size_t count);
 
-/* Appends the name of the counter that counts the window's requests, if it has one. */
+/* These append the name of the counter that counts requests, if there is one. */
+sw_status sw_request_counter_find(sw_scan *scan, sw_buffer *name, sw_error *error);
 sw_status sw_trace_find_counter(const sw_judge *judge, sw_window window, sw_buffer *name, sw_error *error);

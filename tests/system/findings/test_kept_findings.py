@@ -129,3 +129,18 @@ def test_each_service_has_its_figures(start_collector):
         r'service_render_frames{service_name="a\"\\b"} 3',
         r'service_slow_render_frames{service_name="a\"\\b"} 1',
         r'service_crashes{service_name="a\"\\b"} 1'}
+
+
+def test_the_list_is_searched_sorted_and_paged(collector):
+    report(collector, *(finding(number, service=f"api-{number}", cores=number, age_hours=number)
+                        for number in range(1, 12)), finding(12, "leak", "web", is_over=True, function="Remember"))
+
+    def page(**parameters):
+        reply = collector.get("/v1/findings", **parameters).ok()
+        return reply["finding_count"], [int(each["id"], 16) for each in reply["findings"]]
+
+    assert page(offset=9) == (12, [2, 1, 12])
+    assert page(sort="since", state="open", limit=2) == (11, [1, 2])
+    assert page(sort="service", reverse=True, limit=3) == (12, [12, 11, 10])
+    assert page(q="api-1") == (3, [11, 10, 1])
+    assert page(q="remember") == page(q="leak") == (1, [12])

@@ -9,6 +9,7 @@ import pytest
 import yaml
 from jsonschema import Draft202012Validator
 
+import released_service
 from crash_reports import SYMBOLS, dump, event as sentry_event, send, settle
 from finding_reports import finding, id_of, report
 from harness import BINARY, ROOT, Service, run_command, wait_for
@@ -298,6 +299,10 @@ def test_replies_hold_exactly_the_documented_members(start_collector, closed_por
     assert client.call("DELETE", "/v1/recordings", selector='{zone="eu"}').json()["deleted"] == 1
     client.path_parts["id"] = [collector.ingest(batch, service=None)["id"] for batch in crossing_batches()][1]
     client.call("GET", "/v1/recordings/{id}", neighbours=True)
+
+    released_service.send(collector, "shop", START)
+    for path, extra in ("/v1/releases", {"verdicts": True}), ("/v1/routes", {}), ("/v1/growth", {}):
+        client.call("GET", path, selector='{service_name="shop"}', from_=0, **extra)
 
     never_seen = [f"{title}.{name}" for title, schema in SCHEMAS.items() for name in schema.get("properties", {})
                   if (id(schema), name) not in client.seen]
