@@ -78,6 +78,7 @@ exports.a_recording_exports_the_chosen_type = async (reader, { player }) => {
 
 exports.a_webkit_profile_shows_the_calls_in_view = async (reader, { webkit }) => {
     await reader.open({ recording: webkit });
+    await reader.seesText(reader.page.locator('h1'), 'Recordings / page café.json · Nov 14, 2023, 22:13:20 · 1 s · webkit');
     await reader.seesText(total(reader, 'Samples'), /^\(all\) Total 1 s/);
     await reader.click('Zoom in');
     await reader.seesText(total(reader, 'Calls'), /^\(all\) Total 500 ms/);

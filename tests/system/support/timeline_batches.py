@@ -74,4 +74,5 @@ def seed(collector):
     twin = Batch("browser", START_NS, SECOND).add_samples([("another_upload", MS, 0)], "cpu", "nanoseconds")
     send(twin)
     return {"locks": send(holders_batch()), "player": [send(batch) for batch in crossing_batches()],
-            "browser": send(browser_batch()), "webkit": collector.ingest(webkit_profile(), "page")["id"]}
+            "browser": send(browser_batch()),
+            "webkit": collector.ingest(webkit_profile(), "page", file_name="café.json")["id"]}

@@ -73,7 +73,9 @@ function Page({ recording }: { recording: Recording }) {
                     <h1>
                         <Link to={inView('recordings')}>Recordings</Link> / {recording.service_name}{' '}
                         <span class="note">
-                            {[moment(start), length && duration(length), format].filter(Boolean).join(' · ')}
+                            {[recording.file_name, moment(start), length && duration(length), format]
+                                .filter(Boolean)
+                                .join(' · ')}
                         </span>
                     </h1>
                     <Tags labels={labels} without={['service_name']} />
