@@ -1,11 +1,9 @@
 """How fast a builder with many shards catches up after an outage. docs/internals/performance.md gives the method."""
 
-import secrets
 import time
-from contextlib import ExitStack
 from pathlib import Path
 
-from cluster import DEPLOY, catch_up, free_port, running
+from cluster import catch_up, kafka_and_s3
 from loads import Generator, Load
 from measures import Benchmark, say
 from report import Target, milliseconds
@@ -56,15 +54,7 @@ def measure(benchmark: Benchmark) -> None:
     loads = {"backlog": benchmark.fleet_load, "backlog_one": one.fleet(settings.instances, rounds * settings.instances)}
     say(f"Backlog: a builder with {SHARDS} shards starts after the last upload")
     directory = settings.directory / "backlog"
-    directory.mkdir()
-    kafka_port, s3_port, secret = free_port(), free_port(), secrets.token_hex(12)
-    with ExitStack() as stack:
-        stack.enter_context(running([DEPLOY / "s3/server.sh", directory / "s3", s3_port], s3_port, directory / "s3.log",
-                                    {"STACKWELL_S3_ACCESS_KEY": "bench", "STACKWELL_S3_SECRET_KEY": secret}))
-        stack.enter_context(running([DEPLOY / "kafka/broker.sh", "--data", directory / "kafka", "--port", kafka_port],
-                                    kafka_port, directory / "kafka.log", {}))
+    with kafka_and_s3(directory) as options_of:
         for name, load in loads.items():
-            catch_up_with(benchmark, name, load, directory / name, [
-                "--kafka-brokers", f"127.0.0.1:{kafka_port}", "--upload-topic", name, "--shards", str(SHARDS),
-                "--bucket", f"http://127.0.0.1:{s3_port}/stackwell/{name}", "--s3-access-key", "bench",
-                "--s3-secret-key", secret, *settings.serve_flags])
+            catch_up_with(benchmark, name, load, directory / name,
+                          [*options_of(name), "--shards", str(SHARDS), *settings.serve_flags])

@@ -7,7 +7,7 @@ import socket
 import subprocess
 import time
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
@@ -53,6 +53,20 @@ def running(command: list[object], port: int, log: Path, environment: dict[str, 
     finally:
         process.kill()
         process.wait()
+
+
+@contextmanager
+def kafka_and_s3(directory: Path) -> Iterator[Callable[[str], list[str]]]:
+    """Gives the options of a cluster on them, by its name."""
+    directory.mkdir()
+    kafka_port, s3_port, secret = free_port(), free_port(), secrets.token_hex(12)
+    with (running([DEPLOY / "s3/server.sh", directory / "s3", s3_port], s3_port, directory / "s3.log",
+                  {"STACKWELL_S3_ACCESS_KEY": "bench", "STACKWELL_S3_SECRET_KEY": secret}),
+          running([DEPLOY / "kafka/broker.sh", "--data", directory / "kafka", "--port", kafka_port], kafka_port,
+                  directory / "kafka.log", {})):
+        yield lambda name: ["--kafka-brokers", f"127.0.0.1:{kafka_port}", "--upload-topic", f"{name}.uploads",
+                            "--bucket", f"http://127.0.0.1:{s3_port}/stackwell/{name}", "--s3-access-key", "bench",
+                            "--s3-secret-key", secret]
 
 
 def requests_of(*nodes: Collector) -> Counter[str]:
@@ -111,22 +125,15 @@ def measure_queries(benchmark: Benchmark, querier: Collector, name: str) -> None
 def measure(benchmark: Benchmark) -> None:
     say(f"Cluster: a gateway, a builder and a querier, against {milliseconds(benchmark.fleet_run.cpu_ns)} an upload")
     directory = benchmark.settings.directory / "cluster"
-    directory.mkdir()
-    kafka_port, s3_port, secret = free_port(), free_port(), secrets.token_hex(12)
-    flags = ["--kafka-brokers", f"127.0.0.1:{kafka_port}", "--bucket", f"http://127.0.0.1:{s3_port}/stackwell",
-             "--s3-access-key", "bench", "--s3-secret-key", secret, "--shards", str(SHARDS),
-             "--aggregate-window", "1d", *benchmark.settings.serve_flags]
-
     with ExitStack() as stack:
+        flags = [*stack.enter_context(kafka_and_s3(directory))("stackwell"), "--shards", str(SHARDS),
+                 "--aggregate-window", "1d", *benchmark.settings.serve_flags]
+
         def start(role: str, name: str, *more: str) -> Collector:
             (directory / name).mkdir()
             return stack.enter_context(Collector(benchmark.settings.binary, directory / name,
                                                  ["--role", role, *flags, *more]))
 
-        stack.enter_context(running([DEPLOY / "s3/server.sh", directory / "s3", s3_port], s3_port, directory / "s3.log",
-                                    {"STACKWELL_S3_ACCESS_KEY": "bench", "STACKWELL_S3_SECRET_KEY": secret}))
-        stack.enter_context(running([DEPLOY / "kafka/broker.sh", "--data", directory / "kafka", "--port", kafka_port],
-                                    kafka_port, directory / "kafka.log", {}))
         nodes = {role: start(role, role) for role in ("gateway", "builder", "querier")}
         measure_uploads(benchmark, nodes, directory / "kafka/log")
         measure_queries(benchmark, nodes["querier"], "cluster_warm_requests")

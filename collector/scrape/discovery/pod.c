@@ -51,7 +51,8 @@ static sw_slice either(sw_slice first, sw_slice second)
 static bool is_same_name(sw_slice given, const char *name)
 {
     size_t i = 0;
-    while (i < given.size && name[i] && (isalnum(given.data[i]) ? given.data[i] == name[i] : !isalnum(name[i])))
+    while (i < given.size && name[i] &&
+           (isalnum(given.data[i]) ? given.data[i] == (uint8_t)name[i] : !isalnum(name[i])))
         i++;
     return i == given.size && !name[i];
 }
