@@ -64,7 +64,8 @@ def stutter():
     for ms, length_ms in (0, 1), (5000, 300):
         message.waits.add(time_ns=ms * MS, duration_ns=length_ms * MS, waiter={"method": batch.string("draw")},
                           holder={"method": batch.string("save")})
-    message.crashes.add(time_ns=5 * SECOND, name=batch.string("SIGSEGV"), crashed={"stack": batch.stack("free_texture")})
+    message.crashes.add(time_ns=5 * SECOND, name=batch.string("SIGSEGV"),
+                        crashed={"stack": batch.stack("free_texture")})
     samples = [("main;draw", 10 * MS, ms * MS) for ms in range(0, 10_000, 100)]
     samples += [("main;collect", 10 * MS, ms * MS) for ms in range(3500, 3600, 10)]
     return batch.add_samples(samples, "cpu", "nanoseconds", track=track)

@@ -4,8 +4,7 @@ import { useLayoutEffect } from 'preact/hooks';
 import { get, type Parameters } from '../../api/client';
 import type { Lines, Series } from '../../api/replies';
 import { useLoaded, useQuery, type Query } from '../../api/use_query';
-import { extentOf, sampleFormat, sampleLines } from '../../charts/lines';
-import { TimeChart } from '../../charts/time_chart';
+import { sampleLines } from '../../charts/lines';
 import { placeOf, shortName } from '../../format/names';
 import { formatFor, percent } from '../../format/units';
 import { IconButton } from '../../parts/icon';
@@ -16,6 +15,7 @@ import { Loaded } from '../../parts/states';
 import { figureColumn, sorted, Table } from '../../parts/table';
 import { useList, type List } from '../../state/list';
 import { change, here, inView, usePlace, type Place } from '../../state/place';
+import { SampleChart } from './sample_chart';
 import './explore.css';
 
 type Line = Lines['lines'][number];
@@ -47,16 +47,7 @@ function useSource({ selector, from, until, type }: Place, reply: Lines | undefi
 function History({ total, self, type }: { total: Query<Series>; self: Series | undefined; type?: string }) {
     const chart = (reply: Series) => {
         const lines = [...sampleLines(reply), ...(self ? sampleLines(self, 'Self') : [])];
-        return (
-            <TimeChart
-                label="History"
-                lines={lines}
-                extent={extentOf(reply, lines)}
-                format={sampleFormat(reply)}
-                why={type}
-                keep={{ type }}
-            />
-        );
+        return <SampleChart label="History" {...{ reply, lines, type }} />;
     };
     return <Loaded query={total}>{chart}</Loaded>;
 }

@@ -6,8 +6,7 @@ import type { Heat } from '../../api/profiles';
 import type { Series } from '../../api/replies';
 import { useQuery } from '../../api/use_query';
 import { HeatMap } from '../../charts/heat_map';
-import { extentOf, sampleFormat, sampleLines, type Extent } from '../../charts/lines';
-import { TimeChart } from '../../charts/time_chart';
+import { sampleLines, type Extent } from '../../charts/lines';
 import { secondsOf } from '../../format/time';
 import { count } from '../../format/units';
 import { Segments, type Choice } from '../../parts/inputs';
@@ -16,6 +15,7 @@ import { Loaded, NothingSelected } from '../../parts/states';
 import { GroupPicker, typeTitle } from '../../parts/type_picker';
 import { change, usePlace, type Place } from '../../state/place';
 import { groupName, withLabels } from '../../state/selector';
+import { SampleChart } from './sample_chart';
 
 const CHARTS: Choice[] = [
     ['', 'Lines'],
@@ -43,13 +43,9 @@ function Lines({ reply, type }: { reply: Series; type: string }) {
     const lines = sampleLines(reply).sort((a, b) => a.name.localeCompare(b.name, 'en', { numeric: true }));
     return (
         <>
-            <TimeChart
+            <SampleChart
                 label="Over time"
-                lines={lines}
-                extent={extentOf(reply, lines)}
-                format={sampleFormat(reply)}
-                why={type}
-                keep={{ type }}
+                {...{ reply, lines, type }}
                 onPick={by ? ({ labels }) => change({ selector: withLabels(selector, labels) }) : undefined}
             />
             {reply.series_count > lines.length && (
