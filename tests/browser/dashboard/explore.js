@@ -189,6 +189,11 @@ exports.a_stretch_of_the_heat_map_gives_its_flame_graph = async (reader, { start
     await reader.page.mouse.up();
     await seesBurst();
 
+    // As a copied link has it.
+    await reader.open({ ...reader.place(), from: '2023-11-15T00:00:03.5Z', until: '2023-11-15T00:00:03.6Z', why: 'cpu' });
+    await reader.seesText(reader.panel('CPU time').locator('footer b'), '00:00:03.50 – 00:00:03.60');
+    await reader.seesText(reader.panel('Why'), /collect: 0 cores → /);
+
     await open(reader, start, 'untimed', [0, 40], { chart: 'heat' });
     await reader.panel('CPU time').locator('.u-over').waitFor();
     assert.equal(await reader.role('button', 'Heat map').count(), 0);
@@ -203,6 +208,13 @@ exports.compare_follows_the_filter_and_leads_to_a_function = async (reader, { st
     await reader.press('Enter');
     await seesCulprit('price');
     await reader.seesText(reader.role('group', 'Baseline'), /version = 7/);
+
+    await reader.page.getByRole('button', { name: 'Baseline time' }).click();
+    await reader.click('Last hour', reader.role('group', 'Baseline'));
+    await reader.seesText(reader.panel('Verdict'), /^Too little data/);
+    await reader.page.getByRole('button', { name: 'Baseline time' }).click();
+    await reader.click('Same time');
+    await seesCulprit('price');
 
     await reader.panel('Changes').getByText('price').click();
     await reader.seesRows('Function', ['work.c:12 | 24 s | 24 s']);

@@ -1,10 +1,17 @@
 /* From the series of replies to what a chart draws. */
 import type { Answer, BudgetCounts, Labels, Series, Stepped } from '../api/replies';
 import { groupTitle } from '../format/names';
-import { secondsOf } from '../format/time';
+import { fixedSeconds, secondsOf } from '../format/time';
 import { formatFor, rateFormatFor, type Format } from '../format/units';
+import type { Place } from '../state/place';
 
 export type Extent = [from: number, until: number];
+
+/** An end that the address does not fix is NaN. */
+export const fixedRange = ({ from = 'now-1h', until = 'now' }: Place): Extent => [
+    fixedSeconds(from),
+    fixedSeconds(until),
+];
 
 export interface Line {
     name: string;

@@ -14,6 +14,7 @@ import { IconButton } from '../parts/icon';
 import { Link } from '../parts/link';
 import { inUsualOrder, typeTitle } from '../parts/type_picker';
 import { change, inView, selectionOf, usePlace, type Place } from '../state/place';
+import { fixedRange } from './lines';
 import './charts.css';
 
 /** A spike is held against a time as long as itself, but no shorter than this, so that the usual level shows. */
@@ -84,7 +85,7 @@ const largestGrowth = (question: Parameters, signal: AbortSignal) =>
 const askSamples: Ask = async (place, signal) => {
     const type = place.why === 'samples:' ? await usualType(place, signal) : place.why;
     if (!type) return NO_SAMPLES;
-    const [from, until] = [Number(place.from), Number(place.until)];
+    const [from, until] = fixedRange(place);
     const seconds = Math.ceil(Math.max(until - from, BASE_SECONDS_MIN));
     const question = {
         ...selectionOf(place),
@@ -155,7 +156,7 @@ const SUBJECTS = new Map([
 
 export function Why() {
     const place = usePlace();
-    const isAsked = place.why !== undefined && Number(place.from) < Number(place.until);
+    const isAsked = place.why !== undefined && fixedRange(place).every(Number.isFinite);
     const { why } = place;
     const question = [why, selectionOf(place), cohortOf(place), crashFilters(place)];
     const {

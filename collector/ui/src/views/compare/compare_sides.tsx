@@ -119,6 +119,7 @@ export function SidePickers({ place, base, candidate }: { place: Place; base?: S
                     <RangePicker
                         label="Baseline time"
                         title={place.base_from ? undefined : 'Same time'}
+                        unset="Same time"
                         {...baseRange}
                         onChange={(from, until) => set({ base_from: from, base_until: until })}
                     />

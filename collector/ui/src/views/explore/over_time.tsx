@@ -6,7 +6,7 @@ import type { Heat } from '../../api/profiles';
 import type { Series } from '../../api/replies';
 import { useQuery } from '../../api/use_query';
 import { HeatMap } from '../../charts/heat_map';
-import { sampleLines, type Extent } from '../../charts/lines';
+import { fixedRange, sampleLines, type Extent } from '../../charts/lines';
 import { secondsOf } from '../../format/time';
 import { count } from '../../format/units';
 import { Segments, type Choice } from '../../parts/inputs';
@@ -28,9 +28,10 @@ const NO_MAP: Place = { map_from: '', map_until: '' };
  * A stretch of the heat map is the page's range, so that all else follows it. The map keeps its own range in the
  * address, for as long as the page's lies inside that.
  */
-export function stretchOf({ chart, from, until, map_from: mapFrom, map_until: mapUntil }: Place): Extent | undefined {
-    const isInside = Number(mapFrom) <= Number(from) && Number(until) <= Number(mapUntil);
-    return chart === 'heat' && isInside ? [Number(from), Number(until)] : undefined;
+function stretchOf(place: Place): Extent | undefined {
+    const [from, until] = fixedRange(place);
+    const isInside = Number(place.map_from) <= from && until <= Number(place.map_until);
+    return place.chart === 'heat' && isInside ? [from, until] : undefined;
 }
 
 export const chartRange = (place: Place): Place =>
