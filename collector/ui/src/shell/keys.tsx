@@ -52,6 +52,14 @@ const KEYS: [where: string, keys: [string, string][]][] = [
             ['Enter', 'Open the row'],
         ],
     ],
+    [
+        'Heat map',
+        [
+            ['← ↑ ↓ →', 'Move, and with Shift mark a stretch'],
+            ['Enter', 'Choose it'],
+            ['Esc', 'Clear it'],
+        ],
+    ],
 ];
 
 const TAKES_KEYS = 'input:not([type=checkbox], [type=radio]), textarea, select, dialog';

@@ -44,12 +44,17 @@ function useSource({ selector, from, until, type }: Place, reply: Lines | undefi
     return { file, texts: loading ? [] : (data ?? []) };
 }
 
-function History({ total, self, type }: { total: Query<Series>; self: Series | undefined; type?: string }) {
+function History({ total, self, type }: { total: Query<Series>; self: Query<Series>; type?: string }) {
     const chart = (reply: Series) => {
-        const lines = [...sampleLines(reply), ...(self ? sampleLines(self, 'Self') : [])];
+        const lines = [...sampleLines(reply), ...sampleLines(self.data!, 'Self')];
         return <SampleChart label="History" {...{ reply, lines, type }} />;
     };
-    return <Loaded query={total}>{chart}</Loaded>;
+    const both = {
+        data: self.data && total.data,
+        error: total.error ?? self.error,
+        loading: total.loading || self.loading,
+    };
+    return <Loaded query={both}>{chart}</Loaded>;
 }
 
 function LineTable({ reply, list, source }: { reply: Lines; list: List; source: ReturnType<typeof useSource> }) {
@@ -125,7 +130,7 @@ export function FunctionDetails({ chosen, selection, whole, spread, side }: Prop
             <div class="function-facts">
                 <div>
                     <Figures figures={[figure('Self', reply.self), figure('Total', reply.total)]} />
-                    <History total={history} self={selfHistory.data} type={selection.type} />
+                    <History total={history} self={selfHistory} type={selection.type} />
                 </div>
                 <div>
                     <LineTable reply={reply} list={list} source={source} />
