@@ -116,6 +116,8 @@ static void make_room_if_needed(sw_collector *self, int64_t now_ns)
     sw_source_empty_cache(self->options.source);
     if (self->options.store)
         sw_store_make_room(self->options.store);
+    if (self->options.cluster)
+        sw_cluster_make_room(self->options.cluster);
 }
 
 void sw_collector_tick(sw_collector *self)

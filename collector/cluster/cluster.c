@@ -112,6 +112,11 @@ sw_source *sw_cluster_source(sw_cluster *cluster)
     return sw_mirror_source(cluster->mirror);
 }
 
+void sw_cluster_make_room(sw_cluster *cluster)
+{
+    sw_dispatcher_make_room(cluster->dispatcher);
+}
+
 size_t sw_cluster_shard_count(const sw_cluster *cluster)
 {
     return cluster->site.shard_count;

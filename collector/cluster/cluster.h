@@ -21,6 +21,9 @@ sw_sink *sw_cluster_sink(sw_cluster *cluster);
 /* Only a querier's gives snapshots. */
 sw_source *sw_cluster_source(sw_cluster *cluster);
 
+/* Frees what memory it can, soon, for a large request. Not for a builder. */
+void sw_cluster_make_room(sw_cluster *cluster);
+
 const sw_cluster_settings *sw_cluster_get_settings(const sw_cluster *cluster);
 size_t sw_cluster_shard_count(const sw_cluster *cluster);
 

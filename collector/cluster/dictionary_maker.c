@@ -10,6 +10,7 @@
 
 #define REPEATS_MIN 2048
 #define FAILURE_PAUSE (10 * SW_SECOND)
+#define ROOM_PAUSE (30 * SW_SECOND)
 /* Of one dictionary with its draft. It is the same whatever the memory, since every builder must be able to load it. */
 #define SERVICE_BYTES_MAX ((size_t)16 << 20)
 
@@ -41,6 +42,7 @@ struct sw_dictionary_maker {
     sw_periodic_job job;
     atomic_size_t bytes;
     _Atomic uint64_t uploads;
+    _Atomic int64_t paused_until_ns;
 
     pthread_mutex_t lock;
     service_list services;
@@ -54,18 +56,18 @@ static void drop_draft(service *entry)
     entry->repeats = 0;
 }
 
-static void recount(sw_dictionary_maker *self, service *entry, const sw_dictionary *current)
+static void recount(sw_dictionary_maker *maker, service *entry, const sw_dictionary *current)
 {
     size_t bytes = sizeof *entry + sw_dictionary_bytes(current) + sw_interner_bytes(&entry->draft);
-    self->bytes += bytes - entry->bytes;
+    maker->bytes += bytes - entry->bytes;
     entry->bytes = bytes;
 }
 
-static void release(sw_dictionary_maker *self, service *entry)
+static void release(sw_dictionary_maker *maker, service *entry)
 {
     if (!entry || atomic_fetch_sub(&entry->users, 1) > 1)
         return;
-    self->bytes -= entry->bytes;
+    maker->bytes -= entry->bytes;
     drop_draft(entry);
     sw_dictionary_release(entry->current);
     sw_free(entry);
@@ -79,39 +81,45 @@ static int64_t end_of_hour_s(sw_identity service_name, int64_t now_ns)
     return ((now_ns / SW_SECOND + shift_s) / lifetime_s + 1) * lifetime_s - shift_s;
 }
 
-static service *add_service(sw_dictionary_maker *self, uint64_t key, size_t shard, sw_dictionary_name name)
+static bool is_paused(const sw_dictionary_maker *maker)
 {
-    if (self->bytes >= sw_share_bytes(SW_SHARE_NEW_DICTIONARIES) || !SW_VEC_RESERVE(&self->services, 1))
+    return sw_clock_monotonic() < maker->paused_until_ns;
+}
+
+static service *add_service(sw_dictionary_maker *maker, uint64_t key, size_t shard, sw_dictionary_name name)
+{
+    if (is_paused(maker) || maker->bytes >= sw_share_bytes(SW_SHARE_NEW_DICTIONARIES) ||
+        !SW_VEC_RESERVE(&maker->services, 1))
         return NULL;
     service *entry = sw_alloc(1, sizeof *entry);
-    if (!entry || !sw_id_map_set(&self->positions, key, (uint32_t)self->services.count + 1)) {
+    if (!entry || !sw_id_map_set(&maker->positions, key, (uint32_t)maker->services.count + 1)) {
         sw_free(entry);
         return NULL;
     }
     *entry = (service){.users = 1, .key = key, .shard = shard, .name = name, .draft_lock = PTHREAD_MUTEX_INITIALIZER};
-    recount(self, entry, NULL);
-    self->services.items[self->services.count++] = entry;
+    recount(maker, entry, NULL);
+    maker->services.items[maker->services.count++] = entry;
     return entry;
 }
 
 /* Retains the service and its dictionary. Either may be NULL. */
-static service *find_service(sw_dictionary_maker *self, size_t shard, const sw_recording *recording,
+static service *find_service(sw_dictionary_maker *maker, size_t shard, const sw_recording *recording,
                              sw_dictionary **dictionary)
 {
     sw_dictionary_name name = {.service = sw_service_identity(recording->tenant, recording->service)};
     name.expires_s = end_of_hour_s(name.service, sw_clock_now());
     uint64_t key = sw_hash_pair(sw_hash_pair(name.service.high, name.service.low),
                                 (uint64_t)name.expires_s * SW_SHARDS_MAX + shard);
-    pthread_mutex_lock(&self->lock);
-    uint32_t position = sw_id_map_get(&self->positions, key);
-    service *entry = position ? self->services.items[position - 1] : add_service(self, key, shard, name);
+    pthread_mutex_lock(&maker->lock);
+    uint32_t position = sw_id_map_get(&maker->positions, key);
+    service *entry = position ? maker->services.items[position - 1] : add_service(maker, key, shard, name);
     if (entry && (!sw_identity_equal(entry->name.service, name.service) || entry->name.expires_s != name.expires_s ||
                   entry->shard != shard))
         entry = NULL;
     if (entry)
         entry->users++;
     *dictionary = entry ? sw_dictionary_retain(entry->current) : NULL;
-    pthread_mutex_unlock(&self->lock);
+    pthread_mutex_unlock(&maker->lock);
     return entry;
 }
 
@@ -145,55 +153,55 @@ static bool is_worth_writing(const service *entry, const sw_dictionary *current)
     return entry->repeats >= REPEATS_MIN + (current ? current->interner.symbols.code_frames.count / 2 : 0);
 }
 
-static void learn(sw_dictionary_maker *self, service *entry, const sw_symbols *symbols, const sw_symbol_match *match)
+static void learn(sw_dictionary_maker *maker, service *entry, const sw_symbols *symbols, const sw_symbol_match *match)
 {
     if (pthread_mutex_trylock(&entry->draft_lock) != 0)
         return;
     /* The thread changes `current` only while the service is due. */
     if (entry->phase == LEARNING && entry->current == match->dictionary) {
         add_to_draft(entry, symbols, match);
-        recount(self, entry, entry->current);
-        bool is_full = entry->bytes > SERVICE_BYTES_MAX || self->bytes > sw_share_bytes(SW_SHARE_DICTIONARIES);
+        recount(maker, entry, entry->current);
+        bool is_full = entry->bytes > SERVICE_BYTES_MAX || maker->bytes > sw_share_bytes(SW_SHARE_DICTIONARIES);
         if (is_full || entry->draft.failed) {
             drop_draft(entry);
-            recount(self, entry, entry->current);
+            recount(maker, entry, entry->current);
         }
         entry->phase = is_full ? FULL : is_worth_writing(entry, entry->current) ? DUE : LEARNING;
         if (entry->phase == DUE)
-            sw_periodic_job_wake(&self->job);
+            sw_periodic_job_wake(&maker->job);
     }
     pthread_mutex_unlock(&entry->draft_lock);
 }
 
-int64_t sw_dictionary_maker_write(sw_dictionary_maker *self, size_t shard, const sw_recording *recording,
+int64_t sw_dictionary_maker_write(sw_dictionary_maker *maker, size_t shard, const sw_recording *recording,
                                   sw_buffer *out)
 {
     const sw_symbols *symbols = &recording->interner.symbols;
     sw_dictionary *dictionary = NULL;
-    service *entry = symbols->code_frames.count > 1 ? find_service(self, shard, recording, &dictionary) : NULL;
+    service *entry = symbols->code_frames.count > 1 ? find_service(maker, shard, recording, &dictionary) : NULL;
     sw_symbol_match match;
     out->failed = !sw_symbol_match_init(&match, symbols, dictionary);
     if (!out->failed)
         sw_message_write_recording(recording, &match, out);
     if (!out->failed && entry)
-        learn(self, entry, symbols, &match);
+        learn(maker, entry, symbols, &match);
     sw_symbol_match_free(&match);
-    self->uploads += dictionary && !out->failed;
+    maker->uploads += dictionary && !out->failed;
     int64_t until_ns = dictionary ? dictionary->name.expires_s * SW_SECOND + SW_DICTIONARY_USE_GRACE : INT64_MAX;
     sw_dictionary_release(dictionary);
-    release(self, entry);
+    release(maker, entry);
     return until_ns;
 }
 
 /* Gives the newest generation after `name`'s that another gateway has written, or else writes the next. */
-static sw_status settle_next(sw_dictionary_maker *self, const service *entry, sw_dictionary_name *name,
+static sw_status settle_next(sw_dictionary_maker *maker, const service *entry, sw_dictionary_name *name,
                              sw_buffer *object, sw_error *error)
 {
     sw_buffer other = {0};
     sw_status status = SW_OK;
     sw_dictionary_name next = *name;
     while (status == SW_OK && next.generation++ < SW_DICTIONARY_GENERATIONS_MAX) {
-        status = sw_bucket_get(self->bucket, sw_dictionary_key(entry->shard, &next).text, &other, error);
+        status = sw_bucket_get(maker->bucket, sw_dictionary_key(entry->shard, &next).text, &other, error);
         if (status == SW_OK) {
             sw_buffer_free(object);
             *object = other;
@@ -209,19 +217,19 @@ static sw_status settle_next(sw_dictionary_maker *self, const service *entry, sw
     *name = next;
     sw_dictionary_write(entry->current, &entry->draft.symbols, &other);
     status = other.failed ? SW_FAIL_MEMORY(error)
-                          : sw_bucket_settle(self->bucket, sw_dictionary_key(entry->shard, name).text,
+                          : sw_bucket_settle(maker->bucket, sw_dictionary_key(entry->shard, name).text,
                                              sw_buffer_slice(&other), object, error);
     sw_buffer_free(&other);
     return status;
 }
 
 /* After a failure the service is still due. So it is after a generation that cannot be read, which is passed over. */
-static sw_status advance(sw_dictionary_maker *self, service *entry, sw_error *error)
+static sw_status advance(sw_dictionary_maker *maker, service *entry, sw_error *error)
 {
     sw_dictionary_name name = entry->name;
     sw_dictionary *made = NULL;
     sw_buffer object = {0};
-    sw_status status = settle_next(self, entry, &name, &object, error);
+    sw_status status = settle_next(maker, entry, &name, &object, error);
     if (status == SW_OK)
         status = sw_dictionary_read(sw_buffer_slice(&object), name, true, &made, error);
     sw_buffer_free(&object);
@@ -237,16 +245,16 @@ static sw_status advance(sw_dictionary_maker *self, service *entry, sw_error *er
     pthread_mutex_lock(&entry->draft_lock);
     drop_draft(entry);
     /* Another gateway's may be larger than the draft that was counted. */
-    if (made && sw_dictionary_bytes(made) + self->bytes <= entry->bytes + sw_share_bytes(SW_SHARE_DICTIONARIES)) {
-        pthread_mutex_lock(&self->lock);
+    if (made && sw_dictionary_bytes(made) + maker->bytes <= entry->bytes + sw_share_bytes(SW_SHARE_DICTIONARIES)) {
+        pthread_mutex_lock(&maker->lock);
         sw_dictionary *earlier = entry->current;
         entry->current = made;
-        pthread_mutex_unlock(&self->lock);
+        pthread_mutex_unlock(&maker->lock);
         made = earlier;
     } else {
         is_last = true;
     }
-    recount(self, entry, entry->current);
+    recount(maker, entry, entry->current);
     entry->phase = is_last ? FULL : LEARNING;
     pthread_mutex_unlock(&entry->draft_lock);
     sw_dictionary_release(made);
@@ -254,80 +262,87 @@ static sw_status advance(sw_dictionary_maker *self, service *entry, sw_error *er
 }
 
 /* The map is made anew, and a service that it has no memory for is forgotten too. */
-static void forget_expired(sw_dictionary_maker *self)
+static void forget_expired(sw_dictionary_maker *maker)
 {
     int64_t now_ns = sw_clock_now();
-    pthread_mutex_lock(&self->lock);
-    sw_id_map_free(&self->positions);
+    bool keeps_any = !is_paused(maker);
+    pthread_mutex_lock(&maker->lock);
+    sw_id_map_free(&maker->positions);
     size_t kept = 0;
-    for (size_t i = 0; i < self->services.count; i++) {
-        service *entry = self->services.items[i];
-        if (entry->name.expires_s == end_of_hour_s(entry->name.service, now_ns) &&
-            sw_id_map_set(&self->positions, entry->key, (uint32_t)kept + 1))
-            self->services.items[kept++] = entry;
+    for (size_t i = 0; i < maker->services.count; i++) {
+        service *entry = maker->services.items[i];
+        if (keeps_any && entry->name.expires_s == end_of_hour_s(entry->name.service, now_ns) &&
+            sw_id_map_set(&maker->positions, entry->key, (uint32_t)kept + 1))
+            maker->services.items[kept++] = entry;
         else
-            release(self, entry);
+            release(maker, entry);
     }
-    self->services.count = kept;
-    pthread_mutex_unlock(&self->lock);
+    maker->services.count = kept;
+    pthread_mutex_unlock(&maker->lock);
 }
 
 /* Only this thread removes services, so it needs no hold on them. */
-static service *next_due(sw_dictionary_maker *self, size_t *position)
+static service *next_due(sw_dictionary_maker *maker, size_t *position)
 {
     service *due = NULL;
-    pthread_mutex_lock(&self->lock);
-    for (; !due && *position < self->services.count; ++*position)
-        due = self->services.items[*position]->phase == DUE ? self->services.items[*position] : NULL;
-    pthread_mutex_unlock(&self->lock);
+    pthread_mutex_lock(&maker->lock);
+    for (; !due && *position < maker->services.count; ++*position)
+        due = maker->services.items[*position]->phase == DUE ? maker->services.items[*position] : NULL;
+    pthread_mutex_unlock(&maker->lock);
     return due;
 }
 
 static sw_status make_due(void *context, bool everything, sw_error *error)
 {
     (void)everything;
-    sw_dictionary_maker *self = context;
-    forget_expired(self);
+    sw_dictionary_maker *maker = context;
+    forget_expired(maker);
     size_t position = 0;
-    for (service *entry; !self->job.stopping && (entry = next_due(self, &position));)
-        SW_TRY(advance(self, entry, error));
+    for (service *entry; !maker->job.stopping && (entry = next_due(maker, &position));)
+        SW_TRY(advance(maker, entry, error));
     return SW_OK;
 }
 
 sw_status sw_dictionary_maker_start(sw_bucket *bucket, sw_dictionary_maker **started, sw_error *error)
 {
-    sw_dictionary_maker *self = sw_alloc(1, sizeof *self);
-    if (!self)
+    sw_dictionary_maker *maker = sw_alloc(1, sizeof *maker);
+    if (!maker)
         return SW_FAIL_MEMORY(error);
-    *self = (sw_dictionary_maker){.bucket = bucket,
-                                  .lock = PTHREAD_MUTEX_INITIALIZER,
-                                  .job = {.round = make_due,
-                                          .context = self,
-                                          .name = "dictionaries",
-                                          .budget = SW_BUDGET_RESERVE,
-                                          .pause_after_failure_ns = FAILURE_PAUSE,
-                                          SW_PERIODIC_JOB_INITIALIZER}};
-    sw_status status = sw_periodic_job_start(&self->job, error);
+    *maker = (sw_dictionary_maker){.bucket = bucket,
+                                   .lock = PTHREAD_MUTEX_INITIALIZER,
+                                   .job = {.round = make_due,
+                                           .context = maker,
+                                           .name = "dictionaries",
+                                           .budget = SW_BUDGET_RESERVE,
+                                           .pause_after_failure_ns = FAILURE_PAUSE,
+                                           SW_PERIODIC_JOB_INITIALIZER}};
+    sw_status status = sw_periodic_job_start(&maker->job, error);
     if (status == SW_OK)
-        *started = self;
+        *started = maker;
     else
-        sw_free(self);
+        sw_free(maker);
     return status;
 }
 
-void sw_dictionary_maker_stop(sw_dictionary_maker *self)
+void sw_dictionary_maker_stop(sw_dictionary_maker *maker)
 {
-    if (!self)
+    if (!maker)
         return;
-    sw_periodic_job_stop(&self->job);
-    for (size_t i = 0; i < self->services.count; i++)
-        release(self, self->services.items[i]);
-    SW_VEC_FREE(&self->services);
-    sw_id_map_free(&self->positions);
-    sw_free(self);
+    sw_periodic_job_stop(&maker->job);
+    for (size_t i = 0; i < maker->services.count; i++)
+        release(maker, maker->services.items[i]);
+    SW_VEC_FREE(&maker->services);
+    sw_id_map_free(&maker->positions);
+    sw_free(maker);
 }
 
-sw_dictionary_maker_stats sw_dictionary_maker_get_stats(sw_dictionary_maker *self)
+void sw_dictionary_maker_pause(sw_dictionary_maker *maker)
 {
-    return (sw_dictionary_maker_stats){self->uploads, self->bytes};
+    maker->paused_until_ns = sw_clock_monotonic() + ROOM_PAUSE;
+    sw_periodic_job_wake(&maker->job);
+}
+
+sw_dictionary_maker_stats sw_dictionary_maker_get_stats(sw_dictionary_maker *maker)
+{
+    return (sw_dictionary_maker_stats){maker->uploads, maker->bytes};
 }

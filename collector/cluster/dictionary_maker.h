@@ -17,6 +17,9 @@ void sw_dictionary_maker_stop(sw_dictionary_maker *maker);
 int64_t sw_dictionary_maker_write(sw_dictionary_maker *maker, size_t shard, const sw_recording *recording,
                                   sw_buffer *out);
 
+/* Soon frees all its memory, and takes none for long enough that a large request can be sent again. */
+void sw_dictionary_maker_pause(sw_dictionary_maker *maker);
+
 typedef struct {
     uint64_t uploads; /* whose messages refer to a dictionary */
     uint64_t bytes;   /* of memory */

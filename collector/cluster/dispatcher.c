@@ -190,6 +190,11 @@ sw_sink *sw_dispatcher_sink(sw_dispatcher *dispatcher)
     return &dispatcher->sink;
 }
 
+void sw_dispatcher_make_room(sw_dispatcher *dispatcher)
+{
+    sw_dictionary_maker_pause(dispatcher->dictionaries);
+}
+
 sw_dispatcher_stats sw_dispatcher_get_stats(sw_dispatcher *dispatcher)
 {
     return (sw_dispatcher_stats){dispatcher->topic_bytes, sw_dictionary_maker_get_stats(dispatcher->dictionaries)};

@@ -17,6 +17,9 @@ void sw_dispatcher_stop(sw_dispatcher *dispatcher);
 /* SW_OK means that every in-sync replica has it. Whether an upload is a repeat is not known here. */
 sw_sink *sw_dispatcher_sink(sw_dispatcher *dispatcher);
 
+/* Gives up its dictionaries for a while. */
+void sw_dispatcher_make_room(sw_dispatcher *dispatcher);
+
 typedef struct {
     uint64_t topic_bytes; /* of the messages that Kafka has confirmed */
     sw_dictionary_maker_stats dictionaries;

@@ -6,6 +6,8 @@
 #include "model/validate.h"
 #include "store/head/symbol_list.h"
 
+#define ID_BYTES_MAX 5 /* the varint of an id, or of the difference between two */
+
 /* Numbers of one sort stand together, since they compress better so. */
 enum {
     ORIGINS,  /* for each symbol that none has brought along: its id in the dictionary, if it has one */
@@ -134,19 +136,27 @@ static void write_code(writer *out, const sw_symbol_match *match, sw_symbol_kind
 /* A code frame mostly calls what it called last. Otherwise the callee is mostly new, and near the last new one. */
 static void write_stacks(writer *out)
 {
+    size_t count = out->past.counts[SW_SYMBOL_STACK];
+    sw_buffer *parents = &out->streams[PARENTS];
+    sw_buffer *callees = &out->streams[CALLEES];
+    if (!sw_buffer_reserve(parents, count * ID_BYTES_MAX) || !sw_buffer_reserve(callees, count * ID_BYTES_MAX))
+        return;
+    uint8_t *next_parent = parents->data;
+    uint8_t *next_callee = callees->data;
     const sw_stack *stacks = out->symbols->stacks.items;
+    sw_id *last_called = out->past.callees;
     sw_id previous = 0;
-    for (size_t id = 1; id < out->past.counts[SW_SYMBOL_STACK]; id++) {
+    for (size_t id = 1; id < count; id++) {
         sw_stack stack = stacks[id];
-        sw_id *expected = &out->past.callees[stacks[stack.parent].code_frame];
-        sw_buffer_put_varint(&out->streams[PARENTS], id - stack.parent);
-        if (stack.code_frame == *expected) {
-            sw_buffer_put_varint(&out->streams[CALLEES], 0);
-            continue;
-        }
-        sw_buffer_put_varint(&out->streams[CALLEES], 1 + sw_zigzag((int64_t)stack.code_frame - previous));
-        previous = *expected = stack.code_frame;
+        sw_id *expected = &last_called[stacks[stack.parent].code_frame];
+        uint64_t differs = stack.code_frame != *expected;
+        next_parent = sw_varint_write(next_parent, id - stack.parent);
+        next_callee = sw_varint_write(next_callee, differs * (1 + sw_zigzag((int64_t)stack.code_frame - previous)));
+        previous = differs ? stack.code_frame : previous;
+        *expected = stack.code_frame;
     }
+    parents->size = (size_t)(next_parent - parents->data);
+    callees->size = (size_t)(next_callee - callees->data);
 }
 
 void sw_message_symbols_write(const sw_symbols *symbols, const sw_symbol_match *match, sw_buffer *out)
@@ -240,10 +250,12 @@ static bool read_code(reader *in, sw_symbol_kind kind)
 static void read_stacks(reader *in)
 {
     sw_stack *stacks = in->interner->symbols.stacks.items;
+    sw_cursor parents = in->streams[PARENTS]; /* copies, which stay in registers */
+    sw_cursor callees = in->streams[CALLEES];
     uint64_t previous = 0;
     for (size_t id = 1; id < in->past.counts[SW_SYMBOL_STACK]; id++) {
-        uint64_t parent = id - sw_cursor_varint(&in->streams[PARENTS]);
-        uint64_t number = sw_cursor_short_varint(&in->streams[CALLEES]);
+        uint64_t parent = id - sw_cursor_varint(&parents);
+        uint64_t number = sw_cursor_varint(&callees);
         previous += number ? (uint64_t)sw_unzigzag(number - 1) : 0;
         if (parent >= id || previous >= in->past.counts[SW_SYMBOL_CODE_FRAME]) {
             sw_cursor_fail(&in->streams[CALLEES]);
@@ -253,6 +265,8 @@ static void read_stacks(reader *in)
         *expected = number ? (sw_id)previous : *expected;
         stacks[id] = (sw_stack){(sw_id)parent, *expected};
     }
+    in->streams[PARENTS] = parents;
+    in->streams[CALLEES] = callees;
     in->interner->symbols.stacks.count = in->past.counts[SW_SYMBOL_STACK];
 }
 

@@ -10,9 +10,11 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from access_tokens import make_token
+from fake_clock import FakeClock
 from harness import Service, wait_for
 
 SPENT = f"dictionaries/0/1700000000-{0:032}-1"
+START = int(time.time()) - 60
 keys = map(str, itertools.count())
 
 
@@ -42,7 +44,7 @@ class Sender:
         values = {name: 1 + number % 3 for number, name in enumerate([*self.functions, f"only_in_{key}"])}
         self.sent.update(values)
         return {"body": "".join(f"main;{name} {value}\n" for name, value in values.items()), "service": self.service,
-                "key": key}
+                "key": key, "time": START}
 
     def send(self, gateway):
         """The size of its message."""
@@ -57,14 +59,18 @@ class Sender:
         return Service(cluster.queriers[0], self.service).self_values()
 
 
-def taught(cluster, name):
-    """A sender that the first gateway has a dictionary for, and that one's key. Its hour outlasts any test."""
+def end_of(key):
+    return int(key.split("/")[-1].split("-")[0])
+
+
+def taught(cluster, gateway, name, least_left=900, most_left=3600):
+    """A sender that the gateway has a dictionary for, and that one's key. Its hour has so many seconds left."""
     for number in itertools.count():
         sender, before = Sender(f"{name}-{number}"), set(cluster.keys("dictionaries/"))
-        assert sender.send(cluster.gateways[0]) > 9600
-        sender.teach(cluster.gateways[0])
+        assert sender.send(gateway) > 9600
+        sender.teach(gateway)
         key = max(set(cluster.keys("dictionaries/")) - before)
-        if time.time() + 900 < int(key.split("/")[-1].split("-")[0]):
+        if least_left < end_of(key) - time.time() <= most_left:
             return sender, key
 
 
@@ -73,9 +79,9 @@ def unreadable(cluster):
 
 
 def test_gateways_share_a_dictionary_and_one_is_killed_while_no_builder_runs(cluster):
-    first, second = cluster.gateways
+    first, second = cluster.gateways[:2]
     cluster.builders[0].stop()
-    sender, key = taught(cluster, "shop")
+    sender, key = taught(cluster, first, "shop")
     sender.teach(second)
     assert cluster.keys(key.rsplit("-", 1)[0]) == [key]
 
@@ -102,7 +108,8 @@ def test_gateways_share_a_dictionary_and_one_is_killed_while_no_builder_runs(clu
 
 def test_uploads_whose_dictionary_is_missing_or_damaged_show_in_coverage(cluster):
     cluster.builders[0].stop()
-    (missing, missing_key), (damaged, damaged_key) = taught(cluster, "missing"), taught(cluster, "damaged")
+    (missing, missing_key), (damaged, damaged_key) = (
+        taught(cluster, cluster.gateways[0], name) for name in ("missing", "damaged"))
     assert cluster.s3.request(f"/{cluster.name}/{missing_key}", "-X", "DELETE").returncode == 0
     put(cluster, damaged_key, "noise")
     damaged.teach(cluster.gateways[1])
@@ -129,18 +136,39 @@ def test_tenants_share_no_dictionary(cluster, tmp_path):
     assert ours.stored(cluster) == ours.sent
 
 
-def test_many_services_take_bounded_memory(cluster):
+def test_a_service_starts_again_when_its_hour_ends(cluster, tmp_path):
+    """The gateway's clock is put forward, by less than S3 would refuse."""
+    gateway, clock = cluster.node("gateway"), FakeClock(tmp_path)
+    gateway.env = gateway.env | clock.env
+    sender, key = taught(cluster, gateway.start(), "hourly", 200, 840)
+    clock.set(f"+{end_of(key) + 1 - time.time():.0f}")
+    assert sender.send(gateway) > 9600
+    sender.teach(gateway)
+    gateway.kill()  # libfaketime stretches librdkafka's timed waits, so a stop would take minutes
+    assert key.replace(str(end_of(key)), str(end_of(key) + 3600)) in cluster.keys("dictionaries/")
+    cluster.settle()
+    assert sender.stored(cluster) == sender.sent
+
+
+def test_many_services_take_bounded_memory_and_give_way_to_a_large_upload(cluster):
     limit = 32 << 20
-    gateway = cluster.gateways[0]
-    gateway.restart(*gateway.flags, "--max-memory", limit)
-    senders = [Sender(f"one-of-many-{number}") for number in range(80)]
+    gateway = cluster.node("gateway", "--max-memory", limit).start()
+    senders = [Sender(f"one-of-many-{number}") for number in range(70)]
     senders[0].teach(gateway)
-    with ThreadPoolExecutor(2) as threads:
-        list(threads.map(lambda upload: gateway.ingest(**upload), [sender.next_upload() for sender in senders]))
+    for sender in senders:
+        gateway.ingest(**sender.next_upload())
     assert limit / 8 < gateway.metrics()["stackwell_gateway_dictionary_bytes"] <= limit / 5
+    for sender in senders[:30]:
+        sender.functions = Sender(f"the next {sender.service}").functions
+        gateway.ingest(**sender.next_upload())
+    assert limit / 5 < gateway.metrics()["stackwell_gateway_dictionary_bytes"] <= limit / 4
     cluster.settle()
     for sender in senders[0], senders[-1]:
         assert sender.stored(cluster) == sender.sent
+
+    large = "main;work 1\n".rjust(limit * 35 // 64, "\n")
+    assert gateway.upload(large, "large").status == 503
+    wait_for(lambda: gateway.upload(large, "large").status == 200, "room for a large upload")
 
 
 def test_only_a_spent_dictionary_is_removed(cluster):

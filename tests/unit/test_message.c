@@ -1,6 +1,7 @@
 /* A message gives its recording back as it was, whatever part of its symbols a dictionary has. */
 #include "reading.h"
 
+#include <inttypes.h>
 #include <stdio.h>
 
 #include "cluster/message.h"
@@ -113,7 +114,7 @@ static sw_recording *make_untidy_recording(uint64_t random)
     for (size_t i = 0; i < 1000; i++) {
         uint64_t number = next_random(&random) % 500;
         char text[32];
-        snprintf(text, sizeof text, "%llx", (unsigned long long)(number * 0x9E3779B97F4A7C15U));
+        snprintf(text, sizeof text, "%" PRIx64, number * UINT64_C(0x9E3779B97F4A7C15));
         sw_id name = (sw_id)symbols->strings.count;
         sw_slice copy = sw_arena_copy(&recording->arena, sw_text(number ? text : ""));
         sw_function function = {.name = name, .system_name = number % 2 ? name : 0, .file = number % 3 ? 0 : name};
