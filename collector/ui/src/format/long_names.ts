@@ -9,7 +9,7 @@ export interface Piece {
 const WORD_MAX = 10;
 const TELLING_MAX = 24;
 /** An ellipsis would save nothing. */
-const GAP_MIN = 4;
+const GAP_MIN = 6;
 
 const isInWord = (character: string | undefined) => /[\p{L}\p{N}\p{M}]/u.test(character ?? '');
 

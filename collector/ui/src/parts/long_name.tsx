@@ -2,6 +2,9 @@ import { piecesOf } from '../format/long_names';
 import './long_name.css';
 
 const PLAIN_MAX = 20;
+const UNCUT_MAX = 5;
+/** So much sooner does a shared piece shrink, the longest first, that the others lose no fraction of a pixel. */
+const YIELDING = 1e5;
 
 /** A name that shrinks to the width it is given, and keeps what tells it from the names that it is `among`. */
 export function LongName({ name, among = [] }: { name: string; among?: readonly string[] }) {
@@ -10,7 +13,12 @@ export function LongName({ name, among = [] }: { name: string; among?: readonly 
     return (
         <span class="long-name" title={name}>
             {piecesOf(name, among).map(({ text, tells }) => (
-                <span aria-hidden="true" class={tells ? 'tells' : undefined} data-text={text} />
+                <span
+                    aria-hidden="true"
+                    class={text.length <= UNCUT_MAX ? 'short' : undefined}
+                    style={{ flexShrink: tells ? 1 : YIELDING * text.length ** 2 }}
+                    data-text={text}
+                />
             ))}
             <span class="whole">{name}</span>
         </span>

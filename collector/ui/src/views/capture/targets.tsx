@@ -5,7 +5,7 @@ import { count, duration, MISSING, plural } from '../../format/units';
 import { Segments, type Choice } from '../../parts/inputs';
 import { ListSearch } from '../../parts/list_controls';
 import { Panel, Tags } from '../../parts/panel';
-import { Empty, Loaded } from '../../parts/states';
+import { Loaded } from '../../parts/states';
 import { figureColumn, sorted, Table, timeColumn, type Column } from '../../parts/table';
 import { useList } from '../../state/list';
 import { change, inView, usePlace } from '../../state/place';
@@ -104,12 +104,14 @@ export function ScrapeTargets() {
                         <Table list={list} total={total} rows={targets} columns={COLUMNS} />
                     </Panel>
                 ) : (
-                    <Empty title="This collector scrapes nothing">
-                        <p>
-                            Give <code>stackwell serve</code> the option <code>--scrape</code> or{' '}
-                            <code>--discover</code>. In a cluster, each gateway shows its own targets.
+                    <Panel title="Scrape targets">
+                        <p class="state small">
+                            <span>
+                                None. <code>stackwell serve</code> takes them with <code>--scrape</code> and{' '}
+                                <code>--discover</code>. In a cluster, only gateways have any.
+                            </span>
                         </p>
-                    </Empty>
+                    </Panel>
                 )}
             </>
         );
