@@ -737,11 +737,16 @@ paths:
         - $ref: "#/components/parameters/selector"
         - $ref: "#/components/parameters/openFrom"
         - $ref: "#/components/parameters/openUntil"
+        - $ref: "#/components/parameters/ListSearch"
+        - {name: sort, in: query, schema: {type: string, enum: [start, length, service, file_name, format, arrival], default: start}}
+        - $ref: "#/components/parameters/ListReverse"
+        - $ref: "#/components/parameters/ListOffset"
         - $ref: "#/components/parameters/limit"
         - name: cursor
           in: query
-          description: The next_cursor of the previous page
+          description: "The next_cursor of the previous page, in the usual order"
           schema: {type: string}
+        - {name: hidden, in: query, description: Also look for recordings that arrived in the range but start outside it, schema: {type: boolean}}
         - {name: deletable, in: query, description: Answer 400 if deleting the same selection would, schema: {type: boolean}}
       responses:
         "200":
@@ -760,6 +765,7 @@ paths:
           schema: {type: string}
         - $ref: "#/components/parameters/openFrom"
         - $ref: "#/components/parameters/openUntil"
+        - $ref: "#/components/parameters/ListSearch"
       responses:
         "200":
           description: The deletion is durable
@@ -2812,10 +2818,20 @@ components:
       type: object
       allOf:
         - $ref: "#/components/schemas/Answer"
-      required: [recordings, next_cursor]
+      required: [recording_count, recordings, next_cursor]
       properties:
+        recording_count: {type: integer, description: Of all pages}
+        hidden:
+          description: "With hidden=true, if some arrived in the range and start over two minutes outside it"
+          type: object
+          required: [count, first_start_ns, last_start_ns, latest]
+          properties:
+            count: {type: integer}
+            first_start_ns: {type: integer}
+            last_start_ns: {type: integer}
+            latest: {$ref: "#/components/schemas/Header"}
         recordings: {type: array, items: {$ref: "#/components/schemas/Header"}}
-        next_cursor: {type: [string, "null"], description: Null on the last page}
+        next_cursor: {type: [string, "null"], description: "Null on the last page, and in any order but the usual one"}
     Deletion:
       type: object
       required: [deleted, uploads, coverage]

@@ -4,6 +4,7 @@
 #include <stdio.h>
 
 #include "api/collector.h"
+#include "api/v1/list_params.h"
 #include "api/v1/query_json.h"
 #include "api/v1/recording_json.h"
 #include "base/quantity.h"
@@ -44,30 +45,58 @@ static void write_cursor(const sw_recording_list *list, sw_json_writer *json)
     sw_json_put_text(json, "next_cursor", cursor);
 }
 
+static void write_header(const sw_recording_header *header, const char *member, sw_json_writer *json)
+{
+    sw_json_open_object(json, member);
+    sw_recording_header_write(header, NULL, NULL, json);
+    sw_json_close_object(json);
+}
+
+static sw_status answer_hidden(sw_scan *scan, sw_slice search, sw_json_writer *json, sw_error *error)
+{
+    sw_hidden_recordings hidden = {0};
+    sw_status status = sw_recordings_find_hidden(scan, search, &hidden, error);
+    if (status == SW_OK && hidden.latest.total) {
+        sw_json_open_object(json, "hidden");
+        sw_json_put_integer(json, "count", hidden.latest.total);
+        sw_json_put_integer(json, "first_start_ns", hidden.starts.from_ns);
+        sw_json_put_integer(json, "last_start_ns", hidden.starts.until_ns - 1);
+        write_header(&hidden.latest.headers.items[0], "latest", json);
+        sw_json_close_object(json);
+    }
+    sw_recording_list_free(&hidden.latest);
+    return status;
+}
+
 static sw_status answer_list(const sw_request *request, sw_query *query, sw_json_writer *json, sw_error *error)
 {
-    size_t limit = 0;
+    sw_listing listing;
     sw_list_position after;
-    SW_TRY(sw_query_limit(request, USUAL_LIMIT, &limit, error));
-    SW_TRY(read_cursor(request, &after, error));
     bool must_be_deletable = false;
+    bool wants_hidden = false;
+    SW_TRY(sw_request_listing(request, sw_recording_columns, USUAL_LIMIT, &listing, error));
+    SW_TRY(read_cursor(request, &after, error));
     SW_TRY(sw_request_flag(request, "deletable", &must_be_deletable, error));
+    SW_TRY(sw_request_flag(request, "hidden", &wants_hidden, error));
+    bool has_usual_order = listing.order == 0 && !listing.reverse;
+    if (!has_usual_order && sw_request_parameter(request, "cursor").size)
+        return SW_FAIL(error, SW_ERR_MALFORMED,
+                       "parameter cursor: it is for the usual order; page any other with offset");
     if (must_be_deletable)
-        SW_TRY(sw_recordings_check_deletable(query->scan, error));
+        SW_TRY(sw_recordings_check_deletable(query->scan, listing.search, error));
     sw_recording_list list = {0};
-    sw_status status = sw_recordings_list(query->scan, after, limit, &list, error);
+    sw_status status = sw_recordings_list(query->scan, &listing, after, &list, error);
     if (status == SW_OK) {
+        sw_json_put_integer(json, "recording_count", list.total);
         sw_json_open_array(json, "recordings");
-        for (size_t i = 0; i < list.headers.count; i++) {
-            sw_json_open_object(json, NULL);
-            sw_recording_header_write(&list.headers.items[i], NULL, NULL, json);
-            sw_json_close_object(json);
-        }
+        for (size_t i = 0; i < list.headers.count; i++)
+            write_header(&list.headers.items[i], NULL, json);
         sw_json_close_array(json);
+        list.more &= has_usual_order;
         write_cursor(&list, json);
     }
     sw_recording_list_free(&list);
-    return status;
+    return status == SW_OK && wants_hidden ? answer_hidden(query->scan, listing.search, json, error) : status;
 }
 
 static sw_status get_list(const sw_request *request, sw_response *response, sw_error *error)
@@ -216,7 +245,8 @@ static sw_status get_export(const sw_request *request, sw_response *response, sw
 static sw_status write_deletion(const sw_request *request, sw_query *query, sw_json_writer *json, sw_error *error)
 {
     sw_identity id;
-    sw_deletion_spec spec = {.sink = request->sink, .remove_files = sw_crash_files_remove};
+    sw_deletion_spec spec = {
+        .sink = request->sink, .search = sw_request_parameter(request, "q"), .remove_files = sw_crash_files_remove};
     if (request->path_part.size) {
         SW_TRY(read_id(request, &id, error));
         spec.id = &id;
@@ -224,7 +254,10 @@ static sw_status write_deletion(const sw_request *request, sw_query *query, sw_j
     }
     sw_deletion deleted;
     SW_TRY(sw_recordings_delete(query->scan, &spec, &deleted, error));
-    SW_TRY_AT(sw_findings_erase(request->collector->findings, &query->selection, error), error,
+    /* A search has taken only a part of the selection. */
+    sw_selection gone = query->selection;
+    gone.selector = spec.search.size ? NULL : gone.selector;
+    SW_TRY_AT(sw_findings_erase(request->collector->findings, &gone, error), error,
               "the recordings are deleted, but not yet their findings");
     sw_json_put_integer(json, "deleted", deleted.recordings);
     sw_json_put_integer(json, "uploads", deleted.uploads);
@@ -242,9 +275,12 @@ static sw_status delete_recordings(const sw_request *request, sw_response *respo
 static const sw_route routes[] = {
     {.method = "GET",
      .path = "/v1/recordings",
-     .parameters = SW_SELECTION_PARAMETERS " limit cursor deletable",
+     .parameters = SW_SELECTION_PARAMETERS " " SW_LIST_PARAMETERS " cursor deletable hidden",
      .handle = get_list},
-    {.method = "DELETE", .path = "/v1/recordings", .parameters = SW_SELECTION_PARAMETERS, .handle = delete_recordings},
+    {.method = "DELETE",
+     .path = "/v1/recordings",
+     .parameters = SW_SELECTION_PARAMETERS " q",
+     .handle = delete_recordings},
     {.method = "GET", .path = "/v1/recordings/{}", .parameters = NARROWING " neighbours", .handle = get_recording},
     {.method = "DELETE", .path = "/v1/recordings/{}", .parameters = "service", .handle = delete_recordings},
     {.method = "GET",

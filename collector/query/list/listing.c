@@ -98,6 +98,7 @@ static bool finds_in_text(sw_list_search *search, sw_slice text)
 
 static bool finds_in_labels(sw_list_search *search, sw_slice packed)
 {
+    bool has_name = memchr(search->wanted.data, '=', search->wanted.size) != NULL;
     sw_label label;
     for (sw_cursor labels = sw_cursor_over(packed); sw_labels_next(&labels, &label);) {
         sw_buffer_clear(&search->pair);
@@ -105,7 +106,7 @@ static bool finds_in_labels(sw_list_search *search, sw_slice packed)
         sw_buffer_put_byte(&search->pair, '=');
         sw_buffer_put(&search->pair, label.value);
         search->failed |= search->pair.failed;
-        if (finds_in_text(search, sw_buffer_slice(&search->pair)))
+        if (finds_in_text(search, has_name ? sw_buffer_slice(&search->pair) : label.value))
             return true;
     }
     return false;

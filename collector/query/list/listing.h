@@ -31,7 +31,7 @@ typedef struct {
 sw_cell sw_cell_integer(int64_t number); /* SW_ABSENT is missing */
 sw_cell sw_cell_real(double number);     /* NAN is missing */
 sw_cell sw_cell_text(sw_slice text);     /* empty is missing. It is borrowed until the page is made */
-sw_cell sw_cell_labels(sw_slice packed); /* searched as "name=value" */
+sw_cell sw_cell_labels(sw_slice packed); /* searched by value, or as "name=value" */
 
 typedef struct {
     const void *context;

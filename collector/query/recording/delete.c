@@ -14,6 +14,7 @@ typedef struct {
     SW_VEC(sw_upload) uploads;
     SW_VEC(sw_identity) reports; /* those of them that have files */
     sw_key_set captures;
+    sw_list_search search;
     /* Kept apart from the pass's, which takes a failed write for an unreadable chunk and goes on. */
     sw_status status;
     sw_error error;
@@ -25,13 +26,13 @@ static sw_slice capture_of(const sw_visit *visit)
 }
 
 /* Sets `visit->counts` to whether the upload is to go. */
-static sw_status choose(const deletion *job, sw_visit *visit, sw_error *error)
+static sw_status choose(deletion *job, sw_visit *visit, sw_error *error)
 {
     sw_recording_match match = SW_RECORDING_UNSELECTED;
     if (sw_key_set_find(&job->captures, capture_of(visit)) != SW_NO_KEY)
         match = SW_RECORDING_SELECTED;
     else if (!job->spec->id || sw_identity_equal(*job->spec->id, sw_upload_recording_id(visit->upload)))
-        SW_TRY(sw_recording_test(visit, &match, error));
+        SW_TRY(sw_recording_test(visit, &job->search, &match, error));
     visit->counts = match != SW_RECORDING_UNSELECTED;
     return SW_OK;
 }
@@ -56,7 +57,7 @@ static sw_status survey_upload(void *context, sw_visit *visit, sw_error *error)
 {
     deletion *job = context;
     sw_recording_match match;
-    SW_TRY(sw_recording_test(visit, &match, error));
+    SW_TRY(sw_recording_test(visit, &job->search, &match, error));
     char id[SW_IDENTITY_TEXT_SIZE];
     if (match == SW_RECORDING_SELECTED_IN_PART)
         return SW_FAIL(error, SW_ERR_MALFORMED,
@@ -113,11 +114,13 @@ static sw_status survey(sw_scan *scan, deletion *job, sw_error *error)
     return sw_scan_run(scan, &pass, error);
 }
 
-sw_status sw_recordings_check_deletable(sw_scan *scan, sw_error *error)
+sw_status sw_recordings_check_deletable(sw_scan *scan, sw_slice search, sw_error *error)
 {
     deletion job = {.selection = sw_scan_selection(scan)};
+    sw_list_search_begin(&job.search, search);
     sw_status status = survey(scan, &job, error);
     sw_key_set_free(&job.captures);
+    SW_TRY(sw_list_search_end(&job.search, error));
     return status;
 }
 
@@ -125,6 +128,7 @@ sw_status sw_recordings_delete(sw_scan *scan, const sw_deletion_spec *spec, sw_d
 {
     *deleted = (sw_deletion){0};
     deletion job = {.selection = sw_scan_selection(scan), .spec = spec, .deleted = deleted};
+    sw_list_search_begin(&job.search, spec->search);
     sw_status status = spec->id ? SW_OK : survey(scan, &job, error);
 
     sw_pass pass = {.context = &job, .whole_uploads = true, .every_series = true, .upload = delete_upload};
@@ -136,6 +140,7 @@ sw_status sw_recordings_delete(sw_scan *scan, const sw_deletion_spec *spec, sw_d
     SW_VEC_FREE(&job.uploads);
     SW_VEC_FREE(&job.reports);
     sw_key_set_free(&job.captures);
+    SW_TRY(sw_list_search_end(&job.search, error));
     if (job.status != SW_OK) {
         *error = job.error;
         return job.status;

@@ -35,16 +35,16 @@ void sw_recording_header_merge(sw_recording_header *into, sw_recording_header *f
     sw_recording_header_free(from);
 }
 
-static sw_status read_file_name(sw_visit *visit, sw_buffer *name, sw_error *error)
+sw_status sw_visit_file_name(sw_visit *visit, sw_slice *name, sw_error *error)
 {
+    *name = (sw_slice){0};
     if (!(visit->upload->flags & SW_UPLOAD_FILE_NAME))
         return SW_OK;
     const sw_symbols *symbols = NULL;
     SW_TRY(sw_visit_strings(visit, &symbols, error));
     const sw_attribute *found = sw_attribute_find(symbols, (sw_id)visit->upload->attributes, sw_text(SW_FILE_NAME_KEY));
-    char digits[SW_ATTRIBUTE_TEXT_SIZE];
-    if (found)
-        sw_buffer_put(name, sw_attribute_text(symbols, found, digits));
+    if (found && found->kind == SW_ATTRIBUTE_TEXT)
+        *name = sw_symbols_string(symbols, (sw_id)found->value);
     return SW_OK;
 }
 
@@ -60,7 +60,9 @@ sw_status sw_recording_header_add(sw_recording_header *header, sw_visit *visit, 
                                 .period = upload->period,
                                 .losses = upload->losses,
                                 .type_count = visit->layout->type_count};
-    SW_TRY(read_file_name(visit, &page.file_name, error));
+    sw_slice file_name;
+    SW_TRY(sw_visit_file_name(visit, &file_name, error));
+    sw_buffer_put(&page.file_name, file_name);
     sw_buffer_put(&page.labels, visit->labels);
     sw_layout_pack(visit->layout, &page.layout);
     bool failed = page.labels.failed || page.layout.failed || page.file_name.failed;

@@ -18,6 +18,9 @@ typedef struct {
     sw_buffer file_name; /* empty if none was given */
 } sw_recording_header;
 
+/* Empty if none was given. It is valid until the segment ends. */
+sw_status sw_visit_file_name(sw_visit *visit, sw_slice *name, sw_error *error);
+
 /* Adds the visit's upload to a header, which starts zeroed. */
 sw_status sw_recording_header_add(sw_recording_header *header, sw_visit *visit, sw_error *error);
 

@@ -1,5 +1,7 @@
 #include "query/recording/match.h"
 
+#include "query/recording/header.h"
+
 typedef struct {
     size_t passed;
     size_t refused;
@@ -26,11 +28,28 @@ static sw_status test_records(sw_visit *visit, uint32_t tables, uint64_t matcher
     return status;
 }
 
-sw_status sw_recording_test(sw_visit *visit, sw_recording_match *match, sw_error *error)
+static sw_status test_search(sw_visit *visit, sw_list_search *search, bool *is_found, sw_error *error)
+{
+    char id[SW_IDENTITY_TEXT_SIZE];
+    *is_found =
+        sw_list_search_finds(search, sw_cell_labels(visit->labels)) ||
+        sw_list_search_finds(search, sw_cell_text(visit->layout->format)) ||
+        sw_slice_is(sw_buffer_slice(&search->wanted), sw_identity_format(sw_upload_recording_id(visit->upload), id));
+    sw_slice file_name = {0};
+    if (!*is_found)
+        SW_TRY(sw_visit_file_name(visit, &file_name, error));
+    *is_found = *is_found || sw_list_search_finds(search, sw_cell_text(file_name));
+    return search->failed ? SW_FAIL_MEMORY(error) : SW_OK;
+}
+
+sw_status sw_recording_test(sw_visit *visit, sw_list_search *search, sw_recording_match *match, sw_error *error)
 {
     const uint32_t records = ~(SW_BIT(SW_TABLE_SAMPLES) - 1);
     *match = SW_RECORDING_UNSELECTED;
-    if (!sw_range_holds(visit->range, visit->upload->start_ns))
+    bool is_found = false;
+    if (sw_range_holds(visit->range, visit->upload->start_ns))
+        SW_TRY(test_search(visit, search, &is_found, error));
+    if (!is_found)
         return SW_OK;
 
     /* A record without their key passes these, so a crash's breadcrumbs would undo user_id!="2". */

@@ -1,5 +1,6 @@
 /* Runs one pass of a cursor: narrows each segment down by its summary, directory and blocks, and calls back for the
  * rollups and uploads that are left. */
+#include "base/clock.h"
 #include "query/scan/state.h"
 
 #define VISITS_PER_CHECK 64 /* to level runs, and to rollups without their stacks */
@@ -19,6 +20,10 @@ bool sw_visit_may_hold(const sw_visit *visit, const sw_summary *bounds)
 {
     const sw_scan_plan *plan = visit->scan->plan;
     uint32_t tables = visit->scan->pass->tables;
+    const sw_range *arrivals = visit->scan->pass->arrivals;
+    if (arrivals && (bounds->last_arrival_ms < arrivals->from_ns / SW_MILLISECOND ||
+                     bounds->first_arrival_ms > arrivals->until_ns / SW_MILLISECOND))
+        return false;
     return bounds->first_ns < visit->range.until_ns && bounds->last_ns >= visit->range.from_ns &&
            bounds->first_number <= plan->last_number && bounds->last_number >= plan->first_number &&
            (!tables || (bounds->tables & tables));
@@ -128,6 +133,8 @@ static bool is_selected(sw_visit *visit, const sw_upload *upload)
                          .last_number = upload->number,
                          .first_ns = sw_upload_first_ns(upload),
                          .last_ns = sw_upload_last_ns(upload),
+                         .first_arrival_ms = upload->arrival_ms,
+                         .last_arrival_ms = upload->arrival_ms,
                          .tables = upload->tables};
     return sw_visit_is_left(visit, upload) && (visit->rolled_up || sw_visit_may_hold(visit, &bounds)) &&
            (scan->plan->as_ingested || !sw_segment_is_deleted(visit->segment, upload->number));
@@ -221,7 +228,8 @@ static sw_status visit_uploads(sw_visit *visit, sw_error *error)
 static bool takes_level_runs(const sw_visit *visit)
 {
     const sw_summary *summary = sw_segment_summary(visit->segment);
-    return visit->scan->pass->level_run && !visit->scan->plan->as_ingested && !visit->scan->plan->by_recording && visit->directory->ladder_count > 0 &&
+    return visit->scan->pass->level_run && !visit->scan->plan->as_ingested && !visit->scan->plan->by_recording &&
+           visit->directory->ladder_count > 0 &&
            !sw_segment_has_deleted(visit->segment, summary->first_number, summary->last_number);
 }
 

@@ -50,13 +50,14 @@ typedef struct {
  * and the pass goes on; any other failure ends it. */
 typedef struct {
     void *context;
-    uint32_t tables;       /* if not 0, only uploads that have rows in one of these (SW_BIT) */
-    const sw_range *range; /* instead of the selection's */
-    bool whole_uploads;    /* sw_visit_select ignores the range, which then only chooses uploads */
-    bool every_series;     /* also visit uploads that no label rules out, although none of their records can match */
-    bool missed_notes;     /* `upload` is also given the notes of missed profiles (ingest/missed.h) */
-    bool anonymous;        /* the callbacks do without identities and totals: see sw_segment_omit_details */
-    bool uncounted;        /* add no uploads to the coverage: for all but one of a query's passes */
+    uint32_t tables;          /* if not 0, only uploads that have rows in one of these (SW_BIT) */
+    const sw_range *range;    /* instead of the selection's */
+    const sw_range *arrivals; /* if set, only uploads that arrived in it. Not for a pass with rollups */
+    bool whole_uploads;       /* sw_visit_select ignores the range, which then only chooses uploads */
+    bool every_series;        /* also visit uploads that no label rules out, although none of their records can match */
+    bool missed_notes;        /* `upload` is also given the notes of missed profiles (ingest/missed.h) */
+    bool anonymous;           /* the callbacks do without identities and totals: see sw_segment_omit_details */
+    bool uncounted;           /* add no uploads to the coverage: for all but one of a query's passes */
 
     /* Asked once for each layout and matching series of a segment. */
     bool (*wants_layout)(void *context, const sw_layout *layout);

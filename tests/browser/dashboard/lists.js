@@ -1,4 +1,4 @@
-// Lists that are longer than a page: services, instances and their orders, and scrape targets.
+// Lists that are longer than a page: services, recordings, instances and their orders, and scrape targets.
 'use strict';
 
 const assert = require('node:assert/strict');
@@ -33,6 +33,51 @@ exports.services_are_searched_sorted_and_paged_over_a_month = async reader => {
     // A column's title in place of an order, and a page that is no longer there.
     await reader.open({ from: 'now-30d', sort: '-CPU', offset: 500 });
     await reader.seesRows('Services', ends(service('service-50', '50 cores'), service('service-60', '60 cores'), 11));
+};
+
+exports.recordings_are_sorted_found_and_deleted = async reader => {
+    const panel = reader.panel('Recordings');
+    const dialog = reader.role('dialog', 'Delete');
+    const seesFiles = check => reader.seesRows('Recordings', rows => check(rows.map(row => row.split(' | ').slice(1, 4).join(' '))));
+    await reader.open({ view: 'recordings' });
+    await seesFiles(ends('1 ms api cpu-1.folded', '50 ms web cpu-50.folded', 50));
+    await reader.click('Length');
+    await seesFiles(ends('60 ms web cpu-60.folded', '11 ms api cpu-11.folded', 50));
+    await reader.seesText(reader.role('navigation', 'Pages'), '1–50 of 60 Previous Next');
+
+    await reader.role('searchbox', 'Find a recording').fill('CPU-5');
+    await seesFiles(ends('59 ms api cpu-59.folded', '5 ms api cpu-5.folded', 11));
+    await reader.click('Delete these…');
+    await reader.seesText(dialog, /^Delete 11 recordings\? .* cpu-5\.folded .* and 6 more /);
+    await reader.click('Cancel', dialog);
+    await reader.click('Delete these…');
+    await reader.seesText(dialog.locator('h2'), 'Delete 11 recordings?');
+    await reader.click('Delete', dialog);
+    await reader.seesText(panel.locator('.state'), 'Nothing matches “CPU-5”');
+    await reader.role('searchbox', 'Find a recording').fill('');
+    await reader.seesText(panel.locator('header > .note'), '49 that start in the range');
+
+    const notice = reader.role('note', 'Outside the range');
+    await reader.seesText(notice,
+        '1 recording arrived in this range, but is dated outside it: november.folded, of Nov 14, 2023, 22:13:20. Show its time');
+    await reader.click('Show its time');
+    await seesFiles(files => assert.deepEqual(files, ['1 s api november.folded']));
+    await reader.click('Nov 14, 2023, 22:13:20');
+    await reader.click('Delete…');
+    await reader.seesText(dialog.locator('h2'), 'Delete 1 recording?');
+    await reader.click('Delete', dialog);
+    await reader.seesText(reader.page.locator('main h3'), 'No recordings in this selection');
+};
+
+exports.a_reader_is_offered_no_deletion_and_no_order = async (reader, { token }) => {
+    await reader.open({ view: 'capture' });
+    await reader.page.getByLabel('Token').fill(token);
+    await reader.press('Enter');
+    await reader.seesText(reader.panel('Instances').locator('header > .note'), '1. Orders need a token with the scope “admin”');
+    assert.equal(await reader.page.locator('.ordering, main [type=checkbox]').count(), 0);
+    await reader.click('Recordings');
+    await reader.seesRows('Recordings', rows => assert.equal(rows.length, 1));
+    assert.equal(await reader.page.getByRole('button', { name: 'Delete' }).count(), 0);
 };
 
 exports.all_instances_are_disabled_together_and_then_do_not_capture = async (reader, { pod }) => {

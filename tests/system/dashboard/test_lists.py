@@ -4,7 +4,8 @@ import functools
 import http.server
 import threading
 
-from listed_fleet import pod_name, running, seed_services
+from harness import run_command
+from listed_fleet import pod_name, running, seed_recordings, seed_services
 from native_builder import Batch
 from orders import order
 from pprof_builder import pprof
@@ -12,6 +13,19 @@ from pprof_builder import pprof
 
 def test_services(play, collector):
     play("services_are_searched_sorted_and_paged_over_a_month", collector, seed_services(collector))
+
+
+def test_recordings(play, collector):
+    play("recordings_are_sorted_found_and_deleted", collector, seed_recordings(collector))
+
+
+def test_reader(play, start_collector, tmp_path):
+    token = run_command("token", "--tokens", tmp_path / "tokens", "--scope", "read,upload").stdout.strip()
+    collector = start_collector("--tokens", tmp_path / "tokens")
+    collector.token = token
+    collector.ingest("main 1")
+    with running(collector, [("api", "a")]):
+        play("a_reader_is_offered_no_deletion_and_no_order", collector, {"token": token})
 
 
 def test_instances(play, collector):

@@ -278,6 +278,7 @@ def test_replies_hold_exactly_the_documented_members(start_collector, closed_por
     show_an_event(client)
     add_a_crash_and_symbols(client)
     add_orders_and_a_client(client)
+    client.call("GET", "/v1/recordings", from_="now-1d", hidden=True)
     wait_for(lambda: client.call("GET", "/v1/targets", health="down").json()["targets"], "a failed scrape")
     wait_for(lambda: client.call("GET", "/v1/targets").json()["discovery"][0]["skipped"], "a skipped target")
 

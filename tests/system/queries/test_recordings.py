@@ -185,6 +185,54 @@ def test_the_list_is_newest_first_and_pages_through_everything(collector):
     assert "cursor" in collector.get("/v1/recordings", cursor="next").problem(400)
 
 
+def test_every_order_covers_all_pages(collector):
+    rng = random.Random(9)
+    for number in rng.sample(range(24), 24):
+        collector.ingest(f"main {number + 1}", f"s{number % 11}", time=START + number % 5, duration=f"{number + 1}us",
+                         file_name=f"cpu-{number}.txt" if number % 3 else None)
+    for page in field_page(0, 1), field_page(2, 3, 4):
+        collector.ingest(page, "s5", time=START)
+    whole = collector.query("/v1/recordings")["recordings"]
+    assert sorted(each["uploads"] for each in whole) == [1] * 24 + [2]
+    keys = {"start": lambda each: -int(each["start"][17:19]), "length": lambda each: -each["duration_ns"],
+            "service": lambda each: int(each["service_name"][1:]), "format": lambda each: each["format"],
+            "file_name": lambda each: int(each["file_name"][4:-4])}
+    for order, key in keys.items():
+        last = [each for each in whole if order == "file_name" and not each["file_name"]]
+        for reverse in False, True:
+            pages = [collector.query("/v1/recordings", sort=order, reverse=reverse, offset=offset, limit=4)
+                     for offset in range(0, 28, 4)]
+            assert {page["recording_count"] for page in pages} == {25}
+            assert [each for page in pages for each in page["recordings"]] == sorted(
+                (each for each in whole if each not in last), key=key, reverse=reverse) + last, (order, reverse)
+    cursor = collector.query("/v1/recordings", limit=1)["next_cursor"]
+    assert "usual order" in collector.get("/v1/recordings", cursor=cursor, sort="length").problem(400)
+
+
+def test_a_search_lists_and_deletes_the_same_recordings(collector):
+    named = collector.ingest("main 1", "api", file_name="Früh.folded")["id"]
+    labelled = collector.ingest("main 2", "web", labels={"zone": "früh"})["id"]
+    other = collector.ingest(small_batch(0), "web")["id"]
+    assert [set(listed(collector, q=text)) for text in ("FRÜH", "zone=fr", "zone", "native", named, named[:20])] == [
+        {named, labelled}, {labelled}, set(), {other}, {named}, set()]
+    deleted = collector.request("DELETE", "/v1/recordings", selector='{service_name=~".+"}', q="FRÜH").ok()
+    assert (deleted["deleted"], listed(collector)) == (2, [other])
+
+
+def test_the_list_tells_of_recordings_that_arrived_in_the_range_with_another_date(collector):
+    collector.ingest("main 1", "api", time=START)
+    collector.ingest("main 2", "api", time="now-3601s")
+    collector.ingest("main 3", "api")
+    collector.restart()
+    latest = collector.ingest("main 4", "web", time=START + 9)["id"]
+    reply = collector.query("/v1/recordings", from_="now-1h", until="now+1m", hidden=True)
+    hidden = reply["hidden"]
+    assert (reply["recording_count"], reply["coverage"]["uploads"], hidden.pop("latest")["id"]) == (1, 1, latest)
+    assert hidden == {"count": 2, "first_start_ns": START * 10**9, "last_start_ns": (START + 9) * 10**9}
+    for parameters in {"from_": 0}, {"from_": "now-1h", "q": "none"}, {"from_": "now-2d", "until": "now-1d"}:
+        assert "hidden" not in collector.query("/v1/recordings", hidden=True, **parameters)
+
+
 def test_deletion_applies_at_once_lasts_and_allows_sending_again(collector):
     sealed, fresh, kept = small_batch(0), small_batch(1), small_batch(2)
     ids = [collector.ingest(sealed)["id"]]

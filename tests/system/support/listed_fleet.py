@@ -53,3 +53,13 @@ def running(collector, clients):
     finally:
         done.set()
         thread.join()
+
+
+def seed_recordings(collector):
+    """Sixty in the last minutes, of which the oldest is the longest, and a file of 2023 that has just come."""
+    now = int(time.time())
+    for number in range(1, 61):
+        collector.ingest("main 1", "api" if number % 2 else "web", time=now - number, duration=f"{number}ms",
+                         file_name=f"cpu-{number}.folded")
+    collector.ingest("main 1", "api", time=1_700_000_000, duration="1s", file_name="november.folded")
+    return {}

@@ -90,15 +90,25 @@ export interface Header {
     format: string;
     file_name: string | null;
     start: string;
+    arrival: string;
     duration_ns: number;
     types: { name: string; unit: string; total?: number }[];
     tables: string[];
     losses: Losses;
 }
 
+/** Those that arrived in the range, but start outside it. */
+export interface HiddenRecordings {
+    count: number;
+    first_start_ns: number;
+    last_start_ns: number;
+    latest: Header;
+}
+
 export interface Recordings extends Answer {
+    recording_count: number;
     recordings: Header[];
-    next_cursor: string | null;
+    hidden?: HiddenRecordings;
 }
 export interface Recording extends Header {
     attributes: Attribute[];

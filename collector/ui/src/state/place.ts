@@ -56,7 +56,7 @@ export function go(place: Place, history: 'push' | 'replace' = 'push'): void {
 export function here(changes: Place): Place {
     const differs = (name: string) => name in changes && (changes[name] ?? '') !== (current.value[name] ?? '');
     const isSameSelection = !['selector', 'from', 'until'].some(differs);
-    const kept = Object.entries(current.value).filter(([name]) => isSameSelection || !/^(offset|cursor)/.test(name));
+    const kept = Object.entries(current.value).filter(([name]) => isSameSelection || !name.startsWith('offset'));
     return { ...Object.fromEntries(kept), ...changes };
 }
 

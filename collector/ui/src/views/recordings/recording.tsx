@@ -14,6 +14,7 @@ import { inView, usePlace, type Place } from '../../state/place';
 import { attributeFacts, timesOf } from '../../timeline/bands';
 import { sampleTypeOf } from '../../timeline/flame_panel';
 import { RecordingPanels } from '../../timeline/recording_panels';
+import { DeleteRecording } from './deletion';
 import { selectorOf } from '../../timeline/stretch';
 
 const EXPORTS: Choice[] = [
@@ -109,6 +110,7 @@ function Page({ recording }: { recording: Recording }) {
                             parameters: { format: name, service, type },
                         }))}
                     />
+                    <DeleteRecording recording={recording} />
                 </div>
             </header>
             <CoverageNotice of={[recording]} />
