@@ -190,7 +190,7 @@ def test_an_undocumented_member_would_be_noticed():
 
 def ask_in_every_way(client, path):
     documented = query_parameters("GET", path)
-    needed = {"function": "run", "type": "cpu", "file": "app.js", "build_id": 40 * "1"}
+    needed = {"group_by": "thread_name", "function": "run", "type": "cpu", "file": "app.js", "build_id": 40 * "1"}
     usual = {name: value for name, value in needed.items() if documented.get(name, {}).get("required")}
     usual.update({"from": 0} if "from" in documented else {})
     variants = [{}, {"group_by": "thread_name", "step": "1s"}, {"span": "draw"}, {"type": "inuse_space"},

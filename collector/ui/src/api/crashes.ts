@@ -1,10 +1,6 @@
 /* The replies of /v1/crashes, /v1/releases and /v1/symbols. */
 import type { Answer, Coverage, Labels, Stepped } from './replies';
 
-export interface CrashCounts extends Answer, Stepped<{ count: number; unhandled: number }> {
-    count: number;
-}
-
 export type GroupState = 'open' | 'resolved' | 'ignored';
 
 export interface CrashGroup {

@@ -199,9 +199,6 @@ export interface Contention
 export interface Counters extends Answer {
     counters: { name: string; total: number }[];
 }
-export interface Gauges extends Answer, Stepped<{ value: number | null }> {
-    gauges: { name: string }[];
-}
 
 export interface Receipt {
     id: string | null;

@@ -1,5 +1,5 @@
 /* From the series of replies to what a chart draws. */
-import type { Answer, BudgetCounts, Labels, Series, Stepped } from '../api/replies';
+import type { Answer, Labels, Series, Stepped } from '../api/replies';
 import { groupTitle } from '../format/names';
 import { fixedSeconds, secondsOf } from '../format/time';
 import { formatFor, rateFormatFor, type Format } from '../format/units';
@@ -40,27 +40,6 @@ export const sampleLines = (reply: Series, whole?: string): Line[] =>
 
 export const sampleFormat = (reply: Series): Format =>
     reply.kind === 'level' ? formatFor(reply.unit) : rateFormatFor(reply.type, reply.unit);
-
-export const slowShare = ({ over_budget, with_budget }: BudgetCounts): number | null =>
-    with_budget ? over_budget / with_budget : null;
-
-const ROUND_SECONDS = [1, 2, 5, 10, 30, 60, 120, 300, 600, 1800, 3600, 7200, 21600, 43200, 86400, 7 * 86400];
-const SUMS_MAX = 120;
-
-/** Adds up a line of counts into steps that are wide enough to see on this axis. */
-export function inWiderSteps(line: Line, [from, until]: Extent, leastSeconds = 0): Line {
-    const least = Math.max(leastSeconds, (until - from) / SUMS_MAX);
-    const isWhole = (seconds: number) => Math.round(seconds * 1000) % Math.round(line.stepSeconds * 1000) === 0;
-    const stepSeconds =
-        ROUND_SECONDS.find(seconds => seconds >= least && isWhole(seconds)) ??
-        Math.ceil(least / line.stepSeconds) * line.stepSeconds;
-    const sums = new Map<number, number>();
-    for (const [time, value] of line.points) {
-        const start = Math.floor(time / stepSeconds) * stepSeconds;
-        sums.set(start, (sums.get(start) ?? 0) + value);
-    }
-    return { ...line, stepSeconds, points: [...sums] };
-}
 
 /** The time axis. It leaves out the time before the first data, but shows a silence after the last, which may be news,
  * unless the data would then be too narrow to read. */

@@ -3,7 +3,6 @@ import type { ComponentChildren } from 'preact';
 import { useLayoutEffect, useRef, useState } from 'preact/hooks';
 
 import { asError, download, type Parameters } from '../api/client';
-import { change, usePlace } from '../state/place';
 import { Icon, type IconName } from './icon';
 
 export type Choice = readonly [value: string, title: string];
@@ -40,21 +39,6 @@ export function Segments({ label, choices, value = '', onChange }: ChoiceProps) 
                 </button>
             ))}
         </div>
-    );
-}
-
-/** Edits the `search` of the address. */
-export function SearchBox({ label }: { label: string }) {
-    return (
-        <input
-            type="search"
-            class="search"
-            aria-label={label}
-            placeholder={`${label}  ( / )`}
-            spellcheck={false}
-            value={usePlace().search ?? ''}
-            onInput={event => change({ search: event.currentTarget.value, offset: '' }, 'replace')}
-        />
     );
 }
 

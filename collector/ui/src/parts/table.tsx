@@ -1,21 +1,17 @@
 import type { ComponentChildren } from 'preact';
-import { useLayoutEffect, useRef, useState } from 'preact/hooks';
+import { useLayoutEffect, useRef } from 'preact/hooks';
 
 import { ago, moment } from '../format/time';
-import { count, MISSING } from '../format/units';
+import { MISSING } from '../format/units';
 import type { List } from '../state/list';
-import { change, usePlace, type Place } from '../state/place';
+import type { Place } from '../state/place';
 import { Link } from './link';
 import { Pager } from './list_controls';
 import { LongName } from './long_name';
 
-const PAGE_ROWS = 100;
-
 export interface Column<Row> {
     title: string;
     show: (row: Row) => ComponentChildren;
-    /** What the page itself sorts by, under a `sortKey`. */
-    order?: (row: Row) => number | string | null;
     /** A `name` column takes the width that the others leave, and cuts what does not fit. */
     kind?: 'name' | 'text';
     /** From 0 to 1: a bar behind the figure. */
@@ -32,21 +28,11 @@ interface Props<Row> {
     list?: List;
     /** How many rows the list has on all its pages. */
     total?: number;
-    /** The name in the address under which the page keeps an order of its own, as a column's title. */
-    sortKey?: string;
-    /** The title of the column by which those rows come sorted. */
-    sortedBy?: string;
     columns: (Column<Row> | false)[];
     rows: Row[];
     isSelected?: (row: Row) => boolean;
     onSelect?: (row: Row) => void;
     empty?: string;
-}
-
-function sortRows<Row>(rows: Row[], order: NonNullable<Column<Row>['order']>, reversed: boolean): Row[] {
-    const compare = (a: number | string | null, b: number | string | null) =>
-        typeof a === 'string' ? a.localeCompare(String(b), 'en', { numeric: true }) : Number(b) - Number(a);
-    return [...rows].sort((a, b) => (reversed ? -1 : 1) * compare(order(a), order(b)));
 }
 
 function moveFocus(event: KeyboardEvent, row: HTMLElement): void {
@@ -73,20 +59,8 @@ function cellsOf<Row>({ kind, share, show, to }: Column<Row>, rows: Row[]) {
 }
 
 export function Table<Row>({ list, total, rows, isSelected, onSelect, empty = 'None', ...props }: Props<Row>) {
-    const [shownCount, setShownCount] = useState(PAGE_ROWS);
     const box = useRef<HTMLDivElement>(null);
     const columns = props.columns.filter(column => column !== false);
-    const { sortKey, sortedBy } = props;
-    const place = usePlace();
-    const ownSort = sortKey && (place[sortKey] ?? sortedBy);
-    const sortColumn = columns.find(({ title, sort }) =>
-        list ? sort === list.sort : title === ownSort?.replace(/^-/, ''),
-    );
-    const reversed = list ? list.reverse : Boolean(ownSort?.startsWith('-'));
-    const shown =
-        list || !sortKey
-            ? rows
-            : (sortColumn?.order ? sortRows(rows, sortColumn.order, reversed) : rows).slice(0, shownCount);
 
     /* A short last page would pull the pager from under the pointer. */
     const keepHeight = () => {
@@ -97,19 +71,18 @@ export function Table<Row>({ list, total, rows, isSelected, onSelect, empty = 'N
         if (!list?.offset) box.current?.style.removeProperty('min-height');
     }, [rows]);
 
-    const direction = (column: Column<Row>) => (Boolean(column.kind) === reversed ? 'descending' : 'ascending');
-    const sortBy = ({ title, sort }: Column<Row>) =>
-        list ? list.sortBy(sort!) : change({ [sortKey!]: ownSort === title ? `-${title}` : title });
+    const directionOf = ({ sort, kind }: Column<Row>) =>
+        list && sort === list.sort ? (Boolean(kind) === list.reverse ? 'descending' : 'ascending') : undefined;
     const heading = (column: Column<Row>) => (
-        <th class={column.kind} title={column.hint} aria-sort={column === sortColumn ? direction(column) : undefined}>
-            {(list ? column.sort : sortKey && column.order) ? (
-                <button onClick={() => sortBy(column)}>{column.title}</button>
+        <th class={column.kind} title={column.hint} aria-sort={directionOf(column)}>
+            {list && column.sort ? (
+                <button onClick={() => list.sortBy(column.sort!)}>{column.title}</button>
             ) : (
                 column.title
             )}
         </th>
     );
-    const cells = columns.map(column => cellsOf(column, shown));
+    const cells = columns.map(column => cellsOf(column, rows));
     const table = (
         <div class="table" ref={box}>
             <table>
@@ -117,7 +90,7 @@ export function Table<Row>({ list, total, rows, isSelected, onSelect, empty = 'N
                     <tr>{columns.map(heading)}</tr>
                 </thead>
                 <tbody>
-                    {shown.map((row, position) => (
+                    {rows.map((row, position) => (
                         <tr
                             tabIndex={onSelect && (position ? -1 : 0)}
                             aria-current={isSelected?.(row) || undefined}
@@ -129,11 +102,6 @@ export function Table<Row>({ list, total, rows, isSelected, onSelect, empty = 'N
                     ))}
                 </tbody>
             </table>
-            {rows.length > shown.length && (
-                <button class="quiet more" onClick={() => setShownCount(shownCount * 3)}>
-                    Show more of the {count(rows.length)} rows
-                </button>
-            )}
         </div>
     );
     return (
@@ -153,22 +121,17 @@ export const sorted = <Row,>(sort: string, column: Column<Row>): Column<Row> => 
 
 /** The usual first column. */
 export function nameColumn<Row extends { name: string }>(title: string): Column<Row> {
-    return { title, kind: 'name', show: row => row.name || '(unnamed)', order: row => row.name };
+    return { title, kind: 'name', show: row => row.name || '(unnamed)' };
 }
 
-/** A sortable figure, with a bar for its share if the whole is given. */
+/** A figure, with a bar for its share if the whole is given. */
 export function figureColumn<Row, Value extends number | null>(
     title: string,
     read: (row: Row) => Value,
     format: (value: Value) => string,
     whole?: number | null,
 ): Column<Row> {
-    return {
-        title,
-        show: row => format(read(row)),
-        order: read,
-        share: whole ? row => (read(row) ?? 0) / whole : undefined,
-    };
+    return { title, show: row => format(read(row)), share: whole ? row => (read(row) ?? 0) / whole : undefined };
 }
 
 /** How long ago something was, given in Unix nanoseconds. */
