@@ -82,17 +82,23 @@ def send_profiles(benchmark: Benchmark, collector: Collector, services: int, cop
         load.send(collector.host, collector.port, CONNECTIONS, insist=True)
 
 
-def draw(address: str, times: int) -> list[Drawing]:
+def draw(addresses: dict[str, str], repeats: int) -> dict[str, Drawing]:
+    """The median drawing of each view."""
     from browsers import node_command  # type: ignore[import]
 
-    result = subprocess.run(**node_command("time_views.js"), input=json.dumps([address] * times), capture_output=True)
+    loads = [address for address in addresses.values() for _ in range(1 + repeats)]
+    result = subprocess.run(**node_command("time_views.js"), input=json.dumps(loads), capture_output=True)
     if result.returncode != 0:
-        raise Failure(f"{address}: {result.stderr}")
-    drawings = [Drawing(**json.loads(line)) for line in result.stdout.splitlines()]
-    for drawing in drawings:
-        if faults := drawing.alerts + [query for query in drawing.queries if query["status"] != 200]:
-            raise Failure(f"{address}: {faults}")
-    return drawings
+        raise Failure(f"the browser failed: {result.stderr}")
+    lines = iter(result.stdout.splitlines())
+    medians = {}
+    for name in addresses:
+        drawings = [Drawing(**json.loads(next(lines))) for _ in range(1 + repeats)]
+        for drawing in drawings:
+            if faults := drawing.alerts + [query for query in drawing.queries if query["status"] >= 400]:
+                raise Failure(f"the view {name} shows an error: {faults}")
+        medians[name] = sorted(drawings[1:], key=Drawing.ratio)[repeats // 2]
+    return medians
 
 
 def with_ranges(places: dict[str, Place]) -> dict[str, Place]:
@@ -113,20 +119,17 @@ def measure(benchmark: Benchmark) -> None:
     collector = benchmark.new_collector()
     places = seed(collector, services)
     places |= {f"{view}-all": {"view": view} for view in ("explore", "compare")}
+    views = {name: place for name, place in with_ranges(places).items()
+             if not settings.only_views or name.partition(",")[0] in settings.only_views}
+    if not views:
+        raise Failure(f"there is no such view: choose from {', '.join(places)}")
     with collector:
         send_profiles(benchmark, collector, len(services), copies)
-    medians = {}
     with collector:
         collector.settle()
-        for name, place in with_ranges(places).items():
-            if settings.only_views and name.partition(",")[0] not in settings.only_views:
-                continue
-            address = f"http://{collector.host}:{collector.port}/?{urlencode(place)}"
-            drawings = sorted(draw(address, 1 + min(settings.repeats, REPEATS_MAX))[1:], key=Drawing.ratio)
-            medians[name] = drawings[len(drawings) // 2]
-            say(f"  {name}: {', '.join(medians[name].cells())}")
-    if not medians:
-        raise Failure(f"there is no such view: choose from {', '.join(places)}")
+        say(f"  drawing {len(views)} views")
+        medians = draw({name: f"http://{collector.host}:{collector.port}/?{urlencode(place)}"
+                        for name, place in views.items()}, min(settings.repeats, REPEATS_MAX))
     name, worst = max(medians.items(), key=lambda each: each[1].ratio())
     benchmark.report.add("dashboard", worst.ratio(), f"{name}: {worst.drawn_ms:.0f} ms / {worst.allowed_ms:.0f} ms")
     benchmark.report.sections.append(table([

@@ -30,12 +30,15 @@ exports.PATIENCE_MS = Number(process.env.BROWSER_PATIENCE_MS ?? 120000);
 
 exports.launch = (executablePath, ...flags) => chromium.launch({ executablePath, args: [...CHROMIUM_FLAGS, ...flags] });
 
-/** A stock Firefox, driven over WebDriver BiDi. It needs a home that its user owns, so it gets one of its own. */
-exports.launchFirefox = executablePath => {
+/** A stock Firefox, driven over WebDriver BiDi. It needs a home that its user owns, so it gets one of its own.
+ * Playwright is not told of a script's downloads, so the browser has their folder as `downloadsPath`. */
+exports.launchFirefox = async executablePath => {
     const home = mkdtempSync(join(tmpdir(), 'firefox-home-'));
     process.on('exit', () => rmSync(home, { recursive: true, force: true, maxRetries: 5 }));
     // Without the last, a released Firefox ignores the preference that turns off remote settings.
     const env = { PATH: process.env.PATH, HOME: home, TMPDIR: home, LANG: 'C.UTF-8', MOZ_CRASHREPORTER_DISABLE: '1',
                   MOZ_REMOTE_SETTINGS_DEVTOOLS: '1' };
-    return firefox.launch({ channel: 'moz-firefox', executablePath, env, firefoxUserPrefs: FIREFOX_PREFERENCES });
+    const downloadsPath = join(home, 'downloads');
+    const options = { channel: 'moz-firefox', executablePath, env, downloadsPath, firefoxUserPrefs: FIREFOX_PREFERENCES };
+    return Object.assign(await firefox.launch(options), { downloadsPath });
 };

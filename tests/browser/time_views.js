@@ -9,7 +9,9 @@ const { launch } = require('./launch');
 
 /** Runs in the page. A query lasts from when it is sent to its last byte, so a wait for a connection is the page's. */
 function readQueries() {
-    const entries = performance.getEntriesByType('resource').filter(({ initiatorType }) => initiatorType === 'fetch');
+    // No view waits for the session, which the page asks for again while answers are slow.
+    const entries = performance.getEntriesByType('resource')
+        .filter(({ initiatorType, name }) => initiatorType === 'fetch' && !name.includes('/v1/session'));
     const rounds = new Map();
     for (const entry of entries) {
         const before = [...rounds].filter(([{ responseEnd }]) => responseEnd <= entry.startTime);

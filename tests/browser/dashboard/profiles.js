@@ -166,8 +166,7 @@ exports.awkward_names_stay_text = async (reader, { awkward, awkwardNames, awkwar
     await seesNoMarkup();
 
     await reader.click('Export');
-    const [download] = await Promise.all([page.waitForEvent('download'), reader.click('Folded stacks')]);
-    const lines = Buffer.concat(await (await download.createReadStream()).toArray()).toString().trim().split('\n');
+    const lines = (await reader.download(() => reader.click('Folded stacks'))).text.trim().split('\n');
     assert.deepEqual(lines.map(line => Number(/^main;[^;]+ (\d+)$/.exec(line)[1])).sort(), [10, 20, 30, 40]);
 
     await reader.open({ recording: awkward });

@@ -2,6 +2,7 @@
 'use strict';
 
 const assert = require('node:assert/strict');
+const fs = require('node:fs');
 
 const { PATIENCE_MS } = require('../launch');
 
@@ -55,6 +56,21 @@ class Reader {
         } finally {
             await other.page.close();
         }
+    }
+
+    /** The name and text of the file that `start` makes the page save. It must not be empty. */
+    async download(start) {
+        const folder = this.page.context().browser().downloadsPath;
+        if (!folder) {
+            const [download] = await Promise.all([this.page.waitForEvent('download'), start()]);
+            return { name: download.suggestedFilename(), text: fs.readFileSync(await download.path(), 'utf8') };
+        }
+        const before = fs.readdirSync(folder);
+        await start();
+        // Firefox writes a part beside an empty file, and then puts it in that one's place.
+        const isWhole = name => !name.endsWith('.part') && fs.statSync(`${folder}/${name}`, { throwIfNoEntry: false })?.size;
+        const name = await this.sees(() => fs.readdirSync(folder).find(each => !before.includes(each) && isWhole(each)), assert.ok);
+        return { name, text: fs.readFileSync(`${folder}/${name}`, 'utf8') };
     }
 
     /** Drops files on the page, by name and content in base64. */

@@ -60,12 +60,7 @@ exports.debug_files_and_minidumps_land_in_the_right_place = async (reader, { deb
 
 exports.a_download_keeps_its_name = async reader => {
     await reader.open({ view: 'explore' });
-    await reader.page.evaluate(() => {
-        HTMLAnchorElement.prototype.click = function () {
-            window.saved = this.download;
-        };
-    });
     await reader.click('Export');
-    await reader.page.getByRole('button', { name: /^pprof/ }).click();
-    await reader.sees(() => reader.page.evaluate(() => window.saved ?? ''), /^größe\./);
+    const { name } = await reader.download(() => reader.page.getByRole('button', { name: /^pprof/ }).click());
+    assert.match(name, /^größe\./);
 };

@@ -137,7 +137,7 @@ export function CrashReport() {
     const latest = useCrash(crashId && named.data ? undefined : group?.latest_crash);
     const crash = named.data ?? (named.error ? undefined : latest.data);
     const error = named.error ?? groupQuery.error ?? latest.error;
-    useLasting({ crash: crash?.id });
+    useLasting({ crash: crash?.id, until: String(end ?? 'now') });
     if (!crash && !group) return <Loaded query={{ loading: true, error }}>{() => null}</Loaded>;
     return (
         <>
