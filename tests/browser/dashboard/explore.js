@@ -138,7 +138,8 @@ exports.a_chart_marks_releases_and_keeps_its_labels_apart = async (reader, { sta
     await open(reader, start, 'pods', [0, 10], { group_by: 'pod' });
     const entries = reader.panel('CPU time').locator('.legend button');
     await reader.seesText(entries, pods.join(' '));
-    const inView = await entries.evaluateAll(buttons => buttons.map(button => [...button.querySelectorAll('.tells')]
+    const inView = await entries.evaluateAll(buttons => buttons.map(button => [...button.querySelectorAll('[data-text]')]
+        .filter(piece => piece.scrollWidth <= piece.clientWidth)
         .filter(piece => piece.getBoundingClientRect().right <= button.getBoundingClientRect().right)
         .map(piece => piece.dataset.text).join('…')));
     assert.equal(new Set(inView).size, 3);
