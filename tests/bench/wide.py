@@ -22,6 +22,7 @@ TARGETS = {
     "wide_peer": Target("Wide: CPU per upload, against Pyroscope", "x less", 4, 10, True),
     "wide_release": Target("Wide: CPU per upload, against the release", "x less"),
     "wide_flame": Target("Wide: a flame graph of all services, against the release", "x faster", 5, 20, True),
+    "wide_functions": Target("Wide: the costliest functions of all services, against their flame graph", "x"),
 }
 
 
@@ -32,7 +33,9 @@ class Run:
         self.instances = self.copies(benchmark.settings.wide_services) * self.sources
         self.seconds = UPLOADS_EACH * UPLOAD_INTERVAL_NS // SECOND_NS
         self.from_seconds = int(time.time()) - self.seconds
-        self.rows = [["Wide load", "Services", "CPU per upload", "Refusals", "Peak memory", "Flame graph of all"]]
+        self.rows = [["Wide load", "Services", "CPU per upload", "Refusals", "Peak memory", "Flame graph of all",
+                      "Costliest functions"]]
+        self.functions_ns = 0.0
 
     def copies(self, services: int) -> int:
         return max(services // self.sources, 1)
@@ -64,6 +67,15 @@ class Run:
                     (sum(expected.total for expected in load.expected.values()), True))
         return elapsed_ns
 
+    def time_functions(self, collector: Collector, load: Load) -> float:
+        seconds = self.benchmark.fresh_range(load)
+        reply, elapsed_ns = collector.query("fleet/functions", {"from": seconds[0], "until": seconds[1]})
+        check_equal("the total and completeness of the fleet's functions",
+                    (reply["fleet"]["total"], reply["coverage"]["complete"]),
+                    (sum(expected.total for expected in load.expected.values()), True))
+        say(f"  {reply['function_count']:,} functions")
+        return elapsed_ns
+
     def measure(self, name: str, binary: Path, load: Load, services: int,
                 is_release: bool = False) -> tuple[float, float]:
         """The CPU per upload, and the time of a flame graph after a restart. Only the release may refuse uploads."""
@@ -77,6 +89,12 @@ class Run:
             collector.settle()
             self.check(collector, load)
             flame_ns = self.time_flame(collector, load)
+        functions = ""
+        if not is_release:
+            with collector:
+                collector.settle()
+                self.functions_ns = self.time_functions(collector, load)
+            functions = milliseconds(self.functions_ns)
         note = ""
         if is_release and not flame_ns:
             note = f", with --max-memory {AMPLE_MEMORY}"
@@ -86,7 +104,7 @@ class Run:
                 flame_ns = self.time_flame(collector, load)
         shutil.rmtree(collector.data)
         self.rows.append([name, f"{services:,}", milliseconds(cpu_ns), f"{sent.refusals:,}", mebibytes(peak_bytes),
-                          milliseconds(flame_ns) + note if flame_ns else "refused"])
+                          milliseconds(flame_ns) + note if flame_ns else "refused", functions])
         return cpu_ns, flame_ns
 
     def measure_peer(self, peer: Pyroscope, load: Load) -> float:
@@ -94,7 +112,7 @@ class Run:
         before_ns = peer.cpu_ns()
         sent = load.send(peer.host, peer.port, self.benchmark.settings.connections)
         cpu_ns = (peer.settle(self.benchmark.settings.peer_quiet_seconds)[0] - before_ns) / load.uploads
-        self.rows.append(["Pyroscope", f"{self.instances:,}", milliseconds(cpu_ns), f"{sent.refusals:,}", "", ""])
+        self.rows.append(["Pyroscope", f"{self.instances:,}", milliseconds(cpu_ns), f"{sent.refusals:,}", "", "", ""])
         return cpu_ns
 
     def add(self, target: str, above: float, below: float) -> None:
@@ -111,6 +129,7 @@ def measure(benchmark: Benchmark) -> None:
     load = run.load(run.instances)
     cpu_ns, flame_ns = run.measure("This build", settings.binary, load, run.instances)
     run.add("wide_cpu", cpu_ns, few_ns)
+    run.add("wide_functions", run.functions_ns, flame_ns)
     if settings.release_binary and settings.release_binary.is_file():
         release = run.measure("The release", settings.release_binary, load, run.instances, is_release=True)
         run.add("wide_release", release[0], cpu_ns)

@@ -46,12 +46,13 @@ static sw_status count_instance(void *context, sw_visit *visit, sw_error *error)
     sw_slice instance = sw_labels_find(visit->labels, sw_text(SW_INSTANCE_LABEL));
     sw_buffer_clear(&job->key);
     sw_buffer_put_varint(&job->key, position);
-    sw_buffer_put(&job->key, instance.size ? instance : visit->labels);
+    sw_buffer_put(&job->key, instance);
     size_t known = job->instances.keys.count;
     if (job->key.failed || sw_key_set_add(&job->instances, sw_buffer_slice(&job->key)) == SW_NO_KEY ||
         sw_key_set_add(&job->series, visit->labels) == SW_NO_KEY)
         return SW_FAIL_MEMORY(error);
-    release->instances += job->instances.keys.count - known;
+    release->instances += instance.size && job->instances.keys.count > known;
+    release->nameless_series += !instance.size;
     return SW_OK;
 }
 
@@ -122,6 +123,7 @@ static sw_status read_history(sw_scan *scan, sw_slice service, history *past, sw
 /* False when memory runs out. */
 static bool describe(sw_listed_release *release, const history *past, sw_arena *text)
 {
+    release->instances = release->instances ? release->instances : release->nameless_series;
     /* A release has no place if it was deleted after the range was read. */
     release->place = sw_release_order_place(&past->order, release->life.version);
     if (!release->place)

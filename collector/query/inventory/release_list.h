@@ -15,6 +15,7 @@ typedef struct {
     sw_release_life life;
     sw_release_life previous; /* in the order of model/release.h */
     size_t instances;         /* in the range */
+    size_t nameless_series;   /* stand for instances if no upload names one */
     uint32_t place;
 } sw_listed_release;
 

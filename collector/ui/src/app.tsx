@@ -17,10 +17,12 @@ import { Compare } from './views/compare/compare';
 import { CrashReport } from './views/crashes/crash_report';
 import { Crashes } from './views/crashes/crashes';
 import { Explore } from './views/explore/explore';
+import { Functions } from './views/functions/functions';
 import { Locks } from './views/locks/locks';
 import { Overview } from './views/overview/overview';
 import { RecordingView } from './views/recordings/recording';
 import { RecordingList } from './views/recordings/recording_list';
+import { ServiceView } from './views/service/service';
 import { Smoothness } from './views/smoothness/smoothness';
 
 const VIEWS: { name?: string; title: string; Body: FunctionComponent }[] = [
@@ -32,6 +34,8 @@ const VIEWS: { name?: string; title: string; Body: FunctionComponent }[] = [
     { name: 'crashes', title: 'Crashes', Body: Crashes },
     { name: 'recordings', title: 'Recordings', Body: RecordingList },
     { name: 'capture', title: 'Capture', Body: Capture },
+    { name: 'service', title: 'Service', Body: ServiceView },
+    { name: 'functions', title: 'Functions', Body: Functions },
 ];
 
 /** A fault in one view leaves the rest of the page working. */

@@ -4,7 +4,7 @@
 const assert = require('node:assert/strict');
 
 exports.findings_are_ranked_muted_and_followed = async reader => {
-    const seesTitles = check => reader.sees(() => reader.panel('Findings').locator('li a').allInnerTexts(), check);
+    const seesTitles = check => reader.sees(() => reader.panel('Findings').locator('li div > a').allInnerTexts(), check);
     const costliest = 'api 1.5 spends 4% more CPU per request than 1.4, in <b>validateCart</b>';
     await reader.open({});
     await seesTitles([costliest, 'title 6', 'title 5', 'title 4', 'title 3']);

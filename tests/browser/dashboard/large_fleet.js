@@ -71,3 +71,16 @@ exports.the_crashes_of_thousands_of_services_are_all_listed = async reader => {
     await reader.click('SIGSEGV in handle_1235');
     await reader.seesRows('Stack', ['0 | handle_1235', '1 | main']);
 };
+
+exports.a_function_is_followed_through_thousands_of_services = async reader => {
+    await reader.open({ ...MONTH, view: 'functions' });
+    await seesPage(reader, 'Functions', '1–50 of 2,003');
+    await seesFirst(reader, 'Functions', /^encode_json \| .* 25% \| 2,001 \| /);
+    await reader.click('2,001', reader.panel('Functions').locator('tbody tr').first());
+    await seesPage(reader, 'Services that run it', '1–50 of 2,001');
+    await find(reader, 'Services that run it', '1234');
+    await seesFirst(reader, 'Services that run it', new RegExp(`^${name(1234)} \\| .* \\| 25%$`));
+
+    await reader.open({ ...MONTH, view: 'service', selector: '{service_name="veteran"}' });
+    await reader.seesText(reader.page.locator('.figures'), /^CPU 0.5 cores /);
+};

@@ -151,6 +151,8 @@ exports.awkward_names_stay_text = async (reader, { awkward, awkwardNames, awkwar
     const seesNoMarkup = async () => assert.equal(await page.locator('body :is(script, i:not([class]), img[src=x])').count(), 0);
     await reader.open({ from: 0 });
     await reader.click(awkwardService, reader.panel('Services'));
+    await reader.seesText(page.locator('main h1'), awkwardService);
+    await reader.click('Its profiles');
     await reader.sees(() => reader.panel('Functions').locator('td.name').allTextContents(), [...awkwardNames, 'main']);
     await reader.seesLabels('Call tree', labels => assert.deepEqual(labels.slice(2), [...awkwardNames].sort()));
     for (const [position, name] of awkwardNames.entries()) {

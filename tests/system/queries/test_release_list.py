@@ -24,6 +24,7 @@ def test_releases_come_newest_first_with_their_whole_lives(collector):
     run(shop, "1.10.0", 2000, env="live")
     run(shop, "1.10.0-rc1", 3000, env="test")
     run(shop, None, 3000)
+    shop.ingest(pprof([("main", 1)], time_ns=START * SECOND), labels={"version": "1.9.0"})
     run(web, "f3a9c1e", 0)
     run(web, "a71b02d", 100)
     for _ in range(2):

@@ -217,6 +217,14 @@ def test_the_link_leads_to_the_same_verdict(judged):
     assert (diff["verdict"], diff["functions"][0]["name"]) == ("regressed", "check")
 
 
+def test_the_link_of_a_stutter_holds_both_releases(judged):
+    link = dict(parse_qsl(urlsplit(findings(judged, "stuttering")[0]["link"]).query))
+    assert link.pop("view") == "smoothness"
+    groups = judged.get("/v1/frames", group_by="version", **link).ok()["groups"]
+    shares = {group["labels"]["version"]: group["over_budget_share"] for group in groups}
+    assert shares["1.5"] > 5 * shares["1.4"] > 0
+
+
 def test_a_crash_is_new_spikes_and_returns(judged):
     def states():
         return sorted((each["kind"], each["state"]) for each in findings(judged, "storm"))

@@ -13,6 +13,7 @@ export interface Finding {
 }
 
 export interface Findings {
+    finding_count: number;
     findings: Finding[];
     states: Record<FindingState, number>;
 }

@@ -1,4 +1,14 @@
+import type { Stretch } from './costs';
+import type { Diff } from './diff';
 import type { Answer } from './replies';
+
+interface Comparison extends Pick<Diff, 'verdict' | 'reason'> {
+    type: string;
+    counter?: string;
+    complete: boolean;
+    base: Stretch;
+    candidate: Stretch;
+}
 
 export interface Release {
     service_name: string;
@@ -8,6 +18,8 @@ export interface Release {
     last_ns: number;
     instances: number;
     previous: string | null;
+    /** If verdicts were asked for, and there is something to compare. */
+    comparison?: Comparison;
 }
 
 /** By service, and then newest first. */

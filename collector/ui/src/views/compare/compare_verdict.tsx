@@ -9,7 +9,7 @@ import type { List } from '../../state/list';
 import { change, usePlace } from '../../state/place';
 import { functionColumnAmong } from '../../parts/function_column';
 
-const VERDICTS: Record<Diff['verdict'], [string, IconName]> = {
+export const VERDICTS: Record<Diff['verdict'], [string, IconName]> = {
     regressed: ['Regressed', 'up'],
     improved: ['Improved', 'down'],
     unchanged: ['Unchanged', 'check'],

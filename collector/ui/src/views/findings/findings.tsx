@@ -1,4 +1,4 @@
-/* What got worse, at the top of the overview. It ignores the range, since a finding matters until it is over. */
+/* What got worse, at the top of the overview and of a service's page. It ignores the range, since a finding matters until it is over. */
 import { useState } from 'preact/hooks';
 
 import { ApiError, asError, post } from '../../api/client';
@@ -6,16 +6,24 @@ import type { Finding, Findings, FindingState } from '../../api/findings';
 import { refresh, useQuery } from '../../api/use_query';
 import { moment } from '../../format/time';
 import { bytes, cores, count, plural } from '../../format/units';
-import { Segments } from '../../parts/inputs';
+import { Segments, Select } from '../../parts/inputs';
 import { Link } from '../../parts/link';
+import { ListSearch, Pager } from '../../parts/list_controls';
 import { Panel } from '../../parts/panel';
 import { Failure } from '../../parts/states';
-import { change, usePlace, type Place } from '../../state/place';
+import { PAGE_ROWS, useList } from '../../state/list';
+import { change, inView, usePlace, type Place } from '../../state/place';
+import { withLabels } from '../../state/selector';
 import { useCan } from '../../state/session';
 import './findings.css';
 
 const FIRST_SHOWN = 5;
-const MORE_SHOWN = 50;
+const ORDERS: [string, string][] = [
+    ['cost', 'Costliest first'],
+    ['since', 'Newest first'],
+    ['service', 'By service'],
+    ['kind', 'By kind'],
+];
 
 const STATES: [FindingState, string][] = [
     ['open', 'Open'],
@@ -33,10 +41,11 @@ const KINDS: Record<Finding['kind'], [title: string, counted: string]> = {
 
 const evidenceOf = ({ link }: Finding): Place => Object.fromEntries(new URL(link, location.href).searchParams);
 
-function factsOf({ service_name, kind, cost, since_ns, over_ns }: Finding): string {
+const pageOf = ({ service_name }: Finding): Place => inView('service', { selector: withLabels('', { service_name }) });
+
+function factsOf({ kind, cost, since_ns, over_ns }: Finding): string {
     const perHour = kind === 'leak';
     return [
-        service_name,
         cost.cores && cores(cost.cores),
         cost.bytes && bytes(cost.bytes),
         cost.bytes_per_second &&
@@ -68,7 +77,9 @@ function FindingList({ findings }: { findings: Finding[] }) {
                         </span>
                         <div>
                             <Link to={evidenceOf(finding)}>{finding.title}</Link>
-                            <p class="note">{factsOf(finding)}</p>
+                            <p class="note">
+                                <Link to={pageOf(finding)}>{finding.service_name}</Link> · {factsOf(finding)}
+                            </p>
                         </div>
                         {mayMute && finding.state !== 'over' && (
                             <button class="quiet" onClick={() => toggle(finding)}>
@@ -83,10 +94,10 @@ function FindingList({ findings }: { findings: Finding[] }) {
 }
 
 export function FindingsFeed() {
-    const { selector, findings: chosen } = usePlace();
+    const { selector, findings: chosen, more_findings: wantsMore } = usePlace();
     const state = chosen === 'over' || chosen === 'muted' ? chosen : 'open';
-    const [limit, setLimit] = useState(FIRST_SHOWN);
-    const { data, error } = useQuery<Findings>('findings', { selector, state, limit });
+    const list = useList('findings', ['cost', ...ORDERS.map(([order]) => order)], wantsMore ? PAGE_ROWS : FIRST_SHOWN);
+    const { data, error, loading } = useQuery<Findings>('findings', { selector, state, ...list.parameters });
     // A selector that is wrong is reported once, by the panels below.
     if (error && !(error instanceof ApiError && error.status === 400))
         return (
@@ -95,25 +106,36 @@ export function FindingsFeed() {
             </Panel>
         );
     if (!data || !Object.values(data.states).some(Boolean)) return null;
-    const tabs = (
-        <Segments
-            label="State"
-            choices={STATES.map(([each, title]) => [each, `${title} ${count(data.states[each])}`])}
-            value={state}
-            onChange={each => change({ findings: each === 'open' ? undefined : each })}
-        />
+    const isLong = Boolean(list.search) || data.states[state] > FIRST_SHOWN;
+    const tools = (
+        <>
+            <Segments
+                label="State"
+                choices={STATES.map(([each, title]) => [each, `${title} ${count(data.states[each])}`])}
+                value={state}
+                onChange={each => change({ findings: each === 'open' ? undefined : each, offset_findings: '' })}
+            />
+            {isLong && <Select label="Order" choices={ORDERS} value={list.sort} onChange={list.sortBy} />}
+            {isLong && <ListSearch list={list} label="Find a finding" />}
+        </>
     );
     return (
-        <Panel title="Findings" note="what got worse, the costliest first" tools={tabs}>
-            {data.findings.length ? (
-                <FindingList findings={data.findings} />
+        <Panel title="Findings" class="finding-feed" note="what got worse, whatever the time range" tools={tools}>
+            <div aria-busy={loading}>
+                {data.findings.length ? (
+                    <FindingList findings={data.findings} />
+                ) : (
+                    <p class="state small">{list.search ? `Nothing matches “${list.search}”` : `None is ${state}.`}</p>
+                )}
+            </div>
+            {wantsMore || list.offset ? (
+                <Pager list={list} total={data.finding_count} />
             ) : (
-                <p class="state small">None is {state}.</p>
-            )}
-            {data.states[state] > limit && (
-                <button class="quiet" onClick={() => setLimit(limit + MORE_SHOWN)}>
-                    Show more
-                </button>
+                data.finding_count > FIRST_SHOWN && (
+                    <button class="quiet" onClick={() => change({ more_findings: 'true' })}>
+                        Show more
+                    </button>
+                )
             )}
         </Panel>
     );

@@ -5,7 +5,7 @@ import { useQuery } from '../../api/use_query';
 import { extentOf, seriesColour, type Line } from '../../charts/lines';
 import { Sparkline } from '../../charts/sparkline';
 import { TimeChart } from '../../charts/time_chart';
-import { bytes, cores, count, MISSING, percent, type Format } from '../../format/units';
+import { count, MISSING } from '../../format/units';
 import { CoverageNotice } from '../../parts/coverage';
 import { Link } from '../../parts/link';
 import { ListSearch } from '../../parts/list_controls';
@@ -16,61 +16,11 @@ import { useList, type List } from '../../state/list';
 import { go, inView, selectionOf, usePlace, type Place } from '../../state/place';
 import { withLabels } from '../../state/selector';
 import { FindingsFeed } from '../findings/findings';
+import { measureLine, MEASURES, type Shown } from './measures';
 import { Welcome } from './welcome';
 import './overview.css';
 
 const CHART_LINES_MAX = 8;
-
-interface Shown {
-    measure: Measure;
-    title: string;
-    note: string;
-    none: string;
-    format: Format;
-    /** What a brush on its chart asks about. */
-    why: string;
-    opens: (service: Service) => Place;
-}
-
-const MEASURES: Shown[] = [
-    {
-        measure: 'cpu',
-        title: 'CPU',
-        note: 'all instances together',
-        none: 'No CPU profiles',
-        format: cores,
-        why: 'cpu',
-        opens: () => ({ view: 'explore', type: 'cpu' }),
-    },
-    {
-        measure: 'memory',
-        title: 'Memory',
-        note: 'in use',
-        none: 'No heap profiles or memory gauges',
-        format: bytes,
-        why: 'inuse_space',
-        opens: ({ memory_source: source }) =>
-            source === 'inuse_space' ? { view: 'explore', type: 'inuse_space' } : { view: 'recordings' },
-    },
-    {
-        measure: 'slow',
-        title: 'Slow render frames',
-        note: 'the share over budget',
-        none: 'No render frames',
-        format: percent,
-        why: 'render_frames:',
-        opens: () => ({ view: 'smoothness' }),
-    },
-    {
-        measure: 'crashes',
-        title: 'Crashes',
-        note: '',
-        none: 'No crashes',
-        format: count,
-        why: 'crashes:',
-        opens: () => ({ view: 'crashes' }),
-    },
-];
 
 function FleetPanels({ reply, list }: { reply: Services; list: List }) {
     const { selector } = usePlace();
@@ -82,13 +32,13 @@ function FleetPanels({ reply, list }: { reply: Services; list: List }) {
         highest![measure].services.map(service => ({ service, measure })),
     );
     const names = [...new Set(charted.map(({ service }) => service.name))].sort();
-    const lineOf = ({ name, points }: Service, measure: Measure): Line => ({
-        name,
-        labels: { service_name: name },
-        stepSeconds: reply.step_ns! / 1e9,
-        points: points?.[measure] ?? [],
+    const lineOf = (service: Service, measure: Measure): Line => ({
+        ...measureLine(reply, service, measure),
         // A service keeps one colour in all the charts only while there are enough colours.
-        colour: reply.selected_count <= CHART_LINES_MAX ? seriesColour(Math.max(0, names.indexOf(name))) : undefined,
+        colour:
+            reply.selected_count <= CHART_LINES_MAX
+                ? seriesColour(Math.max(0, names.indexOf(service.name)))
+                : undefined,
     });
     const chartExtent = extentOf(
         reply,
@@ -146,7 +96,7 @@ function FleetPanels({ reply, list }: { reply: Services; list: List }) {
         kind: 'name',
         sort: 'name',
         show: ({ name }) => name,
-        to: service => about(service, { view: 'explore' }),
+        to: service => about(service, { view: 'service' }),
     };
     const found = reply.service_count < reply.selected_count ? `${count(reply.service_count)} of ` : '';
     return (
