@@ -59,7 +59,8 @@ def test_functions_and_libraries_add_up_across_services_folders_and_units(fleet)
     # The year between is no time in which anything ran.
     run(fleet, "later", [([("main", "", "/srv/later")], 10)], at=365 * 86400)
     reply = fleet.query("/v1/fleet/functions", q="main")
-    assert (reply["fleet"]["duration_ns"], rows(reply, "functions", "library", "services")) == (30 * SECOND, [(None, 2)])
+    assert reply["fleet"]["duration_ns"] == 30 * SECOND
+    assert rows(reply, "functions", "library", "services") == [(None, 2)]
 
 
 def test_lists_are_searched_sorted_and_paged(fleet):

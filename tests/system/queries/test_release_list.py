@@ -29,7 +29,8 @@ def test_releases_come_newest_first_with_their_whole_lives(collector):
     run(web, "a71b02d", 100)
     for _ in range(2):
         assert listed(shop.query("/v1/releases")) == [
-            ("1.10.0", 2000, 2010, 1, "1.10.0-rc1"), ("1.10.0-rc1", 3000, 3010, 1, "1.9.0"), ("1.9.0", 0, 1000, 2, None)]
+            ("1.10.0", 2000, 2010, 1, "1.10.0-rc1"), ("1.10.0-rc1", 3000, 3010, 1, "1.9.0"),
+            ("1.9.0", 0, 1000, 2, None)]
         assert listed(shop.query("/v1/releases", from_=START + 500, until=START + 505)) == [("1.9.0", 0, 1000, 1, None)]
         assert listed(shop.query("/v1/releases", 'env="live"', from_=START + 1500)) == \
             [("1.10.0", 2000, 2010, 1, "1.9.0")]

@@ -44,7 +44,8 @@ def test_routes_have_their_cpu_time_and_requests(shop):
     for _ in range(2):
         reply = shop.query("/v1/routes", LAST, sort="cpu_per_request")
         assert [(row["route"], row["cpu"], row["requests"], row["cpu_per_request"]) for row in reply["routes"]] == [
-            ("/pay/<id>", 216 * SECOND, 1440, 150e6), ("/cart", 144 * SECOND, 14400, 10e6), (None, 72 * SECOND, 0, None)]
+            ("/pay/<id>", 216 * SECOND, 1440, 150e6), ("/cart", 144 * SECOND, 14400, 10e6),
+            (None, 72 * SECOND, 0, None)]
         assert (reply["counter"], reply["cpu"], reply["requests"]) == ("requests", 432 * SECOND, 15840)
         assert (reply["coverage"]["uploads"], reply["measured"]["cut"]) == (24, False)
         shop.collector.restart()
