@@ -248,7 +248,7 @@ paths:
         - $ref: "#/components/parameters/spanMax"
         - $ref: "#/components/parameters/outside"
         - $ref: "#/components/parameters/spread"
-        - $ref: "#/components/parameters/groupBy"
+        - {name: group_by, in: query, required: true, description: The names that make the groups, schema: {type: array, items: {type: string}}}
         - name: sort
           in: query
           description: "Largest first, or by the value of the label"

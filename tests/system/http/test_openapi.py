@@ -195,7 +195,8 @@ def ask_in_every_way(client, path):
     usual.update({"from": 0} if "from" in documented else {})
     variants = [{}, {"group_by": "thread_name", "step": "1s"}, {"span": "draw"}, {"type": "inuse_space"},
                 {"selector": '{service_name="nothing"}'}, {"max_nodes": 1}, {"limit": 1}, {"tables": "tracks"},
-                {"step": "1s"}, {"function": "run"}, {"tags": 1}, {"points": True, "highest": 1}]
+                {"step": "1s"}, {"function": "run"}, {"tags": 1},
+                {"spread": True}, {"points": True, "highest": 1}]
     for name, parameter in documented.items():
         schema = parameter["schema"]
         variants += [{name: value} for value in schema.get("enum", [])]

@@ -40,7 +40,8 @@ def test_a_wider_stop_ends_a_capture_for_good(collector):
         collector.start()
     order(collector, action="stop", like=kept["id"])
     collector.restart()
-    assert (listed(collector), len(listed(collector, "finished")), hear(collector, "web", "c")["capture"]) == ([], 3, None)
+    assert (listed(collector), len(listed(collector, "finished"))) == ([], 3)
+    assert hear(collector, "web", "c")["capture"] is None
 
 
 def test_only_the_latest_finished_captures_are_kept_and_take_no_room(collector):
@@ -67,7 +68,8 @@ def test_an_order_names_instances_of_several_services(collector):
     ('{"instance": {"api": ["a"]}}', {}, 400, "instances"),
     ('{"instances": {"api": ["a", 1]}}', {}, 400, "the body"),
     ('{"instances": {"api": ["a\\u0000"]}}', {}, 400, "no label"),
-    pytest.param(json.dumps({"instances": {"api": [str(number) for number in range(10001)]}}), {}, 413, "10000", id="many"),
+    pytest.param(json.dumps({"instances": {"api": [str(number) for number in range(10001)]}}), {}, 413,
+                 "10000", id="many"),
     ("", {"like": "0" * 16}, 404, "no order has"),
     ("", {"like": "0" * 16, "selector": "{}"}, 400, "takes the place"),
 ])

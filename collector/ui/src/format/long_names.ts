@@ -2,14 +2,13 @@
 
 export interface Piece {
     text: string;
-    tells: boolean;
+    /** 2 where it parts from its nearest neighbour; 1 where it parts from others, or ends; and otherwise 0. */
+    worth: number;
 }
 
 /** How much of a word stays, and of all words together. */
 const WORD_MAX = 10;
 const TELLING_MAX = 24;
-/** An ellipsis would save nothing. */
-const GAP_MIN = 6;
 
 const isInWord = (character: string | undefined) => /[\p{L}\p{N}\p{M}]/u.test(character ?? '');
 
@@ -27,19 +26,22 @@ function turnsOf(name: string[], among: readonly string[]): number[] {
 
 export function piecesOf(name: string, among: readonly string[]): Piece[] {
     const characters = [...name];
-    const kept = new Set<number>();
+    const worths = characters.map(() => 0);
+    let kept = 0;
     for (const turn of turnsOf(characters, among)) {
         let [start, end] = [turn, turn + 1];
-        while (turn - start < WORD_MAX / 2 && isInWord(characters[start - 1])) start--;
+        while (turn - start < WORD_MAX - 2 && isInWord(characters[start - 1])) start--;
         while (end - start < WORD_MAX && isInWord(characters[end])) end++;
-        if (new Set([...kept].filter(at => at < start || at >= end)).size + end - start > TELLING_MAX) continue;
-        for (let at = start; at < end; at++) kept.add(at);
+        const added = worths.slice(start, end).filter(worth => !worth).length;
+        if (kept + added > TELLING_MAX) continue;
+        for (let at = start; at < end; at++) worths[at] ||= kept ? 1 : 2;
+        kept += added;
     }
-    const runs = characters.map((_, at) => (kept.has(at) ? 'k' : '-')).join('');
-    const joined = runs.replace(/-+/g, gap => (gap.length < GAP_MIN ? 'k'.repeat(gap.length) : gap));
-    return [...joined.matchAll(/k+|-+/g)].map(({ 0: run, index }) => ({
+    /* An ellipsis would save nothing in a short gap. */
+    const runs = worths.join('').replace(/(?<!0)0{1,3}(?!0)/g, gap => '1'.repeat(gap.length));
+    return [...runs.matchAll(/0+|1+|2+/g)].map(({ 0: run, index }) => ({
         text: characters.slice(index, index + run.length).join(''),
-        tells: run.startsWith('k'),
+        worth: Number(run[0]),
     }));
 }
 
@@ -47,8 +49,8 @@ export function piecesOf(name: string, among: readonly string[]): Piece[] {
 export function shorten(name: string, among: readonly string[], length: number): string {
     let excess = [...name].length - length;
     if (excess <= 0) return name;
-    const cut = ({ text, tells }: Piece) => {
-        if (tells || excess <= 0) return text;
+    const cut = ({ text, worth }: Piece) => {
+        if (worth || excess <= 0) return text;
         const characters = [...text];
         const left = Math.max(0, characters.length - excess - 1);
         excess -= characters.length - left - 1;

@@ -1,10 +1,15 @@
-import { piecesOf } from '../format/long_names';
+import { piecesOf, type Piece } from '../format/long_names';
 import './long_name.css';
 
 const PLAIN_MAX = 20;
-const UNCUT_MAX = 5;
+const UNCUT_MAX = 2;
 /** So much sooner does a shared piece shrink, the longest first, that the others lose no fraction of a pixel. */
 const YIELDING = 1e5;
+
+function styleOf({ text, worth }: Piece) {
+    if (worth === 2 || text.length <= UNCUT_MAX) return { flexShrink: 0, minWidth: 0 };
+    return { flexShrink: worth ? 1 : YIELDING * text.length ** 2 };
+}
 
 /** A name that shrinks to the width it is given, and keeps what tells it from the names that it is `among`. */
 export function LongName({ name, among = [] }: { name: string; among?: readonly string[] }) {
@@ -12,13 +17,8 @@ export function LongName({ name, among = [] }: { name: string; among?: readonly 
     /* The pieces are drawn by the style sheet, so that the name is copied, found and read aloud in one piece. */
     return (
         <span class="long-name" title={name}>
-            {piecesOf(name, among).map(({ text, tells }) => (
-                <span
-                    aria-hidden="true"
-                    class={text.length <= UNCUT_MAX ? 'short' : undefined}
-                    style={{ flexShrink: tells ? 1 : YIELDING * text.length ** 2 }}
-                    data-text={text}
-                />
+            {piecesOf(name, among).map(piece => (
+                <span aria-hidden="true" style={styleOf(piece)} data-text={piece.text} />
             ))}
             <span class="whole">{name}</span>
         </span>

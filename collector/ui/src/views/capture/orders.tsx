@@ -60,7 +60,11 @@ function describeReach(order: StandingOrder): string {
         : count(order.clients);
 }
 
-const TARGET: Column<Order> = { title: 'For', kind: 'name', show: describeTarget };
+const TARGET: Column<Order> = {
+    title: 'For',
+    kind: 'name',
+    show: order => <div class="wraps">{describeTarget(order)}</div>,
+};
 const RATE = figureColumn<Order, number | null>('Rate', order => order.rate, hertz);
 const GIVEN = timeColumn<Order>('Given', order => order.created_ns);
 

@@ -12,6 +12,7 @@ import { figureColumn, sorted, Table, timeColumn, type Column } from '../../part
 import { useList } from '../../state/list';
 import { here, inView, usePlace } from '../../state/place';
 import { DeleteListed } from './deletion';
+import './recording_list.css';
 
 const MAIN_TABLES = ['samples', 'spans', 'render_frames', 'pauses', 'waits', 'crashes'];
 
@@ -93,7 +94,7 @@ export function RecordingList() {
                     <Panel
                         title="Recordings"
                         note={`${count(total)} that start in the range`}
-                        class="roomy"
+                        class="roomy recordings"
                         tools={tools}
                     >
                         <Table list={list} total={total} rows={recordings} columns={columnsFor(recordings)} />
