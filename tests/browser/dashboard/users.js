@@ -18,6 +18,8 @@ async function dropSecret(reader) {
     await reader.role('button', 'Upload').waitFor();
 }
 
+const wasReloading = error => assert.match(error.message, /context was destroyed|navigat/i);
+
 /** All that the tab holds. While it is being loaded again, that is unknown. */
 const everything = ({ page }) => page.evaluate(() => JSON.stringify([
     location.href, document.title, document.body.innerHTML, { ...sessionStorage }, { ...localStorage },
@@ -33,7 +35,7 @@ async function seesOnlyTheSecond(reader) {
         await reader.page.evaluate(() => new Promise(resolve => {
             addEventListener('popstate', resolve, { once: true });
             history.back();
-        })).catch(error => assert.match(error.message, /context was destroyed|navigat/i));
+        })).catch(wasReloading);
         await isClean();
     }
 }
@@ -87,7 +89,7 @@ exports.another_user_of_the_proxy_does_not_finish_an_upload = reader => reader.i
     await leaveTraces(tab);
     await dropSecret(tab);
     await tab.page.setExtraHTTPHeaders({ 'X-Forwarded-Email': 'bob@example.com' });
-    await tab.page.evaluate(() => document.querySelector('dialog .primary')?.click());
+    await tab.page.evaluate(() => document.querySelector('dialog .primary')?.click()).catch(wasReloading);
     await seesOnlyTheSecond(tab);
     assert.deepEqual(tab.requests.filter(url => url.includes('secret-plan')), []);
 });
@@ -145,6 +147,7 @@ exports.a_stopped_collector_is_noticed_and_the_page_recovers = (reader, { pid })
         await pass(10);
         await tab.seesText(tab.role('alert'), /^No answer from the collector since \d\d:\d\d:\d\d\./);
         assert.equal(await tab.role('button', 'Live is waiting').getAttribute('aria-pressed'), 'false');
+        await tab.press('r');
         await tab.page.evaluate(() => {
             const { fetch } = window;
             window.asked = [];
@@ -171,4 +174,18 @@ exports.a_slow_query_is_left_to_finish = reader => withOwnClock(reader, async (t
     assert.equal(tab.requests.filter(url => url.includes('/v1/flame?')).length, 1);
     await held[0].continue();
     await tab.seesText(total(tab), /^30,/);
+});
+
+exports.an_answer_that_ends_a_silence_is_not_asked_for_again = reader => withOwnClock(reader, async (tab, pass) => {
+    let release;
+    const held = new Promise(resolve => (release = resolve));
+    await tab.page.route('**/v1/**', route => held.then(() => route.continue()));
+    await tab.open({ view: 'explore' });
+    await pass(5);
+    await tab.seesText(tab.role('alert'), /^No answer/);
+    release();
+    await tab.seesText(total(tab), /^30,/);
+    await tab.seesText(tab.role('alert'), '');
+    await isIdle(tab);
+    assert.equal(tab.requests.filter(url => url.includes('/v1/types?')).length, 1);
 });

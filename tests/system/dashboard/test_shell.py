@@ -38,7 +38,8 @@ def test_users(play, start_collector, tmp_path, scenario):
 
 
 @pytest.mark.parametrize("scenario", ["a_stopped_collector_is_noticed_and_the_page_recovers",
-                                      "a_slow_query_is_left_to_finish"])
+                                      "a_slow_query_is_left_to_finish",
+                                      "an_answer_that_ends_a_silence_is_not_asked_for_again"])
 def test_waiting(play, collector, scenario):
     collector.ingest("main;sell 30", "shop")
     play(scenario, collector, {"pid": collector.process.pid})

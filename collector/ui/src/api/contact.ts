@@ -11,6 +11,8 @@ const RETRY_MS = 2000;
 
 /** The Unix seconds since which no answer has come; undefined while answers come. */
 export const silentSince = new Store<number | undefined>(undefined);
+/** Counts the times that a silence has ended. */
+export const recoveries = new Store(0);
 
 let asking: Promise<void> | undefined;
 let retry: number | undefined;
@@ -24,6 +26,7 @@ async function ask(): Promise<void> {
         const signal = AbortSignal.any([hasLeft, AbortSignal.timeout(GIVE_UP_MS)]);
         const said = (await (await exchange('session', {}, { signal })).json()) as Session;
         if (!gate.value) recognise(said);
+        if (silentSince.value !== undefined) recoveries.set(recoveries.value + 1);
         silentSince.set(undefined);
     } catch (thrown) {
         if ([401, 403].includes(statusOf(thrown))) {

@@ -3,7 +3,7 @@ import { useLayoutEffect, useRef, useState } from 'preact/hooks';
 
 import { Store } from '../state/store';
 import { asError, get, type Parameters } from './client';
-import { checkContact, silentSince } from './contact';
+import { checkContact, recoveries } from './contact';
 
 export interface Query<Reply> {
     data?: Reply;
@@ -21,12 +21,6 @@ export function refresh(): void {
     refreshes.set(refreshes.value + 1);
 }
 
-let wasSilent = false;
-silentSince.subscribe(since => {
-    if (wasSilent && since === undefined) refreshes.set(refreshes.value + 1);
-    wasSilent = since !== undefined;
-});
-
 /** Runs `load` whenever the question, which is compared as JSON, changes. An undefined question asks nothing. */
 export function useLoaded<Reply>(question: unknown, load: (signal: AbortSignal) => Promise<Reply>): Query<Reply> {
     const key = JSON.stringify(question) as string | undefined;
@@ -37,6 +31,7 @@ export function useLoaded<Reply>(question: unknown, load: (signal: AbortSignal) 
         if (key === undefined) return setAnswer(old => (old.key === undefined ? old : {}));
         const controller = new AbortController();
         let isAsking = false;
+        let hasFailed = false;
         const ask = async () => {
             if (isAsking) return;
             isAsking = true;
@@ -47,14 +42,19 @@ export function useLoaded<Reply>(question: unknown, load: (signal: AbortSignal) 
                     data => ({ key, data }),
                     (thrown: unknown) => ({ key, error: asError(thrown) }),
                 );
+                hasFailed = 'error' in result;
                 if (!controller.signal.aborted) setAnswer(result);
             }
             requestsInFlight.set(requestsInFlight.value - 1);
             isAsking = false;
         };
-        const unsubscribe = refreshes.subscribe(() => void ask());
+        /* Only a failed query is asked again: slow ones can take every connection, which also looks like silence. */
+        const subscriptions = [
+            refreshes.subscribe(() => void ask()),
+            recoveries.subscribe(() => hasFailed && void ask()),
+        ];
         return () => {
-            unsubscribe();
+            for (const unsubscribe of subscriptions) unsubscribe();
             controller.abort();
         };
     }, [key]);

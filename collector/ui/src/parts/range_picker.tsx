@@ -75,7 +75,7 @@ function RangeForm({ from = 'now-1h', until = 'now', onChange }: Range) {
         <form noValidate onSubmit={submit}>
             <TimeField label="From" text={first} onText={setFirst} />
             <TimeField label="Until" text={last} onText={setLast} />
-            <p class="note">Such as 14:30 or 2026-01-31 09:00, in {ZONE}; or now-30m.</p>
+            <p class="note">Such as now-30m, 14:30 or 2026-01-31 09:00. Your zone is {ZONE}.</p>
             {problem && (
                 <p class="bad" role="alert">
                     {problem}

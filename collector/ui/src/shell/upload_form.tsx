@@ -132,6 +132,7 @@ export function UploadForm({ items, isEager, show, close }: Props) {
                     text => setServices(new Map(services).set(item, text)),
                     `Service of ${item.file.name}`,
                 )}
+            {isDebugFile(item) && !outcomes.has(item) && <span class="note">Symbols</span>}
             {outcomes.has(item) && <Result outcome={outcomes.get(item)!} />}
             {!isAllowed(item) && (
                 <p class="bad">Sending it needs the scope “{isDebugFile(item) ? 'symbols' : 'upload'}”.</p>
@@ -147,7 +148,7 @@ export function UploadForm({ items, isEager, show, close }: Props) {
                 void upload();
             }}
         >
-            {asks && !hasOneService && <p class="note">Each file goes to the service beside it.</p>}
+            {asks && !hasOneService && <p class="note">Each profile goes to its own service.</p>}
             <ul class="files">{items.map(row)}</ul>
             {asks && counters.length > 0 && <CountersQuestion answer={cumulative} onAnswer={setCumulative} />}
             {asks && recordings.length > 1 && !cumulative && (
