@@ -81,7 +81,7 @@ static sw_slice after_last(sw_slice text, const char *mark)
 }
 
 /* The first `count` parts of a path, or all that it has. */
-static sw_slice first_parts(sw_slice path, char separator, size_t count)
+static sw_slice first_parts(sw_slice path, uint8_t separator, size_t count)
 {
     size_t end = 0;
     while (end < path.size && (path.data[end] != separator || --count))
@@ -94,14 +94,14 @@ static sw_slice after_first_part(sw_slice path)
     return sw_slice_after(path, SW_MIN(first_parts(path, '/', 1).size + 1, path.size));
 }
 
-static sw_slice replace(sw_name_pool *pool, sw_slice text, char old, char new)
+static sw_slice replace(sw_name_pool *pool, sw_slice text, uint8_t before, uint8_t after)
 {
-    if (!text.size || !memchr(text.data, old, text.size))
+    if (!text.size || !memchr(text.data, before, text.size))
         return text;
     uint8_t *out = sw_arena_bytes(&pool->arena, text.size);
     pool->failed |= !out;
     for (size_t at = 0; out && at < text.size; at++)
-        out[at] = text.data[at] == old ? (uint8_t) new : text.data[at];
+        out[at] = text.data[at] == before ? after : text.data[at];
     return out ? sw_slice_of(out, text.size) : text;
 }
 

@@ -12,23 +12,25 @@ START = 1_700_006_400
 
 
 @pytest.fixture(scope="module")
-def fleet(module_collector):
-    released_service.send(module_collector, "shop", START)
+def fleet(start_module_collector):
+    """Watching would add findings of its own."""
+    collector = start_module_collector("--watch-interval", "0")
+    released_service.send(collector, "shop", START)
     for number in range(1, 61):
         samples = [("main.main;compress/flate.deflate", number * SECOND // 10), (f"main.main;main.job{number}", SECOND)]
-        module_collector.ingest(pprof(samples, [("cpu", "nanoseconds")], START * SECOND, 10 * SECOND), f"zip-{number}")
-    module_collector.ingest(pprof([("main", 1)], time_ns=START * SECOND), "counts")
-    report(module_collector, *(finding(number, service=f"zip-{number}", cores=number, age_hours=number)
-                               for number in range(1, 61)))
-    return {"range": {"from": START, "until": START + 3600}}
+        collector.ingest(pprof(samples, [("cpu", "nanoseconds")], START * SECOND, 10 * SECOND), f"zip-{number}")
+    collector.ingest(pprof([("main", 1)], time_ns=START * SECOND), "counts")
+    report(collector, *(finding(number, service=f"zip-{number}", cores=number, age_hours=number)
+                        for number in range(1, 61)))
+    return collector, {"range": {"from": START, "until": START + 3600}}
 
 
 @pytest.mark.parametrize("scenario", ["a_service_has_its_verdicts_routes_and_growth",
                                       "a_service_says_how_to_get_what_it_lacks",
                                       "a_library_leads_to_its_functions_their_services_and_explore",
                                       "findings_are_searched_sorted_and_paged"])
-def test_views(play, module_collector, fleet, scenario):
-    play(scenario, module_collector, fleet)
+def test_views(play, fleet, scenario):
+    play(scenario, *fleet)
 
 
 def test_muting_needs_its_scope(play, start_collector, tmp_path):
