@@ -133,5 +133,5 @@ def measure(benchmark: Benchmark) -> None:
     name, worst = max(medians.items(), key=lambda each: each[1].ratio())
     benchmark.report.add("dashboard", worst.ratio(), f"{name}: {worst.drawn_ms:.0f} ms / {worst.allowed_ms:.0f} ms")
     benchmark.report.sections.append(table([
-        ["View", "Drawn after", "Must", "Slowest query", "Queries in rounds", "Script and layout"],
+        ["View", "Drawn after", "Must", "Slowest query", "Queries in rounds", "The page's CPU"],
         *([name, *drawing.cells()] for name, drawing in medians.items())]))

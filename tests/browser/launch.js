@@ -38,7 +38,7 @@ exports.launchFirefox = async executablePath => {
     // Without the last, a released Firefox ignores the preference that turns off remote settings.
     const env = { PATH: process.env.PATH, HOME: home, TMPDIR: home, LANG: 'C.UTF-8', MOZ_CRASHREPORTER_DISABLE: '1',
                   MOZ_REMOTE_SETTINGS_DEVTOOLS: '1' };
-    const downloadsPath = join(home, 'downloads');
+    const downloadsPath = mkdtempSync(join(home, 'downloads-'));
     const options = { channel: 'moz-firefox', executablePath, env, downloadsPath, firefoxUserPrefs: FIREFOX_PREFERENCES };
     return Object.assign(await firefox.launch(options), { downloadsPath });
 };

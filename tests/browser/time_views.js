@@ -28,9 +28,8 @@ async function time(page, address) {
     const drawnMs = await draw(page, address);
     const { metrics } = await session.send('Performance.getMetrics');
     await session.detach();
-    const work = metrics.filter(({ name }) => /^(Script|Layout|RecalcStyle)Duration$/.test(name));
-    return { drawn_ms: drawnMs, cpu_ms: 1000 * work.reduce((sum, { value }) => sum + value, 0),
-             queries: await page.evaluate(readQueries), alerts: await page.getByRole('alert').allInnerTexts() };
+    return { drawn_ms: drawnMs, cpu_ms: 1000 * metrics.find(({ name }) => name === 'TaskDuration').value,
+             queries: await page.evaluate(readQueries), alerts: await page.locator('main [role=alert]').allInnerTexts() };
 }
 
 async function main() {

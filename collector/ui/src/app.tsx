@@ -1,7 +1,8 @@
 /* The page: signs in if the collector asks for it, and shows the view that the address names. */
-import type { ComponentChildren, FunctionComponent } from 'preact';
+import { Fragment, type ComponentChildren, type FunctionComponent } from 'preact';
 import { useErrorBoundary, useLayoutEffect } from 'preact/hooks';
 
+import { WithReleases } from './charts/release_marks';
 import { Why } from './charts/why';
 import { Empty, Failure } from './parts/states';
 import { Contact } from './shell/contact';
@@ -56,6 +57,7 @@ export function App() {
     const Body = recording ? RecordingView : crash ? CrashReport : view?.Body;
     const hasSelection = !recording && !crash;
     const hasRange = named !== 'capture';
+    const Around = hasSelection && hasRange && named !== 'recordings' ? WithReleases : Fragment;
     return (
         <>
             <TopBar views={VIEWS} current={view} hasRange={hasSelection && hasRange} />
@@ -63,7 +65,7 @@ export function App() {
             <main>
                 <Why />
                 <Contained key={recording ?? (crash ? 'crash' : named)}>
-                    {Body ? <Body /> : <Empty title={`There is no view called “${named}”`} />}
+                    <Around>{Body ? <Body /> : <Empty title={`There is no view called “${named}”`} />}</Around>
                 </Contained>
             </main>
             <UploadDialog />

@@ -1,9 +1,11 @@
 /* Where releases began, drawn over a time chart. */
-import { get } from '../api/client';
+import { createContext, type ComponentChildren } from 'preact';
+import { useContext } from 'preact/hooks';
+
 import type { Release, Releases } from '../api/releases';
-import { useLoaded } from '../api/use_query';
+import { useQuery, type Query } from '../api/use_query';
 import { shorten } from '../format/long_names';
-import { selectionOf, usePlace, type Place } from '../state/place';
+import { selectionOf, usePlace } from '../state/place';
 import type { Extent } from './lines';
 
 export interface Mark {
@@ -14,20 +16,19 @@ export interface Mark {
 const NAME_LENGTH_MAX = 24;
 const CHARACTER_WIDTH = 7;
 
-const asking = new Map<string, Promise<Releases>>();
+const Selected = createContext<Query<Releases>>({ loading: false });
 
-/** The charts of a view share one request. */
-export function loadReleases(selection: Place): Promise<Releases> {
-    const key = JSON.stringify(selection);
-    const answer = asking.get(key) ?? get<Releases>('releases', selection).finally(() => asking.delete(key));
-    asking.set(key, answer);
-    return answer;
+/** Asks once for all the charts of a view, and does not wait until they have their data. */
+export function WithReleases({ children }: { children: ComponentChildren }) {
+    const query = useQuery<Releases>('releases', selectionOf(usePlace()));
+    return <Selected.Provider value={query}>{children}</Selected.Provider>;
 }
+
+export const useReleases = (): Query<Releases> => useContext(Selected);
 
 /** Those that followed another. A fleet with more releases than one reply holds gets none, since some would mislead. */
 export function useReleaseMarks([from, until]: Extent): Mark[] {
-    const selection = selectionOf(usePlace());
-    const { data, loading } = useLoaded(selection, () => loadReleases(selection));
+    const { data, loading } = useReleases();
     if (!data || loading) return [];
     const isOneService = data.releases[0]?.service_name === data.releases.at(-1)?.service_name;
     if (!isOneService && data.release_count > data.releases.length) return [];

@@ -116,14 +116,15 @@ function CrashFacts({ crash }: { crash: Crash }) {
     );
 }
 
-const useCrash = (id: string | null | undefined): Query<Crash> =>
-    useQuery<Crash>(`crashes/${encodeURIComponent(id ?? '')}`, id ? {} : undefined);
+/** The service, if it is known, spares the collector a search of all the others. */
+const useCrash = (id: string | null | undefined, service: string | undefined): Query<Crash> =>
+    useQuery<Crash>(`crashes/${encodeURIComponent(id ?? '')}`, id ? { service } : undefined);
 
 /** The address names a group, a crash, or both. A crash leads to the group that it is in now, and a group to its latest
  * crash. The panels stay in place from one crash to the next, and with them the scroll and the focus. */
 export function CrashReport() {
-    const { crash: crashId, crash_group, selector, from = 0, until, handled } = usePlace();
-    const named = useCrash(crashId);
+    const { crash: crashId, crash_group, service, selector, from = 0, until, handled } = usePlace();
+    const named = useCrash(crashId, service);
     const groupId = named.data?.group.id ?? crash_group;
     const isAhead = named.data && named.data.time_ns / 1e6 > Date.now();
     const end = until ?? (isAhead ? Math.ceil(named.data!.time_ns / 1e9) + 1 : undefined);
@@ -134,7 +135,7 @@ export function CrashReport() {
         groupId ? { selector, from, until: end, handled, ...page } : undefined,
     );
     const group = groupQuery.data;
-    const latest = useCrash(crashId && named.data ? undefined : group?.latest_crash);
+    const latest = useCrash(crashId && named.data ? undefined : group?.latest_crash, group?.service_name);
     const crash = named.data ?? (named.error ? undefined : latest.data);
     const error = named.error ?? groupQuery.error ?? latest.error;
     useLasting({ crash: crash?.id, until: String(end ?? 'now') });

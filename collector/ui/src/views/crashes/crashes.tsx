@@ -42,7 +42,13 @@ export const otherReleases = ({ releases }: CrashGroup): string =>
 
 /** The group's page keeps to the same selection. Without a `from` it would show all time. */
 const pageOf = (group: CrashGroup, { from = 'now-1h', handled }: Place): Place =>
-    inView('crashes', { crash_group: group.id, crash: group.latest_crash ?? '', from, handled });
+    inView('crashes', {
+        crash_group: group.id,
+        crash: group.latest_crash ?? '',
+        service: group.service_name,
+        from,
+        handled,
+    });
 
 const groupColumns = (whole: number, place: Place): Column<CrashGroup>[] => [
     {
