@@ -84,3 +84,24 @@ exports.a_function_is_followed_through_thousands_of_services = async reader => {
     await reader.open({ ...MONTH, view: 'service', selector: '{service_name="veteran"}' });
     await reader.seesText(reader.page.locator('.figures'), /^CPU 0.5 cores /);
 };
+
+exports.a_function_leads_to_the_thousands_of_services_that_run_it = async reader => {
+    const services = 'Services that run it';
+    await reader.open({ ...MONTH, view: 'functions' });
+    await seesFirst(reader, 'Functions', /^encode_json \| .* 25% \| .* 25% \| 2,001\b/);
+    await reader.click('encode_json');
+    await seesPage(reader, services, '1–50 of 2,001');
+    await seesFirst(reader, services, /^veteran \| .* \| 25%$/);
+
+    await reader.open({ ...MONTH, view: 'service', selector: `{service_name="${name(777)}"}` });
+    await reader.seesText(reader.page.locator('.figures'), /^CPU 0.777 cores /);
+    await reader.seesRows('Releases', rows => assert.deepEqual(rows.map(row => row.split(' | ')[0]), ['1.1', '1.0']));
+};
+
+exports.the_filter_finds_the_recordings_of_one_service_among_thousands = async reader => {
+    await reader.open({ ...MONTH, view: 'recordings' });
+    await seesPage(reader, 'Recordings', '1–50 of 4,174');
+    await reader.role('combobox', 'Filter').fill('1999-eu');
+    await reader.role('listbox').getByRole('option', { name: name(1999) }).first().click();
+    await reader.seesText(reader.panel('Recordings').locator('header > .note'), '2 that start in the range');
+};

@@ -24,11 +24,11 @@ export function WithReleases({ children }: { children: ComponentChildren }) {
     return <Selected.Provider value={query}>{children}</Selected.Provider>;
 }
 
-export const useReleases = (): Query<Releases> => useContext(Selected);
+export const useSelectedReleases = (): Query<Releases> => useContext(Selected);
 
 /** Those that followed another. A fleet with more releases than one reply holds gets none, since some would mislead. */
 export function useReleaseMarks([from, until]: Extent): Mark[] {
-    const { data, loading } = useReleases();
+    const { data, loading } = useSelectedReleases();
     if (!data || loading) return [];
     const isOneService = data.releases[0]?.service_name === data.releases.at(-1)?.service_name;
     if (!isOneService && data.release_count > data.releases.length) return [];

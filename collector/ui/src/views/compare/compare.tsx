@@ -2,7 +2,7 @@
 import type { Diff } from '../../api/diff';
 import type { Counters, LabelValues, Types } from '../../api/replies';
 import { useQuery } from '../../api/use_query';
-import { useReleases } from '../../charts/release_marks';
+import { useSelectedReleases } from '../../charts/release_marks';
 import { useFlame, type FlameSource } from '../../flame/remote_flame';
 import { count, plural } from '../../format/units';
 import { hasCohort } from '../../parts/cohort';
@@ -141,7 +141,7 @@ export function Compare() {
     const stated = usePlace();
     const range = selectionOf(stated);
     const types = useQuery<Types>('types', range);
-    const releases = useReleases();
+    const releases = useSelectedReleases();
     const last = releases.data && !releases.loading ? lastReleases(releases.data, stated.selector) : undefined;
     const implied = hasSides(stated) ? undefined : last;
     const type = chosenType(types.data, stated.type);
