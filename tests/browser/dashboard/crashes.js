@@ -5,7 +5,7 @@ const assert = require('node:assert/strict');
 
 /** Titles and crashes, as in "TypeError in pay: 60". */
 function seesGroups(reader, check) {
-    const read = rows => rows.map(row => `${row.querySelector('a').innerText}: ${row.cells[4].innerText}`);
+    const read = rows => rows.map(row => `${row.querySelector('a').innerText}: ${row.cells[2].innerText}`);
     return reader.sees(() => reader.panel('Groups').locator('tbody tr').evaluateAll(read), check);
 }
 
@@ -132,6 +132,7 @@ exports.a_large_group_is_charted_sorted_paged_and_filtered_whole = async (reader
 
     await reader.panel('Groups').getByRole('link').first().click();
     await seesFirst('1–50 of 110', { time: '02:43', text: 'attempt 163' });
+    await reader.seesLabels('Flame graph', ['(all)', 'main', 'retry']);
     await reader.click('Show all');
     await seesFirst('1–50 of 165', { time: '02:44', text: 'attempt 164' });
     await others.getByRole('button', { name: 'When' }).click();

@@ -41,7 +41,7 @@ exports.locks_show_holders_waiters_and_chains = async reader => {
 exports.a_crash_has_its_group_stack_and_last_seconds = async reader => {
     await reader.open({ view: 'crashes' });
     await reader.seesRows('Groups', ([first, second]) => {
-        assert.match(first, /^ \| SIGSEGV in free_texture .*texture.c:88 \| game \| 2.0 \| 2 \| – \| 2 \| /);
+        assert.match(first, /^ \| SIGSEGV in free_texture .*texture.c:88 \| 2 \| game \| 2.0 \| – \| 2 \| /);
         assert.match(second, /^ \| SIGABRT .*Needs symbols/);
     });
     await reader.click('SIGSEGV in free_texture');

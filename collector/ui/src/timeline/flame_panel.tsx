@@ -17,6 +17,7 @@ import { stretchOf } from './stretch';
 import type { Interval } from './strips';
 
 const SPANS = '(spans)';
+const DAY_NS = 86_400e9;
 
 function typesOf({ types, timeline }: Recording): string[] {
     const found = types.some(({ total }) => total) ? types.filter(({ total }) => total) : types;
@@ -57,7 +58,9 @@ export function FlamePanel({ recording, whole, view, keys, tools }: Props) {
     // Wall time without times is the sum of calls, which the spans have one by one.
     const ofSpans = type === SPANS || (!!view && !sampled && hasSpans && type === 'wall');
     const isUntimed = !ofSpans && !sampled;
-    const time: Interval = isUntimed ? [0, recording.duration_ns || 1] : (view ?? sampled ?? whole);
+    // Samples without times count at their upload's start, which may be before a crash's last seconds.
+    const first = recording.last_seconds ? -DAY_NS : 0;
+    const time: Interval = isUntimed ? [first, recording.duration_ns || 1] : (view ?? sampled ?? whole);
     const source = useFlame(ofSpans ? 'spans/flame' : 'flame', {
         ...stretchOf(recording, time, keys),
         type: ofSpans ? undefined : type,

@@ -72,6 +72,10 @@ const groupColumns = (whole: number, place: Place): Column<CrashGroup>[] => [
             );
         },
     },
+    sorted(
+        'count',
+        figureColumn('Crashes', group => group.count, count, whole),
+    ),
     { title: 'Service', kind: 'text', sort: 'service', show: group => group.service_name },
     {
         title: 'Releases',
@@ -83,10 +87,6 @@ const groupColumns = (whole: number, place: Place): Column<CrashGroup>[] => [
             </div>
         ),
     },
-    sorted(
-        'count',
-        figureColumn('Crashes', group => group.count, count, whole),
-    ),
     sorted(
         'users',
         figureColumn('Users', group => group.users || null, count),

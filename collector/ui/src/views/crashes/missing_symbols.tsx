@@ -54,6 +54,7 @@ export function MissingSymbolsPanel() {
     return (
         <Panel
             title="Missing symbols"
+            class="missing-symbols"
             tools={
                 <>
                     <ListSearch list={list} label="Find a module" />

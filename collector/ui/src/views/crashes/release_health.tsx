@@ -31,7 +31,7 @@ export function ReleaseHealthPanel() {
     const narrowed = ({ service_name, version }: ReleaseHealth) =>
         version === null ? undefined : here({ selector: withLabels(place.selector, { service_name, version }) });
     return (
-        <Panel title="Release health" tools={<ListSearch list={list} label="Find a release" />}>
+        <Panel title="Release health" class="release-health" tools={<ListSearch list={list} label="Find a release" />}>
             <CoverageNotice of={[data]} />
             <Table<ReleaseHealth>
                 list={list}
