@@ -170,9 +170,13 @@ exports.a_slow_query_is_left_to_finish = reader => withOwnClock(reader, async (t
     await tab.open({ view: 'explore', live: 'true' });
     await tab.sees(() => held.length, 1);
     await pass(20);
+    const asked = path => tab.requests.filter(url => url.includes(`/v1/${path}?`)).length;
+    const before = asked('types');
     await tab.press('r');
-    assert.equal(tab.requests.filter(url => url.includes('/v1/flame?')).length, 1);
+    await tab.sees(() => asked('types') > before, true);
+    assert.equal(asked('flame'), 1);
     await held[0].continue();
+    assert.equal((await held[0].request().response())?.status(), 200);
     await tab.seesText(total(tab), /^30,/);
 });
 
