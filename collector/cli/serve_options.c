@@ -105,7 +105,7 @@ const sw_option sw_serve_options[] = {
     {"query-timeout", SW_OPTION_DURATION, AT(query_timeout_ns), "DURATION", "60s",
      "a longer query gets 503; 0 for no limit"},
     {"retry-window", SW_OPTION_DURATION, AT(retry_window_ns), "DURATION", "1h",
-     "how long a repeated upload is recognised, and counted once"},
+     "how long the retry of an upload that states no time is recognised by its key"},
     {"head-size", SW_OPTION_SIZE, AT(head_bytes_max), "SIZE", NULL,
      "a service's newest data is sealed into a chunk at this size (default 16MiB, or a sixteenth of --max-memory if "
      "that is less)"},
