@@ -52,8 +52,8 @@ paths:
           schema: {type: number}
         - name: cumulative
           in: query
-          description: Its counters run from the start of the process
-          schema: {type: boolean, default: false}
+          description: Its counters run from the start of the process. Unless it is given, a file is compared with the last
+          schema: {type: boolean}
         - name: profile
           in: query
           description: "Tells apart recordings whose types are spelled alike, such as mutex and block"
@@ -78,6 +78,10 @@ paths:
           in: query
           description: The cursor with which a page of a Field capture was asked for
           schema: {type: integer, minimum: -1}
+        - name: Stackwell-File
+          in: header
+          description: Stands for once and file_name. A file that has no name is "-"
+          schema: {type: string, maxLength: 1024}
         - name: Idempotency-Key
           in: header
           description: Makes a retry count once. The same key with other content gets a 409

@@ -9,7 +9,6 @@
 #include "cli/push_processes.h"
 #include "cli/remote.h"
 #include "cli/terminal.h"
-#include "model/names.h"
 #include "store/store.h"
 
 #define FILES_WORTH_ANNOUNCING 50
@@ -114,12 +113,11 @@ static sw_status read_settings(pusher *push, const push_settings *settings, sw_e
             return SW_FAIL(error, SW_ERR_MALFORMED, "--label: \"%s\" is not NAME=VALUE", label);
         sw_target_add(target, "label", label);
     }
-    sw_target_add(target, "once", "true");
     sw_target_add(target, "duration", settings->duration);
     sw_target_add(target, "type", settings->type);
     sw_target_add(target, "rate", settings->rate);
     sw_target_add(target, "profile", settings->profile);
-    sw_target_add(target, "cumulative", settings->cumulative ? "true" : NULL);
+    sw_target_add(target, "cumulative", settings->cumulative ? "true" : settings->separate ? "false" : NULL);
     sw_target_add(target, "sources", settings->sources ? "true" : NULL);
     return settings->time ? add_time(push, settings->time, error) : SW_OK;
 }
@@ -159,8 +157,6 @@ static sw_status report_reply(pusher *push, const sw_push_file *file, const char
 
 static void describe_file(const sw_push_file *file, sw_buffer *target)
 {
-    if (strcmp(file->path, "-") != 0)
-        sw_target_add(target, "file_name", (const char *)sw_path_file_name(sw_text(file->path)).data);
     sw_target_add(target, "cumulative", file->is_cumulative ? "true" : NULL);
     if (file->origin) {
         sw_target_add(target, "label", "process=");
@@ -186,9 +182,9 @@ static sw_status send_file(pusher *push, sw_push_file *file, const char *heading
     sw_buffer_put(&target, sw_buffer_slice(&push->target));
     sw_target_add(&target, "format", is_converted ? NULL : push->format);
     describe_file(file, &target);
+    sw_remote_file headers = {file->path, file->repeatable ? NULL : key};
     if (status == SW_OK)
-        status =
-            sw_remote_post(&push->remote, &target, sw_buffer_slice(&content), file->repeatable ? NULL : key, error);
+        status = sw_remote_post(&push->remote, &target, sw_buffer_slice(&content), &headers, error);
     sw_buffer_free(&target);
     sw_buffer_free(&content);
     return status == SW_OK ? report_reply(push, file, heading, error) : status;

@@ -7,6 +7,8 @@
 #include "base/version.h"
 #include "cli/terminal.h"
 #include "encoding/json/reader.h"
+#include "http/upload.h"
+#include "model/names.h"
 
 /* Enough for a collector that is just starting, and short enough for someone who has mistyped the address. */
 #define FIRST_CONTACT_PATIENCE (2 * SW_SECOND)
@@ -217,12 +219,29 @@ sw_status sw_remote_delete(sw_remote *remote, sw_buffer *target, sw_error *error
     return status;
 }
 
-sw_status sw_remote_post(sw_remote *remote, sw_buffer *target, sw_slice body, const char *key, sw_error *error)
+/* A header cannot hold control characters, and loses a space at its start. */
+static void format_file_header(const char *path, char *line, size_t size)
 {
+    char *name = line + snprintf(line, size, SW_FILE_HEADER ": ");
+    snprintf(name, size - (size_t)(name - line), "%s", (const char *)sw_path_file_name(sw_text(path)).data);
+    for (char *at = name; *at; at++) {
+        if (iscntrl((unsigned char)*at) || (at == name && *at == ' '))
+            *at = '_';
+    }
+}
+
+sw_status sw_remote_post(sw_remote *remote, sw_buffer *target, sw_slice body, const sw_remote_file *file,
+                         sw_error *error)
+{
+    char file_line[512];
     char key_line[128];
-    snprintf(key_line, sizeof key_line, "Idempotency-Key: %s", key ? key : "");
     struct curl_slist key_header = {.data = key_line};
-    struct curl_slist headers = {.data = "Content-Type: application/octet-stream", .next = key ? &key_header : NULL};
+    struct curl_slist file_header = {.data = file_line, .next = file && file->key ? &key_header : NULL};
+    struct curl_slist headers = {.data = "Content-Type: application/octet-stream", .next = file ? &file_header : NULL};
+    if (file) {
+        format_file_header(file->path, file_line, sizeof file_line);
+        snprintf(key_line, sizeof key_line, "Idempotency-Key: %s", file->key ? file->key : "");
+    }
     curl_easy_setopt(remote->curl, CURLOPT_HTTPHEADER, &headers);
     curl_easy_setopt(remote->curl, CURLOPT_POSTFIELDSIZE_LARGE, (curl_off_t)body.size);
     curl_easy_setopt(remote->curl, CURLOPT_POSTFIELDS, body.size ? (const char *)body.data : "");

@@ -43,12 +43,19 @@ void sw_target_put(sw_buffer *target, const char *text);
 /* Appends a query parameter, unless the value is NULL. */
 void sw_target_add(sw_buffer *target, const char *name, const char *value);
 
+/* What the headers say of a body that is a file. */
+typedef struct {
+    const char *path; /* "-" for standard input */
+    const char *key;  /* the Idempotency-Key, or NULL */
+} sw_remote_file;
+
 /* These succeed only on a 200, and otherwise give the collector's own words. `target` is a path and query. They retry
- * when the connection fails or the collector asks for it; `key`, if not NULL, is the Idempotency-Key. A 404 is
+ * when the connection fails or the collector asks for it; `file` may be NULL. A 404 is
  * SW_ERR_NOT_FOUND, and a 409 SW_ERR_CONFLICT. */
 sw_status sw_remote_get(sw_remote *remote, sw_buffer *target, sw_error *error);
 sw_status sw_remote_delete(sw_remote *remote, sw_buffer *target, sw_error *error);
-sw_status sw_remote_post(sw_remote *remote, sw_buffer *target, sw_slice body, const char *key, sw_error *error);
+sw_status sw_remote_post(sw_remote *remote, sw_buffer *target, sw_slice body, const sw_remote_file *file,
+                         sw_error *error);
 
 /* A GET that only helps to explain the last reply, which it leaves in place. False on any failure. The caller frees
  * `reply` either way. */

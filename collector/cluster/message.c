@@ -208,7 +208,11 @@ static sw_status read_recording(sw_cursor *in, uint64_t version, const sw_dictio
     SW_TRY(read_tables(in, (uint32_t)head.tables, recording, error));
     if (sw_step_codecs[head.step].read)
         SW_TRY(sw_step_codecs[head.step].read(in, recording, error));
-    return sw_cumulative_plan(recording, false, error) == SW_OK ? SW_OK : SW_ERR_CORRUPT;
+    if (sw_cumulative_plan(recording, false, error) != SW_OK)
+        return SW_ERR_CORRUPT;
+    if (head.step == SW_STEP_CUMULATIVE)
+        sw_cumulative_plan_file(recording);
+    return SW_OK;
 }
 
 static sw_status read_deletion(sw_cursor *in, sw_message *message, sw_error *error)

@@ -2,6 +2,13 @@
 
 #include "base/trusted_clock.h"
 
+sw_slice sw_upload_file_name(const sw_request *request)
+{
+    sw_slice name = sw_request_parameter(request, "file_name");
+    sw_slice header = sw_request_header(request, SW_FILE_HEADER);
+    return name.size || sw_slice_is(header, "-") ? name : header;
+}
+
 sw_status sw_upload_prepare(const sw_upload_protocol *protocol, const sw_request *request, sw_incoming *upload,
                             sw_error *error)
 {

@@ -1,7 +1,8 @@
 /* A baseline is: the upload's time (signed varint); the number of entries (varint); then, in order of their keys, each
  * entry's key (8 bytes) and one value per cumulative type (signed varints); and, if the series has restarted, the time
- * of the first upload after that (signed varint). A key is a hash of a stack's and its attributes' content, so that it
- * means the same after the symbols that it came from are sealed away.
+ * of the first upload after that (signed varint). One that a file left without being said to be cumulative has 0
+ * there, and then 1. A key is a hash of a stack's and its attributes' content, so that it means the same after the
+ * symbols that it came from are sealed away.
  *
  * Times put uploads in order, but a sender's clock can be wrong, and counters only rise. So an upload that is stamped
  * before the baseline still follows it if its counters do, or if the baseline's time has yet to come. */
@@ -139,7 +140,11 @@ typedef struct {
     bool total_fell;
     bool stacks_fell; /* by more than estimates do */
     bool stacks_went; /* one that had counted something is gone */
+    bool stacks_rose; /* by more than estimates do */
+    bool stacks_came;
+    bool total_rose;
     int64_t restart_ns;
+    bool is_of_file;
 } comparison;
 
 /* Goes through a baseline from its number of entries on. With `subtracts`, it turns the counters into their growth. */
@@ -149,12 +154,14 @@ static comparison compare(counters *current, sw_cursor baseline, bool subtracts)
     sw_sum falls[SW_SAMPLE_TYPES_MAX] = {0};
     const keyed_row *entries = current->entries.items;
     size_t next = 0;
+    size_t present = 0;
     bool stacks_went = false;
     for (size_t left = sw_cursor_count(&baseline); left > 0; left--) {
         uint64_t key = sw_cursor_fixed64(&baseline);
         while (next < current->entries.count && entries[next].key < key)
             next++;
         bool is_present = next < current->entries.count && entries[next].key == key;
+        present += is_present;
         for (size_t type = 0; type < current->width; type++) {
             int64_t before = sw_cursor_signed(&baseline);
             int64_t value = is_present ? current->columns[type][entries[next].row] : 0;
@@ -165,14 +172,31 @@ static comparison compare(counters *current, sw_cursor baseline, bool subtracts)
                 current->columns[type][entries[next].row] = value > before ? value - before : 0;
         }
     }
-    comparison found = {.stacks_went = stacks_went, .restart_ns = sw_cursor_signed(&baseline)};
+    comparison found = {.stacks_went = stacks_went,
+                        .stacks_came = present < current->entries.count,
+                        .restart_ns = sw_cursor_signed(&baseline)};
+    found.is_of_file = sw_cursor_signed(&baseline);
     for (size_t type = 0; type < current->width; type++) {
         found.stacks_fell |= falls[type] > totals[type] / ESTIMATE_PARTS;
+        sw_sum total = 0;
         for (size_t row = 0; row < current->samples->rows; row++)
-            totals[type] -= current->columns[type][row];
-        found.total_fell |= totals[type] > 0;
+            total += current->columns[type][row];
+        found.total_fell |= total < totals[type];
+        found.total_rose |= total > totals[type];
+        found.stacks_rose |= total - totals[type] + falls[type] > total / ESTIMATE_PARTS;
     }
     return found;
+}
+
+/* Whether the counters are a later, or an earlier, reading of the very process that left the baseline. */
+static bool is_later_reading(comparison found)
+{
+    return !found.total_fell && !found.stacks_fell && !found.stacks_went;
+}
+
+static bool is_earlier_reading(comparison found)
+{
+    return !found.total_rose && !found.stacks_rose && !found.stacks_came;
 }
 
 static bool follows_baseline(const sw_recording *recording, int64_t baseline_ns, comparison found)
@@ -227,6 +251,12 @@ static sw_status make_amounts(sw_recording *recording, counters *current, sw_sli
     sw_cursor baseline = sw_cursor_over(previous);
     int64_t baseline_ns = sw_cursor_signed(&baseline);
     comparison found = compare(current, baseline, false);
+    /* Nobody has said that a lone file is from the process of this series. */
+    if (found.is_of_file && !(recording->start_ns < baseline_ns ? is_earlier_reading : is_later_reading)(found)) {
+        write_baseline(current, recording->start_ns, next);
+        start_series(recording, current);
+        return SW_OK;
+    }
     char times[2][SW_TIME_TEXT_SIZE];
     if (!follows_baseline(recording, baseline_ns, found)) {
         sw_recording_warn(recording,
@@ -257,10 +287,63 @@ static sw_status make_amounts(sw_recording *recording, counters *current, sw_sli
     return SW_OK;
 }
 
+static void write_file_baseline(const counters *current, int64_t time_ns, sw_buffer *out)
+{
+    write_baseline(current, time_ns, out);
+    sw_buffer_put_signed(out, 0);
+    sw_buffer_put_signed(out, true);
+}
+
+/* A file counts whole, less what the series' last file has counted of the same process. */
+static sw_status continue_file(sw_recording *recording, counters *current, sw_slice previous, sw_buffer *next,
+                               sw_error *error)
+{
+    SW_TRY(read_counters(recording, SW_KIND_AMOUNT, current, error));
+    sw_cursor baseline = sw_cursor_over(previous);
+    int64_t baseline_ns = sw_cursor_signed(&baseline);
+    comparison found = compare(current, baseline, false);
+    bool is_same = is_later_reading(found) && is_earlier_reading(found);
+    char time[SW_TIME_TEXT_SIZE];
+    sw_time_format(baseline_ns, time);
+    /* The last file itself comes here again only after its deletion. */
+    if (previous.size == 0 || (is_same && (recording->start_ns == baseline_ns || !recording->states_time))) {
+        write_file_baseline(current, recording->start_ns, next);
+    } else if (is_later_reading(found) && recording->start_ns >= baseline_ns) {
+        sw_recording_warn(recording, "its counters continue those of the file of %s, so only their growth counts",
+                          time);
+        write_file_baseline(current, recording->start_ns, next);
+        recording->accrued_ns = SW_MIN(recording->start_ns - baseline_ns, SW_OFFSET_MAX);
+        compare(current, baseline, true);
+    } else if (is_earlier_reading(found) && (recording->start_ns <= baseline_ns || !recording->states_time)) {
+        sw_recording_warn(recording, "its counters are part of those of the later file of %s, so they add nothing",
+                          time);
+        recording->losses.left_out_uploads = 1;
+        clear_amounts(current);
+    } else {
+        sw_recording_warn(recording,
+                          "it is from another process than the file of %s, and counts from that process's start; "
+                          "give each process labels of its own, or its files may count the same twice",
+                          time);
+        write_file_baseline(current, recording->start_ns, next);
+    }
+    return SW_OK;
+}
+
+static bool has_cumulative_type(const sw_layout *layout)
+{
+    for (size_t i = 0; i < layout->type_count; i++) {
+        if (layout->types[i].kind == SW_KIND_CUMULATIVE)
+            return true;
+    }
+    return false;
+}
+
 static sw_status run_step(sw_recording *recording, sw_slice previous, sw_buffer *next, sw_error *error)
 {
     counters current = {.samples = &recording->tables[SW_TABLE_SAMPLES]};
-    sw_status status = make_amounts(recording, &current, previous, next, error);
+    sw_status status = has_cumulative_type(&recording->layout)
+                           ? make_amounts(recording, &current, previous, next, error)
+                           : continue_file(recording, &current, previous, next, error);
     SW_VEC_FREE(&current.entries);
     return status;
 }
@@ -350,8 +433,7 @@ sw_status sw_cumulative_trace(sw_recording *recording, const sw_buffer *earlier,
     for (size_t i = count; status == SW_OK && *continued == count && i-- > 0;) {
         sw_cursor before = sw_cursor_over(sw_buffer_slice(&earlier[i]));
         sw_cursor_signed(&before);
-        comparison found = compare(&current, before, false);
-        if (!found.total_fell && !found.stacks_fell && !found.stacks_went)
+        if (is_later_reading(compare(&current, before, false)))
             *continued = i;
     }
     if (status == SW_OK)
@@ -360,28 +442,29 @@ sw_status sw_cumulative_trace(sw_recording *recording, const sw_buffer *earlier,
     return baseline->failed ? SW_FAIL_MEMORY(error) : status;
 }
 
-sw_status sw_cumulative_plan(sw_recording *recording, bool all_amounts, sw_error *error)
+/* The first row in which a type of this kind is negative, or else the number of rows. */
+static size_t find_negative(const sw_recording *recording, sw_type_kind kind)
 {
-    sw_layout *layout = &recording->layout;
-    sw_identity key = {0};
-    for (size_t i = 0; i < layout->type_count; i++) {
-        sw_sample_type *type = &layout->types[i];
-        if (all_amounts && type->kind == SW_KIND_AMOUNT)
-            type->kind = SW_KIND_CUMULATIVE;
-        if (type->kind != SW_KIND_CUMULATIVE)
-            continue;
-        key = sw_identity_add(sw_identity_add(key, type->name), type->unit);
-        const sw_table *samples = &recording->tables[SW_TABLE_SAMPLES];
-        for (size_t row = 0; row < samples->rows; row++) {
-            if (sw_or_zero(sw_table_number(samples, SW_SAMPLE_VALUES + i, row)) < 0)
-                return refuse_counter(row, error);
+    const sw_table *samples = &recording->tables[SW_TABLE_SAMPLES];
+    for (size_t row = 0; row < samples->rows; row++) {
+        for (size_t i = 0; i < recording->layout.type_count; i++) {
+            if (recording->layout.types[i].kind == kind &&
+                sw_or_zero(sw_table_number(samples, SW_SAMPLE_VALUES + i, row)) < 0)
+                return row;
         }
     }
-    if (!sw_identity_is_set(key))
-        return SW_OK;
-    if (recording->step.run)
-        return SW_FAIL(error, SW_ERR_MALFORMED, "a page of a capture cannot be cumulative: leave out cumulative=true");
+    return samples->rows;
+}
 
+/* The counters are the types of this kind. */
+static void set_step(sw_recording *recording, sw_type_kind kind)
+{
+    const sw_layout *layout = &recording->layout;
+    sw_identity key = {0};
+    for (size_t i = 0; i < layout->type_count; i++) {
+        if (layout->types[i].kind == kind)
+            key = sw_identity_add(sw_identity_add(key, layout->types[i].name), layout->types[i].unit);
+    }
     key = sw_identity_add(sw_identity_add(key, layout->profile), recording->series);
     recording->step =
         (sw_step){.kind = SW_STEP_CUMULATIVE, .run = run_step, .key = key, .lifetime_ns = BASELINE_LIFETIME};
@@ -389,5 +472,29 @@ sw_status sw_cumulative_plan(sw_recording *recording, bool all_amounts, sw_error
         recording->step.run = run_lock_step;
         recording->step.key = sw_identity_add(key, sw_text("locks"));
     }
+}
+
+sw_status sw_cumulative_plan(sw_recording *recording, bool all_amounts, sw_error *error)
+{
+    sw_layout *layout = &recording->layout;
+    for (size_t i = 0; all_amounts && i < layout->type_count; i++) {
+        if (layout->types[i].kind == SW_KIND_AMOUNT)
+            layout->types[i].kind = SW_KIND_CUMULATIVE;
+    }
+    if (!has_cumulative_type(layout))
+        return SW_OK;
+    size_t negative = find_negative(recording, SW_KIND_CUMULATIVE);
+    if (negative < recording->tables[SW_TABLE_SAMPLES].rows)
+        return refuse_counter(negative, error);
+    if (recording->step.run)
+        return SW_FAIL(error, SW_ERR_MALFORMED, "a page of a capture cannot be cumulative: leave out cumulative=true");
+    set_step(recording, SW_KIND_CUMULATIVE);
     return SW_OK;
+}
+
+void sw_cumulative_plan_file(sw_recording *recording)
+{
+    if (!recording->step.run && sw_cumulative_kind(recording) &&
+        find_negative(recording, SW_KIND_AMOUNT) == recording->tables[SW_TABLE_SAMPLES].rows)
+        set_step(recording, SW_KIND_AMOUNT);
 }

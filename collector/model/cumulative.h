@@ -7,6 +7,10 @@
  * is not a level is taken as cumulative. The recording's series must be settled. */
 sw_status sw_cumulative_plan(sw_recording *recording, bool all_amounts, sw_error *error);
 
+/* For a finished recording whose sender has not said how it counts. If it has a sw_cumulative_kind and no step, it gets
+ * one that takes off what the series' last file has counted already, should that be from the same process. */
+void sw_cumulative_plan_file(sw_recording *recording);
+
 /* "heap", "mutex" or "block" if the finished recording has the form of such a profile of Go or gperftools, whose
  * counters run from process start; otherwise NULL. One that lasts some time holds differences already. */
 const char *sw_cumulative_kind(const sw_recording *recording);

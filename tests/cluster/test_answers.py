@@ -12,6 +12,7 @@ import pytest
 from crash_reports import SYMBOLS, dump, send, submit
 from field_capture import PAGES
 from harness import CORPUS, Collector, Service, wait_for
+from heap_files import GIB, ONE_PROCESS
 from native_builder import Batch
 from orders import hear, order
 from pprof_builder import pprof
@@ -94,6 +95,12 @@ def test_what_needs_earlier_uploads_across_manifests(cluster, single):
         cluster.settle()
     assert_same(cluster, single, ["stateful"])
     assert cluster.queriers[0].total("alloc_space", selector='{service_name="stateful"}') == 100
+
+
+def test_heap_files_of_one_process(cluster, single):
+    send_to_both(cluster, single, "heaps", [(body, {"once": True}) for body in ONE_PROCESS.values()])
+    assert_same(cluster, single, ["heaps"])
+    assert cluster.queriers[0].total("alloc_space", selector='{service_name="heaps"}') == 105 * GIB
 
 
 def test_an_upload_above_kafka_s_limit(cluster, single):

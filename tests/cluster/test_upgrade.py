@@ -16,7 +16,7 @@ from pathlib import Path
 import pytest
 
 from crash_reports import SYMBOLS, dump, envelope, event, submit
-from harness import CORPUS, PATIENCE_SECONDS, Service, wait_for
+from harness import CORPUS, PATIENCE_SECONDS, Collector, Service, wait_for
 from native_builder import Batch, pb
 from pprof_builder import pprof
 from symbol_files import AddressBatch
@@ -178,6 +178,16 @@ class Fleet:
             else:
                 forwarded[message["service_name"], message["type"]] += message["total"]
         assert {key: forwarded[key] for key in expected} == expected
+
+
+def test_this_build_pushes_to_the_released_collector(tmp_path):
+    (tmp_path / "shop.folded").write_text("main 3\n")
+    collector = Collector(tmp_path / "collector", binary=RELEASE).start()
+    try:
+        collector.command("push", tmp_path / "shop.folded", "--service", "shop", "--separate")
+        assert collector.total("samples") == 3
+    finally:
+        collector.stop()
 
 
 def start_released(cluster, *roles):

@@ -4,6 +4,7 @@
 #include "crash/envelope_intake.h"
 #include "crash/report/form.h"
 #include "http/reply.h"
+#include "http/upload.h"
 
 #define SERVICE_PREFIX "/service/"
 /* A report is worth keeping even if nothing says whose it is. */
@@ -118,7 +119,7 @@ static sw_status take_bare_dump(const sw_request *request, sw_crash_report *repo
     SW_TRY(sw_request_flag(request, "dry_run", &is_dry_run, error));
     if (is_dry_run)
         return SW_FAIL(error, SW_ERR_MALFORMED, "parameter dry_run: it is for profiles, and this is a minidump");
-    sw_slice name = sw_request_parameter(request, "file_name");
+    sw_slice name = sw_upload_file_name(request);
     sw_report_file dump = {SW_REPORT_MINIDUMP, name.size ? name : sw_text("minidump.dmp"),
                            sw_buffer_slice(request->body)};
     SW_TRY(sw_crash_report_add_file(report, dump, error));

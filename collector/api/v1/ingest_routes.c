@@ -38,6 +38,14 @@ static sw_status read_time(const sw_request *request, sw_incoming *upload, sw_er
     return status;
 }
 
+static sw_status decode_file(const void *context, sw_incoming *upload, sw_error *error)
+{
+    const sw_request *request = context;
+    SW_TRY(sw_decode_upload(&upload->body, &upload->options, request->inflated_bytes_max, &upload->decoded, error));
+    sw_cumulative_plan_file(upload->decoded.recording);
+    return SW_OK;
+}
+
 static sw_status prepare(const sw_request *request, sw_incoming *upload, sw_error *error)
 {
     sw_upload_options *options = &upload->options;
@@ -45,7 +53,7 @@ static sw_status prepare(const sw_request *request, sw_incoming *upload, sw_erro
     options->format = sw_request_parameter(request, "format");
     options->profile = sw_request_parameter(request, "profile");
     options->type = sw_request_parameter(request, "type");
-    options->file_name = sw_request_parameter(request, "file_name");
+    options->file_name = sw_upload_file_name(request);
     if (options->file_name.size > FILE_NAME_BYTES_MAX)
         return SW_FAIL(error, SW_ERR_MALFORMED, "parameter file_name: it has over %d bytes", FILE_NAME_BYTES_MAX);
     SW_TRY(sw_request_flag(request, "dry_run", &upload->is_dry_run, error));
@@ -54,8 +62,11 @@ static sw_status prepare(const sw_request *request, sw_incoming *upload, sw_erro
     SW_TRY(sw_request_duration(request, "duration", &options->duration_ns, error));
     SW_TRY(sw_request_flag(request, "cumulative", &options->cumulative, error));
     SW_TRY(sw_request_flag(request, "once", &options->once, error));
+    options->once |= sw_request_header(request, SW_FILE_HEADER).size > 0;
     if (options->once)
         options->idempotency_key = (sw_slice){0};
+    if (options->once && sw_request_parameter(request, "cumulative").size == 0)
+        upload->decode = decode_file;
     SW_TRY(sw_request_flag(request, "sources", &options->sources, error));
     SW_TRY(sw_request_integer(request, "stack_after", -1, INT64_MAX, &options->stack_after, error));
     SW_TRY(sw_request_real(request, "rate", &options->rate_hz, error));
@@ -122,7 +133,7 @@ static void answer(const sw_request *request, const sw_incoming *upload, sw_resp
     for (size_t i = 0; i < recording->warnings.count; i++)
         sw_json_put_text(&json, NULL, recording->warnings.items[i]);
     sw_json_close_array(&json);
-    if ((upload->is_dry_run || upload->options.file_name.size) && recording->service.size)
+    if ((upload->is_dry_run || sw_request_parameter(request, "file_name").size) && recording->service.size)
         put_about(&json, upload);
     sw_slice client = sw_request_header(request, SW_CLIENT_HEADER);
     sw_standing told;

@@ -10,7 +10,7 @@ def push(collector, folder, files, *options):
     folder.mkdir(exist_ok=True)
     for name, body in files.items():
         (folder / name).write_bytes(body)
-    return collector.command("push", folder, "--service", "api", *options)
+    return collector.command("push", folder, "--service", "api", *options, errors="replace")
 
 
 @pytest.mark.parametrize("files, options, allocated_gib, said", [
@@ -24,6 +24,43 @@ def push(collector, folder, files, *options):
 def test_heap_files_count_once(collector, tmp_path, files, options, allocated_gib, said):
     assert said in push(collector, tmp_path / "heaps", files, *options).stderr
     assert collector.total("alloc_space") == allocated_gib * GIB
+
+
+FIRST, SECOND, THIRD = ONE_PROCESS.values()
+
+
+@pytest.mark.parametrize("pushes, options, allocated_gib, said", [
+    ([[FIRST], [SECOND], [THIRD]], [], 105, "only their growth counts"),
+    ([[FIRST], [THIRD], [SECOND]], [], 105, "they add nothing"),
+    ([[FIRST, SECOND], [THIRD]], [], 8, "only their growth counts"),
+    ([[FIRST], [SECOND, THIRD]], [], 105, ""),
+    ([[heap(999, other=2)], [FIRST, SECOND]], [], 7, "it sets the baseline"),
+    ([[FIRST], [SECOND], [THIRD]], ["--separate"], 304, ""),
+    ([[heap(0, load=900, rare=1)], [heap(9, load=950)]], [], 1851, "from another process"),
+    ([[heap(9, load=950)], [heap(0, load=900, rare=1)]], [], 1851, "from another process"),
+    ([[THIRD], [heap(999, load=2)]], [], 107, "from another process"),
+    ([[FIRST], [heap(9, load=98, freed=-1)]], [], 194, ""),
+], ids=["in order", "out of order", "after several", "before several", "before another's", "separate", "a stack went",
+        "a stack came", "a restart", "differences"])
+def test_heap_files_of_separate_pushes_count_once(collector, tmp_path, pushes, options, allocated_gib, said):
+    for number, files in enumerate(pushes):
+        result = push(collector, tmp_path / str(number), dict(zip("ab", files)), *options)
+    assert said in result.stderr
+    assert collector.total("alloc_space") == allocated_gib * GIB
+
+
+def test_a_heap_file_counts_whole_again_after_its_deletion(collector):
+    stored = collector.ingest(FIRST, "api", once=True)["id"]
+    collector.request("DELETE", f"/v1/recordings/{stored}").ok()
+    collector.ingest(FIRST, "api", once=True)
+    assert collector.total("alloc_space") == 97 * GIB
+
+
+def test_any_name_fits_in_the_header_and_standard_input_has_none(collector, tmp_path):
+    push(collector, tmp_path / "odd", {" a\r\nb: c": b"main 1\n", "\udce9.folded": b"main 2\n"})
+    collector.command("push", "-", "--service", "api", input="main 3\n")
+    names = {each["file_name"] for each in collector.query("/v1/recordings")["recordings"]}
+    assert names == {"_a__b: c", "\ufffd.folded", None}
 
 
 def test_a_file_keeps_its_name_which_is_no_part_of_its_identity(collector, tmp_path):

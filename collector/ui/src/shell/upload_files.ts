@@ -22,7 +22,7 @@ export interface Item {
     kind: Kind;
     /** The minified script of a source map. */
     script?: File;
-    /** Set if its counters run from the start of its process. */
+    /** Set if its counters run from the start of its process, and it comes with other files. */
     counters?: { kind: string; seconds: number };
 }
 
@@ -73,7 +73,7 @@ export async function examine(files: File[], signal: AbortSignal): Promise<Item[
         const head = await headOf(file).catch(() => '');
         const kind = kindOf(file.name, head);
         const mayCount =
-            kind === 'profile' && file.size <= COUNTERS_BYTES_MAX && !/^[{[]\s*["{]|^FLR\0|^PERF/.test(head);
+            files.length > 1 && kind === 'profile' && file.size <= COUNTERS_BYTES_MAX && !/^[{[]\s*["{]|^FLR\0|^PERF/.test(head);
         const script = files.find(({ name }) => `${name}.map` === file.name);
         items.push({ file, kind, script, counters: mayCount ? await countersOf(file) : undefined });
     }
@@ -82,7 +82,8 @@ export async function examine(files: File[], signal: AbortSignal): Promise<Item[
 
 export interface Choices {
     service: string;
-    cumulative: boolean;
+    /** Undefined leaves it to the collector, which compares a file with the service's last. */
+    cumulative: boolean | undefined;
     release: string;
 }
 
@@ -102,7 +103,7 @@ export async function sendItem({ file, kind, script, counters }: Item, choices: 
         const { result, warnings } = await post<SymbolReceipt>('symbols', parameters, script ? form : file);
         return { summary: `${result === 'unchanged' ? 'Already stored' : 'Stored'} as symbols`, warnings };
     }
-    const parameters = { service, once: true, file_name: file.name, cumulative: (counters && cumulative) || undefined };
+    const parameters = { service, once: true, file_name: file.name, cumulative: counters && cumulative };
     const receipt = await post<Receipt>('ingest', parameters, file);
     const stored = `${receipt.duplicate ? 'Already stored' : 'Stored'} as ${receipt.format}`;
     return { summary: receipt.id ? stored : 'It holds nothing to store', warnings: receipt.warnings, receipt };

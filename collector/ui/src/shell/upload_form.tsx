@@ -61,7 +61,7 @@ function CountersQuestion({ answer, onAnswer }: { answer?: boolean; onAnswer: (c
     );
     return (
         <fieldset>
-            <legend>Such a profile counts from the start of its process. What should count?</legend>
+            <legend>Such profiles count from the start of their process. What should count?</legend>
             {choice(true, 'The growth from one file to the next: they are from one process')}
             {choice(false, 'All of each file: each is from a process of its own')}
         </fieldset>
@@ -86,8 +86,9 @@ export function UploadForm({ items, isEager, show, close }: Props) {
     const [services, setServices] = useState(() => new Map(recordings.map(item => [item, serviceFor(item)])));
     const [service, setService] = useState(() => sharedName([...services.values()]));
     const [wantsOneService, setOneService] = useState(false);
-    /* Added up, several of a kind may count the same thing many times, so then there is no default. */
-    const [cumulative, setCumulative] = useState(new Set(counters).size < counters.length ? undefined : false);
+    /* Added up, several of a kind may count the same thing many times. */
+    const mayRepeat = new Set(counters).size < counters.length;
+    const [cumulative, setCumulative] = useState<boolean>();
     const [release, setRelease] = useState('');
     const [outcomes, setOutcomes] = useState(new Map<Item, Outcome>());
     const [busy, setBusy] = useState(false);
@@ -99,7 +100,7 @@ export function UploadForm({ items, isEager, show, close }: Props) {
         const done = new Map(outcomes);
         for (const item of left) {
             const own = (hasOneService ? service : (services.get(item) ?? '')).trim();
-            const choices = { service: own, cumulative: cumulative === true, release: release.trim() };
+            const choices = { service: own, cumulative, release: release.trim() };
             done.set(item, await sendItem(item, choices).catch(asError));
             setOutcomes(new Map(done));
         }
@@ -150,7 +151,7 @@ export function UploadForm({ items, isEager, show, close }: Props) {
         >
             {asks && !hasOneService && <p class="note">Each profile goes to its own service.</p>}
             <ul class="files">{items.map(row)}</ul>
-            {asks && counters.length > 0 && <CountersQuestion answer={cumulative} onAnswer={setCumulative} />}
+            {asks && mayRepeat && <CountersQuestion answer={cumulative} onAnswer={setCumulative} />}
             {asks && recordings.length > 1 && !cumulative && (
                 <label class="check">
                     <input type="checkbox" checked={wantsOneService} onChange={() => setOneService(!wantsOneService)} />
