@@ -49,10 +49,10 @@ class Reader {
     }
 
     /** Runs a scenario in a tab with settings of its own, such as a time zone. */
-    async inOwnTab(options, scenario) {
+    async inOwnTab(options, scenario, server = this.server) {
         const other = await Reader.create(this.page.context().browser(), options);
         try {
-            await other.run(this.server, () => scenario(other));
+            await other.run(server, () => scenario(other));
         } finally {
             await other.page.close();
         }

@@ -41,6 +41,19 @@ exports.heap_files_of_one_process_give_their_difference = async (reader, { files
     await reader.seesText(dialogOf(reader), /heap-9\.pb Stored as pprof .*baseline.* heap-1\.pb .* heap-5\.pb /);
 };
 
+exports.heap_files_that_come_one_by_one_are_not_added_up = async (reader, { files }) => {
+    await reader.open({ view: 'locks' });
+    const send = name => upload(reader, { [name]: files[name] }, () => reader.role('textbox', 'Service').fill('api'));
+    await reader.role('button', 'Upload a profile').waitFor();
+    await send('heap-9.pb');
+    await reader.seesText(reader.page.locator('h1'), /heap-9\.pb/);
+    await dialogOf(reader).waitFor({ state: 'hidden' });
+    await send('heap-5.pb');
+    await reader.seesText(dialogOf(reader), /continue those of the file of 2023-11-14T22:13:20Z, so only their growth counts/);
+    await reader.open({ view: 'explore', type: 'alloc_space', from: '0' });
+    await reader.seesText(reader.panel('Memory allocated').locator('header > .note'), /^105 GiB,/);
+};
+
 exports.debug_files_and_minidumps_land_in_the_right_place = async (reader, { debugFiles, dump }) => {
     const rows = () => dialogOf(reader).locator('li').allInnerTexts().then(all => all.map(row => row.replace(/\s+/g, ' ')));
     await reader.open({ view: 'locks', selector: '{service_name="player"}' });

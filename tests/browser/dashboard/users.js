@@ -3,6 +3,7 @@
 
 const assert = require('node:assert/strict');
 const fs = require('node:fs');
+const http = require('node:http');
 
 const SECRET = { view: 'explore', selector: '{service_name="secret-shop"}', function: 'secret_sauce' };
 
@@ -179,6 +180,34 @@ exports.a_slow_query_is_left_to_finish = reader => withOwnClock(reader, async (t
     assert.equal((await held[0].request().response())?.status(), 200);
     await tab.seesText(total(tab), /^30,/);
 });
+
+exports.slow_queries_on_every_connection_are_no_silence = async reader => {
+    const held = [];
+    let sessions = 0;
+    const proxy = http.createServer((request, response) => {
+        if (request.url.startsWith('/slow')) return held.push(response);
+        if (request.url.startsWith('/v1/session')) sessions++;
+        const passOn = answer => answer.pipe(response.writeHead(answer.statusCode, answer.headers));
+        return http.get(reader.server + request.url, { agent: false }, passOn).on('error', () => response.destroy());
+    });
+    await new Promise(resolve => proxy.listen(0, '127.0.0.1', resolve));
+    const server = `http://127.0.0.1:${proxy.address().port}`;
+    try {
+        await reader.inOwnTab({}, async tab => {
+            await tab.page.goto(`${server}/?view=explore`);
+            await tab.seesText(total(tab), /^30,/);
+            await tab.role('button', 'Upload a profile').waitFor();
+            await tab.page.evaluate(() => [1, 2, 3, 4, 5, 6].forEach(number => fetch(`slow/${number}`).catch(() => {})));
+            await tab.sees(() => held.length, 6);
+            const before = sessions;
+            await tab.sees(() => tab.press('r').then(() => sessions > before), true);
+            await tab.seesText(tab.role('alert'), '');
+        }, server);
+    } finally {
+        proxy.closeAllConnections();
+        proxy.close();
+    }
+};
 
 exports.an_answer_that_ends_a_silence_is_not_asked_for_again = reader => withOwnClock(reader, async (tab, pass) => {
     let release;

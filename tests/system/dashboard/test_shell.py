@@ -39,6 +39,7 @@ def test_users(play, start_collector, tmp_path, scenario):
 
 @pytest.mark.parametrize("scenario", ["a_stopped_collector_is_noticed_and_the_page_recovers",
                                       "a_slow_query_is_left_to_finish",
+                                      "slow_queries_on_every_connection_are_no_silence",
                                       "an_answer_that_ends_a_silence_is_not_asked_for_again"])
 def test_waiting(play, collector, scenario):
     collector.ingest("main;sell 30", "shop")
@@ -83,6 +84,10 @@ def test_old_files(play, collector):
 
 def test_heap_files(play, collector):
     play("heap_files_of_one_process_give_their_difference", collector, {"files": encoded(ONE_PROCESS)})
+
+
+def test_heap_files_one_by_one(play, collector):
+    play("heap_files_that_come_one_by_one_are_not_added_up", collector, {"files": encoded(ONE_PROCESS)})
 
 
 def test_debug_files(play, collector, tmp_path):

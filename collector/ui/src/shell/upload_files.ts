@@ -73,7 +73,10 @@ export async function examine(files: File[], signal: AbortSignal): Promise<Item[
         const head = await headOf(file).catch(() => '');
         const kind = kindOf(file.name, head);
         const mayCount =
-            files.length > 1 && kind === 'profile' && file.size <= COUNTERS_BYTES_MAX && !/^[{[]\s*["{]|^FLR\0|^PERF/.test(head);
+            files.length > 1 &&
+            kind === 'profile' &&
+            file.size <= COUNTERS_BYTES_MAX &&
+            !/^[{[]\s*["{]|^FLR\0|^PERF/.test(head);
         const script = files.find(({ name }) => `${name}.map` === file.name);
         items.push({ file, kind, script, counters: mayCount ? await countersOf(file) : undefined });
     }

@@ -40,7 +40,7 @@ function Result({ outcome }: { outcome: Outcome }) {
         <>
             {receipt?.id ? <Link to={placeOf(receipt)}>{summary}</Link> : <span>{summary}</span>}
             {warnings.map(warning => (
-                <p class="note">{warning}</p>
+                <p class="note warning">{warning}</p>
             ))}
         </>
     );
@@ -151,8 +151,10 @@ export function UploadForm({ items, isEager, show, close }: Props) {
         >
             {asks && !hasOneService && <p class="note">Each profile goes to its own service.</p>}
             <ul class="files">{items.map(row)}</ul>
-            {asks && mayRepeat && <CountersQuestion answer={cumulative} onAnswer={setCumulative} />}
-            {asks && recordings.length > 1 && !cumulative && (
+            {mayRepeat && left.some(item => item.counters) && (
+                <CountersQuestion answer={cumulative} onAnswer={setCumulative} />
+            )}
+            {left.filter(item => services.has(item)).length > 1 && !cumulative && (
                 <label class="check">
                     <input type="checkbox" checked={wantsOneService} onChange={() => setOneService(!wantsOneService)} />
                     One service for all
