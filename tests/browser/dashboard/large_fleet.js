@@ -53,7 +53,7 @@ exports.the_waits_and_render_frames_of_thousands_of_services_are_all_listed = as
 
     await reader.open({ ...MONTH, view: 'smoothness' });
     await reader.seesText(figures, /^Render frames 2,000 .*25%/);
-    await seesFirst(reader, 'Slowest render frames', new RegExp(`${name(2000)} \\| 1.0 \\| .*\\b2 s\\b`));
+    await seesFirst(reader, 'Slowest render frames', new RegExp(`\\| 2 s \\| .* \\| ${name(2000)} \\| 1.0$`));
 };
 
 exports.the_crashes_of_thousands_of_services_are_all_listed = async reader => {

@@ -98,13 +98,23 @@ exports.all_instances_are_disabled_together_and_then_do_not_capture = async (rea
     await reader.click('Choose none');
     await reader.role('searchbox', 'Find an instance').fill('-107-');
     await reader.seesRows('Instances', rows =>
-        assert.deepEqual(rows.map(row => row.split(' | ').slice(0, 3)), [[pod, 'checkout', 'recording, to be disabled']]));
+        assert.deepEqual(rows.map(row => row.split(' | ').slice(0, 3)), [[pod, 'recording, to be disabled', 'checkout']]));
     await reader.role('checkbox', pod).check();
     await reader.role('combobox', 'For').selectOption('5 min');
     await reader.click('Start capture');
     await reader.seesText(outcome, 'The order reaches no instance now. 1 is disabled, and will not capture.');
     await reader.seesRows('Orders in force', ([row]) =>
         assert.match(row, /^capture \| .* \| none: overridden \| 1,000 Hz \| [^|]* \| – \| /));
+};
+
+exports.a_capture_of_many_instances_says_that_its_links_are_wider = async reader => {
+    await reader.open({ view: 'capture' });
+    await reader.click('Choose all');
+    await reader.seesText(reader.panel('Instances').locator('.ordering > span'), '51 chosen');
+    await reader.role('combobox', 'For').selectOption('5 min');
+    await reader.click('Start capture');
+    await reader.seesRows('Orders in force', ([row]) =>
+        assert.match(row ?? '', /^capture \| 51 instances of api \| .* Of their whole services: Profile Recordings Stop$/));
 };
 
 exports.long_names_keep_what_tells_them_apart = async reader => {

@@ -126,6 +126,10 @@ exports.a_copied_link_shows_the_same_later = reader => reader.inOwnTab({}, async
     assert.equal(Date.parse(explore.searchParams.get('until')) - Date.parse(explore.searchParams.get('from')), 3600e3);
     assert.equal(explore.searchParams.get('live'), null);
 
+    await tab.open({ view: 'recordings' });
+    await tab.seesRows('Recordings', rows => assert.equal(rows.length, 2));
+    const recordings = await copy();
+
     await tab.open({ view: 'compare' });
     await tab.seesText(tab.role('group', 'Candidate'), /1 upload .*1\.1/);
     const compare = await copy();
@@ -134,4 +138,6 @@ exports.a_copied_link_shows_the_same_later = reader => reader.inOwnTab({}, async
     await upload('label=version=1.2&time=now', 'main;sell 400');
     await page.goto(explore.href);
     await tab.seesText(total, /^30,/);
+    await page.goto(recordings.href);
+    await tab.seesRows('Recordings', rows => assert.equal(rows.length, 2));
 });

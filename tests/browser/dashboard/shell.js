@@ -80,7 +80,7 @@ exports.a_new_user_signs_in_and_drops_a_file = async (reader, { token, uploadOnl
     await reader.signIn(uploadOnlyToken);
     await reader.seesText(reader.role('alert'), /scope “read”/);
     await reader.signIn(token);
-    await reader.seesText(page.locator('main'), new RegExp(`^Send your first profile .* --server ${reader.server} `));
+    await reader.seesText(page.locator('main'), new RegExp(`^Send your first profile .* --server ${reader.server} --token "[$]TOKEN" `));
 
     await drop('\0\0\0 not a profile');
     await reader.seesText(reader.role('alert'), /format/);

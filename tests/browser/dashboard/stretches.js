@@ -49,9 +49,9 @@ exports.a_render_frame_that_crosses_two_uploads_is_shown_whole = async (reader, 
     await clickRow(reader, 'Causes', '(no cause)');
     await reader.seesRows('Slowest render frames', rows =>
         assert.deepEqual(rows.map(row => row.slice(20)), ['20', '21', '22'].map(second =>
-            `${second}.500 | player | 3.1 | 4 ms | 16 ms`)));
+            `${second}.500 | 4 ms | 16 ms | player | 3.1`)));
     await reader.click('Show all');
-    await seesFirst(reader, 'Slowest render frames', /22:13:20.960 \| player \| 3.1 \| 100 ms \| 16 ms$/);
+    await seesFirst(reader, 'Slowest render frames', /22:13:20.960 \| 100 ms \| 16 ms \| player \| 3.1$/);
 
     await reader.panel('Slowest render frames').getByRole('link').first().click();
     await reader.seesText(selected(reader), /^Slow render frame Duration 100 ms /);
@@ -141,4 +141,13 @@ exports.a_heat_map_chooses_the_stretch_of_a_recording = async (reader, { browser
     await reader.press(...Array(5).fill('Shift+ArrowUp'), 'Enter');
     await reader.seesText(timeInView(reader), '120 ms');
     await reader.seesText(total(reader, 'Samples'), /^\(all\) Total 6 ms/);
+};
+
+exports.a_recording_tells_of_missing_symbols_and_goes_to_a_marker_out_of_view = async (reader, { early }) => {
+    await reader.open({ recording: early });
+    await reader.seesText(reader.panel('Samples').locator('header > .note'), '25% is in code without symbols');
+    await reader.seesLabels('Tracks', ['during']);
+    await clickRow(reader, 'Markers', 'before');
+    await reader.seesText(selected(reader), /^before Duration 100 ms /);
+    await reader.seesLabels('Tracks', ['before']);
 };

@@ -12,7 +12,7 @@ import dashboard_fleet
 from crash_reports import SYMBOLS
 from finding_reports import KINDS, finding, report
 from harness import run_command
-from native_builder import Batch
+from listed_fleet import running
 from symbol_files import AddressBatch, send
 
 
@@ -88,11 +88,9 @@ def test_findings(play, collector):
 
 def test_capture(play, module_collector):
     # As a regular expression, "web.1" would also match "web-1".
-    for instance, ceiling in ("web.1", "max_rate=1000"), ("web.2", "max_rate=1000"), ("web-1", "max_rate=1000"), \
-            ("private", "steering=off"):
-        header = f"library=c/0.1.0; state=recording; rate=100; {ceiling}"
-        module_collector.ingest(Batch("web", instance=instance), None, headers={"Stackwell-Client": header})
-    play("a_capture_goes_to_the_chosen_instances", module_collector, {})
+    private = ("web", "private", "library=c/0.1.0; state=recording; rate=100; steering=off")
+    with running(module_collector, [("web", "web.1"), ("web", "web.2"), ("web", "web-1"), private]):
+        play("a_capture_goes_to_the_chosen_instances", module_collector, {})
 
 
 def test_first_use(play, start_collector, tmp_path):

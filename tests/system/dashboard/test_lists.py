@@ -34,6 +34,11 @@ def test_instances(play, collector):
         play("all_instances_are_disabled_together_and_then_do_not_capture", collector, {"pod": pod_name(107)})
 
 
+def test_wide_capture(play, collector):
+    with running(collector, [("api", str(number)) for number in range(51)]):
+        play("a_capture_of_many_instances_says_that_its_links_are_wider", collector, {})
+
+
 def test_long_names(play, collector):
     with running(collector, [("checkout", pod_name(number)) for number in range(100, 110)]):
         play("long_names_keep_what_tells_them_apart", collector, {})

@@ -35,7 +35,7 @@ def pod_name(number):
 
 @contextlib.contextmanager
 def running(collector, clients):
-    """Keeps these pairs of service and instance listed, however long the test takes."""
+    """Keeps these clients listed, however long the test takes. Each is the arguments of `hear`."""
     def hear_all():
         for client in clients:
             hear(collector, *client)

@@ -13,6 +13,7 @@ from urllib.parse import urlencode
 import showcase_fleet
 from browsers import node_command
 from harness import ROOT, Collector, environment
+from listed_fleet import running
 
 SIZES = {"laptop": (1366, 768), "phone": (390, 844)}
 THEMES = ["light", "dark"]
@@ -70,7 +71,8 @@ def main():
     with tempfile.TemporaryDirectory(dir=ROOT / "build") as directory, contextlib.suppress(KeyboardInterrupt):
         collector = Collector(directory).start()
         try:
-            take_of_fleet(collector, options)
+            with running(collector, showcase_fleet.CLIENTS):
+                take_of_fleet(collector, options)
         finally:
             if collector.process:
                 collector.process.kill()

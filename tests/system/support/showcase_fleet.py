@@ -6,10 +6,11 @@ import time
 
 import dashboard_fleet
 from crash_reports import event, send as send_envelope, settle
-from dashboard_fleet import MS, SECOND
+from dashboard_fleet import SECOND
 from finding_reports import finding, report
 from harness import CORPUS, Service
 from native_builder import Batch, pb
+from orders import order
 
 CHECKOUT = "storefront-checkout-orchestrator-europe-west4"
 RELEASES = ["2026.11.3-7f3a9c1e", "2026.12.0-a71b02d4"]
@@ -26,6 +27,9 @@ FILES = {"firefox": "gecko/firefox153-live-paused.json.gz", "chrome": "chrome-tr
 
 def pod(service, release, number):
     return f"{service}-{release[-6:]}-{'x7k2p q9m4z b5w8d'.split()[number]}"
+
+
+CLIENTS = [(CHECKOUT, pod(CHECKOUT, RELEASES[1], number)) for number in range(3)]
 
 
 def checkout_batches(start_ns):
@@ -89,7 +93,6 @@ def seed(collector):
     start = int(time.time()) - MINUTES * 60
     facts = dashboard_fleet.seed(collector)
     dashboard_fleet.seed_crashes(collector)
-    client = {"Stackwell-Client": "library=c/0.1.0; state=recording; rate=100; max_rate=1000"}
     for batch in *checkout_batches(start * SECOND), *small_batches(start * SECOND):
         collector.ingest(batch, service=None)
     send_crashes(collector, start)
@@ -100,9 +103,7 @@ def seed(collector):
                    title=f"{CHECKOUT} {RELEASES[1]} spends 21% more CPU per request than {RELEASES[0]}, in {CULPRIT}"),
            finding(2, "leak", CHECKOUT, function=CULPRIT, bytes=540 << 20, title=f"{CHECKOUT} leaks in {CULPRIT}"),
            finding(3, "stutter", "game", function="decode_png", count=10, title="game 2.0 stutters in decode_png"))
-    for number in range(3):
-        collector.ingest(Batch(CHECKOUT, instance=pod(CHECKOUT, RELEASES[1], number), duration_ns=MS,
-                               labels={"version": RELEASES[1]}), service=None, headers=client)
+    order(collector, selector=f'{{instance="{CLIENTS[0][1]}"}}', for_="10m")
 
     def of(service):
         return f'{{service_name="{service}"}}'

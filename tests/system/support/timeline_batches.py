@@ -3,6 +3,7 @@
 import json
 
 from native_builder import Batch, pb
+from symbol_files import AddressBatch
 
 MS = 10**6
 SECOND = 10**9
@@ -66,6 +67,15 @@ def webkit_profile():
     return json.dumps({"rootNodes": [node("outer", 0, 1, node("first", 0.125, 0.25), node("second", 0.5, 0.375))]})
 
 
+def early_batch():
+    """A span that ended before the recording began, and samples of which a quarter has no symbols."""
+    batch = AddressBatch("early", START_NS, SECOND)
+    for name, time_ns in ("before", -5 * SECOND), ("during", 0):
+        batch.message.spans.add(time_ns=time_ns, wall_ns=100 * MS, name=batch.string(name))
+    stacks = 5 * [["main"], ["main"], ["main"], [batch.address("ab" * 20, 16)]]
+    return batch.add_samples([(stack, MS, number * MS) for number, stack in enumerate(stacks)], "cpu", "nanoseconds")
+
+
 def seed(collector):
     """Returns the recordings' ids."""
     def send(batch):
@@ -74,5 +84,5 @@ def seed(collector):
     twin = Batch("browser", START_NS, SECOND).add_samples([("another_upload", MS, 0)], "cpu", "nanoseconds")
     send(twin)
     return {"locks": send(holders_batch()), "player": [send(batch) for batch in crossing_batches()],
-            "browser": send(browser_batch()),
+            "browser": send(browser_batch()), "early": send(early_batch()),
             "webkit": collector.ingest(webkit_profile(), "page", file_name="café.json")["id"]}

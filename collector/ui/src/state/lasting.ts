@@ -11,7 +11,8 @@ const choices = new Set<Place>();
 /** The range of the latest answer, by the collector's clock, and the address for which it came. */
 let answered: { asked: string; range: Place } | undefined;
 
-const rangeAsked = ({ view, from, until }: Readonly<Record<string, unknown>>) => JSON.stringify([view, from, until]);
+const rangeAsked = ({ view, from = 'now-1h', until = 'now' }: Readonly<Record<string, unknown>>) =>
+    JSON.stringify([view, from, until]);
 
 export function noteAnswer(parameters: Readonly<Record<string, unknown>>, { from, until }: Place): void {
     const place = here({});

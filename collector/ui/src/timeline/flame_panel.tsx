@@ -6,7 +6,7 @@ import type { Recording } from '../api/recordings';
 import type { Labels } from '../api/replies';
 import { FlameSearch } from '../flame/flame_search';
 import { RemoteFlame, useFlame } from '../flame/remote_flame';
-import { duration } from '../format/units';
+import { duration, percent } from '../format/units';
 import { Select, type Choice } from '../parts/inputs';
 import { Panel } from '../parts/panel';
 import { Empty, Loaded } from '../parts/states';
@@ -67,9 +67,16 @@ export function FlamePanel({ recording, whole, view, keys, tools }: Props) {
     });
     const choices = typesOf(recording).map((name): Choice => [name, typeTitle(name)]);
     if (hasSpans) choices.push([SPANS, 'Time in spans']);
-    const note =
+    const unnamed = source.data?.coverage.unsymbolized_value;
+    const note = [
         view &&
-        (isUntimed ? 'of the whole recording: these have no times' : `in the ${duration(view[1] - view[0])} in view`);
+            (isUntimed
+                ? 'of the whole recording: these have no times'
+                : `in the ${duration(view[1] - view[0])} in view`),
+        unnamed && `${percent(unnamed, source.data!.total)} is in code without symbols`,
+    ]
+        .filter(Boolean)
+        .join('; ');
     return (
         <Panel
             title={ofSpans ? 'Calls' : 'Samples'}

@@ -45,7 +45,7 @@ export function MarkersPanel({ start, stretch, isZoomed, onSelect }: Props) {
                     figureColumn('Duration', row => row.duration_ns, duration),
                 ),
                 { title: 'Kind', kind: 'text', show: ({ kind }) => KINDS[kind] },
-                { title: 'Name', kind: 'text', sort: 'name', show: nameOf },
+                { title: 'Name', kind: 'name', sort: 'name', show: nameOf },
                 { title: 'Thread', kind: 'text', sort: 'thread', show: ({ thread }) => thread },
                 { title: 'Details', kind: 'name', show: ({ detail }) => <span title={detail}>{detail}</span> },
             ]}

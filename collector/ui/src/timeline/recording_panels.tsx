@@ -106,7 +106,10 @@ export function RecordingPanels({ recording, title, tools }: Props) {
                     onSelect={({ time, duration_ns, name, kind }) => {
                         const start = nanosecondsBetween(recording.start, time);
                         const sought = { start, length: duration_ns ?? 0, kind, name: kind === 'wait' ? '' : name };
-                        change(placeOfItem(bands, place.fold, sought), 'replace');
+                        const [first, last] = view ?? home;
+                        const end = start + sought.length;
+                        const at = end < first || start > last ? writeInterval(around(start, end)) : place.at;
+                        change({ at, ...placeOfItem(bands, place.fold, sought) }, 'replace');
                         document.querySelector('.timeline')?.scrollIntoView({ block: 'nearest' });
                     }}
                 />

@@ -54,8 +54,8 @@ function stateOf({ state, order, ordered, steering }: Client) {
 }
 
 const columnsFor = (clients: Client[]): Column<Client>[] => [
-    { title: 'Service', kind: 'text', sort: 'service', show: serviceOf },
     { title: 'State', kind: 'text', sort: 'state', show: client => <>{stateOf(client)}</> },
+    { title: 'Service', kind: 'text', sort: 'service', show: serviceOf },
     {
         title: 'Labels',
         kind: 'name',
@@ -158,12 +158,14 @@ function InstancePanel({ selector, give }: { selector: string | undefined; give:
                 />
             </Panel>
         ) : (
-            <Empty title="No running instance matches">
-                <p>
-                    Programs that use a Stackwell client library, or run under <code>stackwell run</code>, appear here
-                    after their next upload.
-                </p>
-            </Empty>
+            <Panel title="Instances" class="instances">
+                <Empty title="No running instance matches">
+                    <p>
+                        Programs that use a Stackwell client library, or run under <code>stackwell run</code>, appear
+                        here after their next upload.
+                    </p>
+                </Empty>
+            </Panel>
         );
     return <Loaded query={query}>{body}</Loaded>;
 }

@@ -36,14 +36,22 @@ function selectorOf({ selector, instances = {}, instance_count: total }: Order):
     return names.length === total ? withMatcher(ofServices, oneOf('instance', [...new Set(names)])) : ofServices;
 }
 
+/** What the filter takes in, if that is more than the order was for. */
+function describeWidening({ instances = {}, instance_count: total = 0 }: Order): string | undefined {
+    if (Object.keys(instances).length > LINKED_SERVICES_MAX) return 'Of all services:';
+    return Object.values(instances).flat().length < total ? 'Of their whole services:' : undefined;
+}
+
 function DataLinks({ order, isOver }: { order: Order; isOver: boolean }) {
     const data: Place = {
         selector: selectorOf(order),
         from: String(Math.floor(order.created_ns / 1e9)),
         until: isOver ? String(Math.ceil(order.expires_ns! / 1e9) + LAST_BATCH_SECONDS) : undefined,
     };
+    const widening = describeWidening(order);
     return (
         <>
+            {widening && <span class="note">{widening}</span>}
             <Link to={{ view: 'explore', ...data }}>Profile</Link>{' '}
             <Link to={{ view: 'recordings', ...data }}>Recordings</Link>
         </>

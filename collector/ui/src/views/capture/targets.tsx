@@ -107,8 +107,9 @@ export function ScrapeTargets() {
                     <Panel title="Scrape targets">
                         <p class="state small">
                             <span>
-                                None. <code>stackwell serve</code> takes them with <code>--scrape</code> and{' '}
-                                <code>--discover</code>. In a cluster, only gateways have any.
+                                None here. <code>stackwell serve</code> takes them with <code>--scrape</code> and{' '}
+                                <code>--discover</code>. In a cluster, each gateway lists its own at{' '}
+                                <code>/v1/targets</code>.
                             </span>
                         </p>
                     </Panel>

@@ -1,17 +1,21 @@
 import { Icon } from '../../parts/icon';
 import { useRefreshing } from '../../shell/selection_bar';
 import { chooseFiles } from '../../shell/upload';
-import { useCan } from '../../state/session';
+import { session, useCan } from '../../state/session';
+import { useStore } from '../../state/store';
 
 /** What a collector with no data shows, until some arrives. */
 export function Welcome() {
     useRefreshing(true, 3000);
     const mayUpload = useCan('upload');
     const server = new URL('.', location.href).href.replace(/\/$/, '');
+    const needsToken = useStore(session)?.tokens;
+    const options = `--server ${server}${needsToken ? ' --token "$TOKEN"' : ''} --service my-app`;
+    const header = needsToken ? ' -H "Authorization: Bearer $TOKEN"' : '';
     const ways = [
-        ['Profile a program, unmodified', `stackwell run --server ${server} --service my-app -- ./my-app`],
-        ['Send a file that you have', `stackwell push cpu.pprof --server ${server} --service my-app`],
-        ['Or with curl', `curl --data-binary @cpu.pprof '${server}/v1/ingest?service=my-app'`],
+        ['Profile a program, unmodified', `stackwell run ${options} -- ./my-app`],
+        ['Send a file that you have', `stackwell push cpu.pprof ${options}`],
+        ['Or with curl', `curl${header} --data-binary @cpu.pprof '${server}/v1/ingest?service=my-app'`],
     ];
     return (
         <div class="welcome">
@@ -30,9 +34,14 @@ export function Welcome() {
             {ways.map(([title, command]) => (
                 <>
                     <h3>{title}</h3>
-                    <pre tabIndex={0}>{command}</pre>
+                    <pre>{command}</pre>
                 </>
             ))}
+            {needsToken && (
+                <p class="note">
+                    <code>$TOKEN</code> is a token with the scope “upload”.
+                </p>
+            )}
         </div>
     );
 }

@@ -18,9 +18,13 @@ const COLUMNS: Column<Header>[] = [
     {
         title: 'Service',
         kind: 'name',
-        show: ({ service_name, file_name }) => [service_name, file_name].filter(Boolean).join(' · '),
+        show: ({ service_name, file_name }) => (
+            <div class="wraps">
+                {service_name} <span class="note">{file_name}</span>
+            </div>
+        ),
     },
-    { title: 'Length', show: ({ duration_ns }) => duration(duration_ns) },
+    { title: 'Length', show: ({ duration_ns }) => duration(duration_ns || null) },
 ];
 
 interface Plan {

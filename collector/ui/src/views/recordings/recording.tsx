@@ -14,8 +14,8 @@ import { inView, usePlace, type Place } from '../../state/place';
 import { attributeFacts, timesOf } from '../../timeline/bands';
 import { sampleTypeOf } from '../../timeline/flame_panel';
 import { RecordingPanels } from '../../timeline/recording_panels';
-import { DeleteRecording } from './deletion';
 import { selectorOf } from '../../timeline/stretch';
+import { DeleteRecording } from './deletion';
 
 const EXPORTS: Choice[] = [
     ['chrome', 'Chrome trace, for Perfetto'],

@@ -16,13 +16,18 @@ import './recording_list.css';
 
 const MAIN_TABLES = ['samples', 'spans', 'render_frames', 'pauses', 'waits', 'crashes'];
 
+const describeTables = ({ tables }: Header) =>
+    MAIN_TABLES.filter(name => tables.includes(name))
+        .join(', ')
+        .replace('_', ' ');
+
 const pageOf = ({ id }: Header) => inView(undefined, { recording: id });
 
 const columnsFor = (recordings: Header[]): (Column<Header> | false)[] => [
     { title: 'Start', sort: 'start', show: ({ start }) => moment(secondsOf(start)), to: pageOf },
     sorted(
         'length',
-        figureColumn('Length', row => row.duration_ns, duration),
+        figureColumn('Length', row => row.duration_ns || null, duration),
     ),
     { title: 'Service', kind: 'text', sort: 'service', show: row => row.service_name },
     recordings.some(({ file_name }) => file_name) && {
@@ -36,17 +41,7 @@ const columnsFor = (recordings: Header[]): (Column<Header> | false)[] => [
         kind: 'name',
         show: ({ labels }) => <Tags labels={labels} without={['service_name']} among={recordings} />,
     },
-    {
-        title: 'Holds',
-        kind: 'text',
-        show: ({ tables }) => (
-            <>
-                {MAIN_TABLES.filter(name => tables.includes(name))
-                    .join(', ')
-                    .replace('_', ' ')}
-            </>
-        ),
-    },
+    { title: 'Holds', kind: 'text', show: row => <span title={describeTables(row)}>{describeTables(row)}</span> },
     { title: 'Format', kind: 'text', sort: 'format', show: row => row.format },
     sorted(
         'arrival',

@@ -127,13 +127,13 @@ export function Slowest({ listed }: { listed: Listed<Records<ListedRenderFrame>>
             read={reply => [reply.records, reply.record_count]}
             columns={[
                 whenColumn,
-                { title: 'Service', kind: 'name', show: ({ labels }) => labels.service_name },
-                { title: 'Release', kind: 'text', show: ({ labels }) => labels.version ?? MISSING },
                 sorted(
                     'duration',
                     figureColumn('Work', row => row.duration_ns, duration),
                 ),
                 figureColumn('Budget', row => row.budget_ns, duration),
+                { title: 'Service', kind: 'name', show: ({ labels }) => labels.service_name },
+                { title: 'Release', kind: 'text', show: ({ labels }) => labels.version ?? MISSING },
             ]}
         />
     );

@@ -95,14 +95,14 @@ export function CallsPanel({ name }: { name: string }) {
     const box = useRef<HTMLDivElement>(null);
     useLayoutEffect(() => box.current!.scrollIntoView({ block: 'nearest' }), [!source.data]);
     const tools = (
-        <>
+        <span class="row">
             {!!spans?.sampled && (
                 <Link class="button" to={inView('explore', { span: name })}>
                     Samples inside
                 </Link>
             )}
             <IconButton icon="close" title="Close" onClick={() => change({ calls: '', zoom: '' })} />
-        </>
+        </span>
     );
     return (
         <div ref={box}>
