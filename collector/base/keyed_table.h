@@ -46,6 +46,13 @@ static inline uint32_t sw_keyed_table_probe(const sw_keyed_table_index *index, u
     return slot->id;
 }
 
+/* Starts to load the memory in which the key would be looked for. */
+static inline void sw_keyed_table_prefetch(const sw_keyed_table_index *index, uint64_t key)
+{
+    if (index->slots.count)
+        __builtin_prefetch(sw_hash_index_first(&index->slots, (uint32_t)sw_hash_pair(key, 0)));
+}
+
 /* Sets `found`, adding the key if it is new. False when memory runs out. */
 static inline bool sw_keyed_table_find(sw_keyed_table_index *index, uint64_t key)
 {

@@ -7,12 +7,31 @@
 /* With their shares of tables that are partly empty. */
 #define SIGNATURE_BYTES 1536
 #define ENTRY_BYTES 32
+/* Users are many, so each step from a row to its place in a set misses the processor's cache. Each step is therefore
+ * taken for this many crashes together, whose misses overlap. */
+#define BATCH_CRASHES 32
+
+/* A name's hash, on its way into a signature's set. */
+typedef struct {
+    size_t signature; /* its position */
+    bool is_user;
+    uint64_t hash;
+} pending_name;
 
 typedef struct {
     sw_crash_sums *sums;
     const sw_crash_sums_spec *spec;
     int64_t taken_until_ns; /* uploads that begin before this were an earlier pass's */
     sw_buffer folded;
+
+    /* Of the upload. */
+    sw_slice user;
+    sw_slice instance;
+    bool has_release;
+    uint32_t release;
+
+    size_t pending_count;
+    pending_name pending[2 * BATCH_CRASHES];
 } adder;
 
 int sw_crash_moment_compare(sw_crash_moment a, sw_crash_moment b)
@@ -46,12 +65,34 @@ static bool search(adder *job, sw_signature_sum *sum, sw_slice text)
     return !job->folded.failed;
 }
 
-static bool add_name(sw_crash_sums *sums, sw_keyed_table_index *names, sw_slice name)
+static sw_keyed_table_index *set_of(adder *job, const pending_name *name)
 {
-    size_t before = names->keys.count;
-    bool fits = name.size == 0 || sw_keyed_table_find(names, sw_checksum(name));
-    sums->entry_bytes += (names->keys.count - before) * ENTRY_BYTES;
-    return fits;
+    sw_signature_sum *sum = &job->sums->signatures.items[name->signature];
+    return name->is_user ? &sum->users : &sum->instances;
+}
+
+static bool add_pending(adder *job)
+{
+    size_t count = job->pending_count;
+    job->pending_count = 0;
+    for (size_t i = 0; i < count; i++)
+        sw_keyed_table_prefetch(set_of(job, &job->pending[i]), job->pending[i].hash);
+    for (size_t i = 0; i < count; i++) {
+        sw_keyed_table_index *names = set_of(job, &job->pending[i]);
+        size_t before = names->keys.count;
+        if (!sw_keyed_table_find(names, job->pending[i].hash))
+            return false;
+        job->sums->entry_bytes += (names->keys.count - before) * ENTRY_BYTES;
+    }
+    return true;
+}
+
+static bool add_name(adder *job, const sw_signature_sum *sum, bool is_user, sw_slice name)
+{
+    if (name.size)
+        job->pending[job->pending_count++] =
+            (pending_name){(size_t)(sum - job->sums->signatures.items), is_user, sw_checksum(name)};
+    return job->pending_count < SW_COUNT(job->pending) || add_pending(job);
 }
 
 int64_t sw_crash_time_by_arrival(const sw_visit *visit, int64_t time_ns)
@@ -60,11 +101,13 @@ int64_t sw_crash_time_by_arrival(const sw_visit *visit, int64_t time_ns)
     return arrival_ms < time_ns / SW_MILLISECOND ? SW_MAX(arrival_ms, 0) * SW_MILLISECOND : time_ns;
 }
 
-static bool add_release(sw_crash_sums *sums, sw_signature_sum *sum, const sw_visit *visit, int64_t time_ns)
+static bool add_release(adder *job, sw_signature_sum *sum, const sw_visit *visit, int64_t time_ns)
 {
-    uint32_t release = 0;
-    if (!sw_releases_add_upload(&sums->releases, visit, &release))
+    sw_crash_sums *sums = job->sums;
+    if (!job->has_release && !sw_releases_add_upload(&sums->releases, visit, &job->release))
         return false;
+    job->has_release = true;
+    uint32_t release = job->release;
     size_t at = sum->releases.count;
     while (at > 0 && sum->releases.items[at - 1].release != release)
         at--;
@@ -133,13 +176,12 @@ static sw_status add_crash(adder *job, sw_visit *visit, const sw_table *crashes,
     sum->unhandled += sw_crash_filter_takes(SW_CRASHES_UNHANDLED, crashes, row);
 
     char digits[SW_ATTRIBUTE_TEXT_SIZE];
-    sw_slice user = sw_labels_find(visit->labels, sw_text(USER_KEY));
+    sw_slice user = job->user;
     const sw_attribute *link = sw_attribute_find(symbols, sw_table_ref(crashes, SW_ATTRIBUTES, row), sw_text(USER_KEY));
     if (link && user.size == 0)
         user = sw_attribute_text(symbols, link, digits);
-    bool fits = !sum->message.failed && add_name(sums, &sum->users, user) &&
-                add_name(sums, &sum->instances, sw_labels_find(visit->labels, sw_text(SW_INSTANCE_LABEL))) &&
-                add_release(sums, sum, visit, crash.time_ns) && add_point(job, sum, crash.time_ns) &&
+    bool fits = !sum->message.failed && add_name(job, sum, true, user) && add_name(job, sum, false, job->instance) &&
+                add_release(job, sum, visit, crash.time_ns) && add_point(job, sum, crash.time_ns) &&
                 add_former_id(sum, variant->former_id) && search(job, sum, variant->title) && search(job, sum, message);
     return fits ? sw_crash_points_check(sums->point_count, error) : SW_FAIL_MEMORY(error);
 }
@@ -147,6 +189,27 @@ static sw_status add_crash(adder *job, sw_visit *visit, const sw_table *crashes,
 static bool holds(sw_range range, sw_range part)
 {
     return part.from_ns >= range.from_ns && part.until_ns <= range.until_ns;
+}
+
+/* For the batch that begins at `first`: each row's last attribute, and its text. */
+static sw_status prefetch_attributes(sw_visit *visit, const sw_rows *rows, size_t first, sw_error *error)
+{
+    const sw_symbols *symbols = NULL;
+    SW_TRY(sw_visit_strings(visit, &symbols, error));
+    const sw_attribute *links[BATCH_CRASHES];
+    size_t count = SW_MIN(rows->count - first, BATCH_CRASHES);
+    for (size_t i = 0; i < count; i++) {
+        links[i] = &symbols->attributes.items[sw_table_ref(rows->table, SW_ATTRIBUTES, sw_rows_at(rows, first + i))];
+        __builtin_prefetch(links[i]);
+    }
+    const sw_slice *texts[BATCH_CRASHES];
+    for (size_t i = 0; i < count; i++) {
+        texts[i] = &symbols->strings.items[links[i]->kind == SW_ATTRIBUTE_TEXT ? links[i]->value : 0];
+        __builtin_prefetch(texts[i]);
+    }
+    for (size_t i = 0; i < count; i++)
+        __builtin_prefetch(texts[i]->data);
+    return SW_OK;
 }
 
 static sw_status add_upload(void *context, sw_visit *visit, sw_error *error)
@@ -165,7 +228,12 @@ static sw_status add_upload(void *context, sw_visit *visit, sw_error *error)
     sw_rows rows;
     SW_TRY(sw_visit_select(visit, SW_TABLE_CRASHES, SW_CLASSIFIER_COLUMNS | SW_BIT(SW_CRASH_FLAGS), &rows, error));
     visit->counts = !visit->wanting && sw_range_holds(spec->range, visit->upload->start_ns);
+    job->user = sw_labels_find(visit->labels, sw_text(USER_KEY));
+    job->instance = sw_labels_find(visit->labels, sw_text(SW_INSTANCE_LABEL));
+    job->has_release = false;
     for (size_t i = 0; i < rows.count; i++) {
+        if (i % BATCH_CRASHES == 0)
+            SW_TRY(prefetch_attributes(visit, &rows, i, error));
         size_t row = sw_rows_at(&rows, i);
         if (!sw_range_holds(spec->range, sw_visit_time(visit, rows.table, row)))
             continue;
@@ -184,7 +252,8 @@ static sw_status add_side(adder *job, sw_scan *scan, sw_range side, sw_error *er
                     .range = &side,
                     .whole_uploads = true,
                     .upload = add_upload};
-    return sw_scan_run(scan, &pass, error);
+    SW_TRY(sw_scan_run(scan, &pass, error));
+    return add_pending(job) ? SW_OK : SW_FAIL_MEMORY(error);
 }
 
 sw_status sw_crash_sums_add(sw_crash_sums *sums, const sw_crash_sums_spec *spec, sw_scan *scan, sw_error *error)
