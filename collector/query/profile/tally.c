@@ -16,7 +16,9 @@ typedef struct {
 #define ID_BITS (UNSAMPLED - 1)
 
 /* When one stack in this many has a sum, going through all of them in order beats following each one's parents. */
-#define SWEEP_RATIO 32
+#define SWEEP_RATIO 128
+/* Loops that would wait for memory start to load it this many items before it is needed. */
+#define LOOKAHEAD 32
 
 struct sw_merger {
     const sw_symbols *source;
@@ -85,18 +87,29 @@ void sw_tally_add_rows(sw_tally *tally, const int64_t *stacks, const int64_t *va
         return;
     }
 
+    /* Which rows are their stacks' first cannot be foreseen, so each is listed, and then kept or not. */
+    if (!SW_VEC_RESERVE(&tally->touched, count)) {
+        tally->failed = true;
+        return;
+    }
     int64_t *sums = tally->sums.items;
+    sw_id *touched = tally->touched.items;
+    size_t listed = tally->touched.count;
     for (size_t row = 0; row < count; row++) {
         int64_t before = sums[stacks[row]];
         int64_t value = sw_or_zero(values[row]);
         int64_t after = 0;
-        if (__builtin_expect(before == 0 || __builtin_mul_overflow(value, (int64_t)weight, &after) ||
-                                 __builtin_add_overflow(before, after, &after),
-                             0))
+        if (__builtin_mul_overflow(value, (int64_t)weight, &after) || __builtin_add_overflow(before, after, &after)) {
+            tally->touched.count = listed;
             sw_tally_add(tally, (sw_id)stacks[row], value * weight);
-        else
-            sums[stacks[row]] = after;
+            listed = tally->touched.count;
+            continue;
+        }
+        sums[stacks[row]] = after;
+        touched[listed] = (sw_id)stacks[row];
+        listed += (before == 0) & (after != 0);
     }
+    tally->touched.count = listed;
 }
 
 static inline sw_id remember(struct sw_merger *merger, id_memo *memo, sw_id source, sw_id target)
@@ -337,27 +350,45 @@ static void merge_touched(sw_tally *tally)
     forget(&tally->merger->stacks);
 }
 
-/* Marks the stacks that are needed, from the callees up, and then merges them from the callers down. */
-static void merge_by_sweep(sw_tally *tally)
+static bool has_sum(const sw_tally *tally, sw_id id)
 {
-    struct sw_merger *merger = tally->merger;
+    return tally->sums.items[id] != 0 || (id < tally->spill.count && tally->spill.items[id] != 0);
+}
+
+static bool is_worth_sweeping(const sw_tally *tally)
+{
+    const struct sw_merger *merger = tally->merger;
+    return tally->touched.count > merger->source->stacks.count / SWEEP_RATIO && !merger->profile->script_leaves &&
+           !tally->waiting.count;
+}
+
+/* The stacks that are needed have a memo of 1. Marks their callers, and then merges all from the callers down. */
+static void sweep(struct sw_merger *merger)
+{
     const sw_stack *stacks = merger->source->stacks.items;
     size_t count = merger->source->stacks.count;
     sw_id *memos = merger->stacks.targets.items;
-    for (size_t i = 0; i < tally->touched.count; i++) {
-        sw_id id = tally->touched.items[i];
-        memos[id] = tally->sums.items[id] != 0 || (id < tally->spill.count && tally->spill.items[id] != 0);
-    }
     for (size_t id = count - 1; id > 0; id--)
         memos[stacks[id].parent] |= memos[id];
     memos[0] = 0;
     for (size_t id = 1; id < count; id++) {
+        size_t ahead = SW_MIN(id + LOOKAHEAD, count - 1);
+        __builtin_prefetch(&merger->source->code_frames.items[memos[ahead] ? stacks[ahead].code_frame : 0]);
         if (memos[id])
             memos[id] = merge_callee(merger, stacks[id]);
     }
+}
+
+static void merge_by_sweep(sw_tally *tally)
+{
+    struct sw_merger *merger = tally->merger;
+    sw_id *memos = merger->stacks.targets.items;
+    for (size_t i = 0; i < tally->touched.count; i++)
+        memos[tally->touched.items[i]] = has_sum(tally, tally->touched.items[i]);
+    sweep(merger);
     for (size_t i = 0; i < tally->touched.count; i++)
         add_merged(merger->profile, memos[tally->touched.items[i]], take_sum(tally, tally->touched.items[i]));
-    memset(memos, 0, count * sizeof *memos);
+    memset(memos, 0, merger->source->stacks.count * sizeof *memos);
 }
 
 bool sw_tally_attach(sw_tally *tally, const sw_symbols *symbols, sw_profile *profile)
@@ -418,8 +449,7 @@ sw_status sw_tally_flush(sw_tally *tally, const sw_symbols *symbols, sw_profile 
 {
     bool good = !tally->failed && sw_tally_attach(tally, symbols, profile);
     if (good) {
-        if (tally->touched.count > symbols->stacks.count / SWEEP_RATIO && !profile->script_leaves &&
-            !tally->waiting.count)
+        if (is_worth_sweeping(tally))
             merge_by_sweep(tally);
         else
             merge_touched(tally);
@@ -438,12 +468,26 @@ static sw_slot *find_path(const sw_profile *profile, sw_identity identity)
     return slot;
 }
 
+/* Starts to load what the paths after this position will need: one's slot, and a nearer one's entry. */
+static inline void prefetch_paths(const sw_tally *tally, size_t at, const sw_call_paths *paths,
+                                  const sw_profile *profile)
+{
+    if (at + LOOKAHEAD >= tally->touched.count)
+        return;
+    const sw_id *touched = tally->touched.items + at;
+    __builtin_prefetch(sw_hash_index_first(&profile->path_index, (uint32_t)paths->identities[touched[LOOKAHEAD]].low));
+    sw_id known =
+        sw_hash_index_first(&profile->path_index, (uint32_t)paths->identities[touched[LOOKAHEAD / 2]].low)->id;
+    __builtin_prefetch(&profile->known_paths.items[known - (known > 0)]);
+}
+
 bool sw_tally_flush_known_paths(sw_tally *tally, const sw_call_paths *paths, sw_profile *profile)
 {
     if (tally->failed || profile->known_paths.count == 0)
         return tally->failed || tally->touched.count > 0;
     size_t left = 0;
     for (size_t i = 0; i < tally->touched.count; i++) {
+        prefetch_paths(tally, i, paths, profile);
         sw_id path = tally->touched.items[i];
         sw_id known = find_path(profile, paths->identities[path])->id;
         if (known)
@@ -496,9 +540,17 @@ sw_status sw_tally_flush_new_paths(sw_tally *tally, const sw_call_paths *paths, 
 {
     if (!symbols || tally->failed || !sw_tally_attach(tally, symbols, profile))
         return end_flush(tally, false, profile, error);
+    sw_id *memos = tally->merger->stacks.targets.items;
+    bool sweeps = is_worth_sweeping(tally);
+    for (size_t i = 0; sweeps && i < tally->touched.count; i++)
+        memos[paths->stacks[tally->touched.items[i]]] = has_sum(tally, tally->touched.items[i]);
+    if (sweeps)
+        sweep(tally->merger);
     bool good = true;
     for (size_t i = 0; good && i < tally->touched.count; i++)
         good = merge_new_path(tally, paths, tally->touched.items[i]);
+    if (sweeps)
+        memset(memos, 0, symbols->stacks.count * sizeof *memos);
     forget(&tally->merger->stacks);
     forget_source(tally->merger);
     return end_flush(tally, good, profile, error);
