@@ -32,11 +32,13 @@ static const struct {
     [SW_SHARE_CHUNK_SYMBOLS] = {1, 16},       /* the symbols of a chunk that compaction makes */
     [SW_SHARE_ROLLUP_SUMS] = {1, 16},         /* the sums by stack of a chunk that is being written */
     [SW_SHARE_CHUNK_CACHE] = {1, 16},
+    [SW_SHARE_KEPT_HEADERS] = {1, 48}, /* of that cache, for the blocks of headers that one query puts there */
 
-    [SW_SHARE_HELPED_JOB] = {3, 8},    /* a query that holds more goes on without helper threads */
-    [SW_SHARE_QUERY_STACKS] = {1, 12}, /* the merged stacks of one of its threads; past this they are packed */
-    [SW_SHARE_PACKED_RUN] = {1, 64},   /* and past this from then on, or while memory is short */
-    [SW_SHARE_FUNCTION_SUMS] = {1, 4}, /* of the whole fleet; past this they are added up in several rounds */
+    [SW_SHARE_HELPED_JOB] = {3, 8},     /* a query that holds more goes on without helper threads */
+    [SW_SHARE_QUERY_STACKS] = {1, 12},  /* the merged stacks of one of its threads; past this they are packed */
+    [SW_SHARE_PACKED_RUN] = {1, 64},    /* and past this from then on, or while memory is short */
+    [SW_SHARE_FUNCTION_SUMS] = {1, 4},  /* of the whole fleet; past this they are added up in several rounds */
+    [SW_SHARE_PATH_VERDICTS] = {1, 64}, /* which call paths count in a series; past this symbols are read again */
 
     [SW_SHARE_SYMBOL_CACHE] = {1, 8},
     [SW_SHARE_QUERY_SYMBOLS] = {1, 4},   /* debug files that one query keeps loaded between segments */

@@ -230,6 +230,16 @@ sw_status sw_segment_open_block(sw_segment *segment, size_t index, const sw_bloc
     return SW_OK;
 }
 
+sw_status sw_segment_open_kept_block(sw_segment *segment, size_t index, const sw_block **block, size_t *bytes,
+                                     sw_error *error)
+{
+    if (!segment->chunk)
+        return sw_segment_open_block(segment, index, block, error);
+    SW_TRY(load(segment, error));
+    *block = &segment->loaded->block;
+    return sw_chunk_reader_open_kept_block(segment->loaded->reader, index, &segment->loaded->block, bytes, error);
+}
+
 sw_status sw_segment_packed(sw_segment *segment, size_t position, sw_table_id table, sw_slice *packed, sw_error *error)
 {
     *packed = (sw_slice){0};

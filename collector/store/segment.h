@@ -84,16 +84,30 @@ typedef struct {
     size_t end_rollup;
 } sw_ladder;
 
+/* So many snapshots at each end of a run have holds that may depend on snapshots elsewhere. */
+#define SW_RUN_EDGE ((size_t)2)
+
 /* The distinct starts, in order, of the uploads with one series and one layout that has a level. */
 typedef struct {
     size_t series;
     size_t layout;
     size_t count;
     const int64_t *starts_ns;
+    /* If all the snapshots between its edges hold just until the next: the longest of their holds. Otherwise 0. */
+    int64_t gapless_hold_ns;
 } sw_level_run;
 
 /* A snapshot's own hold: the one that it would have if its run were all there is. Rollups weigh levels by it. */
 int64_t sw_level_run_hold(const sw_level_run *run, size_t position);
+
+/* Sets `gapless_hold_ns`. */
+void sw_level_run_measure(sw_level_run *run);
+
+/* The run of an upload's series and layout among its segment's; or NULL. */
+const sw_level_run *sw_level_runs_find(const sw_level_run *runs, size_t run_count, const sw_upload *upload);
+
+/* The position of the first snapshot that starts at this time or later. */
+size_t sw_level_run_seek(const sw_level_run *run, int64_t time_ns);
 
 /* The own hold of an upload whose layout has a level, given its segment's runs. */
 int64_t sw_level_runs_hold(const sw_level_run *runs, size_t run_count, const sw_upload *upload);
@@ -175,6 +189,11 @@ sw_status sw_segment_add_totals(sw_segment *segment, size_t type, sw_error *erro
 
 /* Makes this the open block. The previous one, and the rows read from it, are no longer valid. */
 sw_status sw_segment_open_block(sw_segment *segment, size_t index, const sw_block **block, sw_error *error);
+
+/* The same through a shared cache, for a caller whose whole cost is headers. They may lack their details, as above, but
+ * have their totals. Adds to `bytes` what the block takes of the cache. */
+sw_status sw_segment_open_kept_block(sw_segment *segment, size_t index, const sw_block **block, size_t *bytes,
+                                     sw_error *error);
 
 /* Reads one table of the open block's upload at `position`. Only the `columns` asked for (SW_BIT) are sure to be
  * there. The result is valid until the same table is read again. Reading uploads in order is quickest. Untimed samples

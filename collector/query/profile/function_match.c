@@ -18,55 +18,59 @@ bool sw_function_is_meant(const sw_symbols *symbols, const sw_function *function
            sw_slice_is(sw_slice_after(place, file.size), numbers);
 }
 
-sw_status sw_function_match_prepare(sw_function_match *match, sw_visit *visit, sw_error *error)
+enum {
+    UNJUDGED,
+    OTHER,
+    MEANT
+};
+
+static bool shows_function(sw_function_match *match, const sw_symbols *symbols, sw_id code_frame)
 {
-    if (match->segment_serial == visit->segment_serial)
-        return SW_OK;
-    SW_TRY(sw_visit_symbols(visit, SW_SYMBOLS_CODE, &match->symbols, error));
+    const sw_code_frame *frame = &symbols->code_frames.items[code_frame];
+    const sw_function *function = &symbols->functions.items[frame->function];
+    uint8_t own = UNJUDGED;
+    uint8_t *known =
+        function->name && !(frame->flags & SW_CODE_FRAME_CUT) ? &match->functions.items[frame->function] : &own;
+    if (*known == UNJUDGED) {
+        sw_slice name = sw_code_frame_name(symbols, code_frame, &match->scratch);
+        *known = sw_function_is_meant(symbols, function, name, match->name) ? MEANT : OTHER;
+    }
+    return *known == MEANT;
+}
+
+static sw_status judge_stacks(void *context, sw_visit *visit, const bool **by_stack, sw_error *error)
+{
+    sw_function_match *match = context;
+    const sw_symbols *symbols = NULL;
+    SW_TRY(sw_visit_symbols(visit, SW_SYMBOLS_CODE, &symbols, error));
     match->stacks.count = match->functions.count = match->code_frames.count = 0;
-    if (!SW_VEC_EXTEND(&match->stacks, match->symbols->stacks.count) ||
-        !SW_VEC_EXTEND(&match->functions, match->symbols->functions.count) ||
-        !SW_VEC_EXTEND(&match->code_frames, match->symbols->code_frames.count))
+    if (!SW_VEC_EXTEND(&match->stacks, symbols->stacks.count) ||
+        !SW_VEC_EXTEND(&match->functions, symbols->functions.count) ||
+        !SW_VEC_EXTEND(&match->code_frames, symbols->code_frames.count))
         return SW_FAIL_MEMORY(error);
-    match->stacks.items[0] = SW_MATCH_NO;
-    match->segment_serial = visit->segment_serial;
+    bool *frames = match->code_frames.items;
+    for (sw_id id = 0; id < symbols->code_frames.count; id++) {
+        frames[id] = shows_function(match, symbols, id);
+        if (match->scratch.failed)
+            return SW_FAIL_MEMORY(error);
+    }
+    bool *stacks = match->stacks.items;
+    for (size_t id = 1; id < symbols->stacks.count; id++) {
+        sw_stack stack = symbols->stacks.items[id];
+        stacks[id] = frames[stack.code_frame] | (stacks[stack.parent] & !match->self);
+    }
+    *by_stack = stacks;
     return SW_OK;
 }
 
-static bool ends_in_function(sw_function_match *match, sw_id stack)
+sw_status sw_function_match_prepare(sw_function_match *match, sw_visit *visit, sw_error *error)
 {
-    sw_id code_frame = match->symbols->stacks.items[stack].code_frame;
-    const sw_code_frame *frame = &match->symbols->code_frames.items[code_frame];
-    const sw_function *function = &match->symbols->functions.items[frame->function];
-    bool is_named = function->name && !(frame->flags & SW_CODE_FRAME_CUT);
-    uint8_t *known = is_named ? &match->functions.items[frame->function] : &match->code_frames.items[code_frame];
-    if (*known == SW_MATCH_UNKNOWN) {
-        sw_slice name = sw_code_frame_name(match->symbols, code_frame, &match->scratch);
-        *known = sw_function_is_meant(match->symbols, function, name, match->name) ? SW_MATCH_YES : SW_MATCH_NO;
-    }
-    return *known == SW_MATCH_YES;
-}
-
-bool sw_function_match_judge(sw_function_match *match, sw_id stack)
-{
-    const sw_stack *stacks = match->symbols->stacks.items;
-    uint8_t *known = match->stacks.items;
-    if (match->self)
-        known[stack] = ends_in_function(match, stack) ? SW_MATCH_YES : SW_MATCH_NO;
-    sw_id decisive = stack;
-    while (known[decisive] == SW_MATCH_UNKNOWN) {
-        if (ends_in_function(match, decisive))
-            known[decisive] = SW_MATCH_YES;
-        else
-            decisive = stacks[decisive].parent;
-    }
-    for (; stack != decisive; stack = stacks[stack].parent)
-        known[stack] = known[decisive];
-    return known[decisive] == SW_MATCH_YES;
+    return sw_stack_verdicts_prepare(&match->verdicts, visit, judge_stacks, match, error);
 }
 
 void sw_function_match_free(sw_function_match *match)
 {
+    sw_stack_verdicts_free(&match->verdicts);
     SW_VEC_FREE(&match->stacks);
     SW_VEC_FREE(&match->functions);
     SW_VEC_FREE(&match->code_frames);

@@ -1,7 +1,7 @@
-/* Whether a stack passes through a function, or ends in it. Each stack and code frame of a segment is judged once. */
+/* Whether a stack passes through a function, or ends in it. */
 #pragma once
 
-#include "query/scan/scan.h"
+#include "query/profile/stack_verdicts.h"
 
 /* Whether `wanted` means a function that is shown as `name`: it is that name, or "name file:line:column" with the place
  * that tells the function from others of its name. One that has no such place is at ":0:0". */
@@ -12,29 +12,14 @@ typedef struct {
     sw_slice name; /* as for sw_function_is_meant */
     bool self;
 
-    uint64_t segment_serial;
-    const sw_symbols *symbols;
-    SW_VEC(uint8_t) stacks;
+    sw_stack_verdicts verdicts;
+    SW_VEC(bool) stacks;
+    SW_VEC(bool) code_frames;
     SW_VEC(uint8_t) functions; /* for the code frames that show their function's name */
-    SW_VEC(uint8_t) code_frames;
-    sw_buffer scratch; /* its `failed` tells when memory ran out */
+    sw_buffer scratch;
 } sw_function_match;
 
-/* Call it before testing stacks of the visit's segment. */
+/* Brings `verdicts` to the visit's segment. */
 sw_status sw_function_match_prepare(sw_function_match *match, sw_visit *visit, sw_error *error);
-
-enum {
-    SW_MATCH_UNKNOWN,
-    SW_MATCH_NO,
-    SW_MATCH_YES
-};
-
-bool sw_function_match_judge(sw_function_match *match, sw_id stack);
-
-static inline bool sw_function_match_test(sw_function_match *match, sw_id stack)
-{
-    uint8_t known = match->stacks.items[stack];
-    return known == SW_MATCH_UNKNOWN ? sw_function_match_judge(match, stack) : known == SW_MATCH_YES;
-}
 
 void sw_function_match_free(sw_function_match *match);

@@ -24,8 +24,6 @@
 
 #define BEFORE_MAX 3
 #define AFTER_MAX 2
-/* So many snapshots at each end of a run may depend on others, and as many again are kept as their neighbours. */
-#define RUN_EDGE ((size_t)2)
 
 /* The snapshots that are nearest to the range on one side of it, nearest first. */
 typedef struct {
@@ -189,19 +187,19 @@ static sw_status visit_snapshot(void *context, sw_visit *visit, sw_error *error)
     return SW_OK;
 }
 
-static size_t first_from(const sw_level_run *run, int64_t time_ns)
-{
-    SW_SEARCH(at, 0, run->count, run->starts_ns[at] < time_ns);
-    return at;
-}
-
-/* For a run's snapshots from `first` up to `end`, which start in the range. */
+/* For a run's snapshots from `first` up to `end`, which start in the range. As many as the edges have are kept again,
+ * as their neighbours. */
 static bool add_inner(collector *found, size_t index, const sw_level_run *run, size_t first, size_t end)
 {
     const int64_t *starts_ns = run->starts_ns;
     level_series *series = &found->series.items[index];
-    sw_interval covered = {index, {starts_ns[first + RUN_EDGE], starts_ns[first + RUN_EDGE]}};
-    for (size_t i = first + RUN_EDGE; i < end - RUN_EDGE; i++) {
+    sw_interval covered = {index, {starts_ns[first + SW_RUN_EDGE], starts_ns[first + SW_RUN_EDGE]}};
+    bool is_known = run->gapless_hold_ns && end - first == run->count;
+    if (is_known) {
+        covered.range.until_ns = starts_ns[end - SW_RUN_EDGE];
+        series->longest_inner_ns = SW_MAX(series->longest_inner_ns, run->gapless_hold_ns);
+    }
+    for (size_t i = first + SW_RUN_EDGE; !is_known && i < end - SW_RUN_EDGE; i++) {
         if (covered.range.until_ns < starts_ns[i]) {
             if (!SW_VEC_PUSH(&found->levels->covered, covered))
                 return false;
@@ -213,29 +211,29 @@ static bool add_inner(collector *found, size_t index, const sw_level_run *run, s
     }
     return SW_VEC_PUSH(&found->levels->covered, covered) &&
            SW_VEC_PUSH(&found->levels->inner,
-                       (sw_interval){index, {starts_ns[first + RUN_EDGE], starts_ns[end - RUN_EDGE - 1] + 1}}) &&
+                       (sw_interval){index, {starts_ns[first + SW_RUN_EDGE], starts_ns[end - SW_RUN_EDGE - 1] + 1}}) &&
            SW_VEC_PUSH(&found->runs, (sw_interval){index, {starts_ns[first], starts_ns[end - 1] + 1}});
 }
 
 static sw_status visit_run(void *context, sw_visit *visit, const sw_level_run *run, sw_error *error)
 {
     collector *found = context;
-    size_t first = first_from(run, visit->range.from_ns);
-    size_t end = first_from(run, visit->range.until_ns);
+    size_t first = sw_level_run_seek(run, visit->range.from_ns);
+    size_t end = sw_level_run_seek(run, visit->range.until_ns);
     size_t index = SW_NO_KEY;
     if (first < end)
         SW_TRY(find_sought(found, visit, &index, error));
     if (index == SW_NO_KEY)
         return SW_OK;
 
-    size_t first_within = SW_MAX(first, first_from(run, found->levels->range.from_ns));
-    size_t end_within = SW_MIN(end, first_from(run, found->levels->range.until_ns));
-    bool has_inner = first_within + 4 * RUN_EDGE < end_within &&
+    size_t first_within = SW_MAX(first, sw_level_run_seek(run, found->levels->range.from_ns));
+    size_t end_within = SW_MIN(end, sw_level_run_seek(run, found->levels->range.until_ns));
+    bool has_inner = first_within + 4 * SW_RUN_EDGE < end_within &&
                      sw_key_set_find(found->interleaved, sw_buffer_slice(&found->key)) == SW_NO_KEY;
     bool fits = !has_inner || add_inner(found, index, run, first_within, end_within);
     for (size_t i = first; fits && i < (found->kind == SEEK_ONE ? first + 1 : end); i++) {
-        if (has_inner && i == first_within + 2 * RUN_EDGE)
-            i = end_within - 2 * RUN_EDGE;
+        if (has_inner && i == first_within + 2 * SW_RUN_EDGE)
+            i = end_within - 2 * SW_RUN_EDGE;
         fits = add_snapshot(found, index, run->starts_ns[i]);
     }
     note_found(found, index);
@@ -260,7 +258,7 @@ static sw_status seek(collector *found, sw_range range, seek_kind kind,
                     .every_series = kind != SEEK_MATCH,
                     .uncounted = true,
                     .wants_layout = has_level,
-                    .wants_series = has_sought_series,
+                    .wants_series = found->series.count ? has_sought_series : NULL,
                     .upload = visit_snapshot,
                     .level_run = kind == SEEK_MATCH ? NULL : visit_run};
     SW_TRY(sw_scan_run(found->scan, &pass, error));
@@ -332,31 +330,20 @@ static sw_status list_snapshots(collector *found, sw_error *error)
     return fits ? SW_OK : SW_FAIL_MEMORY(error);
 }
 
-/* The position of the first of a series' sorted intervals that begins at this time or later. */
-static size_t find_from(const sw_intervals *intervals, size_t series, int64_t time_ns)
-{
-    const sw_interval *items = intervals->items;
-    SW_SEARCH(at, 0, intervals->count,
-              items[at].owner != series ? items[at].owner < series : items[at].range.from_ns < time_ns);
-    return at;
-}
-
-static bool is_inner(const sw_levels *levels, size_t series, int64_t start_ns)
-{
-    size_t after = find_from(&levels->inner, series, start_ns + 1);
-    return after > 0 && levels->inner.items[after - 1].owner == series &&
-           start_ns < levels->inner.items[after - 1].range.until_ns;
-}
-
 /* Notes the series in which a run's time has more instants than the run's own. */
 static sw_status find_interleaved(collector *found, sw_error *error)
 {
     const sw_levels *levels = found->levels;
-    for (size_t i = 0; i < found->runs.count; i++) {
+    const sw_intervals *instants = &levels->holds;
+    sw_intervals_sort(&found->runs);
+    for (size_t i = 0, first = 0; i < found->runs.count; i++) {
         sw_interval run = found->runs.items[i];
-        size_t count = find_from(&levels->holds, run.owner, run.range.until_ns) -
-                       find_from(&levels->holds, run.owner, run.range.from_ns);
-        if (count > 4 * RUN_EDGE &&
+        while (first < instants->count &&
+               sw_interval_lies_before(&instants->items[first], run.owner, run.range.from_ns - 1))
+            first++;
+        size_t extra = first + 4 * SW_RUN_EDGE;
+        if (extra < instants->count &&
+            sw_interval_lies_before(&instants->items[extra], run.owner, run.range.until_ns - 1) &&
             sw_key_set_add(found->interleaved, levels->series.keys.items[run.owner]) == SW_NO_KEY)
             return SW_FAIL_MEMORY(error);
     }
@@ -372,13 +359,8 @@ static int64_t interval_at(const sw_intervals *snapshots, size_t at, size_t seri
     return snapshots->items[at + 1].range.from_ns - snapshots->items[at].range.from_ns;
 }
 
-static bool is_kept(const sw_levels *levels, const sw_interval *hold)
-{
-    return sw_range_length(sw_range_clip(hold->range, levels->range)) > 0 &&
-           !is_inner(levels, hold->owner, hold->range.from_ns);
-}
-
-/* Turns the instants into holds. Returns the longest that meets the range. */
+/* Turns the instants into holds, and empties those that are inner or miss the range. Returns the longest of the rest.
+ */
 static int64_t extend_instants(collector *found)
 {
     sw_levels *levels = found->levels;
@@ -388,13 +370,23 @@ static int64_t extend_instants(collector *found)
         found->series.items[i].first_start_ns = levels->starts.from_ns;
         longest_ns = SW_MAX(longest_ns, found->series.items[i].longest_inner_ns);
     }
+    const sw_intervals *inner = &levels->inner;
+    size_t next_inner = 0;
     for (size_t i = 0; i < holds->count; i++) {
         sw_interval *hold = &holds->items[i];
+        while (next_inner < inner->count &&
+               sw_interval_lies_before(&inner->items[next_inner], hold->owner, hold->range.from_ns))
+            next_inner++;
+        if (next_inner < inner->count && inner->items[next_inner].owner == hold->owner &&
+            inner->items[next_inner].range.from_ns <= hold->range.from_ns)
+            continue;
         hold->range.until_ns += sw_hold_ns(
             (sw_snapshot_intervals){interval_at(holds, i - 2, hold->owner), interval_at(holds, i - 1, hold->owner),
                                     interval_at(holds, i, hold->owner), interval_at(holds, i + 1, hold->owner)});
-        if (!is_kept(levels, hold))
+        if (sw_range_length(sw_range_clip(hold->range, levels->range)) == 0) {
+            hold->range.until_ns = hold->range.from_ns;
             continue;
+        }
         level_series *series = &found->series.items[hold->owner];
         series->first_start_ns = SW_MIN(series->first_start_ns, hold->range.from_ns);
         levels->starts.from_ns = SW_MIN(levels->starts.from_ns, hold->range.from_ns);
@@ -413,7 +405,7 @@ static sw_status keep_holds(collector *found, sw_error *error)
         size_t kept = 0;
         for (size_t at = 0; at < lists[i]->count; at++) {
             const sw_interval *next = &lists[i]->items[at];
-            if (!found->series.items[next->owner].excluded && (lists[i] != &levels->holds || is_kept(levels, next)))
+            if (!found->series.items[next->owner].excluded && sw_range_length(next->range))
                 lists[i]->items[kept++] = *next;
         }
         lists[i]->count = kept;
@@ -424,6 +416,14 @@ static sw_status keep_holds(collector *found, sw_error *error)
             return SW_FAIL_MEMORY(error);
     }
     sw_intervals_merge(&levels->covered);
+
+    if (!SW_VEC_EXTEND(&levels->first_holds, found->series.count + 1))
+        return SW_FAIL_MEMORY(error);
+    for (size_t series = 0, at = 0; series <= found->series.count; series++) {
+        while (at < levels->holds.count && levels->holds.items[at].owner < series)
+            at++;
+        levels->first_holds.items[series] = at;
+    }
     return SW_OK;
 }
 
@@ -507,34 +507,102 @@ sw_slice sw_levels_labels(const sw_levels *levels, size_t series)
     return sw_cursor_bytes(&key, sw_cursor_left(&key));
 }
 
-sw_status sw_levels_hold(const sw_levels *levels, const sw_visit *visit, sw_buffer *key, sw_range *hold,
-                         sw_error *error)
+/* The position of a series' first hold that begins at this time or later, or else of the end of its holds. */
+static size_t find_hold(const sw_levels *levels, size_t series, int64_t time_ns)
 {
-    if (!make_series_key(visit->layout->profile, visit->labels, key))
+    const size_t *firsts = levels->first_holds.items;
+    SW_SEARCH(at, firsts[series], firsts[series + 1], levels->holds.items[at].range.from_ns < time_ns);
+    return at;
+}
+
+/* The starts of the series' inner snapshots that do not all lie before that time. */
+static sw_range find_inner(const sw_levels *levels, size_t series, int64_t time_ns)
+{
+    const sw_interval *inner = levels->inner.items;
+    SW_SEARCH(at, 0, levels->inner.count, sw_interval_lies_before(&inner[at], series, time_ns));
+    return at < levels->inner.count && inner[at].owner == series ? inner[at].range : (sw_range){0};
+}
+
+static sw_status find_cursor(const sw_levels *levels, const sw_visit *visit, sw_hold_finder *finder,
+                             sw_hold_cursor **found, sw_error *error)
+{
+    const sw_directory *directory = visit->directory;
+    if (finder->segment_serial != visit->segment_serial) {
+        finder->cursors.count = 0;
+        if (!SW_VEC_EXTEND(&finder->cursors, directory->series_count))
+            return SW_FAIL_MEMORY(error);
+        finder->segment_serial = visit->segment_serial;
+    }
+    *found = &finder->cursors.items[visit->upload->series];
+    if ((*found)->layout == visit->layout)
+        return SW_OK;
+    if (!make_series_key(visit->layout->profile, visit->labels, &finder->key))
         return SW_FAIL_MEMORY(error);
-    size_t series = sw_key_set_find(&levels->series, sw_buffer_slice(key));
+    **found =
+        (sw_hold_cursor){.layout = visit->layout,
+                         .series = sw_key_set_find(&levels->series, sw_buffer_slice(&finder->key)),
+                         .run = sw_level_runs_find(directory->level_runs, directory->level_run_count, visit->upload)};
+    return SW_OK;
+}
+
+static int64_t own_hold(sw_hold_cursor *cursor, int64_t start_ns)
+{
+    const sw_level_run *run = cursor->run;
+    if (!run)
+        return 0;
+    size_t at = cursor->next;
+    if (at >= run->count || run->starts_ns[at] != start_ns)
+        at = sw_level_run_seek(run, start_ns);
+    cursor->next = at + 1;
+    if (run->gapless_hold_ns && at >= SW_RUN_EDGE && at + SW_RUN_EDGE < run->count)
+        return run->starts_ns[at + 1] - run->starts_ns[at];
+    return at < run->count ? sw_level_run_hold(run, at) : 0;
+}
+
+sw_status sw_levels_hold(const sw_levels *levels, const sw_visit *visit, sw_hold_finder *finder, sw_range *hold,
+                         int64_t *own_hold_ns, sw_error *error)
+{
+    sw_hold_cursor *cursor = NULL;
+    SW_TRY(find_cursor(levels, visit, finder, &cursor, error));
+    size_t series = cursor->series;
     int64_t start_ns = visit->upload->start_ns;
-    if (is_inner(levels, series, start_ns)) {
-        const sw_directory *directory = visit->directory;
-        *hold = (sw_range){
-            start_ns, start_ns + sw_level_runs_hold(directory->level_runs, directory->level_run_count, visit->upload)};
+    *own_hold_ns = own_hold(cursor, start_ns);
+    *hold = (sw_range){0};
+    if (series == SW_NO_KEY)
+        return SW_OK;
+    if (!sw_range_holds(cursor->inner, start_ns))
+        cursor->inner = find_inner(levels, series, start_ns);
+    if (sw_range_holds(cursor->inner, start_ns)) {
+        *hold = (sw_range){start_ns, start_ns + *own_hold_ns};
         return SW_OK;
     }
     const sw_interval *holds = levels->holds.items;
-    size_t at = find_from(&levels->holds, series, start_ns);
-    bool is_listed = at < levels->holds.count && holds[at].owner == series && holds[at].range.from_ns == start_ns;
-    *hold = is_listed ? sw_range_clip(holds[at].range, levels->range) : (sw_range){0};
+    size_t at = find_hold(levels, series, start_ns);
+    if (at < levels->first_holds.items[series + 1] && holds[at].range.from_ns == start_ns)
+        *hold = sw_range_clip(holds[at].range, levels->range);
     return SW_OK;
+}
+
+void sw_hold_finder_free(sw_hold_finder *finder)
+{
+    SW_VEC_FREE(&finder->cursors);
+    sw_buffer_free(&finder->key);
 }
 
 static bool list_changed_in_run(const sw_levels *levels, size_t series, const sw_level_run *run, sw_intervals *changed)
 {
     const sw_interval *holds = levels->holds.items;
-    size_t end = find_from(&levels->holds, series, run->starts_ns[run->count - 1] + 1);
-    for (size_t at = find_from(&levels->holds, series, SW_MAX(run->starts_ns[0], levels->range.from_ns)); at < end;
-         at++) {
+    size_t last = run->count - 1;
+    size_t i = 0;
+    for (size_t at = find_hold(levels, series, SW_MAX(run->starts_ns[0], levels->range.from_ns));
+         at < levels->first_holds.items[series + 1] && holds[at].range.from_ns <= run->starts_ns[last]; at++) {
         int64_t start_ns = holds[at].range.from_ns;
-        size_t i = first_from(run, start_ns);
+        /* Most are at the run's edges, and a search of its middle would miss the cache. */
+        if (run->count > SW_RUN_EDGE && run->starts_ns[run->count - SW_RUN_EDGE] <= start_ns)
+            i = run->count - SW_RUN_EDGE;
+        i += run->starts_ns[i] < start_ns;
+        if (run->starts_ns[i] != start_ns)
+            i = sw_level_run_seek(run, start_ns);
         if (run->starts_ns[i] != start_ns)
             continue;
         if (sw_range_length(sw_range_clip(holds[at].range, levels->range)) != sw_level_run_hold(run, i) &&
@@ -565,5 +633,6 @@ void sw_levels_free(sw_levels *levels)
     sw_key_set_free(&levels->series);
     SW_VEC_FREE(&levels->inner);
     SW_VEC_FREE(&levels->holds);
+    SW_VEC_FREE(&levels->first_holds);
     SW_VEC_FREE(&levels->covered);
 }

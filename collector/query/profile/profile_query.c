@@ -2,9 +2,6 @@
 
 #include "query/scan/edges.h"
 
-/* In a smaller chunk, matching stacks by their call paths saves too little. */
-#define PATHS_UPLOADS_MIN 64
-
 /* About what a merged stack takes, with a name of its own. */
 #define STACK_BYTES 256
 
@@ -21,7 +18,6 @@ typedef struct {
     sw_tally tally;
     const sw_symbols *symbols;  /* of the segment, once it has a row to add */
     const sw_call_paths *paths; /* of the segment, if its rows hold those; `symbols` is then NULL */
-    const sw_snapshot *last_partition;
     sw_packed_stacks packed;
     sw_sample_reader own_reader;
     sw_profile own_profile;
@@ -34,17 +30,11 @@ typedef struct shared_query {
     profile_job jobs[SW_SEATS_MAX];
 } shared_query;
 
-/* A service's chunks have much the same stacks, so they are matched by their call paths, unless one is read alone. */
 static sw_status choose_paths(void *context, sw_visit *visit, sw_error *error)
 {
     profile_job *job = context;
-    const sw_summary *summary = sw_segment_summary(visit->segment);
-    bool is_alone = job->last_partition != visit->partition && (summary->last_number >= visit->partition->last_number ||
-                                                                summary->last_ns >= visit->range.until_ns);
-    job->last_partition = visit->partition;
     job->paths = NULL;
-    if (is_alone || job->reader->filter || job->profile->detail != SW_DETAIL_FUNCTIONS ||
-        summary->upload_count < PATHS_UPLOADS_MIN)
+    if (!job->reader->paths_pay || job->reader->filter || job->profile->detail != SW_DETAIL_FUNCTIONS)
         return SW_OK;
     SW_TRY(sw_visit_use_paths(visit, &job->paths, error));
     return !job->paths || sw_tally_prepare_paths(&job->tally, job->paths) ? SW_OK : SW_FAIL_MEMORY(error);

@@ -14,7 +14,8 @@ typedef struct {
     /* Called once for each selected sample that has a `value` of the query's type. */
     bool (*keep)(void *context, const sw_visit *visit, const sw_table *samples, size_t row, int64_t value);
 
-    /* In place of `keep`, for a filter that looks only at stacks and so can be given rollups: by stack, whether it is
-     * kept. `begin_upload` brings that up to date, and looks only at the segment. */
+    /* In place of `keep`, for a filter that looks only at stacks and so can be given rollups: by stack or call path,
+     * whichever the rows hold, whether it is kept. `begin_upload` brings that up to date, and looks only at the
+     * segment. */
     const bool *(*kept_stacks)(void *context);
 } sw_sample_filter;

@@ -2,6 +2,9 @@
 
 #include "base/search.h"
 
+/* In a smaller chunk, matching stacks by their call paths saves too little. */
+#define PATHS_UPLOADS_MIN 64
+
 sw_status sw_sample_reader_prepare(sw_sample_reader *reader, sw_scan *scan, sw_error *error)
 {
     reader->levels = &reader->own_levels;
@@ -31,10 +34,8 @@ static sw_status on_upload(void *context, sw_visit *visit, sw_error *error)
     sw_sample_reader *reader = context;
     find_type(reader, visit);
     if (reader->kind == SW_KIND_LEVEL) {
-        SW_TRY(sw_levels_hold(reader->levels, visit, &reader->series_key, &reader->hold, error));
-        const sw_directory *directory = visit->directory;
-        reader->own_hold_ns =
-            visit->rolled_up ? sw_level_runs_hold(directory->level_runs, directory->level_run_count, visit->upload) : 0;
+        SW_TRY(sw_levels_hold(reader->levels, visit, &reader->finder, &reader->hold, &reader->own_hold_ns, error));
+        reader->own_hold_ns = visit->rolled_up ? reader->own_hold_ns : 0;
         visit->counts = sw_range_length(reader->hold) && !visit->wanting;
         if (sw_range_length(reader->hold) == 0)
             return SW_OK;
@@ -67,7 +68,7 @@ static sw_status on_rollup(void *context, sw_visit *visit, size_t rollup, size_t
     if (reader->kind == SW_KIND_LEVEL) {
         if (reader->changed_serial != visit->segment_serial)
             SW_TRY(
-                sw_levels_list_changed(reader->levels, visit->directory, &reader->series_key, &reader->changed, error));
+                sw_levels_list_changed(reader->levels, visit->directory, &reader->finder.key, &reader->changed, error));
         reader->changed_serial = visit->segment_serial;
         SW_TRY(visit_changed_again(reader, visit, rollup, part, error));
     }
@@ -90,9 +91,16 @@ static bool wants_rollup(void *context, const sw_visit *visit, const sw_rollup *
     return !inner->wants_rollup || inner->wants_rollup(inner->context, visit, rollup);
 }
 
+/* A service's chunks have much the same stacks, so they are matched by their call paths, unless one is read alone. */
 static sw_status on_segment_begin(void *context, sw_visit *visit, sw_error *error)
 {
-    const sw_pass *inner = ((const sw_sample_reader *)context)->inner;
+    sw_sample_reader *reader = context;
+    const sw_summary *summary = sw_segment_summary(visit->segment);
+    bool is_last = summary->last_number >= visit->partition->last_number || summary->last_ns >= visit->range.until_ns;
+    reader->paths_pay =
+        (reader->last_partition == visit->partition || !is_last) && summary->upload_count >= PATHS_UPLOADS_MIN;
+    reader->last_partition = visit->partition;
+    const sw_pass *inner = reader->inner;
     return inner->begin_segment ? inner->begin_segment(inner->context, visit, error) : SW_OK;
 }
 
@@ -116,7 +124,7 @@ sw_status sw_sample_reader_run(sw_sample_reader *reader, sw_scan *scan, const sw
     outer.wants_rollup = wants_rollup;
     reader->inner = pass;
     reader->own_hold_ns = 0;
-    reader->changed_serial = 0;
+    reader->changed_serial = reader->finder.segment_serial = 0;
     reader->kind = SW_KIND_AMOUNT;
     SW_TRY(sw_scan_run(scan, &outer, error));
     if (reader->levels->holds.count == 0)
@@ -205,7 +213,7 @@ void sw_sample_reader_free(sw_sample_reader *reader)
 {
     sw_type_search_free(&reader->search);
     sw_levels_free(&reader->own_levels);
-    sw_buffer_free(&reader->series_key);
+    sw_hold_finder_free(&reader->finder);
     SW_VEC_FREE(&reader->changed);
     SW_VEC_FREE(&reader->picked);
 }

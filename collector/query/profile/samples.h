@@ -20,12 +20,14 @@ typedef struct {
     /* Rollups weigh a level by its own hold. An upload that really holds for another time comes again, with this set to
      * what a rollup has already counted; otherwise it is 0. */
     int64_t own_hold_ns;
+    bool paths_pay; /* for `begin_segment`: whether to match the segment's stacks by their call paths */
 
     sw_levels own_levels;
     sw_intervals changed;    /* see sw_levels_list_changed */
     uint64_t changed_serial; /* the segment that it was made for */
-    sw_buffer series_key;
+    sw_hold_finder finder;
     const sw_pass *inner;
+    const sw_snapshot *last_partition;
     uint64_t segment_serial; /* with `layout`, what `type` was found for */
     const sw_layout *layout;
     SW_VEC(uint32_t) picked;

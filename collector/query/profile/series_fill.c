@@ -38,12 +38,12 @@ static sw_status add_instant(sw_series_job *job, size_t group, int64_t time_ns, 
 
 sw_sum sw_series_sum_rows(sw_series_job *job, const sw_rows *rows, const int64_t *values)
 {
-    bool by_function = job->spec->function.size > 0;
+    const bool *passes = job->spec->function.size ? job->function.verdicts.passes : NULL;
+    const int64_t *stacks = rows->count ? rows->table->columns[SW_SAMPLE_STACK] : NULL;
     sw_sum sum = 0;
     for (size_t i = 0; values && i < rows->count; i++) {
         size_t row = sw_rows_at(rows, i);
-        bool kept =
-            !by_function || sw_function_match_test(&job->function, sw_table_ref(rows->table, SW_SAMPLE_STACK, row));
+        bool kept = !passes || passes[stacks ? stacks[row] : 0];
         sum += sw_or_zero(values[row]) & -(int64_t)kept;
     }
     return sum;
@@ -63,8 +63,6 @@ static sw_status add_rows(sw_series_job *job, sw_visit *visit, const sw_rows *ro
     if (!times && !per_row) {
         *in_range |= sw_range_holds(job->points->range, visit->upload->start_ns);
         sw_sum sum = sw_series_sum_rows(job, rows, values);
-        if (job->function.scratch.failed)
-            return SW_FAIL_MEMORY(error);
         if (sum == 0)
             return SW_OK;
         SW_TRY(sw_grouping_find(job->grouping, visit, NULL, 0, &group, error));
@@ -78,13 +76,13 @@ static sw_status add_rows(sw_series_job *job, sw_visit *visit, const sw_rows *ro
         *in_range |= counts;
         int64_t value = values ? sw_or_zero(values[row]) : 0;
         if (value == 0 || (timed && !counts) ||
-            (by_function && !sw_function_match_test(&job->function, sw_table_ref(rows->table, SW_SAMPLE_STACK, row))))
+            (by_function && !job->function.verdicts.passes[sw_table_ref(rows->table, SW_SAMPLE_STACK, row)]))
             continue;
         if (per_row || group == SW_NO_KEY)
             SW_TRY(sw_grouping_find(job->grouping, visit, rows, row, &group, error));
         SW_TRY(timed ? add_instant(job, group, time_ns, value, error) : add_to_sum(job, group, value, error));
     }
-    return job->function.scratch.failed ? SW_FAIL_MEMORY(error) : SW_OK;
+    return SW_OK;
 }
 
 /* Leaves the upload's untimed samples in `sums`, and its timed ones in the points. */
@@ -188,6 +186,10 @@ static sw_status begin_segment(void *context, sw_visit *visit, sw_error *error)
     sw_series_job *job = context;
     job->memos.count = job->homed.count = 0;
     job->is_homed_sorted = false;
+    const sw_series_spec *spec = job->spec;
+    const sw_call_paths *paths = NULL;
+    if (job->reader->paths_pay && (spec->filter ? spec->filter->kept_stacks != NULL : spec->function.size > 0))
+        SW_TRY(sw_visit_use_paths(visit, &paths, error));
     return SW_VEC_EXTEND(&job->memos, visit->directory->series_count) ? SW_OK : SW_FAIL_MEMORY(error);
 }
 
@@ -266,6 +268,7 @@ sw_status sw_series_fill(sw_scan *scan, const sw_series_spec *spec, sw_sample_re
     sw_grouping_init(&job.label_grouping, &spec->group_by);
     sw_pass pass = {.context = &job,
                     .whole_uploads = true,
+                    .keeps_headers = sw_series_takes_every_stack(spec),
                     .upload = add_upload,
                     .rollup = sw_series_add_rollup,
                     .needs_stacks = !sw_series_takes_every_stack(spec),

@@ -1,7 +1,13 @@
 /* A rollup that lies mostly in one step, its "home", is placed there whole, and what belongs in other steps is then
  * moved. If the step ends where the rollup's interval does, the rollup tells how much that is. Otherwise the uploads at
- * its edges are visited again, taken out of the home, and placed as any other. */
+ * its edges are visited again, taken out of the home, and placed as any other.
+ *
+ * Stacks take about as long to read for a rollup as for one of its children. So where a step ends inside one, and most
+ * children lie in its home, only the others are read, and subtracted from it. */
 #include "query/profile/series_job.h"
+
+/* Reading a rollup in place of fewer children than this saves too little. */
+#define CHILDREN_AT_HOME_MIN 3
 
 static int64_t middle_of(sw_range starts)
 {
@@ -85,9 +91,8 @@ bool sw_series_same_group(void *context, sw_slice labels, sw_slice other_labels)
     return sw_group_by_joins(&((sw_series_job *)context)->spec->group_by, labels, other_labels);
 }
 
-bool sw_series_wants_rollup(void *context, const sw_visit *visit, const sw_rollup *rollup)
+static bool can_place(const sw_series_job *job, const sw_rollup *rollup)
 {
-    const sw_series_job *job = context;
     sw_range home = home_of(job, rollup);
     sw_range starts = starts_of(rollup);
     if (is_cut(rollup, home) &&
@@ -97,7 +102,37 @@ bool sw_series_wants_rollup(void *context, const sw_visit *visit, const sw_rollu
         if (part->timed_count && !overhang_of(job, rollup, part, home).is_told)
             return false;
     }
-    return sw_group_by_is_labelled(&job->spec->group_by, visit->labels);
+    return true;
+}
+
+static const sw_rollup *next_child(const sw_rollup *parent, const sw_rollup *child)
+{
+    child += child == parent ? 1 : child->descendants + 1;
+    return child <= parent + parent->descendants ? child : NULL;
+}
+
+static bool shares_home(const sw_series_job *job, const sw_rollup *parent, const sw_rollup *child)
+{
+    return home_of(job, child).from_ns == home_of(job, parent).from_ns;
+}
+
+static bool can_divide(const sw_series_job *job, const sw_visit *visit, const sw_rollup *rollup)
+{
+    size_t at_home = 0;
+    for (const sw_rollup *child = next_child(rollup, rollup); child; child = next_child(rollup, child)) {
+        bool is_at_home = shares_home(job, rollup, child);
+        if (!can_place(job, child) || !(is_at_home ? child->has_sums : sw_visit_can_use(visit, child)))
+            return false;
+        at_home += is_at_home;
+    }
+    return at_home >= CHILDREN_AT_HOME_MIN;
+}
+
+bool sw_series_wants_rollup(void *context, const sw_visit *visit, const sw_rollup *rollup)
+{
+    const sw_series_job *job = context;
+    return (can_place(job, rollup) || (!sw_series_takes_every_stack(job->spec) && can_divide(job, visit, rollup))) &&
+           sw_group_by_is_labelled(&job->spec->group_by, visit->labels);
 }
 
 static sw_status sum_stacks(sw_series_job *job, sw_visit *visit, size_t rollup, size_t part, sw_rollup_half half,
@@ -108,7 +143,7 @@ static sw_status sum_stacks(sw_series_job *job, sw_visit *visit, size_t rollup, 
     if (job->spec->function.size)
         SW_TRY(sw_function_match_prepare(&job->function, visit, error));
     *sum = sw_series_sum_rows(job, &rows, sw_sample_reader_values(job->reader, rows.table));
-    return job->function.scratch.failed ? SW_FAIL_MEMORY(error) : SW_OK;
+    return SW_OK;
 }
 
 static sw_status sum_part(sw_series_job *job, sw_visit *visit, size_t rollup, size_t part, sw_sum *sum, sw_error *error)
@@ -157,16 +192,14 @@ static sw_status visit_edges(sw_series_job *job, sw_visit *visit, size_t index, 
                           error);
 }
 
-sw_status sw_series_add_rollup(void *context, sw_visit *visit, size_t rollup, size_t index, sw_error *error)
+static sw_status place_part(sw_series_job *job, sw_visit *visit, size_t rollup, size_t index, sw_sum sum,
+                            sw_error *error)
 {
-    sw_series_job *job = context;
     const sw_rollup_part *part = &visit->directory->rollups[rollup].parts[index];
     sw_range home = home_of(job, &visit->directory->rollups[rollup]);
     overhang over = overhang_of(job, &visit->directory->rollups[rollup], part, home);
-    sw_sum sum = 0;
     size_t group = 0;
     sw_series_point *point = NULL;
-    SW_TRY(sum_part(job, visit, rollup, index, &sum, error));
     SW_TRY(sw_grouping_find_labels(job->grouping, visit->labels, &group, error));
     SW_TRY(sw_series_points_at(job->points, group, home.from_ns, &point, error));
     point->value += sum;
@@ -185,4 +218,36 @@ sw_status sw_series_add_rollup(void *context, sw_visit *visit, size_t rollup, si
     if (over.is_late)
         SW_TRY(move_share(job, group, home.from_ns, home.until_ns, part->late[job->reader->type], error));
     return SW_OK;
+}
+
+/* Places the parts with this layout of the children at home, or else of the others. `*rest` is what is left of the
+ * parent's sum. All of it goes with the first child at home, since only their total matters there. */
+static sw_status place_children(sw_series_job *job, sw_visit *visit, const sw_rollup *parent, size_t layout,
+                                bool at_home, sw_sum *rest, sw_error *error)
+{
+    for (const sw_rollup *child = next_child(parent, parent); child; child = next_child(parent, child)) {
+        size_t rollup = (size_t)(child - visit->directory->rollups);
+        for (size_t part = 0; part < child->part_count; part++) {
+            if (child->parts[part].layout != layout || shares_home(job, parent, child) != at_home)
+                continue;
+            sw_sum sum = *rest;
+            if (!at_home)
+                SW_TRY(sum_part(job, visit, rollup, part, &sum, error));
+            SW_TRY(place_part(job, visit, rollup, part, sum, error));
+            *rest -= sum;
+        }
+    }
+    return SW_OK;
+}
+
+sw_status sw_series_add_rollup(void *context, sw_visit *visit, size_t rollup, size_t index, sw_error *error)
+{
+    sw_series_job *job = context;
+    const sw_rollup *whole = &visit->directory->rollups[rollup];
+    sw_sum sum = 0;
+    SW_TRY(sum_part(job, visit, rollup, index, &sum, error));
+    if (can_place(job, whole))
+        return place_part(job, visit, rollup, index, sum, error);
+    SW_TRY(place_children(job, visit, whole, whole->parts[index].layout, false, &sum, error));
+    return place_children(job, visit, whole, whole->parts[index].layout, true, &sum, error);
 }

@@ -60,21 +60,25 @@ static bool match_stacks(sw_stack_filter *state)
 
 static const bool *kept_stacks(void *context)
 {
-    return ((const sw_stack_filter *)context)->kept.items;
+    return ((const sw_stack_filter *)context)->verdicts.passes;
+}
+
+static sw_status judge_stacks(void *context, sw_visit *visit, const bool **by_stack, sw_error *error)
+{
+    sw_stack_filter *state = context;
+    SW_TRY(
+        sw_visit_symbols(visit, state->filter.kept_stacks ? SW_SYMBOLS_CODE : SW_SYMBOLS_ALL, &state->symbols, error));
+    if (state->conditions->call_site.count && !match_stacks(state))
+        return SW_FAIL_MEMORY(error);
+    *by_stack = state->kept.items;
+    return SW_OK;
 }
 
 static sw_status begin_upload(void *context, sw_visit *visit, bool *any, sw_error *error)
 {
     sw_stack_filter *state = context;
     *any = true;
-    if (state->segment_serial == visit->segment_serial)
-        return SW_OK;
-    SW_TRY(
-        sw_visit_symbols(visit, state->filter.kept_stacks ? SW_SYMBOLS_CODE : SW_SYMBOLS_ALL, &state->symbols, error));
-    if (state->conditions->call_site.count && !match_stacks(state))
-        return SW_FAIL_MEMORY(error);
-    state->segment_serial = visit->segment_serial;
-    return SW_OK;
+    return sw_stack_verdicts_prepare(&state->verdicts, visit, judge_stacks, state, error);
 }
 
 static bool has_id(const sw_key_set *ids, sw_slice given)
@@ -135,6 +139,7 @@ void sw_stack_filter_free(sw_stack_filter *state)
 {
     sw_key_set_free(&state->span_ids);
     sw_key_set_free(&state->trace_ids);
+    sw_stack_verdicts_free(&state->verdicts);
     SW_VEC_FREE(&state->matched);
     SW_VEC_FREE(&state->kept);
     sw_buffer_free(&state->scratch);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "query/profile/sample_filter.h"
+#include "query/profile/stack_verdicts.h"
 
 typedef SW_VEC(sw_slice) sw_slices;
 
@@ -19,7 +20,7 @@ typedef struct {
     sw_key_set span_ids;
     sw_key_set trace_ids;
 
-    uint64_t segment_serial;
+    sw_stack_verdicts verdicts;
     const sw_symbols *symbols;
     SW_VEC(uint32_t) matched; /* by stack: 1 + how many of the names it starts with; 0 once it has strayed */
     SW_VEC(bool) kept;        /* by stack: it starts with all of them */

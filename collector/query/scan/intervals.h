@@ -22,6 +22,12 @@ size_t sw_intervals_find(const sw_intervals *intervals, size_t owner);
 /* How long an owner's intervals are together, in merged ones. */
 int64_t sw_intervals_length(const sw_intervals *intervals, size_t owner);
 
+/* In the order of sorted ones: it has an earlier owner, or ends by that time. */
+static inline bool sw_interval_lies_before(const sw_interval *interval, size_t owner, int64_t time_ns)
+{
+    return interval->owner != owner ? interval->owner < owner : interval->range.until_ns <= time_ns;
+}
+
 /* By owner, where the last search ended. They are only guesses, so one set serves a list however that changes. */
 typedef struct {
     size_t positions[64];

@@ -1,6 +1,8 @@
 /* Runs one pass of a cursor: narrows each segment down by its summary, directory and blocks, and calls back for the
  * rollups and uploads that are left. */
+#include "base/budget.h"
 #include "base/clock.h"
+#include "base/shares.h"
 #include "query/scan/state.h"
 
 #define VISITS_PER_CHECK 64 /* to level runs, and to rollups without their stacks */
@@ -185,6 +187,19 @@ static sw_status visit_upload(sw_visit *visit, size_t position, sw_error *error)
     return SW_OK;
 }
 
+/* A long query keeps only its first blocks, so that it does not empty the cache; and none while memory is short. */
+static sw_status open_block(sw_visit *visit, size_t index, sw_error *error)
+{
+    sw_scan *scan = visit->scan;
+    if (scan->pass->anonymous && !scan->plan->by_recording) {
+        if (scan->pass->keeps_headers && scan->kept_header_bytes < sw_share_bytes(SW_SHARE_KEPT_HEADERS) &&
+            !sw_memory_is_short())
+            return sw_segment_open_kept_block(visit->segment, index, &visit->block, &scan->kept_header_bytes, error);
+        SW_TRY(sw_segment_omit_details(visit->segment, error));
+    }
+    return sw_segment_open_block(visit->segment, index, &visit->block, error);
+}
+
 static sw_status visit_block(sw_visit *visit, size_t index, sw_error *error)
 {
     const sw_rollup_state *rollups = &visit->scan->rollups;
@@ -192,9 +207,7 @@ static sw_status visit_block(sw_visit *visit, size_t index, sw_error *error)
     if (rollups->ladder ? sw_range_length(starts) == 0 : !sw_visit_may_hold(visit, &visit->directory->blocks[index]))
         return SW_OK;
     SW_TRY(sw_scan_check(visit->scan, error));
-    if (visit->scan->pass->anonymous && !visit->scan->plan->by_recording)
-        SW_TRY(sw_segment_omit_details(visit->segment, error));
-    SW_TRY(sw_segment_open_block(visit->segment, index, &visit->block, error));
+    SW_TRY(open_block(visit, index, error));
     for (size_t i = 0; i < visit->block->count && !visit->scan->stopped; i++) {
         if (sw_range_holds(starts, visit->block->uploads[i].start_ns) && is_selected(visit, &visit->block->uploads[i]))
             SW_TRY(sw_visit_tolerate(visit, visit_upload(visit, i, error), error));

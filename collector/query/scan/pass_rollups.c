@@ -99,8 +99,7 @@ static bool is_wanted(const sw_visit *visit, const sw_rollup *rollup)
     return false;
 }
 
-/* Whatever the range. */
-static bool is_usable(const sw_visit *visit, const sw_rollup *rollup)
+bool sw_visit_can_use(const sw_visit *visit, const sw_rollup *rollup)
 {
     const sw_scan *scan = visit->scan;
     for (size_t i = 0; scan->pass->needs_stacks && i < rollup->part_count; i++) {
@@ -132,7 +131,7 @@ static rollup_use choose_use(sw_visit *visit, const sw_rollup *rollup)
     const sw_pass *pass = visit->scan->pass;
     bool is_inside =
         sw_range_holds(visit->range, rollup->first_sample_ns) && sw_range_holds(visit->range, rollup->last_sample_ns);
-    if (!(is_inside || pass->subtracts) || !is_usable(visit, rollup) ||
+    if (!(is_inside || pass->subtracts) || !sw_visit_can_use(visit, rollup) ||
         !(is_inside || is_worth_subtracting(visit, rollup)))
         return USE_NONE;
     visit->labels = visit->directory->series[visit->scan->rollups.groups.items[rollup->group].series];

@@ -42,6 +42,8 @@ typedef struct {
     bool rolled_up; /* the upload was in a rollup that the pass was given, and comes again by sw_visit_again */
     size_t group;   /* of that rollup */
 
+    const sw_call_paths *paths; /* if the segment's rows hold those: see sw_visit_use_paths */
+
     /* While a callback has this set, symbols and stacks are given as they are stored. Each segment starts without. */
     bool unnamed;
 } sw_visit;
@@ -57,6 +59,7 @@ typedef struct {
     bool every_series;        /* also visit uploads that no label rules out, although none of their records can match */
     bool missed_notes;        /* `upload` is also given the notes of missed profiles (ingest/missed.h) */
     bool anonymous;           /* the callbacks do without identities and totals: see sw_segment_omit_details */
+    bool keeps_headers;       /* with `anonymous`, if it seldom reads rows: see sw_segment_open_kept_block */
     bool uncounted;           /* add no uploads to the coverage: for all but one of a query's passes */
 
     /* Asked once for each layout and matching series of a segment. */
@@ -137,6 +140,9 @@ sw_status sw_visit_use_paths(sw_visit *visit, const sw_call_paths **paths, sw_er
 
 /* Cheaper, for a caller that looks up only strings and attributes. */
 sw_status sw_visit_strings(sw_visit *visit, const sw_symbols **symbols, sw_error *error);
+
+/* Called from `wants_rollup`: whether the pass could be given this one, whatever the range. */
+bool sw_visit_can_use(const sw_visit *visit, const sw_rollup *rollup);
 
 /* Called from `rollup`: has those uploads of the part that start in the range given to `upload` as well, later in the
  * segment, with `rolled_up` set. They do not count in the coverage again. */

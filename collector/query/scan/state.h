@@ -62,6 +62,7 @@ struct sw_scan {
     sw_matcher_state matchers[SW_MATCHERS_MAX];
     sw_match_data *match_data;
     uint64_t segments_opened;
+    size_t kept_header_bytes;
     size_t rollups_used;
     size_t entered;           /* counts the cheap visits, between checks */
     sw_resolver resolver;     /* its `symbols` are NULL if the tenant has none */

@@ -89,7 +89,10 @@ sw_status sw_visit_use_paths(sw_visit *visit, const sw_call_paths **paths, sw_er
 {
     *paths = NULL;
     SW_TRY(name_segment(visit, error));
-    return visit->scan->named.stacks ? SW_OK : sw_segment_use_paths(visit->segment, paths, error);
+    if (!visit->scan->named.stacks)
+        SW_TRY(sw_segment_use_paths(visit->segment, paths, error));
+    visit->paths = *paths;
+    return SW_OK;
 }
 
 sw_status sw_visit_name_rows(sw_visit *visit, sw_table_id id, uint32_t columns, const sw_table **table, sw_error *error)

@@ -93,6 +93,10 @@ void sw_chunk_release(sw_chunk *chunk)
     sw_cache_forget(chunk->cache, &chunk->cached_symbols[SW_SYMBOLS_ALL]);
     sw_cache_forget(chunk->cache, &chunk->cached_paths);
     sw_cache_forget(chunk->cache, &chunk->cached_identities);
+    sw_block_slots *blocks = chunk->cached_blocks;
+    for (size_t i = 0; blocks && i < blocks->count; i++)
+        sw_cache_forget(chunk->cache, &blocks->slots[i]);
+    sw_free(blocks);
     sw_buffer_free(&chunk->footer_bytes);
     sw_free(chunk->name);
     sw_free(chunk);
@@ -108,6 +112,21 @@ sw_status sw_chunk_read_section(const sw_chunk *chunk, const sw_section_place *p
     if (status != SW_OK)
         return status == SW_ERR_NOT_FOUND ? SW_ERR_CORRUPT : status;
     return sw_section_open(section, place, error);
+}
+
+sw_cached **sw_chunk_block_slot(sw_chunk *chunk, size_t count, size_t index)
+{
+    sw_block_slots *blocks = chunk->cached_blocks;
+    if (blocks)
+        return &blocks->slots[index];
+    sw_block_slots *made = sw_alloc(1, sizeof *made + count * sizeof(sw_cached *));
+    if (!made)
+        return NULL;
+    made->count = count;
+    if (atomic_compare_exchange_strong(&chunk->cached_blocks, &blocks, made))
+        return &made->slots[index];
+    sw_free(made);
+    return &blocks->slots[index];
 }
 
 static void destroy_directory(sw_cached *cached)

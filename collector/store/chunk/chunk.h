@@ -11,6 +11,11 @@
 #include "store/chunk/symbol_codec.h"
 
 typedef struct {
+    size_t count;
+    sw_cached *slots[];
+} sw_block_slots;
+
+typedef struct {
     atomic_size_t users;
     atomic_size_t *retired_count; /* NULL until it is retired */
     atomic_bool unmergeable;      /* compaction found it damaged, and leaves it as it is */
@@ -25,7 +30,8 @@ typedef struct {
     sw_cached *cached_directory;
     sw_cached *cached_symbols[2]; /* by scope */
     sw_cached *cached_paths;
-    sw_cached *cached_identities; /* for repeats.c */
+    _Atomic(sw_block_slots *) cached_blocks; /* NULL until one is wanted */
+    sw_cached *cached_identities;            /* for repeats.c */
 } sw_chunk;
 
 /* A chunk is called FOLDER/FIRST-LAST-GENERATION.chunk. */
@@ -57,6 +63,9 @@ typedef struct {
     sw_cached cached;
     sw_chunk_paths made;
 } sw_cached_paths;
+
+/* The slot for one of its `count` blocks of headers. NULL when memory runs out. */
+sw_cached **sw_chunk_block_slot(sw_chunk *chunk, size_t count, size_t index);
 
 /* Give these back with sw_cache_release. */
 sw_status sw_chunk_load_directory(sw_chunk *chunk, sw_cached_directory **directory, sw_error *error);

@@ -17,6 +17,13 @@ enum {
     ROLLUP_READER = SW_TABLES
 };
 
+/* Its totals follow its headers. */
+typedef struct {
+    sw_cached cached;
+    sw_block block;
+    sw_upload uploads[];
+} kept_block;
+
 struct sw_chunk_reader {
     sw_chunk *chunk;
     sw_cached_directory *directory;
@@ -24,7 +31,9 @@ struct sw_chunk_reader {
     sw_cached_paths *paths;
 
     const sw_block_places *block_places;
-    SW_VEC(sw_upload) uploads;
+    const sw_upload *uploads; /* of the open block: in `kept` if that is set, and otherwise in `decoded` */
+    kept_block *kept;
+    SW_VEC(sw_upload) decoded;
     uint32_t omitted_fields;
     uint32_t omitted_totals; /* by column */
     sw_section headers_section;
@@ -54,7 +63,8 @@ void sw_chunk_reader_destroy(sw_chunk_reader *reader)
             sw_section_free(&reader->tables[i]->section);
         sw_free(reader->tables[i]);
     }
-    SW_VEC_FREE(&reader->uploads);
+    sw_cache_release(reader->chunk->cache, (sw_cached *)reader->kept);
+    SW_VEC_FREE(&reader->decoded);
     sw_section_free(&reader->headers_section);
     sw_decoded_table_free(&reader->headers);
     sw_decoded_table_free(&reader->totals);
@@ -112,15 +122,15 @@ void sw_chunk_reader_omit_details(sw_chunk_reader *reader)
     reader->omitted_fields = SW_HEADER_IDENTITY_FIELDS;
 }
 
-static sw_status unpack_totals(sw_chunk_reader *reader, sw_block *block, sw_error *error)
+static sw_status unpack_totals(sw_chunk_reader *reader, uint32_t columns, sw_block *block, sw_error *error)
 {
     memset((void *)block->totals, 0, sizeof block->totals);
-    if (reader->omitted_totals == SW_ALL_BITS)
+    if (!columns)
         return SW_OK;
     sw_slice bytes;
     SW_TRY(sw_section_stream(&reader->headers_section, SW_STREAM_TOTALS, &bytes, error));
     sw_cursor in = sw_cursor_over(bytes);
-    SW_TRY(sw_table_unpack(&in, ~reader->omitted_totals, &reader->totals, error));
+    SW_TRY(sw_table_unpack(&in, columns, &reader->totals, error));
     if (reader->totals.table.rows != block->count)
         return SW_FAIL(error, SW_ERR_CORRUPT, "the totals of a block do not match its headers");
     for (size_t type = 0; type < SW_SAMPLE_TYPES_MAX; type++)
@@ -130,36 +140,102 @@ static sw_status unpack_totals(sw_chunk_reader *reader, sw_block *block, sw_erro
 
 sw_status sw_chunk_reader_add_totals(sw_chunk_reader *reader, size_t type, sw_block *block, sw_error *error)
 {
-    if (!(reader->omitted_totals & SW_BIT(SW_SAMPLE_VALUES + type)))
+    if (reader->kept || !(reader->omitted_totals & SW_BIT(SW_SAMPLE_VALUES + type)))
         return SW_OK;
     reader->omitted_totals &= ~SW_BIT(SW_SAMPLE_VALUES + type);
-    return unpack_totals(reader, block, error);
+    return unpack_totals(reader, ~reader->omitted_totals, block, error);
 }
 
-sw_status sw_chunk_reader_open_block(sw_chunk_reader *reader, size_t index, sw_block *block, sw_error *error)
+static sw_status turn_to_block(sw_chunk_reader *reader, size_t index, sw_error *error)
 {
+    sw_cache_release(reader->chunk->cache, (sw_cached *)reader->kept);
+    reader->kept = NULL;
     const sw_directory *listing = NULL;
     SW_TRY(sw_chunk_reader_directory(reader, &listing, error));
     reader->block_places = &reader->directory->directory.block_places[index];
+    return SW_OK;
+}
+
+static sw_status unpack_headers(sw_chunk_reader *reader, size_t index, uint32_t omitted_fields, sw_block *block,
+                                sw_error *error)
+{
     sw_section *section = &reader->headers_section;
     sw_slice packed[SW_HEADER_TABLES_MAX] = {0};
     SW_TRY(sw_chunk_read_section(reader->chunk, &reader->block_places->headers, section, error));
     SW_TRY(sw_section_stream(section, SW_STREAM_HEADERS, &packed[0], error));
-    if (!reader->omitted_fields)
+    if (!omitted_fields)
         SW_TRY(sw_section_stream(section, SW_STREAM_IDENTITIES, &packed[1], error));
 
-    size_t count = (size_t)listing->blocks[index].upload_count;
+    size_t count = (size_t)reader->directory->directory.listing.blocks[index].upload_count;
     if (count > SW_BLOCK_UPLOADS_MAX)
         return SW_FAIL(error, SW_ERR_CORRUPT, "block %zu has too many uploads", index);
-    if (!SW_VEC_EXTEND(&reader->uploads, count))
+    if (!SW_VEC_EXTEND(&reader->decoded, count))
         return SW_FAIL_MEMORY(error);
-    SW_TRY(sw_headers_unpack(packed, ~reader->omitted_fields, count, &reader->headers, reader->uploads.items, error));
+    reader->uploads = reader->decoded.items;
+    SW_TRY(sw_headers_unpack(packed, ~omitted_fields, count, &reader->headers, reader->decoded.items, error));
     for (size_t i = 0; i < count; i++) {
-        if (!header_fits(reader, &reader->uploads.items[i]))
+        if (!header_fits(reader, &reader->uploads[i]))
             return SW_FAIL(error, SW_ERR_CORRUPT, "the headers of block %zu do not decode", index);
     }
-    *block = (sw_block){.count = count, .uploads = reader->uploads.items};
-    return unpack_totals(reader, block, error);
+    *block = (sw_block){.count = count, .uploads = reader->uploads};
+    return SW_OK;
+}
+
+sw_status sw_chunk_reader_open_block(sw_chunk_reader *reader, size_t index, sw_block *block, sw_error *error)
+{
+    SW_TRY(turn_to_block(reader, index, error));
+    SW_TRY(unpack_headers(reader, index, reader->omitted_fields, block, error));
+    return unpack_totals(reader, ~reader->omitted_totals, block, error);
+}
+
+static void destroy_kept(sw_cached *cached)
+{
+    sw_free(cached);
+}
+
+/* NULL when memory runs out. */
+static kept_block *copy_block(const sw_block *block)
+{
+    size_t bytes = sizeof(kept_block) + block->count * sizeof(sw_upload);
+    for (size_t type = 0; type < SW_SAMPLE_TYPES_MAX; type++)
+        bytes += block->totals[type] ? block->count * sizeof(int64_t) : 0;
+    kept_block *copy = sw_resize(NULL, 1, bytes);
+    if (!copy)
+        return NULL;
+    copy->cached = (sw_cached){.bytes = bytes, .destroy = destroy_kept};
+    copy->block = (sw_block){.count = block->count, .uploads = copy->uploads};
+    for (size_t i = 0; i < block->count; i++)
+        copy->uploads[i] = block->uploads[i];
+    int64_t *cells = (int64_t *)&copy->uploads[block->count];
+    for (size_t type = 0; type < SW_SAMPLE_TYPES_MAX; type++) {
+        if (!block->totals[type])
+            continue;
+        copy->block.totals[type] = memcpy(cells, block->totals[type], block->count * sizeof *cells);
+        cells += block->count;
+    }
+    return copy;
+}
+
+sw_status sw_chunk_reader_open_kept_block(sw_chunk_reader *reader, size_t index, sw_block *block, size_t *bytes,
+                                          sw_error *error)
+{
+    SW_TRY(turn_to_block(reader, index, error));
+    sw_cached **slot = sw_chunk_block_slot(reader->chunk, reader->directory->directory.listing.block_count, index);
+    if (!slot)
+        return SW_FAIL_MEMORY(error);
+    reader->kept = (kept_block *)sw_cache_find(reader->chunk->cache, slot);
+    if (!reader->kept) {
+        SW_TRY(unpack_headers(reader, index, SW_HEADER_IDENTITY_FIELDS, block, error));
+        SW_TRY(unpack_totals(reader, SW_ALL_BITS, block, error));
+        kept_block *made = copy_block(block);
+        if (!made)
+            return SW_FAIL_MEMORY(error);
+        reader->kept = (kept_block *)sw_cache_keep(reader->chunk->cache, slot, &made->cached);
+    }
+    *block = reader->kept->block;
+    reader->uploads = block->uploads;
+    *bytes += reader->kept->cached.bytes;
+    return SW_OK;
 }
 
 /* Loads the section if need be, and makes the walk's current table that of the upload or half at `position`. */
@@ -178,7 +254,7 @@ static sw_status walk_to(sw_chunk_reader *reader, size_t which, const sw_section
         table->passed = 0;
     }
     for (; table->passed <= position; table->passed++) {
-        if (which == ROLLUP_READER || reader->uploads.items[table->passed].tables & SW_BIT(which))
+        if (which == ROLLUP_READER || reader->uploads[table->passed].tables & SW_BIT(which))
             SW_TRY(sw_table_walk_next(&table->walk, error));
     }
     table->place = place;
@@ -239,7 +315,7 @@ static sw_status resolve_table(sw_chunk_reader *reader, size_t position, sw_tabl
         }
         unchecked.columns[column] = table->columns[column];
         if (info->kind == SW_COLUMN_ROW && position != SIZE_MAX &&
-            reader->uploads.items[position].tables & SW_BIT(info->target)) {
+            reader->uploads[position].tables & SW_BIT(info->target)) {
             SW_TRY(walk_to(reader, info->target, &reader->block_places->tables[info->target], position, error));
             bounds.rows[info->target] = reader->tables[info->target]->walk.shape.rows;
         }

@@ -16,6 +16,8 @@ sw_status sw_chunk_reader_symbols(sw_chunk_reader *reader, sw_symbols_scope scop
 sw_status sw_chunk_reader_use_paths(sw_chunk_reader *reader, const sw_call_paths **paths, sw_error *error);
 void sw_chunk_reader_omit_details(sw_chunk_reader *reader);
 sw_status sw_chunk_reader_open_block(sw_chunk_reader *reader, size_t index, sw_block *block, sw_error *error);
+sw_status sw_chunk_reader_open_kept_block(sw_chunk_reader *reader, size_t index, sw_block *block, size_t *bytes,
+                                          sw_error *error);
 /* `block` is the open one. */
 sw_status sw_chunk_reader_add_totals(sw_chunk_reader *reader, size_t type, sw_block *block, sw_error *error);
 

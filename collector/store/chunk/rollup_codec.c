@@ -260,6 +260,8 @@ static bool read_level_run(decoder *state, sw_level_run *run)
         require(state, starts_ns[i] > (i ? starts_ns[i - 1] : -1) && starts_ns[i] <= SW_START_MAX);
     }
     run->starts_ns = starts_ns;
+    if (starts_ns && !in->failed)
+        sw_level_run_measure(run);
     return starts_ns != NULL;
 }
 

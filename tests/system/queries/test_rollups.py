@@ -61,6 +61,10 @@ def invent_questions(chance):
             **chance.choice([{}, {}, {"function": "query"}, {"function": "parse", "measure": "self"}]),
             **chance.choice([{}, {"step": "30m"}, {"step": "3h"}, {"step": "6h"}, {"step": "12h"}, {"step": "100m"}]),
             **invent_range(chance)}
+    # These steps end inside rollups of three hours, whose children are then subtracted from them.
+    for type in "samples", "alloc_space", "inuse_space":
+        for step in "2h", "5h":
+            yield "/v1/series", "", {"type": type, "function": "query", "step": step, **invent_range(chance)}
     for name in "instance", "canary", "route", "bytes", "nothing":
         matchers = chance.choice(["", 'zone="z0"', 'zone="z1"'])
         yield "/v1/labels", matchers, invent_range(chance)
