@@ -121,18 +121,11 @@ static void drop_slivers(sw_service *service)
     service->points[SW_MEASURE_SLOW].count = kept;
 }
 
-/* `narrowed` borrows the snapshots of `plan`. */
-static sw_status narrow(const sw_scan_plan *plan, const sw_services *services, sw_scan_plan *narrowed, sw_error *error)
+static bool wants_points(const void *context, sw_slice service)
 {
-    *narrowed = *plan;
-    memset(&narrowed->partitions, 0, sizeof narrowed->partitions);
-    for (size_t i = 0; i < plan->partitions.count; i++) {
-        size_t position = sw_key_set_find(&services->presence.services, plan->partitions.items[i]->service);
-        if (position != SW_NO_KEY && services->items.items[position].wants_points &&
-            !SW_VEC_PUSH(&narrowed->partitions, plan->partitions.items[i]))
-            return SW_FAIL_MEMORY(error);
-    }
-    return SW_OK;
+    const sw_services *services = context;
+    size_t position = sw_key_set_find(&services->presence.services, service);
+    return position != SW_NO_KEY && services->items.items[position].wants_points;
 }
 
 sw_status sw_services_add_points(sw_scan *scan, sw_services *services, sw_error *error)
@@ -142,7 +135,7 @@ sw_status sw_services_add_points(sw_scan *scan, sw_services *services, sw_error 
     sw_scan_plan narrowed;
     sw_scan *cursor = NULL;
     sw_service_figures figures = {0};
-    sw_status status = narrow(sw_scan_get_plan(scan), services, &narrowed, error);
+    sw_status status = sw_scan_plan_narrow(&narrowed, sw_scan_get_plan(scan), wants_points, services, error);
     if (status == SW_OK)
         status = sw_scan_open_cursor(&narrowed, sw_scan_coverage(scan), &cursor, error);
     if (status == SW_OK)

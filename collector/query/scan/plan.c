@@ -100,6 +100,20 @@ sw_status sw_scan_plan_uploads(sw_scan_plan *plan, const sw_snapshot *partition,
     return SW_OK;
 }
 
+sw_status sw_scan_plan_narrow(sw_scan_plan *narrowed, const sw_scan_plan *plan,
+                              bool (*wants)(const void *context, sw_slice service), const void *context,
+                              sw_error *error)
+{
+    *narrowed = *plan;
+    memset(&narrowed->partitions, 0, sizeof narrowed->partitions);
+    for (size_t i = 0; i < plan->partitions.count; i++) {
+        const sw_snapshot *partition = plan->partitions.items[i];
+        if (wants(context, partition->service) && !SW_VEC_PUSH(&narrowed->partitions, partition))
+            return SW_FAIL_MEMORY(error);
+    }
+    return SW_OK;
+}
+
 void sw_scan_plan_free(sw_scan_plan *plan)
 {
     for (size_t i = 0; !plan->as_ingested && i < plan->partitions.count; i++)

@@ -68,5 +68,11 @@ sw_status sw_scan_plan_cover_removals(const sw_scan_plan *plan, sw_range range, 
 sw_status sw_scan_plan_uploads(sw_scan_plan *plan, const sw_snapshot *partition, int64_t first_number,
                                sw_symbol_store *symbols, sw_error *error);
 
+/* The partitions for which `wants` holds. It borrows the snapshots of `plan`: free only its list, whatever the result.
+ */
+sw_status sw_scan_plan_narrow(sw_scan_plan *narrowed, const sw_scan_plan *plan,
+                              bool (*wants)(const void *context, sw_slice service), const void *context,
+                              sw_error *error);
+
 /* Call it after a failure too, and only once the plan's cursors are closed. */
 void sw_scan_plan_free(sw_scan_plan *plan);

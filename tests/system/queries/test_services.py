@@ -30,10 +30,12 @@ def test_cpu_is_the_mean_while_a_service_reported_however_it_is_stored(collector
         send("twice", START + day * DAY, 20, 0.5, "abc")
     for minute in range(0, 60, 10):
         send("sampled", START + minute * MINUTE, 1, 2)
+    for minute in 0, 40:
+        send("paused", START + minute * MINUTE, 5, 1, "abc")
     collector.ingest("main 1", "unmeasured", time=(START + HOUR) // SECOND)
     for _ in range(2):
         assert {name: each["cpu"] for name, each in figures(collector).items()} == pytest.approx(
-            {"brief": 0.53, "twice": 1.5, "sampled": 2, "unmeasured": None})
+            {"brief": 0.53, "twice": 1.5, "sampled": 2, "paused": 3, "unmeasured": None})
         inside = (START + DAY) // SECOND + 70
         assert figures(collector, from_=inside, until=inside + 8)["twice"]["cpu"] == pytest.approx(1.5)
         end = (START + DAY + 20 * MINUTE) // SECOND
