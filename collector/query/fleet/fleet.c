@@ -2,7 +2,7 @@
 
 #include "query/fleet/fleet_functions.h"
 
-static const char *const function_columns[] = {"self", "total", "services", NULL};
+static const char *const function_columns[] = {"self", "total", "services", "name", NULL};
 static const char *const library_columns[] = {"self", "total", "services", "name", "kind", NULL};
 static const char *const service_columns[] = {"self", "total", "share", "name", NULL};
 

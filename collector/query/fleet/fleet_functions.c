@@ -18,7 +18,49 @@ typedef struct {
     size_t wanted; /* up to the end of the page */
     bool is_cut;
     sw_keyed_table_index page; /* the hashes of its rows */
+
+    /* For the order of names. */
+    sw_key_set first_names;      /* keys of functions. Those that the last cut left come first, in order */
+    sw_keyed_table_index places; /* the hashes of those */
 } ranking;
+
+static bool is_overfull(const ranking *job, size_t count)
+{
+    return count > SLACK && (count - SLACK) / 2 > job->wanted;
+}
+
+static int by_name(const void *left, const void *right, void *context)
+{
+    bool reverse = ((const ranking *)context)->listing->reverse;
+    sw_slice a = *(const sw_slice *)left;
+    sw_slice b = *(const sw_slice *)right;
+    int order = sw_cell_compare(sw_cell_text(sw_function_words_of(a).name), sw_cell_text(sw_function_words_of(b).name),
+                                reverse);
+    return order ? order : sw_slice_compare(a, b);
+}
+
+static bool keep_first_names(ranking *job)
+{
+    sw_key_set all = job->first_names;
+    job->first_names = (sw_key_set){0};
+    sw_keyed_table_index_free(&job->places);
+    if (all.keys.count)
+        qsort_r(all.keys.items, all.keys.count, sizeof *all.keys.items, by_name, job);
+    bool good = true;
+    for (size_t i = 0; good && i < SW_MIN(all.keys.count, job->wanted); i++)
+        good = sw_key_set_add(&job->first_names, all.keys.items[i]) != SW_NO_KEY &&
+               sw_keyed_table_find(&job->places, sw_checksum(all.keys.items[i]));
+    sw_key_set_free(&all);
+    return good;
+}
+
+static bool offer_name(ranking *job, sw_slice key)
+{
+    if (job->places.keys.count == job->wanted && by_name(&key, &job->first_names.keys.items[job->wanted - 1], job) > 0)
+        return true;
+    return sw_key_set_add(&job->first_names, key) != SW_NO_KEY &&
+           (!is_overfull(job, job->first_names.keys.count) || keep_first_names(job));
+}
 
 static bool add_service(void *context, const sw_service_costs *costs)
 {
@@ -34,7 +76,10 @@ static bool add_service(void *context, const sw_service_costs *costs)
         sw_function_sum row = {
             entry->cost, sw_checksum(costs->functions.keys.keys.items[i]), 1, (uint32_t)costs->position,
             entry->library == SW_SEVERAL_LIBRARIES ? entry->library : job->libraries.items[entry->library]};
-        if ((row.cost.self || row.cost.total) && !sw_function_sums_add(&job->sums, &row))
+        if (!row.cost.self && !row.cost.total)
+            continue;
+        if (!sw_function_sums_add(&job->sums, &row) ||
+            (job->listing->order == SW_FLEET_BY_NAME && !offer_name(job, costs->functions.keys.keys.items[i])))
             return false;
     }
     return true;
@@ -42,9 +87,12 @@ static bool add_service(void *context, const sw_service_costs *costs)
 
 static int by_rank(const void *left, const void *right, void *context)
 {
-    const sw_listing *listing = ((const ranking *)context)->listing;
+    const ranking *job = context;
+    const sw_listing *listing = job->listing;
     const sw_function_sum *a = left;
     const sw_function_sum *b = right;
+    if (listing->order == SW_FLEET_BY_NAME)
+        return SW_ORDER(sw_keyed_table_probe(&job->places, a->hash), sw_keyed_table_probe(&job->places, b->hash));
     int order = listing->order == SW_FLEET_BY_SERVICES ? SW_ORDER(b->services, a->services)
                 : listing->order == SW_FLEET_BY_TOTAL  ? SW_ORDER(b->cost.total, a->cost.total)
                                                        : 0;
@@ -66,9 +114,11 @@ static bool rank_function(void *context, const sw_function_sum *sum)
 {
     ranking *job = context;
     job->fleet->row_count++;
+    if (job->listing->order == SW_FLEET_BY_NAME && !sw_keyed_table_probe(&job->places, sum->hash))
+        return true;
     if (job->is_cut && by_rank(sum, &job->best.items[job->wanted - 1], job) > 0)
         return true;
-    if (job->best.count > SLACK && (job->best.count - SLACK) / 2 > job->wanted)
+    if (is_overfull(job, job->best.count))
         keep_best(job);
     return SW_VEC_PUSH(&job->best, *sum);
 }
@@ -109,7 +159,7 @@ static sw_status rank(sw_scan *scan, sw_fleet_walk walk, ranking *job, bool *has
 {
     for (sw_fleet_totals *totals = &job->fleet->totals; !sw_function_sums_are_done(&job->sums); totals = NULL) {
         SW_TRY(sw_fleet_walk_run(scan, &walk, totals, error));
-        if (!sw_function_sums_drain(&job->sums, rank_function, job))
+        if (!keep_first_names(job) || !sw_function_sums_drain(&job->sums, rank_function, job))
             return SW_FAIL_MEMORY(error);
     }
     keep_best(job);
@@ -141,5 +191,7 @@ sw_status sw_fleet_list_functions(sw_scan *scan, const sw_fleet_spec *spec, sw_f
     SW_VEC_FREE(&job.libraries);
     SW_VEC_FREE(&job.best);
     sw_keyed_table_index_free(&job.page);
+    sw_key_set_free(&job.first_names);
+    sw_keyed_table_index_free(&job.places);
     return status;
 }

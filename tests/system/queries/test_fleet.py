@@ -71,11 +71,25 @@ def test_lists_are_searched_sorted_and_paged(fleet):
     assert names(sort="total", offset=1, limit=2) == (5, ["run", "deflate"])
     assert names(sort="services", limit=1) == (5, ["deflate"])
     assert names(sort="total", reverse=True, limit=1) == (5, ["crc32"])
+    everything = sorted(names()[1])
+    assert names(sort="name") == (5, everything)
+    assert names(sort="name", reverse=True, offset=1, limit=2) == (5, everything[::-1][1:3])
     assert names(q="FLASK/") == (1, ["run"])
     assert names(library="native:libz.so") == (2, ["deflate", "crc32"])
     assert names(offset=5) == (5, [])
     assert rows(fleet.query("/v1/fleet/libraries", q="pyth"), "libraries", "library") == [("python:flask",)]
     fleet.get("/v1/fleet/functions", library="libz").problem(400)
+
+
+def test_the_first_of_many_names_have_their_whole_sums(collector):
+    for service, numbers in ("down", range(2999, -1, -1)), ("up", range(3000)):
+        samples = [(f"job{number}", number + 1) for number in numbers]
+        collector.ingest(pprof(samples, [("cpu", "nanoseconds")], START * SECOND, SECOND), service)
+    for reverse, numbers in (False, [9, 10]), (True, [2990, 2989]):
+        reply = collector.query("/v1/fleet/functions", sort="name", reverse=reverse, offset=9, limit=2)
+        assert reply["function_count"] == 3000
+        assert rows(reply, "functions", "name", "services") == [(f"job{number}", 2) for number in numbers]
+        assert [row["self"] for row in reply["functions"]] == [2 * (number + 1) for number in numbers]
 
 
 def test_a_function_or_a_library_leads_to_its_services(fleet):
