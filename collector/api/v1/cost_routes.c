@@ -24,11 +24,11 @@ static void put_text_or_null(sw_json_writer *json, const char *name, sw_slice te
         sw_json_put_null(json, name);
 }
 
-static void write_route_cost(sw_route_cost cost, sw_json_writer *json)
+static void write_route_cost(sw_route_cost cost, double per_request, sw_json_writer *json)
 {
     sw_json_put_integer(json, "cpu", cost.cpu_ns);
     sw_json_put_integer(json, "requests", cost.requests);
-    sw_json_put_real(json, "cpu_per_request", sw_route_cost_per_request(cost));
+    sw_json_put_real(json, "cpu_per_request", per_request);
 }
 
 static sw_status answer_routes(const sw_request *request, sw_query *query, sw_json_writer *json, sw_error *error)
@@ -41,13 +41,14 @@ static sw_status answer_routes(const sw_request *request, sw_query *query, sw_js
         status = sw_request_page(request, &rows, USUAL_LIMIT, &page, error);
     write_measured(costs.range, costs.is_cut, json);
     put_text_or_null(json, "counter", sw_buffer_slice(&costs.counter));
-    write_route_cost(costs.all, json);
+    write_route_cost(costs.all, sw_route_cost_per_request(costs.all), json);
     sw_json_put_integer(json, "route_count", page.total);
     sw_json_open_array(json, "routes");
     for (size_t i = 0; i < page.rows.count; i++) {
+        size_t row = page.rows.items[i];
         sw_json_open_object(json, NULL);
-        put_text_or_null(json, "route", costs.routes.keys.items[page.rows.items[i]]);
-        write_route_cost(costs.costs.items[page.rows.items[i]], json);
+        put_text_or_null(json, "route", costs.routes.keys.items[row]);
+        write_route_cost(costs.costs.items[row], sw_route_costs_per_request(&costs, row), json);
         sw_json_close_object(json);
     }
     sw_json_close_array(json);

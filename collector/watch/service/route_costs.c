@@ -100,12 +100,17 @@ double sw_route_cost_per_request(sw_route_cost cost)
     return cost.requests > 0 ? (double)cost.cpu_ns / (double)cost.requests : NAN;
 }
 
+double sw_route_costs_per_request(const sw_route_costs *costs, size_t row)
+{
+    return costs->routes.keys.items[row].size ? sw_route_cost_per_request(costs->costs.items[row]) : NAN;
+}
+
 static sw_cell cell_of(const void *context, size_t row, size_t column)
 {
     const sw_route_costs *costs = context;
     sw_route_cost cost = costs->costs.items[row];
     const sw_cell cells[] = {sw_cell_real((double)cost.cpu_ns), sw_cell_real((double)cost.requests),
-                             sw_cell_real(sw_route_cost_per_request(cost)),
+                             sw_cell_real(sw_route_costs_per_request(costs, row)),
                              sw_cell_text(costs->routes.keys.items[row])};
     return cells[column];
 }

@@ -26,4 +26,7 @@ void sw_route_costs_free(sw_route_costs *costs);
 /* In nanoseconds; NAN without requests. */
 double sw_route_cost_per_request(sw_route_cost cost);
 
+/* NAN also for the row without a route: its CPU time is background work, and its requests may be those of any route. */
+double sw_route_costs_per_request(const sw_route_costs *costs, size_t row);
+
 sw_list_rows sw_route_costs_rows(const sw_route_costs *costs);

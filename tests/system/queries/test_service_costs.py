@@ -4,6 +4,7 @@ import pytest
 
 import released_service
 from harness import Service
+from native_builder import Batch, pb
 from pprof_builder import pprof
 from released_service import MIB, SECOND
 
@@ -38,6 +39,18 @@ def test_a_release_of_one_long_upload_is_compared_and_one_without_time_is_not(se
                        labels={"version": str(version)})
     releases = service.query("/v1/releases", verdicts=True)["releases"]
     assert [each.get("comparison", {}).get("type") for each in releases] == [None, "samples", None]
+
+
+def test_requests_without_a_route_are_not_charged_the_background_work(collector):
+    batch = Batch("web", START * SECOND, 10 * SECOND)
+    for sample in ("collect", 10), ("pay", 90):
+        batch.add_samples([sample], "cpu", "nanoseconds")
+    batch.message.samples[-1].attributes.append(batch.attributes({"route": "/pay"}))
+    batch.message.points.add(time_ns=0, kind=pb.Point.KIND_COUNTER, name=batch.string("requests"), amount=5)
+    collector.ingest(batch, None)
+    reply = collector.query("/v1/routes")
+    assert [(row["requests"], row["cpu_per_request"]) for row in (reply, *reply["routes"])] == [
+        (5, 20), (0, None), (5, None)]
 
 
 def test_routes_have_their_cpu_time_and_requests(shop):
