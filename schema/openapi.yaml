@@ -154,6 +154,7 @@ paths:
         - $ref: "#/components/parameters/root"
         - $ref: "#/components/parameters/direction"
         - $ref: "#/components/parameters/rootFunction"
+        - $ref: "#/components/parameters/flameSearch"
         - $ref: "#/components/parameters/granularity"
         - $ref: "#/components/parameters/leaf"
       responses:
@@ -370,6 +371,7 @@ paths:
         - $ref: "#/components/parameters/root"
         - $ref: "#/components/parameters/direction"
         - $ref: "#/components/parameters/rootFunction"
+        - $ref: "#/components/parameters/flameSearch"
         - $ref: "#/components/parameters/widen"
       responses:
         "200":
@@ -541,6 +543,7 @@ paths:
         - $ref: "#/components/parameters/root"
         - $ref: "#/components/parameters/direction"
         - $ref: "#/components/parameters/rootFunction"
+        - $ref: "#/components/parameters/flameSearch"
       responses:
         "200":
           description: The answer
@@ -614,6 +617,7 @@ paths:
         - $ref: "#/components/parameters/root"
         - $ref: "#/components/parameters/direction"
         - $ref: "#/components/parameters/rootFunction"
+        - $ref: "#/components/parameters/flameSearch"
         - name: main_thread
           in: query
           description: Only the waits of main threads
@@ -1027,7 +1031,7 @@ paths:
         - $ref: "#/components/parameters/from"
         - $ref: "#/components/parameters/until"
         - $ref: "#/components/parameters/ListSearch"
-        - {name: sort, in: query, schema: {enum: [self, total, services], default: self}}
+        - {name: sort, in: query, schema: {enum: [self, total, services, name], default: self}}
         - $ref: "#/components/parameters/ListReverse"
         - $ref: "#/components/parameters/ListOffset"
         - $ref: "#/components/parameters/limit"
@@ -1209,6 +1213,7 @@ paths:
         - $ref: "#/components/parameters/root"
         - $ref: "#/components/parameters/direction"
         - $ref: "#/components/parameters/rootFunction"
+        - $ref: "#/components/parameters/flameSearch"
       responses:
         "200":
           description: The answer
@@ -1795,6 +1800,11 @@ components:
       in: query
       description: "With callers the tree is inverted: the root's children are the innermost functions"
       schema: {type: string, enum: [callees, callers], default: callees}
+    flameSearch:
+      name: q
+      in: query
+      description: "Keeps the stacks that pass through a function with this text in its name, or /this expression/"
+      schema: {type: string}
     rootFunction:
       name: function
       in: query

@@ -110,6 +110,7 @@ static void packed_stacks_give_the_answers_of_one_profile(void **state)
         assert_true(sw_profile_init(&whole, SW_DETAIL_ADDRESSES) && sw_profile_init(&part, SW_DETAIL_ADDRESSES));
         whole.divisor = part.divisor = 1 + round % 3;
         sw_flame_spec spec = {.function = sw_text(round % 4 == 3 ? "ab" : ""), .callers = round % 7 == 6};
+        spec.search = sw_text(round % 11 % 3 == 2 ? "/^(b|é)$/" : "");
         sw_packed_stacks entries = {0};
         sw_packed_stacks trees = {0};
         for (uint32_t runs = 1 + random_below(RUNS_MAX); runs > 0; runs--) {

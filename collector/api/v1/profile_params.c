@@ -46,6 +46,7 @@ sw_status sw_flame_spec_read(const sw_request *request, sw_flame_spec *spec, sw_
     SW_TRY(sw_query_choice(request, "direction", directions, &direction, error));
     spec->nodes_max = (size_t)nodes_max;
     spec->function = sw_request_parameter(request, "function");
+    spec->search = sw_request_parameter(request, "q");
     spec->callers = direction == 1;
     sw_slice name;
     for (size_t at = 0; sw_request_next_parameter(request, "root", &at, &name);) {

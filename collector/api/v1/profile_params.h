@@ -5,7 +5,7 @@
 #include "query/profile/flame.h"
 
 /* For the `parameters` of a route that draws a flame graph. */
-#define SW_FLAME_PARAMETERS "max_nodes root* direction function"
+#define SW_FLAME_PARAMETERS "max_nodes root* direction function q"
 
 /* `type`. If there is none, the error lists those of the selection. */
 sw_status sw_query_type(const sw_request *request, sw_query *query, sw_slice *type, sw_error *error);

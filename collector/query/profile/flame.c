@@ -83,7 +83,7 @@ static void add_sums(const sw_stack_view *view, uint32_t *positions, sw_flame *l
 static bool draw(drawing *flame, const sw_flame_spec *spec, sw_flame *list)
 {
     sw_stack_view *view = &flame->view;
-    if (!sw_stack_view_arrange(view, spec) || !build_tree(flame))
+    if (!build_tree(flame))
         return false;
     bool too_many = spec->nodes_max && flame->nodes[0].descendants >= spec->nodes_max;
     if ((too_many &&
@@ -100,19 +100,18 @@ static bool draw(drawing *flame, const sw_flame_spec *spec, sw_flame *list)
 
 sw_flame sw_flame_blank(const sw_profile *profile, const sw_flame_spec *spec)
 {
-    sw_flame flame = {
-        .profile = profile, .base = spec->base, .root_name = spec->function.size ? spec->function : sw_text("(all)")};
-    if (spec->root.count)
-        flame.root_name = spec->root.items[spec->root.count - 1];
-    return flame;
+    sw_slice root = sw_flame_root_function(spec);
+    return (sw_flame){.profile = profile, .base = spec->base, .root_name = root.size ? root : sw_text("(all)")};
 }
 
 sw_status sw_flame_build(const sw_profile *profile, const sw_flame_spec *spec, sw_flame *flame, sw_error *error)
 {
     *flame = sw_flame_blank(profile, spec);
     drawing work = {.view = sw_stack_view_of(profile, spec->base)};
-    bool good = draw(&work, spec, flame);
+    sw_status status = sw_stack_view_arrange(&work.view, spec, error);
+    if (status == SW_OK && !draw(&work, spec, flame))
+        status = SW_FAIL_MEMORY(error);
     sw_stack_view_free(&work.view);
     sw_free(work.nodes);
-    return good ? SW_OK : SW_FAIL_MEMORY(error);
+    return status;
 }

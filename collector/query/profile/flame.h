@@ -11,8 +11,15 @@ typedef struct {
     bool callers;      /* a node's children are its callers */
     /* To zoom, after those: the names on the way from the root to the node that takes its place. */
     SW_VEC(sw_slice) root;
+    sw_slice search; /* last: only stacks that pass through a node which it finds are drawn. As in name_search.h */
     const sw_profile_sums *base; /* or NULL: other values to draw beside the profile's */
 } sw_flame_spec;
+
+/* Empty if the root is the whole profile. */
+static inline sw_slice sw_flame_root_function(const sw_flame_spec *spec)
+{
+    return spec->root.count ? spec->root.items[spec->root.count - 1] : spec->function;
+}
 
 /* Not yet divided by the profile's divisor. */
 typedef struct {

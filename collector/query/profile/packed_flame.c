@@ -9,7 +9,7 @@
 bool sw_packed_flame_add(sw_packed_stacks *packed, const sw_profile *part, const sw_flame_spec *spec)
 {
     sw_stack_view view = sw_stack_view_of(part, NULL);
-    bool good = sw_stack_view_arrange(&view, spec) &&
+    bool good = sw_stack_view_arrange(&view, spec, &(sw_error){0}) == SW_OK &&
                 sw_packed_add_tree(packed, view.symbols, view.stacks, view.values[SW_CANDIDATE], view.count);
     sw_stack_view_free(&view);
     return good;

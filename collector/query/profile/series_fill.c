@@ -31,7 +31,6 @@ static sw_status add_instant(sw_series_job *job, size_t group, int64_t time_ns, 
     SW_TRY(sw_series_points_at(job->points, group, time_ns, &point, error));
     point->value += value;
     point->spread += value;
-    job->points->has_times = true;
     count_upload(job, point);
     return SW_OK;
 }
@@ -111,8 +110,10 @@ static sw_status add_samples(sw_series_job *job, sw_visit *visit, const sw_serie
     if (rows.count)
         SW_TRY(add_rows(job, visit, &rows, &counts, error));
     /* Amounts from outside the range are read for the rate alone, and their uploads are not part of the answer. */
-    if (job->reader->kind == SW_KIND_AMOUNT)
+    if (job->reader->kind == SW_KIND_AMOUNT) {
         visit->counts = counts;
+        job->points->has_times |= counts && timed;
+    }
     return SW_OK;
 }
 

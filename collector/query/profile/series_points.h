@@ -26,7 +26,7 @@ typedef struct {
     int64_t phase_ns; /* steps start this long after a multiple of the step */
     size_t count_max;
     SW_VEC(bool) dropped; /* by group: what is added to its points is not kept */
-    bool has_times;       /* some amounts came from samples with times of their own */
+    bool has_times;       /* of amounts: an upload that counts has samples with times, which is all that rollups tell */
     bool is_full;         /* a point was refused */
     SW_VEC(sw_series_point) points;
     sw_hash_index index;

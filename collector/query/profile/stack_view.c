@@ -1,6 +1,7 @@
 #include "query/profile/stack_view.h"
 
 #include "query/profile/function_match.h"
+#include "query/profile/name_search.h"
 
 typedef struct sw_stack_store {
     sw_interner interner;
@@ -128,13 +129,51 @@ static bool rearrange(sw_stack_view *view, const sw_slice *names, size_t count, 
     return true;
 }
 
-bool sw_stack_view_arrange(sw_stack_view *view, const sw_flame_spec *spec)
+static bool follow_names(sw_stack_view *view, const sw_flame_spec *spec)
 {
     bool has_function = spec->function.size > 0;
     if ((has_function || spec->callers) &&
         !rearrange(view, &spec->function, has_function, false, spec->callers ? keep_above : keep_below))
         return false;
     return spec->root.count == 0 || rearrange(view, spec->root.items, spec->root.count, true, keep_below);
+}
+
+/* Rearranging by no names makes a copy, whose values may be changed. */
+static bool keep_found(sw_stack_view *view, sw_name_search *search)
+{
+    if (!view->store && !rearrange(view, NULL, 0, false, keep_below))
+        return false;
+    const sw_symbols *symbols = view->symbols;
+    bool *is_found = sw_alloc(symbols->functions.count, sizeof *is_found);
+    bool *passes = sw_alloc(view->count, sizeof *passes);
+    bool good = is_found && passes;
+    for (size_t i = 1; good && i < symbols->functions.count; i++)
+        is_found[i] = sw_name_search_finds(search, sw_symbols_string(symbols, symbols->functions.items[i].name));
+    for (size_t id = 0; good && id < view->count; id++) {
+        sw_stack stack = view->stacks[id];
+        passes[id] = id && (passes[stack.parent] || is_found[symbols->code_frames.items[stack.code_frame].function]);
+        for (size_t side = 0; !passes[id] && side < SW_SIDES; side++) {
+            if (view->values[side])
+                view->store->values[side].items[id] = 0;
+        }
+    }
+    sw_free(is_found);
+    sw_free(passes);
+    return good;
+}
+
+sw_status sw_stack_view_arrange(sw_stack_view *view, const sw_flame_spec *spec, sw_error *error)
+{
+    if (!follow_names(view, spec))
+        return SW_FAIL_MEMORY(error);
+    if (!spec->search.size)
+        return SW_OK;
+    sw_name_search search;
+    sw_name_search_begin(&search, spec->search);
+    sw_slice root = sw_flame_root_function(spec);
+    bool good = (root.size && sw_name_search_finds(&search, root)) || keep_found(view, &search);
+    SW_TRY(sw_name_search_end(&search, error));
+    return good ? SW_OK : SW_FAIL_MEMORY(error);
 }
 
 void sw_stack_view_free(sw_stack_view *view)

@@ -25,7 +25,7 @@ static inline sw_stack_view sw_stack_view_of(const sw_profile *profile, const sw
 
 /* Keeps what lies below the outermost call of the spec's function; or for callers what lies above it, innermost first,
  * which without a function is whole stacks reversed. Then keeps what lies below the root's path of names: several
- * nodes may have that path, and are merged. False when memory runs out. */
-bool sw_stack_view_arrange(sw_stack_view *view, const sw_flame_spec *spec);
+ * nodes may have that path, and are merged. Then keeps what the search finds. */
+sw_status sw_stack_view_arrange(sw_stack_view *view, const sw_flame_spec *spec, sw_error *error);
 
 void sw_stack_view_free(sw_stack_view *view);

@@ -100,6 +100,9 @@ exports.a_large_flame_graph_draws_what_fits_and_loads_what_was_cut = async reade
     const { rectangles } = await reader.drawing('Call tree');
     assert.ok(rectangles > 221 && rectangles <= 221 + width, `${rectangles} rectangles for 10,000 nodes`);
 
+    await reader.role('searchbox', 'Find a function').fill('/^c59$/');
+    await reader.seesText(reader.panel('Flame graph').locator('.matches'), 'Matches: 200 (1.7%)');
+
     // Ties are cut by name, so the first reply has none of this branch's leaves.
     await reader.clickLabel('Call tree', 'a9');
     await reader.clickLabel('Call tree', 'b9');

@@ -102,6 +102,29 @@ def test_a_heat_map_has_the_cells_that_a_range_selects(shop):
     assert (month["column_ns"], len(month["columns"]), sum(map(sum, month["columns"]))) == (6 * 3600 * SECOND, 121, 20)
 
 
+def test_a_search_keeps_the_stacks_of_a_flame_graph_that_it_finds(shop):
+    upload(shop, 0, [("main;hash;rehash", 1), ("main;serve;Hash;read", 20), ("main;serve;write", 300)])
+
+    def totals(path="/v1/flame", **parameters):
+        reply = shop.query(path, type="samples", **during(0, 10), **parameters)
+        assert reply["total"] == 321
+        return [(node["name"], node["total"]) for node in reply["nodes"]]
+
+    assert totals(q="HASH", max_nodes=1) == totals("/v1/diff/flame", q="hash", max_nodes=1) == [("(all)", 21)]
+    assert totals(q="/^re/", function="serve") == [("serve", 20), ("Hash", 20), ("read", 20)]
+    assert totals(q="main", function="serve") == [("serve", 0)]
+    assert totals(q="serv", function="serve", max_nodes=1) == [("serve", 320)]
+    assert totals(q="write", direction="callers") == [("(all)", 300), ("write", 300), ("serve", 300), ("main", 300)]
+
+
+def test_whether_a_series_is_timed_does_not_change_with_sealing(collector):
+    batch = Batch("idle", START * SECOND, 10 * SECOND).add_samples([("main", 0, 0)], "cpu", "nanoseconds")
+    collector.ingest(batch, None)
+    for _ in range(2):
+        assert collector.query("/v1/series", type="cpu", step="1h", **during(0, 3600))["timed"] is True
+        collector.restart()
+
+
 def test_samples_without_times_have_no_heat_map(shop):
     upload(shop, 0, [("main", 5)])
     heat = shop.query("/v1/heatmap", type="samples", **during(0, 10))

@@ -9,7 +9,7 @@ import { Tooltip } from '../parts/tooltip';
 import { change, usePlace, type Place } from '../state/place';
 import { useTheme } from '../state/theme';
 import { paintFlame, ROW_HEIGHT } from './paint';
-import { childrenOf, encodePath, followPath, nodeAt, search, type Tree, type TreeNode } from './tree';
+import { childrenOf, encodePath, followPath, nodeAt, type Tree, type TreeNode } from './tree';
 
 const ZOOM_MS = 160;
 const NOT_CODE = new Set(['(all)', '(blocked)', '(truncated)']);
@@ -19,6 +19,8 @@ export interface FlameProps {
     /** What the percentages are of. */
     total: number;
     format: Format;
+    /** The total of the stacks that the search finds. */
+    matched?: number;
     /** The name in the address under which the zoom is kept. */
     zoomKey?: string;
     /** The function to outline wherever it occurs. */
@@ -57,8 +59,8 @@ export function FlameGraph({ tree, label, total, format, zoomKey = 'zoom', ...pr
     const height = useMemo(() => heightOf(tree, zoomed), [tree, zoomed]);
     const fullHeight = useMemo(() => heightOf(tree, 0), [tree]);
     const matches = useMemo(() => {
-        const test = searchFor(place.search);
-        return test && search(tree, test);
+        const test = searchFor(place.search?.trim());
+        return test && tree.nodes.map(({ name }) => test(name));
     }, [tree, place.search]);
 
     const target = { start: tree.starts[zoomed]!, span: tree.widths[zoomed]! || 1 };
@@ -66,7 +68,7 @@ export function FlameGraph({ tree, label, total, format, zoomKey = 'zoom', ...pr
     const paint = useRef(() => {});
     paint.current = () => {
         const colourOf = (node: number) => {
-            if (matches) return palette[matches.found[node] ? 'box-match' : 'box-muted'];
+            if (matches) return palette[matches[node] ? 'box-match' : 'box-muted'];
             return props.colourOf?.(tree.nodes[node]!) ?? palette.boxes[colours[node]!] ?? palette['box-muted'];
         };
         const outlined = (node: number) =>
@@ -175,12 +177,7 @@ export function FlameGraph({ tree, label, total, format, zoomKey = 'zoom', ...pr
                         </>
                     ))}
                 </output>
-                {matches && (
-                    <span class="matches">
-                        Matches: {matches.isLeast && 'at least '}
-                        {withShare(matches.total)}
-                    </span>
-                )}
+                {props.matched !== undefined && <span class="matches">Matches: {withShare(props.matched)}</span>}
                 {zoomed > 0 && (
                     <button class="quiet" onClick={() => zoomTo(0)}>
                         Reset zoom

@@ -22,7 +22,7 @@ export function useFlame<Reply = Flame>(path: string, selection: Parameters | un
     return { ...useQuery<Reply>(path, selection && parameters), path, parameters };
 }
 
-interface Props extends Omit<FlameProps, 'total' | 'format'> {
+interface Props extends Omit<FlameProps, 'total' | 'format' | 'matched'> {
     /** One that has its data. */
     source: FlameSource<Flame>;
     weigh?: Weigh;
@@ -31,12 +31,16 @@ interface Props extends Omit<FlameProps, 'total' | 'format'> {
 export function RemoteFlame({ source, weigh, ...props }: Props) {
     const reply = source.data!;
     const whole = useMemo(() => layOut(reply.nodes, weigh), [reply, weigh]);
-    const zoomed = followPath(whole, usePlace()[props.zoomKey ?? 'zoom']);
+    const place = usePlace();
+    const zoomed = followPath(whole, place[props.zoomKey ?? 'zoom']);
     const isCut = zoomed > 0 && whole.nodes.slice(zoomed, whole.ends[zoomed]).some(node => node.cut_nodes);
     const parameters = { ...source.parameters, root: pathTo(whole, zoomed).map(functionKey) };
     const detail = useLoaded(isCut && !source.loading ? parameters : undefined, async signal =>
         layOut(graft(whole, zoomed, (await get<Flame>(source.path, parameters, signal)).nodes), weigh),
     );
     const tree = (!detail.loading && detail.data) || whole;
-    return <FlameGraph tree={tree} total={reply.total} format={formatFor(reply.unit)} {...props} />;
+    const q = place.search?.trim();
+    const found = useQuery<Flame>(source.path, q ? { ...source.parameters, q, max_nodes: 1 } : undefined);
+    const matched = found.loading ? undefined : found.data?.nodes[0]?.total;
+    return <FlameGraph {...{ tree, matched }} total={reply.total} format={formatFor(reply.unit)} {...props} />;
 }

@@ -97,18 +97,3 @@ export function graft(tree: Tree, node: number, zoomed: TreeNode[]): TreeNode[] 
         ...zoomed.slice(1).map(below => ({ ...below, parent: below.parent! + above.length })),
     ];
 }
-
-/** Which nodes match, and their total, in which a stack counts once however many of its nodes do. It is only
- * the least if nodes were cut where none matches. */
-export function search(
-    tree: Tree,
-    matches: (name: string) => boolean,
-): { found: Uint8Array; total: number; isLeast: boolean } {
-    const found = Uint8Array.from(tree.nodes, ({ name }) => Number(matches(name)));
-    let [total, isLeast] = [0, false];
-    for (let node = 0; node < found.length; node = found[node] ? tree.ends[node]! : node + 1) {
-        if (found[node]) total += tree.nodes[node]!.total;
-        else if (tree.nodes[node]!.cut_nodes) isLeast = true;
-    }
-    return { found, total, isLeast };
-}
