@@ -384,6 +384,9 @@ static sw_status open_case(inquiry *job, const culprit *blamed, sw_effect *effec
     sw_buffer_put(&draft.function, blamed->name);
     write_title(&draft, job, effect, candidate);
     write_link(&draft, job);
+    /* The tables of Locks name only the innermost function, so its flame graph points out the culprit. */
+    if (job->metric == SW_METRIC_WAITS && blamed->name.size)
+        sw_draft_link(&draft, "search", blamed->name);
     return sw_draft_open(&draft, job->judge, sw_text(sides->candidate.population->version),
                          item->is_of_release ? 0 : sides->since_ns, error);
 }

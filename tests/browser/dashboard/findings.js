@@ -1,4 +1,4 @@
-// The feed of findings. It has a collector of its own.
+// The feed of findings. Each of these has a collector of its own.
 'use strict';
 
 const assert = require('node:assert/strict');
@@ -21,4 +21,24 @@ exports.findings_are_ranked_muted_and_followed = async reader => {
     await reader.click('Open 6');
     await reader.role('link', costliest).click();
     await reader.sees(() => new URL(reader.page.url()).search, '?view=compare&from=1&until=2');
+};
+
+exports.each_kind_of_finding_leads_to_its_evidence = async reader => {
+    const follow = async service => {
+        await reader.open({ selector: `{service_name="${service}"}` });
+        await reader.panel('Findings').locator('li div > a').click();
+    };
+    await follow('slower');
+    await reader.seesText(reader.panel('Verdict'), /^Regressed .* It is check\./);
+    await follow('waiting');
+    await reader.seesText(reader.panel('From holder to waiter').locator('.matches'), /^Matches: [\d.]+ s \(9\d/);
+    assert.equal(reader.place().search, 'store');
+    await follow('stuttering');
+    await reader.seesRows('Releases', rows =>
+        assert.match(rows.join(), /stuttering 1\.5 \|.* 20\.\d% .*stuttering 1\.4 \|.* 2\.\d% /));
+    await follow('leaking');
+    await reader.seesText(reader.panel('Function'), /^Function remember .* Total 8.5 MiB 14.5% /);
+    await follow('crashing');
+    await reader.seesText(reader.page.locator('h1'), /^Crashes \/ KeyError in /);
+    await reader.seesText(reader.page.locator('.figures'), /^Crashes in the group 1 /);
 };
