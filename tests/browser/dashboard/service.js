@@ -17,7 +17,7 @@ exports.a_service_has_its_verdicts_routes_and_growth = async (reader, { range })
     await reader.seesRows('Routes', ['/cart | 7.2 min 42.9% | 43,200 | 10 ms', '/pay/<id> | 6 min 35.7% | 4,320 | 83.3 ms',
         '(no route) | 3.6 min 21.4% | – | –']);
     await reader.seesRows('Memory growth', ['remember | Steady +60 MiB | 11 MiB']);
-    await seesCells(reader, 'Release health', [0, 4], ['1.11.0 | 100%', '1.10.0 | 100%', '1.9.0 | 100%']);
+    await seesCells(reader, 'Release health', [0, 3], ['1.11.0 | 100%', '1.10.0 | 100%', '1.9.0 | 100%']);
     assert.equal(await reader.panel('Not in this selection').count(), 0);
 
     const reason = await reader.panel('Releases').locator('tbody td.name').first().innerText();
@@ -28,6 +28,21 @@ exports.a_service_has_its_verdicts_routes_and_growth = async (reader, { range })
     await reader.click('/pay/<id>');
     await reader.seesRows('Functions', rows => assert.match(rows[0], /^sign \| 6 min/));
 };
+
+exports.a_phone_shows_the_figures_that_matter_without_scrolling = (reader, { range }) =>
+    reader.inOwnTab({ viewport: { width: 390, height: 844 } }, async phone => {
+        const inView = headings => headings.filter(heading => heading.offsetWidth)
+            .map(heading => heading.textContent + (heading.getBoundingClientRect().right > 390 ? ' is cut off' : ''));
+        for (const [view, title, expected] of [
+            ['compare', 'Changes', ['Function', 'Finding', 'Change']],
+            ['service', 'Release health', ['Release', 'Sessions', 'Crash-free sessions']],
+            ['functions', 'Functions', ['Function', 'Self', 'Total', 'Services']],
+            ['', 'Services', ['Service', 'CPU', 'Memory', 'Slow render frames', 'Crashes']],
+        ]) {
+            await phone.open({ view, selector: of('shop'), ...range });
+            await phone.sees(() => phone.panel(title).locator('th').evaluateAll(inView), expected);
+        }
+    });
 
 exports.a_service_says_how_to_get_what_it_lacks = async (reader, { range }) => {
     await reader.open({ view: 'service', selector: of('zip-7'), ...range });
@@ -41,6 +56,9 @@ exports.a_library_leads_to_its_functions_their_services_and_explore = async (rea
     await reader.seesText(reader.page.locator('.left-out summary'), /profiles of 1 service that/);
     await reader.seesRows('Functions', rows => assert.deepEqual([rows.length, rows[0]],
         [50, 'flate.deflate | 18.3 cores 75.3% | 18.3 cores 75.3% | 60 | compress/flate']));
+    await reader.click('Function', reader.panel('Functions'));
+    await reader.seesRows('Functions', rows => assert.deepEqual(cells(rows.slice(1, 3), 0, 1),
+        ['main.job1 | 0.1 cores 0.41%', 'main.job2 | 0.1 cores 0.41%']));
     await reader.click('Libraries');
     await reader.seesRows('Libraries', ['compress/flate | 18.3 cores 75.3% | 18.3 cores 75.3% | 60 | Go',
         'Own code | 6 cores 24.7% | 24.3 cores 100% | 60 | Own code']);

@@ -26,6 +26,7 @@ def fleet(start_module_collector):
 
 
 @pytest.mark.parametrize("scenario", ["a_service_has_its_verdicts_routes_and_growth",
+                                      "a_phone_shows_the_figures_that_matter_without_scrolling",
                                       "a_service_says_how_to_get_what_it_lacks",
                                       "a_library_leads_to_its_functions_their_services_and_explore",
                                       "findings_are_searched_sorted_and_paged"])

@@ -13,8 +13,10 @@ export interface Mark {
     name: string;
 }
 
-const NAME_LENGTH_MAX = 24;
+const NAME_LENGTHS = [24, 12];
 const CHARACTER_WIDTH = 7;
+
+const widthOf = (text: string) => (text.length + 1) * CHARACTER_WIDTH;
 
 const Selected = createContext<Query<Releases>>({ loading: false });
 
@@ -56,10 +58,12 @@ export function ReleaseMarks({ marks, extent: [from, until], left, width }: Prop
     return (
         <ul class="release-marks" aria-label="Releases">
             {marks.map(({ name }, i) => {
-                const [x, text] = [xs[i]!, shorten(name, names, NAME_LENGTH_MAX)];
-                const needed = (text.length + 1) * CHARACTER_WIDTH;
-                const side = x + needed <= (xs[i + 1] ?? width) ? 'right' : x - needed >= taken ? 'left' : undefined;
-                taken = side === 'right' ? x + needed : x;
+                const x = xs[i]!;
+                const [before, after] = [x - taken, (xs[i + 1] ?? width) - x];
+                const texts = NAME_LENGTHS.map(length => shorten(name, names, length));
+                const text = texts.find(each => widthOf(each) <= Math.max(before, after));
+                const side = text && (widthOf(text) <= after ? 'right' : 'left');
+                taken = side === 'right' ? x + widthOf(text!) : x;
                 return (
                     <li aria-label={name} class={side} style={{ left: `${left + x}px` }}>
                         {side && <span>{text}</span>}

@@ -86,10 +86,17 @@ function drawLimit(plot: uPlot, value: number): void {
     }
 }
 
-/** Pales the latest moments. Their uploads may still be on the way, and the dip would pass for a real one. */
-function veilLatest(plot: uPlot): void {
+/** The time of the last point whose uploads have all arrived, if any come after it. */
+function settledUntil({ lines, extent }: Props): number {
+    const arrived = Date.now() / 1000 - UPLOAD_DELAY_SECONDS;
+    const step = lines[0]?.stepSeconds;
+    return step && extent[1] > arrived ? (Math.floor(arrived / step) - 0.5) * step : arrived;
+}
+
+/** Pales the latest steps. Their uploads may still be on the way, and the dip would pass for a real one. */
+function veilLatest(plot: uPlot, from: number): void {
     const { ctx: context, bbox: box } = plot;
-    const left = Math.max(box.left, plot.valToPos(Date.now() / 1000 - UPLOAD_DELAY_SECONDS, 'x', true));
+    const left = Math.max(box.left, plot.valToPos(from, 'x', true));
     context.fillStyle = `${themeValue('surface')}99`;
     context.fillRect(left, 0, Math.max(0, box.left + box.width + devicePixelRatio - left), box.top + box.height);
 }
@@ -188,7 +195,7 @@ export function TimeChart(props: Props) {
         };
         const draw = (plot: uPlot) => {
             if (bars) drawBars(plot, lines, columns);
-            if (!bars) veilLatest(plot);
+            if (!bars) veilLatest(plot, settledUntil(props));
             if (limit) drawLimit(plot, limit.value);
         };
         const options = {
@@ -263,9 +270,7 @@ export function TimeChart(props: Props) {
                             );
                         })}
                     </dl>
-                    {times[pointed.index]! > Date.now() / 1000 - UPLOAD_DELAY_SECONDS && (
-                        <p class="note">More uploads may still arrive.</p>
-                    )}
+                    {times[pointed.index]! > settledUntil(props) && <p class="note">More uploads may still arrive.</p>}
                 </Tooltip>
             )}
         </div>

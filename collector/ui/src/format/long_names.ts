@@ -8,6 +8,7 @@ export interface Piece {
 
 /** How much of a word stays, and of all words together. */
 const WORD_MAX = 10;
+const LAST_WORD_MAX = 16;
 const TELLING_MAX = 24;
 
 const isInWord = (character: string | undefined) => /[\p{L}\p{N}\p{M}]/u.test(character ?? '');
@@ -30,7 +31,8 @@ export function piecesOf(name: string, among: readonly string[]): Piece[] {
     let kept = 0;
     for (const turn of turnsOf(characters, among)) {
         let [start, end] = [turn, turn + 1];
-        while (turn - start < WORD_MAX - 2 && isInWord(characters[start - 1])) start--;
+        const reach = end === characters.length ? LAST_WORD_MAX : WORD_MAX;
+        while (turn - start < reach - 2 && isInWord(characters[start - 1])) start--;
         while (end - start < WORD_MAX && isInWord(characters[end])) end++;
         const added = worths.slice(start, end).filter(worth => !worth).length;
         if (kept + added > TELLING_MAX) continue;

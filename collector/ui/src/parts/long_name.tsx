@@ -11,6 +11,10 @@ function styleOf({ text, worth }: Piece) {
     return { flexShrink: worth ? 1 : YIELDING * text.length ** 2 };
 }
 
+/** Text whose qualified names wrap after a dot, and not in the middle of a word. */
+export const wrappable = (text: string) =>
+    text.split(/(?<=\p{L}\.)(?=\p{L})/u).map((part, position) => (position ? [<wbr />, part] : part));
+
 /** A name that shrinks to the width it is given, and keeps what tells it from the names that it is `among`. */
 export function LongName({ name, among = [] }: { name: string; among?: readonly string[] }) {
     if (name.length <= PLAIN_MAX) return <>{name}</>;

@@ -19,6 +19,8 @@ export interface Column<Row> {
     hint?: string;
     /** The route's name for this order. Numbers start with the largest, and text with A. */
     sort?: string;
+    /** Left out on a phone, so that the others fit. */
+    minor?: boolean;
     /** Makes the cell a link. */
     to?: (row: Row) => Place | undefined;
 }
@@ -43,7 +45,7 @@ function moveFocus(event: KeyboardEvent, row: HTMLElement): void {
     else row.click();
 }
 
-function cellsOf<Row>({ kind, share, show, to }: Column<Row>, rows: Row[]) {
+function cellsOf<Row>({ kind, share, show, to, minor: isMinor }: Column<Row>, rows: Row[]) {
     const contents = rows.map(row => show(row));
     const names = contents.filter(content => typeof content === 'string');
     return rows.map((row, position) => {
@@ -51,7 +53,11 @@ function cellsOf<Row>({ kind, share, show, to }: Column<Row>, rows: Row[]) {
         const fitted = kind && typeof content === 'string' ? <LongName name={content} among={names} /> : content;
         const place = to?.(row);
         return (
-            <td class={kind ?? (share && 'shared')} style={share && { '--share': `${100 * (share(row) || 0)}%` }}>
+            <td
+                class={kind ?? (share && 'shared')}
+                data-minor={isMinor}
+                style={share && { '--share': `${100 * (share(row) || 0)}%` }}
+            >
                 {place ? <Link to={place}>{fitted}</Link> : fitted}
             </td>
         );
@@ -74,7 +80,7 @@ export function Table<Row>({ list, total, rows, isSelected, onSelect, empty = 'N
     const directionOf = ({ sort, kind }: Column<Row>) =>
         list && sort === list.sort ? (Boolean(kind) === list.reverse ? 'descending' : 'ascending') : undefined;
     const heading = (column: Column<Row>) => (
-        <th class={column.kind} title={column.hint} aria-sort={directionOf(column)}>
+        <th class={column.kind} data-minor={column.minor} title={column.hint} aria-sort={directionOf(column)}>
             {list && column.sort ? (
                 <button onClick={() => list.sortBy(column.sort!)}>{column.title}</button>
             ) : (
@@ -118,6 +124,8 @@ export function Table<Row>({ list, total, rows, isSelected, onSelect, empty = 'N
 
 /** The column, which the collector sorts under that name. */
 export const sorted = <Row,>(sort: string, column: Column<Row>): Column<Row> => ({ ...column, sort });
+
+export const minor = <Row,>(column: Column<Row>): Column<Row> => ({ ...column, minor: true });
 
 /** The usual first column. */
 export function nameColumn<Row extends { name: string }>(title: string): Column<Row> {

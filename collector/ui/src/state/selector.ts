@@ -75,6 +75,10 @@ export function withMatcher(selector: string | undefined, matcher: Matcher): str
     return formatSelector([...(parseSelector(selector) ?? []).filter(({ name }) => name !== matcher.name), matcher]);
 }
 
+/** The one service that a selector names, if it does. */
+export const serviceOf = (selector: string | undefined): string | undefined =>
+    parseSelector(selector)?.find(({ name, operator }) => name === 'service_name' && operator === '=')?.value;
+
 export function withLabels(selector: string | undefined, labels: Record<string, string>): string {
     return Object.entries(labels).reduce(
         (text, [name, value]) => withMatcher(text, { name, operator: '=', value }),

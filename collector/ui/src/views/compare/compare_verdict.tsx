@@ -4,7 +4,8 @@ import { measureFormats } from '../../format/measures';
 import { hasKey, keyAmong } from '../../format/names';
 import { count, decimal, MISSING, percent, signed } from '../../format/units';
 import { Icon, type IconName } from '../../parts/icon';
-import { figureColumn, sorted, Table } from '../../parts/table';
+import { wrappable } from '../../parts/long_name';
+import { figureColumn, minor, sorted, Table } from '../../parts/table';
 import type { List } from '../../state/list';
 import { change, usePlace } from '../../state/place';
 import { functionColumnAmong } from '../../parts/function_column';
@@ -36,7 +37,7 @@ export function Verdict({ diff }: { diff: Diff }) {
                 <Icon name={icon} /> {title}
             </h2>
             <div>
-                <p>{diff.reason}</p>
+                <p>{wrappable(diff.reason)}</p>
                 {diff.notes.map(note => (
                     <p class="note">{note}</p>
                 ))}
@@ -69,6 +70,13 @@ export function ChangeTable({ diff, list }: { diff: Diff; list: List }) {
     const reach = 2 * Math.max(...diff.functions.map(row => Math.abs(row.change))) || 1;
     const interval = ({ low, high }: Change) =>
         low === null || high === null ? MISSING : `${formats.change(low)} to ${formats.change(high)}`;
+    const side = (title: string, member: 'base_value' | 'value') =>
+        minor(
+            sorted(
+                member,
+                figureColumn(title, (row: Change) => row[member], formats.value),
+            ),
+        );
     return (
         <Table<Diff['functions'][number]>
             list={list}
@@ -101,14 +109,8 @@ export function ChangeTable({ diff, list }: { diff: Diff; list: List }) {
                             </span>
                         ),
                 },
-                sorted(
-                    'base_value',
-                    figureColumn('Baseline', (row: Change) => row.base_value, formats.value),
-                ),
-                sorted(
-                    'value',
-                    figureColumn('Candidate', (row: Change) => row.value, formats.value),
-                ),
+                side('Baseline', 'base_value'),
+                side('Candidate', 'value'),
                 {
                     title: 'Change',
                     sort: 'change',
@@ -117,6 +119,7 @@ export function ChangeTable({ diff, list }: { diff: Diff; list: List }) {
                 },
                 {
                     title: `${decimal(100 * diff.confidence)}% interval`,
+                    minor: true,
                     show: row => (
                         <span class="trend note">
                             {interval(row)}

@@ -3,6 +3,7 @@ import type { GroupDetails, GroupedException, Grouping, Occurrence, TagCounts } 
 import { describeRange, moment } from '../../format/time';
 import { count, MISSING, percent, plural } from '../../format/units';
 import { Link } from '../../parts/link';
+import { LongName, wrappable } from '../../parts/long_name';
 import { Panel } from '../../parts/panel';
 import { Table } from '../../parts/table';
 import { useList } from '../../state/list';
@@ -61,7 +62,7 @@ export function TagShares({ group }: { group: GroupDetails }) {
                         })}
                         title={plural(crashes, 'crash', 'crashes')}
                     >
-                        {value}
+                        <LongName name={value} among={common.map(each => each.value)} />
                     </Link>{' '}
                     <span class="note">{percent(crashes, group.count)}</span>
                 </>
@@ -70,7 +71,7 @@ export function TagShares({ group }: { group: GroupDetails }) {
         </div>
     );
     return (
-        <Panel title="Tags" note="shares of the group's crashes">
+        <Panel title="Tags" class="tag-shares" note="shares of the group's crashes">
             <Table
                 rows={group.tags}
                 columns={[
@@ -102,7 +103,7 @@ function Reason({ exception: { name, role, rule, message, code_frames } }: { exc
             <ol>
                 {code_frames.map(({ counts_as }) => (
                     <li>
-                        <code>{counts_as}</code>
+                        <code>{wrappable(counts_as)}</code>
                     </li>
                 ))}
             </ol>

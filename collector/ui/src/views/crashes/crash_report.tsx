@@ -8,6 +8,7 @@ import { CoverageNotice } from '../../parts/coverage';
 import { Icon } from '../../parts/icon';
 import { DownloadMenu, Segments, type Choice } from '../../parts/inputs';
 import { Link } from '../../parts/link';
+import { wrappable } from '../../parts/long_name';
 import { Facts, Figures, Panel, Tags, type Fact } from '../../parts/panel';
 import { Failure, Loaded } from '../../parts/states';
 import { useLasting } from '../../state/lasting';
@@ -61,7 +62,7 @@ function Heading({ crash, group }: { crash?: Crash; group?: GroupDetails }) {
         <header class="heading crash-heading">
             <div>
                 <h1>
-                    <Link to={inView('crashes')}>Crashes</Link> / {group?.title ?? crash?.group.title}{' '}
+                    <Link to={inView('crashes')}>Crashes</Link> / {wrappable(group?.title ?? crash?.group.title ?? '')}{' '}
                     {group && <GroupBadges group={group} />}
                 </h1>
                 {crash?.message && <p class="message">{crash.message}</p>}

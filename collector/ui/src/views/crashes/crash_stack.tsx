@@ -2,6 +2,7 @@
 import type { Crash, CrashCodeFrame, CrashThread } from '../../api/crashes';
 import { baseName, placeOf } from '../../format/names';
 import { Select } from '../../parts/inputs';
+import { wrappable } from '../../parts/long_name';
 import { Facts, Panel } from '../../parts/panel';
 import { Table } from '../../parts/table';
 import { change, usePlace } from '../../state/place';
@@ -78,8 +79,12 @@ export function CrashStack({ crash: { threads, modules } }: { crash: Crash }) {
                         kind: 'name',
                         show: frame => (
                             <div class={frame.function && frame.trust !== 'scan' ? 'wraps' : 'wraps note'}>
-                                {frame.scope && <code class="note">{frame.scope}.</code>}
-                                <code>{frame.function ?? frame.offset ?? '?'}</code>
+                                {frame.scope && (
+                                    <code class="note">
+                                        {wrappable(frame.scope)}.<wbr />
+                                    </code>
+                                )}
+                                <code>{wrappable(frame.function ?? frame.offset ?? '?')}</code>
                                 {frame.inlined && (
                                     <>
                                         {' '}

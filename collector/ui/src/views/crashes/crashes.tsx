@@ -12,10 +12,10 @@ import { CoverageNotice } from '../../parts/coverage';
 import { Segments, type Choice } from '../../parts/inputs';
 import { Link } from '../../parts/link';
 import { ListSearch } from '../../parts/list_controls';
-import { LongName } from '../../parts/long_name';
+import { LongName, wrappable } from '../../parts/long_name';
 import { Panel } from '../../parts/panel';
 import { Loaded, NothingSelected } from '../../parts/states';
-import { figureColumn, sorted, Table, timeColumn, type Column } from '../../parts/table';
+import { figureColumn, minor, sorted, Table, timeColumn, type Column } from '../../parts/table';
 import { useList } from '../../state/list';
 import { change, inView, selectionOf, usePlace, type Place } from '../../state/place';
 import { useCan } from '../../state/session';
@@ -50,7 +50,7 @@ const pageOf = (group: CrashGroup, { from = 'now-1h', handled }: Place): Place =
         handled,
     });
 
-const groupColumns = (whole: number, place: Place): Column<CrashGroup>[] => [
+const mainColumns = (whole: number, place: Place): Column<CrashGroup>[] => [
     {
         title: 'Group',
         sort: 'title',
@@ -61,10 +61,11 @@ const groupColumns = (whole: number, place: Place): Column<CrashGroup>[] => [
                 <>
                     <div class="crash-title">
                         <Link to={pageOf(group, place)}>
-                            <b>{group.title}</b>
+                            <b>{wrappable(group.title)}</b>
                         </Link>{' '}
                         <GroupBadges group={group} />
                     </div>
+                    <p class="note crash-service">{group.service_name}</p>
                     <p class="note" title={summary}>
                         {summary}
                     </p>
@@ -76,6 +77,9 @@ const groupColumns = (whole: number, place: Place): Column<CrashGroup>[] => [
         'count',
         figureColumn('Crashes', group => group.count, count, whole),
     ),
+];
+
+const MINOR_COLUMNS: Column<CrashGroup>[] = [
     { title: 'Service', kind: 'text', sort: 'service', show: group => group.service_name },
     {
         title: 'Releases',
@@ -187,7 +191,7 @@ function Groups({ reply }: { reply: CrashList }) {
             <Table
                 list={useGroupList()}
                 total={reply.group_count}
-                columns={[choice, ...groupColumns(reply.count, place)]}
+                columns={[choice, ...mainColumns(reply.count, place), ...MINOR_COLUMNS.map(minor)]}
                 empty="No group matches"
                 rows={reply.groups}
             />

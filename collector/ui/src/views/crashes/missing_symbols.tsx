@@ -37,6 +37,7 @@ export function MissingSymbolsPanel() {
                 {
                     title: 'Build id',
                     sort: 'build_id',
+                    minor: true,
                     kind: 'text',
                     show: row => <code>{row.build_id ?? row.debug_id ?? MISSING}</code>,
                 },

@@ -9,7 +9,7 @@ import { Failure } from '../../parts/states';
 import { Table } from '../../parts/table';
 import { useList } from '../../state/list';
 import { here, selectionOf, usePlace } from '../../state/place';
-import { parseSelector, withLabels } from '../../state/selector';
+import { serviceOf, withLabels } from '../../state/selector';
 
 /** Rounded down, so that only a release without crashes has 100%. */
 const crashFree = (share: number | null): string =>
@@ -21,9 +21,7 @@ const PAGE_ROWS = 10;
 /** Nothing, if no release has sessions. One service's come newest first, and in a fleet those that crash most. */
 export function ReleaseHealthPanel() {
     const place = usePlace();
-    const isOneService = parseSelector(place.selector)?.some(
-        ({ name, operator }) => name === 'service_name' && operator === '=',
-    );
+    const isOneService = Boolean(serviceOf(place.selector));
     const list = useList('health', [isOneService ? 'release' : 'crashed', ...ORDERS], PAGE_ROWS);
     const { data, error, loading } = useQuery<Health>('releases/health', { ...selectionOf(place), ...list.parameters });
     if (error) return <Failure error={error} />;
@@ -40,29 +38,31 @@ export function ReleaseHealthPanel() {
                 columns={[
                     {
                         title: 'Release',
-                        kind: 'text',
+                        kind: isOneService ? 'name' : 'text',
                         sort: 'release',
                         hint: 'By service, and then newest first',
                         show: row => row.version ?? MISSING,
                         to: narrowed,
                     },
-                    { title: 'Service', kind: 'name', sort: 'service', show: row => row.service_name },
+                    !isOneService && { title: 'Service', kind: 'name', sort: 'service', show: row => row.service_name },
                     {
                         title: 'Sessions',
                         hint: "Each instance of Stackwell's own libraries is one session",
                         sort: 'sessions',
+                        minor: !isOneService,
                         show: row => `${count(row.sessions)}${row.source === 'instances' ? ' (instances)' : ''}`,
                     },
-                    { title: 'Crashed', sort: 'crashed', show: row => count(row.crashed) },
+                    { title: 'Crashed', sort: 'crashed', minor: true, show: row => count(row.crashed) },
                     {
                         title: 'Crash-free sessions',
                         sort: 'crash_free_sessions',
                         show: row => crashFree(row.crash_free_sessions),
                     },
-                    { title: 'Users', sort: 'users', show: row => count(row.users || null) },
+                    { title: 'Users', sort: 'users', minor: true, show: row => count(row.users || null) },
                     {
                         title: 'Crash-free users',
                         sort: 'crash_free_users',
+                        minor: true,
                         show: row => crashFree(row.crash_free_users),
                     },
                 ]}

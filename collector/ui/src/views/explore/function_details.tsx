@@ -154,7 +154,8 @@ export function FunctionDetails({ chosen, selection, whole, spread, side }: Prop
             {found && (
                 <Link
                     class="button"
-                    to={inView('functions', { selector: '', type: selection.type, function: name, file: first?.file })}
+                    title="By the CPU time that each spends in it"
+                    to={inView('functions', { selector: '', function: name, file: first?.file })}
                 >
                     Services that run it
                 </Link>

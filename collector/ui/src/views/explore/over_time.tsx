@@ -72,6 +72,7 @@ function Cells({ reply, type }: { reply: Heat; type: string }) {
             live: '',
         });
     };
+    if (!reply.columns.length) return <NothingSelected what="samples of this type" />;
     return <HeatMap reply={reply} stretch={stretchOf(place)} onSelect={select} />;
 }
 

@@ -9,6 +9,7 @@ import { bytes, cores, count, plural } from '../../format/units';
 import { Segments, Select } from '../../parts/inputs';
 import { Link } from '../../parts/link';
 import { ListSearch, Pager } from '../../parts/list_controls';
+import { wrappable } from '../../parts/long_name';
 import { Panel } from '../../parts/panel';
 import { Failure } from '../../parts/states';
 import { PAGE_ROWS, useList } from '../../state/list';
@@ -44,12 +45,12 @@ const evidenceOf = ({ link }: Finding): Place => Object.fromEntries(new URL(link
 const pageOf = ({ service_name }: Finding): Place => inView('service', { selector: withLabels('', { service_name }) });
 
 function factsOf({ kind, cost, since_ns, over_ns }: Finding): string {
-    const perHour = kind === 'leak';
+    const isLeak = kind === 'leak';
     return [
         cost.cores && cores(cost.cores),
-        cost.bytes && bytes(cost.bytes),
+        cost.bytes && `${bytes(cost.bytes)}${isLeak ? ' so far' : ''}`,
         cost.bytes_per_second &&
-            `${bytes(cost.bytes_per_second * (perHour ? 3600 : 1))} ${perHour ? 'an hour' : 'a second'}`,
+            `${bytes(cost.bytes_per_second * (isLeak ? 3600 : 1))} ${isLeak ? 'an hour in all' : 'a second'}`,
         cost.count && plural(Math.round(cost.count), KINDS[kind][1]),
         over_ns ? `${moment(since_ns / 1e9)} to ${moment(over_ns / 1e9)}` : `since ${moment(since_ns / 1e9)}`,
     ]
@@ -58,6 +59,7 @@ function factsOf({ kind, cost, since_ns, over_ns }: Finding): string {
 }
 
 function FindingList({ findings }: { findings: Finding[] }) {
+    const { view } = usePlace();
     const mayMute = useCan('triage');
     const [error, setError] = useState<Error>();
     const toggle = ({ id, state }: Finding) => {
@@ -76,9 +78,14 @@ function FindingList({ findings }: { findings: Finding[] }) {
                             {KINDS[finding.kind][0]}
                         </span>
                         <div>
-                            <Link to={evidenceOf(finding)}>{finding.title}</Link>
+                            <Link to={evidenceOf(finding)}>{wrappable(finding.title)}</Link>
                             <p class="note">
-                                <Link to={pageOf(finding)}>{finding.service_name}</Link> · {factsOf(finding)}
+                                {view !== 'service' && (
+                                    <>
+                                        <Link to={pageOf(finding)}>{finding.service_name}</Link> ·{' '}
+                                    </>
+                                )}
+                                {factsOf(finding)}
                             </p>
                         </div>
                         {mayMute && finding.state !== 'over' && (

@@ -105,7 +105,7 @@ function Frame<Reply extends FleetAnswer>({ title, search, listed, tools, figure
     return (
         <>
             {data && !error && summary(data)}
-            <Panel title={title} class="fleet-code" tools={controls}>
+            <Panel title={title} class="fleet-code two-lines" tools={controls}>
                 <Loaded query={listed.query}>
                     {reply => (reply.fleet.services ? children(reply) : <NothingSelected what="CPU profiles" />)}
                 </Loaded>
@@ -131,6 +131,7 @@ function FunctionList({ selection, library }: { selection: Parameters; library?:
         'self',
         'total',
         'services',
+        'name',
     ]);
     const servicesOf = ({ name, file }: FleetFunction) => listOf({ function: name, file, exact: 'true', library });
     const table = (reply: FleetFunctions) => {
@@ -147,12 +148,13 @@ function FunctionList({ selection, library }: { selection: Parameters; library?:
                 total={reply.function_count}
                 rows={reply.functions}
                 columns={[
-                    { title: 'Function', kind: 'name', show: name, to: servicesOf },
+                    { title: 'Function', kind: 'name', sort: 'name', show: name, to: servicesOf },
                     ...costColumns(reply),
                     { title: 'Services', sort: 'services', show: row => count(row.services), to: servicesOf },
                     !library && {
                         title: 'Library',
                         kind: 'text',
+                        minor: true,
                         show: row => (row.library === null ? 'Several' : libraryTitle(row.library)),
                         to: row => (row.library === null ? undefined : listOf({ library: row.library })),
                     },
@@ -200,7 +202,7 @@ function LibraryList({ selection }: { selection: Parameters }) {
                     show: row => count(row.services),
                     to: row => listOf({ library: row.library!, list: 'services' }),
                 },
-                { title: 'Kind', kind: 'text', sort: 'kind', show: row => kindOf(row.library!) },
+                { title: 'Kind', kind: 'text', sort: 'kind', minor: true, show: row => kindOf(row.library!) },
             ]}
         />
     );
@@ -253,8 +255,8 @@ function ServiceList({ selection }: { selection: Parameters }) {
     );
     const chosen = [name, file, library && libraryTitle(library)].filter(Boolean).join(' · ');
     const figures = ({ self, total, self_cores, total_cores, fleet }: FleetServices): Figure[] => [
-        { name: 'Self', value: inCores(self_cores, self), note: percent(self, fleet.total) },
-        { name: 'Total', value: inCores(total_cores, total), note: percent(total, fleet.total) },
+        { name: 'CPU in itself', value: inCores(self_cores, self), note: percent(self, fleet.total) },
+        { name: 'CPU with what it calls', value: inCores(total_cores, total), note: percent(total, fleet.total) },
     ];
     const lift = () => go(listOf(name ? { library } : { list: 'libraries' }));
     return (

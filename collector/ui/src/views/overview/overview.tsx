@@ -105,7 +105,7 @@ function FleetPanels({ reply, list }: { reply: Services; list: List }) {
             <div class="grid two fleet">{MEASURES.map(chart)}</div>
             <Panel
                 title="Services"
-                class="roomy services"
+                class="roomy two-lines services"
                 note={found + count(reply.selected_count)}
                 tools={<ListSearch list={list} label="Find a service" />}
             >

@@ -71,6 +71,7 @@ export function RoutesPanel({ listed }: { listed: Listed<Routes> }) {
                 Boolean(data?.counter) && {
                     title: 'Requests',
                     sort: 'requests',
+                    minor: true,
                     show: row => count(row.requests || null),
                 },
                 Boolean(data?.counter) && {
@@ -120,7 +121,7 @@ export function GrowthPanel({ listed }: { listed: Listed<Growth> }) {
                         </>
                     ),
                 },
-                { title: 'Holds', sort: 'bytes', show: row => bytes(row.bytes) },
+                { title: 'Holds', sort: 'bytes', minor: true, show: row => bytes(row.bytes) },
             ]}
         />
     );

@@ -3,6 +3,7 @@ import type { Release, Releases } from '../../api/releases';
 import { useQuery, type Query } from '../../api/use_query';
 import { moment } from '../../format/time';
 import { count, MISSING } from '../../format/units';
+import { wrappable } from '../../parts/long_name';
 import { Panel } from '../../parts/panel';
 import { Failure } from '../../parts/states';
 import { Table } from '../../parts/table';
@@ -66,10 +67,10 @@ export function ReleasesPanel({ list, listed, judged }: ReleaseQueries) {
               : isJudged
                 ? 'The two have no profiles of time to compare.'
                 : !error && 'Comparing…';
-        return <span>{text}</span>;
+        return <div class="wraps">{text && wrappable(text)}</div>;
     };
     return (
-        <Panel title="Releases" class="releases" note="each one’s first two hours, against the one before">
+        <Panel title="Releases" class="releases two-lines" note="each one’s first two hours, against the one before">
             {error && <Failure error={error} />}
             {reply && (
                 <Table<Release>
@@ -85,9 +86,9 @@ export function ReleasesPanel({ list, listed, judged }: ReleaseQueries) {
                         },
                         { title: 'Verdict', kind: 'text', show: verdict, to: comparisonOf },
                         { title: 'Why', kind: 'name', show: reason },
-                        { title: 'First seen', show: row => moment(row.first_ns / 1e9) },
-                        { title: 'Last seen', show: row => moment(row.last_ns / 1e9) },
-                        { title: 'Instances', show: row => count(row.instances) },
+                        { title: 'First seen', minor: true, show: row => moment(row.first_ns / 1e9) },
+                        { title: 'Last seen', minor: true, show: row => moment(row.last_ns / 1e9) },
+                        { title: 'Instances', minor: true, show: row => count(row.instances) },
                     ]}
                 />
             )}

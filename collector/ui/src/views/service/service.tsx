@@ -12,7 +12,7 @@ import { ListPanel, useListed } from '../../parts/list_panel';
 import { Figures, Panel, type Figure } from '../../parts/panel';
 import { Loaded, NothingSelected } from '../../parts/states';
 import { inView, selectionOf, usePlace } from '../../state/place';
-import { parseSelector, withLabels } from '../../state/selector';
+import { serviceOf, withLabels } from '../../state/selector';
 import { ReleaseHealthPanel } from '../crashes/release_health';
 import { FindingsFeed } from '../findings/findings';
 import { measureLine, MEASURES } from '../overview/measures';
@@ -164,8 +164,6 @@ function ChooseService() {
 }
 
 export function ServiceView() {
-    const chosen = parseSelector(usePlace().selector)?.find(
-        ({ name, operator }) => name === 'service_name' && operator === '=',
-    );
-    return chosen ? <ServicePage key={chosen.value} name={chosen.value} /> : <ChooseService />;
+    const name = serviceOf(usePlace().selector);
+    return name ? <ServicePage key={name} name={name} /> : <ChooseService />;
 }
