@@ -5,8 +5,7 @@ from harness import Service, wait_for
 from histories import SECOND, at, check, frames, heap, small, waits
 
 
-def test_links(play, start_collector):
-    collector = start_collector("--watch-interval", "0")
+def test_links(play, collector):
     histories = [small("slower", work=check(12)), small("waiting", waits(100), waits(900)),
                  small("stuttering", frames(1), frames(12)),
                  small("leaking", heap(lambda _: 0), heap(lambda minute: 6 * (minute - 3)))]

@@ -10,7 +10,7 @@ from dashboard_scenarios import MAIN_FLOWS, scenarios_of
 @pytest.fixture(scope="module")
 def crowded(start_module_collector):
     """The restart puts all of it in chunks. Findings would arrive in the middle of a scenario."""
-    collector = start_module_collector("--watch-interval", "0")
+    collector = start_module_collector()
     large_fleet.seed(collector)
     facts = dashboard_fleet.seed(collector)
     return collector.restart(), facts

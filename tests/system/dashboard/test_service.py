@@ -13,8 +13,7 @@ START = 1_700_006_400
 
 @pytest.fixture(scope="module")
 def fleet(start_module_collector):
-    """Watching would add findings of its own."""
-    collector = start_module_collector("--watch-interval", "0")
+    collector = start_module_collector()
     released_service.send(collector, "shop", START)
     for number in range(1, 61):
         samples = [("main.main;compress/flate.deflate", number * SECOND // 10), (f"main.main;main.job{number}", SECOND)]
