@@ -130,7 +130,8 @@ static bool choose_joined(presence_job *job)
     SW_VEC(int64_t) sizes = {0};
     if (!SW_VEC_EXTEND(&sizes, job->uploads.count))
         return false;
-    memcpy(sizes.items, job->uploads.items, sizes.count * sizeof *sizes.items);
+    for (size_t i = 0; i < sizes.count; i++)
+        sizes.items[i] = job->uploads.items[i];
     SW_VEC_SORT(&sizes, by_size);
     int64_t sum = 0;
     job->joined_max = JOINED_UPLOADS_MAX;

@@ -141,7 +141,7 @@ static bool follow_names(sw_stack_view *view, const sw_flame_spec *spec)
 /* Rearranging by no names makes a copy, whose values may be changed. */
 static bool keep_found(sw_stack_view *view, sw_name_search *search)
 {
-    if (!view->store && !rearrange(view, NULL, 0, false, keep_below))
+    if (!view->store && !rearrange(view, &(sw_slice){0}, 0, false, keep_below))
         return false;
     const sw_symbols *symbols = view->symbols;
     bool *is_found = sw_alloc(symbols->functions.count, sizeof *is_found);
