@@ -133,6 +133,15 @@ exports.the_thread_picker_matches_the_tracks_and_narrows_everything = async (rea
         assert.deepEqual(rows.map(row => row.split(' ').slice(0, 4).join(' ')), ['runContent | 20 ms', 'runParent | 10 ms']));
 };
 
+exports.what_the_collector_skipped_is_not_blamed_on_clients_or_told_on_locks = async (reader, { safari }) => {
+    const coverage = reader.role('note', 'Coverage');
+    await reader.open({ recording: safari });
+    await reader.seesText(coverage, 'Coverage: the collector skipped 1 record in uploads.');
+    await reader.open({ view: 'locks', selector: '{service_name=~"locks|safari"}', from: '0' });
+    await reader.seesText(reader.page.locator('.figures'), / Waits 121 /);
+    assert.deepEqual(await coverage.allInnerTexts(), []);
+};
+
 exports.a_heat_map_chooses_the_stretch_of_a_recording = async (reader, { browser }) => {
     await reader.open({ recording: browser });
     await reader.seesText(total(reader, 'Samples'), /^\(all\) Total 30 ms/);

@@ -76,6 +76,11 @@ def early_batch():
     return batch.add_samples([(stack, MS, number * MS) for number, stack in enumerate(stacks)], "cpu", "nanoseconds")
 
 
+def safari_recording():
+    records = [{"type": "layout", "eventType": "paint", "startTime": 1.1, "endTime": 1.2}, {"type": "network"}]
+    return json.dumps({"version": 1, "recording": {"startTime": 1, "endTime": 2, "records": records}})
+
+
 def seed(collector):
     """Returns the recordings' ids."""
     def send(batch):
@@ -85,4 +90,5 @@ def seed(collector):
     send(twin)
     return {"locks": send(holders_batch()), "player": [send(batch) for batch in crossing_batches()],
             "browser": send(browser_batch()), "early": send(early_batch()),
+            "safari": collector.ingest(safari_recording(), "safari", time=START_NS // SECOND)["id"],
             "webkit": collector.ingest(webkit_profile(), "page", file_name="café.json")["id"]}

@@ -11,6 +11,8 @@ interface Covered {
 /** What a view is about. The loss of other records does not concern it. */
 type Subject = 'samples' | 'spans' | 'waits';
 
+export const describeUnnamed = (share: number): string => `${percent(share)} is in code without symbols`;
+
 function describeGaps(answers: Covered[], about?: Subject): string[] {
     // The answers of one view read much the same uploads, so a loss is the largest that any saw and not their sum.
     const most = (read: (coverage: Coverage, total: number) => number) =>
@@ -36,10 +38,7 @@ function describeGaps(answers: Covered[], about?: Subject): string[] {
             share => `${percent(share)} is in stacks that were cut short`,
         ],
         [most((c, total) => (total ? 0 : (c.truncated_value ?? 0))), () => 'some stacks were cut short'],
-        [
-            most((c, total) => total && (c.unsymbolized_value ?? 0) / total),
-            share => `${percent(share)} is in code without symbols`,
-        ],
+        [most((c, total) => total && (c.unsymbolized_value ?? 0) / total), describeUnnamed],
         [most((c, total) => total && (c.unsampled_value ?? 0) / total), share => `${percent(share)} was not sampled`],
         [most((c, total) => (total || c.complete ? 0 : (c.unsampled_value ?? 0))), () => 'some time was not sampled'],
         [most(c => c.repairs), n => `${plural(n, 'fault')} in uploads had to be repaired`],

@@ -6,7 +6,8 @@ import type { Recording } from '../api/recordings';
 import type { Labels } from '../api/replies';
 import { FlameSearch } from '../flame/flame_search';
 import { RemoteFlame, useFlame } from '../flame/remote_flame';
-import { duration, percent } from '../format/units';
+import { duration } from '../format/units';
+import { describeUnnamed } from '../parts/coverage';
 import { Select, type Choice } from '../parts/inputs';
 import { Panel } from '../parts/panel';
 import { Empty, Loaded } from '../parts/states';
@@ -73,7 +74,7 @@ export function FlamePanel({ recording, whole, view, keys, tools }: Props) {
             (isUntimed
                 ? 'of the whole recording: these have no times'
                 : `in the ${duration(view[1] - view[0])} in view`),
-        unnamed && `${percent(unnamed, source.data!.total)} is in code without symbols`,
+        unnamed && describeUnnamed(unnamed / source.data!.total),
     ]
         .filter(Boolean)
         .join('; ');

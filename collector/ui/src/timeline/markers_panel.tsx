@@ -44,7 +44,7 @@ export function MarkersPanel({ start, stretch, isZoomed, onSelect }: Props) {
                     'duration',
                     figureColumn('Duration', row => row.duration_ns, duration),
                 ),
-                { title: 'Kind', kind: 'text', show: ({ kind }) => KINDS[kind] },
+                { title: 'Kind', kind: 'text', show: ({ kind }) => KINDS[kind], minor: true },
                 { title: 'Name', kind: 'name', sort: 'name', show: nameOf },
                 { title: 'Thread', kind: 'text', sort: 'thread', show: ({ thread }) => thread },
                 { title: 'Details', kind: 'name', show: ({ detail }) => <span title={detail}>{detail}</span> },

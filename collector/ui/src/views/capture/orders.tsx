@@ -6,7 +6,7 @@ import { count, duration, MISSING, plural } from '../../format/units';
 import { Link } from '../../parts/link';
 import { Panel } from '../../parts/panel';
 import { Loaded } from '../../parts/states';
-import { figureColumn, Table, timeColumn, type Column } from '../../parts/table';
+import { figureColumn, minor, Table, timeColumn, type Column } from '../../parts/table';
 import type { Place } from '../../state/place';
 import { oneOf, withMatcher } from '../../state/selector';
 
@@ -73,7 +73,7 @@ const TARGET: Column<Order> = {
     kind: 'name',
     show: order => <div class="wraps">{describeTarget(order)}</div>,
 };
-const RATE = figureColumn<Order, number | null>('Rate', order => order.rate, hertz);
+const RATE = minor(figureColumn<Order, number | null>('Rate', order => order.rate, hertz));
 const GIVEN = timeColumn<Order>('Given', order => order.created_ns);
 
 function standingColumns(give: Give | undefined): Column<StandingOrder>[] {
