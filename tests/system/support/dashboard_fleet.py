@@ -164,7 +164,7 @@ def seed_crashes(collector):
 
 def seed_large_group(collector):
     """One group of 165 crashes, a second apart within one hour of yesterday. Every third is of pod-b, and handled.
-    Nine more services have one unhandled crash each in that hour. A profile of pod-a, without times, covers them all."""
+    Nine more services have one unhandled crash each in that hour. An untimed profile of pod-a covers them all."""
     start = (int(time.time()) // 3600 - 24) * 3600
     crashes = [("shop", number, number % 3 == 2) for number in range(165)] + [(f"app-{n}", 0, False) for n in range(9)]
     for service, second, handled in crashes:
