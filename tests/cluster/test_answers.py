@@ -9,17 +9,21 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+import released_service
 from crash_reports import SYMBOLS, dump, send, submit
+from dashboard_fleet import SECOND, game_batch
 from field_capture import PAGES
 from harness import CORPUS, Collector, Service, wait_for
 from heap_files import GIB, ONE_PROCESS
 from native_builder import Batch
 from orders import hear, order
 from pprof_builder import pprof
+from showcase_fleet import CULPRIT, checkout_batches
 
 START = 1_700_000_000
 EVERYTHING = {"from_": 0, "until": "2100-01-01"}
-TIMELINE_ROUTES = ["types", "labels", "frames", "spans", "pauses", "contention", "counters", "gauges", "crashes"]
+TIMELINE_ROUTES = ["types", "labels", "frames", "spans", "pauses", "contention", "counters", "gauges", "crashes",
+                   "services", "releases", "spans/flame"]
 CORPUS_FILES = [
     "chrome-trace/chrome116.json.gz", "contention/metric-2026-08.pb", "field/game-saved-v3.json.gz",
     "folded/perf-cpp.folded", "gecko/firefox153-live-paused.json.gz", "gecko/samply-ls.processed41.json",
@@ -44,14 +48,29 @@ def without_arrival(value):
             if name != "complete_until_ns" and not name.startswith(("arriv", "received"))}
 
 
+def first_difference(answer, expected, path=""):
+    """pytest shortens large answers until the difference is out of sight."""
+    if answer == expected:
+        return None
+    if isinstance(answer, dict) and isinstance(expected, dict) and answer.keys() == expected.keys():
+        parts = expected
+    elif isinstance(answer, list) and isinstance(expected, list) and len(answer) == len(expected):
+        parts = range(len(expected))
+    else:
+        return f"{path} is {answer!r:.500}, and not {expected!r:.500}"
+    return next(filter(None, (first_difference(answer[part], expected[part], f"{path}/{part}") for part in parts)))
+
+
 def answers(collector, service):
     def ask(route, **parameters):
         return collector.get(f"/v1/{route}", selector=f'{{service_name="{service}"}}', **EVERYTHING, **parameters)
 
     replies = {route: ask(route).ok() for route in TIMELINE_ROUTES}
     replies["recordings"] = ask("recordings", limit=20).ok()
+    replies["records"] = ask("records", limit=20).ok()
     for name in sorted({each["type"] for each in replies["types"]["types"]}):
-        for route, parameters in [("top", {"limit": 0}), ("flame", {}), ("series", {})]:
+        for route, parameters in [("top", {"limit": 0}), ("flame", {}), ("series", {}), ("heatmap", {}),
+                                  ("breakdown", {"group_by": "thread"})]:
             replies[f"{route} of {name}"] = ask(route, type=name, **parameters).json()
     return without_arrival(replies)
 
@@ -70,7 +89,7 @@ def assert_same(cluster, single, services):
         expected = answers(single, service)
         assert expected["recordings"]["recordings"], service
         for querier in cluster.queriers:
-            assert answers(querier, service) == expected, service
+            assert (answer := answers(querier, service)) == expected, first_difference(answer, expected, service)
 
 
 def test_the_fleet_and_a_file_of_every_format(cluster, single):
@@ -103,6 +122,56 @@ def test_heap_files_of_one_process(cluster, single):
     assert cluster.queriers[0].total("alloc_space", selector='{service_name="heaps"}') == 105 * GIB
 
 
+def test_the_whole_fleet_s_lists_and_one_recording(cluster, single):
+    """The services lie in several shards, whose parts a querier must merge before it sorts and pages."""
+    start = 1_600_000_020  # long before the other tests' uploads
+    during = {"from_": start, "until": start + 7200}
+    batches = [*checkout_batches(start * SECOND), game_batch(start * SECOND)]
+    for number in range(8):
+        batch = Batch(f"worker-{number}", start * SECOND, 60 * SECOND, labels={"version": "1.0"})
+        batches.append(batch.add_samples([(["main", CULPRIT], (1 + number // 2) * SECOND), (f"job_{number}", SECOND)],
+                                         "cpu", "nanoseconds"))
+    batches += [released_service.batch_of("shop", start, minute, instance, 1000 * minute)
+                for minute in range(36) for instance in "ab"]
+    uploads = [(batch, {"file_name": f"{number}.pb"}) for number, batch in enumerate(batches)]
+    send_to_both(cluster, single, None, uploads)
+    cluster.settle()
+
+    def same(route, rows, **parameters):
+        expected, *others = (without_arrival(collector.query(f"/v1/{route}", **during, **parameters))
+                             for collector in [single, *cluster.queriers])
+        assert expected[rows], (route, parameters)
+        for answer in others:
+            assert answer == expected, first_difference(answer, expected, f"{route} {parameters}")
+        return expected[rows]
+
+    page = {"offset": 2, "limit": 4}
+    for listing in {}, page, {"reverse": True, **page}, {"q": "R-"}:
+        same("services", "services", points=True, highest=3, **listing)
+        same("fleet/services", "services", function=CULPRIT, **listing)
+        same("breakdown", "groups", type="cpu", group_by="service_name", **listing)
+    for listing in {}, page, {"sort": "services", **page}, {"q": "JOB", "reverse": True}:
+        same("fleet/functions", "functions", **listing)
+    same("fleet/libraries", "libraries")
+    same("releases", "releases", **page)
+    same("top", "functions", type="cpu", q="job", sort="function", spread=True, **page)
+    for route, rows, parameters in [("releases", "releases", {"verdicts": True}), ("growth", "sites", {}),
+                                    ("routes", "routes", {})]:
+        same(route, rows, selector='{service_name="shop"}', **parameters)
+    for sort in "start", "length", "service", "file_name":
+        same("recordings", "recordings", sort=sort, **page)
+
+    [game] = same("recordings", "recordings", q="120.pb")
+    assert (game["service_name"], game["file_name"]) == ("game", "120.pb")
+    chosen = f'{{__recording__="{game["id"]}"}}'
+    assert [each["name"] for each in same("services", "services", selector=chosen)] == ["game"]
+    same("heatmap", "columns", type=same("types", "types", selector=chosen)[0]["type"], selector=chosen)
+    same("spans/flame", "total", selector=chosen)
+    for kind in "span", "wait", "render_frame":
+        same("records", "records", kind=kind, selector=chosen, sort="start")
+    assert len(same("services", "services", selector=chosen.replace("=", "!="))) == 10
+
+
 def test_an_upload_above_kafka_s_limit(cluster, single):
     names = random.Random(1)
     body = gzip.compress("".join(f"main;{names.randbytes(4000).hex()} 1\n" for _ in range(500)).encode(), 1)
@@ -115,6 +184,9 @@ def test_an_upload_above_kafka_s_limit(cluster, single):
 def test_a_crash_is_named_by_symbols_that_came_through_another_process(cluster, single):
     for collector in [single, *cluster.gateways]:
         crash_id = submit(collector, dump(), {"app.log": b"last words"}, prod="desk", ver="1.0")
+    # A group keeps the id that it had when it was first seen, so each must see it before it has a name.
+    for collector in [single, *cluster.queriers]:
+        wait_for(lambda: Service(collector, "desk").query("/v1/crashes")["count"], "the crash")
     for collector in single, cluster.gateways[1]:
         collector.request("POST", "/v1/symbols", SYMBOLS.encode()).ok()
     for collector in [single, *cluster.queriers]:
