@@ -52,7 +52,7 @@ static const struct {
     [SW_SHARE_KAFKA_QUEUE] = {1, 8}, /* a cluster's uploads inside librdkafka */
 
     [SW_SHARE_DICTIONARIES] = {1, 4},      /* a gateway's, with their drafts */
-    [SW_SHARE_NEW_DICTIONARIES] = {3, 16}, /* past this no further service gets one, so that the others can grow */
+    [SW_SHARE_NEW_DICTIONARIES] = {3, 16}, /* past this a service that has one drafts no new one */
     [SW_SHARE_DICTIONARY_CACHE] = {1, 8},  /* a builder's */
 
     [SW_SHARE_BEFORE_RECLAIM] = {1, 2},    /* past this, the chunk cache is emptied and free pages are given back */

@@ -34,7 +34,7 @@ sw_identity sw_dictionary_digest(sw_slice object)
     return sw_identity_add((sw_identity){0}, object);
 }
 
-/* In the order of their ids. Every index then has a capacity, which a search needs. */
+/* In the order of their ids. */
 static void import_all(const sw_symbols *source, sw_interner *target)
 {
     static const sw_table no_tables[SW_TABLES];
@@ -72,23 +72,7 @@ static sw_status read_symbols(sw_slice object, sw_interner *interner, sw_error *
     return status;
 }
 
-/* Interning keeps every id only if no symbol is there twice. */
-static sw_status make_searchable(sw_interner *interner, sw_error *error)
-{
-    sw_interner listed = *interner;
-    sw_interner_init(interner);
-    import_all(&listed.symbols, interner);
-    sw_status status = interner->failed ? SW_FAIL_MEMORY(error) : SW_OK;
-    for (sw_symbol_kind kind = 0; status == SW_OK && kind < SW_DICTIONARY_KINDS; kind++) {
-        if (sw_symbols_count(&interner->symbols, kind) != sw_symbols_count(&listed.symbols, kind))
-            status = SW_FAIL(error, SW_ERR_CORRUPT, "it has a %s twice", sw_symbol_kind_name(kind));
-    }
-    sw_interner_free(&listed);
-    return status;
-}
-
-sw_status sw_dictionary_read(sw_slice object, sw_dictionary_name name, bool searchable, sw_dictionary **made,
-                             sw_error *error)
+sw_status sw_dictionary_read(sw_slice object, sw_dictionary_name name, sw_dictionary **made, sw_error *error)
 {
     sw_dictionary *dictionary = sw_alloc(1, sizeof *dictionary);
     if (!dictionary)
@@ -98,8 +82,6 @@ sw_status sw_dictionary_read(sw_slice object, sw_dictionary_name name, bool sear
     dictionary->name.size = (int64_t)object.size;
     dictionary->name.digest = sw_dictionary_digest(object);
     sw_status status = read_symbols(object, &dictionary->interner, error);
-    if (status == SW_OK && searchable)
-        status = make_searchable(&dictionary->interner, error);
     if (status == SW_OK)
         *made = dictionary;
     else

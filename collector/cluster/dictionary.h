@@ -52,10 +52,8 @@ sw_identity sw_dictionary_digest(sw_slice object);
  * empty, and shows any failure. */
 void sw_dictionary_write(const sw_dictionary *earlier, const sw_symbols *added, sw_buffer *out);
 
-/* Takes its name from `name`, but for the size and the digest. Only a `searchable` one can be written against, and it
- * takes more memory. Fails as sw_unwrap does. */
-sw_status sw_dictionary_read(sw_slice object, sw_dictionary_name name, bool searchable, sw_dictionary **made,
-                             sw_error *error);
+/* Takes its name from `name`, but for the size and the digest. Fails as sw_unwrap does. */
+sw_status sw_dictionary_read(sw_slice object, sw_dictionary_name name, sw_dictionary **made, sw_error *error);
 
 size_t sw_dictionary_bytes(const sw_dictionary *dictionary);
 

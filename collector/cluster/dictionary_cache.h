@@ -12,7 +12,7 @@ sw_dictionary_cache *sw_dictionary_cache_create(sw_bucket *bucket, sw_object_cac
 /* It may be NULL. */
 void sw_dictionary_cache_destroy(sw_dictionary_cache *cache);
 
-/* Release it after use. SW_ERR_CORRUPT only if the bucket has said that it lacks it, or has given other bytes. */
+/* Release it after use. SW_ERR_CORRUPT only if the bucket lacks it or has other bytes, and its listing agrees. */
 sw_status sw_dictionary_cache_find(sw_dictionary_cache *cache, size_t shard, const sw_dictionary_name *name,
                                    sw_dictionary **found, sw_error *error);
 

@@ -7,6 +7,7 @@
 #include "base/log.h"
 #include "base/periodic_job.h"
 #include "cluster/message.h"
+#include "model/importer.h"
 
 #define REPEATS_MIN 2048
 #define FAILURE_PAUSE (10 * SW_SECOND)
@@ -26,7 +27,11 @@ typedef struct {
     uint64_t key;
     size_t shard;
     sw_dictionary_name name; /* its generation is the last that is known to be taken */
-    sw_dictionary *current;  /* only the thread changes it, under the maker's lock */
+
+    /* Only the thread changes these, while the service is due; the first under the maker's lock. */
+    sw_dictionary_index *current;
+    sw_buffer object;    /* that it indexes, for the next generation */
+    size_t loaded_bytes; /* what a builder needs for that */
 
     pthread_mutex_t draft_lock;
     _Atomic phase phase;
@@ -56,9 +61,10 @@ static void drop_draft(service *entry)
     entry->repeats = 0;
 }
 
-static void recount(sw_dictionary_maker *maker, service *entry, const sw_dictionary *current)
+static void recount(sw_dictionary_maker *maker, service *entry)
 {
-    size_t bytes = sizeof *entry + sw_dictionary_bytes(current) + sw_interner_bytes(&entry->draft);
+    size_t bytes = sizeof *entry + (entry->current ? entry->current->bytes : 0) + entry->object.capacity +
+                   sw_interner_bytes(&entry->draft);
     maker->bytes += bytes - entry->bytes;
     entry->bytes = bytes;
 }
@@ -69,7 +75,8 @@ static void release(sw_dictionary_maker *maker, service *entry)
         return;
     maker->bytes -= entry->bytes;
     drop_draft(entry);
-    sw_dictionary_release(entry->current);
+    sw_dictionary_index_release(entry->current);
+    sw_buffer_free(&entry->object);
     sw_free(entry);
 }
 
@@ -88,7 +95,7 @@ static bool is_paused(const sw_dictionary_maker *maker)
 
 static service *add_service(sw_dictionary_maker *maker, uint64_t key, size_t shard, sw_dictionary_name name)
 {
-    if (is_paused(maker) || maker->bytes >= sw_share_bytes(SW_SHARE_NEW_DICTIONARIES) ||
+    if (is_paused(maker) || maker->bytes >= sw_share_bytes(SW_SHARE_DICTIONARIES) ||
         !SW_VEC_RESERVE(&maker->services, 1))
         return NULL;
     service *entry = sw_alloc(1, sizeof *entry);
@@ -97,14 +104,14 @@ static service *add_service(sw_dictionary_maker *maker, uint64_t key, size_t sha
         return NULL;
     }
     *entry = (service){.users = 1, .key = key, .shard = shard, .name = name, .draft_lock = PTHREAD_MUTEX_INITIALIZER};
-    recount(maker, entry, NULL);
+    recount(maker, entry);
     maker->services.items[maker->services.count++] = entry;
     return entry;
 }
 
 /* Retains the service and its dictionary. Either may be NULL. */
 static service *find_service(sw_dictionary_maker *maker, size_t shard, const sw_recording *recording,
-                             sw_dictionary **dictionary)
+                             sw_dictionary_index **dictionary)
 {
     sw_dictionary_name name = {.service = sw_service_identity(recording->tenant, recording->service)};
     name.expires_s = end_of_hour_s(name.service, sw_clock_now());
@@ -118,7 +125,7 @@ static service *find_service(sw_dictionary_maker *maker, size_t shard, const sw_
         entry = NULL;
     if (entry)
         entry->users++;
-    *dictionary = entry ? sw_dictionary_retain(entry->current) : NULL;
+    *dictionary = entry ? sw_dictionary_index_retain(entry->current) : NULL;
     pthread_mutex_unlock(&maker->lock);
     return entry;
 }
@@ -148,25 +155,33 @@ static void add_to_draft(service *entry, const sw_symbols *symbols, const sw_sym
     sw_importer_free(&importer);
 }
 
-static bool is_worth_writing(const service *entry, const sw_dictionary *current)
+static bool is_worth_writing(const service *entry)
 {
-    return entry->repeats >= REPEATS_MIN + (current ? current->interner.symbols.code_frames.count / 2 : 0);
+    return entry->repeats >= REPEATS_MIN + (entry->current ? entry->current->counts[SW_SYMBOL_CODE_FRAME] / 2 : 0);
 }
 
-static void learn(sw_dictionary_maker *maker, service *entry, const sw_symbols *symbols, const sw_symbol_match *match)
+/* A draft is several times the size of the index that it becomes, so services take turns. Those that have no dictionary
+ * gain the most, and may start when the others may not. */
+static bool may_draft(const sw_dictionary_maker *maker, const service *entry, const sw_interner *upload)
+{
+    return entry->draft.symbols.strings.count ||
+           maker->bytes + sw_interner_bytes(upload) <=
+               sw_share_bytes(entry->current ? SW_SHARE_NEW_DICTIONARIES : SW_SHARE_DICTIONARIES);
+}
+
+static void learn(sw_dictionary_maker *maker, service *entry, const sw_interner *upload, const sw_symbol_match *match)
 {
     if (pthread_mutex_trylock(&entry->draft_lock) != 0)
         return;
-    /* The thread changes `current` only while the service is due. */
-    if (entry->phase == LEARNING && entry->current == match->dictionary) {
-        add_to_draft(entry, symbols, match);
-        recount(maker, entry, entry->current);
-        bool is_full = entry->bytes > SERVICE_BYTES_MAX || maker->bytes > sw_share_bytes(SW_SHARE_DICTIONARIES);
-        if (is_full || entry->draft.failed) {
+    if (entry->phase == LEARNING && entry->current == match->dictionary && may_draft(maker, entry, upload)) {
+        add_to_draft(entry, &upload->symbols, match);
+        recount(maker, entry);
+        bool is_full = entry->loaded_bytes + sw_interner_bytes(&entry->draft) > SERVICE_BYTES_MAX;
+        if (is_full || entry->draft.failed || maker->bytes > sw_share_bytes(SW_SHARE_DICTIONARIES)) {
             drop_draft(entry);
-            recount(maker, entry, entry->current);
+            recount(maker, entry);
         }
-        entry->phase = is_full ? FULL : is_worth_writing(entry, entry->current) ? DUE : LEARNING;
+        entry->phase = is_full ? FULL : is_worth_writing(entry) ? DUE : LEARNING;
         if (entry->phase == DUE)
             sw_periodic_job_wake(&maker->job);
     }
@@ -177,20 +192,30 @@ int64_t sw_dictionary_maker_write(sw_dictionary_maker *maker, size_t shard, cons
                                   sw_buffer *out)
 {
     const sw_symbols *symbols = &recording->interner.symbols;
-    sw_dictionary *dictionary = NULL;
+    sw_dictionary_index *dictionary = NULL;
     service *entry = symbols->code_frames.count > 1 ? find_service(maker, shard, recording, &dictionary) : NULL;
     sw_symbol_match match;
     out->failed = !sw_symbol_match_init(&match, symbols, dictionary);
     if (!out->failed)
         sw_message_write_recording(recording, &match, out);
     if (!out->failed && entry)
-        learn(maker, entry, symbols, &match);
+        learn(maker, entry, &recording->interner, &match);
     sw_symbol_match_free(&match);
     maker->uploads += dictionary && !out->failed;
     int64_t until_ns = dictionary ? dictionary->name.expires_s * SW_SECOND + SW_DICTIONARY_USE_GRACE : INT64_MAX;
-    sw_dictionary_release(dictionary);
+    sw_dictionary_index_release(dictionary);
     release(maker, entry);
     return until_ns;
+}
+
+static sw_status write_next(const service *entry, sw_buffer *out, sw_error *error)
+{
+    sw_dictionary *earlier = NULL;
+    if (entry->current)
+        SW_TRY(sw_dictionary_read(sw_buffer_slice(&entry->object), entry->current->name, &earlier, error));
+    sw_dictionary_write(earlier, &entry->draft.symbols, out);
+    sw_dictionary_release(earlier);
+    return out->failed ? SW_FAIL_MEMORY(error) : SW_OK;
 }
 
 /* Gives the newest generation after `name`'s that another gateway has written, or else writes the next. */
@@ -215,49 +240,77 @@ static sw_status settle_next(sw_dictionary_maker *maker, const service *entry, s
     if (name->generation > entry->name.generation)
         return SW_OK;
     *name = next;
-    sw_dictionary_write(entry->current, &entry->draft.symbols, &other);
-    status = other.failed ? SW_FAIL_MEMORY(error)
-                          : sw_bucket_settle(maker->bucket, sw_dictionary_key(entry->shard, name).text,
-                                             sw_buffer_slice(&other), object, error);
+    status = write_next(entry, &other, error);
+    if (status == SW_OK)
+        status = sw_bucket_settle(maker->bucket, sw_dictionary_key(entry->shard, name).text, sw_buffer_slice(&other),
+                                  object, error);
     sw_buffer_free(&other);
     return status;
+}
+
+/* Makes the object the service's dictionary, and ends its draft. */
+static sw_status adopt(sw_dictionary_maker *maker, service *entry, sw_dictionary_name name, sw_slice object,
+                       sw_error *error)
+{
+    sw_dictionary *loaded = NULL;
+    SW_TRY(sw_dictionary_read(object, name, &loaded, error));
+    sw_dictionary_index *index = sw_dictionary_index_create(loaded);
+    size_t loaded_bytes = sw_dictionary_bytes(loaded);
+    sw_dictionary_release(loaded);
+    sw_buffer copy = {.failed = !index}; /* a reply's buffer has room to spare */
+    sw_buffer_put(&copy, object);
+    if (!index || copy.failed) {
+        sw_dictionary_index_release(index);
+        sw_buffer_free(&copy);
+        return SW_FAIL_MEMORY(error);
+    }
+
+    pthread_mutex_lock(&entry->draft_lock);
+    drop_draft(entry);
+    /* Another gateway's may be larger than the draft that was counted. */
+    size_t bytes = index->bytes + copy.capacity;
+    bool fits = bytes <= entry->bytes || bytes - entry->bytes + maker->bytes <= sw_share_bytes(SW_SHARE_DICTIONARIES);
+    if (fits) {
+        pthread_mutex_lock(&maker->lock);
+        sw_dictionary_index *earlier = entry->current;
+        entry->current = index;
+        pthread_mutex_unlock(&maker->lock);
+        index = earlier;
+        sw_buffer_free(&entry->object);
+        entry->object = copy;
+        entry->loaded_bytes = loaded_bytes;
+    } else {
+        sw_buffer_free(&copy);
+    }
+    recount(maker, entry);
+    entry->phase = fits && name.generation < SW_DICTIONARY_GENERATIONS_MAX ? LEARNING : FULL;
+    pthread_mutex_unlock(&entry->draft_lock);
+    sw_dictionary_index_release(index);
+    return SW_OK;
 }
 
 /* After a failure the service is still due. So it is after a generation that cannot be read, which is passed over. */
 static sw_status advance(sw_dictionary_maker *maker, service *entry, sw_error *error)
 {
     sw_dictionary_name name = entry->name;
-    sw_dictionary *made = NULL;
     sw_buffer object = {0};
     sw_status status = settle_next(maker, entry, &name, &object, error);
     if (status == SW_OK)
-        status = sw_dictionary_read(sw_buffer_slice(&object), name, true, &made, error);
+        status = adopt(maker, entry, name, sw_buffer_slice(&object), error);
     sw_buffer_free(&object);
-    if (status == SW_ERR_CORRUPT || status == SW_ERR_UNSUPPORTED)
-        sw_log(SW_LOG_WARN, "%s is passed over: %s", sw_dictionary_key(entry->shard, &name).text, error->detail);
-    else if (status != SW_OK)
+    if (status != SW_OK && status != SW_ERR_CORRUPT && status != SW_ERR_UNSUPPORTED)
         return status;
     entry->name.generation = name.generation;
-    bool is_last = name.generation == SW_DICTIONARY_GENERATIONS_MAX;
-    if (!made && !is_last)
+    if (status == SW_OK)
         return SW_OK;
-
-    pthread_mutex_lock(&entry->draft_lock);
-    drop_draft(entry);
-    /* Another gateway's may be larger than the draft that was counted. */
-    if (made && sw_dictionary_bytes(made) + maker->bytes <= entry->bytes + sw_share_bytes(SW_SHARE_DICTIONARIES)) {
-        pthread_mutex_lock(&maker->lock);
-        sw_dictionary *earlier = entry->current;
-        entry->current = made;
-        pthread_mutex_unlock(&maker->lock);
-        made = earlier;
-    } else {
-        is_last = true;
+    sw_log(SW_LOG_WARN, "%s is passed over: %s", sw_dictionary_key(entry->shard, &name).text, error->detail);
+    if (name.generation == SW_DICTIONARY_GENERATIONS_MAX) {
+        pthread_mutex_lock(&entry->draft_lock);
+        drop_draft(entry);
+        recount(maker, entry);
+        entry->phase = FULL;
+        pthread_mutex_unlock(&entry->draft_lock);
     }
-    recount(maker, entry, entry->current);
-    entry->phase = is_last ? FULL : LEARNING;
-    pthread_mutex_unlock(&entry->draft_lock);
-    sw_dictionary_release(made);
     return SW_OK;
 }
 

@@ -2,7 +2,6 @@
  * those that it refers to, so they are not named again: only their ids in the recording are sent, the first time. */
 #include "cluster/message_symbols.h"
 
-#include "model/bulk_import.h"
 #include "model/validate.h"
 #include "store/head/symbol_list.h"
 
@@ -20,7 +19,7 @@ enum {
 
 /* What the writer and the reader both know so far. */
 typedef struct {
-    const sw_symbols *dictionary;
+    size_t dictionary_counts[SW_DICTIONARY_KINDS];
     size_t counts[SW_SYMBOL_KINDS];       /* the recording's */
     sw_id *own_ids[SW_DICTIONARY_KINDS];  /* by the dictionary's id: the recording's, once it has been brought along */
     sw_id *origins[SW_DICTIONARY_KINDS];  /* the other way round */
@@ -28,23 +27,18 @@ typedef struct {
     sw_id *callees;                       /* by code frame: the last that it called */
 } history;
 
-static size_t dictionary_count(const history *past, sw_symbol_kind kind)
-{
-    return past->dictionary ? sw_symbols_count(past->dictionary, kind) : 0;
-}
-
 /* Nothing refers to a code frame, so those are never brought along. Free `callees`. */
 static bool start_history(history *past)
 {
     size_t total = past->counts[SW_SYMBOL_CODE_FRAME];
     for (sw_symbol_kind kind = 0; kind < SW_SYMBOL_CODE_FRAME; kind++)
-        total += dictionary_count(past, kind) + past->counts[kind];
+        total += past->dictionary_counts[kind] + past->counts[kind];
     if (!(past->callees = sw_alloc(total, sizeof(sw_id))))
         return false;
     sw_id *next = past->callees + past->counts[SW_SYMBOL_CODE_FRAME];
     for (sw_symbol_kind kind = 0; kind < SW_SYMBOL_CODE_FRAME; kind++) {
         past->own_ids[kind] = next;
-        past->origins[kind] = next + dictionary_count(past, kind);
+        past->origins[kind] = next + past->dictionary_counts[kind];
         next = past->origins[kind] + past->counts[kind];
     }
     return true;
@@ -62,65 +56,48 @@ static inline void note_link(history *past, sw_symbol_kind kind, sw_id origin, s
     past->last_link[kind] = SW_MAX(past->last_link[kind], own);
 }
 
-bool sw_symbol_match_init(sw_symbol_match *match, const sw_symbols *symbols, sw_dictionary *dictionary)
-{
-    *match = (sw_symbol_match){.dictionary = dictionary};
-    if (!dictionary)
-        return true;
-    if (!sw_importer_init(&match->found, symbols, &dictionary->interner))
-        return false;
-    sw_find_code_in_bulk(&match->found);
-    return true;
-}
-
-void sw_symbol_match_free(sw_symbol_match *match)
-{
-    sw_importer_free(&match->found);
-}
-
 typedef struct {
     history past;
     const sw_symbols *symbols;
+    const sw_symbol_match *match;
     sw_buffer streams[STREAMS];
 } writer;
 
-static inline void write_link(writer *out, sw_symbol_kind kind, sw_id origin, sw_id own)
+static inline void write_link(writer *out, sw_symbol_kind kind, sw_id own)
 {
+    sw_id origin = out->match->found[kind][own];
     if (!origin || out->past.own_ids[kind][origin])
         return;
     sw_buffer_put_signed(&out->streams[LINKS], (int64_t)own - out->past.last_link[kind]);
     note_link(&out->past, kind, origin, own);
 }
 
-static inline void write_links(writer *out, sw_symbol_kind kind, sw_id origin, size_t id)
+/* A system name that the dictionary leaves out is the name, which has just been linked. */
+static inline void write_links(writer *out, sw_symbol_kind kind, size_t id)
 {
-    const sw_symbols *dictionary = out->past.dictionary;
     if (kind == SW_SYMBOL_CODE_FRAME) {
-        const sw_code_frame *theirs = &dictionary->code_frames.items[origin];
-        const sw_code_frame *ours = &out->symbols->code_frames.items[id];
-        write_link(out, SW_SYMBOL_FUNCTION, theirs->function, ours->function);
-        write_link(out, SW_SYMBOL_MODULE, theirs->module, ours->module);
-        write_link(out, SW_SYMBOL_STRING, theirs->category, ours->category);
+        const sw_code_frame *frame = &out->symbols->code_frames.items[id];
+        write_link(out, SW_SYMBOL_FUNCTION, frame->function);
+        write_link(out, SW_SYMBOL_MODULE, frame->module);
+        write_link(out, SW_SYMBOL_STRING, frame->category);
     } else if (kind == SW_SYMBOL_FUNCTION) {
-        const sw_function *theirs = &dictionary->functions.items[origin];
-        const sw_function *ours = &out->symbols->functions.items[id];
-        write_link(out, SW_SYMBOL_STRING, theirs->name, ours->name);
-        write_link(out, SW_SYMBOL_STRING, theirs->system_name, ours->system_name);
-        write_link(out, SW_SYMBOL_STRING, theirs->file, ours->file);
+        const sw_function *function = &out->symbols->functions.items[id];
+        write_link(out, SW_SYMBOL_STRING, function->name);
+        write_link(out, SW_SYMBOL_STRING, function->system_name);
+        write_link(out, SW_SYMBOL_STRING, function->file);
     } else if (kind == SW_SYMBOL_MODULE) {
-        write_link(out, SW_SYMBOL_STRING, dictionary->modules.items[origin].name, out->symbols->modules.items[id].name);
-        write_link(out, SW_SYMBOL_STRING, dictionary->modules.items[origin].build_id,
-                   out->symbols->modules.items[id].build_id);
+        write_link(out, SW_SYMBOL_STRING, out->symbols->modules.items[id].name);
+        write_link(out, SW_SYMBOL_STRING, out->symbols->modules.items[id].build_id);
     }
 }
 
-static void write_code(writer *out, const sw_symbol_match *match, sw_symbol_kind kind)
+static void write_code(writer *out, sw_symbol_kind kind)
 {
     sw_id previous = 0;
     for (size_t id = 1; id < out->past.counts[kind]; id++) {
         sw_id origin = brought_from(&out->past, kind, id);
         if (!origin) {
-            origin = sw_symbol_match_get(match, kind, id);
+            origin = sw_symbol_match_get(out->match, kind, id);
             if (origin == 0 || origin == SW_ID_NOT_FOUND) {
                 sw_buffer_put_varint(&out->streams[ORIGINS], 0);
                 sw_symbol_write(out->symbols, kind, id, &out->streams[LITERALS]);
@@ -129,7 +106,7 @@ static void write_code(writer *out, const sw_symbol_match *match, sw_symbol_kind
             sw_buffer_put_varint(&out->streams[ORIGINS], 1 + sw_zigzag((int64_t)origin - previous));
             previous = origin;
         }
-        write_links(out, kind, origin, id);
+        write_links(out, kind, id);
     }
 }
 
@@ -161,8 +138,9 @@ static void write_stacks(writer *out)
 
 void sw_message_symbols_write(const sw_symbols *symbols, const sw_symbol_match *match, sw_buffer *out)
 {
-    writer self = {.past.dictionary = match->dictionary ? &match->dictionary->interner.symbols : NULL,
-                   .symbols = symbols};
+    writer self = {.symbols = symbols, .match = match};
+    if (match->dictionary)
+        memcpy(self.past.dictionary_counts, match->dictionary->counts, sizeof self.past.dictionary_counts);
     for (sw_symbol_kind kind = 0; kind < SW_SYMBOL_KINDS; kind++) {
         self.past.counts[kind] = sw_symbols_count(symbols, kind);
         sw_buffer_put_varint(out, self.past.counts[kind] - 1);
@@ -172,7 +150,7 @@ void sw_message_symbols_write(const sw_symbols *symbols, const sw_symbol_match *
         return;
     }
     for (size_t kind = SW_DICTIONARY_KINDS; kind-- > 0;)
-        write_code(&self, match, (sw_symbol_kind)kind);
+        write_code(&self, (sw_symbol_kind)kind);
     write_stacks(&self);
     for (size_t id = 1; id < symbols->attributes.count; id++)
         sw_symbol_write(symbols, SW_SYMBOL_ATTRIBUTE, id, &self.streams[LITERALS]);
@@ -186,6 +164,7 @@ void sw_message_symbols_write(const sw_symbols *symbols, const sw_symbol_match *
 
 typedef struct {
     history past;
+    const sw_symbols *dictionary;
     sw_interner *interner;
     sw_cursor streams[STREAMS];
 } reader;
@@ -204,7 +183,7 @@ static inline sw_id read_link(reader *in, sw_symbol_kind kind, sw_id origin)
 /* The table has room for it. */
 static inline void copy_symbol(reader *in, sw_symbol_kind kind, sw_id origin)
 {
-    const sw_symbols *dictionary = in->past.dictionary;
+    const sw_symbols *dictionary = in->dictionary;
     sw_symbols *symbols = &in->interner->symbols;
     if (kind == SW_SYMBOL_CODE_FRAME) {
         sw_code_frame *frame = &symbols->code_frames.items[symbols->code_frames.count++];
@@ -230,7 +209,7 @@ static inline void copy_symbol(reader *in, sw_symbol_kind kind, sw_id origin)
 /* False when memory runs out. */
 static bool read_code(reader *in, sw_symbol_kind kind)
 {
-    size_t bound = dictionary_count(&in->past, kind);
+    size_t bound = in->past.dictionary_counts[kind];
     uint64_t previous = 0;
     for (size_t id = 1; id < in->past.counts[kind]; id++) {
         sw_id origin = brought_from(&in->past, kind, id);
@@ -292,7 +271,9 @@ static bool read_all(reader *in)
 sw_status sw_message_symbols_read(sw_cursor *in, const sw_dictionary *dictionary, sw_interner *interner,
                                   sw_error *error)
 {
-    reader self = {.past.dictionary = dictionary ? &dictionary->interner.symbols : NULL, .interner = interner};
+    reader self = {.dictionary = dictionary ? &dictionary->interner.symbols : NULL, .interner = interner};
+    for (sw_symbol_kind kind = 0; dictionary && kind < SW_DICTIONARY_KINDS; kind++)
+        self.past.dictionary_counts[kind] = sw_symbols_count(self.dictionary, kind);
     for (sw_symbol_kind kind = 0; kind < SW_SYMBOL_KINDS; kind++)
         self.past.counts[kind] = sw_cursor_count(in) + 1;
     for (size_t i = 0; i < STREAMS; i++)

@@ -3,24 +3,7 @@
 #pragma once
 
 #include "base/cursor.h"
-#include "cluster/dictionary.h"
-#include "model/importer.h"
-
-/* Where a recording's symbols are in a dictionary. */
-typedef struct {
-    sw_dictionary *dictionary; /* borrowed; or NULL, which has none of them */
-    sw_importer found;
-} sw_symbol_match;
-
-/* The dictionary is searchable. False when memory runs out; it must be freed either way. */
-bool sw_symbol_match_init(sw_symbol_match *match, const sw_symbols *symbols, sw_dictionary *dictionary);
-void sw_symbol_match_free(sw_symbol_match *match);
-
-/* The symbol's id in the dictionary, or SW_ID_NOT_FOUND. */
-static inline sw_id sw_symbol_match_get(const sw_symbol_match *match, sw_symbol_kind kind, size_t id)
-{
-    return match->dictionary ? match->found.known[kind][id] : SW_ID_NOT_FOUND;
-}
+#include "cluster/dictionary_index.h"
 
 void sw_message_symbols_write(const sw_symbols *symbols, const sw_symbol_match *match, sw_buffer *out);
 

@@ -43,7 +43,7 @@ static void import_strings(sw_importer *importer, size_t first, size_t count)
     }
     for (size_t i = 0; i < count; i++) {
         if (!sw_slice_equal(target->symbols.strings.items[ids[i]], texts[i]))
-            ids[i] = importer->only_searches ? SW_ID_NOT_FOUND : sw_intern_hashed_string(target, texts[i], hashes[i]);
+            ids[i] = sw_intern_hashed_string(target, texts[i], hashes[i]);
     }
 }
 
@@ -51,19 +51,6 @@ static void import_modules(sw_importer *importer, size_t first, size_t count)
 {
     for (size_t id = first; id < first + count; id++)
         sw_import(importer, SW_SYMBOL_MODULE, (sw_id)id);
-}
-
-static void find_modules(sw_importer *importer, size_t first, size_t count)
-{
-    const sw_interner *target = importer->target;
-    const sw_id *strings = importer->known[SW_SYMBOL_STRING];
-    for (size_t id = first; id < first + count; id++) {
-        const sw_module *source = &importer->source->modules.items[id];
-        sw_module module = {strings[source->name], strings[source->build_id]};
-        sw_id found = candidate(&target->indexes[SW_SYMBOL_MODULE], sw_module_hash(&module));
-        bool is_same = memcmp(&target->symbols.modules.items[found], &module, sizeof module) == 0;
-        importer->known[SW_SYMBOL_MODULE][id] = is_same ? found : SW_ID_NOT_FOUND;
-    }
 }
 
 static void import_functions(sw_importer *importer, size_t first, size_t count)
@@ -86,7 +73,7 @@ static void import_functions(sw_importer *importer, size_t first, size_t count)
     find_candidates(index, hashes, count, target->symbols.functions.items, sizeof(sw_function), ids);
     for (size_t i = 0; i < count; i++) {
         if (memcmp(&target->symbols.functions.items[ids[i]], &functions[i], sizeof functions[i]) != 0)
-            ids[i] = importer->only_searches ? SW_ID_NOT_FOUND : sw_intern_function(target, functions[i]);
+            ids[i] = sw_intern_function(target, functions[i]);
     }
 }
 
@@ -109,7 +96,7 @@ static void import_code_frames(sw_importer *importer, size_t first, size_t count
     find_candidates(index, hashes, count, target->symbols.code_frames.items, sizeof(sw_code_frame), ids);
     for (size_t i = 0; i < count; i++) {
         if (!ids[i] || memcmp(&target->symbols.code_frames.items[ids[i]], &frames[i], sizeof frames[i]) != 0)
-            ids[i] = importer->only_searches ? SW_ID_NOT_FOUND : sw_intern_code_frame(target, frames[i]);
+            ids[i] = sw_intern_code_frame(target, frames[i]);
     }
 }
 
@@ -273,18 +260,6 @@ void sw_import_in_bulk(sw_importer *importer, const sw_table tables[SW_TABLES])
     }
     if (!target->failed)
         find_stacks(importer, tables);
-}
-
-void sw_find_code_in_bulk(sw_importer *importer)
-{
-    static void (*const batches[])(sw_importer *, size_t, size_t) = {import_strings, find_modules, import_functions,
-                                                                     import_code_frames};
-    importer->only_searches = true;
-    for (sw_symbol_kind kind = 0; kind < SW_COUNT(batches); kind++) {
-        size_t count = sw_symbols_count(importer->source, kind);
-        for (size_t first = 1; first < count; first += BATCH)
-            batches[kind](importer, first, SW_MIN(count - first, BATCH));
-    }
 }
 
 void sw_import_tables(sw_importer *importer, sw_table tables[SW_TABLES])

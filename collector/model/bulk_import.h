@@ -10,9 +10,5 @@
  * the target already has. sw_import does the rest, and gives the same results with or without this. */
 void sw_import_in_bulk(sw_importer *importer, const sw_table tables[SW_TABLES]);
 
-/* Only looks up every string, module, function and code frame, for `known`, so threads may share the target. That must
- * have been through sw_import_in_bulk. One whose hash another has too may be missed. */
-void sw_find_code_in_bulk(sw_importer *importer);
-
-/* sw_import_in_bulk, and then sw_import_table of each. */
+/* That, and then sw_import_table of each. */
 void sw_import_tables(sw_importer *importer, sw_table tables[SW_TABLES]);

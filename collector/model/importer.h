@@ -4,16 +4,12 @@
 #include "model/interner.h"
 #include "model/tables.h"
 
-/* What a search (bulk_import.h) gives for a symbol that the target lacks. */
-#define SW_ID_NOT_FOUND UINT32_MAX
-
 typedef struct {
     const sw_symbols *source;
     sw_interner *target;           /* its `failed` tells when memory ran out */
     sw_id *known[SW_SYMBOL_KINDS]; /* by source id: the target's id, or 0 if not imported yet */
     SW_VEC(sw_id) path;
     bool drops_origins; /* for an answer: see model/origin.h */
-    bool only_searches;
 } sw_importer;
 
 /* The source must be valid, and must not grow meanwhile. False when memory runs out; it must still be freed. */

@@ -1,5 +1,6 @@
 """Messages refer to symbols in the bucket: the topic is light, and nothing is lost or unreported by it."""
 
+import contextlib
 import http.client
 import itertools
 import random
@@ -10,6 +11,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from access_tokens import make_token
+from aws_proxy import AwsProxy, refusal
 from fake_clock import FakeClock
 from harness import Service, wait_for
 
@@ -123,6 +125,20 @@ def test_uploads_whose_dictionary_is_missing_or_damaged_show_in_coverage(cluster
     assert "2 uploads to this service's shard were lost" in unreadable(cluster)[0]
 
 
+def test_a_bucket_that_fails_to_give_a_dictionary_for_a_while_loses_no_upload(cluster, s3):
+    cluster.builders[0].stop()
+    sender, key = taught(cluster, cluster.gateways[0], "patient")
+    replies = iter([refusal(403, "AccessDenied"), refusal(404, "NoSuchKey"), (200, {}, b""),
+                    (200, {}, b"<html>Down for maintenance</html>")])
+    with contextlib.closing(AwsProxy(s3)) as aws:
+        aws.fault = lambda request: request.path.endswith(key) and next(replies, None)
+        builder = cluster.node("builder", "--bucket", f"{aws.url}/{cluster.name}").start()
+        cluster.settle()
+        builder.stop()
+    cluster.builders[0].start()
+    assert sender.stored(cluster) == sender.sent and next(replies, None) is None
+
+
 def test_tenants_share_no_dictionary(cluster, tmp_path):
     tokens = {tenant: make_token(tmp_path / "tokens", tenant, "upload,read") for tenant in ("default", "other")}
     gateway = cluster.gateways[1]
@@ -151,17 +167,25 @@ def test_a_service_starts_again_when_its_hour_ends(cluster, tmp_path):
 
 
 def test_many_services_take_bounded_memory_and_give_way_to_a_large_upload(cluster):
+    """Their drafts do not all fit at once, but their dictionaries do."""
     limit = 32 << 20
     gateway = cluster.node("gateway", "--max-memory", limit).start()
-    senders = [Sender(f"one-of-many-{number}") for number in range(70)]
-    senders[0].teach(gateway)
+    senders = [Sender(f"one-of-many-{number}") for number in range(90)]
     for sender in senders:
         gateway.ingest(**sender.next_upload())
-    assert limit / 8 < gateway.metrics()["stackwell_gateway_dictionary_bytes"] <= limit / 5
-    for sender in senders[:30]:
+    assert limit / 5 < gateway.metrics()["stackwell_gateway_dictionary_bytes"] <= limit / 4
+
+    heavy = list(senders)
+
+    def all_are_light():
+        heavy[:] = [sender for sender in heavy if sender.send(gateway) >= 4000]
+        return not heavy
+
+    wait_for(all_are_light, "a dictionary for each service")
+    for sender in senders:
         sender.functions = Sender(f"the next {sender.service}").functions
         gateway.ingest(**sender.next_upload())
-    assert limit / 5 < gateway.metrics()["stackwell_gateway_dictionary_bytes"] <= limit / 4
+    assert limit / 6 < gateway.metrics()["stackwell_gateway_dictionary_bytes"] <= limit / 4
     cluster.settle()
     for sender in senders[0], senders[-1]:
         assert sender.stored(cluster) == sender.sent

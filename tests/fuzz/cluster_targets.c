@@ -63,7 +63,7 @@ static sw_status find_dictionary(void *context, const sw_dictionary_name *name, 
     static sw_buffer object;
     if (!object.size)
         write_dictionary(4, &object);
-    return sw_dictionary_read(sw_buffer_slice(&object), *name, true, found, error);
+    return sw_dictionary_read(sw_buffer_slice(&object), *name, found, error);
 }
 
 /* Its dictionary may be NULL. */
@@ -72,9 +72,11 @@ static void write_recording(size_t seed, size_t rows_max, sw_dictionary *diction
     sw_recording *recording = seeded_recording(seed, rows_max);
     recording->arrival_ns = FUZZ_ARRIVAL_NS;
     sw_symbol_match match;
-    FUZZ_REQUIRE(sw_symbol_match_init(&match, &recording->interner.symbols, dictionary));
+    sw_dictionary_index *index = dictionary ? sw_dictionary_index_create(dictionary) : NULL;
+    FUZZ_REQUIRE(sw_symbol_match_init(&match, &recording->interner.symbols, index));
     sw_message_write_recording(recording, &match, wrapped);
     sw_symbol_match_free(&match);
+    sw_dictionary_index_release(index);
     sw_recording_destroy(recording);
 }
 
@@ -93,7 +95,7 @@ static void run_dictionary(sw_slice input)
     sw_buffer wrapped = wrap(DICTIONARY_MAGIC, SW_FORMAT_VERSION, input);
     sw_dictionary *dictionary = NULL;
     sw_error error;
-    if (sw_dictionary_read(sw_buffer_slice(&wrapped), FIRST_GENERATION, true, &dictionary, &error) == SW_OK) {
+    if (sw_dictionary_read(sw_buffer_slice(&wrapped), FIRST_GENERATION, &dictionary, &error) == SW_OK) {
         sw_buffer_free(&wrapped);
         write_recording(4, 8, dictionary, &wrapped);
         sw_message message;

@@ -5,6 +5,7 @@
 #include <stdio.h>
 
 #include "cluster/message.h"
+#include "model/importer.h"
 #include "stored_recordings.h"
 
 /* "main;work 7" and "main;rest 5" of the service "shop", as a gateway of release 0.1.0 wrote them. */
@@ -40,7 +41,7 @@ static sw_dictionary *extend(sw_dictionary *earlier, const sw_recording *recordi
     sw_dictionary_write(earlier, &draft.symbols, &object);
     sw_dictionary *made = NULL;
     assert_int_equal(sw_dictionary_read(sw_buffer_slice(&object), (sw_dictionary_name){.generation = 1, .expires_s = 2},
-                                        true, &made, &(sw_error){0}),
+                                        &made, &(sw_error){0}),
                      SW_OK);
     sw_buffer_free(&object);
     sw_importer_free(&importer);
@@ -53,10 +54,12 @@ static sw_buffer write_message(const sw_recording *recording, sw_dictionary *dic
 {
     sw_symbol_match match;
     sw_buffer bytes = {0};
-    bytes.failed = !sw_symbol_match_init(&match, &recording->interner.symbols, dictionary);
+    sw_dictionary_index *index = dictionary ? sw_dictionary_index_create(dictionary) : NULL;
+    bytes.failed = !sw_symbol_match_init(&match, &recording->interner.symbols, index) || (dictionary && !index);
     if (!bytes.failed)
         sw_message_write_recording(recording, &match, &bytes);
     sw_symbol_match_free(&match);
+    sw_dictionary_index_release(index);
     return bytes;
 }
 
@@ -200,7 +203,7 @@ static void test_a_failure_that_may_pass_is_not_called_damage(void **state)
     sw_dictionary *again = NULL;
     for (long successes = 0; !again; successes++) {
         sw_memory_fail_after(successes);
-        status = sw_dictionary_read(sw_buffer_slice(&bytes), dictionary->name, true, &again, &error);
+        status = sw_dictionary_read(sw_buffer_slice(&bytes), dictionary->name, &again, &error);
         assert_int_equal(status, sw_memory_fail_after(-1) ? SW_ERR_MEMORY : SW_OK);
     }
     assert_memory_equal(&again->name, &dictionary->name, sizeof again->name);
