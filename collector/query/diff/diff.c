@@ -174,8 +174,10 @@ static void name_culprit(sw_diff *diff)
     const char *scope = first->by_total ? " with what it calls" : "";
     double growth = first->blamed / reference_total(diff);
     char part[SW_DIFF_PART_TEXT_SIZE];
-    /* The two are sums of the same amounts, rounded differently. */
-    if (!first->is_suspect && growth >= diff->regression * (1 - 1e-9))
+    size_t regressed = 0;
+    for (size_t i = 0; i < diff->blames.count; i++)
+        regressed += diff->blames.items[i].finding == SW_FINDING_REGRESSED;
+    if (!first->is_suspect && regressed == 1)
         sw_error_set(&diff->reason, "%s It is %.*s%s.", before.detail, SW_QUOTE(name), scope);
     else
         sw_error_set(&diff->reason, "%s The largest growth is in %.*s%s, by %s%s.", before.detail, SW_QUOTE(name),

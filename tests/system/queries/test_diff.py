@@ -335,3 +335,12 @@ def test_the_command_gates_a_deploy(service):
                                                                                                                   2]
     assert json.loads(run(2, "--json", "--per", "instance-second", "--confidence", "90%").stdout)["confidence"] == 0.9
     assert "nothing to compare with" in service.collector.command("diff", check=False).stderr
+
+
+def test_a_sole_culprit_is_named_once_although_the_total_grew_by_more(service):
+    send(service, "1", RATES)
+    send(service, "2", changed(render=3), load=1.01)
+    reply = compare(service, per="instance_second")
+    assert blamed(reply) == {"render": "regressed"}
+    assert reply["regression"] > reply["functions"][0]["change"] / reply["overall"]["base_value"]
+    assert reply["reason"].endswith("of the total. It is render.")
