@@ -42,7 +42,8 @@ def take_of_demo():
     with subprocess.Popen([ROOT / "deploy/demo"], env=settings, stdout=subprocess.PIPE, text=True) as demo:
         try:
             server = next(found[1] for line in demo.stdout if (found := re.match(r"The dashboard: (\S+)/\?", line)))
-            take([{"address": f"{server}/?view=compare&from=now-15m", "width": 1366, "height": 900, "theme": "light",
+            place = urlencode({"view": "service", "selector": '{service_name="gallery"}', "from": "now-15m"})
+            take([{"address": f"{server}/?{place}", "width": 1366, "height": 972, "theme": "light", "fullPage": False,
                    "path": str(ROOT / "docs/guides/dashboard.png")}])
         finally:
             demo.terminate()
