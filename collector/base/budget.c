@@ -5,6 +5,7 @@
 static atomic_size_t bytes_in_use;
 static _Atomic int64_t maintenance_bytes; /* of those in use */
 static _Atomic int64_t lone_bytes;        /* the same */
+static _Atomic int64_t pinned_bytes;      /* the same */
 static atomic_size_t unmet_bytes;         /* the most that a refused request wanted in all */
 static atomic_size_t standing_bytes;      /* of those in use */
 static atomic_int squeezers;
@@ -46,7 +47,7 @@ static size_t room_beside(int64_t lone_job_bytes)
 
 static size_t room_for_requests(void)
 {
-    return room_beside(lone_bytes);
+    return room_beside(lone_bytes + pinned_bytes);
 }
 
 static size_t room_for(const sw_budget *budget)
@@ -160,6 +161,11 @@ void sw_memory_count_foreign(ptrdiff_t bytes)
     atomic_fetch_add_explicit(&bytes_in_use, (size_t)bytes, memory_order_relaxed);
 }
 
+void sw_memory_count_pinned(ptrdiff_t bytes)
+{
+    pinned_bytes += bytes;
+}
+
 void sw_memory_set_standing(size_t bytes)
 {
     sw_memory_count_foreign((ptrdiff_t)bytes - (ptrdiff_t)atomic_exchange(&standing_bytes, bytes));
@@ -185,8 +191,9 @@ size_t sw_memory_room_for_heads(size_t head_bytes)
     if (!sw_memory_is_short())
         return sw_share_bytes(SW_SHARE_HEADS);
     size_t room = room_for_requests();
-    size_t half_of_all = (room - SW_MIN(sw_memory_in_use(), room) + head_bytes) / 2;
-    return SW_MIN(SW_MAX(half_of_all, sw_share_bytes(SW_SHARE_HEADS_WORTH_SEALING)),
+    /* Most of it: the line of uploads is short now, and each early seal makes a new head learn its symbols again. */
+    size_t most_of_all = (room - SW_MIN(sw_memory_in_use(), room) + head_bytes) / 4 * 3;
+    return SW_MIN(SW_MAX(most_of_all, sw_share_bytes(SW_SHARE_HEADS_WORTH_SEALING)),
                   sw_share_bytes(SW_SHARE_HEADS_WHEN_SHORT));
 }
 

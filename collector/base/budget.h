@@ -54,6 +54,10 @@ size_t sw_memory_in_use(void);
 /* Adds to the account, or takes from it, memory that a library allocates by itself. */
 void sw_memory_count_foreign(ptrdiff_t bytes);
 
+/* Marks memory in the account that only queries keep alive, or unmarks it. It counts towards SW_SHARE_LONE_JOB: taken
+ * from the heads' room instead, it would have each seal under a long query bring on the next. */
+void sw_memory_count_pinned(ptrdiff_t bytes);
+
 /* The part of the account, at most SW_SHARE_UNCOUNTED, that no wait will free: code, stacks and the like. */
 void sw_memory_set_standing(size_t bytes);
 size_t sw_memory_standing(void);
@@ -64,8 +68,7 @@ void sw_memory_squeeze_requests(bool squeezed);
 /* Whether requests have less than SW_SHARE_HEADROOM left. */
 bool sw_memory_is_short(void);
 
-/* How much all heads together should hold, given what they do: less while memory is short, and less again while a
- * long query keeps heads alive that have been sealed. */
+/* How much all heads together should hold, given what they do: less while memory is short. */
 size_t sw_memory_room_for_heads(size_t head_bytes);
 
 /* Whether a large request was told to retry since the last call, and still would not fit. */

@@ -24,7 +24,7 @@ static const struct {
 
     [SW_SHARE_ONE_HEAD] = {1, 16},
     [SW_SHARE_HEADS] = {1, 4},                /* past this the largest is sealed, */
-    [SW_SHARE_HEADS_WHEN_SHORT] = {1, 8},     /* or past this, since connections may have used up the room */
+    [SW_SHARE_HEADS_WHEN_SHORT] = {3, 16},    /* or past this, since connections may have used up the room */
     [SW_SHARE_HEADS_WORTH_SEALING] = {1, 64}, /* to make room for a large request */
     [SW_SHARE_STATE_PLACES] = {1, 16},        /* where on disk each baseline and capture lies */
     [SW_SHARE_IDENTITIES] = {1, 16},          /* of recent uploads; past this, repeats are looked for in chunks */

@@ -258,7 +258,7 @@ bool sw_partition_apply(sw_partition *partition, sw_recording *recording, bool m
     outcome = decide(partition, recording, made, &journaled);
     /* Also after an upload that failed halfway: it has left in the head what nothing uses, and only sealing frees. */
     if (partition->open_head && sw_head_is_full(partition->shared, partition->open_head))
-        partition->open_head = NULL;
+        sw_partition_freeze_head(partition);
     bool filled_head = (partition->oldest_head && !partition->open_head) || sw_partition_must_spill(partition);
     sw_partition_unlock(partition);
     if (journaled)

@@ -63,6 +63,7 @@ void sw_partition_drop_head(sw_partition *partition)
 {
     sw_head *head = partition->oldest_head;
     partition->oldest_head = head->newer;
+    sw_head_note_sealed(head);
     if (head->is_deferred) {
         head->newer = partition->sealed_heads;
         partition->sealed_heads = head;
@@ -160,8 +161,16 @@ void sw_partition_unlock(sw_partition *partition)
     pthread_mutex_unlock(&partition->lock);
 }
 
+void sw_partition_freeze_head(sw_partition *partition)
+{
+    if (partition->open_head)
+        sw_interner_drop_indexes(&partition->open_head->interner);
+    partition->open_head = NULL;
+}
+
 sw_head *sw_partition_add_head(sw_partition *partition, int64_t first_number, sw_journal_mark mark, bool is_deferred)
 {
+    sw_partition_freeze_head(partition);
     partition->journaled = true;
     sw_head **link = &partition->oldest_head;
     while (*link)

@@ -140,6 +140,10 @@ static inline bool sw_partition_must_spill(const sw_partition *partition)
     return partition->states.resident_bytes >= partition->shared->options.head_bytes_max;
 }
 
+/* The open head, if there is one, takes no more uploads. Its indexes are freed at once: they may be half of its memory,
+ * and a long query can keep the rest alive well after it is sealed. */
+void sw_partition_freeze_head(sw_partition *partition);
+
 /* Adds a head after the others, as the open one. NULL when memory runs out. */
 sw_head *sw_partition_add_head(sw_partition *partition, int64_t first_number, sw_journal_mark mark, bool is_deferred);
 

@@ -204,7 +204,7 @@ static void note_journal_damage(void *context, const char *file, const char *pro
 /* Replayed heads have no indexes, so they take no more uploads, and are sealed as they are. */
 static void resume(sw_partition *partition, int64_t newest_base)
 {
-    partition->open_head = NULL;
+    sw_partition_freeze_head(partition);
     /* A number that the ledger knows of is not given out again, even if damage took its record. */
     partition->visible_number = SW_MAX(partition->visible_number, partition->states_number);
     int64_t base = partition->number_base;

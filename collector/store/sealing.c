@@ -199,7 +199,7 @@ static sw_status tend_partition(sw_partition *partition, const due_rule *due, _A
     if (open && (open->created_ns <= due->created_before_ns || outlasts_retention(partition, open) ||
                  open->journal_mark < due->marked_before || partition->head_bytes >= due->bytes_min ||
                  sw_head_is_read_often(open)))
-        partition->open_head = NULL;
+        sw_partition_freeze_head(partition);
     sw_identities_expire(&partition->identities, (now_ns - partition->shared->options.retry_window_ns) / SW_MILLISECOND,
                          partition->sealed_number);
     partition->ledger_outdated |= sw_step_states_expire(&partition->states, now_ns);
@@ -229,7 +229,7 @@ static sw_journal_mark oldest_needed_mark(sw_catalog *catalog, bool *any_needed)
 bool sw_sealing_is_behind(const sw_catalog *catalog)
 {
     size_t bytes = catalog->shared.head_bytes;
-    return bytes > sw_memory_room_for_heads(bytes) / 2 * 3;
+    return bytes > sw_memory_room_for_heads(bytes) / 6 * 7;
 }
 
 static int larger_first(const void *a, const void *b)

@@ -19,5 +19,5 @@ sw_status sw_seal_heads(sw_catalog *catalog, bool everything, _Atomic uint64_t *
 sw_status sw_partition_write_chunk(sw_partition *partition, sw_chunk_sources *sources, sw_chunk_facts facts,
                                    sw_chunk **chunk, sw_error *error);
 
-/* Whether heads take half as much again as their share of memory. It never blocks. */
+/* Whether heads take a sixth more than their share of memory. It never blocks. */
 bool sw_sealing_is_behind(const sw_catalog *catalog);

@@ -13,6 +13,7 @@
 #include "base/clock.h"
 #include "base/log.h"
 #include "simulated_disk.h"
+#include "store/catalog.h"
 #include "store/verify.h"
 #include "stored_recordings.h"
 
@@ -337,13 +338,45 @@ static void sealing_is_behind_while_heads_are_well_past_their_share(void **state
     send(f, 0, 20, false);
     size_t head_bytes = sw_store_get_stats(f->store).head_bytes;
     assert_false(sw_store_sink(f->store)->is_behind(sw_store_sink(f->store)));
-    assert_false(is_behind_when_short(f, head_bytes * 6, 1));
-    assert_true(is_behind_when_short(f, head_bytes * 5, 1));
-    assert_false(is_behind_when_short(f, head_bytes * 44, 0));
-    assert_true(is_behind_when_short(f, head_bytes * 41, 0));
+    assert_false(is_behind_when_short(f, head_bytes * 5, 1));
+    assert_true(is_behind_when_short(f, head_bytes * 4, 1));
+    assert_false(is_behind_when_short(f, head_bytes * 56, 0));
+    assert_true(is_behind_when_short(f, head_bytes * 53, 0));
     assert_int_equal(sw_store_seal(f->store, &f->error), SW_OK);
     assert_int_equal(sw_store_get_stats(f->store).head_bytes, 0);
-    assert_false(is_behind_when_short(f, head_bytes * 5, 1));
+    assert_false(is_behind_when_short(f, head_bytes * 4, 1));
+}
+
+static bool is_short_one_byte_into_the_headroom(void)
+{
+    sw_memory_set_limit((size_t)64 << 20);
+    ptrdiff_t taken = (ptrdiff_t)(sw_share_bytes(SW_SHARE_REQUESTS) - sw_share_bytes(SW_SHARE_HEADROOM) + 1) -
+                      (ptrdiff_t)sw_memory_in_use();
+    sw_memory_count_foreign(taken);
+    bool is_short = sw_memory_is_short();
+    sw_memory_count_foreign(-taken);
+    sw_memory_set_limit(0);
+    return is_short;
+}
+
+static void a_sealed_head_that_a_query_keeps_is_smaller_and_takes_no_room_from_requests(void **state)
+{
+    fixture *f = *state;
+    send(f, 0, 20, false);
+    sw_snapshot *snapshot = NULL;
+    assert_int_equal(sw_source_snapshot(sw_store_source(f->store), sw_text(SW_DEFAULT_TENANT), sw_text("even"),
+                                        &snapshot, &f->error),
+                     SW_OK);
+    const sw_head *head =
+        sw_catalog_find(&sw_store_source(f->store)->catalog, sw_text(SW_DEFAULT_TENANT), sw_text("even"))->open_head;
+    size_t open_bytes = sw_head_bytes(head);
+    assert_true(is_short_one_byte_into_the_headroom());
+    seal(f);
+    assert_true(sw_head_bytes(head) < open_bytes);
+    assert_false(is_short_one_byte_into_the_headroom());
+    sw_snapshot_release(snapshot);
+    assert_true(is_short_one_byte_into_the_headroom());
+    assert_holds(f, 0, 20);
 }
 
 #define STORE_TEST(test) cmocka_unit_test_setup_teardown(test, set_up, tear_down)
@@ -360,6 +393,7 @@ int main(void)
         STORE_TEST(retention_counts_from_arrival_and_numbers_go_on),
         STORE_TEST(the_disk_cap_removes_the_oldest),
         STORE_TEST(sealing_is_behind_while_heads_are_well_past_their_share),
+        STORE_TEST(a_sealed_head_that_a_query_keeps_is_smaller_and_takes_no_room_from_requests),
         STORE_TEST(a_newer_format_is_refused_and_left_alone),
         STORE_TEST(readers_see_whole_uploads_while_racing_senders_seal_and_compact),
     };

@@ -33,6 +33,7 @@ void sw_head_release(sw_head *head)
 {
     if (atomic_fetch_sub(&head->users, 1) > 1)
         return;
+    sw_memory_count_pinned(-(ptrdiff_t)head->pinned_bytes);
     free_old_tables(head);
     SW_VEC_FREE(&head->old_tables);
     sw_arena_free(&head->upload_memory);
@@ -51,6 +52,12 @@ size_t sw_head_bytes(const sw_head *head)
     return sizeof *head + sw_interner_bytes(&head->interner) + head->upload_memory.bytes + head->series.bytes.bytes +
            head->packed_layouts.bytes.bytes + head->layouts.capacity * sizeof(sw_layout) +
            head->attribute_keys.bytes.bytes;
+}
+
+void sw_head_note_sealed(sw_head *head)
+{
+    head->pinned_bytes = sw_head_bytes(head);
+    sw_memory_count_pinned((ptrdiff_t)head->pinned_bytes);
 }
 
 /* Like growing a vec, but the old memory stays for the views that read it. */

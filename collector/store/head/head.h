@@ -49,12 +49,16 @@ typedef struct sw_head {
     sw_arena upload_memory; /* apart from the short-lived blocks of requests, which it would otherwise fragment */
     size_t waiting;         /* uploads that are being made durable, for which there is room in the arrays above */
     SW_VEC(void *) old_tables;
+    size_t pinned_bytes; /* once it is sealed */
 } sw_head;
 
 /* NULL when memory runs out. */
 sw_head *sw_head_create(int64_t first_number, sw_journal_mark journal_mark);
 void sw_head_release(sw_head *head);
 size_t sw_head_bytes(const sw_head *head);
+
+/* From now on its memory serves only its views. */
+void sw_head_note_sealed(sw_head *head);
 
 /* Symbols are imported between these two. If the first gives false, only the second is called. */
 bool sw_head_begin_import(sw_head *head, const sw_symbols *source, sw_importer *importer);
