@@ -12,6 +12,12 @@
 #define LIGHT_CPU_MAX (100 * SW_MILLISECOND)
 #define BACKLOG_MIN 8
 
+/* Niceness alone leaves a lone job a seventh of a core and all that other threads leave unused for a moment. */
+#define OVERLOAD_TIME_PER_HEAVY_CPU 24
+#define OVERLOAD_LASTS SW_SECOND
+#define REST_MAX (10 * SW_SECOND)
+#define REST_LOOK_INTERVAL (50 * SW_MILLISECOND)
+
 typedef struct pool_thread {
     sw_workers *pool;
     pthread_t thread;
@@ -31,6 +37,8 @@ struct sw_workers {
     atomic_size_t busy; /* threads that have a job, or are promised as helpers */
     size_t heavy_running;
     bool lone_running;
+    int64_t rest_until_ns;               /* no heavy job starts before, if `yields_to` is overloaded */
+    _Atomic int64_t overloaded_until_ns; /* like the last, monotonic */
     atomic_size_t queued;
     atomic_bool memory_turn;
     bool stopping;
@@ -45,6 +53,7 @@ typedef struct sw_worker {
     sw_job_weight weight;
     const sw_budget *budget;
     clockid_t cpu_clock;
+    int64_t began_ns;
     int64_t began_cpu_ns;
     _Atomic int64_t next_look_ns;
 } sw_worker;
@@ -61,6 +70,11 @@ static bool is_pressed(const sw_workers *workers)
     return sw_memory_is_short() || (workers->options.yields_to && sw_workers_have_backlog(workers->options.yields_to));
 }
 
+static bool yields_to_overload(const sw_workers *workers)
+{
+    return workers->options.yields_to && sw_clock_monotonic() < workers->options.yields_to->overloaded_until_ns;
+}
+
 /* These, down to take_job, are called with the lock held. */
 
 static void end_idling(pool_thread *thread)
@@ -72,9 +86,16 @@ static void end_idling(pool_thread *thread)
 
 static void wait_for_work(pool_thread *self)
 {
+    sw_workers *workers = self->pool;
     self->is_idle = true;
-    LIST_INSERT_HEAD(&self->pool->idle, self, link);
-    pthread_cond_wait(&self->has_work, &self->pool->lock);
+    LIST_INSERT_HEAD(&workers->idle, self, link);
+    if (workers->heavy_running || STAILQ_EMPTY(&workers->turns[true])) {
+        pthread_cond_wait(&self->has_work, &workers->lock);
+    } else {
+        /* Nothing announces the end of a rest. */
+        struct timespec deadline = sw_clock_deadline(REST_LOOK_INTERVAL);
+        pthread_cond_clockwait(&self->has_work, &workers->lock, CLOCK_MONOTONIC, &deadline);
+    }
     end_idling(self);
 }
 
@@ -118,17 +139,33 @@ static void leave_lane(sw_worker *worker)
     worker->lane = NULL;
 }
 
+/* The rest comes after the job, and not in pauses within it, during which it would hold memory and locks. */
+static void plan_rest(const sw_worker *worker)
+{
+    sw_workers *workers = worker->pool;
+    if (worker->weight != SW_JOB_LONE || !yields_to_overload(workers))
+        return;
+    int64_t cores = (int64_t)SW_MAX(workers->options.core_count, 1);
+    int64_t turn_ns = (cpu_time(worker) - worker->began_cpu_ns) * OVERLOAD_TIME_PER_HEAVY_CPU / cores;
+    workers->rest_until_ns = SW_MIN(worker->began_ns + turn_ns, sw_clock_monotonic() + REST_MAX);
+}
+
+static bool is_resting(const sw_workers *workers)
+{
+    return !workers->stopping && yields_to_overload(workers) && sw_clock_monotonic() < workers->rest_until_ns;
+}
+
 static bool has_heavy_place(const sw_workers *workers)
 {
     return !workers->lone_running && workers->heavy_running < workers->options.heavy_max;
 }
 
-/* The lane whose first job may start now, and as what; or NULL. A heavy job waits only while another runs, whose end
- * brings its thread here again. */
+/* The lane whose first job may start now, and as what; or NULL. A heavy job waits only during a rest, or while
+ * another runs, whose end brings its thread here again. */
 static sw_job_lane *next_lane(const sw_workers *workers, sw_job_weight *weight)
 {
     sw_job_lane *heavy = STAILQ_FIRST(&workers->turns[true]);
-    if (heavy) {
+    if (heavy && !is_resting(workers)) {
         *weight = is_pressed(workers) ? SW_JOB_LONE : heavy->first->weight;
         if (*weight == SW_JOB_LONE ? workers->heavy_running == 0 : has_heavy_place(workers))
             return heavy;
@@ -160,8 +197,10 @@ static sw_job *take_job(pool_thread *self, sw_worker *worker)
 {
     sw_workers *workers = worker->pool;
     pthread_mutex_lock(&workers->lock);
-    if (worker->lane)
+    if (worker->lane) {
+        plan_rest(worker);
         leave_lane(worker);
+    }
     sw_job_lane *lane = NULL;
     sw_job_weight weight = SW_JOB_LIGHT;
     while (!(lane = next_lane(workers, &weight)) && !workers->stopping) {
@@ -202,7 +241,8 @@ static void *work(void *context)
         worker.budget = &budget;
         if (worker.pool->options.heavy_max) {
             worker.began_cpu_ns = cpu_time(&worker);
-            worker.next_look_ns = sw_clock_monotonic() + LIGHT_CPU_MAX;
+            worker.began_ns = sw_clock_monotonic();
+            worker.next_look_ns = worker.began_ns + LIGHT_CPU_MAX;
         }
         job->run(job->context);
     }
@@ -235,7 +275,7 @@ sw_workers *sw_workers_start(sw_workers_options options)
 bool sw_workers_submit(sw_workers *workers, sw_job_lane *lane, sw_job *job)
 {
     job->queued_ns = sw_clock_monotonic();
-    int64_t wait_max_ns = workers->options.wait_max_ns;
+    int64_t wait_max_ns = job->is_patient ? 0 : workers->options.wait_max_ns;
     pthread_mutex_lock(&workers->lock);
     bool is_stalled =
         wait_max_ns && lane->queued > SW_LONG_LINE && job->queued_ns - lane->first->queued_ns > wait_max_ns;
@@ -251,6 +291,8 @@ bool sw_workers_submit(sw_workers *workers, sw_job_lane *lane, sw_job *job)
         offer_turn(workers, lane);
     }
     unlock_and_wake(workers, lane->in_turn);
+    if (!has_room)
+        sw_workers_note_overload(workers);
     return has_room;
 }
 
@@ -322,6 +364,11 @@ void sw_workers_recall(sw_workers *workers, sw_help *help)
     while (help->running)
         pthread_cond_wait(&workers->helper_returned, &workers->lock);
     pthread_mutex_unlock(&workers->lock);
+}
+
+void sw_workers_note_overload(sw_workers *workers)
+{
+    workers->overloaded_until_ns = sw_clock_monotonic() + OVERLOAD_LASTS;
 }
 
 bool sw_workers_have_backlog(const sw_workers *workers)

@@ -4,6 +4,7 @@
  * light. One that has had a tenth of a second of CPU, or holds SW_SHARE_LARGE_JOB, is heavy: it goes on if a place for
  * heavy jobs is free, and otherwise gives up and waits in a heavy lane to start again. Heavy jobs never take the light
  * ones' threads. While memory is short or uploads are waiting, they run one at a time, in SW_BUDGET_LONE.
+ * While uploads are being turned away, the pool also rests after each, so that they take a 24th of the cores' time.
  *
  * While the pool has fewer jobs than cores, a job may borrow idle threads as helpers. It gives them back as soon as
  * another job or an upload wants the core, so helpers never cost anyone a turn. */
@@ -32,6 +33,7 @@ typedef struct sw_job {
     size_t held_bytes;            /* that it starts with; 0 unless it is light */
     _Atomic sw_job_weight weight; /* the pool raises it to what the job runs as */
     atomic_bool gave_up;          /* see sw_job_may_go_on */
+    bool is_patient;              /* `wait_max_ns` does not keep it out */
     struct sw_worker *worker;
     struct sw_job *next;
     int64_t queued_ns;
@@ -94,6 +96,9 @@ bool sw_workers_want_helper_back(const sw_workers *workers);
 
 /* Cancels the helpers that have not begun, and waits for the others to return. */
 void sw_workers_recall(sw_workers *workers, sw_help *help);
+
+/* A job was turned away for the load before it was submitted. A full lane notes this by itself. */
+void sw_workers_note_overload(sw_workers *workers);
 
 /* Whether so many jobs wait that throughput matters more than any one's latency. */
 bool sw_workers_have_backlog(const sw_workers *workers);

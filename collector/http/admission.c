@@ -3,8 +3,8 @@
 #include "http/body.h"
 #include "http/request_head.h"
 
-/* As sw_workers_load counts it: enough that no worker runs dry. */
-#define LOAD_MAX_WHEN_SHORT 16
+/* As sw_workers_load counts it: enough that no worker runs dry when uploads come in bursts. */
+#define LOAD_MAX_WHEN_SHORT 32
 
 static void refuse_path(sw_exchange *self, const char *method)
 {
@@ -128,22 +128,27 @@ void sw_admit_body(sw_exchange *self, sw_slice bytes)
         sw_tenant_pay(self->tenant, sw_exchange_is(self, SW_ROUTE_REPORT), bytes.size);
 }
 
+bool sw_exchange_is_bomb(const sw_exchange *self)
+{
+    return sw_exchange_is(self, SW_ROUTE_UPLOAD) &&
+           sw_looks_like_bomb(sw_buffer_slice(&self->upload.body), self->request.inflated_bytes_max);
+}
+
 /* With memory short, an upload in a long line would most likely be refused at its end, after a wait and half of its
- * work, and the line would take what queries need. A tenant with nothing under way always gets in. So does a
- * bomb, which costs little to refuse for good, and would otherwise be sent again and again. */
+ * work, and the line would take what queries need. A tenant with nothing under way always gets in. */
 sw_status sw_admit_to_line(sw_exchange *self)
 {
-    if (!sw_exchange_is(self, SW_ROUTE_UPLOAD) || !sw_memory_is_short())
+    if (!sw_exchange_is(self, SW_ROUTE_UPLOAD) || !sw_memory_is_short() || sw_exchange_is_bomb(self))
         return SW_OK;
-    if (sw_looks_like_bomb(sw_buffer_slice(&self->upload.body), self->request.inflated_bytes_max))
-        return SW_OK;
-    size_t load = sw_workers_load(self->server->workers[SW_ROUTE_UPLOAD], &self->tenant->lanes[SW_ROUTE_UPLOAD]);
-    if (load >= LOAD_MAX_WHEN_SHORT)
-        return SW_FAIL(&self->error, SW_ERR_BUSY, "--max-memory is nearly used up, and the tenant has uploads waiting");
+    sw_workers *workers = self->server->workers[SW_ROUTE_UPLOAD];
+    size_t load = sw_workers_load(workers, &self->tenant->lanes[SW_ROUTE_UPLOAD]);
     const sw_sink *sink = self->request.sink;
-    if (load && sink->is_behind && sink->is_behind(sink))
-        return SW_FAIL(&self->error, SW_ERR_BUSY, "--max-memory is nearly used up, and sealing must catch up");
-    return SW_OK;
+    bool is_full = load >= LOAD_MAX_WHEN_SHORT;
+    if (!is_full && !(load && sink->is_behind && sink->is_behind(sink)))
+        return SW_OK;
+    sw_workers_note_overload(workers);
+    return SW_FAIL(&self->error, SW_ERR_BUSY, "--max-memory is nearly used up, and %s",
+                   is_full ? "the tenant has uploads waiting" : "sealing must catch up");
 }
 
 void sw_release_body(sw_exchange *self)

@@ -15,3 +15,7 @@ sw_status sw_admit_to_line(sw_exchange *self);
 
 /* Frees the body, and what was made of it. It may be called again. */
 void sw_release_body(sw_exchange *self);
+
+/* Whether a whole upload seems to inflate past the limit. It is then let into a long line: it costs little to refuse
+ * for good, and would otherwise be sent again and again. */
+bool sw_exchange_is_bomb(const sw_exchange *self);

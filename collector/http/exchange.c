@@ -92,7 +92,12 @@ static sw_status run_handler(sw_exchange *self)
 
 static void submit(sw_exchange *self, sw_job_lane *lane)
 {
-    if (sw_workers_submit(self->server->workers[self->match.route->kind], lane, &self->job))
+    sw_workers *workers = self->server->workers[self->match.route->kind];
+    if (sw_workers_submit(workers, lane, &self->job))
+        return;
+    /* Only now, since looking inflates a little of the body. */
+    self->job.is_patient = sw_exchange_is_bomb(self);
+    if (self->job.is_patient && sw_workers_submit(workers, lane, &self->job))
         return;
     if (sw_exchange_stores(self))
         sw_error_set(&self->error,

@@ -9,6 +9,7 @@
 #include <semaphore.h>
 #include <time.h>
 
+#include "base/clock.h"
 #include "base/memory.h"
 #include "base/slice.h"
 #include "base/worker_pool.h"
@@ -143,9 +144,83 @@ static void test_helpers_take_only_idle_cores_and_give_them_back(void **state)
     sw_memory_set_limit(0);
 }
 
+static void test_a_stalled_line_takes_only_patient_jobs(void **state)
+{
+    (void)state;
+    sem_init(&settled, 0, 0);
+    workers = sw_workers_start((sw_workers_options){"test", .thread_count = 1, .running_max = 1,
+                                                    .queued_max = SW_LONG_LINE + 2, .wait_max_ns = SW_HOUR});
+    task blocker = {.job = {.run = help_until_told, .context = &blocker.may_end}};
+    sem_init(&blocker.may_end, 0, 0);
+    assert_true(sw_workers_submit(workers, &light_lane, &blocker.job));
+    await_settling();
+    static sw_job line[SW_LONG_LINE + 3];
+    for (size_t i = 0; i < SW_COUNT(line); i++)
+        line[i] = blocker.job;
+    for (size_t i = 0; i <= SW_LONG_LINE; i++)
+        assert_true(sw_workers_submit(workers, &light_lane, &line[i]));
+
+    sw_clock_skip(2 * SW_HOUR);
+    sw_job *late = &line[SW_LONG_LINE + 1];
+    assert_false(sw_workers_submit(workers, &light_lane, &late[0]));
+    late[0].is_patient = late[1].is_patient = true;
+    assert_true(sw_workers_submit(workers, &light_lane, &late[0]));
+    assert_false(sw_workers_submit(workers, &light_lane, &late[1]));
+
+    for (size_t i = 0; i <= SW_COUNT(line); i++)
+        sem_post(&blocker.may_end);
+    sw_workers_stop(workers);
+}
+
+static _Atomic int64_t lone_began_ns;
+static int64_t lone_cpu_ns;
+
+static int64_t thread_cpu_ns(void)
+{
+    struct timespec time;
+    clock_gettime(CLOCK_THREAD_CPUTIME_ID, &time);
+    return time.tv_sec * SW_SECOND + time.tv_nsec;
+}
+
+static void work_alone(void *context)
+{
+    (void)context;
+    lone_began_ns = sw_clock_monotonic();
+    for (int64_t end_ns = thread_cpu_ns() + lone_cpu_ns; thread_cpu_ns() < end_ns;) {
+    }
+    lone_cpu_ns = 0;
+    sem_post(&settled);
+}
+
+static void test_heavy_jobs_rest_while_uploads_are_turned_away(void **state)
+{
+    (void)state;
+    sem_init(&settled, 0, 0);
+    sw_workers *uploads = sw_workers_start((sw_workers_options){.name = "test"});
+    /* Noted in the future, so that it lasts however slow the machine is. */
+    sw_clock_skip(SW_HOUR);
+    sw_workers_note_overload(uploads);
+    sw_clock_skip(-SW_HOUR);
+    workers =
+        sw_workers_start((sw_workers_options){"test", .yields_to = uploads, .thread_count = 2, .core_count = 2,
+                                              .running_max = 1, .heavy_max = 1, .heavy_lane_max = 1, .queued_max = 8});
+    const int64_t cpu_ns = lone_cpu_ns = 10 * SW_MILLISECOND;
+    sw_job jobs[] = {{.run = work_alone, .weight = SW_JOB_LONE}, {.run = work_alone, .weight = SW_JOB_LONE}};
+    int64_t began_ns = sw_clock_monotonic();
+    for (size_t i = 0; i < SW_COUNT(jobs); i++)
+        assert_true(sw_workers_submit(workers, &heavy_lane, &jobs[i]));
+    await_settling();
+    await_settling();
+    assert_true(lone_began_ns - began_ns >= cpu_ns * 24 / 2);
+    sw_workers_stop(workers);
+    sw_workers_stop(uploads);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {cmocka_unit_test(test_heavy_jobs_take_turns_and_delay_no_light_one),
-                                       cmocka_unit_test(test_helpers_take_only_idle_cores_and_give_them_back)};
+                                       cmocka_unit_test(test_helpers_take_only_idle_cores_and_give_them_back),
+                                       cmocka_unit_test(test_a_stalled_line_takes_only_patient_jobs),
+                                       cmocka_unit_test(test_heavy_jobs_rest_while_uploads_are_turned_away)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
