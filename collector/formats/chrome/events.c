@@ -68,7 +68,7 @@ static void add_event(sw_trace *trace, sw_key_set *keys, sw_json source, sw_chro
             return;
         sw_slice name = sw_trace_id_text(members[NAME]);
         SW_RECORDING_SKIPPED(trace->recording, 1, "events without a \"ph\" or a \"ts\" were left out, first \"%.*s\"",
-                          SW_QUOTE(name));
+                             SW_QUOTE(name));
         return;
     }
 

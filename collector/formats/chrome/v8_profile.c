@@ -356,9 +356,9 @@ static void add_samples(sw_trace *trace, sw_v8_profile *profile)
     if (timed < count && !profile->may_have_gaps) {
         sw_json_fail(profile->place, SW_ERR_MALFORMED, "there are %zu samples, but times for only %zu", count, timed);
     } else if (timed < count) {
-        SW_RECORDING_SKIPPED(trace->recording, count - timed,
-                          "%zu samples were left out because the trace lacks their Profile event or their timeDeltas",
-                          count - timed);
+        SW_RECORDING_SKIPPED(
+            trace->recording, count - timed,
+            "%zu samples were left out because the trace lacks their Profile event or their timeDeltas", count - timed);
     }
     if (timed > 0)
         add_timed_samples(trace, profile, row);

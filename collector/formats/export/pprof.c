@@ -295,7 +295,8 @@ static bool put_gzipped(sw_slice bytes, sw_buffer *out)
 
 static sw_status write_plain(const sw_recording *recording, size_t shown_type, sw_buffer *out, sw_error *error)
 {
-    writer state = {.recording = recording, .symbols = &recording->interner.symbols, .shown_type = shown_type, .profile = *out};
+    writer state = {
+        .recording = recording, .symbols = &recording->interner.symbols, .shown_type = shown_type, .profile = *out};
     bool good = write_profile(&state);
     *out = state.profile;
     sw_buffer_free(&state.message);

@@ -334,8 +334,9 @@ static void attach_to_frame(reader *in, const sw_kui_record *record, int64_t tim
     bool is_latest = in->frames.count && in->frames.items[in->frames.count - 1].number == record->numbers[0];
     sw_id position = is_latest ? (sw_id)in->frames.count : sw_id_map_get(&in->frame_numbers, record->numbers[0]);
     if (!position) {
-        SW_RECORDING_SKIPPED(in->recording, 1, "records of render frames that had not begun were left out, first at byte %zu",
-                          record->offset);
+        SW_RECORDING_SKIPPED(in->recording, 1,
+                             "records of render frames that had not begun were left out, first at byte %zu",
+                             record->offset);
         return;
     }
     render_frame *frame = &in->frames.items[position - 1];

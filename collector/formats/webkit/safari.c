@@ -168,10 +168,11 @@ static void read_record(safari_reader *reader, sw_json record)
     } else if (sw_json_is_set(sw_json_get(record, "startTime"))) {
         read_event(reader, record, type);
     } else {
-        SW_RECORDING_SKIPPED(trace->recording, 1,
-                          "records that hold requests, heap snapshots or screenshots were left out, first one of the "
-                          "type \"%.*s\"",
-                          SW_QUOTE(type));
+        SW_RECORDING_SKIPPED(
+            trace->recording, 1,
+            "records that hold requests, heap snapshots or screenshots were left out, first one of the "
+            "type \"%.*s\"",
+            SW_QUOTE(type));
     }
 }
 

@@ -94,10 +94,12 @@ static bool nest_calls(builder *flame, sw_range range)
             return false;
         call *parent = innermost(flame);
         if (parent)
-            parent->children_ns = sw_sum_clamp((sw_sum)parent->children_ns +
-                                               sw_range_length(sw_range_clip(next->range, range)));
-        sw_function function = {.name = sw_intern_string(interner, next->name.size ? next->name : sw_text("(unnamed)"))};
-        sw_id frame = sw_intern_code_frame(interner, (sw_code_frame){.function = sw_intern_function(interner, function)});
+            parent->children_ns =
+                sw_sum_clamp((sw_sum)parent->children_ns + sw_range_length(sw_range_clip(next->range, range)));
+        sw_function function = {.name =
+                                    sw_intern_string(interner, next->name.size ? next->name : sw_text("(unnamed)"))};
+        sw_id frame =
+            sw_intern_code_frame(interner, (sw_code_frame){.function = sw_intern_function(interner, function)});
         if (!frame || !SW_VEC_PUSH(&flame->open, i))
             return false;
         next->stack = sw_intern_stack(interner, parent ? parent->stack : 0, frame);
