@@ -428,6 +428,17 @@ sw_status sw_bucket_list(sw_bucket *bucket, const char *prefix, size_t count_max
     return status;
 }
 
+sw_status sw_bucket_confirm_loss(sw_bucket *bucket, const char *key, size_t given_size, sw_error *error)
+{
+    sw_bucket_listing listing = {0};
+    sw_status status = sw_bucket_list(bucket, key, 1, &listing, error);
+    const sw_listed_object *listed = listing.objects.items;
+    if (status == SW_OK && listing.objects.count && strcmp(listed->key, key) == 0 && listed->size != given_size)
+        status = SW_FAIL(error, SW_ERR_IO, "the bucket lists %s, but did not give it", key);
+    sw_bucket_listing_free(&listing);
+    return status;
+}
+
 sw_status sw_bucket_walk(sw_bucket *bucket, const char *prefix, sw_object_visitor *visit, void *context,
                          const atomic_bool *stopping, sw_error *error)
 {

@@ -71,6 +71,10 @@ sw_status sw_bucket_list(sw_bucket *bucket, const char *prefix, size_t count_max
                          sw_error *error);
 void sw_bucket_listing_free(sw_bucket_listing *listing);
 
+/* Ask this before giving up an object that came damaged, in `given_size` bytes, or not at all: a proxy may have put a
+ * page of its own in the object's place, or a cache may remember that it was absent. SW_OK if a listing agrees. */
+sw_status sw_bucket_confirm_loss(sw_bucket *bucket, const char *key, size_t given_size, sw_error *error);
+
 /* Visits all of them, holding a page at a time. It ends early, with SW_OK, once `stopping` is set. */
 typedef sw_status sw_object_visitor(void *context, const sw_listed_object *object, sw_error *error);
 sw_status sw_bucket_walk(sw_bucket *bucket, const char *prefix, sw_object_visitor *visit, void *context,

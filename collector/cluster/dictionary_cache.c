@@ -69,21 +69,6 @@ static bool is_named(const sw_buffer *object, const sw_dictionary_name *name)
     return sw_identity_equal(sw_dictionary_digest(sw_buffer_slice(object)), name->digest);
 }
 
-/* Uploads are given up for want of their dictionary, so one reply is not enough: a proxy may have put a page of its own
- * in the object's place, or a cache may remember that it was absent. SW_OK if a listing agrees with the reply. */
-static sw_status confirm_loss(sw_dictionary_cache *cache, const char *key, const sw_dictionary_name *name,
-                              size_t given_size, sw_error *error)
-{
-    sw_bucket_listing listing = {0};
-    sw_status status = sw_bucket_list(cache->bucket, key, 1, &listing, error);
-    const sw_listed_object *listed = listing.objects.items;
-    if (status == SW_OK && listing.objects.count && strcmp(listed->key, key) == 0 &&
-        listed->size == (uint64_t)name->size && listed->size != given_size)
-        status = SW_FAIL(error, SW_ERR_IO, "the bucket lists %s, but did not give it", key);
-    sw_bucket_listing_free(&listing);
-    return status;
-}
-
 static sw_status fetch(sw_dictionary_cache *cache, const char *key, const sw_dictionary_name *name, sw_buffer *object,
                        sw_error *error)
 {
@@ -96,7 +81,7 @@ static sw_status fetch(sw_dictionary_cache *cache, const char *key, const sw_dic
     }
     if (status != SW_OK && status != SW_ERR_NOT_FOUND)
         return status;
-    SW_TRY(confirm_loss(cache, key, name, status == SW_OK ? object->size : 0, error));
+    SW_TRY(sw_bucket_confirm_loss(cache->bucket, key, status == SW_OK ? object->size : 0, error));
     return SW_FAIL(error, SW_ERR_CORRUPT, "its dictionary, %s, is %s", key,
                    status == SW_OK ? "damaged" : "not in the bucket");
 }

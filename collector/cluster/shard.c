@@ -254,11 +254,16 @@ static sw_status open_message(sw_shard *shard, sw_slice payload, sw_message *mes
     *spilled = message->spilled;
     sw_message_free(message);
     sw_buffer bytes = {0};
-    sw_status status = sw_bucket_get(shard->site->bucket, sw_spill_key(*spilled).text, &bytes, error);
+    sw_path key = sw_spill_key(*spilled);
+    sw_status status = sw_bucket_get(shard->site->bucket, key.text, &bytes, error);
+    size_t given_size = status == SW_OK ? bytes.size : 0;
     if (status == SW_OK)
         status = sw_message_read(sw_buffer_slice(&bytes), &dictionaries, message, error);
     sw_buffer_free(&bytes);
-    return status == SW_ERR_NOT_FOUND ? SW_ERR_CORRUPT : status;
+    if (status != SW_ERR_NOT_FOUND && status != SW_ERR_CORRUPT)
+        return status;
+    SW_TRY(sw_bucket_confirm_loss(shard->site->bucket, key.text, given_size, error));
+    return SW_ERR_CORRUPT;
 }
 
 static void advance_clock(sw_shard *shard, int64_t time_ns)

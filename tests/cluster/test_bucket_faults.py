@@ -5,6 +5,7 @@ import contextlib
 import hashlib
 import itertools
 import json
+import random
 import secrets
 import time
 from collections import Counter
@@ -68,6 +69,16 @@ def test_short_and_empty_pages_at_a_virtual_host(cluster, aws):
     cluster.flags += ["--bucket", f"http://localhost:{aws.port}/stackwell/{cluster.name}", "--s3-addressing", "virtual"]
     check_totals(cluster)
     assert aws.hosts == {f"stackwell.localhost:{aws.port}"}
+
+
+def test_a_large_upload_that_the_bucket_fails_to_give_for_a_while_is_not_lost(cluster, aws):
+    replies = iter([refusal(404, "NoSuchKey"), (200, {}, b""), (200, {}, b"<html>Down for maintenance</html>")])
+    aws.fault = lambda request: request.method == "GET" and "/spilled/" in request.path and next(replies, None)
+    cluster.start("gateway", "builder", "querier")
+    names = random.Random(1)
+    cluster.gateways[0].ingest("".join(f"main;{names.randbytes(4000).hex()} 1\n" for _ in range(500)))
+    cluster.settle()
+    assert (cluster.queriers[0].total(), next(replies, None)) == (500, None)
 
 
 def test_a_failed_listing_does_not_pass_for_an_absent_file(cluster, aws):
