@@ -15,7 +15,7 @@ POLL_SECONDS = 0.1
 TARGETS = {
     "backlog": Target("Cluster: a backlog's rate with 64 shards, against what the builder's CPU allows", "%", 70,
                       more_is_better=True),
-    "backlog_one": Target("The same, where all of it is one service's", "%", 70, more_is_better=True),
+    "backlog_one": Target("Cluster: the same, where all of it is one service's", "%", 70, more_is_better=True),
 }
 
 

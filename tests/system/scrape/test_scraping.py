@@ -135,6 +135,7 @@ def test_a_config_file_as_windows_saves_it(serve, start_collector, tmp_path):
     collector = start_collector("--config", tmp_path / "config")
     [target] = targets_after(collector, 2).values()
     cpu, goroutine = target.pop("profiles")
+    assert target.pop("last_scrape_ns") == max(cpu["last_scrape_ns"], goroutine["last_scrape_ns"])
     assert target == {"number": 1, "url": f"http://{server.address}/admin", "interval_ns": 10**9, "health": "partial",
                       "labels": {"instance": server.address, "service_name": 'my "shop"', "zone": "eu west",
                                  "note": "it's"}}
