@@ -1,14 +1,16 @@
 """`stackwell attach` on Debian's nginx, a static Go program, Node, Java and Python, against perf.
 
 Both sample at steady rates, and the programs work in phases far longer than a period. So chance parts their shares
-only within a phase that has several places, and no such phase is over a quarter of 2,000 samples: that is a standard
-deviation of 0.6 points at most.
+only within a phase that has several places, and no such phase is over a quarter of 4,000 samples: that is a standard
+deviation of 0.4 points at most.
 """
 
 import contextlib
 import re
+import select
 import shutil
 import signal
+import socket
 import subprocess
 import time
 from collections import Counter
@@ -47,7 +49,8 @@ def held_against_perf(trial, warm_up, *process_ids):
     perf = ["perf", "record", "--quiet", "--no-buildid", "--no-buildid-cache", "--no-bpf-event", "--event=cpu-clock",
             "--freq=3989", f"--output={data}", f"--pid={','.join(map(str, process_ids))}",
             "--", "sh", "-c", "echo; cat"]
-    with attached(trial.endpoint, "--pid", process_ids[0], "--rate", 1000):
+    # Neither rate keeps step with the other, or with the kernel's tick.
+    with attached(trial.endpoint, "--pid", process_ids[0], "--rate", 1009):
         # On a slow machine samples may be lost while tables and names are first read, so that part is left out.
         warm_up()
         wait_for_new_batches(trial.endpoint, len(process_ids))
@@ -66,7 +69,7 @@ def held_against_perf(trial, warm_up, *process_ids):
     shares = {name: (ours[name] / ours.total(), theirs[name] / theirs.total()) for name in ours | theirs}
     cut = cut_share(stacks(batches_of(trial.endpoint)))
     print(f"{ours.total()} ns, {unsampled} ns not sampled, {cut:.1%} cut", shares)
-    assert ours.total() > 1.5e9 and cut < 0.05
+    assert ours.total() > 3e9 and cut < 0.05
     assert all(abs(our - their) < 0.03 for our, their in shares.values())
 
 
@@ -94,6 +97,19 @@ def cpu_ns_of(process_ids):
     return sum(int(Path(f"/proc/{process_id}/schedstat").read_text().split()[0]) for process_id in process_ids)
 
 
+def ask_for_headers(folder, count=100):
+    """All at once, and read only at the end. Of two samplers of one thread, only one sees what the other's timer costs
+    at each context switch, so a request for each switch would part their shares by over two points."""
+    request = b"HEAD / HTTP/1.1\r\nHost: nginx\r\n"
+    with socket.socket(socket.AF_UNIX) as connection, connection.makefile("rb") as replies:
+        connection.connect(str(folder / "socket"))
+        connection.sendall((count - 1) * (request + b"\r\n") + request + b"Connection: close\r\n\r\n")
+        closing = select.poll()
+        closing.register(connection, select.POLLRDHUP)
+        closing.poll(1000)
+        assert replies.read().count(b" 200 OK") == count
+
+
 def test_nginx(trial, installed):
     with started(nginx_command(installed, trial.folder)) as master:
         children = Path(f"/proc/{master.pid}/task/{master.pid}/children")
@@ -102,9 +118,10 @@ def test_nginx(trial, installed):
         (trial.folder / "long.html").write_text(30 * (trial.folder / "index.html").read_text())
         with held_against_perf(trial, lambda: request_page(trial.folder, "/long.html", "gzip"), master.pid, *workers):
             start_ns = cpu_ns_of(workers)
-            for path, encoding, until_ns in ("/long.html", "gzip", 1.7e9), ("/", "identity", 2e9):
-                while cpu_ns_of(workers) < start_ns + until_ns:
-                    request_page(trial.folder, path, encoding)
+            while cpu_ns_of(workers) < start_ns + 3.4e9:
+                request_page(trial.folder, "/long.html", "gzip")
+            while cpu_ns_of(workers) < start_ns + 4e9:
+                ask_for_headers(trial.folder)
         master.send_signal(signal.SIGQUIT)
     assert {role for _, _, role, _ in trial.rows()} >= {"worker process"}
 
@@ -113,7 +130,7 @@ def test_static_go(trial):
     program = trial.folder / "till"
     output_of("env", "CGO_ENABLED=0", PROGRAMS.parent / "recent-go", "build", "-o", program, PROGRAMS / "till.go")
     with warm(program) as process, held_against_perf(trial, lambda: work(process, 100), process.pid):
-        work(process, 2000)
+        work(process, 4000)
     assert_called_by_serve(trial)
 
 
@@ -121,7 +138,7 @@ def test_node(trial):
     command = ["node", "--perf-basic-prof", "--interpreted-frames-native-stack", "--no-turbo-inlining",
                f"--logfile={trial.folder}/log", "--no-logfile-per-isolate", PROGRAMS / "till.js"]
     with warm(*command) as process, held_against_perf(trial, lambda: work(process, 100), process.pid):
-        work(process, 2000)
+        work(process, 4000)
     assert_called_by_serve(trial)
 
 
@@ -131,7 +148,7 @@ def test_java(trial):
               trial.folder, "Till") as process:
         output_of("jcmd", process.pid, "Compiler.perfmap")
         with held_against_perf(trial, lambda: work(process, 100), process.pid):
-            work(process, 2000)
+            work(process, 4000)
     assert share_of(stacks(batches_of(trial.endpoint)), lambda stack: stack[-1] == "long Till.price(long)") > 0.3
 
 
