@@ -50,7 +50,7 @@ def held_against_perf(trial, warm_up, *process_ids):
             "--freq=3989", f"--output={data}", f"--pid={','.join(map(str, process_ids))}",
             "--", "sh", "-c", "echo; cat"]
     # Neither rate keeps step with the other, or with the kernel's tick.
-    with attached(trial.endpoint, "--pid", process_ids[0], "--rate", 1009):
+    with attached(trial.endpoint, "--pid", process_ids[0], "--rate", 977):
         # On a slow machine samples may be lost while tables and names are first read, so that part is left out.
         warm_up()
         wait_for_new_batches(trial.endpoint, len(process_ids))
