@@ -1,6 +1,7 @@
 #include "http/http1/connections.h"
 
 #include <poll.h>
+#include <sys/eventfd.h>
 #include <sys/socket.h>
 
 #include "base/clock.h"
@@ -44,9 +45,16 @@ static void suspend(sw_channel *channel)
     MHD_suspend_connection(((sw_connection *)channel)->handle);
 }
 
+/* MHD_run can swallow the library's own signal after it has looked for resumed connections. The lock keeps this
+ * connection from being closed, and so the bell too, until it has rung. */
 static void resume(sw_channel *channel)
 {
-    MHD_resume_connection(((sw_connection *)channel)->handle);
+    const sw_connection *self = (sw_connection *)channel;
+    sw_connections *owner = self->owner;
+    pthread_mutex_lock(&owner->lock);
+    MHD_resume_connection(self->handle);
+    eventfd_write(owner->bell, 1);
+    pthread_mutex_unlock(&owner->lock);
 }
 
 static ssize_t read_stream(void *context, uint64_t position, char *out, size_t capacity)

@@ -23,10 +23,12 @@ typedef struct sw_connection {
     atomic_bool awaits_request;
 } sw_connection;
 
+/* Those of one thread. */
 typedef struct sw_connections {
     int64_t head_timeout_ns; /* to send each request's line and headers */
     sw_occupancy *occupancy;
     sw_certificate *certificate; /* or NULL */
+    int bell;                    /* an eventfd that wakes the thread */
 
     pthread_mutex_t lock;
     LIST_HEAD(, sw_connection) all;

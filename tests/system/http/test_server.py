@@ -30,6 +30,28 @@ def read_to_end(connection):
         return stream.read()
 
 
+def test_requests_that_arrive_together_are_answered_with_no_other_traffic(start_collector):
+    """libmicrohttpd takes 128 events at a time, and most machines have two threads for it."""
+    collector = start_collector("--idle-timeout", "10m")
+    connections = [http.client.HTTPConnection("127.0.0.1", collector.port, PATIENCE_SECONDS) for _ in range(256)]
+
+    def ask():
+        for connection in connections:
+            connection.request("GET", "/healthz")
+
+    def statuses():
+        replies = [connection.getresponse() for connection in connections]
+        return {reply.status for reply in replies if reply.read()}
+
+    ask()
+    assert statuses() == {200}
+    with collector.suspended():
+        ask()
+    assert statuses() == {200}
+    for connection in connections:
+        connection.close()
+
+
 @pytest.fixture(scope="module")
 def strict(start_module_collector):
     return start_module_collector("--max-body", "64KiB", "--max-inflated", "1MiB")
