@@ -19,8 +19,9 @@ from process_harness import LIBRARY, batches_of, crashes_in, started
 IS_ROOT = os.geteuid() == 0
 NOBODY = 65534
 AS_USER = ["setpriv", f"--reuid={NOBODY}", f"--regid={NOBODY}", "--clear-groups"] if IS_ROOT else []
+# At a lower rate, every short process would get its one sample from perf at the same point of its life.
 PERF = ["perf", "record", "--quiet", "--no-buildid", "--no-buildid-cache", "--no-bpf-event", "--event=cpu-clock",
-        "--freq=499", "--call-graph=fp,2", "--user-callchains"]
+        "--freq=3989", "--call-graph=fp,2", "--user-callchains"]
 
 
 def output_of(*command):
@@ -106,7 +107,8 @@ class Trial:
         print(f"{total} ns of the kernel's {(self.folder / 'cpu').read_text()}", ours.most_common(8), roles)
         assert total == pytest.approx(int((self.folder / "cpu").read_text()), rel=0.05)
         del ours["(process exit)"]
-        assert ours.pop("", 0) <= unsampled_max * total
+        unsampled = ours.pop("", 0)
+        assert unsampled <= unsampled_max * total
         assert crashes_in(batches_of(self.endpoint)) == []
         if self.perf:
             theirs = Counter()
@@ -117,5 +119,8 @@ class Trial:
                     theirs[place(Path(module).name, re.sub(r"\[unknown\]|@.*", "", function))] += 1
             print(theirs.total(), theirs.most_common(8))
             for name, _ in theirs.most_common(5) + ours.most_common(5):
-                assert ours[name] / ours.total() == pytest.approx(theirs[name] / theirs.total(), abs=0.12), name
+                # A child starts in the C library, before we can sample it: only perf names that time.
+                unseen = unsampled if name == "libc" else 0
+                least, most = ours[name] / ours.total(), (ours[name] + unseen) / (ours.total() + unseen)
+                assert least - 0.12 <= theirs[name] / theirs.total() <= most + 0.12, name
         return {role: value / total for role, value in roles.items()}
