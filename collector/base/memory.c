@@ -77,6 +77,13 @@ void sw_memory_trim(void)
     malloc_trim(0);
 }
 
+/* Where another allocator stands in for glibc's, as under a sanitizer, the first trim starts glibc's. If two threads do
+ * that at once, the process aborts when they end. */
+__attribute__((constructor)) static void trim_before_there_are_threads(void)
+{
+    sw_memory_trim();
+}
+
 bool sw_memory_fail_after(long successes)
 {
     successes_before_failure = successes;
